@@ -1,0 +1,103 @@
+#include "proto/frame.h"
+
+#include "proto/format_limits.h"
+
+#include <endian.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <zlib.h>
+
+static void store_u32(uint8_t *to, uint32_t value)
+{
+    value = htole32(value);
+    memcpy(to, &value, sizeof value);
+}
+
+static uint32_t load_u32(const uint8_t *from)
+{
+    uint32_t value;
+    memcpy(&value, from, sizeof value);
+    return le32toh(value);
+}
+
+static uint32_t frame_crc(uint32_t deflated_size, uint32_t inflated_size, const uint8_t *stream)
+{
+    uint8_t sizes[8];
+    store_u32(sizes, deflated_size);
+    store_u32(sizes + 4, inflated_size);
+    return (uint32_t)crc32(crc32(0, sizes, sizeof sizes), stream, deflated_size);
+}
+
+void tp_file_header_write(uint8_t header[TP_FILE_HEADER_BYTES], const char *magic)
+{
+    memcpy(header, magic, TP_MAGIC_BYTES);
+    store_u32(header + TP_MAGIC_BYTES, TP_FORMAT_VERSION);
+}
+
+bool tp_file_header_read(const uint8_t header[TP_FILE_HEADER_BYTES], const char *magic, uint32_t *version)
+{
+    *version = load_u32(header + TP_MAGIC_BYTES);
+    return memcmp(header, magic, TP_MAGIC_BYTES) == 0;
+}
+
+uint8_t *tp_frame_encode(const ProtobufCMessage *message, int level, size_t *size)
+{
+    size_t inflated_size = protobuf_c_message_get_packed_size(message);
+    if (inflated_size > TP_MAX_INFLATED_BYTES) {
+        errno = EFBIG;
+        return NULL;
+    }
+    uLongf deflated_size = compressBound(inflated_size);
+    uint8_t *packed = malloc(inflated_size + 1);
+    uint8_t *frame = malloc(TP_FRAME_HEADER_BYTES + deflated_size);
+    int error = ENOMEM;
+    if (!packed || !frame)
+        goto fail;
+    protobuf_c_message_pack(message, packed);
+    uint8_t *stream = frame + TP_FRAME_HEADER_BYTES;
+    if (compress2(stream, &deflated_size, packed, inflated_size, level) != Z_OK)
+        goto fail;
+    error = EFBIG;
+    if (deflated_size > TP_MAX_FRAME_BYTES)
+        goto fail;
+    free(packed);
+
+    static const uint8_t marker[TP_MARKER_BYTES] = TP_FRAME_MARKER;
+    memcpy(frame, marker, sizeof marker);
+    store_u32(frame + 4, (uint32_t)deflated_size);
+    store_u32(frame + 8, (uint32_t)inflated_size);
+    store_u32(frame + 12, frame_crc((uint32_t)deflated_size, (uint32_t)inflated_size, stream));
+    *size = TP_FRAME_HEADER_BYTES + deflated_size;
+    return frame;
+
+fail:
+    free(packed);
+    free(frame);
+    errno = error;
+    return NULL;
+}
+
+enum tp_frame_status tp_frame_header_read(const uint8_t bytes[TP_FRAME_HEADER_BYTES],
+                                          struct tp_frame_header *header)
+{
+    if (memcmp(bytes, TP_FRAME_MARKER, TP_MARKER_BYTES) != 0)
+        return TP_FRAME_NO_MARKER;
+    header->deflated_size = load_u32(bytes + 4);
+    header->inflated_size = load_u32(bytes + 8);
+    header->crc = load_u32(bytes + 12);
+    if (header->deflated_size > TP_MAX_FRAME_BYTES || header->inflated_size > TP_MAX_INFLATED_BYTES)
+        return TP_FRAME_TOO_LARGE;
+    return TP_FRAME_OK;
+}
+
+enum tp_frame_status tp_frame_inflate(const struct tp_frame_header *header, const uint8_t *stream,
+                                      uint8_t *message)
+{
+    if (frame_crc(header->deflated_size, header->inflated_size, stream) != header->crc)
+        return TP_FRAME_BAD_CRC;
+    uLongf size = header->inflated_size;
+    if (uncompress(message, &size, stream, header->deflated_size) != Z_OK || size != header->inflated_size)
+        return TP_FRAME_BAD_STREAM;
+    return TP_FRAME_OK;
+}
