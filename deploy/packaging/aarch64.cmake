@@ -1,0 +1,10 @@
+# Toolchain file for aarch64. Set CMAKE_FIND_ROOT_PATH to a folder with the arm64 -dev packages unpacked in it.
+set(CMAKE_SYSTEM_NAME Linux)
+set(CMAKE_SYSTEM_PROCESSOR aarch64)
+set(CMAKE_C_COMPILER aarch64-linux-gnu-gcc)
+set(CMAKE_FIND_ROOT_PATH_MODE_PROGRAM NEVER)
+set(CMAKE_FIND_ROOT_PATH_MODE_LIBRARY ONLY)
+set(CPACK_DEBIAN_PACKAGE_ARCHITECTURE arm64)
+foreach(root ${CMAKE_FIND_ROOT_PATH})
+  list(APPEND CMAKE_C_STANDARD_INCLUDE_DIRECTORIES ${root}/usr/include ${root}/usr/include/aarch64-linux-gnu)
+endforeach()
