@@ -1,0 +1,72 @@
+// The runs of one workload, with each kernel followed from run to run across recompilations.
+#pragma once
+
+#include "converters/summary/summary.h"
+
+// Stands for all kernels but communication kernels, where a track's index is expected.
+#define TP_ALL_KERNELS SIZE_MAX
+
+// One kernel in one run. All zero where it did not run.
+struct tp_kernel_figures {
+    const char *name;
+    // Per unit of work. Both are estimates if the run had a budget. time_ns has its outliers clipped.
+    double count;
+    double time_ns;
+    // The standard errors of time_ns / count and of count, as fractions of them.
+    double per_run_error;
+    double count_error;
+    // The count with warm-up included.
+    double whole_count;
+    // Of the row that took the most time.
+    struct tp_key top;
+};
+
+struct tp_run {
+    struct tp_summary summary;
+    char *path;
+    uint64_t wall_ns;
+    // From labels and headers. Empty when unknown.
+    const char *commit;
+    const char *gpu_model;
+    // The work label, or 1.
+    double work;
+    bool has_work;
+    // Why it can neither pass, fail nor enter a baseline, or NULL. With failed, the run itself went wrong; without,
+    // its recording did.
+    char *problem;
+    bool failed;
+    // Indexed by track, and as long as the workload has tracks.
+    struct tp_kernel_figures *kernels;
+    struct tp_kernel_figures total;
+};
+
+struct tp_track {
+    // As in the newest run that has it.
+    const char *name;
+    bool communication;
+};
+
+struct tp_workload {
+    // The workload label, else the command; the branch label, else empty.
+    const char *name;
+    const char *branch;
+    // Oldest first.
+    struct tp_run *runs;
+    size_t run_count;
+    size_t run_capacity;
+    struct tp_track *tracks;
+    size_t track_count;
+    // The TP_IN_* phases that the figures cover: steady, and warm-up too if a run did next to nothing after it.
+    unsigned phases;
+};
+
+// Takes the summary's contents and leaves it empty. All runs must share one tp_names.
+void tp_workload_add_run(struct tp_workload *workload, struct tp_summary *summary, const char *path);
+// Call once after adding, with the runs in order. Fills tracks, phases and each run's figures.
+void tp_workload_match(struct tp_workload *workload);
+void tp_workload_release(struct tp_workload *workload);
+
+static inline const struct tp_kernel_figures *tp_run_figures(const struct tp_run *run, size_t track)
+{
+    return track == TP_ALL_KERNELS ? &run->total : &run->kernels[track];
+}

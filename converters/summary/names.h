@@ -1,0 +1,48 @@
+// Interned texts, call stacks and lists of facts. Within one tp_names, equal contents have equal pointers, which
+// stay valid until it is freed. NULL stands for "not observed" everywhere. One thread at a time may add to it.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct tp_names;
+
+// A frame of a stack, which stands for the whole stack down to it. An NVTX range has only caller and function.
+struct tp_call {
+    const struct tp_call *caller;
+    // Demangled. None of the three is NULL. A native frame has its library as file, and line 0.
+    const char *function;
+    const char *file;
+    const char *source;
+    uint32_t line;
+    // 1 for the outermost frame.
+    uint32_t depth;
+};
+
+struct tp_fact {
+    const char *name;
+    const char *value;
+};
+
+struct tp_facts {
+    size_t count;
+    struct tp_fact items[];
+};
+
+struct tp_names *tp_names_new(void);
+void tp_names_free(struct tp_names *names);
+
+const char *tp_names_text(struct tp_names *names, const char *text);
+// The pointers inside call and items must come from names already. depth is ignored. No facts give NULL.
+const struct tp_call *tp_names_call(struct tp_names *names, struct tp_call call);
+const struct tp_facts *tp_names_facts(struct tp_names *names, const struct tp_fact *items, size_t count);
+
+// These take entries of another tp_names.
+const struct tp_call *tp_names_copy_call(struct tp_names *names, const struct tp_call *call);
+const struct tp_facts *tp_names_copy_facts(struct tp_names *names, const struct tp_facts *facts);
+
+// The value of the fact called name, or NULL.
+const char *tp_facts_get(const struct tp_facts *facts, const char *name);
+// "NAME=VALUE NAME=VALUE", which the caller frees.
+char *tp_facts_text(const struct tp_facts *facts);

@@ -1,0 +1,45 @@
+// The durations of a set of kernel runs: exact count, total and extremes, and quantiles within 0.8%.
+// A zeroed tp_stats is empty. Adding gives the same result in any order.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct tp_bucket {
+    uint64_t index : 12;
+    uint64_t count : 52;
+};
+
+struct tp_stats {
+    // Observed.
+    uint64_t count;
+    uint64_t total_ns;
+    uint64_t min_ns;
+    uint64_t max_ns;
+    // What the program is estimated to have run. Without a budget they equal count and total_ns.
+    double estimated_count;
+    double estimated_ns;
+    // Those that hold a run, by rising duration.
+    struct tp_bucket *buckets;
+    uint32_t bucket_count;
+    uint32_t bucket_capacity;
+};
+
+void tp_stats_release(struct tp_stats *stats);
+void tp_stats_add(struct tp_stats *stats, uint64_t duration_ns, double weight);
+void tp_stats_merge(struct tp_stats *stats, const struct tp_stats *other);
+
+// By nearest rank, for a fraction from 0 to 1. 0 without runs.
+uint64_t tp_stats_quantile(const struct tp_stats *stats, double fraction);
+// The duration that stands for the runs of stats->buckets[position].
+uint64_t tp_stats_bucket_ns(const struct tp_stats *stats, size_t position);
+// The mean and the variance of one run, with the slowest hundredth of the runs clipped to the next slowest.
+void tp_stats_typical(const struct tp_stats *stats, double *mean_ns, double *variance);
+
+// The encoding that proto/summary.proto calls figures. Packing needs tp_stats_packed_limit bytes, and returns
+// the end of what it wrote.
+size_t tp_stats_packed_limit(const struct tp_stats *stats);
+uint8_t *tp_stats_pack(const struct tp_stats *stats, bool estimated, uint8_t *to);
+// Replaces the contents of stats. Returns the end of what it read, or NULL if the bytes are not valid.
+const uint8_t *tp_stats_unpack(struct tp_stats *stats, bool estimated, const uint8_t *from, const uint8_t *end);
