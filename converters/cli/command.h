@@ -1,0 +1,72 @@
+// A subcommand. Its one table of options drives parsing, --help, the manual page and shell completion.
+// converters/commands/NAME.c defines `const struct tp_command tp_command_NAME`, and the build lists it.
+#pragma once
+
+#include "converters/trace/selection.h"
+#include "converters/util/diag.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+
+// Each names the C type of the field that the option sets.
+enum tp_option_type {
+    TP_OPTION_FLAG,     // bool
+    TP_OPTION_TEXT,     // const char *
+    TP_OPTION_PATH,     // const char *, not empty
+    TP_OPTION_LIST,     // struct tp_text_list; the option may be repeated
+    TP_OPTION_CHOICE,   // int: the index in choices, matched in any letter case
+    TP_OPTION_COUNT,    // int64_t, at least 0
+    TP_OPTION_BYTES,    // int64_t, from "64K", "2G" or "2gb"
+    TP_OPTION_SECONDS,  // double, from "1.5", "500ms", "10s", "5m" or "2h"
+    TP_OPTION_FRACTION, // double: 0.05 from "5%" or "5"
+};
+
+struct tp_option {
+    // Without dashes. A NULL name ends a table.
+    const char *name;
+    char letter;
+    enum tp_option_type type;
+    // Of its field in the command's options.
+    size_t offset;
+    // Such as "FILE". Flags and choices need none.
+    const char *value_name;
+    // Ends with NULL.
+    const char *const *choices;
+    bool required;
+    const char *help;
+};
+
+struct tp_invocation {
+    // The command's own struct: its defaults, with the given options applied.
+    void *options;
+    struct tp_selection selection;
+    // Ends with NULL.
+    const char **operands;
+    size_t operand_count;
+};
+
+struct tp_command {
+    const char *name;
+    // What follows the name in the usage line, such as "INPUT... -o FILE.tps".
+    const char *usage;
+    // One line, and any further paragraphs, which newlines separate.
+    const char *summary;
+    const char *description;
+    const struct tp_option *options;
+    size_t options_size;
+    // NULL for all zeros.
+    const void *defaults;
+    // It takes the selection options.
+    bool selects;
+    // The first operand and all that follows are another program's command line.
+    bool runs_program;
+    size_t min_operands;
+    // SIZE_MAX for any number.
+    size_t max_operands;
+    // Returns the exit code.
+    int (*run)(const struct tp_invocation *invocation);
+};
+
+// Both end with NULL.
+extern const struct tp_command *const tp_commands[];
+extern const char *const tp_command_names[];

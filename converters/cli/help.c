@@ -1,0 +1,212 @@
+#include "converters/cli/help.h"
+
+#include "converters/cli/options.h"
+#include "converters/util/memory.h"
+
+enum {
+    HELP_WIDTH = 80,
+    HELP_INDENT = 26,
+};
+
+#define PURPOSE "a GPU profiler that a cluster can leave on"
+#define EXIT_CODES                                                                                           \
+    "0 done, 1 failed, 2 wrong usage, 3 regression found. run returns the status of its command."
+
+static const struct variable {
+    const char *name;
+    const char *help;
+} variables[] = {
+    {"CUDA_INJECTION64_PATH", "Set it to libtpagent.so to record any CUDA program."},
+    {"NVTX_INJECTION64_PATH", "Set it likewise, to record NVTX calls made before CUDA starts."},
+    {"TPAGENT_DIR", "The trace folder; %h, %j, %r and %u expand to host, job, rank and user. Default: "
+                    "TRITON_TRACE, else ./tpagent-trace."},
+    {"TPAGENT_COLLECT", "Comma list of python, native, args, nvtx and ir; all (the default); -NAME removes "
+                        "one; none keeps timings only; off leaves the process untouched."},
+    {"TPAGENT_KERNELS", "Comma list of name globs to keep. Default: TRITONPARSE_KERNEL_ALLOWLIST, else all."},
+    {"TPAGENT_BUDGET", "Record in windows, slowing the program by at most this much, such as 0.5%."},
+    {"TPAGENT_START", "now (the default), or paused until tpagent ctl or cudaProfilerStart."},
+    {"TPAGENT_MAX_DISK", "The cap per process; the oldest segments go first. Default: 2G."},
+    {"TPAGENT_LABELS", "key=value,... kept with the trace."},
+    {"TPAGENT_RUN, TPAGENT_JOB", "Run and job identity. Default: from the scheduler."},
+    {"TPAGENT_CUPTI", "The path of libcupti, where the search does not find it."},
+    {"TPAGENT_LOG", "error, warn (the default), info or debug."},
+    {"TPAGENT_UMASK", "The octal permissions that traces and output files lack. Default: 077."},
+};
+
+// Breaks text at blanks. The first line has reached column already.
+static void write_wrapped(struct tp_buffer *out, const char *text, size_t column, size_t indent)
+{
+    while (*text) {
+        size_t length = strcspn(text, " \n");
+        if (column > indent && column + 1 + length > HELP_WIDTH) {
+            tp_buffer_char(out, '\n');
+            column = 0;
+        }
+        size_t blanks = column < indent ? indent - column : column > indent;
+        tp_buffer_printf(out, "%*s%.*s", (int)blanks, "", (int)length, text);
+        column += blanks + length;
+        text += length;
+        if (*text == '\n') {
+            tp_buffer_text(out, "\n\n");
+            column = 0;
+        }
+        text += strspn(text, " \n");
+    }
+    tp_buffer_char(out, '\n');
+}
+
+static void write_help_item(struct tp_buffer *out, const char *term, const char *help, size_t indent)
+{
+    size_t column = 2 + strlen(term);
+    bool fits = column + 2 <= indent;
+    tp_buffer_printf(out, "  %s%s", term, fits ? "" : "\n");
+    write_wrapped(out, help, fits ? column : 0, indent);
+}
+
+static void write_choices(struct tp_buffer *out, const char *const *choices, const char *separator)
+{
+    for (size_t i = 0; choices[i]; i++)
+        tp_buffer_printf(out, "%s%s", i ? separator : "", choices[i]);
+}
+
+// Such as "-o, --output FILE". The caller frees it.
+static char *option_term(const struct tp_option *option)
+{
+    struct tp_buffer term = {0};
+    if (option->letter)
+        tp_buffer_printf(&term, "-%c, ", option->letter);
+    tp_buffer_printf(&term, "--%s%s", option->name, option->type == TP_OPTION_FLAG ? "" : " ");
+    if (option->type == TP_OPTION_CHOICE)
+        write_choices(&term, option->choices, "|");
+    else if (option->type != TP_OPTION_FLAG)
+        tp_buffer_text(&term, option->value_name ? option->value_name : "VALUE");
+    return tp_buffer_take(&term);
+}
+
+static void write_help_options(struct tp_buffer *out, const struct tp_option *table)
+{
+    for (const struct tp_option *option = table; option && option->name; option++) {
+        char *term = option_term(option);
+        write_help_item(out, term, option->help, HELP_INDENT);
+        free(term);
+    }
+}
+
+void tp_write_overview(struct tp_buffer *out)
+{
+    tp_buffer_text(out, "tpagent: " PURPOSE "\n\nUsage: tpagent COMMAND [options]\n"
+                        "       tpagent --help | --version | --manual | --completion\n\nCommands:\n");
+    for (size_t i = 0; tp_commands[i]; i++)
+        write_help_item(out, tp_commands[i]->name, tp_commands[i]->summary, 14);
+    tp_buffer_text(out, "\nEnvironment:\n");
+    for (size_t i = 0; i < TP_COUNT(variables); i++)
+        write_help_item(out, variables[i].name, variables[i].help, HELP_INDENT);
+    tp_buffer_char(out, '\n');
+    write_wrapped(out, "Exit codes: " EXIT_CODES "\n'tpagent COMMAND --help' lists a command's options.", 0,
+                  0);
+}
+
+void tp_write_command_help(struct tp_buffer *out, const struct tp_command *command)
+{
+    tp_buffer_printf(out, "Usage: tpagent %s %s\n\n", command->name, command->usage);
+    write_wrapped(out, command->summary, 0, 0);
+    if (command->description) {
+        tp_buffer_char(out, '\n');
+        write_wrapped(out, command->description, 0, 0);
+    }
+    tp_buffer_text(out, "\nOptions:\n");
+    write_help_options(out, command->options);
+    write_help_item(out, "-h, --help", "Print this help.", HELP_INDENT);
+    if (command->selects) {
+        tp_buffer_text(out, "\nSelection:\n");
+        write_help_options(out, tp_selection_options);
+    }
+}
+
+// Writes a request such as ".PP", and then text that roff takes literally.
+static void write_roff(struct tp_buffer *out, const char *request, const char *text)
+{
+    tp_buffer_printf(out, "%s\\&", request);
+    for (; *text; text++) {
+        if (*text == '\n')
+            tp_buffer_text(out, "\n.PP\n\\&");
+        else if (*text == '-' || *text == '\\')
+            tp_buffer_text(out, *text == '-' ? "\\-" : "\\e");
+        else
+            tp_buffer_char(out, *text);
+    }
+    tp_buffer_char(out, '\n');
+}
+
+static void write_manual_item(struct tp_buffer *out, const char *term, const char *help)
+{
+    write_roff(out, ".TP\n.B ", term);
+    write_roff(out, "", help);
+}
+
+static void write_manual_options(struct tp_buffer *out, const struct tp_option *table)
+{
+    for (const struct tp_option *option = table; option && option->name; option++) {
+        char *term = option_term(option);
+        write_manual_item(out, term, option->help);
+        free(term);
+    }
+}
+
+void tp_write_manual(struct tp_buffer *out)
+{
+    tp_buffer_text(out, ".TH TPAGENT 1 \"\" \"tpagent " TPAGENT_VERSION
+                        "\"\n.ad l\n.SH NAME\ntpagent \\- " PURPOSE "\n.SH SYNOPSIS\n");
+    for (size_t i = 0; tp_commands[i]; i++) {
+        tp_buffer_printf(out, "%s.B tpagent %s\n", i ? ".br\n" : "", tp_commands[i]->name);
+        write_roff(out, "", tp_commands[i]->usage);
+    }
+    tp_buffer_text(out, ".SH COMMANDS\n");
+    for (size_t i = 0; tp_commands[i]; i++) {
+        const struct tp_command *command = tp_commands[i];
+        write_roff(out, ".SS ", command->name);
+        write_roff(out, "", command->summary);
+        if (command->description)
+            write_roff(out, ".PP\n", command->description);
+        if (command->selects)
+            write_roff(out, ".PP\n", "It takes the options under SELECTION.");
+        write_manual_options(out, command->options);
+    }
+    tp_buffer_text(out, ".SH SELECTION\n");
+    write_manual_options(out, tp_selection_options);
+    tp_buffer_text(out, ".SH ENVIRONMENT\n");
+    for (size_t i = 0; i < TP_COUNT(variables); i++)
+        write_manual_item(out, variables[i].name, variables[i].help);
+    write_roff(out, ".SH EXIT STATUS\n", EXIT_CODES);
+}
+
+static void write_completion_options(struct tp_buffer *out, const struct tp_option *table)
+{
+    for (const struct tp_option *option = table; option && option->name; option++) {
+        tp_buffer_printf(out, "        options+=' --%s'\n", option->name);
+        if (option->type != TP_OPTION_CHOICE)
+            continue;
+        tp_buffer_printf(out, "        [[ $previous == --%s ]] && words='", option->name);
+        write_choices(out, option->choices, " ");
+        tp_buffer_text(out, "'\n");
+    }
+}
+
+void tp_write_completion(struct tp_buffer *out)
+{
+    tp_buffer_text(out, "# shellcheck shell=bash\n_tpagent() {\n"
+                        "    local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]}\n"
+                        "    local options=--help words=\n    case ${COMP_WORDS[1]} in\n");
+    for (size_t i = 0; tp_commands[i]; i++) {
+        tp_buffer_printf(out, "    %s)\n", tp_commands[i]->name);
+        write_completion_options(out, tp_commands[i]->options);
+        if (tp_commands[i]->selects)
+            write_completion_options(out, tp_selection_options);
+        tp_buffer_text(out, "        ;;\n");
+    }
+    tp_buffer_text(out, "    esac\n    [[ $current == -* ]] && words=$options\n"
+                        "    ((COMP_CWORD == 1)) && words='--help --version ");
+    write_choices(out, tp_command_names, " ");
+    tp_buffer_text(out, "'\n    mapfile -t COMPREPLY < <(compgen -W \"$words\" -- \"$current\")\n}\n"
+                        "complete -o default -F _tpagent tpagent\n");
+}

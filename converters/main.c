@@ -1,0 +1,93 @@
+#include "converters/cli/help.h"
+#include "converters/cli/options.h"
+#include "converters/util/memory.h"
+#include "converters/util/output.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+
+static void write_version(struct tp_buffer *out)
+{
+    tp_buffer_text(out, "tpagent " TPAGENT_VERSION "\n");
+}
+
+static const struct page {
+    const char *argument;
+    void (*write)(struct tp_buffer *out);
+} pages[] = {
+    {"--help", tp_write_overview}, {"-h", tp_write_overview},     {"help", tp_write_overview},
+    {"--version", write_version},  {"--manual", tp_write_manual}, {"--completion", tp_write_completion},
+};
+
+static int print(struct tp_buffer *text)
+{
+    fputs(tp_buffer_string(text), stdout);
+    tp_buffer_free(text);
+    return TP_EXIT_OK;
+}
+
+static void die_tidily(int signal_number)
+{
+    tp_output_remove_unfinished();
+    raise(signal_number);
+}
+
+static void remove_outputs_on_signals(void)
+{
+    static const int signals[] = {SIGHUP, SIGINT, SIGTERM};
+    for (size_t i = 0; i < TP_COUNT(signals); i++) {
+        struct sigaction action;
+        if (sigaction(signals[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
+            sigaction(signals[i],
+                      &(struct sigaction){.sa_handler = die_tidily, .sa_flags = (int)SA_RESETHAND}, NULL);
+    }
+    // A file size limit then fails the write, with a message.
+    signal(SIGXFSZ, SIG_IGN);
+}
+
+static int run_command(const struct tp_command *command, const char *const *arguments)
+{
+    struct tp_invocation invocation;
+    enum tp_parse_result result = tp_parse_options(command, arguments, &invocation);
+    int status = TP_EXIT_USAGE;
+    if (result == TP_PARSE_HELP) {
+        struct tp_buffer help = {0};
+        tp_write_command_help(&help, command);
+        status = print(&help);
+    } else if (result == TP_PARSE_OK) {
+        // A program must inherit the signal handling that tpagent was given.
+        if (!command->runs_program)
+            remove_outputs_on_signals();
+        status = command->run(&invocation);
+    }
+    tp_invocation_free(command, &invocation);
+    return status;
+}
+
+static int dispatch(const char *const *arguments)
+{
+    const char *first = arguments[0];
+    if (!first)
+        return tp_usage_error("no command given; see 'tpagent --help'");
+    for (size_t i = 0; tp_commands[i]; i++)
+        if (strcmp(first, tp_commands[i]->name) == 0)
+            return run_command(tp_commands[i], arguments + 1);
+    for (size_t i = 0; i < TP_COUNT(pages); i++) {
+        if (strcmp(first, pages[i].argument) == 0) {
+            struct tp_buffer page = {0};
+            pages[i].write(&page);
+            return print(&page);
+        }
+    }
+    return tp_usage_error("unknown %s '%s'; see 'tpagent --help'", *first == '-' ? "option" : "command",
+                          first);
+}
+
+int main(int argc, char **argv)
+{
+    int status = dispatch((const char *const *)argv + (argc > 0));
+    if ((fflush(stdout) != 0 || ferror(stdout)) && status == TP_EXIT_OK)
+        status = tp_error("cannot write standard output: %s", strerror(errno));
+    return status;
+}

@@ -1,0 +1,92 @@
+// A segment's dictionary entries, with their references resolved. proto/trace.proto describes the fields of
+// each `facts`. A NULL reference was not observed, or was lost with a damaged frame.
+//
+// Entries belong to the reader and live until the consumer's end_segment returns. slot is the consumer's: it
+// starts as NULL, and lets a consumer do its work for an entry once in a segment and not once in a run.
+#pragma once
+
+#include "proto/trace.pb-c.h"
+
+#include <stdbool.h>
+
+struct tp_location {
+    void *slot;
+    const Tpagent__Location *facts;
+};
+
+struct tp_stack {
+    void *slot;
+    const Tpagent__Stack *facts;
+    // Outermost first, none of them NULL.
+    struct tp_location **locations;
+    size_t depth;
+};
+
+struct tp_module {
+    void *slot;
+    // facts->triton is NULL unless Triton or Inductor loaded it.
+    const Tpagent__Module *facts;
+    struct tp_stack *python_stack;
+    struct tp_stack *native_stack;
+};
+
+struct tp_kernel {
+    void *slot;
+    const Tpagent__Kernel *facts;
+    struct tp_module *module;
+};
+
+struct tp_range {
+    void *slot;
+    const Tpagent__Range *facts;
+    struct tp_range *parent;
+    // 1 without a parent.
+    uint32_t depth;
+    // It or an enclosing range matches --nvtx.
+    bool selected;
+};
+
+struct tp_arguments {
+    void *slot;
+    // The number of values may differ from that of the kernel's parameters only in a malformed trace: check.
+    const Tpagent__Arguments *facts;
+};
+
+struct tp_site {
+    void *slot;
+    // grid, block and cluster each have three values or none.
+    const Tpagent__Site *facts;
+    struct tp_kernel *kernel;
+    struct tp_stack *python_stack;
+    struct tp_stack *native_stack;
+};
+
+struct tp_node {
+    void *slot;
+    const Tpagent__Node *facts;
+    struct tp_site *site;
+    struct tp_arguments *arguments;
+    struct tp_range *range;
+};
+
+struct tp_geometry {
+    void *slot;
+    // grid and block have three values, and cluster three or none.
+    const Tpagent__Geometry *facts;
+    // Demangled.
+    const char *name;
+    // It matches --kernel.
+    bool selected;
+};
+
+struct tp_window {
+    void *slot;
+    // weight is finite and not negative.
+    const Tpagent__Window *facts;
+};
+
+// NULL unless kernel is one of Triton's.
+static inline const Tpagent__TritonFacts *tp_triton_facts(const struct tp_kernel *kernel)
+{
+    return kernel && kernel->module ? kernel->module->facts->triton : NULL;
+}

@@ -1,0 +1,107 @@
+#include "converters/util/arena.h"
+
+#include "converters/util/memory.h"
+
+#include <stdalign.h>
+
+enum {
+    SMALLEST_BLOCK = 1 << 10,
+    LARGEST_USUAL_BLOCK = 8 << 20,
+    ALIGNMENT = 8,
+};
+
+struct tp_arena_block {
+    struct tp_arena_block *older;
+    size_t size;
+    alignas(ALIGNMENT) char data[];
+};
+
+static void *take(struct tp_arena *arena, size_t size)
+{
+    size = (size + ALIGNMENT - 1) & ~(size_t)(ALIGNMENT - 1);
+    if (size > arena->left || !arena->next) {
+        size_t usual = arena->blocks ? TP_MIN(2 * arena->blocks->size, LARGEST_USUAL_BLOCK) : SMALLEST_BLOCK;
+        size_t block_size = TP_MAX(size, usual);
+        struct tp_arena_block *block = malloc(sizeof *block + block_size);
+        if (!block)
+            tp_out_of_memory();
+        *block = (struct tp_arena_block){arena->blocks, block_size};
+        arena->blocks = block;
+        arena->next = block->data;
+        arena->left = block_size;
+    }
+    void *memory = arena->next;
+    arena->next += size;
+    arena->left -= size;
+    arena->used += size;
+    return memory;
+}
+
+void *tp_arena_alloc(struct tp_arena *arena, size_t size)
+{
+    return memset(take(arena, size), 0, size);
+}
+
+void *tp_arena_copy(struct tp_arena *arena, const void *data, size_t size)
+{
+    char *copy = take(arena, size + 1);
+    if (size)
+        memcpy(copy, data, size);
+    copy[size] = '\0';
+    return copy;
+}
+
+char *tp_arena_strdup(struct tp_arena *arena, const char *text)
+{
+    return tp_arena_copy(arena, text, strlen(text));
+}
+
+static void *take_within_limit(void *context, size_t size)
+{
+    struct tp_arena *arena = context;
+    if (arena->limit && arena->used + size > arena->limit) {
+        arena->exceeded = true;
+        return NULL;
+    }
+    return take(arena, size);
+}
+
+static void keep(void *context, void *memory)
+{
+    (void)context;
+    (void)memory;
+}
+
+void *tp_arena_unpack(struct tp_arena *arena, const ProtobufCMessageDescriptor *type, const void *data,
+                      size_t size)
+{
+    ProtobufCAllocator allocator = {take_within_limit, keep, arena};
+    return protobuf_c_message_unpack(type, &allocator, size, data);
+}
+
+static void free_blocks(struct tp_arena_block *block)
+{
+    while (block) {
+        struct tp_arena_block *older = block->older;
+        free(block);
+        block = older;
+    }
+}
+
+void tp_arena_reset(struct tp_arena *arena)
+{
+    struct tp_arena_block *newest = arena->blocks;
+    *arena = (struct tp_arena){.blocks = newest, .limit = arena->limit};
+    if (!newest)
+        return;
+    free_blocks(newest->older);
+    newest->older = NULL;
+    arena->next = newest->data;
+    arena->left = newest->size;
+}
+
+void tp_arena_free(struct tp_arena *arena)
+{
+    free_blocks(arena->blocks);
+    *arena = (struct tp_arena){.limit = arena->limit};
+}

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <stdint.h>
+#include <time.h>
+
+#define TP_NS_PER_MS INT64_C(1000000)
+#define TP_NS_PER_SECOND INT64_C(1000000000)
+
+static inline int64_t tp_monotonic_ns(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * TP_NS_PER_SECOND + now.tv_nsec;
+}

@@ -1,0 +1,180 @@
+#include "converters/util/json.h"
+
+#include "converters/util/text.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static bool is_plain(unsigned char byte)
+{
+    return byte >= ' ' && byte < 0x7f && byte != '"' && byte != '\\';
+}
+
+// Writes the character that begins text, and returns its length.
+static size_t write_special(struct tp_buffer *out, const char *text, size_t size)
+{
+    uint32_t character;
+    size_t length = tp_utf8_decode(text, size, &character);
+    if (!length) {
+        tp_buffer_text(out, TP_REPLACEMENT_CHARACTER);
+        return 1;
+    }
+    if (character == '"' || character == '\\') {
+        tp_buffer_char(out, '\\');
+        tp_buffer_char(out, *text);
+    } else if (character == '\n') {
+        tp_buffer_text(out, "\\n");
+    } else if (character == '\t') {
+        tp_buffer_text(out, "\\t");
+    } else if (tp_is_control(character)) {
+        tp_buffer_printf(out, "\\u%04x", character);
+    } else {
+        tp_buffer_add(out, text, length);
+    }
+    return length;
+}
+
+static void write_quoted(struct tp_buffer *out, const char *text, size_t size)
+{
+    tp_buffer_char(out, '"');
+    for (size_t at = 0; at < size;) {
+        size_t start = at;
+        while (at < size && is_plain((unsigned char)text[at]))
+            at++;
+        tp_buffer_add(out, text + start, at - start);
+        if (at < size)
+            at += write_special(out, text + at, size - at);
+    }
+    tp_buffer_char(out, '"');
+}
+
+static void begin_value(struct tp_json *json, const char *key)
+{
+    if (json->after_value)
+        tp_buffer_char(json->out, ',');
+    json->after_value = true;
+    if (key) {
+        write_quoted(json->out, key, strlen(key));
+        tp_buffer_char(json->out, ':');
+    }
+}
+
+static void punctuate(struct tp_json *json, char mark, bool ends_value)
+{
+    tp_buffer_char(json->out, mark);
+    json->after_value = ends_value;
+}
+
+void tp_json_object(struct tp_json *json, const char *key)
+{
+    begin_value(json, key);
+    punctuate(json, '{', false);
+}
+
+void tp_json_end_object(struct tp_json *json)
+{
+    punctuate(json, '}', true);
+}
+
+void tp_json_array(struct tp_json *json, const char *key)
+{
+    begin_value(json, key);
+    punctuate(json, '[', false);
+}
+
+void tp_json_end_array(struct tp_json *json)
+{
+    punctuate(json, ']', true);
+}
+
+void tp_json_end_line(struct tp_json *json)
+{
+    punctuate(json, '\n', false);
+}
+
+void tp_json_key(struct tp_json *json, const char *key)
+{
+    begin_value(json, key);
+    json->after_value = false;
+}
+
+void tp_json_string(struct tp_json *json, const char *key, const char *text)
+{
+    if (text)
+        tp_json_bytes(json, key, text, strlen(text));
+    else
+        tp_json_null(json, key);
+}
+
+void tp_json_bytes(struct tp_json *json, const char *key, const char *text, size_t size)
+{
+    begin_value(json, key);
+    write_quoted(json->out, text, size);
+}
+
+void tp_json_int(struct tp_json *json, const char *key, int64_t value)
+{
+    begin_value(json, key);
+    tp_buffer_int(json->out, value);
+}
+
+void tp_json_uint(struct tp_json *json, const char *key, uint64_t value)
+{
+    begin_value(json, key);
+    tp_buffer_uint(json->out, value);
+}
+
+void tp_json_double(struct tp_json *json, const char *key, double value)
+{
+    if (!isfinite(value)) {
+        tp_json_string(json, key, isnan(value) ? "NaN" : value < 0 ? "-Infinity" : "Infinity");
+        return;
+    }
+    char text[32];
+    for (int digits = 15; digits <= 17; digits++) {
+        snprintf(text, sizeof text, "%.*g", digits, value);
+        if (strtod(text, NULL) == value)
+            break;
+    }
+    begin_value(json, key);
+    tp_buffer_text(json->out, text);
+    if (!strpbrk(text, ".e"))
+        tp_buffer_text(json->out, ".0");
+}
+
+void tp_json_bool(struct tp_json *json, const char *key, bool value)
+{
+    begin_value(json, key);
+    tp_buffer_text(json->out, value ? "true" : "false");
+}
+
+void tp_json_null(struct tp_json *json, const char *key)
+{
+    begin_value(json, key);
+    tp_buffer_text(json->out, "null");
+}
+
+void tp_json_uint32s(struct tp_json *json, const char *key, const uint32_t *values, size_t count)
+{
+    tp_json_array(json, key);
+    for (size_t i = 0; i < count; i++)
+        tp_json_uint(json, NULL, values[i]);
+    tp_json_end_array(json);
+}
+
+void tp_json_int64s(struct tp_json *json, const char *key, const int64_t *values, size_t count)
+{
+    tp_json_array(json, key);
+    for (size_t i = 0; i < count; i++)
+        tp_json_int(json, NULL, values[i]);
+    tp_json_end_array(json);
+}
+
+void tp_json_raw(struct tp_json *json, const char *key, const char *text, size_t size)
+{
+    if (!size)
+        return;
+    begin_value(json, key);
+    tp_buffer_add(json->out, text, size);
+}

@@ -1,0 +1,60 @@
+#include "converters/util/memory.h"
+
+#include "converters/util/output.h"
+
+#include <stdarg.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <unistd.h>
+
+void tp_out_of_memory(void)
+{
+    fputs("tpagent: error: out of memory\n", stderr);
+    tp_output_remove_unfinished();
+    _exit(TP_EXIT_FAILED);
+}
+
+static void *checked(void *memory)
+{
+    if (!memory)
+        tp_out_of_memory();
+    return memory;
+}
+
+void *tp_alloc(size_t count, size_t size)
+{
+    return checked(calloc(count ? count : 1, size ? size : 1));
+}
+
+char *tp_strdup(const char *text)
+{
+    return checked(strdup(text));
+}
+
+void *tp_memdup(const void *data, size_t size)
+{
+    char *copy = checked(malloc(size + 1));
+    if (size)
+        memcpy(copy, data, size);
+    copy[size] = '\0';
+    return copy;
+}
+
+char *tp_sprintf(const char *format, ...)
+{
+    va_list values;
+    va_start(values, format);
+    char *text;
+    int length = vasprintf(&text, format, values);
+    va_end(values);
+    return checked(length < 0 ? NULL : text);
+}
+
+void *tp_grow(void *items, size_t *capacity, size_t needed, size_t size)
+{
+    if (items && needed <= *capacity)
+        return items;
+    size_t ample = *capacity < SIZE_MAX / 2 ? *capacity + *capacity / 2 + 4 : needed;
+    *capacity = TP_MAX(ample, needed);
+    return checked(reallocarray(items, *capacity, size));
+}

@@ -1,0 +1,56 @@
+// Allocation for the command. Nothing here returns NULL: without memory the command says so and exits with
+// TP_EXIT_FAILED, leaving earlier output files whole. Release everything with free(). Any thread may call.
+#pragma once
+
+#include "converters/util/diag.h"
+
+#include <stddef.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define TP_COUNT(array) (sizeof(array) / sizeof *(array))
+#define TP_MIN(a, b) ((a) < (b) ? (a) : (b))
+#define TP_MAX(a, b) ((a) > (b) ? (a) : (b))
+
+_Noreturn void tp_out_of_memory(void);
+
+// Zeroed.
+__attribute__((returns_nonnull)) void *tp_alloc(size_t count, size_t size);
+__attribute__((returns_nonnull)) char *tp_strdup(const char *text);
+// Adds a NUL after the copy.
+__attribute__((returns_nonnull)) void *tp_memdup(const void *data, size_t size);
+TP_PRINTF(1) __attribute__((returns_nonnull)) char *tp_sprintf(const char *format, ...);
+
+// Returns items with room for needed elements. New room is not cleared.
+__attribute__((returns_nonnull)) void *tp_grow(void *items, size_t *capacity, size_t needed, size_t size);
+
+// A growing array, empty when zeroed. Release it with free(array.items). The macros below evaluate their
+// array more than once.
+#define TP_ARRAY(type)                                                                                       \
+    struct {                                                                                                 \
+        __typeof__(type) *items;                                                                             \
+        size_t count;                                                                                        \
+        size_t capacity;                                                                                     \
+    }
+
+#define TP_ITEM_SIZE(array) sizeof(__typeof__(*(array).items))
+
+#define TP_RESERVE(array, needed)                                                                            \
+    ((needed) > (array).capacity                                                                             \
+         ? (void)((array).items = tp_grow((array).items, &(array).capacity, needed, TP_ITEM_SIZE(array)))    \
+         : (void)0)
+
+#define TP_PUSH(array, ...)                                                                                  \
+    (TP_RESERVE(array, (array).count + 1), (array).items[(array).count] = (__VA_ARGS__),                     \
+     (void)(array).count++)
+
+// Appends a zeroed element and returns its address, which holds until the array next grows.
+#define TP_APPEND(array)                                                                                     \
+    (TP_RESERVE(array, (array).count + 1),                                                                   \
+     (__typeof__((array).items))memset(&(array).items[(array).count++], 0, TP_ITEM_SIZE(array)))
+
+#define TP_SORT(array, compare)                                                                              \
+    ((array).count > 1 ? qsort((array).items, (array).count, TP_ITEM_SIZE(array), compare) : (void)0)
+
+// -1, 0 or 1, for comparison functions.
+#define TP_COMPARE(a, b) (((a) > (b)) - ((a) < (b)))

@@ -1,0 +1,9 @@
+# Each NAME_test.c is a cmocka program, and a test for ctest.
+find_library(CMOCKA_LIBRARY cmocka REQUIRED)
+file(GLOB tests CONFIGURE_DEPENDS *_test.c)
+foreach(test ${tests})
+  get_filename_component(name ${test} NAME_WE)
+  add_executable(${name} ${test})
+  target_link_libraries(${name} PRIVATE tpagent_converters ${CMOCKA_LIBRARY})
+  add_test(NAME ${name} COMMAND ${name})
+endforeach()
