@@ -4,6 +4,7 @@
 #include "converters/util/output.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 
@@ -86,6 +87,8 @@ static int dispatch(const char *const *arguments)
 
 int main(int argc, char **argv)
 {
+    // Each of malloc's arenas reserves 64 MB of address space, which counts against ulimit -v.
+    mallopt(M_ARENA_MAX, 4);
     int status = dispatch((const char *const *)argv + (argc > 0));
     if ((fflush(stdout) != 0 || ferror(stdout)) && status == TP_EXIT_OK)
         status = tp_error("cannot write standard output: %s", strerror(errno));

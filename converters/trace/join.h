@@ -116,3 +116,6 @@ void tp_join_parallel(struct tp_trace *trace, const struct tp_consumer *consumer
 // Whether --from, --to and --steady keep something that the process did at that time.
 bool tp_selects_time(const struct tp_selection *selection, const struct tp_process *process,
                      uint64_t time_ns);
+// The same for any part of a period, as for an NVTX range.
+bool tp_selects_period(const struct tp_selection *selection, const struct tp_process *process,
+                       uint64_t start_ns, uint64_t end_ns);

@@ -24,7 +24,8 @@ struct tp_segment {
     uint32_t sequence;
     uint64_t size;
     // For a caller that has read the segment before, and sets this to the read_until of that time. Frames
-    // before it are not delivered or counted, and the file is not opened if it has no later ones.
+    // before it are not delivered or counted, and the file is not opened if it has no later ones. The
+    // process's losses then count those frames' runs as dropped.
     uint64_t resume_at;
     // Set by the join: the end of the last whole frame, and the rows of Executions that were found.
     uint64_t read_until;

@@ -26,6 +26,10 @@ char *tp_arena_strdup(struct tp_arena *arena, const char *text);
 void *tp_arena_unpack(struct tp_arena *arena, const ProtobufCMessageDescriptor *type, const void *data,
                       size_t size);
 
+// A deep copy of a message, or NULL if it needs more than the limit. Adds its encoded size to *size, if
+// given.
+void *tp_arena_clone(struct tp_arena *arena, const ProtobufCMessage *message, size_t *size);
+
 // Both end the life of all that the arena handed out. Reset keeps some memory for reuse.
 void tp_arena_reset(struct tp_arena *arena);
 void tp_arena_free(struct tp_arena *arena);

@@ -1,4 +1,5 @@
 # Each NAME_test.c is a cmocka program, and a test for ctest.
+enable_testing()
 find_library(CMOCKA_LIBRARY cmocka REQUIRED)
 file(GLOB tests CONFIGURE_DEPENDS *_test.c)
 foreach(test ${tests})

@@ -1,0 +1,72 @@
+#include "converters/cli/command.h"
+#include "converters/formats/format.h"
+
+#include <stdint.h>
+
+struct options {
+    // An index into tp_formats, or -1 for the default.
+    int format;
+    struct tp_export_options export;
+};
+
+static const struct tp_format *chosen_format(const struct options *options)
+{
+    for (int i = 0; tp_formats[i]; i++)
+        if (options->format < 0 ? strcmp(tp_format_names[i], "tritonparse") == 0 : options->format == i)
+            return tp_formats[i];
+    return NULL;
+}
+
+static int export(const struct tp_invocation *invocation)
+{
+    const struct options *options = invocation->options;
+    struct tp_trace *trace =
+        tp_trace_open(invocation->operands, invocation->operand_count, &invocation->selection, 0);
+    if (!trace)
+        return TP_EXIT_FAILED;
+    const struct tp_format *format = chosen_format(options);
+    int status = format ? format->export(trace, &options->export) : tp_error("this build lacks the format");
+    if (status == TP_EXIT_OK) {
+        tp_trace_warn_of_losses(trace);
+        tp_trace_warn_if_unmatched(trace);
+    }
+    tp_trace_close(trace);
+    return status;
+}
+
+#define EXPORT(field) offsetof(struct options, export.field)
+
+static const struct tp_option option_table[] = {
+    {"output", 'o', TP_OPTION_PATH, EXPORT(output), "OUT", .required = true,
+     .help = "A folder for tritonparse, and a file or - for the other formats."},
+    {"format", 0, TP_OPTION_CHOICE, offsetof(struct options, format), .choices = tp_format_names,
+     .help = "Default: tritonparse."},
+    {"all", 0, TP_OPTION_FLAG, EXPORT(all), .help = "Keep every launch, not a representative set."},
+    {"launches", 0, TP_OPTION_COUNT, EXPORT(launches), "N",
+     .help = "tritonparse: keep about this many launches of each kernel. Default: 100."},
+    {"gzip", 0, TP_OPTION_FLAG, EXPORT(gzip), .help = "Compress the output, as TRITON_TRACE_GZIP=1 does."},
+    {"full-source", 0, TP_OPTION_FLAG, EXPORT(full_source),
+     .help = "tritonparse: give each kernel its whole source file, as TRITON_FULL_PYTHON_SOURCE=1 does."},
+    {"max-source-size", 0, TP_OPTION_BYTES, EXPORT(max_source_size), "SIZE",
+     .help = "tritonparse: the largest such file. Default: TRITON_MAX_SOURCE_SIZE, else 10M."},
+    {"sass", 0, TP_OPTION_FLAG, EXPORT(sass),
+     .help = "tritonparse: add SASS from nvdisasm, as TRITONPARSE_DUMP_SASS=1 does."},
+    {0},
+};
+
+const struct tp_command tp_command_export = {
+    .name = "export",
+    .usage = "TRACE... -o OUT [--format FORMAT] [--all]",
+    .summary = "Convert a trace for tritonparse, Perfetto, pprof or a table tool.",
+    .description =
+        "For tritonparse, export keeps a bounded set of each kernel's launches: the slowest, those "
+        "with distinct stacks and arguments, and an even sample. The per-kernel statistics cover "
+        "every run. Output appears by rename, so a failed export leaves an earlier one whole.",
+    .options = option_table,
+    .options_size = sizeof(struct options),
+    .defaults = &(const struct options){.format = -1, .export = {.max_source_size = -1, .launches = 100}},
+    .selects = true,
+    .min_operands = 1,
+    .max_operands = SIZE_MAX,
+    .run = export,
+};

@@ -1,0 +1,91 @@
+#include "converters/trace/blob.h"
+
+#include "converters/util/frame_file.h"
+#include "converters/util/text.h"
+#include "proto/format_limits.h"
+#include "proto/hash.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zlib.h>
+
+static bool is_blob_name(const char *name)
+{
+    return strlen(name) == TP_CONTENT_HASH_DIGITS &&
+           strspn(name, "0123456789abcdef") == TP_CONTENT_HASH_DIGITS;
+}
+
+// Follows no link, which could lead out of the trace.
+static int open_blob(const char *segment_path, const char *name)
+{
+    char *path = tp_sprintf("%.*sblobs", (int)(tp_base_name(segment_path) - segment_path), segment_path);
+    int folder = open(path, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    free(path);
+    if (folder < 0)
+        return -1;
+    int fd = openat(folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    int error = errno;
+    close(folder);
+    errno = error;
+    return fd;
+}
+
+// NULL unless the file inflates to the content that its name promises.
+static char *inflate_blob(int fd, const Tpagent__File *file)
+{
+    struct stat status;
+    if (fstat(fd, &status) != 0 || !S_ISREG(status.st_mode) ||
+        (uint64_t)status.st_size > compressBound(TP_MAX_BLOB_BYTES))
+        return NULL;
+    size_t stored_size = (size_t)status.st_size;
+    Bytef *stored = tp_alloc(stored_size, 1);
+    char *content = tp_alloc(file->size + 1, 1);
+    uLongf size = file->size;
+    char hash[TP_CONTENT_HASH_DIGITS + 1] = "";
+    if (tp_read_at(fd, stored, stored_size, 0) &&
+        uncompress((Bytef *)content, &size, stored, stored_size) == Z_OK && size == file->size)
+        tp_content_hash(content, size, hash);
+    free(stored);
+    if (strcmp(hash, file->blob) == 0)
+        return content;
+    free(content);
+    return NULL;
+}
+
+char *tp_blob_read(const struct tp_process *process, const Tpagent__File *file, size_t *size)
+{
+    if (!*file->blob)
+        return NULL;
+    const char *problem = NULL;
+    char *content = NULL;
+    if (!is_blob_name(file->blob)) {
+        problem = "that is not the name of a blob";
+    } else if (file->size > TP_MAX_BLOB_BYTES) {
+        problem = "it exceeds the size limit";
+    } else {
+        int fd = open_blob(process->segments.items[0].path, file->blob);
+        if (fd < 0) {
+            problem = errno == ENOENT ? "it is missing" : strerror(errno);
+        } else {
+            content = inflate_blob(fd, file);
+            problem = "it is damaged";
+            close(fd);
+        }
+    }
+    if (!content)
+        tp_warn("cannot read %s from blobs/%s: %s", *file->name ? file->name : file->path, file->blob,
+                problem);
+    else if (size)
+        *size = file->size;
+    return content;
+}
+
+const Tpagent__File *tp_module_file(const Tpagent__Module *module, const char *suffix)
+{
+    for (size_t i = 0; i < module->n_files; i++)
+        if (tp_ends_with(module->files[i]->name, suffix))
+            return module->files[i];
+    return NULL;
+}

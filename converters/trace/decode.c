@@ -1,0 +1,168 @@
+#include "converters/trace/decode.h"
+
+#include "converters/util/memory.h"
+#include "proto/format_limits.h"
+
+#include <math.h>
+#include <stdio.h>
+
+// A frame of empty messages would otherwise decode to fifty times its size.
+#define MAX_DECODED_BYTES ((size_t)256 << 20)
+
+static bool malformed(struct tp_frame_fault *fault, const char *what)
+{
+    snprintf(fault->text, sizeof fault->text, "a frame has %s", what);
+    fault->beyond_limit = false;
+    return false;
+}
+
+static bool within(size_t value, size_t limit, const char *what, struct tp_frame_fault *fault)
+{
+    if (value <= limit)
+        return true;
+    snprintf(fault->text, sizeof fault->text, "a frame exceeds the limit of %zu %s", limit, what);
+    fault->beyond_limit = true;
+    return false;
+}
+
+// The size of the longest string or bytes field. The schema has no cycle, so the recursion is shallow.
+static size_t longest_string(const ProtobufCMessage *message)
+{
+    size_t longest = 0;
+    for (unsigned f = 0; message && f < message->descriptor->n_fields; f++) {
+        const ProtobufCFieldDescriptor *field = &message->descriptor->fields[f];
+        const void *values = (const char *)message + field->offset;
+        const void *quantifier = (const char *)message + field->quantifier_offset;
+        size_t count = 1;
+        if (field->label == PROTOBUF_C_LABEL_REPEATED) {
+            count = *(const size_t *)quantifier;
+            values = *(void *const *)values;
+        } else if (field->flags & PROTOBUF_C_FIELD_FLAG_ONEOF) {
+            count = *(const uint32_t *)quantifier == field->id;
+        }
+        for (size_t i = 0; i < count; i++) {
+            size_t size;
+            if (field->type == PROTOBUF_C_TYPE_MESSAGE)
+                size = longest_string(((ProtobufCMessage *const *)values)[i]);
+            else if (field->type == PROTOBUF_C_TYPE_STRING)
+                size = strlen(((char *const *)values)[i]);
+            else if (field->type == PROTOBUF_C_TYPE_BYTES)
+                size = ((const ProtobufCBinaryData *)values)[i].len;
+            else
+                break;
+            longest = TP_MAX(longest, size);
+        }
+    }
+    return longest;
+}
+
+// lengths has the required columns first, and then the optional ones.
+static bool check_columns(const size_t *lengths, size_t count, size_t required, struct tp_frame_fault *fault)
+{
+    for (size_t i = 0; i < count; i++)
+        if (!within(lengths[i], TP_MAX_ROWS, "rows in a table", fault))
+            return false;
+    for (size_t i = 1; i < count; i++)
+        if (lengths[i] != lengths[0] && (i < required || lengths[i]))
+            return malformed(fault, "columns of different lengths");
+    return true;
+}
+
+static bool check_launches(const Tpagent__Launches *table, struct tp_frame_fault *fault)
+{
+    if (!table)
+        return true;
+    size_t lengths[] = {table->n_correlation, table->n_time_ns, table->n_site, table->n_arguments,
+                        table->n_range};
+    return check_columns(lengths, TP_COUNT(lengths), 3, fault);
+}
+
+static bool are_durations(const int64_t *values, size_t count, struct tp_frame_fault *fault)
+{
+    int64_t signs = 0;
+    for (size_t i = 0; i < count; i++)
+        signs |= values[i];
+    return signs >= 0 || malformed(fault, "a negative duration or size");
+}
+
+static bool check_executions(const Tpagent__Executions *table, struct tp_frame_fault *fault)
+{
+    if (!table)
+        return true;
+    for (size_t i = 0; i < table->n_untimed; i++)
+        if (table->untimed[i] >= table->n_correlation || (i && table->untimed[i] <= table->untimed[i - 1]))
+            return malformed(fault, "untimed rows that are out of order");
+    size_t lengths[] = {table->n_correlation, table->n_gap_ns, table->n_duration_ns,
+                        table->n_geometry,    table->n_node,   table->n_window};
+    return check_columns(lengths, TP_COUNT(lengths), 4, fault) &&
+           are_durations(table->duration_ns, table->n_duration_ns, fault);
+}
+
+static bool check_transfers(const Tpagent__Transfers *table, struct tp_frame_fault *fault)
+{
+    if (!table)
+        return true;
+    size_t lengths[] = {table->n_start_ns, table->n_duration_ns, table->n_bytes, table->n_kind,
+                        table->n_device,   table->n_stream,      table->n_graph};
+    return check_columns(lengths, TP_COUNT(lengths), 3, fault) &&
+           are_durations(table->duration_ns, table->n_duration_ns, fault) &&
+           are_durations(table->bytes, table->n_bytes, fault);
+}
+
+static bool check_spans(const Tpagent__Spans *table, struct tp_frame_fault *fault)
+{
+    if (!table)
+        return true;
+    size_t lengths[] = {table->n_start_ns, table->n_range, table->n_thread, table->n_duration_ns,
+                        table->n_kind};
+    return check_columns(lengths, TP_COUNT(lengths), 3, fault) &&
+           are_durations(table->duration_ns, table->n_duration_ns, fault);
+}
+
+static bool is_triple_or_empty(size_t count)
+{
+    return count == 3 || count == 0;
+}
+
+static bool check_dictionary(const Tpagent__Dictionary *dictionary, struct tp_frame_fault *fault)
+{
+    if (!dictionary)
+        return true;
+    for (size_t i = 0; i < dictionary->n_stacks; i++)
+        if (!within(dictionary->stacks[i]->n_locations, TP_MAX_STACK_DEPTH, "frames in a stack", fault))
+            return false;
+    for (size_t i = 0; i < dictionary->n_sites; i++) {
+        const Tpagent__Site *site = dictionary->sites[i];
+        if (!is_triple_or_empty(site->n_grid) || !is_triple_or_empty(site->n_block) ||
+            !is_triple_or_empty(site->n_cluster))
+            return malformed(fault, "a site without three dimensions");
+    }
+    for (size_t i = 0; i < dictionary->n_geometries; i++) {
+        const Tpagent__Geometry *geometry = dictionary->geometries[i];
+        if (geometry->n_grid != 3 || geometry->n_block != 3 || !is_triple_or_empty(geometry->n_cluster))
+            return malformed(fault, "a geometry without three dimensions");
+    }
+    for (size_t i = 0; i < dictionary->n_windows; i++)
+        if (!isfinite(dictionary->windows[i]->weight) || dictionary->windows[i]->weight < 0)
+            return malformed(fault, "a window without a valid weight");
+    return true;
+}
+
+const Tpagent__Frame *tp_decode_frame(struct tp_arena *arena, const struct tp_buffer *message,
+                                      struct tp_frame_fault *fault)
+{
+    arena->limit = MAX_DECODED_BYTES;
+    tp_arena_reset(arena);
+    const Tpagent__Frame *frame =
+        tp_arena_unpack(arena, &tpagent__frame__descriptor, message->data, message->size);
+    if (!frame || !frame->totals) {
+        if (within(arena->exceeded ? SIZE_MAX : 0, MAX_DECODED_BYTES, "bytes once decoded", fault))
+            malformed(fault, frame ? "no totals" : "no valid protobuf message");
+        return NULL;
+    }
+    bool valid = within(longest_string(&frame->base), TP_MAX_STRING_BYTES, "bytes in a string", fault) &&
+                 check_dictionary(frame->dictionary, fault) && check_launches(frame->carried, fault) &&
+                 check_launches(frame->launches, fault) && check_executions(frame->executions, fault) &&
+                 check_transfers(frame->transfers, fault) && check_spans(frame->spans, fault);
+    return valid ? frame : NULL;
+}

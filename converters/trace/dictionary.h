@@ -1,0 +1,46 @@
+// The entries of the segment that a thread is reading, by kind and id.
+#pragma once
+
+#include "converters/trace/entries.h"
+#include "converters/trace/selection.h"
+#include "converters/util/map.h"
+
+enum tp_entry_kind {
+    TP_LOCATIONS,
+    TP_STACKS,
+    TP_MODULES,
+    TP_KERNELS,
+    TP_RANGES,
+    TP_ARGUMENTS,
+    TP_SITES,
+    TP_NODES,
+    TP_GEOMETRIES,
+    TP_WINDOWS,
+    TP_ENTRY_KINDS,
+};
+
+// Empty when all but selection is zeroed.
+struct tp_dictionary {
+    const struct tp_selection *selection;
+    TP_ARRAY(void *) entries[TP_ENTRY_KINDS];
+    struct tp_arena memory;
+    // From symbols to their demangled names, which many geometries share.
+    struct tp_map names;
+    size_t encoded_bytes;
+    // References to ids that no entry has.
+    uint64_t dangling;
+    // The limit that the segment exceeds, once tp_dictionary_add has failed.
+    const char *exceeded;
+};
+
+// Copies a frame's entries.
+bool tp_dictionary_add(struct tp_dictionary *dictionary, const Tpagent__Dictionary *entries);
+void tp_dictionary_free(struct tp_dictionary *dictionary);
+
+// NULL for id 0 and for an unknown id.
+static inline void *tp_dictionary_find(struct tp_dictionary *dictionary, enum tp_entry_kind kind, uint64_t id)
+{
+    void *entry = id < dictionary->entries[kind].count ? dictionary->entries[kind].items[id] : NULL;
+    dictionary->dangling += id && !entry;
+    return entry;
+}

@@ -1,0 +1,134 @@
+#include "converters/trace/inputs.h"
+
+#include "converters/util/frame_file.h"
+#include "converters/util/text.h"
+#include "proto/control.h"
+#include "proto/frame.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <sys/stat.h>
+
+enum {
+    MAX_FOLDER_DEPTH = 32,
+};
+
+static bool is_bookkeeping(const char *name)
+{
+    return name[0] == '.' || strcmp(name, "blobs") == 0 || strcmp(name, TP_CONTROL_FILE) == 0 ||
+           strcmp(name, TP_ANSWERS_FOLDER) == 0;
+}
+
+static void add_segment(struct tp_inputs *inputs, const char *path, size_t folder)
+{
+    TP_PUSH(inputs->segments, (struct tp_input_file){.path = tp_strdup(path), .folder = folder});
+}
+
+static void add_file(struct tp_inputs *inputs, const char *path, size_t folder, mode_t mode)
+{
+    bool is_segment = tp_ends_with(path, ".tpt");
+    bool is_summary = tp_ends_with(path, ".tps");
+    if (S_ISLNK(mode))
+        TP_PUSH(inputs->problems, tp_sprintf("%s: links within a folder are not followed", path));
+    else if (is_segment)
+        add_segment(inputs, path, folder);
+    else if (is_summary)
+        TP_PUSH(inputs->summaries, tp_strdup(path));
+    else if (!inputs->strays++)
+        inputs->first_stray = tp_strdup(path);
+}
+
+static int by_name(const struct dirent **left, const struct dirent **right)
+{
+    return strcmp((*left)->d_name, (*right)->d_name);
+}
+
+// False, with errno set, if the folder cannot be listed.
+static bool walk(struct tp_inputs *inputs, const char *folder, int depth)
+{
+    struct dirent **entries;
+    errno = ELOOP;
+    int count = depth > MAX_FOLDER_DEPTH ? -1 : scandir(folder, &entries, NULL, by_name);
+    if (count < 0)
+        return false;
+    size_t number = ++inputs->folder_count;
+    for (int i = 0; i < count; i++) {
+        char *path = tp_sprintf("%s%s%s", folder, tp_ends_with(folder, "/") ? "" : "/", entries[i]->d_name);
+        struct stat status = {.st_mode = DTTOIF(entries[i]->d_type)};
+        if (!is_bookkeeping(entries[i]->d_name) &&
+            (entries[i]->d_type != DT_UNKNOWN || lstat(path, &status) == 0)) {
+            if (!S_ISDIR(status.st_mode))
+                add_file(inputs, path, number, status.st_mode);
+            else if (!walk(inputs, path, depth + 1))
+                TP_PUSH(inputs->problems, tp_sprintf("%s: %s", path, strerror(errno)));
+        }
+        free(path);
+        free(entries[i]);
+    }
+    free(entries);
+    return true;
+}
+
+// A file that is named by itself counts by its content, not its name.
+static bool add_named_file(struct tp_inputs *inputs, const char *path, unsigned flags)
+{
+    struct tp_frame_file file;
+    enum tp_file_status status = tp_frame_file_open(&file, path, TP_SEGMENT_MAGIC);
+    tp_frame_file_close(&file);
+    if (status == TP_FILE_OK || status == TP_FILE_EMPTY) {
+        add_segment(inputs, path, 0);
+        return true;
+    }
+    if (status == TP_FILE_FOREIGN) {
+        status = tp_frame_file_open(&file, path, TP_SUMMARY_MAGIC);
+        tp_frame_file_close(&file);
+    }
+    if (status != TP_FILE_OK)
+        tp_error("%s: %s", path, file.problem);
+    else if (!(flags & TP_TRACE_SUMMARIES))
+        tp_error("%s is a summary, and this command needs the trace itself", path);
+    else
+        TP_PUSH(inputs->summaries, tp_strdup(path));
+    return status == TP_FILE_OK && flags & TP_TRACE_SUMMARIES;
+}
+
+static int by_text(const void *left, const void *right)
+{
+    return strcmp(*(char *const *)left, *(char *const *)right);
+}
+
+bool tp_find_inputs(struct tp_inputs *inputs, const char *const *paths, size_t count, unsigned flags)
+{
+    *inputs = (struct tp_inputs){0};
+    for (size_t i = 0; i < count; i++) {
+        size_t found = inputs->segments.count + inputs->summaries.count;
+        struct stat status;
+        if (stat(paths[i], &status) != 0 || (S_ISDIR(status.st_mode) && !walk(inputs, paths[i], 0))) {
+            tp_error("cannot read %s: %s", paths[i], strerror(errno));
+            return false;
+        }
+        if (!S_ISDIR(status.st_mode) && !add_named_file(inputs, paths[i], flags))
+            return false;
+        if (count > 1 && found == inputs->segments.count + inputs->summaries.count)
+            TP_PUSH(inputs->problems, tp_sprintf("%s: the folder holds no trace", paths[i]));
+    }
+    TP_SORT(inputs->summaries, by_text);
+    return true;
+}
+
+void tp_inputs_free(struct tp_inputs *inputs)
+{
+    for (size_t i = 0; i < inputs->segments.count; i++) {
+        free(inputs->segments.items[i].path);
+        free(inputs->segments.items[i].problem);
+        tp_arena_free(&inputs->segments.items[i].memory);
+    }
+    for (size_t i = 0; i < inputs->summaries.count; i++)
+        free(inputs->summaries.items[i]);
+    for (size_t i = 0; i < inputs->problems.count; i++)
+        free(inputs->problems.items[i]);
+    free(inputs->segments.items);
+    free(inputs->summaries.items);
+    free(inputs->problems.items);
+    free(inputs->first_stray);
+}

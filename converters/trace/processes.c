@@ -1,0 +1,165 @@
+#include "converters/trace/processes.h"
+
+#include "converters/trace/decode.h"
+#include "converters/util/frame_file.h"
+#include "converters/util/map.h"
+#include "converters/util/parallel.h"
+#include "converters/util/text.h"
+#include "proto/frame.h"
+
+enum {
+    // Frames that pass their CRC and then fail to decode are not damage, so there is no use in trying many.
+    MAX_UNDECODABLE_FRAMES = 4,
+};
+
+static char *keep_header(struct tp_input_file *input, const struct tp_buffer *message)
+{
+    struct tp_arena memory = {0};
+    struct tp_frame_fault fault;
+    const Tpagent__Frame *frame = tp_decode_frame(&memory, message, &fault);
+    if (frame && frame->header && *frame->header->process)
+        input->header = tp_arena_clone(&input->memory, &frame->header->base, NULL);
+    tp_arena_free(&memory);
+    return input->header ? NULL : tp_strdup(frame ? "the first frame has no header" : fault.text);
+}
+
+static void read_header(void *context, size_t job, size_t worker)
+{
+    (void)worker;
+    struct tp_input_file *input = &((struct tp_inputs *)context)->segments.items[job];
+    struct tp_frame_file file;
+    if (tp_frame_file_open(&file, input->path, TP_SEGMENT_MAGIC) != TP_FILE_OK) {
+        input->problem = tp_strdup(file.problem);
+    } else {
+        input->size = file.size;
+        enum tp_read_status status = tp_frame_file_next(&file);
+        if (status == TP_READ_FRAME)
+            input->problem = keep_header(input, &file.message);
+        else
+            input->problem = tp_strdup(status == TP_READ_END ? "the segment has no frame yet" : file.problem);
+    }
+    tp_frame_file_close(&file);
+}
+
+static void read_last_frame(struct tp_process *process, const struct tp_segment *segment)
+{
+    struct tp_frame_file file;
+    struct tp_arena memory = {0};
+    const Tpagent__Frame *frame = NULL;
+    if (tp_frame_file_open(&file, segment->path, TP_SEGMENT_MAGIC) == TP_FILE_OK) {
+        file.frame_offset = file.size = TP_MIN(file.size, segment->size);
+        struct tp_frame_fault fault;
+        for (int i = 0; !frame && i < MAX_UNDECODABLE_FRAMES && tp_frame_file_last(&file, file.frame_offset);
+             i++)
+            frame = tp_decode_frame(&memory, &file.message, &fault);
+        file.offset = TP_FILE_HEADER_BYTES;
+        if (!frame && tp_frame_file_next(&file) == TP_READ_FRAME)
+            frame = tp_decode_frame(&memory, &file.message, &fault);
+    }
+    if (frame) {
+        process->totals = tp_arena_clone(&process->memory, &frame->totals->base, NULL);
+        process->end = frame->end ? tp_arena_clone(&process->memory, &frame->end->base, NULL) : NULL;
+        process->last_frame_ns = frame->monotonic_ns;
+        process->wall_offset_ns = (int64_t)(frame->wall_ns - frame->monotonic_ns);
+    }
+    tp_arena_free(&memory);
+    tp_frame_file_close(&file);
+}
+
+static void read_totals(void *context, size_t job, size_t worker)
+{
+    (void)worker;
+    static const Tpagent__Totals nothing = TPAGENT__TOTALS__INIT;
+    struct tp_process *process = ((struct tp_trace *)context)->processes.items[job];
+    for (size_t i = process->segments.count; i-- && !process->totals;)
+        read_last_frame(process, &process->segments.items[i]);
+    // Its files have just been deleted, which the join reports.
+    if (!process->totals)
+        process->totals = &nothing;
+}
+
+static void add_segment(struct tp_process *process, struct tp_input_file *input, uint32_t sequence)
+{
+    input->process = process;
+    TP_PUSH(process->segments, (struct tp_segment){
+                                   .process = process,
+                                   .path = tp_arena_strdup(&process->memory, input->path),
+                                   .sequence = sequence,
+                                   .size = input->size,
+                               });
+}
+
+// A segment whose first frame is damaged still has its later ones, and its name says whose they are.
+static bool adopt_by_name(const struct tp_map *processes, struct tp_input_file *input)
+{
+    const char *name = tp_base_name(input->path);
+    if (input->size <= TP_FILE_HEADER_BYTES || !tp_ends_with(name, ".tpt"))
+        return false;
+    const char *dot = memrchr(name, '.', strlen(name) - strlen(".tpt"));
+    struct tp_process *process = dot ? tp_map_get(processes, name, (size_t)(dot - name)) : NULL;
+    if (!process)
+        return false;
+    char *end;
+    unsigned long sequence = strtoul(dot + 1, &end, 10);
+    if (end == dot + 1 || *end != '.' || sequence > UINT32_MAX)
+        return false;
+    add_segment(process, input, (uint32_t)sequence);
+    return true;
+}
+
+static int by_sequence_then_longest(const void *left, const void *right)
+{
+    const struct tp_segment *a = left, *b = right;
+    if (a->sequence != b->sequence)
+        return TP_COMPARE(a->sequence, b->sequence);
+    return a->size != b->size ? TP_COMPARE(b->size, a->size) : strcmp(a->path, b->path);
+}
+
+static void drop_copies(struct tp_process *process, struct tp_inputs *inputs)
+{
+    TP_SORT(process->segments, by_sequence_then_longest);
+    struct tp_segment *segments = process->segments.items;
+    size_t count = 0;
+    for (size_t i = 0; i < process->segments.count; i++) {
+        if (!count || segments[i].sequence != segments[count - 1].sequence)
+            segments[count++] = segments[i];
+        else if (segments[i].size != segments[count - 1].size)
+            TP_PUSH(inputs->problems,
+                    tp_sprintf("%s: it is a shorter copy of %s", segments[i].path, segments[count - 1].path));
+    }
+    process->segments.count = count;
+}
+
+void tp_gather_processes(struct tp_trace *trace, struct tp_inputs *inputs)
+{
+    tp_parallel_for(inputs->segments.count, tp_core_count(), read_header, inputs);
+    struct tp_map by_name = {0};
+    for (size_t i = 0; i < inputs->segments.count; i++) {
+        struct tp_input_file *input = &inputs->segments.items[i];
+        if (!input->header)
+            continue;
+        struct tp_map_entry *entry = tp_map_put_text(&by_name, input->header->process);
+        if (!entry->value) {
+            struct tp_process *process = entry->value = tp_alloc(1, sizeof *process);
+            process->header = tp_arena_clone(&process->memory, &input->header->base, NULL);
+            TP_PUSH(trace->processes, process);
+        }
+        add_segment(entry->value, input, input->header->sequence);
+    }
+    for (size_t i = 0; i < inputs->segments.count; i++) {
+        struct tp_input_file *input = &inputs->segments.items[i];
+        if (!input->header && !adopt_by_name(&by_name, input))
+            TP_PUSH(inputs->problems, tp_sprintf("%s: %s", input->path, input->problem));
+    }
+    tp_map_free(&by_name, NULL);
+    for (size_t i = 0; i < trace->processes.count; i++)
+        drop_copies(trace->processes.items[i], inputs);
+    tp_parallel_for(trace->processes.count, tp_core_count(), read_totals, trace);
+}
+
+void tp_process_free(struct tp_process *process)
+{
+    free(process->segments.items);
+    tp_arena_free(&process->memory);
+    free(process);
+}

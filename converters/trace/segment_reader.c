@@ -1,0 +1,379 @@
+#include "converters/trace/segment_reader.h"
+
+#include "converters/trace/decode.h"
+#include "converters/trace/dictionary.h"
+#include "converters/trace/last_launches.h"
+#include "converters/util/frame_file.h"
+#include "converters/util/progress.h"
+#include "proto/format_limits.h"
+#include "proto/frame.h"
+
+#include <inttypes.h>
+
+enum {
+    MAX_WARNINGS_PER_SEGMENT = 3,
+};
+
+struct reader {
+    struct tp_trace *trace;
+    struct tp_segment *segment;
+    // no_consumer for frames before segment->resume_at.
+    const struct tp_consumer *consumer;
+    void *state;
+    bool selects_runs;
+
+    struct tp_frame_file file;
+    struct tp_dictionary dictionary;
+    struct tp_open_launches open;
+    // NULL unless the process needs its last launches.
+    struct tp_latest *latest;
+    // Of the frame before.
+    uint64_t runs;
+    uint64_t monotonic_ns;
+    unsigned faults;
+};
+
+static const struct tp_consumer no_consumer;
+
+static void report(struct reader *reader, const char *problem, const char *detail, const char *consequence)
+{
+    if (reader->segment->joined)
+        return;
+    reader->trace->damaged++;
+    if (++reader->faults <= MAX_WARNINGS_PER_SEGMENT)
+        tp_warn("%s: %s%s at byte %" PRIu64 "; %s", reader->segment->path, problem, detail,
+                reader->file.frame_offset, consequence);
+}
+
+// Returns false, to stop the reading.
+static bool refuse_rest(struct reader *reader, const char *problem, const char *detail)
+{
+    report(reader, problem, detail, "refused the rest of the segment");
+    return false;
+}
+
+// Row `row` of an optional column.
+static inline uint64_t optional(const int64_t *column, size_t length, size_t row)
+{
+    return length ? (uint64_t)column[row] : 0;
+}
+
+static void announce_closed(struct reader *reader, struct tp_open_launch *open,
+                            enum tp_launch_outcome outcome)
+{
+    if (reader->latest && outcome != TP_LAUNCH_FAILED && outcome != TP_LAUNCH_CAPTURED)
+        tp_latest_offer(reader->latest, open);
+    if (reader->consumer->close_launch)
+        reader->consumer->close_launch(reader->state, &open->launch, outcome);
+}
+
+static void close_launch(struct reader *reader, struct tp_open_launch *open, enum tp_launch_outcome outcome)
+{
+    announce_closed(reader, open, outcome);
+    tp_open_launches_remove(&reader->open, open);
+}
+
+static void read_launches(struct reader *reader, const Tpagent__Launches *table, bool carried)
+{
+    struct tp_launch launch = {.carried = carried};
+    uint64_t site = 0, arguments = 0, range = 0;
+    for (size_t row = 0; table && row < table->n_correlation; row++) {
+        launch.correlation += (uint64_t)table->correlation[row];
+        launch.time_ns += (uint64_t)table->time_ns[row];
+        site += (uint64_t)table->site[row];
+        arguments += optional(table->arguments, table->n_arguments, row);
+        range += optional(table->range, table->n_range, row);
+        launch.site = tp_dictionary_find(&reader->dictionary, TP_SITES, site);
+        launch.arguments = tp_dictionary_find(&reader->dictionary, TP_ARGUMENTS, arguments);
+        launch.range = tp_dictionary_find(&reader->dictionary, TP_RANGES, range);
+        struct tp_open_launch *twin = tp_open_launches_find(&reader->open, launch.correlation);
+        if (twin)
+            close_launch(reader, twin, TP_LAUNCH_ABANDONED);
+        tp_open_launches_add(&reader->open, &launch);
+    }
+}
+
+static void read_closures(struct reader *reader, const int64_t *deltas, size_t count,
+                          enum tp_launch_outcome outcome)
+{
+    uint64_t correlation = 0;
+    for (size_t i = 0; i < count; i++) {
+        correlation += (uint64_t)deltas[i];
+        struct tp_open_launch *open = tp_open_launches_find(&reader->open, correlation);
+        if (open)
+            close_launch(reader, open, outcome);
+    }
+}
+
+static bool selects_execution(const struct reader *reader, const struct tp_execution *run)
+{
+    const struct tp_selection *selection = &reader->trace->selection;
+    const struct tp_process *process = reader->segment->process;
+    const struct tp_launch *launch = run->launch;
+    if (!run->geometry->selected)
+        return false;
+    if (selection->ranges.texts.count && !(run->range && run->range->selected) &&
+        !(launch && launch->range && launch->range->selected))
+        return false;
+    if (selection->steady &&
+        (run->autotuning || (launch && launch->time_ns <= process->totals->warm_up_end_ns)))
+        return false;
+    if (!run->timed && !launch)
+        return !selection->steady && selection->from < 0 && selection->to < 0;
+    return tp_selects_time(selection, process, run->timed ? run->start_ns : launch->time_ns);
+}
+
+static void set_context(struct tp_execution *run, bool in_graph)
+{
+    if (run->node) {
+        run->site = run->node->site;
+        run->arguments = run->node->arguments;
+        run->range = run->node->range;
+    } else if (run->launch && !in_graph) {
+        run->site = run->launch->site;
+        run->arguments = run->launch->arguments;
+        run->range = run->launch->range;
+    }
+    if (run->site) {
+        run->kernel = run->site->kernel;
+        run->autotuning = run->site->python_stack && run->site->python_stack->facts->autotuning;
+    }
+}
+
+static void deliver_execution(struct reader *reader, const struct tp_execution *run)
+{
+    // A run whose geometry was lost has no name, and counts as dropped.
+    if (!run->geometry || reader->consumer == &no_consumer)
+        return;
+    reader->segment->rows++;
+    reader->segment->untimed_rows += !run->timed;
+    if (reader->selects_runs && !selects_execution(reader, run))
+        return;
+    reader->segment->selected_rows++;
+    if (run->launch)
+        run->launch->runs++;
+    if (reader->consumer->execution)
+        reader->consumer->execution(reader->state, run);
+}
+
+static void read_executions(struct reader *reader, const Tpagent__Executions *table)
+{
+    uint64_t correlation = 0, end_ns = 0, geometry = 0, node = 0, window = 0;
+    size_t untimed = 0;
+    for (size_t row = 0; table && row < table->n_correlation; row++) {
+        correlation += (uint64_t)table->correlation[row];
+        geometry += (uint64_t)table->geometry[row];
+        node += optional(table->node, table->n_node, row);
+        window += optional(table->window, table->n_window, row);
+        uint64_t start_ns = end_ns + (uint64_t)table->gap_ns[row];
+        end_ns = start_ns + (uint64_t)table->duration_ns[row];
+        bool timed = untimed == table->n_untimed || table->untimed[untimed] != row;
+        untimed += !timed;
+
+        struct tp_open_launch *open = tp_open_launches_find(&reader->open, correlation);
+        struct tp_execution run = {
+            .timed = timed,
+            .start_ns = timed ? start_ns : 0,
+            .duration_ns = timed ? end_ns - start_ns : 0,
+            .correlation = correlation,
+            .geometry = tp_dictionary_find(&reader->dictionary, TP_GEOMETRIES, geometry),
+            .launch = open ? &open->launch : NULL,
+            .node = tp_dictionary_find(&reader->dictionary, TP_NODES, node),
+            .window = tp_dictionary_find(&reader->dictionary, TP_WINDOWS, window),
+        };
+        run.weight = run.window ? run.window->facts->weight : 1;
+        const struct tp_site *call = open ? open->launch.site : NULL;
+        bool in_graph = node || (call && call->facts->api == TPAGENT__API__API_GRAPH_LAUNCH);
+        set_context(&run, in_graph);
+        // Without its window's weight, a run would bias every estimate.
+        if (run.window || !window)
+            deliver_execution(reader, &run);
+        if (open)
+            open->has_timed_run |= timed;
+        if (open && !in_graph)
+            close_launch(reader, open, TP_LAUNCH_FINISHED);
+    }
+}
+
+static void read_transfers(struct reader *reader, const Tpagent__Transfers *table)
+{
+    const struct tp_selection *selection = &reader->trace->selection;
+    if (!table || !reader->consumer->transfer || selection->kernels.texts.count ||
+        selection->ranges.texts.count)
+        return;
+    struct tp_transfer transfer = {0};
+    for (size_t row = 0; row < table->n_start_ns; row++) {
+        uint64_t kind = optional(table->kind, table->n_kind, row);
+        transfer.start_ns += (uint64_t)table->start_ns[row];
+        transfer.duration_ns = (uint64_t)table->duration_ns[row];
+        transfer.bytes = (uint64_t)table->bytes[row];
+        transfer.kind =
+            kind <= TPAGENT__TRANSFER_KIND__TRANSFER_KIND_MEMSET ? (Tpagent__TransferKind)kind : 0;
+        transfer.device = (uint32_t)optional(table->device, table->n_device, row);
+        transfer.stream = (uint32_t)optional(table->stream, table->n_stream, row);
+        transfer.graph = (uint32_t)optional(table->graph, table->n_graph, row);
+        if (tp_selects_time(selection, reader->segment->process, transfer.start_ns))
+            reader->consumer->transfer(reader->state, &transfer);
+    }
+}
+
+static void read_spans(struct reader *reader, const Tpagent__Spans *table)
+{
+    if (!table || !reader->consumer->span)
+        return;
+    struct tp_span span = {0};
+    uint64_t range = 0;
+    for (size_t row = 0; row < table->n_start_ns; row++) {
+        uint64_t kind = optional(table->kind, table->n_kind, row);
+        span.start_ns += (uint64_t)table->start_ns[row];
+        span.duration_ns = optional(table->duration_ns, table->n_duration_ns, row);
+        range += (uint64_t)table->range[row];
+        span.range = tp_dictionary_find(&reader->dictionary, TP_RANGES, range);
+        span.thread += (uint32_t)table->thread[row];
+        span.kind = (Tpagent__SpanKind)kind;
+        if (span.range && span.range->selected && kind <= TPAGENT__SPAN_KIND__SPAN_KIND_MARK &&
+            tp_selects_period(&reader->trace->selection, reader->segment->process, span.start_ns,
+                              span.start_ns + span.duration_ns))
+            reader->consumer->span(reader->state, &span);
+    }
+}
+
+static void read_module_events(struct reader *reader, const Tpagent__Frame *frame)
+{
+    for (size_t i = 0; reader->consumer->module_event && i < frame->n_module_events; i++) {
+        const Tpagent__ModuleEvent *event = frame->module_events[i];
+        struct tp_module *module = tp_dictionary_find(&reader->dictionary, TP_MODULES, event->module);
+        if (module)
+            reader->consumer->module_event(reader->state, module, event);
+    }
+}
+
+// A frame that was copied or moved within the file would add runs that never happened.
+static bool follows_on(const struct reader *reader, const Tpagent__Frame *frame)
+{
+    uint64_t rows = frame->executions ? frame->executions->n_correlation : 0;
+    return frame->monotonic_ns >= reader->monotonic_ns && frame->totals->runs >= rows &&
+           frame->totals->runs - rows >= reader->runs;
+}
+
+static bool read_frame(struct reader *reader, const Tpagent__Frame *frame)
+{
+    if (!follows_on(reader, frame)) {
+        report(reader, "a frame is repeated or out of order", "", "skipped it");
+        return true;
+    }
+    reader->runs = frame->totals->runs;
+    reader->monotonic_ns = frame->monotonic_ns;
+    if (frame->dictionary && !tp_dictionary_add(&reader->dictionary, frame->dictionary))
+        return refuse_rest(reader, "the segment exceeds the limit on ", reader->dictionary.exceeded);
+    if (reader->consumer->frame)
+        reader->consumer->frame(reader->state, frame);
+    read_module_events(reader, frame);
+    read_launches(reader, frame->carried, true);
+    read_launches(reader, frame->launches, false);
+    read_executions(reader, frame->executions);
+    const Tpagent__Closures *closures = frame->closures;
+    if (closures) {
+        read_closures(reader, closures->failed, closures->n_failed, TP_LAUNCH_FAILED);
+        read_closures(reader, closures->captured, closures->n_captured, TP_LAUNCH_CAPTURED);
+        read_closures(reader, closures->finished, closures->n_finished, TP_LAUNCH_FINISHED);
+        read_closures(reader, closures->abandoned, closures->n_abandoned, TP_LAUNCH_ABANDONED);
+    }
+    read_transfers(reader, frame->transfers);
+    read_spans(reader, frame->spans);
+    if (reader->open.count > TP_MAX_OPEN_LAUNCHES)
+        return refuse_rest(reader, "the segment exceeds the limit on ", "open launches");
+    return true;
+}
+
+static bool decode_and_read(struct reader *reader, struct tp_arena *memory)
+{
+    struct tp_frame_fault fault;
+    const Tpagent__Frame *frame = tp_decode_frame(memory, &reader->file.message, &fault);
+    if (frame)
+        return read_frame(reader, frame);
+    if (fault.beyond_limit)
+        return refuse_rest(reader, fault.text, "");
+    report(reader, fault.text, "", "skipped it");
+    return true;
+}
+
+static void read_frames(struct reader *reader)
+{
+    struct tp_segment *segment = reader->segment;
+    struct tp_frame_file *file = &reader->file;
+    const struct tp_consumer *consumer = reader->consumer;
+    struct tp_arena memory = {0};
+    file->size = TP_MIN(file->size, segment->size);
+    enum tp_read_status status;
+    for (bool goes_on = true; goes_on && (status = tp_frame_file_next(file)) != TP_READ_END;) {
+        bool is_new = file->frame_offset >= segment->resume_at;
+        reader->consumer = is_new ? consumer : &no_consumer;
+        tp_progress_advance(file->offset - file->frame_offset);
+        if (status == TP_READ_FRAME) {
+            segment->read_until = TP_MAX(segment->read_until, file->offset);
+            goes_on = decode_and_read(reader, &memory);
+        } else if (is_new) {
+            report(reader, file->problem, "",
+                   status == TP_READ_TORN ? "it is still being written, or the rest is lost" : "skipped it");
+        }
+    }
+    reader->consumer = consumer;
+    tp_arena_free(&memory);
+}
+
+static void close_remaining_launches(struct reader *reader)
+{
+    struct tp_open_launch **remaining = tp_open_launches_sorted(&reader->open);
+    for (size_t i = 0; i < reader->open.count; i++)
+        announce_closed(reader, remaining[i], TP_LAUNCH_OPEN);
+    free(remaining);
+    reader->segment->open_launches = reader->open.count;
+}
+
+static void warn_of_remaining_faults(struct reader *reader)
+{
+    const struct tp_segment *segment = reader->segment;
+    if (reader->faults > MAX_WARNINGS_PER_SEGMENT)
+        tp_warn("%s: skipped %u more damaged parts", segment->path,
+                reader->faults - MAX_WARNINGS_PER_SEGMENT);
+    if (reader->dictionary.dangling && !segment->joined) {
+        reader->trace->damaged++;
+        tp_warn("%s: dictionary entries are missing, so some runs are lost or lack their context",
+                segment->path);
+    }
+}
+
+void tp_read_segment(struct tp_trace *trace, struct tp_segment *segment, const struct tp_consumer *consumer,
+                     void *state)
+{
+    segment->rows = segment->untimed_rows = segment->selected_rows = 0;
+    segment->read_until = segment->resume_at;
+    if (segment->resume_at >= segment->size)
+        return;
+    struct tp_latest latest = {0};
+    struct reader reader = {
+        .trace = trace,
+        .segment = segment,
+        .consumer = consumer,
+        .state = state,
+        .selects_runs = tp_selection_is_partial(&trace->selection),
+        .dictionary = {.selection = &trace->selection},
+        .latest = tp_needs_last_launches(segment) ? &latest : NULL,
+    };
+    if (consumer->begin_segment)
+        consumer->begin_segment(state, segment);
+    if (tp_frame_file_open(&reader.file, segment->path, TP_SEGMENT_MAGIC) == TP_FILE_OK)
+        read_frames(&reader);
+    else
+        report(&reader, reader.file.problem, "", "skipped the segment");
+    tp_frame_file_close(&reader.file);
+    close_remaining_launches(&reader);
+    tp_latest_keep(&latest, segment->process);
+    warn_of_remaining_faults(&reader);
+    segment->joined = true;
+    if (consumer->end_segment)
+        consumer->end_segment(state, segment);
+    tp_open_launches_free(&reader.open);
+    tp_dictionary_free(&reader.dictionary);
+}
