@@ -1,0 +1,95 @@
+// How the fake libcupti listens to the fake libcuda. The driver holds no lock while it calls a hook.
+#pragma once
+
+#include "tests/fake/fake.h"
+
+#include <cupti.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <time.h>
+
+#define FAKE_VALUES(X)                                                                                       \
+    /* Settings. */                                                                                          \
+    X(devices, 2)                                                                                            \
+    X(kernel_ns, 1000)   /* how long the kernels of a real cubin run */                                      \
+    X(correlation, 1)    /* the next correlation id */                                                       \
+    X(shuffle, 0)        /* seeds a shuffle of the records within each buffer */                             \
+    X(buffer_records, 0) /* a buffer is full at this many records */                                         \
+    /* Faults, which count down to 0. */                                                                     \
+    X(drop, 0)       /* the next records are dropped, and CUPTI says so */                                   \
+    X(lose, 0)       /* the next records never come */                                                       \
+    X(zero, 0)       /* the next records have zero timestamps */                                             \
+    X(fail_cupti, 0) /* the CUPTI call that brings this to 0 fails */                                        \
+    /* Counters. */                                                                                          \
+    X(runs, 0)                                                                                               \
+    X(subscribers, 0)                                                                                        \
+    X(kernel_records, 0) /* 1 while they are enabled */                                                      \
+    X(buffers_held, 0)
+
+enum fake_value {
+#define X(name, initial) FAKE_##name,
+    FAKE_VALUES(X)
+#undef X
+    FAKE_VALUE_COUNT
+};
+
+extern _Atomic uint64_t fake_values[FAKE_VALUE_COUNT];
+
+// Relaxed, so that the fakes order as little as they can and hide no race from ThreadSanitizer.
+static inline uint64_t fake_load(enum fake_value which)
+{
+    return atomic_load_explicit(&fake_values[which], memory_order_relaxed);
+}
+
+static inline uint64_t fake_add(enum fake_value which, int64_t amount)
+{
+    return atomic_fetch_add_explicit(&fake_values[which], (uint64_t)amount, memory_order_relaxed);
+}
+
+// Counts down unless at 0, and returns the value before.
+uint64_t fake_count_down(enum fake_value which);
+
+static inline uint64_t fake_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+// Ends the program: a test or the agent did something that crashes or hangs the real libraries.
+_Noreturn void fake_misuse(const char *what);
+
+// One kernel, copy or memset.
+struct fake_work {
+    CUpti_ActivityKind kind;
+    uint32_t correlation, device, context, stream, graph;
+    uint64_t node;
+    // CLOCK_MONOTONIC. FAKE_ENDLESS is never.
+    uint64_t start, end;
+    // A device fault ends it.
+    bool faults;
+    const char *name;
+    uint32_t grid[3], block[3], cluster[3], shared;
+    uint64_t bytes;
+    CUpti_ActivityMemcpyKind copy_kind;
+};
+
+enum {
+    FAKE_DOMAINS = 8,
+    FAKE_CALLBACK_IDS = 1024,
+};
+
+struct fake_hooks {
+    atomic_bool enabled[FAKE_DOMAINS][FAKE_CALLBACK_IDS];
+    void (*callback)(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data);
+    void (*work)(const struct fake_work *work);
+    void (*finalize)(void);
+};
+
+// Set by the copy of libcupti that was used first.
+extern struct fake_hooks *_Atomic fake_hooks;
+
+uint64_t fake_node_id(CUgraphNode node);
+
+// True in the child of a process that had called cuInit.
+bool fake_forked(void);
