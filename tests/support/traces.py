@@ -204,7 +204,7 @@ class Process:
         return ids[key]
 
     def kernel(self, name, *, parameters=(), local_bytes=0, files=None, **module):
-        """parameters are sizes in bytes. files maps names to contents, and other keywords go into the Module."""
+        """parameters are sizes in bytes. files maps names to contents. Other keywords go into the Module."""
         layout, offset = [], 0
         for size in parameters:
             layout.append({"offset": offset, "size": size, "kept": min(size, 64)})
@@ -229,7 +229,8 @@ class Process:
         defaults = {"name": name, "backend_name": "cuda", "num_warps": 4, "num_ctas": 1, "num_stages": 3}
         metadata = defaults | {"shared": 0, "triton_version": "3.6.0"} | metadata
         fixed = {f"({parameters.index(key)},)": value for key, value in (constants or {}).items()}
-        metadata.setdefault("hash", 2 * xxhash.xxh3_128_hexdigest(ascii((metadata, fixed, source, files))))
+        identity = ascii((metadata, fixed, source, files)).encode()
+        metadata.setdefault("hash", 2 * xxhash.xxh3_128_hexdigest(identity))
         if source_files is None:
             source_files = {"/app/kernels.py": "\n" * (source_line - 1) + source}
         if files is None:
@@ -334,9 +335,9 @@ class Process:
     def launch(self, kernel, duration_ns=1000, **options):
         """Launches and runs a kernel, and returns the run's start.
 
-        stack is [(file, line, function, source)] and native [(symbol, file, offset)], outermost first. nvtx is
-        the open ranges. args is a list of values, raw bytes, or a note. autotuning, thread, the keywords of
-        execute() and the fields of Geometry are taken too.
+        stack is [(file, line, function, source)] and native [(symbol, file, offset)], outermost first.
+        nvtx is the open ranges. args is a list of values, raw bytes, or a note. autotuning, thread, the
+        keywords of execute() and the fields of Geometry are taken too.
         """
         context, run = self.split(options)
         return self.execute(kernel["name"], duration_ns, correlation=self.call(kernel, **context), **run)
