@@ -1,0 +1,170 @@
+"""The nightly script and the examples that call it, on the fake CUDA libraries."""
+
+import os
+import shlex
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+import yaml
+from deployment import counts, launches, processes, program, run, wait_for
+
+
+class Nightly:
+    def __init__(self, tree, folder):
+        self.script, self.folder = tree / "bin" / "tpagent-nightly", folder
+        self.config, self.results = folder / "workloads.conf", folder / "tpagent-nightly"
+
+    def workload(self, ns=10_000):
+        return shlex.join(program(self.folder / f"step-{ns}", launches(matmul=(200, ns), softmax=(50, 1000))))
+
+    def configure(self, *lines):
+        self.config.write_text("\n".join(lines))
+
+    def run(self, *options, status=0, **variables):
+        command = [self.script, *options, self.config, self.results]
+        return run(*command, status=status, cwd=self.folder, env=variables)
+
+    @property
+    def history(self):
+        return sorted(self.results.glob("history/*.tps"))
+
+    @property
+    def diff(self):
+        return (self.results / "diff.md").read_text()
+
+
+@pytest.fixture
+def nightly(tree, tmp_path):
+    return Nightly(tree, tmp_path)
+
+
+def test_quiet_nights_pass_and_a_slower_kernel_exits_3(nightly):
+    nightly.configure(
+        "# A comment", "", f"train,work=200: {nightly.workload()}", f"decode : {nightly.workload()}"
+    )
+    for night in range(3):
+        nightly.run("--branch=main", "--commit", f"c{night}", TPAGENT_BUDGET="0.5%")
+    assert counts(nightly.results / "history") == {"matmul": 1200, "softmax": 300}
+    [row] = processes(nightly.history[0])
+    assert row["labels"] == {"workload": "train", "work": "200", "branch": "main", "commit": "c0"}
+
+    nightly.configure(f"train,work=200: {nightly.workload(13_000)}", f"decode: {nightly.workload()}")
+    result = nightly.run("--branch=main", "--commit=slowcommit", status=3)
+    assert "train: regressed" in result.stderr
+    assert "decode: no regression" in result.stderr
+    assert "matmul" in nightly.diff.split("\n## decode")[0]
+    assert "slowcommit" in (nightly.results / "dashboard.html").read_text()
+    nightly.run("--branch=main", "--fail-above=50%")
+
+
+def test_a_failed_workload_is_shown_and_stops_nothing(nightly):
+    nightly.configure(
+        f"crashes: {nightly.workload()}; exit 5",
+        "silent: true",
+        "hangs: sleep 600",
+        f"fine: {nightly.workload()}",
+    )
+    result = nightly.run("--timeout=5", status=1)
+    for reason in ("exit status 5", "it recorded no kernel", "it ran for more than 5 seconds"):
+        assert f"**Failed**: {reason}." in nightly.diff
+        assert reason in (nightly.results / "dashboard.html").read_text()
+    assert "fine: no regression" in result.stderr
+    assert len(nightly.history) == 4
+
+
+def test_a_failed_night_does_not_enter_the_baseline(nightly):
+    nightly.configure(f"train: {nightly.workload()}")
+    nightly.run()
+    nightly.configure(f"train: {nightly.workload(2000)}; false")
+    for _ in range(3):
+        nightly.run(status=1)
+    nightly.configure(f"train: {nightly.workload(13_000)}")
+    nightly.run(status=3)
+    nightly.configure(f"train: {nightly.workload()}")
+    nightly.run()
+
+
+def test_old_traces_go_and_summaries_stay(nightly):
+    nightly.configure(f"train: {nightly.workload()}")
+    for _ in range(3):
+        nightly.run()
+    old, unsummarised, recent = sorted(nightly.results.glob("traces/*"))
+    nightly.history[1].unlink()
+    for folder, days in ((old, 8), (unsummarised, 8), (recent, 6)):
+        os.utime(folder, (0, folder.stat().st_mtime - days * 86400))
+    nightly.run()
+    assert [folder.exists() for folder in (old, unsummarised, recent)] == [False, True, True]
+    assert len(nightly.history) == 3
+
+
+def test_names_stay_text(nightly):
+    name = "../$(touch made) <b>`x`|'\"%h"
+    nightly.configure(f"{name}: {nightly.workload()}")
+    nightly.run("--branch", "a,commit=b")
+    [row] = processes(*nightly.history)
+    assert row["labels"] == {"workload": name, "branch": "a_commit=b"}
+    assert "## ../\\$(touch made) \\<b\\>\\`x\\`\\|'\"%h\n" in nightly.diff
+    assert not list(nightly.folder.rglob("made"))
+
+
+def test_a_second_run_stays_out_and_sigterm_stops_the_workload(nightly):
+    pid_file = nightly.folder / "pid"
+    nightly.configure(f"long: echo $$ >{pid_file}; exec sleep 600")
+    with subprocess.Popen([nightly.script, nightly.config, nightly.results]) as first:
+        try:
+            pid = wait_for(lambda: pid_file.exists() and pid_file.read_text().strip(), "the workload")
+            assert "another nightly run" in nightly.run(status=1).stderr
+        finally:
+            first.send_signal(signal.SIGTERM)
+    assert first.returncode == 143
+    assert not Path("/proc", pid).exists()
+    assert nightly.history == []
+
+
+@pytest.mark.parametrize(
+    ("lines", "options", "message"),
+    [
+        (["a: touch ran", "no colon"], [], "workloads.conf:2: expected NAME"),
+        (["a: touch ran", "a,work=2: true"], [], "line 1 has this workload already"),
+        (["a:"], [], "workloads.conf:1: expected NAME"),
+        (["# nothing"], [], "lists no workload"),
+        (["a: touch ran"], ["--keep-days=-1"], "--keep-days takes"),
+        (["a: touch ran"], ["--fail-above=much"], "--fail-above takes"),
+        (["a: touch ran"], ["--fast"], "unknown option --fast"),
+    ],
+)
+def test_bad_input_is_refused_before_anything_runs(nightly, lines, options, message):
+    nightly.configure(*lines)
+    [line] = nightly.run(*options, status=2).stderr.splitlines()
+    assert message in line
+    assert not (nightly.folder / "ran").exists()
+
+
+def test_the_github_actions_example_runs(nightly, tree):
+    nightly.configure(f"train: {nightly.workload()}")
+    workflow = yaml.safe_load((tree / "share/tpagent/nightly/github-actions.yml").read_text())
+    steps = workflow["jobs"]["profile"]["steps"]
+    variables = {
+        "GITHUB_REF_NAME": "main",
+        "GITHUB_SHA": "abc",
+        "GITHUB_STEP_SUMMARY": nightly.folder / "shown",
+    }
+    variables |= {"HOME": nightly.folder, "PATH": f"{tree / 'bin'}:{os.environ['PATH']}"}
+    for step in steps:
+        if "run" in step:
+            run("bash", "-ec", step["run"], cwd=nightly.folder, env=variables)
+    assert "## train" in (nightly.folder / "shown").read_text()
+    assert (nightly.folder / steps[-1]["with"]["path"].removeprefix("~/")).exists()
+    assert processes(*nightly.history)[0]["labels"] == {
+        "workload": "train",
+        "branch": "main",
+        "commit": "abc",
+    }
+
+
+def test_the_example_workloads_are_accepted(nightly, tree):
+    nightly.config = tree / "share/tpagent/nightly/workloads.conf"
+    nightly.run(status=1)
+    assert [line for line in nightly.diff.splitlines() if line.startswith("## ")] == ["## train", "## decode"]
