@@ -1,0 +1,11 @@
+-- One kernel's mean time by day and GPU model.
+SELECT
+    toDate(started) AS day,
+    gpu_model,
+    sum(count) AS runs,
+    round(sum(total_ns) / runs) AS mean_ns,
+    uniqExact(hash) AS compilations
+FROM tpagent_kernels
+WHERE name = {kernel:String} AND started >= now() - toIntervalDay({days:UInt32})
+GROUP BY day, gpu_model
+ORDER BY day, gpu_model

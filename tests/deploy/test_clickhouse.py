@@ -1,0 +1,207 @@
+"""The schema, loader and queries, against ClickHouse's own engine in chdb.
+
+chdb has no HTTP interface, so a small one on loopback hands it each request's statement, data and settings.
+"""
+
+import json
+import shutil
+import socket
+import threading
+import urllib.parse
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+from deployment import launches, processes, record, report, run
+
+from support import SAMPLE, TPAGENT
+
+chdb_session = pytest.importorskip("chdb.session")
+
+AWKWARD = "x');DROP/**/TABLE\\t\"{hash:String}"
+
+
+class Interface(BaseHTTPRequestHandler):
+    def do_POST(self):
+        settings = dict(urllib.parse.parse_qsl(urllib.parse.urlsplit(self.path).query))
+        statement = (
+            settings.pop("query") + "\n" + self.rfile.read(int(self.headers["Content-Length"])).decode()
+        )
+        form = settings.pop("default_format", "TabSeparated")
+        parameters = {name[6:]: value for name, value in settings.items() if name.startswith("param_")}
+        try:
+            if self.server.refused and statement.startswith(self.server.refused):
+                raise RuntimeError("Code: 243. Not enough space")
+            for name in settings.keys() - {"wait_end_of_query", *(f"param_{name}" for name in parameters)}:
+                self.server.session.query(f"SET {name} = {settings[name]}")
+            self.server.session.query(f"USE {self.headers['X-ClickHouse-Database']}")
+            status, body = 200, self.server.session.query(statement, form, params=parameters).bytes()
+        except RuntimeError as error:
+            status, body = 500, str(error).encode()
+        self.send_response(status)
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, *arguments):
+        pass
+
+
+class Database:
+    def __init__(self, tree, server):
+        self.command, self.server = tree / "bin" / "tpagent-clickhouse", server
+        self.variables = {
+            "CLICKHOUSE_URL": f"http://127.0.0.1:{server.server_port}",
+            "CLICKHOUSE_DATABASE": "gpu",
+        }
+
+    def __call__(self, *arguments, status=0, **variables):
+        return run(
+            self.command, *arguments, status=status, env=self.variables | variables | {"no_proxy": "*"}
+        )
+
+    def query(self, *arguments):
+        return json.loads(self("query", *arguments, "--format=JSON", "--days=36500").stdout)["data"]
+
+    def select(self, statement):
+        return json.loads(self.server.session.query(statement, "JSON").bytes())["data"]
+
+    def totals(self):
+        names = ("executions", "total_ns", "dropped", "untimed")
+        sums = ", ".join(f"sum({name}) AS {name}" for name in names)
+        return self.select(f"SELECT count() AS processes, {sums} FROM tpagent_processes FINAL")[0]
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    with HTTPServer(("127.0.0.1", 0), Interface) as server:
+        server.session = chdb_session.Session(str(tmp_path_factory.mktemp("clickhouse")))
+        server.session.query("SET output_format_json_quote_64bit_integers = 0")
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield server
+        server.shutdown()
+        server.session.close()
+
+
+@pytest.fixture
+def database(tree, server):
+    server.refused = None
+    for statement in ("USE default", "DROP DATABASE IF EXISTS gpu SYNC", "CREATE DATABASE gpu"):
+        server.session.query(statement)
+    database = Database(tree, server)
+    database("init")
+    return database
+
+
+def summarize(output, *inputs):
+    output.parent.mkdir(parents=True, exist_ok=True)
+    run(TPAGENT, "summarize", *inputs, "--run", "all", "-o", output)
+    return output
+
+
+@pytest.fixture(scope="module")
+def fleet(tmp_path_factory):
+    """Summaries of job 1, whose rank 2 is slow while the others wait, and of a job with awkward names."""
+    traces, folder = tmp_path_factory.mktemp("traces"), tmp_path_factory.mktemp("fleet")
+    for rank in range(4):
+        compute, wait = (15_000, 1000) if rank == 2 else (10_000, 26_000)
+        script = launches(matmul=(50, compute), ncclDevKernel_AllReduce=(10, wait))
+        record(traces / str(rank), script, TPAGENT_JOB="1", TPAGENT_RUN="1.0", RANK=rank, WORLD_SIZE=4)
+        summarize(folder / "1" / f"{rank}.tps", traces / str(rank))
+    script = f"module m\nkernel k module=m name={AWKWARD.replace(';', '')}\nset drop 2\n" + launches(
+        k=(7, 1000)
+    )
+    record(traces / "odd", script, TPAGENT_JOB=AWKWARD, TPAGENT_LABELS=f"workload={AWKWARD}")
+    summarize(folder / "odd.tps", traces / "odd")
+    return folder
+
+
+def assert_equal_totals(database, *inputs):
+    expected, totals = report(*inputs), database.totals()
+    assert totals == {name: expected[name] for name in totals}
+    rows = database.select(
+        "SELECT name, sum(count) AS runs, sum(total_ns) AS ns FROM tpagent_kernels GROUP BY name"
+    )
+    assert {row["name"]: (row["runs"], row["ns"]) for row in rows} == {
+        kernel["name"]: (kernel["count"], kernel["total_ns"]) for kernel in expected["kernels"]
+    }
+
+
+def test_totals_equal_the_reports(database, fleet, tmp_path):
+    sample = summarize(tmp_path / "sample.tps", SAMPLE)
+    assert "6 loaded" in database("load", fleet, sample).stdout
+    assert_equal_totals(database, fleet, sample)
+
+
+def test_loading_again_or_in_another_grouping_changes_nothing(database, fleet, tmp_path):
+    database("load", fleet)
+    database("init")
+    assert "0 loaded, 5 already there" in database("load", fleet).stdout
+    assert "1 loaded" in database("load", summarize(tmp_path / "merged.tps", fleet)).stdout
+    assert_equal_totals(database, fleet)
+    assert database.totals()["dropped"] == 2
+
+
+def test_the_later_snapshot_of_a_process_wins_in_either_order(database, tmp_path):
+    script = "repeat 4\n" + launches(matmul=(10, 1000)) + "sleep 400\nend\n"
+    [segment] = record(tmp_path / "trace", script).glob("*.tpt")
+    late = summarize(tmp_path / "late.tps", segment)
+    segment.write_bytes(segment.read_bytes()[: segment.stat().st_size - 100])
+    early = summarize(tmp_path / "early.tps", segment)
+    assert processes(early)[0]["elapsed_ns"] < processes(late)[0]["elapsed_ns"]
+    database("load", late)
+    database("load", early)
+    assert database.select("SELECT ended_cleanly FROM tpagent_processes FINAL") == [{"ended_cleanly": True}]
+    assert_equal_totals(database, late)
+
+
+def test_a_half_copied_file_is_named_and_loads_once_it_is_whole(database, fleet, tmp_path):
+    copy = shutil.copytree(fleet, tmp_path / "copy")
+    whole = (copy / "odd.tps").read_bytes()
+    (copy / "odd.tps").write_bytes(whole[: len(whole) // 2])
+    assert "odd.tps" in database("load", copy, status=1).stderr
+    assert_equal_totals(database, fleet / "1")
+    (copy / "odd.tps").write_bytes(whole)
+    database("load", copy)
+    assert_equal_totals(database, fleet)
+
+
+@pytest.mark.parametrize("table", ["tpagent_processes", "tpagent_loaded"])
+def test_a_load_that_the_server_cut_short_can_be_repeated(database, fleet, table):
+    database.server.refused = f"INSERT INTO {table}"
+    assert "Not enough space" in database("load", fleet, status=1).stderr
+    database.server.refused = None
+    database("load", fleet)
+    assert_equal_totals(database, fleet)
+
+
+def test_an_unreachable_database_costs_nothing(database, fleet):
+    with socket.socket() as unheard:
+        unheard.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{unheard.getsockname()[1]}"
+        [line] = database("load", fleet, status=1, CLICKHOUSE_URL=url).stderr.splitlines()
+    assert "cannot reach 127.0.0.1" in line
+    assert "5 loaded" in database("load", fleet).stdout
+
+
+def test_queries(database, fleet):
+    database("load", fleet)
+    top = database.query("top-kernels")
+    assert [(row["name"], row["runs"], row["gpu_ns"]) for row in top] == [
+        (kernel["name"], kernel["count"], kernel["total_ns"]) for kernel in report(fleet)["kernels"]
+    ]
+    trend = database.query("kernel-trend", "--kernel=matmul")
+    assert sum(day["runs"] * day["mean_ns"] for day in trend) == pytest.approx(50 * 45_000, rel=1e-3)
+    assert [(row["rank"], row["slowdown"]) for row in database.query("stragglers")] == [(2, 1.5)]
+
+
+def test_names_stay_text(database, fleet):
+    database("load", fleet)
+    [kernel] = processes(fleet / "odd.tps")[0]["kernels"]
+    assert [day["runs"] for day in database.query("kernel-trend", "--kernel", kernel["name"])] == [5]
+    [job] = database.query("jobs-using-hash", "--hash", kernel["hash"][:12])
+    assert (job["job"], job["workload"], job["name"]) == (AWKWARD, AWKWARD, kernel["name"])
+    assert database.query("jobs-using-hash", "--hash", "' OR 1 --") == []
+
+
+def test_wrong_use_names_the_cause(database):
+    assert "needs --kernel" in database("query", "kernel-trend", status=2).stderr
+    assert "set CLICKHOUSE_URL" in database("init", status=2, CLICKHOUSE_URL="").stderr
