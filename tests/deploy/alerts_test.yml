@@ -1,0 +1,32 @@
+# For `promtool test rules`. Everything is wrong with the job and node "bad", and nothing with "good".
+rule_files: [../../deploy/prometheus/alerts.yml]
+tests:
+  - interval: 1m
+    input_series:
+      - {series: 'tpagent_metrics_timestamp_seconds{instance="good"}', values: 0+60x120}
+      - {series: 'tpagent_metrics_timestamp_seconds{instance="bad"}', values: 0+0x120}
+      - {series: 'tpagent_runs_total{job_id="good"}', values: 0+1000x120}
+      - {series: 'tpagent_runs_total{job_id="bad"}', values: 0+1000x120}
+      - {series: 'tpagent_lost_runs_total{job_id="good",cause="cupti"}', values: 0+9x120}
+      - {series: 'tpagent_lost_runs_total{job_id="bad",cause="cupti"}', values: 0+6x120}
+      - {series: 'tpagent_lost_runs_total{job_id="bad",cause="overflow"}', values: 0+6x120}
+      - {series: 'tpagent_busy_seconds_total{job_id="good"}', values: 0+15x120}
+      - {series: 'tpagent_idle_seconds_total{job_id="good"}', values: 0+45x120}
+      - {series: 'tpagent_busy_seconds_total{job_id="bad"}', values: 0+10x120}
+      - {series: 'tpagent_idle_seconds_total{job_id="bad"}', values: 0+50x120}
+      - {series: 'tpagent_device_faults{job_id="good"}', values: 0+0x120}
+      - {series: 'tpagent_device_faults{job_id="bad"}', values: 0+0x70 1+0x50}
+      - {series: 'tpagent_jobs_omitted{instance="good"}', values: 0+0x120}
+      - {series: 'tpagent_jobs_omitted{instance="bad"}', values: 2+0x120}
+    promql_expr_test:
+      - expr: count by (alertname, job_id, instance) (ALERTS{alertstate="firing"})
+        eval_time: 80m
+        exp_samples:
+          - {labels: '{alertname="TpagentMetricsStale",instance="bad"}', value: 1}
+          - {labels: '{alertname="TpagentLosingRuns",job_id="bad"}', value: 1}
+          - {labels: '{alertname="TpagentGpuMostlyIdle",job_id="bad"}', value: 1}
+          - {labels: '{alertname="TpagentDeviceFault",job_id="bad"}', value: 1}
+          - {labels: '{alertname="TpagentJobsOmitted",instance="bad"}', value: 1}
+      - expr: ALERTS{alertname="TpagentDeviceFault"}
+        eval_time: 110m
+        exp_samples: []
