@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2034
-# Installs what is missing. Sourced by deploy/quickstart and tests/run, from the repository's root.
+# Installs what is missing. Sourced by deploy/quickstart, deploy/package and tests/run, from the repository's root.
 
 cache=${TPAGENT_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/tpagent}
 
@@ -67,8 +67,12 @@ cached() {
     printf '%s\n' "$*" >"$folder/.made-by"
 }
 
-unpack_wheels() {
+need_pip() {
     python3 -m pip --version >/dev/null 2>&1 || install_packages python3-pip
+}
+
+unpack_wheels() {
+    need_pip
     python3 -m pip install --quiet --no-deps --only-binary :all: --target "$folder" "$@"
 }
 

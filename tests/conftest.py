@@ -2,8 +2,6 @@
 
 import os
 
-import pytest
-
 import support
 
 AMBIENT_PREFIXES = ("TPAGENT_", "SLURM", "TRITON_TRACE", "TRITONPARSE_", "OMPI_COMM_WORLD_", "PMI_")
