@@ -1,0 +1,51 @@
+# The CUDA C programs of the GPU tests. nvcc is called directly: the project's C flags are not meant for it.
+set(TPAGENT_TEST_GPU_ARCH 90 CACHE STRING "Compute capability that the GPU tests are compiled for")
+if(NOT TPAGENT_NVCC OR TPAGENT_SANITIZE OR CMAKE_CROSSCOMPILING)
+  return()
+endif()
+file(REAL_PATH ${TPAGENT_NVCC} nvcc)
+get_filename_component(toolkit ${nvcc}/../.. ABSOLUTE)
+find_library(TPAGENT_CUDA_STUB cuda HINTS ${toolkit} PATH_SUFFIXES lib64/stubs lib/stubs)
+if(NOT TPAGENT_CUDA_STUB)
+  message(STATUS "No libcuda to link against: the GPU tests' programs are not built")
+  return()
+endif()
+
+set(out ${PROJECT_BINARY_DIR}/gpu)
+set(source_dir ${CMAKE_CURRENT_SOURCE_DIR}/cuda)
+set(compile ${TPAGENT_NVCC} -arch=sm_${TPAGENT_TEST_GPU_ARCH} -I${PROJECT_SOURCE_DIR})
+file(MAKE_DIRECTORY ${out})
+
+foreach(name main launches graphs nvtx exits growth)
+  add_custom_command(
+    OUTPUT ${name}.o
+    COMMAND ${compile} -std=c++17 -Xcompiler=-Wall -c ${source_dir}/${name}.cu -o ${name}.o
+    DEPENDS cuda/${name}.cu cuda/scenario.h
+    VERBATIM)
+  list(APPEND objects ${name}.o)
+endforeach()
+get_filename_component(stubs ${TPAGENT_CUDA_STUB} DIRECTORY)
+add_custom_command(
+  OUTPUT ${out}/scenarios
+  COMMAND ${compile} ${objects} -L${stubs} -lcuda -ldl -lpthread -o ${out}/scenarios
+  DEPENDS ${objects}
+  VERBATIM)
+
+# Images that differ only in their kernel's name. -lineinfo embeds the PTX.
+foreach(image first.cubin other.cubin first.fatbin)
+  string(REPLACE "." ";" parts ${image})
+  list(GET parts 0 name)
+  list(GET parts 1 format)
+  add_custom_command(
+    OUTPUT ${out}/${image}
+    COMMAND ${compile} -${format} -lineinfo -DKERNEL=${name}_kernel ${source_dir}/image.cu -o ${out}/${image}
+    DEPENDS cuda/image.cu
+    VERBATIM)
+  list(APPEND images ${out}/${image})
+endforeach()
+
+add_library(gpu_nvtx_user MODULE cuda/nvtx_user.c)
+target_link_libraries(gpu_nvtx_user PRIVATE tpagent_cuda_headers ${CMAKE_DL_LIBS})
+set_target_properties(gpu_nvtx_user PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${out} OUTPUT_NAME nvtx_user)
+
+add_custom_target(gpu_workloads ALL DEPENDS ${out}/scenarios ${images} gpu_nvtx_user)
