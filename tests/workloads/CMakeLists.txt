@@ -1,6 +1,18 @@
+set(out ${PROJECT_BINARY_DIR}/gpu)
+file(MAKE_DIRECTORY ${out})
+
+# tests/support/recording.py decodes traces with this, also on a machine that has no protoc.
+add_custom_command(
+  OUTPUT ${out}/trace.desc
+  COMMAND ${PROTOC_C} --proto_path=${PROJECT_SOURCE_DIR} --descriptor_set_out=${out}/trace.desc proto/trace.proto
+  DEPENDS ${PROJECT_SOURCE_DIR}/proto/trace.proto
+  WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+  VERBATIM)
+add_custom_target(trace_descriptor ALL DEPENDS ${out}/trace.desc)
+
 # The CUDA C programs of the GPU tests. nvcc is called directly: the project's C flags are not meant for it.
 set(TPAGENT_TEST_GPU_ARCH 90 CACHE STRING "Compute capability that the GPU tests are compiled for")
-if(NOT TPAGENT_NVCC OR TPAGENT_SANITIZE OR CMAKE_CROSSCOMPILING)
+if(NOT TPAGENT_BUILD_AGENT OR NOT TPAGENT_NVCC OR TPAGENT_SANITIZE OR CMAKE_CROSSCOMPILING)
   return()
 endif()
 file(REAL_PATH ${TPAGENT_NVCC} nvcc)
@@ -11,10 +23,8 @@ if(NOT TPAGENT_CUDA_STUB)
   return()
 endif()
 
-set(out ${PROJECT_BINARY_DIR}/gpu)
 set(source_dir ${CMAKE_CURRENT_SOURCE_DIR}/cuda)
 set(compile ${TPAGENT_NVCC} -arch=sm_${TPAGENT_TEST_GPU_ARCH} -I${PROJECT_SOURCE_DIR})
-file(MAKE_DIRECTORY ${out})
 
 foreach(name main launches graphs nvtx exits growth)
   add_custom_command(
@@ -27,7 +37,7 @@ endforeach()
 get_filename_component(stubs ${TPAGENT_CUDA_STUB} DIRECTORY)
 add_custom_command(
   OUTPUT ${out}/scenarios
-  COMMAND ${compile} ${objects} -L${stubs} -lcuda -ldl -lpthread -o ${out}/scenarios
+  COMMAND ${compile} ${objects} -L${stubs} -lcuda -ldl -lpthread -Xlinker=--strip-debug -o ${out}/scenarios
   DEPENDS ${objects}
   VERBATIM)
 

@@ -1,4 +1,4 @@
-"""The transformer steps that the GPU tests and the benchmark share. Each function returns one step to call."""
+"""The transformer steps that the GPU tests and the benchmark share. Each maker returns a step to call."""
 
 import torch
 from torch import nn
@@ -71,4 +71,6 @@ def decode():
         graph.replay()
         return result
 
+    # The graph holds only their addresses.
+    step.inputs = model, x
     return step

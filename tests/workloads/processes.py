@@ -1,4 +1,4 @@
-"""processes.py loader|spawn|rank: Python's ways to start processes. Each one on the GPU runs 10 spin kernels."""
+"""processes.py loader|spawn|rank: ways to start processes. Each one on the GPU runs 10 spin kernels."""
 
 import multiprocessing
 import subprocess

@@ -89,7 +89,10 @@ def proton(first):
     spin()
     triton.profiler.finalize()
     spin_after_pause()
-    return {"made": (2 if first else 3) * BATCH, "seen": [count(json.loads(Path("proton.hatchet").read_text())[0])]}
+    return {
+        "made": (2 if first else 3) * BATCH,
+        "seen": [count(json.loads(Path("proton.hatchet").read_text())[0])],
+    }
 
 
 def jax_profiler(first):

@@ -5,7 +5,11 @@
 #include <sys/wait.h>
 #include <thread>
 
-enum { STATUS = 7, LAUNCHES = 100, OVER_A_SECOND_US = 1100000 };
+enum {
+    STATUS = 7,
+    LAUNCHES = 100,
+    OVER_A_SECOND_US = 1100000
+};
 
 SCENARIO(return_from_main)
 {

@@ -91,7 +91,8 @@ SCENARIO(grow_threads)
 // Launches from one module in 25, since waiting for a shared GPU takes far longer than loading.
 SCENARIO(grow_modules)
 {
-    std::string images[] = {read_file(beside_program("first.cubin")), read_file(beside_program("other.cubin"))};
+    std::string images[] = {read_file(beside_program("first.cubin")),
+                            read_file(beside_program("other.cubin"))};
     CHECK(cudaFree(nullptr));
     return take_steps([&](long step) {
         CUmodule module;

@@ -15,7 +15,10 @@ template <typename T, int N> __global__ void templated(T, char, double, void *)
 }
 
 static const dim3 grid(4, 3, 2), block(8, 4, 2);
-enum { DYNAMIC_SHARED = 256, CLUSTER_X = 2 };
+enum {
+    DYNAMIC_SHARED = 256,
+    CLUSTER_X = 2
+};
 
 static void launch_through_runtime(cudaStream_t stream)
 {
@@ -37,13 +40,14 @@ static void launch_through_driver(CUfunction function, CUstream stream, int tag,
     auto extended = per_thread ? PER_THREAD(cuLaunchKernelEx) : cuLaunchKernelEx;
     auto cooperative = per_thread ? PER_THREAD(cuLaunchCooperativeKernel) : cuLaunchCooperativeKernel;
     void *parameters[] = {&tag};
-    CHECK(plain(function, grid.x, grid.y, grid.z, block.x, block.y, block.z, DYNAMIC_SHARED, stream, parameters,
-                nullptr));
+    CHECK(plain(function, grid.x, grid.y, grid.z, block.x, block.y, block.z, DYNAMIC_SHARED, stream,
+                parameters, nullptr));
 
     tag++;
     CUlaunchAttribute cluster = {CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION};
     cluster.value.clusterDim = {CLUSTER_X, 1, 1};
-    CUlaunchConfig config = {grid.x, grid.y, grid.z, block.x, block.y, block.z, DYNAMIC_SHARED, stream, &cluster, 1};
+    CUlaunchConfig config = {grid.x,  grid.y,         grid.z, block.x,  block.y,
+                             block.z, DYNAMIC_SHARED, stream, &cluster, 1};
     CHECK(extended(&config, function, parameters, nullptr));
 
     tag++;
@@ -63,7 +67,8 @@ SCENARIO(launch_kinds)
 
     int tag = 10;
     size_t size = sizeof tag;
-    void *packed[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, &tag, CU_LAUNCH_PARAM_BUFFER_SIZE, &size, CU_LAUNCH_PARAM_END};
+    void *packed[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, &tag, CU_LAUNCH_PARAM_BUFFER_SIZE, &size,
+                      CU_LAUNCH_PARAM_END};
     CHECK(cuLaunchKernel(function, grid.x, grid.y, grid.z, block.x, block.y, block.z, DYNAMIC_SHARED, stream,
                          nullptr, packed));
 
@@ -156,7 +161,8 @@ SCENARIO(run_cubin)
     CHECK(cudaFree(nullptr));
     CHECK(cuModuleLoad(&module, arguments[0]));
     CHECK(cuModuleGetFunction(&function, module, arguments[1]));
-    CHECK(cuLaunchKernel(function, 1, 1, 1, atoi(arguments[2]), 1, 1, 0, nullptr, parameters.data(), nullptr));
+    CHECK(
+        cuLaunchKernel(function, 1, 1, 1, atoi(arguments[2]), 1, 1, 0, nullptr, parameters.data(), nullptr));
     CHECK(cuCtxSynchronize());
     return 0;
 }

@@ -1,0 +1,56 @@
+"""Starting and stopping the recording of a running job."""
+
+import time
+
+from support.gpu import scenario
+
+
+def start_job(lab, name="job", **variables):
+    job = lab.start(name, scenario("obey"), **variables)
+    job.ask("launch 1")
+    return job
+
+
+def test_ctl_starts_and_stops_every_rank(lab):
+    trace = lab.folder / "rank0.trace"
+    ranks = [start_job(lab, f"rank{n}", TPAGENT_START="paused", TPAGENT_DIR=trace, RANK=n) for n in (0, 1)]
+    # A paused process makes its folder on the writer's next turn.
+    time.sleep(0.5)
+    assert lab.tpagent("ctl", trace, "status").output.count("paused") >= 2
+    for request, count in [("start", 10), ("stop", 100), ("start", 1000)]:
+        lab.tpagent("ctl", trace, request)
+        for rank in ranks:
+            rank.ask(f"launch {count}")
+    lab.tpagent("ctl", trace, "flush")
+    assert ranks[0].recording.report()["executions"] == 2 * 1010
+    for rank in ranks:
+        assert rank.finish().messages == []
+    assert ranks[0].recording.runs_accounted_for() == 2 * 1111
+    assert 0 < ranks[0].recording.report()["coverage"] < 1
+    lab.tpagent("ctl", trace, "status", status=1)
+
+
+def test_ctl_start_for_a_while(lab):
+    job = start_job(lab, TPAGENT_START="paused")
+    time.sleep(0.5)
+    lab.tpagent("ctl", job.trace, "start", "--for", "2s")
+    job.ask("launch 10")
+    time.sleep(2.6)
+    job.ask("launch 100")
+    assert job.finish().recording.report()["executions"] == 10
+
+
+def test_cuda_profiler_start_and_stop(lab):
+    job = start_job(lab, TPAGENT_START="paused")
+    for line in [
+        "profiler-start",
+        "launch 10",
+        "profiler-stop",
+        "launch 100",
+        "profiler-start",
+        "launch 1000",
+    ]:
+        job.ask(line)
+    report = job.finish().recording.report()
+    assert (report["executions"], report["dropped"], report["untimed"]) == (1010, 0, 0)
+    assert job.recording.runs_accounted_for() == 1111

@@ -1,0 +1,57 @@
+"""The agent beside other users of CUPTI."""
+
+import importlib.util
+import json
+
+import pytest
+
+from support.gpu import FLOOR, python, scenario, wheel_cupti
+
+
+@pytest.mark.parametrize(
+    ("case", "seen", "resumed"),
+    [
+        ("torch-twice", [100, 100], 200),
+        ("torch-scheduled", [200] * 3, 100),
+        ("torch-loaded-late", [100], 100),
+    ],
+)
+def test_torch_profiler_keeps_working(lab, note, case, seen, resumed):
+    program = lab.start("recorded", python("profilers.py", case)).finish()
+    result, report = json.loads(program.output), program.recording.report()
+    note(f"{result}, recorded {report['executions']}, coverage {report['coverage']:.2f}, {program.messages}")
+    assert result["seen"] == seen
+    after = [run for run in program.recording.runs if run.launch and run.launch.range]
+    assert len(after) == resumed
+    # torch.profiler replaces CUPTI's clock.
+    assert all(-100e3 < run.start_ns - run.launch.time_ns < 5e9 for run in after)
+    assert "STATE_HANDED_OVER" in program.recording.processes[0].states
+    assert 0 < report["coverage"] < 1
+    assert program.recording.runs_accounted_for() == result["made"]
+
+
+@pytest.mark.parametrize("case", ["proton-first", "proton-second", "jax-first", "jax-second"])
+def test_proton_and_jax_profiler(lab, note, case):
+    """Only one tool can have CUPTI. Whichever gets it, the program runs and no loss goes unmentioned."""
+    if case.startswith("jax") and not importlib.util.find_spec("jax"):
+        pytest.skip("JAX is not installed")
+    (lab.folder / "bare").mkdir()
+    bare = lab.start_bare("bare", ["env", "-C", "bare", *python("profilers.py", case)])
+    program = lab.start("recorded", python("profilers.py", case))
+    alone = json.loads(bare.finish().output)
+    result = json.loads(program.finish().output)
+    traced = any(program.trace.glob("*.tpt"))
+    recorded = program.recording.report()["executions"] if traced else 0
+    note(f"{result}, alone it saw {alone['seen']}, recorded {recorded}, {program.messages}")
+    assert len(program.messages) <= 1
+    assert program.messages or (traced and program.recording.runs_accounted_for() == result["made"])
+    if case == "proton-first":
+        assert result == alone
+
+
+def test_steps_back_from_a_subscriber_that_came_first(lab, note):
+    program = lab.start("second", scenario("after_other_tool", FLOOR), TPAGENT_CUPTI=wheel_cupti()).finish()
+    note(str(program.messages))
+    assert len(program.messages) == 1
+    assert "floor: 100 kernels, 0 dropped" in program.errors
+    assert not list(program.trace.glob("*.tpt"))
