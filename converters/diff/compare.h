@@ -76,11 +76,16 @@ struct tp_comparison {
     size_t unchanged_count;
 };
 
+// One track's part of tp_compare, also for TP_ALL_KERNELS. Release its causes.
+struct tp_change tp_compare_track(const struct tp_workload *workload, size_t track, struct tp_run_set before,
+                                  struct tp_run_set after, double threshold);
+
 // Neither set may be empty. threshold is a fraction.
 struct tp_comparison tp_compare(const struct tp_workload *workload, struct tp_run_set before,
                                 struct tp_run_set after, double threshold);
 void tp_comparison_release(struct tp_comparison *comparison);
 
-// Fills indices with the runs that the run at index is judged against, and returns their number: the latest sound
-// ones before it on the same GPU model, back to the last change that has a recorded cause.
-size_t tp_choose_baseline(const struct tp_workload *workload, size_t index, size_t indices[TP_MAX_BASELINE_RUNS]);
+// Fills indices with the runs that the run at index is judged against, and returns their number: the latest
+// sound ones before it on the same GPU model, back to the last change that has a recorded cause.
+size_t tp_choose_baseline(const struct tp_workload *workload, size_t index,
+                          size_t indices[TP_MAX_BASELINE_RUNS]);

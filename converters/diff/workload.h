@@ -21,7 +21,7 @@ struct tp_kernel_figures {
     struct tp_key top;
 };
 
-struct tp_run {
+struct tp_workload_run {
     struct tp_summary summary;
     char *path;
     uint64_t wall_ns;
@@ -31,8 +31,8 @@ struct tp_run {
     // The work label, or 1.
     double work;
     bool has_work;
-    // Why it can neither pass, fail nor enter a baseline, or NULL. With failed, the run itself went wrong; without,
-    // its recording did.
+    // Why it can neither pass, fail nor enter a baseline, or NULL. With failed, the run itself went wrong;
+    // without, its recording did.
     char *problem;
     bool failed;
     // Indexed by track, and as long as the workload has tracks.
@@ -51,12 +51,13 @@ struct tp_workload {
     const char *name;
     const char *branch;
     // Oldest first.
-    struct tp_run *runs;
+    struct tp_workload_run *runs;
     size_t run_count;
     size_t run_capacity;
     struct tp_track *tracks;
     size_t track_count;
-    // The TP_IN_* phases that the figures cover: steady, and warm-up too if a run did next to nothing after it.
+    // The TP_IN_* phases that the figures cover: steady, and warm-up too if a run did next to nothing after
+    // it.
     unsigned phases;
 };
 
@@ -66,7 +67,7 @@ void tp_workload_add_run(struct tp_workload *workload, struct tp_summary *summar
 void tp_workload_match(struct tp_workload *workload);
 void tp_workload_release(struct tp_workload *workload);
 
-static inline const struct tp_kernel_figures *tp_run_figures(const struct tp_run *run, size_t track)
+static inline const struct tp_kernel_figures *tp_run_figures(const struct tp_workload_run *run, size_t track)
 {
     return track == TP_ALL_KERNELS ? &run->total : &run->kernels[track];
 }

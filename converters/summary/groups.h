@@ -1,7 +1,7 @@
 // Sums a summary's rows over its processes, by any parts of their key. Every view is one such grouping.
 #pragma once
 
-#include "converters/summary/summary.h"
+#include "converters/summary/tally.h"
 
 enum {
     TP_BY_NAME = 1 << 0,
@@ -37,4 +37,6 @@ struct tp_groups {
 // by is a set of TP_BY_*, and phases one of TP_IN_*. The caller releases the result.
 struct tp_groups tp_summary_group(const struct tp_summary *summary, enum tp_table table, unsigned by,
                                   unsigned phases);
+// Takes the rows, and leaves the tally empty.
+struct tp_groups tp_groups_from_tally(struct tp_tally *tally);
 void tp_groups_release(struct tp_groups *groups);

@@ -34,6 +34,6 @@ double tp_loss_coverage(const struct tp_loss_totals *losses);
 
 // It exited, with any status, and its GPU reported no fault.
 bool tp_process_ended_cleanly(const struct tp_process_summary *process);
-// Such as "process 12 on node3 (rank 1) exited with status 2", which the caller frees. NULL after a clean exit
-// with status 0.
+// Such as "process 12 on node3 (rank 1) exited with status 2", which the caller frees. NULL after a clean
+// exit with status 0.
 char *tp_process_trouble(const struct tp_process_summary *process);

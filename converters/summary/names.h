@@ -1,5 +1,6 @@
-// Interned texts, call stacks and lists of facts. Within one tp_names, equal contents have equal pointers, which
-// stay valid until it is freed. NULL stands for "not observed" everywhere. One thread at a time may add to it.
+// Interned texts, call stacks and lists of facts. Within one tp_names, equal contents have equal pointers,
+// which stay valid until it is freed. NULL stands for "not observed" everywhere. One thread at a time may add
+// to it.
 #pragma once
 
 #include <stdbool.h>
@@ -8,7 +9,8 @@
 
 struct tp_names;
 
-// A frame of a stack, which stands for the whole stack down to it. An NVTX range has only caller and function.
+// A frame of a stack, which stands for the whole stack down to it. An NVTX range has only caller and
+// function.
 struct tp_call {
     const struct tp_call *caller;
     // Demangled. None of the three is NULL. A native frame has its library as file, and line 0.
@@ -32,6 +34,8 @@ struct tp_facts {
 
 struct tp_names *tp_names_new(void);
 void tp_names_free(struct tp_names *names);
+// While sealed it does not grow: new content gives a placeholder that equals no entry, and must not be kept.
+void tp_names_seal(struct tp_names *names, bool sealed);
 
 const char *tp_names_text(struct tp_names *names, const char *text);
 // The pointers inside call and items must come from names already. depth is ignored. No facts give NULL.
@@ -46,3 +50,8 @@ const struct tp_facts *tp_names_copy_facts(struct tp_names *names, const struct 
 const char *tp_facts_get(const struct tp_facts *facts, const char *name);
 // "NAME=VALUE NAME=VALUE", which the caller frees.
 char *tp_facts_text(const struct tp_facts *facts);
+// Orders by content, as strcmp does.
+int tp_facts_order(const struct tp_facts *a, const struct tp_facts *b);
+// The facts that a and b have in common.
+const struct tp_facts *tp_names_common_facts(struct tp_names *names, const struct tp_facts *a,
+                                             const struct tp_facts *b);

@@ -3,15 +3,17 @@
 
 #include "converters/summary/names.h"
 
+bool tp_is_user_call(const struct tp_call *call);
 // The innermost frame that is the user's own, not a framework's or generated; failing that the innermost.
 const struct tp_call *tp_user_call(const struct tp_call *stack);
-// "FILE:LINE in FUNCTION", or "FUNCTION in LIBRARY" for a native frame. Without whole_path, the file's base name.
+// "FILE:LINE in FUNCTION", or "FUNCTION in LIBRARY" for a native frame. Without whole_path, the file's base
+// name.
 char *tp_call_text(const struct tp_call *call, bool whole_path);
 // "OUTER > INNER".
 char *tp_range_text(const struct tp_call *range);
 
-// A demangled name in at most width bytes: without return type and parameters, then without namespaces, then with
-// ever fewer levels of template arguments. It may still be longer when nothing is left to drop.
+// A demangled name in at most width bytes: without return type and parameters, then without namespaces, then
+// with ever fewer levels of template arguments. It may still be longer when nothing is left to drop.
 char *tp_short_kernel_name(const char *name, size_t width);
 // How much of a name survives a recompilation: all but the number that Inductor appends.
 size_t tp_kernel_family_length(const char *name);

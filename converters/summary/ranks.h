@@ -17,7 +17,7 @@ struct tp_rank {
     uint64_t communication_ns;
     uint64_t busy_ns;
     uint64_t idle_ns;
-    // Its compute time after warm-up against the median of its run's other ranks: 0.2 is 20% more.
+    // Its compute time against the median of its run's ranks: 0.2 is 20% more.
     double excess;
     bool straggler;
     bool ended_cleanly;

@@ -42,4 +42,5 @@ void tp_stats_typical(const struct tp_stats *stats, double *mean_ns, double *var
 size_t tp_stats_packed_limit(const struct tp_stats *stats);
 uint8_t *tp_stats_pack(const struct tp_stats *stats, bool estimated, uint8_t *to);
 // Replaces the contents of stats. Returns the end of what it read, or NULL if the bytes are not valid.
-const uint8_t *tp_stats_unpack(struct tp_stats *stats, bool estimated, const uint8_t *from, const uint8_t *end);
+const uint8_t *tp_stats_unpack(struct tp_stats *stats, bool estimated, const uint8_t *from,
+                               const uint8_t *end);

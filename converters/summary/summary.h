@@ -1,5 +1,6 @@
-// A summary in memory: a set of processes, each with figures of its own. proto/summary.proto describes the fields.
-// It owns its processes, and borrows its tp_names, which many summaries may share. One thread at a time.
+// A summary in memory: a set of processes, each with figures of its own. proto/summary.proto describes the
+// fields. It owns its processes, and borrows its tp_names, which many summaries may share. One thread at a
+// time.
 #pragma once
 
 #include "converters/summary/names.h"
@@ -11,6 +12,8 @@ enum {
     TP_TRANSFER_KINDS = 6,
     TP_KEPT_GAPS = 5,
     TP_KEPT_LAUNCHES = 8,
+    // Higher device numbers, which only a malformed trace has, count as one.
+    TP_MAX_SUMMARY_DEVICES = 64,
 };
 
 enum tp_table {
@@ -87,7 +90,7 @@ struct tp_estimate_error {
     uint64_t error_ns;
 };
 
-struct tp_last_launch {
+struct tp_kept_launch {
     const char *kernel;
     const struct tp_call *stack;
     uint64_t time_ns;
@@ -98,6 +101,9 @@ struct tp_process_summary {
     // Never NULL.
     Tpagent__Header *header;
     Tpagent__Totals *totals;
+    // Set by tp_summary_settle: the header's, else the id of the first of the processes whose lifetimes
+    // overlap.
+    const char *run;
     bool ended;
     int32_t exit_status;
     uint64_t wall_ns;
@@ -114,7 +120,7 @@ struct tp_process_summary {
     size_t device_count;
     struct tp_estimate_error *errors;
     size_t error_count;
-    struct tp_last_launch last_launches[TP_KEPT_LAUNCHES];
+    struct tp_kept_launch last_launches[TP_KEPT_LAUNCHES];
     size_t last_launch_count;
 };
 
@@ -140,16 +146,24 @@ void tp_summary_release(struct tp_summary *summary);
 // Takes the process.
 void tp_summary_add_process(struct tp_summary *summary, struct tp_process_summary *process);
 void tp_summary_add_failure(struct tp_summary *summary, struct tp_failure failure);
+// Takes all that other holds. Both must have the same names.
+void tp_summary_move(struct tp_summary *summary, struct tp_summary *other);
 // Call after adding. Of several copies of a process it keeps the fullest, and warns if their totals differ.
 void tp_summary_settle(struct tp_summary *summary);
+size_t tp_summary_run_count(const struct tp_summary *summary);
 // The value of a label, from the first process or failure that has it, or NULL.
 const char *tp_summary_label(const struct tp_summary *summary, const char *key);
 
+// Adds all but the gaps.
+void tp_activity_add(struct tp_activity *activity, const struct tp_activity *other);
+
 void tp_process_summary_free(struct tp_process_summary *process);
+// Summed over its GPUs, without gaps.
+struct tp_activity tp_process_activity(const struct tp_process_summary *process);
 // Whether it was recorded in windows, under a budget.
 bool tp_process_is_sampled(const struct tp_process_summary *process);
 // NULL if the header does not describe that device.
-const Tpagent__Device *tp_process_device(const struct tp_process_summary *process, uint32_t index);
+const Tpagent__Device *tp_process_gpu(const struct tp_process_summary *process, uint32_t index);
 // Replaces the contents of stats with the row's figures.
-void tp_process_row_stats(const struct tp_process_summary *process, enum tp_table table, const struct tp_row *row,
-                          struct tp_stats *stats);
+void tp_process_row_stats(const struct tp_process_summary *process, enum tp_table table,
+                          const struct tp_row *row, struct tp_stats *stats);

@@ -1,0 +1,76 @@
+#include "converters/report/report.h"
+#include "converters/cli/command.h"
+#include "converters/summary/inputs.h"
+#include "converters/util/output.h"
+
+struct options {
+    int view;
+    bool json;
+    int64_t top;
+};
+
+static int print(const struct tp_report *report, const struct options *options)
+{
+    if (report->kernels_only && (report->view == TP_VIEW_NVTX || report->view == TP_VIEW_GRAPH))
+        return tp_error("--by %s with --kernel needs a trace: a summary does not keep the two together",
+                        tp_view_names[report->view]);
+    if (!options->json) {
+        struct tp_page page = tp_page_for(stdout);
+        tp_report_text(report, (size_t)options->top, false, &page);
+        tp_page_print(&page, stdout);
+        return TP_EXIT_OK;
+    }
+    if (!report->kernels.count && report->selection[0])
+        tp_warn("no kernel run matches the selection");
+    struct tp_output *output = tp_output_open(NULL, 0);
+    if (!output)
+        return TP_EXIT_FAILED;
+    tp_report_json(report, &(struct tp_json){.out = tp_output_buffer(output)});
+    return tp_output_commit(output) ? TP_EXIT_OK : TP_EXIT_FAILED;
+}
+
+static int run(const struct tp_invocation *invocation)
+{
+    const struct options *options = invocation->options;
+    const struct tp_selection *selection = &invocation->selection;
+    struct tp_summary summary = {.names = tp_names_new()};
+    int status = TP_EXIT_FAILED;
+    if (tp_summary_load(&summary, invocation->operands, invocation->operand_count, selection, 0)) {
+        struct tp_report report = tp_report_make(&summary, (enum tp_view)options->view);
+        // Ranks that were not asked for are not missing.
+        if (selection->host || selection->rank >= 0)
+            report.ranks.missing_count = 0;
+        status = print(&report, options);
+        tp_report_release(&report);
+    }
+    tp_summary_release(&summary);
+    tp_names_free(summary.names);
+    return status;
+}
+
+static const struct tp_option option_table[] = {
+    {"by", 0, TP_OPTION_CHOICE, offsetof(struct options, view), .choices = tp_view_names,
+     .help = "What each row is. Default: kernel."},
+    {"json", 0, TP_OPTION_FLAG, offsetof(struct options, json),
+     .help = "Print one JSON object, with every row."},
+    {"top", 0, TP_OPTION_COUNT, offsetof(struct options, top), "N",
+     .help = "Rows in the table, or 0 for all. Default: 25."},
+    {0},
+};
+
+const struct tp_command tp_command_report = {
+    .name = "report",
+    .usage = "INPUT... [--by VIEW] [--json]",
+    .summary = "Show where the GPU time went.",
+    .description =
+        "An INPUT is a trace folder, a segment, a summary, or a folder of those. Besides the table, the "
+        "report has busy and idle time, the longest gaps, copies, losses, stragglers, and kernels that "
+        "spill or were compiled more than once.",
+    .options = option_table,
+    .options_size = sizeof(struct options),
+    .defaults = &(const struct options){.top = 25},
+    .selects = true,
+    .min_operands = 1,
+    .max_operands = SIZE_MAX,
+    .run = run,
+};

@@ -1,0 +1,115 @@
+#include "converters/report/findings.h"
+
+#include "converters/summary/facts.h"
+#include "converters/summary/groups.h"
+
+struct builds {
+    TP_ARRAY(const struct tp_facts *) list;
+    bool spills;
+};
+
+static void free_builds(void *builds)
+{
+    free(((struct builds *)builds)->list.items);
+    free(builds);
+}
+
+static uint64_t number_of(const struct tp_facts *build, const char *name)
+{
+    const char *value = tp_facts_get(build, name);
+    return value ? strtoull(value, NULL, 10) : 0;
+}
+
+static struct tp_build_difference values_of(const struct builds *builds, const char *fact)
+{
+    struct tp_build_difference difference = {.fact = fact};
+    struct tp_map seen = {0};
+    for (size_t i = 0; i < builds->list.count; i++) {
+        const char *value = tp_facts_get(builds->list.items[i], fact);
+        value = value ? value : "unset";
+        if (tp_map_add(&seen, value, strlen(value)))
+            TP_PUSH(difference.values, value);
+    }
+    tp_map_free(&seen, NULL);
+    return difference;
+}
+
+// These follow from what was compiled, so they are named only when nothing else differs.
+static bool is_outcome(const char *fact)
+{
+    return strcmp(fact, TP_FACT_IR) == 0 || strcmp(fact, TP_FACT_REGISTERS) == 0 ||
+           strcmp(fact, TP_FACT_SPILLS) == 0 || strcmp(fact, TP_FACT_STATIC_SHARED) == 0;
+}
+
+static void find_differences(const struct builds *builds, bool outcomes,
+                             struct tp_recompilation *recompilation)
+{
+    struct tp_map seen = {0};
+    tp_map_add(&seen, TP_FACT_HASH, strlen(TP_FACT_HASH));
+    for (size_t i = 0; i < builds->list.count; i++) {
+        for (size_t k = 0; k < builds->list.items[i]->count; k++) {
+            const char *fact = builds->list.items[i]->items[k].name;
+            if (is_outcome(fact) != outcomes || !tp_map_add(&seen, fact, strlen(fact)))
+                continue;
+            struct tp_build_difference difference = values_of(builds, fact);
+            if (difference.values.count > 1)
+                TP_PUSH(recompilation->differences, difference);
+            else
+                free(difference.values.items);
+        }
+    }
+    tp_map_free(&seen, NULL);
+}
+
+struct tp_findings tp_find_findings(const struct tp_summary *summary)
+{
+    struct tp_findings findings = {0};
+    struct tp_groups groups =
+        tp_summary_group(summary, TP_TABLE_KERNELS, TP_BY_NAME | TP_BY_BUILD, TP_IN_STEADY | TP_IN_WARM_UP);
+    struct tp_map by_kernel = {0};
+    for (size_t i = 0; i < groups.count; i++) {
+        const struct tp_key *key = &groups.items[i].key;
+        struct tp_map_entry *entry = tp_map_put_text(&by_kernel, key->name);
+        struct builds *builds = entry->value = entry->value ? entry->value : tp_alloc(1, sizeof *builds);
+        uint64_t spilled = number_of(key->build, TP_FACT_SPILLS);
+        if (spilled && !builds->spills)
+            TP_PUSH(findings.spills,
+                    (struct tp_spill){key->name, spilled, number_of(key->build, TP_FACT_REGISTERS),
+                                      groups.items[i].stats.total_ns});
+        builds->spills |= spilled > 0;
+        // Only Triton's count: a library may hold one kernel in several modules without having compiled
+        // anything.
+        if (tp_facts_get(key->build, TP_FACT_HASH) && tp_facts_get(key->build, TP_FACT_WARPS))
+            TP_PUSH(builds->list, key->build);
+    }
+    for (size_t i = 0; i < by_kernel.entries.count; i++) {
+        const struct builds *builds = by_kernel.entries.items[i].value;
+        struct tp_build_difference hashes = values_of(builds, TP_FACT_HASH);
+        free(hashes.values.items);
+        struct tp_recompilation recompilation = {
+            .kernel = tp_names_text(summary->names, by_kernel.entries.items[i].key),
+            .compilations = hashes.values.count};
+        if (recompilation.compilations < 2)
+            continue;
+        find_differences(builds, false, &recompilation);
+        if (!recompilation.differences.count)
+            find_differences(builds, true, &recompilation);
+        TP_PUSH(findings.recompilations, recompilation);
+    }
+    tp_map_free(&by_kernel, free_builds);
+    tp_groups_release(&groups);
+    return findings;
+}
+
+void tp_findings_release(struct tp_findings *findings)
+{
+    for (size_t i = 0; i < findings->recompilations.count; i++) {
+        struct tp_recompilation *recompilation = &findings->recompilations.items[i];
+        for (size_t k = 0; k < recompilation->differences.count; k++)
+            free(recompilation->differences.items[k].values.items);
+        free(recompilation->differences.items);
+    }
+    free(findings->recompilations.items);
+    free(findings->spills.items);
+    *findings = (struct tp_findings){0};
+}

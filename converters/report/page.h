@@ -1,0 +1,56 @@
+// Text for a terminal: lines and tables that fit its width. Whatever bytes it is given stay plain text.
+#pragma once
+
+#include "converters/util/buffer.h"
+#include "converters/util/memory.h"
+
+#include <stdbool.h>
+#include <stdio.h>
+
+enum tp_style {
+    TP_STYLE_PLAIN,
+    TP_STYLE_HEADING,
+    TP_STYLE_FAINT,
+    TP_STYLE_ALERT,
+};
+
+struct tp_page {
+    struct tp_buffer text;
+    size_t width;
+    bool color;
+};
+
+// Takes its width and colour from the stream, COLUMNS and NO_COLOR.
+struct tp_page tp_page_for(FILE *stream);
+// Also releases the page.
+void tp_page_print(struct tp_page *page, FILE *stream);
+
+// A line that is too long continues below, indented.
+TP_PRINTF(3) void tp_page_line(struct tp_page *page, enum tp_style style, const char *format, ...);
+void tp_page_blank(struct tp_page *page);
+// A kernel's name for use in a sentence, which the caller frees.
+char *tp_page_kernel_name(const char *name);
+
+enum {
+    TP_MAX_COLUMNS = 12,
+};
+
+// The first column is a label, which gets the width that the others leave. They are aligned right.
+struct tp_table_row {
+    char *cells[TP_MAX_COLUMNS];
+    // Printed below the row, or NULL.
+    char *detail;
+    enum tp_style style;
+};
+
+struct tp_text_table {
+    // The first row has the headings. On a narrow page, columns go from the right.
+    TP_ARRAY(struct tp_table_row) rows;
+    // Labels are shortened as C++ names are.
+    bool kernel_labels;
+};
+
+// cells ends with NULL. Returns the row, which holds until the next is added.
+struct tp_table_row *tp_table_add(struct tp_text_table *table, const char *const *cells);
+// Also releases the table.
+void tp_page_table(struct tp_page *page, struct tp_text_table *table);

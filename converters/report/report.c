@@ -1,0 +1,118 @@
+#include "converters/report/report.h"
+
+#include "converters/summary/inputs.h"
+#include "converters/summary/naming.h"
+
+#include <math.h>
+
+// Standard errors on either side of an estimate that hold the truth 95 times in 100.
+#define ERRORS_IN_RANGE 2.0
+
+const char *const tp_view_names[] = {"kernel", "stack", "nvtx", "shape", "graph", "rank", "process", NULL};
+
+const char *const tp_transfer_kind_names[TP_TRANSFER_KINDS] = {
+    "other_copy", "host_to_device", "device_to_host", "device_to_device", "peer_to_peer", "memset"};
+
+static struct tp_groups group_by_user_line(const struct tp_summary *summary)
+{
+    struct tp_groups stacks =
+        tp_summary_group(summary, TP_TABLE_KERNELS, TP_BY_NAME | TP_BY_STACK, TP_IN_ANY_PHASE);
+    struct tp_tally kernels = {0};
+    for (size_t i = 0; i < stacks.count; i++) {
+        struct tp_key key = {.name = stacks.items[i].key.name,
+                             .stack = tp_user_call(stacks.items[i].key.stack)};
+        tp_stats_merge(&tp_tally_row(&kernels, &key, TPAGENT__PHASE__PHASE_STEADY)->stats,
+                       &stacks.items[i].stats);
+    }
+    tp_tally_sort(&kernels);
+    struct tp_tally lines = {0};
+    for (size_t i = 0; i < kernels.count; i++) {
+        const struct tp_tally_row *kernel = kernels.rows[i];
+        struct tp_tally_row *line =
+            tp_tally_row(&lines, &(struct tp_key){.stack = kernel->key.stack}, TPAGENT__PHASE__PHASE_STEADY);
+        line->key.name = line->key.name ? line->key.name : kernel->key.name;
+        tp_stats_merge(&line->stats, &kernel->stats);
+    }
+    tp_tally_release(&kernels);
+    tp_groups_release(&stacks);
+    return tp_groups_from_tally(&lines);
+}
+
+static struct tp_groups group_for(const struct tp_summary *summary, enum tp_view view)
+{
+    switch (view) {
+    case TP_VIEW_STACK:
+        return group_by_user_line(summary);
+    case TP_VIEW_NVTX:
+        return tp_summary_group(summary, TP_TABLE_RANGES, TP_BY_STACK, TP_IN_ANY_PHASE);
+    case TP_VIEW_SHAPE:
+        return tp_summary_group(summary, TP_TABLE_KERNELS, TP_BY_NAME | TP_BY_SHAPE, TP_IN_ANY_PHASE);
+    case TP_VIEW_GRAPH:
+        return tp_summary_group(summary, TP_TABLE_GRAPHS, TP_BY_NAME | TP_BY_STACK, TP_IN_ANY_PHASE);
+    default:
+        return (struct tp_groups){0};
+    }
+}
+
+static void add_gap(struct tp_report *report, const struct tp_process_summary *process, struct tp_gap gap)
+{
+    size_t at = report->gaps.count;
+    TP_RESERVE(report->gaps, at + 1);
+    for (; at && report->gaps.items[at - 1].gap.duration_ns < gap.duration_ns; at--)
+        report->gaps.items[at] = report->gaps.items[at - 1];
+    report->gaps.items[at] = (struct tp_report_gap){gap, process};
+    report->gaps.count += report->gaps.count < TP_KEPT_GAPS;
+}
+
+static void add_process(struct tp_report *report, const struct tp_process_summary *process)
+{
+    report->sampled |= tp_process_is_sampled(process);
+    report->kernels_only |= tp_process_has_kernels_only(process);
+    report->selection = process->selection[0] ? process->selection : report->selection;
+    for (size_t i = 0; i < process->device_count; i++) {
+        const struct tp_activity *activity = &process->devices[i].all;
+        tp_activity_add(&report->activity, activity);
+        for (size_t k = 0; k < activity->gap_count; k++)
+            add_gap(report, process, activity->gaps[k]);
+    }
+    // Each process times its windows by its own dice, so variances add.
+    for (size_t i = 0; i < process->error_count; i++) {
+        const struct tp_estimate_error *error = &process->errors[i];
+        struct tp_map_entry *entry = tp_map_put_text(&report->variances, error->kernel ? error->kernel : "");
+        entry->value = entry->value ? entry->value : tp_alloc(1, sizeof(double));
+        *(double *)entry->value += (double)error->error_ns * (double)error->error_ns;
+    }
+}
+
+struct tp_report tp_report_make(const struct tp_summary *summary, enum tp_view view)
+{
+    struct tp_report report = {.summary = summary,
+                               .view = view,
+                               .run_count = tp_summary_run_count(summary),
+                               .kernels =
+                                   tp_summary_group(summary, TP_TABLE_KERNELS, TP_BY_NAME, TP_IN_ANY_PHASE),
+                               .rows = group_for(summary, view),
+                               .ranks = tp_summary_ranks(summary, false),
+                               .losses = tp_summary_losses(summary),
+                               .findings = tp_find_findings(summary),
+                               .selection = ""};
+    for (size_t i = 0; i < summary->process_count; i++)
+        add_process(&report, summary->processes[i]);
+    return report;
+}
+
+void tp_report_release(struct tp_report *report)
+{
+    tp_groups_release(&report->kernels);
+    tp_groups_release(&report->rows);
+    tp_ranks_release(&report->ranks);
+    tp_findings_release(&report->findings);
+    tp_map_free(&report->variances, free);
+    free(report->gaps.items);
+}
+
+double tp_report_error_ns(const struct tp_report *report, const char *kernel)
+{
+    const double *variance = tp_map_get_text(&report->variances, kernel ? kernel : "");
+    return variance ? ERRORS_IN_RANGE * sqrt(*variance) : 0;
+}

@@ -1,0 +1,15 @@
+// Summaries as .tps files.
+#pragma once
+
+#include "converters/summary/summary.h"
+#include "converters/util/buffer.h"
+
+// Adds the file's processes and failures to summary, which then needs settling. A file counts whole or not at
+// all: returns NULL, or why it was refused, for the caller to free. Prints nothing.
+char *tp_summary_read(struct tp_summary *summary, const char *path);
+
+// summary must be settled. Prints the cause and returns false on failure.
+bool tp_summary_write(const struct tp_summary *summary, const char *path);
+
+// A deep copy, to be released by its type's free_unpacked.
+void *tp_message_copy(const ProtobufCMessage *message);

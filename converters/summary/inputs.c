@@ -1,0 +1,144 @@
+#include "converters/summary/inputs.h"
+
+#include "converters/summary/file.h"
+#include "converters/summary/from_trace.h"
+#include "converters/summary/naming.h"
+#include "converters/util/map.h"
+#include "converters/util/progress.h"
+
+bool tp_process_has_kernels_only(const struct tp_process_summary *process)
+{
+    return process->tables[TP_TABLE_KERNELS].count && !process->tables[TP_TABLE_RANGES].count;
+}
+
+// verdicts maps each name seen to itself if it is selected, and to the map if it is not.
+static bool selects_name(const struct tp_selection *selection, const char *name, struct tp_map *verdicts)
+{
+    struct tp_map_entry *entry = tp_map_put(verdicts, (const void *)&name, sizeof name);
+    if (!entry->value)
+        entry->value = tp_selects_kernel(selection, name, name) ? (void *)name : verdicts;
+    return entry->value == name;
+}
+
+static void select_rows(struct tp_process_summary *process, enum tp_table table,
+                        const struct tp_selection *selection, struct tp_map *verdicts)
+{
+    struct tp_rows *rows = &process->tables[table];
+    size_t kept = 0;
+    uint32_t size = 0;
+    for (size_t i = 0; i < rows->count; i++) {
+        struct tp_row row = rows->items[i];
+        uint32_t length =
+            (i + 1 < rows->count ? rows->items[i + 1].offset : (uint32_t)rows->figures_size) - row.offset;
+        if (selection->steady && row.phase != TPAGENT__PHASE__PHASE_STEADY)
+            continue;
+        if (selection->kernels.texts.count &&
+            (table != TP_TABLE_KERNELS || !selects_name(selection, row.key.name, verdicts)))
+            continue;
+        memmove(rows->figures + size, rows->figures + row.offset, length);
+        row.offset = size;
+        size += length;
+        rows->items[kept++] = row;
+    }
+    rows->count = kept;
+    rows->figures_size = size;
+}
+
+// Rows do not say which GPU they ran on or when, so only sums over the process remain.
+static void recount_devices(struct tp_process_summary *process)
+{
+    if (!process->device_count)
+        return;
+    struct tp_device_summary device = {.index = process->device_count == 1 ? process->devices[0].index
+                                                                           : UINT32_MAX};
+    const struct tp_rows *rows = &process->tables[TP_TABLE_KERNELS];
+    struct tp_stats stats = {0};
+    for (const struct tp_row *row = rows->items; rows->count && row < rows->items + rows->count; row++) {
+        tp_process_row_stats(process, TP_TABLE_KERNELS, row, &stats);
+        struct tp_activity *activities[] = {&device.all, &device.steady};
+        for (size_t i = 0; i < (row->phase == TPAGENT__PHASE__PHASE_STEADY ? 2 : 1); i++) {
+            activities[i]->runs += stats.count;
+            activities[i]->kernel_ns += stats.total_ns;
+            activities[i]->communication_ns += tp_is_communication_kernel(row->key.name) ? stats.total_ns : 0;
+        }
+    }
+    tp_stats_release(&stats);
+    process->devices[0] = device;
+    process->device_count = 1;
+}
+
+static void select_within(struct tp_names *names, struct tp_process_summary *process,
+                          const struct tp_selection *selection, struct tp_map *verdicts)
+{
+    for (enum tp_table table = 0; table < TP_TABLES; table++)
+        select_rows(process, table, selection, verdicts);
+    for (size_t i = 0; selection->steady && i < process->device_count; i++)
+        process->devices[i].all = process->devices[i].steady;
+    if (selection->kernels.texts.count)
+        recount_devices(process);
+    char *added = tp_selection_text(selection);
+    char *both = tp_sprintf("%s%s%s", process->selection, process->selection[0] ? " " : "", added);
+    process->selection = tp_names_text(names, both);
+    free(both);
+    free(added);
+}
+
+bool tp_summary_select(struct tp_summary *summary, const struct tp_selection *selection)
+{
+    if (summary->process_count &&
+        (selection->ranges.texts.count || selection->from >= 0 || selection->to >= 0)) {
+        tp_error("--nvtx, --from and --to need a trace: a summary does not keep single runs");
+        return false;
+    }
+    struct tp_map verdicts = {0};
+    size_t kept = 0;
+    for (size_t i = 0; i < summary->process_count; i++) {
+        struct tp_process_summary *process = summary->processes[i];
+        bool in_run =
+            !selection->run || tp_selects_all_runs(selection) || strcmp(selection->run, process->run) == 0;
+        if (!in_run || !tp_selects_process(selection, process->header->host, process->header->rank)) {
+            tp_process_summary_free(process);
+            continue;
+        }
+        if (tp_selection_is_partial(selection))
+            select_within(summary->names, process, selection, &verdicts);
+        summary->processes[kept++] = process;
+    }
+    summary->process_count = kept;
+    tp_map_free(&verdicts, NULL);
+    return true;
+}
+
+static bool read_summaries(struct tp_summary *summary, const struct tp_trace *trace)
+{
+    char *problem = NULL;
+    tp_progress_begin("reading summaries", trace->summaries.count);
+    for (size_t i = 0; !problem && i < trace->summaries.count; i++) {
+        problem = tp_summary_read(summary, trace->summaries.items[i]);
+        if (problem)
+            tp_error("%s: %s", trace->summaries.items[i], problem);
+        tp_progress_advance(1);
+    }
+    tp_progress_end();
+    bool read = !problem;
+    free(problem);
+    tp_summary_settle(summary);
+    return read && tp_summary_select(summary, &trace->selection);
+}
+
+bool tp_summary_load(struct tp_summary *summary, const char *const *paths, size_t count,
+                     const struct tp_selection *selection, unsigned flags)
+{
+    struct tp_trace *trace = tp_trace_open(paths, count, selection, flags | TP_TRACE_SUMMARIES);
+    bool loaded = trace && read_summaries(summary, trace);
+    if (loaded) {
+        tp_summary_add_trace(summary, trace);
+        tp_summary_settle(summary);
+    }
+    if (loaded && !summary->process_count && !summary->failure_count && !(flags & TP_TRACE_MAY_BE_EMPTY)) {
+        tp_error("no process matches the selection");
+        loaded = false;
+    }
+    tp_trace_close(trace);
+    return loaded;
+}

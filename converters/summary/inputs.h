@@ -1,0 +1,17 @@
+// Reads a command's INPUT operands, traces and summaries alike, into one summary.
+#pragma once
+
+#include "converters/summary/summary.h"
+#include "converters/trace/selection.h"
+
+// flags are TP_TRACE_*. Settles the summary. Prints the cause and returns false if an input cannot be read
+// whole or nothing is selected.
+bool tp_summary_load(struct tp_summary *summary, const char *const *paths, size_t count,
+                     const struct tp_selection *selection, unsigned flags);
+
+// Drops from a settled summary what the selection leaves out. Prints why and returns false if that takes a
+// trace.
+bool tp_summary_select(struct tp_summary *summary, const struct tp_selection *selection);
+
+// Whether it lacks ranges, graphs and busy time, because --kernel was applied to a summary.
+bool tp_process_has_kernels_only(const struct tp_process_summary *process);

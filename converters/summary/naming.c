@@ -1,0 +1,219 @@
+#include "converters/summary/naming.h"
+
+#include "converters/util/memory.h"
+#include "converters/util/text.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define INDUCTOR_PREFIX "triton_"
+
+static bool contains_any(const char *text, const char *const *parts)
+{
+    for (; *parts; parts++)
+        if (strstr(text, *parts))
+            return true;
+    return false;
+}
+
+static bool starts_with_any(const char *text, const char *const *prefixes)
+{
+    for (; *prefixes; prefixes++)
+        if (tp_starts_with(text, *prefixes))
+            return true;
+    return false;
+}
+
+// Inductor writes its code to CACHE/ab/cab<49 more base-32 digits>.py, and the cache can be anywhere.
+static bool is_generated_file(const char *path)
+{
+    const char *name = tp_base_name(path);
+    size_t digits = strspn(name, "abcdefghijklmnopqrstuvwxyz234567");
+    return name[0] == '<' ? strcmp(name, "<string>") != 0 && strcmp(name, "<stdin>") != 0
+                          : name[0] == 'c' && digits == 52 && strcmp(name + digits, ".py") == 0;
+}
+
+enum ownership {
+    FRAMEWORK,
+    // An installed package: the user's own only if nothing else is.
+    PACKAGE,
+    OWN,
+};
+
+static enum ownership python_ownership(const struct tp_call *call)
+{
+    static const char *const frameworks[] = {"-packages/torch/",  "-packages/triton/", "-packages/jax/",
+                                             "-packages/cupy/",   "/torch/_",          "/torch/nn/",
+                                             "/torch/autograd/",  "/torch/cuda/",      "/triton/runtime/",
+                                             "/triton/backends/", "/torchinductor_",   NULL};
+    if (contains_any(call->file, frameworks) || is_generated_file(call->file))
+        return FRAMEWORK;
+    // Launchers are compiled from strings, and so is `python -c`, whose frames are the outermost.
+    if (call->file[0] == '<') {
+        for (const struct tp_call *caller = call->caller; caller; caller = caller->caller)
+            if (strcmp(caller->file, call->file) != 0)
+                return FRAMEWORK;
+        return OWN;
+    }
+    if (strstr(call->file, "/site-packages/") || strstr(call->file, "/dist-packages/"))
+        return PACKAGE;
+    return strstr(call->file, "/lib/python3") ? FRAMEWORK : OWN;
+}
+
+static enum ownership native_ownership(const struct tp_call *call)
+{
+    static const char *const libraries[] = {"libcu",     "libnv",  "libnccl",   "libtpagent",
+                                            "libc.so",   "ld-",    "libstdc++", "libpthread",
+                                            "libpython", "python", NULL};
+    static const char *const functions[] = {"cudaLaunch",
+                                            "cudaGraphLaunch",
+                                            "__cuda",
+                                            "__device_stub",
+                                            "__wrapper__device_stub",
+                                            "libcudart_static",
+                                            "cudaError ",
+                                            "_start",
+                                            NULL};
+    if (!call->function[0] || starts_with_any(tp_base_name(call->file), libraries) ||
+        starts_with_any(call->function, functions))
+        return FRAMEWORK;
+    return strstr(call->file, "-packages/") || strstr(call->file, "libtorch") ? PACKAGE : OWN;
+}
+
+static enum ownership ownership_of(const struct tp_call *call)
+{
+    return call->line ? python_ownership(call) : native_ownership(call);
+}
+
+bool tp_is_user_call(const struct tp_call *call)
+{
+    return ownership_of(call) == OWN;
+}
+
+const struct tp_call *tp_user_call(const struct tp_call *stack)
+{
+    const struct tp_call *best = stack;
+    enum ownership best_ownership = FRAMEWORK;
+    for (const struct tp_call *call = stack; call && best_ownership != OWN; call = call->caller) {
+        enum ownership ownership = ownership_of(call);
+        if (ownership > best_ownership) {
+            best = call;
+            best_ownership = ownership;
+        }
+    }
+    return best;
+}
+
+char *tp_call_text(const struct tp_call *call, bool whole_path)
+{
+    if (!call)
+        return tp_strdup("(no stack)");
+    if (!call->line && !call->file[0] && call->function[0])
+        return tp_strdup(call->function);
+    const char *file = whole_path ? call->file : tp_base_name(call->file);
+    if (call->line)
+        return tp_sprintf("%s:%u in %s", file, call->line, call->function);
+    char *function =
+        tp_short_kernel_name(call->function[0] ? call->function : "?", whole_path ? SIZE_MAX : 60);
+    char *text = tp_sprintf("%s in %s", function, file[0] ? file : "?");
+    free(function);
+    return text;
+}
+
+char *tp_range_text(const struct tp_call *range)
+{
+    char *text = tp_strdup(range ? range->function : "(no range)");
+    for (range = range ? range->caller : NULL; range; range = range->caller) {
+        char *longer = tp_sprintf("%s > %s", range->function, text);
+        free(text);
+        text = longer;
+    }
+    return text;
+}
+
+static void drop_signature(char *name)
+{
+    if (tp_starts_with(name, "void "))
+        memmove(name, name + 5, strlen(name + 5) + 1);
+    size_t length = strlen(name);
+    if (!length || name[length - 1] != ')')
+        return;
+    int depth = 0;
+    while (length-- > 1) {
+        depth += (name[length] == ')') - (name[length] == '(');
+        if (!depth) {
+            name[length] = '\0';
+            return;
+        }
+    }
+}
+
+static void drop_namespaces(char *name)
+{
+    static const char anonymous[] = "(anonymous namespace)::";
+    char *to = name;
+    for (const char *from = name; *from;) {
+        if (tp_starts_with(from, anonymous)) {
+            from += sizeof anonymous - 1;
+        } else if (tp_starts_with(from, "::") && to > name &&
+                   (isalnum((unsigned char)to[-1]) || to[-1] == '_')) {
+            while (to > name && (isalnum((unsigned char)to[-1]) || to[-1] == '_'))
+                to--;
+            from += 2;
+        } else {
+            *to++ = *from++;
+        }
+    }
+    *to = '\0';
+}
+
+// Empties the brackets nested deeper than levels. What is left of a lambda says nothing, and goes too.
+static void drop_arguments(char *name, int levels)
+{
+    char *to = name;
+    int depth = 0;
+    for (const char *from = name; *from; from++) {
+        if ((*from == '>' || *from == ')' || *from == '}') && depth)
+            depth--;
+        if (depth <= levels)
+            *to++ = *from;
+        if (*from == '<' || *from == '(' || *from == '{')
+            depth++;
+    }
+    *to = '\0';
+    static const char *const noise[] = {"::{}()", "::operator()() const", "::operator()()", NULL};
+    for (const char *const *part = noise; *part; part++)
+        for (char *at = name; (at = strstr(at, *part));)
+            memmove(at, at + strlen(*part), strlen(at + strlen(*part)) + 1);
+}
+
+char *tp_short_kernel_name(const char *name, size_t width)
+{
+    char *text = tp_strdup(name);
+    if (strlen(text) > width)
+        drop_signature(text);
+    if (strlen(text) > width)
+        drop_namespaces(text);
+    // The first level stays: it is all that tells one elementwise kernel from the next.
+    for (int levels = 4; levels >= 1 && strlen(text) > width; levels--)
+        drop_arguments(text, levels);
+    return text;
+}
+
+size_t tp_kernel_family_length(const char *name)
+{
+    size_t whole = strlen(name);
+    size_t length = whole;
+    while (length && isdigit((unsigned char)name[length - 1]))
+        length--;
+    bool numbered = tp_starts_with(name, INDUCTOR_PREFIX) && length < whole && name[length - 1] == '_';
+    return numbered ? length - 1 : whole;
+}
+
+bool tp_is_communication_kernel(const char *name)
+{
+    static const char *const marks[] = {"ncclDevKernel", "ncclKernel",          "ncclSymDevKernel", "nvshmem",
+                                        "mscclKernel",   "cross_device_reduce", "deep_ep::",        NULL};
+    return contains_any(name, marks);
+}

@@ -1,0 +1,229 @@
+#include "converters/summary/stats.h"
+
+#include "converters/util/memory.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    // 64 buckets to each doubling put a bucket's middle within 1/128 of all its durations.
+    SUB_BUCKET_BITS = 6,
+    SUB_BUCKETS = 1 << SUB_BUCKET_BITS,
+    MAX_VARINT_BYTES = 10,
+    // With fewer runs, the slowest cannot be told to be an outlier.
+    FEWEST_RUNS_TO_CLIP = 5,
+};
+
+#define MAX_RUNS ((UINT64_C(1) << 52) - 1)
+
+static uint32_t bucket_of(uint64_t duration_ns)
+{
+    if (duration_ns < SUB_BUCKETS)
+        return (uint32_t)duration_ns;
+    int shift = 63 - __builtin_clzll(duration_ns) - SUB_BUCKET_BITS;
+    return (uint32_t)(shift * SUB_BUCKETS) + (uint32_t)(duration_ns >> shift);
+}
+
+// Returns the bucket's position. No bucket before from has an index as high.
+static size_t add_to_bucket(struct tp_stats *stats, size_t from, uint32_t index, uint64_t count)
+{
+    size_t low = from;
+    for (size_t high = stats->bucket_count; low < high && stats->buckets[low].index != index;) {
+        size_t middle = (low + high) / 2;
+        if (stats->buckets[middle].index < index)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    if (low == stats->bucket_count || stats->buckets[low].index != index) {
+        if (stats->bucket_count == stats->bucket_capacity) {
+            size_t capacity = stats->bucket_capacity;
+            stats->buckets = tp_grow(stats->buckets, &capacity, capacity + 1, sizeof *stats->buckets);
+            stats->bucket_capacity = (uint32_t)capacity;
+        }
+        memmove(stats->buckets + low + 1, stats->buckets + low,
+                (stats->bucket_count++ - low) * sizeof *stats->buckets);
+        stats->buckets[low] = (struct tp_bucket){.index = index};
+    }
+    stats->buckets[low].count += count;
+    return low;
+}
+
+static void widen(struct tp_stats *stats, uint64_t min_ns, uint64_t max_ns)
+{
+    if (!stats->count || min_ns < stats->min_ns)
+        stats->min_ns = min_ns;
+    if (max_ns > stats->max_ns)
+        stats->max_ns = max_ns;
+}
+
+void tp_stats_release(struct tp_stats *stats)
+{
+    free(stats->buckets);
+    *stats = (struct tp_stats){0};
+}
+
+void tp_stats_add(struct tp_stats *stats, uint64_t duration_ns, double weight)
+{
+    widen(stats, duration_ns, duration_ns);
+    stats->count++;
+    stats->total_ns += duration_ns;
+    stats->estimated_count += weight;
+    stats->estimated_ns += weight * (double)duration_ns;
+    add_to_bucket(stats, 0, bucket_of(duration_ns), 1);
+}
+
+void tp_stats_merge(struct tp_stats *stats, const struct tp_stats *other)
+{
+    if (!other->count)
+        return;
+    widen(stats, other->min_ns, other->max_ns);
+    stats->count += other->count;
+    stats->total_ns += other->total_ns;
+    stats->estimated_count += other->estimated_count;
+    stats->estimated_ns += other->estimated_ns;
+    for (size_t i = 0, from = 0; i < other->bucket_count; i++)
+        from = add_to_bucket(stats, from, other->buckets[i].index, other->buckets[i].count) + 1;
+}
+
+uint64_t tp_stats_bucket_ns(const struct tp_stats *stats, size_t position)
+{
+    uint64_t middle = stats->buckets[position].index;
+    if (middle / SUB_BUCKETS > 1) {
+        uint64_t shift = middle / SUB_BUCKETS - 1;
+        middle = ((middle - shift * SUB_BUCKETS) << shift) + (UINT64_C(1) << (shift - 1));
+    }
+    if (middle < stats->min_ns)
+        return stats->min_ns;
+    return middle > stats->max_ns ? stats->max_ns : middle;
+}
+
+// The position of the bucket that holds the rank-th shortest run, from 1.
+static size_t position_of_rank(const struct tp_stats *stats, uint64_t rank)
+{
+    size_t position = 0;
+    for (uint64_t seen = stats->buckets[0].count; seen < rank && position + 1 < stats->bucket_count;)
+        seen += stats->buckets[++position].count;
+    return position;
+}
+
+uint64_t tp_stats_quantile(const struct tp_stats *stats, double fraction)
+{
+    uint64_t rank = (uint64_t)ceil(fraction * (double)stats->count);
+    if (rank >= stats->count)
+        return stats->max_ns;
+    return rank <= 1 ? stats->min_ns : tp_stats_bucket_ns(stats, position_of_rank(stats, rank));
+}
+
+void tp_stats_typical(const struct tp_stats *stats, double *mean_ns, double *variance)
+{
+    *mean_ns = *variance = 0;
+    if (!stats->count)
+        return;
+    uint64_t clipped = stats->count < FEWEST_RUNS_TO_CLIP ? 0 : (stats->count + 99) / 100;
+    size_t limit = position_of_rank(stats, stats->count - clipped);
+    double count = (double)stats->count;
+    double sum = 0;
+    double squares = 0;
+    double excess = 0;
+    for (size_t i = 0; i < stats->bucket_count; i++) {
+        double runs = (double)stats->buckets[i].count;
+        double duration = (double)tp_stats_bucket_ns(stats, i < limit ? i : limit);
+        sum += runs * duration;
+        squares += runs * duration * duration;
+        excess += runs * ((double)tp_stats_bucket_ns(stats, i) - duration);
+    }
+    // The exact total is the better start, unless the outliers dwarf it and their buckets' width would show.
+    *mean_ns = (excess < sum ? (double)stats->total_ns - excess : sum) / count;
+    *variance = fmax(0, squares / count - (sum / count) * (sum / count));
+}
+
+static uint8_t *put(uint8_t *to, uint64_t value)
+{
+    for (; value >= 0x80; value >>= 7)
+        *to++ = (uint8_t)(value | 0x80);
+    *to++ = (uint8_t)value;
+    return to;
+}
+
+static bool get(const uint8_t **from, const uint8_t *end, uint64_t *value)
+{
+    *value = 0;
+    for (int shift = 0; shift < 64 && *from < end; shift += 7) {
+        uint8_t byte = *(*from)++;
+        *value |= (uint64_t)(byte & 0x7f) << shift;
+        if (byte < 0x80)
+            return true;
+    }
+    return false;
+}
+
+static uint64_t rounded(double value)
+{
+    return value < 0x1p63 ? (uint64_t)llround(value) : INT64_MAX;
+}
+
+size_t tp_stats_packed_limit(const struct tp_stats *stats)
+{
+    return (6 + 2 * (size_t)stats->bucket_count) * MAX_VARINT_BYTES;
+}
+
+uint8_t *tp_stats_pack(const struct tp_stats *stats, bool estimated, uint8_t *to)
+{
+    to = put(put(to, stats->count), stats->total_ns);
+    to = put(put(to, stats->min_ns), stats->max_ns - stats->min_ns);
+    for (size_t i = 0; stats->count > 2 && i < stats->bucket_count; i++) {
+        uint64_t empty = i ? (uint64_t)(stats->buckets[i].index - stats->buckets[i - 1].index - 1) : 0;
+        if (empty)
+            to = put(put(to, 0), empty);
+        to = put(to, stats->buckets[i].count);
+    }
+    return estimated ? put(put(to, rounded(stats->estimated_count)), rounded(stats->estimated_ns)) : to;
+}
+
+static bool unpack_buckets(struct tp_stats *stats, const uint8_t **from, const uint8_t *end)
+{
+    uint32_t index = bucket_of(stats->min_ns);
+    uint32_t last = bucket_of(stats->max_ns);
+    if (stats->count <= 2) {
+        add_to_bucket(stats, 0, index, 1);
+        if (stats->count == 2)
+            add_to_bucket(stats, 0, last, 1);
+        return true;
+    }
+    uint64_t left = stats->count;
+    while (index <= last) {
+        uint64_t value = 0;
+        if (!get(from, end, &value) || value > left)
+            return false;
+        if (value) {
+            add_to_bucket(stats, stats->bucket_count, index++, value);
+            left -= value;
+        } else if (get(from, end, &value) && value <= last - index) {
+            index += (uint32_t)value;
+        } else {
+            return false;
+        }
+    }
+    return left == 0;
+}
+
+const uint8_t *tp_stats_unpack(struct tp_stats *stats, bool estimated, const uint8_t *from,
+                               const uint8_t *end)
+{
+    uint64_t spread = 0;
+    stats->bucket_count = 0;
+    if (!get(&from, end, &stats->count) || !get(&from, end, &stats->total_ns) ||
+        !get(&from, end, &stats->min_ns) || !get(&from, end, &spread) ||
+        __builtin_add_overflow(stats->min_ns, spread, &stats->max_ns) || !stats->count ||
+        stats->count > MAX_RUNS || !unpack_buckets(stats, &from, end))
+        return NULL;
+    uint64_t count = stats->count;
+    uint64_t total_ns = stats->total_ns;
+    if (estimated && (!get(&from, end, &count) || !get(&from, end, &total_ns)))
+        return NULL;
+    stats->estimated_count = (double)count;
+    stats->estimated_ns = (double)total_ns;
+    return from;
+}
