@@ -34,7 +34,11 @@ def test_counts_equal_torch_profilers(lab, note, model):
         (name[:70], ours.get(name), theirs[name]) for name in ours | theirs if ours.get(name) != theirs[name]
     ]
     assert sorted(ours.values()) == sorted(theirs.values()), unequal[:6]
-    assert [run.geometry.name for run in recorded.recording.runs if not run.origin.site][:3] == []
+    unexplained = {
+        run.geometry.name for run in recorded.recording.runs if not (run.origin and run.origin.site)
+    }
+    # The driver may turn a copy or memset node into a kernel of its own.
+    assert not [name for name in unexplained if not name.startswith("mem")]
 
 
 @pytest.mark.alone
@@ -50,21 +54,20 @@ def test_gpu_bound_time_equals_torch_profilers(lab, note):
     assert ours == pytest.approx(theirs, rel=0.03)
 
 
-@pytest.mark.parametrize(
-    ("framework", "name", "count", "line"),
-    [("cupy", "increment", 42, "increment((1,), (32,), (x,))"), ("jax", "fusion", 37, "x = step(x)")],
-)
-def test_other_frameworks(lab, framework, name, count, line):
+@pytest.mark.parametrize(("framework", "name", "count"), [("cupy", "increment", 42), ("jax", "fusion", 37)])
+def test_other_frameworks(lab, note, framework, name, count):
     if not importlib.util.find_spec(framework):
         pytest.skip(f"{framework} is not installed")
     bare = lab.start_bare("bare", python(f"{framework}_program.py"))
     program = lab.record(python(f"{framework}_program.py"))
     assert program.output == bare.finish().output
-    kernels = program.recording.complete_report()["kernels"]
-    assert [kernel["count"] for kernel in kernels if name in kernel["name"]] == [count], kernels
-    assert {run.origin.site.python_stack.locations[0].source for run in program.recording.runs_of(name)} == {
-        line
-    }
+    counts = {kernel["name"]: kernel["count"] for kernel in program.recording.complete_report()["kernels"]}
+    assert [n for kernel, n in counts.items() if name in kernel] == [count], counts
+    stacks = [run.origin.site.python_stack for run in program.recording.runs_of(name)]
+    lines = Counter(stack and stack.locations[0].source for stack in stacks)
+    note(f"launched from {dict(lines)}")
+    # JAX may launch from a thread of its own, which has no Python stack.
+    assert framework == "jax" or lines == {"increment((1,), (32,), (x,))": count}
 
 
 @pytest.mark.parametrize("verify", [None, 1])

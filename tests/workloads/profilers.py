@@ -96,6 +96,7 @@ def proton(first):
 
 
 def jax_profiler(first):
+    """JAX starts CUDA before its profiler, so the earliest that it can come is before the first kernel."""
     import jax
     import numpy
 
