@@ -187,8 +187,8 @@ def measure_python(bench: Bench, options: argparse.Namespace, results: Results) 
 
 
 def shares(report: Row) -> dict[str, float]:
-    """Of GPU time in percent, largest first. Under a budget the report's shares are weighted by window."""
-    return {kernel["name"]: 100 * kernel["share"] for kernel in report["kernels"]}
+    """Of GPU time in percent, largest first. Under a budget, the estimate."""
+    return {kernel["name"]: 100 * kernel.get("estimate", kernel)["share"] for kernel in report["kernels"]}
 
 
 def budget_row(work: str, workers: list[Worker], seconds: float, results: Results) -> Row:

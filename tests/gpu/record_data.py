@@ -31,13 +31,11 @@ def prepare_home(workload: str, name: str) -> list[str]:
     """Returns the command that runs the workload. The loader sees through symbolic links, so each process
     gets a mount namespace of its own in which the real folders also appear under HOME."""
     shutil.copy(WORKLOADS / workload, HOME / name)
-    (HOME / "passwd").write_text(f"example:x:0:0::{HOME}:/bin/sh\n")
-    mounts = {**ALIASES, Path("/etc/passwd"): HOME / "passwd"}
     for alias in ALIASES:
         alias.mkdir()
     script = 'while [ "$1" != -- ]; do mount --bind "$2" "$1" || exit; shift 2; done; shift; exec "$@"'
     unshare = ["unshare", "--mount", *(["--map-root-user"] if os.geteuid() else [])]
-    words = [*unshare, "sh", "-c", script, "sh", *(path for pair in mounts.items() for path in pair), "--"]
+    words = [*unshare, "sh", "-c", script, "sh", *(path for pair in ALIASES.items() for path in pair), "--"]
     return [*map(str, words), str(HOME / "venv" / "bin" / "python3"), str(HOME / name)]
 
 
