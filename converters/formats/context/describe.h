@@ -1,0 +1,13 @@
+// A run's context as text, for the formats that show each run. The caller frees each char *.
+#pragma once
+
+#include "converters/summary/facts.h"
+
+// The site's Python stack, else its native one. NULL if site is, or has neither.
+const struct tp_call *tp_site_stack(struct tp_names *names, const struct tp_site *site);
+
+// "OUTER > INNER".
+char *tp_describe_range(const struct tp_range *range);
+
+// "NAME=VALUE, NAME=VALUE" for a Triton kernel. NULL where the arguments were not observed by name.
+char *tp_describe_arguments(struct tp_names *names, const struct tp_execution *execution);

@@ -1,0 +1,242 @@
+#include "converters/formats/table/rows.h"
+
+#include "converters/formats/context/describe.h"
+#include "converters/summary/naming.h"
+#include "converters/util/json.h"
+#include "converters/util/output.h"
+
+// Where cells go. The header is written by the code that writes a row, so the two cannot disagree.
+struct cells {
+    const struct tp_table_syntax *syntax;
+    struct tp_buffer *out;
+    bool names_only;
+    // The next cell is the row's first.
+    bool at_start;
+};
+
+struct table {
+    struct cells cells;
+    struct tp_output *output;
+    const struct tp_process *process;
+    // These last for a segment. Cells that depend on one dictionary entry are kept as text in its slot.
+    struct tp_names *names;
+    struct tp_arena kept;
+    void *process_cells;
+    void *unit_weight;
+    struct tp_buffer scratch;
+};
+
+// True if the caller is to write the value.
+static bool begin_cell(struct cells *cells, const char *name, bool present)
+{
+    if (!cells->at_start)
+        tp_buffer_char(cells->out, ',');
+    cells->at_start = false;
+    if (cells->names_only) {
+        tp_buffer_text(cells->out, name);
+        return false;
+    }
+    if (!cells->syntax->has_header) {
+        tp_buffer_char(cells->out, '"');
+        tp_buffer_text(cells->out, name);
+        tp_buffer_text(cells->out, "\":");
+    }
+    if (!present)
+        tp_buffer_text(cells->out, cells->syntax->absent);
+    return present;
+}
+
+static void text_cell(struct cells *cells, const char *name, const char *text)
+{
+    if (begin_cell(cells, name, text && text[0]))
+        cells->syntax->write_text(cells->out, text);
+}
+
+static void number_cell(struct cells *cells, const char *name, bool present, int64_t value)
+{
+    if (begin_cell(cells, name, present))
+        tp_buffer_int(cells->out, value);
+}
+
+static void write_process(struct table *table, struct cells *cells, const struct tp_execution *execution)
+{
+    (void)execution;
+    const Tpagent__Header *header = table->process->header;
+    text_cell(cells, "run", table->process->run->id);
+    text_cell(cells, "host", header->host);
+    number_cell(cells, "pid", true, header->pid);
+    number_cell(cells, "rank", header->rank >= 0, header->rank);
+}
+
+static void write_geometry(struct table *table, struct cells *cells, const struct tp_execution *execution)
+{
+    static const char *const grid_names[] = {"grid_x", "grid_y", "grid_z"};
+    static const char *const block_names[] = {"block_x", "block_y", "block_z"};
+    const Tpagent__Geometry *facts = execution->geometry->facts;
+    const Tpagent__Device *device = tp_process_device(table->process, facts->device);
+    number_cell(cells, "device", true, facts->device);
+    text_cell(cells, "gpu", device ? device->model : NULL);
+    number_cell(cells, "stream", true, facts->stream);
+    text_cell(cells, "kernel", execution->geometry->name);
+    for (size_t axis = 0; axis < 3; axis++)
+        number_cell(cells, grid_names[axis], true, facts->grid[axis]);
+    for (size_t axis = 0; axis < 3; axis++)
+        number_cell(cells, block_names[axis], true, facts->block[axis]);
+    number_cell(cells, "registers", true, facts->registers);
+    number_cell(cells, "shared_bytes", true,
+                (int64_t)facts->static_shared_bytes + facts->dynamic_shared_bytes);
+}
+
+static void write_site(struct table *table, struct cells *cells, const struct tp_execution *execution)
+{
+    const Tpagent__TritonFacts *triton = tp_triton_facts(execution->kernel);
+    const struct tp_call *call = tp_user_call(tp_site_stack(table->names, execution->site));
+    text_cell(cells, "triton_hash", triton ? triton->hash : NULL);
+    text_cell(cells, "file", call ? call->file : NULL);
+    number_cell(cells, "line", call && call->line, call ? call->line : 0);
+    text_cell(cells, "function", call ? call->function : NULL);
+}
+
+static void write_range(struct table *table, struct cells *cells, const struct tp_execution *execution)
+{
+    (void)table;
+    char *text = execution->range ? tp_describe_range(execution->range) : NULL;
+    text_cell(cells, "nvtx", text);
+    free(text);
+}
+
+static void write_arguments(struct table *table, struct cells *cells, const struct tp_execution *execution)
+{
+    char *text = tp_describe_arguments(table->names, execution);
+    text_cell(cells, "arguments", text);
+    free(text);
+}
+
+static void write_weight(struct table *table, struct cells *cells, const struct tp_execution *execution)
+{
+    (void)table;
+    if (begin_cell(cells, "weight", true))
+        tp_json_double(&(struct tp_json){.out = cells->out}, NULL, execution->weight);
+}
+
+static void write_run(struct table *table, const struct tp_execution *execution)
+{
+    struct cells *cells = &table->cells;
+    const struct tp_launch *launch = execution->launch;
+    const struct tp_site *caller = launch ? launch->site : NULL;
+    number_cell(cells, "start_ns", execution->timed, tp_run_ns(table->process, execution->start_ns));
+    number_cell(cells, "duration_ns", execution->timed, (int64_t)execution->duration_ns);
+    number_cell(cells, "launch_ns", launch, launch ? tp_run_ns(table->process, launch->time_ns) : 0);
+    number_cell(cells, "thread", caller, caller ? caller->facts->thread : 0);
+    number_cell(cells, "correlation", true, (int64_t)execution->correlation);
+    number_cell(cells, "graph", execution->node, execution->node ? execution->node->facts->graph : 0);
+    if (begin_cell(cells, "autotuning", true))
+        tp_buffer_text(cells->out, execution->autotuning ? "true" : "false");
+}
+
+typedef void cell_writer(struct table *table, struct cells *cells, const struct tp_execution *execution);
+
+// slot is NULL where there is no entry to keep the cells in.
+static void write_kept(struct table *table, cell_writer *write, const struct tp_execution *execution,
+                       void **slot)
+{
+    if (!slot || table->cells.names_only) {
+        write(table, &table->cells, execution);
+        return;
+    }
+    if (!*slot) {
+        struct cells cells = table->cells;
+        cells.out = &table->scratch;
+        table->scratch.size = 0;
+        write(table, &cells, execution);
+        *slot = tp_arena_strdup(&table->kept, tp_buffer_string(&table->scratch));
+    }
+    tp_buffer_text(table->cells.out, *slot);
+    table->cells.at_start = false;
+}
+
+// Kernels with equal argument values share an entry, but name them differently.
+struct kept_arguments {
+    const struct tp_kernel *kernel;
+    void *cells;
+};
+
+static void **arguments_slot(struct table *table, const struct tp_execution *execution)
+{
+    struct tp_arguments *arguments = execution->arguments;
+    if (!arguments)
+        return NULL;
+    if (!arguments->slot) {
+        struct kept_arguments kept = {.kernel = execution->kernel};
+        arguments->slot = memcpy(tp_arena_alloc(&table->kept, sizeof kept), &kept, sizeof kept);
+    }
+    struct kept_arguments *kept = arguments->slot;
+    return kept->kernel == execution->kernel ? &kept->cells : NULL;
+}
+
+static void write_row(void *state, const struct tp_execution *execution)
+{
+    struct table *table = state;
+    if (tp_output_failed(table->output))
+        return;
+    tp_buffer_text(table->cells.out, table->cells.syntax->row_start);
+    table->cells.at_start = true;
+    write_kept(table, write_process, execution, &table->process_cells);
+    write_kept(table, write_geometry, execution, &execution->geometry->slot);
+    write_run(table, execution);
+    write_kept(table, write_weight, execution,
+               execution->window ? &execution->window->slot : &table->unit_weight);
+    write_kept(table, write_site, execution, execution->site ? &execution->site->slot : NULL);
+    write_kept(table, write_range, execution, execution->range ? &execution->range->slot : NULL);
+    write_kept(table, write_arguments, execution, arguments_slot(table, execution));
+    tp_buffer_text(table->cells.out, table->cells.syntax->row_end);
+}
+
+static void begin_segment(void *state, struct tp_segment *segment)
+{
+    struct table *table = state;
+    table->process = segment->process;
+    table->names = tp_names_new();
+}
+
+static void end_segment(void *state, struct tp_segment *segment)
+{
+    (void)segment;
+    struct table *table = state;
+    tp_names_free(table->names);
+    tp_arena_reset(&table->kept);
+    table->names = NULL;
+    table->process_cells = NULL;
+    table->unit_weight = NULL;
+}
+
+// A row about nothing, of which only the names are written.
+static void write_header(struct table *table)
+{
+    static const Tpagent__Header header = TPAGENT__HEADER__INIT;
+    static const struct tp_run run = {.id = ""};
+    static const struct tp_process process = {.header = &header, .run = &run};
+    Tpagent__Geometry facts = TPAGENT__GEOMETRY__INIT;
+    facts.grid = facts.block = (uint32_t[3]){0};
+    table->process = &process;
+    table->cells.names_only = true;
+    write_row(table, &(struct tp_execution){.geometry = &(struct tp_geometry){.facts = &facts}});
+    table->cells.names_only = false;
+}
+
+int tp_export_table(struct tp_trace *trace, const struct tp_export_options *options,
+                    const struct tp_table_syntax *syntax)
+{
+    static const struct tp_consumer consumer = {
+        .begin_segment = begin_segment, .execution = write_row, .end_segment = end_segment};
+    struct tp_output *output = tp_output_open(options->output, options->gzip ? TP_OUTPUT_GZIP : 0);
+    if (!output)
+        return TP_EXIT_FAILED;
+    struct table table = {.cells = {.syntax = syntax, .out = tp_output_buffer(output)}, .output = output};
+    if (syntax->has_header)
+        write_header(&table);
+    tp_join(trace, &consumer, &table);
+    tp_arena_free(&table.kept);
+    tp_buffer_free(&table.scratch);
+    return tp_output_commit(output) ? TP_EXIT_OK : TP_EXIT_FAILED;
+}

@@ -1,0 +1,42 @@
+import pytest
+
+from support.browser import VIEWPORT, chromium, painted
+from support.traces import Trace
+from support.views import tpagent
+
+
+@pytest.fixture
+def trace(tmp_path):
+    return Trace(tmp_path / "trace")
+
+
+@pytest.fixture
+def history(tmp_path):
+    return tmp_path / "history"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as running:
+        yield running
+
+
+@pytest.fixture
+def show(browser, tmp_path):
+    """Opens a history's dashboard, offline. A script error or a request for another file fails the test."""
+    context = browser.new_context(viewport=VIEWPORT, offline=True)
+    page, path, faults = context.new_page(), tmp_path / "dashboard.html", []
+    page.on("pageerror", faults.append)
+    page.on("console", lambda message: message.type == "error" and faults.append(message.text))
+    page.on("request", lambda request: request.url.startswith(path.as_uri()) or faults.append(request.url))
+
+    def open_dashboard(folder, *options):
+        tpagent("dashboard", folder, "-o", path, *options)
+        page.goto("about:blank")
+        page.goto(path.as_uri())
+        painted(page)
+        return page
+
+    yield open_dashboard
+    context.close()
+    assert not faults
