@@ -11,10 +11,10 @@ struct options {
 
 static const struct tp_format *chosen_format(const struct options *options)
 {
-    for (int i = 0; tp_formats[i]; i++)
-        if (options->format < 0 ? strcmp(tp_format_names[i], "tritonparse") == 0 : options->format == i)
-            return tp_formats[i];
-    return NULL;
+    int index = 0;
+    while (options->format < 0 && strcmp(tp_format_names[index], "tritonparse") != 0)
+        index++;
+    return tp_formats[options->format < 0 ? index : options->format];
 }
 
 static int export(const struct tp_invocation *invocation)
@@ -24,8 +24,7 @@ static int export(const struct tp_invocation *invocation)
         tp_trace_open(invocation->operands, invocation->operand_count, &invocation->selection, 0);
     if (!trace)
         return TP_EXIT_FAILED;
-    const struct tp_format *format = chosen_format(options);
-    int status = format ? format->export(trace, &options->export) : tp_error("this build lacks the format");
+    int status = chosen_format(options)->export(trace, &options->export);
     if (status == TP_EXIT_OK) {
         tp_trace_warn_of_losses(trace);
         tp_trace_warn_if_unmatched(trace);
@@ -43,7 +42,7 @@ static const struct tp_option option_table[] = {
      .help = "Default: tritonparse."},
     {"all", 0, TP_OPTION_FLAG, EXPORT(all), .help = "Keep every launch, not a representative set."},
     {"launches", 0, TP_OPTION_COUNT, EXPORT(launches), "N",
-     .help = "tritonparse: keep about this many launches of each kernel. Default: 100."},
+     .help = "tritonparse: keep at most this many launches of each kernel. Default: 200."},
     {"gzip", 0, TP_OPTION_FLAG, EXPORT(gzip), .help = "Compress the output, as TRITON_TRACE_GZIP=1 does."},
     {"full-source", 0, TP_OPTION_FLAG, EXPORT(full_source),
      .help = "tritonparse: give each kernel its whole source file, as TRITON_FULL_PYTHON_SOURCE=1 does."},
@@ -64,7 +63,7 @@ const struct tp_command tp_command_export = {
         "every run. Output appears by rename, so a failed export leaves an earlier one whole.",
     .options = option_table,
     .options_size = sizeof(struct options),
-    .defaults = &(const struct options){.format = -1, .export = {.max_source_size = -1, .launches = 100}},
+    .defaults = &(const struct options){.format = -1, .export = {.max_source_size = -1, .launches = 200}},
     .selects = true,
     .min_operands = 1,
     .max_operands = SIZE_MAX,

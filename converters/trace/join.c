@@ -74,15 +74,12 @@ void tp_join_parallel(struct tp_trace *trace, const struct tp_consumer *consumer
                       size_t state_count)
 {
     struct parallel_join join = {.trace = trace, .consumer = consumer, .states = states};
-    uint64_t bytes = 0;
     for (size_t p = 0; p < trace->processes.count; p++) {
         struct tp_process *process = trace->processes.items[p];
-        for (size_t i = 0; i < process->segments.count; i++) {
+        for (size_t i = 0; i < process->segments.count; i++)
             TP_PUSH(join.segments, &process->segments.items[i]);
-            bytes += process->segments.items[i].size;
-        }
     }
-    tp_progress_begin("Reading the trace", bytes);
+    tp_progress_begin("Reading the trace", tp_trace_bytes(trace));
     tp_parallel_for(join.segments.count, state_count, read_one, &join);
     tp_progress_end();
     free(join.segments.items);

@@ -136,6 +136,15 @@ void tp_trace_close(struct tp_trace *trace)
     free(trace);
 }
 
+uint64_t tp_trace_bytes(const struct tp_trace *trace)
+{
+    uint64_t bytes = 0;
+    for (size_t p = 0; p < trace->processes.count; p++)
+        for (size_t i = 0; i < trace->processes.items[p]->segments.count; i++)
+            bytes += trace->processes.items[p]->segments.items[i].size;
+    return bytes;
+}
+
 const Tpagent__Device *tp_process_device(const struct tp_process *process, uint32_t index)
 {
     for (size_t i = 0; i < process->header->n_devices; i++)

@@ -116,6 +116,9 @@ struct tp_trace *tp_trace_open(const char *const *paths, size_t count, const str
 // Accepts NULL.
 void tp_trace_close(struct tp_trace *trace);
 
+// The size of all its segments.
+uint64_t tp_trace_bytes(const struct tp_trace *trace);
+
 // After a join: the sum over all processes, and a warning for each kind of loss, unclean end or fault.
 struct tp_losses tp_trace_losses(const struct tp_trace *trace);
 void tp_trace_warn_of_losses(const struct tp_trace *trace);

@@ -1,0 +1,321 @@
+#include "converters/cli/command.h"
+#include "converters/trace/entry_json.h"
+#include "converters/trace/join.h"
+#include "converters/util/message_json.h"
+#include "converters/util/output.h"
+
+struct dump {
+    struct tp_json json;
+    const struct tp_process *process;
+    bool is_partial;
+};
+
+static struct tp_json *begin_line(struct dump *dump, const char *type)
+{
+    tp_json_object(&dump->json, NULL);
+    tp_json_string(&dump->json, "type", type);
+    tp_json_uint(&dump->json, "pid", dump->process->header->pid);
+    return &dump->json;
+}
+
+static void end_line(struct tp_json *json)
+{
+    tp_json_end_object(json);
+    tp_json_end_line(json);
+}
+
+static void write_raw_parameters(struct tp_json *json, const Tpagent__Kernel *kernel, ProtobufCBinaryData raw)
+{
+    tp_json_array(json, "parameters");
+    for (size_t i = 0, at = 0; i < kernel->n_parameters; i++) {
+        const Tpagent__Parameter *parameter = kernel->parameters[i];
+        tp_json_object(json, NULL);
+        tp_json_uint(json, "offset", parameter->offset);
+        tp_json_uint(json, "size", parameter->size);
+        if (parameter->kept && at + parameter->kept <= raw.len) {
+            tp_json_hex(json, "bytes", raw.data + at, parameter->kept);
+            uint64_t value = 0;
+            for (size_t byte = parameter->kept; byte--;)
+                value = value << 8 | raw.data[at + byte];
+            if (parameter->kept == parameter->size && parameter->size <= sizeof value)
+                tp_json_uint(json, "value", value);
+        }
+        at += parameter->kept;
+        tp_json_end_object(json);
+    }
+    tp_json_end_array(json);
+}
+
+static void write_arguments(struct tp_json *json, const struct tp_kernel *kernel,
+                            const struct tp_arguments *arguments)
+{
+    if (tp_has_named_arguments(kernel, arguments))
+        tp_json_named_arguments(json, "arguments", kernel, arguments);
+    else if (kernel)
+        write_raw_parameters(json, kernel->facts,
+                             arguments ? arguments->facts->raw : (ProtobufCBinaryData){0});
+    if (arguments && *arguments->facts->note)
+        tp_json_string(json, "note", arguments->facts->note);
+}
+
+static void write_kernel(struct tp_json *json, const struct tp_kernel *kernel)
+{
+    tp_json_string(json, "symbol", kernel->facts->name);
+    if (kernel->module)
+        tp_json_string(json, "module", kernel->module->facts->hash);
+    if (tp_triton_facts(kernel))
+        tp_json_string(json, "triton_hash", tp_triton_facts(kernel)->hash);
+    if (kernel->facts->local_bytes >= 0)
+        tp_json_int(json, "local_bytes", kernel->facts->local_bytes);
+}
+
+static void write_stacks(struct tp_json *json, const struct tp_stack *python, const struct tp_stack *native)
+{
+    tp_json_stack(json, "python_stack", python);
+    tp_json_stack(json, "native_stack", native);
+    if ((python && python->facts->truncated) || (native && native->facts->truncated))
+        tp_json_bool(json, "truncated", true);
+}
+
+// The members that a launch, a replay and a graph node's origin have in common.
+static void write_call(struct tp_json *json, uint64_t time_ns, const struct tp_site *site,
+                       const struct tp_arguments *arguments, const struct tp_range *range)
+{
+    tp_json_uint(json, "time_ns", time_ns);
+    tp_json_ranges(json, "nvtx", range);
+    write_arguments(json, site ? site->kernel : NULL, arguments);
+    if (!site)
+        return;
+    const Tpagent__Site *facts = site->facts;
+    tp_json_enum(json, "api", &tpagent__api__descriptor, (int)facts->api);
+    if (site->kernel)
+        write_kernel(json, site->kernel);
+    tp_json_uint(json, "thread", facts->thread);
+    tp_json_uint(json, "function", facts->function);
+    tp_json_uint(json, "stream", facts->stream);
+    tp_json_bool(json, "per_thread_stream", facts->per_thread_stream);
+    tp_json_uint32s(json, "grid", facts->grid, facts->n_grid);
+    tp_json_uint32s(json, "block", facts->block, facts->n_block);
+    tp_json_uint32s(json, "cluster", facts->cluster, facts->n_cluster);
+    tp_json_uint(json, "dynamic_shared_bytes", facts->dynamic_shared_bytes);
+    write_stacks(json, site->python_stack, site->native_stack);
+}
+
+static void write_geometry(struct tp_json *json, const struct tp_geometry *geometry)
+{
+    const Tpagent__Geometry *facts = geometry->facts;
+    tp_json_string(json, "name", geometry->name);
+    tp_json_string(json, "symbol", facts->name);
+    tp_json_uint(json, "device", facts->device);
+    tp_json_uint(json, "stream", facts->stream);
+    tp_json_uint32s(json, "grid", facts->grid, facts->n_grid);
+    tp_json_uint32s(json, "block", facts->block, facts->n_block);
+    tp_json_uint32s(json, "cluster", facts->cluster, facts->n_cluster);
+    tp_json_uint(json, "static_shared_bytes", facts->static_shared_bytes);
+    tp_json_uint(json, "dynamic_shared_bytes", facts->dynamic_shared_bytes);
+    tp_json_uint(json, "registers", facts->registers);
+}
+
+static void dump_execution(void *state, const struct tp_execution *run)
+{
+    struct tp_json *json = begin_line(state, "execution");
+    write_geometry(json, run->geometry);
+    tp_json_uint(json, "correlation", run->correlation);
+    if (run->timed) {
+        tp_json_uint(json, "start_ns", run->start_ns);
+        tp_json_uint(json, "duration_ns", run->duration_ns);
+    }
+    tp_json_bool(json, "autotuning", run->autotuning);
+    if (run->window) {
+        tp_json_uint(json, "window", run->window->facts->number);
+        tp_json_double(json, "weight", run->weight);
+    }
+    if (run->launch) {
+        tp_json_object(json, "launch");
+        write_call(json, run->launch->time_ns, run->launch->site, run->launch->arguments, run->launch->range);
+        tp_json_end_object(json);
+    }
+    if (run->node) {
+        tp_json_object(json, "node");
+        tp_json_uint(json, "graph", run->node->facts->graph);
+        tp_json_uint(json, "node", run->node->facts->node);
+        if (*run->node->facts->note)
+            tp_json_string(json, "origin_note", run->node->facts->note);
+        write_call(json, run->node->facts->time_ns, run->site, run->arguments, run->range);
+        tp_json_end_object(json);
+    }
+    end_line(json);
+}
+
+static void dump_launch(void *state, struct tp_launch *launch, enum tp_launch_outcome outcome)
+{
+    static const char *const outcomes[] = {
+        [TP_LAUNCH_FINISHED] = "finished",   [TP_LAUNCH_FAILED] = "failed", [TP_LAUNCH_CAPTURED] = "captured",
+        [TP_LAUNCH_ABANDONED] = "abandoned", [TP_LAUNCH_OPEN] = "open",
+    };
+    const struct dump *dump = state;
+    // An execution's line holds its launch.
+    if (launch->runs || dump->is_partial)
+        return;
+    struct tp_json *json = begin_line(state, "launch");
+    tp_json_string(json, "outcome", outcomes[outcome]);
+    tp_json_uint(json, "correlation", launch->correlation);
+    tp_json_bool(json, "carried", launch->carried);
+    write_call(json, launch->time_ns, launch->site, launch->arguments, launch->range);
+    end_line(json);
+}
+
+static void dump_transfer(void *state, const struct tp_transfer *transfer)
+{
+    struct tp_json *json = begin_line(state, "transfer");
+    tp_json_enum(json, "kind", &tpagent__transfer_kind__descriptor, (int)transfer->kind);
+    tp_json_uint(json, "start_ns", transfer->start_ns);
+    tp_json_uint(json, "duration_ns", transfer->duration_ns);
+    tp_json_uint(json, "bytes", transfer->bytes);
+    tp_json_uint(json, "device", transfer->device);
+    tp_json_uint(json, "stream", transfer->stream);
+    tp_json_uint(json, "graph", transfer->graph);
+    end_line(json);
+}
+
+static void dump_span(void *state, const struct tp_span *span)
+{
+    struct tp_json *json = begin_line(state, "span");
+    tp_json_enum(json, "kind", &tpagent__span_kind__descriptor, (int)span->kind);
+    tp_json_ranges(json, "nvtx", span->range);
+    tp_json_string(json, "domain", span->range->facts->domain);
+    tp_json_uint(json, "start_ns", span->start_ns);
+    tp_json_uint(json, "duration_ns", span->duration_ns);
+    tp_json_uint(json, "thread", span->thread);
+    end_line(json);
+}
+
+static void dump_module_event(void *state, struct tp_module *module, const Tpagent__ModuleEvent *event)
+{
+    struct tp_json *json = begin_line(state, event->unload ? "module_unload" : "module_load");
+    tp_json_uint(json, "time_ns", event->time_ns);
+    tp_json_uint(json, "duration_ns", event->duration_ns);
+    tp_json_message(json, "module", &module->facts->base);
+    write_stacks(json, module->python_stack, module->native_stack);
+    end_line(json);
+}
+
+static void dump_frame(void *state, const Tpagent__Frame *frame)
+{
+    for (size_t i = 0; i < frame->n_state_changes; i++) {
+        struct tp_json *json = begin_line(state, "state");
+        tp_json_fields(json, &frame->state_changes[i]->base);
+        end_line(json);
+    }
+    for (size_t i = 0; i < frame->n_warnings; i++) {
+        struct tp_json *json = begin_line(state, "warning");
+        tp_json_string(json, "text", frame->warnings[i]);
+        end_line(json);
+    }
+}
+
+static void dump_segment(void *state, struct tp_segment *segment)
+{
+    struct tp_json *json = begin_line(state, "segment");
+    tp_json_string(json, "path", segment->path);
+    tp_json_uint(json, "sequence", segment->sequence);
+    tp_json_uint(json, "bytes", segment->size);
+    end_line(json);
+}
+
+static void dump_process(struct dump *dump)
+{
+    struct tp_json *json = begin_line(dump, "process");
+    tp_json_string(json, "run", dump->process->run->id);
+    tp_json_int(json, "wall_offset_ns", dump->process->wall_offset_ns);
+    tp_json_message(json, "header", &dump->process->header->base);
+    end_line(json);
+}
+
+static void dump_end(struct dump *dump)
+{
+    const struct tp_process *process = dump->process;
+    struct tp_json *json = begin_line(dump, "end");
+    tp_json_bool(json, "clean", process->end != NULL);
+    if (process->end)
+        tp_json_fields(json, &process->end->base);
+    tp_json_uint(json, "executions", process->losses.executions);
+    tp_json_uint(json, "untimed", process->losses.untimed);
+    tp_json_uint(json, "dropped", process->losses.dropped);
+    tp_json_uint(json, "skipped", process->losses.skipped);
+    tp_json_uint(json, "unfinished", process->losses.unfinished);
+    tp_json_double(json, "coverage", tp_process_coverage(process));
+    tp_json_message(json, "totals", &process->totals->base);
+    tp_json_array(json, "last_launches");
+    for (size_t i = 0; i < process->last_launch_count; i++) {
+        const struct tp_last_launch *launch = &process->last_launches[i];
+        tp_json_object(json, NULL);
+        tp_json_string(json, "name", launch->name);
+        tp_json_uint(json, "time_ns", launch->time_ns);
+        tp_json_bool(json, "finished", launch->finished);
+        write_stacks(json, launch->python_stack, launch->native_stack);
+        tp_json_end_object(json);
+    }
+    tp_json_end_array(json);
+    end_line(json);
+}
+
+struct options {
+    const char *output;
+};
+
+static int dump_trace(const struct tp_invocation *invocation)
+{
+    static const struct tp_consumer consumer = {
+        .begin_segment = dump_segment,
+        .frame = dump_frame,
+        .module_event = dump_module_event,
+        .execution = dump_execution,
+        .close_launch = dump_launch,
+        .transfer = dump_transfer,
+        .span = dump_span,
+    };
+    struct tp_trace *trace =
+        tp_trace_open(invocation->operands, invocation->operand_count, &invocation->selection, 0);
+    struct tp_output *output =
+        trace ? tp_output_open(((const struct options *)invocation->options)->output, 0) : NULL;
+    bool done = output != NULL;
+    if (done) {
+        struct dump dump = {.json.out = tp_output_buffer(output),
+                            .is_partial = tp_selection_is_partial(&trace->selection)};
+        for (size_t i = 0; i < trace->processes.count && !tp_output_failed(output); i++) {
+            dump.process = trace->processes.items[i];
+            dump_process(&dump);
+            tp_join_process(trace, trace->processes.items[i], &consumer, &dump);
+            dump_end(&dump);
+        }
+        done = tp_output_commit(output);
+    }
+    if (done) {
+        tp_trace_warn_of_losses(trace);
+        tp_trace_warn_if_unmatched(trace);
+    }
+    tp_trace_close(trace);
+    return done ? TP_EXIT_OK : TP_EXIT_FAILED;
+}
+
+static const struct tp_option option_table[] = {
+    {"output", 'o', TP_OPTION_PATH, offsetof(struct options, output), "FILE",
+     .help = "Default: standard output."},
+    {0},
+};
+
+const struct tp_command tp_command_dump = {
+    .name = "dump",
+    .usage = "TRACE...",
+    .summary = "Print everything in a trace, as lines of JSON.",
+    .description =
+        "Each kernel run is joined with its launch, stacks, NVTX ranges and arguments. Kernels that are "
+        "not Triton's show the raw bytes of each parameter.",
+    .options = option_table,
+    .options_size = sizeof(struct options),
+    .selects = true,
+    .min_operands = 1,
+    .max_operands = SIZE_MAX,
+    .run = dump_trace,
+};

@@ -1,0 +1,76 @@
+// The export of one rank, which is one file and belongs to one thread. It reads its processes twice: a survey
+// gathers each kernel's statistics and chooses launches, and then the events are written.
+#pragma once
+
+#include "converters/formats/format.h"
+#include "converters/formats/tritonparse/folder.h"
+#include "converters/formats/tritonparse/sample.h"
+#include "converters/summary/stats.h"
+#include "converters/trace/join.h"
+#include "converters/util/json.h"
+
+// One compiled kernel, across the rank's processes.
+struct tp_compilation {
+    const char *hash;
+    char *name;
+    // The members of compilation_metadata, as JSON.
+    char *metadata;
+    size_t metadata_size;
+    // metadata is Triton's own.
+    bool has_metadata;
+    uint32_t num_ctas;
+
+    struct tp_stats stats;
+    struct tp_sample sample;
+    // While writing.
+    uint64_t launches_seen;
+    bool written;
+};
+
+struct tp_rank_export {
+    struct tp_trace *trace;
+    const struct tp_export_options *options;
+    struct tp_export_folder *folder;
+    // NULL if there is none.
+    const char *nvdisasm;
+    TP_ARRAY(struct tp_process *) processes;
+    // From hashes to struct tp_compilation.
+    struct tp_map compilations;
+
+    // The segment being read, and memory for what its entries' slots hold.
+    const struct tp_process *process;
+    struct tp_arena slots;
+    struct tp_buffer scratch;
+
+    struct tp_output *output;
+    struct tp_json json;
+    // The text of the last timestamp, which is reused within its second.
+    int64_t timestamp_second;
+    char timestamp[40];
+
+    // The results.
+    size_t kernels_written;
+    uint64_t launches;
+    uint64_t launches_written;
+    bool lacks_nvdisasm;
+};
+
+// The compilation of a module that Triton loaded, or of a run. Both use slots: the module's, the kernel's and
+// the geometry's.
+struct tp_compilation *tp_module_compilation(struct tp_rank_export *rank, struct tp_module *module);
+struct tp_compilation *tp_run_compilation(struct tp_rank_export *rank, const struct tp_execution *run);
+void tp_compilation_free(void *compilation);
+
+// The first reading.
+void tp_survey_rank(struct tp_rank_export *rank);
+
+// Opens the event's object, and writes the members that all events have.
+void tp_begin_event(struct tp_rank_export *rank, const char *type, uint64_t time_ns);
+// module, and run, may each be NULL.
+void tp_write_compilation(struct tp_rank_export *rank, const struct tp_compilation *compilation,
+                          const struct tp_module *module, const struct tp_execution *run);
+void tp_write_launch(struct tp_rank_export *rank, const struct tp_compilation *compilation,
+                     const struct tp_execution *run);
+
+// A consumer's begin_segment, for both readings.
+void tp_rank_begin_segment(void *state, struct tp_segment *segment);

@@ -1,0 +1,17 @@
+// Any protobuf message as JSON, with its schema's field names.
+#pragma once
+
+#include "converters/util/json.h"
+
+#include <protobuf-c/protobuf-c.h>
+
+// Adds the message's fields to the open object. Bytes are hex, and an absent message is null.
+void tp_json_fields(struct tp_json *json, const ProtobufCMessage *message);
+
+// An object with those fields, or null for NULL.
+void tp_json_message(struct tp_json *json, const char *key, const ProtobufCMessage *message);
+
+// The value's name in lower case and without its enum's prefix, such as "launch_ex" for API_LAUNCH_EX.
+void tp_json_enum(struct tp_json *json, const char *key, const ProtobufCEnumDescriptor *type, int value);
+
+void tp_json_hex(struct tp_json *json, const char *key, const uint8_t *bytes, size_t size);
