@@ -27,7 +27,7 @@ tpagent_register(formats format)
 
 add_library(tpagent_converters STATIC ${sources})
 target_link_libraries(tpagent_converters PUBLIC tpagent_proto ${JANSSON_ARCHIVE} ${ELF_ARCHIVE} ${ZLIB_ARCHIVE}
-                                                Threads::Threads m)
+                                                Threads::Threads m ${CMAKE_DL_LIBS})
 if(ZSTD_ARCHIVE)
   target_link_libraries(tpagent_converters PUBLIC ${ZSTD_ARCHIVE})
 endif()

@@ -92,7 +92,8 @@ static bool load(struct tp_trace *trace, struct tp_inputs *inputs, const char *f
         explain_emptiness(inputs, first_path);
         return false;
     }
-    warn_of_skipped_files(trace, inputs);
+    if (!(flags & TP_TRACE_QUIET))
+        warn_of_skipped_files(trace, inputs);
     char *known_runs;
     tp_choose_runs(trace, inputs, &known_runs);
     keep_selected_processes(trace);

@@ -106,6 +106,8 @@ enum tp_trace_flags {
     TP_TRACE_SUMMARIES = 1,
     // Finding no process gives an empty trace and no message.
     TP_TRACE_MAY_BE_EMPTY = 2,
+    // No warning of the files that opening skips.
+    TP_TRACE_QUIET = 4,
 };
 
 // Each path is a segment, a summary or a folder that holds them at any depth. A segment given twice counts

@@ -1,0 +1,271 @@
+#include "converters/cli/command.h"
+#include "converters/trace/trace.h"
+#include "converters/util/clock.h"
+#include "converters/util/map.h"
+#include "converters/util/text.h"
+#include "proto/control.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <strings.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+// A process that has no segment yet cannot be expected, so it gets this long to answer unasked for.
+#define SHORTEST_WAIT_NS (500 * TP_NS_PER_MS)
+#define POLL_MICROSECONDS 20000
+
+struct options {
+    // Seconds. duration is negative without --for.
+    double duration;
+    double timeout;
+};
+
+struct request {
+    char token[TP_CONTROL_TOKEN_DIGITS + 1];
+    // A set of the folders that processes write to.
+    struct tp_map folders;
+    // A set of the processes that have not ended, and a map from those that answered to their line.
+    struct tp_map expected;
+    struct tp_map answers;
+};
+
+static const char *verb_named(const char *name)
+{
+    static const char *const verbs[] = {"start", "stop", "flush", "status"};
+    for (size_t i = 0; i < TP_COUNT(verbs); i++)
+        if (strcasecmp(name, verbs[i]) == 0)
+            return verbs[i];
+    return NULL;
+}
+
+static void add_folder(struct request *request, const char *path, size_t length)
+{
+    while (length > 1 && path[length - 1] == '/')
+        length--;
+    tp_map_put(&request->folders, path, length);
+}
+
+// With %h or %r in TPAGENT_DIR, the processes write to folders below the one given.
+static bool find_processes(struct request *request, const char *folder)
+{
+    struct tp_selection selection = TP_SELECT_DEFAULT;
+    selection.run = "all";
+    struct tp_trace *trace = tp_trace_open(&folder, 1, &selection, TP_TRACE_MAY_BE_EMPTY | TP_TRACE_QUIET);
+    add_folder(request, folder, strlen(folder));
+    for (size_t i = 0; trace && i < trace->processes.count; i++) {
+        const struct tp_process *process = trace->processes.items[i];
+        const char *path = process->segments.items[0].path;
+        if (!process->end) {
+            tp_map_put_text(&request->expected, process->header->process);
+            add_folder(request, path, (size_t)(tp_base_name(path) - path));
+        }
+    }
+    bool opened = trace != NULL;
+    tp_trace_close(trace);
+    return opened;
+}
+
+// Whoever may write the trace folder may answer, as when an operator controls another user's job.
+static bool make_answers_folder(int folder)
+{
+    struct stat status;
+    if (fstat(folder, &status) != 0)
+        return false;
+    if (mkdirat(folder, TP_ANSWERS_FOLDER, 0700) != 0)
+        return errno == EEXIST;
+    int answers = openat(folder, TP_ANSWERS_FOLDER, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (answers < 0)
+        return false;
+    bool is_shared = fchown(answers, status.st_uid, status.st_gid) == 0 ||
+                     fchown(answers, (uid_t)-1, status.st_gid) == 0 || status.st_mode & S_IWOTH;
+    bool made = !is_shared || fchmod(answers, status.st_mode & 07777) == 0;
+    close(answers);
+    return made;
+}
+
+static bool write_request(int folder, const char *token, const char *line)
+{
+    char *temporary = tp_sprintf("." TP_CONTROL_FILE ".%s", token);
+    int file = openat(folder, temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    bool written = file >= 0 && fchmod(file, 0644) == 0 && dprintf(file, "%s", line) > 0;
+    written =
+        file >= 0 && close(file) == 0 && written && renameat(folder, temporary, folder, TP_CONTROL_FILE) == 0;
+    int error = errno;
+    if (!written)
+        unlinkat(folder, temporary, 0);
+    free(temporary);
+    errno = error;
+    return written;
+}
+
+// Returns how many folders took it.
+static size_t send_request(const struct request *request, const char *line)
+{
+    size_t sent = 0;
+    for (size_t i = 0; i < request->folders.entries.count; i++) {
+        const char *path = request->folders.entries.items[i].key;
+        int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        if (folder >= 0 && make_answers_folder(folder) && write_request(folder, request->token, line))
+            sent++;
+        else
+            tp_error("cannot control the processes of %s: %s", path, strerror(errno));
+        if (folder >= 0)
+            close(folder);
+    }
+    return sent;
+}
+
+static void collect_answers(struct request *request, const char *folder)
+{
+    char *path = tp_sprintf("%s/" TP_ANSWERS_FOLDER, folder);
+    int fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    free(path);
+    DIR *listing = fd < 0 ? NULL : fdopendir(fd);
+    for (const struct dirent *entry; listing && (entry = readdir(listing));) {
+        if (!tp_starts_with(entry->d_name, request->token) || entry->d_name[TP_CONTROL_TOKEN_DIGITS] != '.')
+            continue;
+        char line[128] = "";
+        int file = openat(fd, entry->d_name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+        if (file >= 0 && read(file, line, sizeof line - 1) < 0)
+            line[0] = '\0';
+        if (file >= 0)
+            close(file);
+        unlinkat(fd, entry->d_name, 0);
+        struct tp_map_entry *answer =
+            tp_map_put_text(&request->answers, entry->d_name + TP_CONTROL_TOKEN_DIGITS + 1);
+        if (!answer->value)
+            answer->value = tp_memdup(line, strcspn(line, "\n"));
+    }
+    if (listing)
+        closedir(listing);
+}
+
+static size_t count_silent(const struct request *request, const char **example)
+{
+    size_t silent = 0;
+    for (size_t i = 0; i < request->expected.entries.count; i++) {
+        if (!tp_map_get_text(&request->answers, request->expected.entries.items[i].key)) {
+            *example = request->expected.entries.items[i].key;
+            silent++;
+        }
+    }
+    return silent;
+}
+
+static void await_answers(struct request *request, double timeout)
+{
+    int64_t start_ns = tp_monotonic_ns();
+    for (int64_t waited_ns = 0; (double)waited_ns < timeout * TP_NS_PER_SECOND;) {
+        usleep(POLL_MICROSECONDS);
+        for (size_t i = 0; i < request->folders.entries.count; i++)
+            collect_answers(request, request->folders.entries.items[i].key);
+        waited_ns = tp_monotonic_ns() - start_ns;
+        const char *example;
+        if (waited_ns >= SHORTEST_WAIT_NS && request->answers.entries.count &&
+            !count_silent(request, &example))
+            return;
+    }
+}
+
+static int by_key(const void *left, const void *right)
+{
+    return strverscmp(((const struct tp_map_entry *)left)->key, ((const struct tp_map_entry *)right)->key);
+}
+
+static void print_answer(const struct tp_map_entry *answer)
+{
+    char *process = tp_terminal_text(answer->key);
+    char *state = tp_terminal_text(answer->value);
+    char *numbers = strchrnul(state, ' ');
+    if (*numbers) {
+        *numbers++ = '\0';
+        long rank = strtol(numbers, &numbers, 10);
+        unsigned long long runs = strtoull(numbers, NULL, 10);
+        printf("%s: %s, %llu kernel run%s", process, state, runs, tp_plural(runs));
+        if (rank >= 0)
+            printf(", rank %ld", rank);
+        putchar('\n');
+    } else {
+        printf("%s: answered, but the answer cannot be read\n", process);
+    }
+    free(state);
+    free(process);
+}
+
+static int print_answers(struct request *request, const char *folder, double timeout)
+{
+    const char *example = NULL;
+    size_t silent = count_silent(request, &example);
+    size_t count = request->answers.entries.count;
+    if (!count)
+        return tp_error("no process answered within %g s: none is recording to %s", timeout, folder);
+    // Sorting ends the map's use for look-ups.
+    TP_SORT(request->answers.entries, by_key);
+    for (size_t i = 0; i < count; i++)
+        print_answer(&request->answers.entries.items[i]);
+    printf("%zu process%s answered\n", count, count == 1 ? "" : "es");
+    if (silent)
+        tp_warn("%zu more, such as %s, did not answer: killed, stopped or slow", silent, example);
+    return TP_EXIT_OK;
+}
+
+static int control(const struct tp_invocation *invocation)
+{
+    const struct options *options = invocation->options;
+    const char *folder = invocation->operands[0];
+    const char *verb = verb_named(invocation->operands[1]);
+    if (!verb)
+        return tp_usage_error("the request must be start, stop, flush or status, not '%s'",
+                              invocation->operands[1]);
+    if (options->duration >= 0 && strcmp(verb, "start") != 0 && strcmp(verb, "stop") != 0)
+        return tp_usage_error("--for goes with start and stop only");
+    if (options->duration == 0)
+        return tp_usage_error("--for takes a time above 0, such as 10s");
+
+    struct request request = {0};
+    uint64_t random;
+    if (getrandom(&random, sizeof random, 0) < 0)
+        return tp_error("cannot make a token: %s", strerror(errno));
+    snprintf(request.token, sizeof request.token, "%016" PRIx64, random);
+    char *line = tp_sprintf("%s %s %.0f\n", request.token, verb,
+                            options->duration > 0 ? ceil(options->duration * 1000) : 0);
+    int status = TP_EXIT_FAILED;
+    if (find_processes(&request, folder) && send_request(&request, line)) {
+        await_answers(&request, options->timeout);
+        status = print_answers(&request, folder, options->timeout);
+    }
+    free(line);
+    tp_map_free(&request.folders, NULL);
+    tp_map_free(&request.expected, NULL);
+    tp_map_free(&request.answers, free);
+    return status;
+}
+
+static const struct tp_option option_table[] = {
+    {"for", 0, TP_OPTION_SECONDS, offsetof(struct options, duration), "TIME",
+     .help = "Undo start or stop after this long, such as 10s. The command does not wait for that."},
+    {"timeout", 0, TP_OPTION_SECONDS, offsetof(struct options, timeout), "TIME",
+     .help = "How long to wait for answers. Default: 3s."},
+    {0},
+};
+
+const struct tp_command tp_command_ctl = {
+    .name = "ctl",
+    .usage = "TRACE start|stop|flush|status [--for TIME]",
+    .summary = "Control the running processes that record to a folder.",
+    .description =
+        "The request goes through the folder, so it reaches every host that shares it, and only someone "
+        "who may write there can make one. ctl lists the processes that answered, and exits 1 if none did.",
+    .options = option_table,
+    .options_size = sizeof(struct options),
+    .defaults = &(const struct options){.duration = -1, .timeout = 3},
+    .min_operands = 2,
+    .max_operands = 2,
+    .run = control,
+};

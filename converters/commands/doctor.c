@@ -1,0 +1,298 @@
+#include "converters/cli/command.h"
+#include "converters/recording/setup.h"
+#include "converters/util/program.h"
+#include "converters/util/text.h"
+
+#include <dlfcn.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/wait.h>
+
+enum {
+    PROBE_SECONDS = 120,
+    OLDEST_CUDA = 12000,
+    OLDEST_PYTHON_MINOR = 10,
+    NEWEST_PYTHON_MINOR = 14,
+};
+
+#define CUPTI_LINE "tpagent: using CUPTI "
+#define CUPTI_FIX                                                                                            \
+    "pip install nvidia-cuda-cupti (nvidia-cuda-cupti-cu12 for CUDA 12), or set TPAGENT_CUPTI to the path "  \
+    "of "                                                                                                    \
+    "libcupti.so"
+
+// PyTorch is imported because its wheels bring the CUPTI that the agent would use.
+static const char python_probe[] =
+    "import ctypes, platform, sys\n"
+    "print('python', platform.python_implementation(), *sys.version_info[:2], flush=True)\n"
+    "if sys.argv[1] == 'cuda':\n"
+    "    try:\n"
+    "        import torch\n"
+    "    except Exception:\n"
+    "        pass\n"
+    "    ctypes.CDLL('libcuda.so.1').cuInit(0)\n";
+
+struct options {
+    const char *output;
+    const char *python;
+    bool probe;
+};
+
+enum verdict {
+    FINE,
+    DOUBTFUL,
+    BROKEN,
+};
+
+struct examination {
+    // NAME=VALUE for the probes, ending with NULL.
+    const char *settings[3];
+    bool agent_loads;
+    bool has_gpu;
+    bool is_broken;
+};
+
+// fix may be NULL.
+TP_PRINTF(5)
+static void say(struct examination *exam, enum verdict verdict, const char *subject, const char *fix,
+                const char *format, ...)
+{
+    static const char *const words[] = {[FINE] = "ok", [DOUBTFUL] = "warning", [BROKEN] = "FAILED"};
+    char finding[2048];
+    va_list values;
+    va_start(values, format);
+    vsnprintf(finding, sizeof finding, format, values);
+    va_end(values);
+    char *safe = tp_terminal_text(finding);
+    printf("%-8s %-7s %s\n", words[verdict], subject, safe);
+    free(safe);
+    if (fix) {
+        safe = tp_terminal_text(fix);
+        printf("%17sfix: %s\n", "", safe);
+        free(safe);
+    }
+    exam->is_broken |= verdict == BROKEN;
+}
+
+// Runs in a child, where a crash costs only its answer. Prints lines that begin with a keyword.
+static int probe(void)
+{
+    setvbuf(stdout, NULL, _IOLBF, 0);
+    const char *path = getenv("CUDA_INJECTION64_PATH");
+    void *agent = path && *path ? dlopen(path, RTLD_NOW) : NULL;
+    if (!agent)
+        printf("agent-error %s\n", path && *path ? dlerror() : "CUDA_INJECTION64_PATH is not set");
+    else if (!dlsym(agent, "InitializeInjection") || !dlsym(agent, "InitializeInjectionNvtx2"))
+        printf("agent-error %s is not tpagent's agent\n", path);
+
+    void *driver = dlopen("libcuda.so.1", RTLD_NOW | RTLD_GLOBAL);
+    if (!driver) {
+        printf("driver-error %s\n", dlerror());
+        return TP_EXIT_FAILED;
+    }
+    int (*initialize)(unsigned) = (int (*)(unsigned))dlsym(driver, "cuInit");
+    int (*get_version)(int *) = (int (*)(int *))dlsym(driver, "cuDriverGetVersion");
+    int (*count_devices)(int *) = (int (*)(int *))dlsym(driver, "cuDeviceGetCount");
+    int (*name_error)(int, const char **) = (int (*)(int, const char **))dlsym(driver, "cuGetErrorName");
+    if (!initialize || !get_version || !count_devices || !name_error) {
+        puts("driver-error libcuda.so.1 lacks the driver's functions");
+        return TP_EXIT_FAILED;
+    }
+    int version = 0, devices = 0, error = initialize(0);
+    if (error || (error = get_version(&version)) || (error = count_devices(&devices))) {
+        const char *name = NULL;
+        name_error(error, &name);
+        printf("driver-error CUDA does not start: %s (%d)\n", name ? name : "error", error);
+        return TP_EXIT_FAILED;
+    }
+    printf("driver %d %d\n", version, devices);
+    return TP_EXIT_OK;
+}
+
+// What follows prefix on the last line that has it, for the caller to free, or NULL.
+static char *line_after(const char *text, const char *prefix)
+{
+    const char *found = NULL;
+    for (const char *line = text; *line; line = strchrnul(line, '\n'), line += *line == '\n')
+        if (tp_starts_with(line, prefix))
+            found = line + strlen(prefix);
+    return found ? tp_memdup(found, strcspn(found, "\n")) : NULL;
+}
+
+static void check_agent(struct examination *exam, const char *printed)
+{
+    char *error = line_after(printed, "agent-error ");
+    char *own = tp_find_own_agent();
+    char *fix = tp_sprintf("export CUDA_INJECTION64_PATH=%s", own ? own : "/path/to/" TP_AGENT_FILE);
+    const char *injected = getenv("CUDA_INJECTION64_PATH");
+    bool is_injected = injected && *injected;
+    exam->agent_loads = !error;
+    if (!is_injected && !own)
+        say(exam, BROKEN, "agent", fix, TP_AGENT_FILE " is neither beside tpagent nor in ../lib");
+    else if (error)
+        say(exam, BROKEN, "agent", fix, "CUDA would ignore it without a word: %s", error);
+    else if (is_injected && *injected != '/' && strchr(injected, '/'))
+        say(exam, DOUBTFUL, "agent", fix, "%s loads only from this working directory", injected);
+    else if (is_injected)
+        say(exam, FINE, "agent", NULL, "%s loads", injected);
+    else
+        say(exam, FINE, "agent", NULL, "%s loads; use tpagent run, or set CUDA_INJECTION64_PATH to it", own);
+    free(fix);
+    free(own);
+    free(error);
+}
+
+static void check_driver(struct examination *exam, const char *printed, int status)
+{
+    char *facts = line_after(printed, "driver ");
+    char *error = line_after(printed, "driver-error ");
+    char *rest = NULL;
+    long version = facts ? strtol(facts, &rest, 10) : 0;
+    long devices = facts ? strtol(rest, NULL, 10) : 0;
+    exam->has_gpu = version >= OLDEST_CUDA && devices > 0;
+    if (error)
+        say(exam, BROKEN, "driver",
+            "install NVIDIA's driver, and give a container its GPUs; nvidia-smi must work", "%s", error);
+    else if (!facts || WIFSIGNALED(status))
+        say(exam, BROKEN, "driver", "run a CUDA program without the agent, to tell whether the driver works",
+            "starting CUDA crashed or hung");
+    else
+        say(exam, exam->has_gpu ? FINE : BROKEN, "driver",
+            exam->has_gpu ? NULL : "use a driver for CUDA 12 or later, and check CUDA_VISIBLE_DEVICES",
+            "CUDA %ld.%ld with %ld GPU%s", version / 1000, version % 1000 / 10, devices,
+            tp_plural((unsigned long long)devices));
+    free(facts);
+    free(error);
+}
+
+// A CUPTI that only one kind of program finds is enough to record that kind.
+static void check_cupti(struct examination *exam, const char *printed, const char *printed_elsewhere,
+                        const char *who)
+{
+    char *cupti = line_after(printed, CUPTI_LINE);
+    char *complaint = line_after(printed, "tpagent: ");
+    if (cupti)
+        say(exam, FINE, "CUPTI", NULL, "%s: the agent starts with CUPTI %s", who, cupti);
+    else
+        say(exam, strstr(printed_elsewhere, CUPTI_LINE) ? DOUBTFUL : BROKEN, "CUPTI", CUPTI_FIX, "%s: %s",
+            who, complaint ? complaint : "the driver did not start the agent");
+    free(cupti);
+    free(complaint);
+}
+
+static bool check_python(struct examination *exam, const char *python, const char *printed)
+{
+    static const char fix[] = "use CPython 3.10 to 3.14, or name the program's interpreter with --python";
+    char *found = line_after(printed, "python ");
+    char *numbers = found ? strchrnul(found, ' ') : NULL;
+    if (!found || !*numbers) {
+        say(exam, DOUBTFUL, "Python", fix,
+            "%s does not run; programs without Python are recorded all the same", python);
+        free(found);
+        return false;
+    }
+    *numbers++ = '\0';
+    long major = strtol(numbers, &numbers, 10);
+    long minor = strtol(numbers, NULL, 10);
+    bool is_known = strcmp(found, "CPython") == 0 && major == 3 && minor >= OLDEST_PYTHON_MINOR &&
+                    minor <= NEWEST_PYTHON_MINOR;
+    say(exam, is_known ? FINE : DOUBTFUL, "Python", is_known ? NULL : fix, "%s is %s %ld.%ld%s", python,
+        found, major, minor, is_known ? "" : ", whose stacks the agent cannot read");
+    free(found);
+    return true;
+}
+
+static void check_settings(struct examination *exam, const char *printed)
+{
+    if (tp_collection_is_off())
+        say(exam, BROKEN, "setting", "unset TPAGENT_COLLECT",
+            "TPAGENT_COLLECT is off, so nothing is recorded");
+    for (const char *at = printed; (at = strstr(at, "tpagent: ")); at++) {
+        char *line = tp_memdup(at, strcspn(at, "\n"));
+        if (strstr(line, " is not valid"))
+            say(exam, DOUBTFUL, "setting", NULL, "%s", line + strlen("tpagent: "));
+        free(line);
+    }
+}
+
+static void check_folder(struct examination *exam, const char *given)
+{
+    char *pattern = tp_trace_pattern(given);
+    char *folder = pattern ? tp_fixed_folder(pattern) : NULL;
+    int error = folder ? tp_check_writable(folder) : 0;
+    if (folder && !error)
+        say(exam, FINE, "folder", NULL, "%s can be written", pattern);
+    else
+        say(exam, BROKEN, "folder", "set TPAGENT_DIR to a folder that you can write",
+            "cannot write to %s: %s", folder ? folder : "the working directory",
+            error ? strerror(error) : "it is gone");
+    free(folder);
+    free(pattern);
+}
+
+static void start_agent_in_children(struct examination *exam, const char *python)
+{
+    struct tp_buffer native = {0}, scripted = {0};
+    const char *own_arguments[] = {"/proc/self/exe", "doctor", "--probe", NULL};
+    int status = tp_capture_program(own_arguments, exam->settings, -1, PROBE_SECONDS, &native);
+    check_agent(exam, tp_buffer_string(&native));
+    check_driver(exam, native.data, status);
+
+    bool can_start = exam->agent_loads && exam->has_gpu && !tp_collection_is_off();
+    const char *python_arguments[] = {python, "-c", python_probe, can_start ? "cuda" : "version", NULL};
+    tp_capture_program(python_arguments, exam->settings, -1, PROBE_SECONDS, &scripted);
+    bool has_python = check_python(exam, python, tp_buffer_string(&scripted));
+    if (can_start)
+        check_cupti(exam, native.data, scripted.data, "without Python");
+    if (can_start && has_python)
+        check_cupti(exam, scripted.data, native.data, python);
+    if (!can_start)
+        say(exam, DOUBTFUL, "CUPTI", NULL, "not checked, because the agent cannot start");
+    check_settings(exam, native.data);
+    tp_buffer_free(&native);
+    tp_buffer_free(&scripted);
+}
+
+static int examine(const struct tp_invocation *invocation)
+{
+    const struct options *options = invocation->options;
+    if (options->probe)
+        return probe();
+    const char *injected = getenv("CUDA_INJECTION64_PATH");
+    char *own = tp_find_own_agent();
+    char *injection = tp_sprintf("CUDA_INJECTION64_PATH=%s", injected && *injected ? injected
+                                                             : own                 ? own
+                                                                                   : "");
+    struct examination exam = {.settings = {injection, "TPAGENT_LOG=info"}};
+    start_agent_in_children(&exam, options->python);
+    check_folder(&exam, options->output);
+    puts(exam.is_broken
+             ? "\nThis machine cannot record yet. The commands that read a trace need none of the above."
+             : "\nThis machine can record.");
+    free(injection);
+    free(own);
+    return exam.is_broken ? TP_EXIT_FAILED : TP_EXIT_OK;
+}
+
+static const struct tp_option option_table[] = {
+    {"output", 'o', TP_OPTION_PATH, offsetof(struct options, output), "TRACE",
+     .help = "The trace folder to check. Default: the one that the agent would use."},
+    {"python", 0, TP_OPTION_PATH, offsetof(struct options, python), "PROGRAM",
+     .help = "The interpreter to check. Default: python3."},
+    {"probe", 0, TP_OPTION_FLAG, offsetof(struct options, probe),
+     .help = "Only start CUDA, as doctor's own child does, and print the raw answers."},
+    {0},
+};
+
+const struct tp_command tp_command_doctor = {
+    .name = "doctor",
+    .usage = "[--python PROGRAM]",
+    .summary = "Check what a recording needs, and name the fix for what is missing.",
+    .description =
+        "It starts CUDA with the agent in a child process, once alone and once under Python, and tries the "
+        "trace folder. It exits 1 if a check fails.",
+    .options = option_table,
+    .options_size = sizeof(struct options),
+    .defaults = &(const struct options){.python = "python3"},
+    .run = examine,
+};

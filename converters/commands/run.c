@@ -1,0 +1,255 @@
+#include "converters/cli/command.h"
+#include "converters/recording/setup.h"
+#include "converters/recording/supervise.h"
+#include "converters/report/short_report.h"
+#include "converters/trace/trace.h"
+#include "converters/util/buffer.h"
+#include "converters/util/clock.h"
+#include "converters/util/text.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <glob.h>
+#include <signal.h>
+#include <unistd.h>
+
+// The agent reads the values, so that an option and its variable take the same forms.
+struct options {
+    const char *output;
+    const char *agent;
+    const char *collect;
+    const char *kernels;
+    const char *budget;
+    const char *start;
+    const char *max_disk;
+    struct tp_text_list labels;
+    const char *run;
+    const char *job;
+    const char *cupti;
+    const char *log;
+    bool quiet;
+};
+
+static void set_if_given(const char *name, const char *value)
+{
+    if (value && setenv(name, value, 1) != 0)
+        tp_out_of_memory();
+}
+
+static char *choose_agent(const char *given)
+{
+    char *agent = given ? realpath(given, NULL) : tp_find_own_agent();
+    const char *injected = getenv("CUDA_INJECTION64_PATH");
+    bool is_ours = injected && strcmp(tp_base_name(injected), TP_AGENT_FILE) == 0;
+    if (!agent && given)
+        tp_error("cannot use the agent %s: %s", given, strerror(errno));
+    else if (!agent && is_ours)
+        agent = tp_strdup(injected);
+    else if (!agent)
+        tp_error("cannot find " TP_AGENT_FILE " beside tpagent or in ../lib; name it with --agent");
+    else if (injected && *injected && !is_ours)
+        tp_warn("CUDA loads only one tool, so the agent takes the place of %s", injected);
+    return agent;
+}
+
+// Ranks that each start their own tpagent would each invent another id.
+static bool is_one_of_many_ranks(void)
+{
+    static const char *const sizes[] = {"WORLD_SIZE", "SLURM_STEP_NUM_TASKS", "OMPI_COMM_WORLD_SIZE",
+                                        "PMI_SIZE"};
+    for (size_t i = 0; i < TP_COUNT(sizes); i++) {
+        const char *size = getenv(sizes[i]);
+        if (size && strtol(size, NULL, 10) > 1)
+            return true;
+    }
+    return false;
+}
+
+static void name_the_run(const char *given)
+{
+    const char *inherited = getenv("TPAGENT_RUN");
+    if (given || (inherited && *inherited) || is_one_of_many_ranks()) {
+        set_if_given("TPAGENT_RUN", given);
+        return;
+    }
+    char date[32];
+    time_t now = time(NULL);
+    strftime(date, sizeof date, "%Y%m%d-%H%M%S", gmtime(&now));
+    // Containers repeat pids, so the suffix comes from the clock.
+    char *id = tp_sprintf("%s-%06x", date, (unsigned)(tp_monotonic_ns() ^ getpid()) & 0xffffff);
+    set_if_given("TPAGENT_RUN", id);
+    free(id);
+}
+
+static void add_labels(const struct tp_text_list *labels)
+{
+    const char *inherited = getenv("TPAGENT_LABELS");
+    struct tp_buffer all = {0};
+    tp_buffer_text(&all, inherited ? inherited : "");
+    for (size_t i = 0; i < labels->texts.count; i++)
+        tp_buffer_printf(&all, "%s%s", all.size ? "," : "", labels->texts.items[i]);
+    set_if_given("TPAGENT_LABELS", all.size ? tp_buffer_string(&all) : NULL);
+    tp_buffer_free(&all);
+}
+
+static void prepare_environment(const struct options *options, const char *agent, const char *pattern)
+{
+    set_if_given("CUDA_INJECTION64_PATH", agent);
+    set_if_given("NVTX_INJECTION64_PATH", agent);
+    set_if_given("TPAGENT_DIR", pattern);
+    set_if_given("TPAGENT_COLLECT", options->collect);
+    set_if_given("TPAGENT_KERNELS", options->kernels);
+    set_if_given("TPAGENT_BUDGET", options->budget);
+    set_if_given("TPAGENT_START", options->start);
+    set_if_given("TPAGENT_MAX_DISK", options->max_disk);
+    set_if_given("TPAGENT_JOB", options->job);
+    set_if_given("TPAGENT_CUPTI", options->cupti);
+    set_if_given("TPAGENT_LOG", options->log);
+    add_labels(&options->labels);
+    name_the_run(options->run);
+}
+
+// Opens every folder that the pattern can stand for. NULL if there is none.
+static struct tp_trace *open_matching_folders(const char *pattern)
+{
+    struct tp_buffer wildcard = {0};
+    for (const char *at = pattern; *at; at++) {
+        if (at[0] == '%' && at[1] && strchr("hjru%", at[1]))
+            tp_buffer_char(&wildcard, *++at == '%' ? '%' : '*');
+        else
+            tp_buffer_printf(&wildcard, "%s%c", strchr("*?[\\", *at) ? "\\" : "", *at);
+    }
+    tp_buffer_text(&wildcard, "/.");
+    struct tp_selection selection = TP_SELECT_DEFAULT;
+    selection.run = "all";
+    glob_t found;
+    struct tp_trace *trace = NULL;
+    if (glob(tp_buffer_string(&wildcard), 0, NULL, &found) == 0) {
+        for (size_t i = 0; i < found.gl_pathc; i++)
+            found.gl_pathv[i][strlen(found.gl_pathv[i]) - 1] = '\0';
+        trace = tp_trace_open((const char *const *)found.gl_pathv, found.gl_pathc, &selection,
+                              TP_TRACE_MAY_BE_EMPTY | TP_TRACE_QUIET);
+    }
+    globfree(&found);
+    tp_buffer_free(&wildcard);
+    return trace;
+}
+
+static bool is_of_this_run(const struct tp_process *process, int64_t start_wall_ns)
+{
+    const char *id = getenv("TPAGENT_RUN");
+    return (!id || !*id || strcmp(id, process->header->run) == 0) &&
+           tp_wall_ns(process, process->last_frame_ns) >= start_wall_ns;
+}
+
+static void explain_empty_trace(const char *folder, const char *agent, const char *command)
+{
+    int folder_error = tp_check_writable(folder);
+    if (tp_collection_is_off())
+        tp_note("nothing was recorded: TPAGENT_COLLECT is off");
+    else if (folder_error)
+        tp_warn("nothing was recorded: cannot write to %s: %s", folder, strerror(folder_error));
+    else if (!dlopen(agent, RTLD_LAZY))
+        tp_warn("nothing was recorded: the agent does not load: %s", dlerror());
+    else if (!dlopen("libcuda.so.1", RTLD_LAZY))
+        tp_warn(
+            "nothing was recorded: this machine has no NVIDIA driver (libcuda.so.1), so no CUDA kernel ran");
+    else
+        tp_warn("nothing was recorded: %s loaded no CUDA kernel, or ran them without its environment, or the "
+                "agent "
+                "printed a warning above; 'tpagent doctor' checks the set-up",
+                command);
+}
+
+// False if the run left no process.
+static bool report_on_run(const char *pattern, const char *fixed_folder, int64_t start_wall_ns)
+{
+    struct tp_trace *trace = open_matching_folders(pattern);
+    const struct tp_run *run = NULL;
+    char *folder = NULL;
+    for (size_t i = 0; trace && i < trace->processes.count; i++) {
+        const struct tp_process *process = trace->processes.items[i];
+        if (!is_of_this_run(process, start_wall_ns))
+            continue;
+        const char *path = process->segments.items[0].path;
+        char *own = tp_memdup(path, (size_t)(tp_base_name(path) - path) - 1);
+        bool is_only_folder = !folder || strcmp(folder, own) == 0;
+        free(folder);
+        folder = tp_strdup(is_only_folder ? own : fixed_folder);
+        free(own);
+        run = process->run;
+    }
+    if (run) {
+        tp_print_short_report(folder, run->id, stderr);
+        tp_note("recorded run %s in %s", run->id, folder);
+    }
+    free(folder);
+    tp_trace_close(trace);
+    return run != NULL;
+}
+
+static int record(const struct tp_invocation *invocation)
+{
+    const struct options *options = invocation->options;
+    char *agent = choose_agent(options->agent);
+    char *pattern = agent ? tp_trace_pattern(options->output) : NULL;
+    int status = TP_EXIT_FAILED;
+    bool started = false;
+    int64_t start_wall_ns = tp_clock_ns(CLOCK_REALTIME);
+    if (pattern) {
+        prepare_environment(options, agent, pattern);
+        status = tp_supervise(invocation->operands, &started);
+    }
+    if (started && !options->quiet) {
+        // A closed standard error must not replace the command's status.
+        signal(SIGPIPE, SIG_IGN);
+        char *folder = tp_fixed_folder(pattern);
+        if (!report_on_run(pattern, folder, start_wall_ns))
+            explain_empty_trace(folder, agent, invocation->operands[0]);
+        free(folder);
+    }
+    free(pattern);
+    free(agent);
+    return status;
+}
+
+#define FIELD(name) offsetof(struct options, name)
+
+static const struct tp_option option_table[] = {
+    {"output", 'o', TP_OPTION_PATH, FIELD(output), "TRACE",
+     .help = "TPAGENT_DIR: the trace folder. Default: TRITON_TRACE, else ./tpagent-trace."},
+    {"collect", 0, TP_OPTION_TEXT, FIELD(collect), "LIST",
+     .help = "TPAGENT_COLLECT: any of python, native, args, nvtx, ir and -NAME; or all, none or off."},
+    {"kernels", 0, TP_OPTION_TEXT, FIELD(kernels), "GLOBS", .help = "TPAGENT_KERNELS: the names to keep."},
+    {"budget", 0, TP_OPTION_TEXT, FIELD(budget), "PERCENT",
+     .help = "TPAGENT_BUDGET: record in windows, slowing the command by at most this much, such as 0.5%."},
+    {"start", 0, TP_OPTION_TEXT, FIELD(start), "now|paused",
+     .help = "TPAGENT_START: paused waits for tpagent ctl or cudaProfilerStart."},
+    {"max-disk", 0, TP_OPTION_TEXT, FIELD(max_disk), "SIZE",
+     .help = "TPAGENT_MAX_DISK: the cap per process."},
+    {"labels", 'l', TP_OPTION_LIST, FIELD(labels), "KEY=VALUE,...",
+     .help = "Add to TPAGENT_LABELS. May be repeated."},
+    {"run", 0, TP_OPTION_TEXT, FIELD(run), "ID", .help = "TPAGENT_RUN: the run's id. Default: a new one."},
+    {"job", 0, TP_OPTION_TEXT, FIELD(job), "ID", .help = "TPAGENT_JOB: the job's id."},
+    {"cupti", 0, TP_OPTION_PATH, FIELD(cupti), "FILE", .help = "TPAGENT_CUPTI: the path of libcupti."},
+    {"log", 0, TP_OPTION_TEXT, FIELD(log), "LEVEL", .help = "TPAGENT_LOG: error, warn, info or debug."},
+    {"agent", 0, TP_OPTION_PATH, FIELD(agent), "FILE",
+     .help = "Default: " TP_AGENT_FILE " beside tpagent or in ../lib."},
+    {"quiet", 'q', TP_OPTION_FLAG, FIELD(quiet), .help = "Print no report, and do not read the trace."},
+    {0},
+};
+
+const struct tp_command tp_command_run = {
+    .name = "run",
+    .usage = "[-o TRACE] [options] -- COMMAND...",
+    .summary = "Record a command, then print a short report on standard error.",
+    .description =
+        "It sets the injection variables, forwards signals and returns the command's status: 128 plus "
+        "the signal's number if one killed it, and 126 or 127 if it could not be started.",
+    .options = option_table,
+    .options_size = sizeof(struct options),
+    .runs_program = true,
+    .min_operands = 1,
+    .max_operands = SIZE_MAX,
+    .run = record,
+};

@@ -1,0 +1,22 @@
+// Where the agent is and where it will write, for the commands that start it.
+#pragma once
+
+#include <stdbool.h>
+
+#define TP_AGENT_FILE "libtpagent.so"
+
+// The absolute path of the agent beside this command or in ../lib, for the caller to free, or NULL.
+char *tp_find_own_agent(void);
+
+// The trace folder, absolute and with its placeholders, for the caller to free. given may be NULL, for the
+// environment's or the default. Prints the cause and returns NULL if the working directory is gone.
+char *tp_trace_pattern(const char *given);
+
+// The folder that a pattern names before its first placeholder, for the caller to free.
+char *tp_fixed_folder(const char *pattern);
+
+// 0 if the folder exists or can be made, and takes new files. Otherwise the errno. Leaves nothing behind.
+int tp_check_writable(const char *folder);
+
+// Whether TPAGENT_COLLECT turns the agent off.
+bool tp_collection_is_off(void);
