@@ -16,8 +16,8 @@ enum {
     FAKE_WRAPPER_MAGIC = 0x466243b1,
 };
 
-// An image is a real cubin, a synthetic one (an ELF file with one section header, in which every kernel name
-// exists), a fat binary header followed by either, or the runtime's wrapper around a fat binary.
+// An image is PTX text, a real cubin, a synthetic one (an ELF file with one section header, in which every
+// kernel name exists), a fat binary header followed by either, or the runtime's wrapper around a fat binary.
 struct fake_fatbin {
     uint32_t magic;
     uint16_t version;
@@ -38,6 +38,9 @@ uint64_t fake_get(const char *name);
 
 // CUPTI reports a fatal error and finalises itself.
 void fake_fatal_error(void);
+
+// A start routine for pthread_create: launches a synthetic CUfunction once, on device 0.
+void *fake_launch_alone(void *function);
 
 // cuda.h declares these only in programs built for per-thread default streams.
 __typeof__(cuLaunchKernel) cuLaunchKernel_ptsz;

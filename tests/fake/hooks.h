@@ -23,8 +23,8 @@
     /* Counters. */                                                                                          \
     X(runs, 0)                                                                                               \
     X(subscribers, 0)                                                                                        \
-    X(kernel_records, 0) /* 1 while they are enabled */                                                      \
-    X(buffers_held, 0)
+    X(kernel_records, 0)   /* 1 while they are enabled */                                                    \
+    X(threads_finished, 0) /* of a script */
 
 enum fake_value {
 #define X(name, initial) FAKE_##name,

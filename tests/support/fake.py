@@ -11,7 +11,6 @@ from support import AGENT, BUILD, ROOT, sanitizers
 
 FOLDER = BUILD / "tests" / "fake"
 PROGRAM = FOLDER / "fake_program"
-FLOOR = FOLDER / "libfloor.so"
 CUPTI_13 = FOLDER / "libcupti.so.13"
 CUPTI_12 = FOLDER / "cupti12" / "libcupti.so.12"
 PYTHON_MODULES = ROOT / "tests" / "fake" / "python"

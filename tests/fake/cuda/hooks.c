@@ -40,7 +40,7 @@ void fake_set(const char *name, uint64_t value)
 
 uint64_t fake_get(const char *name)
 {
-    return fake_load(value_named(name));
+    return fake_values[value_named(name)];
 }
 
 uint64_t fake_count_down(enum fake_value which)

@@ -32,6 +32,19 @@ static bool starts_with(const void *code, uint32_t magic)
     return memcmp(code, &magic, sizeof magic) == 0;
 }
 
+// Compiles PTX to a synthetic cubin that holds its text.
+static CUresult image_from_ptx(struct image *image, const char *text)
+{
+    Elf64_Ehdr header = {.e_ident = ELFMAG, .e_shentsize = sizeof(Elf64_Shdr), .e_shnum = 1};
+    header.e_shoff = sizeof header + strlen(text) + 1;
+    image->size = header.e_shoff + header.e_shentsize;
+    image->cubin = calloc(1, image->size);
+    if (!image->cubin)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    memcpy(mempcpy(image->cubin, &header, sizeof header), text, strlen(text) + 1);
+    return CUDA_SUCCESS;
+}
+
 CUresult image_from_memory(struct image *image, const void *code)
 {
     if (!code)
@@ -41,7 +54,7 @@ CUresult image_from_memory(struct image *image, const void *code)
     if (starts_with(code, FAKE_FATBIN_MAGIC))
         code = (const struct fake_fatbin *)code + 1;
     if (memcmp(code, ELFMAG, SELFMAG) != 0)
-        return CUDA_ERROR_INVALID_IMAGE;
+        return strstr(code, ".version") ? image_from_ptx(image, code) : CUDA_ERROR_INVALID_IMAGE;
     Elf64_Ehdr header;
     memcpy(&header, code, sizeof header);
     size_t sections_end = header.e_shoff + (size_t)header.e_shnum * header.e_shentsize;

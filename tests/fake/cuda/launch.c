@@ -88,6 +88,25 @@ static CUresult launch(struct call *call, const CUlaunchConfig *config, CUfuncti
 DEFINE_LAUNCHES(, false)
 DEFINE_LAUNCHES(_ptsz, true)
 
+void *fake_launch_alone(void *function)
+{
+    CUcontext context = NULL;
+    uint64_t duration = 1;
+    uint32_t tag = 0;
+    if (cuDevicePrimaryCtxRetain(&context, 0) || cuCtxSetCurrent(context) ||
+        cuLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, NULL, (void *[]){&duration, &tag}, NULL))
+        fake_misuse("the launch failed");
+    return NULL;
+}
+
+// There is no device memory, so nothing is stored or copied. The address is small because a synthetic kernel
+// takes its first argument for a duration.
+CUresult cuMemAlloc_v2(CUdeviceptr *address, size_t bytes)
+{
+    *address = 4096;
+    return context_status();
+}
+
 static CUresult transfer(struct call *call, CUstream stream, CUpti_ActivityKind kind,
                          CUpti_ActivityMemcpyKind copy_kind, size_t bytes)
 {
@@ -121,6 +140,20 @@ CUresult cuMemcpyPeerAsync(CUdeviceptr to, CUcontext to_context, CUdeviceptr fro
 {
     ENTER(cuMemcpyPeerAsync, to, to_context, from, from_context, bytes, stream);
     return transfer(&call, stream, CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_MEMCPY_KIND_PTOP, bytes);
+}
+
+CUresult cuMemcpyDtoH_v2(void *to, CUdeviceptr from, size_t bytes)
+{
+    ENTER(cuMemcpyDtoH_v2, to, from, bytes);
+    CUresult result =
+        transfer(&call, NULL, CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_MEMCPY_KIND_DTOH, bytes);
+    return result ? result : cuStreamSynchronize(NULL);
+}
+
+CUresult cuMemsetD8_v2(CUdeviceptr to, unsigned char value, size_t bytes)
+{
+    ENTER(cuMemsetD8_v2, to, value, bytes);
+    return transfer(&call, NULL, CUPTI_ACTIVITY_KIND_MEMSET, CUPTI_ACTIVITY_MEMCPY_KIND_UNKNOWN, bytes);
 }
 
 CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t bytes, CUstream stream)

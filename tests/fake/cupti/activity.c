@@ -114,7 +114,6 @@ static bool deliver(uint64_t deadline, bool only_full)
          buffer = next) {
         next = buffer->next;
         records_complete(buffer->records, buffer->used, clock_offset(), buffer->faulted);
-        fake_add(FAKE_buffers_held, -1);
         complete_buffer(NULL, 0, buffer->records, buffer->size, buffer->used);
         free(buffer);
     }
@@ -187,7 +186,6 @@ static struct buffer *new_buffer(size_t needed)
     if (!buffer || (uintptr_t)records % 8 != 0)
         fake_misuse("out of memory, or a buffer is not aligned");
     *buffer = (struct buffer){.records = records, .size = size};
-    fake_add(FAKE_buffers_held, 1);
     return buffer;
 }
 

@@ -83,6 +83,7 @@ static void *run_thread(void *argument)
     thread_index = thread.index;
     loop_index = thread.loop_index;
     run_body(thread.statement);
+    atomic_fetch_add(&fake_values[FAKE_threads_finished], 1);
     return NULL;
 }
 

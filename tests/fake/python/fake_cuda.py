@@ -53,6 +53,7 @@ def launch(function, ns=1000, tag=0, stream=None):
 
 
 def new_stream():
+    use_gpu()
     return make(cuda.cuStreamCreate, 0)
 
 

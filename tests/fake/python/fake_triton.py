@@ -3,21 +3,24 @@
 The kernels do not compute anything, and tensors stay on the CPU.
 """
 
+import os
 import threading
 
-import fake_cuda
+import fake_cuda  # noqa: F401
 
 # isort: split
 import torch
 import triton
 from triton.backends.nvidia.driver import CudaDriver
 
+# A sanitizer's runtime is of no use to the compilers that Triton starts.
+os.environ.pop("LD_PRELOAD", None)
+
 current = threading.local()
 
 
 def use_stream(stream):
     """Makes the calling thread launch on this stream."""
-    fake_cuda.use_gpu()
     current.stream = stream.value
 
 
