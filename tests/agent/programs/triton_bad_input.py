@@ -1,0 +1,92 @@
+"""Arguments and surroundings that the agent cannot expect. Its argument is a scratch folder."""
+
+import gc
+import importlib
+import os
+import shutil
+import signal
+import sys
+import time
+from pathlib import Path
+
+import fake_cuda
+import triton_kernels as kernels
+
+# isort: split
+import torch
+import triton
+
+scratch = Path(sys.argv[1])
+out = torch.zeros(64)
+numbers = {}
+
+
+def launch(scenario, kernel, *arguments):
+    for _ in range(2):
+        kernel[(1,)](*arguments)
+        numbers.setdefault(scenario, []).append(fake_cuda.get_value("runs") - 1)
+
+
+class Foreign:
+    """Enough of a tensor for Triton."""
+
+    dtype = torch.float32
+
+    def data_ptr(self):
+        return out.data_ptr()
+
+
+class Raising(Foreign):
+    def __repr__(self):
+        raise RuntimeError("no repr")
+
+    @property
+    def shape(self):
+        raise ValueError("no shape")
+
+
+class Misleading(torch.Tensor):
+    def data_ptr(self):
+        return super().data_ptr() + 64
+
+
+class Signalling(Foreign):
+    """A signal arrives while the agent, which alone asks for this text, runs its bytecode."""
+
+    def __repr__(self):
+        os.kill(os.getpid(), self.number)
+        time.sleep(0.01)
+        return "signalling"
+
+
+launch("foreign", kernels.takes, Foreign(), out)
+launch("raising", kernels.takes, Raising(), out)
+kernels.takes[(1,)](out, out)
+launch("misleading", kernels.takes, out.as_subclass(Misleading), out)
+launch("nan", kernels.fill, out, float("nan"))
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGTERM, lambda *_: sys.exit(3))
+raised = []
+for Signalling.number in (signal.SIGINT, signal.SIGTERM):
+    try:
+        kernels.takes[(1,)](Signalling(), out)
+        time.sleep(0.01)
+    except (KeyboardInterrupt, SystemExit) as error:
+        raised.append(repr(error))
+
+source = scratch / "edited.py"
+source.write_text("import triton\n\n\n@triton.jit\ndef edited(out):\n    pass\n")
+sys.path.insert(0, str(scratch))
+edited = importlib.import_module("edited").edited
+source.write_text("# Something else entirely.\n")
+launch("edited", edited, out)
+
+triton.knobs.cache.dir = str(scratch / "cache")
+compiled = kernels.fill.warmup(out, 2, 64, grid=(1,))
+shutil.rmtree(Path(next(iter(compiled.metadata_group.values()))).parent)
+launch("no_cache", kernels.fill, out, 2, 64)
+
+gc.disable()
+launch("without_gc", kernels.constants, 1, out, 2, 3, 4)
+kernels.finish(numbers=numbers, raised=raised, gc=gc.isenabled())

@@ -1,0 +1,58 @@
+"""Memory is flat: at most 64 MB above a bare CUPTI subscriber, whatever the run's length."""
+
+import pytest
+from agent_harness import ANY
+
+from support.gpu import FLOOR
+
+# The sanitizers' own bookkeeping would be measured.
+pytestmark = pytest.mark.plain_build
+
+LIMIT_KB = 64 << 10
+# Caches fill and empty, and the allocator keeps some of what is freed.
+GROWTH_KB = 8 << 10
+GRAPH = (
+    "capture g stream=s; repeat 50; launch a stream=s ns=10; launch b stream=s ns=10; end;"
+    "copy 8 stream=s; memset 8 stream=s; end"
+)
+
+# Each is run ten times; # is the round's number.
+WORKLOADS = {
+    "30-million-graph-kernels": (f"{GRAPH}; instantiate e g", "replay e count=30000"),
+    "100000-graphs": (
+        "",
+        "repeat 10000; capture g stream=s; launch k stream=s tag=#*10000+$i; memset 8 stream=s; end;"
+        "instantiate e g; replay e; destroy-graph g; destroy-exec e; end",
+    ),
+    "100000-graphs-with-children": (
+        "graph child; add child k; add child k",
+        "repeat 10000; graph g; add-child g child; instantiate e g; replay e;"
+        "destroy-graph g; destroy-exec e; end",
+    ),
+    "10000-threads": ("", "repeat 250; threads 4; push r; launch k; pop; end; end"),
+    "10000-modules": (
+        "",
+        "repeat 1000; module m text=#-$i; kernel f module=m name=f#_$i; launch f; unload-module m; end",
+    ),
+    "a-million-nvtx-strings": ("", "repeat 100000; push step-#-$i; launch k; pop; mark m-#-$i; end"),
+    "a-million-argument-sets": ("", "launch k count=100000 tag=#*100000 step=1"),
+    "a-million-geometries": ("", "repeat 100000; launch k grid=1$i,1#; end"),
+    "a-million-records-that-never-come": ("set lose 1000000", "launch k count=100000"),
+}
+
+
+@pytest.mark.parametrize("name", WORKLOADS)
+def test_memory_is_flat(start, name):
+    setup, one_round = WORKLOADS[name]
+    floor = start(f"init; {setup}", CUDA_INJECTION64_PATH=FLOOR, NVTX_INJECTION64_PATH=None)
+    floor.send(f"{one_round.replace('#', '0')}; sync")
+    session = start(f"init; {setup}", TPAGENT_MAX_DISK="8M")
+    peaks = []
+    for number in range(10):
+        session.send(f"{one_round.replace('#', str(number))}; sync; sleep 250")
+        peaks.append(session.kilobytes("VmHWM"))
+    assert peaks[-1] - floor.kilobytes("VmRSS") <= LIMIT_KB, peaks
+    assert peaks[-1] - peaks[5] <= GROWTH_KB, peaks
+    trace = session.finish("get runs", warnings=ANY)
+    report = trace.report()
+    assert report["executions"] + report["dropped"] == trace.figure("runs")

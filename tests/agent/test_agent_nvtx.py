@@ -1,0 +1,106 @@
+"""NVTX ranges and marks, from two libraries that each hold a copy of NVIDIA's nvtx3 headers."""
+
+import pytest
+from agent_harness import ANY, range_path
+
+
+def spans(trace):
+    return sorted(
+        (span.kind.removeprefix("SPAN_KIND_"), span.range.domain, span.range.text) for span in trace.spans
+    )
+
+
+def paths(trace):
+    return [range_path(run.launch.range) for run in trace.runs]
+
+
+def test_a_launch_has_the_ranges_that_are_open(record):
+    trace = record("launch k; push outer; launch k; push inner; launch k; pop; launch k; pop; launch k; sync")
+    assert paths(trace) == [[], ["outer"], ["outer", "inner"], ["outer"], []]
+    inner, outer = trace.spans
+    launch_ns = trace.runs[2].launch.time_ns
+    assert outer.start_ns <= inner.start_ns <= launch_ns <= inner.start_ns + inner.duration_ns
+    assert inner.start_ns + inner.duration_ns <= outer.start_ns + outer.duration_ns
+    assert inner.thread == trace.runs[2].launch.site.thread
+
+
+@pytest.mark.parametrize("domain", ["", "nccl"])
+@pytest.mark.parametrize("form", ["ascii", "wide", "attributes", "registered"])
+def test_every_form_of_text_is_recorded(record, form, domain):
+    how = f"form={form} domain={domain}"
+    trace = record(
+        f"init; push pé {how}; launch k; pop {how}; mark m€ {how}; start s𝄞 {how}; stop s𝄞 {how}; sync"
+    )
+    assert spans(trace) == [("MARK", domain, "m€"), ("PUSH_POP", domain, "pé"), ("START_END", domain, "s𝄞")]
+    assert paths(trace) == [["pé"]]
+
+
+def test_every_copy_of_nvtx_shares_one_stack_of_ranges(record):
+    trace = record(
+        "init; push a; push b copy=nvtx_b; launch k; pop; launch k; pop copy=nvtx_b; launch k; sync"
+    )
+    assert paths(trace) == [["a", "b"], ["a"], []]
+
+
+def test_each_domain_pops_its_own_ranges(record):
+    trace = record("init; push a domain=d; push b; pop domain=d; launch k; pop; launch k; sync")
+    assert [span.range.text for span in trace.spans] == ["a", "b"]
+    assert paths(trace) == [["b"], []]
+
+
+def test_a_range_opened_before_cuda_starts_is_kept(record):
+    trace = record("push early; launch k; pop; sync")
+    assert paths(trace) == [["early"]]
+    assert spans(trace) == [("PUSH_POP", "", "early")]
+
+
+def test_the_cuda_variable_alone_catches_later_nvtx_calls(record):
+    assert paths(record("init; push r; launch k; pop; sync", NVTX_INJECTION64_PATH=None)) == [["r"]]
+
+
+def test_a_program_with_nvtx_and_no_cuda_writes_nothing(record):
+    assert not record("repeat 100000; push r; pop; end; mark m").folder.exists()
+
+
+def test_threads_have_their_own_ranges(record):
+    trace = record("init; push main; threads 4; push t$t; launch k ns=100+$t stream=s$t; pop; end; pop; sync")
+    assert sorted((run.duration_ns, range_path(run.launch.range)) for run in trace.runs) == [
+        (100 + t, [f"t{t}"]) for t in range(4)
+    ]
+
+
+def test_a_range_may_end_on_another_thread(record):
+    trace = record("launch k; start load; start other; sleep 20; threads 1; stop load; end; stop other; sync")
+    assert [span.thread for span in trace.spans] == [trace.runs[0].launch.site.thread] * 2
+    assert all(span.duration_ns >= 20_000_000 for span in trace.spans)
+    assert spans(trace) == [("START_END", "", "load"), ("START_END", "", "other")]
+
+
+def test_a_reused_text_buffer_gives_the_new_text(record):
+    trace = record("init; repeat 100; push step$i; launch k; pop; end; sync")
+    assert paths(trace) == [[f"step{i}"] for i in range(100)]
+
+
+def test_a_long_lived_range_outlasts_frames(record):
+    trace = record("init; push epoch; repeat 3; launch k; sleep 300; end; pop; sync")
+    assert paths(trace) == [["epoch"]] * 3
+
+
+def test_unbalanced_calls_do_no_harm(record):
+    trace = record("init; pop; pop domain=d; stop never; start s; stop s; stop s; push open; launch k; sync")
+    assert paths(trace) == [["open"]]
+    assert [text for _, _, text in spans(trace) if text != "open"] == ["s"]
+
+
+def test_ranges_nested_beyond_the_limit_unwind_correctly(record):
+    trace = record(
+        "init; push base; repeat 5000; push deep; end; launch k; repeat 5000; pop; end; launch k; sync"
+    )
+    assert paths(trace)[1] == ["base"]
+    assert trace.complete_report()["executions"] == 2
+
+
+def test_a_huge_text_costs_only_its_tail(record):
+    trace = record(f"init; push {'x' * 3_000_000}; launch k; pop; sync", warnings=ANY)
+    assert trace.runs[0].launch.range.text.startswith("x" * 200)
+    assert trace.complete_report()["executions"] == 1
