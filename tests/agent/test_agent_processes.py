@@ -14,7 +14,7 @@ from support.recording import Recording
 EXIT_LIMIT_NS = 2_500_000_000
 NO_CUDA_IN_CHILD = "CUDA_ERROR_NOT_INITIALIZED"
 # LeakSanitizer takes what the parent's other threads held for leaks.
-FORKING = {"ASAN_OPTIONS": "detect_leaks=0"}
+FORKING = {"LSAN_OPTIONS": "detect_leaks=0"}
 
 
 def test_a_process_that_loads_no_kernel_writes_nothing(record):

@@ -25,6 +25,8 @@ def environment(trace: Path | None = None, variables: Variables | None = None) -
     merged: dict[str, object] = {**os.environ, "LD_LIBRARY_PATH": FOLDER, "TPAGENT_CUPTI": None}
     # These tests end programs while their threads run.
     merged["TSAN_OPTIONS"] = "atexit_sleep_ms=0:halt_on_error=1:die_after_fork=0:report_thread_leaks=0"
+    # GCC 12's LeakSanitizer misreads the thread-local storage of loaded libraries, and crashes.
+    merged["ASAN_OPTIONS"] = "intercept_tls_get_addr=0"
     if trace:
         merged |= {"CUDA_INJECTION64_PATH": AGENT, "NVTX_INJECTION64_PATH": AGENT, "TPAGENT_DIR": trace}
     merged |= variables or {}
@@ -52,7 +54,7 @@ def python_environment(trace: Path | None = None, variables: Variables | None = 
     if sanitizers():
         merged["LD_PRELOAD"] = sanitizer_preload()
         # The interpreter leaves memory behind, and what was not instrumented synchronises unseen.
-        merged["ASAN_OPTIONS"] = "detect_leaks=0:detect_odr_violation=0"
+        merged["ASAN_OPTIONS"] += ":detect_leaks=0:detect_odr_violation=0"
         merged["TSAN_OPTIONS"] += ":ignore_noninstrumented_modules=1"
     return merged
 

@@ -127,8 +127,8 @@ void give_name(const char *name, void *handle)
 
 static const struct command *command_named(const char *name)
 {
-    const struct command *tables[] = {cuda_commands, graph_commands, nvtx_commands, process_commands};
-    for (size_t i = 0; i < sizeof tables / sizeof *tables; i++)
+    const struct command *tables[] = {cuda_commands, graph_commands, nvtx_commands, process_commands, NULL};
+    for (size_t i = 0; tables[i]; i++)
         for (const struct command *command = tables[i]; command->name; command++)
             if (strcmp(command->name, name) == 0)
                 return command;
