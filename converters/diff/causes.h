@@ -4,9 +4,9 @@
 #include "converters/diff/workload.h"
 
 struct tp_cause {
-    // Such as "num_warps", "BLOCK", "shape of x_ptr", "grid", "source" or "driver".
+    // Such as "num_warps", "constexpr BLOCK", "shape of x_ptr", "grid", "source" or "driver".
     char *what;
-    // The values that each run used, by falling time. "none" where a run has no such fact.
+    // The values that each run used.
     char *before;
     char *after;
 };

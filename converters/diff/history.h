@@ -21,3 +21,8 @@ struct tp_history {
 // NULL, after printing why, if the folder cannot be read. A folder without summaries gives no workloads.
 struct tp_history *tp_history_load(const char *folder);
 void tp_history_free(struct tp_history *history);
+
+// Whether path is a folder that has summaries, and is not itself a trace folder.
+bool tp_is_history(const char *path);
+// Whether two settled summaries hold the same run, or parts of it.
+bool tp_is_same_run(const struct tp_summary *a, const struct tp_summary *b);

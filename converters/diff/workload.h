@@ -38,6 +38,8 @@ struct tp_workload_run {
     // Indexed by track, and as long as the workload has tracks.
     struct tp_kernel_figures *kernels;
     struct tp_kernel_figures total;
+    // The time of the largest kernel in total.
+    double top_time_ns;
 };
 
 struct tp_track {
@@ -56,10 +58,17 @@ struct tp_workload {
     size_t run_capacity;
     struct tp_track *tracks;
     size_t track_count;
-    // The TP_IN_* phases that the figures cover: steady, and warm-up too if a run did next to nothing after
-    // it.
+    // The TP_IN_* phases that the figures cover: steady, and warm-up too if a recent run did next to nothing
+    // after it.
     unsigned phases;
+    // Set before adding runs whose ranks were selected, so that the others do not count as missing.
+    bool partial_ranks;
 };
+
+// The name and branch of the workload that a summary belongs to. They belong to its names.
+void tp_summary_workload(const struct tp_summary *summary, const char **name, const char **branch);
+// When its first process started, or else when it was declared failed.
+uint64_t tp_summary_wall_ns(const struct tp_summary *summary);
 
 // Takes the summary's contents and leaves it empty. All runs must share one tp_names.
 void tp_workload_add_run(struct tp_workload *workload, struct tp_summary *summary, const char *path);

@@ -1,0 +1,182 @@
+#include "converters/cli/command.h"
+#include "converters/diff/history.h"
+#include "converters/diff/output.h"
+#include "converters/summary/inputs.h"
+
+enum {
+    // Enough to find a full baseline among failed nights.
+    RECENT_RUNS = 4 * TP_MAX_BASELINE_RUNS,
+};
+
+struct options {
+    bool json;
+    bool markdown;
+    // Negative unless given.
+    double fail_above;
+};
+
+static bool is_trunk(const char *branch)
+{
+    return !branch[0] || strcmp(branch, "main") == 0 || strcmp(branch, "master") == 0;
+}
+
+// How many of the runs are before summary's own. All of them, if it is not among them.
+static size_t earlier_runs(const struct tp_workload *workload, const struct tp_summary *summary)
+{
+    size_t count = 0;
+    while (count < workload->run_count && !tp_is_same_run(&workload->runs[count].summary, summary))
+        count++;
+    return count;
+}
+
+// The run's own branch. A branch without a history, as for a pull request, goes by the trunk, or by any
+// other.
+static struct tp_workload *history_of(const struct tp_history *history, const struct tp_workload *wanted,
+                                      const struct tp_summary *summary)
+{
+    struct tp_workload *best = NULL;
+    int best_fit = 0;
+    for (size_t i = 0; i < history->workload_count; i++) {
+        struct tp_workload *workload = &history->workloads[i];
+        int fit = workload->branch == wanted->branch ? 3
+                  : is_trunk(workload->branch)       ? 2
+                                                     : !is_trunk(wanted->branch);
+        if (workload->name == wanted->name && fit > best_fit && earlier_runs(workload, summary)) {
+            best = workload;
+            best_fit = fit;
+        }
+    }
+    return best;
+}
+
+static bool add_history(struct tp_workload *workload, struct tp_history *history,
+                        const struct tp_summary *summary, struct tp_selection selection)
+{
+    for (size_t i = 0; i < history->skipped_count; i++)
+        tp_warn("skipped %s: %s", history->skipped[i].path, history->skipped[i].reason);
+    struct tp_workload *past = history_of(history, workload, summary);
+    size_t end = past ? earlier_runs(past, summary) : 0;
+    selection.run = NULL;
+    for (size_t i = end - TP_MIN(end, (size_t)RECENT_RUNS); i < end; i++) {
+        if (!tp_summary_select(&past->runs[i].summary, &selection))
+            return false;
+        tp_workload_add_run(workload, &past->runs[i].summary, past->runs[i].path);
+    }
+    return true;
+}
+
+static bool add_base(struct tp_workload *workload, struct tp_names *names,
+                     const struct tp_invocation *invocation)
+{
+    struct tp_summary base = {.names = names};
+    bool loaded = tp_summary_load(&base, invocation->operands, 1, &invocation->selection, 0);
+    if (loaded)
+        tp_workload_add_run(workload, &base, invocation->operands[0]);
+    tp_summary_release(&base);
+    return loaded;
+}
+
+static size_t choose_baseline(const struct tp_workload *workload, bool from_history,
+                              size_t indices[TP_MAX_BASELINE_RUNS])
+{
+    size_t last = workload->run_count - 1;
+    size_t count = from_history ? tp_choose_baseline(workload, last, indices) : 0;
+    // A run that does not fit is still compared with, so that the refusal says why.
+    for (size_t i = last; !count && i-- > 0;)
+        if (!from_history || !workload->runs[i].problem)
+            indices[count++] = i;
+    return count;
+}
+
+static void print(const struct tp_diff *diff, const struct options *options)
+{
+    struct tp_page page = tp_page_for(stdout);
+    if (options->json)
+        tp_diff_json(diff, &(struct tp_json){.out = &page.text});
+    else if (options->markdown)
+        tp_diff_markdown(diff, &page.text);
+    else
+        tp_diff_text(diff, &page);
+    tp_page_print(&page, stdout);
+}
+
+static int compare(const struct tp_workload *workload, bool from_history, const struct options *options)
+{
+    size_t last = workload->run_count - 1;
+    size_t indices[TP_MAX_BASELINE_RUNS];
+    double threshold = options->fail_above < 0 ? TP_DEFAULT_THRESHOLD : options->fail_above;
+    struct tp_diff diff = {
+        workload, {indices, choose_baseline(workload, from_history, indices)}, {.threshold = threshold}};
+    if (diff.baseline.count) {
+        diff.comparison = tp_compare(workload, diff.baseline, (struct tp_run_set){&last, 1}, threshold);
+    } else if (workload->runs[last].problem) {
+        diff.comparison.verdict = TP_VERDICT_NOT_COMPARABLE;
+        diff.comparison.refusal = tp_sprintf("the new run is unsound: %s", workload->runs[last].problem);
+    }
+    print(&diff, options);
+    int status = TP_EXIT_OK;
+    if (options->fail_above >= 0 && diff.comparison.refusal)
+        status = tp_error("cannot pass or fail: %s", diff.comparison.refusal);
+    else if (options->fail_above >= 0 && diff.comparison.verdict == TP_VERDICT_REGRESSION)
+        status = TP_EXIT_REGRESSION;
+    tp_comparison_release(&diff.comparison);
+    return status;
+}
+
+static int run(const struct tp_invocation *invocation)
+{
+    const struct options *options = invocation->options;
+    const struct tp_selection *selection = &invocation->selection;
+    if (options->json && options->markdown)
+        return tp_usage_error("give --json or --markdown, not both");
+    struct tp_history *history = NULL;
+    if (tp_is_history(invocation->operands[0]) && !(history = tp_history_load(invocation->operands[0])))
+        return TP_EXIT_FAILED;
+    struct tp_summary summary = {.names = history ? history->names : tp_names_new()};
+    struct tp_workload workload = {.partial_ranks = selection->host || selection->rank >= 0};
+    int status = TP_EXIT_FAILED;
+    if (tp_summary_load(&summary, invocation->operands + 1, 1, selection, 0)) {
+        tp_summary_workload(&summary, &workload.name, &workload.branch);
+        if (history ? add_history(&workload, history, &summary, *selection)
+                    : add_base(&workload, summary.names, invocation)) {
+            tp_workload_add_run(&workload, &summary, invocation->operands[1]);
+            tp_workload_match(&workload);
+            status = compare(&workload, history != NULL, options);
+        }
+    }
+    tp_workload_release(&workload);
+    tp_summary_release(&summary);
+    if (!history)
+        tp_names_free(summary.names);
+    tp_history_free(history);
+    return status;
+}
+
+static const struct tp_option option_table[] = {
+    {"json", 0, TP_OPTION_FLAG, offsetof(struct options, json),
+     .help = "Print one JSON object, with every change."},
+    {"markdown", 0, TP_OPTION_FLAG, offsetof(struct options, markdown),
+     .help = "Print Markdown for a pull request."},
+    {"fail-above", 0, TP_OPTION_FRACTION, offsetof(struct options, fail_above), "PERCENT",
+     .help =
+         "Exit 3 if the total or a major kernel is this much slower, and 1 if the runs cannot be compared."},
+    {0},
+};
+
+const struct tp_command tp_command_diff = {
+    .name = "diff",
+    .usage = "BASE|HISTORY_DIR NEW [--json|--markdown] [--fail-above 5%]",
+    .summary = "Say what got slower or faster between runs, and why.",
+    .description =
+        "BASE and NEW are traces or summaries. With a folder of summaries, NEW is compared with the recent "
+        "runs of its workload. Warm-up and autotuning are left out, times are divided by the work label, and "
+        "only changes beyond noise are listed, each with what was recorded differently and the line that "
+        "launched the kernel.",
+    .options = option_table,
+    .options_size = sizeof(struct options),
+    .defaults = &(const struct options){.fail_above = -1},
+    .selects = true,
+    .min_operands = 2,
+    .max_operands = 2,
+    .run = run,
+};

@@ -1,0 +1,273 @@
+#include "converters/diff/workload.h"
+
+#include "converters/diff/compare.h"
+#include "converters/diff/matching.h"
+#include "converters/summary/groups.h"
+#include "converters/summary/losses.h"
+#include "converters/summary/naming.h"
+#include "converters/summary/ranks.h"
+#include "converters/util/buffer.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+// Of all runs made.
+#define HEAVY_LOSS 0.01
+// A program that compiles something just before it ends leaves less than this share of its time as steady.
+#define LEAST_STEADY_SHARE 0.05
+// How much one run is taken to vary when a kernel ran too seldom to tell.
+#define LONE_RUN_SHARE 0.01
+#define LONE_RUN_NS 500.0
+
+enum {
+    FEWEST_RUNS_FOR_VARIANCE = 5,
+};
+
+static const char *label_or(const struct tp_summary *summary, const char *key, const char *otherwise)
+{
+    const char *value = tp_summary_label(summary, key);
+    return tp_names_text(summary->names, value ? value : otherwise);
+}
+
+void tp_summary_workload(const struct tp_summary *summary, const char **name, const char **branch)
+{
+    // Process ids are random, so the first process is no steady choice among several commands.
+    const char *command = NULL;
+    for (size_t i = 0; i < summary->process_count; i++)
+        if (!command || strcmp(summary->processes[i]->header->command, command) < 0)
+            command = summary->processes[i]->header->command;
+    *name = label_or(summary, "workload", command ? command : "(unnamed)");
+    *branch = label_or(summary, "branch", "");
+}
+
+uint64_t tp_summary_wall_ns(const struct tp_summary *summary)
+{
+    uint64_t wall_ns = summary->failure_count ? summary->failures[0].wall_ns : 0;
+    for (size_t i = 0; i < summary->process_count; i++)
+        wall_ns = i ? TP_MIN(wall_ns, summary->processes[i]->wall_ns) : summary->processes[i]->wall_ns;
+    return wall_ns;
+}
+
+static int by_text(const void *left, const void *right)
+{
+    return strcmp(*(const char *const *)left, *(const char *const *)right);
+}
+
+static const char *gpu_models(const struct tp_summary *summary)
+{
+    TP_ARRAY(const char *) models = {0};
+    struct tp_map seen = {0};
+    for (size_t i = 0; i < summary->process_count; i++) {
+        for (size_t k = 0; k < summary->processes[i]->device_count; k++) {
+            const Tpagent__Device *gpu =
+                tp_process_gpu(summary->processes[i], summary->processes[i]->devices[k].index);
+            if (gpu && tp_map_add(&seen, gpu->model, strlen(gpu->model)))
+                TP_PUSH(models, gpu->model);
+        }
+    }
+    TP_SORT(models, by_text);
+    struct tp_buffer text = {0};
+    for (size_t i = 0; i < models.count; i++)
+        tp_buffer_printf(&text, "%s%s", i ? " and " : "", models.items[i]);
+    const char *result = tp_names_text(summary->names, tp_buffer_string(&text));
+    tp_buffer_free(&text);
+    tp_map_free(&seen, NULL);
+    free(models.items);
+    return result;
+}
+
+static char *failure_of(const struct tp_summary *summary)
+{
+    char *trouble = summary->failure_count ? tp_sprintf("it failed: %s", summary->failures[0].reason) : NULL;
+    for (size_t i = 0; !trouble && i < summary->process_count; i++)
+        trouble = tp_process_trouble(summary->processes[i]);
+    return trouble;
+}
+
+static char *recording_problem(const struct tp_workload_run *run, bool partial_ranks)
+{
+    const struct tp_summary *summary = &run->summary;
+    struct tp_loss_totals losses = tp_summary_losses(summary);
+    uint64_t lost = losses.dropped + losses.untimed;
+    uint64_t made = 0;
+    uint64_t timed = 0;
+    for (size_t i = 0; i < summary->process_count; i++) {
+        made += summary->processes[i]->totals->runs;
+        timed += tp_process_activity(summary->processes[i]).runs;
+    }
+    made += losses.cupti + losses.overflow + losses.unreported;
+    if ((double)lost > HEAVY_LOSS * (double)made)
+        return tp_sprintf("it lost %" PRIu64 " of %" PRIu64 " kernel runs", lost, made);
+    if (!timed)
+        return tp_strdup("it has no kernel runs");
+    const char *work = tp_summary_label(summary, "work");
+    if (work && !run->has_work)
+        return tp_sprintf("its work label, '%s', is not a positive number", work);
+    struct tp_ranks ranks = tp_summary_ranks(summary, false);
+    char *problem = ranks.missing_count && !partial_ranks
+                        ? tp_sprintf("its rank %u is missing", ranks.missing[0].first)
+                        : NULL;
+    tp_ranks_release(&ranks);
+    return problem;
+}
+
+void tp_workload_add_run(struct tp_workload *workload, struct tp_summary *summary, const char *path)
+{
+    workload->runs =
+        tp_grow(workload->runs, &workload->run_capacity, workload->run_count + 1, sizeof *workload->runs);
+    struct tp_workload_run *run = &workload->runs[workload->run_count++];
+    double work = strtod(label_or(summary, "work", ""), NULL);
+    *run = (struct tp_workload_run){.summary = *summary,
+                                    .path = tp_strdup(path),
+                                    .wall_ns = tp_summary_wall_ns(summary),
+                                    .commit = label_or(summary, "commit", ""),
+                                    .gpu_model = gpu_models(summary),
+                                    .has_work = work > 1e-30 && work < 1e30,
+                                    .problem = failure_of(summary)};
+    run->work = run->has_work ? work : 1;
+    run->failed = run->problem != NULL;
+    if (!run->failed)
+        run->problem = recording_problem(run, workload->partial_ranks);
+    *summary = (struct tp_summary){.names = summary->names};
+}
+
+struct kernel_sums {
+    struct tp_kernel_figures figures;
+    double top_ns;
+    double time_variance;
+    double estimated_ns;
+    double estimate_variance;
+};
+
+static void add_row(struct kernel_sums *sums, const struct tp_key *key, const struct tp_stats *stats)
+{
+    double mean_ns = 0;
+    double variance = 0;
+    tp_stats_typical(stats, &mean_ns, &variance);
+    if (stats->count < FEWEST_RUNS_FOR_VARIANCE)
+        variance = fmax(variance, pow(LONE_RUN_SHARE * mean_ns + LONE_RUN_NS, 2));
+    double time_ns = mean_ns * stats->estimated_count;
+    if (time_ns >= sums->top_ns) {
+        sums->top_ns = time_ns;
+        sums->figures.top = *key;
+    }
+    sums->figures.count += stats->estimated_count;
+    sums->figures.time_ns += time_ns;
+    sums->time_variance += variance / (double)stats->count * stats->estimated_count * stats->estimated_count;
+}
+
+static struct kernel_sums *sums_of(struct tp_map *by_name, const char *name)
+{
+    struct tp_map_entry *entry = tp_map_put(by_name, (const void *)&name, sizeof name);
+    if (!entry->value) {
+        struct kernel_sums *sums = entry->value = tp_alloc(1, sizeof *sums);
+        sums->figures.name = name;
+    }
+    return entry->value;
+}
+
+// Outliers are clipped row by row: a kernel's large shapes are no outliers among its small ones.
+static void add_process(struct tp_map *by_name, struct kernel_sums *all,
+                        const struct tp_process_summary *process, unsigned phases)
+{
+    const struct tp_rows *rows = &process->tables[TP_TABLE_KERNELS];
+    struct tp_stats stats = {0};
+    for (size_t i = 0; i < rows->count; i++) {
+        const struct tp_row *row = &rows->items[i];
+        struct kernel_sums *sums = sums_of(by_name, row->key.name);
+        tp_process_row_stats(process, TP_TABLE_KERNELS, row, &stats);
+        sums->estimated_ns += stats.estimated_ns;
+        all->estimated_ns += stats.estimated_ns;
+        if (row->phase != TPAGENT__PHASE__PHASE_AUTOTUNING)
+            sums->figures.whole_count += stats.estimated_count;
+        if (phases & (1U << row->phase))
+            add_row(sums, &row->key, &stats);
+    }
+    tp_stats_release(&stats);
+    for (size_t i = 0; i < process->error_count; i++) {
+        const struct tp_estimate_error *error = &process->errors[i];
+        (error->kernel ? sums_of(by_name, error->kernel) : all)->estimate_variance +=
+            pow((double)error->error_ns, 2);
+    }
+}
+
+static struct tp_kernel_figures per_work(const struct kernel_sums *sums, double work)
+{
+    struct tp_kernel_figures figures = sums->figures;
+    figures.per_run_error = figures.time_ns > 0 ? sqrt(sums->time_variance) / figures.time_ns : 0;
+    figures.count_error = sums->estimated_ns > 0 ? sqrt(sums->estimate_variance) / sums->estimated_ns : 0;
+    figures.count /= work;
+    figures.whole_count /= work;
+    figures.time_ns /= work;
+    return figures;
+}
+
+// Sets the run's total and top time, and returns its kernels in no track yet.
+static struct tp_kernel_list measure_run(struct tp_workload_run *run, unsigned phases)
+{
+    struct tp_map by_name = {0};
+    struct kernel_sums all = {0};
+    for (size_t i = 0; i < run->summary.process_count; i++)
+        add_process(&by_name, &all, run->summary.processes[i], phases);
+    struct tp_kernel_list kernels = {0};
+    run->top_time_ns = 0;
+    for (size_t i = 0; i < by_name.entries.count; i++) {
+        const struct kernel_sums *sums = by_name.entries.items[i].value;
+        if (sums->figures.count <= 0)
+            continue;
+        TP_PUSH(kernels.figures, per_work(sums, run->work));
+        if (tp_is_communication_kernel(sums->figures.name))
+            continue;
+        all.figures.count += sums->figures.count;
+        all.figures.whole_count += sums->figures.whole_count;
+        all.figures.time_ns += sums->figures.time_ns;
+        all.time_variance += sums->time_variance;
+        run->top_time_ns = fmax(run->top_time_ns, sums->figures.time_ns / run->work);
+    }
+    run->total = per_work(&all, run->work);
+    tp_map_free(&by_name, free);
+    return kernels;
+}
+
+static bool has_little_steady_time(const struct tp_summary *summary)
+{
+    struct tp_groups steady = tp_summary_group(summary, TP_TABLE_KERNELS, 0, TP_IN_STEADY);
+    struct tp_groups warm_up = tp_summary_group(summary, TP_TABLE_KERNELS, 0, TP_IN_WARM_UP);
+    bool little = steady.estimated_ns < LEAST_STEADY_SHARE * (steady.estimated_ns + warm_up.estimated_ns);
+    tp_groups_release(&steady);
+    tp_groups_release(&warm_up);
+    return little;
+}
+
+void tp_workload_match(struct tp_workload *workload)
+{
+    workload->phases = TP_IN_STEADY;
+    for (size_t i = workload->run_count, sound = 0; i-- > 0 && sound <= TP_MAX_BASELINE_RUNS;) {
+        if (workload->runs[i].problem)
+            continue;
+        sound++;
+        if (has_little_steady_time(&workload->runs[i].summary))
+            workload->phases |= TP_IN_WARM_UP;
+    }
+    struct tp_kernel_list *lists = tp_alloc(workload->run_count, sizeof *lists);
+    for (size_t i = 0; i < workload->run_count; i++)
+        lists[i] = measure_run(&workload->runs[i], workload->phases);
+    tp_match_kernels(workload, lists);
+    for (size_t i = 0; i < workload->run_count; i++)
+        free(lists[i].figures.items);
+    free(lists);
+}
+
+void tp_workload_release(struct tp_workload *workload)
+{
+    for (size_t i = 0; i < workload->run_count; i++) {
+        struct tp_workload_run *run = &workload->runs[i];
+        tp_summary_release(&run->summary);
+        free(run->path);
+        free(run->problem);
+        free(run->kernels);
+    }
+    free(workload->runs);
+    free(workload->tracks);
+    *workload = (struct tp_workload){0};
+}
