@@ -23,7 +23,7 @@ def plain(x, out, n, factor, BLOCK: tl.constexpr):
 
 
 @triton.jit
-def scalars(out, small, negative, wide, huge, one, byte: tl.int8, word: tl.uint16, real, flag, nothing, pair):
+def scalars(out, small, negative, wide, huge, one, byte: tl.uint8, word: tl.int16, real, flag, nothing, pair):
     total = small + negative + wide + huge.to(tl.int64) + one + byte + word + pair[0] + pair[1]
     tl.store(out, tl.where(flag, total.to(tl.float32), real))
 
@@ -83,7 +83,7 @@ def gate(a, b):
 def launch_argument_kinds(x, out):
     for shape in [(4096,), (64, 64), (2, 8, 256), (4096,)]:
         plain[(4,)](x.view(shape), out, 4096, len(shape) / 4, BLOCK=1024)
-    scalars[(1,)](out, 7, -5, -(2**40), 2**63 + 5, 1, -3, 60001, 0.1, True, None, (3, 2**33))
+    scalars[(1,)](out, 7, -5, -(2**40), 2**63 + 5, 1, 200, -3001, 0.1, True, None, (3, 2**33))
     scalars[(1,)](out, 9, -7, 2**35, 2**64 - 1, 1, 101, 3, float("inf"), False, None, (5, -(2**34)))
     constants[(1,)](out, "scaled", tl.float16, (2, 4), 1.5, last=3)
 
