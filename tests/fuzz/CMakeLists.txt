@@ -1,0 +1,16 @@
+# Each NAME_fuzzer.c defines LLVMFuzzerTestOneInput. driver.c runs it with seeded mutations under any compiler;
+# long_run.py builds it with clang's libFuzzer.
+option(TPAGENT_LIBFUZZER "Link the fuzzers with libFuzzer" OFF)
+file(GLOB fuzzers CONFIGURE_DEPENDS *_fuzzer.c)
+add_custom_target(fuzzers)
+foreach(fuzzer ${fuzzers})
+  get_filename_component(name ${fuzzer} NAME_WE)
+  add_executable(${name} ${fuzzer} harness.c)
+  target_link_libraries(${name} PRIVATE tpagent_converters)
+  if(TPAGENT_LIBFUZZER)
+    target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    target_sources(${name} PRIVATE driver.c)
+  endif()
+  add_dependencies(fuzzers ${name})
+endforeach()
