@@ -25,17 +25,22 @@ static uint32_t bucket_of(uint64_t duration_ns)
     return (uint32_t)(shift * SUB_BUCKETS) + (uint32_t)(duration_ns >> shift);
 }
 
-// Returns the bucket's position. No bucket before from has an index as high.
-static size_t add_to_bucket(struct tp_stats *stats, size_t from, uint32_t index, uint64_t count)
+// The position of the first bucket, not before from, whose index is at least index.
+static inline size_t find_bucket(const struct tp_stats *stats, size_t from, uint32_t index)
 {
-    size_t low = from;
-    for (size_t high = stats->bucket_count; low < high && stats->buckets[low].index != index;) {
-        size_t middle = (low + high) / 2;
-        if (stats->buckets[middle].index < index)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t left = stats->bucket_count - from;
+    if (!left || stats->buckets[from].index >= index)
+        return from;
+    // Durations are noisy, so this is written to need no branch that depends on them.
+    for (size_t half; (half = left / 2); left -= half)
+        from += (size_t)(stats->buckets[from + half].index < index) * half;
+    return from + 1;
+}
+
+// Returns the bucket's position, which is not before from.
+static inline size_t add_to_bucket(struct tp_stats *stats, size_t from, uint32_t index, uint64_t count)
+{
+    size_t low = find_bucket(stats, from, index);
     if (low == stats->bucket_count || stats->buckets[low].index != index) {
         if (stats->bucket_count == stats->bucket_capacity) {
             size_t capacity = stats->bucket_capacity;

@@ -1,0 +1,71 @@
+#include "converters/cli/command.h"
+#include "converters/metrics/ledger.h"
+#include "converters/util/output.h"
+
+#include <sys/stat.h>
+#include <time.h>
+
+struct options {
+    const char *output;
+};
+
+// NULL for standard output, a device or a pipe.
+static char *ledger_path(const char *output)
+{
+    struct stat status;
+    if (!output || strcmp(output, "-") == 0 || (stat(output, &status) == 0 && !S_ISREG(status.st_mode)))
+        return NULL;
+    return tp_sprintf("%s.state", output);
+}
+
+static int run(const struct tp_invocation *invocation)
+{
+    const struct options *options = invocation->options;
+    struct tp_selection selection = invocation->selection;
+    selection.run = selection.run ? selection.run : "all";
+    struct tp_trace *trace = tp_trace_open(invocation->operands, invocation->operand_count, &selection,
+                                           TP_TRACE_SUMMARIES | TP_TRACE_MAY_BE_EMPTY);
+    // Opened first, so that a folder that it makes is one that node_exporter may read.
+    struct tp_output *output = trace ? tp_output_open(options->output, TP_OUTPUT_PUBLIC) : NULL;
+    if (!output) {
+        tp_trace_close(trace);
+        return TP_EXIT_FAILED;
+    }
+    int64_t now = time(NULL);
+    char *path = ledger_path(options->output);
+    struct tp_ledger ledger = {0};
+    if (path)
+        tp_ledger_load(&ledger, path);
+    tp_ledger_update(&ledger, trace, now);
+    tp_ledger_write_metrics(&ledger, now, tp_output_buffer(output));
+    // Counters that were published but not saved could fall at the next call.
+    bool saved = !path || tp_ledger_save(&ledger, path);
+    if (!saved)
+        tp_output_discard(output);
+    tp_ledger_release(&ledger);
+    tp_trace_close(trace);
+    free(path);
+    return saved && tp_output_commit(output) ? TP_EXIT_OK : TP_EXIT_FAILED;
+}
+
+static const struct tp_option option_table[] = {
+    {"output", 'o', TP_OPTION_PATH, offsetof(struct options, output), "FILE.prom",
+     .help = "The file to replace. FILE.prom.state remembers what was counted. Default: standard output."},
+    {0},
+};
+
+const struct tp_command tp_command_metrics = {
+    .name = "metrics",
+    .usage = "INPUT... [-o FILE.prom]",
+    .summary = "Write metrics for node_exporter's textfile collector.",
+    .description =
+        "Gives GPU time and runs by job and top kernel, busy share, coverage and losses, for all runs of the "
+        "inputs. With -o, a repeated call reads only what is new, and counters do not fall when old "
+        "segments are deleted.",
+    .options = option_table,
+    .options_size = sizeof(struct options),
+    .selects = true,
+    .min_operands = 1,
+    .max_operands = SIZE_MAX,
+    .run = run,
+};

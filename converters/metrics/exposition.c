@@ -1,0 +1,205 @@
+#include "converters/metrics/ledger.h"
+
+#include <inttypes.h>
+
+enum {
+    MAX_JOBS = 64,
+    TOP_KERNELS = 10,
+};
+
+#define SECONDS 1e9
+
+struct job {
+    const char *label;
+    struct tp_counters counters;
+    int64_t active;
+    size_t processes;
+    // Entries of counters.kernels, by falling time.
+    TP_ARRAY(struct tp_map_entry) top;
+};
+
+struct jobs {
+    TP_ARRAY(struct job *) shown;
+    struct tp_map all;
+};
+
+static void free_job(void *memory)
+{
+    struct job *job = memory;
+    tp_map_free(&job->counters.kernels, free);
+    free(job->top.items);
+    free(job);
+}
+
+static int by_latest_activity(const void *left, const void *right)
+{
+    const struct job *a = *(struct job *const *)left;
+    const struct job *b = *(struct job *const *)right;
+    return a->active != b->active ? TP_COMPARE(b->active, a->active) : strcmp(a->label, b->label);
+}
+
+static int by_falling_time(const void *left, const void *right)
+{
+    const struct tp_map_entry *a = left;
+    const struct tp_map_entry *b = right;
+    int order = TP_COMPARE(((const struct tp_kernel_counters *)b->value)->ns,
+                           ((const struct tp_kernel_counters *)a->value)->ns);
+    return order ? order : strcmp(a->key, b->key);
+}
+
+static struct jobs sum_jobs(const struct tp_ledger *ledger)
+{
+    struct jobs jobs = {0};
+    for (size_t i = 0; i < ledger->processes.entries.count; i++) {
+        const struct tp_ledger_process *process = ledger->processes.entries.items[i].value;
+        if (!process)
+            continue;
+        struct tp_map_entry *entry = tp_map_put_text(&jobs.all, process->job);
+        if (!entry->value)
+            TP_PUSH(jobs.shown, entry->value = tp_alloc(1, sizeof(struct job)));
+        struct job *job = entry->value;
+        job->label = entry->key;
+        job->active = TP_MAX(job->active, process->active);
+        job->processes += process->present;
+        tp_counters_add_process(&job->counters, process);
+    }
+    TP_SORT(jobs.shown, by_latest_activity);
+    jobs.shown.count = TP_MIN(jobs.shown.count, (size_t)MAX_JOBS);
+    for (size_t i = 0; i < jobs.shown.count; i++) {
+        struct job *job = jobs.shown.items[i];
+        for (size_t k = 0; k < job->counters.kernels.entries.count; k++)
+            TP_PUSH(job->top, job->counters.kernels.entries.items[k]);
+        TP_SORT(job->top, by_falling_time);
+        job->top.count = TP_MIN(job->top.count, (size_t)TOP_KERNELS);
+    }
+    return jobs;
+}
+
+static void write_label(struct tp_buffer *out, const char *name, const char *value)
+{
+    tp_buffer_printf(out, "%s=\"", name);
+    for (; *value; value++) {
+        if (*value == '\\' || *value == '"' || *value == '\n')
+            tp_buffer_char(out, '\\');
+        if (*value == '\n')
+            tp_buffer_char(out, 'n');
+        else
+            tp_buffer_char(out, (char)((unsigned char)*value < ' ' ? ' ' : *value));
+    }
+    tp_buffer_char(out, '"');
+}
+
+// label may be NULL.
+static void write_sample(struct tp_buffer *out, const char *metric, const struct job *job, const char *label,
+                         const char *text, double value)
+{
+    tp_buffer_printf(out, "%s{", metric);
+    write_label(out, "job_id", job->label);
+    if (label) {
+        tp_buffer_char(out, ',');
+        write_label(out, label, text);
+    }
+    tp_buffer_printf(out, "} %.15g\n", value);
+}
+
+static const char *declare(struct tp_buffer *out, const char *metric, const char *type, const char *help)
+{
+    tp_buffer_printf(out, "# HELP %s %s\n# TYPE %s %s\n", metric, help, metric, type);
+    return metric;
+}
+
+static void write_job_counters(struct tp_buffer *out, const struct jobs *jobs)
+{
+    static const struct {
+        const char *metric;
+        enum tp_counter counter;
+        double unit;
+        const char *help;
+    } table[] = {
+        {"tpagent_gpu_seconds_total", TP_COUNTER_GPU_NS, SECONDS, "Observed time of kernel runs."},
+        {"tpagent_runs_total", TP_COUNTER_RUNS, 1, "Observed kernel runs."},
+        {"tpagent_estimated_gpu_seconds_total", TP_COUNTER_ESTIMATED_NS, SECONDS,
+         "Time of kernel runs, estimated from the windows under a budget."},
+        {"tpagent_busy_seconds_total", TP_COUNTER_BUSY_NS, SECONDS,
+         "Recorded time with a kernel or copy running, summed over GPUs."},
+        {"tpagent_idle_seconds_total", TP_COUNTER_IDLE_NS, SECONDS,
+         "Recorded time with nothing running, summed over GPUs."},
+        {"tpagent_recording_seconds_total", TP_COUNTER_RECORDING_NS, SECONDS,
+         "Time during which recording was on, summed over processes."},
+        {"tpagent_elapsed_seconds_total", TP_COUNTER_ELAPSED_NS, SECONDS,
+         "Time since the agent started, summed over processes."},
+    };
+    for (size_t i = 0; i < TP_COUNT(table); i++) {
+        declare(out, table[i].metric, "counter", table[i].help);
+        for (size_t k = 0; k < jobs->shown.count; k++)
+            write_sample(out, table[i].metric, jobs->shown.items[k], NULL, NULL,
+                         jobs->shown.items[k]->counters.values[table[i].counter] / table[i].unit);
+    }
+    static const char *const causes[TP_COUNTERS] = {[TP_COUNTER_CUPTI] = "cupti",
+                                                    [TP_COUNTER_OVERFLOW] = "overflow",
+                                                    [TP_COUNTER_UNREPORTED] = "unreported",
+                                                    [TP_COUNTER_UNWRITTEN] = "unwritten",
+                                                    [TP_COUNTER_UNTIMED] = "untimed"};
+    const char *metric = declare(out, "tpagent_lost_runs_total", "counter", "Kernel runs that were lost.");
+    for (size_t k = 0; k < jobs->shown.count; k++)
+        for (size_t i = 0; i < TP_COUNTERS; i++)
+            if (causes[i])
+                write_sample(out, metric, jobs->shown.items[k], "cause", causes[i],
+                             jobs->shown.items[k]->counters.values[i]);
+}
+
+static void write_kernel_counters(struct tp_buffer *out, const struct jobs *jobs)
+{
+    for (int runs = 0; runs < 2; runs++) {
+        const char *metric = runs ? declare(out, "tpagent_kernel_runs_total", "counter",
+                                            "Observed runs of each of a job's top kernels.")
+                                  : declare(out, "tpagent_kernel_seconds_total", "counter",
+                                            "Observed time of each of a job's top kernels.");
+        for (size_t i = 0; i < jobs->shown.count; i++) {
+            const struct job *job = jobs->shown.items[i];
+            for (size_t k = 0; k < job->top.count; k++) {
+                const struct tp_kernel_counters *kernel = job->top.items[k].value;
+                write_sample(out, metric, job, "kernel", job->top.items[k].key,
+                             runs ? kernel->runs : kernel->ns / SECONDS);
+            }
+        }
+    }
+}
+
+static void write_gauges(struct tp_buffer *out, const struct jobs *jobs)
+{
+    static const char *const gauges[][2] = {
+        {"tpagent_busy_ratio", "The busy share of the job's recorded time so far."},
+        {"tpagent_coverage_ratio", "The share of the job's time so far during which recording was on."},
+        {"tpagent_processes", "The job's processes among the inputs."},
+        {"tpagent_device_faults", "The job's processes whose GPU reported a fault."},
+    };
+    for (size_t i = 0; i < TP_COUNT(gauges); i++) {
+        declare(out, gauges[i][0], "gauge", gauges[i][1]);
+        for (size_t k = 0; k < jobs->shown.count; k++) {
+            const struct job *job = jobs->shown.items[k];
+            const double *values = job->counters.values;
+            double busy = values[TP_COUNTER_BUSY_NS];
+            double elapsed = values[TP_COUNTER_ELAPSED_NS];
+            const double readings[] = {busy > 0 ? busy / (busy + values[TP_COUNTER_IDLE_NS]) : 0,
+                                       elapsed > 0 ? values[TP_COUNTER_RECORDING_NS] / elapsed : 1,
+                                       (double)job->processes, values[TP_COUNTER_FAULTS]};
+            write_sample(out, gauges[i][0], job, NULL, NULL, readings[i]);
+        }
+    }
+}
+
+void tp_ledger_write_metrics(const struct tp_ledger *ledger, int64_t now, struct tp_buffer *out)
+{
+    struct jobs jobs = sum_jobs(ledger);
+    write_job_counters(out, &jobs);
+    write_kernel_counters(out, &jobs);
+    write_gauges(out, &jobs);
+    const char *metric =
+        declare(out, "tpagent_jobs_omitted", "gauge", "Jobs left out to bound the number of series.");
+    tp_buffer_printf(out, "%s %zu\n", metric, jobs.all.entries.count - jobs.shown.count);
+    metric = declare(out, "tpagent_metrics_timestamp_seconds", "gauge", "When this file was written.");
+    tp_buffer_printf(out, "%s %" PRId64 "\n", metric, now);
+    free(jobs.shown.items);
+    tp_map_free(&jobs.all, free_job);
+}
