@@ -1,1 +1,21 @@
 include(cuda_headers.cmake)
+
+set(script ${PROJECT_BINARY_DIR}/generated/triton_facts.c)
+tpagent_embed(${CMAKE_CURRENT_SOURCE_DIR}/triton/facts.py tp_triton_script ${script})
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+
+add_library(tpagent_agent SHARED ${sources} ${script})
+set_target_properties(tpagent_agent PROPERTIES
+  OUTPUT_NAME tpagent
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
+  C_VISIBILITY_PRESET hidden
+  LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+# The launch path crosses several small modules.
+if(NOT TPAGENT_SANITIZE)
+  set_target_properties(tpagent_agent PROPERTIES INTERPROCEDURAL_OPTIMIZATION ON)
+endif()
+target_link_libraries(tpagent_agent PRIVATE tpagent_proto tpagent_cuda_headers Threads::Threads ${CMAKE_DL_LIBS})
+# nodelete: NVTX closes an injection library at will, but our threads and callbacks outlive that.
+target_link_options(tpagent_agent PRIVATE
+  -static-libgcc
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map,-z,nodelete,-z,now,-z,relro)

@@ -41,27 +41,23 @@ bool tp_file_header_read(const uint8_t header[TP_FILE_HEADER_BYTES], const char 
     return memcmp(header, magic, TP_MAGIC_BYTES) == 0;
 }
 
-uint8_t *tp_frame_encode(const ProtobufCMessage *message, int level, size_t *size)
+uint8_t *tp_frame_encode_packed(const uint8_t *packed, size_t inflated_size, int level, size_t *size)
 {
-    size_t inflated_size = protobuf_c_message_get_packed_size(message);
-    if (inflated_size > TP_MAX_INFLATED_BYTES) {
-        errno = EFBIG;
-        return NULL;
-    }
     uLongf deflated_size = compressBound(inflated_size);
-    uint8_t *packed = malloc(inflated_size + 1);
-    uint8_t *frame = malloc(TP_FRAME_HEADER_BYTES + deflated_size);
-    int error = ENOMEM;
-    if (!packed || !frame)
+    uint8_t *frame = NULL;
+    int error = EFBIG;
+    if (inflated_size > TP_MAX_INFLATED_BYTES)
         goto fail;
-    protobuf_c_message_pack(message, packed);
+    error = ENOMEM;
+    frame = malloc(TP_FRAME_HEADER_BYTES + deflated_size);
+    if (!frame)
+        goto fail;
     uint8_t *stream = frame + TP_FRAME_HEADER_BYTES;
     if (compress2(stream, &deflated_size, packed, inflated_size, level) != Z_OK)
         goto fail;
     error = EFBIG;
     if (deflated_size > TP_MAX_FRAME_BYTES)
         goto fail;
-    free(packed);
 
     static const uint8_t marker[TP_MARKER_BYTES] = TP_FRAME_MARKER;
     memcpy(frame, marker, sizeof marker);
@@ -72,10 +68,18 @@ uint8_t *tp_frame_encode(const ProtobufCMessage *message, int level, size_t *siz
     return frame;
 
 fail:
-    free(packed);
     free(frame);
     errno = error;
     return NULL;
+}
+
+uint8_t *tp_frame_encode(const ProtobufCMessage *message, int level, size_t *size)
+{
+    uint8_t *packed = malloc(protobuf_c_message_get_packed_size(message) + 1);
+    uint8_t *frame =
+        packed ? tp_frame_encode_packed(packed, protobuf_c_message_pack(message, packed), level, size) : NULL;
+    free(packed);
+    return frame;
 }
 
 enum tp_frame_status tp_frame_header_read(const uint8_t bytes[TP_FRAME_HEADER_BYTES],

@@ -31,6 +31,7 @@ bool tp_file_header_read(const uint8_t header[TP_FILE_HEADER_BYTES], const char 
 
 // Returns a whole frame that the caller frees, or NULL with errno ENOMEM or EFBIG. level is zlib's.
 uint8_t *tp_frame_encode(const ProtobufCMessage *message, int level, size_t *size);
+uint8_t *tp_frame_encode_packed(const uint8_t *packed, size_t inflated_size, int level, size_t *size);
 
 struct tp_frame_header {
     uint32_t deflated_size;

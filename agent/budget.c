@@ -1,0 +1,137 @@
+#include "agent/budget.h"
+
+#include "agent/base/log.h"
+#include "agent/identity.h"
+#include "agent/mode.h"
+#include "agent/settings.h"
+
+// The cost model, in nanoseconds, rounded up from measurements on an H100. The host's share of a launch only
+// delays the program when the GPU is waiting for that launch.
+#define RUN_COST 1000.0
+#define AWAITED_LAUNCH_COST 2000.0
+// What CUPTI goes on charging for a launch once records have been on.
+#define RESIDUAL_LAUNCH_COST 600.0
+#define SWITCH_COST 200e3
+
+// Many short windows estimate better than a few long ones, until switching costs too much.
+#define MEAN_WINDOW_NS 10e6
+// Until the program's rates are known, take it for as sensitive as a graph-bound server.
+#define ASSUMED_SLOWDOWN 0.3
+#define ASSUMED_FOR_NS 20e6
+// Rates are averaged over about this many windows.
+#define MEMORY_WINDOWS 32.0
+// Overspending is paid back over about this long.
+#define HORIZON_NS 10e9
+
+static _Atomic uint64_t new_runs;
+static _Atomic uint64_t new_awaited_launches;
+
+// Decaying sums over past windows.
+static double recorded_ns = ASSUMED_FOR_NS;
+static double recorded_cost = ASSUMED_FOR_NS * ASSUMED_SLOWDOWN;
+static double awaited_launches;
+static double debt_ns;
+
+static struct {
+    uint64_t start_ns;
+    uint64_t opens_ns;
+    uint64_t closes_ns;
+    uint64_t end_ns;
+    double weight;
+} cycle;
+static bool is_open;
+static uint32_t window_count;
+
+void tp_budget_observe(uint64_t runs, uint64_t awaited)
+{
+    tp_add(&new_runs, runs);
+    tp_add(&new_awaited_launches, awaited);
+}
+
+static double random_fraction(void)
+{
+    static uint64_t draws;
+    return (double)(tp_mix(tp_mix(tp_identity.random, ++draws), 0) & UINT32_MAX) / 0x1p32;
+}
+
+static double clamp(double value, double low, double high)
+{
+    return value < low ? low : value > high ? high : value;
+}
+
+// Books the cycle that has ended, and returns the share of time that the next may record.
+static double affordable_share(uint64_t now_ns)
+{
+    double awaited = (double)atomic_exchange(&new_awaited_launches, 0);
+    double cost = (double)atomic_exchange(&new_runs, 0) * RUN_COST + awaited * AWAITED_LAUNCH_COST;
+    double keep = 1 - 1 / MEMORY_WINDOWS;
+    recorded_ns = recorded_ns * keep + (double)(cycle.closes_ns - cycle.opens_ns);
+    recorded_cost = recorded_cost * keep + cost;
+    awaited_launches = awaited_launches * keep + awaited;
+
+    double budget = tp_settings.budget;
+    double residual = awaited_launches * RESIDUAL_LAUNCH_COST / recorded_ns;
+    if (residual > budget && window_count >= 4)
+        tp_warn("this program is bound by its launches, and CUPTI slows those by about %.1f%% even between "
+                "windows, so TPAGENT_BUDGET=%g%% cannot be met. Recording goes on at a low rate",
+                residual * 100, budget * 100);
+    double spendable = clamp(budget - residual, budget / 4, budget);
+
+    double passed_ns = cycle.start_ns ? (double)(now_ns - cycle.start_ns) : 0;
+    debt_ns = clamp(debt_ns + cost - spendable * passed_ns, 0, 3 * spendable * HORIZON_NS);
+    spendable /= 1 + debt_ns / (spendable * HORIZON_NS);
+
+    double slowdown = clamp(recorded_cost / recorded_ns, 0, 1);
+    // Recording without a break needs no switches.
+    return slowdown <= spendable ? 1 : spendable / (slowdown + SWITCH_COST / MEAN_WINDOW_NS);
+}
+
+static void plan_cycle(uint64_t now_ns)
+{
+    double weight = 1 / affordable_share(now_ns);
+    double window_ns = MEAN_WINDOW_NS * (weight == 1 ? 10 : 0.5 + random_fraction());
+    cycle.start_ns = now_ns;
+    cycle.opens_ns = now_ns + (uint64_t)(random_fraction() * window_ns * (weight - 1));
+    cycle.closes_ns = cycle.opens_ns + (uint64_t)window_ns;
+    cycle.end_ns = now_ns + (uint64_t)(window_ns * weight);
+    cycle.weight = weight;
+}
+
+void tp_budget_restart(uint64_t now_ns)
+{
+    cycle.start_ns = cycle.opens_ns = cycle.closes_ns = 0;
+    plan_cycle(now_ns);
+}
+
+bool tp_budget_is_open(uint64_t now_ns, uint64_t *wake_ns)
+{
+    static uint64_t numbered_cycle_ns;
+    bool has_had_window = numbered_cycle_ns == cycle.start_ns;
+    if (has_had_window && now_ns >= cycle.end_ns && (!is_open || cycle.weight == 1)) {
+        plan_cycle(now_ns);
+        has_had_window = false;
+    }
+    // A late wake-up moves the window; it does not skip it.
+    if (!has_had_window && now_ns >= cycle.opens_ns) {
+        numbered_cycle_ns = cycle.start_ns;
+        tp_window_set((struct tp_window){++window_count, (float)cycle.weight});
+        *wake_ns = 0;
+        return true;
+    }
+    bool open = has_had_window && now_ns < cycle.closes_ns;
+    *wake_ns = tp_min(*wake_ns, open ? cycle.closes_ns : has_had_window ? cycle.end_ns : cycle.opens_ns);
+    return open;
+}
+
+void tp_budget_switched(bool on, uint64_t time_ns)
+{
+    is_open = on;
+    if (on) {
+        cycle.closes_ns = time_ns + (cycle.closes_ns - cycle.opens_ns);
+        cycle.opens_ns = time_ns;
+    } else if (time_ns > cycle.opens_ns) {
+        // The weight is already in the window's launches, so the cycle stretches to keep it true.
+        cycle.closes_ns = time_ns;
+        cycle.end_ns = cycle.start_ns + (uint64_t)((double)(time_ns - cycle.opens_ns) * cycle.weight);
+    }
+}

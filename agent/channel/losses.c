@@ -1,0 +1,3 @@
+#include "agent/channel/losses.h"
+
+struct tp_losses tp_losses;

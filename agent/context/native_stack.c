@@ -1,0 +1,244 @@
+// Unwinding costs microseconds, so each unwound stack is cached with the places that held its return
+// addresses. If the stack pointer is the same and each place still holds its address, the stack is the same:
+// a return address fixes the size of its function's frame, and so the place of the next one. Only two frames
+// whose alloca calls cancel out exactly, over stale memory, could deceive that.
+#include "agent/context/native_stack.h"
+
+#include "agent/base/arch.h"
+#include "agent/base/log.h"
+#include "agent/channel/queue.h"
+#include "agent/settings.h"
+#include "proto/hash.h"
+
+#include <limits.h>
+#include <link.h>
+#include <pthread.h>
+#include <unistd.h>
+#include <unwind.h>
+
+enum {
+    MAX_DEPTH = 256,
+    MAX_CANDIDATES = 64,
+};
+
+struct cached_stack {
+    struct tp_cached cached;
+    uint64_t key;
+    uint32_t generation;
+    uint32_t depth;
+    // Followed by as many uint32_t: the distance of each address's place from the anchor.
+    uintptr_t addresses[];
+};
+
+struct unwound {
+    uintptr_t anchor;
+    uintptr_t callee_frame_pointer;
+    uint32_t depth;
+    bool truncated;
+    bool cacheable;
+    uintptr_t addresses[MAX_DEPTH];
+    uint32_t distances[MAX_DEPTH];
+};
+
+struct placed_frame {
+    const char *file;
+    struct tp_frame_message message;
+};
+
+struct placement {
+    const struct unwound *stack;
+    struct placed_frame *frames;
+};
+
+static _Atomic uint64_t verified;
+static char executable[PATH_MAX];
+
+__attribute__((no_sanitize("address", "thread"))) static uintptr_t stack_word(uintptr_t address)
+{
+    return *(const uintptr_t *)address; // NOLINT(performance-no-int-to-ptr)
+}
+
+static _Unwind_Reason_Code add_frame(struct _Unwind_Context *context, void *argument)
+{
+    struct unwound *stack = argument;
+    uintptr_t address = _Unwind_GetIP(context);
+    uintptr_t stack_pointer = _Unwind_GetCFA(context);
+    uintptr_t place = tp_return_slot(stack_pointer, stack->callee_frame_pointer);
+    stack->callee_frame_pointer = _Unwind_GetGR(context, TP_FRAME_POINTER_REGISTER);
+    if (!address || (stack->depth == 0 && stack_pointer <= stack->anchor))
+        return _URC_NO_REASON;
+    if (stack->depth == MAX_DEPTH) {
+        stack->truncated = true;
+        return _URC_END_OF_STACK;
+    }
+    // Signal frames and switched stacks keep their return addresses elsewhere.
+    if (place < stack->anchor || place >= stack_pointer || place - stack->anchor > UINT32_MAX ||
+        (stack->cacheable && stack_word(place) != address))
+        stack->cacheable = false;
+    stack->addresses[stack->depth] = address;
+    stack->distances[stack->depth++] = (uint32_t)(place - stack->anchor);
+    return _URC_NO_REASON;
+}
+
+static uint64_t hash_of_file_start(const struct dl_phdr_info *object)
+{
+    for (unsigned i = 0; i < object->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
+        if (segment->p_type == PT_LOAD && segment->p_offset == 0 && (segment->p_flags & PF_R) &&
+            !(segment->p_flags & PF_W))
+            // NOLINTNEXTLINE(performance-no-int-to-ptr)
+            return XXH3_64bits((const void *)(object->dlpi_addr + segment->p_vaddr), TP_FILE_HASH_BYTES);
+    }
+    return 0;
+}
+
+static int place_frames_in(struct dl_phdr_info *object, size_t size, void *argument)
+{
+    (void)size;
+    const struct placement *placement = argument;
+    uint64_t file_hash = 0;
+    for (unsigned i = 0; i < object->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
+        if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X))
+            continue;
+        for (uint32_t frame = 0; frame < placement->stack->depth; frame++) {
+            uintptr_t offset = placement->stack->addresses[frame] - object->dlpi_addr;
+            if (offset - 1 - segment->p_vaddr >= segment->p_memsz)
+                continue;
+            file_hash = file_hash ? file_hash : hash_of_file_start(object);
+            // The name stays valid after the walk: a library with a frame on this stack cannot be unloaded.
+            const char *file = object->dlpi_name[0] ? object->dlpi_name : executable;
+            placement->frames[frame] = (struct placed_frame){file, {offset, file_hash}};
+        }
+    }
+    return 0;
+}
+
+static void find_executable(void)
+{
+    if (readlink("/proc/self/exe", executable, sizeof executable - 1) < 0)
+        executable[0] = '\0';
+}
+
+static bool is_tracing_machinery(const char *file, const char *agent)
+{
+    const char *name = tp_file_name(file);
+    return file == agent || tp_starts_with(name, "libcupti.so") || tp_starts_with(name, "libcuda.so");
+}
+
+static uint64_t define_stack(const struct unwound *stack)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, find_executable);
+    struct placed_frame frames[MAX_DEPTH];
+    for (uint32_t i = 0; i < stack->depth; i++)
+        frames[i] = (struct placed_frame){"", {stack->addresses[i], 0}};
+    dl_iterate_phdr(place_frames_in, &(struct placement){stack, frames});
+
+    uint32_t first = 0;
+    while (first < stack->depth && is_tracing_machinery(frames[first].file, frames[0].file))
+        first++;
+    if (first == stack->depth)
+        return 0;
+    struct tp_buffer message = {0};
+    struct tp_stack_message header = {stack->depth - first, stack->truncated};
+    tp_buffer_append(&message, &header, sizeof header);
+    for (uint32_t i = first; i < stack->depth; i++) {
+        tp_buffer_append(&message, &frames[i].message, sizeof frames[i].message);
+        tp_buffer_append_text(&message, "");
+        tp_buffer_append_text(&message, frames[i].file);
+    }
+    uint64_t key = tp_mix(XXH3_64bits(message.data, message.size), TP_MESSAGE_NATIVE_STACK);
+    key = tp_define_once(TP_MESSAGE_NATIVE_STACK, key, &message);
+    tp_buffer_free(&message);
+    return key;
+}
+
+// Inner frames first: while they match, the next place is known to lie within the stack.
+static bool is_current(const struct cached_stack *stack, uintptr_t anchor)
+{
+    const uint32_t *distances = (const uint32_t *)(stack->addresses + stack->depth);
+    for (uint32_t i = 0; i < stack->depth; i++)
+        if (stack_word(anchor + distances[i]) != stack->addresses[i])
+            return false;
+    return true;
+}
+
+// Moves a match to the front of its chain.
+static struct cached_stack *find_cached(struct tp_thread *thread, uint64_t site, uintptr_t anchor)
+{
+    struct tp_cached *first = tp_table_get(&thread->native_stacks, site);
+    for (struct tp_cached *entry = first, *before = NULL; entry; before = entry, entry = entry->next) {
+        if (!is_current((struct cached_stack *)entry, anchor))
+            continue;
+        if (before) {
+            before->next = entry->next;
+            entry->next = first;
+            tp_table_put(&thread->native_stacks, site, entry);
+        }
+        return (struct cached_stack *)entry;
+    }
+    return NULL;
+}
+
+static struct cached_stack *add_to_cache(struct tp_thread *thread, uint64_t site, const struct unwound *stack)
+{
+    struct cached_stack *entry =
+        tp_cached_new(thread, sizeof *entry + stack->depth * (sizeof(uintptr_t) + sizeof(uint32_t)));
+    if (!entry)
+        return NULL;
+    entry->depth = stack->depth;
+    memcpy(entry->addresses, stack->addresses, stack->depth * sizeof(uintptr_t));
+    memcpy(entry->addresses + stack->depth, stack->distances, stack->depth * sizeof(uint32_t));
+    entry->cached.next = tp_table_get(&thread->native_stacks, site);
+    if (!tp_table_put(&thread->native_stacks, site, entry)) {
+        tp_cached_free(thread, &entry->cached);
+        return NULL;
+    }
+    struct tp_cached *last = &entry->cached;
+    for (unsigned length = 1; length < MAX_CANDIDATES && last->next; length++)
+        last = last->next;
+    tp_cached_free(thread, last->next);
+    last->next = NULL;
+    return entry;
+}
+
+__attribute__((noinline)) static uint64_t unwind(struct tp_thread *thread, uint64_t site, uintptr_t anchor,
+                                                 struct cached_stack *cached)
+{
+    uint32_t generation = tp_definition_generation();
+    struct unwound stack = {.anchor = anchor, .cacheable = true};
+    _Unwind_Backtrace(add_frame, &stack);
+    uint64_t key = define_stack(&stack);
+    if (cached && cached->key && key) {
+        tp_add(&verified, 1);
+        if (cached->key != key)
+            tp_warn("the fast path differs from the slow one for a native stack");
+    }
+    if (!cached && key && stack.cacheable)
+        cached = add_to_cache(thread, site, &stack);
+    if (cached) {
+        cached->key = key;
+        cached->generation = generation;
+    }
+    return key;
+}
+
+// Not inlined: its frame is the anchor, the same on the fast and the slow path.
+__attribute__((noinline)) uint64_t tp_native_stack(struct tp_thread *thread, uint64_t hint)
+{
+    uintptr_t anchor = (uintptr_t)__builtin_frame_address(0);
+    uint64_t site = tp_mix(anchor, hint);
+    struct cached_stack *cached = find_cached(thread, site, anchor);
+    if (cached && cached->key && cached->generation == tp_definition_generation() && !tp_settings.verify)
+        return cached->key;
+    uint64_t key = unwind(thread, site, anchor, cached);
+    // A tail call would give the anchor's frame away.
+    __asm__ volatile("" ::: "memory");
+    return key;
+}
+
+uint64_t tp_native_stacks_verified(void)
+{
+    return tp_peek(&verified);
+}

@@ -1,0 +1,296 @@
+#include "agent/context/nvtx.h"
+
+#include "agent/base/log.h"
+#include "agent/base/utf8.h"
+#include "agent/channel/losses.h"
+#include "agent/context/ranges.h"
+#include "agent/mode.h"
+#include "proto/hash.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+
+#define NVTX_NO_IMPL
+#include <nvtx3/nvToolsExt.h>
+
+enum {
+    MAX_REGISTERED_BYTES = 4 << 20,
+    MAX_STARTED_RANGES = 8192,
+};
+
+struct started_range {
+    const char *domain;
+    uint32_t thread;
+    uint64_t start_ns;
+    char text[];
+};
+
+static const char default_domain[] = "";
+static const char unregistered[] = "(text not kept: too many registered strings)";
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+// The handle of a domain or registered string is its text here, which is never freed.
+static struct tp_table registered;
+static size_t registered_bytes;
+static struct tp_table started;
+static uint64_t last_started_id;
+
+typedef char text_buffer[TP_MAX_RANGE_TEXT_BYTES];
+
+static const char *narrow_text(const char *text, text_buffer buffer)
+{
+    if (!text || strnlen(text, TP_MAX_RANGE_TEXT_BYTES) < TP_MAX_RANGE_TEXT_BYTES)
+        return text ? text : "";
+    buffer[TP_MAX_RANGE_TEXT_BYTES - 1] = '\0';
+    return memcpy(buffer, text, TP_MAX_RANGE_TEXT_BYTES - 1);
+}
+
+static const char *wide_text(const wchar_t *text, text_buffer buffer)
+{
+    size_t size = 0;
+    for (; text && *text && size + TP_MAX_UTF8_BYTES < TP_MAX_RANGE_TEXT_BYTES; text++)
+        size += tp_utf8_encode((uint32_t)*text, buffer + size);
+    buffer[size] = '\0';
+    return buffer;
+}
+
+static const char *attribute_text(const nvtxEventAttributes_t *attributes, text_buffer buffer)
+{
+    if (!attributes || attributes->size < offsetof(nvtxEventAttributes_t, message) + sizeof(void *))
+        return "";
+    switch (attributes->messageType) {
+    case NVTX_MESSAGE_TYPE_ASCII:
+        return narrow_text(attributes->message.ascii, buffer);
+    case NVTX_MESSAGE_TYPE_UNICODE:
+        return wide_text(attributes->message.unicode, buffer);
+    case NVTX_MESSAGE_TYPE_REGISTERED:
+        return narrow_text((const char *)attributes->message.registered, buffer);
+    default:
+        return "";
+    }
+}
+
+static const char *domain_name(nvtxDomainHandle_t domain)
+{
+    return domain ? (const char *)domain : default_domain;
+}
+
+static const char *register_text(const char *text)
+{
+    if (tp_mode_of(tp_mode_word()) == TP_MODE_OFF)
+        return unregistered;
+    int saved_errno = errno;
+    size_t size = strlen(text) + 1;
+    uint64_t key = XXH3_64bits(text, size);
+    pthread_mutex_lock(&lock);
+    char *kept = tp_table_get(&registered, key);
+    if (!kept && registered_bytes < MAX_REGISTERED_BYTES && (kept = strdup(text))) {
+        // The second term is what the allocator and the table add.
+        registered_bytes += size + 64;
+        if (!tp_table_put(&registered, key, kept)) {
+            free(kept);
+            kept = NULL;
+        }
+    }
+    pthread_mutex_unlock(&lock);
+    if (!kept)
+        tp_warn("too many registered NVTX strings: the text of further ones is not kept");
+    errno = saved_errno;
+    return kept ? kept : unregistered;
+}
+
+static uint64_t start_range(struct tp_thread *thread, struct tp_range_name name)
+{
+    size_t size = strlen(name.text) + 1;
+    struct started_range *range = malloc(sizeof *range + size);
+    if (range) {
+        *range = (struct started_range){name.domain, thread->id, tp_now()};
+        memcpy(range->text, name.text, size);
+    }
+    pthread_mutex_lock(&lock);
+    uint64_t id = ++last_started_id;
+    bool kept = range && started.count < MAX_STARTED_RANGES && tp_table_put(&started, id, range);
+    pthread_mutex_unlock(&lock);
+    if (!kept) {
+        free(range);
+        tp_add(&tp_losses.spans, 1);
+    }
+    return id;
+}
+
+static void end_range(struct tp_thread *thread, uint64_t id)
+{
+    pthread_mutex_lock(&lock);
+    struct started_range *range = tp_table_remove(&started, id);
+    pthread_mutex_unlock(&lock);
+    if (range)
+        tp_range_end(thread, (struct tp_range_name){range->domain, range->text}, range->thread,
+                     range->start_ns);
+    free(range);
+}
+
+enum action {
+    MARK,
+    PUSH,
+    POP,
+    START,
+    END,
+};
+
+// Takes the id of the range to end, and returns that of the range started.
+static uint64_t act(enum action action, nvtxDomainHandle_t domain, const char *text, uint64_t id)
+{
+    if (tp_mode_of(tp_mode_word()) == TP_MODE_OFF)
+        return 0;
+    int saved_errno = errno;
+    struct tp_thread *thread = tp_thread();
+    struct tp_range_name name = {domain_name(domain), text};
+    if (!thread)
+        tp_add(&tp_losses.spans, action != POP && action != END);
+    else if (action == MARK)
+        tp_range_mark(thread, name);
+    else if (action == PUSH)
+        tp_range_push(thread, name);
+    else if (action == POP)
+        tp_range_pop(thread, name.domain);
+    else if (action == START)
+        id = start_range(thread, name);
+    else
+        end_range(thread, id);
+    errno = saved_errno;
+    return id;
+}
+
+// Pushes and pops return what NVTX returns without a tool, so that the program sees no difference.
+#define DEFINE_ENTRIES(suffix, parameters, domain, text)                                                     \
+    static void mark_##suffix parameters                                                                     \
+    {                                                                                                        \
+        text_buffer buffer;                                                                                  \
+        act(MARK, domain, text, 0);                                                                          \
+    }                                                                                                        \
+    static int push_##suffix parameters                                                                      \
+    {                                                                                                        \
+        text_buffer buffer;                                                                                  \
+        act(PUSH, domain, text, 0);                                                                          \
+        return NVTX_NO_PUSH_POP_TRACKING;                                                                    \
+    }                                                                                                        \
+    static nvtxRangeId_t start_##suffix parameters                                                           \
+    {                                                                                                        \
+        text_buffer buffer;                                                                                  \
+        return act(START, domain, text, 0);                                                                  \
+    }
+
+DEFINE_ENTRIES(narrow, (const char *text), NULL, narrow_text(text, buffer))
+DEFINE_ENTRIES(wide, (const wchar_t *text), NULL, wide_text(text, buffer))
+DEFINE_ENTRIES(attributes, (const nvtxEventAttributes_t *event), NULL, attribute_text(event, buffer))
+DEFINE_ENTRIES(in_domain, (nvtxDomainHandle_t domain, const nvtxEventAttributes_t *event), domain,
+               attribute_text(event, buffer))
+
+static int pop_in_domain(nvtxDomainHandle_t domain)
+{
+    act(POP, domain, "", 0);
+    return NVTX_NO_PUSH_POP_TRACKING;
+}
+
+static int pop(void)
+{
+    return pop_in_domain(NULL);
+}
+
+static void end_in_domain(nvtxDomainHandle_t domain, nvtxRangeId_t id)
+{
+    act(END, domain, "", id);
+}
+
+static void end(nvtxRangeId_t id)
+{
+    end_in_domain(NULL, id);
+}
+
+static const char *create_narrow(const char *text)
+{
+    text_buffer buffer;
+    return register_text(narrow_text(text, buffer));
+}
+
+static const char *create_wide(const wchar_t *text)
+{
+    text_buffer buffer;
+    return register_text(wide_text(text, buffer));
+}
+
+static const char *register_narrow(nvtxDomainHandle_t domain, const char *text)
+{
+    (void)domain;
+    return create_narrow(text);
+}
+
+static const char *register_wide(nvtxDomainHandle_t domain, const wchar_t *text)
+{
+    (void)domain;
+    return create_wide(text);
+}
+
+// clang-format off
+#define ENTRY(module, name, function) {NVTX_CB_MODULE_##module, NVTX_CBID_##module##_##name, (NvtxFunctionPointer)(function)}
+// clang-format on
+
+static const struct {
+    NvtxCallbackModule module;
+    unsigned id;
+    NvtxFunctionPointer function;
+} entries[] = {
+    ENTRY(CORE, MarkA, mark_narrow),
+    ENTRY(CORE, MarkW, mark_wide),
+    ENTRY(CORE, MarkEx, mark_attributes),
+    ENTRY(CORE, RangePushA, push_narrow),
+    ENTRY(CORE, RangePushW, push_wide),
+    ENTRY(CORE, RangePushEx, push_attributes),
+    ENTRY(CORE, RangePop, pop),
+    ENTRY(CORE, RangeStartA, start_narrow),
+    ENTRY(CORE, RangeStartW, start_wide),
+    ENTRY(CORE, RangeStartEx, start_attributes),
+    ENTRY(CORE, RangeEnd, end),
+    ENTRY(CORE2, DomainMarkEx, mark_in_domain),
+    ENTRY(CORE2, DomainRangePushEx, push_in_domain),
+    ENTRY(CORE2, DomainRangePop, pop_in_domain),
+    ENTRY(CORE2, DomainRangeStartEx, start_in_domain),
+    ENTRY(CORE2, DomainRangeEnd, end_in_domain),
+    ENTRY(CORE2, DomainCreateA, create_narrow),
+    ENTRY(CORE2, DomainCreateW, create_wide),
+    ENTRY(CORE2, DomainRegisterStringA, register_narrow),
+    ENTRY(CORE2, DomainRegisterStringW, register_wide),
+};
+
+static void take_lock(void)
+{
+    pthread_mutex_lock(&lock);
+}
+
+static void release_lock(void)
+{
+    pthread_mutex_unlock(&lock);
+}
+
+static void hold_lock_across_forks(void)
+{
+    pthread_atfork(take_lock, release_lock, release_lock);
+}
+
+bool tp_nvtx_attach(const void *(*get_export_table)(unsigned id))
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, hold_lock_across_forks);
+    const NvtxExportTableCallbacks *callbacks = get_export_table(NVTX_ETID_CALLBACKS);
+    if (!callbacks || callbacks->struct_size < sizeof *callbacks)
+        return false;
+    for (size_t i = 0; i < TP_COUNT(entries); i++) {
+        NvtxFunctionTable table;
+        unsigned last_id;
+        if (callbacks->GetModuleFunctionTable(entries[i].module, &table, &last_id) &&
+            entries[i].id <= last_id && table[entries[i].id])
+            *table[entries[i].id] = entries[i].function;
+    }
+    return true;
+}

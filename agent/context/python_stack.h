@@ -1,0 +1,24 @@
+// The calling thread's Python frames. They cannot change while it is inside a CUDA call, so no GIL is needed.
+#pragma once
+
+#include "agent/context/python_api.h"
+#include "agent/context/thread.h"
+
+typedef struct tp_py_frame tp_py_frame;
+
+// Called once, at the agent's start.
+void tp_python_stacks_start(void);
+
+// The innermost frame, or NULL. It and its callers may be read until tp_python_frames_end.
+const tp_py_frame *tp_python_frames_begin(struct tp_thread *thread);
+void tp_python_frames_end(struct tp_thread *thread);
+
+const tp_py_frame *tp_python_caller(const tp_py_frame *frame);
+// Tells the frame's code from all other code, even from code that had the same address before.
+uint64_t tp_python_code_identity(const tp_py_frame *frame);
+bool tp_python_frame_is(const tp_py_frame *frame, const char *function, const char *file_suffix);
+// A borrowed reference, or NULL if the local is unbound. index must be below the code's co_nlocals.
+const PyObject *tp_python_local(const tp_py_frame *frame, size_t index);
+
+// Returns the stack's key, defined for the writer, or 0.
+uint64_t tp_python_stack(const tp_py_frame *innermost);

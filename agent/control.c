@@ -1,0 +1,249 @@
+#include "agent/control.h"
+
+#include "agent/base/log.h"
+#include "agent/budget.h"
+#include "agent/channel/losses.h"
+#include "agent/channel/queue.h"
+#include "agent/cupti/activity.h"
+#include "agent/cupti/guest.h"
+#include "agent/cupti/subscriber.h"
+#include "agent/mode.h"
+#include "agent/settings.h"
+
+#include <pthread.h>
+
+#define RECORDING TPAGENT__STATE__STATE_RECORDING
+#define PAUSED TPAGENT__STATE__STATE_PAUSED
+#define BETWEEN_WINDOWS TPAGENT__STATE__STATE_BETWEEN_WINDOWS
+#define HANDED_OVER TPAGENT__STATE__STATE_HANDED_OVER
+#define FAILED TPAGENT__STATE__STATE_FAILED
+
+#define FLUSH_PERIOD (200 * TP_MILLISECOND)
+#define REQUEST_PATIENCE TP_SECOND
+// How long running kernels get to finish before a forced flush takes their times.
+#define KERNEL_PATIENCE (500 * TP_MILLISECOND)
+// How long a guest that has stopped may keep its buffers before we flush them for it.
+#define GUEST_PATIENCE (30 * TP_SECOND)
+
+static struct tp_worker worker;
+// The lowest bit says whether recording is paused. The rest is when that flips, or 0.
+static _Atomic uint64_t pause_request;
+static atomic_bool failed;
+static atomic_bool flush_wanted;
+static atomic_bool exiting;
+static _Atomic uint64_t drain_deadline;
+
+// Written by the control thread. Never held around a CUPTI call.
+static pthread_mutex_t status_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct tp_control_status status = {.state = PAUSED};
+static uint64_t status_since_ns;
+
+// The control thread's own.
+static uint64_t guest_last_active_ns;
+
+static struct tp_control_status status_at(uint64_t time_ns)
+{
+    struct tp_control_status current = status;
+    uint64_t passed = time_ns > status_since_ns && status_since_ns ? time_ns - status_since_ns : 0;
+    current.elapsed_ns += passed;
+    current.recording_ns += current.state == RECORDING ? passed : 0;
+    return current;
+}
+
+struct tp_control_status tp_control_status(void)
+{
+    pthread_mutex_lock(&status_lock);
+    struct tp_control_status current = status_at(tp_now());
+    pthread_mutex_unlock(&status_lock);
+    return current;
+}
+
+static void announce(Tpagent__State state, uint64_t time_ns)
+{
+    pthread_mutex_lock(&status_lock);
+    status = status_at(time_ns);
+    status.state = state;
+    status.windows = tp_window_now().number;
+    status_since_ns = time_ns;
+    pthread_mutex_unlock(&status_lock);
+    if (!tp_send(TP_MESSAGE_STATE, state, &time_ns, sizeof time_ns))
+        tp_add(&tp_losses.contexts, 1);
+}
+
+static void drain(uint64_t deadline_ns)
+{
+    tp_activity_flush(false);
+    while (tp_activity_buffers_out() && !tp_peek(&tp_losses.device_fault) && tp_now() < deadline_ns) {
+        tp_sleep(2 * TP_MILLISECOND);
+        tp_activity_flush(false);
+    }
+    tp_activity_flush(true);
+}
+
+static bool is_paused(uint64_t now, uint64_t *wake_ns)
+{
+    uint64_t request = atomic_load(&pause_request);
+    uint64_t flip_ns = request >> 1;
+    if (flip_ns > now)
+        *wake_ns = tp_min(*wake_ns, flip_ns);
+    return (request & 1) != (flip_ns && flip_ns <= now);
+}
+
+static bool guest_has_records(uint64_t now)
+{
+    if (tp_guest_wants_records()) {
+        guest_last_active_ns = now;
+        return true;
+    }
+    if (status.state != HANDED_OVER || !tp_activity_guest_buffers_out())
+        return false;
+    if (now - guest_last_active_ns < GUEST_PATIENCE)
+        return true;
+    tp_cupti.cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+    return false;
+}
+
+static Tpagent__State wanted_state(uint64_t now, uint64_t *wake_ns)
+{
+    bool paused = is_paused(now, wake_ns);
+    if (guest_has_records(now))
+        return HANDED_OVER;
+    if (tp_peek(&failed))
+        return FAILED;
+    if (paused || tp_settings.budget == 0)
+        return paused ? PAUSED : RECORDING;
+    if (status.state != RECORDING && status.state != BETWEEN_WINDOWS)
+        tp_budget_restart(now);
+    return tp_budget_is_open(now, wake_ns) ? RECORDING : BETWEEN_WINDOWS;
+}
+
+// Launches during the switch are marked, so that each is counted once whether or not CUPTI reports it.
+static void enter(Tpagent__State state)
+{
+    Tpagent__State previous = status.state;
+    bool switches = previous == RECORDING || state == RECORDING;
+    if (previous == HANDED_OVER && state != FAILED && !tp_activity_claim())
+        state = FAILED;
+    if (switches)
+        tp_mode_set(TP_MODE_EDGE);
+    if (state != BETWEEN_WINDOWS && !tp_peek(&failed))
+        tp_want_launch_callbacks(true);
+
+    // Kernel records are enabled last and disabled first, so these times are their own.
+    uint64_t time_ns = tp_now();
+    if (previous == RECORDING && !tp_peek(&failed))
+        tp_activity_disable();
+    if (state == RECORDING) {
+        state = tp_activity_enable() ? RECORDING : FAILED;
+        time_ns = tp_now();
+    }
+    tp_mode_set(state == RECORDING         ? TP_MODE_RECORD
+                : state == BETWEEN_WINDOWS ? TP_MODE_IGNORE
+                                           : TP_MODE_COUNT);
+    announce(state, time_ns);
+    if (switches && tp_settings.budget > 0)
+        tp_budget_switched(state == RECORDING, time_ns);
+
+    if (state == BETWEEN_WINDOWS)
+        tp_want_launch_callbacks(false);
+    if (state == FAILED)
+        tp_poke(&failed, true);
+    if (state == HANDED_OVER) {
+        drain(tp_now() + KERNEL_PATIENCE);
+        tp_activity_lend();
+    }
+}
+
+static void *run(void *unused)
+{
+    (void)unused;
+    uint64_t next_flush_ns = tp_now() + FLUSH_PERIOD;
+    uint64_t wake_ns = 0;
+    for (;;) {
+        uint64_t ticket = tp_worker_sleep(&worker, wake_ns);
+        uint64_t now = tp_now();
+        wake_ns = now + FLUSH_PERIOD;
+        if (!tp_observe(&exiting)) {
+            Tpagent__State state = wanted_state(now, &wake_ns);
+            if (state != status.state) {
+                enter(state);
+                wake_ns = 0;
+            } else if (state == BETWEEN_WINDOWS) {
+                // A capture may have switched them on.
+                tp_want_launch_callbacks(false);
+            }
+        }
+        bool has_records = status.state != HANDED_OVER && status.state != FAILED && !tp_peek(&failed);
+        uint64_t deadline_ns = atomic_exchange(&drain_deadline, 0);
+        if (deadline_ns && has_records) {
+            if (tp_activity_buffers_out())
+                tp_check_for_device_fault();
+            drain(deadline_ns);
+        }
+        bool is_due = now >= next_flush_ns;
+        if ((atomic_exchange(&flush_wanted, false) || is_due) && has_records && !tp_observe(&exiting)) {
+            // CUPTI keeps a faulted device's records until it is forced.
+            if (status.state == RECORDING || tp_activity_buffers_out())
+                tp_activity_flush(tp_peek(&tp_losses.device_fault) != NULL);
+            tp_worker_wake(&tp_writer_worker);
+        }
+        tp_worker_serve(&worker, ticket);
+        if (is_due) {
+            next_flush_ns = now + FLUSH_PERIOD;
+            if (!tp_observe(&exiting))
+                tp_guest_watch_libraries();
+        }
+        wake_ns = tp_min(wake_ns, next_flush_ns);
+    }
+    return NULL;
+}
+
+bool tp_control_start(void)
+{
+    if (!tp_activity_claim())
+        return false;
+    tp_poke(&pause_request, tp_settings.start_paused);
+    uint64_t wake_ns = 0;
+    enter(wanted_state(tp_now(), &wake_ns));
+    if (status.state == FAILED)
+        return false;
+    // Before the thread exists, since only one thread may do this.
+    tp_guest_watch_libraries();
+    if (tp_worker_start(&worker, "tpagent-control", run))
+        return true;
+    tp_error("not recording: cannot start a thread");
+    tp_activity_disable();
+    return false;
+}
+
+void tp_control_reconsider(void)
+{
+    if (tp_mode_of(tp_mode_word()) != TP_MODE_OFF)
+        tp_worker_ask_and_wait(&worker, tp_now() + REQUEST_PATIENCE);
+}
+
+void tp_control_set_paused(bool paused, uint64_t duration_ns)
+{
+    atomic_store(&pause_request, (duration_ns ? tp_now() + duration_ns : 0) << 1 | paused);
+    tp_control_reconsider();
+}
+
+void tp_control_flush(void)
+{
+    atomic_store(&flush_wanted, true);
+    tp_control_reconsider();
+}
+
+void tp_control_fail(void)
+{
+    atomic_store(&failed, true);
+    tp_worker_wake(&worker);
+}
+
+void tp_control_finish(uint64_t deadline_ns)
+{
+    tp_publish(&exiting, true);
+    uint64_t now = tp_now();
+    atomic_store(&drain_deadline, now + tp_min(KERNEL_PATIENCE, (tp_max(deadline_ns, now) - now) / 2));
+    tp_worker_ask_and_wait(&worker, deadline_ns);
+}

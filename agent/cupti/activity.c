@@ -1,0 +1,307 @@
+#include "agent/cupti/activity.h"
+
+#include "agent/base/log.h"
+#include "agent/base/table.h"
+#include "agent/channel/losses.h"
+#include "agent/channel/queue.h"
+#include "agent/cupti/filter.h"
+#include "proto/hash.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+
+enum {
+    LARGE_BUFFER_BYTES = 512 << 10,
+    MAX_LARGE_BUFFERS = 24,
+    PREALLOCATED_BUFFERS = 4,
+    // CUPTI takes a buffer for each launching thread, and there may be thousands.
+    SMALL_BUFFER_BYTES = 16 << 10,
+    ACTIVITIES_PER_MESSAGE = 512,
+};
+
+// Kernel records alone leak GPU memory under graphs that also hold copies or memsets.
+static const CUpti_ActivityKind kinds[] = {CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2,
+                                           CUPTI_ACTIVITY_KIND_MEMSET, CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct tp_table buffers_out;
+static uint8_t *spare_buffers[MAX_LARGE_BUFFERS];
+static unsigned spare_count;
+static unsigned large_count;
+static _Atomic uint32_t out_count;
+
+static atomic_bool lent;
+static _Atomic(CUpti_BuffersCallbackRequestFunc) guest_request;
+static _Atomic(CUpti_BuffersCallbackCompleteFunc) guest_complete;
+static _Atomic(CUpti_TimestampCallbackFunc) guest_clock;
+static _Atomic uint32_t guest_out_count;
+
+static void add_spare_buffer(void)
+{
+    uint8_t *buffer = large_count < MAX_LARGE_BUFFERS ? malloc(LARGE_BUFFER_BYTES) : NULL;
+    if (buffer) {
+        spare_buffers[spare_count++] = buffer;
+        large_count++;
+    }
+}
+
+static void recycle(uint8_t *buffer, size_t size)
+{
+    if (size == LARGE_BUFFER_BYTES)
+        spare_buffers[spare_count++] = buffer;
+    else
+        free(buffer);
+}
+
+static void CUPTIAPI request_buffer(uint8_t **buffer, size_t *size, size_t *max_records)
+{
+    CUpti_BuffersCallbackRequestFunc guest = tp_observe(&lent) ? tp_observe(&guest_request) : NULL;
+    if (guest) {
+        guest(buffer, size, max_records);
+        tp_add(&guest_out_count, *buffer != NULL);
+        return;
+    }
+    int saved_errno = errno;
+    pthread_mutex_lock(&lock);
+    if (!spare_count)
+        add_spare_buffer();
+    *max_records = 0;
+    *size = spare_count ? LARGE_BUFFER_BYTES : SMALL_BUFFER_BYTES;
+    *buffer = spare_count ? spare_buffers[--spare_count] : malloc(SMALL_BUFFER_BYTES);
+    if (*buffer && !tp_table_put(&buffers_out, (uintptr_t)*buffer, *buffer)) {
+        recycle(*buffer, *size);
+        *buffer = NULL;
+    }
+    *size = *buffer ? *size : 0;
+    tp_add(&out_count, *buffer != NULL);
+    pthread_mutex_unlock(&lock);
+    errno = saved_errno;
+}
+
+static uint64_t define_geometry(const CUpti_ActivityKernel9 *kernel, const char *name)
+{
+    struct tp_geometry_message geometry = {
+        .device = kernel->deviceId,
+        .stream = kernel->streamId,
+        .grid = {(uint32_t)kernel->gridX, (uint32_t)kernel->gridY, (uint32_t)kernel->gridZ},
+        .block = {(uint32_t)kernel->blockX, (uint32_t)kernel->blockY, (uint32_t)kernel->blockZ},
+        .cluster = {kernel->clusterX, kernel->clusterY, kernel->clusterZ},
+        .static_shared_bytes = (uint32_t)kernel->staticSharedMemory,
+        .dynamic_shared_bytes = (uint32_t)kernel->dynamicSharedMemory,
+        .registers = kernel->registersPerThread,
+        .local_bytes = kernel->localMemoryPerThread,
+    };
+    size_t length = strnlen(name, TP_MAX_NAME_BYTES);
+    uint64_t key = tp_mix(XXH3_64bits(&geometry, sizeof geometry), XXH3_64bits(name, length));
+    if (tp_is_defined(key))
+        return key;
+    struct tp_buffer message = {0};
+    tp_buffer_append(&message, &geometry, sizeof geometry);
+    tp_buffer_append(&message, name, length);
+    tp_buffer_append_text(&message, "");
+    tp_define_once(TP_MESSAGE_GEOMETRY, key, &message);
+    tp_buffer_free(&message);
+    return key;
+}
+
+static Tpagent__TransferKind copy_kind(uint8_t kind)
+{
+    switch (kind) {
+    case CUPTI_ACTIVITY_MEMCPY_KIND_HTOD:
+    case CUPTI_ACTIVITY_MEMCPY_KIND_HTOA:
+        return TPAGENT__TRANSFER_KIND__TRANSFER_KIND_HOST_TO_DEVICE;
+    case CUPTI_ACTIVITY_MEMCPY_KIND_DTOH:
+    case CUPTI_ACTIVITY_MEMCPY_KIND_ATOH:
+        return TPAGENT__TRANSFER_KIND__TRANSFER_KIND_DEVICE_TO_HOST;
+    case CUPTI_ACTIVITY_MEMCPY_KIND_DTOD:
+    case CUPTI_ACTIVITY_MEMCPY_KIND_ATOA:
+    case CUPTI_ACTIVITY_MEMCPY_KIND_ATOD:
+    case CUPTI_ACTIVITY_MEMCPY_KIND_DTOA:
+        return TPAGENT__TRANSFER_KIND__TRANSFER_KIND_DEVICE_TO_DEVICE;
+    case CUPTI_ACTIVITY_MEMCPY_KIND_PTOP:
+        return TPAGENT__TRANSFER_KIND__TRANSFER_KIND_PEER_TO_PEER;
+    default:
+        return TPAGENT__TRANSFER_KIND__TRANSFER_KIND_OTHER_COPY;
+    }
+}
+
+#define TRANSFER(record, kind)                                                                               \
+    (struct tp_activity)                                                                                     \
+    {                                                                                                        \
+        .start_ns = (record)->start, .end_ns = (record)->end, .bytes = (record)->bytes,                      \
+        .graph = (record)->graphId, .stream = (record)->streamId, .device = (uint16_t)(record)->deviceId,    \
+        .transfer_kind = (uint16_t)(kind)                                                                    \
+    }
+
+// Reads the CUDA 12.0 version of each record, which later versions only extend.
+static bool condense(const CUpti_Activity *record, struct tp_activity *activity)
+{
+    const CUpti_ActivityKernel9 *kernel = (const void *)record;
+    const CUpti_ActivityMemcpy5 *copy = (const void *)record;
+    switch (record->kind) {
+    case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL: {
+        const char *name = kernel->name ? kernel->name : "";
+        if (!tp_kernel_is_kept(name))
+            return false;
+        *activity = (struct tp_activity){.geometry = define_geometry(kernel, name),
+                                         .start_ns = kernel->start,
+                                         .end_ns = kernel->end,
+                                         .node = kernel->graphNodeId,
+                                         .correlation = kernel->correlationId,
+                                         .graph = kernel->graphId};
+        return true;
+    }
+    case CUPTI_ACTIVITY_KIND_MEMCPY:
+        *activity = TRANSFER(copy, copy_kind(copy->copyKind));
+        return true;
+    case CUPTI_ACTIVITY_KIND_MEMCPY2:
+        *activity =
+            TRANSFER((const CUpti_ActivityMemcpyPtoP4 *)record, copy_kind(CUPTI_ACTIVITY_MEMCPY_KIND_PTOP));
+        return true;
+    case CUPTI_ACTIVITY_KIND_MEMSET:
+        *activity =
+            TRANSFER((const CUpti_ActivityMemset4 *)record, TPAGENT__TRANSFER_KIND__TRANSFER_KIND_MEMSET);
+        return true;
+    default:
+        return false;
+    }
+}
+
+static void send_activities(const struct tp_activity *activities, size_t count)
+{
+    if (!count || tp_send(TP_MESSAGE_ACTIVITIES, 0, activities, count * sizeof *activities))
+        return;
+    tp_warn("the writer cannot keep up: kernel runs are being dropped, and counted");
+    for (size_t i = 0; i < count; i++)
+        tp_add(activities[i].geometry ? &tp_losses.overflow_runs : &tp_losses.transfers, 1);
+}
+
+static void count_dropped_records(CUcontext context, uint32_t stream)
+{
+    size_t dropped = 0;
+    if (tp_cupti.cuptiActivityGetNumDroppedRecords(context, stream, &dropped) == CUPTI_SUCCESS && dropped) {
+        tp_add(&tp_losses.cupti_dropped, dropped);
+        tp_warn("CUPTI dropped records; the trace counts them");
+    }
+}
+
+static void read_buffer(uint8_t *buffer, size_t valid_size)
+{
+    struct tp_activity activities[ACTIVITIES_PER_MESSAGE];
+    size_t count = 0;
+    CUpti_Activity *record = NULL;
+    while (valid_size && tp_cupti.cuptiActivityGetNextRecord(buffer, valid_size, &record) == CUPTI_SUCCESS) {
+        count += condense(record, &activities[count]);
+        if (count == ACTIVITIES_PER_MESSAGE) {
+            send_activities(activities, count);
+            count = 0;
+        }
+    }
+    send_activities(activities, count);
+}
+
+static void CUPTIAPI complete_buffer(CUcontext context, uint32_t stream, uint8_t *buffer, size_t size,
+                                     size_t valid_size)
+{
+    int saved_errno = errno;
+    pthread_mutex_lock(&lock);
+    bool is_ours = tp_table_remove(&buffers_out, (uintptr_t)buffer);
+    pthread_mutex_unlock(&lock);
+    CUpti_BuffersCallbackCompleteFunc guest = tp_observe(&guest_complete);
+    if (is_ours) {
+        read_buffer(buffer, valid_size);
+        count_dropped_records(context, stream);
+        pthread_mutex_lock(&lock);
+        recycle(buffer, size);
+        pthread_mutex_unlock(&lock);
+        atomic_fetch_sub(&out_count, 1);
+    } else if (guest && buffer) {
+        guest(context, stream, buffer, size, valid_size);
+        atomic_fetch_sub(&guest_out_count, 1);
+    }
+    errno = saved_errno;
+}
+
+static bool succeeded(CUptiResult result)
+{
+    if (result != CUPTI_SUCCESS)
+        tp_error("not recording: CUPTI refuses to time kernels (%s)", tp_cupti_result_name(result));
+    return result == CUPTI_SUCCESS;
+}
+
+static uint64_t CUPTIAPI own_time(void)
+{
+    return tp_now();
+}
+
+bool tp_activity_claim(void)
+{
+    tp_publish(&lent, false);
+    pthread_mutex_lock(&lock);
+    for (unsigned i = large_count; i < PREALLOCATED_BUFFERS; i++)
+        add_spare_buffer();
+    pthread_mutex_unlock(&lock);
+    return succeeded(tp_cupti.cuptiActivityRegisterTimestampCallback(own_time)) &&
+           succeeded(tp_cupti.cuptiActivityRegisterCallbacks(request_buffer, complete_buffer));
+}
+
+bool tp_activity_enable(void)
+{
+    for (size_t i = 0; i < TP_COUNT(kinds); i++) {
+        if (!succeeded(tp_cupti.cuptiActivityEnable(kinds[i]))) {
+            tp_activity_disable();
+            return false;
+        }
+    }
+    return true;
+}
+
+void tp_activity_disable(void)
+{
+    for (size_t i = TP_COUNT(kinds); i-- > 0;)
+        tp_cupti.cuptiActivityDisable(kinds[i]);
+}
+
+void tp_activity_flush(bool forced)
+{
+    tp_cupti.cuptiActivityFlushAll(forced ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0);
+    count_dropped_records(NULL, 0);
+}
+
+uint32_t tp_activity_buffers_out(void)
+{
+    return atomic_load(&out_count);
+}
+
+uint32_t tp_activity_guest_buffers_out(void)
+{
+    return atomic_load(&guest_out_count);
+}
+
+void tp_activity_set_guest_buffers(CUpti_BuffersCallbackRequestFunc request,
+                                   CUpti_BuffersCallbackCompleteFunc complete)
+{
+    tp_publish(&guest_complete, complete);
+    tp_publish(&guest_request, request);
+}
+
+void tp_activity_set_guest_clock(CUpti_TimestampCallbackFunc clock)
+{
+    tp_publish(&guest_clock, clock);
+    if (tp_observe(&lent))
+        tp_activity_lend();
+}
+
+// The wall clock is CUPTI's default.
+uint64_t tp_activity_guest_time(void)
+{
+    CUpti_TimestampCallbackFunc clock = tp_observe(&guest_clock);
+    return clock ? clock() : tp_clock_ns(CLOCK_REALTIME);
+}
+
+void tp_activity_lend(void)
+{
+    tp_publish(&lent, true);
+    tp_cupti.cuptiActivityRegisterTimestampCallback(tp_activity_guest_time);
+}

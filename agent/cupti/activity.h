@@ -1,0 +1,25 @@
+// CUPTI's activity records: the GPU's times for kernels, copies and memsets. They are cut down to what the
+// trace keeps as soon as a buffer completes, so CUPTI never waits for the writer.
+#pragma once
+
+#include "agent/cupti/api.h"
+
+// The switches are for the control thread, and for the agent's start. Each says what went wrong.
+// Registers our buffers and clock.
+bool tp_activity_claim(void);
+bool tp_activity_enable(void);
+void tp_activity_disable(void);
+// A forced flush gives up on the times of kernels that are still running.
+void tp_activity_flush(bool forced);
+
+// From any thread: the buffers that CUPTI holds, of ours and of the guest's.
+uint32_t tp_activity_buffers_out(void);
+uint32_t tp_activity_guest_buffers_out(void);
+
+// Another profiler's callbacks, which get the records between tp_activity_lend and the next
+// tp_activity_claim.
+void tp_activity_set_guest_buffers(CUpti_BuffersCallbackRequestFunc request,
+                                   CUpti_BuffersCallbackCompleteFunc complete);
+void tp_activity_set_guest_clock(CUpti_TimestampCallbackFunc clock);
+uint64_t tp_activity_guest_time(void);
+void tp_activity_lend(void);

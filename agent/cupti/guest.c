@@ -1,0 +1,200 @@
+#include "agent/cupti/guest.h"
+
+#include "agent/context/thread.h"
+#include "agent/control.h"
+#include "agent/cupti/activity.h"
+#include "agent/cupti/imports.h"
+#include "agent/cupti/subscriber.h"
+
+#include <dlfcn.h>
+#include <link.h>
+
+enum {
+    MAX_KINDS = 128,
+};
+
+static atomic_bool enabled_kinds[MAX_KINDS];
+
+bool tp_guest_wants_records(void)
+{
+    for (unsigned kind = 0; kind < MAX_KINDS; kind++)
+        if (atomic_load(&enabled_kinds[kind]))
+            return true;
+    return false;
+}
+
+static CUptiResult subscribe(CUpti_SubscriberHandle *handle, CUpti_CallbackFunc callback, void *user_data)
+{
+    if (!handle)
+        return CUPTI_ERROR_INVALID_PARAMETER;
+    return tp_guest_subscribe(callback, user_data, handle) ? CUPTI_SUCCESS
+                                                           : CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+}
+
+static CUptiResult unsubscribe(CUpti_SubscriberHandle handle)
+{
+    (void)handle;
+    tp_guest_subscribe(NULL, NULL, NULL);
+    return CUPTI_SUCCESS;
+}
+
+static CUptiResult enable_callback(uint32_t enable, CUpti_SubscriberHandle handle,
+                                   CUpti_CallbackDomain domain, CUpti_CallbackId id)
+{
+    (void)handle;
+    return tp_guest_enable_callback(enable, domain, id);
+}
+
+static CUptiResult enable_domain(uint32_t enable, CUpti_SubscriberHandle handle, CUpti_CallbackDomain domain)
+{
+    (void)handle;
+    return tp_guest_enable_domain(enable, domain);
+}
+
+static CUptiResult enable_all_domains(uint32_t enable, CUpti_SubscriberHandle handle)
+{
+    for (unsigned domain = CUPTI_CB_DOMAIN_DRIVER_API; domain < CUPTI_CB_DOMAIN_SIZE; domain++)
+        enable_domain(enable, handle, domain);
+    return CUPTI_SUCCESS;
+}
+
+static CUptiResult register_buffers(CUpti_BuffersCallbackRequestFunc request,
+                                    CUpti_BuffersCallbackCompleteFunc complete)
+{
+    if (!request || !complete)
+        return CUPTI_ERROR_INVALID_PARAMETER;
+    tp_activity_set_guest_buffers(request, complete);
+    return CUPTI_SUCCESS;
+}
+
+static CUptiResult register_clock(CUpti_TimestampCallbackFunc clock)
+{
+    tp_activity_set_guest_clock(clock);
+    return CUPTI_SUCCESS;
+}
+
+static CUptiResult get_timestamp(uint64_t *timestamp)
+{
+    if (!timestamp)
+        return CUPTI_ERROR_INVALID_PARAMETER;
+    *timestamp = tp_activity_guest_time();
+    return CUPTI_SUCCESS;
+}
+
+static void set_kind(CUpti_ActivityKind kind, bool enabled)
+{
+    if (atomic_exchange(&enabled_kinds[kind % MAX_KINDS], enabled) != enabled)
+        tp_control_reconsider();
+}
+
+static CUptiResult keep_if_enabled(CUpti_ActivityKind kind, CUptiResult result)
+{
+    if (result != CUPTI_SUCCESS)
+        set_kind(kind, false);
+    return result;
+}
+
+static CUptiResult enable_kind(CUpti_ActivityKind kind)
+{
+    set_kind(kind, true);
+    return keep_if_enabled(kind, tp_cupti.cuptiActivityEnable(kind));
+}
+
+static CUptiResult enable_kind_and_dump(CUpti_ActivityKind kind)
+{
+    __typeof__(cuptiActivityEnable) *real = dlsym(tp_cupti.library, "cuptiActivityEnableAndDump");
+    set_kind(kind, true);
+    return keep_if_enabled(kind, real(kind));
+}
+
+static CUptiResult enable_kind_in_context(CUcontext context, CUpti_ActivityKind kind)
+{
+    __typeof__(cuptiActivityEnableContext) *real = dlsym(tp_cupti.library, "cuptiActivityEnableContext");
+    set_kind(kind, true);
+    return keep_if_enabled(kind, real(context, kind));
+}
+
+// A kind that the guest has not enabled may be one of ours.
+static CUptiResult disable_kind(CUpti_ActivityKind kind)
+{
+    CUptiResult result =
+        atomic_load(&enabled_kinds[kind % MAX_KINDS]) ? tp_cupti.cuptiActivityDisable(kind) : CUPTI_SUCCESS;
+    set_kind(kind, false);
+    return result;
+}
+
+static CUptiResult disable_kind_in_context(CUcontext context, CUpti_ActivityKind kind)
+{
+    __typeof__(cuptiActivityDisableContext) *real = dlsym(tp_cupti.library, "cuptiActivityDisableContext");
+    CUptiResult result = atomic_load(&enabled_kinds[kind % MAX_KINDS]) ? real(context, kind) : CUPTI_SUCCESS;
+    set_kind(kind, false);
+    return result;
+}
+
+// With nothing of its own to flush, a forced flush would only cost our running kernels their times.
+static CUptiResult flush(uint32_t flags)
+{
+    if (!tp_guest_wants_records() && !tp_activity_guest_buffers_out())
+        return CUPTI_SUCCESS;
+    CUptiResult result = tp_cupti.cuptiActivityFlushAll(flags);
+    if (!tp_guest_wants_records())
+        tp_control_reconsider();
+    return result;
+}
+
+// Starting again after the real one has crashed programs that use graphs.
+static CUptiResult finalize(void)
+{
+    for (unsigned kind = 0; kind < MAX_KINDS; kind++)
+        disable_kind(kind);
+    return unsubscribe(NULL);
+}
+
+#define REDIRECT(name, replacement)                                                                          \
+    {                                                                                                        \
+        name, (void (*)(void))(replacement)                                                                  \
+    }
+
+static const struct tp_redirect redirects[] = {
+    REDIRECT("cuptiSubscribe", subscribe),
+    // Its one further parameter only names the subscriber.
+    REDIRECT("cuptiSubscribe_v2", subscribe),
+    REDIRECT("cuptiUnsubscribe", unsubscribe),
+    REDIRECT("cuptiEnableCallback", enable_callback),
+    REDIRECT("cuptiEnableDomain", enable_domain),
+    REDIRECT("cuptiEnableAllDomains", enable_all_domains),
+    REDIRECT("cuptiActivityRegisterCallbacks", register_buffers),
+    REDIRECT("cuptiActivityRegisterTimestampCallback", register_clock),
+    REDIRECT("cuptiGetTimestamp", get_timestamp),
+    REDIRECT("cuptiActivityEnable", enable_kind),
+    REDIRECT("cuptiActivityEnableAndDump", enable_kind_and_dump),
+    REDIRECT("cuptiActivityEnableContext", enable_kind_in_context),
+    REDIRECT("cuptiActivityDisable", disable_kind),
+    REDIRECT("cuptiActivityDisableContext", disable_kind_in_context),
+    REDIRECT("cuptiActivityFlushAll", flush),
+    REDIRECT("cuptiFinalize", finalize),
+};
+
+struct load_counts {
+    unsigned long long loads;
+    unsigned long long unloads;
+};
+
+static int read_load_counts(struct dl_phdr_info *object, size_t size, void *counts)
+{
+    (void)size;
+    *(struct load_counts *)counts = (struct load_counts){object->dlpi_adds, object->dlpi_subs};
+    return 1;
+}
+
+void tp_guest_watch_libraries(void)
+{
+    static struct load_counts seen;
+    struct load_counts counts = {0};
+    dl_iterate_phdr(read_load_counts, &counts);
+    if (counts.unloads != seen.unloads)
+        tp_invalidate_thread_caches();
+    if (counts.loads != seen.loads)
+        tp_redirect_cupti_imports(redirects, TP_COUNT(redirects));
+    seen = counts;
+}

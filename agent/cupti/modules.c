@@ -1,0 +1,235 @@
+#include "agent/cupti/modules.h"
+
+#include "agent/base/log.h"
+#include "agent/channel/fields.h"
+#include "agent/channel/losses.h"
+#include "agent/channel/queue.h"
+#include "agent/context/native_stack.h"
+#include "agent/context/python_stack.h"
+#include "agent/cupti/images.h"
+#include "agent/settings.h"
+#include "agent/triton/bridge.h"
+#include "proto/hash.h"
+
+#include <limits.h>
+#include <pthread.h>
+#include <stdlib.h>
+
+enum {
+    MAX_MODULES = 1 << 15,
+    MAX_KEPT_CUBIN_BYTES = 16 << 20,
+};
+
+struct module {
+    uint64_t key;
+    // The CUmodule or CUlibrary, and CUPTI's name for a module. Either may be 0.
+    uint64_t handle;
+    uint64_t resource;
+    size_t signature_size;
+    uint8_t signature[];
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct tp_table by_handle;
+static struct tp_table by_resource;
+
+static void remove_module(struct module *module)
+{
+    if (!module)
+        return;
+    if (module->handle)
+        tp_table_remove(&by_handle, module->handle);
+    if (module->resource)
+        tp_table_remove(&by_resource, module->resource);
+    if (!tp_send(TP_MESSAGE_MODULE_UNLOAD, module->key, &(uint64_t){tp_now()}, sizeof(uint64_t)))
+        tp_add(&tp_losses.contexts, 1);
+    free(module);
+}
+
+static void unload(struct tp_table *table, uint64_t name)
+{
+    pthread_mutex_lock(&lock);
+    remove_module(tp_table_get(table, name));
+    pthread_mutex_unlock(&lock);
+    tp_invalidate_thread_caches();
+}
+
+static struct tp_field find_field(const struct tp_buffer *fields, size_t start, enum tp_field_tag tag)
+{
+    struct tp_field field;
+    for (uint8_t *at = fields->data + start; tp_field_next(&at, fields->data + fields->size, &field);)
+        if (field.tag == tag)
+            return field;
+    return (struct tp_field){.data = ""};
+}
+
+// Sends a tp_module_message with its fields, and remembers the module until it is unloaded.
+static void announce(const struct tp_buffer *message, uint64_t handle, uint64_t resource)
+{
+    static _Atomic uint64_t serial;
+    struct tp_field signature = {.data = ""};
+    if (!message->failed)
+        signature = find_field(message, sizeof(struct tp_module_message), TP_FIELD_SIGNATURE);
+    struct module *module = message->failed ? NULL : malloc(sizeof *module + signature.size);
+
+    pthread_mutex_lock(&lock);
+    // A name in use again means that we missed an unload.
+    remove_module(tp_table_get(&by_handle, handle));
+    remove_module(tp_table_get(&by_resource, resource));
+    uint64_t key = tp_mix(TP_MESSAGE_MODULE, atomic_fetch_add(&serial, 1));
+    if (module && by_handle.count < MAX_MODULES && by_resource.count < MAX_MODULES &&
+        tp_send(TP_MESSAGE_MODULE, key, message->data, message->size)) {
+        *module = (struct module){key, handle, resource, signature.size};
+        memcpy(module->signature, signature.data, signature.size);
+        if ((handle && !tp_table_put(&by_handle, handle, module)) ||
+            (resource && !tp_table_put(&by_resource, resource, module)))
+            remove_module(module);
+    } else {
+        free(module);
+        tp_add(&tp_losses.contexts, 1);
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+uint64_t tp_module_of(CUmodule handle, struct tp_buffer *signature)
+{
+    pthread_mutex_lock(&lock);
+    const struct module *module = tp_table_get(&by_handle, (uintptr_t)handle);
+    uint64_t key = module ? module->key : 0;
+    if (module)
+        tp_buffer_append(signature, module->signature, module->signature_size);
+    pthread_mutex_unlock(&lock);
+    return key;
+}
+
+static void describe_image(struct tp_module_message *module, const void *image, size_t size)
+{
+    module->size = size;
+    if (image && size)
+        tp_content_hash(image, size, module->hash);
+}
+
+// Takes the time first: what follows is the agent's work, not the load's.
+static void describe_call(struct tp_thread *thread, struct tp_module_message *module)
+{
+    uint64_t now = tp_now();
+    module->time_ns = thread->call.kind == TP_CALL_NONE ? now : thread->call.time_ns;
+    module->duration_ns = now - module->time_ns;
+    if (tp_collects(TP_COLLECT_PYTHON)) {
+        module->python_stack = tp_python_stack(tp_python_frames_begin(thread));
+        tp_python_frames_end(thread);
+    }
+    if (tp_collects(TP_COLLECT_NATIVE))
+        module->native_stack = tp_native_stack(thread, 0);
+}
+
+static void append_path(struct tp_buffer *message, const char *path)
+{
+    char absolute[PATH_MAX];
+    path = path[0] != '/' && realpath(path, absolute) ? absolute : path;
+    tp_field_append(message, TP_FIELD_PATH, path, strlen(path));
+}
+
+static uint64_t resource_name(const CUpti_ResourceData *resource)
+{
+    const CUpti_ModuleResourceData *module = resource->resourceDescriptor;
+    return tp_mix((uintptr_t)resource->context, module->moduleId);
+}
+
+void tp_on_module_loaded(struct tp_thread *thread, const CUpti_ResourceData *resource)
+{
+    const CUpti_ModuleResourceData *image = resource->resourceDescriptor;
+    struct tp_module_message module = {0};
+    if (thread->call.kind == TP_CALL_LOAD && !thread->loaded_module) {
+        // The image is only ours during this callback; the call's exit sends it.
+        thread->loaded_module = resource_name(resource);
+        describe_image(&module, image->pCubin, image->cubinSize);
+        tp_buffer_append(&thread->collected, &module, sizeof module);
+        if (tp_collects(TP_COLLECT_IR) && image->pCubin && image->cubinSize <= MAX_KEPT_CUBIN_BYTES &&
+            tp_cubin_embeds_ptx(image->pCubin, image->cubinSize))
+            tp_buffer_append(&thread->collected, image->pCubin, image->cubinSize);
+        return;
+    }
+    module.lazy = true;
+    describe_call(thread, &module);
+    describe_image(&module, image->pCubin, image->cubinSize);
+    announce(&(struct tp_buffer){.data = (uint8_t *)&module, .size = sizeof module}, 0,
+             resource_name(resource));
+}
+
+void tp_on_module_unloading(const CUpti_ResourceData *resource)
+{
+    unload(&by_resource, resource_name(resource));
+}
+
+static void announce_loaded_module(struct tp_thread *thread, CUmodule handle, const char *path)
+{
+    struct tp_module_message module = {0};
+    const struct tp_buffer *image = &thread->collected;
+    if (image->size >= sizeof module)
+        memcpy(&module, image->data, sizeof module);
+    describe_call(thread, &module);
+    struct tp_buffer message = {0};
+    tp_buffer_append(&message, &module, sizeof module);
+    if (path)
+        append_path(&message, path);
+    bool described = tp_triton_describe_module(thread, path, &message);
+    if (!described && image->size > sizeof module) {
+        tp_field_append(&message, TP_FIELD_FILE, path ? path : "", path ? strlen(path) : 0);
+        tp_field_append(&message, TP_FIELD_CONTENT, image->data + sizeof module, image->size - sizeof module);
+    }
+    announce(&message, (uintptr_t)handle, thread->loaded_module);
+    tp_buffer_free(&message);
+}
+
+void tp_on_module_load_call(struct tp_thread *thread, CUpti_CallbackId id, const CUpti_CallbackData *call)
+{
+    if (call->callbackSite == CUPTI_API_ENTER) {
+        thread->call = (struct tp_call){.kind = TP_CALL_LOAD, .time_ns = tp_now()};
+        thread->loaded_module = 0;
+        tp_buffer_clear(&thread->collected);
+        return;
+    }
+    // Every cuModuleLoad* call starts with these two parameters.
+    const cuModuleLoad_params *parameters = call->functionParams;
+    if (tp_call_succeeded(call))
+        announce_loaded_module(thread, *parameters->module,
+                               id == CUPTI_DRIVER_TRACE_CBID_cuModuleLoad ? parameters->fname : NULL);
+    tp_buffer_free(&thread->collected);
+    thread->call.kind = TP_CALL_NONE;
+}
+
+void tp_on_library_load_call(struct tp_thread *thread, CUpti_CallbackId id, const CUpti_CallbackData *call)
+{
+    if (call->callbackSite == CUPTI_API_ENTER) {
+        thread->call = (struct tp_call){.kind = TP_CALL_LOAD_LIBRARY, .time_ns = tp_now()};
+        return;
+    }
+    const cuLibraryLoadData_params *parameters = call->functionParams;
+    if (tp_call_succeeded(call)) {
+        struct tp_module_message library = {.library = true};
+        describe_call(thread, &library);
+        const char *path = id == CUPTI_DRIVER_TRACE_CBID_cuLibraryLoadFromFile ? parameters->code : NULL;
+        struct tp_buffer file = {0};
+        struct tp_image image = path ? tp_image_in_file(path, &file) : tp_image_in_memory(parameters->code);
+        describe_image(&library, image.data, image.size);
+        tp_buffer_free(&file);
+
+        struct tp_buffer message = {0};
+        tp_buffer_append(&message, &library, sizeof library);
+        if (path)
+            append_path(&message, path);
+        announce(&message, (uintptr_t)*parameters->library, 0);
+        tp_buffer_free(&message);
+    }
+    thread->call.kind = TP_CALL_NONE;
+}
+
+// Before the call: once it returns, another thread may be given the same handle.
+void tp_on_unload_call(struct tp_thread *thread, CUpti_CallbackId id, const CUpti_CallbackData *call)
+{
+    (void)thread;
+    (void)id;
+    if (call->callbackSite == CUPTI_API_ENTER)
+        unload(&by_handle, (uintptr_t)((const cuModuleUnload_params *)call->functionParams)->hmod);
+}

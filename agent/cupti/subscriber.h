@@ -1,0 +1,20 @@
+// The process's one CUPTI subscription. It sends each callback to our collectors, and to a guest profiler
+// that believes it has subscribed itself.
+#pragma once
+
+#include "agent/cupti/api.h"
+
+// False, after an error message, when CUPTI refuses or another tool has it.
+bool tp_subscribe(void);
+void tp_unsubscribe(void);
+
+// For the control thread. Launch callbacks stay on while any stream is capturing.
+void tp_want_launch_callbacks(bool wanted);
+
+// Asks the driver whether the device has faulted, where that cannot disturb the program.
+void tp_check_for_device_fault(void);
+
+// For a guest, from any thread. callback is NULL to end its subscription. False if it has one already.
+bool tp_guest_subscribe(CUpti_CallbackFunc callback, void *user_data, CUpti_SubscriberHandle *handle);
+CUptiResult tp_guest_enable_callback(bool enable, CUpti_CallbackDomain domain, CUpti_CallbackId id);
+CUptiResult tp_guest_enable_domain(bool enable, CUpti_CallbackDomain domain);

@@ -1,0 +1,99 @@
+// The two functions that the library exports. CUDA calls the first from cuInit, and each copy of NVTX the
+// second.
+#include "agent/base/log.h"
+#include "agent/channel/losses.h"
+#include "agent/channel/queue.h"
+#include "agent/context/nvtx.h"
+#include "agent/context/python_stack.h"
+#include "agent/control.h"
+#include "agent/cupti/subscriber.h"
+#include "agent/exit.h"
+#include "agent/identity.h"
+#include "agent/mode.h"
+#include "agent/settings.h"
+#include "agent/writer/writer.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <limits.h>
+#include <pthread.h>
+#include <stdlib.h>
+
+#define EXPORT __attribute__((visibility("default")))
+
+EXPORT int InitializeInjection(void);
+EXPORT int InitializeInjectionNvtx2(const void *(*get_export_table)(unsigned id));
+
+static atomic_bool started;
+
+// CUDA does not work in the child of a process that has used it. Before that, the child may start on its own.
+static void after_fork_in_child(void)
+{
+    if (tp_peek(&started)) {
+        tp_mode_set(TP_MODE_OFF);
+        return;
+    }
+    tp_threads_reset();
+    tp_chunks_reset();
+    tp_queues_reset();
+    tp_poke(&tp_losses.spans, 0);
+}
+
+static void watch_forks_once(void)
+{
+    static atomic_bool watching;
+    if (!atomic_exchange(&watching, true))
+        pthread_atfork(NULL, NULL, after_fork_in_child);
+}
+
+// Each copy of NVTX reads this variable at its first call, and never again.
+static void offer_to_nvtx(void)
+{
+    Dl_info self;
+    char path[PATH_MAX];
+    if (!tp_getenv("NVTX_INJECTION64_PATH") && dladdr(&started, &self) && realpath(self.dli_fname, path))
+        setenv("NVTX_INJECTION64_PATH", path, 1);
+}
+
+static bool start(void)
+{
+    tp_settings_read(&tp_settings);
+    if (tp_settings.off || !tp_identity_read() || !tp_api_load() || !tp_subscribe())
+        return false;
+    watch_forks_once();
+    if (tp_collects(TP_COLLECT_PYTHON) || tp_collects(TP_COLLECT_ARGS) || tp_collects(TP_COLLECT_IR))
+        tp_python_stacks_start();
+    if (!tp_writer_start() || !tp_control_start()) {
+        tp_unsubscribe();
+        return false;
+    }
+    tp_exit_install();
+    if (tp_collects(TP_COLLECT_NVTX))
+        offer_to_nvtx();
+    tp_log(TP_LOG_INFO, "using CUPTI %u at %s", tp_cupti.version, tp_cupti.path);
+    return true;
+}
+
+// Always succeeds: the program must run on whether or not we do.
+int InitializeInjection(void)
+{
+    int saved_errno = errno;
+    if (!atomic_exchange(&started, true) && !start())
+        tp_mode_set(TP_MODE_OFF);
+    // Our searches must not show up in the program's next dlerror().
+    dlerror();
+    errno = saved_errno;
+    return 1;
+}
+
+int InitializeInjectionNvtx2(const void *(*get_export_table)(unsigned id))
+{
+    int saved_errno = errno;
+    bool attached = tp_mode_of(tp_mode_word()) != TP_MODE_OFF && tp_settings_want_nvtx();
+    if (attached) {
+        watch_forks_once();
+        attached = tp_nvtx_attach(get_export_table);
+    }
+    errno = saved_errno;
+    return attached;
+}

@@ -1,0 +1,9 @@
+// Gets the last records to disk when the program exits, within two seconds in all, whatever hangs.
+#pragma once
+
+#include "agent/context/thread.h"
+
+void tp_exit_install(void);
+
+// An exit handler or destructor that runs after ours has launched a kernel.
+void tp_exit_after_late_launch(struct tp_thread *thread);

@@ -1,0 +1,14 @@
+// Runs agent/triton/facts.py. This is the only place where the agent takes the GIL, and only inside a driver
+// call that a known Triton or Inductor function made, with no lock of ours held.
+#pragma once
+
+#include "agent/context/python_stack.h"
+
+// If Triton or Inductor is loading a module, appends its facts as fields and returns true. path may be NULL.
+bool tp_triton_describe_module(struct tp_thread *thread, const char *path, struct tp_buffer *fields);
+
+bool tp_triton_is_launcher(const tp_py_frame *innermost);
+
+// Appends what facts.py's read_arguments returns. False if it could not be run.
+bool tp_triton_read_arguments(const void *signature, size_t signature_size,
+                              const struct tp_buffer *parameters, struct tp_buffer *result);

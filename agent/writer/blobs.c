@@ -1,0 +1,50 @@
+#include "agent/writer/blobs.h"
+
+#include "agent/base/log.h"
+#include "agent/channel/losses.h"
+#include "agent/identity.h"
+#include "agent/writer/folder.h"
+#include "agent/writer/segment.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zlib.h>
+
+static const char *write_blob(int folder, int blobs, const char *name, const void *content, size_t size)
+{
+    const char *failure = NULL;
+    uLongf deflated_size = compressBound(size);
+    uint8_t *deflated = malloc(deflated_size);
+    if (!deflated || compress2(deflated, &deflated_size, content, size, 3) != Z_OK) {
+        failure = "the agent ran out of memory";
+    } else if (!tp_disk_claim_for_blob(folder, deflated_size)) {
+        failure = "blobs had reached half of TPAGENT_MAX_DISK";
+    } else if (!tp_folder_put_file(blobs, name, deflated, deflated_size)) {
+        tp_disk_return_from_blob(deflated_size);
+        failure = "the blob could not be written";
+    }
+    free(deflated);
+    return failure;
+}
+
+const char *tp_blob_store(const void *content, size_t size, char name[TP_CONTENT_HASH_DIGITS + 1])
+{
+    tp_content_hash(content, size, name);
+    int folder = tp_folder_open(true);
+    int blobs = tp_folder_open_inside(folder, "blobs", true);
+    struct stat status;
+    const char *failure = NULL;
+    if (blobs < 0)
+        failure = "the blobs folder could not be opened";
+    else if (fstatat(blobs, name, &status, AT_SYMLINK_NOFOLLOW) != 0 || !S_ISREG(status.st_mode))
+        failure = write_blob(folder, blobs, name, content, size);
+    tp_add(&tp_losses.blobs, failure != NULL);
+    // Without the folder itself, the next frame gives the warning.
+    if (failure && folder >= 0 && faccessat(folder, ".", W_OK, AT_EACCESS) == 0)
+        tp_warn("some IR or source is not stored in %s: %s", tp_identity.folder, failure);
+    tp_close(blobs);
+    tp_close(folder);
+    return failure;
+}

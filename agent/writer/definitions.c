@@ -1,0 +1,232 @@
+#include "agent/writer/definitions.h"
+
+#include "agent/base/table.h"
+#include "agent/channel/losses.h"
+#include "agent/writer/locations.h"
+#include "proto/hash.h"
+
+#include <stdlib.h>
+
+enum {
+    SWEEP_STEP_BYTES = 4 << 20,
+    // Beyond this, new argument sets are replaced by a note.
+    MAX_BYTES = 48 << 20,
+    // What the allocator and the table add to each.
+    OVERHEAD_BYTES = 48,
+};
+
+static struct tp_table table;
+static size_t total_bytes;
+static size_t bytes_after_sweep;
+
+static size_t bytes_of(const struct tp_definition *definition)
+{
+    return sizeof *definition + definition->link_count * sizeof(void *) + definition->size + OVERHEAD_BYTES;
+}
+
+struct tp_definition *tp_definition(uint64_t key)
+{
+    return key ? tp_table_get(&table, key) : NULL;
+}
+
+struct tp_definition *tp_definition_new(enum tp_definition_kind kind, uint64_t key, size_t link_count,
+                                        const void *data, size_t size)
+{
+    struct tp_definition *definition = malloc(sizeof *definition + link_count * sizeof(void *) + size);
+    if (!definition || !tp_table_put(&table, key, definition)) {
+        free(definition);
+        tp_add(&tp_losses.contexts, 1);
+        return NULL;
+    }
+    *definition = (struct tp_definition){
+        .key = key, .size = (uint32_t)size, .link_count = (uint16_t)link_count, .kind = (uint8_t)kind};
+    memset((void *)definition->links, 0, link_count * sizeof(void *));
+    memcpy(tp_payload(definition), data, size);
+    total_bytes += bytes_of(definition);
+    return definition;
+}
+
+static uint64_t content_key(enum tp_definition_kind kind, const void *data, size_t size)
+{
+    return tp_mix(XXH3_64bits(data, size), TP_DEFINITION_KINDS * 8 + kind);
+}
+
+struct tp_definition *tp_definition_intern(enum tp_definition_kind kind, const void *data, size_t size)
+{
+    uint64_t key = content_key(kind, data, size);
+    struct tp_definition *known = tp_definition(key);
+    return known ? known : tp_definition_new(kind, key, 0, data, size);
+}
+
+static bool is_autotuner(const char *function, const char *file)
+{
+    return (strcmp(function, "_bench") == 0 && tp_ends_with(file, "triton/runtime/autotuner.py")) ||
+           (strcmp(function, "bench") == 0 && tp_ends_with(file, "_inductor/runtime/triton_heuristics.py"));
+}
+
+static struct tp_definition *read_stack(const struct tp_message *message)
+{
+    const struct tp_stack_message *header = (const struct tp_stack_message *)message->data;
+    struct tp_definition *stack =
+        tp_definition_new(TP_DEFINITION_STACK, message->key, header->depth,
+                          &(struct tp_stack){header->truncated}, sizeof(struct tp_stack));
+    struct tp_buffer location = {0};
+    const char *at = (const char *)(header + 1);
+    for (uint32_t i = header->depth; stack && i-- > 0;) {
+        struct tp_location fixed;
+        // Padding too, since it is hashed.
+        memset(&fixed, 0, sizeof fixed);
+        memcpy(&fixed.frame, at, sizeof fixed.frame);
+        fixed.native = message->kind == TP_MESSAGE_NATIVE_STACK;
+        const char *function = at + sizeof fixed.frame;
+        const char *file = function + strlen(function) + 1;
+        at = file + strlen(file) + 1;
+        stack->autotuning |= is_autotuner(function, file);
+
+        tp_buffer_clear(&location);
+        tp_buffer_append(&location, &fixed, sizeof fixed);
+        tp_buffer_append(&location, function, (size_t)(at - function));
+        if (!location.failed)
+            stack->links[i] = tp_definition_intern(TP_DEFINITION_LOCATION, location.data, location.size);
+    }
+    tp_buffer_free(&location);
+    return stack;
+}
+
+// Both a range and a kernel start with the key of their one link.
+static struct tp_definition *read_linked(enum tp_definition_kind kind, const struct tp_message *message)
+{
+    uint64_t link_key = *(const uint64_t *)message->data;
+    struct tp_definition *link = tp_definition(link_key);
+    // A range without its parent would claim to be outermost.
+    if (link_key && !link && kind == TP_DEFINITION_RANGE)
+        return NULL;
+    struct tp_definition *definition = tp_definition_new(kind, message->key, 1, message->data, message->size);
+    if (definition)
+        definition->links[0] = link;
+    return definition;
+}
+
+static struct tp_definition *read_new(const struct tp_message *message)
+{
+    switch (message->kind) {
+    case TP_MESSAGE_RANGE:
+        return read_linked(TP_DEFINITION_RANGE, message);
+    case TP_MESSAGE_KERNEL:
+        return read_linked(TP_DEFINITION_KERNEL, message);
+    case TP_MESSAGE_GEOMETRY:
+        return tp_definition_new(TP_DEFINITION_GEOMETRY, message->key, 0, message->data, message->size);
+    default:
+        return read_stack(message);
+    }
+}
+
+void tp_definitions_read(const struct tp_message *message)
+{
+    struct tp_definition *definition = tp_definition(message->key);
+    definition = definition ? definition : read_new(message);
+    if (definition)
+        definition->recently_sent = true;
+}
+
+static struct tp_definition *expected(uint64_t key)
+{
+    struct tp_definition *definition = tp_definition(key);
+    if (key && !definition)
+        tp_add(&tp_losses.contexts, 1);
+    return definition;
+}
+
+static struct tp_definition *site_of(const struct tp_site *fields)
+{
+    uint64_t key = content_key(TP_DEFINITION_SITE, fields, sizeof *fields);
+    struct tp_definition *site = tp_definition(key);
+    if (site || !(site = tp_definition_new(TP_DEFINITION_SITE, key, TP_SITE_LINKS, fields, sizeof *fields)))
+        return site;
+    site->links[TP_SITE_KERNEL] = expected(fields->kernel);
+    site->links[TP_SITE_PYTHON_STACK] = expected(fields->python_stack);
+    site->links[TP_SITE_NATIVE_STACK] = expected(fields->native_stack);
+    site->autotuning = site->links[TP_SITE_PYTHON_STACK] && site->links[TP_SITE_PYTHON_STACK]->autotuning;
+    return site;
+}
+
+static struct tp_definition *arguments_of(const uint8_t *arguments, size_t size)
+{
+    static const char no_room[] = "\3the agent's memory for distinct arguments was full";
+    _Static_assert(TP_ARGUMENTS_NOTE == 3, "the first byte of the note");
+    if (total_bytes < MAX_BYTES || tp_definition(content_key(TP_DEFINITION_ARGUMENTS, arguments, size)))
+        return tp_definition_intern(TP_DEFINITION_ARGUMENTS, arguments, size);
+    tp_add(&tp_losses.contexts, 1);
+    return tp_definition_intern(TP_DEFINITION_ARGUMENTS, no_room, sizeof no_room);
+}
+
+struct tp_context tp_context_of(const struct tp_launch_record *launch)
+{
+    return (struct tp_context){
+        .site = site_of(&launch->site),
+        .arguments = launch->arguments_size ? arguments_of(launch->arguments, launch->arguments_size) : NULL,
+        .range = expected(launch->range),
+    };
+}
+
+const char *tp_kernel_name(const struct tp_definition *kernel)
+{
+    const struct tp_kernel_message *message = tp_payload(kernel);
+    return (const char *)(message->parameters + message->parameter_count);
+}
+
+bool tp_definitions_want_sweep(void)
+{
+    return total_bytes > bytes_after_sweep + SWEEP_STEP_BYTES;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): no deeper than NVTX ranges nest.
+void tp_definition_mark(struct tp_definition *definition)
+{
+    if (!definition || definition->marked)
+        return;
+    definition->marked = true;
+    for (unsigned i = 0; i < definition->link_count; i++)
+        tp_definition_mark(definition->links[i]);
+}
+
+void tp_context_mark(const struct tp_context *context)
+{
+    tp_definition_mark(context->site);
+    tp_definition_mark(context->arguments);
+    tp_definition_mark(context->range);
+}
+
+static bool mark_if_root(void *value, void *unused)
+{
+    (void)unused;
+    struct tp_definition *definition = value;
+    if (definition->recently_sent || definition->pinned)
+        tp_definition_mark(definition);
+    return true;
+}
+
+static bool keep_if_marked(void *value, void *unused)
+{
+    (void)unused;
+    struct tp_definition *definition = value;
+    if (definition->marked) {
+        definition->marked = definition->recently_sent = false;
+        return true;
+    }
+    if (definition->kind == TP_DEFINITION_LOCATION)
+        free(((struct tp_location *)tp_payload(definition))->detail);
+    total_bytes -= bytes_of(definition);
+    free(definition);
+    return false;
+}
+
+void tp_definitions_sweep(void (*mark_roots)(void))
+{
+    tp_forget_definitions();
+    mark_roots();
+    tp_locations_mark_pending();
+    tp_table_filter(&table, mark_if_root, NULL);
+    tp_table_filter(&table, keep_if_marked, NULL);
+    bytes_after_sweep = total_bytes;
+}

@@ -1,0 +1,193 @@
+#include "agent/writer/nodes.h"
+
+#include "agent/base/table.h"
+#include "agent/channel/losses.h"
+#include "agent/writer/batch.h"
+#include "agent/writer/dictionary.h"
+
+#include <stdlib.h>
+
+#define FOR_EVER UINT64_MAX
+// Nobody will say when a node that we never saw being made is destroyed.
+#define UNOBSERVED_LIFE (30 * TP_SECOND)
+
+enum {
+    MAX_VERSIONS = 1 << 18,
+};
+
+static const char unobserved_note[] =
+    "the node's origin was not observed, as inside a child or conditional graph";
+static const char updated_note[] = "the graph was updated, and the driver does not say how this node changed";
+
+struct version {
+    // In force for the replays launched in this period.
+    uint64_t since_ns;
+    uint64_t until_ns;
+    // With a note there is no context.
+    const char *note;
+    struct tp_context context;
+    uint64_t time_ns;
+    struct tp_entry_id entry;
+    struct version *older;
+};
+
+// By CUPTI's node id, newest version first.
+static struct tp_table nodes;
+static size_t version_count;
+static bool has_mortal_versions;
+
+static void free_versions(void *first)
+{
+    for (struct version *version = first, *older; version; version = older) {
+        older = version->older;
+        free(version);
+        version_count--;
+    }
+}
+
+static void retire(struct version *version, uint64_t time_ns)
+{
+    if (version) {
+        version->until_ns = time_ns;
+        has_mortal_versions = true;
+    }
+}
+
+static struct version *add_version(uint64_t node, struct version fields)
+{
+    struct version *older = tp_table_get(&nodes, node);
+    struct version *version = version_count < MAX_VERSIONS ? malloc(sizeof *version) : NULL;
+    if (!version || !tp_table_put(&nodes, node, version)) {
+        // Better no origin than a stale one.
+        free(version);
+        free_versions(tp_table_remove(&nodes, node));
+        tp_add(&tp_losses.contexts, 1);
+        return NULL;
+    }
+    version_count++;
+    *version = fields;
+    version->entry = (struct tp_entry_id){0};
+    version->older = older;
+    version->until_ns = FOR_EVER;
+    retire(older, fields.since_ns);
+    return version;
+}
+
+void tp_nodes_read(const struct tp_message *message)
+{
+    const struct tp_launch_record *launch = (const struct tp_launch_record *)message->data;
+    uint64_t value = *(const uint64_t *)message->data;
+    struct version *newest =
+        tp_table_get(&nodes, message->kind == TP_MESSAGE_NODE_CLONE ? value : message->key);
+    if (message->kind == TP_MESSAGE_NODE_BIND) {
+        add_version(message->key, (struct version){.since_ns = launch->time_ns,
+                                                   .context = tp_context_of(launch),
+                                                   .time_ns = launch->time_ns});
+    } else if (message->kind == TP_MESSAGE_NODE_CLONE && newest) {
+        add_version(message->key, *newest);
+    } else if (message->kind == TP_MESSAGE_NODE_FORGET && newest && !newest->note) {
+        add_version(message->key, (struct version){.since_ns = value, .note = updated_note});
+    } else if (message->kind == TP_MESSAGE_NODE_DESTROY) {
+        retire(newest, value);
+    }
+}
+
+void tp_nodes_drop_if_unreliable(void)
+{
+    static uint64_t known_misses;
+    static bool missed_last_round;
+    uint64_t misses = atomic_load(&tp_losses.node_changes);
+    // The miss may concern a node whose own message is still in the queue, hence the second round.
+    if (misses != known_misses || missed_last_round)
+        tp_table_clear(&nodes, free_versions);
+    missed_last_round = misses != known_misses;
+    known_misses = misses;
+}
+
+static struct version *version_for(uint64_t node, uint64_t replay_ns)
+{
+    struct version *version = tp_table_get(&nodes, node);
+    if (!replay_ns)
+        return version && !version->older ? version : NULL;
+    while (version && version->since_ns > replay_ns)
+        version = version->older;
+    return version;
+}
+
+static bool names_kernel(const struct version *version, const char *name)
+{
+    const struct tp_definition *kernel =
+        version->context.site ? version->context.site->links[TP_SITE_KERNEL] : NULL;
+    return kernel && strcmp(tp_kernel_name(kernel), name) == 0;
+}
+
+static uint32_t write_entry(struct version *version, const struct tp_activity *run)
+{
+    Tpagent__Node node = TPAGENT__NODE__INIT;
+    node.graph = run->graph;
+    node.node = run->node;
+    node.time_ns = version->time_ns;
+    node.note = (char *)(version->note ? version->note : "");
+    version->entry = tp_dictionary_add_node(&node, &version->context);
+    return version->entry.id;
+}
+
+uint32_t tp_node_id(const struct tp_activity *run, const char *kernel_name, uint64_t replay_ns)
+{
+    struct version unobserved = {.note = unobserved_note};
+    struct version *version = version_for(run->node, replay_ns);
+    if (!version && !tp_table_get(&nodes, run->node))
+        version = add_version(run->node, unobserved);
+    if (!version)
+        return write_entry(&unobserved, run);
+    if (version->note == unobserved_note && version == tp_table_get(&nodes, run->node))
+        retire(version, tp_max(run->end_ns, replay_ns) + UNOBSERVED_LIFE);
+    if (version->entry.stamp == tp_segment_stamp)
+        return version->entry.id;
+    if (!version->note && !names_kernel(version, kernel_name)) {
+        version->note = updated_note;
+        version->context = (struct tp_context){0};
+    }
+    return write_entry(version, run);
+}
+
+static bool prune_versions(void *newest, void *argument)
+{
+    uint64_t oldest_replay_ns = *(const uint64_t *)argument;
+    struct version *version = newest;
+    if (version->until_ns < oldest_replay_ns) {
+        free_versions(version);
+        return false;
+    }
+    while (version->older && version->older->until_ns >= oldest_replay_ns)
+        version = version->older;
+    free_versions(version->older);
+    version->older = NULL;
+    has_mortal_versions |= version->until_ns != FOR_EVER;
+    return true;
+}
+
+void tp_nodes_prune(uint64_t oldest_replay_ns)
+{
+    if (!has_mortal_versions)
+        return;
+    has_mortal_versions = false;
+    // A replay that never finishes must not hold every later graph.
+    uint64_t now = tp_now();
+    uint64_t limit =
+        version_count > MAX_VERSIONS / 2 ? now - TP_SECOND / 2 : tp_min(oldest_replay_ns, now - TP_SECOND);
+    tp_table_filter(&nodes, prune_versions, &limit);
+}
+
+static bool mark_versions(void *newest, void *unused)
+{
+    (void)unused;
+    for (const struct version *version = newest; version; version = version->older)
+        tp_context_mark(&version->context);
+    return true;
+}
+
+void tp_nodes_mark(void)
+{
+    tp_table_filter(&nodes, mark_versions, NULL);
+}

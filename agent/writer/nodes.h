@@ -1,0 +1,17 @@
+// Where each graph kernel node came from. A node keeps its earlier versions for as long as runs of a replay
+// from before its update or destruction can still arrive.
+#pragma once
+
+#include "agent/writer/definitions.h"
+
+void tp_nodes_read(const struct tp_message *message);
+// Call after each round of messages.
+void tp_nodes_drop_if_unreliable(void);
+
+// The dictionary id for this run's node. replay_ns is when its replay was launched, or 0 if that is not
+// known.
+uint32_t tp_node_id(const struct tp_activity *run, const char *kernel_name, uint64_t replay_ns);
+
+// Frees the versions that no replay launched from this time on can use.
+void tp_nodes_prune(uint64_t oldest_replay_ns);
+void tp_nodes_mark(void);

@@ -1,0 +1,297 @@
+#include "agent/writer/runs.h"
+
+#include "agent/base/table.h"
+#include "agent/budget.h"
+#include "agent/channel/losses.h"
+#include "agent/settings.h"
+#include "agent/writer/batch.h"
+#include "agent/writer/dictionary.h"
+#include "agent/writer/nodes.h"
+
+#include <stdlib.h>
+
+// How long a launch whose number of runs is not certain stays open without one.
+#define UNCERTAIN_LAUNCH_LIFE (20 * TP_SECOND)
+
+enum {
+    MAX_OPEN_LAUNCHES = 1 << 17,
+    MAX_SPARE_LAUNCHES = 1 << 14,
+    MAX_CARRIED_DICTIONARY_BYTES = 8 << 20,
+    // Kernels that are queued in time follow each other more closely than this.
+    IDLE_GAP_NS = 2500,
+};
+
+struct open_launch {
+    union {
+        uint64_t correlation;
+        struct open_launch *next_spare;
+    };
+    uint64_t time_ns;
+    uint64_t last_run_ns;
+    struct tp_context context;
+    struct tp_window window;
+    uint32_t runs_to_come;
+    bool runs_known;
+    bool at_edge;
+    bool is_replay;
+};
+
+// By the correlation id as CUPTI gives it.
+static struct tp_table open_launches;
+static struct open_launch *spare_launches;
+static size_t spare_count;
+
+static uint64_t abandoned_runs;
+static uint64_t runs_without_launch;
+static uint64_t awaited_launches;
+static struct tp_window latest_window;
+
+// CUPTI's ids wrap at 32 bits. Those in flight together are never 2^31 apart.
+static uint64_t widen(uint32_t correlation)
+{
+    static uint64_t latest;
+    latest = latest ? latest + (uint64_t)(int32_t)(correlation - (uint32_t)latest) : correlation;
+    return latest;
+}
+
+static void release(struct open_launch *launch)
+{
+    if (spare_count == MAX_SPARE_LAUNCHES) {
+        free(launch);
+        return;
+    }
+    launch->next_spare = spare_launches;
+    spare_launches = launch;
+    spare_count++;
+}
+
+static struct open_launch *acquire(void)
+{
+    struct open_launch *launch = spare_launches;
+    if (!launch)
+        return malloc(sizeof *launch);
+    spare_launches = launch->next_spare;
+    spare_count--;
+    return launch;
+}
+
+static void add_row(struct tp_launch_columns *table, const struct open_launch *launch, bool with_arguments)
+{
+    tp_column_add_delta(&table->correlation, launch->correlation);
+    tp_column_add_delta(&table->time_ns, launch->time_ns);
+    tp_column_add_delta(&table->site, tp_dictionary_id(launch->context.site));
+    tp_column_add_delta(&table->arguments, with_arguments ? tp_dictionary_id(launch->context.arguments) : 0);
+    tp_column_add_delta(&table->range, tp_dictionary_id(launch->context.range));
+}
+
+static void give_up_on(const struct open_launch *launch)
+{
+    bool is_loss = launch->runs_known && launch->runs_to_come && !launch->at_edge;
+    if (is_loss)
+        abandoned_runs += launch->runs_to_come;
+    else if (launch->runs_known && tp_settings.budget == 0)
+        tp_add(&tp_losses.skipped_runs, launch->runs_to_come);
+    tp_column_add_delta(is_loss ? &tp_batch.columns.closures.abandoned : &tp_batch.columns.closures.finished,
+                        launch->correlation);
+}
+
+struct expiry {
+    // Launches that have been quiet since before these times are closed.
+    uint64_t any_before_ns;
+    uint64_t uncertain_before_ns;
+    // Of those that stay.
+    uint64_t oldest_ns;
+    uint64_t oldest_replay_ns;
+};
+
+static bool keep_unless_expired(void *value, void *argument)
+{
+    struct open_launch *launch = value;
+    struct expiry *expiry = argument;
+    uint64_t active_ns = tp_max(launch->time_ns, launch->last_run_ns);
+    bool is_uncertain = launch->at_edge || !launch->runs_known;
+    if (active_ns < expiry->any_before_ns || (is_uncertain && active_ns < expiry->uncertain_before_ns)) {
+        give_up_on(launch);
+        release(launch);
+        return false;
+    }
+    expiry->oldest_ns = tp_min(expiry->oldest_ns, active_ns);
+    if (launch->is_replay)
+        expiry->oldest_replay_ns = tp_min(expiry->oldest_replay_ns, launch->time_ns);
+    return true;
+}
+
+static struct expiry expire(uint64_t any_before_ns, uint64_t uncertain_before_ns)
+{
+    struct expiry expiry = {any_before_ns, uncertain_before_ns, UINT64_MAX, UINT64_MAX};
+    tp_table_filter(&open_launches, keep_unless_expired, &expiry);
+    return expiry;
+}
+
+// Closes the older half of the period that the open launches span, until a quarter of the table is free.
+static void make_room(void)
+{
+    uint64_t now = tp_now();
+    uint64_t oldest_ns = expire(0, 0).oldest_ns;
+    while (open_launches.count > MAX_OPEN_LAUNCHES / 4 * 3)
+        oldest_ns = expire(oldest_ns + (tp_max(now, oldest_ns) - oldest_ns) / 2 + 1, 0).oldest_ns;
+}
+
+static void keep_open(const struct open_launch *fields)
+{
+    if (open_launches.count >= MAX_OPEN_LAUNCHES)
+        make_room();
+    struct open_launch *launch = acquire();
+    struct open_launch *same_id = tp_table_get(&open_launches, (uint32_t)fields->correlation);
+    if (!launch || !tp_table_put(&open_launches, (uint32_t)fields->correlation, launch)) {
+        free(launch);
+        give_up_on(fields);
+        tp_add(&tp_losses.contexts, 1);
+        return;
+    }
+    *launch = *fields;
+    if (same_id) {
+        give_up_on(same_id);
+        release(same_id);
+    }
+}
+
+void tp_runs_add_launch(const struct tp_launch_record *record)
+{
+    struct open_launch launch = {
+        .correlation = widen(record->correlation),
+        .time_ns = record->time_ns,
+        .context = tp_context_of(record),
+        .window = record->window,
+        .runs_to_come = record->runs,
+        .runs_known = record->runs_known,
+        .at_edge = record->outcome == TP_OUTCOME_AT_EDGE,
+        .is_replay = record->site.api == TPAGENT__API__API_GRAPH_LAUNCH,
+    };
+    add_row(&tp_batch.columns.launches, &launch, true);
+    tp_batch_count_row();
+    if (record->window.number > latest_window.number)
+        latest_window = record->window;
+    if (record->outcome == TP_OUTCOME_CAPTURED || (launch.context.site && launch.context.site->autotuning))
+        tp_batch.totals.warm_up_end_ns = tp_max(tp_batch.totals.warm_up_end_ns, record->time_ns);
+
+    if (record->outcome == TP_OUTCOME_FAILED)
+        tp_column_add_delta(&tp_batch.columns.closures.failed, launch.correlation);
+    else if (record->outcome == TP_OUTCOME_CAPTURED)
+        tp_column_add_delta(&tp_batch.columns.closures.captured, launch.correlation);
+    else if (launch.runs_known && !launch.runs_to_come)
+        give_up_on(&launch);
+    else
+        keep_open(&launch);
+}
+
+bool tp_runs_has_launch(uint32_t correlation)
+{
+    return tp_table_get(&open_launches, correlation);
+}
+
+static uint32_t window_id(struct tp_window window)
+{
+    return window.number
+               ? tp_dictionary_id(tp_definition_intern(TP_DEFINITION_WINDOW, &window, sizeof window))
+               : 0;
+}
+
+static void add_times(const struct tp_activity *run, bool is_plain_launch)
+{
+    __typeof__(tp_batch.columns.executions) *table = &tp_batch.columns.executions;
+    if (!run->start_ns || run->end_ns < run->start_ns) {
+        tp_buffer_append(&tp_batch.untimed, &(uint32_t){(uint32_t)tp_batch_runs()}, sizeof(uint32_t));
+        tp_column_add(&table->gap_ns, 0);
+        tp_column_add(&table->duration_ns, 0);
+        return;
+    }
+    awaited_launches += is_plain_launch && run->start_ns > table->gap_ns.last + IDLE_GAP_NS;
+    tp_column_add_delta(&table->gap_ns, run->start_ns);
+    table->gap_ns.last = run->end_ns;
+    tp_column_add(&table->duration_ns, run->end_ns - run->start_ns);
+    if (!tp_batch.totals.first_run_ns || run->start_ns < tp_batch.totals.first_run_ns)
+        tp_batch.totals.first_run_ns = run->start_ns;
+}
+
+static void count_run_of(struct open_launch *launch, const struct tp_activity *run)
+{
+    launch->last_run_ns = run->end_ns;
+    if (!launch->runs_known || --launch->runs_to_come)
+        return;
+    if (launch->is_replay)
+        give_up_on(launch);
+    release(tp_table_remove(&open_launches, run->correlation));
+}
+
+void tp_runs_add_run(const struct tp_activity *run)
+{
+    __typeof__(tp_batch.columns.executions) *table = &tp_batch.columns.executions;
+    struct open_launch *launch = tp_table_get(&open_launches, run->correlation);
+    struct tp_definition *geometry = tp_definition(run->geometry);
+    const char *name = geometry ? ((const struct tp_geometry_message *)tp_payload(geometry))->name : "";
+    tp_column_add_delta(&table->correlation, launch ? launch->correlation : widen(run->correlation));
+    tp_column_add_delta(&table->geometry, tp_dictionary_id(geometry));
+    tp_column_add_delta(&table->node, run->node ? tp_node_id(run, name, launch ? launch->time_ns : 0) : 0);
+    tp_column_add_delta(&table->window, window_id(launch ? launch->window : latest_window));
+    add_times(run, !run->node);
+    tp_batch_count_row();
+    tp_batch.totals.runs++;
+    if (launch)
+        count_run_of(launch, run);
+    else
+        runs_without_launch++;
+}
+
+static uint64_t runs_dropped(void)
+{
+    return tp_peek(&tp_losses.cupti_dropped) + tp_peek(&tp_losses.overflow_runs);
+}
+
+void tp_runs_finish_frame(bool process_ends)
+{
+    tp_budget_observe(tp_batch_runs(), awaited_launches);
+    awaited_launches = 0;
+    uint64_t now = tp_now();
+    uint64_t long_ago_ns = now - tp_min(now, UNCERTAIN_LAUNCH_LIFE);
+    // Without known drops, an old launch is a long kernel.
+    bool expects_gaps = runs_dropped() > abandoned_runs;
+    tp_nodes_prune(expire(process_ends   ? UINT64_MAX
+                          : expects_gaps ? long_ago_ns
+                                         : 0,
+                          long_ago_ns)
+                       .oldest_replay_ns);
+}
+
+uint64_t tp_runs_unreported(bool process_ends)
+{
+    uint64_t missing = abandoned_runs + (process_ends ? tp_peek(&tp_losses.runs_without_launch) : 0);
+    return missing - tp_min(missing, runs_without_launch + runs_dropped());
+}
+
+static bool carry(void *value, void *unused)
+{
+    (void)unused;
+    const struct open_launch *launch = value;
+    bool has_room = tp_batch.dictionary.size < MAX_CARRIED_DICTIONARY_BYTES;
+    add_row(&tp_batch.columns.carried, launch, has_room);
+    tp_add(&tp_losses.contexts, !has_room && launch->context.arguments);
+    return true;
+}
+
+void tp_runs_carry_open_launches(void)
+{
+    tp_table_filter(&open_launches, carry, NULL);
+}
+
+static bool mark(void *value, void *unused)
+{
+    (void)unused;
+    tp_context_mark(&((const struct open_launch *)value)->context);
+    return true;
+}
+
+void tp_runs_mark(void)
+{
+    tp_table_filter(&open_launches, mark, NULL);
+}

@@ -1,0 +1,11 @@
+// The writer thread. It turns records and messages into frames, and alone touches the trace folder.
+// Everything else under agent/writer/ runs on this thread only.
+#pragma once
+
+#include "agent/base/base.h"
+
+// False after an error message.
+bool tp_writer_start(void);
+
+// From the exiting thread: has everything written, with the end of the process. False if the deadline passed.
+bool tp_writer_finish(int exit_status, uint64_t deadline_ns);
