@@ -38,8 +38,7 @@ static char *filters_of(const struct tp_summary *summary)
     return tp_buffer_take(&text);
 }
 
-// For two runs that each have no problem.
-static char *mismatch_between(const struct tp_workload_run *before, const struct tp_workload_run *after)
+char *tp_run_mismatch(const struct tp_workload_run *before, const struct tp_workload_run *after)
 {
     if (before->gpu_model != after->gpu_model)
         return tp_sprintf("the GPU model differs: %s, then %s", before->gpu_model, after->gpu_model);
@@ -68,8 +67,8 @@ static char *refusal_for(const struct tp_workload *workload, struct tp_run_set b
     for (size_t i = 0; i < before.count; i++)
         if (workload->runs[before.indices[i]].problem)
             return tp_sprintf("the baseline is unsound: %s", workload->runs[before.indices[i]].problem);
-    return mismatch_between(&workload->runs[before.indices[before.count - 1]],
-                            &workload->runs[after.indices[after.count - 1]]);
+    return tp_run_mismatch(&workload->runs[before.indices[before.count - 1]],
+                           &workload->runs[after.indices[after.count - 1]]);
 }
 
 static int by_falling_effect(const void *left, const void *right)
@@ -177,7 +176,7 @@ size_t tp_choose_baseline(const struct tp_workload *workload, size_t index,
     for (size_t i = index; i-- > 0 && count < TP_MAX_BASELINE_RUNS;) {
         if (workload->runs[i].problem)
             continue;
-        char *mismatch = run->problem ? NULL : mismatch_between(&workload->runs[i], run);
+        char *mismatch = run->problem ? NULL : tp_run_mismatch(&workload->runs[i], run);
         bool comparable = !mismatch;
         free(mismatch);
         if (comparable && count && changed_with_cause(workload, i, newest_first[count - 1]))

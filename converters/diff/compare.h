@@ -84,6 +84,9 @@ struct tp_change tp_compare_track(const struct tp_workload *workload, size_t tra
 bool tp_change_matters(const struct tp_workload_run *baseline, size_t track, double effect_ns,
                        double threshold);
 
+// Why two runs that each have no problem cannot be compared, for the caller to free, or NULL.
+char *tp_run_mismatch(const struct tp_workload_run *before, const struct tp_workload_run *after);
+
 // Neither set may be empty. threshold is a fraction.
 struct tp_comparison tp_compare(const struct tp_workload *workload, struct tp_run_set before,
                                 struct tp_run_set after, double threshold);

@@ -89,7 +89,8 @@ def test_names_what_changed_with_the_time(base, tmp_path, change, what, values):
 
 def test_another_checkout_is_no_cause(tmp_path):
     def run(name, duration):
-        ir = f'#loc = loc("/{name}/k.py":{duration}:0)\ntt.func @matmul(%a: f32 loc("a"("/{name}(/k.py":1:0))) {{}}'
+        ir = f'#loc = loc("/{name}/k.py":{duration}:0)\n'
+        ir += f'tt.func @matmul(%a: f32 loc("a"("/{name}(/k.py":1:0))) {{}}'
         return training_run(tmp_path / name, matmul_ns=duration, matmul={"files": {"matmul.ttgir": ir}})
 
     text = tpagent("diff", run("a", 60_000), run("b", 80_000)).stdout
