@@ -119,6 +119,8 @@ static struct tp_trace *open_matching_folders(const char *pattern)
         else
             tp_buffer_printf(&wildcard, "%s%c", strchr("*?[\\", *at) ? "\\" : "", *at);
     }
+    while (wildcard.size && wildcard.data[wildcard.size - 1] == '/')
+        wildcard.size--;
     tp_buffer_text(&wildcard, "/.");
     struct tp_selection selection = TP_SELECT_DEFAULT;
     selection.run = "all";

@@ -14,13 +14,13 @@ void tp_buffer_make_room(struct tp_buffer *buffer, size_t size)
 
 void tp_buffer_uint(struct tp_buffer *buffer, uint64_t value)
 {
-    char digits[20];
-    char *first = digits + sizeof digits;
-    do {
-        *--first = (char)('0' + value % 10);
-        value /= 10;
-    } while (value);
-    tp_buffer_add(buffer, first, (size_t)(digits + sizeof digits - first));
+    size_t length = 1;
+    for (uint64_t power = 10; length < 20 && value >= power; power *= 10)
+        length++;
+    char *digits = tp_buffer_room(buffer, length);
+    buffer->size += length;
+    for (; length--; value /= 10)
+        digits[length] = (char)('0' + value % 10);
 }
 
 void tp_buffer_int(struct tp_buffer *buffer, int64_t value)

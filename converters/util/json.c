@@ -6,6 +6,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+enum {
+    COPIED_AT_ONCE = 4096,
+};
+
 static bool is_plain(unsigned char byte)
 {
     return byte >= ' ' && byte < 0x7f && byte != '"' && byte != '\\';
@@ -35,21 +39,47 @@ static size_t write_special(struct tp_buffer *out, const char *text, size_t size
     return length;
 }
 
-static void write_quoted(struct tp_buffer *out, const char *text, size_t size)
+// Whether all eight bytes are plain. A borrow or carry reaches the next byte only from one that is not.
+static inline bool are_plain(uint64_t bytes)
+{
+    const uint64_t ones = UINT64_C(0x0101010101010101);
+    uint64_t control = bytes - ' ' * ones;
+    uint64_t quote = (bytes ^ '"' * ones) - ones;
+    uint64_t backslash = (bytes ^ '\\' * ones) - ones;
+    return !((bytes | (bytes + ones) | control | quote | backslash) & 0x80 * ones);
+}
+
+// Copies the plain bytes that begin text, and returns how many there are.
+static inline size_t copy_plain(char *to, const char *text, size_t size)
+{
+    size_t at = 0;
+    for (uint64_t bytes; at + sizeof bytes <= size; at += sizeof bytes) {
+        memcpy(&bytes, text + at, sizeof bytes);
+        if (!are_plain(bytes))
+            break;
+        memcpy(to + at, &bytes, sizeof bytes);
+    }
+    for (; at < size && is_plain((unsigned char)text[at]); at++)
+        to[at] = text[at];
+    return at;
+}
+
+static inline void write_quoted(struct tp_buffer *out, const char *text, size_t size)
 {
     tp_buffer_char(out, '"');
-    for (size_t at = 0; at < size;) {
-        size_t start = at;
-        while (at < size && is_plain((unsigned char)text[at]))
-            at++;
-        tp_buffer_add(out, text + start, at - start);
-        if (at < size)
-            at += write_special(out, text + at, size - at);
+    while (size) {
+        size_t most = size < COPIED_AT_ONCE ? size : COPIED_AT_ONCE;
+        size_t done = copy_plain(tp_buffer_room(out, most), text, most);
+        out->size += done;
+        if (done < most)
+            done += write_special(out, text + done, size - done);
+        text += done;
+        size -= done;
     }
     tp_buffer_char(out, '"');
 }
 
-static void begin_value(struct tp_json *json, const char *key)
+static inline void begin_value(struct tp_json *json, const char *key)
 {
     if (json->after_value)
         tp_buffer_char(json->out, ',');

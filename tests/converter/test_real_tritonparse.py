@@ -2,6 +2,7 @@
 
 import json
 import os
+import runpy
 import subprocess
 import sys
 from collections import Counter
@@ -18,8 +19,8 @@ TUNED = [*STACK, (AUTOTUNER, 240, "run", "")]
 BENCHMARK = [*TUNED, (AUTOTUNER, 160, "_bench", "")]
 SOURCE = "@triton.jit\ndef scale(x, n, BLOCK: tl.constexpr):\n    tl.store(x, twice(tl.load(x)))\n"
 FILES = {
-    "/app/kernels.py": "import triton\nimport triton.language as tl\nfrom helpers import twice\n" + SOURCE,
-    "/app/helpers.py": "import triton\n@triton.jit\ndef twice(x):\n    return 2 * x\n",
+    "/app/scaling.py": "import triton\nimport triton.language as tl\nfrom doubling import twice\n" + SOURCE,
+    "/app/doubling.py": "import triton\n@triton.jit\ndef twice(x):\n    return 2 * x\n",
 }
 PARSE = """
 import sys
@@ -165,20 +166,17 @@ def test_info_and_diff(synthetic, tmp_path):
 
 
 @pytest.mark.plain_build
-def test_a_replayed_launch_is_reproduced_with_its_helper_and_without_the_sources(synthetic, tmp_path):
+def test_a_replayed_launch_is_reproduced_from_the_export_alone(synthetic, tmp_path, monkeypatch):
     from tritonparse.reproducer.orchestrator import reproduce
-    from tritonparse.reproducer.types import KernelImportMode
 
     export = Export(synthetic, "--all", folder=tmp_path / "logs")
     replayed = next(line for line, event in enumerate(export.events) if event.get("graph_id"))
-    options = {
-        "kernel_import": KernelImportMode.COPY,
-        "source_repo_dir": str(export.folder / "sources" / "app"),
-    }
-    made = reproduce(str(export.files[0]), replayed, str(tmp_path / "repro"), "example", **options)
-    script = Path(made["repro_script"]).read_text()
-    compile(script, "script", "exec")
-    assert "num_warps=4" in script and "def scale(" in script and "def twice(" in script
+    made = reproduce(str(export.files[0]), replayed, str(tmp_path / "repro"), "example")
+    assert "num_warps=4" in Path(made["repro_script"]).read_text()
     assert json.loads(Path(made["repro_context"]).read_text())["extracted_args"]["x"]["shape"] == [5, 7]
+    # Short of the launch itself, which needs a GPU.
+    monkeypatch.syspath_prepend(export.folder / "sources" / "app")
+    kernel = runpy.run_path(made["repro_script"])["imported_kernel_function"]
+    assert kernel.arg_names == ["x", "n", "BLOCK"] and "2 * x" in kernel.fn.__globals__["twice"].src
     with pytest.raises(RuntimeError, match="not observed"):
         reproduce(str(export.files[0]), replayed + 1, str(tmp_path / "repro"), "example")

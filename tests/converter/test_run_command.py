@@ -177,7 +177,7 @@ def test_doctor_starts_the_agent_with_and_without_python(tmp_path, bare_python):
         ({"CUDA_INJECTION64_PATH": "libm.so.6"}, "agent", "export CUDA_INJECTION64_PATH"),
         ({"TPAGENT_DIR": "/proc/none/%h"}, "folder", "set TPAGENT_DIR"),
         ({"TPAGENT_COLLECT": "off"}, "setting", "unset TPAGENT_COLLECT"),
-        ({"FAKE_CUDA": "cupti_held=1"}, "CUPTI", "TPAGENT_CUPTI"),
+        ({"FAKE_CUDA": "fail_cupti=2"}, "CUPTI", "TPAGENT_CUPTI"),
     ],
 )
 def test_doctor_names_the_fix(tmp_path, env, subject, fix):

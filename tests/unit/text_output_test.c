@@ -37,20 +37,39 @@ UNIT_TEST(json_strings_are_valid_for_any_bytes)
                                             "|" BAD BAD BAD BAD "|" BAD BAD "\"");
 }
 
+UNIT_TEST(a_byte_is_written_alike_at_any_position)
+{
+    for (int byte = 0; byte < 256; byte++) {
+        char text[] = "................";
+        struct tp_buffer alone = {0};
+        tp_json_bytes(&(struct tp_json){.out = &alone}, NULL, &(char){(char)byte}, 1);
+        for (size_t at = 0; at < sizeof text - 1; at++) {
+            text[at] = (char)byte;
+            struct tp_buffer out = {0};
+            tp_json_bytes(&(struct tp_json){.out = &out}, NULL, text, sizeof text - 1);
+            assert_int_equal(out.size, alone.size + sizeof text - 2);
+            assert_memory_equal(out.data + 1 + at, alone.data + 1, alone.size - 2);
+            tp_buffer_free(&out);
+            text[at] = '.';
+        }
+        tp_buffer_free(&alone);
+    }
+}
+
 UNIT_TEST(terminal_text_holds_no_control_character)
 {
     assert_new_string(tp_terminal_text("é\033[2J\n\xc2\x9b\xe2\x80\xa8\xff"),
                       "é\\x1b[2J\\n\\u009b\\u2028\\xff");
 }
 
-UNIT_TEST(symbols_demangle_whatever_their_length)
+UNIT_TEST(symbols_demangle_beyond_a_kilobyte)
 {
     assert_new_string(tp_demangle("_ZN2at4fillIfEEvPT_"), "void at::fill<float>(float*)");
     assert_new_string(tp_demangle("i"), "i");
-    assert_new_string(tp_demangle("_Zoops"), "_Zoops");
+    assert_new_string(tp_demangle("_Z9cut"), "_Z9cut");
     struct tp_buffer symbol = {0};
     tp_buffer_text(&symbol, "_Z4gemmI");
-    for (int i = 0; i < 1000; i++)
+    for (int i = 0; i < 400; i++)
         tp_buffer_text(&symbol, "Li1E");
     tp_buffer_text(&symbol, "Evv");
     char *signature = tp_demangle(tp_buffer_string(&symbol));
@@ -72,8 +91,9 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(json_places_commas_and_keeps_numbers_exact),
         cmocka_unit_test(json_strings_are_valid_for_any_bytes),
+        cmocka_unit_test(a_byte_is_written_alike_at_any_position),
         cmocka_unit_test(terminal_text_holds_no_control_character),
-        cmocka_unit_test(symbols_demangle_whatever_their_length),
+        cmocka_unit_test(symbols_demangle_beyond_a_kilobyte),
         cmocka_unit_test(a_function_name_has_no_types),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -41,6 +41,13 @@ static bool wants_gzip(const struct tp_process *process)
     return compression ? strcasecmp(compression, "gzip") == 0 : is_on(gzip);
 }
 
+static bool wants_sass(const struct tp_process *process)
+{
+    const char *derived = setting(process, "TRITONPARSE_DERIVED_ARTIFACTS");
+    return is_on(setting(process, "TRITONPARSE_DUMP_SASS")) ||
+           (derived && (strcasestr(derived, "sass") || strcasestr(derived, "all")));
+}
+
 struct tp_tracer_settings tp_tracer_settings(const struct tp_export_options *options,
                                              const struct tp_process *process)
 {
@@ -52,6 +59,6 @@ struct tp_tracer_settings tp_tracer_settings(const struct tp_export_options *opt
         .gzip = options->gzip || wants_gzip(process),
         .full_source = options->full_source || is_on(setting(process, "TRITON_FULL_PYTHON_SOURCE")),
         .max_source_size = (uint64_t)max_size,
-        .sass = options->sass || is_on(setting(process, "TRITONPARSE_DUMP_SASS")),
+        .sass = options->sass || wants_sass(process),
     };
 }
