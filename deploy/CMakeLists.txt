@@ -9,14 +9,14 @@ set(share ${TPAGENT_INSTALL_ROOT}share)
 
 install(TARGETS tpagent DESTINATION ${bin})
 install(PROGRAMS slurm/tpagent-slurm nightly/tpagent-nightly clickhouse/tpagent-clickhouse DESTINATION ${bin})
-if(TARGET tpagent_agent)
+if(TPAGENT_BUILD_AGENT)
   install(TARGETS tpagent_agent DESTINATION ${TPAGENT_INSTALL_ROOT}lib)
   install(TARGETS tpagent-example DESTINATION ${bin})
 endif()
 install(DIRECTORY clickhouse grafana kubernetes nightly prometheus slurm DESTINATION ${share}/tpagent
   USE_SOURCE_PERMISSIONS PATTERN tpagent-* EXCLUDE)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/proto DESTINATION ${share}/tpagent FILES_MATCHING PATTERN *.proto)
-install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs DESTINATION ${share}/doc/tpagent)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs/ DESTINATION ${share}/doc/tpagent)
 
 if(TARGET tpagent_manual)
   install(FILES ${PROJECT_BINARY_DIR}/tpagent.1 DESTINATION ${share}/man/man1)
