@@ -11,10 +11,13 @@ NODES = ("node1", "node2")
 USER, USER_ID = "daemon", 1
 
 # Slurm resolves with AI_ADDRCONFIG, which finds nothing while 127.0.0.1 is the only address.
+# PyTorch would wait for a name server.
 PREPARE_NAMESPACES = """
 ip link set lo up
 ip address add 127.0.0.2/8 dev lo
 python3 -c 'import socket; socket.sethostname("localhost")'
+echo "hosts: files" >nsswitch.conf
+mount --bind nsswitch.conf /etc/nsswitch.conf
 echo up
 while read -r disk; do
     mount -t tmpfs -o size=64k small "$disk"
@@ -75,6 +78,7 @@ class Cluster:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             bufsize=0,
+            cwd=folder,
         )
         assert self.holder.stdout.readline() == b"up\n", "this user may not make namespaces"
 

@@ -63,6 +63,7 @@ def test_a_failed_workload_is_shown_and_stops_nothing(nightly):
     nightly.configure(
         f"crashes: {nightly.workload()}; exit 5",
         "silent: true",
+        'damaged: mkdir -p "$TPAGENT_DIR"; echo junk >"$TPAGENT_DIR/host.1.a.0.tpt"',
         "hangs: sleep 600",
         f"fine: {nightly.workload()}",
     )
@@ -71,7 +72,7 @@ def test_a_failed_workload_is_shown_and_stops_nothing(nightly):
         assert f"**Failed**: {reason}." in nightly.diff
         assert reason in (nightly.results / "dashboard.html").read_text()
     assert "fine: no regression" in result.stderr
-    assert len(nightly.history) == 4
+    assert len(nightly.history) == 5
 
 
 def test_a_failed_night_does_not_enter_the_baseline(nightly):

@@ -194,7 +194,9 @@ def test_a_dead_nodes_ranks_are_named_and_arrive_once_it_is_back(site):
     assert (whole["executions"], whole["missing_ranks"]) == (120, [])
 
 
-def test_the_wrapper_passes_on_input_output_and_status(site):
+@pytest.mark.parametrize("setting", ["", "TPAGENT_SLURM_LOCAL=/dev/null/$NEVER_SET"])
+def test_the_wrapper_passes_on_input_output_and_status(site, setting):
+    site.configure(setting)
     result = site.run("sh", "-c", "echo words | srun tpagent-slurm run sh -c 'cat; exit 7'", check=False)
     assert (result.stdout, result.returncode) == ("words\n", 7)
 
@@ -234,11 +236,20 @@ def hang_outbox(site):
     site.configure("TPAGENT_SLURM_EPILOG_SECONDS=1")
 
 
-@pytest.mark.parametrize("fault", [break_local_disk, break_settings, link_private_folder, hang_outbox])
-def test_a_fault_of_ours_neither_fails_the_job_nor_drains_the_node(site, fault):
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        (break_local_disk, "cannot make the private folder"),
+        (break_settings, "export MADE=1"),
+        (link_private_folder, "cannot make the private folder"),
+        (hang_outbox, "gave up after 1 s"),
+    ],
+)
+def test_a_fault_of_ours_neither_fails_the_job_nor_drains_the_node(site, fault, message):
     fault(site)
     result = site.run("srun", "--nodelist=node1", "sh", "-c", f"{shlex.join(site.step)} && echo done$MADE")
     assert result.stdout == "done\n"
+    assert result.stderr.count(message) == 1
     site.cluster.wait_until_idle()
     assert site.delivered() == []
     assert not list(site.folder.glob("elsewhere/*"))
