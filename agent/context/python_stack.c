@@ -3,6 +3,7 @@
 #include "agent/base/log.h"
 #include "agent/base/utf8.h"
 #include "agent/channel/queue.h"
+#include "agent/triton/inductor.h"
 #include "proto/hash.h"
 
 #include <errno.h>
@@ -149,20 +150,28 @@ bool tp_python_frame_is(const tp_py_frame *frame, const char *function, const ch
            code_text_ends_with(code, tp_py.layout.code_file, file_suffix);
 }
 
-__attribute__((noinline)) static uint64_t define_stack(const tp_py_frame *frame, uint64_t key)
+__attribute__((noinline)) static uint64_t define_stack(const tp_py_frame *innermost, uint64_t key,
+                                                       tp_origin_finder *find_origin)
 {
+    const tp_py_frame *frame = innermost;
     struct tp_buffer message = {0};
     struct tp_stack_message header = {0};
     tp_buffer_append(&message, &header, sizeof header);
-    for (unsigned walked = 0; frame && walked < MAX_DEPTH; walked++, frame = tp_python_caller(frame)) {
+    for (unsigned walked = 0; frame && tp_max(walked, header.depth) < MAX_DEPTH;
+         walked++, frame = tp_python_caller(frame)) {
         if (!has_started(frame))
             continue;
         int line = tp_py.PyCode_Addr2Line(code_of(frame), instruction_offset(frame));
         struct tp_frame_message position = {.position = line > 0 ? (uint64_t)line : 0};
         tp_buffer_append(&message, &position, sizeof position);
         append_utf8(&message, code_text(code_of(frame), tp_py.layout.code_name));
+        size_t file = message.size;
         append_utf8(&message, code_text(code_of(frame), tp_py.layout.code_file));
         header.depth++;
+        if (find_origin && !message.failed && header.depth < MAX_DEPTH &&
+            tp_is_generated_by_inductor((const char *)message.data + file))
+            header.depth +=
+                find_origin(innermost, (const char *)message.data + file, position.position, &message);
     }
     header.truncated = frame != NULL;
     if (!message.failed)
@@ -172,16 +181,16 @@ __attribute__((noinline)) static uint64_t define_stack(const tp_py_frame *frame,
     return key;
 }
 
-uint64_t tp_python_stack(const tp_py_frame *innermost)
+uint64_t tp_python_stack(const tp_py_frame *innermost, tp_origin_finder *find_origin)
 {
     if (!innermost)
         return 0;
-    uint64_t key = TP_MESSAGE_PYTHON_STACK;
+    uint64_t key = find_origin != NULL;
     const tp_py_frame *frame = innermost;
     for (unsigned walked = 0; frame && walked < MAX_DEPTH; walked++, frame = tp_python_caller(frame))
         key = tp_mix(key, tp_python_code_identity(frame) + (uint64_t)instruction_offset(frame));
     key = tp_mix(key, frame != NULL);
-    return tp_is_defined(key) ? key : define_stack(innermost, key);
+    return tp_is_defined(key) ? key : define_stack(innermost, key, find_origin);
 }
 
 static void give_up(void)

@@ -20,5 +20,10 @@ bool tp_python_frame_is(const tp_py_frame *frame, const char *function, const ch
 // A borrowed reference, or NULL if the local is unbound. index must be below the code's co_nlocals.
 const PyObject *tp_python_local(const tp_py_frame *frame, size_t index);
 
-// Returns the stack's key, defined for the writer, or 0.
-uint64_t tp_python_stack(const tp_py_frame *innermost);
+// Appends the frames of the user's code that a line of Inductor's generated code came from, as in a
+// tp_stack_message, and returns their number.
+typedef uint32_t tp_origin_finder(const tp_py_frame *innermost, const char *file, uint64_t line,
+                                  struct tp_buffer *frames);
+
+// Returns the stack's key, defined for the writer, or 0. find_origin may be NULL.
+uint64_t tp_python_stack(const tp_py_frame *innermost, tp_origin_finder *find_origin);

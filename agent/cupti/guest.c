@@ -155,7 +155,10 @@ static CUptiResult finalize(void)
         name, (void (*)(void))(replacement)                                                                  \
     }
 
+static void *look_up(void *library, const char *name);
+
 static const struct tp_redirect redirects[] = {
+    REDIRECT("dlsym", look_up),
     REDIRECT("cuptiSubscribe", subscribe),
     // Its one further parameter only names the subscriber.
     REDIRECT("cuptiSubscribe_v2", subscribe),
@@ -174,6 +177,23 @@ static const struct tp_redirect redirects[] = {
     REDIRECT("cuptiActivityFlushAll", flush),
     REDIRECT("cuptiFinalize", finalize),
 };
+
+static void *look_up(void *library, const char *name)
+{
+    void *found = dlsym(library, name);
+    if (!found || !tp_starts_with(name, "cupti"))
+        return found;
+    if (dlsym(library, "cuptiGetVersion") != (void *)tp_cupti.cuptiGetVersion) {
+        // It has a CUPTI of its own, which cannot work while ours is subscribed.
+        if (tp_starts_with(name, "cuptiSubscribe"))
+            tp_control_give_way();
+        return found;
+    }
+    for (size_t i = 0; i < TP_COUNT(redirects); i++)
+        if (strcmp(name, redirects[i].name) == 0)
+            return (void *)redirects[i].replacement;
+    return found;
+}
 
 struct load_counts {
     unsigned long long loads;

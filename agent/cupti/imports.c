@@ -18,6 +18,7 @@ struct importer {
     // The pages that the loader made read-only after relocating them.
     uintptr_t sealed_start;
     uintptr_t sealed_end;
+    bool uses_dlsym;
     // An offset into the list of names.
     size_t name;
 };
@@ -52,6 +53,12 @@ static bool needs_cupti(const struct importer *importer)
     return false;
 }
 
+static bool looks_up_cupti(const char *path)
+{
+    const char *name = tp_file_name(path);
+    return tp_starts_with(name, "libproton") || tp_starts_with(name, "xla_cuda_plugin");
+}
+
 static int list_importer(struct dl_phdr_info *object, size_t size, void *argument)
 {
     (void)size;
@@ -68,7 +75,8 @@ static int list_importer(struct dl_phdr_info *object, size_t size, void *argumen
             importer.sealed_end = (start + segment->p_memsz) & page_mask;
         }
     }
-    if (importer.dynamic && needs_cupti(&importer)) {
+    importer.uses_dlsym = looks_up_cupti(object->dlpi_name);
+    if (importer.dynamic && (importer.uses_dlsym || needs_cupti(&importer))) {
         tp_buffer_append(&found->list, &importer, sizeof importer);
         tp_buffer_append_text(&found->names, object->dlpi_name);
     }
@@ -103,7 +111,8 @@ static void redirect_relocations(const struct importer *importer, const ElfW(Rel
         if (type != TP_RELOCATION_CALL && type != TP_RELOCATION_ADDRESS)
             continue;
         const ElfW(Sym) *symbol = &symbols[ELF64_R_SYM(relocations[i].r_info)];
-        if (symbol->st_shndx != SHN_UNDEF || !tp_starts_with(strings + symbol->st_name, "cupti"))
+        if (symbol->st_shndx != SHN_UNDEF ||
+            !tp_starts_with(strings + symbol->st_name, importer->uses_dlsym ? "dlsym" : "cupti"))
             continue;
         for (size_t j = 0; j < count; j++)
             if (strcmp(strings + symbol->st_name, redirects[j].name) == 0)
@@ -121,7 +130,7 @@ static void redirect_library(const struct importer *importer, const char *name,
     if (!library)
         return;
     if (dlinfo(library, RTLD_DI_LINKMAP, (void *)&map) == 0 && map->l_ld == importer->dynamic &&
-        dlsym(library, "cuptiSubscribe") == (void *)tp_cupti.cuptiSubscribe) {
+        (importer->uses_dlsym || dlsym(library, "cuptiSubscribe") == (void *)tp_cupti.cuptiSubscribe)) {
         redirect_relocations(importer, dynamic_table(importer, DT_JMPREL), 0,
                              dynamic_value(importer, DT_PLTRELSZ), redirects, count);
         redirect_relocations(importer, dynamic_table(importer, DT_RELA),

@@ -1,4 +1,5 @@
 // Redirects the calls that other libraries make into our CUPTI, by rewriting their relocation tables.
+// Proton and JAX look CUPTI's functions up at run time, so for them the redirect of "dlsym" applies.
 #pragma once
 
 #include <stddef.h>

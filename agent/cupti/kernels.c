@@ -34,10 +34,11 @@ static bool describe_handle(CUfunction function, struct tp_kernel_message *heade
     }
     if (has_local_bytes != CUDA_SUCCESS)
         header->local_bytes = -1;
-    if (!*name && (is_function ? TP_DRIVER(cuFuncGetName, name, function)
-                               : TP_DRIVER(cuKernelGetName, name, (CUkernel)function)) != CUDA_SUCCESS)
-        *name = NULL;
-    *name = *name ? *name : "";
+    // The driver's word first: CUPTI's names can outlive their functions.
+    const char *own_name = NULL;
+    CUresult has_name = is_function ? TP_DRIVER(cuFuncGetName, &own_name, function)
+                                    : TP_DRIVER(cuKernelGetName, &own_name, (CUkernel)function);
+    *name = has_name == CUDA_SUCCESS && own_name ? own_name : *name ? *name : "";
     return is_function;
 }
 

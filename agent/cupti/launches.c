@@ -11,6 +11,7 @@
 #include "agent/mode.h"
 #include "agent/settings.h"
 #include "agent/triton/arguments.h"
+#include "agent/triton/bridge.h"
 
 struct launch {
     struct tp_kernel *kernel;
@@ -117,7 +118,7 @@ static void add_context(struct tp_thread *thread, struct launch *launch)
     bool reads_frames = tp_collects(TP_COLLECT_PYTHON) || (has_arguments && launch->kernel->signature_size);
     const tp_py_frame *frame = reads_frames ? tp_python_frames_begin(thread) : NULL;
     if (tp_collects(TP_COLLECT_PYTHON))
-        record->site.python_stack = tp_python_stack(frame);
+        record->site.python_stack = tp_python_stack(frame, tp_triton_find_origin);
     if (has_arguments)
         record->arguments_size = (uint16_t)write_arguments(thread, launch, frame);
     tp_python_frames_end(thread);

@@ -116,7 +116,7 @@ static void describe_call(struct tp_thread *thread, struct tp_module_message *mo
     module->time_ns = thread->call.kind == TP_CALL_NONE ? now : thread->call.time_ns;
     module->duration_ns = now - module->time_ns;
     if (tp_collects(TP_COLLECT_PYTHON)) {
-        module->python_stack = tp_python_stack(tp_python_frames_begin(thread));
+        module->python_stack = tp_python_stack(tp_python_frames_begin(thread), NULL);
         tp_python_frames_end(thread);
     }
     if (tp_collects(TP_COLLECT_NATIVE))

@@ -178,3 +178,18 @@ bool tp_triton_read_arguments(const void *signature, size_t signature_size,
     return run("read_arguments", &(struct tp_buffer){.data = (uint8_t *)signature, .size = signature_size},
                parameters, result);
 }
+
+uint32_t tp_triton_find_origin(const tp_py_frame *innermost, const char *file, uint64_t line,
+                               struct tp_buffer *frames)
+{
+    struct tp_buffer path = {.data = (uint8_t *)file, .size = strlen(file)};
+    struct tp_buffer number = {.data = (uint8_t *)&line, .size = sizeof line};
+    struct tp_buffer result = {0};
+    uint32_t count = 0;
+    if (tp_triton_is_launcher(innermost) && run("find_origin", &path, &number, &result) && result.size) {
+        count = result.data[0];
+        tp_buffer_append(frames, result.data + 1, result.size - 1);
+    }
+    tp_buffer_free(&result);
+    return count;
+}

@@ -9,6 +9,9 @@ bool tp_triton_describe_module(struct tp_thread *thread, const char *path, struc
 
 bool tp_triton_is_launcher(const tp_py_frame *innermost);
 
+// Finds nothing unless a known launcher made the launch.
+tp_origin_finder tp_triton_find_origin;
+
 // Appends what facts.py's read_arguments returns. False if it could not be run.
 bool tp_triton_read_arguments(const void *signature, size_t signature_size,
                               const struct tp_buffer *parameters, struct tp_buffer *result);

@@ -1,7 +1,7 @@
 """Reads a Triton kernel's facts and arguments from the frames of its loader and launcher.
 
-The agent embeds this file and calls describe_module and read_arguments with the GIL held, inside a driver
-call. Nothing here may touch the GPU, run the program's code or keep its objects. The formats are in
+The agent embeds this file and calls describe_module, find_origin and read_arguments with the GIL held, inside a
+driver call. Nothing here may touch the GPU, run the program's code or keep its objects. The formats are in
 agent/channel/fields.h, agent/triton/values.h and agent/triton/arguments.c.
 """
 
@@ -355,6 +355,21 @@ def describe_module(cubin_path: bytes, wants_ir: bytes) -> bytes:
         fields.attempt("the IR", lambda: add_files(fields, kernel))
         fields.attempt("the source", lambda: add_source(fields, kernel))
     return b"".join(fields.parts)
+
+
+def find_origin(path: bytes, line: bytes) -> bytes:
+    """A count, then the user's frames behind a line of generated code, as torch's own tracebacks show them."""
+    try:
+        cache = sys.modules["torch._inductor.codecache"].PyCodeCache
+        frames = cache.stack_frames_for_code(os.fsdecode(path), int.from_bytes(line, "little")) or []
+        packed = [
+            struct.pack("<QQ", frame["line"], 0) + b"%s\0%s\0" % (utf8(frame["name"]), utf8(frame["filename"]))
+            for frame in frames[:MAX_SEQUENCE_LENGTH]
+        ]
+        return bytes([len(packed)]) + b"".join(packed)
+    except Exception as error:
+        explain(error)
+        return b""
 
 
 class DriverParameters:

@@ -107,15 +107,26 @@ static struct tp_definition *read_linked(enum tp_definition_kind kind, const str
     return definition;
 }
 
+static struct tp_definition *with_name_hash(struct tp_definition *definition)
+{
+    if (!definition)
+        return NULL;
+    const struct tp_geometry_message *geometry = tp_payload(definition);
+    const char *name = definition->kind == TP_DEFINITION_KERNEL ? tp_kernel_name(definition) : geometry->name;
+    definition->name_hash = *name ? XXH3_64bits(name, strlen(name)) : 0;
+    return definition;
+}
+
 static struct tp_definition *read_new(const struct tp_message *message)
 {
     switch (message->kind) {
     case TP_MESSAGE_RANGE:
         return read_linked(TP_DEFINITION_RANGE, message);
     case TP_MESSAGE_KERNEL:
-        return read_linked(TP_DEFINITION_KERNEL, message);
+        return with_name_hash(read_linked(TP_DEFINITION_KERNEL, message));
     case TP_MESSAGE_GEOMETRY:
-        return tp_definition_new(TP_DEFINITION_GEOMETRY, message->key, 0, message->data, message->size);
+        return with_name_hash(
+            tp_definition_new(TP_DEFINITION_GEOMETRY, message->key, 0, message->data, message->size));
     default:
         return read_stack(message);
     }
@@ -167,6 +178,22 @@ struct tp_context tp_context_of(const struct tp_launch_record *launch)
         .arguments = launch->arguments_size ? arguments_of(launch->arguments, launch->arguments_size) : NULL,
         .range = expected(launch->range),
     };
+}
+
+// After a module is unloaded, CUPTI can report a new function under the name of the one that had its place.
+struct tp_definition *tp_geometry_named_by(struct tp_definition *geometry, const struct tp_definition *site)
+{
+    const struct tp_definition *kernel = site ? site->links[TP_SITE_KERNEL] : NULL;
+    if (!geometry || !kernel || !kernel->name_hash || kernel->name_hash == geometry->name_hash)
+        return geometry;
+    struct tp_buffer renamed = {0};
+    tp_buffer_append(&renamed, tp_payload(geometry), sizeof(struct tp_geometry_message));
+    tp_buffer_append_text(&renamed, tp_kernel_name(kernel));
+    geometry = renamed.failed
+                   ? NULL
+                   : with_name_hash(tp_definition_intern(TP_DEFINITION_GEOMETRY, renamed.data, renamed.size));
+    tp_buffer_free(&renamed);
+    return geometry;
 }
 
 const char *tp_kernel_name(const struct tp_definition *kernel)

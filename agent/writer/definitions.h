@@ -37,6 +37,8 @@ struct tp_entry_id {
 // Followed by its payload. Any link may be NULL.
 struct tp_definition {
     uint64_t key;
+    // Of a kernel or a geometry: the hash of its name, or 0 without one.
+    uint64_t name_hash;
     struct tp_entry_id entry;
     uint32_t size;
     uint16_t link_count;
@@ -85,6 +87,8 @@ struct tp_definition *tp_definition_intern(enum tp_definition_kind kind, const v
 
 void tp_definitions_read(const struct tp_message *message);
 struct tp_context tp_context_of(const struct tp_launch_record *launch);
+// The geometry, under the name of the site's kernel. site may be NULL.
+struct tp_definition *tp_geometry_named_by(struct tp_definition *geometry, const struct tp_definition *site);
 const char *tp_kernel_name(const struct tp_definition *kernel);
 
 bool tp_definitions_want_sweep(void);

@@ -114,13 +114,6 @@ static struct version *version_for(uint64_t node, uint64_t replay_ns)
     return version;
 }
 
-static bool names_kernel(const struct version *version, const char *name)
-{
-    const struct tp_definition *kernel =
-        version->context.site ? version->context.site->links[TP_SITE_KERNEL] : NULL;
-    return kernel && strcmp(tp_kernel_name(kernel), name) == 0;
-}
-
 static uint32_t write_entry(struct version *version, const struct tp_activity *run)
 {
     Tpagent__Node node = TPAGENT__NODE__INIT;
@@ -132,8 +125,9 @@ static uint32_t write_entry(struct version *version, const struct tp_activity *r
     return version->entry.id;
 }
 
-uint32_t tp_node_id(const struct tp_activity *run, const char *kernel_name, uint64_t replay_ns)
+uint32_t tp_node_id(const struct tp_activity *run, uint64_t replay_ns, struct tp_definition **site)
 {
+    *site = NULL;
     struct version unobserved = {.note = unobserved_note};
     struct version *version = version_for(run->node, replay_ns);
     if (!version && !tp_table_get(&nodes, run->node))
@@ -142,13 +136,8 @@ uint32_t tp_node_id(const struct tp_activity *run, const char *kernel_name, uint
         return write_entry(&unobserved, run);
     if (version->note == unobserved_note && version == tp_table_get(&nodes, run->node))
         retire(version, tp_max(run->end_ns, replay_ns) + UNOBSERVED_LIFE);
-    if (version->entry.stamp == tp_segment_stamp)
-        return version->entry.id;
-    if (!version->note && !names_kernel(version, kernel_name)) {
-        version->note = updated_note;
-        version->context = (struct tp_context){0};
-    }
-    return write_entry(version, run);
+    *site = version->context.site;
+    return version->entry.stamp == tp_segment_stamp ? version->entry.id : write_entry(version, run);
 }
 
 static bool prune_versions(void *newest, void *argument)

@@ -228,11 +228,11 @@ void tp_runs_add_run(const struct tp_activity *run)
 {
     __typeof__(tp_batch.columns.executions) *table = &tp_batch.columns.executions;
     struct open_launch *launch = tp_table_get(&open_launches, run->correlation);
-    struct tp_definition *geometry = tp_definition(run->geometry);
-    const char *name = geometry ? ((const struct tp_geometry_message *)tp_payload(geometry))->name : "";
+    struct tp_definition *site = launch ? launch->context.site : NULL;
     tp_column_add_delta(&table->correlation, launch ? launch->correlation : widen(run->correlation));
-    tp_column_add_delta(&table->geometry, tp_dictionary_id(geometry));
-    tp_column_add_delta(&table->node, run->node ? tp_node_id(run, name, launch ? launch->time_ns : 0) : 0);
+    tp_column_add_delta(&table->node, run->node ? tp_node_id(run, launch ? launch->time_ns : 0, &site) : 0);
+    tp_column_add_delta(&table->geometry,
+                        tp_dictionary_id(tp_geometry_named_by(tp_definition(run->geometry), site)));
     tp_column_add_delta(&table->window, window_id(launch ? launch->window : latest_window));
     add_times(run, !run->node);
     tp_batch_count_row();

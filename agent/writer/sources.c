@@ -1,6 +1,7 @@
 // Reads the source lines of Python frames, from files that are still what the program imported.
 #include "agent/base/files.h"
 #include "agent/identity.h"
+#include "agent/triton/inductor.h"
 #include "agent/writer/locations.h"
 
 #include <fcntl.h>
@@ -12,7 +13,6 @@ enum {
     MAX_LINE_BYTES = 1024,
     // Of /proc/self/stat, counted from the one after the command's name.
     START_TIME_FIELD = 20,
-    INDUCTOR_NAME_LENGTH = 52,
 };
 
 static uint64_t find_process_start(void)
@@ -32,21 +32,13 @@ static uint64_t find_process_start(void)
     return tp_clock_ns(CLOCK_REALTIME) - age_ns + 20 * TP_MILLISECOND;
 }
 
-// Inductor names what it generates after the content, so such a file never changes.
-static bool is_generated_by_inductor(const char *path)
-{
-    const char *name = tp_file_name(path);
-    return name[0] == 'c' && strspn(name, "abcdefghijklmnopqrstuvwxyz234567") == INDUCTOR_NAME_LENGTH &&
-           strcmp(name + INDUCTOR_NAME_LENGTH, ".py") == 0;
-}
-
 // When it was imported is not known, only that this was after the process started.
 static bool may_have_changed(const char *path)
 {
     static uint64_t process_start_ns;
     process_start_ns = process_start_ns ? process_start_ns : find_process_start();
     struct stat status;
-    return !is_generated_by_inductor(path) &&
+    return !tp_is_generated_by_inductor(path) &&
            (stat(path, &status) != 0 ||
             (uint64_t)status.st_ctim.tv_sec * TP_SECOND + (uint64_t)status.st_ctim.tv_nsec >
                 process_start_ns);
