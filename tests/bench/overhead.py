@@ -73,11 +73,9 @@ def add_comparisons(rows: list[Row]) -> list[Row]:
     medians = {row["tracer"]: row["median"] for row in rows}
     for row in rows:
         for base in ("none", "floor"):
-            if medians.get(base, 0) > 0:
-                row |= {
-                    f"over_{base}": row["median"] - medians[base],
-                    f"x_{base}": row["median"] / medians[base],
-                }
+            if base in medians:
+                row[f"over_{base}"] = row["median"] - medians[base]
+                row[f"x_{base}"] = row["median"] / medians[base] if medians[base] > 0 else None
     return rows
 
 

@@ -49,12 +49,14 @@ class TestLaunches:
 
     def test_geometry(self, program, runs):
         registers, stream = map(int, program.output.split())
+        # CUPTI reports the registers that a thread is given, which is never fewer than 16.
+        allocated = max(registers, 16)
         for n, run in runs.items():
             cluster = [2, 1, 1] if n in (2, 5, 8) else []
             for view in (run.geometry, run.launch.site):
                 shape = (view.grid, view.block, view.cluster, view.dynamic_shared_bytes)
                 assert shape == ([4, 3, 2], [8, 4, 2], cluster, 256), f"launch {n}"
-            assert (run.geometry.registers, run.geometry.static_shared_bytes) == (registers, 128)
+            assert (run.geometry.registers, run.geometry.static_shared_bytes) == (allocated, 128)
             assert (run.geometry.stream == runs[1].geometry.stream) == (n not in (7, 8, 9))
         assert (runs[1].launch.site.stream, runs[1].geometry.device) == (stream, 0)
 

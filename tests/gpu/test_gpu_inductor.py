@@ -38,7 +38,10 @@ def test_launcher_with_cold_and_warm_caches(lab, static, launcher_file):
         program = lab.record(
             python("inductor.py", "jit"), TORCHINDUCTOR_USE_STATIC_CUDA_LAUNCHER=static, TPAGENT_VERIFY=1
         )
-        assert json.loads(program.output) == {"compiled_here": not warm, "graph_cache_hit": warm}
+        made = json.loads(program.output)
+        assert made["graph_cache_hit"] == warm
+        # For the ordinary launcher Inductor calls Triton's compiler even then.
+        assert made["compiled_here"] == (not warm) or not static
         check_steady_launches(lab, program, launcher_file)
 
 
@@ -49,6 +52,7 @@ def test_compiled_in_worker_processes(lab):
     check_steady_launches(lab, program, "static_")
 
 
+@pytest.mark.slow
 def test_aot_inductor(lab):
     program = lab.record(python("inductor.py", "aot"))
     events = parse(lab.export(program, "--all", "--nvtx", "steady"))

@@ -32,7 +32,7 @@ def test_torch_profiler_keeps_working(lab, note, case, seen, resumed):
 
 @pytest.mark.parametrize("case", ["proton-first", "proton-second", "jax-first", "jax-second"])
 def test_proton_and_jax_profiler(lab, note, case):
-    """Only one tool can have CUPTI. Whichever gets it, the program runs and no loss goes unmentioned."""
+    """The program's own profiler sees what it sees alone, and no loss of ours goes unmentioned."""
     if case.startswith("jax") and not importlib.util.find_spec("jax"):
         pytest.skip("JAX is not installed")
     (lab.folder / "bare").mkdir()
@@ -45,8 +45,7 @@ def test_proton_and_jax_profiler(lab, note, case):
     note(f"{result}, alone it saw {alone['seen']}, recorded {recorded}, {program.messages}")
     assert len(program.messages) <= 1
     assert program.messages or (traced and program.recording.runs_accounted_for() == result["made"])
-    if case == "proton-first":
-        assert result == alone
+    assert result == alone
 
 
 def test_steps_back_from_a_subscriber_that_came_first(lab, note):

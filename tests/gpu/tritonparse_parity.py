@@ -3,6 +3,7 @@
 import contextlib
 import gzip
 import io
+import itertools
 import json
 import logging
 import os
@@ -104,9 +105,11 @@ def distinct_launches(events, program, same_process):
     """For each hash and chain of the program's own lines, the distinct grids and arguments."""
     found = defaultdict(dict)
     for launch in events.launches:
-        own = tuple(
-            (f["line"], f["name"], f.get("loc")) for f in launch["stack"] if f["filename"] == str(program)
-        )
+        stack = launch["stack"]
+        if not same_process:
+            # Two processes may choose different winners. Above the autotuner, all configurations look alike.
+            stack = itertools.takewhile(lambda frame: not frame["filename"].endswith("/autotuner.py"), stack)
+        own = tuple((f["line"], f["name"], f.get("loc")) for f in stack if f["filename"] == str(program))
         facts = {"grid": [*launch["grid"], 1, 1][:3], "args": launch.get("extracted_args")}
         facts = facts if same_process else without_addresses(facts)
         found[launch["compilation_metadata"]["hash"], own][json.dumps(facts, sort_keys=True)] = facts

@@ -28,6 +28,7 @@ def scalars(out, small, negative, wide, huge, one, byte: tl.uint8, word: tl.int1
     tl.store(out, tl.where(flag, total.to(tl.float32), real))
 
 
+@triton.heuristics({"SCALE": lambda args: args["last"] / 2})
 @triton.jit
 def constants(out, MODE: tl.constexpr, TYPE: tl.constexpr, SHAPE: tl.constexpr, SCALE: tl.constexpr, last):
     if MODE == "scaled":
@@ -40,7 +41,6 @@ def tensors(out, view, strided, empty, scalar, fp8, mask):
     tl.store(out, total, mask=tl.load(mask))
 
 
-@triton.heuristics({"BLOCK": lambda args: triton.next_power_of_2(args["n"])})
 @triton.jit
 def with_helper(x, out, n, BLOCK: tl.constexpr):
     i = tl.arange(0, BLOCK)
@@ -85,7 +85,7 @@ def launch_argument_kinds(x, out):
         plain[(4,)](x.view(shape), out, 4096, len(shape) / 4, BLOCK=1024)
     scalars[(1,)](out, 7, -5, -(2**40), 2**63 + 5, 1, 200, -3001, 0.1, True, None, (3, 2**33))
     scalars[(1,)](out, 9, -7, 2**35, 2**64 - 1, 1, 101, 3, float("inf"), False, None, (5, -(2**34)))
-    constants[(1,)](out, "scaled", tl.float16, (2, 4), 1.5, last=3)
+    constants[(1,)](out, "scaled", tl.float16, (2, 4), last=3)
 
     square = x.view(64, 64)
     empty = torch.empty(0, 3, dtype=torch.int64, device=DEVICE)
@@ -124,7 +124,7 @@ def main():
     x = torch.linspace(-1, 1, 4096, device=DEVICE)
     out = torch.zeros_like(x)
     launch_argument_kinds(x, out)
-    with_helper[(1,)](x, out, 100)
+    with_helper[(1,)](x, out, 100, BLOCK=128)
     for _ in range(2):
         tuned[lambda meta: (triton.cdiv(4096, meta["BLOCK"]),)](x, out, 4096)
     clustered[(3, 2)](x, out, BLOCK=512, num_ctas=2)

@@ -8,6 +8,7 @@ import sys
 
 import torch
 import torch._inductor.async_compile
+import torch._inductor.config
 import triton
 from torch._dynamo.utils import counters
 
@@ -24,6 +25,9 @@ def main(mode):
     if mode == "workers":
         torch._inductor.async_compile.AsyncCompile.wait_pool_ready()
     if mode == "aot":
+        # Neither probing the CPU nor precompiling headers pays for one small build.
+        torch._inductor.config.cpp.vec_isa_ok = True
+        torch._inductor.config.aot_inductor.precompile_headers = False
         package = torch._inductor.aoti_compile_and_package(torch.export.export(Gate(), (a, b)))
         gate = torch._inductor.aoti_load_package(package)
     else:
