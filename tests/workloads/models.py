@@ -50,7 +50,8 @@ def eager():
 
 
 def gpu_bound():
-    return training(*transformer(layers=4, width=2048, batch=16, length=512))
+    """Some 2 GB, so that all the benchmark's workers fit on one GPU."""
+    return training(*transformer(layers=2, width=2048, batch=16, length=512))
 
 
 def compiled():
@@ -60,7 +61,7 @@ def compiled():
 
 def decode():
     """One token through 24 layers, as a CUDA graph."""
-    model, x = transformer(layers=24, width=1024, batch=1, length=1)
+    model, x = transformer(layers=24, width=768, batch=1, length=1)
     graph = torch.cuda.CUDAGraph()
     with torch.no_grad():
         model(x)
