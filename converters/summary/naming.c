@@ -1,6 +1,7 @@
 #include "converters/summary/naming.h"
 
-#include "converters/util/memory.h"
+#include "converters/util/buffer.h"
+#include "converters/util/map.h"
 #include "converters/util/text.h"
 
 #include <ctype.h>
@@ -168,24 +169,65 @@ static void drop_namespaces(char *name)
     *to = '\0';
 }
 
-// Empties the brackets nested deeper than levels. What is left of a lambda says nothing, and goes too.
-static void drop_arguments(char *name, int levels)
+enum worth {
+    TELLING,
+    // A number or an element type.
+    PLAIN,
+    // Part of every one of PyTorch's elementwise kernels, or of C++ itself.
+    BOILERPLATE,
+};
+
+static enum worth worth_of(const char *word)
 {
-    char *to = name;
-    int depth = 0;
-    for (const char *from = name; *from; from++) {
-        if ((*from == '>' || *from == ')' || *from == '}') && depth)
-            depth--;
-        if (depth <= levels)
-            *to++ = *from;
-        if (*from == '<' || *from == '(' || *from == '{')
-            depth++;
+    static const char *const boilerplate[] = {"lambda",
+                                              "operator",
+                                              "const",
+                                              "unsigned",
+                                              "char",
+                                              "array",
+                                              "Array",
+                                              "TensorIterator",
+                                              "gpu_kernel_impl",
+                                              "OffsetCalculator",
+                                              "TrivialOffsetCalculator",
+                                              "LoadWith",
+                                              "StoreWith",
+                                              "BinaryFunctor",
+                                              "AUnaryFunctor",
+                                              "BUnaryFunctor",
+                                              "ReduceOp",
+                                              "func_wrapper",
+                                              NULL};
+    static const char *const plain[] = {"float", "double", "int",      "long",   "short", "bool", "true",
+                                        "false", "Half",   "BFloat16", "__half", "__nv_", NULL};
+    if (starts_with_any(word, boilerplate))
+        return BOILERPLATE;
+    return isdigit((unsigned char)word[0]) || starts_with_any(word, plain) ? PLAIN : TELLING;
+}
+
+// The name with as many words from its template arguments as fit, the most telling first.
+static char *digest_arguments(const char *name, const char *arguments, size_t width)
+{
+    static const char ending[] = "...>";
+    struct tp_buffer text = {0};
+    struct tp_map seen = {0};
+    tp_buffer_add(&text, name, (size_t)(arguments + 1 - name));
+    for (enum worth worth = TELLING; worth < BOILERPLATE; worth++) {
+        for (const char *word = arguments; *word;) {
+            size_t length = 0;
+            while (isalnum((unsigned char)word[length]) || word[length] == '_')
+                length++;
+            bool fits = !seen.entries.count || text.size + length + strlen(", ") + strlen(ending) <= width;
+            // A number after '#' only counts lambdas.
+            if (length && fits && word[-1] != '#' && worth_of(word) == worth &&
+                tp_map_add(&seen, word, length))
+                tp_buffer_printf(&text, "%.*s, ", (int)length, word);
+            word += length ? length : 1;
+        }
     }
-    *to = '\0';
-    static const char *const noise[] = {"::{}()", "::operator()() const", "::operator()()", NULL};
-    for (const char *const *part = noise; *part; part++)
-        for (char *at = name; (at = strstr(at, *part));)
-            memmove(at, at + strlen(*part), strlen(at + strlen(*part)) + 1);
+    tp_buffer_text(&text, ending);
+    tp_map_free(&seen, NULL);
+    return tp_buffer_take(&text);
 }
 
 char *tp_short_kernel_name(const char *name, size_t width)
@@ -195,10 +237,12 @@ char *tp_short_kernel_name(const char *name, size_t width)
         drop_signature(text);
     if (strlen(text) > width)
         drop_namespaces(text);
-    // The first level stays: it is all that tells one elementwise kernel from the next.
-    for (int levels = 4; levels >= 1 && strlen(text) > width; levels--)
-        drop_arguments(text, levels);
-    return text;
+    const char *arguments = strchr(text, '<');
+    if (strlen(text) <= width || !arguments || arguments == text || !tp_ends_with(text, ">"))
+        return text;
+    char *digest = digest_arguments(text, arguments, width);
+    free(text);
+    return digest;
 }
 
 size_t tp_kernel_family_length(const char *name)

@@ -2,7 +2,9 @@
 
 import json
 import random
+import subprocess
 
+from support import TPAGENT
 from support.traces import WALL_NS, Trace, tensor
 from support.views import tpagent
 
@@ -27,6 +29,14 @@ def diff(base, new, status, *options):
     return json.loads(
         tpagent("diff", base, new, "--json", "--fail-above", "5%", *options, status=status).stdout
     )
+
+
+def measured(*arguments):
+    """Runs a command under GNU time, whose own small size keeps this interpreter's out of the peak."""
+    command = ["/usr/bin/time", "-f", "%e %U %S %M", TPAGENT, *arguments]
+    result = subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=True)
+    wall, user, system, peak_kb = map(float, result.stderr.split()[-4:])
+    return {"wall_s": wall, "cpu_s": round(user + system, 2), "peak_mb": round(peak_kb * 1024 / 1e6)}
 
 
 def causes(change):
