@@ -35,6 +35,7 @@ def show(browser, tmp_path):
         page.goto("about:blank")
         page.goto(path.as_uri())
         painted(page)
+        assert not faults
         return page
 
     yield open_dashboard

@@ -26,7 +26,7 @@ struct tp_track_group {
     char *name;
     bool nesting;
     TP_ARRAY(struct lane) lanes;
-    size_t lanes_made;
+    size_t lanes_replaced;
 };
 
 struct tp_tracks {
@@ -79,9 +79,9 @@ static bool lane_takes(struct lane *lane, const struct tp_tracks_event *event, b
 
 static struct lane *new_lane(struct tp_tracks *writer, struct tp_track_group *track)
 {
-    if (track->lanes.count < MAX_LANES)
-        TP_PUSH(track->lanes, (struct lane){0});
-    struct lane *lane = &track->lanes.items[track->lanes_made++ % MAX_LANES];
+    struct lane *lane = track->lanes.count < MAX_LANES
+                            ? TP_APPEND(track->lanes)
+                            : &track->lanes.items[track->lanes_replaced++ % MAX_LANES];
     Perfetto__Track message = PERFETTO__TRACK__INIT;
     message.name = track->name;
     message.parent = writer->process_track_id;

@@ -1,0 +1,63 @@
+#include "converters/cli/command.h"
+#include "converters/dashboard/data.h"
+#include "converters/dashboard/page.h"
+#include "converters/diff/compare.h"
+#include "converters/util/output.h"
+
+struct options {
+    const char *output;
+    double threshold;
+};
+
+static int write_dashboard(const struct tp_history *history, const char *folder,
+                           const struct options *options)
+{
+    struct tp_output *output = tp_output_open(options->output, 0);
+    if (!output)
+        return TP_EXIT_FAILED;
+    struct tp_buffer data = {0};
+    tp_write_dashboard_data(&data, history, folder, options->threshold);
+    tp_write_page(tp_output_buffer(output), tp_buffer_string(&data));
+    tp_buffer_free(&data);
+    return tp_output_commit(output) ? TP_EXIT_OK : TP_EXIT_FAILED;
+}
+
+static int dashboard(const struct tp_invocation *invocation)
+{
+    const char *folder = invocation->operands[0];
+    struct tp_history *history = tp_history_load(folder);
+    if (!history)
+        return TP_EXIT_FAILED;
+    for (size_t i = 0; i < history->skipped_count; i++)
+        tp_warn("skipped %s: %s", history->skipped[i].path, history->skipped[i].reason);
+    int status =
+        history->workload_count
+            ? write_dashboard(history, folder, invocation->options)
+            : tp_error("%s holds no readable summary; `tpagent summarize` writes one for each run", folder);
+    tp_history_free(history);
+    return status;
+}
+
+static const struct tp_option option_table[] = {
+    {"output", 'o', TP_OPTION_PATH, offsetof(struct options, output), "FILE.html", .required = true,
+     .help = "The page to write, or - for standard output."},
+    {"threshold", 0, TP_OPTION_FRACTION, offsetof(struct options, threshold), "PERCENT",
+     .help = "What counts as a regression, as for diff --fail-above. Default: 5%."},
+    {0},
+};
+
+const struct tp_command tp_command_dashboard = {
+    .name = "dashboard",
+    .usage = "HISTORY_DIR -o FILE.html",
+    .summary = "Turn a folder of summaries into one HTML page.",
+    .description =
+        "The page needs no server and no network. It opens on what regressed, since which commit and "
+        "why, and has trends, a page for each kernel, a flame graph and a view of the ranks. Each "
+        "summary is one run; the labels workload and branch say which runs belong together.",
+    .options = option_table,
+    .options_size = sizeof(struct options),
+    .defaults = &(const struct options){.threshold = TP_DEFAULT_THRESHOLD},
+    .min_operands = 1,
+    .max_operands = 1,
+    .run = dashboard,
+};

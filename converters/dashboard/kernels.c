@@ -1,0 +1,271 @@
+#include "converters/dashboard/kernels.h"
+
+#include "converters/summary/groups.h"
+#include "converters/summary/naming.h"
+
+enum {
+    // Shapes or launching lines of a kernel. One more row sums the rest.
+    MAX_BREAKDOWN_ROWS = 12,
+};
+
+// A run's rows, summed for all kernels at once when the first kernel needs them.
+struct run_groups {
+    bool filled;
+    struct tp_groups by_name;
+    struct tp_groups by_shape;
+    struct tp_groups by_stack;
+};
+
+struct breakdown_row {
+    const struct tp_facts *shape;
+    const struct tp_call *line;
+    uint64_t count;
+    double time_ns;
+    // How many rows it sums, if it stands for the rest.
+    size_t others;
+};
+
+static struct tp_groups group_run(const struct tp_workload *workload, size_t run, unsigned by)
+{
+    return tp_summary_group(&workload->runs[run].summary, TP_TABLE_KERNELS, TP_BY_NAME | by,
+                            workload->phases);
+}
+
+static const struct run_groups *groups_of(const struct tp_workload *workload, struct run_groups *cache,
+                                          size_t run)
+{
+    if (!cache[run].filled)
+        cache[run] =
+            (struct run_groups){true, group_run(workload, run, 0), group_run(workload, run, TP_BY_SHAPE),
+                                group_run(workload, run, TP_BY_STACK)};
+    return &cache[run];
+}
+
+static const struct tp_stats *stats_of(const struct tp_workload *workload, struct run_groups *cache,
+                                       size_t run, size_t track)
+{
+    static const struct tp_stats none = {0};
+    const struct tp_groups *groups = &groups_of(workload, cache, run)->by_name;
+    for (size_t i = 0; i < groups->count; i++)
+        if (groups->items[i].key.name == workload->runs[run].kernels[track].name)
+            return &groups->items[i].stats;
+    return &none;
+}
+
+static bool has_kernel(const struct tp_workload_run *run, size_t track)
+{
+    return !run->problem && run->kernels[track].count > 0;
+}
+
+static size_t newest_run_with(const struct tp_workload *workload, size_t track)
+{
+    for (size_t run = workload->run_count; run-- > 0;)
+        if (has_kernel(&workload->runs[run], track))
+            return run;
+    return TP_NO_RUN;
+}
+
+static void write_buckets(struct tp_json *json, const struct tp_stats *stats)
+{
+    tp_json_array(json, "buckets");
+    for (size_t i = 0; i < stats->bucket_count; i++)
+        tp_json_int64s(json, NULL, (int64_t[]){stats->buckets[i].index, (int64_t)stats->buckets[i].count}, 2);
+    tp_json_end_array(json);
+}
+
+// The distribution from just before the last change, to set beside the newest.
+static void write_earlier(struct tp_workload_writer *writer, struct run_groups *cache, size_t track)
+{
+    const struct tp_trend *trend = &writer->trends[track];
+    const struct tp_period *period = &trend->periods.items[trend->periods.count - 1];
+    bool changed = period->change.kind == TP_CHANGE_SLOWER || period->change.kind == TP_CHANGE_FASTER;
+    if (!changed || !has_kernel(&writer->workload->runs[period->previous], track))
+        return;
+    tp_json_object(writer->json, "earlier");
+    tp_json_uint(writer->json, "run", period->previous);
+    write_buckets(writer->json, stats_of(writer->workload, cache, period->previous, track));
+    tp_json_end_object(writer->json);
+}
+
+static int by_falling_time(const void *left, const void *right)
+{
+    const struct breakdown_row *a = left;
+    const struct breakdown_row *b = right;
+    return TP_COMPARE(b->time_ns, a->time_ns);
+}
+
+static void write_breakdown_row(struct tp_workload_writer *writer, const struct breakdown_row *row)
+{
+    tp_json_object(writer->json, NULL);
+    tp_write_facts(writer->json, "facts", row->shape);
+    tp_write_frame_reference(writer, "frame", row->line);
+    tp_json_uint(writer->json, "count", row->count);
+    tp_write_figure(writer->json, "time", row->time_ns);
+    if (row->others)
+        tp_json_uint(writer->json, "others", row->others);
+    tp_json_end_object(writer->json);
+}
+
+// Stacks that lead to the same line of the user's are one row.
+static void write_breakdown(struct tp_workload_writer *writer, const char *key,
+                            const struct tp_groups *groups, const char *name)
+{
+    TP_ARRAY(struct breakdown_row) rows = {0};
+    struct tp_map places = {0};
+    for (size_t i = 0; i < groups->count; i++) {
+        const struct tp_group *group = &groups->items[i];
+        if (group->key.name != name)
+            continue;
+        const struct tp_call *line = tp_user_call(group->key.stack);
+        const uintptr_t identity[] = {(uintptr_t)group->key.shape, line ? (uintptr_t)line->file : 0,
+                                      line ? (uintptr_t)line->function : 0, line ? line->line : 0};
+        struct tp_map_entry *place = tp_map_put(&places, identity, sizeof identity);
+        if (!place->value) {
+            TP_PUSH(rows, (struct breakdown_row){.shape = group->key.shape, .line = line});
+            place->value = (void *)(uintptr_t)rows.count;
+        }
+        struct breakdown_row *row = &rows.items[(uintptr_t)place->value - 1];
+        row->count += group->stats.count;
+        row->time_ns += (double)group->stats.total_ns;
+    }
+    TP_SORT(rows, by_falling_time);
+
+    struct breakdown_row rest = {0};
+    tp_json_array(writer->json, key);
+    for (size_t i = 0; i < rows.count; i++) {
+        if (i < MAX_BREAKDOWN_ROWS) {
+            write_breakdown_row(writer, &rows.items[i]);
+        } else {
+            rest.others++;
+            rest.count += rows.items[i].count;
+            rest.time_ns += rows.items[i].time_ns;
+        }
+    }
+    if (rest.others)
+        write_breakdown_row(writer, &rest);
+    tp_json_end_array(writer->json);
+    tp_map_free(&places, NULL);
+    free(rows.items);
+}
+
+// One entry for each run that compiled the kernel differently from the run before.
+static void write_builds(struct tp_workload_writer *writer, size_t track)
+{
+    const struct tp_kernel_figures *previous = NULL;
+    tp_json_array(writer->json, "builds");
+    for (size_t i = 0; i < writer->workload->run_count; i++) {
+        const struct tp_workload_run *run = &writer->workload->runs[i];
+        if (!has_kernel(run, track) || (previous && previous->top.build == run->kernels[track].top.build))
+            continue;
+        previous = &run->kernels[track];
+        tp_json_object(writer->json, NULL);
+        tp_json_uint(writer->json, "run", i);
+        tp_write_facts_reference(writer, "facts", previous->top.build);
+        tp_json_end_object(writer->json);
+    }
+    tp_json_end_array(writer->json);
+}
+
+// A renumbered kernel can take over the name of one that vanished, and links need to tell them apart.
+static void write_names(struct tp_json *json, const struct tp_track *track, struct tp_map *uses)
+{
+    struct tp_map_entry *entry = tp_map_put_text(uses, track->name);
+    uintptr_t use = (uintptr_t)entry->value + 1;
+    entry->value = (void *)use;
+    char *key = use > 1 ? tp_sprintf("%s #%ju", track->name, (uintmax_t)use) : tp_strdup(track->name);
+    char *short_name = tp_short_kernel_name(track->name, TP_SHORT_NAME_WIDTH);
+    tp_json_string(json, "key", key);
+    tp_json_string(json, "name", track->name);
+    tp_json_string(json, "short", short_name);
+    free(short_name);
+    free(key);
+}
+
+static void write_details(struct tp_workload_writer *writer, struct run_groups *cache, size_t track,
+                          size_t run)
+{
+    struct tp_json *json = writer->json;
+    const struct tp_workload *workload = writer->workload;
+    const struct tp_stats *stats = stats_of(workload, cache, run, track);
+    const char *name = workload->runs[run].kernels[track].name;
+    tp_json_uint(json, "newest", run);
+    tp_json_uint(json, "p50", tp_stats_quantile(stats, 0.5));
+    tp_json_uint(json, "p99", tp_stats_quantile(stats, 0.99));
+    tp_json_uint(json, "max", stats->max_ns);
+    write_buckets(json, stats);
+    write_earlier(writer, cache, track);
+    write_breakdown(writer, "shapes", &cache[run].by_shape, name);
+    write_breakdown(writer, "lines", &cache[run].by_stack, name);
+    write_builds(writer, track);
+}
+
+void tp_write_kernels(struct tp_workload_writer *writer)
+{
+    const struct tp_workload *workload = writer->workload;
+    struct run_groups *cache = tp_alloc(workload->run_count, sizeof *cache);
+    struct tp_map name_uses = {0};
+    tp_json_array(writer->json, "kernels");
+    for (size_t track = 0; track < workload->track_count; track++) {
+        size_t run = newest_run_with(workload, track);
+        if (run == TP_NO_RUN)
+            continue;
+        tp_json_object(writer->json, NULL);
+        tp_json_uint(writer->json, "track", track);
+        write_names(writer->json, &workload->tracks[track], &name_uses);
+        tp_json_bool(writer->json, "communication", workload->tracks[track].communication);
+        tp_write_trend(writer, track, &writer->trends[track]);
+        tp_write_counts(writer, track);
+        write_details(writer, cache, track, run);
+        tp_json_end_object(writer->json);
+    }
+    tp_json_end_array(writer->json);
+    tp_map_free(&name_uses, NULL);
+    for (size_t run = 0; run < workload->run_count; run++) {
+        tp_groups_release(&cache[run].by_name);
+        tp_groups_release(&cache[run].by_shape);
+        tp_groups_release(&cache[run].by_stack);
+    }
+    free(cache);
+}
+
+static void write_frames(struct tp_workload_writer *writer, const struct tp_call *call)
+{
+    if (!call)
+        return;
+    write_frames(writer, call->caller);
+    tp_write_frame_reference(writer, NULL, call);
+}
+
+static void write_run_stacks(struct tp_workload_writer *writer, size_t run)
+{
+    const struct tp_workload *workload = writer->workload;
+    struct tp_map tracks = {0};
+    for (size_t track = 0; track < workload->track_count; track++)
+        if (has_kernel(&workload->runs[run], track))
+            tp_map_put_text(&tracks, workload->runs[run].kernels[track].name)->value =
+                &workload->tracks[track];
+    struct tp_groups groups = group_run(workload, run, TP_BY_STACK);
+    for (size_t i = 0; i < groups.count; i++) {
+        const struct tp_group *group = &groups.items[i];
+        const struct tp_track *track = tp_map_get_text(&tracks, group->key.name);
+        if (!track || group->stats.estimated_ns <= 0)
+            continue;
+        tp_json_object(writer->json, NULL);
+        tp_json_uint(writer->json, "track", (size_t)(track - workload->tracks));
+        tp_write_figure(writer->json, "time", group->stats.estimated_ns);
+        tp_json_array(writer->json, "frames");
+        write_frames(writer, group->key.stack);
+        tp_json_end_array(writer->json);
+        tp_json_end_object(writer->json);
+    }
+    tp_groups_release(&groups);
+    tp_map_free(&tracks, NULL);
+}
+
+void tp_write_stacks(struct tp_workload_writer *writer)
+{
+    tp_json_array(writer->json, "stacks");
+    if (writer->newest != TP_NO_RUN)
+        write_run_stacks(writer, writer->newest);
+    tp_json_end_array(writer->json);
+}

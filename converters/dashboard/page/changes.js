@@ -1,0 +1,174 @@
+// How a change reads: its size, its commit, its cause and its line.
+/* global h, badge, table, sparkline, kernelLink, workloadLink, ABSENT, duration, signedDuration, amount,
+   signedPercent, day, plural, shortCommit, baseName */
+/* exported finding, changeTable, changeMarks, changeTone, changeSize, launchingLine, kernelAnchor,
+   tellingChanges, timeUnit */
+"use strict";
+
+const SHOWN_CAUSES = 3;
+const SHOWN_CHANGES = 6;
+const EXPLAINING_KERNELS = 5;
+
+function timeUnit(workload) {
+  return workload.per_work ? "per unit of work" : "per run";
+}
+
+// The few changes of kernels that account for most of a change of the whole workload, if there are such.
+function explainers(whole) {
+  const largest = whole.workload.changes
+    .filter((part) => part.kernel && !part.kernel.communication)
+    .filter((part) => part.run === whole.run || (whole.gradual && part.gradual))
+    .sort((a, b) => (b.effect - a.effect) * Math.sign(whole.effect))
+    .slice(0, EXPLAINING_KERNELS);
+  let explained = 0;
+  const enough = largest.findIndex((part) => (explained += part.effect / whole.effect) >= 0.5);
+  return largest.slice(0, enough + 1);
+}
+
+// Where a few kernels explain a change of the whole, they stand for it.
+function tellingChanges(changes) {
+  return [...new Set(changes.flatMap((change) => {
+    const parts = change.kernel ? [] : explainers(change);
+    return parts.length ? parts : change;
+  }))];
+}
+
+function changeTone(change) {
+  return change.kind === "slower" || change.kind === "new" ? "worse" : "better";
+}
+
+function changeSize(change) {
+  return {new: "new", vanished: "gone"}[change.kind] || signedPercent(change.relative);
+}
+
+function kernelAnchor(workload, kernel) {
+  return h("a", {class: "name row", href: kernelLink(workload, kernel), title: kernel.name}, kernel.short);
+}
+
+function inWorkload({workload}) {
+  return [h("span", {class: "muted"}, " in "), h("a", {href: workloadLink(workload)}, workload.name)];
+}
+
+function changeSubject({workload, kernel}) {
+  return kernel ? kernelAnchor(workload, kernel) :
+    h("a", {class: "row", href: workloadLink(workload)}, "All kernels");
+}
+
+function launchingLine(frame) {
+  if (!frame) {
+    return h("span", {class: "muted"}, "No stack was recorded");
+  }
+  const place = frame.line ? `${baseName(frame.file)}:${frame.line}` : baseName(frame.file);
+  return [
+    h("span", {class: "name", title: frame.file}, place), " in ", h("span", {class: "name"}, frame.name), " ",
+    frame.source ? h("code", {class: "source"}, frame.source) : null,
+  ];
+}
+
+function commitOf(run) {
+  return run.commit ? h("code", {class: "commit", title: run.commit}, shortCommit(run.commit)) : null;
+}
+
+function runName(run) {
+  return run.commit ? [commitOf(run), " on ", day(run.time)] : day(run.time);
+}
+
+function changeOnset(workload, change) {
+  const first = workload.runs[change.run];
+  const previous = workload.runs[change.previous];
+  if (change.gradual) {
+    return ["Crept in between ", runName(previous), " and ", runName(first)];
+  }
+  const sameCommit = first.commit && first.commit === previous.commit;
+  const before = sameCommit ? "had the same commit" : ["was ", runName(previous)];
+  return [runName(first), h("span", {class: "muted"}, "; the run before ", before)];
+}
+
+function changeCauses(change) {
+  const cause = ({what, before, after}) => h("span", {class: "cause"},
+    what, " ", h("code", null, before), " \u2192 ", h("code", {class: "after"}, after));
+  const counterpart = change.counterpart && h("span", {class: "cause"},
+    change.kind === "new" ? "Replaces " : "Replaced by ", h("span", {class: "name"}, change.counterpart));
+  const rest = change.causes.slice(SHOWN_CAUSES);
+  if (!change.causes.length && !counterpart) {
+    const presence = {new: "It did not run before", vanished: "It no longer runs"}[change.kind];
+    const often = change.count_changed && `It runs ${change.kind === "slower" ? "more" : "less"} often`;
+    const spread = !change.kernel && "It is spread over many kernels";
+    return h("span", {class: "muted"}, spread || presence || often || "Nothing recorded differs");
+  }
+  return [
+    counterpart,
+    change.causes.slice(0, SHOWN_CAUSES).map(cause),
+    rest.length ? h("details", null, h("summary", null, `${rest.length} more`), rest.map(cause)) : null,
+  ];
+}
+
+// Keeps "slower per launch" apart from "launched more often".
+function changeFigures(change) {
+  const parts = [];
+  const mean = (time, count) => duration(time / count);
+  if (change.kernel !== null && change.before && change.after) {
+    if (change.per_run_changed) {
+      parts.push(`${mean(change.before, change.count_before)} \u2192 ` +
+        `${mean(change.after, change.count_after)} per launch`);
+    }
+    if (change.count_changed) {
+      parts.push(`${amount(change.count_before)} \u2192 ${amount(change.count_after)} launches`);
+    }
+  }
+  return parts.join(", ") || `${duration(change.before)} \u2192 ${duration(change.after)} of GPU time`;
+}
+
+function finding(change) {
+  const {workload} = change;
+  const tone = changeTone(change);
+  const series = change.kernel || workload.total;
+  const later = workload.runs.slice(change.run).filter((run) => !run.problem).length;
+  const row = (term, content) => [h("dt", null, term), h("dd", null, content)];
+  return h("article", {class: "card finding", "data-tone": tone},
+    h("div", null,
+      h("div", {class: `size ${tone}`}, changeSize(change)),
+      h("div", {class: "muted"}, `${signedPercent(change.share)} of the workload`),
+      badge(later === 1 ? "caution" : "", later === 1 ? "newest run only" : `for ${plural(later, "run")}`)),
+    h("div", null,
+      h("h2", null, changeSubject(change), inWorkload(change)),
+      h("dl", null,
+        row("What", changeFigures(change)),
+        row("Since", changeOnset(workload, change)),
+        row("Why", changeCauses(change)),
+        change.kernel === null ? null : row("Line", launchingLine(workload.frames[change.frame])))),
+    sparkline(series.time, {width: 240, height: 72, marked: change.run, tone}));
+}
+
+function changeMarks(changes) {
+  const causeText = ({what, before, after}) => `${what} ${before} \u2192 ${after}`;
+  return changes.map((change) => ({
+    run: change.run,
+    tone: changeTone(change),
+    label: [changeSize(change), ...change.causes.slice(0, 1).map((cause) => cause.what)].join(" "),
+    detail: [changeFigures(change), ...change.causes.slice(0, 2).map(causeText)].join("; "),
+  }));
+}
+
+// scope is what the page is about already: "kernel", "workload" or "history".
+function changeTable(changes, scope, sort = "-Since") {
+  const runOf = (change) => change.workload.runs[change.run];
+  const when = (change) =>
+    [h("div", null, change.gradual ? "by " : null, day(runOf(change).time)), commitOf(runOf(change))];
+  const what = (change) => scope === "kernel" ? changeFigures(change) : [
+    h("div", null, changeSubject(change), scope === "history" ? inWorkload(change) : null),
+    h("span", {class: "muted"}, changeFigures(change)),
+  ];
+  const size = (change) =>
+    [badge(changeTone(change), changeSize(change)), change.undone ? badge("", "undone") : null];
+  const line = (change) => change.kernel ? launchingLine(change.workload.frames[change.frame]) : ABSENT;
+  return table({id: "changes", rows: changes, sort, pageRows: SHOWN_CHANGES, columns: [
+    {title: "Since", value: (change) => runOf(change).time, cell: when},
+    {title: "What", wide: true, value: (change) => change.kernel ? change.kernel.short : "", cell: what},
+    {title: "Change", numeric: true, value: (change) => change.relative, cell: size},
+    {title: "Of the workload", numeric: true, value: (change) => Math.abs(change.share),
+      cell: (change) => h("span", {title: signedDuration(change.effect)}, signedPercent(change.share))},
+    {title: "Why", wide: true, cell: changeCauses},
+    {title: "Line", wide: true, cell: line},
+  ]});
+}

@@ -1,0 +1,140 @@
+// A workload's page: its trend, kernels and runs, and the tabs that lead to the flame graph and the ranks.
+/* global h, section, note, badge, table, meter, trendChart, sparkline, flameView, ranksView, changeTable,
+   changeMarks, changeTone, changeSize, tellingChanges, kernelAnchor, timeUnit, workloadLink, lastRun,
+   ABSENT, duration, amount, percent, day, moment, plural, shortCommit */
+/* exported WORKLOAD_TABS, workloadView, newestRunHint, kernelSearchText, meanTime, timeChart */
+"use strict";
+
+function newestRunHint(workload) {
+  if (workload.newest === null) {
+    return null;
+  }
+  const run = workload.runs[workload.newest];
+  return `run of ${day(run.time)}${run.commit ? `, ${shortCommit(run.commit)}` : ""}` +
+    (run.estimated ? ", estimated from recording windows" : "");
+}
+
+function kernelSearchText(workload, kernel) {
+  const frames = kernel.lines.map((line) => workload.frames[line.frame]).filter(Boolean);
+  return [kernel.name, ...frames.map((frame) => `${frame.file}:${frame.line} ${frame.name}`)].join(" ");
+}
+
+function meanTime(kernel, run) {
+  return kernel.count[run] ? kernel.time[run] / kernel.count[run] : null;
+}
+
+function timeChart(workload, series, marks) {
+  const {runs} = workload;
+  const restarts = runs.flatMap((run, i) =>
+    run.mismatch ? {run: i, tone: "muted", label: "new baseline", detail: run.mismatch} : []);
+  const title = `GPU time ${timeUnit(workload)}`;
+  const estimated = runs.some((run) => run.estimated) ? "; estimates where a run had a budget" : "";
+  return section("trend", title, `the band is the noise between runs; dashed lines mark changes${estimated}`,
+    trendChart({title, runs, values: series.time, bands: series.bands,
+      marks: [...marks, ...restarts].sort((a, b) => a.run - b.run)}));
+}
+
+// One mark a run: the change with the largest effect speaks for the others.
+function workloadMarks(workload) {
+  const largest = new Map();
+  const large = workload.changes.filter((one) => one.regression || !one.kernel);
+  const marked = new Set(large.map((one) => one.run));
+  for (const change of tellingChanges(workload.changes).filter((one) => marked.has(one.run))) {
+    const rival = largest.get(change.run);
+    if (!rival || Math.abs(change.share) > Math.abs(rival.share)) {
+      largest.set(change.run, change);
+    }
+  }
+  return [...largest.values()].map((change) => {
+    const [mark] = changeMarks([change]);
+    const name = change.kernel === null ? "All kernels" : change.kernel.short;
+    const label = change.kernel === null ? mark.label : `${name.slice(0, 24)} ${changeSize(change)}`;
+    return {...mark, label, detail: `${name}: ${mark.detail}`};
+  });
+}
+
+function kernelTable(workload) {
+  const run = workload.newest;
+  const total = workload.kernels.reduce((sum, kernel) => sum + (kernel.time[run] || 0), 0);
+  const latest = new Map(workload.changes.map((change) => [change.kernel, change]));
+  const share = (kernel) => kernel.time[run] === null ? null : kernel.time[run] / (total || 1);
+  const p99 = (kernel) => kernel.newest === run ? kernel.p99 : null;
+  const figure = (title, value, format) => ({title, numeric: true, value, cell: (one) => format(value(one))});
+  const lastChange = (kernel) => {
+    const change = latest.get(kernel);
+    return change && [badge(changeTone(change), changeSize(change)), " ",
+      h("span", {class: "muted"}, day(workload.runs[change.run].time))];
+  };
+  return table({id: "kernels", rows: workload.kernels, sort: "-GPU time",
+    searchText: (kernel) => kernelSearchText(workload, kernel), columns: [
+      {title: "Kernel", wide: true, value: (kernel) => kernel.short, cell: (kernel) =>
+        [kernelAnchor(workload, kernel), kernel.communication ? [" ", badge("", "communication")] : null]},
+      figure("GPU time", (kernel) => kernel.time[run], duration),
+      figure("Share", share, (value) => meter(value, percent(value))),
+      figure("Launches", (kernel) => kernel.count[run], amount),
+      figure("Mean", (kernel) => meanTime(kernel, run), duration),
+      figure("p99", p99, duration),
+      {title: "Trend", cell: (kernel) => sparkline(kernel.time)},
+      {title: "Last change", value: (kernel) => latest.has(kernel) ? latest.get(kernel).run : null,
+        cell: lastChange},
+    ]});
+}
+
+function trendView(workload) {
+  const hasKernels = workload.newest !== null && workload.kernels.length;
+  const byEffect = tellingChanges(workload.changes).sort((a, b) => Math.abs(b.share) - Math.abs(a.share));
+  return [
+    timeChart(workload, workload.total, workloadMarks(workload)),
+    byEffect.length ? section("changes", "Changes", null, changeTable(byEffect, "workload")) : null,
+    section("kernels", "Kernels", newestRunHint(workload),
+      hasKernels ? kernelTable(workload) : note("No usable run of this workload has a timed kernel.")),
+  ];
+}
+
+function runsView(workload) {
+  const rows = workload.runs.map((run, i) => ({...run, order: i, gpuTime: workload.total.time[i]}));
+  const state = (run) => run.problem ?
+    [badge(run.failed ? "worse" : "caution", run.failed ? "failed" : "not comparable"), " ", run.problem] :
+    badge("better", "ok");
+  const figure = (title, key, format) =>
+    ({title, numeric: true, value: (run) => run[key], cell: (run) => format(run[key])});
+  return section("runs", "Runs", null, table({id: "runs", rows, sort: "-Started",
+    searchText: (run) => [moment(run.time), run.commit, run.gpu, run.file, run.problem].join(" "), columns: [
+      {title: "Started", value: (run) => run.order, cell: (run) => moment(run.time)},
+      {title: "Commit", value: (run) => run.commit,
+        cell: (run) => h("code", {title: run.commit}, shortCommit(run.commit) || ABSENT)},
+      {title: "State", wide: true, value: (run) => run.problem || "", cell: state},
+      figure("GPU time", "gpuTime", duration),
+      figure("Work", "work", amount),
+      figure("Coverage", "coverage", percent),
+      figure("Lost", "lost", amount),
+      {title: "GPU", value: (run) => run.gpu || ABSENT},
+      {title: "File", wide: true, value: (run) => run.file, cell: (run) => h("code", null, run.file)},
+    ]}));
+}
+
+const WORKLOAD_TABS = [
+  {view: "workload", title: "Trend", draw: trendView},
+  {view: "flame", title: "Flame graph", draw: flameView},
+  {view: "ranks", title: "Ranks", draw: ranksView},
+  {view: "runs", title: "Runs", draw: runsView},
+];
+
+function workloadView(workload, tab) {
+  const last = lastRun(workload);
+  const facts = [
+    `${plural(workload.runs.length, "run")}, the newest at ${moment(last.time)}`,
+    last.gpu,
+    workload.with_warm_up ? "warm-up included, as little ran after it" : "warm-up and autotuning left out",
+  ];
+  return [
+    h("h1", null, workload.name),
+    h("p", {class: "lead"}, facts.filter(Boolean).join(" \u00b7 ")),
+    last.problem ? h("div", {class: "card alert"},
+      h("strong", null, last.failed ? "The newest run failed" : "The newest run cannot be compared"), ": ",
+      last.problem) : null,
+    h("nav", {class: "tabs", "aria-label": "Views"}, WORKLOAD_TABS.map((one) =>
+      h("a", {href: workloadLink(workload, one.view), "aria-current": one === tab && "page"}, one.title))),
+    tab.draw(workload),
+  ];
+}

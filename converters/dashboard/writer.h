@@ -1,0 +1,47 @@
+// What the parts of one workload's data share while they are written.
+#pragma once
+
+#include "converters/dashboard/trend.h"
+#include "converters/util/json.h"
+#include "converters/util/map.h"
+
+#define TP_NO_RUN SIZE_MAX
+
+enum {
+    TP_SHORT_NAME_WIDTH = 80,
+};
+
+// Values that many kernels refer to are written once, at the end, and named by their place in the list.
+struct tp_shared_list {
+    struct tp_map places;
+    struct tp_buffer text;
+};
+
+struct tp_workload_writer {
+    struct tp_json *json;
+    const struct tp_workload *workload;
+    // Indexed by track.
+    struct tp_trend *trends;
+    // The newest sound run, or TP_NO_RUN.
+    size_t newest;
+    struct tp_shared_list frames;
+    struct tp_shared_list facts;
+};
+
+// To seven digits, which keeps a year of figures small.
+void tp_write_figure(struct tp_json *json, const char *key, double value);
+// Null for TP_NO_RUN and TP_ALL_KERNELS.
+void tp_write_index(struct tp_json *json, const char *key, size_t index);
+// As [[name, value]...].
+void tp_write_facts(struct tp_json *json, const char *key, const struct tp_facts *facts);
+// A track's "time" in each run, and its noise "bands". A figure is null where the run is unsound or lacks the
+// kernel.
+void tp_write_trend(struct tp_workload_writer *writer, size_t track, const struct tp_trend *trend);
+void tp_write_counts(struct tp_workload_writer *writer, size_t track);
+
+// Both write the value's place in its shared list. A NULL call is null.
+void tp_write_frame_reference(struct tp_workload_writer *writer, const char *key, const struct tp_call *call);
+void tp_write_facts_reference(struct tp_workload_writer *writer, const char *key,
+                              const struct tp_facts *facts);
+// Also frees the lists.
+void tp_write_shared_lists(struct tp_workload_writer *writer);
