@@ -18,11 +18,12 @@ void tp_rank_begin_segment(void *state, struct tp_segment *segment)
 // A rank with nothing to show gets no file, which would only make the parser fail.
 static bool has_output(struct tp_rank_export *rank)
 {
-    if (!rank->json.out) {
+    if (!rank->tried_output) {
+        rank->tried_output = true;
         const struct tp_process *first = rank->processes.items[0];
         rank->output =
             tp_export_folder_add_log(rank->folder, first, tp_tracer_settings(rank->options, first).gzip);
-        rank->json.out = rank->output ? tp_output_buffer(rank->output) : &rank->scratch;
+        rank->json.out = rank->output ? tp_output_buffer(rank->output) : NULL;
     }
     return rank->output && !tp_output_failed(rank->output);
 }

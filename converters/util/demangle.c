@@ -49,11 +49,12 @@ char *tp_demangle(const char *symbol)
 char *tp_function_name(const char *signature)
 {
     static const char anonymous[] = "(anonymous namespace)::";
-    if (!tp_ends_with(signature, ")") && !tp_ends_with(signature, ") const"))
+    const char *end = strrchr(signature, ')');
+    if (!end || (end[1] && end[1] != ' '))
         return tp_strdup(signature);
     struct tp_buffer name = {0};
     size_t depth = 0;
-    for (const char *at = signature; *at; at++) {
+    for (const char *at = signature; at < end; at++) {
         if (tp_starts_with(at, anonymous))
             at += sizeof anonymous - 2;
         else if (strchr("<({", *at))

@@ -93,7 +93,9 @@ def main():
     parser.add_argument("--json", action="store_true")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
+        tenth = time_report(Path(scratch) / "report", options.report_runs // 10, options.rounds)
         results = {
+            "report, a tenth": tenth,
             "report": time_report(Path(scratch) / "report", options.report_runs, options.rounds),
             "export --all": time_export(Path(scratch) / "export", options.export_runs, options.rounds),
         }
@@ -103,7 +105,7 @@ def main():
         return
     print(f"Synthetic data, {cores} cores, medians of {options.rounds}")
     for command, figures in results.items():
-        print(f"{command:13}", *(f"{name}={round(value, 1)}" for name, value in figures.items()))
+        print(f"{command:16}", *(f"{name}={round(value, 1)}" for name, value in figures.items()))
 
 
 if __name__ == "__main__":

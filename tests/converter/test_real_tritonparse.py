@@ -28,7 +28,7 @@ try:
     from tritonparse.parse.utils import unified_parse
 except ImportError:
     from tritonparse.utils import unified_parse
-unified_parse(sys.argv[1], out=sys.argv[2], overwrite=True, all_ranks=True)
+unified_parse(sys.argv[1], out=sys.argv[2], overwrite=True)
 """
 
 

@@ -115,6 +115,18 @@ def test_other_kernels_get_a_stable_compilation_and_their_native_stack(tmp_path)
     assert len(hashes) == 1
 
 
+def test_very_long_names_are_cut_and_stay_distinct(trace):
+    symbols = ["k" * 5000 + end for end in "ab"]
+    with trace.process() as process:
+        for symbol in symbols:
+            process.launch(process.kernel(symbol))
+    export = Export(trace.folder)
+    assert [payload["metadata"]["symbol"] for payload in export.payloads.values()] == symbols
+    for launch in export.launches:
+        assert len(launch["name"]) < 4096
+        assert list(export.payloads[launch["name"]]["file_path"]) == ["k" * 200 + ".ptx"]
+
+
 def test_without_python_ir_comes_from_beside_the_cubin_or_from_within(trace):
     with trace.process() as process:
         metadata = json.dumps({"name": "aot", "hash": "h2", "num_warps": 2}, indent=1)

@@ -83,6 +83,7 @@ UNIT_TEST(a_function_name_has_no_types)
     assert_new_string(tp_function_name("void at::(anonymous namespace)::fill<a<b>, 4>(int, f(int))"),
                       "at::fill");
     assert_new_string(tp_function_name("std::pair<int, int> Tensor::size() const"), "Tensor::size");
+    assert_new_string(tp_function_name("at::mm(int) [clone .isra.0]"), "at::mm");
     assert_new_string(tp_function_name("triton kernel"), "triton kernel");
 }
 

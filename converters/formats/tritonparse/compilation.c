@@ -11,6 +11,9 @@
 enum {
     // tritonparse's own limit.
     MAX_IR_BYTES = 10 << 20,
+    // Its tools use the keys as file names.
+    LONGEST_KEY_STEM = 200,
+    MAX_ARTIFACTS = 32,
 };
 
 struct artifact {
@@ -25,6 +28,7 @@ struct event {
     struct tp_json *json;
     struct tp_tracer_settings settings;
     const struct tp_compilation *compilation;
+    const char *symbol;
     // Each may be NULL.
     const Tpagent__Module *module;
     const Tpagent__TritonFacts *triton;
@@ -44,8 +48,8 @@ static bool has_artifact(const struct event *event, const char *extension)
 // The parser takes what follows a key's first dot for its kind, and the viewer what precedes it for the name.
 static void add_artifact(struct event *event, const char *extension, const char *path, char *content)
 {
-    char *key = tp_sprintf("%s%s", event->compilation->name, extension);
-    for (size_t i = 0; event->compilation->name[i]; i++)
+    char *key = tp_sprintf("%.*s%s", LONGEST_KEY_STEM, event->compilation->name, extension);
+    for (size_t i = 0; event->compilation->name[i] && i < LONGEST_KEY_STEM; i++)
         if (key[i] == '.' || key[i] == '/')
             key[i] = '_';
     TP_PUSH(event->artifacts, (struct artifact){key, path, content});
@@ -74,10 +78,10 @@ static char *ir_text(const struct event *event, const Tpagent__File *file)
     return note;
 }
 
-static void add_sass(struct event *event, const char *cubin, size_t size, const char *symbol)
+static void add_sass(struct event *event, const char *cubin, size_t size)
 {
     const char *nvdisasm = event->rank->nvdisasm;
-    char *sass = cubin && nvdisasm ? tp_cubin_sass(nvdisasm, cubin, size, symbol) : NULL;
+    char *sass = cubin && nvdisasm ? tp_cubin_sass(nvdisasm, cubin, size, event->symbol) : NULL;
     if (sass) {
         add_artifact(event, ".sass", "", sass);
     } else if (cubin && nvdisasm) {
@@ -90,7 +94,7 @@ static void add_sass(struct event *event, const char *cubin, size_t size, const 
     }
 }
 
-static void add_from_cubin(struct event *event, const char *symbol)
+static void add_from_cubin(struct event *event)
 {
     bool wants_ptx = !has_artifact(event, ".ptx");
     bool wants_sass = event->settings.sass && !has_artifact(event, ".sass");
@@ -98,7 +102,7 @@ static void add_from_cubin(struct event *event, const char *symbol)
     size_t size = 0;
     char *cubin = file && (wants_ptx || wants_sass) ? tp_blob_read(event->rank->process, file, &size) : NULL;
     if (wants_sass)
-        add_sass(event, cubin, size, symbol);
+        add_sass(event, cubin, size);
     if (wants_ptx) {
         char *ptx = cubin ? tp_cubin_ptx(cubin, size) : NULL;
         if (!ptx || strlen(ptx) > MAX_IR_BYTES) {
@@ -110,15 +114,16 @@ static void add_from_cubin(struct event *event, const char *symbol)
     free(cubin);
 }
 
-static void gather_artifacts(struct event *event, const char *symbol)
+static void gather_artifacts(struct event *event)
 {
-    for (size_t i = 0; event->module && i < event->module->n_files && event->artifacts.count < 32; i++) {
+    for (size_t i = 0; event->module && i < event->module->n_files && event->artifacts.count < MAX_ARTIFACTS;
+         i++) {
         const Tpagent__File *file = event->module->files[i];
         const char *extension = strrchr(file->name, '.');
         if (extension && !has_artifact(event, extension))
             add_artifact(event, extension, file->path, is_text(extension) ? ir_text(event, file) : NULL);
     }
-    add_from_cubin(event, symbol);
+    add_from_cubin(event);
 }
 
 static void write_artifacts(struct event *event)
@@ -277,6 +282,8 @@ static void write_metadata(struct event *event)
         write_recorded_object(event, NULL, triton->source_facts_json, "specialisation");
     if (triton && !event->compilation->has_metadata)
         TP_PUSH(event->notes, tp_strdup("The trace lacks Triton's metadata."));
+    if (!triton)
+        tp_json_string(json, "symbol", event->symbol);
     write_statistics(event);
     write_losses(event);
     if (event->notes.count || (triton && triton->n_notes)) {
@@ -301,6 +308,7 @@ void tp_write_compilation(struct tp_rank_export *rank, const struct tp_compilati
         .json = &rank->json,
         .settings = tp_tracer_settings(rank->options, rank->process),
         .compilation = compilation,
+        .symbol = run ? run->geometry->facts->name : compilation->name,
         .module = module ? module->facts : NULL,
         .triton = module ? module->facts->triton : NULL,
     };
@@ -309,7 +317,7 @@ void tp_write_compilation(struct tp_rank_export *rank, const struct tp_compilati
     // A library's module holds many kernels, and whichever came first loaded it.
     tp_json_stack(event.json, "stack", event.triton ? module->python_stack : NULL);
     tp_json_object(event.json, "payload");
-    gather_artifacts(&event, run ? run->geometry->facts->name : compilation->name);
+    gather_artifacts(&event);
     write_artifacts(&event);
     if (event.triton) {
         write_recorded_object(&event, "pt_info", event.triton->pt_info_json, "pt_info");

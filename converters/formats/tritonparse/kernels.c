@@ -4,6 +4,11 @@
 #include "converters/trace/entry_json.h"
 #include "proto/hash.h"
 
+enum {
+    // The parser replaces a launch's strings beyond 4,096 characters with their length.
+    LONGEST_NAME = 4000,
+};
+
 static const char *text_member(const json_t *object, const char *key)
 {
     const char *text = json_string_value(json_object_get(object, key));
@@ -26,7 +31,10 @@ static struct tp_compilation *find_or_add(struct tp_rank_export *rank, const cha
     if (!entry->value) {
         struct tp_compilation *compilation = entry->value = tp_alloc(1, sizeof *compilation);
         compilation->hash = entry->key;
-        compilation->name = tp_strdup(text_member(metadata, "name") ? text_member(metadata, "name") : name);
+        name = text_member(metadata, "name") ? text_member(metadata, "name") : name;
+        compilation->name = strlen(name) > LONGEST_NAME
+                                ? tp_sprintf("%.*s... [%.8s]", LONGEST_NAME, name, entry->key)
+                                : tp_strdup(name);
         compilation->has_metadata = metadata != NULL;
         double num_ctas = json_number_value(json_object_get(metadata, "num_ctas"));
         compilation->num_ctas = num_ctas >= 1 && num_ctas <= UINT32_MAX ? (uint32_t)num_ctas : 1;
@@ -36,7 +44,7 @@ static struct tp_compilation *find_or_add(struct tp_rank_export *rank, const cha
         if (metadata)
             tp_json_members(&json, metadata_text);
         add_missing(&json, metadata, "hash", hash);
-        add_missing(&json, metadata, "name", name);
+        add_missing(&json, metadata, "name", compilation->name);
         add_missing(&json, metadata, "backend_name", "cuda");
         compilation->metadata_size = members.size;
         compilation->metadata = tp_buffer_take(&members);

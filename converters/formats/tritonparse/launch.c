@@ -17,7 +17,7 @@ struct fragment {
     char text[];
 };
 
-typedef void write_members(struct tp_json *json, const struct tp_execution *run);
+typedef void write_members(struct tp_rank_export *rank, struct tp_json *json, const struct tp_execution *run);
 
 static void write_cached(struct tp_rank_export *rank, void **slot, const void *owner, write_members *write,
                          const struct tp_execution *run)
@@ -25,11 +25,11 @@ static void write_cached(struct tp_rank_export *rank, void **slot, const void *o
     struct fragment *fragment = slot ? *slot : NULL;
     if (!fragment || fragment->owner != owner) {
         if (!slot || fragment || rank->slots.used > MAX_CACHED_BYTES) {
-            write(&rank->json, run);
+            write(rank, &rank->json, run);
             return;
         }
         rank->scratch.size = 0;
-        write(&(struct tp_json){.out = &rank->scratch}, run);
+        write(rank, &(struct tp_json){.out = &rank->scratch}, run);
         fragment = *slot = tp_arena_alloc(&rank->slots, sizeof *fragment + rank->scratch.size);
         *fragment = (struct fragment){owner, rank->scratch.size};
         memcpy(fragment->text, rank->scratch.data, fragment->size);
@@ -45,36 +45,48 @@ static const struct tp_stack *shown_stack(const struct tp_site *site)
 }
 
 // One short string a frame, because PyTorch's signatures would make up most of the file.
-static void write_native_stack(struct tp_json *json, const struct tp_stack *stack)
+static char *native_frame_text(const Tpagent__Location *frame)
+{
+    char *signature = tp_demangle(frame->function);
+    char *name = tp_function_name(signature);
+    char *text = tp_sprintf("%s%s(%s+0x%" PRIx64 ")", name, *name ? " " : "", tp_base_name(frame->file),
+                            frame->offset);
+    free(name);
+    free(signature);
+    return text;
+}
+
+static void write_native_stack(struct tp_rank_export *rank, struct tp_json *json,
+                               const struct tp_stack *stack)
 {
     tp_json_array(json, "native_stack");
     for (size_t i = 0; stack && i < stack->depth; i++) {
-        const Tpagent__Location *frame = stack->locations[i]->facts;
-        char *signature = tp_demangle(frame->function);
-        char *name = tp_function_name(signature);
-        char *text = tp_sprintf("%s%s(%s+0x%" PRIx64 ")", name, *name ? " " : "", tp_base_name(frame->file),
-                                frame->offset);
-        tp_json_string(json, NULL, text);
-        free(text);
-        free(name);
-        free(signature);
+        struct tp_location *frame = stack->locations[i];
+        if (!frame->slot) {
+            char *text = native_frame_text(frame->facts);
+            frame->slot = tp_arena_strdup(&rank->slots, text);
+            free(text);
+        }
+        tp_json_string(json, NULL, frame->slot);
     }
     tp_json_end_array(json);
 }
 
-static void write_site(struct tp_json *json, const struct tp_execution *run)
+static void write_site(struct tp_rank_export *rank, struct tp_json *json, const struct tp_execution *run)
 {
     if (run->site)
         tp_json_uint(json, "function", run->site->facts->function);
     else
         tp_json_null(json, "function");
     tp_json_stack(json, "stack", shown_stack(run->site));
-    write_native_stack(json, run->site ? run->site->native_stack : NULL);
+    write_native_stack(rank, json, run->site ? run->site->native_stack : NULL);
     tp_json_bool(json, "autotune_benchmark", run->autotuning);
 }
 
-static void write_replay_site(struct tp_json *json, const struct tp_execution *run)
+static void write_replay_site(struct tp_rank_export *rank, struct tp_json *json,
+                              const struct tp_execution *run)
 {
+    (void)rank;
     tp_json_stack(json, "replay_stack", shown_stack(run->launch->site));
 }
 
@@ -91,8 +103,9 @@ static const char *why_no_arguments(const struct tp_execution *run)
     return "the arguments were not recorded; TPAGENT_COLLECT must include args";
 }
 
-static void write_arguments(struct tp_json *json, const struct tp_execution *run)
+static void write_arguments(struct tp_rank_export *rank, struct tp_json *json, const struct tp_execution *run)
 {
+    (void)rank;
     if (tp_has_named_arguments(run->kernel, run->arguments)) {
         tp_json_named_arguments(json, "extracted_args", run->kernel, run->arguments);
         return;

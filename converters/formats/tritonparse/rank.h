@@ -42,7 +42,9 @@ struct tp_rank_export {
     struct tp_arena slots;
     struct tp_buffer scratch;
 
+    // Opened at the first event. NULL if that failed.
     struct tp_output *output;
+    bool tried_output;
     struct tp_json json;
     // The text of the last timestamp, which is reused within its second.
     int64_t timestamp_second;
