@@ -20,7 +20,7 @@ from typing import Any
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 from bench.workers import BUDGET, C_WORK, IN_PYTHON, INJECTED, PYTHON_WORK, TRACERS, Bench, Worker, finish
-from support.gpu import missing_gpu
+from support.gpu import anonymous_mb, missing_gpu
 
 Row = dict[str, Any]
 SUSTAINED_WORK = ["decode", "eager", "gpu-bound", "periodic"]
@@ -123,7 +123,11 @@ def take_turns(workers: list[Worker], works: list[str], rounds: int) -> None:
 def memory_rows(kind: str, workers: list[Worker]) -> list[Row]:
     return add_comparisons(
         [
-            {"worker": kind, "tracer": tracer, "median": statistics.median(w.memory_mb() for w in group)}
+            {
+                "worker": kind,
+                "tracer": tracer,
+                "median": statistics.median(anonymous_mb(w.pid) for w in group),
+            }
             for tracer, group in by_tracer(workers).items()
         ]
     )

@@ -109,22 +109,19 @@ class Worker:
                 used[(thread / "comm").read_text().strip()] += thread_cpu_ns(thread)
         return used
 
-    def memory_mb(self) -> float:
-        status = Path(f"/proc/{self.pid}/status").read_text()
-        fields = dict(re.findall(r"(\w+):\s+(\d+) kB", status))
-        return int(fields.get("RssAnon") or fields["VmRSS"]) / 1024
-
-    def lost_records(self) -> int:
+    def losses(self) -> dict[str, int]:
         if self.tracer.startswith("tpagent"):
             totals = self.program.recording.last_totals()
             names = ["unwritten_runs", "cupti_dropped", "overflow_runs", "unreported_runs", "lost_contexts"]
-            return sum(getattr(totals, name) for name in names)
-        if self.tracer == "floor":
-            counts = re.search(r"floor: [1-9]\d* kernels, (\d+) dropped", self.program.errors)
-            if not counts:
+            counts = {name: getattr(totals, name) for name in names}
+        elif self.tracer == "floor":
+            summary = re.search(r"floor: [1-9]\d* kernels, (\d+) dropped", self.program.errors)
+            if not summary:
                 raise self.program.failure("recorded nothing")
-            return int(counts[1])
-        return self.program.errors.count("Exceeded max GPU buffer")
+            counts = {"cupti_dropped": int(summary[1])}
+        else:
+            counts = {"full_buffers": self.program.errors.count("Exceeded max GPU buffer")}
+        return {name: count for name, count in counts.items() if count}
 
 
 def thread_cpu_ns(thread: Path) -> int:
@@ -141,8 +138,8 @@ def finish(workers: list[Worker]) -> list[str]:
         worker.program.process.stdin.close()
     for worker in workers:
         try:
-            if not worker.fault and worker.program.finish() and (lost := worker.lost_records()):
-                worker.fault = f"{worker.program.name} lost {lost} records"
+            if not worker.fault and worker.program.finish() and (lost := worker.losses()):
+                worker.fault = f"{worker.program.name} lost records: {lost}"
         except ProgramError as error:
             worker.fault = str(error)
         remarks += [f"not counted: {worker.fault}"] if worker.fault else []

@@ -11,9 +11,8 @@ import time
 import pytest
 from tritonparse_parity import assert_none
 
-from support.gpu import scenario
+from support.gpu import anonymous_mb, python, scenario
 
-pytestmark = pytest.mark.alone
 MB = 1 << 20
 ROUNDS, LEAST_ROUNDS = 40, 4
 # Steps at full size, and kernel runs in each.
@@ -34,6 +33,7 @@ def take_steps(programs, steps):
     return host, int(programs[0].ask(0).split()[1])
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize(
     ("case", "seconds"), [("replays", 8), ("graphs", 4), ("threads", 3), ("modules", 4), ("strings", 5)]
 )
@@ -78,3 +78,16 @@ def test_memory_is_flat(lab, note, case, seconds):
     assert_none(fault for fault, holds in checks.items() if not holds)
     ran = sum(kernel["count"] for kernel in report["kernels"] if not kernel["name"].startswith("mem"))
     assert ran == math.ceil(taken * runs_per_step)
+
+
+def test_pytorch_stays_within_64_mb_of_the_floor(lab, note):
+    """PyTorch's libraries bring far more modules and symbols than the C scenarios."""
+    command = python("training.py", "eager")
+    programs = [lab.start("agent", command).send(), lab.start_floor("floor", command).send()]
+    for program in programs:
+        program.read_line()
+    # The writer names the native frames.
+    time.sleep(1)
+    ours, bare = (anonymous_mb(program.process.pid) for program in programs)
+    note(f"agent {ours:.0f} MB, floor {bare:.0f} MB")
+    assert ours - bare <= 64

@@ -4,6 +4,7 @@ import contextlib
 import ctypes
 import functools
 import os
+import re
 import select
 import signal
 import subprocess
@@ -37,6 +38,12 @@ def wheel_cupti():
     """PyTorch's CUPTI. Tracers that are compared must use the same copy."""
     found = (path for folder in sys.path for path in Path(folder).glob("nvidia/*/lib/libcupti.so.*"))
     return os.environ.get("TPAGENT_CUPTI") or next(found, None)
+
+
+def anonymous_mb(pid):
+    """Resident memory without the pages of mapped files, which the kernel drops and shares as it likes."""
+    fields = dict(re.findall(r"(\w+):\s+(\d+) kB", Path(f"/proc/{pid}/status").read_text()))
+    return int(fields.get("RssAnon") or fields["VmRSS"]) / 1024
 
 
 def python(workload, *arguments):
