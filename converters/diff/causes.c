@@ -150,10 +150,10 @@ static void add_run(struct evidence *evidence, const struct tp_workload_run *run
         const struct tp_process_summary *process = run->summary.processes[i];
         const struct tp_rows *rows = &process->tables[TP_TABLE_KERNELS];
         for (size_t k = 0; kernel && k < rows->count; k++) {
-            if (rows->items[k].key.name != kernel || !(phases & (1U << rows->items[k].phase)))
+            if (rows->items[k].key->name != kernel || !(phases & (1U << rows->items[k].phase)))
                 continue;
             tp_process_row_stats(process, TP_TABLE_KERNELS, &rows->items[k], &stats);
-            add_row(evidence, &rows->items[k].key, side, stats.estimated_count, stats.estimated_ns);
+            add_row(evidence, rows->items[k].key, side, stats.estimated_count, stats.estimated_ns);
         }
         char cuda[32];
         snprintf(cuda, sizeof cuda, "%u.%u", process->header->cuda_version / 1000,

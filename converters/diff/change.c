@@ -235,11 +235,11 @@ static const struct tp_call *line_that_moved(const struct tp_workload *workload,
             const struct tp_rows *rows = &process->tables[TP_TABLE_KERNELS];
             for (size_t k = 0; k < rows->count; k++) {
                 const struct tp_row *row = &rows->items[k];
-                if (row->key.name != runs[side]->kernels[track].name || !row->key.stack ||
+                if (row->key->name != runs[side]->kernels[track].name || !row->key->stack ||
                     !(workload->phases & (1U << row->phase)))
                     continue;
                 // By its text, because any edit above a line renumbers it.
-                const struct tp_call *call = tp_user_call(row->key.stack);
+                const struct tp_call *call = tp_user_call(row->key->stack);
                 const void *key[] = {call->function, call->source[0] ? (const void *)call->source : call};
                 struct tp_map_entry *entry = tp_map_put(&lines, (const void *)key, sizeof key);
                 struct line *line = entry->value = entry->value ? entry->value : tp_alloc(1, sizeof *line);

@@ -174,14 +174,14 @@ static void add_process(struct tp_map *by_name, struct kernel_sums *all,
     struct tp_stats stats = {0};
     for (size_t i = 0; i < rows->count; i++) {
         const struct tp_row *row = &rows->items[i];
-        struct kernel_sums *sums = sums_of(by_name, row->key.name);
+        struct kernel_sums *sums = sums_of(by_name, row->key->name);
         tp_process_row_stats(process, TP_TABLE_KERNELS, row, &stats);
         sums->estimated_ns += stats.estimated_ns;
         all->estimated_ns += stats.estimated_ns;
         if (row->phase != TPAGENT__PHASE__PHASE_AUTOTUNING)
             sums->figures.whole_count += stats.estimated_count;
         if (phases & (1U << row->phase))
-            add_row(sums, &row->key, &stats);
+            add_row(sums, row->key, &stats);
     }
     tp_stats_release(&stats);
     for (size_t i = 0; i < process->error_count; i++) {

@@ -374,6 +374,7 @@ void tp_report_json(const struct tp_report *report, struct tp_json *json)
     tp_json_uint(json, "processes", report->summary->process_count);
     tp_json_uint(json, "runs", report->run_count);
     write_counts(json, &report->activity, &report->losses);
+    tp_json_uint(json, "warm_up_ns", report->warm_up_ns);
     tp_json_string(json, "selection", report->selection);
     if (report->sampled) {
         tp_json_object(json, "estimate");

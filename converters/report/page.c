@@ -180,12 +180,14 @@ void tp_page_table(struct tp_page *page, struct tp_text_table *table)
             tp_buffer_printf(&line, "%*s%s", (int)(widths[k] + COLUMN_GAP - width_of(row->cells[k])), "",
                              row->cells[k]);
         add_line(page, row->style, 0, line.data, line.size);
-        if (row->detail && row->detail[0]) {
-            char *detail = fit(row->detail, page->width - CONTINUATION_INDENT, false);
-            add_line(page, TP_STYLE_FAINT, CONTINUATION_INDENT, detail, strlen(detail));
+        for (size_t k = 0; k < TP_COUNT(row->details); k++) {
+            char *detail =
+                fit(row->details[k] ? row->details[k] : "", page->width - CONTINUATION_INDENT, false);
+            if (detail[0])
+                add_line(page, TP_STYLE_FAINT, CONTINUATION_INDENT, detail, strlen(detail));
             free(detail);
+            free(row->details[k]);
         }
-        free(row->detail);
         for (size_t k = 0; k < TP_MAX_COLUMNS; k++)
             free(row->cells[k]);
     }

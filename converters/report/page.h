@@ -38,8 +38,8 @@ enum {
 // The first column is a label, which gets the width that the others leave. They are aligned right.
 struct tp_table_row {
     char *cells[TP_MAX_COLUMNS];
-    // Printed below the row, or NULL.
-    char *detail;
+    // Printed below the row. Each may be NULL, and the table frees them.
+    char *details[2];
     enum tp_style style;
 };
 

@@ -72,6 +72,7 @@ static void add_process(struct tp_report *report, const struct tp_process_summar
     for (size_t i = 0; i < process->device_count; i++) {
         const struct tp_activity *activity = &process->devices[i].all;
         tp_activity_add(&report->activity, activity);
+        report->warm_up_ns += activity->kernel_ns - process->devices[i].steady.kernel_ns;
         for (size_t k = 0; k < activity->gap_count; k++)
             add_gap(report, process, activity->gaps[k]);
     }

@@ -41,6 +41,8 @@ struct tp_report {
     // Summed over processes and GPUs, without gaps. Busy and idle time are unknown with kernels_only.
     struct tp_activity activity;
     bool kernels_only;
+    // The part of activity.kernel_ns that was warm-up or autotuning.
+    uint64_t warm_up_ns;
     TP_ARRAY(struct tp_report_gap) gaps;
     // Some process was recorded in windows, so there are estimates besides the observed figures.
     bool sampled;

@@ -10,6 +10,7 @@ enum {
     MAX_REMARKS = 5,
     MAX_VALUES = 6,
     MAX_MISSING_SPANS = 20,
+    NOTABLE_WARM_UP_DIVISOR = 20,
 };
 
 static void write_more(struct tp_page *page, size_t count)
@@ -48,6 +49,9 @@ static void write_totals(const struct tp_report *report, struct tp_page *page)
     free(runs);
     if (report->selection[0])
         tp_page_line(page, TP_STYLE_PLAIN, "Selection: %s", report->selection);
+    if (report->warm_up_ns > activity->kernel_ns / NOTABLE_WARM_UP_DIVISOR)
+        tp_page_line(page, TP_STYLE_PLAIN, "%s of that is warm-up and autotuning, which --steady leaves out",
+                     tp_share_figure((double)report->warm_up_ns, (double)activity->kernel_ns).text);
     if (!report->kernels_only && activity->busy_ns)
         tp_page_line(
             page, TP_STYLE_PLAIN, "GPU busy %s (%s), idle %s%s%s",

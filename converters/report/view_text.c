@@ -13,14 +13,12 @@ static char *group_label(enum tp_view view, const struct tp_key *key)
 static char *stack_detail(const struct tp_key *key)
 {
     struct tp_buffer text = {0};
-    if (key->stack && key->stack->source[0])
-        tp_buffer_printf(&text, "%s  |  ", key->stack->source);
     char *kernel = tp_page_kernel_name(key->name);
-    tp_buffer_text(&text, kernel);
+    tp_buffer_printf(&text, "top kernel %s", kernel);
     free(kernel);
     if (key->stack && key->stack->caller) {
         char *caller = tp_call_text(tp_user_call(key->stack->caller), false);
-        tp_buffer_printf(&text, "  |  from %s", caller);
+        tp_buffer_printf(&text, ", called from %s", caller);
         free(caller);
     }
     return tp_buffer_take(&text);
@@ -61,7 +59,9 @@ static void add_group(const struct tp_report *report, const struct tp_group *gro
                                                         mean.text, p50.text, p99.text, NULL})
                  : tp_table_add(table, (const char *[]){label, count.text, total.text, share.text, mean.text,
                                                         p50.text, p99.text, NULL});
-    row->detail = group_detail(report->view, &group->key);
+    if (report->view == TP_VIEW_STACK && group->key.stack)
+        row->details[0] = tp_strdup(group->key.stack->source);
+    row->details[1] = group_detail(report->view, &group->key);
     free(estimate);
     free(label);
 }
@@ -167,7 +167,7 @@ static void write_processes(const struct tp_report *report, size_t top, struct t
                              tp_duration_figure((double)activity.kernel_ns).text,
                              tp_count_figure(losses.dropped).text, tp_count_figure(losses.untimed).text,
                              tp_share_figure(tp_loss_coverage(&losses), 1).text, NULL});
-        row->detail = tp_sprintf("%s, run %s", process->header->command, process->run);
+        row->details[0] = tp_sprintf("%s, run %s", process->header->command, process->run);
     }
     tp_page_table(page, &table);
     if (summary->process_count > top)

@@ -100,14 +100,14 @@ static void read_rows(struct reader *reader, const Tpagent__Rows *from, enum tp_
     const uint8_t *next = rows->figures;
     for (size_t i = 0; i < count && next; i++) {
         struct tp_row *row = &rows->items[rows->count++];
-        row->key =
-            (struct tp_key){.name = look_up(reader, &reader->texts, next_value(reader, &name, i)),
-                            .build = look_up(reader, &reader->facts, next_value(reader, &build, i)),
-                            .shape = look_up(reader, &reader->facts, next_value(reader, &shape, i)),
-                            .scalars = look_up(reader, &reader->facts, next_value(reader, &scalars, i)),
-                            .stack = look_up(reader, &reader->calls, next_value(reader, &stack, i))};
+        struct tp_key key = {.name = look_up(reader, &reader->texts, next_value(reader, &name, i)),
+                             .build = look_up(reader, &reader->facts, next_value(reader, &build, i)),
+                             .shape = look_up(reader, &reader->facts, next_value(reader, &shape, i)),
+                             .scalars = look_up(reader, &reader->facts, next_value(reader, &scalars, i)),
+                             .stack = look_up(reader, &reader->calls, next_value(reader, &stack, i))};
         reader->malformed |=
-            next_value(reader, &phase, i) >= TP_PHASES || (table != TP_TABLE_RANGES && !row->key.name);
+            next_value(reader, &phase, i) >= TP_PHASES || (table != TP_TABLE_RANGES && !key.name);
+        row->key = tp_names_key(reader->contents.names, key);
         row->phase = (Tpagent__Phase)phase.value;
         row->offset = (uint32_t)(next - rows->figures);
         next = tp_stats_unpack(&reader->stats, tp_process_is_sampled(process), next,

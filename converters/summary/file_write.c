@@ -123,7 +123,7 @@ static Tpagent__Rows *encode_rows(struct writer *writer, const struct tp_rows *r
     for (size_t i = 0; i < TP_COUNT(columns); i++)
         *columns[i] = new_array(writer, rows->count, sizeof(int32_t));
     for (size_t i = 0; i < rows->count; i++) {
-        const struct tp_key *key = &rows->items[i].key;
+        const struct tp_key *key = rows->items[i].key;
         to->name[i] = (int32_t)text_id(writer, key->name);
         to->build[i] = (int32_t)facts_id(writer, key->build);
         to->shape[i] = (int32_t)facts_id(writer, key->shape);

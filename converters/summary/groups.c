@@ -15,11 +15,11 @@ struct tp_groups tp_summary_group(const struct tp_summary *summary, enum tp_tabl
             const struct tp_row *row = &rows->items[k];
             if (!(phases & (1U << row->phase)))
                 continue;
-            struct tp_key key = {.name = by & TP_BY_NAME ? row->key.name : NULL,
-                                 .build = by & TP_BY_BUILD ? row->key.build : NULL,
-                                 .shape = by & TP_BY_SHAPE ? row->key.shape : NULL,
-                                 .scalars = by & TP_BY_SCALARS ? row->key.scalars : NULL,
-                                 .stack = by & TP_BY_STACK ? row->key.stack : NULL};
+            struct tp_key key = {.name = by & TP_BY_NAME ? row->key->name : NULL,
+                                 .build = by & TP_BY_BUILD ? row->key->build : NULL,
+                                 .shape = by & TP_BY_SHAPE ? row->key->shape : NULL,
+                                 .scalars = by & TP_BY_SCALARS ? row->key->scalars : NULL,
+                                 .stack = by & TP_BY_STACK ? row->key->stack : NULL};
             tp_process_row_stats(summary->processes[i], table, row, &stats);
             tp_stats_merge(&tp_tally_row(&tally, &key, TPAGENT__PHASE__PHASE_STEADY)->stats, &stats);
         }

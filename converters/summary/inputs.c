@@ -33,7 +33,7 @@ static void select_rows(struct tp_process_summary *process, enum tp_table table,
         if (selection->steady && row.phase != TPAGENT__PHASE__PHASE_STEADY)
             continue;
         if (selection->kernels.texts.count &&
-            (table != TP_TABLE_KERNELS || !selects_name(selection, row.key.name, verdicts)))
+            (table != TP_TABLE_KERNELS || !selects_name(selection, row.key->name, verdicts)))
             continue;
         memmove(rows->figures + size, rows->figures + row.offset, length);
         row.offset = size;
@@ -59,7 +59,8 @@ static void recount_devices(struct tp_process_summary *process)
         for (size_t i = 0; i < (row->phase == TPAGENT__PHASE__PHASE_STEADY ? 2 : 1); i++) {
             activities[i]->runs += stats.count;
             activities[i]->kernel_ns += stats.total_ns;
-            activities[i]->communication_ns += tp_is_communication_kernel(row->key.name) ? stats.total_ns : 0;
+            activities[i]->communication_ns +=
+                tp_is_communication_kernel(row->key->name) ? stats.total_ns : 0;
         }
     }
     tp_stats_release(&stats);

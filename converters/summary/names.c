@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-// Calls and lists of facts hold only interned pointers, so all three kinds are equal when their bytes are.
+// Calls, keys and lists of facts hold only interned pointers, so all kinds are equal when their bytes are.
 struct tp_names {
     struct tp_map entries;
     bool sealed;
@@ -56,6 +56,11 @@ const struct tp_call *tp_names_call(struct tp_names *names, struct tp_call call)
     call.source = call.source ? call.source : empty;
     call.depth = call.caller ? call.caller->depth + 1 : 1;
     return intern(names, &call, sizeof call);
+}
+
+const struct tp_key *tp_names_key(struct tp_names *names, struct tp_key key)
+{
+    return intern(names, &key, sizeof key);
 }
 
 static struct tp_facts *new_facts(size_t capacity)

@@ -181,8 +181,8 @@ static void pack_rows(struct tp_tally *table, struct tp_names *names, bool sampl
         const struct tp_tally_row *row = table->rows[i];
         if (!row->stats.count)
             continue;
-        rows->items[rows->count++] =
-            (struct tp_row){copy_key(names, &row->key), (uint32_t)(end - figures), row->phase};
+        rows->items[rows->count++] = (struct tp_row){tp_names_key(names, copy_key(names, &row->key)),
+                                                     (uint32_t)(end - figures), row->phase};
         end = tp_stats_pack(&row->stats, sampled, end);
     }
     rows->figures_size = (size_t)(end - figures);

@@ -26,22 +26,9 @@ enum tp_table {
 // Stands for the names, stacks or ranges that found no room in a table.
 #define TP_OVERFLOW_NAME "(other)"
 
-// What the runs of a row have in common. The pointers come from the summary's names.
-struct tp_key {
-    // The demangled name of the kernel, or the graph's. NULL in TP_TABLE_RANGES.
-    const char *name;
-    // How it was compiled: num_warps, constexprs by their own names, registers, hash and so on.
-    const struct tp_facts *build;
-    // grid, block, dynamic_shared_bytes, and each tensor by its parameter's name.
-    const struct tp_facts *shape;
-    // The scalar arguments that never varied.
-    const struct tp_facts *scalars;
-    // The Python stack of the launch or replay, else the native one. In TP_TABLE_RANGES, the NVTX range.
-    const struct tp_call *stack;
-};
-
 struct tp_row {
-    struct tp_key key;
+    // Interned, because the ranks of a job have the same keys.
+    const struct tp_key *key;
     // Where its figures begin in tp_rows.figures.
     uint32_t offset;
     Tpagent__Phase phase;

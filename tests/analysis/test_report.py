@@ -80,6 +80,13 @@ def test_nvtx_shape_and_graph_views(model):
     assert (graph["name"], graph["count"], graph["line"]["source"]) == ("graph 7", 20, "graph.replay()")
 
 
+def test_steady_leaves_out_what_the_report_calls_warm_up(model):
+    whole, steady = report(model), report(model, "--steady")
+    assert (whole["warm_up_ns"], steady["warm_up_ns"]) == (77_000, 0)
+    assert whole["total_ns"] - steady["total_ns"] == 77_000
+    assert "53.8% of that is warm-up" in tpagent("report", model).stdout
+
+
 @pytest.mark.parametrize("view", VIEWS)
 @pytest.mark.parametrize("selection", [[], ["--steady"]])
 def test_a_summary_reports_what_its_trace_does(model, tmp_path, view, selection):
