@@ -1,7 +1,7 @@
 // Unwinding costs microseconds, so each unwound stack is cached with the places that held its return
 // addresses. If the stack pointer is the same and each place still holds its address, the stack is the same:
-// a return address fixes the size of its function's frame, and so the place of the next one. Only two frames
-// whose alloca calls cancel out exactly, over stale memory, could deceive that.
+// a return address fixes the size of its function's frame, and so the place of the next one. A frame of
+// changing size keeps a frame pointer, so the place where that was saved is checked too.
 #include "agent/context/native_stack.h"
 
 #include "agent/base/arch.h"
@@ -19,25 +19,31 @@
 enum {
     MAX_DEPTH = 256,
     MAX_CANDIDATES = 64,
+    // A function saves registers next to its return address.
+    MAX_SAVED_REGISTERS = 6,
 };
 
 struct cached_stack {
     struct tp_cached cached;
     uint64_t key;
     uint32_t generation;
-    uint32_t depth;
-    // Followed by as many uint32_t: the distance of each address's place from the anchor.
-    uintptr_t addresses[];
+    uint32_t count;
+    // Followed by as many uint32_t: the distance of each word's place from the anchor.
+    uintptr_t words[];
 };
 
 struct unwound {
     uintptr_t anchor;
-    uintptr_t callee_frame_pointer;
+    uintptr_t frame_pointer;
+    uintptr_t frame_pointer_place;
     uint32_t depth;
     bool truncated;
     bool cacheable;
     uintptr_t addresses[MAX_DEPTH];
-    uint32_t distances[MAX_DEPTH];
+    // What the cache checks.
+    uint32_t count;
+    uintptr_t words[2 * MAX_DEPTH];
+    uint32_t distances[2 * MAX_DEPTH];
 };
 
 struct placed_frame {
@@ -58,25 +64,48 @@ __attribute__((no_sanitize("address", "thread"))) static uintptr_t stack_word(ui
     return *(const uintptr_t *)address; // NOLINT(performance-no-int-to-ptr)
 }
 
+static void add_check(struct unwound *stack, uintptr_t place, uintptr_t word)
+{
+    // Signal frames and switched stacks keep their words elsewhere.
+    if (place < stack->anchor || place - stack->anchor > UINT32_MAX ||
+        (stack->cacheable && stack_word(place) != word))
+        stack->cacheable = false;
+    stack->words[stack->count] = word;
+    stack->distances[stack->count++] = (uint32_t)(place - stack->anchor);
+}
+
+static uintptr_t find_saved_register(const struct unwound *stack, uintptr_t return_slot, uintptr_t value)
+{
+    for (unsigned i = 1; stack->cacheable && i <= MAX_SAVED_REGISTERS; i++) {
+        uintptr_t place = return_slot - i * sizeof(uintptr_t);
+        if (place >= stack->anchor && stack_word(place) == value)
+            return place;
+    }
+    return 0;
+}
+
 static _Unwind_Reason_Code add_frame(struct _Unwind_Context *context, void *argument)
 {
     struct unwound *stack = argument;
     uintptr_t address = _Unwind_GetIP(context);
     uintptr_t stack_pointer = _Unwind_GetCFA(context);
-    uintptr_t place = tp_return_slot(stack_pointer, stack->callee_frame_pointer);
-    stack->callee_frame_pointer = _Unwind_GetGR(context, TP_FRAME_POINTER_REGISTER);
+    uintptr_t callee_frame_pointer = stack->frame_pointer;
+    uintptr_t place = tp_return_slot(stack_pointer, callee_frame_pointer);
+    stack->frame_pointer = _Unwind_GetGR(context, TP_FRAME_POINTER_REGISTER);
     if (!address || (stack->depth == 0 && stack_pointer <= stack->anchor))
         return _URC_NO_REASON;
     if (stack->depth == MAX_DEPTH) {
         stack->truncated = true;
         return _URC_END_OF_STACK;
     }
-    // Signal frames and switched stacks keep their return addresses elsewhere.
-    if (place < stack->anchor || place >= stack_pointer || place - stack->anchor > UINT32_MAX ||
-        (stack->cacheable && stack_word(place) != address))
-        stack->cacheable = false;
-    stack->addresses[stack->depth] = address;
-    stack->distances[stack->depth++] = (uint32_t)(place - stack->anchor);
+    stack->cacheable &= place < stack_pointer;
+    if (stack->frame_pointer_place && place == callee_frame_pointer + sizeof(uintptr_t))
+        add_check(stack, stack->frame_pointer_place, callee_frame_pointer);
+    add_check(stack, place, address);
+    // The callee changed the register, so it has saved it.
+    if (stack->frame_pointer != callee_frame_pointer)
+        stack->frame_pointer_place = find_saved_register(stack, place, stack->frame_pointer);
+    stack->addresses[stack->depth++] = address;
     return _URC_NO_REASON;
 }
 
@@ -157,9 +186,9 @@ static uint64_t define_stack(const struct unwound *stack)
 // Inner frames first: while they match, the next place is known to lie within the stack.
 static bool is_current(const struct cached_stack *stack, uintptr_t anchor)
 {
-    const uint32_t *distances = (const uint32_t *)(stack->addresses + stack->depth);
-    for (uint32_t i = 0; i < stack->depth; i++)
-        if (stack_word(anchor + distances[i]) != stack->addresses[i])
+    const uint32_t *distances = (const uint32_t *)(stack->words + stack->count);
+    for (uint32_t i = 0; i < stack->count; i++)
+        if (stack_word(anchor + distances[i]) != stack->words[i])
             return false;
     return true;
 }
@@ -184,12 +213,12 @@ static struct cached_stack *find_cached(struct tp_thread *thread, uint64_t site,
 static struct cached_stack *add_to_cache(struct tp_thread *thread, uint64_t site, const struct unwound *stack)
 {
     struct cached_stack *entry =
-        tp_cached_new(thread, sizeof *entry + stack->depth * (sizeof(uintptr_t) + sizeof(uint32_t)));
+        tp_cached_new(thread, sizeof *entry + stack->count * (sizeof(uintptr_t) + sizeof(uint32_t)));
     if (!entry)
         return NULL;
-    entry->depth = stack->depth;
-    memcpy(entry->addresses, stack->addresses, stack->depth * sizeof(uintptr_t));
-    memcpy(entry->addresses + stack->depth, stack->distances, stack->depth * sizeof(uint32_t));
+    entry->count = stack->count;
+    memcpy(entry->words, stack->words, stack->count * sizeof(uintptr_t));
+    memcpy(entry->words + stack->count, stack->distances, stack->count * sizeof(uint32_t));
     entry->cached.next = tp_table_get(&thread->native_stacks, site);
     if (!tp_table_put(&thread->native_stacks, site, entry)) {
         tp_cached_free(thread, &entry->cached);
