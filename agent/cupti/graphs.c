@@ -105,6 +105,13 @@ static void clone_node(struct tp_thread *thread, uint64_t node, uint64_t origina
     send_node_change(TP_MESSAGE_NODE_CLONE, node, original);
 }
 
+// The launch was captured even if CUPTI does not name its node, and must not be awaited as a run.
+static uint64_t captured_node_id(CUgraphNode node)
+{
+    uint64_t id = node_id(node);
+    return id ? id : UINT64_MAX;
+}
+
 void tp_on_node_resource(struct tp_thread *thread, CUpti_CallbackId id, const CUpti_ResourceData *resource)
 {
     const CUpti_GraphData *graph = resource->resourceDescriptor;
@@ -113,7 +120,7 @@ void tp_on_node_resource(struct tp_thread *thread, CUpti_CallbackId id, const CU
     else if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_DESTROY_STARTING)
         remove_template_node(node_id(graph->node));
     else if (thread->call.kind == TP_CALL_LAUNCH)
-        thread->call.node = node_id(graph->node);
+        thread->call.node = captured_node_id(graph->node);
 }
 
 static void send_to_all_nodes(enum tp_message_kind kind, const struct clone *clones, size_t count)
