@@ -16,7 +16,7 @@
 enum {
     MAX_OPEN_LAUNCHES = 1 << 17,
     MAX_SPARE_LAUNCHES = 1 << 14,
-    MAX_CARRIED_DICTIONARY_BYTES = 8 << 20,
+    MAX_CARRIED_BYTES = 8 << 20,
     // Kernels that are queued in time follow each other more closely than this.
     IDLE_GAP_NS = 2500,
 };
@@ -31,6 +31,8 @@ struct open_launch {
     struct tp_context context;
     struct tp_window window;
     uint32_t runs_to_come;
+    // Of the last segment that has its row.
+    uint32_t segment_stamp;
     bool runs_known;
     bool at_edge;
     bool is_replay;
@@ -75,12 +77,13 @@ static struct open_launch *acquire(void)
     return launch;
 }
 
-static void add_row(struct tp_launch_columns *table, const struct open_launch *launch, bool with_arguments)
+static void add_row(struct tp_launch_columns *table, struct open_launch *launch)
 {
+    launch->segment_stamp = tp_segment_stamp;
     tp_column_add_delta(&table->correlation, launch->correlation);
     tp_column_add_delta(&table->time_ns, launch->time_ns);
     tp_column_add_delta(&table->site, tp_dictionary_id(launch->context.site));
-    tp_column_add_delta(&table->arguments, with_arguments ? tp_dictionary_id(launch->context.arguments) : 0);
+    tp_column_add_delta(&table->arguments, tp_dictionary_id(launch->context.arguments));
     tp_column_add_delta(&table->range, tp_dictionary_id(launch->context.range));
 }
 
@@ -168,7 +171,7 @@ void tp_runs_add_launch(const struct tp_launch_record *record)
         .at_edge = record->outcome == TP_OUTCOME_AT_EDGE,
         .is_replay = record->site.api == TPAGENT__API__API_GRAPH_LAUNCH,
     };
-    add_row(&tp_batch.columns.launches, &launch, true);
+    add_row(&tp_batch.columns.launches, &launch);
     tp_batch_count_row();
     if (record->window.number > latest_window.number)
         latest_window = record->window;
@@ -229,6 +232,8 @@ void tp_runs_add_run(const struct tp_activity *run)
     __typeof__(tp_batch.columns.executions) *table = &tp_batch.columns.executions;
     struct open_launch *launch = tp_table_get(&open_launches, run->correlation);
     struct tp_definition *site = launch ? launch->context.site : NULL;
+    if (launch && launch->segment_stamp != tp_segment_stamp)
+        add_row(&tp_batch.columns.carried, launch);
     tp_column_add_delta(&table->correlation, launch ? launch->correlation : widen(run->correlation));
     tp_column_add_delta(&table->node, run->node ? tp_node_id(run, launch ? launch->time_ns : 0, &site) : 0);
     tp_column_add_delta(&table->geometry,
@@ -269,13 +274,14 @@ uint64_t tp_runs_unreported(bool process_ends)
     return missing - tp_min(missing, runs_without_launch + runs_dropped());
 }
 
-static bool carry(void *value, void *unused)
+// A segment's first frame must stay a small part of the disk cap. The others are carried when their runs
+// come.
+static bool carry(void *launch, void *unused)
 {
     (void)unused;
-    const struct open_launch *launch = value;
-    bool has_room = tp_batch.dictionary.size < MAX_CARRIED_DICTIONARY_BYTES;
-    add_row(&tp_batch.columns.carried, launch, has_room);
-    tp_add(&tp_losses.contexts, !has_room && launch->context.arguments);
+    size_t room = tp_min(MAX_CARRIED_BYTES, tp_settings.max_disk / 32);
+    if (tp_batch.dictionary.size + tp_batch.columns.carried.time_ns.values.size < room)
+        add_row(&tp_batch.columns.carried, launch);
     return true;
 }
 
