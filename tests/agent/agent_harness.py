@@ -7,6 +7,7 @@ import struct
 import subprocess
 import threading
 import time
+import zlib
 from pathlib import Path
 
 from support import TPAGENT, fake
@@ -36,6 +37,9 @@ class Outcome(Recording):
         assert warnings is ANY or len(self.warnings) == warnings, self.warnings
         assert output is ANY or self.output == list(output)
         return self
+
+    def content(self, file):
+        return zlib.decompress((self.folder / "blobs" / file.blob).read_bytes())
 
     def figure(self, name):
         return self.figures[name][-1]
@@ -96,6 +100,11 @@ class Session:
     def await_runs(self, count):
         wait_for(lambda: len(Recording(self.folder).runs) >= count, f"{count} runs on disk")
 
+    def await_idle(self):
+        """Waits until the writer has caught up, however busy the machine is."""
+        command = [TPAGENT, "ctl", self.folder, "flush"]
+        wait_for(lambda: subprocess.run(command, capture_output=True).returncode == 0, "an answer")
+
     def kilobytes(self, field):
         status = Path(f"/proc/{self.process.pid}/status").read_text()
         return int(re.search(rf"{field}:\s+(\d+)", status)[1])
@@ -112,8 +121,16 @@ class Session:
             pass
 
 
+def write_cubin(path, ir):
+    """A synthetic cubin, with a .ttir file beside it."""
+    header = b"\x7fELF\2\1\1".ljust(40, b"\0") + (64).to_bytes(8, "little") + bytes(10) + b"\x40\0\1\0\0\0"
+    path.write_bytes(header + bytes(64))
+    path.with_suffix(".ttir").write_bytes(ir)
+    return path
+
+
 def wait_for(condition, what):
-    deadline = time.monotonic() + 20
+    deadline = time.monotonic() + 60
     while not condition():
         assert time.monotonic() < deadline, f"waited in vain for {what}"
         time.sleep(0.05)

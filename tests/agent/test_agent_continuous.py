@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 from agent_harness import ANY, arguments_of, range_path, tpagent, wait_for
 
-from support.recording import Recording
+from support.recording import Recording, frames
 
 PAUSED = {"TPAGENT_START": "Paused"}
 
@@ -107,7 +107,9 @@ def test_ctl_fails_when_nobody_answers_and_a_later_job_ignores_its_request(start
 
 
 @pytest.mark.parametrize(
-    "content", [b"", b"stop\n", b"0123456789abcdef halt 0\n", b"\xff" * 100_000, "link", "pipe"], ids=repr
+    "content",
+    [b"", b"stop\n", b"0123456789abcdef halt 0\n", b"\xff" * 100_000, "link", "pipe"],
+    ids=["empty", "short", "unknown", "huge", "link", "pipe"],
 )
 def test_a_control_file_that_is_no_request_is_ignored(start, tmp_path, content):
     session = start("launch k; sync")
@@ -151,7 +153,7 @@ def test_a_budget_samples_a_periodic_workload_without_bias(record):
     assert trace.runs_of("long")[0].node.site.kernel.module.hash
     assert "estimate" in tpagent("report", trace.folder).stdout.lower()
 
-    starts = sorted({run.window.number: run.launch.time_ns for run in trace.runs}.values())
+    starts = sorted({run.window.number: run.start_ns for run in trace.runs}.values())
     gaps = [later - earlier for earlier, later in zip(starts, starts[1:], strict=False)]
     assert len(gaps) >= 3
     assert max(gaps) > 1.1 * min(gaps)
@@ -161,7 +163,7 @@ def test_a_program_with_few_launches_is_covered_more_than_a_busy_one(record):
     def coverage(count):
         graph = f"graph g; repeat {count}; add g k ns=1000; end; instantiate e g"
         return record(
-            f"{graph}; during 3000; replay e; sleep 5; end; sync", warnings=ANY, TPAGENT_BUDGET="0.5%"
+            f"{graph}; during 3000; replay e; sleep 5; end; sync", warnings=ANY, TPAGENT_BUDGET="5%"
         ).report()["coverage"]
 
     assert coverage(1) > 2 * coverage(2000)
@@ -187,12 +189,17 @@ def test_modules_and_captures_between_windows_are_all_seen(record):
     )
 
 
-@pytest.mark.plain_build
-def test_a_budget_that_cannot_be_met_gets_one_warning(record):
-    trace = record(
-        "during 4000; launch k count=200 ns=10; sleep 1; end; sync", warnings=1, TPAGENT_BUDGET="0.1%"
-    )
-    assert "budget" in trace.warnings[0].lower()
+def test_a_budget_that_cannot_be_met_gets_one_warning(start):
+    busy = "set launch_ns 4000; threads 1 detach=1; during 100000; launch k count=1000 ns=10; end; end"
+    session = start(busy, TPAGENT_BUDGET="2%")
+
+    def has_warned():
+        return any(
+            b"cannot be met" in frame for path in session.folder.glob("*.tpt") for frame in frames(path)
+        )
+
+    wait_for(has_warned, "the warning")
+    assert "TPAGENT_BUDGET=2%" in session.finish("sleep 1000", warnings=1).warnings[0]
 
 
 def test_ctl_stops_a_job_under_a_budget(start):

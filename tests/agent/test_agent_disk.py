@@ -8,7 +8,7 @@ import stat
 import subprocess
 
 import pytest
-from agent_harness import ANY, Outcome, arguments_of, range_path, tag_of, wait_for
+from agent_harness import ANY, Outcome, arguments_of, range_path, tag_of, wait_for, write_cubin
 
 from support import fake
 from support.recording import Recording, frames
@@ -26,13 +26,6 @@ def folder_bytes(folder):
             except FileNotFoundError:
                 continue
     return total
-
-
-def write_cubin(path, ir):
-    header = b"\x7fELF\2\1\1".ljust(40, b"\0") + (64).to_bytes(8, "little") + bytes(10) + b"\x40\0\1\0\0\0"
-    path.write_bytes(header + bytes(64))
-    path.with_suffix(".ttir").write_bytes(ir)
-    return path
 
 
 def test_a_folder_that_cannot_be_made_gets_one_warning(record, tmp_path):
@@ -161,7 +154,7 @@ def test_hundreds_of_processes_share_one_folder(tmp_path):
         assert [(process.communicate()[1], process.returncode) for process in batch] == [(b"", 0)] * 25
     report = Recording(folder).complete_report()
     assert (report["processes"], report["executions"]) == (200, 600)
-    assert len(list((folder / "blobs").iterdir())) == 2
+    assert len(list((folder / "blobs").iterdir())) == 1
 
 
 @pytest.mark.parametrize(("setting", "mask"), [(None, 0o077), ("027", 0o027)])
@@ -173,7 +166,7 @@ def test_files_are_private_unless_asked_otherwise(tmp_path, setting, mask):
         [fake.PROGRAM], input=f"module m path={cubin}".encode(), env=environment, umask=0, check=True
     )
     paths = [folder, *folder.rglob("*")]
-    assert len(paths) >= 5
+    assert len(paths) == 4
     for path in paths:
         assert stat.S_IMODE(path.stat().st_mode) == (0o777 if path.is_dir() else 0o666) & ~mask, path
 

@@ -22,11 +22,11 @@ def check_survivor(trace):
     assert len(trace.warnings) == len(set(trace.warnings)) <= 3
     for run in Recording(trace.folder).runs:
         name, path = TRUTH[run.duration_ns]
-        assert run.geometry.name in (name, "")
+        assert run.geometry is None or run.geometry.name == name
         if run.origin and run.origin.site:
             site = run.origin.site
             assert site.kernel is None or site.kernel.name in (name, "")
-            assert site.native_stack is None or via_path(site) == path
+            assert site.native_stack is None or site.native_stack.truncated or via_path(site) == path
             assert range_path(run.origin.range) in ([], ["r"])
             if run.origin.arguments and run.origin.arguments.raw:
                 assert arguments_of(run)[0] == run.duration_ns

@@ -10,7 +10,7 @@ def profile(work, library="profiler"):
     return f"call {library} profiler_start; {work}; sync; call {library} profiler_stop"
 
 
-@pytest.mark.parametrize("library", ["profiler", "profiler_relro"])
+@pytest.mark.parametrize("library", ["profiler", "profiler_relro", "proton_sharing"])
 @pytest.mark.parametrize("subscribes", [True, False], ids=["subscribing", "buffers-only"])
 def test_the_profiler_sees_every_kernel_and_the_agent_resumes(record, library, subscribes):
     subscribe = f"call {library} profiler_subscribe" if subscribes else ""
@@ -135,3 +135,14 @@ def test_the_agent_steps_back_from_a_tool_that_came_first(record):
     assert (trace.figure("profiled_kernels"), trace.figure("profiled_callbacks")) == (30, 30)
     assert "CUPTI" in trace.warnings[0]
     assert not trace.folder.exists()
+
+
+def test_the_agent_gives_way_to_a_later_tool_with_its_own_cupti(record):
+    trace = record(
+        "plugin proton; launch before count=3; sync; call proton profiler_subscribe;"
+        f"{profile('launch during count=30', 'proton')}; sleep 300",
+        warnings=1,
+    )
+    assert (trace.figure("profiled_kernels"), trace.figure("profiled_callbacks")) == (30, 30)
+    assert (len(trace.runs), trace.process.states[-1]) == (3, "STATE_HANDED_OVER")
+    assert trace.report()["coverage"] < 1

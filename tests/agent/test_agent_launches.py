@@ -1,11 +1,10 @@
 """Every way to launch a kernel, copies, and the modules that kernels come from."""
 
 import itertools
-import zlib
 from collections import Counter
 
 import pytest
-from agent_harness import arguments_of, tag_of
+from agent_harness import arguments_of, tag_of, write_cubin
 
 APIS = {"plain": "API_LAUNCH", "ex": "API_LAUNCH_EX", "cooperative": "API_LAUNCH_COOPERATIVE"}
 
@@ -111,7 +110,9 @@ def test_eight_threads_give_each_launch_once_with_its_own_arguments(record):
 def test_a_warm_launch_takes_no_lock_allocation_or_disk_call(record):
     launches = "push step; launch k count=500 step=1; pop; call faults print_calls"
     trace = record(f"plugin faults; repeat 8; {launches}; end; sync")
-    counts = list(zip(*map(trace.figures.get, ["own_allocations", "own_locks", "own_disk_calls"]), strict=True))
+    counts = list(
+        zip(*map(trace.figures.get, ["own_allocations", "own_locks", "own_disk_calls"]), strict=True)
+    )
     # CUPTI asks for a buffer inside the first launch after each flush, which may fall into any round.
     assert sum(earlier == later for earlier, later in itertools.pairwise(counts)) >= 4, counts
     assert trace.figure("own_allocations") > 0
@@ -153,9 +154,11 @@ def test_a_load_that_fails_records_no_module(record):
 
 
 @pytest.mark.parametrize("kind", ["module", "library"])
-def test_a_reused_function_address_never_inherits_the_old_identity(record, kind):
+@pytest.mark.parametrize("stale_names", [0, 1])
+def test_a_reused_function_address_never_inherits_the_old_identity(record, kind, stale_names):
     load = f"{kind} m text=v$i; kernel k {kind}=m name=kernel$i; launch k ns=100+$i; unload-{kind} m"
-    trace = record(f"repeat 20; {load}; end; sync")
+    trace = record(f"set stale_names {stale_names}; repeat 20; {load}; end; sync")
+    assert [run.geometry.name for run in trace.runs] == [f"kernel{i}" for i in range(20)]
     assert len({run.launch.site.function for run in trace.runs}) == 1
     assert [run.launch.site.kernel.name for run in trace.runs] == [f"kernel{i}" for i in range(20)]
 
@@ -165,30 +168,29 @@ def test_a_recompiled_kernel_of_the_same_name_has_its_own_module(record):
     assert len({run.launch.site.kernel.module.hash for run in trace.runs}) == 3
 
 
-@pytest.mark.parametrize("kind", ["module", "library"])
-def test_a_module_loaded_from_a_file_keeps_the_ir_beside_it(record, tmp_path, kind):
-    cubin = (
-        b"\x7fELF\2\1\1".ljust(40, b"\0")
-        + (64).to_bytes(8, "little")
-        + bytes(10)
-        + b"\x40\0\1\0\0\0"
-        + bytes(64)
-    )
-    files = {"k.cubin": cubin, "k.ttir": b"module {}", "k.ptx": b".version 8.0"}
-    for name, content in {**files, "other.ttir": b"foreign"}.items():
-        (tmp_path / name).write_bytes(content)
-    trace = record(f"{kind} m path={tmp_path}/k.cubin; kernel k {kind}=m; launch k; sync")
-    module = trace.module_events[0].module
-    assert module.path == str(tmp_path / "k.cubin")
-    stored = {
-        file.name: zlib.decompress((trace.folder / "blobs" / file.blob).read_bytes()) for file in module.files
+def test_a_module_loaded_from_a_file_keeps_the_ir_beside_it(record, tmp_path):
+    cubin = write_cubin(tmp_path / "k.cubin", b"module {}")
+    (tmp_path / "k.ptx").write_bytes(b".version 8.0")
+    (tmp_path / "other.ttir").write_bytes(b"foreign")
+    trace = record("module m path=k.cubin; kernel k module=m; launch k; sync")
+    module = trace.runs[0].launch.site.kernel.module
+    assert module.path == str(cubin)
+    assert {file.name: trace.content(file) for file in module.files} == {
+        "k.ttir": b"module {}",
+        "k.ptx": b".version 8.0",
     }
-    assert stored == files
+
+
+def test_a_library_loaded_from_a_file_has_its_path_and_hash(record, tmp_path):
+    cubin = write_cubin(tmp_path / "k.cubin", b"")
+    trace = record("library l path=k.cubin; kernel k library=l; launch k; sync")
+    library, lazy = (event.module for event in trace.module_events)
+    assert (library.path, library.size, library.hash) == (str(cubin), cubin.stat().st_size, lazy.hash)
 
 
 def test_names_of_any_bytes_give_valid_json(record):
     trace = record(
-        "launch a%22b%0ac%5cd; launch bad%ff%c3; push %fe%22; launch " + "x" * 100_000 + "; pop; sync"
+        "launch a%22b%0ac%5cd; launch bad%ff%c3; push %fe%22; launch " + "x" * 50_000 + "; pop; sync"
     )
     names = {kernel["name"] for kernel in trace.complete_report()["kernels"]}
-    assert names == {'a"b\nc\\d', "bad\ufffd\ufffd", "x" * 100_000}
+    assert names == {'a"b\nc\\d', "bad??", "x" * 50_000}

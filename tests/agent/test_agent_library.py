@@ -58,13 +58,13 @@ def test_a_cupti_in_the_process_comes_before_the_variable(record):
     assert trace.process.header.cupti_version == 130001
 
 
-def test_cupti_12_is_found_on_the_loader_path(record, driver_alone):
-    shutil.copy(fake.CUPTI_12, driver_alone)
-    # A toolkit's CUPTI 13 may be in the loader's cache. An unloadable one of that name hides it.
-    (driver_alone / "libcupti.so.13").write_text("not a library, and long enough to be taken for one. " * 20)
-    trace = record("launch k; sync", warnings=ANY, LD_LIBRARY_PATH=driver_alone, TPAGENT_LOG="info")
-    assert cupti_in_use(trace) == str(driver_alone / "libcupti.so.12")
-    assert len(trace.runs) == 1
+@pytest.mark.plain_build
+def test_a_cuda_12_runtime_gets_cupti_12_from_the_loader_path(record, tmp_path):
+    runtime = shutil.copy(fake.FOLDER / "libnvtx_b.so", tmp_path / "libcudart.so.12")
+    trace = record(
+        "launch k; sync", LD_LIBRARY_PATH=f"{fake.FOLDER}:{fake.CUPTI_12.parent}", LD_PRELOAD=runtime
+    )
+    assert (trace.process.header.cupti_version, len(trace.runs)) == (24, 1)
 
 
 @pytest.mark.parametrize(

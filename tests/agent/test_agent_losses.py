@@ -61,14 +61,17 @@ def test_a_copy_without_times_is_counted(record):
     ],
     ids=["plain", "graph"],
 )
-def test_a_full_pool_drops_and_counts_and_never_blocks(record, work):
-    trace = record(
-        f"plugin faults; launch k; sync; sleep 400; call faults disk_delay 600000; sleep 400; {work}; sync;"
-        "call faults disk_delay 0; sleep 1500; get runs",
-        warnings=ANY,
+def test_a_full_pool_drops_and_counts_and_never_blocks(start, work):
+    session = start("plugin faults; launch k; sync")
+    session.await_runs(1)
+    session.send(
+        f"call faults disk_delay 600000; launch k; sleep 700; {work}; sync; call faults disk_delay 0"
     )
-    assert trace.report()["dropped"] > 0
-    assert trace.report()["executions"] + trace.report()["dropped"] == trace.figure("runs")
+    session.await_idle()
+    trace = session.finish("get runs", warnings=ANY)
+    report = trace.report()
+    assert report["dropped"] > 0
+    assert report["executions"] + report["dropped"] == trace.figure("runs")
 
 
 def test_more_threads_than_buffers_lose_no_count(record):

@@ -49,7 +49,8 @@ def test_memory_is_flat(start, name):
     session = start(f"init; {setup}", TPAGENT_MAX_DISK="8M")
     peaks = []
     for number in range(10):
-        session.send(f"{one_round.replace('#', str(number))}; sync; sleep 250")
+        session.send(f"{one_round.replace('#', str(number))}; sync")
+        session.await_idle()
         peaks.append(session.kilobytes("VmHWM"))
     assert peaks[-1] - floor.kilobytes("VmRSS") <= LIMIT_KB, peaks
     assert peaks[-1] - peaks[5] <= GROWTH_KB, peaks

@@ -43,6 +43,12 @@ def test_frames_of_changing_size_do_not_mislead_the_cache(record):
     verified(record(script, **VERIFY))
 
 
+def test_frames_hidden_in_the_room_of_a_larger_one_are_found(record):
+    paths = [("e", room) for room in range(40)] + [(path, room) for path in ("ee", "ea") for room in range(4)]
+    script = "".join(f"via {path} room={room}; launch k; end;" for path, room in paths)
+    assert [via_path(run.launch.site) for run in record(f"{script} sync").runs] == [path for path, _ in paths]
+
+
 def test_each_thread_has_its_own_stack(record):
     trace = record(
         "repeat 20; threads 1; via a; launch k; end; end; threads 1; via b; launch k; end; end; end; sync"

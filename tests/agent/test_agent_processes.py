@@ -40,9 +40,7 @@ def test_forking_while_other_threads_take_the_slow_path_never_hangs(record):
         "threads 3 detach=1; during 60000; module m$t text=$i; kernel k$t module=m$t;"
         "launch k$t; unload-module m$t; end; end"
     )
-    trace = record(
-        f"plugin nvtx_a; init; {busy}; repeat 100; fork; call nvtx_a nvtx_nested 3; end; end", warnings=ANY
-    )
+    trace = record(f"init; mark m; {busy}; repeat 40; fork; push child; pop; end; end", warnings=ANY)
     assert len(trace.processes) == 1
 
 

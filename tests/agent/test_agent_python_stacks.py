@@ -86,7 +86,7 @@ def test_the_collector_can_be_switched_off(record_python):
 
 
 def test_launches_while_the_interpreter_shuts_down_do_no_harm(record_python, python):
-    trace = record_python("shutdown.py", python=python, warnings=ANY)
+    trace = record_python("shutdown.py", python=python, output=["launched"], warnings=ANY)
     assert [frames_of(run)[-2][1] for run in trace.runs_of("at_exit")] == ["at_exit"]
     assert len(trace.runs_of("in_finalizer")) == 1
     assert trace.process.end.exit_status == 0

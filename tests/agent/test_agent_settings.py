@@ -1,6 +1,5 @@
 """The TPAGENT_* variables, as people type them, and where a process gets its identity."""
 
-import getpass
 import itertools
 import shutil
 
@@ -116,14 +115,20 @@ def test_the_error_level_silences_warnings(record):
         ({"TRITON_TRACE": "logs", "TPAGENT_DIR": "a/b/c/"}, "a/b/c"),
         ({"TPAGENT_DIR": 'it\'s "here"\n\udcff'}, 'it\'s "here"\n\udcff'),
         (
-            {"TPAGENT_DIR": "%h/%j-%r/%u", "SLURMD_NODENAME": "n1", "TPAGENT_JOB": "9", "RANK": 3},
-            "n1/9-3/{user}",
+            {
+                "TPAGENT_DIR": "%h/%j-%r/%u",
+                "SLURMD_NODENAME": "n1",
+                "TPAGENT_JOB": "9",
+                "RANK": 3,
+                "USER": "ada",
+            },
+            "n1/9-3/ada",
         ),
     ],
 )
 def test_the_trace_folder_follows_the_variables(record, tmp_path, variables, expected):
     record(SCRIPT, **{"TPAGENT_DIR": None, **variables})
-    assert len(Recording(tmp_path / expected.format(user=getpass.getuser())).runs) == 1
+    assert len(Recording(tmp_path / expected).runs) == 1
 
 
 def test_a_job_or_host_name_cannot_lead_out_of_the_folder(record, tmp_path):
@@ -164,9 +169,16 @@ def test_labels_are_kept(record):
 @pytest.mark.parametrize(
     ("variables", "expected"),
     [
-        ({"RANK": 3, "WORLD_SIZE": 8, "SLURM_PROCID": 1, "SLURM_NTASKS": 2}, {"rank": 3, "world_size": 8}),
-        ({"SLURM_PROCID": 0, "SLURM_NTASKS": 2, "OMPI_COMM_WORLD_RANK": 5}, {"rank": 0, "world_size": 2}),
+        (
+            {"RANK": 3, "WORLD_SIZE": 8, "SLURM_PROCID": 1, "SLURM_STEP_NUM_TASKS": 2},
+            {"rank": 3, "world_size": 8},
+        ),
+        (
+            {"SLURM_PROCID": 0, "SLURM_STEP_NUM_TASKS": 2, "OMPI_COMM_WORLD_RANK": 5},
+            {"rank": 0, "world_size": 2},
+        ),
         ({"OMPI_COMM_WORLD_RANK": 5, "OMPI_COMM_WORLD_SIZE": 6, "PMI_RANK": 1}, {"rank": 5, "world_size": 6}),
+        ({"SLURM_PROCID": 0, "SLURM_NTASKS": 8}, {"rank": 0, "world_size": 0}),
         ({"PMI_RANK": 1, "PMI_SIZE": 4}, {"rank": 1, "world_size": 4}),
         ({"RANK": "first"}, {"rank": -1}),
         ({"SLURM_JOB_ID": 7, "SLURM_RESTART_COUNT": 1, "SLURM_STEP_ID": 2}, {"job": "7", "run": "7.1.2"}),

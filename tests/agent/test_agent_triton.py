@@ -2,7 +2,6 @@
 
 import json
 import os
-import zlib
 from pathlib import Path
 
 import pytest
@@ -49,10 +48,6 @@ def module_of(run):
     return run.origin.site.kernel.module
 
 
-def content(trace, file):
-    return zlib.decompress((trace.folder / "blobs" / file.blob).read_bytes())
-
-
 def python_functions(site):
     return [location.function for location in site.python_stack.locations]
 
@@ -77,6 +72,13 @@ def test_arguments_equal_what_tritonparse_would_write(tour, scenario):
         assert launch["extracted_args"] == expected["arguments"]
         assert list(launch["extracted_args"]) == list(expected["arguments"])
         assert launch["compilation_metadata"]["hash"] == expected["hash"]
+
+
+def test_a_tuple_that_holds_tensors_lists_its_elements(tour):
+    for expected in tour.printed_json["tensor_tuples"]:
+        arguments = tour.launch_events[expected["number"]]["extracted_args"]
+        assert (arguments["mixed"]["type"], arguments["mixed"]["elements"]) == ("tuple", expected["elements"])
+        assert arguments["out"] == expected["arguments"]["out"]
 
 
 def test_every_launch_is_recorded_once(tour):
@@ -142,7 +144,7 @@ def test_the_source_has_its_true_lines_and_its_helpers_files(tour):
     assert facts.source.startswith("@triton.heuristics")
     assert facts.source == "".join(lines[facts.source_line - 1 :][:4])
     assert (facts.name, facts.parameters) == ("with_helper", ["out", "n", "BLOCK"])
-    files = {Path(file.path).name: content(tour, file) for file in facts.source_files}
+    files = {Path(file.path).name: tour.content(file) for file in facts.source_files}
     assert next(iter(files)) == "triton_kernels.py"
     for name in ("triton_kernels.py", "triton_helpers.py"):
         assert files[name] == (PROGRAMS / name).read_bytes()
@@ -156,7 +158,7 @@ def test_cold_and_warm_caches_give_the_same_ir(record_python, triton, tmp_path):
         assert module.triton.hash == trace.printed_json["basic"][0]["hash"]
         assert (module.triton.notes, trace.printed_json["hooks"]) == ([], [])
         assert {Path(file.name).suffix for file in module.files} >= IR_KINDS
-        assert all(content(trace, file) == Path(file.path).read_bytes() for file in module.files)
+        assert all(trace.content(file) == Path(file.path).read_bytes() for file in module.files)
         stored.append((module.triton, module.files))
     assert stored[0] == stored[1]
 
@@ -222,7 +224,7 @@ def test_a_float_that_json_lacks_is_written_as_text(bad_input):
 
 
 def test_signals_that_arrive_while_the_agent_reads_reach_the_program(bad_input):
-    assert bad_input.printed_json["raised"] == ["KeyboardInterrupt()", "SystemExit(3)"]
+    assert bad_input.printed_json["raised"] == ["KeyboardInterrupt()"] * 2 + ["SystemExit(3)"] * 2
 
 
 def test_garbage_collection_stays_as_the_program_set_it(bad_input):
@@ -232,7 +234,7 @@ def test_garbage_collection_stays_as_the_program_set_it(bad_input):
 def test_a_source_file_that_changed_after_import_costs_only_that_file(bad_input):
     facts = module_of(bad_input.runs_of("edited")[0]).triton
     assert (facts.source, facts.source_line) == ("@triton.jit\ndef edited(out):\n    pass\n", 4)
-    assert not any(file.blob and b"Something else" in content(bad_input, file) for file in facts.source_files)
+    assert not any(file.blob and b"Something else" in bad_input.content(file) for file in facts.source_files)
     assert facts.notes or any(file.note for file in facts.source_files)
 
 
@@ -246,7 +248,7 @@ def test_a_deleted_cache_folder_costs_at_most_the_ir(bad_input):
 
 def test_a_cubin_loaded_without_python_keeps_its_embedded_ptx(tour, record, tmp_path):
     (cubin,) = (file for file in module_of(tour.runs_of("tuned")[0]).files if file.name.endswith(".cubin"))
-    (tmp_path / "alone.bin").write_bytes(content(tour, cubin))
+    (tmp_path / "alone.bin").write_bytes(tour.content(cubin))
     trace = record(
         "module m path=alone.bin how=data; kernel tuned module=m; launch tuned extra=1; sync",
         TPAGENT_COLLECT="ir",

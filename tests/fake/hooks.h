@@ -12,14 +12,17 @@
     /* Settings. */                                                                                          \
     X(devices, 2)                                                                                            \
     X(kernel_ns, 1000)   /* how long the kernels of a real cubin run */                                      \
+    X(launch_ns, 0)      /* how long a launch call takes */                                                  \
     X(correlation, 1)    /* the next correlation id */                                                       \
     X(shuffle, 0)        /* seeds a shuffle of the records within each buffer */                             \
     X(buffer_records, 0) /* a buffer is full at this many records */                                         \
-    /* Faults, which count down to 0. */                                                                     \
+    X(stale_names, 0)    /* CUPTI gives a new function the name of the last one unloaded */                  \
+    /* Faults, which go back to 0. */                                                                        \
     X(drop, 0)       /* the next records are dropped, and CUPTI says so */                                   \
     X(lose, 0)       /* the next records never come */                                                       \
     X(zero, 0)       /* the next records have zero timestamps */                                             \
     X(fail_cupti, 0) /* the CUPTI call that brings this to 0 fails */                                        \
+    X(signal, 0)     /* the next module load or launch raises this signal */                                 \
     /* Counters. */                                                                                          \
     X(runs, 0)                                                                                               \
     X(subscribers, 0)                                                                                        \
@@ -68,6 +71,8 @@ struct fake_work {
     uint64_t start, end;
     // A device fault ends it.
     bool faults;
+    // It is recorded if and only if the work before it in its replay was.
+    bool follows;
     const char *name;
     uint32_t grid[3], block[3], cluster[3], shared;
     uint64_t bytes;
@@ -86,7 +91,7 @@ struct fake_hooks {
     void (*finalize)(void);
 };
 
-// Set by the copy of libcupti that was used first.
+// Set by the copy of libcupti that subscribed last, or else was used first.
 extern struct fake_hooks *_Atomic fake_hooks;
 
 uint64_t fake_node_id(CUgraphNode node);

@@ -2,7 +2,6 @@
 
 import gc
 import importlib
-import os
 import shutil
 import signal
 import sys
@@ -50,15 +49,6 @@ class Misleading(torch.Tensor):
         return super().data_ptr() + 64
 
 
-class Signalling(Foreign):
-    """A signal arrives while the agent, which alone asks for this text, runs its bytecode."""
-
-    def __repr__(self):
-        os.kill(os.getpid(), self.number)
-        time.sleep(0.01)
-        return "signalling"
-
-
 launch("foreign", kernels.takes, Foreign(), out)
 launch("raising", kernels.takes, Raising(), out)
 kernels.takes[(1,)](out, out)
@@ -68,12 +58,20 @@ launch("nan", kernels.fill, out, float("nan"))
 signal.signal(signal.SIGINT, signal.default_int_handler)
 signal.signal(signal.SIGTERM, lambda *_: sys.exit(3))
 raised = []
-for Signalling.number in (signal.SIGINT, signal.SIGTERM):
-    try:
-        kernels.takes[(1,)](Signalling(), out)
-        time.sleep(0.01)
-    except (KeyboardInterrupt, SystemExit) as error:
-        raised.append(repr(error))
+for number in (signal.SIGINT, signal.SIGTERM):
+    for during in ("load", "launch"):
+        # The signal is pending when the agent runs its own bytecode for this new kernel.
+        arguments = (during, out, int(number), 0, 0)
+        compiled = kernels.constants.warmup(*arguments, grid=(1,))
+        if during == "launch":
+            compiled._init_handles()
+        try:
+            fake_cuda.set_value("signal", number)
+            kernels.constants[(1,)](*arguments)
+            for _ in range(100):
+                time.sleep(0.001)
+        except (KeyboardInterrupt, SystemExit) as error:
+            raised.append(repr(error))
 
 source = scratch / "edited.py"
 source.write_text("import triton\n\n\n@triton.jit\ndef edited(out):\n    pass\n")

@@ -36,8 +36,13 @@ for _ in range(2):
     launch("constants", kernels.constants, "relu", out, tl.float16, 1.5, last=3)
     launch("constants", kernels.constants, 'é"\n', out, None, True, last=5)
     launch("constants", kernels.constants, (2, 4), out, 2**70, -1, last=7)
-    launch("tuples", kernels.tuples, (3, 2**33 + 1), (out, 2.5, None), out, 9)
-    launch("tuples", kernels.tuples, (5, -(2**34) + 1), (out, 0.5, None), out, 11)
+    launch("tuples", kernels.tuples, (3, 2**33 + 1), (7, 2.5, None), out, 9)
+    launch("tuples", kernels.tuples, (5, -(2**34) + 1), (9, 0.5, None), out, 11)
+    for view in (square, square[2:]):
+        launch("tensor_tuples", kernels.tuples, (3, 5), (view, 2.5), out, 9)
+        kernels.expected["tensor_tuples"][-1]["elements"] = list(
+            kernels.extract_arg_info({0: view, 1: 2.5}).values()
+        )
     launch("keywords", kernels.fill, value=3, out=out, implied={"BLOCK": 16})
     launch("heuristics", kernels.with_helper, out, 100, implied={"BLOCK": 128})
 

@@ -33,7 +33,7 @@ struct CUstream_st {
 
 // Also behind a CUkernel, which has a library in place of a module.
 struct CUfunc_st {
-    const char *name;
+    const char *name, *name_in_cupti;
     CUmodule module;
     CUlibrary library;
     bool synthetic;

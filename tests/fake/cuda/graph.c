@@ -341,12 +341,15 @@ static CUresult replay(struct call *call, CUgraphExec executable, CUstream strea
     if (result)
         return call_exit(call, result);
     stream = stream_resolve(stream, per_thread);
+    bool follows = false;
     for (CUgraphNode node = executable->graph->first; node; node = node->next) {
         struct operation operation = node->operation;
         operation.work.graph = executable->graph->id;
         operation.work.node = node->id;
+        operation.work.follows = follows;
         if (!node->disabled)
             stream_submit(stream, &operation, call->data.correlationId);
+        follows |= !node->disabled;
     }
     return call_exit(call, CUDA_SUCCESS);
 }

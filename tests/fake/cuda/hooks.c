@@ -1,6 +1,7 @@
 // Settings, handle pools and the way to the callbacks.
 #include "tests/fake/cuda/driver.h"
 
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -127,6 +128,9 @@ void call_enter(struct call *call, CUpti_CallbackId id, const char *name, const 
 
 CUresult call_exit(struct call *call, CUresult result)
 {
+    bool loads_or_launches = call->data.symbolName || call->id == CUPTI_DRIVER_TRACE_CBID_cuModuleLoadData;
+    if (loads_or_launches && fake_load(FAKE_signal))
+        raise((int)atomic_exchange(&fake_values[FAKE_signal], 0));
     call->result = result;
     call->data.callbackSite = CUPTI_API_EXIT;
     deliver(CUPTI_CB_DOMAIN_DRIVER_API, call->id, &call->data);

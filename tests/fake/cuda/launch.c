@@ -31,7 +31,7 @@ CUresult kernel_operation(struct operation *operation, const CUlaunchConfig *con
     function_prepare(function);
     operation->work = (struct fake_work){
         .kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
-        .name = function->name,
+        .name = function->name_in_cupti,
         .grid = {config->gridDimX, config->gridDimY, config->gridDimZ},
         .block = {config->blockDimX, config->blockDimY, config->blockDimZ},
         .shared = config->sharedMemBytes,
@@ -53,6 +53,9 @@ CUresult kernel_operation(struct operation *operation, const CUlaunchConfig *con
 static CUresult launch(struct call *call, const CUlaunchConfig *config, CUfunction function,
                        void **parameters, void **extra, bool per_thread)
 {
+    uint64_t cost = fake_load(FAKE_launch_ns);
+    for (uint64_t start = cost ? fake_now() : 0; cost && fake_now() - start < cost;)
+        ;
     struct operation operation;
     CUresult result = kernel_operation(&operation, config, function, parameters, extra);
     if (!result)
@@ -60,7 +63,7 @@ static CUresult launch(struct call *call, const CUlaunchConfig *config, CUfuncti
     return call_exit(call, result);
 }
 
-#define SYMBOL (function ? function->name : NULL)
+#define SYMBOL (function ? function->name_in_cupti : NULL)
 #define GEOMETRY grid_x, grid_y, grid_z, block_x, block_y, block_z, shared, stream
 #define GEOMETRY_PARAMETERS                                                                                  \
     unsigned int grid_x, unsigned int grid_y, unsigned int grid_z, unsigned int block_x,                     \

@@ -23,6 +23,7 @@ static struct pool library_pool = {.size = sizeof(struct CUlib_st)};
 static struct pool function_pool = {.size = sizeof(struct CUfunc_st)};
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static CUmodule modules;
+static const char *_Atomic last_unloaded_name;
 
 static void announce_module(CUpti_CallbackIdResource id, CUmodule module)
 {
@@ -48,6 +49,7 @@ static void free_functions(CUfunction function)
 {
     for (CUfunction next; function; function = next) {
         next = function->next;
+        last_unloaded_name = function->name;
         pool_give(&function_pool, function);
     }
 }
@@ -179,6 +181,8 @@ static CUresult get_function(CUfunction *found, CUmodule module, CUlibrary libra
     CUresult result = image_find_kernel(module ? &module->image : &library->image, name, &wanted);
     if (result)
         return result;
+    const char *stale_name = fake_load(FAKE_stale_names) ? last_unloaded_name : NULL;
+    wanted.name_in_cupti = stale_name ? stale_name : wanted.name;
     pthread_mutex_lock(&lock);
     CUfunction *link = module ? &module->functions : &library->kernels;
     while (*link && (*link)->name != wanted.name)

@@ -28,7 +28,8 @@ struct producer {
     struct producer *next;
 };
 
-static atomic_bool kinds[MAX_KINDS];
+// One bit for each that is enabled.
+static _Atomic uint64_t kinds;
 static _Atomic CUpti_BuffersCallbackRequestFunc request_buffer;
 static _Atomic CUpti_BuffersCallbackCompleteFunc complete_buffer;
 static _Atomic CUpti_TimestampCallbackFunc client_clock;
@@ -212,8 +213,10 @@ static void append(struct producer *producer, const struct fake_work *work)
 
 void activity_record(const struct fake_work *work)
 {
-    if (!atomic_load_explicit(&kinds[work->kind], memory_order_acquire) || !request_buffer ||
-        fake_count_down(FAKE_lose))
+    static _Thread_local uint64_t kinds_at_launch;
+    if (!work->follows)
+        kinds_at_launch = atomic_load_explicit(&kinds, memory_order_acquire);
+    if (!(kinds_at_launch >> work->kind & 1) || !request_buffer || fake_count_down(FAKE_lose))
         return;
     if (fake_count_down(FAKE_drop)) {
         dropped++;
@@ -233,7 +236,10 @@ void activity_record(const struct fake_work *work)
 
 static void set_kind(CUpti_ActivityKind kind, bool enabled)
 {
-    kinds[kind] = enabled;
+    if (enabled)
+        kinds |= UINT64_C(1) << kind;
+    else
+        kinds &= ~(UINT64_C(1) << kind);
     if (kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL)
         fake_values[FAKE_kernel_records] = enabled;
 }

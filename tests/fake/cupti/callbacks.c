@@ -53,6 +53,9 @@ static void finalize(void)
 
 CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *handle, CUpti_CallbackFunc callback, void *user_data)
 {
+    // Another copy of CUPTI gives up the driver with its subscriber.
+    if (!fake_values[FAKE_subscribers])
+        fake_hooks = &hooks;
     CUPTI_ENTER();
     if (atomic_exchange(&fake_values[FAKE_subscribers], 1))
         return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;

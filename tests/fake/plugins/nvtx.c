@@ -87,11 +87,3 @@ void nvtx_stop(const struct nvtx_text *text, uint64_t range)
     else
         nvtxRangeEnd(range);
 }
-
-void nvtx_nested(uint64_t depth)
-{
-    for (uint64_t i = 0; i < depth; i++)
-        nvtxRangePushA("nested");
-    for (uint64_t i = 0; i < depth; i++)
-        nvtxRangePop();
-}

@@ -17,6 +17,3 @@ int nvtx_pop(const struct nvtx_text *text);
 void nvtx_mark(const struct nvtx_text *text);
 uint64_t nvtx_start(const struct nvtx_text *text);
 void nvtx_stop(const struct nvtx_text *text, uint64_t range);
-
-// Opens and closes ranges without the script's own locks, which a forked child may find taken.
-void nvtx_nested(uint64_t depth);

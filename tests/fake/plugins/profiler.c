@@ -1,12 +1,20 @@
 // Uses CUPTI as Kineto, the library behind torch.profiler, does, and prints what it saw.
 #include "tests/fake/hooks.h"
 
+#include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 enum {
     BUFFER_BYTES = 1 << 20,
 };
+
+// With OWN_CUPTI it looks the functions up in that library, as Proton and JAX do.
+#ifdef OWN_CUPTI
+#define CUPTI(name) ((__typeof__(name) *)dlsym(dlopen(OWN_CUPTI, RTLD_NOW), #name))
+#else
+#define CUPTI(name) name
+#endif
 
 // Its clock is far from the agent's, as the cycle counter is.
 #define CLOCK_OFFSET ((uint64_t)1 << 60)
@@ -33,7 +41,7 @@ static void check(CUptiResult result)
     const char *name = "unknown error";
     if (result == CUPTI_SUCCESS)
         return;
-    cuptiGetResultString(result, &name);
+    CUPTI(cuptiGetResultString)(result, &name);
     puts(name);
 }
 
@@ -67,7 +75,8 @@ static void on_complete(CUcontext context, uint32_t stream, uint8_t *records, si
     struct buffer *buffer = (struct buffer *)(records - offsetof(struct buffer, records));
     if (size != sizeof buffer->records || buffer->owner != CLOCK_OFFSET)
         fake_misuse("the profiler got a buffer that is not its own");
-    for (CUpti_Activity *record = NULL; cuptiActivityGetNextRecord(records, used, &record) == CUPTI_SUCCESS;)
+    for (CUpti_Activity *record = NULL;
+         CUPTI(cuptiActivityGetNextRecord)(records, used, &record) == CUPTI_SUCCESS;)
         kernels += record->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL &&
                    ((CUpti_ActivityKernel9 *)record)->start > CLOCK_OFFSET;
     free(buffer);
@@ -75,42 +84,42 @@ static void on_complete(CUcontext context, uint32_t stream, uint8_t *records, si
 
 void profiler_subscribe(void)
 {
-    CUptiResult result = cuptiSubscribe(&subscriber, on_callback, (void *)&callbacks);
+    CUptiResult result = CUPTI(cuptiSubscribe)(&subscriber, on_callback, (void *)&callbacks);
     check(result);
     if (result != CUPTI_SUCCESS)
         return;
     // The agent listens to one of these itself, and not to the other.
-    check(cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API,
-                              CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel));
-    check(cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API,
-                              CUPTI_DRIVER_TRACE_CBID_cuMemsetD8Async));
+    check(CUPTI(cuptiEnableCallback)(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API,
+                                     CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel));
+    check(CUPTI(cuptiEnableCallback)(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API,
+                                     CUPTI_DRIVER_TRACE_CBID_cuMemsetD8Async));
 }
 
 void profiler_unsubscribe(void)
 {
-    check(cuptiEnableDomain(0, subscriber, CUPTI_CB_DOMAIN_DRIVER_API));
-    check(cuptiUnsubscribe(subscriber));
+    check(CUPTI(cuptiEnableDomain)(0, subscriber, CUPTI_CB_DOMAIN_DRIVER_API));
+    check(CUPTI(cuptiUnsubscribe)(subscriber));
 }
 
 void profiler_start(void)
 {
     kernels = callbacks = 0;
-    check(cuptiActivityRegisterTimestampCallback(own_clock));
-    check(cuptiActivityRegisterCallbacks(on_request, on_complete));
+    check(CUPTI(cuptiActivityRegisterTimestampCallback)(own_clock));
+    check(CUPTI(cuptiActivityRegisterCallbacks)(on_request, on_complete));
     for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++)
-        check(cuptiActivityEnable(kinds[i]));
+        check(CUPTI(cuptiActivityEnable)(kinds[i]));
 }
 
 void profiler_stop(void)
 {
     for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++)
-        check(cuptiActivityDisable(kinds[i]));
-    check(cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED));
+        check(CUPTI(cuptiActivityDisable)(kinds[i]));
+    check(CUPTI(cuptiActivityFlushAll)(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED));
     printf("profiled_kernels %lu\nprofiled_callbacks %lu\n", kernels, callbacks);
 }
 
 // Kineto does this under TEARDOWN_CUPTI=1.
 void profiler_finalize(void)
 {
-    check(cuptiFinalize());
+    check(CUPTI(cuptiFinalize)());
 }

@@ -98,6 +98,16 @@ struct name {
 static pthread_mutex_t names_lock = PTHREAD_MUTEX_INITIALIZER;
 static void *names;
 
+static void lock_names(void)
+{
+    pthread_mutex_lock(&names_lock);
+}
+
+static void unlock_names(void)
+{
+    pthread_mutex_unlock(&names_lock);
+}
+
 static int compare_names(const void *left, const void *right)
 {
     return strcmp(((const struct name *)left)->text, ((const struct name *)right)->text);
@@ -105,16 +115,16 @@ static int compare_names(const void *left, const void *right)
 
 void *named(const char *name)
 {
-    pthread_mutex_lock(&names_lock);
+    lock_names();
     struct name **found = tfind(&(struct name){name, NULL}, &names, compare_names);
     void *handle = found ? (*found)->handle : NULL;
-    pthread_mutex_unlock(&names_lock);
+    unlock_names();
     return handle;
 }
 
 void give_name(const char *name, void *handle)
 {
-    pthread_mutex_lock(&names_lock);
+    lock_names();
     struct name **found = tfind(&(struct name){name, NULL}, &names, compare_names);
     if (!found) {
         struct name *entry = malloc(sizeof *entry);
@@ -122,7 +132,7 @@ void give_name(const char *name, void *handle)
             fail("out of memory", name);
     }
     (*found)->handle = handle;
-    pthread_mutex_unlock(&names_lock);
+    unlock_names();
 }
 
 static const struct command *command_named(const char *name)
@@ -175,6 +185,7 @@ int main(int count, char **arguments)
     FILE *input = count > 1 ? fopen(arguments[1], "re") : stdin;
     if (!input)
         fail("cannot open", arguments[1]);
+    pthread_atfork(lock_names, unlock_names, unlock_names);
     (void)setvbuf(stdout, NULL, _IOLBF, 0);
     for (struct statement **link = &script; (*link = read_statement(input)); link = &(*link)->next)
         (*link)->command->run(*link);
