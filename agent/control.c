@@ -29,7 +29,6 @@ static struct tp_worker worker;
 // The lowest bit says whether recording is paused. The rest is when that flips, or 0.
 static _Atomic uint64_t pause_request;
 static atomic_bool failed;
-static atomic_bool giving_way;
 static atomic_bool flush_wanted;
 static atomic_bool exiting;
 static _Atomic uint64_t drain_deadline;
@@ -107,7 +106,7 @@ static bool guest_has_records(uint64_t now)
 static Tpagent__State wanted_state(uint64_t now, uint64_t *wake_ns)
 {
     bool paused = is_paused(now, wake_ns);
-    if (guest_has_records(now) || tp_peek(&giving_way))
+    if (guest_has_records(now))
         return HANDED_OVER;
     if (tp_peek(&failed))
         return FAILED;
@@ -152,8 +151,6 @@ static void enter(Tpagent__State state)
     if (state == HANDED_OVER) {
         drain(tp_now() + KERNEL_PATIENCE);
         tp_activity_lend();
-        if (tp_peek(&giving_way))
-            tp_unsubscribe();
     }
 }
 
@@ -228,15 +225,6 @@ void tp_control_reconsider(void)
 void tp_control_set_paused(bool paused, uint64_t duration_ns)
 {
     atomic_store(&pause_request, (duration_ns ? tp_now() + duration_ns : 0) << 1 | paused);
-    tp_control_reconsider();
-}
-
-void tp_control_give_way(void)
-{
-    if (tp_mode_of(tp_mode_word()) != TP_MODE_OFF)
-        tp_error(
-            "recording stopped: another profiler in this program, such as Proton, needs CUPTI for itself");
-    atomic_store(&giving_way, true);
     tp_control_reconsider();
 }
 

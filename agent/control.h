@@ -12,8 +12,6 @@ bool tp_control_start(void);
 void tp_control_set_paused(bool paused, uint64_t duration_ns);
 // The guest profiler's needs have changed.
 void tp_control_reconsider(void);
-// Another tool is about to subscribe through its own copy of CUPTI. Recording ends for good.
-void tp_control_give_way(void);
 // Returns once the records of finished kernels are on their way to the writer.
 void tp_control_flush(void);
 

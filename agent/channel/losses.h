@@ -15,6 +15,7 @@ struct tp_losses {
     _Atomic uint64_t runs_without_launch;
     // Changes to graph nodes that the writer missed. It can trust no node that it knew before one.
     _Atomic uint64_t node_changes;
+    _Atomic uint64_t lazy_loads_end_ns;
     // A string that the driver owns, or NULL.
     _Atomic(const char *) device_fault;
 };

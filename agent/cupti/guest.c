@@ -178,21 +178,16 @@ static const struct tp_redirect redirects[] = {
     REDIRECT("cuptiFinalize", finalize),
 };
 
+// A second copy of CUPTI can never attach, even after ours has let go, so the guest gets ours whichever it
+// opened.
 static void *look_up(void *library, const char *name)
 {
     void *found = dlsym(library, name);
-    if (!found || !tp_starts_with(name, "cupti"))
-        return found;
-    if (dlsym(library, "cuptiGetVersion") != (void *)tp_cupti.cuptiGetVersion) {
-        // It has a CUPTI of its own, which cannot work while ours is subscribed.
-        if (tp_starts_with(name, "cuptiSubscribe"))
-            tp_control_give_way();
-        return found;
-    }
-    for (size_t i = 0; i < TP_COUNT(redirects); i++)
+    void *ours = found && tp_starts_with(name, "cupti") ? dlsym(tp_cupti.library, name) : NULL;
+    for (size_t i = 0; ours && i < TP_COUNT(redirects); i++)
         if (strcmp(name, redirects[i].name) == 0)
             return (void *)redirects[i].replacement;
-    return found;
+    return ours ? ours : found;
 }
 
 struct load_counts {

@@ -8,10 +8,6 @@
 #define FAT_BINARY_MAGIC 0xba55ed50
 #define WRAPPER_MAGIC 0x466243b1
 
-enum {
-    MAX_HASHED_BYTES = 16 << 20,
-};
-
 // How the CUDA runtime passes the code that nvcc embedded.
 struct wrapper {
     uint32_t magic;
@@ -59,12 +55,12 @@ struct tp_image tp_image_in_memory(const void *code)
     size_t size = has_magic(code, FAT_BINARY_MAGIC) ? fat_binary_size(code)
                   : tp_starts_with(code, ELFMAG)    ? cubin_size(code)
                                                     : strlen(code);
-    return (struct tp_image){size <= MAX_HASHED_BYTES ? code : NULL, size};
+    return (struct tp_image){size <= TP_MAX_IMAGE_BYTES ? code : NULL, size};
 }
 
 struct tp_image tp_image_in_file(const char *path, struct tp_buffer *storage)
 {
-    if (tp_read_file(AT_FDCWD, path, 0, MAX_HASHED_BYTES, storage))
+    if (tp_read_file(AT_FDCWD, path, 0, TP_MAX_IMAGE_BYTES, storage))
         return (struct tp_image){storage->data, storage->size};
     struct stat status;
     return (struct tp_image){NULL, stat(path, &status) == 0 ? (size_t)status.st_size : 0};

@@ -3,6 +3,11 @@
 
 #include "agent/base/buffer.h"
 
+enum {
+    // The largest that is read or stored.
+    TP_MAX_IMAGE_BYTES = 16 << 20,
+};
+
 struct tp_image {
     // NULL where reading the content would cost too much.
     const void *data;

@@ -17,7 +17,8 @@
 
 enum {
     MAX_MODULES = 1 << 15,
-    MAX_KEPT_CUBIN_BYTES = 16 << 20,
+    // CUPTI keeps a copy of each module that it announces: 80 MB for a small PyTorch model.
+    MAX_ANNOUNCED_BYTES = 32 << 20,
 };
 
 struct module {
@@ -25,6 +26,8 @@ struct module {
     // The CUmodule or CUlibrary, and CUPTI's name for a module. Either may be 0.
     uint64_t handle;
     uint64_t resource;
+    CUcontext context;
+    size_t announced_bytes;
     size_t signature_size;
     uint8_t signature[];
 };
@@ -32,18 +35,48 @@ struct module {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct tp_table by_handle;
 static struct tp_table by_resource;
+static _Atomic size_t announced_bytes;
 
-static void remove_module(struct module *module)
+static void retire(struct module *module)
 {
-    if (!module)
-        return;
-    if (module->handle)
-        tp_table_remove(&by_handle, module->handle);
     if (module->resource)
         tp_table_remove(&by_resource, module->resource);
     if (!tp_send(TP_MESSAGE_MODULE_UNLOAD, module->key, &(uint64_t){tp_now()}, sizeof(uint64_t)))
         tp_add(&tp_losses.contexts, 1);
+    tp_add(&announced_bytes, -module->announced_bytes);
     free(module);
+}
+
+static void remove_module(struct module *module)
+{
+    if (module && module->handle)
+        tp_table_remove(&by_handle, module->handle);
+    if (module)
+        retire(module);
+}
+
+static bool keep_unless_in_context(void *value, void *context)
+{
+    if (((struct module *)value)->context != context)
+        return true;
+    retire(value);
+    return false;
+}
+
+void tp_on_context_ending(CUcontext context)
+{
+    pthread_mutex_lock(&lock);
+    tp_table_filter(&by_handle, keep_unless_in_context, context);
+    pthread_mutex_unlock(&lock);
+    tp_invalidate_thread_caches();
+}
+
+bool tp_modules_want_announcements(void)
+{
+    bool wanted = tp_peek(&announced_bytes) < MAX_ANNOUNCED_BYTES;
+    if (!wanted && !tp_peek(&tp_losses.lazy_loads_end_ns))
+        tp_poke(&tp_losses.lazy_loads_end_ns, tp_now());
+    return wanted;
 }
 
 static void unload(struct tp_table *table, uint64_t name)
@@ -64,7 +97,7 @@ static struct tp_field find_field(const struct tp_buffer *fields, size_t start, 
 }
 
 // Sends a tp_module_message with its fields, and remembers the module until it is unloaded.
-static void announce(const struct tp_buffer *message, uint64_t handle, uint64_t resource)
+static void announce(const struct tp_buffer *message, uint64_t handle, uint64_t resource, CUcontext context)
 {
     static _Atomic uint64_t serial;
     struct tp_field signature = {.data = ""};
@@ -79,7 +112,9 @@ static void announce(const struct tp_buffer *message, uint64_t handle, uint64_t 
     uint64_t key = tp_mix(TP_MESSAGE_MODULE, atomic_fetch_add(&serial, 1));
     if (module && by_handle.count < MAX_MODULES && by_resource.count < MAX_MODULES &&
         tp_send(TP_MESSAGE_MODULE, key, message->data, message->size)) {
-        *module = (struct module){key, handle, resource, signature.size};
+        size_t bytes = resource ? ((const struct tp_module_message *)message->data)->size : 0;
+        *module = (struct module){key, handle, resource, context, bytes, signature.size};
+        tp_add(&announced_bytes, bytes);
         memcpy(module->signature, signature.data, signature.size);
         if ((handle && !tp_table_put(&by_handle, handle, module)) ||
             (resource && !tp_table_put(&by_resource, resource, module)))
@@ -136,6 +171,17 @@ static uint64_t resource_name(const CUpti_ResourceData *resource)
     return tp_mix((uintptr_t)resource->context, module->moduleId);
 }
 
+// Leaves a tp_module_message with the thread, and after it the image if that is to be stored.
+static void collect_image(struct tp_thread *thread, struct tp_image image)
+{
+    struct tp_module_message module = {0};
+    describe_image(&module, image.data, image.size);
+    tp_buffer_append(&thread->collected, &module, sizeof module);
+    if (tp_collects(TP_COLLECT_IR) && image.data && image.size <= TP_MAX_IMAGE_BYTES &&
+        tp_cubin_embeds_ptx(image.data, image.size))
+        tp_buffer_append(&thread->collected, image.data, image.size);
+}
+
 void tp_on_module_loaded(struct tp_thread *thread, const CUpti_ResourceData *resource)
 {
     const CUpti_ModuleResourceData *image = resource->resourceDescriptor;
@@ -143,18 +189,14 @@ void tp_on_module_loaded(struct tp_thread *thread, const CUpti_ResourceData *res
     if (thread->call.kind == TP_CALL_LOAD && !thread->loaded_module) {
         // The image is only ours during this callback; the call's exit sends it.
         thread->loaded_module = resource_name(resource);
-        describe_image(&module, image->pCubin, image->cubinSize);
-        tp_buffer_append(&thread->collected, &module, sizeof module);
-        if (tp_collects(TP_COLLECT_IR) && image->pCubin && image->cubinSize <= MAX_KEPT_CUBIN_BYTES &&
-            tp_cubin_embeds_ptx(image->pCubin, image->cubinSize))
-            tp_buffer_append(&thread->collected, image->pCubin, image->cubinSize);
+        collect_image(thread, (struct tp_image){image->pCubin, image->cubinSize});
         return;
     }
     module.lazy = true;
     describe_call(thread, &module);
     describe_image(&module, image->pCubin, image->cubinSize);
     announce(&(struct tp_buffer){.data = (uint8_t *)&module, .size = sizeof module}, 0,
-             resource_name(resource));
+             resource_name(resource), resource->context);
 }
 
 void tp_on_module_unloading(const CUpti_ResourceData *resource)
@@ -162,13 +204,25 @@ void tp_on_module_unloading(const CUpti_ResourceData *resource)
     unload(&by_resource, resource_name(resource));
 }
 
-static void announce_loaded_module(struct tp_thread *thread, CUmodule handle, const char *path)
+static void announce_loaded_module(struct tp_thread *thread, CUpti_CallbackId id,
+                                   const CUpti_CallbackData *call)
 {
+    // Every cuModuleLoad* call starts with these two parameters.
+    const cuModuleLoadData_params *parameters = call->functionParams;
+    const char *path = id == CUPTI_DRIVER_TRACE_CBID_cuModuleLoad ? parameters->image : NULL;
     struct tp_module_message module = {0};
-    const struct tp_buffer *image = &thread->collected;
-    if (image->size >= sizeof module)
-        memcpy(&module, image->data, sizeof module);
     describe_call(thread, &module);
+    if (!thread->loaded_module) {
+        struct tp_buffer file = {0};
+        collect_image(thread, path ? tp_image_in_file(path, &file) : tp_image_in_memory(parameters->image));
+        tp_buffer_free(&file);
+    }
+    const struct tp_buffer *image = &thread->collected;
+    if (image->size) {
+        const struct tp_module_message *content = (const struct tp_module_message *)image->data;
+        module.size = content->size;
+        memcpy(module.hash, content->hash, sizeof module.hash);
+    }
     struct tp_buffer message = {0};
     tp_buffer_append(&message, &module, sizeof module);
     if (path)
@@ -178,7 +232,7 @@ static void announce_loaded_module(struct tp_thread *thread, CUmodule handle, co
         tp_field_append(&message, TP_FIELD_FILE, path ? path : "", path ? strlen(path) : 0);
         tp_field_append(&message, TP_FIELD_CONTENT, image->data + sizeof module, image->size - sizeof module);
     }
-    announce(&message, (uintptr_t)handle, thread->loaded_module);
+    announce(&message, (uintptr_t)*parameters->module, thread->loaded_module, call->context);
     tp_buffer_free(&message);
 }
 
@@ -190,11 +244,8 @@ void tp_on_module_load_call(struct tp_thread *thread, CUpti_CallbackId id, const
         tp_buffer_clear(&thread->collected);
         return;
     }
-    // Every cuModuleLoad* call starts with these two parameters.
-    const cuModuleLoad_params *parameters = call->functionParams;
     if (tp_call_succeeded(call))
-        announce_loaded_module(thread, *parameters->module,
-                               id == CUPTI_DRIVER_TRACE_CBID_cuModuleLoad ? parameters->fname : NULL);
+        announce_loaded_module(thread, id, call);
     tp_buffer_free(&thread->collected);
     thread->call.kind = TP_CALL_NONE;
 }
@@ -219,7 +270,7 @@ void tp_on_library_load_call(struct tp_thread *thread, CUpti_CallbackId id, cons
         tp_buffer_append(&message, &library, sizeof library);
         if (path)
             append_path(&message, path);
-        announce(&message, (uintptr_t)*parameters->library, 0);
+        announce(&message, (uintptr_t)*parameters->library, 0, NULL);
         tp_buffer_free(&message);
     }
     thread->call.kind = TP_CALL_NONE;

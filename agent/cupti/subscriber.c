@@ -164,10 +164,12 @@ static void on_resource(struct tp_thread *thread, CUpti_CallbackId id, const CUp
         break;
     case CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING:
         atomic_compare_exchange_strong(&last_context, &context, NULL);
-        tp_invalidate_thread_caches();
+        tp_on_context_ending(context);
         break;
     case CUPTI_CBID_RESOURCE_MODULE_LOADED:
         tp_on_module_loaded(thread, resource);
+        if (!tp_modules_want_announcements())
+            enable_own(false, CUPTI_CB_DOMAIN_RESOURCE, id);
         break;
     case CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING:
         tp_on_module_unloading(resource);

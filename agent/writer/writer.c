@@ -71,6 +71,7 @@ static void update_totals(void)
     totals->lost_transfers = tp_peek(&tp_losses.transfers);
     totals->lost_spans = tp_peek(&tp_losses.spans);
     totals->lost_blobs = tp_peek(&tp_losses.blobs);
+    totals->lazy_loads_end_ns = tp_peek(&tp_losses.lazy_loads_end_ns);
     totals->recording_ns = status.recording_ns;
     totals->elapsed_ns = status.elapsed_ns;
     totals->windows = status.windows;
