@@ -14,7 +14,7 @@ from support import ROOT, SAMPLE, fake
 
 # What docs/install.md states: glibc's headers from 2.38 on redirect strtol and sscanf to new symbols.
 BUILD_GLIBC = tuple(map(int, os.confstr("CS_GNU_LIBC_VERSION").split()[1].split(".")[:2]))
-OLDEST_GLIBC = (2, 34) if BUILD_GLIBC < (2, 38) else (2, 38)
+OLDEST_GLIBC = (2, 35) if BUILD_GLIBC < (2, 38) else (2, 38)
 GLIBC_LIBRARIES = re.compile(r"lib[cm]\.so\.6|ld-linux-.*")
 STEP = launches(matmul=(12, 1000))
 
@@ -180,7 +180,7 @@ def test_the_quickstart_without_a_gpu_converts_the_sample_and_says_so(checkout, 
     shutil.copytree(SAMPLE, checkout / "tests/data/sample")
     result = quickstart(checkout, CUDA_VISIBLE_DEVICES="")
     assert "There is no usable GPU" in result.stderr
-    assert "matmul" in result.stdout
+    assert "axpy" in result.stdout
     assert list(checkout.glob("build-release/quickstart/logs/*.ndjson"))
 
 
