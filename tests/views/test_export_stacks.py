@@ -12,7 +12,7 @@ from support.views import HOSTILE_NAMES, export, reported_kernels, tpagent
 
 PYTHON = [("/app/train.py", 30, "main", "step()"), ("/app/train.py", 12, "step", "y = x @ w")]
 BELOW_PYTHON = [("_ZN2at6matmulEv", "/lib/libtorch.so", 16), ("", "/lib/libcublas.so", 32)]
-MERGED = "main (train.py:30);step (train.py:12);at::matmul() (libtorch.so);? (libcublas.so);gemm"
+MERGED = "main (train.py:30);step (train.py:12);at::matmul (libtorch.so);? (libcublas.so);gemm"
 
 
 def pprof(path, *options):
@@ -96,7 +96,7 @@ def test_pprof_has_times_counts_lines_and_labels(trace):
     first = pprof(path, "-traces", "-lines", "-unit=ns").split("-----------+")[1]
     assert re.search(r"rank: +0\n", first)
     assert re.search(
-        r"gemm\s+\? \(libcublas.so\).*\s+at::matmul\(\).*\s+step /app/train.py:12\s+main /app/train.py:30",
+        r"gemm\s+\? \(libcublas.so\).*\s+at::matmul.*\s+step /app/train.py:12\s+main /app/train.py:30",
         first,
     )
 

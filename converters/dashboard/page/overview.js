@@ -1,6 +1,7 @@
 // The first screen: what regressed, since which commit and why.
 /* global h, section, note, badge, table, sparkline, finding, tellingChanges, changeTable, workloadLink,
-   timeUnit, SECONDS_A_DAY, ABSENT, duration, percent, day, moment, plural, shortCommit */
+   workloadChart, timeUnit, SECONDS_A_DAY, ABSENT, duration, percent, day, moment, plural,
+   shortCommit */
 /* exported overviewView, lastRun */
 "use strict";
 
@@ -113,6 +114,7 @@ function overviewView({workloads, skipped, threshold}) {
     foldedFindings(`${recent.length - SHOWN_FINDINGS} more`, recent.slice(SHOWN_FINDINGS)),
     foldedFindings(`${older.length} from more than ${RECENT_DAYS} days ago, never undone`, older),
     workloads.some(hasBaseline) ? null : note("Changes show once a workload has two comparable runs."),
+    workloads.length === 1 && hasBaseline(workloads[0]) ? workloadChart(workloads[0]) : null,
     section("workloads", "Workloads", null, workloadTable(workloads, recent, newest)),
     others.length ? section("changes", "Other recent changes", "faster, or too small a part to fail",
       changeTable(others, "history", "-Of the workload")) : null,

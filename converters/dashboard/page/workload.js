@@ -2,7 +2,8 @@
 /* global h, section, note, badge, table, meter, trendChart, sparkline, flameView, ranksView, changeTable,
    changeMarks, changeTone, changeSize, tellingChanges, kernelAnchor, timeUnit, workloadLink, lastRun,
    ABSENT, duration, amount, percent, day, moment, plural, shortCommit */
-/* exported WORKLOAD_TABS, workloadView, newestRunHint, kernelSearchText, meanTime, timeChart */
+/* exported WORKLOAD_TABS, workloadView, newestRunHint, kernelSearchText, meanTime, timeChart,
+   workloadChart */
 "use strict";
 
 function newestRunHint(workload) {
@@ -53,6 +54,10 @@ function workloadMarks(workload) {
   });
 }
 
+function workloadChart(workload) {
+  return timeChart(workload, workload.total, workloadMarks(workload));
+}
+
 function kernelTable(workload) {
   const run = workload.newest;
   const total = workload.kernels.reduce((sum, kernel) => sum + (kernel.time[run] || 0), 0);
@@ -84,7 +89,7 @@ function trendView(workload) {
   const hasKernels = workload.newest !== null && workload.kernels.length;
   const byEffect = tellingChanges(workload.changes).sort((a, b) => Math.abs(b.share) - Math.abs(a.share));
   return [
-    timeChart(workload, workload.total, workloadMarks(workload)),
+    workloadChart(workload),
     byEffect.length ? section("changes", "Changes", null, changeTable(byEffect, "workload")) : null,
     section("kernels", "Kernels", newestRunHint(workload),
       hasKernels ? kernelTable(workload) : note("No usable run of this workload has a timed kernel.")),

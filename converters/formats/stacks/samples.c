@@ -1,6 +1,7 @@
 #include "converters/formats/stacks/samples.h"
 
 #include "converters/formats/context/describe.h"
+#include "converters/util/demangle.h"
 #include "converters/util/map.h"
 #include "converters/util/text.h"
 
@@ -68,6 +69,12 @@ static const struct tp_call *graft(struct collector *collector, const struct tp_
         return caller;
     struct tp_call frame = *stack;
     frame.caller = graft(collector, caller, stack->caller, skipped);
+    // The signatures of PyTorch's dispatcher run to a thousand characters.
+    if (!frame.line && frame.function[0]) {
+        char *name = tp_function_name(frame.function);
+        frame.function = tp_names_text(collector->names, name);
+        free(name);
+    }
     collector->lookups++;
     return tp_names_call(collector->names, frame);
 }
