@@ -60,7 +60,8 @@ void tp_write_trend(struct tp_workload_writer *writer, size_t track, const struc
     tp_json_array(json, "bands");
     for (size_t i = 0; i < trend->periods.count; i++) {
         const struct tp_period *period = &trend->periods.items[i];
-        if (period->band.center <= 0)
+        // One run says nothing of the noise between runs.
+        if (period->band.center <= 0 || period->first == period->last)
             continue;
         tp_json_object(json, NULL);
         tp_json_uint(json, "first", period->first);

@@ -142,6 +142,15 @@ def test_gains_and_small_kernels_are_listed_below_the_regressions(history, show)
     )
 
 
+def test_inductors_renumbering_is_followed(history, show):
+    for night, (number, duration) in enumerate([(3, 100_000), (4, 100_000), (5, 150_000)]):
+        add_night(history, night, [Kernel(f"triton_poi_fused_add_{number}", duration, source="compiled(x)")])
+    page = show(history)
+    expect(page.locator(".finding")).to_contain_text(re.compile("triton_poi_fused_add_5.*per launch"))
+    changes(page, "triton_poi_fused_add_5")
+    expect(page.locator(".lead")).to_have_text("In 3 runs of train.")
+
+
 def test_many_small_slowdowns_show_as_one_of_the_workload(history, show):
     for night, factor in enumerate([1, 1, 1, 1.08]):
         add_night(history, night, [Kernel(f"layer{i}", 10_000 * factor, 5, line=i + 1) for i in range(200)])

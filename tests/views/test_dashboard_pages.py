@@ -66,6 +66,15 @@ def test_a_kernel_has_its_distribution_shapes_lines_and_compile_facts(page):
     expect(page.locator("#trend .mark")).to_contain_text("num_warps")
 
 
+def test_shapes_beyond_the_largest_are_summed(history, show):
+    add_night(history, 0, [Kernel("gather", 1000 * size, launches=2, rows=size) for size in range(1, 16)])
+    page = show(history)
+    go(page, "#/kernel?w=train&k=gather")
+    table = rows(page, "shapes")
+    assert [row[2] for row in table if row[0] == "3 others"] == ["6"]
+    assert sum(int(row[2]) for row in table) == 30
+
+
 def test_the_flame_graph_sizes_zooms_and_highlights(page):
     go(page, "#/flame?w=train")
     frame = page.locator(".flame .frame")
