@@ -3,11 +3,11 @@
 import argparse
 import random
 import resource
-import statistics
 import sys
 import tempfile
 import time
 from pathlib import Path
+from statistics import median
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
@@ -38,17 +38,25 @@ def write_year(history: Path, nights: int, count: int) -> None:
         )
 
 
-def time_views(path: Path, rounds: int) -> dict[str, list[float]]:
-    seconds: dict[str, list[float]] = {name: [] for name in ("open", *VIEWS)}
+def time_views(path: Path, rounds: int) -> dict[str, list[tuple[float, float]]]:
+    """Seconds until each view is painted: by the clock, and of CPU in the page's process."""
+    seconds: dict[str, list[tuple[float, float]]] = {name: [] for name in ("open", *VIEWS)}
     with chromium() as browser:
         for _ in range(rounds):
             page = browser.new_page(viewport=VIEWPORT, offline=True)
+            session = page.context.new_cdp_session(page)
+            session.send("Performance.enable")
+            cpu_before = 0.0
             for name, address in {"open": "#/", **VIEWS}.items():
                 start = time.perf_counter()
                 page.goto(path.as_uri() + address)
                 painted(page)
-                seconds[name].append(time.perf_counter() - start)
-                if not page.locator("main .card").count():
+                wall = time.perf_counter() - start
+                metrics = session.send("Performance.getMetrics")["metrics"]
+                (cpu,) = (metric["value"] for metric in metrics if metric["name"] == "ProcessTime")
+                seconds[name].append((wall, cpu - cpu_before))
+                cpu_before = cpu
+                if not page.evaluate("document.querySelectorAll('main .card').length"):
                     sys.exit(f"{address} drew nothing")
             page.close()
     return seconds
@@ -72,11 +80,11 @@ def main() -> int:
         print(f"Synthetic history: {len(list(history.glob('*.tps')))} nights of {options.kernels} kernels")
         print(f"{'build':12} {cpu:.2f} s of CPU, {path.stat().st_size / 1e6:.1f} MB of HTML")
         seconds = time_views(path, options.rounds)
-    for name, times in seconds.items():
-        print(
-            f"{name:12} {statistics.median(times):.2f} s until painted ({min(times):.2f} to {max(times):.2f})"
-        )
-    met = statistics.median(seconds["open"]) <= OPEN_TARGET_SECONDS
+    for name, samples in seconds.items():
+        wall, page_cpu = zip(*samples, strict=True)
+        spread = f"{min(wall):.2f} to {max(wall):.2f}"
+        print(f"{name:12} {median(wall):.2f} s until painted ({spread}), {median(page_cpu):.2f} s of CPU")
+    met = median(wall for wall, _ in seconds["open"]) <= OPEN_TARGET_SECONDS
     print(f"Target of {OPEN_TARGET_SECONDS} s to open: {'met' if met else 'missed'}")
     return 0 if met else 1
 

@@ -90,18 +90,22 @@ static struct lane *new_lane(struct tp_tracks *writer, struct tp_track_group *tr
     return lane;
 }
 
+static struct lane *lane_for(struct tp_tracks *writer, const struct tp_tracks_event *event)
+{
+    struct tp_track_group *track = event->track;
+    for (size_t i = 0; i < track->lanes.count; i++)
+        if (lane_takes(&track->lanes.items[i], event, track->nesting))
+            return &track->lanes.items[i];
+    return new_lane(writer, track);
+}
+
 static uint64_t place(struct tp_tracks *writer, const struct tp_tracks_event *event)
 {
     struct tp_track_group *track = event->track;
-    struct lane *lane = NULL;
     // An instant nests in anything, so it needs no room.
     if (event->instant && track->lanes.count)
         return track->lanes.items[0].id;
-    for (size_t i = 0; i < track->lanes.count && !lane; i++)
-        if (lane_takes(&track->lanes.items[i], event, track->nesting))
-            lane = &track->lanes.items[i];
-    if (!lane)
-        lane = new_lane(writer, track);
+    struct lane *lane = lane_for(writer, event);
     lane->last_start_ns = event->start_ns;
     TP_PUSH(lane->ends, end_of(event));
     return lane->id;
