@@ -71,6 +71,6 @@ void tp_ledger_update(struct tp_ledger *ledger, struct tp_trace *trace, int64_t 
 void tp_ledger_write_metrics(const struct tp_ledger *ledger, int64_t now, struct tp_buffer *out);
 
 struct tp_ledger_process *tp_ledger_process(struct tp_ledger *ledger, const char *id, const char *job);
-void tp_ledger_process_free(void *process);
+void tp_ledger_process_free(void *memory);
 struct tp_kernel_counters *tp_counters_kernel(struct tp_counters *counters, const char *label);
 void tp_counters_add_process(struct tp_counters *counters, const struct tp_ledger_process *process);

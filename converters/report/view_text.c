@@ -13,14 +13,14 @@ static char *group_label(enum tp_view view, const struct tp_key *key)
 static char *stack_detail(const struct tp_key *key)
 {
     struct tp_buffer text = {0};
+    if (key->stack && key->stack->caller) {
+        char *caller = tp_call_text(tp_user_call(key->stack->caller), false);
+        tp_buffer_printf(&text, "from %s; ", caller);
+        free(caller);
+    }
     char *kernel = tp_page_kernel_name(key->name);
     tp_buffer_printf(&text, "top kernel %s", kernel);
     free(kernel);
-    if (key->stack && key->stack->caller) {
-        char *caller = tp_call_text(tp_user_call(key->stack->caller), false);
-        tp_buffer_printf(&text, ", called from %s", caller);
-        free(caller);
-    }
     return tp_buffer_take(&text);
 }
 

@@ -97,10 +97,12 @@ static char *digest_of(struct tp_buffer *text)
 // From the parameters on: Inductor's decorators hold paths and size hints, and its names are numbered.
 static char *source_digest(const char *source)
 {
-    const char *definition = source;
-    while (definition && !tp_starts_with(definition + strspn(definition, " \t\n"), "def "))
-        definition = strchr(definition + 1, '\n');
-    const char *parameters = definition ? strchr(definition, '(') : NULL;
+    const char *line = source + strspn(source, " \t\n");
+    while (*line && !tp_starts_with(line, "def ")) {
+        line += strcspn(line, "\n");
+        line += strspn(line, " \t\n");
+    }
+    const char *parameters = strchr(line, '(');
     struct tp_buffer text = {0};
     tp_buffer_text(&text, parameters ? parameters : source);
     return digest_of(&text);

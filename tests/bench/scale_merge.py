@@ -1,15 +1,18 @@
 """Merges synthetic rank summaries, and checks the totals and that the planted straggler is found.
 
-PYTHONPATH=tests python tests/bench/scale_merge.py [--ranks 1000 10000]
+python tests/bench/scale_merge.py [--ranks 1000 10000]
 """
 
 import argparse
 import json
 import random
 import subprocess
+import sys
 import tempfile
 import zlib
 from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from support import TPAGENT
 from support.analysis import measured, stack_at, summarize

@@ -1,12 +1,15 @@
 """Times `report` on a synthetic training loop, and on runs that each have their own NVTX text and shape.
 
-PYTHONPATH=tests python tests/bench/scale_report.py [--runs 100000000] [--distinct 1000000]
+python tests/bench/scale_report.py [--runs 100000000] [--distinct 1000000]
 """
 
 import argparse
 import json
+import sys
 import tempfile
 from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from support.analysis import measured
 from support.traces import Trace, tensor, write_large
