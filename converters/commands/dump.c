@@ -32,7 +32,7 @@ static void write_raw_parameters(struct tp_json *json, const Tpagent__Kernel *ke
         tp_json_object(json, NULL);
         tp_json_uint(json, "offset", parameter->offset);
         tp_json_uint(json, "size", parameter->size);
-        if (parameter->kept && at + parameter->kept <= raw.len) {
+        if (raw.data && parameter->kept && at + parameter->kept <= raw.len) {
             tp_json_hex(json, "bytes", raw.data + at, parameter->kept);
             uint64_t value = 0;
             for (size_t byte = parameter->kept; byte--;)
