@@ -5,10 +5,13 @@
 #include "agent/cupti/api.h"
 
 // The switches are for the control thread, and for the agent's start. Each says what went wrong.
-// Registers our buffers and clock.
+// Registers our buffers and clock, and has copies and memsets recorded from then on.
 bool tp_activity_claim(void);
+// These switch kernel records alone.
 bool tp_activity_enable(void);
 void tp_activity_disable(void);
+// After a failed start.
+void tp_activity_release(void);
 // A forced flush gives up on the times of kernels that are still running.
 void tp_activity_flush(bool forced);
 
