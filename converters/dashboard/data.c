@@ -35,6 +35,13 @@ static bool is_estimated(const struct tp_summary *summary)
     return false;
 }
 
+// The page says "failed" itself.
+static const char *bare_problem(const struct tp_workload_run *run)
+{
+    return run->summary.failure_count && run->summary.failures[0].reason[0] ? run->summary.failures[0].reason
+                                                                            : run->problem;
+}
+
 static void write_runs(struct tp_workload_writer *writer, const struct tp_series_list *list,
                        const char *folder)
 {
@@ -50,7 +57,7 @@ static void write_runs(struct tp_workload_writer *writer, const struct tp_series
         tp_json_string(json, "commit", run->commit);
         tp_json_string(json, "gpu", run->gpu_model);
         tp_json_string(json, "file", relative_path(run->path, folder));
-        tp_json_string(json, "problem", run->problem);
+        tp_json_string(json, "problem", bare_problem(run));
         tp_json_bool(json, "failed", run->failed);
         tp_json_bool(json, "first", begun);
         tp_json_string(json, "mismatch", begun ? begun->mismatch : NULL);

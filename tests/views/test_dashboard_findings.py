@@ -177,7 +177,7 @@ def test_failed_workloads_show_as_failed_and_stay_out_of_the_baseline(history, s
     page = show(history)
     expect(page.locator("h1")).to_have_text("No regression, 2 failed workloads")
     expect(page.locator("#alerts")).to_contain_text(re.compile("serve failed: .*status 2"))
-    expect(page.locator("#alerts")).to_contain_text(re.compile("lost failed: .*no such program"))
+    expect(page.locator("#alerts")).to_contain_text("lost failed: no such program")
     assert changes(page, "matmul") == []
     expect(page.locator("#trend .failed")).to_have_count(1)
 

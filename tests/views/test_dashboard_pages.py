@@ -62,7 +62,9 @@ def test_a_kernel_has_its_distribution_shapes_lines_and_compile_facts(page):
     go(page, "#/kernel?w=train&k=matmul")
     assert rows(page, "facts")[0] == ["num_warps", "4", "8"]
     expect(page.locator("#facts thead")).to_contain_text(f"from 2025-03-04 {commit_of(3)[:10]}")
-    expect(page.locator("#distribution .legend")).to_contain_text("2025-03-03, before the last change")
+    expect(page.locator("#distribution .legend")).to_contain_text(
+        f"{commit_of(2)[:10]}, before the last change"
+    )
     expect(page.locator("#trend .mark")).to_contain_text("num_warps")
 
 

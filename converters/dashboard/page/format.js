@@ -1,6 +1,6 @@
 // Figures as text. A figure that was not observed is null, and shows as a dash.
 /* exported ABSENT, SECONDS_A_DAY, duration, signedDuration, amount, percent, signedPercent, day, moment,
-   plural, shortCommit, baseName */
+   plural, shortCommit, runLabel, baseName */
 "use strict";
 
 const ABSENT = "\u2013";
@@ -58,6 +58,10 @@ function plural(count, noun) {
 
 function shortCommit(commit) {
   return /^[0-9a-f]{13,}$/.test(commit) ? commit.slice(0, 10) : commit;
+}
+
+function runLabel(run) {
+  return run.commit ? `${day(run.time)}, ${shortCommit(run.commit)}` : moment(run.time);
 }
 
 function baseName(path) {

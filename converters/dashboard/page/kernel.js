@@ -1,6 +1,6 @@
 // A kernel's page: trend, changes, distribution, shapes, launching lines and compile facts.
 /* global h, section, note, table, meter, trendChart, histogram, changeTable, changeMarks, launchingLine,
-   timeChart, timeUnit, meanTime, ABSENT, duration, amount, percent, day, plural, shortCommit */
+   timeChart, timeUnit, meanTime, ABSENT, duration, amount, percent, day, plural, shortCommit, runLabel */
 /* exported kernelView */
 "use strict";
 
@@ -17,7 +17,7 @@ function kernelTiles(workload, kernel) {
 }
 
 function distribution(workload, kernel) {
-  const series = (run, tone, buckets) => ({label: day(workload.runs[run].time), tone, buckets});
+  const series = (run, tone, buckets) => ({label: runLabel(workload.runs[run]), tone, buckets});
   const now = series(kernel.newest, "", kernel.buckets);
   if (!kernel.earlier) {
     return histogram([now]);
@@ -77,7 +77,7 @@ function kernelView(workload, kernel) {
   const changes = workload.changes.filter((change) => change.kernel === kernel);
   const marks = changeMarks(changes);
   const unlabelled = marks.map((mark) => ({...mark, label: ""}));
-  const hint = `run of ${day(runs[kernel.newest].time)}`;
+  const hint = `run of ${runLabel(runs[kernel.newest])}`;
   const small = (id, title, values, format) =>
     section(id, title, null, trendChart({title, runs, values, format, marks: unlabelled, height: 170}));
   return [

@@ -1,7 +1,7 @@
 // A workload's page: its trend, kernels and runs, and the tabs that lead to the flame graph and the ranks.
 /* global h, section, note, badge, table, meter, trendChart, sparkline, flameView, ranksView, changeTable,
    changeMarks, changeTone, changeSize, tellingChanges, kernelAnchor, timeUnit, workloadLink, lastRun,
-   ABSENT, duration, amount, percent, day, moment, plural, shortCommit */
+   ABSENT, duration, amount, percent, day, moment, plural, shortCommit, runLabel */
 /* exported WORKLOAD_TABS, workloadView, newestRunHint, kernelSearchText, meanTime, timeChart,
    workloadChart */
 "use strict";
@@ -11,8 +11,7 @@ function newestRunHint(workload) {
     return null;
   }
   const run = workload.runs[workload.newest];
-  return `run of ${day(run.time)}${run.commit ? `, ${shortCommit(run.commit)}` : ""}` +
-    (run.estimated ? ", estimated from recording windows" : "");
+  return `run of ${runLabel(run)}${run.estimated ? ", recorded in windows" : ""}`;
 }
 
 function kernelSearchText(workload, kernel) {
