@@ -5,12 +5,12 @@
 #include "agent/mode.h"
 #include "agent/settings.h"
 
-// The cost model, in nanoseconds, rounded up from measurements on an H100. The host's share of a launch only
-// delays the program when the GPU is waiting for that launch.
+// The cost model, in nanoseconds, rounded up from measurements on an H200.
 #define RUN_COST 1000.0
-#define AWAITED_LAUNCH_COST 2000.0
-// What CUPTI goes on charging for a launch once records have been on.
+#define AWAITED_LAUNCH_COST 1000.0
+// What an attached CUPTI charges even between windows. Only cuptiFinalize ends that, and it breaks graphs.
 #define RESIDUAL_LAUNCH_COST 600.0
+#define RESIDUAL_NODE_COST 350.0
 #define SWITCH_COST 200e3
 
 // Many short windows estimate better than a few long ones, until switching costs too much.
@@ -25,11 +25,12 @@
 
 static _Atomic uint64_t new_runs;
 static _Atomic uint64_t new_awaited_launches;
+static _Atomic uint64_t new_awaited_nodes;
 
 // Decaying sums over past windows.
 static double recorded_ns = ASSUMED_FOR_NS;
 static double recorded_cost = ASSUMED_FOR_NS * ASSUMED_SLOWDOWN;
-static double awaited_launches;
+static double residual_cost;
 static double debt_ns;
 
 static struct {
@@ -42,10 +43,11 @@ static struct {
 static bool is_open;
 static uint32_t window_count;
 
-void tp_budget_observe(uint64_t runs, uint64_t awaited)
+void tp_budget_observe(struct tp_budget_load load)
 {
-    tp_add(&new_runs, runs);
-    tp_add(&new_awaited_launches, awaited);
+    tp_add(&new_runs, load.runs);
+    tp_add(&new_awaited_launches, load.awaited_launches);
+    tp_add(&new_awaited_nodes, load.nodes_of_awaited_replays);
 }
 
 static double random_fraction(void)
@@ -67,12 +69,13 @@ static double affordable_share(uint64_t now_ns)
     double keep = 1 - 1 / MEMORY_WINDOWS;
     recorded_ns = recorded_ns * keep + (double)(cycle.closes_ns - cycle.opens_ns);
     recorded_cost = recorded_cost * keep + cost;
-    awaited_launches = awaited_launches * keep + awaited;
+    residual_cost = residual_cost * keep + awaited * RESIDUAL_LAUNCH_COST +
+                    (double)atomic_exchange(&new_awaited_nodes, 0) * RESIDUAL_NODE_COST;
 
     double budget = tp_settings.budget;
-    double residual = awaited_launches * RESIDUAL_LAUNCH_COST / recorded_ns;
+    double residual = residual_cost / recorded_ns;
     if (residual > budget && window_count >= 4)
-        tp_warn("this program is bound by its launches, and CUPTI slows those by about %.1f%% even between "
+        tp_warn("the GPU waits for this program's launches, and CUPTI slows it by about %.1f%% even between "
                 "windows, so TPAGENT_BUDGET=%g%% cannot be met. Recording goes on at a low rate",
                 residual * 100, budget * 100);
     double spendable = clamp(budget - residual, budget / 4, budget);

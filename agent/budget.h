@@ -14,5 +14,12 @@ bool tp_budget_is_open(uint64_t now_ns, uint64_t *wake_ns);
 // Records really went on or off at that time.
 void tp_budget_switched(bool on, uint64_t time_ns);
 
-// For the writer: recorded runs, and those of them for which the GPU had been waiting.
-void tp_budget_observe(uint64_t runs, uint64_t awaited_launches);
+struct tp_budget_load {
+    uint64_t runs;
+    // The host's work only delays the program when the GPU is waiting for it.
+    uint64_t awaited_launches;
+    uint64_t nodes_of_awaited_replays;
+};
+
+// For the writer: what it has recorded since the last call.
+void tp_budget_observe(struct tp_budget_load load);

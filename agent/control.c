@@ -93,6 +93,8 @@ static bool guest_has_records(uint64_t now)
 {
     if (tp_guest_wants_records()) {
         guest_last_active_ns = now;
+        if (status.state == HANDED_OVER)
+            tp_activity_lend_buffers(true);
         return true;
     }
     if (status.state != HANDED_OVER || !tp_activity_guest_buffers_out())
@@ -129,7 +131,6 @@ static void enter(Tpagent__State state)
     if (state != BETWEEN_WINDOWS && !tp_peek(&failed))
         tp_want_launch_callbacks(true);
 
-    // Kernel records are enabled last and disabled first, so these times are their own.
     uint64_t time_ns = tp_now();
     if (previous == RECORDING && !tp_peek(&failed))
         tp_activity_disable();
@@ -149,8 +150,9 @@ static void enter(Tpagent__State state)
     if (state == FAILED)
         tp_poke(&failed, true);
     if (state == HANDED_OVER) {
+        tp_activity_lend_buffers(true);
         drain(tp_now() + KERNEL_PATIENCE);
-        tp_activity_lend();
+        tp_activity_use_guest_clock();
     }
 }
 
@@ -198,7 +200,7 @@ static void *run(void *unused)
     return NULL;
 }
 
-bool tp_control_start(void)
+static bool start(void)
 {
     if (!tp_activity_claim())
         return false;
@@ -209,11 +211,18 @@ bool tp_control_start(void)
         return false;
     // Before the thread exists, since only one thread may do this.
     tp_guest_watch_libraries();
-    if (tp_worker_start(&worker, "tpagent-control", run))
-        return true;
-    tp_error("not recording: cannot start a thread");
-    tp_activity_disable();
-    return false;
+    bool started = tp_worker_start(&worker, "tpagent-control", run);
+    if (!started)
+        tp_error("not recording: cannot start a thread");
+    return started;
+}
+
+bool tp_control_start(void)
+{
+    bool started = start();
+    if (!started)
+        tp_activity_release();
+    return started;
 }
 
 void tp_control_reconsider(void)

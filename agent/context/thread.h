@@ -29,6 +29,7 @@ struct tp_thread {
     bool busy;
     bool exiting;
     struct tp_call call;
+    uint32_t last_correlation;
     struct tp_chunk_cursor cursor;
     // The correlation id of a launch whose record is not published yet, or 0.
     _Atomic uint32_t unpublished_launch;

@@ -20,9 +20,11 @@ enum {
     ACTIVITIES_PER_MESSAGE = 512,
 };
 
-// Kernel records alone leak GPU memory under graphs that also hold copies or memsets.
-static const CUpti_ActivityKind kinds[] = {CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2,
-                                           CUPTI_ACTIVITY_KIND_MEMSET, CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL};
+// Kernel records alone leak GPU memory under graphs that also hold copies or memsets. And when the last kind
+// goes off, or the first one on, a thread that is inside a CUDA call loses its records or its correlation ids
+// for good.
+static const CUpti_ActivityKind permanent_kinds[] = {CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2,
+                                                     CUPTI_ACTIVITY_KIND_MEMSET};
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct tp_table buffers_out;
@@ -32,6 +34,7 @@ static unsigned large_count;
 static _Atomic uint32_t out_count;
 
 static atomic_bool lent;
+static atomic_bool on_guest_clock;
 static _Atomic(CUpti_BuffersCallbackRequestFunc) guest_request;
 static _Atomic(CUpti_BuffersCallbackCompleteFunc) guest_complete;
 static _Atomic(CUpti_TimestampCallbackFunc) guest_clock;
@@ -235,6 +238,14 @@ static uint64_t CUPTIAPI own_time(void)
     return tp_now();
 }
 
+// CUPTI converts GPU times between two readings of the host's clock, and a flush takes a new one.
+static bool switch_clock(CUpti_TimestampCallbackFunc clock)
+{
+    bool switched = succeeded(tp_cupti.cuptiActivityRegisterTimestampCallback(clock));
+    tp_cupti.cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+    return switched;
+}
+
 bool tp_activity_claim(void)
 {
     tp_publish(&lent, false);
@@ -242,25 +253,40 @@ bool tp_activity_claim(void)
     for (unsigned i = large_count; i < PREALLOCATED_BUFFERS; i++)
         add_spare_buffer();
     pthread_mutex_unlock(&lock);
-    return succeeded(tp_cupti.cuptiActivityRegisterTimestampCallback(own_time)) &&
-           succeeded(tp_cupti.cuptiActivityRegisterCallbacks(request_buffer, complete_buffer));
+    static bool has_claimed;
+    tp_publish(&on_guest_clock, false);
+    if (has_claimed)
+        return switch_clock(own_time);
+    has_claimed = succeeded(tp_cupti.cuptiActivityRegisterTimestampCallback(own_time)) &&
+                  succeeded(tp_cupti.cuptiActivityRegisterCallbacks(request_buffer, complete_buffer));
+    for (size_t i = 0; has_claimed && i < TP_COUNT(permanent_kinds); i++)
+        has_claimed = succeeded(tp_cupti.cuptiActivityEnable(permanent_kinds[i]));
+    return has_claimed;
 }
 
 bool tp_activity_enable(void)
 {
-    for (size_t i = 0; i < TP_COUNT(kinds); i++) {
-        if (!succeeded(tp_cupti.cuptiActivityEnable(kinds[i]))) {
-            tp_activity_disable();
-            return false;
-        }
-    }
-    return true;
+    return succeeded(tp_cupti.cuptiActivityEnable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL));
 }
 
 void tp_activity_disable(void)
 {
-    for (size_t i = TP_COUNT(kinds); i-- > 0;)
-        tp_cupti.cuptiActivityDisable(kinds[i]);
+    tp_cupti.cuptiActivityDisable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
+}
+
+void tp_activity_release(void)
+{
+    tp_activity_disable();
+    for (size_t i = 0; i < TP_COUNT(permanent_kinds); i++)
+        tp_cupti.cuptiActivityDisable(permanent_kinds[i]);
+}
+
+bool tp_activity_is_permanent(CUpti_ActivityKind kind)
+{
+    for (size_t i = 0; i < TP_COUNT(permanent_kinds); i++)
+        if (kind == permanent_kinds[i])
+            return true;
+    return false;
 }
 
 void tp_activity_flush(bool forced)
@@ -288,9 +314,9 @@ void tp_activity_set_guest_buffers(CUpti_BuffersCallbackRequestFunc request,
 
 void tp_activity_set_guest_clock(CUpti_TimestampCallbackFunc clock)
 {
-    tp_publish(&guest_clock, clock);
-    if (tp_observe(&lent))
-        tp_activity_lend();
+    bool changes = atomic_exchange(&guest_clock, clock) != clock;
+    if (tp_observe(&on_guest_clock) && changes)
+        switch_clock(tp_activity_guest_time);
 }
 
 // The wall clock is CUPTI's default.
@@ -300,8 +326,13 @@ uint64_t tp_activity_guest_time(void)
     return clock ? clock() : tp_clock_ns(CLOCK_REALTIME);
 }
 
-void tp_activity_lend(void)
+void tp_activity_lend_buffers(bool lend)
 {
-    tp_publish(&lent, true);
-    tp_cupti.cuptiActivityRegisterTimestampCallback(tp_activity_guest_time);
+    tp_publish(&lent, lend);
+}
+
+void tp_activity_use_guest_clock(void)
+{
+    tp_publish(&on_guest_clock, true);
+    switch_clock(tp_activity_guest_time);
 }

@@ -19,10 +19,14 @@ void tp_activity_flush(bool forced);
 uint32_t tp_activity_buffers_out(void);
 uint32_t tp_activity_guest_buffers_out(void);
 
-// Another profiler's callbacks, which get the records between tp_activity_lend and the next
-// tp_activity_claim.
+// Whether the kind stays enabled for the life of the process, whatever a guest asks.
+bool tp_activity_is_permanent(CUpti_ActivityKind kind);
+
+// Another profiler's callbacks. It gets each new buffer while they are lent, and its clock holds from
+// tp_activity_use_guest_clock to the next tp_activity_claim.
 void tp_activity_set_guest_buffers(CUpti_BuffersCallbackRequestFunc request,
                                    CUpti_BuffersCallbackCompleteFunc complete);
 void tp_activity_set_guest_clock(CUpti_TimestampCallbackFunc clock);
 uint64_t tp_activity_guest_time(void);
-void tp_activity_lend(void);
+void tp_activity_lend_buffers(bool lend);
+void tp_activity_use_guest_clock(void);

@@ -115,10 +115,14 @@ static CUptiResult enable_kind_in_context(CUcontext context, CUpti_ActivityKind 
 }
 
 // A kind that the guest has not enabled may be one of ours.
+static bool guest_may_disable(CUpti_ActivityKind kind)
+{
+    return atomic_load(&enabled_kinds[kind % MAX_KINDS]) && !tp_activity_is_permanent(kind);
+}
+
 static CUptiResult disable_kind(CUpti_ActivityKind kind)
 {
-    CUptiResult result =
-        atomic_load(&enabled_kinds[kind % MAX_KINDS]) ? tp_cupti.cuptiActivityDisable(kind) : CUPTI_SUCCESS;
+    CUptiResult result = guest_may_disable(kind) ? tp_cupti.cuptiActivityDisable(kind) : CUPTI_SUCCESS;
     set_kind(kind, false);
     return result;
 }
@@ -126,7 +130,7 @@ static CUptiResult disable_kind(CUpti_ActivityKind kind)
 static CUptiResult disable_kind_in_context(CUcontext context, CUpti_ActivityKind kind)
 {
     __typeof__(cuptiActivityDisableContext) *real = dlsym(tp_cupti.library, "cuptiActivityDisableContext");
-    CUptiResult result = atomic_load(&enabled_kinds[kind % MAX_KINDS]) ? real(context, kind) : CUPTI_SUCCESS;
+    CUptiResult result = guest_may_disable(kind) ? real(context, kind) : CUPTI_SUCCESS;
     set_kind(kind, false);
     return result;
 }
@@ -136,6 +140,9 @@ static CUptiResult flush(uint32_t flags)
 {
     if (!tp_guest_wants_records() && !tp_activity_guest_buffers_out())
         return CUPTI_SUCCESS;
+    // Copies are still being recorded, and must not take another of its buffers.
+    if (!tp_guest_wants_records())
+        tp_activity_lend_buffers(false);
     CUptiResult result = tp_cupti.cuptiActivityFlushAll(flags);
     if (!tp_guest_wants_records())
         tp_control_reconsider();

@@ -138,9 +138,15 @@ static void bind_node(const struct launch *launch, uint64_t node)
 
 static void publish(struct tp_thread *thread, const struct tp_launch_record *record)
 {
-    if (tp_chunks_append(&thread->cursor, &record->record))
+    // A run must never be joined to another launch than its own.
+    bool is_repeated = record->correlation == thread->last_correlation;
+    thread->last_correlation = record->correlation;
+    if (is_repeated)
+        tp_warn("CUPTI gives several launches one id: they lose their stacks and arguments, and are counted");
+    else if (tp_chunks_append(&thread->cursor, &record->record))
         return;
-    tp_warn("the writer cannot keep up: some launches lose their stacks and arguments, and are counted");
+    else
+        tp_warn("the writer cannot keep up: some launches lose their stacks and arguments, and are counted");
     tp_add(&tp_losses.contexts, 1);
     if (record->outcome == TP_OUTCOME_LAUNCHED)
         tp_add(&tp_losses.runs_without_launch, record->runs);

@@ -45,7 +45,7 @@ static size_t spare_count;
 
 static uint64_t abandoned_runs;
 static uint64_t runs_without_launch;
-static uint64_t awaited_launches;
+static struct tp_budget_load load;
 static struct tp_window latest_window;
 
 // CUPTI's ids wrap at 32 bits. Those in flight together are never 2^31 apart.
@@ -200,7 +200,7 @@ static uint32_t window_id(struct tp_window window)
                : 0;
 }
 
-static void add_times(const struct tp_activity *run, bool is_plain_launch)
+static void add_times(const struct tp_activity *run, const struct open_launch *launch)
 {
     __typeof__(tp_batch.columns.executions) *table = &tp_batch.columns.executions;
     if (!run->start_ns || run->end_ns < run->start_ns) {
@@ -209,7 +209,11 @@ static void add_times(const struct tp_activity *run, bool is_plain_launch)
         tp_column_add(&table->duration_ns, 0);
         return;
     }
-    awaited_launches += is_plain_launch && run->start_ns > table->gap_ns.last + IDLE_GAP_NS;
+    if (run->start_ns > table->gap_ns.last + IDLE_GAP_NS) {
+        load.awaited_launches += !run->node;
+        load.nodes_of_awaited_replays +=
+            run->node && launch && !launch->last_run_ns ? launch->runs_to_come : 0;
+    }
     tp_column_add_delta(&table->gap_ns, run->start_ns);
     table->gap_ns.last = run->end_ns;
     tp_column_add(&table->duration_ns, run->end_ns - run->start_ns);
@@ -239,7 +243,7 @@ void tp_runs_add_run(const struct tp_activity *run)
     tp_column_add_delta(&table->geometry,
                         tp_dictionary_id(tp_geometry_named_by(tp_definition(run->geometry), site)));
     tp_column_add_delta(&table->window, window_id(launch ? launch->window : latest_window));
-    add_times(run, !run->node);
+    add_times(run, launch);
     tp_batch_count_row();
     tp_batch.totals.runs++;
     if (launch)
@@ -255,8 +259,9 @@ static uint64_t runs_dropped(void)
 
 void tp_runs_finish_frame(bool process_ends)
 {
-    tp_budget_observe(tp_batch_runs(), awaited_launches);
-    awaited_launches = 0;
+    load.runs = tp_batch_runs();
+    tp_budget_observe(load);
+    load = (struct tp_budget_load){0};
     uint64_t now = tp_now();
     uint64_t long_ago_ns = now - tp_min(now, UNCERTAIN_LAUNCH_LIFE);
     // Without known drops, an old launch is a long kernel.

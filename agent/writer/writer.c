@@ -17,6 +17,7 @@
 #include "agent/writer/remote.h"
 #include "agent/writer/runs.h"
 #include "agent/writer/segment.h"
+#include "agent/writer/states.h"
 
 #include <stdlib.h>
 
@@ -37,23 +38,17 @@ static bool has_ended;
 static uint64_t last_frame_ns;
 static uint64_t last_skipped_runs;
 static unsigned warnings_written;
-static Tpagent__StateChange state = TPAGENT__STATE_CHANGE__INIT;
 
 static struct tp_message *waiting_activities;
 static size_t next_activity;
 static uint64_t waiting_since_ns;
 static struct tp_buffer unpublished_launches;
 
-static void add_state(void)
-{
-    TP_BATCH_ADD(state_changes, &state);
-}
-
 static void start_segment(void)
 {
     tp_segment_close();
     tp_dictionary_restart();
-    add_state();
+    tp_states_add_current();
     tp_runs_carry_open_launches();
     tp_batch.has_news = false;
 }
@@ -145,9 +140,7 @@ static void read_message(struct tp_message *message)
         tp_nodes_read(message);
         break;
     case TP_MESSAGE_STATE:
-        state.state = (Tpagent__State)message->key;
-        memcpy(&state.time_ns, message->data, sizeof state.time_ns);
-        add_state();
+        tp_states_read(message);
         break;
     default:
         tp_definitions_read(message);
@@ -202,7 +195,8 @@ static void read_activities(void)
         for (; next_activity < waiting_activities->size / sizeof *activities; next_activity++) {
             const struct tp_activity *activity = &activities[next_activity];
             if (!activity->geometry) {
-                tp_batch_add_transfer(activity);
+                if (tp_was_recording_at(activity->start_ns ? activity->start_ns : tp_now()))
+                    tp_batch_add_transfer(activity);
             } else if (must_wait_for_launch(activity)) {
                 return;
             } else {

@@ -2,7 +2,7 @@
 
 import time
 
-from support.gpu import scenario
+from support.gpu import python, scenario
 
 
 def start_job(lab, name="job", **variables):
@@ -54,3 +54,17 @@ def test_cuda_profiler_start_and_stop(lab):
     report = job.finish().recording.report()
     assert (report["executions"], report["dropped"], report["untimed"]) == (1010, 0, 0)
     assert job.recording.runs_accounted_for() == 1111
+
+
+def test_windows_lose_nothing_while_threads_are_launching(lab, note):
+    """The autograd thread and the main one are inside CUDA calls as each window opens and closes."""
+    program = lab.start("windows", python("training.py", "eager"), TPAGENT_BUDGET="3%")
+    for _ in range(200):
+        program.ask()
+    report = program.finish().recording.report()
+    windows = program.recording.last_totals().windows
+    note(f"{report['executions']} runs in {windows} windows, {report['untimed']} untimed")
+    assert windows >= 10 and report["executions"] > 1000
+    assert report["dropped"] == 0
+    # A call that was under way as a window opened may have gone unseen.
+    assert sum(run.launch is None for run in program.recording.runs) <= 2 * windows

@@ -30,6 +30,19 @@ def test_torch_profiler_keeps_working(lab, note, case, seen, resumed):
     assert program.recording.runs_accounted_for() == result["made"]
 
 
+@pytest.mark.alone
+def test_times_are_right_on_both_sides_of_a_hand_over(lab, note):
+    program = lab.record(python("profilers.py", "torch-beside-busy-threads"))
+    theirs = json.loads(program.output)["durations"]
+    runs = program.recording.runs_of("spin_kernel")
+    ours = [run.duration_ns for run in runs]
+    report = program.recording.report()
+    note(f"ours {ours}, theirs {theirs}, dropped {report['dropped']}, untimed {report['untimed']}")
+    assert (len(ours), len(theirs), report["dropped"]) == (25, 20, 0)
+    assert ours + theirs == pytest.approx([ours[2]] * 45, rel=0.1)
+    assert all(-200e3 < run.start_ns - run.launch.time_ns < 50e6 for run in runs)
+
+
 @pytest.mark.parametrize("case", ["proton-first", "proton-second", "jax-first", "jax-second"])
 def test_proton_and_jax_profiler(lab, note, case):
     """The program's own profiler sees what it sees alone, and no loss of ours goes unmentioned."""

@@ -6,6 +6,7 @@ Frameworks are imported inside the cases, because the order of loading is what s
 import ctypes
 import json
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -63,6 +64,41 @@ def torch_scheduled():
             p.step()
     spin_after_pause()
     return {"made": 13 * BATCH, "seen": seen}
+
+
+def torch_beside_busy_threads():
+    """Other threads are inside CUDA calls whenever CUPTI changes hands. Times must be right on both sides."""
+    import torch
+
+    def work():
+        x = torch.zeros(8, device="cuda")
+        with torch.cuda.stream(torch.cuda.Stream()):
+            while not stop.is_set():
+                x.add_(1).clone()
+                torch.cuda.current_stream().synchronize()
+
+    def long_spins():
+        for _ in range(5):
+            torch.cuda._sleep(2_000_000)
+        torch.cuda.synchronize()
+
+    stop = threading.Event()
+    threads = [threading.Thread(target=work) for _ in range(3)]
+    long_spins()
+    for thread in threads:
+        thread.start()
+    durations = []
+    for _ in range(4):
+        with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
+            time.sleep(0.01)
+            long_spins()
+            time.sleep(0.01)
+        durations += [ns for name, ns in profiled_kernels(profile) if "spin_kernel" in name]
+        long_spins()
+    stop.set()
+    for thread in threads:
+        thread.join()
+    return {"durations": durations}
 
 
 def torch_loaded_late():
@@ -123,6 +159,7 @@ def jax_profiler(first):
 CASES = {
     "torch-twice": torch_twice,
     "torch-scheduled": torch_scheduled,
+    "torch-beside-busy-threads": torch_beside_busy_threads,
     "torch-loaded-late": torch_loaded_late,
     "proton-first": lambda: proton(first=True),
     "proton-second": lambda: proton(first=False),
