@@ -36,7 +36,8 @@ WORKLOADS = {
     ),
     "a-million-nvtx-strings": ("", "repeat 100000; push step-#-$i; launch k; pop; mark m-#-$i; end"),
     "a-million-argument-sets": ("", "launch k count=100000 tag=#*100000 step=1"),
-    "a-million-geometries": ("", "repeat 100000; launch k grid=1$i,1#; end"),
+    # At the pace of a real driver, since each launch in flight holds its own site.
+    "a-million-geometries": ("set launch_ns 3600", "repeat 100000; launch k grid=1$i,1#; end"),
     "a-million-records-that-never-come": ("set lose 1000000", "launch k count=100000"),
 }
 
