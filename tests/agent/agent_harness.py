@@ -121,10 +121,15 @@ class Session:
             pass
 
 
-def write_cubin(path, ir):
+def write_cubin(path, ir, padding=0):
     """A synthetic cubin, with a .ttir file beside it."""
-    header = b"\x7fELF\2\1\1".ljust(40, b"\0") + (64).to_bytes(8, "little") + bytes(10) + b"\x40\0\1\0\0\0"
-    path.write_bytes(header + bytes(64))
+    header = (
+        b"\x7fELF\2\1\1".ljust(40, b"\0")
+        + (64 + padding).to_bytes(8, "little")
+        + bytes(10)
+        + b"\x40\0\1\0\0\0"
+    )
+    path.write_bytes(header + bytes(padding + 64))
     path.with_suffix(".ttir").write_bytes(ir)
     return path
 

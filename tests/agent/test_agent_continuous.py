@@ -32,6 +32,24 @@ def test_the_profiler_calls_bracket_exactly_their_launches(record):
     assert trace.runs_accounted_for() == 27
 
 
+@pytest.mark.parametrize(
+    "variables", [{}, PAUSED, {"TPAGENT_BUDGET": "20%"}], ids=["now", "paused", "budget"]
+)
+def test_switching_never_leaves_cupti_without_a_record_kind(record, variables):
+    script = (
+        "init; get restarts; repeat 5; profiler start; launch k; sleep 100;"
+        "profiler stop; end; sync; get restarts"
+    )
+    assert record(script, **variables).figures["restarts"] == [1, 1]
+
+
+def test_copies_outside_a_recording_period_are_left_out(record):
+    trace = record(
+        "launch k; copy 1; sync; profiler start; copy 2; sync; profiler stop; copy 3; sync", **PAUSED
+    )
+    assert [transfer.bytes for transfer in trace.transfers] == [2]
+
+
 def test_repeated_profiler_calls_change_nothing(record):
     trace = record(
         "profiler start; launch a; profiler stop; profiler stop; launch b; profiler start;"
@@ -159,6 +177,7 @@ def test_a_budget_samples_a_periodic_workload_without_bias(record):
     assert max(gaps) > 1.1 * min(gaps)
 
 
+@pytest.mark.plain_build
 def test_a_program_with_few_launches_is_covered_more_than_a_busy_one(record):
     def coverage(count):
         graph = f"graph g; repeat {count}; add g k ns=1000; end; instantiate e g"
@@ -189,6 +208,7 @@ def test_modules_and_captures_between_windows_are_all_seen(record):
     )
 
 
+@pytest.mark.plain_build
 def test_a_budget_that_cannot_be_met_gets_one_warning(start):
     busy = "set launch_ns 4000; threads 1 detach=1; during 100000; launch k count=1000 ns=10; end; end"
     session = start(busy, TPAGENT_BUDGET="2%")

@@ -48,16 +48,12 @@ def test_recording_resumes_after_the_disk_fails(start, error, before):
     assert [(tag_of(run), range_path(run.launch.range)) for run in trace.runs[-7:]] == [(9, ["r"])] * 7
 
 
-def test_a_disk_that_hangs_never_blocks_a_launch_or_a_load(record):
-    work = (
-        "repeat 2000; module m text=$i; kernel f module=m; push r$i; launch f count=10;"
-        "pop; unload-module m; end"
-    )
-    trace = record(
-        f"plugin faults; call faults disk_delay 600000; {work}; sync; call faults print_calls;"
-        "call faults disk_delay 0; sleep 1000",
-        warnings=ANY,
-    )
+def test_a_disk_that_hangs_never_blocks_a_launch_or_a_load(start):
+    one = "module m text=$i; kernel f module=m; push r$i; launch f count=10; pop; unload-module m"
+    session = start(f"plugin faults; call faults disk_delay 600000; repeat 2000; {one}; end; sync")
+    session.send("call faults print_calls; call faults disk_delay 0")
+    session.await_idle()
+    trace = session.finish(warnings=ANY)
     assert trace.figure("own_disk_calls") == 0
     assert trace.runs_accounted_for() == 20_000
 

@@ -10,7 +10,7 @@ def profile(work, library="profiler"):
     return f"call {library} profiler_start; {work}; sync; call {library} profiler_stop"
 
 
-@pytest.mark.parametrize("library", ["profiler", "profiler_relro", "proton_sharing"])
+@pytest.mark.parametrize("library", ["profiler", "profiler_relro", "proton"])
 @pytest.mark.parametrize("subscribes", [True, False], ids=["subscribing", "buffers-only"])
 def test_the_profiler_sees_every_kernel_and_the_agent_resumes(record, library, subscribes):
     subscribe = f"call {library} profiler_subscribe" if subscribes else ""
@@ -70,10 +70,12 @@ def test_other_threads_may_launch_through_a_hand_over(record):
     busy = "threads 3 detach=1; during 1500; launch busy ns=50000 stream=s$t; sync stream=s$t; end; end"
     cycle = "call profiler profiler_start; sleep 50; call profiler profiler_stop; sleep 250"
     trace = record(
-        f"plugin profiler; init; {busy}; repeat 4; {cycle}; end; await threads_finished 3; sync; get runs",
+        f"plugin profiler; init; {busy}; repeat 4; {cycle}; end; await threads_finished 3;"
+        "sync; get runs; get restarts",
         warnings=ANY,
     )
     assert all(trace.figures["profiled_kernels"])
+    assert trace.figure("restarts") == 1
     assert {run.duration_ns for run in trace.runs if run.timed} == {50_000}
     assert max(run.start_ns for run in trace.runs) < 2**59
     # A launch that is inside the driver as the records switch may fall on either side.
@@ -102,9 +104,9 @@ def test_the_profiler_cannot_switch_off_the_agents_callbacks(record):
 def test_the_agent_outlives_a_profiler_that_tears_cupti_down(record):
     trace = record(
         f"plugin profiler; launch before; sync; {profile('launch during')}; call profiler profiler_finalize;"
-        f"{RESUMED}; launch after tag=6; sync"
+        f"{RESUMED}; launch after tag=6; sync; get finalized"
     )
-    assert arguments_of(trace.runs_of("after")[0]) == (1000, 6)
+    assert (arguments_of(trace.runs_of("after")[0]), trace.figure("finalized")) == ((1000, 6), 0)
 
 
 @pytest.mark.parametrize(
@@ -135,14 +137,3 @@ def test_the_agent_steps_back_from_a_tool_that_came_first(record):
     assert (trace.figure("profiled_kernels"), trace.figure("profiled_callbacks")) == (30, 30)
     assert "CUPTI" in trace.warnings[0]
     assert not trace.folder.exists()
-
-
-def test_the_agent_gives_way_to_a_later_tool_with_its_own_cupti(record):
-    trace = record(
-        "plugin proton; launch before count=3; sync; call proton profiler_subscribe;"
-        f"{profile('launch during count=30', 'proton')}; sleep 300",
-        warnings=1,
-    )
-    assert (trace.figure("profiled_kernels"), trace.figure("profiled_callbacks")) == (30, 30)
-    assert (len(trace.runs), trace.process.states[-1]) == (3, "STATE_HANDED_OVER")
-    assert trace.report()["coverage"] < 1

@@ -4,7 +4,7 @@ import itertools
 from collections import Counter
 
 import pytest
-from agent_harness import arguments_of, tag_of, write_cubin
+from agent_harness import ANY, arguments_of, tag_of, write_cubin
 
 APIS = {"plain": "API_LAUNCH", "ex": "API_LAUNCH_EX", "cooperative": "API_LAUNCH_COOPERATIVE"}
 
@@ -108,13 +108,13 @@ def test_eight_threads_give_each_launch_once_with_its_own_arguments(record):
 
 
 def test_a_warm_launch_takes_no_lock_allocation_or_disk_call(record):
-    launches = "push step; launch k count=500 step=1; pop; call faults print_calls"
-    trace = record(f"plugin faults; repeat 8; {launches}; end; sync")
+    launches = "push step; launch k count=100 step=1; pop; call faults print_calls"
+    trace = record(f"plugin faults; repeat 40; {launches}; end; sync")
     counts = list(
         zip(*map(trace.figures.get, ["own_allocations", "own_locks", "own_disk_calls"]), strict=True)
     )
     # CUPTI asks for a buffer inside the first launch after each flush, which may fall into any round.
-    assert sum(earlier == later for earlier, later in itertools.pairwise(counts)) >= 4, counts
+    assert sum(earlier == later for earlier, later in itertools.pairwise(counts)) >= 25, counts
     assert trace.figure("own_allocations") > 0
     assert len(trace.runs) == 4000
 
@@ -146,6 +146,16 @@ def test_a_lazy_load_is_recorded_when_it_happens(record):
     assert library.time_ns <= trace.figure("now_ns") <= lazy.time_ns
     unloaded = [event.module.id for event in trace.module_events if event.unload]
     assert sorted(unloaded) == sorted([library.module.id, lazy.module.id])
+
+
+def test_cupti_is_not_left_to_keep_a_copy_of_every_module(record, tmp_path):
+    size = write_cubin(tmp_path / "k.cubin", b"", padding=4 << 20).stat().st_size
+    load = "module m path=k.cubin how=data; kernel k module=m; launch k; sleep 60"
+    trace = record(f"repeat 24; {load}; end; sync; get module_copies", warnings=ANY)
+    assert trace.figure("module_copies") < 64 << 20
+    assert trace.totals.lazy_loads_end_ns
+    modules = [run.launch.site.kernel.module for run in trace.runs]
+    assert [(module.hash, module.size) for module in modules] == [(modules[0].hash, size)] * 24
 
 
 def test_a_load_that_fails_records_no_module(record):

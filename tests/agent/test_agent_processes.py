@@ -105,7 +105,10 @@ def test_an_immediate_exit_leaves_a_readable_trace(start):
 
 @pytest.mark.parametrize("attempt", range(3))
 def test_main_may_return_while_other_threads_launch(record, attempt):
-    busy = "threads 4 detach=1; during 60000; push r$i; launch k stream=s$t ns=100000; sync stream=s$t; pop; end; end"
+    busy = (
+        "threads 4 detach=1; during 60000; push r$i; launch k stream=s$t ns=100000;"
+        "sync stream=s$t; pop; end; end"
+    )
     trace = record(f"launch k; push r; pop; {busy}; sleep {50 + 100 * attempt}; now", warnings=ANY)
     assert time.monotonic_ns() - trace.figure("now_ns") < EXIT_LIMIT_NS
     assert trace.process.end.exit_status == 0

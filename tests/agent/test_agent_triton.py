@@ -1,4 +1,7 @@
-"""Real Triton, the installed one and the newest, compiles and launches on the fake driver."""
+"""Real Triton, the installed one and the newest, compiles and launches on the fake driver.
+
+Tests that start PyTorch just for themselves are too slow for the sanitizer builds.
+"""
 
 import json
 import os
@@ -150,6 +153,7 @@ def test_the_source_has_its_true_lines_and_its_helpers_files(tour):
         assert files[name] == (PROGRAMS / name).read_bytes()
 
 
+@pytest.mark.plain_build
 def test_cold_and_warm_caches_give_the_same_ir(record_python, triton, tmp_path):
     stored = []
     for _ in ("cold", "warm"):
@@ -164,6 +168,7 @@ def test_cold_and_warm_caches_give_the_same_ir(record_python, triton, tmp_path):
 
 
 @pytest.mark.parametrize("without", ["python", "args", "ir"])
+@pytest.mark.plain_build
 def test_each_collector_can_be_switched_off_alone(record_python, without):
     trace = record_python("triton_basic.py", output=ANY, TPAGENT_COLLECT=f"-{without}")
     for run in trace.runs:
@@ -173,6 +178,7 @@ def test_each_collector_can_be_switched_off_alone(record_python, without):
     assert len(trace.runs) == 3
 
 
+@pytest.mark.plain_build
 def test_tritonparses_own_tracer_reports_the_same_beside_the_agent(record_python, tmp_path):
     def essentials(events):
         for launch in events["launch"]:
@@ -190,6 +196,7 @@ def test_tritonparses_own_tracer_reports_the_same_beside_the_agent(record_python
 
 
 @pytest.mark.parametrize("arguments", [[], ["viz"]], ids=["interpreter", "triton-viz"])
+@pytest.mark.plain_build
 def test_interpreted_kernels_run_unchanged(record_python, arguments):
     variables = {} if arguments else {"TRITON_INTERPRET": 1}
     alone = fake.run_python([PROGRAMS / "triton_interpreted.py", *arguments], None, variables)

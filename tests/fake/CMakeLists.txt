@@ -50,11 +50,7 @@ foreach(client fake_profiler fake_profiler_relro)
   target_link_libraries(${client} PRIVATE fake_cupti13 fake_cuda)
 endforeach()
 
-# The agent knows these two by their names.
-fake_library(fake_proton_sharing libproton_sharing.so plugins/profiler.c)
-target_compile_definitions(fake_proton_sharing PRIVATE OWN_CUPTI="$<TARGET_FILE:fake_cupti13>")
+# The agent knows Proton by its file name.
 fake_library(fake_proton libproton.so plugins/profiler.c)
 target_compile_definitions(fake_proton PRIVATE OWN_CUPTI="$<TARGET_FILE:fake_cupti12>")
-foreach(client fake_proton_sharing fake_proton)
-  target_link_libraries(${client} PRIVATE fake_cuda)
-endforeach()
+target_link_libraries(fake_proton PRIVATE fake_cuda)

@@ -26,6 +26,9 @@
     /* Counters. */                                                                                          \
     X(runs, 0)                                                                                               \
     X(subscribers, 0)                                                                                        \
+    X(restarts, 0)         /* how often the number of enabled kinds went to or from 0 */                     \
+    X(finalized, 0)        /* calls of cuptiFinalize, which breaks later replays on a GPU */                 \
+    X(module_copies, 0)    /* bytes that CUPTI keeps because MODULE_LOADED was enabled */                    \
     X(kernel_records, 0)   /* 1 while they are enabled */                                                    \
     X(threads_finished, 0) /* of a script */
 
@@ -91,7 +94,7 @@ struct fake_hooks {
     void (*finalize)(void);
 };
 
-// Set by the copy of libcupti that subscribed last, or else was used first.
+// Set by the copy of libcupti that was used first. No other can ever attach.
 extern struct fake_hooks *_Atomic fake_hooks;
 
 uint64_t fake_node_id(CUgraphNode node);

@@ -14,6 +14,8 @@ PROGRAM = FOLDER / "fake_program"
 CUPTI_13 = FOLDER / "libcupti.so.13"
 CUPTI_12 = FOLDER / "cupti12" / "libcupti.so.12"
 PYTHON_MODULES = ROOT / "tests" / "fake" / "python"
+# Shared by the builds, since compiling takes most of the Triton tests' time.
+TRITON_CACHE = ROOT / "build" / "tests" / "triton-cache"
 TIMEOUT = 120
 
 # None removes a variable.
@@ -25,6 +27,7 @@ def environment(trace: Path | None = None, variables: Variables | None = None) -
     merged: dict[str, object] = {**os.environ, "LD_LIBRARY_PATH": FOLDER, "TPAGENT_CUPTI": None}
     # These tests end programs while their threads run.
     merged["TSAN_OPTIONS"] = "atexit_sleep_ms=0:halt_on_error=1:die_after_fork=0:report_thread_leaks=0"
+    merged["TSAN_OPTIONS"] = f"{merged['TSAN_OPTIONS']}:suppressions={ROOT / 'tests/fake/tsan.supp'}"
     # GCC 12's LeakSanitizer misreads the thread-local storage of loaded libraries, and crashes.
     merged["ASAN_OPTIONS"] = "intercept_tls_get_addr=0"
     if trace:
@@ -50,7 +53,7 @@ def python_environment(trace: Path | None = None, variables: Variables | None = 
     merged["PYTHONPATH"] = os.pathsep.join(filter(None, [merged.get("PYTHONPATH"), str(PYTHON_MODULES)]))
     merged["PYTHONDONTWRITEBYTECODE"] = "1"
     merged["TRITON_LIBCUDA_PATH"] = str(FOLDER)
-    merged.setdefault("TRITON_CACHE_DIR", str(BUILD / "tests" / "triton-cache"))
+    merged.setdefault("TRITON_CACHE_DIR", str(TRITON_CACHE))
     if sanitizers():
         merged["LD_PRELOAD"] = sanitizer_preload()
         # The interpreter leaves memory behind, and what was not instrumented synchronises unseen.

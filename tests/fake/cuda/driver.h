@@ -65,9 +65,12 @@ void pool_give(struct pool *pool, void *handle);
 struct call {
     CUpti_CallbackId id;
     CUpti_CallbackData data;
-    uint64_t correlation_data;
+    uint64_t correlation_data, restarts;
     CUresult result;
 };
+
+// CUPTI restarted while this thread was inside a call, and records none of its work any more.
+extern _Thread_local bool thread_is_lost;
 
 void call_enter(struct call *call, CUpti_CallbackId id, const char *name, const void *params,
                 const char *symbol);

@@ -7,6 +7,7 @@
 #include <string.h>
 
 struct fake_hooks *_Atomic fake_hooks;
+_Thread_local bool thread_is_lost;
 
 _Atomic uint64_t fake_values[FAKE_VALUE_COUNT] = {
 #define X(name, initial) initial,
@@ -111,6 +112,7 @@ void call_enter(struct call *call, CUpti_CallbackId id, const char *name, const 
     while (!correlation);
     call->id = id;
     call->correlation_data = 0;
+    call->restarts = fake_load(FAKE_restarts);
     call->result = CUDA_ERROR_UNKNOWN;
     call->data = (CUpti_CallbackData){
         .callbackSite = CUPTI_API_ENTER,
@@ -131,6 +133,7 @@ CUresult call_exit(struct call *call, CUresult result)
     bool loads_or_launches = call->data.symbolName || call->id == CUPTI_DRIVER_TRACE_CBID_cuModuleLoadData;
     if (loads_or_launches && fake_load(FAKE_signal))
         raise((int)atomic_exchange(&fake_values[FAKE_signal], 0));
+    thread_is_lost |= call->restarts != fake_load(FAKE_restarts);
     call->result = result;
     call->data.callbackSite = CUPTI_API_EXIT;
     deliver(CUPTI_CB_DOMAIN_DRIVER_API, call->id, &call->data);

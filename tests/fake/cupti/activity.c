@@ -236,10 +236,10 @@ void activity_record(const struct fake_work *work)
 
 static void set_kind(CUpti_ActivityKind kind, bool enabled)
 {
-    if (enabled)
-        kinds |= UINT64_C(1) << kind;
-    else
-        kinds &= ~(UINT64_C(1) << kind);
+    uint64_t bit = UINT64_C(1) << kind;
+    uint64_t before = enabled ? atomic_fetch_or(&kinds, bit) : atomic_fetch_and(&kinds, ~bit);
+    if (before == (enabled ? 0 : bit))
+        fake_add(FAKE_restarts, 1);
     if (kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL)
         fake_values[FAKE_kernel_records] = enabled;
 }

@@ -11,6 +11,10 @@ static struct CUpti_Subscriber_st subscriber;
 static void call_subscriber(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data)
 {
     CUpti_CallbackFunc callback = atomic_load_explicit(&subscriber.callback, memory_order_relaxed);
+    if (domain == CUPTI_CB_DOMAIN_RESOURCE && id == CUPTI_CBID_RESOURCE_MODULE_LOADED) {
+        const CUpti_ModuleResourceData *module = ((const CUpti_ResourceData *)data)->resourceDescriptor;
+        fake_add(FAKE_module_copies, (int64_t)module->cubinSize);
+    }
     if (callback)
         callback(atomic_load_explicit(&subscriber.user_data, memory_order_relaxed), domain, id, data);
 }
@@ -53,9 +57,6 @@ static void finalize(void)
 
 CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *handle, CUpti_CallbackFunc callback, void *user_data)
 {
-    // Another copy of CUPTI gives up the driver with its subscriber.
-    if (!fake_values[FAKE_subscribers])
-        fake_hooks = &hooks;
     CUPTI_ENTER();
     if (atomic_exchange(&fake_values[FAKE_subscribers], 1))
         return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
@@ -101,6 +102,7 @@ CUptiResult cuptiEnableDomain(uint32_t enable, CUpti_SubscriberHandle handle, CU
 CUptiResult cuptiFinalize(void)
 {
     CUPTI_ENTER();
+    fake_add(FAKE_finalized, 1);
     cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
     finalize();
     return CUPTI_SUCCESS;

@@ -69,7 +69,7 @@ static bool disk_fails(void)
 {
     own_disk_calls++;
     atomic_fetch_add_explicit(&disk_calls, 1, memory_order_relaxed);
-    for (uint64_t waited = 0; waited < delay_ms; waited++)
+    for (uint64_t start = fake_now(); (fake_now() - start) / 1000000 < delay_ms;)
         usleep(1000);
     bool chosen = atomic_fetch_sub_explicit(&disk_calls_left, 1, memory_order_relaxed) == 1;
     int error = chosen ? EIO : (int)lasting_error;
