@@ -47,7 +47,8 @@ def variables() -> dict[str, object]:
 
 
 def record_sample(lab: Lab, out: Path) -> None:
-    program = lab.record(prepare_home("reference.py", "workload.py"), **variables())
+    command = prepare_home("reference.py", "workload.py")
+    program = lab.record(command, TORCHINDUCTOR_CACHE_DIR=lab.folder / "inductor", **variables())
     program.recording.complete_report()
     shutil.copytree(program.trace, out)
 
