@@ -117,9 +117,11 @@ static void read_command(void)
 static void read_environment(void)
 {
     static const char *const allowed[] = {
-        "CUDA_VISIBLE_DEVICES", "CUDA_MODULE_LOADING",       "CUDA_LAUNCH_BLOCKING",
-        "LOCAL_RANK",           "TRITON_FULL_PYTHON_SOURCE", "TRITON_MAX_SOURCE_SIZE",
-        "TRITON_TRACE_GZIP",    "TRITON_TRACE_COMPRESSION",  "TRITONPARSE_DUMP_SASS",
+        "CUDA_VISIBLE_DEVICES",      "CUDA_MODULE_LOADING",
+        "CUDA_LAUNCH_BLOCKING",      "LOCAL_RANK",
+        "TRITON_FULL_PYTHON_SOURCE", "TRITON_MAX_SOURCE_SIZE",
+        "TRITON_TRACE_GZIP",         "TRITON_TRACE_COMPRESSION",
+        "TRITONPARSE_DUMP_SASS",     "TRITONPARSE_DERIVED_ARTIFACTS",
     };
     _Static_assert(TP_COUNT(allowed) <= TP_COUNT(tp_identity.environment), "room for each variable");
     for (size_t i = 0; i < TP_COUNT(allowed); i++) {
