@@ -190,8 +190,8 @@ def test_a_program_with_few_launches_is_covered_more_than_a_busy_one(record):
 
 def test_modules_and_captures_between_windows_are_all_seen(record):
     one = (
-        "module m$i text=$i; kernel f module=m$i name=f$i; capture g stream=s;"
-        "launch f stream=s ns=100+$i; end; instantiate e$i g"
+        "module m$i text=$i; kernel f module=m$i name=f$i; capture g$i stream=s;"
+        "launch f stream=s ns=100+$i; end; instantiate e$i g$i"
     )
     trace = record(
         f"repeat 20; {one}; launch busy count=5000 ns=10; sleep 50; end; during 2500; repeat 20;"

@@ -26,7 +26,7 @@ def check_survivor(trace):
         if run.origin and run.origin.site:
             site = run.origin.site
             assert site.kernel is None or site.kernel.name in (name, "")
-            assert site.native_stack is None or site.native_stack.truncated or via_path(site) == path
+            assert site.native_stack is None or via_path(site) in (path, "")
             assert range_path(run.origin.range) in ([], ["r"])
             if run.origin.arguments and run.origin.arguments.raw:
                 assert arguments_of(run)[0] == run.duration_ns

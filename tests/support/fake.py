@@ -51,7 +51,6 @@ def python_environment(trace: Path | None = None, variables: Variables | None = 
     """The same for Python, which can then import fake_cuda and fake_triton."""
     merged = environment(trace, variables)
     merged["PYTHONPATH"] = os.pathsep.join(filter(None, [merged.get("PYTHONPATH"), str(PYTHON_MODULES)]))
-    merged["PYTHONDONTWRITEBYTECODE"] = "1"
     merged["TRITON_LIBCUDA_PATH"] = str(FOLDER)
     merged.setdefault("TRITON_CACHE_DIR", str(TRITON_CACHE))
     if sanitizers():
