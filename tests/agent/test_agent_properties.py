@@ -128,7 +128,8 @@ def observed(run):
 @pytest.mark.parametrize("seed", range(1, 17))
 def test_a_random_program_comes_back_exactly(record, tmp_path, seed):
     threads = [Thread(seed, number) for number in range(1 + seed % 4)]
-    script = ["init"]
+    # NVIDIA's headers set themselves up at the first call, in a way that ThreadSanitizer takes for a race.
+    script = ["init", "mark begin", "mark begin copy=nvtx_b"]
     for thread in threads:
         script += ["threads 1 detach=1", *thread.lines, "end"]
     script.append(f"await threads_finished {len(threads)}")
