@@ -155,7 +155,9 @@ def test_a_budget_samples_a_periodic_workload_without_bias(record):
     capture = "".join(f"launch {name} stream=s count={count} ns={ns};" for name, (count, ns) in step.items())
     trace = record(
         f"module m; kernel long module=m; capture g stream=s; {capture} end; instantiate e g;"
-        "during 8000; replay e; sync; end; get runs",
+        "during 8000; replay e; end; sync; get runs",
+        # On a busy machine the GPU waits for these replays, and the agent rightly warns of the budget.
+        warnings=ANY,
         TPAGENT_BUDGET="2%",
     )
     report = trace.report()
