@@ -75,9 +75,10 @@ static double affordable_share(uint64_t now_ns)
     double budget = tp_settings.budget;
     double residual = residual_cost / recorded_ns;
     if (residual > budget && window_count >= 4)
-        tp_warn("the GPU waits for this program's launches, and CUPTI slows it by about %.1f%% even between "
-                "windows, so TPAGENT_BUDGET=%g%% cannot be met. Recording goes on at a low rate",
-                residual * 100, budget * 100);
+        tp_warn(
+            "TPAGENT_BUDGET=%g%% cannot be met: the GPU waits for this program's launches, and CUPTI slows "
+            "those by more than that even between windows. Recording goes on at a low rate",
+            budget * 100);
     double spendable = clamp(budget - residual, budget / 4, budget);
 
     double passed_ns = cycle.start_ns ? (double)(now_ns - cycle.start_ns) : 0;

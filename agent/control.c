@@ -6,7 +6,9 @@
 #include "agent/channel/queue.h"
 #include "agent/cupti/activity.h"
 #include "agent/cupti/guest.h"
+#include "agent/cupti/kernel_records.h"
 #include "agent/cupti/subscriber.h"
+#include "agent/exit.h"
 #include "agent/mode.h"
 #include "agent/settings.h"
 
@@ -22,6 +24,9 @@
 #define REQUEST_PATIENCE TP_SECOND
 // How long running kernels get to finish before a forced flush takes their times.
 #define KERNEL_PATIENCE (500 * TP_MILLISECOND)
+// How long kernel records may stay on after a period, for the sake of its last replays.
+#define REPLAY_PATIENCE (30 * TP_SECOND)
+#define SETTLE_PERIOD (TP_MILLISECOND / 4)
 // How long a guest that has stopped may keep its buffers before we flush them for it.
 #define GUEST_PATIENCE (30 * TP_SECOND)
 
@@ -119,41 +124,36 @@ static Tpagent__State wanted_state(uint64_t now, uint64_t *wake_ns)
     return tp_budget_is_open(now, wake_ns) ? RECORDING : BETWEEN_WINDOWS;
 }
 
-// Launches during the switch are marked, so that each is counted once whether or not CUPTI reports it.
+static void hand_over(void)
+{
+    uint64_t deadline_ns = tp_now() + KERNEL_PATIENCE;
+    while (!tp_kernel_records_settle(deadline_ns))
+        tp_sleep(SETTLE_PERIOD);
+    tp_activity_lend_buffers(true);
+    drain(deadline_ns);
+    tp_activity_use_guest_clock();
+}
+
 static void enter(Tpagent__State state)
 {
     Tpagent__State previous = status.state;
-    bool switches = previous == RECORDING || state == RECORDING;
     if (previous == HANDED_OVER && state != FAILED && !tp_activity_claim())
         state = FAILED;
-    if (switches)
-        tp_mode_set(TP_MODE_EDGE);
-    if (state != BETWEEN_WINDOWS && !tp_peek(&failed))
-        tp_want_launch_callbacks(true);
-
-    uint64_t time_ns = tp_now();
-    if (previous == RECORDING && !tp_peek(&failed))
-        tp_activity_disable();
-    if (state == RECORDING) {
-        state = tp_activity_enable() ? RECORDING : FAILED;
-        time_ns = tp_now();
-    }
-    tp_mode_set(state == RECORDING         ? TP_MODE_RECORD
-                : state == BETWEEN_WINDOWS ? TP_MODE_IGNORE
-                                           : TP_MODE_COUNT);
-    announce(state, time_ns);
-    if (switches && tp_settings.budget > 0)
-        tp_budget_switched(state == RECORDING, time_ns);
-
-    if (state == BETWEEN_WINDOWS)
-        tp_want_launch_callbacks(false);
+    if (state == RECORDING && !tp_kernel_records_start())
+        state = FAILED;
     if (state == FAILED)
         tp_poke(&failed, true);
-    if (state == HANDED_OVER) {
-        tp_activity_lend_buffers(true);
-        drain(tp_now() + KERNEL_PATIENCE);
-        tp_activity_use_guest_clock();
-    }
+    if (tp_peek(&failed))
+        tp_kernel_records_abandon();
+    else if (state != RECORDING)
+        tp_kernel_records_stop(state == BETWEEN_WINDOWS ? TP_MODE_IGNORE : TP_MODE_COUNT);
+
+    uint64_t now = tp_now();
+    announce(state, now);
+    if (tp_settings.budget > 0 && (previous == RECORDING || state == RECORDING))
+        tp_budget_switched(state == RECORDING, now);
+    if (state == HANDED_OVER)
+        hand_over();
 }
 
 static void *run(void *unused)
@@ -170,10 +170,10 @@ static void *run(void *unused)
             if (state != status.state) {
                 enter(state);
                 wake_ns = 0;
-            } else if (state == BETWEEN_WINDOWS) {
-                // A capture may have switched them on.
-                tp_want_launch_callbacks(false);
             }
+            if (!tp_kernel_records_settle(status_since_ns + REPLAY_PATIENCE))
+                wake_ns =
+                    tp_min(wake_ns, now + tp_max(SETTLE_PERIOD, (now - tp_min(now, status_since_ns)) / 4));
         }
         bool has_records = status.state != HANDED_OVER && status.state != FAILED && !tp_peek(&failed);
         uint64_t deadline_ns = atomic_exchange(&drain_deadline, 0);
@@ -192,8 +192,8 @@ static void *run(void *unused)
         tp_worker_serve(&worker, ticket);
         if (is_due) {
             next_flush_ns = now + FLUSH_PERIOD;
-            if (!tp_observe(&exiting))
-                tp_guest_watch_libraries();
+            if (!tp_observe(&exiting) && tp_guest_watch_libraries())
+                tp_exit_precede_new_libraries();
         }
         wake_ns = tp_min(wake_ns, next_flush_ns);
     }
@@ -247,6 +247,13 @@ void tp_control_fail(void)
 {
     atomic_store(&failed, true);
     tp_worker_wake(&worker);
+}
+
+void tp_control_go_quiet(void)
+{
+    // The round that is under way may be inside CUPTI.
+    if (!atomic_exchange(&exiting, true))
+        tp_worker_ask_and_wait(&worker, tp_now() + 100 * TP_MILLISECOND);
 }
 
 void tp_control_finish(uint64_t deadline_ns)

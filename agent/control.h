@@ -18,8 +18,10 @@ void tp_control_flush(void);
 // From any thread: CUPTI is gone for good.
 void tp_control_fail(void);
 
-// At exit: waits a little for running kernels, and flushes. After this the thread calls CUPTI only when
-// asked, since the libraries may be torn down at any moment.
+// At exit. After either, the thread calls CUPTI only when asked, since libraries may be torn down at any
+// moment.
+void tp_control_go_quiet(void);
+// Waits a little for running kernels, and flushes.
 void tp_control_finish(uint64_t deadline_ns);
 
 struct tp_control_status {

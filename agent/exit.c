@@ -13,7 +13,11 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-static pid_t owner;
+enum {
+    MAX_QUIETING_HANDLERS = 1024,
+};
+
+static _Atomic pid_t owner;
 static _Atomic uint64_t time_left_ns = 1700 * TP_MILLISECOND;
 
 static void finish(int status, void *unused)
@@ -45,6 +49,24 @@ void tp_exit_install(void)
     owner = getpid();
     if (on_exit(finish, NULL) != 0)
         tp_warn("cannot register an exit handler: the trace will lack its last second");
+}
+
+static void go_quiet(int status, void *unused)
+{
+    (void)status;
+    (void)unused;
+    int saved_errno = errno;
+    if (getpid() == owner)
+        tp_control_go_quiet();
+    errno = saved_errno;
+}
+
+void tp_exit_precede_new_libraries(void)
+{
+    // A handler cannot be taken back, and a program may load libraries for ever.
+    static unsigned handlers;
+    if (handlers++ < MAX_QUIETING_HANDLERS)
+        on_exit(go_quiet, NULL);
 }
 
 // A handler registered during exit runs as soon as the current one returns, when CUDA is evidently still

@@ -7,7 +7,7 @@ enum tp_mode {
     // NVTX can start before CUDA does.
     TP_MODE_NOT_STARTED,
     TP_MODE_RECORD,
-    // CUPTI's records are being switched on or off.
+    // Kernel records are on, or being switched, but these launches are not to be recorded.
     TP_MODE_EDGE,
     // Launches are only counted.
     TP_MODE_COUNT,

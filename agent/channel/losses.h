@@ -16,6 +16,8 @@ struct tp_losses {
     // Changes to graph nodes that the writer missed. It can trust no node that it knew before one.
     _Atomic uint64_t node_changes;
     _Atomic uint64_t lazy_loads_end_ns;
+    // Runs of earlier replays that arrive from now on have false times.
+    _Atomic uint64_t spoiled_replays_end_ns;
     // A string that the driver owns, or NULL.
     _Atomic(const char *) device_fault;
 };

@@ -47,8 +47,8 @@ struct tp_window {
 
 enum tp_outcome {
     TP_OUTCOME_LAUNCHED,
-    // Recording was being switched, so a run may or may not be reported.
-    TP_OUTCOME_AT_EDGE,
+    // Made just outside a recording period. The runs that CUPTI may report for it are left out.
+    TP_OUTCOME_UNWANTED,
     TP_OUTCOME_CAPTURED,
     TP_OUTCOME_FAILED,
 };

@@ -80,7 +80,7 @@ static bool spans_are_wanted(void)
     static _Atomic uint64_t spans_before_start;
     enum tp_mode mode = tp_mode_of(tp_mode_word());
     if (mode != TP_MODE_NOT_STARTED)
-        return mode == TP_MODE_RECORD || mode == TP_MODE_EDGE;
+        return mode == TP_MODE_RECORD;
     if (atomic_fetch_add(&spans_before_start, 1) < MAX_SPANS_BEFORE_START)
         return true;
     tp_add(&tp_losses.spans, 1);

@@ -9,7 +9,6 @@
 
 // The driver call that the thread is in.
 struct tp_call {
-    uint32_t correlation;
     uint32_t mode;
     uint64_t time_ns;
     enum {
@@ -33,6 +32,8 @@ struct tp_thread {
     struct tp_chunk_cursor cursor;
     // The correlation id of a launch whose record is not published yet, or 0.
     _Atomic uint32_t unpublished_launch;
+    // The control thread's own: the launch that was under way when recording ended.
+    uint32_t last_recorded_launch;
     atomic_bool reading_python;
 
     // Emptied when code is unloaded, since its addresses and handles get reused.

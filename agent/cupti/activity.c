@@ -32,6 +32,9 @@ static uint8_t *spare_buffers[MAX_LARGE_BUFFERS];
 static unsigned spare_count;
 static unsigned large_count;
 static _Atomic uint32_t out_count;
+// The values in buffers_out.
+static char unmarked, marked;
+static _Atomic uint32_t marked_count;
 
 static atomic_bool lent;
 static atomic_bool on_guest_clock;
@@ -72,7 +75,7 @@ static void CUPTIAPI request_buffer(uint8_t **buffer, size_t *size, size_t *max_
     *max_records = 0;
     *size = spare_count ? LARGE_BUFFER_BYTES : SMALL_BUFFER_BYTES;
     *buffer = spare_count ? spare_buffers[--spare_count] : malloc(SMALL_BUFFER_BYTES);
-    if (*buffer && !tp_table_put(&buffers_out, (uintptr_t)*buffer, *buffer)) {
+    if (*buffer && !tp_table_put(&buffers_out, (uintptr_t)*buffer, &unmarked)) {
         recycle(*buffer, *size);
         *buffer = NULL;
     }
@@ -209,16 +212,17 @@ static void CUPTIAPI complete_buffer(CUcontext context, uint32_t stream, uint8_t
 {
     int saved_errno = errno;
     pthread_mutex_lock(&lock);
-    bool is_ours = tp_table_remove(&buffers_out, (uintptr_t)buffer);
+    const char *ours = tp_table_remove(&buffers_out, (uintptr_t)buffer);
     pthread_mutex_unlock(&lock);
     CUpti_BuffersCallbackCompleteFunc guest = tp_observe(&guest_complete);
-    if (is_ours) {
+    if (ours) {
         read_buffer(buffer, valid_size);
         count_dropped_records(context, stream);
         pthread_mutex_lock(&lock);
         recycle(buffer, size);
         pthread_mutex_unlock(&lock);
         atomic_fetch_sub(&out_count, 1);
+        atomic_fetch_sub(&marked_count, ours == &marked);
     } else if (guest && buffer) {
         guest(context, stream, buffer, size, valid_size);
         atomic_fetch_sub(&guest_out_count, 1);
@@ -298,6 +302,23 @@ void tp_activity_flush(bool forced)
 uint32_t tp_activity_buffers_out(void)
 {
     return atomic_load(&out_count);
+}
+
+void tp_activity_mark_buffers(void)
+{
+    pthread_mutex_lock(&lock);
+    for (size_t i = 0; buffers_out.count && i <= buffers_out.mask; i++) {
+        if (buffers_out.slots[i].value == &unmarked) {
+            buffers_out.slots[i].value = &marked;
+            tp_add(&marked_count, 1);
+        }
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+uint32_t tp_activity_marked_buffers_out(void)
+{
+    return atomic_load(&marked_count);
 }
 
 uint32_t tp_activity_guest_buffers_out(void)

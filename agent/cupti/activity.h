@@ -18,6 +18,9 @@ void tp_activity_flush(bool forced);
 // From any thread: the buffers that CUPTI holds, of ours and of the guest's.
 uint32_t tp_activity_buffers_out(void);
 uint32_t tp_activity_guest_buffers_out(void);
+// Marks the buffers that CUPTI holds now, so that one can wait for these alone.
+void tp_activity_mark_buffers(void);
+uint32_t tp_activity_marked_buffers_out(void);
 
 // Whether the kind stays enabled for the life of the process, whatever a guest asks.
 bool tp_activity_is_permanent(CUpti_ActivityKind kind);

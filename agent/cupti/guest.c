@@ -209,14 +209,16 @@ static int read_load_counts(struct dl_phdr_info *object, size_t size, void *coun
     return 1;
 }
 
-void tp_guest_watch_libraries(void)
+bool tp_guest_watch_libraries(void)
 {
     static struct load_counts seen;
     struct load_counts counts = {0};
     dl_iterate_phdr(read_load_counts, &counts);
     if (counts.unloads != seen.unloads)
         tp_invalidate_thread_caches();
-    if (counts.loads != seen.loads)
+    bool has_new = counts.loads != seen.loads;
+    if (has_new)
         tp_redirect_cupti_imports(redirects, TP_COUNT(redirects));
     seen = counts;
+    return has_new;
 }

@@ -6,6 +6,7 @@
 #include <stdbool.h>
 
 // Redirects the libraries loaded since the last call. For the agent's start, then the control thread.
-void tp_guest_watch_libraries(void);
+// Returns whether there were any.
+bool tp_guest_watch_libraries(void);
 
 bool tp_guest_wants_records(void);

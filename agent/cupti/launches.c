@@ -24,6 +24,13 @@ struct launch {
     };
 };
 
+static atomic_bool has_recorded_replay;
+
+bool tp_take_recorded_replays(void)
+{
+    return atomic_exchange(&has_recorded_replay, false);
+}
+
 // Leaves the large argument area untouched.
 static void start_launch(struct launch *launch)
 {
@@ -152,18 +159,29 @@ static void publish(struct tp_thread *thread, const struct tp_launch_record *rec
         tp_add(&tp_losses.runs_without_launch, record->runs);
 }
 
+static void skip(struct tp_thread *thread, struct tp_launch_record *record, enum tp_mode mode,
+                 bool may_have_runs)
+{
+    if (mode == TP_MODE_COUNT || tp_settings.budget == 0)
+        tp_add(&tp_losses.skipped_runs, record->runs);
+    record->record = (struct tp_record){sizeof *record, TP_RECORD_LAUNCH};
+    record->outcome = TP_OUTCOME_UNWANTED;
+    if (may_have_runs)
+        publish(thread, record);
+}
+
 static void finish_launch(struct tp_thread *thread, CUpti_CallbackId id, const CUpti_CallbackData *call)
 {
-    // The callbacks may have been switched on in the middle of this call.
-    if (thread->call.kind != TP_CALL_LAUNCH || thread->call.correlation != call->correlationId)
-        thread->call = (struct tp_call){.time_ns = tp_now()};
-    uint32_t mode_word = tp_mode_word();
-    enum tp_mode mode = mode_word == thread->call.mode ? tp_mode_of(mode_word) : TP_MODE_EDGE;
+    // A launch belongs to the period in which it began.
+    enum tp_mode mode = tp_mode_of(thread->call.mode);
+    bool may_have_runs =
+        mode == TP_MODE_RECORD || mode == TP_MODE_EDGE || tp_mode_word() != thread->call.mode;
     uint64_t node = thread->call.node;
     CUresult result = tp_call_result(call);
     if (result != CUDA_SUCCESS)
         tp_note_device_fault(result);
-    if (!node && (mode == TP_MODE_IGNORE || (mode == TP_MODE_COUNT && result != CUDA_SUCCESS)))
+    bool is_wanted = node || mode == TP_MODE_RECORD;
+    if (!is_wanted && (result != CUDA_SUCCESS || (mode == TP_MODE_IGNORE && !may_have_runs)))
         return;
 
     struct launch launch;
@@ -182,18 +200,19 @@ static void finish_launch(struct tp_thread *thread, CUpti_CallbackId id, const C
     }
     if (launch.kernel && !launch.kernel->kept)
         return;
-    if (!node && mode == TP_MODE_COUNT) {
-        tp_add(&tp_losses.skipped_runs, record->runs);
+    record->correlation = call->correlationId;
+    record->time_ns = thread->call.time_ns;
+    if (!is_wanted) {
+        skip(thread, record, mode, may_have_runs);
         return;
     }
 
-    record->correlation = call->correlationId;
-    record->time_ns = thread->call.time_ns;
     record->window = tp_window_now();
-    record->outcome = result != CUDA_SUCCESS   ? TP_OUTCOME_FAILED
-                      : node                   ? TP_OUTCOME_CAPTURED
-                      : mode == TP_MODE_RECORD ? TP_OUTCOME_LAUNCHED
-                                               : TP_OUTCOME_AT_EDGE;
+    record->outcome = result != CUDA_SUCCESS ? TP_OUTCOME_FAILED
+                      : node                 ? TP_OUTCOME_CAPTURED
+                                             : TP_OUTCOME_LAUNCHED;
+    if (!launch.function && !tp_peek(&has_recorded_replay))
+        tp_poke(&has_recorded_replay, true);
     add_context(thread, &launch);
     if (record->outcome == TP_OUTCOME_CAPTURED && launch.function) {
         tp_graph_add_kernel_node(node, launch.device_updatable);
@@ -205,11 +224,16 @@ static void finish_launch(struct tp_thread *thread, CUpti_CallbackId id, const C
 void tp_on_launch_call(struct tp_thread *thread, CUpti_CallbackId id, const CUpti_CallbackData *call)
 {
     if (call->callbackSite == CUPTI_API_ENTER) {
-        thread->call = (struct tp_call){call->correlationId, tp_mode_word(), tp_now(), TP_CALL_LAUNCH, 0};
-        tp_publish(&thread->unpublished_launch, call->correlationId);
+        // In this order, the control thread either sees the launch, or the launch sees that recording has
+        // ended.
+        atomic_store(&thread->unpublished_launch, call->correlationId);
+        thread->call = (struct tp_call){atomic_load(&tp_current_mode), tp_now(), TP_CALL_LAUNCH, 0};
         return;
     }
-    finish_launch(thread, id, call);
+    if (thread->call.kind == TP_CALL_LAUNCH)
+        finish_launch(thread, id, call);
+    else
+        tp_add(&tp_losses.contexts, 1);
     thread->call.kind = TP_CALL_NONE;
     tp_publish(&thread->unpublished_launch, 0);
     if (thread->exiting)

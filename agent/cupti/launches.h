@@ -7,6 +7,9 @@
 
 void tp_on_launch_call(struct tp_thread *thread, CUpti_CallbackId id, const CUpti_CallbackData *call);
 
+// Whether a graph replay has been recorded since the last call. From any thread.
+bool tp_take_recorded_replays(void);
+
 // Tells the writer that the calling code has just given a graph's kernel node these parameters.
 // Returns the kernel, or NULL.
 const struct tp_kernel *tp_record_node_parameters(struct tp_thread *thread, uint64_t node,

@@ -116,8 +116,8 @@ static void announce(const struct tp_buffer *message, uint64_t handle, uint64_t 
         *module = (struct module){key, handle, resource, context, bytes, signature.size};
         tp_add(&announced_bytes, bytes);
         memcpy(module->signature, signature.data, signature.size);
-        if ((handle && !tp_table_put(&by_handle, handle, module)) ||
-            (resource && !tp_table_put(&by_resource, resource, module)))
+        bool is_listed = handle ? tp_table_put(&by_handle, handle, module) : resource != 0;
+        if (!is_listed || (resource && !tp_table_put(&by_resource, resource, module)))
             remove_module(module);
     } else {
         free(module);

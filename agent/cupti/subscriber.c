@@ -21,7 +21,8 @@ typedef void call_handler(struct tp_thread *thread, CUpti_CallbackId id, const C
 
 static call_handler on_begin_capture_call, on_end_capture_call, on_profiler_call;
 
-// Driver calls only: the runtime API makes these same calls, under its own correlation id.
+// Driver calls only: the runtime API makes these same calls, under its own correlation id. They stay enabled
+// in every state, since switching one under a thread that is inside it corrupts or hangs CUPTI.
 #define CALL(name) [CUPTI_DRIVER_TRACE_CBID_##name]
 static call_handler *const handlers[] = {
     CALL(cuLaunchKernel) = tp_on_launch_call,
@@ -93,7 +94,6 @@ static _Atomic(void *) guest_data;
 static atomic_bool guests[MAX_DOMAINS][MAX_IDS];
 
 static _Atomic uint32_t captures;
-static atomic_bool launch_callbacks_going_off;
 static _Atomic(CUcontext) last_context;
 
 static CUptiResult enable_own(bool enable, CUpti_CallbackDomain domain, CUpti_CallbackId id)
@@ -105,35 +105,13 @@ static CUptiResult enable_own(bool enable, CUpti_CallbackDomain domain, CUpti_Ca
     return result == CUPTI_ERROR_INVALID_PARAMETER ? CUPTI_SUCCESS : result;
 }
 
-static void enable_launch_callbacks(bool enable)
-{
-    for (CUpti_CallbackId id = 0; id < TP_COUNT(handlers); id++)
-        if (handlers[id] == tp_on_launch_call &&
-            enable_own(enable, CUPTI_CB_DOMAIN_DRIVER_API, id) != CUPTI_SUCCESS && enable)
-            tp_warn("CUPTI refused a launch callback: some kernels lack their stacks and arguments");
-}
-
-// No lock may be held around a CUPTI call that a callback also takes, so a flag orders this against a
-// capture.
-void tp_want_launch_callbacks(bool wanted)
-{
-    atomic_store(&launch_callbacks_going_off, !wanted);
-    if (wanted || !atomic_load(&captures))
-        enable_launch_callbacks(wanted);
-    atomic_store(&launch_callbacks_going_off, false);
-}
-
 static void on_begin_capture_call(struct tp_thread *thread, CUpti_CallbackId id,
                                   const CUpti_CallbackData *call)
 {
     (void)thread;
     (void)id;
-    if (!tp_call_succeeded(call))
-        return;
-    atomic_fetch_add(&captures, 1);
-    for (unsigned waits = 0; waits < 1000 && atomic_load(&launch_callbacks_going_off); waits++)
-        tp_sleep(TP_MILLISECOND / 10);
-    enable_launch_callbacks(true);
+    if (tp_call_succeeded(call))
+        atomic_fetch_add(&captures, 1);
 }
 
 static void on_end_capture_call(struct tp_thread *thread, CUpti_CallbackId id, const CUpti_CallbackData *call)

@@ -8,9 +8,6 @@
 bool tp_subscribe(void);
 void tp_unsubscribe(void);
 
-// For the control thread. Launch callbacks stay on while any stream is capturing.
-void tp_want_launch_callbacks(bool wanted);
-
 // Asks the driver whether the device has faulted, where that cannot disturb the program.
 void tp_check_for_device_fault(void);
 

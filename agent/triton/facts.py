@@ -1,8 +1,8 @@
 """Reads a Triton kernel's facts and arguments from the frames of its loader and launcher.
 
-The agent embeds this file and calls describe_module, find_origin and read_arguments with the GIL held, inside a
-driver call. Nothing here may touch the GPU, run the program's code or keep its objects. The formats are in
-agent/channel/fields.h, agent/triton/values.h and agent/triton/arguments.c.
+The agent embeds this file and calls describe_module, find_origin and read_arguments with the GIL held,
+inside a driver call. Nothing here may touch the GPU, run the program's code or keep its objects. The formats
+are in agent/channel/fields.h, agent/triton/values.h and agent/triton/arguments.c.
 """
 
 import _signal  # type: ignore[import-not-found]  # Unlike signal, it catches no exceptions of its own.
@@ -62,7 +62,7 @@ def is_tensor(value: object) -> bool:
 
 
 def safe_text(value: Any, form: Callable[[Any], str] = str) -> str:
-    """Like str or repr, but printing a tensor would launch kernels, and an unknown object could do anything."""
+    """Like str or repr, which would launch kernels for a tensor and do anything for an unknown object."""
     kind = type(value)
     if is_tensor(value):
         return f"tensor(shape={list(value.shape)}, dtype={value.dtype})"
@@ -130,7 +130,8 @@ def other_facts(value: Any) -> dict[str, Any]:
     if is_tensor(value):
         return tensor_facts(value)
     if is_a(value, "TensorDescriptor"):
-        facts = {"type": "TensorDescriptor"} | ({"base": tensor_facts(value.base)} if is_tensor(value.base) else {})
+        facts: dict[str, Any] = {"type": "TensorDescriptor"}
+        facts |= {"base": tensor_facts(value.base)} if is_tensor(value.base) else {}
         facts |= {field: plain(getattr(value, field)) for field in ("shape", "strides", "block_shape")}
         return facts | {"padding": plain(getattr(value, "padding", None) or "zero")}
     if issubclass(type(value), int | float):
@@ -138,7 +139,9 @@ def other_facts(value: Any) -> dict[str, Any]:
     text = safe_text(value)
     facts = {"type": name, "repr": text[:MAX_TEXT_CHARACTERS] + "..." * (len(text) > MAX_TEXT_CHARACTERS)}
     if text == f"<{name} object>":
-        facts["_note"] = "the value is not recorded, since reading an unknown type could run the program's code"
+        facts["_note"] = (
+            "the value is not recorded, since reading an unknown type could run the program's code"
+        )
     elif issubclass(type(value), tuple) and any(map(is_tensor, value)):
         facts["elements"] = [other_facts(item) for item in value]
     return facts
@@ -216,7 +219,7 @@ class Kernel:
         self.loaded = loader.f_locals["self"]
         self.static = not hasattr(self.loaded, "src")
         self.cubin_path = cubin_path
-        # Reading a frame's locals keeps them alive until it returns, so the program's own frames are left alone.
+        # Reading a frame's locals keeps them alive until it returns, so the program's frames are left alone.
         owners = [
             frame.f_locals.get("self")
             for frame in callers(loader, 8)
@@ -239,7 +242,9 @@ class Kernel:
         if not self.static:
             return self.loaded.src.constants
         names, constants = self.loaded.arg_names, self.result.compile_meta["constants"]
-        return {(names.index(key),) if isinstance(key, str) else key: value for key, value in constants.items()}
+        return {
+            (names.index(key),) if isinstance(key, str) else key: value for key, value in constants.items()
+        }
 
     def paths(self) -> list[str]:
         if not self.static:
@@ -272,7 +277,9 @@ def add_source_facts(fields: Fields, kernel: Kernel) -> None:
     facts: dict[str, Any] = {}
     readers: dict[str, Callable[[], Any]] = {
         "env": lambda: sys.modules["triton._C.libtriton"].get_cache_invalidating_env_vars(),
-        "src_attrs": lambda: kernel.result.compile_meta["configs"][0] if kernel.static else kernel.loaded.src.attrs,
+        "src_attrs": lambda: (
+            kernel.result.compile_meta["configs"][0] if kernel.static else kernel.loaded.src.attrs
+        ),
         # The cache_key property would parse the source if it had not been computed.
         "src_cache_key": lambda: kernel.function().hash,
         "src_constants": kernel.constants,
@@ -313,7 +320,9 @@ def jit_functions(root: Any, constants: Any) -> list[Any]:
         named = [function.fn.__globals__.get(name) for name in names] + list(constants.values())
         for value in named:
             if type(value) is ModuleType and value.__name__.partition(".")[0] not in ("triton", "torch"):
-                named += [item for n in names if (item := vars(value).get(n)) and all(item is not v for v in named)]
+                named += [
+                    item for n in names if (item := vars(value).get(n)) and all(item is not v for v in named)
+                ]
             elif is_a(value, "JITFunction") and all(value is not seen for seen in found):
                 found += [] if value.__module__.startswith("triton.") else [value]
     return found
@@ -358,12 +367,13 @@ def describe_module(cubin_path: bytes, wants_ir: bytes) -> bytes:
 
 
 def find_origin(path: bytes, line: bytes) -> bytes:
-    """A count, then the user's frames behind a line of generated code, as torch's own tracebacks show them."""
+    """A count, then the user's frames behind a line of generated code, as torch's tracebacks show them."""
     try:
         cache = sys.modules["torch._inductor.codecache"].PyCodeCache
         frames = cache.stack_frames_for_code(os.fsdecode(path), int.from_bytes(line, "little")) or []
         packed = [
-            struct.pack("<QQ", frame["line"], 0) + b"%s\0%s\0" % (utf8(frame["name"]), utf8(frame["filename"]))
+            struct.pack("<QQ", frame["line"], 0)
+            + b"%s\0%s\0" % (utf8(frame["name"]), utf8(frame["filename"]))
             for frame in frames[:MAX_SEQUENCE_LENGTH]
         ]
         return bytes([len(packed)]) + b"".join(packed)
@@ -397,7 +407,9 @@ class DriverParameters:
 def plan_arguments(signature: bytes, parameters: bytes, innermost: FrameType) -> bytes:
     static, types, constants = marshal.loads(signature)
     holder_name = "launcher" if static else "__call__"
-    depth, holder = next((d, f) for d, f in enumerate(callers(innermost, 3)) if f.f_code.co_name == holder_name)
+    depth, holder = next(
+        (d, f) for d, f in enumerate(callers(innermost, 3)) if f.f_code.co_name == holder_name
+    )
     held, local_names = holder.f_locals, holder.f_code.co_varnames
     packed = () if static else held["args"]
     if len(packed) < len(types) and not static:

@@ -34,7 +34,8 @@ struct open_launch {
     // Of the last segment that has its row.
     uint32_t segment_stamp;
     bool runs_known;
-    bool at_edge;
+    // It has no row, and its runs get none.
+    bool unwanted;
     bool is_replay;
 };
 
@@ -89,11 +90,10 @@ static void add_row(struct tp_launch_columns *table, struct open_launch *launch)
 
 static void give_up_on(const struct open_launch *launch)
 {
-    bool is_loss = launch->runs_known && launch->runs_to_come && !launch->at_edge;
-    if (is_loss)
-        abandoned_runs += launch->runs_to_come;
-    else if (launch->runs_known && tp_settings.budget == 0)
-        tp_add(&tp_losses.skipped_runs, launch->runs_to_come);
+    if (launch->unwanted)
+        return;
+    bool is_loss = launch->runs_known && launch->runs_to_come;
+    abandoned_runs += is_loss ? launch->runs_to_come : 0;
     tp_column_add_delta(is_loss ? &tp_batch.columns.closures.abandoned : &tp_batch.columns.closures.finished,
                         launch->correlation);
 }
@@ -112,7 +112,7 @@ static bool keep_unless_expired(void *value, void *argument)
     struct open_launch *launch = value;
     struct expiry *expiry = argument;
     uint64_t active_ns = tp_max(launch->time_ns, launch->last_run_ns);
-    bool is_uncertain = launch->at_edge || !launch->runs_known;
+    bool is_uncertain = launch->unwanted || !launch->runs_known;
     if (active_ns < expiry->any_before_ns || (is_uncertain && active_ns < expiry->uncertain_before_ns)) {
         give_up_on(launch);
         release(launch);
@@ -164,13 +164,18 @@ void tp_runs_add_launch(const struct tp_launch_record *record)
     struct open_launch launch = {
         .correlation = widen(record->correlation),
         .time_ns = record->time_ns,
-        .context = tp_context_of(record),
         .window = record->window,
         .runs_to_come = record->runs,
         .runs_known = record->runs_known,
-        .at_edge = record->outcome == TP_OUTCOME_AT_EDGE,
+        .unwanted = record->outcome == TP_OUTCOME_UNWANTED,
         .is_replay = record->site.api == TPAGENT__API__API_GRAPH_LAUNCH,
     };
+    if (launch.unwanted) {
+        launch.is_replay = false;
+        keep_open(&launch);
+        return;
+    }
+    launch.context = tp_context_of(record);
     add_row(&tp_batch.columns.launches, &launch);
     tp_batch_count_row();
     if (record->window.number > latest_window.number)
@@ -203,7 +208,8 @@ static uint32_t window_id(struct tp_window window)
 static void add_times(const struct tp_activity *run, const struct open_launch *launch)
 {
     __typeof__(tp_batch.columns.executions) *table = &tp_batch.columns.executions;
-    if (!run->start_ns || run->end_ns < run->start_ns) {
+    bool is_spoiled = run->node && launch && launch->time_ns < tp_observe(&tp_losses.spoiled_replays_end_ns);
+    if (!run->start_ns || run->end_ns < run->start_ns || is_spoiled) {
         tp_buffer_append(&tp_batch.untimed, &(uint32_t){(uint32_t)tp_batch_runs()}, sizeof(uint32_t));
         tp_column_add(&table->gap_ns, 0);
         tp_column_add(&table->duration_ns, 0);
@@ -224,7 +230,7 @@ static void add_times(const struct tp_activity *run, const struct open_launch *l
 static void count_run_of(struct open_launch *launch, const struct tp_activity *run)
 {
     launch->last_run_ns = run->end_ns;
-    if (!launch->runs_known || --launch->runs_to_come)
+    if (!launch->runs_known || !launch->runs_to_come || --launch->runs_to_come)
         return;
     if (launch->is_replay)
         give_up_on(launch);
@@ -235,6 +241,11 @@ void tp_runs_add_run(const struct tp_activity *run)
 {
     __typeof__(tp_batch.columns.executions) *table = &tp_batch.columns.executions;
     struct open_launch *launch = tp_table_get(&open_launches, run->correlation);
+    load.runs++;
+    if (launch && launch->unwanted) {
+        count_run_of(launch, run);
+        return;
+    }
     struct tp_definition *site = launch ? launch->context.site : NULL;
     if (launch && launch->segment_stamp != tp_segment_stamp)
         add_row(&tp_batch.columns.carried, launch);
@@ -259,18 +270,14 @@ static uint64_t runs_dropped(void)
 
 void tp_runs_finish_frame(bool process_ends)
 {
-    load.runs = tp_batch_runs();
     tp_budget_observe(load);
     load = (struct tp_budget_load){0};
     uint64_t now = tp_now();
     uint64_t long_ago_ns = now - tp_min(now, UNCERTAIN_LAUNCH_LIFE);
     // Without known drops, an old launch is a long kernel.
     bool expects_gaps = runs_dropped() > abandoned_runs;
-    tp_nodes_prune(expire(process_ends   ? UINT64_MAX
-                          : expects_gaps ? long_ago_ns
-                                         : 0,
-                          long_ago_ns)
-                       .oldest_replay_ns);
+    uint64_t any_before_ns = expects_gaps ? long_ago_ns : 0;
+    tp_nodes_prune(expire(process_ends ? UINT64_MAX : any_before_ns, long_ago_ns).oldest_replay_ns);
 }
 
 uint64_t tp_runs_unreported(bool process_ends)
@@ -285,7 +292,8 @@ static bool carry(void *launch, void *unused)
 {
     (void)unused;
     size_t room = tp_min(MAX_CARRIED_BYTES, tp_settings.max_disk / 32);
-    if (tp_batch.dictionary.size + tp_batch.columns.carried.time_ns.values.size < room)
+    if (!((struct open_launch *)launch)->unwanted &&
+        tp_batch.dictionary.size + tp_batch.columns.carried.time_ns.values.size < room)
         add_row(&tp_batch.columns.carried, launch);
     return true;
 }

@@ -2,6 +2,8 @@
 
 import time
 
+import pytest
+
 from support.gpu import python, scenario
 
 
@@ -56,6 +58,20 @@ def test_cuda_profiler_start_and_stop(lab):
     assert job.recording.runs_accounted_for() == 1111
 
 
+@pytest.mark.alone
+def test_a_windows_last_replay_keeps_its_times(lab, note):
+    """Replays between windows would stretch its kernels' times to the next flush."""
+    program = lab.start("windows", python("training.py", "decode"), TPAGENT_BUDGET="5%")
+    for _ in range(1500):
+        program.ask()
+    report = program.finish().recording.report()
+    replayed = [run.duration_ns for run in program.recording.runs if run.node]
+    windows = program.recording.last_totals().windows
+    note(f"{len(replayed)} replayed runs in {windows} windows, the longest {max(replayed)} ns")
+    assert windows >= 5 and (report["dropped"], report["untimed"]) == (0, 0)
+    assert max(replayed) < 500e3
+
+
 def test_windows_lose_nothing_while_threads_are_launching(lab, note):
     """The autograd thread and the main one are inside CUDA calls as each window opens and closes."""
     program = lab.start("windows", python("training.py", "eager"), TPAGENT_BUDGET="3%")
@@ -66,5 +82,4 @@ def test_windows_lose_nothing_while_threads_are_launching(lab, note):
     note(f"{report['executions']} runs in {windows} windows, {report['untimed']} untimed")
     assert windows >= 10 and report["executions"] > 1000
     assert report["dropped"] == 0
-    # A call that was under way as a window opened may have gone unseen.
-    assert sum(run.launch is None for run in program.recording.runs) <= 2 * windows
+    assert sum(run.launch is None for run in program.recording.runs) == 0
