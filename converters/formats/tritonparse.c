@@ -2,6 +2,7 @@
 #include "converters/formats/tritonparse/cubin.h"
 #include "converters/formats/tritonparse/rank.h"
 #include "converters/formats/tritonparse/settings.h"
+#include "converters/trace/entry_json.h"
 #include "converters/util/parallel.h"
 #include "converters/util/progress.h"
 #include "proto/glob.h"
@@ -13,6 +14,7 @@ void tp_rank_begin_segment(void *state, struct tp_segment *segment)
     struct tp_rank_export *rank = state;
     rank->process = segment->process;
     tp_arena_reset(&rank->slots);
+    tp_map_free(&rank->bodies, NULL);
 }
 
 // A rank with nothing to show gets no file, which would only make the parser fail.
@@ -69,6 +71,24 @@ static void export_run(void *state, const struct tp_execution *run)
     }
 }
 
+// tritonparse's tracer logs a launch when it is captured. Here its replays stand for it, unless there are
+// none.
+static void export_capture(void *state, struct tp_launch *launch, enum tp_launch_outcome outcome)
+{
+    struct tp_rank_export *rank = state;
+    if (outcome != TP_LAUNCH_CAPTURED || !rank->options->all || !launch->site || !launch->site->facts->n_grid)
+        return;
+    const Tpagent__TritonFacts *triton = tp_triton_facts(launch->site->kernel);
+    if (!triton || !*triton->name || !wants_unlaunched(rank, triton->name) || tp_was_replayed(rank, launch))
+        return;
+    struct tp_compilation *compilation = tp_module_compilation(rank, launch->site->kernel->module);
+    announce(rank, compilation, launch->site->kernel->module, NULL);
+    if (has_output(rank)) {
+        tp_write_capture(rank, compilation, launch);
+        rank->captures_written++;
+    }
+}
+
 static void export_rank(void *context, size_t job, size_t worker)
 {
     (void)worker;
@@ -76,6 +96,7 @@ static void export_rank(void *context, size_t job, size_t worker)
         .begin_segment = tp_rank_begin_segment,
         .module_event = export_module,
         .execution = export_run,
+        .close_launch = export_capture,
     };
     struct tp_rank_export *rank = &((struct tp_rank_export *)context)[job];
     tp_survey_rank(rank);
@@ -87,6 +108,9 @@ static void export_rank(void *context, size_t job, size_t worker)
     tp_map_free(&rank->compilations, tp_compilation_free);
     tp_arena_free(&rank->slots);
     tp_buffer_free(&rank->scratch);
+    tp_buffer_free(&rank->body);
+    tp_map_free(&rank->bodies, NULL);
+    tp_map_free(&rank->replayed_captures, NULL);
 }
 
 // Returns how many of ranks, which has room for one a process, it filled in from the template.
@@ -110,13 +134,14 @@ static size_t group_by_rank(struct tp_rank_export *ranks, const struct tp_rank_e
 static void say_what_was_written(const struct tp_rank_export *ranks, size_t count, const char *folder)
 {
     size_t files = 0, kernels = 0;
-    uint64_t launches = 0, written = 0;
+    uint64_t launches = 0, written = 0, captures = 0;
     bool lacks_nvdisasm = false;
     for (size_t i = 0; i < count; i++) {
         files += ranks[i].kernels_written > 0;
         kernels += ranks[i].kernels_written;
         launches += ranks[i].launches;
         written += ranks[i].launches_written;
+        captures += ranks[i].captures_written;
         lacks_nvdisasm |= ranks[i].lacks_nvdisasm;
     }
     tp_note("wrote %zu kernel%s and %" PRIu64 " launch%s to %zu file%s in %s", kernels, tp_plural(kernels),
@@ -125,6 +150,9 @@ static void say_what_was_written(const struct tp_rank_export *ranks, size_t coun
         tp_note("left out %" PRIu64 " of %" PRIu64
                 " launches; the statistics cover them, and --all keeps them",
                 launches - written, launches);
+    if (captures)
+        tp_note("also wrote %" PRIu64 " captured launch%s that no recorded replay ran", captures,
+                captures == 1 ? "" : "es");
     if (lacks_nvdisasm)
         tp_warn("no SASS: nvdisasm was not found; put it on PATH or set TRITON_NVDISASM_PATH");
 }

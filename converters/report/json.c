@@ -46,6 +46,17 @@ static void write_stats(struct tp_json *json, const struct tp_stats *stats)
     tp_json_uint(json, "max_ns", stats->max_ns);
 }
 
+static void write_replays(struct tp_json *json, const struct tp_stats *replays)
+{
+    if (!replays) {
+        tp_json_null(json, "replays");
+        return;
+    }
+    tp_json_object(json, "replays");
+    write_stats(json, replays);
+    tp_json_end_object(json);
+}
+
 static void write_range(struct tp_json *json, const char *key, double estimate_ns, double error_ns,
                         uint64_t observed_ns)
 {
@@ -75,6 +86,8 @@ static void write_group(struct tp_json *json, const struct tp_report *report, en
             tp_json_string(json, group->key.shape->items[i].name, group->key.shape->items[i].value);
         tp_json_end_object(json);
     }
+    if (view == TP_VIEW_GRAPH)
+        write_replays(json, tp_report_replays(report, group));
     write_stats(json, stats);
     tp_json_double(json, "share", ratio((double)stats->total_ns, (double)report->kernels.total_ns));
     if (report->sampled) {

@@ -39,7 +39,7 @@ enum {
 struct tp_table_row {
     char *cells[TP_MAX_COLUMNS];
     // Printed below the row. Each may be NULL, and the table frees them.
-    char *details[2];
+    char *details[3];
     enum tp_style style;
 };
 

@@ -13,17 +13,30 @@ const char *const tp_view_names[] = {"kernel", "stack", "nvtx", "shape", "graph"
 const char *const tp_transfer_kind_names[TP_TRANSFER_KINDS] = {
     "other_copy", "host_to_device", "device_to_host", "device_to_device", "peer_to_peer", "memset"};
 
-static struct tp_groups group_by_user_line(const struct tp_summary *summary)
+// By name and by the user's own frames.
+static struct tp_tally tally_by_user_path(const struct tp_summary *summary, enum tp_table table)
 {
-    struct tp_groups stacks =
-        tp_summary_group(summary, TP_TABLE_KERNELS, TP_BY_NAME | TP_BY_STACK, TP_IN_ANY_PHASE);
-    struct tp_tally kernels = {0};
+    struct tp_groups stacks = tp_summary_group(summary, table, TP_BY_NAME | TP_BY_STACK, TP_IN_ANY_PHASE);
+    struct tp_tally paths = {0};
     for (size_t i = 0; i < stacks.count; i++) {
         struct tp_key key = {.name = stacks.items[i].key.name,
-                             .stack = tp_user_call(stacks.items[i].key.stack)};
-        tp_stats_merge(&tp_tally_row(&kernels, &key, TPAGENT__PHASE__PHASE_STEADY)->stats,
+                             .stack = tp_user_path(summary->names, stacks.items[i].key.stack)};
+        tp_stats_merge(&tp_tally_row(&paths, &key, TPAGENT__PHASE__PHASE_STEADY)->stats,
                        &stacks.items[i].stats);
     }
+    tp_groups_release(&stacks);
+    return paths;
+}
+
+static struct tp_groups group_by_graph(const struct tp_summary *summary)
+{
+    struct tp_tally graphs = tally_by_user_path(summary, TP_TABLE_GRAPHS);
+    return tp_groups_from_tally(&graphs);
+}
+
+static struct tp_groups group_by_user_line(const struct tp_summary *summary)
+{
+    struct tp_tally kernels = tally_by_user_path(summary, TP_TABLE_KERNELS);
     tp_tally_sort(&kernels);
     struct tp_tally lines = {0};
     for (size_t i = 0; i < kernels.count; i++) {
@@ -34,7 +47,6 @@ static struct tp_groups group_by_user_line(const struct tp_summary *summary)
         tp_stats_merge(&line->stats, &kernel->stats);
     }
     tp_tally_release(&kernels);
-    tp_groups_release(&stacks);
     return tp_groups_from_tally(&lines);
 }
 
@@ -48,7 +60,7 @@ static struct tp_groups group_for(const struct tp_summary *summary, enum tp_view
     case TP_VIEW_SHAPE:
         return tp_summary_group(summary, TP_TABLE_KERNELS, TP_BY_NAME | TP_BY_SHAPE, TP_IN_ANY_PHASE);
     case TP_VIEW_GRAPH:
-        return tp_summary_group(summary, TP_TABLE_GRAPHS, TP_BY_NAME | TP_BY_STACK, TP_IN_ANY_PHASE);
+        return group_by_graph(summary);
     default:
         return (struct tp_groups){0};
     }
@@ -97,6 +109,8 @@ struct tp_report tp_report_make(const struct tp_summary *summary, enum tp_view v
                                .losses = tp_summary_losses(summary),
                                .findings = tp_find_findings(summary),
                                .selection = ""};
+    if (view == TP_VIEW_GRAPH)
+        report.replays = tally_by_user_path(summary, TP_TABLE_REPLAYS);
     for (size_t i = 0; i < summary->process_count; i++)
         add_process(&report, summary->processes[i]);
     return report;
@@ -106,10 +120,18 @@ void tp_report_release(struct tp_report *report)
 {
     tp_groups_release(&report->kernels);
     tp_groups_release(&report->rows);
+    tp_tally_release(&report->replays);
     tp_ranks_release(&report->ranks);
     tp_findings_release(&report->findings);
     tp_map_free(&report->variances, free);
     free(report->gaps.items);
+}
+
+const struct tp_stats *tp_report_replays(const struct tp_report *report, const struct tp_group *graph)
+{
+    const struct tp_tally_row *row =
+        tp_tally_find(&report->replays, &graph->key, TPAGENT__PHASE__PHASE_STEADY);
+    return row ? &row->stats : NULL;
 }
 
 double tp_report_error_ns(const struct tp_report *report, const char *kernel)

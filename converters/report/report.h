@@ -35,6 +35,8 @@ struct tp_report {
     // For the views by stack, range, shape and graph. By stack, key.stack ends at the user's own line, and
     // key.name is the kernel that took the most time there.
     struct tp_groups rows;
+    // For the view by graph, with the keys of rows.
+    struct tp_tally replays;
     struct tp_ranks ranks;
     struct tp_loss_totals losses;
     struct tp_findings findings;
@@ -54,6 +56,8 @@ struct tp_report {
 
 struct tp_report tp_report_make(const struct tp_summary *summary, enum tp_view view);
 void tp_report_release(struct tp_report *report);
+// The replays of a row of the view by graph, or NULL if their calls were not observed.
+const struct tp_stats *tp_report_replays(const struct tp_report *report, const struct tp_group *graph);
 // Half the width of the 95% range around the estimated time of a kernel, or with NULL of all kernels.
 double tp_report_error_ns(const struct tp_report *report, const char *kernel);
 

@@ -13,6 +13,8 @@ enum {
     NOTABLE_WARM_UP_DIVISOR = 20,
 };
 
+#define NOTABLE_OVERLAP 1.1
+
 static void write_more(struct tp_page *page, size_t count)
 {
     if (count > MAX_REMARKS)
@@ -47,6 +49,9 @@ static void write_totals(const struct tp_report *report, struct tp_page *page)
                  tp_duration_figure((double)report->kernels.total_ns).text, processes,
                  processes == 1 ? "" : "es", runs);
     free(runs);
+    if (report->run_count > 1)
+        tp_page_line(page, TP_STYLE_PLAIN,
+                     "The runs are added up. --by process lists them, and --run picks one.");
     if (report->selection[0])
         tp_page_line(page, TP_STYLE_PLAIN, "Selection: %s", report->selection);
     if (report->warm_up_ns > activity->kernel_ns / NOTABLE_WARM_UP_DIVISOR)
@@ -61,6 +66,10 @@ static void write_totals(const struct tp_report *report, struct tp_page *page)
             tp_duration_figure((double)activity->idle_ns).text,
             activity->uncertain_ns ? ", both within " : "",
             activity->uncertain_ns ? tp_duration_figure((double)activity->uncertain_ns).text : "");
+    if (!report->kernels_only && activity->busy_ns &&
+        (double)activity->kernel_ns > NOTABLE_OVERLAP * (double)activity->busy_ns)
+        tp_page_line(page, TP_STYLE_PLAIN, "Runs overlap, %.1f at a time on average, and each counts in full",
+                     (double)activity->kernel_ns / (double)activity->busy_ns);
     write_transfers(activity, page);
     double coverage = tp_loss_coverage(&report->losses);
     if (report->sampled)

@@ -10,32 +10,45 @@ static char *group_label(enum tp_view view, const struct tp_key *key)
     return view == TP_VIEW_NVTX ? tp_range_text(key->stack) : tp_strdup(key->name);
 }
 
-static char *stack_detail(const struct tp_key *key)
+// Innermost first. Rows that share a line differ here.
+static char *path_text(const char *preposition, const struct tp_call *path)
 {
     struct tp_buffer text = {0};
-    if (key->stack && key->stack->caller) {
-        char *caller = tp_call_text(tp_user_call(key->stack->caller), false);
-        tp_buffer_printf(&text, "from %s; ", caller);
-        free(caller);
+    for (const struct tp_call *call = path; call; call = call->caller) {
+        char *line = tp_call_text(call, false);
+        tp_buffer_printf(&text, "%s %s", call == path ? preposition : ", from", line);
+        free(line);
     }
-    char *kernel = tp_page_kernel_name(key->name);
-    tp_buffer_printf(&text, "top kernel %s", kernel);
-    free(kernel);
     return tp_buffer_take(&text);
 }
 
-static char *group_detail(enum tp_view view, const struct tp_key *key)
+static char *replays_text(const struct tp_stats *replays)
 {
-    if (view == TP_VIEW_STACK)
-        return stack_detail(key);
-    if (view == TP_VIEW_SHAPE)
-        return tp_facts_text(key->shape);
-    if (view != TP_VIEW_GRAPH || !key->stack)
-        return NULL;
-    char *line = tp_call_text(tp_user_call(key->stack), false);
-    char *detail = tp_sprintf("replayed at %s", line);
-    free(line);
-    return detail;
+    if (!replays)
+        return tp_strdup("its replays were not observed");
+    return tp_sprintf("%s replay%s, from first kernel to last: mean %s, p50 %s, p99 %s",
+                      tp_count_figure(replays->count).text, tp_plural(replays->count),
+                      tp_duration_figure((double)replays->total_ns / (double)replays->count).text,
+                      tp_duration_figure((double)tp_stats_quantile(replays, 0.5)).text,
+                      tp_duration_figure((double)tp_stats_quantile(replays, 0.99)).text);
+}
+
+static void add_details(const struct tp_report *report, const struct tp_group *group,
+                        struct tp_table_row *row)
+{
+    const struct tp_key *key = &group->key;
+    if (report->view == TP_VIEW_STACK) {
+        char *kernel = tp_page_kernel_name(key->name);
+        row->details[0] = tp_strdup(key->stack ? key->stack->source : "");
+        row->details[1] = path_text("from", key->stack ? key->stack->caller : NULL);
+        row->details[2] = tp_sprintf("top kernel %s", kernel);
+        free(kernel);
+    } else if (report->view == TP_VIEW_SHAPE) {
+        row->details[0] = tp_facts_text(key->shape);
+    } else if (report->view == TP_VIEW_GRAPH) {
+        row->details[0] = replays_text(tp_report_replays(report, group));
+        row->details[1] = path_text("at", key->stack);
+    }
 }
 
 static void add_group(const struct tp_report *report, const struct tp_group *group,
@@ -59,9 +72,7 @@ static void add_group(const struct tp_report *report, const struct tp_group *gro
                                                         mean.text, p50.text, p99.text, NULL})
                  : tp_table_add(table, (const char *[]){label, count.text, total.text, share.text, mean.text,
                                                         p50.text, p99.text, NULL});
-    if (report->view == TP_VIEW_STACK && group->key.stack)
-        row->details[0] = tp_strdup(group->key.stack->source);
-    row->details[1] = group_detail(report->view, &group->key);
+    add_details(report, group, row);
     free(estimate);
     free(label);
 }

@@ -2,6 +2,7 @@
 
 #include "converters/summary/facts.h"
 #include "converters/summary/naming.h"
+#include "converters/summary/replays.h"
 #include "converters/util/buffer.h"
 #include "proto/hash.h"
 
@@ -43,6 +44,8 @@ struct range_rows {
     const struct tp_call *folded;
     struct tp_tally_row *exact_rows[TP_PHASES];
     struct tp_tally_row *folded_rows[TP_PHASES];
+    // Added to both rows when the segment ends.
+    struct tp_stats runs[TP_PHASES];
 };
 
 // All but the first three fields are for the current segment.
@@ -288,16 +291,26 @@ static void count_in_range(struct tp_collector *collector, const struct tp_execu
     struct range_rows *rows =
         rows_of_range(collector, replayed_in_range ? execution->launch->range : execution->range);
     struct tp_part *part = collector->part;
-    if (!rows->folded_rows[phase])
-        rows->folded_rows[phase] =
-            tp_part_row(part, &part->folded_ranges, (struct tp_key){.stack = rows->folded}, phase);
-    tp_stats_add(&rows->folded_rows[phase]->stats, execution->duration_ns, execution->weight);
-    if (part->too_many_ranges)
+    tp_stats_add(&rows->runs[phase], execution->duration_ns, execution->weight);
+    if (rows->folded_rows[phase])
         return;
-    if (!rows->exact_rows[phase])
+    rows->folded_rows[phase] =
+        tp_part_row(part, &part->folded_ranges, (struct tp_key){.stack = rows->folded}, phase);
+    if (!part->too_many_ranges)
         rows->exact_rows[phase] =
             tp_part_row(part, &part->tables[TP_TABLE_RANGES], (struct tp_key){.stack = rows->exact}, phase);
-    tp_stats_add(&rows->exact_rows[phase]->stats, execution->duration_ns, execution->weight);
+}
+
+static void settle_range(void *range)
+{
+    struct range_rows *rows = range;
+    for (size_t phase = 0; rows && phase < TP_PHASES; phase++) {
+        if (rows->folded_rows[phase])
+            tp_stats_merge(&rows->folded_rows[phase]->stats, &rows->runs[phase]);
+        if (rows->exact_rows[phase])
+            tp_stats_merge(&rows->exact_rows[phase]->stats, &rows->runs[phase]);
+        tp_stats_release(&rows->runs[phase]);
+    }
 }
 
 static void count_in_graph(struct tp_collector *collector, const struct tp_execution *execution,
@@ -318,6 +331,23 @@ static void count_in_graph(struct tp_collector *collector, const struct tp_execu
         collector->last_graph.row = row;
     }
     tp_stats_add(&row->stats, execution->duration_ns, execution->weight);
+    struct tp_launch *launch = execution->launch;
+    if (!launch)
+        return;
+    if (!launch->slot)
+        launch->slot =
+            tp_memdup(&(struct tp_replay){row, UINT64_MAX, 0, execution->weight}, sizeof(struct tp_replay));
+    tp_replay_widen(launch->slot, execution->start_ns, execution->start_ns + execution->duration_ns);
+}
+
+void tp_collector_close_launch(struct tp_collector *collector, struct tp_launch *launch,
+                               enum tp_launch_outcome outcome)
+{
+    if (launch->carried || outcome == TP_LAUNCH_OPEN)
+        tp_replays_hold(collector->part, launch->correlation, launch->slot);
+    else
+        tp_replays_count(collector->part, launch->slot);
+    free(launch->slot);
 }
 
 static struct tp_stretch stretch_of(uint64_t start_ns, uint64_t duration_ns, const struct tp_tally_row *row)
@@ -387,7 +417,9 @@ struct tp_part *tp_collector_end(struct tp_collector *collector)
     free(collector->resumes.items);
     tp_map_free(&collector->builds, NULL);
     tp_map_free(&collector->shapes, NULL);
-    tp_map_free(&collector->ranges, NULL);
+    tp_map_free(&collector->ranges, settle_range);
+    settle_range(&collector->no_range);
+    settle_range(&collector->overflow_range);
     tp_arena_reset(&collector->memory);
     return part;
 }

@@ -186,6 +186,7 @@ static void read_process(struct reader *reader, const Tpagent__ProcessSummary *f
     read_rows(reader, from->kernels, TP_TABLE_KERNELS, process);
     read_rows(reader, from->ranges, TP_TABLE_RANGES, process);
     read_rows(reader, from->graphs, TP_TABLE_GRAPHS, process);
+    read_rows(reader, from->replays, TP_TABLE_REPLAYS, process);
     read_lists(reader, from, process);
 }
 

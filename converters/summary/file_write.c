@@ -220,6 +220,7 @@ static Tpagent__ProcessSummary *encode_process(struct writer *writer,
     to->kernels = encode_rows(writer, &process->tables[TP_TABLE_KERNELS]);
     to->ranges = encode_rows(writer, &process->tables[TP_TABLE_RANGES]);
     to->graphs = encode_rows(writer, &process->tables[TP_TABLE_GRAPHS]);
+    to->replays = encode_rows(writer, &process->tables[TP_TABLE_REPLAYS]);
     encode_lists(writer, process, to);
     return to;
 }

@@ -91,6 +91,12 @@ static void on_execution(void *state, const struct tp_execution *execution)
     tp_collector_execution(((struct worker *)state)->collector, execution);
 }
 
+static void on_close_launch(void *state, struct tp_launch *launch, enum tp_launch_outcome outcome)
+{
+    if (launch->slot)
+        tp_collector_close_launch(((struct worker *)state)->collector, launch, outcome);
+}
+
 static void on_transfer(void *state, const struct tp_transfer *transfer)
 {
     tp_collector_transfer(((struct worker *)state)->collector, transfer);
@@ -157,6 +163,7 @@ static void join_all(struct tp_trace *trace, struct merger *merger)
     static const struct tp_consumer consumer = {.begin_segment = begin_segment,
                                                 .frame = on_frame,
                                                 .execution = on_execution,
+                                                .close_launch = on_close_launch,
                                                 .transfer = on_transfer,
                                                 .end_segment = end_segment};
     size_t count = tp_join_thread_count(trace);

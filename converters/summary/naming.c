@@ -1,6 +1,7 @@
 #include "converters/summary/naming.h"
 
 #include "converters/util/buffer.h"
+#include "converters/util/demangle.h"
 #include "converters/util/map.h"
 #include "converters/util/text.h"
 
@@ -39,6 +40,8 @@ enum ownership {
     FRAMEWORK,
     // An installed package: the user's own only if nothing else is.
     PACKAGE,
+    // A step of PyTorch's backward pass, whose threads have no Python stack.
+    BACKWARD_STEP,
     OWN,
 };
 
@@ -79,6 +82,9 @@ static enum ownership native_ownership(const struct tp_call *call)
     if (!call->function[0] || starts_with_any(tp_base_name(call->file), libraries) ||
         starts_with_any(call->function, functions))
         return FRAMEWORK;
+    static const char *const steps[] = {"::apply(", "::reduce_grad(", "InputBuffer::add(", NULL};
+    if (tp_starts_with(call->function, "torch::autograd::") && contains_any(call->function, steps))
+        return BACKWARD_STEP;
     return strstr(call->file, "-packages/") || strstr(call->file, "libtorch") ? PACKAGE : OWN;
 }
 
@@ -106,6 +112,23 @@ const struct tp_call *tp_user_call(const struct tp_call *stack)
     return best;
 }
 
+static const struct tp_call *path_of(struct tp_names *names, const struct tp_call *call, enum ownership least)
+{
+    while (call && ownership_of(call) < least)
+        call = call->caller;
+    if (!call)
+        return NULL;
+    struct tp_call copy = *call;
+    copy.caller = path_of(names, call->caller, least);
+    return tp_names_call(names, copy);
+}
+
+const struct tp_call *tp_user_path(struct tp_names *names, const struct tp_call *stack)
+{
+    const struct tp_call *own = tp_user_call(stack);
+    return own ? path_of(names, own, ownership_of(own)) : NULL;
+}
+
 char *tp_call_text(const struct tp_call *call, bool whole_path)
 {
     if (!call)
@@ -115,8 +138,8 @@ char *tp_call_text(const struct tp_call *call, bool whole_path)
     const char *file = whole_path ? call->file : tp_base_name(call->file);
     if (call->line)
         return tp_sprintf("%s:%u in %s", file, call->line, call->function);
-    char *function =
-        tp_short_kernel_name(call->function[0] ? call->function : "?", whole_path ? SIZE_MAX : 60);
+    const char *signature = call->function[0] ? call->function : "?";
+    char *function = whole_path ? tp_strdup(signature) : tp_function_name(signature);
     char *text = tp_sprintf("%s in %s", function, file[0] ? file : "?");
     free(function);
     return text;
@@ -133,18 +156,33 @@ char *tp_range_text(const struct tp_call *range)
     return text;
 }
 
+// Only a template's name has one. It ends at the last blank outside brackets.
+static void drop_return_type(char *name)
+{
+    const char *start = name;
+    int depth = 0;
+    for (const char *at = name; *at; at++) {
+        depth += (strchr("<({", *at) != NULL) - (strchr(">)}", *at) != NULL);
+        if (!depth && *at == ' ')
+            start = at + 1;
+    }
+    if (tp_ends_with(name, ">"))
+        memmove(name, start, strlen(start) + 1);
+}
+
 static void drop_signature(char *name)
 {
-    if (tp_starts_with(name, "void "))
-        memmove(name, name + 5, strlen(name + 5) + 1);
-    size_t length = strlen(name);
+    char *clone = strstr(name, " [clone ");
+    if (clone)
+        *clone = '\0';
+    size_t length = strlen(name) - (tp_ends_with(name, ") const") ? strlen(" const") : 0);
     if (!length || name[length - 1] != ')')
         return;
-    int depth = 0;
-    while (length-- > 1) {
+    for (int depth = 0; length-- > 1;) {
         depth += (name[length] == ')') - (name[length] == '(');
         if (!depth) {
             name[length] = '\0';
+            drop_return_type(name);
             return;
         }
     }
@@ -197,6 +235,8 @@ static enum worth worth_of(const char *word)
                                               "BUnaryFunctor",
                                               "ReduceOp",
                                               "func_wrapper",
+                                              "__nv_hdl_",
+                                              "__nv_dl_",
                                               NULL};
     static const char *const plain[] = {"float", "double", "int",      "long",   "short", "bool", "true",
                                         "false", "Half",   "BFloat16", "__half", "__nv_", NULL};

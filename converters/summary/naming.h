@@ -6,8 +6,10 @@
 bool tp_is_user_call(const struct tp_call *call);
 // The innermost frame that is the user's own, not a framework's or generated; failing that the innermost.
 const struct tp_call *tp_user_call(const struct tp_call *stack);
+// That frame, and only the callers that are as much the user's own. The stack must be from names.
+const struct tp_call *tp_user_path(struct tp_names *names, const struct tp_call *stack);
 // "FILE:LINE in FUNCTION", or "FUNCTION in LIBRARY" for a native frame. Without whole_path, the file's base
-// name.
+// name and the function's bare name.
 char *tp_call_text(const struct tp_call *call, bool whole_path);
 // "OUTER > INNER".
 char *tp_range_text(const struct tp_call *range);

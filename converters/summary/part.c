@@ -1,5 +1,7 @@
 #include "converters/summary/part.h"
 
+#include "converters/summary/replays.h"
+
 #include <math.h>
 
 enum {
@@ -32,6 +34,7 @@ void tp_part_free(struct tp_part *part)
     }
     free(part->devices.items);
     tp_map_free(&part->window_sums, free);
+    tp_map_free(&part->held_replays, free);
     tp_names_free(part->names);
     free(part);
 }
@@ -64,7 +67,7 @@ struct tp_tally_row *tp_part_row(struct tp_part *part, struct tp_tally *table, s
         key.shape = tp_part_overflow_shape(part);
         if (table->count >= MAX_STACKED_ROWS && !tp_tally_find(table, &key, phase))
             key.stack = tp_part_overflow_call(part);
-    } else if (table == &part->tables[TP_TABLE_GRAPHS]) {
+    } else if (table == &part->tables[TP_TABLE_GRAPHS] || table == &part->tables[TP_TABLE_REPLAYS]) {
         key = (struct tp_key){.name = tp_names_text(part->names, TP_OVERFLOW_NAME)};
     } else {
         key.stack = tp_part_overflow_call(part);
@@ -150,6 +153,7 @@ void tp_part_merge(struct tp_part *part, struct tp_part *next)
     for (size_t table = 0; table < TP_TABLES; table++)
         merge_table(part, &part->tables[table], &next->tables[table]);
     merge_table(part, &part->folded_ranges, &next->folded_ranges);
+    tp_replays_merge(part, next);
     for (size_t i = 0; i < next->devices.count; i++) {
         struct tp_device_part *from = next->devices.items[i];
         struct tp_device_part *to = tp_part_device(part, from->index);
@@ -286,6 +290,8 @@ void tp_part_finish(struct tp_part *part, struct tp_names *names, struct tp_proc
     pack_rows(part->too_many_ranges ? &part->folded_ranges : &part->tables[TP_TABLE_RANGES], names, sampled,
               &result->tables[TP_TABLE_RANGES]);
     pack_rows(&part->tables[TP_TABLE_GRAPHS], names, sampled, &result->tables[TP_TABLE_GRAPHS]);
+    tp_replays_settle(part);
+    pack_rows(&part->tables[TP_TABLE_REPLAYS], names, sampled, &result->tables[TP_TABLE_REPLAYS]);
     finish_devices(part, names, result);
     finish_errors(part, names, result);
     result->untimed = part->untimed;

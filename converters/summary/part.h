@@ -38,6 +38,8 @@ struct tp_part {
     TP_ARRAY(struct tp_device_part *) devices;
     // From a kernel's name, or "" for all, to its struct tp_window_sums.
     struct tp_map window_sums;
+    // From correlation ids to struct tp_replay.
+    struct tp_map held_replays;
     uint64_t untimed;
 };
 

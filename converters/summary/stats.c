@@ -13,6 +13,7 @@ enum {
     MAX_VARINT_BYTES = 10,
     // With fewer runs, the slowest cannot be told to be an outlier.
     FEWEST_RUNS_TO_CLIP = 5,
+    HINT_BITS = 15,
 };
 
 #define MAX_RUNS ((UINT64_C(1) << 52) - 1)
@@ -76,7 +77,15 @@ void tp_stats_add(struct tp_stats *stats, uint64_t duration_ns, double weight)
     stats->total_ns += duration_ns;
     stats->estimated_count += weight;
     stats->estimated_ns += weight * (double)duration_ns;
-    add_to_bucket(stats, 0, bucket_of(duration_ns), 1);
+    // Where each bucket was last found. A hint is checked before use, so a stale one only costs the search.
+    static _Thread_local uint16_t hints[1 << HINT_BITS];
+    uint32_t index = bucket_of(duration_ns);
+    uint64_t scattered = (uintptr_t)stats * UINT64_C(0x9e3779b97f4a7c15) >> (64 - HINT_BITS);
+    uint16_t *hint = &hints[(scattered + index) % TP_COUNT(hints)];
+    if (*hint < stats->bucket_count && stats->buckets[*hint].index == index)
+        stats->buckets[*hint].count++;
+    else
+        *hint = (uint16_t)add_to_bucket(stats, 0, index, 1);
 }
 
 void tp_stats_merge(struct tp_stats *stats, const struct tp_stats *other)

@@ -20,6 +20,7 @@ enum tp_table {
     TP_TABLE_KERNELS,
     TP_TABLE_RANGES,
     TP_TABLE_GRAPHS,
+    TP_TABLE_REPLAYS,
     TP_TABLES,
 };
 

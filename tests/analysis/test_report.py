@@ -78,6 +78,42 @@ def test_nvtx_shape_and_graph_views(model):
     assert shapes["float32[8,4]"] == shapes["float16[4,8]:stride[1,4]"] == 5
     (graph,) = report(model, "--by", "graph")["rows"]
     assert (graph["name"], graph["count"], graph["line"]["source"]) == ("graph 7", 20, "graph.replay()")
+    assert (graph["replays"]["count"], graph["replays"]["total_ns"]) == (10, 10 * (300 + 900 + 300))
+    assert "10 replays, from first kernel to last" in tpagent("report", model, "--by", "graph").stdout
+
+
+def test_a_replay_across_segments_counts_once_and_whole(tmp_path):
+    with Trace(tmp_path).process() as process:
+        for _ in range(3):
+            replay = process.call(stack=stack_at(40, "graph.replay()"))
+            for _ in range(3):
+                process.execute("k", 100, correlation=replay, node=process.entry("nodes", graph=1))
+                process.rotate()
+            process.close_launch(replay, "finished")
+    (graph,) = report(tmp_path, "--by", "graph")["rows"]
+    replays = graph["replays"]
+    assert (graph["count"], replays["count"], replays["min_ns"], replays["max_ns"]) == (9, 3, 2100, 2100)
+
+
+def test_stack_view_ignores_framework_frames_and_names_backward_steps(tmp_path):
+    library = "/venv/lib/python3.12/site-packages/torch/lib/libtorch_cpu.so"
+    step = ("_ZN5torch8autograd9generated14AddmmBackward05applyEv", library, 16)
+    with Trace(tmp_path).process() as process:
+        kernel = process.kernel("k")
+        outer, own, framework = stack_at(12, "f(x)")
+        process.launch(kernel, 10, stack=[outer, own])
+        process.launch(kernel, 10, stack=[outer, framework, own])
+        for helper in ("_ZN2at4gemmEv", "_ZN2at5bgemmEv"):
+            process.launch(kernel, 5, native=[step, (helper, library, 32)])
+    rows = [(row["line"]["function"], row["count"]) for row in report(tmp_path, "--by", "stack")["rows"]]
+    assert rows == [("step", 2), ("torch::autograd::generated::AddmmBackward0::apply()", 2)]
+
+
+def test_says_when_runs_overlap(tmp_path):
+    with Trace(tmp_path).process() as process:
+        start_ns = process.execute("k", 1000)
+        process.execute("k", 1000, start_ns=start_ns, stream=8)
+    assert "Runs overlap, 2.0 at a time" in tpagent("report", tmp_path).stdout
 
 
 def test_steady_leaves_out_what_the_report_calls_warm_up(model):

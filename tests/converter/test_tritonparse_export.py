@@ -98,6 +98,20 @@ def test_a_replayed_kernel_has_its_capture_and_refers_to_its_replay(trace):
     assert replayed["replay_stack"][0]["loc"] == "g.replay()"
 
 
+def test_all_keeps_a_capture_that_was_never_replayed(trace):
+    with trace.process() as process:
+        kernel = process.triton_kernel("add", parameters=["x"], num_ctas=2)
+        node = process.capture(kernel, args=[tensor([1])], grid=[2])
+        process.capture(kernel, stack=STACK, args=[tensor([9])], grid=[6])
+        process.rotate()
+        process.replay([node])
+    captured, replayed = Export(trace.folder, "--all").launches
+    assert (captured["captured_only"], replayed["captured_only"]) == (True, False)
+    assert (captured["extracted_args"]["x"]["shape"], captured["grid"]) == ([9], [3, 1, 1])
+    assert captured["stack"][-1]["line"] == 12 and "duration_ns" not in gpu_times(captured)
+    assert len(Export(trace.folder).launches) == 1
+
+
 def test_other_kernels_get_a_stable_compilation_and_their_native_stack(tmp_path):
     hashes = set()
     for name in "ab":

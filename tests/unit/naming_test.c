@@ -60,6 +60,9 @@ static void shortens_only_as_far_as_needed(void **state)
            ">(at::TensorIteratorBase&)::{lambda(int)#1}>(int)";
     assert_shortened(name, 5, "elementwise_kernel<MulFunctor, ...>");
     assert_shortened(name, 51, "elementwise_kernel<MulFunctor, 128, 2, float, ...>");
+    assert_shortened("std::enable_if<!(false), void>::type gemvx::kernel<int, 6>(int)", 30,
+                     "gemvx::kernel<int, 6>");
+    assert_shortened("at::Blas::mm(int, int, int) const [clone .isra.0]", 20, "at::Blas::mm");
     assert_shortened(")>(<::", 0, ")>(<::");
 }
 

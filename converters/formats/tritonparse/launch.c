@@ -19,6 +19,15 @@ struct fragment {
 
 typedef void write_members(struct tp_rank_export *rank, struct tp_json *json, const struct tp_execution *run);
 
+static struct fragment *keep_fragment(struct tp_rank_export *rank, const void *owner,
+                                      const struct tp_buffer *text)
+{
+    struct fragment *fragment = tp_arena_alloc(&rank->slots, sizeof *fragment + text->size);
+    *fragment = (struct fragment){owner, text->size};
+    memcpy(fragment->text, text->data, text->size);
+    return fragment;
+}
+
 static void write_cached(struct tp_rank_export *rank, void **slot, const void *owner, write_members *write,
                          const struct tp_execution *run)
 {
@@ -30,9 +39,7 @@ static void write_cached(struct tp_rank_export *rank, void **slot, const void *o
         }
         rank->scratch.size = 0;
         write(rank, &(struct tp_json){.out = &rank->scratch}, run);
-        fragment = *slot = tp_arena_alloc(&rank->slots, sizeof *fragment + rank->scratch.size);
-        *fragment = (struct fragment){owner, rank->scratch.size};
-        memcpy(fragment->text, rank->scratch.data, fragment->size);
+        fragment = *slot = keep_fragment(rank, owner, &rank->scratch);
     }
     tp_json_raw(&rank->json, NULL, fragment->text, fragment->size);
 }
@@ -198,17 +205,18 @@ void tp_begin_event(struct tp_rank_export *rank, const char *type, uint64_t time
     write_timestamp(rank, time_ns);
 }
 
-void tp_write_launch(struct tp_rank_export *rank, const struct tp_compilation *compilation,
-                     const struct tp_execution *run)
+// All members but the times.
+static void write_body(struct tp_rank_export *rank, const struct tp_compilation *compilation,
+                       const struct tp_execution *run, bool ran)
 {
     struct tp_json *json = &rank->json;
-    uint64_t time_ns = run->timed ? run->start_ns : rank->process->last_frame_ns;
-    tp_begin_event(rank, "launch", run->launch ? run->launch->time_ns : time_ns);
     tp_json_string(json, "name", compilation->name);
     if (run->launch && run->launch->site)
         tp_json_uint(json, "stream", run->launch->site->facts->stream);
     write_grid(json, compilation, run);
-    write_geometry(json, run->geometry->facts);
+    if (ran)
+        write_geometry(json, run->geometry->facts);
+    tp_json_bool(json, "captured_only", !ran);
     tp_json_object(json, "compilation_metadata");
     tp_json_raw(json, NULL, compilation->metadata, compilation->metadata_size);
     tp_json_end_object(json);
@@ -219,7 +227,72 @@ void tp_write_launch(struct tp_rank_export *rank, const struct tp_compilation *c
     write_cached(rank, run->site ? &run->site->slot : NULL, NULL, write_site, run);
     tp_json_ranges(json, "nvtx", run->range);
     write_replay(rank, run);
+}
+
+// A loop repeats a few contexts, so most launches are one copy.
+static void write_cached_body(struct tp_rank_export *rank, const struct tp_compilation *compilation,
+                              const struct tp_execution *run)
+{
+    const void *context[] = {run->geometry,
+                             run->site,
+                             run->arguments,
+                             run->range,
+                             run->node,
+                             run->launch ? run->launch->site : NULL,
+                             run->launch ? run->launch->range : NULL};
+    struct fragment *body = tp_map_get(&rank->bodies, (const void *)context, sizeof context);
+    if (!body) {
+        // The smaller fragments serve more launches, so half of the room stays theirs.
+        if (rank->slots.used > MAX_CACHED_BYTES / 2) {
+            write_body(rank, compilation, run, true);
+            return;
+        }
+        struct tp_json file = rank->json;
+        rank->body.size = 0;
+        rank->json = (struct tp_json){.out = &rank->body};
+        write_body(rank, compilation, run, true);
+        rank->json = file;
+        body = keep_fragment(rank, NULL, &rank->body);
+        tp_map_put(&rank->bodies, (const void *)context, sizeof context)->value = body;
+    }
+    tp_json_raw(&rank->json, NULL, body->text, body->size);
+}
+
+static void end_launch(struct tp_rank_export *rank, const struct tp_execution *run)
+{
     write_times(rank, run);
-    tp_json_end_object(json);
-    tp_json_end_line(json);
+    tp_json_end_object(&rank->json);
+    tp_json_end_line(&rank->json);
+}
+
+void tp_write_launch(struct tp_rank_export *rank, const struct tp_compilation *compilation,
+                     const struct tp_execution *run)
+{
+    uint64_t time_ns = run->timed ? run->start_ns : rank->process->last_frame_ns;
+    tp_begin_event(rank, "launch", run->launch ? run->launch->time_ns : time_ns);
+    write_cached_body(rank, compilation, run);
+    end_launch(rank, run);
+}
+
+void tp_write_capture(struct tp_rank_export *rank, const struct tp_compilation *compilation,
+                      struct tp_launch *launch)
+{
+    struct tp_site *site = launch->site;
+    Tpagent__Geometry requested = {.n_grid = site->facts->n_grid,
+                                   .grid = site->facts->grid,
+                                   .n_cluster = site->facts->n_cluster,
+                                   .cluster = site->facts->cluster};
+    struct tp_execution capture = {
+        .correlation = launch->correlation,
+        .geometry = &(struct tp_geometry){.facts = &requested},
+        .launch = launch,
+        .site = site,
+        .kernel = site->kernel,
+        .arguments = launch->arguments,
+        .range = launch->range,
+        .autotuning = site->python_stack && site->python_stack->facts->autotuning,
+    };
+    tp_begin_event(rank, "launch", launch->time_ns);
+    write_body(rank, compilation, &capture, false);
+    end_launch(rank, &capture);
 }

@@ -41,6 +41,11 @@ struct tp_rank_export {
     const struct tp_process *process;
     struct tp_arena slots;
     struct tp_buffer scratch;
+    // From a launch's context to the members that depend on nothing else, and room to write those in.
+    struct tp_map bodies;
+    struct tp_buffer body;
+    // With --all, the set of captures whose node ran.
+    struct tp_map replayed_captures;
 
     // Opened at the first event. NULL if that failed.
     struct tp_output *output;
@@ -54,6 +59,7 @@ struct tp_rank_export {
     size_t kernels_written;
     uint64_t launches;
     uint64_t launches_written;
+    uint64_t captures_written;
     bool lacks_nvdisasm;
 };
 
@@ -65,6 +71,8 @@ void tp_compilation_free(void *compilation);
 
 // The first reading.
 void tp_survey_rank(struct tp_rank_export *rank);
+// Whether the survey saw a run of the node that a launch of the current process was captured into.
+bool tp_was_replayed(const struct tp_rank_export *rank, const struct tp_launch *capture);
 
 // Opens the event's object, and writes the members that all events have.
 void tp_begin_event(struct tp_rank_export *rank, const char *type, uint64_t time_ns);
@@ -73,6 +81,9 @@ void tp_write_compilation(struct tp_rank_export *rank, const struct tp_compilati
                           const struct tp_module *module, const struct tp_execution *run);
 void tp_write_launch(struct tp_rank_export *rank, const struct tp_compilation *compilation,
                      const struct tp_execution *run);
+// For a Triton launch that became a graph node which never ran.
+void tp_write_capture(struct tp_rank_export *rank, const struct tp_compilation *compilation,
+                      struct tp_launch *launch);
 
 // A consumer's begin_segment, for both readings.
 void tp_rank_begin_segment(void *state, struct tp_segment *segment);

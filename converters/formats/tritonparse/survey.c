@@ -72,6 +72,10 @@ static void survey_run(void *state, const struct tp_execution *run)
         tp_stats_add(&compilation->stats, run->duration_ns, run->weight);
     if (rank->options->all) {
         compilation->sample.launches++;
+        if (run->node && !run->node->slot) {
+            uint64_t capture[] = {rank->process->index, run->node->facts->time_ns};
+            run->node->slot = tp_map_put(&rank->replayed_captures, capture, sizeof capture)->value = rank;
+        }
         return;
     }
     const Tpagent__Geometry *geometry = run->geometry->facts;
@@ -80,6 +84,12 @@ static void survey_run(void *state, const struct tp_execution *run)
         mix(arguments_hash(run->arguments, &rank->scratch), geometry->grid, 3 * sizeof(uint32_t));
     tp_sample_offer(&compilation->sample, (size_t)rank->options->launches, run->duration_ns, stack,
                     arguments);
+}
+
+bool tp_was_replayed(const struct tp_rank_export *rank, const struct tp_launch *capture)
+{
+    uint64_t key[] = {rank->process->index, capture->time_ns};
+    return tp_map_get(&rank->replayed_captures, key, sizeof key);
 }
 
 static uint64_t launches_within(const struct tp_rank_export *rank, uint64_t quota)
