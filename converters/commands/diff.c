@@ -65,11 +65,29 @@ static bool add_history(struct tp_workload *workload, struct tp_history *history
     return true;
 }
 
+// Runs that are added up look like one slow run, so that must not happen unnoticed.
+static bool load_side(struct tp_summary *summary, const struct tp_invocation *invocation, size_t operand)
+{
+    const char *path = invocation->operands[operand];
+    if (!tp_summary_load(summary, &path, 1, &invocation->selection, 0))
+        return false;
+    size_t runs = tp_summary_run_count(summary);
+    if (runs < 2 || invocation->selection.run)
+        return true;
+    if (!tp_is_history(path)) {
+        tp_warn("%s holds %zu runs, which are added up; --run picks one", path, runs);
+        return true;
+    }
+    tp_error("%s holds %zu runs: a history goes first, and NEW is one run unless --run all is given", path,
+             runs);
+    return false;
+}
+
 static bool add_base(struct tp_workload *workload, struct tp_names *names,
                      const struct tp_invocation *invocation)
 {
     struct tp_summary base = {.names = names};
-    bool loaded = tp_summary_load(&base, invocation->operands, 1, &invocation->selection, 0);
+    bool loaded = load_side(&base, invocation, 0);
     if (loaded)
         tp_workload_add_run(workload, &base, invocation->operands[0]);
     tp_summary_release(&base);
@@ -135,7 +153,7 @@ static int run(const struct tp_invocation *invocation)
     struct tp_summary summary = {.names = history ? history->names : tp_names_new()};
     struct tp_workload workload = {.partial_ranks = selection->host || selection->rank >= 0};
     int status = TP_EXIT_FAILED;
-    if (tp_summary_load(&summary, invocation->operands + 1, 1, selection, 0)) {
+    if (load_side(&summary, invocation, 1)) {
         tp_summary_workload(&summary, &workload.name, &workload.branch);
         if (history ? add_history(&workload, history, &summary, *selection)
                     : add_base(&workload, summary.names, invocation)) {

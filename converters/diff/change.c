@@ -199,10 +199,10 @@ static struct tp_change measure_total(const struct tp_workload *workload, struct
     }
     if (total.before.time_ns <= 0)
         return total;
-    const struct tp_kernel_figures *old = &last_of(workload, before)->total;
-    const struct tp_kernel_figures *new = &last_of(workload, after)->total;
-    double error =
-        hypot(hypot(old->per_run_error, old->count_error), hypot(new->per_run_error, new->count_error));
+    const struct tp_kernel_figures *earlier = &last_of(workload, before)->total;
+    const struct tp_kernel_figures *later = &last_of(workload, after)->total;
+    double error = hypot(hypot(earlier->per_run_error, earlier->count_error),
+                         hypot(later->per_run_error, later->count_error));
     total.noise = fmax(tp_track_band(workload, TP_ALL_KERNELS, before).noise, DEVIATIONS * error);
     total.relative = total.effect_ns / total.before.time_ns;
     total.per_run_changed = fabs(total.per_run_effect_ns) > total.noise * total.before.time_ns;

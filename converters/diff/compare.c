@@ -91,22 +91,22 @@ static void pair_replacements(struct tp_comparison *comparison, const struct tp_
                               const struct tp_workload_run *baseline)
 {
     struct tp_change *end = comparison->changes + comparison->change_count;
-    for (struct tp_change *new = comparison->changes; new < end; new ++) {
-        for (struct tp_change *old = comparison->changes;
-             new->kind == TP_CHANGE_NEW && !new->counterpart &&old < end; old++) {
-            if (old->kind != TP_CHANGE_VANISHED || old->counterpart || !is_same_line(old->line, new->line))
+    for (struct tp_change *later = comparison->changes; later < end; later++) {
+        for (struct tp_change *earlier = comparison->changes;
+             later->kind == TP_CHANGE_NEW && !later->counterpart && earlier < end; earlier++) {
+            if (earlier->kind != TP_CHANGE_VANISHED || earlier->counterpart ||
+                !is_same_line(earlier->line, later->line))
                 continue;
-            new->counterpart = old->before.name;
-            old->counterpart = new->after.name;
-            double effect_ns = new->effect_ns + old->effect_ns;
+            later->counterpart = earlier->before.name;
+            earlier->counterpart = later->after.name;
+            double effect_ns = later->effect_ns + earlier->effect_ns;
             double noise =
-                tp_track_band(workload, old->track,
+                tp_track_band(workload, earlier->track,
                               (struct tp_run_set){&(size_t){(size_t)(baseline - workload->runs)}, 1})
                     .noise;
-            new->regression = !workload->tracks[new->track].communication &&effect_ns >
-                              fmax(comparison->threshold, noise) *
-                                  old->before.time_ns &&tp_change_matters(baseline, old->track, effect_ns,
-                                                                          comparison->threshold);
+            later->regression = !workload->tracks[later->track].communication &&
+                                effect_ns > fmax(comparison->threshold, noise) * earlier->before.time_ns &&
+                                tp_change_matters(baseline, earlier->track, effect_ns, comparison->threshold);
         }
     }
 }

@@ -100,9 +100,11 @@ static void say_verdict(struct prose *prose, const struct tp_diff *diff)
     end_line(prose, HEADING, comparison->verdict != TP_VERDICT_PASS);
 }
 
-static void say_run(struct prose *prose, const struct tp_workload_run *run)
+static void say_run(struct prose *prose, const struct tp_workload_run *run,
+                    const struct tp_workload_run *other)
 {
-    quote(prose, tp_base_name(run->path)[0] ? tp_base_name(run->path) : run->path);
+    const char *name = tp_base_name(run->path);
+    quote(prose, name[0] && strcmp(name, tp_base_name(other->path)) != 0 ? name : run->path);
     if (run->commit[0]) {
         say(prose, " (commit ");
         quote(prose, run->commit);
@@ -115,10 +117,11 @@ static void say_total(struct prose *prose, const struct tp_diff *diff)
     const struct tp_workload *workload = diff->workload;
     const struct tp_workload_run *run = &workload->runs[workload->run_count - 1];
     const struct tp_change *total = &diff->comparison.total;
-    say_run(prose, run);
+    const struct tp_workload_run *base = &workload->runs[diff->baseline.indices[diff->baseline.count - 1]];
+    say_run(prose, run, base);
     say(prose, diff->baseline.count > 1 ? " against the median of %zu runs up to " : " against ",
         diff->baseline.count);
-    say_run(prose, &workload->runs[diff->baseline.indices[diff->baseline.count - 1]]);
+    say_run(prose, base, run);
     end_line(prose, PARAGRAPH, false);
     say(prose, "GPU time%s%s: %s -> %s (%+.1f%%, noise %.1f%%)", run->has_work ? " per unit of work" : "",
         workload->phases & TP_IN_WARM_UP ? "" : " after warm-up",

@@ -116,13 +116,15 @@ void tp_workload_add_run(struct tp_workload *workload, struct tp_summary *summar
     workload->runs =
         tp_grow(workload->runs, &workload->run_capacity, workload->run_count + 1, sizeof *workload->runs);
     struct tp_workload_run *run = &workload->runs[workload->run_count++];
-    double work = strtod(label_or(summary, "work", ""), NULL);
+    // "2k" must not pass for 2.
+    char *rest;
+    double work = strtod(label_or(summary, "work", ""), &rest);
     *run = (struct tp_workload_run){.summary = *summary,
                                     .path = tp_strdup(path),
                                     .wall_ns = tp_summary_wall_ns(summary),
                                     .commit = label_or(summary, "commit", ""),
                                     .gpu_model = gpu_models(summary),
-                                    .has_work = work > 1e-30 && work < 1e30,
+                                    .has_work = !*rest && work > 1e-30 && work < 1e30,
                                     .problem = failure_of(summary)};
     run->work = run->has_work ? work : 1;
     run->failed = run->problem != NULL;

@@ -2,6 +2,7 @@
 
 #include "converters/summary/facts.h"
 #include "converters/summary/groups.h"
+#include "converters/util/text.h"
 
 struct builds {
     TP_ARRAY(const struct tp_facts *) list;
@@ -26,7 +27,8 @@ static struct tp_build_difference values_of(const struct builds *builds, const c
     struct tp_map seen = {0};
     for (size_t i = 0; i < builds->list.count; i++) {
         const char *value = tp_facts_get(builds->list.items[i], fact);
-        value = value ? value : "unset";
+        if (!value)
+            value = tp_starts_with(fact, "constexpr ") ? "not a constant" : "unset";
         if (tp_map_add(&seen, value, strlen(value)))
             TP_PUSH(difference.values, value);
     }

@@ -129,13 +129,14 @@ static void write_identity(struct tp_json *json, const struct tp_process_summary
 static void write_busy(struct tp_json *json, const struct tp_report *report, uint64_t busy_ns,
                        uint64_t idle_ns)
 {
-    if (report->kernels_only) {
+    if (report->kernels_only)
         tp_json_null(json, "busy_ns");
-        tp_json_null(json, "idle_ns");
-    } else {
+    else
         tp_json_uint(json, "busy_ns", busy_ns);
+    if (report->some_kernels)
+        tp_json_null(json, "idle_ns");
+    else
         tp_json_uint(json, "idle_ns", idle_ns);
-    }
 }
 
 static void write_ranks(struct tp_json *json, const char *key, const struct tp_report *report,

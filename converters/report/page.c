@@ -73,7 +73,10 @@ static char *cut_to(char *text, size_t width)
         return text;
     size_t room = width - strlen(ELLIPSIS);
     size_t used = 0;
-    size_t head = fitting_bytes(text, room - room / 3, &used);
+    // The template arguments of a shortened name are what tells it from its siblings.
+    const char *arguments = tp_ends_with(text, ", ...>") ? strchr(text, '<') : NULL;
+    size_t kept_end = arguments && width_of(arguments) <= room - room / 3 ? width_of(arguments) : room / 3;
+    size_t head = fitting_bytes(text, room - kept_end, &used);
     size_t skipped = 0;
     size_t tail = fitting_bytes(text, whole - (room - used), &skipped);
     if (whole - skipped > room - used)

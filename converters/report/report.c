@@ -80,6 +80,7 @@ static void add_process(struct tp_report *report, const struct tp_process_summar
 {
     report->sampled |= tp_process_is_sampled(process);
     report->kernels_only |= tp_process_has_kernels_only(process);
+    report->some_kernels |= strstr(process->selection, "--kernel ") || strstr(process->selection, "--nvtx ");
     report->selection = process->selection[0] ? process->selection : report->selection;
     for (size_t i = 0; i < process->device_count; i++) {
         const struct tp_activity *activity = &process->devices[i].all;
@@ -113,6 +114,8 @@ struct tp_report tp_report_make(const struct tp_summary *summary, enum tp_view v
         report.replays = tally_by_user_path(summary, TP_TABLE_REPLAYS);
     for (size_t i = 0; i < summary->process_count; i++)
         add_process(&report, summary->processes[i]);
+    if (report.some_kernels)
+        report.gaps.count = 0;
     return report;
 }
 

@@ -43,6 +43,8 @@ struct tp_report {
     // Summed over processes and GPUs, without gaps. Busy and idle time are unknown with kernels_only.
     struct tp_activity activity;
     bool kernels_only;
+    // Other kernels may have run between the selected ones, so there is no idle time, and there are no gaps.
+    bool some_kernels;
     // The part of activity.kernel_ns that was warm-up or autotuning.
     uint64_t warm_up_ns;
     TP_ARRAY(struct tp_report_gap) gaps;

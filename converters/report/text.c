@@ -57,7 +57,7 @@ static void write_totals(const struct tp_report *report, struct tp_page *page)
     if (report->warm_up_ns > activity->kernel_ns / NOTABLE_WARM_UP_DIVISOR)
         tp_page_line(page, TP_STYLE_PLAIN, "%s of that is warm-up and autotuning, which --steady leaves out",
                      tp_share_figure((double)report->warm_up_ns, (double)activity->kernel_ns).text);
-    if (!report->kernels_only && activity->busy_ns)
+    if (!report->some_kernels && activity->busy_ns)
         tp_page_line(
             page, TP_STYLE_PLAIN, "GPU busy %s (%s), idle %s%s%s",
             tp_duration_figure((double)activity->busy_ns).text,

@@ -135,7 +135,7 @@ static void add_rank(const struct tp_report *report, const struct tp_rank *rank,
                                 tp_duration_figure((double)rank->compute_ns).text, excess,
                                 tp_duration_figure((double)rank->communication_ns).text,
                                 report->kernels_only ? "" : tp_duration_figure((double)rank->busy_ns).text,
-                                report->kernels_only ? "" : tp_duration_figure((double)rank->idle_ns).text,
+                                report->some_kernels ? "" : tp_duration_figure((double)rank->idle_ns).text,
                                 note, NULL});
     row->style = note[0] ? TP_STYLE_ALERT : TP_STYLE_PLAIN;
     tp_buffer_free(&label);

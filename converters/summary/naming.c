@@ -140,7 +140,11 @@ char *tp_call_text(const struct tp_call *call, bool whole_path)
         return tp_sprintf("%s:%u in %s", file, call->line, call->function);
     const char *signature = call->function[0] ? call->function : "?";
     char *function = whole_path ? tp_strdup(signature) : tp_function_name(signature);
-    char *text = tp_sprintf("%s in %s", function, file[0] ? file : "?");
+    static const char generated[] = "torch::autograd::generated::";
+    bool is_step = tp_starts_with(function, generated) && tp_ends_with(function, "::apply");
+    const char *step = is_step ? function + strlen(generated) : NULL;
+    char *text = step ? tp_sprintf("%.*s in the backward pass", (int)strcspn(step, ":"), step)
+                      : tp_sprintf("%s in %s", function, file[0] ? file : "?");
     free(function);
     return text;
 }

@@ -5,8 +5,9 @@ import shutil
 import pytest
 
 from support.analysis import causes, diff, stack_at, summarize, training_run
+from support.command import tpagent
 from support.traces import Trace
-from support.views import HOSTILE_NAMES, tpagent
+from support.views import HOSTILE_NAMES
 
 
 @pytest.fixture
@@ -189,6 +190,7 @@ def test_a_kernel_replaced_at_the_same_line_is_judged_against_it(tmp_path):
         ({"totals": {"skipped_runs": 500}}, "recording was off"),
         ({"labels": {"work": "5"}}, "has a work label"),
         ({"labels": {"work": "lots"}}, "not a positive number"),
+        ({"labels": {"work": "2k"}}, "not a positive number"),
         ({"kernel_globs": ["mat*"]}, "TPAGENT_KERNELS=mat*"),
         ({"rank": 0, "world_size": 2}, "rank 1 is missing"),
         ({"steps": 0}, "no kernel runs"),

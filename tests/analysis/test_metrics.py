@@ -2,8 +2,9 @@ import json
 import shutil
 
 from support.analysis import summarize
+from support.command import tpagent
 from support.traces import Trace, frame_offsets
-from support.views import HOSTILE_NAMES, tpagent
+from support.views import HOSTILE_NAMES
 
 RUNS = 'tpagent_runs_total{job_id="7"}'
 

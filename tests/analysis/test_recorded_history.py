@@ -6,8 +6,8 @@ import json
 import pytest
 
 from support import HISTORY, ROOT
-from support.analysis import causes, diff
-from support.views import tpagent
+from support.analysis import causes, diff, summarize
+from support.command import tpagent
 
 
 def night(number):
@@ -37,3 +37,10 @@ def test_names_a_planted_change_with_kernel_cause_and_line(number, kernel, what,
 @pytest.mark.parametrize("number", [2, 3, 4, 5, 7, 8, 9, 11, 12])
 def test_the_other_nights_pass(number):
     assert diff(HISTORY, night(number), 0)["verdict"] == "pass"
+
+
+def test_several_runs_are_never_added_up_unnoticed(tmp_path):
+    assert "a history goes first" in tpagent("diff", night(1), HISTORY, status=1).stderr
+    both = summarize(tmp_path / "both.tps", night(1), night(2))
+    assert "holds 2 runs, which are added up" in tpagent("diff", both, night(3)).stderr
+    assert "The runs are added up" in tpagent("report", both).stdout

@@ -9,8 +9,9 @@ import pytest
 
 from support import SAMPLE, TPAGENT
 from support.analysis import report, stack_at, summarize
+from support.command import tpagent
 from support.traces import Trace, tensor
-from support.views import HOSTILE_NAMES, as_valid_text, tpagent
+from support.views import HOSTILE_NAMES, as_valid_text
 
 ADD = "_ZN2at6native29vectorized_elementwise_kernelILi4ENS0_15CUDAFunctor_addIfEESt5arrayIPcLm3EEEEviT0_T1_"
 VIEWS = ["kernel", "stack", "nvtx", "shape", "graph", "rank", "process"]
@@ -107,6 +108,14 @@ def test_stack_view_ignores_framework_frames_and_names_backward_steps(tmp_path):
             process.launch(kernel, 5, native=[step, (helper, library, 32)])
     rows = [(row["line"]["function"], row["count"]) for row in report(tmp_path, "--by", "stack")["rows"]]
     assert rows == [("step", 2), ("torch::autograd::generated::AddmmBackward0::apply()", 2)]
+    assert "\nAddmmBackward0 in the backward pass " in tpagent("report", tmp_path, "--by", "stack").stdout
+
+
+@pytest.mark.parametrize("selection", [["--kernel", "matmul"], ["--nvtx", "forward"]])
+def test_time_in_kernels_that_were_not_selected_is_not_idle(model, selection):
+    result = report(model, *selection)
+    assert (result["busy_ns"], result["idle_ns"], result["gaps"]) == (result["total_ns"], None, [])
+    assert "idle" not in tpagent("report", model, *selection).stdout
 
 
 def test_says_when_runs_overlap(tmp_path):

@@ -7,8 +7,8 @@ import pytest
 
 from support import SAMPLE, TPAGENT
 from support.analysis import report, summarize, training_run
+from support.command import tpagent
 from support.traces import Trace, frame_offsets, framed, write_large
-from support.views import tpagent
 
 
 @pytest.fixture

@@ -1,111 +1,109 @@
-"""Times `report` and `export --all` on a synthetic training loop. Needs no GPU.
+"""Times `report`, `export --all` and the refusal of oversized input, on synthetic traces. Needs no GPU.
 
-Speeds are per second of CPU time, user and system, so that other work on the machine matters little.
+Speeds per second of CPU time, user and system, depend little on other work on the machine.
 """
 
 import argparse
 import json
 import os
+import resource
 import shutil
 import statistics
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from support import TPAGENT
-from support.traces import write_large
+from support.analysis import measured, report
+from support.oversized import BEYOND_LIMITS, write_beyond
+from support.traces import Trace, tensor, write_large
 
-# A child's peak memory starts at the size of its parent, so a small interpreter starts the command.
-MEASURE = """
-import os, sys, time
-start = time.monotonic()
-_, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], {}), 0)
-print(usage.ru_utime + usage.ru_stime, time.monotonic() - start, usage.ru_maxrss * 1024, file=sys.stderr)
-sys.exit(status != 0)
-"""
+FRAME_RUNS = 10_000
+SEGMENT_RUNS = 100_000
+# Letters, because a summary folds the numbers in NVTX texts together.
+LETTERS = str.maketrans("0123456789", "abcdefghij")
 
 
-def measure(*arguments):
-    """Returns the command's output, and its CPU seconds, wall seconds and peak bytes."""
-    result = subprocess.run(
-        [sys.executable, "-S", "-c", MEASURE, TPAGENT, *arguments], capture_output=True, text=True
-    )
-    if result.returncode:
-        sys.exit(result.stderr)
-    return result.stdout, [float(figure) for figure in result.stderr.splitlines()[-1].split()]
+def write_distinct(folder, runs):
+    """The worst case for a report's tables: each run has an NVTX text and a shape of its own."""
+    with Trace(folder).process() as process:
+        kernel = process.triton_kernel("attention", parameters=["q", "length"])
+        for run in range(1, runs + 1):
+            text = f"request {run}".translate(LETTERS)
+            process.launch(kernel, 5000, args=[tensor([run, 64]), run], nvtx=text)
+            if run % SEGMENT_RUNS == 0:
+                process.rotate()
+            elif run % FRAME_RUNS == 0:
+                process.flush()
+    process.total_ns = 5000 * runs
+    return process
 
 
-def medians(rounds):
-    return [statistics.median(column) for column in zip(*rounds, strict=True)]
+def medians(costs):
+    return {key: statistics.median(cost[key] for cost in costs) for key in costs[0]}
 
 
-def time_report(folder, runs, rounds):
-    total_ns = write_large(folder, runs).total_ns
-    figures = []
-    for _ in range(rounds):
-        output, usage = measure("report", folder, "--json")
-        report = json.loads(output)
-        if (report["executions"], sum(kernel["total_ns"] for kernel in report["kernels"])) != (
-            runs,
-            total_ns,
-        ):
-            sys.exit("the report does not add up to the trace")
-        figures.append(usage)
+def time_report(folder, write, runs, rounds):
+    total_ns = write(folder, runs).total_ns
+    result = report(folder)
+    if (result["executions"], result["total_ns"]) != (runs, total_ns):
+        sys.exit("the report does not add up to the trace")
+    cost = medians([measured("report", folder) for _ in range(rounds)])
     shutil.rmtree(folder)
-    cpu, wall, peak = medians(figures)
-    return {
-        "runs": runs,
-        "million_runs_per_cpu_s": runs / cpu / 1e6,
-        "cores_used": cpu / wall,
-        "peak_mb": peak / 1e6,
-    }
+    return {"runs": runs, "million_runs_per_cpu_s": runs / cost["cpu_s"] / 1e6} | cost
 
 
 def time_export(folder, runs, rounds):
     write_large(folder / "trace", runs)
-    figures = []
+    costs = []
     for _ in range(rounds):
-        _, usage = measure("export", folder / "trace", "--all", "-o", folder / "logs")
+        cost = measured("export", folder / "trace", "--all", "-o", folder / "logs")
         (log,) = (folder / "logs").glob("*.ndjson")
         with log.open("rb") as lines:
             if sum(line.startswith(b'{"event_type":"launch"') for line in lines) != runs:
                 sys.exit("the export lacks launches")
-        figures.append([*usage, log.stat().st_size / 1e6])
+        costs.append(cost | {"mb": log.stat().st_size / 1e6})
         log.unlink()
-    cpu, wall, peak, size = medians(figures)
-    return {
-        "runs": runs,
-        "mb": size,
-        "mb_per_cpu_s": size / cpu,
-        "mb_per_wall_s": size / wall,
-        "peak_mb": peak / 1e6,
-    }
+    cost = medians(costs)
+    speeds = {"mb_per_cpu_s": cost["mb"] / cost["cpu_s"], "mb_per_wall_s": cost["mb"] / cost["wall_s"]}
+    return {"runs": runs} | speeds | cost
+
+
+def time_refusals(folder):
+    """The highest costs among the limits, under a cap of 1 GB on the address space."""
+    costs = []
+    for number, limit in enumerate(BEYOND_LIMITS):
+        write_beyond(Trace(folder / str(number)), limit)
+        costs.append(measured("report", folder / str(number), limits={resource.RLIMIT_AS: 10**9}))
+    return {"limits": len(costs)} | {key: max(cost[key] for cost in costs) for key in costs[0]}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--report-runs", type=int, default=100_000_000)
+    parser.add_argument("--distinct-runs", type=int, default=300_000)
     parser.add_argument("--export-runs", type=int, default=400_000)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--json", action="store_true")
     options = parser.parse_args()
+    rounds = options.rounds
     with tempfile.TemporaryDirectory() as scratch:
-        tenth = time_report(Path(scratch) / "report", options.report_runs // 10, options.rounds)
+        folder = Path(scratch) / "trace"
         results = {
-            "report, a tenth": tenth,
-            "report": time_report(Path(scratch) / "report", options.report_runs, options.rounds),
-            "export --all": time_export(Path(scratch) / "export", options.export_runs, options.rounds),
+            "report, a tenth": time_report(folder, write_large, options.report_runs // 10, rounds),
+            "report": time_report(folder, write_large, options.report_runs, rounds),
+            "report, distinct": time_report(folder, write_distinct, options.distinct_runs, rounds),
+            "export --all": time_export(folder, options.export_runs, rounds),
+            "slowest refusal": time_refusals(folder),
         }
     cores = len(os.sched_getaffinity(0))
     if options.json:
-        print(json.dumps({"data": "synthetic", "cores": cores, "rounds": options.rounds} | results, indent=2))
+        print(json.dumps({"data": "synthetic", "cores": cores, "rounds": rounds} | results, indent=2))
         return
-    print(f"Synthetic data, {cores} cores, medians of {options.rounds}")
+    print(f"Synthetic data, {cores} cores, medians of {rounds}")
     for command, figures in results.items():
-        print(f"{command:16}", *(f"{name}={round(value, 1)}" for name, value in figures.items()))
+        print(f"{command:16}", *(f"{name}={round(value, 2)}" for name, value in figures.items()))
 
 
 if __name__ == "__main__":

@@ -12,8 +12,8 @@ from statistics import median
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from support.browser import VIEWPORT, chromium, painted
+from support.command import tpagent
 from support.nights import Kernel, add_night
-from support.views import tpagent
 
 OPEN_TARGET_SECONDS = 2
 VIEWS = {

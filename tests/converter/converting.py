@@ -2,35 +2,12 @@
 
 import gzip
 import json
-import os
-import resource
-import subprocess
 from pathlib import Path
 
-from support import TPAGENT
+from support.command import tpagent
 
 LOG_PREFIX = "dedicated_log_triton_trace_"
 STACK = [("/app/train.py", 40, "<module>", "main()"), ("/app/train.py", 12, "main", "add[grid](x)")]
-
-
-def tpagent(*arguments, status=0, env=None, limits=None, **options):
-    """status may be None for any. env is added to the environment, and limits maps RLIMIT_* to a value."""
-
-    def apply_limits():
-        for limit, value in limits.items():
-            resource.setrlimit(limit, (value, value))
-
-    result = subprocess.run(
-        [TPAGENT, *map(str, arguments)],
-        env=os.environ | {name: str(value) for name, value in (env or {}).items()},
-        preexec_fn=apply_limits if limits else None,
-        capture_output=True,
-        text=True,
-        timeout=120,
-        **options,
-    )
-    assert status is None or result.returncode == status, result.stderr
-    return result
 
 
 def strict_json(line):

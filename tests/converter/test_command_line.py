@@ -4,9 +4,10 @@ import re
 import subprocess
 
 import pytest
-from converting import only_line, tpagent
+from converting import only_line
 
 from support import TPAGENT
+from support.command import tpagent
 
 COMMANDS = ["run", "report", "export", "summarize", "diff", "dashboard", "metrics", "ctl", "dump", "doctor"]
 

@@ -5,8 +5,9 @@ import shutil
 import struct
 
 import pytest
-from converting import STACK, Dump, only_line, tpagent
+from converting import STACK, Dump, only_line
 
+from support.command import tpagent
 from support.traces import START_NS, WALL_NS, Trace, tensor
 
 SECOND = 10**9

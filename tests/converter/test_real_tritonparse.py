@@ -9,9 +9,10 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from converting import STACK, Export, read_events, tpagent
+from converting import STACK, Export, read_events
 
 from support import SAMPLE
+from support.command import tpagent
 from support.traces import Trace, tensor
 
 AUTOTUNER = "/site-packages/triton/runtime/autotuner.py"
@@ -50,6 +51,7 @@ def synthetic(tmp_path_factory):
         process.replay(
             [process.capture(configs[128], stack=STACK, args=[tensor([5, 7]), 35, 128])], stack=STACK
         )
+        process.capture(configs[128], stack=STACK, args=[tensor([3, 7]), 21, 128])
         process.launch(configs[128], None, args="not observed")
         process.launch(process.kernel("_ZN2at4fillIfEEvPT_"), native=[("main", "/app/a.out", 16)])
         process.execute("orphan", 5)

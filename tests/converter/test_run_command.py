@@ -9,9 +9,10 @@ import subprocess
 import sys
 
 import pytest
-from converting import Dump, only_line, tpagent
+from converting import Dump, only_line
 
 from support import AGENT, TPAGENT, fake
+from support.command import tpagent
 
 FAKE_GPU = {
     "LD_LIBRARY_PATH": fake.FOLDER,

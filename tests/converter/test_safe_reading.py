@@ -1,18 +1,21 @@
 """Damaged, foreign and oversized input costs only that part, with a warning or the cause."""
 
+import json
 import os
 import random
 import resource
 import shutil
 import struct
 import subprocess
-import sys
 
 import pytest
-from converting import STACK, Dump, Export, only_line, strict_json, tpagent
+from converting import STACK, Dump, Export, only_line, strict_json
 
 from support import TPAGENT, sanitizers
-from support.traces import FILE_HEADER, FRAME_MARKER, frame_offsets, framed, write_large
+from support.analysis import measured
+from support.command import tpagent
+from support.oversized import BEYOND_LIMITS, write_beyond
+from support.traces import FILE_HEADER, FRAME_MARKER, frame_offsets, write_large
 
 FRAMES, RUNS_PER_FRAME = 5, 20
 RUNS = FRAMES * RUNS_PER_FRAME
@@ -194,52 +197,12 @@ def test_a_failed_export_leaves_the_earlier_one_whole(segment):
     assert contents() == before
 
 
-ROWS = 2**20 + 1
-BEYOND_LIMITS = {
-    "size limit": lambda: FRAME_MARKER + struct.pack("<III", 17 << 20, 1, 0),
-    "exceeds the size limit": lambda: framed(bytes(33 << 20)),
-    "once decoded": lambda: framed(b"\x5a\x00" * (15 << 20)),
-    "bytes in a string": lambda: {"warnings": ["x" * (2**20 + 1)]},
-    "frames in a stack": lambda: {"dictionary": {"stacks": [{"id": 9, "locations": [1] * 1025}]}},
-    "depth of NVTX": lambda: {"dictionary": {"ranges": [{"id": n + 1, "parent": n} for n in range(300)]}},
-    "number of dictionary": lambda: {"dictionary": {"kernels": [{"id": 2**32 - 1}]}},
-    "rows in a table": lambda: {"launches": dict.fromkeys(["correlation", "time_ns", "site"], [1] * ROWS)},
-}
-
-
 @pytest.mark.parametrize("limit", BEYOND_LIMITS)
 def test_input_beyond_a_limit_is_refused(trace, limit):
-    process = trace.process()
-    process.launch(process.kernel("k"))
-    process.flush()
-    excess = BEYOND_LIMITS[limit]()
-    if isinstance(excess, dict):
-        process.flush(**excess)
-    else:
-        process.segments[0].write_bytes(process.segments[0].read_bytes() + excess)
-    dump = Dump(trace.folder, limits=MEMORY_CAP)
-    assert limit in dump.stderr and dump.names == ["k"]
-
-
-def test_a_dictionary_cannot_grow_without_end(trace):
-    with trace.process() as process:
-        for number in range(70):
-            process.entry("ranges", text="x" * 10**6, domain=str(number))
-            process.flush()
-    assert "size of a dictionary" in Dump(trace.folder, limits=MEMORY_CAP).stderr
-
-
-def test_open_launches_cannot_pile_up(trace):
-    with trace.process() as process:
-        for first in (1, 600_001):
-            process.flush(
-                launches={
-                    "correlation": [first] + [1] * 599_999,
-                    "time_ns": [0] * 600_000,
-                    "site": [0] * 600_000,
-                }
-            )
-    assert "limit on open launches" in Dump(trace.folder, "--steady", limits=MEMORY_CAP).stderr
+    write_beyond(trace, limit)
+    result = tpagent("report", trace.folder, "--json", limits=MEMORY_CAP)
+    assert limit in result.stderr
+    assert [kernel["name"] for kernel in json.loads(result.stdout)["kernels"]] == ["k"]
 
 
 def test_a_file_of_false_markers_does_not_hang(segment):
@@ -256,22 +219,14 @@ def test_a_name_that_expands_exponentially_stays_mangled(trace):
     assert Dump(trace.folder, limits=MEMORY_CAP).names == [symbol]
 
 
-def peak_kilobytes(*arguments):
-    """From a small parent, because a child's peak starts at the size of the process that forked it."""
-    measure = "import os, sys; print(os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], {}), 0)[2].ru_maxrss)"
-    command = [sys.executable, "-S", "-c", measure, TPAGENT, *arguments]
-    return int(subprocess.run(command, capture_output=True, check=True).stdout.split()[-1])
-
-
 @pytest.mark.plain_build
 def test_ten_times_the_runs_take_no_more_memory(tmp_path):
     peaks = []
     for runs in (200_000, 2_000_000):
         folder = write_large(tmp_path / str(runs), runs, kernels=20).trace.folder
-        peaks.append(
-            (peak_kilobytes("report", folder), peak_kilobytes("export", folder, "-o", tmp_path / "logs"))
-        )
-    assert all(large < small + 4096 for small, large in zip(*peaks, strict=True))
+        commands = (["report", folder], ["export", folder, "-o", tmp_path / "logs"])
+        peaks.append([measured(*command)["peak_mb"] for command in commands])
+    assert all(large <= small + 4 for small, large in zip(*peaks, strict=True))
 
 
 @pytest.mark.parametrize("command", [["dump"], ["report"], ["export", "-o", "logs"]])

@@ -2,11 +2,9 @@
 
 import json
 import random
-import subprocess
 
-from support import TPAGENT
+from support.command import tpagent
 from support.traces import WALL_NS, Trace, tensor
-from support.views import tpagent
 
 NIGHT_NS = 86_400 * 10**9
 FRAMEWORK = ("/venv/lib/python3.12/site-packages/triton/runtime/jit.py", 700, "run", "kernel.run()")
@@ -31,10 +29,9 @@ def diff(base, new, status, *options):
     )
 
 
-def measured(*arguments):
+def measured(*arguments, **options):
     """Runs a command under GNU time, whose own small size keeps this interpreter's out of the peak."""
-    command = ["/usr/bin/time", "-f", "%e %U %S %M", TPAGENT, *arguments]
-    result = subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=True)
+    result = tpagent(*arguments, under=["/usr/bin/time", "-f", "%e %U %S %M"], timeout=None, **options)
     wall, user, system, peak_kb = map(float, result.stderr.split()[-4:])
     return {"wall_s": wall, "cpu_s": round(user + system, 2), "peak_mb": round(peak_kb * 1024 / 1e6)}
 

@@ -6,8 +6,8 @@ import random
 import shutil
 from pathlib import Path
 
+from support.command import tpagent
 from support.traces import Trace, tensor
-from support.views import tpagent
 
 DAY_NS = 86_400 * 10**9
 # 2025-03-01 02:00 UTC.

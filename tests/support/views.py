@@ -1,9 +1,8 @@
 """Runs the exports and the dashboard, and holds the names that try to break them."""
 
 import json
-import subprocess
 
-from support import TPAGENT
+from support.command import tpagent
 
 # Each tries to become something other than text in at least one output.
 HOSTILE_NAMES = [
@@ -20,12 +19,6 @@ HOSTILE_NAMES = [
 
 def as_valid_text(name):
     return name.encode(errors="surrogateescape").decode(errors="replace")
-
-
-def tpagent(*arguments, status=0):
-    result = subprocess.run([TPAGENT, *map(str, arguments)], capture_output=True, text=True, timeout=120)
-    assert result.returncode == status, result.stderr
-    return result
 
 
 def export(folder, form, *options):
