@@ -183,6 +183,10 @@ static void read_process(struct reader *reader, const Tpagent__ProcessSummary *f
                                     .untimed = from->untimed,
                                     .missing = from->missing,
                                     .unfinished = from->unfinished};
+    if (!process->header || !process->totals) {
+        reader->malformed = true;
+        return;
+    }
     read_rows(reader, from->kernels, TP_TABLE_KERNELS, process);
     read_rows(reader, from->ranges, TP_TABLE_RANGES, process);
     read_rows(reader, from->graphs, TP_TABLE_GRAPHS, process);

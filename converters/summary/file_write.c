@@ -29,14 +29,25 @@ struct writer {
     struct tp_arena id_memory;
 };
 
+static void *allocate(void *context, size_t size)
+{
+    (void)context;
+    return tp_alloc(size, 1);
+}
+
+static void release(void *context, void *memory)
+{
+    (void)context;
+    free(memory);
+}
+
 void *tp_message_copy(const ProtobufCMessage *message)
 {
+    ProtobufCAllocator allocator = {allocate, release, NULL};
     uint8_t *bytes = tp_alloc(protobuf_c_message_get_packed_size(message), 1);
     size_t size = protobuf_c_message_pack(message, bytes);
-    void *copy = protobuf_c_message_unpack(message->descriptor, NULL, size, bytes);
+    void *copy = protobuf_c_message_unpack(message->descriptor, &allocator, size, bytes);
     free(bytes);
-    if (!copy)
-        tp_out_of_memory();
     return copy;
 }
 
