@@ -11,21 +11,25 @@
 // What an attached CUPTI charges even between windows. Only cuptiFinalize ends that, and it breaks graphs.
 #define RESIDUAL_LAUNCH_COST 600.0
 #define RESIDUAL_NODE_COST 350.0
-#define SWITCH_COST 200e3
 
-// Many short windows estimate better than a few long ones, until switching costs too much.
-#define MEAN_WINDOW_NS 10e6
+// Many short windows estimate better than a few long ones, until switching costs too much. It costs most with
+// graphs, which CUPTI instruments anew in each window.
+#define PLAIN_WINDOW_NS 2e6
+#define GRAPH_WINDOW_NS 10e6
+#define SWITCH_COST_SHARE 0.025
+#define UNBROKEN_WINDOW_NS 100e6
 // Until the program's rates are known, take it for as sensitive as a graph-bound server.
 #define ASSUMED_SLOWDOWN 0.3
-#define ASSUMED_FOR_NS 20e6
-// Rates are averaged over about this many windows.
-#define MEMORY_WINDOWS 32.0
+#define ASSUMED_FOR_NS 10e6
+// Rates are averaged over about this much recorded time.
+#define MEMORY_NS 300e6
 // Overspending is paid back over about this long.
 #define HORIZON_NS 10e9
 
 static _Atomic uint64_t new_runs;
 static _Atomic uint64_t new_awaited_launches;
 static _Atomic uint64_t new_awaited_nodes;
+static atomic_bool uses_graphs;
 
 // Decaying sums over past windows.
 static double recorded_ns = ASSUMED_FOR_NS;
@@ -45,6 +49,8 @@ static uint32_t window_count;
 
 void tp_budget_observe(struct tp_budget_load load)
 {
+    if (load.has_replays)
+        tp_poke(&uses_graphs, true);
     tp_add(&new_runs, load.runs);
     tp_add(&new_awaited_launches, load.awaited_launches);
     tp_add(&new_awaited_nodes, load.nodes_of_awaited_replays);
@@ -66,8 +72,9 @@ static double affordable_share(uint64_t now_ns)
 {
     double awaited = (double)atomic_exchange(&new_awaited_launches, 0);
     double cost = (double)atomic_exchange(&new_runs, 0) * RUN_COST + awaited * AWAITED_LAUNCH_COST;
-    double keep = 1 - 1 / MEMORY_WINDOWS;
-    recorded_ns = recorded_ns * keep + (double)(cycle.closes_ns - cycle.opens_ns);
+    double window_ns = (double)(cycle.closes_ns - cycle.opens_ns);
+    double keep = MEMORY_NS / (MEMORY_NS + window_ns);
+    recorded_ns = recorded_ns * keep + window_ns;
     recorded_cost = recorded_cost * keep + cost;
     residual_cost = residual_cost * keep + awaited * RESIDUAL_LAUNCH_COST +
                     (double)atomic_exchange(&new_awaited_nodes, 0) * RESIDUAL_NODE_COST;
@@ -87,13 +94,14 @@ static double affordable_share(uint64_t now_ns)
 
     double slowdown = clamp(recorded_cost / recorded_ns, 0, 1);
     // Recording without a break needs no switches.
-    return slowdown <= spendable ? 1 : spendable / (slowdown + SWITCH_COST / MEAN_WINDOW_NS);
+    return slowdown <= spendable ? 1 : spendable / (slowdown + SWITCH_COST_SHARE);
 }
 
 static void plan_cycle(uint64_t now_ns)
 {
     double weight = 1 / affordable_share(now_ns);
-    double window_ns = MEAN_WINDOW_NS * (weight == 1 ? 10 : 0.5 + random_fraction());
+    double mean_ns = tp_peek(&uses_graphs) ? GRAPH_WINDOW_NS : PLAIN_WINDOW_NS;
+    double window_ns = weight == 1 ? UNBROKEN_WINDOW_NS : mean_ns * (0.5 + random_fraction());
     cycle.start_ns = now_ns;
     cycle.opens_ns = now_ns + (uint64_t)(random_fraction() * window_ns * (weight - 1));
     cycle.closes_ns = cycle.opens_ns + (uint64_t)window_ns;

@@ -19,6 +19,7 @@ struct tp_budget_load {
     // The host's work only delays the program when the GPU is waiting for it.
     uint64_t awaited_launches;
     uint64_t nodes_of_awaited_replays;
+    bool has_replays;
 };
 
 // For the writer: what it has recorded since the last call.

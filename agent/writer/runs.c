@@ -242,6 +242,7 @@ void tp_runs_add_run(const struct tp_activity *run)
     __typeof__(tp_batch.columns.executions) *table = &tp_batch.columns.executions;
     struct open_launch *launch = tp_table_get(&open_launches, run->correlation);
     load.runs++;
+    load.has_replays |= run->node != 0;
     if (launch && launch->unwanted) {
         count_run_of(launch, run);
         return;
