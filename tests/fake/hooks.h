@@ -30,6 +30,8 @@
     X(finalized, 0)        /* calls of cuptiFinalize, which breaks later replays on a GPU */                 \
     X(module_copies, 0)    /* bytes that CUPTI keeps because MODULE_LOADED was enabled */                    \
     X(kernel_records, 0)   /* 1 while they are enabled */                                                    \
+    X(overwritten_ends, 0) /* records that were delivered with the end of a later replay */                  \
+    X(stuck_threads, 0) /* that keep one correlation id, after a launch callback was switched under them */  \
     X(threads_finished, 0) /* of a script */
 
 enum fake_value {

@@ -66,6 +66,7 @@ struct call {
     CUpti_CallbackId id;
     CUpti_CallbackData data;
     uint64_t correlation_data, restarts;
+    bool was_enabled;
     CUresult result;
 };
 

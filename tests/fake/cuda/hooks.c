@@ -89,6 +89,22 @@ void pool_give(struct pool *pool, void *handle)
     pthread_mutex_unlock(&pool_lock);
 }
 
+// Set for good once a launch callback is switched while this thread is inside that call.
+static _Thread_local uint32_t stuck_correlation;
+
+static bool is_enabled(CUpti_CallbackId id)
+{
+    struct fake_hooks *hooks = atomic_load_explicit(&fake_hooks, memory_order_acquire);
+    return hooks &&
+           atomic_load_explicit(&hooks->enabled[CUPTI_CB_DOMAIN_DRIVER_API][id], memory_order_relaxed);
+}
+
+static bool is_launch(const struct call *call)
+{
+    return call->data.symbolName || call->id == CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch ||
+           call->id == CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch_ptsz;
+}
+
 static void deliver(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data)
 {
     // Driver calls from inside a callback get none, though the resources that they make do.
@@ -111,6 +127,7 @@ void call_enter(struct call *call, CUpti_CallbackId id, const char *name, const 
         correlation = (uint32_t)fake_add(FAKE_correlation, 1);
     while (!correlation);
     call->id = id;
+    call->was_enabled = is_enabled(id);
     call->correlation_data = 0;
     call->restarts = fake_load(FAKE_restarts);
     call->result = CUDA_ERROR_UNKNOWN;
@@ -123,7 +140,7 @@ void call_enter(struct call *call, CUpti_CallbackId id, const char *name, const 
         .context = context,
         .contextUid = context ? context->id : 0,
         .correlationData = &call->correlation_data,
-        .correlationId = correlation,
+        .correlationId = stuck_correlation ? stuck_correlation : correlation,
     };
     deliver(CUPTI_CB_DOMAIN_DRIVER_API, id, &call->data);
 }
@@ -134,6 +151,10 @@ CUresult call_exit(struct call *call, CUresult result)
     if (loads_or_launches && fake_load(FAKE_signal))
         raise((int)atomic_exchange(&fake_values[FAKE_signal], 0));
     thread_is_lost |= call->restarts != fake_load(FAKE_restarts);
+    if (!stuck_correlation && is_launch(call) && call->was_enabled != is_enabled(call->id)) {
+        stuck_correlation = call->data.correlationId;
+        fake_add(FAKE_stuck_threads, 1);
+    }
     call->result = result;
     call->data.callbackSite = CUPTI_API_EXIT;
     deliver(CUPTI_CB_DOMAIN_DRIVER_API, call->id, &call->data);

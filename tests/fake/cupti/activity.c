@@ -216,6 +216,8 @@ void activity_record(const struct fake_work *work)
     static _Thread_local uint64_t kinds_at_launch;
     if (!work->follows)
         kinds_at_launch = atomic_load_explicit(&kinds, memory_order_acquire);
+    if (work->node && work->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL)
+        records_note_replay(work, kinds_at_launch >> work->kind & 1);
     if (!(kinds_at_launch >> work->kind & 1) || !request_buffer || fake_count_down(FAKE_lose))
         return;
     if (fake_count_down(FAKE_drop)) {

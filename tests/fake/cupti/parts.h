@@ -15,6 +15,8 @@ void activity_finalize(void);
 // Records, in the layout of this release. Times are CLOCK_MONOTONIC until records_complete.
 size_t record_size(CUpti_ActivityKind kind);
 void record_write(uint8_t *at, const struct fake_work *work);
+// Notes a graph kernel's run. One that is not recorded overwrites the end of the node's last recorded run.
+void records_note_replay(const struct fake_work *work, bool recorded);
 // Moves times to the client's clock, and shuffles the records if that is set. Unfinished work gets zero
 // times, and so does all work in a buffer that holds a device fault.
 void records_complete(uint8_t *records, size_t size, int64_t clock_offset, bool faulted);

@@ -11,7 +11,39 @@ _Static_assert(sizeof(CUpti_ActivityMemcpy6) == sizeof(CUpti_ActivityMemcpy5) + 
 
 enum {
     ADDED_IN_13 = FAKE_CUPTI_VERSION >= 130000 ? 8 : 0,
+    REMEMBERED_NODES = 4096,
 };
+
+// The last recorded run of a graph node, and the end of the first run after it that was not recorded.
+static struct last_run {
+    _Atomic uint64_t node, correlation, later_end;
+} last_runs[REMEMBERED_NODES];
+
+#define PEEK(field) atomic_load_explicit(&(field), memory_order_relaxed)
+#define POKE(field, value) atomic_store_explicit(&(field), value, memory_order_relaxed)
+
+void records_note_replay(const struct fake_work *work, bool recorded)
+{
+    struct last_run *last = &last_runs[work->node % REMEMBERED_NODES];
+    if (recorded) {
+        POKE(last->later_end, 0);
+        POKE(last->node, work->node);
+        POKE(last->correlation, work->correlation);
+    } else if (PEEK(last->node) == work->node && !PEEK(last->later_end)) {
+        POKE(last->later_end, work->end);
+    }
+}
+
+static void overwrite_end(CUpti_ActivityKernel9 *kernel, uint64_t now)
+{
+    struct last_run *last = &last_runs[kernel->graphNodeId % REMEMBERED_NODES];
+    uint64_t later_end = PEEK(last->later_end);
+    if (later_end && later_end <= now && kernel->end && PEEK(last->node) == kernel->graphNodeId &&
+        PEEK(last->correlation) == kernel->correlationId) {
+        kernel->end = later_end;
+        fake_add(FAKE_overwritten_ends, 1);
+    }
+}
 
 size_t record_size(CUpti_ActivityKind kind)
 {
@@ -95,6 +127,8 @@ void records_complete(uint8_t *records, size_t size, int64_t clock_offset, bool 
 {
     uint64_t now = fake_now();
     for (size_t at = 0; at < size; at += size_at(records + at)) {
+        if (((CUpti_Activity *)(records + at))->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL)
+            overwrite_end((CUpti_ActivityKernel9 *)(records + at), now);
         uint64_t *times = (uint64_t *)(records + at + offsetof(CUpti_ActivityKernel9, start));
         bool timed = times[1] && times[1] <= now && !faulted;
         for (size_t i = 0; i < 2; i++)

@@ -22,6 +22,7 @@ enum {
 void profiler_subscribe(void);
 void profiler_unsubscribe(void);
 void profiler_start(void);
+void profiler_pause(void);
 void profiler_stop(void);
 void profiler_finalize(void);
 
@@ -108,6 +109,11 @@ void profiler_start(void)
     check(CUPTI(cuptiActivityRegisterCallbacks)(on_request, on_complete));
     for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++)
         check(CUPTI(cuptiActivityEnable)(kinds[i]));
+}
+
+void profiler_pause(void)
+{
+    check(CUPTI(cuptiActivityDisable)(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL));
 }
 
 void profiler_stop(void)

@@ -91,14 +91,20 @@ static void run_threads(const struct statement *statement)
 {
     pthread_t threads[MAX_THREADS];
     uint64_t count = number(word(statement, 1));
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    uint64_t stack_bytes = option_number(statement, "stack", 0);
+    if (stack_bytes && pthread_attr_setstacksize(&attributes, stack_bytes) != 0)
+        fail("the stack is too small", word(statement, 1));
     for (uint64_t i = 0; i < count; i++) {
         struct thread *thread = malloc(sizeof *thread);
         if (!thread || i == MAX_THREADS)
             fail("too many threads", word(statement, 1));
         *thread = (struct thread){statement, i, loop_index};
-        if (pthread_create(&threads[i], NULL, run_thread, thread) != 0)
+        if (pthread_create(&threads[i], &attributes, run_thread, thread) != 0)
             fail("too many threads", word(statement, 1));
     }
+    pthread_attr_destroy(&attributes);
     for (uint64_t i = 0; i < count; i++) {
         if (option_number(statement, "detach", 0))
             pthread_detach(threads[i]);
