@@ -150,6 +150,12 @@ bool tp_python_frame_is(const tp_py_frame *frame, const char *function, const ch
            code_text_ends_with(code, tp_py.layout.code_file, file_suffix);
 }
 
+bool tp_python_frame_is_under(const tp_py_frame *frame, const char *path_part)
+{
+    struct tp_py_text file = code_text(code_of(frame), tp_py.layout.code_file);
+    return file.width == 1 && memmem(file.data, file.length, path_part, strlen(path_part));
+}
+
 __attribute__((noinline)) static uint64_t define_stack(const tp_py_frame *innermost, uint64_t key,
                                                        tp_origin_finder *find_origin)
 {

@@ -158,14 +158,18 @@ bool tp_triton_describe_module(struct tp_thread *thread, const char *path, struc
 {
     if (!tp_collects(TP_COLLECT_IR) && !tp_collects(TP_COLLECT_ARGS))
         return false;
-    bool is_loader = is_one_of(tp_python_frames_begin(thread), loaders, TP_COUNT(loaders));
+    const tp_py_frame *frame = tp_python_frames_begin(thread);
+    bool is_loader = is_one_of(frame, loaders, TP_COUNT(loaders));
+    bool may_be_new_loader = frame && (tp_python_frame_is_under(frame, "triton/compiler/") ||
+                                       tp_python_frame_is_under(frame, "_inductor/runtime/static_"));
     tp_python_frames_end(thread);
-    if (!is_loader)
+    if (!is_loader && !may_be_new_loader)
         return false;
     size_t size_before = fields->size;
     struct tp_buffer cubin_path = {.data = (uint8_t *)path, .size = path ? strlen(path) : 0};
     struct tp_buffer wants_ir = {.data = (uint8_t *)"1", .size = tp_collects(TP_COLLECT_IR)};
-    if (!run("describe_module", &cubin_path, &wants_ir, fields) || fields->size == size_before) {
+    if (!is_loader || !run("describe_module", &cubin_path, &wants_ir, fields) ||
+        fields->size == size_before) {
         tp_warn("cannot read a Triton kernel's facts from this version of Triton or PyTorch");
         return false;
     }

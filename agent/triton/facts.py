@@ -186,7 +186,7 @@ class Fields:
         self.parts: list[bytes] = []
 
     def add(self, tag: str, value: str | bytes) -> None:
-        data = utf8(value) if isinstance(value, str) else value
+        data = utf8(value) if isinstance(value, str) else bytes(memoryview(value))
         self.parts += [struct.pack("<cI", tag.encode(), len(data)), data, b"\0"]
 
     def attempt(self, what: str, read: Callable[[], None]) -> None:
@@ -285,7 +285,8 @@ def add_source_facts(fields: Fields, kernel: Kernel) -> None:
         "src_constants": kernel.constants,
     }
     for name, read in readers.items():
-        fields.attempt(name, lambda: facts.update({name: plain(read())}))  # noqa: B023
+        # Through JSON and back, so that a value which cannot be written fails by itself.
+        fields.attempt(name, lambda: facts.update({name: json.loads(json.dumps(plain(read())))}))  # noqa: B023
     fields.add("a", json.dumps({name: value for name, value in facts.items() if value is not None}))
 
 
@@ -306,7 +307,7 @@ def add_files(fields: Fields, kernel: Kernel) -> None:
     paths = kernel.paths()
     for path in paths:
         content = held.get(path.rpartition(".")[2])
-        fields.add_file("f", path, *((content, "") if content is not None else read_file(path)))
+        fields.add_file("f", path, *((content, "") if type(content) in (str, bytes) else read_file(path)))
     if not any(path.endswith(".ttir") for path in paths) and kernel.static:
         fields.add("!", "Triton's cache holds no IR beside the cubin")
 
@@ -320,9 +321,8 @@ def jit_functions(root: Any, constants: Any) -> list[Any]:
         named = [function.fn.__globals__.get(name) for name in names] + list(constants.values())
         for value in named:
             if type(value) is ModuleType and value.__name__.partition(".")[0] not in ("triton", "torch"):
-                named += [
-                    item for n in names if (item := vars(value).get(n)) and all(item is not v for v in named)
-                ]
+                members = map(vars(value).get, names)
+                named += [item for item in members if all(item is not seen for seen in named)]
             elif is_a(value, "JITFunction") and all(value is not seen for seen in found):
                 found += [] if value.__module__.startswith("triton.") else [value]
     return found
@@ -433,7 +433,8 @@ def plan_arguments(signature: bytes, parameters: bytes, innermost: FrameType) ->
         fixed = kind == "constexpr" and values[-1][:1] in b"sj"
         is_pointer = type(value) in plain_tensors and driver.exact and driver.position == position + 1
         local = CONSTANT if fixed else local_names.index(name if static else "args")
-        pointer = (position, len(values[-1]), value._cdata) if is_pointer else (-1, len(values[-1]), 0)
+        impl = getattr(value, "_cdata", 0) if is_pointer else 0
+        pointer = (position if impl else NO_DRIVER_PARAMETER, len(values[-1]), impl)
         steps.append(STEP.pack(local, element, *pointer))
     reply = REPLY.pack(len(steps), depth, len(packed), driver.exact, *map(id, plain_tensors))
     return b"".join([reply, *steps, VALUES, *values])
