@@ -9,7 +9,7 @@ from pathlib import Path
 from support.cubins import cubin_with_ptx
 from support.traces import FILE_HEADER, Trace, frame_offsets, tensor
 
-FUZZERS = ["reader", "summary", "cubin", "options", "glob", "text"]
+FUZZERS = ["reader", "summary", "cubin", "options", "glob", "text", "agent"]
 # Inputs that once failed, in a folder for each fuzzer.
 FINDINGS = Path(__file__).parent / "findings"
 
@@ -65,6 +65,13 @@ def write_seeds(fuzzer, folder, tpagent):
         "text": [
             b"_ZN2at6native29vectorized_elementwise_kernelILi4ENS0_11FillFunctorIfEESt5arrayIPcLm1EEEEviT0_T1_",
             'quote " line\n é \u2028 😀'.encode(),
+        ],
+        "agent": [
+            b"TPAGENT_COLLECT=all, -Native,ir,none,nvtx\nTPAGENT_LOG=Error\nTPAGENT_START= paused",
+            b"TPAGENT_BUDGET=0.5 %\nTPAGENT_MAX_DISK=1.5GiB\nTPAGENT_UMASK=027\nTPAGENT_VERIFY=on",
+            "TPAGENT_LABELS=a=1, b = é😀,c=,d\nTPAGENT_KERNELS=x*, ,[ab]?,y".encode(),
+            b".version 8.0\n\xed\x9f\xbf \xf4\x8f\xbf\xbf \xe0\xa0\x80 \xc2\x80",
+            cubin_with_ptx(".entry fill() { ret; }"),
         ],
     }[fuzzer]
     seeds += [path.read_bytes() for path in sorted(FINDINGS.glob(f"{fuzzer}/*"))]
