@@ -1,5 +1,6 @@
 // The two functions that the library exports. CUDA calls the first from cuInit, and each copy of NVTX the
 // second.
+#include "agent/base/libraries.h"
 #include "agent/base/log.h"
 #include "agent/channel/losses.h"
 #include "agent/channel/queue.h"
@@ -42,8 +43,10 @@ static void after_fork_in_child(void)
 static void watch_forks_once(void)
 {
     static atomic_bool watching;
-    if (!atomic_exchange(&watching, true))
-        pthread_atfork(NULL, NULL, after_fork_in_child);
+    if (atomic_exchange(&watching, true))
+        return;
+    pthread_atfork(NULL, NULL, after_fork_in_child);
+    tp_keep_walks_apart_from_forks();
 }
 
 // Each copy of NVTX reads this variable at its first call, and never again.

@@ -92,6 +92,29 @@ static void read_host(void)
     make_file_name(tp_identity.process);
 }
 
+// Reads Python's command line. Options can be joined, as in -uc, and a value can follow its letter directly.
+static const char *find_script(const char *program, const char *end)
+{
+    bool is_value = true;
+    for (const char *word = program; word < end; word += strlen(word) + 1) {
+        if (is_value) {
+            is_value = false;
+        } else if (word[0] != '-') {
+            return word;
+        } else if (word[1] == '-') {
+            is_value = strcmp(word, "--check-hash-based-pycs") == 0;
+        } else {
+            const char *letter = word + strcspn(word, "cmWX");
+            if (!word[1] || *letter == 'c')
+                return NULL;
+            if (*letter == 'm' && letter[1])
+                return letter + 1;
+            is_value = *letter && *letter != 'm' && !letter[1];
+        }
+    }
+    return NULL;
+}
+
 // Arguments can hold secrets, so only the script or module that Python runs is kept.
 static void read_command(void)
 {
@@ -99,17 +122,9 @@ static void read_command(void)
     struct tp_buffer line = {0};
     if (tp_starts_with(tp_identity.command, "python") &&
         tp_read_file(AT_FDCWD, "/proc/self/cmdline", 0, 1 << 20, &line)) {
-        const char *end = (const char *)line.data + line.size;
-        const char *previous = (const char *)line.data;
-        for (const char *word = previous + strlen(previous) + 1; word < end; word += strlen(word) + 1) {
-            if (strcmp(word, "-c") == 0)
-                break;
-            if (word[0] != '-' && strcmp(previous, "-W") != 0 && strcmp(previous, "-X") != 0) {
-                SET(command, "%s %s", program_invocation_short_name, tp_file_name(word));
-                break;
-            }
-            previous = word;
-        }
+        const char *script = find_script((const char *)line.data, (const char *)line.data + line.size);
+        if (script)
+            SET(command, "%s %s", program_invocation_short_name, tp_file_name(script));
     }
     tp_buffer_free(&line);
 }

@@ -5,7 +5,9 @@
 #include "agent/context/native_stack.h"
 
 #include "agent/base/arch.h"
+#include "agent/base/libraries.h"
 #include "agent/base/log.h"
+#include "agent/channel/losses.h"
 #include "agent/channel/queue.h"
 #include "agent/settings.h"
 #include "proto/hash.h"
@@ -13,6 +15,7 @@
 #include <limits.h>
 #include <link.h>
 #include <pthread.h>
+#include <stdlib.h>
 #include <unistd.h>
 #include <unwind.h>
 
@@ -32,6 +35,12 @@ struct cached_stack {
     uintptr_t words[];
 };
 
+struct placed_frame {
+    const char *file;
+    struct tp_frame_message message;
+};
+
+// On the heap: the program's thread may have a small stack.
 struct unwound {
     uintptr_t anchor;
     uintptr_t frame_pointer;
@@ -40,20 +49,11 @@ struct unwound {
     bool truncated;
     bool cacheable;
     uintptr_t addresses[MAX_DEPTH];
+    struct placed_frame frames[MAX_DEPTH];
     // What the cache checks.
     uint32_t count;
     uintptr_t words[2 * MAX_DEPTH];
     uint32_t distances[2 * MAX_DEPTH];
-};
-
-struct placed_frame {
-    const char *file;
-    struct tp_frame_message message;
-};
-
-struct placement {
-    const struct unwound *stack;
-    struct placed_frame *frames;
 };
 
 static _Atomic uint64_t verified;
@@ -124,20 +124,20 @@ static uint64_t hash_of_file_start(const struct dl_phdr_info *object)
 static int place_frames_in(struct dl_phdr_info *object, size_t size, void *argument)
 {
     (void)size;
-    const struct placement *placement = argument;
+    struct unwound *stack = argument;
     uint64_t file_hash = 0;
     for (unsigned i = 0; i < object->dlpi_phnum; i++) {
         const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
         if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X))
             continue;
-        for (uint32_t frame = 0; frame < placement->stack->depth; frame++) {
-            uintptr_t offset = placement->stack->addresses[frame] - object->dlpi_addr;
+        for (uint32_t frame = 0; frame < stack->depth; frame++) {
+            uintptr_t offset = stack->addresses[frame] - object->dlpi_addr;
             if (offset - 1 - segment->p_vaddr >= segment->p_memsz)
                 continue;
             file_hash = file_hash ? file_hash : hash_of_file_start(object);
             // The name stays valid after the walk: a library with a frame on this stack cannot be unloaded.
             const char *file = object->dlpi_name[0] ? object->dlpi_name : executable;
-            placement->frames[frame] = (struct placed_frame){file, {offset, file_hash}};
+            stack->frames[frame] = (struct placed_frame){file, {offset, file_hash}};
         }
     }
     return 0;
@@ -155,14 +155,14 @@ static bool is_tracing_machinery(const char *file, const char *agent)
     return file == agent || tp_starts_with(name, "libcupti.so") || tp_starts_with(name, "libcuda.so");
 }
 
-static uint64_t define_stack(const struct unwound *stack)
+static uint64_t define_stack(struct unwound *stack)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, find_executable);
-    struct placed_frame frames[MAX_DEPTH];
+    struct placed_frame *frames = stack->frames;
     for (uint32_t i = 0; i < stack->depth; i++)
         frames[i] = (struct placed_frame){"", {stack->addresses[i], 0}};
-    dl_iterate_phdr(place_frames_in, &(struct placement){stack, frames});
+    tp_walk_libraries(place_frames_in, stack);
 
     uint32_t first = 0;
     while (first < stack->depth && is_tracing_machinery(frames[first].file, frames[0].file))
@@ -236,16 +236,23 @@ __attribute__((noinline)) static uint64_t unwind(struct tp_thread *thread, uint6
                                                  struct cached_stack *cached)
 {
     uint32_t generation = tp_definition_generation();
-    struct unwound stack = {.anchor = anchor, .cacheable = true};
-    _Unwind_Backtrace(add_frame, &stack);
-    uint64_t key = define_stack(&stack);
+    struct unwound *stack = calloc(1, sizeof *stack);
+    if (!stack) {
+        tp_add(&tp_losses.contexts, 1);
+        return 0;
+    }
+    stack->anchor = anchor;
+    stack->cacheable = true;
+    _Unwind_Backtrace(add_frame, stack);
+    uint64_t key = define_stack(stack);
     if (cached && cached->key && key) {
         tp_add(&verified, 1);
         if (cached->key != key)
             tp_warn("the fast path differs from the slow one for a native stack");
     }
-    if (!cached && key && stack.cacheable)
-        cached = add_to_cache(thread, site, &stack);
+    if (!cached && key && stack->cacheable)
+        cached = add_to_cache(thread, site, stack);
+    free(stack);
     if (cached) {
         cached->key = key;
         cached->generation = generation;

@@ -1,5 +1,6 @@
 #include "agent/cupti/guest.h"
 
+#include "agent/base/libraries.h"
 #include "agent/context/thread.h"
 #include "agent/control.h"
 #include "agent/cupti/activity.h"
@@ -213,7 +214,7 @@ bool tp_guest_watch_libraries(void)
 {
     static struct load_counts seen;
     struct load_counts counts = {0};
-    dl_iterate_phdr(read_load_counts, &counts);
+    tp_walk_libraries(read_load_counts, &counts);
     if (counts.unloads != seen.unloads)
         tp_invalidate_thread_caches();
     bool has_new = counts.loads != seen.loads;

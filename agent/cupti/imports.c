@@ -2,6 +2,7 @@
 
 #include "agent/base/arch.h"
 #include "agent/base/buffer.h"
+#include "agent/base/libraries.h"
 #include "agent/base/log.h"
 #include "agent/cupti/api.h"
 
@@ -145,7 +146,7 @@ static void redirect_library(const struct importer *importer, const char *name,
 void tp_redirect_cupti_imports(const struct tp_redirect *redirects, size_t count)
 {
     struct importers found = {0};
-    dl_iterate_phdr(list_importer, &found);
+    tp_walk_libraries(list_importer, &found);
     const struct importer *list = (const struct importer *)found.list.data;
     if (found.list.failed || found.names.failed)
         tp_warn("out of memory: this program's own profiler may see no kernels");

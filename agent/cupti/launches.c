@@ -57,6 +57,9 @@ static void read_configuration(struct launch *launch, const CUlaunchConfig *conf
     struct tp_site *site = &launch->record.site;
     READ_DIMENSIONS(site, configuration);
     site->stream = (uintptr_t)configuration->hStream;
+    // The driver may have refused the launch without reading them.
+    if (launch->record.outcome == TP_OUTCOME_FAILED)
+        return;
     for (unsigned i = 0; configuration->attrs && i < configuration->numAttrs; i++) {
         const CUlaunchAttribute *attribute = &configuration->attrs[i];
         if (attribute->id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION)
@@ -187,6 +190,9 @@ static void finish_launch(struct tp_thread *thread, CUpti_CallbackId id, const C
     struct launch launch;
     struct tp_launch_record *record = &launch.record;
     start_launch(&launch);
+    record->outcome = result != CUDA_SUCCESS ? TP_OUTCOME_FAILED
+                      : node                 ? TP_OUTCOME_CAPTURED
+                                             : TP_OUTCOME_LAUNCHED;
     read_call(&launch, id, call->functionParams);
     tp_thread_check_caches(thread);
     if (result != CUDA_SUCCESS) {
@@ -208,9 +214,6 @@ static void finish_launch(struct tp_thread *thread, CUpti_CallbackId id, const C
     }
 
     record->window = tp_window_now();
-    record->outcome = result != CUDA_SUCCESS ? TP_OUTCOME_FAILED
-                      : node                 ? TP_OUTCOME_CAPTURED
-                                             : TP_OUTCOME_LAUNCHED;
     if (!launch.function && !tp_peek(&has_recorded_replay))
         tp_poke(&has_recorded_replay, true);
     add_context(thread, &launch);

@@ -1,5 +1,6 @@
 #include "agent/cupti/locate.h"
 
+#include "agent/base/libraries.h"
 #include "agent/base/log.h"
 #include "agent/settings.h"
 
@@ -112,7 +113,7 @@ static void *open_chosen(const char *path)
 void *tp_cupti_open(int driver_major)
 {
     static struct clues clues;
-    dl_iterate_phdr(read_clues, &clues);
+    tp_walk_libraries(read_clues, &clues);
     void *library = clues.cupti[0] ? open_library(clues.cupti) : NULL;
     if (library)
         return library;

@@ -1,0 +1,53 @@
+#include "agent/base/libraries.h"
+
+#include "agent/base/worker.h"
+
+#include <errno.h>
+#include <pthread.h>
+
+// Counters with deadlines, not a lock: a walk can be waiting for a thread of the program that needs the
+// forking one.
+#define PATIENCE TP_SECOND
+#define PAUSE (TP_MILLISECOND / 20)
+
+static atomic_uint walks;
+static atomic_uint forks;
+
+void tp_walk_libraries(int (*visit)(struct dl_phdr_info *object, size_t size, void *argument), void *argument)
+{
+    uint64_t deadline_ns = tp_now() + PATIENCE;
+    atomic_fetch_add(&walks, 1);
+    while (atomic_load(&forks) && tp_now() < deadline_ns) {
+        atomic_fetch_sub(&walks, 1);
+        tp_sleep(PAUSE);
+        atomic_fetch_add(&walks, 1);
+    }
+    dl_iterate_phdr(visit, argument);
+    atomic_fetch_sub(&walks, 1);
+}
+
+static void before_fork(void)
+{
+    int saved_errno = errno;
+    uint64_t deadline_ns = tp_now() + PATIENCE;
+    atomic_fetch_add(&forks, 1);
+    while (atomic_load(&walks) && tp_now() < deadline_ns)
+        tp_sleep(PAUSE);
+    errno = saved_errno;
+}
+
+static void after_fork_in_parent(void)
+{
+    atomic_fetch_sub(&forks, 1);
+}
+
+static void after_fork_in_child(void)
+{
+    atomic_store(&forks, 0);
+    atomic_store(&walks, 0);
+}
+
+void tp_keep_walks_apart_from_forks(void)
+{
+    pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+}

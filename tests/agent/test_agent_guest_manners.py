@@ -1,0 +1,47 @@
+"""Programs that work alone, and that a careless agent would crash, hang or expose."""
+
+import sys
+
+import pytest
+from agent_harness import ANY, Outcome
+
+from support import fake
+
+CUDA_ERROR_INVALID_HANDLE = 400
+LAUNCH = "import fake_cuda; fake_cuda.launch(fake_cuda.kernel('secret'))"
+
+
+@pytest.mark.plain_build
+def test_a_thread_with_a_small_stack_may_launch(record):
+    trace = record("launch k; threads 1 stack=24576; launch k; end; sync")
+    assert [bool(run.launch.site.native_stack) for run in trace.runs] == [True, True]
+
+
+@pytest.mark.plain_build
+def test_a_forked_child_may_load_a_library(record_python):
+    # TPAGENT_VERIFY makes each launch walk the loader's list.
+    assert record_python("fork_and_load.py", warnings=ANY, TPAGENT_VERIFY=1).figure("child_status") == 0
+
+
+def test_the_attributes_of_a_refused_launch_are_not_read(record_python):
+    trace = record_python("refused_launch.py")
+    assert (trace.figure("result"), len(trace.runs)) == (CUDA_ERROR_INVALID_HANDLE, 1)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "kept"),
+    [
+        (["-c", LAUNCH, "secret"], []),
+        (["-uc", LAUNCH, "secret"], []),
+        ([f"-c{LAUNCH}", "secret"], []),
+        (["-mjob", "secret"], ["job"]),
+        (["-um", "job", "secret"], ["job"]),
+        (["-uW", "ignore", "-Xtracemalloc", "-m", "job", "secret"], ["job"]),
+        (["--check-hash-based-pycs", "never", "-m", "job"], ["job"]),
+    ],
+    ids=["code", "joined", "attached", "attached-module", "joined-module", "values", "long"],
+)
+def test_the_command_keeps_neither_code_nor_arguments(tmp_path, arguments, kept):
+    (tmp_path / "job.py").write_text(LAUNCH)
+    result = fake.run_python(arguments, tmp_path / "trace", {"PYTHONPATH": tmp_path}, sys.executable)
+    assert Outcome(tmp_path / "trace", result).expect().process.header.command.split()[1:] == kept
