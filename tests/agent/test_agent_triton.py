@@ -39,7 +39,9 @@ def bad_input(record_python, triton, tmp_path_factory):
 
 def with_events(trace):
     trace.events = tritonparse_events(trace.folder)
-    trace.launch_events = sorted(trace.events["launch"], key=lambda event: timing(event)["start_ns"])
+    # A captured launch that no replay ran is exported too, without times.
+    runs = [event for event in trace.events["launch"] if "start_ns" in timing(event)]
+    trace.launch_events = sorted(runs, key=lambda event: timing(event)["start_ns"])
     return trace
 
 
