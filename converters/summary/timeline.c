@@ -94,7 +94,7 @@ static void place_late(struct tp_timeline *timeline)
 }
 
 // The length of the gap that follows stretch, or 0 if recording was off during it.
-static uint64_t idle_after(const struct tp_timeline *timeline, const struct tp_stretch *stretch)
+static inline uint64_t idle_after(const struct tp_timeline *timeline, const struct tp_stretch *stretch)
 {
     size_t low = 0;
     for (size_t high = timeline->resume_count; low < high;) {
@@ -129,16 +129,17 @@ static void fuse_middle(struct tp_timeline *timeline)
     for (size_t open = 0; edge && (open += gaps[edge]) <= OPEN_GAPS;)
         edge--;
     uint64_t longest[TP_KEPT_GAPS] = {0};
+    size_t shortest = 0;
     size_t last = EXACT_HEAD;
     for (size_t i = EXACT_HEAD; i < end; i++) {
         uint64_t idle_ns = idle_after(timeline, &items[i]);
         const struct tp_stretch *next = &items[i + 1];
-        size_t shortest = 0;
-        for (size_t k = 1; k < TP_KEPT_GAPS; k++)
-            shortest = longest[k] < longest[shortest] ? k : shortest;
         bool among_longest = idle_ns > longest[shortest];
-        if (among_longest)
+        if (among_longest) {
             longest[shortest] = idle_ns;
+            for (size_t k = 0; k < TP_KEPT_GAPS; k++)
+                shortest = longest[k] < longest[shortest] ? k : shortest;
+        }
         if (gap_class(idle_ns) > edge || (among_longest && last < EXACT_HEAD + 2 * OPEN_GAPS)) {
             items[++last] = *next;
             continue;

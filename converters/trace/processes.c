@@ -41,7 +41,7 @@ static void read_header(void *context, size_t job, size_t worker)
     tp_frame_file_close(&file);
 }
 
-static void read_last_frame(struct tp_process *process, const struct tp_segment *segment)
+static void read_last_frame(struct tp_process *process, struct tp_segment *segment)
 {
     struct tp_frame_file file;
     struct tp_arena memory = {0};
@@ -50,8 +50,13 @@ static void read_last_frame(struct tp_process *process, const struct tp_segment 
         file.frame_offset = file.size = TP_MIN(file.size, segment->size);
         struct tp_frame_fault fault;
         for (int i = 0; !frame && i < MAX_UNDECODABLE_FRAMES && tp_frame_file_last(&file, file.frame_offset);
-             i++)
+             i++) {
             frame = tp_decode_frame(&memory, &file.message, &fault);
+            if (!frame && fault.beyond_limit) {
+                segment->excess = tp_arena_strdup(&process->memory, fault.text);
+                segment->excess_at = file.frame_offset;
+            }
+        }
         file.offset = TP_FILE_HEADER_BYTES;
         if (!frame && tp_frame_file_next(&file) == TP_READ_FRAME)
             frame = tp_decode_frame(&memory, &file.message, &fault);

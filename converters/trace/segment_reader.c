@@ -133,11 +133,13 @@ static void set_context(struct tp_execution *run, bool in_graph)
         run->site = run->launch->site;
         run->arguments = run->launch->arguments;
         run->range = run->launch->range;
+    } else {
+        run->site = NULL;
+        run->arguments = NULL;
+        run->range = NULL;
     }
-    if (run->site) {
-        run->kernel = run->site->kernel;
-        run->autotuning = run->site->python_stack && run->site->python_stack->facts->autotuning;
-    }
+    run->kernel = run->site ? run->site->kernel : NULL;
+    run->autotuning = run->site && run->site->python_stack && run->site->python_stack->facts->autotuning;
 }
 
 static void deliver_execution(struct reader *reader, const struct tp_execution *run)
@@ -160,6 +162,8 @@ static void read_executions(struct reader *reader, const Tpagent__Executions *ta
 {
     uint64_t correlation = 0, end_ns = 0, geometry = 0, node = 0, window = 0;
     size_t untimed = 0;
+    // Each row sets every field, which is cheaper than clearing it first.
+    struct tp_execution run = {0};
     for (size_t row = 0; table && row < table->n_correlation; row++) {
         correlation += (uint64_t)table->correlation[row];
         geometry += (uint64_t)table->geometry[row];
@@ -171,16 +175,14 @@ static void read_executions(struct reader *reader, const Tpagent__Executions *ta
         untimed += !timed;
 
         struct tp_open_launch *open = tp_open_launches_find(&reader->open, correlation);
-        struct tp_execution run = {
-            .timed = timed,
-            .start_ns = timed ? start_ns : 0,
-            .duration_ns = timed ? end_ns - start_ns : 0,
-            .correlation = correlation,
-            .geometry = tp_dictionary_find(&reader->dictionary, TP_GEOMETRIES, geometry),
-            .launch = open ? &open->launch : NULL,
-            .node = tp_dictionary_find(&reader->dictionary, TP_NODES, node),
-            .window = tp_dictionary_find(&reader->dictionary, TP_WINDOWS, window),
-        };
+        run.timed = timed;
+        run.start_ns = timed ? start_ns : 0;
+        run.duration_ns = timed ? end_ns - start_ns : 0;
+        run.correlation = correlation;
+        run.geometry = tp_dictionary_find(&reader->dictionary, TP_GEOMETRIES, geometry);
+        run.launch = open ? &open->launch : NULL;
+        run.node = tp_dictionary_find(&reader->dictionary, TP_NODES, node);
+        run.window = tp_dictionary_find(&reader->dictionary, TP_WINDOWS, window);
         run.weight = run.window ? run.window->facts->weight : 1;
         const struct tp_site *call = open ? open->launch.site : NULL;
         bool in_graph = node || (call && call->facts->api == TPAGENT__API__API_GRAPH_LAUNCH);
@@ -288,6 +290,8 @@ static bool read_frame(struct reader *reader, const Tpagent__Frame *frame)
 
 static bool decode_and_read(struct reader *reader, struct tp_arena *memory)
 {
+    if (reader->segment->excess && reader->file.frame_offset == reader->segment->excess_at)
+        return refuse_rest(reader, reader->segment->excess, "");
     struct tp_frame_fault fault;
     const Tpagent__Frame *frame = tp_decode_frame(memory, &reader->file.message, &fault);
     if (frame)

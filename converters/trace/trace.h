@@ -27,6 +27,10 @@ struct tp_segment {
     // before it are not delivered or counted, and the file is not opened if it has no later ones. The
     // process's losses then count those frames' runs as dropped.
     uint64_t resume_at;
+    // What is wrong with the frame at excess_at, if opening found one beyond a limit. That is slow to find
+    // out.
+    const char *excess;
+    uint64_t excess_at;
     // Set by the join: the end of the last whole frame, and the rows of Executions that were found.
     uint64_t read_until;
     uint64_t rows;

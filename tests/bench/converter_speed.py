@@ -49,9 +49,18 @@ def time_report(folder, write, runs, rounds):
     result = report(folder)
     if (result["executions"], result["total_ns"]) != (runs, total_ns):
         sys.exit("the report does not add up to the trace")
+    cores = os.sched_getaffinity(0)
+    # Two threads may share a core, so the speed of one core is taken with the others left alone.
+    os.sched_setaffinity(0, {min(cores)})
+    alone = medians([measured("report", folder) for _ in range(rounds)])
+    os.sched_setaffinity(0, cores)
     cost = medians([measured("report", folder) for _ in range(rounds)])
     shutil.rmtree(folder)
-    return {"runs": runs, "million_runs_per_cpu_s": runs / cost["cpu_s"] / 1e6} | cost
+    return {
+        "runs": runs,
+        "million_runs_per_cpu_s_on_one_core": runs / alone["cpu_s"] / 1e6,
+        "million_runs_per_wall_s_on_all": runs / cost["wall_s"] / 1e6,
+    } | cost
 
 
 def time_export(folder, runs, rounds):
