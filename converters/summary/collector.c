@@ -2,16 +2,15 @@
 
 #include "converters/summary/facts.h"
 #include "converters/summary/naming.h"
+#include "converters/summary/ranges.h"
 #include "converters/summary/replays.h"
-#include "converters/util/buffer.h"
 #include "proto/hash.h"
 
-#include <ctype.h>
+#include <stdio.h>
 
 enum {
     CACHE_BITS = 12,
     MAX_SHAPES = 4096,
-    MAX_RANGES = 4 * TP_MAX_SMALL_TABLE_ROWS,
 };
 
 // Which of a row's scalar arguments have not varied yet.
@@ -39,19 +38,9 @@ struct cached_row {
     struct tp_device_part *device;
 };
 
-struct range_rows {
-    const struct tp_call *exact;
-    const struct tp_call *folded;
-    struct tp_tally_row *exact_rows[TP_PHASES];
-    struct tp_tally_row *folded_rows[TP_PHASES];
-    // Added to both rows when the segment ends.
-    struct tp_stats runs[TP_PHASES];
-};
-
-// All but the first three fields are for the current segment.
+// All but the first two fields are for the current segment.
 struct tp_collector {
     struct tp_map ir_digests;
-    struct tp_buffer scratch;
     struct tp_arena memory;
 
     const struct tp_process *process;
@@ -61,9 +50,7 @@ struct tp_collector {
     struct tp_map builds;
     struct tp_map shapes;
     const struct tp_facts *overflow_shape;
-    struct tp_map ranges;
-    struct range_rows no_range;
-    struct range_rows overflow_range;
+    struct tp_range_counter *ranges;
     struct {
         uint32_t graph;
         const struct tp_site *site;
@@ -80,7 +67,6 @@ struct tp_collector *tp_collector_new(void)
 void tp_collector_free(struct tp_collector *collector)
 {
     tp_map_free(&collector->ir_digests, free);
-    tp_buffer_free(&collector->scratch);
     tp_arena_free(&collector->memory);
     free(collector);
 }
@@ -91,7 +77,7 @@ void tp_collector_begin(struct tp_collector *collector, const struct tp_process 
     collector->process = process;
     collector->part = tp_part_new();
     collector->overflow_shape = tp_part_overflow_shape(collector->part);
-    collector->overflow_range.folded = tp_part_overflow_call(collector->part);
+    collector->ranges = tp_range_counter_new(collector->part);
     if (process->header->budget > 0)
         collector->all_window_sums = tp_part_window_sums(collector->part, "");
 }
@@ -234,85 +220,6 @@ static void watch_scalars(struct tp_collector *collector, struct tp_tally_row *r
     watch->last = execution->arguments;
 }
 
-static void write_range(struct tp_buffer *out, const Tpagent__Range *range, bool folded)
-{
-    if (range->domain[0]) {
-        tp_buffer_text(out, range->domain);
-        tp_buffer_text(out, ": ");
-    }
-    for (const char *text = range->text; *text; text++) {
-        if (!folded || !isdigit((unsigned char)*text))
-            tp_buffer_char(out, *text);
-        else if (!isdigit((unsigned char)text[1]))
-            tp_buffer_char(out, '#');
-    }
-}
-
-static const struct tp_call *range_call(struct tp_collector *collector, const struct tp_call *parent,
-                                        const Tpagent__Range *range, bool folded)
-{
-    collector->scratch.size = 0;
-    write_range(&collector->scratch, range, folded);
-    const char *text = tp_names_text(collector->part->names, tp_buffer_string(&collector->scratch));
-    return tp_names_call(collector->part->names, (struct tp_call){.caller = parent, .function = text});
-}
-
-static struct range_rows *rows_of_range(struct tp_collector *collector, struct tp_range *range)
-{
-    if (!range)
-        return &collector->no_range;
-    if (range->slot)
-        return range->slot;
-    struct tp_part *part = collector->part;
-    const struct range_rows *parent = rows_of_range(collector, range->parent);
-    part->too_many_ranges |= collector->ranges.entries.count >= MAX_RANGES / 2;
-    const struct tp_call *outer = part->too_many_ranges ? parent->folded : parent->exact;
-    collector->scratch.size = 0;
-    tp_buffer_add(&collector->scratch, (const void *)&outer, sizeof(void *));
-    write_range(&collector->scratch, range->facts, part->too_many_ranges);
-    range->slot = tp_map_get(&collector->ranges, collector->scratch.data, collector->scratch.size);
-    if (range->slot)
-        return range->slot;
-    if (collector->ranges.entries.count >= MAX_RANGES)
-        return range->slot = &collector->overflow_range;
-    struct range_rows *rows = range->slot = tp_arena_alloc(&collector->memory, sizeof *rows);
-    tp_map_put(&collector->ranges, collector->scratch.data, collector->scratch.size)->value = rows;
-    rows->folded = range_call(collector, parent->folded, range->facts, true);
-    if (!part->too_many_ranges)
-        rows->exact = range_call(collector, parent->exact, range->facts, false);
-    return rows;
-}
-
-static void count_in_range(struct tp_collector *collector, const struct tp_execution *execution,
-                           Tpagent__Phase phase)
-{
-    // A replay's own range says what the program was doing; that of the capture is long over.
-    bool replayed_in_range = execution->node && execution->launch && execution->launch->range;
-    struct range_rows *rows =
-        rows_of_range(collector, replayed_in_range ? execution->launch->range : execution->range);
-    struct tp_part *part = collector->part;
-    tp_stats_add(&rows->runs[phase], execution->duration_ns, execution->weight);
-    if (rows->folded_rows[phase])
-        return;
-    rows->folded_rows[phase] =
-        tp_part_row(part, &part->folded_ranges, (struct tp_key){.stack = rows->folded}, phase);
-    if (!part->too_many_ranges)
-        rows->exact_rows[phase] =
-            tp_part_row(part, &part->tables[TP_TABLE_RANGES], (struct tp_key){.stack = rows->exact}, phase);
-}
-
-static void settle_range(void *range)
-{
-    struct range_rows *rows = range;
-    for (size_t phase = 0; rows && phase < TP_PHASES; phase++) {
-        if (rows->folded_rows[phase])
-            tp_stats_merge(&rows->folded_rows[phase]->stats, &rows->runs[phase]);
-        if (rows->exact_rows[phase])
-            tp_stats_merge(&rows->exact_rows[phase]->stats, &rows->runs[phase]);
-        tp_stats_release(&rows->runs[phase]);
-    }
-}
-
 static void count_in_graph(struct tp_collector *collector, const struct tp_execution *execution,
                            Tpagent__Phase phase)
 {
@@ -375,7 +282,7 @@ void tp_collector_execution(struct tp_collector *collector, const struct tp_exec
     const struct cached_row *found = find_row(collector, execution, phase);
     tp_stats_add(&found->row->stats, execution->duration_ns, execution->weight);
     watch_scalars(collector, found->row, execution);
-    count_in_range(collector, execution, phase);
+    tp_range_counter_add(collector->ranges, execution, phase);
     if (execution->node)
         count_in_graph(collector, execution, phase);
 
@@ -417,9 +324,7 @@ struct tp_part *tp_collector_end(struct tp_collector *collector)
     free(collector->resumes.items);
     tp_map_free(&collector->builds, NULL);
     tp_map_free(&collector->shapes, NULL);
-    tp_map_free(&collector->ranges, settle_range);
-    settle_range(&collector->no_range);
-    settle_range(&collector->overflow_range);
+    tp_range_counter_finish(collector->ranges);
     tp_arena_reset(&collector->memory);
     return part;
 }
