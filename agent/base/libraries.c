@@ -2,8 +2,11 @@
 
 #include "agent/base/worker.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>
+#include <sys/auxv.h>
+#include <unistd.h>
 
 // Counters with deadlines, not a lock: a walk can be waiting for a thread of the program that needs the
 // forking one.
@@ -24,6 +27,34 @@ void tp_walk_libraries(int (*visit)(struct dl_phdr_info *object, size_t size, vo
     }
     dl_iterate_phdr(visit, argument);
     atomic_fetch_sub(&walks, 1);
+}
+
+bool tp_find_library(const void *address, struct dl_phdr_info *object)
+{
+    *object = (struct dl_phdr_info){0};
+#if __GLIBC_PREREQ(2, 35)
+    struct dl_find_object found;
+    if (_dl_find_object((void *)address, &found) != 0)
+        return true;
+    object->dlpi_addr = found.dlfo_link_map->l_addr;
+    object->dlpi_name = found.dlfo_link_map->l_name;
+    const ElfW(Ehdr) *header = found.dlfo_map_start;
+    if (memcmp(header->e_ident, ELFMAG, SELFMAG) == 0) {
+        // A patched library may have its table of segments beyond the first page.
+        if (header->e_phoff + header->e_phnum * sizeof(ElfW(Phdr)) > (size_t)getpagesize())
+            return false;
+        object->dlpi_phdr = (const ElfW(Phdr) *)((const char *)header + header->e_phoff);
+        object->dlpi_phnum = header->e_phnum;
+        return true;
+    }
+    // An executable with gaps is found one segment at a time.
+    object->dlpi_phdr = (const ElfW(Phdr) *)getauxval(AT_PHDR); // NOLINT(performance-no-int-to-ptr)
+    object->dlpi_phnum = (ElfW(Half))getauxval(AT_PHNUM);
+    return !object->dlpi_name[0];
+#else
+    (void)address;
+    return false;
+#endif
 }
 
 static void before_fork(void)

@@ -2,11 +2,16 @@
 #pragma once
 
 #include <link.h>
+#include <stdbool.h>
 
 // dl_iterate_phdr, but not during a fork: the child would inherit the list's lock, and hang in its first
 // dlopen.
 void tp_walk_libraries(int (*visit)(struct dl_phdr_info *object, size_t size, void *argument),
                        void *argument);
+
+// Describes the library that holds an address, without that lock, whose holder may be waiting for the
+// caller's GIL. An address in no library gets no segments. False where only a walk can tell.
+bool tp_find_library(const void *address, struct dl_phdr_info *object);
 
 // Call once.
 void tp_keep_walks_apart_from_forks(void);

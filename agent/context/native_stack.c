@@ -143,6 +143,21 @@ static int place_frames_in(struct dl_phdr_info *object, size_t size, void *argum
     return 0;
 }
 
+static void place_frames(struct unwound *stack)
+{
+    for (uint32_t i = 0; i < stack->depth; i++) {
+        struct dl_phdr_info object;
+        if (stack->frames[i].file[0])
+            continue;
+        // NOLINTNEXTLINE(performance-no-int-to-ptr)
+        if (!tp_find_library((const void *)(stack->addresses[i] - 1), &object)) {
+            tp_walk_libraries(place_frames_in, stack);
+            return;
+        }
+        place_frames_in(&object, sizeof object, stack);
+    }
+}
+
 static void find_executable(void)
 {
     if (readlink("/proc/self/exe", executable, sizeof executable - 1) < 0)
@@ -162,7 +177,7 @@ static uint64_t define_stack(struct unwound *stack)
     struct placed_frame *frames = stack->frames;
     for (uint32_t i = 0; i < stack->depth; i++)
         frames[i] = (struct placed_frame){"", {stack->addresses[i], 0}};
-    tp_walk_libraries(place_frames_in, stack);
+    place_frames(stack);
 
     uint32_t first = 0;
     while (first < stack->depth && is_tracing_machinery(frames[first].file, frames[0].file))

@@ -19,8 +19,14 @@ def test_a_thread_with_a_small_stack_may_launch(record):
 
 @pytest.mark.plain_build
 def test_a_forked_child_may_load_a_library(record_python):
-    # TPAGENT_VERIFY makes each launch walk the loader's list.
+    # TPAGENT_VERIFY makes each launch look up its libraries.
     assert record_python("fork_and_load.py", warnings=ANY, TPAGENT_VERIFY=1).figure("child_status") == 0
+
+
+@pytest.mark.plain_build
+def test_a_launch_does_not_wait_for_a_thread_that_lists_libraries(record_python):
+    (run,) = record_python("library_lister.py").runs
+    assert any(at.function.startswith("__libc_start") for at in run.launch.site.native_stack.locations)
 
 
 def test_the_attributes_of_a_refused_launch_are_not_read(record_python):
