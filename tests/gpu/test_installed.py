@@ -7,9 +7,9 @@ import subprocess
 import sys
 
 import pytest
-from support.gpu import TIMEOUT, missing_gpu, wheel_cupti
 
 from support import ROOT
+from support.gpu import TIMEOUT, missing_gpu, wheel_cupti
 
 STEPS = 25
 TORCH_JOB = f"""
