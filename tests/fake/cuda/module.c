@@ -78,6 +78,9 @@ static void unload(const void *owner)
             free(module->image.cubin);
         free_functions(module->functions);
         pool_give(&module_pool, module);
+        // Another thread's new module may have this address already.
+        if (module == owner)
+            return;
     }
 }
 
