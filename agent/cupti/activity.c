@@ -42,6 +42,13 @@ static _Atomic(CUpti_BuffersCallbackRequestFunc) guest_request;
 static _Atomic(CUpti_BuffersCallbackCompleteFunc) guest_complete;
 static _Atomic(CUpti_TimestampCallbackFunc) guest_clock;
 static _Atomic uint32_t guest_out_count;
+static _Atomic uint32_t guest_flushes;
+static atomic_bool guest_is_exiting;
+
+static bool guest_may_be_called(void)
+{
+    return !atomic_load(&guest_is_exiting) || atomic_load(&guest_flushes);
+}
 
 static void add_spare_buffer(void)
 {
@@ -63,7 +70,7 @@ static void recycle(uint8_t *buffer, size_t size)
 static void CUPTIAPI request_buffer(uint8_t **buffer, size_t *size, size_t *max_records)
 {
     CUpti_BuffersCallbackRequestFunc guest = tp_observe(&lent) ? tp_observe(&guest_request) : NULL;
-    if (guest) {
+    if (guest && guest_may_be_called()) {
         guest(buffer, size, max_records);
         tp_add(&guest_out_count, *buffer != NULL);
         return;
@@ -224,7 +231,8 @@ static void CUPTIAPI complete_buffer(CUcontext context, uint32_t stream, uint8_t
         atomic_fetch_sub(&out_count, 1);
         atomic_fetch_sub(&marked_count, ours == &marked);
     } else if (guest && buffer) {
-        guest(context, stream, buffer, size, valid_size);
+        if (guest_may_be_called())
+            guest(context, stream, buffer, size, valid_size);
         atomic_fetch_sub(&guest_out_count, 1);
     }
     errno = saved_errno;
@@ -356,4 +364,17 @@ void tp_activity_use_guest_clock(void)
 {
     tp_publish(&on_guest_clock, true);
     switch_clock(tp_activity_guest_time);
+}
+
+CUptiResult tp_activity_flush_for_guest(uint32_t flags)
+{
+    atomic_fetch_add(&guest_flushes, 1);
+    CUptiResult result = tp_cupti.cuptiActivityFlushAll(flags);
+    atomic_fetch_sub(&guest_flushes, 1);
+    return result;
+}
+
+void tp_activity_guest_is_exiting(void)
+{
+    atomic_store(&guest_is_exiting, true);
 }

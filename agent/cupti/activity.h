@@ -33,3 +33,6 @@ void tp_activity_set_guest_clock(CUpti_TimestampCallbackFunc clock);
 uint64_t tp_activity_guest_time(void);
 void tp_activity_lend_buffers(bool lend);
 void tp_activity_use_guest_clock(void);
+CUptiResult tp_activity_flush_for_guest(uint32_t flags);
+// From now on the guest is called only within its own flush.
+void tp_activity_guest_is_exiting(void);

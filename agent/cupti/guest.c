@@ -9,9 +9,11 @@
 
 #include <dlfcn.h>
 #include <link.h>
+#include <stdlib.h>
 
 enum {
     MAX_KINDS = 128,
+    MAX_EXIT_HANDLERS = 16,
 };
 
 static atomic_bool enabled_kinds[MAX_KINDS];
@@ -24,10 +26,29 @@ bool tp_guest_wants_records(void)
     return false;
 }
 
+// Alone, CUPTI would start now and so be torn down before the guest. Ours started earlier and outlives it,
+// and must not call into destroyed objects when the CUDA runtime releases its context.
+static void leave_guest_alone(int status, void *unused)
+{
+    (void)status;
+    (void)unused;
+    tp_guest_stop_callbacks();
+    tp_activity_guest_is_exiting();
+}
+
+static void precede_guest_teardown(void)
+{
+    // A handler cannot be taken back, and a guest may start again for each profile.
+    static atomic_uint handlers;
+    if (atomic_fetch_add(&handlers, 1) < MAX_EXIT_HANDLERS)
+        on_exit(leave_guest_alone, NULL);
+}
+
 static CUptiResult subscribe(CUpti_SubscriberHandle *handle, CUpti_CallbackFunc callback, void *user_data)
 {
     if (!handle)
         return CUPTI_ERROR_INVALID_PARAMETER;
+    precede_guest_teardown();
     return tp_guest_subscribe(callback, user_data, handle) ? CUPTI_SUCCESS
                                                            : CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
 }
@@ -64,6 +85,7 @@ static CUptiResult register_buffers(CUpti_BuffersCallbackRequestFunc request,
 {
     if (!request || !complete)
         return CUPTI_ERROR_INVALID_PARAMETER;
+    precede_guest_teardown();
     tp_activity_set_guest_buffers(request, complete);
     return CUPTI_SUCCESS;
 }
@@ -144,7 +166,7 @@ static CUptiResult flush(uint32_t flags)
     // Copies are still being recorded, and must not take another of its buffers.
     if (!tp_guest_wants_records())
         tp_activity_lend_buffers(false);
-    CUptiResult result = tp_cupti.cuptiActivityFlushAll(flags);
+    CUptiResult result = tp_activity_flush_for_guest(flags);
     if (!tp_guest_wants_records())
         tp_control_reconsider();
     return result;

@@ -264,6 +264,11 @@ bool tp_guest_subscribe(CUpti_CallbackFunc callback, void *user_data, CUpti_Subs
     return true;
 }
 
+void tp_guest_stop_callbacks(void)
+{
+    tp_publish(&guest_callback, NULL);
+}
+
 CUptiResult tp_guest_enable_callback(bool enable, CUpti_CallbackDomain domain, CUpti_CallbackId id)
 {
     if ((unsigned)domain >= MAX_DOMAINS || id >= MAX_IDS)

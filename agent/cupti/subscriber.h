@@ -13,5 +13,7 @@ void tp_check_for_device_fault(void);
 
 // For a guest, from any thread. callback is NULL to end its subscription. False if it has one already.
 bool tp_guest_subscribe(CUpti_CallbackFunc callback, void *user_data, CUpti_SubscriberHandle *handle);
+// Makes no call into CUPTI.
+void tp_guest_stop_callbacks(void);
 CUptiResult tp_guest_enable_callback(bool enable, CUpti_CallbackDomain domain, CUpti_CallbackId id);
 CUptiResult tp_guest_enable_domain(bool enable, CUpti_CallbackDomain domain);

@@ -17,6 +17,8 @@ enum {
     MAX_OPEN_LAUNCHES = 1 << 17,
     MAX_SPARE_LAUNCHES = 1 << 14,
     MAX_CARRIED_BYTES = 8 << 20,
+    // Correlation ids mostly count up in small steps, and the table is larger than the processor's caches.
+    PREFETCH_DISTANCE = 12,
     // Kernels that are queued in time follow each other more closely than this.
     IDLE_GAP_NS = 2500,
 };
@@ -144,7 +146,9 @@ static void keep_open(const struct open_launch *fields)
 {
     if (open_launches.count >= MAX_OPEN_LAUNCHES)
         make_room();
+    tp_table_prefetch(&open_launches, (uint32_t)fields->correlation + PREFETCH_DISTANCE);
     struct open_launch *launch = acquire();
+    __builtin_prefetch(spare_launches, 1);
     struct open_launch *same_id = tp_table_get(&open_launches, (uint32_t)fields->correlation);
     if (!launch || !tp_table_put(&open_launches, (uint32_t)fields->correlation, launch)) {
         free(launch);
@@ -241,6 +245,7 @@ void tp_runs_add_run(const struct tp_activity *run)
 {
     __typeof__(tp_batch.columns.executions) *table = &tp_batch.columns.executions;
     struct open_launch *launch = tp_table_get(&open_launches, run->correlation);
+    tp_table_prefetch(&open_launches, run->correlation + PREFETCH_DISTANCE);
     load.runs++;
     load.has_replays |= run->node != 0;
     if (launch && launch->unwanted) {

@@ -57,6 +57,14 @@ def test_a_profiler_loaded_after_cuda_starts_works(record):
     assert [run.geometry.name for run in trace.runs] == ["before", "after"]
 
 
+def test_a_destroyed_profiler_gets_no_callback(record):
+    trace = record(
+        "plugin profiler; launch before; sync; atexit; launch late; sync; end;"
+        "call profiler profiler_subscribe"
+    )
+    assert [run.geometry.name for run in trace.runs] == ["before", "late"]
+
+
 def test_work_in_flight_at_the_hand_over_is_accounted_for(record):
     trace = record(
         f"plugin profiler; launch slow count=3 ns=100000000; {profile('launch k count=7')}; {RESUMED}",

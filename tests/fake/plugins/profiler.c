@@ -35,7 +35,7 @@ static const CUpti_ActivityKind kinds[] = {CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACT
                                            CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
                                            CUPTI_ACTIVITY_KIND_RUNTIME};
 static CUpti_SubscriberHandle subscriber;
-static _Atomic unsigned long kernels, callbacks;
+static _Atomic unsigned long kernels, callbacks, destroyed;
 
 static void check(CUptiResult result)
 {
@@ -46,8 +46,15 @@ static void check(CUptiResult result)
     puts(name);
 }
 
+static void destroy(void)
+{
+    destroyed = 1;
+}
+
 static void on_callback(void *user_data, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data)
 {
+    if (destroyed)
+        fake_misuse("the profiler got a callback after its destructor");
     if (user_data != &callbacks || domain != CUPTI_CB_DOMAIN_DRIVER_API ||
         (id != CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel && id != CUPTI_DRIVER_TRACE_CBID_cuMemsetD8Async))
         fake_misuse("the profiler got a callback that it did not ask for");
@@ -85,6 +92,9 @@ static void on_complete(CUcontext context, uint32_t stream, uint8_t *records, si
 
 void profiler_subscribe(void)
 {
+    // Kineto makes its singleton just before it subscribes.
+    if (atexit(destroy))
+        fake_misuse("out of memory");
     CUptiResult result = CUPTI(cuptiSubscribe)(&subscriber, on_callback, (void *)&callbacks);
     check(result);
     if (result != CUPTI_SUCCESS)
