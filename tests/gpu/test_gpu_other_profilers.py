@@ -17,8 +17,9 @@ from support.gpu import FLOOR, python, scenario, wheel_cupti
     ],
 )
 def test_torch_profiler_keeps_working(lab, note, case, seen, resumed):
-    # With freed memory overwritten, a callback into the destroyed profiler crashes the exit every time.
+    # Loaded late, the profiler is destroyed before CUPTI. Overwriting freed memory exposes any call into it.
     spoil = {"MALLOC_PERTURB_": 165, "GLIBC_TUNABLES": "glibc.malloc.tcache_count=0"}
+    spoil = spoil if case == "torch-loaded-late" else {}
     program = lab.start("recorded", python("profilers.py", case), **spoil).finish()
     result, report = json.loads(program.output), program.recording.report()
     note(f"{result}, recorded {report['executions']}, coverage {report['coverage']:.2f}, {program.messages}")
