@@ -18,7 +18,8 @@ GRAPH = (
 
 # Each is run ten times; # is the round's number.
 WORKLOADS = {
-    "30-million-graph-kernels": (f"{GRAPH}; instantiate e g", "replay e count=30000"),
+    # Still twice as fast as a real GPU. Unpaced, the peak would show how often the writer got a core.
+    "30-million-graph-kernels": (f"{GRAPH}; instantiate e g", "repeat 60; replay e count=500; sleep 35; end"),
     "100000-graphs": (
         "",
         "repeat 10000; capture g stream=s; launch k stream=s tag=#*10000+$i; memset 8 stream=s; end;"
