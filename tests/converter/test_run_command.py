@@ -17,7 +17,7 @@ from support.command import tpagent
 FAKE_GPU = {
     "LD_LIBRARY_PATH": fake.FOLDER,
     "TPAGENT_CUPTI": "",
-    "TSAN_OPTIONS": fake.environment()["TSAN_OPTIONS"],
+    **{name: fake.environment()[name] for name in ("ASAN_OPTIONS", "TSAN_OPTIONS")},
 }
 THREE_RUNS = "launch add count=3 ns=500\nsync\n"
 
