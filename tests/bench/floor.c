@@ -25,7 +25,7 @@ enum {
 };
 
 static struct {
-#define DECLARE(name) __typeof__(&cupti##name) name;
+#define DECLARE(name) __typeof__ (&cupti##name)(name);
     CUPTI_FUNCTIONS(DECLARE)
 } cupti;
 

@@ -44,7 +44,7 @@ static const char empty_kernel[] = ".version 7.0\n.target sm_75\n.address_size 6
                                    ".visible .entry empty(.param .u64 a, .param .u32 b) { ret; }\n";
 
 static struct {
-#define DECLARE(name) __typeof__(&cu##name) name;
+#define DECLARE(name) __typeof__ (&cu##name)(name);
     DRIVER_FUNCTIONS(DECLARE)
 } cu;
 
