@@ -94,20 +94,26 @@ static bool is_paused(uint64_t now, uint64_t *wake_ns)
     return (request & 1) != (flip_ns && flip_ns <= now);
 }
 
+static bool guest_has_buffers(void)
+{
+    return status.state == HANDED_OVER && tp_activity_guest_buffers_out();
+}
+
 static bool guest_has_records(uint64_t now)
+{
+    return tp_guest_wants_records() || (guest_has_buffers() && now - guest_last_active_ns < GUEST_PATIENCE);
+}
+
+// A guest may start again before it has taken its last buffers back, or never ask for them.
+static void serve_guest(uint64_t now)
 {
     if (tp_guest_wants_records()) {
         guest_last_active_ns = now;
         if (status.state == HANDED_OVER)
             tp_activity_lend_buffers(true);
-        return true;
+    } else if (guest_has_buffers() && now - guest_last_active_ns >= GUEST_PATIENCE) {
+        tp_cupti.cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
     }
-    if (status.state != HANDED_OVER || !tp_activity_guest_buffers_out())
-        return false;
-    if (now - guest_last_active_ns < GUEST_PATIENCE)
-        return true;
-    tp_cupti.cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
-    return false;
 }
 
 static Tpagent__State wanted_state(uint64_t now, uint64_t *wake_ns)
@@ -156,6 +162,43 @@ static void enter(Tpagent__State state)
         hand_over();
 }
 
+static void update_state(uint64_t now, uint64_t *wake_ns)
+{
+    serve_guest(now);
+    Tpagent__State state = wanted_state(now, wake_ns);
+    if (state != status.state) {
+        enter(state);
+        *wake_ns = 0;
+    }
+    if (!tp_kernel_records_settle(status_since_ns + REPLAY_PATIENCE))
+        *wake_ns = tp_min(*wake_ns, now + tp_max(SETTLE_PERIOD, (now - tp_min(now, status_since_ns)) / 4));
+}
+
+static bool agent_has_records(void)
+{
+    return status.state != HANDED_OVER && status.state != FAILED && !tp_peek(&failed);
+}
+
+static void drain_if_asked(void)
+{
+    uint64_t deadline_ns = atomic_exchange(&drain_deadline, 0);
+    if (!deadline_ns || !agent_has_records())
+        return;
+    if (tp_activity_buffers_out())
+        tp_check_for_device_fault();
+    drain(deadline_ns);
+}
+
+static void flush(void)
+{
+    if (!agent_has_records() || tp_observe(&exiting))
+        return;
+    // CUPTI keeps a faulted device's records until it is forced.
+    if (status.state == RECORDING || tp_activity_buffers_out())
+        tp_activity_flush(tp_peek(&tp_losses.device_fault) != NULL);
+    tp_worker_wake(&tp_writer_worker);
+}
+
 static void *run(void *unused)
 {
     (void)unused;
@@ -164,31 +207,13 @@ static void *run(void *unused)
     for (;;) {
         uint64_t ticket = tp_worker_sleep(&worker, wake_ns);
         uint64_t now = tp_now();
-        wake_ns = now + FLUSH_PERIOD;
-        if (!tp_observe(&exiting)) {
-            Tpagent__State state = wanted_state(now, &wake_ns);
-            if (state != status.state) {
-                enter(state);
-                wake_ns = 0;
-            }
-            if (!tp_kernel_records_settle(status_since_ns + REPLAY_PATIENCE))
-                wake_ns =
-                    tp_min(wake_ns, now + tp_max(SETTLE_PERIOD, (now - tp_min(now, status_since_ns)) / 4));
-        }
-        bool has_records = status.state != HANDED_OVER && status.state != FAILED && !tp_peek(&failed);
-        uint64_t deadline_ns = atomic_exchange(&drain_deadline, 0);
-        if (deadline_ns && has_records) {
-            if (tp_activity_buffers_out())
-                tp_check_for_device_fault();
-            drain(deadline_ns);
-        }
         bool is_due = now >= next_flush_ns;
-        if ((atomic_exchange(&flush_wanted, false) || is_due) && has_records && !tp_observe(&exiting)) {
-            // CUPTI keeps a faulted device's records until it is forced.
-            if (status.state == RECORDING || tp_activity_buffers_out())
-                tp_activity_flush(tp_peek(&tp_losses.device_fault) != NULL);
-            tp_worker_wake(&tp_writer_worker);
-        }
+        wake_ns = now + FLUSH_PERIOD;
+        if (!tp_observe(&exiting))
+            update_state(now, &wake_ns);
+        drain_if_asked();
+        if (atomic_exchange(&flush_wanted, false) || is_due)
+            flush();
         tp_worker_serve(&worker, ticket);
         if (is_due) {
             next_flush_ns = now + FLUSH_PERIOD;
