@@ -6,7 +6,16 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+
+#define ZLIB_CONST
 #include <zlib.h>
+
+enum {
+    // Less is not worth a deflate block of its own.
+    MIN_NOISE_BYTES = 1024,
+    // What starting and ending such a block can add.
+    NOISE_OVERHEAD_BYTES = 32,
+};
 
 static void store_u32(uint8_t *to, uint32_t value)
 {
@@ -41,9 +50,38 @@ bool tp_file_header_read(const uint8_t header[TP_FILE_HEADER_BYTES], const char 
     return memcmp(header, magic, TP_MAGIC_BYTES) == 0;
 }
 
-uint8_t *tp_frame_encode_packed(const uint8_t *packed, size_t inflated_size, int level, size_t *size)
+// Deflates the input up to end, and uses the strategy for what follows.
+static bool deflate_until(z_stream *stream, const uint8_t *end, int level, int next_strategy)
 {
-    uLongf deflated_size = compressBound(inflated_size);
+    stream->avail_in = (uInt)(end - stream->next_in);
+    return (!stream->avail_in || deflate(stream, Z_BLOCK) == Z_OK) &&
+           deflateParams(stream, level, next_strategy) == Z_OK;
+}
+
+// size holds the room at out, and then the size of the stream.
+static bool deflate_packed(const struct tp_packed *packed, int level, uint8_t *out, size_t *size)
+{
+    z_stream stream = {.next_in = packed->data, .next_out = out, .avail_out = (uInt)*size};
+    if (deflateInit(&stream, level) != Z_OK)
+        return false;
+    bool deflated = true;
+    for (size_t i = 0; deflated && i < packed->noise_count; i++) {
+        const uint8_t *start = packed->data + packed->noise[i].offset;
+        if (packed->noise[i].size >= MIN_NOISE_BYTES)
+            deflated = deflate_until(&stream, start, level, Z_HUFFMAN_ONLY) &&
+                       deflate_until(&stream, start + packed->noise[i].size, level, Z_DEFAULT_STRATEGY);
+    }
+    stream.avail_in = (uInt)(packed->data + packed->size - stream.next_in);
+    deflated = deflated && deflate(&stream, Z_FINISH) == Z_STREAM_END;
+    *size = stream.total_out;
+    deflateEnd(&stream);
+    return deflated;
+}
+
+uint8_t *tp_frame_encode_packed(const struct tp_packed *packed, int level, size_t *size)
+{
+    size_t inflated_size = packed->size;
+    size_t deflated_size = compressBound(inflated_size) + packed->noise_count * NOISE_OVERHEAD_BYTES;
     uint8_t *frame = NULL;
     int error = EFBIG;
     if (inflated_size > TP_MAX_INFLATED_BYTES)
@@ -53,7 +91,7 @@ uint8_t *tp_frame_encode_packed(const uint8_t *packed, size_t inflated_size, int
     if (!frame)
         goto fail;
     uint8_t *stream = frame + TP_FRAME_HEADER_BYTES;
-    if (compress2(stream, &deflated_size, packed, inflated_size, level) != Z_OK)
+    if (!deflate_packed(packed, level, stream, &deflated_size))
         goto fail;
     error = EFBIG;
     if (deflated_size > TP_MAX_FRAME_BYTES)
@@ -75,10 +113,12 @@ fail:
 
 uint8_t *tp_frame_encode(const ProtobufCMessage *message, int level, size_t *size)
 {
-    uint8_t *packed = malloc(protobuf_c_message_get_packed_size(message) + 1);
-    uint8_t *frame =
-        packed ? tp_frame_encode_packed(packed, protobuf_c_message_pack(message, packed), level, size) : NULL;
-    free(packed);
+    uint8_t *data = malloc(protobuf_c_message_get_packed_size(message) + 1);
+    if (!data)
+        return NULL;
+    struct tp_packed packed = {.data = data, .size = protobuf_c_message_pack(message, data)};
+    uint8_t *frame = tp_frame_encode_packed(&packed, level, size);
+    free(data);
     return frame;
 }
 

@@ -29,9 +29,23 @@ void tp_file_header_write(uint8_t header[TP_FILE_HEADER_BYTES], const char *magi
 // False if the magic differs.
 bool tp_file_header_read(const uint8_t header[TP_FILE_HEADER_BYTES], const char *magic, uint32_t *version);
 
+// Bytes that hardly repeat, such as measured times. Searching them for repeats is most of zlib's work.
+struct tp_noise {
+    size_t offset;
+    size_t size;
+};
+
+struct tp_packed {
+    const uint8_t *data;
+    size_t size;
+    // Ascending, and apart.
+    const struct tp_noise *noise;
+    size_t noise_count;
+};
+
 // Returns a whole frame that the caller frees, or NULL with errno ENOMEM or EFBIG. level is zlib's.
 uint8_t *tp_frame_encode(const ProtobufCMessage *message, int level, size_t *size);
-uint8_t *tp_frame_encode_packed(const uint8_t *packed, size_t inflated_size, int level, size_t *size);
+uint8_t *tp_frame_encode_packed(const struct tp_packed *packed, int level, size_t *size);
 
 struct tp_frame_header {
     uint32_t deflated_size;

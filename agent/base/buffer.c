@@ -2,6 +2,10 @@
 
 #include <stdlib.h>
 
+enum {
+    MAX_KEPT_BYTES = 1 << 20,
+};
+
 bool tp_buffer_reserve(struct tp_buffer *buffer, size_t extra)
 {
     size_t needed;
@@ -26,4 +30,11 @@ void tp_buffer_free(struct tp_buffer *buffer)
 {
     free(buffer->data);
     *buffer = (struct tp_buffer){0};
+}
+
+void tp_buffer_recycle(struct tp_buffer *buffer)
+{
+    if (buffer->capacity > MAX_KEPT_BYTES)
+        tp_buffer_free(buffer);
+    tp_buffer_clear(buffer);
 }

@@ -13,6 +13,8 @@ struct tp_buffer {
 
 bool tp_buffer_reserve(struct tp_buffer *buffer, size_t extra);
 void tp_buffer_free(struct tp_buffer *buffer);
+// Clears the buffer, and frees its memory if it has grown large.
+void tp_buffer_recycle(struct tp_buffer *buffer);
 
 // Returns the new, uninitialised bytes, or NULL.
 static inline void *tp_buffer_extend(struct tp_buffer *buffer, size_t size)

@@ -4,40 +4,14 @@
 // columns wait for the end of the frame.
 #pragma once
 
-#include "agent/base/buffer.h"
 #include "agent/channel/records.h"
-
-struct tp_column {
-    struct tp_buffer values;
-    // The value that the next delta refers to.
-    uint64_t last;
-    bool has_nonzero;
-};
-
-struct tp_launch_columns {
-    struct tp_column correlation, time_ns, site, arguments, range;
-};
+#include "agent/writer/columns.h"
 
 struct tp_batch {
     // Packed Frame and Dictionary messages.
     struct tp_buffer parts;
     struct tp_buffer dictionary;
-    struct tp_buffer untimed;
-    struct tp_columns {
-        struct tp_launch_columns carried, launches;
-        struct {
-            struct tp_column correlation, gap_ns, duration_ns, geometry, node, window;
-        } executions;
-        struct {
-            struct tp_column failed, captured, finished, abandoned;
-        } closures;
-        struct {
-            struct tp_column start_ns, duration_ns, bytes, kind, device, stream, graph;
-        } transfers;
-        struct {
-            struct tp_column start_ns, duration_ns, range, thread, kind;
-        } spans;
-    } columns;
+    struct tp_columns columns;
     size_t rows;
     bool has_news;
     // Outlives the frame.
@@ -45,20 +19,6 @@ struct tp_batch {
 };
 
 extern struct tp_batch tp_batch;
-
-static inline void tp_column_add(struct tp_column *column, uint64_t value)
-{
-    uint64_t *slot = tp_buffer_extend(&column->values, sizeof value);
-    if (slot)
-        *slot = value;
-    column->has_nonzero |= value != 0;
-}
-
-static inline void tp_column_add_delta(struct tp_column *column, uint64_t value)
-{
-    tp_column_add(column, value - column->last);
-    column->last = value;
-}
 
 static inline void tp_batch_count_row(void)
 {

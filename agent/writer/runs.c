@@ -214,7 +214,7 @@ static void add_times(const struct tp_activity *run, const struct open_launch *l
     __typeof__(tp_batch.columns.executions) *table = &tp_batch.columns.executions;
     bool is_spoiled = run->node && launch && launch->time_ns < tp_observe(&tp_losses.spoiled_replays_end_ns);
     if (!run->start_ns || run->end_ns < run->start_ns || is_spoiled) {
-        tp_buffer_append(&tp_batch.untimed, &(uint32_t){(uint32_t)tp_batch_runs()}, sizeof(uint32_t));
+        tp_column_add_unsigned(&table->untimed, tp_batch_runs());
         tp_column_add(&table->gap_ns, 0);
         tp_column_add(&table->duration_ns, 0);
         return;
@@ -299,7 +299,7 @@ static bool carry(void *launch, void *unused)
     (void)unused;
     size_t room = tp_min(MAX_CARRIED_BYTES, tp_settings.max_disk / 32);
     if (!((struct open_launch *)launch)->unwanted &&
-        tp_batch.dictionary.size + tp_batch.columns.carried.time_ns.values.size < room)
+        tp_batch.dictionary.size + tp_batch.columns.carried.time_ns.length * sizeof(uint64_t) < room)
         add_row(&tp_batch.columns.carried, launch);
     return true;
 }
