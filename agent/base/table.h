@@ -33,12 +33,6 @@ static inline void *tp_table_get(const struct tp_table *table, uint64_t key)
     return table->count ? tp_table_probe(table, key)->value : NULL;
 }
 
-static inline void tp_table_prefetch(const struct tp_table *table, uint64_t key)
-{
-    if (table->slots)
-        __builtin_prefetch(&table->slots[tp_table_home(table, key)], 1);
-}
-
 // False when memory ran out. Replacing a key's value never fails.
 bool tp_table_put(struct tp_table *table, uint64_t key, void *value);
 

@@ -8,6 +8,8 @@
 enum {
     CLOSED = 1 << 30,
     WORDS = TP_CHUNK_COUNT / 64,
+    // The records lie in another core's cache.
+    PREFETCH_BYTES = 1024,
 };
 
 struct tp_chunk {
@@ -99,6 +101,10 @@ void tp_chunks_read_snapshot(void (*consume)(const struct tp_record *record))
         uint32_t index = snapshot[i].index;
         while (consumed[index] < (snapshot[i].published & ~CLOSED)) {
             const struct tp_record *record = (const void *)(memory[index] + consumed[index]);
+            if (consumed[index] + PREFETCH_BYTES + 64 < (snapshot[i].published & ~CLOSED)) {
+                __builtin_prefetch((const char *)record + PREFETCH_BYTES);
+                __builtin_prefetch((const char *)record + PREFETCH_BYTES + 64);
+            }
             consume(record);
             consumed[index] += record->size;
         }

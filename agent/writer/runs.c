@@ -1,50 +1,22 @@
 #include "agent/writer/runs.h"
 
-#include "agent/base/table.h"
 #include "agent/budget.h"
 #include "agent/channel/losses.h"
 #include "agent/settings.h"
 #include "agent/writer/batch.h"
 #include "agent/writer/dictionary.h"
 #include "agent/writer/nodes.h"
-
-#include <stdlib.h>
+#include "agent/writer/open_launches.h"
 
 // How long a launch whose number of runs is not certain stays open without one.
 #define UNCERTAIN_LAUNCH_LIFE (20 * TP_SECOND)
 
 enum {
     MAX_OPEN_LAUNCHES = 1 << 17,
-    MAX_SPARE_LAUNCHES = 1 << 14,
     MAX_CARRIED_BYTES = 8 << 20,
-    // Correlation ids mostly count up in small steps, and the table is larger than the processor's caches.
-    PREFETCH_DISTANCE = 12,
     // Kernels that are queued in time follow each other more closely than this.
     IDLE_GAP_NS = 2500,
 };
-
-struct open_launch {
-    union {
-        uint64_t correlation;
-        struct open_launch *next_spare;
-    };
-    uint64_t time_ns;
-    uint64_t last_run_ns;
-    struct tp_context context;
-    struct tp_window window;
-    uint32_t runs_to_come;
-    // Of the last segment that has its row.
-    uint32_t segment_stamp;
-    bool runs_known;
-    // It has no row, and its runs get none.
-    bool unwanted;
-    bool is_replay;
-};
-
-// By the correlation id as CUPTI gives it.
-static struct tp_table open_launches;
-static struct open_launch *spare_launches;
-static size_t spare_count;
 
 static uint64_t abandoned_runs;
 static uint64_t runs_without_launch;
@@ -59,28 +31,7 @@ static uint64_t widen(uint32_t correlation)
     return latest;
 }
 
-static void release(struct open_launch *launch)
-{
-    if (spare_count == MAX_SPARE_LAUNCHES) {
-        free(launch);
-        return;
-    }
-    launch->next_spare = spare_launches;
-    spare_launches = launch;
-    spare_count++;
-}
-
-static struct open_launch *acquire(void)
-{
-    struct open_launch *launch = spare_launches;
-    if (!launch)
-        return malloc(sizeof *launch);
-    spare_launches = launch->next_spare;
-    spare_count--;
-    return launch;
-}
-
-static void add_row(struct tp_launch_columns *table, struct open_launch *launch)
+static void add_row(struct tp_launch_columns *table, struct tp_open_launch *launch)
 {
     launch->segment_stamp = tp_segment_stamp;
     tp_column_add_delta(&table->correlation, launch->correlation);
@@ -90,7 +41,7 @@ static void add_row(struct tp_launch_columns *table, struct open_launch *launch)
     tp_column_add_delta(&table->range, tp_dictionary_id(launch->context.range));
 }
 
-static void give_up_on(const struct open_launch *launch)
+static void give_up_on(const struct tp_open_launch *launch)
 {
     if (launch->unwanted)
         return;
@@ -109,15 +60,13 @@ struct expiry {
     uint64_t oldest_replay_ns;
 };
 
-static bool keep_unless_expired(void *value, void *argument)
+static bool keep_unless_expired(struct tp_open_launch *launch, void *argument)
 {
-    struct open_launch *launch = value;
     struct expiry *expiry = argument;
     uint64_t active_ns = tp_max(launch->time_ns, launch->last_run_ns);
     bool is_uncertain = launch->unwanted || !launch->runs_known;
     if (active_ns < expiry->any_before_ns || (is_uncertain && active_ns < expiry->uncertain_before_ns)) {
         give_up_on(launch);
-        release(launch);
         return false;
     }
     expiry->oldest_ns = tp_min(expiry->oldest_ns, active_ns);
@@ -129,43 +78,37 @@ static bool keep_unless_expired(void *value, void *argument)
 static struct expiry expire(uint64_t any_before_ns, uint64_t uncertain_before_ns)
 {
     struct expiry expiry = {any_before_ns, uncertain_before_ns, UINT64_MAX, UINT64_MAX};
-    tp_table_filter(&open_launches, keep_unless_expired, &expiry);
+    tp_open_launches_filter(keep_unless_expired, &expiry);
     return expiry;
 }
 
-// Closes the older half of the period that the open launches span, until a quarter of the table is free.
+// Closes the older half of the period that the open launches span, until a quarter of the room is free.
 static void make_room(void)
 {
     uint64_t now = tp_now();
     uint64_t oldest_ns = expire(0, 0).oldest_ns;
-    while (open_launches.count > MAX_OPEN_LAUNCHES / 4 * 3)
+    while (tp_open_launch_count() > MAX_OPEN_LAUNCHES / 4 * 3)
         oldest_ns = expire(oldest_ns + (tp_max(now, oldest_ns) - oldest_ns) / 2 + 1, 0).oldest_ns;
 }
 
-static void keep_open(const struct open_launch *fields)
+static void keep_open(const struct tp_open_launch *fields)
 {
-    if (open_launches.count >= MAX_OPEN_LAUNCHES)
+    if (tp_open_launch_count() >= MAX_OPEN_LAUNCHES)
         make_room();
-    tp_table_prefetch(&open_launches, (uint32_t)fields->correlation + PREFETCH_DISTANCE);
-    struct open_launch *launch = acquire();
-    __builtin_prefetch(spare_launches, 1);
-    struct open_launch *same_id = tp_table_get(&open_launches, (uint32_t)fields->correlation);
-    if (!launch || !tp_table_put(&open_launches, (uint32_t)fields->correlation, launch)) {
-        free(launch);
-        give_up_on(fields);
-        tp_add(&tp_losses.contexts, 1);
-        return;
-    }
-    *launch = *fields;
+    struct tp_open_launch *same_id = tp_open_launch((uint32_t)fields->correlation);
     if (same_id) {
         give_up_on(same_id);
-        release(same_id);
+        tp_open_launch_remove(same_id);
+    }
+    if (!tp_open_launch_add(fields)) {
+        give_up_on(fields);
+        tp_add(&tp_losses.contexts, 1);
     }
 }
 
 void tp_runs_add_launch(const struct tp_launch_record *record)
 {
-    struct open_launch launch = {
+    struct tp_open_launch launch = {
         .correlation = widen(record->correlation),
         .time_ns = record->time_ns,
         .window = record->window,
@@ -199,7 +142,7 @@ void tp_runs_add_launch(const struct tp_launch_record *record)
 
 bool tp_runs_has_launch(uint32_t correlation)
 {
-    return tp_table_get(&open_launches, correlation);
+    return tp_open_launch(correlation);
 }
 
 static uint32_t window_id(struct tp_window window)
@@ -209,7 +152,7 @@ static uint32_t window_id(struct tp_window window)
                : 0;
 }
 
-static void add_times(const struct tp_activity *run, const struct open_launch *launch)
+static void add_times(const struct tp_activity *run, const struct tp_open_launch *launch)
 {
     __typeof__(tp_batch.columns.executions) *table = &tp_batch.columns.executions;
     bool is_spoiled = run->node && launch && launch->time_ns < tp_observe(&tp_losses.spoiled_replays_end_ns);
@@ -231,21 +174,20 @@ static void add_times(const struct tp_activity *run, const struct open_launch *l
         tp_batch.totals.first_run_ns = run->start_ns;
 }
 
-static void count_run_of(struct open_launch *launch, const struct tp_activity *run)
+static void count_run_of(struct tp_open_launch *launch, const struct tp_activity *run)
 {
     launch->last_run_ns = run->end_ns;
     if (!launch->runs_known || !launch->runs_to_come || --launch->runs_to_come)
         return;
     if (launch->is_replay)
         give_up_on(launch);
-    release(tp_table_remove(&open_launches, run->correlation));
+    tp_open_launch_remove(launch);
 }
 
 void tp_runs_add_run(const struct tp_activity *run)
 {
     __typeof__(tp_batch.columns.executions) *table = &tp_batch.columns.executions;
-    struct open_launch *launch = tp_table_get(&open_launches, run->correlation);
-    tp_table_prefetch(&open_launches, run->correlation + PREFETCH_DISTANCE);
+    struct tp_open_launch *launch = tp_open_launch(run->correlation);
     load.runs++;
     load.has_replays |= run->node != 0;
     if (launch && launch->unwanted) {
@@ -294,11 +236,11 @@ uint64_t tp_runs_unreported(bool process_ends)
 
 // A segment's first frame must stay a small part of the disk cap. The others are carried when their runs
 // come.
-static bool carry(void *launch, void *unused)
+static bool carry(struct tp_open_launch *launch, void *unused)
 {
     (void)unused;
     size_t room = tp_min(MAX_CARRIED_BYTES, tp_settings.max_disk / 32);
-    if (!((struct open_launch *)launch)->unwanted &&
+    if (!launch->unwanted &&
         tp_batch.dictionary.size + tp_batch.columns.carried.time_ns.length * sizeof(uint64_t) < room)
         add_row(&tp_batch.columns.carried, launch);
     return true;
@@ -306,17 +248,17 @@ static bool carry(void *launch, void *unused)
 
 void tp_runs_carry_open_launches(void)
 {
-    tp_table_filter(&open_launches, carry, NULL);
+    tp_open_launches_filter(carry, NULL);
 }
 
-static bool mark(void *value, void *unused)
+static bool mark(struct tp_open_launch *launch, void *unused)
 {
     (void)unused;
-    tp_context_mark(&((const struct open_launch *)value)->context);
+    tp_context_mark(&launch->context);
     return true;
 }
 
 void tp_runs_mark(void)
 {
-    tp_table_filter(&open_launches, mark, NULL);
+    tp_open_launches_filter(mark, NULL);
 }

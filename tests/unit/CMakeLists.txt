@@ -9,3 +9,5 @@ foreach(test ${tests})
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
 target_sources(agent_table_test PRIVATE ${PROJECT_SOURCE_DIR}/agent/base/table.c)
+target_sources(open_launches_test PRIVATE
+  ${PROJECT_SOURCE_DIR}/agent/base/table.c ${PROJECT_SOURCE_DIR}/agent/writer/open_launches.c)
