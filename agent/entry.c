@@ -61,6 +61,7 @@ static void offer_to_nvtx(void)
 static bool start(void)
 {
     tp_settings_read(&tp_settings);
+    tp_libraries_start();
     if (tp_settings.off || !tp_identity_read() || !tp_api_load() || !tp_subscribe())
         return false;
     watch_forks_once();

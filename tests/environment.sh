@@ -52,6 +52,13 @@ prepare_cpythons() {
     export TPAGENT_TEST_PYTHONS=${all#:}
 }
 
+# RHEL 9's glibc, the oldest that the packages run on.
+prepare_old_glibc() {
+    command -v micromamba >/dev/null && [[ $(uname -m) == x86_64 ]] || return 0
+    cached glibc-2.34 from_conda_forge sysroot_linux-64=2.34
+    export TPAGENT_TEST_OLD_GLIBC=$cache/glibc-2.34/env/x86_64-conda-linux-gnu/sysroot/lib64
+}
+
 # unpack_debs ARCHITECTURE PACKAGE...: unpacked and not installed, so that no service starts and the system's
 # architectures stay as they are.
 unpack_debs() {

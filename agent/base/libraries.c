@@ -29,12 +29,59 @@ void tp_walk_libraries(int (*visit)(struct dl_phdr_info *object, size_t size, vo
     atomic_fetch_sub(&walks, 1);
 }
 
+#if __GLIBC_PREREQ(2, 35)
+// NULL on glibc 2.34, as in RHEL 9.
+static __typeof__(_dl_find_object) *glibc_find_object;
+
+struct search {
+    uintptr_t address;
+    struct dl_find_object *found;
+};
+
+static int find_unwind_table(struct dl_phdr_info *object, size_t size, void *argument)
+{
+    (void)size;
+    const struct search *search = argument;
+    bool holds_address = false;
+    uintptr_t table = 0;
+    for (unsigned i = 0; i < object->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
+        uintptr_t start = object->dlpi_addr + segment->p_vaddr;
+        holds_address |= segment->p_type == PT_LOAD && search->address - start < segment->p_memsz;
+        table = segment->p_type == DLFO_EH_SEGMENT_TYPE ? start : table;
+    }
+    if (holds_address)
+        search->found->dlfo_eh_frame = (void *)table; // NOLINT(performance-no-int-to-ptr)
+    return holds_address;
+}
+
+// libgcc's unwinder links to this one, and needs only the table. Linking glibc's would require 2.35.
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
+__attribute__((used)) int _dl_find_object(void *address, struct dl_find_object *found)
+{
+    if (glibc_find_object)
+        return glibc_find_object(address, found);
+    *found = (struct dl_find_object){0};
+    tp_walk_libraries(find_unwind_table, &(struct search){(uintptr_t)address, found});
+    return found->dlfo_eh_frame ? 0 : -1;
+}
+#endif
+
+void tp_libraries_start(void)
+{
+#if __GLIBC_PREREQ(2, 35)
+    glibc_find_object = dlsym(RTLD_DEFAULT, "_dl_find_object");
+#endif
+}
+
 bool tp_find_library(const void *address, struct dl_phdr_info *object)
 {
     *object = (struct dl_phdr_info){0};
 #if __GLIBC_PREREQ(2, 35)
     struct dl_find_object found;
-    if (_dl_find_object((void *)address, &found) != 0)
+    if (!glibc_find_object)
+        return false;
+    if (glibc_find_object((void *)address, &found) != 0)
         return true;
     object->dlpi_addr = found.dlfo_link_map->l_addr;
     object->dlpi_name = found.dlfo_link_map->l_name;

@@ -9,6 +9,9 @@
 void tp_walk_libraries(int (*visit)(struct dl_phdr_info *object, size_t size, void *argument),
                        void *argument);
 
+// Before the first native stack is read.
+void tp_libraries_start(void);
+
 // Describes the library that holds an address, without that lock, whose holder may be waiting for the
 // caller's GIL. An address in no library gets no segments. False where only a walk can tell.
 bool tp_find_library(const void *address, struct dl_phdr_info *object);

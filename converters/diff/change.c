@@ -36,6 +36,12 @@ enum measure {
     COUNT_ERROR,
 };
 
+// Of two independent errors. Not hypot, which would require glibc 2.35.
+static double combined(double first, double second)
+{
+    return sqrt(first * first + second * second);
+}
+
 static double measure_of(const struct tp_kernel_figures *figures, enum measure measure)
 {
     const double values[] = {
@@ -97,8 +103,8 @@ struct tp_band tp_track_band(const struct tp_workload *workload, size_t track, s
     struct tp_band band = band_of(workload, track, runs, TIME);
     if (band.center <= 0)
         return band;
-    double error = hypot(band_of(workload, track, runs, PER_RUN_ERROR).center,
-                         band_of(workload, track, runs, COUNT_ERROR).center);
+    double error = combined(band_of(workload, track, runs, PER_RUN_ERROR).center,
+                            band_of(workload, track, runs, COUNT_ERROR).center);
     double least = process_noise(last_with(workload, track, runs), track,
                                  band_of(workload, track, runs, PER_RUN).center);
     band.noise = fmax(band.noise, fmax(least, DEVIATIONS * error));
@@ -160,10 +166,10 @@ static struct tp_change measure_kernel(const struct tp_workload *workload, size_
     double per_run_noise =
         fmax(process_noise(last_with(workload, track, before_runs), track, before.per_run_ns),
              fmax(before.per_run_spread,
-                  DEVIATIONS * hypot(before.figures.per_run_error, after.figures.per_run_error)));
+                  DEVIATIONS * combined(before.figures.per_run_error, after.figures.per_run_error)));
     double count_noise =
         fmax(COUNT_NOISE, fmax(before.count_spread,
-                               DEVIATIONS * hypot(before.figures.count_error, after.figures.count_error)));
+                               DEVIATIONS * combined(before.figures.count_error, after.figures.count_error)));
     change.per_run_changed = fabs(after.per_run_ns - before.per_run_ns) > per_run_noise * before.per_run_ns;
     change.count_changed = fabs(count - before.figures.count) > count_noise * before.figures.count;
     // Under a budget counts are rough but times per run are not, so a count within its noise is taken as
@@ -175,7 +181,7 @@ static struct tp_change measure_kernel(const struct tp_workload *workload, size_
         change.relative = change.effect_ns / fmax(before.figures.time_ns, 1e-30);
         count_noise = 0;
     }
-    change.noise = hypot(per_run_noise, count_noise);
+    change.noise = combined(per_run_noise, count_noise);
     if (fabs(change.relative) > change.noise && (change.per_run_changed || change.count_changed))
         change.kind = change.relative > 0 ? TP_CHANGE_SLOWER : TP_CHANGE_FASTER;
     return change;
@@ -201,8 +207,8 @@ static struct tp_change measure_total(const struct tp_workload *workload, struct
         return total;
     const struct tp_kernel_figures *earlier = &last_of(workload, before)->total;
     const struct tp_kernel_figures *later = &last_of(workload, after)->total;
-    double error = hypot(hypot(earlier->per_run_error, earlier->count_error),
-                         hypot(later->per_run_error, later->count_error));
+    double error = combined(combined(earlier->per_run_error, earlier->count_error),
+                            combined(later->per_run_error, later->count_error));
     total.noise = fmax(tp_track_band(workload, TP_ALL_KERNELS, before).noise, DEVIATIONS * error);
     total.relative = total.effect_ns / total.before.time_ns;
     total.per_run_changed = fabs(total.per_run_effect_ns) > total.noise * total.before.time_ns;

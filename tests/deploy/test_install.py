@@ -11,10 +11,11 @@ import pytest
 from deployment import counts, launches, program, require, run
 
 from support import ROOT, SAMPLE, fake
+from support.recording import Recording
 
 # What docs/install.md states: glibc's headers from 2.38 on redirect strtol and sscanf to new symbols.
 BUILD_GLIBC = tuple(map(int, os.confstr("CS_GNU_LIBC_VERSION").split()[1].split(".")[:2]))
-OLDEST_GLIBC = (2, 35) if BUILD_GLIBC < (2, 38) else (2, 38)
+OLDEST_GLIBC = (2, 34) if BUILD_GLIBC < (2, 38) else (2, 38)
 GLIBC_LIBRARIES = re.compile(r"lib[cm]\.so\.6|ld-linux-.*")
 STEP = launches(matmul=(12, 1000))
 
@@ -170,6 +171,26 @@ def test_the_deb_needs_only_glibc(dist, tmp_path):
         assert "PATH)" not in listing
         versions = [(int(major), int(minor)) for major, minor in re.findall(r"GLIBC_(\d+)\.(\d+)", listing)]
         assert max(versions) <= OLDEST_GLIBC
+
+
+@pytest.mark.skipif(
+    OLDEST_GLIBC != (2, 34) or "TPAGENT_TEST_OLD_GLIBC" not in os.environ,
+    reason="needs a build against glibc before 2.38, and TPAGENT_TEST_OLD_GLIBC",
+)
+def test_the_deb_records_native_stacks_on_glibc_2_34(dist, tmp_path):
+    glibc = os.environ["TPAGENT_TEST_OLD_GLIBC"]
+    [deb] = dist.glob("*.deb")
+    run("dpkg-deb", "--extract", deb, tmp_path)
+    tpagent, launcher = tmp_path / "usr/bin/tpagent", shutil.copy(fake.PROGRAM, tmp_path)
+    for binary in (tpagent, launcher):
+        run("patchelf", "--set-interpreter", f"{glibc}/ld-linux-x86-64.so.2", binary)
+    (tmp_path / "script").write_text("via aba\nlaunch matmul count=3\nend\nsync\n")
+    variables = {"LD_LIBRARY_PATH": f"{glibc}:{fake.FOLDER}", "TPAGENT_CUPTI": fake.CUPTI_13}
+    assert "matmul" in run(tpagent, "run", "--", launcher, "script", cwd=tmp_path, env=variables).stderr
+    stacks = [run.launch.site.native_stack.locations for run in Recording(tmp_path / "tpagent-trace").runs]
+    frames = [[at.function for at in stack if at.function.startswith("frame_")] for stack in stacks]
+    assert frames == [["frame_alpha", "frame_beta", "frame_alpha"]] * 3
+    assert all(any(at.file == f"{glibc}/libc.so.6" for at in stack) for stack in stacks)
 
 
 def quickstart(checkout, **variables):
