@@ -147,17 +147,27 @@ static bool parse_start(const char *text, struct tp_settings *settings)
     return word >= 0;
 }
 
-static bool parse_max_disk(const char *text, struct tp_settings *settings)
+static bool parse_size(const char *text, double least, uint64_t *size)
 {
     static const char units[] = "kmgt";
     double bytes = read_decimal(&text);
     const char *unit = *text ? strchr(units, *text | 0x20) : NULL;
     if (unit)
         bytes *= (double)(UINT64_C(1) << 10 * (unit - units + 1));
-    if (KEYWORD(text + (unit != NULL), "", "b", "ib") < 0 || !(bytes >= MIN_DISK_BYTES && bytes < 0x1p63))
+    if (KEYWORD(text + (unit != NULL), "", "b", "ib") < 0 || !(bytes >= least && bytes < 0x1p63))
         return false;
-    settings->max_disk = (uint64_t)bytes;
+    *size = (uint64_t)bytes;
     return true;
+}
+
+static bool parse_max_disk(const char *text, struct tp_settings *settings)
+{
+    return parse_size(text, MIN_DISK_BYTES, &settings->max_disk);
+}
+
+static bool parse_max_module_memory(const char *text, struct tp_settings *settings)
+{
+    return parse_size(text, 0, &settings->max_module_memory);
 }
 
 static bool parse_labels(const char *text, struct tp_settings *settings)
@@ -197,6 +207,7 @@ static bool parse_verify(const char *text, struct tp_settings *settings)
 static const struct tp_settings defaults = {
     .collectors = ALL_COLLECTORS,
     .max_disk = UINT64_C(2) << 30,
+    .max_module_memory = 32 << 20,
     .umask = 077,
 };
 
@@ -217,6 +228,7 @@ static const struct {
      "recorded"},
     {"TPAGENT_START", parse_start, "use now or paused. Recording starts now"},
     {"TPAGENT_MAX_DISK", parse_max_disk, "use a size of at least 64K, such as 500M or 2G. The cap is 2G"},
+    {"TPAGENT_MAX_MODULE_MEMORY", parse_max_module_memory, "use a size such as 500M or 2G. The cap is 32M"},
     {"TPAGENT_LABELS", parse_labels, "use key=value,key=value. Other items are skipped"},
     {"TPAGENT_UMASK", parse_umask, "use an octal mask from 000 to 077. Files stay private"},
     {"TPAGENT_VERIFY", parse_verify, "use 0 or 1"},

@@ -35,6 +35,8 @@ struct tp_settings {
     double budget;
     bool start_paused;
     uint64_t max_disk;
+    // CUPTI keeps a copy of each module that it announces: 80 MB for a small PyTorch model.
+    uint64_t max_module_memory;
     mode_t umask;
     bool verify;
 };

@@ -17,8 +17,6 @@
 
 enum {
     MAX_MODULES = 1 << 15,
-    // CUPTI keeps a copy of each module that it announces: 80 MB for a small PyTorch model.
-    MAX_ANNOUNCED_BYTES = 32 << 20,
 };
 
 struct module {
@@ -73,7 +71,7 @@ void tp_on_context_ending(CUcontext context)
 
 bool tp_modules_want_announcements(void)
 {
-    bool wanted = tp_peek(&announced_bytes) < MAX_ANNOUNCED_BYTES;
+    bool wanted = tp_peek(&announced_bytes) < tp_settings.max_module_memory;
     if (!wanted && !tp_peek(&tp_losses.lazy_loads_end_ns))
         tp_poke(&tp_losses.lazy_loads_end_ns, tp_now());
     return wanted;

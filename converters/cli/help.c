@@ -26,6 +26,8 @@ static const struct variable {
     {"TPAGENT_BUDGET", "Record in windows, slowing the program by at most this much, such as 0.5%."},
     {"TPAGENT_START", "now (the default), or paused until tpagent ctl or cudaProfilerStart."},
     {"TPAGENT_MAX_DISK", "The cap per process; the oldest segments go first. Default: 2G."},
+    {"TPAGENT_MAX_MODULE_MEMORY",
+     "What CUPTI may keep of loaded modules. Beyond it, lazy loads are not recorded. Default: 32M."},
     {"TPAGENT_LABELS", "key=value,... kept with the trace."},
     {"TPAGENT_RUN, TPAGENT_JOB", "Run and job identity. Default: from the scheduler."},
     {"TPAGENT_CUPTI", "The path of libcupti, where the search does not find it."},

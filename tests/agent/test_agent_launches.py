@@ -158,6 +158,16 @@ def test_cupti_is_not_left_to_keep_a_copy_of_every_module(record, tmp_path):
     assert [(module.hash, module.size) for module in modules] == [(modules[0].hash, size)] * 24
 
 
+@pytest.mark.parametrize(("cap", "recorded"), [(None, 8), ("10M", 3), ("1G", 12)])
+def test_lazy_loads_are_recorded_up_to_the_cap_on_module_memory(record, tmp_path, cap, recorded):
+    write_cubin(tmp_path / "k.cubin", b"", padding=4 << 20)
+    script = "repeat 12; library l path=k.cubin; kernel k library=l; launch k; end; sync"
+    trace = record(script, TPAGENT_MAX_MODULE_MEMORY=cap)
+    assert sum(event.module.lazy for event in trace.module_events) == recorded
+    assert bool(trace.totals.lazy_loads_end_ns) == (recorded < 12)
+    assert len(trace.runs) == 12
+
+
 def test_a_load_that_fails_records_no_module(record):
     trace = record("module a; module b path=/nowhere.cubin", output=["CUDA_ERROR_FILE_NOT_FOUND"])
     assert len(trace.module_events) == 1

@@ -73,6 +73,7 @@ def test_loading_a_second_copy_of_the_agent_records_once(record_python, tmp_path
         ("TPAGENT_LOG", "loud"),
         ("TPAGENT_LABELS", "no-equals-sign"),
         ("TPAGENT_UMASK", "99"),
+        ("TPAGENT_MAX_MODULE_MEMORY", "-1M"),
         *[("TPAGENT_MAX_DISK", value) for value in ["lots", "-1G", "0", "2X", "nan", "1e30G", "1\n2"]],
         *[("TPAGENT_BUDGET", value) for value in ["0", "0%", "-1%", "cheap", "nan", "inf%", "1%%"]],
     ],

@@ -91,3 +91,16 @@ def test_pytorch_stays_within_64_mb_of_the_floor(lab, note):
     ours, bare = (anonymous_mb(program.process.pid) for program in programs)
     note(f"agent {ours:.0f} MB, floor {bare:.0f} MB")
     assert ours - bare <= 64
+
+
+def test_a_higher_cap_records_every_lazy_load_of_pytorch(lab, note):
+    command = python("training.py", "eager")
+    programs = [lab.start(cap, command, TPAGENT_MAX_MODULE_MEMORY=cap).send() for cap in ("32M", "1G")]
+    capped, whole = (program.finish().recording for program in programs)
+    sizes = [
+        [event.module.size for event in recording.module_events if event.module.lazy and not event.unload]
+        for recording in (capped, whole)
+    ]
+    note(", ".join(f"{len(loads)} lazy loads of {sum(loads) / MB:.0f} MB" for loads in sizes))
+    assert capped.last_totals().lazy_loads_end_ns and not whole.last_totals().lazy_loads_end_ns
+    assert sizes[0] == sizes[1][: len(sizes[0])] != sizes[1]
