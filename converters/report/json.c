@@ -66,6 +66,16 @@ static void write_range(struct tp_json *json, const char *key, double estimate_n
     tp_json_end_array(json);
 }
 
+static void write_share_range(struct tp_json *json, double share, double error)
+{
+    if (isnan(error))
+        return;
+    tp_json_array(json, "share_range");
+    tp_json_double(json, NULL, fmax(0, share - error));
+    tp_json_double(json, NULL, fmin(1, share + error));
+    tp_json_end_array(json);
+}
+
 static void write_group(struct tp_json *json, const struct tp_report *report, enum tp_view view,
                         const struct tp_group *group)
 {
@@ -92,8 +102,10 @@ static void write_group(struct tp_json *json, const struct tp_report *report, en
     tp_json_double(json, "share", ratio((double)stats->total_ns, (double)report->kernels.total_ns));
     if (report->sampled) {
         tp_json_object(json, "estimate");
-        tp_json_double(json, "share", ratio(stats->estimated_ns, report->kernels.estimated_ns));
+        double share = ratio(stats->estimated_ns, report->kernels.estimated_ns);
+        tp_json_double(json, "share", share);
         if (view == TP_VIEW_KERNEL) {
+            write_share_range(json, share, tp_report_share_error(report, group));
             tp_json_double(json, "count", stats->estimated_count);
             tp_json_double(json, "total_ns", stats->estimated_ns);
             write_range(json, "total_ns_range", stats->estimated_ns,

@@ -8,6 +8,12 @@
 // Standard errors on either side of an estimate that hold the truth 95 times in 100.
 #define ERRORS_IN_RANGE 2.0
 
+// Of an estimated time, and of it with that of all kernels.
+struct variation {
+    double variance;
+    double covariance;
+};
+
 const char *const tp_view_names[] = {"kernel", "stack", "nvtx", "shape", "graph", "rank", "process", NULL};
 
 const char *const tp_transfer_kind_names[TP_TRANSFER_KINDS] = {
@@ -92,9 +98,11 @@ static void add_process(struct tp_report *report, const struct tp_process_summar
     // Each process times its windows by its own dice, so variances add.
     for (size_t i = 0; i < process->error_count; i++) {
         const struct tp_estimate_error *error = &process->errors[i];
-        struct tp_map_entry *entry = tp_map_put_text(&report->variances, error->kernel ? error->kernel : "");
-        entry->value = entry->value ? entry->value : tp_alloc(1, sizeof(double));
-        *(double *)entry->value += (double)error->error_ns * (double)error->error_ns;
+        struct tp_map_entry *entry = tp_map_put_text(&report->variations, error->kernel ? error->kernel : "");
+        entry->value = entry->value ? entry->value : tp_alloc(1, sizeof(struct variation));
+        struct variation *variation = entry->value;
+        variation->variance += (double)error->error_ns * (double)error->error_ns;
+        variation->covariance += error->covariance;
     }
 }
 
@@ -126,7 +134,7 @@ void tp_report_release(struct tp_report *report)
     tp_tally_release(&report->replays);
     tp_ranks_release(&report->ranks);
     tp_findings_release(&report->findings);
-    tp_map_free(&report->variances, free);
+    tp_map_free(&report->variations, free);
     free(report->gaps.items);
 }
 
@@ -137,8 +145,26 @@ const struct tp_stats *tp_report_replays(const struct tp_report *report, const s
     return row ? &row->stats : NULL;
 }
 
+static struct variation variation_of(const struct tp_report *report, const char *kernel)
+{
+    const struct variation *variation = tp_map_get_text(&report->variations, kernel ? kernel : "");
+    return variation ? *variation : (struct variation){0};
+}
+
 double tp_report_error_ns(const struct tp_report *report, const char *kernel)
 {
-    const double *variance = tp_map_get_text(&report->variances, kernel ? kernel : "");
-    return variance ? ERRORS_IN_RANGE * sqrt(*variance) : 0;
+    return ERRORS_IN_RANGE * sqrt(variation_of(report, kernel).variance);
+}
+
+// A share errs by as much as the kernel's time differs from that share of the total, window by window.
+double tp_report_share_error(const struct tp_report *report, const struct tp_group *kernel)
+{
+    struct variation own = variation_of(report, kernel->key.name);
+    struct variation all = variation_of(report, NULL);
+    double total_ns = report->kernels.estimated_ns;
+    double share = kernel->stats.estimated_ns / total_ns;
+    double variance = own.variance - 2 * share * own.covariance + share * share * all.variance;
+    if (!isfinite(variance) || isnan(all.covariance))
+        return NAN;
+    return fmin(1, ERRORS_IN_RANGE * sqrt(fmax(0, variance)) / total_ns);
 }

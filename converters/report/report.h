@@ -50,8 +50,8 @@ struct tp_report {
     TP_ARRAY(struct tp_report_gap) gaps;
     // Some process was recorded in windows, so there are estimates besides the observed figures.
     bool sampled;
-    // From a kernel's name, or "" for all, to the variance of its estimated time, as a double.
-    struct tp_map variances;
+    // By a kernel's name, or "" for all: how much its estimated time varies.
+    struct tp_map variations;
     // The selection options that left runs out, or "".
     const char *selection;
 };
@@ -62,6 +62,8 @@ void tp_report_release(struct tp_report *report);
 const struct tp_stats *tp_report_replays(const struct tp_report *report, const struct tp_group *graph);
 // Half the width of the 95% range around the estimated time of a kernel, or with NULL of all kernels.
 double tp_report_error_ns(const struct tp_report *report, const char *kernel);
+// The same for a kernel's estimated share, as a fraction of all time. NAN if it is unknown.
+double tp_report_share_error(const struct tp_report *report, const struct tp_group *kernel);
 
 // top is the most rows to show, or 0 for all. A brief report has no gaps and no findings.
 void tp_report_text(const struct tp_report *report, size_t top, bool brief, struct tp_page *page);

@@ -3,6 +3,8 @@
 #include "converters/report/units.h"
 #include "converters/summary/naming.h"
 
+#include <math.h>
+
 static char *group_label(enum tp_view view, const struct tp_key *key)
 {
     if (view == TP_VIEW_STACK)
@@ -51,6 +53,13 @@ static void add_details(const struct tp_report *report, const struct tp_group *g
     }
 }
 
+static void append_error(struct tp_figure *share, double error)
+{
+    size_t length = strlen(share->text);
+    if (!isnan(error))
+        snprintf(share->text + length, sizeof share->text - length, " +-%.1f", 100 * error);
+}
+
 static void add_group(const struct tp_report *report, const struct tp_group *group,
                       struct tp_text_table *table)
 {
@@ -63,10 +72,12 @@ static void add_group(const struct tp_report *report, const struct tp_group *gro
     struct tp_figure p50 = tp_duration_figure((double)tp_stats_quantile(stats, 0.5));
     struct tp_figure p99 = tp_duration_figure((double)tp_stats_quantile(stats, 0.99));
     char *estimate = NULL;
-    if (report->sampled && report->view == TP_VIEW_KERNEL)
+    if (report->sampled && report->view == TP_VIEW_KERNEL) {
+        append_error(&share, tp_report_share_error(report, group));
         estimate = tp_sprintf(
             "%s +-%s", tp_duration_figure(stats->estimated_ns).text,
             tp_share_figure(tp_report_error_ns(report, group->key.name), stats->estimated_ns).text);
+    }
     struct tp_table_row *row =
         estimate ? tp_table_add(table, (const char *[]){label, count.text, total.text, share.text, estimate,
                                                         mean.text, p50.text, p99.text, NULL})

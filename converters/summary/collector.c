@@ -45,7 +45,6 @@ struct tp_collector {
 
     const struct tp_process *process;
     struct tp_part *part;
-    struct tp_window_sums *all_window_sums;
     TP_ARRAY(uint64_t) resumes;
     struct tp_map builds;
     struct tp_map shapes;
@@ -78,8 +77,6 @@ void tp_collector_begin(struct tp_collector *collector, const struct tp_process 
     collector->part = tp_part_new();
     collector->overflow_shape = tp_part_overflow_shape(collector->part);
     collector->ranges = tp_range_counter_new(collector->part);
-    if (process->header->budget > 0)
-        collector->all_window_sums = tp_part_window_sums(collector->part, "");
 }
 
 static void tell_resumes(struct tp_collector *collector, struct tp_device_part *device, size_t from)
@@ -136,8 +133,8 @@ static const struct build *build_of(struct tp_collector *collector, const struct
     build->facts = tp_describe_build(collector->part->names, collector->process, execution->kernel,
                                      geometry->facts, &collector->ir_digests);
     build->communication = tp_is_communication_kernel(build->name);
-    if (collector->all_window_sums && build->name[0])
-        build->window_sums = tp_part_window_sums(collector->part, build->name);
+    if (collector->process->header->budget > 0 && build->name[0])
+        build->window_sums = tp_windows_kernel(&collector->part->windows, build->name);
     return build;
 }
 
@@ -293,11 +290,9 @@ void tp_collector_execution(struct tp_collector *collector, const struct tp_exec
     activity->communication_ns += found->build->communication ? execution->duration_ns : 0;
     tp_timeline_add(&found->device->timelines[steady],
                     stretch_of(execution->start_ns, execution->duration_ns, found->row));
-    if (execution->window && found->build->window_sums) {
-        double estimated_ns = execution->weight * (double)execution->duration_ns;
-        tp_window_sums_add(found->build->window_sums, execution->window->facts->number, estimated_ns);
-        tp_window_sums_add(collector->all_window_sums, execution->window->facts->number, estimated_ns);
-    }
+    if (execution->window && found->build->window_sums)
+        tp_windows_add(&collector->part->windows, found->build->window_sums, execution->window->facts->number,
+                       execution->weight * (double)execution->duration_ns);
 }
 
 void tp_collector_transfer(struct tp_collector *collector, const struct tp_transfer *transfer)

@@ -6,6 +6,8 @@
 #include "proto/format_limits.h"
 #include "proto/frame.h"
 
+#include <math.h>
+
 enum {
     MAX_DECODED_BYTES = 256 << 20,
     NUMBERS_PER_CALL = 5,
@@ -150,9 +152,12 @@ static void read_lists(struct reader *reader, const Tpagent__ProcessSummary *fro
     }
     process->error_count = from->n_errors;
     process->errors = tp_alloc(from->n_errors, sizeof *process->errors);
-    for (size_t i = 0; i < from->n_errors; i++)
-        process->errors[i] = (struct tp_estimate_error){
-            look_up(reader, &reader->texts, from->errors[i]->kernel), from->errors[i]->error_ns};
+    for (size_t i = 0; i < from->n_errors; i++) {
+        const Tpagent__EstimateError *error = from->errors[i];
+        process->errors[i] =
+            (struct tp_estimate_error){look_up(reader, &reader->texts, error->kernel), error->error_ns,
+                                       error->error_ns && error->covariance == 0 ? NAN : error->covariance};
+    }
     process->last_launch_count = TP_MIN(from->n_last_launches, (size_t)TP_KEPT_LAUNCHES);
     for (size_t i = 0; i < process->last_launch_count; i++) {
         const Tpagent__LastLaunch *launch = from->last_launches[i];

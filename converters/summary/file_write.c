@@ -197,6 +197,7 @@ static void encode_lists(struct writer *writer, const struct tp_process_summary 
             new_message(writer, &tpagent__estimate_error__descriptor);
         error->kernel = text_id(writer, from->kernel);
         error->error_ns = from->error_ns;
+        error->covariance = from->covariance;
     }
     to->last_launches = new_array(writer, process->last_launch_count, sizeof(void *));
     for (const struct tp_kept_launch *from = process->last_launches;

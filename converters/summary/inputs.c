@@ -6,6 +6,8 @@
 #include "converters/util/map.h"
 #include "converters/util/progress.h"
 
+#include <math.h>
+
 bool tp_process_has_kernels_only(const struct tp_process_summary *process)
 {
     return process->tables[TP_TABLE_KERNELS].count && !process->tables[TP_TABLE_RANGES].count;
@@ -68,11 +70,34 @@ static void recount_devices(struct tp_process_summary *process)
     process->device_count = 1;
 }
 
+// The windows are gone, so what is known of the whole can only bound the error of a part.
+static void select_errors(struct tp_process_summary *process, const struct tp_selection *selection,
+                          struct tp_map *verdicts)
+{
+    struct tp_estimate_error *total = NULL;
+    double sum_ns = 0;
+    size_t kept = 0;
+    for (size_t i = 0; i < process->error_count; i++) {
+        struct tp_estimate_error error = {process->errors[i].kernel, process->errors[i].error_ns, NAN};
+        if (!error.kernel)
+            total = &process->errors[kept];
+        else if (!selection->kernels.texts.count || selects_name(selection, error.kernel, verdicts))
+            sum_ns += (double)error.error_ns;
+        else
+            continue;
+        process->errors[kept++] = error;
+    }
+    if (total && kept < process->error_count)
+        total->error_ns = (uint64_t)fmin(sum_ns, 0x1p62);
+    process->error_count = kept;
+}
+
 static void select_within(struct tp_names *names, struct tp_process_summary *process,
                           const struct tp_selection *selection, struct tp_map *verdicts)
 {
     for (enum tp_table table = 0; table < TP_TABLES; table++)
         select_rows(process, table, selection, verdicts);
+    select_errors(process, selection, verdicts);
     for (size_t i = 0; selection->steady && i < process->device_count; i++)
         process->devices[i].all = process->devices[i].steady;
     if (selection->kernels.texts.count)

@@ -2,8 +2,6 @@
 
 #include "converters/summary/replays.h"
 
-#include <math.h>
-
 enum {
     // Beyond these many rows, new ones lose their shape, and then their stack.
     MAX_SHAPED_ROWS = 8 << 10,
@@ -33,7 +31,7 @@ void tp_part_free(struct tp_part *part)
         free(part->devices.items[i]);
     }
     free(part->devices.items);
-    tp_map_free(&part->window_sums, free);
+    tp_windows_release(&part->windows);
     tp_map_free(&part->held_replays, free);
     tp_names_free(part->names);
     free(part);
@@ -88,30 +86,6 @@ struct tp_device_part *tp_part_device(struct tp_part *part, uint32_t index)
     return device;
 }
 
-struct tp_window_sums *tp_part_window_sums(struct tp_part *part, const char *kernel)
-{
-    struct tp_map_entry *entry = tp_map_put_text(&part->window_sums, kernel);
-    if (!entry->value)
-        entry->value = tp_alloc(1, sizeof(struct tp_window_sums));
-    return entry->value;
-}
-
-static void close_window(struct tp_window_sums *sums, size_t position)
-{
-    sums->sum += sums->open[position].sum;
-    sums->squares += sums->open[position].sum * sums->open[position].sum;
-    sums->open[position].sum = 0;
-}
-
-void tp_window_sums_add(struct tp_window_sums *sums, uint32_t window, double estimated_ns)
-{
-    size_t position = window % TP_OPEN_WINDOWS;
-    if (sums->open[position].number != window)
-        close_window(sums, position);
-    sums->open[position].number = window;
-    sums->open[position].sum += estimated_ns;
-}
-
 static struct tp_key copy_key(struct tp_names *names, const struct tp_key *key)
 {
     return (struct tp_key){.name = tp_names_text(names, key->name),
@@ -162,15 +136,7 @@ void tp_part_merge(struct tp_part *part, struct tp_part *next)
             tp_timeline_merge(&to->timelines[steady], &from->timelines[steady]);
         }
     }
-    for (size_t i = 0; i < next->window_sums.entries.count; i++) {
-        const struct tp_window_sums *from = next->window_sums.entries.items[i].value;
-        struct tp_window_sums *to = tp_part_window_sums(part, next->window_sums.entries.items[i].key);
-        to->sum += from->sum;
-        to->squares += from->squares;
-        for (size_t k = 0; k < TP_OPEN_WINDOWS; k++)
-            if (from->open[k].sum > 0)
-                tp_window_sums_add(to, from->open[k].number, from->open[k].sum);
-    }
+    tp_windows_merge(&part->windows, &next->windows);
 }
 
 static void pack_rows(struct tp_tally *table, struct tp_names *names, bool sampled, struct tp_rows *rows)
@@ -259,28 +225,6 @@ static void finish_devices(struct tp_part *part, struct tp_names *names, struct 
     }
 }
 
-static void finish_errors(struct tp_part *part, struct tp_names *names, struct tp_process_summary *result)
-{
-    const Tpagent__Totals *totals = result->totals;
-    double windows = totals->windows;
-    double unseen = totals->recording_ns < totals->elapsed_ns
-                        ? 1 - (double)totals->recording_ns / (double)totals->elapsed_ns
-                        : 0;
-    result->errors = tp_alloc(part->window_sums.entries.count, sizeof *result->errors);
-    for (size_t i = 0; i < part->window_sums.entries.count; i++) {
-        const char *kernel = part->window_sums.entries.items[i].key;
-        struct tp_window_sums *sums = part->window_sums.entries.items[i].value;
-        for (size_t k = 0; k < TP_OPEN_WINDOWS; k++)
-            close_window(sums, k);
-        // One window says nothing of the variance, so its error is as large as its estimate.
-        double variance =
-            windows > 1 ? (sums->squares * windows - sums->sum * sums->sum) / (windows - 1) : sums->squares;
-        double error_ns = fmin(sqrt(fmax(0, variance * unseen)), 0x1p62);
-        result->errors[result->error_count++] =
-            (struct tp_estimate_error){kernel[0] ? tp_names_text(names, kernel) : NULL, (uint64_t)error_ns};
-    }
-}
-
 void tp_part_finish(struct tp_part *part, struct tp_names *names, struct tp_process_summary *result)
 {
     bool sampled = tp_process_is_sampled(result);
@@ -293,6 +237,6 @@ void tp_part_finish(struct tp_part *part, struct tp_names *names, struct tp_proc
     tp_replays_settle(part);
     pack_rows(&part->tables[TP_TABLE_REPLAYS], names, sampled, &result->tables[TP_TABLE_REPLAYS]);
     finish_devices(part, names, result);
-    finish_errors(part, names, result);
+    tp_windows_finish(&part->windows, names, result);
     result->untimed = part->untimed;
 }

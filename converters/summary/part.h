@@ -3,23 +3,12 @@
 #pragma once
 
 #include "converters/summary/timeline.h"
+#include "converters/summary/windows.h"
 #include "converters/trace/trace.h"
 
 enum {
-    TP_OPEN_WINDOWS = 4,
     // Of NVTX ranges, and of graphs.
     TP_MAX_SMALL_TABLE_ROWS = 1024,
-};
-
-// Sums of the estimated time that each budget window contributes, and of its square.
-struct tp_window_sums {
-    double sum;
-    double squares;
-    // Runs of neighbouring windows arrive mixed, so the latest few are still being summed.
-    struct {
-        uint32_t number;
-        double sum;
-    } open[TP_OPEN_WINDOWS];
 };
 
 struct tp_device_part {
@@ -36,8 +25,7 @@ struct tp_part {
     struct tp_tally folded_ranges;
     bool too_many_ranges;
     TP_ARRAY(struct tp_device_part *) devices;
-    // From a kernel's name, or "" for all, to its struct tp_window_sums.
-    struct tp_map window_sums;
+    struct tp_windows windows;
     // From correlation ids to struct tp_replay.
     struct tp_map held_replays;
     uint64_t untimed;
@@ -52,8 +40,6 @@ struct tp_tally_row *tp_part_row(struct tp_part *part, struct tp_tally *table, s
 const struct tp_facts *tp_part_overflow_shape(struct tp_part *part);
 const struct tp_call *tp_part_overflow_call(struct tp_part *part);
 struct tp_device_part *tp_part_device(struct tp_part *part, uint32_t index);
-struct tp_window_sums *tp_part_window_sums(struct tp_part *part, const char *kernel);
-void tp_window_sums_add(struct tp_window_sums *sums, uint32_t window, double estimated_ns);
 
 // Adds the part of the process's next segment.
 void tp_part_merge(struct tp_part *part, struct tp_part *next);

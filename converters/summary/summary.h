@@ -76,6 +76,8 @@ struct tp_device_summary {
 struct tp_estimate_error {
     const char *kernel;
     uint64_t error_ns;
+    // With the estimated time of all kernels. NAN if it is unknown.
+    double covariance;
 };
 
 struct tp_kept_launch {

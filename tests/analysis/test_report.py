@@ -275,6 +275,58 @@ def test_budget_estimates_are_weighted_labelled_and_bounded(tmp_path):
     assert "Estimated total" in tpagent("report", tmp_path).stdout
 
 
+def record_windows(folder, times_of_window, count):
+    """Each window has one run of each kernel, and there are three segments."""
+    windows = [times_of_window() for _ in range(count)]
+    with Trace(folder).process(budget=0.005) as process:
+        for number, times in enumerate(windows, 1):
+            for name, time in times.items():
+                process.execute(name, time, window=(number, 100))
+            if number in (count // 3, count // 2):
+                process.rotate()
+            process.wait(10**9, "between_windows")
+    return windows
+
+
+def estimates(*arguments):
+    return {kernel["name"]: kernel["estimate"] for kernel in report(*arguments)["kernels"]}
+
+
+def test_a_share_has_the_error_of_a_ratio(tmp_path):
+    dice = random.Random(4)
+    windows = record_windows(
+        tmp_path / "trace", lambda: {"a": dice.randint(1000, 9000), "b": dice.randint(1000, 3000)}, 60
+    )
+    total = sum(times["a"] + times["b"] for times in windows)
+    share = sum(times["a"] for times in windows) / total
+    squares = sum((times["a"] - share * (times["a"] + times["b"])) ** 2 for times in windows)
+    error = 2 * math.sqrt(squares * 60 / 59) / total
+    for source in (tmp_path / "trace", summarize(tmp_path / "s.tps", tmp_path / "trace")):
+        assert estimates(source)["a"]["share_range"] == pytest.approx([share - error, share + error], 1e-4)
+        assert f"{share:.1%} +-{100 * error:.1f} " in tpagent("report", source).stdout
+
+
+def test_a_share_is_exact_when_only_the_load_varies(tmp_path):
+    dice = random.Random(5)
+    record_windows(tmp_path, lambda: {"a": (time := dice.randint(1000, 90_000)), "b": 3 * time}, 30)
+    estimate = estimates(tmp_path)["a"]
+    assert estimate["share_range"] == pytest.approx([0.25, 0.25], abs=1e-4)
+    assert estimate["total_ns_range"][1] > 1.1 * estimate["total_ns"]
+
+
+def test_a_selection_from_a_summary_keeps_no_error_of_the_other_kernels(tmp_path):
+    dice = random.Random(6)
+    record_windows(
+        tmp_path / "trace", lambda: {"a": dice.randint(900, 1100), "b": dice.randint(1, 10**6)}, 30
+    )
+    summary = summarize(tmp_path / "s.tps", tmp_path / "trace")
+    assert (
+        report(summary, "--kernel", "a")["estimate"]
+        == report(tmp_path / "trace", "--kernel", "a")["estimate"]
+    )
+    assert "share_range" not in estimates(summary, "--kernel", "a")["a"]
+
+
 def test_full_tables_lose_detail_but_no_run(tmp_path):
     dice = random.Random(3)
     with Trace(tmp_path / "trace").process() as process:

@@ -8,7 +8,6 @@ import argparse
 import json
 import os
 import random
-import shutil
 import statistics
 import subprocess
 import sys
@@ -20,7 +19,7 @@ from typing import Any
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 from bench.workers import BUDGET, C_WORK, IN_PYTHON, INJECTED, PYTHON_WORK, TRACERS, Bench, Worker, finish
-from support.gpu import anonymous_mb, missing_gpu
+from support.gpu import anonymous_mb, missing_gpu, nsight_systems
 
 Row = dict[str, Any]
 SUSTAINED_WORK = ["decode", "eager", "gpu-bound", "periodic"]
@@ -211,7 +210,9 @@ def budget_row(work: str, workers: list[Worker], seconds: float, results: Result
     recording = workers[1].program.recording
     full, sampled = recording.report(), workers[2].program.recording.report()
     estimated = shares(sampled)
-    errors = [abs(share - estimated.get(name, 0)) for name, share in list(shares(full).items())[:10]]
+    top_ten = dict(list(shares(full).items())[:10])
+    errors = [abs(share - estimated.get(name, 0)) for name, share in top_ten.items()]
+    ranges = [k["estimate"]["share_range"] for k in sampled["kernels"] if k["name"] in top_ten]
     return {
         "work": work,
         "slowdown_%": 100 * (mean / bare_mean - 1),
@@ -220,6 +221,7 @@ def budget_row(work: str, workers: list[Worker], seconds: float, results: Result
         "windows": workers[2].program.recording.last_totals().windows,
         "runs": sampled["executions"],
         "worst_top_ten_points": max(errors),
+        "widest_stated_error": max(100 * (high - low) / 2 for low, high in ranges),
         "bytes_a_run": sum(path.stat().st_size for path in recording.segments()) / full["executions"],
     }
 
@@ -248,7 +250,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--json", type=Path, default=Path("overhead.json"), help="where the results go")
     parser.add_argument("--keep", type=Path, help="a new folder in which the traces and logs stay")
     options = parser.parse_args()
-    possible = [*INJECTED, "tritonparse"] if options.fake else TRACERS[: None if shutil.which("nsys") else -1]
+    possible = [*INJECTED, "tritonparse"] if options.fake else TRACERS[: None if nsight_systems() else -1]
     options.tracers = options.tracers or possible
     options.work = options.work or (FAKE_WORK if options.fake else WORK)
     options.c_processes = options.c_processes or (3 if options.fake else 6)
