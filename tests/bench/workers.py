@@ -7,7 +7,7 @@ from collections import Counter
 from pathlib import Path
 
 from support import AGENT, BUILD
-from support.gpu import FLOOR, Lab, ProgramError, wheel_cupti
+from support.gpu import FLOOR, Lab, ProgramError, nsight_systems, wheel_cupti
 
 BUDGET = "0.5%"
 # The library that CUDA loads, and its settings.
@@ -20,6 +20,8 @@ INJECTED: dict[str, tuple[Path | None, dict[str, str]]] = {
 }
 IN_PYTHON = ["tritonparse", "torch-profiler", "torch-profiler-stacks", "proton"]
 TRACERS = [*INJECTED, *IN_PYTHON, "nsys"]
+# By default it times a graph as a whole, where the others time each kernel.
+NSYS_OPTIONS = ["profile", "--trace=cuda,nvtx", "--cuda-graph-trace=node", "--sample=none"]
 C_WORK = ["c-launch", "c-threads"]
 PYTHON_WORK = ["triton", "eager", "decode", "gpu-bound"]
 # The cores that a worker's own threads use, and the one on which each takes its turn.
@@ -66,7 +68,7 @@ class Worker:
         name = f"{tracer}-{len(bench.programs)}"
         injected, settings = INJECTED.get(tracer, (None, {}))
         if tracer == "nsys":
-            command = ["nsys", "profile", "--trace=cuda,nvtx", "--sample=none", "-o", name, *command]
+            command = [nsight_systems(), *NSYS_OPTIONS, "-o", name, *command]
         self.program = bench.start(name, command, injected=injected, **bench.variables, **settings)
 
     def _read(self) -> list[float]:

@@ -2,10 +2,11 @@
 
 import importlib.util
 import json
+import shutil
 
 import pytest
 
-from support.gpu import FLOOR, python, scenario, wheel_cupti
+from support.gpu import FLOOR, nsight_systems, python, scenario, wheel_cupti
 
 
 @pytest.mark.parametrize(
@@ -70,3 +71,30 @@ def test_steps_back_from_a_subscriber_that_came_first(lab, note):
     assert len(program.messages) == 1
     assert "floor: 100 kernels, 0 dropped" in program.errors
     assert not list(program.trace.glob("*.tpt"))
+
+
+def under_tool(lab, name, tool, *options):
+    if not tool:
+        pytest.skip(f"{name} is not installed")
+    program = lab.start(name, [tool, *options, *scenario("obey")], TPAGENT_CUPTI=wheel_cupti())
+    return program.send("launch 100").finish(None)
+
+
+def test_nsight_systems_replaces_the_agent(lab):
+    program = under_tool(
+        lab, "nsys", nsight_systems(), "profile", "--trace=cuda", "--sample=none", "-o", "theirs"
+    )
+    assert (program.status, program.messages) == (0, [])
+    assert list(lab.folder.glob("theirs.*")) and not program.trace.exists()
+
+
+def test_nsight_compute_asks_for_the_variable_to_be_unset(lab):
+    program = under_tool(lab, "ncu", shutil.which("ncu"), "--clock-control", "none", "--launch-count", "1")
+    assert program.status == 1
+    assert "unset CUDA_INJECTION64_PATH" in program.output + program.errors
+
+
+def test_steps_back_from_compute_sanitizer(lab):
+    program = under_tool(lab, "compute-sanitizer", shutil.which("compute-sanitizer"))
+    assert (program.status, len(program.messages)) == (0, 1)
+    assert "ERROR SUMMARY: 0 errors" in program.output

@@ -6,6 +6,7 @@ import functools
 import os
 import re
 import select
+import shutil
 import signal
 import subprocess
 import sys
@@ -38,6 +39,11 @@ def wheel_cupti():
     """PyTorch's CUPTI. Tracers that are compared must use the same copy."""
     found = (path for folder in sys.path for path in Path(folder).glob("nvidia/*/lib/libcupti.so.*"))
     return os.environ.get("TPAGENT_CUPTI") or next(found, None)
+
+
+def nsight_systems():
+    """The path of nsys, or None. Nsight Compute ships a copy that records, but makes no report."""
+    return shutil.which("nsys") or next(Path("/opt/nvidia").glob("nsight-compute/*/host/target-*/nsys"), None)
 
 
 def anonymous_mb(pid):
