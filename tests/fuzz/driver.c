@@ -1,33 +1,25 @@
 // Usage: FUZZER SEED ROUNDS FILE...
 // Runs each file, and then ROUNDS mutations of them that depend only on SEED. After a crash, the file
 // last-input holds the input behind it.
-#include "converters/util/buffer.h"
 #include "converters/util/memory.h"
 #include "tests/fuzz/harness.h"
+#include "tests/fuzz/mutate.h"
 
 #include <stdio.h>
 
-static uint64_t state;
-
-static size_t below(size_t limit)
-{
-    state = state * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
-    return (size_t)(state >> 33) % limit;
-}
-
-static void mutate(struct tp_buffer *input)
+static void mutate_bytes(struct tp_buffer *input)
 {
     static const uint8_t edges[] = {0, 1, 2, 0x7f, 0x80, 0xff, '*', '[', ']', '-', '"', '\n'};
-    size_t at = below(input->size);
-    size_t length = 1 + below(TP_MIN(input->size - at, 16));
+    size_t at = tp_fuzz_below(input->size);
+    size_t length = 1 + tp_fuzz_below(TP_MIN(input->size - at, 16));
     uint8_t *bytes = (uint8_t *)input->data;
     // Mostly changes that keep the size, and so leave the lengths within a message true.
-    switch (below(12)) {
+    switch (tp_fuzz_below(12)) {
     case 0:
         input->size = at + 1;
         break;
     case 1:
-        memmove(bytes + at, bytes + below(input->size - length + 1), length);
+        memmove(bytes + at, bytes + tp_fuzz_below(input->size - length + 1), length);
         break;
     case 2:
         memset(bytes + at, 0xff, length);
@@ -35,10 +27,10 @@ static void mutate(struct tp_buffer *input)
     case 3:
     case 4:
     case 5:
-        bytes[at] = edges[below(sizeof edges)];
+        bytes[at] = edges[tp_fuzz_below(sizeof edges)];
         break;
     default:
-        bytes[at] ^= (uint8_t)(1U << below(8));
+        bytes[at] ^= (uint8_t)(1U << tp_fuzz_below(8));
     }
 }
 
@@ -70,14 +62,15 @@ int main(int argc, char **argv)
 {
     if (argc < 4)
         return tp_usage_error("usage: %s SEED ROUNDS FILE...", argv[0]);
-    state = strtoull(argv[1], NULL, 10);
+    tp_fuzz_seed(strtoull(argv[1], NULL, 10));
     size_t files = (size_t)argc - 3;
     size_t rounds = strtoull(argv[2], NULL, 10);
     struct tp_buffer input = {0};
     for (size_t round = 0; round < files + rounds; round++) {
         load(argv[3 + round % files], &input);
-        for (size_t changes = round < files || !input.size ? 0 : 1 + below(3); changes; changes--)
-            mutate(&input);
+        for (size_t changes = round < files || !input.size ? 0 : 1 + tp_fuzz_below(3); changes; changes--)
+            if (tp_fuzz_below(2) || !tp_fuzz_mutate_field(&input))
+                mutate_bytes(&input);
         try_input(&input);
     }
     tp_buffer_free(&input);
