@@ -59,6 +59,13 @@ def test_quiet_nights_pass_and_a_slower_kernel_exits_3(nightly):
     nightly.run("--branch=main", "--fail-above=50%")
 
 
+def test_a_list_saved_on_windows_names_the_same_workloads(nightly):
+    nightly.config.write_text(f"train: {nightly.workload()}\n", encoding="utf-8-sig", newline="\r\n")
+    nightly.run()
+    [row] = processes(nightly.history[0])
+    assert row["labels"] == {"workload": "train"}
+
+
 def test_a_failed_workload_is_shown_and_stops_nothing(nightly):
     nightly.configure(
         f"crashes: {nightly.workload()}; exit 5",
