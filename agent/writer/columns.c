@@ -15,11 +15,12 @@ struct field {
     unsigned flags;
 };
 
-// NOLINTNEXTLINE(bugprone-macro-parentheses): a member designator takes none.
+// NOLINTBEGIN(bugprone-macro-parentheses): a member designator takes none.
 #define FIELD(table, name, flags)                                                                            \
     {                                                                                                        \
 #table, #name, offsetof(struct tp_columns, table.name), flags                                        \
     }
+// NOLINTEND(bugprone-macro-parentheses)
 
 // A table's fields stand together.
 static const struct field fields[] = {
