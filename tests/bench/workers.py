@@ -139,6 +139,10 @@ def finish(workers: list[Worker]) -> list[str]:
     for worker in workers:
         worker.program.process.stdin.close()
     for worker in workers:
+        # Its result is not needed, and it has taken over 100 s to end after PyTorch.
+        if worker.tracer == "nsys" and not worker.fault:
+            worker.program.kill()
+            continue
         try:
             if not worker.fault and worker.program.finish() and (lost := worker.losses()):
                 worker.fault = f"{worker.program.name} lost records: {lost}"
