@@ -26,7 +26,8 @@ SUSTAINED_WORK = ["decode", "eager", "gpu-bound", "periodic"]
 WORK = [*C_WORK, *PYTHON_WORK, "writer", "start-up", "budget"]
 FAKE_WORK = [*C_WORK, "triton", "writer", "start-up"]
 PACE = 200_000
-FULL_RECORDING_SECONDS = 1.6
+# Long enough that its start moves no share by much, and a whole number of the periodic work's periods.
+FULL_RECORDING_SECONDS = 8
 TITLES = {
     "time": "Microseconds a launch or step. spread is the interquartile range of the rounds, error the\n"
     "standard error over processes. triton-driver is a Triton launch less the same call with an empty grid.",
@@ -195,9 +196,8 @@ def shares(report: Row) -> dict[str, float]:
 def budget_row(work: str, workers: list[Worker], seconds: float, results: Results) -> Row:
     """Each process starts CUDA only for its turn and ends after it: the budget counts idle time too."""
     steps = []
-    for worker, duration in zip(
-        workers, [FULL_RECORDING_SECONDS, FULL_RECORDING_SECONDS, seconds], strict=True
-    ):
+    # The untraced process runs as long, since a GPU slows as it warms.
+    for worker, duration in zip(workers, [seconds, FULL_RECORDING_SECONDS, seconds], strict=True):
         worker.ask(f"{work} 0.01")
         worker.pin()
         steps.append(worker.ask(f"{work} {duration}"))

@@ -69,6 +69,9 @@ def periodic() -> Step:
     """Three phases in a period that equals the agent's own tick, the worst case for sampling in time."""
     x = torch.zeros(1 << 25, device="cuda")
     phases = [x.sin_, x.sin_, x.abs_, x.abs_, x.abs_, x.neg_]
+    # A kernel's first launch loads it, which would take tens of milliseconds out of its phase.
+    for operation in phases:
+        operation()
 
     def step() -> None:
         operation = phases[int(time.monotonic() % PERIOD_SECONDS / PERIOD_SECONDS * len(phases))]
