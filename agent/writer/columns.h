@@ -4,10 +4,7 @@
 
 #include "agent/base/buffer.h"
 #include "proto/frame.h"
-
-enum {
-    TP_MAX_VARINT_BYTES = 10,
-};
+#include "proto/varint.h"
 
 struct tp_column {
     struct tp_buffer bytes;
@@ -47,9 +44,7 @@ static inline void tp_append_varint(struct tp_buffer *buffer, uint64_t value)
     uint8_t *at = tp_buffer_extend(buffer, TP_MAX_VARINT_BYTES);
     if (!at)
         return;
-    for (; value > 0x7f; value >>= 7)
-        *at++ = (uint8_t)value | 0x80;
-    *at++ = (uint8_t)value;
+    at = tp_varint_put(at, value);
     buffer->size = (size_t)(at - buffer->data);
 }
 

@@ -1,6 +1,7 @@
 #include "converters/summary/stats.h"
 
 #include "converters/util/memory.h"
+#include "proto/varint.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -10,7 +11,6 @@ enum {
     // 64 buckets to each doubling put a bucket's middle within 1/128 of all its durations.
     SUB_BUCKET_BITS = 6,
     SUB_BUCKETS = 1 << SUB_BUCKET_BITS,
-    MAX_VARINT_BYTES = 10,
     // With fewer runs, the slowest cannot be told to be an outlier.
     FEWEST_RUNS_TO_CLIP = 5,
     HINT_BITS = 15,
@@ -153,26 +153,6 @@ void tp_stats_typical(const struct tp_stats *stats, double *mean_ns, double *var
     *variance = fmax(0, squares / count - (sum / count) * (sum / count));
 }
 
-static uint8_t *put(uint8_t *to, uint64_t value)
-{
-    for (; value >= 0x80; value >>= 7)
-        *to++ = (uint8_t)(value | 0x80);
-    *to++ = (uint8_t)value;
-    return to;
-}
-
-static bool get(const uint8_t **from, const uint8_t *end, uint64_t *value)
-{
-    *value = 0;
-    for (int shift = 0; shift < 64 && *from < end; shift += 7) {
-        uint8_t byte = *(*from)++;
-        *value |= (uint64_t)(byte & 0x7f) << shift;
-        if (byte < 0x80)
-            return true;
-    }
-    return false;
-}
-
 static uint64_t rounded(double value)
 {
     return value < 0x1p63 ? (uint64_t)llround(value) : INT64_MAX;
@@ -180,20 +160,22 @@ static uint64_t rounded(double value)
 
 size_t tp_stats_packed_limit(const struct tp_stats *stats)
 {
-    return (6 + 2 * (size_t)stats->bucket_count) * MAX_VARINT_BYTES;
+    return (6 + 2 * (size_t)stats->bucket_count) * TP_MAX_VARINT_BYTES;
 }
 
 uint8_t *tp_stats_pack(const struct tp_stats *stats, bool estimated, uint8_t *to)
 {
-    to = put(put(to, stats->count), stats->total_ns);
-    to = put(put(to, stats->min_ns), stats->max_ns - stats->min_ns);
+    to = tp_varint_put(tp_varint_put(to, stats->count), stats->total_ns);
+    to = tp_varint_put(tp_varint_put(to, stats->min_ns), stats->max_ns - stats->min_ns);
     for (size_t i = 0; stats->count > 2 && i < stats->bucket_count; i++) {
         uint64_t empty = i ? (uint64_t)(stats->buckets[i].index - stats->buckets[i - 1].index - 1) : 0;
         if (empty)
-            to = put(put(to, 0), empty);
-        to = put(to, stats->buckets[i].count);
+            to = tp_varint_put(tp_varint_put(to, 0), empty);
+        to = tp_varint_put(to, stats->buckets[i].count);
     }
-    return estimated ? put(put(to, rounded(stats->estimated_count)), rounded(stats->estimated_ns)) : to;
+    return estimated ? tp_varint_put(tp_varint_put(to, rounded(stats->estimated_count)),
+                                     rounded(stats->estimated_ns))
+                     : to;
 }
 
 static bool unpack_buckets(struct tp_stats *stats, const uint8_t **from, const uint8_t *end)
@@ -209,12 +191,12 @@ static bool unpack_buckets(struct tp_stats *stats, const uint8_t **from, const u
     uint64_t left = stats->count;
     while (index <= last) {
         uint64_t value = 0;
-        if (!get(from, end, &value) || value > left)
+        if (!tp_varint_get(from, end, &value) || value > left)
             return false;
         if (value) {
             add_to_bucket(stats, stats->bucket_count, index++, value);
             left -= value;
-        } else if (get(from, end, &value) && value <= last - index) {
+        } else if (tp_varint_get(from, end, &value) && value <= last - index) {
             index += (uint32_t)value;
         } else {
             return false;
@@ -228,14 +210,14 @@ const uint8_t *tp_stats_unpack(struct tp_stats *stats, bool estimated, const uin
 {
     uint64_t spread = 0;
     stats->bucket_count = 0;
-    if (!get(&from, end, &stats->count) || !get(&from, end, &stats->total_ns) ||
-        !get(&from, end, &stats->min_ns) || !get(&from, end, &spread) ||
+    if (!tp_varint_get(&from, end, &stats->count) || !tp_varint_get(&from, end, &stats->total_ns) ||
+        !tp_varint_get(&from, end, &stats->min_ns) || !tp_varint_get(&from, end, &spread) ||
         __builtin_add_overflow(stats->min_ns, spread, &stats->max_ns) || !stats->count ||
         stats->count > MAX_RUNS || !unpack_buckets(stats, &from, end))
         return NULL;
     uint64_t count = stats->count;
     uint64_t total_ns = stats->total_ns;
-    if (estimated && (!get(&from, end, &count) || !get(&from, end, &total_ns)))
+    if (estimated && (!tp_varint_get(&from, end, &count) || !tp_varint_get(&from, end, &total_ns)))
         return NULL;
     stats->estimated_count = (double)count;
     stats->estimated_ns = (double)total_ns;

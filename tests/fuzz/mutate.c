@@ -1,5 +1,7 @@
 #include "tests/fuzz/mutate.h"
 
+#include "proto/varint.h"
+
 #include <protobuf-c/protobuf-c.h>
 
 enum {
@@ -36,20 +38,13 @@ static void add_span(struct tp_buffer *out, struct span span)
 
 static bool take_varint(struct span *rest, uint64_t *value)
 {
-    *value = 0;
-    for (unsigned shift = 0; shift < 64 && size_of(*rest); shift += 7) {
-        *value |= (uint64_t)(*rest->start & 0x7f) << shift;
-        if (*rest->start++ < 0x80)
-            return true;
-    }
-    return false;
+    return tp_varint_get(&rest->start, rest->end, value);
 }
 
 static void add_varint(struct tp_buffer *out, uint64_t value)
 {
-    for (; value > 0x7f; value >>= 7)
-        tp_buffer_char(out, (char)(value | 0x80));
-    tp_buffer_char(out, (char)value);
+    uint8_t bytes[TP_MAX_VARINT_BYTES];
+    add_span(out, (struct span){bytes, tp_varint_put(bytes, value)});
 }
 
 // Ids and counts go wrong near their old value or 0, and arithmetic at the powers of two.
