@@ -15,6 +15,8 @@ GRAPH = (
     "capture g stream=s; repeat 50; launch a stream=s ns=10; launch b stream=s ns=10; end;"
     "copy 8 stream=s; memset 8 stream=s; end"
 )
+STRINGS = "repeat 100000; push step-#-$i; launch k; pop; mark m-#-$i; end"
+DRIVER_PACE = "set launch_ns 3600"
 
 # Each is run ten times; # is the round's number.
 WORKLOADS = {
@@ -35,17 +37,16 @@ WORKLOADS = {
         "",
         "repeat 1000; module m text=#-$i; kernel f module=m name=f#_$i; launch f; unload-module m; end",
     ),
-    "a-million-nvtx-strings": ("", "repeat 100000; push step-#-$i; launch k; pop; mark m-#-$i; end"),
+    "a-million-nvtx-strings": (DRIVER_PACE, STRINGS),
     "a-million-argument-sets": ("", "launch k count=100000 tag=#*100000 step=1"),
     # At the pace of a real driver, since each launch in flight holds its own site.
-    "a-million-geometries": ("set launch_ns 3600", "repeat 100000; launch k grid=1$i,1#; end"),
+    "a-million-geometries": (DRIVER_PACE, "repeat 100000; launch k grid=1$i,1#; end"),
     "a-million-records-that-never-come": ("set lose 1000000", "launch k count=100000"),
 }
 
 
-@pytest.mark.parametrize("name", WORKLOADS)
-def test_memory_is_flat(start, name):
-    setup, one_round = WORKLOADS[name]
+def excess_after_each_round(start, setup, one_round):
+    """The peak so far, in kB above the bare subscriber. Checks that every run is accounted for."""
     floor = start(f"init; {setup}", CUDA_INJECTION64_PATH=FLOOR, NVTX_INJECTION64_PATH=None)
     floor.send(f"{one_round.replace('#', '0')}; sync")
     session = start(f"init; {setup}", TPAGENT_MAX_DISK="8M")
@@ -54,8 +55,21 @@ def test_memory_is_flat(start, name):
         session.send(f"{one_round.replace('#', str(number))}; sync")
         session.await_idle()
         peaks.append(session.kilobytes("VmHWM"))
-    assert peaks[-1] - floor.kilobytes("VmRSS") <= LIMIT_KB, peaks
-    assert peaks[-1] - peaks[5] <= GROWTH_KB, peaks
     trace = session.finish("get runs", warnings=ANY)
     report = trace.report()
     assert report["executions"] + report["dropped"] == trace.figure("runs")
+    bare = floor.kilobytes("VmRSS")
+    return [peak - bare for peak in peaks]
+
+
+@pytest.mark.parametrize("name", WORKLOADS)
+def test_memory_is_flat(start, name):
+    excess = excess_after_each_round(start, *WORKLOADS[name])
+    assert excess[-1] <= LIMIT_KB, excess
+    assert excess[-1] - excess[5] <= GROWTH_KB, excess
+
+
+def test_strings_that_outrun_the_writer_stay_within_the_limit(start):
+    """The peak follows the writer's worst backlog, which can come in any round, so it cannot show a leak."""
+    excess = excess_after_each_round(start, "", STRINGS)
+    assert excess[-1] <= LIMIT_KB, excess
