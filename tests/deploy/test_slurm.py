@@ -4,6 +4,7 @@ import json
 import os
 import shlex
 import sys
+import time
 
 import pytest
 from deployment import counts, launches, processes, program, report, run, wait_for
@@ -157,7 +158,8 @@ def test_a_requeued_job_keeps_both_attempts_apart(site):
     wait_until_ready(site.folder / "ready", 2)
     site.run("scontrol", "requeue", job)
     wait_for(lambda: site.run("squeue", "-h", "-o%t").stdout == "PD\n", "the requeue")
-    # Slurm holds a requeued job for two minutes.
+    # Slurm holds a requeued job for two minutes. Its clock counts seconds, so keep the attempts apart by one.
+    time.sleep(1.1)
     site.run("scontrol", "update", f"JobId={job}", "StartTime=now")
     site.wait_for_jobs()
     rows = processes(site.shared / "jobs" / f"{job}.tps")
