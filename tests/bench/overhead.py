@@ -196,7 +196,7 @@ def shares(report: Row) -> dict[str, float]:
 def budget_row(work: str, workers: list[Worker], seconds: float, results: Results) -> Row:
     """Each process starts CUDA only for its turn and ends after it: the budget counts idle time too."""
     steps = []
-    # The untraced process runs as long, since a GPU slows as it warms.
+    # The untraced process runs as long, since a GPU's speed can drift under load.
     for worker, duration in zip(workers, [seconds, FULL_RECORDING_SECONDS, seconds], strict=True):
         worker.ask(f"{work} 0.01")
         worker.pin()
