@@ -13,28 +13,28 @@ from support.recording import Recording
 # The promised two seconds, and some for a busy machine to reap the process.
 EXIT_LIMIT_NS = 2_500_000_000
 NO_CUDA_IN_CHILD = "CUDA_ERROR_NOT_INITIALIZED"
-# LeakSanitizer takes what the parent's other threads held for leaks.
-FORKING = {"LSAN_OPTIONS": "detect_leaks=0"}
+# GCC 12's sanitizers do not lock their allocator around fork. A child that allocates then hangs if one of
+# the parent's threads was doing so, with or without the agent.
+allocates_after_fork = pytest.mark.plain_build
 
 
 def test_a_process_that_loads_no_kernel_writes_nothing(record):
     assert not record("init; push r; copy 8; pop; sync; sleep 500").folder.exists()
 
 
+@allocates_after_fork
 @pytest.mark.parametrize("ending", ["exit 0", "exit 0 now=1", "exec /bin/true"])
 def test_a_forked_child_neither_hangs_nor_repeats_records(record, ending):
     child = f"fork; push child; launch k; pop; {ending}; end"
     trace = record(
-        f"push parent; launch k count=10; {child}; launch k count=5; pop; sync",
-        output=[NO_CUDA_IN_CHILD],
-        **FORKING,
+        f"push parent; launch k count=10; {child}; launch k count=5; pop; sync", output=[NO_CUDA_IN_CHILD]
     )
     assert (len(trace.processes), len(trace.launches)) == (1, 15)
     assert [span.range.text for span in trace.spans] == ["parent"]
     assert trace.complete_report()["executions"] == 15
 
 
-@pytest.mark.plain_build
+@allocates_after_fork
 def test_forking_while_other_threads_take_the_slow_path_never_hangs(record):
     busy = (
         "threads 3 detach=1; during 60000; module m$t text=$i; kernel k$t module=m$t;"
@@ -45,9 +45,7 @@ def test_forking_while_other_threads_take_the_slow_path_never_hangs(record):
 
 
 def test_a_child_forked_before_cuda_starts_records_as_itself(record):
-    trace = record(
-        "push r; repeat 2; fork; launch k ns=10+$i; sync; end; end; launch k ns=12; sync", **FORKING
-    )
+    trace = record("push r; repeat 2; fork; launch k ns=10+$i; sync; end; end; launch k ns=12; sync")
     assert trace.durations == [10, 11, 12]
     assert len({process.header.pid for process in trace.processes}) == 3
     assert {run.launch.site.thread for run in trace.runs} == {
@@ -73,12 +71,13 @@ def test_a_program_that_closes_every_descriptor_keeps_its_own_files_clean(record
     record_python("close_descriptors.py", tmp_path, warnings=ANY, output=["clean"])
 
 
-@pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
+@pytest.mark.parametrize("method", [pytest.param("fork", marks=allocates_after_fork), "spawn", "forkserver"])
 def test_multiprocessing_workers_write_only_if_they_load_a_kernel(record_python, method):
     trace = record_python("workers.py", method)
     assert sorted(process.totals.runs for process in trace.processes) == ([2] if method == "fork" else [1, 2])
 
 
+@allocates_after_fork
 def test_dataloader_workers_write_nothing(record_python):
     trace = record_python("data_loader.py")
     assert (len(trace.processes), len(trace.runs)) == (1, 8)

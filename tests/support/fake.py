@@ -26,7 +26,7 @@ def environment(trace: Path | None = None, variables: Variables | None = None) -
     """With a trace folder, the agent is injected and records there."""
     merged: dict[str, object] = {**os.environ, "LD_LIBRARY_PATH": FOLDER, "TPAGENT_CUPTI": None}
     # These tests end programs while their threads run.
-    merged["TSAN_OPTIONS"] = "atexit_sleep_ms=0:halt_on_error=1:die_after_fork=0:report_thread_leaks=0"
+    merged["TSAN_OPTIONS"] = "atexit_sleep_ms=0:halt_on_error=1:report_thread_leaks=0"
     merged["TSAN_OPTIONS"] = f"{merged['TSAN_OPTIONS']}:suppressions={ROOT / 'tests/fake/tsan.supp'}"
     # GCC 12's LeakSanitizer misreads the thread-local storage of loaded libraries, and crashes.
     merged["ASAN_OPTIONS"] = "intercept_tls_get_addr=0"
