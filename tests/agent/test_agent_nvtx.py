@@ -69,6 +69,11 @@ def test_threads_have_their_own_ranges(record):
     ]
 
 
+def test_threads_may_use_wide_text_at_once(record):
+    trace = record("launch k; mark first; threads 4; repeat 1000; push é$t form=wide; pop; end; end; sync")
+    assert spans(trace)[1:] == [("PUSH_POP", "", f"é{t}") for t in range(4) for _ in range(1000)]
+
+
 def test_a_range_may_end_on_another_thread(record):
     trace = record("launch k; start load; start other; sleep 20; threads 1; stop load; end; stop other; sync")
     assert [span.thread for span in trace.spans] == [trace.runs[0].launch.site.thread] * 2

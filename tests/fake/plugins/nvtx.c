@@ -17,14 +17,22 @@ struct event {
     wchar_t wide[MAX_WIDE_CHARACTERS + 1];
 };
 
+static locale_t utf8;
+
 static void widen(wchar_t *wide, const char *text)
 {
-    locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
     locale_t before = uselocale(utf8);
     if (mbstowcs(wide, text, MAX_WIDE_CHARACTERS) == (size_t)-1)
         abort();
     uselocale(before);
-    freelocale(utf8);
+}
+
+// glibc loads a converter at its first use, under a lock that ThreadSanitizer does not see.
+__attribute__((constructor)) static void load_converter(void)
+{
+    wchar_t wide[MAX_WIDE_CHARACTERS];
+    utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
+    widen(wide, "");
 }
 
 static void describe(struct event *event, const struct nvtx_text *text)
