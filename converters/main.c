@@ -34,8 +34,9 @@ static void die_tidily(int signal_number)
     raise(signal_number);
 }
 
-static void remove_outputs_on_signals(void)
+static void remove_outputs_at_death(void)
 {
+    at_quick_exit(tp_output_remove_unfinished);
     static const int signals[] = {SIGHUP, SIGINT, SIGTERM};
     for (size_t i = 0; i < TP_COUNT(signals); i++) {
         struct sigaction action;
@@ -59,7 +60,7 @@ static int run_command(const struct tp_command *command, const char *const *argu
     } else if (result == TP_PARSE_OK) {
         // A program must inherit the signal handling that tpagent was given.
         if (!command->runs_program)
-            remove_outputs_on_signals();
+            remove_outputs_at_death();
         status = command->run(&invocation);
     }
     tp_invocation_free(command, &invocation);

@@ -3,10 +3,6 @@
 
 #include "converters/diff/causes.h"
 
-enum {
-    TP_MAX_BASELINE_RUNS = 10,
-};
-
 #define TP_DEFAULT_THRESHOLD 0.05
 
 // Indices into tp_workload.runs, oldest first. Figures are medians over them.

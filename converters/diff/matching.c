@@ -113,25 +113,12 @@ static size_t *match_run(struct matcher *matcher, const struct tp_kernel_list *l
     return tracks;
 }
 
-void tp_match_kernels(struct tp_workload *workload, const struct tp_kernel_list *lists)
+size_t tp_match_kernels(struct tp_kernel_list *lists, size_t run_count)
 {
     struct matcher matcher = {0};
-    size_t **tracks = tp_alloc(workload->run_count, sizeof *tracks);
-    for (size_t run = 0; run < workload->run_count; run++)
-        tracks[run] = match_run(&matcher, &lists[run], run);
-    workload->track_count = matcher.sightings.count;
-    workload->tracks = tp_alloc(workload->track_count, sizeof *workload->tracks);
-    for (size_t i = 0; i < matcher.sightings.count; i++) {
-        const char *name = matcher.sightings.items[i].kernel->name;
-        workload->tracks[i] = (struct tp_track){name, tp_is_communication_kernel(name)};
-    }
-    for (size_t run = 0; run < workload->run_count; run++) {
-        workload->runs[run].kernels = tp_alloc(workload->track_count, sizeof(struct tp_kernel_figures));
-        for (size_t i = 0; i < lists[run].figures.count; i++)
-            workload->runs[run].kernels[tracks[run][i]] = lists[run].figures.items[i];
-        free(tracks[run]);
-    }
-    free(tracks);
+    for (size_t run = 0; run < run_count; run++)
+        lists[run].tracks = match_run(&matcher, &lists[run], run);
     free(matcher.sightings.items);
     tp_map_free(&matcher.families, free_family);
+    return matcher.sightings.count;
 }

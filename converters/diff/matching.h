@@ -2,12 +2,29 @@
 // so one new operation renames all that come after it.
 #pragma once
 
-#include "converters/diff/workload.h"
+#include "converters/summary/summary.h"
 #include "converters/util/memory.h"
+
+// One kernel in one run. All zero where it did not run.
+struct tp_kernel_figures {
+    const char *name;
+    // Per unit of work. Both are estimates if the run had a budget. time_ns has its outliers clipped.
+    double count;
+    double time_ns;
+    // The standard errors of time_ns / count and of count, as fractions of them.
+    double per_run_error;
+    double count_error;
+    // The count with warm-up included.
+    double whole_count;
+    // Of the row that took the most time.
+    struct tp_key top;
+};
 
 struct tp_kernel_list {
     TP_ARRAY(struct tp_kernel_figures) figures;
+    // The track of each, for the caller to free.
+    size_t *tracks;
 };
 
-// lists has each run's kernels. Fills the workload's tracks, and each run's kernels.
-void tp_match_kernels(struct tp_workload *workload, const struct tp_kernel_list *lists);
+// lists has each run's kernels, oldest first. Sets their tracks, and returns the number of tracks.
+size_t tp_match_kernels(struct tp_kernel_list *lists, size_t run_count);

@@ -1,7 +1,5 @@
 #include "converters/diff/workload.h"
 
-#include "converters/diff/compare.h"
-#include "converters/diff/matching.h"
 #include "converters/summary/groups.h"
 #include "converters/summary/losses.h"
 #include "converters/summary/naming.h"
@@ -254,9 +252,18 @@ void tp_workload_match(struct tp_workload *workload)
     struct tp_kernel_list *lists = tp_alloc(workload->run_count, sizeof *lists);
     for (size_t i = 0; i < workload->run_count; i++)
         lists[i] = measure_run(&workload->runs[i], workload->phases);
-    tp_match_kernels(workload, lists);
-    for (size_t i = 0; i < workload->run_count; i++)
+    workload->track_count = tp_match_kernels(lists, workload->run_count);
+    workload->tracks = tp_alloc(workload->track_count, sizeof *workload->tracks);
+    for (size_t i = 0; i < workload->run_count; i++) {
+        workload->runs[i].kernels = tp_alloc(workload->track_count, sizeof(struct tp_kernel_figures));
+        for (size_t k = 0; k < lists[i].figures.count; k++) {
+            const char *name = lists[i].figures.items[k].name;
+            workload->runs[i].kernels[lists[i].tracks[k]] = lists[i].figures.items[k];
+            workload->tracks[lists[i].tracks[k]] = (struct tp_track){name, tp_is_communication_kernel(name)};
+        }
         free(lists[i].figures.items);
+        free(lists[i].tracks);
+    }
     free(lists);
 }
 

@@ -1,25 +1,11 @@
 // The runs of one workload, with each kernel followed from run to run across recompilations.
 #pragma once
 
-#include "converters/summary/summary.h"
+#include "converters/diff/matching.h"
 
 // Stands for all kernels but communication kernels, where a track's index is expected.
 #define TP_ALL_KERNELS SIZE_MAX
-
-// One kernel in one run. All zero where it did not run.
-struct tp_kernel_figures {
-    const char *name;
-    // Per unit of work. Both are estimates if the run had a budget. time_ns has its outliers clipped.
-    double count;
-    double time_ns;
-    // The standard errors of time_ns / count and of count, as fractions of them.
-    double per_run_error;
-    double count_error;
-    // The count with warm-up included.
-    double whole_count;
-    // Of the row that took the most time.
-    struct tp_key top;
-};
+#define TP_MAX_BASELINE_RUNS 10
 
 struct tp_workload_run {
     struct tp_summary summary;

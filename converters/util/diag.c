@@ -1,21 +1,19 @@
 #include "converters/util/diag.h"
 
+#include "converters/util/characters.h"
 #include "converters/util/progress.h"
-#include "converters/util/text.h"
 
 #include <stdarg.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 __attribute__((format(printf, 2, 0))) static void print(const char *prefix, const char *format,
                                                         va_list values)
 {
     char message[4096];
     vsnprintf(message, sizeof message, format, values);
-    char *safe = tp_terminal_text(message);
+    char safe[TP_ESCAPE_GROWTH * sizeof message];
     tp_progress_erase();
-    fprintf(stderr, "tpagent: %s%s\n", prefix, safe);
-    free(safe);
+    fprintf(stderr, "tpagent: %s%s\n", prefix, tp_escape_controls(message, safe));
 }
 
 #define PRINT(prefix, format)                                                                                \

@@ -1,17 +1,12 @@
 #include "converters/util/memory.h"
 
-#include "converters/util/output.h"
-
 #include <stdarg.h>
 #include <stdint.h>
 #include <stdio.h>
-#include <unistd.h>
 
 void tp_out_of_memory(void)
 {
-    fputs("tpagent: error: out of memory\n", stderr);
-    tp_output_remove_unfinished();
-    _exit(TP_EXIT_FAILED);
+    quick_exit(tp_error("out of memory"));
 }
 
 static void *checked(void *memory)
