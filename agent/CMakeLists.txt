@@ -1,7 +1,7 @@
 include(cuda_headers.cmake)
 
 set(script ${PROJECT_BINARY_DIR}/generated/triton_facts.c)
-tpagent_embed(${CMAKE_CURRENT_SOURCE_DIR}/triton/facts.py tp_triton_script ${script})
+tpagent_embed(${CMAKE_CURRENT_SOURCE_DIR}/context/triton/facts.py tp_triton_script ${script})
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 
 add_library(tpagent_agent SHARED ${sources} ${script})

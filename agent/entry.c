@@ -1,17 +1,17 @@
 // The two functions that the library exports. CUDA calls the first from cuInit, and each copy of NVTX the
 // second.
-#include "agent/base/libraries.h"
-#include "agent/base/log.h"
-#include "agent/channel/losses.h"
-#include "agent/channel/queue.h"
 #include "agent/context/nvtx.h"
-#include "agent/context/python_stack.h"
-#include "agent/control.h"
-#include "agent/cupti/subscriber.h"
-#include "agent/exit.h"
-#include "agent/identity.h"
-#include "agent/mode.h"
-#include "agent/settings.h"
+#include "agent/context/python/stack.h"
+#include "agent/control/control.h"
+#include "agent/control/exit.h"
+#include "agent/core/channel/queue.h"
+#include "agent/core/identity.h"
+#include "agent/core/libraries.h"
+#include "agent/core/log.h"
+#include "agent/core/losses.h"
+#include "agent/core/mode.h"
+#include "agent/core/settings.h"
+#include "agent/sources/cupti/subscriber.h"
 #include "agent/writer/writer.h"
 
 #include <dlfcn.h>
@@ -30,14 +30,14 @@ static atomic_bool started;
 // CUDA does not work in the child of a process that has used it. Before that, the child may start on its own.
 static void after_fork_in_child(void)
 {
-    if (tp_peek(&started)) {
+    if (tp_load_relaxed(&started)) {
         tp_mode_set(TP_MODE_OFF);
         return;
     }
     tp_threads_reset();
     tp_chunks_reset();
     tp_queues_reset();
-    tp_poke(&tp_losses.spans, 0);
+    tp_store_relaxed(&tp_lost.spans, 0);
 }
 
 static void watch_forks_once(void)

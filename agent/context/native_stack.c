@@ -4,12 +4,12 @@
 // changing size keeps a frame pointer, so the place where that was saved is checked too.
 #include "agent/context/native_stack.h"
 
-#include "agent/base/arch.h"
-#include "agent/base/libraries.h"
-#include "agent/base/log.h"
-#include "agent/channel/losses.h"
-#include "agent/channel/queue.h"
-#include "agent/settings.h"
+#include "agent/core/arch.h"
+#include "agent/core/channel/queue.h"
+#include "agent/core/libraries.h"
+#include "agent/core/log.h"
+#include "agent/core/losses.h"
+#include "agent/core/settings.h"
 #include "proto/hash.h"
 
 #include <limits.h>
@@ -184,17 +184,17 @@ static uint64_t define_stack(struct unwound *stack)
         first++;
     if (first == stack->depth)
         return 0;
-    struct tp_buffer message = {0};
+    struct tp_bytes message = {0};
     struct tp_stack_message header = {stack->depth - first, stack->truncated};
-    tp_buffer_append(&message, &header, sizeof header);
+    tp_bytes_append(&message, &header, sizeof header);
     for (uint32_t i = first; i < stack->depth; i++) {
-        tp_buffer_append(&message, &frames[i].message, sizeof frames[i].message);
-        tp_buffer_append_text(&message, "");
-        tp_buffer_append_text(&message, frames[i].file);
+        tp_bytes_append(&message, &frames[i].message, sizeof frames[i].message);
+        tp_bytes_append_text(&message, "");
+        tp_bytes_append_text(&message, frames[i].file);
     }
     uint64_t key = tp_mix(XXH3_64bits(message.data, message.size), TP_MESSAGE_NATIVE_STACK);
     key = tp_define_once(TP_MESSAGE_NATIVE_STACK, key, &message);
-    tp_buffer_free(&message);
+    tp_bytes_free(&message);
     return key;
 }
 
@@ -211,14 +211,14 @@ static bool is_current(const struct cached_stack *stack, uintptr_t anchor)
 // Moves a match to the front of its chain.
 static struct cached_stack *find_cached(struct tp_thread *thread, uint64_t site, uintptr_t anchor)
 {
-    struct tp_cached *first = tp_table_get(&thread->native_stacks, site);
+    struct tp_cached *first = tp_hash_table_get(&thread->native_stacks, site);
     for (struct tp_cached *entry = first, *before = NULL; entry; before = entry, entry = entry->next) {
         if (!is_current((struct cached_stack *)entry, anchor))
             continue;
         if (before) {
             before->next = entry->next;
             entry->next = first;
-            tp_table_put(&thread->native_stacks, site, entry);
+            tp_hash_table_put(&thread->native_stacks, site, entry);
         }
         return (struct cached_stack *)entry;
     }
@@ -234,8 +234,8 @@ static struct cached_stack *add_to_cache(struct tp_thread *thread, uint64_t site
     entry->count = stack->count;
     memcpy(entry->words, stack->words, stack->count * sizeof(uintptr_t));
     memcpy(entry->words + stack->count, stack->distances, stack->count * sizeof(uint32_t));
-    entry->cached.next = tp_table_get(&thread->native_stacks, site);
-    if (!tp_table_put(&thread->native_stacks, site, entry)) {
+    entry->cached.next = tp_hash_table_get(&thread->native_stacks, site);
+    if (!tp_hash_table_put(&thread->native_stacks, site, entry)) {
         tp_cached_free(thread, &entry->cached);
         return NULL;
     }
@@ -253,7 +253,7 @@ __attribute__((noinline)) static uint64_t unwind(struct tp_thread *thread, uint6
     uint32_t generation = tp_definition_generation();
     struct unwound *stack = calloc(1, sizeof *stack);
     if (!stack) {
-        tp_add(&tp_losses.contexts, 1);
+        tp_add_relaxed(&tp_lost.contexts, 1);
         return 0;
     }
     stack->anchor = anchor;
@@ -261,9 +261,9 @@ __attribute__((noinline)) static uint64_t unwind(struct tp_thread *thread, uint6
     _Unwind_Backtrace(add_frame, stack);
     uint64_t key = define_stack(stack);
     if (cached && cached->key && key) {
-        tp_add(&verified, 1);
+        tp_add_relaxed(&verified, 1);
         if (cached->key != key)
-            tp_warn("the fast path differs from the slow one for a native stack");
+            tp_warn_once("the fast path differs from the slow one for a native stack");
     }
     if (!cached && key && stack->cacheable)
         cached = add_to_cache(thread, site, stack);
@@ -291,5 +291,5 @@ __attribute__((noinline)) uint64_t tp_native_stack(struct tp_thread *thread, uin
 
 uint64_t tp_native_stacks_verified(void)
 {
-    return tp_peek(&verified);
+    return tp_load_relaxed(&verified);
 }

@@ -1,10 +1,10 @@
 #include "agent/context/nvtx.h"
 
-#include "agent/base/log.h"
-#include "agent/base/utf8.h"
-#include "agent/channel/losses.h"
 #include "agent/context/ranges.h"
-#include "agent/mode.h"
+#include "agent/core/log.h"
+#include "agent/core/losses.h"
+#include "agent/core/mode.h"
+#include "agent/core/utf8.h"
 #include "proto/hash.h"
 
 #include <errno.h>
@@ -31,9 +31,9 @@ static const char unregistered[] = "(text not kept: too many registered strings)
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 // The handle of a domain or registered string is its text here, which is never freed.
-static struct tp_table registered;
+static struct tp_hash_table registered;
 static size_t registered_bytes;
-static struct tp_table started;
+static struct tp_hash_table started;
 static uint64_t last_started_id;
 
 typedef char text_buffer[TP_MAX_RANGE_TEXT_BYTES];
@@ -84,18 +84,18 @@ static const char *register_text(const char *text)
     size_t size = strlen(text) + 1;
     uint64_t key = XXH3_64bits(text, size);
     pthread_mutex_lock(&lock);
-    char *kept = tp_table_get(&registered, key);
+    char *kept = tp_hash_table_get(&registered, key);
     if (!kept && registered_bytes < MAX_REGISTERED_BYTES && (kept = strdup(text))) {
         // The second term is what the allocator and the table add.
         registered_bytes += size + 64;
-        if (!tp_table_put(&registered, key, kept)) {
+        if (!tp_hash_table_put(&registered, key, kept)) {
             free(kept);
             kept = NULL;
         }
     }
     pthread_mutex_unlock(&lock);
     if (!kept)
-        tp_warn("too many registered NVTX strings: the text of further ones is not kept");
+        tp_warn_once("too many registered NVTX strings: the text of further ones is not kept");
     errno = saved_errno;
     return kept ? kept : unregistered;
 }
@@ -110,11 +110,11 @@ static uint64_t start_range(struct tp_thread *thread, struct tp_range_name name)
     }
     pthread_mutex_lock(&lock);
     uint64_t id = ++last_started_id;
-    bool kept = range && started.count < MAX_STARTED_RANGES && tp_table_put(&started, id, range);
+    bool kept = range && started.count < MAX_STARTED_RANGES && tp_hash_table_put(&started, id, range);
     pthread_mutex_unlock(&lock);
     if (!kept) {
         free(range);
-        tp_add(&tp_losses.spans, 1);
+        tp_add_relaxed(&tp_lost.spans, 1);
     }
     return id;
 }
@@ -122,7 +122,7 @@ static uint64_t start_range(struct tp_thread *thread, struct tp_range_name name)
 static void end_range(struct tp_thread *thread, uint64_t id)
 {
     pthread_mutex_lock(&lock);
-    struct started_range *range = tp_table_remove(&started, id);
+    struct started_range *range = tp_hash_table_remove(&started, id);
     pthread_mutex_unlock(&lock);
     if (range)
         tp_range_end(thread, (struct tp_range_name){range->domain, range->text}, range->thread,
@@ -147,7 +147,7 @@ static uint64_t act(enum action action, nvtxDomainHandle_t domain, const char *t
     struct tp_thread *thread = tp_thread();
     struct tp_range_name name = {domain_name(domain), text};
     if (!thread)
-        tp_add(&tp_losses.spans, action != POP && action != END);
+        tp_add_relaxed(&tp_lost.spans, action != POP && action != END);
     else if (action == MARK)
         tp_range_mark(thread, name);
     else if (action == PUSH)

@@ -1,8 +1,8 @@
 #include "agent/context/ranges.h"
 
-#include "agent/channel/losses.h"
-#include "agent/channel/queue.h"
-#include "agent/mode.h"
+#include "agent/core/channel/queue.h"
+#include "agent/core/losses.h"
+#include "agent/core/mode.h"
 #include "proto/hash.h"
 
 enum {
@@ -45,12 +45,12 @@ static uint64_t define_range(uint64_t parent, uint64_t name_hash, struct tp_rang
     uint64_t key = tp_mix(parent, name_hash);
     if (tp_is_defined(key))
         return key;
-    struct tp_buffer message = {0};
-    tp_buffer_append(&message, &parent, sizeof parent);
-    tp_buffer_append_text(&message, name.domain);
-    tp_buffer_append_text(&message, name.text);
+    struct tp_bytes message = {0};
+    tp_bytes_append(&message, &parent, sizeof parent);
+    tp_bytes_append_text(&message, name.domain);
+    tp_bytes_append_text(&message, name.text);
     key = tp_define_once(TP_MESSAGE_RANGE, key, &message);
-    tp_buffer_free(&message);
+    tp_bytes_free(&message);
     return key;
 }
 
@@ -83,7 +83,7 @@ static bool spans_are_wanted(void)
         return mode == TP_MODE_RECORD;
     if (atomic_fetch_add(&spans_before_start, 1) < MAX_SPANS_BEFORE_START)
         return true;
-    tp_add(&tp_losses.spans, 1);
+    tp_add_relaxed(&tp_lost.spans, 1);
     return false;
 }
 
@@ -94,31 +94,31 @@ static void record_span(struct tp_thread *thread, struct tp_span_record span)
     span.start_ns = span.start_ns ? span.start_ns : span.end_ns;
     span.thread = span.thread ? span.thread : thread->id;
     if (!span.range || !tp_chunks_append(&thread->cursor, &span.record))
-        tp_add(&tp_losses.spans, 1);
+        tp_add_relaxed(&tp_lost.spans, 1);
 }
 
 void tp_range_push(struct tp_thread *thread, struct tp_range_name name)
 {
     size_t depth = depth_of(thread);
     if (thread->ranges_over_limit || depth == MAX_OPEN_RANGES ||
-        !tp_buffer_reserve(&thread->ranges, sizeof(struct open_range)) ||
-        !tp_buffer_reserve(&thread->range_texts, strlen(name.text) + 1)) {
+        !tp_bytes_reserve(&thread->ranges, sizeof(struct open_range)) ||
+        !tp_bytes_reserve(&thread->range_texts, strlen(name.text) + 1)) {
         thread->ranges_over_limit++;
-        tp_add(&tp_losses.spans, 1);
+        tp_add_relaxed(&tp_lost.spans, 1);
         return;
     }
     uint64_t name_hash = hash_name(name);
     struct open_range range = {tp_mix(key_at_depth(thread, depth), name_hash), name_hash, tp_now(),
                                name.domain, thread->range_texts.size};
-    tp_buffer_append(&thread->ranges, &range, sizeof range);
-    tp_buffer_append_text(&thread->range_texts, name.text);
+    tp_bytes_append(&thread->ranges, &range, sizeof range);
+    tp_bytes_append_text(&thread->range_texts, name.text);
 }
 
 // Domains nest independently, so the range that ends need not be the innermost.
 static void remove_range(struct tp_thread *thread, size_t index)
 {
     struct open_range *ranges = open_ranges(thread);
-    struct tp_buffer *texts = &thread->range_texts;
+    struct tp_bytes *texts = &thread->range_texts;
     uint8_t *text = texts->data + ranges[index].text_offset;
     size_t text_size = strlen((const char *)text) + 1;
     texts->size -= text_size;

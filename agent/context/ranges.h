@@ -1,7 +1,7 @@
 // A thread's open NVTX push/pop ranges, and the span records that NVTX calls leave.
 #pragma once
 
-#include "agent/context/thread.h"
+#include "agent/core/thread.h"
 
 enum {
     TP_MAX_RANGE_TEXT_BYTES = 2048,

@@ -1,15 +1,15 @@
 #include "agent/writer/arguments.h"
 
-#include "agent/triton/values.h"
+#include "agent/core/channel/values.h"
 #include "agent/writer/batch.h"
 
 // The messages that one entry is made of. It is sized for the worst case, so nothing moves while it is
 // filled.
-static struct tp_buffer scratch;
+static struct tp_bytes scratch;
 
 static void *take(size_t size)
 {
-    return tp_buffer_extend(&scratch, (size + 7) & ~(size_t)7);
+    return tp_bytes_extend(&scratch, (size + 7) & ~(size_t)7);
 }
 
 static void read_bytes(uint8_t **at, void *to, size_t size)
@@ -97,9 +97,9 @@ static Tpagent__Value *read_value(uint8_t **at)
 
 static void read_values(Tpagent__Arguments *arguments, uint8_t *at, size_t size)
 {
-    tp_buffer_clear(&scratch);
-    if (!tp_buffer_reserve(&scratch,
-                           size * (sizeof(void *) + sizeof(Tpagent__Value) + sizeof(Tpagent__Integers)))) {
+    tp_bytes_clear(&scratch);
+    if (!tp_bytes_reserve(&scratch,
+                          size * (sizeof(void *) + sizeof(Tpagent__Value) + sizeof(Tpagent__Integers)))) {
         tp_batch.dictionary.failed = true;
         return;
     }

@@ -1,8 +1,8 @@
 #include "agent/writer/batch.h"
 
-#include "agent/base/utf8.h"
-#include "agent/channel/losses.h"
-#include "agent/settings.h"
+#include "agent/core/losses.h"
+#include "agent/core/settings.h"
+#include "agent/core/utf8.h"
 
 #include <errno.h>
 
@@ -15,7 +15,7 @@ enum {
 };
 
 struct tp_batch tp_batch = {.totals = TPAGENT__TOTALS__INIT};
-static struct tp_buffer packed;
+static struct tp_bytes packed;
 static uint64_t runs_before;
 
 // NOLINTNEXTLINE(misc-no-recursion): bounded by the schema.
@@ -42,18 +42,18 @@ static void repair_strings(ProtobufCMessage *message)
     }
 }
 
-void tp_pack(struct tp_buffer *buffer, ProtobufCMessage *message)
+void tp_pack(struct tp_bytes *buffer, ProtobufCMessage *message)
 {
     repair_strings(message);
-    uint8_t *space = tp_buffer_extend(buffer, protobuf_c_message_get_packed_size(message));
+    uint8_t *space = tp_bytes_extend(buffer, protobuf_c_message_get_packed_size(message));
     if (space)
         protobuf_c_message_pack(message, space);
 }
 
-void tp_batch_add_transfer(const struct tp_activity *transfer)
+void tp_batch_add_transfer(const struct tp_gpu_event *transfer)
 {
     if (!transfer->start_ns || transfer->end_ns < transfer->start_ns) {
-        tp_add(&tp_losses.transfers, 1);
+        tp_add_relaxed(&tp_lost.transfers, 1);
         return;
     }
     __typeof__(tp_batch.columns.transfers) *table = &tp_batch.columns.transfers;
@@ -103,9 +103,9 @@ static void pack_totals(Tpagent__End *end)
 
 uint8_t *tp_batch_encode(Tpagent__End *end, size_t *size)
 {
-    tp_buffer_append(&packed, tp_batch.parts.data, tp_batch.parts.size);
+    tp_bytes_append(&packed, tp_batch.parts.data, tp_batch.parts.size);
     tp_append_field_start(&packed, DICTIONARY_FIELD, tp_batch.dictionary.size);
-    tp_buffer_append(&packed, tp_batch.dictionary.data, tp_batch.dictionary.size);
+    tp_bytes_append(&packed, tp_batch.dictionary.data, tp_batch.dictionary.size);
     pack_totals(end);
     struct tp_noise noise[TP_COLUMN_COUNT];
     size_t noise_count = tp_columns_pack(&tp_batch.columns, &packed, noise);
@@ -119,15 +119,15 @@ uint8_t *tp_batch_encode(Tpagent__End *end, size_t *size)
 void tp_batch_count_as_lost(void)
 {
     tp_batch.totals.unwritten_runs += tp_batch_runs();
-    tp_add(&tp_losses.transfers, tp_batch.columns.transfers.bytes.length);
-    tp_add(&tp_losses.spans, tp_batch.columns.spans.range.length);
+    tp_add_relaxed(&tp_lost.transfers, tp_batch.columns.transfers.bytes.length);
+    tp_add_relaxed(&tp_lost.spans, tp_batch.columns.spans.range.length);
 }
 
 void tp_batch_clear(void)
 {
-    tp_buffer_recycle(&packed);
-    tp_buffer_recycle(&tp_batch.parts);
-    tp_buffer_recycle(&tp_batch.dictionary);
+    tp_bytes_recycle(&packed);
+    tp_bytes_recycle(&tp_batch.parts);
+    tp_bytes_recycle(&tp_batch.dictionary);
     tp_columns_clear(&tp_batch.columns);
     tp_batch.rows = 0;
     tp_batch.has_news = false;

@@ -4,13 +4,13 @@
 // columns wait for the end of the frame.
 #pragma once
 
-#include "agent/channel/records.h"
+#include "agent/core/channel/records.h"
 #include "agent/writer/columns.h"
 
 struct tp_batch {
     // Packed Frame and Dictionary messages.
-    struct tp_buffer parts;
-    struct tp_buffer dictionary;
+    struct tp_bytes parts;
+    struct tp_bytes dictionary;
     struct tp_columns columns;
     size_t rows;
     bool has_news;
@@ -27,7 +27,7 @@ static inline void tp_batch_count_row(void)
 }
 
 // Packs the message at the end of the buffer, after replacing invalid UTF-8 in its strings, in place.
-void tp_pack(struct tp_buffer *buffer, ProtobufCMessage *message);
+void tp_pack(struct tp_bytes *buffer, ProtobufCMessage *message);
 
 #define TP_PACK_ONE(buffer, Type, initializer, field, item)                                                  \
     do {                                                                                                     \
@@ -45,7 +45,7 @@ void tp_pack(struct tp_buffer *buffer, ProtobufCMessage *message);
 #define TP_BATCH_DEFINE(field, item)                                                                         \
     TP_PACK_ONE(&tp_batch.dictionary, Tpagent__Dictionary, TPAGENT__DICTIONARY__INIT, field, item)
 
-void tp_batch_add_transfer(const struct tp_activity *transfer);
+void tp_batch_add_transfer(const struct tp_gpu_event *transfer);
 void tp_batch_add_span(const struct tp_span_record *span, uint32_t range);
 
 uint64_t tp_batch_runs(void);

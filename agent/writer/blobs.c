@@ -1,8 +1,8 @@
 #include "agent/writer/blobs.h"
 
-#include "agent/base/log.h"
-#include "agent/channel/losses.h"
-#include "agent/identity.h"
+#include "agent/core/identity.h"
+#include "agent/core/log.h"
+#include "agent/core/losses.h"
 #include "agent/writer/folder.h"
 #include "agent/writer/segment.h"
 
@@ -40,10 +40,10 @@ const char *tp_blob_store(const void *content, size_t size, char name[TP_CONTENT
         failure = "the blobs folder could not be opened";
     else if (fstatat(blobs, name, &status, AT_SYMLINK_NOFOLLOW) != 0 || !S_ISREG(status.st_mode))
         failure = write_blob(folder, blobs, name, content, size);
-    tp_add(&tp_losses.blobs, failure != NULL);
+    tp_add_relaxed(&tp_lost.blobs, failure != NULL);
     // Without the folder itself, the next frame gives the warning.
     if (failure && folder >= 0 && faccessat(folder, ".", W_OK, AT_EACCESS) == 0)
-        tp_warn("some IR or source is not stored in %s: %s", tp_identity.folder, failure);
+        tp_warn_once("some IR or source is not stored in %s: %s", tp_identity.folder, failure);
     tp_close(blobs);
     tp_close(folder);
     return failure;

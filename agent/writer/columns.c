@@ -86,14 +86,14 @@ static size_t packed_size(const struct tp_columns *columns, const struct field *
     return is_written ? 1 + varint_size(column->bytes.size) + column->bytes.size : 0;
 }
 
-void tp_append_field_start(struct tp_buffer *packed, uint32_t number, size_t size)
+void tp_append_field_start(struct tp_bytes *packed, uint32_t number, size_t size)
 {
     tp_append_varint(packed, number << 3 | PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED);
     tp_append_varint(packed, size);
 }
 
 static size_t pack_table(const struct tp_columns *columns, const struct field *first, const struct field *end,
-                         struct tp_buffer *packed, struct tp_noise *noise)
+                         struct tp_bytes *packed, struct tp_noise *noise)
 {
     const ProtobufCFieldDescriptor *table =
         protobuf_c_message_descriptor_get_field_by_name(&tpagent__frame__descriptor, first->table);
@@ -104,7 +104,7 @@ static size_t pack_table(const struct tp_columns *columns, const struct field *f
     if (size)
         tp_append_field_start(packed, table->id, size);
     for (const struct field *field = first; field < end; field++) {
-        const struct tp_buffer *bytes = &column_of(columns, field)->bytes;
+        const struct tp_bytes *bytes = &column_of(columns, field)->bytes;
         packed->failed |= bytes->failed;
         if (!packed_size(columns, field))
             continue;
@@ -112,12 +112,12 @@ static size_t pack_table(const struct tp_columns *columns, const struct field *f
         tp_append_field_start(packed, number, bytes->size);
         if (field->flags & MEASURED)
             noise[noise_count++] = (struct tp_noise){packed->size, bytes->size};
-        tp_buffer_append(packed, bytes->data, bytes->size);
+        tp_bytes_append(packed, bytes->data, bytes->size);
     }
     return noise_count;
 }
 
-size_t tp_columns_pack(const struct tp_columns *columns, struct tp_buffer *packed,
+size_t tp_columns_pack(const struct tp_columns *columns, struct tp_bytes *packed,
                        struct tp_noise noise[TP_COLUMN_COUNT])
 {
     size_t noise_count = 0;
@@ -133,7 +133,7 @@ void tp_columns_clear(struct tp_columns *columns)
 {
     for (const struct field *field = fields; field < fields + TP_COLUMN_COUNT; field++) {
         struct tp_column *column = column_of(columns, field);
-        tp_buffer_recycle(&column->bytes);
+        tp_bytes_recycle(&column->bytes);
         *column = (struct tp_column){.bytes = column->bytes};
     }
 }

@@ -2,12 +2,12 @@
 // comes.
 #pragma once
 
-#include "agent/base/buffer.h"
+#include "agent/core/bytes.h"
 #include "proto/frame.h"
 #include "proto/varint.h"
 
 struct tp_column {
-    struct tp_buffer bytes;
+    struct tp_bytes bytes;
     // The value that the next delta refers to.
     uint64_t last;
     uint32_t length;
@@ -39,9 +39,9 @@ enum {
     TP_COLUMN_COUNT = sizeof(struct tp_columns) / sizeof(struct tp_column),
 };
 
-static inline void tp_append_varint(struct tp_buffer *buffer, uint64_t value)
+static inline void tp_append_varint(struct tp_bytes *buffer, uint64_t value)
 {
-    uint8_t *at = tp_buffer_extend(buffer, TP_MAX_VARINT_BYTES);
+    uint8_t *at = tp_bytes_extend(buffer, TP_MAX_VARINT_BYTES);
     if (!at)
         return;
     at = tp_varint_put(at, value);
@@ -69,10 +69,10 @@ static inline void tp_column_add_delta(struct tp_column *column, uint64_t value)
 }
 
 // Starts a length-prefixed field. The caller appends its content.
-void tp_append_field_start(struct tp_buffer *packed, uint32_t number, size_t size);
+void tp_append_field_start(struct tp_bytes *packed, uint32_t number, size_t size);
 
 // Appends the tables as fields of a Frame, and lists where their measured times lie. Returns how many places
 // that is. Sets packed->failed if a column is incomplete.
-size_t tp_columns_pack(const struct tp_columns *columns, struct tp_buffer *packed,
+size_t tp_columns_pack(const struct tp_columns *columns, struct tp_bytes *packed,
                        struct tp_noise noise[TP_COLUMN_COUNT]);
 void tp_columns_clear(struct tp_columns *columns);

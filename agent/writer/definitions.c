@@ -1,7 +1,7 @@
 #include "agent/writer/definitions.h"
 
-#include "agent/base/table.h"
-#include "agent/channel/losses.h"
+#include "agent/core/hash_table.h"
+#include "agent/core/losses.h"
 #include "agent/writer/locations.h"
 #include "proto/hash.h"
 
@@ -15,7 +15,7 @@ enum {
     OVERHEAD_BYTES = 48,
 };
 
-static struct tp_table table;
+static struct tp_hash_table table;
 static size_t total_bytes;
 static size_t bytes_after_sweep;
 
@@ -26,16 +26,16 @@ static size_t bytes_of(const struct tp_definition *definition)
 
 struct tp_definition *tp_definition(uint64_t key)
 {
-    return key ? tp_table_get(&table, key) : NULL;
+    return key ? tp_hash_table_get(&table, key) : NULL;
 }
 
 struct tp_definition *tp_definition_new(enum tp_definition_kind kind, uint64_t key, size_t link_count,
                                         const void *data, size_t size)
 {
     struct tp_definition *definition = malloc(sizeof *definition + link_count * sizeof(void *) + size);
-    if (!definition || !tp_table_put(&table, key, definition)) {
+    if (!definition || !tp_hash_table_put(&table, key, definition)) {
         free(definition);
-        tp_add(&tp_losses.contexts, 1);
+        tp_add_relaxed(&tp_lost.contexts, 1);
         return NULL;
     }
     *definition = (struct tp_definition){
@@ -69,11 +69,11 @@ static struct tp_definition *read_stack(const struct tp_message *message)
     const struct tp_stack_message *header = (const struct tp_stack_message *)message->data;
     struct tp_definition *stack =
         tp_definition_new(TP_DEFINITION_STACK, message->key, header->depth,
-                          &(struct tp_stack){header->truncated}, sizeof(struct tp_stack));
-    struct tp_buffer location = {0};
+                          &(struct tp_stack_fields){header->truncated}, sizeof(struct tp_stack_fields));
+    struct tp_bytes location = {0};
     const char *at = (const char *)(header + 1);
     for (uint32_t i = header->depth; stack && i-- > 0;) {
-        struct tp_location fixed;
+        struct tp_location_fields fixed;
         // Padding too, since it is hashed.
         memset(&fixed, 0, sizeof fixed);
         memcpy(&fixed.frame, at, sizeof fixed.frame);
@@ -83,13 +83,13 @@ static struct tp_definition *read_stack(const struct tp_message *message)
         at = file + strlen(file) + 1;
         stack->autotuning |= is_autotuner(function, file);
 
-        tp_buffer_clear(&location);
-        tp_buffer_append(&location, &fixed, sizeof fixed);
-        tp_buffer_append(&location, function, (size_t)(at - function));
+        tp_bytes_clear(&location);
+        tp_bytes_append(&location, &fixed, sizeof fixed);
+        tp_bytes_append(&location, function, (size_t)(at - function));
         if (!location.failed)
             stack->links[i] = tp_definition_intern(TP_DEFINITION_LOCATION, location.data, location.size);
     }
-    tp_buffer_free(&location);
+    tp_bytes_free(&location);
     return stack;
 }
 
@@ -144,11 +144,11 @@ static struct tp_definition *expected(uint64_t key)
 {
     struct tp_definition *definition = tp_definition(key);
     if (key && !definition)
-        tp_add(&tp_losses.contexts, 1);
+        tp_add_relaxed(&tp_lost.contexts, 1);
     return definition;
 }
 
-static struct tp_definition *site_of(const struct tp_site *fields)
+static struct tp_definition *site_of(const struct tp_site_fields *fields)
 {
     uint64_t key = content_key(TP_DEFINITION_SITE, fields, sizeof *fields);
     struct tp_definition *site = tp_definition(key);
@@ -167,7 +167,7 @@ static struct tp_definition *arguments_of(const uint8_t *arguments, size_t size)
     _Static_assert(TP_ARGUMENTS_NOTE == 3, "the first byte of the note");
     if (total_bytes < MAX_BYTES || tp_definition(content_key(TP_DEFINITION_ARGUMENTS, arguments, size)))
         return tp_definition_intern(TP_DEFINITION_ARGUMENTS, arguments, size);
-    tp_add(&tp_losses.contexts, 1);
+    tp_add_relaxed(&tp_lost.contexts, 1);
     return tp_definition_intern(TP_DEFINITION_ARGUMENTS, no_room, sizeof no_room);
 }
 
@@ -186,13 +186,13 @@ struct tp_definition *tp_geometry_named_by(struct tp_definition *geometry, const
     const struct tp_definition *kernel = site ? site->links[TP_SITE_KERNEL] : NULL;
     if (!geometry || !kernel || !kernel->name_hash || kernel->name_hash == geometry->name_hash)
         return geometry;
-    struct tp_buffer renamed = {0};
-    tp_buffer_append(&renamed, tp_payload(geometry), sizeof(struct tp_geometry_message));
-    tp_buffer_append_text(&renamed, tp_kernel_name(kernel));
+    struct tp_bytes renamed = {0};
+    tp_bytes_append(&renamed, tp_payload(geometry), sizeof(struct tp_geometry_message));
+    tp_bytes_append_text(&renamed, tp_kernel_name(kernel));
     geometry = renamed.failed
                    ? NULL
                    : with_name_hash(tp_definition_intern(TP_DEFINITION_GEOMETRY, renamed.data, renamed.size));
-    tp_buffer_free(&renamed);
+    tp_bytes_free(&renamed);
     return geometry;
 }
 
@@ -242,7 +242,7 @@ static bool keep_if_marked(void *value, void *unused)
         return true;
     }
     if (definition->kind == TP_DEFINITION_LOCATION)
-        free(((struct tp_location *)tp_payload(definition))->detail);
+        free(((struct tp_location_fields *)tp_payload(definition))->detail);
     total_bytes -= bytes_of(definition);
     free(definition);
     return false;
@@ -253,7 +253,7 @@ void tp_definitions_sweep(void (*mark_roots)(void))
     tp_forget_definitions();
     mark_roots();
     tp_locations_mark_pending();
-    tp_table_filter(&table, mark_if_root, NULL);
-    tp_table_filter(&table, keep_if_marked, NULL);
+    tp_hash_table_filter(&table, mark_if_root, NULL);
+    tp_hash_table_filter(&table, keep_if_marked, NULL);
     bytes_after_sweep = total_bytes;
 }

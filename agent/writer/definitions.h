@@ -6,18 +6,18 @@
 // A pointer is therefore valid until the next sweep, unless it is marked in it.
 #pragma once
 
-#include "agent/channel/queue.h"
+#include "agent/core/channel/queue.h"
 
 enum tp_definition_kind {
-    TP_DEFINITION_LOCATION,  // tp_location
-    TP_DEFINITION_STACK,     // tp_stack; links: the locations, outermost first
+    TP_DEFINITION_LOCATION,  // tp_location_fields
+    TP_DEFINITION_STACK,     // tp_stack_fields; links: the locations, outermost first
     TP_DEFINITION_MODULE,    // a Module message in a frame; links: Python stack, native stack
     TP_DEFINITION_KERNEL,    // tp_kernel_message; links: module
     TP_DEFINITION_RANGE,     // tp_range_message; links: parent
     TP_DEFINITION_ARGUMENTS, // as in a launch record
-    TP_DEFINITION_SITE,      // tp_site; links: see tp_site_link
+    TP_DEFINITION_SITE,      // tp_site_fields; links: see tp_site_link
     TP_DEFINITION_GEOMETRY,  // tp_geometry_message
-    TP_DEFINITION_WINDOW,    // tp_window
+    TP_DEFINITION_WINDOW,    // tp_budget_window
     TP_DEFINITION_KINDS,
 };
 
@@ -51,11 +51,11 @@ struct tp_definition {
     struct tp_definition *links[];
 };
 
-struct tp_stack {
+struct tp_stack_fields {
     bool truncated;
 };
 
-struct tp_location {
+struct tp_location_fields {
     struct tp_frame_message frame;
     bool native;
     bool looked_up;

@@ -33,7 +33,7 @@ static void write_stack(const struct tp_definition *definition)
     uint32_t locations[TP_MAX_STACK_DEPTH];
     Tpagent__Stack stack = TPAGENT__STACK__INIT;
     stack.id = definition->entry.id;
-    stack.truncated = ((const struct tp_stack *)tp_payload(definition))->truncated;
+    stack.truncated = ((const struct tp_stack_fields *)tp_payload(definition))->truncated;
     stack.autotuning = definition->autotuning;
     stack.locations = locations;
     for (unsigned i = 0; i < definition->link_count; i++) {
@@ -55,10 +55,9 @@ static void write_kernel(const struct tp_definition *definition)
     kernel.name = (char *)tp_kernel_name(definition);
     kernel.module = tp_dictionary_id(definition->links[0]);
     kernel.local_bytes = message->local_bytes;
-    struct tp_buffer storage = {0};
+    struct tp_bytes storage = {0};
     size_t count = message->parameter_count;
-    Tpagent__Parameter *parameters =
-        tp_buffer_extend(&storage, count * (sizeof *parameters + sizeof(void *)));
+    Tpagent__Parameter *parameters = tp_bytes_extend(&storage, count * (sizeof *parameters + sizeof(void *)));
     tp_batch.dictionary.failed |= storage.failed;
     kernel.parameters = parameters ? (Tpagent__Parameter **)(parameters + count) : NULL;
     for (size_t i = 0; parameters && i < count; i++) {
@@ -69,7 +68,7 @@ static void write_kernel(const struct tp_definition *definition)
         kernel.parameters[kernel.n_parameters++] = &parameters[i];
     }
     TP_BATCH_DEFINE(kernels, &kernel);
-    tp_buffer_free(&storage);
+    tp_bytes_free(&storage);
 }
 
 static void write_range(const struct tp_definition *definition)
@@ -85,7 +84,7 @@ static void write_range(const struct tp_definition *definition)
 
 static void write_site(const struct tp_definition *definition)
 {
-    struct tp_site *fields = tp_payload(definition);
+    struct tp_site_fields *fields = tp_payload(definition);
     Tpagent__Site site = TPAGENT__SITE__INIT;
     site.id = definition->entry.id;
     site.api = (Tpagent__Api)fields->api;
@@ -123,7 +122,7 @@ static void write_geometry(const struct tp_definition *definition)
 
 static void write_window(const struct tp_definition *definition)
 {
-    const struct tp_window *fields = tp_payload(definition);
+    const struct tp_budget_window *fields = tp_payload(definition);
     Tpagent__Window window = TPAGENT__WINDOW__INIT;
     window.id = definition->entry.id;
     window.number = fields->number;
@@ -143,7 +142,7 @@ static void (*const writers[TP_DEFINITION_KINDS])(const struct tp_definition *) 
     [TP_DEFINITION_WINDOW] = write_window,
 };
 
-uint32_t tp_dictionary_add(struct tp_definition *definition)
+uint32_t tp_dictionary_assign_id(struct tp_definition *definition)
 {
     for (unsigned i = 0; i < definition->link_count; i++)
         tp_dictionary_id(definition->links[i]);

@@ -6,7 +6,7 @@
 // Counts segments, so that ids of an earlier one are told by their stamp.
 extern uint32_t tp_segment_stamp;
 
-uint32_t tp_dictionary_add(struct tp_definition *definition);
+uint32_t tp_dictionary_assign_id(struct tp_definition *definition);
 
 // 0 for NULL.
 // NOLINTNEXTLINE(misc-no-recursion): no deeper than NVTX ranges nest.
@@ -14,7 +14,8 @@ static inline uint32_t tp_dictionary_id(struct tp_definition *definition)
 {
     if (!definition)
         return 0;
-    return definition->entry.stamp == tp_segment_stamp ? definition->entry.id : tp_dictionary_add(definition);
+    return definition->entry.stamp == tp_segment_stamp ? definition->entry.id
+                                                       : tp_dictionary_assign_id(definition);
 }
 
 // Graph nodes are entries too, but no definitions. Fills in the node's id.

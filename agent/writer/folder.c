@@ -1,8 +1,8 @@
 #include "agent/writer/folder.h"
 
-#include "agent/base/files.h"
-#include "agent/identity.h"
-#include "agent/settings.h"
+#include "agent/core/files.h"
+#include "agent/core/identity.h"
+#include "agent/core/settings.h"
 
 #include <errno.h>
 #include <fcntl.h>

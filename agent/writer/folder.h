@@ -2,7 +2,7 @@
 // and the folder may be removed and come back. No link inside it is followed. Failures set errno.
 #pragma once
 
-#include "agent/base/base.h"
+#include "agent/core/base.h"
 
 // Each returns a descriptor that the caller closes, or -1.
 int tp_folder_open(bool create);

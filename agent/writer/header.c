@@ -1,9 +1,9 @@
 #include "agent/writer/header.h"
 
-#include "agent/context/python_api.h"
-#include "agent/cupti/api.h"
-#include "agent/identity.h"
-#include "agent/settings.h"
+#include "agent/context/python/api.h"
+#include "agent/core/identity.h"
+#include "agent/core/settings.h"
+#include "agent/sources/cupti/api.h"
 #include "agent/writer/batch.h"
 
 #include <stdio.h>

@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-static struct tp_buffer pending;
+static struct tp_bytes pending;
 
 static struct tp_definition **pending_definitions(size_t *count)
 {
@@ -14,7 +14,7 @@ static struct tp_definition **pending_definitions(size_t *count)
 
 void tp_locations_write_later(const struct tp_definition *definition)
 {
-    tp_buffer_append(&pending, (const void *)&definition, sizeof(void *));
+    tp_bytes_append(&pending, (const void *)&definition, sizeof(void *));
     tp_batch.dictionary.failed |= pending.failed;
 }
 
@@ -28,15 +28,15 @@ void tp_locations_mark_pending(void)
 
 void tp_locations_drop_pending(void)
 {
-    tp_buffer_clear(&pending);
+    tp_bytes_clear(&pending);
 }
 
-static char *file_of(struct tp_location *location)
+static char *file_of(struct tp_location_fields *location)
 {
     return location->texts + strlen(location->texts) + 1;
 }
 
-static int compare_files(struct tp_location *a, struct tp_location *b)
+static int compare_files(struct tp_location_fields *a, struct tp_location_fields *b)
 {
     if (a->frame.file_hash != b->frame.file_hash)
         return a->frame.file_hash < b->frame.file_hash ? -1 : 1;
@@ -45,18 +45,19 @@ static int compare_files(struct tp_location *a, struct tp_location *b)
 
 static int by_file_and_position(const void *left, const void *right)
 {
-    struct tp_location *a = *(struct tp_location *const *)left;
-    struct tp_location *b = *(struct tp_location *const *)right;
+    struct tp_location_fields *a = *(struct tp_location_fields *const *)left;
+    struct tp_location_fields *b = *(struct tp_location_fields *const *)right;
     int order = compare_files(a, b);
     return order ? order : (a->frame.position > b->frame.position) - (a->frame.position < b->frame.position);
 }
 
 static void look_up(struct tp_definition *const *definitions, size_t definition_count)
 {
-    struct tp_location **locations = (struct tp_location **)malloc(definition_count * sizeof(void *) + 1);
+    struct tp_location_fields **locations =
+        (struct tp_location_fields **)malloc(definition_count * sizeof(void *) + 1);
     size_t count = 0;
     for (size_t i = 0; locations && i < definition_count; i++) {
-        struct tp_location *location = tp_payload(definitions[i]);
+        struct tp_location_fields *location = tp_payload(definitions[i]);
         if (!location->looked_up)
             locations[count++] = location;
         location->looked_up = true;
@@ -78,7 +79,7 @@ void tp_locations_write_pending(void)
     struct tp_definition **definitions = pending_definitions(&count);
     look_up(definitions, count);
     for (size_t i = 0; i < count; i++) {
-        struct tp_location *found = tp_payload(definitions[i]);
+        struct tp_location_fields *found = tp_payload(definitions[i]);
         char *detail = found->detail ? found->detail : "";
         Tpagent__Location location = TPAGENT__LOCATION__INIT;
         location.id = definitions[i]->entry.id;

@@ -11,5 +11,5 @@ void tp_locations_drop_pending(void);
 
 // Each sets the detail of those locations for which it finds one. All are in the one file, by rising
 // position.
-void tp_find_symbols(const char *path, struct tp_location *const *locations, size_t count);
-void tp_find_source_lines(const char *path, struct tp_location *const *locations, size_t count);
+void tp_find_symbols(const char *path, struct tp_location_fields *const *locations, size_t count);
+void tp_find_source_lines(const char *path, struct tp_location_fields *const *locations, size_t count);

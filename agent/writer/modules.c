@@ -1,10 +1,10 @@
 #include "agent/writer/modules.h"
 
-#include "agent/base/files.h"
-#include "agent/base/log.h"
-#include "agent/channel/fields.h"
-#include "agent/channel/losses.h"
-#include "agent/settings.h"
+#include "agent/core/channel/fields.h"
+#include "agent/core/files.h"
+#include "agent/core/log.h"
+#include "agent/core/losses.h"
+#include "agent/core/settings.h"
 #include "agent/writer/batch.h"
 #include "agent/writer/blobs.h"
 #include "agent/writer/dictionary.h"
@@ -132,7 +132,7 @@ static void add_sibling_files(struct description *description)
     static const char *const kinds[] = {"source", "ttir", "ttgir", "llir", "ptx", "json"};
     _Static_assert(TP_COUNT(kinds) == TP_COUNT(description->sibling_paths), "a path for each kind");
     const char *cubin = description->module.path;
-    struct tp_buffer content = {0};
+    struct tp_bytes content = {0};
     for (size_t i = 0; tp_ends_with(cubin, ".cubin") && i < TP_COUNT(kinds); i++) {
         char *path = description->sibling_paths[i];
         int stem = (int)(strlen(cubin) - strlen("cubin"));
@@ -141,7 +141,7 @@ static void add_sibling_files(struct description *description)
             add_file(&description->files, path))
             store_content(&description->files, content.data, content.size);
     }
-    tp_buffer_free(&content);
+    tp_bytes_free(&content);
 }
 
 static Tpagent__Module *describe(struct tp_message *message)
@@ -167,9 +167,10 @@ static Tpagent__Module *describe(struct tp_message *message)
     description.triton.parameters = description.parameters;
     description.triton.notes = description.notes;
     if (kept_bytes > MAX_KEPT_BYTES && module->triton) {
-        tp_warn("too many Triton kernels are loaded: further ones are recorded without their metadata and "
-                "source");
-        tp_add(&tp_losses.contexts, 1);
+        tp_warn_once(
+            "too many Triton kernels are loaded: further ones are recorded without their metadata and "
+            "source");
+        tp_add_relaxed(&tp_lost.contexts, 1);
         module->n_files = description.triton.n_source_files = 0;
         description.triton.metadata_json = description.triton.source_facts_json = description.triton.source =
             "";
@@ -196,7 +197,7 @@ void tp_modules_load(struct tp_message *message)
     uint8_t *frame = tp_frame_encode(&describe(message)->base, 1, &size);
     struct tp_definition *module =
         frame ? tp_definition_new(TP_DEFINITION_MODULE, message->key, 2, frame, size) : NULL;
-    tp_add(&tp_losses.contexts, !frame);
+    tp_add_relaxed(&tp_lost.contexts, !frame);
     free(frame);
     if (!module)
         return;

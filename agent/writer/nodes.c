@@ -1,7 +1,7 @@
 #include "agent/writer/nodes.h"
 
-#include "agent/base/table.h"
-#include "agent/channel/losses.h"
+#include "agent/core/hash_table.h"
+#include "agent/core/losses.h"
 #include "agent/writer/batch.h"
 #include "agent/writer/dictionary.h"
 
@@ -32,7 +32,7 @@ struct version {
 };
 
 // By CUPTI's node id, newest version first.
-static struct tp_table nodes;
+static struct tp_hash_table nodes;
 static size_t version_count;
 static bool has_mortal_versions;
 
@@ -55,13 +55,13 @@ static void retire(struct version *version, uint64_t time_ns)
 
 static struct version *add_version(uint64_t node, struct version fields)
 {
-    struct version *older = tp_table_get(&nodes, node);
+    struct version *older = tp_hash_table_get(&nodes, node);
     struct version *version = version_count < MAX_VERSIONS ? malloc(sizeof *version) : NULL;
-    if (!version || !tp_table_put(&nodes, node, version)) {
+    if (!version || !tp_hash_table_put(&nodes, node, version)) {
         // Better no origin than a stale one.
         free(version);
-        free_versions(tp_table_remove(&nodes, node));
-        tp_add(&tp_losses.contexts, 1);
+        free_versions(tp_hash_table_remove(&nodes, node));
+        tp_add_relaxed(&tp_lost.contexts, 1);
         return NULL;
     }
     version_count++;
@@ -78,7 +78,7 @@ void tp_nodes_read(const struct tp_message *message)
     const struct tp_launch_record *launch = (const struct tp_launch_record *)message->data;
     uint64_t value = *(const uint64_t *)message->data;
     struct version *newest =
-        tp_table_get(&nodes, message->kind == TP_MESSAGE_NODE_CLONE ? value : message->key);
+        tp_hash_table_get(&nodes, message->kind == TP_MESSAGE_NODE_CLONE ? value : message->key);
     if (message->kind == TP_MESSAGE_NODE_BIND) {
         add_version(message->key, (struct version){.since_ns = launch->time_ns,
                                                    .context = tp_context_of(launch),
@@ -96,17 +96,17 @@ void tp_nodes_drop_if_unreliable(void)
 {
     static uint64_t known_misses;
     static bool missed_last_round;
-    uint64_t misses = atomic_load(&tp_losses.node_changes);
+    uint64_t misses = atomic_load(&tp_lost.node_changes);
     // The miss may concern a node whose own message is still in the queue, hence the second round.
     if (misses != known_misses || missed_last_round)
-        tp_table_clear(&nodes, free_versions);
+        tp_hash_table_clear(&nodes, free_versions);
     missed_last_round = misses != known_misses;
     known_misses = misses;
 }
 
 static struct version *version_for(uint64_t node, uint64_t replay_ns)
 {
-    struct version *version = tp_table_get(&nodes, node);
+    struct version *version = tp_hash_table_get(&nodes, node);
     if (!replay_ns)
         return version && !version->older ? version : NULL;
     while (version && version->since_ns > replay_ns)
@@ -114,7 +114,7 @@ static struct version *version_for(uint64_t node, uint64_t replay_ns)
     return version;
 }
 
-static uint32_t write_entry(struct version *version, const struct tp_activity *run)
+static uint32_t write_entry(struct version *version, const struct tp_gpu_event *run)
 {
     Tpagent__Node node = TPAGENT__NODE__INIT;
     node.graph = run->graph;
@@ -125,16 +125,16 @@ static uint32_t write_entry(struct version *version, const struct tp_activity *r
     return version->entry.id;
 }
 
-uint32_t tp_node_id(const struct tp_activity *run, uint64_t replay_ns, struct tp_definition **site)
+uint32_t tp_node_id(const struct tp_gpu_event *run, uint64_t replay_ns, struct tp_definition **site)
 {
     *site = NULL;
     struct version unobserved = {.note = unobserved_note};
     struct version *version = version_for(run->node, replay_ns);
-    if (!version && !tp_table_get(&nodes, run->node))
+    if (!version && !tp_hash_table_get(&nodes, run->node))
         version = add_version(run->node, unobserved);
     if (!version)
         return write_entry(&unobserved, run);
-    if (version->note == unobserved_note && version == tp_table_get(&nodes, run->node))
+    if (version->note == unobserved_note && version == tp_hash_table_get(&nodes, run->node))
         retire(version, tp_max(run->end_ns, replay_ns) + UNOBSERVED_LIFE);
     *site = version->context.site;
     return version->entry.stamp == tp_segment_stamp ? version->entry.id : write_entry(version, run);
@@ -165,7 +165,7 @@ void tp_nodes_prune(uint64_t oldest_replay_ns)
     uint64_t now = tp_now();
     uint64_t limit =
         version_count > MAX_VERSIONS / 2 ? now - TP_SECOND / 2 : tp_min(oldest_replay_ns, now - TP_SECOND);
-    tp_table_filter(&nodes, prune_versions, &limit);
+    tp_hash_table_filter(&nodes, prune_versions, &limit);
 }
 
 static bool mark_versions(void *newest, void *unused)
@@ -178,5 +178,5 @@ static bool mark_versions(void *newest, void *unused)
 
 void tp_nodes_mark(void)
 {
-    tp_table_filter(&nodes, mark_versions, NULL);
+    tp_hash_table_filter(&nodes, mark_versions, NULL);
 }

@@ -1,8 +1,8 @@
 #include "agent/writer/remote.h"
 
-#include "agent/base/files.h"
-#include "agent/control.h"
-#include "agent/identity.h"
+#include "agent/control/control.h"
+#include "agent/core/files.h"
+#include "agent/core/identity.h"
 #include "agent/writer/folder.h"
 #include "proto/control.h"
 

@@ -1,7 +1,7 @@
 // The agent's side of `tpagent ctl`. See proto/control.h.
 #pragma once
 
-#include "agent/base/base.h"
+#include "agent/core/base.h"
 
 // A request that is already there was meant for earlier processes.
 void tp_remote_start(void);

@@ -1,12 +1,12 @@
 #include "agent/writer/runs.h"
 
-#include "agent/budget.h"
-#include "agent/channel/losses.h"
-#include "agent/settings.h"
+#include "agent/control/budget.h"
+#include "agent/core/losses.h"
+#include "agent/core/settings.h"
+#include "agent/writer/awaited_launches.h"
 #include "agent/writer/batch.h"
 #include "agent/writer/dictionary.h"
 #include "agent/writer/nodes.h"
-#include "agent/writer/open_launches.h"
 
 // How long a launch whose number of runs is not certain stays open without one.
 #define UNCERTAIN_LAUNCH_LIFE (20 * TP_SECOND)
@@ -21,7 +21,7 @@ enum {
 static uint64_t abandoned_runs;
 static uint64_t runs_without_launch;
 static struct tp_budget_load load;
-static struct tp_window latest_window;
+static struct tp_budget_window latest_window;
 
 // CUPTI's ids wrap at 32 bits. Those in flight together are never 2^31 apart.
 static uint64_t widen(uint32_t correlation)
@@ -31,7 +31,7 @@ static uint64_t widen(uint32_t correlation)
     return latest;
 }
 
-static void add_row(struct tp_launch_columns *table, struct tp_open_launch *launch)
+static void add_row(struct tp_launch_columns *table, struct tp_awaited_launch *launch)
 {
     launch->segment_stamp = tp_segment_stamp;
     tp_column_add_delta(&table->correlation, launch->correlation);
@@ -41,7 +41,7 @@ static void add_row(struct tp_launch_columns *table, struct tp_open_launch *laun
     tp_column_add_delta(&table->range, tp_dictionary_id(launch->context.range));
 }
 
-static void give_up_on(const struct tp_open_launch *launch)
+static void give_up_on(const struct tp_awaited_launch *launch)
 {
     if (launch->unwanted)
         return;
@@ -60,7 +60,7 @@ struct expiry {
     uint64_t oldest_replay_ns;
 };
 
-static bool keep_unless_expired(struct tp_open_launch *launch, void *argument)
+static bool keep_unless_expired(struct tp_awaited_launch *launch, void *argument)
 {
     struct expiry *expiry = argument;
     uint64_t active_ns = tp_max(launch->time_ns, launch->last_run_ns);
@@ -78,7 +78,7 @@ static bool keep_unless_expired(struct tp_open_launch *launch, void *argument)
 static struct expiry expire(uint64_t any_before_ns, uint64_t uncertain_before_ns)
 {
     struct expiry expiry = {any_before_ns, uncertain_before_ns, UINT64_MAX, UINT64_MAX};
-    tp_open_launches_filter(keep_unless_expired, &expiry);
+    tp_awaited_launches_filter(keep_unless_expired, &expiry);
     return expiry;
 }
 
@@ -87,28 +87,28 @@ static void make_room(void)
 {
     uint64_t now = tp_now();
     uint64_t oldest_ns = expire(0, 0).oldest_ns;
-    while (tp_open_launch_count() > MAX_OPEN_LAUNCHES / 4 * 3)
+    while (tp_awaited_launch_count() > MAX_OPEN_LAUNCHES / 4 * 3)
         oldest_ns = expire(oldest_ns + (tp_max(now, oldest_ns) - oldest_ns) / 2 + 1, 0).oldest_ns;
 }
 
-static void keep_open(const struct tp_open_launch *fields)
+static void keep_open(const struct tp_awaited_launch *fields)
 {
-    if (tp_open_launch_count() >= MAX_OPEN_LAUNCHES)
+    if (tp_awaited_launch_count() >= MAX_OPEN_LAUNCHES)
         make_room();
-    struct tp_open_launch *same_id = tp_open_launch((uint32_t)fields->correlation);
+    struct tp_awaited_launch *same_id = tp_awaited_launch((uint32_t)fields->correlation);
     if (same_id) {
         give_up_on(same_id);
-        tp_open_launch_remove(same_id);
+        tp_awaited_launch_remove(same_id);
     }
-    if (!tp_open_launch_add(fields)) {
+    if (!tp_awaited_launch_add(fields)) {
         give_up_on(fields);
-        tp_add(&tp_losses.contexts, 1);
+        tp_add_relaxed(&tp_lost.contexts, 1);
     }
 }
 
 void tp_runs_add_launch(const struct tp_launch_record *record)
 {
-    struct tp_open_launch launch = {
+    struct tp_awaited_launch launch = {
         .correlation = widen(record->correlation),
         .time_ns = record->time_ns,
         .window = record->window,
@@ -142,20 +142,21 @@ void tp_runs_add_launch(const struct tp_launch_record *record)
 
 bool tp_runs_has_launch(uint32_t correlation)
 {
-    return tp_open_launch(correlation);
+    return tp_awaited_launch(correlation);
 }
 
-static uint32_t window_id(struct tp_window window)
+static uint32_t window_id(struct tp_budget_window window)
 {
     return window.number
                ? tp_dictionary_id(tp_definition_intern(TP_DEFINITION_WINDOW, &window, sizeof window))
                : 0;
 }
 
-static void add_times(const struct tp_activity *run, const struct tp_open_launch *launch)
+static void add_times(const struct tp_gpu_event *run, const struct tp_awaited_launch *launch)
 {
     __typeof__(tp_batch.columns.executions) *table = &tp_batch.columns.executions;
-    bool is_spoiled = run->node && launch && launch->time_ns < tp_observe(&tp_losses.spoiled_replays_end_ns);
+    bool is_spoiled =
+        run->node && launch && launch->time_ns < tp_load_acquire(&tp_lost.spoiled_replays_end_ns);
     if (!run->start_ns || run->end_ns < run->start_ns || is_spoiled) {
         tp_column_add_unsigned(&table->untimed, tp_batch_runs());
         tp_column_add(&table->gap_ns, 0);
@@ -174,20 +175,20 @@ static void add_times(const struct tp_activity *run, const struct tp_open_launch
         tp_batch.totals.first_run_ns = run->start_ns;
 }
 
-static void count_run_of(struct tp_open_launch *launch, const struct tp_activity *run)
+static void count_run_of(struct tp_awaited_launch *launch, const struct tp_gpu_event *run)
 {
     launch->last_run_ns = run->end_ns;
     if (!launch->runs_known || !launch->runs_to_come || --launch->runs_to_come)
         return;
     if (launch->is_replay)
         give_up_on(launch);
-    tp_open_launch_remove(launch);
+    tp_awaited_launch_remove(launch);
 }
 
-void tp_runs_add_run(const struct tp_activity *run)
+void tp_runs_add_run(const struct tp_gpu_event *run)
 {
     __typeof__(tp_batch.columns.executions) *table = &tp_batch.columns.executions;
-    struct tp_open_launch *launch = tp_open_launch(run->correlation);
+    struct tp_awaited_launch *launch = tp_awaited_launch(run->correlation);
     load.runs++;
     load.has_replays |= run->node != 0;
     if (launch && launch->unwanted) {
@@ -213,7 +214,7 @@ void tp_runs_add_run(const struct tp_activity *run)
 
 static uint64_t runs_dropped(void)
 {
-    return tp_peek(&tp_losses.cupti_dropped) + tp_peek(&tp_losses.overflow_runs);
+    return tp_load_relaxed(&tp_lost.cupti_dropped) + tp_load_relaxed(&tp_lost.overflow_runs);
 }
 
 void tp_runs_finish_frame(bool process_ends)
@@ -230,13 +231,13 @@ void tp_runs_finish_frame(bool process_ends)
 
 uint64_t tp_runs_unreported(bool process_ends)
 {
-    uint64_t missing = abandoned_runs + (process_ends ? tp_peek(&tp_losses.runs_without_launch) : 0);
+    uint64_t missing = abandoned_runs + (process_ends ? tp_load_relaxed(&tp_lost.runs_without_launch) : 0);
     return missing - tp_min(missing, runs_without_launch + runs_dropped());
 }
 
 // A segment's first frame must stay a small part of the disk cap. The others are carried when their runs
 // come.
-static bool carry(struct tp_open_launch *launch, void *unused)
+static bool carry(struct tp_awaited_launch *launch, void *unused)
 {
     (void)unused;
     size_t room = tp_min(MAX_CARRIED_BYTES, tp_settings.max_disk / 32);
@@ -248,10 +249,10 @@ static bool carry(struct tp_open_launch *launch, void *unused)
 
 void tp_runs_carry_open_launches(void)
 {
-    tp_open_launches_filter(carry, NULL);
+    tp_awaited_launches_filter(carry, NULL);
 }
 
-static bool mark(struct tp_open_launch *launch, void *unused)
+static bool mark(struct tp_awaited_launch *launch, void *unused)
 {
     (void)unused;
     tp_context_mark(&launch->context);
@@ -260,5 +261,5 @@ static bool mark(struct tp_open_launch *launch, void *unused)
 
 void tp_runs_mark(void)
 {
-    tp_open_launches_filter(mark, NULL);
+    tp_awaited_launches_filter(mark, NULL);
 }

@@ -2,10 +2,10 @@
 // say which launches are closed and how many runs never came.
 #pragma once
 
-#include "agent/channel/records.h"
+#include "agent/core/channel/records.h"
 
 void tp_runs_add_launch(const struct tp_launch_record *record);
-void tp_runs_add_run(const struct tp_activity *run);
+void tp_runs_add_run(const struct tp_gpu_event *run);
 bool tp_runs_has_launch(uint32_t correlation);
 
 // Before a frame is encoded: closes the launches whose runs can no longer come, at the process's end all of

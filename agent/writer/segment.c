@@ -1,9 +1,9 @@
 #include "agent/writer/segment.h"
 
-#include "agent/base/files.h"
-#include "agent/base/log.h"
-#include "agent/identity.h"
-#include "agent/settings.h"
+#include "agent/core/files.h"
+#include "agent/core/identity.h"
+#include "agent/core/log.h"
+#include "agent/core/settings.h"
 #include "agent/writer/batch.h"
 #include "agent/writer/folder.h"
 #include "proto/frame.h"
@@ -27,7 +27,7 @@ struct segment {
 
 static struct segment current;
 // Oldest first.
-static struct tp_buffer closed_segments;
+static struct tp_bytes closed_segments;
 static uint64_t used_bytes;
 static uint64_t blob_bytes;
 
@@ -125,8 +125,8 @@ bool tp_segment_append(const uint8_t *frame, size_t size, uint64_t runs)
     int folder = tp_folder_open(true);
     bool written = folder >= 0 && make_room(folder, file_bytes) && write_frame(folder, frame, size);
     if (!written)
-        tp_warn("cannot write to %s (%m); recording resumes when it can, and what is lost is counted",
-                tp_identity.folder);
+        tp_warn_once("cannot write to %s (%m); recording resumes when it can, and what is lost is counted",
+                     tp_identity.folder);
     tp_close(folder);
     if (written) {
         current.bytes += file_bytes;
@@ -140,6 +140,6 @@ void tp_segment_close(void)
 {
     if (tp_segment_is_empty())
         return;
-    tp_buffer_append(&closed_segments, &current, sizeof current);
+    tp_bytes_append(&closed_segments, &current, sizeof current);
     current = (struct segment){.sequence = current.sequence + 1};
 }

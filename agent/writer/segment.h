@@ -1,7 +1,7 @@
 // This process's segment files, and its disk cap.
 #pragma once
 
-#include "agent/base/base.h"
+#include "agent/core/base.h"
 
 // The current segment has no file until its first frame.
 bool tp_segment_is_empty(void);

@@ -1,7 +1,7 @@
 // When recording was on, as the control thread announces it.
 #pragma once
 
-#include "agent/channel/queue.h"
+#include "agent/core/channel/queue.h"
 
 void tp_states_read(const struct tp_message *message);
 // A segment begins with the state in force.

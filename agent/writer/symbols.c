@@ -1,7 +1,7 @@
 // Names native frames from the symbol table of their file. Not dladdr: it misses static functions, and scans
 // a whole table for each address while holding the loader's lock. Not mmap: a file cut short would kill the
 // program.
-#include "agent/base/files.h"
+#include "agent/core/files.h"
 #include "agent/writer/locations.h"
 #include "proto/hash.h"
 
@@ -49,7 +49,7 @@ static bool find_tables(int file, uint64_t expected_hash, Elf64_Shdr *symbols, E
     return symbols->sh_type != SHT_NULL && read_section(file, &start.header, symbols->sh_link, names);
 }
 
-static void match_symbol(const Elf64_Sym *symbol, struct tp_location *const *locations, size_t count,
+static void match_symbol(const Elf64_Sym *symbol, struct tp_location_fields *const *locations, size_t count,
                          struct match *matches)
 {
     if (ELF64_ST_TYPE(symbol->st_info) != STT_FUNC || symbol->st_shndx == SHN_UNDEF)
@@ -68,7 +68,7 @@ static void match_symbol(const Elf64_Sym *symbol, struct tp_location *const *loc
             matches[low] = (struct match){symbol->st_name, ELF64_ST_BIND(symbol->st_info) == STB_GLOBAL};
 }
 
-void tp_find_symbols(const char *path, struct tp_location *const *locations, size_t count)
+void tp_find_symbols(const char *path, struct tp_location_fields *const *locations, size_t count)
 {
     Elf64_Shdr table;
     Elf64_Shdr names;

@@ -1,12 +1,12 @@
 #include "agent/writer/writer.h"
 
-#include "agent/base/log.h"
-#include "agent/channel/chunks.h"
-#include "agent/channel/losses.h"
-#include "agent/channel/queue.h"
-#include "agent/context/thread.h"
-#include "agent/control.h"
-#include "agent/identity.h"
+#include "agent/control/control.h"
+#include "agent/core/channel/chunks.h"
+#include "agent/core/channel/queue.h"
+#include "agent/core/identity.h"
+#include "agent/core/log.h"
+#include "agent/core/losses.h"
+#include "agent/core/thread.h"
 #include "agent/writer/batch.h"
 #include "agent/writer/definitions.h"
 #include "agent/writer/dictionary.h"
@@ -42,7 +42,7 @@ static unsigned warnings_written;
 static struct tp_message *waiting_activities;
 static size_t next_activity;
 static uint64_t waiting_since_ns;
-static struct tp_buffer unpublished_launches;
+static struct tp_bytes unpublished_launches;
 
 static void start_segment(void)
 {
@@ -57,16 +57,16 @@ static void update_totals(void)
 {
     Tpagent__Totals *totals = &tp_batch.totals;
     struct tp_control_status status = tp_control_status();
-    const char *fault = tp_observe(&tp_losses.device_fault);
-    totals->cupti_dropped = tp_peek(&tp_losses.cupti_dropped);
-    totals->overflow_runs = tp_peek(&tp_losses.overflow_runs);
+    const char *fault = tp_load_acquire(&tp_lost.device_fault);
+    totals->cupti_dropped = tp_load_relaxed(&tp_lost.cupti_dropped);
+    totals->overflow_runs = tp_load_relaxed(&tp_lost.overflow_runs);
     totals->unreported_runs = tp_runs_unreported(has_ended);
-    totals->skipped_runs = last_skipped_runs = tp_peek(&tp_losses.skipped_runs);
-    totals->lost_contexts = tp_peek(&tp_losses.contexts) + tp_peek(&tp_losses.node_changes);
-    totals->lost_transfers = tp_peek(&tp_losses.transfers);
-    totals->lost_spans = tp_peek(&tp_losses.spans);
-    totals->lost_blobs = tp_peek(&tp_losses.blobs);
-    totals->lazy_loads_end_ns = tp_peek(&tp_losses.lazy_loads_end_ns);
+    totals->skipped_runs = last_skipped_runs = tp_load_relaxed(&tp_lost.skipped_runs);
+    totals->lost_contexts = tp_load_relaxed(&tp_lost.contexts) + tp_load_relaxed(&tp_lost.node_changes);
+    totals->lost_transfers = tp_load_relaxed(&tp_lost.transfers);
+    totals->lost_spans = tp_load_relaxed(&tp_lost.spans);
+    totals->lost_blobs = tp_load_relaxed(&tp_lost.blobs);
+    totals->lazy_loads_end_ns = tp_load_relaxed(&tp_lost.lazy_loads_end_ns);
     totals->recording_ns = status.recording_ns;
     totals->elapsed_ns = status.elapsed_ns;
     totals->windows = status.windows;
@@ -83,11 +83,11 @@ static bool encode_and_append(void)
         tp_header_add(tp_segment_sequence());
     update_totals();
     Tpagent__End end = TPAGENT__END__INIT;
-    end.exit_status = tp_peek(&exit_status);
+    end.exit_status = tp_load_relaxed(&exit_status);
     size_t size;
     uint8_t *frame = tp_batch_encode(has_ended ? &end : NULL, &size);
     if (!frame)
-        tp_warn("cannot encode a part of the trace (%m); what is lost is counted");
+        tp_warn_once("cannot encode a part of the trace (%m); what is lost is counted");
     bool written = frame && tp_segment_append(frame, size, tp_batch_runs());
     free(frame);
     if (written)
@@ -159,23 +159,23 @@ static void read_record(const struct tp_record *record)
         if (range)
             tp_batch_add_span(span, range);
         else
-            tp_add(&tp_losses.spans, 1);
+            tp_add_relaxed(&tp_lost.spans, 1);
     }
     write_frame_if_full();
 }
 
 static void list_unpublished_launches(void)
 {
-    tp_buffer_clear(&unpublished_launches);
+    tp_bytes_clear(&unpublished_launches);
     for (struct tp_thread *thread = tp_threads(); thread; thread = thread->next) {
-        uint32_t correlation = tp_observe(&thread->unpublished_launch);
+        uint32_t correlation = tp_load_acquire(&thread->unpublished_launch);
         if (correlation)
-            tp_buffer_append(&unpublished_launches, &correlation, sizeof correlation);
+            tp_bytes_append(&unpublished_launches, &correlation, sizeof correlation);
     }
 }
 
 // A kernel can finish, and be flushed, before its launch call has returned.
-static bool must_wait_for_launch(const struct tp_activity *run)
+static bool must_wait_for_launch(const struct tp_gpu_event *run)
 {
     bool is_unpublished = false;
     for (size_t i = 0; i < unpublished_launches.size / sizeof(uint32_t); i++)
@@ -191,9 +191,9 @@ static bool must_wait_for_launch(const struct tp_activity *run)
 static void read_activities(void)
 {
     for (; waiting_activities; waiting_activities = tp_message_free(waiting_activities), next_activity = 0) {
-        const struct tp_activity *activities = (const struct tp_activity *)waiting_activities->data;
+        const struct tp_gpu_event *activities = (const struct tp_gpu_event *)waiting_activities->data;
         for (; next_activity < waiting_activities->size / sizeof *activities; next_activity++) {
-            const struct tp_activity *activity = &activities[next_activity];
+            const struct tp_gpu_event *activity = &activities[next_activity];
             if (!activity->geometry) {
                 if (tp_was_recording_at(activity->start_ns ? activity->start_ns : tp_now()))
                     tp_batch_add_transfer(activity);
@@ -235,7 +235,7 @@ static void drain(void)
 
 static bool frame_is_due(void)
 {
-    bool has_news = tp_batch.has_news || tp_peek(&tp_losses.skipped_runs) != last_skipped_runs ||
+    bool has_news = tp_batch.has_news || tp_load_relaxed(&tp_lost.skipped_runs) != last_skipped_runs ||
                     tp_log_kept(warnings_written);
     return has_kernels && tp_now() - last_frame_ns >= (has_news ? FRAME_PERIOD : IDLE_FRAME_PERIOD);
 }
@@ -286,13 +286,13 @@ bool tp_writer_start(void)
 {
     if (tp_worker_start(&tp_writer_worker, "tpagent-writer", run))
         return true;
-    tp_error("not recording: cannot start a thread");
+    tp_error_once("not recording: cannot start a thread");
     return false;
 }
 
 bool tp_writer_finish(int status, uint64_t deadline_ns)
 {
-    tp_poke(&exit_status, status);
+    tp_store_relaxed(&exit_status, status);
     atomic_store(&finish_wanted, true);
     return tp_worker_ask_and_wait(&tp_writer_worker, deadline_ns);
 }

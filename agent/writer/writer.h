@@ -2,7 +2,7 @@
 // Everything else under agent/writer/ runs on this thread only.
 #pragma once
 
-#include "agent/base/base.h"
+#include "agent/core/base.h"
 
 // False after an error message.
 bool tp_writer_start(void);

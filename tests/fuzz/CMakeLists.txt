@@ -22,7 +22,7 @@ foreach(fuzzer ${fuzzers})
 endforeach()
 
 # The agent and the converter share some names, so the agent's side is a library that hides them.
-set(parsers base/buffer.c base/files.c base/log.c base/utf8.c cupti/images.c settings.c)
+set(parsers core/bytes.c core/files.c core/log.c core/utf8.c driver/images.c core/settings.c)
 list(TRANSFORM parsers PREPEND ${PROJECT_SOURCE_DIR}/agent/)
 add_library(agent_parsers SHARED agent_parsers.c ${parsers})
 set_target_properties(agent_parsers PROPERTIES C_VISIBILITY_PRESET hidden)

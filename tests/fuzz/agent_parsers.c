@@ -1,9 +1,9 @@
 // The agent's own parsers. An input of the form NAME=VALUE, one a line, sets variables. Every input is also
 // tried as text, as a file of device code, and as the content of well-formed images.
-#include "agent/base/files.h"
-#include "agent/base/utf8.h"
-#include "agent/cupti/images.h"
-#include "agent/settings.h"
+#include "agent/core/files.h"
+#include "agent/core/settings.h"
+#include "agent/core/utf8.h"
+#include "agent/driver/images.h"
 #include "tests/fuzz/harness.h"
 
 #include <elf.h>
@@ -90,11 +90,11 @@ static void try_file(const uint8_t *data, size_t size)
 {
     int file = open("image", O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     require(file >= 0 && tp_write_all(file, data, size) && close(file) == 0);
-    struct tp_buffer storage = {0};
+    struct tp_bytes storage = {0};
     struct tp_image image = tp_image_in_file("image", &storage);
     require(image.data && image.size == size && (!size || memcmp(image.data, data, size) == 0));
     require(!tp_cubin_embeds_ptx(image.data, image.size) || memchr(image.data, '.', image.size));
-    tp_buffer_free(&storage);
+    tp_bytes_free(&storage);
 }
 
 // An exact allocation lets AddressSanitizer see a read past the end.

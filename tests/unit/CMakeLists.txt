@@ -8,6 +8,6 @@ foreach(test ${tests})
   target_link_libraries(${name} PRIVATE tpagent_converters ${CMOCKA_LIBRARY})
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
-target_sources(agent_table_test PRIVATE ${PROJECT_SOURCE_DIR}/agent/base/table.c)
-target_sources(open_launches_test PRIVATE
-  ${PROJECT_SOURCE_DIR}/agent/base/table.c ${PROJECT_SOURCE_DIR}/agent/writer/open_launches.c)
+target_sources(agent_table_test PRIVATE ${PROJECT_SOURCE_DIR}/agent/core/hash_table.c)
+target_sources(awaited_launches_test PRIVATE
+  ${PROJECT_SOURCE_DIR}/agent/core/hash_table.c ${PROJECT_SOURCE_DIR}/agent/writer/awaited_launches.c)

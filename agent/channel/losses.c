@@ -1,3 +1,0 @@
-#include "agent/channel/losses.h"
-
-struct tp_losses tp_losses;

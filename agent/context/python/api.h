@@ -1,0 +1,148 @@
+// CPython, found with dlsym and never linked: the functions that the agent calls, and the layout of the
+// objects that it reads without the GIL.
+#pragma once
+
+#include "agent/core/base.h"
+
+#include <sys/types.h>
+
+typedef struct tp_py_object PyObject;
+
+// Each needs the GIL, but for those in the first group.
+#define TP_PYTHON_FUNCTIONS(X)                                                                               \
+    X(int, Py_IsInitialized, (void))                                                                         \
+    X(const char *, Py_GetVersion, (void))                                                                   \
+    X(int, Py_AddPendingCall, (int (*)(void *), void *))                                                     \
+    X(const char *, PyGILState_GetThisThreadState, (void))                                                   \
+    X(int, PyGILState_Ensure, (void))                                                                        \
+    X(int, PyCode_Addr2Line, (const PyObject *, int))                                                        \
+    X(long long, PyLong_AsLongLongAndOverflow, (const PyObject *, int *))                                    \
+    X(double, PyFloat_AsDouble, (const PyObject *))                                                          \
+                                                                                                             \
+    X(void, PyGILState_Release, (int))                                                                       \
+    X(void, Py_DecRef, (PyObject *))                                                                         \
+    X(int, PyGC_Disable, (void))                                                                             \
+    X(int, PyGC_Enable, (void))                                                                              \
+    X(PyObject *, PyErr_Occurred, (void))                                                                    \
+    X(int, PyErr_ExceptionMatches, (PyObject *))                                                             \
+    X(void, PyErr_Clear, (void))                                                                             \
+    X(void, PyErr_Fetch, (PyObject **, PyObject **, PyObject **))                                            \
+    X(void, PyErr_Restore, (PyObject *, PyObject *, PyObject *))                                             \
+    X(int, PyThreadState_SetAsyncExc, (unsigned long, PyObject *))                                           \
+    X(PyObject *, Py_BuildValue, (const char *, ...))                                                        \
+    X(PyObject *, Py_CompileString, (const char *, const char *, int))                                       \
+    X(PyObject *, PyEval_EvalCode, (PyObject *, PyObject *, PyObject *))                                     \
+    X(PyObject *, PyEval_GetBuiltins, (void))                                                                \
+    X(PyObject *, PyEval_GetFrame, (void))                                                                   \
+    X(PyObject *, PyFrame_GetCode, (PyObject *))                                                             \
+    X(int, PyFrame_GetLineNumber, (PyObject *))                                                              \
+    X(PyObject *, PyImport_ImportModule, (const char *))                                                     \
+    X(PyObject *, PyCFunction_NewEx, (void *, PyObject *, PyObject *))                                       \
+    X(PyObject *, PyObject_CallMethod, (PyObject *, const char *, const char *, ...))                        \
+    X(PyObject *, PyObject_CallFunctionObjArgs, (PyObject *, ...))                                           \
+    X(PyObject *, PyDict_GetItemString, (PyObject *, const char *))                                          \
+    X(PyObject *, PyBytes_FromStringAndSize, (const char *, ssize_t))                                        \
+    X(int, PyBytes_AsStringAndSize, (PyObject *, char **, ssize_t *))
+
+#define TP_PYTHON_OBJECTS(X)                                                                                 \
+    X(_Py_NoneStruct)                                                                                        \
+    X(_Py_TrueStruct)                                                                                        \
+    X(PyBaseObject_Type)                                                                                     \
+    X(PyBool_Type)                                                                                           \
+    X(PyCode_Type)                                                                                           \
+    X(PyFloat_Type)                                                                                          \
+    X(PyLong_Type)                                                                                           \
+    X(PyTuple_Type)                                                                                          \
+    X(PyUnicode_Type)                                                                                        \
+    X(PyExc_ImportError)                                                                                     \
+    X(PyExc_MemoryError)                                                                                     \
+    X(PyExc_RecursionError)
+
+// Byte offsets. 0 marks a field that the version lacks, except in frame_code and cframe_frame.
+struct tp_python_layout {
+    unsigned minor;
+    // To the current frame, or in 3.11 and 3.12 to a C frame that holds it.
+    uint16_t state_frame;
+    bool has_cframe;
+    uint16_t cframe_frame;
+    uint16_t frame_previous;
+    uint16_t frame_code;
+    // An index in 3.10, a pointer later.
+    uint16_t frame_instruction;
+    uint16_t frame_owner;
+    uint16_t frame_locals;
+    uint16_t code_file;
+    uint16_t code_name;
+    uint16_t code_first_line;
+    uint16_t code_line_table;
+    uint16_t code_version;
+    uint16_t code_first_traceable;
+    uint16_t code_instructions;
+    uint16_t ascii_data;
+    uint16_t unicode_data;
+    uint16_t tuple_items;
+};
+
+struct tp_python {
+// NOLINTNEXTLINE(bugprone-macro-parentheses)
+#define X(result, name, parameters) result(*name) parameters;
+    TP_PYTHON_FUNCTIONS(X)
+#undef X
+// NOLINTNEXTLINE(bugprone-macro-parentheses)
+#define X(name) PyObject *name;
+    TP_PYTHON_OBJECTS(X)
+#undef X
+    // NULL before 3.11.
+    void (*PyThreadState_EnterTracing)(const char *);
+    void (*PyThreadState_LeaveTracing)(const char *);
+    int (*is_finalizing)(void);
+    struct tp_python_layout layout;
+    char version[16];
+};
+
+// Filled by tp_python_find, and constant from then on.
+extern struct tp_python tp_py;
+
+// Called once, at the agent's start. False without a Python, or after a warning about one that is not known.
+bool tp_python_find(void);
+
+// With the GIL: clears an exception that the agent's own Python calls can cause. True if another one is still
+// set.
+bool tp_python_clear_own_exception(void);
+
+static inline void *tp_py_pointer_at(const void *base, size_t offset)
+{
+    return *(void *const *)((const char *)base + offset);
+}
+
+static inline uint32_t tp_py_u32_at(const void *base, size_t offset)
+{
+    return *(const uint32_t *)((const char *)base + offset);
+}
+
+static inline const PyObject *tp_py_type(const PyObject *object)
+{
+    return tp_py_pointer_at(object, 8);
+}
+
+// Of a tuple, bytes or str.
+static inline size_t tp_py_length(const PyObject *object)
+{
+    return (size_t)tp_py_pointer_at(object, 16);
+}
+
+static inline const PyObject *tp_py_tuple_item(const PyObject *tuple, size_t index)
+{
+    return tp_py_pointer_at(tuple, tp_py.layout.tuple_items + index * sizeof(void *));
+}
+
+struct tp_py_text {
+    const void *data;
+    size_t length;
+    // Bytes in a character.
+    unsigned width;
+    bool ascii;
+};
+
+// The characters of a str, in place. Empty for the rare strings that keep them elsewhere.
+struct tp_py_text tp_py_text_of(const PyObject *string);

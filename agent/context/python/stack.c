@@ -1,0 +1,322 @@
+#include "agent/context/python/stack.h"
+
+#include "agent/core/channel/queue.h"
+#include "agent/core/inductor.h"
+#include "agent/core/log.h"
+#include "agent/core/utf8.h"
+#include "proto/hash.h"
+
+#include <errno.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+enum {
+    MAX_DEPTH = 512,
+    MAX_TEXT_CHARACTERS = 4096,
+    OWNED_BY_GENERATOR = 1,
+    // From this owner on, a frame only marks an entry from C.
+    FIRST_ENTRY_OWNER = 3,
+    INSTRUCTION_BYTES = 2,
+    BYTES_DATA = 32,
+    METH_NOARGS = 4,
+};
+
+static _Atomic enum {
+    UNAVAILABLE,
+    // Nothing has been read through the layout yet.
+    UNCHECKED,
+    READABLE,
+    // The interpreter is about to free the frames of all threads but the one that is exiting.
+    EXITING,
+} access_state;
+static _Atomic(const char *) exiting_state;
+
+// From 3.14, the low bits of a reference in a frame are flags.
+static const PyObject *untagged(const void *reference)
+{
+    return (const PyObject *)((const char *)reference - ((uintptr_t)reference & 3));
+}
+
+static const PyObject *code_of(const tp_py_frame *frame)
+{
+    return untagged(tp_py_pointer_at(frame, tp_py.layout.frame_code));
+}
+
+static unsigned owner_of(const tp_py_frame *frame)
+{
+    return tp_py.layout.frame_owner ? ((const uint8_t *)frame)[tp_py.layout.frame_owner] : 0;
+}
+
+static const tp_py_frame *skip_entry_frames(const tp_py_frame *frame)
+{
+    while (frame && owner_of(frame) >= FIRST_ENTRY_OWNER)
+        frame = tp_py_pointer_at(frame, tp_py.layout.frame_previous);
+    return frame;
+}
+
+const tp_py_frame *tp_python_caller(const tp_py_frame *frame)
+{
+    return skip_entry_frames(tp_py_pointer_at(frame, tp_py.layout.frame_previous));
+}
+
+static const tp_py_frame *innermost_frame(const char *state)
+{
+    const void *frame = tp_py_pointer_at(state, tp_py.layout.state_frame);
+    if (frame && tp_py.layout.has_cframe)
+        frame = tp_py_pointer_at(frame, tp_py.layout.cframe_frame);
+    return skip_entry_frames(frame);
+}
+
+// The running instruction, in bytes from the start of the code.
+static int instruction_offset(const tp_py_frame *frame)
+{
+    if (!tp_py.layout.code_instructions)
+        return (int)tp_py_u32_at(frame, tp_py.layout.frame_instruction) * INSTRUCTION_BYTES;
+    const char *instruction = tp_py_pointer_at(frame, tp_py.layout.frame_instruction);
+    return (int)(instruction - ((const char *)code_of(frame) + tp_py.layout.code_instructions));
+}
+
+// Python itself hides a frame that has not reached its first real instruction.
+static bool has_started(const tp_py_frame *frame)
+{
+    if (!tp_py.layout.code_first_traceable || owner_of(frame) == OWNED_BY_GENERATOR)
+        return true;
+    int first = (int)tp_py_u32_at(code_of(frame), tp_py.layout.code_first_traceable);
+    return instruction_offset(frame) >= first * INSTRUCTION_BYTES;
+}
+
+static struct tp_py_text code_text(const PyObject *code, size_t field)
+{
+    return tp_py_text_of(tp_py_pointer_at(code, field));
+}
+
+__attribute__((noinline)) static uint64_t hash_code_content(const PyObject *code)
+{
+    struct tp_py_text file = code_text(code, tp_py.layout.code_file);
+    struct tp_py_text name = code_text(code, tp_py.layout.code_name);
+    const PyObject *lines = tp_py_pointer_at(code, tp_py.layout.code_line_table);
+    uint64_t hash = tp_mix(XXH3_64bits(file.data, file.length * file.width),
+                           XXH3_64bits(name.data, name.length * name.width));
+    hash = tp_mix(hash, XXH3_64bits((const char *)lines + BYTES_DATA, tp_py_length(lines)));
+    return tp_mix(hash, tp_py_u32_at(code, tp_py.layout.code_first_line));
+}
+
+uint64_t tp_python_code_identity(const tp_py_frame *frame)
+{
+    const PyObject *code = code_of(frame);
+    uint32_t version = tp_py.layout.code_version ? tp_py_u32_at(code, tp_py.layout.code_version) : 0;
+    return version ? tp_mix((uintptr_t)code, version) : hash_code_content(code);
+}
+
+const PyObject *tp_python_local(const tp_py_frame *frame, size_t index)
+{
+    return untagged(tp_py_pointer_at(frame, tp_py.layout.frame_locals + index * sizeof(void *)));
+}
+
+static void append_character(struct tp_bytes *text, uint32_t character)
+{
+    // Python keeps the bytes of an undecodable file name in this range.
+    if (character >= 0xdc80 && character <= 0xdcff) {
+        tp_bytes_append(text, &(uint8_t){(uint8_t)character}, 1);
+        return;
+    }
+    char bytes[TP_MAX_UTF8_BYTES];
+    tp_bytes_append(text, bytes, tp_utf8_encode(character, bytes));
+}
+
+static void append_utf8(struct tp_bytes *message, struct tp_py_text text)
+{
+    for (size_t i = 0; i < tp_min(text.length, MAX_TEXT_CHARACTERS); i++)
+        append_character(message, text.width == 1   ? ((const uint8_t *)text.data)[i]
+                                  : text.width == 2 ? ((const uint16_t *)text.data)[i]
+                                                    : ((const uint32_t *)text.data)[i]);
+    tp_bytes_append_text(message, "");
+}
+
+static bool code_text_ends_with(const PyObject *code, size_t field, const char *suffix)
+{
+    struct tp_bytes text = {0};
+    append_utf8(&text, code_text(code, field));
+    bool matches = !text.failed && tp_ends_with((const char *)text.data, suffix);
+    tp_bytes_free(&text);
+    return matches;
+}
+
+bool tp_python_frame_is(const tp_py_frame *frame, const char *function, const char *file_suffix)
+{
+    const PyObject *code = code_of(frame);
+    struct tp_py_text name = code_text(code, tp_py.layout.code_name);
+    return name.ascii && name.length == strlen(function) && memcmp(name.data, function, name.length) == 0 &&
+           code_text_ends_with(code, tp_py.layout.code_file, file_suffix);
+}
+
+bool tp_python_frame_is_under(const tp_py_frame *frame, const char *path_part)
+{
+    struct tp_py_text file = code_text(code_of(frame), tp_py.layout.code_file);
+    return file.width == 1 && memmem(file.data, file.length, path_part, strlen(path_part));
+}
+
+__attribute__((noinline)) static uint64_t define_stack(const tp_py_frame *innermost, uint64_t key,
+                                                       tp_origin_finder *find_origin)
+{
+    const tp_py_frame *frame = innermost;
+    struct tp_bytes message = {0};
+    struct tp_stack_message header = {0};
+    tp_bytes_append(&message, &header, sizeof header);
+    for (unsigned walked = 0; frame && tp_max(walked, header.depth) < MAX_DEPTH;
+         walked++, frame = tp_python_caller(frame)) {
+        if (!has_started(frame))
+            continue;
+        int line = tp_py.PyCode_Addr2Line(code_of(frame), instruction_offset(frame));
+        struct tp_frame_message position = {.position = line > 0 ? (uint64_t)line : 0};
+        tp_bytes_append(&message, &position, sizeof position);
+        append_utf8(&message, code_text(code_of(frame), tp_py.layout.code_name));
+        size_t file = message.size;
+        append_utf8(&message, code_text(code_of(frame), tp_py.layout.code_file));
+        header.depth++;
+        if (find_origin && !message.failed && header.depth < MAX_DEPTH &&
+            tp_is_generated_by_inductor((const char *)message.data + file))
+            header.depth +=
+                find_origin(innermost, (const char *)message.data + file, position.position, &message);
+    }
+    header.truncated = frame != NULL;
+    if (!message.failed)
+        memcpy(message.data, &header, sizeof header);
+    key = tp_define_once(TP_MESSAGE_PYTHON_STACK, key, &message);
+    tp_bytes_free(&message);
+    return key;
+}
+
+uint64_t tp_python_stack(const tp_py_frame *innermost, tp_origin_finder *find_origin)
+{
+    if (!innermost)
+        return 0;
+    uint64_t key = find_origin != NULL;
+    const tp_py_frame *frame = innermost;
+    for (unsigned walked = 0; frame && walked < MAX_DEPTH; walked++, frame = tp_python_caller(frame))
+        key = tp_mix(key, tp_python_code_identity(frame) + (uint64_t)instruction_offset(frame));
+    key = tp_mix(key, frame != NULL);
+    return tp_is_defined(key) ? key : define_stack(innermost, key, find_origin);
+}
+
+static void give_up(void)
+{
+    atomic_store(&access_state, UNAVAILABLE);
+    tp_warn_once(
+        "the frames of Python %s are not laid out as expected: no Python stacks or Triton facts are recorded",
+        tp_py.version);
+}
+
+// Reads through the kernel, so that a wrong layout gives NULL where a plain read would crash.
+static const void *cautious_pointer_at(const void *base, size_t offset)
+{
+    const void *value = NULL;
+    struct iovec to = {(void *)&value, sizeof value};
+    struct iovec from = {(char *)base + offset, sizeof value};
+    if (base && process_vm_readv(getpid(), &to, 1, &from, 1, 0) < 0 && errno != EFAULT)
+        return tp_py_pointer_at(base, offset);
+    return value;
+}
+
+// Returns whether the frames may be read now. A thread without frames proves nothing either way.
+__attribute__((noinline)) static bool check_first_frame(const char *state)
+{
+    const void *frame = tp_py_pointer_at(state, tp_py.layout.state_frame);
+    if (tp_py.layout.has_cframe)
+        frame = cautious_pointer_at(frame, tp_py.layout.cframe_frame);
+    uint8_t owner = tp_py.layout.frame_owner
+                        ? (uint8_t)(uintptr_t)cautious_pointer_at(frame, tp_py.layout.frame_owner)
+                        : 0;
+    if (!frame || owner >= FIRST_ENTRY_OWNER)
+        return false;
+    const void *code = untagged(cautious_pointer_at(frame, tp_py.layout.frame_code));
+    if (cautious_pointer_at(code, 8) != tp_py.PyCode_Type ||
+        cautious_pointer_at(cautious_pointer_at(code, tp_py.layout.code_name), 8) != tp_py.PyUnicode_Type) {
+        give_up();
+        return false;
+    }
+    __typeof__(tp_load_relaxed(&access_state)) unchecked = UNCHECKED;
+    atomic_compare_exchange_strong(&access_state, &unchecked, READABLE);
+    return true;
+}
+
+const tp_py_frame *tp_python_frames_begin(struct tp_thread *thread)
+{
+    if (tp_load_relaxed(&access_state) == UNAVAILABLE)
+        return NULL;
+    // stop_other_readers() sleeps between its store and its loads, in place of a fence on every launch.
+    tp_store_relaxed(&thread->reading_python, true);
+    atomic_signal_fence(memory_order_seq_cst);
+    unsigned access = tp_load_relaxed(&access_state);
+    const char *state = tp_py.Py_IsInitialized() ? tp_py.PyGILState_GetThisThreadState() : NULL;
+    if (!state || access == UNAVAILABLE || tp_py.is_finalizing() ||
+        (access == EXITING && state != tp_load_relaxed(&exiting_state)) ||
+        (access == UNCHECKED && !check_first_frame(state)))
+        return NULL;
+    return innermost_frame(state);
+}
+
+void tp_python_frames_end(struct tp_thread *thread)
+{
+    tp_store_release(&thread->reading_python, false);
+}
+
+// An atexit function of Python's. Finalisation frees the frames of daemon threads, even of one that is
+// launching.
+static PyObject *stop_other_readers(PyObject *self, PyObject *arguments)
+{
+    (void)self;
+    (void)arguments;
+    tp_store_relaxed(&exiting_state, tp_py.PyGILState_GetThisThreadState());
+    if (tp_load_relaxed(&access_state) != UNAVAILABLE)
+        atomic_store(&access_state, EXITING);
+    uint64_t deadline = tp_now() + 100 * TP_MILLISECOND;
+    tp_sleep(TP_MILLISECOND);
+    for (struct tp_thread *thread = tp_threads(); thread; thread = thread->next)
+        while (tp_load_acquire(&thread->reading_python) && tp_now() < deadline)
+            tp_sleep(TP_MILLISECOND);
+    return tp_py.Py_BuildValue("");
+}
+
+static void compare_with_public_api(void)
+{
+    const char *state = tp_py.PyGILState_GetThisThreadState();
+    PyObject *public_frame = tp_py.PyEval_GetFrame();
+    if (!public_frame || !state || !check_first_frame(state) || !has_started(innermost_frame(state)))
+        return;
+    const tp_py_frame *frame = innermost_frame(state);
+    PyObject *code = tp_py.PyFrame_GetCode(public_frame);
+    if (code != code_of(frame) ||
+        tp_py.PyFrame_GetLineNumber(public_frame) != tp_py.PyCode_Addr2Line(code, instruction_offset(frame)))
+        give_up();
+    tp_py.Py_DecRef(code);
+}
+
+// Python's main thread runs this with the GIL, between two instructions of the program.
+static int set_up_with_gil(void *unused)
+{
+    (void)unused;
+    compare_with_public_api();
+    static struct {
+        const char *name;
+        PyObject *(*function)(PyObject *, PyObject *);
+        int flags;
+        const char *doc;
+    } method = {"tpagent_stop_reading_frames", stop_other_readers, METH_NOARGS, NULL};
+    PyObject *atexit = tp_py.PyImport_ImportModule("atexit");
+    PyObject *function = atexit ? tp_py.PyCFunction_NewEx(&method, NULL, NULL) : NULL;
+    tp_py.Py_DecRef(function ? tp_py.PyObject_CallMethod(atexit, "register", "O", function) : NULL);
+    tp_py.Py_DecRef(function);
+    tp_py.Py_DecRef(atexit);
+    // What is left was raised by one of the program's signal handlers, and goes on to the program.
+    return tp_python_clear_own_exception() ? -1 : 0;
+}
+
+void tp_python_stacks_start(void)
+{
+    if (!tp_python_find())
+        return;
+    atomic_store(&access_state, UNCHECKED);
+    if (tp_py.Py_IsInitialized() && !tp_py.is_finalizing())
+        tp_py.Py_AddPendingCall(set_up_with_gil, NULL);
+}

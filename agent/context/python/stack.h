@@ -1,0 +1,30 @@
+// The calling thread's Python frames. They cannot change while it is inside a CUDA call, so no GIL is needed.
+#pragma once
+
+#include "agent/context/python/api.h"
+#include "agent/core/thread.h"
+
+typedef struct tp_py_frame tp_py_frame;
+
+// Called once, at the agent's start.
+void tp_python_stacks_start(void);
+
+// The innermost frame, or NULL. It and its callers may be read until tp_python_frames_end.
+const tp_py_frame *tp_python_frames_begin(struct tp_thread *thread);
+void tp_python_frames_end(struct tp_thread *thread);
+
+const tp_py_frame *tp_python_caller(const tp_py_frame *frame);
+// Tells the frame's code from all other code, even from code that had the same address before.
+uint64_t tp_python_code_identity(const tp_py_frame *frame);
+bool tp_python_frame_is(const tp_py_frame *frame, const char *function, const char *file_suffix);
+bool tp_python_frame_is_under(const tp_py_frame *frame, const char *path_part);
+// A borrowed reference, or NULL if the local is unbound. index must be below the code's co_nlocals.
+const PyObject *tp_python_local(const tp_py_frame *frame, size_t index);
+
+// Appends the frames of the user's code that a line of Inductor's generated code came from, as in a
+// tp_stack_message, and returns their number.
+typedef uint32_t tp_origin_finder(const tp_py_frame *innermost, const char *file, uint64_t line,
+                                  struct tp_bytes *frames);
+
+// Returns the stack's key, defined for the writer, or 0. find_origin may be NULL.
+uint64_t tp_python_stack(const tp_py_frame *innermost, tp_origin_finder *find_origin);

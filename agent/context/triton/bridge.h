@@ -1,0 +1,17 @@
+// Runs agent/context/triton/facts.py. This is the only place where the agent takes the GIL, and only inside a
+// driver call that a known Triton or Inductor function made, with no lock of ours held.
+#pragma once
+
+#include "agent/context/python/stack.h"
+
+// If Triton or Inductor is loading a module, appends its facts as fields and returns true. path may be NULL.
+bool tp_triton_describe_module(struct tp_thread *thread, const char *path, struct tp_bytes *fields);
+
+bool tp_triton_is_launcher(const tp_py_frame *innermost);
+
+// Finds nothing unless a known launcher made the launch.
+tp_origin_finder tp_triton_find_origin;
+
+// Appends what facts.py's read_arguments returns. False if it could not be run.
+bool tp_triton_read_arguments(const void *signature, size_t signature_size, const struct tp_bytes *parameters,
+                              struct tp_bytes *result);

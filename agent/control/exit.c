@@ -1,0 +1,78 @@
+#include "agent/control/exit.h"
+
+#include "agent/context/native_stack.h"
+#include "agent/context/triton/arguments.h"
+#include "agent/control/control.h"
+#include "agent/core/log.h"
+#include "agent/core/mode.h"
+#include "agent/core/settings.h"
+#include "agent/writer/writer.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum {
+    MAX_QUIETING_HANDLERS = 1024,
+};
+
+static _Atomic pid_t owner;
+static _Atomic uint64_t time_left_ns = 1700 * TP_MILLISECOND;
+
+static void finish(int status, void *unused)
+{
+    (void)unused;
+    // A child made without fork's handlers has no threads of ours either.
+    if (getpid() != owner)
+        return;
+    int saved_errno = errno;
+    uint64_t start_ns = tp_now();
+    uint64_t allowed_ns = tp_load_relaxed(&time_left_ns);
+    tp_control_finish(start_ns + allowed_ns * 2 / 3);
+    if (!tp_writer_finish(status, start_ns + allowed_ns))
+        tp_warn_once("the end of the trace was not written in time; is the folder's disk hanging?");
+    tp_store_relaxed(&time_left_ns, allowed_ns - tp_min(allowed_ns, tp_now() - start_ns));
+
+    struct tp_thread *thread = tp_thread();
+    if (thread)
+        thread->exiting = true;
+    if (tp_settings.verify)
+        TP_LOG_ONCE(TP_LOG_INFO, "verified %" PRIu64 " fast native stacks and %" PRIu64 " fast argument sets",
+                    tp_native_stacks_verified(), tp_triton_arguments_verified());
+    errno = saved_errno;
+}
+
+// Registered after CUPTI was loaded, so it runs before CUPTI's own teardown.
+void tp_exit_install(void)
+{
+    owner = getpid();
+    if (on_exit(finish, NULL) != 0)
+        tp_warn_once("cannot register an exit handler: the trace will lack its last second");
+}
+
+static void go_quiet(int status, void *unused)
+{
+    (void)status;
+    (void)unused;
+    int saved_errno = errno;
+    if (getpid() == owner)
+        tp_control_go_quiet();
+    errno = saved_errno;
+}
+
+void tp_exit_precede_new_libraries(void)
+{
+    // A handler cannot be taken back, and a program may load libraries for ever.
+    static unsigned handlers;
+    if (handlers++ < MAX_QUIETING_HANDLERS)
+        on_exit(go_quiet, NULL);
+}
+
+// A handler registered during exit runs as soon as the current one returns, when CUDA is evidently still
+// alive.
+void tp_exit_after_late_launch(struct tp_thread *thread)
+{
+    thread->exiting = false;
+    tp_exit_install();
+}

@@ -1,0 +1,187 @@
+// What the program's threads tell the writer.
+//
+// Frequent things are records in a thread's chunk. They name stacks, kernels and ranges by key, a 64-bit hash
+// of the content. The content itself travels once, as a message in a queue, so no pointer is shared between
+// threads.
+#pragma once
+
+#include "agent/core/base.h"
+#include "proto/trace.pb-c.h"
+
+enum {
+    TP_MAX_ARGUMENT_BYTES = 6144,
+    TP_MAX_NAME_BYTES = 1 << 16,
+};
+
+enum tp_record_type {
+    TP_RECORD_LAUNCH,
+    TP_RECORD_SPAN,
+};
+
+// Starts every record. size includes it, and is a multiple of 8.
+struct tp_record {
+    uint16_t size;
+    uint16_t type;
+};
+
+// Hashed as bytes, so it has no padding.
+struct tp_site_fields {
+    uint64_t kernel;
+    uint64_t python_stack;
+    uint64_t native_stack;
+    uint64_t function;
+    uint64_t stream;
+    uint32_t grid[3];
+    uint32_t block[3];
+    uint32_t cluster[3];
+    uint32_t shared_bytes;
+    uint32_t thread;
+    uint16_t api;
+    uint16_t per_thread_stream;
+};
+
+struct tp_budget_window {
+    uint32_t number;
+    float weight;
+};
+
+enum tp_outcome {
+    TP_OUTCOME_LAUNCHED,
+    // Made just outside a recording period. The runs that CUPTI may report for it are left out.
+    TP_OUTCOME_UNWANTED,
+    TP_OUTCOME_CAPTURED,
+    TP_OUTCOME_FAILED,
+};
+
+enum tp_arguments_form {
+    TP_ARGUMENTS_NONE,
+    TP_ARGUMENTS_RAW,
+    // As in agent/core/channel/values.h.
+    TP_ARGUMENTS_VALUES,
+    // NUL-terminated.
+    TP_ARGUMENTS_NOTE,
+};
+
+struct tp_launch_record {
+    struct tp_record record;
+    uint32_t correlation;
+    uint64_t time_ns;
+    uint64_t range;
+    struct tp_budget_window window;
+    struct tp_site_fields site;
+    // The kernel runs that this call makes, if runs_known.
+    uint32_t runs;
+    uint8_t runs_known;
+    uint8_t outcome;
+    uint16_t arguments_size;
+    // A tp_arguments_form, then the content.
+    uint8_t arguments[];
+};
+
+struct tp_span_record {
+    struct tp_record record;
+    uint32_t thread;
+    uint64_t range;
+    uint64_t start_ns;
+    uint64_t end_ns;
+    Tpagent__SpanKind kind;
+};
+
+enum tp_message_kind {
+    // Definitions of the message's key. Each gives its payload.
+    TP_MESSAGE_PYTHON_STACK, // tp_stack_message
+    TP_MESSAGE_NATIVE_STACK, // tp_stack_message
+    TP_MESSAGE_RANGE,        // tp_range_message
+    TP_MESSAGE_KERNEL,       // tp_kernel_message
+    TP_MESSAGE_GEOMETRY,     // tp_geometry_message
+    TP_MESSAGE_MODULE,       // tp_module_message
+    // The key is the module's. The payload is the time.
+    TP_MESSAGE_MODULE_UNLOAD,
+    // The key is CUPTI's node id.
+    TP_MESSAGE_NODE_BIND,    // tp_launch_record
+    TP_MESSAGE_NODE_CLONE,   // the original's id
+    TP_MESSAGE_NODE_FORGET,  // the time
+    TP_MESSAGE_NODE_DESTROY, // the time
+    // The key is a Tpagent__State. The payload is the time.
+    TP_MESSAGE_STATE,
+    // An array of tp_gpu_event.
+    TP_MESSAGE_ACTIVITIES,
+};
+
+// Followed by depth frames, innermost first: an unaligned tp_frame_message, the function and the file.
+struct tp_stack_message {
+    uint32_t depth;
+    uint32_t truncated;
+};
+
+struct tp_frame_message {
+    // A Python line, or an offset in a native file.
+    uint64_t position;
+    // Of the native file's first bytes as loaded, which tells whether the file on disk is still the same.
+    uint64_t file_hash;
+};
+
+enum {
+    TP_FILE_HASH_BYTES = 1024,
+};
+
+struct tp_range_message {
+    uint64_t parent;
+    // The domain, then the text.
+    char texts[];
+};
+
+struct tp_parameter {
+    uint16_t offset;
+    uint16_t size;
+    uint16_t kept;
+};
+
+// Followed by the name.
+struct tp_kernel_message {
+    uint64_t module;
+    int32_t local_bytes;
+    uint32_t parameter_count;
+    struct tp_parameter parameters[];
+};
+
+struct tp_geometry_message {
+    uint32_t device;
+    uint32_t stream;
+    uint32_t grid[3];
+    uint32_t block[3];
+    uint32_t cluster[3];
+    uint32_t static_shared_bytes;
+    uint32_t dynamic_shared_bytes;
+    uint32_t registers;
+    uint32_t local_bytes;
+    char name[];
+};
+
+// Followed by fields, as in agent/core/channel/fields.h.
+struct tp_module_message {
+    uint64_t size;
+    uint64_t python_stack;
+    uint64_t native_stack;
+    uint64_t time_ns;
+    uint64_t duration_ns;
+    char hash[33];
+    bool library;
+    bool lazy;
+};
+
+// A kernel run, copy or memset. A kernel run has a geometry.
+struct tp_gpu_event {
+    uint64_t geometry;
+    uint64_t start_ns;
+    uint64_t end_ns;
+    union {
+        uint64_t node;
+        uint64_t bytes;
+    };
+    uint32_t correlation;
+    uint32_t graph;
+    uint32_t stream;
+    uint16_t device;
+    uint16_t transfer_kind;
+};

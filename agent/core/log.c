@@ -1,0 +1,71 @@
+#include "agent/core/log.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#define PREFIX "tpagent: "
+
+enum {
+    LINE_BYTES = 1024,
+    MAX_KEPT = 48,
+};
+
+static enum tp_log_level threshold = TP_LOG_WARN;
+static atomic_uint kept_count;
+static struct {
+    atomic_bool ready;
+    char text[LINE_BYTES];
+} kept[MAX_KEPT];
+
+void tp_log_set_level(enum tp_log_level level)
+{
+    threshold = level;
+}
+
+// Standard error may be a closed pipe or a file at its size limit; neither signal may reach the program.
+static void write_without_signals(const char *line, size_t size)
+{
+    sigset_t fatal;
+    sigset_t before;
+    sigemptyset(&fatal);
+    sigaddset(&fatal, SIGPIPE);
+    sigaddset(&fatal, SIGXFSZ);
+    pthread_sigmask(SIG_BLOCK, &fatal, &before);
+    if (write(STDERR_FILENO, line, size) < 0 && (errno == EPIPE || errno == EFBIG))
+        sigtimedwait(&fatal, NULL, &(struct timespec){0});
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
+void tp_log(enum tp_log_level level, const char *format, ...)
+{
+    int saved_errno = errno;
+    char line[LINE_BYTES] = PREFIX;
+    char *text = line + strlen(PREFIX);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof line - strlen(PREFIX), format, arguments);
+    va_end(arguments);
+    size_t length = strlen(text);
+    for (size_t i = 0; i < length; i++)
+        if ((unsigned char)text[i] < ' ')
+            text[i] = '?';
+
+    unsigned index = level <= TP_LOG_WARN ? atomic_fetch_add(&kept_count, 1) : MAX_KEPT;
+    if (index < MAX_KEPT) {
+        memcpy(kept[index].text, text, length + 1);
+        tp_store_release(&kept[index].ready, true);
+    }
+    if (level <= threshold) {
+        text[length] = '\n';
+        write_without_signals(line, strlen(PREFIX) + length + 1);
+    }
+    errno = saved_errno;
+}
+
+const char *tp_log_kept(unsigned index)
+{
+    return index < MAX_KEPT && tp_load_acquire(&kept[index].ready) ? kept[index].text : NULL;
+}

@@ -1,0 +1,3 @@
+#include "agent/core/losses.h"
+
+struct tp_lost tp_lost;

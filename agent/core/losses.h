@@ -1,0 +1,25 @@
+// What could not be recorded, counted by any thread and written into every frame. See Totals in trace.proto.
+#pragma once
+
+#include "agent/core/base.h"
+
+struct tp_lost {
+    _Atomic uint64_t cupti_dropped;
+    _Atomic uint64_t overflow_runs;
+    _Atomic uint64_t skipped_runs;
+    _Atomic uint64_t contexts;
+    _Atomic uint64_t transfers;
+    _Atomic uint64_t spans;
+    _Atomic uint64_t blobs;
+    // Runs whose launch record was lost. They should arrive without a launch.
+    _Atomic uint64_t runs_without_launch;
+    // Changes to graph nodes that the writer missed. It can trust no node that it knew before one.
+    _Atomic uint64_t node_changes;
+    _Atomic uint64_t lazy_loads_end_ns;
+    // Runs of earlier replays that arrive from now on have false times.
+    _Atomic uint64_t spoiled_replays_end_ns;
+    // A string that the driver owns, or NULL.
+    _Atomic(const char *) device_fault;
+};
+
+extern struct tp_lost tp_lost;

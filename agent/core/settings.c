@@ -1,0 +1,260 @@
+#include "agent/core/settings.h"
+
+#include "agent/core/log.h"
+
+#include <stdlib.h>
+#include <strings.h>
+
+#define BLANKS " \t\r\n"
+
+enum {
+    ALL_COLLECTORS = (1 << TP_COLLECTOR_COUNT) - 1,
+    MIN_DISK_BYTES = 64 << 10,
+    MAX_VALUE_BYTES = 64 << 10,
+};
+
+const char *const tp_collector_names[TP_COLLECTOR_COUNT] = {"python", "native", "args", "nvtx", "ir"};
+struct tp_settings tp_settings;
+
+const char *tp_getenv(const char *name)
+{
+    const char *value = getenv(name);
+    return value && value[strspn(value, BLANKS)] ? value : NULL;
+}
+
+static char *trim(char *text)
+{
+    text += strspn(text, BLANKS);
+    for (size_t length = strlen(text); length && strchr(BLANKS, text[length - 1]); length--)
+        text[length - 1] = '\0';
+    return text;
+}
+
+// The trimmed, non-empty items of a comma list. One allocation holds the pointers and the text.
+static struct tp_list split(const char *text)
+{
+    size_t length = strnlen(text, MAX_VALUE_BYTES);
+    size_t most = length / 2 + 1;
+    struct tp_list list = {calloc(1, most * sizeof(char *) + length + 1), 0};
+    if (!list.items) {
+        tp_warn_once("out of memory: a TPAGENT_* setting is ignored");
+        return list;
+    }
+    char *rest = memcpy(list.items + most, text, length);
+    while (rest) {
+        char *item = trim(strsep(&rest, ","));
+        if (*item)
+            list.items[list.count++] = item;
+    }
+    return list;
+}
+
+// The position of the word among words, ignoring case and surrounding blanks, or -1.
+static int keyword(const char *text, const char *const *words, size_t count)
+{
+    text += strspn(text, BLANKS);
+    for (size_t i = 0; i < count; i++) {
+        size_t length = strlen(words[i]);
+        if (strncasecmp(text, words[i], length) == 0 && !text[length + strspn(text + length, BLANKS)])
+            return (int)i;
+    }
+    return -1;
+}
+
+#define KEYWORD(text, ...)                                                                                   \
+    keyword(text, (const char *const[]){__VA_ARGS__}, TP_COUNT(((const char *const[]){__VA_ARGS__})))
+
+// Not strtod, which follows the program's locale and accepts "nan" and hex. Returns -1 without a digit.
+static double read_decimal(const char **text)
+{
+    const char *at = *text + strspn(*text, BLANKS);
+    double value = 0;
+    double scale = 0;
+    bool has_digit = false;
+    for (; (*at >= '0' && *at <= '9') || (*at == '.' && scale == 0); at++) {
+        if (*at == '.') {
+            scale = 1;
+        } else {
+            value = value * 10 + (*at - '0');
+            scale *= 10;
+            has_digit = true;
+        }
+    }
+    *text = at + strspn(at, BLANKS);
+    return has_digit ? value / (scale > 0 ? scale : 1) : -1;
+}
+
+static bool parse_collect(const char *text, struct tp_settings *settings)
+{
+    struct tp_list list = split(text);
+    bool valid = true;
+    bool first = true;
+    for (size_t i = 0; i < list.count; i++) {
+        bool removes = list.items[i][0] == '-';
+        const char *name = list.items[i] + removes;
+        int bit = keyword(name, tp_collector_names, TP_COLLECTOR_COUNT);
+        enum {
+            ALL,
+            NONE,
+            OFF
+        } word = KEYWORD(name, "all", "none", "off");
+        if (bit < 0 && word != ALL && (removes || (word != NONE && word != OFF))) {
+            valid = false;
+            continue;
+        }
+        unsigned named = bit >= 0 ? 1U << bit : word == ALL ? ALL_COLLECTORS : 0;
+        if ((first && !removes) || word == NONE)
+            settings->collectors = 0;
+        settings->collectors = removes ? settings->collectors & ~named : settings->collectors | named;
+        settings->off |= word == OFF;
+        first = false;
+    }
+    free(list.items);
+    return valid;
+}
+
+static bool parse_log(const char *text, struct tp_settings *settings)
+{
+    (void)settings;
+    int level = KEYWORD(text, "error", "warn", "info", "debug", "warning");
+    if (level >= 0)
+        tp_log_set_level(level <= TP_LOG_DEBUG ? (enum tp_log_level)level : TP_LOG_WARN);
+    return level >= 0;
+}
+
+static bool parse_kernels(const char *text, struct tp_settings *settings)
+{
+    free(settings->kernel_globs.items);
+    settings->kernel_globs = split(text);
+    return true;
+}
+
+static bool parse_budget(const char *text, struct tp_settings *settings)
+{
+    double value = read_decimal(&text);
+    bool percent = KEYWORD(text, "%") == 0;
+    // A bare 0.5 is more likely a forgotten percent sign than a wish to be slowed by half.
+    if (!(value > 0 && value <= (percent ? 100 : 0.05)) || (!percent && *text))
+        return false;
+    settings->budget = percent ? value / 100 : value;
+    return true;
+}
+
+static bool parse_start(const char *text, struct tp_settings *settings)
+{
+    int word = KEYWORD(text, "now", "paused");
+    settings->start_paused = word == 1;
+    return word >= 0;
+}
+
+static bool parse_size(const char *text, double least, uint64_t *size)
+{
+    static const char units[] = "kmgt";
+    double bytes = read_decimal(&text);
+    const char *unit = *text ? strchr(units, *text | 0x20) : NULL;
+    if (unit)
+        bytes *= (double)(UINT64_C(1) << 10 * (unit - units + 1));
+    if (KEYWORD(text + (unit != NULL), "", "b", "ib") < 0 || !(bytes >= least && bytes < 0x1p63))
+        return false;
+    *size = (uint64_t)bytes;
+    return true;
+}
+
+static bool parse_max_disk(const char *text, struct tp_settings *settings)
+{
+    return parse_size(text, MIN_DISK_BYTES, &settings->max_disk);
+}
+
+static bool parse_max_module_memory(const char *text, struct tp_settings *settings)
+{
+    return parse_size(text, 0, &settings->max_module_memory);
+}
+
+static bool parse_labels(const char *text, struct tp_settings *settings)
+{
+    struct tp_list list = split(text);
+    size_t kept = 0;
+    for (size_t i = 0; i < list.count; i++) {
+        char *value = list.items[i];
+        char *key = trim(strsep(&value, "="));
+        if (!value || !*key)
+            continue;
+        value = trim(value);
+        memmove(key + strlen(key) + 1, value, strlen(value) + 1);
+        list.items[kept++] = key;
+    }
+    settings->labels = (struct tp_list){list.items, kept};
+    return kept == list.count;
+}
+
+static bool parse_umask(const char *text, struct tp_settings *settings)
+{
+    char *end;
+    unsigned long mask = strtoul(text, &end, 8);
+    if (end == text || KEYWORD(end, "") < 0 || mask > 077)
+        return false;
+    settings->umask = (mode_t)mask;
+    return true;
+}
+
+static bool parse_verify(const char *text, struct tp_settings *settings)
+{
+    int word = KEYWORD(text, "0", "1", "false", "true", "off", "on", "no", "yes");
+    settings->verify = word % 2 == 1;
+    return word >= 0;
+}
+
+static const struct tp_settings defaults = {
+    .collectors = ALL_COLLECTORS,
+    .max_disk = UINT64_C(2) << 30,
+    .max_module_memory = 32 << 20,
+    .umask = 077,
+};
+
+// In reading order: the log level governs later warnings, and our own kernel list overrides tritonparse's.
+static const struct {
+    const char *name;
+    bool (*parse)(const char *text, struct tp_settings *settings);
+    const char *advice;
+} variables[] = {
+    {"TPAGENT_LOG", parse_log, "use error, warn, info or debug"},
+    {"TPAGENT_COLLECT", parse_collect,
+     "use a comma list of python, native, args, nvtx, ir and -NAME, or all, none or off. Other words are "
+     "skipped"},
+    {"TRITONPARSE_KERNEL_ALLOWLIST", parse_kernels, ""},
+    {"TPAGENT_KERNELS", parse_kernels, ""},
+    {"TPAGENT_BUDGET", parse_budget,
+     "use a percentage above 0 such as 0.5%, or a fraction up to 0.05 such as 0.005. Every launch is "
+     "recorded"},
+    {"TPAGENT_START", parse_start, "use now or paused. Recording starts now"},
+    {"TPAGENT_MAX_DISK", parse_max_disk, "use a size of at least 64K, such as 500M or 2G. The cap is 2G"},
+    {"TPAGENT_MAX_MODULE_MEMORY", parse_max_module_memory, "use a size such as 500M or 2G. The cap is 32M"},
+    {"TPAGENT_LABELS", parse_labels, "use key=value,key=value. Other items are skipped"},
+    {"TPAGENT_UMASK", parse_umask, "use an octal mask from 000 to 077. Files stay private"},
+    {"TPAGENT_VERIFY", parse_verify, "use 0 or 1"},
+};
+
+void tp_settings_read(struct tp_settings *settings)
+{
+    *settings = defaults;
+    for (size_t i = 0; i < TP_COUNT(variables) && !settings->off; i++) {
+        const char *text = tp_getenv(variables[i].name);
+        if (text && !variables[i].parse(text, settings))
+            tp_log(TP_LOG_WARN, "%s=%.200s is not valid: %s", variables[i].name, text, variables[i].advice);
+    }
+}
+
+void tp_settings_free(struct tp_settings *settings)
+{
+    free(settings->kernel_globs.items);
+    free(settings->labels.items);
+}
+
+bool tp_settings_want_nvtx(void)
+{
+    struct tp_settings settings = defaults;
+    const char *text = tp_getenv("TPAGENT_COLLECT");
+    if (text)
+        parse_collect(text, &settings);
+    return !settings.off && (settings.collectors & TP_COLLECT_NVTX);
+}

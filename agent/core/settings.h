@@ -1,0 +1,59 @@
+// The TPAGENT_* variables. They are read once, before any callback or thread exists, and never change.
+#pragma once
+
+#include "agent/core/base.h"
+
+#include <sys/types.h>
+
+enum tp_collect {
+    TP_COLLECT_PYTHON = 1 << 0,
+    TP_COLLECT_NATIVE = 1 << 1,
+    TP_COLLECT_ARGS = 1 << 2,
+    TP_COLLECT_NVTX = 1 << 3,
+    TP_COLLECT_IR = 1 << 4,
+};
+
+enum {
+    TP_COLLECTOR_COUNT = 5,
+};
+
+// By bit number.
+extern const char *const tp_collector_names[TP_COLLECTOR_COUNT];
+
+struct tp_list {
+    char **items;
+    size_t count;
+};
+
+struct tp_settings {
+    bool off;
+    unsigned collectors;
+    struct tp_list kernel_globs;
+    // Each is "key", a NUL, "value".
+    struct tp_list labels;
+    // A fraction, or 0.
+    double budget;
+    bool start_paused;
+    uint64_t max_disk;
+    // CUPTI keeps a copy of each module that it announces: 80 MB for a small PyTorch model.
+    uint64_t max_module_memory;
+    mode_t umask;
+    bool verify;
+};
+
+extern struct tp_settings tp_settings;
+
+// A wrong value gets a warning and its default.
+void tp_settings_read(struct tp_settings *settings);
+void tp_settings_free(struct tp_settings *settings);
+
+// Reads TPAGENT_COLLECT alone, in silence: NVTX starts in processes that never use CUDA.
+bool tp_settings_want_nvtx(void);
+
+// The variable's value, or NULL when it is unset or empty.
+const char *tp_getenv(const char *name);
+
+static inline bool tp_collects(enum tp_collect collector)
+{
+    return tp_settings.collectors & collector;
+}

@@ -1,0 +1,38 @@
+// CUPTI's activity records: the GPU's times for kernels, copies and memsets. They are cut down to what the
+// trace keeps as soon as a buffer completes, so CUPTI never waits for the writer.
+#pragma once
+
+#include "agent/sources/cupti/api.h"
+
+// The switches are for the control thread, and for the agent's start. Each says what went wrong.
+// Registers our buffers and clock, and has copies and memsets recorded from then on.
+bool tp_activity_claim(void);
+// These switch kernel records alone.
+bool tp_activity_enable(void);
+void tp_activity_disable(void);
+// After a failed start.
+void tp_activity_release(void);
+// A forced flush gives up on the times of kernels that are still running.
+void tp_activity_flush(bool forced);
+
+// From any thread: the buffers that CUPTI holds, of ours and of the guest's.
+uint32_t tp_activity_buffers_out(void);
+uint32_t tp_activity_guest_buffers_out(void);
+// Marks the buffers that CUPTI holds now, so that one can wait for these alone.
+void tp_activity_mark_buffers(void);
+uint32_t tp_activity_marked_buffers_out(void);
+
+// Whether the kind stays enabled for the life of the process, whatever a guest asks.
+bool tp_activity_is_permanent(CUpti_ActivityKind kind);
+
+// Another profiler's callbacks. It gets each new buffer while they are lent, and its clock holds from
+// tp_activity_use_guest_clock to the next tp_activity_claim.
+void tp_activity_set_guest_buffers(CUpti_BuffersCallbackRequestFunc request,
+                                   CUpti_BuffersCallbackCompleteFunc complete);
+void tp_activity_set_guest_clock(CUpti_TimestampCallbackFunc clock);
+uint64_t tp_activity_guest_time(void);
+void tp_activity_lend_buffers(bool lend);
+void tp_activity_use_guest_clock(void);
+CUptiResult tp_activity_flush_for_guest(uint32_t flags);
+// From now on the guest is called only within its own flush.
+void tp_activity_guest_is_exiting(void);
