@@ -32,11 +32,34 @@ DELTA_COLUMNS = {
     "carried": {"correlation", "time_ns", "site", "arguments", "range"},
     "launches": {"correlation", "time_ns", "site", "arguments", "range"},
     "executions": {"correlation", "geometry", "node", "window"},
-    "transfers": {"start_ns"},
+    "transfers": {"start_ns", "site", "range"},
+    "calls": {"start_ns", "site", "range"},
+    "samples": {"time_ns", "thread", "stack", "holder_stack"},
+    "step_marks": {"start_ns", "thread", "key"},
     "spans": {"start_ns", "range", "thread"},
 }
 API_LAUNCH, API_GRAPH_LAUNCH = 1, 4
 TRANSFER_KINDS = ["other", "host_to_device", "device_to_host", "device_to_device", "peer_to_peer", "memset"]
+# The Api of some driver functions that the host collector times.
+TIMED_CALLS = {
+    "cuStreamSynchronize": 6,
+    "cuEventSynchronize": 7,
+    "cuCtxSynchronize": 8,
+    "cuMemcpyHtoD": 9,
+    "cuMemcpyDtoH": 9,
+    "cuMemcpyAsync": 10,
+    "cuMemcpyHtoDAsync": 10,
+    "cuMemcpyDtoHAsync": 10,
+    "cuMemsetD8Async": 11,
+    "cuMemAlloc": 12,
+    "cuMemFree": 13,
+    "cuMemHostAlloc": 14,
+    "cuMemFreeHost": 15,
+}
+HOST_MEMORY = [None, "pageable", "pinned"]
+THREAD_STATES = ["running", "collecting_garbage", "waiting_for_gil", "outside_gil"]
+STEP_MARK_KINDS = ["range", "replay", "optimizer"]
+SAMPLE_PERIOD_NS = 5_000_000
 SPAN_KINDS = ["push_pop", "start_end", "mark"]
 STATES = ["recording", "paused", "between_windows", "handed_over", "failed"]
 ELEMENT_SIZES = {"float64": 8, "int64": 8, "float32": 4, "int32": 4, "float16": 2, "bfloat16": 2}
@@ -152,12 +175,17 @@ class Process:
     def __init__(
         self, trace, *, labels=None, environment=None, gpu="NVIDIA H100", gpus=1, wall_ns=WALL_NS, **header
     ):
-        """wall_ns is the wall-clock time at monotonic time START_NS."""
+        """wall_ns is the wall-clock time at monotonic time START_NS. host_collector=True turns `host` on."""
         self.trace = trace
         defaults = {"host": "node0", "pid": next(trace.pids), "rank": -1, "start_ns": START_NS}
         defaults |= {"user": "user", "command": "python train.py", "agent_version": "synthetic"}
         defaults |= {"cuda_version": 13000, "cupti_version": 130001, "driver_version": "580.0"}
         defaults |= {"collectors": ["python", "native", "args", "nvtx", "ir"]}
+        if header.pop("host_collector", False):
+            defaults |= {
+                "collectors": [*defaults["collectors"], "host"],
+                "sample_period_ns": SAMPLE_PERIOD_NS,
+            }
         self.header = header = defaults | header
         unique = xxhash.xxh32_hexdigest(repr((str(trace.folder), header, wall_ns)).encode())
         self.name = header.setdefault("process", f"{header['host']}.{header['pid']}.{unique}")
@@ -280,7 +308,9 @@ class Process:
             arguments = self.entry("arguments", **{"raw" if isinstance(args, bytes) else "note": args})
         elif args is not None:
             arguments = self.entry("arguments", values=[argument(value) for value in args])
-        site = self.entry("sites", api=API_LAUNCH if kernel else API_GRAPH_LAUNCH, thread=thread, **site)
+        site = self.entry(
+            "sites", **{"api": API_LAUNCH if kernel else API_GRAPH_LAUNCH, "thread": thread} | site
+        )
         return {"site": site, "arguments": arguments, "range": self.range_id(nvtx)}
 
     def call(self, kernel=None, **context):
@@ -362,7 +392,16 @@ class Process:
         self.close_launch(correlation, "finished")
         return correlation
 
-    def transfer(self, kind, size, duration_ns=1000, *, start_ns=None, device=0, stream=7, graph=0):
+    def call_site(self, call, **context):
+        """The site and range of one of TIMED_CALLS."""
+        ids = self.context(None, api=TIMED_CALLS[call], call=call, **context)
+        return {"site": ids["site"], "range": ids["range"]}
+
+    def transfer(
+        self, kind, size, duration_ns=1000, *, start_ns=None, device=0, stream=7, graph=0, memory=None,
+        call=None, queued_ns=100, **context,
+    ):  # fmt: skip
+        """call, one of TIMED_CALLS, began queued_ns before it. Other keywords are that call's context()."""
         start_ns = self.now_ns if start_ns is None else start_ns
         self.now_ns = max(self.now_ns, start_ns + duration_ns)
         row = {
@@ -371,7 +410,31 @@ class Process:
             "bytes": size,
             "kind": TRANSFER_KINDS.index(kind),
         }
+        row |= self.call_site(call, **context) if call else {"site": 0, "range": 0}
+        row |= {"queued_ns": queued_ns if call else 0, "host_memory": HOST_MEMORY.index(memory)}
         self.add("transfers", row | {"device": device, "stream": stream, "graph": graph})
+
+    def timed_call(self, call, start_ns, duration_ns, **context):
+        """A wait in one of TIMED_CALLS. Other keywords are those of context(). The clock does not move."""
+        self.add(
+            "calls", {"start_ns": start_ns, "duration_ns": duration_ns} | self.call_site(call, **context)
+        )
+
+    def sample(self, time_ns, stack, state="running", *, thread=1, holder=()):
+        """state is one of THREAD_STATES, and holder the stack of the thread that has the GIL."""
+        row = {"time_ns": time_ns, "thread": thread, "state": THREAD_STATES.index(state)}
+        self.add("samples", row | {"stack": self.stack_id(stack), "holder_stack": self.stack_id(holder)})
+
+    def run_python(self, duration_ns, stack, state="running", **options):
+        """Lets time pass in Python, with a sample at each multiple of SAMPLE_PERIOD_NS."""
+        first_ns = self.now_ns + -self.now_ns % SAMPLE_PERIOD_NS
+        self.now_ns += duration_ns
+        for time_ns in range(first_ns, self.now_ns, SAMPLE_PERIOD_NS):
+            self.sample(time_ns, stack, state, **options)
+
+    def step_mark(self, kind, start_ns, duration_ns=0, *, thread=1, key=0):
+        row = {"start_ns": start_ns, "duration_ns": duration_ns, "kind": STEP_MARK_KINDS.index(kind)}
+        self.add("step_marks", row | {"thread": thread, "key": key})
 
     def span(self, nvtx, start_ns, duration_ns=0, *, kind="push_pop", thread=1):
         row = {
