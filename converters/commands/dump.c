@@ -165,30 +165,22 @@ static void dump_launch(void *state, struct tp_launch *launch, enum tp_launch_ou
     end_line(json);
 }
 
-static void dump_transfer(void *state, const struct tp_transfer *transfer)
-{
-    struct tp_json *json = begin_line(state, "transfer");
-    tp_json_enum(json, "kind", &tpagent__transfer_kind__descriptor, (int)transfer->kind);
-    tp_json_uint(json, "start_ns", transfer->start_ns);
-    tp_json_uint(json, "duration_ns", transfer->duration_ns);
-    tp_json_uint(json, "bytes", transfer->bytes);
-    tp_json_uint(json, "device", transfer->device);
-    tp_json_uint(json, "stream", transfer->stream);
-    tp_json_uint(json, "graph", transfer->graph);
-    end_line(json);
-}
+#define DUMP_u64 tp_json_uint
+#define DUMP_u32 tp_json_uint
+#define DUMP_range(json, key, range)                                                                         \
+    tp_json_ranges(json, "nvtx", range), tp_json_string(json, "domain", (range)->facts->domain)
+#define DUMP_transfer_kind(json, key, kind) tp_json_enum(json, key, &tpagent__transfer_kind__descriptor, kind)
+#define DUMP_span_kind(json, key, kind) tp_json_enum(json, key, &tpagent__span_kind__descriptor, kind)
 
-static void dump_span(void *state, const struct tp_span *span)
-{
-    struct tp_json *json = begin_line(state, "span");
-    tp_json_enum(json, "kind", &tpagent__span_kind__descriptor, (int)span->kind);
-    tp_json_ranges(json, "nvtx", span->range);
-    tp_json_string(json, "domain", span->range->facts->domain);
-    tp_json_uint(json, "start_ns", span->start_ns);
-    tp_json_uint(json, "duration_ns", span->duration_ns);
-    tp_json_uint(json, "thread", span->thread);
-    end_line(json);
-}
+#define DUMP_COLUMN(table, name, type, flags) DUMP_##type(json, #name, event->name);
+#define EVENT_DUMPER(table, kind, Message)                                                                   \
+    static void dump_##kind(void *state, const struct tp_##kind *event)                                      \
+    {                                                                                                        \
+        struct tp_json *json = begin_line(state, #kind);                                                     \
+        TP_COLUMNS_##kind(DUMP_COLUMN, table) end_line(json);                                                \
+    }
+TP_PLAIN_TABLES(EVENT_DUMPER)
+#define DUMP_EVENTS(table, kind, Message) .kind = dump_##kind,
 
 static void dump_module_event(void *state, struct tp_module *module, const Tpagent__ModuleEvent *event)
 {
@@ -266,15 +258,12 @@ struct options {
 
 static int dump_trace(const struct tp_invocation *invocation)
 {
-    static const struct tp_consumer consumer = {
-        .begin_segment = dump_segment,
-        .frame = dump_frame,
-        .module_event = dump_module_event,
-        .execution = dump_execution,
-        .close_launch = dump_launch,
-        .transfer = dump_transfer,
-        .span = dump_span,
-    };
+    static const struct tp_consumer consumer = {.begin_segment = dump_segment,
+                                                .frame = dump_frame,
+                                                .module_event = dump_module_event,
+                                                .execution = dump_execution,
+                                                .close_launch = dump_launch,
+                                                TP_PLAIN_TABLES(DUMP_EVENTS)};
     struct tp_trace *trace =
         tp_trace_open(invocation->operands, invocation->operand_count, &invocation->selection, 0);
     struct tp_output *output =

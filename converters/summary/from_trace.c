@@ -3,6 +3,7 @@
 #include "converters/summary/collector.h"
 #include "converters/summary/facts.h"
 #include "converters/summary/file.h"
+#include "converters/summary/replays.h"
 #include "converters/util/buffer.h"
 
 #include <pthread.h>
@@ -44,11 +45,13 @@ static void merge_next(struct merger *merger)
         merger->part = job->part ? job->part : tp_part_new();
     } else if (job->part) {
         tp_part_merge(merger->part, job->part);
+        tp_replays_merge(merger->part, job->part);
         tp_part_free(job->part);
     }
     const struct tp_process *process = job->segment->process;
     if (job->segment != &process->segments.items[process->segments.count - 1])
         return;
+    tp_replays_settle(merger->part);
     tp_part_finish(merger->part, merger->names, merger->results[process->index]);
     tp_part_free(merger->part);
     merger->part = NULL;

@@ -1,7 +1,5 @@
 #include "converters/summary/part.h"
 
-#include "converters/summary/replays.h"
-
 enum {
     // Beyond these many rows, new ones lose their shape, and then their stack.
     MAX_SHAPED_ROWS = 8 << 10,
@@ -127,7 +125,6 @@ void tp_part_merge(struct tp_part *part, struct tp_part *next)
     for (size_t table = 0; table < TP_TABLES; table++)
         merge_table(part, &part->tables[table], &next->tables[table]);
     merge_table(part, &part->folded_ranges, &next->folded_ranges);
-    tp_replays_merge(part, next);
     for (size_t i = 0; i < next->devices.count; i++) {
         struct tp_device_part *from = next->devices.items[i];
         struct tp_device_part *to = tp_part_device(part, from->index);
@@ -234,7 +231,6 @@ void tp_part_finish(struct tp_part *part, struct tp_names *names, struct tp_proc
     pack_rows(part->too_many_ranges ? &part->folded_ranges : &part->tables[TP_TABLE_RANGES], names, sampled,
               &result->tables[TP_TABLE_RANGES]);
     pack_rows(&part->tables[TP_TABLE_GRAPHS], names, sampled, &result->tables[TP_TABLE_GRAPHS]);
-    tp_replays_settle(part);
     pack_rows(&part->tables[TP_TABLE_REPLAYS], names, sampled, &result->tables[TP_TABLE_REPLAYS]);
     finish_devices(part, names, result);
     tp_windows_finish(&part->windows, names, result);

@@ -1,7 +1,5 @@
 #include "converters/summary/replays.h"
 
-#include "converters/summary/part.h"
-
 void tp_replay_widen(struct tp_replay *replay, uint64_t start_ns, uint64_t end_ns)
 {
     replay->start_ns = TP_MIN(replay->start_ns, start_ns);

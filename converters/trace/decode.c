@@ -1,6 +1,5 @@
 #include "converters/trace/decode.h"
 
-#include "converters/util/memory.h"
 #include "proto/format_limits.h"
 
 #include <math.h>
@@ -56,67 +55,38 @@ static size_t longest_string(const ProtobufCMessage *message)
     return longest;
 }
 
-// lengths has the required columns first, and then the optional ones.
-static bool check_columns(const size_t *lengths, size_t count, size_t required, struct tp_frame_fault *fault)
+static bool check_column(const void *values, size_t length, size_t rows, unsigned flags,
+                         struct tp_frame_fault *fault)
 {
-    for (size_t i = 0; i < count; i++)
-        if (!within(lengths[i], TP_MAX_ROWS, "rows in a table", fault))
-            return false;
-    for (size_t i = 1; i < count; i++)
-        if (lengths[i] != lengths[0] && (i < required || lengths[i]))
-            return malformed(fault, "columns of different lengths");
-    return true;
-}
-
-static bool check_launches(const Tpagent__Launches *table, struct tp_frame_fault *fault)
-{
-    if (!table)
+    if (flags & TP_LIST)
         return true;
-    size_t lengths[] = {table->n_correlation, table->n_time_ns, table->n_site, table->n_arguments,
-                        table->n_range};
-    return check_columns(lengths, TP_COUNT(lengths), 3, fault);
-}
-
-static bool are_durations(const int64_t *values, size_t count, struct tp_frame_fault *fault)
-{
+    if (!within(rows, TP_MAX_ROWS, "rows in a table", fault))
+        return false;
+    if (length != rows && (length || !(flags & TP_OPTIONAL)))
+        return malformed(fault, "columns of different lengths");
     int64_t signs = 0;
-    for (size_t i = 0; i < count; i++)
-        signs |= values[i];
+    for (size_t i = 0; flags & TP_AMOUNT && i < length; i++)
+        signs |= ((const int64_t *)values)[i];
     return signs >= 0 || malformed(fault, "a negative duration or size");
 }
 
-static bool check_executions(const Tpagent__Executions *table, struct tp_frame_fault *fault)
+#define CHECK_COLUMN(table, name, type, flags)                                                               \
+    valid = valid && (!rows || check_column(frame->table->name, frame->table->n_##name, rows, flags, fault));
+#define CHECK_TABLE(table, kind, Message)                                                                    \
+    rows = tp_##kind##_rows(frame->table);                                                                   \
+    TP_COLUMNS_##kind(CHECK_COLUMN, table)
+
+static bool check_tables(const Tpagent__Frame *frame, struct tp_frame_fault *fault)
 {
-    if (!table)
-        return true;
-    for (size_t i = 0; i < table->n_untimed; i++)
-        if (table->untimed[i] >= table->n_correlation || (i && table->untimed[i] <= table->untimed[i - 1]))
+    const Tpagent__Executions *runs = frame->executions;
+    for (size_t i = 0; runs && i < runs->n_untimed; i++)
+        if (runs->untimed[i] >= runs->n_correlation || (i && runs->untimed[i] <= runs->untimed[i - 1]))
             return malformed(fault, "untimed rows that are out of order");
-    size_t lengths[] = {table->n_correlation, table->n_gap_ns, table->n_duration_ns,
-                        table->n_geometry,    table->n_node,   table->n_window};
-    return check_columns(lengths, TP_COUNT(lengths), 4, fault) &&
-           are_durations(table->duration_ns, table->n_duration_ns, fault);
-}
-
-static bool check_transfers(const Tpagent__Transfers *table, struct tp_frame_fault *fault)
-{
-    if (!table)
-        return true;
-    size_t lengths[] = {table->n_start_ns, table->n_duration_ns, table->n_bytes, table->n_kind,
-                        table->n_device,   table->n_stream,      table->n_graph};
-    return check_columns(lengths, TP_COUNT(lengths), 3, fault) &&
-           are_durations(table->duration_ns, table->n_duration_ns, fault) &&
-           are_durations(table->bytes, table->n_bytes, fault);
-}
-
-static bool check_spans(const Tpagent__Spans *table, struct tp_frame_fault *fault)
-{
-    if (!table)
-        return true;
-    size_t lengths[] = {table->n_start_ns, table->n_range, table->n_thread, table->n_duration_ns,
-                        table->n_kind};
-    return check_columns(lengths, TP_COUNT(lengths), 3, fault) &&
-           are_durations(table->duration_ns, table->n_duration_ns, fault);
+    bool valid = true;
+    size_t rows;
+    CHECK_TABLE(carried, launch, Launches)
+    TP_ROW_TABLES(CHECK_TABLE)
+    return valid;
 }
 
 static bool is_triple_or_empty(size_t count)
@@ -161,8 +131,6 @@ const Tpagent__Frame *tp_decode_frame(struct tp_arena *arena, const struct tp_bu
         return NULL;
     }
     bool valid = within(longest_string(&frame->base), TP_MAX_STRING_BYTES, "bytes in a string", fault) &&
-                 check_dictionary(frame->dictionary, fault) && check_launches(frame->carried, fault) &&
-                 check_launches(frame->launches, fault) && check_executions(frame->executions, fault) &&
-                 check_transfers(frame->transfers, fault) && check_spans(frame->spans, fault);
+                 check_dictionary(frame->dictionary, fault) && check_tables(frame, fault);
     return valid ? frame : NULL;
 }

@@ -1,7 +1,7 @@
 // Finds the segments and summaries among a command's inputs. Links within a folder are never followed.
 #pragma once
 
-#include "converters/trace/trace.h"
+#include "converters/trace/contents.h"
 
 struct tp_input_file {
     char *path;

@@ -1,26 +1,8 @@
 #include "converters/trace/join.h"
 
 #include "converters/trace/segment_reader.h"
-#include "converters/util/clock.h"
 #include "converters/util/parallel.h"
 #include "converters/util/progress.h"
-
-bool tp_selects_period(const struct tp_selection *selection, const struct tp_process *process,
-                       uint64_t start_ns, uint64_t end_ns)
-{
-    if (selection->steady && end_ns <= process->totals->warm_up_end_ns)
-        return false;
-    if (selection->from >= 0 &&
-        tp_run_ns(process, end_ns) < (int64_t)(selection->from * TP_NS_PER_SECOND + 0.5))
-        return false;
-    return selection->to < 0 ||
-           tp_run_ns(process, start_ns) < (int64_t)(selection->to * TP_NS_PER_SECOND + 0.5);
-}
-
-bool tp_selects_time(const struct tp_selection *selection, const struct tp_process *process, uint64_t time_ns)
-{
-    return tp_selects_period(selection, process, time_ns, time_ns);
-}
 
 static void count_losses(struct tp_process *process)
 {

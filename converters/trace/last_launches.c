@@ -53,7 +53,7 @@ static struct tp_last_launch copy_launch(struct tp_arena *memory, const struct t
     struct tp_last_launch copy = {.time_ns = open->launch.time_ns, .finished = open->has_timed_run};
     if (open->launch.range)
         copy.range = tp_arena_strdup(memory, open->launch.range->facts->text);
-    if (!site || site->facts->api != TPAGENT__API__API_GRAPH_LAUNCH) {
+    if (open->launch.kind != TP_LAUNCH_OF_GRAPH) {
         char *name = tp_demangle(site && site->kernel ? site->kernel->facts->name : "(unknown kernel)");
         copy.name = tp_arena_strdup(memory, name);
         free(name);

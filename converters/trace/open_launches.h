@@ -1,7 +1,7 @@
 // The launches of a segment that still wait for their runs, by correlation id. Empty when zeroed.
 #pragma once
 
-#include "converters/trace/join.h"
+#include "converters/trace/events.h"
 
 struct tp_open_launch {
     struct tp_launch launch;

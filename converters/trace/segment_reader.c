@@ -3,6 +3,7 @@
 #include "converters/trace/decode.h"
 #include "converters/trace/dictionary.h"
 #include "converters/trace/last_launches.h"
+#include "converters/trace/trace.h"
 #include "converters/util/frame_file.h"
 #include "converters/util/progress.h"
 #include "proto/format_limits.h"
@@ -52,12 +53,6 @@ static bool refuse_rest(struct reader *reader, const char *problem, const char *
     return false;
 }
 
-// Row `row` of an optional column.
-static inline uint64_t optional(const int64_t *column, size_t length, size_t row)
-{
-    return length ? (uint64_t)column[row] : 0;
-}
-
 static void announce_closed(struct reader *reader, struct tp_open_launch *open,
                             enum tp_launch_outcome outcome)
 {
@@ -73,19 +68,25 @@ static void close_launch(struct reader *reader, struct tp_open_launch *open, enu
     tp_open_launches_remove(&reader->open, open);
 }
 
+static enum tp_launch_kind kind_of(const struct tp_site *site)
+{
+    if (!site)
+        return TP_LAUNCH_OF_UNKNOWN;
+    return site->facts->api == TPAGENT__API__API_GRAPH_LAUNCH ? TP_LAUNCH_OF_GRAPH : TP_LAUNCH_OF_KERNEL;
+}
+
 static void read_launches(struct reader *reader, const Tpagent__Launches *table, bool carried)
 {
     struct tp_launch launch = {.carried = carried};
-    uint64_t site = 0, arguments = 0, range = 0;
-    for (size_t row = 0; table && row < table->n_correlation; row++) {
-        launch.correlation += (uint64_t)table->correlation[row];
-        launch.time_ns += (uint64_t)table->time_ns[row];
-        site += (uint64_t)table->site[row];
-        arguments += optional(table->arguments, table->n_arguments, row);
-        range += optional(table->range, table->n_range, row);
-        launch.site = tp_dictionary_find(&reader->dictionary, TP_SITES, site);
-        launch.arguments = tp_dictionary_find(&reader->dictionary, TP_ARGUMENTS, arguments);
-        launch.range = tp_dictionary_find(&reader->dictionary, TP_RANGES, range);
+    struct tp_launch_row row = {0};
+    for (size_t index = 0, count = tp_launch_rows(table); index < count; index++) {
+        tp_next_launch(table, index, &row);
+        launch.correlation = row.correlation;
+        launch.time_ns = row.time_ns;
+        launch.site = tp_dictionary_find(&reader->dictionary, TP_SITES, row.site);
+        launch.arguments = tp_dictionary_find(&reader->dictionary, TP_ARGUMENTS, row.arguments);
+        launch.range = tp_dictionary_find(&reader->dictionary, TP_RANGES, row.range);
+        launch.kind = kind_of(launch.site);
         struct tp_open_launch *twin = tp_open_launches_find(&reader->open, launch.correlation);
         if (twin)
             close_launch(reader, twin, TP_LAUNCH_ABANDONED);
@@ -160,35 +161,32 @@ static void deliver_execution(struct reader *reader, const struct tp_execution *
 
 static void read_executions(struct reader *reader, const Tpagent__Executions *table)
 {
-    uint64_t correlation = 0, end_ns = 0, geometry = 0, node = 0, window = 0;
+    struct tp_execution_row row = {0};
+    uint64_t end_ns = 0;
     size_t untimed = 0;
     // Each row sets every field, which is cheaper than clearing it first.
     struct tp_execution run = {0};
-    for (size_t row = 0; table && row < table->n_correlation; row++) {
-        correlation += (uint64_t)table->correlation[row];
-        geometry += (uint64_t)table->geometry[row];
-        node += optional(table->node, table->n_node, row);
-        window += optional(table->window, table->n_window, row);
-        uint64_t start_ns = end_ns + (uint64_t)table->gap_ns[row];
-        end_ns = start_ns + (uint64_t)table->duration_ns[row];
-        bool timed = untimed == table->n_untimed || table->untimed[untimed] != row;
+    for (size_t index = 0, count = tp_execution_rows(table); index < count; index++) {
+        tp_next_execution(table, index, &row);
+        uint64_t start_ns = end_ns + row.gap_ns;
+        end_ns = start_ns + row.duration_ns;
+        bool timed = untimed == table->n_untimed || table->untimed[untimed] != index;
         untimed += !timed;
 
-        struct tp_open_launch *open = tp_open_launches_find(&reader->open, correlation);
+        struct tp_open_launch *open = tp_open_launches_find(&reader->open, row.correlation);
         run.timed = timed;
         run.start_ns = timed ? start_ns : 0;
         run.duration_ns = timed ? end_ns - start_ns : 0;
-        run.correlation = correlation;
-        run.geometry = tp_dictionary_find(&reader->dictionary, TP_GEOMETRIES, geometry);
+        run.correlation = row.correlation;
+        run.geometry = tp_dictionary_find(&reader->dictionary, TP_GEOMETRIES, row.geometry);
         run.launch = open ? &open->launch : NULL;
-        run.node = tp_dictionary_find(&reader->dictionary, TP_NODES, node);
-        run.window = tp_dictionary_find(&reader->dictionary, TP_WINDOWS, window);
+        run.node = tp_dictionary_find(&reader->dictionary, TP_NODES, row.node);
+        run.window = tp_dictionary_find(&reader->dictionary, TP_WINDOWS, row.window);
         run.weight = run.window ? run.window->facts->weight : 1;
-        const struct tp_site *call = open ? open->launch.site : NULL;
-        bool in_graph = node || (call && call->facts->api == TPAGENT__API__API_GRAPH_LAUNCH);
+        bool in_graph = row.node || (open && open->launch.kind == TP_LAUNCH_OF_GRAPH);
         set_context(&run, in_graph);
         // Without its window's weight, a run would bias every estimate.
-        if (run.window || !window)
+        if (run.window || !row.window)
             deliver_execution(reader, &run);
         if (open)
             open->has_timed_run |= timed;
@@ -197,48 +195,43 @@ static void read_executions(struct reader *reader, const Tpagent__Executions *ta
     }
 }
 
-static void read_transfers(struct reader *reader, const Tpagent__Transfers *table)
+// Each selects_KIND also deals with the enum values of a newer format.
+static bool selects_transfer(const struct reader *reader, struct tp_transfer *transfer)
 {
     const struct tp_selection *selection = &reader->trace->selection;
-    if (!table || !reader->consumer->transfer || selection->kernels.texts.count ||
-        selection->ranges.texts.count)
-        return;
-    struct tp_transfer transfer = {0};
-    for (size_t row = 0; row < table->n_start_ns; row++) {
-        uint64_t kind = optional(table->kind, table->n_kind, row);
-        transfer.start_ns += (uint64_t)table->start_ns[row];
-        transfer.duration_ns = (uint64_t)table->duration_ns[row];
-        transfer.bytes = (uint64_t)table->bytes[row];
-        transfer.kind =
-            kind <= TPAGENT__TRANSFER_KIND__TRANSFER_KIND_MEMSET ? (Tpagent__TransferKind)kind : 0;
-        transfer.device = (uint32_t)optional(table->device, table->n_device, row);
-        transfer.stream = (uint32_t)optional(table->stream, table->n_stream, row);
-        transfer.graph = (uint32_t)optional(table->graph, table->n_graph, row);
-        if (tp_selects_time(selection, reader->segment->process, transfer.start_ns))
-            reader->consumer->transfer(reader->state, &transfer);
-    }
+    if (transfer->kind > TPAGENT__TRANSFER_KIND__TRANSFER_KIND_MEMSET)
+        transfer->kind = TPAGENT__TRANSFER_KIND__TRANSFER_KIND_OTHER_COPY;
+    return !selection->kernels.texts.count && !selection->ranges.texts.count &&
+           tp_selects_time(selection, reader->segment->process, transfer->start_ns);
 }
 
-static void read_spans(struct reader *reader, const Tpagent__Spans *table)
+static bool selects_span(const struct reader *reader, const struct tp_span *span)
 {
-    if (!table || !reader->consumer->span)
-        return;
-    struct tp_span span = {0};
-    uint64_t range = 0;
-    for (size_t row = 0; row < table->n_start_ns; row++) {
-        uint64_t kind = optional(table->kind, table->n_kind, row);
-        span.start_ns += (uint64_t)table->start_ns[row];
-        span.duration_ns = optional(table->duration_ns, table->n_duration_ns, row);
-        range += (uint64_t)table->range[row];
-        span.range = tp_dictionary_find(&reader->dictionary, TP_RANGES, range);
-        span.thread += (uint32_t)table->thread[row];
-        span.kind = (Tpagent__SpanKind)kind;
-        if (span.range && span.range->selected && kind <= TPAGENT__SPAN_KIND__SPAN_KIND_MARK &&
-            tp_selects_period(&reader->trace->selection, reader->segment->process, span.start_ns,
-                              span.start_ns + span.duration_ns))
-            reader->consumer->span(reader->state, &span);
-    }
+    return span->range && span->range->selected && span->kind <= TPAGENT__SPAN_KIND__SPAN_KIND_MARK &&
+           tp_selects_period(&reader->trace->selection, reader->segment->process, span->start_ns,
+                             span->start_ns + span->duration_ns);
 }
+
+#define READ_u64(number) (number)
+#define READ_u32(number) (uint32_t)(number)
+#define READ_range(id) tp_dictionary_find(&reader->dictionary, TP_RANGES, id)
+#define READ_transfer_kind(number) (Tpagent__TransferKind) TP_MIN(number, INT32_MAX)
+#define READ_span_kind(number) (Tpagent__SpanKind) TP_MIN(number, INT32_MAX)
+
+#define READ_COLUMN(table, name, type, flags) .name = READ_##type(row.name),
+#define TABLE_READER(field, kind, Message)                                                                   \
+    static void read_##field(struct reader *reader, const Tpagent__##Message *table)                         \
+    {                                                                                                        \
+        struct tp_##kind##_row row = {0};                                                                    \
+        for (size_t i = 0, count = reader->consumer->kind ? tp_##kind##_rows(table) : 0; i < count; i++) {   \
+            tp_next_##kind(table, i, &row);                                                                  \
+            struct tp_##kind event = {TP_COLUMNS_##kind(READ_COLUMN, field)};                                \
+            if (selects_##kind(reader, &event))                                                              \
+                reader->consumer->kind(reader->state, &event);                                               \
+        }                                                                                                    \
+    }
+TP_PLAIN_TABLES(TABLE_READER)
+#define READ_TABLE(field, kind, Message) read_##field(reader, frame->field);
 
 static void read_module_events(struct reader *reader, const Tpagent__Frame *frame)
 {
@@ -253,7 +246,7 @@ static void read_module_events(struct reader *reader, const Tpagent__Frame *fram
 // A frame that was copied or moved within the file would add runs that never happened.
 static bool follows_on(const struct reader *reader, const Tpagent__Frame *frame)
 {
-    uint64_t rows = frame->executions ? frame->executions->n_correlation : 0;
+    uint64_t rows = tp_execution_rows(frame->executions);
     return frame->monotonic_ns >= reader->monotonic_ns && frame->totals->runs >= rows &&
            frame->totals->runs - rows >= reader->runs;
 }
@@ -281,8 +274,7 @@ static bool read_frame(struct reader *reader, const Tpagent__Frame *frame)
         read_closures(reader, closures->finished, closures->n_finished, TP_LAUNCH_FINISHED);
         read_closures(reader, closures->abandoned, closures->n_abandoned, TP_LAUNCH_ABANDONED);
     }
-    read_transfers(reader, frame->transfers);
-    read_spans(reader, frame->spans);
+    TP_PLAIN_TABLES(READ_TABLE)
     if (reader->open.count > TP_MAX_OPEN_LAUNCHES)
         return refuse_rest(reader, "the segment exceeds the limit on ", "open launches");
     return true;

@@ -2,6 +2,7 @@
 
 #include "converters/trace/processes.h"
 #include "converters/trace/runs.h"
+#include "converters/util/clock.h"
 
 enum {
     MAX_FILE_WARNINGS = 20,
@@ -160,4 +161,21 @@ const char *tp_pair_value(Tpagent__Pair *const *pairs, size_t count, const char 
         if (strcmp(pairs[i]->key, key) == 0)
             return pairs[i]->value;
     return NULL;
+}
+
+bool tp_selects_period(const struct tp_selection *selection, const struct tp_process *process,
+                       uint64_t start_ns, uint64_t end_ns)
+{
+    if (selection->steady && end_ns <= process->totals->warm_up_end_ns)
+        return false;
+    if (selection->from >= 0 &&
+        tp_run_ns(process, end_ns) < (int64_t)(selection->from * TP_NS_PER_SECOND + 0.5))
+        return false;
+    return selection->to < 0 ||
+           tp_run_ns(process, start_ns) < (int64_t)(selection->to * TP_NS_PER_SECOND + 0.5);
+}
+
+bool tp_selects_time(const struct tp_selection *selection, const struct tp_process *process, uint64_t time_ns)
+{
+    return tp_selects_period(selection, process, time_ns, time_ns);
 }

@@ -1,0 +1,99 @@
+// What the join delivers. Events come in the order in which they were written, which is only roughly that of
+// time. They live for the call; the entries that they point to live until end_segment returns. Times are the
+// host's CLOCK_MONOTONIC: contents.h converts them.
+#pragma once
+
+#include "converters/trace/contents.h"
+#include "proto/tables.h"
+
+enum tp_launch_kind {
+    // Its site was lost.
+    TP_LAUNCH_OF_UNKNOWN,
+    TP_LAUNCH_OF_KERNEL,
+    TP_LAUNCH_OF_GRAPH,
+};
+
+// A kernel launch or graph replay. It stays at this address until it is closed.
+struct tp_launch {
+    // The consumer's. Starts as NULL.
+    void *slot;
+    uint64_t correlation;
+    uint64_t time_ns;
+    // Each may be NULL.
+    struct tp_site *site;
+    struct tp_arguments *arguments;
+    struct tp_range *range;
+    // Its runs delivered so far in this segment, the current one included.
+    uint32_t runs;
+    enum tp_launch_kind kind;
+    // An earlier segment began it, and may hold other runs of it.
+    bool carried;
+};
+
+struct tp_execution {
+    // False if the GPU gave no times. Both are then 0, and the run counts as untimed, not as an execution.
+    bool timed;
+    uint64_t start_ns;
+    uint64_t duration_ns;
+    uint64_t correlation;
+    // Never NULL.
+    struct tp_geometry *geometry;
+    // The call that started it: for a run in a graph, the replay. NULL if it was not observed.
+    struct tp_launch *launch;
+    // Set for a run in a graph.
+    struct tp_node *node;
+    // Its context: that of its launch, or in a graph that of its node's capture. Each may be NULL.
+    struct tp_site *site;
+    struct tp_kernel *kernel;
+    struct tp_arguments *arguments;
+    struct tp_range *range;
+    // An autotuner launched it as a benchmark.
+    bool autotuning;
+    // Under a budget, its window and how many runs it stands for. Otherwise NULL and 1.
+    struct tp_window *window;
+    double weight;
+};
+
+// What each type of column in proto/tables.h is read as. An entry may be NULL.
+#define TP_TYPE_u64 uint64_t
+#define TP_TYPE_u32 uint32_t
+#define TP_TYPE_range struct tp_range *
+#define TP_TYPE_transfer_kind Tpagent__TransferKind
+#define TP_TYPE_span_kind Tpagent__SpanKind
+
+// struct tp_transfer, tp_span and so on, with a member for each column. Enums have known values, and a span
+// has its range. --kernel and --nvtx leave transfers out.
+#define TP_EVENT_MEMBER(table, name, type, flags) TP_TYPE_##type name;
+#define TP_EVENT_STRUCT(table, kind, Message)                                                                \
+    struct tp_##kind {                                                                                       \
+        TP_COLUMNS_##kind(TP_EVENT_MEMBER, table)                                                            \
+    };
+TP_PLAIN_TABLES(TP_EVENT_STRUCT)
+
+enum tp_launch_outcome {
+    // A kernel launch had its run, or a replay finished.
+    TP_LAUNCH_FINISHED,
+    TP_LAUNCH_FAILED,
+    TP_LAUNCH_CAPTURED,
+    TP_LAUNCH_ABANDONED,
+    // Still open at the segment's end. The process's next segment, if there is one, carries it.
+    TP_LAUNCH_OPEN,
+};
+
+#define TP_EVENT_CALLBACK(table, kind, Message) void (*(kind))(void *state, const struct tp_##kind *event);
+
+// Any function may be NULL. All calls from begin_segment to end_segment are for that segment, with one state,
+// on one thread.
+struct tp_consumer {
+    void (*begin_segment)(void *state, struct tp_segment *segment);
+    // Before the frame's events: for its clocks, state changes, warnings and totals, which is never NULL.
+    void (*frame)(void *state, const Tpagent__Frame *frame);
+    // Loads and unloads, whatever the selection.
+    void (*module_event)(void *state, struct tp_module *module, const Tpagent__ModuleEvent *event);
+    void (*execution)(void *state, const struct tp_execution *execution);
+    // Once for every launch of the segment, after its runs and whatever the selection.
+    void (*close_launch)(void *state, struct tp_launch *launch, enum tp_launch_outcome outcome);
+    void (*end_segment)(void *state, struct tp_segment *segment);
+    // transfer, span and so on.
+    TP_PLAIN_TABLES(TP_EVENT_CALLBACK)
+};
