@@ -1,0 +1,49 @@
+"""The structure check finds each kind of breach. The lint stage runs it on the project."""
+
+import pytest
+from structure import breaches
+
+CLEAN = {
+    "common/text.h": "struct tp_text { int size; };",
+    "agent/entry.c": '#include "agent/control/policy.h"\n#include "agent/writer/writer.h"',
+    "agent/control/policy.h": '#include "agent/sources/cupti/source.h"',
+    "agent/sources/cupti/source.h": '#include "agent/core/log.h"',
+    "agent/sources/cupti/source.c": '#include "source.h"\n#include "api.h"',
+    "agent/sources/cupti/api.h": "#include <cupti.h>",
+    "agent/writer/writer.h": '#include "agent/core/log.h"',
+    "agent/core/log.h": '#include "common/text.h"\nstruct line {};\nvoid tp_log(struct tp_text);',
+    "converters/a.h": '#include "converters/b.h"\nstruct tp_text text; // Unlike tp_log.',
+    "converters/b.h": "",
+}
+
+
+def check(root, files):
+    for name, text in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(text)
+    return breaches(root)
+
+
+def test_a_tree_that_keeps_the_rules_passes(tmp_path):
+    assert check(tmp_path, CLEAN) == []
+
+
+@pytest.mark.parametrize(
+    ("file", "text", "message"),
+    [
+        ("converters/b.c", '#include "a.h"', "a circle of includes: converters/a -> converters/b"),
+        ("agent/core/mode.c", '#include "agent/writer/writer.h"', "may not include"),
+        ("agent/writer/runs.c", '#include "../control/policy.h"', "may not include"),
+        ("agent/core/mode.c", '#include "converters/b.h"', "may not include"),
+        ("converters/c.c", '#include "agent/core/log.h"', "may not include"),
+        ("common/size.c", '#include "converters/b.h"', "may not include"),
+        ("agent/stray.c", "", "none of the agent's layers"),
+        ("agent/driver/launch.c", "#include <cupti_activity.h>", "CUPTI's types"),
+        ("agent/control/exit.c", '#include "agent/sources/cupti/api.h"', "CUPTI's types"),
+        ("converters/c.c", "int tp_log;", "tp_log is defined on both sides"),
+        ("converters/c.h", "struct line {};", "line is defined on both sides"),
+    ],
+)
+def test_each_breach_is_named(tmp_path, file, text, message):
+    (breach,) = check(tmp_path, CLEAN | {file: text})
+    assert message in breach
