@@ -8,10 +8,13 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 list(REMOVE_ITEM sources ${CMAKE_CURRENT_SOURCE_DIR}/main.c)
 
 # Each FOLDER/NAME.c defines tp_KIND_NAME. Generates tp_KINDs, which lists them, and tp_KIND_names.
+# Further arguments name those that come first.
 function(tpagent_register folder kind)
   file(GLOB files CONFIGURE_DEPENDS ${folder}/*.c)
-  foreach(file ${files})
-    get_filename_component(name ${file} NAME_WE)
+  list(TRANSFORM files REPLACE ".*/|\\.c$" "")
+  list(PREPEND files ${ARGN})
+  list(REMOVE_DUPLICATES files)
+  foreach(name ${files})
     string(APPEND declarations "extern const struct tp_${kind} tp_${kind}_${name};\n")
     string(APPEND entries "&tp_${kind}_${name}, ")
     string(APPEND names "\"${name}\", ")
@@ -24,6 +27,7 @@ const char *const tp_${kind}_names[] = {${names}0};\n")
 endfunction()
 tpagent_register(commands command)
 tpagent_register(formats format)
+tpagent_register(report/views view kernel stack nvtx shape graph rank process)
 
 add_library(tpagent_converters STATIC ${sources})
 target_link_libraries(tpagent_converters PUBLIC tpagent_proto ${JANSSON_ARCHIVE} ${ELF_ARCHIVE} ${ZLIB_ARCHIVE}

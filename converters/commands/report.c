@@ -1,5 +1,5 @@
-#include "converters/report/report.h"
 #include "converters/cli/command.h"
+#include "converters/report/view.h"
 #include "converters/summary/inputs.h"
 #include "converters/util/output.h"
 
@@ -11,12 +11,12 @@ struct options {
 
 static int print(const struct tp_report *report, const struct options *options)
 {
-    if (report->kernels_only && (report->view == TP_VIEW_NVTX || report->view == TP_VIEW_GRAPH))
+    if (report->kernels_only && tp_views[options->view]->lacks_kernels)
         return tp_error("--by %s with --kernel needs a trace: a summary does not keep the two together",
-                        tp_view_names[report->view]);
+                        tp_view_names[options->view]);
     if (!options->json) {
         struct tp_page page = tp_page_for(stdout);
-        tp_report_text(report, (size_t)options->top, false, &page);
+        tp_report_text(report, options->view, (size_t)options->top, false, &page);
         tp_page_print(&page, stdout);
         return TP_EXIT_OK;
     }
@@ -25,7 +25,7 @@ static int print(const struct tp_report *report, const struct options *options)
     struct tp_output *output = tp_output_open(NULL, 0);
     if (!output)
         return TP_EXIT_FAILED;
-    tp_report_json(report, &(struct tp_json){.out = tp_output_buffer(output)});
+    tp_report_json(report, options->view, &(struct tp_json){.out = tp_output_buffer(output)});
     return tp_output_commit(output) ? TP_EXIT_OK : TP_EXIT_FAILED;
 }
 
@@ -36,7 +36,7 @@ static int run(const struct tp_invocation *invocation)
     struct tp_summary summary = {.names = tp_names_new()};
     int status = TP_EXIT_FAILED;
     if (tp_summary_load(&summary, invocation->operands, invocation->operand_count, selection, 0)) {
-        struct tp_report report = tp_report_make(&summary, (enum tp_view)options->view);
+        struct tp_report report = tp_report_make(&summary);
         // Ranks that were not asked for are not missing.
         if (selection->host || selection->rank >= 0)
             report.ranks.missing_count = 0;

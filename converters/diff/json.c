@@ -1,6 +1,6 @@
 #include "converters/diff/output.h"
 
-#include "converters/report/report.h"
+#include "converters/report/json_parts.h"
 
 static void write_run(struct tp_json *json, const char *key, const struct tp_workload_run *run)
 {

@@ -1,7 +1,6 @@
 #include "converters/report/report.h"
 
 #include "converters/summary/inputs.h"
-#include "converters/summary/naming.h"
 
 #include <math.h>
 
@@ -14,63 +13,8 @@ struct variation {
     double covariance;
 };
 
-const char *const tp_view_names[] = {"kernel", "stack", "nvtx", "shape", "graph", "rank", "process", NULL};
-
 const char *const tp_transfer_kind_names[TP_TRANSFER_KINDS] = {
     "other_copy", "host_to_device", "device_to_host", "device_to_device", "peer_to_peer", "memset"};
-
-// By name and by the user's own frames.
-static struct tp_tally tally_by_user_path(const struct tp_summary *summary, enum tp_table table)
-{
-    struct tp_groups stacks = tp_summary_group(summary, table, TP_BY_NAME | TP_BY_STACK, TP_IN_ANY_PHASE);
-    struct tp_tally paths = {0};
-    for (size_t i = 0; i < stacks.count; i++) {
-        struct tp_key key = {.name = stacks.items[i].key.name,
-                             .stack = tp_user_path(summary->names, stacks.items[i].key.stack)};
-        tp_stats_merge(&tp_tally_row(&paths, &key, TPAGENT__PHASE__PHASE_STEADY)->stats,
-                       &stacks.items[i].stats);
-    }
-    tp_groups_release(&stacks);
-    return paths;
-}
-
-static struct tp_groups group_by_graph(const struct tp_summary *summary)
-{
-    struct tp_tally graphs = tally_by_user_path(summary, TP_TABLE_GRAPHS);
-    return tp_groups_from_tally(&graphs);
-}
-
-static struct tp_groups group_by_user_line(const struct tp_summary *summary)
-{
-    struct tp_tally kernels = tally_by_user_path(summary, TP_TABLE_KERNELS);
-    tp_tally_sort(&kernels);
-    struct tp_tally lines = {0};
-    for (size_t i = 0; i < kernels.count; i++) {
-        const struct tp_tally_row *kernel = kernels.rows[i];
-        struct tp_tally_row *line =
-            tp_tally_row(&lines, &(struct tp_key){.stack = kernel->key.stack}, TPAGENT__PHASE__PHASE_STEADY);
-        line->key.name = line->key.name ? line->key.name : kernel->key.name;
-        tp_stats_merge(&line->stats, &kernel->stats);
-    }
-    tp_tally_release(&kernels);
-    return tp_groups_from_tally(&lines);
-}
-
-static struct tp_groups group_for(const struct tp_summary *summary, enum tp_view view)
-{
-    switch (view) {
-    case TP_VIEW_STACK:
-        return group_by_user_line(summary);
-    case TP_VIEW_NVTX:
-        return tp_summary_group(summary, TP_TABLE_RANGES, TP_BY_STACK, TP_IN_ANY_PHASE);
-    case TP_VIEW_SHAPE:
-        return tp_summary_group(summary, TP_TABLE_KERNELS, TP_BY_NAME | TP_BY_SHAPE, TP_IN_ANY_PHASE);
-    case TP_VIEW_GRAPH:
-        return group_by_graph(summary);
-    default:
-        return (struct tp_groups){0};
-    }
-}
 
 static void add_gap(struct tp_report *report, const struct tp_process_summary *process, struct tp_gap gap)
 {
@@ -106,20 +50,16 @@ static void add_process(struct tp_report *report, const struct tp_process_summar
     }
 }
 
-struct tp_report tp_report_make(const struct tp_summary *summary, enum tp_view view)
+struct tp_report tp_report_make(const struct tp_summary *summary)
 {
     struct tp_report report = {.summary = summary,
-                               .view = view,
                                .run_count = tp_summary_run_count(summary),
                                .kernels =
                                    tp_summary_group(summary, TP_TABLE_KERNELS, TP_BY_NAME, TP_IN_ANY_PHASE),
-                               .rows = group_for(summary, view),
                                .ranks = tp_summary_ranks(summary, false),
                                .losses = tp_summary_losses(summary),
                                .findings = tp_find_findings(summary),
                                .selection = ""};
-    if (view == TP_VIEW_GRAPH)
-        report.replays = tally_by_user_path(summary, TP_TABLE_REPLAYS);
     for (size_t i = 0; i < summary->process_count; i++)
         add_process(&report, summary->processes[i]);
     if (report.some_kernels)
@@ -130,19 +70,10 @@ struct tp_report tp_report_make(const struct tp_summary *summary, enum tp_view v
 void tp_report_release(struct tp_report *report)
 {
     tp_groups_release(&report->kernels);
-    tp_groups_release(&report->rows);
-    tp_tally_release(&report->replays);
     tp_ranks_release(&report->ranks);
     tp_findings_release(&report->findings);
     tp_map_free(&report->variations, free);
     free(report->gaps.items);
-}
-
-const struct tp_stats *tp_report_replays(const struct tp_report *report, const struct tp_group *graph)
-{
-    const struct tp_tally_row *row =
-        tp_tally_find(&report->replays, &graph->key, TPAGENT__PHASE__PHASE_STEADY);
-    return row ? &row->stats : NULL;
 }
 
 static struct variation variation_of(const struct tp_report *report, const char *kernel)

@@ -1,6 +1,5 @@
-#include "converters/report/report.h"
+#include "converters/report/view.h"
 
-#include "converters/report/units.h"
 #include "converters/summary/naming.h"
 
 #include <inttypes.h>
@@ -265,7 +264,7 @@ static void write_findings(const struct tp_findings *findings, struct tp_page *p
     write_more(page, findings->recompilations.count);
 }
 
-void tp_report_text(const struct tp_report *report, size_t top, bool brief, struct tp_page *page)
+void tp_report_text(const struct tp_report *report, int view, size_t top, bool brief, struct tp_page *page)
 {
     write_totals(report, page);
     write_losses(&report->losses, page);
@@ -273,7 +272,7 @@ void tp_report_text(const struct tp_report *report, size_t top, bool brief, stru
     write_stragglers(&report->ranks, page);
     write_troubles(report->summary, page);
     tp_page_blank(page);
-    tp_report_view_text(report, top, page);
+    tp_view_text(tp_views[view], report, top ? top : SIZE_MAX, page);
     if (brief)
         return;
     write_gaps(report, page);

@@ -34,7 +34,7 @@ struct tp_groups tp_groups_from_tally(struct tp_tally *tally)
     struct tp_groups groups = {.items = tp_alloc(tally->count, sizeof *groups.items), .count = tally->count};
     for (size_t i = 0; i < tally->count; i++) {
         struct tp_tally_row *row = tally->rows[i];
-        groups.items[i] = (struct tp_group){row->key, row->stats};
+        groups.items[i] = (struct tp_group){.key = row->key, .stats = row->stats};
         groups.runs += row->stats.count;
         groups.total_ns += row->stats.total_ns;
         groups.estimated_ns += row->stats.estimated_ns;
@@ -46,8 +46,10 @@ struct tp_groups tp_groups_from_tally(struct tp_tally *tally)
 
 void tp_groups_release(struct tp_groups *groups)
 {
-    for (size_t i = 0; i < groups->count; i++)
+    for (size_t i = 0; i < groups->count; i++) {
         tp_stats_release(&groups->items[i].stats);
+        tp_stats_release(&groups->items[i].companion);
+    }
     free(groups->items);
     *groups = (struct tp_groups){0};
 }

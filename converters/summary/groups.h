@@ -22,6 +22,8 @@ struct tp_group {
     // The parts that were not asked for are NULL.
     struct tp_key key;
     struct tp_stats stats;
+    // Further durations that a view shows beside stats. They start empty, and are released with the groups.
+    struct tp_stats companion;
 };
 
 struct tp_groups {

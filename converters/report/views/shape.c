@@ -1,0 +1,22 @@
+#include "converters/report/view.h"
+
+static struct tp_groups by_shape(const struct tp_report *report)
+{
+    return tp_summary_group(report->summary, TP_TABLE_KERNELS, TP_BY_NAME | TP_BY_SHAPE, TP_IN_ANY_PHASE);
+}
+
+static void details(const struct tp_group *group, struct tp_table_row *row)
+{
+    row->details[0] = tp_facts_text(group->key.shape);
+}
+
+static void group_json(const struct tp_group *group, struct tp_json *json)
+{
+    tp_json_object(json, "shape");
+    for (size_t i = 0; group->key.shape && i < group->key.shape->count; i++)
+        tp_json_string(json, group->key.shape->items[i].name, group->key.shape->items[i].value);
+    tp_json_end_object(json);
+}
+
+const struct tp_view tp_view_shape = {
+    .group = by_shape, .heading = "Kernel and shape", .details = details, .group_json = group_json};
