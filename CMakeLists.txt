@@ -36,6 +36,7 @@ function(tpagent_embed file symbol output)
     VERBATIM)
 endfunction()
 
+add_subdirectory(common)
 add_subdirectory(proto)
 add_subdirectory(converters)
 if(TPAGENT_BUILD_AGENT)

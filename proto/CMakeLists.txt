@@ -2,7 +2,6 @@ find_program(PROTOC_C protoc-c REQUIRED)
 # Static, so that neither the agent nor the command needs these libraries where it runs.
 find_library(PROTOBUF_C_ARCHIVE libprotobuf-c.a REQUIRED)
 find_library(ZLIB_ARCHIVE libz.a REQUIRED)
-find_library(IBERTY_ARCHIVE libiberty.a REQUIRED)
 
 file(GLOB schemas CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} *.proto)
 file(GLOB sources CONFIGURE_DEPENDS *.c)
@@ -20,6 +19,5 @@ foreach(schema ${schemas})
 endforeach()
 
 add_library(tpagent_proto STATIC ${sources})
-target_include_directories(tpagent_proto PUBLIC ${PROJECT_SOURCE_DIR})
 target_include_directories(tpagent_proto SYSTEM PUBLIC ${generated_dir})
-target_link_libraries(tpagent_proto PUBLIC ${PROTOBUF_C_ARCHIVE} ${ZLIB_ARCHIVE} ${IBERTY_ARCHIVE})
+target_link_libraries(tpagent_proto PUBLIC tpagent_common ${PROTOBUF_C_ARCHIVE} ${ZLIB_ARCHIVE})

@@ -1,6 +1,6 @@
 #include "converters/cli/options.h"
 
-#include "converters/cli/values.h"
+#include "common/quantity.h"
 #include "converters/util/buffer.h"
 #include "converters/util/memory.h"
 

@@ -1,6 +1,6 @@
+#include "common/clock.h"
 #include "converters/cli/command.h"
 #include "converters/trace/trace.h"
-#include "converters/util/clock.h"
 #include "converters/util/map.h"
 #include "converters/util/text.h"
 #include "proto/control.h"

@@ -1,10 +1,10 @@
+#include "common/clock.h"
 #include "converters/cli/command.h"
 #include "converters/recording/setup.h"
 #include "converters/recording/supervise.h"
 #include "converters/report/short_report.h"
 #include "converters/trace/trace.h"
 #include "converters/util/buffer.h"
-#include "converters/util/clock.h"
 #include "converters/util/text.h"
 
 #include <dlfcn.h>

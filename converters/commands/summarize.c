@@ -1,9 +1,9 @@
+#include "common/clock.h"
 #include "converters/cli/command.h"
 #include "converters/summary/file.h"
 #include "converters/summary/inputs.h"
 #include "converters/summary/losses.h"
 #include "converters/trace/trace.h"
-#include "converters/util/clock.h"
 
 #include <inttypes.h>
 #include <sys/stat.h>

@@ -1,11 +1,11 @@
 #include "converters/dashboard/data.h"
 
+#include "common/clock.h"
 #include "converters/dashboard/kernels.h"
 #include "converters/summary/groups.h"
 #include "converters/summary/losses.h"
 #include "converters/summary/naming.h"
 #include "converters/summary/ranks.h"
-#include "converters/util/clock.h"
 
 #include <math.h>
 

@@ -1,11 +1,11 @@
 // The NDJSON logs that tritonparse's own tracer writes, one file for each rank.
+#include "common/glob.h"
 #include "converters/formats/tritonparse/cubin.h"
 #include "converters/formats/tritonparse/rank.h"
 #include "converters/formats/tritonparse/settings.h"
 #include "converters/trace/entry_json.h"
 #include "converters/util/parallel.h"
 #include "converters/util/progress.h"
-#include "proto/glob.h"
 
 #include <inttypes.h>
 
@@ -43,10 +43,8 @@ static void announce(struct tp_rank_export *rank, struct tp_compilation *compila
 static bool wants_unlaunched(const struct tp_rank_export *rank, const char *name)
 {
     const Tpagent__Header *header = rank->process->header;
-    bool allowed = header->n_kernel_globs == 0;
-    for (size_t i = 0; i < header->n_kernel_globs; i++)
-        allowed |= tp_glob_match(header->kernel_globs[i], name);
-    return allowed && !tp_selection_is_partial(&rank->trace->selection);
+    return tp_any_glob_matches((const char *const *)header->kernel_globs, header->n_kernel_globs, name) &&
+           !tp_selection_is_partial(&rank->trace->selection);
 }
 
 static void export_module(void *state, struct tp_module *module, const Tpagent__ModuleEvent *event)

@@ -1,11 +1,11 @@
 #include "converters/metrics/ledger.h"
 
+#include "common/clock.h"
 #include "converters/summary/file.h"
 #include "converters/summary/from_trace.h"
 #include "converters/summary/groups.h"
 #include "converters/summary/inputs.h"
 #include "converters/summary/naming.h"
-#include "converters/util/clock.h"
 #include "converters/util/text.h"
 #include "proto/hash.h"
 

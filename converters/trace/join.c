@@ -1,5 +1,6 @@
 #include "converters/trace/join.h"
 
+#include "common/clock.h"
 #include "converters/trace/segment_reader.h"
 #include "converters/util/parallel.h"
 #include "converters/util/progress.h"

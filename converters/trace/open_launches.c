@@ -1,6 +1,6 @@
 #include "converters/trace/open_launches.h"
 
-#include "converters/util/clock.h"
+#include "common/clock.h"
 
 enum {
     FIRST_BUCKET_BITS = 10,

@@ -1,18 +1,9 @@
 #include "converters/trace/selection.h"
 
-#include "converters/util/demangle.h"
-#include "proto/glob.h"
+#include "common/glob.h"
+#include "common/kernel_names.h"
 
 #include <strings.h>
-
-static bool any_matches(const struct tp_text_list *globs, const char *name)
-{
-    // A pasted C++ signature may hold brackets, which a glob would read as a set.
-    for (size_t i = 0; i < globs->texts.count; i++)
-        if (strcmp(globs->texts.items[i], name) == 0 || tp_glob_match(globs->texts.items[i], name))
-            return true;
-    return globs->texts.count == 0;
-}
 
 bool tp_selects_all_runs(const struct tp_selection *selection)
 {
@@ -27,19 +18,13 @@ bool tp_selects_process(const struct tp_selection *selection, const char *host, 
 
 bool tp_selects_kernel(const struct tp_selection *selection, const char *symbol, const char *signature)
 {
-    const struct tp_text_list *globs = &selection->kernels;
-    if (any_matches(globs, symbol) || any_matches(globs, signature))
-        return true;
-    char *name = tp_function_name(signature);
-    const char *colon = strrchr(name, ':');
-    bool matches = any_matches(globs, name) || (colon && any_matches(globs, colon + 1));
-    free(name);
-    return matches;
+    return tp_kernel_matches(selection->kernels.texts.items, selection->kernels.texts.count, symbol,
+                             signature);
 }
 
 bool tp_selects_range(const struct tp_selection *selection, const char *text)
 {
-    return any_matches(&selection->ranges, text);
+    return tp_any_glob_matches(selection->ranges.texts.items, selection->ranges.texts.count, text);
 }
 
 bool tp_selection_is_partial(const struct tp_selection *selection)

@@ -1,8 +1,8 @@
 #include "converters/trace/trace.h"
 
+#include "common/clock.h"
 #include "converters/trace/processes.h"
 #include "converters/trace/runs.h"
-#include "converters/util/clock.h"
 
 enum {
     MAX_FILE_WARNINGS = 20,

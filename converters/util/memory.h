@@ -2,15 +2,12 @@
 // TP_EXIT_FAILED, leaving earlier output files whole. Release everything with free(). Any thread may call.
 #pragma once
 
+#include "common/count.h"
 #include "converters/util/diag.h"
 
 #include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
-
-#define TP_COUNT(array) (sizeof(array) / sizeof *(array))
-#define TP_MIN(a, b) ((a) < (b) ? (a) : (b))
-#define TP_MAX(a, b) ((a) > (b) ? (a) : (b))
 
 _Noreturn void tp_out_of_memory(void);
 

@@ -1,6 +1,6 @@
 #include "converters/util/program.h"
 
-#include "converters/util/clock.h"
+#include "common/clock.h"
 #include "converters/util/memory.h"
 
 #include <errno.h>

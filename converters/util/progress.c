@@ -1,6 +1,6 @@
 #include "converters/util/progress.h"
 
-#include "converters/util/clock.h"
+#include "common/clock.h"
 
 #include <pthread.h>
 #include <stdbool.h>

@@ -22,21 +22,3 @@ char *tp_terminal_text(const char *text)
 {
     return tp_escape_controls(text, tp_alloc(strlen(text) + 1, TP_ESCAPE_GROWTH));
 }
-
-bool tp_starts_with(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
-bool tp_ends_with(const char *text, const char *suffix)
-{
-    size_t length = strlen(text);
-    size_t suffix_length = strlen(suffix);
-    return length >= suffix_length && strcmp(text + length - suffix_length, suffix) == 0;
-}
-
-const char *tp_base_name(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}

@@ -1,4 +1,4 @@
-"""proto/glob.c against Python's fnmatch, whose rules tritonparse's allowlist has."""
+"""common/glob.c against Python's fnmatch, whose rules tritonparse's allowlist has."""
 
 import ctypes
 import fnmatch
@@ -17,7 +17,7 @@ pytestmark = pytest.mark.plain_build
 def matches(tmp_path_factory):
     library = tmp_path_factory.mktemp("glob") / "libglob.so"
     subprocess.run(
-        ["cc", "-shared", "-fPIC", "-I", ROOT, ROOT / "proto" / "glob.c", "-o", library], check=True
+        ["cc", "-shared", "-fPIC", "-I", ROOT, ROOT / "common" / "glob.c", "-o", library], check=True
     )
     function = ctypes.CDLL(str(library)).tp_glob_match
     function.restype = ctypes.c_bool

@@ -39,7 +39,7 @@ def assert_main_job_runs(prefix, folder):
 def checkout(tmp_path_factory):
     """A git repository of the working tree's sources."""
     folder = tmp_path_factory.mktemp("checkout")
-    for name in ("agent", "converters", "deploy", "docs", "proto"):
+    for name in ("agent", "common", "converters", "deploy", "docs", "proto"):
         shutil.copytree(ROOT / name, folder / name)
     for name in ("CMakeLists.txt", "pyproject.toml"):
         shutil.copy(ROOT / name, folder)

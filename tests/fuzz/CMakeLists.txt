@@ -26,6 +26,6 @@ set(parsers core/bytes.c core/files.c core/log.c core/utf8.c driver/images.c cor
 list(TRANSFORM parsers PREPEND ${PROJECT_SOURCE_DIR}/agent/)
 add_library(agent_parsers SHARED agent_parsers.c ${parsers})
 set_target_properties(agent_parsers PROPERTIES C_VISIBILITY_PRESET hidden)
-target_include_directories(agent_parsers PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(agent_parsers PRIVATE tpagent_common)
 add_fuzzer(agent_fuzzer)
 target_link_libraries(agent_fuzzer PRIVATE agent_parsers)

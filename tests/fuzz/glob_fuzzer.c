@@ -1,6 +1,6 @@
 // A glob, a newline and a name.
+#include "common/glob.h"
 #include "converters/util/memory.h"
-#include "proto/glob.h"
 #include "tests/fuzz/harness.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -1,7 +1,10 @@
+#include "common/kernel_names.h"
 #include "converters/util/demangle.h"
 #include "converters/util/json.h"
 #include "converters/util/text.h"
 #include "tests/unit/unit.h"
+
+#include <pthread.h>
 
 #include <math.h>
 
@@ -78,6 +81,33 @@ UNIT_TEST(symbols_demangle_beyond_a_kilobyte)
     tp_buffer_free(&symbol);
 }
 
+static void *demangle_carefully(void *symbol)
+{
+    return tp_symbol_signature(symbol, TP_STACK_OF_ANY_SIZE);
+}
+
+UNIT_TEST(a_long_symbol_is_matched_on_a_small_stack)
+{
+    struct tp_buffer symbol = {0};
+    tp_buffer_text(&symbol, "_ZN4cute4gemmI3bigILi1EE");
+    for (int i = 0; i < 30; i++)
+        tp_buffer_printf(&symbol, "400T%0399d", i);
+    tp_buffer_text(&symbol, "EEvv");
+    char *text = tp_buffer_take(&symbol);
+    pthread_attr_t small;
+    pthread_attr_init(&small);
+    pthread_attr_setstacksize(&small, 128 << 10);
+    pthread_t thread;
+    void *signature = NULL;
+    assert_int_equal(pthread_create(&thread, &small, demangle_carefully, text), 0);
+    pthread_join(thread, &signature);
+    assert_true(tp_kernel_matches((const char *[]){"gemm"}, 1, text, signature));
+    assert_true(tp_kernel_matches((const char *[]){"other", "cute::g*m"}, 2, text, signature));
+    assert_false(tp_kernel_matches((const char *[]){"big"}, 1, text, signature));
+    free(signature);
+    free(text);
+}
+
 UNIT_TEST(a_function_name_has_no_types)
 {
     assert_new_string(tp_function_name("void at::(anonymous namespace)::fill<a<b>, 4>(int, f(int))"),
@@ -95,6 +125,7 @@ int main(void)
         cmocka_unit_test(a_byte_is_written_alike_at_any_position),
         cmocka_unit_test(terminal_text_holds_no_control_character),
         cmocka_unit_test(symbols_demangle_beyond_a_kilobyte),
+        cmocka_unit_test(a_long_symbol_is_matched_on_a_small_stack),
         cmocka_unit_test(a_function_name_has_no_types),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,8 +1,8 @@
 // The `launch` event. tritonparse compares the launches of a kernel key by key, so all have the same keys,
 // and whatever differs on every launch stands under one that it only summarises.
+#include "common/clock.h"
 #include "converters/formats/tritonparse/rank.h"
 #include "converters/trace/entry_json.h"
-#include "converters/util/clock.h"
 #include "converters/util/demangle.h"
 #include "converters/util/text.h"
 

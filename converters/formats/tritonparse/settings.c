@@ -1,6 +1,6 @@
 #include "converters/formats/tritonparse/settings.h"
 
-#include "converters/cli/values.h"
+#include "common/quantity.h"
 
 #include <strings.h>
 

@@ -1,11 +1,14 @@
-#include "converters/cli/values.h"
+#include "common/quantity.h"
 
+#include <locale.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
-// Keeps counts exact as doubles, and times within 64 bits of nanoseconds.
+#define BLANKS " \t\r\n"
+// Keeps counts exact as doubles, and sizes and nanoseconds within 63 bits.
 #define LARGEST_COUNT 9e15
+#define LARGEST_BYTES 9e18
 #define LARGEST_SECONDS 4e9
 
 struct unit {
@@ -15,18 +18,20 @@ struct unit {
 
 static bool parse_quantity(const char *text, const struct unit *units, double largest, double *value)
 {
-    text += strspn(text, " \t");
+    text += strspn(text, BLANKS);
+    // glibc returns its built-in "C" locale, which cannot fail and needs no freeing.
+    locale_t plain = newlocale(LC_ALL_MASK, "C", NULL);
     char *end;
-    double number = strtod(text, &end);
+    double number = strtod_l(text, &end, plain);
     // strtod also reads "nan", "inf" and hex.
     if (end == text || end > text + strspn(text, "0123456789.eE+-"))
         return false;
-    end += strspn(end, " \t");
-    size_t length = strcspn(end, " \t");
-    if (end[length + strspn(end + length, " \t")])
+    end += strspn(end, BLANKS);
+    size_t length = strcspn(end, BLANKS);
+    if (end[length + strspn(end + length, BLANKS)])
         return false;
     for (; units->name; units++) {
-        if (strlen(units->name) == length && strncasecmp(units->name, end, length) == 0) {
+        if (strlen(units->name) == length && strncasecmp_l(units->name, end, length, plain) == 0) {
             *value = number * units->factor;
             return *value >= 0 && *value <= largest;
         }
@@ -34,11 +39,16 @@ static bool parse_quantity(const char *text, const struct unit *units, double la
     return false;
 }
 
-bool tp_parse_count(const char *text, int64_t *count)
+bool tp_parse_number(const char *text, double *number)
 {
     static const struct unit units[] = {{"", 1}, {0}};
+    return parse_quantity(text, units, LARGEST_COUNT, number);
+}
+
+bool tp_parse_count(const char *text, int64_t *count)
+{
     double value;
-    if (!parse_quantity(text, units, LARGEST_COUNT, &value))
+    if (!tp_parse_number(text, &value))
         return false;
     *count = (int64_t)value;
     return (double)*count == value;
@@ -52,7 +62,7 @@ bool tp_parse_bytes(const char *text, int64_t *bytes)
         {"gib", 0x1p30}, {"t", 0x1p40},  {"tb", 0x1p40},  {"tib", 0x1p40}, {0},
     };
     double value;
-    if (!parse_quantity(text, units, LARGEST_COUNT, &value))
+    if (!parse_quantity(text, units, LARGEST_BYTES, &value))
         return false;
     *bytes = (int64_t)value;
     return true;

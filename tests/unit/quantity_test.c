@@ -1,4 +1,4 @@
-#include "converters/cli/values.h"
+#include "common/quantity.h"
 #include "converters/util/memory.h"
 #include "tests/unit/unit.h"
 

@@ -1,20 +1,18 @@
-#include "proto/glob.h"
+#include "common/glob.h"
 
-#include <stdint.h>
+#include "common/utf8.h"
+
 #include <string.h>
 
 // Not libc's fnmatch: that follows the program's locale, and reads [^...] and [[:class:]] differently.
 
-// Steps over one UTF-8 character. Its bytes, read as one number, order as the code points do.
+// Steps over one character. A malformed byte counts as one, and equals only itself.
 static uint32_t next_character(const char **text)
 {
-    const unsigned char *at = (const unsigned char *)*text;
-    uint32_t character = *at++;
-    if (character >= 0xc0)
-        for (int extra = 0; extra < 3 && (*at & 0xc0) == 0x80; extra++)
-            character = character << 8 | *at++;
-    *text = (const char *)at;
-    return character;
+    uint32_t character;
+    size_t length = tp_utf8_decode(*text, TP_MAX_UTF8_BYTES, &character);
+    *text += length ? length : 1;
+    return length ? character : TP_LAST_CHARACTER + character;
 }
 
 // The bracket that closes the set opening at glob, or NULL if the opening one is an ordinary character.
@@ -69,4 +67,13 @@ bool tp_glob_match(const char *glob, const char *name)
         }
     }
     return glob[strspn(glob, "*")] == '\0';
+}
+
+bool tp_any_glob_matches(const char *const *globs, size_t count, const char *name)
+{
+    // A pasted C++ signature may hold brackets, which a glob would read as a set.
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(globs[i], name) == 0 || tp_glob_match(globs[i], name))
+            return true;
+    return count == 0;
 }
