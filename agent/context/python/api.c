@@ -1,37 +1,13 @@
 #include "agent/context/python/api.h"
 
 #include "agent/core/log.h"
+#include "agent/core/utf8.h"
 
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 struct tp_python tp_py;
-
-// From each version's internal headers, on 64-bit Linux with the GIL.
-// clang-format off
-static const struct tp_python_layout layouts[] = {
-    {.minor = 10, .state_frame = 24, .ascii_data = 48, .unicode_data = 72, .tuple_items = 24,
-     .frame_previous = 24, .frame_code = 32, .frame_instruction = 96, .frame_locals = 352,
-     .code_file = 104, .code_name = 112, .code_first_line = 40, .code_line_table = 120},
-    {.minor = 11, .state_frame = 56, .has_cframe = true, .cframe_frame = 8, .ascii_data = 48, .unicode_data = 72, .tuple_items = 24,
-     .frame_previous = 48, .frame_code = 32, .frame_instruction = 56, .frame_owner = 69, .frame_locals = 72,
-     .code_file = 112, .code_name = 120, .code_first_line = 72, .code_line_table = 136,
-     .code_first_traceable = 168, .code_instructions = 184},
-    {.minor = 12, .state_frame = 56, .has_cframe = true, .ascii_data = 40, .unicode_data = 56, .tuple_items = 24,
-     .frame_previous = 8, .frame_code = 0, .frame_instruction = 56, .frame_owner = 70, .frame_locals = 72,
-     .code_file = 112, .code_name = 120, .code_first_line = 68, .code_line_table = 136,
-     .code_version = 92, .code_first_traceable = 176, .code_instructions = 192},
-    {.minor = 13, .state_frame = 72, .ascii_data = 40, .unicode_data = 56, .tuple_items = 24,
-     .frame_previous = 8, .frame_code = 0, .frame_instruction = 56, .frame_owner = 70, .frame_locals = 72,
-     .code_file = 112, .code_name = 120, .code_first_line = 68, .code_line_table = 136,
-     .code_version = 92, .code_first_traceable = 184, .code_instructions = 200},
-    {.minor = 14, .state_frame = 72, .ascii_data = 40, .unicode_data = 56, .tuple_items = 32,
-     .frame_previous = 8, .frame_code = 0, .frame_instruction = 56, .frame_owner = 74, .frame_locals = 80,
-     .code_file = 112, .code_name = 120, .code_first_line = 68, .code_line_table = 136,
-     .code_version = 92, .code_first_traceable = 192, .code_instructions = 208},
-};
-// clang-format on
 
 // Offsets in a type object and a str that all these versions share.
 enum {
@@ -97,11 +73,10 @@ bool tp_python_find(void)
     const char *version = tp_py.Py_GetVersion();
     snprintf(tp_py.version, sizeof tp_py.version, "%.*s", (int)strcspn(version, " "), version);
     unsigned long minor = tp_starts_with(version, "3.") ? strtoul(version + 2, NULL, 10) : 0;
-    for (size_t i = 0; complete && i < TP_COUNT(layouts); i++) {
-        if (layouts[i].minor == minor && interpreter_agrees(&layouts[i])) {
-            tp_py.layout = layouts[i];
-            return true;
-        }
+    const struct tp_python_layout *layout = tp_python_layout_of(minor);
+    if (complete && layout && interpreter_agrees(layout)) {
+        tp_py.layout = *layout;
+        return true;
     }
     tp_warn_once(
         "Python %s is not a CPython 3.10 to 3.14 with the GIL: no Python stacks or Triton facts are recorded",
@@ -118,6 +93,26 @@ struct tp_py_text tp_py_text_of(const PyObject *string)
         return (struct tp_py_text){"", 0, 1, false};
     const char *data = (const char *)string + (ascii ? tp_py.layout.ascii_data : tp_py.layout.unicode_data);
     return (struct tp_py_text){data, tp_py_length(string), state >> 2 & 7, ascii};
+}
+
+static void append_character(struct tp_bytes *text, uint32_t character)
+{
+    // Python keeps the bytes of an undecodable file name in this range.
+    if (character >= 0xdc80 && character <= 0xdcff) {
+        tp_bytes_append(text, &(uint8_t){(uint8_t)character}, 1);
+        return;
+    }
+    char bytes[TP_MAX_UTF8_BYTES];
+    tp_bytes_append(text, bytes, tp_utf8_encode(character, bytes));
+}
+
+void tp_py_append_utf8(struct tp_bytes *message, struct tp_py_text text)
+{
+    for (size_t i = 0; i < tp_min(text.length, TP_PY_MAX_TEXT_CHARACTERS); i++)
+        append_character(message, text.width == 1   ? ((const uint8_t *)text.data)[i]
+                                  : text.width == 2 ? ((const uint16_t *)text.data)[i]
+                                                    : ((const uint32_t *)text.data)[i]);
+    tp_bytes_append_text(message, "");
 }
 
 bool tp_python_clear_own_exception(void)

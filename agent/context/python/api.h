@@ -1,8 +1,9 @@
-// CPython, found with dlsym and never linked: the functions that the agent calls, and the layout of the
-// objects that it reads without the GIL.
+// CPython, found with dlsym and never linked: the functions that the agent calls, and the objects that it
+// reads without the GIL.
 #pragma once
 
-#include "agent/core/base.h"
+#include "agent/context/python/layout.h"
+#include "agent/core/bytes.h"
 
 #include <sys/types.h>
 
@@ -58,29 +59,11 @@ typedef struct tp_py_object PyObject;
     X(PyExc_MemoryError)                                                                                     \
     X(PyExc_RecursionError)
 
-// Byte offsets. 0 marks a field that the version lacks, except in frame_code and cframe_frame.
-struct tp_python_layout {
-    unsigned minor;
-    // To the current frame, or in 3.11 and 3.12 to a C frame that holds it.
-    uint16_t state_frame;
-    bool has_cframe;
-    uint16_t cframe_frame;
-    uint16_t frame_previous;
-    uint16_t frame_code;
-    // An index in 3.10, a pointer later.
-    uint16_t frame_instruction;
-    uint16_t frame_owner;
-    uint16_t frame_locals;
-    uint16_t code_file;
-    uint16_t code_name;
-    uint16_t code_first_line;
-    uint16_t code_line_table;
-    uint16_t code_version;
-    uint16_t code_first_traceable;
-    uint16_t code_instructions;
-    uint16_t ascii_data;
-    uint16_t unicode_data;
-    uint16_t tuple_items;
+enum {
+    // Where a bytes object has its content.
+    TP_PY_BYTES_DATA = 32,
+    // Longer names are cut.
+    TP_PY_MAX_TEXT_CHARACTERS = 4096,
 };
 
 struct tp_python {
@@ -146,3 +129,5 @@ struct tp_py_text {
 
 // The characters of a str, in place. Empty for the rare strings that keep them elsewhere.
 struct tp_py_text tp_py_text_of(const PyObject *string);
+// Appends the terminating NUL too.
+void tp_py_append_utf8(struct tp_bytes *message, struct tp_py_text text);

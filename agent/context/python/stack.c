@@ -3,7 +3,6 @@
 #include "agent/core/channel/queue.h"
 #include "agent/core/inductor.h"
 #include "agent/core/log.h"
-#include "agent/core/utf8.h"
 #include "proto/hash.h"
 
 #include <errno.h>
@@ -11,13 +10,6 @@
 #include <unistd.h>
 
 enum {
-    MAX_DEPTH = 512,
-    MAX_TEXT_CHARACTERS = 4096,
-    OWNED_BY_GENERATOR = 1,
-    // From this owner on, a frame only marks an entry from C.
-    FIRST_ENTRY_OWNER = 3,
-    INSTRUCTION_BYTES = 2,
-    BYTES_DATA = 32,
     METH_NOARGS = 4,
 };
 
@@ -31,25 +23,9 @@ static _Atomic enum {
 } access_state;
 static _Atomic(const char *) exiting_state;
 
-// From 3.14, the low bits of a reference in a frame are flags.
-static const PyObject *untagged(const void *reference)
-{
-    return (const PyObject *)((const char *)reference - ((uintptr_t)reference & 3));
-}
-
-static const PyObject *code_of(const tp_py_frame *frame)
-{
-    return untagged(tp_py_pointer_at(frame, tp_py.layout.frame_code));
-}
-
-static unsigned owner_of(const tp_py_frame *frame)
-{
-    return tp_py.layout.frame_owner ? ((const uint8_t *)frame)[tp_py.layout.frame_owner] : 0;
-}
-
 static const tp_py_frame *skip_entry_frames(const tp_py_frame *frame)
 {
-    while (frame && owner_of(frame) >= FIRST_ENTRY_OWNER)
+    while (frame && tp_py_is_entry_frame(frame))
         frame = tp_py_pointer_at(frame, tp_py.layout.frame_previous);
     return frame;
 }
@@ -67,22 +43,10 @@ static const tp_py_frame *innermost_frame(const char *state)
     return skip_entry_frames(frame);
 }
 
-// The running instruction, in bytes from the start of the code.
-static int instruction_offset(const tp_py_frame *frame)
-{
-    if (!tp_py.layout.code_instructions)
-        return (int)tp_py_u32_at(frame, tp_py.layout.frame_instruction) * INSTRUCTION_BYTES;
-    const char *instruction = tp_py_pointer_at(frame, tp_py.layout.frame_instruction);
-    return (int)(instruction - ((const char *)code_of(frame) + tp_py.layout.code_instructions));
-}
-
-// Python itself hides a frame that has not reached its first real instruction.
 static bool has_started(const tp_py_frame *frame)
 {
-    if (!tp_py.layout.code_first_traceable || owner_of(frame) == OWNED_BY_GENERATOR)
-        return true;
-    int first = (int)tp_py_u32_at(code_of(frame), tp_py.layout.code_first_traceable);
-    return instruction_offset(frame) >= first * INSTRUCTION_BYTES;
+    return tp_py_instruction_offset(frame) >= tp_py_first_visible_offset(tp_py_frame_code(frame)) ||
+           tp_py_is_generator_frame(frame);
 }
 
 static struct tp_py_text code_text(const PyObject *code, size_t field)
@@ -97,46 +61,26 @@ __attribute__((noinline)) static uint64_t hash_code_content(const PyObject *code
     const PyObject *lines = tp_py_pointer_at(code, tp_py.layout.code_line_table);
     uint64_t hash = tp_mix(XXH3_64bits(file.data, file.length * file.width),
                            XXH3_64bits(name.data, name.length * name.width));
-    hash = tp_mix(hash, XXH3_64bits((const char *)lines + BYTES_DATA, tp_py_length(lines)));
+    hash = tp_mix(hash, XXH3_64bits((const char *)lines + TP_PY_BYTES_DATA, tp_py_length(lines)));
     return tp_mix(hash, tp_py_u32_at(code, tp_py.layout.code_first_line));
 }
 
 uint64_t tp_python_code_identity(const tp_py_frame *frame)
 {
-    const PyObject *code = code_of(frame);
+    const PyObject *code = tp_py_frame_code(frame);
     uint32_t version = tp_py.layout.code_version ? tp_py_u32_at(code, tp_py.layout.code_version) : 0;
     return version ? tp_mix((uintptr_t)code, version) : hash_code_content(code);
 }
 
 const PyObject *tp_python_local(const tp_py_frame *frame, size_t index)
 {
-    return untagged(tp_py_pointer_at(frame, tp_py.layout.frame_locals + index * sizeof(void *)));
-}
-
-static void append_character(struct tp_bytes *text, uint32_t character)
-{
-    // Python keeps the bytes of an undecodable file name in this range.
-    if (character >= 0xdc80 && character <= 0xdcff) {
-        tp_bytes_append(text, &(uint8_t){(uint8_t)character}, 1);
-        return;
-    }
-    char bytes[TP_MAX_UTF8_BYTES];
-    tp_bytes_append(text, bytes, tp_utf8_encode(character, bytes));
-}
-
-static void append_utf8(struct tp_bytes *message, struct tp_py_text text)
-{
-    for (size_t i = 0; i < tp_min(text.length, MAX_TEXT_CHARACTERS); i++)
-        append_character(message, text.width == 1   ? ((const uint8_t *)text.data)[i]
-                                  : text.width == 2 ? ((const uint16_t *)text.data)[i]
-                                                    : ((const uint32_t *)text.data)[i]);
-    tp_bytes_append_text(message, "");
+    return tp_py_untagged(tp_py_pointer_at(frame, tp_py.layout.frame_locals + index * sizeof(void *)));
 }
 
 static bool code_text_ends_with(const PyObject *code, size_t field, const char *suffix)
 {
     struct tp_bytes text = {0};
-    append_utf8(&text, code_text(code, field));
+    tp_py_append_utf8(&text, code_text(code, field));
     bool matches = !text.failed && tp_ends_with((const char *)text.data, suffix);
     tp_bytes_free(&text);
     return matches;
@@ -144,7 +88,7 @@ static bool code_text_ends_with(const PyObject *code, size_t field, const char *
 
 bool tp_python_frame_is(const tp_py_frame *frame, const char *function, const char *file_suffix)
 {
-    const PyObject *code = code_of(frame);
+    const PyObject *code = tp_py_frame_code(frame);
     struct tp_py_text name = code_text(code, tp_py.layout.code_name);
     return name.ascii && name.length == strlen(function) && memcmp(name.data, function, name.length) == 0 &&
            code_text_ends_with(code, tp_py.layout.code_file, file_suffix);
@@ -152,7 +96,7 @@ bool tp_python_frame_is(const tp_py_frame *frame, const char *function, const ch
 
 bool tp_python_frame_is_under(const tp_py_frame *frame, const char *path_part)
 {
-    struct tp_py_text file = code_text(code_of(frame), tp_py.layout.code_file);
+    struct tp_py_text file = code_text(tp_py_frame_code(frame), tp_py.layout.code_file);
     return file.width == 1 && memmem(file.data, file.length, path_part, strlen(path_part));
 }
 
@@ -163,18 +107,18 @@ __attribute__((noinline)) static uint64_t define_stack(const tp_py_frame *innerm
     struct tp_bytes message = {0};
     struct tp_stack_message header = {0};
     tp_bytes_append(&message, &header, sizeof header);
-    for (unsigned walked = 0; frame && tp_max(walked, header.depth) < MAX_DEPTH;
+    for (unsigned walked = 0; frame && tp_max(walked, header.depth) < TP_PY_MAX_DEPTH;
          walked++, frame = tp_python_caller(frame)) {
         if (!has_started(frame))
             continue;
-        int line = tp_py.PyCode_Addr2Line(code_of(frame), instruction_offset(frame));
+        int line = tp_py.PyCode_Addr2Line(tp_py_frame_code(frame), tp_py_instruction_offset(frame));
         struct tp_frame_message position = {.position = line > 0 ? (uint64_t)line : 0};
         tp_bytes_append(&message, &position, sizeof position);
-        append_utf8(&message, code_text(code_of(frame), tp_py.layout.code_name));
+        tp_py_append_utf8(&message, code_text(tp_py_frame_code(frame), tp_py.layout.code_name));
         size_t file = message.size;
-        append_utf8(&message, code_text(code_of(frame), tp_py.layout.code_file));
+        tp_py_append_utf8(&message, code_text(tp_py_frame_code(frame), tp_py.layout.code_file));
         header.depth++;
-        if (find_origin && !message.failed && header.depth < MAX_DEPTH &&
+        if (find_origin && !message.failed && header.depth < TP_PY_MAX_DEPTH &&
             tp_is_generated_by_inductor((const char *)message.data + file))
             header.depth +=
                 find_origin(innermost, (const char *)message.data + file, position.position, &message);
@@ -193,8 +137,8 @@ uint64_t tp_python_stack(const tp_py_frame *innermost, tp_origin_finder *find_or
         return 0;
     uint64_t key = find_origin != NULL;
     const tp_py_frame *frame = innermost;
-    for (unsigned walked = 0; frame && walked < MAX_DEPTH; walked++, frame = tp_python_caller(frame))
-        key = tp_mix(key, tp_python_code_identity(frame) + (uint64_t)instruction_offset(frame));
+    for (unsigned walked = 0; frame && walked < TP_PY_MAX_DEPTH; walked++, frame = tp_python_caller(frame))
+        key = tp_mix(key, tp_python_code_identity(frame) + (uint64_t)tp_py_instruction_offset(frame));
     key = tp_mix(key, frame != NULL);
     return tp_is_defined(key) ? key : define_stack(innermost, key, find_origin);
 }
@@ -227,9 +171,9 @@ __attribute__((noinline)) static bool check_first_frame(const char *state)
     uint8_t owner = tp_py.layout.frame_owner
                         ? (uint8_t)(uintptr_t)cautious_pointer_at(frame, tp_py.layout.frame_owner)
                         : 0;
-    if (!frame || owner >= FIRST_ENTRY_OWNER)
+    if (!frame || owner >= TP_PY_FIRST_ENTRY_OWNER)
         return false;
-    const void *code = untagged(cautious_pointer_at(frame, tp_py.layout.frame_code));
+    const void *code = tp_py_untagged(cautious_pointer_at(frame, tp_py.layout.frame_code));
     if (cautious_pointer_at(code, 8) != tp_py.PyCode_Type ||
         cautious_pointer_at(cautious_pointer_at(code, tp_py.layout.code_name), 8) != tp_py.PyUnicode_Type) {
         give_up();
@@ -286,8 +230,8 @@ static void compare_with_public_api(void)
         return;
     const tp_py_frame *frame = innermost_frame(state);
     PyObject *code = tp_py.PyFrame_GetCode(public_frame);
-    if (code != code_of(frame) ||
-        tp_py.PyFrame_GetLineNumber(public_frame) != tp_py.PyCode_Addr2Line(code, instruction_offset(frame)))
+    if (code != tp_py_frame_code(frame) || tp_py.PyFrame_GetLineNumber(public_frame) !=
+                                               tp_py.PyCode_Addr2Line(code, tp_py_instruction_offset(frame)))
         give_up();
     tp_py.Py_DecRef(code);
 }

@@ -1,10 +1,8 @@
 // The calling thread's Python frames. They cannot change while it is inside a CUDA call, so no GIL is needed.
 #pragma once
 
-#include "agent/context/python/api.h"
+#include "agent/context/python/frame.h"
 #include "agent/core/thread.h"
-
-typedef struct tp_py_frame tp_py_frame;
 
 // Called once, at the agent's start.
 void tp_python_stacks_start(void);

@@ -1,0 +1,39 @@
+#include "agent/context/python/layout.h"
+
+// From each version's internal headers, on 64-bit Linux with the GIL.
+// clang-format off
+static const struct tp_python_layout layouts[] = {
+    {.minor = 10, .state_frame = 24,
+     .frame_previous = 24, .frame_code = 32, .frame_instruction = 96, .frame_locals = 352,
+     .code_file = 104, .code_name = 112, .code_first_line = 40, .code_line_table = 120,
+     .ascii_data = 48, .unicode_data = 72, .tuple_items = 24},
+    {.minor = 11, .state_frame = 56, .has_cframe = true, .cframe_frame = 8,
+     .frame_previous = 48, .frame_code = 32, .frame_instruction = 56, .frame_owner = 69, .frame_locals = 72,
+     .code_file = 112, .code_name = 120, .code_first_line = 72, .code_line_table = 136,
+     .code_first_traceable = 168, .code_instructions = 184,
+     .ascii_data = 48, .unicode_data = 72, .tuple_items = 24},
+    {.minor = 12, .state_frame = 56, .has_cframe = true,
+     .frame_previous = 8, .frame_code = 0, .frame_instruction = 56, .frame_owner = 70, .frame_locals = 72,
+     .code_file = 112, .code_name = 120, .code_first_line = 68, .code_line_table = 136,
+     .code_version = 92, .code_first_traceable = 176, .code_instructions = 192,
+     .ascii_data = 40, .unicode_data = 56, .tuple_items = 24},
+    {.minor = 13, .state_frame = 72,
+     .frame_previous = 8, .frame_code = 0, .frame_instruction = 56, .frame_owner = 70, .frame_locals = 72,
+     .code_file = 112, .code_name = 120, .code_first_line = 68, .code_line_table = 136,
+     .code_version = 92, .code_first_traceable = 184, .code_instructions = 200,
+     .ascii_data = 40, .unicode_data = 56, .tuple_items = 24},
+    {.minor = 14, .state_frame = 72,
+     .frame_previous = 8, .frame_code = 0, .frame_instruction = 56, .frame_owner = 74, .frame_locals = 80,
+     .code_file = 112, .code_name = 120, .code_first_line = 68, .code_line_table = 136,
+     .code_version = 92, .code_first_traceable = 192, .code_instructions = 208,
+     .ascii_data = 40, .unicode_data = 56, .tuple_items = 32},
+};
+// clang-format on
+
+const struct tp_python_layout *tp_python_layout_of(unsigned long minor)
+{
+    for (size_t i = 0; i < TP_COUNT(layouts); i++)
+        if (layouts[i].minor == minor)
+            return &layouts[i];
+    return NULL;
+}

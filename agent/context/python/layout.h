@@ -1,0 +1,34 @@
+// Where each supported CPython keeps what the agent reads without the GIL.
+#pragma once
+
+#include "agent/core/base.h"
+
+// Offsets in bytes. 0 marks a field that the version lacks, except in frame_code and cframe_frame.
+struct tp_python_layout {
+    unsigned minor;
+    // In a thread state: the current frame, or with has_cframe a C frame that holds it.
+    uint16_t state_frame;
+    bool has_cframe;
+    uint16_t cframe_frame;
+    uint16_t frame_previous;
+    uint16_t frame_code;
+    // An index in 3.10, a pointer later.
+    uint16_t frame_instruction;
+    uint16_t frame_owner;
+    // Also the size of all that precedes the locals.
+    uint16_t frame_locals;
+    uint16_t code_file;
+    uint16_t code_name;
+    uint16_t code_first_line;
+    uint16_t code_line_table;
+    uint16_t code_version;
+    uint16_t code_first_traceable;
+    uint16_t code_instructions;
+    // The characters of a str.
+    uint16_t ascii_data;
+    uint16_t unicode_data;
+    uint16_t tuple_items;
+};
+
+// For CPython 3.minor. NULL for a version that is not supported.
+const struct tp_python_layout *tp_python_layout_of(unsigned long minor);
