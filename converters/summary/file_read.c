@@ -1,5 +1,6 @@
 #include "converters/summary/file.h"
 
+#include "converters/summary/operator_file.h"
 #include "converters/util/arena.h"
 #include "converters/util/frame_file.h"
 #include "converters/util/memory.h"
@@ -10,86 +11,20 @@
 
 enum {
     MAX_DECODED_BYTES = 256 << 20,
-    NUMBERS_PER_CALL = 5,
 };
 
-struct entries {
-    TP_ARRAY(const void *) by_id;
-};
-
-struct reader {
-    struct tp_summary contents;
-    struct entries texts;
-    struct entries calls;
-    struct entries facts;
-    struct tp_stats stats;
-    bool malformed;
-};
-
-static const void *look_up(struct reader *reader, const struct entries *entries, uint32_t id)
-{
-    reader->malformed |= id > entries->by_id.count;
-    return id && id <= entries->by_id.count ? entries->by_id.items[id - 1] : NULL;
-}
-
-static const char *required_text(struct reader *reader, uint32_t id)
-{
-    const char *text = look_up(reader, &reader->texts, id);
-    reader->malformed |= !text;
-    return text;
-}
-
-static void read_names(struct reader *reader, const Tpagent__Names *from)
-{
-    struct tp_names *names = reader->contents.names;
-    for (size_t i = 0; i < from->n_texts; i++)
-        TP_PUSH(reader->texts.by_id, tp_names_text(names, from->texts[i]));
-    for (size_t i = 0; i + NUMBERS_PER_CALL <= from->n_calls && !reader->malformed; i += NUMBERS_PER_CALL) {
-        const struct tp_call *call =
-            tp_names_call(names, (struct tp_call){.caller = look_up(reader, &reader->calls, from->calls[i]),
-                                                  .function = required_text(reader, from->calls[i + 1]),
-                                                  .file = required_text(reader, from->calls[i + 2]),
-                                                  .source = required_text(reader, from->calls[i + 3]),
-                                                  .line = from->calls[i + 4]});
-        reader->malformed |= call->depth > TP_MAX_STACK_DEPTH;
-        TP_PUSH(reader->calls.by_id, call);
-    }
-    TP_ARRAY(struct tp_fact) facts = {0};
-    for (size_t i = 0; i < from->n_facts && !reader->malformed;) {
-        size_t count = from->facts[i++];
-        reader->malformed |= count > (from->n_facts - i) / 2;
-        for (facts.count = 0; facts.count < count && !reader->malformed; i += 2)
-            TP_PUSH(facts, (struct tp_fact){required_text(reader, from->facts[i]),
-                                            required_text(reader, from->facts[i + 1])});
-        TP_PUSH(reader->facts.by_id, tp_names_facts(names, facts.items, facts.count));
-    }
-    free(facts.items);
-}
-
-struct column {
-    const int32_t *differences;
-    size_t count;
-    uint32_t value;
-};
-
-static uint32_t next_value(struct reader *reader, struct column *column, size_t row)
-{
-    reader->malformed |= column->count && row >= column->count;
-    return column->value += row < column->count ? (uint32_t)column->differences[row] : 0;
-}
-
-static void read_rows(struct reader *reader, const Tpagent__Rows *from, enum tp_table table,
+static void read_rows(struct tp_summary_reader *reader, const Tpagent__Rows *from, enum tp_table table,
                       struct tp_process_summary *process)
 {
     if (!from || !from->figures.len)
         return;
     struct tp_rows *rows = &process->tables[table];
-    struct column name = {from->name, from->n_name, 0};
-    struct column build = {from->build, from->n_build, 0};
-    struct column shape = {from->shape, from->n_shape, 0};
-    struct column scalars = {from->scalars, from->n_scalars, 0};
-    struct column stack = {from->stack, from->n_stack, 0};
-    struct column phase = {from->phase, from->n_phase, 0};
+    struct tp_read_column name = {from->name, from->n_name, 0};
+    struct tp_read_column build = {from->build, from->n_build, 0};
+    struct tp_read_column shape = {from->shape, from->n_shape, 0};
+    struct tp_read_column scalars = {from->scalars, from->n_scalars, 0};
+    struct tp_read_column stack = {from->stack, from->n_stack, 0};
+    struct tp_read_column phase = {from->phase, from->n_phase, 0};
     // Rows differ in at least one column, unless there is only one.
     size_t count = TP_MAX(TP_MAX(name.count, stack.count), TP_MAX(phase.count, 1));
     if (count > TP_MAX_ROWS || count > from->figures.len) {
@@ -102,13 +37,14 @@ static void read_rows(struct reader *reader, const Tpagent__Rows *from, enum tp_
     const uint8_t *next = rows->figures;
     for (size_t i = 0; i < count && next; i++) {
         struct tp_row *row = &rows->items[rows->count++];
-        struct tp_key key = {.name = look_up(reader, &reader->texts, next_value(reader, &name, i)),
-                             .build = look_up(reader, &reader->facts, next_value(reader, &build, i)),
-                             .shape = look_up(reader, &reader->facts, next_value(reader, &shape, i)),
-                             .scalars = look_up(reader, &reader->facts, next_value(reader, &scalars, i)),
-                             .stack = look_up(reader, &reader->calls, next_value(reader, &stack, i))};
+        struct tp_key key = {.name = tp_look_up(reader, &reader->texts, tp_next_value(reader, &name, i)),
+                             .build = tp_look_up(reader, &reader->facts, tp_next_value(reader, &build, i)),
+                             .shape = tp_look_up(reader, &reader->facts, tp_next_value(reader, &shape, i)),
+                             .scalars =
+                                 tp_look_up(reader, &reader->facts, tp_next_value(reader, &scalars, i)),
+                             .stack = tp_look_up(reader, &reader->calls, tp_next_value(reader, &stack, i))};
         reader->malformed |=
-            next_value(reader, &phase, i) >= TP_PHASES || (table != TP_TABLE_RANGES && !key.name);
+            tp_next_value(reader, &phase, i) >= TP_PHASES || (table != TP_TABLE_RANGES && !key.name);
         row->key = tp_names_key(reader->contents.names, key);
         row->phase = (Tpagent__Phase)phase.value;
         row->offset = (uint32_t)(next - rows->figures);
@@ -118,7 +54,8 @@ static void read_rows(struct reader *reader, const Tpagent__Rows *from, enum tp_
     reader->malformed |= next != rows->figures + rows->figures_size;
 }
 
-static void read_activity(struct reader *reader, const Tpagent__Activity *from, struct tp_activity *activity)
+static void read_activity(struct tp_summary_reader *reader, const Tpagent__Activity *from,
+                          struct tp_activity *activity)
 {
     if (!from)
         return;
@@ -131,8 +68,8 @@ static void read_activity(struct reader *reader, const Tpagent__Activity *from, 
                                      .gap_count = TP_MIN(from->n_gaps, (size_t)TP_KEPT_GAPS)};
     for (size_t i = 0; i < activity->gap_count; i++)
         activity->gaps[i] = (struct tp_gap){from->gaps[i]->start_ns, from->gaps[i]->duration_ns,
-                                            look_up(reader, &reader->texts, from->gaps[i]->kernel),
-                                            look_up(reader, &reader->calls, from->gaps[i]->stack)};
+                                            tp_look_up(reader, &reader->texts, from->gaps[i]->kernel),
+                                            tp_look_up(reader, &reader->calls, from->gaps[i]->stack)};
     reader->malformed |=
         from->n_transfer_bytes != from->n_transfers || from->n_transfer_ns != from->n_transfers;
     for (size_t kind = 0; !reader->malformed && kind < from->n_transfers && kind < TP_TRANSFER_KINDS; kind++)
@@ -140,7 +77,7 @@ static void read_activity(struct reader *reader, const Tpagent__Activity *from, 
             from->transfers[kind], from->transfer_bytes[kind], from->transfer_ns[kind]};
 }
 
-static void read_lists(struct reader *reader, const Tpagent__ProcessSummary *from,
+static void read_lists(struct tp_summary_reader *reader, const Tpagent__ProcessSummary *from,
                        struct tp_process_summary *process)
 {
     process->device_count = from->n_devices;
@@ -155,19 +92,19 @@ static void read_lists(struct reader *reader, const Tpagent__ProcessSummary *fro
     for (size_t i = 0; i < from->n_errors; i++) {
         const Tpagent__EstimateError *error = from->errors[i];
         process->errors[i] =
-            (struct tp_estimate_error){look_up(reader, &reader->texts, error->kernel), error->error_ns,
+            (struct tp_estimate_error){tp_look_up(reader, &reader->texts, error->kernel), error->error_ns,
                                        error->error_ns && error->covariance == 0 ? NAN : error->covariance};
     }
     process->last_launch_count = TP_MIN(from->n_last_launches, (size_t)TP_KEPT_LAUNCHES);
     for (size_t i = 0; i < process->last_launch_count; i++) {
         const Tpagent__LastLaunch *launch = from->last_launches[i];
-        process->last_launches[i] = (struct tp_kept_launch){look_up(reader, &reader->texts, launch->kernel),
-                                                            look_up(reader, &reader->calls, launch->stack),
-                                                            launch->time_ns, launch->finished};
+        process->last_launches[i] = (struct tp_kept_launch){
+            tp_look_up(reader, &reader->texts, launch->kernel),
+            tp_look_up(reader, &reader->calls, launch->stack), launch->time_ns, launch->finished};
     }
 }
 
-static void read_process(struct reader *reader, const Tpagent__ProcessSummary *from)
+static void read_process(struct tp_summary_reader *reader, const Tpagent__ProcessSummary *from)
 {
     if (!from->header || !from->totals || from->n_devices > TP_MAX_SUMMARY_DEVICES + 1) {
         reader->malformed = true;
@@ -196,10 +133,11 @@ static void read_process(struct reader *reader, const Tpagent__ProcessSummary *f
     read_rows(reader, from->ranges, TP_TABLE_RANGES, process);
     read_rows(reader, from->graphs, TP_TABLE_GRAPHS, process);
     read_rows(reader, from->replays, TP_TABLE_REPLAYS, process);
+    tp_operators_decode(reader, from->operators, &process->operators);
     read_lists(reader, from, process);
 }
 
-static void read_failure(struct reader *reader, const Tpagent__Failure *from)
+static void read_failure(struct tp_summary_reader *reader, const Tpagent__Failure *from)
 {
     struct tp_names *names = reader->contents.names;
     struct tp_fact *labels = tp_alloc(from->n_labels, sizeof *labels);
@@ -212,7 +150,7 @@ static void read_failure(struct reader *reader, const Tpagent__Failure *from)
     free(labels);
 }
 
-static char *read_frames(struct reader *reader, struct tp_frame_file *file)
+static char *read_frames(struct tp_summary_reader *reader, struct tp_frame_file *file)
 {
     struct tp_arena memory = {.limit = MAX_DECODED_BYTES};
     int64_t expected = -1;
@@ -228,7 +166,7 @@ static char *read_frames(struct reader *reader, struct tp_frame_file *file)
         for (size_t i = 0; frame->contents && i < frame->contents->n_failures; i++)
             read_failure(reader, frame->contents->failures[i]);
         if (frame->names)
-            read_names(reader, frame->names);
+            tp_add_read_names(reader, frame->names);
         if (frame->process && !reader->malformed)
             read_process(reader, frame->process);
         tp_arena_reset(&memory);
@@ -245,7 +183,7 @@ static char *read_frames(struct reader *reader, struct tp_frame_file *file)
 
 char *tp_summary_read(struct tp_summary *summary, const char *path)
 {
-    struct reader reader = {.contents = {.names = summary->names}};
+    struct tp_summary_reader reader = {.contents = {.names = summary->names}};
     struct tp_frame_file file;
     bool opened = tp_frame_file_open(&file, path, TP_SUMMARY_MAGIC) == TP_FILE_OK;
     char *problem = opened ? read_frames(&reader, &file) : tp_strdup(file.problem);

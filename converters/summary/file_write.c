@@ -1,7 +1,6 @@
 #include "converters/summary/file.h"
 
-#include "converters/util/arena.h"
-#include "converters/util/map.h"
+#include "converters/summary/operator_file.h"
 #include "converters/util/output.h"
 #include "converters/util/progress.h"
 #include "proto/frame.h"
@@ -12,21 +11,6 @@
 enum {
     // Beyond this many processes, time matters more than the last tenth of the size.
     FEW_PROCESSES = 64,
-};
-
-struct writer {
-    struct tp_buffer *out;
-    // From each entry's address to its id.
-    struct tp_map ids;
-    uint32_t text_count;
-    uint32_t call_count;
-    uint32_t facts_count;
-    // The entries that the frame being made is the first to use, and that frame's memory.
-    TP_ARRAY(char *) texts;
-    TP_ARRAY(uint32_t) calls;
-    TP_ARRAY(uint32_t) facts;
-    struct tp_arena frame;
-    struct tp_arena id_memory;
 };
 
 static void *allocate(void *context, size_t size)
@@ -51,123 +35,51 @@ void *tp_message_copy(const ProtobufCMessage *message)
     return copy;
 }
 
-static uint32_t known_id(const struct writer *writer, const void *entry)
-{
-    const uint32_t *id = entry ? tp_map_get(&writer->ids, (const void *)&entry, sizeof entry) : NULL;
-    return id ? *id : 0;
-}
-
-static uint32_t new_id(struct writer *writer, const void *entry, uint32_t *count)
-{
-    ++*count;
-    tp_map_put(&writer->ids, (const void *)&entry, sizeof entry)->value =
-        tp_arena_copy(&writer->id_memory, count, sizeof *count);
-    return *count;
-}
-
-static uint32_t text_id(struct writer *writer, const char *text)
-{
-    uint32_t id = known_id(writer, text);
-    if (id || !text)
-        return id;
-    TP_PUSH(writer->texts, (char *)text);
-    return new_id(writer, text, &writer->text_count);
-}
-
-static uint32_t call_id(struct writer *writer, const struct tp_call *call)
-{
-    uint32_t id = known_id(writer, call);
-    if (id || !call)
-        return id;
-    uint32_t caller = call_id(writer, call->caller);
-    TP_PUSH(writer->calls, caller);
-    TP_PUSH(writer->calls, text_id(writer, call->function));
-    TP_PUSH(writer->calls, text_id(writer, call->file));
-    TP_PUSH(writer->calls, text_id(writer, call->source));
-    TP_PUSH(writer->calls, call->line);
-    return new_id(writer, call, &writer->call_count);
-}
-
-static uint32_t facts_id(struct writer *writer, const struct tp_facts *facts)
-{
-    uint32_t id = known_id(writer, facts);
-    if (id || !facts)
-        return id;
-    TP_PUSH(writer->facts, (uint32_t)facts->count);
-    for (size_t i = 0; i < facts->count; i++) {
-        TP_PUSH(writer->facts, text_id(writer, facts->items[i].name));
-        TP_PUSH(writer->facts, text_id(writer, facts->items[i].value));
-    }
-    return new_id(writer, facts, &writer->facts_count);
-}
-
-static void *new_message(struct writer *writer, const ProtobufCMessageDescriptor *type)
-{
-    void *message = tp_arena_alloc(&writer->frame, type->sizeof_message);
-    protobuf_c_message_init(type, message);
-    return message;
-}
-
-static void *new_array(struct writer *writer, size_t count, size_t size)
-{
-    return tp_arena_alloc(&writer->frame, count * size);
-}
-
-// Turns a column into differences, and returns how many of them to write.
-static size_t take_differences(int32_t *column, size_t count)
-{
-    bool all_zero = true;
-    for (size_t i = count; i-- > 0;) {
-        all_zero &= !column[i];
-        column[i] -= i ? column[i - 1] : 0;
-    }
-    return all_zero ? 0 : count;
-}
-
-static Tpagent__Rows *encode_rows(struct writer *writer, const struct tp_rows *rows)
+static Tpagent__Rows *encode_rows(struct tp_summary_writer *writer, const struct tp_rows *rows)
 {
     if (!rows->count)
         return NULL;
-    Tpagent__Rows *to = new_message(writer, &tpagent__rows__descriptor);
+    Tpagent__Rows *to = tp_new_message(writer, &tpagent__rows__descriptor);
     int32_t **columns[] = {&to->name, &to->build, &to->shape, &to->scalars, &to->stack, &to->phase};
     size_t *sizes[] = {&to->n_name, &to->n_build, &to->n_shape, &to->n_scalars, &to->n_stack, &to->n_phase};
     for (size_t i = 0; i < TP_COUNT(columns); i++)
-        *columns[i] = new_array(writer, rows->count, sizeof(int32_t));
+        *columns[i] = tp_new_array(writer, rows->count, sizeof(int32_t));
     for (size_t i = 0; i < rows->count; i++) {
         const struct tp_key *key = rows->items[i].key;
-        to->name[i] = (int32_t)text_id(writer, key->name);
-        to->build[i] = (int32_t)facts_id(writer, key->build);
-        to->shape[i] = (int32_t)facts_id(writer, key->shape);
-        to->scalars[i] = (int32_t)facts_id(writer, key->scalars);
-        to->stack[i] = (int32_t)call_id(writer, key->stack);
+        to->name[i] = (int32_t)tp_text_id(writer, key->name);
+        to->build[i] = (int32_t)tp_facts_id(writer, key->build);
+        to->shape[i] = (int32_t)tp_facts_id(writer, key->shape);
+        to->scalars[i] = (int32_t)tp_facts_id(writer, key->scalars);
+        to->stack[i] = (int32_t)tp_call_id(writer, key->stack);
         to->phase[i] = (int32_t)rows->items[i].phase;
     }
     for (size_t i = 0; i < TP_COUNT(columns); i++)
-        *sizes[i] = take_differences(*columns[i], rows->count);
+        *sizes[i] = tp_take_differences(*columns[i], rows->count);
     to->figures = (ProtobufCBinaryData){rows->figures_size, rows->figures};
     return to;
 }
 
-static Tpagent__Activity *encode_activity(struct writer *writer, const struct tp_activity *activity)
+static Tpagent__Activity *encode_activity(struct tp_summary_writer *writer,
+                                          const struct tp_activity *activity)
 {
-    Tpagent__Activity *to = new_message(writer, &tpagent__activity__descriptor);
+    Tpagent__Activity *to = tp_new_message(writer, &tpagent__activity__descriptor);
     to->runs = activity->runs;
     to->kernel_ns = activity->kernel_ns;
     to->communication_ns = activity->communication_ns;
     to->busy_ns = activity->busy_ns;
     to->idle_ns = activity->idle_ns;
     to->uncertain_ns = activity->uncertain_ns;
-    to->gaps = new_array(writer, activity->gap_count, sizeof(void *));
+    to->gaps = tp_new_array(writer, activity->gap_count, sizeof(void *));
     for (const struct tp_gap *from = activity->gaps; to->n_gaps < activity->gap_count; from++) {
-        Tpagent__Gap *gap = to->gaps[to->n_gaps++] = new_message(writer, &tpagent__gap__descriptor);
+        Tpagent__Gap *gap = to->gaps[to->n_gaps++] = tp_new_message(writer, &tpagent__gap__descriptor);
         gap->start_ns = from->start_ns;
         gap->duration_ns = from->duration_ns;
-        gap->kernel = text_id(writer, from->kernel);
-        gap->stack = call_id(writer, from->stack);
+        gap->kernel = tp_text_id(writer, from->kernel);
+        gap->stack = tp_call_id(writer, from->stack);
     }
-    to->transfers = new_array(writer, TP_TRANSFER_KINDS, sizeof(uint64_t));
-    to->transfer_bytes = new_array(writer, TP_TRANSFER_KINDS, sizeof(uint64_t));
-    to->transfer_ns = new_array(writer, TP_TRANSFER_KINDS, sizeof(uint64_t));
+    to->transfers = tp_new_array(writer, TP_TRANSFER_KINDS, sizeof(uint64_t));
+    to->transfer_bytes = tp_new_array(writer, TP_TRANSFER_KINDS, sizeof(uint64_t));
+    to->transfer_ns = tp_new_array(writer, TP_TRANSFER_KINDS, sizeof(uint64_t));
     for (size_t kind = 0; kind < TP_TRANSFER_KINDS; kind++) {
         to->transfers[kind] = activity->transfers[kind].count;
         to->transfer_bytes[kind] = activity->transfers[kind].bytes;
@@ -178,47 +90,47 @@ static Tpagent__Activity *encode_activity(struct writer *writer, const struct tp
     return to;
 }
 
-static void encode_lists(struct writer *writer, const struct tp_process_summary *process,
+static void encode_lists(struct tp_summary_writer *writer, const struct tp_process_summary *process,
                          Tpagent__ProcessSummary *to)
 {
-    to->devices = new_array(writer, process->device_count, sizeof(void *));
+    to->devices = tp_new_array(writer, process->device_count, sizeof(void *));
     for (const struct tp_device_summary *from = process->devices; to->n_devices < process->device_count;
          from++) {
         Tpagent__DeviceSummary *device = to->devices[to->n_devices++] =
-            new_message(writer, &tpagent__device_summary__descriptor);
+            tp_new_message(writer, &tpagent__device_summary__descriptor);
         device->index = from->index;
         device->all = encode_activity(writer, &from->all);
         device->steady = encode_activity(writer, &from->steady);
     }
-    to->errors = new_array(writer, process->error_count, sizeof(void *));
+    to->errors = tp_new_array(writer, process->error_count, sizeof(void *));
     for (const struct tp_estimate_error *from = process->errors; to->n_errors < process->error_count;
          from++) {
         Tpagent__EstimateError *error = to->errors[to->n_errors++] =
-            new_message(writer, &tpagent__estimate_error__descriptor);
-        error->kernel = text_id(writer, from->kernel);
+            tp_new_message(writer, &tpagent__estimate_error__descriptor);
+        error->kernel = tp_text_id(writer, from->kernel);
         error->error_ns = from->error_ns;
         error->covariance = from->covariance;
     }
-    to->last_launches = new_array(writer, process->last_launch_count, sizeof(void *));
+    to->last_launches = tp_new_array(writer, process->last_launch_count, sizeof(void *));
     for (const struct tp_kept_launch *from = process->last_launches;
          to->n_last_launches < process->last_launch_count; from++) {
         Tpagent__LastLaunch *launch = to->last_launches[to->n_last_launches++] =
-            new_message(writer, &tpagent__last_launch__descriptor);
-        launch->kernel = text_id(writer, from->kernel);
-        launch->stack = call_id(writer, from->stack);
+            tp_new_message(writer, &tpagent__last_launch__descriptor);
+        launch->kernel = tp_text_id(writer, from->kernel);
+        launch->stack = tp_call_id(writer, from->stack);
         launch->time_ns = from->time_ns;
         launch->finished = from->finished;
     }
 }
 
-static Tpagent__ProcessSummary *encode_process(struct writer *writer,
+static Tpagent__ProcessSummary *encode_process(struct tp_summary_writer *writer,
                                                const struct tp_process_summary *process)
 {
-    Tpagent__ProcessSummary *to = new_message(writer, &tpagent__process_summary__descriptor);
+    Tpagent__ProcessSummary *to = tp_new_message(writer, &tpagent__process_summary__descriptor);
     to->header = process->header;
     to->totals = process->totals;
     if (process->ended) {
-        to->end = new_message(writer, &tpagent__end__descriptor);
+        to->end = tp_new_message(writer, &tpagent__end__descriptor);
         to->end->exit_status = process->exit_status;
     }
     to->wall_ns = process->wall_ns;
@@ -233,24 +145,26 @@ static Tpagent__ProcessSummary *encode_process(struct writer *writer,
     to->ranges = encode_rows(writer, &process->tables[TP_TABLE_RANGES]);
     to->graphs = encode_rows(writer, &process->tables[TP_TABLE_GRAPHS]);
     to->replays = encode_rows(writer, &process->tables[TP_TABLE_REPLAYS]);
+    to->operators = tp_operators_encode(writer, &process->operators);
     encode_lists(writer, process, to);
     return to;
 }
 
-static Tpagent__SummaryContents *encode_contents(struct writer *writer, const struct tp_summary *summary)
+static Tpagent__SummaryContents *encode_contents(struct tp_summary_writer *writer,
+                                                 const struct tp_summary *summary)
 {
-    Tpagent__SummaryContents *to = new_message(writer, &tpagent__summary_contents__descriptor);
+    Tpagent__SummaryContents *to = tp_new_message(writer, &tpagent__summary_contents__descriptor);
     to->processes = (uint32_t)summary->process_count;
-    to->failures = new_array(writer, summary->failure_count, sizeof(void *));
+    to->failures = tp_new_array(writer, summary->failure_count, sizeof(void *));
     for (const struct tp_failure *from = summary->failures; to->n_failures < summary->failure_count; from++) {
         Tpagent__Failure *failure = to->failures[to->n_failures++] =
-            new_message(writer, &tpagent__failure__descriptor);
+            tp_new_message(writer, &tpagent__failure__descriptor);
         failure->reason = (char *)from->reason;
         failure->wall_ns = from->wall_ns;
         failure->n_labels = from->labels ? from->labels->count : 0;
-        failure->labels = new_array(writer, failure->n_labels, sizeof(void *));
+        failure->labels = tp_new_array(writer, failure->n_labels, sizeof(void *));
         for (size_t i = 0; from->labels && i < from->labels->count; i++) {
-            failure->labels[i] = new_message(writer, &tpagent__pair__descriptor);
+            failure->labels[i] = tp_new_message(writer, &tpagent__pair__descriptor);
             failure->labels[i]->key = (char *)from->labels->items[i].name;
             failure->labels[i]->value = (char *)from->labels->items[i].value;
         }
@@ -258,7 +172,7 @@ static Tpagent__SummaryContents *encode_contents(struct writer *writer, const st
     return to;
 }
 
-static bool write_frame(struct writer *writer, Tpagent__SummaryContents *contents,
+static bool write_frame(struct tp_summary_writer *writer, Tpagent__SummaryContents *contents,
                         Tpagent__ProcessSummary *process, int level)
 {
     Tpagent__Names names = TPAGENT__NAMES__INIT;
@@ -288,7 +202,7 @@ bool tp_summary_write(const struct tp_summary *summary, const char *path)
     struct tp_output *output = tp_output_open(path, 0);
     if (!output)
         return false;
-    struct writer writer = {.out = tp_output_buffer(output)};
+    struct tp_summary_writer writer = {.out = tp_output_buffer(output)};
     uint8_t header[TP_FILE_HEADER_BYTES];
     tp_file_header_write(header, TP_SUMMARY_MAGIC);
     tp_buffer_add(writer.out, header, sizeof header);

@@ -3,7 +3,7 @@
 // time.
 #pragma once
 
-#include "converters/summary/names.h"
+#include "converters/summary/operators.h"
 #include "converters/summary/stats.h"
 #include "proto/summary.pb-c.h"
 
@@ -106,6 +106,7 @@ struct tp_process_summary {
     uint64_t missing;
     uint64_t unfinished;
     struct tp_rows tables[TP_TABLES];
+    struct tp_operators operators;
     struct tp_device_summary *devices;
     size_t device_count;
     struct tp_estimate_error *errors;
