@@ -10,6 +10,7 @@ enum {
     TP_MAX_ROWS = 1 << 20,
     TP_MAX_STACK_DEPTH = 1024,
     TP_MAX_RANGE_DEPTH = 256,
+    TP_MAX_SCOPE_DEPTH = 1024,
     // Entries of one kind in a segment, and the encoded size of all its entries.
     TP_MAX_DICTIONARY_ENTRIES = 1 << 20,
     TP_MAX_DICTIONARY_BYTES = 64 << 20,

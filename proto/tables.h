@@ -25,7 +25,9 @@ enum tp_column_flags {
     COLUMN(table, time_ns, u64, TP_DELTA | TP_MEASURED)                                                      \
     COLUMN(table, site, site, TP_DELTA)                                                                      \
     COLUMN(table, arguments, arguments, TP_DELTA | TP_OPTIONAL)                                              \
-    COLUMN(table, range, range, TP_DELTA | TP_OPTIONAL)
+    COLUMN(table, range, range, TP_DELTA | TP_OPTIONAL)                                                      \
+    COLUMN(table, scope, scope, TP_DELTA | TP_OPTIONAL)                                                      \
+    COLUMN(table, scopes_entered, u32, TP_OPTIONAL)
 
 // untimed alone is a uint32 field. All others are sint64.
 #define TP_COLUMNS_execution(COLUMN, table)                                                                  \
@@ -50,6 +52,7 @@ enum tp_column_flags {
     COLUMN(table, bytes, u64, TP_AMOUNT)                                                                     \
     COLUMN(table, device, u32, TP_OPTIONAL)                                                                  \
     COLUMN(table, stream, u32, TP_OPTIONAL)                                                                  \
+    COLUMN(table, scope, scope, TP_DELTA | TP_OPTIONAL)                                                      \
     COLUMN(table, graph, u32, TP_OPTIONAL)
 
 #define TP_COLUMNS_span(COLUMN, table)                                                                       \

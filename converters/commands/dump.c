@@ -126,6 +126,9 @@ static void dump_execution(void *state, const struct tp_execution *run)
         tp_json_uint(json, "duration_ns", run->duration_ns);
     }
     tp_json_bool(json, "autotuning", run->autotuning);
+    tp_json_scopes(json, "scopes", run->scope);
+    if (run->scope)
+        tp_json_uint(json, "scopes_entered", run->scopes_entered);
     if (run->window) {
         tp_json_uint(json, "window", run->window->facts->number);
         tp_json_double(json, "weight", run->weight);
@@ -169,6 +172,7 @@ static void dump_launch(void *state, struct tp_launch *launch, enum tp_launch_ou
 #define DUMP_u32 tp_json_uint
 #define DUMP_range(json, key, range)                                                                         \
     tp_json_ranges(json, "nvtx", range), tp_json_string(json, "domain", (range)->facts->domain)
+#define DUMP_scope(json, key, scope) tp_json_scopes(json, "scopes", scope)
 #define DUMP_transfer_kind(json, key, kind) tp_json_enum(json, key, &tpagent__transfer_kind__descriptor, kind)
 #define DUMP_span_kind(json, key, kind) tp_json_enum(json, key, &tpagent__span_kind__descriptor, kind)
 
@@ -197,6 +201,11 @@ static void dump_frame(void *state, const Tpagent__Frame *frame)
     for (size_t i = 0; i < frame->n_state_changes; i++) {
         struct tp_json *json = begin_line(state, "state");
         tp_json_fields(json, &frame->state_changes[i]->base);
+        end_line(json);
+    }
+    for (size_t i = 0; i < frame->n_operator_changes; i++) {
+        struct tp_json *json = begin_line(state, "operators");
+        tp_json_fields(json, &frame->operator_changes[i]->base);
         end_line(json);
     }
     for (size_t i = 0; i < frame->n_warnings; i++) {

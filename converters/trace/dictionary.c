@@ -84,6 +84,30 @@ static void add_arguments(struct tp_dictionary *dictionary, const Tpagent__Argum
     DEFINE(TP_ARGUMENTS, arguments);
 }
 
+static void add_scope(struct tp_dictionary *dictionary, const Tpagent__Scope *facts)
+{
+    struct tp_scope scope = {
+        .facts = facts,
+        .parent = FIND(TP_SCOPES, facts->parent),
+        .module = FIND(TP_SCOPES, facts->module),
+        .inputs = FIND(TP_ARGUMENTS, facts->inputs),
+        .forward = FIND(TP_SCOPES, facts->forward),
+        .forward_stack = FIND(TP_STACKS, facts->forward_stack),
+    };
+    if (facts->parent && !scope.parent)
+        return;
+    size_t stacks = facts->fusion ? facts->fusion->n_stacks : 0;
+    scope.fused_stacks = tp_arena_alloc(&dictionary->memory, stacks * sizeof(struct tp_stack *));
+    for (size_t i = 0; i < stacks; i++)
+        if ((scope.fused_stacks[scope.fused_stack_count] = FIND(TP_STACKS, facts->fusion->stacks[i])))
+            scope.fused_stack_count++;
+    scope.depth = scope.parent ? scope.parent->depth + 1 : 1;
+    if (scope.depth > TP_MAX_SCOPE_DEPTH)
+        dictionary->exceeded = "the depth of scopes";
+    else
+        DEFINE(TP_SCOPES, scope);
+}
+
 static void add_site(struct tp_dictionary *dictionary, const Tpagent__Site *facts)
 {
     struct tp_site site = {
@@ -102,6 +126,7 @@ static void add_node(struct tp_dictionary *dictionary, const Tpagent__Node *fact
         .site = FIND(TP_SITES, facts->site),
         .arguments = FIND(TP_ARGUMENTS, facts->arguments),
         .range = FIND(TP_RANGES, facts->range),
+        .scope = FIND(TP_SCOPES, facts->scope),
     };
     DEFINE(TP_NODES, node);
 }
@@ -152,6 +177,7 @@ bool tp_dictionary_add(struct tp_dictionary *dictionary, const Tpagent__Dictiona
     ADD_ALL(kernels, add_kernel);
     ADD_ALL(ranges, add_range);
     ADD_ALL(arguments, add_arguments);
+    ADD_ALL(scopes, add_scope);
     ADD_ALL(sites, add_site);
     ADD_ALL(nodes, add_node);
     ADD_ALL(geometries, add_geometry);

@@ -12,6 +12,7 @@ enum tp_entry_kind {
     TP_KERNELS,
     TP_RANGES,
     TP_ARGUMENTS,
+    TP_SCOPES,
     TP_SITES,
     TP_NODES,
     TP_GEOMETRIES,

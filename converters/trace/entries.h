@@ -52,6 +52,23 @@ struct tp_arguments {
     const Tpagent__Arguments *facts;
 };
 
+struct tp_scope {
+    void *slot;
+    // kind and phase may be those of a newer format.
+    const Tpagent__Scope *facts;
+    struct tp_scope *parent;
+    // See tp_scope_module.
+    struct tp_scope *module;
+    struct tp_arguments *inputs;
+    struct tp_scope *forward;
+    struct tp_stack *forward_stack;
+    // Those of facts->fusion, none of them NULL.
+    struct tp_stack **fused_stacks;
+    size_t fused_stack_count;
+    // 1 without a parent.
+    uint32_t depth;
+};
+
 struct tp_site {
     void *slot;
     // grid, block and cluster each have three values or none.
@@ -67,6 +84,7 @@ struct tp_node {
     struct tp_site *site;
     struct tp_arguments *arguments;
     struct tp_range *range;
+    struct tp_scope *scope;
 };
 
 struct tp_geometry {
@@ -89,4 +107,10 @@ struct tp_window {
 static inline const Tpagent__TritonFacts *tp_triton_facts(const struct tp_kernel *kernel)
 {
     return kernel && kernel->module ? kernel->module->facts->triton : NULL;
+}
+
+// The innermost module that the scope works for, which may be the scope itself. Accepts and may return NULL.
+static inline const struct tp_scope *tp_scope_module(const struct tp_scope *scope)
+{
+    return !scope || scope->facts->kind == TPAGENT__SCOPE_KIND__SCOPE_KIND_MODULE ? scope : scope->module;
 }

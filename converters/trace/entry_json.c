@@ -2,6 +2,7 @@
 
 #include "converters/util/demangle.h"
 #include "converters/util/memory.h"
+#include "converters/util/message_json.h"
 #include "converters/util/text.h"
 
 #include <inttypes.h>
@@ -95,17 +96,22 @@ static void write_tensor(struct tp_json *json, const Tpagent__Tensor *tensor)
     uint64_t count = 1;
     for (size_t i = 0; i < tensor->n_shape; i++)
         count *= (uint64_t)tensor->shape[i];
+    // An operator's inputs have no device, offset or address.
+    bool placed = tensor->device[0];
     tp_json_string(json, "type", "tensor");
     tp_json_int64s(json, "shape", tensor->shape, tensor->n_shape);
     tp_json_string(json, "dtype", tensor->dtype);
-    tp_json_string(json, "device", tensor->device);
+    if (placed)
+        tp_json_string(json, "device", tensor->device);
     tp_json_int64s(json, "stride", tensor->stride, tensor->n_stride);
     tp_json_uint(json, "numel", count);
     tp_json_bool(json, "is_contiguous", is_contiguous(tensor, count));
     tp_json_uint(json, "element_size", tensor->element_size);
-    tp_json_int(json, "storage_offset", tensor->storage_offset);
+    if (placed)
+        tp_json_int(json, "storage_offset", tensor->storage_offset);
     tp_json_uint(json, "memory_usage", count * tensor->element_size);
-    write_hex(json, "data_ptr", tensor->data_ptr);
+    if (placed)
+        write_hex(json, "data_ptr", tensor->data_ptr);
 }
 
 static void write_tuple(struct tp_json *json, const Tpagent__Integers *tuple)
@@ -194,6 +200,60 @@ static bool write_value(struct tp_json *json, const Tpagent__Value *value)
     default:
         return false;
     }
+}
+
+static void write_fusion(struct tp_json *json, const struct tp_scope *scope)
+{
+    const Tpagent__Fusion *fusion = scope->facts->fusion;
+    tp_json_array(json, "modules");
+    for (size_t i = 0; i < fusion->n_modules; i++)
+        tp_json_string(json, NULL, fusion->modules[i]);
+    tp_json_end_array(json);
+    tp_json_array(json, "stacks");
+    for (size_t i = 0; i < scope->fused_stack_count; i++)
+        tp_json_stack(json, NULL, scope->fused_stacks[i]);
+    tp_json_end_array(json);
+}
+
+static void write_scopes(struct tp_json *json, const struct tp_scope *scope)
+{
+    if (!scope)
+        return;
+    write_scopes(json, scope->parent);
+    const Tpagent__Scope *facts = scope->facts;
+    tp_json_object(json, NULL);
+    tp_json_enum(json, "kind", &tpagent__scope_kind__descriptor, (int)facts->kind);
+    tp_json_string(json, "name", facts->name);
+    tp_json_enum(json, "phase", &tpagent__scope_phase__descriptor, (int)facts->phase);
+    if (facts->class_name[0])
+        tp_json_string(json, "class", facts->class_name);
+    if (scope->module)
+        tp_json_string(json, "module", scope->module->facts->name);
+    if (scope->inputs) {
+        tp_json_array(json, "inputs");
+        for (size_t i = 0; i < scope->inputs->facts->n_values; i++) {
+            tp_json_object(json, NULL);
+            write_value(json, scope->inputs->facts->values[i]);
+            tp_json_end_object(json);
+        }
+        tp_json_end_array(json);
+    }
+    if (scope->forward)
+        tp_json_string(json, "forward", scope->forward->facts->name);
+    if (scope->forward_stack)
+        tp_json_stack(json, "forward_stack", scope->forward_stack);
+    if (facts->fusion)
+        write_fusion(json, scope);
+    tp_json_end_object(json);
+}
+
+void tp_json_scopes(struct tp_json *json, const char *key, const struct tp_scope *scope)
+{
+    if (!scope)
+        return;
+    tp_json_array(json, key);
+    write_scopes(json, scope);
+    tp_json_end_array(json);
 }
 
 bool tp_has_named_arguments(const struct tp_kernel *kernel, const struct tp_arguments *arguments)

@@ -23,6 +23,8 @@ struct tp_launch {
     struct tp_site *site;
     struct tp_arguments *arguments;
     struct tp_range *range;
+    struct tp_scope *scope;
+    uint32_t scopes_entered;
     // Its runs delivered so far in this segment, the current one included.
     uint32_t runs;
     enum tp_launch_kind kind;
@@ -47,6 +49,9 @@ struct tp_execution {
     struct tp_kernel *kernel;
     struct tp_arguments *arguments;
     struct tp_range *range;
+    struct tp_scope *scope;
+    // How many scopes, from that one outwards, have their first kernel in this run.
+    uint32_t scopes_entered;
     // An autotuner launched it as a benchmark.
     bool autotuning;
     // Under a budget, its window and how many runs it stands for. Otherwise NULL and 1.
@@ -58,6 +63,7 @@ struct tp_execution {
 #define TP_TYPE_u64 uint64_t
 #define TP_TYPE_u32 uint32_t
 #define TP_TYPE_range struct tp_range *
+#define TP_TYPE_scope struct tp_scope *
 #define TP_TYPE_transfer_kind Tpagent__TransferKind
 #define TP_TYPE_span_kind Tpagent__SpanKind
 

@@ -86,6 +86,8 @@ static void read_launches(struct reader *reader, const Tpagent__Launches *table,
         launch.site = tp_dictionary_find(&reader->dictionary, TP_SITES, row.site);
         launch.arguments = tp_dictionary_find(&reader->dictionary, TP_ARGUMENTS, row.arguments);
         launch.range = tp_dictionary_find(&reader->dictionary, TP_RANGES, row.range);
+        launch.scope = tp_dictionary_find(&reader->dictionary, TP_SCOPES, row.scope);
+        launch.scopes_entered = (uint32_t)row.scopes_entered;
         launch.kind = kind_of(launch.site);
         struct tp_open_launch *twin = tp_open_launches_find(&reader->open, launch.correlation);
         if (twin)
@@ -130,14 +132,20 @@ static void set_context(struct tp_execution *run, bool in_graph)
         run->site = run->node->site;
         run->arguments = run->node->arguments;
         run->range = run->node->range;
+        run->scope = run->node->scope;
+        run->scopes_entered = run->node->facts->scopes_entered;
     } else if (run->launch && !in_graph) {
         run->site = run->launch->site;
         run->arguments = run->launch->arguments;
         run->range = run->launch->range;
+        run->scope = run->launch->scope;
+        run->scopes_entered = run->launch->scopes_entered;
     } else {
         run->site = NULL;
         run->arguments = NULL;
         run->range = NULL;
+        run->scope = NULL;
+        run->scopes_entered = 0;
     }
     run->kernel = run->site ? run->site->kernel : NULL;
     run->autotuning = run->site && run->site->python_stack && run->site->python_stack->facts->autotuning;
@@ -215,6 +223,7 @@ static bool selects_span(const struct reader *reader, const struct tp_span *span
 #define READ_u64(number) (number)
 #define READ_u32(number) (uint32_t)(number)
 #define READ_range(id) tp_dictionary_find(&reader->dictionary, TP_RANGES, id)
+#define READ_scope(id) tp_dictionary_find(&reader->dictionary, TP_SCOPES, id)
 #define READ_transfer_kind(number) (Tpagent__TransferKind) TP_MIN(number, INT32_MAX)
 #define READ_span_kind(number) (Tpagent__SpanKind) TP_MIN(number, INT32_MAX)
 

@@ -30,7 +30,13 @@ REFERENCES = {
     "site": "sites",
     "geometry": "geometries",
     "window": "windows",
+    "scope": "scopes",
+    "inputs": "arguments",
+    "forward": "scopes",
+    "forward_stack": "stacks",
+    "stacks": "stacks",
 }
+SCOPE_REFERENCES = REFERENCES | {"parent": "scopes", "module": "scopes"}
 
 
 @functools.cache
@@ -80,9 +86,9 @@ class Segment:
         self.entries = {}
         self.open_launches = {}
 
-    def entry(self, **fields):
-        for name in fields.keys() & REFERENCES.keys():
-            kind, ids = REFERENCES[name], fields[name]
+    def entry(self, references=REFERENCES, /, **fields):
+        for name in fields.keys() & references.keys():
+            kind, ids = references[name], fields[name]
             if isinstance(ids, list):
                 fields[name] = [self.entries[kind, number] for number in ids]
             else:
@@ -100,7 +106,7 @@ class Segment:
             elif field.message_type:
                 value = self.convert(value) if message.HasField(field.name) else None
             fields[field.name] = value
-        return self.entry(**fields)
+        return self.entry(SCOPE_REFERENCES if message.DESCRIPTOR.name == "Scope" else REFERENCES, **fields)
 
 
 class Recording:
@@ -141,20 +147,25 @@ class Recording:
         if frame.HasField("header") and not (
             processes and processes[-1].header.process == frame.header.process
         ):
-            processes.append(SimpleNamespace(header=segment.convert(frame.header), states=[], end=None))
+            processes.append(
+                SimpleNamespace(
+                    header=segment.convert(frame.header), states=[], operator_changes=[], end=None
+                )
+            )
         process = processes[-1]
         process.totals = segment.convert(frame.totals)
         process.states += [segment.convert(change).state for change in frame.state_changes]
+        process.operator_changes += map(segment.convert, frame.operator_changes)
         if frame.HasField("end"):
             process.end = segment.convert(frame.end)
 
     @staticmethod
     def _add_events(content, segment, frame):
-        for field, messages in frame.dictionary.ListFields():
+        for field, messages in sorted(frame.dictionary.ListFields(), key=lambda pair: pair[0].index):
             for message in messages:
                 segment.entries[field.name, message.id] = segment.convert(message)
         for table, is_new in [(frame.carried, False), (frame.launches, True)]:
-            for row in rows(table, "correlation time_ns site arguments range"):
+            for row in rows(table, "correlation time_ns site arguments range scope"):
                 launch = segment.open_launches[row["correlation"]] = segment.entry(**row)
                 if is_new:
                     content.launches.append(launch)
@@ -166,7 +177,7 @@ class Recording:
             run.node = segment.entries["nodes", run.node] if run.node else None
             run.origin = run.node or run.launch
             content.runs.append(run)
-        for row in rows(frame.transfers, "start_ns"):
+        for row in rows(frame.transfers, "start_ns scope"):
             content.transfers.append(segment.entry(**row | {"kind": enum_name("TransferKind", row["kind"])}))
         for row in rows(frame.spans, "start_ns range thread"):
             content.spans.append(segment.entry(**row | {"kind": enum_name("SpanKind", row["kind"])}))

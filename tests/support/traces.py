@@ -23,16 +23,17 @@ import xxhash
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
 from support import ROOT
+from support.scopes import add_scopes
 
 FILE_HEADER = b"\x89TPTRACE" + struct.pack("<I", 1)
 FRAME_MARKER = b"\xf7TPF"
 START_NS = 1_000_000_000_000
 WALL_NS = 1_750_000_000_000_000_000
 DELTA_COLUMNS = {
-    "carried": {"correlation", "time_ns", "site", "arguments", "range"},
-    "launches": {"correlation", "time_ns", "site", "arguments", "range"},
+    "carried": {"correlation", "time_ns", "site", "arguments", "range", "scope"},
+    "launches": {"correlation", "time_ns", "site", "arguments", "range", "scope"},
     "executions": {"correlation", "geometry", "node", "window"},
-    "transfers": {"start_ns", "site", "range"},
+    "transfers": {"start_ns", "site", "range", "scope"},
     "calls": {"start_ns", "site", "range"},
     "samples": {"time_ns", "thread", "stack", "holder_stack"},
     "step_marks": {"start_ns", "thread", "key"},
@@ -124,7 +125,11 @@ def columns(name, rows):
             table["gap_ns"].append(0 if start is None else start - end)
             end = end if start is None else start + duration
     table = {key: deltas(values) if key in DELTA_COLUMNS[name] else values for key, values in table.items()}
-    return {key: values for key, values in table.items() if key not in ("node", "window") or any(values)}
+    return {
+        key: values
+        for key, values in table.items()
+        if key not in ("node", "window", "scope", "scopes_entered") or any(values)
+    }
 
 
 def pairs(mapping):
@@ -199,6 +204,7 @@ class Process:
         self.totals = {"runs": 0}
         self.state = {"time_ns": header["start_ns"], "state": 0}
         self.off_ns = 0
+        self.operators = None
         self.open_launches = {}
         self.segments = []
         self.closed = False
@@ -217,6 +223,8 @@ class Process:
         self.segments[-1].write_bytes(FILE_HEADER)
         self.ids = {}
         self.frame = {"header": self.header | {"sequence": sequence}, "state_changes": [self.state]}
+        if self.operators:
+            self.add("operator_changes", self.operators)
         for call in self.open_launches.values():
             self.add("carried", call())
 
@@ -298,7 +306,12 @@ class Process:
         return parent
 
     def context(self, kernel, *, stack=(), native=(), nvtx=(), args=None, autotuning=False, thread=1, **site):
-        """The site, arguments and range of a call."""
+        """The site, arguments, range and scope of a call. `entered` is Launches.scopes_entered."""
+        scopes = site.pop("scopes", ())
+        scope = {
+            "scope": add_scopes(self, scopes, argument)[0],
+            "scopes_entered": site.pop("entered", len(scopes)),
+        }
         if kernel:
             site["kernel"] = self.entry("kernels", **kernel | {"module": self.module_id(kernel)})
         site["python_stack"] = self.stack_id(stack, autotuning=autotuning)
@@ -311,7 +324,7 @@ class Process:
         site = self.entry(
             "sites", **{"api": API_LAUNCH if kernel else API_GRAPH_LAUNCH, "thread": thread} | site
         )
-        return {"site": site, "arguments": arguments, "range": self.range_id(nvtx)}
+        return {"site": site, "arguments": arguments, "range": self.range_id(nvtx)} | scope
 
     def call(self, kernel=None, **context):
         """Opens a launch, or without a kernel a replay, and returns its correlation id."""
@@ -358,7 +371,7 @@ class Process:
         """Divides launch()'s keywords into those for context() and those for execute()."""
         shape = {key: [*options[key], 1, 1][:3] for key in ("grid", "block", "cluster") if key in options}
         shape = {"grid": [1, 1, 1], "block": [128, 1, 1]} | shape
-        keys = {"stack", "native", "nvtx", "args", "autotuning", "thread", "function"}
+        keys = {"stack", "native", "nvtx", "args", "autotuning", "thread", "function", "scopes", "entered"}
         context = {key: value for key, value in options.items() if key in keys}
         return context | shape, {key: value for key, value in options.items() if key not in keys} | shape
 
@@ -411,6 +424,7 @@ class Process:
             "kind": TRANSFER_KINDS.index(kind),
         }
         row |= self.call_site(call, **context) if call else {"site": 0, "range": 0}
+        row["scope"] = add_scopes(self, context.get("scopes", ()), argument)[0]
         row |= {"queued_ns": queued_ns if call else 0, "host_memory": HOST_MEMORY.index(memory)}
         self.add("transfers", row | {"device": device, "stream": stream, "graph": graph})
 
@@ -435,6 +449,11 @@ class Process:
     def step_mark(self, kind, start_ns, duration_ns=0, *, thread=1, key=0):
         row = {"start_ns": start_ns, "duration_ns": duration_ns, "kind": STEP_MARK_KINDS.index(kind)}
         self.add("step_marks", row | {"thread": thread, "key": key})
+
+    def sample_operators(self, on):
+        """Turns operators on or off. Launches still need their own `scopes`."""
+        self.operators = {"time_ns": self.now_ns, "on": on}
+        self.add("operator_changes", self.operators)
 
     def span(self, nvtx, start_ns, duration_ns=0, *, kind="push_pop", thread=1):
         row = {
@@ -535,7 +554,11 @@ def write_repeated_frames(process, ids, size, count, random):
     durations = (2000 + 37 * (random.permutation(size) % 16)).tolist()
     durations = [noisy + 50 * (row % len(ids)) for row, noisy in enumerate(durations)]
     gaps = random.integers(900, 1100, size).tolist()
-    table = {key: deltas([ids[row % len(ids)][key] for row in range(size)]) for key in ids[0]}
+    table = {
+        key: deltas([ids[row % len(ids)][key] for row in range(size)])
+        for key in ids[0]
+        if not key.startswith("scope")
+    }
     steps = {"correlation": [1] * size}
     frame = frame_class()(
         executions=steps | {"geometry": table.pop("geometry"), "gap_ns": gaps, "duration_ns": durations},
