@@ -13,7 +13,8 @@ if(TPAGENT_BUILD_AGENT)
   install(TARGETS tpagent_agent DESTINATION ${TPAGENT_INSTALL_ROOT}lib)
   install(TARGETS tpagent-example DESTINATION ${bin})
 endif()
-install(DIRECTORY clickhouse grafana kubernetes nightly prometheus slurm DESTINATION ${share}/tpagent
+# The notices are not under share/doc, which slim container images leave out.
+install(DIRECTORY clickhouse grafana kubernetes nightly notices prometheus slurm DESTINATION ${share}/tpagent
   USE_SOURCE_PERMISSIONS PATTERN tpagent-* EXCLUDE)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/proto DESTINATION ${share}/tpagent FILES_MATCHING PATTERN *.proto)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs/ DESTINATION ${share}/doc/tpagent)
