@@ -18,7 +18,7 @@ CALLS_LEFT = 1_000_000
 
 
 def check_survivor(trace):
-    """Whatever the trace still says is true, and what it lacks was counted or warned of."""
+    """Whatever the trace still says is true, and every run is reported or counted as lost."""
     assert len(trace.warnings) == len(set(trace.warnings)) <= 3
     for run in Recording(trace.folder).runs:
         name, path = TRUTH[run.duration_ns]
@@ -30,7 +30,9 @@ def check_survivor(trace):
             assert range_path(run.origin.range) in ([], ["r"])
             if run.origin.arguments and run.origin.arguments.raw:
                 assert arguments_of(run)[0] == run.duration_ns
-    if not trace.warnings:
+    if any(warning.startswith("tpagent: not recording:") for warning in trace.warnings):
+        assert not trace.segments()
+    else:
         assert trace.runs_accounted_for() == len(TRUTH)
 
 

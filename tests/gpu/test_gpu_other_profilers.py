@@ -61,7 +61,11 @@ def test_proton_and_jax_profiler(lab, note, case):
     recorded = program.recording.report()["executions"] if traced else 0
     note(f"{result}, alone it saw {alone['seen']}, recorded {recorded}, {program.messages}")
     assert len(program.messages) <= 1
-    assert program.messages or (traced and program.recording.runs_accounted_for() == result["made"])
+    if traced:
+        assert program.recording.runs_accounted_for() == result["made"]
+    else:
+        # Only Proton can subscribe before CUDA starts, and the agent then steps back.
+        assert case == "proton-first" and "not recording" in program.messages[0]
     assert result == alone
 
 
