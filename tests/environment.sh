@@ -14,6 +14,14 @@ prepare_python() {
     PATH=$venv/bin:$PATH
 }
 
+# Lets a fresh checkout, in any folder, reuse what an earlier one compiled and checked. Sets results.
+share_results() {
+    results=$cache/results
+    export CCACHE_BASEDIR=$PWD CCACHE_NOHASHDIR=1 TPAGENT_TEST_TRITON_CACHE=$results/triton
+    # Or every pytest worker would compile every test file.
+    unset PYTHONDONTWRITEBYTECODE
+}
+
 prepare_other_versions() {
     local abi
     abi=$("$python" -c 'import sys; print(sys.implementation.cache_tag)')

@@ -150,6 +150,7 @@ def shares(pairs):
 
 
 @pytest.mark.plain_build
+@pytest.mark.alone
 def test_a_budget_samples_a_periodic_workload_without_bias(record):
     step = {"short": (400, 2000), "medium": (20, 30_000), "long": (1, 600_000)}
     capture = "".join(f"launch {name} stream=s count={count} ns={ns};" for name, (count, ns) in step.items())

@@ -6,7 +6,7 @@ from agent_harness import ANY
 from support.gpu import FLOOR
 
 # The sanitizers' own bookkeeping would be measured.
-pytestmark = pytest.mark.plain_build
+pytestmark = [pytest.mark.plain_build, pytest.mark.alone]
 
 LIMIT_KB = 64 << 10
 # Caches fill and empty, and the allocator keeps some of what is freed.

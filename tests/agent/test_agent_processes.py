@@ -103,6 +103,7 @@ def test_an_immediate_exit_leaves_a_readable_trace(start):
 
 
 @pytest.mark.parametrize("attempt", range(3))
+@pytest.mark.alone
 def test_main_may_return_while_other_threads_launch(record, attempt):
     busy = (
         "threads 4 detach=1; during 60000; push r$i; launch k stream=s$t ns=100000;"
@@ -140,6 +141,7 @@ def test_work_still_running_at_exit_is_accounted_for(record):
     assert {run.duration_ns for run in trace.runs if run.timed} <= {20_000_000}
 
 
+@pytest.mark.alone
 def test_a_kernel_that_never_ends_delays_exit_by_under_two_seconds(record):
     trace = record("launch k count=4; launch spin ns=endless; launch k; now", warnings=ANY)
     assert time.monotonic_ns() - trace.figure("now_ns") < EXIT_LIMIT_NS
@@ -147,6 +149,7 @@ def test_a_kernel_that_never_ends_delays_exit_by_under_two_seconds(record):
     assert (report["executions"], report["untimed"] + report["dropped"]) == (4, 2)
 
 
+@pytest.mark.alone
 def test_a_disk_that_hangs_delays_exit_by_under_two_seconds(record):
     trace = record(
         "plugin faults; launch k; sync; call faults disk_delay 600000; sleep 500; launch k; now", warnings=ANY
@@ -185,6 +188,7 @@ def test_run_forwards_signals_and_returns_the_commands_status(tmp_path, number):
 
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM, signal.SIGABRT])
+@pytest.mark.alone
 def test_sudden_death_loses_at_most_the_last_second(record, number):
     trace = record(
         f"during 1600; launch k; now; sleep 10; end; now; raise {number}; sleep 10000", status=-number
@@ -196,6 +200,7 @@ def test_sudden_death_loses_at_most_the_last_second(record, number):
     assert "did not end cleanly" in result.stdout + result.stderr
 
 
+@pytest.mark.alone
 def test_a_stream_that_is_never_idle_still_reaches_the_disk(record):
     trace = record("repeat 200; launch k ns=10000000; end; sleep 1700; raise 9; sleep 10000", status=-9)
     assert len(trace.launches) == 200

@@ -8,11 +8,6 @@ from deployment import run
 from support import BUILD
 
 
-def pytest_itemcollected(item):
-    # These tests are of scripts and packages, which users get without sanitizers.
-    item.add_marker(pytest.mark.plain_build)
-
-
 @pytest.fixture(scope="session")
 def open_folder():
     """Unlike pytest's folders, other users can enter it, and its path is short enough for a socket."""

@@ -10,7 +10,7 @@ import sys
 import pytest
 from deployment import counts, launches, program, require, run
 
-from support import ROOT, SAMPLE, fake
+from support import BUILD, ROOT, SAMPLE, fake
 from support.recording import Recording
 
 # What docs/install.md states: glibc's headers from 2.38 on redirect strtol and sscanf to new symbols.
@@ -18,6 +18,15 @@ BUILD_GLIBC = tuple(map(int, os.confstr("CS_GNU_LIBC_VERSION").split()[1].split(
 OLDEST_GLIBC = (2, 34) if BUILD_GLIBC < (2, 38) else (2, 38)
 GLIBC_LIBRARIES = re.compile(r"lib[cm]\.so\.6|ld-linux-.*")
 STEP = launches(matmul=(12, 1000))
+
+
+def assert_has_notices(prefix):
+    folder = prefix / "share/tpagent/notices"
+    page = (folder / "README.md").read_text()
+    assert {path.name for path in folder.glob("*.txt")} == set(re.findall(r"\]\((.+?)\)", page))
+    archives = set(re.findall(r"^\w+_ARCHIVE:FILEPATH=.*/(.*)", (BUILD / "CMakeCache.txt").read_text(), re.M))
+    assert "libelf.a" in archives
+    assert archives <= set(re.findall(r"`(.+?)`", page))
 
 
 def assert_main_job_runs(prefix, folder):
@@ -33,12 +42,24 @@ def assert_main_job_runs(prefix, folder):
     for script in ("slurm", "nightly", "clickhouse"):
         assert "usage" in run(prefix / "bin" / f"tpagent-{script}", "--help").stdout
     assert os.access(prefix / "share/tpagent/slurm/task-prolog", os.X_OK)
+    assert_has_notices(prefix)
 
 
 @pytest.fixture(scope="module")
-def checkout(tmp_path_factory):
+def workshop(tmp_path_factory):
+    """All builds happen below this folder, where ccache sees the same relative paths in every run."""
+    folder = tmp_path_factory.mktemp("workshop")
+    variables = {"CMAKE_C_COMPILER_LAUNCHER": "ccache", "CCACHE_BASEDIR": folder, "TMPDIR": folder}
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in variables.items():
+            patch.setenv(name, str(value))
+        yield folder
+
+
+@pytest.fixture(scope="module")
+def checkout(workshop):
     """A git repository of the working tree's sources."""
-    folder = tmp_path_factory.mktemp("checkout")
+    folder = workshop / "checkout"
     for name in ("agent", "common", "converters", "deploy", "docs", "proto"):
         shutil.copytree(ROOT / name, folder / name)
     for name in ("CMakeLists.txt", "pyproject.toml"):
@@ -121,17 +142,19 @@ def test_the_wheel(dist, tmp_path):
     assert not [path for path in (tmp_path / "venv").rglob("*tpagent*") if path.is_file()]
 
 
-def test_pip_installs_from_a_git_url_with_the_headers_of_nvidias_wheels(checkout, tmp_path):
+def test_pip_installs_from_a_git_url_with_the_headers_of_nvidias_wheels(checkout, workshop, tmp_path):
     pip = new_environment(tmp_path / "venv")
     run(
         *pip,
         "install",
         "--no-cache-dir",
+        "--no-clean",
         f"git+file://{checkout}",
-        f"--config-settings=build-dir={tmp_path}/build",
+        "--config-settings=build-dir=build",
     )
     assert_main_job_runs(tmp_path / "venv", tmp_path)
-    folders = re.findall(r"TPAGENT_FOLDER_OF_\w+:PATH=(.*)", (tmp_path / "build/CMakeCache.txt").read_text())
+    [cache] = workshop.glob("pip-req-build-*/build/CMakeCache.txt")
+    folders = re.findall(r"TPAGENT_FOLDER_OF_\w+:PATH=(.*)", cache.read_text())
     assert len(folders) == 3
     assert all(folder.endswith("nvidia/cu13/include") for folder in folders)
 
@@ -163,6 +186,7 @@ def test_the_deb_needs_only_glibc(dist, tmp_path):
     [deb] = dist.glob("*.deb")
     assert re.fullmatch(r"libc6 \(>= [\d.]+\)\n", run("dpkg-deb", "--field", deb, "Depends").stdout)
     run("dpkg-deb", "--extract", deb, tmp_path)
+    assert_has_notices(tmp_path / "usr")
     for binary in ("usr/lib/libtpagent.so", "usr/bin/tpagent"):
         listing = run("readelf", "--dynamic", "--version-info", tmp_path / binary).stdout
         assert all(

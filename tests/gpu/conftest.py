@@ -11,7 +11,6 @@ from support.gpu import SCENARIOS, Lab, missing_gpu
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "alone: compares times or GPU memory, so needs the GPU to itself")
     config.addinivalue_line("markers", "compiles: takes long, so starts first")
     config.addinivalue_line("markers", "slow: takes longer than all the others together")
 

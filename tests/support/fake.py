@@ -15,7 +15,7 @@ CUPTI_13 = FOLDER / "libcupti.so.13"
 CUPTI_12 = FOLDER / "cupti12" / "libcupti.so.12"
 PYTHON_MODULES = ROOT / "tests" / "fake" / "python"
 # Shared by the builds, since compiling takes most of the Triton tests' time.
-TRITON_CACHE = ROOT / "build" / "tests" / "triton-cache"
+TRITON_CACHE = os.environ.get("TPAGENT_TEST_TRITON_CACHE") or ROOT / "build" / "tests" / "triton-cache"
 TIMEOUT = 120
 
 # None removes a variable.

@@ -1,5 +1,8 @@
+import functools
+
 import pytest
 
+from support import sanitizers
 from support.browser import VIEWPORT, chromium, painted
 from support.traces import Trace
 from support.views import tpagent
@@ -17,13 +20,24 @@ def history(tmp_path):
 
 @pytest.fixture(scope="module")
 def browser():
+    if sanitizers():
+        yield None
+        return
     with chromium() as running:
         yield running
+
+
+def only_write(path, folder, *options):
+    tpagent("dashboard", folder, "-o", path, *options)
+    pytest.skip("the sanitizers have checked the command, and the plain build opens its page")
 
 
 @pytest.fixture
 def show(browser, tmp_path):
     """Opens a history's dashboard, offline. A script error or a request for another file fails the test."""
+    if not browser:
+        yield functools.partial(only_write, tmp_path / "dashboard.html")
+        return
     context = browser.new_context(viewport=VIEWPORT, offline=True)
     page, path, faults = context.new_page(), tmp_path / "dashboard.html", []
     page.on("pageerror", faults.append)

@@ -24,7 +24,7 @@ if(NOT TPAGENT_CUDA_STUB)
 endif()
 
 set(source_dir ${CMAKE_CURRENT_SOURCE_DIR}/cuda)
-set(compile ${TPAGENT_NVCC} -arch=sm_${TPAGENT_TEST_GPU_ARCH} -I${PROJECT_SOURCE_DIR})
+set(compile ${CMAKE_C_COMPILER_LAUNCHER} ${TPAGENT_NVCC} -arch=sm_${TPAGENT_TEST_GPU_ARCH} -I${PROJECT_SOURCE_DIR})
 
 foreach(name main launches graphs nvtx exits growth)
   add_custom_command(
