@@ -30,6 +30,8 @@ static int dashboard(const struct tp_invocation *invocation)
         return TP_EXIT_FAILED;
     for (size_t i = 0; i < history->skipped_count; i++)
         tp_warn("skipped %s: %s", history->skipped[i].path, history->skipped[i].reason);
+    for (size_t i = 0; i < history->workload_count; i++)
+        tp_workload_match(&history->workloads[i]);
     int status =
         history->workload_count
             ? write_dashboard(history, folder, invocation->options)

@@ -1,6 +1,8 @@
 #include "converters/cli/command.h"
+#include "converters/diff/baseline.h"
 #include "converters/diff/history.h"
 #include "converters/diff/output.h"
+#include "converters/diff/runs.h"
 #include "converters/summary/inputs.h"
 
 enum {
@@ -118,22 +120,37 @@ static void print(const struct tp_diff *diff, const struct options *options)
     tp_page_print(&page, stdout);
 }
 
-static int compare(const struct tp_workload *workload, bool from_history, const struct options *options)
+// Without a baseline a run passes, so there must be none that went unread.
+static char *unread_baseline(const struct tp_history *history)
+{
+    for (size_t i = 0; history && i < history->skipped_count; i++)
+        if (history->skipped[i].unreadable)
+            return tp_sprintf("the history has no readable earlier run, and %s cannot be read: %s",
+                              history->skipped[i].path, history->skipped[i].reason);
+    return NULL;
+}
+
+static int compare(const struct tp_workload *workload, const struct tp_history *history,
+                   const struct options *options)
 {
     size_t last = workload->run_count - 1;
     size_t indices[TP_MAX_BASELINE_RUNS];
     double threshold = options->fail_above < 0 ? TP_DEFAULT_THRESHOLD : options->fail_above;
     struct tp_diff diff = {
-        workload, {indices, choose_baseline(workload, from_history, indices)}, {.threshold = threshold}};
+        workload, {indices, choose_baseline(workload, history, indices)}, {.threshold = threshold}};
+    bool unread = false;
     if (diff.baseline.count) {
         diff.comparison = tp_compare(workload, diff.baseline, (struct tp_run_set){&last, 1}, threshold);
     } else if (workload->runs[last].problem) {
         diff.comparison.verdict = TP_VERDICT_NOT_COMPARABLE;
         diff.comparison.refusal = tp_sprintf("the new run is unsound: %s", workload->runs[last].problem);
+    } else if ((diff.comparison.refusal = unread_baseline(history))) {
+        unread = true;
+        diff.comparison.verdict = TP_VERDICT_NOT_COMPARABLE;
     }
     print(&diff, options);
     int status = TP_EXIT_OK;
-    if (options->fail_above >= 0 && diff.comparison.refusal)
+    if ((options->fail_above >= 0 || unread) && diff.comparison.refusal)
         status = tp_error("cannot pass or fail: %s", diff.comparison.refusal);
     else if (options->fail_above >= 0 && diff.comparison.verdict == TP_VERDICT_REGRESSION)
         status = TP_EXIT_REGRESSION;
@@ -159,7 +176,7 @@ static int run(const struct tp_invocation *invocation)
                     : add_base(&workload, summary.names, invocation)) {
             tp_workload_add_run(&workload, &summary, invocation->operands[1]);
             tp_workload_match(&workload);
-            status = compare(&workload, history != NULL, options);
+            status = compare(&workload, history, options);
         }
     }
     tp_workload_release(&workload);

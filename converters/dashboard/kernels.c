@@ -8,14 +8,6 @@ enum {
     MAX_BREAKDOWN_ROWS = 12,
 };
 
-// A run's rows, summed for all kernels at once when the first kernel needs them.
-struct run_groups {
-    bool filled;
-    struct tp_groups by_name;
-    struct tp_groups by_shape;
-    struct tp_groups by_stack;
-};
-
 struct breakdown_row {
     const struct tp_facts *shape;
     const struct tp_call *line;
@@ -25,41 +17,14 @@ struct breakdown_row {
     size_t others;
 };
 
-static struct tp_groups group_run(const struct tp_workload *workload, size_t run, unsigned by)
-{
-    return tp_summary_group(&workload->runs[run].summary, TP_TABLE_KERNELS, TP_BY_NAME | by,
-                            workload->phases);
-}
-
-static const struct run_groups *groups_of(const struct tp_workload *workload, struct run_groups *cache,
-                                          size_t run)
-{
-    if (!cache[run].filled)
-        cache[run] =
-            (struct run_groups){true, group_run(workload, run, 0), group_run(workload, run, TP_BY_SHAPE),
-                                group_run(workload, run, TP_BY_STACK)};
-    return &cache[run];
-}
-
-static const struct tp_stats *stats_of(const struct tp_workload *workload, struct run_groups *cache,
-                                       size_t run, size_t track)
-{
-    static const struct tp_stats none = {0};
-    const struct tp_groups *groups = &groups_of(workload, cache, run)->by_name;
-    for (size_t i = 0; i < groups->count; i++)
-        if (groups->items[i].key.name == workload->runs[run].kernels[track].name)
-            return &groups->items[i].stats;
-    return &none;
-}
-
 static bool has_kernel(const struct tp_workload_run *run, size_t track)
 {
-    return !run->problem && run->kernels[track].count > 0;
+    return !run->problem && tp_run_figures(run, track)->count > 0;
 }
 
 static size_t newest_run_with(const struct tp_workload *workload, size_t track)
 {
-    for (size_t run = workload->run_count; run-- > 0;)
+    for (size_t run = workload->tracks[track].last_run + 1; run-- > workload->tracks[track].first_run;)
         if (has_kernel(&workload->runs[run], track))
             return run;
     return TP_NO_RUN;
@@ -74,7 +39,7 @@ static void write_buckets(struct tp_json *json, const struct tp_stats *stats)
 }
 
 // The distribution from just before the last change, to set beside the newest.
-static void write_earlier(struct tp_workload_writer *writer, struct run_groups *cache, size_t track)
+static void write_earlier(struct tp_workload_writer *writer, size_t track)
 {
     const struct tp_trend *trend = &writer->trends[track];
     const struct tp_period *period = &trend->periods.items[trend->periods.count - 1];
@@ -83,7 +48,9 @@ static void write_earlier(struct tp_workload_writer *writer, struct run_groups *
         return;
     tp_json_object(writer->json, "earlier");
     tp_json_uint(writer->json, "run", period->previous);
-    write_buckets(writer->json, stats_of(writer->workload, cache, period->previous, track));
+    struct tp_stats stats = tp_track_stats(&writer->workload->runs[period->previous], track);
+    write_buckets(writer->json, &stats);
+    tp_stats_release(&stats);
     tp_json_end_object(writer->json);
 }
 
@@ -108,26 +75,29 @@ static void write_breakdown_row(struct tp_workload_writer *writer, const struct 
 
 // Stacks that lead to the same line of the user's are one row.
 static void write_breakdown(struct tp_workload_writer *writer, const char *key,
-                            const struct tp_groups *groups, const char *name)
+                            const struct tp_workload_run *run, size_t track, unsigned by)
 {
+    const struct tp_kernel_figures *kernel = tp_run_figures(run, track);
     TP_ARRAY(struct breakdown_row) rows = {0};
     struct tp_map places = {0};
-    for (size_t i = 0; i < groups->count; i++) {
-        const struct tp_group *group = &groups->items[i];
-        if (group->key.name != name)
-            continue;
-        const struct tp_call *line = tp_user_call(group->key.stack);
-        const uintptr_t identity[] = {(uintptr_t)group->key.shape, line ? (uintptr_t)line->file : 0,
+    struct tp_stats stats = {0};
+    for (size_t i = 0; i < kernel->row_count; i++) {
+        const struct tp_kernel_row *part = &run->rows[kernel->first_row + i];
+        const struct tp_facts *shape = by == TP_BY_SHAPE ? part->row->key->shape : NULL;
+        const struct tp_call *line = by == TP_BY_STACK ? tp_user_call(part->row->key->stack) : NULL;
+        const uintptr_t identity[] = {(uintptr_t)shape, line ? (uintptr_t)line->file : 0,
                                       line ? (uintptr_t)line->function : 0, line ? line->line : 0};
         struct tp_map_entry *place = tp_map_put(&places, identity, sizeof identity);
         if (!place->value) {
-            TP_PUSH(rows, (struct breakdown_row){.shape = group->key.shape, .line = line});
+            TP_PUSH(rows, (struct breakdown_row){.shape = shape, .line = line});
             place->value = (void *)(uintptr_t)rows.count;
         }
         struct breakdown_row *row = &rows.items[(uintptr_t)place->value - 1];
-        row->count += group->stats.count;
-        row->time_ns += (double)group->stats.total_ns;
+        tp_kernel_row_stats(part, &stats);
+        row->count += stats.count;
+        row->time_ns += (double)stats.total_ns;
     }
+    tp_stats_release(&stats);
     TP_SORT(rows, by_falling_time);
 
     struct breakdown_row rest = {0};
@@ -153,11 +123,13 @@ static void write_builds(struct tp_workload_writer *writer, size_t track)
 {
     const struct tp_kernel_figures *previous = NULL;
     tp_json_array(writer->json, "builds");
-    for (size_t i = 0; i < writer->workload->run_count; i++) {
+    for (size_t i = writer->workload->tracks[track].first_run; i <= writer->workload->tracks[track].last_run;
+         i++) {
         const struct tp_workload_run *run = &writer->workload->runs[i];
-        if (!has_kernel(run, track) || (previous && previous->top.build == run->kernels[track].top.build))
+        const struct tp_kernel_figures *kernel = tp_run_figures(run, track);
+        if (!has_kernel(run, track) || (previous && previous->top.build == kernel->top.build))
             continue;
-        previous = &run->kernels[track];
+        previous = kernel;
         tp_json_object(writer->json, NULL);
         tp_json_uint(writer->json, "run", i);
         tp_write_facts_reference(writer, "facts", previous->top.build);
@@ -181,28 +153,26 @@ static void write_names(struct tp_json *json, const struct tp_track *track, stru
     free(key);
 }
 
-static void write_details(struct tp_workload_writer *writer, struct run_groups *cache, size_t track,
-                          size_t run)
+static void write_details(struct tp_workload_writer *writer, size_t track, size_t run)
 {
     struct tp_json *json = writer->json;
     const struct tp_workload *workload = writer->workload;
-    const struct tp_stats *stats = stats_of(workload, cache, run, track);
-    const char *name = workload->runs[run].kernels[track].name;
+    struct tp_stats stats = tp_track_stats(&workload->runs[run], track);
     tp_json_uint(json, "newest", run);
-    tp_json_uint(json, "p50", tp_stats_quantile(stats, 0.5));
-    tp_json_uint(json, "p99", tp_stats_quantile(stats, 0.99));
-    tp_json_uint(json, "max", stats->max_ns);
-    write_buckets(json, stats);
-    write_earlier(writer, cache, track);
-    write_breakdown(writer, "shapes", &cache[run].by_shape, name);
-    write_breakdown(writer, "lines", &cache[run].by_stack, name);
+    tp_json_uint(json, "p50", tp_stats_quantile(&stats, 0.5));
+    tp_json_uint(json, "p99", tp_stats_quantile(&stats, 0.99));
+    tp_json_uint(json, "max", stats.max_ns);
+    write_buckets(json, &stats);
+    tp_stats_release(&stats);
+    write_earlier(writer, track);
+    write_breakdown(writer, "shapes", &workload->runs[run], track, TP_BY_SHAPE);
+    write_breakdown(writer, "lines", &workload->runs[run], track, TP_BY_STACK);
     write_builds(writer, track);
 }
 
 void tp_write_kernels(struct tp_workload_writer *writer)
 {
     const struct tp_workload *workload = writer->workload;
-    struct run_groups *cache = tp_alloc(workload->run_count, sizeof *cache);
     struct tp_map name_uses = {0};
     tp_json_array(writer->json, "kernels");
     for (size_t track = 0; track < workload->track_count; track++) {
@@ -213,19 +183,14 @@ void tp_write_kernels(struct tp_workload_writer *writer)
         tp_json_uint(writer->json, "track", track);
         write_names(writer->json, &workload->tracks[track], &name_uses);
         tp_json_bool(writer->json, "communication", workload->tracks[track].communication);
+        tp_json_uint(writer->json, "first", workload->tracks[track].first_run);
         tp_write_trend(writer, track, &writer->trends[track]);
         tp_write_counts(writer, track);
-        write_details(writer, cache, track, run);
+        write_details(writer, track, run);
         tp_json_end_object(writer->json);
     }
     tp_json_end_array(writer->json);
     tp_map_free(&name_uses, NULL);
-    for (size_t run = 0; run < workload->run_count; run++) {
-        tp_groups_release(&cache[run].by_name);
-        tp_groups_release(&cache[run].by_shape);
-        tp_groups_release(&cache[run].by_stack);
-    }
-    free(cache);
 }
 
 static void write_frames(struct tp_workload_writer *writer, const struct tp_call *call)
@@ -240,11 +205,11 @@ static void write_run_stacks(struct tp_workload_writer *writer, size_t run)
 {
     const struct tp_workload *workload = writer->workload;
     struct tp_map tracks = {0};
-    for (size_t track = 0; track < workload->track_count; track++)
-        if (has_kernel(&workload->runs[run], track))
-            tp_map_put_text(&tracks, workload->runs[run].kernels[track].name)->value =
-                &workload->tracks[track];
-    struct tp_groups groups = group_run(workload, run, TP_BY_STACK);
+    const struct tp_kernel_figures *kernels = workload->runs[run].kernels;
+    for (size_t i = 0; i < workload->runs[run].kernel_count; i++)
+        tp_map_put_text(&tracks, kernels[i].name)->value = &workload->tracks[kernels[i].track];
+    struct tp_groups groups = tp_summary_group(&workload->runs[run].summary, TP_TABLE_KERNELS,
+                                               TP_BY_NAME | TP_BY_STACK, workload->phases);
     for (size_t i = 0; i < groups.count; i++) {
         const struct tp_group *group = &groups.items[i];
         const struct tp_track *track = tp_map_get_text(&tracks, group->key.name);

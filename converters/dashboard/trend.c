@@ -1,5 +1,7 @@
 #include "converters/dashboard/trend.h"
 
+#include "converters/diff/baseline.h"
+
 #include <math.h>
 
 enum {
@@ -162,14 +164,36 @@ static void search_series(struct tp_trend *trend, struct search *search)
             periods[i].undone = undoes(&periods[later], &periods[i].change);
 }
 
+// How many of the series' runs come before the given one.
+static size_t runs_before(const struct tp_series *series, size_t run)
+{
+    size_t low = 0;
+    for (size_t high = series->runs.count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (series->runs.items[middle] < run)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
 struct tp_trend tp_find_trend(const struct tp_workload *workload, const struct tp_series_list *list,
                               size_t track, double threshold)
 {
     struct tp_trend trend = {0};
     for (size_t i = 0; i < list->series.count; i++) {
         const struct tp_series *series = &list->series.items[i];
+        size_t first = 0;
+        size_t end = series->runs.count;
+        // Where names change every night, most kernels are absent from most runs.
+        if (track < workload->track_count) {
+            first = runs_before(series, workload->tracks[track].first_run);
+            first -= TP_MIN(first, (size_t)TP_MAX_BASELINE_RUNS);
+            end = TP_MIN(end, runs_before(series, workload->tracks[track].last_run + 1) + LASTING_RUNS);
+        }
         search_series(
-            &trend, &(struct search){workload, track, threshold, series->runs.items, series->runs.count, 0});
+            &trend, &(struct search){workload, track, threshold, series->runs.items + first, end - first, 0});
     }
     return trend;
 }

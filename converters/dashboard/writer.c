@@ -36,8 +36,11 @@ void tp_write_facts(struct tp_json *json, const char *key, const struct tp_facts
 
 static void write_by_run(struct tp_workload_writer *writer, const char *key, size_t track, bool counts)
 {
+    const struct tp_workload *workload = writer->workload;
+    const struct tp_track *kernel = track < workload->track_count ? &workload->tracks[track] : NULL;
     tp_json_array(writer->json, key);
-    for (size_t i = 0; i < writer->workload->run_count; i++) {
+    for (size_t i = kernel ? kernel->first_run : 0; i < (kernel ? kernel->last_run + 1 : workload->run_count);
+         i++) {
         const struct tp_workload_run *run = &writer->workload->runs[i];
         const struct tp_kernel_figures *figures = tp_run_figures(run, track);
         if (run->problem || (track != TP_ALL_KERNELS && !figures->count))

@@ -35,7 +35,7 @@ void tp_write_index(struct tp_json *json, const char *key, size_t index);
 // As [[name, value]...].
 void tp_write_facts(struct tp_json *json, const char *key, const struct tp_facts *facts);
 // A track's "time" in each run, and its noise "bands". A figure is null where the run is unsound or lacks the
-// kernel.
+// kernel. A kernel's figures reach from its first run to its last.
 void tp_write_trend(struct tp_workload_writer *writer, size_t track, const struct tp_trend *trend);
 void tp_write_counts(struct tp_workload_writer *writer, size_t track);
 

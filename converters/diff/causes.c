@@ -141,20 +141,18 @@ static void add_version(struct evidence *evidence, const char *name, const char 
         add_value(evidence, fact_called(evidence, VERSION, "", name), value, side, 1, 1);
 }
 
-static void add_run(struct evidence *evidence, const struct tp_workload_run *run, const char *kernel,
-                    unsigned phases, int side)
+static void add_run(struct evidence *evidence, const struct tp_workload_run *run, size_t track, int side)
 {
+    const struct tp_kernel_figures *kernel = tp_run_figures(run, track);
     struct tp_stats stats = {0};
     add_version(evidence, "GPU", run->gpu_model, side);
+    for (size_t i = 0; i < kernel->row_count; i++) {
+        const struct tp_kernel_row *row = &run->rows[kernel->first_row + i];
+        tp_kernel_row_stats(row, &stats);
+        add_row(evidence, row->row->key, side, stats.estimated_count, stats.estimated_ns);
+    }
     for (size_t i = 0; i < run->summary.process_count; i++) {
         const struct tp_process_summary *process = run->summary.processes[i];
-        const struct tp_rows *rows = &process->tables[TP_TABLE_KERNELS];
-        for (size_t k = 0; kernel && k < rows->count; k++) {
-            if (rows->items[k].key->name != kernel || !(phases & (1U << rows->items[k].phase)))
-                continue;
-            tp_process_row_stats(process, TP_TABLE_KERNELS, &rows->items[k], &stats);
-            add_row(evidence, rows->items[k].key, side, stats.estimated_count, stats.estimated_ns);
-        }
         char cuda[32];
         snprintf(cuda, sizeof cuda, "%u.%u", process->header->cuda_version / 1000,
                  process->header->cuda_version % 1000 / 10);
@@ -219,12 +217,12 @@ static void judge(struct evidence *evidence, const char *what, struct fact *fact
     cause->after = list_values(fact, AFTER, !values_differ);
 }
 
-struct tp_causes tp_find_causes(const struct tp_workload *workload, size_t track,
-                                const struct tp_workload_run *before, const struct tp_workload_run *after)
+struct tp_causes tp_find_causes(size_t track, const struct tp_workload_run *before,
+                                const struct tp_workload_run *after)
 {
     struct evidence evidence = {0};
-    add_run(&evidence, before, tp_run_figures(before, track)->name, workload->phases, BEFORE);
-    add_run(&evidence, after, tp_run_figures(after, track)->name, workload->phases, AFTER);
+    add_run(&evidence, before, track, BEFORE);
+    add_run(&evidence, after, track, AFTER);
     struct tp_causes causes = {0};
     for (enum kind kind = 0; kind < KINDS && (kind != BINARY || !causes.count); kind++) {
         for (size_t i = 0; i < evidence.facts.entries.count; i++) {

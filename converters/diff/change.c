@@ -1,6 +1,7 @@
 // Measures and judges the change of one track. docs/diff.md gives the method.
 #include "converters/diff/compare.h"
 
+#include "converters/diff/line_key.h"
 #include "converters/summary/median.h"
 #include "converters/summary/naming.h"
 #include "converters/util/map.h"
@@ -20,6 +21,7 @@
 // Any other kernel fails only if it moves the total by this share of the threshold.
 #define LEAST_EFFECT 0.4
 #define COUNT_NOISE 0.005
+#define UNMATCHED_SHARE 0.1
 #define DEVIATIONS 3.0
 
 enum {
@@ -88,7 +90,7 @@ static const struct tp_workload_run *last_with(const struct tp_workload *workloa
 
 static bool leads(const struct tp_workload_run *run, size_t track)
 {
-    return track == TP_ALL_KERNELS || run->kernels[track].time_ns >= LEADING_SHARE * run->top_time_ns;
+    return track == TP_ALL_KERNELS || tp_run_figures(run, track)->time_ns >= LEADING_SHARE * run->top_time_ns;
 }
 
 static double process_noise(const struct tp_workload_run *run, size_t track, double per_run_ns)
@@ -191,7 +193,9 @@ static struct tp_change measure_total(const struct tp_workload *workload, struct
                                       struct tp_run_set after)
 {
     struct tp_change total = {.track = TP_ALL_KERNELS};
-    for (size_t track = 0; track < workload->track_count; track++) {
+    struct tp_track_list list = tp_tracks_in(workload, before, after);
+    for (size_t i = 0; i < list.tracks.count; i++) {
+        size_t track = list.tracks.items[i];
         if (workload->tracks[track].communication)
             continue;
         struct tp_change change = measure_kernel(workload, track, before, after);
@@ -203,6 +207,7 @@ static struct tp_change measure_total(const struct tp_workload *workload, struct
         total.per_run_effect_ns += change.per_run_effect_ns;
         total.count_effect_ns += change.count_effect_ns;
     }
+    free(list.tracks.items);
     if (total.before.time_ns <= 0)
         return total;
     const struct tp_kernel_figures *earlier = &last_of(workload, before)->total;
@@ -225,8 +230,8 @@ bool tp_change_matters(const struct tp_workload_run *baseline, size_t track, dou
 }
 
 // Of the launching lines, the one whose time moved most. A kernel can be launched from many.
-static const struct tp_call *line_that_moved(const struct tp_workload *workload, size_t track,
-                                             const struct tp_workload_run *const runs[2], double direction)
+static const struct tp_call *line_that_moved(size_t track, const struct tp_workload_run *const runs[2],
+                                             double direction)
 {
     struct line {
         const struct tp_call *call;
@@ -236,24 +241,19 @@ static const struct tp_call *line_that_moved(const struct tp_workload *workload,
     struct tp_map lines = {0};
     struct tp_stats stats = {0};
     for (int side = 0; side < 2; side++) {
-        for (size_t i = 0; i < runs[side]->summary.process_count; i++) {
-            const struct tp_process_summary *process = runs[side]->summary.processes[i];
-            const struct tp_rows *rows = &process->tables[TP_TABLE_KERNELS];
-            for (size_t k = 0; k < rows->count; k++) {
-                const struct tp_row *row = &rows->items[k];
-                if (row->key->name != runs[side]->kernels[track].name || !row->key->stack ||
-                    !(workload->phases & (1U << row->phase)))
-                    continue;
-                // By its text, because any edit above a line renumbers it.
-                const struct tp_call *call = tp_user_call(row->key->stack);
-                const void *key[] = {call->function, call->source[0] ? (const void *)call->source : call};
-                struct tp_map_entry *entry = tp_map_put(&lines, (const void *)key, sizeof key);
-                struct line *line = entry->value = entry->value ? entry->value : tp_alloc(1, sizeof *line);
-                tp_process_row_stats(process, TP_TABLE_KERNELS, row, &stats);
-                line->moved_ns += (side ? direction : -direction) * stats.estimated_ns / runs[side]->work;
-                line->call = line->in_after ? line->call : call;
-                line->in_after = side;
-            }
+        const struct tp_kernel_figures *kernel = tp_run_figures(runs[side], track);
+        for (size_t i = 0; i < kernel->row_count; i++) {
+            const struct tp_kernel_row *row = &runs[side]->rows[kernel->first_row + i];
+            const struct tp_call *call = tp_user_call(row->row->key->stack);
+            if (!call)
+                continue;
+            struct tp_line_key key = tp_line_key_of(call);
+            struct tp_map_entry *entry = tp_map_put(&lines, &key, sizeof key);
+            struct line *line = entry->value = entry->value ? entry->value : tp_alloc(1, sizeof *line);
+            tp_kernel_row_stats(row, &stats);
+            line->moved_ns += (side ? direction : -direction) * stats.estimated_ns / runs[side]->work;
+            line->call = line->in_after ? line->call : call;
+            line->in_after = side;
         }
     }
     for (size_t i = 0; i < lines.entries.count; i++) {
@@ -265,6 +265,38 @@ static const struct tp_call *line_that_moved(const struct tp_workload *workload,
     tp_stats_release(&stats);
     tp_map_free(&lines, free);
     return best.call;
+}
+
+// Whether the side with fewer runs has its durations among the other's. The mean then moved only because runs
+// of another size came or went, as when a library hands one large product to another kernel.
+static bool is_only_count(const struct tp_change *change, const struct tp_workload_run *const runs[2])
+{
+    bool grew = change->after.count > change->before.count;
+    struct tp_stats few = tp_track_stats(runs[!grew], change->track);
+    struct tp_stats many = tp_track_stats(runs[grew], change->track);
+    double few_weight = fmin(change->before.count, change->after.count) / (double)few.count;
+    double many_weight = fmax(change->before.count, change->after.count) / (double)many.count;
+    double all_ns = 0;
+    double unmatched_ns = 0;
+    double spare = 0;
+    for (size_t i = 0, k = 0; i < few.bucket_count; i++) {
+        double duration_ns = (double)tp_stats_bucket_ns(&few, i);
+        double slack_ns = PROCESS_NOISE * duration_ns + PROCESS_NOISE_NS;
+        double wanted = (double)few.buckets[i].count * few_weight;
+        all_ns += wanted * duration_ns;
+        if (k && (double)tp_stats_bucket_ns(&many, k - 1) < duration_ns - slack_ns)
+            spare = 0;
+        for (; spare < wanted && k < many.bucket_count &&
+               (double)tp_stats_bucket_ns(&many, k) <= duration_ns + slack_ns;
+             k++)
+            if ((double)tp_stats_bucket_ns(&many, k) >= duration_ns - slack_ns)
+                spare += (double)many.buckets[k].count * many_weight;
+        unmatched_ns += fmax(wanted - spare, 0) * duration_ns;
+        spare = fmax(spare - wanted, 0);
+    }
+    tp_stats_release(&few);
+    tp_stats_release(&many);
+    return unmatched_ns <= UNMATCHED_SHARE * all_ns;
 }
 
 struct tp_change tp_compare_track(const struct tp_workload *workload, size_t track, struct tp_run_set before,
@@ -280,9 +312,14 @@ struct tp_change tp_compare_track(const struct tp_workload *workload, size_t tra
     change.regression = change.kind == TP_CHANGE_SLOWER && change.relative > threshold &&
                         (total || !workload->tracks[track].communication) &&
                         tp_change_matters(runs[0], track, change.effect_ns, threshold);
+    if (!total && change.per_run_changed && change.count_changed && is_only_count(&change, runs)) {
+        change.per_run_changed = false;
+        change.per_run_effect_ns = 0;
+        change.count_effect_ns = change.effect_ns;
+    }
     if (!total)
-        change.line = line_that_moved(workload, track, runs, change.effect_ns < 0 ? -1 : 1);
+        change.line = line_that_moved(track, runs, change.effect_ns < 0 ? -1 : 1);
     if (change.kind == TP_CHANGE_SLOWER || change.kind == TP_CHANGE_FASTER)
-        change.causes = tp_find_causes(workload, track, runs[0], runs[1]);
+        change.causes = tp_find_causes(track, runs[0], runs[1]);
     return change;
 }

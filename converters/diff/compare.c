@@ -1,7 +1,9 @@
 #include "converters/diff/compare.h"
 
+#include "converters/diff/line_key.h"
 #include "converters/summary/losses.h"
 #include "converters/util/buffer.h"
+#include "converters/util/map.h"
 #include "converters/util/memory.h"
 
 #include <math.h>
@@ -79,55 +81,77 @@ static int by_falling_effect(const void *left, const void *right)
     return order ? order : TP_COMPARE(a->track, b->track);
 }
 
-static bool is_same_line(const struct tp_call *a, const struct tp_call *b)
+// The kernels that one line began or ceased to launch.
+struct turnover {
+    double effect_ns;
+    double vanished_ns;
+    size_t new_count;
+    size_t vanished_count;
+    // The largest of each kind.
+    struct tp_change *new;
+    struct tp_change *vanished;
+};
+
+static void judge_turnover(const struct turnover *line, const struct tp_workload *workload, size_t baseline,
+                           double threshold)
 {
-    return a && b && a->function == b->function && a->source == b->source &&
-           (a->source[0] || a->line == b->line);
+    if (!line->new || !line->vanished)
+        return;
+    if (line->new_count == 1 && line->vanished_count == 1) {
+        line->new->counterpart = line->vanished->before.name;
+        line->vanished->counterpart = line->new->after.name;
+    }
+    size_t track = line->vanished->track;
+    double noise = tp_track_band(workload, track, (struct tp_run_set){&baseline, 1}).noise;
+    line->new->regression = !workload->tracks[line->new->track].communication &&
+                            line->effect_ns > fmax(threshold, noise) * line->vanished_ns &&tp_change_matters(
+                                                                           &workload->runs[baseline], track,
+                                                                           line->effect_ns, threshold);
 }
 
-// A library picks another kernel for another shape, so a slowdown can look like one new and one vanished
-// kernel.
-static void pair_replacements(struct tp_comparison *comparison, const struct tp_workload *workload,
-                              const struct tp_workload_run *baseline)
+// A library picks other kernels for another shape, so a slowdown can look like new and vanished kernels.
+// Which took over from which is unknown, so those of one line are judged as a whole.
+static void judge_lines(struct tp_comparison *comparison, const struct tp_workload *workload, size_t baseline)
 {
-    struct tp_change *end = comparison->changes + comparison->change_count;
-    for (struct tp_change *later = comparison->changes; later < end; later++) {
-        for (struct tp_change *earlier = comparison->changes;
-             later->kind == TP_CHANGE_NEW && !later->counterpart && earlier < end; earlier++) {
-            if (earlier->kind != TP_CHANGE_VANISHED || earlier->counterpart ||
-                !is_same_line(earlier->line, later->line))
-                continue;
-            later->counterpart = earlier->before.name;
-            earlier->counterpart = later->after.name;
-            double effect_ns = later->effect_ns + earlier->effect_ns;
-            double noise =
-                tp_track_band(workload, earlier->track,
-                              (struct tp_run_set){&(size_t){(size_t)(baseline - workload->runs)}, 1})
-                    .noise;
-            later->regression = !workload->tracks[later->track].communication &&
-                                effect_ns > fmax(comparison->threshold, noise) * earlier->before.time_ns &&
-                                tp_change_matters(baseline, earlier->track, effect_ns, comparison->threshold);
-        }
+    struct tp_map lines = {0};
+    for (size_t i = 0; i < comparison->change_count; i++) {
+        struct tp_change *change = &comparison->changes[i];
+        if (!change->line || (change->kind != TP_CHANGE_NEW && change->kind != TP_CHANGE_VANISHED))
+            continue;
+        struct tp_line_key key = tp_line_key_of(change->line);
+        struct tp_map_entry *entry = tp_map_put(&lines, &key, sizeof key);
+        struct turnover *line = entry->value = entry->value ? entry->value : tp_alloc(1, sizeof *line);
+        line->effect_ns += change->effect_ns;
+        line->vanished_ns += change->before.time_ns;
+        if (change->kind == TP_CHANGE_NEW && !line->new_count++)
+            line->new = change;
+        if (change->kind == TP_CHANGE_VANISHED && !line->vanished_count++)
+            line->vanished = change;
     }
+    for (size_t i = 0; i < lines.entries.count; i++)
+        judge_turnover(lines.entries.items[i].value, workload, baseline, comparison->threshold);
+    tp_map_free(&lines, free);
 }
 
 struct tp_comparison tp_compare(const struct tp_workload *workload, struct tp_run_set before,
                                 struct tp_run_set after, double threshold)
 {
+    struct tp_track_list list = tp_tracks_in(workload, before, after);
     struct tp_comparison comparison = {
         .refusal = refusal_for(workload, before, after),
         .threshold = threshold,
         .total = tp_compare_track(workload, TP_ALL_KERNELS, before, after, threshold),
-        .changes = tp_alloc(workload->track_count, sizeof(struct tp_change))};
-    for (size_t track = 0; track < workload->track_count; track++) {
-        struct tp_change change = tp_compare_track(workload, track, before, after, threshold);
+        .changes = tp_alloc(list.tracks.count, sizeof(struct tp_change))};
+    for (size_t i = 0; i < list.tracks.count; i++) {
+        struct tp_change change = tp_compare_track(workload, list.tracks.items[i], before, after, threshold);
         if (change.kind != TP_CHANGE_NONE)
             comparison.changes[comparison.change_count++] = change;
         else
             comparison.unchanged_count += change.after.count > 0;
     }
+    free(list.tracks.items);
     qsort(comparison.changes, comparison.change_count, sizeof *comparison.changes, by_falling_effect);
-    pair_replacements(&comparison, workload, &workload->runs[before.indices[before.count - 1]]);
+    judge_lines(&comparison, workload, before.indices[before.count - 1]);
 
     bool regression = comparison.total.regression &= !comparison.refusal;
     // Where the whole got faster, a slower kernel has taken over the work of others.
@@ -148,43 +172,4 @@ void tp_comparison_release(struct tp_comparison *comparison)
     free(comparison->changes);
     free(comparison->refusal);
     *comparison = (struct tp_comparison){0};
-}
-
-// Whether a kernel that matters moved, either way, for a recorded reason. Runs before that are another
-// program's.
-static bool changed_with_cause(const struct tp_workload *workload, size_t older, size_t newer)
-{
-    bool changed = false;
-    for (size_t track = 0; !changed && track < workload->track_count; track++) {
-        struct tp_change change = tp_compare_track(workload, track, (struct tp_run_set){&older, 1},
-                                                   (struct tp_run_set){&newer, 1}, TP_DEFAULT_THRESHOLD);
-        bool explained =
-            change.causes.count || change.kind == TP_CHANGE_NEW || change.kind == TP_CHANGE_VANISHED;
-        changed = explained && tp_change_matters(&workload->runs[older], track, fabs(change.effect_ns),
-                                                 TP_DEFAULT_THRESHOLD);
-        tp_causes_release(&change.causes);
-    }
-    return changed;
-}
-
-size_t tp_choose_baseline(const struct tp_workload *workload, size_t index,
-                          size_t indices[TP_MAX_BASELINE_RUNS])
-{
-    const struct tp_workload_run *run = &workload->runs[index];
-    size_t newest_first[TP_MAX_BASELINE_RUNS];
-    size_t count = 0;
-    for (size_t i = index; i-- > 0 && count < TP_MAX_BASELINE_RUNS;) {
-        if (workload->runs[i].problem)
-            continue;
-        char *mismatch = run->problem ? NULL : tp_run_mismatch(&workload->runs[i], run);
-        bool comparable = !mismatch;
-        free(mismatch);
-        if (comparable && count && changed_with_cause(workload, i, newest_first[count - 1]))
-            break;
-        if (comparable)
-            newest_first[count++] = i;
-    }
-    for (size_t i = 0; i < count; i++)
-        indices[i] = newest_first[count - 1 - i];
-    return count;
 }

@@ -5,12 +5,6 @@
 
 #define TP_DEFAULT_THRESHOLD 0.05
 
-// Indices into tp_workload.runs, oldest first. Figures are medians over them.
-struct tp_run_set {
-    const size_t *indices;
-    size_t count;
-};
-
 // The usual value of a figure, and how far from it a run may be by chance, as a fraction of it.
 struct tp_band {
     double center;
@@ -48,7 +42,7 @@ struct tp_change {
     bool regression;
     // The user's own line that launches it, or NULL.
     const struct tp_call *line;
-    // For a new kernel, the vanished one that the same line launched, and the reverse. Else NULL.
+    // Where its line lost one kernel and gained one, the other of the two. Else NULL.
     const char *counterpart;
     // Between the last run of each side.
     struct tp_causes causes;
@@ -87,8 +81,3 @@ char *tp_run_mismatch(const struct tp_workload_run *before, const struct tp_work
 struct tp_comparison tp_compare(const struct tp_workload *workload, struct tp_run_set before,
                                 struct tp_run_set after, double threshold);
 void tp_comparison_release(struct tp_comparison *comparison);
-
-// Fills indices with the runs that the run at index is judged against, and returns their number: the latest
-// sound ones before it on the same GPU model, back to the last change that has a recorded cause.
-size_t tp_choose_baseline(const struct tp_workload *workload, size_t index,
-                          size_t indices[TP_MAX_BASELINE_RUNS]);

@@ -1,5 +1,6 @@
 #include "converters/diff/history.h"
 
+#include "converters/diff/runs.h"
 #include "converters/summary/file.h"
 #include "converters/util/memory.h"
 #include "converters/util/progress.h"
@@ -12,20 +13,36 @@
 struct listing {
     TP_ARRAY(char *) summaries;
     TP_ARRAY(struct tp_skipped_file) skipped;
+    bool has_segments;
     bool has_own_segments;
 };
 
-struct loaded {
-    struct tp_summary summary;
-    const char *path;
+struct run {
+    struct tp_stored_summary *stored;
     const char *name;
     const char *branch;
     uint64_t wall_ns;
 };
 
-static void skip(struct listing *listing, const char *path, const char *reason)
+static void skip(struct listing *listing, const char *path, const char *reason, bool unreadable)
 {
-    TP_PUSH(listing->skipped, (struct tp_skipped_file){tp_strdup(path), tp_strdup(reason)});
+    TP_PUSH(listing->skipped, (struct tp_skipped_file){tp_strdup(path), tp_strdup(reason), unreadable});
+}
+
+static void add_file(struct listing *listing, const FTSENT *entry)
+{
+    if (entry->fts_info != FTS_F) {
+        skip(listing, entry->fts_path, entry->fts_errno ? strerror(entry->fts_errno) : "not a plain file",
+             true);
+    } else if (tp_ends_with(entry->fts_name, ".tps")) {
+        TP_PUSH(listing->summaries, tp_strdup(entry->fts_path));
+    } else if (tp_ends_with(entry->fts_name, ".tpt")) {
+        listing->has_segments = true;
+        listing->has_own_segments |= entry->fts_level == 1;
+    } else {
+        // Such as a summary that was compressed.
+        skip(listing, entry->fts_path, "not a summary", strstr(entry->fts_name, ".tps."));
+    }
 }
 
 static int by_name(const FTSENT **a, const FTSENT **b)
@@ -47,17 +64,8 @@ static int list_folder(const char *folder, struct listing *listing)
             error = is_folder ? 0 : entry->fts_errno ? entry->fts_errno : ENOTDIR;
         else if (entry->fts_name[0] == '.' || (is_folder && strcmp(entry->fts_name, "blobs") == 0))
             fts_set(walk, entry, FTS_SKIP);
-        else if (is_folder)
-            continue;
-        else if (entry->fts_info != FTS_F)
-            skip(listing, entry->fts_path,
-                 entry->fts_errno ? strerror(entry->fts_errno) : "not a plain file");
-        else if (tp_ends_with(entry->fts_name, ".tps"))
-            TP_PUSH(listing->summaries, tp_strdup(entry->fts_path));
-        else if (tp_ends_with(entry->fts_name, ".tpt"))
-            listing->has_own_segments |= entry->fts_level == 1;
-        else
-            skip(listing, entry->fts_path, "not a summary");
+        else if (!is_folder)
+            add_file(listing, entry);
     }
     fts_close(walk);
     return error;
@@ -83,59 +91,45 @@ static void release_listing(struct listing *listing)
 bool tp_is_history(const char *path)
 {
     struct listing listing = {0};
-    bool is_history = !list_folder(path, &listing) && listing.summaries.count && !listing.has_own_segments;
+    bool is_history = !list_folder(path, &listing) &&
+                      !(listing.summaries.count ? listing.has_own_segments : listing.has_segments);
     release_listing(&listing);
     return is_history;
 }
 
-static uint64_t end_of(const struct tp_summary *summary)
-{
-    uint64_t end_ns = 0;
-    for (size_t i = 0; i < summary->process_count; i++)
-        end_ns = TP_MAX(end_ns, summary->processes[i]->wall_ns + summary->processes[i]->totals->elapsed_ns);
-    return end_ns;
-}
-
-bool tp_is_same_run(const struct tp_summary *a, const struct tp_summary *b)
-{
-    if (!a->process_count || !b->process_count)
-        return a->process_count == b->process_count && tp_summary_wall_ns(a) == tp_summary_wall_ns(b);
-    // Nothing stops a script from giving every night the same run id, so the times must agree too.
-    return strcmp(a->processes[0]->header->run, b->processes[0]->header->run) == 0 &&
-           (a->processes[0]->header->run[0] || a->processes[0]->run == b->processes[0]->run) &&
-           tp_summary_wall_ns(a) <= end_of(b) && tp_summary_wall_ns(b) <= end_of(a);
-}
-
 static int by_workload_and_time(const void *left, const void *right)
 {
-    const struct loaded *a = left;
-    const struct loaded *b = right;
+    const struct run *a = left;
+    const struct run *b = right;
     int order = strcmp(a->name, b->name);
     order = order ? order : strcmp(a->branch, b->branch);
     order = order ? order : TP_COMPARE(a->wall_ns, b->wall_ns);
-    return order ? order : strcmp(a->path, b->path);
+    return order ? order : strcmp(a->stored->path, b->stored->path);
 }
 
-static void sort_into_workloads(struct tp_history *history, struct loaded *files, size_t count)
+static void sort_into_workloads(struct tp_history *history, struct tp_stored_summaries *files)
 {
-    qsort(files, count, sizeof *files, by_workload_and_time);
-    history->workloads = tp_alloc(count, sizeof *history->workloads);
-    struct tp_workload *workload = NULL;
-    for (size_t i = 0, next = 1; i < count; i = next++) {
-        struct loaded *file = &files[i];
-        for (; next < count && files[next].name == file->name && files[next].branch == file->branch &&
-               tp_is_same_run(&file->summary, &files[next].summary);
-             next++)
-            tp_summary_move(&file->summary, &files[next].summary);
-        tp_summary_settle(&file->summary);
-        if (!workload || workload->name != file->name || workload->branch != file->branch) {
-            workload = &history->workloads[history->workload_count++];
-            *workload = (struct tp_workload){.name = file->name, .branch = file->branch};
-        }
-        tp_workload_add_run(workload, &file->summary, file->path);
+    struct tp_stored_summaries gathered = tp_gather_runs(files);
+    TP_ARRAY(struct run) runs = {0};
+    for (size_t i = 0; i < gathered.list.count; i++) {
+        struct run *run = TP_APPEND(runs);
+        run->stored = &gathered.list.items[i];
+        run->wall_ns = tp_summary_wall_ns(&run->stored->summary);
+        tp_summary_workload(&run->stored->summary, &run->name, &run->branch);
     }
-    for (size_t i = 0; i < history->workload_count; i++)
-        tp_workload_match(&history->workloads[i]);
+    TP_SORT(runs, by_workload_and_time);
+    history->workloads = tp_alloc(runs.count, sizeof *history->workloads);
+    struct tp_workload *workload = NULL;
+    for (size_t i = 0; i < runs.count; i++) {
+        const struct run *run = &runs.items[i];
+        if (!workload || workload->name != run->name || workload->branch != run->branch) {
+            workload = &history->workloads[history->workload_count++];
+            *workload = (struct tp_workload){.name = run->name, .branch = run->branch};
+        }
+        tp_workload_add_run(workload, &run->stored->summary, run->stored->path);
+    }
+    free(runs.items);
+    free(gathered.list.items);
 }
 
 struct tp_history *tp_history_load(const char *folder)
@@ -149,27 +143,23 @@ struct tp_history *tp_history_load(const char *folder)
     }
     struct tp_history *history = tp_alloc(1, sizeof *history);
     history->names = tp_names_new();
-    struct loaded *files = tp_alloc(listing.summaries.count, sizeof *files);
-    size_t count = 0;
+    struct tp_stored_summaries files = {0};
     tp_progress_begin("reading history", listing.summaries.count);
     for (size_t i = 0; i < listing.summaries.count; i++) {
-        struct loaded *file = &files[count];
-        *file = (struct loaded){.summary = {.names = history->names}, .path = listing.summaries.items[i]};
-        char *problem = tp_summary_read(&file->summary, file->path);
+        struct tp_stored_summary file = {{.names = history->names}, listing.summaries.items[i]};
+        char *problem = tp_summary_read(&file.summary, file.path);
         if (problem) {
-            skip(&listing, file->path, problem);
+            skip(&listing, file.path, problem, true);
         } else {
-            tp_summary_settle(&file->summary);
-            tp_summary_workload(&file->summary, &file->name, &file->branch);
-            file->wall_ns = tp_summary_wall_ns(&file->summary);
-            count++;
+            tp_summary_settle(&file.summary);
+            TP_PUSH(files.list, file);
         }
         free(problem);
         tp_progress_advance(1);
     }
     tp_progress_end();
-    sort_into_workloads(history, files, count);
-    free(files);
+    sort_into_workloads(history, &files);
+    free(files.list.items);
     history->skipped = listing.skipped.items;
     history->skipped_count = listing.skipped.count;
     listing.skipped.items = NULL;

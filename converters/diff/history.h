@@ -1,4 +1,4 @@
-// A folder of summaries, one for each run, sorted into workloads. Subfolders are read too.
+// A folder of summaries, sorted into runs and workloads. Subfolders are read too.
 #pragma once
 
 #include "converters/diff/workload.h"
@@ -6,11 +6,13 @@
 struct tp_skipped_file {
     char *path;
     char *reason;
+    // It may hold runs, unlike a foreign file.
+    bool unreadable;
 };
 
 struct tp_history {
     struct tp_names *names;
-    // By name and branch, each matched. A run that two files hold is there once.
+    // By name and branch, not yet matched.
     struct tp_workload *workloads;
     size_t workload_count;
     // Damaged and foreign files. The caller tells the user.
@@ -22,7 +24,5 @@ struct tp_history {
 struct tp_history *tp_history_load(const char *folder);
 void tp_history_free(struct tp_history *history);
 
-// Whether path is a folder that has summaries, and is not itself a trace folder.
+// Whether path is a folder, and no folder of traces. An empty one is a history that has yet to begin.
 bool tp_is_history(const char *path);
-// Whether two settled summaries hold the same run, or parts of it.
-bool tp_is_same_run(const struct tp_summary *a, const struct tp_summary *b);

@@ -8,6 +8,7 @@
 // One kernel in one run. All zero where it did not run.
 struct tp_kernel_figures {
     const char *name;
+    size_t track;
     // Per unit of work. Both are estimates if the run had a budget. time_ns has its outliers clipped.
     double count;
     double time_ns;
@@ -18,12 +19,13 @@ struct tp_kernel_figures {
     double whole_count;
     // Of the row that took the most time.
     struct tp_key top;
+    // Its part of tp_workload_run.rows.
+    size_t first_row;
+    size_t row_count;
 };
 
 struct tp_kernel_list {
     TP_ARRAY(struct tp_kernel_figures) figures;
-    // The track of each, for the caller to free.
-    size_t *tracks;
 };
 
 // lists has each run's kernels, oldest first. Sets their tracks, and returns the number of tracks.

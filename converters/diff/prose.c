@@ -206,9 +206,9 @@ static void say_change(struct prose *prose, const struct tp_diff *diff, const st
     end_line(prose, ITEM, change->regression);
     if (in_both)
         say_how(prose, change);
-    if (change->counterpart || (in_both && change->before.name != change->after.name)) {
-        say(prose, in_both ? "was called " : change->after.name ? "in place of " : "replaced by ");
-        quote_kernel(prose, in_both ? change->before.name : change->counterpart);
+    if (in_both && change->before.name != change->after.name) {
+        say(prose, "was called ");
+        quote_kernel(prose, change->before.name);
         end_line(prose, DETAIL, false);
     }
     if (change->line)

@@ -137,7 +137,14 @@ struct kernel_sums {
     double time_variance;
     double estimated_ns;
     double estimate_variance;
+    TP_ARRAY(struct tp_kernel_row) rows;
 };
+
+static void free_sums(void *sums)
+{
+    free(((struct kernel_sums *)sums)->rows.items);
+    free(sums);
+}
 
 static void add_row(struct kernel_sums *sums, const struct tp_key *key, const struct tp_stats *stats)
 {
@@ -180,8 +187,10 @@ static void add_process(struct tp_map *by_name, struct kernel_sums *all,
         all->estimated_ns += stats.estimated_ns;
         if (row->phase != TPAGENT__PHASE__PHASE_AUTOTUNING)
             sums->figures.whole_count += stats.estimated_count;
-        if (phases & (1U << row->phase))
+        if (phases & (1U << row->phase)) {
             add_row(sums, row->key, &stats);
+            TP_PUSH(sums->rows, (struct tp_kernel_row){process, row});
+        }
     }
     tp_stats_release(&stats);
     for (size_t i = 0; i < process->error_count; i++) {
@@ -202,7 +211,7 @@ static struct tp_kernel_figures per_work(const struct kernel_sums *sums, double 
     return figures;
 }
 
-// Sets the run's total and top time, and returns its kernels in no track yet.
+// Sets the run's rows, total and top time, and returns its kernels in no track yet.
 static struct tp_kernel_list measure_run(struct tp_workload_run *run, unsigned phases)
 {
     struct tp_map by_name = {0};
@@ -210,11 +219,16 @@ static struct tp_kernel_list measure_run(struct tp_workload_run *run, unsigned p
     for (size_t i = 0; i < run->summary.process_count; i++)
         add_process(&by_name, &all, run->summary.processes[i], phases);
     struct tp_kernel_list kernels = {0};
+    TP_ARRAY(struct tp_kernel_row) rows = {0};
     run->top_time_ns = 0;
     for (size_t i = 0; i < by_name.entries.count; i++) {
-        const struct kernel_sums *sums = by_name.entries.items[i].value;
+        struct kernel_sums *sums = by_name.entries.items[i].value;
         if (sums->figures.count <= 0)
             continue;
+        sums->figures.first_row = rows.count;
+        sums->figures.row_count = sums->rows.count;
+        for (size_t k = 0; k < sums->rows.count; k++)
+            TP_PUSH(rows, sums->rows.items[k]);
         TP_PUSH(kernels.figures, per_work(sums, run->work));
         if (tp_is_communication_kernel(sums->figures.name))
             continue;
@@ -225,7 +239,8 @@ static struct tp_kernel_list measure_run(struct tp_workload_run *run, unsigned p
         run->top_time_ns = fmax(run->top_time_ns, sums->figures.time_ns / run->work);
     }
     run->total = per_work(&all, run->work);
-    tp_map_free(&by_name, free);
+    run->rows = rows.items;
+    tp_map_free(&by_name, free_sums);
     return kernels;
 }
 
@@ -237,6 +252,25 @@ static bool has_little_steady_time(const struct tp_summary *summary)
     tp_groups_release(&steady);
     tp_groups_release(&warm_up);
     return little;
+}
+
+static int by_track(const void *left, const void *right)
+{
+    return TP_COMPARE(((const struct tp_kernel_figures *)left)->track,
+                      ((const struct tp_kernel_figures *)right)->track);
+}
+
+static void take_kernels(struct tp_workload *workload, size_t run, struct tp_kernel_list *list)
+{
+    TP_SORT(list->figures, by_track);
+    workload->runs[run].kernels = list->figures.items;
+    workload->runs[run].kernel_count = list->figures.count;
+    for (size_t i = 0; i < list->figures.count; i++) {
+        const char *name = list->figures.items[i].name;
+        struct tp_track *track = &workload->tracks[list->figures.items[i].track];
+        *track = (struct tp_track){name, tp_is_communication_kernel(name),
+                                   track->name ? track->first_run : run, run};
+    }
 }
 
 void tp_workload_match(struct tp_workload *workload)
@@ -254,16 +288,8 @@ void tp_workload_match(struct tp_workload *workload)
         lists[i] = measure_run(&workload->runs[i], workload->phases);
     workload->track_count = tp_match_kernels(lists, workload->run_count);
     workload->tracks = tp_alloc(workload->track_count, sizeof *workload->tracks);
-    for (size_t i = 0; i < workload->run_count; i++) {
-        workload->runs[i].kernels = tp_alloc(workload->track_count, sizeof(struct tp_kernel_figures));
-        for (size_t k = 0; k < lists[i].figures.count; k++) {
-            const char *name = lists[i].figures.items[k].name;
-            workload->runs[i].kernels[lists[i].tracks[k]] = lists[i].figures.items[k];
-            workload->tracks[lists[i].tracks[k]] = (struct tp_track){name, tp_is_communication_kernel(name)};
-        }
-        free(lists[i].figures.items);
-        free(lists[i].tracks);
-    }
+    for (size_t i = 0; i < workload->run_count; i++)
+        take_kernels(workload, i, &lists[i]);
     free(lists);
 }
 
@@ -275,8 +301,66 @@ void tp_workload_release(struct tp_workload *workload)
         free(run->path);
         free(run->problem);
         free(run->kernels);
+        free(run->rows);
     }
     free(workload->runs);
     free(workload->tracks);
     *workload = (struct tp_workload){0};
+}
+
+const struct tp_kernel_figures *tp_run_figures(const struct tp_workload_run *run, size_t track)
+{
+    static const struct tp_kernel_figures absent = {0};
+    if (track == TP_ALL_KERNELS)
+        return &run->total;
+    // Most runs have every track so far.
+    if (track < run->kernel_count && run->kernels[track].track == track)
+        return &run->kernels[track];
+    const struct tp_kernel_figures *found =
+        run->kernel_count ? bsearch(&(struct tp_kernel_figures){.track = track}, run->kernels,
+                                    run->kernel_count, sizeof *run->kernels, by_track)
+                          : NULL;
+    return found ? found : &absent;
+}
+
+void tp_kernel_row_stats(const struct tp_kernel_row *row, struct tp_stats *stats)
+{
+    tp_process_row_stats(row->process, TP_TABLE_KERNELS, row->row, stats);
+}
+
+struct tp_stats tp_track_stats(const struct tp_workload_run *run, size_t track)
+{
+    const struct tp_kernel_figures *kernel = tp_run_figures(run, track);
+    struct tp_stats all = {0};
+    struct tp_stats one = {0};
+    for (size_t i = 0; i < kernel->row_count; i++) {
+        tp_kernel_row_stats(&run->rows[kernel->first_row + i], &one);
+        tp_stats_merge(&all, &one);
+    }
+    tp_stats_release(&one);
+    return all;
+}
+
+static int by_number(const void *left, const void *right)
+{
+    return TP_COMPARE(*(const size_t *)left, *(const size_t *)right);
+}
+
+struct tp_track_list tp_tracks_in(const struct tp_workload *workload, struct tp_run_set first,
+                                  struct tp_run_set second)
+{
+    struct tp_track_list list = {0};
+    for (size_t i = 0; i < first.count + second.count; i++) {
+        const struct tp_workload_run *run =
+            &workload->runs[i < first.count ? first.indices[i] : second.indices[i - first.count]];
+        for (size_t k = 0; k < run->kernel_count; k++)
+            TP_PUSH(list.tracks, run->kernels[k].track);
+    }
+    TP_SORT(list.tracks, by_number);
+    size_t kept = 0;
+    for (size_t i = 0; i < list.tracks.count; i++)
+        if (!kept || list.tracks.items[i] != list.tracks.items[kept - 1])
+            list.tracks.items[kept++] = list.tracks.items[i];
+    list.tracks.count = kept;
+    return list;
 }

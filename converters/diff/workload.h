@@ -7,6 +7,11 @@
 #define TP_ALL_KERNELS SIZE_MAX
 #define TP_MAX_BASELINE_RUNS 10
 
+struct tp_kernel_row {
+    const struct tp_process_summary *process;
+    const struct tp_row *row;
+};
+
 struct tp_workload_run {
     struct tp_summary summary;
     char *path;
@@ -21,8 +26,11 @@ struct tp_workload_run {
     // without, its recording did.
     char *problem;
     bool failed;
-    // Indexed by track, and as long as the workload has tracks.
+    // Those that ran, by rising track.
     struct tp_kernel_figures *kernels;
+    size_t kernel_count;
+    // The summary's kernel rows in the workload's phases, those of one kernel together.
+    struct tp_kernel_row *rows;
     struct tp_kernel_figures total;
     // The time of the largest kernel in total.
     double top_time_ns;
@@ -32,6 +40,9 @@ struct tp_track {
     // As in the newest run that has it.
     const char *name;
     bool communication;
+    // The first and last run that have it.
+    size_t first_run;
+    size_t last_run;
 };
 
 struct tp_workload {
@@ -62,7 +73,23 @@ void tp_workload_add_run(struct tp_workload *workload, struct tp_summary *summar
 void tp_workload_match(struct tp_workload *workload);
 void tp_workload_release(struct tp_workload *workload);
 
-static inline const struct tp_kernel_figures *tp_run_figures(const struct tp_workload_run *run, size_t track)
-{
-    return track == TP_ALL_KERNELS ? &run->total : &run->kernels[track];
-}
+// Never NULL.
+const struct tp_kernel_figures *tp_run_figures(const struct tp_workload_run *run, size_t track);
+// Replaces the contents of stats with the row's figures.
+void tp_kernel_row_stats(const struct tp_kernel_row *row, struct tp_stats *stats);
+// The durations of all the kernel's rows, for the caller to release.
+struct tp_stats tp_track_stats(const struct tp_workload_run *run, size_t track);
+
+// Indices into tp_workload.runs, oldest first. Figures are medians over them.
+struct tp_run_set {
+    const size_t *indices;
+    size_t count;
+};
+
+struct tp_track_list {
+    TP_ARRAY(size_t) tracks;
+};
+
+// Those that any of the runs has, in rising order, for the caller to free.
+struct tp_track_list tp_tracks_in(const struct tp_workload *workload, struct tp_run_set first,
+                                  struct tp_run_set second);

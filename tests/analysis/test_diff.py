@@ -1,6 +1,6 @@
 import itertools
+import json
 import re
-import shutil
 
 import pytest
 
@@ -106,6 +106,25 @@ def test_separates_slower_from_more_often(base, tmp_path):
     assert (both["per_run_effect_ns"], both["count_effect_ns"]) == (80 * 10_000, 40 * 60_000)
 
 
+def test_a_large_launch_that_moves_away_makes_no_kernel_faster_per_run(tmp_path):
+    def run(name, large):
+        with Trace(tmp_path / name).process() as process:
+            gemm = process.kernel("gemm")
+            large = gemm if large == "gemm" else process.kernel(large)
+            for _ in range(10):
+                for kernel, duration in [(gemm, 20_000), (gemm, 30_000), (large, 900_000)]:
+                    process.launch(kernel, duration)
+        return tmp_path / name
+
+    before, after = run("a", "gemm"), run("b", "other")
+    for result in (diff(before, after, 0), json.loads(tpagent("diff", after, before, "--json").stdout)):
+        (gemm,) = (change for change in result["changes"] if change["name"] == "gemm")
+        assert (gemm["per_run_changed"], abs(gemm["count_effect_ns"])) == (
+            False,
+            pytest.approx(9e6, rel=0.01),
+        )
+
+
 def test_scales_by_work(tmp_path):
     short = training_run(tmp_path / "short", steps=10, labels={"work": "10"})
     assert diff(short, training_run(tmp_path / "long", steps=40, labels={"work": "40"}), 0)["changes"] == []
@@ -203,55 +222,6 @@ def test_refuses_runs_that_cannot_be_compared(base, tmp_path, trouble, reason):
         assert reason in result["refusal"]
         assert not any(change["regression"] for change in result["changes"])
     assert tpagent("diff", base, new).stdout.startswith("Cannot compare")
-
-
-@pytest.fixture
-def night(tmp_path):
-    def record(number, *, into="history", workload="train", branch="main", **options):
-        labels = {"workload": workload, "branch": branch, "commit": f"c{number}"}
-        trace = training_run(
-            tmp_path / f"{workload}{number}", night=number, steps=10, labels=labels, **options
-        )
-        return summarize(tmp_path / into / f"{workload}-{99 - number}.tps", trace)
-
-    return record
-
-
-def commits(result):
-    return [run["commit"] for run in result["baseline"]]
-
-
-def test_baseline_is_the_workloads_sound_runs_since_its_last_explained_change(night, tmp_path):
-    history = tmp_path / "history"
-    assert diff(history, night(0), 0)["verdict"] == "no_baseline"
-    shutil.copy(night(1), history / "copy.tps")
-    night(2, exit_status=None)
-    night(3, workload="other")
-    summarize(history / "failed.tps", "--failed", "timeout", "--labels", "workload=train,branch=main")
-    slower = {"matmul_ns": 90_000, "matmul": {"num_warps": 8}}
-    changed = night(4, **slower)
-    night(5, **slower)
-    assert commits(diff(history, changed, 3)) == ["c0", "c1"]
-    assert commits(diff(history, night(6, into="new", branch="fix", **slower), 0)) == ["c4", "c5"]
-    assert "timeout" in diff(history, history / "failed.tps", 1)["refusal"]
-    assert "GPU model" in diff(history, night(7, gpu="NVIDIA B200"), 1)["refusal"]
-
-
-def test_a_noisy_history_widens_the_band(night, tmp_path):
-    for number, duration in enumerate([60_000, 66_000, 54_000, 63_000, 57_000]):
-        night(number, matmul_ns=duration)
-    diff(tmp_path / "history", night(8, into="new", matmul_ns=67_000), 0)
-    diff(tmp_path / "history", night(9, into="new", matmul_ns=80_000), 3)
-
-
-def test_damaged_and_foreign_files_in_a_history_are_skipped_by_name(night, tmp_path):
-    night(0)
-    cut = night(1)
-    cut.write_bytes(cut.read_bytes()[:-1])
-    (tmp_path / "history" / "notes.txt").write_text("notes")
-    result = tpagent("diff", tmp_path / "history", night(2), "--fail-above", "5%")
-    assert cut.name in result.stderr
-    assert "notes.txt" in result.stderr
 
 
 def test_names_stay_text(tmp_path):

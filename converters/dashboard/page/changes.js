@@ -1,6 +1,6 @@
 // How a change reads: its size, its commit, its cause and its line.
 /* global h, badge, table, sparkline, kernelLink, workloadLink, ABSENT, duration, signedDuration, amount,
-   signedPercent, day, plural, shortCommit, baseName */
+   signedPercent, day, plural, shortCommit, baseName, byRun */
 /* exported finding, changeTable, changeMarks, changeTone, changeSize, launchingLine, kernelAnchor,
    tellingChanges, timeUnit */
 "use strict";
@@ -122,7 +122,7 @@ function changeFigures(change) {
 function finding(change) {
   const {workload} = change;
   const tone = changeTone(change);
-  const series = change.kernel || workload.total;
+  const times = change.kernel ? byRun(workload, change.kernel, "time") : workload.total.time;
   const later = workload.runs.slice(change.run).filter((run) => !run.problem).length;
   const row = (term, content) => [h("dt", null, term), h("dd", null, content)];
   return h("article", {class: "card finding", "data-tone": tone},
@@ -137,7 +137,7 @@ function finding(change) {
         row("Since", changeOnset(workload, change)),
         row("Why", changeCauses(change)),
         change.kernel === null ? null : row("Line", launchingLine(workload.frames[change.frame])))),
-    sparkline(series.time, {width: 240, height: 72, marked: change.run, tone}));
+    sparkline(times, {width: 240, height: 72, marked: change.run, tone}));
 }
 
 function changeMarks(changes) {

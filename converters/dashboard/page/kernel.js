@@ -1,6 +1,7 @@
 // A kernel's page: trend, changes, distribution, shapes, launching lines and compile facts.
 /* global h, section, note, table, meter, trendChart, histogram, changeTable, changeMarks, launchingLine,
-   timeChart, timeUnit, meanTime, ABSENT, duration, amount, percent, day, plural, shortCommit, runLabel */
+   timeChart, timeUnit, figureAt, byRun, meanTime, ABSENT, duration, amount, percent, day, plural,
+   shortCommit, runLabel */
 /* exported kernelView */
 "use strict";
 
@@ -9,8 +10,8 @@ const FACT_COLUMNS = 6;
 function kernelTiles(workload, kernel) {
   const tile = (label, text) => h("div", {class: "card"}, h("dt", null, label), h("dd", null, text));
   return h("dl", {class: "tiles"},
-    tile(`GPU time ${timeUnit(workload)}`, duration(kernel.time[kernel.newest])),
-    tile(`Launches ${timeUnit(workload)}`, amount(kernel.count[kernel.newest])),
+    tile(`GPU time ${timeUnit(workload)}`, duration(figureAt(kernel, "time", kernel.newest))),
+    tile(`Launches ${timeUnit(workload)}`, amount(figureAt(kernel, "count", kernel.newest))),
     tile("Median", duration(kernel.p50)),
     tile("99th percentile", duration(kernel.p99)),
     tile("Slowest", duration(kernel.max)));
@@ -88,11 +89,11 @@ function kernelView(workload, kernel) {
       kernel.newest === workload.newest ? "." : `, last on ${day(runs[kernel.newest].time)}.`,
       kernel.communication ? " A communication kernel: its time includes waiting for other ranks." : null),
     kernelTiles(workload, kernel),
-    timeChart(workload, kernel, marks),
+    timeChart(workload, {time: byRun(workload, kernel, "time"), bands: kernel.bands}, marks),
     changes.length ? section("changes", "Changes", null, changeTable(changes, "kernel")) : null,
     h("div", {class: "columns"},
       small("mean", "Time per launch", runs.map((_, run) => meanTime(kernel, run)), duration),
-      small("launches", `Launches ${timeUnit(workload)}`, kernel.count, amount)),
+      small("launches", `Launches ${timeUnit(workload)}`, byRun(workload, kernel, "count"), amount)),
     section("distribution", "Distribution", hint, distribution(workload, kernel)),
     h("div", {class: "columns"},
       section("lines", "Launching lines", hint, breakdown("lines", "Line", kernel.lines,

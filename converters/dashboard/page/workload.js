@@ -2,8 +2,8 @@
 /* global h, section, note, badge, table, meter, trendChart, sparkline, flameView, ranksView, changeTable,
    changeMarks, changeTone, changeSize, tellingChanges, kernelAnchor, timeUnit, workloadLink, lastRun,
    ABSENT, duration, amount, percent, day, moment, plural, shortCommit, runLabel */
-/* exported WORKLOAD_TABS, workloadView, newestRunHint, kernelSearchText, meanTime, timeChart,
-   workloadChart */
+/* exported WORKLOAD_TABS, workloadView, newestRunHint, kernelSearchText, figureAt, byRun, meanTime,
+   timeChart, workloadChart */
 "use strict";
 
 function newestRunHint(workload) {
@@ -19,8 +19,18 @@ function kernelSearchText(workload, kernel) {
   return [kernel.name, ...frames.map((frame) => `${frame.file}:${frame.line} ${frame.name}`)].join(" ");
 }
 
+// A kernel's "time" or "count". The data has them from its first run to its last.
+function figureAt(kernel, figure, run) {
+  return kernel[figure][run - kernel.first] ?? null;
+}
+
+function byRun(workload, kernel, figure) {
+  return workload.runs.map((_, run) => figureAt(kernel, figure, run));
+}
+
 function meanTime(kernel, run) {
-  return kernel.count[run] ? kernel.time[run] / kernel.count[run] : null;
+  const count = figureAt(kernel, "count", run);
+  return count ? figureAt(kernel, "time", run) / count : null;
 }
 
 function timeChart(workload, series, marks) {
@@ -59,9 +69,10 @@ function workloadChart(workload) {
 
 function kernelTable(workload) {
   const run = workload.newest;
-  const total = workload.kernels.reduce((sum, kernel) => sum + (kernel.time[run] || 0), 0);
+  const time = (kernel) => figureAt(kernel, "time", run);
+  const total = workload.kernels.reduce((sum, kernel) => sum + (time(kernel) || 0), 0);
   const latest = new Map(workload.changes.map((change) => [change.kernel, change]));
-  const share = (kernel) => kernel.time[run] === null ? null : kernel.time[run] / (total || 1);
+  const share = (kernel) => time(kernel) === null ? null : time(kernel) / (total || 1);
   const p99 = (kernel) => kernel.newest === run ? kernel.p99 : null;
   const figure = (title, value, format) => ({title, numeric: true, value, cell: (one) => format(value(one))});
   const lastChange = (kernel) => {
@@ -73,12 +84,12 @@ function kernelTable(workload) {
     searchText: (kernel) => kernelSearchText(workload, kernel), columns: [
       {title: "Kernel", wide: true, value: (kernel) => kernel.short, cell: (kernel) =>
         [kernelAnchor(workload, kernel), kernel.communication ? [" ", badge("", "communication")] : null]},
-      figure("GPU time", (kernel) => kernel.time[run], duration),
+      figure("GPU time", time, duration),
       figure("Share", share, (value) => meter(value, percent(value))),
-      figure("Launches", (kernel) => kernel.count[run], amount),
+      figure("Launches", (kernel) => figureAt(kernel, "count", run), amount),
       figure("Mean", (kernel) => meanTime(kernel, run), duration),
       figure("p99", p99, duration),
-      {title: "Trend", cell: (kernel) => sparkline(kernel.time)},
+      {title: "Trend", cell: (kernel) => sparkline(byRun(workload, kernel, "time"))},
       {title: "Last change", value: (kernel) => latest.has(kernel) ? latest.get(kernel).run : null,
         cell: lastChange},
     ]});

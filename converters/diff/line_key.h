@@ -1,0 +1,16 @@
+// Tells that two runs' frames are the same line of a program.
+#pragma once
+
+#include "converters/summary/names.h"
+
+// Without padding, so that it can be a map's key.
+struct tp_line_key {
+    const char *function;
+    uintptr_t place;
+};
+
+// A line goes by its text where that was recorded, because any edit above it changes its number.
+static inline struct tp_line_key tp_line_key_of(const struct tp_call *call)
+{
+    return (struct tp_line_key){call->function, call->source[0] ? (uintptr_t)call->source : call->line};
+}
