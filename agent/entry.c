@@ -4,14 +4,15 @@
 #include "agent/context/python/stack.h"
 #include "agent/control/control.h"
 #include "agent/control/exit.h"
+#include "agent/control/sources.h"
 #include "agent/core/channel/queue.h"
 #include "agent/core/identity.h"
+#include "agent/core/libcuda.h"
 #include "agent/core/libraries.h"
 #include "agent/core/log.h"
 #include "agent/core/losses.h"
 #include "agent/core/mode.h"
 #include "agent/core/settings.h"
-#include "agent/sources/cupti/subscriber.h"
 #include "agent/writer/writer.h"
 
 #include <dlfcn.h>
@@ -62,19 +63,21 @@ static bool start(void)
 {
     tp_settings_read(&tp_settings);
     tp_libraries_start();
-    if (tp_settings.off || !tp_identity_read() || !tp_api_load() || !tp_subscribe())
+    if (tp_settings.off || !tp_identity_read())
+        return false;
+    tp_driver_load();
+    if (!tp_sources_start())
         return false;
     watch_forks_once();
     if (tp_collects(TP_COLLECT_PYTHON) || tp_collects(TP_COLLECT_ARGS) || tp_collects(TP_COLLECT_IR))
         tp_python_stacks_start();
     if (!tp_writer_start() || !tp_control_start()) {
-        tp_unsubscribe();
+        tp_sources_stop();
         return false;
     }
     tp_exit_install();
     if (tp_collects(TP_COLLECT_NVTX))
         offer_to_nvtx();
-    tp_log(TP_LOG_INFO, "using CUPTI %u at %s", tp_cupti.version, tp_cupti.path);
     return true;
 }
 

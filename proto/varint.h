@@ -8,6 +8,11 @@ enum {
     TP_MAX_VARINT_BYTES = 10,
 };
 
+static inline unsigned tp_varint_size(uint64_t value)
+{
+    return (unsigned)(70 - __builtin_clzll(value | 1)) / 7;
+}
+
 // Returns the end of what it wrote.
 static inline uint8_t *tp_varint_put(uint8_t *to, uint64_t value)
 {

@@ -4,6 +4,7 @@
 // changing size keeps a frame pointer, so the place where that was saved is checked too.
 #include "agent/context/native_stack.h"
 
+#include "agent/context/cache.h"
 #include "agent/core/arch.h"
 #include "agent/core/channel/queue.h"
 #include "agent/core/libraries.h"
@@ -55,6 +56,8 @@ struct unwound {
     uintptr_t words[2 * MAX_DEPTH];
     uint32_t distances[2 * MAX_DEPTH];
 };
+
+TP_THREAD_PART(cache_of, struct tp_cache, tp_cache_clear)
 
 static _Atomic uint64_t verified;
 static char executable[PATH_MAX];
@@ -166,7 +169,7 @@ static void find_executable(void)
 
 static bool is_tracing_machinery(const char *file, const char *agent)
 {
-    const char *name = tp_file_name(file);
+    const char *name = tp_base_name(file);
     return file == agent || tp_starts_with(name, "libcupti.so") || tp_starts_with(name, "libcuda.so");
 }
 
@@ -209,45 +212,45 @@ static bool is_current(const struct cached_stack *stack, uintptr_t anchor)
 }
 
 // Moves a match to the front of its chain.
-static struct cached_stack *find_cached(struct tp_thread *thread, uint64_t site, uintptr_t anchor)
+static struct cached_stack *find_cached(struct tp_cache *cache, uint64_t site, uintptr_t anchor)
 {
-    struct tp_cached *first = tp_hash_table_get(&thread->native_stacks, site);
+    struct tp_cached *first = tp_cache_get(cache, site);
     for (struct tp_cached *entry = first, *before = NULL; entry; before = entry, entry = entry->next) {
         if (!is_current((struct cached_stack *)entry, anchor))
             continue;
         if (before) {
             before->next = entry->next;
             entry->next = first;
-            tp_hash_table_put(&thread->native_stacks, site, entry);
+            tp_hash_table_put(&cache->entries, site, entry);
         }
         return (struct cached_stack *)entry;
     }
     return NULL;
 }
 
-static struct cached_stack *add_to_cache(struct tp_thread *thread, uint64_t site, const struct unwound *stack)
+static struct cached_stack *add_to_cache(struct tp_cache *cache, uint64_t site, const struct unwound *stack)
 {
     struct cached_stack *entry =
-        tp_cached_new(thread, sizeof *entry + stack->count * (sizeof(uintptr_t) + sizeof(uint32_t)));
+        tp_cached_new(cache, sizeof *entry + stack->count * (sizeof(uintptr_t) + sizeof(uint32_t)));
     if (!entry)
         return NULL;
     entry->count = stack->count;
     memcpy(entry->words, stack->words, stack->count * sizeof(uintptr_t));
     memcpy(entry->words + stack->count, stack->distances, stack->count * sizeof(uint32_t));
-    entry->cached.next = tp_hash_table_get(&thread->native_stacks, site);
-    if (!tp_hash_table_put(&thread->native_stacks, site, entry)) {
-        tp_cached_free(thread, &entry->cached);
+    entry->cached.next = tp_hash_table_get(&cache->entries, site);
+    if (!tp_hash_table_put(&cache->entries, site, entry)) {
+        tp_cached_free_chain(&entry->cached);
         return NULL;
     }
     struct tp_cached *last = &entry->cached;
     for (unsigned length = 1; length < MAX_CANDIDATES && last->next; length++)
         last = last->next;
-    tp_cached_free(thread, last->next);
+    tp_cached_free_chain(last->next);
     last->next = NULL;
     return entry;
 }
 
-__attribute__((noinline)) static uint64_t unwind(struct tp_thread *thread, uint64_t site, uintptr_t anchor,
+__attribute__((noinline)) static uint64_t unwind(struct tp_cache *cache, uint64_t site, uintptr_t anchor,
                                                  struct cached_stack *cached)
 {
     uint32_t generation = tp_definition_generation();
@@ -266,7 +269,7 @@ __attribute__((noinline)) static uint64_t unwind(struct tp_thread *thread, uint6
             tp_warn_once("the fast path differs from the slow one for a native stack");
     }
     if (!cached && key && stack->cacheable)
-        cached = add_to_cache(thread, site, stack);
+        cached = add_to_cache(cache, site, stack);
     free(stack);
     if (cached) {
         cached->key = key;
@@ -280,10 +283,10 @@ __attribute__((noinline)) uint64_t tp_native_stack(struct tp_thread *thread, uin
 {
     uintptr_t anchor = (uintptr_t)__builtin_frame_address(0);
     uint64_t site = tp_mix(anchor, hint);
-    struct cached_stack *cached = find_cached(thread, site, anchor);
+    struct cached_stack *cached = find_cached(cache_of(thread), site, anchor);
     if (cached && cached->key && cached->generation == tp_definition_generation() && !tp_settings.verify)
         return cached->key;
-    uint64_t key = unwind(thread, site, anchor, cached);
+    uint64_t key = unwind(cache_of(thread), site, anchor, cached);
     // A tail call would give the anchor's frame away.
     __asm__ volatile("" ::: "memory");
     return key;

@@ -1,10 +1,11 @@
 #include "agent/context/nvtx.h"
 
 #include "agent/context/ranges.h"
+#include "agent/core/hash_table.h"
 #include "agent/core/log.h"
 #include "agent/core/losses.h"
 #include "agent/core/mode.h"
-#include "agent/core/utf8.h"
+#include "common/utf8.h"
 #include "proto/hash.h"
 
 #include <errno.h>
@@ -29,12 +30,15 @@ struct started_range {
 static const char default_domain[] = "";
 static const char unregistered[] = "(text not kept: too many registered strings)";
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-// The handle of a domain or registered string is its text here, which is never freed.
-static struct tp_hash_table registered;
-static size_t registered_bytes;
-static struct tp_hash_table started;
-static uint64_t last_started_id;
+// Of all threads, under the lock.
+static struct {
+    pthread_mutex_t lock;
+    // The handle of a domain or registered string is its text here, which is never freed.
+    struct tp_hash_table registered;
+    size_t registered_bytes;
+    struct tp_hash_table started;
+    uint64_t last_started_id;
+} shared = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 typedef char text_buffer[TP_MAX_RANGE_TEXT_BYTES];
 
@@ -83,17 +87,17 @@ static const char *register_text(const char *text)
     int saved_errno = errno;
     size_t size = strlen(text) + 1;
     uint64_t key = XXH3_64bits(text, size);
-    pthread_mutex_lock(&lock);
-    char *kept = tp_hash_table_get(&registered, key);
-    if (!kept && registered_bytes < MAX_REGISTERED_BYTES && (kept = strdup(text))) {
+    pthread_mutex_lock(&shared.lock);
+    char *kept = tp_hash_table_get(&shared.registered, key);
+    if (!kept && shared.registered_bytes < MAX_REGISTERED_BYTES && (kept = strdup(text))) {
         // The second term is what the allocator and the table add.
-        registered_bytes += size + 64;
-        if (!tp_hash_table_put(&registered, key, kept)) {
+        shared.registered_bytes += size + 64;
+        if (!tp_hash_table_put(&shared.registered, key, kept)) {
             free(kept);
             kept = NULL;
         }
     }
-    pthread_mutex_unlock(&lock);
+    pthread_mutex_unlock(&shared.lock);
     if (!kept)
         tp_warn_once("too many registered NVTX strings: the text of further ones is not kept");
     errno = saved_errno;
@@ -108,10 +112,11 @@ static uint64_t start_range(struct tp_thread *thread, struct tp_range_name name)
         *range = (struct started_range){name.domain, thread->id, tp_now()};
         memcpy(range->text, name.text, size);
     }
-    pthread_mutex_lock(&lock);
-    uint64_t id = ++last_started_id;
-    bool kept = range && started.count < MAX_STARTED_RANGES && tp_hash_table_put(&started, id, range);
-    pthread_mutex_unlock(&lock);
+    pthread_mutex_lock(&shared.lock);
+    uint64_t id = ++shared.last_started_id;
+    bool kept =
+        range && shared.started.count < MAX_STARTED_RANGES && tp_hash_table_put(&shared.started, id, range);
+    pthread_mutex_unlock(&shared.lock);
     if (!kept) {
         free(range);
         tp_add_relaxed(&tp_lost.spans, 1);
@@ -121,9 +126,9 @@ static uint64_t start_range(struct tp_thread *thread, struct tp_range_name name)
 
 static void end_range(struct tp_thread *thread, uint64_t id)
 {
-    pthread_mutex_lock(&lock);
-    struct started_range *range = tp_hash_table_remove(&started, id);
-    pthread_mutex_unlock(&lock);
+    pthread_mutex_lock(&shared.lock);
+    struct started_range *range = tp_hash_table_remove(&shared.started, id);
+    pthread_mutex_unlock(&shared.lock);
     if (range)
         tp_range_end(thread, (struct tp_range_name){range->domain, range->text}, range->thread,
                      range->start_ns);
@@ -265,12 +270,12 @@ static const struct {
 
 static void take_lock(void)
 {
-    pthread_mutex_lock(&lock);
+    pthread_mutex_lock(&shared.lock);
 }
 
 static void release_lock(void)
 {
-    pthread_mutex_unlock(&lock);
+    pthread_mutex_unlock(&shared.lock);
 }
 
 static void hold_lock_across_forks(void)

@@ -20,17 +20,33 @@ struct open_range {
     size_t text_offset;
 };
 
-static struct open_range *open_ranges(const struct tp_thread *thread)
+struct nesting {
+    struct tp_bytes ranges;
+    struct tp_bytes texts;
+    uint32_t over_limit;
+};
+
+static void release_nesting(void *part)
 {
-    return (struct open_range *)thread->ranges.data;
+    struct nesting *nesting = part;
+    tp_bytes_free(&nesting->ranges);
+    tp_bytes_free(&nesting->texts);
+    nesting->over_limit = 0;
 }
 
-static size_t depth_of(const struct tp_thread *thread)
+TP_THREAD_PART(nesting_of, struct nesting, release_nesting)
+
+static struct open_range *open_ranges(struct tp_thread *thread)
 {
-    return thread->ranges.size / sizeof(struct open_range);
+    return (struct open_range *)nesting_of(thread)->ranges.data;
 }
 
-static uint64_t key_at_depth(const struct tp_thread *thread, size_t depth)
+static size_t depth_of(struct tp_thread *thread)
+{
+    return nesting_of(thread)->ranges.size / sizeof(struct open_range);
+}
+
+static uint64_t key_at_depth(struct tp_thread *thread, size_t depth)
 {
     return depth ? open_ranges(thread)[depth - 1].key : 0;
 }
@@ -55,7 +71,7 @@ static uint64_t define_range(uint64_t parent, uint64_t name_hash, struct tp_rang
 }
 
 // Defines the outermost depth open ranges, and returns the last one's key.
-static uint64_t define_open_ranges(const struct tp_thread *thread, size_t depth)
+static uint64_t define_open_ranges(struct tp_thread *thread, size_t depth)
 {
     size_t known = depth;
     while (known > 0 && !tp_is_defined(key_at_depth(thread, known)))
@@ -63,7 +79,7 @@ static uint64_t define_open_ranges(const struct tp_thread *thread, size_t depth)
     for (; known < depth; known++) {
         const struct open_range *range = &open_ranges(thread)[known];
         struct tp_range_name name = {range->domain,
-                                     (const char *)thread->range_texts.data + range->text_offset};
+                                     (const char *)nesting_of(thread)->texts.data + range->text_offset};
         if (!define_range(key_at_depth(thread, known), range->name_hash, name))
             return 0;
     }
@@ -100,30 +116,30 @@ static void record_span(struct tp_thread *thread, struct tp_span_record span)
 void tp_range_push(struct tp_thread *thread, struct tp_range_name name)
 {
     size_t depth = depth_of(thread);
-    if (thread->ranges_over_limit || depth == MAX_OPEN_RANGES ||
-        !tp_bytes_reserve(&thread->ranges, sizeof(struct open_range)) ||
-        !tp_bytes_reserve(&thread->range_texts, strlen(name.text) + 1)) {
-        thread->ranges_over_limit++;
+    if (nesting_of(thread)->over_limit || depth == MAX_OPEN_RANGES ||
+        !tp_bytes_reserve(&nesting_of(thread)->ranges, sizeof(struct open_range)) ||
+        !tp_bytes_reserve(&nesting_of(thread)->texts, strlen(name.text) + 1)) {
+        nesting_of(thread)->over_limit++;
         tp_add_relaxed(&tp_lost.spans, 1);
         return;
     }
     uint64_t name_hash = hash_name(name);
     struct open_range range = {tp_mix(key_at_depth(thread, depth), name_hash), name_hash, tp_now(),
-                               name.domain, thread->range_texts.size};
-    tp_bytes_append(&thread->ranges, &range, sizeof range);
-    tp_bytes_append_text(&thread->range_texts, name.text);
+                               name.domain, nesting_of(thread)->texts.size};
+    tp_bytes_append(&nesting_of(thread)->ranges, &range, sizeof range);
+    tp_bytes_append_text(&nesting_of(thread)->texts, name.text);
 }
 
 // Domains nest independently, so the range that ends need not be the innermost.
 static void remove_range(struct tp_thread *thread, size_t index)
 {
     struct open_range *ranges = open_ranges(thread);
-    struct tp_bytes *texts = &thread->range_texts;
+    struct tp_bytes *texts = &nesting_of(thread)->texts;
     uint8_t *text = texts->data + ranges[index].text_offset;
     size_t text_size = strlen((const char *)text) + 1;
     texts->size -= text_size;
     memmove(text, text + text_size, texts->size - ranges[index].text_offset);
-    thread->ranges.size -= sizeof *ranges;
+    nesting_of(thread)->ranges.size -= sizeof *ranges;
     for (size_t i = index; i < depth_of(thread); i++) {
         ranges[i] = ranges[i + 1];
         ranges[i].text_offset -= text_size;
@@ -133,8 +149,8 @@ static void remove_range(struct tp_thread *thread, size_t index)
 
 void tp_range_pop(struct tp_thread *thread, const char *domain)
 {
-    if (thread->ranges_over_limit) {
-        thread->ranges_over_limit--;
+    if (nesting_of(thread)->over_limit) {
+        nesting_of(thread)->over_limit--;
         return;
     }
     size_t depth = depth_of(thread);

@@ -2,16 +2,18 @@
 
 #include "agent/context/native_stack.h"
 #include "agent/context/triton/arguments.h"
-#include "agent/control/control.h"
+#include "agent/core/channel/queue.h"
 #include "agent/core/log.h"
-#include "agent/core/mode.h"
+#include "agent/core/mailbox.h"
 #include "agent/core/settings.h"
-#include "agent/writer/writer.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <unistd.h>
+
+// How long running kernels get to finish before a forced flush takes their times.
+#define KERNEL_PATIENCE (500 * TP_MILLISECOND)
 
 enum {
     MAX_QUIETING_HANDLERS = 1024,
@@ -29,14 +31,18 @@ static void finish(int status, void *unused)
     int saved_errno = errno;
     uint64_t start_ns = tp_now();
     uint64_t allowed_ns = tp_load_relaxed(&time_left_ns);
-    tp_control_finish(start_ns + allowed_ns * 2 / 3);
-    if (!tp_writer_finish(status, start_ns + allowed_ns))
+    atomic_store(&tp_mailbox.exiting, true);
+    atomic_store(&tp_mailbox.drain_deadline_ns, start_ns + tp_min(KERNEL_PATIENCE, allowed_ns / 3));
+    tp_worker_ask_and_wait(&tp_mailbox.worker, start_ns + allowed_ns * 2 / 3);
+    if (!tp_send_end(status, start_ns + allowed_ns))
         tp_warn_once("the end of the trace was not written in time; is the folder's disk hanging?");
     tp_store_relaxed(&time_left_ns, allowed_ns - tp_min(allowed_ns, tp_now() - start_ns));
 
+    // A later exit handler or destructor may still launch. A handler that is registered during exit runs as
+    // soon as the current one returns, when CUDA is evidently still alive.
     struct tp_thread *thread = tp_thread();
     if (thread)
-        thread->exiting = true;
+        thread->after_next_launch = tp_exit_install;
     if (tp_settings.verify)
         TP_LOG_ONCE(TP_LOG_INFO, "verified %" PRIu64 " fast native stacks and %" PRIu64 " fast argument sets",
                     tp_native_stacks_verified(), tp_triton_arguments_verified());
@@ -56,8 +62,9 @@ static void go_quiet(int status, void *unused)
     (void)status;
     (void)unused;
     int saved_errno = errno;
-    if (getpid() == owner)
-        tp_control_go_quiet();
+    // The round that is under way may be inside CUPTI.
+    if (getpid() == owner && !atomic_exchange(&tp_mailbox.exiting, true))
+        tp_worker_ask_and_wait(&tp_mailbox.worker, tp_now() + 100 * TP_MILLISECOND);
     errno = saved_errno;
 }
 
@@ -67,12 +74,4 @@ void tp_exit_precede_new_libraries(void)
     static unsigned handlers;
     if (handlers++ < MAX_QUIETING_HANDLERS)
         on_exit(go_quiet, NULL);
-}
-
-// A handler registered during exit runs as soon as the current one returns, when CUDA is evidently still
-// alive.
-void tp_exit_after_late_launch(struct tp_thread *thread)
-{
-    thread->exiting = false;
-    tp_exit_install();
 }

@@ -124,7 +124,7 @@ static void read_command(void)
         tp_read_file(AT_FDCWD, "/proc/self/cmdline", 0, 1 << 20, &line)) {
         const char *script = find_script((const char *)line.data, (const char *)line.data + line.size);
         if (script)
-            SET(command, "%s %s", program_invocation_short_name, tp_file_name(script));
+            SET(command, "%s %s", program_invocation_short_name, tp_base_name(script));
     }
     tp_bytes_free(&line);
 }

@@ -13,20 +13,22 @@
 #define PATIENCE TP_SECOND
 #define PAUSE (TP_MILLISECOND / 20)
 
-static atomic_uint walks;
-static atomic_uint forks;
+static struct {
+    atomic_uint walks;
+    atomic_uint forks;
+} under_way;
 
 void tp_walk_libraries(int (*visit)(struct dl_phdr_info *object, size_t size, void *argument), void *argument)
 {
     uint64_t deadline_ns = tp_now() + PATIENCE;
-    atomic_fetch_add(&walks, 1);
-    while (atomic_load(&forks) && tp_now() < deadline_ns) {
-        atomic_fetch_sub(&walks, 1);
+    atomic_fetch_add(&under_way.walks, 1);
+    while (atomic_load(&under_way.forks) && tp_now() < deadline_ns) {
+        atomic_fetch_sub(&under_way.walks, 1);
         tp_sleep(PAUSE);
-        atomic_fetch_add(&walks, 1);
+        atomic_fetch_add(&under_way.walks, 1);
     }
     dl_iterate_phdr(visit, argument);
-    atomic_fetch_sub(&walks, 1);
+    atomic_fetch_sub(&under_way.walks, 1);
 }
 
 #if __GLIBC_PREREQ(2, 35)
@@ -104,25 +106,31 @@ bool tp_find_library(const void *address, struct dl_phdr_info *object)
 #endif
 }
 
+const char *tp_library_path(void *library)
+{
+    struct link_map *map = NULL;
+    return dlinfo(library, RTLD_DI_LINKMAP, (void *)&map) == 0 ? map->l_name : "";
+}
+
 static void before_fork(void)
 {
     int saved_errno = errno;
     uint64_t deadline_ns = tp_now() + PATIENCE;
-    atomic_fetch_add(&forks, 1);
-    while (atomic_load(&walks) && tp_now() < deadline_ns)
+    atomic_fetch_add(&under_way.forks, 1);
+    while (atomic_load(&under_way.walks) && tp_now() < deadline_ns)
         tp_sleep(PAUSE);
     errno = saved_errno;
 }
 
 static void after_fork_in_parent(void)
 {
-    atomic_fetch_sub(&forks, 1);
+    atomic_fetch_sub(&under_way.forks, 1);
 }
 
 static void after_fork_in_child(void)
 {
-    atomic_store(&forks, 0);
-    atomic_store(&walks, 0);
+    atomic_store(&under_way.forks, 0);
+    atomic_store(&under_way.walks, 0);
 }
 
 void tp_keep_walks_apart_from_forks(void)

@@ -16,5 +16,8 @@ void tp_libraries_start(void);
 // caller's GIL. An address in no library gets no segments. False where only a walk can tell.
 bool tp_find_library(const void *address, struct dl_phdr_info *object);
 
+// The file behind a handle from dlopen, or "".
+const char *tp_library_path(void *library);
+
 // Call once.
 void tp_keep_walks_apart_from_forks(void);

@@ -13,16 +13,18 @@ enum {
     MAX_KEPT = 48,
 };
 
-static enum tp_log_level threshold = TP_LOG_WARN;
-static atomic_uint kept_count;
 static struct {
-    atomic_bool ready;
-    char text[LINE_BYTES];
-} kept[MAX_KEPT];
+    enum tp_log_level threshold;
+    atomic_uint kept_count;
+    struct {
+        atomic_bool ready;
+        char text[LINE_BYTES];
+    } kept[MAX_KEPT];
+} logger = {.threshold = TP_LOG_WARN};
 
 void tp_log_set_level(enum tp_log_level level)
 {
-    threshold = level;
+    logger.threshold = level;
 }
 
 // Standard error may be a closed pipe or a file at its size limit; neither signal may reach the program.
@@ -53,12 +55,13 @@ void tp_log(enum tp_log_level level, const char *format, ...)
         if ((unsigned char)text[i] < ' ')
             text[i] = '?';
 
-    unsigned index = level <= TP_LOG_WARN ? atomic_fetch_add(&kept_count, 1) : MAX_KEPT;
+    unsigned index = level <= TP_LOG_WARN ? atomic_fetch_add(&logger.kept_count, 1) : MAX_KEPT;
     if (index < MAX_KEPT) {
-        memcpy(kept[index].text, text, length + 1);
-        tp_store_release(&kept[index].ready, true);
+        memcpy(logger.kept[index].text, text, length + 1);
+        // Pairs with tp_log_kept.
+        tp_store_release(&logger.kept[index].ready, true);
     }
-    if (level <= threshold) {
+    if (level <= logger.threshold) {
         text[length] = '\n';
         write_without_signals(line, strlen(PREFIX) + length + 1);
     }
@@ -67,5 +70,5 @@ void tp_log(enum tp_log_level level, const char *format, ...)
 
 const char *tp_log_kept(unsigned index)
 {
-    return index < MAX_KEPT && tp_load_acquire(&kept[index].ready) ? kept[index].text : NULL;
+    return index < MAX_KEPT && tp_load_acquire(&logger.kept[index].ready) ? logger.kept[index].text : NULL;
 }

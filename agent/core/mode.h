@@ -1,4 +1,5 @@
-// What the program's threads do with a launch or an NVTX call. Set by the control thread, read by all.
+// The state in force, and what the program's threads therefore do with a launch or an NVTX call.
+// Set by the control thread, read by all.
 #pragma once
 
 #include "agent/core/channel/records.h"
@@ -25,6 +26,7 @@ extern _Atomic uint64_t tp_current_window;
 
 static inline uint32_t tp_mode_word(void)
 {
+    // Pairs with tp_mode_set: a thread that sees a window open also sees its number and weight.
     return tp_load_acquire(&tp_current_mode);
 }
 
@@ -40,5 +42,19 @@ static inline struct tp_budget_window tp_window_now(void)
     return window;
 }
 
+#define TP_STATE(name) TPAGENT__STATE__STATE_##name
+
+struct tp_coverage {
+    Tpagent__State state;
+    uint64_t recording_ns;
+    uint64_t elapsed_ns;
+    uint32_t windows;
+};
+
+// The state, and the time spent recording until now.
+struct tp_coverage tp_coverage(void);
+
+// Tells the writer too.
+void tp_state_announce(Tpagent__State state, uint64_t time_ns);
 void tp_mode_set(enum tp_mode mode);
 void tp_window_set(struct tp_budget_window window);

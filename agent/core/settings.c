@@ -1,6 +1,7 @@
 #include "agent/core/settings.h"
 
 #include "agent/core/log.h"
+#include "common/quantity.h"
 
 #include <stdlib.h>
 #include <strings.h>
@@ -64,26 +65,6 @@ static int keyword(const char *text, const char *const *words, size_t count)
 #define KEYWORD(text, ...)                                                                                   \
     keyword(text, (const char *const[]){__VA_ARGS__}, TP_COUNT(((const char *const[]){__VA_ARGS__})))
 
-// Not strtod, which follows the program's locale and accepts "nan" and hex. Returns -1 without a digit.
-static double read_decimal(const char **text)
-{
-    const char *at = *text + strspn(*text, BLANKS);
-    double value = 0;
-    double scale = 0;
-    bool has_digit = false;
-    for (; (*at >= '0' && *at <= '9') || (*at == '.' && scale == 0); at++) {
-        if (*at == '.') {
-            scale = 1;
-        } else {
-            value = value * 10 + (*at - '0');
-            scale *= 10;
-            has_digit = true;
-        }
-    }
-    *text = at + strspn(at, BLANKS);
-    return has_digit ? value / (scale > 0 ? scale : 1) : -1;
-}
-
 static bool parse_collect(const char *text, struct tp_settings *settings)
 {
     struct tp_list list = split(text);
@@ -131,12 +112,13 @@ static bool parse_kernels(const char *text, struct tp_settings *settings)
 
 static bool parse_budget(const char *text, struct tp_settings *settings)
 {
-    double value = read_decimal(&text);
-    bool percent = KEYWORD(text, "%") == 0;
+    double share = 0;
     // A bare 0.5 is more likely a forgotten percent sign than a wish to be slowed by half.
-    if (!(value > 0 && value <= (percent ? 100 : 0.05)) || (!percent && *text))
+    bool is_valid =
+        tp_parse_number(text, &share) ? share <= 0.05 : tp_parse_percent(text, &share) && share <= 1;
+    if (!is_valid || share <= 0)
         return false;
-    settings->budget = percent ? value / 100 : value;
+    settings->budget = share;
     return true;
 }
 
@@ -147,14 +129,10 @@ static bool parse_start(const char *text, struct tp_settings *settings)
     return word >= 0;
 }
 
-static bool parse_size(const char *text, double least, uint64_t *size)
+static bool parse_size(const char *text, int64_t least, uint64_t *size)
 {
-    static const char units[] = "kmgt";
-    double bytes = read_decimal(&text);
-    const char *unit = *text ? strchr(units, *text | 0x20) : NULL;
-    if (unit)
-        bytes *= (double)(UINT64_C(1) << 10 * (unit - units + 1));
-    if (KEYWORD(text + (unit != NULL), "", "b", "ib") < 0 || !(bytes >= least && bytes < 0x1p63))
+    int64_t bytes;
+    if (!tp_parse_bytes(text, &bytes) || bytes < least)
         return false;
     *size = (uint64_t)bytes;
     return true;

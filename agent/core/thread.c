@@ -4,107 +4,65 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum {
-    MAX_CACHED_BYTES = 12 << 20,
-    // A thread with less is not the one to blame, and keeps its caches.
-    SMALL_CACHE_BYTES = 32 << 10,
-};
-
 static _Thread_local struct tp_thread *current;
-static _Atomic(struct tp_thread *) threads;
-static pthread_key_t exit_key;
-static bool has_exit_key;
-static _Atomic uint32_t code_epoch;
-static _Atomic size_t cached_bytes;
 
-void *tp_cached_new(struct tp_thread *thread, size_t size)
-{
-    struct tp_cached *entry = calloc(1, size);
-    if (entry) {
-        entry->size = size;
-        thread->cached_bytes += size;
-        tp_add_relaxed(&cached_bytes, size);
-    }
-    return entry;
-}
+static struct {
+    _Atomic(struct tp_thread *) first;
+    pthread_key_t exit_key;
+    bool has_exit_key;
+    // Complete once the library is loaded, and so before any thread has a state.
+    struct tp_thread_part *parts;
+    size_t part_bytes;
+} threads;
 
-void tp_cached_free(struct tp_thread *thread, struct tp_cached *entry)
+void tp_thread_add_part(struct tp_thread_part *part, size_t size)
 {
-    for (struct tp_cached *next; entry; entry = next) {
-        next = entry->next;
-        thread->cached_bytes -= entry->size;
-        tp_add_relaxed(&cached_bytes, -entry->size);
-        free(entry);
-    }
-}
-
-static void free_own_chain(void *entry)
-{
-    tp_cached_free(current, entry);
-}
-
-static void clear_caches(struct tp_thread *thread)
-{
-    tp_hash_table_clear(&thread->kernels, free_own_chain);
-    tp_hash_table_clear(&thread->native_stacks, free_own_chain);
-}
-
-void tp_thread_check_caches(struct tp_thread *thread)
-{
-    uint32_t epoch = tp_load_acquire(&code_epoch);
-    if (epoch != thread->code_epoch ||
-        (thread->cached_bytes > SMALL_CACHE_BYTES && tp_load_relaxed(&cached_bytes) > MAX_CACHED_BYTES)) {
-        clear_caches(thread);
-        thread->code_epoch = epoch;
-    }
-}
-
-void tp_invalidate_thread_caches(void)
-{
-    atomic_fetch_add(&code_epoch, 1);
+    part->offset = threads.part_bytes;
+    part->next = threads.parts;
+    threads.parts = part;
+    threads.part_bytes += (size + 15) & ~(size_t)15;
 }
 
 static void release(void *state)
 {
     struct tp_thread *thread = state;
+    for (const struct tp_thread_part *part = threads.parts; part; part = part->next)
+        if (part->release)
+            part->release(thread->parts + part->offset);
     tp_chunks_close(&thread->cursor);
-    clear_caches(thread);
-    tp_bytes_free(&thread->ranges);
-    tp_bytes_free(&thread->range_texts);
-    tp_bytes_free(&thread->collected);
-    thread->ranges_over_limit = 0;
-    thread->call = (struct tp_driver_call){0};
-    thread->busy = false;
     tp_store_relaxed(&thread->unpublished_launch, 0);
     current = NULL;
+    // Pairs with the exchange in adopt_state.
     tp_store_release(&thread->taken, false);
 }
 
 static void make_exit_key(void)
 {
-    has_exit_key = pthread_key_create(&exit_key, release) == 0;
+    threads.has_exit_key = pthread_key_create(&threads.exit_key, release) == 0;
 }
 
 __attribute__((noinline)) static struct tp_thread *adopt_state(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, make_exit_key);
-    if (!has_exit_key)
+    if (!threads.has_exit_key)
         return NULL;
     struct tp_thread *thread = tp_threads();
     while (thread && (tp_load_relaxed(&thread->taken) || atomic_exchange(&thread->taken, true)))
         thread = thread->next;
     if (!thread) {
-        thread = aligned_alloc(alignof(struct tp_thread), sizeof *thread);
+        size_t size = (sizeof *thread + threads.part_bytes + 63) & ~(size_t)63;
+        thread = aligned_alloc(alignof(struct tp_thread), size);
         if (!thread)
             return NULL;
+        memset(thread, 0, size);
         *thread = (struct tp_thread){.taken = true, .next = tp_threads()};
-        while (!atomic_compare_exchange_weak(&threads, &thread->next, thread))
+        while (!atomic_compare_exchange_weak(&threads.first, &thread->next, thread))
             continue;
     }
     thread->id = (uint32_t)gettid();
     current = thread;
-    if (pthread_setspecific(exit_key, thread) != 0)
+    if (pthread_setspecific(threads.exit_key, thread) != 0)
         release(thread);
     return current;
 }
@@ -116,7 +74,7 @@ struct tp_thread *tp_thread(void)
 
 struct tp_thread *tp_threads(void)
 {
-    return tp_load_acquire(&threads);
+    return tp_load_acquire(&threads.first);
 }
 
 void tp_threads_reset(void)

@@ -1,5 +1,7 @@
 #include "agent/core/worker.h"
 
+#include "agent/core/log.h"
+
 #include <pthread.h>
 #include <signal.h>
 
@@ -24,10 +26,13 @@ bool tp_worker_start(struct tp_worker *worker, const char *name, void *(*run)(vo
     pthread_t thread;
     int error = pthread_create(&thread, NULL, run, NULL);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (error)
+    if (error) {
+        tp_error_once("not recording: cannot start a thread");
         return false;
+    }
     pthread_setname_np(thread, name);
     pthread_detach(thread);
+    // Pairs with tp_worker_wake, which must find the semaphore ready.
     tp_store_release(&worker->started, true);
     return true;
 }
@@ -72,5 +77,6 @@ uint64_t tp_worker_sleep(struct tp_worker *worker, uint64_t deadline_ns)
 
 void tp_worker_serve(struct tp_worker *worker, uint64_t ticket)
 {
+    // Pairs with tp_worker_has_served: the asker sees what the round did.
     tp_store_release(&worker->served, ticket);
 }

@@ -14,6 +14,7 @@ struct tp_worker {
 };
 
 // The thread has every signal blocked, so that none meant for the program lands on it.
+// False after an error message.
 bool tp_worker_start(struct tp_worker *worker, const char *name, void *(*run)(void *));
 
 void tp_worker_wake(struct tp_worker *worker);

@@ -3,5 +3,4 @@
 
 #include <stdbool.h>
 
-// A glob may match the mangled or the demangled name.
 bool tp_kernel_is_kept(const char *name);

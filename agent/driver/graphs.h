@@ -1,16 +1,27 @@
 // Follows graphs through creation, cloning, instantiation, update and destruction, and tells the writer where
-// each kernel node came from. The callbacks run on the program's threads.
+// each kernel node came from. Called on the program's threads. A node is the source's id for it, or 0.
 #pragma once
 
-#include "agent/core/thread.h"
-#include "agent/sources/cupti/api.h"
+#include "agent/driver/launch_record.h"
 
-void tp_on_node_resource(struct tp_thread *thread, CUpti_CallbackId id, const CUpti_ResourceData *resource);
-void tp_on_instantiate_call(struct tp_thread *thread, CUpti_CallbackId id, const CUpti_CallbackData *call);
-// Every other call that changes a graph.
-void tp_on_graph_call(struct tp_thread *thread, CUpti_CallbackId id, const CUpti_CallbackData *call);
+// The program has given a kernel node of a graph, or of an executable graph, these parameters.
+void tp_graph_set_node(struct tp_thread *thread, uint64_t node, const CUDA_KERNEL_NODE_PARAMS_v1 *parameters);
+void tp_graph_set_executable_node(struct tp_thread *thread, CUgraphExec handle, uint64_t node,
+                                  const CUDA_KERNEL_NODE_PARAMS_v1 *parameters);
+// A capture has made a node of this launch.
+void tp_graph_bind_node(uint64_t node, const struct tp_launch_draft *draft);
+void tp_graph_clone_node(struct tp_thread *thread, uint64_t node, uint64_t original);
+void tp_graph_enable_node(CUgraphExec handle, uint64_t node, bool enabled);
+void tp_graph_let_device_update_node(uint64_t node);
+void tp_graph_destroy_node(uint64_t node);
 
-void tp_graph_add_kernel_node(uint64_t node, bool device_updatable);
+// Ends a TP_IN_INSTANTIATE call. handle is NULL if it failed.
+void tp_graph_instantiate_end(struct tp_thread *thread, CUgraphExec handle);
+// Its nodes have changed, and the driver does not say which took which parameters.
+void tp_graph_update_executable(CUgraphExec handle);
+void tp_graph_destroy_executable(CUgraphExec handle);
 
+// From now on, the number of kernels in a new graph cannot be told from the nodes that are known.
+void tp_graph_distrust_counts(void);
 // Sets how many kernels one replay runs. False, with 0, if that is not known.
 bool tp_graph_runs(uint64_t executable, uint32_t *runs);

@@ -15,6 +15,8 @@ enum {
     MAX_KEPT_PARAMETER_BYTES = 64,
 };
 
+TP_THREAD_PART(cache_of, struct tp_cache, tp_cache_clear)
+
 // The runtime API passes a CUkernel where the driver's parameter says CUfunction, and each has its own
 // queries.
 static bool describe_handle(CUfunction function, struct tp_kernel_message *header, const char **name,
@@ -62,7 +64,7 @@ static bool append_parameters(CUfunction function, bool is_function, struct tp_b
     return true;
 }
 
-__attribute__((noinline)) static struct tp_known_kernel *learn(struct tp_thread *thread, CUfunction handle,
+__attribute__((noinline)) static struct tp_known_kernel *learn(struct tp_cache *cache, CUfunction handle,
                                                                const char *name)
 {
     uint32_t generation = tp_definition_generation();
@@ -80,7 +82,7 @@ __attribute__((noinline)) static struct tp_known_kernel *learn(struct tp_thread 
 
     struct tp_known_kernel *kernel = NULL;
     if (!message.failed && !signature.failed)
-        kernel = tp_cached_new(thread, sizeof *kernel + parameter_bytes + signature.size);
+        kernel = tp_cached_new(cache, sizeof *kernel + parameter_bytes + signature.size);
     if (kernel) {
         kernel->generation = generation;
         kernel->kept = tp_kernel_is_kept(name);
@@ -99,70 +101,27 @@ __attribute__((noinline)) static struct tp_known_kernel *learn(struct tp_thread 
     return kernel;
 }
 
+struct tp_known_kernel *tp_kernel_if_known(struct tp_thread *thread, CUfunction handle)
+{
+    return tp_cache_get(cache_of(thread), (uintptr_t)handle);
+}
+
 struct tp_known_kernel *tp_kernel_of(struct tp_thread *thread, CUfunction handle, const char *name)
 {
-    struct tp_known_kernel *known = tp_hash_table_get(&thread->kernels, (uintptr_t)handle);
+    struct tp_known_kernel *known = tp_kernel_if_known(thread, handle);
     if (known && known->key && known->generation == tp_definition_generation())
         return known;
-    struct tp_known_kernel *kernel = learn(thread, handle, name);
+    struct tp_known_kernel *kernel = learn(cache_of(thread), handle, name);
     if (!kernel)
         return NULL;
-    if (!tp_hash_table_put(&thread->kernels, (uintptr_t)handle, kernel)) {
-        tp_cached_free(thread, &kernel->cached);
+    if (!tp_hash_table_put(&cache_of(thread)->entries, (uintptr_t)handle, kernel)) {
+        tp_cached_free_chain(&kernel->cached);
         return NULL;
     }
     if (known) {
         kernel->cached.next = known->cached.next;
         known->cached.next = NULL;
-        tp_cached_free(thread, &known->cached);
+        tp_cached_free_chain(&known->cached);
     }
     return kernel;
-}
-
-static const void *packed_value(const struct tp_parameter *parameter, void *const *extra)
-{
-    const uint8_t *buffer = NULL;
-    size_t size = 0;
-    // NOLINTBEGIN(performance-no-int-to-ptr)
-    for (; extra && extra[0] != CU_LAUNCH_PARAM_END; extra += 2) {
-        if (extra[0] == CU_LAUNCH_PARAM_BUFFER_POINTER)
-            buffer = extra[1];
-        else if (extra[0] == CU_LAUNCH_PARAM_BUFFER_SIZE)
-            size = *(const size_t *)extra[1];
-        else
-            return NULL;
-    }
-    // NOLINTEND(performance-no-int-to-ptr)
-    return buffer && (size_t)parameter->offset + parameter->size <= size ? buffer + parameter->offset : NULL;
-}
-
-const void *tp_parameter_value(const struct tp_known_kernel *kernel, struct tp_parameter_source source,
-                               uint32_t index)
-{
-    return source.pointers ? source.pointers[index] : packed_value(&kernel->parameters[index], source.extra);
-}
-
-size_t tp_write_arguments_note(const char *note, uint8_t *out)
-{
-    out[0] = TP_ARGUMENTS_NOTE;
-    memcpy(out + 1, note, strlen(note) + 1);
-    return strlen(note) + 2;
-}
-
-size_t tp_write_raw_arguments(const struct tp_known_kernel *kernel, struct tp_parameter_source source,
-                              uint8_t *out)
-{
-    if (!kernel->has_layout)
-        return tp_write_arguments_note("the driver did not describe the kernel's parameters", out);
-    size_t size = 0;
-    out[size++] = TP_ARGUMENTS_RAW;
-    for (uint32_t i = 0; i < kernel->parameter_count; i++) {
-        const void *value = tp_parameter_value(kernel, source, i);
-        if (!value)
-            return tp_write_arguments_note("the launch passed its parameters in a form that is not known",
-                                           out);
-        memcpy(out + size, value, kernel->parameters[i].kept);
-        size += kernel->parameters[i].kept;
-    }
-    return size;
 }

@@ -3,16 +3,23 @@
 // call.
 #pragma once
 
-#include "agent/driver/kernels.h"
+#include "agent/driver/launch_record.h"
 
-void tp_on_launch_call(struct tp_thread *thread, CUpti_CallbackId id, const CUpti_CallbackData *call);
+// The pointers are the program's, and hold until its call returns.
+struct tp_launch_call {
+    // What the call itself says: the API, the handles and the shape.
+    struct tp_site_fields site;
+    struct tp_parameter_source parameters;
+    const CUlaunchAttribute *attributes;
+    unsigned attribute_count;
+    // May be NULL.
+    const char *name;
+    uint32_t correlation;
+    CUresult result;
+};
+
+void tp_launch_begin(struct tp_thread *thread, uint32_t correlation);
+void tp_launch_end(struct tp_thread *thread, const struct tp_launch_call *launch);
 
 // Whether a graph replay has been recorded since the last call. From any thread.
 bool tp_take_recorded_replays(void);
-
-// Tells the writer that the calling code has just given a graph's kernel node these parameters.
-// Returns the kernel, or NULL.
-const struct tp_known_kernel *tp_record_node_parameters(struct tp_thread *thread, uint64_t node,
-                                                        CUfunction function,
-                                                        const CUDA_KERNEL_NODE_PARAMS_v1 *parameters,
-                                                        bool device_updatable);

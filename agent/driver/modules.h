@@ -1,15 +1,26 @@
-// Loads and unloads of modules and libraries. The callbacks run on the program's threads.
+// Loads and unloads of modules and libraries. Called on the program's threads.
 #pragma once
 
+#include "agent/core/libcuda.h"
 #include "agent/core/thread.h"
-#include "agent/sources/cupti/api.h"
+#include "agent/driver/images.h"
 
-void tp_on_module_load_call(struct tp_thread *thread, CUpti_CallbackId id, const CUpti_CallbackData *call);
-void tp_on_library_load_call(struct tp_thread *thread, CUpti_CallbackId id, const CUpti_CallbackData *call);
-void tp_on_unload_call(struct tp_thread *thread, CUpti_CallbackId id, const CUpti_CallbackData *call);
-void tp_on_module_loaded(struct tp_thread *thread, const CUpti_ResourceData *resource);
-void tp_on_module_unloading(const CUpti_ResourceData *resource);
-void tp_on_context_ending(CUcontext context);
+struct tp_load_call {
+    // The CUmodule or CUlibrary, or 0 if the call failed.
+    uint64_t handle;
+    // One of the two.
+    const char *path;
+    const void *code;
+    CUcontext context;
+};
+
+// Ends a TP_IN_MODULE_LOAD or TP_IN_LIBRARY_LOAD call.
+void tp_load_end(struct tp_thread *thread, const struct tp_load_call *load);
+void tp_module_unloading(uint64_t handle);
+// The driver has put code on the GPU, within a load call or on demand. id is the source's name for it.
+void tp_image_loaded(struct tp_thread *thread, CUcontext context, uint32_t id, struct tp_image image);
+void tp_image_unloading(CUcontext context, uint32_t id);
+void tp_modules_end_with(CUcontext context);
 
 // Whether the callback for loaded modules is still worth the memory that CUPTI spends on it. Without it, the
 // program's own load calls are recorded as before, and loads on demand are not.

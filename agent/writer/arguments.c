@@ -100,7 +100,7 @@ static void read_values(Tpagent__Arguments *arguments, uint8_t *at, size_t size)
     tp_bytes_clear(&scratch);
     if (!tp_bytes_reserve(&scratch,
                           size * (sizeof(void *) + sizeof(Tpagent__Value) + sizeof(Tpagent__Integers)))) {
-        tp_batch.dictionary.failed = true;
+        tp_batch_spoil();
         return;
     }
     arguments->values = take(size * sizeof(void *));

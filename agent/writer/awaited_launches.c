@@ -11,11 +11,13 @@ enum {
     MAX_SPARE_LAUNCHES = 1 << 15,
 };
 
-static struct tp_awaited_launch *ring[RING_PLACES];
-static size_t ring_count;
-static struct tp_hash_table overtaken;
-static struct tp_awaited_launch *spare_launches;
-static size_t spare_count;
+static struct {
+    struct tp_awaited_launch *ring[RING_PLACES];
+    size_t ring_count;
+    struct tp_hash_table overtaken;
+    struct tp_awaited_launch *spares;
+    size_t spare_count;
+} awaited;
 
 static uint32_t id_of(const struct tp_awaited_launch *launch)
 {
@@ -24,46 +26,46 @@ static uint32_t id_of(const struct tp_awaited_launch *launch)
 
 static void release(struct tp_awaited_launch *launch)
 {
-    if (spare_count == MAX_SPARE_LAUNCHES) {
+    if (awaited.spare_count == MAX_SPARE_LAUNCHES) {
         free(launch);
         return;
     }
-    launch->next_spare = spare_launches;
-    spare_launches = launch;
-    spare_count++;
+    launch->next_spare = awaited.spares;
+    awaited.spares = launch;
+    awaited.spare_count++;
 }
 
 static struct tp_awaited_launch *acquire(void)
 {
-    struct tp_awaited_launch *launch = spare_launches;
+    struct tp_awaited_launch *launch = awaited.spares;
     if (!launch)
         return malloc(sizeof *launch);
-    spare_launches = launch->next_spare;
-    __builtin_prefetch(spare_launches, 1);
-    spare_count--;
+    awaited.spares = launch->next_spare;
+    __builtin_prefetch(awaited.spares, 1);
+    awaited.spare_count--;
     return launch;
 }
 
 size_t tp_awaited_launch_count(void)
 {
-    return ring_count + overtaken.count;
+    return awaited.ring_count + awaited.overtaken.count;
 }
 
 struct tp_awaited_launch *tp_awaited_launch(uint32_t id)
 {
-    struct tp_awaited_launch *launch = ring[id % RING_PLACES];
-    return launch && id_of(launch) == id ? launch : tp_hash_table_get(&overtaken, id);
+    struct tp_awaited_launch *launch = awaited.ring[id % RING_PLACES];
+    return launch && id_of(launch) == id ? launch : tp_hash_table_get(&awaited.overtaken, id);
 }
 
 bool tp_awaited_launch_add(const struct tp_awaited_launch *fields)
 {
-    struct tp_awaited_launch **place = &ring[id_of(fields) % RING_PLACES];
+    struct tp_awaited_launch **place = &awaited.ring[id_of(fields) % RING_PLACES];
     struct tp_awaited_launch *launch = acquire();
-    if (!launch || (*place && !tp_hash_table_put(&overtaken, id_of(*place), *place))) {
+    if (!launch || (*place && !tp_hash_table_put(&awaited.overtaken, id_of(*place), *place))) {
         free(launch);
         return false;
     }
-    ring_count += !*place;
+    awaited.ring_count += !*place;
     *launch = *fields;
     *place = launch;
     return true;
@@ -71,12 +73,12 @@ bool tp_awaited_launch_add(const struct tp_awaited_launch *fields)
 
 void tp_awaited_launch_remove(struct tp_awaited_launch *launch)
 {
-    struct tp_awaited_launch **place = &ring[id_of(launch) % RING_PLACES];
+    struct tp_awaited_launch **place = &awaited.ring[id_of(launch) % RING_PLACES];
     if (*place == launch) {
         *place = NULL;
-        ring_count--;
+        awaited.ring_count--;
     } else {
-        tp_hash_table_remove(&overtaken, id_of(launch));
+        tp_hash_table_remove(&awaited.overtaken, id_of(launch));
     }
     release(launch);
 }
@@ -98,15 +100,15 @@ static bool keep_or_release(void *launch, void *argument)
 void tp_awaited_launches_filter(bool (*keep)(struct tp_awaited_launch *launch, void *context), void *context)
 {
     struct filter filter = {keep, context};
-    tp_hash_table_filter(&overtaken, keep_or_release, &filter);
-    size_t unvisited = ring_count;
-    for (struct tp_awaited_launch **place = ring; unvisited; place++) {
+    tp_hash_table_filter(&awaited.overtaken, keep_or_release, &filter);
+    size_t unvisited = awaited.ring_count;
+    for (struct tp_awaited_launch **place = awaited.ring; unvisited; place++) {
         if (!*place)
             continue;
         unvisited--;
         if (!keep_or_release(*place, &filter)) {
             *place = NULL;
-            ring_count--;
+            awaited.ring_count--;
         }
     }
 }

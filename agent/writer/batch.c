@@ -1,8 +1,7 @@
 #include "agent/writer/batch.h"
 
-#include "agent/core/losses.h"
 #include "agent/core/settings.h"
-#include "agent/core/utf8.h"
+#include "common/utf8.h"
 
 #include <errno.h>
 
@@ -14,9 +13,15 @@ enum {
     DICTIONARY_FIELD = 4,
 };
 
-struct tp_batch tp_batch = {.totals = TPAGENT__TOTALS__INIT};
-static struct tp_bytes packed;
-static uint64_t runs_before;
+static struct {
+    // Packed Frame and Dictionary messages.
+    struct tp_bytes parts;
+    struct tp_bytes dictionary;
+    struct tp_columns columns;
+    size_t rows;
+    bool has_news;
+    struct tp_bytes packed;
+} batch;
 
 // NOLINTNEXTLINE(misc-no-recursion): bounded by the schema.
 static void repair_strings(ProtobufCMessage *message)
@@ -42,7 +47,7 @@ static void repair_strings(ProtobufCMessage *message)
     }
 }
 
-void tp_pack(struct tp_bytes *buffer, ProtobufCMessage *message)
+static void pack(struct tp_bytes *buffer, ProtobufCMessage *message)
 {
     repair_strings(message);
     uint8_t *space = tp_bytes_extend(buffer, protobuf_c_message_get_packed_size(message));
@@ -50,86 +55,100 @@ void tp_pack(struct tp_bytes *buffer, ProtobufCMessage *message)
         protobuf_c_message_pack(message, space);
 }
 
-void tp_batch_add_transfer(const struct tp_gpu_event *transfer)
+void tp_batch_add_part(Tpagent__Frame *part)
 {
-    if (!transfer->start_ns || transfer->end_ns < transfer->start_ns) {
-        tp_add_relaxed(&tp_lost.transfers, 1);
-        return;
+    pack(&batch.parts, &part->base);
+    batch.has_news = true;
+}
+
+void tp_batch_add_entries(Tpagent__Dictionary *entries)
+{
+    pack(&batch.dictionary, &entries->base);
+    batch.has_news = true;
+}
+
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define ADD_VALUE(table, name, type, flags)                                                                  \
+    if (!((flags)&TP_LIST))                                                                                  \
+        tp_column_add(&batch.columns.table.name, row->name, flags);
+// NOLINTEND(bugprone-macro-parentheses)
+#define DEFINE_ADD(table, kind, Message)                                                                     \
+    void tp_batch_add_##table(const struct tp_##kind##_row *row)                                             \
+    {                                                                                                        \
+        TP_COLUMNS_##kind(ADD_VALUE, table) batch.rows++;                                                    \
+        batch.has_news = true;                                                                               \
     }
-    __typeof__(tp_batch.columns.transfers) *table = &tp_batch.columns.transfers;
-    tp_column_add_delta(&table->start_ns, transfer->start_ns);
-    tp_column_add(&table->duration_ns, transfer->end_ns - transfer->start_ns);
-    tp_column_add(&table->bytes, transfer->bytes);
-    tp_column_add(&table->kind, transfer->transfer_kind);
-    tp_column_add(&table->device, transfer->device);
-    tp_column_add(&table->stream, transfer->stream);
-    tp_column_add(&table->graph, transfer->graph);
-    tp_batch_count_row();
+TP_ROW_TABLES(DEFINE_ADD)
+
+void tp_batch_add_carried(const struct tp_launch_row *row)
+{
+    TP_COLUMNS_launch(ADD_VALUE, carried)
 }
 
-void tp_batch_add_span(const struct tp_span_record *span, uint32_t range)
+void tp_batch_add_to_list(size_t column, uint64_t value)
 {
-    __typeof__(tp_batch.columns.spans) *table = &tp_batch.columns.spans;
-    tp_column_add_delta(&table->start_ns, span->start_ns);
-    tp_column_add(&table->duration_ns, span->end_ns - span->start_ns);
-    tp_column_add_delta(&table->range, range);
-    tp_column_add_delta(&table->thread, span->thread);
-    tp_column_add(&table->kind, span->kind);
-    tp_batch_count_row();
+    tp_column_add(tp_column_at(&batch.columns, column), value, tp_column_flags(column));
 }
 
-uint64_t tp_batch_runs(void)
+uint32_t tp_batch_length(size_t column)
 {
-    return tp_batch.totals.runs - runs_before;
+    return tp_column_at(&batch.columns, column)->length;
+}
+
+void tp_batch_spoil(void)
+{
+    batch.dictionary.failed = true;
+}
+
+size_t tp_batch_dictionary_size(void)
+{
+    return batch.dictionary.size;
+}
+
+bool tp_batch_take_news(void)
+{
+    bool has_news = batch.has_news;
+    batch.has_news = false;
+    return has_news;
 }
 
 // Under a small disk cap, a frame must still be a small part of it.
 bool tp_batch_is_full(void)
 {
-    return tp_batch.rows >= tp_min(MAX_ROWS, tp_settings.max_disk / 128) ||
-           tp_batch.parts.size + tp_batch.dictionary.size >=
-               tp_min(MAX_PACKED_BYTES, tp_settings.max_disk / 2);
+    return batch.rows >= tp_min(MAX_ROWS, tp_settings.max_disk / 128) ||
+           batch.parts.size + batch.dictionary.size >= tp_min(MAX_PACKED_BYTES, tp_settings.max_disk / 2);
 }
 
-static void pack_totals(Tpagent__End *end)
+static void pack_totals(Tpagent__Totals *totals, Tpagent__End *end)
 {
     Tpagent__Frame frame = TPAGENT__FRAME__INIT;
     frame.monotonic_ns = tp_now();
     frame.wall_ns = tp_clock_ns(CLOCK_REALTIME);
-    frame.totals = &tp_batch.totals;
+    frame.totals = totals;
     frame.end = end;
-    tp_pack(&packed, &frame.base);
+    pack(&batch.packed, &frame.base);
 }
 
-uint8_t *tp_batch_encode(Tpagent__End *end, size_t *size)
+uint8_t *tp_batch_encode(Tpagent__Totals *totals, Tpagent__End *end, size_t *size)
 {
-    tp_bytes_append(&packed, tp_batch.parts.data, tp_batch.parts.size);
-    tp_append_field_start(&packed, DICTIONARY_FIELD, tp_batch.dictionary.size);
-    tp_bytes_append(&packed, tp_batch.dictionary.data, tp_batch.dictionary.size);
-    pack_totals(end);
+    tp_bytes_append(&batch.packed, batch.parts.data, batch.parts.size);
+    tp_append_field_start(&batch.packed, DICTIONARY_FIELD, batch.dictionary.size);
+    tp_bytes_append(&batch.packed, batch.dictionary.data, batch.dictionary.size);
+    pack_totals(totals, end);
     struct tp_noise noise[TP_COLUMN_COUNT];
-    size_t noise_count = tp_columns_pack(&tp_batch.columns, &packed, noise);
+    size_t noise_count = tp_columns_pack(&batch.columns, &batch.packed, noise);
     errno = ENOMEM;
-    if (packed.failed || tp_batch.parts.failed || tp_batch.dictionary.failed)
+    if (batch.packed.failed || batch.parts.failed || batch.dictionary.failed)
         return NULL;
-    return tp_frame_encode_packed(&(struct tp_packed){packed.data, packed.size, noise, noise_count},
-                                  DEFLATE_LEVEL, size);
-}
-
-void tp_batch_count_as_lost(void)
-{
-    tp_batch.totals.unwritten_runs += tp_batch_runs();
-    tp_add_relaxed(&tp_lost.transfers, tp_batch.columns.transfers.bytes.length);
-    tp_add_relaxed(&tp_lost.spans, tp_batch.columns.spans.range.length);
+    return tp_frame_encode_packed(
+        &(struct tp_packed){batch.packed.data, batch.packed.size, noise, noise_count}, DEFLATE_LEVEL, size);
 }
 
 void tp_batch_clear(void)
 {
-    tp_bytes_recycle(&packed);
-    tp_bytes_recycle(&tp_batch.parts);
-    tp_bytes_recycle(&tp_batch.dictionary);
-    tp_columns_clear(&tp_batch.columns);
-    tp_batch.rows = 0;
-    tp_batch.has_news = false;
-    runs_before = tp_batch.totals.runs;
+    tp_bytes_recycle(&batch.packed);
+    tp_bytes_recycle(&batch.parts);
+    tp_bytes_recycle(&batch.dictionary);
+    tp_columns_clear(&batch.columns);
+    batch.rows = 0;
 }

@@ -4,6 +4,7 @@
 
 #include "agent/core/bytes.h"
 #include "proto/frame.h"
+#include "proto/tables.h"
 #include "proto/varint.h"
 
 struct tp_column {
@@ -14,25 +15,16 @@ struct tp_column {
     bool has_nonzero;
 };
 
-struct tp_launch_columns {
-    struct tp_column correlation, time_ns, site, arguments, range;
-};
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define TP_COLUMN_MEMBER(table, name, type, flags) struct tp_column name;
+#define TP_TABLE_MEMBER(table, kind, Message)                                                                \
+    struct {                                                                                                 \
+        TP_COLUMNS_##kind(TP_COLUMN_MEMBER, table)                                                           \
+    } table;
+// NOLINTEND(bugprone-macro-parentheses)
 
-// Named as the fields in trace.proto.
 struct tp_columns {
-    struct tp_launch_columns carried, launches;
-    struct {
-        struct tp_column correlation, gap_ns, duration_ns, geometry, node, window, untimed;
-    } executions;
-    struct {
-        struct tp_column failed, captured, finished, abandoned;
-    } closures;
-    struct {
-        struct tp_column start_ns, duration_ns, bytes, kind, device, stream, graph;
-    } transfers;
-    struct {
-        struct tp_column start_ns, duration_ns, range, thread, kind;
-    } spans;
+    TP_FRAME_TABLES(TP_TABLE_MEMBER)
 };
 
 enum {
@@ -48,25 +40,18 @@ static inline void tp_append_varint(struct tp_bytes *buffer, uint64_t value)
     buffer->size = (size_t)(at - buffer->data);
 }
 
-// For a uint32 field.
-static inline void tp_column_add_unsigned(struct tp_column *column, uint64_t value)
+static inline void tp_column_add(struct tp_column *column, uint64_t value, unsigned flags)
 {
-    tp_append_varint(&column->bytes, value);
-    column->length++;
-    column->has_nonzero |= value != 0;
-}
-
-// For a sint64 field.
-static inline void tp_column_add(struct tp_column *column, uint64_t value)
-{
-    tp_column_add_unsigned(column, value << 1 ^ -(value >> 63));
-}
-
-static inline void tp_column_add_delta(struct tp_column *column, uint64_t value)
-{
-    tp_column_add(column, value - column->last);
+    uint64_t stored = flags & TP_DELTA ? value - column->last : value;
     column->last = value;
+    // A list of plain numbers is a uint32 field. All others are sint64, which protobuf zigzag-codes.
+    tp_append_varint(&column->bytes, flags == TP_LIST ? stored : stored << 1 ^ -(stored >> 63));
+    column->length++;
+    column->has_nonzero |= stored != 0;
 }
+
+struct tp_column *tp_column_at(const struct tp_columns *columns, size_t index);
+unsigned tp_column_flags(size_t index);
 
 // Starts a length-prefixed field. The caller appends its content.
 void tp_append_field_start(struct tp_bytes *packed, uint32_t number, size_t size);

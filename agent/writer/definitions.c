@@ -2,7 +2,6 @@
 
 #include "agent/core/hash_table.h"
 #include "agent/core/losses.h"
-#include "agent/writer/locations.h"
 #include "proto/hash.h"
 
 #include <stdlib.h>
@@ -15,9 +14,11 @@ enum {
     OVERHEAD_BYTES = 48,
 };
 
-static struct tp_hash_table table;
-static size_t total_bytes;
-static size_t bytes_after_sweep;
+static struct {
+    struct tp_hash_table table;
+    size_t bytes;
+    size_t bytes_after_sweep;
+} known;
 
 static size_t bytes_of(const struct tp_definition *definition)
 {
@@ -26,14 +27,14 @@ static size_t bytes_of(const struct tp_definition *definition)
 
 struct tp_definition *tp_definition(uint64_t key)
 {
-    return key ? tp_hash_table_get(&table, key) : NULL;
+    return key ? tp_hash_table_get(&known.table, key) : NULL;
 }
 
 struct tp_definition *tp_definition_new(enum tp_definition_kind kind, uint64_t key, size_t link_count,
                                         const void *data, size_t size)
 {
     struct tp_definition *definition = malloc(sizeof *definition + link_count * sizeof(void *) + size);
-    if (!definition || !tp_hash_table_put(&table, key, definition)) {
+    if (!definition || !tp_hash_table_put(&known.table, key, definition)) {
         free(definition);
         tp_add_relaxed(&tp_lost.contexts, 1);
         return NULL;
@@ -42,7 +43,7 @@ struct tp_definition *tp_definition_new(enum tp_definition_kind kind, uint64_t k
         .key = key, .size = (uint32_t)size, .link_count = (uint16_t)link_count, .kind = (uint8_t)kind};
     memset((void *)definition->links, 0, link_count * sizeof(void *));
     memcpy(tp_payload(definition), data, size);
-    total_bytes += bytes_of(definition);
+    known.bytes += bytes_of(definition);
     return definition;
 }
 
@@ -54,8 +55,8 @@ static uint64_t content_key(enum tp_definition_kind kind, const void *data, size
 struct tp_definition *tp_definition_intern(enum tp_definition_kind kind, const void *data, size_t size)
 {
     uint64_t key = content_key(kind, data, size);
-    struct tp_definition *known = tp_definition(key);
-    return known ? known : tp_definition_new(kind, key, 0, data, size);
+    struct tp_definition *found = tp_definition(key);
+    return found ? found : tp_definition_new(kind, key, 0, data, size);
 }
 
 static bool is_autotuner(const char *function, const char *file)
@@ -117,25 +118,21 @@ static struct tp_definition *with_name_hash(struct tp_definition *definition)
     return definition;
 }
 
-static struct tp_definition *read_new(const struct tp_message *message)
+static struct tp_definition *read_new(enum tp_definition_kind kind, const struct tp_message *message)
 {
-    switch (message->kind) {
-    case TP_MESSAGE_RANGE:
-        return read_linked(TP_DEFINITION_RANGE, message);
-    case TP_MESSAGE_KERNEL:
-        return with_name_hash(read_linked(TP_DEFINITION_KERNEL, message));
-    case TP_MESSAGE_GEOMETRY:
-        return with_name_hash(
-            tp_definition_new(TP_DEFINITION_GEOMETRY, message->key, 0, message->data, message->size));
-    default:
+    if (kind == TP_DEFINITION_STACK)
         return read_stack(message);
-    }
+    if (kind == TP_DEFINITION_RANGE)
+        return read_linked(kind, message);
+    return with_name_hash(kind == TP_DEFINITION_KERNEL
+                              ? read_linked(kind, message)
+                              : tp_definition_new(kind, message->key, 0, message->data, message->size));
 }
 
-void tp_definitions_read(const struct tp_message *message)
+void tp_definitions_read(enum tp_definition_kind kind, const struct tp_message *message)
 {
     struct tp_definition *definition = tp_definition(message->key);
-    definition = definition ? definition : read_new(message);
+    definition = definition ? definition : read_new(kind, message);
     if (definition)
         definition->recently_sent = true;
 }
@@ -165,7 +162,7 @@ static struct tp_definition *arguments_of(const uint8_t *arguments, size_t size)
 {
     static const char no_room[] = "\3the agent's memory for distinct arguments was full";
     _Static_assert(TP_ARGUMENTS_NOTE == 3, "the first byte of the note");
-    if (total_bytes < MAX_BYTES || tp_definition(content_key(TP_DEFINITION_ARGUMENTS, arguments, size)))
+    if (known.bytes < MAX_BYTES || tp_definition(content_key(TP_DEFINITION_ARGUMENTS, arguments, size)))
         return tp_definition_intern(TP_DEFINITION_ARGUMENTS, arguments, size);
     tp_add_relaxed(&tp_lost.contexts, 1);
     return tp_definition_intern(TP_DEFINITION_ARGUMENTS, no_room, sizeof no_room);
@@ -204,7 +201,7 @@ const char *tp_kernel_name(const struct tp_definition *kernel)
 
 bool tp_definitions_want_sweep(void)
 {
-    return total_bytes > bytes_after_sweep + SWEEP_STEP_BYTES;
+    return known.bytes > known.bytes_after_sweep + SWEEP_STEP_BYTES;
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): no deeper than NVTX ranges nest.
@@ -243,7 +240,7 @@ static bool keep_if_marked(void *value, void *unused)
     }
     if (definition->kind == TP_DEFINITION_LOCATION)
         free(((struct tp_location_fields *)tp_payload(definition))->detail);
-    total_bytes -= bytes_of(definition);
+    known.bytes -= bytes_of(definition);
     free(definition);
     return false;
 }
@@ -252,8 +249,7 @@ void tp_definitions_sweep(void (*mark_roots)(void))
 {
     tp_forget_definitions();
     mark_roots();
-    tp_locations_mark_pending();
-    tp_hash_table_filter(&table, mark_if_root, NULL);
-    tp_hash_table_filter(&table, keep_if_marked, NULL);
-    bytes_after_sweep = total_bytes;
+    tp_hash_table_filter(&known.table, mark_if_root, NULL);
+    tp_hash_table_filter(&known.table, keep_if_marked, NULL);
+    known.bytes_after_sweep = known.bytes;
 }

@@ -85,7 +85,8 @@ struct tp_definition *tp_definition_new(enum tp_definition_kind kind, uint64_t k
 // The definition with this content, made if need be.
 struct tp_definition *tp_definition_intern(enum tp_definition_kind kind, const void *data, size_t size);
 
-void tp_definitions_read(const struct tp_message *message);
+// kind is that of a stack, a range, a kernel or a geometry.
+void tp_definitions_read(enum tp_definition_kind kind, const struct tp_message *message);
 struct tp_context tp_context_of(const struct tp_launch_record *launch);
 // The geometry, under the name of the site's kernel. site may be NULL.
 struct tp_definition *tp_geometry_named_by(struct tp_definition *geometry, const struct tp_definition *site);

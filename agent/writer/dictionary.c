@@ -3,7 +3,7 @@
 #include "agent/writer/arguments.h"
 #include "agent/writer/batch.h"
 #include "agent/writer/locations.h"
-#include "agent/writer/modules.h"
+#include "agent/writer/module_entries.h"
 #include "proto/format_limits.h"
 
 // NOLINTBEGIN(misc-no-recursion): entries refer to entries, no deeper than NVTX ranges nest.
@@ -15,10 +15,12 @@ enum {
 };
 
 uint32_t tp_segment_stamp = 1;
-static uint32_t last_ids[TP_DEFINITION_KINDS];
-static uint32_t last_node_id;
-static size_t entry_count;
-static size_t entry_bytes;
+static struct {
+    uint32_t last_ids[TP_DEFINITION_KINDS];
+    uint32_t last_node_id;
+    size_t entry_count;
+    size_t entry_bytes;
+} segment;
 
 static size_t dimensions(const uint32_t values[3])
 {
@@ -58,7 +60,8 @@ static void write_kernel(const struct tp_definition *definition)
     struct tp_bytes storage = {0};
     size_t count = message->parameter_count;
     Tpagent__Parameter *parameters = tp_bytes_extend(&storage, count * (sizeof *parameters + sizeof(void *)));
-    tp_batch.dictionary.failed |= storage.failed;
+    if (storage.failed)
+        tp_batch_spoil();
     kernel.parameters = parameters ? (Tpagent__Parameter **)(parameters + count) : NULL;
     for (size_t i = 0; parameters && i < count; i++) {
         tpagent__parameter__init(&parameters[i]);
@@ -133,7 +136,7 @@ static void write_window(const struct tp_definition *definition)
 static void (*const writers[TP_DEFINITION_KINDS])(const struct tp_definition *) = {
     [TP_DEFINITION_LOCATION] = tp_locations_write_later,
     [TP_DEFINITION_STACK] = write_stack,
-    [TP_DEFINITION_MODULE] = tp_modules_write,
+    [TP_DEFINITION_MODULE] = tp_module_entry_write,
     [TP_DEFINITION_KERNEL] = write_kernel,
     [TP_DEFINITION_RANGE] = write_range,
     [TP_DEFINITION_ARGUMENTS] = tp_arguments_write,
@@ -146,12 +149,13 @@ uint32_t tp_dictionary_assign_id(struct tp_definition *definition)
 {
     for (unsigned i = 0; i < definition->link_count; i++)
         tp_dictionary_id(definition->links[i]);
-    definition->entry = (struct tp_entry_id){tp_segment_stamp, ++last_ids[definition->kind]};
-    size_t before = tp_batch.dictionary.size;
+    definition->entry = (struct tp_entry_id){tp_segment_stamp, ++segment.last_ids[definition->kind]};
+    size_t before = tp_batch_dictionary_size();
     writers[definition->kind](definition);
-    entry_count++;
+    segment.entry_count++;
     // A location is written later, with its symbol or source line.
-    entry_bytes += tp_batch.dictionary.size - before + (definition->kind == TP_DEFINITION_LOCATION ? 256 : 0);
+    segment.entry_bytes +=
+        tp_batch_dictionary_size() - before + (definition->kind == TP_DEFINITION_LOCATION ? 256 : 0);
     return definition->entry.id;
 }
 
@@ -162,23 +166,21 @@ struct tp_entry_id tp_dictionary_add_node(Tpagent__Node *node, const struct tp_c
     node->site = tp_dictionary_id(context->site);
     node->arguments = tp_dictionary_id(context->arguments);
     node->range = tp_dictionary_id(context->range);
-    node->id = ++last_node_id;
+    node->id = ++segment.last_node_id;
     TP_BATCH_DEFINE(nodes, node);
-    entry_count++;
-    entry_bytes += tpagent__node__get_packed_size(node);
+    segment.entry_count++;
+    segment.entry_bytes += tpagent__node__get_packed_size(node);
     return (struct tp_entry_id){tp_segment_stamp, node->id};
 }
 
 bool tp_dictionary_is_full(void)
 {
-    return entry_count >= MAX_ENTRIES || entry_bytes >= MAX_BYTES;
+    return segment.entry_count >= MAX_ENTRIES || segment.entry_bytes >= MAX_BYTES;
 }
 
 void tp_dictionary_restart(void)
 {
     tp_segment_stamp++;
     tp_locations_drop_pending();
-    memset(last_ids, 0, sizeof last_ids);
-    last_node_id = 0;
-    entry_count = entry_bytes = 0;
+    segment = (__typeof__(segment)){0};
 }

@@ -1,9 +1,8 @@
 #include "agent/writer/header.h"
 
-#include "agent/context/python/api.h"
 #include "agent/core/identity.h"
+#include "agent/core/libcuda.h"
 #include "agent/core/settings.h"
-#include "agent/sources/cupti/api.h"
 #include "agent/writer/batch.h"
 
 #include <stdio.h>
@@ -13,14 +12,18 @@ enum {
     MAX_PAIRS = 256,
 };
 
-static struct {
+struct device {
     Tpagent__Device message;
     char model[128];
     char uuid[48];
-} devices[MAX_DEVICES];
-static Tpagent__Device *device_pointers[MAX_DEVICES];
-static size_t device_count;
-static int cuda_version;
+};
+
+static struct {
+    struct device all[MAX_DEVICES];
+    Tpagent__Device *pointers[MAX_DEVICES];
+    size_t count;
+    int cuda_version;
+} gpus;
 
 static uint32_t attribute(CUdevice device, CUdevice_attribute name)
 {
@@ -43,8 +46,8 @@ static void describe_device(int index)
     CUdevice handle;
     if (TP_DRIVER(cuDeviceGet, &handle, index) != CUDA_SUCCESS)
         return;
-    __typeof__(*devices) *device = &devices[device_count];
-    device_pointers[device_count++] = &device->message;
+    struct device *device = &gpus.all[gpus.count];
+    gpus.pointers[gpus.count++] = &device->message;
     tpagent__device__init(&device->message);
     device->message.index = (uint32_t)index;
     if (TP_DRIVER(cuDeviceGetName, device->model, sizeof device->model - 1, handle) == CUDA_SUCCESS)
@@ -66,9 +69,9 @@ static void describe_device(int index)
 static void describe_devices_once(void)
 {
     int count = 0;
-    if (device_count || TP_DRIVER(cuDeviceGetCount, &count) != CUDA_SUCCESS)
+    if (gpus.count || TP_DRIVER(cuDeviceGetCount, &count) != CUDA_SUCCESS)
         return;
-    TP_DRIVER(cuDriverGetVersion, &cuda_version);
+    TP_DRIVER(cuDriverGetVersion, &gpus.cuda_version);
     for (int index = 0; index < count && index < MAX_DEVICES; index++)
         describe_device(index);
 }
@@ -122,13 +125,13 @@ void tp_header_add(uint32_t sequence)
     header.n_labels = labels.count;
     header.environment = environment.pointers;
     header.n_environment = environment.count;
-    header.devices = device_pointers;
-    header.n_devices = device_count;
-    header.cuda_version = (uint32_t)cuda_version;
-    header.cupti_version = tp_cupti.version;
+    header.devices = gpus.pointers;
+    header.n_devices = gpus.count;
+    header.cuda_version = (uint32_t)gpus.cuda_version;
+    header.cupti_version = tp_identity.cupti_version;
     header.driver_version = tp_driver.version;
     header.agent_version = TPAGENT_VERSION;
-    header.python_version = tp_py.version;
+    header.python_version = tp_identity.python_version;
     header.start_ns = tp_identity.start_ns;
     header.budget = tp_settings.budget;
     header.kernel_globs = tp_settings.kernel_globs.items;
@@ -136,5 +139,5 @@ void tp_header_add(uint32_t sequence)
 
     Tpagent__Frame frame = TPAGENT__FRAME__INIT;
     frame.header = &header;
-    tp_pack(&tp_batch.parts, &frame.base);
+    tp_batch_add_part(&frame);
 }

@@ -15,7 +15,8 @@ static struct tp_definition **pending_definitions(size_t *count)
 void tp_locations_write_later(const struct tp_definition *definition)
 {
     tp_bytes_append(&pending, (const void *)&definition, sizeof(void *));
-    tp_batch.dictionary.failed |= pending.failed;
+    if (pending.failed)
+        tp_batch_spoil();
 }
 
 void tp_locations_mark_pending(void)

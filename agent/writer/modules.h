@@ -1,8 +1,8 @@
-// Modules: their events, their dictionary entries and the blobs of their files.
+// Loads and unloads of modules.
 #pragma once
 
 #include "agent/writer/definitions.h"
 
 void tp_modules_load(struct tp_message *message);
 void tp_modules_unload(const struct tp_message *message);
-void tp_modules_write(const struct tp_definition *definition);
+void tp_modules_fill_totals(Tpagent__Totals *totals);

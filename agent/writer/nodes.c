@@ -2,7 +2,6 @@
 
 #include "agent/core/hash_table.h"
 #include "agent/core/losses.h"
-#include "agent/writer/batch.h"
 #include "agent/writer/dictionary.h"
 
 #include <stdlib.h>
@@ -31,17 +30,21 @@ struct version {
     struct version *older;
 };
 
-// By CUPTI's node id, newest version first.
-static struct tp_hash_table nodes;
-static size_t version_count;
-static bool has_mortal_versions;
+static struct {
+    // By CUPTI's node id, newest version first.
+    struct tp_hash_table by_id;
+    size_t version_count;
+    bool has_mortal_versions;
+    uint64_t known_misses;
+    bool missed_last_round;
+} nodes;
 
 static void free_versions(void *first)
 {
     for (struct version *version = first, *older; version; version = older) {
         older = version->older;
         free(version);
-        version_count--;
+        nodes.version_count--;
     }
 }
 
@@ -49,22 +52,22 @@ static void retire(struct version *version, uint64_t time_ns)
 {
     if (version) {
         version->until_ns = time_ns;
-        has_mortal_versions = true;
+        nodes.has_mortal_versions = true;
     }
 }
 
 static struct version *add_version(uint64_t node, struct version fields)
 {
-    struct version *older = tp_hash_table_get(&nodes, node);
-    struct version *version = version_count < MAX_VERSIONS ? malloc(sizeof *version) : NULL;
-    if (!version || !tp_hash_table_put(&nodes, node, version)) {
+    struct version *older = tp_hash_table_get(&nodes.by_id, node);
+    struct version *version = nodes.version_count < MAX_VERSIONS ? malloc(sizeof *version) : NULL;
+    if (!version || !tp_hash_table_put(&nodes.by_id, node, version)) {
         // Better no origin than a stale one.
         free(version);
-        free_versions(tp_hash_table_remove(&nodes, node));
+        free_versions(tp_hash_table_remove(&nodes.by_id, node));
         tp_add_relaxed(&tp_lost.contexts, 1);
         return NULL;
     }
-    version_count++;
+    nodes.version_count++;
     *version = fields;
     version->entry = (struct tp_entry_id){0};
     version->older = older;
@@ -73,40 +76,45 @@ static struct version *add_version(uint64_t node, struct version fields)
     return version;
 }
 
-void tp_nodes_read(const struct tp_message *message)
+void tp_nodes_bind(uint64_t node, const struct tp_launch_record *launch)
 {
-    const struct tp_launch_record *launch = (const struct tp_launch_record *)message->data;
-    uint64_t value = *(const uint64_t *)message->data;
-    struct version *newest =
-        tp_hash_table_get(&nodes, message->kind == TP_MESSAGE_NODE_CLONE ? value : message->key);
-    if (message->kind == TP_MESSAGE_NODE_BIND) {
-        add_version(message->key, (struct version){.since_ns = launch->time_ns,
-                                                   .context = tp_context_of(launch),
-                                                   .time_ns = launch->time_ns});
-    } else if (message->kind == TP_MESSAGE_NODE_CLONE && newest) {
-        add_version(message->key, *newest);
-    } else if (message->kind == TP_MESSAGE_NODE_FORGET && newest && !newest->note) {
-        add_version(message->key, (struct version){.since_ns = value, .note = updated_note});
-    } else if (message->kind == TP_MESSAGE_NODE_DESTROY) {
-        retire(newest, value);
-    }
+    add_version(node, (struct version){.since_ns = launch->time_ns,
+                                       .context = tp_context_of(launch),
+                                       .time_ns = launch->time_ns});
+}
+
+void tp_nodes_clone(uint64_t node, uint64_t original)
+{
+    const struct version *newest = tp_hash_table_get(&nodes.by_id, original);
+    if (newest)
+        add_version(node, *newest);
+}
+
+void tp_nodes_forget(uint64_t node, uint64_t time_ns)
+{
+    const struct version *newest = tp_hash_table_get(&nodes.by_id, node);
+    if (newest && !newest->note)
+        add_version(node, (struct version){.since_ns = time_ns, .note = updated_note});
+}
+
+void tp_nodes_destroy(uint64_t node, uint64_t time_ns)
+{
+    retire(tp_hash_table_get(&nodes.by_id, node), time_ns);
 }
 
 void tp_nodes_drop_if_unreliable(void)
 {
-    static uint64_t known_misses;
-    static bool missed_last_round;
     uint64_t misses = atomic_load(&tp_lost.node_changes);
     // The miss may concern a node whose own message is still in the queue, hence the second round.
-    if (misses != known_misses || missed_last_round)
-        tp_hash_table_clear(&nodes, free_versions);
-    missed_last_round = misses != known_misses;
-    known_misses = misses;
+    if (misses != nodes.known_misses || nodes.missed_last_round)
+        tp_hash_table_clear(&nodes.by_id, free_versions);
+    nodes.missed_last_round = misses != nodes.known_misses;
+    nodes.known_misses = misses;
 }
 
 static struct version *version_for(uint64_t node, uint64_t replay_ns)
 {
-    struct version *version = tp_hash_table_get(&nodes, node);
+    struct version *version = tp_hash_table_get(&nodes.by_id, node);
     if (!replay_ns)
         return version && !version->older ? version : NULL;
     while (version && version->since_ns > replay_ns)
@@ -130,11 +138,11 @@ uint32_t tp_node_id(const struct tp_gpu_event *run, uint64_t replay_ns, struct t
     *site = NULL;
     struct version unobserved = {.note = unobserved_note};
     struct version *version = version_for(run->node, replay_ns);
-    if (!version && !tp_hash_table_get(&nodes, run->node))
+    if (!version && !tp_hash_table_get(&nodes.by_id, run->node))
         version = add_version(run->node, unobserved);
     if (!version)
         return write_entry(&unobserved, run);
-    if (version->note == unobserved_note && version == tp_hash_table_get(&nodes, run->node))
+    if (version->note == unobserved_note && version == tp_hash_table_get(&nodes.by_id, run->node))
         retire(version, tp_max(run->end_ns, replay_ns) + UNOBSERVED_LIFE);
     *site = version->context.site;
     return version->entry.stamp == tp_segment_stamp ? version->entry.id : write_entry(version, run);
@@ -152,20 +160,20 @@ static bool prune_versions(void *newest, void *argument)
         version = version->older;
     free_versions(version->older);
     version->older = NULL;
-    has_mortal_versions |= version->until_ns != FOR_EVER;
+    nodes.has_mortal_versions |= version->until_ns != FOR_EVER;
     return true;
 }
 
 void tp_nodes_prune(uint64_t oldest_replay_ns)
 {
-    if (!has_mortal_versions)
+    if (!nodes.has_mortal_versions)
         return;
-    has_mortal_versions = false;
+    nodes.has_mortal_versions = false;
     // A replay that never finishes must not hold every later graph.
     uint64_t now = tp_now();
-    uint64_t limit =
-        version_count > MAX_VERSIONS / 2 ? now - TP_SECOND / 2 : tp_min(oldest_replay_ns, now - TP_SECOND);
-    tp_hash_table_filter(&nodes, prune_versions, &limit);
+    uint64_t limit = nodes.version_count > MAX_VERSIONS / 2 ? now - TP_SECOND / 2
+                                                            : tp_min(oldest_replay_ns, now - TP_SECOND);
+    tp_hash_table_filter(&nodes.by_id, prune_versions, &limit);
 }
 
 static bool mark_versions(void *newest, void *unused)
@@ -178,5 +186,5 @@ static bool mark_versions(void *newest, void *unused)
 
 void tp_nodes_mark(void)
 {
-    tp_hash_table_filter(&nodes, mark_versions, NULL);
+    tp_hash_table_filter(&nodes.by_id, mark_versions, NULL);
 }

@@ -4,7 +4,10 @@
 
 #include "agent/writer/definitions.h"
 
-void tp_nodes_read(const struct tp_message *message);
+void tp_nodes_bind(uint64_t node, const struct tp_launch_record *launch);
+void tp_nodes_clone(uint64_t node, uint64_t original);
+void tp_nodes_forget(uint64_t node, uint64_t time_ns);
+void tp_nodes_destroy(uint64_t node, uint64_t time_ns);
 // Call after each round of messages.
 void tp_nodes_drop_if_unreliable(void);
 

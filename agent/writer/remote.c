@@ -1,8 +1,9 @@
 #include "agent/writer/remote.h"
 
-#include "agent/control/control.h"
 #include "agent/core/files.h"
 #include "agent/core/identity.h"
+#include "agent/core/mailbox.h"
+#include "agent/core/mode.h"
 #include "agent/writer/folder.h"
 #include "proto/control.h"
 
@@ -66,27 +67,27 @@ bool tp_remote_obey(void)
     latest = request;
     bool stops = strcmp(request.verb, "stop") == 0;
     if (stops || strcmp(request.verb, "start") == 0)
-        tp_control_set_paused(stops, request.duration_ns);
+        tp_post_pause(stops, request.duration_ns);
     else if (strcmp(request.verb, "flush") != 0 && strcmp(request.verb, "status") != 0)
         return false;
-    tp_control_flush();
+    tp_post_flush();
     return true;
 }
 
 void tp_remote_answer(uint64_t runs)
 {
     static const char *const states[] = {
-        [TPAGENT__STATE__STATE_RECORDING] = "recording",
-        [TPAGENT__STATE__STATE_PAUSED] = "paused",
-        [TPAGENT__STATE__STATE_BETWEEN_WINDOWS] = "between-windows",
-        [TPAGENT__STATE__STATE_HANDED_OVER] = "handed-over",
-        [TPAGENT__STATE__STATE_FAILED] = "failed",
+        [TP_STATE(RECORDING)] = "recording",
+        [TP_STATE(PAUSED)] = "paused",
+        [TP_STATE(BETWEEN_WINDOWS)] = "between-windows",
+        [TP_STATE(HANDED_OVER)] = "handed-over",
+        [TP_STATE(FAILED)] = "failed",
     };
     char name[NAME_MAX];
     char line[96];
     snprintf(name, sizeof name, "%s.%s", latest.token, tp_identity.process);
-    snprintf(line, sizeof line, "%s %" PRId32 " %" PRIu64 "\n", states[tp_control_status().state],
-             tp_identity.rank, runs);
+    snprintf(line, sizeof line, "%s %" PRId32 " %" PRIu64 "\n", states[tp_coverage().state], tp_identity.rank,
+             runs);
     int folder = tp_folder_open(false);
     int answers = tp_folder_open_inside(folder, TP_ANSWERS_FOLDER, false);
     tp_folder_put_file(answers, name, line, strlen(line));

@@ -1,7 +1,7 @@
 #include "agent/writer/runs.h"
 
-#include "agent/control/budget.h"
 #include "agent/core/losses.h"
+#include "agent/core/mailbox.h"
 #include "agent/core/settings.h"
 #include "agent/writer/awaited_launches.h"
 #include "agent/writer/batch.h"
@@ -18,27 +18,33 @@ enum {
     IDLE_GAP_NS = 2500,
 };
 
-static uint64_t abandoned_runs;
-static uint64_t runs_without_launch;
-static struct tp_budget_load load;
-static struct tp_budget_window latest_window;
+static struct {
+    uint64_t written, first_run_ns, warm_up_end_ns;
+    // Of the last timed run in this frame.
+    uint64_t last_end_ns;
+    uint64_t latest_correlation;
+    uint64_t abandoned;
+    uint64_t without_launch;
+    struct tp_load load;
+    struct tp_budget_window latest_window;
+} runs;
 
 // CUPTI's ids wrap at 32 bits. Those in flight together are never 2^31 apart.
 static uint64_t widen(uint32_t correlation)
 {
-    static uint64_t latest;
-    latest = latest ? latest + (uint64_t)(int32_t)(correlation - (uint32_t)latest) : correlation;
-    return latest;
+    uint64_t latest = runs.latest_correlation;
+    return runs.latest_correlation =
+               latest ? latest + (uint64_t)(int32_t)(correlation - (uint32_t)latest) : correlation;
 }
 
-static void add_row(struct tp_launch_columns *table, struct tp_awaited_launch *launch)
+static void add_row(void (*add)(const struct tp_launch_row *row), struct tp_awaited_launch *launch)
 {
+    struct tp_launch_row row = {.correlation = launch->correlation, .time_ns = launch->time_ns};
+    row.site = tp_dictionary_id(launch->context.site);
+    row.arguments = tp_dictionary_id(launch->context.arguments);
+    row.range = tp_dictionary_id(launch->context.range);
     launch->segment_stamp = tp_segment_stamp;
-    tp_column_add_delta(&table->correlation, launch->correlation);
-    tp_column_add_delta(&table->time_ns, launch->time_ns);
-    tp_column_add_delta(&table->site, tp_dictionary_id(launch->context.site));
-    tp_column_add_delta(&table->arguments, tp_dictionary_id(launch->context.arguments));
-    tp_column_add_delta(&table->range, tp_dictionary_id(launch->context.range));
+    add(&row);
 }
 
 static void give_up_on(const struct tp_awaited_launch *launch)
@@ -46,9 +52,9 @@ static void give_up_on(const struct tp_awaited_launch *launch)
     if (launch->unwanted)
         return;
     bool is_loss = launch->runs_known && launch->runs_to_come;
-    abandoned_runs += is_loss ? launch->runs_to_come : 0;
-    tp_column_add_delta(is_loss ? &tp_batch.columns.closures.abandoned : &tp_batch.columns.closures.finished,
-                        launch->correlation);
+    runs.abandoned += is_loss ? launch->runs_to_come : 0;
+    tp_batch_add_to_list(is_loss ? TP_COLUMN(closures, abandoned) : TP_COLUMN(closures, finished),
+                         launch->correlation);
 }
 
 struct expiry {
@@ -123,17 +129,16 @@ void tp_runs_add_launch(const struct tp_launch_record *record)
         return;
     }
     launch.context = tp_context_of(record);
-    add_row(&tp_batch.columns.launches, &launch);
-    tp_batch_count_row();
-    if (record->window.number > latest_window.number)
-        latest_window = record->window;
+    add_row(tp_batch_add_launches, &launch);
+    if (record->window.number > runs.latest_window.number)
+        runs.latest_window = record->window;
     if (record->outcome == TP_OUTCOME_CAPTURED || (launch.context.site && launch.context.site->autotuning))
-        tp_batch.totals.warm_up_end_ns = tp_max(tp_batch.totals.warm_up_end_ns, record->time_ns);
+        runs.warm_up_end_ns = tp_max(runs.warm_up_end_ns, record->time_ns);
 
     if (record->outcome == TP_OUTCOME_FAILED)
-        tp_column_add_delta(&tp_batch.columns.closures.failed, launch.correlation);
+        tp_batch_add_to_list(TP_COLUMN(closures, failed), launch.correlation);
     else if (record->outcome == TP_OUTCOME_CAPTURED)
-        tp_column_add_delta(&tp_batch.columns.closures.captured, launch.correlation);
+        tp_batch_add_to_list(TP_COLUMN(closures, captured), launch.correlation);
     else if (launch.runs_known && !launch.runs_to_come)
         give_up_on(&launch);
     else
@@ -152,27 +157,24 @@ static uint32_t window_id(struct tp_budget_window window)
                : 0;
 }
 
-static void add_times(const struct tp_gpu_event *run, const struct tp_awaited_launch *launch)
+static void add_times(struct tp_execution_row *row, const struct tp_gpu_event *run,
+                      const struct tp_awaited_launch *launch)
 {
-    __typeof__(tp_batch.columns.executions) *table = &tp_batch.columns.executions;
-    bool is_spoiled =
-        run->node && launch && launch->time_ns < tp_load_acquire(&tp_lost.spoiled_replays_end_ns);
+    bool is_spoiled = run->node && launch && launch->time_ns < atomic_load(&tp_lost.spoiled_replays_end_ns);
     if (!run->start_ns || run->end_ns < run->start_ns || is_spoiled) {
-        tp_column_add_unsigned(&table->untimed, tp_batch_runs());
-        tp_column_add(&table->gap_ns, 0);
-        tp_column_add(&table->duration_ns, 0);
+        tp_batch_add_to_list(TP_COLUMN(executions, untimed), tp_batch_length(TP_COLUMN(executions, gap_ns)));
         return;
     }
-    if (run->start_ns > table->gap_ns.last + IDLE_GAP_NS) {
-        load.awaited_launches += !run->node;
-        load.nodes_of_awaited_replays +=
+    if (run->start_ns > runs.last_end_ns + IDLE_GAP_NS) {
+        runs.load.awaited_launches += !run->node;
+        runs.load.nodes_of_awaited_replays +=
             run->node && launch && !launch->last_run_ns ? launch->runs_to_come : 0;
     }
-    tp_column_add_delta(&table->gap_ns, run->start_ns);
-    table->gap_ns.last = run->end_ns;
-    tp_column_add(&table->duration_ns, run->end_ns - run->start_ns);
-    if (!tp_batch.totals.first_run_ns || run->start_ns < tp_batch.totals.first_run_ns)
-        tp_batch.totals.first_run_ns = run->start_ns;
+    row->gap_ns = run->start_ns - runs.last_end_ns;
+    row->duration_ns = run->end_ns - run->start_ns;
+    runs.last_end_ns = run->end_ns;
+    if (!runs.first_run_ns || run->start_ns < runs.first_run_ns)
+        runs.first_run_ns = run->start_ns;
 }
 
 static void count_run_of(struct tp_awaited_launch *launch, const struct tp_gpu_event *run)
@@ -187,29 +189,27 @@ static void count_run_of(struct tp_awaited_launch *launch, const struct tp_gpu_e
 
 void tp_runs_add_run(const struct tp_gpu_event *run)
 {
-    __typeof__(tp_batch.columns.executions) *table = &tp_batch.columns.executions;
     struct tp_awaited_launch *launch = tp_awaited_launch(run->correlation);
-    load.runs++;
-    load.has_replays |= run->node != 0;
+    runs.load.runs++;
+    runs.load.replayed_runs += run->node != 0;
     if (launch && launch->unwanted) {
         count_run_of(launch, run);
         return;
     }
     struct tp_definition *site = launch ? launch->context.site : NULL;
     if (launch && launch->segment_stamp != tp_segment_stamp)
-        add_row(&tp_batch.columns.carried, launch);
-    tp_column_add_delta(&table->correlation, launch ? launch->correlation : widen(run->correlation));
-    tp_column_add_delta(&table->node, run->node ? tp_node_id(run, launch ? launch->time_ns : 0, &site) : 0);
-    tp_column_add_delta(&table->geometry,
-                        tp_dictionary_id(tp_geometry_named_by(tp_definition(run->geometry), site)));
-    tp_column_add_delta(&table->window, window_id(launch ? launch->window : latest_window));
-    add_times(run, launch);
-    tp_batch_count_row();
-    tp_batch.totals.runs++;
+        add_row(tp_batch_add_carried, launch);
+    struct tp_execution_row row = {.correlation = launch ? launch->correlation : widen(run->correlation)};
+    row.node = run->node ? tp_node_id(run, launch ? launch->time_ns : 0, &site) : 0;
+    row.geometry = tp_dictionary_id(tp_geometry_named_by(tp_definition(run->geometry), site));
+    row.window = window_id(launch ? launch->window : runs.latest_window);
+    add_times(&row, run, launch);
+    tp_batch_add_executions(&row);
+    runs.written++;
     if (launch)
         count_run_of(launch, run);
     else
-        runs_without_launch++;
+        runs.without_launch++;
 }
 
 static uint64_t runs_dropped(void)
@@ -219,20 +219,24 @@ static uint64_t runs_dropped(void)
 
 void tp_runs_finish_frame(bool process_ends)
 {
-    tp_budget_observe(load);
-    load = (struct tp_budget_load){0};
+    runs.last_end_ns = 0;
+    tp_post_load(runs.load);
+    runs.load = (struct tp_load){0};
     uint64_t now = tp_now();
     uint64_t long_ago_ns = now - tp_min(now, UNCERTAIN_LAUNCH_LIFE);
     // Without known drops, an old launch is a long kernel.
-    bool expects_gaps = runs_dropped() > abandoned_runs;
+    bool expects_gaps = runs_dropped() > runs.abandoned;
     uint64_t any_before_ns = expects_gaps ? long_ago_ns : 0;
     tp_nodes_prune(expire(process_ends ? UINT64_MAX : any_before_ns, long_ago_ns).oldest_replay_ns);
 }
 
-uint64_t tp_runs_unreported(bool process_ends)
+void tp_runs_fill_totals(Tpagent__Totals *totals, bool process_ends)
 {
-    uint64_t missing = abandoned_runs + (process_ends ? tp_load_relaxed(&tp_lost.runs_without_launch) : 0);
-    return missing - tp_min(missing, runs_without_launch + runs_dropped());
+    uint64_t missing = runs.abandoned + (process_ends ? tp_load_relaxed(&tp_lost.runs_without_launch) : 0);
+    totals->runs = runs.written;
+    totals->first_run_ns = runs.first_run_ns;
+    totals->warm_up_end_ns = tp_max(totals->warm_up_end_ns, runs.warm_up_end_ns);
+    totals->unreported_runs = missing - tp_min(missing, runs.without_launch + runs_dropped());
 }
 
 // A segment's first frame must stay a small part of the disk cap. The others are carried when their runs
@@ -242,8 +246,8 @@ static bool carry(struct tp_awaited_launch *launch, void *unused)
     (void)unused;
     size_t room = tp_min(MAX_CARRIED_BYTES, tp_settings.max_disk / 32);
     if (!launch->unwanted &&
-        tp_batch.dictionary.size + tp_batch.columns.carried.time_ns.length * sizeof(uint64_t) < room)
-        add_row(&tp_batch.columns.carried, launch);
+        tp_batch_dictionary_size() + tp_batch_length(TP_COLUMN(carried, time_ns)) * sizeof(uint64_t) < room)
+        add_row(tp_batch_add_carried, launch);
     return true;
 }
 

@@ -13,5 +13,5 @@ bool tp_runs_has_launch(uint32_t correlation);
 void tp_runs_finish_frame(bool process_ends);
 // At the start of a segment.
 void tp_runs_carry_open_launches(void);
-uint64_t tp_runs_unreported(bool process_ends);
+void tp_runs_fill_totals(Tpagent__Totals *totals, bool process_ends);
 void tp_runs_mark(void);

@@ -4,7 +4,6 @@
 #include "agent/core/identity.h"
 #include "agent/core/log.h"
 #include "agent/core/settings.h"
-#include "agent/writer/batch.h"
 #include "agent/writer/folder.h"
 #include "proto/frame.h"
 
@@ -25,11 +24,14 @@ struct segment {
     uint64_t runs;
 };
 
-static struct segment current;
-// Oldest first.
-static struct tp_bytes closed_segments;
-static uint64_t used_bytes;
-static uint64_t blob_bytes;
+static struct {
+    struct segment current;
+    // Oldest first.
+    struct tp_bytes closed;
+    uint64_t used_bytes;
+    uint64_t blob_bytes;
+    uint64_t rotated_runs;
+} disk;
 
 static const char *name_of(const struct segment *segment)
 {
@@ -40,58 +42,64 @@ static const char *name_of(const struct segment *segment)
 
 bool tp_segment_is_empty(void)
 {
-    return current.bytes == 0;
+    return disk.current.bytes == 0;
 }
 
 uint32_t tp_segment_sequence(void)
 {
-    return current.sequence;
+    return disk.current.sequence;
+}
+
+uint64_t tp_segment_rotated_runs(void)
+{
+    return disk.rotated_runs;
 }
 
 bool tp_segment_is_full(void)
 {
-    return current.bytes >= tp_min(MAX_SEGMENT_BYTES, tp_settings.max_disk / MIN_SEGMENTS_UNDER_CAP);
+    return disk.current.bytes >= tp_min(MAX_SEGMENT_BYTES, tp_settings.max_disk / MIN_SEGMENTS_UNDER_CAP);
 }
 
 static bool make_room(int folder, size_t size)
 {
-    struct segment *oldest = (struct segment *)closed_segments.data;
-    bool can_fit = blob_bytes + current.bytes + size <= tp_settings.max_disk;
-    while (can_fit && used_bytes + size > tp_settings.max_disk && closed_segments.size) {
+    struct segment *oldest = (struct segment *)disk.closed.data;
+    bool can_fit = disk.blob_bytes + disk.current.bytes + size <= tp_settings.max_disk;
+    while (can_fit && disk.used_bytes + size > tp_settings.max_disk && disk.closed.size) {
         if (unlinkat(folder, name_of(oldest), 0) == 0)
-            tp_batch.totals.rotated_runs += oldest->runs;
+            disk.rotated_runs += oldest->runs;
         else if (errno != ENOENT)
             return false;
-        used_bytes -= oldest->bytes;
-        closed_segments.size -= sizeof *oldest;
-        memmove(oldest, oldest + 1, closed_segments.size);
+        disk.used_bytes -= oldest->bytes;
+        disk.closed.size -= sizeof *oldest;
+        memmove(oldest, oldest + 1, disk.closed.size);
     }
     errno = EDQUOT;
-    return used_bytes + size <= tp_settings.max_disk;
+    return disk.used_bytes + size <= tp_settings.max_disk;
 }
 
 bool tp_disk_claim_for_blob(int folder, size_t size)
 {
-    if (blob_bytes + size > tp_settings.max_disk / 2 || !make_room(folder, size))
+    if (disk.blob_bytes + size > tp_settings.max_disk / 2 || !make_room(folder, size))
         return false;
-    blob_bytes += size;
-    used_bytes += size;
+    disk.blob_bytes += size;
+    disk.used_bytes += size;
     return true;
 }
 
 void tp_disk_return_from_blob(size_t size)
 {
-    blob_bytes -= size;
-    used_bytes -= size;
+    disk.blob_bytes -= size;
+    disk.used_bytes -= size;
 }
 
 // Someone may have replaced or cut the file since the last frame.
 static int reopen(int folder)
 {
     struct stat status;
-    int file = openat(folder, name_of(&current), O_WRONLY | O_APPEND | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    int file =
+        openat(folder, name_of(&disk.current), O_WRONLY | O_APPEND | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
     if (file >= 0 && (fstat(file, &status) != 0 || !S_ISREG(status.st_mode) || status.st_nlink == 0 ||
-                      (uint64_t)status.st_size != current.bytes)) {
+                      (uint64_t)status.st_size != disk.current.bytes)) {
         tp_close(file);
         errno = ESTALE;
         return -1;
@@ -102,18 +110,18 @@ static int reopen(int folder)
 static bool write_frame(int folder, const uint8_t *frame, size_t size)
 {
     bool is_new = tp_segment_is_empty();
-    int file = is_new ? tp_folder_create_file(folder, name_of(&current)) : reopen(folder);
+    int file = is_new ? tp_folder_create_file(folder, name_of(&disk.current)) : reopen(folder);
     if (file < 0) {
-        current.sequence += is_new && errno == EEXIST;
+        disk.current.sequence += is_new && errno == EEXIST;
         return false;
     }
     uint8_t header[TP_FILE_HEADER_BYTES];
     tp_file_header_write(header, TP_SEGMENT_MAGIC);
     bool written = (!is_new || tp_write_all(file, header, sizeof header)) && tp_write_all(file, frame, size);
     int error = errno;
-    if (!written &&
-        (is_new ? unlinkat(folder, name_of(&current), 0) : ftruncate(file, (off_t)current.bytes)) != 0)
-        used_bytes += size;
+    if (!written && (is_new ? unlinkat(folder, name_of(&disk.current), 0)
+                            : ftruncate(file, (off_t)disk.current.bytes)) != 0)
+        disk.used_bytes += size;
     close(file);
     errno = error;
     return written;
@@ -129,9 +137,9 @@ bool tp_segment_append(const uint8_t *frame, size_t size, uint64_t runs)
                      tp_identity.folder);
     tp_close(folder);
     if (written) {
-        current.bytes += file_bytes;
-        current.runs += runs;
-        used_bytes += file_bytes;
+        disk.current.bytes += file_bytes;
+        disk.current.runs += runs;
+        disk.used_bytes += file_bytes;
     }
     return written;
 }
@@ -140,6 +148,6 @@ void tp_segment_close(void)
 {
     if (tp_segment_is_empty())
         return;
-    tp_bytes_append(&closed_segments, &current, sizeof current);
-    current = (struct segment){.sequence = current.sequence + 1};
+    tp_bytes_append(&disk.closed, &disk.current, sizeof disk.current);
+    disk.current = (struct segment){.sequence = disk.current.sequence + 1};
 }

@@ -6,6 +6,8 @@
 // The current segment has no file until its first frame.
 bool tp_segment_is_empty(void);
 uint32_t tp_segment_sequence(void);
+// The runs of the segments that the cap has deleted.
+uint64_t tp_segment_rotated_runs(void);
 bool tp_segment_is_full(void);
 
 // Appends the whole frame or nothing. On failure it has warned, and the caller must close the segment.

@@ -7,15 +7,17 @@ enum {
     KEPT_CHANGES = 1024,
 };
 
-static struct change {
-    uint64_t time_ns;
-    Tpagent__State state;
-} changes[KEPT_CHANGES];
-static size_t change_count;
+static struct {
+    struct change {
+        uint64_t time_ns;
+        Tpagent__State state;
+    } changes[KEPT_CHANGES];
+    size_t count;
+} history;
 
 static const struct change *change_before_last(size_t age)
 {
-    return &changes[(change_count - 1 - age) % KEPT_CHANGES];
+    return &history.changes[(history.count - 1 - age) % KEPT_CHANGES];
 }
 
 void tp_states_add_current(void)
@@ -28,7 +30,7 @@ void tp_states_add_current(void)
 
 void tp_states_read(const struct tp_message *message)
 {
-    changes[change_count++ % KEPT_CHANGES] =
+    history.changes[history.count++ % KEPT_CHANGES] =
         (struct change){*(const uint64_t *)message->data, (Tpagent__State)message->key};
     tp_states_add_current();
 }
@@ -36,10 +38,10 @@ void tp_states_read(const struct tp_message *message)
 bool tp_was_recording_at(uint64_t time_ns)
 {
     // Around a hand-over, a copy can be timed by the guest's clock, which is anywhere.
-    bool has_had_others = change_count > 1;
+    bool has_had_others = history.count > 1;
     if (has_had_others && time_ns > tp_now() + TP_SECOND)
         return false;
-    for (size_t age = 0; age < tp_min(change_count, KEPT_CHANGES); age++)
+    for (size_t age = 0; age < tp_min(history.count, KEPT_CHANGES); age++)
         if (change_before_last(age)->time_ns <= time_ns || !has_had_others)
             return change_before_last(age)->state == TPAGENT__STATE__STATE_RECORDING;
     return false;

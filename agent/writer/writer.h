@@ -6,6 +6,3 @@
 
 // False after an error message.
 bool tp_writer_start(void);
-
-// From the exiting thread: has everything written, with the end of the process. False if the deadline passed.
-bool tp_writer_finish(int exit_status, uint64_t deadline_ns);

@@ -94,8 +94,11 @@ class Tree:
 
     def double_meanings(self) -> Iterator[str]:
         agent, converters = map(self.names, SIDES)
+        # A macro in proto/tables.h makes these.
+        rows = {name.replace("TP_COLUMNS", "tp") + "_row" for name in self.names(*SHARED)}
         for name in sorted((agent.keys() & converters.keys()) - self.names(*SHARED).keys()):
-            yield f"{name} is defined on both sides: see {agent[name]} and {converters[name]}"
+            if name not in rows:
+                yield f"{name} is defined on both sides: see {agent[name]} and {converters[name]}"
 
 
 def breaches(root: Path) -> list[str]:

@@ -21,11 +21,6 @@ foreach(fuzzer ${fuzzers})
   add_fuzzer(${name} ${fuzzer})
 endforeach()
 
-# The agent and the converter share some names, so the agent's side is a library that hides them.
-set(parsers core/bytes.c core/files.c core/log.c core/utf8.c driver/images.c core/settings.c)
+set(parsers core/bytes.c core/files.c core/log.c core/settings.c driver/images.c)
 list(TRANSFORM parsers PREPEND ${PROJECT_SOURCE_DIR}/agent/)
-add_library(agent_parsers SHARED agent_parsers.c ${parsers})
-set_target_properties(agent_parsers PROPERTIES C_VISIBILITY_PRESET hidden)
-target_link_libraries(agent_parsers PRIVATE tpagent_common)
-add_fuzzer(agent_fuzzer)
-target_link_libraries(agent_fuzzer PRIVATE agent_parsers)
+add_fuzzer(agent_fuzzer agent_parsers.c ${parsers})

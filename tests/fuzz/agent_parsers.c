@@ -2,8 +2,8 @@
 // tried as text, as a file of device code, and as the content of well-formed images.
 #include "agent/core/files.h"
 #include "agent/core/settings.h"
-#include "agent/core/utf8.h"
 #include "agent/driver/images.h"
+#include "common/utf8.h"
 #include "tests/fuzz/harness.h"
 
 #include <elf.h>
@@ -129,7 +129,7 @@ static void try_images(const uint8_t *data, size_t size)
     free(ptx);
 }
 
-__attribute__((visibility("default"))) int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     char *lines = text_of(data, size);
     try_settings(lines);

@@ -11,3 +11,5 @@ endforeach()
 target_sources(agent_table_test PRIVATE ${PROJECT_SOURCE_DIR}/agent/core/hash_table.c)
 target_sources(awaited_launches_test PRIVATE
   ${PROJECT_SOURCE_DIR}/agent/core/hash_table.c ${PROJECT_SOURCE_DIR}/agent/writer/awaited_launches.c)
+target_sources(policy_test PRIVATE
+  ${PROJECT_SOURCE_DIR}/agent/control/budget.c ${PROJECT_SOURCE_DIR}/agent/control/policy.c)

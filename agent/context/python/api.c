@@ -1,7 +1,8 @@
 #include "agent/context/python/api.h"
 
+#include "agent/core/identity.h"
 #include "agent/core/log.h"
-#include "agent/core/utf8.h"
+#include "common/utf8.h"
 
 #include <dlfcn.h>
 #include <stdio.h>
@@ -71,7 +72,8 @@ bool tp_python_find(void)
     if (!tp_py.Py_GetVersion)
         return false;
     const char *version = tp_py.Py_GetVersion();
-    snprintf(tp_py.version, sizeof tp_py.version, "%.*s", (int)strcspn(version, " "), version);
+    snprintf(tp_identity.python_version, sizeof tp_identity.python_version, "%.*s",
+             (int)strcspn(version, " "), version);
     unsigned long minor = tp_starts_with(version, "3.") ? strtoul(version + 2, NULL, 10) : 0;
     const struct tp_python_layout *layout = tp_python_layout_of(minor);
     if (complete && layout && interpreter_agrees(layout)) {
@@ -80,7 +82,7 @@ bool tp_python_find(void)
     }
     tp_warn_once(
         "Python %s is not a CPython 3.10 to 3.14 with the GIL: no Python stacks or Triton facts are recorded",
-        tp_py.version);
+        tp_identity.python_version);
     return false;
 }
 

@@ -80,7 +80,6 @@ struct tp_python {
     void (*PyThreadState_LeaveTracing)(const char *);
     int (*is_finalizing)(void);
     struct tp_python_layout layout;
-    char version[16];
 };
 
 // Filled by tp_python_find, and constant from then on.

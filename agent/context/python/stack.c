@@ -1,6 +1,7 @@
 #include "agent/context/python/stack.h"
 
 #include "agent/core/channel/queue.h"
+#include "agent/core/identity.h"
 #include "agent/core/inductor.h"
 #include "agent/core/log.h"
 #include "proto/hash.h"
@@ -22,6 +23,9 @@ static _Atomic enum {
     EXITING,
 } access_state;
 static _Atomic(const char *) exiting_state;
+
+// Whether the thread is between tp_python_frames_begin and tp_python_frames_end.
+TP_THREAD_PART(is_reading, atomic_bool, NULL)
 
 static const tp_py_frame *skip_entry_frames(const tp_py_frame *frame)
 {
@@ -148,7 +152,7 @@ static void give_up(void)
     atomic_store(&access_state, UNAVAILABLE);
     tp_warn_once(
         "the frames of Python %s are not laid out as expected: no Python stacks or Triton facts are recorded",
-        tp_py.version);
+        tp_identity.python_version);
 }
 
 // Reads through the kernel, so that a wrong layout gives NULL where a plain read would crash.
@@ -189,7 +193,7 @@ const tp_py_frame *tp_python_frames_begin(struct tp_thread *thread)
     if (tp_load_relaxed(&access_state) == UNAVAILABLE)
         return NULL;
     // stop_other_readers() sleeps between its store and its loads, in place of a fence on every launch.
-    tp_store_relaxed(&thread->reading_python, true);
+    tp_store_relaxed(is_reading(thread), true);
     atomic_signal_fence(memory_order_seq_cst);
     unsigned access = tp_load_relaxed(&access_state);
     const char *state = tp_py.Py_IsInitialized() ? tp_py.PyGILState_GetThisThreadState() : NULL;
@@ -202,7 +206,8 @@ const tp_py_frame *tp_python_frames_begin(struct tp_thread *thread)
 
 void tp_python_frames_end(struct tp_thread *thread)
 {
-    tp_store_release(&thread->reading_python, false);
+    // Pairs with stop_other_readers, after which the frames may be freed.
+    tp_store_release(is_reading(thread), false);
 }
 
 // An atexit function of Python's. Finalisation frees the frames of daemon threads, even of one that is
@@ -217,7 +222,7 @@ static PyObject *stop_other_readers(PyObject *self, PyObject *arguments)
     uint64_t deadline = tp_now() + 100 * TP_MILLISECOND;
     tp_sleep(TP_MILLISECOND);
     for (struct tp_thread *thread = tp_threads(); thread; thread = thread->next)
-        while (tp_load_acquire(&thread->reading_python) && tp_now() < deadline)
+        while (tp_load_acquire(is_reading(thread)) && tp_now() < deadline)
             tp_sleep(TP_MILLISECOND);
     return tp_py.Py_BuildValue("");
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent/context/python/frame.h"
+#include "agent/core/bytes.h"
 #include "agent/core/thread.h"
 
 // Called once, at the agent's start.

@@ -196,12 +196,12 @@ static void plan_tensor(struct plan *plan, struct planned_step *planned, const t
     planned->tensor_kind_size = (uint32_t)(device + strlen(device) + 2 - (const char *)planned->first_value);
 }
 
-static struct plan *make_plan(struct tp_thread *thread, const struct reply *reply, const uint8_t *arguments,
+static struct plan *make_plan(struct tp_cache *cache, const struct reply *reply, const uint8_t *arguments,
                               size_t size, const tp_py_frame *innermost)
 {
     const tp_py_frame *holder = holder_frame(innermost, reply->depth);
     struct plan *plan =
-        holder ? tp_cached_new(thread, sizeof *plan + reply->step_count * sizeof *plan->steps + size) : NULL;
+        holder ? tp_cached_new(cache, sizeof *plan + reply->step_count * sizeof *plan->steps + size) : NULL;
     if (!plan)
         return NULL;
     plan->reply = *reply;
@@ -238,7 +238,7 @@ static bool is_same(const uint8_t *left, size_t left_size, const uint8_t *right,
 }
 
 // The slow path. fast_size is that of what the fast path left in out, under TPAGENT_VERIFY.
-__attribute__((noinline)) static size_t ask_python(struct tp_thread *thread, struct tp_known_kernel *kernel,
+__attribute__((noinline)) static size_t ask_python(struct tp_known_kernel *kernel,
                                                    struct tp_parameter_source source,
                                                    const tp_py_frame *innermost, uint8_t *out,
                                                    size_t fast_size)
@@ -271,12 +271,12 @@ __attribute__((noinline)) static size_t ask_python(struct tp_thread *thread, str
             tp_warn_once("the fast path differs from the slow one for a Triton kernel's arguments");
     } else if (reply->has_plan) {
         // A plan is only kept if it gives, for this launch, exactly what Python gave.
-        struct plan *plan = make_plan(thread, reply, arguments, size, innermost);
+        struct plan *plan = make_plan(kernel->cached.cache, reply, arguments, size, innermost);
         if (plan && is_same(out, follow(plan, kernel, source, innermost, out), arguments, size)) {
-            tp_cached_free(thread, kernel->cached.next);
+            tp_cached_free_chain(kernel->cached.next);
             kernel->cached.next = &plan->cached;
         } else if (plan) {
-            tp_cached_free(thread, &plan->cached);
+            tp_cached_free_chain(&plan->cached);
         }
     }
     memcpy(out, arguments, size);
@@ -286,13 +286,12 @@ done:
     return size;
 }
 
-size_t tp_write_triton_arguments(struct tp_thread *thread, struct tp_known_kernel *kernel,
-                                 struct tp_parameter_source source, const tp_py_frame *innermost,
-                                 uint8_t *out)
+size_t tp_write_triton_arguments(struct tp_known_kernel *kernel, struct tp_parameter_source source,
+                                 const tp_py_frame *innermost, uint8_t *out)
 {
     const struct plan *plan = (const struct plan *)kernel->cached.next;
     size_t size = plan && innermost ? follow(plan, kernel, source, innermost, out) : 0;
-    return size && !tp_settings.verify ? size : ask_python(thread, kernel, source, innermost, out, size);
+    return size && !tp_settings.verify ? size : ask_python(kernel, source, innermost, out, size);
 }
 
 uint64_t tp_triton_arguments_verified(void)

@@ -35,6 +35,7 @@ static bool find_functions(void)
     FUNCTIONS(X)
 #undef X
     dlerror();
+    // Pairs with the load above, after which a thread calls these functions.
     tp_store_release(&found, complete);
     return complete;
 }

@@ -13,19 +13,24 @@ enum {
 
 struct tp_worker tp_writer_worker;
 
-static struct queue {
-    // Newest first.
-    _Atomic(struct tp_message *) top;
-    _Atomic size_t bytes;
-} queues[2];
+static struct {
+    struct queue {
+        // Newest first.
+        _Atomic(struct tp_message *) top;
+        _Atomic size_t bytes;
+    } queues[2];
 
-// A key that was pushed out is only sent again.
-static alignas(64) _Atomic uint64_t defined[DEFINED_SETS][DEFINED_WAYS];
-static _Atomic uint32_t generation;
+    // A key that was pushed out is only sent again. tp_define_once releases a key after sending it, and
+    // tp_is_defined acquires it, so whoever sees the key publishes records after its definition.
+    alignas(64) _Atomic uint64_t defined[DEFINED_SETS][DEFINED_WAYS];
+    _Atomic uint32_t generation;
+    _Atomic int exit_status;
+    atomic_bool has_end;
+} channel;
 
 static struct queue *queue_for(enum tp_message_kind kind)
 {
-    return &queues[kind == TP_MESSAGE_ACTIVITIES ? TP_QUEUE_ACTIVITY : TP_QUEUE_CONTEXT];
+    return &channel.queues[kind == TP_MESSAGE_GPU_EVENTS ? TP_QUEUE_GPU : TP_QUEUE_CONTEXT];
 }
 
 bool tp_send(enum tp_message_kind kind, uint64_t key, const void *data, size_t size)
@@ -52,7 +57,7 @@ bool tp_send(enum tp_message_kind kind, uint64_t key, const void *data, size_t s
 
 bool tp_is_defined(uint64_t key)
 {
-    _Atomic uint64_t *set = defined[key % DEFINED_SETS];
+    _Atomic uint64_t *set = channel.defined[key % DEFINED_SETS];
     for (unsigned way = 0; way < DEFINED_WAYS; way++)
         if (tp_load_acquire(&set[way]) == key)
             return true;
@@ -67,7 +72,7 @@ uint64_t tp_define_once(enum tp_message_kind kind, uint64_t key, const struct tp
         tp_add_relaxed(&tp_lost.contexts, 1);
         return 0;
     }
-    _Atomic uint64_t *set = defined[key % DEFINED_SETS];
+    _Atomic uint64_t *set = channel.defined[key % DEFINED_SETS];
     unsigned way = 0;
     while (way < DEFINED_WAYS && tp_load_relaxed(&set[way]))
         way++;
@@ -77,22 +82,22 @@ uint64_t tp_define_once(enum tp_message_kind kind, uint64_t key, const struct tp
 
 uint32_t tp_definition_generation(void)
 {
-    return tp_load_acquire(&generation);
+    return tp_load_acquire(&channel.generation);
 }
 
 void tp_forget_definitions(void)
 {
     for (unsigned set = 0; set < DEFINED_SETS; set++)
         for (unsigned way = 0; way < DEFINED_WAYS; way++)
-            if (tp_load_relaxed(&defined[set][way]))
-                tp_store_relaxed(&defined[set][way], 0);
-    atomic_fetch_add(&generation, 1);
+            if (tp_load_relaxed(&channel.defined[set][way]))
+                tp_store_relaxed(&channel.defined[set][way], 0);
+    atomic_fetch_add(&channel.generation, 1);
 }
 
 struct tp_message *tp_queue_take(enum tp_queue queue)
 {
     struct tp_message *oldest = NULL;
-    for (struct tp_message *message = atomic_exchange(&queues[queue].top, NULL), *older; message;
+    for (struct tp_message *message = atomic_exchange(&channel.queues[queue].top, NULL), *older; message;
          message = older) {
         older = message->next;
         message->next = oldest;
@@ -107,6 +112,20 @@ struct tp_message *tp_message_free(struct tp_message *message)
     atomic_fetch_sub(&queue_for(message->kind)->bytes, sizeof *message + message->size);
     free(message);
     return next;
+}
+
+bool tp_send_end(int exit_status, uint64_t deadline_ns)
+{
+    atomic_store(&channel.exit_status, exit_status);
+    atomic_store(&channel.has_end, true);
+    return tp_worker_ask_and_wait(&tp_writer_worker, deadline_ns);
+}
+
+bool tp_take_end(int *exit_status)
+{
+    bool has_end = atomic_exchange(&channel.has_end, false);
+    *exit_status = atomic_load(&channel.exit_status);
+    return has_end;
 }
 
 void tp_queues_reset(void)

@@ -18,8 +18,8 @@ struct tp_message {
 
 enum tp_queue {
     TP_QUEUE_CONTEXT,
-    // TP_MESSAGE_ACTIVITIES alone, which the writer takes at another moment than the rest.
-    TP_QUEUE_ACTIVITY,
+    // TP_MESSAGE_GPU_EVENTS alone, which the writer takes at another moment than the rest.
+    TP_QUEUE_GPU,
 };
 
 extern struct tp_worker tp_writer_worker;
@@ -41,6 +41,11 @@ struct tp_message *tp_queue_take(enum tp_queue queue);
 struct tp_message *tp_message_free(struct tp_message *message);
 // For the writer: makes every thread send each definition again before its next use.
 void tp_forget_definitions(void);
+
+// From the exiting thread: has everything written, with the end of the process. False if the deadline passed.
+bool tp_send_end(int exit_status, uint64_t deadline_ns);
+// For the writer. True once for each such call.
+bool tp_take_end(int *exit_status);
 
 // For a forked child, which has one thread.
 void tp_queues_reset(void);

@@ -13,7 +13,7 @@ enum {
     TP_MAX_NAME_BYTES = 1 << 16,
 };
 
-enum tp_record_type {
+enum tp_record_kind {
     TP_RECORD_LAUNCH,
     TP_RECORD_SPAN,
 };
@@ -21,7 +21,8 @@ enum tp_record_type {
 // Starts every record. size includes it, and is a multiple of 8.
 struct tp_record {
     uint16_t size;
-    uint16_t type;
+    // A tp_record_kind.
+    uint16_t kind;
 };
 
 // Hashed as bytes, so it has no padding.
@@ -105,7 +106,7 @@ enum tp_message_kind {
     // The key is a Tpagent__State. The payload is the time.
     TP_MESSAGE_STATE,
     // An array of tp_gpu_event.
-    TP_MESSAGE_ACTIVITIES,
+    TP_MESSAGE_GPU_EVENTS,
 };
 
 // Followed by depth frames, innermost first: an unaligned tp_frame_message, the function and the file.
@@ -170,8 +171,14 @@ struct tp_module_message {
     bool lazy;
 };
 
-// A kernel run, copy or memset. A kernel run has a geometry.
+enum tp_gpu_event_kind {
+    TP_GPU_KERNEL,
+    // A copy or a memset.
+    TP_GPU_TRANSFER,
+};
+
 struct tp_gpu_event {
+    enum tp_gpu_event_kind kind;
     uint64_t geometry;
     uint64_t start_ns;
     uint64_t end_ns;

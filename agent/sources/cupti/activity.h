@@ -1,5 +1,5 @@
-// CUPTI's activity records: the GPU's times for kernels, copies and memsets. They are cut down to what the
-// trace keeps as soon as a buffer completes, so CUPTI never waits for the writer.
+// The switches and buffers for CUPTI's activity records: the GPU's times for kernels, copies and memsets.
+// A buffer is read as soon as it completes, so CUPTI never waits for the writer.
 #pragma once
 
 #include "agent/sources/cupti/api.h"

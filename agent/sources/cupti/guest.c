@@ -1,14 +1,11 @@
 #include "agent/sources/cupti/guest.h"
 
-#include "agent/control/control.h"
-#include "agent/core/libraries.h"
-#include "agent/core/thread.h"
+#include "agent/core/mailbox.h"
 #include "agent/sources/cupti/activity.h"
 #include "agent/sources/cupti/imports.h"
 #include "agent/sources/cupti/subscriber.h"
 
 #include <dlfcn.h>
-#include <link.h>
 #include <stdlib.h>
 
 enum {
@@ -107,7 +104,7 @@ static CUptiResult get_timestamp(uint64_t *timestamp)
 static void set_kind(CUpti_ActivityKind kind, bool enabled)
 {
     if (atomic_exchange(&enabled_kinds[kind % MAX_KINDS], enabled) != enabled)
-        tp_control_reconsider();
+        tp_post_change();
 }
 
 static CUptiResult keep_if_enabled(CUpti_ActivityKind kind, CUptiResult result)
@@ -168,7 +165,7 @@ static CUptiResult flush(uint32_t flags)
         tp_activity_lend_buffers(false);
     CUptiResult result = tp_activity_flush_for_guest(flags);
     if (!tp_guest_wants_records())
-        tp_control_reconsider();
+        tp_post_change();
     return result;
 }
 
@@ -220,28 +217,22 @@ static void *look_up(void *library, const char *name)
     return ours ? ours : found;
 }
 
-struct load_counts {
-    unsigned long long loads;
-    unsigned long long unloads;
-};
-
-static int read_load_counts(struct dl_phdr_info *object, size_t size, void *counts)
+void tp_guest_redirect_libraries(void)
 {
-    (void)size;
-    *(struct load_counts *)counts = (struct load_counts){object->dlpi_adds, object->dlpi_subs};
-    return 1;
+    tp_redirect_cupti_imports(redirects, TP_COUNT(redirects));
 }
 
-bool tp_guest_watch_libraries(void)
+bool tp_guest_holds_buffers(void)
 {
-    static struct load_counts seen;
-    struct load_counts counts = {0};
-    tp_walk_libraries(read_load_counts, &counts);
-    if (counts.unloads != seen.unloads)
-        tp_invalidate_thread_caches();
-    bool has_new = counts.loads != seen.loads;
-    if (has_new)
-        tp_redirect_cupti_imports(redirects, TP_COUNT(redirects));
-    seen = counts;
-    return has_new;
+    return tp_activity_guest_buffers_out();
+}
+
+void tp_guest_resume(void)
+{
+    tp_activity_lend_buffers(true);
+}
+
+void tp_guest_evict(void)
+{
+    tp_cupti.cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
 }

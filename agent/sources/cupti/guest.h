@@ -5,8 +5,11 @@
 
 #include <stdbool.h>
 
-// Redirects the libraries loaded since the last call. For the agent's start, then the control thread.
-// Returns whether there were any.
-bool tp_guest_watch_libraries(void);
-
+// For the agent's start, then the control thread.
+void tp_guest_redirect_libraries(void);
 bool tp_guest_wants_records(void);
+bool tp_guest_holds_buffers(void);
+// It has started again before the records came back to the agent.
+void tp_guest_resume(void);
+// Flushes its buffers for it.
+void tp_guest_evict(void);

@@ -49,14 +49,14 @@ static bool needs_cupti(const struct importer *importer)
     const char *strings = dynamic_table(importer, DT_STRTAB);
     for (const ElfW(Dyn) *entry = importer->dynamic; strings && entry->d_tag != DT_NULL; entry++)
         if (entry->d_tag == DT_NEEDED &&
-            tp_starts_with(tp_file_name(strings + entry->d_un.d_val), "libcupti"))
+            tp_starts_with(tp_base_name(strings + entry->d_un.d_val), "libcupti"))
             return true;
     return false;
 }
 
 static bool looks_up_cupti(const char *path)
 {
-    const char *name = tp_file_name(path);
+    const char *name = tp_base_name(path);
     return tp_starts_with(name, "libproton") || tp_starts_with(name, "xla_cuda_plugin");
 }
 
@@ -96,7 +96,7 @@ static void overwrite(const struct importer *importer, uintptr_t address, uintpt
         tp_warn_once("cannot share CUPTI with this program's own profiler, which will see no kernels (%m)");
         return;
     }
-    tp_store_release(slot, value);
+    atomic_store(slot, value);
     if (sealed)
         mprotect(page, page_size, PROT_READ);
 }

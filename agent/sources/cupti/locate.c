@@ -24,7 +24,7 @@ static int read_clues(struct dl_phdr_info *object, size_t size, void *argument)
     (void)size;
     struct clues *clues = argument;
     const char *path = object->dlpi_name;
-    const char *name = tp_file_name(path);
+    const char *name = tp_base_name(path);
     // Triton ships a CUPTI of its own for Proton. PyTorch's is the one to share.
     if (tp_starts_with(name, "libcupti") && strstr(name, ".so") &&
         (!clues->cupti[0] || strstr(clues->cupti, "/triton/")))

@@ -8,9 +8,6 @@
 bool tp_subscribe(void);
 void tp_unsubscribe(void);
 
-// Asks the driver whether the device has faulted, where that cannot disturb the program.
-void tp_check_for_device_fault(void);
-
 // For a guest, from any thread. callback is NULL to end its subscription. False if it has one already.
 bool tp_guest_subscribe(CUpti_CallbackFunc callback, void *user_data, CUpti_SubscriberHandle *handle);
 // Makes no call into CUPTI.

@@ -1,0 +1,58 @@
+#include "agent/driver/faults.h"
+
+#include "agent/core/losses.h"
+
+static struct {
+    _Atomic uint32_t captures;
+    _Atomic(CUcontext) last_context;
+} program;
+
+void tp_note_device_fault(CUresult result)
+{
+    switch (result) {
+    case CUDA_ERROR_ECC_UNCORRECTABLE:
+    case CUDA_ERROR_NVLINK_UNCORRECTABLE:
+    case CUDA_ERROR_ILLEGAL_ADDRESS:
+    case CUDA_ERROR_LAUNCH_TIMEOUT:
+    case CUDA_ERROR_ASSERT:
+    case CUDA_ERROR_HARDWARE_STACK_ERROR:
+    case CUDA_ERROR_ILLEGAL_INSTRUCTION:
+    case CUDA_ERROR_MISALIGNED_ADDRESS:
+    case CUDA_ERROR_INVALID_ADDRESS_SPACE:
+    case CUDA_ERROR_INVALID_PC:
+    case CUDA_ERROR_LAUNCH_FAILED: {
+        const char *name = NULL;
+        bool named = TP_DRIVER(cuGetErrorName, result, &name) == CUDA_SUCCESS && name;
+        atomic_store(&tp_lost.device_fault, named ? name : "a sticky CUDA error");
+        break;
+    }
+    default:
+        break;
+    }
+}
+
+void tp_check_for_device_fault(void)
+{
+    // Querying the default stream would break a capture.
+    CUcontext context = atomic_load(&program.last_context);
+    if (!context || atomic_load(&program.captures) || TP_DRIVER(cuCtxPushCurrent_v2, context) != CUDA_SUCCESS)
+        return;
+    tp_note_device_fault(TP_DRIVER(cuStreamQuery, NULL));
+    TP_DRIVER(cuCtxPopCurrent_v2, &context);
+}
+
+void tp_note_context(CUcontext context, bool is_alive)
+{
+    if (is_alive)
+        atomic_store(&program.last_context, context);
+    else
+        atomic_compare_exchange_strong(&program.last_context, &context, NULL);
+}
+
+void tp_note_capture(bool begins)
+{
+    uint32_t count = atomic_load(&program.captures);
+    while ((begins || count) &&
+           !atomic_compare_exchange_weak(&program.captures, &count, begins ? count + 1 : count - 1))
+        continue;
+}

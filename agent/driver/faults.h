@@ -1,0 +1,11 @@
+// Notices that a device has faulted. Callable from any thread.
+#pragma once
+
+#include "agent/core/libcuda.h"
+
+// Results other than those of a device fault are ignored.
+void tp_note_device_fault(CUresult result);
+// Asks the driver, where that cannot disturb the program. It needs to be told of contexts and captures.
+void tp_check_for_device_fault(void);
+void tp_note_context(CUcontext context, bool is_alive);
+void tp_note_capture(bool begins);

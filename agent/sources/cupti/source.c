@@ -1,0 +1,106 @@
+#include "agent/sources/source.h"
+
+#include "agent/core/identity.h"
+#include "agent/core/log.h"
+#include "agent/core/losses.h"
+#include "agent/core/mailbox.h"
+#include "agent/driver/faults.h"
+#include "agent/sources/cupti/activity.h"
+#include "agent/sources/cupti/kernel_records.h"
+#include "agent/sources/cupti/subscriber.h"
+
+// How long running kernels get to finish before a guest's forced flush takes their times.
+#define KERNEL_PATIENCE (500 * TP_MILLISECOND)
+// How long kernel records may stay on after a period, for the sake of its last replays.
+#define REPLAY_PATIENCE (30 * TP_SECOND)
+#define SETTLE_PERIOD (TP_MILLISECOND / 4)
+
+static struct {
+    Tpagent__State state;
+    uint64_t since_ns;
+    bool owes_hand_over;
+} level = {.state = TP_STATE(PAUSED)};
+
+static void stop(void)
+{
+    tp_activity_release();
+    tp_unsubscribe();
+}
+
+static bool start(void)
+{
+    if (!tp_cupti_load() || !tp_subscribe())
+        return false;
+    bool claimed = tp_activity_claim();
+    if (claimed)
+        tp_log(TP_LOG_INFO, "using CUPTI %u at %s", tp_identity.cupti_version, tp_cupti.path);
+    else
+        stop();
+    return claimed;
+}
+
+static bool set_level(Tpagent__State state)
+{
+    if ((level.state == TP_STATE(HANDED_OVER) && state != TP_STATE(FAILED) && !tp_activity_claim()) ||
+        (state == TP_STATE(RECORDING) && !tp_kernel_records_start()))
+        return false;
+    if (tp_load_relaxed(&tp_mailbox.failed))
+        tp_kernel_records_abandon();
+    else if (state != TP_STATE(RECORDING))
+        tp_kernel_records_stop(state == TP_STATE(BETWEEN_WINDOWS) ? TP_MODE_IGNORE : TP_MODE_COUNT);
+    level = (__typeof__(level)){state, tp_now(), state == TP_STATE(HANDED_OVER)};
+    return true;
+}
+
+static void take_buffers_back(uint64_t deadline_ns)
+{
+    tp_activity_flush(false);
+    while (tp_activity_buffers_out() && !tp_load_relaxed(&tp_lost.device_fault) && tp_now() < deadline_ns) {
+        tp_sleep(2 * TP_MILLISECOND);
+        tp_activity_flush(false);
+    }
+    tp_activity_flush(true);
+}
+
+static void hand_over(void)
+{
+    uint64_t deadline_ns = tp_now() + KERNEL_PATIENCE;
+    while (!tp_kernel_records_settle(deadline_ns))
+        tp_sleep(SETTLE_PERIOD);
+    tp_activity_lend_buffers(true);
+    take_buffers_back(deadline_ns);
+    tp_activity_use_guest_clock();
+}
+
+static uint64_t settle(uint64_t now_ns)
+{
+    if (level.owes_hand_over)
+        hand_over();
+    level.owes_hand_over = false;
+    if (tp_kernel_records_settle(level.since_ns + REPLAY_PATIENCE))
+        return UINT64_MAX;
+    return now_ns + tp_max(SETTLE_PERIOD, (now_ns - tp_min(now_ns, level.since_ns)) / 4);
+}
+
+static bool records_are_ours(void)
+{
+    return level.state != TP_STATE(HANDED_OVER) && !tp_load_relaxed(&tp_mailbox.failed);
+}
+
+static void flush(void)
+{
+    // CUPTI keeps a faulted device's records until it is forced.
+    if (records_are_ours() && (level.state == TP_STATE(RECORDING) || tp_activity_buffers_out()))
+        tp_activity_flush(tp_load_relaxed(&tp_lost.device_fault) != NULL);
+}
+
+static void drain(uint64_t deadline_ns)
+{
+    if (!records_are_ours())
+        return;
+    if (tp_activity_buffers_out())
+        tp_check_for_device_fault();
+    take_buffers_back(deadline_ns);
+}
+
+const struct tp_source tp_cupti_source = {start, set_level, settle, flush, drain, stop};
