@@ -17,7 +17,8 @@ function(fake_library target file)
 endfunction()
 
 fake_library(fake_cuda libcuda.so.1
-  cuda/device.c cuda/graph.c cuda/hooks.c cuda/image.c cuda/launch.c cuda/module.c cuda/stream.c)
+  cuda/device.c cuda/graph.c cuda/hooks.c cuda/image.c cuda/launch.c cuda/memory.c cuda/module.c
+  cuda/stream.c)
 
 function(fake_cupti major version folder)
   set(target fake_cupti${major})

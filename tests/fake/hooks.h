@@ -82,6 +82,7 @@ struct fake_work {
     uint32_t grid[3], block[3], cluster[3], shared;
     uint64_t bytes;
     CUpti_ActivityMemcpyKind copy_kind;
+    CUpti_ActivityMemoryKind from, to;
 };
 
 enum {

@@ -167,7 +167,7 @@ CUresult cuDevicePrimaryCtxReset_v2(CUdevice device)
     if (result || !context->id)
         return result;
     cuCtxPushCurrent(context);
-    cuCtxSynchronize();
+    context_wait();
     announce(CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING, context, NULL);
     modules_unload(context);
     context->id = 0;

@@ -91,6 +91,9 @@ CUresult context_status(void);
 CUstream stream_new(CUcontext context);
 CUstream stream_resolve(CUstream stream, bool per_thread);
 void stream_submit(CUstream stream, const struct operation *operation, uint32_t correlation);
+// Each returns context_status() once the work is done, with no callback.
+CUresult stream_wait(CUstream stream);
+CUresult context_wait(void);
 
 // Loads a CUkernel's module into the current context if it is not there yet.
 void function_prepare(CUfunction function);

@@ -1,11 +1,10 @@
-// Kernel launches, copies and memsets.
+// Kernel launches.
 #include "tests/fake/cuda/driver.h"
 
 #include <string.h>
 
 enum {
     MAX_BLOCK_THREADS = 1024,
-    TRANSFER_NS = 500,
 };
 
 static const void *first_argument(void **parameters, void **extra)
@@ -100,67 +99,4 @@ void *fake_launch_alone(void *function)
         cuLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, NULL, (void *[]){&duration, &tag}, NULL))
         fake_misuse("the launch failed");
     return NULL;
-}
-
-// There is no device memory, so nothing is stored or copied. The address is small because a synthetic kernel
-// takes its first argument for a duration.
-CUresult cuMemAlloc_v2(CUdeviceptr *address, size_t bytes)
-{
-    *address = 4096;
-    return context_status();
-}
-
-static CUresult transfer(struct call *call, CUstream stream, CUpti_ActivityKind kind,
-                         CUpti_ActivityMemcpyKind copy_kind, size_t bytes)
-{
-    struct operation operation = {{.kind = kind, .copy_kind = copy_kind, .bytes = bytes}, TRANSFER_NS};
-    CUresult result = context_status();
-    if (!result)
-        stream_submit(stream_resolve(stream, false), &operation, call->data.correlationId);
-    return call_exit(call, result);
-}
-
-CUresult cuMemcpyHtoDAsync_v2(CUdeviceptr to, const void *from, size_t bytes, CUstream stream)
-{
-    ENTER(cuMemcpyHtoDAsync_v2, to, from, bytes, stream);
-    return transfer(&call, stream, CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_MEMCPY_KIND_HTOD, bytes);
-}
-
-CUresult cuMemcpyDtoHAsync_v2(void *to, CUdeviceptr from, size_t bytes, CUstream stream)
-{
-    ENTER(cuMemcpyDtoHAsync_v2, to, from, bytes, stream);
-    return transfer(&call, stream, CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_MEMCPY_KIND_DTOH, bytes);
-}
-
-CUresult cuMemcpyDtoDAsync_v2(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream)
-{
-    ENTER(cuMemcpyDtoDAsync_v2, to, from, bytes, stream);
-    return transfer(&call, stream, CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_MEMCPY_KIND_DTOD, bytes);
-}
-
-CUresult cuMemcpyPeerAsync(CUdeviceptr to, CUcontext to_context, CUdeviceptr from, CUcontext from_context,
-                           size_t bytes, CUstream stream)
-{
-    ENTER(cuMemcpyPeerAsync, to, to_context, from, from_context, bytes, stream);
-    return transfer(&call, stream, CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_MEMCPY_KIND_PTOP, bytes);
-}
-
-CUresult cuMemcpyDtoH_v2(void *to, CUdeviceptr from, size_t bytes)
-{
-    ENTER(cuMemcpyDtoH_v2, to, from, bytes);
-    CUresult result =
-        transfer(&call, NULL, CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_MEMCPY_KIND_DTOH, bytes);
-    return result ? result : cuStreamSynchronize(NULL);
-}
-
-CUresult cuMemsetD8_v2(CUdeviceptr to, unsigned char value, size_t bytes)
-{
-    ENTER(cuMemsetD8_v2, to, value, bytes);
-    return transfer(&call, NULL, CUPTI_ACTIVITY_KIND_MEMSET, CUPTI_ACTIVITY_MEMCPY_KIND_UNKNOWN, bytes);
-}
-
-CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t bytes, CUstream stream)
-{
-    ENTER(cuMemsetD8Async, to, value, bytes, stream);
-    return transfer(&call, stream, CUPTI_ACTIVITY_KIND_MEMSET, CUPTI_ACTIVITY_MEMCPY_KIND_UNKNOWN, bytes);
 }

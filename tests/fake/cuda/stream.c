@@ -119,14 +119,14 @@ CUresult cuStreamQuery(CUstream stream)
     return busy_until(stream_resolve(stream, false)) > fake_now() ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
 }
 
-CUresult cuStreamSynchronize(CUstream stream)
+CUresult stream_wait(CUstream stream)
 {
     if (!context_status())
         wait_until(busy_until(stream_resolve(stream, false)));
     return context_status();
 }
 
-CUresult cuCtxSynchronize(void)
+CUresult context_wait(void)
 {
     if (context_status())
         return context_status();
@@ -137,6 +137,19 @@ CUresult cuCtxSynchronize(void)
         if (stream->context == context_current())
             wait_until(busy_until(stream));
     return context_status();
+}
+
+CUresult cuStreamSynchronize(CUstream stream)
+{
+    ENTER(cuStreamSynchronize, stream);
+    return call_exit(&call, stream_wait(stream));
+}
+
+CUresult cuCtxSynchronize(void)
+{
+    struct call call;
+    call_enter(&call, CUPTI_DRIVER_TRACE_CBID_cuCtxSynchronize, "cuCtxSynchronize", NULL, NULL);
+    return call_exit(&call, context_wait());
 }
 
 CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus *status)

@@ -116,6 +116,22 @@ CUptiResult cuptiGetVersion(uint32_t *version)
     return CUPTI_SUCCESS;
 }
 
+// Knows only the calls in which the fake driver can wait.
+CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t id, const char **name)
+{
+#define NAMED(call) [CUPTI_DRIVER_TRACE_CBID_##call] = #call
+    static const char *const names[] = {
+        NAMED(cuStreamSynchronize),  NAMED(cuCtxSynchronize),     NAMED(cuMemAlloc_v2),
+        NAMED(cuMemFree_v2),         NAMED(cuMemHostAlloc),       NAMED(cuMemcpyHtoDAsync_v2),
+        NAMED(cuMemcpyDtoHAsync_v2), NAMED(cuMemcpyDtoDAsync_v2), NAMED(cuMemcpyPeerAsync),
+        NAMED(cuMemcpyDtoH_v2),      NAMED(cuMemsetD8_v2),        NAMED(cuMemsetD8Async),
+    };
+    if (domain != CUPTI_CB_DOMAIN_DRIVER_API || id >= sizeof names / sizeof *names || !names[id])
+        return CUPTI_ERROR_INVALID_PARAMETER;
+    *name = names[id];
+    return CUPTI_SUCCESS;
+}
+
 CUptiResult cuptiGetResultString(CUptiResult result, const char **text)
 {
     switch (result) {

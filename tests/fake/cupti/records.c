@@ -71,7 +71,8 @@ void record_write(uint8_t *at, const struct fake_work *work)
     memset(at + record_size(work->kind) - ADDED_IN_13, 0, ADDED_IN_13);
     if (work->kind == CUPTI_ACTIVITY_KIND_MEMCPY)
         *(CUpti_ActivityMemcpy5 *)at =
-            (CUpti_ActivityMemcpy5){COMMON_FIELDS, .bytes = work->bytes, .copyKind = work->copy_kind};
+            (CUpti_ActivityMemcpy5){COMMON_FIELDS, .bytes = work->bytes, .copyKind = work->copy_kind,
+                                    .srcKind = work->from, .dstKind = work->to};
     else if (work->kind == CUPTI_ACTIVITY_KIND_MEMCPY2)
         *(CUpti_ActivityMemcpyPtoP4 *)at =
             (CUpti_ActivityMemcpyPtoP4){COMMON_FIELDS, .bytes = work->bytes, .copyKind = work->copy_kind};

@@ -263,19 +263,38 @@ static void run_copy(const struct statement *statement)
 {
     CUstream stream = read_stream(statement);
     size_t bytes = number(word(statement, 1));
-    if (option_is(statement, "kind", "dtoh"))
-        check(cuMemcpyDtoHAsync(NULL, 0, bytes, stream));
+    void *host = option_is(statement, "memory", "pageable") ? &bytes : NULL;
+    if (option_is(statement, "kind", "blocking"))
+        check(cuMemcpyDtoH(host, 0, bytes));
+    else if (option_is(statement, "kind", "dtoh"))
+        check(cuMemcpyDtoHAsync(host, 0, bytes, stream));
     else if (option_is(statement, "kind", "dtod"))
         check(cuMemcpyDtoDAsync(0, 0, bytes, stream));
     else if (option_is(statement, "kind", "peer"))
         check(cuMemcpyPeerAsync(0, NULL, 0, NULL, bytes, stream));
     else
-        check(cuMemcpyHtoDAsync(0, NULL, bytes, stream));
+        check(cuMemcpyHtoDAsync(0, host, bytes, stream));
 }
 
 static void run_memset(const struct statement *statement)
 {
     check(cuMemsetD8Async(0, 0, number(word(statement, 1)), read_stream(statement)));
+}
+
+static void run_allocate(const struct statement *statement)
+{
+    CUdeviceptr on_device;
+    void *on_host;
+    size_t bytes = number(word(statement, 1));
+    use_gpu();
+    check(option_is(statement, "memory", "pinned") ? cuMemHostAlloc(&on_host, bytes, 0)
+                                                   : cuMemAlloc(&on_device, bytes));
+}
+
+static void run_free(const struct statement *statement)
+{
+    use_gpu();
+    check(cuMemFree(0));
 }
 
 static void run_sync(const struct statement *statement)
@@ -317,6 +336,8 @@ const struct command cuda_commands[] = {
     {"launch", run_launch},
     {"copy", run_copy},
     {"memset", run_memset},
+    {"allocate", run_allocate},
+    {"free", run_free},
     {"sync", run_sync},
     {"profiler", run_profiler},
     {"set", run_set},
