@@ -53,7 +53,11 @@ enum tp_column_flags {
     COLUMN(table, device, u32, TP_OPTIONAL)                                                                  \
     COLUMN(table, stream, u32, TP_OPTIONAL)                                                                  \
     COLUMN(table, scope, scope, TP_DELTA | TP_OPTIONAL)                                                      \
-    COLUMN(table, graph, u32, TP_OPTIONAL)
+    COLUMN(table, graph, u32, TP_OPTIONAL)                                                                   \
+    COLUMN(table, site, site, TP_DELTA | TP_OPTIONAL)                                                        \
+    COLUMN(table, queued_ns, u64, TP_MEASURED | TP_OPTIONAL)                                                 \
+    COLUMN(table, host_memory, host_memory, TP_OPTIONAL)                                                     \
+    COLUMN(table, range, range, TP_DELTA | TP_OPTIONAL)
 
 #define TP_COLUMNS_span(COLUMN, table)                                                                       \
     COLUMN(table, kind, span_kind, TP_OPTIONAL)                                                              \
@@ -62,11 +66,34 @@ enum tp_column_flags {
     COLUMN(table, duration_ns, u64, TP_MEASURED | TP_AMOUNT | TP_OPTIONAL)                                   \
     COLUMN(table, thread, u32, TP_DELTA)
 
+#define TP_COLUMNS_timed_call(COLUMN, table)                                                                 \
+    COLUMN(table, start_ns, u64, TP_DELTA | TP_MEASURED)                                                     \
+    COLUMN(table, duration_ns, u64, TP_MEASURED | TP_AMOUNT)                                                 \
+    COLUMN(table, site, site, TP_DELTA)                                                                      \
+    COLUMN(table, range, range, TP_DELTA | TP_OPTIONAL)
+
+#define TP_COLUMNS_host_sample(COLUMN, table)                                                                \
+    COLUMN(table, time_ns, u64, TP_DELTA | TP_MEASURED)                                                      \
+    COLUMN(table, thread, u32, TP_DELTA)                                                                     \
+    COLUMN(table, stack, stack, TP_DELTA)                                                                    \
+    COLUMN(table, state, thread_state, TP_OPTIONAL)                                                          \
+    COLUMN(table, holder_stack, stack, TP_DELTA | TP_OPTIONAL)
+
+#define TP_COLUMNS_step_mark(COLUMN, table)                                                                  \
+    COLUMN(table, kind, step_mark_kind, TP_OPTIONAL)                                                         \
+    COLUMN(table, start_ns, u64, TP_DELTA | TP_MEASURED)                                                     \
+    COLUMN(table, duration_ns, u64, TP_MEASURED | TP_AMOUNT | TP_OPTIONAL)                                   \
+    COLUMN(table, thread, u32, TP_DELTA)                                                                     \
+    COLUMN(table, key, u64, TP_DELTA | TP_OPTIONAL)
+
 // Lists of TABLE(field of Frame, kind of row, message). Each row of a plain table is an event by itself: its
 // struct, its reading and its line in `dump` follow from its columns. Rows of the others are joined first.
 #define TP_PLAIN_TABLES(TABLE)                                                                               \
     TABLE(transfers, transfer, Transfers)                                                                    \
-    TABLE(spans, span, Spans)
+    TABLE(spans, span, Spans)                                                                                \
+    TABLE(calls, timed_call, Calls)                                                                          \
+    TABLE(samples, host_sample, Samples)                                                                     \
+    TABLE(step_marks, step_mark, StepMarks)
 
 #define TP_ROW_TABLES(TABLE)                                                                                 \
     TABLE(launches, launch, Launches)                                                                        \

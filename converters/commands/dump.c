@@ -168,12 +168,37 @@ static void dump_launch(void *state, struct tp_launch *launch, enum tp_launch_ou
     end_line(json);
 }
 
+static void write_range(struct tp_json *json, const struct tp_range *range)
+{
+    if (!range)
+        return;
+    tp_json_ranges(json, "nvtx", range);
+    tp_json_string(json, "domain", range->facts->domain);
+}
+
+static void write_site(struct tp_json *json, const char *key, const struct tp_site *site)
+{
+    if (!site)
+        return;
+    tp_json_object(json, key);
+    tp_json_enum(json, "api", &tpagent__api__descriptor, (int)site->facts->api);
+    tp_json_string(json, "call", site->facts->call);
+    tp_json_uint(json, "thread", site->facts->thread);
+    write_stacks(json, site->python_stack, site->native_stack);
+    tp_json_end_object(json);
+}
+
 #define DUMP_u64 tp_json_uint
 #define DUMP_u32 tp_json_uint
-#define DUMP_range(json, key, range)                                                                         \
-    tp_json_ranges(json, "nvtx", range), tp_json_string(json, "domain", (range)->facts->domain)
+#define DUMP_range(json, key, range) write_range(json, range)
+#define DUMP_site write_site
+#define DUMP_stack tp_json_stack
 #define DUMP_scope(json, key, scope) tp_json_scopes(json, "scopes", scope)
 #define DUMP_transfer_kind(json, key, kind) tp_json_enum(json, key, &tpagent__transfer_kind__descriptor, kind)
+#define DUMP_host_memory(json, key, kind) tp_json_enum(json, key, &tpagent__host_memory__descriptor, kind)
+#define DUMP_thread_state(json, key, kind) tp_json_enum(json, key, &tpagent__thread_state__descriptor, kind)
+#define DUMP_step_mark_kind(json, key, kind)                                                                 \
+    tp_json_enum(json, key, &tpagent__step_mark_kind__descriptor, kind)
 #define DUMP_span_kind(json, key, kind) tp_json_enum(json, key, &tpagent__span_kind__descriptor, kind)
 
 #define DUMP_COLUMN(table, name, type, flags) DUMP_##type(json, #name, event->name);

@@ -1,5 +1,6 @@
 #include "converters/summary/file.h"
 
+#include "converters/summary/ledger_file.h"
 #include "converters/summary/operator_file.h"
 #include "converters/util/arena.h"
 #include "converters/util/frame_file.h"
@@ -43,8 +44,8 @@ static void read_rows(struct tp_summary_reader *reader, const Tpagent__Rows *fro
                              .scalars =
                                  tp_look_up(reader, &reader->facts, tp_next_value(reader, &scalars, i)),
                              .stack = tp_look_up(reader, &reader->calls, tp_next_value(reader, &stack, i))};
-        reader->malformed |=
-            tp_next_value(reader, &phase, i) >= TP_PHASES || (table != TP_TABLE_RANGES && !key.name);
+        reader->malformed |= tp_next_value(reader, &phase, i) >= TP_PHASES ||
+                             (table != TP_TABLE_RANGES && table != TP_TABLE_SPANS && !key.name);
         row->key = tp_names_key(reader->contents.names, key);
         row->phase = (Tpagent__Phase)phase.value;
         row->offset = (uint32_t)(next - rows->figures);
@@ -133,6 +134,8 @@ static void read_process(struct tp_summary_reader *reader, const Tpagent__Proces
     read_rows(reader, from->ranges, TP_TABLE_RANGES, process);
     read_rows(reader, from->graphs, TP_TABLE_GRAPHS, process);
     read_rows(reader, from->replays, TP_TABLE_REPLAYS, process);
+    read_rows(reader, from->spans, TP_TABLE_SPANS, process);
+    tp_steps_decode(reader, from->steps, &process->steps);
     tp_operators_decode(reader, from->operators, &process->operators);
     read_lists(reader, from, process);
 }

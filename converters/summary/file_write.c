@@ -1,5 +1,6 @@
 #include "converters/summary/file.h"
 
+#include "converters/summary/ledger_file.h"
 #include "converters/summary/operator_file.h"
 #include "converters/util/output.h"
 #include "converters/util/progress.h"
@@ -145,6 +146,8 @@ static Tpagent__ProcessSummary *encode_process(struct tp_summary_writer *writer,
     to->ranges = encode_rows(writer, &process->tables[TP_TABLE_RANGES]);
     to->graphs = encode_rows(writer, &process->tables[TP_TABLE_GRAPHS]);
     to->replays = encode_rows(writer, &process->tables[TP_TABLE_REPLAYS]);
+    to->spans = encode_rows(writer, &process->tables[TP_TABLE_SPANS]);
+    to->steps = tp_steps_encode(writer, &process->steps);
     to->operators = tp_operators_encode(writer, &process->operators);
     encode_lists(writer, process, to);
     return to;

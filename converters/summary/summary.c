@@ -35,6 +35,7 @@ void tp_process_summary_free(struct tp_process_summary *process)
         free(process->tables[table].items);
         free(process->tables[table].figures);
     }
+    tp_process_steps_release(&process->steps);
     tp_operators_release(&process->operators);
     free(process->devices);
     free(process->errors);

@@ -3,6 +3,7 @@
 // time.
 #pragma once
 
+#include "converters/summary/ledger.h"
 #include "converters/summary/operators.h"
 #include "converters/summary/stats.h"
 #include "proto/summary.pb-c.h"
@@ -21,6 +22,7 @@ enum tp_table {
     TP_TABLE_RANGES,
     TP_TABLE_GRAPHS,
     TP_TABLE_REPLAYS,
+    TP_TABLE_SPANS,
     TP_TABLES,
 };
 
@@ -106,6 +108,7 @@ struct tp_process_summary {
     uint64_t missing;
     uint64_t unfinished;
     struct tp_rows tables[TP_TABLES];
+    struct tp_process_steps steps;
     struct tp_operators operators;
     struct tp_device_summary *devices;
     size_t device_count;

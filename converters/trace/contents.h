@@ -3,6 +3,7 @@
 
 #include "converters/trace/entries.h"
 #include "converters/trace/selection.h"
+#include "converters/trace/steps.h"
 #include "converters/util/arena.h"
 
 // Processes with one run id, or with none and overlapping lifetimes.
@@ -82,6 +83,10 @@ struct tp_process {
     int64_t wall_offset_ns;
     // By sequence.
     TP_ARRAY(struct tp_segment) segments;
+
+    // Set by tp_find_steps.
+    struct tp_steps steps;
+    bool has_sought_steps;
 
     // Set by the join.
     struct tp_losses losses;

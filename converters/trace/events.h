@@ -59,16 +59,27 @@ struct tp_execution {
     double weight;
 };
 
+// The time that decides a run's step and whether it is steady: that of its launch, else its own.
+static inline uint64_t tp_launched_ns(const struct tp_execution *run)
+{
+    return run->launch ? run->launch->time_ns : run->start_ns;
+}
+
 // What each type of column in proto/tables.h is read as. An entry may be NULL.
 #define TP_TYPE_u64 uint64_t
 #define TP_TYPE_u32 uint32_t
 #define TP_TYPE_range struct tp_range *
 #define TP_TYPE_scope struct tp_scope *
+#define TP_TYPE_site struct tp_site *
+#define TP_TYPE_stack struct tp_stack *
+#define TP_TYPE_host_memory Tpagent__HostMemory
+#define TP_TYPE_thread_state Tpagent__ThreadState
+#define TP_TYPE_step_mark_kind Tpagent__StepMarkKind
 #define TP_TYPE_transfer_kind Tpagent__TransferKind
 #define TP_TYPE_span_kind Tpagent__SpanKind
 
-// struct tp_transfer, tp_span and so on, with a member for each column. Enums have known values, and a span
-// has its range. --kernel and --nvtx leave transfers out.
+// struct tp_transfer, tp_span and so on, with a member for each column. Enums have known values. A span
+// has its range, a timed call its site and a sample its stack. --kernel and --nvtx keep only spans.
 #define TP_EVENT_MEMBER(table, name, type, flags) TP_TYPE_##type name;
 #define TP_EVENT_STRUCT(table, kind, Message)                                                                \
     struct tp_##kind {                                                                                       \

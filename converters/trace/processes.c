@@ -165,6 +165,7 @@ void tp_gather_processes(struct tp_trace *trace, struct tp_inputs *inputs)
 void tp_process_free(struct tp_process *process)
 {
     free(process->segments.items);
+    free(process->steps.list.items);
     tp_arena_free(&process->memory);
     free(process);
 }

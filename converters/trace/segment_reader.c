@@ -203,14 +203,39 @@ static void read_executions(struct reader *reader, const Tpagent__Executions *ta
     }
 }
 
+// For an event that has no kernel.
+static bool selects_other(const struct reader *reader, uint64_t start_ns, uint64_t duration_ns)
+{
+    const struct tp_selection *selection = &reader->trace->selection;
+    return !selection->kernels.texts.count && !selection->ranges.texts.count &&
+           tp_selects_period(selection, reader->segment->process, start_ns, start_ns + duration_ns);
+}
+
 // Each selects_KIND also deals with the enum values of a newer format.
 static bool selects_transfer(const struct reader *reader, struct tp_transfer *transfer)
 {
-    const struct tp_selection *selection = &reader->trace->selection;
     if (transfer->kind > TPAGENT__TRANSFER_KIND__TRANSFER_KIND_MEMSET)
         transfer->kind = TPAGENT__TRANSFER_KIND__TRANSFER_KIND_OTHER_COPY;
-    return !selection->kernels.texts.count && !selection->ranges.texts.count &&
-           tp_selects_time(selection, reader->segment->process, transfer->start_ns);
+    if (transfer->host_memory > TPAGENT__HOST_MEMORY__HOST_MEMORY_PINNED)
+        transfer->host_memory = TPAGENT__HOST_MEMORY__HOST_MEMORY_UNKNOWN;
+    return selects_other(reader, transfer->start_ns, 0);
+}
+
+static bool selects_timed_call(const struct reader *reader, const struct tp_timed_call *call)
+{
+    return call->site && selects_other(reader, call->start_ns, call->duration_ns);
+}
+
+static bool selects_host_sample(const struct reader *reader, const struct tp_host_sample *sample)
+{
+    return sample->stack && sample->state <= TPAGENT__THREAD_STATE__THREAD_STATE_OUTSIDE_GIL &&
+           selects_other(reader, sample->time_ns, 0);
+}
+
+static bool selects_step_mark(const struct reader *reader, const struct tp_step_mark *mark)
+{
+    return mark->kind <= TPAGENT__STEP_MARK_KIND__STEP_MARK_KIND_OPTIMIZER &&
+           selects_other(reader, mark->start_ns, mark->duration_ns);
 }
 
 static bool selects_span(const struct reader *reader, const struct tp_span *span)
@@ -224,8 +249,14 @@ static bool selects_span(const struct reader *reader, const struct tp_span *span
 #define READ_u32(number) (uint32_t)(number)
 #define READ_range(id) tp_dictionary_find(&reader->dictionary, TP_RANGES, id)
 #define READ_scope(id) tp_dictionary_find(&reader->dictionary, TP_SCOPES, id)
-#define READ_transfer_kind(number) (Tpagent__TransferKind) TP_MIN(number, INT32_MAX)
-#define READ_span_kind(number) (Tpagent__SpanKind) TP_MIN(number, INT32_MAX)
+#define READ_site(id) tp_dictionary_find(&reader->dictionary, TP_SITES, id)
+#define READ_stack(id) tp_dictionary_find(&reader->dictionary, TP_STACKS, id)
+#define READ_enum(number) TP_MIN(number, INT32_MAX)
+#define READ_transfer_kind READ_enum
+#define READ_span_kind READ_enum
+#define READ_host_memory READ_enum
+#define READ_thread_state READ_enum
+#define READ_step_mark_kind READ_enum
 
 #define READ_COLUMN(table, name, type, flags) .name = READ_##type(row.name),
 #define TABLE_READER(field, kind, Message)                                                                   \

@@ -35,6 +35,27 @@ REFERENCES = {
     "forward": "scopes",
     "forward_stack": "stacks",
     "stacks": "stacks",
+    "stack": "stacks",
+    "holder_stack": "stacks",
+}
+LISTS = (
+    "processes",
+    "launches",
+    "runs",
+    "transfers",
+    "spans",
+    "module_events",
+    "calls",
+    "samples",
+    "step_marks",
+)
+# For each table whose rows need no joining: its delta columns, and the enums of its others.
+PLAIN_TABLES = {
+    "transfers": ("start_ns site range scope", {"kind": "TransferKind", "host_memory": "HostMemory"}),
+    "spans": ("start_ns range thread", {"kind": "SpanKind"}),
+    "calls": ("start_ns site range", {}),
+    "samples": ("time_ns thread stack holder_stack", {"state": "ThreadState"}),
+    "step_marks": ("start_ns thread key", {"kind": "StepMarkKind"}),
 }
 SCOPE_REFERENCES = REFERENCES | {"parent": "scopes", "module": "scopes"}
 
@@ -126,9 +147,7 @@ class Recording:
 
     @functools.cached_property
     def _content(self):
-        content = SimpleNamespace(
-            processes=[], launches=[], runs=[], transfers=[], spans=[], module_events=[]
-        )
+        content = SimpleNamespace(**{name: [] for name in LISTS})
         for path in self.segments():
             segment = Segment()
             for frame in map(parse_frame, frames(path)):
@@ -138,7 +157,7 @@ class Recording:
         return content
 
     def __getattr__(self, name):
-        if name in ("processes", "launches", "runs", "transfers", "spans", "module_events"):
+        if name in LISTS:
             return getattr(self._content, name)
         raise AttributeError(name)
 
@@ -177,10 +196,10 @@ class Recording:
             run.node = segment.entries["nodes", run.node] if run.node else None
             run.origin = run.node or run.launch
             content.runs.append(run)
-        for row in rows(frame.transfers, "start_ns scope"):
-            content.transfers.append(segment.entry(**row | {"kind": enum_name("TransferKind", row["kind"])}))
-        for row in rows(frame.spans, "start_ns range thread"):
-            content.spans.append(segment.entry(**row | {"kind": enum_name("SpanKind", row["kind"])}))
+        for table, (deltas, enums) in PLAIN_TABLES.items():
+            for row in rows(getattr(frame, table), deltas):
+                names = {column: enum_name(enum, row[column]) for column, enum in enums.items()}
+                getattr(content, table).append(segment.entry(**row | names))
         content.module_events += map(segment.convert, frame.module_events)
 
     def runs_of(self, part_of_name):

@@ -1,0 +1,102 @@
+// A process's steps, and for each of its GPUs where every nanosecond of them went. proto/summary.proto
+// describes the fields. All pointers are from one tp_names. One thread at a time.
+#pragma once
+
+#include "converters/summary/names.h"
+#include "converters/summary/stats.h"
+#include "converters/util/map.h"
+#include "proto/summary.pb-c.h"
+
+enum tp_entry {
+    TP_ENTRY_COMPUTE,
+    TP_ENTRY_COMMUNICATION,
+    TP_ENTRY_COPY,
+    TP_ENTRY_IDLE,
+};
+
+enum {
+    TP_ENTRIES = TP_ENTRY_IDLE + 1,
+    TP_CAUSES = TPAGENT__CAUSE__CAUSE_GIL + 1,
+    TP_STEP_SOURCES = TPAGENT__STEP_SOURCE__STEP_SOURCE_NAMED + 1,
+    TP_KEPT_SLOW_STEPS = 5,
+    TP_KEPT_EXCESSES = 2,
+};
+
+// For JSON and metrics, such as "copy", "launch_rate" and "optimizer".
+extern const char *const tp_entry_names[TP_ENTRIES];
+extern const char *const tp_cause_names[TP_CAUSES];
+extern const char *const tp_step_source_names[TP_STEP_SOURCES];
+
+// What time is charged to. It has no padding, so its bytes can be a map's key.
+struct tp_blame {
+    const char *detail;
+    const struct tp_call *stack;
+    const struct tp_call *other;
+    Tpagent__Cause cause;
+    uint32_t inferred;
+};
+
+struct tp_charge {
+    struct tp_blame blame;
+    double ns;
+    double events;
+    double bytes;
+    double steps;
+};
+
+// Empty when zeroed.
+struct tp_charges {
+    TP_ARRAY(struct tp_charge) rows;
+    // The rows' blames, in the same order. Only a list that still grows has it.
+    struct tp_map positions;
+};
+
+struct tp_slow_step {
+    uint64_t number;
+    uint64_t start_ns;
+    uint64_t runs;
+    uint64_t ns[TP_ENTRIES];
+    // ns is the excess over the other steps' mean.
+    struct tp_charge excesses[TP_KEPT_EXCESSES];
+    size_t excess_count;
+};
+
+struct tp_gpu_ledger {
+    uint32_t device;
+    struct tp_stats durations;
+    struct tp_stats interludes;
+    // What runs, ns and charges are sums over: that many steps, or if 0 the whole run.
+    uint64_t accounted;
+    uint64_t runs;
+    uint64_t ns[TP_ENTRIES];
+    struct tp_charges charges;
+    struct tp_slow_step slowest[TP_KEPT_SLOW_STEPS];
+    size_t slow_count;
+};
+
+// All zero in a summary that is older than steps.
+struct tp_process_steps {
+    bool sought;
+    Tpagent__StepSource source;
+    const char *opener;
+    const struct tp_call *stack;
+    uint64_t warm_up;
+    uint64_t steady;
+    uint64_t probed;
+    bool all_probed;
+    TP_ARRAY(struct tp_gpu_ledger) ledgers;
+    struct tp_charges calls;
+    uint64_t call_steps;
+};
+
+enum tp_entry tp_entry_of(Tpagent__Cause cause);
+uint64_t tp_entries_sum(const uint64_t ns[TP_ENTRIES]);
+
+// The position of the blame's row, which is added if it is new.
+size_t tp_charge_position(struct tp_charges *charges, const struct tp_blame *blame);
+// Adds scale times the charge's figures to the row that has its blame.
+void tp_charges_add(struct tp_charges *charges, const struct tp_charge *charge, double scale);
+// By falling time, and in their former order among equals. No row can be added afterwards.
+void tp_charges_sort(struct tp_charges *charges);
+void tp_charges_release(struct tp_charges *charges);
+void tp_process_steps_release(struct tp_process_steps *steps);

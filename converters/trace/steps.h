@@ -1,0 +1,75 @@
+// Where a process's steps lie in the host's time. analysis/step_finder.h fills this in. A run belongs to the
+// step in which it was launched.
+#pragma once
+
+#include "converters/trace/entries.h"
+#include "converters/util/memory.h"
+#include "proto/summary.pb-c.h"
+
+#include <stdbool.h>
+
+struct tp_step {
+    uint64_t start_ns;
+    uint64_t end_ns;
+    // From 0, warm-up included.
+    uint32_t number;
+    bool warm_up;
+    // Every launch of it and of the step before it was recorded. Otherwise only its time is known.
+    bool observed;
+    // Operators were recorded during all of it, or during some of it, which slows it.
+    bool has_operators;
+    bool probed;
+};
+
+// Zeroed, it has no steps and no warm-up.
+struct tp_steps {
+    // Those that were seen to end, in order and without overlap. Of very many, a random part.
+    TP_ARRAY(struct tp_step) list;
+    Tpagent__StepSource source;
+    // What begins a step: a range's glob, or a kernel's name and the frames of its launch. Each may be NULL.
+    const char *opener;
+    const struct tp_stack *python_stack;
+    const struct tp_stack *native_stack;
+    // Launches before this time are warm-up.
+    uint64_t steady_from_ns;
+    // The steps that began, listed or not.
+    uint64_t warm_up_count;
+    uint64_t steady_count;
+    // A step with more kernel runs than this holds other work too, such as an evaluation. 0 for no limit.
+    uint64_t most_runs;
+    // Every steady step is probed, so they are timed all the same.
+    bool all_probed;
+};
+
+// The first listed step that ends after that time, or list.count. hint is the last answer, or 0.
+static inline size_t tp_step_position(const struct tp_steps *steps, uint64_t time_ns, size_t hint)
+{
+    const struct tp_step *list = steps->list.items;
+    size_t low = 0, high = steps->list.count;
+    if ((hint == high || list[hint].end_ns > time_ns) && (!hint || list[hint - 1].end_ns <= time_ns))
+        return hint;
+    if (hint + 1 < high && list[hint].end_ns <= time_ns && list[hint + 1].end_ns > time_ns)
+        return hint + 1;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (list[middle].end_ns <= time_ns)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+// The listed step around that time, or NULL. *hint starts as 0, and makes nearby times quick.
+static inline const struct tp_step *tp_step_at(const struct tp_steps *steps, uint64_t time_ns, size_t *hint)
+{
+    *hint = tp_step_position(steps, time_ns, *hint);
+    const struct tp_step *step = *hint < steps->list.count ? &steps->list.items[*hint] : NULL;
+    return step && step->start_ns <= time_ns ? step : NULL;
+}
+
+// Whether it counts towards the step time.
+static inline bool tp_step_is_timed(const struct tp_steps *steps, const struct tp_step *step)
+{
+    return !step->warm_up && (!step->probed || steps->all_probed);
+}
