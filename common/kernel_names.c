@@ -1,6 +1,7 @@
 #include "common/kernel_names.h"
 
 #include "common/glob.h"
+#include "common/short_names.h"
 #include "common/text.h"
 
 #include <libiberty/demangle.h>
@@ -112,6 +113,8 @@ bool tp_kernel_matches(const char *const *globs, size_t count, const char *symbo
     const char *colon = strrchr(name, ':');
     bool matches =
         tp_any_glob_matches(globs, count, name) || (colon && tp_any_glob_matches(globs, count, colon + 1));
+    for (size_t i = 0; i < count && !matches; i++)
+        matches = tp_short_name_matches(globs[i], signature, name);
     free(name);
     return matches;
 }

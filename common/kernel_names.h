@@ -19,4 +19,5 @@ char *tp_symbol_signature(const char *symbol, enum tp_caller_stack stack);
 void tp_write_function_name(const char *signature, char *name);
 
 // Tries the symbol, its signature (which may be NULL), and the function's name with and without namespaces.
+// A name as a report prints it, shortened, selects its kernel too.
 bool tp_kernel_matches(const char *const *globs, size_t count, const char *symbol, const char *signature);

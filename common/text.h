@@ -20,3 +20,12 @@ static inline const char *tp_base_name(const char *path)
     const char *slash = strrchr(path, '/');
     return slash ? slash + 1 : path;
 }
+
+// prefixes ends with NULL.
+static inline bool tp_starts_with_any(const char *text, const char *const *prefixes)
+{
+    for (; *prefixes; prefixes++)
+        if (tp_starts_with(text, *prefixes))
+            return true;
+    return false;
+}

@@ -6,6 +6,7 @@
 #include "converters/summary/losses.h"
 #include "converters/summary/naming.h"
 #include "converters/summary/ranks.h"
+#include "converters/summary/short_names.h"
 
 #include <math.h>
 
@@ -112,7 +113,7 @@ static void write_change(struct tp_workload_writer *writer, size_t track, const 
     write_causes(json, &change->causes);
     tp_write_frame_reference(writer, "frame", change->line);
     char *counterpart =
-        change->counterpart ? tp_short_kernel_name(change->counterpart, TP_SHORT_NAME_WIDTH) : NULL;
+        change->counterpart ? tp_unique_kernel_name(NULL, change->counterpart, TP_SHORT_NAME_WIDTH) : NULL;
     tp_json_string(json, "counterpart", counterpart);
     free(counterpart);
     tp_json_end_object(json);

@@ -2,6 +2,7 @@
 
 #include "converters/summary/groups.h"
 #include "converters/summary/naming.h"
+#include "converters/summary/short_names.h"
 
 enum {
     // Shapes or launching lines of a kernel. One more row sums the rest.
@@ -145,7 +146,7 @@ static void write_names(struct tp_json *json, const struct tp_track *track, stru
     uintptr_t use = (uintptr_t)entry->value + 1;
     entry->value = (void *)use;
     char *key = use > 1 ? tp_sprintf("%s #%ju", track->name, (uintmax_t)use) : tp_strdup(track->name);
-    char *short_name = tp_short_kernel_name(track->name, TP_SHORT_NAME_WIDTH);
+    char *short_name = tp_unique_kernel_name(NULL, track->name, TP_SHORT_NAME_WIDTH);
     tp_json_string(json, "key", key);
     tp_json_string(json, "name", track->name);
     tp_json_string(json, "short", short_name);

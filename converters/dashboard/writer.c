@@ -1,6 +1,7 @@
 #include "converters/dashboard/writer.h"
 
 #include "converters/summary/naming.h"
+#include "converters/summary/short_names.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -101,7 +102,7 @@ void tp_write_frame_reference(struct tp_workload_writer *writer, const char *key
     struct tp_json entry;
     if (!refer(writer->json, key, &writer->frames, identity, sizeof identity, &entry))
         return;
-    char *name = tp_short_kernel_name(call->function[0] ? call->function : "?", TP_SHORT_NAME_WIDTH);
+    char *name = tp_unique_kernel_name(NULL, call->function[0] ? call->function : "?", TP_SHORT_NAME_WIDTH);
     tp_json_object(&entry, NULL);
     tp_json_string(&entry, "name", name);
     tp_json_string(&entry, "file", call->file);

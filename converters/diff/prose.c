@@ -60,7 +60,7 @@ static void quote(struct prose *prose, const char *text)
 
 static void quote_kernel(struct prose *prose, const char *name)
 {
-    char *shortened = tp_page_kernel_name(name);
+    char *shortened = tp_page_kernel_name(prose->page, name);
     quote(prose, shortened);
     free(shortened);
 }

@@ -6,6 +6,7 @@
 #include "converters/summary/groups.h"
 #include "converters/summary/inputs.h"
 #include "converters/summary/naming.h"
+#include "converters/summary/short_names.h"
 #include "converters/util/text.h"
 #include "proto/hash.h"
 
@@ -47,7 +48,7 @@ static void count_kernels(struct tp_counters *counters, struct tp_process_summar
     struct tp_summary alone = {.processes = &process, .process_count = 1};
     struct tp_groups kernels = tp_summary_group(&alone, TP_TABLE_KERNELS, TP_BY_NAME, TP_IN_ANY_PHASE);
     for (size_t i = 0; i < kernels.count; i++) {
-        char *name = tp_short_kernel_name(kernels.items[i].key.name, MAX_LABEL_BYTES);
+        char *name = tp_kernel_label(kernels.items[i].key.name, MAX_LABEL_BYTES);
         char *label = label_of(name);
         struct tp_kernel_counters *kernel = tp_counters_kernel(counters, label);
         kernel->runs += (double)kernels.items[i].stats.count;

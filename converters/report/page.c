@@ -1,6 +1,5 @@
 #include "converters/report/page.h"
 
-#include "converters/summary/naming.h"
 #include "converters/util/text.h"
 
 #include <stdarg.h>
@@ -11,6 +10,8 @@ enum {
     DEFAULT_WIDTH = 120,
     MIN_WIDTH = 30,
     MIN_LABEL_WIDTH = 20,
+    // Long kernel names in less room than this cannot be told apart by eye.
+    MIN_KERNEL_WIDTH = 40,
     NAME_WIDTH_IN_TEXT = 64,
     COLUMN_GAP = 2,
     CONTINUATION_INDENT = 4,
@@ -36,6 +37,7 @@ void tp_page_print(struct tp_page *page, FILE *stream)
 {
     fputs(tp_buffer_string(&page->text), stream);
     tp_buffer_free(&page->text);
+    tp_kernel_set_free(page->kernels);
 }
 
 // The bytes of the longest start of text that fits limit cells. Adds the cells that it takes to used.
@@ -73,10 +75,7 @@ static char *cut_to(char *text, size_t width)
         return text;
     size_t room = width - strlen(ELLIPSIS);
     size_t used = 0;
-    // The template arguments of a shortened name are what tells it from its siblings.
-    const char *arguments = tp_ends_with(text, ", ...>") ? strchr(text, '<') : NULL;
-    size_t kept_end = arguments && width_of(arguments) <= room - room / 3 ? width_of(arguments) : room / 3;
-    size_t head = fitting_bytes(text, room - kept_end, &used);
+    size_t head = fitting_bytes(text, room - room / 3, &used);
     size_t skipped = 0;
     size_t tail = fitting_bytes(text, whole - (room - used), &skipped);
     if (whole - skipped > room - used)
@@ -86,17 +85,15 @@ static char *cut_to(char *text, size_t width)
     return cut;
 }
 
-static char *fit(const char *text, size_t width, bool kernel)
+static char *fit(const char *text, size_t width)
 {
-    char *shortened = kernel ? tp_short_kernel_name(text, width) : tp_strdup(text);
-    char *plain = tp_terminal_text(shortened);
-    free(shortened);
-    return cut_to(plain, width);
+    return cut_to(tp_terminal_text(text), width);
 }
 
-char *tp_page_kernel_name(const char *name)
+char *tp_page_kernel_name(const struct tp_page *page, const char *name)
 {
-    return fit(name, NAME_WIDTH_IN_TEXT, true);
+    size_t room = page ? page->width - 2 * (size_t)CONTINUATION_INDENT : SIZE_MAX;
+    return tp_unique_kernel_name(page ? page->kernels : NULL, name, TP_MIN(room, (size_t)NAME_WIDTH_IN_TEXT));
 }
 
 static void add_line(struct tp_page *page, enum tp_style style, size_t indent, const char *text, size_t size)
@@ -153,16 +150,21 @@ static size_t lay_out(const struct tp_page *page, struct tp_text_table *table, s
 {
     size_t columns = 1;
     size_t left = page->width;
+    size_t label_width = MIN_LABEL_WIDTH;
+    for (size_t i = 0; table->kernel_labels && i < table->rows.count; i++)
+        label_width = TP_MAX(label_width, strnlen(table->rows.items[i].cells[0],
+                                                  TP_MIN(page->width / 2, (size_t)MIN_KERNEL_WIDTH)));
     for (; columns < TP_MAX_COLUMNS && table->rows.items[0].cells[columns]; columns++) {
         for (size_t i = 0; i < table->rows.count; i++)
             widths[columns] = TP_MAX(widths[columns], width_of(table->rows.items[i].cells[columns]));
-        if (widths[columns] + COLUMN_GAP + MIN_LABEL_WIDTH > left)
+        if (widths[columns] + COLUMN_GAP + label_width > left)
             break;
         left -= widths[columns] + COLUMN_GAP;
     }
     for (size_t i = 0; i < table->rows.count; i++) {
         char **label = &table->rows.items[i].cells[0];
-        char *fitted = fit(*label, left, table->kernel_labels);
+        char *fitted = table->kernel_labels && i ? tp_unique_kernel_name(page->kernels, *label, left)
+                                                 : fit(*label, left);
         free(*label);
         *label = fitted;
         widths[0] = TP_MAX(widths[0], width_of(fitted));
@@ -184,12 +186,18 @@ void tp_page_table(struct tp_page *page, struct tp_text_table *table)
                              row->cells[k]);
         add_line(page, row->style, 0, line.data, line.size);
         for (size_t k = 0; k < TP_COUNT(row->details); k++) {
-            char *detail =
-                fit(row->details[k] ? row->details[k] : "", page->width - CONTINUATION_INDENT, false);
+            char *detail = fit(row->details[k] ? row->details[k] : "", page->width - CONTINUATION_INDENT);
             if (detail[0])
                 add_line(page, TP_STYLE_FAINT, CONTINUATION_INDENT, detail, strlen(detail));
             free(detail);
             free(row->details[k]);
+        }
+        if (row->top_kernel) {
+            static const char before[] = "top kernel ";
+            char *name = tp_unique_kernel_name(page->kernels, row->top_kernel,
+                                               page->width - CONTINUATION_INDENT - strlen(before));
+            tp_page_line(page, TP_STYLE_FAINT, "%*s%s%s", CONTINUATION_INDENT, "", before, name);
+            free(name);
         }
         for (size_t k = 0; k < TP_MAX_COLUMNS; k++)
             free(row->cells[k]);

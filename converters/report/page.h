@@ -1,6 +1,7 @@
 // Text for a terminal: lines and tables that fit its width. Whatever bytes it is given stay plain text.
 #pragma once
 
+#include "converters/summary/short_names.h"
 #include "converters/util/buffer.h"
 #include "converters/util/memory.h"
 
@@ -18,6 +19,8 @@ struct tp_page {
     struct tp_buffer text;
     size_t width;
     bool color;
+    // The kernels that its shortened names must tell apart, or NULL. The page frees them.
+    struct tp_kernel_set *kernels;
 };
 
 // Takes its width and colour from the stream, COLUMNS and NO_COLOR.
@@ -28,8 +31,8 @@ void tp_page_print(struct tp_page *page, FILE *stream);
 // A line that is too long continues below, indented.
 TP_PRINTF(3) void tp_page_line(struct tp_page *page, enum tp_style style, const char *format, ...);
 void tp_page_blank(struct tp_page *page);
-// A kernel's name for use in a sentence, which the caller frees.
-char *tp_page_kernel_name(const char *name);
+// A kernel's name for use in a sentence, which the caller frees. page may be NULL.
+char *tp_page_kernel_name(const struct tp_page *page, const char *name);
 
 enum {
     TP_MAX_COLUMNS = 12,
@@ -40,6 +43,8 @@ struct tp_table_row {
     char *cells[TP_MAX_COLUMNS];
     // Printed below the row. Each may be NULL, and the table frees them.
     char *details[3];
+    // Named below those, as its "top kernel". May be NULL.
+    const char *top_kernel;
     enum tp_style style;
 };
 

@@ -171,7 +171,7 @@ static void write_last_launches(const struct tp_process_summary *process, struct
     tp_page_line(page, TP_STYLE_PLAIN, "  Its last launches, oldest first:");
     for (size_t i = 0; i < process->last_launch_count; i++) {
         const struct tp_kept_launch *launch = &process->last_launches[i];
-        char *name = tp_page_kernel_name(launch->kernel ? launch->kernel : "(graph replay)");
+        char *name = tp_page_kernel_name(page, launch->kernel ? launch->kernel : "(graph replay)");
         tp_page_line(page, TP_STYLE_PLAIN, "    %s%s", name, launch->finished ? "" : " (not seen to finish)");
         free(name);
         if (i && launch->stack && launch->stack == launch[-1].stack)
@@ -214,7 +214,7 @@ static void write_gaps(const struct tp_report *report, struct tp_page *page)
     tp_page_line(page, TP_STYLE_HEADING, "Longest idle gaps");
     for (size_t i = 0; i < report->gaps.count; i++) {
         const struct tp_gap *gap = &report->gaps.items[i].gap;
-        char *kernel = tp_page_kernel_name(gap->kernel ? gap->kernel : "a copy");
+        char *kernel = tp_page_kernel_name(page, gap->kernel ? gap->kernel : "a copy");
         char *line = tp_call_text(tp_user_call(gap->stack), false);
         bool several = report->summary->process_count > 1;
         tp_page_line(page, TP_STYLE_PLAIN, "  %s at %.3f s%s%s, before %s%s%s",
@@ -228,7 +228,7 @@ static void write_gaps(const struct tp_report *report, struct tp_page *page)
 
 static void write_recompilation(const struct tp_recompilation *recompilation, struct tp_page *page)
 {
-    char *kernel = tp_page_kernel_name(recompilation->kernel);
+    char *kernel = tp_page_kernel_name(page, recompilation->kernel);
     tp_page_line(page, TP_STYLE_PLAIN, "  %s was compiled %zu times%s", kernel, recompilation->compilations,
                  recompilation->differences.count ? ", with different"
                                                   : "; nothing recorded differs but the hash");
@@ -252,7 +252,7 @@ static void write_findings(const struct tp_findings *findings, struct tp_page *p
     tp_page_line(page, TP_STYLE_HEADING, "Worth a look");
     for (size_t i = 0; i < TP_MIN(findings->spills.count, (size_t)MAX_REMARKS); i++) {
         const struct tp_spill *spill = &findings->spills.items[i];
-        char *kernel = tp_page_kernel_name(spill->kernel);
+        char *kernel = tp_page_kernel_name(page, spill->kernel);
         tp_page_line(page, TP_STYLE_PLAIN,
                      "  %s spills to local memory: %" PRIu64 " bytes a thread, with %" PRIu64 " registers",
                      kernel, spill->bytes, spill->registers);
@@ -266,6 +266,9 @@ static void write_findings(const struct tp_findings *findings, struct tp_page *p
 
 void tp_report_text(const struct tp_report *report, int view, size_t top, bool brief, struct tp_page *page)
 {
+    page->kernels = tp_kernel_set_new();
+    for (size_t i = 0; i < report->kernels.count; i++)
+        tp_kernel_set_add(page->kernels, report->kernels.items[i].key.name);
     write_totals(report, page);
     write_losses(&report->losses, page);
     write_missing_ranks(report, page);

@@ -1,8 +1,7 @@
 #include "converters/summary/naming.h"
 
-#include "converters/util/buffer.h"
 #include "converters/util/demangle.h"
-#include "converters/util/map.h"
+#include "converters/util/memory.h"
 #include "converters/util/text.h"
 
 #include <ctype.h>
@@ -15,14 +14,6 @@ static bool contains_any(const char *text, const char *const *parts)
 {
     for (; *parts; parts++)
         if (strstr(text, *parts))
-            return true;
-    return false;
-}
-
-static bool starts_with_any(const char *text, const char *const *prefixes)
-{
-    for (; *prefixes; prefixes++)
-        if (tp_starts_with(text, *prefixes))
             return true;
     return false;
 }
@@ -79,8 +70,8 @@ static enum ownership native_ownership(const struct tp_call *call)
                                             "cudaError ",
                                             "_start",
                                             NULL};
-    if (!call->function[0] || starts_with_any(tp_base_name(call->file), libraries) ||
-        starts_with_any(call->function, functions))
+    if (!call->function[0] || tp_starts_with_any(tp_base_name(call->file), libraries) ||
+        tp_starts_with_any(call->function, functions))
         return FRAMEWORK;
     static const char *const steps[] = {"::apply(", "::reduce_grad(", "InputBuffer::add(", NULL};
     if (tp_starts_with(call->function, "torch::autograd::") && contains_any(call->function, steps))
@@ -158,135 +149,6 @@ char *tp_range_text(const struct tp_call *range)
         text = longer;
     }
     return text;
-}
-
-// Only a template's name has one. It ends at the last blank outside brackets.
-static void drop_return_type(char *name)
-{
-    const char *start = name;
-    int depth = 0;
-    for (const char *at = name; *at; at++) {
-        depth += (strchr("<({", *at) != NULL) - (strchr(">)}", *at) != NULL);
-        if (!depth && *at == ' ')
-            start = at + 1;
-    }
-    if (tp_ends_with(name, ">"))
-        memmove(name, start, strlen(start) + 1);
-}
-
-static void drop_signature(char *name)
-{
-    char *clone = strstr(name, " [clone ");
-    if (clone)
-        *clone = '\0';
-    size_t length = strlen(name) - (tp_ends_with(name, ") const") ? strlen(" const") : 0);
-    if (!length || name[length - 1] != ')')
-        return;
-    for (int depth = 0; length-- > 1;) {
-        depth += (name[length] == ')') - (name[length] == '(');
-        if (!depth) {
-            name[length] = '\0';
-            drop_return_type(name);
-            return;
-        }
-    }
-}
-
-static void drop_namespaces(char *name)
-{
-    static const char anonymous[] = "(anonymous namespace)::";
-    char *to = name;
-    for (const char *from = name; *from;) {
-        if (tp_starts_with(from, anonymous)) {
-            from += sizeof anonymous - 1;
-        } else if (tp_starts_with(from, "::") && to > name &&
-                   (isalnum((unsigned char)to[-1]) || to[-1] == '_')) {
-            while (to > name && (isalnum((unsigned char)to[-1]) || to[-1] == '_'))
-                to--;
-            from += 2;
-        } else {
-            *to++ = *from++;
-        }
-    }
-    *to = '\0';
-}
-
-enum worth {
-    TELLING,
-    // A number or an element type.
-    PLAIN,
-    // Part of every one of PyTorch's elementwise kernels, or of C++ itself.
-    BOILERPLATE,
-};
-
-static enum worth worth_of(const char *word)
-{
-    static const char *const boilerplate[] = {"lambda",
-                                              "operator",
-                                              "const",
-                                              "unsigned",
-                                              "char",
-                                              "array",
-                                              "Array",
-                                              "TensorIterator",
-                                              "gpu_kernel_impl",
-                                              "OffsetCalculator",
-                                              "TrivialOffsetCalculator",
-                                              "LoadWith",
-                                              "StoreWith",
-                                              "BinaryFunctor",
-                                              "AUnaryFunctor",
-                                              "BUnaryFunctor",
-                                              "ReduceOp",
-                                              "func_wrapper",
-                                              "__nv_hdl_",
-                                              "__nv_dl_",
-                                              NULL};
-    static const char *const plain[] = {"float", "double", "int",      "long",   "short", "bool", "true",
-                                        "false", "Half",   "BFloat16", "__half", "__nv_", NULL};
-    if (starts_with_any(word, boilerplate))
-        return BOILERPLATE;
-    return isdigit((unsigned char)word[0]) || starts_with_any(word, plain) ? PLAIN : TELLING;
-}
-
-// The name with as many words from its template arguments as fit, the most telling first.
-static char *digest_arguments(const char *name, const char *arguments, size_t width)
-{
-    static const char ending[] = "...>";
-    struct tp_buffer text = {0};
-    struct tp_map seen = {0};
-    tp_buffer_add(&text, name, (size_t)(arguments + 1 - name));
-    for (enum worth worth = TELLING; worth < BOILERPLATE; worth++) {
-        for (const char *word = arguments; *word;) {
-            size_t length = 0;
-            while (isalnum((unsigned char)word[length]) || word[length] == '_')
-                length++;
-            bool fits = !seen.entries.count || text.size + length + strlen(", ") + strlen(ending) <= width;
-            // A number after '#' only counts lambdas.
-            if (length && fits && word[-1] != '#' && worth_of(word) == worth &&
-                tp_map_add(&seen, word, length))
-                tp_buffer_printf(&text, "%.*s, ", (int)length, word);
-            word += length ? length : 1;
-        }
-    }
-    tp_buffer_text(&text, ending);
-    tp_map_free(&seen, NULL);
-    return tp_buffer_take(&text);
-}
-
-char *tp_short_kernel_name(const char *name, size_t width)
-{
-    char *text = tp_strdup(name);
-    if (strlen(text) > width)
-        drop_signature(text);
-    if (strlen(text) > width)
-        drop_namespaces(text);
-    const char *arguments = strchr(text, '<');
-    if (strlen(text) <= width || !arguments || arguments == text || !tp_ends_with(text, ">"))
-        return text;
-    char *digest = digest_arguments(text, arguments, width);
-    free(text);
-    return digest;
 }
 
 size_t tp_kernel_family_length(const char *name)

@@ -14,10 +14,6 @@ char *tp_call_text(const struct tp_call *call, bool whole_path);
 // "OUTER > INNER".
 char *tp_range_text(const struct tp_call *range);
 
-// A demangled name in at most width bytes: without return type and parameters, then without namespaces, then
-// with only the most telling words of its template arguments. It may still be longer when nothing is left to
-// drop.
-char *tp_short_kernel_name(const char *name, size_t width);
 // How much of a name survives a recompilation: all but the number that Inductor appends.
 size_t tp_kernel_family_length(const char *name);
 // Such kernels run until their peers arrive, so their time is mostly waiting.

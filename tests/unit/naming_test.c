@@ -1,4 +1,5 @@
 #include "converters/summary/naming.h"
+#include "converters/summary/short_names.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -42,7 +43,7 @@ static void finds_the_users_own_frame(void **state)
 
 static void assert_shortened(const char *name, size_t width, const char *expected)
 {
-    char *shortened = tp_short_kernel_name(name, width);
+    char *shortened = tp_unique_kernel_name(NULL, name, width);
     assert_string_equal(shortened, expected);
     free(shortened);
 }
@@ -58,8 +59,8 @@ static void shortens_only_as_far_as_needed(void **state)
            "at::native::gpu_kernel_impl_nocast<at::native::BinaryFunctor<float, "
            "float, float, at::native::binary_internal::MulFunctor<float> > "
            ">(at::TensorIteratorBase&)::{lambda(int)#1}>(int)";
-    assert_shortened(name, 5, "elementwise_kernel<MulFunctor, ...>");
-    assert_shortened(name, 51, "elementwise_kernel<MulFunctor, 128, 2, float, ...>");
+    assert_shortened(name, 35, "elementwise_kernel<MulFunctor, ...>");
+    assert_shortened(name, 52, "elementwise_kernel<128, float, MulFunctor, int, ...>");
     assert_shortened("std::enable_if<!(false), void>::type gemvx::kernel<int, 6>(int)", 30,
                      "gemvx::kernel<int, 6>");
     assert_shortened("at::Blas::mm(int, int, int) const [clone .isra.0]", 20, "at::Blas::mm");

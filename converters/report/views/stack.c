@@ -26,11 +26,9 @@ static char *label(const struct tp_call *stack)
 static void details(const struct tp_group *group, struct tp_table_row *row)
 {
     const struct tp_call *stack = group->key.stack;
-    char *kernel = tp_page_kernel_name(group->key.name);
     row->details[0] = tp_strdup(stack ? stack->source : "");
     row->details[1] = tp_path_text("from", stack ? stack->caller : NULL);
-    row->details[2] = tp_sprintf("top kernel %s", kernel);
-    free(kernel);
+    row->top_kernel = group->key.name;
 }
 
 static void group_json(const struct tp_group *group, struct tp_json *json)
