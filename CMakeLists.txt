@@ -26,13 +26,13 @@ endif()
 
 find_package(Threads REQUIRED)
 
-# Writes FILE into OUTPUT as the NUL-terminated array SYMBOL, with its length in SYMBOL_size.
-function(tpagent_embed file symbol output)
+# Writes the FILES, end to end, into OUTPUT as the NUL-terminated array SYMBOL, with its length in SYMBOL_size.
+function(tpagent_embed files symbol output)
   set(script ${PROJECT_SOURCE_DIR}/proto/embed.cmake)
   add_custom_command(
     OUTPUT ${output}
-    COMMAND ${CMAKE_COMMAND} -DFILE=${file} -DSYMBOL=${symbol} -DOUTPUT=${output} -P ${script}
-    DEPENDS ${file} ${script}
+    COMMAND ${CMAKE_COMMAND} "-DFILES=${files}" -DSYMBOL=${symbol} -DOUTPUT=${output} -P ${script}
+    DEPENDS ${files} ${script}
     VERBATIM)
 endfunction()
 

@@ -1,7 +1,10 @@
 include(cuda_headers.cmake)
 
 set(script ${PROJECT_BINARY_DIR}/generated/triton_facts.c)
-tpagent_embed(${CMAKE_CURRENT_SOURCE_DIR}/context/triton/facts.py tp_triton_script ${script})
+# Each part comes after those whose names it needs as it loads.
+set(parts careful values sources modules origins arguments)
+list(TRANSFORM parts REPLACE "(.+)" ${CMAKE_CURRENT_SOURCE_DIR}/context/triton/script/\\1.py)
+tpagent_embed("${parts}" tp_triton_script ${script})
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 
 add_library(tpagent_agent SHARED ${sources} ${script})

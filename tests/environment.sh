@@ -27,6 +27,8 @@ prepare_other_versions() {
     abi=$("$python" -c 'import sys; print(sys.implementation.cache_tag)')
     cached "tritonparse-0.1.1-$abi" unpack_wheels tritonparse==0.1.1
     cached "triton-newest-$abi" unpack_wheels triton
+    cached "triton-3.2-$abi" unpack_wheels triton==3.2.0
+    export TPAGENT_TEST_OLD_TRITON=$cache/triton-3.2-$abi
     export TPAGENT_TEST_OLD_TRITONPARSE=$cache/tritonparse-0.1.1-$abi
     export TPAGENT_TEST_NEW_TRITON=$cache/triton-newest-$abi
 }

@@ -26,6 +26,6 @@ void tp_modules_end_with(CUcontext context);
 // program's own load calls are recorded as before, and loads on demand are not.
 bool tp_modules_want_announcements(void);
 
-// The key of a module that the program loaded itself, or 0. For a Triton kernel, appends what facts.py needs
-// to read its arguments.
+// The key of a module that the program loaded itself, or 0. For a Triton kernel, appends what the Triton
+// script needs to read its arguments.
 uint64_t tp_module_of(CUmodule handle, struct tp_bytes *signature);

@@ -131,12 +131,13 @@ static size_t group_by_rank(struct tp_rank_export *ranks, const struct tp_rank_e
 
 static void say_what_was_written(const struct tp_rank_export *ranks, size_t count, const char *folder)
 {
-    size_t files = 0, kernels = 0;
+    size_t files = 0, kernels = 0, incomplete = 0;
     uint64_t launches = 0, written = 0, captures = 0;
     bool lacks_nvdisasm = false;
     for (size_t i = 0; i < count; i++) {
         files += ranks[i].kernels_written > 0;
         kernels += ranks[i].kernels_written;
+        incomplete += ranks[i].incomplete_kernels;
         launches += ranks[i].launches;
         written += ranks[i].launches_written;
         captures += ranks[i].captures_written;
@@ -151,6 +152,9 @@ static void say_what_was_written(const struct tp_rank_export *ranks, size_t coun
     if (captures)
         tp_note("also wrote %" PRIu64 " captured launch%s that no recorded replay ran", captures,
                 captures == 1 ? "" : "es");
+    if (incomplete)
+        tp_warn("the trace lacks facts about %zu Triton kernel%s: see metadata.notes in the export",
+                incomplete, tp_plural(incomplete));
     if (lacks_nvdisasm)
         tp_warn("no SASS: nvdisasm was not found; put it on PATH or set TRITON_NVDISASM_PATH");
 }

@@ -1,4 +1,4 @@
-"""Real Triton, the installed one and the newest, compiles and launches on the fake driver.
+"""Real Triton, in its oldest, installed and newest version, compiles and launches on the fake driver.
 
 Tests that start PyTorch just for themselves are too slow for the sanitizer builds.
 """
@@ -16,14 +16,17 @@ VERIFY = {"TPAGENT_VERIFY": 1, "TPAGENT_LOG": "info", "warnings": ANY}
 IR_KINDS = {".ttir", ".ttgir", ".llir", ".ptx", ".json", ".cubin"}
 
 
-@pytest.fixture(scope="module", params=["installed", "newest"])
+@pytest.fixture(
+    scope="module", params=[pytest.param("OLD", marks=pytest.mark.plain_build), "installed", "NEW"]
+)
 def triton(request):
     """The variables that choose the version."""
     if request.param == "installed":
         return {}
-    if not os.environ.get("TPAGENT_TEST_NEW_TRITON"):
-        pytest.skip("TPAGENT_TEST_NEW_TRITON does not name a folder with the newest Triton")
-    return {"PYTHONPATH": os.environ["TPAGENT_TEST_NEW_TRITON"]}
+    name = f"TPAGENT_TEST_{request.param}_TRITON"
+    if not os.environ.get(name):
+        pytest.skip(f"{name} does not name a folder with that Triton")
+    return {"PYTHONPATH": os.environ[name]}
 
 
 @pytest.fixture(scope="module")
@@ -43,6 +46,12 @@ def with_events(trace):
     runs = [event for event in trace.events["launch"] if "start_ns" in timing(event)]
     trace.launch_events = sorted(runs, key=lambda event: timing(event)["start_ns"])
     return trace
+
+
+def launches_of(tour, scenario):
+    if scenario not in tour.printed_json and scenario in ("tuples", "tensor_tuples", "descriptors"):
+        pytest.skip(f"this Triton takes no {scenario}")
+    return tour.printed_json[scenario]
 
 
 def timing(launch):
@@ -72,7 +81,7 @@ def python_functions(site):
     ],
 )
 def test_arguments_equal_what_tritonparse_would_write(tour, scenario):
-    for expected in tour.printed_json[scenario]:
+    for expected in launches_of(tour, scenario):
         launch = tour.launch_events[expected["number"]]
         assert launch["extracted_args"] == expected["arguments"]
         assert list(launch["extracted_args"]) == list(expected["arguments"])
@@ -80,10 +89,35 @@ def test_arguments_equal_what_tritonparse_would_write(tour, scenario):
 
 
 def test_a_tuple_that_holds_tensors_lists_its_elements(tour):
-    for expected in tour.printed_json["tensor_tuples"]:
+    for expected in launches_of(tour, "tensor_tuples"):
         arguments = tour.launch_events[expected["number"]]["extracted_args"]
         assert (arguments["mixed"]["type"], arguments["mixed"]["elements"]) == ("tuple", expected["elements"])
         assert arguments["out"] == expected["arguments"]["out"]
+
+
+def test_no_fact_is_missing(tour):
+    assert [line for line in tour.warnings if "missing" in line] == []
+    # An updated graph's node may have no known module.
+    payloads = [event["payload"] for event in tour.events["compilation"] if event["stack"]]
+    assert len(payloads) > 15
+    for payload in payloads:
+        name = payload["metadata"]["name"]
+        assert "notes" not in payload["metadata"]
+        assert payload["metadata"].keys() >= {"num_warps", "num_stages", "src_attrs", "src_constants", "env"}
+        assert " object>" not in json.dumps(payload["metadata"])
+        assert f".entry {name}" in payload["file_content"][f"{name}.ptx"]
+        assert f"tt.func public @{name}" in payload["file_content"][f"{name}.ttir"]
+        assert f"def {name}(" in payload["python_source"]["code"]
+
+
+def test_trials_stay_out_of_the_gpu_statistics(tour):
+    configs = [event["payload"]["metadata"] for event in tour.events["compilation"]]
+    counts = {
+        config["num_warps"]: (config["gpu_count"], config["autotune_count"], config["gpu_untimed"])
+        for config in configs
+        if config["name"] == "tuned"
+    }
+    assert counts == {1: (0, 3, 0), 2: (2, 3, 0), 4: (0, 3, 0)}
 
 
 def test_every_launch_is_recorded_once(tour):
@@ -164,7 +198,10 @@ def test_cold_and_warm_caches_give_the_same_ir(record_python, triton, tmp_path):
         assert module.triton.hash == trace.printed_json["basic"][0]["hash"]
         assert (module.triton.notes, trace.printed_json["hooks"]) == ([], [])
         assert {Path(file.name).suffix for file in module.files} >= IR_KINDS
-        assert all(trace.content(file) == Path(file.path).read_bytes() for file in module.files)
+        for file in module.files:
+            (cached,) = (path.read_bytes() for path in tmp_path.glob(f"*/{file.name}"))
+            same = json.loads if file.name.endswith(".json") else bytes
+            assert same(trace.content(file)) == same(cached)
         stored.append((module.triton, module.files))
     assert stored[0] == stored[1]
 
@@ -240,11 +277,23 @@ def test_garbage_collection_stays_as_the_program_set_it(bad_input):
     assert bad_input.printed_json["gc"] is False
 
 
-def test_a_source_file_that_changed_after_import_costs_only_that_file(bad_input):
+def test_a_source_file_that_changed_after_import_is_kept_as_it_was_compiled(bad_input):
     facts = module_of(bad_input.runs_of("edited")[0]).triton
     assert (facts.source, facts.source_line) == ("@triton.jit\ndef edited(out):\n    pass\n", 4)
-    assert not any(file.blob and b"Something else" in bad_input.content(file) for file in facts.source_files)
-    assert facts.notes or any(file.note for file in facts.source_files)
+    assert [bad_input.content(file) for file in facts.source_files] == [
+        b"import triton\n\n\n" + facts.source.encode()
+    ]
+
+
+def test_a_source_file_that_is_lost_costs_only_that_file_and_one_warning(bad_input):
+    for run in bad_input.runs_of("forgotten"):
+        facts = module_of(run).triton
+        assert facts.source.endswith("def forgotten(out):\n    pass\n")
+        assert [(file.blob, file.note) for file in facts.source_files] == [
+            ("", "the file changed after it was imported")
+        ]
+    assert len({module_of(run).triton.hash for run in bad_input.runs_of("forgotten")}) == 2
+    assert sum("the file changed" in line for line in bad_input.warnings) == 1
 
 
 def test_a_deleted_cache_folder_costs_at_most_the_ir(bad_input):

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from agent_harness import ANY, arguments_of
+from agent_harness import ANY, arguments_of, tpagent
 
 
 @pytest.fixture(scope="module")
@@ -56,12 +56,24 @@ def test_a_new_launcher_costs_only_the_arguments(trace):
     assert launch.site.kernel.module.triton.source
 
 
-def test_a_new_loader_leaves_the_cubin_and_raw_arguments_and_says_so(trace):
+def test_a_new_loader_leaves_the_cubin_and_raw_arguments(trace):
     launch = launch_in(trace, "new_loader")
     assert launch.arguments.raw
     assert stored_kinds(launch.site.kernel.module) == {".cubin"}
-    (warning,) = trace.warnings
-    assert "this version of Triton or PyTorch" in warning
+
+
+def test_each_missing_fact_warns_once(trace):
+    facts = [
+        "src_attrs",
+        "the source",
+        "not launched by a known",
+        "this version of Triton or PyTorch",
+        "pt_info",
+    ]
+    assert len(trace.warnings) == len(facts), trace.warnings
+    assert all(fact in warning for fact, warning in zip(facts, trace.warnings, strict=True))
+    export = tpagent("export", trace.folder, "-o", trace.folder.with_name("export"))
+    assert export.stderr.count("lacks facts about 4 Triton kernels") == 1
 
 
 def test_a_new_tensor_layout_costs_only_the_fast_path(trace):

@@ -219,7 +219,7 @@ static struct plan *make_plan(struct tp_cache *cache, const struct reply *reply,
     return plan;
 }
 
-// Each of the driver's parameters as a 64-bit word, for facts.py to check pointers against.
+// Each of the driver's parameters as a 64-bit word, for the script to check pointers against.
 static void list_driver_parameters(const struct tp_known_kernel *kernel, struct tp_parameter_source source,
                                    struct tp_bytes *words)
 {
@@ -291,7 +291,12 @@ size_t tp_write_triton_arguments(struct tp_known_kernel *kernel, struct tp_param
 {
     const struct plan *plan = (const struct plan *)kernel->cached.next;
     size_t size = plan && innermost ? follow(plan, kernel, source, innermost, out) : 0;
-    return size && !tp_settings.verify ? size : ask_python(kernel, source, innermost, out, size);
+    if (size && !tp_settings.verify)
+        return size;
+    size = ask_python(kernel, source, innermost, out, size);
+    if (out[0] == TP_ARGUMENTS_NOTE)
+        tp_triton_warn_of_missing_fact("a Triton launch", (const char *)out + 1);
+    return size;
 }
 
 uint64_t tp_triton_arguments_verified(void)

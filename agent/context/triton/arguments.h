@@ -1,7 +1,7 @@
 // The Python arguments of a Triton launch.
 //
-// facts.py reads them at a kernel's first launch, and says where in the launcher's frames each one lies.
-// Later launches follow that plan without the GIL, and go back to facts.py for anything that the plan does
+// The script reads them at a kernel's first launch, and says where in the launcher's frames each one lies.
+// Later launches follow that plan without the GIL, and go back to the script for anything that the plan does
 // not cover.
 #pragma once
 

@@ -1,7 +1,9 @@
 #include "agent/context/triton/bridge.h"
 
+#include "agent/core/channel/fields.h"
 #include "agent/core/log.h"
 #include "agent/core/settings.h"
+#include "proto/hash.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -11,6 +13,7 @@ enum {
     PY_FILE_INPUT = 257,
     // A signal handler's exception interrupts our code without being its fault, so it gets another try.
     ATTEMPTS = 3,
+    MAX_WARNINGS = 16,
 };
 
 extern const char tp_triton_script[];
@@ -154,6 +157,31 @@ static bool run(const char *name, const struct tp_bytes *first, const struct tp_
     return returned && !out->failed;
 }
 
+void tp_triton_warn_of_missing_fact(const char *kernel, const char *note)
+{
+    static _Atomic uint64_t said[MAX_WARNINGS];
+    // What follows the parenthesis differs from kernel to kernel.
+    uint64_t fact = XXH3_64bits(note, strcspn(note, "(")) | 1;
+    for (size_t i = 0; i < MAX_WARNINGS; i++) {
+        uint64_t earlier = 0;
+        if (atomic_compare_exchange_strong(&said[i], &earlier, fact))
+            tp_log(TP_LOG_WARN, "a fact about %.200s is missing: %.300s", kernel, note);
+        if (!earlier || earlier == fact)
+            return;
+    }
+}
+
+static void warn_of_notes(uint8_t *at, const uint8_t *end)
+{
+    const char *kernel = "";
+    for (struct tp_field field; tp_field_next(&at, end, &field);) {
+        if (field.tag == TP_FIELD_NAME)
+            kernel = field.data;
+        if (field.tag == TP_FIELD_NOTE || field.tag == TP_FIELD_FILE_NOTE)
+            tp_triton_warn_of_missing_fact(kernel, field.data);
+    }
+}
+
 bool tp_triton_describe_module(struct tp_thread *thread, const char *path, struct tp_bytes *fields)
 {
     if (!tp_collects(TP_COLLECT_IR) && !tp_collects(TP_COLLECT_ARGS))
@@ -173,6 +201,7 @@ bool tp_triton_describe_module(struct tp_thread *thread, const char *path, struc
         tp_warn_once("cannot read a Triton kernel's facts from this version of Triton or PyTorch");
         return false;
     }
+    warn_of_notes(fields->data + size_before, fields->data + fields->size);
     return true;
 }
 

@@ -1,4 +1,4 @@
-// Runs agent/context/triton/facts.py. This is the only place where the agent takes the GIL, and only inside a
+// Runs the Python in script/. This is the only place where the agent takes the GIL, and only inside a
 // driver call that a known Triton or Inductor function made, with no lock of ours held.
 #pragma once
 
@@ -7,11 +7,14 @@
 // If Triton or Inductor is loading a module, appends its facts as fields and returns true. path may be NULL.
 bool tp_triton_describe_module(struct tp_thread *thread, const char *path, struct tp_bytes *fields);
 
+// Warns once for each kind of note.
+void tp_triton_warn_of_missing_fact(const char *kernel, const char *note);
+
 bool tp_triton_is_launcher(const tp_py_frame *innermost);
 
 // Finds nothing unless a known launcher made the launch.
 tp_origin_finder tp_triton_find_origin;
 
-// Appends what facts.py's read_arguments returns. False if it could not be run.
+// Appends what the script's read_arguments returns. False if it could not be run.
 bool tp_triton_read_arguments(const void *signature, size_t signature_size, const struct tp_bytes *parameters,
                               struct tp_bytes *result);

@@ -1,4 +1,4 @@
-// Tagged fields, in which agent/context/triton/facts.py and the module collector describe a module:
+// Tagged fields, in which agent/context/triton/script/ and the module collector describe a module:
 // a letter, a 32-bit size, that many bytes and a NUL.
 #pragma once
 
@@ -16,7 +16,7 @@ enum tp_field_tag {
     TP_FIELD_SOURCE = 's',
     TP_FIELD_SOURCE_LINE = 'l',
     TP_FIELD_NOTE = '!',
-    // What facts.py needs to read the kernel's arguments later. It is not written to the trace.
+    // What the Triton script needs to read the kernel's arguments later. It is not written to the trace.
     TP_FIELD_SIGNATURE = 'g',
     // Each starts a file with its path. Its content, or a note on why there is none, comes next.
     TP_FIELD_FILE = 'f',

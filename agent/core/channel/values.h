@@ -1,5 +1,5 @@
 // How a Triton launch's arguments are laid out in its record: one value for each parameter, end to end.
-// facts.py writes the same bytes as the fast path. Numbers are little-endian and unaligned.
+// The Triton script writes the same bytes as the fast path. Numbers are little-endian and unaligned.
 #pragma once
 
 // A value's first byte, and what follows it.

@@ -250,8 +250,14 @@ static void write_statistics(const struct event *event)
         tp_json_uint(json, "gpu_p99_ns", tp_stats_quantile(stats, 0.99));
         tp_json_uint(json, "gpu_max_ns", stats->max_ns);
     }
+    const struct tp_stats *trials = &compilation->trials;
+    if (trials->count) {
+        tp_json_uint(json, "autotune_count", trials->count);
+        tp_json_uint(json, "autotune_total_ns", trials->total_ns);
+        tp_json_uint(json, "autotune_median_ns", tp_stats_quantile(trials, 0.5));
+    }
     uint64_t launches = compilation->sample.launches;
-    tp_json_uint(json, "gpu_untimed", launches - stats->count);
+    tp_json_uint(json, "gpu_untimed", launches - stats->count - trials->count);
     tp_json_uint(json, "launches_left_out",
                  event->rank->options->all ? 0 : launches - compilation->sample.chosen.count);
 }
@@ -282,6 +288,7 @@ static void write_metadata(struct event *event)
         write_recorded_object(event, NULL, triton->source_facts_json, "specialisation");
     if (triton && !event->compilation->has_metadata)
         TP_PUSH(event->notes, tp_strdup("The trace lacks Triton's metadata."));
+    event->rank->incomplete_kernels += triton && (triton->n_notes || !event->compilation->has_metadata);
     if (!triton)
         tp_json_string(json, "symbol", event->symbol);
     write_statistics(event);

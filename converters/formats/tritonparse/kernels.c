@@ -114,6 +114,7 @@ void tp_compilation_free(void *compilation)
 {
     struct tp_compilation *owned = compilation;
     tp_stats_release(&owned->stats);
+    tp_stats_release(&owned->trials);
     tp_sample_free(&owned->sample);
     free(owned->name);
     free(owned->metadata);

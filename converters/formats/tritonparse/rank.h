@@ -20,7 +20,9 @@ struct tp_compilation {
     bool has_metadata;
     uint32_t num_ctas;
 
+    // Of the timed runs. An autotuner's trials are kept apart, as they run on cold caches and made-up data.
     struct tp_stats stats;
+    struct tp_stats trials;
     struct tp_sample sample;
     // While writing.
     uint64_t launches_seen;
@@ -61,6 +63,8 @@ struct tp_rank_export {
     uint64_t launches_written;
     uint64_t captures_written;
     bool lacks_nvdisasm;
+    // Triton kernels with a note in place of a fact.
+    size_t incomplete_kernels;
 };
 
 // The compilation of a module that Triton loaded, or of a run. Both use slots: the module's, the kernel's and

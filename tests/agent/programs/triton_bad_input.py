@@ -2,6 +2,8 @@
 
 import gc
 import importlib
+import linecache
+import os
 import shutil
 import signal
 import sys
@@ -13,7 +15,6 @@ import triton_kernels as kernels
 
 # isort: split
 import torch
-import triton
 
 scratch = Path(sys.argv[1])
 out = torch.zeros(64)
@@ -73,16 +74,29 @@ for number in (signal.SIGINT, signal.SIGTERM):
         except (KeyboardInterrupt, SystemExit) as error:
             raised.append(repr(error))
 
-source = scratch / "edited.py"
-source.write_text("import triton\n\n\n@triton.jit\ndef edited(out):\n    pass\n")
-sys.path.insert(0, str(scratch))
-edited = importlib.import_module("edited").edited
-source.write_text("# Something else entirely.\n")
-launch("edited", edited, out)
 
-triton.knobs.cache.dir = str(scratch / "cache")
-compiled = kernels.fill.warmup(out, 2, 64, grid=(1,))
-shutil.rmtree(Path(next(iter(compiled.metadata_group.values()))).parent)
+def import_and_overwrite(name):
+    source = scratch / f"{name}.py"
+    source.write_text(f"import triton\n\n\n@triton.jit\ndef {name}(out):\n    pass\n")
+    importlib.invalidate_caches()
+    kernel = getattr(importlib.import_module(name), name)
+    for tensor in (out, out.int()):
+        kernel.warmup(tensor, grid=(1,))
+    source.write_text("# Something else entirely.\n")
+    return kernel
+
+
+sys.path.insert(0, str(scratch))
+launch("edited", import_and_overwrite("edited"), out)
+forgotten = import_and_overwrite("forgotten")
+for tensor in (out, out.int()):
+    linecache.clearcache()
+    launch("forgotten", forgotten, tensor)
+
+os.environ["TRITON_CACHE_DIR"] = str(scratch / "cache")
+kernels.fill.warmup(out, 2, 64, grid=(1,))
+for ir in scratch.glob("cache/*/fill.ttir"):
+    shutil.rmtree(ir.parent)
 launch("no_cache", kernels.fill, out, 2, 64)
 
 gc.disable()

@@ -16,8 +16,12 @@ if len(sys.argv) > 1:
 for size in (16, 32, 48):
     kernels.launch("basic", kernels.fill, torch.zeros(size), 2.5, BLOCK=16)
 
-runtime = triton.knobs.runtime
-hooks = [runtime.jit_cache_hook, runtime.jit_post_compile_hook, triton.knobs.compilation.listener]
+if hasattr(triton, "knobs"):
+    runtime = triton.knobs.runtime
+    hooks = [runtime.jit_cache_hook, runtime.jit_post_compile_hook, triton.knobs.compilation.listener]
+else:
+    runtime = triton.compiler.CompiledKernel
+    hooks = [triton.JITFunction.cache_hook, triton.JITFunction.compiled_hook]
 for chain in (runtime.launch_enter_hook, runtime.launch_exit_hook):
     hooks += getattr(chain, "calls", [chain])
 hooks += [sys.gettrace(), sys.getprofile()]

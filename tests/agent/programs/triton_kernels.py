@@ -77,11 +77,11 @@ def rigged_benchmark(call, quantiles):
 benchmark_times = iter([3.0, 1.0, 2.0])
 
 
-@triton.autotune(
-    [triton.Config({"BLOCK": 32 * warps}, num_warps=warps) for warps in (1, 2, 4)],
-    key=["n"],
-    do_bench=rigged_benchmark,
-)
+@triton.autotune([triton.Config({"BLOCK": 32 * warps}, num_warps=warps) for warps in (1, 2, 4)], key=["n"])
 @triton.jit
 def tuned(out, n, BLOCK: tl.constexpr):
     tl.store(out + tl.arange(0, BLOCK), n)
+
+
+# The decorator of Triton 3.2 ignores this argument.
+tuned.do_bench = rigged_benchmark

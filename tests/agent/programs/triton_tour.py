@@ -10,7 +10,6 @@ from triton_kernels import launch
 # isort: split
 import torch
 import triton.language as tl
-from triton.tools.tensor_descriptor import TensorDescriptor
 
 out = torch.zeros(4096)
 square = torch.zeros(64, 64)
@@ -36,13 +35,6 @@ for _ in range(2):
     launch("constants", kernels.constants, "relu", out, tl.float16, 1.5, last=3)
     launch("constants", kernels.constants, 'é"\n', out, None, True, last=5)
     launch("constants", kernels.constants, (2, 4), out, 2**70, -1, last=7)
-    launch("tuples", kernels.tuples, (3, 2**33 + 1), (7, 2.5, None), out, 9)
-    launch("tuples", kernels.tuples, (5, -(2**34) + 1), (9, 0.5, None), out, 11)
-    for view in (square, square[2:]):
-        launch("tensor_tuples", kernels.tuples, (3, 5), (view, 2.5), out, 9)
-        kernels.expected["tensor_tuples"][-1]["elements"] = list(
-            kernels.extract_arg_info({0: view, 1: 2.5}).values()
-        )
     launch("keywords", kernels.fill, value=3, out=out, implied={"BLOCK": 16})
     launch("heuristics", kernels.with_helper, out, 100, implied={"BLOCK": 128})
 
@@ -65,6 +57,18 @@ for _ in range(2):
         (torch.int64, torch.float64),
     ]:
         launch("dtypes", kernels.takes, torch.empty(4, dtype=first), torch.empty(2, 2, dtype=second))
+
+for _ in range(2 if fake_triton.VERSION >= (3, 3) else 0):
+    launch("tuples", kernels.tuples, (3, 2**33 + 1), (7, 2.5, None), out, 9)
+    launch("tuples", kernels.tuples, (5, -(2**34) + 1), (9, 0.5, None), out, 11)
+    for view in (square, square[2:]):
+        launch("tensor_tuples", kernels.tuples, (3, 5), (view, 2.5), out, 9)
+        kernels.expected["tensor_tuples"][-1]["elements"] = list(
+            kernels.extract_arg_info({0: view, 1: 2.5}).values()
+        )
+
+for _ in range(2 if fake_triton.VERSION >= (3, 4) else 0):
+    from triton.tools.tensor_descriptor import TensorDescriptor
 
     for shape in [(64, 64), (32, 128)]:
         descriptor = TensorDescriptor.from_tensor(square.view(shape), [8, 32])

@@ -28,6 +28,8 @@ def current_stream(device=None):
     return getattr(current, "stream", 0)
 
 
+VERSION = tuple(map(int, triton.__version__.split(".")[:2]))
+
 driver = CudaDriver()
 driver.get_current_device = lambda: 0
 driver.set_current_device = lambda device: None
