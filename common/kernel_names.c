@@ -39,14 +39,29 @@ static void add_piece(const char *piece, size_t size, void *context)
     demangling->length = length;
 }
 
+void tp_drop_abi_tags(char *signature)
+{
+    char *to = signature;
+    for (const char *from = signature; *from;) {
+        const char *tag_end = tp_starts_with(from, "[abi:") ? strchr(from, ']') : NULL;
+        if (tag_end)
+            from = tag_end + 1;
+        else
+            *to++ = *from++;
+    }
+    *to = '\0';
+}
+
 // Returns the signature, or NULL.
 static void *demangle(void *context)
 {
     struct demangling *demangling = context;
     if (!setjmp(demangling->give_up))
         if (cplus_demangle_v3_callback(demangling->symbol, DMGL_PARAMS | DMGL_ANSI | DMGL_NO_RECURSE_LIMIT,
-                                       add_piece, demangling))
+                                       add_piece, demangling)) {
+            tp_drop_abi_tags(demangling->signature);
             return demangling->signature;
+        }
     free(demangling->signature);
     return NULL;
 }

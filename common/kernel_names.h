@@ -11,7 +11,11 @@ enum tp_caller_stack {
     TP_STACK_OF_8_MB,
 };
 
-// The whole signature, which the caller frees. NULL if the symbol is not mangled, or memory ran out.
+// Takes out each "[abi:...]", in place. Numba fills those with a counter and its options, which nobody reads.
+void tp_drop_abi_tags(char *signature);
+
+// The whole signature without ABI tags, which the caller frees. NULL if the symbol is not mangled, or memory
+// ran out.
 char *tp_symbol_signature(const char *symbol, enum tp_caller_stack stack);
 
 // Writes the signature's qualified name, without return type, template arguments or parameters. name has room

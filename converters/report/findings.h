@@ -1,4 +1,4 @@
-// Kernels worth a look whatever their time: those that spill registers, and those compiled more than once.
+// Kernels worth a look: those that spill registers and take notable time, and those compiled more than once.
 // An autotuner's trials are neither.
 #pragma once
 

@@ -374,9 +374,8 @@ const struct tp_facts *tp_describe_scalars(struct tp_names *names, const struct 
         char *as_constexpr = tp_sprintf(TP_FACT_CONSTEXPR_PREFIX "%s", name);
         if ((mask >> i & 1) && !tp_facts_get(build, as_constexpr)) {
             uint64_t bits = 0;
-            // Larger bit patterns are more likely floats than counts.
             if (parameter && raw_scalar_bits(parameter, &arguments->raw, offset, &bits))
-                tp_buffer_printf(&list.value, bits >> 28 ? "0x%" PRIx64 : "%" PRIu64, bits);
+                tp_buffer_uint(&list.value, bits);
             else if (!parameter)
                 write_scalar(&list.value, arguments->values[i]);
             end_fact(&list, name);

@@ -64,3 +64,11 @@ def test_the_word_that_differs_is_shown_and_arguments_keep_their_order(trace):
     narrow = printed_names(trace, 90)
     assert "fprop" in narrow[4] and "bprop" in narrow[5]
     assert narrow[6].endswith("_1") and narrow[7].endswith("_11")
+
+
+def test_numbas_abi_tags_are_no_part_of_a_name(tmp_path):
+    with Trace(tmp_path).process() as process:
+        process.launch(process.kernel("_ZN8__main__5scaleB2v1B12cw51cXTLSUwvE5ArrayIfLi1EE"))
+    assert [row["name"] for row in report(tmp_path, "--kernel", "scale")["kernels"]] == [
+        "__main__::scale(Array<float, 1>)"
+    ]
