@@ -50,7 +50,7 @@ find_cpython() {
 
 prepare_cpythons() {
     local version found all=
-    for version in 3.10 3.11 3.12 3.13 3.14; do
+    for version in 3.10 3.11 3.12 3.13 3.14 3.15; do
         found=$(find_cpython $version)
         if [[ -z $found ]] && command -v micromamba >/dev/null; then
             cached "cpython-$version" from_conda_forge "python=$version.*=*_cp${version/./}"

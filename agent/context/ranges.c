@@ -1,5 +1,6 @@
 #include "agent/context/ranges.h"
 
+#include "agent/context/step_marks.h"
 #include "agent/core/channel/queue.h"
 #include "agent/core/losses.h"
 #include "agent/core/mode.h"
@@ -162,6 +163,9 @@ void tp_range_pop(struct tp_thread *thread, const char *domain)
         record_span(thread, (struct tp_span_record){.range = define_open_ranges(thread, depth),
                                                     .start_ns = open_ranges(thread)[depth - 1].start_ns,
                                                     .kind = TPAGENT__SPAN_KIND__SPAN_KIND_PUSH_POP});
+    const struct open_range *range = &open_ranges(thread)[depth - 1];
+    tp_mark_range_if_step(thread, (const char *)nesting_of(thread)->texts.data + range->text_offset,
+                          range->start_ns);
     remove_range(thread, depth - 1);
 }
 
@@ -181,4 +185,5 @@ void tp_range_end(struct tp_thread *thread, struct tp_range_name name, uint32_t 
                                                     .thread = first_thread,
                                                     .start_ns = start_ns,
                                                     .kind = TPAGENT__SPAN_KIND__SPAN_KIND_START_END});
+    tp_mark_range_if_step(thread, name.text, start_ns);
 }

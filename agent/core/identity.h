@@ -26,6 +26,8 @@ struct tp_identity {
     // Filled in as the agent finds these libraries.
     uint32_t cupti_version;
     char python_version[16];
+    // 0 unless Python is sampled.
+    uint64_t sample_period_ns;
     // Absolute.
     char folder[PATH_MAX];
     // The allowed variables that are set.

@@ -11,6 +11,10 @@ struct tp_lost {
     _Atomic uint64_t transfers;
     _Atomic uint64_t spans;
     _Atomic uint64_t blobs;
+    _Atomic uint64_t calls;
+    _Atomic uint64_t samples;
+    _Atomic uint64_t torn_samples;
+    _Atomic uint64_t step_marks;
     // Runs whose launch record was lost. They should arrive without a launch.
     _Atomic uint64_t runs_without_launch;
     // Changes to graph nodes that the writer missed. It can trust no node that it knew before one.

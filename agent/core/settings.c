@@ -14,7 +14,7 @@ enum {
     MAX_VALUE_BYTES = 64 << 10,
 };
 
-const char *const tp_collector_names[TP_COLLECTOR_COUNT] = {"python", "native", "args", "nvtx", "ir"};
+const char *const tp_collector_names[TP_COLLECTOR_COUNT] = {"python", "native", "args", "nvtx", "ir", "host"};
 struct tp_settings tp_settings;
 
 const char *tp_getenv(const char *name)
@@ -110,6 +110,14 @@ static bool parse_kernels(const char *text, struct tp_settings *settings)
     return true;
 }
 
+static bool parse_step(const char *text, struct tp_settings *settings)
+{
+    settings->step_glob = strndup(text + strspn(text, BLANKS), MAX_VALUE_BYTES);
+    if (settings->step_glob)
+        trim(settings->step_glob);
+    return settings->collectors & TP_COLLECT_NVTX;
+}
+
 static bool parse_budget(const char *text, struct tp_settings *settings)
 {
     double share = 0;
@@ -197,10 +205,12 @@ static const struct {
 } variables[] = {
     {"TPAGENT_LOG", parse_log, "use error, warn, info or debug"},
     {"TPAGENT_COLLECT", parse_collect,
-     "use a comma list of python, native, args, nvtx, ir and -NAME, or all, none or off. Other words are "
+     "use a comma list of python, native, args, nvtx, ir, host and -NAME, or all, none or off. Other words "
+     "are "
      "skipped"},
     {"TRITONPARSE_KERNEL_ALLOWLIST", parse_kernels, ""},
     {"TPAGENT_KERNELS", parse_kernels, ""},
+    {"TPAGENT_STEP", parse_step, "it names NVTX ranges, so TPAGENT_COLLECT must include nvtx"},
     {"TPAGENT_BUDGET", parse_budget,
      "use a percentage above 0 such as 0.5%, or a fraction up to 0.05 such as 0.005. Every launch is "
      "recorded"},
@@ -226,6 +236,7 @@ void tp_settings_free(struct tp_settings *settings)
 {
     free(settings->kernel_globs.items);
     free(settings->labels.items);
+    free(settings->step_glob);
 }
 
 bool tp_settings_want_nvtx(void)

@@ -11,10 +11,11 @@ enum tp_collect {
     TP_COLLECT_ARGS = 1 << 2,
     TP_COLLECT_NVTX = 1 << 3,
     TP_COLLECT_IR = 1 << 4,
+    TP_COLLECT_HOST = 1 << 5,
 };
 
 enum {
-    TP_COLLECTOR_COUNT = 5,
+    TP_COLLECTOR_COUNT = 6,
 };
 
 // By bit number.
@@ -29,6 +30,8 @@ struct tp_settings {
     bool off;
     unsigned collectors;
     struct tp_list kernel_globs;
+    // NULL without TPAGENT_STEP.
+    char *step_glob;
     // Each is "key", a NUL, "value".
     struct tp_list labels;
     // A fraction, or 0.

@@ -1,5 +1,6 @@
 #include "agent/driver/launches.h"
 
+#include "agent/context/step_marks.h"
 #include "agent/core/log.h"
 #include "agent/core/losses.h"
 #include "agent/core/mode.h"
@@ -67,6 +68,9 @@ static void finish_launch(struct tp_thread *thread, const struct tp_launch_call 
     if (failed)
         tp_note_device_fault(launch->result);
     uint64_t node = call->created;
+    if (launch->site.api == TPAGENT__API__API_GRAPH_LAUNCH && tp_settings.budget > 0 && !failed && !node)
+        tp_mark_step(thread, TPAGENT__STEP_MARK_KIND__STEP_MARK_KIND_REPLAY, launch->site.function,
+                     call->time_ns, call->time_ns);
     bool is_wanted = node || mode == TP_MODE_RECORD;
     if (!is_wanted && (failed || (mode == TP_MODE_IGNORE && !may_have_runs)))
         return;

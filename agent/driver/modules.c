@@ -152,6 +152,7 @@ static void describe_call(struct tp_thread *thread, struct tp_module_message *mo
     uint64_t now = tp_now();
     module->time_ns = tp_driver_call(thread)->kind == TP_IN_NO_CALL ? now : tp_driver_call(thread)->time_ns;
     module->duration_ns = now - module->time_ns;
+    module->thread = thread->id;
     if (tp_collects(TP_COLLECT_PYTHON)) {
         module->python_stack = tp_python_stack(tp_python_frames_begin(thread), NULL);
         tp_python_frames_end(thread);

@@ -20,3 +20,4 @@ struct tp_source {
 };
 
 extern const struct tp_source tp_cupti_source;
+extern const struct tp_source tp_host_source;

@@ -177,6 +177,11 @@ struct tp_context tp_context_of(const struct tp_launch_record *launch)
     };
 }
 
+struct tp_context tp_context_of_call(const struct tp_call_record *call)
+{
+    return (struct tp_context){.site = site_of(&call->site), .range = expected(call->range)};
+}
+
 // After a module is unloaded, CUPTI can report a new function under the name of the one that had its place.
 struct tp_definition *tp_geometry_named_by(struct tp_definition *geometry, const struct tp_definition *site)
 {

@@ -88,6 +88,7 @@ struct tp_definition *tp_definition_intern(enum tp_definition_kind kind, const v
 // kind is that of a stack, a range, a kernel or a geometry.
 void tp_definitions_read(enum tp_definition_kind kind, const struct tp_message *message);
 struct tp_context tp_context_of(const struct tp_launch_record *launch);
+struct tp_context tp_context_of_call(const struct tp_call_record *call);
 // The geometry, under the name of the site's kernel. site may be NULL.
 struct tp_definition *tp_geometry_named_by(struct tp_definition *geometry, const struct tp_definition *site);
 const char *tp_kernel_name(const struct tp_definition *kernel);

@@ -1,5 +1,6 @@
 #include "agent/writer/dictionary.h"
 
+#include "agent/core/timed_functions.h"
 #include "agent/writer/arguments.h"
 #include "agent/writer/batch.h"
 #include "agent/writer/locations.h"
@@ -102,6 +103,8 @@ static void write_site(const struct tp_definition *definition)
     SET_DIMENSIONS(site, fields, block);
     SET_DIMENSIONS(site, fields, cluster);
     site.dynamic_shared_bytes = fields->shared_bytes;
+    if (fields->call)
+        site.call = (char *)tp_timed_function(fields->call)->name;
     TP_BATCH_DEFINE(sites, &site);
 }
 

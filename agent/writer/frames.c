@@ -56,6 +56,10 @@ static void update_totals(Tpagent__Totals *totals, bool process_ends)
     totals->lost_contexts = tp_load_relaxed(&tp_lost.contexts) + tp_load_relaxed(&tp_lost.node_changes);
     totals->lost_transfers = tp_load_relaxed(&tp_lost.transfers);
     totals->lost_spans = tp_load_relaxed(&tp_lost.spans);
+    totals->lost_calls = tp_load_relaxed(&tp_lost.calls);
+    totals->lost_samples = tp_load_relaxed(&tp_lost.samples);
+    totals->torn_samples = tp_load_relaxed(&tp_lost.torn_samples);
+    totals->lost_step_marks = tp_load_relaxed(&tp_lost.step_marks);
     totals->lost_blobs = tp_load_relaxed(&tp_lost.blobs);
     totals->lazy_loads_end_ns = tp_load_relaxed(&tp_lost.lazy_loads_end_ns);
     totals->recording_ns = coverage.recording_ns;
@@ -96,6 +100,9 @@ bool tp_frame_write(const int *exit_status)
         frames.totals.unwritten_runs += runs;
         tp_add_relaxed(&tp_lost.transfers, tp_batch_length(TP_COLUMN(transfers, start_ns)));
         tp_add_relaxed(&tp_lost.spans, tp_batch_length(TP_COLUMN(spans, start_ns)));
+        tp_add_relaxed(&tp_lost.calls, tp_batch_length(TP_COLUMN(calls, start_ns)));
+        tp_add_relaxed(&tp_lost.samples, tp_batch_length(TP_COLUMN(samples, time_ns)));
+        tp_add_relaxed(&tp_lost.step_marks, tp_batch_length(TP_COLUMN(step_marks, start_ns)));
     }
     tp_batch_clear();
     // Later frames would refer to the dictionary entries of a lost one.

@@ -133,6 +133,9 @@ void tp_header_add(uint32_t sequence)
     header.agent_version = TPAGENT_VERSION;
     header.python_version = tp_identity.python_version;
     header.start_ns = tp_identity.start_ns;
+    header.sample_period_ns = tp_identity.sample_period_ns;
+    if (tp_settings.step_glob)
+        header.step_glob = tp_settings.step_glob;
     header.budget = tp_settings.budget;
     header.kernel_globs = tp_settings.kernel_globs.items;
     header.n_kernel_globs = tp_settings.kernel_globs.count;

@@ -14,13 +14,15 @@ static struct {
     uint64_t last_compilation_ns;
 } modules;
 
-static void add_event(struct tp_definition *module, bool unload, uint64_t time_ns, uint64_t duration_ns)
+static void add_event(struct tp_definition *module, bool unload, uint64_t time_ns, uint64_t duration_ns,
+                      uint32_t thread)
 {
     Tpagent__ModuleEvent event = TPAGENT__MODULE_EVENT__INIT;
     event.module = tp_dictionary_id(module);
     event.unload = unload;
     event.time_ns = time_ns;
     event.duration_ns = duration_ns;
+    event.thread = thread;
     TP_BATCH_ADD(module_events, &event);
     module->pinned = !unload;
     modules.kept_bytes += unload ? -(size_t)module->size : module->size;
@@ -34,7 +36,7 @@ void tp_modules_load(struct tp_message *message)
         return;
     module->links[0] = tp_definition(header->python_stack);
     module->links[1] = tp_definition(header->native_stack);
-    add_event(module, false, header->time_ns, header->duration_ns);
+    add_event(module, false, header->time_ns, header->duration_ns, header->thread);
     // A library's lazy loads are no compilation, and go on until a program's last new kernel.
     if (!header->lazy && !header->library)
         modules.last_compilation_ns = tp_max(modules.last_compilation_ns, header->time_ns);
@@ -44,7 +46,7 @@ void tp_modules_unload(const struct tp_message *message)
 {
     struct tp_definition *module = tp_definition(message->key);
     if (module)
-        add_event(module, true, *(const uint64_t *)message->data, 0);
+        add_event(module, true, *(const uint64_t *)message->data, 0, 0);
 }
 
 void tp_modules_fill_totals(Tpagent__Totals *totals)

@@ -1,5 +1,6 @@
 #include "agent/writer/writer.h"
 
+#include "agent/core/settings.h"
 #include "agent/core/thread.h"
 #include "agent/writer/batch.h"
 #include "agent/writer/events.h"
@@ -76,15 +77,38 @@ static void read_message(struct tp_message *message)
     }
 }
 
+static void read_launch(const struct tp_launch_record *launch)
+{
+    tp_frames_begin();
+    tp_runs_add_launch(launch);
+    if (launch->site.api == TPAGENT__API__API_GRAPH_LAUNCH && launch->outcome == TP_OUTCOME_LAUNCHED &&
+        tp_collects(TP_COLLECT_HOST))
+        tp_expect_transfers(&(struct tp_call_record){.correlation = launch->correlation,
+                                                     .start_ns = launch->time_ns,
+                                                     .range = launch->range,
+                                                     .site = launch->site});
+}
+
 static void read_record(const struct tp_record *record)
 {
     switch ((enum tp_record_kind)record->kind) {
     case TP_RECORD_LAUNCH:
-        tp_frames_begin();
-        tp_runs_add_launch((const struct tp_launch_record *)record);
+        read_launch((const struct tp_launch_record *)record);
         break;
     case TP_RECORD_SPAN:
         tp_write_span((const struct tp_span_record *)record);
+        break;
+    case TP_RECORD_TRANSFER_CALL:
+        tp_expect_transfers((const struct tp_call_record *)record);
+        break;
+    case TP_RECORD_WAIT:
+        tp_write_wait((const struct tp_call_record *)record);
+        break;
+    case TP_RECORD_SAMPLE:
+        tp_write_sample((const struct tp_sample_record *)record);
+        break;
+    case TP_RECORD_STEP_MARK:
+        tp_write_step_mark((const struct tp_step_record *)record);
         break;
     }
     write_frame_if_full();

@@ -20,9 +20,12 @@ static const struct variable {
     {"NVTX_INJECTION64_PATH", "Set it likewise, to record NVTX calls made before CUDA starts."},
     {"TPAGENT_DIR", "The trace folder; %h, %j, %r and %u expand to host, job, rank and user. Default: "
                     "TRITON_TRACE, else ./tpagent-trace."},
-    {"TPAGENT_COLLECT", "Comma list of python, native, args, nvtx and ir; all (the default); -NAME removes "
-                        "one; none keeps timings only; off leaves the process untouched."},
+    {"TPAGENT_COLLECT",
+     "Comma list of python, native, args, nvtx, ir and host; all (the default); -NAME removes "
+     "one; none keeps timings only; off leaves the process untouched."},
     {"TPAGENT_KERNELS", "Comma list of name globs to keep. Default: TRITONPARSE_KERNEL_ALLOWLIST, else all."},
+    {"TPAGENT_STEP",
+     "A glob for the NVTX ranges that are steps. Default: steps are found from the program's rhythm."},
     {"TPAGENT_BUDGET", "Record in windows, slowing the program by at most this much, such as 0.5%."},
     {"TPAGENT_START", "now (the default), or paused until tpagent ctl or cudaProfilerStart."},
     {"TPAGENT_MAX_DISK", "The cap per process; the oldest segments go first. Default: 2G."},

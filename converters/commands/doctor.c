@@ -12,7 +12,7 @@ enum {
     PROBE_SECONDS = 120,
     OLDEST_CUDA = 12000,
     OLDEST_PYTHON_MINOR = 10,
-    NEWEST_PYTHON_MINOR = 14,
+    NEWEST_PYTHON_MINOR = 15,
 };
 
 #define CUPTI_LINE "tpagent: using CUPTI "
@@ -182,7 +182,7 @@ static void check_cupti(struct examination *exam, const char *printed, const cha
 
 static bool check_python(struct examination *exam, const char *python, const char *printed)
 {
-    static const char fix[] = "use CPython 3.10 to 3.14, or name the program's interpreter with --python";
+    static const char fix[] = "use CPython 3.10 to 3.15, or name the program's interpreter with --python";
     char *found = line_after(printed, "python ");
     char *numbers = found ? strchrnul(found, ' ') : NULL;
     if (!found || !*numbers) {

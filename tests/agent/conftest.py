@@ -1,7 +1,9 @@
 """Fixtures that record a program. Their upper-case keywords are environment variables."""
 
 import itertools
+import os
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -10,6 +12,8 @@ pytest.register_assert_rewrite("agent_harness")
 from agent_harness import PROGRAMS, Outcome, Session, script_outcome  # noqa: E402
 
 from support import fake  # noqa: E402
+
+PYTHONS = os.environ.get("TPAGENT_TEST_PYTHONS", sys.executable).split(os.pathsep)
 
 
 def split(keywords):
@@ -31,6 +35,11 @@ def record(new_folder, tmp_path):
         return script_outcome(folder, fake.run(script, folder, variables, cwd=tmp_path), **expected)
 
     return run
+
+
+@pytest.fixture(scope="module", params=PYTHONS, ids=lambda path: Path(path).name)
+def python(request):
+    return request.param
 
 
 @pytest.fixture(scope="session")

@@ -1,14 +1,10 @@
 """Python stacks on each interpreter in $TPAGENT_TEST_PYTHONS, against what the interpreter itself reports."""
 
-import os
 import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 from agent_harness import ANY, PROGRAMS, tag_of, verified
 
-PYTHONS = os.environ.get("TPAGENT_TEST_PYTHONS", sys.executable).split(os.pathsep)
 SCENARIOS = [
     "nested_calls",
     "with_the_gil_held",
@@ -20,11 +16,6 @@ SCENARIOS = [
     "under_a_tracer",
     "threads",
 ]
-
-
-@pytest.fixture(scope="module", params=PYTHONS, ids=lambda path: Path(path).name)
-def python(request):
-    return request.param
 
 
 @pytest.fixture(scope="module")

@@ -91,6 +91,6 @@ def test_an_unknown_cpython_costs_only_what_is_read_from_python(record_python):
     if not trace.figure("renamed"):
         pytest.skip("this interpreter rewrites its version string at each call")
     (run,), (warning,) = trace.runs, trace.warnings
-    assert "Python 3.99.0 is not a CPython 3.10 to 3.14" in warning
+    assert "Python 3.99.0 is not a CPython 3.10 to 3.15" in warning
     assert (run.duration_ns, arguments_of(run), run.launch.site.python_stack) == (77, (77, 5), None)
     assert run.launch.site.native_stack

@@ -81,7 +81,7 @@ bool tp_python_find(void)
         return true;
     }
     tp_warn_once(
-        "Python %s is not a CPython 3.10 to 3.14 with the GIL: no Python stacks or Triton facts are recorded",
+        "Python %s is not a CPython 3.10 to 3.15 with the GIL: no Python stacks or Triton facts are recorded",
         tp_identity.python_version);
     return false;
 }

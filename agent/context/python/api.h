@@ -15,6 +15,7 @@ typedef struct tp_py_object PyObject;
     X(const char *, Py_GetVersion, (void))                                                                   \
     X(int, Py_AddPendingCall, (int (*)(void *), void *))                                                     \
     X(const char *, PyGILState_GetThisThreadState, (void))                                                   \
+    X(const char *, PyInterpreterState_Main, (void))                                                         \
     X(int, PyGILState_Ensure, (void))                                                                        \
     X(int, PyCode_Addr2Line, (const PyObject *, int))                                                        \
     X(long long, PyLong_AsLongLongAndOverflow, (const PyObject *, int *))                                    \
@@ -46,12 +47,14 @@ typedef struct tp_py_object PyObject;
     X(int, PyBytes_AsStringAndSize, (PyObject *, char **, ssize_t *))
 
 #define TP_PYTHON_OBJECTS(X)                                                                                 \
+    X(_PyRuntime)                                                                                            \
     X(_Py_NoneStruct)                                                                                        \
     X(_Py_TrueStruct)                                                                                        \
     X(PyBaseObject_Type)                                                                                     \
     X(PyBool_Type)                                                                                           \
     X(PyCode_Type)                                                                                           \
     X(PyFloat_Type)                                                                                          \
+    X(PyList_Type)                                                                                           \
     X(PyLong_Type)                                                                                           \
     X(PyTuple_Type)                                                                                          \
     X(PyUnicode_Type)                                                                                        \

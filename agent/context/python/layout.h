@@ -6,6 +6,8 @@
 // Offsets in bytes. 0 marks a field that the version lacks, except in frame_code and cframe_frame.
 struct tp_python_layout {
     unsigned minor;
+    // In a thread state: its pthread_t.
+    uint16_t state_thread;
     // In a thread state: the current frame, or with has_cframe a C frame that holds it.
     uint16_t state_frame;
     bool has_cframe;
@@ -28,6 +30,17 @@ struct tp_python_layout {
     uint16_t ascii_data;
     uint16_t unicode_data;
     uint16_t tuple_items;
+    // The GIL lies in _PyRuntime up to 3.11. Later, the interpreter points to it.
+    uint16_t runtime_gil;
+    uint16_t interpreter_gil;
+    // The garbage collector's `collecting` flag, in the interpreter.
+    uint16_t interpreter_collecting;
+    // From 3.13 the flag moves between patch releases. These two numbers of _PyRuntime's table for debuggers
+    // add up to its offset.
+    uint16_t debug_collector;
+    uint16_t debug_collecting;
+    // From that flag to the collector's two lists.
+    uint16_t collecting_to_lists;
 };
 
 // For CPython 3.minor. NULL for a version that is not supported.

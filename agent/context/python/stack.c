@@ -1,5 +1,6 @@
 #include "agent/context/python/stack.h"
 
+#include "agent/context/python/threads.h"
 #include "agent/core/channel/queue.h"
 #include "agent/core/identity.h"
 #include "agent/core/inductor.h"
@@ -188,6 +189,11 @@ __attribute__((noinline)) static bool check_first_frame(const char *state)
     return true;
 }
 
+bool tp_python_frames_are_readable(void)
+{
+    return tp_load_relaxed(&access_state) == READABLE && !tp_py.is_finalizing();
+}
+
 const tp_py_frame *tp_python_frames_begin(struct tp_thread *thread)
 {
     if (tp_load_relaxed(&access_state) == UNAVAILABLE)
@@ -197,6 +203,7 @@ const tp_py_frame *tp_python_frames_begin(struct tp_thread *thread)
     atomic_signal_fence(memory_order_seq_cst);
     unsigned access = tp_load_relaxed(&access_state);
     const char *state = tp_py.Py_IsInitialized() ? tp_py.PyGILState_GetThisThreadState() : NULL;
+    tp_python_thread_note(thread, state, true);
     if (!state || access == UNAVAILABLE || tp_py.is_finalizing() ||
         (access == EXITING && state != tp_load_relaxed(&exiting_state)) ||
         (access == UNCHECKED && !check_first_frame(state)))
@@ -246,6 +253,10 @@ static int set_up_with_gil(void *unused)
 {
     (void)unused;
     compare_with_public_api();
+    // The main thread feeds the GPU even where a library's own threads do the launching.
+    struct tp_thread *thread = tp_thread();
+    if (thread)
+        tp_python_thread_note(thread, tp_py.PyGILState_GetThisThreadState(), false);
     static struct {
         const char *name;
         PyObject *(*function)(PyObject *, PyObject *);

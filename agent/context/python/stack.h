@@ -8,6 +8,9 @@
 // Called once, at the agent's start.
 void tp_python_stacks_start(void);
 
+// Whether the layout has proved right, and the interpreter is not about to exit. For any thread.
+bool tp_python_frames_are_readable(void);
+
 // The innermost frame, or NULL. It and its callers may be read until tp_python_frames_end.
 const tp_py_frame *tp_python_frames_begin(struct tp_thread *thread);
 void tp_python_frames_end(struct tp_thread *thread);

@@ -16,6 +16,11 @@ enum {
 enum tp_record_kind {
     TP_RECORD_LAUNCH,
     TP_RECORD_SPAN,
+    // Each is a tp_call_record: as a copy or memset is asked for, and when a wait is over.
+    TP_RECORD_TRANSFER_CALL,
+    TP_RECORD_WAIT,
+    TP_RECORD_SAMPLE,
+    TP_RECORD_STEP_MARK,
 };
 
 // Starts every record. size includes it, and is a multiple of 8.
@@ -38,7 +43,9 @@ struct tp_site_fields {
     uint32_t shared_bytes;
     uint32_t thread;
     uint16_t api;
-    uint16_t per_thread_stream;
+    uint8_t per_thread_stream;
+    // A tp_timed_function_number, or 0 for a launch.
+    uint8_t call;
 };
 
 struct tp_budget_window {
@@ -86,6 +93,33 @@ struct tp_span_record {
     uint64_t start_ns;
     uint64_t end_ns;
     Tpagent__SpanKind kind;
+};
+
+struct tp_call_record {
+    struct tp_record record;
+    uint32_t correlation;
+    uint64_t start_ns;
+    uint64_t end_ns;
+    uint64_t range;
+    struct tp_site_fields site;
+};
+
+struct tp_sample_record {
+    struct tp_record record;
+    uint32_t thread;
+    uint64_t time_ns;
+    uint64_t stack;
+    uint64_t holder_stack;
+    Tpagent__ThreadState state;
+};
+
+struct tp_step_record {
+    struct tp_record record;
+    uint32_t thread;
+    uint64_t start_ns;
+    uint64_t end_ns;
+    uint64_t key;
+    Tpagent__StepMarkKind kind;
 };
 
 enum tp_message_kind {
@@ -166,6 +200,7 @@ struct tp_module_message {
     uint64_t native_stack;
     uint64_t time_ns;
     uint64_t duration_ns;
+    uint32_t thread;
     char hash[33];
     bool library;
     bool lazy;
@@ -190,5 +225,6 @@ struct tp_gpu_event {
     uint32_t graph;
     uint32_t stream;
     uint16_t device;
-    uint16_t transfer_kind;
+    uint8_t transfer_kind;
+    uint8_t host_memory;
 };

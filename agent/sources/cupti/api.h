@@ -8,6 +8,7 @@
 #define TP_CUPTI_FUNCTIONS(X)                                                                                \
     X(cuptiGetVersion)                                                                                       \
     X(cuptiGetResultString)                                                                                  \
+    X(cuptiGetCallbackName)                                                                                  \
     X(cuptiSubscribe)                                                                                        \
     X(cuptiUnsubscribe)                                                                                      \
     X(cuptiEnableCallback)                                                                                   \

@@ -2,11 +2,14 @@
 
 #include "agent/core/losses.h"
 #include "agent/core/mailbox.h"
+#include "agent/core/settings.h"
+#include "agent/core/timed_functions.h"
 #include "agent/driver/call.h"
 #include "agent/driver/faults.h"
 #include "agent/driver/graphs.h"
 #include "agent/driver/launches.h"
 #include "agent/driver/modules.h"
+#include "agent/driver/timed_calls.h"
 
 #define ID(name) CUPTI_DRIVER_TRACE_CBID_##name
 // The call, or its variant for a per-thread default stream.
@@ -181,6 +184,25 @@ static void on_profiler(struct tp_thread *thread, CUpti_CallbackId id, const CUp
         tp_post_pause(id == ID(cuProfilerStop), 0);
 }
 
+// The tp_timed_function_number of each id. CUPTI's names spare a list of each function's many variants.
+static uint8_t timed_functions[TP_MAX_CALLBACK_IDS];
+
+void tp_find_timed_calls(void)
+{
+    const char *name;
+    for (CUpti_CallbackId id = 1; tp_collects(TP_COLLECT_HOST) && id < TP_MAX_CALLBACK_IDS; id++)
+        if (tp_cupti.cuptiGetCallbackName(CUPTI_CB_DOMAIN_DRIVER_API, id, &name) == CUPTI_SUCCESS && name)
+            timed_functions[id] = tp_timed_function_number(name);
+}
+
+static void on_timed_call(struct tp_thread *thread, CUpti_CallbackId id, const CUpti_CallbackData *call)
+{
+    if (call->callbackSite == CUPTI_API_ENTER)
+        tp_timed_call_begin(thread, timed_functions[id], call->correlationId);
+    else
+        tp_timed_call_end(thread, timed_functions[id]);
+}
+
 // Driver calls only: the runtime API makes these same calls, under its own correlation id. They stay enabled
 // in every state, since switching one under a thread that is inside it corrupts or hangs CUPTI.
 // These paste the name themselves, since cuda.h defines many a name as its newest version.
@@ -230,12 +252,14 @@ static tp_call_handler *const handlers[] = {
 
 tp_call_handler *tp_handler_of(CUpti_CallbackId id)
 {
-    return id < TP_COUNT(handlers) ? handlers[id] : NULL;
+    if (id < TP_COUNT(handlers) && handlers[id])
+        return handlers[id];
+    return timed_functions[id] ? on_timed_call : NULL;
 }
 
-bool tp_is_launch_call(CUpti_CallbackId id)
+bool tp_changes_code(CUpti_CallbackId id)
 {
-    return tp_handler_of(id) == on_launch;
+    return tp_handler_of(id) != on_launch && tp_handler_of(id) != on_timed_call;
 }
 
 void tp_on_resource(struct tp_thread *thread, CUpti_CallbackId id, const CUpti_ResourceData *resource)

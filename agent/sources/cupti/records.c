@@ -57,12 +57,24 @@ static Tpagent__TransferKind copy_kind(uint8_t kind)
     }
 }
 
+static Tpagent__HostMemory host_memory(const CUpti_ActivityMemcpy5 *copy)
+{
+    if (copy->srcKind == CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE ||
+        copy->dstKind == CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE)
+        return TPAGENT__HOST_MEMORY__HOST_MEMORY_PAGEABLE;
+    if (copy->srcKind == CUPTI_ACTIVITY_MEMORY_KIND_PINNED ||
+        copy->dstKind == CUPTI_ACTIVITY_MEMORY_KIND_PINNED)
+        return TPAGENT__HOST_MEMORY__HOST_MEMORY_PINNED;
+    return TPAGENT__HOST_MEMORY__HOST_MEMORY_UNKNOWN;
+}
+
 #define TRANSFER(record, direction)                                                                          \
     (struct tp_gpu_event)                                                                                    \
     {                                                                                                        \
         .kind = TP_GPU_TRANSFER, .start_ns = (record)->start, .end_ns = (record)->end,                       \
         .bytes = (record)->bytes, .graph = (record)->graphId, .stream = (record)->streamId,                  \
-        .device = (uint16_t)(record)->deviceId, .transfer_kind = (uint16_t)(direction)                       \
+        .device = (uint16_t)(record)->deviceId, .transfer_kind = (uint8_t)(direction),                       \
+        .correlation = (record)->correlationId                                                               \
     }
 
 // Reads the CUDA 12.0 version of each record, which later versions only extend.
@@ -86,6 +98,7 @@ static bool condense(const CUpti_Activity *record, struct tp_gpu_event *event)
     }
     case CUPTI_ACTIVITY_KIND_MEMCPY:
         *event = TRANSFER(copy, copy_kind(copy->copyKind));
+        event->host_memory = (uint8_t)host_memory(copy);
         return true;
     case CUPTI_ACTIVITY_KIND_MEMCPY2:
         *event =

@@ -11,8 +11,8 @@
 #include <errno.h>
 
 enum {
-    // Well above the ids and domains of CUDA 13.
-    MAX_IDS = 2048,
+    MAX_IDS = TP_MAX_CALLBACK_IDS,
+    // Well above the domains of CUDA 13.
     MAX_DOMAINS = 16,
 };
 
@@ -65,7 +65,7 @@ static void count_missed_call(CUpti_CallbackDomain domain, CUpti_CallbackId id,
     if (domain == CUPTI_CB_DOMAIN_DRIVER_API && call->callbackSite == CUPTI_API_ENTER)
         return;
     tp_add_relaxed(&tp_lost.contexts, 1);
-    if (domain != CUPTI_CB_DOMAIN_DRIVER_API || !tp_is_launch_call(id)) {
+    if (domain != CUPTI_CB_DOMAIN_DRIVER_API || tp_changes_code(id)) {
         tp_add_relaxed(&tp_lost.node_changes, 1);
         tp_invalidate_caches();
     }
@@ -114,6 +114,7 @@ bool tp_subscribe(void)
         return false;
     }
     bool subscribed = result == CUPTI_SUCCESS;
+    tp_find_timed_calls();
     for (CUpti_CallbackId id = 0; id < MAX_IDS && result == CUPTI_SUCCESS; id++)
         if (tp_handler_of(id))
             result = enable_own(true, CUPTI_CB_DOMAIN_DRIVER_API, id);

@@ -1,0 +1,104 @@
+#include "agent/sources/host/interpreter.h"
+
+#include "agent/context/python/api.h"
+#include "agent/sources/host/memory.h"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+// CPython's _gil_runtime_state, which is the same in all supported versions.
+struct tp_gil {
+    unsigned long interval_us;
+    _Atomic(const char *) last_holder;
+    _Atomic int locked;
+    _Atomic unsigned long switch_number;
+    pthread_cond_t released;
+    pthread_mutex_t mutex;
+    pthread_cond_t switched;
+    pthread_mutex_t switch_mutex;
+};
+
+// NULL if it cannot be read.
+static const char *pointer_at(const void *base, size_t offset)
+{
+    const char *value;
+    return tp_memory_read((void *)&value, (const void *)((uintptr_t)base + offset), sizeof value) ? value
+                                                                                                  : NULL;
+}
+
+// The main interpreter's GIL is a static variable, so reading it in place is safe for good.
+static const struct tp_gil *find_gil(const char *main)
+{
+    const struct tp_python_layout *layout = &tp_py.layout;
+    const void *gil = layout->runtime_gil ? (const char *)tp_py._PyRuntime + layout->runtime_gil
+                                          : pointer_at(main, layout->interpreter_gil);
+    Dl_info library;
+    struct tp_gil copy;
+    bool is_plausible = dladdr(gil, &library) && tp_memory_read(&copy, gil, sizeof copy) &&
+                        (copy.locked == 0 || copy.locked == 1) && copy.last_holder && copy.switch_number &&
+                        copy.interval_us < UINT32_MAX;
+    return is_plausible ? gil : NULL;
+}
+
+static bool is_list(const char *object)
+{
+    return (const PyObject *)pointer_at(object, sizeof(size_t)) == tp_py.PyList_Type;
+}
+
+static const int *find_collecting(const char *main)
+{
+    const struct tp_python_layout *layout = &tp_py.layout;
+    size_t offset = layout->interpreter_collecting;
+    if (!offset)
+        offset = (size_t)pointer_at(tp_py._PyRuntime, layout->debug_collector) +
+                 (size_t)pointer_at(tp_py._PyRuntime, layout->debug_collecting);
+    // gc.garbage and gc.callbacks follow the flag.
+    size_t lists = offset + layout->collecting_to_lists;
+    bool is_plausible = is_list(pointer_at(main, lists)) && is_list(pointer_at(main, lists + sizeof(void *)));
+    return is_plausible ? (const int *)(main + offset) : NULL;
+}
+
+bool tp_interpreter_find(struct tp_interpreter *interpreter)
+{
+    const char *main = tp_py.PyInterpreterState_Main();
+    *interpreter = (struct tp_interpreter){find_gil(main), find_collecting(main)};
+    return interpreter->gil && interpreter->collecting;
+}
+
+struct tp_gil_view tp_interpreter_gil(const struct tp_interpreter *interpreter)
+{
+    // CPython's take_gil sets the holder and then counts the switch, so the holder is never older than the
+    // count.
+    struct tp_gil_view view = {.switches = tp_load_acquire(&interpreter->gil->switch_number)};
+    view.last_holder = tp_load_acquire(&interpreter->gil->last_holder);
+    view.is_held = tp_load_acquire(&interpreter->gil->locked) == 1;
+    return view;
+}
+
+bool tp_interpreter_is_collecting(const struct tp_interpreter *interpreter)
+{
+    // CPython 3.10 frees this memory when it finalises.
+    int collecting;
+    return tp_memory_read(&collecting, interpreter->collecting, sizeof collecting) && collecting == 1;
+}
+
+bool tp_interpreter_blocks(const struct tp_interpreter *interpreter, uint32_t thread_id)
+{
+    // The file has the number and the arguments of the system call in which the thread sleeps.
+    char text[64];
+    snprintf(text, sizeof text, "/proc/self/task/%u/syscall", thread_id);
+    int file = open(text, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return false;
+    ssize_t size = read(file, text, sizeof text - 1);
+    close(file);
+    text[size > 0 ? size : 0] = '\0';
+    char *arguments;
+    return strtol(text, &arguments, 10) == SYS_futex &&
+           strtoull(arguments, NULL, 16) - (uintptr_t)interpreter->gil < sizeof *interpreter->gil;
+}

@@ -1,0 +1,130 @@
+#include "agent/sources/host/stacks.h"
+
+#include "agent/core/channel/queue.h"
+
+#include <stdlib.h>
+
+enum {
+    ATTEMPTS = 3,
+    // Those of the thread state, its C frame and the innermost frames. An outer frame cannot move unless
+    // these change.
+    INNER_PAGES = 4,
+    MAX_READINGS = 1024,
+    // Launches key their stacks by other facts.
+    KEY_SEED = 2,
+};
+
+struct reading {
+    struct tp_page_list pages;
+    pthread_t owner;
+    uint64_t key;
+    // Of the chain, if all of it was confirmed.
+    uint64_t chain_hash;
+    // The GIL's count, if another thread had it last. The stack cannot change until the count does.
+    uint64_t still_at_switches;
+};
+
+static struct reading *last_reading(struct tp_stack_reader *reader, const char *state)
+{
+    struct reading *reading = tp_hash_table_get(&reader->readings, (uintptr_t)state);
+    if (reading)
+        return reading;
+    if (reader->readings.count == MAX_READINGS)
+        tp_hash_table_clear(&reader->readings, free);
+    reading = calloc(1, sizeof *reading);
+    if (reading && tp_hash_table_put(&reader->readings, (uintptr_t)state, reading))
+        return reading;
+    free(reading);
+    return NULL;
+}
+
+static uint64_t hash_chain(const struct tp_frame_chain *chain)
+{
+    uint64_t hash = 1;
+    for (const struct tp_seen_frame *frame = chain->frames; frame < chain->frames + chain->depth; frame++)
+        hash = tp_mix(hash + (uintptr_t)frame->address, (uintptr_t)frame->code + (uint64_t)frame->offset);
+    return hash;
+}
+
+static bool is_visible(const struct tp_stack_reader *reader, size_t index)
+{
+    const struct tp_seen_frame *frame = &reader->chain.frames[index];
+    return frame->in_generator || frame->offset >= reader->found[index]->first_visible_offset;
+}
+
+static uint32_t line_of(struct tp_stack_reader *reader, size_t index)
+{
+    return tp_code_line(reader->found[index], reader->chain.frames[index].offset);
+}
+
+// Of the chain's frames from innermost outwards.
+static uint64_t define_stack(struct tp_stack_reader *reader, size_t innermost)
+{
+    struct tp_stack_message header = {.truncated = reader->chain.truncated};
+    uint64_t key = KEY_SEED + header.truncated;
+    for (size_t i = innermost; i < reader->chain.depth; i++) {
+        if (is_visible(reader, i)) {
+            key = tp_mix(key, reader->found[i]->names_hash + line_of(reader, i));
+            header.depth++;
+        }
+    }
+    if (!header.depth || tp_is_defined(key))
+        return header.depth ? key : 0;
+    tp_bytes_clear(&reader->message);
+    tp_bytes_append(&reader->message, &header, sizeof header);
+    for (size_t i = innermost; i < reader->chain.depth; i++) {
+        if (is_visible(reader, i)) {
+            struct tp_frame_message position = {.position = line_of(reader, i)};
+            tp_bytes_append(&reader->message, &position, sizeof position);
+            tp_bytes_append(&reader->message, reader->found[i]->names, reader->found[i]->names_size);
+        }
+    }
+    return tp_define_once(TP_MESSAGE_PYTHON_STACK, key, &reader->message);
+}
+
+static bool attempt_reading(struct tp_stack_reader *reader, const struct tp_interpreter *interpreter,
+                            const char *state, struct reading *reading)
+{
+    struct tp_frame_chain *chain = &reader->chain;
+    struct tp_gil_view before = tp_interpreter_gil(interpreter);
+    tp_snapshot_take(&reader->snapshot, &reading->pages);
+    if (!tp_frames_follow(&reader->snapshot, state, reading->owner, chain))
+        return false;
+    reading->pages = reader->snapshot.used;
+    // Between the two readings of the frames, since a frame that both find has kept its code alive.
+    size_t innermost = tp_codes_find(&reader->codes, chain, tp_now(), reader->found);
+
+    bool stood_still =
+        before.last_holder != state && tp_interpreter_gil(interpreter).switches == before.switches;
+    uint64_t chain_hash = hash_chain(chain);
+    if (chain->depth && !stood_still && chain_hash != reading->chain_hash) {
+        tp_snapshot_refresh(&reader->snapshot, INNER_PAGES);
+        if (!tp_frames_follow(&reader->snapshot, state, reading->owner, &reader->later))
+            return false;
+        innermost = tp_max(innermost, tp_frames_confirm(chain, &reader->later));
+    }
+    if (chain->depth && innermost == chain->depth)
+        return false;
+    reading->key = define_stack(reader, innermost);
+    reading->chain_hash = innermost ? 0 : chain_hash;
+    reading->still_at_switches = stood_still ? before.switches : 0;
+    return true;
+}
+
+bool tp_read_stack(struct tp_stack_reader *reader, const struct tp_interpreter *interpreter,
+                   const char *state, pthread_t owner, uint64_t *key)
+{
+    struct reading *reading = last_reading(reader, state);
+    if (!reading)
+        return false;
+    bool is_known = reading->owner == owner && (!reading->key || tp_is_defined(reading->key)) &&
+                    reading->still_at_switches == tp_interpreter_gil(interpreter).switches;
+    if (!is_known) {
+        reading->owner = owner;
+        reading->still_at_switches = 0;
+    }
+    for (unsigned i = 0; i < ATTEMPTS && !is_known; i++)
+        is_known = attempt_reading(reader, interpreter, state, reading);
+    *key = reading->key;
+    return is_known;
+}

@@ -1,0 +1,52 @@
+"""Spends a while in each state that the sampler tells apart."""
+
+import gc
+import threading
+import time
+
+import fake_cuda
+
+SECONDS = 0.25
+
+
+def compute():
+    until = time.monotonic() + SECONDS
+    while time.monotonic() < until:
+        sum(range(1000))
+
+
+def sleep():
+    time.sleep(SECONDS)
+
+
+def collect(garbage):
+    until = time.monotonic() + SECONDS
+    while time.monotonic() < until:
+        gc.collect()
+
+
+def hog(begun):
+    begun.set()
+    # Through PyDLL the GIL stays held.
+    fake_cuda.ctypes.pythonapi.usleep(int(1e6 * SECONDS))
+
+
+def starve():
+    begun = threading.Event()
+    thread = threading.Thread(target=hog, args=[begun])
+    thread.start()
+    begun.wait()
+    thread.join()
+
+
+def wait_for_gpu(kernel):
+    fake_cuda.launch(kernel, ns=int(1e9 * SECONDS))
+    fake_cuda.synchronize()
+
+
+wait_for_gpu(fake_cuda.kernel("k"))
+compute()
+sleep()
+collect([[] for _ in range(100_000)])
+starve()
+print("main", threading.get_native_id())
