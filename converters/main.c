@@ -1,5 +1,6 @@
 #include "converters/cli/help.h"
 #include "converters/cli/options.h"
+#include "converters/cli/suggest.h"
 #include "converters/util/memory.h"
 #include "converters/util/output.h"
 
@@ -62,6 +63,7 @@ static int run_command(const struct tp_command *command, const char *const *argu
         if (!command->runs_program)
             remove_outputs_at_death();
         status = command->run(&invocation);
+        tp_unmatched_warn(invocation.selection.unmatched);
     }
     tp_invocation_free(command, &invocation);
     return status;
@@ -72,18 +74,27 @@ static int dispatch(const char *const *arguments)
     const char *first = arguments[0];
     if (!first)
         return tp_usage_error("no command given; see 'tpagent --help'");
+    const char *const *rest = arguments + 1;
+    bool asks_for_help =
+        strcmp(first, "help") == 0 || strcmp(first, "--help") == 0 || strcmp(first, "-h") == 0;
+    if (asks_for_help && *rest) {
+        static const char *const help[] = {"--help", NULL};
+        first = *rest;
+        rest = help;
+    }
     for (size_t i = 0; tp_commands[i]; i++)
         if (strcmp(first, tp_commands[i]->name) == 0)
-            return run_command(tp_commands[i], arguments + 1);
+            return run_command(tp_commands[i], rest);
+    const char *page_names[TP_COUNT(pages) + 1] = {0};
     for (size_t i = 0; i < TP_COUNT(pages); i++) {
+        page_names[i] = pages[i].argument;
         if (strcmp(first, pages[i].argument) == 0) {
             struct tp_buffer page = {0};
             pages[i].write(&page);
             return print(&page);
         }
     }
-    return tp_usage_error("unknown %s '%s'; see 'tpagent --help'", *first == '-' ? "option" : "command",
-                          first);
+    return tp_refuse_command(first, page_names);
 }
 
 int main(int argc, char **argv)

@@ -12,6 +12,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+// In a trace folder whose "blobs" is another user's, this name followed by the user's id takes its place.
+#define TP_USER_BLOBS "blobs."
+
 #define TP_SEGMENT_MAGIC "\x89TPTRACE"
 #define TP_SUMMARY_MAGIC "\x89TPSUMRY"
 #define TP_FRAME_MARKER "\xf7TPF"

@@ -14,6 +14,7 @@ enum tp_option_type {
     TP_OPTION_TEXT,     // const char *
     TP_OPTION_PATH,     // const char *, not empty
     TP_OPTION_LIST,     // struct tp_text_list; the option may be repeated
+    TP_OPTION_RANKS,    // struct tp_rank_list, from "3" or "0,4-7"; the option may be repeated
     TP_OPTION_CHOICE,   // int: the index in choices, matched in any letter case
     TP_OPTION_COUNT,    // int64_t, at least 0
     TP_OPTION_BYTES,    // int64_t, from "64K", "2G" or "2gb"

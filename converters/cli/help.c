@@ -38,6 +38,27 @@ static const struct variable {
     {"TPAGENT_UMASK", "The octal permissions that traces and output files lack. Default: 077."},
 };
 
+// Each is shown in the manual page, and in the help of the command that it begins with.
+static const struct example {
+    const char *command;
+    const char *arguments;
+    const char *purpose;
+} examples[] = {
+    {"run", "-o trace -- python train.py", "Record a program."},
+    {"report", "trace --by stack --kernel '*gemm*'", "Find the lines that launch some kernels."},
+    {"report", "trace --by rank --rank 0-3", "Compare four ranks."},
+    {"export", "trace -o logs", "Convert a trace for tritonparse."},
+    {"export", "trace -o runs.csv --format csv", "List every kernel run."},
+    {"summarize", "trace -o history/1.tps --labels workload=gpt",
+     "Keep a run as a small file, with a label."},
+    {"diff", "history trace --fail-above 5%",
+     "Exit 3 if the run is slower than the recent ones of its workload."},
+    {"dashboard", "history -o dashboard.html", "Show the history as a web page."},
+    {"metrics", "trace -o tpagent.prom", "Write metrics for Prometheus."},
+    {"dump", "trace -o dump.jsonl --to 2s", "List all that was recorded in the first two seconds."},
+    {"ctl", "trace start --for 10s", "Let a paused job record for ten seconds."},
+};
+
 // Breaks text at blanks. The first line has reached column already.
 static void write_wrapped(struct tp_buffer *out, const char *text, size_t column, size_t indent)
 {
@@ -97,6 +118,26 @@ static void write_help_options(struct tp_buffer *out, const struct tp_option *ta
     }
 }
 
+// command is NULL for all.
+static void write_examples(struct tp_buffer *out, const char *command, const char *heading,
+                           void (*write_item)(struct tp_buffer *, const char *, const char *))
+{
+    for (size_t i = 0; i < TP_COUNT(examples); i++) {
+        if (command && strcmp(command, examples[i].command) != 0)
+            continue;
+        char *line = tp_sprintf("tpagent %s %s", examples[i].command, examples[i].arguments);
+        tp_buffer_text(out, heading);
+        heading = "";
+        write_item(out, line, examples[i].purpose);
+        free(line);
+    }
+}
+
+static void write_help_example(struct tp_buffer *out, const char *line, const char *purpose)
+{
+    write_help_item(out, line, purpose, 6);
+}
+
 void tp_write_overview(struct tp_buffer *out)
 {
     tp_buffer_text(out, "tpagent: " PURPOSE "\n\nUsage: tpagent COMMAND [options]\n"
@@ -107,8 +148,7 @@ void tp_write_overview(struct tp_buffer *out)
     for (size_t i = 0; i < TP_COUNT(variables); i++)
         write_help_item(out, variables[i].name, variables[i].help, HELP_INDENT);
     tp_buffer_char(out, '\n');
-    write_wrapped(out, "Exit codes: " EXIT_CODES "\n'tpagent COMMAND --help' lists a command's options.", 0,
-                  0);
+    write_wrapped(out, "Exit codes: " EXIT_CODES "\n'tpagent help COMMAND' lists a command's options.", 0, 0);
 }
 
 void tp_write_command_help(struct tp_buffer *out, const struct tp_command *command)
@@ -126,6 +166,7 @@ void tp_write_command_help(struct tp_buffer *out, const struct tp_command *comma
         tp_buffer_text(out, "\nSelection:\n");
         write_help_options(out, tp_selection_options);
     }
+    write_examples(out, command->name, "\nExamples:\n", write_help_example);
 }
 
 // Writes a request such as ".PP", and then text that roff takes literally.
@@ -137,6 +178,8 @@ static void write_roff(struct tp_buffer *out, const char *request, const char *t
             tp_buffer_text(out, "\n.PP\n\\&");
         else if (*text == '-' || *text == '\\')
             tp_buffer_text(out, *text == '-' ? "\\-" : "\\e");
+        else if (*text == '\'')
+            tp_buffer_text(out, "\\(aq");
         else
             tp_buffer_char(out, *text);
     }
@@ -183,6 +226,7 @@ void tp_write_manual(struct tp_buffer *out)
     for (size_t i = 0; i < TP_COUNT(variables); i++)
         write_manual_item(out, variables[i].name, variables[i].help);
     write_roff(out, ".SH EXIT STATUS\n", EXIT_CODES);
+    write_examples(out, NULL, ".SH EXAMPLES\n", write_manual_item);
 }
 
 static void write_completion_options(struct tp_buffer *out, const struct tp_option *table)
@@ -210,7 +254,7 @@ void tp_write_completion(struct tp_buffer *out)
         tp_buffer_text(out, "        ;;\n");
     }
     tp_buffer_text(out, "    esac\n    [[ $current == -* ]] && words=$options\n"
-                        "    ((COMP_CWORD == 1)) && words='--help --version ");
+                        "    [[ $COMP_CWORD == 1 || $previous == help ]] && words='--help --version help ");
     write_choices(out, tp_command_names, " ");
     tp_buffer_text(out, "'\n    mapfile -t COMPREPLY < <(compgen -W \"$words\" -- \"$current\")\n}\n"
                         "complete -o default -F _tpagent tpagent\n");

@@ -1,18 +1,21 @@
 #include "converters/cli/options.h"
 
 #include "common/quantity.h"
+#include "converters/cli/suggest.h"
 #include "converters/util/buffer.h"
-#include "converters/util/memory.h"
+#include "converters/util/map.h"
 
 #include <strings.h>
 
 #define SELECTION(field) offsetof(struct tp_selection, field)
 
 const struct tp_option tp_selection_options[] = {
-    {"run", 0, TP_OPTION_TEXT, SELECTION(run), "ID|all",
-     .help = "Read this run, or all, not each folder's newest."},
-    {"host", 0, TP_OPTION_TEXT, SELECTION(host), "GLOB", .help = "Keep the processes of these hosts."},
-    {"rank", 0, TP_OPTION_COUNT, SELECTION(rank), "N", .help = "Keep the processes of this rank."},
+    {"run", 0, TP_OPTION_LIST, SELECTION(runs), "ID|all",
+     .help = "Read this run, or all, not each folder's newest. May be repeated."},
+    {"host", 0, TP_OPTION_LIST, SELECTION(hosts), "GLOB",
+     .help = "Keep the processes of these hosts. May be repeated."},
+    {"rank", 0, TP_OPTION_RANKS, SELECTION(ranks), "N",
+     .help = "Keep the processes of these ranks, such as 3 or 0,4-7. May be repeated."},
     {"kernel", 0, TP_OPTION_LIST, SELECTION(kernels), "GLOB",
      .help = "Keep the kernels whose symbol, signature or function name matches. May be repeated."},
     {"nvtx", 0, TP_OPTION_LIST, SELECTION(ranges), "GLOB",
@@ -29,8 +32,8 @@ struct parser {
     const struct tp_command *command;
     struct tp_invocation *invocation;
     const char *const *next;
-    // Bit i stands for the command's option i.
-    uint64_t given;
+    // From the name of each option that was given a value to its last one.
+    struct tp_map given;
 };
 
 static bool set_choice(const struct tp_option *option, const char *value, int *field)
@@ -54,12 +57,40 @@ static bool expect(bool valid, const struct tp_option *option, const char *form,
     return valid;
 }
 
+static bool add_ranks(const char *value, struct tp_rank_list *ranks)
+{
+    char *copy = tp_strdup(value);
+    bool valid = true;
+    for (char *rest = copy, *last; valid && (last = strsep(&rest, ","));) {
+        const char *first = strsep(&last, "-");
+        struct tp_rank_range range = {.typed = value};
+        valid = tp_parse_count(first, &range.first) && tp_parse_count(last ? last : first, &range.last) &&
+                range.first <= range.last;
+        TP_PUSH(ranks->ranges, range);
+    }
+    free(copy);
+    return valid;
+}
+
+static bool set_fraction(const struct tp_option *option, const char *value, double *field)
+{
+    if (!expect(tp_parse_percent(value, field), option, "a percentage such as 5%", value))
+        return false;
+    // The agent reads a bare budget as a fraction, so users may expect that here.
+    if (!strchr(value, '%') && *field > 0 && *field < 0.01)
+        tp_warn("--%s %s means %g%%, not %g%%; write the %% sign to say which you mean", option->name, value,
+                *field * 100, *field * 10000);
+    return true;
+}
+
 static bool set_value(const struct tp_option *option, const char *value, void *field)
 {
     switch (option->type) {
     case TP_OPTION_LIST:
         TP_PUSH(((struct tp_text_list *)field)->texts, value);
         return true;
+    case TP_OPTION_RANKS:
+        return expect(add_ranks(value, field), option, "a whole number, or several as in 0,4-7", value);
     case TP_OPTION_CHOICE:
         return set_choice(option, value, field);
     case TP_OPTION_COUNT:
@@ -69,11 +100,16 @@ static bool set_value(const struct tp_option *option, const char *value, void *f
     case TP_OPTION_SECONDS:
         return expect(tp_parse_seconds(value, field), option, "a time such as 1.5, 500ms, 10s or 5m", value);
     case TP_OPTION_FRACTION:
-        return expect(tp_parse_percent(value, field), option, "a percentage such as 5%", value);
-    default:
-        *(const char **)field = value;
-        return expect(*value || option->type != TP_OPTION_PATH, option, "a path", value);
+        return set_fraction(option, value, field);
+    case TP_OPTION_FLAG:
+        *(bool *)field = true;
+        return expect(!value, option, "no value", value);
+    case TP_OPTION_TEXT:
+    case TP_OPTION_PATH:
+        break;
     }
+    *(const char **)field = value;
+    return expect(*value || option->type != TP_OPTION_PATH, option, "a path", value);
 }
 
 // Sets *attached to a value within the argument, as in --name=VALUE and -oVALUE.
@@ -98,25 +134,29 @@ static bool parse_option(struct parser *parser, const char *argument)
     char *fields = parser->invocation->options;
     const char *value;
     const struct tp_option *option = find_option(command->options, argument, &value);
-    if (option) {
-        parser->given |= UINT64_C(1) << (option - command->options);
-    } else if (command->selects) {
+    if (!option && command->selects) {
         option = find_option(tp_selection_options, argument, &value);
         fields = (char *)&parser->invocation->selection;
     }
     if (!option) {
-        tp_usage_error("unknown option '%s'; see 'tpagent %s --help'", argument, command->name);
+        const struct tp_option *tables[] = {command->options, command->selects ? tp_selection_options : NULL,
+                                            NULL};
+        tp_refuse_option(argument, command, tables + !command->options);
         return false;
     }
-    if (option->type == TP_OPTION_FLAG) {
-        *(bool *)(fields + option->offset) = true;
-        return expect(!value, option, "no value", value);
-    }
+    if (option->type == TP_OPTION_FLAG)
+        return set_value(option, value, fields + option->offset);
     if (!value && !*parser->next) {
         tp_usage_error("--%s needs a value", option->name);
         return false;
     }
-    return set_value(option, value ? value : *parser->next++, fields + option->offset);
+    value = value ? value : *parser->next++;
+    struct tp_map_entry *given = tp_map_put_text(&parser->given, option->name);
+    bool adds_up = option->type == TP_OPTION_LIST || option->type == TP_OPTION_RANKS;
+    if (given->value && !adds_up && strcmp(given->value, value) != 0)
+        tp_warn("--%s takes one value, so '%s' replaces '%s'", option->name, value, (char *)given->value);
+    given->value = (void *)value;
+    return set_value(option, value, fields + option->offset);
 }
 
 static int check_complete(const struct parser *parser)
@@ -129,13 +169,32 @@ static int check_complete(const struct parser *parser)
         return tp_usage_error("unexpected argument '%s'; usage: tpagent %s %s",
                               invocation->operands[command->max_operands], command->name, command->usage);
     for (size_t i = 0; command->options && command->options[i].name; i++)
-        if (command->options[i].required && !(parser->given >> i & 1))
+        if (command->options[i].required && !tp_map_get_text(&parser->given, command->options[i].name))
             return tp_usage_error("--%s is required; usage: tpagent %s %s", command->options[i].name,
                                   command->name, command->usage);
     const struct tp_selection *selection = &invocation->selection;
     if (selection->to >= 0 && selection->from >= selection->to)
         return tp_usage_error("--from must be less than --to");
     return TP_EXIT_OK;
+}
+
+static enum tp_parse_result parse_arguments(struct parser *parser)
+{
+    struct tp_invocation *invocation = parser->invocation;
+    for (bool only_operands = false; *parser->next;) {
+        const char *argument = *parser->next++;
+        if (only_operands || argument[0] != '-' || !argument[1]) {
+            invocation->operands[invocation->operand_count++] = argument;
+            only_operands |= parser->command->runs_program;
+        } else if (strcmp(argument, "--") == 0) {
+            only_operands = true;
+        } else if (strcmp(argument, "--help") == 0 || strcmp(argument, "-h") == 0) {
+            return TP_PARSE_HELP;
+        } else if (!parse_option(parser, argument)) {
+            return TP_PARSE_WRONG;
+        }
+    }
+    return check_complete(parser) == TP_EXIT_OK ? TP_PARSE_OK : TP_PARSE_WRONG;
 }
 
 enum tp_parse_result tp_parse_options(const struct tp_command *command, const char *const *arguments,
@@ -149,24 +208,14 @@ enum tp_parse_result tp_parse_options(const struct tp_command *command, const ch
         .selection = TP_SELECT_DEFAULT,
         .operands = tp_alloc(count + 1, sizeof(char *)),
     };
+    invocation->selection.unmatched = tp_unmatched_new();
     if (command->defaults)
         memcpy(invocation->options, command->defaults, command->options_size);
 
-    struct parser parser = {command, invocation, arguments, 0};
-    for (bool only_operands = false; *parser.next;) {
-        const char *argument = *parser.next++;
-        if (only_operands || argument[0] != '-' || !argument[1]) {
-            invocation->operands[invocation->operand_count++] = argument;
-            only_operands |= command->runs_program;
-        } else if (strcmp(argument, "--") == 0) {
-            only_operands = true;
-        } else if (strcmp(argument, "--help") == 0 || strcmp(argument, "-h") == 0) {
-            return TP_PARSE_HELP;
-        } else if (!parse_option(&parser, argument)) {
-            return TP_PARSE_WRONG;
-        }
-    }
-    return check_complete(&parser) == TP_EXIT_OK ? TP_PARSE_OK : TP_PARSE_WRONG;
+    struct parser parser = {.command = command, .invocation = invocation, .next = arguments};
+    enum tp_parse_result result = parse_arguments(&parser);
+    tp_map_free(&parser.given, NULL);
+    return result;
 }
 
 static void free_lists(const struct tp_option *table, char *fields)
@@ -180,6 +229,8 @@ void tp_invocation_free(const struct tp_command *command, struct tp_invocation *
 {
     free_lists(command->options, invocation->options);
     free_lists(tp_selection_options, (char *)&invocation->selection);
+    free(invocation->selection.ranks.ranges.items);
+    tp_unmatched_free(invocation->selection.unmatched);
     free(invocation->options);
     free(invocation->operands);
 }

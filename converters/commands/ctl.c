@@ -54,9 +54,8 @@ static void add_folder(struct request *request, const char *path, size_t length)
 // With %h or %r in TPAGENT_DIR, the processes write to folders below the one given.
 static bool find_processes(struct request *request, const char *folder)
 {
-    struct tp_selection selection = TP_SELECT_DEFAULT;
-    selection.run = "all";
-    struct tp_trace *trace = tp_trace_open(&folder, 1, &selection, TP_TRACE_MAY_BE_EMPTY | TP_TRACE_QUIET);
+    struct tp_trace *trace =
+        tp_trace_open(&folder, 1, NULL, TP_TRACE_EVERY_RUN | TP_TRACE_MAY_BE_EMPTY | TP_TRACE_QUIET);
     add_folder(request, folder, strlen(folder));
     for (size_t i = 0; trace && i < trace->processes.count; i++) {
         const struct tp_process *process = trace->processes.items[i];
@@ -121,6 +120,20 @@ static size_t send_request(const struct request *request, const char *line)
     return sent;
 }
 
+// Or a process that has yet to load a kernel would obey it later. Another ctl's request stays.
+static void withdraw_request(const struct request *request, const char *folder)
+{
+    char *path = tp_sprintf("%s/" TP_CONTROL_FILE, folder);
+    char token[TP_CONTROL_TOKEN_DIGITS];
+    int file = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    if (file >= 0 && read(file, token, sizeof token) == sizeof token &&
+        memcmp(token, request->token, sizeof token) == 0)
+        unlink(path);
+    if (file >= 0)
+        close(file);
+    free(path);
+}
+
 static void collect_answers(struct request *request, const char *folder)
 {
     char *path = tp_sprintf("%s/" TP_ANSWERS_FOLDER, folder);
@@ -171,6 +184,8 @@ static void await_answers(struct request *request, double timeout)
             !count_silent(request, &example))
             return;
     }
+    for (size_t i = 0; !request->answers.entries.count && i < request->folders.entries.count; i++)
+        withdraw_request(request, request->folders.entries.items[i].key);
 }
 
 static int by_key(const void *left, const void *right)
@@ -204,14 +219,18 @@ static int print_answers(struct request *request, const char *folder, double tim
     size_t silent = count_silent(request, &example);
     size_t count = request->answers.entries.count;
     if (!count)
-        return tp_error("no process answered within %g s: none is recording to %s", timeout, folder);
+        return tp_error(
+            "no process answered within %g s, so the request is withdrawn: none is recording to %s, or "
+            "has loaded a kernel yet",
+            timeout, folder);
     // Sorting ends the map's use for look-ups.
     TP_SORT(request->answers.entries, by_key);
     for (size_t i = 0; i < count; i++)
         print_answer(&request->answers.entries.items[i]);
     printf("%zu process%s answered\n", count, count == 1 ? "" : "es");
     if (silent)
-        tp_warn("%zu more, such as %s, did not answer: killed, stopped or slow", silent, example);
+        tp_warn("%zu more, such as %s, did not answer: killed, or stopped or slow and yet to obey", silent,
+                example);
     return TP_EXIT_OK;
 }
 

@@ -58,7 +58,7 @@ static bool add_history(struct tp_workload *workload, struct tp_history *history
         tp_warn("skipped %s: %s", history->skipped[i].path, history->skipped[i].reason);
     struct tp_workload *past = history_of(history, workload, summary);
     size_t end = past ? earlier_runs(past, summary) : 0;
-    selection.run = NULL;
+    selection.runs = (struct tp_text_list){0};
     for (size_t i = end - TP_MIN(end, (size_t)RECENT_RUNS); i < end; i++) {
         if (!tp_summary_select(&past->runs[i].summary, &selection))
             return false;
@@ -74,7 +74,7 @@ static bool load_side(struct tp_summary *summary, const struct tp_invocation *in
     if (!tp_summary_load(summary, &path, 1, &invocation->selection, 0))
         return false;
     size_t runs = tp_summary_run_count(summary);
-    if (runs < 2 || invocation->selection.run)
+    if (runs < 2 || invocation->selection.runs.texts.count)
         return true;
     if (!tp_is_history(path)) {
         tp_warn("%s holds %zu runs, which are added up; --run picks one", path, runs);
@@ -168,7 +168,7 @@ static int run(const struct tp_invocation *invocation)
     if (tp_is_history(invocation->operands[0]) && !(history = tp_history_load(invocation->operands[0])))
         return TP_EXIT_FAILED;
     struct tp_summary summary = {.names = history ? history->names : tp_names_new()};
-    struct tp_workload workload = {.partial_ranks = selection->host || selection->rank >= 0};
+    struct tp_workload workload = {.partial_ranks = tp_selection_picks_processes(selection)};
     int status = TP_EXIT_FAILED;
     if (load_side(&summary, invocation, 1)) {
         tp_summary_workload(&summary, &workload.name, &workload.branch);

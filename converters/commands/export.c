@@ -1,7 +1,13 @@
+#include "common/text.h"
 #include "converters/cli/command.h"
 #include "converters/formats/format.h"
 
+#include <fnmatch.h>
 #include <stdint.h>
+
+enum {
+    DEFAULT_LAUNCHES = 200,
+};
 
 struct options {
     // An index into tp_formats, or -1 for the default.
@@ -17,6 +23,39 @@ static const struct tp_format *chosen_format(const struct options *options)
     return tp_formats[options->format < 0 ? index : options->format];
 }
 
+// The format that files of this name usually have, or NULL.
+static const char *format_by_name(const char *output)
+{
+    static const char *const endings[][2] = {
+        {"*.csv?(.gz)", "csv"},
+        {"*.@(jsonl|ndjson)?(.gz)", "jsonl"},
+        {"*.json?(.gz)", "chrome"},
+        {"*.@(pftrace|perfetto|perfetto-trace)?(.gz)", "perfetto"},
+        {"*.@(pprof|prof|pb)?(.gz)", "pprof"},
+        {"*.@(folded|collapsed)?(.gz)", "folded"},
+    };
+    for (size_t i = 0; i < TP_COUNT(endings); i++)
+        if (fnmatch(endings[i][0], output, FNM_EXTMATCH | FNM_CASEFOLD) == 0)
+            return endings[i][1];
+    return NULL;
+}
+
+static void warn_of_surprises(const struct options *options)
+{
+    const struct tp_export_options *given = &options->export;
+    const char *format = options->format < 0 ? "tritonparse" : tp_format_names[options->format];
+    const char *meant = format_by_name(given->output);
+    if (options->format < 0 && meant)
+        tp_warn("%s is a folder of tritonparse logs; did you mean --format %s?", given->output, meant);
+    if (strcmp(format, "tritonparse") == 0)
+        return;
+    if (tp_ends_with(given->output, ".gz") && !given->gzip && strcmp(format, "pprof") != 0)
+        tp_warn("%s is not compressed; did you mean --gzip?", given->output);
+    if (given->launches != DEFAULT_LAUNCHES || given->full_source || given->max_source_size >= 0 ||
+        given->sass)
+        tp_warn("--launches, --full-source, --max-source-size and --sass do nothing for --format %s", format);
+}
+
 static int export(const struct tp_invocation *invocation)
 {
     const struct options *options = invocation->options;
@@ -26,6 +65,7 @@ static int export(const struct tp_invocation *invocation)
         return TP_EXIT_FAILED;
     int status = chosen_format(options)->export(trace, &options->export);
     if (status == TP_EXIT_OK) {
+        warn_of_surprises(options);
         tp_trace_warn_of_losses(trace);
         tp_trace_warn_if_unmatched(trace);
     }
@@ -63,7 +103,8 @@ const struct tp_command tp_command_export = {
         "every run. Output appears by rename, so a failed export leaves an earlier one whole.",
     .options = option_table,
     .options_size = sizeof(struct options),
-    .defaults = &(const struct options){.format = -1, .export = {.max_source_size = -1, .launches = 200}},
+    .defaults = &(const struct options){.format = -1,
+                                        .export = {.max_source_size = -1, .launches = DEFAULT_LAUNCHES}},
     .selects = true,
     .min_operands = 1,
     .max_operands = SIZE_MAX,

@@ -21,10 +21,9 @@ static char *ledger_path(const char *output)
 static int run(const struct tp_invocation *invocation)
 {
     const struct options *options = invocation->options;
-    struct tp_selection selection = invocation->selection;
-    selection.run = selection.run ? selection.run : "all";
-    struct tp_trace *trace = tp_trace_open(invocation->operands, invocation->operand_count, &selection,
-                                           TP_TRACE_SUMMARIES | TP_TRACE_MAY_BE_EMPTY);
+    struct tp_trace *trace =
+        tp_trace_open(invocation->operands, invocation->operand_count, &invocation->selection,
+                      TP_TRACE_SUMMARIES | TP_TRACE_MAY_BE_EMPTY | TP_TRACE_EVERY_RUN);
     // Opened first, so that a folder that it makes is one that node_exporter may read.
     struct tp_output *output = trace ? tp_output_open(options->output, TP_OUTPUT_PUBLIC) : NULL;
     if (!output) {

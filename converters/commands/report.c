@@ -38,7 +38,7 @@ static int run(const struct tp_invocation *invocation)
     if (tp_summary_load(&summary, invocation->operands, invocation->operand_count, selection, 0)) {
         struct tp_report report = tp_report_make(&summary);
         // Ranks that were not asked for are not missing.
-        if (selection->host || selection->rank >= 0)
+        if (tp_selection_picks_processes(selection))
             report.ranks.missing_count = 0;
         status = print(&report, options);
         tp_report_release(&report);

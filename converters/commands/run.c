@@ -1,10 +1,12 @@
 #include "common/clock.h"
+#include "common/quantity.h"
 #include "converters/cli/command.h"
 #include "converters/recording/setup.h"
 #include "converters/recording/supervise.h"
 #include "converters/report/short_report.h"
 #include "converters/trace/trace.h"
 #include "converters/util/buffer.h"
+#include "converters/util/map.h"
 #include "converters/util/text.h"
 
 #include <dlfcn.h>
@@ -56,7 +58,7 @@ static char *choose_agent(const char *given)
 static bool is_one_of_many_ranks(void)
 {
     static const char *const sizes[] = {"WORLD_SIZE", "SLURM_STEP_NUM_TASKS", "OMPI_COMM_WORLD_SIZE",
-                                        "PMI_SIZE"};
+                                        "PMI_SIZE", "MV2_COMM_WORLD_SIZE"};
     for (size_t i = 0; i < TP_COUNT(sizes); i++) {
         const char *size = getenv(sizes[i]);
         if (size && strtol(size, NULL, 10) > 1)
@@ -109,6 +111,16 @@ static void prepare_environment(const struct options *options, const char *agent
     name_the_run(options->run);
 }
 
+// --fail-above reads a bare number as a percentage. The agent itself refuses a fraction above 0.05.
+static void warn_of_bare_budget(void)
+{
+    const char *budget = getenv("TPAGENT_BUDGET");
+    double fraction;
+    if (budget && tp_parse_number(budget, &fraction) && fraction > 0 && fraction <= 0.05)
+        tp_warn("a budget of %s means %g%%, not %g%%; write the %% sign to say which you mean", budget,
+                100 * fraction, fraction);
+}
+
 // Opens every folder that the pattern can stand for. NULL if there is none.
 static struct tp_trace *open_matching_folders(const char *pattern)
 {
@@ -122,26 +134,40 @@ static struct tp_trace *open_matching_folders(const char *pattern)
     while (wildcard.size && wildcard.data[wildcard.size - 1] == '/')
         wildcard.size--;
     tp_buffer_text(&wildcard, "/.");
-    struct tp_selection selection = TP_SELECT_DEFAULT;
-    selection.run = "all";
     glob_t found;
     struct tp_trace *trace = NULL;
     if (glob(tp_buffer_string(&wildcard), 0, NULL, &found) == 0) {
         for (size_t i = 0; i < found.gl_pathc; i++)
             found.gl_pathv[i][strlen(found.gl_pathv[i]) - 1] = '\0';
-        trace = tp_trace_open((const char *const *)found.gl_pathv, found.gl_pathc, &selection,
-                              TP_TRACE_MAY_BE_EMPTY | TP_TRACE_QUIET);
+        trace =
+            tp_trace_open((const char *const *)found.gl_pathv, found.gl_pathc, NULL,
+                          TP_TRACE_MAY_BE_EMPTY | TP_TRACE_QUIET | TP_TRACE_EVERY_RUN | TP_TRACE_KEEP_GOING);
     }
     globfree(&found);
     tp_buffer_free(&wildcard);
     return trace;
 }
 
-static bool is_of_this_run(const struct tp_process *process, int64_t start_wall_ns)
+// The set of processes that were there before the command began. Their times could not tell: clocks step
+// back.
+static struct tp_map list_earlier_processes(const char *pattern)
+{
+    struct tp_map earlier = {0};
+    struct tp_trace *trace = open_matching_folders(pattern);
+    for (size_t i = 0; trace && i < trace->processes.count; i++) {
+        const char *name = trace->processes.items[i]->header->process;
+        struct tp_map_entry *entry = tp_map_put_text(&earlier, name);
+        entry->value = (void *)entry->key;
+    }
+    tp_trace_close(trace);
+    return earlier;
+}
+
+static bool is_of_this_run(const struct tp_process *process, const struct tp_map *earlier)
 {
     const char *id = getenv("TPAGENT_RUN");
     return (!id || !*id || strcmp(id, process->header->run) == 0) &&
-           tp_wall_ns(process, process->last_frame_ns) >= start_wall_ns;
+           !tp_map_get_text(earlier, process->header->process);
 }
 
 static void explain_empty_trace(const char *folder, const char *agent, const char *command)
@@ -164,14 +190,14 @@ static void explain_empty_trace(const char *folder, const char *agent, const cha
 }
 
 // False if the run left no process.
-static bool report_on_run(const char *pattern, const char *fixed_folder, int64_t start_wall_ns)
+static bool report_on_run(const char *pattern, const char *fixed_folder, const struct tp_map *earlier)
 {
     struct tp_trace *trace = open_matching_folders(pattern);
     const struct tp_run *run = NULL;
     char *folder = NULL;
     for (size_t i = 0; trace && i < trace->processes.count; i++) {
         const struct tp_process *process = trace->processes.items[i];
-        if (!is_of_this_run(process, start_wall_ns))
+        if (!is_of_this_run(process, earlier))
             continue;
         const char *path = process->segments.items[0].path;
         char *own = tp_memdup(path, (size_t)(tp_base_name(path) - path) - 1);
@@ -197,19 +223,23 @@ static int record(const struct tp_invocation *invocation)
     char *pattern = agent ? tp_trace_pattern(options->output) : NULL;
     int status = TP_EXIT_FAILED;
     bool started = false;
-    int64_t start_wall_ns = tp_clock_ns(CLOCK_REALTIME);
+    struct tp_map earlier = {0};
     if (pattern) {
         prepare_environment(options, agent, pattern);
+        warn_of_bare_budget();
+        if (!options->quiet)
+            earlier = list_earlier_processes(pattern);
         status = tp_supervise(invocation->operands, &started);
     }
     if (started && !options->quiet) {
         // A closed standard error must not replace the command's status.
         signal(SIGPIPE, SIG_IGN);
         char *folder = tp_fixed_folder(pattern);
-        if (!report_on_run(pattern, folder, start_wall_ns))
+        if (!report_on_run(pattern, folder, &earlier))
             explain_empty_trace(folder, agent, invocation->operands[0]);
         free(folder);
     }
+    tp_map_free(&earlier, NULL);
     free(pattern);
     free(agent);
     return status;

@@ -2,6 +2,7 @@
 #include "converters/cli/command.h"
 #include "converters/summary/file.h"
 #include "converters/summary/inputs.h"
+#include "converters/summary/labels.h"
 #include "converters/summary/losses.h"
 #include "converters/trace/trace.h"
 
@@ -11,44 +12,15 @@
 struct options {
     const char *output;
     const char *failed;
-    const char *labels;
+    struct tp_text_list labels;
 };
-
-static const char *trimmed(struct tp_names *names, char *text)
-{
-    text += strspn(text, " ");
-    for (size_t length = strlen(text); length && text[length - 1] == ' ';)
-        text[--length] = '\0';
-    return tp_names_text(names, text);
-}
-
-static bool parse_labels(struct tp_names *names, const char *text, const struct tp_facts **labels)
-{
-    TP_ARRAY(struct tp_fact) pairs = {0};
-    char *copy = tp_strdup(text ? text : "");
-    bool valid = true;
-    for (char *rest = copy, *pair; valid && (pair = strsep(&rest, ","));) {
-        const char *key = trimmed(names, strsep(&pair, "="));
-        valid = (pair != NULL) == (key[0] != '\0');
-        if (valid && pair)
-            TP_PUSH(pairs, (struct tp_fact){key, trimmed(names, pair)});
-    }
-    *labels = tp_names_facts(names, pairs.items, pairs.count);
-    free(pairs.items);
-    free(copy);
-    return valid;
-}
 
 // A run may have failed before it made its trace folder.
 static int load_failed(struct tp_summary *summary, const struct tp_invocation *invocation)
 {
     const struct options *options = invocation->options;
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
     struct tp_failure failure = {.reason = tp_names_text(summary->names, options->failed),
-                                 .wall_ns = (uint64_t)(now.tv_sec * TP_NS_PER_SECOND + now.tv_nsec)};
-    if (!parse_labels(summary->names, options->labels, &failure.labels))
-        return tp_usage_error("--labels takes KEY=VALUE,..., not '%s'", options->labels);
+                                 .wall_ns = (uint64_t)tp_clock_ns(CLOCK_REALTIME)};
     TP_ARRAY(const char *) paths = {0};
     struct stat status;
     for (size_t i = 0; i < invocation->operand_count; i++)
@@ -58,7 +30,6 @@ static int load_failed(struct tp_summary *summary, const struct tp_invocation *i
                                                   TP_TRACE_MAY_BE_EMPTY);
     free(paths.items);
     tp_summary_add_failure(summary, failure);
-    tp_summary_settle(summary);
     return loaded ? TP_EXIT_OK : TP_EXIT_FAILED;
 }
 
@@ -81,18 +52,21 @@ static void warn_of_gaps(const struct tp_summary *summary, const struct tp_selec
 static int run(const struct tp_invocation *invocation)
 {
     const struct options *options = invocation->options;
-    if (options->labels && !options->failed)
-        return tp_usage_error("--labels needs --failed; a recording gets its labels from TPAGENT_LABELS");
     if (!invocation->operand_count && !options->failed)
         return tp_usage_error("no INPUT given; see 'tpagent summarize --help'");
     struct tp_summary summary = {.names = tp_names_new()};
     int status = TP_EXIT_OK;
-    if (options->failed)
+    const struct tp_facts *labels = NULL;
+    for (size_t i = 0; i < options->labels.texts.count && status == TP_EXIT_OK; i++)
+        if (!tp_labels_parse(summary.names, options->labels.texts.items[i], &labels))
+            status = tp_usage_error("--labels takes KEY=VALUE,..., not '%s'", options->labels.texts.items[i]);
+    if (status == TP_EXIT_OK && options->failed)
         status = load_failed(&summary, invocation);
-    else if (!tp_summary_load(&summary, invocation->operands, invocation->operand_count,
-                              &invocation->selection, 0))
+    else if (status == TP_EXIT_OK && !tp_summary_load(&summary, invocation->operands,
+                                                      invocation->operand_count, &invocation->selection, 0))
         status = TP_EXIT_FAILED;
     if (status == TP_EXIT_OK) {
+        tp_summary_relabel(&summary, labels);
         warn_of_gaps(&summary, &invocation->selection);
         status = tp_summary_write(&summary, options->output) ? TP_EXIT_OK : TP_EXIT_FAILED;
     }
@@ -107,8 +81,8 @@ static const struct tp_option option_table[] = {
     {"failed", 0, TP_OPTION_TEXT, offsetof(struct options, failed), "REASON",
      .help = "Mark the run as failed, so that it never enters a baseline. The inputs may then be missing or "
              "empty."},
-    {"labels", 0, TP_OPTION_TEXT, offsetof(struct options, labels), "KEY=VALUE,...",
-     .help = "With --failed: the run's labels, in case it recorded none."},
+    {"labels", 'l', TP_OPTION_LIST, offsetof(struct options, labels), "KEY=VALUE,...",
+     .help = "Set these labels of the run, and keep its others. May be repeated."},
     {0},
 };
 

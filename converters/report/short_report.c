@@ -10,7 +10,7 @@ enum {
 void tp_print_short_report(const char *trace_folder, const char *run_id, FILE *to)
 {
     struct tp_selection selection = TP_SELECT_DEFAULT;
-    selection.run = run_id;
+    selection.runs = (struct tp_text_list){{.items = &run_id, .count = 1}};
     struct tp_trace *trace = tp_trace_open(&trace_folder, 1, &selection, 0);
     if (!trace)
         return;

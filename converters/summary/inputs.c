@@ -120,9 +120,8 @@ bool tp_summary_select(struct tp_summary *summary, const struct tp_selection *se
     size_t kept = 0;
     for (size_t i = 0; i < summary->process_count; i++) {
         struct tp_process_summary *process = summary->processes[i];
-        bool in_run =
-            !selection->run || tp_selects_all_runs(selection) || strcmp(selection->run, process->run) == 0;
-        if (!in_run || !tp_selects_process(selection, process->header->host, process->header->rank)) {
+        if (!tp_selects_run(selection, process->run) ||
+            !tp_selects_process(selection, process->header->host, process->header->rank)) {
             tp_process_summary_free(process);
             continue;
         }
@@ -162,7 +161,7 @@ bool tp_summary_load(struct tp_summary *summary, const char *const *paths, size_
         tp_summary_settle(summary);
     }
     if (loaded && !summary->process_count && !summary->failure_count && !(flags & TP_TRACE_MAY_BE_EMPTY)) {
-        tp_error("no process matches the selection");
+        tp_unmatched_error(trace->selection.unmatched);
         loaded = false;
     }
     tp_trace_close(trace);

@@ -2,7 +2,6 @@
 
 #include "converters/util/diag.h"
 #include "converters/util/map.h"
-#include "converters/util/memory.h"
 #include "proto/hash.h"
 
 #include <stdlib.h>
@@ -79,6 +78,23 @@ void tp_summary_release(struct tp_summary *summary)
     free(summary->processes);
     free(summary->failures);
     *summary = (struct tp_summary){.names = summary->names};
+}
+
+// `run --labels` follows TPAGENT_LABELS, and must win over it.
+static void keep_last_labels(Tpagent__Header *header)
+{
+    struct tp_map last = {0};
+    for (size_t i = 0; i < header->n_labels; i++)
+        tp_map_put_text(&last, header->labels[i]->key)->value = header->labels[i];
+    size_t kept = 0;
+    for (size_t i = 0; i < header->n_labels; i++) {
+        if (tp_map_get_text(&last, header->labels[i]->key) == header->labels[i])
+            header->labels[kept++] = header->labels[i];
+        else
+            protobuf_c_message_free_unpacked(&header->labels[i]->base, NULL);
+    }
+    header->n_labels = kept;
+    tp_map_free(&last, NULL);
 }
 
 void tp_summary_add_process(struct tp_summary *summary, struct tp_process_summary *process)
@@ -196,6 +212,8 @@ static void assign_runs(struct tp_summary *summary)
 
 void tp_summary_settle(struct tp_summary *summary)
 {
+    for (size_t i = 0; i < summary->process_count; i++)
+        keep_last_labels(summary->processes[i]->header);
     if (summary->process_count)
         settle_processes(summary);
     assign_runs(summary);

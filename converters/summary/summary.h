@@ -143,6 +143,7 @@ void tp_summary_add_failure(struct tp_summary *summary, struct tp_failure failur
 // Takes all that other holds. Both must have the same names.
 void tp_summary_move(struct tp_summary *summary, struct tp_summary *other);
 // Call after adding. Of several copies of a process it keeps the fullest, and warns if their totals differ.
+// Of labels with one key it keeps the last.
 void tp_summary_settle(struct tp_summary *summary);
 size_t tp_summary_run_count(const struct tp_summary *summary);
 // The value of a label, from the first process or failure that has it, or NULL.

@@ -3,8 +3,10 @@
 #include "converters/util/frame_file.h"
 #include "converters/util/text.h"
 #include "proto/format_limits.h"
+#include "proto/frame.h"
 #include "proto/hash.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -18,9 +20,9 @@ static bool is_blob_name(const char *name)
 }
 
 // Follows no link, which could lead out of the trace.
-static int open_blob(const char *segment_path, const char *name)
+static int open_in_folder(const char *trace_folder, const char *blobs, const char *name)
 {
-    char *path = tp_sprintf("%.*sblobs", (int)(tp_base_name(segment_path) - segment_path), segment_path);
+    char *path = tp_sprintf("%s/%s", trace_folder, blobs);
     int folder = open(path, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     free(path);
     if (folder < 0)
@@ -28,6 +30,23 @@ static int open_blob(const char *segment_path, const char *name)
     int fd = openat(folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     int error = errno;
     close(folder);
+    errno = error;
+    return fd;
+}
+
+// Copying a trace changes its owners, so the blob may be in any user's folder.
+static int open_blob(const char *segment_path, const char *name)
+{
+    char *folder = tp_sprintf("%.*s.", (int)(tp_base_name(segment_path) - segment_path), segment_path);
+    int fd = open_in_folder(folder, "blobs", name);
+    int error = errno;
+    DIR *listing = fd < 0 ? opendir(folder) : NULL;
+    for (const struct dirent *entry; fd < 0 && listing && (entry = readdir(listing));)
+        if (tp_starts_with(entry->d_name, TP_USER_BLOBS))
+            fd = open_in_folder(folder, entry->d_name, name);
+    if (listing)
+        closedir(listing);
+    free(folder);
     errno = error;
     return fd;
 }

@@ -106,6 +106,8 @@ struct tp_trace {
     TP_ARRAY(char *) summaries;
     // Files and frames that were skipped, with a warning.
     _Atomic uint64_t damaged;
+    // How many of the inputs were among them.
+    size_t skipped_inputs;
 };
 
 enum tp_trace_flags {
@@ -115,6 +117,10 @@ enum tp_trace_flags {
     TP_TRACE_MAY_BE_EMPTY = 2,
     // No warning of the files that opening skips.
     TP_TRACE_QUIET = 4,
+    // Without --run, every run is read and not only each folder's newest.
+    TP_TRACE_EVERY_RUN = 8,
+    // An input that is missing or foreign is skipped with a warning, as a file within a folder is.
+    TP_TRACE_KEEP_GOING = 16,
 };
 
 static inline int64_t tp_wall_ns(const struct tp_process *process, uint64_t monotonic_ns)

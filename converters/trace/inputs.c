@@ -7,6 +7,7 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <fnmatch.h>
 #include <sys/stat.h>
 
 enum {
@@ -15,8 +16,8 @@ enum {
 
 static bool is_bookkeeping(const char *name)
 {
-    return name[0] == '.' || strcmp(name, "blobs") == 0 || strcmp(name, TP_CONTROL_FILE) == 0 ||
-           strcmp(name, TP_ANSWERS_FOLDER) == 0;
+    return name[0] == '.' || strcmp(name, "blobs") == 0 || fnmatch(TP_USER_BLOBS "[0-9]*", name, 0) == 0 ||
+           strcmp(name, TP_CONTROL_FILE) == 0 || strcmp(name, TP_ANSWERS_FOLDER) == 0;
 }
 
 static void add_segment(struct tp_inputs *inputs, const char *path, size_t folder)
@@ -69,27 +70,35 @@ static bool walk(struct tp_inputs *inputs, const char *folder, int depth)
     return true;
 }
 
-// A file that is named by itself counts by its content, not its name.
-static bool add_named_file(struct tp_inputs *inputs, const char *path, unsigned flags)
+// A file that is named by itself counts by its content, not its name. Returns the problem, or NULL.
+static char *add_named_file(struct tp_inputs *inputs, const char *path, unsigned flags)
 {
     struct tp_frame_file file;
     enum tp_file_status status = tp_frame_file_open(&file, path, TP_SEGMENT_MAGIC);
     tp_frame_file_close(&file);
     if (status == TP_FILE_OK || status == TP_FILE_EMPTY) {
         add_segment(inputs, path, 0);
-        return true;
+        return NULL;
     }
     if (status == TP_FILE_FOREIGN) {
         status = tp_frame_file_open(&file, path, TP_SUMMARY_MAGIC);
         tp_frame_file_close(&file);
     }
     if (status != TP_FILE_OK)
-        tp_error("%s: %s", path, file.problem);
-    else if (!(flags & TP_TRACE_SUMMARIES))
-        tp_error("%s is a summary, and this command needs the trace itself", path);
-    else
-        TP_PUSH(inputs->summaries, tp_strdup(path));
-    return status == TP_FILE_OK && flags & TP_TRACE_SUMMARIES;
+        return tp_sprintf("%s: %s", path, file.problem);
+    if (!(flags & TP_TRACE_SUMMARIES))
+        return tp_sprintf("%s is a summary, and this command needs the trace itself", path);
+    TP_PUSH(inputs->summaries, tp_strdup(path));
+    return NULL;
+}
+
+static char *add_input(struct tp_inputs *inputs, const char *path, unsigned flags)
+{
+    struct stat status;
+    if (stat(path, &status) != 0 || (S_ISDIR(status.st_mode) && !walk(inputs, path, 0)))
+        return tp_sprintf(flags & TP_TRACE_KEEP_GOING ? "%s: %s" : "cannot read %s: %s", path,
+                          strerror(errno));
+    return S_ISDIR(status.st_mode) ? NULL : add_named_file(inputs, path, flags);
 }
 
 static int by_text(const void *left, const void *right)
@@ -102,15 +111,17 @@ bool tp_find_inputs(struct tp_inputs *inputs, const char *const *paths, size_t c
     *inputs = (struct tp_inputs){0};
     for (size_t i = 0; i < count; i++) {
         size_t found = inputs->segments.count + inputs->summaries.count;
-        struct stat status;
-        if (stat(paths[i], &status) != 0 || (S_ISDIR(status.st_mode) && !walk(inputs, paths[i], 0))) {
-            tp_error("cannot read %s: %s", paths[i], strerror(errno));
+        char *problem = add_input(inputs, paths[i], flags);
+        if (problem)
+            TP_PUSH(inputs->problems, problem);
+        if (flags & TP_TRACE_KEEP_GOING) {
+            inputs->skipped += problem != NULL;
+        } else if (problem) {
+            tp_error("%s", problem);
             return false;
-        }
-        if (!S_ISDIR(status.st_mode) && !add_named_file(inputs, paths[i], flags))
-            return false;
-        if (count > 1 && found == inputs->segments.count + inputs->summaries.count)
+        } else if (count > 1 && found == inputs->segments.count + inputs->summaries.count) {
             TP_PUSH(inputs->problems, tp_sprintf("%s: the folder holds no trace", paths[i]));
+        }
     }
     TP_SORT(inputs->summaries, by_text);
     return true;

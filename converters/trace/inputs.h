@@ -25,6 +25,8 @@ struct tp_inputs {
     size_t strays;
     char *first_stray;
     size_t folder_count;
+    // Inputs that TP_TRACE_KEEP_GOING passed over.
+    size_t skipped;
 };
 
 // Prints the cause and returns false if a path is missing or foreign. Free inputs whatever the result.

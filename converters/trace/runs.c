@@ -21,6 +21,7 @@ struct group {
 
 struct chooser {
     const struct tp_selection *selection;
+    bool newest_only;
     TP_ARRAY(struct member) chosen;
     // Sets of run ids.
     struct tp_map read;
@@ -76,11 +77,10 @@ static void choose_in_folder(struct chooser *chooser, const struct member *first
         if (group.run.start_ns >= newest.run.start_ns)
             newest = group;
     }
-    const char *wanted = chooser->selection->run;
     for (struct group group = {.end = first}; group.end < end;) {
         group = next_group(group.end, end);
-        bool is_chosen = wanted ? tp_selects_all_runs(chooser->selection) || strcmp(wanted, group.run.id) == 0
-                                : group.first == newest.first || first->folder == 0;
+        bool is_chosen = chooser->newest_only ? group.first == newest.first || first->folder == 0
+                                              : tp_selects_run(chooser->selection, group.run.id);
         tp_map_put_text(is_chosen ? &chooser->read : &chooser->skipped, group.run.id);
         for (const struct member *member = group.first; is_chosen && member < group.end; member++)
             TP_PUSH(chooser->chosen, (struct member){.process = member->process});
@@ -100,7 +100,7 @@ static char *list_ids(const struct tp_map *ids)
 static void say_what_was_skipped(const struct chooser *chooser)
 {
     size_t count = chooser->skipped.entries.count;
-    if (chooser->selection->run || !count)
+    if (!chooser->newest_only || !count)
         return;
     char *read = list_ids(&chooser->read);
     char *skipped = list_ids(&chooser->skipped);
@@ -126,7 +126,7 @@ static void make_runs(struct tp_trace *trace, struct chooser *chooser)
     }
 }
 
-void tp_choose_runs(struct tp_trace *trace, const struct tp_inputs *inputs, char **known)
+void tp_choose_runs(struct tp_trace *trace, const struct tp_inputs *inputs, unsigned flags)
 {
     TP_ARRAY(struct member) members = {0};
     for (size_t i = 0; i < inputs->segments.count; i++) {
@@ -135,7 +135,9 @@ void tp_choose_runs(struct tp_trace *trace, const struct tp_inputs *inputs, char
             TP_PUSH(members, (struct member){input->folder, input->process});
     }
     TP_SORT(members, by_folder_run_start);
-    struct chooser chooser = {.selection = &trace->selection};
+    struct chooser chooser = {.selection = &trace->selection,
+                              .newest_only =
+                                  !trace->selection.runs.texts.count && !(flags & TP_TRACE_EVERY_RUN)};
     for (size_t first = 0, end = 0; first < members.count; first = end) {
         while (end < members.count && members.items[end].folder == members.items[first].folder)
             end++;
@@ -143,7 +145,6 @@ void tp_choose_runs(struct tp_trace *trace, const struct tp_inputs *inputs, char
     }
     say_what_was_skipped(&chooser);
     make_runs(trace, &chooser);
-    *known = members.count && !chooser.chosen.count ? list_ids(&chooser.skipped) : NULL;
     free(members.items);
     free(chooser.chosen.items);
     tp_map_free(&chooser.read, NULL);

@@ -5,26 +5,76 @@
 
 #include <strings.h>
 
-bool tp_selects_all_runs(const struct tp_selection *selection)
+bool tp_selects_run(const struct tp_selection *selection, const char *id)
 {
-    return selection->run && strcasecmp(selection->run, "all") == 0;
+    bool any = !selection->runs.texts.count;
+    for (size_t i = 0; i < selection->runs.texts.count; i++) {
+        const char *typed = selection->runs.texts.items[i];
+        bool matches = strcasecmp(typed, "all") == 0 || strcmp(typed, id) == 0;
+        tp_unmatched_note(selection->unmatched, "run", typed, matches, id);
+        any |= matches;
+    }
+    return any;
+}
+
+static bool any_glob_matches(const struct tp_selection *selection, const char *option,
+                             const struct tp_text_list *globs, const char *text)
+{
+    bool any = !globs->texts.count;
+    for (size_t i = 0; i < globs->texts.count; i++) {
+        bool matches = tp_glob_match(globs->texts.items[i], text);
+        tp_unmatched_note(selection->unmatched, option, globs->texts.items[i], matches, text);
+        any |= matches;
+    }
+    return any;
 }
 
 bool tp_selects_process(const struct tp_selection *selection, const char *host, int32_t rank)
 {
-    return (!selection->host || tp_glob_match(selection->host, host)) &&
-           (selection->rank < 0 || selection->rank == rank);
+    bool has_rank = !selection->ranks.ranges.count;
+    for (size_t i = 0; i < selection->ranks.ranges.count; i++) {
+        const struct tp_rank_range *range = &selection->ranks.ranges.items[i];
+        int64_t distance = TP_MAX(range->first - rank, rank - range->last);
+        tp_unmatched_note_rank(selection->unmatched, range->typed, (uint64_t)TP_MAX(distance, 0), rank);
+        has_rank |= distance <= 0;
+    }
+    return any_glob_matches(selection, "host", &selection->hosts, host) && has_rank;
+}
+
+// What to type for a kernel that the glob missed: its function's name, or stars around a word that only its
+// template arguments or parameters hold.
+static char *kernel_suggestion(const char *glob, const char *signature)
+{
+    char *name = tp_strdup(signature);
+    tp_write_function_name(signature, name);
+    if (!strstr(signature, glob) || strstr(name, glob))
+        return name;
+    free(name);
+    return tp_sprintf("*%s*", glob);
 }
 
 bool tp_selects_kernel(const struct tp_selection *selection, const char *symbol, const char *signature)
 {
-    return tp_kernel_matches(selection->kernels.texts.items, selection->kernels.texts.count, symbol,
-                             signature);
+    bool any = !selection->kernels.texts.count;
+    for (size_t i = 0; i < selection->kernels.texts.count; i++) {
+        const char *glob = selection->kernels.texts.items[i];
+        bool matches = tp_kernel_matches(&glob, 1, symbol, signature);
+        char *suggestion = kernel_suggestion(glob, signature ? signature : symbol);
+        tp_unmatched_note(selection->unmatched, "kernel", glob, matches, suggestion);
+        free(suggestion);
+        any |= matches;
+    }
+    return any;
 }
 
 bool tp_selects_range(const struct tp_selection *selection, const char *text)
 {
-    return tp_any_glob_matches(selection->ranges.texts.items, selection->ranges.texts.count, text);
+    return any_glob_matches(selection, "nvtx", &selection->ranges, text);
+}
+
+bool tp_selection_picks_processes(const struct tp_selection *selection)
+{
+    return selection->hosts.texts.count || selection->ranks.ranges.count;
 }
 
 bool tp_selection_is_partial(const struct tp_selection *selection)

@@ -1,6 +1,7 @@
 // The selection options, which every command that reads a trace takes.
 #pragma once
 
+#include "converters/trace/unmatched.h"
 #include "converters/util/memory.h"
 
 #include <stdbool.h>
@@ -10,13 +11,23 @@ struct tp_text_list {
     TP_ARRAY(const char *) texts;
 };
 
+struct tp_rank_range {
+    // The option's value, which may hold several ranges.
+    const char *typed;
+    int64_t first;
+    int64_t last;
+};
+
+struct tp_rank_list {
+    TP_ARRAY(struct tp_rank_range) ranges;
+};
+
 struct tp_selection {
-    // An id, "all", or NULL for each folder's newest run.
-    const char *run;
-    // A glob, or NULL.
-    const char *host;
-    // Negative for any.
-    int64_t rank;
+    // Ids or "all". With none, each folder's newest run is read.
+    struct tp_text_list runs;
+    // Globs and ranks, of which one must match unless there are none.
+    struct tp_text_list hosts;
+    struct tp_rank_list ranks;
     // Globs, of which one must match unless there are none.
     struct tp_text_list kernels;
     struct tp_text_list ranges;
@@ -24,15 +35,20 @@ struct tp_selection {
     double from;
     double to;
     bool steady;
+    // May be NULL.
+    struct tp_unmatched *unmatched;
 };
 
-#define TP_SELECT_DEFAULT ((struct tp_selection){.rank = -1, .from = -1, .to = -1})
+#define TP_SELECT_DEFAULT ((struct tp_selection){.from = -1, .to = -1})
 
-bool tp_selects_all_runs(const struct tp_selection *selection);
+// Whether --run names it. True for any id without that option.
+bool tp_selects_run(const struct tp_selection *selection, const char *id);
 bool tp_selects_process(const struct tp_selection *selection, const char *host, int32_t rank);
 // Tries the symbol, the demangled signature, and its function name with and without namespaces.
 bool tp_selects_kernel(const struct tp_selection *selection, const char *symbol, const char *signature);
 // Looks at this text alone, not at the enclosing ranges.
 bool tp_selects_range(const struct tp_selection *selection, const char *text);
+// Whether it may leave out some processes of a run.
+bool tp_selection_picks_processes(const struct tp_selection *selection);
 // Whether it leaves out some runs of a process that it keeps.
 bool tp_selection_is_partial(const struct tp_selection *selection);

@@ -95,15 +95,11 @@ static bool load(struct tp_trace *trace, struct tp_inputs *inputs, const char *f
     }
     if (!(flags & TP_TRACE_QUIET))
         warn_of_skipped_files(trace, inputs);
-    char *known_runs;
-    tp_choose_runs(trace, inputs, &known_runs);
+    tp_choose_runs(trace, inputs, flags);
     keep_selected_processes(trace);
-    if (!is_acceptable(trace, flags) && known_runs)
-        tp_error("the selection matches nothing: there is no run '%s', only %s", trace->selection.run,
-                 known_runs);
-    else if (!is_acceptable(trace, flags))
-        tp_error("the selection matches nothing: no process has that host and rank");
-    free(known_runs);
+    trace->skipped_inputs = inputs->skipped;
+    if (!is_acceptable(trace, flags))
+        tp_unmatched_error(trace->selection.unmatched);
     return is_acceptable(trace, flags);
 }
 

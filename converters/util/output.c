@@ -6,14 +6,19 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/magic.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <sys/random.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 #include <zlib.h>
 
+#define BLANKS " \t\r\n"
+
 enum {
+    MAX_LINKS = 40,
     BUFFER_BYTES = 256 << 10,
 };
 
@@ -33,17 +38,52 @@ struct tp_output {
     // NULL when writing in place.
     struct temporary *temporary;
     int fd;
+    // The file gets its temporary name only when it is closed, so SIGKILL leaves nothing behind.
+    bool nameless;
     gzFile gzip;
     int error;
 };
 
+// TPAGENT_UMASK, or -1 where it is unset or does not apply.
+static long chosen_mask(unsigned flags)
+{
+    static atomic_bool warned;
+    const char *text = getenv("TPAGENT_UMASK");
+    if (flags & TP_OUTPUT_PUBLIC || !text || !text[strspn(text, BLANKS)])
+        return -1;
+    char *end;
+    unsigned long mask = strtoul(text, &end, 8);
+    if (end != text && !end[strspn(end, BLANKS)] && mask <= 077)
+        return (long)mask;
+    if (!atomic_exchange(&warned, true))
+        tp_warn("TPAGENT_UMASK=%s is not an octal mask from 000 to 077, so the output is private", text);
+    return -1;
+}
+
 static mode_t permitted(mode_t mode, unsigned flags)
 {
-    if (flags & TP_OUTPUT_PUBLIC)
-        return mode;
-    const char *text = getenv("TPAGENT_UMASK");
-    bool is_octal = text && *text && !text[strspn(text, "01234567")];
-    return mode & ~(is_octal ? (mode_t)strtoul(text, NULL, 8) : 077);
+    long mask = chosen_mask(flags);
+    return flags & TP_OUTPUT_PUBLIC ? mode : mode & ~(mode_t)(mask < 0 ? 077 : mask);
+}
+
+// TPAGENT_UMASK replaces the process's own mask, which has just been applied. A set-group-id bit stays.
+static void undo_own_mask(int fd, mode_t mode, unsigned flags)
+{
+    struct stat status;
+    if (chosen_mask(flags) >= 0 && fstat(fd, &status) == 0)
+        fchmod(fd, permitted(mode, flags) | (status.st_mode & S_ISGID));
+}
+
+static bool make_folder(const char *path, unsigned flags)
+{
+    if (mkdir(path, permitted(0777, flags)) != 0)
+        return false;
+    int fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (fd >= 0) {
+        undo_own_mask(fd, 0777, flags);
+        close(fd);
+    }
+    return true;
 }
 
 bool tp_make_folders(const char *path, unsigned flags)
@@ -56,7 +96,7 @@ bool tp_make_folders(const char *path, unsigned flags)
             continue;
         partial[end] = '\0';
         struct stat status;
-        if (mkdir(partial, permitted(0777, flags)) != 0) {
+        if (!make_folder(partial, flags)) {
             error = errno == EEXIST ? ENOTDIR : errno;
             if (stat(partial, &status) == 0 && S_ISDIR(status.st_mode))
                 error = 0;
@@ -101,7 +141,61 @@ static int create_temporary(struct tp_output *output, unsigned flags)
     while (!atomic_compare_exchange_weak(&temporaries, &temporary->older, temporary))
         ;
     output->temporary = temporary;
-    return open(temporary->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, permitted(0666, flags));
+    char *folder = tp_sprintf("%.*s.", folder_length, output->path);
+    int fd = access("/proc/self/fd", F_OK)
+                 ? -1
+                 : open(folder, O_WRONLY | O_TMPFILE | O_CLOEXEC, permitted(0666, flags));
+    free(folder);
+    output->nameless = fd >= 0;
+    // NFS and Lustre have no nameless files.
+    if (fd < 0)
+        fd = open(temporary->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, permitted(0666, flags));
+    if (fd >= 0)
+        undo_own_mask(fd, 0666, flags);
+    return fd;
+}
+
+static void name_temporary(struct tp_output *output)
+{
+    char *path = tp_sprintf("/proc/self/fd/%d", output->fd);
+    if (linkat(AT_FDCWD, path, AT_FDCWD, output->temporary->path, AT_SYMLINK_FOLLOW) != 0)
+        output->error = errno;
+    free(path);
+}
+
+// Replaces *path by what its links lead to, which need not exist. False if that is one of /proc's, as
+// /dev/fd/3 is: it stands for an open file, which a rename would take from its owner.
+static bool follow_links(char **path)
+{
+    char target[PATH_MAX];
+    ssize_t length;
+    for (int i = 0; i < MAX_LINKS && (length = readlink(*path, target, sizeof target)) > 0; i++) {
+        int folder_length = (int)(tp_base_name(*path) - *path);
+        char *folder = tp_sprintf("%.*s.", folder_length, *path);
+        struct statfs system;
+        bool is_descriptor = statfs(folder, &system) == 0 && system.f_type == PROC_SUPER_MAGIC;
+        free(folder);
+        if (is_descriptor)
+            return false;
+        char *next = tp_sprintf("%.*s%.*s", *target == '/' ? 0 : folder_length, *path, (int)length, target);
+        free(*path);
+        *path = next;
+    }
+    return true;
+}
+
+static int open_file(struct tp_output *output, unsigned flags)
+{
+    struct stat status;
+    bool exists = stat(output->path, &status) == 0;
+    // Also where the kernel refuses to follow a link, as it does another user's in /tmp.
+    if (!exists && errno != ENOENT)
+        return -1;
+    if (exists && !S_ISREG(status.st_mode))
+        return open(output->path, O_WRONLY | O_CLOEXEC);
+    if (!(flags & TP_OUTPUT_REPLACES_LINK) && !follow_links(&output->path))
+        return open(output->path, O_WRONLY | O_APPEND | O_CLOEXEC);
+    return create_temporary(output, flags);
 }
 
 static bool make_parent(const char *path, unsigned flags)
@@ -124,13 +218,7 @@ struct tp_output *tp_output_open(const char *path, unsigned flags)
         return NULL;
     struct tp_output *output = tp_alloc(1, sizeof *output);
     output->path = tp_strdup(standard ? "standard output" : path);
-    struct stat status;
-    if (standard)
-        output->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
-    else if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
-        output->fd = open(path, O_WRONLY | O_CLOEXEC);
-    else
-        output->fd = create_temporary(output, flags);
+    output->fd = standard ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0) : open_file(output, flags);
     if (output->fd < 0) {
         tp_error("cannot write %s: %s", output->path, strerror(errno));
         tp_output_discard(output);
@@ -168,6 +256,8 @@ bool tp_output_finish(struct tp_output *output)
 {
     if (output->fd >= 0) {
         drain(&output->buffer);
+        if (output->nameless && !output->error)
+            name_temporary(output);
         close_file(output);
         if (output->error)
             tp_error("cannot write %s: %s", output->path, strerror(output->error));

@@ -10,13 +10,15 @@ struct tp_output;
 
 enum tp_output_flags {
     // Readable as the umask allows. Otherwise the file is private to its user, as traces are, unless
-    // TPAGENT_UMASK says more.
+    // TPAGENT_UMASK is set, which then replaces the umask.
     TP_OUTPUT_PUBLIC = 1,
     TP_OUTPUT_GZIP = 2,
+    // For a name that the user did not type: a link there is replaced, and not followed.
+    TP_OUTPUT_REPLACES_LINK = 4,
 };
 
-// A NULL path or "-" is standard output; a device or pipe is written in place. Makes missing folders.
-// Prints the cause and returns NULL on failure.
+// A NULL path or "-" is standard output; a device, pipe or /dev/fd/N is written in place. Makes missing
+// folders. Prints the cause and returns NULL on failure.
 struct tp_output *tp_output_open(const char *path, unsigned flags);
 
 struct tp_buffer *tp_output_buffer(struct tp_output *output);

@@ -17,6 +17,14 @@ COMMANDS = ["run", "report", "export", "summarize", "diff", "dashboard", "metric
     [
         ([], "no command"),
         (["frobnicate"], "unknown command 'frobnicate'"),
+        (["sumarize"], "unknown command 'sumarize'; did you mean 'summarize'?"),
+        (["help", "reprot"], "did you mean 'report'?"),
+        (["version"], "did you mean '--version'?"),
+        (["export", "t", "--fromat=csv"], "did you mean '--format'?"),
+        (["report", "t", "-json"], "did you mean '--json'?"),
+        (["report", "t", "--kernels", "a"], "did you mean '--kernel'?"),
+        (["report", "t", "--xyzzy"], "see 'tpagent report --help'"),
+        (["dump", "t", "--rank", "3-1"], "--rank takes a whole number"),
         (["--frob"], "unknown option '--frob'"),
         (["dump", "t", "--frob\nnicate"], r"unknown option '--frob\nnicate'"),
         (["dump"], "an argument is missing"),
@@ -45,6 +53,7 @@ def test_version():
 @pytest.mark.parametrize("command", COMMANDS)
 def test_help_manual_and_completion_agree(command):
     assert f"\n  {command} " in tpagent("--help").stdout
+    assert tpagent("help", command).stdout == tpagent(command, "--help").stdout
     usage, *lines = tpagent(command, "--help").stdout.splitlines()
     assert usage.startswith(f"Usage: tpagent {command}") and max(map(len, lines)) <= 80
     options = set(re.findall(r"^  (?:-\w, )?(--[\w-]+)", "\n".join(lines), re.MULTILINE))

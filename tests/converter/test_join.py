@@ -144,7 +144,7 @@ def test_the_newest_run_is_read_unless_another_is_chosen(trace):
     assert newest.pids == [2, 3] and "skipped 1 older run (z-old)" in newest.stderr
     assert Dump(trace.folder, "--run", "z-old").pids == [1]
     assert Dump(trace.folder, "--run", "ALL").pids == [1, 2, 3]
-    assert "only new, z-old" in only_line(tpagent("dump", trace.folder, "--run", "none", status=1))
+    assert "nearest is 'new'" in only_line(tpagent("dump", trace.folder, "--run", "none", status=1))
 
 
 def test_processes_without_a_run_id_group_by_overlap(trace):

@@ -230,5 +230,5 @@ def test_ctl_fails_when_nobody_answers(trace):
     assert "no process answered" in only_line(
         tpagent("ctl", trace.folder, "start", "--for", "2.5", "--timeout", "50ms", status=1)
     )
-    assert re.fullmatch("[0-9a-f]{16} start 2500\n", (trace.folder / "control").read_text())
+    assert not (trace.folder / "control").exists()
     assert "No such file" in only_line(tpagent("ctl", trace.folder / "absent", "status", status=1))

@@ -51,7 +51,7 @@ struct tp_export_folder *tp_export_folder_open(const char *path)
 static struct tp_output *add_output(struct tp_export_folder *folder, const char *name, unsigned flags)
 {
     char *path = tp_sprintf("%s/%s", folder->path, name);
-    struct tp_output *output = folder->failed ? NULL : tp_output_open(path, flags);
+    struct tp_output *output = folder->failed ? NULL : tp_output_open(path, flags | TP_OUTPUT_REPLACES_LINK);
     free(path);
     if (output)
         TP_PUSH(folder->outputs, output);
