@@ -2,6 +2,7 @@
 // second.
 #include "agent/context/nvtx.h"
 #include "agent/context/python/stack.h"
+#include "agent/context/torch/operators.h"
 #include "agent/control/control.h"
 #include "agent/control/exit.h"
 #include "agent/control/sources.h"
@@ -69,13 +70,15 @@ static bool start(void)
     if (!tp_sources_start())
         return false;
     watch_forks_once();
-    if (tp_collects(TP_COLLECT_PYTHON) || tp_collects(TP_COLLECT_ARGS) || tp_collects(TP_COLLECT_IR))
+    if (tp_collects(TP_COLLECT_PYTHON) || tp_collects(TP_COLLECT_ARGS) || tp_collects(TP_COLLECT_IR) ||
+        tp_collects(TP_COLLECT_OPS))
         tp_python_stacks_start();
     if (!tp_writer_start() || !tp_control_start()) {
         tp_sources_stop();
         return false;
     }
     tp_exit_install();
+    tp_operators_attach();
     if (tp_collects(TP_COLLECT_NVTX))
         offer_to_nvtx();
     return true;

@@ -14,7 +14,8 @@ enum {
     MAX_VALUE_BYTES = 64 << 10,
 };
 
-const char *const tp_collector_names[TP_COLLECTOR_COUNT] = {"python", "native", "args", "nvtx", "ir", "host"};
+const char *const tp_collector_names[TP_COLLECTOR_COUNT] = {"python", "native", "args", "nvtx",
+                                                            "ir",     "host",   "ops"};
 struct tp_settings tp_settings;
 
 const char *tp_getenv(const char *name)
@@ -205,7 +206,8 @@ static const struct {
 } variables[] = {
     {"TPAGENT_LOG", parse_log, "use error, warn, info or debug"},
     {"TPAGENT_COLLECT", parse_collect,
-     "use a comma list of python, native, args, nvtx, ir, host and -NAME, or all, none or off. Other words "
+     "use a comma list of python, native, args, nvtx, ir, host, ops and -NAME, or all, none or off. Other "
+     "words "
      "are "
      "skipped"},
     {"TRITONPARSE_KERNEL_ALLOWLIST", parse_kernels, ""},

@@ -12,10 +12,11 @@ enum tp_collect {
     TP_COLLECT_NVTX = 1 << 3,
     TP_COLLECT_IR = 1 << 4,
     TP_COLLECT_HOST = 1 << 5,
+    TP_COLLECT_OPS = 1 << 6,
 };
 
 enum {
-    TP_COLLECTOR_COUNT = 6,
+    TP_COLLECTOR_COUNT = 7,
 };
 
 // By bit number.

@@ -2,8 +2,9 @@
 
 #include "agent/context/native_stack.h"
 #include "agent/context/ranges.h"
+#include "agent/context/torch/generated.h"
+#include "agent/context/torch/operators.h"
 #include "agent/context/triton/arguments.h"
-#include "agent/context/triton/bridge.h"
 #include "agent/core/settings.h"
 
 static size_t write_arguments(struct tp_launch_draft *draft, const tp_py_frame *frame)
@@ -27,12 +28,13 @@ void tp_draft_add_context(struct tp_thread *thread, struct tp_launch_draft *draf
     bool reads_frames = tp_collects(TP_COLLECT_PYTHON) || (has_arguments && draft->kernel->signature_size);
     const tp_py_frame *frame = reads_frames ? tp_python_frames_begin(thread) : NULL;
     if (tp_collects(TP_COLLECT_PYTHON))
-        record->site.python_stack = tp_python_stack(frame, tp_triton_find_origin);
+        record->site.python_stack = tp_python_stack(frame, &tp_generated_origins);
     if (has_arguments)
         record->arguments_size = (uint16_t)write_arguments(draft, frame);
     tp_python_frames_end(thread);
     if (tp_collects(TP_COLLECT_NATIVE))
         record->site.native_stack = tp_native_stack(thread, record->site.kernel);
     record->range = tp_current_range(thread);
+    tp_operators_add_scopes(thread, record);
     record->record.size = (uint16_t)((sizeof *record + record->arguments_size + 7) & ~7U);
 }

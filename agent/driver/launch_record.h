@@ -30,5 +30,5 @@ static inline void tp_draft_start(struct tp_launch_draft *draft, const struct tp
         (struct tp_launch_record){.record = {sizeof draft->record, TP_RECORD_LAUNCH}, .site = *site};
 }
 
-// Adds who asked: the stacks, the range and the arguments.
+// Adds who asked: the stacks, the range, the scopes and the arguments.
 void tp_draft_add_context(struct tp_thread *thread, struct tp_launch_draft *draft);

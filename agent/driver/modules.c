@@ -3,6 +3,7 @@
 #include "agent/context/cache.h"
 #include "agent/context/native_stack.h"
 #include "agent/context/python/stack.h"
+#include "agent/context/torch/operators.h"
 #include "agent/context/triton/bridge.h"
 #include "agent/core/channel/fields.h"
 #include "agent/core/channel/queue.h"
@@ -235,6 +236,7 @@ void tp_load_end(struct tp_thread *thread, const struct tp_load_call *load)
     if (load->handle)
         announce_load(thread, load);
     tp_driver_call_end(thread);
+    tp_operators_attach();
 }
 
 void tp_module_unloading(uint64_t handle)

@@ -3,7 +3,8 @@
 #include "agent/context/native_stack.h"
 #include "agent/context/python/stack.h"
 #include "agent/context/ranges.h"
-#include "agent/context/triton/bridge.h"
+#include "agent/context/torch/generated.h"
+#include "agent/context/torch/operators.h"
 #include "agent/core/channel/queue.h"
 #include "agent/core/losses.h"
 #include "agent/core/mode.h"
@@ -34,7 +35,7 @@ static void add_context(struct tp_thread *thread, struct open_call *call)
     struct tp_site_fields *site = &call->record.site;
     call->definition_generation = tp_definition_generation();
     if (tp_collects(TP_COLLECT_PYTHON)) {
-        site->python_stack = tp_python_stack(tp_python_frames_begin(thread), tp_triton_find_origin);
+        site->python_stack = tp_python_stack(tp_python_frames_begin(thread), &tp_generated_origins);
         tp_python_frames_end(thread);
     }
     if (tp_collects(TP_COLLECT_NATIVE))
@@ -63,6 +64,7 @@ void tp_timed_call_begin(struct tp_thread *thread, uint8_t function, uint32_t co
         .site = {.thread = thread->id, .api = (uint16_t)api, .call = function},
     };
     add_context(thread, call);
+    call->record.scope = starts_transfer(api) ? tp_current_scope(thread) : 0;
     call->record.start_ns = tp_now();
     if (starts_transfer(api) && !tp_chunks_append(&thread->cursor, &call->record.record))
         tp_add_relaxed(&tp_lost.contexts, 1);

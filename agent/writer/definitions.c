@@ -174,6 +174,8 @@ struct tp_context tp_context_of(const struct tp_launch_record *launch)
         .site = site_of(&launch->site),
         .arguments = launch->arguments_size ? arguments_of(launch->arguments, launch->arguments_size) : NULL,
         .range = expected(launch->range),
+        .scope = expected(launch->scope),
+        .scopes_entered = launch->scopes_entered,
     };
 }
 
@@ -209,7 +211,7 @@ bool tp_definitions_want_sweep(void)
     return known.bytes > known.bytes_after_sweep + SWEEP_STEP_BYTES;
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): no deeper than NVTX ranges nest.
+// NOLINTNEXTLINE(misc-no-recursion): no deeper than NVTX ranges and scopes nest.
 void tp_definition_mark(struct tp_definition *definition)
 {
     if (!definition || definition->marked)
@@ -224,6 +226,7 @@ void tp_context_mark(const struct tp_context *context)
     tp_definition_mark(context->site);
     tp_definition_mark(context->arguments);
     tp_definition_mark(context->range);
+    tp_definition_mark(context->scope);
 }
 
 static bool mark_if_root(void *value, void *unused)

@@ -15,6 +15,7 @@ enum tp_definition_kind {
     TP_DEFINITION_KERNEL,    // tp_kernel_message; links: module
     TP_DEFINITION_RANGE,     // tp_range_message; links: parent
     TP_DEFINITION_ARGUMENTS, // as in a launch record
+    TP_DEFINITION_SCOPE,     // tp_scope_message, less the inputs; links: see scopes.c
     TP_DEFINITION_SITE,      // tp_site_fields; links: see tp_site_link
     TP_DEFINITION_GEOMETRY,  // tp_geometry_message
     TP_DEFINITION_WINDOW,    // tp_budget_window
@@ -70,6 +71,8 @@ struct tp_context {
     struct tp_definition *site;
     struct tp_definition *arguments;
     struct tp_definition *range;
+    struct tp_definition *scope;
+    uint32_t scopes_entered;
 };
 
 static inline void *tp_payload(const struct tp_definition *definition)

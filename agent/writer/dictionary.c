@@ -5,6 +5,7 @@
 #include "agent/writer/batch.h"
 #include "agent/writer/locations.h"
 #include "agent/writer/module_entries.h"
+#include "agent/writer/scopes.h"
 #include "proto/format_limits.h"
 
 // NOLINTBEGIN(misc-no-recursion): entries refer to entries, no deeper than NVTX ranges nest.
@@ -143,6 +144,7 @@ static void (*const writers[TP_DEFINITION_KINDS])(const struct tp_definition *) 
     [TP_DEFINITION_KERNEL] = write_kernel,
     [TP_DEFINITION_RANGE] = write_range,
     [TP_DEFINITION_ARGUMENTS] = tp_arguments_write,
+    [TP_DEFINITION_SCOPE] = tp_scopes_write,
     [TP_DEFINITION_SITE] = write_site,
     [TP_DEFINITION_GEOMETRY] = write_geometry,
     [TP_DEFINITION_WINDOW] = write_window,
@@ -169,6 +171,8 @@ struct tp_entry_id tp_dictionary_add_node(Tpagent__Node *node, const struct tp_c
     node->site = tp_dictionary_id(context->site);
     node->arguments = tp_dictionary_id(context->arguments);
     node->range = tp_dictionary_id(context->range);
+    node->scope = tp_dictionary_id(context->scope);
+    node->scopes_entered = context->scope ? context->scopes_entered : 0;
     node->id = ++segment.last_node_id;
     TP_BATCH_DEFINE(nodes, node);
     segment.entry_count++;

@@ -10,6 +10,7 @@
 #include "agent/writer/locations.h"
 #include "agent/writer/modules.h"
 #include "agent/writer/runs.h"
+#include "agent/writer/scopes.h"
 #include "agent/writer/segment.h"
 #include "agent/writer/states.h"
 
@@ -110,6 +111,7 @@ bool tp_frame_write(const int *exit_status)
         tp_segment_close();
         tp_dictionary_restart();
         tp_states_add_current();
+        tp_operator_changes_add_current();
         tp_runs_carry_open_launches();
     }
     tp_batch_take_news();

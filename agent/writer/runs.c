@@ -43,6 +43,8 @@ static void add_row(void (*add)(const struct tp_launch_row *row), struct tp_awai
     row.site = tp_dictionary_id(launch->context.site);
     row.arguments = tp_dictionary_id(launch->context.arguments);
     row.range = tp_dictionary_id(launch->context.range);
+    row.scope = tp_dictionary_id(launch->context.scope);
+    row.scopes_entered = row.scope ? launch->context.scopes_entered : 0;
     launch->segment_stamp = tp_segment_stamp;
     add(&row);
 }

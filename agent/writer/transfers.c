@@ -33,6 +33,7 @@ static void add_call(struct tp_transfer_row *row, const struct tp_call_record *c
     struct tp_context context = tp_context_of_call(call);
     row->site = tp_dictionary_id(context.site);
     row->range = tp_dictionary_id(context.range);
+    row->scope = tp_dictionary_id(tp_definition(call->scope));
     // The GPU's times are converted to the host's clock, with an error of some microseconds.
     row->queued_ns = row->start_ns - tp_min(row->start_ns, call->start_ns);
 }

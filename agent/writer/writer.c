@@ -10,6 +10,7 @@
 #include "agent/writer/nodes.h"
 #include "agent/writer/remote.h"
 #include "agent/writer/runs.h"
+#include "agent/writer/scopes.h"
 #include "agent/writer/states.h"
 
 #define ROUND_PERIOD (100 * TP_MILLISECOND)
@@ -42,6 +43,9 @@ static void read_message(struct tp_message *message)
     case TP_MESSAGE_RANGE:
         tp_definitions_read(TP_DEFINITION_RANGE, message);
         break;
+    case TP_MESSAGE_SCOPE:
+        tp_scopes_read(message);
+        break;
     case TP_MESSAGE_KERNEL:
         tp_definitions_read(TP_DEFINITION_KERNEL, message);
         break;
@@ -70,6 +74,9 @@ static void read_message(struct tp_message *message)
         break;
     case TP_MESSAGE_STATE:
         tp_states_read(message);
+        break;
+    case TP_MESSAGE_OPERATOR_CHANGE:
+        tp_operator_changes_read(message);
         break;
     // These have a queue of their own.
     case TP_MESSAGE_GPU_EVENTS:

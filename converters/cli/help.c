@@ -21,7 +21,7 @@ static const struct variable {
     {"TPAGENT_DIR", "The trace folder; %h, %j, %r and %u expand to host, job, rank and user. Default: "
                     "TRITON_TRACE, else ./tpagent-trace."},
     {"TPAGENT_COLLECT",
-     "Comma list of python, native, args, nvtx, ir and host; all (the default); -NAME removes "
+     "Comma list of python, native, args, nvtx, ir, host and ops; all (the default); -NAME removes "
      "one; none keeps timings only; off leaves the process untouched."},
     {"TPAGENT_KERNELS", "Comma list of name globs to keep. Default: TRITONPARSE_KERNEL_ALLOWLIST, else all."},
     {"TPAGENT_STEP",

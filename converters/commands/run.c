@@ -251,7 +251,8 @@ static const struct tp_option option_table[] = {
     {"output", 'o', TP_OPTION_PATH, FIELD(output), "TRACE",
      .help = "TPAGENT_DIR: the trace folder. Default: TRITON_TRACE, else ./tpagent-trace."},
     {"collect", 0, TP_OPTION_TEXT, FIELD(collect), "LIST",
-     .help = "TPAGENT_COLLECT: any of python, native, args, nvtx, ir, host and -NAME; or all, none or off."},
+     .help =
+         "TPAGENT_COLLECT: any of python, native, args, nvtx, ir, host, ops and -NAME; or all, none or off."},
     {"kernels", 0, TP_OPTION_TEXT, FIELD(kernels), "GLOBS", .help = "TPAGENT_KERNELS: the names to keep."},
     {"budget", 0, TP_OPTION_TEXT, FIELD(budget), "PERCENT",
      .help = "TPAGENT_BUDGET: record in windows, slowing the command by at most this much, such as 0.5%."},

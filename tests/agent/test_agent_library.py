@@ -114,7 +114,7 @@ def test_the_header_describes_the_process_and_its_gpus(start):
     header = trace.process.header
     assert (header.host, header.pid, header.command) == ("node-7", session.process.pid, "fake_program")
     assert (header.rank, header.world_size, header.python_version, header.cuda_version) == (-1, 0, "", 13000)
-    assert sorted(header.collectors) == ["args", "host", "ir", "native", "nvtx", "python"]
+    assert sorted(header.collectors) == ["args", "host", "ir", "native", "nvtx", "ops", "python"]
     assert trace.figure("now_ns") <= header.start_ns <= trace.runs[0].start_ns
     devices = [(d.index, d.model, d.sm_count, d.compute_capability, d.memory_bytes) for d in header.devices]
     assert devices == [(index, "Fake GPU", 132, 90, 80 << 30) for index in range(3)]

@@ -42,6 +42,8 @@ fake_library(fake_nvtx_a libnvtx_a.so plugins/nvtx.c)
 fake_library(fake_nvtx_b libnvtx_b.so plugins/nvtx.c)
 fake_library(fake_faults libfaults.so plugins/faults.c)
 target_link_libraries(fake_faults PRIVATE fake_cuda)
+fake_library(fake_torch_kernels libtorch_kernels.so plugins/torch_kernels.c)
+target_link_libraries(fake_torch_kernels PRIVATE fake_cuda)
 fake_library(fake_profiler libprofiler.so plugins/profiler.c)
 fake_library(fake_profiler_relro libprofiler_relro.so plugins/profiler.c)
 # Its imports are bound at load and then made read-only.

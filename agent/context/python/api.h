@@ -43,6 +43,13 @@ typedef struct tp_py_object PyObject;
     X(PyObject *, PyObject_CallMethod, (PyObject *, const char *, const char *, ...))                        \
     X(PyObject *, PyObject_CallFunctionObjArgs, (PyObject *, ...))                                           \
     X(PyObject *, PyDict_GetItemString, (PyObject *, const char *))                                          \
+    X(ssize_t, PyDict_Size, (PyObject *))                                                                    \
+    X(int, PyDict_Next, (PyObject *, ssize_t *, PyObject **, PyObject **))                                   \
+    X(PyObject *, PyImport_GetModuleDict, (void))                                                            \
+    X(PyObject *, PyObject_GetAttrString, (const PyObject *, const char *))                                  \
+    X(PyObject *, PyObject_GenericGetDict, (const PyObject *, void *))                                       \
+    X(int, PyType_IsSubtype, (const PyObject *, const PyObject *))                                           \
+    X(PyObject *, PyWeakref_NewRef, (const PyObject *, PyObject *))                                          \
     X(PyObject *, PyBytes_FromStringAndSize, (const char *, ssize_t))                                        \
     X(int, PyBytes_AsStringAndSize, (PyObject *, char **, ssize_t *))
 
@@ -52,11 +59,14 @@ typedef struct tp_py_object PyObject;
     X(_Py_TrueStruct)                                                                                        \
     X(PyBaseObject_Type)                                                                                     \
     X(PyBool_Type)                                                                                           \
+    X(PyCell_Type)                                                                                           \
     X(PyCode_Type)                                                                                           \
+    X(PyDict_Type)                                                                                           \
     X(PyFloat_Type)                                                                                          \
     X(PyList_Type)                                                                                           \
     X(PyLong_Type)                                                                                           \
     X(PyTuple_Type)                                                                                          \
+    X(PyType_Type)                                                                                           \
     X(PyUnicode_Type)                                                                                        \
     X(PyExc_ImportError)                                                                                     \
     X(PyExc_MemoryError)                                                                                     \

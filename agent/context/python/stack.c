@@ -106,8 +106,12 @@ bool tp_python_frame_is_under(const tp_py_frame *frame, const char *path_part)
 }
 
 __attribute__((noinline)) static uint64_t define_stack(const tp_py_frame *innermost, uint64_t key,
-                                                       tp_origin_finder *find_origin)
+                                                       const struct tp_origin_finder *origins)
 {
+    // A stack that lacks its origins for now gets a key that lasts only until more of them are known.
+    uint64_t provisional_key = origins ? tp_mix(key, origins->version()) : key;
+    if (tp_is_defined(provisional_key))
+        return provisional_key;
     const tp_py_frame *frame = innermost;
     struct tp_bytes message = {0};
     struct tp_stack_message header = {0};
@@ -123,10 +127,10 @@ __attribute__((noinline)) static uint64_t define_stack(const tp_py_frame *innerm
         size_t file = message.size;
         tp_py_append_utf8(&message, code_text(tp_py_frame_code(frame), tp_py.layout.code_file));
         header.depth++;
-        if (find_origin && !message.failed && header.depth < TP_PY_MAX_DEPTH &&
-            tp_is_generated_by_inductor((const char *)message.data + file))
-            header.depth +=
-                find_origin(innermost, (const char *)message.data + file, position.position, &message);
+        if (origins && !message.failed && header.depth < TP_PY_MAX_DEPTH &&
+            tp_is_generated_by_inductor((const char *)message.data + file) &&
+            !origins->append(innermost, frame, &message, &header.depth))
+            key = provisional_key;
     }
     header.truncated = frame != NULL;
     if (!message.failed)
@@ -136,16 +140,16 @@ __attribute__((noinline)) static uint64_t define_stack(const tp_py_frame *innerm
     return key;
 }
 
-uint64_t tp_python_stack(const tp_py_frame *innermost, tp_origin_finder *find_origin)
+uint64_t tp_python_stack(const tp_py_frame *innermost, const struct tp_origin_finder *origins)
 {
     if (!innermost)
         return 0;
-    uint64_t key = find_origin != NULL;
+    uint64_t key = origins != NULL;
     const tp_py_frame *frame = innermost;
     for (unsigned walked = 0; frame && walked < TP_PY_MAX_DEPTH; walked++, frame = tp_python_caller(frame))
         key = tp_mix(key, tp_python_code_identity(frame) + (uint64_t)tp_py_instruction_offset(frame));
     key = tp_mix(key, frame != NULL);
-    return tp_is_defined(key) ? key : define_stack(innermost, key, find_origin);
+    return tp_is_defined(key) ? key : define_stack(innermost, key, origins);
 }
 
 static void give_up(void)

@@ -23,10 +23,15 @@ bool tp_python_frame_is_under(const tp_py_frame *frame, const char *path_part);
 // A borrowed reference, or NULL if the local is unbound. index must be below the code's co_nlocals.
 const PyObject *tp_python_local(const tp_py_frame *frame, size_t index);
 
-// Appends the frames of the user's code that a line of Inductor's generated code came from, as in a
-// tp_stack_message, and returns their number.
-typedef uint32_t tp_origin_finder(const tp_py_frame *innermost, const char *file, uint64_t line,
-                                  struct tp_bytes *frames);
+// Knows which of the model's lines Inductor's generated code came from.
+struct tp_origin_finder {
+    // Appends those of a generated frame as in a tp_stack_message, and adds their number to depth. False if
+    // they may yet become known.
+    bool (*append)(const tp_py_frame *innermost, const tp_py_frame *generated, struct tp_bytes *frames,
+                   uint32_t *depth);
+    // Changes whenever more has become known.
+    uint32_t (*version)(void);
+};
 
-// Returns the stack's key, defined for the writer, or 0. find_origin may be NULL.
-uint64_t tp_python_stack(const tp_py_frame *innermost, tp_origin_finder *find_origin);
+// Returns the stack's key, defined for the writer, or 0. origins may be NULL.
+uint64_t tp_python_stack(const tp_py_frame *innermost, const struct tp_origin_finder *origins);

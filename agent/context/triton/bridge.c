@@ -212,17 +212,9 @@ bool tp_triton_read_arguments(const void *signature, size_t signature_size, cons
                parameters, result);
 }
 
-uint32_t tp_triton_find_origin(const tp_py_frame *innermost, const char *file, uint64_t line,
-                               struct tp_bytes *frames)
+bool tp_triton_describe_generated(const PyObject *code, struct tp_bytes *description)
 {
-    struct tp_bytes path = {.data = (uint8_t *)file, .size = strlen(file)};
-    struct tp_bytes number = {.data = (uint8_t *)&line, .size = sizeof line};
-    struct tp_bytes result = {0};
-    uint32_t count = 0;
-    if (tp_triton_is_launcher(innermost) && run("find_origin", &path, &number, &result) && result.size) {
-        count = result.data[0];
-        tp_bytes_append(frames, result.data + 1, result.size - 1);
-    }
-    tp_bytes_free(&result);
-    return count;
+    uintptr_t address = (uintptr_t)code;
+    return run("describe_generated", &(struct tp_bytes){.data = (uint8_t *)&address, .size = sizeof address},
+               &(struct tp_bytes){0}, description);
 }

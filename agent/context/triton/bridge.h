@@ -12,8 +12,9 @@ void tp_triton_warn_of_missing_fact(const char *kernel, const char *note);
 
 bool tp_triton_is_launcher(const tp_py_frame *innermost);
 
-// Finds nothing unless a known launcher made the launch.
-tp_origin_finder tp_triton_find_origin;
+// Appends what origins.py says of generated code that this thread is running. An operator's callback may call
+// it too.
+bool tp_triton_describe_generated(const PyObject *code, struct tp_bytes *description);
 
 // Appends what the script's read_arguments returns. False if it could not be run.
 bool tp_triton_read_arguments(const void *signature, size_t signature_size, const struct tp_bytes *parameters,

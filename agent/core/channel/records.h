@@ -75,12 +75,14 @@ struct tp_launch_record {
     uint32_t correlation;
     uint64_t time_ns;
     uint64_t range;
+    uint64_t scope;
     struct tp_budget_window window;
     struct tp_site_fields site;
     // The kernel runs that this call makes, if runs_known.
     uint32_t runs;
     uint8_t runs_known;
     uint8_t outcome;
+    uint16_t scopes_entered;
     uint16_t arguments_size;
     // A tp_arguments_form, then the content.
     uint8_t arguments[];
@@ -101,6 +103,7 @@ struct tp_call_record {
     uint64_t start_ns;
     uint64_t end_ns;
     uint64_t range;
+    uint64_t scope;
     struct tp_site_fields site;
 };
 
@@ -127,6 +130,7 @@ enum tp_message_kind {
     TP_MESSAGE_PYTHON_STACK, // tp_stack_message
     TP_MESSAGE_NATIVE_STACK, // tp_stack_message
     TP_MESSAGE_RANGE,        // tp_range_message
+    TP_MESSAGE_SCOPE,        // tp_scope_message
     TP_MESSAGE_KERNEL,       // tp_kernel_message
     TP_MESSAGE_GEOMETRY,     // tp_geometry_message
     TP_MESSAGE_MODULE,       // tp_module_message
@@ -139,6 +143,8 @@ enum tp_message_kind {
     TP_MESSAGE_NODE_DESTROY, // the time
     // The key is a Tpagent__State. The payload is the time.
     TP_MESSAGE_STATE,
+    // The key is whether operators are now on. The payload is the time.
+    TP_MESSAGE_OPERATOR_CHANGE,
     // An array of tp_gpu_event.
     TP_MESSAGE_GPU_EVENTS,
 };
@@ -164,6 +170,23 @@ struct tp_range_message {
     uint64_t parent;
     // The domain, then the text.
     char texts[];
+};
+
+// Followed by the keys of a fusion's stacks, and then by the texts, each with its NUL: the name, then a
+// module's class and root class, or a fusion's modules. The rest is an operator's inputs, as a launch's
+// arguments are. Hashed as bytes, so it has no padding.
+struct tp_scope_message {
+    uint64_t parent;
+    uint64_t module;
+    uint64_t forward;
+    uint64_t forward_stack;
+    // A Tpagent__ScopeKind and a Tpagent__ScopePhase.
+    uint8_t kind;
+    uint8_t phase;
+    uint16_t text_count;
+    // Of a fusion.
+    uint16_t is_backward;
+    uint16_t stack_count;
 };
 
 struct tp_parameter {

@@ -1,5 +1,6 @@
 #include "agent/sources/cupti/calls.h"
 
+#include "agent/context/torch/switch.h"
 #include "agent/core/losses.h"
 #include "agent/core/mailbox.h"
 #include "agent/core/settings.h"
@@ -98,8 +99,10 @@ static void on_capture(struct tp_thread *thread, CUpti_CallbackId id, const CUpt
     (void)thread;
     bool ends = IS(id, cuStreamEndCapture);
     if (has_returned(call, CUDA_SUCCESS) ||
-        (ends && has_returned(call, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED)))
+        (ends && has_returned(call, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED))) {
         tp_note_capture(!ends);
+        tp_operators_note_capture(!ends);
+    }
 }
 
 static void on_instantiate(struct tp_thread *thread, CUpti_CallbackId id, const CUpti_CallbackData *call)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from careful import MAX_FILE_BYTES, callers, explain, is_a, read_file, utf8
+    from models import note_model
     from sources import compiled_file, compiled_lines, jit_functions
     from values import encode, plain
 
@@ -187,6 +188,7 @@ def describe_module(cubin_path: bytes, wants_ir: bytes) -> bytes:
     except Exception as error:
         explain(error)
         return b""
+    note_model(sys._getframe(1))
     fields.attempt("the parameters", lambda: add_signature(fields, kernel))
     fields.attempt("the metadata", lambda: fields.add("m", kernel.metadata()))
     add_source_facts(fields, kernel)

@@ -1,0 +1,18 @@
+// Turns the operator callback on and off: as sampling.h decides, and for every graph capture. Callable from
+// any thread of the program. Until tp_operators_take_callback, and after the process begins to exit, it does
+// nothing.
+#pragma once
+
+#include "agent/context/torch/sampling.h"
+
+// The handle of the enabled callback. Once only.
+void tp_operators_take_callback(uint64_t handle);
+
+bool tp_operators_are_on(void);
+
+// It never waits: while another thread is here, the launch is not counted.
+void tp_operators_note_launch(struct tp_sampled_launch launch);
+// Called for each operator. It ends a sample in which recording has stopped, or the GPU is no longer used.
+void tp_operators_note_operator(void);
+void tp_operators_note_optimizer(uint64_t optimizer, uint64_t end_ns);
+void tp_operators_note_capture(bool begins);
