@@ -184,3 +184,27 @@ def test_a_replayed_kernel_has_the_scopes_of_its_capture(steps):
 
 def test_operators_are_followed_until_the_exit(steps):
     assert list(map(path_of, scopes_in(steps, "left open"))) == ["0", "1"]
+
+
+@pytest.fixture(scope="module")
+def generated(record_python, tmp_path_factory):
+    cache = tmp_path_factory.mktemp("inductor")
+    # The stand-in for a Triton kernel has no facts, and the agent says so.
+    return record_python("torch_generated.py", python=PYTHON, warnings=ANY, TORCHINDUCTOR_CACHE_DIR=cache)
+
+
+@pytest.mark.parametrize("case", ["cold", "warm", "broken", "function"])
+def test_a_library_call_from_generated_code_has_the_models_module_and_line(generated, case):
+    lines = ["hidden = self.up(x)", "return self.down(hidden)"]
+    forward = launches_in(generated, case, "aten::mm", "forward")
+    backward = launches_in(generated, case, "aten::mm", "backward")
+    assert [path_of(launch.scope) for launch in forward] == LINEARS
+    assert {launch.scope.module.root_class for launch in forward + backward} == {"Model"}
+    # A backward graph has only the lines, which equal layers share, unless each layer is a graph of its own.
+    expected = LINEARS if case == "broken" else ["layers.*.up", "layers.*.down"] * 2
+    assert [path_of(launch.scope) for launch in backward[::2]] == expected[::-1]
+    for launch, line in zip(forward + backward[::-2], lines * 4, strict=True):
+        fusion = launch.scope.parent.fusion
+        assert (fusion.operators, fusion.backward) == (["aten::mm"], phase_of(launch.scope) == "backward")
+        assert [stack.locations[-1].source for stack in fusion.stacks] == [line]
+        assert launch.site.python_stack.locations[-2].source == line

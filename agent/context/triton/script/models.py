@@ -7,7 +7,7 @@ graph is traced again in every process, and is gone once it is compiled, so it i
 import re
 import sys
 from collections.abc import Iterable
-from types import FrameType
+from types import FrameType, GetSetDescriptorType, MemberDescriptorType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
@@ -43,12 +43,11 @@ def parse_stack(text: str | None) -> Stack:
 
 def own_attributes(value: object) -> dict[str, Any]:
     """Unlike vars(), it runs none of the program's code."""
-    is_plain = any(
-        type(vars(base).get("__dict__")).__name__ == "getset_descriptor" for base in type(value).__mro__
+    reader = next((vars(base)["__dict__"] for base in type(value).__mro__ if "__dict__" in vars(base)), None)
+    attributes = (
+        reader.__get__(value) if isinstance(reader, GetSetDescriptorType | MemberDescriptorType) else None
     )
-    return (
-        object.__getattribute__(value, "__dict__") if is_plain and not issubclass(type(value), type) else {}
-    )
+    return attributes if type(attributes) is dict else {}
 
 
 def is_module(value: object) -> bool:
