@@ -6,7 +6,16 @@ import pytest
 
 import support
 
-AMBIENT_PREFIXES = ("TPAGENT_", "SLURM", "TRITON_TRACE", "TRITONPARSE_", "OMPI_COMM_WORLD_", "PMI_")
+AMBIENT_PREFIXES = (
+    "TPAGENT_",
+    "SLURM",
+    "TRITON_TRACE",
+    "TRITONPARSE_",
+    "OMPI_COMM_WORLD_",
+    "PMI_",
+    "PMIX_",
+    "MV2_",
+)
 AMBIENT_NAMES = {
     "CUDA_INJECTION64_PATH",
     "NVTX_INJECTION64_PATH",

@@ -32,12 +32,14 @@ static int32_t whole_number(const char *name)
 
 static void read_rank(void)
 {
-    // Not SLURM_NTASKS: a batch script sees it too, and runs only once.
+    // The innermost launcher first: mpirun's ranks inherit the SLURM_PROCID of the script or daemon that
+    // started them. Not SLURM_NTASKS: a batch script sees it too, and runs only once.
     static const char *const launchers[][2] = {
         {"RANK", "WORLD_SIZE"},
-        {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"},
         {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
         {"PMI_RANK", "PMI_SIZE"},
+        {"MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE"},
+        {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"},
         {"JOB_COMPLETION_INDEX", "WORLD_SIZE"},
     };
     tp_identity.rank = -1;
@@ -47,6 +49,21 @@ static void read_rank(void)
         if (tp_identity.rank >= 0 && size > 0)
             tp_identity.world_size = (uint32_t)size;
     }
+}
+
+static void read_slurm_run(const char *job)
+{
+    const char *attempt = either(tp_getenv("SLURM_RESTART_COUNT"), "0");
+    const char *launch = either(tp_getenv("PMIX_NAMESPACE"), tp_getenv("OMPI_MCA_ess_base_jobid"));
+    // Slurm numbers the batch and interactive steps below 0 or above 2^31, if at all.
+    int32_t step = whole_number("SLURM_STEP_ID");
+    // Open MPI starts the ranks of its own node in the batch step, and the others in a step of its daemons.
+    if (tp_getenv("OMPI_COMM_WORLD_RANK"))
+        SET(run, "%s.%s.mpirun%s%s", job, attempt, launch ? "-" : "", either(launch, ""));
+    else if (step < 0)
+        SET(run, "%s.%s.batch", job, attempt);
+    else
+        SET(run, "%s.%s.%" PRId32, job, attempt, step);
 }
 
 static void read_job_and_run(void)
@@ -63,8 +80,7 @@ static void read_job_and_run(void)
 
     const char *run = tp_getenv("TPAGENT_RUN");
     if (!run && slurm)
-        SET(run, "%s.%s.%s", slurm, either(tp_getenv("SLURM_RESTART_COUNT"), "0"),
-            either(tp_getenv("SLURM_STEP_ID"), "batch"));
+        read_slurm_run(slurm);
     else
         SET(run, "%s", either(run, either(other, "")));
 }

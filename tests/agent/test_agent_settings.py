@@ -174,9 +174,29 @@ def test_labels_are_kept(record):
             {"RANK": 3, "WORLD_SIZE": 8, "SLURM_PROCID": 1, "SLURM_STEP_NUM_TASKS": 2},
             {"rank": 3, "world_size": 8},
         ),
-        (
-            {"SLURM_PROCID": 0, "SLURM_STEP_NUM_TASKS": 2, "OMPI_COMM_WORLD_RANK": 5},
-            {"rank": 0, "world_size": 2},
+        ({"SLURM_PROCID": 1, "SLURM_STEP_NUM_TASKS": 2}, {"rank": 1, "world_size": 2}),
+        *(
+            (
+                {"SLURM_PROCID": 0, "SLURM_STEP_NUM_TASKS": 2, f"{mpi}_RANK": 5, f"{mpi}_SIZE": 8},
+                {"rank": 5, "world_size": 8},
+            )
+            for mpi in ("OMPI_COMM_WORLD", "PMI", "MV2_COMM_WORLD")
+        ),
+        *(
+            (
+                {
+                    "SLURM_JOB_ID": 7,
+                    "SLURM_STEP_ID": step,
+                    "OMPI_COMM_WORLD_RANK": 1,
+                    "PMIX_NAMESPACE": "n@1",
+                },
+                {"run": "7.0.mpirun-n@1"},
+            )
+            for step in (None, 0)
+        ),
+        *(
+            ({"SLURM_JOB_ID": 7, "SLURM_STEP_ID": step}, {"run": "7.0.batch"})
+            for step in (None, -5, 2**32 - 5)
         ),
         ({"OMPI_COMM_WORLD_RANK": 5, "OMPI_COMM_WORLD_SIZE": 6, "PMI_RANK": 1}, {"rank": 5, "world_size": 6}),
         ({"SLURM_PROCID": 0, "SLURM_NTASKS": 8}, {"rank": 0, "world_size": 0}),
