@@ -5,8 +5,10 @@
 #include "agent/core/losses.h"
 #include "agent/writer/folder.h"
 #include "agent/writer/segment.h"
+#include "proto/frame.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -29,11 +31,21 @@ static const char *write_blob(int folder, int blobs, const char *name, const voi
     return failure;
 }
 
+// In a folder that users share, the first one's blobs are private, or at least closed to new files.
+static int open_own_blobs(int folder)
+{
+    struct stat status;
+    char name[32] = "blobs";
+    if (folder >= 0 && fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) == 0 && status.st_uid != geteuid())
+        snprintf(name, sizeof name, TP_USER_BLOBS "%u", geteuid());
+    return tp_folder_open_inside(folder, name, true);
+}
+
 const char *tp_blob_store(const void *content, size_t size, char name[TP_CONTENT_HASH_DIGITS + 1])
 {
     tp_content_hash(content, size, name);
     int folder = tp_folder_open(true);
-    int blobs = tp_folder_open_inside(folder, "blobs", true);
+    int blobs = open_own_blobs(folder);
     struct stat status;
     const char *failure = NULL;
     if (blobs < 0)

@@ -8,7 +8,17 @@ import stat
 import subprocess
 
 import pytest
-from agent_harness import ANY, Outcome, arguments_of, range_path, tag_of, wait_for, write_cubin
+from agent_harness import (
+    ANY,
+    Outcome,
+    arguments_of,
+    range_path,
+    tag_of,
+    tpagent,
+    tritonparse_events,
+    wait_for,
+    write_cubin,
+)
 
 from support import fake
 from support.recording import Recording, frames
@@ -206,3 +216,16 @@ def test_only_allowlisted_variables_are_kept(tmp_path):
         "CUDA_VISIBLE_DEVICES"
     ] == "0,1"
     assert not any(b"token-" in frame for path in trace.folder.glob("*.tpt") for frame in frames(path))
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="gives a folder to another user, which takes root")
+def test_another_users_blobs_block_nobody(record, tmp_path):
+    theirs = tmp_path / "shared" / "blobs"
+    theirs.mkdir(0o700, parents=True)
+    os.chown(theirs, 1, 1)
+    cubin = write_cubin(tmp_path / "k.cubin", b"module {}")
+    trace = record(f"module m path={cubin}; kernel k module=m; launch k; sync", theirs.parent)
+    assert (trace.totals.lost_blobs, list(theirs.iterdir())) == (0, [])
+    assert "warning" not in tpagent("report", trace.folder).stderr
+    (compilation,) = tritonparse_events(trace.folder)["compilation"]
+    assert "module {}" in compilation["payload"]["file_content"].values()
