@@ -1,5 +1,7 @@
 #include "converters/cli/command.h"
-#include "converters/metrics/ledger.h"
+#include "converters/metrics/exposition.h"
+#include "converters/metrics/state_file.h"
+#include "converters/metrics/update.h"
 #include "converters/util/output.h"
 
 #include <sys/stat.h>
@@ -10,7 +12,7 @@ struct options {
 };
 
 // NULL for standard output, a device or a pipe.
-static char *ledger_path(const char *output)
+static char *state_path(const char *output)
 {
     struct stat status;
     if (!output || strcmp(output, "-") == 0 || (stat(output, &status) == 0 && !S_ISREG(status.st_mode)))
@@ -23,7 +25,7 @@ static int run(const struct tp_invocation *invocation)
     const struct options *options = invocation->options;
     struct tp_trace *trace =
         tp_trace_open(invocation->operands, invocation->operand_count, &invocation->selection,
-                      TP_TRACE_SUMMARIES | TP_TRACE_MAY_BE_EMPTY | TP_TRACE_EVERY_RUN);
+                      TP_TRACE_SUMMARIES | TP_TRACE_MAY_BE_EMPTY | TP_TRACE_EVERY_RUN | TP_TRACE_KEEP_GOING);
     // Opened first, so that a folder that it makes is one that node_exporter may read.
     struct tp_output *output = trace ? tp_output_open(options->output, TP_OUTPUT_PUBLIC) : NULL;
     if (!output) {
@@ -31,20 +33,21 @@ static int run(const struct tp_invocation *invocation)
         return TP_EXIT_FAILED;
     }
     int64_t now = time(NULL);
-    char *path = ledger_path(options->output);
-    struct tp_ledger ledger = {0};
+    char *path = state_path(options->output);
+    struct tp_metrics_state state = {0};
     if (path)
-        tp_ledger_load(&ledger, path);
-    tp_ledger_update(&ledger, trace, now);
-    tp_ledger_write_metrics(&ledger, now, tp_output_buffer(output));
+        tp_metrics_state_load(&state, path);
+    tp_metrics_update(&state, trace, now);
+    tp_metrics_write(&state, trace->damaged, now, tp_output_buffer(output));
     // Counters that were published but not saved could fall at the next call.
-    bool saved = !path || tp_ledger_save(&ledger, path);
+    bool saved = !path || tp_metrics_state_save(&state, path);
     if (!saved)
         tp_output_discard(output);
-    tp_ledger_release(&ledger);
+    tp_metrics_state_release(&state);
+    bool has_input = trace->skipped_inputs < invocation->operand_count;
     tp_trace_close(trace);
     free(path);
-    return saved && tp_output_commit(output) ? TP_EXIT_OK : TP_EXIT_FAILED;
+    return saved && tp_output_commit(output) && has_input ? TP_EXIT_OK : TP_EXIT_FAILED;
 }
 
 static const struct tp_option option_table[] = {
@@ -58,9 +61,11 @@ const struct tp_command tp_command_metrics = {
     .usage = "INPUT... [-o FILE.prom]",
     .summary = "Write metrics for node_exporter's textfile collector.",
     .description =
-        "Gives GPU time and runs by job and top kernel, busy share, coverage and losses, for all runs of the "
+        "Gives step time and its ledger, GPU time and runs by job and top kernel, busy share, coverage and "
+        "losses, for all runs of the "
         "inputs. With -o, a repeated call reads only what is new, and counters do not fall when old "
-        "segments are deleted.",
+        "segments are deleted. An input that cannot be read is skipped and counted, and the exit code is 1 "
+        "if all are.",
     .options = option_table,
     .options_size = sizeof(struct options),
     .selects = true,

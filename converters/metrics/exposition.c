@@ -1,4 +1,4 @@
-#include "converters/metrics/ledger.h"
+#include "converters/metrics/exposition.h"
 
 #include <inttypes.h>
 
@@ -13,6 +13,7 @@ struct job {
     const char *label;
     struct tp_counters counters;
     int64_t active;
+    bool recent;
     size_t processes;
     // Entries of counters.kernels, by falling time.
     TP_ARRAY(struct tp_map_entry) top;
@@ -21,6 +22,7 @@ struct job {
 struct jobs {
     TP_ARRAY(struct job *) shown;
     struct tp_map all;
+    size_t omitted;
 };
 
 static void free_job(void *memory)
@@ -47,26 +49,35 @@ static int by_falling_time(const void *left, const void *right)
     return order ? order : strcmp(a->key, b->key);
 }
 
-static struct jobs sum_jobs(const struct tp_ledger *ledger)
+static struct jobs sum_jobs(const struct tp_metrics_state *state, int64_t now)
 {
     struct jobs jobs = {0};
-    for (size_t i = 0; i < ledger->processes.entries.count; i++) {
-        const struct tp_ledger_process *process = ledger->processes.entries.items[i].value;
+    for (size_t i = 0; i < state->processes.entries.count; i++) {
+        const struct tp_counted_process *process = state->processes.entries.items[i].value;
         if (!process)
             continue;
         struct tp_map_entry *entry = tp_map_put_text(&jobs.all, process->job);
-        if (!entry->value)
-            TP_PUSH(jobs.shown, entry->value = tp_alloc(1, sizeof(struct job)));
-        struct job *job = entry->value;
+        struct job *job = entry->value = entry->value ? entry->value : tp_alloc(1, sizeof *job);
+        if (!job->recent && tp_process_is_recent(process, now)) {
+            job->recent = true;
+            TP_PUSH(jobs.shown, job);
+        }
         job->label = entry->key;
         job->active = TP_MAX(job->active, process->active);
         job->processes += process->present;
-        tp_counters_add_process(&job->counters, process);
+        tp_counters_add_values(&job->counters, &process->from_trace, &process->from_summary);
+        tp_counters_add_kernels(&job->counters, &process->from_trace, &process->from_summary);
     }
     TP_SORT(jobs.shown, by_latest_activity);
-    jobs.shown.count = TP_MIN(jobs.shown.count, (size_t)MAX_JOBS);
+    jobs.omitted = jobs.shown.count - TP_MIN(jobs.shown.count, (size_t)MAX_JOBS);
+    jobs.shown.count -= jobs.omitted;
     for (size_t i = 0; i < jobs.shown.count; i++) {
         struct job *job = jobs.shown.items[i];
+        const struct tp_counters *retired = tp_map_get_text(&state->jobs, job->label);
+        if (retired) {
+            tp_counters_add_values(&job->counters, retired, NULL);
+            tp_counters_add_kernels(&job->counters, retired, NULL);
+        }
         for (size_t k = 0; k < job->counters.kernels.entries.count; k++)
             TP_PUSH(job->top, job->counters.kernels.entries.items[k]);
         TP_SORT(job->top, by_falling_time);
@@ -81,10 +92,7 @@ static void write_label(struct tp_buffer *out, const char *name, const char *val
     for (; *value; value++) {
         if (*value == '\\' || *value == '"' || *value == '\n')
             tp_buffer_char(out, '\\');
-        if (*value == '\n')
-            tp_buffer_char(out, 'n');
-        else
-            tp_buffer_char(out, (char)((unsigned char)*value < ' ' ? ' ' : *value));
+        tp_buffer_char(out, *value == '\n' ? 'n' : *value);
     }
     tp_buffer_char(out, '"');
 }
@@ -135,11 +143,11 @@ static void write_job_counters(struct tp_buffer *out, const struct jobs *jobs)
             write_sample(out, table[i].metric, jobs->shown.items[k], NULL, NULL,
                          jobs->shown.items[k]->counters.values[table[i].counter] / table[i].unit);
     }
-    static const char *const causes[TP_COUNTERS] = {[TP_COUNTER_CUPTI] = "cupti",
-                                                    [TP_COUNTER_OVERFLOW] = "overflow",
-                                                    [TP_COUNTER_UNREPORTED] = "unreported",
-                                                    [TP_COUNTER_UNWRITTEN] = "unwritten",
-                                                    [TP_COUNTER_UNTIMED] = "untimed"};
+    static const char *const causes[TP_COUNTERS] = {
+        [TP_COUNTER_CUPTI] = "cupti",           [TP_COUNTER_OVERFLOW] = "overflow",
+        [TP_COUNTER_UNREPORTED] = "unreported", [TP_COUNTER_UNWRITTEN] = "unwritten",
+        [TP_COUNTER_UNTIMED] = "untimed",       [TP_COUNTER_ROTATED] = "rotated",
+        [TP_COUNTER_UNREADABLE] = "unreadable"};
     const char *metric = declare(out, "tpagent_lost_runs_total", "counter", "Kernel runs that were lost.");
     for (size_t k = 0; k < jobs->shown.count; k++)
         for (size_t i = 0; i < TP_COUNTERS; i++)
@@ -162,6 +170,51 @@ static void write_kernel_counters(struct tp_buffer *out, const struct jobs *jobs
                 write_sample(out, metric, job, "kernel", job->top.items[k].key,
                              runs ? kernel->runs : kernel->ns / SECONDS);
             }
+        }
+    }
+}
+
+// A family of counters that only jobs with steps have.
+struct step_metric {
+    const char *name;
+    const char *help;
+    // A job has the metric once this counter is above 0.
+    enum tp_counter condition;
+    enum tp_counter first;
+    double unit;
+    // With a label, the counters from first on have one series for each of these names that is not NULL.
+    const char *label;
+    const char *const *names;
+    size_t count;
+};
+
+static void write_step_counters(struct tp_buffer *out, const struct jobs *jobs)
+{
+    const char *idle_causes[TP_CAUSES];
+    for (size_t cause = 0; cause < TP_CAUSES; cause++)
+        idle_causes[cause] =
+            tp_entry_of((Tpagent__Cause)cause) == TP_ENTRY_IDLE ? tp_cause_names[cause] : NULL;
+    static const char *const one[] = {""};
+    const struct step_metric table[] = {
+        {"tpagent_steps_total", "Timed steady steps, summed over GPUs.", TP_COUNTER_STEPS, TP_COUNTER_STEPS,
+         1, NULL, one, 1},
+        {"tpagent_step_seconds_total", "The time of those steps.", TP_COUNTER_STEPS, TP_COUNTER_STEP_NS,
+         SECONDS, NULL, one, 1},
+        {"tpagent_ledger_steps_total", "The steps that were recorded whole, and so have a ledger.",
+         TP_COUNTER_LEDGER_STEPS, TP_COUNTER_LEDGER_STEPS, 1, NULL, one, 1},
+        {"tpagent_ledger_seconds_total", "The time of those steps, by what the GPU did.",
+         TP_COUNTER_LEDGER_STEPS, TP_COUNTER_ENTRY_NS, SECONDS, "entry", tp_entry_names, TP_ENTRIES},
+        {"tpagent_ledger_idle_seconds_total", "The idle time of those steps, by its cause.",
+         TP_COUNTER_LEDGER_STEPS, TP_COUNTER_CAUSE_NS, SECONDS, "cause", idle_causes, TP_CAUSES},
+    };
+    for (const struct step_metric *metric = table; metric < table + TP_COUNT(table); metric++) {
+        declare(out, metric->name, "counter", metric->help);
+        for (size_t k = 0; k < jobs->shown.count; k++) {
+            const struct job *job = jobs->shown.items[k];
+            for (size_t i = 0; job->counters.values[metric->condition] > 0 && i < metric->count; i++)
+                if (metric->names[i])
+                    write_sample(out, metric->name, job, metric->label, metric->names[i],
+                                 job->counters.values[metric->first + i] / metric->unit);
         }
     }
 }
@@ -189,15 +242,20 @@ static void write_gauges(struct tp_buffer *out, const struct jobs *jobs)
     }
 }
 
-void tp_ledger_write_metrics(const struct tp_ledger *ledger, int64_t now, struct tp_buffer *out)
+void tp_metrics_write(const struct tp_metrics_state *state, uint64_t skipped, int64_t now,
+                      struct tp_buffer *out)
 {
-    struct jobs jobs = sum_jobs(ledger);
+    struct jobs jobs = sum_jobs(state, now);
     write_job_counters(out, &jobs);
     write_kernel_counters(out, &jobs);
+    write_step_counters(out, &jobs);
     write_gauges(out, &jobs);
     const char *metric =
         declare(out, "tpagent_jobs_omitted", "gauge", "Jobs left out to bound the number of series.");
-    tp_buffer_printf(out, "%s %zu\n", metric, jobs.all.entries.count - jobs.shown.count);
+    tp_buffer_printf(out, "%s %zu\n", metric, jobs.omitted);
+    metric = declare(out, "tpagent_skipped_inputs", "gauge",
+                     "Files and frames that the last call could not read.");
+    tp_buffer_printf(out, "%s %" PRIu64 "\n", metric, skipped);
     metric = declare(out, "tpagent_metrics_timestamp_seconds", "gauge", "When this file was written.");
     tp_buffer_printf(out, "%s %" PRId64 "\n", metric, now);
     free(jobs.shown.items);

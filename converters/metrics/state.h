@@ -1,11 +1,11 @@
 // What `tpagent metrics` has counted so far, and how far it has read. It outlives the segments that it
-// counted, which is why counters do not fall. It is kept as JSON beside the output.
+// counted, which is why counters do not fall. One thread at a time.
 #pragma once
 
-#include "converters/trace/trace.h"
-#include "converters/util/buffer.h"
+#include "converters/summary/ledger.h"
 #include "converters/util/map.h"
 
+// The state file holds them by position, so new ones go last.
 enum tp_counter {
     TP_COUNTER_GPU_NS,
     TP_COUNTER_RUNS,
@@ -20,7 +20,18 @@ enum tp_counter {
     TP_COUNTER_UNWRITTEN,
     TP_COUNTER_UNTIMED,
     TP_COUNTER_FAULTS,
-    TP_COUNTERS,
+    // Runs that were read, whether or not the selection kept them, and those that went before they were read.
+    TP_COUNTER_READ,
+    TP_COUNTER_ROTATED,
+    TP_COUNTER_UNREADABLE,
+    // Timed steps, and those that have a ledger. Each GPU's count.
+    TP_COUNTER_STEPS,
+    TP_COUNTER_STEP_NS,
+    TP_COUNTER_LEDGER_STEPS,
+    // Indexed further by enum tp_entry, and by Cause.
+    TP_COUNTER_ENTRY_NS,
+    TP_COUNTER_CAUSE_NS = TP_COUNTER_ENTRY_NS + TP_ENTRIES,
+    TP_COUNTERS = TP_COUNTER_CAUSE_NS + TP_CAUSES,
 };
 
 struct tp_kernel_counters {
@@ -39,13 +50,17 @@ struct tp_bookmark {
     uint64_t offset;
 };
 
-struct tp_ledger_process {
+struct tp_counted_process {
     char *job;
-    // Seconds since 1970: when it was last among the inputs, and when it last wrote.
+    // Seconds since 1970: when it was last among the inputs, when it last had news, and by its own host's
+    // clock when it last wrote.
     int64_t seen;
+    int64_t changed;
     int64_t active;
     // It is among the inputs of this call.
     bool present;
+    // Its kernels have moved to its job, which bounds what an ended process costs.
+    bool retired;
     // A process may come as a trace and later as its summary. Each figure is the larger of the two.
     struct tp_counters from_trace;
     struct tp_counters from_summary;
@@ -54,23 +69,37 @@ struct tp_ledger_process {
     char *summary_stamp;
 };
 
-struct tp_ledger {
-    // From a process's id to its struct tp_ledger_process, or to NULL once it is forgotten.
+// Empty when zeroed. A value in either map is NULL once it is forgotten.
+struct tp_metrics_state {
+    // From a process's id to its struct tp_counted_process.
     struct tp_map processes;
+    // From a job's label to struct tp_counters: the kernels of its retired processes, and the values of its
+    // forgotten ones.
+    struct tp_map jobs;
 };
 
-// A missing file leaves the ledger empty, and so does a damaged one, with a warning.
-void tp_ledger_load(struct tp_ledger *ledger, const char *path);
-// Prints the cause and returns false on failure.
-bool tp_ledger_save(const struct tp_ledger *ledger, const char *path);
-void tp_ledger_release(struct tp_ledger *ledger);
+void tp_metrics_state_release(struct tp_metrics_state *state);
+// These add the entry if it is new.
+struct tp_counted_process *tp_counted_process(struct tp_metrics_state *state, const char *id,
+                                              const char *job);
+struct tp_counters *tp_job_counters(struct tp_metrics_state *state, const char *job);
+void tp_counters_add_kernel(struct tp_counters *counters, const char *label, struct tp_kernel_counters more);
 
-// Counts what is new in the trace and its summaries, and forgets jobs that left the inputs an hour ago.
-void tp_ledger_update(struct tp_ledger *ledger, struct tp_trace *trace, int64_t now);
-// In Prometheus's text format.
-void tp_ledger_write_metrics(const struct tp_ledger *ledger, int64_t now, struct tp_buffer *out);
+// Adds, for each figure, the larger of a's and b's. b may be NULL.
+void tp_counters_add_values(struct tp_counters *sum, const struct tp_counters *a,
+                            const struct tp_counters *b);
+void tp_counters_add_kernels(struct tp_counters *sum, const struct tp_counters *a,
+                             const struct tp_counters *b);
 
-struct tp_ledger_process *tp_ledger_process(struct tp_ledger *ledger, const char *id, const char *job);
-void tp_ledger_process_free(void *memory);
-struct tp_kernel_counters *tp_counters_kernel(struct tp_counters *counters, const char *label);
-void tp_counters_add_process(struct tp_counters *counters, const struct tp_ledger_process *process);
+// Moves its kernels to its job.
+void tp_retire_process(struct tp_metrics_state *state, struct tp_counted_process *process);
+// Retires silent processes, and forgets those that have long left the inputs.
+void tp_metrics_state_age(struct tp_metrics_state *state, int64_t now);
+// Whether it has been among the inputs lately, so that its job is exported.
+bool tp_process_is_recent(const struct tp_counted_process *process, int64_t now);
+
+// Valid UTF-8 of bounded length, in which texts that differ stay apart. The caller frees it.
+char *tp_metric_label(const char *text);
+enum {
+    TP_MAX_LABEL_BYTES = 120,
+};

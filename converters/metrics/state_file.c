@@ -1,77 +1,29 @@
-#include "converters/metrics/ledger.h"
+#include "converters/metrics/state_file.h"
 
 #include "converters/util/json.h"
 #include "converters/util/output.h"
 
 #include <errno.h>
 #include <jansson.h>
-#include <math.h>
 #include <unistd.h>
 
 enum {
-    LEDGER_VERSION = 1,
+    // Version 1 has no jobs, no retired processes and no counter from TP_COUNTER_READ on.
+    STATE_VERSION = 2,
 };
-
-struct tp_ledger_process *tp_ledger_process(struct tp_ledger *ledger, const char *id, const char *job)
-{
-    struct tp_map_entry *entry = tp_map_put_text(&ledger->processes, id);
-    if (!entry->value) {
-        struct tp_ledger_process *process = entry->value = tp_alloc(1, sizeof *process);
-        process->job = tp_strdup(job);
-    }
-    return entry->value;
-}
-
-void tp_ledger_process_free(void *memory)
-{
-    struct tp_ledger_process *process = memory;
-    if (!process)
-        return;
-    tp_map_free(&process->from_trace.kernels, free);
-    tp_map_free(&process->from_summary.kernels, free);
-    free(process->bookmarks.items);
-    free(process->summary_stamp);
-    free(process->job);
-    free(process);
-}
-
-void tp_ledger_release(struct tp_ledger *ledger)
-{
-    tp_map_free(&ledger->processes, tp_ledger_process_free);
-}
-
-struct tp_kernel_counters *tp_counters_kernel(struct tp_counters *counters, const char *label)
-{
-    struct tp_map_entry *entry = tp_map_put_text(&counters->kernels, label);
-    return entry->value = entry->value ? entry->value : tp_alloc(1, sizeof(struct tp_kernel_counters));
-}
-
-// Adds what counters has beyond floor, which may be NULL.
-static void add_kernels_above(struct tp_counters *sum, const struct tp_counters *counters,
-                              const struct tp_counters *floor)
-{
-    for (size_t i = 0; i < counters->kernels.entries.count; i++) {
-        const struct tp_map_entry *entry = &counters->kernels.entries.items[i];
-        const struct tp_kernel_counters *kernel = entry->value;
-        const struct tp_kernel_counters *counted =
-            floor ? tp_map_get_text(&floor->kernels, entry->key) : NULL;
-        struct tp_kernel_counters *total = tp_counters_kernel(sum, entry->key);
-        total->runs += fmax(0, kernel->runs - (counted ? counted->runs : 0));
-        total->ns += fmax(0, kernel->ns - (counted ? counted->ns : 0));
-    }
-}
-
-void tp_counters_add_process(struct tp_counters *counters, const struct tp_ledger_process *process)
-{
-    for (size_t i = 0; i < TP_COUNTERS; i++)
-        counters->values[i] += fmax(process->from_trace.values[i], process->from_summary.values[i]);
-    add_kernels_above(counters, &process->from_trace, NULL);
-    add_kernels_above(counters, &process->from_summary, &process->from_trace);
-}
 
 static double number_at(const json_t *array, size_t index)
 {
     return json_number_value(json_array_get(array, index));
+}
+
+// Version 1 left control characters in labels. A label that is right stays as it is.
+static char *mended(const char *label)
+{
+    for (const char *at = label; *at; at++)
+        if ((unsigned char)*at < ' ' && *at != '\n')
+            return tp_metric_label(label);
+    return tp_strdup(label);
 }
 
 static void read_counters(json_t *from, struct tp_counters *counters)
@@ -82,21 +34,31 @@ static void read_counters(json_t *from, struct tp_counters *counters)
     json_t *kernel = NULL;
     json_object_foreach(json_object_get(from, "kernels"), label, kernel)
     {
-        *tp_counters_kernel(counters, label) =
-            (struct tp_kernel_counters){number_at(kernel, 0), number_at(kernel, 1)};
+        char *name = mended(label);
+        tp_counters_add_kernel(counters, name,
+                               (struct tp_kernel_counters){number_at(kernel, 0), number_at(kernel, 1)});
+        free(name);
     }
 }
 
-static void read_process(struct tp_ledger *ledger, const char *id, json_t *from)
+static void read_process(struct tp_metrics_state *state, const char *id, json_t *from, json_int_t version)
 {
     const char *job = json_string_value(json_object_get(from, "job"));
     const char *stamp = json_string_value(json_object_get(from, "summary_stamp"));
-    struct tp_ledger_process *process = tp_ledger_process(ledger, id, job ? job : "");
+    char *label = mended(job ? job : "");
+    struct tp_counted_process *process = tp_counted_process(state, id, label);
+    free(label);
+    process->retired = json_is_true(json_object_get(from, "retired"));
+    process->changed = json_integer_value(json_object_get(from, version == 1 ? "seen" : "changed"));
     process->seen = json_integer_value(json_object_get(from, "seen"));
     process->active = json_integer_value(json_object_get(from, "active"));
     process->summary_stamp = stamp ? tp_strdup(stamp) : NULL;
     read_counters(json_object_get(from, "trace"), &process->from_trace);
     read_counters(json_object_get(from, "summary"), &process->from_summary);
+    struct tp_counters *sources[] = {&process->from_trace, &process->from_summary};
+    for (size_t i = 0; version == 1 && i < TP_COUNT(sources); i++)
+        sources[i]->values[TP_COUNTER_READ] =
+            sources[i]->values[TP_COUNTER_RUNS] + sources[i]->values[TP_COUNTER_UNTIMED];
     const json_t *bookmarks = json_object_get(from, "bookmarks");
     for (size_t i = 0; i + 1 < json_array_size(bookmarks); i += 2)
         TP_PUSH(process->bookmarks,
@@ -104,17 +66,23 @@ static void read_process(struct tp_ledger *ledger, const char *id, json_t *from)
                                      (uint64_t)json_integer_value(json_array_get(bookmarks, i + 1))});
 }
 
-void tp_ledger_load(struct tp_ledger *ledger, const char *path)
+void tp_metrics_state_load(struct tp_metrics_state *state, const char *path)
 {
     if (access(path, F_OK) != 0 && errno == ENOENT)
         return;
     json_t *root = json_load_file(path, 0, NULL);
-    if (json_integer_value(json_object_get(root, "version")) == LEDGER_VERSION) {
+    json_int_t version = json_integer_value(json_object_get(root, "version"));
+    if (version >= 1 && version <= STATE_VERSION) {
         const char *id = NULL;
         json_t *process = NULL;
         json_object_foreach(json_object_get(root, "processes"), id, process)
         {
-            read_process(ledger, id, process);
+            read_process(state, id, process, version);
+        }
+        json_t *job = NULL;
+        json_object_foreach(json_object_get(root, "jobs"), id, job)
+        {
+            read_counters(job, tp_job_counters(state, id));
         }
     } else {
         tp_warn("%s is unreadable or damaged: the counters start again from what the inputs hold", path);
@@ -126,7 +94,10 @@ static void write_counters(struct tp_json *json, const char *key, const struct t
 {
     tp_json_object(json, key);
     tp_json_array(json, "values");
-    for (size_t i = 0; i < TP_COUNTERS; i++)
+    size_t count = TP_COUNTERS;
+    while (count && counters->values[count - 1] == 0)
+        count--;
+    for (size_t i = 0; i < count; i++)
         tp_json_double(json, NULL, counters->values[i]);
     tp_json_end_array(json);
     tp_json_object(json, "kernels");
@@ -141,11 +112,13 @@ static void write_counters(struct tp_json *json, const char *key, const struct t
     tp_json_end_object(json);
 }
 
-static void write_process(struct tp_json *json, const char *id, const struct tp_ledger_process *process)
+static void write_process(struct tp_json *json, const char *id, const struct tp_counted_process *process)
 {
     tp_json_object(json, id);
     tp_json_string(json, "job", process->job);
     tp_json_int(json, "seen", process->seen);
+    tp_json_int(json, "changed", process->changed);
+    tp_json_bool(json, "retired", process->retired);
     tp_json_int(json, "active", process->active);
     tp_json_string(json, "summary_stamp", process->summary_stamp);
     write_counters(json, "trace", &process->from_trace);
@@ -159,19 +132,24 @@ static void write_process(struct tp_json *json, const char *id, const struct tp_
     tp_json_end_object(json);
 }
 
-bool tp_ledger_save(const struct tp_ledger *ledger, const char *path)
+bool tp_metrics_state_save(const struct tp_metrics_state *state, const char *path)
 {
-    struct tp_output *output = tp_output_open(path, 0);
+    struct tp_output *output = tp_output_open(path, TP_OUTPUT_REPLACES_LINK);
     if (!output)
         return false;
     struct tp_json json = {.out = tp_output_buffer(output)};
     tp_json_object(&json, NULL);
-    tp_json_int(&json, "version", LEDGER_VERSION);
+    tp_json_int(&json, "version", STATE_VERSION);
     tp_json_object(&json, "processes");
-    for (size_t i = 0; i < ledger->processes.entries.count; i++)
-        if (ledger->processes.entries.items[i].value)
-            write_process(&json, ledger->processes.entries.items[i].key,
-                          ledger->processes.entries.items[i].value);
+    for (size_t i = 0; i < state->processes.entries.count; i++)
+        if (state->processes.entries.items[i].value)
+            write_process(&json, state->processes.entries.items[i].key,
+                          state->processes.entries.items[i].value);
+    tp_json_end_object(&json);
+    tp_json_object(&json, "jobs");
+    for (size_t i = 0; i < state->jobs.entries.count; i++)
+        if (state->jobs.entries.items[i].value)
+            write_counters(&json, state->jobs.entries.items[i].key, state->jobs.entries.items[i].value);
     tp_json_end_object(&json);
     tp_json_end_object(&json);
     tp_json_end_line(&json);

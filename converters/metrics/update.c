@@ -1,4 +1,4 @@
-#include "converters/metrics/ledger.h"
+#include "converters/metrics/update.h"
 
 #include "common/clock.h"
 #include "converters/summary/file.h"
@@ -7,6 +7,7 @@
 #include "converters/summary/inputs.h"
 #include "converters/summary/naming.h"
 #include "converters/summary/short_names.h"
+#include "converters/summary/step_profile.h"
 #include "converters/util/text.h"
 #include "proto/hash.h"
 
@@ -14,30 +15,16 @@
 #include <sys/stat.h>
 
 enum {
-    MAX_LABEL_BYTES = 120,
-    DIGEST_BYTES = 12,
-    FORGET_AFTER_SECONDS = 3600,
+    BATCH_PROCESSES = 32,
     // For segments before the oldest one present, in case they were only unreadable for a while.
     SPARE_BOOKMARKS = 16,
 };
 
-// Valid UTF-8 of bounded length, in which texts that were cut stay apart.
-static char *label_of(const char *text)
-{
-    if (strlen(text) <= MAX_LABEL_BYTES)
-        return tp_valid_utf8(text);
-    char *cut = tp_sprintf("%.*s... %08x", MAX_LABEL_BYTES - DIGEST_BYTES, text,
-                           (uint32_t)XXH3_64bits(text, strlen(text)));
-    char *label = tp_valid_utf8(cut);
-    free(cut);
-    return label;
-}
-
-static struct tp_ledger_process *entry_of(struct tp_ledger *ledger, const Tpagent__Header *header)
+static struct tp_counted_process *entry_of(struct tp_metrics_state *state, const Tpagent__Header *header)
 {
     char *id = tp_valid_utf8(header->process);
-    char *job = label_of(header->job[0] ? header->job : header->run[0] ? header->run : "none");
-    struct tp_ledger_process *entry = tp_ledger_process(ledger, id, job);
+    char *job = tp_metric_label(header->job[0] ? header->job : header->run[0] ? header->run : "none");
+    struct tp_counted_process *entry = tp_counted_process(state, id, job);
     free(job);
     free(id);
     return entry;
@@ -48,11 +35,11 @@ static void count_kernels(struct tp_counters *counters, struct tp_process_summar
     struct tp_summary alone = {.processes = &process, .process_count = 1};
     struct tp_groups kernels = tp_summary_group(&alone, TP_TABLE_KERNELS, TP_BY_NAME, TP_IN_ANY_PHASE);
     for (size_t i = 0; i < kernels.count; i++) {
-        char *name = tp_kernel_label(kernels.items[i].key.name, MAX_LABEL_BYTES);
-        char *label = label_of(name);
-        struct tp_kernel_counters *kernel = tp_counters_kernel(counters, label);
-        kernel->runs += (double)kernels.items[i].stats.count;
-        kernel->ns += (double)kernels.items[i].stats.total_ns;
+        char *name = tp_kernel_label(kernels.items[i].key.name, TP_MAX_LABEL_BYTES);
+        char *label = tp_metric_label(name);
+        const struct tp_stats *stats = &kernels.items[i].stats;
+        tp_counters_add_kernel(counters, label,
+                               (struct tp_kernel_counters){(double)stats->count, (double)stats->total_ns});
         free(label);
         free(name);
     }
@@ -62,14 +49,33 @@ static void count_kernels(struct tp_counters *counters, struct tp_process_summar
     tp_groups_release(&kernels);
 }
 
+static void count_steps(double *values, struct tp_names *names, struct tp_process_summary *process)
+{
+    struct tp_step_profile steps = tp_profile_steps(names, &process, 1);
+    values[TP_COUNTER_STEPS] += (double)steps.durations.count;
+    values[TP_COUNTER_STEP_NS] += (double)steps.durations.total_ns;
+    if (steps.has_steps && steps.has_ledger) {
+        double count = (double)steps.accounted;
+        values[TP_COUNTER_LEDGER_STEPS] += count;
+        for (size_t entry = 0; entry < TP_ENTRIES; entry++)
+            values[TP_COUNTER_ENTRY_NS + entry] += round(count * steps.ns[entry]);
+        for (size_t cause = 0; cause < TP_CAUSES; cause++)
+            values[TP_COUNTER_CAUSE_NS + cause] +=
+                round(count * tp_profile_cause_ns(&steps, (Tpagent__Cause)cause));
+    }
+    tp_step_profile_release(&steps);
+}
+
 // process has the runs since the last count, and the totals since it began. It is contiguous if no segment in
 // between was lost.
-static void count_process(struct tp_counters *counters, struct tp_process_summary *process, bool contiguous)
+static void count_process(struct tp_counters *counters, struct tp_names *names,
+                          struct tp_process_summary *process, bool contiguous)
 {
     const Tpagent__Totals *totals = process->totals;
     struct tp_activity activity = tp_process_activity(process);
     double *values = counters->values;
     count_kernels(counters, process);
+    count_steps(values, names, process);
     // A job that has stopped launching has no gaps between kernels, and yet it is idle.
     double recorded_ns = ((double)totals->recording_ns - values[TP_COUNTER_RECORDING_NS]) *
                          (double)TP_MAX(process->device_count, 1U);
@@ -86,14 +92,52 @@ static void count_process(struct tp_counters *counters, struct tp_process_summar
         values[i] = fmax(values[i], (double)running_totals[i]);
 }
 
-static void note_sighting(struct tp_ledger_process *entry, const struct tp_process_summary *process)
+// A process's totals, as a trace or summary of this call has them.
+struct sighting {
+    struct tp_counted_process *entry;
+    uint64_t runs;
+    uint64_t unwritten_runs;
+    uint64_t rotated_runs;
+    bool ended;
+};
+
+// Runs that the agent wrote, and that neither a trace nor a summary has brought.
+static void count_missed_runs(const struct sighting *totals)
 {
-    entry->present = true;
-    entry->active =
-        TP_MAX(entry->active, (int64_t)((process->wall_ns + process->totals->elapsed_ns) / TP_NS_PER_SECOND));
+    struct tp_counted_process *entry = totals->entry;
+    double *values = entry->from_trace.values;
+    double read = fmax(values[TP_COUNTER_READ], entry->from_summary.values[TP_COUNTER_READ]);
+    double counted =
+        (double)totals->unwritten_runs + values[TP_COUNTER_ROTATED] + values[TP_COUNTER_UNREADABLE];
+    double missed = fmax(0, (double)totals->runs - read - counted);
+    double rotated = fmin(missed, fmax(0, (double)totals->rotated_runs - values[TP_COUNTER_ROTATED]));
+    values[TP_COUNTER_ROTATED] += rotated;
+    values[TP_COUNTER_UNREADABLE] += missed - rotated;
 }
 
-static struct tp_bookmark *bookmark_of(struct tp_ledger_process *entry, uint32_t sequence)
+// One call's work.
+struct update {
+    struct tp_metrics_state *state;
+    struct tp_trace *trace;
+    int64_t now;
+    // Losses are settled last, since a summary can bring the runs that a trace lacks.
+    TP_ARRAY(struct sighting) sightings;
+};
+
+static void note_sighting(struct update *update, struct tp_counted_process *entry,
+                          const struct tp_process_summary *process)
+{
+    int64_t active = (int64_t)((process->wall_ns + process->totals->elapsed_ns) / TP_NS_PER_SECOND);
+    entry->present = true;
+    if (active > entry->active || !entry->changed)
+        entry->changed = update->now;
+    entry->active = TP_MAX(entry->active, active);
+    const Tpagent__Totals *totals = process->totals;
+    TP_PUSH(update->sightings, (struct sighting){entry, totals->runs, totals->unwritten_runs,
+                                                 totals->rotated_runs, process->ended});
+}
+
+static struct tp_bookmark *bookmark_of(struct tp_counted_process *entry, uint32_t sequence)
 {
     for (size_t i = entry->bookmarks.count; i-- > 0;)
         if (entry->bookmarks.items[i].sequence == sequence)
@@ -101,7 +145,7 @@ static struct tp_bookmark *bookmark_of(struct tp_ledger_process *entry, uint32_t
     return NULL;
 }
 
-static void move_bookmarks(struct tp_ledger_process *entry, const struct tp_process *process)
+static void move_bookmarks(struct tp_counted_process *entry, const struct tp_process *process)
 {
     size_t kept = 0;
     for (size_t i = 0; i < entry->bookmarks.count; i++)
@@ -117,62 +161,93 @@ static void move_bookmarks(struct tp_ledger_process *entry, const struct tp_proc
     }
 }
 
-static void count_trace(struct tp_ledger *ledger, struct tp_trace *trace)
+// Only a few processes are summarised at a time, so that memory does not follow their number.
+static void count_batch(struct update *update, struct tp_trace *batch)
 {
-    for (size_t i = 0; i < trace->processes.count; i++) {
-        struct tp_process *process = trace->processes.items[i];
-        struct tp_ledger_process *entry = entry_of(ledger, process->header);
-        for (size_t k = 0; k < process->segments.count; k++) {
-            const struct tp_bookmark *bookmark = bookmark_of(entry, process->segments.items[k].sequence);
-            process->segments.items[k].resume_at = bookmark ? bookmark->offset : 0;
-        }
-    }
     struct tp_summary news = {.names = tp_names_new()};
-    tp_summary_add_trace(&news, trace);
+    tp_summary_add_trace(&news, batch);
     for (size_t i = 0; i < news.process_count; i++) {
         struct tp_process_summary *process = news.processes[i];
-        struct tp_ledger_process *entry = entry_of(ledger, process->header);
-        count_process(&entry->from_trace, process,
+        const struct tp_process *source = batch->processes.items[i];
+        struct tp_counted_process *entry = entry_of(update->state, process->header);
+        struct tp_counters *counters = &entry->from_trace;
+        bool is_covered = entry->from_summary.values[TP_COUNTER_RUNS] > counters->values[TP_COUNTER_RUNS];
+        count_process(counters, news.names, process,
                       !process->first_segment || bookmark_of(entry, process->first_segment));
-        move_bookmarks(entry, trace->processes.items[i]);
-        note_sighting(entry, process);
+        for (size_t k = 0; k < source->segments.count; k++)
+            counters->values[TP_COUNTER_READ] += (double)source->segments.items[k].rows;
+        // Its job has the kernels of its summary already.
+        if (entry->retired && is_covered)
+            tp_map_free(&counters->kernels, free);
+        move_bookmarks(entry, source);
+        note_sighting(update, entry, process);
+        // Once all of it is read, no summary can add to it.
+        if (entry->retired ||
+            (process->ended && counters->values[TP_COUNTER_READ] >= (double)process->totals->runs))
+            tp_retire_process(update->state, entry);
     }
     tp_summary_release(&news);
     tp_names_free(news.names);
 }
 
-static void count_summary(struct tp_ledger *ledger, const char *path, const char *stamp,
-                          const struct tp_selection *selection)
+static void count_trace(struct update *update)
+{
+    struct tp_trace *trace = update->trace;
+    for (size_t i = 0; i < trace->processes.count; i++) {
+        struct tp_process *process = trace->processes.items[i];
+        struct tp_counted_process *entry = entry_of(update->state, process->header);
+        for (size_t k = 0; k < process->segments.count; k++) {
+            const struct tp_bookmark *bookmark = bookmark_of(entry, process->segments.items[k].sequence);
+            process->segments.items[k].resume_at = bookmark ? bookmark->offset : 0;
+        }
+        process->index = i % BATCH_PROCESSES;
+    }
+    for (size_t first = 0; first < trace->processes.count; first += BATCH_PROCESSES) {
+        struct tp_trace batch = {.selection = trace->selection};
+        batch.processes.items = trace->processes.items + first;
+        batch.processes.count = TP_MIN(trace->processes.count - first, (size_t)BATCH_PROCESSES);
+        count_batch(update, &batch);
+        trace->damaged += batch.damaged;
+    }
+}
+
+static void count_summary(struct update *update, const char *path, const char *stamp)
 {
     struct tp_summary summary = {.names = tp_names_new()};
     char *problem = tp_summary_read(&summary, path);
     if (problem)
         tp_warn("skipped %s: %s", path, problem);
+    update->trace->damaged += problem != NULL;
     free(problem);
     tp_summary_settle(&summary);
-    bool selected = tp_summary_select(&summary, selection);
+    bool selected = tp_summary_select(&summary, &update->trace->selection);
     for (size_t i = 0; selected && i < summary.process_count; i++) {
         struct tp_process_summary *process = summary.processes[i];
-        struct tp_ledger_process *entry = entry_of(ledger, process->header);
-        struct tp_ledger_process both = {.from_trace = entry->from_summary};
-        count_process(&both.from_summary, process, !process->first_segment);
+        struct tp_counted_process *entry = entry_of(update->state, process->header);
+        struct tp_counters earlier = entry->from_summary, later = {0};
+        count_process(&later, summary.names, process, !process->first_segment);
+        later.values[TP_COUNTER_READ] = (double)process->totals->runs - (double)process->missing;
         entry->from_summary = (struct tp_counters){0};
-        tp_counters_add_process(&entry->from_summary, &both);
-        tp_map_free(&both.from_trace.kernels, free);
-        tp_map_free(&both.from_summary.kernels, free);
+        tp_counters_add_values(&entry->from_summary, &earlier, &later);
+        if (!entry->retired)
+            tp_counters_add_kernels(&entry->from_summary, &earlier, &later);
+        tp_map_free(&earlier.kernels, free);
+        tp_map_free(&later.kernels, free);
         free(entry->summary_stamp);
         entry->summary_stamp = tp_strdup(stamp);
-        note_sighting(entry, process);
+        note_sighting(update, entry, process);
     }
     tp_summary_release(&summary);
     tp_names_free(summary.names);
 }
 
-static void count_summaries(struct tp_ledger *ledger, const struct tp_trace *trace)
+static void count_summaries(struct update *update)
 {
+    const struct tp_metrics_state *state = update->state;
+    const struct tp_trace *trace = update->trace;
     struct tp_map known = {0};
-    for (size_t i = 0; i < ledger->processes.entries.count; i++) {
-        const struct tp_ledger_process *entry = ledger->processes.entries.items[i].value;
+    for (size_t i = 0; i < state->processes.entries.count; i++) {
+        const struct tp_counted_process *entry = state->processes.entries.items[i].value;
         if (entry->summary_stamp)
             tp_map_put_text(&known, entry->summary_stamp)->value = &known;
     }
@@ -187,11 +262,11 @@ static void count_summaries(struct tp_ledger *ledger, const struct tp_trace *tra
                        status.st_mtim.tv_nsec, XXH3_64bits(path, strlen(path)));
         tp_map_put_text(&present, stamp)->value = &present;
         if (!tp_map_get_text(&known, stamp))
-            count_summary(ledger, path, stamp, &trace->selection);
+            count_summary(update, path, stamp);
         free(stamp);
     }
-    for (size_t i = 0; i < ledger->processes.entries.count; i++) {
-        struct tp_ledger_process *entry = ledger->processes.entries.items[i].value;
+    for (size_t i = 0; i < state->processes.entries.count; i++) {
+        struct tp_counted_process *entry = state->processes.entries.items[i].value;
         if (entry->summary_stamp && tp_map_get_text(&present, entry->summary_stamp))
             entry->present = true;
     }
@@ -199,38 +274,16 @@ static void count_summaries(struct tp_ledger *ledger, const struct tp_trace *tra
     tp_map_free(&present, NULL);
 }
 
-// A job that goes on keeps the figures of its old processes, summed in one entry.
-static void forget(struct tp_ledger *ledger, int64_t now)
+void tp_metrics_update(struct tp_metrics_state *state, struct tp_trace *trace, int64_t now)
 {
-    struct tp_map live_jobs = {0};
-    size_t count = ledger->processes.entries.count;
-    for (size_t i = 0; i < count; i++) {
-        struct tp_ledger_process *entry = ledger->processes.entries.items[i].value;
-        entry->seen = entry->present ? now : entry->seen;
-        if (entry->seen > now - FORGET_AFTER_SECONDS)
-            tp_map_put_text(&live_jobs, entry->job)->value = &live_jobs;
+    struct update update = {.state = state, .trace = trace, .now = now};
+    count_trace(&update);
+    count_summaries(&update);
+    for (size_t i = 0; i < update.sightings.count; i++) {
+        count_missed_runs(&update.sightings.items[i]);
+        if (update.sightings.items[i].ended)
+            tp_retire_process(state, update.sightings.items[i].entry);
     }
-    for (size_t i = 0; i < count; i++) {
-        struct tp_ledger_process *entry = ledger->processes.entries.items[i].value;
-        if (entry->seen > now - FORGET_AFTER_SECONDS)
-            continue;
-        char *id = tp_sprintf("earlier processes of %s", entry->job);
-        struct tp_ledger_process *retired =
-            tp_map_get_text(&live_jobs, entry->job) ? tp_ledger_process(ledger, id, entry->job) : NULL;
-        free(id);
-        if (retired == entry)
-            continue;
-        if (retired)
-            tp_counters_add_process(&retired->from_trace, entry);
-        tp_ledger_process_free(entry);
-        ledger->processes.entries.items[i].value = NULL;
-    }
-    tp_map_free(&live_jobs, NULL);
-}
-
-void tp_ledger_update(struct tp_ledger *ledger, struct tp_trace *trace, int64_t now)
-{
-    count_trace(ledger, trace);
-    count_summaries(ledger, trace);
-    forget(ledger, now);
+    free(update.sightings.items);
+    tp_metrics_state_age(state, now);
 }

@@ -1,5 +1,8 @@
 import json
+import os
 import shutil
+
+import pytest
 
 from support.analysis import summarize
 from support.command import tpagent
@@ -7,6 +10,7 @@ from support.traces import Trace, frame_offsets
 from support.views import HOSTILE_NAMES
 
 RUNS = 'tpagent_runs_total{job_id="7"}'
+KERNEL_RUNS = 'tpagent_kernel_runs_total{job_id="7",kernel="k"}'
 
 
 def scrape(tmp_path, *inputs):
@@ -61,19 +65,99 @@ def test_a_process_counts_once_as_trace_and_as_summary(tmp_path):
     assert "half.tps" in metrics["stderr"]
 
 
-def test_old_processes_stay_counted_while_their_job_lives_and_old_jobs_go(tmp_path):
+def let_time_pass(tmp_path, hours):
+    state = json.loads((tmp_path / "m.prom.state").read_text())
+    for entry in state["processes"].values():
+        entry["seen"] -= 3600 * hours
+        entry["changed"] -= 3600 * hours
+    (tmp_path / "m.prom.state").write_text(json.dumps(state))
+
+
+@pytest.mark.parametrize("hours", [2, 8 * 24])
+def test_old_processes_stay_counted_while_their_job_lives_and_old_jobs_go(tmp_path, hours):
     for name, job in (("old", "7"), ("live", "7"), ("gone", "8")):
         with Trace(tmp_path / "spool" / name).process(job=job) as process:
             process.execute("k", 1000)
     scrape(tmp_path, tmp_path / "spool")
     for _ in range(2):
-        state = json.loads((tmp_path / "m.prom.state").read_text())
-        for entry in state["processes"].values():
-            entry["seen"] -= 7200
-        (tmp_path / "m.prom.state").write_text(json.dumps(state))
+        let_time_pass(tmp_path, hours)
         metrics = scrape(tmp_path, tmp_path / "spool" / "live")
-        assert (metrics[RUNS], metrics['tpagent_processes{job_id="7"}']) == (2, 1)
+        assert (metrics[RUNS], metrics[KERNEL_RUNS], metrics['tpagent_processes{job_id="7"}']) == (2, 2, 1)
         assert not any('job_id="8"' in series for series in metrics)
+    assert len(json.loads((tmp_path / "m.prom.state").read_text())["processes"]) == (3 if hours == 2 else 1)
+
+
+@pytest.mark.parametrize("returns_as", ["trace", "summary"])
+def test_a_trace_that_was_away_counts_once(tmp_path, returns_as):
+    with Trace(tmp_path / "live").process(job="7") as process:
+        process.execute("k", 1000)
+    away = Trace(tmp_path / "away").process(job="7")
+    away.execute("k", 1000)
+    away.flush()
+    scrape(tmp_path, tmp_path / "live", tmp_path / "away")
+    let_time_pass(tmp_path, 30)
+    scrape(tmp_path, tmp_path / "live")
+    if returns_as == "trace":
+        away.execute("k", 1000)
+    away.close()
+    back = tmp_path / "away" if returns_as == "trace" else summarize(tmp_path / "a.tps", tmp_path / "away")
+    metrics = scrape(tmp_path, tmp_path / "live", back)
+    assert metrics[RUNS] == metrics[KERNEL_RUNS] == (3 if returns_as == "trace" else 2)
+
+
+@pytest.mark.parametrize(("deleted_by_the_agent", "cause"), [(7, "rotated"), (0, "unreadable")])
+def test_runs_that_went_before_they_were_read_are_lost_and_no_others(tmp_path, deleted_by_the_agent, cause):
+    process = Trace(tmp_path / "trace").process(job="7")
+    for segment, runs in enumerate((1, 2, 4, 8)):
+        for _ in range(runs):
+            process.execute("k", 1000)
+        process.rotate()
+        if segment == 0:
+            scrape(tmp_path, tmp_path / "trace")
+    for segment in process.segments[:3]:
+        segment.unlink()
+    process.totals["rotated_runs"] = deleted_by_the_agent
+    process.close()
+    summarize(tmp_path / "trace" / "node.tps", tmp_path / "trace")
+    for _ in range(2):
+        metrics = scrape(tmp_path, tmp_path / "trace")
+        lost = sum(value for series, value in metrics.items() if series.startswith("tpagent_lost_runs_total"))
+        assert (metrics[RUNS], metrics[KERNEL_RUNS], lost) == (9, 9, 6)
+        assert metrics[f'tpagent_lost_runs_total{{job_id="7",cause="{cause}"}}'] == 6
+
+
+def test_an_input_that_cannot_be_read_is_skipped_and_counted(tmp_path):
+    with Trace(tmp_path / "trace").process(job="7") as process:
+        process.execute("k", 1000)
+    (tmp_path / "idle").mkdir()
+    (tmp_path / "old.tar.gz").write_bytes(b"\x1f\x8b" * 100)
+    os.mkfifo(tmp_path / "pipe")
+    metrics = scrape(tmp_path, *(tmp_path / name for name in ("old.tar.gz", "pipe", "gone", "idle", "trace")))
+    assert (metrics[RUNS], metrics["tpagent_skipped_inputs"], metrics["stderr"].count("skipped")) == (1, 3, 3)
+    assert "tpagent_skipped_inputs 1" in tpagent("metrics", tmp_path / "gone", status=1).stdout
+
+
+def test_names_that_differ_only_in_control_characters_stay_apart(tmp_path):
+    names = ["a b", "a\tb", "a\x01b", "a\rb", "a\nb"]
+    for job in names:
+        with Trace(tmp_path / "trace").process(job=job) as process:
+            for name in names:
+                process.execute(name, 1000)
+    metrics = scrape(tmp_path, tmp_path / "trace")
+    assert [runs for series, runs in metrics.items() if series.startswith("tpagent_kernel_runs")] == [1] * 25
+
+
+def test_an_ended_process_leaves_its_kernels_to_its_job(tmp_path):
+    trace, sizes = Trace(tmp_path / "trace"), []
+    for _ in range(2):
+        for _ in range(20):
+            with trace.process(job="7") as process:
+                for number in range(100):
+                    process.execute(f"kernel_{number}" if number else "k", 2000 - number)
+        metrics = scrape(tmp_path, tmp_path / "trace")
+        sizes.append((tmp_path / "m.prom.state").stat().st_size)
+    assert (metrics[RUNS], metrics[KERNEL_RUNS]) == (4000, 40)
+    assert sizes[1] - sizes[0] < 20 * 500
 
 
 def test_series_are_bounded_and_labels_stay_text(tmp_path):
@@ -84,7 +168,7 @@ def test_series_are_bounded_and_labels_stay_text(tmp_path):
                 process.execute(name, 1000 * len(name))
     metrics = scrape(tmp_path, tmp_path / "trace")
     assert metrics["tpagent_jobs_omitted"] == 6
-    assert sum("job_id=" in series for series in metrics) == 64 * 36
+    assert sum("job_id=" in series for series in metrics) == 64 * 38
     assert max(map(len, metrics)) < 300
     assert any(r'kernel="=HYPERLINK(\"a\",' in series for series in metrics)
 
