@@ -4,6 +4,7 @@ chdb has no HTTP interface, so a small one on loopback hands it each request's s
 """
 
 import json
+import os
 import shutil
 import socket
 import threading
@@ -161,6 +162,17 @@ def test_a_half_copied_file_is_named_and_loads_once_it_is_whole(database, fleet,
     assert_equal_totals(database, fleet / "1")
     (copy / "odd.tps").write_bytes(whole)
     database("load", copy)
+    assert_equal_totals(database, fleet)
+
+
+def test_a_linked_folder_and_a_pipe_are_named_and_stop_nothing(database, fleet, tmp_path):
+    (tmp_path / "linked").symlink_to(fleet / "1")
+    os.mkfifo(tmp_path / "pipe.tps")
+    shutil.copy(fleet / "odd.tps", tmp_path / "z.tps")
+    result = database("load", tmp_path, status=1)
+    assert "linked: links" in result.stderr and "pipe.tps: it is not a regular file" in result.stderr
+    assert_equal_totals(database, fleet / "odd.tps")
+    database("load", tmp_path / "linked")
     assert_equal_totals(database, fleet)
 
 

@@ -1,5 +1,6 @@
 """The nightly script and the examples that call it, on the fake CUDA libraries."""
 
+import contextlib
 import os
 import shlex
 import signal
@@ -8,7 +9,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from deployment import counts, launches, processes, program, run, wait_for
+from deployment import counts, launches, processes, program, report, run, wait_for
 
 
 class Nightly:
@@ -128,7 +129,42 @@ def test_a_second_run_stays_out_and_sigterm_stops_the_workload(nightly):
             first.send_signal(signal.SIGTERM)
     assert first.returncode == 143
     assert not Path("/proc", pid).exists()
-    assert nightly.history == []
+    assert report(*nightly.history)["failures"] == ["it was interrupted"]
+
+
+def is_running(pid):
+    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+        return Path("/proc", pid, "stat").read_text().rpartition(") ")[2][0] != "Z"
+    return False
+
+
+def leaving_a_worker(nightly):
+    """Starts a process in a session of its own, as torchrun does. Returns the command and the pid's file."""
+    file = nightly.folder / "pid"
+    worker = f"setsid sh -c 'echo $$ >{file}; exec sleep 600' & until [ -s {file} ]; do sleep 0.1; done"
+    return f"{nightly.workload()}; {worker}", file
+
+
+def test_a_workloads_leftover_processes_end_with_it(nightly):
+    command, pid_file = leaving_a_worker(nightly)
+    nightly.configure(f"train: {command}")
+    nightly.run()
+    assert not is_running(pid_file.read_text().strip())
+
+
+def test_a_killed_run_leaves_no_process_and_the_next_one_files_its_trace(nightly):
+    command, pid_file = leaving_a_worker(nightly)
+    nightly.configure(f"train: {command}; sleep 600")
+    with subprocess.Popen([nightly.script, nightly.config, nightly.results], start_new_session=True) as first:
+        pid = wait_for(lambda: pid_file.exists() and pid_file.read_text().strip(), "the worker")
+        os.killpg(first.pid, signal.SIGKILL)
+    wait_for(lambda: not is_running(pid), "the worker's end")
+    (killed,) = nightly.results.glob("traces/*")
+    nightly.configure(f"train: {nightly.workload()}")
+    assert "was interrupted" in nightly.run("--keep-days=0").stderr
+    assert not killed.exists()
+    kept = report(nightly.history[0])
+    assert (kept["executions"], kept["failures"]) == (250, ["it was interrupted"])
 
 
 @pytest.mark.parametrize(

@@ -218,6 +218,43 @@ def test_a_full_shared_disk_keeps_the_summary_for_a_retry(site):
     assert not kept.exists()
 
 
+def test_the_umask_opens_a_jobs_files_to_the_group_and_no_other_jobs(site):
+    private = site.batch(f"srun {recorded(site.step)}")
+    opened = site.batch(f"TPAGENT_UMASK=027 srun {recorded(site.step)}")
+    site.run("tpagent-slurm", "report", private, TPAGENT_UMASK="027")
+
+    def group_may_read(path):
+        folders = [
+            folder
+            for folder in path.parents
+            if folder.is_relative_to(site.local) or folder.is_relative_to(site.shared)
+        ]
+        assert not any(entry.stat().st_mode & 0o027 for entry in [path, *folders])
+        return bool(path.stat().st_mode & 0o040) and all(folder.stat().st_mode & 0o010 for folder in folders)
+
+    for job in (private, opened):
+        files = [
+            *site.local.glob(f"*/{job}.*/*.tpt"),
+            *site.shared.glob(f"nodes/{job}/*"),
+            site.shared / f"jobs/{job}.tps",
+        ]
+        assert list(map(group_may_read, files)) == [job == opened] * 3
+
+
+@pytest.mark.parametrize("step_id", ["-5", "4294967291"])
+def test_a_numbered_batch_step_is_the_batch_step_and_merges_the_job(tree, tmp_path, step_id):
+    variables = {
+        "SLURM_JOB_ID": 7,
+        "SLURM_STEP_ID": step_id,
+        "SLURMD_NODENAME": "n",
+        "TPAGENT_SLURM_CONF": os.devnull,
+    }
+    variables |= {"TPAGENT_SLURM_LOCAL": tmp_path, "TPAGENT_SLURM_SHARED": tmp_path / "shared"}
+    run(tree / "bin/tpagent-slurm", "run", *program(tmp_path / "step", STEP), env=variables)
+    assert (tmp_path / "shared/nodes/7/7.0.batch.n.tps").exists()
+    assert [row["run"] for row in processes(tmp_path / "shared/jobs/7.tps")] == ["7.0.batch"]
+
+
 def break_local_disk(site):
     site.local.parent.write_text("")
 
