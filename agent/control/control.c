@@ -77,7 +77,8 @@ bool tp_control_start(void)
     enter(policy.wanted);
     if (policy.state == TP_STATE(FAILED))
         return false;
-    // Before the thread exists, since only one thread may do this.
+    // Before the thread exists, since only one thread may redirect imports.
     tp_guests_watch_libraries();
+    tp_exit_intercept();
     return tp_worker_start(&tp_mailbox.worker, "tpagent-control", run);
 }

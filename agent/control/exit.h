@@ -2,6 +2,9 @@
 #pragma once
 
 void tp_exit_install(void);
+// _exit runs no handler, and multiprocessing's workers end that way. Call it before the control thread
+// exists.
+void tp_exit_intercept(void);
 
 // Libraries loaded after the agent are torn down before its exit handler runs. This keeps the control thread
 // out of CUPTI from before then.

@@ -3,6 +3,7 @@
 #include "agent/context/cache.h"
 #include "agent/core/libraries.h"
 #include "agent/sources/cupti/guest.h"
+#include "agent/sources/cupti/guest_imports.h"
 
 struct load_counts {
     unsigned long long loads;

@@ -20,6 +20,8 @@ void tp_note_device_fault(CUresult result)
     case CUDA_ERROR_MISALIGNED_ADDRESS:
     case CUDA_ERROR_INVALID_ADDRESS_SPACE:
     case CUDA_ERROR_INVALID_PC:
+    case CUDA_ERROR_CONTAINED:
+    case CUDA_ERROR_TENSOR_MEMORY_LEAK:
     case CUDA_ERROR_LAUNCH_FAILED: {
         const char *name = NULL;
         bool named = TP_DRIVER(cuGetErrorName, result, &name) == CUDA_SUCCESS && name;

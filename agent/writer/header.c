@@ -31,10 +31,10 @@ static uint32_t attribute(CUdevice device, CUdevice_attribute name)
     return TP_DRIVER(cuDeviceGetAttribute, &value, name, device) == CUDA_SUCCESS ? (uint32_t)value : 0;
 }
 
-// As nvidia-smi prints it.
-static void format_uuid(const CUuuid *uuid, char *text)
+// As nvidia-smi prints it. The driver names a slice as in "NVIDIA H100 80GB HBM3 MIG 1g.10gb".
+static void format_uuid(const CUuuid *uuid, const char *model, char *text)
 {
-    text = stpcpy(text, "GPU");
+    text = stpcpy(text, strstr(model, " MIG ") ? "MIG" : "GPU");
     for (unsigned i = 0; i < sizeof uuid->bytes; i++)
         text += snprintf(text, 4, i == 0 || i == 4 || i == 6 || i == 8 || i == 10 ? "-%02x" : "%02x",
                          (uint8_t)uuid->bytes[i]);
@@ -54,7 +54,7 @@ static void describe_device(int index)
         device->message.model = device->model;
     CUuuid uuid;
     if (TP_DRIVER(cuDeviceGetUuid_v2, &uuid, handle) == CUDA_SUCCESS) {
-        format_uuid(&uuid, device->uuid);
+        format_uuid(&uuid, device->model, device->uuid);
         device->message.uuid = device->uuid;
     }
     size_t memory;

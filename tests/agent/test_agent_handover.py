@@ -145,3 +145,19 @@ def test_the_agent_steps_back_from_a_tool_that_came_first(record):
     assert (trace.figure("profiled_kernels"), trace.figure("profiled_callbacks")) == (30, 30)
     assert "CUPTI" in trace.warnings[0]
     assert not trace.folder.exists()
+
+
+def test_a_profiler_that_uses_the_second_api_sees_every_kernel(record):
+    trace = record(
+        f"plugin proton_xla; launch before; sync; {profile('launch during count=70', 'proton_xla')}; {RESUMED};"
+        "launch after; sync"
+    )
+    assert trace.figure("profiled_kernels") == 70
+    assert [run.geometry.name for run in trace.runs] == ["before", "after"]
+
+
+# The sanitizers' own dlsym loses its caller's scope.
+@pytest.mark.plain_build
+def test_a_profilers_dlsym_searches_from_its_own_library(record):
+    trace = record("plugin proton_xla; launch k; sync; call proton_xla search_own_scope")
+    assert [trace.figure(f"found_{what}") for what in ("own", "next", "missing")] == [1, 1, 0]

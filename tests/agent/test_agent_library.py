@@ -118,6 +118,11 @@ def test_the_header_describes_the_process_and_its_gpus(start):
     assert trace.figure("now_ns") <= header.start_ns <= trace.runs[0].start_ns
     devices = [(d.index, d.model, d.sm_count, d.compute_capability, d.memory_bytes) for d in header.devices]
     assert devices == [(index, "Fake GPU", 132, 90, 80 << 30) for index in range(3)]
-    assert header.devices[0].uuid.endswith("a0a1a2a3-a4a5-a6a7-a8a9-aaabacadaeaf")
+    assert header.devices[0].uuid == "GPU-a0a1a2a3-a4a5-a6a7-a8a9-aaabacadaeaf"
     assert [path.name for path in trace.folder.glob("*.tpt")] == [f"{header.process}.0.tpt"]
     assert header.process.startswith(f"node-7.{header.pid}.")
+
+
+def test_a_mig_slice_has_the_uuid_that_nvidia_smi_prints(record):
+    trace = record("launch k; sync", FAKE_CUDA="mig=1")
+    assert trace.process.header.devices[0].uuid == "MIG-a0a1a2a3-a4a5-a6a7-a8a9-aaabacadaeaf"

@@ -53,6 +53,11 @@ def test_a_child_forked_before_cuda_starts_records_as_itself(record):
     }
 
 
+def test_a_short_worker_that_ends_with_underscore_exit_loses_nothing(record):
+    trace = record("repeat 2; fork; launch k count=200; sync; exit 0 now=1; end; end")
+    assert [(process.totals.runs, process.end.exit_status) for process in trace.processes] == [(200, 0)] * 2
+
+
 def test_a_child_that_executes_a_cuda_program_has_its_own_segments(record, tmp_path):
     (tmp_path / "child").write_text("launch inner count=3\nsync\n")
     trace = record(f"launch outer; fork; exec {fake.PROGRAM} child; end; sync")
@@ -85,21 +90,13 @@ def test_dataloader_workers_write_nothing(record_python):
 
 @pytest.mark.parametrize(
     ("ending", "status"),
-    [("", 0), ("exit 7", 7), ("threads 1; exit 5; end", 5)],
-    ids=["return", "exit", "thread"],
+    [("", 0), ("exit 7", 7), ("threads 1; exit 5; end", 5), ("exit 3 now=1", 3)],
+    ids=["return", "exit", "thread", "_exit"],
 )
 def test_an_exit_keeps_its_status_and_every_run(record, ending, status):
     trace = record(f"launch k count=100; sync; {ending}", status=status)
     assert trace.process.end.exit_status == status
     assert trace.complete_report()["executions"] == 100
-
-
-def test_an_immediate_exit_leaves_a_readable_trace(start):
-    session = start("launch k count=100; sync")
-    session.await_runs(100)
-    trace = session.finish("launch k; exit 3 now=1", status=3)
-    assert trace.process.end is None
-    assert trace.report()["executions"] >= 100
 
 
 @pytest.mark.parametrize("attempt", range(3))
@@ -221,3 +218,11 @@ def test_after_a_device_assert_the_last_launches_are_shown_with_their_stacks(rec
     if ending == "exit 1":
         assert trace.totals.device_fault == "CUDA_ERROR_ASSERT"
         assert trace.runs_accounted_for() == 4
+
+
+@pytest.mark.parametrize(
+    ("code", "name"), [(226, "CUDA_ERROR_CONTAINED"), (721, "CUDA_ERROR_TENSOR_MEMORY_LEAK")]
+)
+def test_newer_device_faults_are_named(record, code, name):
+    trace = record(f"set fault_code {code}; launch culprit ns=assert; sync", warnings=ANY, output=[name])
+    assert trace.totals.device_fault == name

@@ -57,3 +57,6 @@ endforeach()
 fake_library(fake_proton libproton.so plugins/profiler.c)
 target_compile_definitions(fake_proton PRIVATE OWN_CUPTI="$<TARGET_FILE:fake_cupti12>")
 target_link_libraries(fake_proton PRIVATE fake_cuda)
+# Named so that the agent takes it for a profiler, and `plugin` finds it.
+fake_library(fake_xla libproton_xla.so plugins/xla.c)
+target_link_libraries(fake_xla PRIVATE fake_cuda)

@@ -17,6 +17,8 @@
     X(shuffle, 0)        /* seeds a shuffle of the records within each buffer */                             \
     X(buffer_records, 0) /* a buffer is full at this many records */                                         \
     X(stale_names, 0)    /* CUPTI gives a new function the name of the last one unloaded */                  \
+    X(mig, 0)            /* the devices are MIG slices */                                                    \
+    X(fault_code, 710)   /* what a kernel with ns=assert gives: CUDA_ERROR_ASSERT */                         \
     /* Faults, which go back to 0. */                                                                        \
     X(drop, 0)       /* the next records are dropped, and CUPTI says so */                                   \
     X(lose, 0)       /* the next records never come */                                                       \

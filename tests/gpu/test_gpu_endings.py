@@ -19,7 +19,15 @@ def run_both_ways(lab, command):
 
 
 @pytest.mark.parametrize(
-    "ending", ["return_from_main", "exit_from_thread", "device_reset", "launch_in_exit_handler", "fork"]
+    "ending",
+    [
+        "return_from_main",
+        "exit_from_thread",
+        "device_reset",
+        "launch_in_exit_handler",
+        "fork",
+        "underscore_exit",
+    ],
 )
 def test_clean_endings_lose_nothing(lab, ending):
     program = run_both_ways(lab, scenario(ending))
@@ -66,9 +74,8 @@ def test_exit_behind_a_running_kernel(lab, note):
     assert program.recording.runs_accounted_for() == 101
 
 
-@pytest.mark.parametrize("ending", ["underscore_exit", "abort"])
-def test_sudden_endings_keep_what_is_a_second_old(lab, ending):
-    program = run_both_ways(lab, scenario(ending))
+def test_an_abort_keeps_what_is_a_second_old(lab):
+    program = run_both_ways(lab, scenario("abort"))
     assert program.recording.report()["executions"] == 100
     assert program.recording.processes[0].end is None
 

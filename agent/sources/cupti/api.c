@@ -10,7 +10,7 @@
 
 enum {
     // The first API version whose kernel records have the layout that we read.
-    CUPTI_OF_CUDA_12 = 18,
+    CUPTI_OF_CUDA_12 = 19,
 };
 
 struct tp_cupti tp_cupti;

@@ -4,6 +4,7 @@
 #include "agent/core/base.h"
 
 #include <cupti.h>
+#include <dlfcn.h>
 
 #define TP_CUPTI_FUNCTIONS(X)                                                                                \
     X(cuptiGetVersion)                                                                                       \
@@ -33,6 +34,12 @@ struct tp_cupti {
 // NOLINTEND(bugprone-macro-parentheses)
 
 extern struct tp_cupti tp_cupti;
+
+// Calls a function that only a guest needs. The guest found it in its own CUPTI, which may be newer than
+// ours.
+#define TP_OPTIONAL_CUPTI(name, ...)                                                                         \
+    (dlsym(tp_cupti.library, #name) ? ((__typeof__(name) *)dlsym(tp_cupti.library, #name))(__VA_ARGS__)      \
+                                    : CUPTI_ERROR_NOT_SUPPORTED)
 
 // False, after an error message, when there is no usable CUPTI.
 bool tp_cupti_load(void);

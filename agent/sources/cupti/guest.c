@@ -1,11 +1,10 @@
 #include "agent/sources/cupti/guest.h"
 
+#include "agent/core/imports.h"
 #include "agent/core/mailbox.h"
 #include "agent/sources/cupti/activity.h"
-#include "agent/sources/cupti/imports.h"
 #include "agent/sources/cupti/subscriber.h"
 
-#include <dlfcn.h>
 #include <stdlib.h>
 
 enum {
@@ -122,16 +121,14 @@ static CUptiResult enable_kind(CUpti_ActivityKind kind)
 
 static CUptiResult enable_kind_and_dump(CUpti_ActivityKind kind)
 {
-    __typeof__(cuptiActivityEnable) *real = dlsym(tp_cupti.library, "cuptiActivityEnableAndDump");
     set_kind(kind, true);
-    return keep_if_enabled(kind, real(kind));
+    return keep_if_enabled(kind, TP_OPTIONAL_CUPTI(cuptiActivityEnableAndDump, kind));
 }
 
 static CUptiResult enable_kind_in_context(CUcontext context, CUpti_ActivityKind kind)
 {
-    __typeof__(cuptiActivityEnableContext) *real = dlsym(tp_cupti.library, "cuptiActivityEnableContext");
     set_kind(kind, true);
-    return keep_if_enabled(kind, real(context, kind));
+    return keep_if_enabled(kind, TP_OPTIONAL_CUPTI(cuptiActivityEnableContext, context, kind));
 }
 
 // A kind that the guest has not enabled may be one of ours.
@@ -149,8 +146,9 @@ static CUptiResult disable_kind(CUpti_ActivityKind kind)
 
 static CUptiResult disable_kind_in_context(CUcontext context, CUpti_ActivityKind kind)
 {
-    __typeof__(cuptiActivityDisableContext) *real = dlsym(tp_cupti.library, "cuptiActivityDisableContext");
-    CUptiResult result = guest_may_disable(kind) ? real(context, kind) : CUPTI_SUCCESS;
+    CUptiResult result = guest_may_disable(kind)
+                             ? TP_OPTIONAL_CUPTI(cuptiActivityDisableContext, context, kind)
+                             : CUPTI_SUCCESS;
     set_kind(kind, false);
     return result;
 }
@@ -177,50 +175,34 @@ static CUptiResult finalize(void)
     return unsubscribe(NULL);
 }
 
-#define REDIRECT(name, replacement)                                                                          \
-    {                                                                                                        \
-        name, (void (*)(void))(replacement)                                                                  \
-    }
+// Kineto changes the buffer mode after each profile, and XLA before one. With our record kinds enabled, CUPTI
+// calls that undefined, and either mode gives the guest the same records.
+static CUptiResult set_attribute(CUpti_ActivityAttribute attribute, size_t *size, void *value)
+{
+    return attribute == CUPTI_ACTIVITY_ATTR_PER_THREAD_ACTIVITY_BUFFER && size && value
+               ? CUPTI_SUCCESS
+               : TP_OPTIONAL_CUPTI(cuptiActivitySetAttribute, attribute, size, value);
+}
 
-static void *look_up(void *library, const char *name);
-
-static const struct tp_redirect redirects[] = {
-    REDIRECT("dlsym", look_up),
-    REDIRECT("cuptiSubscribe", subscribe),
-    // Its one further parameter only names the subscriber.
-    REDIRECT("cuptiSubscribe_v2", subscribe),
-    REDIRECT("cuptiUnsubscribe", unsubscribe),
-    REDIRECT("cuptiEnableCallback", enable_callback),
-    REDIRECT("cuptiEnableDomain", enable_domain),
-    REDIRECT("cuptiEnableAllDomains", enable_all_domains),
-    REDIRECT("cuptiActivityRegisterCallbacks", register_buffers),
-    REDIRECT("cuptiActivityRegisterTimestampCallback", register_clock),
-    REDIRECT("cuptiGetTimestamp", get_timestamp),
-    REDIRECT("cuptiActivityEnable", enable_kind),
-    REDIRECT("cuptiActivityEnableAndDump", enable_kind_and_dump),
-    REDIRECT("cuptiActivityEnableContext", enable_kind_in_context),
-    REDIRECT("cuptiActivityDisable", disable_kind),
-    REDIRECT("cuptiActivityDisableContext", disable_kind_in_context),
-    REDIRECT("cuptiActivityFlushAll", flush),
-    REDIRECT("cuptiFinalize", finalize),
+const struct tp_redirect tp_guest_redirects[] = {
+    TP_REDIRECT("cuptiSubscribe", subscribe),
+    TP_REDIRECT("cuptiUnsubscribe", unsubscribe),
+    TP_REDIRECT("cuptiEnableCallback", enable_callback),
+    TP_REDIRECT("cuptiEnableDomain", enable_domain),
+    TP_REDIRECT("cuptiEnableAllDomains", enable_all_domains),
+    TP_REDIRECT("cuptiActivityRegisterCallbacks", register_buffers),
+    TP_REDIRECT("cuptiActivityRegisterTimestampCallback", register_clock),
+    TP_REDIRECT("cuptiGetTimestamp", get_timestamp),
+    TP_REDIRECT("cuptiActivityEnable", enable_kind),
+    TP_REDIRECT("cuptiActivityEnableAndDump", enable_kind_and_dump),
+    TP_REDIRECT("cuptiActivityEnableContext", enable_kind_in_context),
+    TP_REDIRECT("cuptiActivityDisable", disable_kind),
+    TP_REDIRECT("cuptiActivityDisableContext", disable_kind_in_context),
+    TP_REDIRECT("cuptiActivitySetAttribute", set_attribute),
+    TP_REDIRECT("cuptiActivityFlushAll", flush),
+    TP_REDIRECT("cuptiFinalize", finalize),
+    {0},
 };
-
-// A second copy of CUPTI can never attach, even after ours has let go, so the guest gets ours whichever it
-// opened.
-static void *look_up(void *library, const char *name)
-{
-    void *found = dlsym(library, name);
-    void *ours = found && tp_starts_with(name, "cupti") ? dlsym(tp_cupti.library, name) : NULL;
-    for (size_t i = 0; ours && i < TP_COUNT(redirects); i++)
-        if (strcmp(name, redirects[i].name) == 0)
-            return (void *)redirects[i].replacement;
-    return ours ? ours : found;
-}
-
-void tp_guest_redirect_libraries(void)
-{
-    tp_redirect_cupti_imports(redirects, TP_COUNT(redirects));
-}
 
 bool tp_guest_holds_buffers(void)
 {

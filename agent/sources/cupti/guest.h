@@ -3,10 +3,12 @@
 // disabled every kind and taken its buffers back.
 #pragma once
 
-#include <stdbool.h>
+#include "agent/core/imports.h"
+
+// What stands in for CUPTI's functions. Ends with a NULL name.
+extern const struct tp_redirect tp_guest_redirects[];
 
 // For the agent's start, then the control thread.
-void tp_guest_redirect_libraries(void);
 bool tp_guest_wants_records(void);
 bool tp_guest_holds_buffers(void);
 // It has started again before the records came back to the agent.

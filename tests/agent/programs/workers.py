@@ -2,7 +2,6 @@
 
 import multiprocessing
 import sys
-import time
 
 
 def launch():
@@ -12,16 +11,10 @@ def launch():
     fake_cuda.synchronize()
 
 
-def launch_and_wait():
-    """Some workers end with _exit, which loses up to the last second."""
-    launch()
-    time.sleep(1)
-
-
 if __name__ == "__main__":
     launch()
     context = multiprocessing.get_context(sys.argv[1])
-    for target in [int, int] if sys.argv[1] == "fork" else [int, launch_and_wait]:
+    for target in [int, int] if sys.argv[1] == "fork" else [int, launch]:
         worker = context.Process(target=target)
         worker.start()
         worker.join()

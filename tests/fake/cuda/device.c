@@ -61,6 +61,8 @@ CUresult cuGetErrorName(CUresult error, const char **name)
         return CUDA_SUCCESS
         NAME(CUDA_SUCCESS);
         NAME(CUDA_ERROR_ASSERT);
+        NAME(CUDA_ERROR_CONTAINED);
+        NAME(CUDA_ERROR_TENSOR_MEMORY_LEAK);
         NAME(CUDA_ERROR_FILE_NOT_FOUND);
         NAME(CUDA_ERROR_INVALID_CONTEXT);
         NAME(CUDA_ERROR_INVALID_DEVICE);
@@ -106,7 +108,7 @@ CUresult cuDeviceGet(CUdevice *device, int ordinal)
 
 CUresult cuDeviceGetName(char *name, int length, CUdevice device)
 {
-    (void)snprintf(name, (size_t)length, "Fake GPU");
+    (void)snprintf(name, (size_t)length, fake_load(FAKE_mig) ? "Fake GPU MIG 1g.10gb" : "Fake GPU");
     return device_status(device);
 }
 

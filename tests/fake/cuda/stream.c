@@ -55,7 +55,7 @@ static uint64_t schedule(CUstream stream, struct fake_work *work, uint64_t durat
     work->start = stream->busy_until > now ? stream->busy_until : now;
     if (duration == FAKE_ASSERT) {
         stream->context->fault_ns = stream->busy_until = work->start + FAULT_DELAY_NS;
-        stream->context->fault = CUDA_ERROR_ASSERT;
+        stream->context->fault = (CUresult)fake_load(FAKE_fault_code);
         work->end = FAKE_ENDLESS;
         work->faults = true;
     } else if (duration == FAKE_ENDLESS || work->start == FAKE_ENDLESS) {

@@ -314,6 +314,14 @@ CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind)
     return switch_kind(kind, false);
 }
 
+CUptiResult cuptiActivitySetAttribute(CUpti_ActivityAttribute attribute, size_t *size, void *value)
+{
+    CUPTI_ENTER();
+    if (attribute == CUPTI_ACTIVITY_ATTR_PER_THREAD_ACTIVITY_BUFFER && kinds)
+        fake_misuse("the buffer mode was changed while record kinds were enabled");
+    return CUPTI_SUCCESS;
+}
+
 CUptiResult cuptiActivityFlushAll(uint32_t flags)
 {
     CUPTI_ENTER();

@@ -173,4 +173,11 @@ UNSUPPORTED(cuptiActivityEnableDriverApi)
 UNSUPPORTED(cuptiActivityEnableRuntimeApi)
 UNSUPPORTED(cuptiActivityPopExternalCorrelationId)
 UNSUPPORTED(cuptiActivityPushExternalCorrelationId)
-UNSUPPORTED(cuptiActivitySetAttribute)
+
+// The second API, which a process that has used the first cannot use.
+UNSUPPORTED(cuptiSubscribe_v2)
+UNSUPPORTED(cuptiActivityRegisterCallbacks_v2)
+UNSUPPORTED(cuptiActivitySetAttribute_v2)
+UNSUPPORTED(cuptiActivityEnable_v2)
+UNSUPPORTED(cuptiActivityDisable_v2)
+UNSUPPORTED(cuptiActivityGetNextRecord_v2)

@@ -131,6 +131,8 @@ void profiler_stop(void)
     for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++)
         check(CUPTI(cuptiActivityDisable)(kinds[i]));
     check(CUPTI(cuptiActivityFlushAll)(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED));
+    check(CUPTI(cuptiActivitySetAttribute)(CUPTI_ACTIVITY_ATTR_PER_THREAD_ACTIVITY_BUFFER, &(size_t){1},
+                                           &(uint8_t){0}));
     printf("profiled_kernels %lu\nprofiled_callbacks %lu\n", kernels, callbacks);
 }
 

@@ -108,7 +108,6 @@ SCENARIO(exit_behind_kernel)
 SCENARIO(underscore_exit)
 {
     launch_counted(LAUNCHES);
-    usleep(OVER_A_SECOND_US);
     _exit(STATUS);
 }
 

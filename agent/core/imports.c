@@ -1,10 +1,9 @@
-#include "agent/sources/cupti/imports.h"
+#include "agent/core/imports.h"
 
 #include "agent/core/arch.h"
 #include "agent/core/bytes.h"
 #include "agent/core/libraries.h"
 #include "agent/core/log.h"
-#include "agent/sources/cupti/api.h"
 
 #include <dlfcn.h>
 #include <link.h>
@@ -19,12 +18,13 @@ struct importer {
     // The pages that the loader made read-only after relocating them.
     uintptr_t sealed_start;
     uintptr_t sealed_end;
-    bool uses_dlsym;
+    const struct tp_import_rule *rule;
     // An offset into the list of names.
     size_t name;
 };
 
 struct importers {
+    const struct tp_import_rule *rule;
     struct tp_bytes list;
     struct tp_bytes names;
 };
@@ -44,27 +44,21 @@ static const void *dynamic_table(const struct importer *importer, ElfW(Sxword) t
     return (const void *)(address && address < importer->base ? address + importer->base : address);
 }
 
-static bool needs_cupti(const struct importer *importer)
+static bool needs_file(const struct importer *importer)
 {
     const char *strings = dynamic_table(importer, DT_STRTAB);
     for (const ElfW(Dyn) *entry = importer->dynamic; strings && entry->d_tag != DT_NULL; entry++)
         if (entry->d_tag == DT_NEEDED &&
-            tp_starts_with(tp_base_name(strings + entry->d_un.d_val), "libcupti"))
+            importer->rule->needs_file(tp_base_name(strings + entry->d_un.d_val)))
             return true;
     return false;
-}
-
-static bool looks_up_cupti(const char *path)
-{
-    const char *name = tp_base_name(path);
-    return tp_starts_with(name, "libproton") || tp_starts_with(name, "xla_cuda_plugin");
 }
 
 static int list_importer(struct dl_phdr_info *object, size_t size, void *argument)
 {
     (void)size;
     struct importers *found = argument;
-    struct importer importer = {.base = object->dlpi_addr, .name = found->names.size};
+    struct importer importer = {.base = object->dlpi_addr, .rule = found->rule, .name = found->names.size};
     uintptr_t page_mask = ~((uintptr_t)getpagesize() - 1);
     for (unsigned i = 0; i < object->dlpi_phnum; i++) {
         const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
@@ -76,8 +70,9 @@ static int list_importer(struct dl_phdr_info *object, size_t size, void *argumen
             importer.sealed_end = (start + segment->p_memsz) & page_mask;
         }
     }
-    importer.uses_dlsym = looks_up_cupti(object->dlpi_name);
-    if (importer.dynamic && (importer.uses_dlsym || needs_cupti(&importer))) {
+    const struct tp_import_rule *rule = found->rule;
+    if (importer.dynamic && ((rule->is_file && rule->is_file(tp_base_name(object->dlpi_name))) ||
+                             (rule->needs_file && needs_file(&importer)))) {
         tp_bytes_append(&found->list, &importer, sizeof importer);
         tp_bytes_append_text(&found->names, object->dlpi_name);
     }
@@ -93,7 +88,7 @@ static void overwrite(const struct importer *importer, uintptr_t address, uintpt
     void *page = (void *)(address & ~(page_size - 1));
     bool sealed = address >= importer->sealed_start && address < importer->sealed_end;
     if (sealed && mprotect(page, page_size, PROT_READ | PROT_WRITE) != 0) {
-        tp_warn_once("cannot share CUPTI with this program's own profiler, which will see no kernels (%m)");
+        tp_warn_once("cannot redirect a library's calls (%m): %s", importer->rule->loss);
         return;
     }
     atomic_store(slot, value);
@@ -102,8 +97,7 @@ static void overwrite(const struct importer *importer, uintptr_t address, uintpt
 }
 
 static void redirect_relocations(const struct importer *importer, const ElfW(Rela) * relocations,
-                                 size_t first, size_t bytes, const struct tp_redirect *redirects,
-                                 size_t count)
+                                 size_t first, size_t bytes)
 {
     const ElfW(Sym) *symbols = dynamic_table(importer, DT_SYMTAB);
     const char *strings = dynamic_table(importer, DT_STRTAB);
@@ -112,47 +106,42 @@ static void redirect_relocations(const struct importer *importer, const ElfW(Rel
         if (type != TP_RELOCATION_CALL && type != TP_RELOCATION_ADDRESS)
             continue;
         const ElfW(Sym) *symbol = &symbols[ELF64_R_SYM(relocations[i].r_info)];
-        if (symbol->st_shndx != SHN_UNDEF ||
-            !tp_starts_with(strings + symbol->st_name, importer->uses_dlsym ? "dlsym" : "cupti"))
-            continue;
-        for (size_t j = 0; j < count; j++)
-            if (strcmp(strings + symbol->st_name, redirects[j].name) == 0)
-                overwrite(importer, importer->base + relocations[i].r_offset,
-                          (uintptr_t)redirects[j].replacement);
+        for (const struct tp_redirect *to = importer->rule->redirects;
+             symbol->st_shndx == SHN_UNDEF && to->name; to++)
+            if (strings[symbol->st_name] == to->name[0] && strcmp(strings + symbol->st_name, to->name) == 0)
+                overwrite(importer, importer->base + relocations[i].r_offset, (uintptr_t)to->replacement);
     }
 }
 
 // Opening the library waits for a load in progress, which would overwrite our entries, and keeps it loaded.
-static void redirect_library(const struct importer *importer, const char *name,
-                             const struct tp_redirect *redirects, size_t count)
+static void redirect_library(const struct importer *importer, const char *name)
 {
     void *library = dlopen(*name ? name : NULL, RTLD_LAZY | RTLD_NOLOAD);
     struct link_map *map = NULL;
     if (!library)
         return;
     if (dlinfo(library, RTLD_DI_LINKMAP, (void *)&map) == 0 && map->l_ld == importer->dynamic &&
-        (importer->uses_dlsym || dlsym(library, "cuptiSubscribe") == (void *)tp_cupti.cuptiSubscribe)) {
+        (!importer->rule->accepts || importer->rule->accepts(library))) {
         redirect_relocations(importer, dynamic_table(importer, DT_JMPREL), 0,
-                             dynamic_value(importer, DT_PLTRELSZ), redirects, count);
+                             dynamic_value(importer, DT_PLTRELSZ));
         redirect_relocations(importer, dynamic_table(importer, DT_RELA),
-                             dynamic_value(importer, DT_RELACOUNT), dynamic_value(importer, DT_RELASZ),
-                             redirects, count);
+                             dynamic_value(importer, DT_RELACOUNT), dynamic_value(importer, DT_RELASZ));
     }
     dlclose(library);
 }
 
 // NOLINTEND(performance-no-int-to-ptr)
 
-void tp_redirect_cupti_imports(const struct tp_redirect *redirects, size_t count)
+void tp_redirect_imports(const struct tp_import_rule *rule)
 {
-    struct importers found = {0};
+    struct importers found = {.rule = rule};
     tp_walk_libraries(list_importer, &found);
     const struct importer *list = (const struct importer *)found.list.data;
     if (found.list.failed || found.names.failed)
-        tp_warn_once("out of memory: this program's own profiler may see no kernels");
+        tp_warn_once("out of memory: %s", rule->loss);
     else
         for (size_t i = 0; i < found.list.size / sizeof *list; i++)
-            redirect_library(&list[i], (const char *)found.names.data + list[i].name, redirects, count);
+            redirect_library(&list[i], (const char *)found.names.data + list[i].name);
     tp_bytes_free(&found.list);
     tp_bytes_free(&found.names);
 }
