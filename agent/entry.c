@@ -1,6 +1,6 @@
-// The two functions that the library exports. CUDA calls the first from cuInit, and each copy of NVTX the
-// second.
-#include "agent/context/nvtx.h"
+// The functions that the library exports. CUDA calls the first from cuInit, and each copy of NVTX the
+// others.
+#include "agent/context/nvtx/entries.h"
 #include "agent/context/python/stack.h"
 #include "agent/context/torch/operators.h"
 #include "agent/control/control.h"
@@ -26,6 +26,7 @@
 
 EXPORT int InitializeInjection(void);
 EXPORT int InitializeInjectionNvtx2(const void *(*get_export_table)(unsigned id));
+EXPORT int InitializeInjectionNvtxExtension(void *module_info);
 
 static atomic_bool started;
 
@@ -104,6 +105,17 @@ int InitializeInjectionNvtx2(const void *(*get_export_table)(unsigned id))
         watch_forks_once();
         attached = tp_nvtx_attach(get_export_table);
     }
+    errno = saved_errno;
+    return attached;
+}
+
+// A copy of NVTX has tried InitializeInjectionNvtx2 by now.
+int InitializeInjectionNvtxExtension(void *module_info)
+{
+    int saved_errno = errno;
+    bool attached = tp_mode_of(tp_mode_word()) != TP_MODE_OFF && tp_settings_want_nvtx();
+    if (attached)
+        tp_nvtx_attach_extension(module_info);
     errno = saved_errno;
     return attached;
 }

@@ -6,6 +6,7 @@
 #include <pthread.h>
 
 _Atomic uint32_t tp_current_mode;
+_Atomic uint32_t tp_current_edges;
 _Atomic uint64_t tp_current_window;
 
 static struct {
@@ -45,6 +46,7 @@ void tp_state_announce(Tpagent__State state, uint64_t time_ns)
 
 void tp_mode_set(enum tp_mode mode)
 {
+    tp_add_relaxed(&tp_current_edges, (mode == TP_MODE_RECORD) != tp_recording_edges() % 2);
     atomic_store(&tp_current_mode, (tp_load_relaxed(&tp_current_mode) | 7) + 1 + mode);
 }
 

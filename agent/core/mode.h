@@ -21,6 +21,8 @@ enum tp_mode {
 // The mode, and above it a count of changes: equal words before and after a call mean that none fell within
 // it.
 extern _Atomic uint32_t tp_current_mode;
+// How often recording has begun or ended, so it is odd while recording.
+extern _Atomic uint32_t tp_current_edges;
 // A packed tp_budget_window.
 extern _Atomic uint64_t tp_current_window;
 
@@ -33,6 +35,11 @@ static inline uint32_t tp_mode_word(void)
 static inline enum tp_mode tp_mode_of(uint32_t word)
 {
     return (enum tp_mode)(word & 7);
+}
+
+static inline uint32_t tp_recording_edges(void)
+{
+    return tp_load_relaxed(&tp_current_edges);
 }
 
 static inline struct tp_budget_window tp_window_now(void)

@@ -2,6 +2,7 @@
 
 #include "agent/core/hash_table.h"
 #include "agent/core/losses.h"
+#include "agent/writer/autotuners.h"
 #include "proto/hash.h"
 
 #include <stdlib.h>
@@ -59,12 +60,6 @@ struct tp_definition *tp_definition_intern(enum tp_definition_kind kind, const v
     return found ? found : tp_definition_new(kind, key, 0, data, size);
 }
 
-static bool is_autotuner(const char *function, const char *file)
-{
-    return (strcmp(function, "_bench") == 0 && tp_ends_with(file, "triton/runtime/autotuner.py")) ||
-           (strcmp(function, "bench") == 0 && tp_ends_with(file, "_inductor/runtime/triton_heuristics.py"));
-}
-
 static struct tp_definition *read_stack(const struct tp_message *message)
 {
     const struct tp_stack_message *header = (const struct tp_stack_message *)message->data;
@@ -82,7 +77,7 @@ static struct tp_definition *read_stack(const struct tp_message *message)
         const char *function = at + sizeof fixed.frame;
         const char *file = function + strlen(function) + 1;
         at = file + strlen(file) + 1;
-        stack->autotuning |= is_autotuner(function, file);
+        stack->autotuning |= tp_is_autotuner_frame(function, file);
 
         tp_bytes_clear(&location);
         tp_bytes_append(&location, &fixed, sizeof fixed);

@@ -1,4 +1,6 @@
-// Reads the source lines of Python frames, from files that are still what the program imported.
+// Reads the source lines of Python frames, from files that are still what the program imported, or from
+// a notebook's cells.
+#include "agent/core/channel/cell_lines.h"
 #include "agent/core/files.h"
 #include "agent/core/identity.h"
 #include "agent/core/inductor.h"
@@ -55,6 +57,14 @@ static char *stripped_copy(const char *line)
 
 void tp_find_source_lines(const char *path, struct tp_location_fields *const *locations, size_t count)
 {
+    // Each line of a cell has a key of its own, and so comes by itself.
+    if (locations[0]->frame.file_hash) {
+        char *line = tp_cell_line_take(locations[0]->frame.file_hash);
+        for (size_t i = 0; line && i < count; i++)
+            locations[i]->detail = stripped_copy(line);
+        free(line);
+        return;
+    }
     struct tp_bytes source = {0};
     // A relative name was relative to a working directory that may have changed.
     bool usable = path[0] == '/' && tp_read_file(AT_FDCWD, path, 0, MAX_SOURCE_BYTES, &source) &&

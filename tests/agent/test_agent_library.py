@@ -28,7 +28,7 @@ def driver_alone(tmp_path):
 
 def test_only_the_injection_entry_points_are_exported():
     names = {line.split()[0] for line in tool("nm", "-D", "--defined-only", "--format=posix").splitlines()}
-    assert {"InitializeInjection", "InitializeInjectionNvtx2"} <= names
+    assert {"InitializeInjection", "InitializeInjectionNvtx2", "InitializeInjectionNvtxExtension"} <= names
     assert [name for name in names if not name.startswith("InitializeInjection")] == []
 
 

@@ -1,7 +1,9 @@
 """NVTX ranges and marks, from two libraries that each hold a copy of NVIDIA's nvtx3 headers."""
 
 import pytest
-from agent_harness import ANY, range_path
+from agent_harness import ANY, range_path, tpagent
+
+from support import fake
 
 
 def spans(trace):
@@ -25,7 +27,9 @@ def test_a_launch_has_the_ranges_that_are_open(record):
 
 
 @pytest.mark.parametrize("domain", ["", "nccl"])
-@pytest.mark.parametrize("form", ["ascii", "wide", "attributes", "registered"])
+@pytest.mark.parametrize(
+    "form", ["ascii", "wide", "attributes", "registered", "payload", "payload-registered", "payload-embedded"]
+)
 def test_every_form_of_text_is_recorded(record, form, domain):
     how = f"form={form} domain={domain}"
     trace = record(
@@ -109,3 +113,71 @@ def test_a_huge_text_costs_only_its_tail(record):
     trace = record(f"init; push {'x' * 3_000_000}; launch k; pop; sync", warnings=ANY)
     assert trace.runs[0].launch.range.text.startswith("x" * 200)
     assert trace.complete_report()["executions"] == 1
+
+
+def test_a_range_may_end_through_the_payload_extension(record):
+    trace = record(
+        "init; push a domain=d; launch k; pop domain=d form=payload-plain; launch k;"
+        "start b domain=d; launch k; stop b domain=d form=payload-plain; launch k; sync"
+    )
+    assert paths(trace) == [["a"], [], ["b"], []]
+    assert spans(trace) == [("PUSH_POP", "d", "a"), ("START_END", "d", "b")]
+
+
+def test_a_payloads_text_is_its_message_within_its_field_or_else_its_schemas_name(record):
+    trace = record(
+        "init; push 123456789 form=payload-embedded; push unread form=payload-plain; launch k; sync"
+    )
+    assert paths(trace) == [["12345678", "transfer"]]
+
+
+def test_started_and_pushed_ranges_nest_in_the_order_in_which_they_began(record):
+    trace = record(
+        "launch k; push p; start a; launch k; start b; push q; launch k; stop a; launch k; pop; pop;"
+        "launch k; push p; launch k; stop b; launch k; sync"
+    )
+    assert ["".join(path) for path in paths(trace)] == ["", "pa", "pabq", "pbq", "b", "bp", "p"]
+    assert trace.complete_report("--nvtx", "b")["executions"] == 4
+
+
+def test_a_started_range_holds_the_launches_of_every_thread(record):
+    trace = record("init; start request; threads 3; launch k stream=s$t; end; stop request; launch k; sync")
+    assert sorted(paths(trace)) == [[]] + [["request"]] * 3
+
+
+def test_started_ranges_of_one_name_count_once(record):
+    trace = record("init; repeat 300; start request; end; launch k; stop request; launch k; sync")
+    assert paths(trace) == [["request"]] * 2
+
+
+def test_of_too_many_started_ranges_a_launch_keeps_the_newest_and_says_so(record):
+    trace = record("init; repeat 100; start r$i; end; launch k; launch k; sync", warnings=1)
+    assert paths(trace) == [[f"r{i}" for i in range(68, 100)]] * 2
+
+
+def test_a_range_is_written_if_any_part_of_it_was_recorded(start):
+    session = start("launch k; push before; start before; launch k; sync")
+
+    def command(word):
+        tpagent("ctl", session.folder, word)
+
+    session.await_runs(2)
+    command("stop")
+    session.send("pop; stop before; push paused; pop; mark paused; push around; start around; push after")
+    command("start")
+    session.send("launch k; pop; sync")
+    command("stop")
+    trace = session.finish("pop; stop around")
+    assert [text for _, _, text in spans(trace)] == ["after", "around", "before", "around", "before"]
+    assert paths(trace)[-1] == ["around", "around", "after"]
+
+
+def test_a_backward_pass_is_in_the_ranges_of_its_caller_alone(record_python):
+    trace = record_python("backward_thread.py", fake.FOLDER, TPAGENT_COLLECT="python,nvtx")
+
+    def paths_of(name):
+        return ["/".join(range_path(run.launch.range)) for run in trace.runs_of(name)]
+
+    assert paths_of("nested") == [f"step {step}/backward{node}" for step in (0, 1) for node in ("", "/node")]
+    assert paths_of("among_others") == ["mine", "mine/node"]
+    assert paths_of("outside") == paths_of("ambiguous") == ["", "node"]

@@ -88,3 +88,26 @@ def test_a_source_file_that_changed_after_import_gives_no_wrong_line(record_pyth
     location = trace.runs[0].launch.site.python_stack.locations[-2]
     assert (location.function, location.line) == ("work", 2)
     assert location.source in ("", "launch(kernel)")
+
+
+def test_code_that_is_not_on_disk_has_its_lines(record_python, python):
+    trace = record_python("cells.py", python=python)
+    texts = [[at.source for at in run.launch.site.python_stack.locations[2:-1]] for run in trace.runs[:-1]]
+    assert texts == [["step()", "launch(kernel)  # é"], ["launch(kernel, 1)"], ["launch(kernel, ns=2)"], [""]]
+    assert trace.runs[-1].launch.site.python_stack.locations[-2].source == ""
+
+
+def test_trials_are_told_by_the_frames_of_their_autotuner(record_python):
+    is_trial = {
+        "/lib/triton/runtime/autotuner.py:_bench": True,
+        "/lib/triton/runtime/autotuner.py:run": False,
+        "/lib/triton/testing.py:do_bench": False,
+        "/lib/flashinfer/autotuner.py:_profile_single_kernel": True,
+        "/lib/torch/_inductor/select_algorithm.py:benchmark_choice": True,
+        "/lib/torch/_inductor/fx_passes/pad_mm.py:should_pad": True,
+        "/lib/torch/_inductor/runtime/triton_heuristics.py:run": False,
+        "/lib/torch/_inductor/runtime/benchmarking.py:benchmark_gpu": False,
+        "/app/scheduler.py:benchmark": False,
+    }
+    trace = record_python("tuning_frames.py", *is_trial)
+    assert [run.launch.site.python_stack.autotuning for run in trace.runs] == list(is_trial.values())

@@ -40,6 +40,9 @@ add_dependencies(fakes fake_program)
 
 fake_library(fake_nvtx_a libnvtx_a.so plugins/nvtx.c)
 fake_library(fake_nvtx_b libnvtx_b.so plugins/nvtx.c)
+# In a folder of its own, where the real PyTorch does not find it.
+fake_library(fake_autograd libtorch_cpu.so plugins/autograd.c)
+set_target_properties(fake_autograd PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/autograd)
 fake_library(fake_faults libfaults.so plugins/faults.c)
 target_link_libraries(fake_faults PRIVATE fake_cuda)
 fake_library(fake_torch_kernels libtorch_kernels.so plugins/torch_kernels.c)

@@ -42,10 +42,12 @@ typedef struct tp_py_object PyObject;
     X(PyObject *, PyCFunction_NewEx, (void *, PyObject *, PyObject *))                                       \
     X(PyObject *, PyObject_CallMethod, (PyObject *, const char *, const char *, ...))                        \
     X(PyObject *, PyObject_CallFunctionObjArgs, (PyObject *, ...))                                           \
+    X(PyObject *, PyImport_GetModuleDict, (void))                                                            \
+    X(PyObject *, PyModule_GetDict, (PyObject *))                                                            \
+    X(PyObject *, PyList_GetItem, (PyObject *, ssize_t))                                                     \
+    X(int, PyDict_Next, (PyObject *, ssize_t *, PyObject **, PyObject **))                                   \
     X(PyObject *, PyDict_GetItemString, (PyObject *, const char *))                                          \
     X(ssize_t, PyDict_Size, (PyObject *))                                                                    \
-    X(int, PyDict_Next, (PyObject *, ssize_t *, PyObject **, PyObject **))                                   \
-    X(PyObject *, PyImport_GetModuleDict, (void))                                                            \
     X(PyObject *, PyObject_GetAttrString, (const PyObject *, const char *))                                  \
     X(PyObject *, PyObject_GenericGetDict, (const PyObject *, void *))                                       \
     X(int, PyType_IsSubtype, (const PyObject *, const PyObject *))                                           \
@@ -64,6 +66,7 @@ typedef struct tp_py_object PyObject;
     X(PyDict_Type)                                                                                           \
     X(PyFloat_Type)                                                                                          \
     X(PyList_Type)                                                                                           \
+    X(PyModule_Type)                                                                                         \
     X(PyLong_Type)                                                                                           \
     X(PyTuple_Type)                                                                                          \
     X(PyType_Type)                                                                                           \

@@ -1,5 +1,6 @@
 #include "agent/context/python/stack.h"
 
+#include "agent/context/python/cells.h"
 #include "agent/context/python/threads.h"
 #include "agent/core/channel/queue.h"
 #include "agent/core/identity.h"
@@ -122,10 +123,16 @@ __attribute__((noinline)) static uint64_t define_stack(const tp_py_frame *innerm
             continue;
         int line = tp_py.PyCode_Addr2Line(tp_py_frame_code(frame), tp_py_instruction_offset(frame));
         struct tp_frame_message position = {.position = line > 0 ? (uint64_t)line : 0};
+        size_t start = message.size;
         tp_bytes_append(&message, &position, sizeof position);
         tp_py_append_utf8(&message, code_text(tp_py_frame_code(frame), tp_py.layout.code_name));
         size_t file = message.size;
         tp_py_append_utf8(&message, code_text(tp_py_frame_code(frame), tp_py.layout.code_file));
+        if (!message.failed) {
+            position.file_hash = tp_python_cell_line((const char *)message.data + file, position.position,
+                                                     tp_python_code_identity(frame));
+            memcpy(message.data + start, &position, sizeof position);
+        }
         header.depth++;
         if (origins && !message.failed && header.depth < TP_PY_MAX_DEPTH &&
             tp_is_generated_by_inductor((const char *)message.data + file) &&

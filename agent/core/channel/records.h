@@ -159,6 +159,7 @@ struct tp_frame_message {
     // A Python line, or an offset in a native file.
     uint64_t position;
     // Of the native file's first bytes as loaded, which tells whether the file on disk is still the same.
+    // For Python, the key of a line that is in no file (cell_lines.h), or 0.
     uint64_t file_hash;
 };
 

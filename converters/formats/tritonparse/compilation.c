@@ -251,6 +251,11 @@ static void write_statistics(const struct event *event)
         tp_json_uint(json, "gpu_max_ns", stats->max_ns);
     }
     const struct tp_stats *trials = &compilation->trials;
+    if (trials->count && !stats->count) {
+        tp_json_null(json, "gpu_median_ns");
+        tp_json_null(json, "gpu_p99_ns");
+        tp_json_null(json, "gpu_max_ns");
+    }
     if (trials->count) {
         tp_json_uint(json, "autotune_count", trials->count);
         tp_json_uint(json, "autotune_total_ns", trials->total_ns);

@@ -83,8 +83,8 @@ static void survey_run(void *state, const struct tp_execution *run)
     uint64_t stack = site_hash(run->site) + (run->node && run->launch ? 3 * site_hash(run->launch->site) : 0);
     uint64_t arguments =
         mix(arguments_hash(run->arguments, &rank->scratch), geometry->grid, 3 * sizeof(uint32_t));
-    tp_sample_offer(&compilation->sample, (size_t)rank->options->launches,
-                    run->autotuning ? 0 : run->duration_ns, stack, arguments);
+    tp_sample_offer(&compilation->sample, (size_t)rank->options->launches, run->duration_ns, stack,
+                    arguments);
 }
 
 bool tp_was_replayed(const struct tp_rank_export *rank, const struct tp_launch *capture)

@@ -1,7 +1,7 @@
 #include "tests/fake/plugins/nvtx.h"
 
 #include <locale.h>
-#include <nvtx3/nvToolsExt.h>
+#include <nvtx3/nvToolsExtPayload.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
@@ -56,8 +56,55 @@ static void describe(struct event *event, const struct nvtx_text *text)
     }
 }
 
+struct message {
+    uint64_t bytes;
+    const char *pointer;
+    nvtxStringHandle_t registered;
+    char embedded[8];
+};
+
+static bool is_payload(const struct nvtx_text *text)
+{
+    return strncmp(text->form, "payload", strlen("payload")) == 0;
+}
+
+// The form chooses the field that the schema marks as the message.
+static nvtxPayloadData_t make_payload(const struct event *event, const struct nvtx_text *text,
+                                      struct message *message)
+{
+    *message = (struct message){4096, text->text, nvtxDomainRegisterStringA(event->domain, text->text)};
+    memcpy(message->embedded, text->text, strnlen(text->text, sizeof message->embedded));
+    nvtxPayloadSchemaEntry_t entries[] = {
+        {0, NVTX_PAYLOAD_ENTRY_TYPE_UINT64, "bytes"},
+        {NVTX_PAYLOAD_ENTRY_FLAG_POINTER, NVTX_PAYLOAD_ENTRY_TYPE_CSTRING, "payload",
+         .offset = offsetof(struct message, pointer)},
+        {0, NVTX_PAYLOAD_ENTRY_TYPE_NVTX_REGISTERED_STRING_HANDLE, "payload-registered",
+         .offset = offsetof(struct message, registered)},
+        {0, NVTX_PAYLOAD_ENTRY_TYPE_CSTRING, "payload-embedded", NULL, sizeof message->embedded,
+         offsetof(struct message, embedded)},
+    };
+    size_t count = sizeof entries / sizeof *entries;
+    for (size_t i = 0; i < count; i++)
+        entries[i].flags |=
+            strcmp(entries[i].name, text->form) == 0 ? NVTX_PAYLOAD_ENTRY_FLAG_EVENT_MESSAGE : 0;
+    nvtxPayloadSchemaAttr_t schema = {
+        NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_NAME | NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_TYPE |
+            NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_ENTRIES | NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_NUM_ENTRIES |
+            NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_STATIC_SIZE,
+        "transfer",
+        NVTX_PAYLOAD_SCHEMA_TYPE_STATIC,
+        0,
+        entries,
+        count,
+        sizeof *message};
+    return (nvtxPayloadData_t){nvtxPayloadSchemaRegister(event->domain, &schema), sizeof *message, message};
+}
+
+#define PAYLOAD (nvtxPayloadData_t[]){make_payload(&event, text, &(struct message){0})}, 1
+
 #define CALL(name)                                                                                           \
-    (*text->domain         ? nvtxDomain##name##Ex(event.domain, &event.attributes)                           \
+    (is_payload(text)      ? nvtx##name##Payload(event.domain, PAYLOAD)                                      \
+     : *text->domain       ? nvtxDomain##name##Ex(event.domain, &event.attributes)                           \
      : event.by_attributes ? nvtx##name##Ex(&event.attributes)                                               \
      : event.wide[0]       ? nvtx##name##W(event.wide)                                                       \
                            : nvtx##name##A(text->text))
@@ -71,7 +118,11 @@ int nvtx_push(const struct nvtx_text *text)
 
 int nvtx_pop(const struct nvtx_text *text)
 {
-    return *text->domain ? nvtxDomainRangePop(nvtxDomainCreateA(text->domain)) : nvtxRangePop();
+    struct event event;
+    describe(&event, text);
+    if (is_payload(text))
+        return nvtxRangePopPayload(event.domain, PAYLOAD);
+    return *text->domain ? nvtxDomainRangePop(event.domain) : nvtxRangePop();
 }
 
 void nvtx_mark(const struct nvtx_text *text)
@@ -90,8 +141,12 @@ uint64_t nvtx_start(const struct nvtx_text *text)
 
 void nvtx_stop(const struct nvtx_text *text, uint64_t range)
 {
-    if (*text->domain)
-        nvtxDomainRangeEnd(nvtxDomainCreateA(text->domain), range);
+    struct event event;
+    describe(&event, text);
+    if (is_payload(text))
+        nvtxRangeEndPayload(event.domain, range, PAYLOAD);
+    else if (*text->domain)
+        nvtxDomainRangeEnd(event.domain, range);
     else
         nvtxRangeEnd(range);
 }

@@ -7,7 +7,8 @@ struct nvtx_text {
     const char *text;
     // Empty for the default domain.
     const char *domain;
-    // "ascii", "wide", "attributes" or "registered".
+    // "ascii", "wide", "attributes" or "registered". Through the payload extension: "payload",
+    // "payload-registered", "payload-embedded", or "payload-plain" without a message.
     const char *form;
 };
 

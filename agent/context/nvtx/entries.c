@@ -1,5 +1,7 @@
-#include "agent/context/nvtx.h"
+#include "agent/context/nvtx/entries.h"
 
+#include "agent/context/nvtx/lock.h"
+#include "agent/context/nvtx/payloads.h"
 #include "agent/context/ranges.h"
 #include "agent/core/hash_table.h"
 #include "agent/core/log.h"
@@ -9,36 +11,23 @@
 #include "proto/hash.h"
 
 #include <errno.h>
-#include <pthread.h>
 #include <stdlib.h>
-
-#define NVTX_NO_IMPL
-#include <nvtx3/nvToolsExt.h>
 
 enum {
     MAX_REGISTERED_BYTES = 4 << 20,
-    MAX_STARTED_RANGES = 8192,
-};
-
-struct started_range {
-    const char *domain;
-    uint32_t thread;
-    uint64_t start_ns;
-    char text[];
+    // Of the payload extension. Older ones have no events, and the high byte changes with the interface.
+    FIRST_PAYLOAD_VERSION = 0x0103,
+    LAST_PAYLOAD_VERSION = 0x01ff,
 };
 
 static const char default_domain[] = "";
 static const char unregistered[] = "(text not kept: too many registered strings)";
 
-// Of all threads, under the lock.
+// Under the NVTX lock. The handle of a domain or registered string is its text here, which is never freed.
 static struct {
-    pthread_mutex_t lock;
-    // The handle of a domain or registered string is its text here, which is never freed.
-    struct tp_hash_table registered;
-    size_t registered_bytes;
-    struct tp_hash_table started;
-    uint64_t last_started_id;
-} shared = {.lock = PTHREAD_MUTEX_INITIALIZER};
+    struct tp_hash_table texts;
+    size_t bytes;
+} registered;
 
 typedef char text_buffer[TP_MAX_RANGE_TEXT_BYTES];
 
@@ -87,52 +76,21 @@ static const char *register_text(const char *text)
     int saved_errno = errno;
     size_t size = strlen(text) + 1;
     uint64_t key = XXH3_64bits(text, size);
-    pthread_mutex_lock(&shared.lock);
-    char *kept = tp_hash_table_get(&shared.registered, key);
-    if (!kept && shared.registered_bytes < MAX_REGISTERED_BYTES && (kept = strdup(text))) {
+    tp_nvtx_lock();
+    char *kept = tp_hash_table_get(&registered.texts, key);
+    if (!kept && registered.bytes < MAX_REGISTERED_BYTES && (kept = strdup(text))) {
         // The second term is what the allocator and the table add.
-        shared.registered_bytes += size + 64;
-        if (!tp_hash_table_put(&shared.registered, key, kept)) {
+        registered.bytes += size + 64;
+        if (!tp_hash_table_put(&registered.texts, key, kept)) {
             free(kept);
             kept = NULL;
         }
     }
-    pthread_mutex_unlock(&shared.lock);
+    tp_nvtx_unlock();
     if (!kept)
         tp_warn_once("too many registered NVTX strings: the text of further ones is not kept");
     errno = saved_errno;
     return kept ? kept : unregistered;
-}
-
-static uint64_t start_range(struct tp_thread *thread, struct tp_range_name name)
-{
-    size_t size = strlen(name.text) + 1;
-    struct started_range *range = malloc(sizeof *range + size);
-    if (range) {
-        *range = (struct started_range){name.domain, thread->id, tp_now()};
-        memcpy(range->text, name.text, size);
-    }
-    pthread_mutex_lock(&shared.lock);
-    uint64_t id = ++shared.last_started_id;
-    bool kept =
-        range && shared.started.count < MAX_STARTED_RANGES && tp_hash_table_put(&shared.started, id, range);
-    pthread_mutex_unlock(&shared.lock);
-    if (!kept) {
-        free(range);
-        tp_add_relaxed(&tp_lost.spans, 1);
-    }
-    return id;
-}
-
-static void end_range(struct tp_thread *thread, uint64_t id)
-{
-    pthread_mutex_lock(&shared.lock);
-    struct started_range *range = tp_hash_table_remove(&shared.started, id);
-    pthread_mutex_unlock(&shared.lock);
-    if (range)
-        tp_range_end(thread, (struct tp_range_name){range->domain, range->text}, range->thread,
-                     range->start_ns);
-    free(range);
 }
 
 enum action {
@@ -160,9 +118,9 @@ static uint64_t act(enum action action, nvtxDomainHandle_t domain, const char *t
     else if (action == POP)
         tp_range_pop(thread, name.domain);
     else if (action == START)
-        id = start_range(thread, name);
+        id = tp_range_start(thread, name);
     else
-        end_range(thread, id);
+        tp_range_end(thread, id);
     errno = saved_errno;
     return id;
 }
@@ -191,6 +149,8 @@ DEFINE_ENTRIES(wide, (const wchar_t *text), NULL, wide_text(text, buffer))
 DEFINE_ENTRIES(attributes, (const nvtxEventAttributes_t *event), NULL, attribute_text(event, buffer))
 DEFINE_ENTRIES(in_domain, (nvtxDomainHandle_t domain, const nvtxEventAttributes_t *event), domain,
                attribute_text(event, buffer))
+DEFINE_ENTRIES(with_payload, (nvtxDomainHandle_t domain, const nvtxPayloadData_t *payloads, size_t count),
+               domain, tp_payload_text(domain, payloads, count, buffer))
 
 static int pop_in_domain(nvtxDomainHandle_t domain)
 {
@@ -211,6 +171,22 @@ static void end_in_domain(nvtxDomainHandle_t domain, nvtxRangeId_t id)
 static void end(nvtxRangeId_t id)
 {
     end_in_domain(NULL, id);
+}
+
+// Launches have referred to the range by now, so it keeps its text whatever the payloads say.
+static int pop_with_payload(nvtxDomainHandle_t domain, const nvtxPayloadData_t *payloads, size_t count)
+{
+    (void)payloads;
+    (void)count;
+    return pop_in_domain(domain);
+}
+
+static void end_with_payload(nvtxDomainHandle_t domain, nvtxRangeId_t id, const nvtxPayloadData_t *payloads,
+                             size_t count)
+{
+    (void)payloads;
+    (void)count;
+    end_in_domain(domain, id);
 }
 
 static const char *create_narrow(const char *text)
@@ -268,25 +244,9 @@ static const struct {
     ENTRY(CORE2, DomainRegisterStringW, register_wide),
 };
 
-static void take_lock(void)
-{
-    pthread_mutex_lock(&shared.lock);
-}
-
-static void release_lock(void)
-{
-    pthread_mutex_unlock(&shared.lock);
-}
-
-static void hold_lock_across_forks(void)
-{
-    pthread_atfork(take_lock, release_lock, release_lock);
-}
-
 bool tp_nvtx_attach(const void *(*get_export_table)(unsigned id))
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, hold_lock_across_forks);
+    tp_nvtx_lock_prepare();
     const NvtxExportTableCallbacks *callbacks = get_export_table(NVTX_ETID_CALLBACKS);
     if (!callbacks || callbacks->struct_size < sizeof *callbacks)
         return false;
@@ -298,4 +258,21 @@ bool tp_nvtx_attach(const void *(*get_export_table)(unsigned id))
             *table[entries[i].id] = entries[i].function;
     }
     return true;
+}
+
+void tp_nvtx_attach_extension(void *module_info)
+{
+    const nvtxExtModuleInfo_t *module = module_info;
+    if (module->moduleId != NVTX_EXT_PAYLOAD_MODULEID || module->compatId < FIRST_PAYLOAD_VERSION ||
+        module->compatId > LAST_PAYLOAD_VERSION || !module->segmentsCount ||
+        module->segments->slotCount <= NVTX3EXT_CBID_nvtxRangeEndPayload)
+        return;
+    tp_nvtx_lock_prepare();
+    intptr_t *slots = module->segments->functionSlots;
+    slots[NVTX3EXT_CBID_nvtxPayloadSchemaRegister] = (intptr_t)tp_payload_register;
+    slots[NVTX3EXT_CBID_nvtxMarkPayload] = (intptr_t)mark_with_payload;
+    slots[NVTX3EXT_CBID_nvtxRangePushPayload] = (intptr_t)push_with_payload;
+    slots[NVTX3EXT_CBID_nvtxRangePopPayload] = (intptr_t)pop_with_payload;
+    slots[NVTX3EXT_CBID_nvtxRangeStartPayload] = (intptr_t)start_with_payload;
+    slots[NVTX3EXT_CBID_nvtxRangeEndPayload] = (intptr_t)end_with_payload;
 }
