@@ -27,11 +27,40 @@ groups:
         annotations:
           summary: "The GPUs of job {{ $labels.job_id }} are idle for over 80% of the recorded time"
 
+      # Rates of two counters give the mean step. The hour ended 15 minutes ago, so that it is not yet slowed itself.
+      - alert: TpagentStepSlower
+        expr: |
+          sum by (job_id) (rate(tpagent_step_seconds_total[10m])) / sum by (job_id) (rate(tpagent_steps_total[10m]))
+            > 1.25 * sum by (job_id) (rate(tpagent_step_seconds_total[1h] offset 15m))
+                   / sum by (job_id) (rate(tpagent_steps_total[1h] offset 15m))
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "A step of job {{ $labels.job_id }} takes {{ $value | humanizeDuration }}, over 25% more than in the hour before"
+
+      # Not the launch rate, which is the program's nature and no mishap.
+      - alert: TpagentStepHeldUp
+        expr: |
+          sum by (job_id, cause) (rate(tpagent_ledger_idle_seconds_total{cause!~"launch_.*|unknown"}[30m]))
+            / on (job_id) group_left sum by (job_id) (rate(tpagent_ledger_seconds_total[30m]))
+            > 0.3
+        for: 30m
+        labels: {severity: info}
+        annotations:
+          summary: "The GPUs of job {{ $labels.job_id }} are idle for {{ $value | humanizePercentage }} of each step, with the cause {{ $labels.cause }}; tpagent report names the line"
+
       - alert: TpagentDeviceFault
         expr: tpagent_device_faults > 0 unless tpagent_device_faults offset 30m >= tpagent_device_faults
         labels: {severity: warning}
         annotations:
           summary: "Job {{ $labels.job_id }} hit a device fault on {{ $labels.instance }}; tpagent report shows its last launches"
+
+      - alert: TpagentInputsSkipped
+        expr: tpagent_skipped_inputs > 0
+        for: 1h
+        labels: {severity: info}
+        annotations:
+          summary: "tpagent metrics cannot read some files on {{ $labels.instance }}; its log names them"
 
       - alert: TpagentJobsOmitted
         expr: tpagent_jobs_omitted > 0

@@ -18,6 +18,20 @@ tests:
       - {series: 'tpagent_device_faults{job_id="bad"}', values: 0+0x70 1+0x50}
       - {series: 'tpagent_jobs_omitted{instance="good"}', values: 0+0x120}
       - {series: 'tpagent_jobs_omitted{instance="bad"}', values: 2+0x120}
+      - {series: 'tpagent_skipped_inputs{instance="good"}', values: 0+0x60 1+0x5 0+0x55}
+      - {series: 'tpagent_skipped_inputs{instance="bad"}', values: 1+0x120}
+      # After an hour, good's steps get 20% longer and bad's 50%.
+      - {series: 'tpagent_step_seconds_total{job_id="good"}', values: 0+60x120}
+      - {series: 'tpagent_step_seconds_total{job_id="bad"}', values: 0+60x120}
+      - {series: 'tpagent_steps_total{job_id="good"}', values: 0+600x60 36500+500x60}
+      - {series: 'tpagent_steps_total{job_id="bad"}', values: 0+600x60 36400+400x60}
+      - {series: 'tpagent_ledger_seconds_total{job_id="good",entry="compute"}', values: 0+20x120}
+      - {series: 'tpagent_ledger_seconds_total{job_id="good",entry="idle"}', values: 0+40x120}
+      - {series: 'tpagent_ledger_idle_seconds_total{job_id="good",cause="launch_rate"}', values: 0+25x120}
+      - {series: 'tpagent_ledger_idle_seconds_total{job_id="good",cause="host_code"}', values: 0+15x120}
+      - {series: 'tpagent_ledger_seconds_total{job_id="bad",entry="compute"}', values: 0+40x120}
+      - {series: 'tpagent_ledger_seconds_total{job_id="bad",entry="idle"}', values: 0+20x120}
+      - {series: 'tpagent_ledger_idle_seconds_total{job_id="bad",cause="host_code"}', values: 0+20x120}
     promql_expr_test:
       - expr: count by (alertname, job_id, instance) (ALERTS{alertstate="firing"})
         eval_time: 80m
@@ -25,6 +39,9 @@ tests:
           - {labels: '{alertname="TpagentMetricsStale",instance="bad"}', value: 1}
           - {labels: '{alertname="TpagentLosingRuns",job_id="bad"}', value: 1}
           - {labels: '{alertname="TpagentGpuMostlyIdle",job_id="bad"}', value: 1}
+          - {labels: '{alertname="TpagentStepSlower",job_id="bad"}', value: 1}
+          - {labels: '{alertname="TpagentStepHeldUp",job_id="bad"}', value: 1}
+          - {labels: '{alertname="TpagentInputsSkipped",instance="bad"}', value: 1}
           - {labels: '{alertname="TpagentDeviceFault",job_id="bad"}', value: 1}
           - {labels: '{alertname="TpagentJobsOmitted",instance="bad"}', value: 1}
       - expr: ALERTS{alertname="TpagentDeviceFault"}
