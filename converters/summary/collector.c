@@ -2,6 +2,7 @@
 
 #include "converters/summary/facts.h"
 #include "converters/summary/naming.h"
+#include "converters/summary/operator_collector.h"
 #include "converters/summary/ranges.h"
 #include "converters/summary/replays.h"
 #include "proto/hash.h"
@@ -50,6 +51,7 @@ struct tp_collector {
     struct tp_map shapes;
     const struct tp_facts *overflow_shape;
     struct tp_range_counter *ranges;
+    struct tp_operator_collector *operators;
     struct {
         uint32_t graph;
         const struct tp_site *site;
@@ -89,6 +91,7 @@ static void tell_resumes(struct tp_collector *collector, struct tp_device_part *
 
 void tp_collector_frame(struct tp_collector *collector, const Tpagent__Frame *frame)
 {
+    tp_operator_collector_frame(&collector->operators, collector->process, frame);
     size_t known = collector->resumes.count;
     for (size_t i = 0; i < frame->n_state_changes; i++)
         if (frame->state_changes[i]->state == TPAGENT__STATE__STATE_RECORDING)
@@ -268,6 +271,8 @@ static Tpagent__Phase phase_at(const struct tp_collector *collector, uint64_t ti
 
 void tp_collector_execution(struct tp_collector *collector, const struct tp_execution *execution)
 {
+    if (collector->operators)
+        tp_operator_collector_execution(collector->operators, execution);
     if (!execution->timed) {
         collector->part->untimed++;
         return;
@@ -297,6 +302,8 @@ void tp_collector_execution(struct tp_collector *collector, const struct tp_exec
 
 void tp_collector_transfer(struct tp_collector *collector, const struct tp_transfer *transfer)
 {
+    if (collector->operators)
+        tp_operator_collector_transfer(collector->operators, transfer);
     bool steady = phase_at(collector, transfer->start_ns) == TPAGENT__PHASE__PHASE_STEADY;
     struct tp_device_part *device = device_of(collector, transfer->device);
     struct tp_transfer_totals *totals = &device->activities[steady].transfers[transfer->kind];
@@ -320,6 +327,7 @@ struct tp_part *tp_collector_end(struct tp_collector *collector)
     tp_map_free(&collector->builds, NULL);
     tp_map_free(&collector->shapes, NULL);
     tp_range_counter_finish(collector->ranges);
+    part->operators = tp_operator_collector_end(collector->operators);
     tp_arena_reset(&collector->memory);
     return part;
 }

@@ -263,6 +263,14 @@ static bool has_dense_strides(const Tpagent__Tensor *tensor)
     return true;
 }
 
+void tp_write_tensor_text(struct tp_buffer *out, const Tpagent__Tensor *tensor)
+{
+    const char *dot = strrchr(tensor->dtype, '.');
+    write_sizes(out, dot ? dot + 1 : tensor->dtype, tensor->shape, tensor->n_shape);
+    if (!has_dense_strides(tensor))
+        write_sizes(out, ":stride", tensor->stride, tensor->n_stride);
+}
+
 static char *parameter_name(const struct tp_kernel *kernel, size_t index)
 {
     const Tpagent__TritonFacts *triton = tp_triton_facts(kernel);
@@ -285,11 +293,7 @@ const struct tp_facts *tp_describe_shape(struct tp_names *names, const struct tp
         const Tpagent__Value *value = execution->arguments->facts->values[i];
         if (value->kind_case != TPAGENT__VALUE__KIND_TENSOR)
             continue;
-        const char *dot = strrchr(value->tensor->dtype, '.');
-        write_sizes(&list.value, dot ? dot + 1 : value->tensor->dtype, value->tensor->shape,
-                    value->tensor->n_shape);
-        if (!has_dense_strides(value->tensor))
-            write_sizes(&list.value, ":stride", value->tensor->stride, value->tensor->n_stride);
+        tp_write_tensor_text(&list.value, value->tensor);
         char *name = parameter_name(execution->kernel, i);
         end_fact(&list, name);
         free(name);

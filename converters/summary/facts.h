@@ -3,6 +3,7 @@
 
 #include "converters/summary/names.h"
 #include "converters/trace/join.h"
+#include "converters/util/buffer.h"
 #include "converters/util/map.h"
 
 // Names of build facts. Triton's options go by their own names.
@@ -35,6 +36,8 @@ const struct tp_facts *tp_describe_build(struct tp_names *names, const struct tp
                                          const struct tp_kernel *kernel, const Tpagent__Geometry *geometry,
                                          struct tp_map *ir_digests);
 
+// "bfloat16[8,64]", and then ":stride[1,8]" unless it is contiguous.
+void tp_write_tensor_text(struct tp_buffer *out, const Tpagent__Tensor *tensor);
 // Equal for arguments whose tensors differ only in their addresses. Never 0.
 uint64_t tp_tensor_layout_hash(const Tpagent__Arguments *arguments);
 const struct tp_facts *tp_describe_shape(struct tp_names *names, const struct tp_execution *execution);

@@ -46,6 +46,19 @@ static void select_rows(struct tp_process_summary *process, enum tp_table table,
     rows->figures_size = size;
 }
 
+static void select_operators(struct tp_operators *operators, const struct tp_selection *selection,
+                             struct tp_map *verdicts)
+{
+    struct tp_operator_row *rows = operators->kernels.rows.items;
+    size_t kept = 0;
+    for (size_t i = 0; i < operators->kernels.rows.count && !(selection->steady && operators->warm_up); i++)
+        if (selects_name(selection, rows[i].key.kernel, verdicts))
+            rows[kept++] = rows[i];
+    operators->kernels.rows.count = kept;
+    if (!kept)
+        tp_operators_release(operators);
+}
+
 // Rows do not say which GPU they ran on or when, so only sums over the process remain.
 static void recount_devices(struct tp_process_summary *process)
 {
@@ -97,6 +110,7 @@ static void select_within(struct tp_names *names, struct tp_process_summary *pro
 {
     for (enum tp_table table = 0; table < TP_TABLES; table++)
         select_rows(process, table, selection, verdicts);
+    select_operators(&process->operators, selection, verdicts);
     select_errors(process, selection, verdicts);
     for (size_t i = 0; selection->steady && i < process->device_count; i++)
         process->devices[i].all = process->devices[i].steady;

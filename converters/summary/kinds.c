@@ -16,7 +16,7 @@ struct rule {
     const char *globs[14];
 };
 
-// Whole operators, whatever kernels they run. Attention on the math back end, for one, is mostly GEMMs.
+// Whole operators, whatever kernels they run.
 static const struct rule operator_rules[] = {
     {TP_KIND_COMMUNICATION, {"c10d::*", "_c10d_functional::*", "nccl:*"}},
     {TP_KIND_ATTENTION, {"*attention*", "*flash_attn*"}},
@@ -66,8 +66,10 @@ enum tp_work_kind tp_work_kind(const char *outer, const char *operator_name, con
         return TP_KIND_COMMUNICATION;
     // A fused kernel's operators are of several kinds, and its name tells what Inductor made of them.
     bool fused = kernel && tp_kernel_family_length(kernel) < strlen(kernel);
-    enum tp_work_kind kind = kind_by(operator_rules, fused ? 0 : TP_COUNT(operator_rules), outer);
-    if (kind == TP_KIND_OTHER && !fused)
-        kind = kind_by(operator_rules, TP_COUNT(operator_rules), operator_name);
+    // Attention on the math back end is made of products and elementwise operators.
+    if (!fused && kind_by(operator_rules, TP_COUNT(operator_rules), outer) == TP_KIND_ATTENTION)
+        return TP_KIND_ATTENTION;
+    enum tp_work_kind kind =
+        fused ? TP_KIND_OTHER : kind_by(operator_rules, TP_COUNT(operator_rules), operator_name);
     return kind != TP_KIND_OTHER ? kind : kind_by(kernel_rules, TP_COUNT(kernel_rules), kernel);
 }

@@ -18,5 +18,6 @@ enum {
 
 extern const char *const tp_work_kind_names[TP_WORK_KINDS];
 
-// The operator that the program called decides, then the innermost, then the kernel's name. Each may be NULL.
+// By the innermost operator, else by the kernel's name. All within an attention operator is attention. Each
+// may be NULL.
 enum tp_work_kind tp_work_kind(const char *outer, const char *operator_name, const char *kernel);

@@ -1,5 +1,6 @@
 #include "converters/summary/naming.h"
 
+#include "common/glob.h"
 #include "converters/util/demangle.h"
 #include "converters/util/memory.h"
 #include "converters/util/text.h"
@@ -79,8 +80,38 @@ static enum ownership native_ownership(const struct tp_call *call)
     return strstr(call->file, "-packages/") || strstr(call->file, "libtorch") ? PACKAGE : OWN;
 }
 
+// Set once, before any thread starts.
+static struct {
+    const char *const *globs;
+    size_t count;
+} own_files;
+
+void tp_set_own_files(const char *const *globs, size_t count)
+{
+    own_files.globs = globs;
+    own_files.count = count;
+}
+
+// A glob that does not begin at the root may begin at any folder, and may name one.
+static bool is_claimed(const char *path)
+{
+    bool claimed = false;
+    for (size_t i = 0; i < own_files.count && !claimed; i++) {
+        const char *glob = own_files.globs[i] + (tp_starts_with(own_files.globs[i], "./") ? 2 : 0);
+        const char *before = glob[0] == '/' ? "" : "*/";
+        char *file = tp_sprintf("%s%s", before, glob);
+        char *folder = tp_sprintf("%s%s*", file, tp_ends_with(glob, "/") ? "" : "/");
+        claimed = tp_glob_match(glob, path) || tp_glob_match(file, path) || tp_glob_match(folder, path);
+        free(folder);
+        free(file);
+    }
+    return claimed;
+}
+
 static enum ownership ownership_of(const struct tp_call *call)
 {
+    if (own_files.count && is_claimed(call->file))
+        return OWN;
     return call->line ? python_ownership(call) : native_ownership(call);
 }
 
@@ -101,6 +132,14 @@ const struct tp_call *tp_user_call(const struct tp_call *stack)
         }
     }
     return best;
+}
+
+const struct tp_call *tp_model_call(const struct tp_call *stack)
+{
+    const struct tp_call *call = stack;
+    while (call && (!call->line || python_ownership(call) == FRAMEWORK))
+        call = call->caller;
+    return call ? call : stack;
 }
 
 static const struct tp_call *path_of(struct tp_names *names, const struct tp_call *call, enum ownership least)

@@ -3,6 +3,12 @@
 
 #include "converters/summary/names.h"
 
+// Makes the files that match one of the globs the user's own. Call it before any thread starts. The globs
+// must outlive all other calls.
+void tp_set_own_files(const char *const *globs, size_t count);
+
+// The innermost frame outside PyTorch and Python themselves, in the user's code or in a library's model.
+const struct tp_call *tp_model_call(const struct tp_call *stack);
 bool tp_is_user_call(const struct tp_call *call);
 // The innermost frame that is the user's own, not a framework's or generated; failing that the innermost.
 const struct tp_call *tp_user_call(const struct tp_call *stack);

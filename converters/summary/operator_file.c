@@ -11,7 +11,8 @@
     COLUMN(name, text, texts) COLUMN(inputs, facts, facts) COLUMN(lines, facts, facts) \
     COLUMN(stack, call, calls) COLUMN(kernel, text, texts)
 // clang-format on
-#define FIGURES(FIGURE) FIGURE(calls) FIGURE(runs) FIGURE(total_ns) FIGURE(flops) FIGURE(bytes)
+#define FIGURES(FIGURE)                                                                                      \
+    FIGURE(calls) FIGURE(runs) FIGURE(total_ns) FIGURE(flops) FIGURE(masked_flops) FIGURE(bytes)
 
 // Far beyond any real figure, and within what converts to an integer.
 #define LARGEST_COUNT 0x1p63
@@ -38,6 +39,7 @@ static Tpagent__OperatorRows *encode_table(struct tp_summary_writer *writer,
         to->runs[i] = (uint64_t)fmin(rows[i].figures.runs, LARGEST_COUNT);
         to->total_ns[i] = (uint64_t)fmin(rows[i].figures.total_ns, LARGEST_COUNT);
         to->flops[i] = fmin(rows[i].figures.flops, LARGEST_WORK);
+        to->masked_flops[i] = fmin(rows[i].figures.masked_flops, LARGEST_WORK);
         to->bytes[i] = fmin(rows[i].figures.bytes, LARGEST_WORK);
     }
     NAMED_COLUMNS(SUBTRACT)
@@ -55,6 +57,8 @@ Tpagent__Operators *tp_operators_encode(struct tp_summary_writer *writer,
     to->regions = encode_table(writer, &operators->regions);
     to->steps = operators->steps;
     to->warm_up = operators->warm_up;
+    to->step_numbers = (uint32_t *)operators->step_numbers;
+    to->n_step_numbers = operators->listed_steps;
     return to;
 }
 
@@ -83,7 +87,7 @@ static void decode_table(struct tp_summary_reader *reader, const Tpagent__Operat
         FIGURES(COPY)
         row->key.phase = tp_next_value(reader, &phase, i);
         reader->malformed |= row->key.phase >= TP_MODEL_PHASES || !is_amount(row->figures.flops) ||
-                             !is_amount(row->figures.bytes);
+                             !is_amount(row->figures.masked_flops) || !is_amount(row->figures.bytes);
     }
 }
 
@@ -96,5 +100,10 @@ void tp_operators_decode(struct tp_summary_reader *reader, const Tpagent__Operat
     decode_table(reader, from->regions, &operators->regions);
     operators->steps = from->steps;
     operators->warm_up = from->warm_up;
-    reader->malformed |= !is_amount(from->steps);
+    for (; operators->listed_steps < TP_MIN(from->n_step_numbers, (size_t)TP_LISTED_STEPS);
+         operators->listed_steps++)
+        operators->step_numbers[operators->listed_steps] = from->step_numbers[operators->listed_steps];
+    reader->malformed |= !is_amount(from->steps) || (from->steps > 0 && from->steps < 1);
+    for (size_t i = 0; i < operators->kernels.rows.count; i++)
+        reader->malformed |= !operators->kernels.rows.items[i].key.kernel;
 }

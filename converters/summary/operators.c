@@ -22,6 +22,7 @@ void tp_operator_figures_add(struct tp_operator_figures *sum, const struct tp_op
     sum->runs += scale * more->runs;
     sum->total_ns += scale * more->total_ns;
     sum->flops += scale * more->flops;
+    sum->masked_flops += scale * more->masked_flops;
     sum->bytes += scale * more->bytes;
 }
 

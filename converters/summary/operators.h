@@ -17,7 +17,12 @@ enum tp_model_phase {
 
 enum {
     TP_MODEL_PHASES = TP_PHASE_OPTIMIZER + 1,
+    TP_LISTED_STEPS = 8,
 };
+
+// In place of a kernel's name, for the transfers that an operator asked for. They have time but no runs.
+#define TP_COPY_NAME "(copy)"
+#define TP_MEMSET_NAME "(memset)"
 
 // Indexed by phase, such as "forward".
 extern const char *const tp_model_phase_names[TP_MODEL_PHASES];
@@ -25,12 +30,14 @@ extern const char *const tp_model_phase_names[TP_MODEL_PHASES];
 // Every pointer is from one tp_names, and NULL where nothing was observed or the part was given up.
 struct tp_operator_key {
     // The innermost module: function is its whole path, file its class, and caller the module around it.
+    // The outermost is always a root, which has its class in place of a path.
     const struct tp_call *module;
     // The program's own scopes, as in "Optimizer.step#AdamW.step" or "outer > inner".
     const char *scope;
-    // The operator that the program called, or the backward node: "aten::linear", "MmBackward0".
+    // The operator that the program called, such as "aten::linear". In the backward pass, the forward one.
     const char *outer;
-    // The innermost operator, which launched the kernel: "aten::mm". For a fused kernel, "aten::add+mul".
+    // The innermost operator, which launched the kernel: "aten::mm". For a fused kernel,
+    // "aten::add+aten::mul".
     const char *name;
     // That operator's tensors by position, such as "1" = "bfloat16[1024,32000]:stride[1,1024]".
     const struct tp_facts *inputs;
@@ -50,6 +57,8 @@ struct tp_operator_figures {
     double total_ns;
     // Derived from the inputs. 0 where they do not tell.
     double flops;
+    // The part of flops that a causal mask lets a kernel skip.
+    double masked_flops;
     double bytes;
 };
 
@@ -71,11 +80,24 @@ struct tp_operators {
     struct tp_operator_table kernels;
     // Entries into compiled regions: name, stack and calls.
     struct tp_operator_table regions;
-    // How many steps' worth of runs the rows hold. 0 without steps.
+    // How many whole steps the rows hold, and the numbers of the first few. 0 without steps.
     double steps;
+    uint32_t step_numbers[TP_LISTED_STEPS];
+    size_t listed_steps;
     // No steady step was sampled, so the rows are from warm-up.
     bool warm_up;
 };
+
+static inline bool tp_has_context(const struct tp_operator_key *key)
+{
+    return key->phase != TP_PHASE_UNKNOWN || key->module || key->scope || key->name;
+}
+
+static inline bool tp_is_transfer(const struct tp_operator_key *key)
+{
+    return key->kernel &&
+           (strcmp(key->kernel, TP_COPY_NAME) == 0 || strcmp(key->kernel, TP_MEMSET_NAME) == 0);
+}
 
 // The position of the key's row, which is added if it is new.
 size_t tp_operator_position(struct tp_operator_table *table, const struct tp_operator_key *key);

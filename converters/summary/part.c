@@ -30,6 +30,7 @@ void tp_part_free(struct tp_part *part)
     }
     free(part->devices.items);
     tp_windows_release(&part->windows);
+    tp_operator_part_free(part->operators);
     tp_map_free(&part->held_replays, free);
     tp_names_free(part->names);
     free(part);
@@ -134,6 +135,7 @@ void tp_part_merge(struct tp_part *part, struct tp_part *next)
         }
     }
     tp_windows_merge(&part->windows, &next->windows);
+    tp_operator_part_merge(&part->operators, &next->operators);
 }
 
 static void pack_rows(struct tp_tally *table, struct tp_names *names, bool sampled, struct tp_rows *rows)
@@ -234,5 +236,6 @@ void tp_part_finish(struct tp_part *part, struct tp_names *names, struct tp_proc
     pack_rows(&part->tables[TP_TABLE_REPLAYS], names, sampled, &result->tables[TP_TABLE_REPLAYS]);
     finish_devices(part, names, result);
     tp_windows_finish(&part->windows, names, result);
+    tp_operator_part_finish(part->operators, names, &result->operators);
     result->untimed = part->untimed;
 }

@@ -2,6 +2,7 @@
 // no room in a table is still counted, under TP_OVERFLOW_NAME. One thread at a time.
 #pragma once
 
+#include "converters/summary/operator_part.h"
 #include "converters/summary/timeline.h"
 #include "converters/summary/windows.h"
 #include "converters/trace/trace.h"
@@ -26,6 +27,8 @@ struct tp_part {
     bool too_many_ranges;
     TP_ARRAY(struct tp_device_part *) devices;
     struct tp_windows windows;
+    // NULL without operators.
+    struct tp_operator_part *operators;
     // From correlation ids to struct tp_replay.
     struct tp_map held_replays;
     uint64_t untimed;
