@@ -56,6 +56,7 @@ enum tp_column_flags {
     COLUMN(table, graph, u32, TP_OPTIONAL)                                                                   \
     COLUMN(table, site, site, TP_DELTA | TP_OPTIONAL)                                                        \
     COLUMN(table, queued_ns, u64, TP_MEASURED | TP_OPTIONAL)                                                 \
+    COLUMN(table, further_copies, u64, TP_AMOUNT | TP_OPTIONAL)                                              \
     COLUMN(table, host_memory, host_memory, TP_OPTIONAL)                                                     \
     COLUMN(table, range, range, TP_DELTA | TP_OPTIONAL)
 

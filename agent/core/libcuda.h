@@ -25,6 +25,7 @@
     X(cuCtxGetDevice, (CUdevice *))                                                                          \
     X(cuCtxPushCurrent_v2, (CUcontext))                                                                      \
     X(cuCtxPopCurrent_v2, (CUcontext *))                                                                     \
+    X(cuStreamIsCapturing, (CUstream, CUstreamCaptureStatus *))                                              \
     X(cuStreamQuery, (CUstream))
 
 struct tp_driver {

@@ -4,6 +4,9 @@
 #include "agent/core/bytes.h"
 #include "agent/core/thread.h"
 
+// A launch was captured, but the source cannot name its node.
+#define TP_UNNAMED_NODE UINT64_MAX
+
 enum tp_driver_call_kind {
     TP_IN_NO_CALL,
     TP_IN_LAUNCH,

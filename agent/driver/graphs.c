@@ -40,6 +40,8 @@ static struct {
     struct tp_hash_table executables;
     size_t clone_count;
     atomic_bool counts_unreliable;
+    atomic_bool has_conditionals, has_leading_conditionals;
+    atomic_bool has_recaptured;
 } graphs = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static void send_node_change(enum tp_message_kind kind, uint64_t node, uint64_t value)
@@ -51,6 +53,33 @@ static void send_node_change(enum tp_message_kind kind, uint64_t node, uint64_t 
 void tp_graph_distrust_counts(void)
 {
     tp_store_relaxed(&graphs.counts_unreliable, true);
+}
+
+void tp_graph_note_conditional(bool follows_other_nodes)
+{
+    tp_store_relaxed(follows_other_nodes ? &graphs.has_conditionals : &graphs.has_leading_conditionals, true);
+}
+
+enum tp_bodies tp_graph_bodies(void)
+{
+    if (tp_load_relaxed(&graphs.has_leading_conditionals))
+        return TP_BODIES_ANYWHERE;
+    return tp_load_relaxed(&graphs.has_conditionals) ? TP_BODIES_AFTER_OTHER_WORK : TP_BODIES_NONE;
+}
+
+void tp_graph_begin_recapture(void)
+{
+    tp_store_relaxed(&graphs.has_recaptured, true);
+    tp_add_relaxed(&tp_lost.node_changes, 1);
+}
+
+bool tp_graph_is_recapturing(CUstream stream, bool per_thread)
+{
+    if (!tp_load_relaxed(&graphs.has_recaptured) || (!stream && !per_thread))
+        return false;
+    CUstreamCaptureStatus status;
+    return TP_DRIVER(cuStreamIsCapturing, stream ? stream : CU_STREAM_PER_THREAD, &status) == CUDA_SUCCESS &&
+           status != CU_STREAM_CAPTURE_STATUS_NONE;
 }
 
 static void lose_track(void)
@@ -216,6 +245,8 @@ static void send_origin(uint64_t node, const struct tp_launch_draft *draft)
 
 void tp_graph_bind_node(uint64_t node, const struct tp_launch_draft *draft)
 {
+    if (node == TP_UNNAMED_NODE)
+        return;
     add_template_node(node, draft->device_updatable);
     send_origin(node, draft);
 }

@@ -23,5 +23,13 @@ void tp_graph_destroy_executable(CUgraphExec handle);
 
 // From now on, the number of kernels in a new graph cannot be told from the nodes that are known.
 void tp_graph_distrust_counts(void);
+// The program has added a conditional node to some graph.
+void tp_graph_note_conditional(bool follows_other_nodes);
+enum tp_bodies tp_graph_bodies(void);
+
+// A capture begins that overwrites a graph's nodes, and so announces none.
+void tp_graph_begin_recapture(void);
+bool tp_graph_is_recapturing(CUstream stream, bool per_thread);
+
 // Sets how many kernels one replay runs. False, with 0, if that is not known.
 bool tp_graph_runs(uint64_t executable, uint32_t *runs);

@@ -68,6 +68,9 @@ static void finish_launch(struct tp_thread *thread, const struct tp_launch_call 
     if (failed)
         tp_note_device_fault(launch->result);
     uint64_t node = call->created;
+    if (!node && !failed &&
+        tp_graph_is_recapturing((CUstream)launch->site.stream, launch->site.per_thread_stream))
+        node = TP_UNNAMED_NODE;
     if (launch->site.api == TPAGENT__API__API_GRAPH_LAUNCH && tp_settings.budget > 0 && !failed && !node)
         tp_mark_step(thread, TPAGENT__STEP_MARK_KIND__STEP_MARK_KIND_REPLAY, launch->site.function,
                      call->time_ns, call->time_ns);
@@ -90,6 +93,7 @@ static void finish_launch(struct tp_thread *thread, const struct tp_launch_call 
         record->runs = record->runs_known = 1;
     } else {
         record->runs_known = tp_graph_runs(record->site.function, &record->runs);
+        record->bodies = tp_graph_bodies();
     }
     if (draft.kernel && !draft.kernel->kept)
         return;

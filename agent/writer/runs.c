@@ -5,6 +5,7 @@
 #include "agent/core/settings.h"
 #include "agent/writer/awaited_launches.h"
 #include "agent/writer/batch.h"
+#include "agent/writer/body_runs.h"
 #include "agent/writer/dictionary.h"
 #include "agent/writer/nodes.h"
 
@@ -125,6 +126,7 @@ void tp_runs_add_launch(const struct tp_launch_record *record)
         .unwanted = record->outcome == TP_OUTCOME_UNWANTED,
         .is_replay = record->site.api == TPAGENT__API__API_GRAPH_LAUNCH,
     };
+    tp_body_runs_note_launch(record);
     if (launch.unwanted) {
         launch.is_replay = false;
         keep_open(&launch);

@@ -50,6 +50,7 @@ void tp_write_transfer(const struct tp_gpu_event *transfer)
                                   .start_ns = transfer->start_ns,
                                   .duration_ns = transfer->end_ns - transfer->start_ns,
                                   .bytes = transfer->bytes,
+                                  .further_copies = transfer->further_copies,
                                   .device = transfer->device,
                                   .stream = transfer->stream,
                                   .graph = transfer->graph,

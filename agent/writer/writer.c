@@ -3,6 +3,7 @@
 #include "agent/core/settings.h"
 #include "agent/core/thread.h"
 #include "agent/writer/batch.h"
+#include "agent/writer/body_runs.h"
 #include "agent/writer/events.h"
 #include "agent/writer/frames.h"
 #include "agent/writer/locations.h"
@@ -146,18 +147,27 @@ static bool must_wait_for_launch(const struct tp_gpu_event *run)
     return tp_now() - writer.waiting_since_ns < LAUNCH_PATIENCE;
 }
 
+static void write_body_run(const struct tp_gpu_event *run)
+{
+    tp_frames_begin();
+    tp_runs_add_run(run);
+    write_frame_if_full();
+}
+
 static void read_gpu_events(void)
 {
     for (; writer.waiting; writer.waiting = tp_message_free(writer.waiting), writer.next_event = 0) {
         const struct tp_gpu_event *events = (const struct tp_gpu_event *)writer.waiting->data;
         for (; writer.next_event < writer.waiting->size / sizeof *events; writer.next_event++) {
             const struct tp_gpu_event *event = &events[writer.next_event];
+            tp_body_runs_note_work(event);
             switch (event->kind) {
             case TP_GPU_KERNEL:
                 if (must_wait_for_launch(event))
                     return;
                 tp_frames_begin();
-                tp_runs_add_run(event);
+                if (!tp_body_runs_hold(event))
+                    tp_runs_add_run(event);
                 break;
             case TP_GPU_TRANSFER:
                 tp_write_transfer(event);
@@ -194,6 +204,7 @@ static void drain(void)
     tp_nodes_drop_if_unreliable();
     tp_chunks_read_snapshot(read_record);
     read_gpu_events();
+    tp_body_runs_release(writer.is_ending, write_body_run);
 }
 
 static void run_round(void)

@@ -307,7 +307,7 @@ void tp_collector_transfer(struct tp_collector *collector, const struct tp_trans
     bool steady = phase_at(collector, transfer->start_ns) == TPAGENT__PHASE__PHASE_STEADY;
     struct tp_device_part *device = device_of(collector, transfer->device);
     struct tp_transfer_totals *totals = &device->activities[steady].transfers[transfer->kind];
-    totals->count++;
+    totals->count += 1 + transfer->further_copies;
     totals->bytes += transfer->bytes;
     totals->total_ns += transfer->duration_ns;
     tp_timeline_add(&device->timelines[steady], stretch_of(transfer->start_ns, transfer->duration_ns, NULL));

@@ -172,3 +172,37 @@ def test_a_graph_outlives_the_unloading_of_other_modules(record):
     churn = "repeat 50; module m text=v$i; kernel f module=m name=f$i; unload-module m; end"
     trace = record(f"{capture('g', 10)}; instantiate e g; {churn}; sleep 500; replay e; sync")
     assert [run.node.site.kernel.name for run in trace.runs] == ["a", "b"]
+
+
+def replays_by_duration(trace):
+    """The number of each run's replay, by the run's duration."""
+    found = {}
+    for run in sorted(trace.runs, key=lambda run: run.start_ns):
+        found.setdefault(run.duration_ns, []).append(run.launch and run.launch.range.text)
+    return found
+
+
+LOOP = "add-loop g body 4; add body k ns=20001"
+REPLAYS = "instantiate e g; repeat 3; push $i; replay e; pop; end; sync"
+
+
+@pytest.mark.parametrize("ending", ["", "add g k ns=3;"], ids=["last", "middle"])
+def test_the_runs_of_a_loop_belong_to_their_replay(record, ending):
+    trace = record(f"set shuffle 1; graph g; add g k ns=2000000; {LOOP}; {ending} {REPLAYS}")
+    assert replays_by_duration(trace)[20001] == ["0"] * 4 + ["1"] * 4 + ["2"] * 4
+
+
+def test_a_loop_that_leads_its_graph_is_not_given_to_the_replay_before(record):
+    trace = record(f"graph g; {LOOP}; add g k ns=50000000; {REPLAYS}")
+    assert replays_by_duration(trace) == {20001: [None] * 12, 50000000: ["0", "1", "2"]}
+
+
+def test_a_recapture_runs_nothing_and_leaves_no_stale_origin(record):
+    trace = record(
+        "capture g stream=s; launch k stream=s ns=5; end;"
+        "recapture g stream=s; launch k stream=s ns=6; end;"
+        "instantiate e g; replay e; launch k stream=s ns=7; sync"
+    )
+    assert sorted(trace.durations) == [6, 7]
+    assert [run.node.site for run in trace.runs if run.node] == [None]
+    assert trace.runs_accounted_for() == 2

@@ -214,3 +214,9 @@ def test_names_of_any_bytes_give_valid_json(record):
     )
     names = {kernel["name"] for kernel in trace.complete_report()["kernels"]}
     assert names == {'a"b\nc\\d', "bad??", "x" * 50_000}
+
+
+def test_a_batch_counts_as_its_copies(record):
+    trace = record("copy 8; set batch_size 64; copy 4096; launch k; sync")
+    copies = trace.complete_report()["copies"]["host_to_device"]
+    assert (copies["count"], copies["bytes"]) == (65, 4104)

@@ -62,4 +62,4 @@ target_compile_definitions(fake_proton PRIVATE OWN_CUPTI="$<TARGET_FILE:fake_cup
 target_link_libraries(fake_proton PRIVATE fake_cuda)
 # Named so that the agent takes it for a profiler, and `plugin` finds it.
 fake_library(fake_xla libproton_xla.so plugins/xla.c)
-target_link_libraries(fake_xla PRIVATE fake_cuda)
+target_link_libraries(fake_xla PRIVATE -Wl,--no-as-needed fake_cuda)

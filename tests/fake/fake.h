@@ -48,6 +48,9 @@ __typeof__(cuLaunchKernelEx) cuLaunchKernelEx_ptsz;
 __typeof__(cuLaunchCooperativeKernel) cuLaunchCooperativeKernel_ptsz;
 __typeof__(cuGraphLaunch) cuGraphLaunch_ptsz;
 
+// cuStreamBeginRecaptureToGraph of CUDA 13.3, with the parameters that matter here.
+CUresult fake_begin_recapture(CUstream stream, CUgraph graph);
+
 // From cudaProfiler.h, which NVIDIA ships apart from the other headers.
 CUresult cuProfilerStart(void);
 CUresult cuProfilerStop(void);

@@ -19,6 +19,7 @@
     X(stale_names, 0)    /* CUPTI gives a new function the name of the last one unloaded */                  \
     X(mig, 0)            /* the devices are MIG slices */                                                    \
     X(fault_code, 710)   /* what a kernel with ns=assert gives: CUDA_ERROR_ASSERT */                         \
+    X(batch_size, 1)     /* how many copies each copy record stands for */                                   \
     /* Faults, which go back to 0. */                                                                        \
     X(drop, 0)       /* the next records are dropped, and CUPTI says so */                                   \
     X(lose, 0)       /* the next records never come */                                                       \
@@ -82,7 +83,7 @@ struct fake_work {
     bool follows;
     const char *name;
     uint32_t grid[3], block[3], cluster[3], shared;
-    uint64_t bytes;
+    uint64_t bytes, batch_size;
     CUpti_ActivityMemcpyKind copy_kind;
     CUpti_ActivityMemoryKind from, to;
 };

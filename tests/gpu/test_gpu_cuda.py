@@ -188,7 +188,7 @@ def test_nvtx(lab):
         2: ["outer", "wide"],
         3: ["outer", "from library"],
         4: ["registered"],
-        5: [],
+        5: ["across threads"],
     }
     assert ranges[4].domain == "solver"
     spans = {span.range.text: span for span in recording.spans}
@@ -222,3 +222,13 @@ def test_collectors_off(lab):
         run.launch and run.launch.site.native_stack for run in recording.runs
     )
     assert not lab.record(scenario("nvtx"), TPAGENT_COLLECT="off").trace.exists()
+
+
+def test_the_runs_of_a_while_node_belong_to_their_replay(lab):
+    runs = lab.record(scenario("countdown")).recording.runs_of("count_down")
+    assert Counter(run.launch.range.text for run in runs) == {"replay 0": 7, "replay 1": 7, "replay 2": 7}
+
+
+def test_a_batch_counts_as_its_copies(lab):
+    copies = lab.record(scenario("batch")).recording.report()["copies"]["host_to_device"]
+    assert (copies["count"], copies["bytes"]) == (48, 48 * 1024)

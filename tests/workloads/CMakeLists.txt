@@ -26,7 +26,7 @@ endif()
 set(source_dir ${CMAKE_CURRENT_SOURCE_DIR}/cuda)
 set(compile ${CMAKE_C_COMPILER_LAUNCHER} ${TPAGENT_NVCC} -arch=sm_${TPAGENT_TEST_GPU_ARCH} -I${PROJECT_SOURCE_DIR})
 
-foreach(name main launches graphs nvtx exits growth)
+foreach(name main launches graphs nvtx exits growth newer)
   add_custom_command(
     OUTPUT ${name}.o
     COMMAND ${compile} -std=c++17 -Xcompiler=-Wall -c ${source_dir}/${name}.cu -o ${name}.o

@@ -70,6 +70,13 @@ enum tp_arguments_form {
     TP_ARGUMENTS_NOTE,
 };
 
+// Where a replayed graph can have conditional nodes.
+enum tp_bodies {
+    TP_BODIES_NONE,
+    TP_BODIES_AFTER_OTHER_WORK,
+    TP_BODIES_ANYWHERE,
+};
+
 struct tp_launch_record {
     struct tp_record record;
     uint32_t correlation;
@@ -80,7 +87,8 @@ struct tp_launch_record {
     struct tp_site_fields site;
     // The kernel runs that this call makes, if runs_known.
     uint32_t runs;
-    uint8_t runs_known;
+    uint8_t runs_known : 1;
+    uint8_t bodies : 2;
     uint8_t outcome;
     uint16_t scopes_entered;
     uint16_t arguments_size;
@@ -238,7 +246,11 @@ enum tp_gpu_event_kind {
 
 struct tp_gpu_event {
     enum tp_gpu_event_kind kind;
-    uint64_t geometry;
+    union {
+        uint64_t geometry;
+        // Beyond the first, in a batch that is timed as one.
+        uint64_t further_copies;
+    };
     uint64_t start_ns;
     uint64_t end_ns;
     union {

@@ -138,17 +138,17 @@ static bool succeeded(CUptiResult result)
     return result == CUPTI_SUCCESS;
 }
 
-static uint64_t CUPTIAPI own_time(void)
+static uint64_t CUPTIAPI time_of_owner(void)
 {
-    return tp_now();
+    return atomic_load(&guest.has_clock) ? tp_activity_guest_time() : tp_now();
 }
 
-// CUPTI converts GPU times between two readings of the host's clock, and a flush takes a new one.
-static bool switch_clock(CUpti_TimestampCallbackFunc clock)
+// CUPTI converts GPU times between two readings of the host's clock, and a flush takes a new one. CUPTI 13.5
+// refuses another callback while record kinds are enabled, so one callback serves both clocks.
+static void clock_has_changed(void)
 {
-    bool switched = succeeded(tp_cupti.cuptiActivityRegisterTimestampCallback(clock));
+    tp_cupti.cuptiActivityRegisterTimestampCallback(time_of_owner);
     tp_cupti.cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
-    return switched;
 }
 
 bool tp_activity_claim(void)
@@ -159,9 +159,11 @@ bool tp_activity_claim(void)
         add_spare_buffer();
     pthread_mutex_unlock(&pool.lock);
     atomic_store(&guest.has_clock, false);
-    if (pool.has_claimed)
-        return switch_clock(own_time);
-    pool.has_claimed = succeeded(tp_cupti.cuptiActivityRegisterTimestampCallback(own_time)) &&
+    if (pool.has_claimed) {
+        clock_has_changed();
+        return true;
+    }
+    pool.has_claimed = succeeded(tp_cupti.cuptiActivityRegisterTimestampCallback(time_of_owner)) &&
                        succeeded(tp_cupti.cuptiActivityRegisterCallbacks(request_buffer, complete_buffer));
     for (size_t i = 0; pool.has_claimed && i < TP_COUNT(permanent_kinds); i++)
         pool.has_claimed = succeeded(tp_cupti.cuptiActivityEnable(permanent_kinds[i]));
@@ -237,7 +239,7 @@ void tp_activity_set_guest_clock(CUpti_TimestampCallbackFunc clock)
 {
     bool changes = atomic_exchange(&guest.clock, clock) != clock;
     if (atomic_load(&guest.has_clock) && changes)
-        switch_clock(tp_activity_guest_time);
+        clock_has_changed();
 }
 
 // The wall clock is CUPTI's default.
@@ -255,7 +257,7 @@ void tp_activity_lend_buffers(bool lend)
 void tp_activity_use_guest_clock(void)
 {
     atomic_store(&guest.has_clock, true);
-    switch_clock(tp_activity_guest_time);
+    clock_has_changed();
 }
 
 CUptiResult tp_activity_flush_for_guest(uint32_t flags)

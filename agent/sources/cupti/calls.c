@@ -16,6 +16,19 @@
 // The call, or its variant for a per-thread default stream.
 #define IS(id, name) ((id) == CUPTI_DRIVER_TRACE_CBID_##name || (id) == ID(name##_ptsz))
 
+// Calls of CUDA 13.2 to 13.4, whose headers the build does not need.
+enum {
+    BEGIN_CAPTURE_TO_CIG = 783,
+    BEGIN_CAPTURE_TO_CIG_PTSZ = 814,
+    END_CAPTURE_TO_CIG = 815,
+    END_CAPTURE_TO_CIG_PTSZ = 816,
+    BEGIN_RECAPTURE = 846,
+    BEGIN_RECAPTURE_PTSZ = 847,
+    // These two have the parameters of the version before.
+    ADD_NODE_V3 = 863,
+    NODE_SET_PARAMS_V2 = 864,
+};
+
 static bool has_returned(const CUpti_CallbackData *call, CUresult result)
 {
     return call->callbackSite == CUPTI_API_EXIT && *(const CUresult *)call->functionReturnValue == result;
@@ -97,7 +110,9 @@ static void on_destroy(struct tp_thread *thread, CUpti_CallbackId id, const CUpt
 static void on_capture(struct tp_thread *thread, CUpti_CallbackId id, const CUpti_CallbackData *call)
 {
     (void)thread;
-    bool ends = IS(id, cuStreamEndCapture);
+    bool ends = IS(id, cuStreamEndCapture) || id == END_CAPTURE_TO_CIG || id == END_CAPTURE_TO_CIG_PTSZ;
+    if ((id == BEGIN_RECAPTURE || id == BEGIN_RECAPTURE_PTSZ) && has_returned(call, CUDA_SUCCESS))
+        tp_graph_begin_recapture();
     if (has_returned(call, CUDA_SUCCESS) ||
         (ends && has_returned(call, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED))) {
         tp_note_capture(!ends);
@@ -138,6 +153,14 @@ static void set_any_node(struct tp_thread *thread, CUgraphExec handle, CUgraphNo
         tp_graph_update_executable(handle);
 }
 
+static void add_any_node(struct tp_thread *thread, CUgraphNode node, const CUgraphNodeParams *parameters,
+                         size_t dependencies)
+{
+    if (parameters->type == CU_GRAPH_NODE_TYPE_CONDITIONAL)
+        tp_graph_note_conditional(dependencies);
+    set_any_node(thread, NULL, node, parameters);
+}
+
 static void on_graph_change(struct tp_thread *thread, CUpti_CallbackId id, const CUpti_CallbackData *call)
 {
     if (!has_returned(call, CUDA_SUCCESS))
@@ -154,12 +177,12 @@ static void on_graph_change(struct tp_thread *thread, CUpti_CallbackId id, const
     if (id == ID(cuGraphAddKernelNode) || id == ID(cuGraphAddKernelNode_v2))
         tp_graph_set_node(thread, node_id(*add_kernel->phGraphNode), add_kernel->nodeParams);
     else if (id == ID(cuGraphAddNode))
-        set_any_node(thread, NULL, *add->phGraphNode, add->nodeParams);
-    else if (id == ID(cuGraphAddNode_v2))
-        set_any_node(thread, NULL, *add_v2->phGraphNode, add_v2->nodeParams);
+        add_any_node(thread, *add->phGraphNode, add->nodeParams, add->numDependencies);
+    else if (id == ID(cuGraphAddNode_v2) || id == ADD_NODE_V3)
+        add_any_node(thread, *add_v2->phGraphNode, add_v2->nodeParams, add_v2->numDependencies);
     else if (id == ID(cuGraphKernelNodeSetParams) || id == ID(cuGraphKernelNodeSetParams_v2))
         tp_graph_set_node(thread, node_id(set_kernel->hNode), set_kernel->nodeParams);
-    else if (id == ID(cuGraphNodeSetParams))
+    else if (id == ID(cuGraphNodeSetParams) || id == NODE_SET_PARAMS_V2)
         set_any_node(thread, NULL, set->hNode, set->nodeParams);
     else if (id == ID(cuGraphExecKernelNodeSetParams) || id == ID(cuGraphExecKernelNodeSetParams_v2))
         tp_graph_set_executable_node(thread, update_kernel->hGraphExec, node_id(update_kernel->hNode),
@@ -233,6 +256,12 @@ static tp_call_handler *const handlers[] = {
     WITH_PTSZ(cuStreamBeginCapture_v2, on_capture),
     WITH_PTSZ(cuStreamBeginCaptureToGraph, on_capture),
     WITH_PTSZ(cuStreamEndCapture, on_capture),
+    [BEGIN_CAPTURE_TO_CIG] = on_capture,
+    [BEGIN_CAPTURE_TO_CIG_PTSZ] = on_capture,
+    [END_CAPTURE_TO_CIG] = on_capture,
+    [END_CAPTURE_TO_CIG_PTSZ] = on_capture,
+    [BEGIN_RECAPTURE] = on_capture,
+    [BEGIN_RECAPTURE_PTSZ] = on_capture,
 
     WITH_V2(cuGraphInstantiate, on_instantiate),
     [ID(cuGraphInstantiateWithFlags)] = on_instantiate,
@@ -242,7 +271,9 @@ static tp_call_handler *const handlers[] = {
     WITH_V2(cuGraphKernelNodeSetParams, on_graph_change),
     WITH_V2(cuGraphExecKernelNodeSetParams, on_graph_change),
     WITH_V2(cuGraphExecUpdate, on_graph_change),
+    [ADD_NODE_V3] = on_graph_change,
     [ID(cuGraphNodeSetParams)] = on_graph_change,
+    [NODE_SET_PARAMS_V2] = on_graph_change,
     [ID(cuGraphExecNodeSetParams)] = on_graph_change,
     [ID(cuGraphExecChildGraphNodeSetParams)] = on_graph_change,
     [ID(cuGraphNodeSetEnabled)] = on_graph_change,
@@ -286,6 +317,6 @@ void tp_on_resource(struct tp_thread *thread, CUpti_CallbackId id, const CUpti_R
     } else if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED && tp_driver_call(thread)->kind == TP_IN_LAUNCH) {
         // The launch was captured even if CUPTI does not name its node, and must not be awaited as a run.
         uint64_t node = node_id(graph->node);
-        tp_driver_call(thread)->created = node ? node : UINT64_MAX;
+        tp_driver_call(thread)->created = node ? node : TP_UNNAMED_NODE;
     }
 }

@@ -1,6 +1,7 @@
 #include "agent/sources/cupti/records.h"
 
 #include "agent/core/channel/queue.h"
+#include "agent/core/identity.h"
 #include "agent/core/log.h"
 #include "agent/core/losses.h"
 #include "agent/driver/filter.h"
@@ -8,6 +9,7 @@
 
 enum {
     EVENTS_PER_MESSAGE = 512,
+    CUPTI_OF_CUDA_12_8 = 26,
 };
 
 static uint64_t define_geometry(const CUpti_ActivityKernel9 *kernel, const char *name)
@@ -68,6 +70,15 @@ static Tpagent__HostMemory host_memory(const CUpti_ActivityMemcpy5 *copy)
     return TPAGENT__HOST_MEMORY__HOST_MEMORY_UNKNOWN;
 }
 
+// Batches came with CUDA 12.8, whose record ends with their size.
+static uint64_t further_copies(const CUpti_ActivityMemcpy5 *copy)
+{
+    uint64_t count = 0;
+    if (tp_identity.cupti_version >= CUPTI_OF_CUDA_12_8)
+        memcpy(&count, copy + 1, sizeof count);
+    return count ? count - 1 : 0;
+}
+
 #define TRANSFER(record, direction)                                                                          \
     (struct tp_gpu_event)                                                                                    \
     {                                                                                                        \
@@ -99,6 +110,7 @@ static bool condense(const CUpti_Activity *record, struct tp_gpu_event *event)
     case CUPTI_ACTIVITY_KIND_MEMCPY:
         *event = TRANSFER(copy, copy_kind(copy->copyKind));
         event->host_memory = (uint8_t)host_memory(copy);
+        event->further_copies = further_copies(copy);
         return true;
     case CUPTI_ACTIVITY_KIND_MEMCPY2:
         *event =

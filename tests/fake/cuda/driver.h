@@ -28,6 +28,8 @@ struct CUstream_st {
     uint64_t queue_head_end;
     uint64_t submitted;
     CUgraph capture;
+    // In a recapture: the node that the next work overwrites.
+    CUgraphNode recaptured;
     CUstream next;
 };
 
@@ -83,6 +85,9 @@ void announce(CUpti_CallbackIdResource id, CUcontext context, void *descriptor);
     struct call call;                                                                                        \
     call_enter(&call, CUPTI_DRIVER_TRACE_CBID_##name, #name, &params, symbol)
 #define ENTER(name, ...) ENTER_KERNEL(name, NULL, __VA_ARGS__)
+
+// Returns the next node.
+CUgraphNode graph_overwrite(CUgraphNode node, const struct operation *operation);
 
 CUcontext context_current(void);
 // Why the calling thread cannot use the GPU, if it cannot.

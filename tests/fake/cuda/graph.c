@@ -12,6 +12,9 @@ struct CUgraphNode_st {
     struct operation operation;
     CUgraph child;
     bool disabled;
+    // Of a loop. It is neither cloned nor freed.
+    CUgraph body;
+    unsigned turns;
 };
 
 struct CUgraph_st {
@@ -69,6 +72,8 @@ static CUgraph graph_clone(CUgraph original)
         CUgraph child = from->child ? graph_clone(from->child) : NULL;
         CUgraphNode node = graph_add(graph, &from->operation);
         node->child = child;
+        node->body = from->body;
+        node->turns = from->turns;
         node->origin = from->id;
         ANNOUNCE(GRAPHNODE_CLONED, .graph = graph, .originalGraph = original, .node = node,
                  .originalNode = from);
@@ -98,6 +103,21 @@ CUresult cuStreamBeginCapture_v2(CUstream stream, CUstreamCaptureMode mode)
         return call_exit(&call, CUDA_ERROR_INVALID_VALUE);
     stream->capture = graph_new();
     return call_exit(&call, CUDA_SUCCESS);
+}
+
+CUresult fake_begin_recapture(CUstream stream, CUgraph graph)
+{
+    struct call call;
+    call_enter(&call, 846, "cuStreamBeginRecaptureToGraph", &stream, NULL);
+    stream->capture = graph;
+    stream->recaptured = graph->first;
+    return call_exit(&call, CUDA_SUCCESS);
+}
+
+CUgraphNode graph_overwrite(CUgraphNode node, const struct operation *operation)
+{
+    node->operation = *operation;
+    return node->next;
 }
 
 CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph)
@@ -160,10 +180,26 @@ CUresult cuGraphAddKernelNode_v2(CUgraphNode *node, CUgraph graph, const CUgraph
     return call_exit(&call, result);
 }
 
+// The handle is its default value, which a loop takes for its number of turns.
+CUresult cuGraphConditionalHandleCreate(CUgraphConditionalHandle *handle, CUgraph graph, CUcontext context,
+                                        unsigned int value, unsigned int flags)
+{
+    ENTER(cuGraphConditionalHandleCreate, handle, graph, context, value, flags);
+    *handle = value;
+    return call_exit(&call, CUDA_SUCCESS);
+}
+
 CUresult cuGraphAddNode_v2(CUgraphNode *node, CUgraph graph, const CUgraphNode *after,
                            const CUgraphEdgeData *edges, size_t count, CUgraphNodeParams *any)
 {
     ENTER(cuGraphAddNode_v2, node, graph, after, edges, count, any);
+    if (any->type == CU_GRAPH_NODE_TYPE_CONDITIONAL) {
+        *node = graph_add(graph, &(struct operation){0});
+        (*node)->body = graph_new();
+        (*node)->turns = (unsigned)any->conditional.handle;
+        any->conditional.phGraph_out = &(*node)->body;
+        return call_exit(&call, CUDA_SUCCESS);
+    }
     struct operation operation;
     CUresult result = READ_KERNEL(&operation, &any->kernel);
     if (!result)
@@ -335,6 +371,19 @@ CUresult cuGraphExecChildGraphNodeSetParams(CUgraphExec executable, CUgraphNode 
     return call_exit(&call, pair_nodes(&first, child, false, true) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE);
 }
 
+// A body's runs have no correlation id, and node ids that no callback announces.
+static void run_loop(CUgraphNode loop, uint32_t graph, CUstream stream)
+{
+    for (unsigned turn = 0; turn < loop->turns; turn++) {
+        for (CUgraphNode node = loop->body->first; node; node = node->next) {
+            struct operation operation = node->operation;
+            operation.work.graph = graph;
+            operation.work.node = ~node->id;
+            stream_submit(stream, &operation, 0);
+        }
+    }
+}
+
 static CUresult replay(struct call *call, CUgraphExec executable, CUstream stream, bool per_thread)
 {
     CUresult result = executable ? context_status() : CUDA_ERROR_INVALID_VALUE;
@@ -347,7 +396,9 @@ static CUresult replay(struct call *call, CUgraphExec executable, CUstream strea
         operation.work.graph = executable->graph->id;
         operation.work.node = node->id;
         operation.work.follows = follows;
-        if (!node->disabled)
+        if (node->body)
+            run_loop(node, executable->graph->id, stream);
+        else if (!node->disabled)
             stream_submit(stream, &operation, call->data.correlationId);
         follows |= !node->disabled;
     }

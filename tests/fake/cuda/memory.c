@@ -38,6 +38,7 @@ static CUpti_ActivityMemoryKind kind_of_host_memory(const void *address)
 static struct fake_work copy(CUpti_ActivityMemcpyKind kind, size_t bytes, const void *host)
 {
     struct fake_work work = {.kind = CUPTI_ACTIVITY_KIND_MEMCPY, .copy_kind = kind, .bytes = bytes};
+    work.batch_size = fake_load(FAKE_batch_size);
     work.from = kind == CUPTI_ACTIVITY_MEMCPY_KIND_HTOD ? kind_of_host_memory(host)
                                                         : CUPTI_ACTIVITY_MEMORY_KIND_DEVICE;
     work.to = kind == CUPTI_ACTIVITY_MEMCPY_KIND_DTOH ? kind_of_host_memory(host)

@@ -73,6 +73,10 @@ static uint64_t schedule(CUstream stream, struct fake_work *work, uint64_t durat
 
 void stream_submit(CUstream stream, const struct operation *operation, uint32_t correlation)
 {
+    if (stream->recaptured) {
+        stream->recaptured = graph_overwrite(stream->recaptured, operation);
+        return;
+    }
     if (stream->capture) {
         graph_add(stream->capture, operation);
         return;

@@ -291,6 +291,9 @@ CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc requ
 CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbackFunc clock)
 {
     CUPTI_ENTER();
+    // As CUPTI 13.5 does.
+    if (kinds)
+        return CUPTI_ERROR_NOT_COMPATIBLE;
     client_clock = clock;
     return CUPTI_SUCCESS;
 }

@@ -68,7 +68,8 @@ size_t record_size(CUpti_ActivityKind kind)
 
 void record_write(uint8_t *at, const struct fake_work *work)
 {
-    memset(at + record_size(work->kind) - ADDED_IN_13, 0, ADDED_IN_13);
+    if (work->kind == CUPTI_ACTIVITY_KIND_MEMCPY || work->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL)
+        memcpy(at + record_size(work->kind) - ADDED_IN_13, &work->batch_size, ADDED_IN_13);
     if (work->kind == CUPTI_ACTIVITY_KIND_MEMCPY)
         *(CUpti_ActivityMemcpy5 *)at =
             (CUpti_ActivityMemcpy5){COMMON_FIELDS, .bytes = work->bytes, .copyKind = work->copy_kind,

@@ -59,6 +59,15 @@ static void run_capture(const struct statement *statement)
     give_name(word(statement, 1), graph);
 }
 
+static void run_recapture(const struct statement *statement)
+{
+    CUstream stream = read_stream(statement);
+    CUgraph graph = handle(statement, 1);
+    check(fake_begin_recapture(stream, graph));
+    run_body(statement);
+    check(cuStreamEndCapture(stream, &graph));
+}
+
 static void run_graph(const struct statement *statement)
 {
     use_gpu();
@@ -76,6 +85,19 @@ static void run_add(const struct statement *statement)
         check(cuGraphAddNode_v2(&node, handle(statement, 1), NULL, NULL, 0, &params.any));
     else
         check(cuGraphAddKernelNode(&node, handle(statement, 1), NULL, 0, &params.kernel));
+}
+
+static void run_add_loop(const struct statement *statement)
+{
+    CUgraph graph = handle(statement, 1);
+    CUgraphNode node, first;
+    size_t dependencies = 1;
+    CUgraphNodeParams loop = {.type = CU_GRAPH_NODE_TYPE_CONDITIONAL};
+    check(cuGraphGetNodes(graph, &first, &dependencies));
+    check(cuGraphConditionalHandleCreate(&loop.conditional.handle, graph, NULL,
+                                         (unsigned)number(word(statement, 3)), 0));
+    check(cuGraphAddNode_v2(&node, graph, &first, NULL, dependencies, &loop));
+    give_name(word(statement, 2), loop.conditional.phGraph_out[0]);
 }
 
 static void run_add_child(const struct statement *statement)
@@ -160,7 +182,9 @@ static void run_destroy_exec(const struct statement *statement)
 
 const struct command graph_commands[] = {
     {"capture", run_capture, true},
+    {"recapture", run_recapture, true},
     {"graph", run_graph},
+    {"add-loop", run_add_loop},
     {"add", run_add},
     {"add-child", run_add_child},
     {"clone", run_clone},
