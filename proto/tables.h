@@ -87,6 +87,25 @@ enum tp_column_flags {
     COLUMN(table, thread, u32, TP_DELTA)                                                                     \
     COLUMN(table, key, u64, TP_DELTA | TP_OPTIONAL)
 
+#define TP_COLUMNS_collective(COLUMN, table)                                                                 \
+    COLUMN(table, function, nccl_function, 0)                                                                \
+    COLUMN(table, data_type, nccl_type, 0)                                                                   \
+    COLUMN(table, bytes, u64, TP_AMOUNT)                                                                     \
+    COLUMN(table, communicator, u64, TP_DELTA)                                                               \
+    COLUMN(table, group_size, u32, 0)                                                                        \
+    COLUMN(table, group_rank, u32, 0)                                                                        \
+    COLUMN(table, peer, u32, TP_OPTIONAL)                                                                    \
+    COLUMN(table, sequence, u64, TP_DELTA)                                                                   \
+    COLUMN(table, replay, u64, TP_OPTIONAL)                                                                  \
+    COLUMN(table, correlation, u64, TP_DELTA)                                                                \
+    COLUMN(table, start_ns, u64, TP_DELTA | TP_MEASURED)                                                     \
+    COLUMN(table, duration_ns, u64, TP_MEASURED | TP_AMOUNT)                                                 \
+    COLUMN(table, queued_ns, u64, TP_MEASURED | TP_OPTIONAL)                                                 \
+    COLUMN(table, device, u32, TP_OPTIONAL)                                                                  \
+    COLUMN(table, more, u32, TP_OPTIONAL)                                                                    \
+    COLUMN(table, site, site, TP_DELTA | TP_OPTIONAL)                                                        \
+    COLUMN(table, scope, scope, TP_DELTA | TP_OPTIONAL)
+
 // Lists of TABLE(field of Frame, kind of row, message). Each row of a plain table is an event by itself: its
 // struct, its reading and its line in `dump` follow from its columns. Rows of the others are joined first.
 #define TP_PLAIN_TABLES(TABLE)                                                                               \
@@ -94,6 +113,7 @@ enum tp_column_flags {
     TABLE(spans, span, Spans)                                                                                \
     TABLE(calls, timed_call, Calls)                                                                          \
     TABLE(samples, host_sample, Samples)                                                                     \
+    TABLE(collectives, collective, Collectives)                                                              \
     TABLE(step_marks, step_mark, StepMarks)
 
 #define TP_ROW_TABLES(TABLE)                                                                                 \

@@ -199,6 +199,8 @@ static void write_site(struct tp_json *json, const char *key, const struct tp_si
 #define DUMP_thread_state(json, key, kind) tp_json_enum(json, key, &tpagent__thread_state__descriptor, kind)
 #define DUMP_step_mark_kind(json, key, kind)                                                                 \
     tp_json_enum(json, key, &tpagent__step_mark_kind__descriptor, kind)
+#define DUMP_nccl_function(json, key, kind) tp_json_enum(json, key, &tpagent__nccl_function__descriptor, kind)
+#define DUMP_nccl_type(json, key, kind) tp_json_enum(json, key, &tpagent__nccl_type__descriptor, kind)
 #define DUMP_span_kind(json, key, kind) tp_json_enum(json, key, &tpagent__span_kind__descriptor, kind)
 
 #define DUMP_COLUMN(table, name, type, flags) DUMP_##type(json, #name, event->name);
@@ -221,18 +223,55 @@ static void dump_module_event(void *state, struct tp_module *module, const Tpage
     end_line(json);
 }
 
+static void dump_stall(void *state, const Tpagent__Stall *stall, struct tp_stack *const *stacks,
+                       struct tp_site *const *sites)
+{
+    struct tp_json *json = begin_line(state, "stall");
+    tp_json_uint(json, "time_ns", stall->time_ns);
+    tp_json_uint(json, "since_ns", stall->since_ns);
+    tp_json_uint(json, "last_step_ns", stall->last_step_ns);
+    tp_json_uint(json, "last_collective_ns", stall->last_collective_ns);
+    tp_json_uint(json, "last_launch_ns", stall->last_launch_ns);
+    tp_json_array(json, "threads");
+    for (size_t i = 0; i < stall->n_threads; i++) {
+        tp_json_object(json, NULL);
+        tp_json_uint(json, "thread", stall->threads[i]->thread);
+        tp_json_stack(json, "python_stack", stacks[i]);
+        tp_json_end_object(json);
+    }
+    tp_json_end_array(json);
+    tp_json_uint(json, "open_launches", stall->open_launches);
+    tp_json_array(json, "open_sites");
+    for (size_t i = 0; i < stall->n_open_sites; i++) {
+        if (!sites[i])
+            continue;
+        tp_json_object(json, NULL);
+        if (sites[i]->kernel)
+            write_kernel(json, sites[i]->kernel);
+        write_stacks(json, sites[i]->python_stack, sites[i]->native_stack);
+        tp_json_end_object(json);
+    }
+    tp_json_end_array(json);
+    end_line(json);
+}
+
+static void dump_message(void *state, const char *type, const ProtobufCMessage *message)
+{
+    struct tp_json *json = begin_line(state, type);
+    tp_json_fields(json, message);
+    end_line(json);
+}
+
 static void dump_frame(void *state, const Tpagent__Frame *frame)
 {
-    for (size_t i = 0; i < frame->n_state_changes; i++) {
-        struct tp_json *json = begin_line(state, "state");
-        tp_json_fields(json, &frame->state_changes[i]->base);
-        end_line(json);
-    }
-    for (size_t i = 0; i < frame->n_operator_changes; i++) {
-        struct tp_json *json = begin_line(state, "operators");
-        tp_json_fields(json, &frame->operator_changes[i]->base);
-        end_line(json);
-    }
+    for (size_t i = 0; i < frame->n_state_changes; i++)
+        dump_message(state, "state", &frame->state_changes[i]->base);
+    for (size_t i = 0; i < frame->n_operator_changes; i++)
+        dump_message(state, "operators", &frame->operator_changes[i]->base);
+    for (size_t i = 0; i < frame->n_communicators; i++)
+        dump_message(state, "communicator", &frame->communicators[i]->base);
+    for (size_t i = 0; i < frame->n_gpu_samples; i++)
+        dump_message(state, "gpu_sample", &frame->gpu_samples[i]->base);
     for (size_t i = 0; i < frame->n_warnings; i++) {
         struct tp_json *json = begin_line(state, "warning");
         tp_json_string(json, "text", frame->warnings[i]);
@@ -295,6 +334,7 @@ static int dump_trace(const struct tp_invocation *invocation)
     static const struct tp_consumer consumer = {.begin_segment = dump_segment,
                                                 .frame = dump_frame,
                                                 .module_event = dump_module_event,
+                                                .stall = dump_stall,
                                                 .execution = dump_execution,
                                                 .close_launch = dump_launch,
                                                 TP_PLAIN_TABLES(DUMP_EVENTS)};

@@ -76,6 +76,8 @@ static inline uint64_t tp_launched_ns(const struct tp_execution *run)
 #define TP_TYPE_thread_state Tpagent__ThreadState
 #define TP_TYPE_step_mark_kind Tpagent__StepMarkKind
 #define TP_TYPE_transfer_kind Tpagent__TransferKind
+#define TP_TYPE_nccl_function Tpagent__NcclFunction
+#define TP_TYPE_nccl_type Tpagent__NcclType
 #define TP_TYPE_span_kind Tpagent__SpanKind
 
 // struct tp_transfer, tp_span and so on, with a member for each column. Enums have known values. A span
@@ -107,6 +109,9 @@ struct tp_consumer {
     void (*frame)(void *state, const Tpagent__Frame *frame);
     // Loads and unloads, whatever the selection.
     void (*module_event)(void *state, struct tp_module *module, const Tpagent__ModuleEvent *event);
+    // stacks and sites are those of its threads and its open_sites. Each may be NULL.
+    void (*stall)(void *state, const Tpagent__Stall *stall, struct tp_stack *const *stacks,
+                  struct tp_site *const *sites);
     void (*execution)(void *state, const struct tp_execution *execution);
     // Once for every launch of the segment, after its runs and whatever the selection.
     void (*close_launch)(void *state, struct tp_launch *launch, enum tp_launch_outcome outcome);

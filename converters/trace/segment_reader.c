@@ -238,6 +238,15 @@ static bool selects_step_mark(const struct reader *reader, const struct tp_step_
            selects_other(reader, mark->start_ns, mark->duration_ns);
 }
 
+static bool selects_collective(const struct reader *reader, struct tp_collective *collective)
+{
+    if (collective->function > TPAGENT__NCCL_FUNCTION__NCCL_FUNCTION_RECV)
+        collective->function = TPAGENT__NCCL_FUNCTION__NCCL_FUNCTION_UNKNOWN;
+    if (collective->data_type > TPAGENT__NCCL_TYPE__NCCL_TYPE_FLOAT8E5M2)
+        collective->data_type = TPAGENT__NCCL_TYPE__NCCL_TYPE_UNKNOWN;
+    return collective->group_rank < collective->group_size && selects_other(reader, collective->start_ns, 0);
+}
+
 static bool selects_span(const struct reader *reader, const struct tp_span *span)
 {
     return span->range && span->range->selected && span->kind <= TPAGENT__SPAN_KIND__SPAN_KIND_MARK &&
@@ -253,6 +262,8 @@ static bool selects_span(const struct reader *reader, const struct tp_span *span
 #define READ_stack(id) tp_dictionary_find(&reader->dictionary, TP_STACKS, id)
 #define READ_enum(number) TP_MIN(number, INT32_MAX)
 #define READ_transfer_kind READ_enum
+#define READ_nccl_function READ_enum
+#define READ_nccl_type READ_enum
 #define READ_span_kind READ_enum
 #define READ_host_memory READ_enum
 #define READ_thread_state READ_enum
@@ -281,6 +292,19 @@ static void read_module_events(struct reader *reader, const Tpagent__Frame *fram
         if (module)
             reader->consumer->module_event(reader->state, module, event);
     }
+}
+
+static void read_stall(struct reader *reader, const Tpagent__Stall *stall)
+{
+    struct tp_stack **stacks = tp_alloc(stall->n_threads, sizeof *stacks);
+    struct tp_site **sites = tp_alloc(stall->n_open_sites, sizeof *sites);
+    for (size_t i = 0; i < stall->n_threads; i++)
+        stacks[i] = READ_stack(stall->threads[i]->stack);
+    for (size_t i = 0; i < stall->n_open_sites; i++)
+        sites[i] = READ_site(stall->open_sites[i]);
+    reader->consumer->stall(reader->state, stall, stacks, sites);
+    free(stacks);
+    free(sites);
 }
 
 // A frame that was copied or moved within the file would add runs that never happened.
@@ -315,6 +339,8 @@ static bool read_frame(struct reader *reader, const Tpagent__Frame *frame)
         read_closures(reader, closures->abandoned, closures->n_abandoned, TP_LAUNCH_ABANDONED);
     }
     TP_PLAIN_TABLES(READ_TABLE)
+    for (size_t i = 0; reader->consumer->stall && i < frame->n_stalls; i++)
+        read_stall(reader, frame->stalls[i]);
     if (reader->open.count > TP_MAX_OPEN_LAUNCHES)
         return refuse_rest(reader, "the segment exceeds the limit on ", "open launches");
     return true;
