@@ -1,0 +1,25 @@
+// A set of periods of the host's time, such as those in which recording was off. Zeroed, it is empty. Memory
+// is bounded: once it is full, its last period grows over all that are added.
+#pragma once
+
+#include "converters/util/memory.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct tp_period {
+    uint64_t start_ns;
+    uint64_t end_ns;
+};
+
+struct tp_periods {
+    // In order, and apart. The last ends at UINT64_MAX while it is open.
+    TP_ARRAY(struct tp_period) list;
+};
+
+// Periods must come roughly in order: one that is early is joined with all that follow it.
+void tp_periods_add(struct tp_periods *periods, uint64_t start_ns, uint64_t end_ns);
+// Opens or closes the last period. Repeating the change that is in force has no effect.
+void tp_periods_switch(struct tp_periods *periods, uint64_t time_ns, bool on);
+// The first period that ends after start_ns, if it begins before end_ns. Otherwise NULL.
+const struct tp_period *tp_periods_meeting(const struct tp_periods *periods, uint64_t start_ns, uint64_t end_ns);
