@@ -5,7 +5,8 @@ enum {
     MEDIAN_PICKS = 101,
 };
 
-// An interval is of the usual length within this factor. About 40% of the intervals between random events are.
+// An interval is of the usual length within this factor. About 40% of the intervals between random events
+// are.
 #define USUAL_FACTOR 1.75
 #define REGULAR_SHARE 0.6
 
@@ -105,7 +106,8 @@ struct tp_beats tp_find_beats(const struct tp_launch_sample *sample)
     for (size_t k = 0; k < sample->keys.count; k++) {
         struct tp_beat beat = {.key = sample->keys.items[k], .positions = beats.launches[k]};
         const struct tp_launch_key *coarse = beat.key->coarse;
-        bool same_as_coarse = coarse != beat.key && beats.launches[coarse->index].count == beat.positions.count;
+        bool same_as_coarse =
+            coarse != beat.key && beats.launches[coarse->index].count == beat.positions.count;
         if (beat.positions.count < FEWEST_BEATS || same_as_coarse)
             continue;
         if (tp_measure_beat(sample, &beat))

@@ -59,7 +59,8 @@ static struct stack_facts facts_of(struct tp_launch_sample *sample, const struct
     return *(const struct stack_facts *)stack->slot;
 }
 
-static struct tp_launch_key *intern(struct tp_launch_sample *sample, uint64_t hash, struct tp_launch_key fresh)
+static struct tp_launch_key *intern(struct tp_launch_sample *sample, uint64_t hash,
+                                    struct tp_launch_key fresh)
 {
     struct tp_launch_key *key = tp_map_get(&sample->by_hash, &hash, sizeof hash);
     if (key || sample->keys.count == MAX_KEYS)
@@ -94,7 +95,8 @@ static struct tp_launch_key *make_key(struct tp_launch_sample *sample, const str
     struct tp_launch_key key = {.place = stack.place,
                                 .call = stack.call,
                                 .thread = call->thread,
-                                .stream = call->per_thread_stream && !call->stream ? call->thread : call->stream,
+                                .stream =
+                                    call->per_thread_stream && !call->stream ? call->thread : call->stream,
                                 .replay = call->api == TPAGENT__API__API_GRAPH_LAUNCH,
                                 .optimizer = stack.optimizer};
     uint64_t hash = hash_text(stack.place, site->kernel ? site->kernel->facts->name : "");
@@ -125,7 +127,8 @@ void tp_sample_end_segment(struct tp_launch_sample *sample)
 static int by_launch_time(const void *left, const void *right)
 {
     const struct tp_sampled_launch *a = left, *b = right;
-    return a->time_ns != b->time_ns ? TP_COMPARE(a->time_ns, b->time_ns) : TP_COMPARE(a->key->index, b->key->index);
+    return a->time_ns != b->time_ns ? TP_COMPARE(a->time_ns, b->time_ns)
+                                    : TP_COMPARE(a->key->index, b->key->index);
 }
 
 static int by_wait_time(const void *left, const void *right)

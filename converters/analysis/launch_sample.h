@@ -59,7 +59,8 @@ struct tp_launch_key *tp_sample_graph_key(struct tp_launch_sample *sample, uint6
 void tp_sample_end_segment(struct tp_launch_sample *sample);
 // Drops the launches without runs, and puts the rest in the order of time.
 void tp_sample_settle(struct tp_launch_sample *sample);
-// Of a settled sample: the first launch at or after that time, and the runs of the launches before a position.
+// Of a settled sample: the first launch at or after that time, and the runs of the launches before a
+// position.
 size_t tp_sample_position(const struct tp_launch_sample *sample, uint64_t time_ns);
 uint64_t tp_sample_runs_before(const struct tp_launch_sample *sample, size_t position);
 // Gives an empty sample the keys of another, which may then only be released.

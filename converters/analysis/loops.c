@@ -66,7 +66,8 @@ static uint32_t last_of(const struct tp_beat *beat)
     return beat->positions.at[beat->positions.count - 1];
 }
 
-static struct nesting nest(const struct chooser *chooser, const struct tp_beat *outer, const struct tp_beat *inner)
+static struct nesting nest(const struct chooser *chooser, const struct tp_beat *outer,
+                           const struct tp_beat *inner)
 {
     const uint32_t *at = inner->positions.at;
     size_t rounds = outer->positions.count - 1, next = 0, equal = 0, alike = 0;
@@ -156,7 +157,8 @@ static bool adds_little(const struct chooser *chooser, const struct loop *outer,
             own_ns += (double)(launch[1].gpu_ns - launch->gpu_ns);
         }
     }
-    return keys && keys <= TP_MAX(2, (inner->end - inner->first) / 4) && own_ns < SLIGHT_SHARE * span_ns(outer->beat);
+    return keys && keys <= TP_MAX(2, (inner->end - inner->first) / 4) &&
+           own_ns < SLIGHT_SHARE * span_ns(outer->beat);
 }
 
 // With inputs of several shapes in turn, a line launches another kernel or graph in each round. That looks
@@ -190,8 +192,8 @@ static bool stands_alone(const struct chooser *chooser, const struct loop *outer
         return true;
     if (nesting.parts <= FEW_PARTS)
         return false;
-    return inner->replays || nesting.parts >= MANY_PARTS || nesting.parts > 2 * outer->beat->positions.count ||
-           adds_little(chooser, outer, inner);
+    return inner->replays || nesting.parts >= MANY_PARTS ||
+           nesting.parts > 2 * outer->beat->positions.count || adds_little(chooser, outer, inner);
 }
 
 // Of two loops that take turns, such as training and evaluation, or decoding and a prefill's layers.
@@ -202,7 +204,8 @@ static bool is_likelier(const struct loop *loop, const struct loop *rival)
 }
 
 // The outermost loop within outer that stands alone. With a NULL outer, the outermost with that usual share.
-static const struct loop *next_loop(const struct chooser *chooser, const struct loop *outer, double least_share)
+static const struct loop *next_loop(const struct chooser *chooser, const struct loop *outer,
+                                    double least_share)
 {
     const struct loop *chosen = NULL;
     for (size_t i = outer ? (size_t)(outer - chooser->loops.items) + 1 : 0; i < chooser->loops.count; i++) {
@@ -223,8 +226,8 @@ static bool keeps_preparing(const struct tp_beats *beats, const struct tp_beat *
                               launches[last_of(beat)].time_ns);
 }
 
-// The beat that spans the most GPU time, among those that lie within these positions. Given preparations, only
-// phases count that have stopped preparing.
+// The beat that spans the most GPU time, among those that lie within these positions. Given preparations,
+// only phases count that have stopped preparing.
 static const struct tp_beat *widest(const struct tp_beats *beats, size_t from, size_t to,
                                     const struct tp_periods *preparations)
 {
@@ -233,7 +236,8 @@ static const struct tp_beat *widest(const struct tp_beats *beats, size_t from, s
         const struct tp_beat *beat = &beats->regular.items[i];
         if (beat->positions.at[0] < from || last_of(beat) >= to || (best && span_ns(beat) <= span_ns(best)))
             continue;
-        if (!preparations || (beat->positions.count >= PHASE_BEATS && !keeps_preparing(beats, beat, preparations)))
+        if (!preparations ||
+            (beat->positions.count >= PHASE_BEATS && !keeps_preparing(beats, beat, preparations)))
             best = beat;
     }
     return best;

@@ -26,7 +26,8 @@ void tp_periods_switch(struct tp_periods *periods, uint64_t time_ns, bool on)
         last->end_ns = TP_MAX(time_ns, last->start_ns);
 }
 
-const struct tp_period *tp_periods_meeting(const struct tp_periods *periods, uint64_t start_ns, uint64_t end_ns)
+const struct tp_period *tp_periods_meeting(const struct tp_periods *periods, uint64_t start_ns,
+                                           uint64_t end_ns)
 {
     const struct tp_period *list = periods->list.items;
     size_t at;

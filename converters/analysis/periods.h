@@ -22,4 +22,5 @@ void tp_periods_add(struct tp_periods *periods, uint64_t start_ns, uint64_t end_
 // Opens or closes the last period. Repeating the change that is in force has no effect.
 void tp_periods_switch(struct tp_periods *periods, uint64_t time_ns, bool on);
 // The first period that ends after start_ns, if it begins before end_ns. Otherwise NULL.
-const struct tp_period *tp_periods_meeting(const struct tp_periods *periods, uint64_t start_ns, uint64_t end_ns);
+const struct tp_period *tp_periods_meeting(const struct tp_periods *periods, uint64_t start_ns,
+                                           uint64_t end_ns);

@@ -13,7 +13,8 @@ enum {
 // A member of a loop is launched in this share of its rounds.
 #define MEMBER_SHARE 0.9
 
-bool tp_optimizer_leads(const struct tp_launch_sample *sample, uint64_t steps, uint64_t first_ns, uint64_t last_ns)
+bool tp_optimizer_leads(const struct tp_launch_sample *sample, uint64_t steps, uint64_t first_ns,
+                        uint64_t last_ns)
 {
     uint64_t before = tp_sample_runs_before(sample, tp_sample_position(sample, first_ns));
     uint64_t until = tp_sample_runs_before(sample, tp_sample_position(sample, last_ns));
@@ -51,7 +52,8 @@ static struct tp_beat optimizer_beat(const struct tp_launch_sample *sample)
     return (struct tp_beat){.key = best, .positions = {firsts.items, count}, .bursts = true};
 }
 
-static bool is_member(const struct tp_beats *beats, const struct tp_beat *beat, const struct tp_launch_key *key)
+static bool is_member(const struct tp_beats *beats, const struct tp_beat *beat,
+                      const struct tp_launch_key *key)
 {
     struct tp_positions own = beats->launches[key->index], rounds = beat->positions;
     double needed = MEMBER_SHARE * (double)(rounds.count - 1);
@@ -117,7 +119,8 @@ static struct tp_rhythm delimit(const struct tp_beats *beats, const struct tp_be
     double least = miscount(beats, beat, best);
     // Backwards from the end of the last round, since a closer must follow all openers of its step.
     size_t last = beat->positions.at[beat->positions.count - 1];
-    size_t position = TP_MIN(2 * last - beat->positions.at[beat->positions.count - 2], beats->sample->launches.count);
+    size_t position =
+        TP_MIN(2 * last - beat->positions.at[beat->positions.count - 2], beats->sample->launches.count);
     bool *given = tp_alloc(beats->sample->keys.count, sizeof *given);
     for (size_t tried = 0; least > 0 && tried <= CLOSERS_TRIED; tried++) {
         const struct tp_launch_key *closer = tried ? NULL : beat->key;
@@ -133,7 +136,8 @@ static struct tp_rhythm delimit(const struct tp_beats *beats, const struct tp_be
     free(given);
     if (least <= 1 + (1 - MEMBER_SHARE) * (double)beat->positions.count)
         return best;
-    return beat->bursts ? (struct tp_rhythm){0} : (struct tp_rhythm){.opener = beat->key, .closer = beat->key};
+    return beat->bursts ? (struct tp_rhythm){0}
+                        : (struct tp_rhythm){.opener = beat->key, .closer = beat->key};
 }
 
 static bool has_replays(const struct tp_beats *beats, const struct tp_beat *beat)

@@ -9,7 +9,8 @@ struct tp_rhythm {
     Tpagent__StepSource source;
     const struct tp_launch_key *opener;
     const struct tp_launch_key *closer;
-    // Where one line launches on each of several GPUs in turn, only every so-manyth such launch begins a step.
+    // Where one line launches on each of several GPUs in turn, only every so-manyth such launch begins a
+    // step.
     unsigned stride;
 };
 
@@ -17,4 +18,5 @@ struct tp_rhythm {
 struct tp_rhythm tp_find_rhythm(const struct tp_launch_sample *sample, const struct tp_periods *preparations);
 // Whether that many steps of an optimizer, between those times, are what the program goes on to do. They are
 // not where a few eager ones precede the replays of a graph that holds the optimizer.
-bool tp_optimizer_leads(const struct tp_launch_sample *sample, uint64_t steps, uint64_t first_ns, uint64_t last_ns);
+bool tp_optimizer_leads(const struct tp_launch_sample *sample, uint64_t steps, uint64_t first_ns,
+                        uint64_t last_ns);

@@ -7,7 +7,8 @@
 #include "converters/util/progress.h"
 
 enum {
-    // Preparing goes on if it resumes within this many steps. CUDA graphs, for one, are captured in the third.
+    // Preparing goes on if it resumes within this many steps. CUDA graphs, for one, are captured in the
+    // third.
     WARM_UP_REACH = 3,
     MOST_WARM_UP_STEPS = 1000,
     COMPARED_STEPS = 1001,
@@ -54,7 +55,8 @@ static uint64_t most_runs(const struct tp_steps *steps, const struct tp_launch_s
     TP_ARRAY(uint64_t) runs = {0};
     for (size_t i = 0; i < steps->list.count && runs.count < COMPARED_STEPS; i++) {
         const struct tp_step *step = &steps->list.items[i];
-        size_t first = tp_sample_position(sample, step->start_ns), end = tp_sample_position(sample, step->end_ns);
+        size_t first = tp_sample_position(sample, step->start_ns),
+               end = tp_sample_position(sample, step->end_ns);
         if (!step->warm_up && first < end && end < sample->launches.count)
             TP_PUSH(runs, tp_sample_runs_before(sample, end) - tp_sample_runs_before(sample, first));
     }
@@ -73,8 +75,9 @@ static void flag_steps(struct tp_steps *steps, const struct tp_survey *survey)
         struct tp_step step = steps->list.items[i];
         // The GPU may still be working on the step before, and a step that was cut may end too early.
         uint64_t length_ns = step.end_ns - step.start_ns;
-        uint64_t lead_ns = i && before.number + 1 == step.number ? before.start_ns
-                                                                 : step.start_ns - TP_MIN(step.start_ns, i ? length_ns : 0);
+        uint64_t lead_ns = i && before.number + 1 == step.number
+                               ? before.start_ns
+                               : step.start_ns - TP_MIN(step.start_ns, i ? length_ns : 0);
         before = step;
         if (tp_periods_meeting(&survey->paused, lead_ns, step.end_ns) ||
             tp_periods_meeting(&survey->damaged, lead_ns, step.end_ns))
@@ -104,14 +107,16 @@ static struct tp_step_list *leading_optimizer(struct tp_survey *survey)
 }
 
 // Takes the list from the survey.
-static struct tp_steps take_steps(struct tp_survey *survey, struct tp_step_list *list, Tpagent__StepSource source)
+static struct tp_steps take_steps(struct tp_survey *survey, struct tp_step_list *list,
+                                  Tpagent__StepSource source)
 {
     struct tp_steps steps = list->steps;
     list->steps = (struct tp_steps){0};
     steps.source = source;
     bool repeated = list == &survey->repeated.list;
     // The optimizer's first mark ends a step whose start is not known.
-    uint32_t unlisted = survey->from_start && !repeated && source == TPAGENT__STEP_SOURCE__STEP_SOURCE_OPTIMIZER;
+    uint32_t unlisted =
+        survey->from_start && !repeated && source == TPAGENT__STEP_SOURCE__STEP_SOURCE_OPTIMIZER;
     size_t warm_up = survey->from_start ? count_warm_up(&steps, &survey->preparations) : 0;
     for (size_t i = 0; i < steps.list.count; i++) {
         steps.list.items[i].warm_up = i < warm_up;
@@ -139,7 +144,8 @@ static void try_the_middle(struct tp_survey *survey, const struct tp_process *pr
     tp_survey_release(&middle);
 }
 
-static struct tp_steps choose_steps(struct tp_survey *survey, const struct tp_process *process, const char *glob)
+static struct tp_steps choose_steps(struct tp_survey *survey, const struct tp_process *process,
+                                    const char *glob)
 {
     if (survey->named.count)
         return take_steps(survey, &survey->named, TPAGENT__STEP_SOURCE__STEP_SOURCE_NAMED);
@@ -148,7 +154,8 @@ static struct tp_steps choose_steps(struct tp_survey *survey, const struct tp_pr
     struct tp_step_list *list = leading_optimizer(survey);
     if (!list && survey->is_long && survey->launches_in_rhythm < survey->launches / 2)
         try_the_middle(survey, process);
-    Tpagent__StepSource source = list ? TPAGENT__STEP_SOURCE__STEP_SOURCE_OPTIMIZER : survey->repeated.rhythm.source;
+    Tpagent__StepSource source =
+        list ? TPAGENT__STEP_SOURCE__STEP_SOURCE_OPTIMIZER : survey->repeated.rhythm.source;
     list = list ? list : &survey->repeated.list;
     if (!list->count)
         return (struct tp_steps){0};

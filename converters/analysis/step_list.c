@@ -12,7 +12,8 @@ enum {
 // By a hash, since every n-th step could be the one that logs or saves.
 static bool is_kept(const struct tp_step_list *list, uint64_t number)
 {
-    return number < FIRST_STEPS || !(XXH3_64bits(&number, sizeof number) & ((UINT64_C(1) << list->thinning) - 1));
+    return number < FIRST_STEPS ||
+           !(XXH3_64bits(&number, sizeof number) & ((UINT64_C(1) << list->thinning) - 1));
 }
 
 static void thin(struct tp_step_list *list)
@@ -75,7 +76,8 @@ static void cut_oldest(struct tp_step_cutter *cutter, size_t count)
 bool tp_cutter_add(struct tp_step_cutter *cutter, const struct tp_launch_key *key, uint64_t time_ns)
 {
     const struct tp_launch_key *opener = cutter->rhythm.opener, *closer = cutter->rhythm.closer;
-    struct tp_cut cut = {time_ns, key == opener || key->coarse == opener, key == closer || key->coarse == closer};
+    struct tp_cut cut = {time_ns, key == opener || key->coarse == opener,
+                         key == closer || key->coarse == closer};
     if (!cut.opens && !cut.closes)
         return false;
     TP_PUSH(cutter->waiting, cut);

@@ -24,7 +24,9 @@ const struct tp_option tp_selection_options[] = {
      .help = "Keep what starts at least this long after the run's first kernel."},
     {"to", 0, TP_OPTION_SECONDS, SELECTION(to), "SECONDS", .help = "Keep what starts before then."},
     {"steady", 0, TP_OPTION_FLAG, SELECTION(steady),
-     .help = "Keep what each process launched after its last compile, autotune or capture."},
+     .help = "Leave out the steps of warm-up, all before them, and autotuners' trials."},
+    {"step", 0, TP_OPTION_TEXT, SELECTION(step), "GLOB",
+     .help = "Take the matching NVTX ranges for steps, in place of the program's own rhythm."},
     {0},
 };
 

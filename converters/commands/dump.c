@@ -1,3 +1,4 @@
+#include "converters/analysis/step_finder.h"
 #include "converters/cli/command.h"
 #include "converters/trace/entry_json.h"
 #include "converters/trace/join.h"
@@ -348,6 +349,8 @@ static int dump_trace(const struct tp_invocation *invocation)
                             .is_partial = tp_selection_is_partial(&trace->selection)};
         for (size_t i = 0; i < trace->processes.count && !tp_output_failed(output); i++) {
             dump.process = trace->processes.items[i];
+            if (trace->selection.steady)
+                tp_find_steps(trace, trace->processes.items[i]);
             dump_process(&dump);
             tp_join_process(trace, trace->processes.items[i], &consumer, &dump);
             dump_end(&dump);

@@ -1,4 +1,5 @@
 #include "common/text.h"
+#include "converters/analysis/step_finder.h"
 #include "converters/cli/command.h"
 #include "converters/formats/format.h"
 
@@ -63,6 +64,8 @@ static int export(const struct tp_invocation *invocation)
         tp_trace_open(invocation->operands, invocation->operand_count, &invocation->selection, 0);
     if (!trace)
         return TP_EXIT_FAILED;
+    if (trace->selection.steady)
+        tp_find_all_steps(trace);
     int status = chosen_format(options)->export(trace, &options->export);
     if (status == TP_EXIT_OK) {
         warn_of_surprises(options);

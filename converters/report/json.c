@@ -1,5 +1,6 @@
 #include "converters/report/view.h"
 
+#include "converters/report/ledger_json.h"
 #include "converters/summary/naming.h"
 
 static void write_losses(struct tp_json *json, const struct tp_loss_totals *losses)
@@ -135,6 +136,14 @@ static void write_findings(struct tp_json *json, const struct tp_findings *findi
     tp_json_end_array(json);
 }
 
+static void write_charges(struct tp_json *json, const char *key, const struct tp_charges *charges)
+{
+    tp_json_array(json, key);
+    for (size_t i = 0; i < charges->rows.count; i++)
+        tp_charge_json(json, &charges->rows.items[i]);
+    tp_json_end_array(json);
+}
+
 void tp_report_json(const struct tp_report *report, int view, struct tp_json *json)
 {
     tp_json_object(json, NULL);
@@ -150,6 +159,10 @@ void tp_report_json(const struct tp_report *report, int view, struct tp_json *js
                             report->kernels.total_ns);
         tp_json_end_object(json);
     }
+    tp_steps_json(json, "steps", &report->steps);
+    tp_run_ledger_json(json, "whole_run", &report->steps);
+    write_charges(json, "charges", &report->steps.charges);
+    write_charges(json, "host_calls", &report->steps.calls);
     write_losses(json, &report->losses);
     write_troubles(json, report);
     write_activity(json, report);

@@ -30,14 +30,17 @@ static void add_process(struct tp_report *report, const struct tp_process_summar
 {
     report->sampled |= tp_process_is_sampled(process);
     report->kernels_only |= tp_process_has_kernels_only(process);
-    report->some_kernels |= strstr(process->selection, "--kernel ") || strstr(process->selection, "--nvtx ");
+    report->filtered |= process->header->n_kernel_globs > 0;
+    report->some_kernels |=
+        report->filtered || strstr(process->selection, "--kernel ") || strstr(process->selection, "--nvtx ");
     report->selection = process->selection[0] ? process->selection : report->selection;
     for (size_t i = 0; i < process->device_count; i++) {
         const struct tp_activity *activity = &process->devices[i].all;
         tp_activity_add(&report->activity, activity);
         report->warm_up_ns += activity->kernel_ns - process->devices[i].steady.kernel_ns;
         for (size_t k = 0; k < activity->gap_count; k++)
-            add_gap(report, process, activity->gaps[k]);
+            if (activity->gaps[k].start_ns >= 0)
+                add_gap(report, process, activity->gaps[k]);
     }
     // Each process times its windows by its own dice, so variances add.
     for (size_t i = 0; i < process->error_count; i++) {
@@ -54,6 +57,7 @@ struct tp_report tp_report_make(const struct tp_summary *summary)
 {
     struct tp_report report = {.summary = summary,
                                .run_count = tp_summary_run_count(summary),
+                               .steps = tp_summary_steps(summary),
                                .kernels =
                                    tp_summary_group(summary, TP_TABLE_KERNELS, TP_BY_NAME, TP_IN_ANY_PHASE),
                                .ranks = tp_summary_ranks(summary, false),
@@ -69,6 +73,7 @@ struct tp_report tp_report_make(const struct tp_summary *summary)
 
 void tp_report_release(struct tp_report *report)
 {
+    tp_step_profile_release(&report->steps);
     tp_groups_release(&report->kernels);
     tp_ranks_release(&report->ranks);
     tp_findings_release(&report->findings);

@@ -6,6 +6,7 @@
 #include "converters/summary/groups.h"
 #include "converters/summary/losses.h"
 #include "converters/summary/ranks.h"
+#include "converters/summary/step_profile.h"
 #include "converters/util/json.h"
 
 // Indexed by TransferKind.
@@ -19,6 +20,7 @@ struct tp_report_gap {
 struct tp_report {
     const struct tp_summary *summary;
     size_t run_count;
+    struct tp_step_profile steps;
     struct tp_groups kernels;
     struct tp_ranks ranks;
     struct tp_loss_totals losses;
@@ -28,6 +30,8 @@ struct tp_report {
     bool kernels_only;
     // Other kernels may have run between the selected ones, so there is no idle time, and there are no gaps.
     bool some_kernels;
+    // That is so because the recording left kernels out.
+    bool filtered;
     // The part of activity.kernel_ns that was warm-up or autotuning.
     uint64_t warm_up_ns;
     TP_ARRAY(struct tp_report_gap) gaps;

@@ -1,5 +1,6 @@
 #include "converters/report/view.h"
 
+#include "converters/report/ledger_text.h"
 #include "converters/summary/naming.h"
 
 #include <inttypes.h>
@@ -7,6 +8,7 @@
 enum {
     // Of each kind of remark. JSON has them all.
     MAX_REMARKS = 5,
+    BRIEF_FINDINGS = 3,
     MAX_VALUES = 6,
     MAX_MISSING_SPANS = 20,
     NOTABLE_WARM_UP_DIVISOR = 20,
@@ -269,6 +271,8 @@ void tp_report_text(const struct tp_report *report, int view, size_t top, bool b
     page->kernels = tp_kernel_set_new();
     for (size_t i = 0; i < report->kernels.count; i++)
         tp_kernel_set_add(page->kernels, report->kernels.items[i].key.name);
+    tp_write_ledger(report, page);
+    tp_write_step_findings(report, brief ? BRIEF_FINDINGS : MAX_REMARKS, page);
     write_totals(report, page);
     write_losses(&report->losses, page);
     write_missing_ranks(report, page);

@@ -265,8 +265,8 @@ static struct tp_stretch stretch_of(uint64_t start_ns, uint64_t duration_ns, con
 
 static Tpagent__Phase phase_at(const struct tp_collector *collector, uint64_t time_ns)
 {
-    return time_ns > collector->process->totals->warm_up_end_ns ? TPAGENT__PHASE__PHASE_STEADY
-                                                                : TPAGENT__PHASE__PHASE_WARM_UP;
+    return time_ns >= collector->process->steps.steady_from_ns ? TPAGENT__PHASE__PHASE_STEADY
+                                                               : TPAGENT__PHASE__PHASE_WARM_UP;
 }
 
 void tp_collector_execution(struct tp_collector *collector, const struct tp_execution *execution)

@@ -1,108 +1,106 @@
 #include "converters/summary/from_trace.h"
 
+#include "converters/analysis/accountant.h"
+#include "converters/analysis/step_finder.h"
 #include "converters/summary/collector.h"
 #include "converters/summary/facts.h"
 #include "converters/summary/file.h"
 #include "converters/summary/replays.h"
+#include "converters/trace/segment_reader.h"
 #include "converters/util/buffer.h"
+#include "converters/util/parallel.h"
+#include "converters/util/progress.h"
 
 #include <pthread.h>
 
-struct job {
-    struct tp_segment *segment;
-    bool running;
-    // Set from the segment's end until it is merged.
-    struct tp_part *part;
-};
-
-// Full tables keep the rows that came first, so parts are merged in the order of their segments.
-struct merger {
+struct reading {
+    struct tp_trace *trace;
+    // Guards names.
     pthread_mutex_t lock;
-    pthread_cond_t merged;
     struct tp_names *names;
-    struct job *jobs;
-    size_t job_count;
-    size_t next_job;
-    // Of the process that next_job belongs to.
-    struct tp_part *part;
     struct tp_process_summary **results;
 };
 
+// Reads one process. A ledger follows the GPU through time, so its segments are read in order.
 struct worker {
-    struct merger *merger;
     struct tp_collector *collector;
+    struct tp_part *part;
+    // NULL unless it shares the collector's pass.
+    struct tp_accountant *accountant;
 };
-
-static struct job *job_of(const struct tp_segment *segment)
-{
-    return (struct job *)segment->process->slot + (segment - segment->process->segments.items);
-}
-
-static void merge_next(struct merger *merger)
-{
-    struct job *job = &merger->jobs[merger->next_job++];
-    if (!merger->part) {
-        merger->part = job->part ? job->part : tp_part_new();
-    } else if (job->part) {
-        tp_part_merge(merger->part, job->part);
-        tp_replays_merge(merger->part, job->part);
-        tp_part_free(job->part);
-    }
-    const struct tp_process *process = job->segment->process;
-    if (job->segment != &process->segments.items[process->segments.count - 1])
-        return;
-    tp_replays_settle(merger->part);
-    tp_part_finish(merger->part, merger->names, merger->results[process->index]);
-    tp_part_free(merger->part);
-    merger->part = NULL;
-}
 
 static void begin_segment(void *state, struct tp_segment *segment)
 {
-    struct worker *worker = state;
-    pthread_mutex_lock(&worker->merger->lock);
-    job_of(segment)->running = true;
-    pthread_mutex_unlock(&worker->merger->lock);
-    tp_collector_begin(worker->collector, segment->process);
+    tp_collector_begin(((struct worker *)state)->collector, segment->process);
 }
 
 static void end_segment(void *state, struct tp_segment *segment)
 {
     struct worker *worker = state;
-    struct merger *merger = worker->merger;
     struct tp_part *part = tp_collector_end(worker->collector);
-    struct job *job = job_of(segment);
-    pthread_mutex_lock(&merger->lock);
-    job->part = part;
-    job->running = false;
-    while (merger->next_job < merger->job_count && merger->jobs[merger->next_job].part)
-        merge_next(merger);
-    pthread_cond_broadcast(&merger->merged);
-    // Running ahead of a slow segment would pile up parts.
-    while (&merger->jobs[merger->next_job] < job && merger->jobs[merger->next_job].running)
-        pthread_cond_wait(&merger->merged, &merger->lock);
-    pthread_mutex_unlock(&merger->lock);
+    if (worker->part) {
+        tp_part_merge(worker->part, part);
+        tp_replays_merge(worker->part, part);
+        tp_part_free(part);
+    } else {
+        worker->part = part;
+    }
+    if (worker->accountant)
+        tp_accounting.end_segment(worker->accountant, segment);
 }
 
 static void on_frame(void *state, const Tpagent__Frame *frame)
 {
-    tp_collector_frame(((struct worker *)state)->collector, frame);
+    struct worker *worker = state;
+    tp_collector_frame(worker->collector, frame);
+    if (worker->accountant)
+        tp_accounting.frame(worker->accountant, frame);
 }
 
 static void on_execution(void *state, const struct tp_execution *execution)
 {
-    tp_collector_execution(((struct worker *)state)->collector, execution);
+    struct worker *worker = state;
+    tp_collector_execution(worker->collector, execution);
+    if (worker->accountant)
+        tp_accounting.execution(worker->accountant, execution);
 }
 
 static void on_close_launch(void *state, struct tp_launch *launch, enum tp_launch_outcome outcome)
 {
+    struct worker *worker = state;
     if (launch->slot)
-        tp_collector_close_launch(((struct worker *)state)->collector, launch, outcome);
+        tp_collector_close_launch(worker->collector, launch, outcome);
+    if (worker->accountant)
+        tp_accounting.close_launch(worker->accountant, launch, outcome);
 }
 
 static void on_transfer(void *state, const struct tp_transfer *transfer)
 {
-    tp_collector_transfer(((struct worker *)state)->collector, transfer);
+    struct worker *worker = state;
+    tp_collector_transfer(worker->collector, transfer);
+    if (worker->accountant)
+        tp_accounting.transfer(worker->accountant, transfer);
+}
+
+static void on_module_event(void *state, struct tp_module *module, const Tpagent__ModuleEvent *event)
+{
+    struct worker *worker = state;
+    if (worker->accountant)
+        tp_accounting.module_event(worker->accountant, module, event);
+}
+
+static void on_timed_call(void *state, const struct tp_timed_call *call)
+{
+    struct worker *worker = state;
+    if (worker->accountant)
+        tp_accounting.timed_call(worker->accountant, call);
+}
+
+static void on_host_sample(void *state, const struct tp_host_sample *sample)
+{
+    struct worker *worker = state;
+    if (worker->accountant)
+        tp_accounting.host_sample(worker->accountant, sample);
 }
 
 char *tp_selection_text(const struct tp_selection *selection)
@@ -161,54 +159,73 @@ static void end_process(struct tp_names *names, const struct tp_process *process
     }
 }
 
-static void join_all(struct tp_trace *trace, struct merger *merger)
+// Other kernels may have run between the selected ones.
+static bool has_ledgers(const struct tp_selection *selection)
 {
+    return !selection->kernels.texts.count && !selection->ranges.texts.count;
+}
+
+// The accountant must see the work that the selection leaves out, so it then needs a pass of its own.
+static bool accounts_apart(const struct tp_selection *selection)
+{
+    return has_ledgers(selection) && tp_selection_is_partial(selection);
+}
+
+static void read_process(void *context, size_t job, size_t thread)
+{
+    (void)thread;
     static const struct tp_consumer consumer = {.begin_segment = begin_segment,
                                                 .frame = on_frame,
+                                                .module_event = on_module_event,
                                                 .execution = on_execution,
                                                 .close_launch = on_close_launch,
                                                 .transfer = on_transfer,
+                                                .timed_call = on_timed_call,
+                                                .host_sample = on_host_sample,
                                                 .end_segment = end_segment};
-    size_t count = tp_join_thread_count(trace);
-    struct worker *workers = tp_alloc(count, sizeof *workers);
-    void **states = tp_alloc(count, sizeof *states);
-    for (size_t i = 0; i < count; i++) {
-        workers[i] = (struct worker){merger, tp_collector_new()};
-        states[i] = &workers[i];
-    }
-    tp_join_parallel(trace, &consumer, states, count);
-    while (merger->next_job < merger->job_count)
-        merge_next(merger);
-    for (size_t i = 0; i < count; i++)
-        tp_collector_free(workers[i].collector);
-    free(states);
-    free(workers);
+    struct reading *reading = context;
+    const struct tp_selection *selection = &reading->trace->selection;
+    struct tp_process *process = reading->trace->processes.items[job];
+    tp_find_steps(reading->trace, process);
+    struct tp_accountant *accountant = has_ledgers(selection) ? tp_accountant_new(process, selection) : NULL;
+    for (size_t i = 0; accounts_apart(selection) && i < process->segments.count; i++)
+        tp_peek_at_segment(&process->segments.items[i], &tp_accounting, accountant);
+    struct worker worker = {.collector = tp_collector_new(),
+                            .accountant = accounts_apart(selection) ? NULL : accountant};
+    tp_join_process(reading->trace, process, &consumer, &worker);
+    tp_collector_free(worker.collector);
+    struct tp_part *part = worker.part ? worker.part : tp_part_new();
+    tp_replays_settle(part);
+    if (accountant)
+        tp_accountant_drain(accountant);
+
+    struct tp_process_summary *result = reading->results[job];
+    pthread_mutex_lock(&reading->lock);
+    tp_part_finish(part, reading->names, result);
+    if (accountant)
+        tp_accountant_finish(accountant, reading->names, &result->steps);
+    end_process(reading->names, process, result);
+    pthread_mutex_unlock(&reading->lock);
+    tp_part_free(part);
 }
 
 void tp_summary_add_trace(struct tp_summary *summary, struct tp_trace *trace)
 {
-    struct merger merger = {
-        .lock = PTHREAD_MUTEX_INITIALIZER, .merged = PTHREAD_COND_INITIALIZER, .names = summary->names};
-    for (size_t i = 0; i < trace->processes.count; i++)
-        merger.job_count += trace->processes.items[i]->segments.count;
-    merger.jobs = tp_alloc(merger.job_count, sizeof *merger.jobs);
-    merger.results = tp_alloc(trace->processes.count, sizeof(void *));
+    size_t count = trace->processes.count;
+    struct reading reading = {.trace = trace,
+                              .lock = PTHREAD_MUTEX_INITIALIZER,
+                              .names = summary->names,
+                              .results = tp_alloc(count, sizeof(void *))};
     char *selection = tp_selection_text(&trace->selection);
-    struct job *job = merger.jobs;
-    for (size_t i = 0; i < trace->processes.count; i++) {
-        struct tp_process *process = trace->processes.items[i];
-        process->slot = job;
-        for (size_t k = 0; k < process->segments.count; k++)
-            job++->segment = &process->segments.items[k];
-        merger.results[i] = begin_process(process, tp_names_text(summary->names, selection));
-    }
-    if (merger.job_count)
-        join_all(trace, &merger);
-    for (size_t i = 0; i < trace->processes.count; i++) {
-        end_process(summary->names, trace->processes.items[i], merger.results[i]);
-        tp_summary_add_process(summary, merger.results[i]);
-    }
+    for (size_t i = 0; i < count; i++)
+        reading.results[i] =
+            begin_process(trace->processes.items[i], tp_names_text(summary->names, selection));
+    tp_progress_begin("Reading the trace",
+                      (accounts_apart(&trace->selection) ? 3 : 2) * tp_trace_bytes(trace));
+    tp_parallel_for(count, tp_core_count(), read_process, &reading);
+    tp_progress_end();
+    for (size_t i = 0; i < count; i++)
+        tp_summary_add_process(summary, reading.results[i]);
     free(selection);
-    free(merger.results);
-    free(merger.jobs);
+    free(reading.results);
 }

@@ -3,8 +3,8 @@
 #include "converters/summary/summary.h"
 #include "converters/trace/trace.h"
 
-// Joins the trace on all cores, and adds a process to summary for each of its own. The result does not depend
-// on the number of cores. It uses each process's slot.
+// Finds the steps of each process and joins it, with one core for each, and adds it to summary. The result
+// does not depend on the number of cores.
 void tp_summary_add_trace(struct tp_summary *summary, struct tp_trace *trace);
 
 // The options that leave out runs of a process, as typed, for the caller to free.

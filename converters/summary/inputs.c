@@ -114,8 +114,10 @@ static void select_within(struct tp_names *names, struct tp_process_summary *pro
     select_errors(process, selection, verdicts);
     for (size_t i = 0; selection->steady && i < process->device_count; i++)
         process->devices[i].all = process->devices[i].steady;
-    if (selection->kernels.texts.count)
+    if (selection->kernels.texts.count) {
         recount_devices(process);
+        tp_process_steps_release(&process->steps);
+    }
     char *added = tp_selection_text(selection);
     char *both = tp_sprintf("%s%s%s", process->selection, process->selection[0] ? " " : "", added);
     process->selection = tp_names_text(names, both);
@@ -129,6 +131,12 @@ bool tp_summary_select(struct tp_summary *summary, const struct tp_selection *se
         (selection->ranges.texts.count || selection->from >= 0 || selection->to >= 0)) {
         tp_error("--nvtx, --from and --to need a trace: a summary does not keep single runs");
         return false;
+    }
+    for (size_t i = 0; selection->step && i < summary->process_count; i++) {
+        if (summary->processes[i]->steps.opener != tp_names_text(summary->names, selection->step)) {
+            tp_error("--step needs a trace: a summary keeps only the steps that it was made with");
+            return false;
+        }
     }
     struct tp_map verdicts = {0};
     size_t kept = 0;

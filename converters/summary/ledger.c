@@ -21,6 +21,14 @@ uint64_t tp_entries_sum(const uint64_t ns[TP_ENTRIES])
     return ns[TP_ENTRY_COMPUTE] + ns[TP_ENTRY_COMMUNICATION] + ns[TP_ENTRY_COPY] + ns[TP_ENTRY_IDLE];
 }
 
+struct tp_blame tp_blame_copy(struct tp_names *names, struct tp_blame blame)
+{
+    blame.detail = tp_names_text(names, blame.detail);
+    blame.stack = tp_names_copy_call(names, blame.stack);
+    blame.other = tp_names_copy_call(names, blame.other);
+    return blame;
+}
+
 size_t tp_charge_position(struct tp_charges *charges, const struct tp_blame *blame)
 {
     const struct tp_map_entry *entry = tp_map_put(&charges->positions, blame, sizeof *blame);
@@ -68,13 +76,17 @@ void tp_charges_release(struct tp_charges *charges)
     *charges = (struct tp_charges){0};
 }
 
+void tp_gpu_ledger_release(struct tp_gpu_ledger *ledger)
+{
+    tp_stats_release(&ledger->durations);
+    tp_stats_release(&ledger->interludes);
+    tp_charges_release(&ledger->charges);
+}
+
 void tp_process_steps_release(struct tp_process_steps *steps)
 {
-    for (size_t i = 0; i < steps->ledgers.count; i++) {
-        tp_stats_release(&steps->ledgers.items[i].durations);
-        tp_stats_release(&steps->ledgers.items[i].interludes);
-        tp_charges_release(&steps->ledgers.items[i].charges);
-    }
+    for (size_t i = 0; i < steps->ledgers.count; i++)
+        tp_gpu_ledger_release(&steps->ledgers.items[i]);
     free(steps->ledgers.items);
     tp_charges_release(&steps->calls);
     *steps = (struct tp_process_steps){0};

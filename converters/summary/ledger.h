@@ -91,6 +91,8 @@ struct tp_process_steps {
 
 enum tp_entry tp_entry_of(Tpagent__Cause cause);
 uint64_t tp_entries_sum(const uint64_t ns[TP_ENTRIES]);
+// The same blame with pointers from names.
+struct tp_blame tp_blame_copy(struct tp_names *names, struct tp_blame blame);
 
 // The position of the blame's row, which is added if it is new.
 size_t tp_charge_position(struct tp_charges *charges, const struct tp_blame *blame);
@@ -99,4 +101,5 @@ void tp_charges_add(struct tp_charges *charges, const struct tp_charge *charge, 
 // By falling time, and in their former order among equals. No row can be added afterwards.
 void tp_charges_sort(struct tp_charges *charges);
 void tp_charges_release(struct tp_charges *charges);
+void tp_gpu_ledger_release(struct tp_gpu_ledger *ledger);
 void tp_process_steps_release(struct tp_process_steps *steps);

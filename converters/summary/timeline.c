@@ -221,7 +221,8 @@ void tp_timeline_measure(struct tp_timeline *timeline, uint64_t origin_ns, struc
     for (size_t i = timeline->placed.count; i-- > 0;) {
         const struct tp_stretch *stretch = &timeline->placed.items[i];
         uint64_t gap_ns = i + 1 < timeline->placed.count ? idle_after(timeline, stretch) : 0;
-        if (gap_ns)
+        // Copies may precede the first kernel by all of the start-up.
+        if (gap_ns && stretch->end_ns >= origin_ns)
             keep_if_long(activity, (struct tp_gap){(int64_t)(stretch->end_ns - origin_ns), gap_ns, next.name,
                                                    next.stack});
         activity->busy_ns += stretch->end_ns - stretch->start_ns - stretch->empty_ns;

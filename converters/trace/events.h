@@ -15,8 +15,9 @@ enum tp_launch_kind {
 
 // A kernel launch or graph replay. It stays at this address until it is closed.
 struct tp_launch {
-    // The consumer's. Starts as NULL.
+    // The consumer's. They start as NULL and 0.
     void *slot;
+    uint32_t tag;
     uint64_t correlation;
     uint64_t time_ns;
     // Each may be NULL.
@@ -65,6 +66,12 @@ static inline uint64_t tp_launched_ns(const struct tp_execution *run)
     return run->launch ? run->launch->time_ns : run->start_ns;
 }
 
+// Saturates, as a malformed trace may hold any duration.
+static inline uint64_t tp_end_ns(uint64_t start_ns, uint64_t duration_ns)
+{
+    return start_ns + TP_MIN(duration_ns, UINT64_MAX - start_ns);
+}
+
 // What each type of column in proto/tables.h is read as. An entry may be NULL.
 #define TP_TYPE_u64 uint64_t
 #define TP_TYPE_u32 uint32_t
@@ -107,11 +114,15 @@ struct tp_consumer {
     void (*begin_segment)(void *state, struct tp_segment *segment);
     // Before the frame's events: for its clocks, state changes, warnings and totals, which is never NULL.
     void (*frame)(void *state, const Tpagent__Frame *frame);
+    // Part of the segment could not be read.
+    void (*damage)(void *state);
     // Loads and unloads, whatever the selection.
     void (*module_event)(void *state, struct tp_module *module, const Tpagent__ModuleEvent *event);
     // stacks and sites are those of its threads and its open_sites. Each may be NULL.
     void (*stall)(void *state, const Tpagent__Stall *stall, struct tp_stack *const *stacks,
                   struct tp_site *const *sites);
+    // Each launch when it is first read, whatever the selection.
+    void (*launch)(void *state, struct tp_launch *launch);
     void (*execution)(void *state, const struct tp_execution *execution);
     // Once for every launch of the segment, after its runs and whatever the selection.
     void (*close_launch)(void *state, struct tp_launch *launch, enum tp_launch_outcome outcome);

@@ -22,6 +22,7 @@ struct reader {
     const struct tp_consumer *consumer;
     void *state;
     bool selects_runs;
+    bool peeks;
 
     struct tp_frame_file file;
     struct tp_dictionary dictionary;
@@ -38,6 +39,8 @@ static const struct tp_consumer no_consumer;
 
 static void report(struct reader *reader, const char *problem, const char *detail, const char *consequence)
 {
+    if (reader->consumer->damage)
+        reader->consumer->damage(reader->state);
     if (reader->segment->joined)
         return;
     reader->trace->damaged++;
@@ -75,10 +78,17 @@ static enum tp_launch_kind kind_of(const struct tp_site *site)
     return site->facts->api == TPAGENT__API__API_GRAPH_LAUNCH ? TP_LAUNCH_OF_GRAPH : TP_LAUNCH_OF_KERNEL;
 }
 
+static bool joins(const struct reader *reader)
+{
+    return !reader->peeks || reader->consumer->execution || reader->consumer->close_launch ||
+           reader->consumer == &no_consumer;
+}
+
 static void read_launches(struct reader *reader, const Tpagent__Launches *table, bool carried)
 {
     struct tp_launch launch = {.carried = carried};
     struct tp_launch_row row = {0};
+    bool joined = joins(reader);
     for (size_t index = 0, count = tp_launch_rows(table); index < count; index++) {
         tp_next_launch(table, index, &row);
         launch.correlation = row.correlation;
@@ -89,6 +99,11 @@ static void read_launches(struct reader *reader, const Tpagent__Launches *table,
         launch.scope = tp_dictionary_find(&reader->dictionary, TP_SCOPES, row.scope);
         launch.scopes_entered = (uint32_t)row.scopes_entered;
         launch.kind = kind_of(launch.site);
+        launch.tag = 0;
+        if (reader->consumer->launch && !carried)
+            reader->consumer->launch(reader->state, &launch);
+        if (!joined)
+            continue;
         struct tp_open_launch *twin = tp_open_launches_find(&reader->open, launch.correlation);
         if (twin)
             close_launch(reader, twin, TP_LAUNCH_ABANDONED);
@@ -118,8 +133,7 @@ static bool selects_execution(const struct reader *reader, const struct tp_execu
     if (selection->ranges.texts.count && !(run->range && run->range->selected) &&
         !(launch && launch->range && launch->range->selected))
         return false;
-    if (selection->steady &&
-        (run->autotuning || (launch && launch->time_ns <= process->totals->warm_up_end_ns)))
+    if (selection->steady && (run->autotuning || tp_launched_ns(run) < process->steps.steady_from_ns))
         return false;
     if (!run->timed && !launch)
         return !selection->steady && selection->from < 0 && selection->to < 0;
@@ -330,7 +344,8 @@ static bool read_frame(struct reader *reader, const Tpagent__Frame *frame)
     read_module_events(reader, frame);
     read_launches(reader, frame->carried, true);
     read_launches(reader, frame->launches, false);
-    read_executions(reader, frame->executions);
+    if (joins(reader))
+        read_executions(reader, frame->executions);
     const Tpagent__Closures *closures = frame->closures;
     if (closures) {
         read_closures(reader, closures->failed, closures->n_failed, TP_LAUNCH_FAILED);
@@ -406,8 +421,8 @@ static void warn_of_remaining_faults(struct reader *reader)
     }
 }
 
-void tp_read_segment(struct tp_trace *trace, struct tp_segment *segment, const struct tp_consumer *consumer,
-                     void *state)
+static void read_segment(struct tp_trace *trace, struct tp_segment *segment,
+                         const struct tp_consumer *consumer, void *state, bool peeks)
 {
     segment->rows = segment->untimed_rows = segment->selected_rows = 0;
     segment->read_until = segment->resume_at;
@@ -420,8 +435,9 @@ void tp_read_segment(struct tp_trace *trace, struct tp_segment *segment, const s
         .consumer = consumer,
         .state = state,
         .selects_runs = tp_selection_is_partial(&trace->selection),
+        .peeks = peeks,
         .dictionary = {.selection = &trace->selection},
-        .latest = tp_needs_last_launches(segment) ? &latest : NULL,
+        .latest = !peeks && tp_needs_last_launches(segment) ? &latest : NULL,
     };
     if (consumer->begin_segment)
         consumer->begin_segment(state, segment);
@@ -431,11 +447,27 @@ void tp_read_segment(struct tp_trace *trace, struct tp_segment *segment, const s
         report(&reader, reader.file.problem, "", "skipped the segment");
     tp_frame_file_close(&reader.file);
     close_remaining_launches(&reader);
-    tp_latest_keep(&latest, segment->process);
+    if (!peeks)
+        tp_latest_keep(&latest, segment->process);
     warn_of_remaining_faults(&reader);
     segment->joined = true;
     if (consumer->end_segment)
         consumer->end_segment(state, segment);
     tp_open_launches_free(&reader.open);
     tp_dictionary_free(&reader.dictionary);
+}
+
+void tp_read_segment(struct tp_trace *trace, struct tp_segment *segment, const struct tp_consumer *consumer,
+                     void *state)
+{
+    read_segment(trace, segment, consumer, state, false);
+}
+
+void tp_peek_at_segment(const struct tp_segment *segment, const struct tp_consumer *consumer, void *state)
+{
+    struct tp_trace unselected = {.selection = TP_SELECT_DEFAULT};
+    struct tp_segment copy = *segment;
+    // Only a segment's first join warns.
+    copy.joined = true;
+    read_segment(&unselected, &copy, consumer, state, true);
 }

@@ -35,6 +35,8 @@ struct tp_selection {
     double from;
     double to;
     bool steady;
+    // The glob of the NVTX ranges that are steps, or NULL.
+    const char *step;
     // May be NULL.
     struct tp_unmatched *unmatched;
 };

@@ -2,7 +2,6 @@
 // step in which it was launched.
 #pragma once
 
-#include "converters/trace/entries.h"
 #include "converters/util/memory.h"
 #include "proto/summary.pb-c.h"
 
@@ -26,10 +25,8 @@ struct tp_steps {
     // Those that were seen to end, in order and without overlap. Of very many, a random part.
     TP_ARRAY(struct tp_step) list;
     Tpagent__StepSource source;
-    // What begins a step: a range's glob, or a kernel's name and the frames of its launch. Each may be NULL.
-    const char *opener;
-    const struct tp_stack *python_stack;
-    const struct tp_stack *native_stack;
+    // That of the NVTX ranges, where they are the source. Otherwise NULL.
+    const char *glob;
     // Launches before this time are warm-up.
     uint64_t steady_from_ns;
     // The steps that began, listed or not.
@@ -45,19 +42,13 @@ struct tp_steps {
 static inline size_t tp_step_position(const struct tp_steps *steps, uint64_t time_ns, size_t hint)
 {
     const struct tp_step *list = steps->list.items;
-    size_t low = 0, high = steps->list.count;
-    if ((hint == high || list[hint].end_ns > time_ns) && (!hint || list[hint - 1].end_ns <= time_ns))
+    size_t count = steps->list.count, position;
+    if ((hint == count || list[hint].end_ns > time_ns) && (!hint || list[hint - 1].end_ns <= time_ns))
         return hint;
-    if (hint + 1 < high && list[hint].end_ns <= time_ns && list[hint + 1].end_ns > time_ns)
+    if (hint + 1 < count && list[hint].end_ns <= time_ns && list[hint + 1].end_ns > time_ns)
         return hint + 1;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (list[middle].end_ns <= time_ns)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    TP_FIRST_WHERE(position, count, list[position].end_ns > time_ns);
+    return position;
 }
 
 // The listed step around that time, or NULL. *hint starts as 0, and makes nearby times quick.

@@ -162,7 +162,7 @@ const char *tp_pair_value(Tpagent__Pair *const *pairs, size_t count, const char 
 bool tp_selects_period(const struct tp_selection *selection, const struct tp_process *process,
                        uint64_t start_ns, uint64_t end_ns)
 {
-    if (selection->steady && end_ns <= process->totals->warm_up_end_ns)
+    if (selection->steady && end_ns < process->steps.steady_from_ns)
         return false;
     if (selection->from >= 0 &&
         tp_run_ns(process, end_ns) < (int64_t)(selection->from * TP_NS_PER_SECOND + 0.5))

@@ -49,5 +49,26 @@ __attribute__((returns_nonnull)) void *tp_grow(void *items, size_t *capacity, si
 #define TP_SORT(array, compare)                                                                              \
     ((array).count > 1 ? qsort((array).items, (array).count, TP_ITEM_SIZE(array), compare) : (void)0)
 
+// Removes that many elements from the front.
+#define TP_DROP_FIRST(array, dropped)                                                                        \
+    ((dropped) ? (void)memmove((array).items, (array).items + (dropped),                                     \
+                               ((array).count -= (dropped)) * TP_ITEM_SIZE(array))                           \
+               : (void)0)
+
+// Sets index to the first below count for which the condition on index holds, or to count. Once the condition
+// holds, it must hold for all later ones.
+#define TP_FIRST_WHERE(index, count, condition)                                                              \
+    do {                                                                                                     \
+        size_t low_ = 0;                                                                                     \
+        for (size_t high_ = (count); low_ < high_;) {                                                        \
+            (index) = low_ + (high_ - low_) / 2;                                                             \
+            if (condition)                                                                                   \
+                high_ = (index);                                                                             \
+            else                                                                                             \
+                low_ = (index) + 1;                                                                          \
+        }                                                                                                    \
+        (index) = low_;                                                                                      \
+    } while (0)
+
 // -1, 0 or 1, for comparison functions.
 #define TP_COMPARE(a, b) (((a) > (b)) - ((a) < (b)))

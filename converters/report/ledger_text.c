@@ -1,0 +1,234 @@
+#include "converters/report/ledger_text.h"
+
+#include "converters/report/units.h"
+#include "converters/summary/blame_text.h"
+#include "converters/summary/naming.h"
+
+#include <math.h>
+
+// Of the ledger's time. A smaller cost is no finding.
+#define NOTABLE_SHARE 0.01
+// A finding that is in fewer of the steps says so.
+#define MOST_STEPS 0.9
+
+static const char *const entry_titles[TP_ENTRIES] = {"compute", "communication", "copies", "idle"};
+
+double tp_ledger_total_ns(const struct tp_step_profile *steps)
+{
+    double total_ns = 0;
+    for (size_t entry = 0; entry < TP_ENTRIES; entry++)
+        total_ns += steps->ns[entry];
+    return total_ns;
+}
+
+const char *tp_ledger_absence(const struct tp_report *report)
+{
+    const struct tp_step_profile *steps = &report->steps;
+    if (report->filtered)
+        return "No ledger: TPAGENT_KERNELS left kernels out, so the GPU's idle time is not known.";
+    if (!steps->sought)
+        return report->some_kernels ? "No ledger: --kernel and --nvtx leave out part of each step."
+                                    : "No steps or ledger: the summary is older than they are.";
+    if (steps->has_ledger)
+        return NULL;
+    return report->sampled || steps->has_steps ? "No ledger: no recorded window held a whole step."
+                                               : "No ledger: nothing ran on a GPU.";
+}
+
+static void write_entries(const struct tp_step_profile *steps, struct tp_page *page)
+{
+    struct tp_buffer text = {0};
+    for (size_t entry = 0; entry < TP_ENTRIES; entry++)
+        if (steps->ns[entry] > 0 || entry == TP_ENTRY_COMPUTE || entry == TP_ENTRY_IDLE)
+            tp_buffer_printf(&text, "%s%s %s (%s)", text.size ? "   " : "", entry_titles[entry],
+                             tp_duration_figure(steps->ns[entry]).text,
+                             tp_share_figure(steps->ns[entry], tp_ledger_total_ns(steps)).text);
+    tp_page_line(page, TP_STYLE_PLAIN, "  %s", tp_buffer_string(&text));
+    tp_buffer_free(&text);
+}
+
+static void write_source(struct tp_buffer *text, const struct tp_process_steps *found)
+{
+    static const char *const sources[TP_STEP_SOURCES] = {"nothing", "the repetition of launches",
+                                                         "the repetition of graph replays",
+                                                         "the optimizer's step", "the NVTX ranges "};
+    tp_buffer_printf(text, "found by %s", sources[found->source]);
+    if (found->opener)
+        tp_buffer_printf(text, "'%s'", found->opener);
+}
+
+static void write_steps(const struct tp_step_profile *steps, struct tp_page *page)
+{
+    const struct tp_process_steps *found = &steps->leader->steps;
+    tp_page_line(page, TP_STYLE_HEADING, "A step takes %s on average (p50 %s, p99 %s)",
+                 tp_duration_figure(steps->mean_ns).text,
+                 tp_duration_figure((double)tp_stats_quantile(&steps->durations, 0.5)).text,
+                 tp_duration_figure((double)tp_stats_quantile(&steps->durations, 0.99)).text);
+    if (steps->has_ledger)
+        write_entries(steps, page);
+    struct tp_buffer text = {0};
+    tp_buffer_printf(&text, "%s step%s", tp_count_figure(steps->count).text, tp_plural(steps->count));
+    if (steps->gpus > 1)
+        tp_buffer_printf(&text, " on each of %zu GPUs", steps->gpus);
+    if (found->warm_up)
+        tp_buffer_printf(&text, " after %s of warm-up", tp_count_figure(found->warm_up).text);
+    tp_buffer_text(&text, ", ");
+    write_source(&text, found);
+    if (steps->has_ledger && steps->accounted < steps->count)
+        tp_buffer_printf(&text, ". The ledger is of the %s recorded whole",
+                         tp_count_figure(steps->accounted).text);
+    if (found->all_probed)
+        tp_buffer_text(&text, ". Recording operators slowed the host in all of them");
+    else if (found->probed)
+        tp_buffer_printf(&text, ". Not timed: %s sampled for operators", tp_count_figure(found->probed).text);
+    if (steps->interludes.count)
+        tp_buffer_printf(
+            &text, ". Left out: %s with other work too, such as an evaluation, of %s on average",
+            tp_count_figure((steps->interludes.count + steps->gpus - 1) / steps->gpus).text,
+            tp_duration_figure((double)steps->interludes.total_ns / (double)steps->interludes.count).text);
+    if (steps->other_gpus)
+        tp_buffer_printf(&text, ". Left out: %zu GPU%s with other steps or none", steps->other_gpus,
+                         tp_plural(steps->other_gpus));
+    tp_page_line(page, TP_STYLE_FAINT, "  %s.", tp_buffer_string(&text));
+    tp_buffer_free(&text);
+}
+
+static void write_no_steps(const struct tp_report *report, struct tp_page *page)
+{
+    const struct tp_step_profile *steps = &report->steps;
+    const struct tp_process_steps *found = &report->summary->processes[0]->steps;
+    char *reason = found->steady   ? tp_strdup("No whole step was timed")
+                   : found->opener ? tp_sprintf("No steps: no NVTX range matches '%s'", found->opener)
+                                   : tp_strdup("No steps were found");
+    if (steps->has_ledger) {
+        tp_page_line(page, TP_STYLE_HEADING, "%s. The whole run takes %s%s", reason,
+                     tp_duration_figure(tp_ledger_total_ns(steps)).text,
+                     steps->gpus > 1 ? ", summed over its GPUs" : "");
+        write_entries(steps, page);
+    } else {
+        tp_page_line(page, TP_STYLE_HEADING, "%s", reason);
+    }
+    free(reason);
+}
+
+void tp_write_ledger(const struct tp_report *report, struct tp_page *page)
+{
+    const struct tp_step_profile *steps = &report->steps;
+    // Whoever picks kernels asks about them, and one that ran nothing has its own message.
+    if (!report->summary->process_count || (!steps->sought && report->some_kernels) ||
+        (!steps->has_steps && !report->kernels.runs))
+        return;
+    if (steps->has_steps)
+        write_steps(steps, page);
+    else if (steps->sought)
+        write_no_steps(report, page);
+    if (tp_ledger_absence(report))
+        tp_page_line(page, TP_STYLE_PLAIN, "%s%s", steps->sought ? "  " : "", tp_ledger_absence(report));
+    tp_page_blank(page);
+}
+
+char *tp_charge_text(const struct tp_charge *charge)
+{
+    char *blame = tp_blame_text(&charge->blame);
+    char *text =
+        charge->bytes >= 1
+            ? tp_sprintf("%s of %s", tp_bytes_figure((uint64_t)fmin(charge->bytes, 0x1p63)).text, blame)
+            : tp_strdup(blame);
+    free(blame);
+    if (!charge->blame.inferred)
+        return text;
+    char *labelled = tp_sprintf("%s (inferred)", text);
+    free(text);
+    return labelled;
+}
+
+struct finding {
+    double ns;
+    const char *kind;
+    char *text;
+    // The place whose source line is shown, or NULL.
+    const struct tp_call *stack;
+};
+
+static int by_falling_time(const void *left, const void *right)
+{
+    const struct finding *a = left, *b = right;
+    return a->ns != b->ns ? TP_COMPARE(b->ns, a->ns) : strcmp(a->text, b->text);
+}
+
+static struct finding finding_of(const struct tp_report *report, const struct tp_charge *charge)
+{
+    struct finding finding = {charge->ns, entry_titles[tp_entry_of(charge->blame.cause)], NULL,
+                              charge->blame.stack ? charge->blame.stack : charge->blame.other};
+    if (charge->blame.cause == TPAGENT__CAUSE__CAUSE_COMMUNICATION && charge->blame.detail) {
+        struct tp_charge named = *charge;
+        char *name = tp_page_kernel_name(NULL, charge->blame.detail);
+        named.blame.detail = name;
+        finding.text = tp_charge_text(&named);
+        free(name);
+    } else {
+        finding.text = tp_charge_text(charge);
+    }
+    if (report->steps.has_steps && charge->steps < MOST_STEPS) {
+        char *text =
+            tp_sprintf("%s, in %s of the steps", finding.text, tp_share_figure(charge->steps, 1).text);
+        free(finding.text);
+        finding.text = text;
+    }
+    return finding;
+}
+
+// Each line launches little, so the rate is one finding.
+static struct finding launch_rate(const struct tp_step_profile *steps, const struct tp_charge *largest)
+{
+    char *place = tp_place_text(largest->blame.stack, 1);
+    struct finding finding = {
+        .ns = tp_profile_cause_ns(steps, TPAGENT__CAUSE__CAUSE_LAUNCH_RATE),
+        .kind = entry_titles[TP_ENTRY_IDLE],
+        .text = tp_sprintf("the host launching %s kernels more slowly than the GPU runs them%s%s",
+                           tp_count_figure((uint64_t)llround(steps->runs)).text, place[0] ? ", most in " : "",
+                           place)};
+    free(place);
+    return finding;
+}
+
+static void write_finding(const struct finding *finding, double total_ns, int kind_width,
+                          struct tp_page *page)
+{
+    tp_page_line(page, TP_STYLE_PLAIN, "  %7s %6s  %-*s  %s", tp_duration_figure(finding->ns).text,
+                 tp_share_figure(finding->ns, total_ns).text, kind_width, finding->kind, finding->text);
+    const struct tp_call *own = tp_user_call(finding->stack);
+    if (own && own->source[0])
+        tp_page_line(page, TP_STYLE_FAINT, "%*s%s", 22 + kind_width, "", own->source);
+}
+
+void tp_write_step_findings(const struct tp_report *report, size_t most, struct tp_page *page)
+{
+    const struct tp_step_profile *steps = &report->steps;
+    double total_ns = tp_ledger_total_ns(steps);
+    TP_ARRAY(struct finding) findings = {0};
+    bool has_rate = false;
+    for (size_t i = 0; !tp_ledger_absence(report) && i < steps->charges.rows.count; i++) {
+        const struct tp_charge *charge = &steps->charges.rows.items[i];
+        bool is_rate = charge->blame.cause == TPAGENT__CAUSE__CAUSE_LAUNCH_RATE;
+        if (is_rate ? !has_rate : charge->ns >= NOTABLE_SHARE * total_ns)
+            TP_PUSH(findings, is_rate ? launch_rate(steps, charge) : finding_of(report, charge));
+        has_rate |= is_rate;
+    }
+    TP_SORT(findings, by_falling_time);
+    size_t shown = 0, kind_width = 0;
+    for (; shown < TP_MIN(findings.count, most) && findings.items[shown].ns >= NOTABLE_SHARE * total_ns;
+         shown++)
+        kind_width = TP_MAX(kind_width, strlen(findings.items[shown].kind));
+    if (shown)
+        tp_page_line(page, TP_STYLE_HEADING, "Findings, by their cost to %s",
+                     steps->has_steps ? "a step" : "the run");
+    for (size_t i = 0; i < findings.count; i++) {
+        if (i < shown)
+            write_finding(&findings.items[i], total_ns, (int)kind_width, page);
+        free(findings.items[i].text);
+    }
+    if (shown)
+        tp_page_blank(page);
+    free(findings.items);
+}

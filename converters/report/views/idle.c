@@ -1,0 +1,86 @@
+#include "converters/report/ledger_json.h"
+#include "converters/report/ledger_text.h"
+#include "converters/report/view.h"
+#include "converters/summary/blame_text.h"
+#include "converters/summary/naming.h"
+
+enum {
+    SHOWN_CALLS = 5,
+};
+
+static bool is_idle(const struct tp_charge *charge)
+{
+    return tp_entry_of(charge->blame.cause) == TP_ENTRY_IDLE;
+}
+
+static void add_row(struct tp_text_table *table, const struct tp_step_profile *steps, const char *label,
+                    const struct tp_charge *charge, double whole_ns)
+{
+    char *count = charge->events < 10 && steps->has_steps
+                      ? tp_sprintf("%.2g", charge->events)
+                      : tp_strdup(tp_count_figure((uint64_t)TP_MIN(charge->events + 0.5, 0x1p63)).text);
+    struct tp_table_row *row = tp_table_add(
+        table, (const char *[]){label, tp_duration_figure(charge->ns).text,
+                                tp_share_figure(charge->ns, whole_ns).text, count,
+                                steps->has_steps ? tp_share_figure(charge->steps, 1).text : NULL, NULL});
+    const struct tp_call *own = tp_user_call(charge->blame.stack ? charge->blame.stack : charge->blame.other);
+    row->details[0] = tp_charge_text(charge);
+    row->details[1] = own ? tp_strdup(own->source) : NULL;
+    free(count);
+}
+
+static struct tp_text_table new_table(const struct tp_step_profile *steps, const char *label,
+                                      const char *events)
+{
+    struct tp_text_table table = {0};
+    tp_table_add(&table, (const char *[]){label, steps->has_steps ? "A step" : "Total", "Share", events,
+                                          steps->has_steps ? "In steps" : NULL, NULL});
+    return table;
+}
+
+static void write_calls(const struct tp_step_profile *steps, size_t top, struct tp_page *page)
+{
+    if (!steps->calls.rows.count)
+        return;
+    struct tp_text_table table =
+        new_table(steps, "The host's calls, whether the GPU was idle or not", "Calls");
+    for (size_t i = 0; i < TP_MIN(steps->calls.rows.count, top); i++) {
+        const struct tp_charge *call = &steps->calls.rows.items[i];
+        add_row(&table, steps, tp_cause_titles[call->blame.cause], call, tp_ledger_total_ns(steps));
+    }
+    tp_page_blank(page);
+    tp_page_table(page, &table);
+}
+
+static void write_text(const struct tp_report *report, size_t top, struct tp_page *page)
+{
+    const struct tp_step_profile *steps = &report->steps;
+    if (tp_ledger_absence(report)) {
+        tp_page_line(page, TP_STYLE_PLAIN, "%s", tp_ledger_absence(report));
+        return;
+    }
+    struct tp_text_table table = new_table(steps, "Idle time", "Gaps");
+    size_t count = 0;
+    double rest_ns = 0;
+    for (size_t i = 0; i < steps->charges.rows.count; i++) {
+        const struct tp_charge *charge = &steps->charges.rows.items[i];
+        if (is_idle(charge) && count++ < top)
+            add_row(&table, steps, tp_cause_titles[charge->blame.cause], charge, tp_ledger_total_ns(steps));
+        else if (is_idle(charge))
+            rest_ns += charge->ns;
+    }
+    tp_page_table(page, &table);
+    if (count > top)
+        tp_page_line(page, TP_STYLE_FAINT, "%zu more, with %s. 'tpagent report --top 0' shows all.",
+                     count - top, tp_duration_figure(rest_ns).text);
+    write_calls(steps, top == SIZE_MAX ? top : TP_MIN(top, (size_t)SHOWN_CALLS), page);
+}
+
+static void write_json(const struct tp_report *report, struct tp_json *json)
+{
+    for (size_t i = 0; i < report->steps.charges.rows.count; i++)
+        if (is_idle(&report->steps.charges.rows.items[i]))
+            tp_charge_json(json, &report->steps.charges.rows.items[i]);
+}
+
+const struct tp_view tp_view_idle = {.text = write_text, .json = write_json};
