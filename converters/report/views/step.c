@@ -2,6 +2,8 @@
 #include "converters/report/ledger_text.h"
 #include "converters/report/view.h"
 
+#include <inttypes.h>
+
 // Of the mean step. Smaller excesses are noise.
 #define NOTABLE_EXCESS 0.01
 
