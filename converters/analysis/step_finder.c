@@ -144,6 +144,16 @@ static void try_the_middle(struct tp_survey *survey, const struct tp_process *pr
     tp_survey_release(&middle);
 }
 
+// Without steps, warm-up is what precedes the last compilation or capture, unless that is most of the work.
+static uint64_t steady_without_steps(const struct tp_launch_sample *sample, uint64_t prepared_ns)
+{
+    size_t first = tp_sample_position(sample, prepared_ns + 1);
+    if (!prepared_ns || first == sample->launches.count)
+        return 0;
+    const struct tp_sampled_launch *before = &sample->launches.items[first];
+    return before->runs <= sample->runs / 2 && before->gpu_ns <= sample->gpu_ns / 2 ? prepared_ns + 1 : 0;
+}
+
 static struct tp_steps choose_steps(struct tp_survey *survey, const struct tp_process *process,
                                     const char *glob)
 {
@@ -173,7 +183,10 @@ void tp_find_steps(struct tp_trace *trace, struct tp_process *process)
     // The agent's marks are there between a budget's windows too.
     struct tp_survey survey = {.glob = glob && strcmp(glob, recorded) != 0 ? glob : NULL};
     tp_survey_process(&survey, process);
+    uint64_t steady_ns = steady_without_steps(&survey.sample, process->totals->warm_up_end_ns);
     process->steps = choose_steps(&survey, process, glob);
+    if (!process->steps.steady_count)
+        process->steps.steady_from_ns = steady_ns;
     if (process->steps.source == TPAGENT__STEP_SOURCE__STEP_SOURCE_NAMED)
         process->steps.glob = glob ? glob : recorded;
     tp_survey_release(&survey);
