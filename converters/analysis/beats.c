@@ -41,7 +41,7 @@ static uint64_t median_interval(const struct tp_launch_sample *sample, struct tp
 
 bool tp_measure_beat(const struct tp_launch_sample *sample, struct tp_beat *beat)
 {
-    const struct tp_sampled_launch *launches = sample->launches.items;
+    const struct tp_keyed_launch *launches = sample->launches.items;
     const uint32_t *at = beat->positions.at;
     size_t intervals = beat->positions.count - 1, usual = 0;
     beat->usual_runs = median_interval(sample, beat->positions);

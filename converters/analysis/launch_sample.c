@@ -126,7 +126,7 @@ void tp_sample_end_segment(struct tp_launch_sample *sample)
 
 static int by_launch_time(const void *left, const void *right)
 {
-    const struct tp_sampled_launch *a = left, *b = right;
+    const struct tp_keyed_launch *a = left, *b = right;
     return a->time_ns != b->time_ns ? TP_COMPARE(a->time_ns, b->time_ns)
                                     : TP_COMPARE(a->key->index, b->key->index);
 }
@@ -139,7 +139,7 @@ static int by_wait_time(const void *left, const void *right)
 
 void tp_sample_settle(struct tp_launch_sample *sample)
 {
-    struct tp_sampled_launch *launches = sample->launches.items;
+    struct tp_keyed_launch *launches = sample->launches.items;
     size_t count = 0;
     bool in_order = true;
     for (size_t i = 0; i < sample->launches.count; i++) {
@@ -153,7 +153,7 @@ void tp_sample_settle(struct tp_launch_sample *sample)
         TP_SORT(sample->launches, by_launch_time);
     TP_SORT(sample->waits, by_wait_time);
     for (size_t i = 0; i < count; i++) {
-        struct tp_sampled_launch own = launches[i];
+        struct tp_keyed_launch own = launches[i];
         launches[i].gpu_ns = sample->gpu_ns;
         launches[i].runs = sample->runs;
         sample->gpu_ns += own.gpu_ns;

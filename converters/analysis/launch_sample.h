@@ -26,7 +26,7 @@ struct tp_launch_key {
     bool concurrent;
 };
 
-struct tp_sampled_launch {
+struct tp_keyed_launch {
     uint64_t time_ns;
     const struct tp_launch_key *key;
     // Its own, and after tp_sample_settle those of all launches before it.
@@ -41,7 +41,7 @@ struct tp_sampled_wait {
 };
 
 struct tp_launch_sample {
-    TP_ARRAY(struct tp_sampled_launch) launches;
+    TP_ARRAY(struct tp_keyed_launch) launches;
     TP_ARRAY(struct tp_sampled_wait) waits;
     TP_ARRAY(struct tp_launch_key *) keys;
     // Set by tp_sample_settle.

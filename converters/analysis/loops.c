@@ -40,7 +40,7 @@ struct loop {
 
 struct chooser {
     const struct tp_beats *beats;
-    const struct tp_sampled_launch *launches;
+    const struct tp_keyed_launch *launches;
     // By rising count.
     TP_ARRAY(struct loop) loops;
     // From a place to the number of its launches.
@@ -94,7 +94,7 @@ static bool waits_each_round(const struct tp_launch_sample *sample, const struct
 {
     size_t rounds = 0, next = 0;
     for (size_t i = 0; i < beat->positions.count; i++) {
-        const struct tp_sampled_launch *launch = &sample->launches.items[beat->positions.at[i]];
+        const struct tp_keyed_launch *launch = &sample->launches.items[beat->positions.at[i]];
         bool waited = false;
         for (; next < sample->waits.count && sample->waits.items[next].time_ns < launch->time_ns; next++) {
             uint32_t thread = sample->waits.items[next].thread;
@@ -153,7 +153,7 @@ static bool adds_little(const struct chooser *chooser, const struct loop *outer,
     for (const struct tp_beat *beat = outer->first; beat < outer->end; beat++) {
         keys += !beat->bursts;
         for (size_t i = 0; !beat->bursts && i + 1 < beat->positions.count; i++) {
-            const struct tp_sampled_launch *launch = &chooser->launches[beat->positions.at[i]];
+            const struct tp_keyed_launch *launch = &chooser->launches[beat->positions.at[i]];
             own_ns += (double)(launch[1].gpu_ns - launch->gpu_ns);
         }
     }
@@ -221,7 +221,7 @@ static const struct loop *next_loop(const struct chooser *chooser, const struct 
 static bool keeps_preparing(const struct tp_beats *beats, const struct tp_beat *beat,
                             const struct tp_periods *preparations)
 {
-    const struct tp_sampled_launch *launches = beats->sample->launches.items;
+    const struct tp_keyed_launch *launches = beats->sample->launches.items;
     return tp_periods_meeting(preparations, launches[beat->positions.at[beat->positions.count / 2]].time_ns,
                               launches[last_of(beat)].time_ns);
 }

@@ -100,7 +100,7 @@ static double miscount(const struct tp_beats *beats, const struct tp_beat *beat,
 // The member that the program launched first. Counts for each step come out whole only if steps begin there.
 static const struct tp_launch_key *first_member(const struct tp_beats *beats, const struct tp_beat *beat)
 {
-    const struct tp_sampled_launch *launches = beats->sample->launches.items;
+    const struct tp_keyed_launch *launches = beats->sample->launches.items;
     size_t first = beat->positions.at[0], position;
     // The first round may have more launches than the others.
     TP_FIRST_WHERE(position, first, launches[position].runs + 2 * beat->usual_runs >= launches[first].runs);

@@ -150,7 +150,7 @@ static uint64_t steady_without_steps(const struct tp_launch_sample *sample, uint
     size_t first = tp_sample_position(sample, prepared_ns + 1);
     if (!prepared_ns || first == sample->launches.count)
         return 0;
-    const struct tp_sampled_launch *before = &sample->launches.items[first];
+    const struct tp_keyed_launch *before = &sample->launches.items[first];
     return before->runs <= sample->runs / 2 && before->gpu_ns <= sample->gpu_ns / 2 ? prepared_ns + 1 : 0;
 }
 

@@ -50,7 +50,7 @@ static void end_sample(struct pass *pass)
     struct tp_survey *survey = pass->survey;
     struct tp_launch_sample *sample = &survey->sample;
     // Launches whose runs are still to come tell nothing of the rhythm, but their steps count.
-    TP_ARRAY(struct tp_sampled_launch) pending = {0};
+    TP_ARRAY(struct tp_keyed_launch) pending = {0};
     for (size_t i = 0; i < sample->launches.count; i++)
         if (sample->launches.items[i].key && !sample->launches.items[i].runs)
             TP_PUSH(pending, sample->launches.items[i]);
@@ -81,11 +81,11 @@ static size_t add_launch(struct pass *pass, const struct tp_launch_key *key, uin
         cut(pass, key, time_ns, survey->launches);
         return 0;
     }
-    TP_PUSH(survey->sample.launches, (struct tp_sampled_launch){time_ns, key, runs, runs});
+    TP_PUSH(survey->sample.launches, (struct tp_keyed_launch){time_ns, key, runs, runs});
     return survey->sample.launches.count;
 }
 
-static struct tp_sampled_launch *sampled(const struct pass *pass, const struct tp_launch *launch)
+static struct tp_keyed_launch *sampled(const struct pass *pass, const struct tp_launch *launch)
 {
     return launch && launch->tag ? &pass->survey->sample.launches.items[launch->tag - 1] : NULL;
 }
@@ -101,7 +101,7 @@ static void on_launch(void *state, struct tp_launch *launch)
 
 static void on_execution(void *state, const struct tp_execution *run)
 {
-    struct tp_sampled_launch *launch = sampled(state, run->launch);
+    struct tp_keyed_launch *launch = sampled(state, run->launch);
     if (!launch)
         return;
     launch->runs++;
@@ -118,7 +118,7 @@ static void on_close_launch(void *state, struct tp_launch *launch, enum tp_launc
     struct pass *pass = state;
     if (outcome == TP_LAUNCH_CAPTURED)
         TP_PUSH(pass->preparations, launch->time_ns);
-    struct tp_sampled_launch *entry = sampled(pass, launch);
+    struct tp_keyed_launch *entry = sampled(pass, launch);
     if (entry && !entry->runs && (outcome == TP_LAUNCH_CAPTURED || outcome == TP_LAUNCH_FAILED))
         entry->key = NULL;
 }
