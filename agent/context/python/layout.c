@@ -4,7 +4,7 @@
 // clang-format off
 static const struct tp_python_layout layouts[] = {
     {.minor = 10, .state_thread = 176, .state_frame = 24,
-     .frame_previous = 24, .frame_code = 32, .frame_instruction = 96, .frame_locals = 352,
+     .frame_previous = 24, .frame_code = 32, .frame_instruction = 96, .frame_state = 108, .frame_locals = 352,
      .code_file = 104, .code_name = 112, .code_first_line = 40, .code_line_table = 120,
      .ascii_data = 48, .unicode_data = 72, .tuple_items = 24,
      .runtime_gil = 352, .interpreter_collecting = 816, .collecting_to_lists = 8},

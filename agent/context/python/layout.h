@@ -17,6 +17,8 @@ struct tp_python_layout {
     // An index in 3.10, a pointer later.
     uint16_t frame_instruction;
     uint16_t frame_owner;
+    // A byte that is 0 while the frame executes.
+    uint16_t frame_state;
     // Also the size of all that precedes the locals.
     uint16_t frame_locals;
     uint16_t code_file;

@@ -73,11 +73,10 @@ static struct iovec text_part(const char *address, const PyObject *header, struc
                           (text->length + 1) * text->width};
 }
 
-// Fills in where the parts lie, and the texts but for their data.
-static bool locate_parts(const PyObject *address, struct iovec parts[TP_CODE_PARTS],
-                         struct tp_py_text texts[TP_CODE_PARTS])
+// Fills in the header, where the parts lie, and the texts but for their data.
+static bool locate_parts(const PyObject *address, uint8_t header[MAX_CODE_HEADER_BYTES],
+                         struct iovec parts[TP_CODE_PARTS], struct tp_py_text texts[TP_CODE_PARTS])
 {
-    alignas(void *) uint8_t header[MAX_CODE_HEADER_BYTES];
     parts[PART_HEADER] = (struct iovec){(void *)address, code_header_bytes()};
     if (!tp_memory_read(header, address, code_header_bytes()) ||
         tp_py_type((const PyObject *)header) != tp_py.PyCode_Type)
@@ -144,12 +143,15 @@ static struct tp_code *copy_code(struct tp_codes *codes, const PyObject *address
 {
     struct iovec parts[TP_CODE_PARTS];
     struct tp_py_text texts[TP_CODE_PARTS];
-    if (!locate_parts(address, parts, texts))
+    alignas(void *) uint8_t header[MAX_CODE_HEADER_BYTES];
+    if (!locate_parts(address, header, parts, texts))
         return NULL;
     size_t size = size_of_parts(parts, TP_CODE_PARTS);
     tp_bytes_clear(&codes->scratch);
     uint8_t *copy = tp_bytes_extend(&codes->scratch, size);
-    if (!copy || tp_memory_gather(copy, size, parts, TP_CODE_PARTS) != size)
+    // If other code has taken the address meanwhile, the parts are not its own.
+    if (!copy || tp_memory_gather(copy, size, parts, TP_CODE_PARTS) != size ||
+        fingerprint(copy, code_header_bytes()) != fingerprint(header, code_header_bytes()))
         return NULL;
     struct tp_bytes names = {0};
     append_name(&names, texts[PART_NAME], copy + size_of_parts(parts, PART_NAME));
@@ -162,6 +164,7 @@ static struct tp_code *copy_code(struct tp_codes *codes, const PyObject *address
     }
     code->first_seen_ns = code->trusted_until_ns = now_ns;
     codes->bytes += bytes_of(code);
+    codes->copies++;
     return code;
 }
 

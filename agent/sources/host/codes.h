@@ -38,6 +38,8 @@ struct tp_code {
 struct tp_codes {
     struct tp_hash_table by_address;
     size_t bytes;
+    // Counts the copies ever made. One made from code that had just died holds rubbish.
+    uint64_t copies;
     struct tp_bytes scratch;
 };
 

@@ -4,6 +4,7 @@
 
 enum {
     MAX_FRAME_BYTES = 128,
+    INNER_FRAMES = 8,
     // Each frame can have an entry frame. Anything longer is a circle.
     MAX_LINKS = 4 * TP_PY_MAX_DEPTH,
 };
@@ -27,12 +28,20 @@ static bool read_innermost(struct tp_snapshot *snapshot, const char *state, pthr
            read_pointer(snapshot, innermost, *innermost, tp_py.layout.cframe_frame);
 }
 
+// A generator that yields loses its link to its caller, and so does any frame of 3.10 that returns.
+static bool can_be_outermost(const tp_py_frame *frame)
+{
+    return tp_py.layout.frame_state ? !((const uint8_t *)frame)[tp_py.layout.frame_state]
+                                    : !tp_py_is_generator_frame(frame);
+}
+
 bool tp_frames_follow(struct tp_snapshot *snapshot, const char *state, pthread_t owner,
                       struct tp_frame_chain *chain)
 {
     alignas(void *) uint8_t bytes[MAX_FRAME_BYTES];
     const tp_py_frame *copy = (const tp_py_frame *)bytes;
-    size_t size = tp_max(tp_py.layout.frame_instruction + sizeof(void *), tp_py.layout.frame_owner + 1U);
+    size_t size = tp_max(tp_py.layout.frame_instruction + sizeof(void *),
+                         tp_max(tp_py.layout.frame_owner, tp_py.layout.frame_state) + 1);
     const char *address;
     if (!read_innermost(snapshot, state, owner, &address))
         return false;
@@ -41,11 +50,15 @@ bool tp_frames_follow(struct tp_snapshot *snapshot, const char *state, pthread_t
         if (links == MAX_LINKS || (uintptr_t)address % alignof(void *) ||
             !tp_snapshot_read(snapshot, bytes, address, size))
             return false;
+        if (chain->depth < INNER_FRAMES)
+            chain->inner_pages = snapshot->used.count;
         if (!tp_py_is_entry_frame(copy))
             chain->frames[chain->depth++] =
                 (struct tp_seen_frame){address, tp_py_frame_code(copy), tp_py_instruction_offset(copy),
                                        tp_py_is_generator_frame(copy)};
         address = tp_py_pointer_at(copy, tp_py.layout.frame_previous);
+        if (!address && !can_be_outermost(copy))
+            return false;
     }
     chain->truncated = address != NULL;
     return true;

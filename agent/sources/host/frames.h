@@ -18,6 +18,9 @@ struct tp_seen_frame {
 struct tp_frame_chain {
     size_t depth;
     bool truncated;
+    // How many of the snapshot's used pages lead through the first few frames. The others cannot move unless
+    // these do.
+    size_t inner_pages;
     struct tp_seen_frame frames[TP_PY_MAX_DEPTH];
 };
 

@@ -6,9 +6,8 @@
 
 enum {
     ATTEMPTS = 3,
-    // Those of the thread state, its C frame and the innermost frames. An outer frame cannot move unless
-    // these change.
-    INNER_PAGES = 4,
+    // A tight loop can deceive one confirmation by chance, by coming back to the same instruction.
+    CONFIRMATIONS = 2,
     MAX_READINGS = 1024,
     // Launches key their stacks by other facts.
     KEY_SEED = 2,
@@ -82,6 +81,19 @@ static uint64_t define_stack(struct tp_stack_reader *reader, size_t innermost)
     return tp_define_once(TP_MESSAGE_PYTHON_STACK, key, &reader->message);
 }
 
+// The index of the chain's innermost frame that further readings bear out, or its depth.
+static size_t confirm(struct tp_stack_reader *reader, const char *state, pthread_t owner)
+{
+    size_t innermost = 0;
+    for (unsigned i = 0; i < CONFIRMATIONS && innermost < reader->chain.depth; i++) {
+        tp_snapshot_refresh(&reader->snapshot, reader->chain.inner_pages);
+        if (!tp_frames_follow(&reader->snapshot, state, owner, &reader->later))
+            return reader->chain.depth;
+        innermost = tp_max(innermost, tp_frames_confirm(&reader->chain, &reader->later));
+    }
+    return innermost;
+}
+
 static bool attempt_reading(struct tp_stack_reader *reader, const struct tp_interpreter *interpreter,
                             const char *state, struct reading *reading)
 {
@@ -91,17 +103,23 @@ static bool attempt_reading(struct tp_stack_reader *reader, const struct tp_inte
     if (!tp_frames_follow(&reader->snapshot, state, reading->owner, chain))
         return false;
     reading->pages = reader->snapshot.used;
-    // Between the two readings of the frames, since a frame that both find has kept its code alive.
+    uint64_t copies = reader->codes.copies;
+    // Before the confirmation, since a frame that is still there then has kept its code alive.
     size_t innermost = tp_codes_find(&reader->codes, chain, tp_now(), reader->found);
+    bool has_new_code = copies != reader->codes.copies;
 
-    bool stood_still =
-        before.last_holder != state && tp_interpreter_gil(interpreter).switches == before.switches;
+    struct tp_gil_view after = tp_interpreter_gil(interpreter);
+    bool stood_still = before.last_holder != state && after.switches == before.switches;
     uint64_t chain_hash = hash_chain(chain);
-    if (chain->depth && !stood_still && chain_hash != reading->chain_hash) {
-        tp_snapshot_refresh(&reader->snapshot, INNER_PAGES);
-        if (!tp_frames_follow(&reader->snapshot, state, reading->owner, &reader->later))
+    bool is_blocked = !before.is_held && !after.is_held && chain_hash == reading->chain_hash && !has_new_code;
+    if (!stood_still && !is_blocked)
+        innermost = tp_max(innermost, confirm(reader, state, reading->owner));
+    // If the sampler was held up, the frame may have given way to one just like it, with other code.
+    if (!stood_still && has_new_code) {
+        copies = reader->codes.copies;
+        innermost = tp_max(innermost, tp_codes_find(&reader->codes, chain, tp_now(), reader->found));
+        if (copies != reader->codes.copies)
             return false;
-        innermost = tp_max(innermost, tp_frames_confirm(chain, &reader->later));
     }
     if (chain->depth && innermost == chain->depth)
         return false;
