@@ -1,4 +1,4 @@
-"""Records tests/data/sample or tests/data/history on a GPU, under names that say nothing of this machine."""
+"""Records a folder of tests/data on a GPU, under names that say nothing of this machine."""
 
 import argparse
 import os
@@ -9,7 +9,7 @@ import zlib
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
-from support import AGENT, BUILD, HISTORY, ROOT, SAMPLE
+from support import AGENT, BUILD, ROOT, SAMPLE
 from support.gpu import WORKLOADS, Lab
 from support.recording import frames
 
@@ -25,6 +25,7 @@ IDENTITY = {
 NIGHTS = 12
 # From each of these nights on, counted from 1.
 PLANTED = {6: ["--tokens", "12288"], 10: ["--warps", "2"]}
+LLAMA_RUNS = {"before": [], "slow-input": ["--words", "300000"], "vocabulary": ["--vocabulary", "32003"]}
 
 
 def prepare_home(workload: str, name: str) -> list[str]:
@@ -73,6 +74,16 @@ def record_history(lab: Lab, out: Path) -> None:
         lab.tpagent("summarize", program.trace, "-o", out / f"{program.name}.tps")
 
 
+def record_llama(lab: Lab, out: Path) -> None:
+    command = prepare_home("llama.py", "train.py")
+    programs = [lab.start(name, command + options, **variables()) for name, options in LLAMA_RUNS.items()]
+    for program in programs:
+        program.read_line()
+    for program in programs:
+        print(f"{program.name}: the program's own median step is {program.ask()} ms")
+        shutil.copytree(program.finish().trace, out / program.name)
+
+
 def leaks(out: Path) -> list[str]:
     private = {str(path) for path in (ROOT, Path.home(), *ALIASES.values())}
     found = []
@@ -87,21 +98,21 @@ def leaks(out: Path) -> list[str]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=["sample", "history"])
+    recorders = {"sample": record_sample, "history": record_history, "llama": record_llama}
+    parser.add_argument("what", choices=recorders)
     parser.add_argument(
         "-o", "--out", type=Path, help="the folder to make (default: replace the one in tests/data)"
     )
     options = parser.parse_args()
-    record, default = {"sample": (record_sample, SAMPLE), "history": (record_history, HISTORY)}[options.what]
     if options.out and options.out.exists():
         parser.error(f"{options.out} exists")
     if HOME.exists():
         parser.error(f"{HOME} exists: another recording is under way, or it must be removed")
-    out = options.out or default
+    out = options.out or SAMPLE.parent / options.what
     HOME.mkdir()
     try:
         with Lab(HOME) as lab:
-            record(lab, HOME / "result")
+            recorders[options.what](lab, HOME / "result")
         shutil.rmtree(out, ignore_errors=True)
         shutil.copytree(HOME / "result", out)
     finally:
