@@ -155,7 +155,8 @@ static void on_execution(void *state, const struct tp_execution *run)
                          .origin = origin,
                          .blame = blame,
                          .device = (uint8_t)TP_MIN(run->geometry->facts->device, TP_MAX_SUMMARY_DEVICES),
-                         .entry = collective ? TP_ENTRY_COMMUNICATION : TP_ENTRY_COMPUTE};
+                         .entry = collective ? TP_ENTRY_COMMUNICATION : TP_ENTRY_COMPUTE,
+                         .autotuning = run->autotuning};
 }
 
 static const char *transfer_title(const struct tp_transfer *transfer)

@@ -312,6 +312,19 @@ static bool holds_most(const struct tp_beats *beats, const struct tp_beat *beat,
     return span_ns(beat) >= MOST_OF_PROGRAM * (span_ns(beat) + rest_ns);
 }
 
+// A kernel that only some requests use beats as the step does, but misses the others' steps.
+static const struct tp_beat *most_complete(const struct chooser *chooser, const struct tp_beat *beat)
+{
+    const struct tp_beat *best = beat;
+    for (size_t i = 0; i < chooser->loops.count; i++) {
+        const struct tp_beat *other = chooser->loops.items[i].beat;
+        if (other->positions.count > best->positions.count && other->usual_ns > best->usual_ns &&
+            EQUAL_FACTOR * (double)other->usual_runs >= (double)beat->usual_runs && !other->bursts)
+            best = other;
+    }
+    return best;
+}
+
 const struct tp_beat *tp_choose_step_beat(struct tp_beats *beats, const struct tp_periods *preparations)
 {
     if (!beats->regular.count)
@@ -324,6 +337,7 @@ const struct tp_beat *tp_choose_step_beat(struct tp_beats *beats, const struct t
     const struct tp_beat *beat = NULL;
     for (; loop; loop = next_loop(&chooser, loop, 0))
         beat = loop->beat;
+    beat = beat ? most_complete(&chooser, beat) : NULL;
     free(chooser.loops.items);
     tp_map_free(&chooser.places, NULL);
     tp_arena_free(&chooser.memory);

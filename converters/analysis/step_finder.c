@@ -66,36 +66,53 @@ static uint64_t most_runs(const struct tp_steps *steps, const struct tp_launch_s
     return (uint64_t)(usual * (trains ? OPTIMIZER_INTERLUDE_FACTOR : INTERLUDE_FACTOR));
 }
 
-// Sets the flags, and drops the steps whose time is not known.
-static void flag_steps(struct tp_steps *steps, const struct tp_survey *survey)
+static void flag_operators(struct tp_step *step, const struct tp_periods *with_operators)
 {
-    size_t kept = 0, unprobed = 0;
-    struct tp_step before = {.number = UINT32_MAX};
+    // Operators are switched next to a step's mark, and not at the very same time.
+    uint64_t slack_ns = (step->end_ns - step->start_ns) / 50;
+    uint64_t start_ns = step->start_ns + slack_ns, end_ns = step->end_ns - slack_ns;
+    const struct tp_period *probe = tp_periods_meeting(with_operators, start_ns, end_ns);
+    step->probed = probe != NULL;
+    step->has_operators = probe && probe->start_ns <= start_ns && probe->end_ns >= end_ns;
+}
+
+// A window opens and closes at a step's mark, and holds the program up at both.
+static void flag_scheduled(struct tp_step *step, uint64_t lead_ns, const struct tp_periods *between_windows)
+{
+    const struct tp_period *off = tp_periods_meeting(between_windows, step->start_ns - 1, step->end_ns);
+    step->observed = !off;
+    step->slowed = !off || off->start_ns > lead_ns || off->end_ns < step->end_ns;
+}
+
+// Sets the flags, and drops the steps whose time is not known. Marks go on between windows, and launches do
+// not.
+static void flag_steps(struct tp_steps *steps, const struct tp_survey *survey, bool marked, bool scheduled)
+{
+    size_t kept = 0, unprobed = 0, unslowed = 0;
+    struct tp_step before = {0};
     for (size_t i = 0; i < steps->list.count; i++) {
         struct tp_step step = steps->list.items[i];
-        // The GPU may still be working on the step before, and a step that was cut may end too early.
-        uint64_t length_ns = step.end_ns - step.start_ns;
-        uint64_t lead_ns = i && before.number + 1 == step.number
-                               ? before.start_ns
-                               : step.start_ns - TP_MIN(step.start_ns, i ? length_ns : 0);
+        // The GPU may still be working on the step before.
+        uint64_t lead_ns = step.start_ns - TP_MIN(step.start_ns, i ? step.end_ns - step.start_ns : 0);
+        lead_ns = i && before.end_ns == step.start_ns ? before.start_ns : lead_ns;
         before = step;
+        bool in_one_window = !tp_periods_meeting(&survey->between_windows, lead_ns, step.end_ns);
         if (tp_periods_meeting(&survey->paused, lead_ns, step.end_ns) ||
-            tp_periods_meeting(&survey->damaged, lead_ns, step.end_ns))
+            tp_periods_meeting(&survey->damaged, lead_ns, step.end_ns) || (!marked && !in_one_window))
             continue;
-        step.observed = !tp_periods_meeting(&survey->between_windows, lead_ns, step.end_ns) &&
-                        !tp_periods_meeting(&survey->lossy, step.start_ns, step.end_ns);
-        // Operators are switched next to a step's mark, and not at the very same time.
-        uint64_t slack_ns = length_ns / 50;
-        const struct tp_period *probe =
-            tp_periods_meeting(&survey->with_operators, step.start_ns + slack_ns, step.end_ns - slack_ns);
-        step.probed = probe != NULL;
-        step.has_operators =
-            probe && probe->start_ns <= step.start_ns + slack_ns && probe->end_ns >= step.end_ns - slack_ns;
+        step.observed = in_one_window;
+        if (scheduled && marked)
+            flag_scheduled(&step, lead_ns, &survey->between_windows);
+        step.observed &= !tp_periods_meeting(&survey->lossy, step.start_ns, step.end_ns);
+        flag_operators(&step, &survey->with_operators);
         unprobed += !step.warm_up && !step.probed;
+        unslowed += !step.warm_up && !step.probed && !step.slowed;
         steps->list.items[kept++] = step;
     }
     steps->list.count = kept;
     steps->all_probed = kept && !unprobed;
+    for (size_t i = 0; !unslowed && i < kept; i++)
+        steps->list.items[i].slowed = false;
 }
 
 static struct tp_step_list *leading_optimizer(struct tp_survey *survey)
@@ -107,8 +124,8 @@ static struct tp_step_list *leading_optimizer(struct tp_survey *survey)
 }
 
 // Takes the list from the survey.
-static struct tp_steps take_steps(struct tp_survey *survey, struct tp_step_list *list,
-                                  Tpagent__StepSource source)
+static struct tp_steps take_steps(struct tp_survey *survey, const struct tp_process *process,
+                                  struct tp_step_list *list, Tpagent__StepSource source)
 {
     struct tp_steps steps = list->steps;
     list->steps = (struct tp_steps){0};
@@ -126,17 +143,18 @@ static struct tp_steps take_steps(struct tp_survey *survey, struct tp_step_list 
     steps.warm_up_count = warm_up + unlisted;
     // The last opener begins a step whose end is not known.
     steps.steady_count = list->count - warm_up + repeated;
-    flag_steps(&steps, survey);
+    bool marked = repeated ? survey->marks_only : list != &survey->named || !survey->glob;
+    flag_steps(&steps, survey, marked, process->header->every_ns);
     return steps;
 }
 
 // The start of a long run may be unlike the rest of it, as when it evaluates first. Then the middle decides.
 static void try_the_middle(struct tp_survey *survey, const struct tp_process *process)
 {
-    struct tp_survey middle = {.passed_over = survey->launches / 2};
+    struct tp_survey middle = {.marks_only = survey->marks_only, .passed_over = survey->launches / 2};
     tp_survey_process(&middle, process);
     tp_survey_release(survey);
-    *survey = (struct tp_survey){.repeated.rhythm = middle.repeated.rhythm};
+    *survey = (struct tp_survey){.marks_only = middle.marks_only, .repeated.rhythm = middle.repeated.rhythm};
     if (middle.repeated.rhythm.opener) {
         tp_sample_move_keys(&survey->sample, &middle.sample);
         tp_survey_process(survey, process);
@@ -158,7 +176,7 @@ static struct tp_steps choose_steps(struct tp_survey *survey, const struct tp_pr
                                     const char *glob)
 {
     if (survey->named.count)
-        return take_steps(survey, &survey->named, TPAGENT__STEP_SOURCE__STEP_SOURCE_NAMED);
+        return take_steps(survey, process, &survey->named, TPAGENT__STEP_SOURCE__STEP_SOURCE_NAMED);
     if (glob)
         return (struct tp_steps){.source = TPAGENT__STEP_SOURCE__STEP_SOURCE_NAMED};
     struct tp_step_list *list = leading_optimizer(survey);
@@ -169,8 +187,26 @@ static struct tp_steps choose_steps(struct tp_survey *survey, const struct tp_pr
     list = list ? list : &survey->repeated.list;
     if (!list->count)
         return (struct tp_steps){0};
-    struct tp_steps steps = take_steps(survey, list, source);
-    steps.most_runs = process->header->budget > 0 ? 0 : most_runs(&steps, &survey->sample);
+    struct tp_steps steps = take_steps(survey, process, list, source);
+    steps.most_runs = survey->marks_only ? 0 : most_runs(&steps, &survey->sample);
+    return steps;
+}
+
+static struct tp_steps survey_steps(const struct tp_process *process, const char *glob, bool marks_only)
+{
+    const char *recorded = process->header->step_glob;
+    // The agent's marks are there between windows too.
+    struct tp_survey survey = {.glob = glob && strcmp(glob, recorded) != 0 ? glob : NULL,
+                               .marks_only = marks_only};
+    tp_survey_process(&survey, process);
+    uint64_t prepared_ns = process->totals->warm_up_end_ns;
+    uint64_t steady_ns = steady_without_steps(&survey.sample, prepared_ns);
+    struct tp_steps steps = choose_steps(&survey, process, glob);
+    if (!steps.steady_count)
+        steps.steady_from_ns = steady_ns;
+    if (steps.source == TPAGENT__STEP_SOURCE__STEP_SOURCE_NAMED)
+        steps.glob = glob ? glob : recorded;
+    tp_survey_release(&survey);
     return steps;
 }
 
@@ -179,17 +215,11 @@ void tp_find_steps(struct tp_trace *trace, struct tp_process *process)
     if (process->has_sought_steps)
         return;
     process->has_sought_steps = true;
-    const char *glob = trace->selection.step, *recorded = process->header->step_glob;
-    // The agent's marks are there between a budget's windows too.
-    struct tp_survey survey = {.glob = glob && strcmp(glob, recorded) != 0 ? glob : NULL};
-    tp_survey_process(&survey, process);
-    uint64_t steady_ns = steady_without_steps(&survey.sample, process->totals->warm_up_end_ns);
-    process->steps = choose_steps(&survey, process, glob);
-    if (!process->steps.steady_count)
-        process->steps.steady_from_ns = steady_ns;
-    if (process->steps.source == TPAGENT__STEP_SOURCE__STEP_SOURCE_NAMED)
-        process->steps.glob = glob ? glob : recorded;
-    tp_survey_release(&survey);
+    // A budget's window is shorter than most steps, so what repeats within one would be a layer. A scheduled
+    // window is long, and its launches are the last resort.
+    process->steps = survey_steps(process, trace->selection.step, tp_has_windows(process->header));
+    if (process->header->every_ns && process->steps.source == TPAGENT__STEP_SOURCE__STEP_SOURCE_NONE)
+        process->steps = survey_steps(process, trace->selection.step, false);
 }
 
 static void find_for_one(void *context, size_t job, size_t worker)

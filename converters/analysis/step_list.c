@@ -63,7 +63,7 @@ static void cut_oldest(struct tp_step_cutter *cutter, size_t count)
     if (in_order < cutter->waiting.count)
         TP_SORT(cutter->waiting, by_time);
     for (size_t i = 0; i < count; i++) {
-        bool opens = cuts[i].opens && (cutter->closed || cuts[i].closes);
+        bool opens = cuts[i].opens && cutter->closed;
         if (opens && cutter->openings++ % cutter->rhythm.stride == 0)
             tp_step_list_cut(&cutter->list, cuts[i].time_ns);
         cutter->closed = cuts[i].closes || (cutter->closed && !opens);

@@ -11,7 +11,6 @@ struct pass {
     struct tp_survey *survey;
     // Loses the callbacks that fill the sample, once it is full.
     struct tp_consumer consumer;
-    bool windowed;
     bool sampling;
     uint64_t first_in_rhythm;
     // Of the last frame and the one before it.
@@ -180,7 +179,7 @@ static void on_step_mark(void *state, const struct tp_step_mark *mark)
     struct tp_survey *survey = pass->survey;
     if (mark->kind == TPAGENT__STEP_MARK_KIND__STEP_MARK_KIND_OPTIMIZER)
         mark_optimizer(survey, mark);
-    else if (mark->kind == TPAGENT__STEP_MARK_KIND__STEP_MARK_KIND_REPLAY && pass->windowed)
+    else if (mark->kind == TPAGENT__STEP_MARK_KIND__STEP_MARK_KIND_REPLAY && survey->marks_only)
         add_launch(pass, tp_sample_graph_key(&survey->sample, mark->key), mark->start_ns, 1);
     else if (mark->kind == TPAGENT__STEP_MARK_KIND__STEP_MARK_KIND_RANGE && !survey->glob)
         tp_step_list_add(&survey->named, mark->start_ns, mark->start_ns + mark->duration_ns);
@@ -237,11 +236,9 @@ void tp_survey_process(struct tp_survey *survey, const struct tp_process *proces
                                      .module_event = on_module_event,
                                      .span = survey->glob ? on_span : NULL,
                                      .step_mark = on_step_mark},
-                        .windowed = process->header->budget > 0,
                         .sampling = true,
                         .first_in_rhythm = UINT64_MAX};
-    // A window is shorter than most steps, so what repeats within one would be a layer.
-    if (!pass.windowed) {
+    if (!survey->marks_only) {
         pass.consumer.launch = on_launch;
         pass.consumer.execution = on_execution;
         pass.consumer.close_launch = on_close_launch;

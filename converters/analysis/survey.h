@@ -11,6 +11,8 @@ enum {
 struct tp_survey {
     // Set by the caller. The glob of the NVTX ranges that are steps, or NULL to go by the agent's marks.
     const char *glob;
+    // Set by the caller. Of replays only the marks count, and of kernel launches nothing.
+    bool marks_only;
     // Set by the caller. How many launches to pass over before the sample begins.
     uint64_t passed_over;
 

@@ -20,6 +20,8 @@ struct tp_sweep {
     size_t stretch;
     uint64_t host_end_ns;
     struct tp_slow_step open;
+    // Those of its runs that were an autotuner's. They are a cost of the step, and no other work.
+    uint64_t trials;
 };
 
 bool tp_selects_step(const struct tp_selection *selection, const struct tp_process *process,
@@ -34,6 +36,7 @@ static void enter(struct tp_sweep *sweep, size_t stretch)
     const struct tp_step *step =
         stretch / 2 < sweep->steps->list.count ? &sweep->steps->list.items[stretch / 2] : NULL;
     sweep->stretch = stretch;
+    sweep->trials = 0;
     sweep->host_end_ns = !step ? UINT64_MAX : stretch % 2 ? step->end_ns : step->start_ns;
     uint64_t first_ns = sweep->inputs->process->totals->first_run_ns;
     sweep->open = (struct tp_slow_step){.number = step ? step->number : 0,
@@ -80,14 +83,15 @@ static void leave(struct tp_sweep *sweep, bool swept)
     if (step && tp_step_is_timed(steps, step) &&
         tp_selects_step(sweep->inputs->selection, sweep->inputs->process, step)) {
         uint64_t duration_ns = tp_entries_sum(sweep->open.ns);
-        if (!step->observed) {
-            tp_stats_add(&sweep->ledger.durations, step->end_ns - step->start_ns, 1);
-        } else if (swept && steps->most_runs && sweep->open.runs > steps->most_runs) {
+        bool is_whole = swept && step->observed;
+        bool is_interlude =
+            is_whole && steps->most_runs && sweep->open.runs - sweep->trials > steps->most_runs;
+        if (is_interlude)
             tp_stats_add(&sweep->ledger.interludes, duration_ns, 1);
-        } else if (swept) {
-            tp_stats_add(&sweep->ledger.durations, duration_ns, 1);
+        else if (!step->slowed && (is_whole || !step->observed))
+            tp_stats_add(&sweep->ledger.durations, is_whole ? duration_ns : step->end_ns - step->start_ns, 1);
+        if (is_whole && !is_interlude)
             keep_open(sweep, true);
-        }
     }
     tp_book_discard(&sweep->book);
     enter(sweep, sweep->stretch + 1);
@@ -162,6 +166,7 @@ void tp_sweep_add(struct tp_sweep *sweep, const struct tp_work *work)
         sweep->blames[work->entry] = work->blame;
     }
     sweep->open.runs += work->entry != TP_ENTRY_COPY;
+    sweep->trials += work->autotuning;
     sweep->book.event++;
     uint64_t compute_ns = work->entry == TP_ENTRY_COMPUTE ? work->end_ns - work->start_ns : 0;
     tp_book_charge(&sweep->book, work->blame, compute_ns)->open.bytes += work->bytes;

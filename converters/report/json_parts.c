@@ -40,6 +40,17 @@ void tp_stats_json(struct tp_json *json, const struct tp_stats *stats)
     tp_json_uint(json, "max_ns", stats->max_ns);
 }
 
+void tp_companion_json(struct tp_json *json, const char *key, const struct tp_group *group)
+{
+    if (!group->companion.count) {
+        tp_json_null(json, key);
+        return;
+    }
+    tp_json_object(json, key);
+    tp_stats_json(json, &group->companion);
+    tp_json_end_object(json);
+}
+
 void tp_range_json(struct tp_json *json, const char *key, double low, double high)
 {
     tp_json_array(json, key);

@@ -31,10 +31,10 @@ char *tp_path_text(const char *preposition, const struct tp_call *path)
 
 // Leaves out the cell of the estimated total, which is the fifth, unless it is wanted.
 static struct tp_table_row *add_cells(struct tp_text_table *table, bool estimates,
-                                      const char *cells[static 9])
+                                      const char *cells[static 10])
 {
     if (!estimates)
-        memmove((void *)&cells[4], (const void *)&cells[5], 4 * sizeof *cells);
+        memmove((void *)&cells[4], (const void *)&cells[5], 5 * sizeof *cells);
     return tp_table_add(table, cells);
 }
 
@@ -50,13 +50,17 @@ static void add_group(const struct tp_view *view, const struct tp_report *report
     char *estimate =
         tp_sprintf("%s +-%s", tp_duration_figure(stats->estimated_ns).text,
                    tp_share_figure(tp_report_error_ns(report, group->key.name), stats->estimated_ns).text);
-    struct tp_table_row *row =
-        add_cells(table, estimates,
-                  (const char *[]){label, tp_count_figure(stats->count).text,
-                                   tp_duration_figure((double)stats->total_ns).text, share, estimate,
-                                   tp_duration_figure((double)stats->total_ns / (double)stats->count).text,
-                                   tp_duration_figure((double)tp_stats_quantile(stats, 0.5)).text,
-                                   tp_duration_figure((double)tp_stats_quantile(stats, 0.99)).text, NULL});
+    struct tp_figure none = {"-"};
+    struct tp_figure figures[] = {
+        stats->count ? tp_duration_figure((double)stats->total_ns / (double)stats->count) : none,
+        stats->count ? tp_duration_figure((double)tp_stats_quantile(stats, 0.5)) : none,
+        stats->count ? tp_duration_figure((double)tp_stats_quantile(stats, 0.99)) : none,
+        group->companion.count ? tp_duration_figure((double)group->companion.total_ns) : none};
+    struct tp_table_row *row = add_cells(
+        table, estimates,
+        (const char *[]){label, tp_count_figure(stats->count).text,
+                         tp_duration_figure((double)stats->total_ns).text, share, estimate, figures[0].text,
+                         figures[1].text, figures[2].text, view->companion ? figures[3].text : NULL, NULL});
     if (view->details)
         view->details(group, row);
     free(estimate);
@@ -70,7 +74,7 @@ static void write_table(const struct tp_view *view, const struct tp_report *repo
     struct tp_text_table table = {.kernel_labels = !view->label};
     add_cells(&table, report->sampled && !view->group,
               (const char *[]){view->heading, "Count", "Total", report->sampled ? "Est. share" : "Share",
-                               "Estimated total", "Mean", "p50", "p99", NULL});
+                               "Estimated total", "Mean", "p50", "p99", view->companion, NULL});
     double rest_ns = 0;
     for (size_t i = 0; i < groups->count; i++) {
         if (i < top)

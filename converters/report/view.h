@@ -18,6 +18,8 @@ struct tp_view {
     char *(*label)(const struct tp_call *stack);
     void (*details)(const struct tp_group *group, struct tp_table_row *row);
     void (*group_json)(const struct tp_group *group, struct tp_json *json);
+    // The heading of a last column, with the total of each group's companion.
+    const char *companion;
     // A summary does not keep these rows by kernel, so --kernel needs a trace.
     bool lacks_kernels;
 };

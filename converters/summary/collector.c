@@ -51,6 +51,7 @@ struct tp_collector {
     struct tp_map shapes;
     const struct tp_facts *overflow_shape;
     struct tp_range_counter *ranges;
+    struct tp_range_counter *spans;
     struct tp_operator_collector *operators;
     struct {
         uint32_t graph;
@@ -78,7 +79,8 @@ void tp_collector_begin(struct tp_collector *collector, const struct tp_process 
     collector->process = process;
     collector->part = tp_part_new();
     collector->overflow_shape = tp_part_overflow_shape(collector->part);
-    collector->ranges = tp_range_counter_new(collector->part);
+    collector->ranges = tp_range_counter_new(collector->part, TP_TABLE_RANGES);
+    collector->spans = tp_range_counter_new(collector->part, TP_TABLE_SPANS);
 }
 
 static void tell_resumes(struct tp_collector *collector, struct tp_device_part *device, size_t from)
@@ -136,7 +138,7 @@ static const struct build *build_of(struct tp_collector *collector, const struct
     build->facts = tp_describe_build(collector->part->names, collector->process, execution->kernel,
                                      geometry->facts, &collector->ir_digests);
     build->communication = tp_is_communication_kernel(build->name);
-    if (collector->process->header->budget > 0 && build->name[0])
+    if (tp_has_windows(collector->process->header) && build->name[0])
         build->window_sums = tp_windows_kernel(&collector->part->windows, build->name);
     return build;
 }
@@ -260,7 +262,7 @@ void tp_collector_close_launch(struct tp_collector *collector, struct tp_launch 
 static struct tp_stretch stretch_of(uint64_t start_ns, uint64_t duration_ns, const struct tp_tally_row *row)
 {
     return (struct tp_stretch){
-        .start_ns = start_ns, .end_ns = start_ns + TP_MIN(duration_ns, UINT64_MAX - start_ns), .first = row};
+        .start_ns = start_ns, .end_ns = tp_end_ns(start_ns, duration_ns), .first = row};
 }
 
 static Tpagent__Phase phase_at(const struct tp_collector *collector, uint64_t time_ns)
@@ -284,7 +286,10 @@ void tp_collector_execution(struct tp_collector *collector, const struct tp_exec
     const struct cached_row *found = find_row(collector, execution, phase);
     tp_stats_add(&found->row->stats, execution->duration_ns, execution->weight);
     watch_scalars(collector, found->row, execution);
-    tp_range_counter_add(collector->ranges, execution, phase);
+    // A replay's own range says what the program was doing; that of the capture is long over.
+    bool replayed_in_range = execution->node && execution->launch && execution->launch->range;
+    tp_range_counter_add(collector->ranges, replayed_in_range ? execution->launch->range : execution->range,
+                         execution->duration_ns, execution->weight, phase);
     if (execution->node)
         count_in_graph(collector, execution, phase);
 
@@ -313,6 +318,13 @@ void tp_collector_transfer(struct tp_collector *collector, const struct tp_trans
     tp_timeline_add(&device->timelines[steady], stretch_of(transfer->start_ns, transfer->duration_ns, NULL));
 }
 
+void tp_collector_span(struct tp_collector *collector, const struct tp_span *span)
+{
+    if (span->kind != TPAGENT__SPAN_KIND__SPAN_KIND_MARK)
+        tp_range_counter_add(collector->spans, span->range, span->duration_ns, 1,
+                             phase_at(collector, tp_end_ns(span->start_ns, span->duration_ns)));
+}
+
 struct tp_part *tp_collector_end(struct tp_collector *collector)
 {
     struct tp_part *part = collector->part;
@@ -327,6 +339,7 @@ struct tp_part *tp_collector_end(struct tp_collector *collector)
     tp_map_free(&collector->builds, NULL);
     tp_map_free(&collector->shapes, NULL);
     tp_range_counter_finish(collector->ranges);
+    tp_range_counter_finish(collector->spans);
     part->operators = tp_operator_collector_end(collector->operators);
     tp_arena_reset(&collector->memory);
     return part;

@@ -16,5 +16,6 @@ void tp_collector_execution(struct tp_collector *collector, const struct tp_exec
 void tp_collector_close_launch(struct tp_collector *collector, struct tp_launch *launch,
                                enum tp_launch_outcome outcome);
 void tp_collector_transfer(struct tp_collector *collector, const struct tp_transfer *transfer);
+void tp_collector_span(struct tp_collector *collector, const struct tp_span *span);
 // Call while the segment's entries still live. The caller frees the part.
 struct tp_part *tp_collector_end(struct tp_collector *collector);

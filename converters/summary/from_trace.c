@@ -82,6 +82,11 @@ static void on_transfer(void *state, const struct tp_transfer *transfer)
         tp_accounting.transfer(worker->accountant, transfer);
 }
 
+static void on_span(void *state, const struct tp_span *span)
+{
+    tp_collector_span(((struct worker *)state)->collector, span);
+}
+
 static void on_module_event(void *state, struct tp_module *module, const Tpagent__ModuleEvent *event)
 {
     struct worker *worker = state;
@@ -180,6 +185,7 @@ static void read_process(void *context, size_t job, size_t thread)
                                                 .execution = on_execution,
                                                 .close_launch = on_close_launch,
                                                 .transfer = on_transfer,
+                                                .span = on_span,
                                                 .timed_call = on_timed_call,
                                                 .host_sample = on_host_sample,
                                                 .end_segment = end_segment};

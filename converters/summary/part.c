@@ -7,6 +7,8 @@ enum {
     // A summary keeps the shapes of this many rows, and of a few more for each kernel.
     KEPT_SHAPED_ROWS = 1024,
     KEPT_SHAPED_ROWS_PER_KERNEL = 2,
+    // And the wall times of this many ranges, the longest.
+    KEPT_SPAN_ROWS = 256,
 };
 
 struct tp_part *tp_part_new(void)
@@ -22,7 +24,8 @@ void tp_part_free(struct tp_part *part)
         return;
     for (size_t table = 0; table < TP_TABLES; table++)
         tp_tally_release(&part->tables[table]);
-    tp_tally_release(&part->folded_ranges);
+    tp_tally_release(&part->folded_ranges.table);
+    tp_tally_release(&part->folded_spans.table);
     for (size_t i = 0; i < part->devices.count; i++) {
         tp_timeline_release(&part->devices.items[i]->timelines[false]);
         tp_timeline_release(&part->devices.items[i]->timelines[true]);
@@ -68,7 +71,8 @@ struct tp_tally_row *tp_part_row(struct tp_part *part, struct tp_tally *table, s
         key = (struct tp_key){.name = tp_names_text(part->names, TP_OVERFLOW_NAME)};
     } else {
         key.stack = tp_part_overflow_call(part);
-        part->too_many_ranges = true;
+        bool spans = table == &part->tables[TP_TABLE_SPANS] || table == &part->folded_spans.table;
+        (spans ? &part->folded_spans : &part->folded_ranges)->needed = true;
     }
     return tp_tally_row(table, &key, phase);
 }
@@ -122,10 +126,12 @@ static void merge_table(struct tp_part *part, struct tp_tally *table, const stru
 void tp_part_merge(struct tp_part *part, struct tp_part *next)
 {
     part->untimed += next->untimed;
-    part->too_many_ranges |= next->too_many_ranges;
+    part->folded_ranges.needed |= next->folded_ranges.needed;
+    part->folded_spans.needed |= next->folded_spans.needed;
     for (size_t table = 0; table < TP_TABLES; table++)
         merge_table(part, &part->tables[table], &next->tables[table]);
-    merge_table(part, &part->folded_ranges, &next->folded_ranges);
+    merge_table(part, &part->folded_ranges.table, &next->folded_ranges.table);
+    merge_table(part, &part->folded_spans.table, &next->folded_spans.table);
     for (size_t i = 0; i < next->devices.count; i++) {
         struct tp_device_part *from = next->devices.items[i];
         struct tp_device_part *to = tp_part_device(part, from->index);
@@ -157,6 +163,15 @@ static void pack_rows(struct tp_tally *table, struct tp_names *names, bool sampl
     rows->figures_size = (size_t)(end - figures);
     rows->figures = tp_memdup(figures, rows->figures_size);
     free(figures);
+}
+
+static void pack_spans(struct tp_part *part, struct tp_names *names, bool sampled, struct tp_rows *rows)
+{
+    bool folded = part->folded_ranges.needed || part->folded_spans.needed;
+    struct tp_tally *table = folded ? &part->folded_spans.table : &part->tables[TP_TABLE_SPANS];
+    tp_tally_sort(table);
+    struct tp_tally longest = {.rows = table->rows, .count = TP_MIN(table->count, (size_t)KEPT_SPAN_ROWS)};
+    pack_rows(&longest, names, sampled, rows);
 }
 
 // Returns the kernels' rows, with the shapes of the least of them given up. Their order stays that of first
@@ -230,8 +245,9 @@ void tp_part_finish(struct tp_part *part, struct tp_names *names, struct tp_proc
     struct tp_tally kernels = trim_shapes(part);
     pack_rows(&kernels, names, sampled, &result->tables[TP_TABLE_KERNELS]);
     tp_tally_release(&kernels);
-    pack_rows(part->too_many_ranges ? &part->folded_ranges : &part->tables[TP_TABLE_RANGES], names, sampled,
-              &result->tables[TP_TABLE_RANGES]);
+    pack_rows(part->folded_ranges.needed ? &part->folded_ranges.table : &part->tables[TP_TABLE_RANGES], names,
+              sampled, &result->tables[TP_TABLE_RANGES]);
+    pack_spans(part, names, sampled, &result->tables[TP_TABLE_SPANS]);
     pack_rows(&part->tables[TP_TABLE_GRAPHS], names, sampled, &result->tables[TP_TABLE_GRAPHS]);
     pack_rows(&part->tables[TP_TABLE_REPLAYS], names, sampled, &result->tables[TP_TABLE_REPLAYS]);
     finish_devices(part, names, result);

@@ -19,12 +19,17 @@ struct tp_device_part {
     struct tp_timeline timelines[2];
 };
 
+// A table of ranges again, with each number in their texts as '#'. It takes over when there are too many.
+struct tp_folded_ranges {
+    struct tp_tally table;
+    bool needed;
+};
+
 struct tp_part {
     struct tp_names *names;
     struct tp_tally tables[TP_TABLES];
-    // The ranges again, with each number in their texts as '#'. They take over when there are too many.
-    struct tp_tally folded_ranges;
-    bool too_many_ranges;
+    struct tp_folded_ranges folded_ranges;
+    struct tp_folded_ranges folded_spans;
     TP_ARRAY(struct tp_device_part *) devices;
     struct tp_windows windows;
     // NULL without operators.

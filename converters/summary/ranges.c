@@ -19,6 +19,10 @@ struct range_rows {
 
 struct tp_range_counter {
     struct tp_part *part;
+    struct tp_tally *exact;
+    struct tp_folded_ranges *folded;
+    // By the ids of the segment's ranges.
+    TP_ARRAY(struct range_rows *) known;
     // From an outer range and a text to struct range_rows.
     struct tp_map ranges;
     struct range_rows no_range;
@@ -27,10 +31,12 @@ struct tp_range_counter {
     struct tp_arena memory;
 };
 
-struct tp_range_counter *tp_range_counter_new(struct tp_part *part)
+struct tp_range_counter *tp_range_counter_new(struct tp_part *part, enum tp_table table)
 {
     struct tp_range_counter *counter = tp_alloc(1, sizeof *counter);
     counter->part = part;
+    counter->exact = &part->tables[table];
+    counter->folded = table == TP_TABLE_SPANS ? &part->folded_spans : &part->folded_ranges;
     counter->overflow_range.folded = tp_part_overflow_call(part);
     return counter;
 }
@@ -58,48 +64,53 @@ static const struct tp_call *range_call(struct tp_range_counter *counter, const 
     return tp_names_call(counter->part->names, (struct tp_call){.caller = parent, .function = text});
 }
 
-static struct range_rows *rows_of_range(struct tp_range_counter *counter, struct tp_range *range)
+static struct range_rows *rows_within(struct tp_range_counter *counter, const struct range_rows *parent,
+                                      const Tpagent__Range *range)
 {
-    if (!range)
-        return &counter->no_range;
-    if (range->slot)
-        return range->slot;
-    struct tp_part *part = counter->part;
-    const struct range_rows *parent = rows_of_range(counter, range->parent);
-    part->too_many_ranges |= counter->ranges.entries.count >= MAX_RANGES / 2;
-    const struct tp_call *outer = part->too_many_ranges ? parent->folded : parent->exact;
+    bool folded = counter->folded->needed |= counter->ranges.entries.count >= MAX_RANGES / 2;
+    const struct tp_call *outer = folded ? parent->folded : parent->exact;
     counter->scratch.size = 0;
     tp_buffer_add(&counter->scratch, (const void *)&outer, sizeof(void *));
-    write_range(&counter->scratch, range->facts, part->too_many_ranges);
-    range->slot = tp_map_get(&counter->ranges, counter->scratch.data, counter->scratch.size);
-    if (range->slot)
-        return range->slot;
+    write_range(&counter->scratch, range, folded);
+    struct range_rows *rows = tp_map_get(&counter->ranges, counter->scratch.data, counter->scratch.size);
+    if (rows)
+        return rows;
     if (counter->ranges.entries.count >= MAX_RANGES)
-        return range->slot = &counter->overflow_range;
-    struct range_rows *rows = range->slot = tp_arena_alloc(&counter->memory, sizeof *rows);
+        return &counter->overflow_range;
+    rows = tp_arena_alloc(&counter->memory, sizeof *rows);
     tp_map_put(&counter->ranges, counter->scratch.data, counter->scratch.size)->value = rows;
-    rows->folded = range_call(counter, parent->folded, range->facts, true);
-    if (!part->too_many_ranges)
-        rows->exact = range_call(counter, parent->exact, range->facts, false);
+    rows->folded = range_call(counter, parent->folded, range, true);
+    if (!folded)
+        rows->exact = range_call(counter, parent->exact, range, false);
     return rows;
 }
 
-void tp_range_counter_add(struct tp_range_counter *counter, const struct tp_execution *execution,
-                          Tpagent__Phase phase)
+static struct range_rows *rows_of_range(struct tp_range_counter *counter, const struct tp_range *range)
 {
-    // A replay's own range says what the program was doing; that of the capture is long over.
-    bool replayed_in_range = execution->node && execution->launch && execution->launch->range;
-    struct range_rows *rows =
-        rows_of_range(counter, replayed_in_range ? execution->launch->range : execution->range);
-    struct tp_part *part = counter->part;
-    tp_stats_add(&rows->runs[phase], execution->duration_ns, execution->weight);
+    if (!range)
+        return &counter->no_range;
+    uint32_t id = range->facts->id;
+    while (counter->known.count <= id)
+        TP_PUSH(counter->known, NULL);
+    if (!counter->known.items[id]) {
+        struct range_rows *rows = rows_within(counter, rows_of_range(counter, range->parent), range->facts);
+        counter->known.items[id] = rows;
+    }
+    return counter->known.items[id];
+}
+
+void tp_range_counter_add(struct tp_range_counter *counter, const struct tp_range *range,
+                          uint64_t duration_ns, double weight, Tpagent__Phase phase)
+{
+    struct range_rows *rows = rows_of_range(counter, range);
+    tp_stats_add(&rows->runs[phase], duration_ns, weight);
     if (rows->folded_rows[phase])
         return;
     rows->folded_rows[phase] =
-        tp_part_row(part, &part->folded_ranges, (struct tp_key){.stack = rows->folded}, phase);
-    if (!part->too_many_ranges)
+        tp_part_row(counter->part, &counter->folded->table, (struct tp_key){.stack = rows->folded}, phase);
+    if (!counter->folded->needed)
         rows->exact_rows[phase] =
-            tp_part_row(part, &part->tables[TP_TABLE_RANGES], (struct tp_key){.stack = rows->exact}, phase);
+            tp_part_row(counter->part, counter->exact, (struct tp_key){.stack = rows->exact}, phase);
 }
 
 static void settle_range(void *range)
@@ -119,6 +130,7 @@ void tp_range_counter_finish(struct tp_range_counter *counter)
     tp_map_free(&counter->ranges, settle_range);
     settle_range(&counter->no_range);
     settle_range(&counter->overflow_range);
+    free((void *)counter->known.items);
     tp_buffer_free(&counter->scratch);
     tp_arena_free(&counter->memory);
     free(counter);

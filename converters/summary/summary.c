@@ -1,5 +1,6 @@
 #include "converters/summary/summary.h"
 
+#include "converters/trace/contents.h"
 #include "converters/util/diag.h"
 #include "converters/util/map.h"
 #include "proto/hash.h"
@@ -43,7 +44,7 @@ void tp_process_summary_free(struct tp_process_summary *process)
 
 bool tp_process_is_sampled(const struct tp_process_summary *process)
 {
-    return process->header->budget > 0;
+    return tp_has_windows(process->header);
 }
 
 const Tpagent__Device *tp_process_gpu(const struct tp_process_summary *process, uint32_t index)

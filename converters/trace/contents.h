@@ -123,6 +123,12 @@ enum tp_trace_flags {
     TP_TRACE_KEEP_GOING = 16,
 };
 
+// Whether the process records only in windows, under TPAGENT_BUDGET or TPAGENT_EVERY.
+static inline bool tp_has_windows(const Tpagent__Header *header)
+{
+    return header->budget > 0 || header->every_ns;
+}
+
 static inline int64_t tp_wall_ns(const struct tp_process *process, uint64_t monotonic_ns)
 {
     return (int64_t)(monotonic_ns + (uint64_t)process->wall_offset_ns);

@@ -18,6 +18,8 @@ struct tp_step {
     // Operators were recorded during all of it, or during some of it, which slows it.
     bool has_operators;
     bool probed;
+    // A scheduled window slowed it, and other steps give the step time. It may have a ledger all the same.
+    bool slowed;
 };
 
 // Zeroed, it has no steps and no warm-up.
@@ -59,7 +61,7 @@ static inline const struct tp_step *tp_step_at(const struct tp_steps *steps, uin
     return step && step->start_ns <= time_ns ? step : NULL;
 }
 
-// Whether it counts towards the step time.
+// Whether it counts towards the ledger, if it is observed, and towards the step time, unless it is slowed.
 static inline bool tp_step_is_timed(const struct tp_steps *steps, const struct tp_step *step)
 {
     return !step->warm_up && (!step->probed || steps->all_probed);

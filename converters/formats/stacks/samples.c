@@ -186,7 +186,7 @@ void tp_collect_stack_samples(struct tp_trace *trace, bool with_labels,
 bool tp_trace_has_budget(const struct tp_trace *trace)
 {
     for (size_t i = 0; i < trace->processes.count; i++)
-        if (trace->processes.items[i]->header->budget > 0)
+        if (tp_has_windows(trace->processes.items[i]->header))
             return true;
     return false;
 }

@@ -33,13 +33,7 @@ static void details(const struct tp_group *group, struct tp_table_row *row)
 static void group_json(const struct tp_group *group, struct tp_json *json)
 {
     tp_place_json(json, group->key.stack);
-    if (!group->companion.count) {
-        tp_json_null(json, "replays");
-        return;
-    }
-    tp_json_object(json, "replays");
-    tp_stats_json(json, &group->companion);
-    tp_json_end_object(json);
+    tp_companion_json(json, "replays", group);
 }
 
 const struct tp_view tp_view_graph = {.group = by_graph,
