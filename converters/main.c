@@ -1,6 +1,7 @@
 #include "converters/cli/help.h"
 #include "converters/cli/options.h"
 #include "converters/cli/suggest.h"
+#include "converters/summary/naming.h"
 #include "converters/util/memory.h"
 #include "converters/util/output.h"
 
@@ -62,6 +63,7 @@ static int run_command(const struct tp_command *command, const char *const *argu
         // A program must inherit the signal handling that tpagent was given.
         if (!command->runs_program)
             remove_outputs_at_death();
+        tp_set_own_files(invocation.selection.own.texts.items, invocation.selection.own.texts.count);
         status = command->run(&invocation);
         tp_unmatched_warn(invocation.selection.unmatched);
     }

@@ -142,7 +142,7 @@ static const struct tp_facts *describe_lines(struct tp_names *names, const struc
             first++;
         count += first == count;
     }
-    return tp_names_facts(names, facts, count);
+    return tp_sorted_lines(names, facts, count);
 }
 
 // Hangs the frames that autograd's engine called below the forward operator's stack. Those around the engine,
@@ -185,8 +185,7 @@ static void describe_scope(struct tp_names *names, const struct tp_scope *scope,
 const struct tp_operator_key *tp_operator_context(struct tp_contexts *contexts, const struct tp_scope *scope,
                                                   const struct tp_site *site, const struct tp_range *range)
 {
-    while (range && (scope || !tp_is_xla_range(range->facts->text)))
-        range = range->parent;
+    range = scope ? NULL : tp_xla_range(range);
     const void *entries[] = {scope, site ? site->python_stack : NULL, site ? site->native_stack : NULL,
                              range};
     struct tp_map_entry *entry = tp_map_put(&contexts->known, (const void *)entries, sizeof entries);

@@ -18,6 +18,13 @@ bool tp_is_xla_range(const char *text)
     return tp_starts_with(text, PROGRAM) || tp_starts_with(text, INSTRUCTION);
 }
 
+const struct tp_range *tp_xla_range(const struct tp_range *range)
+{
+    while (range && !tp_is_xla_range(range->facts->text))
+        range = range->parent;
+    return range;
+}
+
 // The value of "KEY=" in the innermost range with that start, or "". It runs up to the next field. The caller
 // frees it.
 static char *field(const struct tp_range *range, const char *start, const char *key, const char *next)

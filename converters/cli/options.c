@@ -27,6 +27,8 @@ const struct tp_option tp_selection_options[] = {
      .help = "Leave out the steps of warm-up, all before them, and autotuners' trials."},
     {"step", 0, TP_OPTION_TEXT, SELECTION(step), "GLOB",
      .help = "Take the matching NVTX ranges for steps, in place of the program's own rhythm."},
+    {"own", 0, TP_OPTION_LIST, SELECTION(own), "GLOB",
+     .help = "Count these files as your own code, such as '*/transformers/*'. May be repeated."},
     {0},
 };
 

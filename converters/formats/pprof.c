@@ -1,4 +1,4 @@
-// A pprof profile of GPU time by stack, labelled with host, rank and NVTX range.
+// A pprof profile of GPU time by stack, labelled with host, rank, NVTX range, phase, module and operator.
 #include "converters/formats/format.h"
 #include "converters/formats/schemas/pack.h"
 #include "converters/formats/schemas/pprof.pb-c.h"
@@ -12,6 +12,7 @@
 enum {
     MAX_INTERNED = 1 << 18,
     MAPPING_ID = 1,
+    MAX_LABELS = 7,
 };
 
 // The entries of one kind that have been written. pprof allows repeats, so a full table is simply emptied.
@@ -91,7 +92,7 @@ static uint64_t location_id(struct profile *profile, const struct tp_call *call)
 
 static void add_label(struct profile *profile, Pprof__Sample *sample, const char *key, const char *text)
 {
-    if (!text[0])
+    if (!text || !text[0])
         return;
     Pprof__Label *label = sample->labels[sample->n_labels++];
     pprof__label__init(label);
@@ -111,14 +112,21 @@ static void write_sample(void *context, const struct tp_stack_sample *from)
         sample.locations[sample.n_locations++] = location_id(profile, call);
 
     const Tpagent__Header *header = from->process->header;
-    Pprof__Label labels[3];
-    sample.labels = (Pprof__Label *[]){&labels[0], &labels[1], &labels[2]};
+    Pprof__Label labels[MAX_LABELS];
+    Pprof__Label *pointers[MAX_LABELS];
+    for (size_t i = 0; i < MAX_LABELS; i++)
+        pointers[i] = &labels[i];
+    sample.labels = pointers;
     char rank[16] = "";
     if (header->rank >= 0)
         snprintf(rank, sizeof rank, "%d", header->rank);
     add_label(profile, &sample, "host", header->host);
     add_label(profile, &sample, "rank", rank);
-    add_label(profile, &sample, "nvtx", from->range ? from->range : "");
+    add_label(profile, &sample, "nvtx", from->range);
+    add_label(profile, &sample, "phase", from->phase);
+    add_label(profile, &sample, "module", from->module);
+    add_label(profile, &sample, "operator", from->operator_name);
+    add_label(profile, &sample, "inferred", from->inferred ? "true" : NULL);
 
     WRITE_ENTRY(profile, samples, &sample);
     free(sample.locations);

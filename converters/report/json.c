@@ -1,6 +1,7 @@
 #include "converters/report/view.h"
 
 #include "converters/report/ledger_json.h"
+#include "converters/report/operator_totals.h"
 #include "converters/summary/naming.h"
 
 static void write_losses(struct tp_json *json, const struct tp_loss_totals *losses)
@@ -163,6 +164,7 @@ void tp_report_json(const struct tp_report *report, int view, struct tp_json *js
     tp_run_ledger_json(json, "whole_run", &report->steps);
     write_charges(json, "charges", &report->steps.charges);
     write_charges(json, "host_calls", &report->steps.calls);
+    tp_operator_totals_json(report, json);
     write_losses(json, &report->losses);
     write_troubles(json, report);
     write_activity(json, report);

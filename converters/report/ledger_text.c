@@ -1,5 +1,6 @@
 #include "converters/report/ledger_text.h"
 
+#include "converters/report/operator_totals.h"
 #include "converters/report/units.h"
 #include "converters/summary/blame_text.h"
 #include "converters/summary/naming.h"
@@ -124,6 +125,7 @@ void tp_write_ledger(const struct tp_report *report, struct tp_page *page)
         write_no_steps(report, page);
     if (tp_ledger_absence(report))
         tp_page_line(page, TP_STYLE_PLAIN, "%s%s", steps->sought ? "  " : "", tp_ledger_absence(report));
+    tp_operator_totals_text(report, page);
     tp_page_blank(page);
 }
 
@@ -214,6 +216,11 @@ void tp_write_step_findings(const struct tp_report *report, size_t most, struct 
         if (is_rate ? !has_rate : charge->ns >= NOTABLE_SHARE * total_ns)
             TP_PUSH(findings, is_rate ? launch_rate(steps, charge) : finding_of(report, charge));
         has_rate |= is_rate;
+    }
+    for (size_t i = 0; !tp_ledger_absence(report) && i < report->operator_findings.list.count; i++) {
+        const struct tp_operator_finding *found = &report->operator_findings.list.items[i];
+        TP_PUSH(findings, (struct finding){found->share * steps->ns[TP_ENTRY_COMPUTE],
+                                           entry_titles[TP_ENTRY_COMPUTE], tp_strdup(found->text), NULL});
     }
     TP_SORT(findings, by_falling_time);
     size_t shown = 0, kind_width = 0;

@@ -151,9 +151,14 @@ static size_t lay_out(const struct tp_page *page, struct tp_text_table *table, s
     size_t columns = 1;
     size_t left = page->width;
     size_t label_width = MIN_LABEL_WIDTH;
-    for (size_t i = 0; table->kernel_labels && i < table->rows.count; i++)
-        label_width = TP_MAX(label_width, strnlen(table->rows.items[i].cells[0],
-                                                  TP_MIN(page->width / 2, (size_t)MIN_KERNEL_WIDTH)));
+    for (size_t i = 0; i < table->rows.count; i++) {
+        struct tp_table_row *row = &table->rows.items[i];
+        row->is_kernel |= table->kernel_labels && i;
+        if (row->is_kernel || row->indent)
+            label_width = TP_MAX(label_width, row->indent + strnlen(row->cells[0], page->width));
+    }
+    label_width = TP_MAX((size_t)MIN_LABEL_WIDTH,
+                         TP_MIN(label_width, TP_MIN(page->width / 2, (size_t)MIN_KERNEL_WIDTH)));
     for (; columns < TP_MAX_COLUMNS && table->rows.items[0].cells[columns]; columns++) {
         for (size_t i = 0; i < table->rows.count; i++)
             widths[columns] = TP_MAX(widths[columns], width_of(table->rows.items[i].cells[columns]));
@@ -162,12 +167,14 @@ static size_t lay_out(const struct tp_page *page, struct tp_text_table *table, s
         left -= widths[columns] + COLUMN_GAP;
     }
     for (size_t i = 0; i < table->rows.count; i++) {
-        char **label = &table->rows.items[i].cells[0];
-        char *fitted = table->kernel_labels && i ? tp_unique_kernel_name(page->kernels, *label, left)
-                                                 : fit(*label, left);
-        free(*label);
-        *label = fitted;
-        widths[0] = TP_MAX(widths[0], width_of(fitted));
+        struct tp_table_row *row = &table->rows.items[i];
+        size_t indent = TP_MIN(row->indent, left - MIN_LABEL_WIDTH);
+        char *fitted = row->is_kernel ? tp_unique_kernel_name(page->kernels, row->cells[0], left - indent)
+                                      : fit(row->cells[0], left - indent);
+        free(row->cells[0]);
+        row->cells[0] = tp_sprintf("%*s%s", (int)indent, "", fitted);
+        free(fitted);
+        widths[0] = TP_MAX(widths[0], width_of(row->cells[0]));
     }
     return columns;
 }
@@ -192,6 +199,9 @@ void tp_page_table(struct tp_page *page, struct tp_text_table *table)
             free(detail);
             free(row->details[k]);
         }
+        if (row->remark)
+            tp_page_line(page, TP_STYLE_FAINT, "%*s%s", CONTINUATION_INDENT, "", row->remark);
+        free(row->remark);
         if (row->top_kernel) {
             static const char before[] = "top kernel ";
             char *name = tp_unique_kernel_name(page->kernels, row->top_kernel,

@@ -43,9 +43,14 @@ struct tp_table_row {
     char *cells[TP_MAX_COLUMNS];
     // Printed below the row. Each may be NULL, and the table frees them.
     char *details[3];
+    // The same, but too long a text continues on further lines.
+    char *remark;
     // Named below those, as its "top kernel". May be NULL.
     const char *top_kernel;
     enum tp_style style;
+    // Blanks before the label, and whether it is a kernel's name, in a table of other labels.
+    size_t indent;
+    bool is_kernel;
 };
 
 struct tp_text_table {

@@ -58,6 +58,7 @@ struct tp_report tp_report_make(const struct tp_summary *summary)
     struct tp_report report = {.summary = summary,
                                .run_count = tp_summary_run_count(summary),
                                .steps = tp_summary_steps(summary),
+                               .operators = tp_profile_operators(summary),
                                .kernels =
                                    tp_summary_group(summary, TP_TABLE_KERNELS, TP_BY_NAME, TP_IN_ANY_PHASE),
                                .ranks = tp_summary_ranks(summary, false),
@@ -66,6 +67,7 @@ struct tp_report tp_report_make(const struct tp_summary *summary)
                                .selection = ""};
     for (size_t i = 0; i < summary->process_count; i++)
         add_process(&report, summary->processes[i]);
+    report.operator_findings = tp_find_operator_findings(&report.operators);
     if (report.some_kernels)
         report.gaps.count = 0;
     return report;
@@ -74,6 +76,8 @@ struct tp_report tp_report_make(const struct tp_summary *summary)
 void tp_report_release(struct tp_report *report)
 {
     tp_step_profile_release(&report->steps);
+    tp_operator_findings_release(&report->operator_findings);
+    tp_operator_profile_release(&report->operators);
     tp_groups_release(&report->kernels);
     tp_ranks_release(&report->ranks);
     tp_findings_release(&report->findings);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "converters/report/findings.h"
+#include "converters/report/operator_findings.h"
 #include "converters/report/page.h"
 #include "converters/summary/groups.h"
 #include "converters/summary/losses.h"
@@ -21,6 +22,8 @@ struct tp_report {
     const struct tp_summary *summary;
     size_t run_count;
     struct tp_step_profile steps;
+    struct tp_operator_profile operators;
+    struct tp_operator_findings operator_findings;
     struct tp_groups kernels;
     struct tp_ranks ranks;
     struct tp_loss_totals losses;

@@ -93,6 +93,17 @@ static inline bool tp_has_context(const struct tp_operator_key *key)
     return key->phase != TP_PHASE_UNKNOWN || key->module || key->scope || key->name;
 }
 
+// Both are NULL where it is unknown.
+static inline const char *tp_phase_name(const struct tp_operator_key *key)
+{
+    return key->phase == TP_PHASE_UNKNOWN ? NULL : tp_model_phase_names[key->phase];
+}
+
+static inline const char *tp_module_name(const struct tp_operator_key *key)
+{
+    return key->module ? key->module->function : NULL;
+}
+
 static inline bool tp_is_transfer(const struct tp_operator_key *key)
 {
     return key->kernel &&
@@ -115,3 +126,10 @@ void tp_operators_release(struct tp_operators *operators);
 const struct tp_call *tp_fold_layers(struct tp_names *names, const struct tp_call *module);
 // "bfloat16[8192,1024], bfloat16[1024,32000]", which the caller frees.
 char *tp_inputs_text(const struct tp_facts *inputs, bool with_strides);
+// Sorts a fused kernel's lines by file and number, and interns them.
+const struct tp_facts *tp_sorted_lines(struct tp_names *names, struct tp_fact *lines, size_t count);
+// "model.py:12,14 norm.py:3", which the caller frees.
+char *tp_lines_text(const struct tp_facts *lines);
+// For flame graphs: the phase, the stack, the module with its layers folded, and the operator. Those that
+// are no frames have neither file nor line. The key may be of other names.
+const struct tp_call *tp_context_stack(struct tp_names *names, const struct tp_operator_key *key);

@@ -37,6 +37,8 @@ struct tp_selection {
     bool steady;
     // The glob of the NVTX ranges that are steps, or NULL.
     const char *step;
+    // Globs of the files that count as the user's own code. It selects nothing.
+    struct tp_text_list own;
     // May be NULL.
     struct tp_unmatched *unmatched;
 };

@@ -1,5 +1,6 @@
 #include "converters/formats/stacks/samples.h"
 
+#include "converters/analysis/run_context.h"
 #include "converters/formats/context/describe.h"
 #include "converters/util/demangle.h"
 #include "converters/util/map.h"
@@ -16,6 +17,8 @@ struct sample_key {
     const char *kernel;
     const struct tp_process *process;
     const char *range;
+    const char *module;
+    uintptr_t inferred;
 };
 
 struct collector {
@@ -25,6 +28,10 @@ struct collector {
     const struct tp_process *process;
     struct tp_names *names;
     size_t lookups;
+    struct tp_run_contexts *contexts;
+    // For one segment, from a context and a native stack to struct context_stack.
+    struct tp_map context_stacks;
+    bool has_inferred;
     // From sample_key to tp_stack_sample.
     struct tp_map samples;
 };
@@ -102,6 +109,30 @@ static const struct tp_call *site_stack(struct collector *collector, struct tp_s
     return call;
 }
 
+struct context_stack {
+    const struct tp_call *call;
+    const char *module;
+};
+
+static const struct context_stack *
+context_stack(struct collector *collector, const struct tp_known_context *context, const struct tp_site *site)
+{
+    const struct tp_stack *native = site ? site->native_stack : NULL;
+    const void *entries[] = {context, native};
+    struct tp_map_entry *entry =
+        tp_map_put(&collector->context_stacks, (const void *)entries, sizeof entries);
+    if (!entry->value) {
+        struct context_stack stack = {tp_context_stack(collector->names, &context->key),
+                                      tp_names_text(collector->names, tp_module_name(&context->key))};
+        collector->lookups += stack.call ? stack.call->depth : 1;
+        if (native)
+            stack.call =
+                append_frames(collector, stack.call, native, false, first_frame_below_python(native));
+        entry->value = tp_memdup(&stack, sizeof stack);
+    }
+    return entry->value;
+}
+
 static const char *range_of(struct collector *collector, struct tp_range *range)
 {
     if (range && !range->slot) {
@@ -132,6 +163,8 @@ static struct tp_stack_sample *find_sample(struct collector *collector, const st
     sample->stack = named_frame(collector, caller, key->kernel);
     sample->process = key->process;
     sample->range = key->range;
+    sample->module = key->module;
+    sample->inferred = key->inferred;
     collector->lookups++;
     tp_map_put(&collector->samples, key, sizeof *key)->value = sample;
     return sample;
@@ -141,20 +174,29 @@ static void add_execution(void *state, const struct tp_execution *execution)
 {
     struct collector *collector = state;
     struct tp_geometry *geometry = execution->geometry;
+    const struct tp_known_context *context = tp_run_context_of(collector->contexts, execution).context;
     if (!execution->timed)
         return;
     if (!geometry->slot)
         geometry->slot = (void *)tp_names_text(collector->names, geometry->name);
-    struct sample_key key = {.caller = site_stack(collector, execution->site), .kernel = geometry->slot};
+    const struct context_stack *named = context ? context_stack(collector, context, execution->site) : NULL;
+    collector->has_inferred |= context && context->inferred;
+    struct sample_key key = {.caller = named ? named->call : site_stack(collector, execution->site),
+                             .kernel = geometry->slot};
     // A graph node whose capture was not seen still has its replay.
     if (!key.caller && execution->launch)
         key.caller = site_stack(collector, execution->launch->site);
     if (collector->with_labels) {
         key.process = collector->process;
         key.range = range_of(collector, execution->range);
+        key.module = named ? named->module : NULL;
+        key.inferred = context && context->inferred;
     }
     struct tp_stack_sample *sample = find_sample(collector, &key);
-    sample->runs++;
+    if (!sample->runs++ && context && collector->with_labels) {
+        sample->phase = tp_phase_name(&context->key);
+        sample->operator_name = tp_names_text(collector->names, context->key.name);
+    }
     sample->time_ns += execution->duration_ns;
     sample->estimated_ns += execution->weight * (double)execution->duration_ns;
 }
@@ -163,6 +205,8 @@ static void begin_segment(void *state, struct tp_segment *segment)
 {
     struct collector *collector = state;
     collector->process = segment->process;
+    tp_map_free(&collector->context_stacks, free);
+    tp_run_contexts_begin_segment(collector->contexts, segment);
     if (collector->lookups < MAX_LOOKUPS)
         return;
     write_samples(collector);
@@ -176,10 +220,17 @@ void tp_collect_stack_samples(struct tp_trace *trace, bool with_labels,
                               void *context)
 {
     static const struct tp_consumer consumer = {.begin_segment = begin_segment, .execution = add_execution};
-    struct collector collector = {
-        .with_labels = with_labels, .write = write, .context = context, .names = tp_names_new()};
+    struct collector collector = {.with_labels = with_labels,
+                                  .write = write,
+                                  .context = context,
+                                  .names = tp_names_new(),
+                                  .contexts = tp_run_contexts_new(trace)};
     tp_join(trace, &consumer, &collector);
     write_samples(&collector);
+    if (collector.has_inferred)
+        tp_note("outside the sampled steps, phases, modules and operators are inferred from those steps");
+    tp_map_free(&collector.context_stacks, free);
+    tp_run_contexts_free(collector.contexts);
     tp_names_free(collector.names);
 }
 

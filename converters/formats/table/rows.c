@@ -1,9 +1,12 @@
 #include "converters/formats/table/rows.h"
 
+#include "converters/analysis/run_context.h"
 #include "converters/formats/context/describe.h"
+#include "converters/formats/context/kernel_names.h"
 #include "converters/summary/naming.h"
 #include "converters/util/json.h"
 #include "converters/util/output.h"
+#include "converters/util/text.h"
 
 // Where cells go. The header is written by the code that writes a row, so the two cannot disagree.
 struct cells {
@@ -18,11 +21,16 @@ struct table {
     struct cells cells;
     struct tp_output *output;
     const struct tp_process *process;
+    struct tp_run_contexts *contexts;
+    struct tp_kernel_names *kernel_names;
+    // That of the row being written.
+    struct tp_run_context context;
     // These last for a segment. Cells that depend on one dictionary entry are kept as text in its slot.
     struct tp_names *names;
     struct tp_arena kept;
     void *process_cells;
     void *unit_weight;
+    void *no_context;
     struct tp_buffer scratch;
 };
 
@@ -112,6 +120,33 @@ static void write_arguments(struct table *table, struct cells *cells, const stru
     free(text);
 }
 
+static void write_short_name(struct table *table, struct cells *cells, const struct tp_execution *execution)
+{
+    const char *name = execution->geometry->name;
+    text_cell(cells, "short_name", name ? tp_short_kernel_name(table->kernel_names, name) : NULL);
+}
+
+static void write_context(struct table *table, struct cells *cells, const struct tp_execution *execution)
+{
+    (void)execution;
+    const struct tp_known_context *context = table->context.context;
+    const struct tp_operator_key *key = context ? &context->key : &(const struct tp_operator_key){0};
+    const struct tp_call *own = key->stack && key->stack->line ? tp_user_call(key->stack) : NULL;
+    char *inputs = tp_inputs_text(key->inputs, true);
+    char *lines = key->lines ? tp_lines_text(key->lines)
+                  : own      ? tp_sprintf("%s:%u", tp_base_name(own->file), own->line)
+                             : NULL;
+    text_cell(cells, "phase", tp_phase_name(key));
+    text_cell(cells, "module", tp_module_name(key));
+    text_cell(cells, "operator", key->name);
+    text_cell(cells, "inputs", inputs);
+    text_cell(cells, "operator_lines", lines);
+    if (begin_cell(cells, "inferred", context))
+        tp_buffer_text(cells->out, context && context->inferred ? "true" : "false");
+    free(lines);
+    free(inputs);
+}
+
 static void write_weight(struct table *table, struct cells *cells, const struct tp_execution *execution)
 {
     (void)table;
@@ -174,22 +209,41 @@ static void **arguments_slot(struct table *table, const struct tp_execution *exe
     return kept->kernel == execution->kernel ? &kept->cells : NULL;
 }
 
-static void write_row(void *state, const struct tp_execution *execution)
+struct kept_geometry {
+    void *cells;
+    void *short_name;
+};
+
+static void write_row(struct table *table, const struct tp_execution *execution)
 {
-    struct table *table = state;
-    if (tp_output_failed(table->output))
-        return;
+    const struct tp_step *step = table->context.step;
+    struct tp_known_context *context = table->context.context;
+    if (!execution->geometry->slot)
+        execution->geometry->slot = tp_arena_alloc(&table->kept, sizeof(struct kept_geometry));
+    struct kept_geometry *geometry = execution->geometry->slot;
     tp_buffer_text(table->cells.out, table->cells.syntax->row_start);
     table->cells.at_start = true;
     write_kept(table, write_process, execution, &table->process_cells);
-    write_kept(table, write_geometry, execution, &execution->geometry->slot);
+    write_kept(table, write_geometry, execution, &geometry->cells);
     write_run(table, execution);
     write_kept(table, write_weight, execution,
                execution->window ? &execution->window->slot : &table->unit_weight);
     write_kept(table, write_site, execution, execution->site ? &execution->site->slot : NULL);
     write_kept(table, write_range, execution, execution->range ? &execution->range->slot : NULL);
     write_kept(table, write_arguments, execution, arguments_slot(table, execution));
+    write_kept(table, write_short_name, execution, &geometry->short_name);
+    number_cell(&table->cells, "step", step, step ? step->number : 0);
+    write_kept(table, write_context, execution, context ? &context->slot : &table->no_context);
     tp_buffer_text(table->cells.out, table->cells.syntax->row_end);
+}
+
+static void add_execution(void *state, const struct tp_execution *execution)
+{
+    struct table *table = state;
+    if (tp_output_failed(table->output))
+        return;
+    table->context = tp_run_context_of(table->contexts, execution);
+    write_row(table, execution);
 }
 
 static void begin_segment(void *state, struct tp_segment *segment)
@@ -197,6 +251,7 @@ static void begin_segment(void *state, struct tp_segment *segment)
     struct table *table = state;
     table->process = segment->process;
     table->names = tp_names_new();
+    tp_run_contexts_begin_segment(table->contexts, segment);
 }
 
 static void end_segment(void *state, struct tp_segment *segment)
@@ -208,6 +263,7 @@ static void end_segment(void *state, struct tp_segment *segment)
     table->names = NULL;
     table->process_cells = NULL;
     table->unit_weight = NULL;
+    table->no_context = NULL;
 }
 
 // A row about nothing, of which only the names are written.
@@ -228,14 +284,18 @@ int tp_export_table(struct tp_trace *trace, const struct tp_export_options *opti
                     const struct tp_table_syntax *syntax)
 {
     static const struct tp_consumer consumer = {
-        .begin_segment = begin_segment, .execution = write_row, .end_segment = end_segment};
+        .begin_segment = begin_segment, .execution = add_execution, .end_segment = end_segment};
     struct tp_output *output = tp_output_open(options->output, options->gzip ? TP_OUTPUT_GZIP : 0);
     if (!output)
         return TP_EXIT_FAILED;
     struct table table = {.cells = {.syntax = syntax, .out = tp_output_buffer(output)}, .output = output};
+    table.contexts = tp_run_contexts_new(trace);
+    table.kernel_names = tp_kernel_names_new(trace);
     if (syntax->has_header)
         write_header(&table);
     tp_join(trace, &consumer, &table);
+    tp_kernel_names_free(table.kernel_names);
+    tp_run_contexts_free(table.contexts);
     tp_arena_free(&table.kept);
     tp_buffer_free(&table.scratch);
     return tp_output_commit(output) ? TP_EXIT_OK : TP_EXIT_FAILED;

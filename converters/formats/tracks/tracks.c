@@ -36,6 +36,9 @@ struct tp_tracks {
     uint64_t process_track_id;
     struct tp_map pids;
     int32_t renumbered;
+    char *suffix;
+    // From each name to how many of Perfetto's tracks have it.
+    struct tp_map name_uses;
     struct tp_map tracks;
     struct tp_map texts[TP_TRACKS_TEXT_KINDS];
     TP_ARRAY(struct tp_tracks_event) batch;
@@ -83,9 +86,15 @@ static struct lane *new_lane(struct tp_tracks *writer, struct tp_track_group *tr
                             ? TP_APPEND(track->lanes)
                             : &track->lanes.items[track->lanes_replaced++ % MAX_LANES];
     Perfetto__Track message = PERFETTO__TRACK__INIT;
-    message.name = track->name;
+    char *name = tp_sprintf("%s%s", track->name, writer->suffix);
+    struct tp_map_entry *uses = tp_map_put_text(&writer->name_uses, name);
+    uses->value = (void *)((uintptr_t)uses->value + 1);
+    message.name = (uintptr_t)uses->value > 1 ? tp_sprintf("%s (%zu)", name, (size_t)(uintptr_t)uses->value)
+                                              : tp_strdup(name);
     message.parent = writer->process_track_id;
     lane->id = write_track(writer, &message);
+    free(message.name);
+    free(name);
     lane->ends.count = 0;
     return lane;
 }
@@ -164,7 +173,8 @@ static int outer_first(const void *left, const void *right)
     const struct tp_tracks_event *a = left;
     const struct tp_tracks_event *b = right;
     int order = TP_COMPARE(a->start_ns, b->start_ns);
-    return order ? order : TP_COMPARE(b->duration_ns, a->duration_ns);
+    order = order ? order : TP_COMPARE(b->duration_ns, a->duration_ns);
+    return order ? order : TP_COMPARE(a->depth, b->depth);
 }
 
 // Perfetto sorts by time and keeps the file's order among equal times, which this order makes the right one.
@@ -219,9 +229,11 @@ static int32_t unused_pid(struct tp_tracks *writer, uint32_t wanted)
     return usable ? (int32_t)wanted : ABOVE_LINUX_PIDS + writer->renumbered++;
 }
 
-void tp_tracks_begin_process(struct tp_tracks *writer, uint32_t pid, const char *name)
+void tp_tracks_begin_process(struct tp_tracks *writer, uint32_t pid, const char *name, const char *suffix)
 {
     write_batch(writer);
+    free(writer->suffix);
+    writer->suffix = tp_strdup(suffix);
     tp_map_free(&writer->tracks, free_track);
     Perfetto__Process process = PERFETTO__PROCESS__INIT;
     process.pid = unused_pid(writer, pid);
@@ -288,6 +300,8 @@ void tp_tracks_free(struct tp_tracks *writer)
     free_texts(writer);
     tp_map_free(&writer->tracks, free_track);
     tp_map_free(&writer->pids, NULL);
+    tp_map_free(&writer->name_uses, NULL);
+    free(writer->suffix);
     free(writer->batch.items);
     free(writer->arrows.items);
     free(writer);

@@ -1,6 +1,6 @@
 // Writes Perfetto's track events. Events may come in any order and overlap in any way: Perfetto needs the
-// slices of a track to nest, so those that do not go to further tracks of the same name, which its viewer
-// shows as one.
+// slices of a track to nest, so those that do not go to further tracks. Tracks whose names would be
+// equal are numbered, as in "NAME (2)".
 #pragma once
 
 #include "converters/util/buffer.h"
@@ -11,7 +11,7 @@ struct tp_tracks;
 struct tp_track_group;
 
 enum {
-    TP_TRACKS_ANNOTATIONS = 12,
+    TP_TRACKS_ANNOTATIONS = 20,
 };
 
 enum tp_tracks_text {
@@ -34,6 +34,8 @@ struct tp_tracks_event {
     uint64_t start_ns;
     uint64_t duration_ns;
     bool instant;
+    // Of slices that begin and end together, the one of least depth is outermost.
+    uint32_t depth;
     uint32_t category;
     uint32_t name;
     // The arrows with ids from first_arrow on leave an instant, and end at a slice.
@@ -48,8 +50,8 @@ struct tp_tracks *tp_tracks_new(struct tp_buffer *out);
 void tp_tracks_free(struct tp_tracks *writer);
 
 // Ends the life of all tracks; later ones belong to this process. It shows under another pid if this one is
-// taken.
-void tp_tracks_begin_process(struct tp_tracks *writer, uint32_t pid, const char *name);
+// taken. suffix ends the names of its tracks.
+void tp_tracks_begin_process(struct tp_tracks *writer, uint32_t pid, const char *name, const char *suffix);
 // The process's track of that name. Without nesting, a slice within another is shown beside it, not below it.
 struct tp_track_group *tp_tracks_find(struct tp_tracks *writer, const char *name, bool nesting);
 
