@@ -7,6 +7,8 @@
 struct options {
     const char *output;
     double threshold;
+    // An enum tp_judge.
+    int judge;
 };
 
 static int write_dashboard(const struct tp_history *history, const char *folder,
@@ -24,17 +26,23 @@ static int write_dashboard(const struct tp_history *history, const char *folder,
 
 static int dashboard(const struct tp_invocation *invocation)
 {
+    const struct options *options = invocation->options;
     const char *folder = invocation->operands[0];
     struct tp_history *history = tp_history_load(folder);
     if (!history)
         return TP_EXIT_FAILED;
     for (size_t i = 0; i < history->skipped_count; i++)
         tp_warn("skipped %s: %s", history->skipped[i].path, history->skipped[i].reason);
-    for (size_t i = 0; i < history->workload_count; i++)
+    for (size_t i = 0; i < history->workload_count; i++) {
         tp_workload_match(&history->workloads[i]);
+        if (options->judge == TP_JUDGE_STEP) {
+            tp_measure_steps(&history->workloads[i]);
+            tp_scale_kernels_to_step(&history->workloads[i]);
+        }
+    }
     int status =
         history->workload_count
-            ? write_dashboard(history, folder, invocation->options)
+            ? write_dashboard(history, folder, options)
             : tp_error("%s holds no readable summary; `tpagent summarize` writes one for each run", folder);
     tp_history_free(history);
     return status;
@@ -45,6 +53,8 @@ static const struct tp_option option_table[] = {
      .help = "The page to write, or - for standard output."},
     {"threshold", 0, TP_OPTION_FRACTION, offsetof(struct options, threshold), "PERCENT",
      .help = "What counts as a regression, as for diff --fail-above. Default: 5%."},
+    {"judge", 0, TP_OPTION_CHOICE, offsetof(struct options, judge), .choices = tp_judge_names,
+     .help = "What a regression goes by, as for diff."},
     {0},
 };
 
@@ -54,7 +64,8 @@ const struct tp_command tp_command_dashboard = {
     .summary = "Turn a folder of summaries into one HTML page.",
     .description =
         "The page needs no server and no network. It opens on what regressed, since which commit and "
-        "why, and has trends, a page for each kernel, a flame graph and a view of the ranks. Each "
+        "why, and has the step's ledger over time, a page for each kernel, a flame graph and a view of the "
+        "ranks. Each "
         "summary is one run; the labels workload and branch say which runs belong together.",
     .options = option_table,
     .options_size = sizeof(struct options),

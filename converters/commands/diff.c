@@ -1,5 +1,6 @@
 #include "converters/cli/command.h"
 #include "converters/diff/baseline.h"
+#include "converters/diff/explain.h"
 #include "converters/diff/history.h"
 #include "converters/diff/output.h"
 #include "converters/diff/runs.h"
@@ -15,6 +16,8 @@ struct options {
     bool markdown;
     // Negative unless given.
     double fail_above;
+    // An enum tp_judge.
+    int judge;
 };
 
 static bool is_trunk(const char *branch)
@@ -100,7 +103,9 @@ static size_t choose_baseline(const struct tp_workload *workload, bool from_hist
                               size_t indices[TP_MAX_BASELINE_RUNS])
 {
     size_t last = workload->run_count - 1;
-    size_t count = from_history ? tp_choose_baseline(workload, last, indices) : 0;
+    struct tp_map distances = {0};
+    size_t count = from_history ? tp_choose_baseline(workload, last, indices, &distances) : 0;
+    tp_map_free(&distances, NULL);
     // A run that does not fit is still compared with, so that the refusal says why.
     for (size_t i = last; !count && i-- > 0;)
         if (!from_history || !workload->runs[i].problem)
@@ -108,9 +113,15 @@ static size_t choose_baseline(const struct tp_workload *workload, bool from_hist
     return count;
 }
 
-static void print(const struct tp_diff *diff, const struct options *options)
+static void explain_and_print(struct tp_diff *diff, const struct options *options)
 {
+    const struct tp_workload *workload = diff->workload;
     struct tp_page page = tp_page_for(stdout);
+    diff->kernel_names = page.kernels = tp_workload_kernel_names(workload);
+    if (tp_has_figures(diff))
+        diff->findings =
+            tp_explain(workload, &diff->comparison, diff->baseline.indices[diff->baseline.count - 1],
+                       workload->run_count - 1, diff->kernel_names);
     if (options->json)
         tp_diff_json(diff, &(struct tp_json){.out = &page.text});
     else if (options->markdown)
@@ -118,6 +129,7 @@ static void print(const struct tp_diff *diff, const struct options *options)
     else
         tp_diff_text(diff, &page);
     tp_page_print(&page, stdout);
+    tp_diff_findings_release(&diff->findings);
 }
 
 // Without a baseline a run passes, so there must be none that went unread.
@@ -136,8 +148,10 @@ static int compare(const struct tp_workload *workload, const struct tp_history *
     size_t last = workload->run_count - 1;
     size_t indices[TP_MAX_BASELINE_RUNS];
     double threshold = options->fail_above < 0 ? TP_DEFAULT_THRESHOLD : options->fail_above;
-    struct tp_diff diff = {
-        workload, {indices, choose_baseline(workload, history, indices)}, {.threshold = threshold}};
+    struct tp_diff diff = {.workload = workload,
+                           .baseline = {indices, choose_baseline(workload, history, indices)},
+                           .comparison = {.threshold = threshold},
+                           .kernels_wanted = options->judge == TP_JUDGE_KERNELS};
     bool unread = false;
     if (diff.baseline.count) {
         diff.comparison = tp_compare(workload, diff.baseline, (struct tp_run_set){&last, 1}, threshold);
@@ -148,7 +162,7 @@ static int compare(const struct tp_workload *workload, const struct tp_history *
         unread = true;
         diff.comparison.verdict = TP_VERDICT_NOT_COMPARABLE;
     }
-    print(&diff, options);
+    explain_and_print(&diff, options);
     int status = TP_EXIT_OK;
     if ((options->fail_above >= 0 || unread) && diff.comparison.refusal)
         status = tp_error("cannot pass or fail: %s", diff.comparison.refusal);
@@ -176,6 +190,8 @@ static int run(const struct tp_invocation *invocation)
                     : add_base(&workload, summary.names, invocation)) {
             tp_workload_add_run(&workload, &summary, invocation->operands[1]);
             tp_workload_match(&workload);
+            if (options->judge == TP_JUDGE_STEP)
+                tp_measure_steps(&workload);
             status = compare(&workload, history, options);
         }
     }
@@ -193,20 +209,22 @@ static const struct tp_option option_table[] = {
     {"markdown", 0, TP_OPTION_FLAG, offsetof(struct options, markdown),
      .help = "Print Markdown for a pull request."},
     {"fail-above", 0, TP_OPTION_FRACTION, offsetof(struct options, fail_above), "PERCENT",
-     .help =
-         "Exit 3 if the total or a major kernel is this much slower, and 1 if the runs cannot be compared."},
+     .help = "Exit 3 if the new run is this much slower, and 1 if the runs cannot be compared."},
+    {"judge", 0, TP_OPTION_CHOICE, offsetof(struct options, judge), .choices = tp_judge_names,
+     .help = "What the verdict goes by: the step, where both runs have steps, or the total and each major "
+             "kernel."},
     {0},
 };
 
 const struct tp_command tp_command_diff = {
     .name = "diff",
-    .usage = "BASE|HISTORY_DIR NEW [--json|--markdown] [--fail-above 5%]",
+    .usage = "BASE|HISTORY_DIR NEW [--json|--markdown] [--fail-above 5%] [--judge step|kernels]",
     .summary = "Say what got slower or faster between runs, and why.",
     .description =
         "BASE and NEW are traces or summaries. With a folder of summaries, NEW is compared with the recent "
-        "runs of its workload. Warm-up and autotuning are left out, times are divided by the work label, and "
-        "only changes beyond noise are listed, each with what was recorded differently and the line that "
-        "launched the kernel.",
+        "runs of its workload. It compares the steady step, and names the smallest part of the program that "
+        "explains a change, with what changed there and its line. Runs without steps are compared by their "
+        "kernels.",
     .options = option_table,
     .options_size = sizeof(struct options),
     .defaults = &(const struct options){.fail_above = -1},

@@ -2,6 +2,8 @@
 
 #include "common/clock.h"
 #include "converters/dashboard/kernels.h"
+#include "converters/dashboard/steps.h"
+#include "converters/dashboard/verdicts.h"
 #include "converters/summary/groups.h"
 #include "converters/summary/losses.h"
 #include "converters/summary/naming.h"
@@ -43,6 +45,20 @@ static const char *bare_problem(const struct tp_workload_run *run)
                                                                             : run->problem;
 }
 
+static void write_verdict(struct tp_json *json, const struct tp_run_verdict *verdict)
+{
+    if (!verdict->judged) {
+        tp_json_null(json, "verdict");
+        return;
+    }
+    tp_json_object(json, "verdict");
+    tp_json_bool(json, "regression", verdict->regression);
+    tp_json_bool(json, "by_step", verdict->by_step);
+    tp_json_string(json, "kind", tp_change_kind_names[verdict->kind]);
+    tp_write_figure(json, "relative", verdict->relative);
+    tp_json_end_object(json);
+}
+
 static void write_runs(struct tp_workload_writer *writer, const struct tp_series_list *list,
                        const char *folder)
 {
@@ -62,6 +78,7 @@ static void write_runs(struct tp_workload_writer *writer, const struct tp_series
         tp_json_bool(json, "failed", run->failed);
         tp_json_bool(json, "first", begun);
         tp_json_string(json, "mismatch", begun ? begun->mismatch : NULL);
+        write_verdict(json, &writer->verdicts[i]);
         tp_json_bool(json, "estimated", is_estimated(&run->summary));
         tp_write_figure(json, "work", run->has_work ? run->work : NAN);
         tp_write_figure(json, "coverage", recorded ? tp_loss_coverage(&losses) : NAN);
@@ -86,15 +103,11 @@ static void write_causes(struct tp_json *json, const struct tp_causes *causes)
 
 static void write_change(struct tp_workload_writer *writer, size_t track, const struct tp_period *period)
 {
-    static const char *const kinds[] = {[TP_CHANGE_SLOWER] = "slower",
-                                        [TP_CHANGE_FASTER] = "faster",
-                                        [TP_CHANGE_NEW] = "new",
-                                        [TP_CHANGE_VANISHED] = "vanished"};
     struct tp_json *json = writer->json;
     const struct tp_change *change = &period->change;
     tp_json_object(json, NULL);
     tp_write_index(json, "track", track);
-    tp_json_string(json, "kind", kinds[change->kind]);
+    tp_json_string(json, "kind", tp_change_kind_names[change->kind]);
     tp_json_uint(json, "run", period->first);
     tp_json_uint(json, "previous", period->previous);
     tp_json_bool(json, "gradual", period->gradual);
@@ -107,15 +120,20 @@ static void write_change(struct tp_workload_writer *writer, size_t track, const 
     tp_write_figure(json, "effect", change->effect_ns);
     tp_write_figure(json, "relative", change->kind == TP_CHANGE_NEW ? NAN : change->relative);
     tp_write_figure(json, "share",
-                    change->effect_ns / writer->workload->runs[period->previous].total.time_ns);
+                    track == TP_STEP
+                        ? change->relative
+                        : change->effect_ns / writer->workload->runs[period->previous].total.time_ns);
     tp_json_bool(json, "per_run_changed", change->per_run_changed);
     tp_json_bool(json, "count_changed", change->count_changed);
     write_causes(json, &change->causes);
     tp_write_frame_reference(writer, "frame", change->line);
-    char *counterpart =
-        change->counterpart ? tp_unique_kernel_name(NULL, change->counterpart, TP_SHORT_NAME_WIDTH) : NULL;
+    char *counterpart = change->counterpart ? tp_unique_kernel_name(writer->kernel_names, change->counterpart,
+                                                                    TP_SHORT_NAME_WIDTH)
+                                            : NULL;
     tp_json_string(json, "counterpart", counterpart);
     free(counterpart);
+    if (track == TP_STEP)
+        tp_write_step_causes(writer, period);
     tp_json_end_object(json);
 }
 
@@ -173,20 +191,24 @@ static void write_identity(struct tp_workload_writer *writer)
     tp_write_index(writer->json, "newest", writer->newest);
     tp_json_bool(writer->json, "per_work",
                  writer->newest != TP_NO_RUN && workload->runs[writer->newest].has_work);
+    tp_json_bool(writer->json, "per_step", workload->per_step);
     tp_json_bool(writer->json, "with_warm_up", workload->phases & TP_IN_WARM_UP);
 }
 
 static void write_workload(struct tp_json *json, const struct tp_workload *workload, const char *folder,
                            double threshold)
 {
-    struct tp_workload_writer writer = {
-        .json = json, .workload = workload, .newest = newest_sound_run(workload)};
+    struct tp_workload_writer writer = {.json = json,
+                                        .workload = workload,
+                                        .kernel_names = tp_workload_kernel_names(workload),
+                                        .newest = newest_sound_run(workload)};
     struct tp_series_list list = tp_split_series(workload);
     struct tp_trend total = tp_find_trend(workload, &list, TP_ALL_KERNELS, threshold);
     writer.trends = tp_alloc(workload->track_count, sizeof *writer.trends);
     for (size_t track = 0; track < workload->track_count; track++)
         writer.trends[track] = tp_find_trend(workload, &list, track, threshold);
-    tp_judge_trends(workload, writer.trends, threshold);
+    writer.verdicts = tp_judge_runs(workload, writer.trends, &total, threshold);
+    struct tp_trend step = tp_find_step_trend(workload, &list, writer.verdicts, threshold);
 
     tp_json_object(json, NULL);
     write_identity(&writer);
@@ -194,7 +216,9 @@ static void write_workload(struct tp_json *json, const struct tp_workload *workl
     tp_json_object(json, "total");
     tp_write_trend(&writer, TP_ALL_KERNELS, &total);
     tp_json_end_object(json);
+    tp_write_step_trend(&writer, &step);
     tp_json_array(json, "changes");
+    write_track_changes(&writer, TP_STEP, &step);
     write_track_changes(&writer, TP_ALL_KERNELS, &total);
     for (size_t track = 0; track < workload->track_count; track++)
         write_track_changes(&writer, track, &writer.trends[track]);
@@ -208,6 +232,9 @@ static void write_workload(struct tp_json *json, const struct tp_workload *workl
     for (size_t track = 0; track < workload->track_count; track++)
         tp_trend_release(&writer.trends[track]);
     free(writer.trends);
+    free(writer.verdicts);
+    tp_kernel_set_free(writer.kernel_names);
+    tp_trend_release(&step);
     tp_trend_release(&total);
     tp_series_list_release(&list);
 }

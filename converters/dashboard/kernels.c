@@ -140,13 +140,14 @@ static void write_builds(struct tp_workload_writer *writer, size_t track)
 }
 
 // A renumbered kernel can take over the name of one that vanished, and links need to tell them apart.
-static void write_names(struct tp_json *json, const struct tp_track *track, struct tp_map *uses)
+static void write_names(struct tp_workload_writer *writer, const struct tp_track *track, struct tp_map *uses)
 {
+    struct tp_json *json = writer->json;
     struct tp_map_entry *entry = tp_map_put_text(uses, track->name);
     uintptr_t use = (uintptr_t)entry->value + 1;
     entry->value = (void *)use;
     char *key = use > 1 ? tp_sprintf("%s #%ju", track->name, (uintmax_t)use) : tp_strdup(track->name);
-    char *short_name = tp_unique_kernel_name(NULL, track->name, TP_SHORT_NAME_WIDTH);
+    char *short_name = tp_unique_kernel_name(writer->kernel_names, track->name, TP_SHORT_NAME_WIDTH);
     tp_json_string(json, "key", key);
     tp_json_string(json, "name", track->name);
     tp_json_string(json, "short", short_name);
@@ -182,7 +183,7 @@ void tp_write_kernels(struct tp_workload_writer *writer)
             continue;
         tp_json_object(writer->json, NULL);
         tp_json_uint(writer->json, "track", track);
-        write_names(writer->json, &workload->tracks[track], &name_uses);
+        write_names(writer, &workload->tracks[track], &name_uses);
         tp_json_bool(writer->json, "communication", workload->tracks[track].communication);
         tp_json_uint(writer->json, "first", workload->tracks[track].first_run);
         tp_write_trend(writer, track, &writer->trends[track]);

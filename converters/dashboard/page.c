@@ -3,15 +3,15 @@
 #include "converters/util/memory.h"
 
 extern const unsigned char tp_embedded_template[], tp_embedded_style[], tp_embedded_dom[],
-    tp_embedded_format[], tp_embedded_route[], tp_embedded_table[], tp_embedded_chart[],
+    tp_embedded_format[], tp_embedded_route[], tp_embedded_table[], tp_embedded_chart[], tp_embedded_ledger[],
     tp_embedded_changes[], tp_embedded_overview[], tp_embedded_flame[], tp_embedded_ranks[],
     tp_embedded_workload[], tp_embedded_kernel[], tp_embedded_search[], tp_embedded_app[];
 
 // app.js runs the others, so it comes last.
 static const unsigned char *const scripts[] = {
-    tp_embedded_dom,     tp_embedded_format,   tp_embedded_route, tp_embedded_table, tp_embedded_chart,
-    tp_embedded_changes, tp_embedded_overview, tp_embedded_flame, tp_embedded_ranks, tp_embedded_workload,
-    tp_embedded_kernel,  tp_embedded_search,   tp_embedded_app,
+    tp_embedded_dom,      tp_embedded_format,  tp_embedded_route,    tp_embedded_table, tp_embedded_chart,
+    tp_embedded_ledger,   tp_embedded_changes, tp_embedded_overview, tp_embedded_flame, tp_embedded_ranks,
+    tp_embedded_workload, tp_embedded_kernel,  tp_embedded_search,   tp_embedded_app,
 };
 
 // Returns what follows the marker, which the template is known to have.

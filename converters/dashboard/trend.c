@@ -18,6 +18,8 @@ struct search {
     size_t run_count;
     // The position in runs where the current period began.
     size_t start;
+    // Only for TP_STEP.
+    const struct tp_run_verdict *verdicts;
 };
 
 static struct tp_series *series_for(struct tp_series_list *list, const struct tp_workload *workload,
@@ -69,6 +71,8 @@ static struct tp_run_set runs_between(const struct search *search, size_t from, 
 
 static struct tp_change compare_run(const struct search *search, struct tp_run_set baseline, size_t position)
 {
+    if (search->track == TP_STEP)
+        return tp_compare_steps(search->workload, baseline, search->runs[position], search->threshold).change;
     return tp_compare_track(search->workload, search->track, baseline,
                             runs_between(search, position, position + 1), search->threshold);
 }
@@ -95,11 +99,29 @@ static bool lasts(const struct search *search, struct tp_run_set baseline, size_
     return kind_of_run(search, runs_between(search, position, end), position - 1) != TP_CHANGE_NONE;
 }
 
+// A run that is no slower than a bad night before it is still a regression, against the level that lasted.
+static struct tp_step_change compare_step(const struct search *search, struct tp_run_set baseline,
+                                          size_t position, bool gradual, bool explained)
+{
+    const struct tp_step_change *judged = &search->verdicts[search->runs[position]].step;
+    struct tp_step_change step =
+        tp_compare_steps(search->workload, baseline, search->runs[position], search->threshold);
+    if (explained && judged->change.regression && !step.change.regression)
+        return *judged;
+    step.change.regression &= gradual || judged->change.regression;
+    return step;
+}
+
 static bool find_change(const struct search *search, struct tp_run_set baseline, size_t position,
                         struct tp_period *period)
 {
-    struct tp_change change = compare_run(search, baseline, position);
-    bool explained = change.causes.count && !period->gradual;
+    bool of_step = search->track == TP_STEP;
+    bool explained = of_step && !period->gradual &&
+                     tp_is_other_level(search->workload, search->runs[position - 1], search->runs[position]);
+    if (of_step)
+        period->step = compare_step(search, baseline, position, period->gradual, explained);
+    struct tp_change change = of_step ? period->step.change : compare_run(search, baseline, position);
+    explained |= change.causes.count && !period->gradual;
     // Drift is left to add up, or its small steps would each pass the threshold.
     bool large = !period->gradual || fabs(change.relative) > search->threshold;
     if (change.kind == TP_CHANGE_NONE || !large ||
@@ -112,7 +134,7 @@ static bool find_change(const struct search *search, struct tp_run_set baseline,
     return true;
 }
 
-// A step shows against the latest runs. A slow drift carries those along, and shows against the period's
+// A jump shows against the latest runs. A slow drift carries those along, and shows against the period's
 // first.
 static bool begins_period(const struct search *search, size_t position, struct tp_period *period)
 {
@@ -130,12 +152,26 @@ static void end_period(struct tp_trend *trend, const struct search *search, stru
 {
     period.first = search->runs[search->start];
     period.last = search->runs[end - 1];
-    period.band = tp_track_band(search->workload, search->track, runs_between(search, search->start, end));
+    struct tp_run_set runs = runs_between(search, search->start, end);
+    period.band = search->track == TP_STEP ? tp_step_band(search->workload, runs)
+                                           : tp_track_band(search->workload, search->track, runs);
     TP_PUSH(trend->periods, period);
 }
 
-static bool undoes(const struct tp_period *later, const struct tp_change *change)
+static bool undoes_step(const struct search *search, const struct tp_period *later,
+                        const struct tp_step_change *step)
 {
+    struct tp_change left = tp_compare_steps(search->workload, (struct tp_run_set){&step->typical, 1},
+                                             later->last, search->threshold)
+                                .change;
+    return step->change.regression ? !left.regression : left.kind != step->change.kind;
+}
+
+static bool undoes(const struct search *search, const struct tp_period *later, const struct tp_period *period)
+{
+    if (search->track == TP_STEP)
+        return later->step.typical < period->first || undoes_step(search, later, &period->step);
+    const struct tp_change *change = &period->change;
     double before = change->before.time_ns;
     if (change->kind == TP_CHANGE_VANISHED)
         return later->band.center > 0;
@@ -161,7 +197,7 @@ static void search_series(struct tp_trend *trend, struct search *search)
     struct tp_period *periods = trend->periods.items;
     for (size_t i = first_period + 1; i < trend->periods.count; i++)
         for (size_t later = i + 1; later < trend->periods.count && !periods[i].undone; later++)
-            periods[i].undone = undoes(&periods[later], &periods[i].change);
+            periods[i].undone = undoes(search, &periods[later], &periods[i]);
 }
 
 // How many of the series' runs come before the given one.
@@ -192,8 +228,26 @@ struct tp_trend tp_find_trend(const struct tp_workload *workload, const struct t
             first -= TP_MIN(first, (size_t)TP_MAX_BASELINE_RUNS);
             end = TP_MIN(end, runs_before(series, workload->tracks[track].last_run + 1) + LASTING_RUNS);
         }
-        search_series(
-            &trend, &(struct search){workload, track, threshold, series->runs.items + first, end - first, 0});
+        search_series(&trend, &(struct search){workload, track, threshold, series->runs.items + first,
+                                               end - first, 0, NULL});
+    }
+    return trend;
+}
+
+struct tp_trend tp_find_step_trend(const struct tp_workload *workload, const struct tp_series_list *list,
+                                   const struct tp_run_verdict *verdicts, double threshold)
+{
+    struct tp_trend trend = {0};
+    for (size_t k = 0; k < list->series.count; k++) {
+        const struct tp_series *series = &list->series.items[k];
+        TP_ARRAY(size_t) runs = {0};
+        for (size_t i = 0; i < series->runs.count; i++)
+            if (workload->runs[series->runs.items[i]].steps.profile.has_steps)
+                TP_PUSH(runs, series->runs.items[i]);
+        if (runs.count)
+            search_series(
+                &trend, &(struct search){workload, TP_STEP, threshold, runs.items, runs.count, 0, verdicts});
+        free(runs.items);
     }
     return trend;
 }
@@ -203,41 +257,4 @@ void tp_trend_release(struct tp_trend *trend)
     for (size_t i = 0; i < trend->periods.count; i++)
         tp_causes_release(&trend->periods.items[i].change.causes);
     free(trend->periods.items);
-}
-
-static void judge_run(const struct tp_workload *workload, struct tp_trend *trends, size_t run,
-                      double threshold)
-{
-    size_t indices[TP_MAX_BASELINE_RUNS];
-    struct tp_run_set baseline = {indices, tp_choose_baseline(workload, run, indices)};
-    if (!baseline.count)
-        return;
-    struct tp_comparison comparison = tp_compare(workload, baseline, (struct tp_run_set){&run, 1}, threshold);
-    for (size_t i = 0; i < comparison.change_count; i++) {
-        const struct tp_change *judged = &comparison.changes[i];
-        const struct tp_trend *trend = &trends[judged->track];
-        for (size_t k = 0; k < trend->periods.count; k++) {
-            struct tp_period *period = &trend->periods.items[k];
-            if (period->first == run && !period->gradual && period->change.kind == judged->kind) {
-                period->change.regression = judged->regression;
-                period->change.counterpart = judged->counterpart;
-            }
-        }
-    }
-    tp_comparison_release(&comparison);
-}
-
-void tp_judge_trends(const struct tp_workload *workload, struct tp_trend *trends, double threshold)
-{
-    bool *in_question = tp_alloc(workload->run_count, sizeof *in_question);
-    for (size_t track = 0; track < workload->track_count; track++) {
-        for (size_t k = 0; k < trends[track].periods.count; k++) {
-            const struct tp_period *period = &trends[track].periods.items[k];
-            in_question[period->first] |= period->change.regression || period->change.kind == TP_CHANGE_NEW;
-        }
-    }
-    for (size_t run = 0; run < workload->run_count; run++)
-        if (in_question[run])
-            judge_run(workload, trends, run, threshold);
-    free(in_question);
 }

@@ -1,5 +1,5 @@
-// Splits a kernel's history into periods of steady GPU time, with the change that begins each. What counts as
-// a change, as a regression and as a cause is decided by diff/compare.h.
+// Splits the history of a kernel or of the step into periods of steady time, with the change that begins
+// each. What counts as a change, as a regression and as a cause is decided by diff/compare.h.
 #pragma once
 
 #include "converters/diff/compare.h"
@@ -26,11 +26,13 @@ struct tp_period {
     struct tp_band band;
     // Its kind is TP_CHANGE_NONE for the first period of a series.
     struct tp_change change;
+    // Only for TP_STEP.
+    struct tp_step_change step;
     // The run that the causes start from: the one before first, unless the change was gradual.
     size_t previous;
     // No single run stood out from those just before it.
     bool gradual;
-    // A later period went back to the time before the change.
+    // A later period went back to the time before the change, or is measured from before it.
     bool undone;
 };
 
@@ -38,10 +40,20 @@ struct tp_trend {
     TP_ARRAY(struct tp_period) periods;
 };
 
+// All zero for a run that is unsound or has no baseline.
+struct tp_run_verdict {
+    bool judged;
+    bool regression;
+    // Of the step, or else of all kernels.
+    enum tp_change_kind kind;
+    double relative;
+    bool by_step;
+    struct tp_step_change step;
+};
+
 struct tp_trend tp_find_trend(const struct tp_workload *workload, const struct tp_series_list *list,
                               size_t track, double threshold);
+// Over the runs that have steps. verdicts is indexed by run.
+struct tp_trend tp_find_step_trend(const struct tp_workload *workload, const struct tp_series_list *list,
+                                   const struct tp_run_verdict *verdicts, double threshold);
 void tp_trend_release(struct tp_trend *trend);
-
-// Whether a kernel's change is a regression also depends on the other kernels, as when one replaces another.
-// Gives each sudden change in trends, which is indexed by track, the verdict that diff gives it for its run.
-void tp_judge_trends(const struct tp_workload *workload, struct tp_trend *trends, double threshold);

@@ -17,7 +17,7 @@ void tp_write_figure(struct tp_json *json, const char *key, double value)
 
 void tp_write_index(struct tp_json *json, const char *key, size_t index)
 {
-    if (index == SIZE_MAX)
+    if (index >= TP_STEP)
         tp_json_null(json, key);
     else
         tp_json_uint(json, key, index);
@@ -44,8 +44,10 @@ static void write_by_run(struct tp_workload_writer *writer, const char *key, siz
          i++) {
         const struct tp_workload_run *run = &writer->workload->runs[i];
         const struct tp_kernel_figures *figures = tp_run_figures(run, track);
-        if (run->problem || (track != TP_ALL_KERNELS && !figures->count))
+        if (run->problem || (kernel && !figures->count))
             tp_json_null(writer->json, NULL);
+        else if (track == TP_STEP)
+            tp_write_figure(writer->json, NULL, run->steps.profile.has_steps ? tp_step_ns(run) : NAN);
         else
             tp_write_figure(writer->json, NULL, counts ? figures->count : figures->time_ns);
     }

@@ -22,6 +22,9 @@ struct tp_workload_writer {
     const struct tp_workload *workload;
     // Indexed by track.
     struct tp_trend *trends;
+    // Indexed by run.
+    struct tp_run_verdict *verdicts;
+    struct tp_kernel_set *kernel_names;
     // The newest sound run, or TP_NO_RUN.
     size_t newest;
     struct tp_shared_list frames;
@@ -30,7 +33,7 @@ struct tp_workload_writer {
 
 // To seven digits, which keeps a year of figures small.
 void tp_write_figure(struct tp_json *json, const char *key, double value);
-// Null for TP_NO_RUN and TP_ALL_KERNELS.
+// Null for TP_NO_RUN, TP_ALL_KERNELS and TP_STEP.
 void tp_write_index(struct tp_json *json, const char *key, size_t index);
 // As [[name, value]...].
 void tp_write_facts(struct tp_json *json, const char *key, const struct tp_facts *facts);

@@ -11,7 +11,7 @@ enum {
 };
 
 enum distance {
-    SAME,
+    SAME = 1,
     // Beyond the noise that the two runs show, but perhaps only by chance.
     APART,
     // For a recorded reason: they are runs of different programs.
@@ -20,6 +20,7 @@ enum distance {
 
 struct search {
     const struct tp_workload *workload;
+    struct tp_map *distances;
     size_t judged;
     // Newest first.
     size_t runs[CANDIDATES];
@@ -32,6 +33,11 @@ static enum distance distance_between(const struct tp_workload *workload, size_t
     struct tp_run_set after = {&newer, 1};
     struct tp_track_list list = tp_tracks_in(workload, before, after);
     enum distance distance = SAME;
+    if (tp_all_have_steps(workload, before) && tp_all_have_steps(workload, after)) {
+        struct tp_step_change step = tp_compare_steps(workload, before, newer, TP_DEFAULT_THRESHOLD);
+        if (step.change.kind != TP_CHANGE_NONE && fabs(step.change.relative) > TP_DEFAULT_THRESHOLD)
+            distance = step.has_host_cause ? OTHER_LEVEL : APART;
+    }
     for (size_t i = 0; distance != OTHER_LEVEL && i < list.tracks.count; i++) {
         size_t track = list.tracks.items[i];
         struct tp_change change = tp_compare_track(workload, track, before, after, TP_DEFAULT_THRESHOLD);
@@ -49,20 +55,37 @@ static enum distance distance_between(const struct tp_workload *workload, size_t
     return distance;
 }
 
+bool tp_is_other_level(const struct tp_workload *workload, size_t older, size_t newer)
+{
+    return distance_between(workload, older, newer) == OTHER_LEVEL;
+}
+
+static enum distance remembered_distance(const struct search *search, size_t older, size_t newer)
+{
+    const size_t pair[] = {older, newer};
+    struct tp_map_entry *entry = tp_map_put(search->distances, pair, sizeof pair);
+    if (!entry->value)
+        entry->value = (void *)(uintptr_t)distance_between(search->workload, older, newer);
+    return (enum distance)(uintptr_t)entry->value;
+}
+
 static enum distance distance_at(const struct search *search, size_t older, size_t newer)
 {
-    return distance_between(search->workload, search->runs[older], search->runs[newer]);
+    return remembered_distance(search, search->runs[older], search->runs[newer]);
 }
 
 static size_t faster_of(const struct search *search, size_t a, size_t b)
 {
-    const struct tp_workload_run *runs = search->workload->runs;
-    return runs[search->runs[b]].total.time_ns < runs[search->runs[a]].total.time_ns ? b : a;
+    const struct tp_workload_run *first = &search->workload->runs[search->runs[a]];
+    const struct tp_workload_run *second = &search->workload->runs[search->runs[b]];
+    if (first->steps.profile.has_steps && second->steps.profile.has_steps)
+        return tp_step_ns(second) < tp_step_ns(first) ? b : a;
+    return second->total.time_ns < first->total.time_ns ? b : a;
 }
 
 static bool repeats_last_run(const struct search *search)
 {
-    return distance_between(search->workload, search->runs[0], search->judged) == SAME;
+    return remembered_distance(search, search->runs[0], search->judged) == SAME;
 }
 
 // The position of the newest run of the newest level that has lasted: that has two runs in a row, of which
@@ -83,7 +106,10 @@ static void list_candidates(struct search *search)
 {
     const struct tp_workload_run *runs = search->workload->runs;
     for (size_t i = search->judged; i-- > 0 && search->count < CANDIDATES;) {
-        if (runs[i].problem)
+        // Once a history has steps, the summaries that are older than steps leave the baseline.
+        bool lacks_steps = search->count && runs[search->judged].steps.profile.has_steps &&
+                           runs[search->runs[0]].steps.profile.has_steps && !runs[i].steps.profile.has_steps;
+        if (runs[i].problem || lacks_steps)
             continue;
         char *mismatch =
             runs[search->judged].problem ? NULL : tp_run_mismatch(&runs[i], &runs[search->judged]);
@@ -94,9 +120,9 @@ static void list_candidates(struct search *search)
 }
 
 size_t tp_choose_baseline(const struct tp_workload *workload, size_t index,
-                          size_t indices[TP_MAX_BASELINE_RUNS])
+                          size_t indices[TP_MAX_BASELINE_RUNS], struct tp_map *distances)
 {
-    struct search search = {.workload = workload, .judged = index};
+    struct search search = {.workload = workload, .distances = distances, .judged = index};
     list_candidates(&search);
     if (!search.count)
         return 0;

@@ -1,5 +1,4 @@
-// Measures and judges the change of one track. docs/diff.md gives the method.
-#include "converters/diff/compare.h"
+#include "converters/diff/change.h"
 
 #include "converters/diff/line_key.h"
 #include "converters/summary/median.h"
@@ -37,6 +36,8 @@ enum measure {
     PER_RUN_ERROR,
     COUNT_ERROR,
 };
+
+const char *const tp_change_kind_names[] = {"none", "slower", "faster", "new", "vanished"};
 
 // Of two independent errors. Not hypot, which would require glibc 2.35.
 static double combined(double first, double second)
@@ -138,6 +139,8 @@ static struct side side_of(const struct tp_workload *workload, size_t track, str
 // whole count does not, so the two must agree for a change to be believed.
 static double believed_count(const struct tp_kernel_figures *before, const struct tp_kernel_figures *after)
 {
+    if (before->by_step && after->by_step)
+        return after->count;
     double steady = after->count / before->count - 1;
     double whole = after->whole_count / before->whole_count - 1;
     if (steady * whole <= 0)
@@ -251,7 +254,7 @@ static const struct tp_call *line_that_moved(size_t track, const struct tp_workl
             struct tp_map_entry *entry = tp_map_put(&lines, &key, sizeof key);
             struct line *line = entry->value = entry->value ? entry->value : tp_alloc(1, sizeof *line);
             tp_kernel_row_stats(row, &stats);
-            line->moved_ns += (side ? direction : -direction) * stats.estimated_ns / runs[side]->work;
+            line->moved_ns += (side ? direction : -direction) * stats.estimated_ns / runs[side]->divisor;
             line->call = line->in_after ? line->call : call;
             line->in_after = side;
         }

@@ -11,6 +11,8 @@
 // By which the share of launches that went unrecorded may differ between two runs.
 #define SKIPPED_TOLERANCE 0.01
 
+const char *const tp_judge_names[] = {"step", "kernels", NULL};
+
 static double skipped_share(const struct tp_summary *summary)
 {
     double skipped = 0;
@@ -87,26 +89,17 @@ struct turnover {
     double vanished_ns;
     size_t new_count;
     size_t vanished_count;
-    // The largest of each kind.
-    struct tp_change *new;
+    // The largest.
     struct tp_change *vanished;
 };
 
-static void judge_turnover(const struct turnover *line, const struct tp_workload *workload, size_t baseline,
-                           double threshold)
+static bool is_slower(const struct turnover *line, const struct tp_workload *workload, size_t baseline,
+                      double threshold)
 {
-    if (!line->new || !line->vanished)
-        return;
-    if (line->new_count == 1 && line->vanished_count == 1) {
-        line->new->counterpart = line->vanished->before.name;
-        line->vanished->counterpart = line->new->after.name;
-    }
     size_t track = line->vanished->track;
     double noise = tp_track_band(workload, track, (struct tp_run_set){&baseline, 1}).noise;
-    line->new->regression = !workload->tracks[line->new->track].communication &&
-                            line->effect_ns > fmax(threshold, noise) * line->vanished_ns &&tp_change_matters(
-                                                                           &workload->runs[baseline], track,
-                                                                           line->effect_ns, threshold);
+    return line->effect_ns > fmax(threshold, noise) * line->vanished_ns &&
+           tp_change_matters(&workload->runs[baseline], track, line->effect_ns, threshold);
 }
 
 // A library picks other kernels for another shape, so a slowdown can look like new and vanished kernels.
@@ -123,13 +116,23 @@ static void judge_lines(struct tp_comparison *comparison, const struct tp_worklo
         struct turnover *line = entry->value = entry->value ? entry->value : tp_alloc(1, sizeof *line);
         line->effect_ns += change->effect_ns;
         line->vanished_ns += change->before.time_ns;
-        if (change->kind == TP_CHANGE_NEW && !line->new_count++)
-            line->new = change;
+        line->new_count += change->kind == TP_CHANGE_NEW;
         if (change->kind == TP_CHANGE_VANISHED && !line->vanished_count++)
             line->vanished = change;
     }
-    for (size_t i = 0; i < lines.entries.count; i++)
-        judge_turnover(lines.entries.items[i].value, workload, baseline, comparison->threshold);
+    for (size_t i = 0; i < comparison->change_count; i++) {
+        struct tp_change *change = &comparison->changes[i];
+        if (!change->line || change->kind != TP_CHANGE_NEW)
+            continue;
+        struct tp_line_key key = tp_line_key_of(change->line);
+        const struct turnover *line = tp_map_get(&lines, &key, sizeof key);
+        change->regression = line->vanished && !workload->tracks[change->track].communication &&
+                             is_slower(line, workload, baseline, comparison->threshold);
+        if (line->new_count == 1 && line->vanished_count == 1) {
+            change->counterpart = line->vanished->before.name;
+            line->vanished->counterpart = change->after.name;
+        }
+    }
     tp_map_free(&lines, free);
 }
 
@@ -158,6 +161,16 @@ struct tp_comparison tp_compare(const struct tp_workload *workload, struct tp_ru
     for (size_t i = 0; i < comparison.change_count; i++)
         regression |= comparison.changes[i].regression &=
             !comparison.refusal && comparison.total.kind != TP_CHANGE_FASTER;
+    comparison.by_step = tp_all_have_steps(workload, before) && tp_all_have_steps(workload, after);
+    if (comparison.by_step) {
+        comparison.step = tp_compare_steps(workload, before, after.indices[after.count - 1], threshold);
+        regression = comparison.step.change.regression &= !comparison.refusal;
+        comparison.total.regression &= regression;
+        for (size_t i = comparison.change_count; !regression && i-- > 0;) {
+            comparison.spared = comparison.changes[i].regression ? &comparison.changes[i] : comparison.spared;
+            comparison.changes[i].regression = false;
+        }
+    }
     comparison.verdict = comparison.refusal ? TP_VERDICT_NOT_COMPARABLE
                          : regression       ? TP_VERDICT_REGRESSION
                                             : TP_VERDICT_PASS;

@@ -2,6 +2,8 @@
 
 #include "converters/report/json_parts.h"
 
+#include <math.h>
+
 static void write_run(struct tp_json *json, const char *key, const struct tp_workload_run *run)
 {
     tp_json_object(json, key);
@@ -31,7 +33,6 @@ static void write_side(struct tp_json *json, const char *key, const struct tp_ke
 static void write_change(struct tp_json *json, const char *key, const struct tp_workload *workload,
                          const struct tp_change *change)
 {
-    static const char *const kinds[] = {"none", "slower", "faster", "new", "vanished"};
     tp_json_object(json, key);
     if (change->track != TP_ALL_KERNELS) {
         tp_json_string(json, "name", change->after.name ? change->after.name : change->before.name);
@@ -39,7 +40,7 @@ static void write_change(struct tp_json *json, const char *key, const struct tp_
         tp_call_json(json, "line", change->line);
         tp_json_string(json, "counterpart", change->counterpart);
     }
-    tp_json_string(json, "kind", kinds[change->kind]);
+    tp_json_string(json, "kind", tp_change_kind_names[change->kind]);
     tp_json_bool(json, "regression", change->regression);
     write_side(json, "before", &change->before);
     write_side(json, "after", &change->after);
@@ -62,6 +63,73 @@ static void write_change(struct tp_json *json, const char *key, const struct tp_
     tp_json_end_object(json);
 }
 
+static void write_step_side(struct tp_json *json, const char *key, const struct tp_workload_run *run)
+{
+    static const char *const keys[TP_ENTRIES] = {"compute_ns", "communication_ns", "copy_ns", "idle_ns"};
+    const struct tp_step_profile *profile = &run->steps.profile;
+    tp_json_object(json, key);
+    tp_json_string(json, "path", run->path);
+    tp_json_uint(json, "count", profile->count);
+    tp_json_double(json, "scale", run->steps.scale);
+    tp_json_double(json, "mean_ns", tp_step_ns(run));
+    for (enum tp_entry entry = 0; entry <= TP_ENTRY_IDLE; entry++) {
+        if (profile->has_ledger)
+            tp_json_double(json, keys[entry], tp_entry_ns(run, entry));
+        else
+            tp_json_null(json, keys[entry]);
+    }
+    tp_json_end_object(json);
+}
+
+static void write_step(struct tp_json *json, const struct tp_diff *diff)
+{
+    static const char *const excuses[] = {[TP_EXCUSE_STALL] = "stall", [TP_EXCUSE_HOST_NOISE] = "host_noise"};
+    const struct tp_step_change *step = &diff->comparison.step;
+    if (!diff->comparison.by_step) {
+        tp_json_null(json, "step");
+        return;
+    }
+    tp_json_object(json, "step");
+    tp_json_string(json, "kind", tp_change_kind_names[step->change.kind]);
+    tp_json_bool(json, "regression", step->change.regression);
+    write_step_side(json, "before", &diff->workload->runs[step->typical]);
+    write_step_side(json, "after", tp_new_run(diff));
+    tp_json_double(json, "effect_ns", step->change.effect_ns);
+    tp_json_double(json, "outside_effect_ns", step->interlude_effect_ns + step->outside_effect_ns);
+    tp_json_double(json, "relative", step->change.relative);
+    tp_json_double(json, "noise", step->change.noise);
+    tp_json_string(json, "excuse", excuses[step->excuse]);
+    tp_json_end_object(json);
+}
+
+static void write_phrase(struct tp_json *json, const char *key, const char *phrase)
+{
+    char *plain = tp_phrase_plain(phrase);
+    tp_json_string(json, key, plain);
+    free(plain);
+}
+
+static void write_finding(struct tp_json *json, const struct tp_diff_finding *finding)
+{
+    bool timed = !isnan(finding->before_ns);
+    tp_json_object(json, NULL);
+    tp_json_string(json, "entry", timed ? tp_entry_names[finding->entry] : NULL);
+    write_phrase(json, "title", finding->title);
+    tp_json_array(json, "details");
+    for (size_t i = 0; i < finding->details.list.count; i++)
+        write_phrase(json, NULL, finding->details.list.items[i]);
+    tp_json_end_array(json);
+    tp_call_json(json, "line", finding->line);
+    if (timed) {
+        tp_json_double(json, "before_ns", finding->before_ns);
+        tp_json_double(json, "after_ns", finding->after_ns);
+    } else {
+        tp_json_null(json, "before_ns");
+        tp_json_null(json, "after_ns");
+    }
+    tp_json_end_object(json);
+}
+
 void tp_diff_json(const struct tp_diff *diff, struct tp_json *json)
 {
     static const char *const verdicts[] = {"pass", "regression", "not_comparable"};
@@ -75,10 +143,16 @@ void tp_diff_json(const struct tp_diff *diff, struct tp_json *json)
     tp_json_string(json, "workload", workload->name);
     tp_json_double(json, "threshold", comparison->threshold);
     tp_json_bool(json, "includes_warm_up", workload->phases & TP_IN_WARM_UP);
-    write_run(json, "new", &workload->runs[workload->run_count - 1]);
+    write_run(json, "new", tp_new_run(diff));
     tp_json_array(json, "baseline");
     for (size_t i = 0; i < diff->baseline.count; i++)
         write_run(json, NULL, &workload->runs[diff->baseline.indices[i]]);
+    tp_json_end_array(json);
+    tp_json_string(json, "judged", !diff->baseline.count ? NULL : comparison->by_step ? "step" : "kernels");
+    write_step(json, diff);
+    tp_json_array(json, "findings");
+    for (size_t i = 0; i < diff->findings.list.count; i++)
+        write_finding(json, &diff->findings.list.items[i]);
     tp_json_end_array(json);
     if (diff->baseline.count)
         write_change(json, "total", workload, &comparison->total);

@@ -17,6 +17,8 @@ struct tp_kernel_figures {
     double count_error;
     // The count with warm-up included.
     double whole_count;
+    // The count is for a known number of whole steps.
+    bool by_step;
     // Of the row that took the most time.
     struct tp_key top;
     // Its part of tp_workload_run.rows.

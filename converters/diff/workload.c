@@ -124,7 +124,7 @@ void tp_workload_add_run(struct tp_workload *workload, struct tp_summary *summar
                                     .gpu_model = gpu_models(summary),
                                     .has_work = !*rest && work > 1e-30 && work < 1e30,
                                     .problem = failure_of(summary)};
-    run->work = run->has_work ? work : 1;
+    run->divisor = run->work = run->has_work ? work : 1;
     run->failed = run->problem != NULL;
     if (!run->failed)
         run->problem = recording_problem(run, workload->partial_ranks);
@@ -302,10 +302,20 @@ void tp_workload_release(struct tp_workload *workload)
         free(run->problem);
         free(run->kernels);
         free(run->rows);
+        tp_step_profile_release(&run->steps.profile);
     }
     free(workload->runs);
     free(workload->tracks);
     *workload = (struct tp_workload){0};
+}
+
+struct tp_kernel_set *tp_workload_kernel_names(const struct tp_workload *workload)
+{
+    struct tp_kernel_set *names = tp_kernel_set_new();
+    for (size_t i = 0; i < workload->run_count; i++)
+        for (size_t k = 0; k < workload->runs[i].kernel_count; k++)
+            tp_kernel_set_add(names, workload->runs[i].kernels[k].name);
+    return names;
 }
 
 const struct tp_kernel_figures *tp_run_figures(const struct tp_workload_run *run, size_t track)
@@ -339,6 +349,14 @@ struct tp_stats tp_track_stats(const struct tp_workload_run *run, size_t track)
     }
     tp_stats_release(&one);
     return all;
+}
+
+bool tp_all_have_steps(const struct tp_workload *workload, struct tp_run_set runs)
+{
+    for (size_t i = 0; i < runs.count; i++)
+        if (!workload->runs[runs.indices[i]].steps.profile.has_steps)
+            return false;
+    return true;
 }
 
 static int by_number(const void *left, const void *right)

@@ -2,14 +2,32 @@
 #pragma once
 
 #include "converters/diff/matching.h"
+#include "converters/summary/short_names.h"
+#include "converters/summary/step_profile.h"
 
 // Stands for all kernels but communication kernels, where a track's index is expected.
 #define TP_ALL_KERNELS SIZE_MAX
+// Stands for the step, where the dashboard expects a track.
+#define TP_STEP (SIZE_MAX - 1)
 #define TP_MAX_BASELINE_RUNS 10
 
 struct tp_kernel_row {
     const struct tp_process_summary *process;
     const struct tp_row *row;
+};
+
+// Filled by tp_measure_steps. The rest is zero unless the profile has steps.
+struct tp_run_steps {
+    struct tp_step_profile profile;
+    // How many steps of a process the steady kernel rows hold, summed over the processes.
+    double covered;
+    // Turns a step's figures into those for the work that a step of the newest run does. Mostly 1.
+    double scale;
+    // For a step of one process. A replay is one launch.
+    double launches;
+    double replays;
+    // NAN where operators were not recorded.
+    double compiled_regions;
 };
 
 struct tp_workload_run {
@@ -22,6 +40,10 @@ struct tp_workload_run {
     // The work label, or 1.
     double work;
     bool has_work;
+    // What the kernels' figures were divided by: the work, or without a label the steps over the newest
+    // run's.
+    double divisor;
+    struct tp_run_steps steps;
     // Why it can neither pass, fail nor enter a baseline, or NULL. With failed, the run itself went wrong;
     // without, its recording did.
     char *problem;
@@ -58,6 +80,8 @@ struct tp_workload {
     // The TP_IN_* phases that the figures cover: steady, and warm-up too if a recent run did next to nothing
     // after it.
     unsigned phases;
+    // The kernels' figures are for one step.
+    bool per_step;
     // Set before adding runs whose ranks were selected, so that the others do not count as missing.
     bool partial_ranks;
 };
@@ -72,6 +96,8 @@ void tp_workload_add_run(struct tp_workload *workload, struct tp_summary *summar
 // Call once after adding, with the runs in order. Fills tracks, phases and each run's figures.
 void tp_workload_match(struct tp_workload *workload);
 void tp_workload_release(struct tp_workload *workload);
+// The names that shortened ones must be told apart from, for the caller to free.
+struct tp_kernel_set *tp_workload_kernel_names(const struct tp_workload *workload);
 
 // Never NULL.
 const struct tp_kernel_figures *tp_run_figures(const struct tp_workload_run *run, size_t track);
@@ -85,6 +111,8 @@ struct tp_run_set {
     const size_t *indices;
     size_t count;
 };
+
+bool tp_all_have_steps(const struct tp_workload *workload, struct tp_run_set runs);
 
 struct tp_track_list {
     TP_ARRAY(size_t) tracks;

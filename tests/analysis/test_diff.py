@@ -9,6 +9,8 @@ from support.command import tpagent
 from support.traces import Trace
 from support.views import HOSTILE_NAMES
 
+KERNELS = ("--judge", "kernels")
+
 
 @pytest.fixture
 def base(tmp_path):
@@ -29,9 +31,10 @@ def test_noise_raises_no_alarm_and_ten_percent_on_the_top_kernel_always_does(tmp
     usual = [summary(night) for night in range(7)]
     for before, after in itertools.permutations(usual, 2):
         diff(before, after, 0)
+        diff(before, after, 0, *KERNELS)
     for slow in [summary(night, matmul_ns=66_000) for night in range(10, 13)]:
         for before in usual:
-            result = diff(before, slow, 3)
+            result = diff(before, slow, 3, *KERNELS)
             assert [change["name"] for change in result["changes"] if change["regression"]] == ["matmul"]
             assert result["total"]["relative"] < 0.05
 
@@ -195,7 +198,7 @@ def test_a_kernel_replaced_at_the_same_line_is_judged_against_it(tmp_path):
                     process.launch(process.kernel(f"rest{line}"), 90_000, stack=stack_at(line, "rest()"))
         return tmp_path / name
 
-    new = diff(run("gemm_128", 100_000), run("gemm_64", 110_000), 3)["changes"][0]
+    new = diff(run("gemm_128", 100_000), run("gemm_64", 110_000), 3, *KERNELS)["changes"][0]
     assert (new["kind"], new["counterpart"], new["regression"]) == ("new", "gemm_128", True)
 
 
@@ -229,7 +232,7 @@ def test_names_stay_text(tmp_path):
     before = lone_kernels(tmp_path / "a", dict.fromkeys(names, 9000))
     after = lone_kernels(tmp_path / "b", dict.fromkeys(names, 19_000), stack=[("`a`", 1, "<b>", names[-1])])
     markdown = tpagent("diff", before, after, "--markdown").stdout
-    outside_code = re.sub(r"(?<!`)(`+)(?!`).+?(?<!`)\1(?!`)", "", markdown)
+    outside_code = re.sub(r"(?<!`)(`+)(?!`).+?(?<!`)\1(?!`)|</?(details|summary)>", "", markdown)
     assert outside_code.count("**regression**") == len(names)
     assert not re.search(r"[<`@\[]|bold", outside_code)
     for text in (markdown, tpagent("diff", before, after).stdout):

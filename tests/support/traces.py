@@ -231,7 +231,7 @@ class Process:
     def add(self, field, item):
         self.frame.setdefault(field, []).append(item)
 
-    def entry(self, kind, **fields):
+    def entry(self, kind, /, **fields):
         """The id of a dictionary entry, which is added if it is new to the segment."""
         ids, key = self.ids.setdefault(kind, {}), repr(fields)
         if key not in ids:

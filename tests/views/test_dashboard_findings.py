@@ -111,7 +111,7 @@ def test_more_launches_are_told_from_slower_ones_and_from_more_work(history, sho
     expect(finding).not_to_contain_text("per launch")
 
 
-def test_a_replaced_kernel_names_its_predecessor(history, show):
+def test_a_new_kernel_names_the_one_that_its_line_lost(history, show):
     for night, name in enumerate(["flash", "flash", "naive", "naive"]):
         add_night(
             history,
@@ -119,8 +119,8 @@ def test_a_replaced_kernel_names_its_predecessor(history, show):
             [Kernel(name, 100_000 if name == "flash" else 300_000, source="attend(x)"), SOFTMAX],
         )
     page = show(history)
-    expect(page.locator(".finding")).to_contain_text(re.compile("new.*naive.*Replaces flash"))
-    assert "Replaced by naive" in changes(page, "flash")[0]
+    expect(page.locator(".finding")).to_contain_text(re.compile("new.*naive.*no longer launches flash"))
+    assert "Its line now launches naive" in changes(page, "flash")[0]
     expect(page.locator(".lead")).to_contain_text("last on 2025-03-02")
 
 

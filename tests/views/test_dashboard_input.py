@@ -40,7 +40,9 @@ def test_names_stay_text(history, show):
     pages = [text for address, text in texts.items() if address.startswith("#/kernel")]
     assert len(pages) == len(HOSTILE_NAMES)
     for name in map(as_valid_text, HOSTILE_NAMES):
-        assert any(text.startswith(name) and f"y = {name}(x)" in text for text in pages), name
+        assert any(name in text.partition("In 2 runs")[0] and f"y = {name}(x)" in text for text in pages), (
+            name
+        )
     assert page.evaluate("window.injected") is None
 
 

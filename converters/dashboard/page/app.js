@@ -3,7 +3,8 @@
    kernelView, WORKLOAD_TABS */
 "use strict";
 
-// Turns the references of changes and stacks into objects. A change of the whole workload has no kernel.
+// Turns the references of changes and stacks into objects. A change of all kernels has no kernel, and
+// neither has one of the step, which alone has findings.
 function readData() {
   const data = JSON.parse(document.getElementById("data").textContent);
   for (const workload of data.workloads) {
@@ -12,6 +13,8 @@ function readData() {
       referrer.workload = workload;
       referrer.kernel = kernels.get(referrer.track) || null;
     }
+    const ofStep = workload.changes.filter((change) => change.findings);
+    workload.stepChanges = new Map(ofStep.map((change) => [change.run, change]));
   }
   return data;
 }

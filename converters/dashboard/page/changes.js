@@ -1,8 +1,8 @@
 // How a change reads: its size, its commit, its cause and its line.
-/* global h, badge, table, sparkline, kernelLink, workloadLink, ABSENT, duration, signedDuration, amount,
-   signedPercent, day, plural, shortCommit, baseName, byRun */
+/* global h, badge, phrase, folded, entryChanges, table, sparkline, kernelLink, workloadLink, ABSENT,
+   duration, signedDuration, amount, signedPercent, day, plural, shortCommit, baseName, byRun */
 /* exported finding, changeTable, changeMarks, changeTone, changeSize, launchingLine, kernelAnchor,
-   tellingChanges, timeUnit */
+   tellingChanges, onePerRun, subjectName, timeUnit */
 "use strict";
 
 const SHOWN_CAUSES = 3;
@@ -10,7 +10,7 @@ const SHOWN_CHANGES = 6;
 const EXPLAINING_KERNELS = 5;
 
 function timeUnit(workload) {
-  return workload.per_work ? "per unit of work" : "per run";
+  return workload.per_work ? "per unit of work" : workload.per_step ? "per step" : "per run";
 }
 
 // The few changes of kernels that account for most of a change of the whole workload, if there are such.
@@ -25,12 +25,20 @@ function explainers(whole) {
   return largest.slice(0, enough + 1);
 }
 
-// Where a few kernels explain a change of the whole, they stand for it.
+// A change of the step stands for all others of its run. Without one, the few kernels that explain a change
+// of the whole stand for it.
 function tellingChanges(changes) {
   return [...new Set(changes.flatMap((change) => {
-    const parts = change.kernel ? [] : explainers(change);
-    return parts.length ? parts : change;
+    const step = change.workload.stepChanges.get(change.run);
+    const parts = step || change.kernel ? [] : explainers(change);
+    return parts.length ? parts : step || change;
   }))];
+}
+
+// Keeps the first change of each run: one commit is one regression, however many kernels it moved.
+function onePerRun(changes) {
+  const seen = new Set();
+  return changes.filter(({workload, run}) => !seen.has(workload.runs[run]) && seen.add(workload.runs[run]));
 }
 
 function changeTone(change) {
@@ -49,9 +57,13 @@ function inWorkload({workload}) {
   return [h("span", {class: "muted"}, " in "), h("a", {href: workloadLink(workload)}, workload.name)];
 }
 
-function changeSubject({workload, kernel}) {
-  return kernel ? kernelAnchor(workload, kernel) :
-    h("a", {class: "row", href: workloadLink(workload)}, "All kernels");
+function subjectName(change) {
+  return change.kernel ? change.kernel.short : change.findings ? "The step" : "All kernels";
+}
+
+function changeSubject(change) {
+  return change.kernel ? kernelAnchor(change.workload, change.kernel) :
+    h("a", {class: "row", href: workloadLink(change.workload)}, subjectName(change));
 }
 
 function launchingLine(frame) {
@@ -84,11 +96,26 @@ function changeOnset(workload, change) {
   return [runName(first), h("span", {class: "muted"}, "; the run before ", before)];
 }
 
-function changeCauses(change) {
+function stepCauses(findings, withDetails) {
+  if (!findings.length) {
+    return h("span", {class: "muted"}, "The runs have no ledger that could say");
+  }
+  return findings.map(({title, details}, i) => [
+    h("span", {class: "reason"}, phrase(title)),
+    withDetails && details.slice(0, i ? 1 : Infinity)
+      .map((text) => h("span", {class: "detail"}, phrase(text))),
+  ]);
+}
+
+function changeCauses(change, withDetails = false) {
+  if (change.findings) {
+    return stepCauses(change.findings, withDetails);
+  }
   const cause = ({what, before, after}) => h("span", {class: "cause"},
     what, " ", h("code", null, before), " \u2192 ", h("code", {class: "after"}, after));
   const counterpart = change.counterpart && h("span", {class: "cause"},
-    change.kind === "new" ? "Replaces " : "Replaced by ", h("span", {class: "name"}, change.counterpart));
+    change.kind === "new" ? "Its line no longer launches " : "Its line now launches ",
+    h("span", {class: "name"}, change.counterpart));
   const rest = change.causes.slice(SHOWN_CAUSES);
   if (!change.causes.length && !counterpart) {
     const presence = {new: "It did not run before", vanished: "It no longer runs"}[change.kind];
@@ -116,28 +143,48 @@ function changeFigures(change) {
       parts.push(`${amount(change.count_before)} \u2192 ${amount(change.count_after)} launches`);
     }
   }
-  return parts.join(", ") || `${duration(change.before)} \u2192 ${duration(change.after)} of GPU time`;
+  const unit = change.findings ? "a step" : "of GPU time";
+  return parts.join(", ") || `${duration(change.before)} \u2192 ${duration(change.after)} ${unit}`;
+}
+
+// Null where a change has no one line.
+function changeLine(change) {
+  const {findings, kernel} = change;
+  const source = findings ? findings.find((one) => one.frame !== null) : kernel && change;
+  return source ? launchingLine(change.workload.frames[source.frame]) : null;
+}
+
+function kernelsAlongside(change) {
+  const others = change.workload.changes
+    .filter((one) => one.kernel && one.run === change.run && one !== change);
+  const title = `${plural(others.length, change.kernel ? "more kernel" : "kernel")} changed in that run`;
+  return others.length ? folded(title, () => changeTable(others, "run", "-Of the workload")) : null;
 }
 
 function finding(change) {
   const {workload} = change;
   const tone = changeTone(change);
-  const times = change.kernel ? byRun(workload, change.kernel, "time") : workload.total.time;
+  const whole = change.findings ? workload.step : workload.total;
+  const times = change.kernel ? byRun(workload, change.kernel, "time") : whole.time;
+  const line = changeLine(change);
   const later = workload.runs.slice(change.run).filter((run) => !run.problem).length;
   const row = (term, content) => [h("dt", null, term), h("dd", null, content)];
   return h("article", {class: "card finding", "data-tone": tone},
     h("div", null,
       h("div", {class: `size ${tone}`}, changeSize(change)),
-      h("div", {class: "muted"}, `${signedPercent(change.share)} of the workload`),
+      h("div", {class: "muted"},
+        change.findings ? signedDuration(change.effect) : `${signedPercent(change.share)} of the workload`),
       badge(later === 1 ? "caution" : "", later === 1 ? "newest run only" : `for ${plural(later, "run")}`)),
     h("div", null,
       h("h2", null, changeSubject(change), inWorkload(change)),
       h("dl", null,
-        row("What", changeFigures(change)),
+        row("What", [h("span", {class: "fact"}, changeFigures(change)), " ",
+          entryChanges(change.entries || [])]),
         row("Since", changeOnset(workload, change)),
-        row("Why", changeCauses(change)),
-        change.kernel === null ? null : row("Line", launchingLine(workload.frames[change.frame])))),
-    sparkline(times, {width: 240, height: 72, marked: change.run, tone}));
+        row("Why", changeCauses(change, true)),
+        line && row("Line", line))),
+    sparkline(times, {width: 240, height: 72, marked: change.run, tone}),
+    kernelsAlongside(change));
 }
 
 function changeMarks(changes) {
@@ -146,11 +193,12 @@ function changeMarks(changes) {
     run: change.run,
     tone: changeTone(change),
     label: [changeSize(change), ...change.causes.slice(0, 1).map((cause) => cause.what)].join(" "),
-    detail: [changeFigures(change), ...change.causes.slice(0, 2).map(causeText)].join("; "),
+    detail: [changeFigures(change), change.causes.slice(0, 2).map((cause) => `; ${causeText(cause)}`),
+      (change.findings || []).slice(0, 1).map(({title}) => ["; ", phrase(title)])],
   }));
 }
 
-// scope is what the page is about already: "kernel", "workload" or "history".
+// scope is what the page is about already: "kernel", "run", "workload" or "history".
 function changeTable(changes, scope, sort = "-Since") {
   const runOf = (change) => change.workload.runs[change.run];
   const when = (change) =>
@@ -161,14 +209,14 @@ function changeTable(changes, scope, sort = "-Since") {
   ];
   const size = (change) =>
     [badge(changeTone(change), changeSize(change)), change.undone ? badge("", "undone") : null];
-  const line = (change) => change.kernel ? launchingLine(change.workload.frames[change.frame]) : ABSENT;
-  return table({id: "changes", rows: changes, sort, pageRows: SHOWN_CHANGES, columns: [
-    {title: "Since", value: (change) => runOf(change).time, cell: when},
-    {title: "What", wide: true, value: (change) => change.kernel ? change.kernel.short : "", cell: what},
+  const id = scope === "run" ? "alongside" : "changes";
+  return table({id, rows: changes, sort, pageRows: SHOWN_CHANGES, columns: [
+    ...scope === "run" ? [] : [{title: "Since", value: (change) => runOf(change).time, cell: when}],
+    {title: "What", wide: true, value: subjectName, cell: what},
     {title: "Change", numeric: true, value: (change) => change.relative, cell: size},
     {title: "Of the workload", numeric: true, value: (change) => Math.abs(change.share),
       cell: (change) => h("span", {title: signedDuration(change.effect)}, signedPercent(change.share))},
-    {title: "Why", wide: true, cell: changeCauses},
-    {title: "Line", wide: true, cell: line},
+    {title: "Why", wide: true, cell: (change) => changeCauses(change)},
+    {title: "Line", wide: true, cell: (change) => changeLine(change) || ABSENT},
   ]});
 }

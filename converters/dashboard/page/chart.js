@@ -102,21 +102,24 @@ function markShapes(marks, runX, width, bottom) {
   });
 }
 
-function runTooltip(run, text, marks) {
+function runTooltip(run, text, parts, marks) {
   return [
     h("strong", null, text),
     h("div", {class: "muted"}, moment(run.time), run.commit ? ` \u00b7 ${shortCommit(run.commit)}` : null),
+    parts,
     run.problem ? h("div", {class: "worse"}, run.problem) : null,
     marks.map((mark) => h("div", {class: mark.tone}, mark.detail)),
   ];
 }
 
 // values has one entry a run. A band is {first, last, center, noise}; a mark is {run, tone, label, detail}.
-function trendChart({title, runs, values, bands = [], marks = [], format = duration, height = 240}) {
+// Layers, each {label, tone, values}, are stacked as bars in place of the line.
+function trendChart({title, runs, values, bands = [], marks = [], layers = [],
+  format = duration, height = 240}) {
   const positions = runPositions(runs);
   const present = values.filter((value) => value !== null);
   const edges = bands.flatMap((band) => [band.center - band.noise, band.center + band.noise]);
-  const range = present.length ? valueRange(present.concat(edges)) : [0, 1];
+  const range = present.length ? valueRange(present.concat(edges, layers.length ? 0 : [])) : [0, 1];
   const bottom = height - MARGIN.bottom;
   const y = scale(range[0], range[1], bottom, MARGIN.top);
   const cursor = svg("line", {class: "cursor", y1: MARGIN.top, y2: bottom, visibility: "hidden"});
@@ -136,8 +139,16 @@ function trendChart({title, runs, values, bands = [], marks = [], format = durat
     if (runs[i].problem) {
       return svg("path", {class: "failed", d: `M${runX(i) - 3.5},${bottom - 9}l7,7m0,-7l-7,7`});
     }
-    const roomy = x(1) - x(0) >= 9;
+    const roomy = x(1) - x(0) >= 9 && !layers.length;
     return value !== null && roomy ? svg("circle", {class: "point", cx: runX(i), cy: y(value), r: 3}) : null;
+  }
+
+  function bars(_, i) {
+    const width = Math.min(48, Math.max(1, 0.75 * (x(1) - x(0))));
+    let top = 0;
+    return layers.filter((layer) => layer.values[i]).map(({tone, values: {[i]: part}}) =>
+      svg("rect", {class: `layer ${tone}`, x: runX(i) - width / 2, width, y: y(top += part),
+        height: y(0) - y(part)}));
   }
 
   function draw(width) {
@@ -147,7 +158,7 @@ function trendChart({title, runs, values, bands = [], marks = [], format = durat
       timeAxis(runs, runX, height),
       bands.map(bandShape),
       markShapes(marks, runX, width, bottom),
-      svg("path", {class: "line", d: linePath(values, positions, x, y)}),
+      layers.length ? runs.map(bars) : svg("path", {class: "line", d: linePath(values, positions, x, y)}),
       values.map(point),
       cursor,
     ];
@@ -162,8 +173,9 @@ function trendChart({title, runs, values, bands = [], marks = [], format = durat
     const origin = box.getBoundingClientRect();
     cursor.setAttribute("transform", `translate(${runX(selected)})`);
     cursor.setAttribute("visibility", "visible");
+    const parts = layers.map((layer) => h("div", null, `${layer.label} ${format(layer.values[selected])}`));
     showTooltip(origin.left + runX(selected), origin.top + MARGIN.top, runTooltip(runs[selected],
-      value === null ? "No value" : format(value, 4), marks.filter((mark) => mark.run === selected)));
+      value === null ? "No value" : format(value, 4), parts, marks.filter((mark) => mark.run === selected)));
   }
 
   function pointAt(event) {

@@ -1,5 +1,5 @@
 // Builds nodes. Strings only ever become text nodes or attribute values, so no name can become markup.
-/* exported h, svg, section, note, badge, showTooltip, hideTooltip */
+/* exported h, svg, section, note, badge, phrase, folded, showTooltip, hideTooltip */
 "use strict";
 
 function fill(node, attributes, children) {
@@ -39,6 +39,19 @@ function note(...content) {
 
 function badge(tone, text) {
   return h("span", {class: `badge ${tone}`}, text);
+}
+
+// Text from converters/diff/phrase.h, in which a control character stands around each of the user's texts.
+function phrase(text) {
+  const arrows = (words) => words.replaceAll(" -> ", " \u2192 ").replace(/(\d) us\b/g, "$1 \u00b5s");
+  return text.split("\u0001").map((part, i) => i % 2 ? h("code", null, part) : arrows(part));
+}
+
+// The content is built when it is first opened, as it can be large.
+function folded(title, build) {
+  const box = h("details", {class: "more"}, h("summary", null, title));
+  box.addEventListener("toggle", () => box.append(h("div", null, build())), {once: true});
+  return box;
 }
 
 function showTooltip(x, y, ...content) {

@@ -91,7 +91,7 @@ function kernelView(workload, kernel) {
     kernelTiles(workload, kernel),
     timeChart(workload, {time: byRun(workload, kernel, "time"), bands: kernel.bands}, marks),
     changes.length ? section("changes", "Changes", null, changeTable(changes, "kernel")) : null,
-    h("div", {class: "columns"},
+    kernel.count.length > 1 && h("div", {class: "columns"},
       small("mean", "Time per launch", runs.map((_, run) => meanTime(kernel, run)), duration),
       small("launches", `Launches ${timeUnit(workload)}`, byRun(workload, kernel, "count"), amount)),
     section("distribution", "Distribution", hint, distribution(workload, kernel)),

@@ -1,7 +1,7 @@
 // The first screen: what regressed, since which commit and why.
-/* global h, section, note, badge, table, sparkline, finding, tellingChanges, changeTable, workloadLink,
-   workloadChart, timeUnit, SECONDS_A_DAY, ABSENT, duration, percent, day, moment, plural,
-   shortCommit */
+/* global h, section, note, badge, folded, table, sparkline, finding, tellingChanges, onePerRun, changeTable,
+   workloadLink, workloadChart, ledgerChart, timeUnit, SECONDS_A_DAY, ABSENT, duration, percent, day, moment,
+   plural, shortCommit */
 /* exported overviewView, lastRun */
 "use strict";
 
@@ -43,11 +43,8 @@ function headline(workloads, recent, older) {
     (failed ? `, ${plural(failed, "failed workload")}` : "");
 }
 
-// Built when opened: a driver update can change every kernel at once.
 function foldedFindings(title, regressions) {
-  const box = h("details", {class: "more"}, h("summary", null, title));
-  box.addEventListener("toggle", () => box.append(...regressions.map(finding)), {once: true});
-  return regressions.length ? box : null;
+  return regressions.length ? folded(title, () => regressions.map(finding)) : null;
 }
 
 function alerts(workloads, newest) {
@@ -62,6 +59,8 @@ function alerts(workloads, newest) {
 function workloadTable(workloads, regressions, newest) {
   const count = (workload) => regressions.filter((one) => one.workload === workload).length;
   const time = (workload) => workload.newest === null ? null : workload.total.time[workload.newest];
+  const step = (workload) => workload.step && workload.step.time[workload.newest];
+  const stepColumn = {title: "Step", numeric: true, value: step, cell: (one) => duration(step(one))};
   const state = (workload) => {
     const trouble = unjudged(workload, newest);
     const calm = hasBaseline(workload) ? badge("better", "no regression") : badge("", "no baseline");
@@ -74,9 +73,10 @@ function workloadTable(workloads, regressions, newest) {
     {title: "Workload", wide: true, value: (workload) => workload.name,
       cell: (workload) => h("a", {class: "row", href: workloadLink(workload)}, workload.name)},
     {title: "State", value: count, cell: state},
+    ...workloads.some(step) ? [stepColumn] : [],
     {title: "GPU time", numeric: true, value: time,
       cell: (workload) => h("span", {title: timeUnit(workload)}, duration(time(workload)))},
-    {title: "Trend", cell: (workload) => sparkline(workload.total.time, {width: 160})},
+    {title: "Trend", cell: (workload) => sparkline((workload.step || workload.total).time, {width: 160})},
     {title: "Runs", numeric: true, value: (workload) => workload.runs.length},
     {title: "Last run", value: (workload) => lastRun(workload).time,
       cell: (workload) => day(lastRun(workload).time)},
@@ -95,13 +95,14 @@ function skippedFiles(skipped) {
 
 function overviewView({workloads, skipped, threshold}) {
   const newest = Math.max(...workloads.map((workload) => lastRun(workload).time));
-  const regressions = standingChanges(workloads, (change) => change.regression);
+  const regressions = onePerRun(standingChanges(workloads, (change) => change.regression));
+  const regressed = new Set(regressions.map(({workload, run}) => workload.runs[run]));
   const isRecent = ({workload, run}) => newest - workload.runs[run].time <= RECENT_DAYS * SECONDS_A_DAY;
   const recent = regressions.filter(isRecent);
   const older = regressions.filter((one) => !isRecent(one));
   const isLarge = (change) => change.relative === null || Math.abs(change.relative) > threshold;
   const others = standingChanges(workloads, isLarge)
-    .filter((change) => isRecent(change) && !regressions.includes(change));
+    .filter((change) => isRecent(change) && !regressed.has(change.workload.runs[change.run]));
   const runs = workloads.reduce((sum, workload) => sum + workload.runs.length, 0);
   return [
     h("h1", null, headline(workloads, recent, older)),
@@ -114,7 +115,8 @@ function overviewView({workloads, skipped, threshold}) {
     foldedFindings(`${recent.length - SHOWN_FINDINGS} more`, recent.slice(SHOWN_FINDINGS)),
     foldedFindings(`${older.length} from more than ${RECENT_DAYS} days ago, never undone`, older),
     workloads.some(hasBaseline) ? null : note("Changes show once a workload has two comparable runs."),
-    workloads.length === 1 && hasBaseline(workloads[0]) ? workloadChart(workloads[0]) : null,
+    workloads.length === 1 && hasBaseline(workloads[0]) ?
+      [workloadChart(workloads[0]), workloads[0].step && ledgerChart(workloads[0])] : null,
     section("workloads", "Workloads", null, workloadTable(workloads, recent, newest)),
     others.length ? section("changes", "Other recent changes", "faster, or too small a part to fail",
       changeTable(others, "history", "-Of the workload")) : null,

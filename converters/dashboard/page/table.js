@@ -61,7 +61,8 @@ function table({id, columns, rows, sort, searchText, pageRows = 50}) {
     const direction = descending ? "descending" : "ascending";
     headings.forEach((cell, i) => cell.setAttribute("aria-sort", columns[i] === sorted ? direction : "none"));
     body.replaceChildren(...kept.slice(0, limit).map((row) => h("tr", null,
-      columns.map((column) => h("td", {class: classOf(column)}, (column.cell || column.value)(row))))));
+      columns.map((column) => h("td", {class: classOf(column), "data-title": column.title},
+        (column.cell || column.value)(row))))));
     footer.replaceChildren();
     if (kept.length > limit) {
       footer.append(h("button", {type: "button", click: showAll}, `Show all ${plural(kept.length, "row")}`));
@@ -80,7 +81,8 @@ function table({id, columns, rows, sort, searchText, pageRows = 50}) {
   const box = {type: "search", class: "filter", placeholder: "Filter", "aria-label": `Filter ${id}`};
   return [
     searchText ? h("input", {...box, value: query, input: filter}) : null,
-    h("div", {class: "scroll"}, h("table", null, h("thead", null, h("tr", null, headings)), body)),
+    h("div", {class: "scroll"},
+      h("table", {class: "rows"}, h("thead", null, h("tr", null, headings)), body)),
     footer,
   ];
 }

@@ -1,7 +1,8 @@
 // A workload's page: its trend, kernels and runs, and the tabs that lead to the flame graph and the ranks.
 /* global h, section, note, badge, table, meter, trendChart, sparkline, flameView, ranksView, changeTable,
-   changeMarks, changeTone, changeSize, tellingChanges, kernelAnchor, timeUnit, workloadLink, lastRun,
-   ABSENT, duration, amount, percent, day, moment, plural, shortCommit, runLabel */
+   changeMarks, changeTone, changeSize, tellingChanges, subjectName, kernelAnchor, timeUnit, workloadLink,
+   lastRun, ledgerChart, newestLedger, signedPercent, ABSENT, duration, amount, percent, day, moment, plural,
+   shortCommit, runLabel */
 /* exported WORKLOAD_TABS, workloadView, newestRunHint, kernelSearchText, figureAt, byRun, meanTime,
    timeChart, workloadChart */
 "use strict";
@@ -24,8 +25,9 @@ function figureAt(kernel, figure, run) {
   return kernel[figure][run - kernel.first] ?? null;
 }
 
+// Zero in a sound run that lacks the kernel, so that a chart shows it coming and going.
 function byRun(workload, kernel, figure) {
-  return workload.runs.map((_, run) => figureAt(kernel, figure, run));
+  return workload.runs.map(({problem}, run) => figureAt(kernel, figure, run) ?? (problem ? null : 0));
 }
 
 function meanTime(kernel, run) {
@@ -33,13 +35,12 @@ function meanTime(kernel, run) {
   return count ? figureAt(kernel, "time", run) / count : null;
 }
 
-function timeChart(workload, series, marks) {
+function timeChart(workload, series, marks, id = "trend", title = `GPU time ${timeUnit(workload)}`) {
   const {runs} = workload;
   const restarts = runs.flatMap((run, i) =>
     run.mismatch ? {run: i, tone: "muted", label: "new baseline", detail: run.mismatch} : []);
-  const title = `GPU time ${timeUnit(workload)}`;
   const estimated = runs.some((run) => run.estimated) ? "; estimates where a run had a budget" : "";
-  return section("trend", title, `the band is the noise between runs; dashed lines mark changes${estimated}`,
+  return section(id, title, `the band is the noise between runs; dashed lines mark changes${estimated}`,
     trendChart({title, runs, values: series.time, bands: series.bands,
       marks: [...marks, ...restarts].sort((a, b) => a.run - b.run)}));
 }
@@ -57,14 +58,29 @@ function workloadMarks(workload) {
   }
   return [...largest.values()].map((change) => {
     const [mark] = changeMarks([change]);
-    const name = change.kernel === null ? "All kernels" : change.kernel.short;
+    const name = subjectName(change);
     const label = change.kernel === null ? mark.label : `${name.slice(0, 24)} ${changeSize(change)}`;
-    return {...mark, label, detail: `${name}: ${mark.detail}`};
+    return {...mark, label, detail: [`${name}: `, mark.detail]};
   });
 }
 
 function workloadChart(workload) {
-  return timeChart(workload, workload.total, workloadMarks(workload));
+  const {step, stepChanges} = workload;
+  return step ? timeChart(workload, step, changeMarks([...stepChanges.values()]), "trend", "Step time") :
+    timeChart(workload, workload.total, workloadMarks(workload));
+}
+
+// The GPU time keeps a chart of its own for as long as some run has nothing else.
+function stepSections(workload) {
+  const lacking = workload.runs.filter((run, i) => !run.problem && workload.step.time[i] === null).length;
+  return [
+    ledgerChart(workload),
+    lacking ? [
+      note(`${plural(lacking, "run")} without steps, such as summaries of an older release, can be compared `,
+        "only by kernels."),
+      timeChart(workload, workload.total, workloadMarks(workload), "kernel-trend"),
+    ] : null,
+  ];
 }
 
 function kernelTable(workload) {
@@ -100,17 +116,32 @@ function trendView(workload) {
   const byEffect = tellingChanges(workload.changes).sort((a, b) => Math.abs(b.share) - Math.abs(a.share));
   return [
     workloadChart(workload),
+    workload.step && stepSections(workload),
     byEffect.length ? section("changes", "Changes", null, changeTable(byEffect, "workload")) : null,
-    section("kernels", "Kernels", newestRunHint(workload),
+    workload.step && newestLedger(workload),
+    section("kernels", "Kernels", hasKernels ? `${timeUnit(workload)}, ${newestRunHint(workload)}` : null,
       hasKernels ? kernelTable(workload) : note("No usable run of this workload has a timed kernel.")),
   ];
 }
 
+// What diff says of the run.
+function runState({problem, failed, verdict}) {
+  if (problem) {
+    return [badge(failed ? "worse" : "caution", failed ? "failed" : "not comparable"), " ", problem];
+  }
+  if (!verdict) {
+    return badge("", "no baseline");
+  }
+  const size = `${verdict.by_step ? "step" : "GPU time"} ${signedPercent(verdict.relative)}`;
+  const [tone, label] = verdict.regression ? ["worse", "regression"] :
+    {slower: ["caution", "slower"], faster: ["better", "faster"], none: ["better", "ok"]}[verdict.kind];
+  return [badge(tone, label), " ", h("span", {class: "muted"}, size)];
+}
+
 function runsView(workload) {
-  const rows = workload.runs.map((run, i) => ({...run, order: i, gpuTime: workload.total.time[i]}));
-  const state = (run) => run.problem ?
-    [badge(run.failed ? "worse" : "caution", run.failed ? "failed" : "not comparable"), " ", run.problem] :
-    badge("better", "ok");
+  const rows = workload.runs.map((run, i) =>
+    ({...run, order: i, gpuTime: workload.total.time[i], step: workload.step && workload.step.time[i]}));
+  const severity = (run) => run.problem ? Infinity : run.verdict && run.verdict.relative;
   const figure = (title, key, format) =>
     ({title, numeric: true, value: (run) => run[key], cell: (run) => format(run[key])});
   return section("runs", "Runs", null, table({id: "runs", rows, sort: "-Started",
@@ -118,9 +149,10 @@ function runsView(workload) {
       {title: "Started", value: (run) => run.order, cell: (run) => moment(run.time)},
       {title: "Commit", value: (run) => run.commit,
         cell: (run) => h("code", {title: run.commit}, shortCommit(run.commit) || ABSENT)},
-      {title: "State", wide: true, value: (run) => run.problem || "", cell: state},
+      {title: "State", wide: true, value: severity, cell: runState},
+      ...workload.step ? [figure("Step", "step", duration)] : [],
       figure("GPU time", "gpuTime", duration),
-      figure("Work", "work", amount),
+      ...rows.some((run) => run.work) ? [figure("Work", "work", amount)] : [],
       figure("Coverage", "coverage", percent),
       figure("Lost", "lost", amount),
       {title: "GPU", value: (run) => run.gpu || ABSENT},
@@ -140,6 +172,7 @@ function workloadView(workload, tab) {
   const facts = [
     `${plural(workload.runs.length, "run")}, the newest at ${moment(last.time)}`,
     last.gpu,
+    workload.step ? null : "compared by kernels, not by steps",
     workload.with_warm_up ? "warm-up included, as little ran after it" : "warm-up and autotuning left out",
   ];
   return [

@@ -1,0 +1,49 @@
+// A step's ledger: over the runs, in the newest run, and as the difference of two.
+/* global h, section, table, meter, trendChart, newestRunHint, duration, signedDuration, percent */
+/* exported ledgerChart, newestLedger, entryChanges */
+"use strict";
+
+const ENTRY_TITLES = {compute: "Compute", communication: "Communication", copy: "Copies", idle: "Idle"};
+
+function entryLabel(entry, ...more) {
+  return h("span", {class: `swatch ${entry}`}, ENTRY_TITLES[entry], more);
+}
+
+// Without the entries that no run has.
+function ledgerLayers(workload) {
+  return Object.entries(workload.step.entries).filter(([, values]) => values.some(Boolean))
+    .map(([tone, values]) => ({tone, label: ENTRY_TITLES[tone], values}));
+}
+
+function ledgerChart(workload) {
+  const layers = ledgerLayers(workload);
+  const title = "Where a step's time went";
+  return layers.length ? section("ledger", title, null,
+    trendChart({title, runs: workload.runs, values: workload.step.time, layers, height: 200}),
+    h("p", {class: "legend"}, layers.map((layer) => entryLabel(layer.tone)))) : null;
+}
+
+function newestLedger(workload) {
+  const {step, newest} = workload;
+  const parts = ledgerLayers(workload).map(({tone, values}) => ({entry: tone, time: values[newest]}))
+    .filter((part) => part.time);
+  const whole = parts.reduce((sum, part) => sum + part.time, 0);
+  const charges = step.charges.filter((charge) => charge.time >= whole / 1000);
+  const share = (charge) => meter(charge.time / whole, percent(charge.time / whole));
+  const title = `A step takes ${duration(step.time[newest])}`;
+  return parts.length ? section("charges", title, newestRunHint(workload),
+    h("div", {class: "track stacked"},
+      parts.map(({entry, time}) => h("span", {class: entry, style: `width:${100 * time / whole}%`}))),
+    h("p", {class: "legend"}, parts.map(({entry, time}) => entryLabel(entry, ` ${duration(time)}`))),
+    charges.length ? table({id: "charges", rows: charges, sort: "-A step", columns: [
+      {title: "While no compute kernel runs", wide: true, value: (charge) => charge.text},
+      {title: "Entry", value: (charge) => charge.entry, cell: (charge) => entryLabel(charge.entry)},
+      {title: "A step", numeric: true, value: ({time}) => time, cell: ({time}) => duration(time)},
+      {title: "Share", numeric: true, cell: share},
+    ]}) : null) : null;
+}
+
+function entryChanges(entries) {
+  return entries.map(({entry, effect}) =>
+    [h("span", {class: "fact"}, entryLabel(entry, ` ${signedDuration(effect)}`)), " "]);
+}

@@ -1,0 +1,9 @@
+// Findings about the work that a program gives the GPU.
+#pragma once
+
+#include "converters/diff/finding.h"
+
+// Where kernels took more or less time, by effect_ns in all, and what changed there.
+void tp_find_compute_changes(struct tp_inquiry *inquiry, double effect_ns);
+// Adds details to a finding about the number of launches: where the added or saved ones are.
+void tp_describe_launch_changes(struct tp_inquiry *inquiry, struct tp_diff_finding *finding);
