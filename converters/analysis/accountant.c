@@ -1,8 +1,8 @@
 #include "converters/analysis/accountant.h"
 
-#include "converters/analysis/sweep.h"
 #include "converters/summary/naming.h"
 #include "converters/summary/summary.h"
+#include "converters/trace/segment_reader.h"
 #include "converters/trace/trace.h"
 
 enum {
@@ -329,4 +329,16 @@ void tp_accountant_finish(struct tp_accountant *accountant, struct tp_names *nam
     free(accountant->inputs.unseen.list.items);
     free(accountant->kernels.items);
     free(accountant);
+}
+
+void tp_account_for_process(const struct tp_process *process, const struct tp_selection *selection,
+                            struct tp_step_watcher watcher, struct tp_names *names,
+                            struct tp_process_steps *result)
+{
+    struct tp_accountant *accountant = tp_accountant_new(process, selection);
+    accountant->inputs.watcher = watcher;
+    for (size_t i = 0; i < process->segments.count; i++)
+        tp_peek_at_segment(&process->segments.items[i], &tp_accounting, accountant);
+    tp_accountant_drain(accountant);
+    tp_accountant_finish(accountant, names, result);
 }

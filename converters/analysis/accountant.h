@@ -2,6 +2,7 @@
 // selection, segment after segment. It uses no slots. One thread at a time.
 #pragma once
 
+#include "converters/analysis/sweep.h"
 #include "converters/summary/ledger.h"
 #include "converters/trace/events.h"
 
@@ -18,3 +19,8 @@ void tp_accountant_drain(struct tp_accountant *accountant);
 // Fills result with pointers from names, and frees the accountant.
 void tp_accountant_finish(struct tp_accountant *accountant, struct tp_names *names,
                           struct tp_process_steps *result);
+
+// All of the above, in a pass of its own. The caller releases result.
+void tp_account_for_process(const struct tp_process *process, const struct tp_selection *selection,
+                            struct tp_step_watcher watcher, struct tp_names *names,
+                            struct tp_process_steps *result);

@@ -80,8 +80,12 @@ static void leave(struct tp_sweep *sweep, bool swept)
 {
     const struct tp_steps *steps = sweep->steps;
     const struct tp_step *step = sweep->stretch % 2 ? &steps->list.items[sweep->stretch / 2] : NULL;
-    if (step && tp_step_is_timed(steps, step) &&
-        tp_selects_step(sweep->inputs->selection, sweep->inputs->process, step)) {
+    const struct tp_sweep_inputs *inputs = sweep->inputs;
+    bool selected = step && tp_selects_step(inputs->selection, inputs->process, step);
+    if (selected && inputs->watcher.step)
+        inputs->watcher.step(inputs->watcher.state, step, sweep->ledger.device,
+                             swept && step->observed ? &sweep->open : NULL);
+    if (selected && tp_step_is_timed(steps, step)) {
         uint64_t duration_ns = tp_entries_sum(sweep->open.ns);
         bool is_whole = swept && step->observed;
         bool is_interlude =

@@ -6,6 +6,13 @@
 #include "converters/analysis/periods.h"
 #include "converters/trace/contents.h"
 
+// Is told of each selected step, warm-up included, once for each GPU. ledger is NULL where it is not known,
+// and has no excesses.
+struct tp_step_watcher {
+    void (*step)(void *state, const struct tp_step *step, uint32_t device, const struct tp_slow_step *ledger);
+    void *state;
+};
+
 // What the GPUs of a process share.
 struct tp_sweep_inputs {
     const struct tp_process *process;
@@ -14,6 +21,8 @@ struct tp_sweep_inputs {
     struct tp_host_log log;
     // When recording was off.
     struct tp_periods unseen;
+    // May be zeroed.
+    struct tp_step_watcher watcher;
 };
 
 struct tp_sweep;

@@ -65,6 +65,9 @@ struct tp_counted_process {
     struct tp_counters from_trace;
     struct tp_counters from_summary;
     TP_ARRAY(struct tp_bookmark) bookmarks;
+    // By its own clock, the end of the last step that was counted. metrics/steps.h explains the overlap.
+    uint64_t steps_until_ns;
+    uint64_t step_overlap_bytes;
     // Identifies the version of the summary file that it was read from, or NULL.
     char *summary_stamp;
 };

@@ -52,6 +52,8 @@ static void read_process(struct tp_metrics_state *state, const char *id, json_t 
     process->changed = json_integer_value(json_object_get(from, version == 1 ? "seen" : "changed"));
     process->seen = json_integer_value(json_object_get(from, "seen"));
     process->active = json_integer_value(json_object_get(from, "active"));
+    process->steps_until_ns = (uint64_t)json_integer_value(json_object_get(from, "steps_until_ns"));
+    process->step_overlap_bytes = (uint64_t)json_integer_value(json_object_get(from, "step_overlap_bytes"));
     process->summary_stamp = stamp ? tp_strdup(stamp) : NULL;
     read_counters(json_object_get(from, "trace"), &process->from_trace);
     read_counters(json_object_get(from, "summary"), &process->from_summary);
@@ -121,6 +123,8 @@ static void write_process(struct tp_json *json, const char *id, const struct tp_
     tp_json_bool(json, "retired", process->retired);
     tp_json_int(json, "active", process->active);
     tp_json_string(json, "summary_stamp", process->summary_stamp);
+    tp_json_int(json, "steps_until_ns", (int64_t)process->steps_until_ns);
+    tp_json_uint(json, "step_overlap_bytes", process->step_overlap_bytes);
     write_counters(json, "trace", &process->from_trace);
     write_counters(json, "summary", &process->from_summary);
     tp_json_array(json, "bookmarks");

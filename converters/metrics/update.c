@@ -1,6 +1,7 @@
 #include "converters/metrics/update.h"
 
 #include "common/clock.h"
+#include "converters/metrics/steps.h"
 #include "converters/summary/file.h"
 #include "converters/summary/from_trace.h"
 #include "converters/summary/groups.h"
@@ -165,13 +166,17 @@ static void move_bookmarks(struct tp_counted_process *entry, const struct tp_pro
 static void count_batch(struct update *update, struct tp_trace *batch)
 {
     struct tp_summary news = {.names = tp_names_new()};
+    for (size_t i = 0; i < batch->processes.count; i++)
+        tp_find_new_steps(batch, batch->processes.items[i],
+                          entry_of(update->state, batch->processes.items[i]->header));
     tp_summary_add_trace(&news, batch);
     for (size_t i = 0; i < news.process_count; i++) {
         struct tp_process_summary *process = news.processes[i];
-        const struct tp_process *source = batch->processes.items[i];
+        struct tp_process *source = batch->processes.items[i];
         struct tp_counted_process *entry = entry_of(update->state, process->header);
         struct tp_counters *counters = &entry->from_trace;
         bool is_covered = entry->from_summary.values[TP_COUNTER_RUNS] > counters->values[TP_COUNTER_RUNS];
+        tp_account_for_new_steps(batch, source, entry, news.names, process);
         count_process(counters, news.names, process,
                       !process->first_segment || bookmark_of(entry, process->first_segment));
         for (size_t k = 0; k < source->segments.count; k++)

@@ -20,6 +20,8 @@ struct reader {
     struct tp_segment *segment;
     // no_consumer for frames before segment->resume_at.
     const struct tp_consumer *consumer;
+    // Gets those frames all the same in a pass that peeks, which must know the state that is in force.
+    void (*earlier_frame)(void *state, const Tpagent__Frame *frame);
     void *state;
     bool selects_runs;
     bool peeks;
@@ -341,6 +343,8 @@ static bool read_frame(struct reader *reader, const Tpagent__Frame *frame)
         return refuse_rest(reader, "the segment exceeds the limit on ", reader->dictionary.exceeded);
     if (reader->consumer->frame)
         reader->consumer->frame(reader->state, frame);
+    else if (reader->consumer == &no_consumer && reader->earlier_frame)
+        reader->earlier_frame(reader->state, frame);
     read_module_events(reader, frame);
     read_launches(reader, frame->carried, true);
     read_launches(reader, frame->launches, false);
@@ -433,6 +437,7 @@ static void read_segment(struct tp_trace *trace, struct tp_segment *segment,
         .trace = trace,
         .segment = segment,
         .consumer = consumer,
+        .earlier_frame = peeks ? consumer->frame : NULL,
         .state = state,
         .selects_runs = tp_selection_is_partial(&trace->selection),
         .peeks = peeks,

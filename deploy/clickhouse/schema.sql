@@ -35,6 +35,21 @@ ENGINE = ReplacingMergeTree(version)
 PARTITION BY toYYYYMM(started)
 ORDER BY process;
 
+-- The mean steady step of one of the process's GPUs, and its ledger. Each is NULL where it is unknown: without steps,
+-- in a summary that is older than steps, and for the ledger also where a budget's windows held no whole step.
+-- They are added apart from the table, so that this file also migrates a database that lacks them.
+ALTER TABLE tpagent_processes
+    ADD COLUMN IF NOT EXISTS step_count Nullable(UInt64),
+    ADD COLUMN IF NOT EXISTS step_source LowCardinality(Nullable(String)),
+    ADD COLUMN IF NOT EXISTS step_mean_ns Nullable(Float64),
+    ADD COLUMN IF NOT EXISTS step_p50_ns Nullable(Float64),
+    ADD COLUMN IF NOT EXISTS step_p99_ns Nullable(Float64),
+    ADD COLUMN IF NOT EXISTS step_compute_ns Nullable(Float64),
+    ADD COLUMN IF NOT EXISTS step_communication_ns Nullable(Float64),
+    ADD COLUMN IF NOT EXISTS step_copy_ns Nullable(Float64),
+    ADD COLUMN IF NOT EXISTS step_idle_ns Nullable(Float64),
+    ADD COLUMN IF NOT EXISTS step_idle_by_cause Map(LowCardinality(String), Float64);
+
 -- One row for each kernel of each process. Counts and times are observed ones, also under a budget.
 CREATE OR REPLACE VIEW tpagent_kernels AS
 SELECT

@@ -4,9 +4,11 @@ import shutil
 
 import pytest
 
-from support.analysis import summarize
+from support import ROOT
+from support.analysis import report, summarize
 from support.command import tpagent
-from support.traces import Trace, frame_offsets
+from support.stepping import LEDGER_NS, STEP_NS, Loop, stepping_job
+from support.traces import STATES, Trace, frame_offsets
 from support.views import HOSTILE_NAMES
 
 RUNS = 'tpagent_runs_total{job_id="7"}'
@@ -63,6 +65,63 @@ def test_a_process_counts_once_as_trace_and_as_summary(tmp_path):
     metrics = scrape(tmp_path, spool)
     assert metrics[RUNS] == metrics['tpagent_kernel_runs_total{job_id="7",kernel="k"}'] == 2
     assert "half.tps" in metrics["stderr"]
+
+
+def assert_steps(metrics, count, with_ledger):
+    assert metrics['tpagent_steps_total{job_id="7"}'] == count
+    assert metrics['tpagent_step_seconds_total{job_id="7"}'] == pytest.approx(count * STEP_NS / 1e9, rel=1e-3)
+    assert metrics['tpagent_ledger_steps_total{job_id="7"}'] == with_ledger
+    for entry, ns in LEDGER_NS.items():
+        seconds = metrics[f'tpagent_ledger_seconds_total{{job_id="7",entry="{entry}"}}']
+        assert seconds == pytest.approx(with_ledger * ns / 1e9, rel=1e-3)
+    held_up = metrics['tpagent_ledger_idle_seconds_total{job_id="7",cause="host_code"}']
+    assert held_up == pytest.approx(with_ledger * LEDGER_NS["idle"] / 1e9, rel=1e-2)
+
+
+@pytest.mark.parametrize("marks", [True, False], ids=["optimizer", "launches"])
+@pytest.mark.parametrize("steps_per_call", [1, 25])
+def test_each_step_counts_once_however_few_lie_between_two_calls(tmp_path, marks, steps_per_call):
+    loop = Loop(tmp_path / "trace", marks, job="7")
+    for step in range(1, 51):
+        loop.step()
+        if step == 30:
+            loop.process.rotate()
+        loop.process.flush()
+        if step % steps_per_call == 0:
+            scrape(tmp_path, tmp_path / "trace")
+    loop.process.close()
+    count = report(tmp_path / "trace")["steps"]["count"]
+    assert count >= 47
+    assert_steps(scrape(tmp_path, tmp_path / "trace"), count, count)
+
+
+def test_between_windows_steps_are_timed_and_get_no_ledger(tmp_path):
+    loop = Loop(tmp_path / "trace", job="7", budget=0.005)
+    process = loop.process
+    for _ in range(8):
+        loop.step()
+    process.add("state_changes", {"time_ns": process.now_ns + 1, "state": STATES.index("between_windows")})
+    # Long enough that later calls no longer reach back to that change.
+    for step in range(1, 601):
+        loop.unrecorded_step()
+        process.flush()
+        if step % 150 == 0:
+            metrics = scrape(tmp_path, tmp_path / "trace")
+    steps = report(tmp_path / "trace")["steps"]
+    assert steps["count"] > 600 > 8 > steps["accounted"]
+    assert_steps(metrics, steps["count"], steps["accounted"])
+
+
+def test_steps_count_once_as_trace_and_as_summary_and_old_summaries_have_none(tmp_path):
+    trace = stepping_job(tmp_path / "spool/trace", job="7")
+    count = report(trace)["steps"]["count"]
+    assert_steps(scrape(tmp_path, trace), count, count)
+    summarize(tmp_path / "spool/node.tps", trace)
+    assert_steps(scrape(tmp_path, tmp_path / "spool"), count, count)
+    shutil.rmtree(trace)
+    assert_steps(scrape(tmp_path, tmp_path / "spool"), count, count)
+    old = tpagent("metrics", ROOT / "tests/compatibility/1666306/history").stdout
+    assert "\ntpagent_runs_total" in old and "\ntpagent_step" not in old
 
 
 def let_time_pass(tmp_path, hours):

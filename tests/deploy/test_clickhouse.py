@@ -3,7 +3,9 @@
 chdb has no HTTP interface, so a small one on loopback hands it each request's statement, data and settings.
 """
 
+import hashlib
 import json
+import lzma
 import os
 import shutil
 import socket
@@ -14,10 +16,12 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 from deployment import launches, processes, record, report, run
 
-from support import SAMPLE, TPAGENT
+from support import ROOT, SAMPLE, TPAGENT
+from support.stepping import stepping_job
 
 chdb_session = pytest.importorskip("chdb.session")
 
+RELEASE = ROOT / "tests/compatibility/1666306"
 AWKWARD = "x');DROP/**/TABLE\\t\"{hash:String}"
 
 
@@ -30,7 +34,7 @@ class Interface(BaseHTTPRequestHandler):
         form = settings.pop("default_format", "TabSeparated")
         parameters = {name[6:]: value for name, value in settings.items() if name.startswith("param_")}
         try:
-            if self.server.refused and statement.startswith(self.server.refused):
+            if self.server.refused and statement.lstrip().startswith(self.server.refused):
                 raise RuntimeError("Code: 243. Not enough space")
             for name in settings.keys() - {"wait_end_of_query", *(f"param_{name}" for name in parameters)}:
                 self.server.session.query(f"SET {name} = {settings[name]}")
@@ -83,13 +87,28 @@ def server(tmp_path_factory):
 
 
 @pytest.fixture
-def database(tree, server):
+def empty(tree, server):
     server.refused = None
     for statement in ("USE default", "DROP DATABASE IF EXISTS gpu SYNC", "CREATE DATABASE gpu"):
         server.session.query(statement)
-    database = Database(tree, server)
-    database("init")
-    return database
+    return Database(tree, server)
+
+
+@pytest.fixture
+def database(empty):
+    empty("init")
+    return empty
+
+
+@pytest.fixture
+def released(empty, server):
+    """What the first release's loader made of that release's summaries."""
+    server.session.query("USE gpu")
+    server.session.query((RELEASE / "schema.sql").read_text())
+    for table in ("processes", "loaded"):
+        rows = lzma.decompress((RELEASE / f"clickhouse-{table}.jsonl.xz").read_bytes()).decode()
+        server.session.query(f"INSERT INTO tpagent_{table} FORMAT JSONEachRow\n{rows}")
+    return empty
 
 
 def summarize(output, *inputs):
@@ -203,6 +222,65 @@ def test_queries(database, fleet):
     trend = database.query("kernel-trend", "--kernel=matmul")
     assert sum(day["runs"] * day["mean_ns"] for day in trend) == pytest.approx(50 * 45_000, rel=1e-3)
     assert [(row["rank"], row["slowdown"]) for row in database.query("stragglers")] == [(2, 1.5)]
+
+
+@pytest.fixture(scope="module")
+def stepping(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("stepping")
+    return summarize(folder / "job.tps", stepping_job(folder / "trace", labels={"workload": "train"}))
+
+
+def assert_has_steps(database, summary):
+    steps = report(summary)["steps"]
+    [trend] = database.query("step-trend")
+    assert trend["workload"] == "train"
+    assert [trend[f"{name}_ms"] for name in ("step", "compute", "communication", "copy", "idle")] == [
+        round(steps[f"{name}_ns"] / 1e6, 3) for name in ("mean", "compute", "communication", "copy", "idle")
+    ]
+    worst = database.query("idle-causes")[0]
+    assert (worst["cause"], worst["share_of_step"]) == ("host_code", pytest.approx(0.5, abs=0.01))
+
+
+def test_steps_and_their_ledger_equal_the_reports(database, stepping):
+    database("load", stepping, RELEASE / "history")
+    assert_has_steps(database, stepping)
+
+
+@pytest.mark.parametrize("first", [["init"], ["load", RELEASE / "history"]], ids=lambda words: words[0])
+def test_the_releases_database_is_migrated_with_its_rows(released, stepping, first):
+    everything = "SELECT * FROM tpagent_processes FINAL ORDER BY process"
+    before, kernels = released.select(everything), released.query("top-kernels")
+    assert len(before) >= 12
+    released(*first)
+    after = released.select(everything)
+    assert [{name: row[name] for name in before[0]} for row in after] == before
+    assert {row["step_mean_ns"] for row in after} == {None}
+    assert released.query("top-kernels") == kernels
+    assert "1 loaded, 12 already there" in released("load", RELEASE / "history", stepping).stdout
+    assert_has_steps(released, stepping)
+    assert_equal_totals(released, RELEASE / "history", stepping)
+
+
+def test_a_loader_that_may_not_migrate_loses_nothing(released, stepping):
+    released.server.refused = "-- The mean steady step"
+    assert "until 'init' has added them" in released("load", stepping).stderr
+    assert_equal_totals(released, RELEASE / "history", stepping)
+    released.server.refused = None
+    released("init")
+    assert released.query("step-trend") == []
+    released("load", stepping)
+    assert_has_steps(released, stepping)
+
+
+def test_what_an_older_loader_read_gets_its_steps_when_loaded_again(released, stepping):
+    released.server.refused = "-- The mean steady step"
+    released("load", stepping)
+    digest = hashlib.sha256(stepping.read_bytes()).hexdigest()
+    released.server.session.query(f"INSERT INTO tpagent_loaded VALUES ('{digest}')")
+    released.server.refused = None
+    assert "0 loaded" in released("load", stepping).stdout
+    released("load", "--again", stepping)
+    assert_has_steps(released, stepping)
 
 
 def test_names_stay_text(database, fleet):

@@ -10,9 +10,11 @@ import yaml
 from deployment import fetch, free_address, launches, record, require, run, serving, wait_for
 
 from support import ROOT, TPAGENT
+from support.stepping import LEDGER_NS, STEP_NS, stepping_job
 
 RULES = ROOT / "deploy/prometheus/alerts.yml"
 DASHBOARD = json.loads((ROOT / "deploy/grafana/tpagent.json").read_text())
+TARGETS = [target for panel in DASHBOARD["panels"] for target in panel["targets"]]
 AWKWARD = 'a "job" \\ with\nlines}'
 
 
@@ -28,6 +30,7 @@ class Monitor:
             record(
                 self.traces / str(number), script + "sleep 5\nlaunch softmax ns=0\nsync\n", TPAGENT_JOB=job
             )
+        stepping_job(self.traces / f"loop{len(list(self.traces.iterdir()))}", job="loop")
         run(TPAGENT, "metrics", self.traces, "-o", self.metrics)
 
     def api(self, path, **parameters):
@@ -42,12 +45,15 @@ class Monitor:
 
     def wait_for_runs(self, runs):
         expected = {"17": runs, AWKWARD: runs}
-        wait_for(lambda: self.values("tpagent_runs_total", "job_id") == expected, f"a scrape of {expected}")
+        wait_for(
+            lambda: self.values('tpagent_runs_total{job_id!="loop"}', "job_id") == expected,
+            f"a scrape of {expected}",
+        )
 
 
 @pytest.fixture(scope="module")
 def monitor(tmp_path_factory):
-    """Has scraped two jobs twice, and each has done the same work again in between."""
+    """Has scraped three jobs twice, and each has done the same work again in between."""
     folder = tmp_path_factory.mktemp("prometheus")
     monitor, exporter = Monitor(folder), free_address()
     settings = {
@@ -89,6 +95,17 @@ def test_prometheus_has_the_jobs_figures(monitor):
     assert monitor.values('tpagent_lost_runs_total{job_id="17"} > 0', "cause") == {"cupti": 2}
 
 
+def test_the_panels_give_the_step_and_its_ledger(monitor):
+    def panel(metric):
+        [query, *_] = [target["expr"] for target in TARGETS if metric in target["expr"]]
+        return query.replace("$job_id", "loop").replace("$__rate_interval", "10m")
+
+    step = monitor.values(panel("tpagent_step_seconds_total"), "job_id")
+    assert step == {"loop": pytest.approx(STEP_NS / 1e9, rel=1e-3)}
+    ledger = monitor.values(panel("tpagent_ledger_seconds_total"), "entry")
+    assert ledger == pytest.approx({entry: ns / 1e9 for entry, ns in LEDGER_NS.items()}, rel=1e-3)
+
+
 @pytest.mark.parametrize("panel", DASHBOARD["panels"], ids=lambda panel: panel["title"])
 def test_each_panels_query_gives_labelled_numbers(monitor, panel):
     for target in panel["targets"]:
@@ -104,7 +121,7 @@ def test_each_panels_query_gives_labelled_numbers(monitor, panel):
 def test_the_job_menu_is_filled(monitor):
     menu = DASHBOARD["templating"]["list"][1]["query"]
     metric, label = re.fullmatch(r"label_values\((\w+), (\w+)\)", menu).groups()
-    assert set(monitor.values(metric, label)) == {"17", AWKWARD}
+    assert set(monitor.values(metric, label)) == {"17", AWKWARD, "loop"}
 
 
 def test_the_rules_use_metrics_that_exist_and_notice_the_losses(monitor):

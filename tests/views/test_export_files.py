@@ -6,7 +6,7 @@ import pytest
 
 from support.views import export, tpagent
 
-pytestmark = pytest.mark.parametrize("form", ["perfetto", "pprof", "folded", "csv", "jsonl"])
+pytestmark = pytest.mark.parametrize("form", ["perfetto", "chrome", "pprof", "folded", "csv", "jsonl"])
 
 
 @pytest.fixture
@@ -28,9 +28,9 @@ def test_gzip_holds_the_same_content(folder, form):
 
 
 def test_a_selection_that_matches_nothing_says_so(folder, tmp_path, form):
-    result = tpagent("export", folder, "-o", tmp_path / "out", "--format", form, "--kernel", "absent*")
+    result = tpagent("export", folder, "-o", tmp_path / "a.out", "--format", form, "--kernel", "absent*")
     assert "match" in result.stderr
-    assert b"gemm" not in content(tmp_path / "out")
+    assert b"gemm" not in content(tmp_path / "a.out")
 
 
 def test_an_output_that_cannot_be_written_names_the_cause(folder, tmp_path, form):
@@ -45,4 +45,4 @@ def test_losses_are_reported(trace, tmp_path, form):
     with trace.process() as process:
         process.launch(process.kernel("gemm"))
         process.totals["cupti_dropped"] = 123
-    assert "123" in tpagent("export", trace.folder, "-o", tmp_path / "out", "--format", form).stderr
+    assert "123" in tpagent("export", trace.folder, "-o", tmp_path / "a.out", "--format", form).stderr

@@ -1,3 +1,4 @@
+#include "converters/report/ledger_json.h"
 #include "converters/report/view.h"
 #include "converters/summary/facts.h"
 #include "converters/summary/naming.h"
@@ -84,6 +85,9 @@ static void write_process(struct tp_json *json, const struct tp_report *report,
     tp_counts_json(json, &activity, &losses);
     tp_json_uint(json, "communication_ns", activity.communication_ns);
     tp_busy_json(json, report, activity.busy_ns, activity.idle_ns);
+    struct tp_step_profile steps = tp_profile_steps(report->summary->names, &process, 1);
+    tp_steps_json(json, "steps", &steps);
+    tp_step_profile_release(&steps);
     write_kernels_by_hash(json, report->summary->names, process);
     tp_json_end_object(json);
 }

@@ -1,0 +1,82 @@
+#include "converters/metrics/steps.h"
+
+#include "converters/analysis/accountant.h"
+#include "converters/analysis/step_finder.h"
+
+enum {
+    STEPS_READ_AGAIN = 12,
+    LEAST_BYTES_READ_AGAIN = 16 << 10,
+    // What a program without steps costs at each call.
+    MOST_BYTES_READ_AGAIN = 8 << 20,
+};
+
+static uint64_t unread_bytes(const struct tp_process *process)
+{
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < process->segments.count; i++) {
+        const struct tp_segment *segment = &process->segments.items[i];
+        bytes += segment->size - TP_MIN(segment->resume_at, segment->size);
+    }
+    return bytes;
+}
+
+// A copy that resumes that many bytes earlier. The caller frees its segments.items.
+static struct tp_process rewound(const struct tp_process *process, uint64_t bytes)
+{
+    struct tp_process copy = *process;
+    copy.segments.items =
+        tp_memdup(process->segments.items, process->segments.count * sizeof(struct tp_segment));
+    for (size_t i = copy.segments.count; i-- > 0;) {
+        struct tp_segment *segment = &copy.segments.items[i];
+        uint64_t back = TP_MIN(segment->resume_at, bytes);
+        segment->resume_at -= back;
+        bytes -= back;
+    }
+    return copy;
+}
+
+void tp_find_new_steps(struct tp_trace *trace, struct tp_process *process, struct tp_counted_process *entry)
+{
+    if (!unread_bytes(process))
+        return;
+    struct tp_process earlier = rewound(process, entry->step_overlap_bytes);
+    tp_find_steps(trace, &earlier);
+    free(earlier.segments.items);
+    process->steps = earlier.steps;
+    process->has_sought_steps = true;
+    struct tp_steps *steps = &process->steps;
+    size_t kept = 0;
+    for (size_t i = 0; i < steps->list.count; i++)
+        if (steps->list.items[i].start_ns >= entry->steps_until_ns)
+            steps->list.items[kept++] = steps->list.items[i];
+    steps->list.count = kept;
+}
+
+// A step whose kernels have not all been written yet has no ledger, and waits for the next call.
+static void note_step(void *state, const struct tp_step *step, uint32_t device,
+                      const struct tp_slow_step *ledger)
+{
+    (void)device;
+    struct tp_counted_process *entry = state;
+    if (ledger || !step->observed)
+        entry->steps_until_ns = TP_MAX(entry->steps_until_ns, step->end_ns);
+}
+
+void tp_account_for_new_steps(const struct tp_trace *trace, struct tp_process *process,
+                              struct tp_counted_process *entry, struct tp_names *names,
+                              struct tp_process_summary *news)
+{
+    if (news->steps.sought && process->steps.list.count) {
+        struct tp_process earlier = rewound(process, entry->step_overlap_bytes);
+        tp_process_steps_release(&news->steps);
+        tp_account_for_process(&earlier, &trace->selection, (struct tp_step_watcher){note_step, entry}, names,
+                               &news->steps);
+        free(earlier.segments.items);
+    }
+    // It grows with the trace until it holds enough steps.
+    uint64_t bytes = entry->step_overlap_bytes + unread_bytes(process);
+    uint64_t found = process->steps.warm_up_count + process->steps.steady_count;
+    if (found >= STEPS_READ_AGAIN)
+        bytes = TP_MAX(bytes / found * STEPS_READ_AGAIN, (uint64_t)LEAST_BYTES_READ_AGAIN);
+    entry->step_overlap_bytes = TP_MIN(bytes, (uint64_t)MOST_BYTES_READ_AGAIN);
+}
