@@ -23,3 +23,20 @@ void tp_driver_load(void)
     if (tp_starts_with(name, "libcuda.so.") && strchr(name + strlen("libcuda.so."), '.'))
         snprintf(tp_driver.version, sizeof tp_driver.version, "%.31s", name + strlen("libcuda.so."));
 }
+
+bool tp_device_uuid(int index, char text[TP_UUID_BYTES])
+{
+    CUdevice device;
+    CUuuid uuid;
+    char model[128] = "";
+    if (TP_DRIVER(cuDeviceGet, &device, index) != CUDA_SUCCESS ||
+        TP_DRIVER(cuDeviceGetUuid_v2, &uuid, device) != CUDA_SUCCESS)
+        return false;
+    // The driver names a slice as in "NVIDIA H100 80GB HBM3 MIG 1g.10gb".
+    TP_DRIVER(cuDeviceGetName, model, sizeof model - 1, device);
+    text = stpcpy(text, strstr(model, " MIG ") ? "MIG" : "GPU");
+    for (unsigned i = 0; i < sizeof uuid.bytes; i++)
+        text += snprintf(text, 4, i == 0 || i == 4 || i == 6 || i == 8 || i == 10 ? "-%02x" : "%02x",
+                         (uint8_t)uuid.bytes[i]);
+    return true;
+}

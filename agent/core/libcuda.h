@@ -42,3 +42,10 @@ extern struct tp_driver tp_driver;
 #define TP_DRIVER(name, ...) (tp_driver.name ? tp_driver.name(__VA_ARGS__) : CUDA_ERROR_NOT_SUPPORTED)
 
 void tp_driver_load(void);
+
+enum {
+    TP_UUID_BYTES = 48,
+};
+
+// As nvidia-smi prints it. Makes no context.
+bool tp_device_uuid(int index, char text[TP_UUID_BYTES]);

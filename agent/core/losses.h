@@ -15,6 +15,8 @@ struct tp_lost {
     _Atomic uint64_t samples;
     _Atomic uint64_t torn_samples;
     _Atomic uint64_t step_marks;
+    // After one, no communicator's counts can be trusted.
+    _Atomic uint64_t nccl_events;
     // Runs whose launch record was lost. They should arrive without a launch.
     _Atomic uint64_t runs_without_launch;
     // Changes to graph nodes that the writer missed. It can trust no node that it knew before one.

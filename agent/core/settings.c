@@ -14,8 +14,8 @@ enum {
     MAX_VALUE_BYTES = 64 << 10,
 };
 
-const char *const tp_collector_names[TP_COLLECTOR_COUNT] = {"python", "native", "args", "nvtx",
-                                                            "ir",     "host",   "ops"};
+const char *const tp_collector_names[TP_COLLECTOR_COUNT] = {"python", "native", "args", "nvtx", "ir",
+                                                            "host",   "ops",    "nccl", "gpu"};
 struct tp_settings tp_settings;
 
 const char *tp_getenv(const char *name)
@@ -138,6 +138,15 @@ static bool parse_start(const char *text, struct tp_settings *settings)
     return word >= 0;
 }
 
+static bool parse_hang_after(const char *text, struct tp_settings *settings)
+{
+    double seconds;
+    if (!tp_parse_seconds(text, &seconds) || seconds < 1 || seconds > 1e9)
+        return false;
+    settings->hang_after_ns = (uint64_t)(seconds * TP_NS_PER_SECOND);
+    return true;
+}
+
 static bool parse_size(const char *text, int64_t least, uint64_t *size)
 {
     int64_t bytes;
@@ -193,6 +202,7 @@ static bool parse_verify(const char *text, struct tp_settings *settings)
 
 static const struct tp_settings defaults = {
     .collectors = ALL_COLLECTORS,
+    .hang_after_ns = 10 * TP_SECOND,
     .max_disk = UINT64_C(2) << 30,
     .max_module_memory = 32 << 20,
     .umask = 077,
@@ -206,10 +216,8 @@ static const struct {
 } variables[] = {
     {"TPAGENT_LOG", parse_log, "use error, warn, info or debug"},
     {"TPAGENT_COLLECT", parse_collect,
-     "use a comma list of python, native, args, nvtx, ir, host, ops and -NAME, or all, none or off. Other "
-     "words "
-     "are "
-     "skipped"},
+     "use a comma list of python, native, args, nvtx, ir, host, ops, nccl, gpu and -NAME, or all, none or "
+     "off. Other words are skipped"},
     {"TRITONPARSE_KERNEL_ALLOWLIST", parse_kernels, ""},
     {"TPAGENT_KERNELS", parse_kernels, ""},
     {"TPAGENT_STEP", parse_step, "it names NVTX ranges, so TPAGENT_COLLECT must include nvtx"},
@@ -217,6 +225,7 @@ static const struct {
      "use a percentage above 0 such as 0.5%, or a fraction up to 0.05 such as 0.005. Every launch is "
      "recorded"},
     {"TPAGENT_START", parse_start, "use now or paused. Recording starts now"},
+    {"TPAGENT_HANG_AFTER", parse_hang_after, "use a time of at least 1s, such as 30s or 5m. It is 10s"},
     {"TPAGENT_MAX_DISK", parse_max_disk, "use a size of at least 64K, such as 500M or 2G. The cap is 2G"},
     {"TPAGENT_MAX_MODULE_MEMORY", parse_max_module_memory, "use a size such as 500M or 2G. The cap is 32M"},
     {"TPAGENT_LABELS", parse_labels, "use key=value,key=value. Other items are skipped"},

@@ -13,10 +13,12 @@ enum tp_collect {
     TP_COLLECT_IR = 1 << 4,
     TP_COLLECT_HOST = 1 << 5,
     TP_COLLECT_OPS = 1 << 6,
+    TP_COLLECT_NCCL = 1 << 7,
+    TP_COLLECT_GPU = 1 << 8,
 };
 
 enum {
-    TP_COLLECTOR_COUNT = 7,
+    TP_COLLECTOR_COUNT = 9,
 };
 
 // By bit number.
@@ -38,6 +40,7 @@ struct tp_settings {
     // A fraction, or 0.
     double budget;
     bool start_paused;
+    uint64_t hang_after_ns;
     uint64_t max_disk;
     // CUPTI keeps a copy of each module that it announces: 80 MB for a small PyTorch model.
     uint64_t max_module_memory;

@@ -11,6 +11,15 @@
 
 TP_THREAD_PART(last_correlation, uint32_t, NULL)
 
+TP_THREAD_PART(last_launch_ns, uint64_t, NULL)
+
+uint64_t tp_take_last_launch(struct tp_thread *thread)
+{
+    uint64_t time_ns = *last_launch_ns(thread);
+    *last_launch_ns(thread) = 0;
+    return time_ns;
+}
+
 static atomic_bool has_recorded_replay;
 
 bool tp_take_recorded_replays(void)
@@ -64,6 +73,7 @@ static void finish_launch(struct tp_thread *thread, const struct tp_launch_call 
     // A launch belongs to the period in which it began.
     enum tp_mode mode = tp_mode_of(call->mode);
     bool may_have_runs = mode == TP_MODE_RECORD || mode == TP_MODE_EDGE || tp_mode_word() != call->mode;
+    *last_launch_ns(thread) = 0;
     bool failed = launch->result != CUDA_SUCCESS;
     if (failed)
         tp_note_device_fault(launch->result);
@@ -104,6 +114,7 @@ static void finish_launch(struct tp_thread *thread, const struct tp_launch_call 
         return;
     }
 
+    *last_launch_ns(thread) = failed ? 0 : record->time_ns;
     record->window = tp_window_now();
     if (!function && !tp_load_relaxed(&has_recorded_replay))
         tp_store_relaxed(&has_recorded_replay, true);

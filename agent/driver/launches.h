@@ -23,3 +23,6 @@ void tp_launch_end(struct tp_thread *thread, const struct tp_launch_call *launch
 
 // Whether a graph replay has been recorded since the last call. From any thread.
 bool tp_take_recorded_replays(void);
+
+// The time in the record of this thread's last launch or capture. 0 if it has none, or at a second call.
+uint64_t tp_take_last_launch(struct tp_thread *thread);

@@ -21,3 +21,6 @@ struct tp_source {
 
 extern const struct tp_source tp_cupti_source;
 extern const struct tp_source tp_host_source;
+extern const struct tp_source tp_stall_source;
+extern const struct tp_source tp_nccl_source;
+extern const struct tp_source tp_nvml_source;

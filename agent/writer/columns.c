@@ -29,12 +29,20 @@ unsigned tp_column_flags(size_t index)
     return fields[index].flags;
 }
 
-// 0 for a column that is left out. Field numbers below 16 take one byte.
-static size_t packed_size(const struct tp_columns *columns, const struct field *field)
+static uint32_t number_of(const ProtobufCFieldDescriptor *table, const struct field *field)
+{
+    return protobuf_c_message_descriptor_get_field_by_name(table->descriptor, field->name)->id;
+}
+
+// 0 for a column that is left out.
+static size_t packed_size(const struct tp_columns *columns, const ProtobufCFieldDescriptor *table,
+                          const struct field *field)
 {
     const struct tp_column *column = column_of(columns, field);
-    bool is_written = field->flags & TP_OPTIONAL ? column->has_nonzero : column->length;
-    return is_written ? 1 + tp_varint_size(column->bytes.size) + column->bytes.size : 0;
+    if (!(field->flags & TP_OPTIONAL ? column->has_nonzero : column->length))
+        return 0;
+    return tp_varint_size(number_of(table, field) << 3) + tp_varint_size(column->bytes.size) +
+           column->bytes.size;
 }
 
 void tp_append_field_start(struct tp_bytes *packed, uint32_t number, size_t size)
@@ -51,16 +59,15 @@ static size_t pack_table(const struct tp_columns *columns, const struct field *f
     size_t size = 0;
     size_t noise_count = 0;
     for (const struct field *field = first; field < end; field++)
-        size += packed_size(columns, field);
+        size += packed_size(columns, table, field);
     if (size)
         tp_append_field_start(packed, table->id, size);
     for (const struct field *field = first; field < end; field++) {
         const struct tp_bytes *bytes = &column_of(columns, field)->bytes;
         packed->failed |= bytes->failed;
-        if (!packed_size(columns, field))
+        if (!packed_size(columns, table, field))
             continue;
-        uint32_t number = protobuf_c_message_descriptor_get_field_by_name(table->descriptor, field->name)->id;
-        tp_append_field_start(packed, number, bytes->size);
+        tp_append_field_start(packed, number_of(table, field), bytes->size);
         if (field->flags & TP_MEASURED)
             noise[noise_count++] = (struct tp_noise){packed->size, bytes->size};
         tp_bytes_append(packed, bytes->data, bytes->size);

@@ -75,6 +75,12 @@ struct tp_context {
     uint32_t scopes_entered;
 };
 
+// Where a run came from: its launch, or in a graph its capture. Zeroed if that is not known.
+struct tp_origin {
+    struct tp_context context;
+    uint64_t time_ns;
+};
+
 static inline void *tp_payload(const struct tp_definition *definition)
 {
     return (void *)(definition->links + definition->link_count);

@@ -5,6 +5,7 @@
 #include "agent/core/losses.h"
 #include "agent/core/mode.h"
 #include "agent/writer/batch.h"
+#include "agent/writer/communicators.h"
 #include "agent/writer/dictionary.h"
 #include "agent/writer/header.h"
 #include "agent/writer/locations.h"
@@ -72,6 +73,7 @@ static void update_totals(Tpagent__Totals *totals, bool process_ends)
 static bool encode_and_append(const int *exit_status, uint64_t runs)
 {
     tp_locations_write_pending();
+    tp_communicators_write_changes();
     unsigned warnings = frames.warnings_written;
     for (const char *text; (text = tp_log_kept(warnings)); warnings++)
         TP_BATCH_ADD(warnings, (char *)text);
@@ -111,6 +113,7 @@ bool tp_frame_write(const int *exit_status)
         tp_segment_close();
         tp_dictionary_restart();
         tp_states_add_current();
+        tp_communicators_restart();
         tp_operator_changes_add_current();
         tp_runs_carry_open_launches();
     }

@@ -5,8 +5,6 @@
 #include "agent/core/settings.h"
 #include "agent/writer/batch.h"
 
-#include <stdio.h>
-
 enum {
     MAX_DEVICES = 64,
     MAX_PAIRS = 256,
@@ -15,7 +13,7 @@ enum {
 struct device {
     Tpagent__Device message;
     char model[128];
-    char uuid[48];
+    char uuid[TP_UUID_BYTES];
 };
 
 static struct {
@@ -31,15 +29,6 @@ static uint32_t attribute(CUdevice device, CUdevice_attribute name)
     return TP_DRIVER(cuDeviceGetAttribute, &value, name, device) == CUDA_SUCCESS ? (uint32_t)value : 0;
 }
 
-// As nvidia-smi prints it. The driver names a slice as in "NVIDIA H100 80GB HBM3 MIG 1g.10gb".
-static void format_uuid(const CUuuid *uuid, const char *model, char *text)
-{
-    text = stpcpy(text, strstr(model, " MIG ") ? "MIG" : "GPU");
-    for (unsigned i = 0; i < sizeof uuid->bytes; i++)
-        text += snprintf(text, 4, i == 0 || i == 4 || i == 6 || i == 8 || i == 10 ? "-%02x" : "%02x",
-                         (uint8_t)uuid->bytes[i]);
-}
-
 // None of these calls makes a context.
 static void describe_device(int index)
 {
@@ -52,11 +41,8 @@ static void describe_device(int index)
     device->message.index = (uint32_t)index;
     if (TP_DRIVER(cuDeviceGetName, device->model, sizeof device->model - 1, handle) == CUDA_SUCCESS)
         device->message.model = device->model;
-    CUuuid uuid;
-    if (TP_DRIVER(cuDeviceGetUuid_v2, &uuid, handle) == CUDA_SUCCESS) {
-        format_uuid(&uuid, device->model, device->uuid);
+    if (tp_device_uuid(index, device->uuid))
         device->message.uuid = device->uuid;
-    }
     size_t memory;
     if (TP_DRIVER(cuDeviceTotalMem_v2, &memory, handle) == CUDA_SUCCESS)
         device->message.memory_bytes = memory;

@@ -133,9 +133,9 @@ static uint32_t write_entry(struct version *version, const struct tp_gpu_event *
     return version->entry.id;
 }
 
-uint32_t tp_node_id(const struct tp_gpu_event *run, uint64_t replay_ns, struct tp_definition **site)
+uint32_t tp_node_id(const struct tp_gpu_event *run, uint64_t replay_ns, struct tp_origin *origin)
 {
-    *site = NULL;
+    *origin = (struct tp_origin){0};
     struct version unobserved = {.note = unobserved_note};
     struct version *version = version_for(run->node, replay_ns);
     if (!version && !tp_hash_table_get(&nodes.by_id, run->node))
@@ -144,7 +144,7 @@ uint32_t tp_node_id(const struct tp_gpu_event *run, uint64_t replay_ns, struct t
         return write_entry(&unobserved, run);
     if (version->note == unobserved_note && version == tp_hash_table_get(&nodes.by_id, run->node))
         retire(version, tp_max(run->end_ns, replay_ns) + UNOBSERVED_LIFE);
-    *site = version->context.site;
+    *origin = (struct tp_origin){version->context, version->time_ns};
     return version->entry.stamp == tp_segment_stamp ? version->entry.id : write_entry(version, run);
 }
 

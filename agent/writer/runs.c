@@ -2,10 +2,12 @@
 
 #include "agent/core/losses.h"
 #include "agent/core/mailbox.h"
+#include "agent/core/progress.h"
 #include "agent/core/settings.h"
 #include "agent/writer/awaited_launches.h"
 #include "agent/writer/batch.h"
 #include "agent/writer/body_runs.h"
+#include "agent/writer/collectives.h"
 #include "agent/writer/dictionary.h"
 #include "agent/writer/nodes.h"
 
@@ -127,6 +129,7 @@ void tp_runs_add_launch(const struct tp_launch_record *record)
         .is_replay = record->site.api == TPAGENT__API__API_GRAPH_LAUNCH,
     };
     tp_body_runs_note_launch(record);
+    tp_note_progress(&tp_program_progress.launch_ns, record->time_ns);
     if (launch.unwanted) {
         launch.is_replay = false;
         keep_open(&launch);
@@ -161,13 +164,14 @@ static uint32_t window_id(struct tp_budget_window window)
                : 0;
 }
 
-static void add_times(struct tp_execution_row *row, const struct tp_gpu_event *run,
+// False for a run without times.
+static bool add_times(struct tp_execution_row *row, const struct tp_gpu_event *run,
                       const struct tp_awaited_launch *launch)
 {
     bool is_spoiled = run->node && launch && launch->time_ns < atomic_load(&tp_lost.spoiled_replays_end_ns);
     if (!run->start_ns || run->end_ns < run->start_ns || is_spoiled) {
         tp_batch_add_to_list(TP_COLUMN(executions, untimed), tp_batch_length(TP_COLUMN(executions, gap_ns)));
-        return;
+        return false;
     }
     if (run->start_ns > runs.last_end_ns + IDLE_GAP_NS) {
         runs.load.awaited_launches += !run->node;
@@ -179,6 +183,16 @@ static void add_times(struct tp_execution_row *row, const struct tp_gpu_event *r
     runs.last_end_ns = run->end_ns;
     if (!runs.first_run_ns || run->start_ns < runs.first_run_ns)
         runs.first_run_ns = run->start_ns;
+    return true;
+}
+
+static void note_progress(const struct tp_gpu_event *run, bool is_timed)
+{
+    const struct tp_definition *geometry = tp_definition(run->geometry);
+    if (geometry)
+        tp_note_device(((const struct tp_geometry_message *)tp_payload(geometry))->device);
+    if (is_timed)
+        tp_note_progress(&tp_program_progress.launch_ns, run->end_ns);
 }
 
 static void count_run_of(struct tp_awaited_launch *launch, const struct tp_gpu_event *run)
@@ -200,14 +214,17 @@ void tp_runs_add_run(const struct tp_gpu_event *run)
         count_run_of(launch, run);
         return;
     }
-    struct tp_definition *site = launch ? launch->context.site : NULL;
+    struct tp_origin origin =
+        launch ? (struct tp_origin){launch->context, launch->time_ns} : (struct tp_origin){0};
     if (launch && launch->segment_stamp != tp_segment_stamp)
         add_row(tp_batch_add_carried, launch);
     struct tp_execution_row row = {.correlation = launch ? launch->correlation : widen(run->correlation)};
-    row.node = run->node ? tp_node_id(run, launch ? launch->time_ns : 0, &site) : 0;
-    row.geometry = tp_dictionary_id(tp_geometry_named_by(tp_definition(run->geometry), site));
+    row.node = run->node ? tp_node_id(run, launch ? launch->time_ns : 0, &origin) : 0;
+    row.geometry = tp_dictionary_id(tp_geometry_named_by(tp_definition(run->geometry), origin.context.site));
     row.window = window_id(launch ? launch->window : runs.latest_window);
-    add_times(&row, run, launch);
+    bool is_timed = add_times(&row, run, launch);
+    tp_collectives_add_run(run, &origin, launch, is_timed);
+    note_progress(run, is_timed);
     tp_batch_add_executions(&row);
     runs.written++;
     if (launch)

@@ -4,6 +4,8 @@
 #include "agent/core/thread.h"
 #include "agent/writer/batch.h"
 #include "agent/writer/body_runs.h"
+#include "agent/writer/collectives.h"
+#include "agent/writer/communicators.h"
 #include "agent/writer/events.h"
 #include "agent/writer/frames.h"
 #include "agent/writer/locations.h"
@@ -78,6 +80,27 @@ static void read_message(struct tp_message *message)
         break;
     case TP_MESSAGE_OPERATOR_CHANGE:
         tp_operator_changes_read(message);
+        break;
+    case TP_MESSAGE_COMMUNICATOR:
+        tp_communicators_open(message);
+        break;
+    case TP_MESSAGE_COMMUNICATOR_END:
+        tp_communicators_close(message->key);
+        break;
+    case TP_MESSAGE_NCCL_CALL:
+        tp_collectives_read_call(message);
+        break;
+    case TP_MESSAGE_NCCL_LAUNCH:
+        tp_collectives_read_launch(message);
+        break;
+    case TP_MESSAGE_NCCL_PLANNED:
+        tp_collectives_read_planned(message);
+        break;
+    case TP_MESSAGE_STALL:
+        tp_write_stall((const struct tp_stall_message *)message->data);
+        break;
+    case TP_MESSAGE_GPU_SAMPLE:
+        TP_BATCH_ADD(gpu_samples, (Tpagent__GpuSample *)message->data);
         break;
     // These have a queue of their own.
     case TP_MESSAGE_GPU_EVENTS:

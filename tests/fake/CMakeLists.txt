@@ -43,6 +43,9 @@ fake_library(fake_nvtx_b libnvtx_b.so plugins/nvtx.c)
 # In a folder of its own, where the real PyTorch does not find it.
 fake_library(fake_autograd libtorch_cpu.so plugins/autograd.c)
 set_target_properties(fake_autograd PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/autograd)
+# In a folder of its own, since most tests have no NVML.
+fake_library(fake_nvml libnvidia-ml.so.1 plugins/nvml.c)
+set_target_properties(fake_nvml PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/nvml)
 fake_library(fake_faults libfaults.so plugins/faults.c)
 target_link_libraries(fake_faults PRIVATE fake_cuda)
 fake_library(fake_torch_kernels libtorch_kernels.so plugins/torch_kernels.c)

@@ -10,6 +10,14 @@ add_custom_command(
   VERBATIM)
 add_custom_target(trace_descriptor ALL DEPENDS ${out}/trace.desc)
 
+foreach(version 3 4 5)
+  add_library(site_nccl_plugin${version} MODULE cuda/nccl_plugin.c)
+  target_include_directories(site_nccl_plugin${version} PRIVATE ${PROJECT_SOURCE_DIR})
+  target_compile_definitions(site_nccl_plugin${version} PRIVATE VERSION=${version})
+  set_target_properties(site_nccl_plugin${version} PROPERTIES
+    LIBRARY_OUTPUT_DIRECTORY ${out} OUTPUT_NAME nccl-profiler-site${version})
+endforeach()
+
 # The CUDA C programs of the GPU tests. nvcc is called directly: the project's C flags are not meant for it.
 set(TPAGENT_TEST_GPU_ARCH 90 CACHE STRING "Compute capability that the GPU tests are compiled for")
 if(NOT TPAGENT_BUILD_AGENT OR NOT TPAGENT_NVCC OR TPAGENT_SANITIZE OR CMAKE_CROSSCOMPILING)

@@ -153,6 +153,15 @@ enum tp_message_kind {
     TP_MESSAGE_STATE,
     // The key is whether operators are now on. The payload is the time.
     TP_MESSAGE_OPERATOR_CHANGE,
+    // The key is the agent's number for an NCCL communicator.
+    TP_MESSAGE_COMMUNICATOR, // tp_communicator_message
+    TP_MESSAGE_COMMUNICATOR_END,
+    TP_MESSAGE_NCCL_CALL,    // tp_nccl_message: the program asks for an operation
+    TP_MESSAGE_NCCL_LAUNCH,  // the time of a recorded launch, or 0
+    TP_MESSAGE_NCCL_PLANNED, // tp_nccl_message: NCCL has put an operation in a kernel
+    // These have no key.
+    TP_MESSAGE_STALL,      // tp_stall_message
+    TP_MESSAGE_GPU_SAMPLE, // Tpagent__GpuSample
     // An array of tp_gpu_event.
     TP_MESSAGE_GPU_EVENTS,
 };
@@ -236,6 +245,54 @@ struct tp_module_message {
     char hash[33];
     bool library;
     bool lazy;
+};
+
+struct tp_communicator_message {
+    uint64_t id;
+    uint64_t time_ns;
+    uint32_t size;
+    uint32_t rank;
+    char name[128];
+};
+
+// As NcclOperation in trace.proto.
+struct tp_nccl_operation {
+    uint64_t bytes;
+    uint64_t sequence;
+    uint64_t replay;
+    uint32_t peer;
+    uint8_t function;
+    uint8_t data_type;
+};
+
+static inline bool tp_has_peer(const struct tp_nccl_operation *operation)
+{
+    return operation->function >= TPAGENT__NCCL_FUNCTION__NCCL_FUNCTION_SEND;
+}
+
+struct tp_nccl_message {
+    uint64_t time_ns;
+    // NCCL's handle for the program's call.
+    uint64_t call;
+    // Of the plan's kernel, if that was recorded and the plan follows on the same thread. Else 0.
+    uint64_t launch_ns;
+    struct tp_nccl_operation operation;
+    // This NCCL does not announce calls. A collective then has NCCL's own sequence number.
+    bool has_no_call;
+};
+
+// As Stall in trace.proto.
+struct tp_stall_message {
+    uint64_t time_ns;
+    uint64_t since_ns;
+    uint64_t last_step_ns;
+    uint64_t last_collective_ns;
+    uint64_t last_launch_ns;
+    size_t thread_count;
+    struct tp_stalled_thread {
+        uint32_t id;
+        uint64_t stack;
+    } threads[64];
 };
 
 enum tp_gpu_event_kind {

@@ -1,0 +1,139 @@
+// Notices when the program stops making progress, and reads its threads' Python stacks. It has its own
+// thread, since a hung GPU can hold up those that call CUPTI or NVML.
+#include "agent/sources/source.h"
+
+#include "agent/context/python/stack.h"
+#include "agent/context/python/threads.h"
+#include "agent/core/channel/queue.h"
+#include "agent/core/mailbox.h"
+#include "agent/core/progress.h"
+#include "agent/core/settings.h"
+#include "agent/sources/host/stacks.h"
+
+#include <stdlib.h>
+
+#define LONGEST_SILENCE (600 * TP_SECOND)
+
+enum {
+    // Steps have stopped when this many of them are overdue.
+    MISSED_STEPS = 3,
+    // Between windows no launch is seen, so they have stopped only when this many windows have had none.
+    EMPTY_WINDOWS = 3,
+};
+
+static struct {
+    struct tp_worker worker;
+    // The control thread's own.
+    bool has_thread;
+    // From when on steps and launches could be seen, or 0 while they cannot.
+    _Atomic uint64_t watched_since_ns;
+
+    // The rest is the watching thread's own.
+    uint64_t launch_ns;
+    struct tp_coverage coverage_at_launch;
+    uint64_t reported_since_ns;
+    uint64_t next_report_ns;
+    struct tp_interpreter interpreter;
+    struct tp_stack_reader *reader;
+} watch;
+
+static bool launches_would_have_been_seen(uint64_t launch_ns)
+{
+    struct tp_coverage now = tp_coverage();
+    if (launch_ns != watch.launch_ns)
+        watch.coverage_at_launch = now;
+    watch.launch_ns = launch_ns;
+    return now.windows - watch.coverage_at_launch.windows >= EMPTY_WINDOWS ||
+           now.recording_ns - watch.coverage_at_launch.recording_ns >= tp_settings.hang_after_ns / 2;
+}
+
+// When the program last did something that is now overdue, or 0. With several such things, the latest.
+static uint64_t stalled_since(const struct tp_stall_message *stall, uint64_t watched_since_ns)
+{
+    uint64_t patience_ns = tp_settings.hang_after_ns;
+    const struct {
+        uint64_t last_ns;
+        uint64_t patience_ns;
+    } signs[] = {
+        {stall->last_step_ns,
+         tp_max(patience_ns, MISSED_STEPS * tp_load_relaxed(&tp_program_progress.step_period_ns))},
+        {stall->last_collective_ns, patience_ns},
+        {launches_would_have_been_seen(stall->last_launch_ns) ? stall->last_launch_ns : 0, patience_ns},
+    };
+    uint64_t since_ns = 0;
+    for (size_t i = 0; watched_since_ns && i < TP_COUNT(signs); i++)
+        if (stall->time_ns > tp_max(signs[i].last_ns, watched_since_ns) + signs[i].patience_ns)
+            since_ns = tp_max(since_ns, signs[i].last_ns);
+    return since_ns;
+}
+
+static void read_threads(struct tp_stall_message *stall)
+{
+    if (!tp_collects(TP_COLLECT_PYTHON) || !tp_python_frames_are_readable() ||
+        (!watch.interpreter.gil && !tp_interpreter_find(&watch.interpreter)) ||
+        (!watch.reader && !(watch.reader = calloc(1, sizeof *watch.reader))))
+        return;
+    for (struct tp_thread *other = tp_threads(); other && stall->thread_count < TP_COUNT(stall->threads);
+         other = other->next) {
+        struct tp_python_thread thread = tp_python_thread_of(other);
+        uint64_t stack = 0;
+        if (thread.state &&
+            tp_read_stack(watch.reader, &watch.interpreter, thread.state, thread.handle, &stack) && stack)
+            stall->threads[stall->thread_count++] = (struct tp_stalled_thread){thread.id, stack};
+    }
+}
+
+static void look(void)
+{
+    struct tp_stall_message stall = {
+        .time_ns = tp_now(),
+        .last_step_ns = tp_load_relaxed(&tp_program_progress.step_ns),
+        .last_collective_ns = tp_load_relaxed(&tp_program_progress.collective_ns),
+        .last_launch_ns = tp_load_relaxed(&tp_program_progress.launch_ns),
+    };
+    stall.since_ns = stalled_since(&stall, tp_load_relaxed(&watch.watched_since_ns));
+    if (stall.since_ns == watch.reported_since_ns &&
+        (!stall.since_ns || stall.time_ns < watch.next_report_ns))
+        return;
+    if (stall.since_ns)
+        read_threads(&stall);
+    if (!tp_send(TP_MESSAGE_STALL, 0, &stall, sizeof stall))
+        return;
+    watch.reported_since_ns = stall.since_ns;
+    watch.next_report_ns = stall.time_ns + tp_min(LONGEST_SILENCE, (stall.time_ns - stall.since_ns) / 2);
+}
+
+static void *run(void *unused)
+{
+    (void)unused;
+    for (;;) {
+        tp_sleep(tp_min(TP_SECOND, tp_settings.hang_after_ns / 4));
+        if (atomic_load(&tp_mailbox.exiting))
+            return NULL;
+        look();
+    }
+}
+
+static bool start(void)
+{
+    return true;
+}
+
+static bool set_level(Tpagent__State state)
+{
+    bool is_watched = (tp_collects(TP_COLLECT_HOST) || tp_collects(TP_COLLECT_NCCL)) &&
+                      (state == TP_STATE(RECORDING) || state == TP_STATE(BETWEEN_WINDOWS));
+    if (!is_watched || !tp_load_relaxed(&watch.watched_since_ns))
+        tp_store_relaxed(&watch.watched_since_ns, is_watched ? tp_now() : 0);
+    if (!is_watched || watch.has_thread)
+        return true;
+    watch.has_thread = true;
+    return tp_worker_start(&watch.worker, "tpagent-stalls", run);
+}
+
+static void stop(void)
+{
+    tp_store_relaxed(&watch.watched_since_ns, 0);
+}
+
+const struct tp_source tp_stall_source = {.start = start, .set_level = set_level, .stop = stop};

@@ -1,0 +1,17 @@
+// NCCL loads one profiler plugin. The agent takes that place, and loads the plugin that NCCL would have.
+#pragma once
+
+#include <stdbool.h>
+
+// Names this library to NCCL. The variable that named the site's plugin is kept under another name.
+void tp_nccl_take_plugin_place(void);
+
+struct tp_site_plugin {
+    // From dlopen, or NULL.
+    void *library;
+    // The site has turned plugins off.
+    bool forbids_any;
+};
+
+// Any thread. The search is made once, when NCCL first asks.
+const struct tp_site_plugin *tp_site_plugin(void);

@@ -1,0 +1,55 @@
+// An NVML whose GPU is at its power cap and shared. FAKE_NVML names a function that fails, and
+// FAKE_NVML_HANGS one that never returns. It lacks the function for the temperature.
+#include "agent/sources/nvml/api.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+// NOLINTNEXTLINE(bugprone-macro-parentheses)
+#define X(name, parameters) int name parameters;
+TP_NVML_FUNCTIONS(X)
+
+enum {
+    NO_PERMISSION = 4,
+};
+
+static bool names(const char *variable, const char *function)
+{
+    const char *value = getenv(variable);
+    return value && strcmp(value, function) == 0;
+}
+
+static int result_of(const char *function)
+{
+    while (names("FAKE_NVML_HANGS", function))
+        pause();
+    return names("FAKE_NVML", function) ? NO_PERMISSION : 0;
+}
+
+#define GIVES(name, parameters, statement)                                                                   \
+    int name parameters                                                                                      \
+    {                                                                                                        \
+        statement;                                                                                           \
+        return result_of(#name);                                                                             \
+    }
+
+GIVES(nvmlInit_v2, (void), (void)0)
+GIVES(nvmlDeviceGetHandleByUUID, (const char *uuid, void **device), *device = device)
+GIVES(nvmlDeviceGetClockInfo, (void *device, int clock, unsigned *mhz),
+      *mhz = clock == TP_NVML_SM_CLOCK ? 1500 : 2619)
+GIVES(nvmlDeviceGetMaxClockInfo, (void *device, int clock, unsigned *mhz), *mhz = 1980)
+GIVES(nvmlDeviceGetPowerUsage, (void *device, unsigned *mw), *mw = 695000)
+GIVES(nvmlDeviceGetEnforcedPowerLimit, (void *device, unsigned *mw), *mw = 700000)
+GIVES(nvmlDeviceGetCurrentClocksThrottleReasons, (void *device, uint64_t *reasons), *reasons = 4)
+GIVES(nvmlDeviceGetMemoryInfo, (void *device, struct tp_nvml_memory *memory), memory->used = 1 << 30)
+GIVES(nvmlGpmQueryDeviceSupport, (void *device, struct tp_gpm_support *support), support->is_supported = 1)
+GIVES(nvmlGpmSampleAlloc, (void **sample), *sample = sample)
+GIVES(nvmlGpmSampleGet, (void *device, void *sample), (void)0)
+GIVES(nvmlGpmMetricsGet, (struct tp_gpm_query * query),
+      for (unsigned i = 0; i < query->count; i++) query->metrics[i].percent = query->metrics[i].id + 0.5)
+
+int nvmlDeviceGetComputeRunningProcesses_v3(void *device, unsigned *count, void *processes)
+{
+    *count = 3;
+    return TP_NVML_NO_ROOM;
+}
