@@ -6,6 +6,8 @@ enum {
     TP_MAX_INFLATED_BYTES = 32 << 20,
     TP_MAX_STRING_BYTES = 1 << 20,
     TP_MAX_BLOB_BYTES = 64 << 20,
+    // Of each of TensorData.blobs but the last.
+    TP_TENSOR_PIECE_BYTES = 8 << 20,
     // Rows of one table in one frame.
     TP_MAX_ROWS = 1 << 20,
     TP_MAX_STACK_DEPTH = 1024,

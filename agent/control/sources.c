@@ -3,8 +3,7 @@
 #include "agent/core/channel/queue.h"
 #include "agent/core/mailbox.h"
 
-static const struct tp_source *const sources[] = {&tp_cupti_source, &tp_host_source, &tp_stall_source,
-                                                  &tp_nccl_source, &tp_nvml_source};
+static const struct tp_source *const sources[] = {&tp_lines_source, &tp_cupti_source, &tp_host_source, &tp_stall_source, &tp_nccl_source, &tp_nvml_source};
 
 static void stop_first(size_t count)
 {

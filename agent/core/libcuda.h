@@ -26,6 +26,9 @@
     X(cuCtxPushCurrent_v2, (CUcontext))                                                                      \
     X(cuCtxPopCurrent_v2, (CUcontext *))                                                                     \
     X(cuStreamIsCapturing, (CUstream, CUstreamCaptureStatus *))                                              \
+    X(cuStreamCreate, (CUstream *, unsigned)) \
+    X(cuStreamSynchronize, (CUstream)) \
+    X(cuMemcpyDtoHAsync_v2, (void *, CUdeviceptr, size_t, CUstream)) \
     X(cuStreamQuery, (CUstream))
 
 struct tp_driver {

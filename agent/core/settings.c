@@ -9,13 +9,14 @@
 #define BLANKS " \t\r\n"
 
 enum {
-    ALL_COLLECTORS = (1 << TP_COLLECTOR_COUNT) - 1,
+    // These two cost more, and are on only when named.
+    ALL_COLLECTORS = ((1 << TP_COLLECTOR_COUNT) - 1) & ~(TP_COLLECT_LINES | TP_COLLECT_TENSORS),
     MIN_DISK_BYTES = 64 << 10,
     MAX_VALUE_BYTES = 64 << 10,
 };
 
 const char *const tp_collector_names[TP_COLLECTOR_COUNT] = {"python", "native", "args", "nvtx", "ir",
-                                                            "host",   "ops",    "nccl", "gpu"};
+                                                            "host",   "ops", "nccl", "gpu", "lines", "tensors"};
 struct tp_settings tp_settings;
 
 const char *tp_getenv(const char *name)
@@ -88,6 +89,7 @@ static bool parse_collect(const char *text, struct tp_settings *settings)
         if ((first && !removes) || word == NONE)
             settings->collectors = 0;
         settings->collectors = removes ? settings->collectors & ~named : settings->collectors | named;
+        settings->refused_collectors |= word == NONE ? ~0U : removes ? named : 0;
         settings->off |= word == OFF;
         first = false;
     }
@@ -193,16 +195,64 @@ static bool parse_umask(const char *text, struct tp_settings *settings)
     return true;
 }
 
-static bool parse_verify(const char *text, struct tp_settings *settings)
+static bool parse_switch(const char *text, bool *is_on)
 {
     int word = KEYWORD(text, "0", "1", "false", "true", "off", "on", "no", "yes");
-    settings->verify = word % 2 == 1;
+    *is_on = word % 2 == 1;
     return word >= 0;
+}
+
+static bool parse_verify(const char *text, struct tp_settings *settings)
+{
+    return parse_switch(text, &settings->verify);
+}
+
+static bool parse_tensor_statistics(const char *text, struct tp_settings *settings)
+{
+    return parse_switch(text, &settings->tensors.keeps_statistics);
+}
+
+static bool parse_tensor_contents(const char *text, struct tp_settings *settings)
+{
+    return parse_switch(text, &settings->tensors.keeps_contents);
+}
+
+static bool parse_tensor_size(const char *text, struct tp_settings *settings)
+{
+    return parse_size(text, 0, &settings->tensors.max_bytes);
+}
+
+static bool parse_tensor_quota(const char *text, struct tp_settings *settings)
+{
+    return parse_size(text, 0, &settings->tensors.quota);
+}
+
+static bool parse_count(const char *text, uint64_t *count)
+{
+    double number;
+    if (!tp_parse_number(text, &number) || number < 0 || number > UINT32_MAX || number != (uint32_t)number)
+        return false;
+    *count = (uint32_t)number;
+    return true;
+}
+
+static bool parse_skipped_launches(const char *text, struct tp_settings *settings)
+{
+    return parse_count(text, &settings->tensors.skipped_launches);
+}
+
+static bool parse_kept_launches(const char *text, struct tp_settings *settings)
+{
+    bool is_valid = parse_count(text, &settings->tensors.launches);
+    // For tritonparse, 0 is no limit.
+    settings->tensors.launches = settings->tensors.launches ? settings->tensors.launches : UINT32_MAX;
+    return is_valid;
 }
 
 static const struct tp_settings defaults = {
     .collectors = ALL_COLLECTORS,
     .hang_after_ns = 10 * TP_SECOND,
+    .tensors = {.launches = 3, .max_bytes = 1 << 30, .quota = UINT64_MAX},
     .max_disk = UINT64_C(2) << 30,
     .max_module_memory = 32 << 20,
     .umask = 077,
@@ -216,7 +266,7 @@ static const struct {
 } variables[] = {
     {"TPAGENT_LOG", parse_log, "use error, warn, info or debug"},
     {"TPAGENT_COLLECT", parse_collect,
-     "use a comma list of python, native, args, nvtx, ir, host, ops, nccl, gpu and -NAME, or all, none or "
+     "use a comma list of python, native, args, nvtx, ir, host, ops, nccl, gpu, lines, tensors and -NAME, or all, none or "
      "off. Other words are skipped"},
     {"TRITONPARSE_KERNEL_ALLOWLIST", parse_kernels, ""},
     {"TPAGENT_KERNELS", parse_kernels, ""},
@@ -231,7 +281,26 @@ static const struct {
     {"TPAGENT_LABELS", parse_labels, "use key=value,key=value. Other items are skipped"},
     {"TPAGENT_UMASK", parse_umask, "use an octal mask from 000 to 077. Files stay private"},
     {"TPAGENT_VERIFY", parse_verify, "use 0 or 1"},
+    {"TRITONPARSE_MORE_TENSOR_INFORMATION", parse_tensor_statistics, "use 0 or 1"},
+    {"TRITONPARSE_SAVE_TENSOR_BLOBS", parse_tensor_contents, "use 0 or 1"},
+    {"TRITONPARSE_TENSOR_SIZE_LIMIT", parse_tensor_size, "use a size such as 500M or 2G. The limit is 1G"},
+    {"TRITONPARSE_TENSOR_STORAGE_QUOTA", parse_tensor_quota,
+     "use a size such as 500M or 2G. The quota is a quarter of TPAGENT_MAX_DISK"},
+    {"TRITONPARSE_TENSOR_SAVE_SKIP_RUNS", parse_skipped_launches, "use a whole number. None is skipped"},
+    {"TRITONPARSE_TENSOR_SAVE_MAX_RUNS", parse_kept_launches, "use a whole number. 3 launches are kept"},
 };
+
+static void apply_implications(struct tp_settings *settings)
+{
+    if (settings->tensors.keeps_statistics || settings->tensors.keeps_contents)
+        settings->collectors |= TP_COLLECT_TENSORS & ~settings->refused_collectors;
+    // A tensor's data is part of its argument.
+    if (settings->collectors & TP_COLLECT_TENSORS)
+        settings->collectors |= TP_COLLECT_ARGS;
+    // A sample has no line unless its module was announced.
+    if (settings->collectors & TP_COLLECT_LINES && !tp_getenv("TPAGENT_MAX_MODULE_MEMORY"))
+        settings->max_module_memory = UINT64_MAX;
+}
 
 void tp_settings_read(struct tp_settings *settings)
 {
@@ -241,6 +310,7 @@ void tp_settings_read(struct tp_settings *settings)
         if (text && !variables[i].parse(text, settings))
             tp_log(TP_LOG_WARN, "%s=%.200s is not valid: %s", variables[i].name, text, variables[i].advice);
     }
+    apply_implications(settings);
 }
 
 void tp_settings_free(struct tp_settings *settings)

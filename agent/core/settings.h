@@ -15,10 +15,12 @@ enum tp_collect {
     TP_COLLECT_OPS = 1 << 6,
     TP_COLLECT_NCCL = 1 << 7,
     TP_COLLECT_GPU = 1 << 8,
+    TP_COLLECT_LINES = 1 << 9,
+    TP_COLLECT_TENSORS = 1 << 10,
 };
 
 enum {
-    TP_COLLECTOR_COUNT = 9,
+    TP_COLLECTOR_COUNT = 11,
 };
 
 // By bit number.
@@ -29,9 +31,25 @@ struct tp_list {
     size_t count;
 };
 
+// From tritonparse's variables.
+struct tp_tensor_settings {
+    // Each asks for the tensors collector.
+    bool keeps_statistics;
+    bool keeps_contents;
+    // Of each kernel: the launches that are passed over, and the ones after them that are kept.
+    uint64_t skipped_launches;
+    uint64_t launches;
+    // Of one tensor, and of all contents.
+    uint64_t max_bytes;
+    uint64_t quota;
+};
+
 struct tp_settings {
     bool off;
     unsigned collectors;
+    // Those that -NAME or none took away.
+    unsigned refused_collectors;
+    struct tp_tensor_settings tensors;
     struct tp_list kernel_globs;
     // NULL without TPAGENT_STEP.
     char *step_glob;

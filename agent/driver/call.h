@@ -13,6 +13,8 @@ enum tp_driver_call_kind {
     TP_IN_MODULE_LOAD,
     TP_IN_LIBRARY_LOAD,
     TP_IN_INSTANTIATE,
+    // The calls that follow are the agent's.
+    TP_IN_OWN_WORK,
 };
 
 struct tp_driver_call {

@@ -1,9 +1,16 @@
 #include "agent/driver/faults.h"
 
 #include "agent/core/losses.h"
+#include "agent/core/worker.h"
+
+#define HOLD_PATIENCE (20 * TP_SECOND)
 
 static struct {
     _Atomic uint32_t captures;
+    // A requester adds to the first and then reads the second, and a holder does the reverse. So at least one
+    // of them sees the other.
+    _Atomic int32_t capture_requests;
+    _Atomic uint32_t capture_holders;
     _Atomic(CUcontext) last_context;
 } program;
 
@@ -57,4 +64,27 @@ void tp_note_capture(bool begins)
     while ((begins || count) &&
            !atomic_compare_exchange_weak(&program.captures, &count, begins ? count + 1 : count - 1))
         continue;
+}
+
+void tp_note_capture_request(bool begins)
+{
+    atomic_fetch_add(&program.capture_requests, begins ? 1 : -1);
+    uint64_t deadline_ns = tp_now() + HOLD_PATIENCE;
+    while (begins && atomic_load(&program.capture_holders) && tp_now() < deadline_ns)
+        tp_sleep(TP_MILLISECOND);
+}
+
+bool tp_captures_hold(void)
+{
+    atomic_fetch_add(&program.capture_holders, 1);
+    // In this order, since a request ends only after its capture is counted.
+    bool is_held = atomic_load(&program.capture_requests) <= 0 && !atomic_load(&program.captures);
+    if (!is_held)
+        tp_captures_release();
+    return is_held;
+}
+
+void tp_captures_release(void)
+{
+    atomic_fetch_sub(&program.capture_holders, 1);
 }

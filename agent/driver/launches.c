@@ -8,6 +8,7 @@
 #include "agent/driver/call.h"
 #include "agent/driver/faults.h"
 #include "agent/driver/graphs.h"
+#include "agent/driver/inputs/inputs.h"
 
 TP_THREAD_PART(last_correlation, uint32_t, NULL)
 
@@ -138,6 +139,8 @@ void tp_launch_end(struct tp_thread *thread, const struct tp_launch_call *launch
         finish_launch(thread, launch);
     else
         tp_add_relaxed(&tp_lost.contexts, 1);
+    if (tp_collects(TP_COLLECT_TENSORS))
+        tp_inputs_send(thread, launch->result == CUDA_SUCCESS ? tp_driver_call(thread)->time_ns : 0);
     tp_driver_call_end(thread);
     // Pairs with the writer and the control thread: once they see no launch under way, its record is there.
     tp_store_release(&thread->unpublished_launch, 0);

@@ -24,3 +24,4 @@ extern const struct tp_source tp_host_source;
 extern const struct tp_source tp_stall_source;
 extern const struct tp_source tp_nccl_source;
 extern const struct tp_source tp_nvml_source;
+extern const struct tp_source tp_lines_source;

@@ -2,7 +2,7 @@
 
 #include "agent/core/hash_table.h"
 #include "agent/core/losses.h"
-#include "agent/writer/autotuners.h"
+#include "agent/core/autotuners.h"
 #include "proto/hash.h"
 
 #include <stdlib.h>

@@ -3,6 +3,7 @@
 #include "agent/core/settings.h"
 #include "agent/core/thread.h"
 #include "agent/writer/batch.h"
+#include "agent/writer/blobs.h"
 #include "agent/writer/body_runs.h"
 #include "agent/writer/collectives.h"
 #include "agent/writer/communicators.h"
@@ -101,6 +102,15 @@ static void read_message(struct tp_message *message)
         break;
     case TP_MESSAGE_GPU_SAMPLE:
         TP_BATCH_ADD(gpu_samples, (Tpagent__GpuSample *)message->data);
+        break;
+    case TP_MESSAGE_LINE_WINDOW:
+        tp_write_line_window(message->data, message->size);
+        break;
+    case TP_MESSAGE_LAUNCH_INPUTS:
+        tp_write_launch_inputs(message->data, message->size);
+        break;
+    case TP_MESSAGE_BLOB:
+        tp_blob_store(message->data, message->size, (char[TP_CONTENT_HASH_DIGITS + 1]){0});
         break;
     // These have a queue of their own.
     case TP_MESSAGE_GPU_EVENTS:

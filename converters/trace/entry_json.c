@@ -91,7 +91,7 @@ static bool is_contiguous(const Tpagent__Tensor *tensor, uint64_t count)
     return true;
 }
 
-static void write_tensor(struct tp_json *json, const Tpagent__Tensor *tensor)
+void tp_json_tensor_members(struct tp_json *json, const Tpagent__Tensor *tensor)
 {
     uint64_t count = 1;
     for (size_t i = 0; i < tensor->n_shape; i++)
@@ -190,7 +190,7 @@ static bool write_value(struct tp_json *json, const Tpagent__Value *value)
     case TPAGENT__VALUE__KIND_TENSOR:
         if (value->tensor->n_shape != value->tensor->n_stride)
             return false;
-        write_tensor(json, value->tensor);
+        tp_json_tensor_members(json, value->tensor);
         return true;
     case TPAGENT__VALUE__KIND_INTEGERS:
         write_tuple(json, value->integers);

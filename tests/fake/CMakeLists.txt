@@ -22,7 +22,7 @@ fake_library(fake_cuda libcuda.so.1
 
 function(fake_cupti major version folder)
   set(target fake_cupti${major})
-  fake_library(${target} libcupti.so.${major} cupti/activity.c cupti/callbacks.c cupti/records.c)
+  fake_library(${target} libcupti.so.${major} cupti/activity.c cupti/callbacks.c cupti/records.c cupti/sampling.c)
   set_target_properties(${target} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${folder})
   target_compile_definitions(${target} PRIVATE FAKE_CUPTI_VERSION=${version})
   # PyTorch asks for the symbols under a version that is the library's name.

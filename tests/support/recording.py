@@ -48,6 +48,8 @@ LISTS = (
     "calls",
     "samples",
     "step_marks",
+    "line_windows",
+    "launch_inputs",
 )
 # For each table whose rows need no joining: its delta columns, and the enums of its others.
 PLAIN_TABLES = {
@@ -201,6 +203,8 @@ class Recording:
                 names = {column: enum_name(enum, row[column]) for column, enum in enums.items()}
                 getattr(content, table).append(segment.entry(**row | names))
         content.module_events += map(segment.convert, frame.module_events)
+        content.line_windows += map(segment.convert, frame.line_windows)
+        content.launch_inputs += map(segment.convert, frame.launch_inputs)
 
     def runs_of(self, part_of_name):
         return [run for run in self.runs if part_of_name in run.geometry.name]

@@ -106,6 +106,21 @@ bool tp_python_frame_is_under(const tp_py_frame *frame, const char *path_part)
     return file.width == 1 && memmem(file.data, file.length, path_part, strlen(path_part));
 }
 
+bool tp_python_any_frame(const tp_py_frame *frame, bool (*test)(const char *function, const char *file))
+{
+    struct tp_bytes texts = {0};
+    bool holds = false;
+    for (; frame && !holds; frame = tp_python_caller(frame)) {
+        tp_bytes_clear(&texts);
+        tp_py_append_utf8(&texts, code_text(tp_py_frame_code(frame), tp_py.layout.code_name));
+        size_t file = texts.size;
+        tp_py_append_utf8(&texts, code_text(tp_py_frame_code(frame), tp_py.layout.code_file));
+        holds = !texts.failed && test((const char *)texts.data, (const char *)texts.data + file);
+    }
+    tp_bytes_free(&texts);
+    return holds;
+}
+
 __attribute__((noinline)) static uint64_t define_stack(const tp_py_frame *innermost, uint64_t key,
                                                        const struct tp_origin_finder *origins)
 {

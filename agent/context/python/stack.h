@@ -20,6 +20,8 @@ const tp_py_frame *tp_python_caller(const tp_py_frame *frame);
 uint64_t tp_python_code_identity(const tp_py_frame *frame);
 bool tp_python_frame_is(const tp_py_frame *frame, const char *function, const char *file_suffix);
 bool tp_python_frame_is_under(const tp_py_frame *frame, const char *path_part);
+// Whether the test holds for the frame or for one of its callers.
+bool tp_python_any_frame(const tp_py_frame *frame, bool (*test)(const char *function, const char *file));
 // A borrowed reference, or NULL if the local is unbound. index must be below the code's co_nlocals.
 const PyObject *tp_python_local(const tp_py_frame *frame, size_t index);
 

@@ -218,3 +218,9 @@ bool tp_triton_describe_generated(const PyObject *code, struct tp_bytes *descrip
     return run("describe_generated", &(struct tp_bytes){.data = (uint8_t *)&address, .size = sizeof address},
                &(struct tp_bytes){0}, description);
 }
+
+bool tp_triton_list_inputs(const void *signature, size_t signature_size, struct tp_bytes *tensors)
+{
+    return run("list_inputs", &(struct tp_bytes){.data = (uint8_t *)signature, .size = signature_size},
+               &(struct tp_bytes){0}, tensors);
+}

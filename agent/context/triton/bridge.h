@@ -19,3 +19,6 @@ bool tp_triton_describe_generated(const PyObject *code, struct tp_bytes *descrip
 // Appends what the script's read_arguments returns. False if it could not be run.
 bool tp_triton_read_arguments(const void *signature, size_t signature_size, const struct tp_bytes *parameters,
                               struct tp_bytes *result);
+
+// Appends a tp_input_tensor for each tensor of the launch that this thread is making.
+bool tp_triton_list_inputs(const void *signature, size_t signature_size, struct tp_bytes *tensors);

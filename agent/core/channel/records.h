@@ -162,6 +162,10 @@ enum tp_message_kind {
     // These have no key.
     TP_MESSAGE_STALL,      // tp_stall_message
     TP_MESSAGE_GPU_SAMPLE, // Tpagent__GpuSample
+    // Each is a packed message of that name, or a content for blobs/.
+    TP_MESSAGE_LINE_WINDOW,
+    TP_MESSAGE_LAUNCH_INPUTS,
+    TP_MESSAGE_BLOB,
     // An array of tp_gpu_event.
     TP_MESSAGE_GPU_EVENTS,
 };

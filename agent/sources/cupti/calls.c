@@ -8,9 +8,11 @@
 #include "agent/driver/call.h"
 #include "agent/driver/faults.h"
 #include "agent/driver/graphs.h"
+#include "agent/driver/inputs/inputs.h"
 #include "agent/driver/launches.h"
 #include "agent/driver/modules.h"
 #include "agent/driver/timed_calls.h"
+#include "agent/sources/cupti/lines/source.h"
 
 #define ID(name) CUPTI_DRIVER_TRACE_CBID_##name
 // The call, or its variant for a per-thread default stream.
@@ -68,9 +70,32 @@ static void read_launch(struct tp_launch_call *launch, CUpti_CallbackId id, cons
                                      id == ID(cuLaunchCooperativeKernel_ptsz);
 }
 
+static uint32_t stream_id(CUcontext context, CUstream stream)
+{
+    uint32_t id = UINT32_MAX;
+    TP_OPTIONAL_CUPTI(cuptiGetStreamIdEx, context, stream, false, &id);
+    return id;
+}
+
+__attribute__((noinline)) static void look_inside(struct tp_thread *thread, CUpti_CallbackId id,
+                                                  const CUpti_CallbackData *call)
+{
+    struct tp_launch_call launch = {0};
+    read_launch(&launch, id, call->functionParams);
+    if (tp_collects(TP_COLLECT_LINES) && call->context)
+        tp_lines_note_launch(call->context);
+    if (!tp_collects(TP_COLLECT_TENSORS) || launch.site.api == TPAGENT__API__API_GRAPH_LAUNCH)
+        return;
+    CUstream stream = (CUstream)launch.site.stream;
+    stream = !stream && launch.site.per_thread_stream ? CU_STREAM_PER_THREAD : stream;
+    tp_inputs_read(thread, &(struct tp_coming_launch){call->context, (CUfunction)launch.site.function, stream, stream_id});
+}
+
 static void on_launch(struct tp_thread *thread, CUpti_CallbackId id, const CUpti_CallbackData *call)
 {
     if (call->callbackSite == CUPTI_API_ENTER) {
+        if (tp_collects(TP_COLLECT_LINES | TP_COLLECT_TENSORS))
+            look_inside(thread, id, call);
         tp_launch_begin(thread, call->correlationId);
         return;
     }
@@ -118,6 +143,8 @@ static void on_capture(struct tp_thread *thread, CUpti_CallbackId id, const CUpt
         tp_note_capture(!ends);
         tp_operators_note_capture(!ends);
     }
+    if (!ends)
+        tp_note_capture_request(call->callbackSite == CUPTI_API_ENTER);
 }
 
 static void on_instantiate(struct tp_thread *thread, CUpti_CallbackId id, const CUpti_CallbackData *call)
@@ -304,11 +331,16 @@ void tp_on_resource(struct tp_thread *thread, CUpti_CallbackId id, const CUpti_R
         tp_note_context(resource->context, true);
     } else if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) {
         tp_note_context(resource->context, false);
+        tp_lines_before_end_of(resource->context);
+        tp_own_stream_ends_with(resource->context);
         tp_modules_end_with(resource->context);
     } else if (id == CUPTI_CBID_RESOURCE_MODULE_LOADED) {
-        tp_image_loaded(thread, resource->context, module->moduleId,
-                        (struct tp_image){module->pCubin, module->cubinSize});
+        struct tp_image cubin = {module->pCubin, module->cubinSize};
+        tp_image_loaded(thread, resource->context, module->moduleId, cubin);
+        if (tp_collects(TP_COLLECT_LINES))
+            tp_lines_note_cubin(cubin);
     } else if (id == CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING) {
+        tp_lines_before_unload();
         tp_image_unloading(resource->context, module->moduleId);
     } else if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED) {
         tp_graph_clone_node(thread, node_id(graph->node), node_id(graph->originalNode));

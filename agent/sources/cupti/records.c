@@ -5,6 +5,7 @@
 #include "agent/core/log.h"
 #include "agent/core/losses.h"
 #include "agent/driver/filter.h"
+#include "agent/driver/inputs/copies.h"
 #include "proto/hash.h"
 
 enum {
@@ -111,7 +112,7 @@ static bool condense(const CUpti_Activity *record, struct tp_gpu_event *event)
         *event = TRANSFER(copy, copy_kind(copy->copyKind));
         event->host_memory = (uint8_t)host_memory(copy);
         event->further_copies = further_copies(copy);
-        return true;
+        return !tp_is_own_stream(copy->streamId);
     case CUPTI_ACTIVITY_KIND_MEMCPY2:
         *event =
             TRANSFER((const CUpti_ActivityMemcpyPtoP4 *)record, copy_kind(CUPTI_ACTIVITY_MEMCPY_KIND_PTOP));

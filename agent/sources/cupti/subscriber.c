@@ -5,6 +5,7 @@
 #include "agent/core/losses.h"
 #include "agent/core/mailbox.h"
 #include "agent/core/mode.h"
+#include "agent/driver/call.h"
 #include "agent/driver/modules.h"
 #include "agent/sources/cupti/calls.h"
 
@@ -77,7 +78,8 @@ static void collect(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void
     if (domain == CUPTI_CB_DOMAIN_STATE) {
         on_fatal_error(data);
     } else if (!thread || (*is_busy(thread) && domain == CUPTI_CB_DOMAIN_DRIVER_API)) {
-        count_missed_call(domain, id, data);
+        if (!thread || tp_driver_call(thread)->kind != TP_IN_OWN_WORK)
+            count_missed_call(domain, id, data);
     } else if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
         tp_on_resource(thread, id, data);
         if (id == CUPTI_CBID_RESOURCE_MODULE_LOADED && !tp_modules_want_announcements())

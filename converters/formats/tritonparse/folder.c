@@ -34,6 +34,8 @@ struct tp_export_folder {
     struct tp_map ranks;
     // From paths within the folder to struct source.
     struct tp_map sources;
+    // A set of hashes.
+    struct tp_map tensors;
     bool failed;
 };
 
@@ -147,6 +149,24 @@ char *tp_export_folder_add_source(struct tp_export_folder *folder, const struct 
     return NULL;
 }
 
+char *tp_export_folder_add_tensor(struct tp_export_folder *folder, const char *hash, const struct tp_buffer *file)
+{
+    char *name = tp_sprintf("saved_tensors/%.2s/%s.bin", hash, hash);
+    pthread_mutex_lock(&folder->lock);
+    struct tp_output *output = tp_map_add(&folder->tensors, hash, strlen(hash)) ? add_output(folder, name, 0) : NULL;
+    if (output) {
+        tp_buffer_add(tp_output_buffer(output), file->data, file->size);
+        folder->failed |= !tp_output_finish(output);
+    }
+    pthread_mutex_unlock(&folder->lock);
+    // The reproducer opens it from its own folder.
+    char *absolute = realpath(folder->path, NULL);
+    char *path = absolute ? tp_sprintf("%s/%s", absolute, name) : NULL;
+    free(absolute);
+    free(name);
+    return path;
+}
+
 static bool is_earlier_export(const struct tp_export_folder *folder, int folder_fd, const char *name)
 {
     const char *rank = strstr(name, "_rank_");
@@ -199,6 +219,7 @@ bool tp_export_folder_commit(struct tp_export_folder *folder)
     tp_map_free(&folder->logs, NULL);
     tp_map_free(&folder->ranks, NULL);
     tp_map_free(&folder->sources, NULL);
+    tp_map_free(&folder->tensors, NULL);
     pthread_mutex_destroy(&folder->lock);
     free(folder->outputs.items);
     free(folder->path);

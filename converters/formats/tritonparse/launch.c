@@ -221,7 +221,11 @@ static void write_body(struct tp_rank_export *rank, const struct tp_compilation 
     tp_json_raw(json, NULL, compilation->metadata, compilation->metadata_size);
     tp_json_end_object(json);
     bool is_named = tp_has_named_arguments(run->kernel, run->arguments);
-    write_cached(rank, is_named ? &run->arguments->slot : NULL, run->kernel, write_arguments, run);
+    const Tpagent__LaunchInputs *inputs = tp_inputs_of(rank, run);
+    if (inputs)
+        tp_write_arguments_with_data(rank, run, inputs);
+    else
+        write_cached(rank, is_named ? &run->arguments->slot : NULL, run->kernel, write_arguments, run);
     tp_json_object(json, "extracted_inductor_args");
     tp_json_end_object(json);
     write_cached(rank, run->site ? &run->site->slot : NULL, NULL, write_site, run);
@@ -270,7 +274,10 @@ void tp_write_launch(struct tp_rank_export *rank, const struct tp_compilation *c
 {
     uint64_t time_ns = run->timed ? run->start_ns : rank->process->last_frame_ns;
     tp_begin_event(rank, "launch", run->launch ? run->launch->time_ns : time_ns);
-    write_cached_body(rank, compilation, run);
+    if (tp_inputs_of(rank, run))
+        write_body(rank, compilation, run, true);
+    else
+        write_cached_body(rank, compilation, run);
     end_launch(rank, run);
 }
 

@@ -39,6 +39,9 @@ struct tp_rank_export {
     // From hashes to struct tp_compilation.
     struct tp_map compilations;
 
+    // From a process's index, a thread and a launch's time to its LaunchInputs.
+    struct tp_map inputs;
+
     // The segment being read, and memory for what its entries' slots hold.
     const struct tp_process *process;
     struct tp_arena slots;
@@ -88,6 +91,13 @@ void tp_write_launch(struct tp_rank_export *rank, const struct tp_compilation *c
 // For a Triton launch that became a graph node which never ran.
 void tp_write_capture(struct tp_rank_export *rank, const struct tp_compilation *compilation,
                       struct tp_launch *launch);
+
+// The survey's frame callback.
+void tp_gather_inputs(void *state, const Tpagent__Frame *frame);
+// NULL unless the tensors collector looked at the run's launch.
+const Tpagent__LaunchInputs *tp_inputs_of(const struct tp_rank_export *rank, const struct tp_execution *run);
+void tp_write_arguments_with_data(struct tp_rank_export *rank, const struct tp_execution *run,
+                                  const Tpagent__LaunchInputs *inputs);
 
 // A consumer's begin_segment, for both readings.
 void tp_rank_begin_segment(void *state, struct tp_segment *segment);

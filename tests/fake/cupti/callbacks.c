@@ -19,9 +19,15 @@ static void call_subscriber(CUpti_CallbackDomain domain, CUpti_CallbackId id, co
         callback(atomic_load_explicit(&subscriber.user_data, memory_order_relaxed), domain, id, data);
 }
 
+static void observe(const struct fake_work *work)
+{
+    activity_record(work);
+    sampling_record(work);
+}
+
 static void finalize(void);
 
-static struct fake_hooks hooks = {.callback = call_subscriber, .work = activity_record, .finalize = finalize};
+static struct fake_hooks hooks = {.callback = call_subscriber, .work = observe, .finalize = finalize};
 
 CUptiResult cupti_enter(void)
 {

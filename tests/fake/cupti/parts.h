@@ -9,6 +9,7 @@
 CUptiResult cupti_enter(void);
 
 void activity_record(const struct fake_work *work);
+void sampling_record(const struct fake_work *work);
 // Disables every kind. The buffers that are out never come back.
 void activity_finalize(void);
 

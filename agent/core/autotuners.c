@@ -1,4 +1,4 @@
-#include "agent/writer/autotuners.h"
+#include "agent/core/autotuners.h"
 
 #include "common/count.h"
 #include "common/text.h"

@@ -1,0 +1,107 @@
+// What the tensors collector kept, under the keys from which tritonparse's reproducer makes its tensors.
+#include "converters/formats/tritonparse/rank.h"
+#include "converters/formats/tritonparse/torch_file.h"
+#include "converters/trace/entry_json.h"
+#include "converters/util/blake2b.h"
+
+#include <math.h>
+
+void tp_gather_inputs(void *state, const Tpagent__Frame *frame)
+{
+    struct tp_rank_export *rank = state;
+    for (size_t i = 0; i < frame->n_launch_inputs; i++) {
+        const Tpagent__LaunchInputs *inputs = frame->launch_inputs[i];
+        uint64_t key[] = {rank->process->index, inputs->thread, inputs->launch_ns};
+        void *copy = tp_arena_clone(&rank->inputs.keys, &inputs->base, NULL);
+        tp_map_put(&rank->inputs, key, sizeof key)->value = copy;
+    }
+}
+
+const Tpagent__LaunchInputs *tp_inputs_of(const struct tp_rank_export *rank, const struct tp_execution *run)
+{
+    if (!rank->inputs.entries.count || run->node || !run->launch || !run->site ||
+        !tp_has_named_arguments(run->kernel, run->arguments))
+        return NULL;
+    uint64_t key[] = {rank->process->index, run->site->facts->thread, run->launch->time_ns};
+    return tp_map_get(&rank->inputs, key, sizeof key);
+}
+
+static void write_statistics(struct tp_json *json, const Tpagent__TensorStatistics *statistics)
+{
+    // One element has no variance, and the reproducer needs all four as numbers.
+    double deviation = statistics->min == statistics->max ? 0 : sqrt(statistics->variance);
+    bool is_finite = isfinite(statistics->min) && isfinite(statistics->max) && isfinite(statistics->mean) &&
+                     isfinite(deviation);
+    if (!is_finite)
+        tp_json_object(json, "non_finite_statistics");
+    tp_json_double(json, "min", statistics->min);
+    tp_json_double(json, "max", statistics->max);
+    tp_json_double(json, "mean", statistics->mean);
+    tp_json_double(json, "std", deviation);
+    if (!is_finite)
+        tp_json_end_object(json);
+}
+
+static void write_contents(struct tp_rank_export *rank, struct tp_json *json, const Tpagent__TensorData *data)
+{
+    struct tp_buffer file = {0};
+    char hash[TP_BLAKE2B_DIGITS + 1];
+    char *path = NULL;
+    if (tp_write_torch_file(&file, rank->process, data)) {
+        tp_blake2b(file.data, file.size, hash);
+        path = tp_export_folder_add_tensor(rank->folder, hash, &file);
+    }
+    if (path) {
+        tp_json_string(json, "tensor_hash", hash);
+        tp_json_string(json, "blob_path", path);
+        tp_json_uint(json, "blob_size", file.size);
+        tp_json_uint(json, "blob_size_uncompressed", file.size);
+        tp_json_string(json, "compression", "none");
+        tp_json_string(json, "serialization_method", "torch_save");
+    } else {
+        tp_json_string(json, "error", "the contents are missing from the trace, or damaged");
+    }
+    free(path);
+    tp_buffer_free(&file);
+}
+
+// A tensor is written the same way wherever it stands: as an argument, or deep in the JSON of a descriptor or a
+// tuple, which the agent wrote. Its quotes cannot be part of a string. So it is found by its text.
+static void add_data(struct tp_rank_export *rank, struct tp_buffer *arguments, const Tpagent__TensorData *data)
+{
+    struct tp_buffer tensor = {0}, members = {0}, result = {0};
+    tp_json_tensor_members(&(struct tp_json){.out = &tensor}, data->tensor);
+    struct tp_json json = {.out = &members, .after_value = true};
+    if (data->statistics)
+        write_statistics(&json, data->statistics);
+    if (data->n_blobs)
+        write_contents(rank, &json, data);
+    if (*data->note)
+        tp_json_string(&json, data->statistics ? "error" : "tensor_capture_error", data->note);
+    tp_buffer_char(&tensor, '}');
+
+    const char *rest = tp_buffer_string(arguments);
+    for (const char *found; (found = strstr(rest, tp_buffer_string(&tensor))); rest = found + tensor.size - 1) {
+        tp_buffer_add(&result, rest, (size_t)(found - rest) + tensor.size - 1);
+        tp_buffer_add(&result, members.data, members.size);
+    }
+    tp_buffer_text(&result, rest);
+    tp_buffer_free(arguments);
+    *arguments = result;
+    tp_buffer_free(&tensor);
+    tp_buffer_free(&members);
+}
+
+void tp_write_arguments_with_data(struct tp_rank_export *rank, const struct tp_execution *run,
+                                  const Tpagent__LaunchInputs *inputs)
+{
+    struct tp_buffer arguments = {0};
+    tp_json_named_arguments(&(struct tp_json){.out = &arguments}, NULL, run->kernel, run->arguments);
+    for (size_t i = 0; i < inputs->n_tensors; i++) {
+        const Tpagent__Tensor *tensor = inputs->tensors[i]->tensor;
+        if (tensor && tensor->n_shape == tensor->n_stride)
+            add_data(rank, &arguments, inputs->tensors[i]);
+    }
+    tp_json_raw(&rank->json, "extracted_args", arguments.data, arguments.size);
+    tp_buffer_free(&arguments);
+}
