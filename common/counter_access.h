@@ -1,4 +1,5 @@
-// How to let a user read the GPU's performance counters. The agent's warning and `tpagent doctor` both say it.
+// How to let a user read the GPU's performance counters. The agent's warning and `tpagent doctor` both say
+// it.
 #pragma once
 
 #define TP_COUNTER_ACCESS_FIX                                                                                \

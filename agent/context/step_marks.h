@@ -1,5 +1,6 @@
 // Events that may delimit the program's steps. Unlike launches, they are recorded between budget windows too.
-// Called on the thread that made the event. Nothing here takes a lock or allocates.
+// Called on the thread that made the event. Nothing here takes a lock or allocates, but the thread may be
+// held: see agent/core/step_clock.h.
 #pragma once
 
 #include "agent/core/thread.h"

@@ -3,7 +3,7 @@
 // The cost model, in nanoseconds, rounded up from measurements on an H200.
 #define RUN_COST 1000.0
 #define AWAITED_LAUNCH_COST 1000.0
-// What an attached CUPTI charges even between windows. Only cuptiFinalize ends that, and it breaks graphs.
+// What an attached CUPTI charges even between windows. Only detaching it ends that.
 #define RESIDUAL_LAUNCH_COST 600.0
 #define RESIDUAL_NODE_COST 350.0
 
@@ -98,7 +98,8 @@ bool tp_budget_is_open(struct tp_budget *budget, uint64_t now_ns, uint64_t *wake
     // A late wake-up moves the window; it does not skip it.
     if (!budget->has_had_window && now_ns >= budget->cycle.opens_ns) {
         budget->has_had_window = true;
-        budget->window = (struct tp_budget_window){budget->window.number + 1, (float)budget->cycle.weight};
+        budget->window =
+            (struct tp_budget_window){budget->window.number + 1, .weight = (float)budget->cycle.weight};
         *wake_ns = 0;
         return true;
     }

@@ -28,12 +28,19 @@ static bool guest_has_records(struct tp_policy *policy, const struct tp_policy_i
 static Tpagent__State wanted_state(struct tp_policy *policy, const struct tp_policy_inputs *inputs)
 {
     bool paused = is_paused(policy, inputs);
-    if (guest_has_records(policy, inputs))
+    bool is_lent = guest_has_records(policy, inputs);
+    if (policy->has_schedule && (is_lent || inputs->failed || paused))
+        tp_schedule_rest(&policy->schedule, &inputs->program);
+    if (is_lent)
         return TP_STATE(HANDED_OVER);
     if (inputs->failed)
         return TP_STATE(FAILED);
-    if (paused || policy->budget.share == 0)
-        return paused ? TP_STATE(PAUSED) : TP_STATE(RECORDING);
+    if (paused)
+        return TP_STATE(PAUSED);
+    if (policy->has_schedule && !tp_schedule_is_open(&policy->schedule, &inputs->program, &policy->wake_ns))
+        return policy->schedule.every_ns ? TP_STATE(BETWEEN_WINDOWS) : TP_STATE(PAUSED);
+    if (policy->budget.share == 0)
+        return TP_STATE(RECORDING);
     if (policy->state != TP_STATE(RECORDING) && policy->state != TP_STATE(BETWEEN_WINDOWS))
         tp_budget_restart(&policy->budget, inputs->now_ns);
     return tp_budget_is_open(&policy->budget, inputs->now_ns, &policy->wake_ns) ? TP_STATE(RECORDING)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent/control/budget.h"
+#include "agent/control/schedule.h"
 
 struct tp_policy_inputs {
     uint64_t now_ns;
@@ -12,6 +13,7 @@ struct tp_policy_inputs {
     bool guest_wants_records;
     bool guest_holds_buffers;
     struct tp_load new_load;
+    struct tp_schedule_inputs program;
 };
 
 enum tp_guest_action {
@@ -24,6 +26,9 @@ struct tp_policy {
     Tpagent__State state;
     uint64_t guest_active_ns;
     struct tp_budget budget;
+    // Whether CUPTI comes and goes, and when.
+    bool has_schedule;
+    struct tp_schedule schedule;
     // The last decision, and when to decide again at the latest.
     Tpagent__State wanted;
     enum tp_guest_action guest_action;

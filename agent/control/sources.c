@@ -3,7 +3,8 @@
 #include "agent/core/channel/queue.h"
 #include "agent/core/mailbox.h"
 
-static const struct tp_source *const sources[] = {&tp_lines_source, &tp_cupti_source, &tp_host_source, &tp_stall_source, &tp_nccl_source, &tp_nvml_source};
+static const struct tp_source *const sources[] = {&tp_lines_source, &tp_cupti_source, &tp_host_source,
+                                                  &tp_stall_source, &tp_nccl_source,  &tp_nvml_source};
 
 static void stop_first(size_t count)
 {
@@ -20,6 +21,14 @@ bool tp_sources_start(void)
     if (started < TP_COUNT(sources))
         stop_first(started);
     return started == TP_COUNT(sources);
+}
+
+bool tp_sources_prepare(bool is_urgent)
+{
+    bool is_ready = true;
+    for (size_t i = 0; i < TP_COUNT(sources); i++)
+        is_ready &= !sources[i]->prepare || sources[i]->prepare(is_urgent);
+    return is_ready;
 }
 
 bool tp_sources_set_level(Tpagent__State state)

@@ -40,3 +40,14 @@ bool tp_device_uuid(int index, char text[TP_UUID_BYTES])
                          (uint8_t)uuid.bytes[i]);
     return true;
 }
+
+bool tp_has_primary_context(void)
+{
+    int count = 0;
+    int is_active = 0;
+    TP_DRIVER(cuDeviceGetCount, &count);
+    CUdevice device;
+    for (int i = 0; i < count && !is_active && TP_DRIVER(cuDeviceGet, &device, i) == CUDA_SUCCESS; i++)
+        TP_DRIVER(cuDevicePrimaryCtxGetState, device, &(unsigned){0}, &is_active);
+    return is_active;
+}

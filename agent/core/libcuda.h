@@ -22,13 +22,16 @@
     X(cuKernelGetName, (const char **, CUkernel))                                                            \
     X(cuFuncGetAttribute, (int *, CUfunction_attribute, CUfunction))                                         \
     X(cuKernelGetAttribute, (int *, CUfunction_attribute, CUkernel, CUdevice))                               \
+    X(cuDevicePrimaryCtxGetState, (CUdevice, unsigned *, int *))                                             \
+    X(cuThreadExchangeStreamCaptureMode, (CUstreamCaptureMode *))                                            \
+    X(cuCtxGetCurrent, (CUcontext *))                                                                        \
     X(cuCtxGetDevice, (CUdevice *))                                                                          \
     X(cuCtxPushCurrent_v2, (CUcontext))                                                                      \
     X(cuCtxPopCurrent_v2, (CUcontext *))                                                                     \
     X(cuStreamIsCapturing, (CUstream, CUstreamCaptureStatus *))                                              \
-    X(cuStreamCreate, (CUstream *, unsigned)) \
-    X(cuStreamSynchronize, (CUstream)) \
-    X(cuMemcpyDtoHAsync_v2, (void *, CUdeviceptr, size_t, CUstream)) \
+    X(cuStreamCreate, (CUstream *, unsigned))                                                                \
+    X(cuStreamSynchronize, (CUstream))                                                                       \
+    X(cuMemcpyDtoHAsync_v2, (void *, CUdeviceptr, size_t, CUstream))                                         \
     X(cuStreamQuery, (CUstream))
 
 struct tp_driver {
@@ -52,3 +55,5 @@ enum {
 
 // As nvidia-smi prints it. Makes no context.
 bool tp_device_uuid(int index, char text[TP_UUID_BYTES]);
+// Whether the CUDA runtime has started on any device. Makes no context.
+bool tp_has_primary_context(void);

@@ -16,6 +16,12 @@ void tp_post_pause(bool paused, uint64_t duration_ns)
     tp_post_change();
 }
 
+void tp_post_window(uint64_t duration_ns)
+{
+    atomic_store(&tp_mailbox.requested_until_ns, tp_now() + duration_ns);
+    tp_post_pause(false, 0);
+}
+
 void tp_post_flush(void)
 {
     atomic_store(&tp_mailbox.flush_wanted, true);

@@ -16,6 +16,8 @@ struct tp_mailbox {
     struct tp_worker worker;
     // The lowest bit says whether recording is paused. The rest is when that flips, or 0.
     _Atomic uint64_t pause;
+    // When the window that was last asked for under TPAGENT_EVERY may close.
+    _Atomic uint64_t requested_until_ns;
     atomic_bool failed;
     atomic_bool flush_wanted;
     // Libraries may be torn down at any moment, so sources are called only to drain them.
@@ -29,6 +31,8 @@ extern struct tp_mailbox tp_mailbox;
 // These wait, for a second at most, until the change is in force.
 // With a duration, the opposite takes over after that long.
 void tp_post_pause(bool paused, uint64_t duration_ns);
+// Under TPAGENT_EVERY: ends a pause, and asks for a window that lasts at least that long.
+void tp_post_window(uint64_t duration_ns);
 // Something that control asks about has changed, such as a guest profiler's needs.
 void tp_post_change(void);
 // Returns once the records of finished kernels are on their way to the writer.

@@ -17,5 +17,5 @@ void tp_note_device(uint32_t device)
 {
     uint64_t devices = tp_load_relaxed(&tp_program_progress.devices);
     if (device < 64 && !(devices >> device & 1))
-        tp_store_relaxed(&tp_program_progress.devices, devices | UINT64_C(1) << device);
+        atomic_fetch_or(&tp_program_progress.devices, UINT64_C(1) << device);
 }

@@ -9,6 +9,8 @@ struct tp_program_progress {
     _Atomic uint64_t collective_ns;
     // A launch, or the end of a run.
     _Atomic uint64_t launch_ns;
+    // When the writer last met a new kernel, module or graph node.
+    _Atomic uint64_t new_code_ns;
     // The shorter of the last two intervals between steps, so that one pause does not count.
     _Atomic uint64_t step_period_ns;
     // A bit for each device ordinal on which a kernel has run.
@@ -25,4 +27,5 @@ static inline void tp_note_progress(_Atomic uint64_t *latest_ns, uint64_t time_n
 }
 
 void tp_note_step(uint64_t time_ns);
+// From any thread.
 void tp_note_device(uint32_t device);

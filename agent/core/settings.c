@@ -15,8 +15,8 @@ enum {
     MAX_VALUE_BYTES = 64 << 10,
 };
 
-const char *const tp_collector_names[TP_COLLECTOR_COUNT] = {"python", "native", "args", "nvtx", "ir",
-                                                            "host",   "ops", "nccl", "gpu", "lines", "tensors"};
+const char *const tp_collector_names[TP_COLLECTOR_COUNT] = {
+    "python", "native", "args", "nvtx", "ir", "host", "ops", "nccl", "gpu", "lines", "tensors"};
 struct tp_settings tp_settings;
 
 const char *tp_getenv(const char *name)
@@ -133,10 +133,23 @@ static bool parse_budget(const char *text, struct tp_settings *settings)
     return true;
 }
 
+static bool parse_every(const char *text, struct tp_settings *settings)
+{
+    double seconds = 0;
+    if (!tp_parse_seconds(text, &seconds) || seconds < 0.01 || seconds > 30 * 86400)
+        return false;
+    if (settings->budget > 0)
+        tp_log(TP_LOG_WARN, "TPAGENT_BUDGET is ignored, since TPAGENT_EVERY is set");
+    settings->budget = 0;
+    settings->every_ns = (uint64_t)(seconds * TP_SECOND);
+    return true;
+}
+
 static bool parse_start(const char *text, struct tp_settings *settings)
 {
-    int word = KEYWORD(text, "now", "paused");
+    int word = KEYWORD(text, "now", "paused", "dormant");
     settings->start_paused = word == 1;
+    settings->start_dormant = word == 2;
     return word >= 0;
 }
 
@@ -207,6 +220,11 @@ static bool parse_verify(const char *text, struct tp_settings *settings)
     return parse_switch(text, &settings->verify);
 }
 
+static bool parse_hardware_trace(const char *text, struct tp_settings *settings)
+{
+    return parse_switch(text, &settings->hardware_trace);
+}
+
 static bool parse_tensor_statistics(const char *text, struct tp_settings *settings)
 {
     return parse_switch(text, &settings->tensors.keeps_statistics);
@@ -266,7 +284,8 @@ static const struct {
 } variables[] = {
     {"TPAGENT_LOG", parse_log, "use error, warn, info or debug"},
     {"TPAGENT_COLLECT", parse_collect,
-     "use a comma list of python, native, args, nvtx, ir, host, ops, nccl, gpu, lines, tensors and -NAME, or all, none or "
+     "use a comma list of python, native, args, nvtx, ir, host, ops, nccl, gpu, lines, tensors and -NAME, or "
+     "all, none or "
      "off. Other words are skipped"},
     {"TRITONPARSE_KERNEL_ALLOWLIST", parse_kernels, ""},
     {"TPAGENT_KERNELS", parse_kernels, ""},
@@ -274,12 +293,14 @@ static const struct {
     {"TPAGENT_BUDGET", parse_budget,
      "use a percentage above 0 such as 0.5%, or a fraction up to 0.05 such as 0.005. Every launch is "
      "recorded"},
-    {"TPAGENT_START", parse_start, "use now or paused. Recording starts now"},
     {"TPAGENT_HANG_AFTER", parse_hang_after, "use a time of at least 1s, such as 30s or 5m. It is 10s"},
+    {"TPAGENT_EVERY", parse_every, "use a time from 10ms to 30d, such as 10m. It is ignored"},
+    {"TPAGENT_START", parse_start, "use now, paused or dormant. Recording starts now"},
     {"TPAGENT_MAX_DISK", parse_max_disk, "use a size of at least 64K, such as 500M or 2G. The cap is 2G"},
     {"TPAGENT_MAX_MODULE_MEMORY", parse_max_module_memory, "use a size such as 500M or 2G. The cap is 32M"},
     {"TPAGENT_LABELS", parse_labels, "use key=value,key=value. Other items are skipped"},
     {"TPAGENT_UMASK", parse_umask, "use an octal mask from 000 to 077. Files stay private"},
+    {"TPAGENT_HARDWARE_TRACE", parse_hardware_trace, "use 0 or 1"},
     {"TPAGENT_VERIFY", parse_verify, "use 0 or 1"},
     {"TRITONPARSE_MORE_TENSOR_INFORMATION", parse_tensor_statistics, "use 0 or 1"},
     {"TRITONPARSE_SAVE_TENSOR_BLOBS", parse_tensor_contents, "use 0 or 1"},
@@ -294,6 +315,8 @@ static void apply_implications(struct tp_settings *settings)
 {
     if (settings->tensors.keeps_statistics || settings->tensors.keeps_contents)
         settings->collectors |= TP_COLLECT_TENSORS & ~settings->refused_collectors;
+    // There is no start-up to record, and CUPTI cannot be detached before it has recorded.
+    settings->start_dormant |= settings->every_ns && settings->start_paused;
     // A tensor's data is part of its argument.
     if (settings->collectors & TP_COLLECT_TENSORS)
         settings->collectors |= TP_COLLECT_ARGS;

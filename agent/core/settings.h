@@ -57,7 +57,11 @@ struct tp_settings {
     struct tp_list labels;
     // A fraction, or 0.
     double budget;
+    // TPAGENT_EVERY, or 0. It excludes a budget.
+    uint64_t every_ns;
     bool start_paused;
+    bool start_dormant;
+    bool hardware_trace;
     uint64_t hang_after_ns;
     uint64_t max_disk;
     // CUPTI keeps a copy of each module that it announces: 80 MB for a small PyTorch model.
@@ -81,4 +85,15 @@ const char *tp_getenv(const char *name);
 static inline bool tp_collects(enum tp_collect collector)
 {
     return tp_settings.collectors & collector;
+}
+
+static inline bool tp_records_in_windows(void)
+{
+    return tp_settings.budget > 0 || tp_settings.every_ns;
+}
+
+// Whether CUPTI is to be detached while nothing is recorded.
+static inline bool tp_detaches(void)
+{
+    return tp_settings.every_ns || tp_settings.start_dormant;
 }

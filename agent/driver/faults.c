@@ -60,10 +60,22 @@ void tp_note_context(CUcontext context, bool is_alive)
 
 void tp_note_capture(bool begins)
 {
+    // One that ends may have begun before anyone counted.
     uint32_t count = atomic_load(&program.captures);
     while ((begins || count) &&
            !atomic_compare_exchange_weak(&program.captures, &count, begins ? count + 1 : count - 1))
         continue;
+}
+
+bool tp_has_open_capture(void)
+{
+    return atomic_load(&program.captures);
+}
+
+void tp_forget_contexts(void)
+{
+    atomic_store(&program.last_context, NULL);
+    atomic_store(&program.captures, 0);
 }
 
 void tp_note_capture_request(bool begins)

@@ -5,6 +5,7 @@
 #include "agent/core/losses.h"
 #include "agent/core/settings.h"
 #include "agent/driver/call.h"
+#include "agent/driver/habits.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -304,4 +305,22 @@ void tp_graph_let_device_update_node(uint64_t node)
         add_template_node(node, true);
         send_node_change(TP_MESSAGE_NODE_FORGET, node, tp_now());
     }
+}
+
+static bool distrust_count(void *executable, void *unused)
+{
+    (void)unused;
+    ((struct executable *)executable)->runs_known = false;
+    return true;
+}
+
+// A new graph may get an old one's handle, but its nodes get new ids. So origins go stale only by an update.
+void tp_graphs_doubt(void)
+{
+    pthread_mutex_lock(&graphs.lock);
+    tp_hash_table_filter(&graphs.executables, distrust_count, NULL);
+    pthread_mutex_unlock(&graphs.lock);
+    tp_graph_distrust_counts();
+    if (tp_habits().seen & TP_HABIT_MUTABLE_GRAPHS)
+        tp_add_relaxed(&tp_lost.node_doubts, 1);
 }

@@ -33,3 +33,6 @@ bool tp_graph_is_recapturing(CUstream stream, bool per_thread);
 
 // Sets how many kernels one replay runs. False, with 0, if that is not known.
 bool tp_graph_runs(uint64_t executable, uint32_t *runs);
+
+// Graphs are made, changed and destroyed unseen from now on.
+void tp_graphs_doubt(void);

@@ -3,6 +3,7 @@
 #include "agent/core/channel/queue.h"
 #include "agent/core/settings.h"
 #include "agent/driver/filter.h"
+#include "agent/driver/habits.h"
 #include "agent/driver/modules.h"
 #include "proto/hash.h"
 
@@ -19,15 +20,15 @@ TP_THREAD_PART(cache_of, struct tp_cache, tp_cache_clear)
 
 // The runtime API passes a CUkernel where the driver's parameter says CUfunction, and each has its own
 // queries.
-static bool describe_handle(CUfunction function, struct tp_kernel_message *header, const char **name,
-                            struct tp_bytes *signature)
+static bool describe_handle(struct tp_thread *thread, CUfunction function, struct tp_kernel_message *header,
+                            const char **name, struct tp_bytes *signature)
 {
     CUmodule module = NULL;
     CUdevice device;
     CUresult has_local_bytes;
     bool is_function = TP_DRIVER(cuFuncGetModule, &module, function) == CUDA_SUCCESS;
     if (is_function) {
-        header->module = tp_module_of(module, signature);
+        header->module = tp_module_of(thread, module, function, signature);
         has_local_bytes =
             TP_DRIVER(cuFuncGetAttribute, &header->local_bytes, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, function);
     } else if ((has_local_bytes = TP_DRIVER(cuCtxGetDevice, &device)) == CUDA_SUCCESS) {
@@ -64,14 +65,16 @@ static bool append_parameters(CUfunction function, bool is_function, struct tp_b
     return true;
 }
 
-__attribute__((noinline)) static struct tp_known_kernel *learn(struct tp_cache *cache, CUfunction handle,
+__attribute__((noinline)) static struct tp_known_kernel *learn(struct tp_thread *thread, CUfunction handle,
                                                                const char *name)
 {
     uint32_t generation = tp_definition_generation();
     struct tp_kernel_message header = {0};
     struct tp_bytes signature = {0};
     struct tp_bytes message = {0};
-    bool is_function = describe_handle(handle, &header, &name, &signature);
+    bool is_function = describe_handle(thread, handle, &header, &name, &signature);
+    if (strstr(name, "nccl"))
+        tp_note_habit(TP_HABIT_COLLECTIVES);
     tp_bytes_append(&message, &header, sizeof header);
     bool has_layout = tp_collects(TP_COLLECT_ARGS) && append_parameters(handle, is_function, &message);
     if (!has_layout && !message.failed)
@@ -82,7 +85,7 @@ __attribute__((noinline)) static struct tp_known_kernel *learn(struct tp_cache *
 
     struct tp_known_kernel *kernel = NULL;
     if (!message.failed && !signature.failed)
-        kernel = tp_cached_new(cache, sizeof *kernel + parameter_bytes + signature.size);
+        kernel = tp_cached_new(cache_of(thread), sizeof *kernel + parameter_bytes + signature.size);
     if (kernel) {
         kernel->generation = generation;
         kernel->kept = tp_kernel_is_kept(name);
@@ -111,7 +114,7 @@ struct tp_known_kernel *tp_kernel_of(struct tp_thread *thread, CUfunction handle
     struct tp_known_kernel *known = tp_kernel_if_known(thread, handle);
     if (known && known->key && known->generation == tp_definition_generation())
         return known;
-    struct tp_known_kernel *kernel = learn(cache_of(thread), handle, name);
+    struct tp_known_kernel *kernel = learn(thread, handle, name);
     if (!kernel)
         return NULL;
     if (!tp_hash_table_put(&cache_of(thread)->entries, (uintptr_t)handle, kernel)) {

@@ -1,6 +1,7 @@
 #include "agent/driver/launches.h"
 
 #include "agent/context/step_marks.h"
+#include "agent/context/torch/replays.h"
 #include "agent/core/log.h"
 #include "agent/core/losses.h"
 #include "agent/core/mode.h"
@@ -8,6 +9,7 @@
 #include "agent/driver/call.h"
 #include "agent/driver/faults.h"
 #include "agent/driver/graphs.h"
+#include "agent/driver/habits.h"
 #include "agent/driver/inputs/inputs.h"
 
 TP_THREAD_PART(last_correlation, uint32_t, NULL)
@@ -61,11 +63,25 @@ static void publish(struct tp_thread *thread, const struct tp_launch_record *rec
 static void skip(struct tp_thread *thread, struct tp_launch_record *record, enum tp_mode mode,
                  bool may_have_runs)
 {
-    if (mode == TP_MODE_COUNT || tp_settings.budget == 0)
+    if (mode == TP_MODE_COUNT || !tp_records_in_windows())
         tp_add_relaxed(&tp_lost.skipped_runs, record->runs);
     record->outcome = TP_OUTCOME_UNWANTED;
     if (may_have_runs)
         publish(thread, record);
+}
+
+static void note_habits(struct tp_thread *thread, const struct tp_launch_call *launch, bool is_captured,
+                        enum tp_mode mode)
+{
+    bool replays = launch->site.api == TPAGENT__API__API_GRAPH_LAUNCH && !is_captured;
+    tp_note_launcher(thread, replays);
+    // The capture began before CUPTI was attached.
+    if (is_captured && !tp_has_open_capture())
+        tp_note_capture(true);
+    if (replays && !tp_torch_is_replaying())
+        tp_note_habit(TP_HABIT_MUTABLE_GRAPHS);
+    if (replays && mode != TP_MODE_RECORD && mode != TP_MODE_EDGE)
+        tp_note_habit(TP_HABIT_UNRECORDED_REPLAYS);
 }
 
 static void finish_launch(struct tp_thread *thread, const struct tp_launch_call *launch)
@@ -82,9 +98,12 @@ static void finish_launch(struct tp_thread *thread, const struct tp_launch_call 
     if (!node && !failed &&
         tp_graph_is_recapturing((CUstream)launch->site.stream, launch->site.per_thread_stream))
         node = TP_UNNAMED_NODE;
-    if (launch->site.api == TPAGENT__API__API_GRAPH_LAUNCH && tp_settings.budget > 0 && !failed && !node)
+    if (launch->site.api == TPAGENT__API__API_GRAPH_LAUNCH && tp_settings.budget > 0 && !tp_detaches() &&
+        !failed && !node)
         tp_mark_step(thread, TPAGENT__STEP_MARK_KIND__STEP_MARK_KIND_REPLAY, launch->site.function,
                      call->time_ns, call->time_ns);
+    if (tp_detaches() && !failed)
+        note_habits(thread, launch, node, mode);
     bool is_wanted = node || mode == TP_MODE_RECORD;
     if (!is_wanted && (failed || (mode == TP_MODE_IGNORE && !may_have_runs)))
         return;

@@ -7,6 +7,7 @@
 #include "agent/context/triton/bridge.h"
 #include "agent/core/channel/fields.h"
 #include "agent/core/channel/queue.h"
+#include "agent/core/libcuda.h"
 #include "agent/core/log.h"
 #include "agent/core/losses.h"
 #include "agent/core/settings.h"
@@ -28,6 +29,10 @@ struct module {
     uint64_t resource;
     CUcontext context;
     size_t announced_bytes;
+    // Of Triton's hash, or 0.
+    uint64_t triton_key;
+    // The value of loaded.doubts when the handle was last known to name it.
+    uint32_t doubts;
     size_t signature_size;
     uint8_t signature[];
 };
@@ -38,6 +43,7 @@ static struct {
     struct tp_hash_table by_handle;
     struct tp_hash_table by_resource;
     uint64_t serial;
+    uint32_t doubts;
     _Atomic size_t announced_bytes;
 } loaded = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
@@ -100,12 +106,21 @@ static struct tp_field find_field(const struct tp_bytes *fields, size_t start, e
     return (struct tp_field){.data = ""};
 }
 
+static uint64_t triton_key_in(const struct tp_bytes *fields, size_t start)
+{
+    struct tp_field hash = find_field(fields, start, TP_FIELD_HASH);
+    return hash.size ? XXH3_64bits(hash.data, hash.size) : 0;
+}
+
 // Sends a tp_module_message with its fields, and remembers the module until it is unloaded.
 static void announce(const struct tp_bytes *message, uint64_t handle, uint64_t resource, CUcontext context)
 {
     struct tp_field signature = {.data = ""};
-    if (!message->failed)
+    uint64_t triton_key = 0;
+    if (!message->failed) {
         signature = find_field(message, sizeof(struct tp_module_message), TP_FIELD_SIGNATURE);
+        triton_key = triton_key_in(message, sizeof(struct tp_module_message));
+    }
     struct module *module = message->failed ? NULL : malloc(sizeof *module + signature.size);
 
     pthread_mutex_lock(&loaded.lock);
@@ -116,7 +131,8 @@ static void announce(const struct tp_bytes *message, uint64_t handle, uint64_t r
     if (module && loaded.by_handle.count < MAX_MODULES && loaded.by_resource.count < MAX_MODULES &&
         tp_send(TP_MESSAGE_MODULE, key, message->data, message->size)) {
         size_t bytes = resource ? ((const struct tp_module_message *)message->data)->size : 0;
-        *module = (struct module){key, handle, resource, context, bytes, signature.size};
+        *module =
+            (struct module){key, handle, resource, context, bytes, triton_key, loaded.doubts, signature.size};
         tp_add_relaxed(&loaded.announced_bytes, bytes);
         memcpy(module->signature, signature.data, signature.size);
         bool is_listed = handle ? tp_hash_table_put(&loaded.by_handle, handle, module) : resource != 0;
@@ -129,15 +145,52 @@ static void announce(const struct tp_bytes *message, uint64_t handle, uint64_t r
     pthread_mutex_unlock(&loaded.lock);
 }
 
-uint64_t tp_module_of(CUmodule handle, struct tp_bytes *signature)
+// A module in doubt counts only if it has that Triton key.
+static uint64_t known_module(CUmodule handle, uint64_t triton_key, struct tp_bytes *signature)
 {
     pthread_mutex_lock(&loaded.lock);
-    const struct module *module = tp_hash_table_get(&loaded.by_handle, (uintptr_t)handle);
-    uint64_t key = module ? module->key : 0;
-    if (module)
+    struct module *module = tp_hash_table_get(&loaded.by_handle, (uintptr_t)handle);
+    if (module && triton_key && module->triton_key == triton_key)
+        module->doubts = loaded.doubts;
+    uint64_t key = module && module->doubts == loaded.doubts ? module->key : 0;
+    if (key)
         tp_bytes_append(signature, module->signature, module->signature_size);
     pthread_mutex_unlock(&loaded.lock);
     return key;
+}
+
+uint64_t tp_module_of(struct tp_thread *thread, CUmodule handle, CUfunction function,
+                      struct tp_bytes *signature)
+{
+    uint64_t key = known_module(handle, 0, signature);
+    if (key || !tp_detaches())
+        return key;
+    struct tp_bytes message = {0};
+    tp_bytes_append(&message, &(struct tp_module_message){.was_loaded_unseen = true},
+                    sizeof(struct tp_module_message));
+    size_t start = message.size;
+    // The hash first, since reading all the facts takes milliseconds.
+    if (tp_triton_describe_launched(thread, function, false, &message) &&
+        !(key = known_module(handle, triton_key_in(&message, start), signature))) {
+        message.size = start;
+        CUcontext context = NULL;
+        TP_DRIVER(cuCtxGetCurrent, &context);
+        if (tp_triton_describe_launched(thread, function, true, &message))
+            announce(&message, (uintptr_t)handle, 0, context);
+        key = known_module(handle, 0, signature);
+    }
+    tp_bytes_free(&message);
+    return key;
+}
+
+void tp_modules_doubt(void)
+{
+    pthread_mutex_lock(&loaded.lock);
+    loaded.doubts++;
+    pthread_mutex_unlock(&loaded.lock);
+    // Announcements stay off from now on, or CUPTI would keep further copies in each window.
+    atomic_compare_exchange_strong(&tp_lost.lazy_loads_end_ns, &(uint64_t){0}, tp_now());
+    tp_invalidate_caches();
 }
 
 static void describe_image(struct tp_module_message *module, struct tp_image image)

@@ -26,6 +26,10 @@ void tp_modules_end_with(CUcontext context);
 // program's own load calls are recorded as before, and loads on demand are not.
 bool tp_modules_want_announcements(void);
 
-// The key of a module that the program loaded itself, or 0. For a Triton kernel, appends what the Triton
-// script needs to read its arguments.
-uint64_t tp_module_of(CUmodule handle, struct tp_bytes *signature);
+// For a function that this thread is launching: the key of its module if the program loaded that itself, or
+// 0. For a Triton kernel, appends what the Triton script needs to read its arguments.
+uint64_t tp_module_of(struct tp_thread *thread, CUmodule handle, CUfunction function,
+                      struct tp_bytes *signature);
+
+// Loads and unloads go unseen from now on, so any handle may come to name other code.
+void tp_modules_doubt(void);

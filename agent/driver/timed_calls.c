@@ -21,6 +21,8 @@ struct open_call {
     // site.call is 0 outside a call that is being recorded.
     struct tp_call_record record;
     uint32_t definition_generation;
+    // Across a detach, the end that comes next may be another call's.
+    uint32_t detaches;
 };
 
 static void forget_call(void *call)
@@ -64,6 +66,7 @@ void tp_timed_call_begin(struct tp_thread *thread, uint8_t function, uint32_t co
         .site = {.thread = thread->id, .api = (uint16_t)api, .call = function},
     };
     add_context(thread, call);
+    call->detaches = tp_load_relaxed(&tp_lost.detaches);
     call->record.scope = starts_transfer(api) ? tp_current_scope(thread) : 0;
     call->record.start_ns = tp_now();
     if (starts_transfer(api) && !tp_chunks_append(&thread->cursor, &call->record.record))
@@ -73,7 +76,7 @@ void tp_timed_call_begin(struct tp_thread *thread, uint8_t function, uint32_t co
 void tp_timed_call_end(struct tp_thread *thread, uint8_t function)
 {
     struct open_call *call = open_call(thread);
-    if (call->record.site.call != function)
+    if (call->record.site.call != function || call->detaches != tp_load_relaxed(&tp_lost.detaches))
         return;
     call->record.end_ns = tp_now();
     if (!tp_timed_function(function)->is_asynchronous ||

@@ -7,6 +7,8 @@
 struct tp_source {
     // False, after an error message, if nothing can be recorded. It then holds nothing.
     bool (*start)(void);
+    // Does what is slow about recording again, before a window. False if that cannot be yet.
+    bool (*prepare)(bool is_urgent);
     // Must not wait. False, after an error message, if recording has failed for good.
     bool (*set_level)(Tpagent__State state);
     // Finishes a change of level that has to wait for the program. Returns when to call again at the latest.

@@ -194,7 +194,7 @@ static uint64_t executable_of(const struct tp_awaited_launch *replay)
                : 0;
 }
 
-void tp_collectives_add_run(const struct tp_gpu_event *run, const struct tp_origin *origin,
+void tp_collectives_add_run(const struct tp_gpu_event *run, const struct tp_run_origin *origin,
                             const struct tp_awaited_launch *launch, bool is_timed)
 {
     struct kernel *kernel = tp_hash_table_get(&known.kernels, origin->time_ns);

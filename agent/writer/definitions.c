@@ -1,8 +1,8 @@
 #include "agent/writer/definitions.h"
 
+#include "agent/core/autotuners.h"
 #include "agent/core/hash_table.h"
 #include "agent/core/losses.h"
-#include "agent/core/autotuners.h"
 #include "proto/hash.h"
 
 #include <stdlib.h>

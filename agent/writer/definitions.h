@@ -76,7 +76,7 @@ struct tp_context {
 };
 
 // Where a run came from: its launch, or in a graph its capture. Zeroed if that is not known.
-struct tp_origin {
+struct tp_run_origin {
     struct tp_context context;
     uint64_t time_ns;
 };

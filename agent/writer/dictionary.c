@@ -134,6 +134,7 @@ static void write_window(const struct tp_definition *definition)
     window.id = definition->entry.id;
     window.number = fields->number;
     window.weight = fields->weight;
+    window.cause = (Tpagent__WindowCause)fields->cause;
     TP_BATCH_DEFINE(windows, &window);
 }
 

@@ -67,6 +67,9 @@ static void update_totals(Tpagent__Totals *totals, bool process_ends)
     totals->recording_ns = coverage.recording_ns;
     totals->elapsed_ns = coverage.elapsed_ns;
     totals->windows = coverage.windows;
+    const char *obstacle = atomic_load(&tp_lost.attached_because);
+    totals->attached_because = (char *)(obstacle ? obstacle : "");
+    totals->detaches = tp_load_relaxed(&tp_lost.detaches);
     totals->device_fault = (char *)(fault ? fault : "");
 }
 

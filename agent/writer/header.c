@@ -123,6 +123,7 @@ void tp_header_add(uint32_t sequence)
     if (tp_settings.step_glob)
         header.step_glob = tp_settings.step_glob;
     header.budget = tp_settings.budget;
+    header.every_ns = tp_settings.every_ns;
     header.kernel_globs = tp_settings.kernel_globs.items;
     header.n_kernel_globs = tp_settings.kernel_globs.count;
 

@@ -24,8 +24,12 @@ static void add_event(struct tp_definition *module, bool unload, uint64_t time_n
     event.duration_ns = duration_ns;
     event.thread = thread;
     TP_BATCH_ADD(module_events, &event);
-    module->pinned = !unload;
-    modules.kept_bytes += unload ? -(size_t)module->size : module->size;
+}
+
+static void set_loaded(struct tp_definition *module, bool is_loaded)
+{
+    module->pinned = is_loaded;
+    modules.kept_bytes += is_loaded ? module->size : -(size_t)module->size;
 }
 
 void tp_modules_load(struct tp_message *message)
@@ -33,6 +37,9 @@ void tp_modules_load(struct tp_message *message)
     const struct tp_module_message *header = (const struct tp_module_message *)message->data;
     struct tp_definition *module = tp_module_entry_new(message, modules.kept_bytes <= MAX_KEPT_BYTES);
     if (!module)
+        return;
+    set_loaded(module, true);
+    if (header->was_loaded_unseen)
         return;
     module->links[0] = tp_definition(header->python_stack);
     module->links[1] = tp_definition(header->native_stack);
@@ -45,8 +52,10 @@ void tp_modules_load(struct tp_message *message)
 void tp_modules_unload(const struct tp_message *message)
 {
     struct tp_definition *module = tp_definition(message->key);
-    if (module)
-        add_event(module, true, *(const uint64_t *)message->data, 0, 0);
+    if (!module)
+        return;
+    add_event(module, true, *(const uint64_t *)message->data, 0, 0);
+    set_loaded(module, false);
 }
 
 void tp_modules_fill_totals(Tpagent__Totals *totals)

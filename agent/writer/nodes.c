@@ -2,6 +2,7 @@
 
 #include "agent/core/hash_table.h"
 #include "agent/core/losses.h"
+#include "agent/core/settings.h"
 #include "agent/writer/dictionary.h"
 
 #include <stdlib.h>
@@ -16,6 +17,8 @@ enum {
 
 static const char unobserved_note[] =
     "the node's origin was not observed, as inside a child or conditional graph";
+static const char detached_note[] =
+    "the node may have been made or changed while CUPTI was detached, so its origin is not known";
 static const char updated_note[] = "the graph was updated, and the driver does not say how this node changed";
 
 struct version {
@@ -104,7 +107,7 @@ void tp_nodes_destroy(uint64_t node, uint64_t time_ns)
 
 void tp_nodes_drop_if_unreliable(void)
 {
-    uint64_t misses = atomic_load(&tp_lost.node_changes);
+    uint64_t misses = atomic_load(&tp_lost.node_changes) + atomic_load(&tp_lost.node_doubts);
     // The miss may concern a node whose own message is still in the queue, hence the second round.
     if (misses != nodes.known_misses || nodes.missed_last_round)
         tp_hash_table_clear(&nodes.by_id, free_versions);
@@ -133,18 +136,18 @@ static uint32_t write_entry(struct version *version, const struct tp_gpu_event *
     return version->entry.id;
 }
 
-uint32_t tp_node_id(const struct tp_gpu_event *run, uint64_t replay_ns, struct tp_origin *origin)
+uint32_t tp_node_id(const struct tp_gpu_event *run, uint64_t replay_ns, struct tp_run_origin *origin)
 {
-    *origin = (struct tp_origin){0};
-    struct version unobserved = {.note = unobserved_note};
+    *origin = (struct tp_run_origin){0};
+    struct version unobserved = {.note = tp_detaches() ? detached_note : unobserved_note};
     struct version *version = version_for(run->node, replay_ns);
     if (!version && !tp_hash_table_get(&nodes.by_id, run->node))
         version = add_version(run->node, unobserved);
     if (!version)
         return write_entry(&unobserved, run);
-    if (version->note == unobserved_note && version == tp_hash_table_get(&nodes.by_id, run->node))
+    if (version->note == unobserved.note && version == tp_hash_table_get(&nodes.by_id, run->node))
         retire(version, tp_max(run->end_ns, replay_ns) + UNOBSERVED_LIFE);
-    *origin = (struct tp_origin){version->context, version->time_ns};
+    *origin = (struct tp_run_origin){version->context, version->time_ns};
     return version->entry.stamp == tp_segment_stamp ? version->entry.id : write_entry(version, run);
 }
 

@@ -13,7 +13,7 @@ void tp_nodes_drop_if_unreliable(void);
 
 // The dictionary id for this run's node. replay_ns is when its replay was launched, or 0 if that is not
 // known.
-uint32_t tp_node_id(const struct tp_gpu_event *run, uint64_t replay_ns, struct tp_origin *origin);
+uint32_t tp_node_id(const struct tp_gpu_event *run, uint64_t replay_ns, struct tp_run_origin *origin);
 
 // Frees the versions that no replay launched from this time on can use.
 void tp_nodes_prune(uint64_t oldest_replay_ns);

@@ -4,6 +4,7 @@
 #include "agent/core/identity.h"
 #include "agent/core/mailbox.h"
 #include "agent/core/mode.h"
+#include "agent/core/settings.h"
 #include "agent/writer/folder.h"
 #include "proto/control.h"
 
@@ -14,6 +15,7 @@
 #include <unistd.h>
 
 #define POLL_PERIOD (190 * TP_MILLISECOND)
+#define ATTACH_PATIENCE (1500 * TP_MILLISECOND)
 #define MAX_MILLISECONDS (UINT64_C(1) << 40)
 
 struct request {
@@ -55,6 +57,19 @@ void tp_remote_start(void)
         latest = request;
 }
 
+static void start(uint64_t duration_ns)
+{
+    struct tp_coverage before = tp_coverage();
+    if (tp_settings.every_ns)
+        tp_post_window(duration_ns);
+    else
+        tp_post_pause(false, duration_ns);
+    // CUPTI is attached at the end of a step, and the answer should tell of that.
+    uint64_t deadline_ns = tp_now() + ATTACH_PATIENCE;
+    while (tp_detaches() && tp_coverage().recording_ns == before.recording_ns && tp_now() < deadline_ns)
+        tp_sleep(TP_MILLISECOND);
+}
+
 bool tp_remote_obey(void)
 {
     static uint64_t next_poll_ns;
@@ -66,8 +81,10 @@ bool tp_remote_obey(void)
         return false;
     latest = request;
     bool stops = strcmp(request.verb, "stop") == 0;
-    if (stops || strcmp(request.verb, "start") == 0)
-        tp_post_pause(stops, request.duration_ns);
+    if (stops)
+        tp_post_pause(true, request.duration_ns);
+    else if (strcmp(request.verb, "start") == 0)
+        start(request.duration_ns);
     else if (strcmp(request.verb, "flush") != 0 && strcmp(request.verb, "status") != 0)
         return false;
     tp_post_flush();

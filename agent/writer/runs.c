@@ -186,15 +186,6 @@ static bool add_times(struct tp_execution_row *row, const struct tp_gpu_event *r
     return true;
 }
 
-static void note_progress(const struct tp_gpu_event *run, bool is_timed)
-{
-    const struct tp_definition *geometry = tp_definition(run->geometry);
-    if (geometry)
-        tp_note_device(((const struct tp_geometry_message *)tp_payload(geometry))->device);
-    if (is_timed)
-        tp_note_progress(&tp_program_progress.launch_ns, run->end_ns);
-}
-
 static void count_run_of(struct tp_awaited_launch *launch, const struct tp_gpu_event *run)
 {
     launch->last_run_ns = run->end_ns;
@@ -214,8 +205,8 @@ void tp_runs_add_run(const struct tp_gpu_event *run)
         count_run_of(launch, run);
         return;
     }
-    struct tp_origin origin =
-        launch ? (struct tp_origin){launch->context, launch->time_ns} : (struct tp_origin){0};
+    struct tp_run_origin origin =
+        launch ? (struct tp_run_origin){launch->context, launch->time_ns} : (struct tp_run_origin){0};
     if (launch && launch->segment_stamp != tp_segment_stamp)
         add_row(tp_batch_add_carried, launch);
     struct tp_execution_row row = {.correlation = launch ? launch->correlation : widen(run->correlation)};
@@ -224,7 +215,8 @@ void tp_runs_add_run(const struct tp_gpu_event *run)
     row.window = window_id(launch ? launch->window : runs.latest_window);
     bool is_timed = add_times(&row, run, launch);
     tp_collectives_add_run(run, &origin, launch, is_timed);
-    note_progress(run, is_timed);
+    if (is_timed)
+        tp_note_progress(&tp_program_progress.launch_ns, run->end_ns);
     tp_batch_add_executions(&row);
     runs.written++;
     if (launch)
@@ -236,6 +228,11 @@ void tp_runs_add_run(const struct tp_gpu_event *run)
 static uint64_t runs_dropped(void)
 {
     return tp_load_relaxed(&tp_lost.cupti_dropped) + tp_load_relaxed(&tp_lost.overflow_runs);
+}
+
+void tp_runs_give_up_before(uint64_t time_ns)
+{
+    expire(time_ns, 0);
 }
 
 void tp_runs_finish_frame(bool process_ends)

@@ -15,3 +15,6 @@ void tp_runs_finish_frame(bool process_ends);
 void tp_runs_carry_open_launches(void);
 void tp_runs_fill_totals(Tpagent__Totals *totals, bool process_ends);
 void tp_runs_mark(void);
+
+// CUPTI was detached at that time, and all its records have been read. Missing runs are counted.
+void tp_runs_give_up_before(uint64_t time_ns);

@@ -1,5 +1,8 @@
 #include "agent/writer/writer.h"
 
+#include "agent/core/libcuda.h"
+#include "agent/core/losses.h"
+#include "agent/core/progress.h"
 #include "agent/core/settings.h"
 #include "agent/core/thread.h"
 #include "agent/writer/batch.h"
@@ -27,6 +30,7 @@ static struct {
     struct tp_message *waiting;
     size_t next_event;
     uint64_t waiting_since_ns;
+    uint64_t detached_ns;
     struct tp_bytes unpublished_launches;
 } writer;
 
@@ -39,6 +43,9 @@ static void write_frame_if_full(void)
 static void read_message(struct tp_message *message)
 {
     const uint64_t *number = (const uint64_t *)message->data;
+    if (message->kind == TP_MESSAGE_KERNEL || message->kind == TP_MESSAGE_MODULE ||
+        message->kind == TP_MESSAGE_NODE_BIND)
+        tp_note_progress(&tp_program_progress.new_code_ns, tp_now());
     switch (message->kind) {
     case TP_MESSAGE_PYTHON_STACK:
     case TP_MESSAGE_NATIVE_STACK:
@@ -223,6 +230,8 @@ static void mark_roots(void)
 // threads go on sending. They are read in the opposite order, so that it is known by then.
 static void drain(void)
 {
+    // Read before the queue is taken, which then has every run from before that time.
+    uint64_t detached_ns = atomic_load(&tp_lost.detached_ns);
     struct tp_message **last = &writer.waiting;
     while (*last)
         last = &(*last)->next;
@@ -238,11 +247,16 @@ static void drain(void)
     tp_chunks_read_snapshot(read_record);
     read_gpu_events();
     tp_body_runs_release(writer.is_ending, write_body_run);
+    if (!writer.waiting && detached_ns != writer.detached_ns)
+        tp_runs_give_up_before(writer.detached_ns = detached_ns);
 }
 
 static void run_round(void)
 {
-    bool is_asked = tp_frames_have_begun() && tp_remote_obey();
+    // A dormant agent sees no kernel, and tpagent ctl finds processes by their traces.
+    if (tp_settings.start_dormant && !tp_frames_have_begun() && tp_has_primary_context())
+        tp_frames_begin();
+    bool is_asked = (tp_frames_have_begun() || tp_settings.start_dormant) && tp_remote_obey();
     drain();
     bool sweeps = !writer.waiting && tp_definitions_want_sweep();
     if (is_asked || tp_frame_is_due() || (sweeps && tp_frames_have_begun()))

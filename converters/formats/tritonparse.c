@@ -63,7 +63,8 @@ static void export_run(void *state, const struct tp_execution *run)
     struct tp_compilation *compilation = tp_run_compilation(rank, run);
     announce(rank, compilation, run->kernel ? run->kernel->module : NULL, run);
     uint64_t ordinal = compilation->launches_seen++;
-    bool is_kept = rank->options->all || tp_sample_keeps(&compilation->sample, ordinal) || tp_inputs_of(rank, run);
+    bool is_kept =
+        rank->options->all || tp_sample_keeps(&compilation->sample, ordinal) || tp_inputs_of(rank, run);
     if (is_kept && has_output(rank)) {
         tp_write_launch(rank, compilation, run);
         rank->launches_written++;

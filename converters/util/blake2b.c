@@ -15,10 +15,9 @@ static const uint64_t initial[8] = {0x6a09e667f3bcc908, 0xbb67ae8584caa73b, 0x3c
                                     0x1f83d9abfb41bd6b, 0x5be0cd19137e2179};
 
 // The order in which each round takes the block's words: one hex digit each, from the left.
-static const uint64_t orders[10] = {0x0123456789abcdef, 0xea489fd61c02b753, 0xb8c052fdae367194,
-                                    0x7931dcbe265a40f8, 0x905724afe1bc683d, 0x2c6a0b834d75fe19,
-                                    0xc51fed4a0763928b, 0xdb7ec13950f4862a, 0x6fe9b308c2d714a5,
-                                    0xa2847615fb9e3cd0};
+static const uint64_t orders[10] = {
+    0x0123456789abcdef, 0xea489fd61c02b753, 0xb8c052fdae367194, 0x7931dcbe265a40f8, 0x905724afe1bc683d,
+    0x2c6a0b834d75fe19, 0xc51fed4a0763928b, 0xdb7ec13950f4862a, 0x6fe9b308c2d714a5, 0xa2847615fb9e3cd0};
 
 static inline uint64_t rotate(uint64_t word, unsigned bits)
 {

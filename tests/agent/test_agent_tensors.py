@@ -67,7 +67,15 @@ def test_a_descriptors_base_has_its_data(saved):
 
 def test_only_the_first_launches_keep_data_as_it_was_then(saved, limited):
     assert [launch["out"].get("max") for launch in saved.arguments("fill")] == [*range(20), *[None] * 10]
-    assert [launch["out"].get("max") for launch in limited.arguments("fill")][:7] == [None, None, 2, 3, 4, None, None]
+    assert [launch["out"].get("max") for launch in limited.arguments("fill")][:7] == [
+        None,
+        None,
+        2,
+        3,
+        4,
+        None,
+        None,
+    ]
 
 
 def test_trials_and_captures_keep_nothing(saved):

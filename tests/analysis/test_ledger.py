@@ -1,6 +1,7 @@
 """Where a step's time goes, and the causes of idle time."""
 
 import pytest
+
 from support.analysis import report, summarize
 from support.command import tpagent
 from support.machine import MS, TORCH, US, Machine, at

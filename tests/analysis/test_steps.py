@@ -4,6 +4,7 @@ import contextlib
 import random
 
 import pytest
+
 from support.analysis import report, summarize
 from support.command import tpagent
 from support.machine import MS, US, Machine, at

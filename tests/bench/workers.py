@@ -23,7 +23,7 @@ TRACERS = [*INJECTED, *IN_PYTHON, "nsys"]
 # By default it times a graph as a whole, where the others time each kernel.
 NSYS_OPTIONS = ["profile", "--trace=cuda,nvtx", "--cuda-graph-trace=node", "--sample=none"]
 C_WORK = ["c-launch", "c-threads"]
-PYTHON_WORK = ["triton", "eager", "decode", "gpu-bound"]
+PYTHON_WORK = ["triton", "eager", "decode", "gpu-bound", "llama", "resnet", "large-decode"]
 # The cores that a worker's own threads use, and the one on which each takes its turn.
 *OTHER_CORES, TURN_CORE = sorted(os.sched_getaffinity(0))
 # Its neighbour may be the same physical core.

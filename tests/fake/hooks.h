@@ -11,16 +11,16 @@
 #define FAKE_VALUES(X)                                                                                       \
     /* Settings. */                                                                                          \
     X(devices, 2)                                                                                            \
-    X(kernel_ns, 1000)   /* how long the kernels of a real cubin run */                                      \
-    X(launch_ns, 0)      /* how long a launch call takes */                                                  \
-    X(correlation, 1)    /* the next correlation id */                                                       \
-    X(shuffle, 0)        /* seeds a shuffle of the records within each buffer */                             \
-    X(buffer_records, 0) /* a buffer is full at this many records */                                         \
-    X(stale_names, 0)    /* CUPTI gives a new function the name of the last one unloaded */                  \
-    X(mig, 0)            /* the devices are MIG slices */                                                    \
-    X(fault_code, 710)   /* what a kernel with ns=assert gives: CUDA_ERROR_ASSERT */                         \
-    X(batch_size, 1)     /* how many copies each copy record stands for */                                   \
-    X(sampling_refusal, 0) /* what enabling program-counter sampling returns */ \
+    X(kernel_ns, 1000)     /* how long the kernels of a real cubin run */                                    \
+    X(launch_ns, 0)        /* how long a launch call takes */                                                \
+    X(correlation, 1)      /* the next correlation id */                                                     \
+    X(shuffle, 0)          /* seeds a shuffle of the records within each buffer */                           \
+    X(buffer_records, 0)   /* a buffer is full at this many records */                                       \
+    X(stale_names, 0)      /* CUPTI gives a new function the name of the last one unloaded */                \
+    X(mig, 0)              /* the devices are MIG slices */                                                  \
+    X(fault_code, 710)     /* what a kernel with ns=assert gives: CUDA_ERROR_ASSERT */                       \
+    X(batch_size, 1)       /* how many copies each copy record stands for */                                 \
+    X(sampling_refusal, 0) /* what enabling program-counter sampling returns */                              \
     /* Faults, which go back to 0. */                                                                        \
     X(drop, 0)       /* the next records are dropped, and CUPTI says so */                                   \
     X(lose, 0)       /* the next records never come */                                                       \
@@ -29,9 +29,9 @@
     X(signal, 0)     /* the next module load or launch raises this signal */                                 \
     /* Counters. */                                                                                          \
     X(runs, 0)                                                                                               \
-    X(sampling, 0) /* 1 while program-counter sampling is enabled */ \
-    X(sampling_starts, 0) \
-    X(sampling_stops, 0) \
+    X(sampling, 0) /* 1 while program-counter sampling is enabled */                                         \
+    X(sampling_starts, 0)                                                                                    \
+    X(sampling_stops, 0)                                                                                     \
     X(subscribers, 0)                                                                                        \
     X(restarts, 0)         /* how often the number of enabled kinds went to or from 0 */                     \
     X(finalized, 0)        /* calls of cuptiFinalize, which breaks later replays on a GPU */                 \

@@ -40,7 +40,9 @@ class TestGather:
         def run_script(name, writer):
             writer.finish()
             (script,) = (class_lab.folder / name).rglob("repro*.py")
-            return class_lab.start_bare(f"run-{name}", python("run_reproducer.py", script, f"{name}-again.pt"))
+            return class_lab.start_bare(
+                f"run-{name}", python("run_reproducer.py", script, f"{name}-again.pt")
+            )
 
         writers = {name: write_script(name) for name in ("statistics", "contents")}
         for script in [run_script(name, writer) for name, writer in writers.items()]:
@@ -68,7 +70,10 @@ class TestGather:
         outputs = [launch["extracted_args"]["out"] for launch in events.launches_of("gather")]
         assert ["mean" in out for out in outputs] == [True] * 3 + [False] * 2
         assert outputs[0]["min"] == outputs[0]["max"] == 1 and outputs[1]["std"] > 0.5
-        assert ["mean" in launch["extracted_args"]["out"] for launch in events.launches_of("captured")] == [True, False]
+        assert ["mean" in launch["extracted_args"]["out"] for launch in events.launches_of("captured")] == [
+            True,
+            False,
+        ]
 
     def test_statistics_keep_the_reproducers_indices_in_range(self, reproduced):
         index = reproduced["statistics"]["index"]

@@ -170,12 +170,17 @@ class Recording:
         ):
             processes.append(
                 SimpleNamespace(
-                    header=segment.convert(frame.header), states=[], operator_changes=[], end=None
+                    header=segment.convert(frame.header),
+                    states=[],
+                    state_changes=[],
+                    operator_changes=[],
+                    end=None,
                 )
             )
         process = processes[-1]
         process.totals = segment.convert(frame.totals)
         process.states += [segment.convert(change).state for change in frame.state_changes]
+        process.state_changes += map(segment.convert, frame.state_changes)
         process.operator_changes += map(segment.convert, frame.operator_changes)
         if frame.HasField("end"):
             process.end = segment.convert(frame.end)

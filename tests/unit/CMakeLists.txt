@@ -12,5 +12,6 @@ target_sources(agent_table_test PRIVATE ${PROJECT_SOURCE_DIR}/agent/core/hash_ta
 target_sources(awaited_launches_test PRIVATE
   ${PROJECT_SOURCE_DIR}/agent/core/hash_table.c ${PROJECT_SOURCE_DIR}/agent/writer/awaited_launches.c)
 target_sources(policy_test PRIVATE
-  ${PROJECT_SOURCE_DIR}/agent/control/budget.c ${PROJECT_SOURCE_DIR}/agent/control/policy.c)
+  ${PROJECT_SOURCE_DIR}/agent/control/budget.c ${PROJECT_SOURCE_DIR}/agent/control/policy.c
+  ${PROJECT_SOURCE_DIR}/agent/control/schedule.c ${PROJECT_SOURCE_DIR}/agent/control/shift.c)
 target_sources(operator_sampling_test PRIVATE ${PROJECT_SOURCE_DIR}/agent/context/torch/sampling.c)

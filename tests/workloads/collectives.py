@@ -190,7 +190,7 @@ def run_rank(description, rank, folder, gate):
 
 def main(jobs):
     # Optimizers import this when they are first used, which takes seconds in each process.
-    import torch._dynamo  # noqa: F401, PLC0415
+    import torch._dynamo  # noqa: F401
 
     Path(os.environ["TPAGENT_DIR"]).mkdir(exist_ok=True)
     context = multiprocessing.get_context("fork")

@@ -5,7 +5,7 @@ import sys
 import time
 
 import torch
-import torch._dynamo  # noqa: F401  The optimizer imports it, which would take seconds out of the turn.
+import torch._dynamo
 from torch import nn
 from torch.nn import functional
 

@@ -59,9 +59,51 @@ def compiled():
     return training(torch.compile(model), x)
 
 
+def optimized(model, loss_of):
+    optimizer = torch.optim.AdamW(model.parameters(), 1e-4, fused=True)
+
+    def step():
+        with torch.autocast(DEVICE, torch.bfloat16):
+            loss = loss_of()
+        loss.backward()
+        optimizer.step()
+        optimizer.zero_grad()
+
+    return step
+
+
+def llama():
+    """Hugging Face's, with 8 layers of width 1,024, on 8 sequences of 1,024 tokens."""
+    from transformers import LlamaConfig, LlamaForCausalLM
+
+    sizes = {"hidden_size": 1024, "intermediate_size": 2816, "num_attention_heads": 16}
+    with torch.device(DEVICE):
+        model = LlamaForCausalLM(LlamaConfig(**sizes, num_hidden_layers=8, use_cache=False)).train()
+        tokens = torch.randint(32000, (8, 1024))
+    return optimized(model, lambda: model(input_ids=tokens, labels=tokens).loss)
+
+
+def resnet():
+    """ResNet-50 on 64 images."""
+    from torchvision.models import resnet50
+
+    with torch.device(DEVICE):
+        model = resnet50().to(memory_format=torch.channels_last)
+        images = torch.randn(64, 3, 224, 224).contiguous(memory_format=torch.channels_last)
+    return optimized(model, lambda: model(images).logsumexp(-1).mean())
+
+
 def decode():
-    """One token through 24 layers, as a CUDA graph."""
-    model, x = transformer(layers=24, width=768, batch=1, length=1)
+    """One token through 24 small layers, as a CUDA graph."""
+    return replaying(*transformer(layers=24, width=768, batch=1, length=1))
+
+
+def large_decode():
+    """The same with a billion parameters."""
+    return replaying(*transformer(layers=20, width=2048, batch=1, length=1))
+
+
+def replaying(model, x):
     graph = torch.cuda.CUDAGraph()
     with torch.no_grad():
         model(x)

@@ -92,29 +92,14 @@ void tp_sampling_launch(struct tp_sampling *sampling, struct tp_sampled_launch l
         follow_stretches(sampling, launch);
 }
 
-// Brent's search for a cycle: a rival is chosen anew whenever the count of other marks has doubled.
-static bool ends_a_step(struct tp_sampling *sampling, uint64_t optimizer)
-{
-    __typeof__(sampling->marks) *marks = &sampling->marks;
-    if (!marks->leader || optimizer == marks->rival)
-        marks->leader = optimizer;
-    if (optimizer == marks->leader)
-        return true;
-    marks->others++;
-    if ((marks->others & (marks->others - 1)) == 0)
-        marks->rival = optimizer;
-    return false;
-}
-
 void tp_sampling_mark(struct tp_sampling *sampling, uint64_t optimizer)
 {
     __typeof__(sampling->marks) *marks = &sampling->marks;
-    if (!ends_a_step(sampling, optimizer))
+    uint32_t optimizers = tp_step_leader_see(&marks->leader, optimizer);
+    if (!optimizers)
         return;
     // A reader may cut the steps at another optimizer's marks. Two of our steps hold one of those.
-    uint32_t sample_steps = marks->others ? 2 : 1;
-    marks->others = 0;
-    marks->rival = 0;
+    uint32_t sample_steps = optimizers > 1 ? 2 : 1;
     if (sampling->now - marks->last_at > marks->longest_step)
         marks->longest_step = sampling->now - marks->last_at;
     marks->last_at = sampling->now;
@@ -132,4 +117,11 @@ void tp_sampling_mark(struct tp_sampling *sampling, uint64_t optimizer)
         tp_sampling_begin(sampling);
         marks->steps_left = sample_steps;
     }
+}
+
+void tp_sampling_aim(struct tp_sampling *sampling, uint32_t marks)
+{
+    sampling->marks.in_charge = true;
+    sampling->marks.last_at = sampling->now;
+    sampling->marks.steps_left = marks;
 }

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "agent/core/base.h"
+#include "agent/core/step_leader.h"
 
 enum {
     TP_SAMPLING_SITES = 1 << 14,
@@ -26,10 +27,8 @@ struct tp_sampling {
     uint64_t switched_at;
 
     struct {
-        // The marks of one optimizer delimit the steps. A rival takes over if it comes twice in between.
-        uint64_t leader;
-        uint64_t rival;
-        uint32_t others;
+        // The marks of one optimizer delimit the steps.
+        struct tp_step_leader leader;
         // Until the next switch.
         uint32_t steps_left;
         uint32_t rest_steps;
@@ -63,3 +62,5 @@ void tp_sampling_end(struct tp_sampling *sampling);
 void tp_sampling_launch(struct tp_sampling *sampling, struct tp_sampled_launch launch);
 // An optimizer, named by a key other than 0, has finished its step.
 void tp_sampling_mark(struct tp_sampling *sampling, uint64_t optimizer);
+// Samples the step that begins at that many marks from now.
+void tp_sampling_aim(struct tp_sampling *sampling, uint32_t marks);

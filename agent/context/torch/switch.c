@@ -4,6 +4,7 @@
 #include "agent/context/torch/module_paths.h"
 #include "agent/core/channel/queue.h"
 #include "agent/core/mode.h"
+#include "agent/core/settings.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -29,7 +30,7 @@ static struct tp_sampling sampling;
 static bool is_recording(void)
 {
     Tpagent__State state = tp_coverage().state;
-    return state == TP_STATE(RECORDING) || state == TP_STATE(BETWEEN_WINDOWS);
+    return state == TP_STATE(RECORDING) || (state == TP_STATE(BETWEEN_WINDOWS) && !tp_settings.every_ns);
 }
 
 // With the lock. A time of 0 is now.
@@ -95,7 +96,8 @@ void tp_operators_note_operator(void)
     }
     uint32_t count = tp_load_relaxed(&operators.operators_without_launch) + 1;
     tp_store_relaxed(&operators.operators_without_launch, count);
-    if (mode != TP_MODE_COUNT && count < MAX_OPERATORS_WITHOUT_LAUNCH)
+    bool has_stopped = mode == TP_MODE_COUNT || (mode == TP_MODE_IGNORE && tp_settings.every_ns);
+    if (!has_stopped && count < MAX_OPERATORS_WITHOUT_LAUNCH)
         return;
     pthread_mutex_lock(&operators.lock);
     if (sampling.on)
@@ -122,5 +124,20 @@ void tp_operators_note_capture(bool begins)
     if (begins || operators.captures)
         operators.captures += begins ? 1 : -1U;
     apply(0);
+    pthread_mutex_unlock(&operators.lock);
+}
+
+void tp_operators_forget_captures(void)
+{
+    pthread_mutex_lock(&operators.lock);
+    operators.captures = 0;
+    apply(0);
+    pthread_mutex_unlock(&operators.lock);
+}
+
+void tp_operators_sample_step(uint32_t step)
+{
+    pthread_mutex_lock(&operators.lock);
+    tp_sampling_aim(&sampling, step);
     pthread_mutex_unlock(&operators.lock);
 }

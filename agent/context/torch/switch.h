@@ -16,3 +16,7 @@ void tp_operators_note_launch(struct tp_sampled_launch launch);
 void tp_operators_note_operator(void);
 void tp_operators_note_optimizer(uint64_t optimizer, uint64_t end_ns);
 void tp_operators_note_capture(bool begins);
+// Their ends can no longer be seen.
+void tp_operators_forget_captures(void);
+// For a window that opens while a step's mark is held. Its steps count from 1.
+void tp_operators_sample_step(uint32_t step);

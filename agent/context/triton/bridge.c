@@ -205,6 +205,27 @@ bool tp_triton_describe_module(struct tp_thread *thread, const char *path, struc
     return true;
 }
 
+bool tp_triton_describe_launched(struct tp_thread *thread, const void *function, bool wants_all,
+                                 struct tp_bytes *fields)
+{
+    if (!tp_collects(TP_COLLECT_IR) && !tp_collects(TP_COLLECT_ARGS))
+        return false;
+    bool is_launcher = tp_triton_is_launcher(tp_python_frames_begin(thread));
+    tp_python_frames_end(thread);
+    size_t size_before = fields->size;
+    struct tp_bytes handle = {.data = (uint8_t *)&function, .size = sizeof function};
+    struct tp_bytes wants_ir = {.data = (uint8_t *)"1", .size = tp_collects(TP_COLLECT_IR)};
+    if (!is_launcher)
+        return false;
+    if (!run(wants_all ? "describe_launched" : "identify_launched", &handle, &wants_ir, fields) ||
+        fields->size == size_before) {
+        tp_warn_once("cannot find the facts of a Triton kernel that was loaded while CUPTI was detached");
+        return false;
+    }
+    warn_of_notes(fields->data + size_before, fields->data + fields->size);
+    return true;
+}
+
 bool tp_triton_read_arguments(const void *signature, size_t signature_size, const struct tp_bytes *parameters,
                               struct tp_bytes *result)
 {

@@ -7,6 +7,10 @@
 // If Triton or Inductor is loading a module, appends its facts as fields and returns true. path may be NULL.
 bool tp_triton_describe_module(struct tp_thread *thread, const char *path, struct tp_bytes *fields);
 
+// If Triton or Inductor is launching that function, appends its hash, or all its facts, and returns true.
+bool tp_triton_describe_launched(struct tp_thread *thread, const void *function, bool wants_all,
+                                 struct tp_bytes *fields);
+
 // Warns once for each kind of note.
 void tp_triton_warn_of_missing_fact(const char *kernel, const char *note);
 

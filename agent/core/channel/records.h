@@ -49,7 +49,9 @@ struct tp_site_fields {
 };
 
 struct tp_budget_window {
-    uint32_t number;
+    uint32_t number : 30;
+    // A Tpagent__WindowCause.
+    uint32_t cause : 2;
     float weight;
 };
 
@@ -249,6 +251,8 @@ struct tp_module_message {
     char hash[33];
     bool library;
     bool lazy;
+    // It has no time and no stacks.
+    bool was_loaded_unseen;
 };
 
 struct tp_communicator_message {

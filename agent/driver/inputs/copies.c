@@ -44,7 +44,8 @@ const char *tp_await_earlier_work(const struct tp_coming_launch *launch)
 {
     uint64_t deadline_ns = tp_now() + (tp_load_relaxed(&own.has_waited_in_vain) ? PATIENCE / 100 : PATIENCE);
     CUresult result;
-    while ((result = TP_DRIVER(cuStreamQuery, launch->stream)) == CUDA_ERROR_NOT_READY && tp_now() < deadline_ns)
+    while ((result = TP_DRIVER(cuStreamQuery, launch->stream)) == CUDA_ERROR_NOT_READY &&
+           tp_now() < deadline_ns)
         tp_sleep(TP_MILLISECOND / 10);
     if (result != CUDA_ERROR_NOT_READY)
         return result == CUDA_SUCCESS ? NULL : "the stream has failed";
@@ -52,7 +53,8 @@ const char *tp_await_earlier_work(const struct tp_coming_launch *launch)
     return "the stream's earlier work did not finish in time";
 }
 
-const char *tp_copy_from_device(const struct tp_coming_launch *launch, uint64_t address, size_t size, void *to)
+const char *tp_copy_from_device(const struct tp_coming_launch *launch, uint64_t address, size_t size,
+                                void *to)
 {
     CUstream stream = own_stream(launch);
     bool is_copied = stream && TP_DRIVER(cuMemcpyDtoHAsync_v2, to, address, size, stream) == CUDA_SUCCESS &&

@@ -15,7 +15,8 @@ struct tp_coming_launch {
 
 // Each returns NULL, or why it failed.
 const char *tp_await_earlier_work(const struct tp_coming_launch *launch);
-const char *tp_copy_from_device(const struct tp_coming_launch *launch, uint64_t address, size_t size, void *to);
+const char *tp_copy_from_device(const struct tp_coming_launch *launch, uint64_t address, size_t size,
+                                void *to);
 
 // From any thread. The copies on such a stream are not the program's.
 bool tp_is_own_stream(uint32_t id);

@@ -51,7 +51,8 @@ static bool count_launch(uint64_t kernel, bool counts)
 static void list_tensors(struct tp_thread *thread, CUfunction function, struct tp_bytes *tensors)
 {
     const tp_py_frame *frame = tp_python_frames_begin(thread);
-    const struct tp_known_kernel *kernel = tp_triton_is_launcher(frame) ? tp_kernel_of(thread, function, NULL) : NULL;
+    const struct tp_known_kernel *kernel =
+        tp_triton_is_launcher(frame) ? tp_kernel_of(thread, function, NULL) : NULL;
     // The first look spares later launches the walk over their frames.
     if (kernel && kernel->kept && kernel->signature_size && count_launch(kernel->key, false) &&
         !tp_python_any_frame(frame, tp_is_autotuner_frame) && count_launch(kernel->key, true) &&
@@ -91,8 +92,8 @@ static const char *keep_contents(const uint8_t *memory, size_t size, Tpagent__Te
 }
 
 // Pinned host memory is read where it lies. Anything else is copied into *copy, which the caller frees.
-static const char *fetch(const struct tp_coming_launch *launch, const struct tp_input_tensor *tensor, size_t size,
-                         void **copy)
+static const char *fetch(const struct tp_coming_launch *launch, const struct tp_input_tensor *tensor,
+                         size_t size, void **copy)
 {
     if (size > tp_settings.tensors.max_bytes)
         return "it is larger than TRITONPARSE_TENSOR_SIZE_LIMIT";
@@ -112,8 +113,8 @@ static void append_packed(struct tp_bytes *packed, const Tpagent__LaunchInputs *
 }
 
 // Protobuf merges messages that are written end to end, so each tensor is packed as a message by itself.
-static void add_tensor(const struct tp_coming_launch *launch, struct tp_input_tensor *tensor, const char *failure,
-                       struct tp_bytes *packed)
+static void add_tensor(const struct tp_coming_launch *launch, struct tp_input_tensor *tensor,
+                       const char *failure, struct tp_bytes *packed)
 {
     Tpagent__Tensor identity = TPAGENT__TENSOR__INIT;
     identity.dtype = tensor->dtype;

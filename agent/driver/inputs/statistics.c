@@ -7,7 +7,8 @@ enum {
 };
 
 // A float of at most 16 bits. Those without infinities have one NaN: all ones.
-static inline double small_float(unsigned bits, unsigned exponent_bits, unsigned fraction_bits, bool has_infinity)
+static inline double small_float(unsigned bits, unsigned exponent_bits, unsigned fraction_bits,
+                                 bool has_infinity)
 {
     unsigned top = (1U << exponent_bits) - 1;
     unsigned fraction = bits & ((1U << fraction_bits) - 1);
@@ -76,7 +77,8 @@ uint64_t tp_tensor_extent(const struct tp_input_tensor *tensor)
                      __builtin_mul_overflow(tensor->shape[i] - 1, tensor->strides[i], &reach) ||
                      __builtin_add_overflow(elements, reach, &elements);
     }
-    return overflows || __builtin_mul_overflow(elements, tensor->element_size, &elements) ? UINT64_MAX : elements;
+    return overflows || __builtin_mul_overflow(elements, tensor->element_size, &elements) ? UINT64_MAX
+                                                                                          : elements;
 }
 
 struct moments {

@@ -20,7 +20,8 @@ struct tp_input_tensor {
     int64_t strides[TP_MAX_INPUT_DIMENSIONS];
 };
 
-// The bytes from its first element to the end of its last. 0 without elements, and UINT64_MAX if they overflow.
+// The bytes from its first element to the end of its last. 0 without elements, and UINT64_MAX if they
+// overflow.
 uint64_t tp_tensor_extent(const struct tp_input_tensor *tensor);
 
 // memory holds the tensor's extent, which is not 0. False for a type that is not a real number.

@@ -3,9 +3,11 @@
 #include "agent/core/hash_table.h"
 #include "agent/core/log.h"
 #include "agent/core/losses.h"
+#include "agent/core/settings.h"
 #include "agent/sources/cupti/records.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <pthread.h>
 #include <stdlib.h>
 
@@ -151,20 +153,39 @@ static void clock_has_changed(void)
     tp_cupti.cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
 }
 
-bool tp_activity_claim(void)
+static void ask_for_hardware_trace(void)
 {
-    atomic_store(&guest.has_buffers, false);
+    // From CUDA 12.8 on, whose headers the build does not need.
+    CUptiResult (*enable)(uint8_t) = dlsym(tp_cupti.library, "cuptiActivityEnableHWTrace");
+    CUptiResult result = enable ? enable(1) : CUPTI_ERROR_NOT_SUPPORTED;
+    if (result != CUPTI_SUCCESS)
+        tp_warn_once(
+            "TPAGENT_HARDWARE_TRACE is ignored (%s): it needs a Blackwell GPU without MIG or MPS, and "
+            "CUPTI from the program's start",
+            tp_cupti_result_name(result));
+}
+
+bool tp_activity_register(void)
+{
     pthread_mutex_lock(&pool.lock);
     for (unsigned i = pool.large_count; i < PREALLOCATED_BUFFERS; i++)
         add_spare_buffer();
     pthread_mutex_unlock(&pool.lock);
+    if (tp_settings.hardware_trace)
+        ask_for_hardware_trace();
+    return succeeded(tp_cupti.cuptiActivityRegisterTimestampCallback(time_of_owner)) &&
+           succeeded(tp_cupti.cuptiActivityRegisterCallbacks(request_buffer, complete_buffer));
+}
+
+bool tp_activity_claim(void)
+{
+    atomic_store(&guest.has_buffers, false);
     atomic_store(&guest.has_clock, false);
     if (pool.has_claimed) {
         clock_has_changed();
         return true;
     }
-    pool.has_claimed = succeeded(tp_cupti.cuptiActivityRegisterTimestampCallback(time_of_owner)) &&
-                       succeeded(tp_cupti.cuptiActivityRegisterCallbacks(request_buffer, complete_buffer));
+    pool.has_claimed = true;
     for (size_t i = 0; pool.has_claimed && i < TP_COUNT(permanent_kinds); i++)
         pool.has_claimed = succeeded(tp_cupti.cuptiActivityEnable(permanent_kinds[i]));
     return pool.has_claimed;
@@ -185,6 +206,21 @@ void tp_activity_release(void)
     tp_activity_disable();
     for (size_t i = 0; i < TP_COUNT(permanent_kinds); i++)
         tp_cupti.cuptiActivityDisable(permanent_kinds[i]);
+}
+
+void tp_activity_is_gone(void)
+{
+    pthread_mutex_lock(&pool.lock);
+    for (size_t i = 0; pool.out.count && i <= pool.out.mask; i++) {
+        uint8_t *buffer = (uint8_t *)(uintptr_t)pool.out.slots[i].key; // NOLINT(performance-no-int-to-ptr)
+        if (pool.out.slots[i].value)
+            recycle(buffer, malloc_usable_size(buffer) < LARGE_BUFFER_BYTES ? 0 : LARGE_BUFFER_BYTES);
+    }
+    tp_hash_table_clear(&pool.out, NULL);
+    atomic_store(&pool.out_count, 0);
+    atomic_store(&pool.marked_count, 0);
+    pool.has_claimed = false;
+    pthread_mutex_unlock(&pool.lock);
 }
 
 bool tp_activity_is_permanent(CUpti_ActivityKind kind)

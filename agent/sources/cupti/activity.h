@@ -5,13 +5,17 @@
 #include "agent/sources/cupti/api.h"
 
 // The switches are for the control thread, and for the agent's start. Each says what went wrong.
-// Registers our buffers and clock, and has copies and memsets recorded from then on.
+// Registers our buffers and clock.
+bool tp_activity_register(void);
+// Has copies and memsets recorded from then on, or takes the records back from a guest.
 bool tp_activity_claim(void);
 // These switch kernel records alone.
 bool tp_activity_enable(void);
 void tp_activity_disable(void);
 // After a failed start.
 void tp_activity_release(void);
+// CUPTI has been finalized, and will not return the buffers that it held.
+void tp_activity_is_gone(void);
 // A forced flush gives up on the times of kernels that are still running.
 void tp_activity_flush(bool forced);
 

@@ -7,6 +7,7 @@
 #include "agent/sources/cupti/locate.h"
 
 #include <dlfcn.h>
+#include <pthread.h>
 
 enum {
     // The first API version whose kernel records have the layout that we read.
@@ -15,9 +16,9 @@ enum {
 
 struct tp_cupti tp_cupti;
 
-bool tp_cupti_load(void)
+static bool load(void)
 {
-    // The driver is still initialising, but answers this one.
+    // The driver may still be initialising, but answers this one.
     int cuda_version = 0;
     if (TP_DRIVER(cuDriverGetVersion, &cuda_version) != CUDA_SUCCESS)
         cuda_version = 0;
@@ -40,6 +41,20 @@ bool tp_cupti_load(void)
         return false;
     }
     return true;
+}
+
+static bool is_loaded;
+
+static void load_once(void)
+{
+    is_loaded = load();
+}
+
+bool tp_cupti_load(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, load_once);
+    return is_loaded;
 }
 
 const char *tp_cupti_result_name(CUptiResult result)

@@ -1,4 +1,4 @@
-// Every call into CUPTI goes through this table. It is filled once, at the agent's start.
+// Every call into CUPTI goes through this table. It is filled once, before the first.
 #pragma once
 
 #include "agent/core/base.h"
@@ -12,6 +12,7 @@
     X(cuptiGetCallbackName)                                                                                  \
     X(cuptiSubscribe)                                                                                        \
     X(cuptiUnsubscribe)                                                                                      \
+    X(cuptiFinalize)                                                                                         \
     X(cuptiEnableCallback)                                                                                   \
     X(cuptiEnableDomain)                                                                                     \
     X(cuptiActivityRegisterCallbacks)                                                                        \
@@ -41,7 +42,7 @@ extern struct tp_cupti tp_cupti;
     (dlsym(tp_cupti.library, #name) ? ((__typeof__(name) *)dlsym(tp_cupti.library, #name))(__VA_ARGS__)      \
                                     : CUPTI_ERROR_NOT_SUPPORTED)
 
-// False, after an error message, when there is no usable CUPTI.
+// False, after an error message, when there is no usable CUPTI. From any thread; only the first call looks.
 bool tp_cupti_load(void);
 
 const char *tp_cupti_result_name(CUptiResult result);

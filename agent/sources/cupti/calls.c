@@ -8,6 +8,7 @@
 #include "agent/driver/call.h"
 #include "agent/driver/faults.h"
 #include "agent/driver/graphs.h"
+#include "agent/driver/habits.h"
 #include "agent/driver/inputs/inputs.h"
 #include "agent/driver/launches.h"
 #include "agent/driver/modules.h"
@@ -88,7 +89,8 @@ __attribute__((noinline)) static void look_inside(struct tp_thread *thread, CUpt
         return;
     CUstream stream = (CUstream)launch.site.stream;
     stream = !stream && launch.site.per_thread_stream ? CU_STREAM_PER_THREAD : stream;
-    tp_inputs_read(thread, &(struct tp_coming_launch){call->context, (CUfunction)launch.site.function, stream, stream_id});
+    tp_inputs_read(thread, &(struct tp_coming_launch){call->context, (CUfunction)launch.site.function, stream,
+                                                      stream_id});
 }
 
 static void on_launch(struct tp_thread *thread, CUpti_CallbackId id, const CUpti_CallbackData *call)
@@ -192,6 +194,7 @@ static void on_graph_change(struct tp_thread *thread, CUpti_CallbackId id, const
 {
     if (!has_returned(call, CUDA_SUCCESS))
         return;
+    tp_note_habit(TP_HABIT_MUTABLE_GRAPHS);
     const cuGraphAddKernelNode_params *add_kernel = call->functionParams;
     const cuGraphAddNode_params *add = call->functionParams;
     const cuGraphAddNode_v2_params *add_v2 = call->functionParams;
@@ -233,8 +236,17 @@ static void on_graph_change(struct tp_thread *thread, CUpti_CallbackId id, const
 static void on_profiler(struct tp_thread *thread, CUpti_CallbackId id, const CUpti_CallbackData *call)
 {
     (void)thread;
-    if (call->callbackSite == CUPTI_API_EXIT)
+    // After a stop, a detached CUPTI would never report the start.
+    if (call->callbackSite == CUPTI_API_EXIT && !tp_detaches())
         tp_post_pause(id == ID(cuProfilerStop), 0);
+}
+
+// The step clock makes this call only so that the finalizer gets a callback.
+static void on_probe(struct tp_thread *thread, CUpti_CallbackId id, const CUpti_CallbackData *call)
+{
+    (void)thread;
+    (void)id;
+    (void)call;
 }
 
 // The tp_timed_function_number of each id. CUPTI's names spare a list of each function's many variants.
@@ -315,12 +327,15 @@ tp_call_handler *tp_handler_of(CUpti_CallbackId id)
 {
     if (id < TP_COUNT(handlers) && handlers[id])
         return handlers[id];
+    if (id == ID(cuDeviceGetCount) && tp_detaches())
+        return on_probe;
     return timed_functions[id] ? on_timed_call : NULL;
 }
 
 bool tp_changes_code(CUpti_CallbackId id)
 {
-    return tp_handler_of(id) != on_launch && tp_handler_of(id) != on_timed_call;
+    return tp_handler_of(id) != on_launch && tp_handler_of(id) != on_timed_call &&
+           tp_handler_of(id) != on_probe;
 }
 
 void tp_on_resource(struct tp_thread *thread, CUpti_CallbackId id, const CUpti_ResourceData *resource)

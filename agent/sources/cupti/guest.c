@@ -2,10 +2,13 @@
 
 #include "agent/core/imports.h"
 #include "agent/core/mailbox.h"
+#include "agent/core/settings.h"
 #include "agent/sources/cupti/activity.h"
 #include "agent/sources/cupti/subscriber.h"
 
 #include <stdlib.h>
+
+#define ATTACH_PATIENCE (30 * TP_SECOND)
 
 enum {
     MAX_KINDS = 128,
@@ -13,6 +16,19 @@ enum {
 };
 
 static atomic_bool enabled_kinds[MAX_KINDS];
+static atomic_bool has_come;
+
+bool tp_guest_has_come(void)
+{
+    return atomic_load(&has_come);
+}
+
+// Waits until the control thread has attached CUPTI, or has stopped detaching it.
+static void arrive(void)
+{
+    if (!atomic_exchange(&has_come, true) && tp_detaches())
+        tp_worker_ask_and_wait(&tp_mailbox.worker, tp_now() + ATTACH_PATIENCE);
+}
 
 bool tp_guest_wants_records(void)
 {
@@ -44,6 +60,7 @@ static CUptiResult subscribe(CUpti_SubscriberHandle *handle, CUpti_CallbackFunc 
 {
     if (!handle)
         return CUPTI_ERROR_INVALID_PARAMETER;
+    arrive();
     precede_guest_teardown();
     return tp_guest_subscribe(callback, user_data, handle) ? CUPTI_SUCCESS
                                                            : CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
@@ -81,6 +98,7 @@ static CUptiResult register_buffers(CUpti_BuffersCallbackRequestFunc request,
 {
     if (!request || !complete)
         return CUPTI_ERROR_INVALID_PARAMETER;
+    arrive();
     precede_guest_teardown();
     tp_activity_set_guest_buffers(request, complete);
     return CUPTI_SUCCESS;
@@ -102,6 +120,8 @@ static CUptiResult get_timestamp(uint64_t *timestamp)
 
 static void set_kind(CUpti_ActivityKind kind, bool enabled)
 {
+    if (enabled)
+        arrive();
     if (atomic_exchange(&enabled_kinds[kind % MAX_KINDS], enabled) != enabled)
         tp_post_change();
 }

@@ -9,6 +9,8 @@
 extern const struct tp_redirect tp_guest_redirects[];
 
 // For the agent's start, then the control thread.
+// Whether one has ever subscribed or asked for records. CUPTI must then be attached, and stay so.
+bool tp_guest_has_come(void);
 bool tp_guest_wants_records(void);
 bool tp_guest_holds_buffers(void);
 // It has started again before the records came back to the agent.

@@ -27,8 +27,9 @@ static bool caller_would_find(void *library, const char *name, const void *calle
 // opened. All else is left to dlsym, which tells by its return address where to search.
 __attribute__((used)) void *tp_choose_for_guest(void *library, const char *name, const void *caller)
 {
-    return tp_starts_with(name, "cupti") && caller_would_find(library, name, caller) ? tp_guest_function(name)
-                                                                                     : NULL;
+    return tp_starts_with(name, "cupti") && caller_would_find(library, name, caller) && tp_cupti_load()
+               ? tp_guest_function(name)
+               : NULL;
 }
 
 TP_DEFINE_DETOUR(tp_guest_dlsym, tp_choose_for_guest, dlsym);
@@ -40,7 +41,7 @@ static bool is_cupti(const char *file)
 
 static bool links_to_our_cupti(void *library)
 {
-    return dlsym(library, "cuptiSubscribe") == (void *)tp_cupti.cuptiSubscribe;
+    return tp_cupti_load() && dlsym(library, "cuptiSubscribe") == (void *)tp_cupti.cuptiSubscribe;
 }
 
 // Proton and JAX look CUPTI's functions up at run time.

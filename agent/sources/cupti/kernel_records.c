@@ -3,6 +3,7 @@
 #include "agent/sources/cupti/kernel_records.h"
 
 #include "agent/core/losses.h"
+#include "agent/core/settings.h"
 #include "agent/core/thread.h"
 #include "agent/driver/launches.h"
 #include "agent/sources/cupti/activity.h"
@@ -54,12 +55,13 @@ static bool recorded_launches_have_returned(void)
     return true;
 }
 
-static bool wanted_records_are_safe(void)
+bool tp_kernel_records_have_come(void)
 {
     if (records.phase == AWAITING_LAUNCHES) {
         if (!recorded_launches_have_returned())
             return false;
-        if (tp_take_recorded_replays())
+        // A detach loses every record that CUPTI still holds.
+        if (tp_take_recorded_replays() || tp_detaches())
             tp_activity_mark_buffers();
         records.phase = AWAITING_RECORDS;
     }
@@ -72,7 +74,7 @@ bool tp_kernel_records_settle(uint64_t deadline_ns)
 {
     if (records.phase == OFF || records.phase == ON)
         return true;
-    if (!wanted_records_are_safe()) {
+    if (!tp_kernel_records_have_come()) {
         if (tp_now() < deadline_ns)
             return false;
         atomic_store(&tp_lost.spoiled_replays_end_ns, tp_now());
@@ -81,6 +83,15 @@ bool tp_kernel_records_settle(uint64_t deadline_ns)
     records.phase = OFF;
     tp_mode_set(records.mode_when_off);
     return true;
+}
+
+void tp_kernel_records_are_gone(void)
+{
+    // The end of a launch that was under way will never be reported.
+    for (struct tp_thread *thread = tp_threads(); thread; thread = thread->next)
+        atomic_store(&thread->unpublished_launch, 0);
+    records.phase = OFF;
+    tp_mode_set(records.mode_when_off);
 }
 
 void tp_kernel_records_abandon(void)

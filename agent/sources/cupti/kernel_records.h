@@ -12,5 +12,10 @@ bool tp_kernel_records_start(void);
 void tp_kernel_records_stop(enum tp_mode mode);
 bool tp_kernel_records_settle(uint64_t deadline_ns);
 
+// After a stop, and leaving the records on: whether all those of recorded launches have been read.
+bool tp_kernel_records_have_come(void);
+// CUPTI was detached after a stop.
+void tp_kernel_records_are_gone(void);
+
 // CUPTI is gone, and must not be called.
 void tp_kernel_records_abandon(void);

@@ -4,6 +4,7 @@
 #include "agent/core/identity.h"
 #include "agent/core/log.h"
 #include "agent/core/losses.h"
+#include "agent/core/progress.h"
 #include "agent/driver/filter.h"
 #include "agent/driver/inputs/copies.h"
 #include "proto/hash.h"
@@ -99,6 +100,7 @@ static bool condense(const CUpti_Activity *record, struct tp_gpu_event *event)
         const char *name = kernel->name ? kernel->name : "";
         if (!tp_kernel_is_kept(name))
             return false;
+        tp_note_device(kernel->deviceId);
         *event = (struct tp_gpu_event){.kind = TP_GPU_KERNEL,
                                        .geometry = define_geometry(kernel, name),
                                        .start_ns = kernel->start,

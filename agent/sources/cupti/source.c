@@ -1,18 +1,22 @@
 #include "agent/sources/source.h"
 
-#include "agent/core/identity.h"
 #include "agent/core/log.h"
 #include "agent/core/losses.h"
 #include "agent/core/mailbox.h"
+#include "agent/core/settings.h"
 #include "agent/driver/faults.h"
 #include "agent/sources/cupti/activity.h"
+#include "agent/sources/cupti/attachment.h"
+#include "agent/sources/cupti/guest.h"
 #include "agent/sources/cupti/kernel_records.h"
-#include "agent/sources/cupti/subscriber.h"
 
 // How long running kernels get to finish before a guest's forced flush takes their times.
 #define KERNEL_PATIENCE (500 * TP_MILLISECOND)
 // How long kernel records may stay on after a period, for the sake of its last replays.
 #define REPLAY_PATIENCE (30 * TP_SECOND)
+// How long a scheduled window waits for the detach after the last one.
+#define LEAVING_PATIENCE (12 * TP_SECOND)
+#define FINALIZER_PATIENCE (30 * TP_SECOND)
 #define SETTLE_PERIOD (TP_MILLISECOND / 4)
 
 static struct {
@@ -21,33 +25,49 @@ static struct {
     bool owes_hand_over;
 } level = {.state = TP_STATE(PAUSED)};
 
-static void stop(void)
-{
-    tp_activity_release();
-    tp_unsubscribe();
-}
-
 static bool start(void)
 {
-    if (!tp_cupti_load() || !tp_subscribe())
+    return tp_settings.start_dormant || tp_attach();
+}
+
+static bool prepare(bool is_urgent)
+{
+    if (!is_urgent && tp_attachment_is_leaving() && tp_now() < level.since_ns + LEAVING_PATIENCE)
         return false;
-    bool claimed = tp_activity_claim();
-    if (claimed)
-        tp_log(TP_LOG_INFO, "using CUPTI %u at %s", tp_identity.cupti_version, tp_cupti.path);
-    else
-        stop();
-    return claimed;
+    return tp_attachment_stay(tp_now() + FINALIZER_PATIENCE) && tp_attachment_prepare();
+}
+
+static bool attach(void)
+{
+    return tp_attachment_stay(tp_now() + FINALIZER_PATIENCE) && tp_attach();
+}
+
+static bool start_recording(void)
+{
+    // No launch may find the callbacks on and take the records for off.
+    if (!tp_attachment_is_usable())
+        tp_mode_set(TP_MODE_EDGE);
+    uint64_t start_ns = tp_now();
+    bool has_started = attach() && tp_kernel_records_start();
+    if (tp_detaches())
+        tp_log(TP_LOG_DEBUG, "enabling took %.1f ms", (double)(tp_now() - start_ns) / TP_MILLISECOND);
+    return has_started;
 }
 
 static bool set_level(Tpagent__State state)
 {
     if ((level.state == TP_STATE(HANDED_OVER) && state != TP_STATE(FAILED) && !tp_activity_claim()) ||
-        (state == TP_STATE(RECORDING) && !tp_kernel_records_start()))
+        (state == TP_STATE(HANDED_OVER) && !attach()) || (state == TP_STATE(RECORDING) && !start_recording()))
         return false;
-    if (tp_load_relaxed(&tp_mailbox.failed))
+    if (tp_load_relaxed(&tp_mailbox.failed)) {
+        tp_attachment_stay(0);
         tp_kernel_records_abandon();
-    else if (state != TP_STATE(RECORDING))
+    } else if (state != TP_STATE(RECORDING)) {
         tp_kernel_records_stop(state == TP_STATE(BETWEEN_WINDOWS) ? TP_MODE_IGNORE : TP_MODE_COUNT);
+        // A budget's windows are too many for that.
+        if (tp_detaches() && tp_settings.budget == 0 && level.state == TP_STATE(RECORDING))
+            tp_attachment_leave(tp_now());
+    }
     level = (__typeof__(level)){state, tp_now(), state == TP_STATE(HANDED_OVER)};
     return true;
 }
@@ -74,6 +94,11 @@ static void hand_over(void)
 
 static uint64_t settle(uint64_t now_ns)
 {
+    if (tp_guest_has_come() && !tp_load_relaxed(&tp_mailbox.failed))
+        attach();
+    uint64_t leaving_wake_ns = tp_attachment_go_on_leaving(now_ns);
+    if (tp_attachment_is_leaving())
+        return leaving_wake_ns;
     if (level.owes_hand_over)
         hand_over();
     level.owes_hand_over = false;
@@ -84,7 +109,8 @@ static uint64_t settle(uint64_t now_ns)
 
 static bool records_are_ours(void)
 {
-    return level.state != TP_STATE(HANDED_OVER) && !tp_load_relaxed(&tp_mailbox.failed);
+    return level.state != TP_STATE(HANDED_OVER) && !tp_load_relaxed(&tp_mailbox.failed) &&
+           tp_attachment_is_usable();
 }
 
 static void flush(void)
@@ -96,11 +122,12 @@ static void flush(void)
 
 static void drain(uint64_t deadline_ns)
 {
-    if (!records_are_ours())
+    if (!tp_attachment_stay(deadline_ns) || !records_are_ours())
         return;
     if (tp_activity_buffers_out())
         tp_check_for_device_fault();
     take_buffers_back(deadline_ns);
 }
 
-const struct tp_source tp_cupti_source = {start, set_level, settle, flush, drain, stop};
+const struct tp_source tp_cupti_source = {
+    start, prepare, set_level, settle, flush, drain, tp_attachment_release};

@@ -8,8 +8,10 @@
 #include "agent/driver/call.h"
 #include "agent/driver/modules.h"
 #include "agent/sources/cupti/calls.h"
+#include "agent/sources/cupti/finalizer.h"
 
 #include <errno.h>
+#include <pthread.h>
 
 enum {
     MAX_IDS = TP_MAX_CALLBACK_IDS,
@@ -25,7 +27,7 @@ static const CUpti_CallbackId resource_ids[] = {
 };
 
 static struct {
-    CUpti_SubscriberHandle handle;
+    _Atomic(CUpti_SubscriberHandle) handle;
     atomic_bool ours[MAX_DOMAINS][MAX_IDS];
 
     // Released after its data, and acquired by on_callback.
@@ -105,38 +107,64 @@ static void CUPTIAPI on_callback(void *unused, CUpti_CallbackDomain domain, CUpt
     CUpti_CallbackFunc guest = tp_load_acquire(&subscription.guest_callback);
     if (guest && tp_load_relaxed(&subscription.guests[domain][id]))
         guest(tp_load_relaxed(&subscription.guest_data), domain, id, data);
+    if (tp_load_relaxed(&tp_finalizer_phase) != TP_FINALIZER_IDLE)
+        tp_finalizer_on_callback(domain, id, data);
+}
+
+static bool succeeded(CUptiResult result)
+{
+    if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED)
+        tp_error_once(
+            "not recording: another tool (a profiler, a debugger or a second tpagent) already holds CUPTI");
+    else if (result != CUPTI_SUCCESS)
+        tp_error_once("not recording: the CUPTI at %s refuses to start (%s)", tp_cupti.path,
+                      tp_cupti_result_name(result));
+    return result == CUPTI_SUCCESS;
 }
 
 bool tp_subscribe(void)
 {
-    CUptiResult result = tp_cupti.cuptiSubscribe(&subscription.handle, on_callback, NULL);
-    if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED) {
-        tp_error_once(
-            "not recording: another tool (a profiler, a debugger or a second tpagent) already holds CUPTI");
+    CUpti_SubscriberHandle handle;
+    if (!succeeded(tp_cupti.cuptiSubscribe(&handle, on_callback, NULL)))
         return false;
-    }
-    bool subscribed = result == CUPTI_SUCCESS;
-    tp_find_timed_calls();
+    subscription.handle = handle;
+    return true;
+}
+
+bool tp_enable_callbacks(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, tp_find_timed_calls);
+    CUptiResult result = CUPTI_SUCCESS;
     for (CUpti_CallbackId id = 0; id < MAX_IDS && result == CUPTI_SUCCESS; id++)
         if (tp_handler_of(id))
             result = enable_own(true, CUPTI_CB_DOMAIN_DRIVER_API, id);
     for (size_t i = 0; i < TP_COUNT(resource_ids) && result == CUPTI_SUCCESS; i++)
-        result = enable_own(true, CUPTI_CB_DOMAIN_RESOURCE, resource_ids[i]);
-    if (result == CUPTI_SUCCESS) {
-        // Older CUPTIs lack this domain.
+        if (resource_ids[i] != CUPTI_CBID_RESOURCE_MODULE_LOADED || !tp_load_relaxed(&tp_lost.detaches))
+            result = enable_own(true, CUPTI_CB_DOMAIN_RESOURCE, resource_ids[i]);
+    // Older CUPTIs lack this domain.
+    if (result == CUPTI_SUCCESS)
         enable_own(true, CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR);
-        return true;
-    }
-    tp_error_once("not recording: the CUPTI at %s refuses to start (%s)", tp_cupti.path,
-                  tp_cupti_result_name(result));
-    if (subscribed)
-        tp_unsubscribe();
-    return false;
+    return succeeded(result);
 }
 
 void tp_unsubscribe(void)
 {
     tp_cupti.cuptiUnsubscribe(subscription.handle);
+    tp_subscription_is_gone();
+}
+
+CUpti_SubscriberHandle tp_subscription_handle(void)
+{
+    return subscription.handle;
+}
+
+void tp_subscription_is_gone(void)
+{
+    for (unsigned domain = 0; domain < MAX_DOMAINS; domain++)
+        for (CUpti_CallbackId id = 0; id < MAX_IDS; id++)
+            if (tp_load_relaxed(&subscription.ours[domain][id]))
+                tp_store_relaxed(&subscription.ours[domain][id], false);
 }
 
 bool tp_guest_subscribe(CUpti_CallbackFunc callback, void *user_data, CUpti_SubscriberHandle *handle)

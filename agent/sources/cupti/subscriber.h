@@ -6,7 +6,11 @@
 
 // False, after an error message, when CUPTI refuses or another tool has it.
 bool tp_subscribe(void);
+bool tp_enable_callbacks(void);
 void tp_unsubscribe(void);
+CUpti_SubscriberHandle tp_subscription_handle(void);
+// CUPTI has been finalized.
+void tp_subscription_is_gone(void);
 
 // For a guest, from any thread. callback is NULL to end its subscription. False if it has one already.
 bool tp_guest_subscribe(CUpti_CallbackFunc callback, void *user_data, CUpti_SubscriberHandle *handle);

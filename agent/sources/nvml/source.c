@@ -13,6 +13,8 @@
 #define PERIOD TP_SECOND
 // A program that has done nothing for this long is sampled at this interval.
 #define QUIET_PERIOD (30 * TP_SECOND)
+// NVML takes locks that launches need, and between windows those should cost nothing.
+#define DETACHED_PERIOD (10 * TP_SECOND)
 
 enum {
     UNKNOWN = -1,
@@ -132,10 +134,12 @@ static bool sample_devices(uint64_t devices)
     return true;
 }
 
-static bool is_quiet(uint64_t now_ns)
+static uint64_t least_interval(uint64_t now_ns)
 {
-    return now_ns > QUIET_PERIOD + tp_max(tp_load_relaxed(&tp_program_progress.launch_ns),
-                                          tp_load_relaxed(&tp_program_progress.step_ns));
+    if (now_ns > QUIET_PERIOD + tp_max(tp_load_relaxed(&tp_program_progress.launch_ns),
+                                       tp_load_relaxed(&tp_program_progress.step_ns)))
+        return QUIET_PERIOD;
+    return tp_settings.every_ns && tp_coverage().state != TP_STATE(RECORDING) ? DETACHED_PERIOD : 0;
 }
 
 static void *run(void *unused)
@@ -146,8 +150,7 @@ static void *run(void *unused)
         tp_sleep(PERIOD);
         uint64_t now_ns = tp_now();
         uint64_t devices = tp_load_relaxed(&tp_program_progress.devices);
-        if (!devices || !tp_load_relaxed(&gpus.is_wanted) ||
-            (is_quiet(now_ns) && now_ns < sampled_ns + QUIET_PERIOD))
+        if (!devices || !tp_load_relaxed(&gpus.is_wanted) || now_ns < sampled_ns + least_interval(now_ns))
             continue;
         sampled_ns = now_ns;
         // This store precedes the load, and an exit does the reverse: either it waits, or NVML is not

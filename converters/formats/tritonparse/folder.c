@@ -149,11 +149,13 @@ char *tp_export_folder_add_source(struct tp_export_folder *folder, const struct 
     return NULL;
 }
 
-char *tp_export_folder_add_tensor(struct tp_export_folder *folder, const char *hash, const struct tp_buffer *file)
+char *tp_export_folder_add_tensor(struct tp_export_folder *folder, const char *hash,
+                                  const struct tp_buffer *file)
 {
     char *name = tp_sprintf("saved_tensors/%.2s/%s.bin", hash, hash);
     pthread_mutex_lock(&folder->lock);
-    struct tp_output *output = tp_map_add(&folder->tensors, hash, strlen(hash)) ? add_output(folder, name, 0) : NULL;
+    struct tp_output *output =
+        tp_map_add(&folder->tensors, hash, strlen(hash)) ? add_output(folder, name, 0) : NULL;
     if (output) {
         tp_buffer_add(tp_output_buffer(output), file->data, file->size);
         folder->failed |= !tp_output_finish(output);

@@ -22,7 +22,8 @@ char *tp_export_folder_add_source(struct tp_export_folder *folder, const struct 
                                   const Tpagent__File *file);
 
 // Stores a tensor's file under its hash, once. Returns its absolute path, for the caller to free, or NULL.
-char *tp_export_folder_add_tensor(struct tp_export_folder *folder, const char *hash, const struct tp_buffer *file);
+char *tp_export_folder_add_tensor(struct tp_export_folder *folder, const char *hash,
+                                  const struct tp_buffer *file);
 
 // Puts all files in place of an earlier export of the same ranks, unless one failed. Frees the folder.
 bool tp_export_folder_commit(struct tp_export_folder *folder);

@@ -105,8 +105,8 @@ static uint64_t launches_within(const struct tp_rank_export *rank, uint64_t quot
 
 void tp_survey_rank(struct tp_rank_export *rank)
 {
-    static const struct tp_consumer consumer = {.begin_segment = tp_rank_begin_segment,
-                                                .frame = tp_gather_inputs, .execution = survey_run};
+    static const struct tp_consumer consumer = {
+        .begin_segment = tp_rank_begin_segment, .frame = tp_gather_inputs, .execution = survey_run};
     for (size_t i = 0; i < rank->processes.count; i++)
         tp_join_process(rank->trace, rank->processes.items[i], &consumer, rank);
     if (rank->options->all)

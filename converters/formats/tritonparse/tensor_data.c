@@ -65,9 +65,10 @@ static void write_contents(struct tp_rank_export *rank, struct tp_json *json, co
     tp_buffer_free(&file);
 }
 
-// A tensor is written the same way wherever it stands: as an argument, or deep in the JSON of a descriptor or a
-// tuple, which the agent wrote. Its quotes cannot be part of a string. So it is found by its text.
-static void add_data(struct tp_rank_export *rank, struct tp_buffer *arguments, const Tpagent__TensorData *data)
+// A tensor is written the same way wherever it stands: as an argument, or deep in the JSON of a descriptor or
+// a tuple, which the agent wrote. Its quotes cannot be part of a string. So it is found by its text.
+static void add_data(struct tp_rank_export *rank, struct tp_buffer *arguments,
+                     const Tpagent__TensorData *data)
 {
     struct tp_buffer tensor = {0}, members = {0}, result = {0};
     tp_json_tensor_members(&(struct tp_json){.out = &tensor}, data->tensor);
@@ -81,7 +82,8 @@ static void add_data(struct tp_rank_export *rank, struct tp_buffer *arguments, c
     tp_buffer_char(&tensor, '}');
 
     const char *rest = tp_buffer_string(arguments);
-    for (const char *found; (found = strstr(rest, tp_buffer_string(&tensor))); rest = found + tensor.size - 1) {
+    for (const char *found; (found = strstr(rest, tp_buffer_string(&tensor)));
+         rest = found + tensor.size - 1) {
         tp_buffer_add(&result, rest, (size_t)(found - rest) + tensor.size - 1);
         tp_buffer_add(&result, members.data, members.size);
     }

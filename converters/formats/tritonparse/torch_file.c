@@ -70,12 +70,14 @@ static void add_pickles(struct tp_buffer *out, const Tpagent__Tensor *tensor, co
     ADD(out, APPEND END);
 }
 
-bool tp_write_torch_file(struct tp_buffer *out, const struct tp_process *process, const Tpagent__TensorData *data)
+bool tp_write_torch_file(struct tp_buffer *out, const struct tp_process *process,
+                         const Tpagent__TensorData *data)
 {
     // The name goes into a pickle, where any other character could add code.
     const char *dtype = data->tensor->dtype;
     dtype = tp_starts_with(dtype, "torch.") ? dtype + strlen("torch.") : "";
-    if (!*dtype || dtype[strspn(dtype, "abcdefghijklmnopqrstuvwxyz0123456789_")] || data->size > MAX_TENSOR_BYTES ||
+    if (!*dtype || dtype[strspn(dtype, "abcdefghijklmnopqrstuvwxyz0123456789_")] ||
+        data->size > MAX_TENSOR_BYTES ||
         data->n_blobs != (data->size + TP_TENSOR_PIECE_BYTES - 1) / TP_TENSOR_PIECE_BYTES)
         return false;
     add_pickles(out, data->tensor, dtype, (int64_t)data->size);

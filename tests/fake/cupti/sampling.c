@@ -15,8 +15,8 @@ enum {
     FIRST_INDEX = 40,
 };
 
-static const char *const reasons[] = {"smsp__pcsamp_sample_count", REASON("selected"), REASON("long_scoreboard"),
-                                      REASON("long_scoreboard_not_issued")};
+static const char *const reasons[] = {"smsp__pcsamp_sample_count", REASON("selected"),
+                                      REASON("long_scoreboard"), REASON("long_scoreboard_not_issued")};
 
 static struct {
     pthread_mutex_t lock;

@@ -45,7 +45,9 @@ def list_inputs(signature: bytes, _: bytes) -> bytes:
     try:
         torch = sys.modules.get("torch")
         with torch._C.DisableTorchFunction() if torch else nullcontext():
-            described = [Describer(False).describe(value) for value in launch_values(signature, sys._getframe(1))]
+            described = [
+                Describer(False).describe(value) for value in launch_values(signature, sys._getframe(1))
+            ]
         tensors = (tensor for tensor in tensors_in(described) if len(tensor["shape"]) <= MAX_DIMENSIONS)
         return b"".join(dict.fromkeys(map(pack_input, tensors)))
     except Exception as error:

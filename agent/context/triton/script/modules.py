@@ -43,16 +43,10 @@ class Fields:
 class Kernel:
     """One view of Triton's CompiledKernel and of Inductor's static kernel, which keeps far less."""
 
-    def __init__(self, loader: FrameType, cubin_path: str) -> None:
-        self.loaded = loader.f_locals["self"]
+    def __init__(self, loaded: Any, owners: list[Any], cubin_path: str) -> None:
+        self.loaded = loaded
         self.static = not hasattr(self.loaded, "src")
         self.cubin_path = cubin_path
-        # Reading a frame's locals keeps them alive until it returns, so the program's frames are left alone.
-        owners = [
-            frame.f_locals.get("self")
-            for frame in callers(loader, 8)
-            if frame.f_code.co_filename.endswith("triton_heuristics.py")
-        ]
         self.result: Any = next((owner for owner in owners if is_a(owner, "CompileResult")), None)
         self.tuner: Any = next((owner for owner in owners if is_a(owner, "CachingAutotuner")), None)
 
@@ -107,6 +101,35 @@ class Kernel:
             return json.dumps(plain(self.loaded.metadata))
         known = {field: getattr(self.loaded, field) for field in ("hash", "name", "num_warps", "shared")}
         return json.dumps(known | {"num_stages": self.result.config.num_stages, "backend_name": "cuda"})
+
+
+def locals_named(name: str, innermost: FrameType, *files: str) -> list[Any]:
+    # Reading a frame's locals keeps them alive until it returns, so the program's frames are left alone.
+    frames = (frame for frame in callers(innermost, 8) if frame.f_code.co_filename.endswith(files))
+    return [frame.f_locals.get(name) for frame in frames]
+
+
+def loading_kernel(loader: FrameType, cubin_path: bytes) -> Kernel:
+    owners = locals_named("self", loader, "triton_heuristics.py")
+    return Kernel(loader.f_locals["self"], owners, os.fsdecode(cubin_path))
+
+
+def launched_kernel(launcher: FrameType, handle: bytes) -> Kernel:
+    """A launcher does not know its kernel. One of its callers holds that, and the handle tells which."""
+    tuners = locals_named("self", launcher, "triton_heuristics.py")
+    candidates = [(r.kernel, [r, tuner]) for tuner in tuners for r in getattr(tuner, "compile_results", ())]
+    for name, file in (("kernel", "triton/runtime/jit.py"), ("self", "triton/compiler/compiler.py")):
+        candidates += [(loaded, []) for loaded in locals_named(name, launcher, file)]
+    function = int.from_bytes(handle, sys.byteorder)
+    loaded, owners = next(pair for pair in candidates if getattr(pair[0], "function", None) == function)
+    kernel = Kernel(loaded, owners, "")
+    if kernel.static:
+        # The kernel forgets its path once it is loaded.
+        runtime = sys.modules["torch._inductor.runtime.runtime_utils"]
+        folder = runtime.triton_cache_dir(kernel.result.compile_meta.get("device", 0))
+        key = runtime.triton_hash_to_path_key(loaded.hash)
+        kernel.cubin_path = os.path.join(folder, key, f"{loaded.name}.cubin")
+    return kernel
 
 
 def add_signature(fields: Fields, kernel: Kernel) -> None:
@@ -179,16 +202,24 @@ def add_source(fields: Fields, kernel: Kernel) -> None:
         fields.add_file("y", path, content, note)
 
 
-def describe_module(cubin_path: bytes, wants_ir: bytes) -> bytes:
-    fields = Fields()
+def identify(find: Callable[[], Kernel], fields: Fields) -> Kernel | None:
     try:
-        kernel = Kernel(sys._getframe(1), os.fsdecode(cubin_path))
-        fields.add("h", kernel.loaded.hash)
-        fields.add("n", kernel.loaded.name)
+        kernel = find()
+        digest, name = kernel.loaded.hash, kernel.loaded.name
     except Exception as error:
         explain(error)
+        return None
+    fields.add("h", digest)
+    fields.add("n", name)
+    return kernel
+
+
+def describe(find: Callable[[], Kernel], caller: FrameType, wants_ir: bytes) -> bytes:
+    fields = Fields()
+    kernel = identify(find, fields)
+    if not kernel:
         return b""
-    note_model(sys._getframe(1))
+    note_model(caller)
     fields.attempt("the parameters", lambda: add_signature(fields, kernel))
     fields.attempt("the metadata", lambda: fields.add("m", kernel.metadata()))
     add_source_facts(fields, kernel)
@@ -196,4 +227,20 @@ def describe_module(cubin_path: bytes, wants_ir: bytes) -> bytes:
     if wants_ir:
         fields.attempt("the IR", lambda: add_files(fields, kernel))
         fields.attempt("the source", lambda: add_source(fields, kernel))
+    return b"".join(fields.parts)
+
+
+def describe_module(cubin_path: bytes, wants_ir: bytes) -> bytes:
+    loader = sys._getframe(1)
+    return describe(lambda: loading_kernel(loader, cubin_path), loader, wants_ir)
+
+
+def describe_launched(handle: bytes, wants_ir: bytes) -> bytes:
+    launcher = sys._getframe(1)
+    return describe(lambda: launched_kernel(launcher, handle), launcher, wants_ir)
+
+
+def identify_launched(handle: bytes, _wants_ir: bytes) -> bytes:
+    launcher, fields = sys._getframe(1), Fields()
+    identify(lambda: launched_kernel(launcher, handle), fields)
     return b"".join(fields.parts)

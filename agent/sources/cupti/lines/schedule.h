@@ -24,13 +24,15 @@ struct tp_line_schedule {
     unsigned early_windows;
 };
 
-static inline bool tp_line_window_opens(struct tp_line_schedule schedule, uint64_t now_ns, uint64_t new_code_ns)
+static inline bool tp_line_window_opens(struct tp_line_schedule schedule, uint64_t now_ns,
+                                        uint64_t new_code_ns)
 {
     return now_ns >= schedule.due_ns ||
            (new_code_ns > schedule.closed_ns && schedule.early_windows < TP_EARLY_LINE_WINDOWS);
 }
 
-static inline bool tp_line_window_closes(struct tp_line_schedule schedule, uint64_t now_ns, uint64_t new_code_ns)
+static inline bool tp_line_window_closes(struct tp_line_schedule schedule, uint64_t now_ns,
+                                         uint64_t new_code_ns)
 {
     return now_ns >= tp_min(tp_max(schedule.opened_ns, new_code_ns) + TP_LINE_WINDOW,
                             schedule.opened_ns + TP_LONGEST_LINE_WINDOW);

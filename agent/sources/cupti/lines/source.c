@@ -2,8 +2,8 @@
 #include "agent/sources/cupti/lines/source.h"
 
 #include "agent/core/log.h"
-#include "agent/core/mode.h"
 #include "agent/core/mailbox.h"
+#include "agent/core/mode.h"
 #include "agent/core/settings.h"
 #include "agent/driver/faults.h"
 #include "agent/sources/cupti/lines/cubins.h"
@@ -66,9 +66,10 @@ static void explain_refusal(CUptiResult result)
     else if (result == CUPTI_ERROR_NOT_SUPPORTED)
         tp_warn_once("kernels' lines are not sampled: this GPU or this CUPTI cannot do it");
     else
-        tp_warn_once("kernels' lines are not sampled for now (%s): only one process at a time can use a GPU's "
-                     "performance counters. Is DCGM, Nsight or another job's profiler running?",
-                     tp_cupti_result_name(result));
+        tp_warn_once(
+            "kernels' lines are not sampled for now (%s): only one process at a time can use a GPU's "
+            "performance counters. Is DCGM, Nsight or another job's profiler running?",
+            tp_cupti_result_name(result));
     sampler.is_refused = result == CUPTI_ERROR_INSUFFICIENT_PRIVILEGES || result == CUPTI_ERROR_NOT_SUPPORTED;
 }
 
@@ -126,10 +127,12 @@ static void *run(void *unused)
 {
     (void)unused;
     for (bool is_idle = false;;) {
-        uint64_t ticket = tp_worker_sleep(&sampler.worker, tp_now() + (is_idle ? 3600 * TP_SECOND : ROUND_PERIOD));
+        uint64_t ticket =
+            tp_worker_sleep(&sampler.worker, tp_now() + (is_idle ? 3600 * TP_SECOND : ROUND_PERIOD));
         pthread_mutex_lock(&sampler.lock);
         is_idle = !tp_load_relaxed(&sampler.is_wanted) || sampler.is_refused;
-        FOR_EACH_CONTEXT (slot) {
+        FOR_EACH_CONTEXT(slot)
+        {
             is_idle &= !slot->window;
             if (tp_load_acquire(&slot->device_number) && !atomic_load(&tp_mailbox.exiting))
                 serve(slot);
@@ -142,7 +145,8 @@ static void *run(void *unused)
 
 void tp_lines_note_launch(CUcontext context)
 {
-    FOR_EACH_CONTEXT (slot) {
+    FOR_EACH_CONTEXT(slot)
+    {
         if (tp_load_relaxed(&slot->context) != context)
             continue;
         if (!tp_load_relaxed(&slot->has_launched))
@@ -152,7 +156,8 @@ void tp_lines_note_launch(CUcontext context)
     CUdevice device;
     if (TP_DRIVER(cuCtxGetDevice, &device) != CUDA_SUCCESS)
         return;
-    FOR_EACH_CONTEXT (slot) {
+    FOR_EACH_CONTEXT(slot)
+    {
         CUcontext holder = NULL;
         if (atomic_compare_exchange_strong(&slot->context, &holder, context)) {
             tp_store_relaxed(&slot->has_launched, true);
@@ -175,16 +180,17 @@ void tp_lines_before_unload(void)
 {
     if (!lock_by(tp_now() + PATIENCE))
         return;
-    FOR_EACH_CONTEXT (slot)
-        if (slot->window)
-            tp_line_window_read(slot->window);
+    FOR_EACH_CONTEXT(slot)
+    if (slot->window)
+        tp_line_window_read(slot->window);
     pthread_mutex_unlock(&sampler.lock);
 }
 
 void tp_lines_before_end_of(CUcontext context)
 {
     bool is_locked = lock_by(tp_now() + PATIENCE);
-    FOR_EACH_CONTEXT (slot) {
+    FOR_EACH_CONTEXT(slot)
+    {
         if (tp_load_relaxed(&slot->context) != context)
             continue;
         atomic_store(&slot->device_number, 0);
@@ -230,9 +236,9 @@ static void drain(uint64_t deadline_ns)
 {
     if (!tp_collects(TP_COLLECT_LINES) || !lock_by(deadline_ns))
         return;
-    FOR_EACH_CONTEXT (slot)
-        if (slot->window && tp_load_acquire(&slot->device_number))
-            close_window(slot);
+    FOR_EACH_CONTEXT(slot)
+    if (slot->window && tp_load_acquire(&slot->device_number))
+        close_window(slot);
     pthread_mutex_unlock(&sampler.lock);
 }
 

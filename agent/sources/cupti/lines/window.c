@@ -49,11 +49,14 @@ struct rows {
 
 // Every parameter struct of the interface starts with its size, a null and the context.
 #define SAMPLING(window, verb, Type, ...)                                                                    \
-    TP_OPTIONAL_CUPTI(cuptiPCSampling##verb, &(CUpti_PCSampling##Type##Params){                              \
-                                                 .size = CUpti_PCSampling##Type##ParamsSize,                 \
-                                                 .ctx = (window)->context, __VA_ARGS__})
+    TP_OPTIONAL_CUPTI(cuptiPCSampling##verb,                                                                 \
+                      &(CUpti_PCSampling##Type##Params){.size = CUpti_PCSampling##Type##ParamsSize,          \
+                                                        .ctx = (window)->context,                            \
+                                                        __VA_ARGS__})
 #define ATTRIBUTE(name, ...)                                                                                 \
-    {.attributeType = CUPTI_PC_SAMPLING_CONFIGURATION_ATTR_TYPE_##name, .attributeData __VA_ARGS__}
+    {                                                                                                        \
+        .attributeType = CUPTI_PC_SAMPLING_CONFIGURATION_ATTR_TYPE_##name, .attributeData __VA_ARGS__        \
+    }
 
 static void prepare(struct buffer *buffer, size_t reason_count)
 {
@@ -61,8 +64,8 @@ static void prepare(struct buffer *buffer, size_t reason_count)
         .size = sizeof buffer->data, .collectNumPcs = INSTRUCTIONS_PER_READ, .pPcData = buffer->instructions};
     // Packed, so that the pages which CUPTI never fills are never touched.
     for (size_t i = 0; i < INSTRUCTIONS_PER_READ; i++)
-        buffer->instructions[i] = (CUpti_PCSamplingPCData){.size = sizeof buffer->instructions[i],
-                                                           .stallReason = buffer->stalls[0] + i * reason_count};
+        buffer->instructions[i] = (CUpti_PCSamplingPCData){
+            .size = sizeof buffer->instructions[i], .stallReason = buffer->stalls[0] + i * reason_count};
 }
 
 // CUPTI also lists totals, and each reason again for the cycles in which no warp could issue.
@@ -97,13 +100,15 @@ static CUptiResult configure(struct tp_line_window *window)
         ATTRIBUTE(STALL_REASON, .stallReasonData = {window->message.n_reasons, window->reason_indexes}),
         ATTRIBUTE(COLLECTION_MODE, .collectionModeData = {CUPTI_PC_SAMPLING_COLLECTION_MODE_CONTINUOUS}),
         ATTRIBUTE(ENABLE_START_STOP_CONTROL, .enableStartStopControlData = {KNOB("P_CONTROL", 1)}),
-        ATTRIBUTE(HARDWARE_BUFFER_SIZE, .hardwareBufferSizeData = {(size_t)KNOB("P_HW", HARDWARE_BUFFER_MB) << 20}),
+        ATTRIBUTE(HARDWARE_BUFFER_SIZE,
+                  .hardwareBufferSizeData = {(size_t)KNOB("P_HW", HARDWARE_BUFFER_MB) << 20}),
         ATTRIBUTE(SCRATCH_BUFFER_SIZE, .scratchBufferSizeData = {(size_t)KNOB("P_SCRATCH", 1) << 20}),
-        ATTRIBUTE(WORKER_THREAD_PERIODIC_SLEEP_SPAN, .workerThreadPeriodicSleepSpanData = {KNOB("P_SLEEP", DECODER_SLEEP_MS)}),
+        ATTRIBUTE(WORKER_THREAD_PERIODIC_SLEEP_SPAN,
+                  .workerThreadPeriodicSleepSpanData = {KNOB("P_SLEEP", DECODER_SLEEP_MS)}),
         ATTRIBUTE(SAMPLING_DATA_BUFFER, .samplingDataBufferData = {&window->held.data}),
     };
-    return SAMPLING(window, SetConfigurationAttribute, ConfigurationInfo, .numAttributes = TP_COUNT(attributes),
-                    .pPCSamplingConfigurationInfo = attributes);
+    return SAMPLING(window, SetConfigurationAttribute, ConfigurationInfo,
+                    .numAttributes = TP_COUNT(attributes), .pPCSamplingConfigurationInfo = attributes);
 }
 
 struct tp_line_window *tp_line_window_open(CUcontext context, uint32_t device, CUptiResult *result)
@@ -129,7 +134,9 @@ struct tp_line_window *tp_line_window_open(CUcontext context, uint32_t device, C
     if (*result == CUPTI_SUCCESS && KNOB("P_CONTROL", 1))
         *result = SAMPLING(window, Start, Start);
     window->message.start_ns = tp_now();
-    tp_log(TP_LOG_DEBUG, "PROBE open at %.3f enable %.1f configure %.1f start %.1f ms -> %d, %zu reasons", t0 / 1e9, (t1 - t0) / 1e6, (t2 - t1) / 1e6, (tp_now() - t2) / 1e6, *result, window->message.n_reasons);
+    tp_log(TP_LOG_DEBUG, "PROBE open at %.3f enable %.1f configure %.1f start %.1f ms -> %d, %zu reasons",
+           t0 / 1e9, (t1 - t0) / 1e6, (t2 - t1) / 1e6, (tp_now() - t2) / 1e6, *result,
+           window->message.n_reasons);
     if (*result == CUPTI_SUCCESS)
         return window;
     if (is_enabled)
@@ -162,8 +169,8 @@ static void add_function(Tpagent__LineWindow *message, struct rows *rows, const 
     function->samples = rows->samples + rows->count;
 }
 
-static void add_rows(const struct tp_line_window *window, Tpagent__SampledFunction *function, struct rows *rows,
-                     const CUpti_PCSamplingPCData *instruction)
+static void add_rows(const struct tp_line_window *window, Tpagent__SampledFunction *function,
+                     struct rows *rows, const CUpti_PCSamplingPCData *instruction)
 {
     for (size_t i = 0; i < instruction->stallReasonCount && rows->count < MAX_ROWS; i++) {
         CUpti_PCSamplingStallReason stall = instruction->stallReason[i];
@@ -205,7 +212,13 @@ static void send_samples(const struct tp_line_window *window, CUpti_PCSamplingDa
     uint64_t sum = 0;
     for (size_t i = 0; i < rows->count; i++)
         sum += rows->samples[i];
-    tp_log(TP_LOG_DEBUG, "PROBE read %s total %lu dropped %lu nonuser %lu pcs %zu remaining %zu range %lu full %d functions %zu sum %lu name %p", data == &window->held.data ? "held" : "taken", data->totalSamples, data->droppedSamples, data->nonUsrKernelsTotalSamples, data->totalNumPcs, data->remainingNumPcs, data->rangeId, data->hardwareBufferFull, message.n_functions, sum, count ? (void *)sorted[0]->functionName : NULL);
+    tp_log(TP_LOG_DEBUG,
+           "PROBE read %s total %lu dropped %lu nonuser %lu pcs %zu remaining %zu range %lu full %d "
+           "functions %zu sum %lu name %p",
+           data == &window->held.data ? "held" : "taken", data->totalSamples, data->droppedSamples,
+           data->nonUsrKernelsTotalSamples, data->totalNumPcs, data->remainingNumPcs, data->rangeId,
+           data->hardwareBufferFull, message.n_functions, sum,
+           count ? (void *)sorted[0]->functionName : NULL);
     size_t size = tpagent__line_window__get_packed_size(&message);
     uint8_t *packed = malloc(size);
     if (!packed || !tp_send(TP_MESSAGE_LINE_WINDOW, 0, packed, tpagent__line_window__pack(&message, packed)))
@@ -240,7 +253,8 @@ void tp_line_window_close(struct tp_line_window *window)
     tp_line_window_read(window);
     uint64_t t2 = tp_now();
     CUptiResult result = SAMPLING(window, Disable, Disable);
-    tp_log(TP_LOG_DEBUG, "PROBE close at %.3f stop %.1f read %.1f disable %.1f ms -> %d %d", t0 / 1e9, (t1 - t0) / 1e6, (t2 - t1) / 1e6, (tp_now() - t2) / 1e6, r, result);
+    tp_log(TP_LOG_DEBUG, "PROBE close at %.3f stop %.1f read %.1f disable %.1f ms -> %d %d", t0 / 1e9,
+           (t1 - t0) / 1e6, (t2 - t1) / 1e6, (tp_now() - t2) / 1e6, r, result);
     // Disabling leaves the last samples here. Even an empty message tells the window's end.
     if (!window->held.data.totalNumPcs)
         window->held.data.droppedSamples = window->held.data.nonUsrKernelsTotalSamples = 0;

@@ -1,0 +1,200 @@
+#include "agent/control/schedule.h"
+
+#define CAUSE(name) TPAGENT__WINDOW_CAUSE__WINDOW_CAUSE_##name
+
+#define SHORTEST_WINDOW (20 * TP_MILLISECOND)
+#define LONGEST_UNMARKED_WINDOW (5 * TP_SECOND)
+#define LONGEST_START_UP (900 * TP_SECOND)
+// Someone is waiting for the answer.
+#define REQUEST_PATIENCE (500 * TP_MILLISECOND)
+#define RETRY_PERIOD (20 * TP_MILLISECOND)
+
+enum {
+    // The first is slowed by the attach, and the last has operators on.
+    LEAST_STEPS = 4,
+    MOST_STEPS = 64,
+    STEADY_STEPS = 8,
+    // Of the interval, for a window where no step is marked.
+    UNMARKED_FRACTION = 400,
+    SHIFTS_IN_A_BURST = 3,
+    // CUPTI leaks memory at each detach. After so many, the interval doubles with every further few.
+    DETACHES_AT_FULL_RATE = 100000,
+    DETACHES_IN_A_DOUBLING = 16,
+    MOST_DOUBLINGS = 12,
+};
+
+struct tp_schedule tp_schedule_new(uint64_t every_ns, uint64_t seed, bool records_start_up)
+{
+    struct tp_schedule schedule = {.every_ns = every_ns, .seed = seed};
+    if (records_start_up) {
+        schedule.phase = TP_SCHEDULE_OPEN;
+        schedule.cause = CAUSE(START_UP);
+        schedule.window = (struct tp_budget_window){1, CAUSE(START_UP), 1};
+    }
+    return schedule;
+}
+
+static uint64_t slots_in_interval(uint32_t detaches)
+{
+    uint64_t excess = detaches - tp_min(detaches, DETACHES_AT_FULL_RATE);
+    return UINT64_C(1) << tp_min((excess + DETACHES_IN_A_DOUBLING - 1) / DETACHES_IN_A_DOUBLING,
+                                 MOST_DOUBLINGS);
+}
+
+// A rank with longer intervals uses a part of the others' slots, so they still meet.
+static uint64_t next_due(const struct tp_schedule *schedule, const struct tp_schedule_inputs *inputs)
+{
+    uint64_t every_ns = schedule->every_ns;
+    uint64_t stride = slots_in_interval(inputs->detaches);
+    for (uint64_t slot = inputs->wall_ns / every_ns / stride * stride;; slot += stride) {
+        uint64_t due_ns = slot * every_ns + tp_mix(schedule->seed, slot) % (every_ns / 2);
+        if (due_ns > inputs->wall_ns)
+            return due_ns;
+    }
+}
+
+void tp_schedule_rest(struct tp_schedule *schedule, const struct tp_schedule_inputs *inputs)
+{
+    schedule->phase = TP_SCHEDULE_RESTING;
+    schedule->held_step = schedule->steps = 0;
+    schedule->rest_ns = inputs->now_ns;
+    schedule->rest_step = inputs->steps.count;
+    schedule->due_wall_ns = schedule->every_ns ? next_due(schedule, inputs) : 0;
+    tp_shift_skip(&schedule->shift);
+}
+
+// Batches end at the same time on every rank, so that all see a shift together.
+static bool has_shifted(struct tp_schedule *schedule, const struct tp_schedule_inputs *inputs)
+{
+    uint64_t batch_ns = tp_min(TP_SECOND, schedule->every_ns / 8);
+    if (inputs->wall_ns / batch_ns + 1 == schedule->batch_wall_ns / batch_ns)
+        return false;
+    schedule->batch_wall_ns = (inputs->wall_ns / batch_ns + 1) * batch_ns;
+    uint64_t interval_ns = schedule->every_ns * slots_in_interval(inputs->detaches);
+    uint64_t spent_ns = tp_max(schedule->shifts_spent_ns, inputs->now_ns) + interval_ns;
+    if (!tp_shift_observe(&schedule->shift, inputs->steps) ||
+        spent_ns > inputs->now_ns + SHIFTS_IN_A_BURST * interval_ns)
+        return false;
+    schedule->shifts_spent_ns = spent_ns;
+    return true;
+}
+
+static void look_for_cause(struct tp_schedule *schedule, const struct tp_schedule_inputs *inputs)
+{
+    // The wall clock may have been set back.
+    if (!schedule->rest_ns || (schedule->every_ns && schedule->due_wall_ns > next_due(schedule, inputs)))
+        tp_schedule_rest(schedule, inputs);
+    if (!schedule->every_ns || inputs->requested_until_ns != schedule->served_until_ns)
+        schedule->cause = CAUSE(REQUEST);
+    else if (inputs->wall_ns >= schedule->due_wall_ns)
+        schedule->cause = CAUSE(SCHEDULE);
+    else if (has_shifted(schedule, inputs))
+        schedule->cause = CAUSE(SHIFT);
+    else
+        return;
+    schedule->phase = TP_SCHEDULE_PREPARING;
+    schedule->deadline_ns = inputs->now_ns;
+}
+
+void tp_schedule_prepared(struct tp_schedule *schedule, const struct tp_schedule_inputs *inputs)
+{
+    bool is_marked = tp_steps_go_on(inputs->steps, inputs->now_ns);
+    uint64_t patience_ns = is_marked ? tp_step_patience(inputs->steps) : 0;
+    schedule->phase = TP_SCHEDULE_OPENING;
+    schedule->held_step = is_marked ? inputs->steps.count + 1 : 0;
+    schedule->deadline_ns =
+        inputs->now_ns +
+        (schedule->cause == CAUSE(REQUEST) ? tp_min(patience_ns, REQUEST_PATIENCE) : patience_ns);
+}
+
+static void open_window(struct tp_schedule *schedule, const struct tp_schedule_inputs *inputs)
+{
+    schedule->phase = TP_SCHEDULE_OPEN;
+    schedule->held_step = 0;
+    if (!schedule->every_ns)
+        return;
+    double rest;
+    if (tp_steps_go_on(inputs->steps, inputs->now_ns)) {
+        schedule->steps = tp_min(tp_max(SHORTEST_WINDOW / inputs->steps.period_ns, LEAST_STEPS), MOST_STEPS);
+        schedule->held_step = inputs->steps.count + schedule->steps;
+        rest = (double)(inputs->steps.count - schedule->rest_step) / schedule->steps;
+    } else {
+        uint64_t length_ns =
+            tp_min(tp_max(schedule->every_ns / UNMARKED_FRACTION, SHORTEST_WINDOW), LONGEST_UNMARKED_WINDOW);
+        schedule->deadline_ns = inputs->now_ns + length_ns;
+        rest = (double)(inputs->now_ns - schedule->rest_ns) / (double)length_ns;
+    }
+    float weight = schedule->cause == CAUSE(SCHEDULE) ? (float)(1 + rest) : 1;
+    schedule->window = (struct tp_budget_window){schedule->window.number + 1, schedule->cause, weight};
+}
+
+// It is over once the program has run for a while with no new code.
+static bool start_up_is_over(struct tp_schedule *schedule, const struct tp_schedule_inputs *inputs)
+{
+    if (!schedule->first_launch_ns)
+        schedule->first_launch_ns = inputs->launch_ns;
+    if (inputs->new_code_ns != schedule->seen_code_ns) {
+        schedule->seen_code_ns = inputs->new_code_ns;
+        schedule->seen_code_step = inputs->steps.count;
+    }
+    uint64_t steady_ns = inputs->launch_ns - tp_min(inputs->launch_ns, inputs->new_code_ns);
+    bool is_marked = tp_steps_go_on(inputs->steps, inputs->now_ns);
+    bool is_steady = is_marked ? inputs->steps.count >= schedule->seen_code_step + STEADY_STEPS &&
+                                     steady_ns >= tp_min(TP_SECOND, schedule->every_ns)
+                               : steady_ns >= tp_min(10 * TP_SECOND, schedule->every_ns);
+    return is_steady || (inputs->launch_ns && inputs->now_ns > schedule->first_launch_ns + LONGEST_START_UP);
+}
+
+static bool window_is_over(struct tp_schedule *schedule, const struct tp_schedule_inputs *inputs)
+{
+    schedule->served_until_ns = inputs->requested_until_ns;
+    bool is_marked = tp_steps_go_on(inputs->steps, inputs->now_ns);
+    bool goes_on =
+        inputs->now_ns < inputs->requested_until_ns ||
+        (schedule->cause == CAUSE(START_UP) && !schedule->held_step && !start_up_is_over(schedule, inputs));
+    if (goes_on) {
+        schedule->held_step = 0;
+        return false;
+    }
+    if (!is_marked)
+        return inputs->now_ns >= schedule->deadline_ns;
+    // A thread that was not let go in time has gone on by itself.
+    if (schedule->held_step)
+        return inputs->holds_step || inputs->steps.count > schedule->held_step;
+    if (inputs->now_ns >= schedule->deadline_ns)
+        schedule->held_step = inputs->steps.count + 1;
+    return false;
+}
+
+static uint64_t next_change(const struct tp_schedule *schedule, const struct tp_schedule_inputs *inputs)
+{
+    uint64_t now_ns = inputs->now_ns;
+    switch (schedule->phase) {
+    case TP_SCHEDULE_RESTING: {
+        uint64_t wall_ns = tp_min(schedule->due_wall_ns, schedule->batch_wall_ns);
+        return now_ns + (wall_ns - tp_min(wall_ns, inputs->wall_ns));
+    }
+    case TP_SCHEDULE_PREPARING:
+        return now_ns + tp_min(RETRY_PERIOD + (now_ns - schedule->deadline_ns) / 2, 60 * TP_SECOND);
+    case TP_SCHEDULE_OPENING:
+        return schedule->deadline_ns;
+    case TP_SCHEDULE_OPEN:
+        break;
+    }
+    uint64_t closes_ns = tp_max(schedule->deadline_ns, inputs->requested_until_ns);
+    return closes_ns > now_ns ? closes_ns : UINT64_MAX;
+}
+
+bool tp_schedule_is_open(struct tp_schedule *schedule, const struct tp_schedule_inputs *inputs,
+                         uint64_t *wake_ns)
+{
+    if (schedule->phase == TP_SCHEDULE_OPEN && schedule->every_ns && window_is_over(schedule, inputs))
+        tp_schedule_rest(schedule, inputs);
+    else if (schedule->phase == TP_SCHEDULE_RESTING)
+        look_for_cause(schedule, inputs);
+    else if (schedule->phase == TP_SCHEDULE_OPENING &&
+             (inputs->holds_step || inputs->now_ns >= schedule->deadline_ns))
+        open_window(schedule, inputs);
+    *wake_ns = tp_min(*wake_ns, next_change(schedule, inputs));
+    return schedule->phase == TP_SCHEDULE_OPEN;
+}

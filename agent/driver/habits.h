@@ -1,0 +1,26 @@
+// What the program has been seen to do that bears on detaching CUPTI. Nothing is ever forgotten. The notes
+// come from the program's threads, and take no lock.
+#pragma once
+
+#include "agent/core/thread.h"
+
+enum tp_habit {
+    TP_HABIT_COLLECTIVES = 1 << 0,
+    // Graphs that may be changed in place: those that PyTorch did not launch, and any after a call that edits
+    // one.
+    TP_HABIT_MUTABLE_GRAPHS = 1 << 1,
+    TP_HABIT_UNRECORDED_REPLAYS = 1 << 2,
+};
+
+#define TP_SEVERAL_THREADS UINT32_MAX
+
+struct tp_habits {
+    unsigned seen;
+    // The thread that replays graphs, or has a backward pass replay them: its id, 0 or TP_SEVERAL_THREADS.
+    uint32_t replayer;
+};
+
+void tp_note_habit(enum tp_habit habit);
+void tp_note_launcher(struct tp_thread *thread, bool replays);
+// From any thread.
+struct tp_habits tp_habits(void);

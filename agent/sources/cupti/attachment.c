@@ -1,0 +1,224 @@
+#include "agent/sources/cupti/attachment.h"
+
+#include "agent/context/torch/switch.h"
+#include "agent/core/identity.h"
+#include "agent/core/log.h"
+#include "agent/core/losses.h"
+#include "agent/core/progress.h"
+#include "agent/core/settings.h"
+#include "agent/core/step_clock.h"
+#include "agent/driver/faults.h"
+#include "agent/driver/graphs.h"
+#include "agent/driver/modules.h"
+#include "agent/sources/cupti/activity.h"
+#include "agent/sources/cupti/api.h"
+#include "agent/sources/cupti/detach_rule.h"
+#include "agent/sources/cupti/finalizer.h"
+#include "agent/sources/cupti/guest.h"
+#include "agent/sources/cupti/kernel_records.h"
+#include "agent/sources/cupti/subscriber.h"
+
+// For the window's kernels to finish, and then for a place to detach at while the program goes on launching.
+#define PATIENCE (10 * TP_SECOND)
+#define POLL_PERIOD (TP_MILLISECOND / 4)
+
+static struct {
+    enum {
+        DETACHED,
+        PREPARED,
+        ATTACHED,
+        // The rest is leaving.
+        AWAITING_RECORDS,
+        AWAITING_IDLE_STEP,
+        AWAITING_CALL,
+    } phase;
+    uint64_t since_ns;
+    struct tp_detach_plan plan;
+    bool has_held_step;
+} attachment;
+
+bool tp_attachment_prepare(void)
+{
+    if (attachment.phase != DETACHED)
+        return true;
+    uint64_t start_ns = tp_now();
+    if (!tp_cupti_load() || !tp_subscribe())
+        return false;
+    if (!tp_activity_register()) {
+        tp_unsubscribe();
+        return false;
+    }
+    attachment.phase = PREPARED;
+    tp_log(TP_LOG_DEBUG, "subscribing took %.1f ms", (double)(tp_now() - start_ns) / TP_MILLISECOND);
+    return true;
+}
+
+bool tp_attach(void)
+{
+    if (!tp_attachment_prepare())
+        return false;
+    if (attachment.phase != PREPARED)
+        return true;
+    if (!tp_enable_callbacks() || !tp_activity_claim()) {
+        tp_attachment_release();
+        return false;
+    }
+    TP_LOG_ONCE(TP_LOG_INFO, "using CUPTI %u at %s", tp_identity.cupti_version, tp_cupti.path);
+    attachment.phase = ATTACHED;
+    return true;
+}
+
+void tp_attachment_release(void)
+{
+    if (attachment.phase == DETACHED)
+        return;
+    tp_activity_release();
+    tp_unsubscribe();
+    attachment.phase = DETACHED;
+}
+
+bool tp_attachment_is_usable(void)
+{
+    return attachment.phase >= ATTACHED && attachment.phase != AWAITING_CALL;
+}
+
+bool tp_attachment_is_leaving(void)
+{
+    return attachment.phase > ATTACHED;
+}
+
+static void forget_cupti(void)
+{
+    tp_subscription_is_gone();
+    tp_activity_is_gone();
+    tp_kernel_records_are_gone();
+    tp_forget_contexts();
+    tp_operators_forget_captures();
+    tp_modules_doubt();
+    tp_graphs_doubt();
+    atomic_store(&tp_lost.attached_because, NULL);
+    atomic_fetch_add(&tp_lost.detaches, 1);
+    atomic_store(&tp_lost.detached_ns, tp_now());
+    attachment.phase = DETACHED;
+}
+
+bool tp_attachment_stay(uint64_t deadline_ns)
+{
+    if (attachment.phase == AWAITING_IDLE_STEP)
+        tp_step_clock_hold(0, 0);
+    enum tp_finalizer_phase met = tp_finalizer_withdraw(deadline_ns);
+    if (met == TP_FINALIZER_DONE)
+        forget_cupti();
+    else if (met != TP_FINALIZER_AT_WORK && tp_attachment_is_leaving())
+        attachment.phase = ATTACHED;
+    return met != TP_FINALIZER_AT_WORK;
+}
+
+static void give_up(const char *obstacle)
+{
+    if (!tp_attachment_stay(0) || attachment.phase == DETACHED)
+        return;
+    atomic_store(&tp_lost.attached_because, obstacle);
+    tp_warn_once("CUPTI stays attached while nothing is recorded, and slows launches a little: %s", obstacle);
+}
+
+// False if it has given up.
+static bool make_plan(uint64_t now_ns)
+{
+    attachment.plan = tp_plan_detach(&(struct tp_detach_facts){
+        .habits = tp_habits(),
+        .cupti_version = tp_identity.cupti_version,
+        .devices = (unsigned)__builtin_popcountll(tp_load_relaxed(&tp_program_progress.devices)),
+        .has_guest = tp_guest_has_come(),
+        .has_fault = atomic_load(&tp_lost.device_fault),
+        .has_special_collector =
+            tp_collects(TP_COLLECT_LINES | TP_COLLECT_TENSORS) || tp_settings.hardware_trace,
+        .has_conditional_graphs = tp_graph_bodies() != TP_BODIES_NONE,
+        .is_one_of_several_ranks = tp_identity.world_size > 1,
+        .steps_go_on = tp_steps_go_on(tp_step_clock_read(), now_ns),
+    });
+    if (attachment.plan.obstacle)
+        give_up(attachment.plan.obstacle);
+    return !attachment.plan.obstacle;
+}
+
+void tp_attachment_leave(uint64_t now_ns)
+{
+    if (attachment.phase != ATTACHED || !make_plan(now_ns))
+        return;
+    attachment.phase = AWAITING_RECORDS;
+    attachment.since_ns = now_ns;
+}
+
+static void ask_for_call(uint64_t now_ns)
+{
+    tp_finalizer_ask(tp_subscription_handle(), attachment.plan.thread,
+                     attachment.plan.point == TP_DETACH_AT_AN_IDLE_STEP);
+    attachment.phase = AWAITING_CALL;
+    attachment.since_ns = now_ns;
+}
+
+static void await_records(uint64_t now_ns)
+{
+    if (!tp_kernel_records_have_come()) {
+        if (now_ns > attachment.since_ns + PATIENCE)
+            give_up("a kernel of the window is still running");
+        return;
+    }
+    if (!make_plan(now_ns))
+        return;
+    if (attachment.plan.point == TP_DETACH_AT_A_CALL) {
+        ask_for_call(now_ns);
+        return;
+    }
+    struct tp_step_count steps = tp_step_clock_read();
+    tp_step_clock_hold(steps.count + 1, tp_step_patience(steps));
+    attachment.phase = AWAITING_IDLE_STEP;
+    attachment.since_ns = now_ns;
+    attachment.has_held_step = false;
+}
+
+static void await_idle_step(uint64_t now_ns)
+{
+    if (!tp_step_clock_holds()) {
+        if (attachment.has_held_step)
+            give_up("the GPU does not fall idle at the end of a step");
+        else
+            make_plan(now_ns);
+        return;
+    }
+    attachment.has_held_step = true;
+    // CUPTI returns a buffer once all its work has ended.
+    tp_activity_flush(false);
+    if (tp_activity_buffers_out() || !make_plan(now_ns))
+        return;
+    ask_for_call(now_ns);
+    tp_step_clock_hold(0, 0);
+}
+
+static void await_call(uint64_t now_ns)
+{
+    enum tp_finalizer_phase phase = atomic_load(&tp_finalizer_phase);
+    uint32_t thread = attachment.plan.thread;
+    // An idle program may wait for ever, at no cost.
+    bool is_overdue = tp_load_relaxed(&tp_program_progress.launch_ns) > attachment.since_ns + PATIENCE;
+    if (phase == TP_FINALIZER_DONE)
+        tp_attachment_stay(now_ns + POLL_PERIOD);
+    else if (phase == TP_FINALIZER_ASKED && is_overdue)
+        give_up("a capture is open, or the thread that replays graphs has stopped");
+    else if (phase == TP_FINALIZER_ASKED && tp_habits().replayer != thread && tp_attachment_stay(0))
+        tp_attachment_leave(now_ns);
+}
+
+uint64_t tp_attachment_go_on_leaving(uint64_t now_ns)
+{
+    if (attachment.phase == AWAITING_RECORDS)
+        await_records(now_ns);
+    else if (attachment.phase == AWAITING_IDLE_STEP)
+        await_idle_step(now_ns);
+    else if (attachment.phase == AWAITING_CALL)
+        await_call(now_ns);
+    if (attachment.phase == AWAITING_IDLE_STEP && attachment.has_held_step)
+        return now_ns + POLL_PERIOD;
+    return now_ns + tp_max(POLL_PERIOD, (now_ns - tp_min(now_ns, attachment.since_ns)) / 4);
+}

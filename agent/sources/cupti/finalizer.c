@@ -1,0 +1,88 @@
+#include "agent/sources/cupti/finalizer.h"
+
+#include "agent/core/log.h"
+#include "agent/core/mailbox.h"
+#include "agent/core/mode.h"
+#include "agent/driver/faults.h"
+#include "agent/driver/habits.h"
+#include "agent/sources/cupti/api.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+_Atomic enum tp_finalizer_phase tp_finalizer_phase;
+
+static struct {
+    // Set before the phase.
+    _Atomic(CUpti_SubscriberHandle) handle;
+    _Atomic uint32_t thread;
+    atomic_bool only_at_probe;
+    // A thread adds itself and then reads the phase, and the control thread does the reverse. So no thread
+    // finalizes after that one has gone on.
+    _Atomic uint32_t threads_inside;
+} request;
+
+void tp_finalizer_ask(CUpti_SubscriberHandle handle, uint32_t thread, bool only_at_probe)
+{
+    atomic_store(&request.handle, handle);
+    atomic_store(&request.thread, thread);
+    atomic_store(&request.only_at_probe, only_at_probe);
+    atomic_store(&tp_finalizer_phase, TP_FINALIZER_ASKED);
+}
+
+enum tp_finalizer_phase tp_finalizer_withdraw(uint64_t deadline_ns)
+{
+    enum tp_finalizer_phase phase = TP_FINALIZER_ASKED;
+    if (atomic_compare_exchange_strong(&tp_finalizer_phase, &phase, TP_FINALIZER_IDLE) ||
+        phase == TP_FINALIZER_IDLE)
+        return phase;
+    while (atomic_load(&tp_finalizer_phase) != TP_FINALIZER_DONE || atomic_load(&request.threads_inside)) {
+        if (tp_now() >= deadline_ns)
+            return TP_FINALIZER_AT_WORK;
+        tp_sleep(TP_MILLISECOND / 10);
+    }
+    atomic_store(&tp_finalizer_phase, TP_FINALIZER_IDLE);
+    return TP_FINALIZER_DONE;
+}
+
+static bool may_begin(CUpti_CallbackId id)
+{
+    const struct tp_thread *thread = tp_thread();
+    uint32_t wanted = atomic_load(&request.thread);
+    // A thread may have begun to replay since the request.
+    return thread && tp_habits().replayer == wanted && (!wanted || wanted == thread->id) &&
+           (id == CUPTI_DRIVER_TRACE_CBID_cuDeviceGetCount) == atomic_load(&request.only_at_probe) &&
+           !tp_has_open_capture();
+}
+
+static void finalize(void)
+{
+    uint64_t start_ns = tp_now();
+    // So that every other thread stops at the end of its next call, as CUPTI asks.
+    if (!getenv("P_NO_DOMAINS")) {
+        tp_cupti.cuptiEnableDomain(1, atomic_load(&request.handle), CUPTI_CB_DOMAIN_DRIVER_API);
+        tp_cupti.cuptiEnableDomain(1, atomic_load(&request.handle), CUPTI_CB_DOMAIN_RUNTIME_API);
+    }
+    tp_cupti.cuptiFinalize();
+    tp_log(TP_LOG_DEBUG, "detaching took %.1f ms", (double)(tp_now() - start_ns) / TP_MILLISECOND);
+    atomic_store(&tp_finalizer_phase, TP_FINALIZER_DONE);
+    tp_worker_wake(&tp_mailbox.worker);
+}
+
+void tp_finalizer_on_callback(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data)
+{
+    if ((domain != CUPTI_CB_DOMAIN_DRIVER_API && domain != CUPTI_CB_DOMAIN_RUNTIME_API) ||
+        ((const CUpti_CallbackData *)data)->callbackSite != CUPTI_API_EXIT ||
+        tp_mode_of(tp_mode_word()) == TP_MODE_OFF)
+        return;
+    int saved_errno = errno;
+    atomic_fetch_add(&request.threads_inside, 1);
+    enum tp_finalizer_phase phase = atomic_load(&tp_finalizer_phase);
+    if (phase == TP_FINALIZER_ASKED && may_begin(id) &&
+        atomic_compare_exchange_strong(&tp_finalizer_phase, &phase, TP_FINALIZER_AT_WORK))
+        finalize();
+    else if (phase == TP_FINALIZER_AT_WORK)
+        tp_cupti.cuptiFinalize();
+    atomic_fetch_sub(&request.threads_inside, 1);
+    errno = saved_errno;
+}
