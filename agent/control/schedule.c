@@ -17,10 +17,10 @@ enum {
     // Of the interval, for a window where no step is marked.
     UNMARKED_FRACTION = 400,
     SHIFTS_IN_A_BURST = 3,
-    // CUPTI leaks memory at each detach. After so many, the interval doubles with every further few.
-    DETACHES_AT_FULL_RATE = 100000,
-    DETACHES_IN_A_DOUBLING = 16,
-    MOST_DOUBLINGS = 12,
+    // Each attach leaks 90 kB inside the driver. After so many, the interval doubles with every further few.
+    DETACHES_AT_FULL_RATE = 128,
+    DETACHES_IN_A_DOUBLING = 32,
+    MOST_DOUBLINGS = 20,
 };
 
 struct tp_schedule tp_schedule_new(uint64_t every_ns, uint64_t seed, bool records_start_up)

@@ -7,6 +7,8 @@ static struct {
     // As tp_habits.replayer. Autograd's threads are in neither.
     _Atomic uint32_t launcher, replayer;
     atomic_bool backward_replays;
+    _Atomic uint32_t last_launcher;
+    _Atomic uint64_t launcher_changed_ns;
 } habits;
 
 void tp_note_habit(enum tp_habit habit)
@@ -30,6 +32,8 @@ void tp_note_launcher(struct tp_thread *thread, bool replays)
             atomic_store(&habits.backward_replays, true);
         return;
     }
+    if (tp_load_relaxed(&habits.last_launcher) != thread->id && atomic_exchange(&habits.last_launcher, thread->id))
+        atomic_store(&habits.launcher_changed_ns, tp_now());
     add_thread(&habits.launcher, thread->id);
     if (replays)
         add_thread(&habits.replayer, thread->id);
@@ -40,5 +44,5 @@ struct tp_habits tp_habits(void)
     // Any thread that launches may be the one that asks for the backward pass.
     uint32_t replayer =
         atomic_load(atomic_load(&habits.backward_replays) ? &habits.launcher : &habits.replayer);
-    return (struct tp_habits){atomic_load(&habits.seen), replayer};
+    return (struct tp_habits){atomic_load(&habits.seen), replayer, atomic_load(&habits.launcher_changed_ns)};
 }

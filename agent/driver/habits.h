@@ -18,6 +18,8 @@ struct tp_habits {
     unsigned seen;
     // The thread that replays graphs, or has a backward pass replay them: its id, 0 or TP_SEVERAL_THREADS.
     uint32_t replayer;
+    // When a launch last came from another thread than the one before it, or 0. Autograd's threads do not count.
+    uint64_t launcher_changed_ns;
 };
 
 void tp_note_habit(enum tp_habit habit);

@@ -58,7 +58,7 @@ class TestGather:
             recording = program.recording
             recording.complete_report()
             return (
-                [(run.geometry.name, run.origin.site.kernel.name) for run in recording.runs],
+                sorted((run.geometry.name, run.origin.site.kernel.name) for run in recording.runs),
                 sorted((transfer.kind, transfer.bytes) for transfer in recording.transfers),
                 recording.last_totals().lost_contexts,
             )

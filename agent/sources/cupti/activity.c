@@ -145,11 +145,23 @@ static uint64_t CUPTIAPI time_of_owner(void)
     return atomic_load(&guest.has_clock) ? tp_activity_guest_time() : tp_now();
 }
 
-// CUPTI converts GPU times between two readings of the host's clock, and a flush takes a new one. CUPTI 13.5
-// refuses another callback while record kinds are enabled, so one callback serves both clocks.
+static void enable_permanent_kinds(bool enable)
+{
+    for (size_t i = 0; i < TP_COUNT(permanent_kinds); i++)
+        (enable ? tp_cupti.cuptiActivityEnable : tp_cupti.cuptiActivityDisable)(permanent_kinds[i]);
+}
+
+// CUPTI converts GPU times between two readings of the host's clock. It starts afresh when the callback is
+// registered, and a flush takes a new reading.
 static void clock_has_changed(void)
 {
-    tp_cupti.cuptiActivityRegisterTimestampCallback(time_of_owner);
+    // CUPTI 13.5 refuses while any record kind is enabled.
+    if (tp_cupti.cuptiActivityRegisterTimestampCallback(time_of_owner) != CUPTI_SUCCESS) {
+        enable_permanent_kinds(false);
+        tp_cupti.cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+        tp_cupti.cuptiActivityRegisterTimestampCallback(time_of_owner);
+        enable_permanent_kinds(true);
+    }
     tp_cupti.cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
 }
 
@@ -204,8 +216,7 @@ void tp_activity_disable(void)
 void tp_activity_release(void)
 {
     tp_activity_disable();
-    for (size_t i = 0; i < TP_COUNT(permanent_kinds); i++)
-        tp_cupti.cuptiActivityDisable(permanent_kinds[i]);
+    enable_permanent_kinds(false);
 }
 
 void tp_activity_is_gone(void)

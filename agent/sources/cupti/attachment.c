@@ -34,6 +34,8 @@ static struct {
     } phase;
     uint64_t since_ns;
     struct tp_detach_plan plan;
+    // Those on which the plan rests.
+    struct tp_habits habits;
     bool has_held_step;
 } attachment;
 
@@ -125,8 +127,10 @@ static void give_up(const char *obstacle)
 // False if it has given up.
 static bool make_plan(uint64_t now_ns)
 {
+    attachment.habits = tp_habits();
     attachment.plan = tp_plan_detach(&(struct tp_detach_facts){
-        .habits = tp_habits(),
+        .now_ns = now_ns,
+        .habits = attachment.habits,
         .cupti_version = tp_identity.cupti_version,
         .devices = (unsigned)__builtin_popcountll(tp_load_relaxed(&tp_program_progress.devices)),
         .has_guest = tp_guest_has_come(),
@@ -152,8 +156,7 @@ void tp_attachment_leave(uint64_t now_ns)
 
 static void ask_for_call(uint64_t now_ns)
 {
-    tp_finalizer_ask(tp_subscription_handle(), attachment.plan.thread,
-                     attachment.plan.point == TP_DETACH_AT_AN_IDLE_STEP);
+    tp_finalizer_ask(attachment.plan.thread, attachment.habits.launcher_changed_ns, attachment.plan.point == TP_DETACH_AT_AN_IDLE_STEP);
     attachment.phase = AWAITING_CALL;
     attachment.since_ns = now_ns;
 }
@@ -199,14 +202,16 @@ static void await_idle_step(uint64_t now_ns)
 static void await_call(uint64_t now_ns)
 {
     enum tp_finalizer_phase phase = atomic_load(&tp_finalizer_phase);
-    uint32_t thread = attachment.plan.thread;
+    struct tp_habits habits = tp_habits();
+    bool is_outdated = habits.replayer != attachment.habits.replayer ||
+                       habits.launcher_changed_ns != attachment.habits.launcher_changed_ns;
     // An idle program may wait for ever, at no cost.
     bool is_overdue = tp_load_relaxed(&tp_program_progress.launch_ns) > attachment.since_ns + PATIENCE;
     if (phase == TP_FINALIZER_DONE)
         tp_attachment_stay(now_ns + POLL_PERIOD);
     else if (phase == TP_FINALIZER_ASKED && is_overdue)
         give_up("a capture is open, or the thread that replays graphs has stopped");
-    else if (phase == TP_FINALIZER_ASKED && tp_habits().replayer != thread && tp_attachment_stay(0))
+    else if (phase == TP_FINALIZER_ASKED && is_outdated && tp_attachment_stay(0))
         tp_attachment_leave(now_ns);
 }
 

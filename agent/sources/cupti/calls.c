@@ -83,8 +83,11 @@ __attribute__((noinline)) static void look_inside(struct tp_thread *thread, CUpt
 {
     struct tp_launch_call launch = {0};
     read_launch(&launch, id, call->functionParams);
-    if (tp_collects(TP_COLLECT_LINES) && call->context)
+    if (tp_collects(TP_COLLECT_LINES) && call->context) {
+        tp_driver_call_begin(thread, TP_IN_OWN_WORK);
         tp_lines_note_launch(call->context);
+        tp_driver_call_end(thread);
+    }
     if (!tp_collects(TP_COLLECT_TENSORS) || launch.site.api == TPAGENT__API__API_GRAPH_LAUNCH)
         return;
     CUstream stream = (CUstream)launch.site.stream;

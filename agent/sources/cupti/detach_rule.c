@@ -1,5 +1,7 @@
 #include "agent/sources/cupti/detach_rule.h"
 
+#define LONE_LAUNCHER_FOR TP_SECOND
+
 enum {
     CUPTI_OF_CUDA_12_8 = 26,
 };
@@ -19,6 +21,9 @@ static const char *obstacle_in(const struct tp_detach_facts *facts)
     // A replay that overlaps the detach gives an illegal address. The thread that detaches is in none.
     if (facts->habits.replayer == TP_SEVERAL_THREADS)
         return "several threads replay graphs";
+    // Launches that overlap the detach have crashed CUPTI.
+    if (facts->habits.launcher_changed_ns && facts->now_ns < facts->habits.launcher_changed_ns + LONE_LAUNCHER_FOR)
+        return "several threads launch kernels";
     // The graph keeps a part of its instrumentation, and its next launch fails.
     if (facts->habits.seen & TP_HABIT_UNRECORDED_REPLAYS)
         return "a graph has been replayed with kernel records off";

@@ -5,6 +5,7 @@
 #include "agent/driver/habits.h"
 
 struct tp_detach_facts {
+    uint64_t now_ns;
     struct tp_habits habits;
     uint32_t cupti_version;
     unsigned devices;

@@ -8,24 +8,23 @@
 #include "agent/sources/cupti/api.h"
 
 #include <errno.h>
-#include <stdlib.h>
 
 _Atomic enum tp_finalizer_phase tp_finalizer_phase;
 
 static struct {
     // Set before the phase.
-    _Atomic(CUpti_SubscriberHandle) handle;
     _Atomic uint32_t thread;
+    _Atomic uint64_t launcher_changed_ns;
     atomic_bool only_at_probe;
     // A thread adds itself and then reads the phase, and the control thread does the reverse. So no thread
     // finalizes after that one has gone on.
     _Atomic uint32_t threads_inside;
 } request;
 
-void tp_finalizer_ask(CUpti_SubscriberHandle handle, uint32_t thread, bool only_at_probe)
+void tp_finalizer_ask(uint32_t thread, uint64_t launcher_changed_ns, bool only_at_probe)
 {
-    atomic_store(&request.handle, handle);
     atomic_store(&request.thread, thread);
+    atomic_store(&request.launcher_changed_ns, launcher_changed_ns);
     atomic_store(&request.only_at_probe, only_at_probe);
     atomic_store(&tp_finalizer_phase, TP_FINALIZER_ASKED);
 }
@@ -49,8 +48,9 @@ static bool may_begin(CUpti_CallbackId id)
 {
     const struct tp_thread *thread = tp_thread();
     uint32_t wanted = atomic_load(&request.thread);
-    // A thread may have begun to replay since the request.
-    return thread && tp_habits().replayer == wanted && (!wanted || wanted == thread->id) &&
+    struct tp_habits habits = tp_habits();
+    return thread && habits.replayer == wanted &&
+ habits.launcher_changed_ns == atomic_load(&request.launcher_changed_ns) && (!wanted || wanted == thread->id) &&
            (id == CUPTI_DRIVER_TRACE_CBID_cuDeviceGetCount) == atomic_load(&request.only_at_probe) &&
            !tp_has_open_capture();
 }
@@ -58,11 +58,6 @@ static bool may_begin(CUpti_CallbackId id)
 static void finalize(void)
 {
     uint64_t start_ns = tp_now();
-    // So that every other thread stops at the end of its next call, as CUPTI asks.
-    if (!getenv("P_NO_DOMAINS")) {
-        tp_cupti.cuptiEnableDomain(1, atomic_load(&request.handle), CUPTI_CB_DOMAIN_DRIVER_API);
-        tp_cupti.cuptiEnableDomain(1, atomic_load(&request.handle), CUPTI_CB_DOMAIN_RUNTIME_API);
-    }
     tp_cupti.cuptiFinalize();
     tp_log(TP_LOG_DEBUG, "detaching took %.1f ms", (double)(tp_now() - start_ns) / TP_MILLISECOND);
     atomic_store(&tp_finalizer_phase, TP_FINALIZER_DONE);
@@ -71,7 +66,7 @@ static void finalize(void)
 
 void tp_finalizer_on_callback(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data)
 {
-    if ((domain != CUPTI_CB_DOMAIN_DRIVER_API && domain != CUPTI_CB_DOMAIN_RUNTIME_API) ||
+    if (domain != CUPTI_CB_DOMAIN_DRIVER_API ||
         ((const CUpti_CallbackData *)data)->callbackSite != CUPTI_API_EXIT ||
         tp_mode_of(tp_mode_word()) == TP_MODE_OFF)
         return;
@@ -81,6 +76,7 @@ void tp_finalizer_on_callback(CUpti_CallbackDomain domain, CUpti_CallbackId id, 
     if (phase == TP_FINALIZER_ASKED && may_begin(id) &&
         atomic_compare_exchange_strong(&tp_finalizer_phase, &phase, TP_FINALIZER_AT_WORK))
         finalize();
+    // CUPTI asks that every thread which comes by calls it too.
     else if (phase == TP_FINALIZER_AT_WORK)
         tp_cupti.cuptiFinalize();
     atomic_fetch_sub(&request.threads_inside, 1);

@@ -154,11 +154,6 @@ void tp_unsubscribe(void)
     tp_subscription_is_gone();
 }
 
-CUpti_SubscriberHandle tp_subscription_handle(void)
-{
-    return subscription.handle;
-}
-
 void tp_subscription_is_gone(void)
 {
     for (unsigned domain = 0; domain < MAX_DOMAINS; domain++)

@@ -8,7 +8,6 @@
 bool tp_subscribe(void);
 bool tp_enable_callbacks(void);
 void tp_unsubscribe(void);
-CUpti_SubscriberHandle tp_subscription_handle(void);
 // CUPTI has been finalized.
 void tp_subscription_is_gone(void);
 

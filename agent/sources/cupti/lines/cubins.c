@@ -31,8 +31,6 @@ void tp_sampled_cubin_add(uint64_t checksum, struct tp_image image)
         return;
     tp_content_hash(image.data, image.size, cubin->hash);
     cubin->stored_size = has_line_information(image) ? image.size : 0;
-    tp_log(TP_LOG_DEBUG, "PROBE cubin %lx %s %zu lines %zu", checksum, cubin->hash, image.size,
-           cubin->stored_size);
     pthread_mutex_lock(&cubins.lock);
     bool is_new = cubins.by_checksum.count < MAX_CUBINS &&
                   !tp_hash_table_get(&cubins.by_checksum, checksum) &&

@@ -1,10 +1,12 @@
-// Opening and closing a window take tenths of a second, so the sampler has a thread of its own.
+// A window is opened and closed by a launching thread, just before its launch, while other launches wait.
+// From a thread of its own, switching the sampler has hung the program.
 #include "agent/sources/cupti/lines/source.h"
 
 #include "agent/core/log.h"
 #include "agent/core/mailbox.h"
 #include "agent/core/mode.h"
 #include "agent/core/settings.h"
+#include "agent/core/thread.h"
 #include "agent/driver/faults.h"
 #include "agent/sources/cupti/lines/cubins.h"
 #include "agent/sources/cupti/lines/schedule.h"
@@ -16,8 +18,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-#define ROUND_PERIOD (20 * TP_MILLISECOND)
-// How long a thread of the program waits for the sampler.
+// How long a thread waits for another one's switch or launch.
 #define PATIENCE (5 * TP_SECOND)
 
 enum {
@@ -25,37 +26,29 @@ enum {
 };
 
 struct sampled_context {
-    // Claimed by a launching thread, which then releases the device's ordinal plus 1.
-    _Atomic(CUcontext) context;
-    _Atomic uint32_t device_number;
-    atomic_bool has_launched;
-    // Under the lock.
+    CUcontext context;
     struct tp_line_window *window;
     struct tp_line_schedule schedule;
     uint64_t opening_ns;
 };
 
 static struct {
-    struct tp_worker worker;
-    pthread_mutex_t lock;
-    struct sampled_context contexts[MAX_CONTEXTS];
     _Atomic uint64_t new_code_ns;
     atomic_bool is_wanted;
-    // Under the lock.
+    // The rest is under the lock.
+    pthread_mutex_t lock;
+    struct sampled_context contexts[MAX_CONTEXTS];
     bool is_refused;
-} sampler = {.lock = PTHREAD_MUTEX_INITIALIZER};
+} sampler = {.lock = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP};
 
 #define FOR_EACH_CONTEXT(slot)                                                                               \
     for (struct sampled_context *slot = sampler.contexts; (slot) < sampler.contexts + MAX_CONTEXTS; (slot)++)
 
 static bool lock_by(uint64_t deadline_ns)
 {
-    while (pthread_mutex_trylock(&sampler.lock) != 0) {
-        if (tp_now() >= deadline_ns)
-            return false;
-        tp_sleep(TP_MILLISECOND);
-    }
-    return true;
+    struct timespec deadline = {(time_t)(deadline_ns / TP_SECOND), (long)(deadline_ns % TP_SECOND)};
+    // It checks for errors, so a callback that a switch sets off on the same thread fails at once.
+    return pthread_mutex_clocklock(&sampler.lock, CLOCK_MONOTONIC, &deadline) == 0;
 }
 
 static void explain_refusal(CUptiResult result)
@@ -77,7 +70,9 @@ static void open_window(struct sampled_context *slot)
 {
     uint64_t start_ns = tp_now();
     CUptiResult result;
-    slot->window = tp_line_window_open(slot->context, slot->device_number - 1, &result);
+    CUdevice device = 0;
+    TP_DRIVER(cuCtxGetDevice, &device);
+    slot->window = tp_line_window_open(slot->context, (uint32_t)device, &result);
     slot->opening_ns = tp_now() - start_ns;
     slot->schedule = tp_line_window_opened(slot->schedule, tp_now());
     if (slot->window)
@@ -92,9 +87,16 @@ static void close_window(struct sampled_context *slot)
     tp_line_window_close(slot->window);
     slot->window = NULL;
     slot->schedule = tp_line_window_closed(slot->schedule, tp_now(), slot->opening_ns + tp_now() - start_ns);
-    if (getenv("P_CYCLE"))
-        slot->schedule.due_ns = tp_now() + atoi(getenv("P_CYCLE")) * TP_MILLISECOND;
-    tp_store_relaxed(&slot->has_launched, false);
+}
+
+static bool other_launches_have_returned(void)
+{
+    uint64_t deadline_ns = tp_now() + PATIENCE;
+    for (struct tp_thread *thread = tp_threads(); thread; thread = thread->next)
+        for (; tp_load_acquire(&thread->unpublished_launch); tp_sleep(TP_MILLISECOND))
+            if (tp_now() >= deadline_ns)
+                return false;
+    return true;
 }
 
 static void serve(struct sampled_context *slot)
@@ -104,74 +106,38 @@ static void serve(struct sampled_context *slot)
     // A window that a pause ended leaves no wait: to resume is to ask for samples.
     if (!is_wanted && !slot->window)
         slot->schedule.due_ns = 0;
-    bool switches = slot->window ? !is_wanted || tp_line_window_closes(slot->schedule, tp_now(), new_code_ns)
-                                 : atomic_exchange(&slot->has_launched, false) && is_wanted &&
-                                       tp_line_window_opens(slot->schedule, tp_now(), new_code_ns);
-    if (getenv("P_POLL") && slot->window)
-        tp_line_window_read(slot->window);
+    bool switches = slot->window
+                        ? !is_wanted || tp_line_window_closes(slot->schedule,
+                                                              tp_now(),
+                                                              new_code_ns)
+                        : is_wanted && tp_line_window_opens(slot->schedule, tp_now(), new_code_ns);
     // CUPTI waits for the GPU as it switches, which would spoil a capture.
-    if (!switches || !tp_captures_hold())
+    if (!switches || atomic_load(&tp_mailbox.exiting) || !tp_captures_hold())
         return;
-    CUcontext context = slot->context;
-    if (TP_DRIVER(cuCtxPushCurrent_v2, context) == CUDA_SUCCESS) {
-        if (slot->window)
-            close_window(slot);
-        else
-            open_window(slot);
-        TP_DRIVER(cuCtxPopCurrent_v2, &context);
-    }
+    if (other_launches_have_returned())
+        (slot->window ? close_window : open_window)(slot);
     tp_captures_release();
-}
-
-static void *run(void *unused)
-{
-    (void)unused;
-    for (bool is_idle = false;;) {
-        uint64_t ticket =
-            tp_worker_sleep(&sampler.worker, tp_now() + (is_idle ? 3600 * TP_SECOND : ROUND_PERIOD));
-        pthread_mutex_lock(&sampler.lock);
-        is_idle = !tp_load_relaxed(&sampler.is_wanted) || sampler.is_refused;
-        FOR_EACH_CONTEXT(slot)
-        {
-            is_idle &= !slot->window;
-            if (tp_load_acquire(&slot->device_number) && !atomic_load(&tp_mailbox.exiting))
-                serve(slot);
-        }
-        pthread_mutex_unlock(&sampler.lock);
-        tp_worker_serve(&sampler.worker, ticket);
-    }
-    return NULL;
 }
 
 void tp_lines_note_launch(CUcontext context)
 {
-    FOR_EACH_CONTEXT(slot)
-    {
-        if (tp_load_relaxed(&slot->context) != context)
-            continue;
-        if (!tp_load_relaxed(&slot->has_launched))
-            tp_store_relaxed(&slot->has_launched, true);
+    if (!lock_by(tp_now() + PATIENCE))
         return;
-    }
-    CUdevice device;
-    if (TP_DRIVER(cuCtxGetDevice, &device) != CUDA_SUCCESS)
-        return;
+    struct sampled_context *found = NULL;
     FOR_EACH_CONTEXT(slot)
-    {
-        CUcontext holder = NULL;
-        if (atomic_compare_exchange_strong(&slot->context, &holder, context)) {
-            tp_store_relaxed(&slot->has_launched, true);
-            tp_store_release(&slot->device_number, (uint32_t)device + 1);
-        }
-        if (!holder || holder == context)
-            return;
+    if (slot->context == context || (!found && !slot->context))
+        found = slot;
+    if (found) {
+        found->context = context;
+        serve(found);
     }
+    pthread_mutex_unlock(&sampler.lock);
 }
 
 void tp_lines_note_cubin(struct tp_image cubin)
 {
     CUpti_GetCubinCrcParams checksum = {CUpti_GetCubinCrcParamsSize, cubin.size, cubin.data, 0};
-    if (cubin.data && !getenv("P_CRC") && TP_OPTIONAL_CUPTI(cuptiGetCubinCrc, &checksum) == CUPTI_SUCCESS)
+    if (cubin.data && TP_OPTIONAL_CUPTI(cuptiGetCubinCrc, &checksum) == CUPTI_SUCCESS)
         tp_sampled_cubin_add(checksum.cubinCrc, cubin);
     tp_store_relaxed(&sampler.new_code_ns, tp_now());
 }
@@ -188,28 +154,17 @@ void tp_lines_before_unload(void)
 
 void tp_lines_before_end_of(CUcontext context)
 {
-    bool is_locked = lock_by(tp_now() + PATIENCE);
+    if (!lock_by(tp_now() + PATIENCE))
+        return;
     FOR_EACH_CONTEXT(slot)
     {
-        if (tp_load_relaxed(&slot->context) != context)
-            continue;
-        atomic_store(&slot->device_number, 0);
-        // Without the lock, the slot stays taken, and is never served again.
-        if (!is_locked)
+        if (slot->context != context)
             continue;
         if (slot->window)
             close_window(slot);
-        slot->schedule = (struct tp_line_schedule){0};
-        atomic_store(&slot->context, NULL);
+        *slot = (struct sampled_context){0};
     }
-    if (is_locked)
-        pthread_mutex_unlock(&sampler.lock);
-}
-
-static void probe_crc(const void *cubin, size_t size, uint64_t *crc)
-{
-    *crc = XXH3_64bits(cubin, size);
-    tp_sampled_cubin_add(*crc, (struct tp_image){cubin, size});
+    pthread_mutex_unlock(&sampler.lock);
 }
 
 static bool start(void)
@@ -219,16 +174,7 @@ static bool start(void)
 
 static bool set_level(Tpagent__State state)
 {
-    if (!tp_collects(TP_COLLECT_LINES))
-        return true;
-    if (getenv("P_CRC") && state == TP_STATE(RECORDING))
-        TP_OPTIONAL_CUPTI(cuptiRegisterComputeCrcCallback, probe_crc);
-    bool is_wanted = state == TP_STATE(RECORDING) || state == TP_STATE(BETWEEN_WINDOWS) || getenv("P_ALWAYS");
-    tp_store_relaxed(&sampler.is_wanted, is_wanted);
-    if (is_wanted && !atomic_load(&sampler.worker.started))
-        return tp_worker_start(&sampler.worker, "tpagent-lines", run);
-    if (atomic_load(&sampler.worker.started))
-        tp_worker_wake(&sampler.worker);
+    tp_store_relaxed(&sampler.is_wanted, state == TP_STATE(RECORDING) || state == TP_STATE(BETWEEN_WINDOWS));
     return true;
 }
 
@@ -237,7 +183,7 @@ static void drain(uint64_t deadline_ns)
     if (!tp_collects(TP_COLLECT_LINES) || !lock_by(deadline_ns))
         return;
     FOR_EACH_CONTEXT(slot)
-    if (slot->window && tp_load_acquire(&slot->device_number))
+    if (slot->window)
         close_window(slot);
     pthread_mutex_unlock(&sampler.lock);
 }

@@ -7,14 +7,13 @@
 #include <cupti_pcsampling.h>
 #include <stdlib.h>
 
-#define KNOB(name, usual) (getenv(name) ? (uint32_t)atoi(getenv(name)) : (uint32_t)(usual))
 #define REASON_PREFIX "smsp__pcsamp_warps_issue_stalled_"
 
 enum {
     // 2^17 cycles: 15,000 samples a second from each SM.
     PERIOD_EXPONENT = 17,
     HARDWARE_BUFFER_MB = 32,
-    // How often CUPTI's threads empty the hardware's buffer. Starting and stopping wait for them.
+    // How often CUPTI's threads empty the hardware's buffer. Disabling waits for them.
     DECODER_SLEEP_MS = 10,
     MAX_LISTED_REASONS = 128,
     MAX_REASONS = 32,
@@ -93,18 +92,15 @@ static CUptiResult choose_reasons(struct tp_line_window *window)
     return result;
 }
 
+// Sampling runs from enabling to disabling. CUPTI's own start and stop have hung beside kernel records.
 static CUptiResult configure(struct tp_line_window *window)
 {
     CUpti_PCSamplingConfigurationInfo attributes[] = {
-        ATTRIBUTE(SAMPLING_PERIOD, .samplingPeriodData = {KNOB("P_PERIOD", PERIOD_EXPONENT)}),
+        ATTRIBUTE(SAMPLING_PERIOD, .samplingPeriodData = {PERIOD_EXPONENT}),
         ATTRIBUTE(STALL_REASON, .stallReasonData = {window->message.n_reasons, window->reason_indexes}),
         ATTRIBUTE(COLLECTION_MODE, .collectionModeData = {CUPTI_PC_SAMPLING_COLLECTION_MODE_CONTINUOUS}),
-        ATTRIBUTE(ENABLE_START_STOP_CONTROL, .enableStartStopControlData = {KNOB("P_CONTROL", 1)}),
-        ATTRIBUTE(HARDWARE_BUFFER_SIZE,
-                  .hardwareBufferSizeData = {(size_t)KNOB("P_HW", HARDWARE_BUFFER_MB) << 20}),
-        ATTRIBUTE(SCRATCH_BUFFER_SIZE, .scratchBufferSizeData = {(size_t)KNOB("P_SCRATCH", 1) << 20}),
-        ATTRIBUTE(WORKER_THREAD_PERIODIC_SLEEP_SPAN,
-                  .workerThreadPeriodicSleepSpanData = {KNOB("P_SLEEP", DECODER_SLEEP_MS)}),
+        ATTRIBUTE(HARDWARE_BUFFER_SIZE, .hardwareBufferSizeData = {(size_t)HARDWARE_BUFFER_MB << 20}),
+        ATTRIBUTE(WORKER_THREAD_PERIODIC_SLEEP_SPAN, .workerThreadPeriodicSleepSpanData = {DECODER_SLEEP_MS}),
         ATTRIBUTE(SAMPLING_DATA_BUFFER, .samplingDataBufferData = {&window->held.data}),
     };
     return SAMPLING(window, SetConfigurationAttribute, ConfigurationInfo,
@@ -120,23 +116,15 @@ struct tp_line_window *tp_line_window_open(CUcontext context, uint32_t device, C
     window->context = context;
     tpagent__line_window__init(&window->message);
     window->message.device = device;
-    window->message.period_cycles = 1U << KNOB("P_PERIOD", PERIOD_EXPONENT);
+    window->message.period_cycles = 1U << PERIOD_EXPONENT;
     window->message.reasons = window->reason_names;
-    uint64_t t0 = tp_now();
     *result = SAMPLING(window, Enable, Enable);
-    uint64_t t1 = tp_now();
     bool is_enabled = *result == CUPTI_SUCCESS;
     if (*result == CUPTI_SUCCESS)
         *result = choose_reasons(window);
     if (*result == CUPTI_SUCCESS)
         *result = configure(window);
-    uint64_t t2 = tp_now();
-    if (*result == CUPTI_SUCCESS && KNOB("P_CONTROL", 1))
-        *result = SAMPLING(window, Start, Start);
     window->message.start_ns = tp_now();
-    tp_log(TP_LOG_DEBUG, "PROBE open at %.3f enable %.1f configure %.1f start %.1f ms -> %d, %zu reasons",
-           t0 / 1e9, (t1 - t0) / 1e6, (t2 - t1) / 1e6, (tp_now() - t2) / 1e6, *result,
-           window->message.n_reasons);
     if (*result == CUPTI_SUCCESS)
         return window;
     if (is_enabled)
@@ -209,16 +197,6 @@ static void send_samples(const struct tp_line_window *window, CUpti_PCSamplingDa
             add_function(&message, rows, sorted[i]);
         add_rows(window, rows->pointers[message.n_functions - 1], rows, sorted[i]);
     }
-    uint64_t sum = 0;
-    for (size_t i = 0; i < rows->count; i++)
-        sum += rows->samples[i];
-    tp_log(TP_LOG_DEBUG,
-           "PROBE read %s total %lu dropped %lu nonuser %lu pcs %zu remaining %zu range %lu full %d "
-           "functions %zu sum %lu name %p",
-           data == &window->held.data ? "held" : "taken", data->totalSamples, data->droppedSamples,
-           data->nonUsrKernelsTotalSamples, data->totalNumPcs, data->remainingNumPcs, data->rangeId,
-           data->hardwareBufferFull, message.n_functions, sum,
-           count ? (void *)sorted[0]->functionName : NULL);
     size_t size = tpagent__line_window__get_packed_size(&message);
     uint8_t *packed = malloc(size);
     if (!packed || !tp_send(TP_MESSAGE_LINE_WINDOW, 0, packed, tpagent__line_window__pack(&message, packed)))
@@ -247,14 +225,9 @@ void tp_line_window_read(struct tp_line_window *window)
 
 void tp_line_window_close(struct tp_line_window *window)
 {
-    uint64_t t0 = window->message.end_ns = tp_now();
-    CUptiResult r = KNOB("P_CONTROL", 1) ? SAMPLING(window, Stop, Stop) : 0;
-    uint64_t t1 = tp_now();
+    window->message.end_ns = tp_now();
     tp_line_window_read(window);
-    uint64_t t2 = tp_now();
     CUptiResult result = SAMPLING(window, Disable, Disable);
-    tp_log(TP_LOG_DEBUG, "PROBE close at %.3f stop %.1f read %.1f disable %.1f ms -> %d %d", t0 / 1e9,
-           (t1 - t0) / 1e6, (t2 - t1) / 1e6, (tp_now() - t2) / 1e6, r, result);
     // Disabling leaves the last samples here. Even an empty message tells the window's end.
     if (!window->held.data.totalNumPcs)
         window->held.data.droppedSamples = window->held.data.nonUsrKernelsTotalSamples = 0;
