@@ -22,6 +22,7 @@ struct tp_sweep {
     struct tp_slow_step open;
     // Those of its runs that were an autotuner's. They are a cost of the step, and no other work.
     uint64_t trials;
+    uint64_t hidden_ns;
 };
 
 bool tp_selects_step(const struct tp_selection *selection, const struct tp_process *process,
@@ -36,7 +37,7 @@ static void enter(struct tp_sweep *sweep, size_t stretch)
     const struct tp_step *step =
         stretch / 2 < sweep->steps->list.count ? &sweep->steps->list.items[stretch / 2] : NULL;
     sweep->stretch = stretch;
-    sweep->trials = 0;
+    sweep->trials = sweep->hidden_ns = 0;
     sweep->host_end_ns = !step ? UINT64_MAX : stretch % 2 ? step->end_ns : step->start_ns;
     uint64_t first_ns = sweep->inputs->process->totals->first_run_ns;
     sweep->open = (struct tp_slow_step){.number = step ? step->number : 0,
@@ -70,6 +71,7 @@ static void keep_open(struct tp_sweep *sweep, bool is_step)
 {
     sweep->ledger.accounted += is_step;
     sweep->ledger.runs += sweep->open.runs;
+    sweep->ledger.hidden_ns += sweep->hidden_ns;
     for (size_t entry = 0; entry < TP_ENTRIES; entry++)
         sweep->ledger.ns[entry] += sweep->open.ns[entry];
     tp_book_keep(&sweep->book, is_step ? &sweep->open : NULL);
@@ -111,6 +113,8 @@ static inline void run_until(struct tp_sweep *sweep, uint64_t time_ns)
         sweep->open.ns[entry] += end_ns - sweep->now_ns;
         if (entry != TP_ENTRY_COMPUTE)
             tp_book_extend(&sweep->book, sweep->blames[entry], end_ns - sweep->now_ns);
+        else if (sweep->until_ns[TP_ENTRY_COMMUNICATION] > sweep->now_ns)
+            sweep->hidden_ns += TP_MIN(sweep->until_ns[TP_ENTRY_COMMUNICATION], end_ns) - sweep->now_ns;
         sweep->now_ns = end_ns;
     }
 }

@@ -71,27 +71,27 @@ static double stored_bytes(const Tpagent__Tensor *tensor)
 
 struct formula {
     const char *name;
-    struct tp_work (*work)(const Tpagent__Arguments *inputs, const struct formula *formula);
+    struct tp_derived_work (*work)(const Tpagent__Arguments *inputs, const struct formula *formula);
     // Where the first operand stands, and for attention is_causal.
     size_t first;
     size_t causal;
 };
 
-static struct tp_work product(const Tpagent__Arguments *inputs, const struct formula *formula)
+static struct tp_derived_work product(const Tpagent__Arguments *inputs, const struct formula *formula)
 {
     const Tpagent__Tensor *left = tensor_at(inputs, formula->first, 2);
     const Tpagent__Tensor *right = tensor_at(inputs, formula->first + 1, 2);
-    return (struct tp_work){.flops =
-                                left && right ? 2 * elements_from(left, 0) * size_from_end(right, 1) : 0};
+    return (struct tp_derived_work){
+        .flops = left && right ? 2 * elements_from(left, 0) * size_from_end(right, 1) : 0};
 }
 
 // The weight is applied once at each place of the output, or if transposed at each place of the input.
-static struct tp_work convolution(const Tpagent__Arguments *inputs, const struct formula *formula)
+static struct tp_derived_work convolution(const Tpagent__Arguments *inputs, const struct formula *formula)
 {
     const Tpagent__Tensor *input = tensor_at(inputs, formula->first, 3);
     const Tpagent__Tensor *weight = tensor_at(inputs, formula->first + 1, 3);
     if (!input || !weight || input->n_shape != weight->n_shape)
-        return (struct tp_work){0};
+        return (struct tp_derived_work){0};
     double places = (double)input->shape[0];
     for (size_t axis = 0; axis + 2 < input->n_shape; axis++) {
         double size = (double)input->shape[axis + 2];
@@ -106,23 +106,23 @@ static struct tp_work convolution(const Tpagent__Arguments *inputs, const struct
     double passes = formula->first ? list_item(inputs, BACKWARD_OUTPUT_MASK, 0) +
                                          list_item(inputs, BACKWARD_OUTPUT_MASK, 1)
                                    : 1;
-    return (struct tp_work){.flops = 2 * passes * places * elements_from(weight, 0)};
+    return (struct tp_derived_work){.flops = 2 * passes * places * elements_from(weight, 0)};
 }
 
-static struct tp_work attention(const Tpagent__Arguments *inputs, const struct formula *formula)
+static struct tp_derived_work attention(const Tpagent__Arguments *inputs, const struct formula *formula)
 {
     const Tpagent__Tensor *query = tensor_at(inputs, formula->first, 3);
     const Tpagent__Tensor *key = tensor_at(inputs, formula->first + 1, 3);
     const Tpagent__Tensor *value = tensor_at(inputs, formula->first + 2, 3);
     if (!query || !key || !value)
-        return (struct tp_work){0};
+        return (struct tp_derived_work){0};
     double keys = size_from_end(key, 2);
     double scores = 2 * elements_from(query, 0) * keys;
     double mixing = scores / size_from_end(query, 1) * size_from_end(value, 1);
     // The backward pass computes the scores again, and then both gradients of both products.
     double flops = formula->first ? 3 * scores + 2 * mixing : scores + mixing;
     bool triangular = is_true(inputs, formula->causal) && size_from_end(query, 2) == keys;
-    return (struct tp_work){flops, triangular ? flops * (keys - 1) / (2 * keys) : 0, 0};
+    return (struct tp_derived_work){flops, triangular ? flops * (keys - 1) / (2 * keys) : 0, 0};
 }
 
 static const struct formula formulas[] = {
@@ -206,19 +206,20 @@ static double plausible(double amount)
     return amount > 0 && amount < 0x1p70 ? amount : 0;
 }
 
-struct tp_work tp_operator_work(const char *name, const struct tp_arguments *inputs)
+struct tp_derived_work tp_operator_work(const char *name, const struct tp_arguments *inputs)
 {
     if (!inputs || !tp_starts_with(name, ATEN))
-        return (struct tp_work){0};
+        return (struct tp_derived_work){0};
     name += strlen(ATEN);
     for (const struct formula *formula = formulas; formula < formulas + TP_COUNT(formulas); formula++) {
         if (strcmp(name, formula->name) != 0)
             continue;
-        struct tp_work work = formula->work(inputs->facts, formula);
-        return plausible(work.flops) > 0 ? (struct tp_work){work.flops, plausible(work.masked_flops), 0}
-                                         : (struct tp_work){0};
+        struct tp_derived_work work = formula->work(inputs->facts, formula);
+        return plausible(work.flops) > 0
+                   ? (struct tp_derived_work){work.flops, plausible(work.masked_flops), 0}
+                   : (struct tp_derived_work){0};
     }
-    return (struct tp_work){.bytes = plausible(moved_bytes(name, inputs->facts))};
+    return (struct tp_derived_work){.bytes = plausible(moved_bytes(name, inputs->facts))};
 }
 
 double tp_triton_bytes(const struct tp_kernel *kernel, const struct tp_arguments *arguments)

@@ -5,7 +5,7 @@
 #include "converters/trace/entries.h"
 
 // 0 where the inputs do not tell.
-struct tp_work {
+struct tp_derived_work {
     double flops;
     // The part of flops that a causal mask lets a kernel skip.
     double masked_flops;
@@ -13,7 +13,7 @@ struct tp_work {
 };
 
 // inputs may be NULL.
-struct tp_work tp_operator_work(const char *name, const struct tp_arguments *inputs);
+struct tp_derived_work tp_operator_work(const char *name, const struct tp_arguments *inputs);
 // The sizes of a Triton kernel's tensors. kernel and arguments may be NULL.
 double tp_triton_bytes(const struct tp_kernel *kernel, const struct tp_arguments *arguments);
 

@@ -1,9 +1,9 @@
 #include "converters/diff/answer.h"
 
-#include "converters/report/units.h"
 #include "converters/summary/groups.h"
 #include "converters/summary/naming.h"
 #include "converters/util/text.h"
+#include "converters/util/units.h"
 
 #include <math.h>
 

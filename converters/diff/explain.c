@@ -4,7 +4,7 @@
 #include "converters/diff/cost.h"
 #include "converters/diff/host_findings.h"
 #include "converters/diff/rank_findings.h"
-#include "converters/report/units.h"
+#include "converters/util/units.h"
 
 #include <math.h>
 

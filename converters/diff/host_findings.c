@@ -4,9 +4,9 @@
 #include "converters/diff/culprit.h"
 #include "converters/diff/ledger_costs.h"
 #include "converters/diff/line_key.h"
-#include "converters/report/units.h"
 #include "converters/summary/blame_text.h"
 #include "converters/summary/naming.h"
+#include "converters/util/units.h"
 
 #include <math.h>
 

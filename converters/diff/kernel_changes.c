@@ -1,6 +1,6 @@
 #include "converters/diff/kernel_changes.h"
 
-#include "converters/report/units.h"
+#include "converters/util/units.h"
 
 #include <math.h>
 

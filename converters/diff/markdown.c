@@ -1,8 +1,8 @@
 // For a pull request: the verdict, a small table and the leading finding, with the rest folded.
 #include "converters/diff/output.h"
 
-#include "converters/report/units.h"
 #include "converters/util/text.h"
+#include "converters/util/units.h"
 
 enum {
     OPEN_CHANGES = 5,

@@ -1,5 +1,7 @@
 #include "converters/report/view.h"
 
+#include "converters/report/hang_report.h"
+#include "converters/report/job_report.h"
 #include "converters/report/ledger_json.h"
 #include "converters/report/operator_totals.h"
 #include "converters/summary/naming.h"
@@ -165,6 +167,8 @@ void tp_report_json(const struct tp_report *report, int view, struct tp_json *js
     write_charges(json, "charges", &report->steps.charges);
     write_charges(json, "host_calls", &report->steps.calls);
     tp_operator_totals_json(report, json);
+    tp_job_json(report, json);
+    tp_hang_json(report, json);
     write_losses(json, &report->losses);
     write_troubles(json, report);
     write_activity(json, report);

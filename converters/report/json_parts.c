@@ -115,6 +115,9 @@ void tp_rank_json(struct tp_json *json, const struct tp_report *report, const st
     tp_busy_json(json, report, rank->busy_ns, rank->idle_ns);
     tp_json_double(json, "excess", rank->excess);
     tp_json_bool(json, "straggler", rank->straggler);
+    const struct tp_member *member = rank->member;
+    tp_json_figure(json, "step_own_ns", member ? member->step_ns - member->communication_ns : NAN);
+    tp_json_figure(json, "step_waiting_ns", member && member->matched ? member->waiting_ns : NAN);
     tp_json_bool(json, "ended_cleanly", rank->ended_cleanly);
     tp_json_end_object(json);
 }

@@ -1,9 +1,10 @@
 #include "converters/report/ledger_text.h"
 
+#include "converters/report/job_report.h"
 #include "converters/report/operator_totals.h"
-#include "converters/report/units.h"
 #include "converters/summary/blame_text.h"
 #include "converters/summary/naming.h"
+#include "converters/util/units.h"
 
 #include <math.h>
 
@@ -76,8 +77,9 @@ static void write_steps(const struct tp_step_profile *steps, struct tp_page *pag
     tp_buffer_text(&text, ", ");
     write_source(&text, found);
     if (steps->has_ledger && steps->accounted < steps->count)
-        tp_buffer_printf(&text, ". The ledger is of the %s recorded whole",
-                         tp_count_figure(steps->accounted).text);
+        tp_buffer_printf(&text, ". The ledger is of the %s recorded whole, which took %s each",
+                         tp_count_figure(steps->accounted).text,
+                         tp_duration_figure(tp_ledger_total_ns(steps)).text);
     if (found->all_probed)
         tp_buffer_text(&text, ". Recording operators slowed the host in all of them");
     else if (found->probed)
@@ -125,6 +127,7 @@ void tp_write_ledger(const struct tp_report *report, struct tp_page *page)
         write_no_steps(report, page);
     if (tp_ledger_absence(report))
         tp_page_line(page, TP_STYLE_PLAIN, "%s%s", steps->sought ? "  " : "", tp_ledger_absence(report));
+    tp_communication_text(report, page);
     tp_operator_totals_text(report, page);
     tp_page_blank(page);
 }

@@ -1,10 +1,10 @@
 #include "converters/report/operator_findings.h"
 
 #include "common/glob.h"
-#include "converters/report/units.h"
 #include "converters/summary/naming.h"
 #include "converters/util/buffer.h"
 #include "converters/util/text.h"
+#include "converters/util/units.h"
 
 #include <math.h>
 

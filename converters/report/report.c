@@ -62,6 +62,7 @@ struct tp_report tp_report_make(const struct tp_summary *summary)
                                .kernels =
                                    tp_summary_group(summary, TP_TABLE_KERNELS, TP_BY_NAME, TP_IN_ANY_PHASE),
                                .ranks = tp_summary_ranks(summary, false),
+                               .hangs = tp_find_hangs(summary),
                                .losses = tp_summary_losses(summary),
                                .findings = tp_find_findings(summary),
                                .selection = ""};
@@ -79,6 +80,7 @@ void tp_report_release(struct tp_report *report)
     tp_operator_findings_release(&report->operator_findings);
     tp_operator_profile_release(&report->operators);
     tp_groups_release(&report->kernels);
+    tp_hangs_release(&report->hangs);
     tp_ranks_release(&report->ranks);
     tp_findings_release(&report->findings);
     tp_map_free(&report->variations, free);

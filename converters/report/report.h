@@ -1,6 +1,7 @@
 // What `tpagent report` says about a summary, and its two forms. A report points into its summary.
 #pragma once
 
+#include "converters/job/hangs.h"
 #include "converters/report/findings.h"
 #include "converters/report/operator_findings.h"
 #include "converters/report/page.h"
@@ -26,6 +27,7 @@ struct tp_report {
     struct tp_operator_findings operator_findings;
     struct tp_groups kernels;
     struct tp_ranks ranks;
+    struct tp_hangs hangs;
     struct tp_loss_totals losses;
     struct tp_findings findings;
     // Summed over processes and GPUs, without gaps. Busy and idle time are unknown with kernels_only.

@@ -1,5 +1,7 @@
 #include "converters/report/view.h"
 
+#include "converters/report/hang_report.h"
+#include "converters/report/job_report.h"
 #include "converters/report/ledger_text.h"
 #include "converters/summary/naming.h"
 
@@ -72,6 +74,7 @@ static void write_totals(const struct tp_report *report, struct tp_page *page)
         tp_page_line(page, TP_STYLE_PLAIN, "Runs overlap, %.1f at a time on average, and each counts in full",
                      (double)activity->kernel_ns / (double)activity->busy_ns);
     write_transfers(activity, page);
+    tp_gpu_state_text(report, page);
     double coverage = tp_loss_coverage(&report->losses);
     if (report->sampled)
         tp_page_line(page, TP_STYLE_PLAIN,
@@ -82,6 +85,21 @@ static void write_totals(const struct tp_report *report, struct tp_page *page)
     else if (coverage < 0.9995)
         tp_page_line(page, TP_STYLE_PLAIN, "Coverage %s: recording was off for the rest of the time.",
                      tp_share_figure(coverage, 1).text);
+}
+
+static void write_attachment(const struct tp_summary *summary, struct tp_page *page)
+{
+    const char *reason = NULL;
+    size_t attached = 0;
+    for (size_t i = 0; i < summary->process_count; i++) {
+        const char *because = summary->processes[i]->totals->attached_because;
+        reason = because[0] ? because : reason;
+        attached += because[0] != '\0';
+    }
+    if (reason)
+        tp_page_line(page, TP_STYLE_PLAIN,
+                     "CUPTI stayed attached between windows in %zu process%s, which is not free: %s",
+                     attached, attached == 1 ? "" : "es", reason);
 }
 
 struct cause {
@@ -143,7 +161,7 @@ static void write_stragglers(const struct tp_ranks *ranks, struct tp_page *page)
     size_t count = 0;
     for (size_t i = 0; i < ranks->count; i++) {
         const struct tp_rank *rank = &ranks->items[i];
-        if (rank->straggler && count++ < MAX_REMARKS)
+        if (rank->straggler && !rank->late && count++ < MAX_REMARKS)
             tp_page_line(page, TP_STYLE_ALERT,
                          "Straggler: rank %d on %s computes %.1f%% longer than the median rank",
                          rank->process->header->rank, rank->process->header->host, 100 * rank->excess);
@@ -271,9 +289,12 @@ void tp_report_text(const struct tp_report *report, int view, size_t top, bool b
     page->kernels = tp_kernel_set_new();
     for (size_t i = 0; i < report->kernels.count; i++)
         tp_kernel_set_add(page->kernels, report->kernels.items[i].key.name);
+    tp_hang_text(report, page);
+    tp_lateness_text(report, page);
     tp_write_ledger(report, page);
     tp_write_step_findings(report, brief ? BRIEF_FINDINGS : MAX_REMARKS, page);
     write_totals(report, page);
+    write_attachment(report->summary, page);
     write_losses(&report->losses, page);
     write_missing_ranks(report, page);
     write_stragglers(&report->ranks, page);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "converters/report/json_parts.h"
-#include "converters/report/units.h"
+#include "converters/util/units.h"
 
 struct tp_view {
     // A view either writes its own table of at most top rows, and the elements of the JSON's "rows",

@@ -1,5 +1,6 @@
 #include "converters/summary/file.h"
 
+#include "converters/job/part.h"
 #include "converters/summary/ledger_file.h"
 #include "converters/summary/operator_file.h"
 #include "converters/util/arena.h"
@@ -116,6 +117,7 @@ static void read_process(struct tp_summary_reader *reader, const Tpagent__Proces
     *process =
         (struct tp_process_summary){.header = tp_message_copy(&from->header->base),
                                     .totals = tp_message_copy(&from->totals->base),
+                                    .job = from->job ? tp_message_copy(&from->job->base) : NULL,
                                     .ended = from->end != NULL,
                                     .exit_status = from->end ? from->end->exit_status : 0,
                                     .wall_ns = from->wall_ns,
@@ -126,7 +128,7 @@ static void read_process(struct tp_summary_reader *reader, const Tpagent__Proces
                                     .untimed = from->untimed,
                                     .missing = from->missing,
                                     .unfinished = from->unfinished};
-    if (!process->header || !process->totals) {
+    if (!process->header || !process->totals || (from->job && !tp_job_part_is_valid(process->job))) {
         reader->malformed = true;
         return;
     }

@@ -149,6 +149,7 @@ static Tpagent__ProcessSummary *encode_process(struct tp_summary_writer *writer,
     to->spans = encode_rows(writer, &process->tables[TP_TABLE_SPANS]);
     to->steps = tp_steps_encode(writer, &process->steps);
     to->operators = tp_operators_encode(writer, &process->operators);
+    to->job = process->job;
     encode_lists(writer, process, to);
     return to;
 }

@@ -2,6 +2,7 @@
 
 #include "converters/analysis/accountant.h"
 #include "converters/analysis/step_finder.h"
+#include "converters/job/collector.h"
 #include "converters/summary/collector.h"
 #include "converters/summary/facts.h"
 #include "converters/summary/file.h"
@@ -25,6 +26,7 @@ struct reading {
 struct worker {
     struct tp_collector *collector;
     struct tp_part *part;
+    struct tp_job_collector *job;
     // NULL unless it shares the collector's pass.
     struct tp_accountant *accountant;
 };
@@ -45,6 +47,7 @@ static void end_segment(void *state, struct tp_segment *segment)
     } else {
         worker->part = part;
     }
+    tp_job_collector_end_segment(worker->job);
     if (worker->accountant)
         tp_accounting.end_segment(worker->accountant, segment);
 }
@@ -53,6 +56,7 @@ static void on_frame(void *state, const Tpagent__Frame *frame)
 {
     struct worker *worker = state;
     tp_collector_frame(worker->collector, frame);
+    tp_job_collector_frame(worker->job, frame);
     if (worker->accountant)
         tp_accounting.frame(worker->accountant, frame);
 }
@@ -85,6 +89,17 @@ static void on_transfer(void *state, const struct tp_transfer *transfer)
 static void on_span(void *state, const struct tp_span *span)
 {
     tp_collector_span(((struct worker *)state)->collector, span);
+}
+
+static void on_collective(void *state, const struct tp_collective *collective)
+{
+    tp_job_collector_collective(((struct worker *)state)->job, collective);
+}
+
+static void on_stall(void *state, const Tpagent__Stall *stall, struct tp_stack *const *stacks,
+                     struct tp_site *const *sites)
+{
+    tp_job_collector_stall(((struct worker *)state)->job, stall, stacks, sites);
 }
 
 static void on_module_event(void *state, struct tp_module *module, const Tpagent__ModuleEvent *event)
@@ -186,6 +201,8 @@ static void read_process(void *context, size_t job, size_t thread)
                                                 .close_launch = on_close_launch,
                                                 .transfer = on_transfer,
                                                 .span = on_span,
+                                                .collective = on_collective,
+                                                .stall = on_stall,
                                                 .timed_call = on_timed_call,
                                                 .host_sample = on_host_sample,
                                                 .end_segment = end_segment};
@@ -197,6 +214,7 @@ static void read_process(void *context, size_t job, size_t thread)
     for (size_t i = 0; accounts_apart(selection) && i < process->segments.count; i++)
         tp_peek_at_segment(&process->segments.items[i], &tp_accounting, accountant);
     struct worker worker = {.collector = tp_collector_new(),
+                            .job = tp_job_collector_new(process),
                             .accountant = accounts_apart(selection) ? NULL : accountant};
     tp_join_process(reading->trace, process, &consumer, &worker);
     tp_collector_free(worker.collector);
@@ -206,6 +224,7 @@ static void read_process(void *context, size_t job, size_t thread)
         tp_accountant_drain(accountant);
 
     struct tp_process_summary *result = reading->results[job];
+    result->job = tp_job_collector_finish(worker.job);
     pthread_mutex_lock(&reading->lock);
     tp_part_finish(part, reading->names, result);
     if (accountant)

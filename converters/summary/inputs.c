@@ -112,6 +112,10 @@ static void select_within(struct tp_names *names, struct tp_process_summary *pro
         select_rows(process, table, selection, verdicts);
     select_operators(&process->operators, selection, verdicts);
     select_errors(process, selection, verdicts);
+    // Rows stay in place, since the samples refer to them by position.
+    for (size_t i = 0; process->job && i < process->job->n_collectives; i++)
+        if (selection->kernels.texts.count || process->job->collectives[i]->warm_up)
+            process->job->collectives[i]->count = 0;
     for (size_t i = 0; selection->steady && i < process->device_count; i++)
         process->devices[i].all = process->devices[i].steady;
     if (selection->kernels.texts.count) {

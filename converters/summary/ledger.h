@@ -69,6 +69,7 @@ struct tp_gpu_ledger {
     uint64_t accounted;
     uint64_t runs;
     uint64_t ns[TP_ENTRIES];
+    uint64_t hidden_ns;
     struct tp_charges charges;
     struct tp_slow_step slowest[TP_KEPT_SLOW_STEPS];
     size_t slow_count;

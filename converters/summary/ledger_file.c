@@ -43,6 +43,7 @@ static Tpagent__Ledger *encode_ledger(struct tp_summary_writer *writer, const st
     to->interludes = encode_figures(writer, &ledger->interludes);
     to->accounted = ledger->accounted;
     to->runs = ledger->runs;
+    to->hidden_ns = ledger->hidden_ns;
     to->ns = (uint64_t *)ledger->ns;
     to->n_ns = TP_ENTRIES;
     to->charges =
@@ -118,6 +119,7 @@ static void decode_ledger(struct tp_summary_reader *reader, const Tpagent__Ledge
     decode_figures(reader, from->interludes, &ledger->interludes);
     ledger->accounted = from->accounted;
     ledger->runs = from->runs;
+    ledger->hidden_ns = from->hidden_ns;
     decode_entries(reader, from->ns, from->n_ns, ledger->ns);
     for (size_t i = 0; i < from->n_charges; i++)
         TP_PUSH(ledger->charges.rows, decode_charge(reader, from->charges[i]));

@@ -52,9 +52,7 @@ uint32_t tp_facts_id(struct tp_summary_writer *writer, const struct tp_facts *fa
 
 void *tp_new_message(struct tp_summary_writer *writer, const ProtobufCMessageDescriptor *type)
 {
-    void *message = tp_arena_alloc(&writer->frame, type->sizeof_message);
-    protobuf_c_message_init(type, message);
-    return message;
+    return tp_arena_message(&writer->frame, type);
 }
 
 void *tp_new_array(struct tp_summary_writer *writer, size_t count, size_t size)

@@ -17,7 +17,7 @@ enum {
 struct scope_state {
     bool call_waits;
     bool work_waits;
-    struct tp_work work;
+    struct tp_derived_work work;
     // The scope whose inputs tell what this one's kernels do: itself, one around it, or NULL.
     struct scope_state *worker;
 };

@@ -2,6 +2,7 @@
 
 #include "converters/summary/losses.h"
 #include "converters/summary/median.h"
+#include "converters/summary/step_profile.h"
 #include "converters/util/memory.h"
 
 #include <math.h>
@@ -89,6 +90,10 @@ static void absorb(struct entry *entry, const struct entry *other)
     entry->rank.busy_ns += other->rank.busy_ns;
     entry->rank.idle_ns += other->rank.idle_ns;
     entry->rank.ended_cleanly &= other->rank.ended_cleanly;
+    if (other->rank.late || !entry->rank.member) {
+        entry->rank.member = other->rank.member;
+        entry->rank.late = other->rank.late;
+    }
     entry->steady_ns += other->steady_ns;
     entry->whole_ns += other->whole_ns;
 }
@@ -147,8 +152,21 @@ static void find_missing(struct tp_ranks *ranks, size_t *capacity, const struct 
     }
 }
 
-static size_t collect_entries(const struct tp_summary *summary, bool steady, struct entry **result)
+static void prefer_waits(struct entry *entries, size_t count)
 {
+    size_t waiting = 0;
+    for (size_t i = 0; i < count; i++)
+        waiting += entries[i].rank.member != NULL;
+    for (size_t i = 0; waiting > 1 && i < count; i++)
+        entries[i].rank.straggler = entries[i].rank.late != NULL;
+}
+
+static size_t collect_entries(const struct tp_summary *summary, const struct tp_lateness *lateness,
+                              bool steady, struct entry **result)
+{
+    const struct tp_late_rank **late = tp_alloc(summary->process_count, sizeof *late);
+    for (size_t i = 0; i < lateness->late.count; i++)
+        late[lateness->late.items[i].member - lateness->waits.members] = &lateness->late.items[i];
     static const struct tp_device_summary unused_device = {.index = UINT32_MAX};
     struct entry *entries = NULL;
     size_t count = 0;
@@ -156,11 +174,19 @@ static size_t collect_entries(const struct tp_summary *summary, bool steady, str
     for (size_t i = 0; i < summary->process_count; i++) {
         const struct tp_process_summary *process = summary->processes[i];
         entries = tp_grow(entries, &capacity, count + process->device_count + 1, sizeof *entries);
-        for (size_t k = 0; k < process->device_count; k++)
-            entries[count++] = make_entry(process, &process->devices[k], steady);
+        const struct tp_member *member = &lateness->waits.members[i];
+        for (size_t k = 0; k < process->device_count; k++, count++) {
+            entries[count] = make_entry(process, &process->devices[k], steady);
+            if (tp_waits_with_others(member) &&
+                tp_busiest_ledger(process)->device == process->devices[k].index) {
+                entries[count].rank.member = member;
+                entries[count].rank.late = late[i];
+            }
+        }
         if (!process->device_count)
             entries[count++] = make_entry(process, &unused_device, steady);
     }
+    free((void *)late);
     *result = entries;
     if (!count)
         return 0;
@@ -178,7 +204,8 @@ static size_t collect_entries(const struct tp_summary *summary, bool steady, str
 struct tp_ranks tp_summary_ranks(const struct tp_summary *summary, bool steady)
 {
     struct entry *entries = NULL;
-    struct tp_ranks ranks = {.count = collect_entries(summary, steady, &entries)};
+    struct tp_ranks ranks = {.lateness = tp_find_lateness(summary)};
+    ranks.count = collect_entries(summary, &ranks.lateness, steady, &entries);
     size_t missing_capacity = 0;
     for (size_t first = 0, end; first < ranks.count; first = end) {
         const char *run = entries[first].rank.process->run;
@@ -186,6 +213,7 @@ struct tp_ranks tp_summary_ranks(const struct tp_summary *summary, bool steady)
         for (end = first; end < ranks.count && strcmp(entries[end].rank.process->run, run) == 0; end++)
             ranked += entries[end].rank.process->header->rank >= 0;
         find_stragglers(entries + first, ranked);
+        prefer_waits(entries + first, ranked);
         find_missing(&ranks, &missing_capacity, entries + first, ranked);
     }
     ranks.items = tp_alloc(ranks.count, sizeof *ranks.items);
@@ -199,5 +227,6 @@ void tp_ranks_release(struct tp_ranks *ranks)
 {
     free(ranks->items);
     free(ranks->missing);
+    tp_lateness_release(&ranks->lateness);
     *ranks = (struct tp_ranks){0};
 }

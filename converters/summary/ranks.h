@@ -1,6 +1,7 @@
 // Figures for each rank's GPU, with stragglers and missing ranks. The result points into the summary.
 #pragma once
 
+#include "converters/job/lateness.h"
 #include "converters/summary/summary.h"
 
 // One GPU of one rank of one run. Processes without a rank each have their own.
@@ -20,6 +21,10 @@ struct tp_rank {
     // Its compute time against the median of its run's ranks: 0.2 is 20% more.
     double excess;
     bool straggler;
+    // That of a process of it that has communication in its steps, or NULL.
+    const struct tp_member *member;
+    // Set if others wait for it. Only where no ledger can tell is a straggler one that computes longer.
+    const struct tp_late_rank *late;
     bool ended_cleanly;
 };
 
@@ -36,6 +41,7 @@ struct tp_ranks {
     size_t count;
     struct tp_missing_ranks *missing;
     size_t missing_count;
+    struct tp_lateness lateness;
 };
 
 struct tp_ranks tp_summary_ranks(const struct tp_summary *summary, bool steady);

@@ -56,7 +56,7 @@ static double mean_of(const struct tp_stats *durations)
     return durations->count ? (double)durations->total_ns / (double)durations->count : 0;
 }
 
-static const struct tp_gpu_ledger *busiest_ledger(const struct tp_process_summary *process)
+const struct tp_gpu_ledger *tp_busiest_ledger(const struct tp_process_summary *process)
 {
     const struct tp_gpu_ledger *busiest = NULL;
     for (size_t i = 0; i < process->steps.ledgers.count; i++) {
@@ -81,7 +81,7 @@ static void choose_leader(struct tp_step_profile *profile, struct tp_process_sum
 {
     const struct tp_gpu_ledger *leading = NULL;
     for (size_t i = 0; i < count; i++) {
-        const struct tp_gpu_ledger *ledger = busiest_ledger(processes[i]);
+        const struct tp_gpu_ledger *ledger = tp_busiest_ledger(processes[i]);
         if (ledger && (!leading || ledger->ns[TP_ENTRY_COMPUTE] > leading->ns[TP_ENTRY_COMPUTE])) {
             leading = ledger;
             profile->leader = processes[i];
@@ -116,6 +116,7 @@ static bool add_ledgers(struct tp_step_profile *profile, const struct tp_process
         profile->has_ledger = true;
         profile->accounted += ledger->accounted;
         profile->runs += (double)ledger->runs;
+        profile->hidden_ns += (double)ledger->hidden_ns;
         for (size_t entry = 0; entry < TP_ENTRIES; entry++)
             profile->ns[entry] += (double)ledger->ns[entry];
         add_rows(&profile->charges, &ledger->charges);
@@ -152,6 +153,7 @@ struct tp_step_profile tp_profile_steps(struct tp_names *names, struct tp_proces
     for (size_t entry = 0; steps && entry < TP_ENTRIES; entry++)
         profile.ns[entry] /= steps;
     profile.runs /= steps ? steps : 1;
+    profile.hidden_ns /= steps ? steps : 1;
     return profile;
 }
 

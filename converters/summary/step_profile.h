@@ -32,6 +32,8 @@ struct tp_step_profile {
     uint64_t steady_steps;
     double runs;
     double ns[TP_ENTRIES];
+    // Communication beside compute, which costs the step nothing.
+    double hidden_ns;
     // All but compute, and the host's timed calls, by falling time. Rows that tp_blame_identity makes equal
     // are one, with the whole stacks of the largest. steps is the share of steps in which the row occurred.
     struct tp_charges charges;
@@ -42,6 +44,8 @@ struct tp_step_profile {
 struct tp_step_profile tp_profile_steps(struct tp_names *names, struct tp_process_summary *const *processes,
                                         size_t count);
 void tp_step_profile_release(struct tp_step_profile *profile);
+// The one with the most compute in steps, or NULL without steps.
+const struct tp_gpu_ledger *tp_busiest_ledger(const struct tp_process_summary *process);
 // Whether the profile counts that ledger.
 bool tp_profile_has(const struct tp_step_profile *profile, const struct tp_gpu_ledger *ledger);
 // The sum of the charges with that cause.

@@ -31,6 +31,8 @@ void tp_process_summary_free(struct tp_process_summary *process)
         tpagent__header__free_unpacked(process->header, NULL);
     if (process->totals)
         tpagent__totals__free_unpacked(process->totals, NULL);
+    if (process->job)
+        tpagent__job_part__free_unpacked(process->job, NULL);
     for (size_t table = 0; table < TP_TABLES; table++) {
         free(process->tables[table].items);
         free(process->tables[table].figures);

@@ -110,6 +110,8 @@ struct tp_process_summary {
     struct tp_rows tables[TP_TABLES];
     struct tp_process_steps steps;
     struct tp_operators operators;
+    // May be NULL.
+    Tpagent__JobPart *job;
     struct tp_device_summary *devices;
     size_t device_count;
     struct tp_estimate_error *errors;

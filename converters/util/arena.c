@@ -116,3 +116,10 @@ void tp_arena_free(struct tp_arena *arena)
     free_blocks(arena->blocks);
     *arena = (struct tp_arena){.limit = arena->limit};
 }
+
+void *tp_arena_message(struct tp_arena *arena, const ProtobufCMessageDescriptor *type)
+{
+    void *message = tp_arena_alloc(arena, type->sizeof_message);
+    protobuf_c_message_init(type, message);
+    return message;
+}

@@ -22,6 +22,8 @@ void *tp_arena_alloc(struct tp_arena *arena, size_t size);
 void *tp_arena_copy(struct tp_arena *arena, const void *data, size_t size);
 char *tp_arena_strdup(struct tp_arena *arena, const char *text);
 
+// A message with its default values.
+void *tp_arena_message(struct tp_arena *arena, const ProtobufCMessageDescriptor *type);
 // Decodes a protobuf message into the arena. NULL if it is malformed or needs more than the limit.
 void *tp_arena_unpack(struct tp_arena *arena, const ProtobufCMessageDescriptor *type, const void *data,
                       size_t size);

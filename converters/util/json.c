@@ -173,6 +173,14 @@ void tp_json_double(struct tp_json *json, const char *key, double value)
         tp_buffer_text(json->out, ".0");
 }
 
+void tp_json_figure(struct tp_json *json, const char *key, double value)
+{
+    if (isfinite(value))
+        tp_json_double(json, key, value);
+    else
+        tp_json_null(json, key);
+}
+
 void tp_json_bool(struct tp_json *json, const char *key, bool value)
 {
     begin_value(json, key);

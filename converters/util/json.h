@@ -31,6 +31,8 @@ void tp_json_int(struct tp_json *json, const char *key, int64_t value);
 void tp_json_uint(struct tp_json *json, const char *key, uint64_t value);
 // With the fewest digits that read back as the same value, and with a point or an exponent.
 void tp_json_double(struct tp_json *json, const char *key, double value);
+// The same, but null for a value that is not finite, which stands for an unknown one.
+void tp_json_figure(struct tp_json *json, const char *key, double value);
 void tp_json_bool(struct tp_json *json, const char *key, bool value);
 void tp_json_null(struct tp_json *json, const char *key);
 void tp_json_uint32s(struct tp_json *json, const char *key, const uint32_t *values, size_t count);

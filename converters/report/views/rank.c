@@ -1,10 +1,16 @@
 #include "converters/report/view.h"
 
+static double own_ns(const struct tp_rank *rank)
+{
+    return rank->member ? rank->member->step_ns - rank->member->communication_ns : 0;
+}
+
 static int by_falling_excess(const void *left, const void *right)
 {
     const struct tp_rank *a = *(const struct tp_rank *const *)left;
     const struct tp_rank *b = *(const struct tp_rank *const *)right;
     int order = TP_COMPARE(b->straggler, a->straggler);
+    order = order ? order : TP_COMPARE(own_ns(b), own_ns(a));
     order = order ? order : TP_COMPARE(b->excess, a->excess);
     return order ? order : TP_COMPARE(a, b);
 }
@@ -31,6 +37,16 @@ static void add_rank(const struct tp_report *report, const struct tp_rank *rank,
                                 report->some_kernels ? "" : tp_duration_figure((double)rank->idle_ns).text,
                                 note, NULL});
     row->style = note[0] ? TP_STYLE_ALERT : TP_STYLE_PLAIN;
+    if (rank->member) {
+        label.size = 0;
+        tp_buffer_printf(&label, "a step: %s of its own, %s of communication",
+                         tp_duration_figure(own_ns(rank)).text,
+                         tp_duration_figure(rank->member->communication_ns).text);
+        if (rank->member->matched)
+            tp_buffer_printf(&label, ", of which %s is waiting",
+                             tp_duration_figure(rank->member->waiting_ns).text);
+        row->details[0] = tp_buffer_take(&label);
+    }
     tp_buffer_free(&label);
     free(excess);
 }
@@ -49,7 +65,7 @@ static void write_text(const struct tp_report *report, size_t top, struct tp_pag
         add_rank(report, ranks.items[i], &table);
     tp_page_table(page, &table);
     if (ranks.count > top)
-        tp_page_line(page, TP_STYLE_FAINT, "These compute longest. %zu more; --top 0 shows all.",
+        tp_page_line(page, TP_STYLE_FAINT, "These take longest. %zu more; --top 0 shows all.",
                      ranks.count - top);
     free(ranks.items);
 }

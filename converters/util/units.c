@@ -1,4 +1,4 @@
-#include "converters/report/units.h"
+#include "converters/util/units.h"
 
 #include "common/count.h"
 
