@@ -1,5 +1,6 @@
 #include "converters/analysis/operator_context.h"
 
+#include "common/text.h"
 #include "converters/analysis/work.h"
 #include "converters/analysis/xla_scopes.h"
 #include "converters/summary/facts.h"
@@ -63,6 +64,13 @@ static enum tp_model_phase phase_of(const struct tp_scope *scope)
     return (size_t)scope->facts->phase < TP_COUNT(phases) ? phases[scope->facts->phase] : TP_PHASE_UNKNOWN;
 }
 
+static bool holds(const struct tp_scope *outer, const struct tp_scope *module)
+{
+    size_t length = strlen(outer->facts->name);
+    return !length ||
+           (tp_starts_with(module->facts->name, outer->facts->name) && module->facts->name[length] == '.');
+}
+
 // The chain always ends in the module's root, even where its call is not among the scopes.
 static const struct tp_call *describe_module(struct tp_names *names, const struct tp_scope *module,
                                              size_t room)
@@ -71,6 +79,12 @@ static const struct tp_call *describe_module(struct tp_names *names, const struc
         return NULL;
     const Tpagent__Scope *facts = module->facts;
     const struct tp_scope *outer = tp_scope_module(module->parent);
+    // Recomputation begins within the backward node of whichever module first needs it, which does not hold
+    // it.
+    const struct tp_scope *node = enclosing(module, KIND(BACKWARD_NODE));
+    if (node && outer == node->module)
+        while (outer && !holds(outer, module))
+            outer = tp_scope_module(outer->parent);
     const char *root = tp_names_text(names, facts->name[0] ? facts->root_class : facts->class_name);
     const struct tp_call *caller = NULL;
     if (facts->name[0] && room && outer &&
@@ -145,6 +159,11 @@ static const struct tp_facts *describe_lines(struct tp_names *names, const struc
     return tp_sorted_lines(names, facts, count);
 }
 
+static bool is_checkpointing(const struct tp_call *call)
+{
+    return tp_ends_with(call->file, "torch/utils/checkpoint.py");
+}
+
 // Hangs the frames that autograd's engine called below the forward operator's stack. Those around the engine,
 // where it runs on the program's own thread, would put the whole pass at the line of backward().
 static const struct tp_call *graft(struct tp_names *names, const struct tp_call *forward,
@@ -152,6 +171,11 @@ static const struct tp_call *graft(struct tp_names *names, const struct tp_call 
 {
     if (!call || strcmp(call->function, "_engine_run_backward") == 0)
         return forward;
+    // Recomputation runs all of the checkpointed function again, so it belongs to the line that called that.
+    if (is_checkpointing(call) && !(call->caller && is_checkpointing(call->caller)))
+        for (const struct tp_call *outer = forward; outer; outer = outer->caller)
+            if (is_checkpointing(outer))
+                return outer;
     struct tp_call frame = *call;
     frame.caller = graft(names, forward, call->caller);
     return frame.caller && frame.caller->depth >= TP_MAX_STACK_DEPTH ? frame.caller

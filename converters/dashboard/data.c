@@ -4,6 +4,7 @@
 #include "converters/dashboard/kernels.h"
 #include "converters/dashboard/steps.h"
 #include "converters/dashboard/verdicts.h"
+#include "converters/job/reasons.h"
 #include "converters/summary/groups.h"
 #include "converters/summary/losses.h"
 #include "converters/summary/naming.h"
@@ -144,7 +145,7 @@ static void write_track_changes(struct tp_workload_writer *writer, size_t track,
             write_change(writer, track, &trend->periods.items[i]);
 }
 
-static void write_rank(struct tp_json *json, const struct tp_rank *rank)
+static void write_rank(struct tp_json *json, struct tp_names *names, const struct tp_rank *rank)
 {
     const Tpagent__Header *header = rank->process->header;
     tp_json_object(json, NULL);
@@ -158,6 +159,11 @@ static void write_rank(struct tp_json *json, const struct tp_rank *rank)
     tp_json_uint(json, "idle", rank->idle_ns);
     tp_write_figure(json, "excess", rank->excess);
     tp_json_bool(json, "straggler", rank->straggler);
+    tp_write_figure(json, "own", rank->member ? rank->member->step_ns - rank->member->communication_ns : NAN);
+    tp_write_figure(json, "waiting", rank->member && rank->member->matched ? rank->member->waiting_ns : NAN);
+    char *sentence = rank->late ? tp_explain_lateness(names, rank->late).sentence : NULL;
+    tp_json_string(json, "late", sentence);
+    free(sentence);
     tp_json_end_object(json);
 }
 
@@ -169,7 +175,7 @@ static void write_ranks(struct tp_workload_writer *writer)
         ranks = tp_summary_ranks(&workload->runs[writer->newest].summary, workload->phases == TP_IN_STEADY);
     tp_json_array(writer->json, "ranks");
     for (size_t i = 0; i < ranks.count; i++)
-        write_rank(writer->json, &ranks.items[i]);
+        write_rank(writer->json, workload->runs[writer->newest].summary.names, &ranks.items[i]);
     tp_json_end_array(writer->json);
     tp_ranks_release(&ranks);
 }

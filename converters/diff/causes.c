@@ -1,5 +1,6 @@
 #include "converters/diff/causes.h"
 
+#include "converters/job/gpu_state.h"
 #include "converters/summary/facts.h"
 #include "converters/util/buffer.h"
 #include "converters/util/text.h"
@@ -9,6 +10,8 @@
 
 // With the same values on both sides, one of them must gain or lose this share of the runs to be a cause.
 #define MIX_SHIFT 0.1
+// A clock that differs by less is no cause.
+#define CLOCK_SHIFT 0.03
 
 enum {
     SHOWN_VALUES = 3,
@@ -217,12 +220,33 @@ static void judge(struct evidence *evidence, const char *what, struct fact *fact
     cause->after = list_values(fact, AFTER, !values_differ);
 }
 
+static void add_gpu_state(struct evidence *evidence, const struct tp_workload_run *const runs[2])
+{
+    struct tp_gpu_state states[2];
+    for (int side = BEFORE; side <= AFTER; side++)
+        states[side] = tp_gpu_state_of(runs[side]->summary.processes, runs[side]->summary.process_count);
+    for (int slow = BEFORE; slow <= AFTER; slow++) {
+        enum tp_gauge_kind clock;
+        bool slowed = tp_clock_slowdown(&states[!slow], &states[slow], &clock) > CLOCK_SHIFT;
+        for (int side = BEFORE; side <= AFTER; side++) {
+            char text[64];
+            snprintf(text, sizeof text, "%.0f MHz", tp_gauge_mean(&states[side], clock));
+            add_version(evidence, clock == TP_GAUGE_CLOCK_MHZ ? "GPU clock" : "GPU memory clock",
+                        slowed ? text : "", side);
+            snprintf(text, sizeof text, "%.2g", tp_gauge_mean(&states[side], TP_GAUGE_OTHER_PROCESSES));
+            add_version(evidence, "other processes on the GPU",
+                        tp_has_more_company(&states[!slow], &states[slow]) ? text : "", side);
+        }
+    }
+}
+
 struct tp_causes tp_find_causes(size_t track, const struct tp_workload_run *before,
                                 const struct tp_workload_run *after)
 {
     struct evidence evidence = {0};
     add_run(&evidence, before, track, BEFORE);
     add_run(&evidence, after, track, AFTER);
+    add_gpu_state(&evidence, (const struct tp_workload_run *[]){before, after});
     struct tp_causes causes = {0};
     for (enum kind kind = 0; kind < KINDS && (kind != BINARY || !causes.count); kind++) {
         for (size_t i = 0; i < evidence.facts.entries.count; i++) {

@@ -18,7 +18,7 @@ struct tp_causes {
     size_t capacity;
 };
 
-// With TP_ALL_KERNELS, only what differs for the whole run: GPU, driver and CUDA version.
+// With TP_ALL_KERNELS, only what differs for the whole run: the GPU and its state, driver and CUDA version.
 struct tp_causes tp_find_causes(size_t track, const struct tp_workload_run *before,
                                 const struct tp_workload_run *after);
 void tp_causes_release(struct tp_causes *causes);

@@ -7,6 +7,7 @@
 #include "converters/diff/line_key.h"
 #include "converters/diff/operator_changes.h"
 #include "converters/summary/naming.h"
+#include "converters/util/units.h"
 
 #include <math.h>
 
@@ -167,6 +168,30 @@ void tp_find_compute_changes(struct tp_inquiry *inquiry, double effect_ns)
         struct tp_culprit culprit = tp_take_culprit(&costs, names, TP_MEASURE_TIME, inquiry->direction);
         add_culprit(inquiry, &culprit, !i);
         free(culprit.costs.rows.items);
+    }
+    free(costs.rows.items);
+}
+
+void tp_find_recomputation(struct tp_inquiry *inquiry)
+{
+    if (!tp_have_operators(inquiry))
+        return;
+    struct tp_costs costs = tp_kernel_costs(inquiry, true);
+    size_t kept = 0;
+    for (size_t i = 0; i < costs.rows.count; i++)
+        if (costs.rows.items[i].key.phase == TP_PHASE_RECOMPUTATION)
+            costs.rows.items[kept++] = costs.rows.items[i];
+    costs.rows.count = kept;
+    struct tp_cost_group sum = tp_sum_costs(&costs);
+    enum tp_side slow = inquiry->direction > 0 ? TP_AFTER : TP_BEFORE;
+    if (sum.top[slow] && !sum.top[!slow]) {
+        struct tp_buffer title = {0};
+        tp_buffer_printf(&title,
+                         "The backward pass %s recomputes forward work, as with gradient checkpointing: ",
+                         slow == TP_AFTER ? "now" : "no longer");
+        tp_say_count(&title, round(sum.sides[slow].runs));
+        tp_buffer_printf(&title, " kernels and %s a step", tp_duration_figure(sum.sides[slow].total_ns).text);
+        tp_add_finding(inquiry, TP_ENTRY_COMPUTE, &title, NAN, NAN);
     }
     free(costs.rows.items);
 }

@@ -3,6 +3,7 @@
 #include "converters/diff/compute_findings.h"
 #include "converters/diff/cost.h"
 #include "converters/diff/host_findings.h"
+#include "converters/diff/machine_findings.h"
 #include "converters/diff/rank_findings.h"
 #include "converters/util/units.h"
 
@@ -13,7 +14,7 @@
 
 // Changes that are no entry of the ledger but can move all of them. Each adds a finding if it has one, and
 // those lead the answer.
-static void (*const circumstances[])(struct tp_inquiry *) = {tp_find_region_changes};
+static void (*const circumstances[])(struct tp_inquiry *) = {tp_find_region_changes, tp_find_recomputation};
 
 static double entry_effect_ns(const struct tp_inquiry *inquiry, enum tp_entry entry)
 {
@@ -112,6 +113,8 @@ struct tp_diff_findings tp_explain_steps(const struct tp_workload *workload,
         explain_outside(&inquiry, step);
         return inquiry.findings;
     }
+    if (tp_find_machine_changes(&inquiry, effect_ns, tp_entry_ns(runs[TP_BEFORE], TP_ENTRY_COMPUTE)))
+        return inquiry.findings;
     for (size_t i = 0; i < TP_COUNT(circumstances); i++)
         circumstances[i](&inquiry);
     if (!inquiry.profiles[TP_BEFORE]->has_ledger || !inquiry.profiles[TP_AFTER]->has_ledger) {
@@ -138,7 +141,8 @@ static struct tp_diff_findings explain_kernels(const struct tp_workload *workloa
                                  .direction = effect_ns < 0 ? -1 : 1,
                                  .least_ns = LEAST_SHARE * fabs(effect_ns),
                                  .kernel_names = kernel_names};
-    if (effect_ns != 0)
+    if (effect_ns != 0 &&
+        !tp_find_machine_changes(&inquiry, effect_ns, inquiry.runs[TP_BEFORE]->total.time_ns))
         tp_find_compute_changes(&inquiry, effect_ns);
     return inquiry.findings;
 }

@@ -107,13 +107,47 @@ static void describe_amounts(struct tp_diff_finding *finding, const struct tp_in
     tp_add_detail(finding, &phrase);
 }
 
+// The lines that make calls of that kind only in the slower run.
+static void describe_new_calls(struct tp_diff_finding *finding, const struct tp_inquiry *inquiry,
+                               Tpagent__Cause cause)
+{
+    enum tp_side slow = inquiry->direction > 0 ? TP_AFTER : TP_BEFORE;
+    struct tp_costs calls = {0};
+    for (enum tp_side side = 0; side < TP_SIDES; side++) {
+        const struct tp_charges *charges = &inquiry->profiles[side]->calls;
+        for (const struct tp_charge *call = charges->rows.items;
+             call && call < charges->rows.items + charges->rows.count; call++)
+            if (call->blame.cause == cause && call->blame.detail)
+                TP_PUSH(calls.rows, (struct tp_cost){.key = {.stack = call->blame.stack},
+                                                     .blame = call->blame,
+                                                     .figures = {.total_ns = call->ns},
+                                                     .side = side});
+    }
+    struct tp_cost_groups lines = tp_group_costs(&calls, stack_key, inquiry->direction);
+    struct tp_buffer phrase = {0};
+    for (size_t i = 0, named = 0; i < lines.list.count && named < MOST_CAUSES; i++) {
+        const struct tp_cost *call = lines.list.items[i].top[slow];
+        const struct tp_call *line = call ? tp_user_call(call->key.stack) : NULL;
+        if (lines.list.items[i].top[!slow] || !line || !line->line ||
+            (finding->line && line->function == finding->line->function))
+            continue;
+        tp_buffer_text(&phrase, named++ ? ", and " : slow == TP_AFTER ? "also new: " : "also gone: ");
+        tp_quote(&phrase, call->blame.detail);
+        tp_buffer_text(&phrase, " in ");
+        tp_quote_call(&phrase, line);
+    }
+    tp_add_detail(finding, &phrase);
+    free(lines.list.items);
+    free(calls.rows.items);
+}
+
 static void describe_line(struct tp_diff_finding *finding, const struct tp_cost *example)
 {
     finding->line = tp_user_call(example->key.stack);
     if (!finding->line)
         return;
     struct tp_buffer phrase = {0};
-    tp_buffer_text(&phrase, example->blame.inferred ? "the nearest launch is " : "most of it ");
+    tp_buffer_text(&phrase, example->blame.inferred ? "the nearest launch is " : "the largest part is ");
     tp_quote_line(&phrase, finding->line);
     if (example->key.stack != finding->line && example->key.stack->line && !example->blame.inferred) {
         tp_buffer_text(&phrase, ", in ");
@@ -133,7 +167,9 @@ static void add_cause_finding(struct tp_inquiry *inquiry, enum tp_entry entry,
     struct tp_blame blame = example->blame;
     // Only what holds for all of the time that the title gives.
     blame.stack = culprit->frame;
-    if (!blame.stack || example->figures.total_ns < fabs(tp_group_effect_ns(&sum)) / 2)
+    if (blame.cause == TPAGENT__CAUSE__CAUSE_GIL && blame.other)
+        blame = (struct tp_blame){.cause = blame.cause, .other = culprit->frame};
+    else if (!blame.stack || example->figures.total_ns < fabs(tp_group_effect_ns(&sum)) / 2)
         blame.other = NULL;
     struct tp_buffer title = {0};
     say_lead(&title, entry, tp_group_effect_ns(&sum));
@@ -141,9 +177,10 @@ static void add_cause_finding(struct tp_inquiry *inquiry, enum tp_entry entry,
     tp_quote_owned(&title, tp_blame_text(&blame));
     struct tp_diff_finding *finding =
         tp_add_finding(inquiry, entry, &title, sum.sides[TP_BEFORE].total_ns, sum.sides[TP_AFTER].total_ns);
-    if (fabs(tp_group_effect_ns(top)) >= fabs(tp_group_effect_ns(&sum)) / 2)
+    if (fabs(tp_group_effect_ns(top)) >= fabs(tp_group_effect_ns(&sum)) / 3)
         describe_line(finding, example);
     finding->line = finding->line ? finding->line : tp_user_call(culprit->frame);
+    describe_new_calls(finding, inquiry, example->blame.cause);
     describe_amounts(finding, inquiry, &sum, example);
     free(lines.list.items);
 }
@@ -172,12 +209,31 @@ static struct tp_costs entry_costs(const struct tp_inquiry *inquiry, enum tp_ent
     return costs;
 }
 
+// A new wait or allocation stops the host from running ahead, which bares the time that it takes to launch.
+// So it leads, even where that time is the larger.
+static struct tp_cost_group leading_cause(const struct tp_inquiry *inquiry,
+                                          const struct tp_cost_groups *causes)
+{
+    const struct tp_cost_group *top = causes->list.items;
+    for (size_t i = 1;
+         is_launching(tp_group_example(top)) && !launches_moved(inquiry) && i < causes->list.count; i++) {
+        const struct tp_cost_group *group = &causes->list.items[i];
+        Tpagent__Cause cause = tp_group_example(group)->blame.cause;
+        if (inquiry->direction * tp_group_effect_ns(group) > inquiry->least_ns / 2 &&
+            moved(tp_calls_per_step(inquiry->profiles[TP_BEFORE], cause),
+                  tp_calls_per_step(inquiry->profiles[TP_AFTER], cause), LEAST_LAUNCH_CHANGE,
+                  inquiry->direction))
+            return *group;
+    }
+    return *top;
+}
+
 void tp_find_ledger_changes(struct tp_inquiry *inquiry, enum tp_entry entry)
 {
     struct tp_costs costs = entry_costs(inquiry, entry);
     for (size_t i = 0; i < MOST_CAUSES && costs.rows.count; i++) {
         struct tp_cost_groups causes = tp_group_costs(&costs, tp_cause_key, inquiry->direction);
-        struct tp_cost_group top = causes.list.items[0];
+        struct tp_cost_group top = leading_cause(inquiry, &causes);
         free(causes.list.items);
         if (inquiry->direction * tp_group_effect_ns(&top) <= (i ? inquiry->least_ns : 0))
             break;

@@ -45,6 +45,12 @@ static struct tp_blame blame_between_runs(struct tp_blame blame, const struct tp
                              .other = blame.stack};
 }
 
+// Whoever waits for the GIL could be anywhere. The thread that holds it is the one to change.
+static const struct tp_call *guilty_stack(const struct tp_blame *blame)
+{
+    return blame->cause == TPAGENT__CAUSE__CAUSE_GIL && blame->other ? blame->other : blame->stack;
+}
+
 struct tp_costs tp_ledger_costs(const struct tp_step_profile *const profiles[TP_SIDES],
                                 const double scales[TP_SIDES])
 {
@@ -57,7 +63,7 @@ struct tp_costs tp_ledger_costs(const struct tp_step_profile *const profiles[TP_
         for (size_t i = 0; i < profiles[side]->charges.rows.count; i++) {
             const struct tp_charge *charge = &profiles[side]->charges.rows.items[i];
             struct tp_blame blame = blame_between_runs(charge->blame, &other_waits, waits_more);
-            TP_PUSH(costs.rows, (struct tp_cost){.key = {.stack = blame.stack},
+            TP_PUSH(costs.rows, (struct tp_cost){.key = {.stack = guilty_stack(&blame)},
                                                  .blame = blame,
                                                  .recurrence = charge->steps,
                                                  .figures = {.runs = charge->events * scales[side],

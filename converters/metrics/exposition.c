@@ -1,10 +1,15 @@
 #include "converters/metrics/exposition.h"
 
 #include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
 
 enum {
     MAX_JOBS = 64,
     TOP_KERNELS = 10,
+    TOP_RANKS = 8,
+    // A stalled process still writes every ten minutes, so one that is silent for longer was killed.
+    ALIVE_SECONDS = 15 * 60,
 };
 
 #define SECONDS 1e9
@@ -17,6 +22,8 @@ struct job {
     size_t processes;
     // Entries of counters.kernels, by falling time.
     TP_ARRAY(struct tp_map_entry) top;
+    // Of its live processes, by falling own step.
+    TP_ARRAY(struct tp_pulse) pulses;
 };
 
 struct jobs {
@@ -30,6 +37,7 @@ static void free_job(void *memory)
     struct job *job = memory;
     tp_map_free(&job->counters.kernels, free);
     free(job->top.items);
+    free(job->pulses.items);
     free(job);
 }
 
@@ -49,6 +57,12 @@ static int by_falling_time(const void *left, const void *right)
     return order ? order : strcmp(a->key, b->key);
 }
 
+static int by_falling_own_step(const void *left, const void *right)
+{
+    const struct tp_pulse *a = left, *b = right;
+    return a->own_step != b->own_step ? TP_COMPARE(b->own_step, a->own_step) : TP_COMPARE(a->rank, b->rank);
+}
+
 static struct jobs sum_jobs(const struct tp_metrics_state *state, int64_t now)
 {
     struct jobs jobs = {0};
@@ -65,6 +79,9 @@ static struct jobs sum_jobs(const struct tp_metrics_state *state, int64_t now)
         job->label = entry->key;
         job->active = TP_MAX(job->active, process->active);
         job->processes += process->present;
+        if (process->present && process->active > now - ALIVE_SECONDS &&
+            (process->pulse.last_step > 0 || process->pulse.stalled))
+            TP_PUSH(job->pulses, process->pulse);
         tp_counters_add_values(&job->counters, &process->from_trace, &process->from_summary);
         tp_counters_add_kernels(&job->counters, &process->from_trace, &process->from_summary);
     }
@@ -81,6 +98,7 @@ static struct jobs sum_jobs(const struct tp_metrics_state *state, int64_t now)
         for (size_t k = 0; k < job->counters.kernels.entries.count; k++)
             TP_PUSH(job->top, job->counters.kernels.entries.items[k]);
         TP_SORT(job->top, by_falling_time);
+        TP_SORT(job->pulses, by_falling_own_step);
         job->top.count = TP_MIN(job->top.count, (size_t)TOP_KERNELS);
     }
     return jobs;
@@ -242,6 +260,47 @@ static void write_gauges(struct tp_buffer *out, const struct jobs *jobs)
     }
 }
 
+static void write_own_steps(struct tp_buffer *out, const char *metric, const struct job *job)
+{
+    // A rank that was restarted has two processes for a while.
+    struct tp_map written = {0};
+    for (size_t i = 0; i < job->pulses.count && written.entries.count < TOP_RANKS; i++) {
+        const struct tp_pulse *pulse = &job->pulses.items[i];
+        char rank[24];
+        snprintf(rank, sizeof rank, "%" PRId64, pulse->rank);
+        if (pulse->own_step > 0 && tp_map_add(&written, rank, strlen(rank)))
+            write_sample(out, metric, job, "rank", rank, pulse->own_step);
+    }
+    tp_map_free(&written, NULL);
+}
+
+static void write_pulses(struct tp_buffer *out, const struct jobs *jobs, int64_t now)
+{
+    static const char *const gauges[][2] = {
+        {"tpagent_seconds_since_last_step", "Since any live process of the job ended a step."},
+        {"tpagent_stalled_processes", "Live processes without progress for TPAGENT_HANG_AFTER."},
+        {"tpagent_rank_own_step_seconds",
+         "The latest steps without their communication, for the job's slowest ranks."},
+    };
+    for (size_t i = 0; i < TP_COUNT(gauges); i++) {
+        const char *metric = declare(out, gauges[i][0], "gauge", gauges[i][1]);
+        for (size_t k = 0; k < jobs->shown.count; k++) {
+            const struct job *job = jobs->shown.items[k];
+            double last_step = 0, stalled = 0;
+            for (size_t at = 0; at < job->pulses.count; at++) {
+                last_step = fmax(last_step, job->pulses.items[at].last_step);
+                stalled += job->pulses.items[at].stalled;
+            }
+            if (i == 0 && last_step > 0)
+                write_sample(out, metric, job, NULL, NULL, fmax(0, round((double)now - last_step)));
+            else if (i == 1 && job->pulses.count)
+                write_sample(out, metric, job, NULL, NULL, stalled);
+            else if (i == 2)
+                write_own_steps(out, metric, job);
+        }
+    }
+}
+
 void tp_metrics_write(const struct tp_metrics_state *state, uint64_t skipped, int64_t now,
                       struct tp_buffer *out)
 {
@@ -250,6 +309,7 @@ void tp_metrics_write(const struct tp_metrics_state *state, uint64_t skipped, in
     write_kernel_counters(out, &jobs);
     write_step_counters(out, &jobs);
     write_gauges(out, &jobs);
+    write_pulses(out, &jobs, now);
     const char *metric =
         declare(out, "tpagent_jobs_omitted", "gauge", "Jobs left out to bound the number of series.");
     tp_buffer_printf(out, "%s %zu\n", metric, jobs.omitted);

@@ -50,6 +50,16 @@ struct tp_bookmark {
     uint64_t offset;
 };
 
+// How a process did when it last had news. Zeroed once it has ended.
+struct tp_pulse {
+    // Seconds since 1970, by its own host's clock. 0 before its first step.
+    double last_step;
+    // Its latest steps without their communication, in seconds. 0 unless they had some.
+    double own_step;
+    int64_t rank;
+    bool stalled;
+};
+
 struct tp_counted_process {
     char *job;
     // Seconds since 1970: when it was last among the inputs, when it last had news, and by its own host's
@@ -68,6 +78,7 @@ struct tp_counted_process {
     // By its own clock, the end of the last step that was counted. metrics/steps.h explains the overlap.
     uint64_t steps_until_ns;
     uint64_t step_overlap_bytes;
+    struct tp_pulse pulse;
     // Identifies the version of the summary file that it was read from, or NULL.
     char *summary_stamp;
 };

@@ -54,6 +54,10 @@ static void read_process(struct tp_metrics_state *state, const char *id, json_t 
     process->active = json_integer_value(json_object_get(from, "active"));
     process->steps_until_ns = (uint64_t)json_integer_value(json_object_get(from, "steps_until_ns"));
     process->step_overlap_bytes = (uint64_t)json_integer_value(json_object_get(from, "step_overlap_bytes"));
+    const json_t *pulse = json_object_get(from, "pulse");
+    process->pulse = (struct tp_pulse){number_at(pulse, 0), number_at(pulse, 1),
+                                       json_integer_value(json_array_get(pulse, 2)),
+                                       json_is_true(json_array_get(pulse, 3))};
     process->summary_stamp = stamp ? tp_strdup(stamp) : NULL;
     read_counters(json_object_get(from, "trace"), &process->from_trace);
     read_counters(json_object_get(from, "summary"), &process->from_summary);
@@ -125,6 +129,12 @@ static void write_process(struct tp_json *json, const char *id, const struct tp_
     tp_json_string(json, "summary_stamp", process->summary_stamp);
     tp_json_int(json, "steps_until_ns", (int64_t)process->steps_until_ns);
     tp_json_uint(json, "step_overlap_bytes", process->step_overlap_bytes);
+    tp_json_array(json, "pulse");
+    tp_json_double(json, NULL, process->pulse.last_step);
+    tp_json_double(json, NULL, process->pulse.own_step);
+    tp_json_int(json, NULL, process->pulse.rank);
+    tp_json_bool(json, NULL, process->pulse.stalled);
+    tp_json_end_array(json);
     write_counters(json, "trace", &process->from_trace);
     write_counters(json, "summary", &process->from_summary);
     tp_json_array(json, "bookmarks");

@@ -1,7 +1,10 @@
 #include "converters/metrics/steps.h"
 
+#include "common/clock.h"
 #include "converters/analysis/accountant.h"
 #include "converters/analysis/step_finder.h"
+#include "converters/summary/step_profile.h"
+#include <math.h>
 
 enum {
     STEPS_READ_AGAIN = 12,
@@ -79,4 +82,25 @@ void tp_account_for_new_steps(const struct tp_trace *trace, struct tp_process *p
     if (found >= STEPS_READ_AGAIN)
         bytes = TP_MAX(bytes / found * STEPS_READ_AGAIN, (uint64_t)LEAST_BYTES_READ_AGAIN);
     entry->step_overlap_bytes = TP_MIN(bytes, (uint64_t)MOST_BYTES_READ_AGAIN);
+}
+
+void tp_take_pulse(const struct tp_process *process, const struct tp_process_summary *news,
+                   struct tp_counted_process *entry)
+{
+    struct tp_pulse *pulse = &entry->pulse;
+    const Tpagent__Hang *hang = news->job ? news->job->hang : NULL;
+    const struct tp_gpu_ledger *ledger = tp_busiest_ledger(news);
+    size_t steps = process->steps.list.count;
+    uint64_t step_ns =
+        TP_MAX(steps ? process->steps.list.items[steps - 1].end_ns : 0, hang ? hang->last_step_ns : 0);
+    pulse->rank = process->header->rank;
+    if (step_ns)
+        pulse->last_step = fmax(pulse->last_step, (double)tp_wall_ns(process, step_ns) / TP_NS_PER_SECOND);
+    if (hang)
+        pulse->stalled = hang->since_ns != 0;
+    if (ledger && ledger->accounted && ledger->ns[TP_ENTRY_COMMUNICATION] && pulse->rank >= 0)
+        pulse->own_step = (double)(tp_entries_sum(ledger->ns) - ledger->ns[TP_ENTRY_COMMUNICATION]) /
+                          (double)ledger->accounted / TP_NS_PER_SECOND;
+    if (news->ended)
+        *pulse = (struct tp_pulse){0};
 }

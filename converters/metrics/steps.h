@@ -12,3 +12,6 @@ void tp_find_new_steps(struct tp_trace *trace, struct tp_process *process, struc
 void tp_account_for_new_steps(const struct tp_trace *trace, struct tp_process *process,
                               struct tp_counted_process *entry, struct tp_names *names,
                               struct tp_process_summary *news);
+// Brings the entry's pulse up to date. Call after that.
+void tp_take_pulse(const struct tp_process *process, const struct tp_process_summary *news,
+                   struct tp_counted_process *entry);

@@ -177,6 +177,7 @@ static void count_batch(struct update *update, struct tp_trace *batch)
         struct tp_counters *counters = &entry->from_trace;
         bool is_covered = entry->from_summary.values[TP_COUNTER_RUNS] > counters->values[TP_COUNTER_RUNS];
         tp_account_for_new_steps(batch, source, entry, news.names, process);
+        tp_take_pulse(source, process, entry);
         count_process(counters, news.names, process,
                       !process->first_segment || bookmark_of(entry, process->first_segment));
         for (size_t k = 0; k < source->segments.count; k++)

@@ -49,6 +49,25 @@ groups:
         annotations:
           summary: "The GPUs of job {{ $labels.job_id }} are idle for {{ $value | humanizePercentage }} of each step, with the cause {{ $labels.cause }}; tpagent report names the line"
 
+      # The others wait in collectives for a rank whose own part of a step is longer than theirs.
+      - alert: TpagentLateRank
+        expr: |
+          max by (job_id, rank, instance) (tpagent_rank_own_step_seconds) > on (job_id) group_left
+            (sum by (job_id) (rate(tpagent_ledger_seconds_total{entry!="communication"}[15m]))
+              + 0.1 * sum by (job_id) (rate(tpagent_ledger_seconds_total[15m])))
+            / sum by (job_id) (rate(tpagent_ledger_steps_total[15m]))
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Rank {{ $labels.rank }} of job {{ $labels.job_id }} on {{ $labels.instance }} holds the others up; tpagent report says why"
+      - alert: TpagentJobStalled
+        expr: |
+          min by (job_id) (tpagent_seconds_since_last_step) > 600
+            and sum by (job_id) (tpagent_stalled_processes) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Job {{ $labels.job_id }} has made no step for {{ $value | humanizeDuration }}; tpagent report says what it waits for"
       - alert: TpagentDeviceFault
         expr: tpagent_device_faults > 0 unless tpagent_device_faults offset 30m >= tpagent_device_faults
         labels: {severity: warning}

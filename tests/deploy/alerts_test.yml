@@ -32,6 +32,16 @@ tests:
       - {series: 'tpagent_ledger_seconds_total{job_id="bad",entry="compute"}', values: 0+40x120}
       - {series: 'tpagent_ledger_seconds_total{job_id="bad",entry="idle"}', values: 0+20x120}
       - {series: 'tpagent_ledger_idle_seconds_total{job_id="bad",cause="host_code"}', values: 0+20x120}
+      # A step takes 0.1 s at first, so the slowest ranks are 5% and 100% over it.
+      - {series: 'tpagent_ledger_steps_total{job_id="good"}', values: 0+600x120}
+      - {series: 'tpagent_ledger_steps_total{job_id="bad"}', values: 0+600x120}
+      - {series: 'tpagent_rank_own_step_seconds{job_id="good",rank="1"}', values: 0.105+0x120}
+      - {series: 'tpagent_rank_own_step_seconds{job_id="bad",rank="0"}', values: 0.09+0x120}
+      - {series: 'tpagent_rank_own_step_seconds{job_id="bad",rank="1"}', values: 0.2+0x120}
+      - {series: 'tpagent_seconds_since_last_step{job_id="good"}', values: 30+0x120}
+      - {series: 'tpagent_stalled_processes{job_id="good"}', values: 1+0x120}
+      - {series: 'tpagent_seconds_since_last_step{job_id="bad"}', values: 0+60x120}
+      - {series: 'tpagent_stalled_processes{job_id="bad"}', values: 3+0x120}
     promql_expr_test:
       - expr: count by (alertname, job_id, instance) (ALERTS{alertstate="firing"})
         eval_time: 80m
@@ -41,6 +51,8 @@ tests:
           - {labels: '{alertname="TpagentGpuMostlyIdle",job_id="bad"}', value: 1}
           - {labels: '{alertname="TpagentStepSlower",job_id="bad"}', value: 1}
           - {labels: '{alertname="TpagentStepHeldUp",job_id="bad"}', value: 1}
+          - {labels: '{alertname="TpagentLateRank",job_id="bad"}', value: 1}
+          - {labels: '{alertname="TpagentJobStalled",job_id="bad"}', value: 1}
           - {labels: '{alertname="TpagentInputsSkipped",instance="bad"}', value: 1}
           - {labels: '{alertname="TpagentDeviceFault",job_id="bad"}', value: 1}
           - {labels: '{alertname="TpagentJobsOmitted",instance="bad"}', value: 1}
