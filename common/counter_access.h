@@ -1,7 +1,7 @@
-// How to let a user read the GPU's performance counters. The agent's warning and `tpagent doctor` both say
-// it.
+// What the agent says when it cannot sample lines, and `tpagent kernel` and `tpagent doctor` repeat.
 #pragma once
 
+#define TP_LINES_NOT_SAMPLED "kernels' lines are not sampled"
 #define TP_COUNTER_ACCESS_FIX                                                                                \
     "load the nvidia module with NVreg_RestrictProfilingToAdminUsers=0, or give the process CAP_SYS_ADMIN "  \
     "(docker run --cap-add SYS_ADMIN)"

@@ -1,5 +1,6 @@
 # Static, so that the command runs on a node that has nothing but glibc.
 find_library(JANSSON_ARCHIVE libjansson.a REQUIRED)
+find_library(DW_ARCHIVE libdw.a REQUIRED)
 find_library(ELF_ARCHIVE libelf.a REQUIRED)
 # From elfutils 0.189, libelf's archive refers to zstd.
 find_library(ZSTD_ARCHIVE libzstd.a)
@@ -30,8 +31,8 @@ tpagent_register(formats format)
 tpagent_register(report/views view kernel step idle op module phase kind line stack nvtx shape graph collective rank process)
 
 add_library(tpagent_converters STATIC ${sources})
-target_link_libraries(tpagent_converters PUBLIC tpagent_proto ${JANSSON_ARCHIVE} ${ELF_ARCHIVE} ${ZLIB_ARCHIVE}
-                                                Threads::Threads m ${CMAKE_DL_LIBS})
+target_link_libraries(tpagent_converters PUBLIC tpagent_proto ${JANSSON_ARCHIVE} ${DW_ARCHIVE} ${ELF_ARCHIVE}
+                                                ${ZLIB_ARCHIVE} Threads::Threads m ${CMAKE_DL_LIBS})
 if(ZSTD_ARCHIVE)
   target_link_libraries(tpagent_converters PUBLIC ${ZSTD_ARCHIVE})
 endif()

@@ -20,14 +20,19 @@ static const struct variable {
     {"NVTX_INJECTION64_PATH", "Set it likewise, to record NVTX calls made before CUDA starts."},
     {"TPAGENT_DIR", "The trace folder; %h, %j, %r and %u expand to host, job, rank and user. Default: "
                     "TRITON_TRACE, else ./tpagent-trace."},
-    {"TPAGENT_COLLECT",
-     "Comma list of python, native, args, nvtx, ir, host and ops; all (the default); -NAME removes "
-     "one; none keeps timings only; off leaves the process untouched."},
+    {"TPAGENT_COLLECT", "Comma list of python, native, args, nvtx, ir, host, ops, nccl and gpu, which all "
+                        "(the default) stands for, and of lines and tensors; -NAME removes one; none keeps "
+                        "timings only; off leaves the process untouched."},
     {"TPAGENT_KERNELS", "Comma list of name globs to keep. Default: TRITONPARSE_KERNEL_ALLOWLIST, else all."},
     {"TPAGENT_STEP",
      "A glob for the NVTX ranges that are steps. Default: steps are found from the program's rhythm."},
     {"TPAGENT_BUDGET", "Record in windows, slowing the program by at most this much, such as 0.5%."},
-    {"TPAGENT_START", "now (the default), or paused until tpagent ctl or cudaProfilerStart."},
+    {"TPAGENT_EVERY", "Record the start-up, and then a few steps at about this interval, such as 10m. In "
+                      "between it costs nothing."},
+    {"TPAGENT_START", "now (the default); paused until tpagent ctl or cudaProfilerStart; or dormant, which "
+                      "leaves CUPTI untouched until tpagent ctl or a window."},
+    {"TPAGENT_HANG_AFTER",
+     "How long steps or kernels may stand still before the stacks are written. Default: 10s."},
     {"TPAGENT_MAX_DISK", "The cap per process; the oldest segments go first. Default: 2G."},
     {"TPAGENT_MAX_MODULE_MEMORY",
      "What CUPTI may keep of loaded modules. Beyond it, lazy loads are not recorded. Default: 32M."},
@@ -47,6 +52,9 @@ static const struct example {
     {"run", "-o trace -- python train.py", "Record a program."},
     {"report", "trace --by stack --kernel '*gemm*'", "Find the lines that launch some kernels."},
     {"report", "trace --by rank --rank 0-3", "Compare four ranks."},
+    {"view", "trace -o run.html", "Look at one run in a browser."},
+    {"kernel", "trace '*softmax*'", "Look into one kernel."},
+    {"kernel", "before after '*softmax*'", "See how its source and IR changed."},
     {"export", "trace -o logs", "Convert a trace for tritonparse."},
     {"export", "trace -o runs.csv --format csv", "List every kernel run."},
     {"summarize", "trace -o history/1.tps --labels workload=gpt",

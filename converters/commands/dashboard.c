@@ -1,8 +1,8 @@
 #include "converters/cli/command.h"
 #include "converters/dashboard/data.h"
-#include "converters/dashboard/page.h"
 #include "converters/diff/compare.h"
 #include "converters/util/output.h"
+#include "converters/web/page.h"
 
 struct options {
     const char *output;
@@ -19,7 +19,7 @@ static int write_dashboard(const struct tp_history *history, const char *folder,
         return TP_EXIT_FAILED;
     struct tp_buffer data = {0};
     tp_write_dashboard_data(&data, history, folder, options->threshold);
-    tp_write_page(tp_output_buffer(output), tp_buffer_string(&data));
+    tp_write_page(tp_output_buffer(output), TP_WEB_DASHBOARD, tp_buffer_string(&data));
     tp_buffer_free(&data);
     return tp_output_commit(output) ? TP_EXIT_OK : TP_EXIT_FAILED;
 }

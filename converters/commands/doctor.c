@@ -1,9 +1,11 @@
+#include "common/counter_access.h"
 #include "converters/cli/command.h"
 #include "converters/recording/setup.h"
 #include "converters/util/program.h"
 #include "converters/util/text.h"
 
 #include <dlfcn.h>
+#include <linux/capability.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/wait.h>
@@ -230,6 +232,27 @@ static void check_folder(struct examination *exam, const char *given)
     free(pattern);
 }
 
+// Only the lines collector needs the counters, so a machine without them can record all the same.
+static void check_counters(struct examination *exam)
+{
+    char *parameters = tp_read_text("/proc/driver/nvidia/params"),
+         *status = tp_read_text("/proc/self/status");
+    char *restricted = line_after(parameters ? parameters : "", "RmProfilingAdminOnly:"),
+         *held = line_after(status ? status : "", "CapEff:");
+    bool is_admin =
+        held && strtoull(held, NULL, 16) & (UINT64_C(1) << CAP_SYS_ADMIN | UINT64_C(1) << CAP_PERFMON);
+    if (restricted && (is_admin || strtol(restricted, NULL, 10) == 0))
+        say(exam, FINE, "lines", NULL, "this user may read the GPU's performance counters");
+    else if (restricted)
+        say(exam, DOUBTFUL, "lines", TP_COUNTER_ACCESS_FIX,
+            "this user may not read the GPU's performance counters, which only TPAGENT_COLLECT=all,lines "
+            "needs");
+    free(held);
+    free(restricted);
+    free(status);
+    free(parameters);
+}
+
 static void start_agent_in_children(struct examination *exam, const char *python)
 {
     struct tp_buffer native = {0}, scripted = {0};
@@ -265,6 +288,7 @@ static int examine(const struct tp_invocation *invocation)
                                                                                    : "");
     struct examination exam = {.settings = {injection, "TPAGENT_LOG=info"}};
     start_agent_in_children(&exam, options->python);
+    check_counters(&exam);
     check_folder(&exam, options->output);
     puts(exam.is_broken
              ? "\nThis machine cannot record yet. The commands that read a trace need none of the above."

@@ -48,6 +48,8 @@ static void warn_of_surprises(const struct options *options)
     const char *meant = format_by_name(given->output);
     if (options->format < 0 && meant)
         tp_warn("%s is a folder of tritonparse logs; did you mean --format %s?", given->output, meant);
+    if (given->table != TP_EXPORT_KERNELS && strcmp(format, "csv") != 0 && strcmp(format, "jsonl") != 0)
+        tp_warn("--table does nothing for --format %s", format);
     if (strcmp(format, "tritonparse") == 0)
         return;
     if (tp_ends_with(given->output, ".gz") && !given->gzip && strcmp(format, "pprof") != 0)
@@ -83,6 +85,9 @@ static const struct tp_option option_table[] = {
      .help = "A folder for tritonparse, and a file or - for the other formats."},
     {"format", 0, TP_OPTION_CHOICE, offsetof(struct options, format), .choices = tp_format_names,
      .help = "Default: tritonparse."},
+    {"table", 0, TP_OPTION_CHOICE, EXPORT(table),
+     .choices = (const char *const[]){"kernels", "copies", "waits", "steps", NULL},
+     .help = "csv and jsonl: what each row is. Default: kernels."},
     {"all", 0, TP_OPTION_FLAG, EXPORT(all), .help = "Keep every launch, not a representative set."},
     {"launches", 0, TP_OPTION_COUNT, EXPORT(launches), "N",
      .help = "tritonparse: keep at most this many launches of each kernel. Default: 200."},

@@ -22,6 +22,7 @@ struct options {
     const char *collect;
     const char *kernels;
     const char *budget;
+    const char *every;
     const char *start;
     const char *max_disk;
     struct tp_text_list labels;
@@ -102,6 +103,7 @@ static void prepare_environment(const struct options *options, const char *agent
     set_if_given("TPAGENT_COLLECT", options->collect);
     set_if_given("TPAGENT_KERNELS", options->kernels);
     set_if_given("TPAGENT_BUDGET", options->budget);
+    set_if_given("TPAGENT_EVERY", options->every);
     set_if_given("TPAGENT_START", options->start);
     set_if_given("TPAGENT_MAX_DISK", options->max_disk);
     set_if_given("TPAGENT_JOB", options->job);
@@ -209,6 +211,9 @@ static bool report_on_run(const char *pattern, const char *fixed_folder, const s
     }
     if (run) {
         tp_print_short_report(folder, run->id, stderr);
+        char *word = tp_shell_word(folder);
+        tp_note("to look at it: tpagent view %s -o run.html", word);
+        free(word);
         tp_note("recorded run %s in %s", run->id, folder);
     }
     free(folder);
@@ -251,13 +256,14 @@ static const struct tp_option option_table[] = {
     {"output", 'o', TP_OPTION_PATH, FIELD(output), "TRACE",
      .help = "TPAGENT_DIR: the trace folder. Default: TRITON_TRACE, else ./tpagent-trace."},
     {"collect", 0, TP_OPTION_TEXT, FIELD(collect), "LIST",
-     .help =
-         "TPAGENT_COLLECT: any of python, native, args, nvtx, ir, host, ops and -NAME; or all, none or off."},
+     .help = "TPAGENT_COLLECT: all, none or off, or a list such as all,lines or all,-native."},
     {"kernels", 0, TP_OPTION_TEXT, FIELD(kernels), "GLOBS", .help = "TPAGENT_KERNELS: the names to keep."},
     {"budget", 0, TP_OPTION_TEXT, FIELD(budget), "PERCENT",
      .help = "TPAGENT_BUDGET: record in windows, slowing the command by at most this much, such as 0.5%."},
-    {"start", 0, TP_OPTION_TEXT, FIELD(start), "now|paused",
-     .help = "TPAGENT_START: paused waits for tpagent ctl or cudaProfilerStart."},
+    {"every", 0, TP_OPTION_TEXT, FIELD(every), "TIME",
+     .help = "TPAGENT_EVERY: record a few steps at about this interval, such as 10m."},
+    {"start", 0, TP_OPTION_TEXT, FIELD(start), "now|paused|dormant",
+     .help = "TPAGENT_START: paused and dormant wait for tpagent ctl, and dormant costs nothing meanwhile."},
     {"max-disk", 0, TP_OPTION_TEXT, FIELD(max_disk), "SIZE",
      .help = "TPAGENT_MAX_DISK: the cap per process."},
     {"labels", 'l', TP_OPTION_LIST, FIELD(labels), "KEY=VALUE,...",

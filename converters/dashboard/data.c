@@ -4,7 +4,6 @@
 #include "converters/dashboard/kernels.h"
 #include "converters/dashboard/steps.h"
 #include "converters/dashboard/verdicts.h"
-#include "converters/job/reasons.h"
 #include "converters/summary/groups.h"
 #include "converters/summary/losses.h"
 #include "converters/summary/naming.h"
@@ -127,7 +126,7 @@ static void write_change(struct tp_workload_writer *writer, size_t track, const 
     tp_json_bool(json, "per_run_changed", change->per_run_changed);
     tp_json_bool(json, "count_changed", change->count_changed);
     write_causes(json, &change->causes);
-    tp_write_frame_reference(writer, "frame", change->line);
+    tp_refer_to_frame(writer->json, "frame", &writer->frames, change->line);
     char *counterpart = change->counterpart ? tp_unique_kernel_name(writer->kernel_names, change->counterpart,
                                                                     TP_SHORT_NAME_WIDTH)
                                             : NULL;
@@ -145,38 +144,14 @@ static void write_track_changes(struct tp_workload_writer *writer, size_t track,
             write_change(writer, track, &trend->periods.items[i]);
 }
 
-static void write_rank(struct tp_json *json, struct tp_names *names, const struct tp_rank *rank)
-{
-    const Tpagent__Header *header = rank->process->header;
-    tp_json_object(json, NULL);
-    tp_write_index(json, "rank", header->rank < 0 ? SIZE_MAX : (size_t)header->rank);
-    tp_json_string(json, "host", header->host);
-    tp_json_string(json, "gpu", rank->gpu_model);
-    tp_json_string(json, "uuid", rank->gpu_uuid);
-    tp_json_uint(json, "compute", rank->compute_ns);
-    tp_json_uint(json, "communication", rank->communication_ns);
-    tp_json_uint(json, "busy", rank->busy_ns);
-    tp_json_uint(json, "idle", rank->idle_ns);
-    tp_write_figure(json, "excess", rank->excess);
-    tp_json_bool(json, "straggler", rank->straggler);
-    tp_write_figure(json, "own", rank->member ? rank->member->step_ns - rank->member->communication_ns : NAN);
-    tp_write_figure(json, "waiting", rank->member && rank->member->matched ? rank->member->waiting_ns : NAN);
-    char *sentence = rank->late ? tp_explain_lateness(names, rank->late).sentence : NULL;
-    tp_json_string(json, "late", sentence);
-    free(sentence);
-    tp_json_end_object(json);
-}
-
 static void write_ranks(struct tp_workload_writer *writer)
 {
     const struct tp_workload *workload = writer->workload;
-    struct tp_ranks ranks = {0};
-    if (writer->newest != TP_NO_RUN)
-        ranks = tp_summary_ranks(&workload->runs[writer->newest].summary, workload->phases == TP_IN_STEADY);
-    tp_json_array(writer->json, "ranks");
-    for (size_t i = 0; i < ranks.count; i++)
-        write_rank(writer->json, workload->runs[writer->newest].summary.names, &ranks.items[i]);
-    tp_json_end_array(writer->json);
+    const struct tp_summary *summary =
+        writer->newest == TP_NO_RUN ? NULL : &workload->runs[writer->newest].summary;
+    struct tp_ranks ranks =
+        summary ? tp_summary_ranks(summary, workload->phases == TP_IN_STEADY) : (struct tp_ranks){0};
+    tp_write_ranks(writer->json, summary ? summary->names : NULL, &ranks);
     tp_ranks_release(&ranks);
 }
 

@@ -66,7 +66,7 @@ static void write_breakdown_row(struct tp_workload_writer *writer, const struct 
 {
     tp_json_object(writer->json, NULL);
     tp_write_facts(writer->json, "facts", row->shape);
-    tp_write_frame_reference(writer, "frame", row->line);
+    tp_refer_to_frame(writer->json, "frame", &writer->frames, row->line);
     tp_json_uint(writer->json, "count", row->count);
     tp_write_figure(writer->json, "time", row->time_ns);
     if (row->others)
@@ -195,44 +195,17 @@ void tp_write_kernels(struct tp_workload_writer *writer)
     tp_map_free(&name_uses, NULL);
 }
 
-static void write_frames(struct tp_workload_writer *writer, const struct tp_call *call)
-{
-    if (!call)
-        return;
-    write_frames(writer, call->caller);
-    tp_write_frame_reference(writer, NULL, call);
-}
-
-static void write_run_stacks(struct tp_workload_writer *writer, size_t run)
-{
-    const struct tp_workload *workload = writer->workload;
-    struct tp_map tracks = {0};
-    const struct tp_kernel_figures *kernels = workload->runs[run].kernels;
-    for (size_t i = 0; i < workload->runs[run].kernel_count; i++)
-        tp_map_put_text(&tracks, kernels[i].name)->value = &workload->tracks[kernels[i].track];
-    struct tp_groups groups = tp_summary_group(&workload->runs[run].summary, TP_TABLE_KERNELS,
-                                               TP_BY_NAME | TP_BY_STACK, workload->phases);
-    for (size_t i = 0; i < groups.count; i++) {
-        const struct tp_group *group = &groups.items[i];
-        const struct tp_track *track = tp_map_get_text(&tracks, group->key.name);
-        if (!track || group->stats.estimated_ns <= 0)
-            continue;
-        tp_json_object(writer->json, NULL);
-        tp_json_uint(writer->json, "track", (size_t)(track - workload->tracks));
-        tp_write_figure(writer->json, "time", group->stats.estimated_ns);
-        tp_json_array(writer->json, "frames");
-        write_frames(writer, group->key.stack);
-        tp_json_end_array(writer->json);
-        tp_json_end_object(writer->json);
-    }
-    tp_groups_release(&groups);
-    tp_map_free(&tracks, NULL);
-}
-
 void tp_write_stacks(struct tp_workload_writer *writer)
 {
-    tp_json_array(writer->json, "stacks");
-    if (writer->newest != TP_NO_RUN)
-        write_run_stacks(writer, writer->newest);
-    tp_json_end_array(writer->json);
+    if (writer->newest == TP_NO_RUN) {
+        tp_json_raw(writer->json, "stacks", "[]", 2);
+        return;
+    }
+    const struct tp_workload_run *run = &writer->workload->runs[writer->newest];
+    struct tp_map tracks = {0};
+    for (size_t i = 0; i < run->kernel_count; i++)
+        tp_map_put_text(&tracks, run->kernels[i].name)->value =
+            (void *)(run->kernels[i].track + (uintptr_t)1);
+    tp_write_flame(writer->json, &run->summary, writer->workload->phases, &tracks, &writer->frames);
+    tp_map_free(&tracks, NULL);
 }

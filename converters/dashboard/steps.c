@@ -88,7 +88,7 @@ void tp_write_step_causes(struct tp_workload_writer *writer, const struct tp_per
         for (size_t k = 0; k < finding->details.list.count; k++)
             tp_json_string(json, NULL, finding->details.list.items[k]);
         tp_json_end_array(json);
-        tp_write_frame_reference(writer, "frame", finding->line);
+        tp_refer_to_frame(writer->json, "frame", &writer->frames, finding->line);
         tp_json_end_object(json);
     }
     tp_json_end_array(json);

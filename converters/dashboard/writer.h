@@ -2,20 +2,9 @@
 #pragma once
 
 #include "converters/dashboard/trend.h"
-#include "converters/util/json.h"
-#include "converters/util/map.h"
+#include "converters/web/parts.h"
 
 #define TP_NO_RUN SIZE_MAX
-
-enum {
-    TP_SHORT_NAME_WIDTH = 80,
-};
-
-// Values that many kernels refer to are written once, at the end, and named by their place in the list.
-struct tp_shared_list {
-    struct tp_map places;
-    struct tp_buffer text;
-};
 
 struct tp_workload_writer {
     struct tp_json *json;
@@ -31,8 +20,6 @@ struct tp_workload_writer {
     struct tp_shared_list facts;
 };
 
-// To seven digits, which keeps a year of figures small.
-void tp_write_figure(struct tp_json *json, const char *key, double value);
 // Null for TP_NO_RUN, TP_ALL_KERNELS and TP_STEP.
 void tp_write_index(struct tp_json *json, const char *key, size_t index);
 // As [[name, value]...].
@@ -42,8 +29,7 @@ void tp_write_facts(struct tp_json *json, const char *key, const struct tp_facts
 void tp_write_trend(struct tp_workload_writer *writer, size_t track, const struct tp_trend *trend);
 void tp_write_counts(struct tp_workload_writer *writer, size_t track);
 
-// Both write the value's place in its shared list. A NULL call is null.
-void tp_write_frame_reference(struct tp_workload_writer *writer, const char *key, const struct tp_call *call);
+// Writes the facts' place in their shared list.
 void tp_write_facts_reference(struct tp_workload_writer *writer, const char *key,
                               const struct tp_facts *facts);
 // Also frees the lists.

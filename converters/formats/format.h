@@ -5,11 +5,20 @@
 
 #include "converters/trace/trace.h"
 
+enum tp_export_table {
+    TP_EXPORT_KERNELS,
+    TP_EXPORT_COPIES,
+    TP_EXPORT_WAITS,
+    TP_EXPORT_STEPS,
+};
+
 struct tp_export_options {
     const char *output;
     // Keep every launch, where the format would keep a sample.
     bool all;
     bool gzip;
+    // For csv and jsonl: an enum tp_export_table.
+    int table;
 
     // For tritonparse. A negative size was not given.
     bool full_source;

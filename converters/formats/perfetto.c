@@ -202,26 +202,16 @@ static void close_launch(void *state, struct tp_launch *launch, enum tp_launch_o
 
 static void add_transfer(void *state, const struct tp_transfer *transfer)
 {
-    static const char *const names[] = {
-        [TPAGENT__TRANSFER_KIND__TRANSFER_KIND_OTHER_COPY] = "copy",
-        [TPAGENT__TRANSFER_KIND__TRANSFER_KIND_HOST_TO_DEVICE] = "copy host to device",
-        [TPAGENT__TRANSFER_KIND__TRANSFER_KIND_DEVICE_TO_HOST] = "copy device to host",
-        [TPAGENT__TRANSFER_KIND__TRANSFER_KIND_DEVICE_TO_DEVICE] = "copy device to device",
-        [TPAGENT__TRANSFER_KIND__TRANSFER_KIND_PEER_TO_PEER] = "copy peer to peer",
-        [TPAGENT__TRANSFER_KIND__TRANSFER_KIND_MEMSET] = "memset",
-    };
     struct tp_exporter *exporter = state;
     struct tp_tracks_event event =
         tp_new_event(exporter, "transfer", transfer->start_ns, transfer->duration_ns);
     event.track = stream_track(exporter, transfer->device, transfer->stream);
-    event.name = tp_tracks_text(exporter->writer, TP_TRACKS_NAME, names[transfer->kind]);
+    event.name = tp_tracks_text(exporter->writer, TP_TRACKS_NAME, tp_transfer_titles[transfer->kind]);
     tp_annotate_number(exporter, &event, "bytes", transfer->bytes);
     if (transfer->host_memory != TPAGENT__HOST_MEMORY__HOST_MEMORY_UNKNOWN)
-        tp_annotate_text(exporter, &event, "host_memory",
-                         tp_tracks_text(exporter->writer, TP_TRACKS_VALUE,
-                                        transfer->host_memory == TPAGENT__HOST_MEMORY__HOST_MEMORY_PINNED
-                                            ? "pinned"
-                                            : "pageable"));
+        tp_annotate_text(
+            exporter, &event, "host_memory",
+            tp_tracks_text(exporter->writer, TP_TRACKS_VALUE, tp_host_memory_name(transfer->host_memory)));
     if (transfer->site)
         tp_annotate_text(exporter, &event, "line", tp_site_texts_of(exporter, transfer->site)->line);
     if (transfer->graph)

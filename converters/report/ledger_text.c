@@ -59,14 +59,14 @@ static void write_source(struct tp_buffer *text, const struct tp_process_steps *
         tp_buffer_printf(text, "'%s'", found->opener);
 }
 
-static void write_steps(const struct tp_step_profile *steps, struct tp_page *page)
+static void write_steps(const struct tp_step_profile *steps, bool with_entries, struct tp_page *page)
 {
     const struct tp_process_steps *found = &steps->leader->steps;
     tp_page_line(page, TP_STYLE_HEADING, "A step takes %s on average (p50 %s, p99 %s)",
                  tp_duration_figure(steps->mean_ns).text,
                  tp_duration_figure((double)tp_stats_quantile(&steps->durations, 0.5)).text,
                  tp_duration_figure((double)tp_stats_quantile(&steps->durations, 0.99)).text);
-    if (steps->has_ledger)
+    if (steps->has_ledger && with_entries)
         write_entries(steps, page);
     struct tp_buffer text = {0};
     tp_buffer_printf(&text, "%s step%s", tp_count_figure(steps->count).text, tp_plural(steps->count));
@@ -96,7 +96,7 @@ static void write_steps(const struct tp_step_profile *steps, struct tp_page *pag
     tp_buffer_free(&text);
 }
 
-static void write_no_steps(const struct tp_report *report, struct tp_page *page)
+static void write_no_steps(const struct tp_report *report, bool with_entries, struct tp_page *page)
 {
     const struct tp_step_profile *steps = &report->steps;
     const struct tp_process_steps *found = &report->summary->processes[0]->steps;
@@ -107,14 +107,15 @@ static void write_no_steps(const struct tp_report *report, struct tp_page *page)
         tp_page_line(page, TP_STYLE_HEADING, "%s. The whole run takes %s%s", reason,
                      tp_duration_figure(tp_ledger_total_ns(steps)).text,
                      steps->gpus > 1 ? ", summed over its GPUs" : "");
-        write_entries(steps, page);
+        if (with_entries)
+            write_entries(steps, page);
     } else {
         tp_page_line(page, TP_STYLE_HEADING, "%s", reason);
     }
     free(reason);
 }
 
-void tp_write_ledger(const struct tp_report *report, struct tp_page *page)
+void tp_write_ledger(const struct tp_report *report, bool with_entries, struct tp_page *page)
 {
     const struct tp_step_profile *steps = &report->steps;
     // Whoever picks kernels asks about them, and one that ran nothing has its own message.
@@ -122,9 +123,9 @@ void tp_write_ledger(const struct tp_report *report, struct tp_page *page)
         (!steps->has_steps && !report->kernels.runs))
         return;
     if (steps->has_steps)
-        write_steps(steps, page);
+        write_steps(steps, with_entries, page);
     else if (steps->sought)
-        write_no_steps(report, page);
+        write_no_steps(report, with_entries, page);
     if (tp_ledger_absence(report))
         tp_page_line(page, TP_STYLE_PLAIN, "%s%s", steps->sought ? "  " : "", tp_ledger_absence(report));
     tp_communication_text(report, page);
@@ -147,24 +148,16 @@ char *tp_charge_text(const struct tp_charge *charge)
     return labelled;
 }
 
-struct finding {
-    double ns;
-    const char *kind;
-    char *text;
-    // The place whose source line is shown, or NULL.
-    const struct tp_call *stack;
-};
-
 static int by_falling_time(const void *left, const void *right)
 {
-    const struct finding *a = left, *b = right;
+    const struct tp_step_finding *a = left, *b = right;
     return a->ns != b->ns ? TP_COMPARE(b->ns, a->ns) : strcmp(a->text, b->text);
 }
 
-static struct finding finding_of(const struct tp_report *report, const struct tp_charge *charge)
+static struct tp_step_finding finding_of(const struct tp_report *report, const struct tp_charge *charge)
 {
-    struct finding finding = {charge->ns, entry_titles[tp_entry_of(charge->blame.cause)], NULL,
-                              charge->blame.stack ? charge->blame.stack : charge->blame.other};
+    struct tp_step_finding finding = {charge->ns, tp_entry_of(charge->blame.cause), NULL,
+                                      charge->blame.stack ? charge->blame.stack : charge->blame.other};
     if (charge->blame.cause == TPAGENT__CAUSE__CAUSE_COMMUNICATION && charge->blame.detail) {
         struct tp_charge named = *charge;
         char *name = tp_page_kernel_name(NULL, charge->blame.detail);
@@ -184,12 +177,13 @@ static struct finding finding_of(const struct tp_report *report, const struct tp
 }
 
 // Each line launches little, so the rate is one finding.
-static struct finding launch_rate(const struct tp_step_profile *steps, const struct tp_charge *largest)
+static struct tp_step_finding launch_rate(const struct tp_step_profile *steps,
+                                          const struct tp_charge *largest)
 {
     char *place = tp_place_text(largest->blame.stack, 1);
-    struct finding finding = {
+    struct tp_step_finding finding = {
         .ns = tp_profile_cause_ns(steps, TPAGENT__CAUSE__CAUSE_LAUNCH_RATE),
-        .kind = entry_titles[TP_ENTRY_IDLE],
+        .entry = TP_ENTRY_IDLE,
         .text = tp_sprintf("the host launching %s kernels more slowly than the GPU runs them%s%s",
                            tp_count_figure((uint64_t)llround(steps->runs)).text, place[0] ? ", most in " : "",
                            place)};
@@ -197,48 +191,60 @@ static struct finding launch_rate(const struct tp_step_profile *steps, const str
     return finding;
 }
 
-static void write_finding(const struct finding *finding, double total_ns, int kind_width,
+static void write_finding(const struct tp_step_finding *finding, double total_ns, int kind_width,
                           struct tp_page *page)
 {
     tp_page_line(page, TP_STYLE_PLAIN, "  %7s %6s  %-*s  %s", tp_duration_figure(finding->ns).text,
-                 tp_share_figure(finding->ns, total_ns).text, kind_width, finding->kind, finding->text);
+                 tp_share_figure(finding->ns, total_ns).text, kind_width, entry_titles[finding->entry],
+                 finding->text);
     const struct tp_call *own = tp_user_call(finding->stack);
     if (own && own->source[0])
         tp_page_line(page, TP_STYLE_FAINT, "%*s%s", 22 + kind_width, "", own->source);
 }
 
-void tp_write_step_findings(const struct tp_report *report, size_t most, struct tp_page *page)
+struct tp_step_findings tp_find_step_findings(const struct tp_report *report)
 {
     const struct tp_step_profile *steps = &report->steps;
     double total_ns = tp_ledger_total_ns(steps);
-    TP_ARRAY(struct finding) findings = {0};
+    struct tp_step_findings findings = {0};
     bool has_rate = false;
     for (size_t i = 0; !tp_ledger_absence(report) && i < steps->charges.rows.count; i++) {
         const struct tp_charge *charge = &steps->charges.rows.items[i];
         bool is_rate = charge->blame.cause == TPAGENT__CAUSE__CAUSE_LAUNCH_RATE;
         if (is_rate ? !has_rate : charge->ns >= NOTABLE_SHARE * total_ns)
-            TP_PUSH(findings, is_rate ? launch_rate(steps, charge) : finding_of(report, charge));
+            TP_PUSH(findings.list, is_rate ? launch_rate(steps, charge) : finding_of(report, charge));
         has_rate |= is_rate;
     }
     for (size_t i = 0; !tp_ledger_absence(report) && i < report->operator_findings.list.count; i++) {
         const struct tp_operator_finding *found = &report->operator_findings.list.items[i];
-        TP_PUSH(findings, (struct finding){found->share * steps->ns[TP_ENTRY_COMPUTE],
-                                           entry_titles[TP_ENTRY_COMPUTE], tp_strdup(found->text), NULL});
+        TP_PUSH(findings.list, (struct tp_step_finding){found->share * steps->ns[TP_ENTRY_COMPUTE],
+                                                        TP_ENTRY_COMPUTE, tp_strdup(found->text), NULL});
     }
-    TP_SORT(findings, by_falling_time);
-    size_t shown = 0, kind_width = 0;
-    for (; shown < TP_MIN(findings.count, most) && findings.items[shown].ns >= NOTABLE_SHARE * total_ns;
-         shown++)
-        kind_width = TP_MAX(kind_width, strlen(findings.items[shown].kind));
+    TP_SORT(findings.list, by_falling_time);
+    while (findings.list.count && findings.list.items[findings.list.count - 1].ns < NOTABLE_SHARE * total_ns)
+        free(findings.list.items[--findings.list.count].text);
+    return findings;
+}
+
+void tp_step_findings_release(struct tp_step_findings *findings)
+{
+    for (size_t i = 0; i < findings->list.count; i++)
+        free(findings->list.items[i].text);
+    free(findings->list.items);
+}
+
+void tp_write_step_findings(const struct tp_report *report, size_t most, struct tp_page *page)
+{
+    struct tp_step_findings findings = tp_find_step_findings(report);
+    size_t shown = TP_MIN(findings.list.count, most), kind_width = 0;
+    for (size_t i = 0; i < shown; i++)
+        kind_width = TP_MAX(kind_width, strlen(entry_titles[findings.list.items[i].entry]));
     if (shown)
         tp_page_line(page, TP_STYLE_HEADING, "Findings, by their cost to %s",
-                     steps->has_steps ? "a step" : "the run");
-    for (size_t i = 0; i < findings.count; i++) {
-        if (i < shown)
-            write_finding(&findings.items[i], total_ns, (int)kind_width, page);
-        free(findings.items[i].text);
-    }
+                     report->steps.has_steps ? "a step" : "the run");
+    for (size_t i = 0; i < shown; i++)
+        write_finding(&findings.list.items[i], tp_ledger_total_ns(&report->steps), (int)kind_width, page);
     if (shown)
         tp_page_blank(page);
-    free(findings.items);
+    tp_step_findings_release(&findings);
 }

@@ -1,6 +1,7 @@
 #include "converters/report/report.h"
 
 #include "converters/summary/inputs.h"
+#include "converters/summary/short_names.h"
 
 #include <math.h>
 
@@ -85,6 +86,14 @@ void tp_report_release(struct tp_report *report)
     tp_findings_release(&report->findings);
     tp_map_free(&report->variations, free);
     free(report->gaps.items);
+}
+
+struct tp_kernel_set *tp_report_kernel_names(const struct tp_report *report)
+{
+    struct tp_kernel_set *names = tp_kernel_set_new();
+    for (size_t i = 0; i < report->kernels.count; i++)
+        tp_kernel_set_add(names, report->kernels.items[i].key.name);
+    return names;
 }
 
 static struct variation variation_of(const struct tp_report *report, const char *kernel)

@@ -50,6 +50,9 @@ struct tp_report {
 
 struct tp_report tp_report_make(const struct tp_summary *summary);
 void tp_report_release(struct tp_report *report);
+// The caller frees it.
+struct tp_kernel_set *tp_report_kernel_names(const struct tp_report *report);
+
 // Half the width of the 95% range around the estimated time of a kernel, or with NULL of all kernels.
 double tp_report_error_ns(const struct tp_report *report, const char *kernel);
 // The same for a kernel's estimated share, as a fraction of all time. NAN if it is unknown.
@@ -57,4 +60,10 @@ double tp_report_share_error(const struct tp_report *report, const struct tp_gro
 
 // view is an index in tp_views. top is the most rows, or 0 for all. A brief report has no gaps or findings.
 void tp_report_text(const struct tp_report *report, int view, size_t top, bool brief, struct tp_page *page);
+// Parts of that text: what has stopped or is late, the totals, what was lost or failed, and the kernels worth
+// a look.
+void tp_report_alarms(const struct tp_report *report, struct tp_page *page);
+void tp_report_totals(const struct tp_report *report, struct tp_page *page);
+void tp_report_troubles(const struct tp_report *report, struct tp_page *page);
+void tp_report_remarks(const struct tp_report *report, struct tp_page *page);
 void tp_report_json(const struct tp_report *report, int view, struct tp_json *json);

@@ -42,7 +42,7 @@ static void write_transfers(const struct tp_activity *activity, struct tp_page *
     tp_buffer_free(&text);
 }
 
-static void write_totals(const struct tp_report *report, struct tp_page *page)
+void tp_report_totals(const struct tp_report *report, struct tp_page *page)
 {
     const struct tp_activity *activity = &report->activity;
     size_t processes = report->summary->process_count;
@@ -284,25 +284,37 @@ static void write_findings(const struct tp_findings *findings, struct tp_page *p
     write_more(page, findings->recompilations.count);
 }
 
-void tp_report_text(const struct tp_report *report, int view, size_t top, bool brief, struct tp_page *page)
+void tp_report_alarms(const struct tp_report *report, struct tp_page *page)
 {
-    page->kernels = tp_kernel_set_new();
-    for (size_t i = 0; i < report->kernels.count; i++)
-        tp_kernel_set_add(page->kernels, report->kernels.items[i].key.name);
     tp_hang_text(report, page);
     tp_lateness_text(report, page);
-    tp_write_ledger(report, page);
-    tp_write_step_findings(report, brief ? BRIEF_FINDINGS : MAX_REMARKS, page);
-    write_totals(report, page);
+}
+
+void tp_report_troubles(const struct tp_report *report, struct tp_page *page)
+{
     write_attachment(report->summary, page);
     write_losses(&report->losses, page);
     write_missing_ranks(report, page);
     write_stragglers(&report->ranks, page);
     write_troubles(report->summary, page);
-    tp_page_blank(page);
-    tp_view_text(tp_views[view], report, top ? top : SIZE_MAX, page);
-    if (brief)
-        return;
+}
+
+void tp_report_remarks(const struct tp_report *report, struct tp_page *page)
+{
     write_gaps(report, page);
     write_findings(&report->findings, page);
+}
+
+void tp_report_text(const struct tp_report *report, int view, size_t top, bool brief, struct tp_page *page)
+{
+    page->kernels = tp_report_kernel_names(report);
+    tp_report_alarms(report, page);
+    tp_write_ledger(report, true, page);
+    tp_write_step_findings(report, brief ? BRIEF_FINDINGS : MAX_REMARKS, page);
+    tp_report_totals(report, page);
+    tp_report_troubles(report, page);
+    tp_page_blank(page);
+    tp_view_text(tp_views[view], report, top ? top : SIZE_MAX, page);
+    if (!brief)
+        tp_report_remarks(report, page);
 }

@@ -177,19 +177,23 @@ static bool read_summaries(struct tp_summary *summary, const struct tp_trace *tr
     return read && tp_summary_select(summary, &trace->selection);
 }
 
+bool tp_summary_load_opened(struct tp_summary *summary, struct tp_trace *trace, unsigned flags)
+{
+    if (!read_summaries(summary, trace))
+        return false;
+    tp_summary_add_trace(summary, trace);
+    tp_summary_settle(summary);
+    if (summary->process_count || summary->failure_count || flags & TP_TRACE_MAY_BE_EMPTY)
+        return true;
+    tp_unmatched_error(trace->selection.unmatched);
+    return false;
+}
+
 bool tp_summary_load(struct tp_summary *summary, const char *const *paths, size_t count,
                      const struct tp_selection *selection, unsigned flags)
 {
     struct tp_trace *trace = tp_trace_open(paths, count, selection, flags | TP_TRACE_SUMMARIES);
-    bool loaded = trace && read_summaries(summary, trace);
-    if (loaded) {
-        tp_summary_add_trace(summary, trace);
-        tp_summary_settle(summary);
-    }
-    if (loaded && !summary->process_count && !summary->failure_count && !(flags & TP_TRACE_MAY_BE_EMPTY)) {
-        tp_unmatched_error(trace->selection.unmatched);
-        loaded = false;
-    }
+    bool loaded = trace && tp_summary_load_opened(summary, trace, flags);
     tp_trace_close(trace);
     return loaded;
 }

@@ -2,6 +2,7 @@
 
 #include "converters/util/buffer.h"
 #include "converters/util/memory.h"
+#include <stdio.h>
 
 char *tp_valid_utf8(const char *text)
 {
@@ -21,4 +22,30 @@ char *tp_valid_utf8(const char *text)
 char *tp_terminal_text(const char *text)
 {
     return tp_escape_controls(text, tp_alloc(strlen(text) + 1, TP_ESCAPE_GROWTH));
+}
+
+char *tp_shell_word(const char *text)
+{
+    if (text[0] && !text[strspn(text, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_./+-")])
+        return tp_strdup(text);
+    struct tp_buffer word = {0};
+    tp_buffer_char(&word, '\'');
+    for (; *text; text++)
+        tp_buffer_add(&word, *text == '\'' ? "'\\''" : text, *text == '\'' ? 4 : 1);
+    tp_buffer_char(&word, '\'');
+    return tp_buffer_take(&word);
+}
+
+char *tp_read_text(const char *path)
+{
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return NULL;
+    char *text = NULL;
+    bool has_text = getdelim(&text, &(size_t){0}, '\0', file) > 0;
+    fclose(file);
+    if (has_text)
+        return text;
+    free(text);
+    return NULL;
 }

@@ -9,3 +9,9 @@ char *tp_valid_utf8(const char *text);
 
 // A copy made by tp_escape_controls.
 char *tp_terminal_text(const char *text);
+
+// A copy that a shell reads as one word.
+char *tp_shell_word(const char *text);
+
+// A text file's content, or NULL if it is empty or cannot be read.
+char *tp_read_text(const char *path);

@@ -1,13 +1,8 @@
 // A step's ledger: over the runs, in the newest run, and as the difference of two.
-/* global h, section, table, meter, trendChart, newestRunHint, duration, signedDuration, percent */
+/* global h, section, table, meter, trendChart, newestRunHint, duration, signedDuration, percent,
+   ENTRY_TITLES, entryLabel, ledgerBar */
 /* exported ledgerChart, newestLedger, entryChanges */
 "use strict";
-
-const ENTRY_TITLES = {compute: "Compute", communication: "Communication", copy: "Copies", idle: "Idle"};
-
-function entryLabel(entry, ...more) {
-  return h("span", {class: `swatch ${entry}`}, ENTRY_TITLES[entry], more);
-}
 
 // Without the entries that no run has.
 function ledgerLayers(workload) {
@@ -32,9 +27,7 @@ function newestLedger(workload) {
   const share = (charge) => meter(charge.time / whole, percent(charge.time / whole));
   const title = `A step takes ${duration(step.time[newest])}`;
   return parts.length ? section("charges", title, newestRunHint(workload),
-    h("div", {class: "track stacked"},
-      parts.map(({entry, time}) => h("span", {class: entry, style: `width:${100 * time / whole}%`}))),
-    h("p", {class: "legend"}, parts.map(({entry, time}) => entryLabel(entry, ` ${duration(time)}`))),
+    ledgerBar(parts),
     charges.length ? table({id: "charges", rows: charges, sort: "-A step", columns: [
       {title: "While no compute kernel runs", wide: true, value: (charge) => charge.text},
       {title: "Entry", value: (charge) => charge.entry, cell: (charge) => entryLabel(charge.entry)},

@@ -2,7 +2,7 @@
 /* global h, section, note, badge, table, meter, trendChart, sparkline, flameView, ranksView, changeTable,
    changeMarks, changeTone, changeSize, tellingChanges, subjectName, kernelAnchor, timeUnit, workloadLink,
    lastRun, ledgerChart, newestLedger, signedPercent, ABSENT, duration, amount, percent, day, moment, plural,
-   shortCommit, runLabel */
+   shortCommit, runLabel, kernelLink, tabBar */
 /* exported WORKLOAD_TABS, workloadView, newestRunHint, kernelSearchText, figureAt, byRun, meanTime,
    timeChart, workloadChart */
 "use strict";
@@ -162,8 +162,9 @@ function runsView(workload) {
 
 const WORKLOAD_TABS = [
   {view: "workload", title: "Trend", draw: trendView},
-  {view: "flame", title: "Flame graph", draw: flameView},
-  {view: "ranks", title: "Ranks", draw: ranksView},
+  {view: "flame", title: "Flame graph", draw: (workload) =>
+    flameView(workload, newestRunHint(workload), (kernel) => kernelLink(workload, kernel))},
+  {view: "ranks", title: "Ranks", draw: (workload) => ranksView(workload.ranks, newestRunHint(workload))},
   {view: "runs", title: "Runs", draw: runsView},
 ];
 
@@ -181,8 +182,7 @@ function workloadView(workload, tab) {
     last.problem ? h("div", {class: "card alert"},
       h("strong", null, last.failed ? "The newest run failed" : "The newest run cannot be compared"), ": ",
       last.problem) : null,
-    h("nav", {class: "tabs", "aria-label": "Views"}, WORKLOAD_TABS.map((one) =>
-      h("a", {href: workloadLink(workload, one.view), "aria-current": one === tab && "page"}, one.title))),
+    tabBar(WORKLOAD_TABS, tab, (one) => workloadLink(workload, one.view)),
     tab.draw(workload),
   ];
 }

@@ -77,3 +77,19 @@ char *tp_describe_arguments(struct tp_names *names, const struct tp_execution *e
     }
     return tp_buffer_take(&text);
 }
+
+const char *const tp_transfer_titles[] = {
+    [TPAGENT__TRANSFER_KIND__TRANSFER_KIND_OTHER_COPY] = "copy",
+    [TPAGENT__TRANSFER_KIND__TRANSFER_KIND_HOST_TO_DEVICE] = "copy host to device",
+    [TPAGENT__TRANSFER_KIND__TRANSFER_KIND_DEVICE_TO_HOST] = "copy device to host",
+    [TPAGENT__TRANSFER_KIND__TRANSFER_KIND_DEVICE_TO_DEVICE] = "copy device to device",
+    [TPAGENT__TRANSFER_KIND__TRANSFER_KIND_PEER_TO_PEER] = "copy peer to peer",
+    [TPAGENT__TRANSFER_KIND__TRANSFER_KIND_MEMSET] = "memset",
+};
+
+const char *tp_host_memory_name(Tpagent__HostMemory memory)
+{
+    return memory == TPAGENT__HOST_MEMORY__HOST_MEMORY_PINNED     ? "pinned"
+           : memory == TPAGENT__HOST_MEMORY__HOST_MEMORY_PAGEABLE ? "pageable"
+                                                                  : NULL;
+}

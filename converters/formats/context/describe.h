@@ -11,3 +11,8 @@ char *tp_describe_range(const struct tp_range *range);
 
 // "NAME=VALUE, NAME=VALUE" for a Triton kernel. NULL where the arguments were not observed by name.
 char *tp_describe_arguments(struct tp_names *names, const struct tp_execution *execution);
+
+// Indexed by TransferKind, such as "copy host to device".
+extern const char *const tp_transfer_titles[];
+// "pinned", "pageable" or NULL.
+const char *tp_host_memory_name(Tpagent__HostMemory memory);

@@ -3,22 +3,14 @@
 #include "converters/analysis/run_context.h"
 #include "converters/formats/context/describe.h"
 #include "converters/formats/context/kernel_names.h"
+#include "converters/formats/table/events.h"
 #include "converters/summary/naming.h"
 #include "converters/util/json.h"
 #include "converters/util/output.h"
 #include "converters/util/text.h"
 
-// Where cells go. The header is written by the code that writes a row, so the two cannot disagree.
-struct cells {
-    const struct tp_table_syntax *syntax;
-    struct tp_buffer *out;
-    bool names_only;
-    // The next cell is the row's first.
-    bool at_start;
-};
-
 struct table {
-    struct cells cells;
+    struct tp_cells cells;
     struct tp_output *output;
     const struct tp_process *process;
     struct tp_run_contexts *contexts;
@@ -34,99 +26,60 @@ struct table {
     struct tp_buffer scratch;
 };
 
-// True if the caller is to write the value.
-static bool begin_cell(struct cells *cells, const char *name, bool present)
-{
-    if (!cells->at_start)
-        tp_buffer_char(cells->out, ',');
-    cells->at_start = false;
-    if (cells->names_only) {
-        tp_buffer_text(cells->out, name);
-        return false;
-    }
-    if (!cells->syntax->has_header) {
-        tp_buffer_char(cells->out, '"');
-        tp_buffer_text(cells->out, name);
-        tp_buffer_text(cells->out, "\":");
-    }
-    if (!present)
-        tp_buffer_text(cells->out, cells->syntax->absent);
-    return present;
-}
-
-static void text_cell(struct cells *cells, const char *name, const char *text)
-{
-    if (begin_cell(cells, name, text && text[0]))
-        cells->syntax->write_text(cells->out, text);
-}
-
-static void number_cell(struct cells *cells, const char *name, bool present, int64_t value)
-{
-    if (begin_cell(cells, name, present))
-        tp_buffer_int(cells->out, value);
-}
-
-static void write_process(struct table *table, struct cells *cells, const struct tp_execution *execution)
+static void write_process(struct table *table, struct tp_cells *cells, const struct tp_execution *execution)
 {
     (void)execution;
-    const Tpagent__Header *header = table->process->header;
-    text_cell(cells, "run", table->process->run->id);
-    text_cell(cells, "host", header->host);
-    number_cell(cells, "pid", true, header->pid);
-    number_cell(cells, "rank", header->rank >= 0, header->rank);
+    tp_process_cells(cells, table->process);
 }
 
-static void write_geometry(struct table *table, struct cells *cells, const struct tp_execution *execution)
+static void write_geometry(struct table *table, struct tp_cells *cells, const struct tp_execution *execution)
 {
     static const char *const grid_names[] = {"grid_x", "grid_y", "grid_z"};
     static const char *const block_names[] = {"block_x", "block_y", "block_z"};
     const Tpagent__Geometry *facts = execution->geometry->facts;
     const Tpagent__Device *device = tp_process_device(table->process, facts->device);
-    number_cell(cells, "device", true, facts->device);
-    text_cell(cells, "gpu", device ? device->model : NULL);
-    number_cell(cells, "stream", true, facts->stream);
-    text_cell(cells, "kernel", execution->geometry->name);
+    tp_number_cell(cells, "device", true, facts->device);
+    tp_text_cell(cells, "gpu", device ? device->model : NULL);
+    tp_number_cell(cells, "stream", true, facts->stream);
+    tp_text_cell(cells, "kernel", execution->geometry->name);
     for (size_t axis = 0; axis < 3; axis++)
-        number_cell(cells, grid_names[axis], true, facts->grid[axis]);
+        tp_number_cell(cells, grid_names[axis], true, facts->grid[axis]);
     for (size_t axis = 0; axis < 3; axis++)
-        number_cell(cells, block_names[axis], true, facts->block[axis]);
-    number_cell(cells, "registers", true, facts->registers);
-    number_cell(cells, "shared_bytes", true,
-                (int64_t)facts->static_shared_bytes + facts->dynamic_shared_bytes);
+        tp_number_cell(cells, block_names[axis], true, facts->block[axis]);
+    tp_number_cell(cells, "registers", true, facts->registers);
+    tp_number_cell(cells, "shared_bytes", true,
+                   (int64_t)facts->static_shared_bytes + facts->dynamic_shared_bytes);
 }
 
-static void write_site(struct table *table, struct cells *cells, const struct tp_execution *execution)
+static void write_site(struct table *table, struct tp_cells *cells, const struct tp_execution *execution)
 {
     const Tpagent__TritonFacts *triton = tp_triton_facts(execution->kernel);
     const struct tp_call *call = tp_user_call(tp_site_stack(table->names, execution->site));
-    text_cell(cells, "triton_hash", triton ? triton->hash : NULL);
-    text_cell(cells, "file", call ? call->file : NULL);
-    number_cell(cells, "line", call && call->line, call ? call->line : 0);
-    text_cell(cells, "function", call ? call->function : NULL);
+    tp_text_cell(cells, "triton_hash", triton ? triton->hash : NULL);
+    tp_call_cells(cells, call);
 }
 
-static void write_range(struct table *table, struct cells *cells, const struct tp_execution *execution)
+static void write_range(struct table *table, struct tp_cells *cells, const struct tp_execution *execution)
 {
     (void)table;
-    char *text = execution->range ? tp_describe_range(execution->range) : NULL;
-    text_cell(cells, "nvtx", text);
-    free(text);
+    tp_range_cell(cells, execution->range);
 }
 
-static void write_arguments(struct table *table, struct cells *cells, const struct tp_execution *execution)
+static void write_arguments(struct table *table, struct tp_cells *cells, const struct tp_execution *execution)
 {
     char *text = tp_describe_arguments(table->names, execution);
-    text_cell(cells, "arguments", text);
+    tp_text_cell(cells, "arguments", text);
     free(text);
 }
 
-static void write_short_name(struct table *table, struct cells *cells, const struct tp_execution *execution)
+static void write_short_name(struct table *table, struct tp_cells *cells,
+                             const struct tp_execution *execution)
 {
     const char *name = execution->geometry->name;
-    text_cell(cells, "short_name", name ? tp_short_kernel_name(table->kernel_names, name) : NULL);
+    tp_text_cell(cells, "short_name", name ? tp_short_kernel_name(table->kernel_names, name) : NULL);
 }
 
-static void write_context(struct table *table, struct cells *cells, const struct tp_execution *execution)
+static void write_context(struct table *table, struct tp_cells *cells, const struct tp_execution *execution)
 {
     (void)execution;
     const struct tp_known_context *context = table->context.context;
@@ -136,40 +89,38 @@ static void write_context(struct table *table, struct cells *cells, const struct
     char *lines = key->lines ? tp_lines_text(key->lines)
                   : own      ? tp_sprintf("%s:%u", tp_base_name(own->file), own->line)
                              : NULL;
-    text_cell(cells, "phase", tp_phase_name(key));
-    text_cell(cells, "module", tp_module_name(key));
-    text_cell(cells, "operator", key->name);
-    text_cell(cells, "inputs", inputs);
-    text_cell(cells, "operator_lines", lines);
-    if (begin_cell(cells, "inferred", context))
-        tp_buffer_text(cells->out, context && context->inferred ? "true" : "false");
+    tp_text_cell(cells, "phase", tp_phase_name(key));
+    tp_text_cell(cells, "module", tp_module_name(key));
+    tp_text_cell(cells, "operator", key->name);
+    tp_text_cell(cells, "inputs", inputs);
+    tp_text_cell(cells, "operator_lines", lines);
+    tp_flag_cell(cells, "inferred", context, context && context->inferred);
     free(lines);
     free(inputs);
 }
 
-static void write_weight(struct table *table, struct cells *cells, const struct tp_execution *execution)
+static void write_weight(struct table *table, struct tp_cells *cells, const struct tp_execution *execution)
 {
     (void)table;
-    if (begin_cell(cells, "weight", true))
+    if (tp_begin_cell(cells, "weight", true))
         tp_json_double(&(struct tp_json){.out = cells->out}, NULL, execution->weight);
 }
 
 static void write_run(struct table *table, const struct tp_execution *execution)
 {
-    struct cells *cells = &table->cells;
+    struct tp_cells *cells = &table->cells;
     const struct tp_launch *launch = execution->launch;
     const struct tp_site *caller = launch ? launch->site : NULL;
-    number_cell(cells, "start_ns", execution->timed, tp_run_ns(table->process, execution->start_ns));
-    number_cell(cells, "duration_ns", execution->timed, (int64_t)execution->duration_ns);
-    number_cell(cells, "launch_ns", launch, launch ? tp_run_ns(table->process, launch->time_ns) : 0);
-    number_cell(cells, "thread", caller, caller ? caller->facts->thread : 0);
-    number_cell(cells, "correlation", true, (int64_t)execution->correlation);
-    number_cell(cells, "graph", execution->node, execution->node ? execution->node->facts->graph : 0);
-    if (begin_cell(cells, "autotuning", true))
-        tp_buffer_text(cells->out, execution->autotuning ? "true" : "false");
+    tp_number_cell(cells, "start_ns", execution->timed, tp_run_ns(table->process, execution->start_ns));
+    tp_number_cell(cells, "duration_ns", execution->timed, (int64_t)execution->duration_ns);
+    tp_number_cell(cells, "launch_ns", launch, launch ? tp_run_ns(table->process, launch->time_ns) : 0);
+    tp_number_cell(cells, "thread", caller, caller ? caller->facts->thread : 0);
+    tp_number_cell(cells, "correlation", true, (int64_t)execution->correlation);
+    tp_number_cell(cells, "graph", execution->node, execution->node ? execution->node->facts->graph : 0);
+    tp_flag_cell(cells, "autotuning", true, execution->autotuning);
 }
 
-typedef void cell_writer(struct table *table, struct cells *cells, const struct tp_execution *execution);
+typedef void cell_writer(struct table *table, struct tp_cells *cells, const struct tp_execution *execution);
 
 // slot is NULL where there is no entry to keep the cells in.
 static void write_kept(struct table *table, cell_writer *write, const struct tp_execution *execution,
@@ -180,7 +131,7 @@ static void write_kept(struct table *table, cell_writer *write, const struct tp_
         return;
     }
     if (!*slot) {
-        struct cells cells = table->cells;
+        struct tp_cells cells = table->cells;
         cells.out = &table->scratch;
         table->scratch.size = 0;
         write(table, &cells, execution);
@@ -232,7 +183,7 @@ static void write_row(struct table *table, const struct tp_execution *execution)
     write_kept(table, write_range, execution, execution->range ? &execution->range->slot : NULL);
     write_kept(table, write_arguments, execution, arguments_slot(table, execution));
     write_kept(table, write_short_name, execution, &geometry->short_name);
-    number_cell(&table->cells, "step", step, step ? step->number : 0);
+    tp_number_cell(&table->cells, "step", step, step ? step->number : 0);
     write_kept(table, write_context, execution, context ? &context->slot : &table->no_context);
     tp_buffer_text(table->cells.out, table->cells.syntax->row_end);
 }
@@ -269,25 +220,18 @@ static void end_segment(void *state, struct tp_segment *segment)
 // A row about nothing, of which only the names are written.
 static void write_header(struct table *table)
 {
-    static const Tpagent__Header header = TPAGENT__HEADER__INIT;
-    static const struct tp_run run = {.id = ""};
-    static const struct tp_process process = {.header = &header, .run = &run};
     Tpagent__Geometry facts = TPAGENT__GEOMETRY__INIT;
     facts.grid = facts.block = (uint32_t[3]){0};
-    table->process = &process;
+    table->process = &tp_no_process;
     table->cells.names_only = true;
     write_row(table, &(struct tp_execution){.geometry = &(struct tp_geometry){.facts = &facts}});
     table->cells.names_only = false;
 }
 
-int tp_export_table(struct tp_trace *trace, const struct tp_export_options *options,
-                    const struct tp_table_syntax *syntax)
+static void write_runs(struct tp_trace *trace, struct tp_output *output, const struct tp_table_syntax *syntax)
 {
     static const struct tp_consumer consumer = {
         .begin_segment = begin_segment, .execution = add_execution, .end_segment = end_segment};
-    struct tp_output *output = tp_output_open(options->output, options->gzip ? TP_OUTPUT_GZIP : 0);
-    if (!output)
-        return TP_EXIT_FAILED;
     struct table table = {.cells = {.syntax = syntax, .out = tp_output_buffer(output)}, .output = output};
     table.contexts = tp_run_contexts_new(trace);
     table.kernel_names = tp_kernel_names_new(trace);
@@ -298,5 +242,18 @@ int tp_export_table(struct tp_trace *trace, const struct tp_export_options *opti
     tp_run_contexts_free(table.contexts);
     tp_arena_free(&table.kept);
     tp_buffer_free(&table.scratch);
+}
+
+int tp_export_table(struct tp_trace *trace, const struct tp_export_options *options,
+                    const struct tp_table_syntax *syntax)
+{
+    struct tp_output *output = tp_output_open(options->output, options->gzip ? TP_OUTPUT_GZIP : 0);
+    if (!output)
+        return TP_EXIT_FAILED;
+    if (options->table == TP_EXPORT_KERNELS)
+        write_runs(trace, output, syntax);
+    else
+        tp_write_event_table(trace, options->table,
+                             (struct tp_cells){.syntax = syntax, .out = tp_output_buffer(output)});
     return tp_output_commit(output) ? TP_EXIT_OK : TP_EXIT_FAILED;
 }

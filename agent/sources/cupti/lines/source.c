@@ -54,15 +54,15 @@ static bool lock_by(uint64_t deadline_ns)
 static void explain_refusal(CUptiResult result)
 {
     if (result == CUPTI_ERROR_INSUFFICIENT_PRIVILEGES)
-        tp_warn_once("kernels' lines are not sampled: this user may not read the GPU's performance counters. "
-                     "To allow it, " TP_COUNTER_ACCESS_FIX);
+        tp_warn_once(TP_LINES_NOT_SAMPLED ": this user may not read the GPU's performance counters. "
+                                          "To allow it, " TP_COUNTER_ACCESS_FIX);
     else if (result == CUPTI_ERROR_NOT_SUPPORTED)
-        tp_warn_once("kernels' lines are not sampled: this GPU or this CUPTI cannot do it");
+        tp_warn_once(TP_LINES_NOT_SAMPLED ": this GPU or this CUPTI cannot do it");
     else
-        tp_warn_once(
-            "kernels' lines are not sampled for now (%s): only one process at a time can use a GPU's "
-            "performance counters. Is DCGM, Nsight or another job's profiler running?",
-            tp_cupti_result_name(result));
+        tp_warn_once(TP_LINES_NOT_SAMPLED
+                     " for now (%s): only one process at a time can use a GPU's "
+                     "performance counters. Is DCGM, Nsight or another job's profiler running?",
+                     tp_cupti_result_name(result));
     sampler.is_refused = result == CUPTI_ERROR_INSUFFICIENT_PRIVILEGES || result == CUPTI_ERROR_NOT_SUPPORTED;
 }
 
@@ -106,11 +106,8 @@ static void serve(struct sampled_context *slot)
     // A window that a pause ended leaves no wait: to resume is to ask for samples.
     if (!is_wanted && !slot->window)
         slot->schedule.due_ns = 0;
-    bool switches = slot->window
-                        ? !is_wanted || tp_line_window_closes(slot->schedule,
-                                                              tp_now(),
-                                                              new_code_ns)
-                        : is_wanted && tp_line_window_opens(slot->schedule, tp_now(), new_code_ns);
+    bool switches = slot->window ? !is_wanted || tp_line_window_closes(slot->schedule, tp_now(), new_code_ns)
+                                 : is_wanted && tp_line_window_opens(slot->schedule, tp_now(), new_code_ns);
     // CUPTI waits for the GPU as it switches, which would spoil a capture.
     if (!switches || atomic_load(&tp_mailbox.exiting) || !tp_captures_hold())
         return;

@@ -1,7 +1,7 @@
 // Trend charts, sparklines and histograms, as SVG.
 /* global h, svg, showTooltip, hideTooltip, SECONDS_A_DAY, duration, amount, percent, day, moment,
    shortCommit */
-/* exported trendChart, sparkline, histogram */
+/* exported trendChart, responsive, valueAxis, sparkline, histogram */
 "use strict";
 
 const MARGIN = {top: 24, right: 18, bottom: 26, left: 68};

@@ -1,6 +1,6 @@
 // The page's whole state is in the address, #/VIEW?KEY=VALUE, so every view can be linked to. Workloads and
 // kernels go by name, which keeps a link valid in the next night's page.
-/* exported currentRoute, link, workloadLink, kernelLink, remember */
+/* exported currentRoute, link, remember */
 "use strict";
 
 function currentRoute() {
@@ -11,14 +11,6 @@ function currentRoute() {
 function link(view, parameters) {
   const query = new URLSearchParams(parameters).toString();
   return `#/${view}${query ? "?" : ""}${query}`;
-}
-
-function workloadLink(workload, view = "workload", parameters = {}) {
-  return link(view, {w: workload.name, ...parameters});
-}
-
-function kernelLink(workload, kernel) {
-  return workloadLink(workload, "kernel", {k: kernel.key});
 }
 
 // Records a choice in the address without drawing the view again. An empty value removes it.

@@ -1,6 +1,6 @@
 // GPU time by call stack, outermost frame on top.
-/* global h, section, note, showTooltip, hideTooltip, duration, percent, currentRoute, remember, kernelLink,
-   matchesAll, newestRunHint, baseName */
+/* global h, section, note, showTooltip, hideTooltip, duration, percent, currentRoute, remember, matchesAll,
+   baseName */
 /* exported flameView */
 "use strict";
 
@@ -8,15 +8,19 @@ const FLAME_ROW = 22;
 const FLAME_MIN_SHARE = 0.002;
 const FLAME_CHILDREN = 40;
 const FLAME_LEVELS = [
-  ["own", "Your code", ["user"]],
-  ["all", "All frames", ["user", "library", "native"]],
+  ["own", "Your code", ["user", "context"]],
+  ["all", "All frames", ["user", "context", "library", "native"]],
+];
+const FLAME_LEGEND = [
+  ["user", "Your code"], ["context", "Phase, module, operator"], ["library", "Python library"],
+  ["native", "Native"], ["kernel", "Kernel"],
 ];
 
 // A stack that has no frame of the chosen kinds keeps all of its frames.
-function flameTree(workload, kinds) {
+function flameTree(profile, kinds) {
   const root = {frame: {name: "All GPU time", kind: "root"}, time: 0, parent: null, children: new Map()};
-  for (const stack of workload.stacks) {
-    const all = stack.frames.map((index) => workload.frames[index]);
+  for (const stack of profile.stacks) {
+    const all = stack.frames.map((index) => profile.frames[index]);
     const chosen = all.filter((frame) => kinds.includes(frame.kind));
     const {kernel} = stack;
     let node = root;
@@ -74,15 +78,16 @@ function followZoomPath(root, path) {
   return places.reduce((node, place) => childrenByTime(node)[Number(place)] || node, root);
 }
 
-function flameView(workload) {
-  if (!workload.stacks.length) {
-    return section("flame", "GPU time by stack", null, note("No run of this workload has a timed kernel."));
+// profile has stacks, each with its kernel, and frames.
+function flameView(profile, hint, kernelAddress) {
+  if (!profile.stacks.length) {
+    return section("flame", "GPU time by stack", null, note("No kernel run was timed."));
   }
   const {parameters} = currentRoute();
   const graph = h("div", {class: "flame", mouseleave: hideTooltip});
   const status = h("span", {class: "muted", role: "status"});
   let level = FLAME_LEVELS.find(([id]) => id === parameters.get("frames")) || FLAME_LEVELS[0];
-  let root = flameTree(workload, level[2]);
+  let root = flameTree(profile, level[2]);
   let focus = followZoomPath(root, parameters.get("zoom"));
   let query = parameters.get("highlight") || "";
 
@@ -103,7 +108,7 @@ function flameView(workload) {
     const describe = (x, y) => showTooltip(x, y, h("strong", null, frame.name), h("div", null, share),
       frame.file ? h("div", {class: "muted"}, frame.file, frame.line ? `:${frame.line}` : null) : null,
       frame.source ? h("code", null, frame.source) : null);
-    const action = frame.kernel ? {href: kernelLink(workload, frame.kernel)} :
+    const action = frame.kernel ? {href: kernelAddress(frame.kernel)} :
       {type: "button", click: () => zoom(node)};
     return h(frame.kernel ? "a" : "button", {
       ...action,
@@ -137,7 +142,7 @@ function flameView(workload) {
 
   function choose(chosen) {
     level = chosen;
-    root = flameTree(workload, level[2]);
+    root = flameTree(profile, level[2]);
     focus = root;
     remember("frames", level[0]);
     remember("zoom", "");
@@ -151,7 +156,7 @@ function flameView(workload) {
   }
 
   draw();
-  return section("flame", "GPU time by stack", newestRunHint(workload),
+  return section("flame", "GPU time by stack", [profile.stacks_of, hint].filter(Boolean).join(", "),
     h("div", {class: "controls"},
       FLAME_LEVELS.map((one) => h("label", null,
         h("input", {type: "radio", name: "frames", checked: one === level, change: () => choose(one)}),
@@ -160,7 +165,6 @@ function flameView(workload) {
         value: query, input: highlight}),
       status),
     graph,
-    h("p", {class: "legend"}, [["user", "Your code"], ["library", "Python library"], ["native", "Native"],
-      ["kernel", "Kernel"]].map(([kind, label]) => h("span", {class: kind}, label)),
-    "Choose a frame to zoom, a kernel to open it."));
+    h("p", {class: "legend"}, FLAME_LEGEND.map(([kind, label]) => h("span", {class: kind}, label)),
+      "Choose a frame to zoom, a kernel to open it."));
 }

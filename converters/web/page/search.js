@@ -1,30 +1,18 @@
-// The search box: workloads, kernels by name or launching line, and commits.
-/* global h, matchesAll, workloadLink, kernelLink, kernelSearchText, shortCommit, day */
+// The search box.
+/* global h, matchesAll */
 /* exported startSearch */
 "use strict";
 
 const SEARCH_RESULTS = 12;
 
-function searchEntries(workloads) {
-  const pages = workloads.map((workload) =>
-    ({label: workload.name, detail: "workload", text: workload.name, href: workloadLink(workload)}));
-  const kernels = workloads.flatMap((workload) => workload.kernels.map((kernel) => ({
-    label: kernel.short, detail: workload.name, text: kernelSearchText(workload, kernel),
-    href: kernelLink(workload, kernel),
-  })));
-  const commits = workloads.flatMap((workload) => workload.runs.filter((run) => run.commit).map((run) => ({
-    label: shortCommit(run.commit), detail: `${workload.name}, ${day(run.time)}`, text: run.commit,
-    href: workloadLink(workload, "runs", {"runs.filter": run.commit}),
-  })));
-  return [...pages, ...kernels, ...commits];
-}
-
-function startSearch(workloads) {
+// searchEntries() lists all that can be found, as {label, detail, text, href}.
+function startSearch(hint, searchEntries) {
   const input = document.getElementById("search");
   const list = document.getElementById("results");
   let entries = null;
   let found = [];
   let selected = 0;
+  input.placeholder = hint;
 
   function open(entry) {
     input.value = "";
@@ -49,7 +37,7 @@ function startSearch(workloads) {
   }
 
   input.addEventListener("input", () => {
-    entries = entries || searchEntries(workloads);
+    entries = entries || searchEntries();
     found = entries.filter((entry) => matchesAll(entry.text, input.value)).slice(0, SEARCH_RESULTS);
     selected = 0;
     draw();

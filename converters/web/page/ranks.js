@@ -1,35 +1,36 @@
-// Each rank's compute and communication time in the newest run.
-/* global h, section, note, badge, table, newestRunHint, ABSENT, duration, percent, signedPercent */
+// Each rank's compute and communication time, and who waits for whom.
+/* global h, section, note, badge, table, ABSENT, duration, percent, signedPercent */
 /* exported ranksView */
 "use strict";
 
 const NAMED_STRAGGLERS = 8;
 
-function rankAlerts(workload) {
-  const stragglers = workload.ranks.filter((rank) => rank.straggler).sort((a, b) => b.excess - a.excess);
+function rankAlerts(ranks) {
+  const stragglers = ranks.filter((rank) => rank.straggler).sort((a, b) => b.excess - a.excess);
   const lines = stragglers.slice(0, NAMED_STRAGGLERS).map((rank) => h("p", null,
-    h("strong", null, "Straggler"),
-    `: rank ${rank.rank} on ${rank.host} computes ${percent(rank.excess)} longer than the median`));
+    h("strong", null, "Straggler"), ": ",
+    rank.late || `rank ${rank.rank} on ${rank.host} computes ${percent(rank.excess)} longer than the median`));
   return lines.length ? h("div", {class: "card alert"}, lines) : null;
 }
 
-function ranksView(workload) {
-  const {ranks} = workload;
+function ranksView(ranks, hint) {
   if (!ranks.length) {
-    return section("ranks", "Ranks", null, note("No usable run of this workload used a GPU."));
+    return section("ranks", "Ranks", null, note("No GPU was used."));
   }
   const longest = ranks.reduce((most, rank) => Math.max(most, rank.compute + rank.communication), 1);
   const part = (kind, ns) => h("span", {class: kind, style: `width:${100 * ns / longest}%`});
   const busy = (rank) => rank.busy + rank.idle ? rank.busy / (rank.busy + rank.idle) : null;
   const figure = (title, value, format) =>
     ({title, numeric: true, value, cell: (rank) => format(value(rank))});
+  const ofStep = (title, key) =>
+    ranks.some((rank) => rank[key] !== null) ? [figure(title, (rank) => rank[key], duration)] : [];
   const label = (rank) => [
     rank.rank === null ? ABSENT : rank.rank, " ",
     rank.straggler ? badge("worse", "straggler") : null,
   ];
   return [
-    rankAlerts(workload),
-    section("ranks", "Ranks", newestRunHint(workload),
+    rankAlerts(ranks),
+    section("ranks", "Ranks", hint,
       table({id: "ranks", rows: ranks, sort: "Rank",
         searchText: (rank) => `${rank.rank} ${rank.host} ${rank.gpu} ${rank.uuid}`, columns: [
           {title: "Rank", value: (rank) => rank.rank, cell: label},
@@ -37,7 +38,9 @@ function ranksView(workload) {
           {title: "GPU", value: (rank) => rank.gpu, cell: (rank) => h("span", {title: rank.uuid}, rank.gpu)},
           {title: "Kernel time", cell: (rank) => h("span", {class: "track stacked"},
             part("compute", rank.compute), part("communication", rank.communication))},
-          figure("Compute", (rank) => rank.compute, duration),
+          ...ofStep("Own time a step", "own"),
+        ...ofStep("Waiting a step", "waiting"),
+        figure("Compute", (rank) => rank.compute, duration),
           figure("Against median", (rank) => ranks.length > 1 ? rank.excess : null, signedPercent),
           figure("Communication", (rank) => rank.communication, duration),
           figure("Busy", busy, percent),

@@ -1,0 +1,94 @@
+#include "converters/kernel/subject.h"
+
+#include "converters/summary/inputs.h"
+#include "converters/summary/naming.h"
+#include "converters/trace/trace.h"
+
+static struct tp_kernel_rows *rows_of(struct tp_subject *subject, const char *name)
+{
+    struct tp_map_entry *entry = tp_map_put_text(&subject->rows, name);
+    return entry->value = entry->value ? entry->value : tp_alloc(1, sizeof(struct tp_kernel_rows));
+}
+
+static void sort_rows_by_kernel(struct tp_subject *subject)
+{
+    unsigned by = TP_BY_NAME | TP_BY_BUILD | TP_BY_SHAPE | TP_BY_STACK;
+    struct tp_groups *runs = &subject->groups[0], *trials = &subject->groups[1];
+    *runs = tp_summary_group(&subject->summary, TP_TABLE_KERNELS, by, TP_IN_STEADY | TP_IN_WARM_UP);
+    *trials = tp_summary_group(&subject->summary, TP_TABLE_KERNELS, by, TP_IN_AUTOTUNING);
+    for (size_t i = 0; i < runs->count; i++) {
+        struct tp_kernel_rows *rows = rows_of(subject, runs->items[i].key.name);
+        TP_PUSH(rows->runs, &runs->items[i]);
+    }
+    for (size_t i = 0; i < trials->count; i++) {
+        struct tp_kernel_rows *rows = rows_of(subject, trials->items[i].key.name);
+        TP_PUSH(rows->trials, &trials->items[i]);
+    }
+    const struct tp_operator_profile *profile = &subject->report.operators;
+    for (size_t i = 0; profile->example && i < profile->all.rows.count; i++) {
+        const struct tp_profile_row *row = profile->all.rows.items[i];
+        struct tp_kernel_rows *rows = rows_of(subject, row->key.kernel ? row->key.kernel : "");
+        TP_PUSH(rows->operators, row);
+    }
+}
+
+struct tp_subject *tp_subject_open(const char *path, const struct tp_selection *selection)
+{
+    struct tp_subject *subject = tp_alloc(1, sizeof *subject);
+    subject->summary.names = tp_names_new();
+    subject->trace = tp_trace_open(&path, 1, selection, TP_TRACE_SUMMARIES);
+    if (!subject->trace || !tp_summary_load_opened(&subject->summary, subject->trace, 0)) {
+        tp_subject_close(subject);
+        return NULL;
+    }
+    subject->report = tp_report_make(&subject->summary);
+    // Ranks that were not asked for are not missing.
+    if (tp_selection_picks_processes(selection))
+        subject->report.ranks.missing_count = 0;
+    subject->holdings = tp_find_holdings(subject->trace, subject->summary.names);
+    subject->kernel_names = tp_report_kernel_names(&subject->report);
+    sort_rows_by_kernel(subject);
+    return subject;
+}
+
+static void free_rows(void *value)
+{
+    struct tp_kernel_rows *rows = value;
+    free(rows->runs.items);
+    free(rows->trials.items);
+    free(rows->operators.items);
+    free(rows);
+}
+
+void tp_subject_close(struct tp_subject *subject)
+{
+    if (!subject)
+        return;
+    tp_map_free(&subject->rows, free_rows);
+    tp_groups_release(&subject->groups[0]);
+    tp_groups_release(&subject->groups[1]);
+    tp_kernel_set_free(subject->kernel_names);
+    tp_holdings_release(&subject->holdings);
+    tp_report_release(&subject->report);
+    tp_summary_release(&subject->summary);
+    tp_names_free(subject->summary.names);
+    tp_trace_close(subject->trace);
+    free(subject);
+}
+
+const struct tp_group *tp_counterpart_in(const struct tp_subject *subject, const char *name)
+{
+    size_t length = tp_kernel_family_length(name), relatives = 0;
+    const struct tp_group *relative = NULL;
+    for (size_t i = 0; i < subject->report.kernels.count; i++) {
+        const struct tp_group *kernel = &subject->report.kernels.items[i];
+        if (strcmp(kernel->key.name, name) == 0)
+            return kernel;
+        if (name[length] && strncmp(kernel->key.name, name, length) == 0 &&
+            tp_kernel_family_length(kernel->key.name) == length) {
+            relative = kernel;
+            relatives++;
+        }
+    }
+    return relatives == 1 ? relative : NULL;
+}
