@@ -1,5 +1,5 @@
-// What the program has been seen to do that bears on detaching CUPTI. Nothing is ever forgotten. The notes
-// come from the program's threads, and take no lock.
+// What the program has been seen to do that bears on detaching CUPTI. The notes come from the program's
+// threads, and take no lock.
 #pragma once
 
 #include "agent/core/thread.h"
@@ -18,7 +18,8 @@ struct tp_habits {
     unsigned seen;
     // The thread that replays graphs, or has a backward pass replay them: its id, 0 or TP_SEVERAL_THREADS.
     uint32_t replayer;
-    // When a launch last came from another thread than the one before it, or 0. Autograd's threads do not count.
+    // When a launch last came from another thread than the one before it, or 0. Autograd's threads do not
+    // count.
     uint64_t launcher_changed_ns;
 };
 

@@ -52,6 +52,9 @@ static bool read_request(struct request *request)
 
 void tp_remote_start(void)
 {
+    // A dormant agent writes nothing that would make the folder, and tpagent ctl needs it.
+    if (tp_settings.start_dormant)
+        tp_close(tp_folder_open(true));
     struct request request;
     if (read_request(&request))
         latest = request;

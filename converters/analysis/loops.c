@@ -172,6 +172,14 @@ static bool only_takes_turns(const struct loop *inner, struct nesting nesting)
     return inner->beat->key->call ? count_places(inner) >= MODEL_PLACES : nesting.parts > 2;
 }
 
+static uint64_t count_graphs(const struct loop *loop)
+{
+    uint64_t count = 0;
+    for (const struct tp_beat *beat = loop->first; beat < loop->end; beat++)
+        count += beat->key->replay && !beat->bursts;
+    return count;
+}
+
 // Whether the rounds of inner are steps in their own right, and not parts of outer's.
 static bool stands_alone(const struct chooser *chooser, const struct loop *outer, const struct loop *inner)
 {
@@ -190,7 +198,8 @@ static bool stands_alone(const struct chooser *chooser, const struct loop *outer
         return false;
     if (nesting.varies || (inner->waits && nesting.parts > 2))
         return true;
-    if (nesting.parts <= FEW_PARTS)
+    // A model that was captured piece by piece replays another graph in each round, and waits after the last.
+    if (nesting.parts <= FEW_PARTS || (inner->replays && count_graphs(outer) >= nesting.parts))
         return false;
     return inner->replays || nesting.parts >= MANY_PARTS ||
            nesting.parts > 2 * outer->beat->positions.count || adds_little(chooser, outer, inner);

@@ -53,8 +53,8 @@ static const struct example {
     {"report", "trace --by stack --kernel '*gemm*'", "Find the lines that launch some kernels."},
     {"report", "trace --by rank --rank 0-3", "Compare four ranks."},
     {"view", "trace -o run.html", "Look at one run in a browser."},
-    {"kernel", "trace '*softmax*'", "Look into one kernel."},
-    {"kernel", "before after '*softmax*'", "See how its source and IR changed."},
+    {"kernel", "trace 'triton_*'", "Look into one kernel."},
+    {"kernel", "base trace 'triton_*'", "See how its source and IR changed."},
     {"export", "trace -o logs", "Convert a trace for tritonparse."},
     {"export", "trace -o runs.csv --format csv", "List every kernel run."},
     {"summarize", "trace -o history/1.tps --labels workload=gpt",
@@ -91,6 +91,10 @@ static void write_wrapped(struct tp_buffer *out, const char *text, size_t column
 
 static void write_help_item(struct tp_buffer *out, const char *term, const char *help, size_t indent)
 {
+    // A long list of choices continues on the next line.
+    for (const char *bar; 2 + strlen(term) > HELP_WIDTH && (bar = memrchr(term, '|', HELP_WIDTH - 8));
+         term = bar + 1)
+        tp_buffer_printf(out, "  %.*s\n     ", (int)(bar + 1 - term), term);
     size_t column = 2 + strlen(term);
     bool fits = column + 2 <= indent;
     tp_buffer_printf(out, "  %s%s", term, fits ? "" : "\n");

@@ -46,16 +46,16 @@ static double all_steps(const struct tp_run_steps *steps)
            (double)leader->steady * steps->covered / (double)steps->profile.steady_steps;
 }
 
-static bool most_kernels_ran_as_often(const struct tp_workload_run *a, const struct tp_workload_run *b)
+static bool launched_as_much(const struct tp_workload_run *a, const struct tp_workload_run *b)
 {
     size_t equal = 0;
     for (size_t i = 0; i < a->kernel_count; i++)
         equal += a->kernels[i].whole_count == tp_run_figures(b, a->kernels[i].track)->whole_count;
-    return 2 * equal > a->kernel_count;
+    return 2 * equal > a->kernel_count || a->total.whole_count == b->total.whole_count;
 }
 
-// A label says how much work a run did. Without one, runs that launched most kernels equally often did the
-// same, so if one has twice the steps, its loop was only cut twice as finely.
+// A label says how much work a run did. Without one, runs that launched as many kernels, or most kernels
+// equally often, did the same, so if one has twice the steps, its loop was only cut twice as finely.
 static double step_scale(const struct tp_workload_run *run, const struct tp_workload_run *newest)
 {
     double counts[] = {all_steps(&run->steps), all_steps(&newest->steps)};
@@ -66,7 +66,7 @@ static double step_scale(const struct tp_workload_run *run, const struct tp_work
         return fabs(scale - 1) > tolerance ? scale : 1;
     }
     double finer = round(fmax(scale, 1 / scale));
-    if (finer < 2 || !most_kernels_ran_as_often(run, newest))
+    if (finer < 2 || !launched_as_much(run, newest))
         return 1;
     return scale > 1 ? finer : 1 / finer;
 }

@@ -21,15 +21,15 @@ static void compare_facts(struct tp_study_changes *changes, const struct tp_fact
                     (struct tp_changed_fact){before->items[i].name, before->items[i].value, NULL});
 }
 
-static bool is_same(const struct tp_code_line *a, const struct tp_code_line *b)
+static bool is_same(const struct tp_listed_line *a, const struct tp_listed_line *b)
 {
     return strcmp(a->text ? a->text : "", b->text ? b->text : "") == 0;
 }
 
 // Marks every line by a longest common subsequence. common[i][k] is its length for a from i on and b from k
 // on.
-static void mark_lines(struct tp_code_changes *marked, const struct tp_code_line *a, size_t a_count,
-                       const struct tp_code_line *b, size_t b_count)
+static void mark_lines(struct tp_code_changes *marked, const struct tp_listed_line *a, size_t a_count,
+                       const struct tp_listed_line *b, size_t b_count)
 {
     size_t width = b_count + 1;
     uint16_t *common =

@@ -13,7 +13,7 @@ struct tp_changed_fact {
 struct tp_changed_line {
     // '-', '+', or ' ' for an equal line near those.
     char mark;
-    const struct tp_code_line *line;
+    const struct tp_listed_line *line;
     // Equal lines were left out before it.
     bool follows_gap;
 };

@@ -58,7 +58,7 @@ static void list_ir(struct reading *reading, const char *cubin, size_t cubin_siz
 }
 
 static void place_samples(struct reading *reading, const struct tp_sampled_code *sampled,
-                          const struct tp_line_table *of_source, const struct tp_line_table *of_ptx)
+                          const struct tp_address_table *of_source, const struct tp_address_table *of_ptx)
 {
     struct tp_kernel_code *code = &reading->code;
     for (size_t i = 0; i < sampled->instructions.entries.count; i++) {
@@ -66,8 +66,8 @@ static void place_samples(struct reading *reading, const struct tp_sampled_code 
         const struct tp_instruction_samples *instruction = (const void *)entry->key;
         uint64_t samples = (uintptr_t)entry->value;
         struct tp_origin origin = tp_origin_at(of_source, instruction->offset);
-        struct tp_code_line *ptx =
-            tp_listed_line(&code->listings[TP_LANGUAGE_PTX], tp_origin_at(of_ptx, instruction->offset).line);
+        struct tp_listed_line *ptx = tp_line_numbered(&code->listings[TP_LANGUAGE_PTX],
+                                                      tp_origin_at(of_ptx, instruction->offset).line);
         tp_count_stalls(&code->stalls, instruction->reason, samples);
         if (ptx)
             tp_count_stalls(&ptx->stalls, instruction->reason, samples);
@@ -88,16 +88,16 @@ static void read_cubin(struct reading *reading, const struct tp_sampled_code *sa
                                                  : read_module_file(reading->build, ".cubin", &size);
     list_ir(reading, cubin, size);
     const char *symbol = reading->code.symbol;
-    struct tp_line_table of_source = {0}, of_ptx = {0};
+    struct tp_address_table of_source = {0}, of_ptx = {0};
     if (cubin) {
-        of_source = tp_read_line_table(reading->names, cubin, size, symbol, TP_LINES_OF_SOURCE);
-        of_ptx = tp_read_line_table(reading->names, cubin, size, symbol, TP_LINES_OF_PTX);
+        of_source = tp_read_address_table(reading->names, cubin, size, symbol, TP_LINES_OF_SOURCE);
+        of_ptx = tp_read_address_table(reading->names, cubin, size, symbol, TP_LINES_OF_PTX);
     }
     // Embedded PTX has lost its own line directives.
     for (size_t i = 0; i < of_ptx.rows.count; i++) {
-        const struct tp_line_row *row = &of_ptx.rows.items[i];
-        struct tp_code_line *line =
-            tp_listed_line(&reading->code.listings[TP_LANGUAGE_PTX], row->origin.line);
+        const struct tp_address_row *row = &of_ptx.rows.items[i];
+        struct tp_listed_line *line =
+            tp_line_numbered(&reading->code.listings[TP_LANGUAGE_PTX], row->origin.line);
         if (line && !line->origin.file)
             line->origin = tp_origin_at(&of_source, row->offset);
     }
@@ -174,9 +174,9 @@ static void list_other_source(struct reading *reading)
         uint64_t last = around ? TP_MIN(origin.line + around, file.lines.count) : origin.line;
         for (next = TP_MAX(next + around, (uint64_t)origin.line) - around; next <= last; next++)
             if (origin.file != own.file || next - own.line >= own_count)
-                TP_PUSH(source->lines,
-                        (struct tp_code_line){(uint32_t)next, around ? file.lines.items[next - 1].text : NULL,
-                                              .origin = {origin.file, (uint32_t)next}});
+                TP_PUSH(source->lines, (struct tp_listed_line){
+                                           (uint32_t)next, around ? file.lines.items[next - 1].text : NULL,
+                                           .origin = {origin.file, (uint32_t)next}});
     }
     tp_listing_release(&file);
     free(wanted.items);

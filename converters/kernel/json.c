@@ -119,7 +119,7 @@ static void write_code(struct tp_json *json, const struct tp_kernel_code *code, 
         bool is_source = language == TP_LANGUAGE_SOURCE;
         tp_json_array(json, tp_language_names[language]);
         for (size_t i = 0; (whole || is_source) && i < code->listings[language].lines.count; i++) {
-            const struct tp_code_line *line = &code->listings[language].lines.items[i];
+            const struct tp_listed_line *line = &code->listings[language].lines.items[i];
             if (!whole && !line->stalls.samples)
                 continue;
             struct place place = {line->origin.file, line->origin.line};

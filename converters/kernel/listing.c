@@ -40,8 +40,8 @@ void tp_list_source(struct tp_listing *listing, struct tp_names *names, const ch
 {
     for (struct reader reader = read_lines(text); next_line(&reader);) {
         uint32_t number = first + reader.number - 1;
-        TP_PUSH(listing->lines, (struct tp_code_line){number, tp_names_text(names, reader.line),
-                                                      .origin = {tp_names_text(names, file), number}});
+        TP_PUSH(listing->lines, (struct tp_listed_line){number, tp_names_text(names, reader.line),
+                                                        .origin = {tp_names_text(names, file), number}});
     }
 }
 
@@ -113,7 +113,7 @@ struct tp_listing tp_list_ttgir(struct tp_names *names, const char *text)
             continue;
         struct tp_origin origin = take_locations(names, &aliases, reader.line);
         TP_PUSH(listing.lines,
-                (struct tp_code_line){reader.number, tp_names_text(names, reader.line), .origin = origin});
+                (struct tp_listed_line){reader.number, tp_names_text(names, reader.line), .origin = origin});
     }
     tp_map_free(&aliases, free);
     return listing;
@@ -180,7 +180,7 @@ struct tp_listing tp_list_ptx(struct tp_names *names, const char *text, const ch
         if (!is_inside || location || !*code || tp_starts_with(code, "//") || tp_starts_with(code, "$L__tmp"))
             continue;
         TP_PUSH(listing.lines,
-                (struct tp_code_line){reader.number, tp_names_text(names, reader.line), .origin = origin});
+                (struct tp_listed_line){reader.number, tp_names_text(names, reader.line), .origin = origin});
         for (; *code; code++) {
             depth += (*code == '{') - (*code == '}');
             is_inside &= depth || *code != '}';
@@ -191,7 +191,7 @@ struct tp_listing tp_list_ptx(struct tp_names *names, const char *text, const ch
     return listing;
 }
 
-struct tp_code_line *tp_listed_line(const struct tp_listing *listing, uint32_t number)
+struct tp_listed_line *tp_line_numbered(const struct tp_listing *listing, uint32_t number)
 {
     size_t at;
     TP_FIRST_WHERE(at, listing->lines.count, listing->lines.items[at].number >= number);

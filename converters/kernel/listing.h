@@ -2,7 +2,7 @@
 // one tp_names. One thread at a time.
 #pragma once
 
-#include "converters/kernel/line_table.h"
+#include "converters/kernel/addresses.h"
 #include "converters/kernel/stalls.h"
 
 enum tp_language {
@@ -18,7 +18,7 @@ enum {
 // Such as "ttgir".
 extern const char *const tp_language_names[TP_LANGUAGES];
 
-struct tp_code_line {
+struct tp_listed_line {
     // In its file.
     uint32_t number;
     // NULL if the file was not recorded.
@@ -30,7 +30,7 @@ struct tp_code_line {
 
 // Source may hold lines of several files.
 struct tp_listing {
-    TP_ARRAY(struct tp_code_line) lines;
+    TP_ARRAY(struct tp_listed_line) lines;
 };
 
 // Appends a text whose first line has that number.
@@ -41,5 +41,5 @@ struct tp_listing tp_list_ttgir(struct tp_names *names, const char *text);
 struct tp_listing tp_list_ptx(struct tp_names *names, const char *text, const char *symbol);
 
 // For IR. NULL if that line is not listed.
-struct tp_code_line *tp_listed_line(const struct tp_listing *listing, uint32_t number);
+struct tp_listed_line *tp_line_numbered(const struct tp_listing *listing, uint32_t number);
 void tp_listing_release(struct tp_listing *listing);

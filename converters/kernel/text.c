@@ -59,8 +59,8 @@ static char *reasons_text(const struct tp_stall_counts *stalls)
 
 static int by_falling_samples(const void *left, const void *right)
 {
-    const struct tp_code_line *a = *(const struct tp_code_line *const *)left;
-    const struct tp_code_line *b = *(const struct tp_code_line *const *)right;
+    const struct tp_listed_line *a = *(const struct tp_listed_line *const *)left;
+    const struct tp_listed_line *b = *(const struct tp_listed_line *const *)right;
     int order = TP_COMPARE(b->stalls.samples, a->stalls.samples);
     return order ? order : TP_COMPARE(a, b);
 }
@@ -68,7 +68,7 @@ static int by_falling_samples(const void *left, const void *right)
 static void write_slow_lines(const struct tp_kernel_code *code, enum tp_language language, size_t top,
                              struct tp_page *page)
 {
-    TP_ARRAY(const struct tp_code_line *) sampled = {0};
+    TP_ARRAY(const struct tp_listed_line *) sampled = {0};
     for (size_t i = 0; i < code->listings[language].lines.count; i++)
         if (code->listings[language].lines.items[i].stalls.samples)
             TP_PUSH(sampled, &code->listings[language].lines.items[i]);
@@ -80,7 +80,7 @@ static void write_slow_lines(const struct tp_kernel_code *code, enum tp_language
                  (const char *[]){language == TP_LANGUAGE_PTX ? "Slowest lines of PTX" : "Slowest lines",
                                   "Share", "Samples", NULL});
     for (size_t i = 0; i < TP_MIN(sampled.count, top); i++) {
-        const struct tp_code_line *line = sampled.items[i];
+        const struct tp_listed_line *line = sampled.items[i];
         char *label =
             tp_sprintf("%s:%u  %s", language == TP_LANGUAGE_PTX ? "ptx" : tp_base_name(line->origin.file),
                        line->number, line->text ? line->text + strspn(line->text, " \t") : "");

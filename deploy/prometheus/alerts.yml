@@ -52,7 +52,7 @@ groups:
       # The others wait in collectives for a rank whose own part of a step is longer than theirs.
       - alert: TpagentLateRank
         expr: |
-          max by (job_id, rank, instance) (tpagent_rank_own_step_seconds) > on (job_id) group_left
+          max by (job_id, rank, instance) (tpagent_rank_own_step_seconds) > on (job_id) group_left ()
             (sum by (job_id) (rate(tpagent_ledger_seconds_total{entry!="communication"}[15m]))
               + 0.1 * sum by (job_id) (rate(tpagent_ledger_seconds_total[15m])))
             / sum by (job_id) (rate(tpagent_ledger_steps_total[15m]))

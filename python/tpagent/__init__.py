@@ -1,4 +1,4 @@
-"""Reads tpagent's traces as Arrow tables, and shows them in a notebook. The `tpagent` command does the reading.
+"""Reads tpagent's traces as Arrow tables, and shows them in a notebook. The command does the reading.
 
 run = tpagent.load("trace", "--steady")
 run.kernels.to_pandas()

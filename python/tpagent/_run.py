@@ -67,5 +67,5 @@ class Run:
 
 
 def load(path: str | os.PathLike[str], *selection: str) -> Run:
-    """Opens a trace. selection holds the command's options, as in load("trace", "--rank", "0", "--steady")."""
+    """Opens a trace. selection holds the command's options, as in load("trace", "--rank", "0")."""
     return Run(Path(path).expanduser().resolve(strict=True), selection)

@@ -149,8 +149,8 @@ def test_the_agent_steps_back_from_a_tool_that_came_first(record):
 
 def test_a_profiler_that_uses_the_second_api_sees_every_kernel(record):
     trace = record(
-        f"plugin proton_xla; launch before; sync; {profile('launch during count=70', 'proton_xla')}; {RESUMED};"
-        "launch after; sync"
+        f"plugin proton_xla; launch before; sync; {profile('launch during count=70', 'proton_xla')};"
+        f"{RESUMED}; launch after; sync"
     )
     assert trace.figure("profiled_kernels") == 70
     assert [run.geometry.name for run in trace.runs] == ["before", "after"]
@@ -161,3 +161,13 @@ def test_a_profiler_that_uses_the_second_api_sees_every_kernel(record):
 def test_a_profilers_dlsym_searches_from_its_own_library(record):
     trace = record("plugin proton_xla; launch k; sync; call proton_xla search_own_scope")
     assert [trace.figure(f"found_{what}") for what in ("own", "next", "missing")] == [1, 1, 0]
+
+
+def test_the_clock_is_taken_back_from_a_cupti_that_refuses_while_records_are_on(record):
+    script = (
+        f"plugin profiler; launch before; sync; {profile('launch during')}; {RESUMED}; launch after; sync"
+    )
+    trace = record(script, FAKE_CUDA="guards_clock=1", warnings=ANY)
+    (after,) = trace.runs_of("after")
+    assert 0 < after.start_ns - after.launch.time_ns < 10**9
+    assert trace.figure("profiled_kernels") == 1

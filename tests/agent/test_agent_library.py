@@ -29,7 +29,7 @@ def driver_alone(tmp_path):
 def test_only_the_injection_entry_points_are_exported():
     names = {line.split()[0] for line in tool("nm", "-D", "--defined-only", "--format=posix").splitlines()}
     assert {"InitializeInjection", "InitializeInjectionNvtx2", "InitializeInjectionNvtxExtension"} <= names
-    assert [name for name in names if not name.startswith("InitializeInjection")] == []
+    assert [name for name in names if not name.startswith(("InitializeInjection", "ncclProfiler_v"))] == []
 
 
 def test_it_needs_only_glibc():
@@ -114,7 +114,7 @@ def test_the_header_describes_the_process_and_its_gpus(start):
     header = trace.process.header
     assert (header.host, header.pid, header.command) == ("node-7", session.process.pid, "fake_program")
     assert (header.rank, header.world_size, header.python_version, header.cuda_version) == (-1, 0, "", 13000)
-    assert sorted(header.collectors) == ["args", "host", "ir", "native", "nvtx", "ops", "python"]
+    assert sorted(header.collectors) == "args gpu host ir native nccl nvtx ops python".split()
     assert trace.figure("now_ns") <= header.start_ns <= trace.runs[0].start_ns
     devices = [(d.index, d.model, d.sm_count, d.compute_capability, d.memory_bytes) for d in header.devices]
     assert devices == [(index, "Fake GPU", 132, 90, 80 << 30) for index in range(3)]

@@ -34,7 +34,7 @@ def test_the_open_window_is_written_at_exit(record):
 
 
 def test_a_pause_gives_the_counters_back_and_resuming_samples_again(record):
-    pause = "profiler stop; await sampling_stops 1; sleep 100; get sampling; launch unseen; profiler start"
+    pause = "profiler stop; sleep 100; launch unseen; get sampling; profiler start; sleep 100"
     trace = record(f"{OPEN}; {pause}; launch first; await sampling_starts 2; launch add; sync", **LINES)
     assert trace.figure("sampling") == 0
     assert {name for name, _ in samples(trace)} == {"add"}

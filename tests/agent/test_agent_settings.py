@@ -10,7 +10,7 @@ from support import AGENT
 from support.recording import Recording
 
 SCRIPT = "init; push r; launch k; pop; sync"
-ALL = {"python", "native", "args", "nvtx", "ir", "host", "ops"}
+ALL = {"python", "native", "args", "nvtx", "ir", "host", "ops", "nccl", "gpu"}
 
 
 @pytest.mark.parametrize(

@@ -86,7 +86,8 @@ def test_trials_and_captures_keep_nothing(saved):
 def test_limits_say_what_they_left_out(limited):
     firsts = [launch["first"] for launch in limited.arguments("takes")]
     over_quota = [first for first in firsts if "STORAGE_QUOTA" in first.get("error", "")]
-    assert over_quota and all("mean" in first and "blob_path" not in first for first in over_quota)
+    assert over_quota and not any("blob_path" in first for first in over_quota)
+    assert over_quota[0]["max"] == over_quota[0]["min"]
     assert "QUOTA" in limited.warnings[0]
 
 

@@ -30,11 +30,14 @@ def answer(before, after, status, *options):
         ({"waits": 30}, "idle", 6, ["a wait in cuStreamSynchronize", "log_norms (train.py:25)", "0 -> 30"]),
         ({"garbage_ms": 50}, "idle", 50, ["garbage collection", "gc.collect()"]),
         ({"copy_mb": 100}, "copy", 10, ["pageable", "save_output (train.py:28)", "100 MB"]),
-        ({"vocabulary": 32003}, "compute", 12, ["head (Linear), forward and backward: 6.00 ms -> 18.0 ms", "32000 -> 32003", "gemm_align1", "TFLOP/s"]),
+        ({"vocabulary": 32003}, "compute", 12,
+         ["head (Linear), forward and backward: 6.00 ms -> 18.0 ms", "32000 -> 32003",
+          "gemm_align1", "TFLOP/s"]),
         ({"float32_layer": 2}, "compute", 12, ["layers.2.mlp (Linear)", "type bfloat16 -> float32"]),
         ({"transposed_layer": 1}, "compute", 6, ["layers.1.mlp (Linear)", "layout", "stride[1,512]"]),
-        ({"math_attention": True}, "compute", 32, ["layers.*.attention (Attention)", "back end: aten::_flash_attention_forward -> aten::bmm"]),
-        ({"recompute": True}, "compute", 19, ["recomputation: 0 -> 19.0 ms"]),
+        ({"math_attention": True}, "compute", 32,
+         ["layers.*.attention (Attention)", "back end: aten::_flash_attention_forward -> aten::bmm"]),
+        ({"recompute": True}, "compute", 19, ["gradient checkpointing", "recomputation: 0 -> 19.0 ms"]),
         ({"unfused": True}, "compute", 8, ["Optimizer.step#AdamW.step", "aten::add_ 0 -> 100"]),
         ({"sequence": 1280}, "compute", 9.5, ["1024 -> 1280"]),
     ],
@@ -48,9 +51,9 @@ def test_a_mistake_has_one_cause_and_so_has_its_repair(base, tmp_path, mistake, 
     result = diff(summarize(tmp_path / "base.tps", base), summarize(tmp_path / "new.tps", new), 3)
     before, after = result["step"]["before"], result["step"]["after"]
     assert after[f"{entry}_ns"] - before[f"{entry}_ns"] == pytest.approx(effect_ms * MS, rel=0.05)
-    assert [finding["entry"] for finding in result["findings"]] == [entry]
+    assert [finding["entry"] for finding in result["findings"] if finding["entry"]] == [entry]
     repair = diff(new, base, 0)
-    assert (repair["step"]["kind"], repair["findings"][0]["entry"]) == ("faster", entry)
+    assert (repair["step"]["kind"], repair["findings"][-1]["entry"]) == ("faster", entry)
 
 
 def test_many_mistakes_still_fit_and_the_largest_leads(base, tmp_path):

@@ -148,7 +148,7 @@ def test_selections_on_a_summary(model, tmp_path):
     assert (selected["executions"], selected["busy_ns"]) == (30, None)
     for options in (["--nvtx", "step"], ["--from", "0"], ["--kernel", "matmul", "--by", "nvtx"]):
         assert "need" in tpagent("report", summary, *options, status=1).stderr
-    assert "no process matches" in tpagent("report", summary, "--rank", "5", status=1).stderr
+    assert "--rank '5' matches nothing" in tpagent("report", summary, "--rank", "5", status=1).stderr
     for source in (model, summary):
         assert "No kernel run matches" in tpagent("report", source, "--kernel", "none").stdout
         assert "no kernel run matches" in tpagent("report", source, "--kernel", "none", "--json").stderr

@@ -1,7 +1,7 @@
 """What TPAGENT_EVERY costs, on a GPU.
 
-One process runs each kind of work: with no agent, with a dormant one, and then through windows that `tpagent ctl`
-asks for. Each window is a round of off, on and off. Intervals are 95%.
+One process runs each kind of work: with no agent, with a dormant one, and then through windows that
+`tpagent ctl` asks for. Each window is a round of off, on and off. Intervals are 95%.
 """
 
 import argparse
@@ -120,7 +120,7 @@ def measure(lab: Lab, program: Program, options: argparse.Namespace) -> dict[str
     ends = steps_during(program, "run", ask_for_windows)
     rounds = rounds_of(program.finish(), ends)
     cost, error = mean_and_error([r["cost_ns"] / 1e9 for r in rounds])
-    delays = [r["delay_ns"] / 1e6 for r in rounds]
+    first, *later = [r["delay_ns"] / 1e6 for r in rounds]
     return {
         "work": program.name,
         "step": f"{statistics.fmean(bare) / 1e6:.3f} ms",
@@ -128,7 +128,8 @@ def measure(lab: Lab, program: Program, options: argparse.Namespace) -> dict[str
         "detached": slowdown([r["off_ns"] for r in rounds], bare),
         "a window": f"{1000 * cost:.0f} +-{1000 * error:.0f} ms",
         "one a minute": f"{cost / INTERVAL_SECONDS:.3%} +-{error / INTERVAL_SECONDS:.3%}",
-        "delay of a step": f"first {delays[0]:.0f} ms, then {statistics.median(delays[1:]):.0f}, at most {max(delays[1:]):.0f}",
+        "delay of a step": f"first {first:.0f} ms, then {statistics.median(later):.0f}",
+        "longest later delay": f"{max(later):.0f} ms",
         "whole windows": f"{sum(r['is_whole'] for r in rounds)} of {len(rounds)}",
         "detaches": str(program.recording.last_totals().detaches),
     }

@@ -24,6 +24,8 @@ from support.gpu import anonymous_mb, missing_gpu, nsight_systems
 Row = dict[str, Any]
 SUSTAINED_WORK = ["decode", "eager", "gpu-bound", "periodic"]
 WORK = [*C_WORK, *PYTHON_WORK, "writer", "start-up", "budget"]
+# Each process of these takes many gigabytes of the GPU.
+USUAL_WORK = [work for work in WORK if work not in ("llama", "resnet", "large-decode")]
 FAKE_WORK = [*C_WORK, "triton", "writer", "start-up"]
 PACE = 200_000
 # Long enough that its start moves no share by much, and a whole number of the periodic work's periods.
@@ -241,7 +243,7 @@ def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--fake", action="store_true", help="use the fake libraries, and time by CPU time")
     parser.add_argument("--tracers", nargs="+", choices=TRACERS, help="default: all that can run")
-    parser.add_argument("--work", nargs="+", choices=WORK, help="default: all that can run")
+    parser.add_argument("--work", nargs="+", choices=WORK, help="default: all but the large models")
     parser.add_argument("--rounds", type=int, default=10)
     parser.add_argument("--c-processes", type=int, help="for each tracer (default: 6, or 3 with --fake)")
     parser.add_argument("--python-processes", type=int, help="for each tracer (default: 3, or 1 with --fake)")
@@ -252,7 +254,7 @@ def parse_options() -> argparse.Namespace:
     options = parser.parse_args()
     possible = [*INJECTED, "tritonparse"] if options.fake else TRACERS[: None if nsight_systems() else -1]
     options.tracers = options.tracers or possible
-    options.work = options.work or (FAKE_WORK if options.fake else WORK)
+    options.work = options.work or (FAKE_WORK if options.fake else USUAL_WORK)
     options.c_processes = options.c_processes or (3 if options.fake else 6)
     options.python_processes = options.python_processes or (1 if options.fake else 3)
     if unfit := set(options.tracers) - set(possible) | set(options.work) - set(

@@ -119,6 +119,7 @@ def test_run_reports_its_own_process_whatever_the_clock_says(tmp_path):
 
 def test_the_manuals_examples_run(tmp_path):
     (tmp_path / "trace").symlink_to(SAMPLE)
+    (tmp_path / "base").symlink_to(SAMPLE)
     manual = tpagent("--manual").stdout.partition(".SH EXAMPLES")[2].replace("\\-", "-").replace("\\(aq", "'")
     examples = [shlex.split(line) for line in re.findall(r"^\.B \\&tpagent (.*)", manual, re.MULTILINE)]
     assert len(examples) > 5

@@ -9,7 +9,7 @@ from converting import only_line
 from support import TPAGENT
 from support.command import tpagent
 
-COMMANDS = ["run", "report", "export", "summarize", "diff", "dashboard", "metrics", "ctl", "dump", "doctor"]
+COMMANDS = "run report view kernel export summarize diff dashboard metrics ctl dump doctor".split()
 
 
 @pytest.mark.parametrize(

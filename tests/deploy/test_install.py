@@ -60,7 +60,7 @@ def workshop(tmp_path_factory):
 def checkout(workshop):
     """A git repository of the working tree's sources."""
     folder = workshop / "checkout"
-    for name in ("agent", "common", "converters", "deploy", "docs", "proto"):
+    for name in ("agent", "common", "converters", "deploy", "docs", "proto", "python"):
         shutil.copytree(ROOT / name, folder / name)
     for name in ("CMakeLists.txt", "pyproject.toml"):
         shutil.copy(ROOT / name, folder)

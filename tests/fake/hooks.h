@@ -20,6 +20,7 @@
     X(mig, 0)              /* the devices are MIG slices */                                                  \
     X(fault_code, 710)     /* what a kernel with ns=assert gives: CUDA_ERROR_ASSERT */                       \
     X(batch_size, 1)       /* how many copies each copy record stands for */                                 \
+    X(guards_clock, 0)     /* as CUPTI 13.5: no new timestamp callback while a record kind is enabled */     \
     X(sampling_refusal, 0) /* what enabling program-counter sampling returns */                              \
     /* Faults, which go back to 0. */                                                                        \
     X(drop, 0)       /* the next records are dropped, and CUPTI says so */                                   \
@@ -34,7 +35,9 @@
     X(sampling_stops, 0)                                                                                     \
     X(subscribers, 0)                                                                                        \
     X(restarts, 0)         /* how often the number of enabled kinds went to or from 0 */                     \
-    X(finalized, 0)        /* calls of cuptiFinalize, which breaks later replays on a GPU */                 \
+    X(finalized, 0)        /* calls of cuptiFinalize */                                                      \
+    X(launching, 0)        /* threads between the two callbacks of a launch */                               \
+    X(capturing, 0)        /* streams */                                                                     \
     X(module_copies, 0)    /* bytes that CUPTI keeps because MODULE_LOADED was enabled */                    \
     X(kernel_records, 0)   /* 1 while they are enabled */                                                    \
     X(overwritten_ends, 0) /* records that were delivered with the end of a later replay */                  \

@@ -99,7 +99,9 @@ def check_fusions(runs):
     assert all(scope.fusion.backward == (phase_of(scope) == "backward") for _, scope in fusions)
 
     products = [(run, scope) for run, scope in fusions if run.origin.scope.name == "aten::mm"]
-    forward = {path_of(scope) for _, scope in products if not scope.fusion.backward}
+    # A region that is only a product may run without generated code.
+    scopes = [run.origin.scope for run in runs if run.origin.scope and run.origin.scope.name == "aten::mm"]
+    forward = {path_of(scope) for scope in scopes if phase_of(scope) == "forward"}
     assert forward == {"head", *(f"layers.{i}.mlp.{name}" for i in (0, 1) for name in ("up", "down"))}
     assert any("mlp" in path_of(scope) for _, scope in products if scope.fusion.backward)
     for run, _ in products:

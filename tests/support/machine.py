@@ -16,7 +16,7 @@ def at(function, line, *inner):
 
 
 class Machine:
-    """Drives a Process of support.traces. Its now_ns is the host's time, and gpu_ns the end of queued work."""
+    """Drives a Process of support.traces. now_ns is the host's time, and gpu_ns the end of queued work."""
 
     def __init__(self, process):
         self.process, self.gpu_ns, self.kernels, self.graphs = process, {}, {}, {}
@@ -82,7 +82,7 @@ class Machine:
         self.host(duration_ns, stack, "outside_gil")
 
     def synchronize(self, stack=None, name="cuStreamSynchronize"):
-        duration_ns = max(self.now_ns, *self.gpu_ns.values()) - self.now_ns + LAUNCH_NS
+        duration_ns = max([self.now_ns, *self.gpu_ns.values()]) - self.now_ns + LAUNCH_NS
         if stack:
             self.call(name, duration_ns, stack)
         else:

@@ -15,3 +15,6 @@ target_sources(policy_test PRIVATE
   ${PROJECT_SOURCE_DIR}/agent/control/budget.c ${PROJECT_SOURCE_DIR}/agent/control/policy.c
   ${PROJECT_SOURCE_DIR}/agent/control/schedule.c ${PROJECT_SOURCE_DIR}/agent/control/shift.c)
 target_sources(operator_sampling_test PRIVATE ${PROJECT_SOURCE_DIR}/agent/context/torch/sampling.c)
+target_sources(windows_test PRIVATE
+  ${PROJECT_SOURCE_DIR}/agent/control/schedule.c ${PROJECT_SOURCE_DIR}/agent/control/shift.c
+  ${PROJECT_SOURCE_DIR}/agent/sources/cupti/detach_rule.c)

@@ -11,6 +11,7 @@ from support.browser import VIEWPORT
 from support.nights import Kernel, add_night, commit_of
 from support.views import tpagent
 
+BY_KERNELS = ("--judge", "kernels")
 SOFTMAX = Kernel("softmax", 40_000, line=20)
 
 
@@ -33,7 +34,7 @@ def test_the_first_screen_names_kernel_commit_cause_and_line_as_diff_does(histor
         matmul = Kernel("matmul", 150_000, num_warps=8) if night >= 3 else Kernel("matmul", 100_000)
         softmax = Kernel("softmax", 80_000, line=20, rows=2048) if night >= 6 else SOFTMAX
         paths.append(add_night(history, night, [matmul, softmax, Kernel("relu", 5000, line=30)]))
-    page = show(history)
+    page = show(history, *BY_KERNELS)
     expect(page.locator("h1")).to_have_text("2 regressions")
     warps, shape = page.locator(".finding").all()
     for text in (
@@ -71,10 +72,10 @@ def test_noise_and_a_single_bad_night_are_no_regression(history, show):
 
 def test_a_slow_newest_run_without_a_cause_says_both(history, show):
     add_nights(history, [100_000, 100_000, 100_000, 120_000])
-    finding = show(history).locator(".finding")
+    finding = show(history, *BY_KERNELS).locator(".finding")
     expect(finding).to_contain_text("Nothing recorded differs")
     expect(finding).to_contain_text("newest run only")
-    expect(show(history, "--threshold", "30%").locator("h1")).to_have_text("No regression")
+    expect(show(history, *BY_KERNELS, "--threshold", "30%").locator("h1")).to_have_text("No regression")
 
 
 def test_a_regression_that_was_undone_leaves_the_first_screen_and_stays_marked(history, show):
@@ -105,7 +106,7 @@ def test_an_old_regression_is_folded_away(history, show):
 def test_more_launches_are_told_from_slower_ones_and_from_more_work(history, show):
     for night, (launches, work) in enumerate([(20, 1), (40, 2), (20, 1), (30, 1)]):
         add_night(history, night, [Kernel("matmul", 100_000, launches)], labels={"work": str(work)})
-    finding = show(history).locator(".finding")
+    finding = show(history, *BY_KERNELS).locator(".finding")
     expect(finding).to_contain_text("20 → 30 launches")
     expect(finding).to_contain_text(commit_of(3)[:10])
     expect(finding).not_to_contain_text("per launch")
@@ -118,7 +119,7 @@ def test_a_new_kernel_names_the_one_that_its_line_lost(history, show):
             night,
             [Kernel(name, 100_000 if name == "flash" else 300_000, source="attend(x)"), SOFTMAX],
         )
-    page = show(history)
+    page = show(history, *BY_KERNELS)
     expect(page.locator(".finding")).to_contain_text(re.compile("new.*naive.*no longer launches flash"))
     assert "Its line now launches naive" in changes(page, "flash")[0]
     expect(page.locator(".lead")).to_contain_text("last on 2025-03-02")
@@ -127,7 +128,7 @@ def test_a_new_kernel_names_the_one_that_its_line_lost(history, show):
 def test_a_new_kernel_that_slows_the_workload_is_named(history, show):
     add_night(history, 0, [SOFTMAX])
     add_night(history, 1, [SOFTMAX, Kernel("transpose", 20_000)])
-    expect(show(history).locator(".finding")).to_contain_text(
+    expect(show(history, *BY_KERNELS).locator(".finding")).to_contain_text(
         re.compile("transpose.*It did not run before.*model.py:10")
     )
 
@@ -135,7 +136,7 @@ def test_a_new_kernel_that_slows_the_workload_is_named(history, show):
 def test_gains_and_small_kernels_are_listed_below_the_regressions(history, show):
     add_night(history, 0, [Kernel("matmul", 900_000), Kernel("relu", 5000), SOFTMAX])
     add_night(history, 1, [Kernel("matmul", 800_000), Kernel("relu", 8000, num_warps=1), SOFTMAX])
-    page = show(history)
+    page = show(history, *BY_KERNELS)
     expect(page.locator("h1")).to_have_text("No regression")
     expect(page.locator("#changes tbody tr")).to_have_text(
         [re.compile("matmul.*−11"), re.compile("relu.*num_warps 4 → 1")]
@@ -145,7 +146,7 @@ def test_gains_and_small_kernels_are_listed_below_the_regressions(history, show)
 def test_inductors_renumbering_is_followed(history, show):
     for night, (number, duration) in enumerate([(3, 100_000), (4, 100_000), (5, 150_000)]):
         add_night(history, night, [Kernel(f"triton_poi_fused_add_{number}", duration, source="compiled(x)")])
-    page = show(history)
+    page = show(history, *BY_KERNELS)
     expect(page.locator(".finding")).to_contain_text(re.compile("triton_poi_fused_add_5.*per launch"))
     changes(page, "triton_poi_fused_add_5")
     expect(page.locator(".lead")).to_have_text("In 3 runs of train.")

@@ -57,7 +57,7 @@ def test_a_run_without_kernels(history, show):
     add_night(history, 0, [])
     texts = visit_every_view(show(history))
     assert "has a timed kernel" in texts["#/workload?w=train"]
-    assert "has a timed kernel" in texts["#/flame?w=train"]
+    assert "No kernel run was timed" in texts["#/flame?w=train"]
 
     for night in (1, 2):
         add_night(history, night, [Kernel("matmul", 100_000)])

@@ -28,7 +28,7 @@ def nights(tmp_path_factory):
 
 @pytest.fixture
 def page(nights, show):
-    return show(nights)
+    return show(nights, "--judge", "kernels")
 
 
 def go(page, address):

@@ -37,11 +37,13 @@ def test_a_kernel_has_its_facts_and_an_arrow_from_its_launch(trace):
             stream=13,
         )
         process.transfer("device_to_host", 4096, 250, stream=13)
-    launch, kernel, copy = timeline_of(trace).slices
+    load, launch, kernel, copy = timeline_of(trace).slices
+    assert load.name == "load scale"
     assert kernel.process == launch.process == "rank 2: python train.py on node5, pid 77"
     assert (kernel.track, kernel.name, kernel.duration) == ("GPU 0 stream 13", "scale", 5000)
     assert kernel.start == WALL_NS + start - START_NS
     assert kernel.args == {
+        "kernel": "scale",
         "line": "/app/train.py:12 in step",
         "nvtx": "step",
         "arguments": "x=float32[4,8], n=32",
@@ -162,8 +164,10 @@ def test_names_stay_text(trace):
         for name in HOSTILE_NAMES:
             process.span(name, process.launch(process.kernel(name), nvtx=[name]), 10)
     timeline = timeline_of(trace)
-    for category in ("kernel", "launch", "nvtx"):
-        assert [one.name for one in timeline.of(category)] == [as_valid_text(name) for name in HOSTILE_NAMES]
+    names = [as_valid_text(name) for name in HOSTILE_NAMES]
+    assert [one.name for one in timeline.of("nvtx")] == names
+    assert [one.args["kernel"] for one in timeline.of("kernel")] == names
+    assert [one.name for one in timeline.of("launch")] == [one.name for one in timeline.of("kernel")]
 
 
 @pytest.fixture
@@ -176,7 +180,7 @@ def test_the_recorded_sample_equals_the_report(sample):
     durations = collections.defaultdict(list)
     for kernel in Timeline(sample).of("kernel"):
         assert kernel.source.args["correlation"] == kernel.args["correlation"]
-        durations[kernel.name].append(kernel.duration)
+        durations[kernel.args["kernel"]].append(kernel.duration)
     assert {name: (len(times), sum(times)) for name, times in durations.items()} == reported_kernels(SAMPLE)
 
 
@@ -187,7 +191,8 @@ def test_the_trace_processor_reads_the_recorded_sample(sample):
         trace=str(sample), config=TraceProcessorConfig(bin_path=TRACE_PROCESSOR)
     ) as processor:
         rows = processor.query(
-            "select name, count(*) runs, sum(dur) total from slice where category = 'kernel' group by 1"
+            "select extract_arg(arg_set_id, 'debug.kernel') name, count(*) runs, sum(dur) total "
+            "from slice where category = 'kernel' group by 1"
         )
         assert {row.name: (row.runs, row.total) for row in rows} == expected
         assert len(processor.query("select id from flow")) == sum(runs for runs, _ in expected.values())

@@ -1,7 +1,8 @@
 """collectives.py JOB...: jobs of three ranks over real NCCL, all on one GPU through loopback.
 
-A job is PROGRAM[-FAULT][.SUFFIX][,VARIABLE=VALUE...]. It records to TPAGENT_DIR/JOB, and each rank's output goes to
-JOB.RANK.log beside that. Rank 1 has the fault. AT_ONCE jobs run together, and take turns if TURN names a file.
+A job is PROGRAM[-FAULT][.SUFFIX][,VARIABLE=VALUE...]. It records to TPAGENT_DIR/JOB, and each rank's output
+goes to JOB.RANK.log beside that. Rank 1 has the fault. AT_ONCE jobs run together, and take turns if TURN
+names a file.
 """
 
 import fcntl

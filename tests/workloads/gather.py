@@ -1,4 +1,4 @@
-"""Triton launches for the tensors collector. Prints what it computed, and saves the first output as argv[1]."""
+"""Launches for the tensors collector. Prints what it computed, and saves the first output as argv[1]."""
 
 import json
 import sys

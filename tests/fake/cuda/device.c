@@ -95,9 +95,10 @@ static CUresult device_status(CUdevice device)
 
 CUresult cuDeviceGetCount(int *count)
 {
+    ENTER(cuDeviceGetCount, count);
     CUresult result = device_status(0);
     *count = result ? 0 : (int)fake_load(FAKE_devices);
-    return result;
+    return call_exit(&call, result);
 }
 
 CUresult cuDeviceGet(CUdevice *device, int ordinal)

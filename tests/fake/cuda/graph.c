@@ -102,6 +102,7 @@ CUresult cuStreamBeginCapture_v2(CUstream stream, CUstreamCaptureMode mode)
     if (!stream || stream->capture)
         return call_exit(&call, CUDA_ERROR_INVALID_VALUE);
     stream->capture = graph_new();
+    fake_add(FAKE_capturing, 1);
     return call_exit(&call, CUDA_SUCCESS);
 }
 
@@ -110,6 +111,7 @@ CUresult fake_begin_recapture(CUstream stream, CUgraph graph)
     struct call call;
     call_enter(&call, 846, "cuStreamBeginRecaptureToGraph", &stream, NULL);
     stream->capture = graph;
+    fake_add(FAKE_capturing, 1);
     stream->recaptured = graph->first;
     return call_exit(&call, CUDA_SUCCESS);
 }
@@ -127,6 +129,7 @@ CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph)
         return call_exit(&call, CUDA_ERROR_INVALID_VALUE);
     *graph = stream->capture;
     stream->capture = NULL;
+    fake_add(FAKE_capturing, -1);
     return call_exit(&call, CUDA_SUCCESS);
 }
 

@@ -143,6 +143,7 @@ void call_enter(struct call *call, CUpti_CallbackId id, const char *name, const 
         .correlationId = stuck_correlation ? stuck_correlation : correlation,
     };
     deliver(CUPTI_CB_DOMAIN_DRIVER_API, id, &call->data);
+    fake_add(FAKE_launching, is_launch(call));
 }
 
 CUresult call_exit(struct call *call, CUresult result)
@@ -155,6 +156,7 @@ CUresult call_exit(struct call *call, CUresult result)
         stuck_correlation = call->data.correlationId;
         fake_add(FAKE_stuck_threads, 1);
     }
+    fake_add(FAKE_launching, -is_launch(call));
     call->result = result;
     call->data.callbackSite = CUPTI_API_EXIT;
     deliver(CUPTI_CB_DOMAIN_DRIVER_API, call->id, &call->data);

@@ -246,6 +246,17 @@ static void set_kind(CUpti_ActivityKind kind, bool enabled)
         fake_values[FAKE_kernel_records] = enabled;
 }
 
+bool activity_never_ends(void)
+{
+    retire_all();
+    bool is_endless = false;
+    pthread_mutex_lock(&list_lock);
+    for (const struct buffer *buffer = retired; buffer; buffer = buffer->next)
+        is_endless |= buffer->last_end == UINT64_MAX;
+    pthread_mutex_unlock(&list_lock);
+    return is_endless;
+}
+
 void activity_finalize(void)
 {
     for (int kind = 0; kind < MAX_KINDS; kind++)
@@ -291,8 +302,7 @@ CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc requ
 CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbackFunc clock)
 {
     CUPTI_ENTER();
-    // As CUPTI 13.5 does.
-    if (kinds)
+    if (kinds && fake_load(FAKE_guards_clock))
         return CUPTI_ERROR_NOT_COMPATIBLE;
     client_clock = clock;
     return CUPTI_SUCCESS;

@@ -7,6 +7,8 @@ struct CUpti_Subscriber_st {
 };
 
 static struct CUpti_Subscriber_st subscriber;
+static atomic_bool has_unrecorded_replay;
+static _Atomic uint64_t restarts_when_finalized;
 
 static void call_subscriber(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data)
 {
@@ -21,6 +23,10 @@ static void call_subscriber(CUpti_CallbackDomain domain, CUpti_CallbackId id, co
 
 static void observe(const struct fake_work *work)
 {
+    bool has_recorded =
+        fake_load(FAKE_restarts) > atomic_load_explicit(&restarts_when_finalized, memory_order_relaxed);
+    if (work->node && has_recorded && !fake_load(FAKE_kernel_records))
+        atomic_store_explicit(&has_unrecorded_replay, true, memory_order_relaxed);
     activity_record(work);
     sampling_record(work);
 }
@@ -59,6 +65,7 @@ static void finalize(void)
 {
     unsubscribe();
     activity_finalize();
+    atomic_store(&restarts_when_finalized, fake_load(FAKE_restarts));
 }
 
 CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *handle, CUpti_CallbackFunc callback, void *user_data)
@@ -109,7 +116,14 @@ CUptiResult cuptiFinalize(void)
 {
     CUPTI_ENTER();
     fake_add(FAKE_finalized, 1);
-    cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+    if (atomic_load(&has_unrecorded_replay))
+        fake_misuse("CUPTI was finalised after a replay with kernel records off");
+    if (fake_load(FAKE_launching))
+        fake_misuse("CUPTI was finalised while another thread was launching");
+    if (fake_load(FAKE_capturing))
+        fake_misuse("CUPTI was finalised during a capture");
+    if (activity_never_ends())
+        fake_misuse("CUPTI was finalised, and waits for a kernel that never ends");
     finalize();
     return CUPTI_SUCCESS;
 }

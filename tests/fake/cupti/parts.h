@@ -11,6 +11,8 @@ CUptiResult cupti_enter(void);
 void activity_record(const struct fake_work *work);
 void sampling_record(const struct fake_work *work);
 // Disables every kind. The buffers that are out never come back.
+// Whether recorded work is still running, and will for ever.
+bool activity_never_ends(void);
 void activity_finalize(void);
 
 // Records, in the layout of this release. Times are CLOCK_MONOTONIC until records_complete.

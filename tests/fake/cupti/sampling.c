@@ -20,7 +20,6 @@ static const char *const reasons[] = {"smsp__pcsamp_sample_count", REASON("selec
 
 static struct {
     pthread_mutex_t lock;
-    bool is_started;
     uint64_t last_cubin;
     struct sampled {
         const char *name;
@@ -38,9 +37,9 @@ void sampling_record(const struct fake_work *work)
     size_t at = 0;
     while (at < sampling.count && strcmp(sampling.kernels[at].name, work->name) != 0)
         at++;
-    if (sampling.is_started && at == sampling.count && at < MAX_KERNELS)
+    if (at == sampling.count && at < MAX_KERNELS)
         sampling.kernels[sampling.count++] = (struct sampled){work->name, sampling.last_cubin};
-    if (sampling.is_started && at < sampling.count)
+    if (at < sampling.count)
         sampling.kernels[at].runs++;
     pthread_mutex_unlock(&sampling.lock);
 }
@@ -59,6 +58,7 @@ CUptiResult cuptiPCSamplingEnable(CUpti_PCSamplingEnableParams *parameters)
         return (CUptiResult)fake_load(FAKE_sampling_refusal);
     if (fake_add(FAKE_sampling, 1))
         fake_misuse("sampling was enabled twice");
+    fake_add(FAKE_sampling_starts, 1);
     return CUPTI_SUCCESS;
 }
 
@@ -66,26 +66,8 @@ CUptiResult cuptiPCSamplingDisable(CUpti_PCSamplingDisableParams *parameters)
 {
     if (!fake_add(FAKE_sampling, -1))
         fake_misuse("sampling was disabled twice");
+    fake_add(FAKE_sampling_stops, 1);
     return CUPTI_SUCCESS;
-}
-
-static CUptiResult set_started(bool is_started)
-{
-    pthread_mutex_lock(&sampling.lock);
-    sampling.is_started = is_started;
-    pthread_mutex_unlock(&sampling.lock);
-    fake_add(is_started ? FAKE_sampling_starts : FAKE_sampling_stops, 1);
-    return CUPTI_SUCCESS;
-}
-
-CUptiResult cuptiPCSamplingStart(CUpti_PCSamplingStartParams *parameters)
-{
-    return set_started(true);
-}
-
-CUptiResult cuptiPCSamplingStop(CUpti_PCSamplingStopParams *parameters)
-{
-    return set_started(false);
 }
 
 CUptiResult cuptiPCSamplingSetConfigurationAttribute(CUpti_PCSamplingConfigurationInfoParams *parameters)

@@ -103,17 +103,17 @@ static void serve(struct sampled_context *slot)
 {
     bool is_wanted = tp_load_relaxed(&sampler.is_wanted) && !sampler.is_refused;
     uint64_t new_code_ns = tp_load_relaxed(&sampler.new_code_ns);
-    // A window that a pause ended leaves no wait: to resume is to ask for samples.
-    if (!is_wanted && !slot->window)
-        slot->schedule.due_ns = 0;
     bool switches = slot->window ? !is_wanted || tp_line_window_closes(slot->schedule, tp_now(), new_code_ns)
                                  : is_wanted && tp_line_window_opens(slot->schedule, tp_now(), new_code_ns);
     // CUPTI waits for the GPU as it switches, which would spoil a capture.
-    if (!switches || atomic_load(&tp_mailbox.exiting) || !tp_captures_hold())
-        return;
-    if (other_launches_have_returned())
-        (slot->window ? close_window : open_window)(slot);
-    tp_captures_release();
+    if (switches && !atomic_load(&tp_mailbox.exiting) && tp_captures_hold()) {
+        if (other_launches_have_returned())
+            (slot->window ? close_window : open_window)(slot);
+        tp_captures_release();
+    }
+    // A window that a pause ended leaves no wait: to resume is to ask for samples.
+    if (!is_wanted && !slot->window)
+        slot->schedule.due_ns = 0;
 }
 
 void tp_lines_note_launch(CUcontext context)

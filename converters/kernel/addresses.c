@@ -1,4 +1,4 @@
-#include "converters/kernel/line_table.h"
+#include "converters/kernel/addresses.h"
 
 #include <elfutils/libdw.h>
 #include <endian.h>
@@ -103,7 +103,7 @@ static struct tp_origin origin_of(struct tp_names *names, Dwarf_Lines *lines, Dw
     return origin;
 }
 
-static void add_rows(struct tp_names *names, Dwarf_Lines *lines, size_t count, struct tp_line_table *table)
+static void add_rows(struct tp_names *names, Dwarf_Lines *lines, size_t count, struct tp_address_table *table)
 {
     for (size_t i = 0; i < count; i++) {
         Dwarf_Line *line = dwarf_onesrcline(lines, i);
@@ -112,15 +112,15 @@ static void add_rows(struct tp_names *names, Dwarf_Lines *lines, size_t count, s
         if (dwarf_lineaddr(line, &address) == 0 && address >= FUNCTION_ADDRESS &&
             dwarf_lineendsequence(line, &is_end) == 0)
             TP_PUSH(table->rows,
-                    (struct tp_line_row){address - FUNCTION_ADDRESS,
-                                         is_end ? (struct tp_origin){0} : origin_of(names, lines, line)});
+                    (struct tp_address_row){address - FUNCTION_ADDRESS,
+                                            is_end ? (struct tp_origin){0} : origin_of(names, lines, line)});
     }
 }
 
-struct tp_line_table tp_read_line_table(struct tp_names *names, const char *cubin, size_t size,
-                                        const char *symbol, enum tp_line_language language)
+struct tp_address_table tp_read_address_table(struct tp_names *names, const char *cubin, size_t size,
+                                              const char *symbol, enum tp_line_language language)
 {
-    struct tp_line_table table = {0};
+    struct tp_address_table table = {0};
     char *image = tp_memdup(cubin, size);
     elf_version(EV_CURRENT);
     Elf *elf = elf_memory(image, size);
@@ -139,7 +139,7 @@ struct tp_line_table tp_read_line_table(struct tp_names *names, const char *cubi
     return table;
 }
 
-struct tp_origin tp_origin_at(const struct tp_line_table *table, uint64_t offset)
+struct tp_origin tp_origin_at(const struct tp_address_table *table, uint64_t offset)
 {
     size_t after;
     TP_FIRST_WHERE(after, table->rows.count, table->rows.items[after].offset > offset);

@@ -13,14 +13,14 @@ struct tp_origin {
     uint32_t line;
 };
 
-struct tp_line_row {
+struct tp_address_row {
     // From the function's start. A row holds until the next.
     uint64_t offset;
     struct tp_origin origin;
 };
 
-struct tp_line_table {
-    TP_ARRAY(struct tp_line_row) rows;
+struct tp_address_table {
+    TP_ARRAY(struct tp_address_row) rows;
 };
 
 enum tp_line_language {
@@ -30,10 +30,10 @@ enum tp_line_language {
 };
 
 // Empty if the bytes are no cubin, or have no lines for the function. The caller frees rows.items.
-struct tp_line_table tp_read_line_table(struct tp_names *names, const char *cubin, size_t size,
-                                        const char *symbol, enum tp_line_language language);
+struct tp_address_table tp_read_address_table(struct tp_names *names, const char *cubin, size_t size,
+                                              const char *symbol, enum tp_line_language language);
 
-struct tp_origin tp_origin_at(const struct tp_line_table *table, uint64_t offset);
+struct tp_origin tp_origin_at(const struct tp_address_table *table, uint64_t offset);
 
 // Inlined code is charged to the innermost of its callers that the user wrote, or else to the outermost.
 struct tp_origin tp_inlined_origin(struct tp_origin callee, struct tp_origin caller);

@@ -1,0 +1,155 @@
+"""TPAGENT_START=dormant and TPAGENT_EVERY. The fake CUPTI aborts where a detach would harm a real program."""
+
+import time
+
+import pytest
+from agent_harness import ANY, tpagent, wait_for
+
+from support import fake
+
+EVERY = {"TPAGENT_EVERY": "300ms", "TPAGENT_STEP": "step"}
+GRAPH = "graph g; add g first ns=3000; add g second ns=5000; instantiate e g"
+
+
+def stepping(milliseconds, work="launch k count=3", pause=2):
+    return f"during {milliseconds}; push step; {work}; sync; sleep {pause}; pop; end"
+
+
+def step_until_detached(session, count, work="launch k count=3"):
+    def has_detached():
+        session.send(f"{stepping(100, work)}; get finalized")
+        return int(session.printed.split()[-1]) >= count
+
+    wait_for(has_detached, f"{count} detaches")
+
+
+def causes(trace):
+    return {run.window.cause.removeprefix("WINDOW_CAUSE_") for run in trace.runs}
+
+
+def test_a_dormant_agent_leaves_cupti_to_others(record):
+    script = "plugin profiler; launch k; sync; get subscribers; call profiler profiler_start; launch k; sync;"
+    trace = record(f"{script} call profiler profiler_stop", TPAGENT_START="dormant", warnings=ANY)
+    assert (trace.figure("subscribers"), trace.figure("profiled_kernels"), trace.runs) == (0, 1, [])
+
+
+def test_a_dormant_agent_times_older_graphs_when_asked_and_invents_no_context(start):
+    session = start(f"{GRAPH}; replay e; sync", TPAGENT_START="dormant")
+    session.await_idle()
+    tpagent("ctl", session.folder, "start")
+    trace = session.finish("replay e count=2; launch k; sync")
+    assert trace.durations == [3000, 5000, 3000, 5000, 1000]
+    assert [bool(run.origin.site) for run in trace.runs] == [False] * 4 + [True]
+
+
+@pytest.mark.parametrize("work", ["launch k count=3", "replay e; launch k"])
+def test_windows_hold_whole_steps_and_every_step_is_timed(start, work):
+    session = start(GRAPH, **EVERY)
+    step_until_detached(session, 4, work)
+    trace = session.finish("get runs")
+    report = trace.report()
+    assert {"START_UP", "SCHEDULE"} <= causes(trace)
+    assert len(trace.step_marks) == trace.figure("runs") / 3 > len(trace.runs) / 3
+    assert (report["dropped"], report["untimed"], len(trace.runs) % 3) == (0, 0, 0)
+    assert report["steps"]["compute_ns"] == (3000 if "count" in work else 9000)
+    assert trace.totals.detaches >= 4
+
+
+def test_a_graph_that_may_have_changed_meanwhile_gets_no_stale_context(start):
+    session = start("graph g; add g k tag=1; instantiate e g", **EVERY)
+    step_until_detached(session, 1, "replay e")
+    session.send("set-exec-node e g 0 k tag=2 ns=7000")
+    step_until_detached(session, 3, "replay e")
+    changed = [run for run in session.finish().runs if run.duration_ns == 7000]
+    assert changed
+    assert all(not run.origin.arguments or run.origin.arguments.raw[8] == 2 for run in changed)
+
+
+def test_a_slowdown_opens_a_window_at_once(start):
+    session = start(stepping(1500), TPAGENT_EVERY="30000m", TPAGENT_STEP="step")
+    session.send(stepping(5000))
+    session.send(stepping(4000, pause=20))
+    trace = session.finish()
+    assert causes(trace) == {"START_UP", "SHIFT"}
+
+
+def test_the_ranks_of_a_job_take_their_windows_together(start):
+    ranks = [
+        start("init", TPAGENT_JOB="7", RANK=rank, WORLD_SIZE=2, **EVERY | {"TPAGENT_EVERY": "1s"})
+        for rank in (0, 1)
+    ]
+    for rank in ranks:
+        rank.process.stdin.write(stepping(4500).replace(";", "\n") + "\n")
+        rank.process.stdin.flush()
+        time.sleep(0.3)
+    traces = [rank.finish() for rank in ranks]
+    starts = [
+        [change.time_ns for change in trace.process.state_changes if change.state == "STATE_RECORDING"][1:]
+        for trace in traces
+    ]
+    assert sum(any(abs(a - b) < 50e6 for b in starts[1]) for a in starts[0]) >= 2
+    assert all(trace.totals.detaches >= 2 for trace in traces)
+
+
+def beside(work):
+    return f"threads 1 detach=1; during 2500; {work} stream=other; sleep 1; end; end"
+
+
+@pytest.mark.parametrize(
+    ("before", "variables", "reason"),
+    [
+        (beside("launch k"), {}, "several threads launch"),
+        (f"instantiate f g; {beside('replay f')}", {}, "several threads replay"),
+        ("device 1; launch k; device 0", {}, "several GPUs"),
+        (
+            "call profiler profiler_start; call profiler profiler_stop",
+            {},
+            "another profiler",
+        ),
+        ("init", {"TPAGENT_COLLECT": "all,lines"}, "line samples"),
+        ("init", {"TPAGENT_CUPTI": fake.CUPTI_12}, "older than CUDA 12.8"),
+        ("init", {"WORLD_SIZE": 2, "RANK": 0, "TPAGENT_STEP": "absent"}, "collectives may be running"),
+    ],
+    ids=lambda value: value if isinstance(value, str) and ";" not in value else "",
+)
+def test_where_detaching_is_unsafe_it_stays_attached_and_says_why_once(record, before, variables, reason):
+    work = "replay e" if "replay" in reason else "launch k"
+    trace = record(
+        f"plugin profiler; {GRAPH}; {before}; {stepping(2000, work)}; get finalized",
+        warnings=ANY,
+        **EVERY | variables,
+    )
+    (warning,) = (line for line in trace.warnings if "stays attached" in line)
+    assert reason in warning
+    assert trace.figure("finalized") == 0
+    assert reason in tpagent("report", trace.folder).stdout.replace("\n    ", " ")
+
+
+def test_it_waits_for_an_open_capture(start):
+    capture = "capture g stream=s; launch k stream=s; during 1500; push step; launch k; sleep 2; pop; end"
+    session = start(f"launch k; {capture}; get finalized; end", **EVERY)
+    step_until_detached(session, 1)
+    assert session.finish().figures["finalized"][0] == 0
+
+
+def test_it_does_not_detach_under_a_kernel_that_never_ends(record):
+    script = (
+        "launch stuck ns=endless stream=s; during 1500; push step; launch k; sleep 2; pop; end; get finalized"
+    )
+    assert record(f"{script}; exit 0 now=1", warnings=ANY, **EVERY).figure("finalized") == 0
+
+
+@pytest.mark.parametrize(
+    "hazard",
+    [
+        f"{GRAPH}; call profiler profiler_start; call profiler profiler_stop; replay e",
+        "init; set launch_ns 2000000000; threads 1 detach=1; launch k; end; await launching 1",
+        "capture g stream=s",
+        "call profiler profiler_start; launch k ns=endless",
+    ],
+    ids=["unrecorded-replay", "overlapping-launch", "capture", "endless-kernel"],
+)
+def test_the_fake_knows_each_hazard(hazard):
+    assert (
+        "fake CUDA misused" in fake.run(f"plugin profiler; {hazard}; call profiler profiler_finalize").stderr
+    )

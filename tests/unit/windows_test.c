@@ -1,0 +1,147 @@
+// When windows open under TPAGENT_EVERY, and where CUPTI may be detached.
+#include "agent/control/schedule.h"
+#include "agent/sources/cupti/detach_rule.h"
+#include "tests/unit/unit.h"
+
+#define STEP (50 * TP_MILLISECOND)
+#define EVERY (60 * TP_SECOND)
+
+// A program that steps evenly, beside a schedule.
+struct job {
+    struct tp_schedule schedule;
+    struct tp_schedule_inputs inputs;
+    unsigned windows[TPAGENT__WINDOW_CAUSE__WINDOW_CAUSE_REQUEST + 1];
+    uint64_t recorded_steps;
+    uint64_t opened_wall_ns;
+};
+
+static struct job new_job(uint64_t seed, uint64_t monotonic_ns)
+{
+    return (struct job){tp_schedule_new(EVERY, seed, false),
+                        .inputs = {monotonic_ns, .wall_ns = 1000 * EVERY}};
+}
+
+static void run_for(struct job *job, uint64_t duration_ns, uint64_t step_ns)
+{
+    struct tp_schedule_inputs *inputs = &job->inputs;
+    for (uint64_t end_ns = inputs->now_ns + duration_ns; inputs->now_ns < end_ns;) {
+        bool was_open = job->schedule.phase == TP_SCHEDULE_OPEN;
+        job->recorded_steps += was_open;
+        inputs->now_ns += step_ns;
+        inputs->wall_ns += step_ns;
+        inputs->steps = (struct tp_step_count){inputs->steps.count + 1, inputs->now_ns, step_ns};
+        inputs->holds_step = job->schedule.held_step && inputs->steps.count >= job->schedule.held_step;
+        if (tp_schedule_is_open(&job->schedule, inputs, &(uint64_t){UINT64_MAX}) && !was_open) {
+            job->windows[job->schedule.window.cause]++;
+            job->opened_wall_ns = inputs->wall_ns;
+        }
+        if (job->schedule.phase == TP_SCHEDULE_PREPARING)
+            tp_schedule_prepared(&job->schedule, inputs);
+    }
+}
+
+#define WINDOWS(job, cause) ((job).windows[TPAGENT__WINDOW_CAUSE__WINDOW_CAUSE_##cause])
+
+UNIT_TEST(each_interval_has_one_window_of_a_few_steps)
+{
+    struct job job = new_job(1, TP_SECOND);
+    run_for(&job, 20 * EVERY, STEP);
+    assert_int_equal(WINDOWS(job, SCHEDULE), 20);
+    assert_int_equal(WINDOWS(job, SHIFT), 0);
+    assert_int_equal(job.recorded_steps, 20 * 4);
+}
+
+UNIT_TEST(ranks_agree_and_other_jobs_differ)
+{
+    struct job jobs[] = {new_job(1, TP_SECOND), new_job(1, 777 * TP_SECOND), new_job(2, TP_SECOND)};
+    for (size_t i = 0; i < 3; i++)
+        run_for(&jobs[i], 3 * EVERY, STEP);
+    assert_int_equal(jobs[0].opened_wall_ns, jobs[1].opened_wall_ns);
+    assert_int_not_equal(jobs[0].opened_wall_ns, jobs[2].opened_wall_ns);
+}
+
+UNIT_TEST(a_shift_opens_one_window_and_a_hiccup_none)
+{
+    struct job job = new_job(1, TP_SECOND);
+    run_for(&job, EVERY * 2 / 3, STEP);
+    run_for(&job, 1, 10 * STEP);
+    run_for(&job, 5 * TP_SECOND, STEP);
+    assert_int_equal(WINDOWS(job, SHIFT), 0);
+    run_for(&job, 4 * TP_SECOND, 2 * STEP);
+    assert_int_equal(WINDOWS(job, SHIFT), 1);
+    run_for(&job, 5 * EVERY, 2 * STEP);
+    assert_int_equal(WINDOWS(job, SHIFT), 1);
+}
+
+UNIT_TEST(shifts_are_limited_to_about_one_in_an_interval)
+{
+    struct job job = new_job(1, TP_SECOND);
+    for (unsigned i = 0; i < 60; i++)
+        run_for(&job, EVERY / 6, i % 2 ? STEP : 3 * STEP);
+    assert_in_range(WINDOWS(job, SHIFT), 5, 10 + 3);
+}
+
+UNIT_TEST(the_leak_of_a_year_stays_below_64_mb)
+{
+    struct job job = new_job(1, TP_SECOND);
+    struct tp_schedule_inputs *inputs = &job.inputs;
+    for (uint64_t end_ns = inputs->wall_ns + 365 * 86400 * TP_SECOND; inputs->wall_ns < end_ns;
+         inputs->detaches++) {
+        tp_schedule_rest(&job.schedule, inputs);
+        inputs->wall_ns = job.schedule.due_wall_ns;
+    }
+    assert_in_range(inputs->detaches, 128, 64000 / 90);
+}
+
+static const struct tp_detach_facts plain = {
+    .now_ns = 100 * TP_SECOND, .cupti_version = 130001, .devices = 1};
+
+UNIT_TEST(the_thread_that_replays_is_the_one_that_detaches)
+{
+    struct tp_detach_facts facts = plain;
+    assert_int_equal(tp_plan_detach(&facts).point, TP_DETACH_AT_A_CALL);
+    facts.habits.replayer = 7;
+    assert_int_equal(tp_plan_detach(&facts).thread, 7);
+}
+
+UNIT_TEST(collectives_need_an_idle_step)
+{
+    struct tp_detach_facts facts = plain;
+    facts.habits.seen = TP_HABIT_COLLECTIVES;
+    assert_int_equal(tp_plan_detach(&facts).point, TP_DETACH_NEVER);
+    facts.steps_go_on = true;
+    assert_int_equal(tp_plan_detach(&facts).point, TP_DETACH_AT_AN_IDLE_STEP);
+}
+
+UNIT_TEST(each_hazard_keeps_cupti_attached_with_a_reason)
+{
+    struct tp_detach_facts facts[] = {plain, plain, plain, plain, plain, plain, plain, plain, plain};
+    facts[0].has_guest = facts[1].has_fault = facts[2].has_special_collector = true;
+    facts[3].has_conditional_graphs = true;
+    facts[4].cupti_version = 24;
+    facts[5].devices = 2;
+    facts[6].habits.replayer = TP_SEVERAL_THREADS;
+    facts[7].habits.seen = TP_HABIT_UNRECORDED_REPLAYS;
+    facts[8].habits.launcher_changed_ns = plain.now_ns - TP_SECOND / 2;
+    for (size_t i = 0; i < TP_COUNT(facts); i++) {
+        assert_int_equal(tp_plan_detach(&facts[i]).point, TP_DETACH_NEVER);
+        assert_non_null(tp_plan_detach(&facts[i]).obstacle);
+    }
+    facts[8].now_ns += TP_SECOND;
+    assert_null(tp_plan_detach(&facts[8]).obstacle);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(each_interval_has_one_window_of_a_few_steps),
+        cmocka_unit_test(ranks_agree_and_other_jobs_differ),
+        cmocka_unit_test(a_shift_opens_one_window_and_a_hiccup_none),
+        cmocka_unit_test(shifts_are_limited_to_about_one_in_an_interval),
+        cmocka_unit_test(the_leak_of_a_year_stays_below_64_mb),
+        cmocka_unit_test(the_thread_that_replays_is_the_one_that_detaches),
+        cmocka_unit_test(collectives_need_an_idle_step),
+        cmocka_unit_test(each_hazard_keeps_cupti_attached_with_a_reason),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
