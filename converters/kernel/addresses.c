@@ -18,6 +18,7 @@ struct tp_origin tp_inlined_origin(struct tp_origin callee, struct tp_origin cal
     bool is_own = callee.file && !strstr(callee.file, "/include/") &&
                   tp_is_user_call(&(struct tp_call){
                       .function = "", .file = callee.file, .source = "", .line = callee.line});
+    caller.spot = callee.file ? callee.spot : caller.spot;
     return is_own || !caller.file ? callee : caller;
 }
 
@@ -95,10 +96,11 @@ static struct tp_origin origin_of(struct tp_names *names, Dwarf_Lines *lines, Dw
     struct tp_origin origin = {0};
     for (size_t depth = 0; line && depth < MAX_INLINING; depth++, line = dwarf_linecontext(lines, line)) {
         const char *file = dwarf_linesrc(line, NULL, NULL);
-        int number = 0;
+        int number = 0, column = 0;
+        dwarf_linecol(line, &column);
         if (dwarf_lineno(line, &number) == 0 && number > 0)
-            origin = tp_inlined_origin(
-                origin, (struct tp_origin){tp_names_text(names, file ? file : ""), (uint32_t)number});
+            origin = tp_inlined_origin(origin, tp_origin_of(tp_names_text(names, file ? file : ""),
+                                                            (uint64_t)number, (uint64_t)column));
     }
     return origin;
 }

@@ -7,11 +7,18 @@
 #include "converters/summary/names.h"
 #include "converters/util/memory.h"
 
-// A line of source. file is from one tp_names, and NULL where nothing is known.
+// A line of source. It has no padding. file is from one tp_names, and NULL where nothing is known.
 struct tp_origin {
     const char *file;
     uint32_t line;
+    // Tells the expressions of a line apart: the line and column of the innermost inlined code.
+    uint32_t spot;
 };
+
+static inline struct tp_origin tp_origin_of(const char *file, uint64_t line, uint64_t column)
+{
+    return (struct tp_origin){file, (uint32_t)line, (uint32_t)(line << 10 ^ column)};
+}
 
 struct tp_address_row {
     // From the function's start. A row holds until the next.

@@ -20,16 +20,10 @@ struct reading {
     struct tp_map stalls_by_origin;
 };
 
-// Without padding, so that it can be a map's key.
-struct origin_key {
-    const char *file;
-    uint64_t line;
-};
-
 static struct tp_stall_counts *stalls_at(struct reading *reading, struct tp_origin origin)
 {
-    struct origin_key key = {origin.file, origin.line};
-    struct tp_map_entry *entry = tp_map_put(&reading->stalls_by_origin, &key, sizeof key);
+    origin.spot = 0;
+    struct tp_map_entry *entry = tp_map_put(&reading->stalls_by_origin, &origin, sizeof origin);
     return entry->value = entry->value ? entry->value : tp_alloc(1, sizeof(struct tp_stall_counts));
 }
 
@@ -61,6 +55,14 @@ static void place_samples(struct reading *reading, const struct tp_sampled_code 
                           const struct tp_address_table *of_source, const struct tp_address_table *of_ptx)
 {
     struct tp_kernel_code *code = &reading->code;
+    // No table leads to TTGIR. Of the operations that one expression became, the last yields its value and
+    // stands for it.
+    struct tp_map operations = {0};
+    for (size_t i = 0; i < code->listings[TP_LANGUAGE_TTGIR].lines.count; i++) {
+        struct tp_listed_line *line = &code->listings[TP_LANGUAGE_TTGIR].lines.items[i];
+        if (strspn(line->text, " }") < strlen(line->text))
+            tp_map_put(&operations, &line->origin, sizeof line->origin)->value = line;
+    }
     for (size_t i = 0; i < sampled->instructions.entries.count; i++) {
         const struct tp_map_entry *entry = &sampled->instructions.entries.items[i];
         const struct tp_instruction_samples *instruction = (const void *)entry->key;
@@ -73,11 +75,18 @@ static void place_samples(struct reading *reading, const struct tp_sampled_code 
             tp_count_stalls(&ptx->stalls, instruction->reason, samples);
         // The cubin has no callers for Triton's inlined helpers, but the PTX has.
         origin = ptx && origin.file ? tp_inlined_origin(origin, ptx->origin) : origin;
-        if (origin.file) {
-            tp_count_stalls(stalls_at(reading, origin), instruction->reason, samples);
-            code->placed_samples += samples;
-        }
+        if (!origin.file)
+            continue;
+        // Nor has it columns.
+        origin =
+            ptx && ptx->origin.file == origin.file && ptx->origin.line == origin.line ? ptx->origin : origin;
+        tp_count_stalls(stalls_at(reading, origin), instruction->reason, samples);
+        code->placed_samples += samples;
+        struct tp_listed_line *operation = tp_map_get(&operations, &origin, sizeof origin);
+        if (operation)
+            tp_count_stalls(&operation->stalls, instruction->reason, samples);
     }
+    tp_map_free(&operations, NULL);
 }
 
 static void read_cubin(struct reading *reading, const struct tp_sampled_code *sampled)
@@ -152,9 +161,9 @@ static void list_other_source(struct reading *reading)
             stalls_at(reading, reading->code.listings[language].lines.items[i].origin);
     TP_ARRAY(struct tp_origin) wanted = {0};
     for (size_t i = 0; i < reading->stalls_by_origin.entries.count; i++) {
-        const struct origin_key *key = (const void *)reading->stalls_by_origin.entries.items[i].key;
+        const struct tp_origin *key = (const void *)reading->stalls_by_origin.entries.items[i].key;
         if (key->file && key->line)
-            TP_PUSH(wanted, (struct tp_origin){key->file, (uint32_t)key->line});
+            TP_PUSH(wanted, *key);
     }
     TP_SORT(wanted, by_place);
 
@@ -176,7 +185,7 @@ static void list_other_source(struct reading *reading)
             if (origin.file != own.file || next - own.line >= own_count)
                 TP_PUSH(source->lines, (struct tp_listed_line){
                                            (uint32_t)next, around ? file.lines.items[next - 1].text : NULL,
-                                           .origin = {origin.file, (uint32_t)next}});
+                                           .origin = {origin.file, .line = (uint32_t)next}});
     }
     tp_listing_release(&file);
     free(wanted.items);

@@ -1,6 +1,7 @@
 #include "converters/kernel/holdings.h"
 
 #include "common/counter_access.h"
+#include "converters/analysis/work.h"
 #include "converters/trace/join.h"
 #include "converters/trace/trace.h"
 #include "converters/util/demangle.h"
@@ -10,15 +11,9 @@ static char *build_key(const char *name, const char *hash)
     return tp_sprintf("%s %s", hash ? hash : "", name);
 }
 
-// A geometry's slot is the module that it last ran from, or the geometry itself for none.
-static void add_execution(void *state, const struct tp_execution *run)
+static struct tp_held_build *build_for(struct tp_holdings *holdings, const struct tp_execution *run,
+                                       const struct tp_module *module)
 {
-    struct tp_holdings *holdings = state;
-    struct tp_module *module = run->kernel ? run->kernel->module : NULL;
-    void *mark = module ? (void *)module : run->geometry;
-    if (run->geometry->slot == mark)
-        return;
-    run->geometry->slot = mark;
     const Tpagent__TritonFacts *triton = tp_triton_facts(run->kernel);
     char *key = build_key(run->geometry->name, triton && triton->hash[0] ? triton->hash
                                                : module                  ? module->facts->hash
@@ -26,11 +21,32 @@ static void add_execution(void *state, const struct tp_execution *run)
     struct tp_map_entry *entry = tp_map_put_text(&holdings->builds, key);
     free(key);
     if (entry->value)
-        return;
+        return entry->value;
     struct tp_held_build *build = entry->value = tp_arena_alloc(&holdings->memory, sizeof *build);
     build->process = holdings->process;
     build->symbol = tp_arena_strdup(&holdings->memory, run->geometry->facts->name);
     build->module = module ? tp_arena_clone(&holdings->memory, &module->facts->base, NULL) : NULL;
+    return build;
+}
+
+// In a geometry's slot. A kernel's builds can share a geometry.
+struct last_build {
+    const struct tp_module *module;
+    struct tp_held_build *build;
+};
+
+static void add_execution(void *state, const struct tp_execution *run)
+{
+    struct tp_holdings *holdings = state;
+    const struct tp_module *module = run->kernel ? run->kernel->module : NULL;
+    if (!run->geometry->slot)
+        run->geometry->slot = tp_arena_alloc(&holdings->segment_memory, sizeof(struct last_build));
+    struct last_build *last = run->geometry->slot;
+    if (!last->build || last->module != module)
+        *last = (struct last_build){module, build_for(holdings, run, module)};
+    double bytes = run->timed && !run->autotuning ? tp_triton_bytes(run->kernel, run->arguments) : 0;
+    last->build->bytes += bytes;
+    last->build->bytes_ns += bytes > 0 ? (double)run->duration_ns : 0;
 }
 
 static struct tp_sampled_code *code_for(struct tp_holdings *holdings,
@@ -89,6 +105,7 @@ static void begin_segment(void *state, struct tp_segment *segment)
     struct tp_holdings *holdings = state;
     const Tpagent__Header *header = segment->process->header;
     holdings->process = segment->process;
+    tp_arena_reset(&holdings->segment_memory);
     for (size_t i = 0; i < header->n_collectors; i++)
         holdings->wanted_lines |= strcmp(header->collectors[i], "lines") == 0;
 }
@@ -113,6 +130,7 @@ void tp_holdings_release(struct tp_holdings *holdings)
     tp_map_free(&holdings->sampled, release_samples);
     tp_map_free(&holdings->builds, NULL);
     tp_arena_free(&holdings->memory);
+    tp_arena_free(&holdings->segment_memory);
 }
 
 const struct tp_held_build *tp_held_build_of(const struct tp_holdings *holdings, const char *name,

@@ -12,6 +12,9 @@ struct tp_held_build {
     const char *symbol;
     // NULL if its load was not seen.
     const Tpagent__Module *module;
+    // For a Triton kernel, over the runs whose tensors are known, without trials: their sizes and their time.
+    double bytes;
+    double bytes_ns;
 };
 
 struct tp_instruction_samples {
@@ -43,6 +46,7 @@ struct tp_holdings {
     struct tp_map builds;
     struct tp_map sampled;
     struct tp_arena memory;
+    struct tp_arena segment_memory;
 };
 
 // Takes a pass over the trace.

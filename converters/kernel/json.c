@@ -104,12 +104,6 @@ static void write_stalls(struct tp_json *json, const struct tp_stall_counts *sta
     tp_json_end_array(json);
 }
 
-// Without padding, so that it can be a map's key.
-struct place {
-    const char *file;
-    uint64_t line;
-};
-
 static void write_code(struct tp_json *json, const struct tp_kernel_code *code, bool whole)
 {
     // From a place to 1 more than its position in the source.
@@ -122,7 +116,7 @@ static void write_code(struct tp_json *json, const struct tp_kernel_code *code, 
             const struct tp_listed_line *line = &code->listings[language].lines.items[i];
             if (!whole && !line->stalls.samples)
                 continue;
-            struct place place = {line->origin.file, line->origin.line};
+            struct tp_origin place = {line->origin.file, .line = line->origin.line};
             struct tp_map_entry *position = tp_map_put(&positions, &place, sizeof place);
             tp_json_object(json, NULL);
             tp_json_uint(json, "line", line->number);

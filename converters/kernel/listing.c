@@ -40,8 +40,9 @@ void tp_list_source(struct tp_listing *listing, struct tp_names *names, const ch
 {
     for (struct reader reader = read_lines(text); next_line(&reader);) {
         uint32_t number = first + reader.number - 1;
-        TP_PUSH(listing->lines, (struct tp_listed_line){number, tp_names_text(names, reader.line),
-                                                        .origin = {tp_names_text(names, file), number}});
+        TP_PUSH(listing->lines,
+                (struct tp_listed_line){number, tp_names_text(names, reader.line),
+                                        .origin = {tp_names_text(names, file), .line = number}});
     }
 }
 
@@ -51,6 +52,14 @@ static const char *intern(struct tp_names *names, const char *text, size_t lengt
     const char *interned = tp_names_text(names, copy);
     free(copy);
     return interned;
+}
+
+// Reads "LINE:COLUMN" or "LINE COLUMN".
+static struct tp_origin read_position(const char *file, const char *text)
+{
+    char *rest;
+    uint64_t line = strtoull(text, &rest, 10);
+    return tp_origin_of(line ? file : NULL, line, *rest ? strtoull(rest + 1, NULL, 10) : 0);
 }
 
 // A location names places, as "FILE":LINE or by an alias, from the callee to its callers.
@@ -67,9 +76,7 @@ static struct tp_origin resolve_location(struct tp_names *names, const struct tp
         size_t quoted = strcspn(at + 1, "\"");
         length = 1 + quoted + (at[1 + quoted] != '\0');
         if (at[length] == ':')
-            origin =
-                tp_inlined_origin(origin, (struct tp_origin){intern(names, at + 1, quoted),
-                                                             (uint32_t)strtoul(at + length + 1, NULL, 10)});
+            origin = tp_inlined_origin(origin, read_position(intern(names, at + 1, quoted), at + length + 1));
     }
     return origin;
 }
@@ -149,16 +156,12 @@ static struct tp_map list_ptx_files(struct tp_names *names, const char *text)
 static struct tp_origin resolve_ptx_location(const struct tp_map *files, char *operands)
 {
     uint64_t number = strtoull(operands, &operands, 10);
-    struct tp_origin origin = {tp_map_get(files, &number, sizeof number),
-                               (uint32_t)strtoul(operands, NULL, 10)};
-    origin.file = origin.line ? origin.file : NULL;
+    struct tp_origin origin = read_position(tp_map_get(files, &number, sizeof number), operands);
     for (const char *at = operands; (at = strstr(at, "@[ "));) {
         at += strlen("@[ ");
         size_t length = strcspn(at, ":");
         if (at[length])
-            origin =
-                tp_inlined_origin(origin, (struct tp_origin){tp_map_get(files, at, length),
-                                                             (uint32_t)strtoul(at + length + 1, NULL, 10)});
+            origin = tp_inlined_origin(origin, read_position(tp_map_get(files, at, length), at + length + 1));
     }
     return origin;
 }

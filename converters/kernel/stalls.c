@@ -24,7 +24,7 @@ const char *tp_stall_words(const char *reason)
         {"long_scoreboard", "waiting for a load from global memory"},
         {"lg_throttle", "queueing for global memory, as scattered accesses do"},
         {"short_scoreboard", "waiting for shared memory or a special function"},
-        {"mio_throttle", "queueing for shared memory or special functions"},
+        {"mio_throttle", "queueing for the memory pipeline"},
         {"tex_throttle", "queueing for the texture unit"},
         {"math_pipe_throttle", "queueing for an arithmetic unit"},
         {"wait", "waiting for the result of earlier arithmetic"},
@@ -39,7 +39,7 @@ const char *tp_stall_words(const char *reason)
         {"dispatch_stall", "held back by the dispatcher"},
         {"sleeping", "asleep"},
         {"selected", "executing"},
-        {"not_selected", "ready, while other warps execute"},
+        {"not_selected", "ready, while the SM computes for other warps"},
         {"misc", "waiting for other hardware"},
     };
     for (size_t i = 0; i < TP_COUNT(words); i++)

@@ -150,8 +150,12 @@ struct tp_study tp_study_kernel(const struct tp_subject *subject, const struct t
     group_operators(&study, rows);
     find_occupancy(&study);
     list_trials(&study, rows);
-    study.code = tp_read_kernel_code(&subject->holdings, kernel->key.name,
-                                     tp_facts_get(study.main.build, TP_FACT_HASH), source_folder);
+    const char *hash = tp_facts_get(study.main.build, TP_FACT_HASH);
+    const struct tp_held_build *build = tp_held_build_of(&subject->holdings, kernel->key.name, hash);
+    // A program without PyTorch's operators still has a Triton kernel's tensors.
+    if (build && study.effort.flops_ns + study.effort.bytes_ns <= 0)
+        study.effort = tp_effort_of_moving(build->bytes, build->bytes_ns, tp_peak_of(study.gpu));
+    study.code = tp_read_kernel_code(&subject->holdings, kernel->key.name, hash, source_folder);
     return study;
 }
 

@@ -184,9 +184,9 @@ static struct tp_step_finding launch_rate(const struct tp_step_profile *steps,
     struct tp_step_finding finding = {
         .ns = tp_profile_cause_ns(steps, TPAGENT__CAUSE__CAUSE_LAUNCH_RATE),
         .entry = TP_ENTRY_IDLE,
-        .text = tp_sprintf("the host launching %s kernels more slowly than the GPU runs them%s%s",
-                           tp_count_figure((uint64_t)llround(steps->runs)).text, place[0] ? ", most in " : "",
-                           place)};
+        .text = tp_sprintf("the host launching %s kernel%s more slowly than the GPU runs them%s%s",
+                           tp_count_figure((uint64_t)llround(steps->runs)).text,
+                           tp_plural((uint64_t)llround(steps->runs)), place[0] ? ", most in " : "", place)};
     free(place);
     return finding;
 }
@@ -202,19 +202,41 @@ static void write_finding(const struct tp_step_finding *finding, double total_ns
         tp_page_line(page, TP_STYLE_FAINT, "%*s%s", 22 + kind_width, "", own->source);
 }
 
+// A wait is one finding, whichever code was sampled after it. It keeps the code with the most time.
+static struct tp_charges join_waits(const struct tp_report *report)
+{
+    struct tp_charges joined = {0};
+    struct tp_map firsts = {0};
+    for (size_t i = 0; i < report->steps.charges.rows.count; i++) {
+        struct tp_charge charge = report->steps.charges.rows.items[i];
+        if (charge.blame.cause == TPAGENT__CAUSE__CAUSE_WAIT) {
+            struct tp_blame wait = tp_blame_identity(report->summary->names, charge.blame);
+            wait.other = NULL;
+            struct tp_map_entry *first = tp_map_put(&firsts, &wait, sizeof wait);
+            first->value = first->value ? first->value : &report->steps.charges.rows.items[i];
+            charge.blame = ((const struct tp_charge *)first->value)->blame;
+        }
+        tp_charges_add(&joined, &charge, 1);
+    }
+    tp_map_free(&firsts, NULL);
+    return joined;
+}
+
 struct tp_step_findings tp_find_step_findings(const struct tp_report *report)
 {
     const struct tp_step_profile *steps = &report->steps;
     double total_ns = tp_ledger_total_ns(steps);
     struct tp_step_findings findings = {0};
     bool has_rate = false;
-    for (size_t i = 0; !tp_ledger_absence(report) && i < steps->charges.rows.count; i++) {
-        const struct tp_charge *charge = &steps->charges.rows.items[i];
+    struct tp_charges charges = join_waits(report);
+    for (size_t i = 0; !tp_ledger_absence(report) && i < charges.rows.count; i++) {
+        const struct tp_charge *charge = &charges.rows.items[i];
         bool is_rate = charge->blame.cause == TPAGENT__CAUSE__CAUSE_LAUNCH_RATE;
         if (is_rate ? !has_rate : charge->ns >= NOTABLE_SHARE * total_ns)
             TP_PUSH(findings.list, is_rate ? launch_rate(steps, charge) : finding_of(report, charge));
         has_rate |= is_rate;
     }
+    tp_charges_release(&charges);
     for (size_t i = 0; !tp_ledger_absence(report) && i < report->operator_findings.list.count; i++) {
         const struct tp_operator_finding *found = &report->operator_findings.list.items[i];
         TP_PUSH(findings.list, (struct tp_step_finding){found->share * steps->ns[TP_ENTRY_COMPUTE],

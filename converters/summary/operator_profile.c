@@ -93,6 +93,12 @@ static struct tp_effort effort_of(const struct tp_operator_row *row, const struc
     return effort;
 }
 
+struct tp_effort tp_effort_of_moving(double bytes, double ns, const struct tp_gpu_peak *peak)
+{
+    struct tp_operator_row row = {.figures = {.total_ns = ns, .bytes = bytes}};
+    return effort_of(&row, &row.figures, peak, 1);
+}
+
 static void add_row(struct tp_operator_profile *profile, struct tp_map *positions,
                     const struct tp_operator_key *key, const struct tp_effort *effort)
 {

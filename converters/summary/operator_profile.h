@@ -66,6 +66,9 @@ void tp_operator_groups_release(struct tp_operator_groups *groups);
 
 void tp_effort_add(struct tp_effort *sum, const struct tp_effort *more);
 
+// That of kernels which moved that much in that time. peak may be NULL.
+struct tp_effort tp_effort_of_moving(double bytes, double ns, const struct tp_gpu_peak *peak);
+
 struct tp_rate {
     // 0 if the work is not known.
     double per_second;

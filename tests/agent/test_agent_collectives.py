@@ -1,8 +1,10 @@
 """The nccl and gpu collectors, and stalls. tests/gpu/test_gpu_collectives.py has the real NCCL and NVML."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from agent_harness import PROGRAMS
 
 from support import BUILD, fake
 from support.command import tpagent
@@ -107,6 +109,29 @@ def test_a_hang_is_written_with_its_stack(record_python, budget):
     ]
     if not budget:
         assert [site["symbol"] for site in stall["open_sites"]] == ["ncclDevKernel_Generic"]
+
+
+@pytest.mark.alone
+@pytest.mark.parametrize(
+    ("fault", "kind"), [("absent", "missing"), ("dead", "dead"), ("mismatch", "mismatch")]
+)
+def test_the_report_of_a_hung_job_tells_its_kind(tmp_path, fault, kind):
+    def run_rank(rank):
+        variables = {
+            "RANK": rank,
+            "WORLD_SIZE": 3,
+            "FAULT": fault,
+            "TPAGENT_HANG_AFTER": "1s",
+            "TPAGENT_RUN": "job",
+        }
+        return fake.run_python([PROGRAMS / "collectives.py", "hang"], tmp_path, variables).returncode
+
+    with ThreadPoolExecutor(3) as pool:
+        assert list(pool.map(run_rank, range(3))) == [-9] * 3
+    hang = json.loads(tpagent("report", tmp_path, "--json").stdout)["hang"]
+    assert (hang["kind"], hang["entered"], [other["rank"] for other in hang["others"]]) == (kind, [0, 2], [1])
+    assert (hang["operation"]["function"], hang["operation"]["sequence"]) == ("all_reduce", 4)
+    assert "wait_to_be_killed" in tpagent("report", tmp_path).stdout
 
 
 def test_a_stall_ends(record):

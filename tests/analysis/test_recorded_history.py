@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from support import HISTORY, ROOT
+from support import HISTORY, LLAMA, ROOT
 from support.analysis import causes, diff, summarize
 from support.command import tpagent
 
@@ -44,3 +44,12 @@ def test_several_runs_are_never_added_up_unnoticed(tmp_path):
     both = summarize(tmp_path / "both.tps", night(1), night(2))
     assert "holds 2 runs, which are added up" in tpagent("diff", both, night(3)).stderr
     assert "The runs are added up" in tpagent("report", both).stdout
+
+
+def test_a_real_models_mistakes_each_have_their_line():
+    def answer(name):
+        return tpagent("diff", LLAMA / "before", LLAMA / name, "--fail-above", "5%", status=3).stdout
+
+    assert "at train.py:75 in tokenize" in answer("slow-input")
+    assert "lm_head (Linear), forward and backward: 4.45 ms -> 25.8 ms" in answer("vocabulary")
+    assert tpagent("report", LLAMA / "before").stdout.count("a wait in cuStreamSynchronize") == 1

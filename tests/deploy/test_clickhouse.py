@@ -10,6 +10,7 @@ import os
 import shutil
 import socket
 import threading
+import time
 import urllib.parse
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -211,6 +212,14 @@ def test_an_unreachable_database_costs_nothing(database, fleet):
         [line] = database("load", fleet, status=1, CLICKHOUSE_URL=url).stderr.splitlines()
     assert "cannot reach 127.0.0.1" in line
     assert "5 loaded" in database("load", fleet).stdout
+
+
+def test_the_late_rank_is_listed(database, tmp_path):
+    database(
+        "load",
+        summarize(tmp_path / "job.tps", write_job(tmp_path / "job", 4, late={2: 40}, wall_ns=time.time_ns())),
+    )
+    assert [(row["rank"], round(row["late_ms"])) for row in database.query("late-ranks")] == [(2, 40)]
 
 
 def test_queries(database, fleet):

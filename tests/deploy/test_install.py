@@ -138,6 +138,9 @@ def test_the_wheel(dist, tmp_path):
     pip = new_environment(tmp_path / "venv")
     run(*pip, "install", "--no-index", wheel)
     assert_main_job_runs(tmp_path / "venv", tmp_path)
+    script = "import sys, tpagent; assert tpagent.load(sys.argv[1]).report()['executions'] == 664"
+    run(tmp_path / "venv" / "bin" / "python", "-I", "-c", script, SAMPLE)
+    assert list((tmp_path / "venv").rglob("tpagent/py.typed"))
     run(*pip, "uninstall", "--yes", "tpagent")
     assert not [path for path in (tmp_path / "venv").rglob("*tpagent*") if path.is_file()]
 

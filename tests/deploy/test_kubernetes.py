@@ -192,3 +192,16 @@ def test_the_cronjob_makes_a_dashboard(node, tree):
     run(*command, cwd="/", env=options["env"] | {"PATH": "/usr/bin:/bin"})
     assert counts(pod.volumes["results"] / "history") == {"matmul": 5}
     assert (pod.volumes["results"] / "dashboard.html").exists()
+
+
+def test_the_other_component_differs_only_in_its_mode(tmp_path):
+    shutil.copytree(FOLDER, tmp_path, dirs_exist_ok=True)
+    listing = tmp_path / "example" / "kustomization.yaml"
+    listing.write_text(listing.read_text().replace("../agent", "../agent-every"))
+    pods = [pod_of(build(folder / "example")["Job"]) for folder in (FOLDER, tmp_path)]
+    budget, every = (pod["containers"][0].pop("env") for pod in pods)
+    assert pods[0] == pods[1]
+    assert [entry for entry in every if entry not in budget] == [{"name": "TPAGENT_EVERY", "value": "10m"}]
+    assert [entry for entry in every if entry in budget] == [
+        e for e in budget if e["name"] != "TPAGENT_BUDGET"
+    ]

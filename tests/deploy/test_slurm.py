@@ -122,6 +122,19 @@ def test_the_prolog_keeps_a_users_budget_and_labels(site):
     assert printed.splitlines() == ["2%", "team=a, workload=mine"]
 
 
+@pytest.mark.parametrize(
+    ("variables", "mode"),
+    [
+        ({"TPAGENT_SLURM_EVERY": "10m"}, "TPAGENT_EVERY=10m"),
+        ({"TPAGENT_SLURM_EVERY": "10m", "TPAGENT_BUDGET": "2%"}, "TPAGENT_BUDGET=2%"),
+        ({"TPAGENT_EVERY": "1m"}, "TPAGENT_EVERY=1m"),
+    ],
+)
+def test_a_job_has_one_mode_and_the_users_wins(site, variables, mode):
+    printed = site.run("srun", "printenv", **variables).stdout.splitlines()
+    assert [line for line in printed if line.startswith(("TPAGENT_BUDGET", "TPAGENT_EVERY"))] == [mode]
+
+
 def test_a_job_name_stays_text(site):
     name = "a b/../'$(touch made)\"; x,y=z\nexport MADE=1"
     result = site.run(

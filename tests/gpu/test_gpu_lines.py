@@ -8,8 +8,8 @@ from support.command import tpagent
 from support.gpu import WORKLOADS, python, scenario
 
 pytestmark = pytest.mark.alone
-MEMORY = {"long_scoreboard", "lg_throttle"}
-ARITHMETIC = {"math_pipe_throttle", "wait", "not_selected", "short_scoreboard", "mio_throttle"}
+MEMORY = {"long_scoreboard", "lg_throttle", "mio_throttle"}
+ARITHMETIC = {"math_pipe_throttle", "wait", "selected", "not_selected", "short_scoreboard"}
 
 
 class TestSlowLines:

@@ -8,6 +8,7 @@ BUILD = Path(os.environ.get("TPAGENT_TEST_BUILD") or ROOT / "build").resolve()
 TPAGENT = BUILD / "tpagent"
 AGENT = BUILD / "libtpagent.so"
 SAMPLE = ROOT / "tests" / "data" / "sample"
+LLAMA = SAMPLE.parent / "llama"
 HISTORY = ROOT / "tests" / "data" / "history"
 
 

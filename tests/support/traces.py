@@ -38,6 +38,7 @@ DELTA_COLUMNS = {
     "samples": {"time_ns", "thread", "stack", "holder_stack"},
     "step_marks": {"start_ns", "thread", "key"},
     "spans": {"start_ns", "range", "thread"},
+    "collectives": {"correlation", "start_ns", "communicator", "sequence", "site", "scope"},
 }
 API_LAUNCH, API_GRAPH_LAUNCH = 1, 4
 TRANSFER_KINDS = ["other", "host_to_device", "device_to_host", "device_to_device", "peer_to_peer", "memset"]

@@ -27,14 +27,14 @@ def browser():
         yield running
 
 
-def only_write(path, folder, *options):
-    tpagent("dashboard", folder, "-o", path, *options)
+def only_write(path, folder, *options, command="dashboard"):
+    tpagent(command, folder, "-o", path, *options)
     pytest.skip("the sanitizers have checked the command, and the plain build opens its page")
 
 
 @pytest.fixture
 def show(browser, tmp_path):
-    """Opens a history's dashboard, offline. A script error or a request for another file fails the test."""
+    """Opens a dashboard or a view, offline. A script error or a request for another file fails the test."""
     if not browser:
         yield functools.partial(only_write, tmp_path / "dashboard.html")
         return
@@ -44,14 +44,14 @@ def show(browser, tmp_path):
     page.on("console", lambda message: message.type == "error" and faults.append(message.text))
     page.on("request", lambda request: request.url.startswith(path.as_uri()) or faults.append(request.url))
 
-    def open_dashboard(folder, *options):
-        tpagent("dashboard", folder, "-o", path, *options)
+    def open_page(folder, *options, command="dashboard"):
+        tpagent(command, folder, "-o", path, *options)
         page.goto("about:blank")
         page.goto(path.as_uri())
         painted(page)
         assert not faults
         return page
 
-    yield open_dashboard
+    yield open_page
     context.close()
     assert not faults

@@ -21,10 +21,11 @@ def scattered(table, out, COUNT: tl.constexpr, BLOCK: tl.constexpr):
 
 
 @triton.jit
-def chained(table, out, BLOCK: tl.constexpr):
+def chained(table, out, rounds, BLOCK: tl.constexpr):
     i = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
     value = tl.load(table + i)
-    for _ in tl.static_range(400):
+    # A loop: unrolled whole, it would wait for its instructions and not for arithmetic.
+    for _ in range(rounds):
         value = value * value + 0.125  # slow: the chain
     value = value - 1
     tl.store(out + i, value)
@@ -35,7 +36,7 @@ table, out = torch.rand(COUNT, device="cuda") / 2, torch.empty(COUNT, device="cu
 
 def step():
     scattered[(COUNT // BLOCK,)](table, out, COUNT, BLOCK)
-    chained[(COUNT // BLOCK,)](table, out, BLOCK)
+    chained[(COUNT // BLOCK,)](table, out, 400, BLOCK)
     torch.cuda.synchronize()
 
 

@@ -37,6 +37,7 @@ function newestLedger(workload) {
 }
 
 function entryChanges(entries) {
-  return entries.map(({entry, effect}) =>
+  const largest = Math.max(...entries.map(({effect}) => Math.abs(effect)));
+  return entries.filter(({effect}) => Math.abs(effect) >= largest / 200).map(({entry, effect}) =>
     [h("span", {class: "fact"}, entryLabel(entry, ` ${signedDuration(effect)}`)), " "]);
 }

@@ -16,7 +16,7 @@ function laneSlices(run, {kind, slices: numbers}) {
     const last = slices[slices.length - 1];
     // Samples in a row that found the same place are one stay there.
     if (kind === "python" && last && last.event === slice.event &&
-      slice.start - last.end < numbers[i + 1] / 2) {
+      slice.start - last.end < numbers[i + 1] * 1.5) {
       last.end = slice.end;
     } else {
       slices.push(slice);
@@ -25,12 +25,14 @@ function laneSlices(run, {kind, slices: numbers}) {
   return slices;
 }
 
-// One row for each depth. Kernels in a row that share a scope, and all around it, are one slice.
-function moduleRows(kernels) {
+// One row for each depth. Kernels in a row that share a scope, and all around it, are one slice, unless the
+// stream rests for longer than longestGap between them.
+function moduleRows(kernels, longestGap) {
   const rows = [];
   let open = [];
   for (const {start, end, event} of kernels.filter((slice) => slice.event.tone === "kernel")) {
     const scopes = (event.scopes || []).slice(0, MODULE_DEPTH);
+    open = open.length && start - open[0].end > longestGap ? [] : open;
     const shared = scopes.findIndex((name, depth) => !open[depth] || open[depth].path !== name);
     open = open.slice(0, shared < 0 ? scopes.length : shared);
     scopes.slice(open.length).forEach((path) => {
@@ -58,7 +60,7 @@ function timelineRows(run, timeline) {
     const heading = run.processes.length > 1 ? `${run.processes[lane.process].label}: ${owner}` : owner;
     return [
       ...beginsOwner ? [{heading, slices: []}] : [],
-      ...isStream ? moduleRows(slices) : [],
+      ...isStream ? moduleRows(slices, (timeline.duration || 1e9) / 20) : [],
       {label: isStream ? `stream ${lane.part}` : LANE_TITLES[lane.kind], slices},
     ];
   });

@@ -1,0 +1,12 @@
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: any
+spec:
+  template:
+    spec:
+      containers:
+        - name: profiled
+          env:
+            - {name: TPAGENT_BUDGET, $patch: delete}
+            - {name: TPAGENT_EVERY, value: 10m}

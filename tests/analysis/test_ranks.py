@@ -1,0 +1,103 @@
+"""Late ranks and the GPU's state, on synthetic jobs. tests/agent/test_agent_collectives.py has the hangs."""
+
+import json
+import re
+import time
+
+import pytest
+
+from support.analysis import summarize
+from support.command import tpagent
+from support.jobs import SIZE, TRANSFER_NS, write_job
+from support.stepping import MS
+from support.traces import Trace
+
+
+def report(path, *options):
+    return json.loads(tpagent("report", path, "--json", *options).stdout)
+
+
+@pytest.mark.parametrize(
+    ("fault", "held_ms", "words"),
+    [
+        ({"late": {2: 40}}, 40, "host code in next_batch (train.py:10)"),
+        ({"extra": {2: 8}}, 8, "more work, above all extra in evaluate (train.py:20)"),
+        ({"slower": {2: 1.5}}, 5, "the same kernels take 50.0% longer"),
+        ({"slower": {2: 1.5}, "gpu": {2: {"clock_mhz": 1300}}}, 5, "1300 MHz"),
+    ],
+    ids=["host", "work", "kernels", "clock"],
+)
+def test_one_sentence_names_the_late_rank_and_why(tmp_path, fault, held_ms, words):
+    job = write_job(tmp_path / "job", 4, **fault)
+    for path in (job, summarize(tmp_path / "job.tps", job)):
+        (late,) = report(path)["late_ranks"]
+        assert (late["rank"], late["waiters"], late["held_ns"]) == (
+            2,
+            3,
+            pytest.approx(held_ms * MS, rel=0.02),
+        )
+        assert words in late["text"]
+    assert tpagent("report", job).stdout.startswith("Straggler: rank 2 on node2 holds the others for ")
+
+
+def test_communication_is_split_into_waiting_and_transfer(tmp_path):
+    found = report(write_job(tmp_path, 4, late={2: 40}), "--by", "collective")
+    assert found["communication"]["transfer_ns"] == pytest.approx(TRANSFER_NS, rel=0.02)
+    assert found["communication"]["waiting_ns"] == pytest.approx(30 * MS, rel=0.02)
+    (row,) = found["rows"]
+    assert (row["function"], row["count"], row["bytes"]) == ("all_reduce", 80, 80 * SIZE)
+    assert row["bus_bytes_per_second"] == pytest.approx(SIZE * 2 * 3 / 4 / 1e-3, rel=0.01)
+
+
+@pytest.mark.parametrize("planted", [0, 13, 31])
+def test_waits_are_followed_through_tensor_pipeline_and_data_groups(tmp_path, planted):
+    (late,) = report(write_job(tmp_path, 32, tensor=2, pipeline=4, late={planted: 30}))["late_ranks"]
+    assert (late["rank"], late["waiters"]) == (planted, 31)
+
+
+def test_a_healthy_job_has_no_straggler(tmp_path):
+    assert report(write_job(tmp_path, 32, tensor=2, pipeline=4))["stragglers"] == []
+
+
+def test_lateness_that_moves_around_blames_no_rank(tmp_path):
+    text = tpagent("report", write_job(tmp_path, 4, moving_ms=40, steps=41)).stdout
+    assert text.startswith("No rank is always late, but they wait 30.0 ms a step") and "Straggler" not in text
+
+
+def test_a_summary_does_not_grow_with_the_job(tmp_path):
+    short, long = (
+        summarize(tmp_path / f"{n}.tps", write_job(tmp_path / str(n), 2, steps=n)) for n in (500, 5000)
+    )
+    assert long.stat().st_size < 1.2 * short.stat().st_size
+
+
+@pytest.mark.parametrize(
+    ("state", "words"), [({"clock_mhz": 1300}, "1300 MHz"), ({"others": 2}, "The GPU is shared")]
+)
+def test_diff_blames_the_machine_and_not_the_commit(tmp_path, state, words):
+    before, after = (
+        write_job(tmp_path / "a", 1, gpu={}),
+        write_job(tmp_path / "b", 1, slower={0: 1.5}, gpu={0: state}),
+    )
+    text = " ".join(tpagent("diff", before, after).stdout.split())
+    assert words in text and "not the commit" in text and "nothing recorded differs" not in text
+
+
+def test_the_metrics_of_a_live_job_show_the_late_rank_and_a_stall(tmp_path):
+    write_job(
+        tmp_path / "job", 3, late={1: 40}, exit_status=None, job="7", wall_ns=time.time_ns() - 30 * 10**9
+    )
+    with Trace(tmp_path / "job").process(job="7", wall_ns=time.time_ns()) as process:
+        process.launch(process.kernel("k"))
+        process.add("stalls", {"time_ns": process.now_ns, "since_ns": 1})
+        process.close(None)
+    tpagent("metrics", tmp_path / "job", "-o", tmp_path / "out.prom")
+    text = (tmp_path / "out.prom").read_text()
+    own = dict(re.findall(r'^tpagent_rank_own_step_seconds\{.*rank="(\d)".* (\S+)$', text, re.MULTILINE))
+    assert {rank: round(float(seconds), 3) for rank, seconds in own.items()} == {
+        "0": 0.012,
+        "1": 0.052,
+        "2": 0.012,
+    }
+    assert re.search(r'^tpagent_stalled_processes\{job_id="7".* 1$', text, re.MULTILINE)
+    assert 25 < float(re.search(r"^tpagent_seconds_since_last_step\{.* (\S+)$", text, re.MULTILINE)[1]) < 150
