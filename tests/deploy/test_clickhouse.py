@@ -18,6 +18,7 @@ import pytest
 from deployment import launches, processes, record, report, run
 
 from support import ROOT, SAMPLE, TPAGENT
+from support.jobs import write_job
 from support.stepping import stepping_job
 
 chdb_session = pytest.importorskip("chdb.session")

@@ -80,14 +80,15 @@ def gpu_sample(time_ns, clock_mhz=1980, others=0):
         "max_sm_clock_mhz": 1980,
         "other_processes": others,
     }
-    unknown = "memory_clock_mhz power_mw power_limit_mw temperature_c memory_used_bytes"
+    unknown = "memory_clock_mhz power_mw power_limit_mw temperature_c"
+    unknown += " memory_used_bytes"
     unknown += " sm_use tensor_use dram_use"
     return sample | {"clock_reasons": 4 if clock_mhz < 1980 else 0} | dict.fromkeys(unknown.split(), -1)
 
 
 def write_job(
-    folder, count, *, steps=20, tensor=1, pipeline=1, late=None, extra=None, slower=None, gpu=None, moving_ms=0,
-    exit_status=0, **header,
+    folder, count, *, steps=20, tensor=1, pipeline=1, late=None, extra=None, slower=None, gpu=None,
+    moving_ms=0, exit_status=0, **header,
 ):  # fmt: skip
     """By rank: late has milliseconds of host code, extra those of another kernel, slower a factor for its
     kernels, and gpu the keywords of gpu_sample. moving_ms delays another rank in each step."""
