@@ -32,7 +32,8 @@ void tp_note_launcher(struct tp_thread *thread, bool replays)
             atomic_store(&habits.backward_replays, true);
         return;
     }
-    if (tp_load_relaxed(&habits.last_launcher) != thread->id && atomic_exchange(&habits.last_launcher, thread->id))
+    if (tp_load_relaxed(&habits.last_launcher) != thread->id &&
+        atomic_exchange(&habits.last_launcher, thread->id))
         atomic_store(&habits.launcher_changed_ns, tp_now());
     add_thread(&habits.launcher, thread->id);
     if (replays)

@@ -1,8 +1,8 @@
 #include "converters/diff/machine_findings.h"
 
+#include "converters/diff/cost.h"
 #include "converters/job/gpu_state.h"
 #include "converters/summary/groups.h"
-#include "converters/diff/cost.h"
 
 #include <math.h>
 

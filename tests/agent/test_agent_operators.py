@@ -158,6 +158,7 @@ def test_programs_compute_and_compile_the_same_without_the_agent(tour):
     assert alone.stdout == tour.result.stdout
 
 
+@pytest.mark.plain_build
 def test_whole_steps_are_sampled_between_the_optimizers_marks(steps):
     ends = [mark.start_ns + mark.duration_ns for mark in steps.step_marks]
     assert (len(ends), len({mark.key for mark in steps.step_marks})) == (40, 1)
@@ -173,6 +174,7 @@ def test_whole_steps_are_sampled_between_the_optimizers_marks(steps):
     ]
 
 
+@pytest.mark.plain_build
 def test_a_replayed_kernel_has_the_scopes_of_its_capture(steps):
     nodes = [run.node for run in steps.runs if run.node]
     assert [(node.scope.name, path_of(node.scope)) for node in nodes] == [
@@ -182,6 +184,7 @@ def test_a_replayed_kernel_has_the_scopes_of_its_capture(steps):
     assert [node.scopes_entered for node in nodes] == [4, 3]
 
 
+@pytest.mark.plain_build
 def test_operators_are_followed_until_the_exit(steps):
     assert list(map(path_of, scopes_in(steps, "left open"))) == ["0", "1"]
 

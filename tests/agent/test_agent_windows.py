@@ -114,8 +114,9 @@ def beside(work):
 )
 def test_where_detaching_is_unsafe_it_stays_attached_and_says_why_once(record, before, variables, reason):
     work = "replay e" if "replay" in reason else "launch k"
+    plugin = "plugin profiler;" if "profiler" in before else ""
     trace = record(
-        f"plugin profiler; {GRAPH}; {before}; {stepping(2000, work)}; get finalized",
+        f"{plugin} {GRAPH}; {before}; {stepping(2000, work)}; get finalized",
         warnings=ANY,
         **EVERY | variables,
     )

@@ -110,8 +110,8 @@ def test_the_rank_view_names_the_straggler_and_keeps_communication_apart(page):
         re.compile(r"^Straggler: rank 2 on node2 computes (40|39)\.\d% longer than the median$")
     )
     first = rows(page, "ranks")[0]
-    assert first[1] == "node0"
-    assert [int(first[column].removesuffix("\u00a0µs")) for column in (4, 6)] == pytest.approx(
+    assert first[1] == "node0\nNVIDIA H100"
+    assert [int(first[column].removesuffix("\u00a0µs")) for column in (3, 5)] == pytest.approx(
         [800, 400], abs=3
     )
 

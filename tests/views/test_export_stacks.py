@@ -134,12 +134,12 @@ def test_totals_hold_beyond_the_memory_caps(trace):
     stack = [("/app/deep.py", line, "level", "") for line in range(1, 1001)]
     with trace.process() as process:
         kernel = process.kernel("gemm")
-        site = process.context(kernel)
+        bare = process.context(kernel)
         geometry = process.entry("geometries", name="gemm", grid=[1, 1, 1], block=[1, 1, 1])
         for step in range(1, 140_001):
             process.add(
                 "launches",
-                site | {"correlation": step, "time_ns": step, "range": process.range_id(str(step))},
+                bare | {"correlation": step, "time_ns": step, "range": process.range_id(str(step))},
             )
             process.add(
                 "executions", {"correlation": step, "start_ns": step, "duration_ns": 1, "geometry": geometry}
@@ -151,7 +151,7 @@ def test_totals_hold_beyond_the_memory_caps(trace):
             site = process.entry("sites", api=1, thread=thread, python_stack=deep)
             process.add(
                 "launches",
-                {"correlation": process.correlation, "time_ns": 1, "site": site, "arguments": 0, "range": 0},
+                bare | {"correlation": process.correlation, "time_ns": 1, "site": site},
             )
             process.add(
                 "executions",

@@ -11,6 +11,7 @@ from support.traces import WALL_NS, tensor
 from support.views import HOSTILE_NAMES, as_valid_text, export, reported_kernels, tpagent
 
 both_formats = pytest.mark.parametrize("form", ["csv", "jsonl"])
+CONTEXT_COLUMNS = ["step", "phase", "module", "operator", "inputs", "operator_lines", "inferred"]
 STACK = [
     ("/app/train.py", 12, "step", "loss = model(x)"),
     ("/env/site-packages/torch/nn/linear.py", 7, "forward", ""),
@@ -66,7 +67,9 @@ def test_a_row_holds_every_fact_of_its_run(trace, form):
             "function": "step",
             "nvtx": "step > forward",
             "arguments": "x=float16[8,16], n=128",
+            "short_name": "scale",
         }
+        | dict.fromkeys(CONTEXT_COLUMNS)
     ]
 
 
@@ -89,7 +92,7 @@ def test_what_was_not_observed_is_null(trace, form):
         "nvtx",
         "arguments",
     }
-    assert {name for name, value in orphan.items() if value is None} == absent
+    assert {name for name, value in orphan.items() if value is None} == absent | set(CONTEXT_COLUMNS)
     assert (untimed["start_ns"], untimed["duration_ns"]) == (None, None)
 
 

@@ -156,7 +156,8 @@ void tp_attachment_leave(uint64_t now_ns)
 
 static void ask_for_call(uint64_t now_ns)
 {
-    tp_finalizer_ask(attachment.plan.thread, attachment.habits.launcher_changed_ns, attachment.plan.point == TP_DETACH_AT_AN_IDLE_STEP);
+    tp_finalizer_ask(attachment.plan.thread, attachment.habits.launcher_changed_ns,
+                     attachment.plan.point == TP_DETACH_AT_AN_IDLE_STEP);
     attachment.phase = AWAITING_CALL;
     attachment.since_ns = now_ns;
 }

@@ -22,7 +22,8 @@ static const char *obstacle_in(const struct tp_detach_facts *facts)
     if (facts->habits.replayer == TP_SEVERAL_THREADS)
         return "several threads replay graphs";
     // Launches that overlap the detach have crashed CUPTI.
-    if (facts->habits.launcher_changed_ns && facts->now_ns < facts->habits.launcher_changed_ns + LONE_LAUNCHER_FOR)
+    if (facts->habits.launcher_changed_ns &&
+        facts->now_ns < facts->habits.launcher_changed_ns + LONE_LAUNCHER_FOR)
         return "several threads launch kernels";
     // The graph keeps a part of its instrumentation, and its next launch fails.
     if (facts->habits.seen & TP_HABIT_UNRECORDED_REPLAYS)

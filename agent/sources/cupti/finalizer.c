@@ -50,7 +50,8 @@ static bool may_begin(CUpti_CallbackId id)
     uint32_t wanted = atomic_load(&request.thread);
     struct tp_habits habits = tp_habits();
     return thread && habits.replayer == wanted &&
- habits.launcher_changed_ns == atomic_load(&request.launcher_changed_ns) && (!wanted || wanted == thread->id) &&
+           habits.launcher_changed_ns == atomic_load(&request.launcher_changed_ns) &&
+           (!wanted || wanted == thread->id) &&
            (id == CUPTI_DRIVER_TRACE_CBID_cuDeviceGetCount) == atomic_load(&request.only_at_probe) &&
            !tp_has_open_capture();
 }

@@ -16,7 +16,8 @@ enum tp_finalizer_phase {
 extern _Atomic enum tp_finalizer_phase tp_finalizer_phase;
 
 // For the control thread, which must not call CUPTI from then until the phase is idle again. thread is the
-// one that may do it, or 0 for any. The request lapses if the habits depart from these two. With only_at_probe, only the step clock's own call counts.
+// one that may do it, or 0 for any. The request lapses if the habits depart from these two. With
+// only_at_probe, only the step clock's own call counts.
 void tp_finalizer_ask(uint32_t thread, uint64_t launcher_changed_ns, bool only_at_probe);
 // Takes the request back, or waits for a thread that is at work. Returns the phase that it met: idle, asked,
 // done, or after the deadline, at work. Except for the last, the phase is now idle.

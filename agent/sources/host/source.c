@@ -74,13 +74,14 @@ static bool find_interpreter(void)
     if (!tp_memory_read(&(int){0}, &readable, sizeof readable))
         tp_warn_once(
             "this system refuses process_vm_readv (%m): Python is not sampled, so idle time has no line");
-    else if (!tp_interpreter_find(&sampler.interpreter))
+    else if (tp_interpreter_find(&sampler.interpreter))
+        return true;
+    // A short program may have begun to finalise the interpreter, which frees what is sought.
+    else if (tp_py.Py_IsInitialized())
         tp_warn_once(
             "the GIL and the garbage collector of Python %s are not laid out as expected: Python is not "
             "sampled, so idle time has no line",
             tp_identity.python_version);
-    else
-        return true;
     return false;
 }
 

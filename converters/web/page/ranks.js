@@ -9,7 +9,8 @@ function rankAlerts(ranks) {
   const stragglers = ranks.filter((rank) => rank.straggler).sort((a, b) => b.excess - a.excess);
   const lines = stragglers.slice(0, NAMED_STRAGGLERS).map((rank) => h("p", null,
     h("strong", null, "Straggler"), ": ",
-    rank.late || `rank ${rank.rank} on ${rank.host} computes ${percent(rank.excess)} longer than the median`));
+    rank.late ||
+      `rank ${rank.rank} on ${rank.host} computes ${percent(rank.excess)} longer than the median`));
   return lines.length ? h("div", {class: "card alert"}, lines) : null;
 }
 

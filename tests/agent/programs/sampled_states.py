@@ -1,6 +1,7 @@
 """Spends a while in each state that the sampler tells apart."""
 
 import gc
+import sys
 import threading
 import time
 
@@ -32,6 +33,8 @@ def hog(begun):
 
 
 def starve():
+    # Or this thread could take the GIL before the other has gone to sleep with it.
+    sys.setswitchinterval(10)
     begun = threading.Event()
     thread = threading.Thread(target=hog, args=[begun])
     thread.start()

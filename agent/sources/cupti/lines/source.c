@@ -46,9 +46,11 @@ static struct {
 
 static bool lock_by(uint64_t deadline_ns)
 {
-    struct timespec deadline = {(time_t)(deadline_ns / TP_SECOND), (long)(deadline_ns % TP_SECOND)};
+    // By the wall clock, since ThreadSanitizer does not know pthread_mutex_clocklock.
+    uint64_t wall_ns = deadline_ns - tp_now() + tp_clock_ns(CLOCK_REALTIME);
+    struct timespec deadline = {(time_t)(wall_ns / TP_SECOND), (long)(wall_ns % TP_SECOND)};
     // It checks for errors, so a callback that a switch sets off on the same thread fails at once.
-    return pthread_mutex_clocklock(&sampler.lock, CLOCK_MONOTONIC, &deadline) == 0;
+    return pthread_mutex_timedlock(&sampler.lock, &deadline) == 0;
 }
 
 static void explain_refusal(CUptiResult result)
