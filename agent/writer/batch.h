@@ -13,6 +13,7 @@ TP_ROW_TABLES(TP_DECLARE_ADD)
 // Unlike the others, it is no news.
 void tp_batch_add_carried(const struct tp_launch_row *row);
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): the arguments name members.
 #define TP_COLUMN(table, name) (offsetof(struct tp_columns, table.name) / sizeof(struct tp_column))
 // Each takes a TP_COLUMN.
 void tp_batch_add_to_list(size_t column, uint64_t value);

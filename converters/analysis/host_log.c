@@ -11,6 +11,7 @@ static const char capturing[] = "capturing a CUDA graph";
 
 static const struct tp_host_call *add_call(struct tp_host_log *log, struct tp_host_call call)
 {
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): an array with room has items.
     TP_PUSH(log->calls, call);
     return &log->calls.items[log->calls.count - 1];
 }

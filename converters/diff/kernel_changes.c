@@ -88,6 +88,7 @@ static void describe_turnover(struct tp_diff_finding *finding, const struct turn
                      : turnover->counts[!side] ? "; %s: "
                                                : ": ",
                      side == TP_AFTER ? "new one" : "gone");
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a side that counts any has a largest.
     tp_quote_kernel(&phrase, inquiry->kernel_names, turnover->largest[side]->key.kernel);
     tp_add_detail(finding, &phrase);
 }

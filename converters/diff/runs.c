@@ -165,6 +165,7 @@ static void name_runs(struct tp_stored_summaries *runs, struct part *parts, size
         for (; end < count && parts[end].file == file; end++)
             one_run &= leader_of(&parts[end]) == leader;
         if (one_run && file->summary.process_count > leader->named_processes) {
+            // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): every leader has been given a run.
             runs->list.items[leader->place - 1].path = file->path;
             leader->named_processes = file->summary.process_count;
         }

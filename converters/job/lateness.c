@@ -146,6 +146,8 @@ static void find_late_ranks(struct tp_lateness *lateness)
                                     .waiters = TP_MAX(accounts[i].waiters, 1U),
                                     .through_others = accounts[i].through_others,
                                     .inferred = !member->matched};
+        if (late.inferred && !late.peer)
+            continue;
         late.held_ns = late.inferred ? late.peer->communication_ns - member->communication_ns
                                      : accounts[i].held_ns / (double)late.waiters;
         // Its whole group may be late, as a pipeline's heaviest stage is.

@@ -199,6 +199,7 @@ static void add_children(struct builder *builder, struct tp_module_node *node, s
                                                    .class_name = child->class_name,
                                                    .pattern = pattern});
             tp_effort_add(&siblings.items[position].effort, &child->effort);
+            // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a new position was pushed just above.
             TP_PUSH(siblings.items[position].modules, child);
         }
     }

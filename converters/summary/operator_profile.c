@@ -232,6 +232,7 @@ struct tp_operator_groups tp_group_operators(struct tp_names *names, const struc
         if (position == groups.list.count)
             TP_PUSH(groups.list, (struct tp_operator_group){.key = key});
         struct tp_operator_group *group = &groups.list.items[position];
+        // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a new position was pushed just above.
         TP_PUSH(group->rows, row);
         tp_effort_add(&group->effort, &row->effort);
     }

@@ -129,6 +129,7 @@ char *tp_lines_text(const struct tp_facts *lines)
         const char *place = lines->items[i].name;
         const char *colon = strrchr(place, ':');
         size_t file = colon ? (size_t)(colon + 1 - place) : strlen(place);
+        // NOLINTNEXTLINE(bugprone-not-null-terminated-result): the length ends at the colon.
         if (i && strncmp(place, lines->items[i - 1].name, file) == 0)
             tp_buffer_char(&text, ',');
         else

@@ -164,7 +164,7 @@ static void prefer_waits(struct entry *entries, size_t count)
 static size_t collect_entries(const struct tp_summary *summary, const struct tp_lateness *lateness,
                               bool steady, struct entry **result)
 {
-    const struct tp_late_rank **late = tp_alloc(summary->process_count, sizeof *late);
+    const struct tp_late_rank **late = tp_alloc(summary->process_count, sizeof(void *));
     for (size_t i = 0; i < lateness->late.count; i++)
         late[lateness->late.items[i].member - lateness->waits.members] = &lateness->late.items[i];
     static const struct tp_device_summary unused_device = {.index = UINT32_MAX};

@@ -71,7 +71,8 @@ static bool check_column(const void *values, size_t length, size_t rows, unsigne
 }
 
 #define CHECK_COLUMN(table, name, type, flags)                                                               \
-    valid = valid && (!rows || check_column(frame->table->name, frame->table->n_##name, rows, flags, fault));
+    valid = valid && (!frame->table || !rows ||                                                              \
+                      check_column(frame->table->name, frame->table->n_##name, rows, flags, fault));
 #define CHECK_TABLE(table, kind, Message)                                                                    \
     rows = tp_##kind##_rows(frame->table);                                                                   \
     TP_COLUMNS_##kind(CHECK_COLUMN, table)

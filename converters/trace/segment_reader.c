@@ -312,8 +312,8 @@ static void read_module_events(struct reader *reader, const Tpagent__Frame *fram
 
 static void read_stall(struct reader *reader, const Tpagent__Stall *stall)
 {
-    struct tp_stack **stacks = tp_alloc(stall->n_threads, sizeof *stacks);
-    struct tp_site **sites = tp_alloc(stall->n_open_sites, sizeof *sites);
+    struct tp_stack **stacks = tp_alloc(stall->n_threads, sizeof(void *));
+    struct tp_site **sites = tp_alloc(stall->n_open_sites, sizeof(void *));
     for (size_t i = 0; i < stall->n_threads; i++)
         stacks[i] = READ_stack(stall->threads[i]->stack);
     for (size_t i = 0; i < stall->n_open_sites; i++)

@@ -352,9 +352,9 @@ static void read_processes(struct builder *builder, const struct tp_shown_proces
     struct tp_trace *trace = builder->subject->trace;
     struct tp_shown_period periods[TP_SHOWN_PERIODS];
     builder->contexts = tp_run_contexts_new(trace);
-    builder->count = tp_choose_shown_periods(trace, shown->leader, periods);
+    size_t count = builder->count = tp_choose_shown_periods(trace, shown->leader, periods);
     builder->room = MAX_SLICES / shown->count;
-    for (size_t i = 0; i < builder->count; i++)
+    for (size_t i = 0; i < count; i++)
         builder->timelines[i] = (struct timeline){periods[i], .cut_ns = INT64_MAX};
     for (; builder->position < shown->count; builder->position++) {
         builder->process = shown->list[builder->position];

@@ -33,6 +33,8 @@ class Case:
     # A program that keeps capturing never leaves its start-up.
     start: str = "now"
     ranks: int = 1
+    # Whether its obstacle takes long to appear.
+    is_slow: bool = False
 
     def __str__(self):
         return f"{self.language} {self.name}"
@@ -53,7 +55,7 @@ CASES = [
     Case("Python", "replay"),
     Case("Python", "replay-polled"),
     Case("Python", "global-capture", start="dormant"),
-    Case("Python", "profiler", "another profiler"),
+    Case("Python", "profiler", "another profiler", is_slow=True),
     Case("Python", "replay-and-eager", "several threads"),
     Case("Python", "two-replayers", "several threads"),
     Case("Python", "eager", "several threads"),
@@ -93,11 +95,12 @@ class Stress:
         totals = program.recording.last_totals()
         self.cycles[case] += totals.detaches
         self.reasons[case] = totals.attached_because
-        if case.obstacle not in totals.attached_because or not (case.obstacle or totals.detaches):
+        if case.obstacle not in totals.attached_because:
             raise program.failure(f"detached {totals.detaches} times, then '{totals.attached_because}'")
 
     def run(self, case, has_agent=True):
-        seconds = CONTROL_SECONDS if not has_agent else SHORT_SECONDS if case.obstacle else SECONDS
+        is_short = case.obstacle and not case.is_slow
+        seconds = CONTROL_SECONDS if not has_agent else SHORT_SECONDS if is_short else SECONDS
         for program in self.start(case, seconds, has_agent):
             try:
                 self.check(case, program, has_agent)
@@ -114,20 +117,24 @@ def main():
     parser.add_argument("--cycles", type=int, default=10_000)
     parser.add_argument("--seconds", type=float, default=300, help="no process starts later than this")
     parser.add_argument("--at-once", type=int, default=12)
+    parser.add_argument("--only", nargs="+", metavar="CASE", choices=[case.name for case in CASES])
     options = parser.parse_args()
     if missing_gpu():
         parser.error(missing_gpu())
-    detaching = [case for case in CASES if not case.obstacle]
+    cases = [case for case in CASES if not options.only or case.name in options.only]
+    detaching = [case for case in cases if not case.obstacle]
     # Those in C start in a second, so they run more often.
     rounds = [*detaching, *[case for case in detaching if case.language == "C"] * 4]
     with tempfile.TemporaryDirectory() as folder, Lab(folder) as lab:
         stress = Stress(lab, options)
         with ThreadPoolExecutor(options.at_once) as pool:
-            jobs = [pool.submit(stress.run, case, has_agent) for has_agent in (True, False) for case in CASES]
+            jobs = [pool.submit(stress.run, case, has_agent) for has_agent in (True, False) for case in cases]
             jobs += [pool.submit(stress.repeat, case) for case in rounds * (options.cycles // 100)]
         for job in jobs:
             job.result()
-    for case in CASES:
+    # A single process may rightly stay attached: JAX sometimes launches from several threads as it starts.
+    stress.faults += [f"{case} never detached" for case in detaching if not stress.cycles[case]]
+    for case in cases:
         print(f"{case!s:26}{stress.cycles[case]:6} cycles  {stress.reasons.get(case, '')}")
     print(*stress.faults, f"{stress.cycles.total()} cycles, {len(stress.faults)} faults", sep="\n")
     return bool(stress.faults) or stress.cycles.total() < options.cycles

@@ -68,7 +68,7 @@ char *tp_cell_line_take(uint64_t key)
         pthread_mutex_lock(&questions.lock);
         const struct question *question = find(key);
         bool waits = question && question->file && tp_now() < question->asked_ns + PATIENCE;
-        char *answer = question && question->answer ? strdup(question->answer) : NULL;
+        char *answer = !waits && question && question->answer ? strdup(question->answer) : NULL;
         pthread_mutex_unlock(&questions.lock);
         if (!waits)
             return answer;

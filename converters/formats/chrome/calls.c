@@ -50,6 +50,7 @@ static void open_scopes(struct extents *extents, const struct tp_chrome_call *ca
         level < extents->open.count ? &extents->list.items[extents->open.items[level]] : NULL;
     if (entered || !open || open->scope != scope || open->thread != thread) {
         extents->open.count = level;
+        // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): an array with room has items.
         TP_PUSH(extents->open, extents->list.count);
         open = TP_APPEND(extents->list);
         *open = (struct extent){.scope = scope, .thread = thread, .start_ns = call->start_ns};

@@ -75,7 +75,7 @@ static size_t list_scopes(const struct tp_operator_key *key, struct slice scopes
 void tp_module_track_add(struct tp_exporter *exporter, struct tp_module_track *track,
                          const struct tp_execution *run, struct tp_run_context context)
 {
-    struct slice scopes[MAX_DEPTH];
+    struct slice scopes[MAX_DEPTH] = {0};
     size_t count = context.context ? list_scopes(&context.context->key, scopes) : 0;
     size_t shared = 0;
     while (shared < TP_MIN(count, track->depth) &&

@@ -11,6 +11,7 @@ enum {
 };
 
 #define CLOCK_OFFSET ((uint64_t)1 << 60)
+// NOLINTNEXTLINE(bugprone-macro-parentheses): `parameters` is part of a type.
 #define CALL(name, parameters) ((CUptiResult(*) parameters)dlsym(dlopen("libcupti.so.13", RTLD_NOW), #name))
 
 void profiler_start(void);

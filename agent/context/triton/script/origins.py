@@ -8,7 +8,7 @@ import re
 import struct
 import sys
 from bisect import bisect_right
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from types import FrameType
 from typing import TYPE_CHECKING
 
@@ -73,6 +73,8 @@ class Generated:
         printed = getattr(graph, "inductor_post_grad_graph_str", "") if self.is_backward else ""
         self.node_lines = lines_of_nodes(printed) if self.model else {}
         cache = sys.modules["torch._inductor.codecache"].PyCodeCache
+        self.starts: Sequence[int]
+        self.traces: Sequence[str]
         self.starts, self.traces = cache.linemaps.get(self.code.co_filename) or ((), ())
 
     def last_stack(self, line: int) -> Stack:

@@ -11,6 +11,6 @@ struct tp_sampled_cubin {
     size_t stored_size;
 };
 
-void tp_sampled_cubin_add(uint64_t checksum, struct tp_image cubin);
+void tp_sampled_cubin_add(uint64_t checksum, struct tp_image image);
 // Never NULL, and valid for good. An unknown one is all zeros.
 const struct tp_sampled_cubin *tp_sampled_cubin(uint64_t checksum);

@@ -42,7 +42,8 @@ static struct {
 } sampler = {.lock = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP};
 
 #define FOR_EACH_CONTEXT(slot)                                                                               \
-    for (struct sampled_context *slot = sampler.contexts; (slot) < sampler.contexts + MAX_CONTEXTS; (slot)++)
+    for (struct sampled_context * (slot) = sampler.contexts; (slot) < sampler.contexts + MAX_CONTEXTS;       \
+         (slot)++)
 
 static bool lock_by(uint64_t deadline_ns)
 {

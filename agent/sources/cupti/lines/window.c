@@ -185,7 +185,7 @@ static void send_samples(const struct tp_line_window *window, CUpti_PCSamplingDa
     const CUpti_PCSamplingPCData *sorted[INSTRUCTIONS_PER_READ];
     for (size_t i = 0; i < count; i++)
         sorted[i] = &data->pPcData[i];
-    qsort((void *)sorted, count, sizeof *sorted, by_function);
+    qsort((void *)sorted, count, sizeof(void *), by_function);
 
     Tpagent__LineWindow message = window->message;
     message.end_ns = message.end_ns ? message.end_ns : tp_now();
