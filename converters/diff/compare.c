@@ -126,10 +126,9 @@ static void judge_lines(struct tp_comparison *comparison, const struct tp_worklo
             continue;
         struct tp_line_key key = tp_line_key_of(change->line);
         const struct turnover *line = tp_map_get(&lines, &key, sizeof key);
-        // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the loop above entered every line.
         change->regression = line->vanished && !workload->tracks[change->track].communication &&
                              is_slower(line, workload, baseline, comparison->threshold);
-        if (line->new_count == 1 && line->vanished_count == 1) {
+        if (line->vanished && line->new_count == 1 && line->vanished_count == 1) {
             change->counterpart = line->vanished->before.name;
             line->vanished->counterpart = change->after.name;
         }

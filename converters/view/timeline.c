@@ -350,11 +350,11 @@ static void read_processes(struct builder *builder, const struct tp_shown_proces
                                                 .host_sample = add_sample,
                                                 .span = add_span};
     struct tp_trace *trace = builder->subject->trace;
-    struct tp_shown_period periods[TP_SHOWN_PERIODS];
+    struct tp_shown_period periods[TP_SHOWN_PERIODS] = {0};
     builder->contexts = tp_run_contexts_new(trace);
-    size_t count = builder->count = tp_choose_shown_periods(trace, shown->leader, periods);
+    builder->count = tp_choose_shown_periods(trace, shown->leader, periods);
     builder->room = MAX_SLICES / shown->count;
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < TP_SHOWN_PERIODS; i++)
         builder->timelines[i] = (struct timeline){periods[i], .cut_ns = INT64_MAX};
     for (; builder->position < shown->count; builder->position++) {
         builder->process = shown->list[builder->position];

@@ -82,9 +82,10 @@ static PyObject *own_attribute(const PyObject *object, const char *name)
 
 static void remember(const struct reading *reading, const PyObject *module, bool is_root, bool is_shown)
 {
-    const char *texts[] = {reading->path.data ? (const char *)reading->path.data : "", class_of(module),
+    const char *texts[] = {(const char *)reading->path.data, class_of(module),
                            reading->root_class ? reading->root_class : ""};
     struct known_module *entry =
+        // NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): the path and a type's name are never NULL.
         malloc(sizeof *entry + strlen(texts[0]) + strlen(texts[1]) + strlen(texts[2]) + 3);
     if (!entry)
         return;

@@ -49,7 +49,7 @@ struct tp_sampling {
 };
 
 struct tp_sampled_launch {
-    // The kernel and its stacks.
+    // The kernel and its Python stack.
     uint64_t site;
     // The module that it works for, which tells equal layers apart. 0 while sampling is off.
     uint64_t place;
