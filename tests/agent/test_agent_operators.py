@@ -158,7 +158,6 @@ def test_programs_compute_and_compile_the_same_without_the_agent(tour):
     assert alone.stdout == tour.result.stdout
 
 
-@pytest.mark.plain_build
 def test_without_an_optimizer_samples_thin_out_and_hold_whole_steps(record_python):
     has_scope = [bool(launch.scope) for launch in record_python("torch_inference.py", python=PYTHON).launches]
     sampled = [step for step in range(200) if all(has_scope[40 * step : 40 * step + 40])]
@@ -166,6 +165,7 @@ def test_without_an_optimizer_samples_thin_out_and_hold_whole_steps(record_pytho
     assert sum(has_scope) < 20 * 40
 
 
+@pytest.mark.plain_build
 def test_whole_steps_are_sampled_between_the_optimizers_marks(steps):
     ends = [mark.start_ns + mark.duration_ns for mark in steps.step_marks]
     assert (len(ends), len({mark.key for mark in steps.step_marks})) == (40, 1)
