@@ -19,6 +19,8 @@ endfunction()
 fake_library(fake_cuda libcuda.so.1
   cuda/device.c cuda/graph.c cuda/hooks.c cuda/image.c cuda/launch.c cuda/memory.c cuda/module.c
   cuda/stream.c)
+# Triton 3.2 links its launchers with -lcuda.
+file(CREATE_LINK libcuda.so.1 ${CMAKE_CURRENT_BINARY_DIR}/libcuda.so SYMBOLIC)
 
 function(fake_cupti major version folder)
   set(target fake_cupti${major})
