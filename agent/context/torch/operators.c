@@ -208,8 +208,7 @@ void tp_operators_add_scopes(struct tp_thread *thread, struct tp_launch_record *
     if (record->outcome == TP_OUTCOME_LAUNCHED && record->site.kernel && record->correlation)
         tp_operators_note_launch((struct tp_sampled_launch){
             // Not the native stack: PyTorch dispatches along another path while the callbacks are on, so
-            // every
-            // site would look new as soon as they go off.
+            // every site would look new as soon as they go off.
             .site = record->site.kernel ^ (record->site.python_stack >> 1),
             .place = place,
             .weight = record->window.weight > 1 ? (uint32_t)record->window.weight : 1});
