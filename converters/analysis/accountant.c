@@ -203,6 +203,11 @@ static bool counts_calls_of(const struct tp_accountant *accountant, const struct
            tp_selects_step(accountant->inputs.selection, process, step);
 }
 
+static void keep_calls(struct tp_accountant *accountant)
+{
+    tp_book_keep(&accountant->calls, NULL, accountant->call_step ? accountant->call_step->weight : 1);
+}
+
 static void count_call(struct tp_accountant *accountant, const struct tp_host_call *call)
 {
     const struct tp_steps *steps = &accountant->inputs.process->steps;
@@ -210,7 +215,7 @@ static void count_call(struct tp_accountant *accountant, const struct tp_host_ca
     if (steps->list.count ? !counts_calls_of(accountant, step) : !selects(accountant, call->start_ns))
         return;
     if (step != accountant->call_step)
-        tp_book_keep(&accountant->calls, NULL);
+        keep_calls(accountant);
     accountant->call_step = step;
     accountant->calls.event++;
     tp_book_charge(&accountant->calls, call->blame, call->end_ns - call->start_ns);
@@ -282,9 +287,10 @@ static void describe_steps(const struct tp_accountant *accountant, struct tp_nam
         const struct tp_step *step = &steps->list.items[i];
         if (step->warm_up || !tp_selects_step(selection, process, step))
             continue;
-        result->steady += narrowed;
-        result->probed += step->probed;
-        result->call_steps += counts_calls_of(accountant, step);
+        result->steady += narrowed ? step->weight : 0;
+        result->probed += step->probed ? step->weight : 0;
+        result->call_steps += counts_calls_of(accountant, step) ? step->weight : 0;
+        result->sample += steps->is_sample;
     }
 }
 
@@ -320,7 +326,7 @@ void tp_accountant_finish(struct tp_accountant *accountant, struct tp_names *nam
             add_ledger(result, tp_sweep_finish(accountant->sweeps[i], names), process);
         tp_sweep_free(accountant->sweeps[i]);
     }
-    tp_book_keep(&accountant->calls, NULL);
+    keep_calls(accountant);
     result->calls = tp_book_charges(&accountant->calls, &accountant->inputs.blames, names);
     tp_book_release(&accountant->calls);
     tp_work_queue_release(&accountant->queue);

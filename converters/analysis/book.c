@@ -30,18 +30,18 @@ static void keep_if_slow(struct tp_book *book, const struct tp_slow_step *step)
     book->slowest[at] = entry;
 }
 
-void tp_book_keep(struct tp_book *book, const struct tp_slow_step *step)
+void tp_book_keep(struct tp_book *book, const struct tp_slow_step *step, uint32_t weight)
 {
     if (step)
         keep_if_slow(book, step);
     for (size_t i = 0; i < book->touched.count; i++) {
         struct tp_account *account = &book->accounts.items[book->touched.items[i]];
-        account->kept.ns += account->open.ns;
-        account->kept.events += account->open.events;
-        account->kept.bytes += account->open.bytes;
-        account->steps++;
+        account->kept.ns += weight * account->open.ns;
+        account->kept.events += weight * account->open.events;
+        account->kept.bytes += weight * account->open.bytes;
+        account->steps += weight;
     }
-    book->steps++;
+    book->steps += weight;
     tp_book_discard(book);
 }
 

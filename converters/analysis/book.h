@@ -61,8 +61,9 @@ static inline struct tp_account *tp_book_charge(struct tp_book *book, uint32_t b
     return account;
 }
 
-// Both end the open step. step may be NULL, and is otherwise a candidate for the slowest.
-void tp_book_keep(struct tp_book *book, const struct tp_slow_step *step);
+// Both end the open step, which counts `weight` times. step may be NULL, and is otherwise a candidate for the
+// slowest.
+void tp_book_keep(struct tp_book *book, const struct tp_slow_step *step, uint32_t weight);
 void tp_book_discard(struct tp_book *book);
 
 // All kept charges but compute, by falling time. The least lose their stacks. The caller releases them.

@@ -127,8 +127,7 @@ static struct tp_step_list *leading_optimizer(struct tp_survey *survey)
 static struct tp_steps take_steps(struct tp_survey *survey, const struct tp_process *process,
                                   struct tp_step_list *list, Tpagent__StepSource source)
 {
-    struct tp_steps steps = list->steps;
-    list->steps = (struct tp_steps){0};
+    struct tp_steps steps = tp_step_list_take(list);
     steps.source = source;
     bool repeated = list == &survey->repeated.list;
     // The optimizer's first mark ends a step whose start is not known.

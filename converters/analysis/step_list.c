@@ -6,38 +6,71 @@ enum {
     MAX_LISTED = 256 << 10,
     // Warm-up is told from these, so none of them is left out.
     FIRST_STEPS = 1024,
+    // A long step takes this many times the mean of those before it.
+    LONG_FACTOR = 2,
     MAX_WAITING = 64 << 10,
 };
 
 // By a hash, since every n-th step could be the one that logs or saves.
-static bool is_kept(const struct tp_step_list *list, uint64_t number)
+static bool is_drawn(const struct tp_step_draw *draw, uint64_t number)
 {
-    return number < FIRST_STEPS ||
-           !(XXH3_64bits(&number, sizeof number) & ((UINT64_C(1) << list->thinning) - 1));
+    return number < FIRST_STEPS || !draw->thinning ||
+           !(XXH3_64bits(&number, sizeof number) & ((UINT64_C(1) << draw->thinning) - 1));
 }
 
+static void offer(struct tp_step_list *list, struct tp_step step)
+{
+    struct tp_step_draw *draw = &list->draws[step.favoured];
+    draw->unlisted += step.weight;
+    if (!is_drawn(draw, step.number))
+        return;
+    step.weight = draw->unlisted;
+    draw->unlisted = 0;
+    draw->listed++;
+    TP_PUSH(list->steps.list, step);
+}
+
+// Halves the more numerous kind, in place.
 static void thin(struct tp_step_list *list)
 {
-    struct tp_step *steps = list->steps.list.items;
-    size_t kept = 0;
-    list->thinning++;
-    for (size_t i = 0; i < list->steps.list.count; i++)
-        if (is_kept(list, steps[i].number))
-            steps[kept++] = steps[i];
-    list->steps.list.count = kept;
+    size_t count = list->steps.list.count;
+    uint32_t unlisted[] = {list->draws[0].unlisted, list->draws[1].unlisted};
+    list->draws[list->draws[1].listed > list->draws[0].listed].thinning++;
+    for (size_t kind = 0; kind < TP_COUNT(list->draws); kind++)
+        list->draws[kind] = (struct tp_step_draw){.thinning = list->draws[kind].thinning};
+    list->steps.list.count = 0;
+    for (size_t i = 0; i < count; i++)
+        offer(list, list->steps.list.items[i]);
+    for (size_t kind = 0; kind < TP_COUNT(list->draws); kind++)
+        list->draws[kind].unlisted += unlisted[kind];
 }
 
 void tp_step_list_add(struct tp_step_list *list, uint64_t start_ns, uint64_t end_ns)
 {
     if (start_ns < list->last_ns || end_ns <= start_ns || list->count == UINT32_MAX)
         return;
-    if (list->steps.list.count == MAX_LISTED)
+    if (list->steps.list.count >= MAX_LISTED)
         thin(list);
-    if (is_kept(list, list->count))
-        TP_PUSH(list->steps.list,
-                (struct tp_step){.start_ns = start_ns, .end_ns = end_ns, .number = (uint32_t)list->count});
+    bool is_long = list->count && (end_ns - start_ns) / LONG_FACTOR > list->total_ns / list->count;
+    offer(list, (struct tp_step){start_ns, end_ns, (uint32_t)list->count, .weight = 1, .favoured = is_long});
     list->first_ns = list->count++ ? list->first_ns : start_ns;
     list->last_ns = end_ns;
+    list->total_ns += end_ns - start_ns;
+}
+
+struct tp_steps tp_step_list_take(struct tp_step_list *list)
+{
+    struct tp_steps steps = list->steps;
+    list->steps = (struct tp_steps){0};
+    steps.is_sample = steps.list.count < list->count;
+    for (size_t i = steps.list.count; i-- > 0;) {
+        struct tp_step *step = &steps.list.items[i];
+        // The last of each kind also stands for those after it.
+        step->weight += list->draws[step->favoured].unlisted;
+        list->draws[step->favoured].unlisted = 0;
+        step->favoured &= !is_drawn(&list->draws[0], step->number);
+    }
+    return steps;
 }
 
 void tp_step_list_cut(struct tp_step_list *list, uint64_t time_ns)

@@ -67,14 +67,16 @@ void tp_sweep_free(struct tp_sweep *sweep)
     free(sweep);
 }
 
-static void keep_open(struct tp_sweep *sweep, bool is_step)
+// step is NULL for a whole run.
+static void keep_open(struct tp_sweep *sweep, const struct tp_step *step)
 {
-    sweep->ledger.accounted += is_step;
-    sweep->ledger.runs += sweep->open.runs;
-    sweep->ledger.hidden_ns += sweep->hidden_ns;
+    uint32_t weight = step ? step->weight : 1;
+    sweep->ledger.accounted += step ? weight : 0;
+    sweep->ledger.runs += weight * sweep->open.runs;
+    sweep->ledger.hidden_ns += weight * sweep->hidden_ns;
     for (size_t entry = 0; entry < TP_ENTRIES; entry++)
-        sweep->ledger.ns[entry] += sweep->open.ns[entry];
-    tp_book_keep(&sweep->book, is_step ? &sweep->open : NULL);
+        sweep->ledger.ns[entry] += weight * sweep->open.ns[entry];
+    tp_book_keep(&sweep->book, step ? &sweep->open : NULL, weight);
 }
 
 // swept is false if the GPU's work before or after the stretch is not known.
@@ -93,11 +95,12 @@ static void leave(struct tp_sweep *sweep, bool swept)
         bool is_interlude =
             is_whole && steps->most_runs && sweep->open.runs - sweep->trials > steps->most_runs;
         if (is_interlude)
-            tp_stats_add(&sweep->ledger.interludes, duration_ns, 1);
+            tp_stats_add_times(&sweep->ledger.interludes, duration_ns, step->weight);
         else if (!step->slowed && (is_whole || !step->observed))
-            tp_stats_add(&sweep->ledger.durations, is_whole ? duration_ns : step->end_ns - step->start_ns, 1);
+            tp_stats_add_times(&sweep->ledger.durations,
+                               is_whole ? duration_ns : step->end_ns - step->start_ns, step->weight);
         if (is_whole && !is_interlude)
-            keep_open(sweep, true);
+            keep_open(sweep, step);
     }
     tp_book_discard(&sweep->book);
     enter(sweep, sweep->stretch + 1);
@@ -191,7 +194,7 @@ struct tp_gpu_ledger tp_sweep_finish(struct tp_sweep *sweep, struct tp_names *na
 {
     run_until(sweep, UINT64_MAX);
     if (!sweep->steps->list.count) {
-        keep_open(sweep, false);
+        keep_open(sweep, NULL);
     } else if (sweep->stretch % 2 && sweep->inputs->process->end) {
         struct tp_work after = {.launched_ns = sweep->host_end_ns, .origin = sweep->idle.last.origin};
         idle_until(sweep, sweep->host_end_ns, &after);

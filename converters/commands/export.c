@@ -59,6 +59,16 @@ static void warn_of_surprises(const struct options *options)
         tp_warn("--launches, --full-source, --max-source-size and --sass do nothing for --format %s", format);
 }
 
+static void warn_of_sampled_steps(const struct tp_trace *trace)
+{
+    size_t sampled = 0;
+    for (size_t i = 0; i < trace->processes.count; i++)
+        sampled += trace->processes.items[i]->steps.is_sample;
+    if (sampled)
+        tp_warn("%zu process%s had too many steps to list: the export numbers only a sample of them", sampled,
+                sampled == 1 ? "" : "es");
+}
+
 static int export(const struct tp_invocation *invocation)
 {
     const struct options *options = invocation->options;
@@ -71,6 +81,7 @@ static int export(const struct tp_invocation *invocation)
     int status = chosen_format(options)->export(trace, &options->export);
     if (status == TP_EXIT_OK) {
         warn_of_surprises(options);
+        warn_of_sampled_steps(trace);
         tp_trace_warn_of_losses(trace);
         tp_trace_warn_if_unmatched(trace);
     }

@@ -44,6 +44,7 @@ void tp_steps_json(struct tp_json *json, const char *key, const struct tp_step_p
     tp_json_uint(json, "p99_ns", tp_stats_quantile(&steps->durations, 0.99));
     write_ledger(json, steps);
     tp_json_uint(json, "accounted", steps->accounted);
+    tp_json_uint(json, "sample", steps->leader->steps.sample);
     tp_json_uint(json, "warm_up", steps->leader->steps.warm_up);
     tp_json_uint(json, "interludes", (steps->interludes.count + steps->gpus - 1) / steps->gpus);
     tp_json_uint(json, "gpus", steps->gpus);

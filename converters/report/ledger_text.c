@@ -76,6 +76,8 @@ static void write_steps(const struct tp_step_profile *steps, bool with_entries, 
         tp_buffer_printf(&text, " after %s of warm-up", tp_count_figure(found->warm_up).text);
     tp_buffer_text(&text, ", ");
     write_source(&text, found);
+    if (found->sample)
+        tp_buffer_printf(&text, ". Estimated from a sample of %s", tp_count_figure(found->sample).text);
     if (steps->has_ledger && steps->accounted < steps->count)
         tp_buffer_printf(&text, ". The ledger is of the %s recorded whole, which took %s each",
                          tp_count_figure(steps->accounted).text,

@@ -88,6 +88,7 @@ struct tp_process_steps {
     TP_ARRAY(struct tp_gpu_ledger) ledgers;
     struct tp_charges calls;
     uint64_t call_steps;
+    uint64_t sample;
 };
 
 enum tp_entry tp_entry_of(Tpagent__Cause cause);

@@ -79,6 +79,7 @@ Tpagent__Steps *tp_steps_encode(struct tp_summary_writer *writer, const struct t
         to->ledgers[to->n_ledgers] = encode_ledger(writer, &steps->ledgers.items[to->n_ledgers]);
     to->calls = encode_charges(writer, steps->calls.rows.items, steps->calls.rows.count, &to->n_calls);
     to->call_steps = steps->call_steps;
+    to->sample = steps->sample;
     return to;
 }
 
@@ -149,7 +150,8 @@ void tp_steps_decode(struct tp_summary_reader *reader, const Tpagent__Steps *fro
                                        .steady = from->steady,
                                        .probed = from->probed,
                                        .all_probed = from->all_probed,
-                                       .call_steps = from->call_steps};
+                                       .call_steps = from->call_steps,
+                                       .sample = from->sample};
     reader->malformed |= from->n_ledgers > TP_MAX_SUMMARY_DEVICES + 1;
     for (size_t i = 0; i < from->n_ledgers && !reader->malformed; i++)
         decode_ledger(reader, from->ledgers[i], TP_APPEND(steps->ledgers));

@@ -98,7 +98,7 @@ static bool admit(struct tp_operator_collector *collector, uint64_t time_ns, boo
     struct tp_operator_part *part = collector->part;
     const struct tp_step *step = tp_step_at(collector->steps, time_ns, &collector->step_hint);
     enum tp_operator_basis basis = basis_at(collector, step, time_ns, has_scope);
-    if (basis == TP_BASIS_NONE || basis < part->basis)
+    if (basis == TP_BASIS_NONE || basis < part->basis || (step && step->favoured))
         return false;
     if (basis > part->basis) {
         tp_operator_part_restart(part, basis);

@@ -88,6 +88,14 @@ void tp_stats_add(struct tp_stats *stats, uint64_t duration_ns, double weight)
         *hint = (uint16_t)add_to_bucket(stats, 0, index, 1);
 }
 
+void tp_stats_add_times(struct tp_stats *stats, uint64_t duration_ns, uint32_t times)
+{
+    struct tp_bucket bucket = {bucket_of(duration_ns), times};
+    uint64_t total_ns = times * duration_ns;
+    tp_stats_merge(stats, &(struct tp_stats){times, total_ns, duration_ns, duration_ns, times,
+                                             (double)total_ns, &bucket, .bucket_count = 1});
+}
+
 void tp_stats_merge(struct tp_stats *stats, const struct tp_stats *other)
 {
     if (!other->count)

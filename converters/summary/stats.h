@@ -28,6 +28,8 @@ struct tp_stats {
 
 void tp_stats_release(struct tp_stats *stats);
 void tp_stats_add(struct tp_stats *stats, uint64_t duration_ns, double weight);
+// As that many observed runs of one duration.
+void tp_stats_add_times(struct tp_stats *stats, uint64_t duration_ns, uint32_t times);
 void tp_stats_merge(struct tp_stats *stats, const struct tp_stats *other);
 
 // By nearest rank, for a fraction from 0 to 1. 0 without runs.

@@ -12,6 +12,10 @@ struct tp_step {
     uint64_t end_ns;
     // From 0, warm-up included.
     uint32_t number;
+    // The steps that it stands for in sums: itself, and unlisted ones like it.
+    uint32_t weight;
+    // Listed only because it is long. What does not go by weight leaves it out.
+    bool favoured;
     bool warm_up;
     // Every launch of it and of the step before it was recorded. Otherwise only its time is known.
     bool observed;
@@ -24,8 +28,9 @@ struct tp_step {
 
 // Zeroed, it has no steps and no warm-up.
 struct tp_steps {
-    // Those that were seen to end, in order and without overlap. Of very many, a random part.
+    // Those that were seen to end, in order and without overlap. Of very many, a sample.
     TP_ARRAY(struct tp_step) list;
+    bool is_sample;
     Tpagent__StepSource source;
     // That of the NVTX ranges, where they are the source. Otherwise NULL.
     const char *glob;

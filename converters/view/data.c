@@ -83,13 +83,17 @@ static void write_steps(struct tp_json *json, const struct tp_selection *selecti
                         const struct tp_process *process)
 {
     const struct tp_steps *steps = &process->steps;
-    size_t stride = steps->list.count / MAX_POINTS + 1;
+    uint64_t total = 0;
+    for (size_t i = 0; i < steps->list.count; i++)
+        total += steps->list.items[i].weight;
+    uint64_t stride = total / MAX_POINTS + 1;
     tp_json_uint(json, "stride", stride);
     tp_json_array(json, "steps");
-    for (size_t first = 0; first < steps->list.count; first += stride) {
+    for (size_t i = 0; i < steps->list.count;) {
         int64_t point[3] = {0, -1, 0};
-        for (size_t i = first; i < TP_MIN(first + stride, steps->list.count); i++) {
+        for (uint64_t covered = 0; covered < stride && i < steps->list.count; i++) {
             const struct tp_step *step = &steps->list.items[i];
+            covered += step->weight;
             int64_t ns = (int64_t)(step->end_ns - step->start_ns);
             bool counts = tp_step_is_timed(steps, step) && !step->slowed;
             if (tp_selects_time(selection, process, step->start_ns) &&

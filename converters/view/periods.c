@@ -17,6 +17,16 @@ static struct tp_shown_period period_of(const char *kind, const struct tp_proces
                                     tp_wall_ns(process, step->end_ns)};
 }
 
+static const struct tp_step *median_of(const struct tp_step *const *sorted, size_t count)
+{
+    uint64_t total = 0;
+    for (size_t i = 0; i < count; i++)
+        total += sorted[i]->weight;
+    for (uint64_t reached = (*sorted)->weight; 2 * reached < total; reached += (*sorted)->weight)
+        sorted++;
+    return *sorted;
+}
+
 size_t tp_choose_shown_periods(const struct tp_trace *trace, const struct tp_process *process,
                                struct tp_shown_period periods[TP_SHOWN_PERIODS])
 {
@@ -29,7 +39,7 @@ size_t tp_choose_shown_periods(const struct tp_trace *trace, const struct tp_pro
     }
     TP_SORT(steps, by_duration);
     if (steps.count) {
-        periods[0] = period_of("typical", process, steps.items[(steps.count - 1) / 2]);
+        periods[0] = period_of("typical", process, median_of(steps.items, steps.count));
         periods[1] = period_of("slowest", process, steps.items[steps.count - 1]);
     } else {
         periods[0] = (struct tp_shown_period){"start", NULL, process->run->start_ns, INT64_MAX};

@@ -1,6 +1,8 @@
 """How steps and their warm-up are found."""
 
 import contextlib
+import csv
+import itertools
 import random
 
 import pytest
@@ -8,7 +10,7 @@ import pytest
 from support.analysis import report, summarize
 from support.command import tpagent
 from support.machine import MS, US, Machine, at
-from support.traces import Trace
+from support.traces import Trace, write_large
 
 
 @pytest.fixture
@@ -336,6 +338,40 @@ def test_a_budget_without_marks_gives_no_step_and_no_ledger(program, tmp_path):
             machine.process.wait(300 * MS, "between_windows")
     result = report(tmp_path)
     assert (result["steps"], result["whole_run"], result["charges"]) == (None, None, [])
+
+
+def test_of_very_many_steps_the_count_the_mean_and_the_rare_long_ones_are_right(program, tmp_path):
+    stalls = {100_000: 40_000 * MS, 200_001: 60_000 * MS, 300_002: 50_000 * MS}
+    durations = [stalls.get(number, MS if number < 1000 else 2 * MS) for number in range(320_000)]
+    with program(budget=0.01) as machine:
+        machine.train()
+        machine.synchronize()
+        for end_ns in itertools.accumulate(durations, initial=machine.now_ns + MS):
+            machine.process.step_mark("optimizer", end_ns, 100)
+        machine.process.wait(sum(durations) + 2 * MS, "between_windows")
+    steps = report(tmp_path)["steps"]
+    assert (steps["count"], 100_000 < steps["sample"] < 262_144) == (len(durations), True)
+    assert steps["mean_ns"] == pytest.approx(sum(durations) / len(durations), rel=1e-4)
+    assert steps["p50_ns"] == pytest.approx(2 * MS, rel=0.01)
+    export = tpagent("export", tmp_path, "--format", "csv", "--table", "steps", "-o", "-")
+    assert "too many steps to list" in export.stderr
+    listed = {int(row["duration_ns"]) for row in csv.DictReader(export.stdout.splitlines())}
+    assert listed >= set(stalls.values())
+
+
+def test_the_ledger_of_very_many_steps_adds_up_and_says_that_it_is_an_estimate(tmp_path):
+    trace, summary = tmp_path / "trace", tmp_path / "summary"
+    process = write_large(trace, 1_200_000, kernels=2)
+    summarize(summary, trace)
+    for source in (trace, summary):
+        steps = report(source)["steps"]
+        assert steps["count"] == steps["accounted"] == pytest.approx(600_000, abs=3)
+        assert steps["compute_ns"] == pytest.approx(process.total_ns / 600_000, rel=0.001)
+        assert steps["compute_ns"] + steps["idle_ns"] == pytest.approx(steps["mean_ns"])
+        assert sum(steps["idle_by_cause"].values()) == pytest.approx(steps["idle_ns"])
+        assert f"Estimated from a sample of {steps['sample']:,}." in " ".join(
+            tpagent("report", source).stdout.split()
+        )
 
 
 def test_from_and_to_keep_whole_steps(program, tmp_path):
