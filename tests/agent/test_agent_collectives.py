@@ -4,7 +4,7 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from agent_harness import PROGRAMS
+from agent_harness import PROGRAMS, wait_for
 
 from support import BUILD, fake
 from support.command import tpagent
@@ -134,19 +134,26 @@ def test_the_report_of_a_hung_job_tells_its_kind(tmp_path, fault, kind):
     assert "wait_to_be_killed" in tpagent("report", tmp_path).stdout
 
 
-def test_a_stall_ends(record):
-    outcome = record("launch a; sleep 1700; launch a; sleep 600", TPAGENT_HANG_AFTER="1")
-    stalls = [stall["since_ns"] > 0 for stall in lines(outcome, "stall")]
-    assert stalls[0]
-    assert not stalls[-1]
+def await_lines(session, kind, count):
+    session.await_runs(1)
+    wait_for(lambda: len(lines(session, kind)) >= count, f"{count} lines of type {kind}")
+
+
+def test_a_stall_ends(start):
+    session = start("launch a", TPAGENT_HANG_AFTER="1")
+    await_lines(session, "stall", 1)
+    session.send("threads 1 detach=1; during 60000; launch a; sleep 20; end; end")
+    wait_for(lambda: not lines(session, "stall")[-1]["since_ns"], "the stall's end")
+    assert lines(session.finish(), "stall")[0]["since_ns"] > 0
 
 
 NVML = {"LD_LIBRARY_PATH": f"{fake.FOLDER}:{fake.FOLDER / 'nvml'}"}
 
 
-def test_what_nvml_refuses_or_lacks_is_unknown(record):
-    outcome = record("launch a; sleep 2400", FAKE_NVML="nvmlDeviceGetPowerUsage", **NVML)
-    first, second = lines(outcome, "gpu_sample")
+def test_what_nvml_refuses_or_lacks_is_unknown(start):
+    session = start("launch a", FAKE_NVML="nvmlDeviceGetPowerUsage", **NVML)
+    await_lines(session, "gpu_sample", 2)
+    first, second, *_ = lines(session.finish(), "gpu_sample")
     assert second == second | {"sm_clock_mhz": 1500, "max_sm_clock_mhz": 1980, "clock_reasons": 4}
     assert second == second | {"power_mw": -1, "temperature_c": -1, "other_processes": 2}
     assert [(sample["sm_use"], sample["dram_use"]) for sample in (first, second)] == [(-1, -1), (25, 105)]

@@ -3,7 +3,7 @@
 import pytest
 from agent_harness import ANY, arguments_of, tpagent
 
-RESUMED = "await kernel_records 1; sleep 300"
+RESUMED = "await kernel_records 1; await-more flushes 1"
 
 
 def profile(work, library="profiler"):
@@ -49,8 +49,9 @@ def test_a_schedule_of_several_cycles_works(record, pause):
 
 
 def test_a_profiler_loaded_after_cuda_starts_works(record):
+    # The agent looks for new libraries between one periodic flush and the next.
     trace = record(
-        "launch before; sync; plugin profiler; sleep 1000; call profiler profiler_subscribe;"
+        "launch before; sync; plugin profiler; await-more flushes 3; call profiler profiler_subscribe;"
         f"{profile('launch during count=50')}; {RESUMED}; launch after; sync"
     )
     assert trace.figure("profiled_kernels") == 50

@@ -24,9 +24,16 @@ class TestStates:
 
     @staticmethod
     def usual_sample(trace, function):
-        """One with the commonest state and line among those taken within the function."""
+        """One with the commonest state, line and holder among those taken within the function."""
         samples = [sample for sample in trace.samples if function in functions(sample.stack)]
-        kinds = [(sample.state, sample.stack.locations[-1].line) for sample in samples]
+        kinds = [
+            (
+                sample.state,
+                sample.stack.locations[-1].line,
+                sample.holder_stack and functions(sample.holder_stack)[-1],
+            )
+            for sample in samples
+        ]
         return samples[kinds.index(Counter(kinds).most_common(1)[0][0])]
 
     @pytest.mark.parametrize(

@@ -42,8 +42,9 @@ def test_a_replay_that_outlasts_a_hand_over_gets_no_false_time(record):
 
 def test_switching_a_launch_callback_under_a_thread_spoils_its_ids():
     result = fake.run(
-        "plugin profiler; launch k; set launch_ns 600000000; threads 1 detach=1; launch k; end; sleep 300;"
-        "call profiler profiler_subscribe; await threads_finished 1; get stuck_threads"
+        "plugin profiler; launch k; set launch_ns 600000000; threads 1 detach=1; launch k; end;"
+        "await launching 1; sleep 10; call profiler profiler_subscribe; await threads_finished 1;"
+        "get stuck_threads"
     )
     assert result.stdout == "stuck_threads 1\n"
 

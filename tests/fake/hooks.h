@@ -35,6 +35,7 @@
     X(sampling_stops, 0)                                                                                     \
     X(subscribers, 0)                                                                                        \
     X(restarts, 0)         /* how often the number of enabled kinds went to or from 0 */                     \
+    X(flushes, 0)          /* the agent flushes once in each round of its control thread */                  \
     X(finalized, 0)        /* calls of cuptiFinalize */                                                      \
     X(launching, 0)        /* threads between the two callbacks of a launch */                               \
     X(capturing, 0)        /* streams */                                                                     \

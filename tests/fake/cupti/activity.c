@@ -349,6 +349,7 @@ CUptiResult cuptiActivityFlushAll(uint32_t flags)
     while (sem_wait(&flush_done) != 0)
         ;
     pthread_mutex_unlock(&flush_lock);
+    fake_add(FAKE_flushes, 1);
     return CUPTI_SUCCESS;
 }
 

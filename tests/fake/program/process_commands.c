@@ -189,13 +189,27 @@ static void run_sleep(const struct statement *statement)
     usleep((useconds_t)(number(word(statement, 1)) * 1000));
 }
 
-static void run_await(const struct statement *statement)
+static void await(const char *name, uint64_t least, uint64_t most)
 {
-    for (int waited = 0; fake_get(word(statement, 1)) != number(word(statement, 2)); waited++) {
+    for (int waited = 0;; waited++) {
+        uint64_t value = fake_get(name);
+        if (value >= least && value <= most)
+            return;
         if (waited == AWAIT_TIMEOUT_MS)
-            fail("waited in vain for", word(statement, 1));
+            fail("waited in vain for", name);
         usleep(1000);
     }
+}
+
+static void run_await(const struct statement *statement)
+{
+    uint64_t value = number(word(statement, 2));
+    await(word(statement, 1), value, value);
+}
+
+static void run_await_more(const struct statement *statement)
+{
+    await(word(statement, 1), fake_get(word(statement, 1)) + number(word(statement, 2)), UINT64_MAX);
 }
 
 static void run_echo(const struct statement *statement)
@@ -279,6 +293,7 @@ const struct command process_commands[] = {
     {"sigwait", run_sigwait},
     {"sleep", run_sleep},
     {"await", run_await},
+    {"await-more", run_await_more},
     {"echo", run_echo},
     {"now", run_now},
     {"plugin", run_plugin},
