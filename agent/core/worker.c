@@ -2,8 +2,10 @@
 
 #include "agent/core/log.h"
 
-#include <pthread.h>
 #include <signal.h>
+#ifdef __SANITIZE_THREAD__
+#include <sanitizer/tsan_interface.h>
+#endif
 
 static struct timespec as_timespec(uint64_t time_ns)
 {
@@ -14,6 +16,19 @@ void tp_sleep(uint64_t duration_ns)
 {
     struct timespec duration = as_timespec(duration_ns);
     nanosleep(&duration, NULL);
+}
+
+bool tp_lock_by(pthread_mutex_t *lock, uint64_t deadline_ns)
+{
+    struct timespec deadline = as_timespec(deadline_ns);
+    if (pthread_mutex_clocklock(lock, CLOCK_MONOTONIC, &deadline) != 0)
+        return false;
+#ifdef __SANITIZE_THREAD__
+    // GCC 12's ThreadSanitizer does not know that call.
+    __tsan_mutex_pre_lock(lock, __tsan_mutex_try_lock);
+    __tsan_mutex_post_lock(lock, __tsan_mutex_try_lock, 0);
+#endif
+    return true;
 }
 
 bool tp_worker_start(struct tp_worker *worker, const char *name, void *(*run)(void *))

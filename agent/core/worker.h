@@ -4,6 +4,7 @@
 
 #include "agent/core/base.h"
 
+#include <pthread.h>
 #include <semaphore.h>
 
 struct tp_worker {
@@ -30,3 +31,4 @@ uint64_t tp_worker_sleep(struct tp_worker *worker, uint64_t deadline_ns);
 void tp_worker_serve(struct tp_worker *worker, uint64_t ticket);
 
 void tp_sleep(uint64_t duration_ns);
+bool tp_lock_by(pthread_mutex_t *lock, uint64_t deadline_ns);

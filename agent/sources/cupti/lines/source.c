@@ -7,6 +7,7 @@
 #include "agent/core/mode.h"
 #include "agent/core/settings.h"
 #include "agent/core/thread.h"
+#include "agent/core/worker.h"
 #include "agent/driver/faults.h"
 #include "agent/sources/cupti/lines/cubins.h"
 #include "agent/sources/cupti/lines/schedule.h"
@@ -35,7 +36,8 @@ struct sampled_context {
 static struct {
     _Atomic uint64_t new_code_ns;
     atomic_bool is_wanted;
-    // The rest is under the lock.
+    // The rest is under the lock. It checks for errors, so a callback that a switch sets off on the same
+    // thread fails to take it at once.
     pthread_mutex_t lock;
     struct sampled_context contexts[MAX_CONTEXTS];
     bool is_refused;
@@ -44,15 +46,6 @@ static struct {
 #define FOR_EACH_CONTEXT(slot)                                                                               \
     for (struct sampled_context * (slot) = sampler.contexts; (slot) < sampler.contexts + MAX_CONTEXTS;       \
          (slot)++)
-
-static bool lock_by(uint64_t deadline_ns)
-{
-    // By the wall clock, since ThreadSanitizer does not know pthread_mutex_clocklock.
-    uint64_t wall_ns = deadline_ns - tp_now() + tp_clock_ns(CLOCK_REALTIME);
-    struct timespec deadline = {(time_t)(wall_ns / TP_SECOND), (long)(wall_ns % TP_SECOND)};
-    // It checks for errors, so a callback that a switch sets off on the same thread fails at once.
-    return pthread_mutex_timedlock(&sampler.lock, &deadline) == 0;
-}
 
 static void explain_refusal(CUptiResult result)
 {
@@ -121,7 +114,7 @@ static void serve(struct sampled_context *slot)
 
 void tp_lines_note_launch(CUcontext context)
 {
-    if (!lock_by(tp_now() + PATIENCE))
+    if (!tp_lock_by(&sampler.lock, tp_now() + PATIENCE))
         return;
     struct sampled_context *found = NULL;
     FOR_EACH_CONTEXT(slot)
@@ -144,7 +137,7 @@ void tp_lines_note_cubin(struct tp_image cubin)
 
 void tp_lines_before_unload(void)
 {
-    if (!lock_by(tp_now() + PATIENCE))
+    if (!tp_lock_by(&sampler.lock, tp_now() + PATIENCE))
         return;
     FOR_EACH_CONTEXT(slot)
     if (slot->window)
@@ -154,7 +147,7 @@ void tp_lines_before_unload(void)
 
 void tp_lines_before_end_of(CUcontext context)
 {
-    if (!lock_by(tp_now() + PATIENCE))
+    if (!tp_lock_by(&sampler.lock, tp_now() + PATIENCE))
         return;
     FOR_EACH_CONTEXT(slot)
     {
@@ -180,7 +173,7 @@ static bool set_level(Tpagent__State state)
 
 static void drain(uint64_t deadline_ns)
 {
-    if (!tp_collects(TP_COLLECT_LINES) || !lock_by(deadline_ns))
+    if (!tp_collects(TP_COLLECT_LINES) || !tp_lock_by(&sampler.lock, deadline_ns))
         return;
     FOR_EACH_CONTEXT(slot)
     if (slot->window)
