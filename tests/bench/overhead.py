@@ -23,17 +23,19 @@ from support.gpu import anonymous_mb, missing_gpu, nsight_systems
 
 Row = dict[str, Any]
 SUSTAINED_WORK = ["decode", "eager", "gpu-bound", "periodic"]
-WORK = [*C_WORK, *PYTHON_WORK, "writer", "start-up", "budget"]
+WORK = [*C_WORK, *PYTHON_WORK, "writer", "sampler", "start-up", "budget"]
 # Each process of these takes many gigabytes of the GPU.
 USUAL_WORK = [work for work in WORK if work not in ("llama", "resnet", "large-decode")]
-FAKE_WORK = [*C_WORK, "triton", "writer", "start-up"]
+FAKE_WORK = [*C_WORK, "triton", "writer", "sampler", "start-up"]
 PACE = 200_000
+SAMPLER_SECONDS = 5
 # Long enough that its start moves no share by much, and a whole number of the periodic work's periods.
 FULL_RECORDING_SECONDS = 8
 TITLES = {
     "time": "Microseconds a launch or step. spread is the interquartile range of the rounds, error the\n"
     "standard error over processes. triton-driver is a Triton launch less the same call with an empty grid.",
     "background": f"Percent of a core in threads that do not launch, scaled to {PACE:,} launches a second.",
+    "sampler": "Percent of a core in the agent's threads, while a Python program launches without a pause.",
     "start_up": "Milliseconds from main to the end of the first kernels.",
     "memory": "Anonymous resident MB after the rounds.",
     "budget": f"TPAGENT_BUDGET={BUDGET}, running without a pause. slowdown compares two processes;\n"
@@ -190,6 +192,18 @@ def measure_python(bench: Bench, options: argparse.Namespace, results: Results) 
     results.add("time", [row for work in ["triton-driver", *works] for row in time_rows(work, workers)])
 
 
+def measure_sampler(bench: Bench, options: argparse.Namespace, results: Results) -> None:
+    work = "triton" if options.fake else "eager"
+    worker = bench.python_worker("tpagent", [work]).wait_until_ready()
+    before, start_ns = worker.background_cpu_ns(), time.monotonic_ns()
+    while time.monotonic_ns() - start_ns < SAMPLER_SECONDS * 1e9 and worker.ask(work):
+        pass
+    used, wall_ns = worker.background_cpu_ns() - before, time.monotonic_ns() - start_ns
+    results.remarks += finish([worker])
+    percent = {name: 100 * ns / wall_ns for name, ns in used.items() if name.startswith("tpagent-")}
+    results.add("sampler", [] if worker.fault else [{"work": work, **percent}])
+
+
 def shares(report: Row) -> dict[str, float]:
     """Of GPU time in percent, largest first. Under a budget, the estimate."""
     return {kernel["name"]: 100 * kernel.get("estimate", kernel)["share"] for kernel in report["kernels"]}
@@ -244,7 +258,8 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--fake", action="store_true", help="use the fake libraries, and time by CPU time")
     parser.add_argument("--tracers", nargs="+", choices=TRACERS, help="default: all that can run")
     parser.add_argument("--work", nargs="+", choices=WORK, help="default: all but the large models")
-    parser.add_argument("--rounds", type=int, default=10)
+    # With fewer, a process's first steps, whose operators are often sampled, would move the median.
+    parser.add_argument("--rounds", type=int, default=24)
     parser.add_argument("--c-processes", type=int, help="for each tracer (default: 6, or 3 with --fake)")
     parser.add_argument("--python-processes", type=int, help="for each tracer (default: 3, or 1 with --fake)")
     parser.add_argument("--budget-work", nargs="+", choices=SUSTAINED_WORK, default=SUSTAINED_WORK)
@@ -285,6 +300,7 @@ def main() -> int:
     parts = [
         (measure_c, [*C_WORK, "writer", "start-up"]),
         (measure_python, PYTHON_WORK),
+        (measure_sampler, ["sampler"]),
         (measure_budget, ["budget"]),
     ]
     with tempfile.TemporaryDirectory() as scratch:
