@@ -1,5 +1,6 @@
 #include "converters/analysis/accountant.h"
 
+#include "converters/analysis/backward_caller.h"
 #include "converters/summary/naming.h"
 #include "converters/summary/summary.h"
 #include "converters/trace/segment_reader.h"
@@ -34,6 +35,7 @@ struct tp_accountant {
     // For the current segment, by the ids of its geometries.
     TP_ARRAY(struct kernel_facts) kernels;
     uint32_t unplaced_compute;
+    const struct tp_call *backward_caller;
     struct tp_book calls;
     const struct tp_step *call_step;
     size_t step_hint;
@@ -46,6 +48,8 @@ struct tp_accountant *tp_accountant_new(const struct tp_process *process,
     accountant->inputs = (struct tp_sweep_inputs){.process = process, .selection = selection};
     accountant->selects_work = !process->steps.list.count && tp_selection_is_partial(selection);
     tp_blames_init(&accountant->inputs.blames);
+    accountant->backward_caller =
+        tp_names_copy_call(accountant->inputs.blames.names, process->backward_caller);
     accountant->unplaced_compute = tp_blame_number(&accountant->inputs.blames,
                                                    (struct tp_blame){.cause = TPAGENT__CAUSE__CAUSE_COMPUTE});
     return accountant;
@@ -134,6 +138,14 @@ static const char *collective_of(struct tp_accountant *accountant, const struct 
     return facts->collective;
 }
 
+static const struct tp_call *asker_of(const struct tp_accountant *accountant,
+                                      const struct tp_execution *collective, const struct tp_origin *origin)
+{
+    return accountant->backward_caller && tp_is_backward_site(collective->launch->site)
+               ? accountant->backward_caller
+               : origin->path;
+}
+
 static void on_execution(void *state, const struct tp_execution *run)
 {
     struct tp_accountant *accountant = state;
@@ -144,10 +156,11 @@ static void on_execution(void *state, const struct tp_execution *run)
     const char *collective = collective_of(accountant, run->geometry);
     uint32_t blame = origin ? origin->compute : accountant->unplaced_compute;
     if (collective)
-        blame = tp_blame_number(&accountant->inputs.blames,
-                                (struct tp_blame){.cause = TPAGENT__CAUSE__CAUSE_COMMUNICATION,
-                                                  .detail = collective,
-                                                  .stack = origin ? origin->path : NULL});
+        blame =
+            tp_blame_number(&accountant->inputs.blames,
+                            (struct tp_blame){.cause = TPAGENT__CAUSE__CAUSE_COMMUNICATION,
+                                              .detail = collective,
+                                              .stack = origin ? asker_of(accountant, run, origin) : NULL});
     *tp_work_queue_add(&accountant->queue, run->start_ns) =
         (struct tp_work){.start_ns = run->start_ns,
                          .end_ns = tp_end_ns(run->start_ns, run->duration_ns),

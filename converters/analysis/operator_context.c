@@ -1,6 +1,7 @@
 #include "converters/analysis/operator_context.h"
 
 #include "common/text.h"
+#include "converters/analysis/backward_caller.h"
 #include "converters/analysis/work.h"
 #include "converters/analysis/xla_scopes.h"
 #include "converters/summary/facts.h"
@@ -169,7 +170,7 @@ static bool is_checkpointing(const struct tp_call *call)
 static const struct tp_call *graft(struct tp_names *names, const struct tp_call *forward,
                                    const struct tp_call *call)
 {
-    if (!call || strcmp(call->function, "_engine_run_backward") == 0)
+    if (!call || strcmp(call->function, TP_BACKWARD_FUNCTION) == 0)
         return forward;
     // Recomputation runs all of the checkpointed function again, so it belongs to the line that called that.
     if (is_checkpointing(call) && !(call->caller && is_checkpointing(call->caller)))
@@ -182,14 +183,18 @@ static const struct tp_call *graft(struct tp_names *names, const struct tp_call 
                                                                      : tp_names_call(names, frame);
 }
 
-static const struct tp_call *describe_stack(struct tp_names *names, const struct tp_scope *scope,
+static const struct tp_call *describe_stack(const struct tp_contexts *contexts, const struct tp_scope *scope,
                                             const struct tp_site *site)
 {
+    struct tp_names *names = contexts->names;
     const struct tp_scope *node = enclosing(scope, KIND(BACKWARD_NODE));
-    if (!node || !node->forward_stack)
-        return site ? tp_describe_stack(names, site->python_stack, site->native_stack) : NULL;
-    return graft(names, tp_describe_stack(names, node->forward_stack, NULL),
-                 site ? tp_describe_stack(names, site->python_stack, NULL) : NULL);
+    if (node && node->forward_stack)
+        return graft(names, tp_describe_stack(names, node->forward_stack, NULL),
+                     site ? tp_describe_stack(names, site->python_stack, NULL) : NULL);
+    // Without a scope, only the native frames tell which node of the pass it is.
+    if (scope && contexts->backward_caller && tp_is_backward_site(site))
+        return tp_names_copy_call(names, contexts->backward_caller);
+    return site ? tp_describe_stack(names, site->python_stack, site->native_stack) : NULL;
 }
 
 static void describe_scope(struct tp_names *names, const struct tp_scope *scope, struct tp_operator_key *key)
@@ -216,7 +221,7 @@ const struct tp_operator_key *tp_operator_context(struct tp_contexts *contexts, 
     if (entry->value)
         return entry->value;
     struct tp_operator_key *key = entry->value = tp_arena_alloc(&contexts->memory, sizeof *key);
-    key->stack = describe_stack(contexts->names, scope, site);
+    key->stack = describe_stack(contexts, scope, site);
     if (scope)
         describe_scope(contexts->names, scope, key);
     else if (range)

@@ -4,9 +4,12 @@
 #include "converters/summary/operators.h"
 #include "converters/trace/entries.h"
 
-// Remembers what it has described of one segment. Start from {.names = names}. It uses no entry's slot.
+// Remembers what it has described of one segment. Start from {names, backward_caller}. It uses no entry's
+// slot.
 struct tp_contexts {
     struct tp_names *names;
+    // That of the process, or NULL.
+    const struct tp_call *backward_caller;
     struct tp_map known;
     struct tp_arena memory;
 };

@@ -81,6 +81,7 @@ void tp_run_contexts_begin_segment(struct tp_run_contexts *contexts, const struc
         forget_all(contexts);
         contexts->names = contexts->described.names = tp_names_new();
         contexts->process = segment->process;
+        contexts->described.backward_caller = segment->process->backward_caller;
         contexts->step_hint = 0;
     }
     for (size_t i = 0; i < contexts->contexts.entries.count; i++)

@@ -191,13 +191,14 @@ static struct tp_steps choose_steps(struct tp_survey *survey, const struct tp_pr
     return steps;
 }
 
-static struct tp_steps survey_steps(const struct tp_process *process, const char *glob, bool marks_only)
+static struct tp_steps survey_steps(struct tp_process *process, const char *glob, bool marks_only)
 {
     const char *recorded = process->header->step_glob;
     // The agent's marks are there between windows too.
     struct tp_survey survey = {.glob = glob && strcmp(glob, recorded) != 0 ? glob : NULL,
                                .marks_only = marks_only};
     tp_survey_process(&survey, process);
+    process->backward_caller = tp_backward_search_result(&survey.backward, &process->memory);
     uint64_t prepared_ns = process->totals->warm_up_end_ns;
     uint64_t steady_ns = steady_without_steps(&survey.sample, prepared_ns);
     struct tp_steps steps = choose_steps(&survey, process, glob);

@@ -185,6 +185,11 @@ static void on_step_mark(void *state, const struct tp_step_mark *mark)
         tp_step_list_add(&survey->named, mark->start_ns, mark->start_ns + mark->duration_ns);
 }
 
+static void on_host_sample(void *state, const struct tp_host_sample *sample)
+{
+    tp_backward_search_note(&((struct pass *)state)->survey->backward, sample);
+}
+
 static void on_damage(void *state)
 {
     ((struct pass *)state)->after_damage = true;
@@ -235,6 +240,7 @@ void tp_survey_process(struct tp_survey *survey, const struct tp_process *proces
                                      .damage = on_damage,
                                      .module_event = on_module_event,
                                      .span = survey->glob ? on_span : NULL,
+                                     .host_sample = on_host_sample,
                                      .step_mark = on_step_mark},
                         .sampling = true,
                         .first_in_rhythm = UINT64_MAX};
@@ -251,6 +257,7 @@ void tp_survey_process(struct tp_survey *survey, const struct tp_process *proces
         pass.after_damage |= i && segments[i].sequence != segments[i - 1].sequence + 1;
         tp_peek_at_segment(&segments[i], &pass.consumer, &pass);
         tp_sample_end_segment(&survey->sample);
+        survey->backward.last = NULL;
     }
     settle_preparations(&pass);
     if (pass.sampling)
@@ -262,6 +269,7 @@ void tp_survey_process(struct tp_survey *survey, const struct tp_process *proces
 void tp_survey_release(struct tp_survey *survey)
 {
     tp_sample_release(&survey->sample);
+    tp_backward_search_release(&survey->backward);
     free(survey->repeated.list.steps.list.items);
     free(survey->named.steps.list.items);
     for (size_t i = 0; i < TP_SURVEYED_OPTIMIZERS; i++)

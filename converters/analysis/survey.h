@@ -2,6 +2,7 @@
 // sample is full, and then reads little more than the launches. It prints nothing and counts nothing.
 #pragma once
 
+#include "converters/analysis/backward_caller.h"
 #include "converters/analysis/step_list.h"
 
 enum {
@@ -41,6 +42,8 @@ struct tp_survey {
     struct tp_periods between_windows;
     struct tp_periods lossy;
     struct tp_periods with_operators;
+
+    struct tp_backward_search backward;
 };
 
 void tp_survey_process(struct tp_survey *survey, const struct tp_process *process);

@@ -1,6 +1,7 @@
 #include "converters/job/collector.h"
 
 #include "common/text.h"
+#include "converters/analysis/backward_caller.h"
 #include "converters/analysis/operator_context.h"
 #include "converters/job/channels.h"
 #include "converters/job/gpu_state.h"
@@ -34,8 +35,9 @@ struct total {
     Tpagent__CollectiveTotal row;
     // From the steps in which operators were recorded.
     const struct tp_call *module;
-    const struct tp_call *forward_stack;
     bool several_modules;
+    // For a backward pass: its forward operator's, or else that of the call of the pass.
+    const struct tp_call *asking_stack;
 };
 
 struct tp_job_collector {
@@ -57,7 +59,7 @@ struct tp_job_collector *tp_job_collector_new(const struct tp_process *process)
 {
     struct tp_job_collector *collector = tp_alloc(1, sizeof *collector);
     collector->process = process;
-    collector->contexts.names = tp_names_new();
+    collector->contexts = (struct tp_contexts){tp_names_new(), .backward_caller = process->backward_caller};
     return collector;
 }
 
@@ -124,7 +126,7 @@ static void note_scope(struct tp_job_collector *collector, struct total *total,
     const struct tp_call *module = tp_fold_layers(collector->contexts.names, context->module);
     total->several_modules |= total->module && module && module != total->module;
     total->module = module ? module : total->module;
-    total->forward_stack = context->stack;
+    total->asking_stack = context->stack;
 }
 
 void tp_job_collector_collective(struct tp_job_collector *collector, const struct tp_collective *operation)
@@ -147,6 +149,8 @@ void tp_job_collector_collective(struct tp_job_collector *collector, const struc
     total->row.total_ns += operation->duration_ns / collector->kernel_rows;
     if (operation->scope)
         note_scope(collector, total, operation);
+    else if (!total->asking_stack && tp_is_backward_site(operation->site))
+        total->asking_stack = collector->contexts.backward_caller;
     if (!warm_up)
         tp_channels_add(&collector->channels, operation, total->position);
 }
@@ -225,7 +229,7 @@ static Tpagent__CollectiveTotal *finish_total(struct tp_arena *arena, const stru
     bool has_line = own && own->line && tp_is_user_call(own);
     if (own)
         row->place =
-            kept(arena, tp_place_text(has_line || !total->forward_stack ? own : total->forward_stack, 1));
+            kept(arena, tp_place_text(has_line || !total->asking_stack ? own : total->asking_stack, 1));
     if (own && total->module && !total->several_modules)
         row->module = (char *)total->module->function;
     return row;

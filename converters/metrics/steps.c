@@ -47,6 +47,8 @@ void tp_find_new_steps(struct tp_trace *trace, struct tp_process *process, struc
     free(earlier.segments.items);
     process->steps = earlier.steps;
     process->has_sought_steps = true;
+    process->backward_caller = earlier.backward_caller;
+    process->memory = earlier.memory;
     struct tp_steps *steps = &process->steps;
     size_t kept = 0;
     for (size_t i = 0; i < steps->list.count; i++)

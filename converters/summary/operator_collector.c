@@ -57,7 +57,8 @@ void tp_operator_collector_frame(struct tp_operator_collector **collector, const
         *collector = tp_alloc(1, sizeof **collector);
         (*collector)->steps = &process->steps;
         (*collector)->part = tp_operator_part_new();
-        (*collector)->contexts.names = (*collector)->part->names;
+        (*collector)->contexts =
+            (struct tp_contexts){(*collector)->part->names, .backward_caller = process->backward_caller};
     }
     (*collector)->has_xla |= has_xla;
     for (size_t i = 0; i < frame->n_operator_changes; i++)

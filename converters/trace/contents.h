@@ -87,6 +87,8 @@ struct tp_process {
     // Set by tp_find_steps.
     struct tp_steps steps;
     bool has_sought_steps;
+    // Set with the steps, in memory: the one place that asks for backward passes, or NULL.
+    const struct tp_call *backward_caller;
 
     // Set by the join.
     struct tp_losses losses;

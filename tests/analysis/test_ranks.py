@@ -8,8 +8,8 @@ import pytest
 
 from support.analysis import summarize
 from support.command import tpagent
-from support.jobs import SIZE, TRANSFER_NS, write_job
-from support.stepping import MS
+from support.jobs import ALL_REDUCE, SIZE, TRANSFER_NS, new_rank, write_job
+from support.stepping import MS, at
 from support.traces import Trace
 
 
@@ -101,3 +101,20 @@ def test_the_metrics_of_a_live_job_show_the_late_rank_and_a_stall(tmp_path):
     }
     assert re.search(r'^tpagent_stalled_processes\{job_id="7".* 1$', text, re.MULTILINE)
     assert 25 < float(re.search(r"^tpagent_seconds_since_last_step\{.* (\S+)$", text, re.MULTILINE)[1]) < 150
+
+
+@pytest.mark.parametrize(("lines", "place"), [([35], "step (train.py:35)"), ([35, 36], "libtorch_cuda.so")])
+def test_a_collective_of_the_backward_pass_has_the_line_that_waits_for_it(tmp_path, lines, place):
+    engine = ("_ZN5torch8autograd6Engine11thread_mainEv", "/lib/libtorch_cpu.so", 16)
+    native = [engine, ("_ZN4c10d9allreduceEv", "/lib/libtorch_cuda.so", 32)]
+    waiting = ("/venv/lib/python3.12/site-packages/torch/autograd/graph.py", 800, "_engine_run_backward", "")
+    rank = new_rank(Trace(tmp_path), 0, 1)
+    with rank.process as process:
+        for step in range(12):
+            rank.compute("layer", 10 * MS)
+            process.sample(process.now_ns, [*at(lines[step % len(lines)], "step"), waiting], "outside_gil")
+            rank.communicate(rank.now_ns + 5 * MS, ALL_REDUCE, 1, 2, 0, native=native, thread=2)
+    (row,) = report(tmp_path, "--by", "collective")["rows"]
+    assert row["count"] == 12 and row["place"].endswith(place)
+    findings = " ".join(tpagent("report", tmp_path).stdout.split())
+    assert f"communication ncclDevKernel_Generic, in {row['place']}" in findings

@@ -29,14 +29,17 @@ class Rank:
     def compute(self, name, duration_ns, function="step"):
         self.process.launch(self.kernels[name], round(duration_ns), stack=at(20, function))
 
-    def communicate(self, until_ns, function, communicator, size, rank, peer=0):
+    def communicate(self, until_ns, function, communicator, size, rank, peer=0, **site):
         process, key = self.process, (communicator, function, peer)
         self.sequences[key] = self.sequences.get(key, 0) + 1
         duration_ns = until_ns - self.now_ns
-        start_ns = process.launch(self.kernels[NCCL_KERNEL], duration_ns, stack=at(30, "step"), gap_ns=0)
+        asked = site or {"stack": at(30, "step")}
+        start_ns = process.launch(self.kernels[NCCL_KERNEL], duration_ns, gap_ns=0, **asked)
         row = {"correlation": process.correlation, "start_ns": start_ns, "duration_ns": duration_ns}
         row |= {"communicator": communicator, "group_size": size, "group_rank": rank, "peer": peer}
         row |= {"function": function, "data_type": FLOAT32, "bytes": SIZE, "sequence": self.sequences[key]}
+        if site:
+            row["site"] = process.context(self.kernels[NCCL_KERNEL], **site)["site"]
         process.add("collectives", row)
 
 
