@@ -51,6 +51,18 @@ static size_t say_operators_of(struct tp_buffer *phrase, const struct tp_costs *
     return count;
 }
 
+// Whether the operators that came and went are what changed, rather than small helpers of one that stayed.
+static bool exchange_matters(const struct tp_costs *costs, const struct survey *survey)
+{
+    struct tp_cost_groups names = tp_group_costs(costs, name_key, survey->direction);
+    double effect = 0;
+    for (size_t i = 0; i < names.list.count; i++)
+        if (!names.list.items[i].top[TP_BEFORE] || !names.list.items[i].top[TP_AFTER])
+            effect += effect_of(&names.list.items[i], survey->measure);
+    free(names.list.items);
+    return survey->direction * effect > survey->least;
+}
+
 // The program calls the same operator, and PyTorch now does it with others.
 static bool describe_back_end(struct tp_diff_finding *finding, const struct survey *survey, const char *outer)
 {
@@ -61,7 +73,7 @@ static bool describe_back_end(struct tp_diff_finding *finding, const struct surv
     struct tp_buffer phrase = {0};
     tp_quote(&phrase, outer);
     tp_buffer_text(&phrase, " has another back end: ");
-    bool changed = say_operators_of(&phrase, &inside, TP_BEFORE);
+    bool changed = exchange_matters(&inside, survey) && say_operators_of(&phrase, &inside, TP_BEFORE);
     tp_buffer_text(&phrase, " -> ");
     changed = changed && say_operators_of(&phrase, &inside, TP_AFTER);
     if (changed)

@@ -56,6 +56,12 @@ def test_a_mistake_has_one_cause_and_so_has_its_repair(base, tmp_path, mistake, 
     assert (repair["step"]["kind"], repair["findings"][-1]["entry"]) == ("faster", entry)
 
 
+def test_an_operator_whose_small_helpers_changed_has_no_other_back_end(tmp_path):
+    before = train(tmp_path / "before", attention_helper="aten::copy_")
+    text = answer(before, train(tmp_path / "after", attention_helper="aten::add", attention_ms=3), 3)
+    assert "layers.*.attention (Attention)" in text and "back end" not in text
+
+
 def test_many_mistakes_still_fit_and_the_largest_leads(base, tmp_path):
     new = train(
         tmp_path / "new",

@@ -37,6 +37,9 @@ class Training:
     float32_layer = None
     transposed_layer = None
     math_attention = False
+    attention_ms = 1
+    # A small operator inside the attention.
+    attention_helper = None
     recompute = False
     unfused = False
     waits = 0
@@ -70,9 +73,11 @@ class Training:
     def attention(self, path):
         query = tensor([16, self.sequence, 64], "bfloat16")
         outer = [*self.modules(path, "Attention"), operator("aten::scaled_dot_product_attention", query)]
-        parts = {"flash": ("aten::_flash_attention_forward", 1)}
+        parts = {"flash": ("aten::_flash_attention_forward", self.attention_ms)}
         if self.math_attention:
             parts = {"bmm": ("aten::bmm", 3), "softmax": ("aten::_softmax", 2)}
+        if self.attention_helper:
+            parts["add"] = self.attention_helper, 0.01
         for kernel, (name, duration_ms) in parts.items():
             yield kernel, duration_ms * self.sequence / 1024, "x = attend(x)", [*outer, operator(name, query)]
 
