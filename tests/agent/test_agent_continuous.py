@@ -212,6 +212,8 @@ def test_modules_and_captures_between_windows_are_all_seen(record):
 
 
 @pytest.mark.plain_build
+# Only a thread that has a core to itself launches fast enough.
+@pytest.mark.alone
 def test_a_budget_that_cannot_be_met_gets_one_warning(start):
     busy = "set launch_ns 4000; threads 1 detach=1; during 100000; launch k count=1000 ns=10; end; end"
     session = start(busy, TPAGENT_BUDGET="2%")
