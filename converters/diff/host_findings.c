@@ -141,13 +141,15 @@ static void describe_new_calls(struct tp_diff_finding *finding, const struct tp_
     free(calls.rows.items);
 }
 
-static void describe_line(struct tp_diff_finding *finding, const struct tp_cost *example)
+static void describe_line(struct tp_diff_finding *finding, const struct tp_cost *example, bool is_spread)
 {
     finding->line = tp_user_call(example->key.stack);
     if (!finding->line)
         return;
     struct tp_buffer phrase = {0};
-    tp_buffer_text(&phrase, example->blame.inferred ? "the nearest launch is " : "the largest part is ");
+    tp_buffer_text(&phrase, !example->blame.inferred ? "the largest part is "
+                            : is_spread              ? "the largest part is next to the launch "
+                                                     : "the nearest launch is ");
     tp_quote_line(&phrase, finding->line);
     if (example->key.stack != finding->line && example->key.stack->line && !example->blame.inferred) {
         tp_buffer_text(&phrase, ", in ");
@@ -175,10 +177,14 @@ static void add_cause_finding(struct tp_inquiry *inquiry, enum tp_entry entry,
     say_lead(&title, entry, tp_group_effect_ns(&sum));
     tp_buffer_text(&title, ": ");
     tp_quote_owned(&title, tp_blame_text(&blame));
+    bool is_spread =
+        !culprit->frame && lines.list.count > 1 && inquiry->direction * tp_group_effect_ns(top + 1) > 0;
+    if (is_spread && blame.cause == TPAGENT__CAUSE__CAUSE_HOST_CODE)
+        tp_buffer_text(&title, " in several places");
     struct tp_diff_finding *finding =
         tp_add_finding(inquiry, entry, &title, sum.sides[TP_BEFORE].total_ns, sum.sides[TP_AFTER].total_ns);
     if (fabs(tp_group_effect_ns(top)) >= fabs(tp_group_effect_ns(&sum)) / 3)
-        describe_line(finding, example);
+        describe_line(finding, example, is_spread);
     finding->line = finding->line ? finding->line : tp_user_call(culprit->frame);
     describe_new_calls(finding, inquiry, example->blame.cause);
     describe_amounts(finding, inquiry, &sum, example);
@@ -209,6 +215,15 @@ static struct tp_costs entry_costs(const struct tp_inquiry *inquiry, enum tp_ent
     return costs;
 }
 
+// Where waits were not timed, the gaps that follow them stand in for their number.
+static double calls_of(const struct tp_inquiry *inquiry, const struct tp_cost_group *group, enum tp_side side)
+{
+    const struct tp_blame *blame = &tp_group_example(group)->blame;
+    if (blame->cause == TPAGENT__CAUSE__CAUSE_WAIT && blame->inferred)
+        return group->sides[side].runs;
+    return tp_calls_per_step(inquiry->profiles[side], blame->cause) * inquiry->runs[side]->steps.scale;
+}
+
 // A new wait or allocation stops the host from running ahead, which bares the time that it takes to launch.
 // So it leads, even where that time is the larger.
 static struct tp_cost_group leading_cause(const struct tp_inquiry *inquiry,
@@ -218,11 +233,9 @@ static struct tp_cost_group leading_cause(const struct tp_inquiry *inquiry,
     for (size_t i = 1;
          is_launching(tp_group_example(top)) && !launches_moved(inquiry) && i < causes->list.count; i++) {
         const struct tp_cost_group *group = &causes->list.items[i];
-        Tpagent__Cause cause = tp_group_example(group)->blame.cause;
         if (inquiry->direction * tp_group_effect_ns(group) > inquiry->least_ns / 2 &&
-            moved(tp_calls_per_step(inquiry->profiles[TP_BEFORE], cause),
-                  tp_calls_per_step(inquiry->profiles[TP_AFTER], cause), LEAST_LAUNCH_CHANGE,
-                  inquiry->direction))
+            moved(calls_of(inquiry, group, TP_BEFORE), calls_of(inquiry, group, TP_AFTER),
+                  LEAST_LAUNCH_CHANGE, inquiry->direction))
             return *group;
     }
     return *top;

@@ -52,6 +52,8 @@ static void write_host_code(struct tp_buffer *out, const struct tp_blame *blame)
     if (!blame->inferred) {
         write_place(out, " in ", blame->stack, 2);
         write_place(out, ", after the wait in ", blame->other, 1);
+    } else if (blame->stack && blame->other && tp_user_call(blame->stack) == tp_user_call(blame->other)) {
+        write_place(out, " between two launches in ", blame->stack, 2);
     } else if (blame->stack && blame->other) {
         write_place(out, " between the launches in ", blame->other, 1);
         write_place(out, " and ", blame->stack, 1);

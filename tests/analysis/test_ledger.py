@@ -185,6 +185,16 @@ def test_without_samples_a_gap_has_the_launches_around_it(tmp_path):
     assert (charge["other_line"]["line"], charge["line"]["line"]) == (40, 10)
 
 
+def test_a_gap_within_one_line_names_it_once(tmp_path):
+    def extra(machine, _):
+        machine.launch("pick", US, at("generate", 60))
+        machine.host(35 * MS)
+        machine.launch("append", US, at("generate", 60))
+
+    text = record(tmp_path, extra, host=False)["charges"][0]["text"]
+    assert text == "host code between two launches in generate (train.py:60), from main (train.py:90)"
+
+
 def test_the_slowest_steps_say_what_they_did_differently(tmp_path):
     def extra(machine, step):
         if step == 9:
