@@ -29,7 +29,8 @@ const struct tp_host_call *tp_log_call(struct tp_host_log *log, struct tp_blames
                              .stack = stack.path};
     // A compiler's benchmarks wait and allocate too.
     if (stack.compiler)
-        blame = (struct tp_blame){stack.compiler, stack.path, NULL, TPAGENT__CAUSE__CAUSE_LOADING, false};
+        blame = (struct tp_blame){
+            .cause = TPAGENT__CAUSE__CAUSE_LOADING, .detail = stack.compiler, .stack = stack.path};
     return add_call(log, (struct tp_host_call){.start_ns = call->start_ns,
                                                .end_ns = tp_end_ns(call->start_ns, call->duration_ns),
                                                .thread = site->thread,

@@ -144,8 +144,10 @@ static void charge_host_code(struct tp_idle *idle, const struct gap *gap, struct
 {
     uint64_t hidden_ns = take_lead(idle, gap, ns);
     struct tp_blame wait = *tp_blame_at(idle->blames, idle->lead.blame);
-    if (wait.cause == TPAGENT__CAUSE__CAUSE_WAIT && !code.inferred)
+    if (wait.cause == TPAGENT__CAUSE__CAUSE_WAIT) {
         wait.other = code.stack;
+        wait.other_is_launch = code.inferred;
+    }
     charge_blame(idle, wait, hidden_ns);
     if (gap->wait && !code.inferred)
         code.other = stack_at(idle, gap->wait);

@@ -16,14 +16,18 @@ static struct tp_line_key line_of(const struct tp_call *stack)
     return stack ? tp_line_key_of(tp_user_call(stack)) : (struct tp_line_key){0};
 }
 
+// The lines of the timed waits, and of those that were inferred.
 static struct tp_map waiting_lines(const struct tp_step_profile *profile)
 {
     struct tp_map lines = {0};
-    for (size_t i = 0; i < profile->calls.rows.count; i++) {
-        const struct tp_blame *blame = &profile->calls.rows.items[i].blame;
-        struct tp_line_key line = line_of(blame->stack);
-        if (blame->cause == TPAGENT__CAUSE__CAUSE_WAIT)
-            tp_map_put(&lines, &line, sizeof line)->value = (void *)blame;
+    const struct tp_charges *lists[] = {&profile->calls, &profile->charges};
+    for (size_t list = 0; list < TP_COUNT(lists); list++) {
+        for (size_t i = 0; i < lists[list]->rows.count; i++) {
+            const struct tp_blame *blame = &lists[list]->rows.items[i].blame;
+            struct tp_line_key line = line_of(blame->stack);
+            if (blame->cause == TPAGENT__CAUSE__CAUSE_WAIT)
+                tp_map_put(&lines, &line, sizeof line)->value = (void *)blame;
+        }
     }
     return lines;
 }
@@ -34,15 +38,19 @@ static struct tp_blame blame_between_runs(struct tp_blame blame, const struct tp
                                           bool waits_more)
 {
     bool is_wait = blame.cause == TPAGENT__CAUSE__CAUSE_WAIT;
-    if (blame.inferred || !blame.other || (!is_wait && blame.cause != TPAGENT__CAUSE__CAUSE_HOST_CODE))
+    bool is_sampled_code = blame.cause == TPAGENT__CAUSE__CAUSE_HOST_CODE && !blame.inferred;
+    if (!blame.other || (!is_wait && !is_sampled_code))
         return blame;
     struct tp_line_key line = line_of(is_wait ? blame.stack : blame.other);
-    bool is_new = waits_more && !tp_map_get(other_waits, &line, sizeof line);
+    // Inferred waits have no count to compare.
+    bool is_new = (waits_more || blame.inferred) && !tp_map_get(other_waits, &line, sizeof line);
     if (is_wait == is_new)
         return blame;
+    // Inferred host code lies between two launches, and only an inferred wait's stack is a launch.
     return (struct tp_blame){.cause = is_new ? TPAGENT__CAUSE__CAUSE_WAIT : TPAGENT__CAUSE__CAUSE_HOST_CODE,
+                             .inferred = blame.other_is_launch,
                              .stack = blame.other,
-                             .other = blame.stack};
+                             .other = blame.other_is_launch && !blame.inferred ? NULL : blame.stack};
 }
 
 // Whoever waits for the GIL could be anywhere. The thread that holds it is the one to change.

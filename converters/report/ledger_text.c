@@ -214,6 +214,7 @@ static struct tp_charges join_waits(const struct tp_report *report)
         if (charge.blame.cause == TPAGENT__CAUSE__CAUSE_WAIT) {
             struct tp_blame wait = tp_blame_identity(report->summary->names, charge.blame);
             wait.other = NULL;
+            wait.other_is_launch = false;
             struct tp_map_entry *first = tp_map_put(&firsts, &wait, sizeof wait);
             first->value = first->value ? first->value : &report->steps.charges.rows.items[i];
             charge.blame = ((const struct tp_charge *)first->value)->blame;

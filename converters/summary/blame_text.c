@@ -64,14 +64,13 @@ static void write_host_code(struct tp_buffer *out, const struct tp_blame *blame)
 
 static void write_wait(struct tp_buffer *out, const struct tp_blame *blame)
 {
-    if (blame->inferred) {
-        tp_buffer_text(out, "a wait for a copy to the host");
-        write_place(out, ", after the launch in ", blame->stack, 2);
-        return;
-    }
-    write_cause(out, blame, "a wait in ", "a wait");
-    write_place(out, ", in ", blame->stack, blame->other ? 1 : 2);
-    write_place(out, ", then host code in ", blame->other, 2);
+    write_cause(out, blame, "a wait in ", blame->inferred ? "a wait for a copy to the host" : "a wait");
+    write_place(out, blame->inferred ? ", after the launch in " : ", in ", blame->stack,
+                blame->other ? 1 : 2);
+    if (blame->other_is_launch)
+        write_place(out, ", then host code before the launch in ", blame->other, 1);
+    else
+        write_place(out, ", then host code in ", blame->other, 2);
 }
 
 char *tp_blame_text(const struct tp_blame *blame)

@@ -33,7 +33,9 @@ struct tp_blame {
     const struct tp_call *stack;
     const struct tp_call *other;
     Tpagent__Cause cause;
-    uint32_t inferred;
+    uint16_t inferred;
+    // Of a wait: the code after it was not sampled, and other is the launch that this code led to.
+    uint16_t other_is_launch;
 };
 
 struct tp_charge {

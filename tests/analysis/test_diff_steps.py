@@ -110,6 +110,28 @@ def test_new_waits_lead_though_the_launching_that_they_bare_takes_longer(tmp_pat
     assert waits["after_ns"] - waits["before_ns"] < launching["after_ns"] - launching["before_ns"]
 
 
+@pytest.mark.parametrize("timed", [True, False])
+def test_unsampled_code_after_a_wait_shares_no_blame_with_it_unless_the_wait_is_new(tmp_path, timed):
+    def summary(name, waits, host_ms):
+        def extra(machine):
+            if waits:
+                machine.fetch(at("log", 25) if timed else None)
+            machine.host(host_ms * MS)
+
+        return summarize(tmp_path / f"{name}.tps", machine_run(tmp_path / name, extra, timed))
+
+    def titles(before, after):
+        return [finding["title"] for finding in diff(before, after, 3)["findings"]]
+
+    slow = summary("slow", True, 12)
+    [title] = titles(summary("quick", True, 2), slow)
+    assert re.match(r"The GPU idles 10.0 ms more a step: host code .*launch.* forward \(model.py:10\)", title)
+    [title] = titles(summary("free", False, 12), slow)
+    assert re.match(
+        r"The GPU idles 12.0 ms more a step: a wait .*, then host code before the launch in", title
+    )
+
+
 @pytest.mark.parametrize(
     ("host", "place"),
     [(True, "the largest part is at"), (False, "the largest part is next to the launch at")],
