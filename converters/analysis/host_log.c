@@ -31,11 +31,13 @@ const struct tp_host_call *tp_log_call(struct tp_host_log *log, struct tp_blames
     if (stack.compiler)
         blame = (struct tp_blame){
             .cause = TPAGENT__CAUSE__CAUSE_LOADING, .detail = stack.compiler, .stack = stack.path};
-    return add_call(log, (struct tp_host_call){.start_ns = call->start_ns,
-                                               .end_ns = tp_end_ns(call->start_ns, call->duration_ns),
-                                               .thread = site->thread,
-                                               .blame = tp_blame_number(blames, blame),
-                                               .drains = !allocates});
+    return add_call(log,
+                    (struct tp_host_call){.start_ns = call->start_ns,
+                                          .end_ns = tp_end_ns(call->start_ns, call->duration_ns),
+                                          .thread = site->thread,
+                                          .blame = tp_blame_number(blames, blame),
+                                          .drains = !allocates && !tp_is_asynchronous_call(site->call),
+                                          .drains_if_pageable = site->api == TPAGENT__API__API_COPY_ASYNC});
 }
 
 const struct tp_host_call *tp_log_load(struct tp_host_log *log, struct tp_blames *blames,

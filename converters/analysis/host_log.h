@@ -15,6 +15,8 @@ struct tp_host_call {
     uint32_t blame;
     // It returns only once the GPU has caught up.
     bool drains;
+    // The same, but only if it copies pageable memory.
+    bool drains_if_pageable;
     // It loads code that may have been compiled just before.
     bool follows_compiling;
 };

@@ -1,5 +1,7 @@
 #include "converters/analysis/idle.h"
 
+#include "converters/summary/naming.h"
+
 enum {
     // How far the GPU's times and the host's may disagree.
     SKEW_NS = 10000,
@@ -108,7 +110,8 @@ static void charge_calls(struct tp_idle *idle, struct gap *gap)
 {
     const struct tp_host_call *calls = idle->log->calls.items;
     for (size_t i = gap->first_call; i < gap->end_call; i++)
-        if (calls[i].drains && holds_up(idle, gap, &calls[i]))
+        if ((calls[i].drains || (calls[i].drains_if_pageable && idle->last.pageable)) &&
+            holds_up(idle, gap, &calls[i]))
             note_wait(idle, gap, calls[i].blame, calls[i].start_ns, calls[i].end_ns);
     for (size_t i = gap->first_call; i < gap->end_call; i++) {
         const struct tp_host_call *call = &calls[i];
@@ -245,11 +248,32 @@ static void explain_long(struct tp_idle *idle, struct gap *gap)
     }
 }
 
+// The wait answers for all of such a gap. The code is noted too, since a server's step may have no other.
+static void explain_restart(struct tp_idle *idle, const struct gap *gap)
+{
+    struct sample_walk walk = {tp_first_sample(idle->log, gap->start_ns), gap->first_call};
+    const struct tp_host_moment *sample = next_sample(idle, gap, &walk);
+    uint32_t *remembered = sampled_between(idle, gap);
+    if (sample && remembered)
+        *remembered = sample->blame;
+    const struct tp_blame *code = remembered && *remembered ? tp_blame_at(idle->blames, *remembered) : NULL;
+    struct tp_blame wait = *tp_blame_at(idle->blames, gap->wait);
+    const struct tp_call *after = code ? code->stack : path_of(gap->next);
+    if (wait.cause == TPAGENT__CAUSE__CAUSE_WAIT &&
+        (!code || code->cause == TPAGENT__CAUSE__CAUSE_HOST_CODE) && after &&
+        tp_user_call(after) != tp_user_call(wait.stack)) {
+        wait.other = after;
+        wait.other_is_launch = !code;
+        wait.brief = true;
+    }
+    take_lead(idle, gap, gap->host_ns);
+    charge_blame(idle, wait, gap->host_ns);
+}
+
 static void explain_host(struct tp_idle *idle, struct gap *gap)
 {
     if (gap->wait && gap->host_ns < RESTART_NS) {
-        take_lead(idle, gap, gap->host_ns);
-        charge(idle, gap->wait, gap->host_ns);
+        explain_restart(idle, gap);
     } else if (gap->host_ns < TP_SHORT_GAP_NS) {
         uint64_t hidden_ns = take_lead(idle, gap, gap->host_ns);
         const struct tp_origin *origin = gap->next->origin;

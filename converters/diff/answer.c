@@ -170,6 +170,8 @@ static void note_step_verdict(struct tp_phrases *notes, const struct tp_diff *di
 {
     static const char *const excuses[] = {
         [TP_EXCUSE_STALL] = "One stalled step makes the difference.",
+        [TP_EXCUSE_INTERLUDES] =
+            "Its steps include work, such as an evaluation, that the baseline's leave out.",
         [TP_EXCUSE_HOST_NOISE] =
             "The host's part of the step grew with no new cause, by no more than two runs can differ."};
     const struct tp_step_change *step = &diff->comparison.step;

@@ -101,7 +101,9 @@ static void describe_amounts(struct tp_diff_finding *finding, const struct tp_in
         tp_buffer_text(&phrase, "such calls in a step: ");
         tp_say_counts(&phrase, calls[TP_BEFORE], calls[TP_AFTER]);
     }
-    if (example->recurrence < 0.5)
+    struct tp_charge charge = {
+        .blame = example->blame, .ns = example->figures.total_ns, .steps = example->recurrence};
+    if (tp_step_share(&charge) < 0.5)
         tp_buffer_printf(&phrase, "%sin %.2g%% of the steps", phrase.size ? "; " : "",
                          100 * example->recurrence);
     tp_add_detail(finding, &phrase);
@@ -199,9 +201,10 @@ static bool is_launching(const struct tp_cost *cost)
 
 static struct tp_costs entry_costs(const struct tp_inquiry *inquiry, enum tp_entry entry)
 {
-    struct tp_costs costs =
-        tp_ledger_costs(inquiry->profiles, (double[]){inquiry->runs[TP_BEFORE]->steps.scale,
-                                                      inquiry->runs[TP_AFTER]->steps.scale});
+    struct tp_costs costs = tp_ledger_costs(
+        inquiry->profiles,
+        (double[]){inquiry->runs[TP_BEFORE]->steps.scale, inquiry->runs[TP_AFTER]->steps.scale},
+        TP_BRIEF_GAPS_LIKE_OTHERS);
     bool more_launches = launches_moved(inquiry);
     size_t kept = 0;
     for (size_t i = 0; i < costs.rows.count; i++) {

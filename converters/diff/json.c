@@ -83,7 +83,9 @@ static void write_step_side(struct tp_json *json, const char *key, const struct 
 
 static void write_step(struct tp_json *json, const struct tp_diff *diff)
 {
-    static const char *const excuses[] = {[TP_EXCUSE_STALL] = "stall", [TP_EXCUSE_HOST_NOISE] = "host_noise"};
+    static const char *const excuses[] = {[TP_EXCUSE_STALL] = "stall",
+                                          [TP_EXCUSE_INTERLUDES] = "interludes",
+                                          [TP_EXCUSE_HOST_NOISE] = "host_noise"};
     const struct tp_step_change *step = &diff->comparison.step;
     if (!diff->comparison.by_step) {
         tp_json_null(json, "step");

@@ -3,11 +3,20 @@
 #include "converters/diff/line_key.h"
 #include "converters/summary/naming.h"
 
+#include <math.h>
+
+// Factors, for the waits of a step and for those of one line.
+#define MORE_WAITS 1.05
+#define MANY_MORE_WAITS 1.5
+
 double tp_calls_per_step(const struct tp_step_profile *profile, Tpagent__Cause cause)
 {
     double events = 0;
-    for (size_t i = 0; i < profile->calls.rows.count; i++)
-        events += profile->calls.rows.items[i].blame.cause == cause ? profile->calls.rows.items[i].events : 0;
+    for (size_t i = 0; i < profile->calls.rows.count; i++) {
+        const struct tp_charge *call = &profile->calls.rows.items[i];
+        events +=
+            call->blame.cause == cause && !tp_is_asynchronous_call(call->blame.detail) ? call->events : 0;
+    }
     return events;
 }
 
@@ -16,41 +25,60 @@ static struct tp_line_key line_of(const struct tp_call *stack)
     return stack ? tp_line_key_of(tp_user_call(stack)) : (struct tp_line_key){0};
 }
 
-// The lines of the timed waits, and of those that were inferred.
-static struct tp_map waiting_lines(const struct tp_step_profile *profile)
+// How often a step waits at each line. An inferred wait was no call, so the gaps after it are counted.
+static struct tp_map count_waits(const struct tp_step_profile *profile, double scale)
 {
     struct tp_map lines = {0};
     const struct tp_charges *lists[] = {&profile->calls, &profile->charges};
     for (size_t list = 0; list < TP_COUNT(lists); list++) {
         for (size_t i = 0; i < lists[list]->rows.count; i++) {
-            const struct tp_blame *blame = &lists[list]->rows.items[i].blame;
-            struct tp_line_key line = line_of(blame->stack);
-            if (blame->cause == TPAGENT__CAUSE__CAUSE_WAIT)
-                tp_map_put(&lines, &line, sizeof line)->value = (void *)blame;
+            const struct tp_charge *row = &lists[list]->rows.items[i];
+            if (row->blame.cause != TPAGENT__CAUSE__CAUSE_WAIT ||
+                (lists[list] == &profile->charges && !row->blame.inferred))
+                continue;
+            struct tp_line_key line = line_of(row->blame.stack);
+            struct tp_map_entry *entry = tp_map_put(&lines, &line, sizeof line);
+            double *count = entry->value = entry->value ? entry->value : tp_alloc(1, sizeof *count);
+            *count += row->events * scale;
         }
     }
     return lines;
 }
 
+struct waits {
+    // Of count_waits.
+    struct tp_map lines;
+    double calls;
+};
+
+// An edit makes a line look new, so a timed wait is new only if the step has more of them.
+static bool is_new_wait(const struct waits *own, const struct waits *other, const struct tp_call *stack,
+                        bool inferred)
+{
+    struct tp_line_key line = line_of(stack);
+    const double *here = tp_map_get(&own->lines, &line, sizeof line);
+    const double *there = tp_map_get(&other->lines, &line, sizeof line);
+    if (!there)
+        return inferred || own->calls > MORE_WAITS * other->calls;
+    return here && fmax(*here, *there) > MANY_MORE_WAITS * fmin(*here, *there);
+}
+
 // The GPU idles after a wait for as long as the host's next code takes, so both share the blame. Between two
-// runs it goes to the one that is new: to the wait if the other run lacks it, and otherwise to the code.
-static struct tp_blame blame_between_runs(struct tp_blame blame, const struct tp_map *other_waits,
-                                          bool waits_more)
+// runs it goes to the one that is new: to the wait if the other run lacks it or makes it far more or less
+// often, and otherwise to the code.
+static struct tp_blame blame_between_runs(struct tp_blame blame, const struct waits *own,
+                                          const struct waits *other)
 {
     bool is_wait = blame.cause == TPAGENT__CAUSE__CAUSE_WAIT;
     bool is_sampled_code = blame.cause == TPAGENT__CAUSE__CAUSE_HOST_CODE && !blame.inferred;
     if (!blame.other || (!is_wait && !is_sampled_code))
         return blame;
-    struct tp_line_key line = line_of(is_wait ? blame.stack : blame.other);
-    // Inferred waits have no count to compare.
-    bool is_new = (waits_more || blame.inferred) && !tp_map_get(other_waits, &line, sizeof line);
+    bool is_new = is_new_wait(own, other, is_wait ? blame.stack : blame.other, blame.inferred);
     if (is_wait == is_new)
         return blame;
-    // Inferred host code lies between two launches, and only an inferred wait's stack is a launch.
-    return (struct tp_blame){.cause = is_new ? TPAGENT__CAUSE__CAUSE_WAIT : TPAGENT__CAUSE__CAUSE_HOST_CODE,
-                             .inferred = blame.other_is_launch,
-                             .stack = blame.other,
-                             .other = blame.other_is_launch && !blame.inferred ? NULL : blame.stack};
+    if (is_wait)
+        return tp_code_after_wait(blame);
+    return (struct tp_blame){.cause = TPAGENT__CAUSE__CAUSE_WAIT, .stack = blame.other, .other = blame.stack};
 }
 
 // Whoever waits for the GIL could be anywhere. The thread that holds it is the one to change.
@@ -60,17 +88,20 @@ static const struct tp_call *guilty_stack(const struct tp_blame *blame)
 }
 
 struct tp_costs tp_ledger_costs(const struct tp_step_profile *const profiles[TP_SIDES],
-                                const double scales[TP_SIDES])
+                                const double scales[TP_SIDES], enum tp_brief_gaps brief_gaps)
 {
+    struct waits waits[TP_SIDES];
+    for (enum tp_side side = 0; side < TP_SIDES; side++)
+        waits[side] =
+            (struct waits){count_waits(profiles[side], scales[side]),
+                           tp_calls_per_step(profiles[side], TPAGENT__CAUSE__CAUSE_WAIT) * scales[side]};
     struct tp_costs costs = {0};
     for (enum tp_side side = 0; side < TP_SIDES; side++) {
-        struct tp_map other_waits = waiting_lines(profiles[!side]);
-        bool waits_more =
-            tp_calls_per_step(profiles[side], TPAGENT__CAUSE__CAUSE_WAIT) * scales[side] >
-            1.05 * tp_calls_per_step(profiles[!side], TPAGENT__CAUSE__CAUSE_WAIT) * scales[!side];
         for (size_t i = 0; i < profiles[side]->charges.rows.count; i++) {
             const struct tp_charge *charge = &profiles[side]->charges.rows.items[i];
-            struct tp_blame blame = blame_between_runs(charge->blame, &other_waits, waits_more);
+            struct tp_blame blame = charge->blame;
+            if (!blame.brief || brief_gaps == TP_BRIEF_GAPS_LIKE_OTHERS)
+                blame = blame_between_runs(blame, &waits[side], &waits[!side]);
             TP_PUSH(costs.rows, (struct tp_cost){.key = {.stack = guilty_stack(&blame)},
                                                  .blame = blame,
                                                  .recurrence = charge->steps,
@@ -80,8 +111,9 @@ struct tp_costs tp_ledger_costs(const struct tp_step_profile *const profiles[TP_
                                                  .track = SIZE_MAX,
                                                  .side = side});
         }
-        tp_map_free(&other_waits, NULL);
     }
+    for (enum tp_side side = 0; side < TP_SIDES; side++)
+        tp_map_free(&waits[side].lines, free);
     return costs;
 }
 

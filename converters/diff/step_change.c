@@ -190,7 +190,7 @@ static double newly_caused_ns(const struct tp_workload_run *before, const struct
         has_host_collector(before) == has_host_collector(after)) {
         struct tp_costs costs =
             tp_ledger_costs((const struct tp_step_profile *[]){&old->profile, &new->profile},
-                            (double[]){old->scale, new->scale});
+                            (double[]){old->scale, new->scale}, TP_BRIEF_GAPS_TO_WAITS);
         caused_ns += fmax(
             new_charges_ns(&costs, tp_cause_and_function_key, NEW_CAUSE_FACTOR, &new->profile, growth_ns),
             new_charges_ns(&costs, tp_cause_key, NEW_CAUSE_TOTAL_FACTOR, &new->profile, growth_ns));
@@ -238,6 +238,26 @@ static double interlude_effect_ns(const struct tp_workload_run *before, const st
         rates[counts[TP_AFTER] >= counts[TP_BEFORE] + FEWEST_RECURRENCES ? TP_BEFORE : TP_AFTER];
     double effect_ns = extra_ns[TP_AFTER] * rates[TP_AFTER] - before_ns;
     return effect_ns > HOST_NOISE * fabs(before_ns) ? effect_ns : 0;
+}
+
+// Interludes are told by their many runs, so a step that gains some small kernels can make them look usual.
+// This is what such long steps then add to the mean, up to what the interludes cost before.
+static double hidden_interludes_ns(const struct tp_workload_run *before, const struct tp_workload_run *after)
+{
+    const struct tp_step_profile *old = &before->steps.profile;
+    const struct tp_stats *steps = &after->steps.profile.durations;
+    if (!old->interludes.count || after->steps.profile.interludes.count)
+        return 0;
+    double count = (double)old->interludes.count;
+    double extra_ns = (double)old->interludes.total_ns / count - old->mean_ns;
+    double usual_ns = (double)tp_stats_quantile(steps, 0.5);
+    double hidden_ns = 0;
+    for (size_t i = 0; i < steps->bucket_count; i++) {
+        double excess_ns = (double)tp_stats_bucket_ns(steps, i) - usual_ns;
+        hidden_ns += excess_ns > extra_ns / 2 ? (double)steps->buckets[i].count * excess_ns : 0;
+    }
+    double cost_ns = extra_ns * count / (count + (double)old->durations.count) * before->steps.scale;
+    return fmax(fmin(hidden_ns / (double)steps->count * after->steps.scale, cost_ns), 0);
 }
 
 // How much slower per run the kernels between and after the steps got.
@@ -301,6 +321,8 @@ struct tp_step_change tp_compare_steps(const struct tp_workload *workload, struc
     const struct tp_workload_run *old = &workload->runs[step.typical];
     const struct tp_workload_run *new = &workload->runs[after];
     struct weighing weighing = weigh(workload, before, old, new);
+    double hidden_ns = fmin(hidden_interludes_ns(old, new), fmax(weighing.believed_ns, 0));
+    weighing.believed_ns -= hidden_ns;
     double step_ns = tp_step_ns(old);
     double effect_ns = tp_step_ns(new) - step_ns;
     step.has_host_cause = weighing.has_host_cause;
@@ -321,6 +343,8 @@ struct tp_step_change tp_compare_steps(const struct tp_workload *workload, struc
     if (regression || changed)
         step.change.kind = regression || weighing.believed_ns > 0 ? TP_CHANGE_SLOWER : TP_CHANGE_FASTER;
     if (!regression && effect_ns > fmax(threshold * step_ns, weighing.device_noise_ns))
-        step.excuse = weighing.effect_ns <= threshold * step_ns ? TP_EXCUSE_STALL : TP_EXCUSE_HOST_NOISE;
+        step.excuse = weighing.effect_ns <= threshold * step_ns               ? TP_EXCUSE_STALL
+                      : weighing.effect_ns - hidden_ns <= threshold * step_ns ? TP_EXCUSE_INTERLUDES
+                                                                              : TP_EXCUSE_HOST_NOISE;
     return step;
 }

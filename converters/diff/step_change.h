@@ -8,6 +8,7 @@
 enum tp_step_excuse {
     TP_EXCUSE_NONE,
     TP_EXCUSE_STALL,
+    TP_EXCUSE_INTERLUDES,
     TP_EXCUSE_HOST_NOISE,
 };
 

@@ -55,11 +55,14 @@ static const struct tp_map_entry *largest_excess(const struct tp_map *rows)
     return top;
 }
 
-// Both ranks wait at the same lines, so idle time after a wait goes to the code that follows it.
+// Both ranks wait at the same lines, so idle time after a wait goes to the code that follows it. Brief
+// gaps add up only where a rank waits very often, so they stay with the wait.
 static struct tp_blame between_ranks(struct tp_blame blame)
 {
-    if (blame.cause == TPAGENT__CAUSE__CAUSE_WAIT && blame.other && !blame.inferred)
-        return (struct tp_blame){.cause = TPAGENT__CAUSE__CAUSE_HOST_CODE, .stack = blame.other};
+    if (blame.brief)
+        return tp_wait_alone(blame);
+    if (blame.cause == TPAGENT__CAUSE__CAUSE_WAIT && blame.other)
+        blame = tp_code_after_wait(blame);
     if (blame.cause == TPAGENT__CAUSE__CAUSE_HOST_CODE && !blame.inferred)
         blame.other = NULL;
     return blame;
@@ -75,6 +78,8 @@ static void explain_charges(struct inquiry *inquiry)
             struct tp_blame key = tp_blame_identity(inquiry->names, between_ranks(charge->blame));
             if (key.cause == TPAGENT__CAUSE__CAUSE_COMMUNICATION)
                 continue;
+            // One gap's code has two rows, of which only one may know the launch before the gap.
+            key.other = key.cause == TPAGENT__CAUSE__CAUSE_HOST_CODE ? NULL : key.other;
             struct row *row = row_of(&rows, &key, sizeof key);
             row->ns[side] += charge->ns;
             row->charge = side == LATE && !row->charge ? charge : row->charge;
@@ -86,7 +91,7 @@ static void explain_charges(struct inquiry *inquiry)
     char *text = tp_blame_text(&blame);
     tp_buffer_text(&inquiry->text, text);
     free(text);
-    if (charge && charge->steps < MOST_STEPS)
+    if (charge && tp_step_share(charge) < MOST_STEPS)
         tp_buffer_printf(&inquiry->text, ", in %s of the steps", tp_share_figure(charge->steps, 1).text);
     inquiry->reason = (struct tp_reason){.kind = tp_cause_names[blame.cause], .stack = blame.stack};
     tp_map_free(&rows, free);

@@ -77,7 +77,7 @@ void tp_charge_json(struct tp_json *json, const struct tp_charge *charge)
     tp_json_double(json, "ns", charge->ns);
     tp_json_double(json, "count", charge->events);
     tp_json_double(json, "bytes", charge->bytes);
-    tp_json_double(json, "step_share", charge->steps);
+    tp_json_figure(json, "step_share", tp_step_share(charge));
     tp_json_end_object(json);
     free(text);
 }

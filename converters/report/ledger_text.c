@@ -169,7 +169,9 @@ static struct tp_step_finding finding_of(const struct tp_report *report, const s
     } else {
         finding.text = tp_charge_text(charge);
     }
-    if (report->steps.has_steps && charge->steps < MOST_STEPS) {
+    // A wait's rows are joined, so samples no longer decide in which steps it is seen.
+    bool is_wait = charge->blame.cause == TPAGENT__CAUSE__CAUSE_WAIT;
+    if (report->steps.has_steps && (is_wait ? charge->steps : tp_step_share(charge)) < MOST_STEPS) {
         char *text =
             tp_sprintf("%s, in %s of the steps", finding.text, tp_share_figure(charge->steps, 1).text);
         free(finding.text);
@@ -212,9 +214,7 @@ static struct tp_charges join_waits(const struct tp_report *report)
     for (size_t i = 0; i < report->steps.charges.rows.count; i++) {
         struct tp_charge charge = report->steps.charges.rows.items[i];
         if (charge.blame.cause == TPAGENT__CAUSE__CAUSE_WAIT) {
-            struct tp_blame wait = tp_blame_identity(report->summary->names, charge.blame);
-            wait.other = NULL;
-            wait.other_is_launch = false;
+            struct tp_blame wait = tp_blame_identity(report->summary->names, tp_wait_alone(charge.blame));
             struct tp_map_entry *first = tp_map_put(&firsts, &wait, sizeof wait);
             first->value = first->value ? first->value : &report->steps.charges.rows.items[i];
             charge.blame = ((const struct tp_charge *)first->value)->blame;

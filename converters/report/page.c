@@ -192,6 +192,9 @@ void tp_page_table(struct tp_page *page, struct tp_text_table *table)
             tp_buffer_printf(&line, "%*s%s", (int)(widths[k] + COLUMN_GAP - width_of(row->cells[k])), "",
                              row->cells[k]);
         add_line(page, row->style, 0, line.data, line.size);
+        if (row->remark)
+            tp_page_line(page, TP_STYLE_FAINT, "%*s%s", CONTINUATION_INDENT, "", row->remark);
+        free(row->remark);
         for (size_t k = 0; k < TP_COUNT(row->details); k++) {
             char *detail = fit(row->details[k] ? row->details[k] : "", page->width - CONTINUATION_INDENT);
             if (detail[0])
@@ -199,9 +202,6 @@ void tp_page_table(struct tp_page *page, struct tp_text_table *table)
             free(detail);
             free(row->details[k]);
         }
-        if (row->remark)
-            tp_page_line(page, TP_STYLE_FAINT, "%*s%s", CONTINUATION_INDENT, "", row->remark);
-        free(row->remark);
         if (row->top_kernel) {
             static const char before[] = "top kernel ";
             char *name = tp_unique_kernel_name(page->kernels, row->top_kernel,

@@ -41,10 +41,10 @@ enum {
 // The first column is a label, which gets the width that the others leave. They are aligned right.
 struct tp_table_row {
     char *cells[TP_MAX_COLUMNS];
-    // Printed below the row. Each may be NULL, and the table frees them.
-    char *details[3];
-    // The same, but too long a text continues on further lines.
+    // Printed below the row, on as many lines as it takes. It may be NULL, and the table frees it.
     char *remark;
+    // The same, below that, but each is cut to one line.
+    char *details[3];
     // Named below those, as its "top kernel". May be NULL.
     const char *top_kernel;
     enum tp_style style;

@@ -7,6 +7,8 @@
 #include "converters/util/map.h"
 #include "proto/summary.pb-c.h"
 
+#include <string.h>
+
 enum tp_entry {
     TP_ENTRY_COMPUTE,
     TP_ENTRY_COMMUNICATION,
@@ -35,8 +37,17 @@ struct tp_blame {
     Tpagent__Cause cause;
     uint16_t inferred;
     // Of a wait: the code after it was not sampled, and other is the launch that this code led to.
-    uint16_t other_is_launch;
+    uint8_t other_is_launch;
+    // Of a wait: the gap was so short that the wait answers for all of it, whatever code ran.
+    uint8_t brief;
 };
+
+// By the name of a driver call. Such a call is timed only if it happened to take long, so their number says
+// little about the program.
+static inline bool tp_is_asynchronous_call(const char *name)
+{
+    return name && (strstr(name, "Async") || strstr(name, "Memset"));
+}
 
 struct tp_charge {
     struct tp_blame blame;

@@ -16,6 +16,7 @@ static Tpagent__Charge **encode_charges(struct tp_summary_writer *writer, const 
         const struct tp_charge *from = &charges[i];
         to->cause = from->blame.cause;
         to->inferred = from->blame.inferred != 0;
+        to->brief = from->blame.brief != 0;
         to->other_is_launch = from->blame.other_is_launch != 0;
         to->detail = tp_text_id(writer, from->blame.detail);
         to->stack = tp_call_id(writer, from->blame.stack);
@@ -90,6 +91,7 @@ static struct tp_charge decode_charge(struct tp_summary_reader *reader, const Tp
         // A newer format may have more causes of idle time.
         .blame = {.cause = (unsigned)from->cause < TP_CAUSES ? from->cause : TPAGENT__CAUSE__CAUSE_UNKNOWN,
                   .inferred = from->inferred != 0,
+                  .brief = from->brief != 0,
                   .other_is_launch = from->other_is_launch != 0,
                   .detail = tp_look_up(reader, &reader->texts, from->detail),
                   .stack = tp_look_up(reader, &reader->calls, from->stack),

@@ -6,6 +6,8 @@
 
 // GPUs whose steps differ by more than this factor run different loops, and their mean would be neither's.
 #define LIKE_STEPS 2.0
+// The agent's samples of Python are up to this far apart.
+#define LONGEST_UNSAMPLED_NS 7.5e6
 
 static const struct tp_call *sampled_function(struct tp_names *names, const struct tp_call *path)
 {
@@ -26,6 +28,28 @@ struct tp_blame tp_blame_identity(struct tp_names *names, struct tp_blame blame)
     if (blame.cause == TPAGENT__CAUSE__CAUSE_WAIT || blame.cause == TPAGENT__CAUSE__CAUSE_GIL)
         blame.other = sampled_function(names, blame.other);
     return blame;
+}
+
+struct tp_blame tp_code_after_wait(struct tp_blame wait)
+{
+    // Inferred host code lies between two launches, and only an inferred wait's stack is a launch.
+    return (struct tp_blame){.cause = TPAGENT__CAUSE__CAUSE_HOST_CODE,
+                             .inferred = wait.other_is_launch,
+                             .stack = wait.other,
+                             .other = wait.other_is_launch && !wait.inferred ? NULL : wait.stack};
+}
+
+double tp_step_share(const struct tp_charge *charge)
+{
+    const struct tp_blame *blame = &charge->blame;
+    bool is_sampled = blame->cause == TPAGENT__CAUSE__CAUSE_WAIT
+                          ? blame->other != NULL
+                          : !blame->inferred && (blame->cause == TPAGENT__CAUSE__CAUSE_HOST_CODE ||
+                                                 blame->cause == TPAGENT__CAUSE__CAUSE_GARBAGE_COLLECTION ||
+                                                 blame->cause == TPAGENT__CAUSE__CAUSE_GIL);
+    return is_sampled && charge->steps < 1 && charge->ns < charge->steps * LONGEST_UNSAMPLED_NS
+               ? NAN
+               : charge->steps;
 }
 
 // Takes whole, whose steps are counts.

@@ -48,6 +48,9 @@ void tp_step_profile_release(struct tp_step_profile *profile);
 const struct tp_gpu_ledger *tp_busiest_ledger(const struct tp_process_summary *process);
 // Whether the profile counts that ledger.
 bool tp_profile_has(const struct tp_step_profile *profile, const struct tp_gpu_ledger *ledger);
+// The share of the steps in which a profile's row occurred. NAN if it rests on samples and is so short that
+// they miss it in some steps.
+double tp_step_share(const struct tp_charge *charge);
 // The sum of the charges with that cause.
 double tp_profile_cause_ns(const struct tp_step_profile *profile, Tpagent__Cause cause);
 
@@ -56,5 +59,13 @@ static inline struct tp_step_profile tp_summary_steps(const struct tp_summary *s
     return tp_profile_steps(summary->names, summary->processes, summary->process_count);
 }
 
+static inline struct tp_blame tp_wait_alone(struct tp_blame wait)
+{
+    return (struct tp_blame){
+        .cause = wait.cause, .detail = wait.detail, .stack = wait.stack, .inferred = wait.inferred};
+}
+
+// The host code after a wait, for a wait's blame that has other. It is the cause where the wait is not new.
+struct tp_blame tp_code_after_wait(struct tp_blame wait);
 // The blame with only the user's own frames, and without the line within a function that was sampled.
 struct tp_blame tp_blame_identity(struct tp_names *names, struct tp_blame blame);

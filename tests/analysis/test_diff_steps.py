@@ -7,8 +7,6 @@ import pytest
 from support import ROOT
 from support.analysis import diff, summarize, training_run
 from support.command import tpagent
-from support.machine import US, Machine, at
-from support.traces import Trace
 from support.training import MS, train, train_nights
 
 ANSWER_LINES = 12
@@ -77,78 +75,6 @@ def test_many_mistakes_still_fit_and_the_largest_leads(base, tmp_path):
     lines = answer(base, new, 3).splitlines()
     assert lines[1].split()[::3] == ["idle", "compute", "copies"]
     assert "garbage collection" in lines[3]
-
-
-def machine_run(folder, extra, host):
-    with Trace(folder).process(host_collector=host) as process:
-        machine = Machine(process)
-        for _ in range(30):
-            machine.train(marked=True)
-            extra(machine)
-        machine.finish()
-    return folder
-
-
-@pytest.mark.parametrize("host", [True, False])
-def test_new_waits_lead_though_the_launching_that_they_bare_takes_longer(tmp_path, host):
-    def step(waits):
-        def extra(machine):
-            machine.synchronize()
-            for _ in range(waits):
-                machine.launch("norm", 10 * US, at("log", 25))
-                machine.fetch(at("log", 25) if host else None)
-                machine.host(90 * US)
-            for _ in range(400):
-                machine.launch("scale", 5 * US, at("decay", 27))
-                machine.host((25 if waits else 5) * US)
-
-        return extra
-
-    runs = machine_run(tmp_path / "a", step(0), host), machine_run(tmp_path / "b", step(30), host)
-    waits, launching = diff(*runs, 3)["findings"]
-    assert (waits["line"]["function"], launching["line"]["function"]) == ("log", "decay")
-    assert waits["after_ns"] - waits["before_ns"] < launching["after_ns"] - launching["before_ns"]
-
-
-@pytest.mark.parametrize("timed", [True, False])
-def test_unsampled_code_after_a_wait_shares_no_blame_with_it_unless_the_wait_is_new(tmp_path, timed):
-    def summary(name, waits, host_ms):
-        def extra(machine):
-            if waits:
-                machine.fetch(at("log", 25) if timed else None)
-            machine.host(host_ms * MS)
-
-        return summarize(tmp_path / f"{name}.tps", machine_run(tmp_path / name, extra, timed))
-
-    def titles(before, after):
-        return [finding["title"] for finding in diff(before, after, 3)["findings"]]
-
-    slow = summary("slow", True, 12)
-    [title] = titles(summary("quick", True, 2), slow)
-    assert re.match(r"The GPU idles 10.0 ms more a step: host code .*launch.* forward \(model.py:10\)", title)
-    [title] = titles(summary("free", False, 12), slow)
-    assert re.match(
-        r"The GPU idles 12.0 ms more a step: a wait .*, then host code before the launch in", title
-    )
-
-
-@pytest.mark.parametrize(
-    ("host", "place"),
-    [(True, "the largest part is at"), (False, "the largest part is next to the launch at")],
-)
-def test_host_code_that_grew_in_unrelated_places_says_so(tmp_path, host, place):
-    def step(factor):
-        def extra(machine):
-            machine.synchronize()
-            for number, duration_ms in enumerate([12, 6, 6, 6]):
-                stack = [(f"/app/hook{number}.py", 5, f"hook{number}", "work()")]
-                machine.host(factor * duration_ms * MS, stack if host else None)
-                machine.launch("scale", 5 * US, stack)
-
-        return extra
-
-    text = answer(machine_run(tmp_path / "a", step(1), host), machine_run(tmp_path / "b", step(2), host), 3)
-    assert f"30.0 ms more a step: host code in several places\n  {place} hook0.py:5" in text
 
 
 def test_a_graph_break_leads_the_answer(tmp_path):

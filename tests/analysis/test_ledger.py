@@ -98,6 +98,29 @@ def test_idle_time_after_a_wait_belongs_to_its_line_however_short_each_gap(tmp_p
     assert result["charges"][0]["inferred"] != host
 
 
+@pytest.mark.parametrize(("memory", "cause"), [("pageable", "wait"), ("pinned", "host_code")])
+def test_a_slow_asynchronous_copy_drains_the_queue_only_if_it_is_pageable(tmp_path, memory, cause):
+    def extra(machine, _):
+        machine.synchronize()
+        machine.process.timed_call("cuMemcpyAsync", machine.now_ns, 60 * US, stack=at("fetch", 25))
+        machine.copy("device_to_host", 1000, 50 * US, at("fetch", 25), memory)
+        machine.host(900 * US, at("prepare", 26))
+
+    assert record(tmp_path, extra)["charges"][0]["cause"] == cause
+
+
+def test_the_idle_view_cuts_no_function_out_of_a_cause(tmp_path):
+    code = at("tokenize_and_pad_the_next_batch_of_documents", 20)
+
+    def extra(machine, _):
+        machine.fetch(at("log_the_loss_of_the_previous_step", 25))
+        machine.host(10 * MS, code)
+
+    record(tmp_path, extra)
+    table = tpagent("report", tmp_path, "--by", "idle").stdout.partition("Idle time")[2]
+    assert f"then host code in {code[-1][2]} (train.py:20)" in " ".join(table.split())
+
+
 def test_a_wait_answers_for_as_much_host_code_as_the_queue_would_have_hidden(tmp_path):
     def extra(machine, _):
         machine.fetch(at("log", 25))

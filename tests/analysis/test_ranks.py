@@ -8,7 +8,7 @@ import pytest
 
 from support.analysis import summarize
 from support.command import tpagent
-from support.jobs import ALL_REDUCE, SIZE, TRANSFER_NS, new_rank, write_job
+from support.jobs import ALL_REDUCE, SIZE, TRANSFER_NS, all_reduce, new_rank, write_job
 from support.stepping import MS, at
 from support.traces import Trace
 
@@ -38,6 +38,36 @@ def test_one_sentence_names_the_late_rank_and_why(tmp_path, fault, held_ms, word
         )
         assert words in late["text"]
     assert tpagent("report", job).stdout.startswith("Straggler: rank 2 on node2 holds the others for ")
+
+
+@pytest.mark.parametrize(
+    ("waits", "code_ns", "words"),
+    [
+        (1, 8 * MS, "host code before the launch in step"),
+        (20, MS // 2, "a wait in cuStreamSynchronize, in log"),
+    ],
+)
+def test_a_rank_is_late_by_its_many_waits_or_by_the_unsampled_code_after_one(tmp_path, waits, code_ns, words):
+    trace = Trace(tmp_path)
+    ranks = [new_rank(trace, number, 3) for number in range(3)]
+    for _ in range(20):
+        for number, rank in enumerate(ranks):
+            process = rank.process
+            for _ in range(waits if number == 2 else 1):
+                duration_ns = 10 * MS // (waits if number == 2 else 1)
+                rank.compute("layer", duration_ns)
+                process.timed_call(
+                    "cuStreamSynchronize", process.now_ns - duration_ns, duration_ns, stack=at(25, "log")
+                )
+                process.wait(code_ns if number == 2 else 0)
+            rank.compute("extra", MS)
+        all_reduce(ranks, 1)
+        for rank in ranks:
+            rank.process.step_mark("optimizer", rank.process.now_ns - 1000, 1000)
+    for rank in ranks:
+        rank.process.close()
+    (late,) = report(tmp_path)["late_ranks"]
+    assert late["rank"] == 2 and words in late["text"]
 
 
 def test_communication_is_split_into_waiting_and_transfer(tmp_path):

@@ -4,6 +4,8 @@
 #include "converters/summary/blame_text.h"
 #include "converters/summary/naming.h"
 
+#include <math.h>
+
 enum {
     SHOWN_CALLS = 5,
 };
@@ -19,13 +21,15 @@ static void add_row(struct tp_text_table *table, const struct tp_step_profile *s
     char *count = charge->events < 10 && steps->has_steps
                       ? tp_sprintf("%.2g", charge->events)
                       : tp_strdup(tp_count_figure((uint64_t)TP_MIN(charge->events + 0.5, 0x1p63)).text);
-    struct tp_table_row *row = tp_table_add(
-        table, (const char *[]){label, tp_duration_figure(charge->ns).text,
-                                tp_share_figure(charge->ns, whole_ns).text, count,
-                                steps->has_steps ? tp_share_figure(charge->steps, 1).text : NULL, NULL});
+    struct tp_figure in_steps =
+        isnan(tp_step_share(charge)) ? (struct tp_figure){"-"} : tp_share_figure(charge->steps, 1);
+    struct tp_table_row *row =
+        tp_table_add(table, (const char *[]){label, tp_duration_figure(charge->ns).text,
+                                             tp_share_figure(charge->ns, whole_ns).text, count,
+                                             steps->has_steps ? in_steps.text : NULL, NULL});
     const struct tp_call *own = tp_user_call(charge->blame.stack ? charge->blame.stack : charge->blame.other);
-    row->details[0] = tp_charge_text(charge);
-    row->details[1] = own ? tp_strdup(own->source) : NULL;
+    row->remark = tp_charge_text(charge);
+    row->details[0] = own ? tp_strdup(own->source) : NULL;
     free(count);
 }
 

@@ -1,0 +1,169 @@
+"""diff on programs whose host runs ahead of the GPU: waits, the code after them, and evaluations."""
+
+import itertools
+import random
+import re
+
+import pytest
+
+from support.analysis import diff, report, summarize
+from support.command import tpagent
+from support.machine import MS, US, Machine, at
+from support.traces import Trace
+
+
+def machine_run(folder, extra, host):
+    with Trace(folder).process(host_collector=host) as process:
+        machine = Machine(process)
+        for _ in range(30):
+            machine.train(marked=True)
+            extra(machine)
+        machine.finish()
+    return folder
+
+
+@pytest.mark.parametrize("host", [True, False])
+def test_new_waits_lead_though_the_launching_that_they_bare_takes_longer(tmp_path, host):
+    def step(waits):
+        def extra(machine):
+            machine.synchronize()
+            for _ in range(waits):
+                machine.launch("norm", 10 * US, at("log", 25))
+                machine.fetch(at("log", 25) if host else None)
+                machine.host(90 * US)
+            for _ in range(400):
+                machine.launch("scale", 5 * US, at("decay", 27))
+                machine.host((25 if waits else 5) * US)
+
+        return extra
+
+    runs = machine_run(tmp_path / "a", step(0), host), machine_run(tmp_path / "b", step(30), host)
+    waits, launching = diff(*runs, 3)["findings"]
+    assert (waits["line"]["function"], launching["line"]["function"]) == ("log", "decay")
+    assert waits["after_ns"] - waits["before_ns"] < launching["after_ns"] - launching["before_ns"]
+
+
+@pytest.mark.parametrize("timed", [True, False])
+def test_unsampled_code_after_a_wait_shares_no_blame_with_it_unless_the_wait_is_new(tmp_path, timed):
+    def summary(name, waits, host_ms):
+        def extra(machine):
+            if waits:
+                machine.fetch(at("log", 25) if timed else None)
+            machine.host(host_ms * MS)
+
+        return summarize(tmp_path / f"{name}.tps", machine_run(tmp_path / name, extra, timed))
+
+    def titles(before, after):
+        return [finding["title"] for finding in diff(before, after, 3)["findings"]]
+
+    slow = summary("slow", True, 12)
+    [title] = titles(summary("quick", True, 2), slow)
+    assert re.match(r"The GPU idles 10.0 ms more a step: host code .*launch.* forward \(model.py:10\)", title)
+    [title] = titles(summary("free", False, 12), slow)
+    assert re.match(
+        r"The GPU idles 12.0 ms more a step: a wait .*, then host code before the launch in", title
+    )
+
+
+def server_run(folder, *, emit_us=100, decode_us=0, fetches=1):
+    """A token takes a millisecond on the GPU. The host fetches it, and then has less than that to do."""
+    with Trace(folder).process(host_collector=True) as process:
+        machine = Machine(process)
+        machine.capture(1, [10 * US] * 5, at("capture", 5))
+        # The samples here are evenly spaced, so equal steps would keep time with them.
+        lengths = random.Random(1)
+        for _ in range(1500):
+            machine.replay(1, at("generate", 20))
+            machine.launch("attend", lengths.randrange(2 * MS), at("generate", 20))
+            for _ in range(fetches):
+                machine.launch("pick", US, at("sample", 21))
+                machine.fetch(at("sample", 22))
+                machine.host(emit_us * US, at("emit", 23))
+            machine.host(decode_us * US, at("detokenize", 24))
+        machine.finish()
+    return folder
+
+
+def test_brief_host_code_after_a_servers_usual_wait_is_the_cause(tmp_path):
+    slow = server_run(tmp_path / "b", decode_us=600)
+    result = diff(server_run(tmp_path / "a"), summarize(tmp_path / "b.tps", slow), 3)
+    finding = result["findings"][0]
+    assert "host code in detokenize (train.py:24)" in finding["title"]
+    assert finding["after_ns"] - finding["before_ns"] == pytest.approx(600 * US, rel=0.15)
+    text = tpagent("report", slow).stdout
+    assert "in sample (train.py:22), then host code in detokenize" in text
+    # The code runs in every step, though the samples give it to only some.
+    assert "of the steps" not in text + str(result["findings"])
+    charges = report(slow)["charges"]
+    assert [charge["step_share"] for charge in charges if charge["other_line"]][:2] == [None, None]
+
+
+def test_a_usual_wait_that_is_made_more_often_is_the_cause(tmp_path):
+    [finding] = diff(server_run(tmp_path / "a"), server_run(tmp_path / "b", fetches=5), 3)["findings"]
+    assert "a wait in cuStreamSynchronize, in sample (train.py:22)" in finding["title"]
+    assert finding["details"] == ["such calls in a step: 1 -> 5"]
+
+
+@pytest.mark.parametrize(("call", "status"), [("cuMemcpyHtoDAsync", 0), ("cuMemcpyHtoD", 3)])
+def test_an_asynchronous_call_that_only_a_slower_host_times_is_no_new_wait(tmp_path, call, status):
+    def step(slow):
+        def extra(machine):
+            machine.synchronize()
+            if slow:
+                machine.process.timed_call(call, machine.now_ns, 60 * US, stack=at("load", 25))
+            machine.host((12 if slow else 10) * MS, at("load", 26))
+
+        return extra
+
+    diff(
+        machine_run(tmp_path / "a", step(False), True), machine_run(tmp_path / "b", step(True), True), status
+    )
+
+
+def test_brief_host_code_in_another_function_is_no_new_cause(tmp_path):
+    runs = server_run(tmp_path / "a", emit_us=400), server_run(tmp_path / "b", emit_us=0, decode_us=550)
+    assert diff(*runs, 0)["step"]["excuse"] == "host_noise"
+
+
+@pytest.mark.parametrize(
+    ("host", "place"),
+    [(True, "the largest part is at"), (False, "the largest part is next to the launch at")],
+)
+def test_host_code_that_grew_in_unrelated_places_says_so(tmp_path, host, place):
+    def step(factor):
+        def extra(machine):
+            machine.synchronize()
+            for number, duration_ms in enumerate([12, 6, 6, 6]):
+                stack = [(f"/app/hook{number}.py", 5, f"hook{number}", "work()")]
+                machine.host(factor * duration_ms * MS, stack if host else None)
+                machine.launch("scale", 5 * US, stack)
+
+        return extra
+
+    runs = machine_run(tmp_path / "a", step(1), host), machine_run(tmp_path / "b", step(2), host)
+    text = tpagent("diff", *runs).stdout
+    assert f"30.0 ms more a step: host code in several places\n  {place} hook0.py:5" in text
+
+
+@pytest.mark.parametrize(
+    ("clip_us", "evaluates", "status", "excuse"),
+    [(1, True, 0, "interludes"), (40, True, 3, None), (40, False, 3, None)],
+)
+def test_an_evaluation_that_only_the_baseline_sets_apart_is_no_slowdown(
+    tmp_path, clip_us, evaluates, status, excuse
+):
+    def run(name, clips, evaluates):
+        steps = itertools.count(1)
+
+        def extra(machine):
+            for _ in range(clips):
+                machine.launch("clip", clip_us * US, at("clip", 50))
+            for _ in range(2 * evaluates * (next(steps) % 8 == 0)):
+                machine.forward(at("evaluate", 70))
+
+        return machine_run(tmp_path / name, extra, True)
+
+    before, after = run("a", 0, True), run("b", 50, evaluates)
+    assert (report(before)["steps"]["interludes"], report(after)["steps"]["interludes"]) == (3, 0)
+    step = diff(before, after, status)["step"]
+    assert (step["relative"] > 0.05, step["excuse"]) == (True, excuse)
