@@ -201,10 +201,9 @@ static bool is_launching(const struct tp_cost *cost)
 
 static struct tp_costs entry_costs(const struct tp_inquiry *inquiry, enum tp_entry entry)
 {
-    struct tp_costs costs = tp_ledger_costs(
-        inquiry->profiles,
-        (double[]){inquiry->runs[TP_BEFORE]->steps.scale, inquiry->runs[TP_AFTER]->steps.scale},
-        TP_BRIEF_GAPS_LIKE_OTHERS);
+    struct tp_costs costs =
+        tp_ledger_costs(inquiry->profiles, (double[]){inquiry->runs[TP_BEFORE]->steps.scale,
+                                                      inquiry->runs[TP_AFTER]->steps.scale});
     bool more_launches = launches_moved(inquiry);
     size_t kept = 0;
     for (size_t i = 0; i < costs.rows.count; i++) {

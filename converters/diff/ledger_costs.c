@@ -88,7 +88,7 @@ static const struct tp_call *guilty_stack(const struct tp_blame *blame)
 }
 
 struct tp_costs tp_ledger_costs(const struct tp_step_profile *const profiles[TP_SIDES],
-                                const double scales[TP_SIDES], enum tp_brief_gaps brief_gaps)
+                                const double scales[TP_SIDES])
 {
     struct waits waits[TP_SIDES];
     for (enum tp_side side = 0; side < TP_SIDES; side++)
@@ -99,9 +99,7 @@ struct tp_costs tp_ledger_costs(const struct tp_step_profile *const profiles[TP_
     for (enum tp_side side = 0; side < TP_SIDES; side++) {
         for (size_t i = 0; i < profiles[side]->charges.rows.count; i++) {
             const struct tp_charge *charge = &profiles[side]->charges.rows.items[i];
-            struct tp_blame blame = charge->blame;
-            if (!blame.brief || brief_gaps == TP_BRIEF_GAPS_LIKE_OTHERS)
-                blame = blame_between_runs(blame, &waits[side], &waits[!side]);
+            struct tp_blame blame = blame_between_runs(charge->blame, &waits[side], &waits[!side]);
             TP_PUSH(costs.rows, (struct tp_cost){.key = {.stack = guilty_stack(&blame)},
                                                  .blame = blame,
                                                  .recurrence = charge->steps,

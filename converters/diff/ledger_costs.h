@@ -4,16 +4,9 @@
 #include "converters/diff/cost.h"
 #include "converters/summary/step_profile.h"
 
-// Who answers for a brief gap after a wait that both runs make. A few samples divide such gaps among the
-// code, which is enough to explain a change but could raise a false alarm.
-enum tp_brief_gaps {
-    TP_BRIEF_GAPS_TO_WAITS,
-    TP_BRIEF_GAPS_LIKE_OTHERS,
-};
-
 // scales multiply each side's figures. The caller frees the rows.
 struct tp_costs tp_ledger_costs(const struct tp_step_profile *const profiles[TP_SIDES],
-                                const double scales[TP_SIDES], enum tp_brief_gaps brief_gaps);
+                                const double scales[TP_SIDES]);
 // How many timed calls with that cause a step makes, other than asynchronous ones.
 double tp_calls_per_step(const struct tp_step_profile *profile, Tpagent__Cause cause);
 // Keys for tp_group_costs. The first has the cause, and a copy's direction and memory. The second adds the

@@ -2,7 +2,8 @@
 // (idle time, copies and communication), which does not. Each is weighed against its own noise.
 #include "converters/diff/step_change.h"
 
-#include "converters/diff/ledger_costs.h"
+#include "converters/diff/cost.h"
+#include "converters/diff/new_causes.h"
 #include "converters/summary/median.h"
 
 #include <math.h>
@@ -13,19 +14,11 @@
 // With this many more runs, the history's own spread has replaced that.
 #define RUNS_TO_LEARN 6.0
 #define DEVIATIONS 3.0
-// A cause is one that the baseline lacks if it grew this many times over.
-#define NEW_CAUSE_FACTOR 3.0
-#define NEW_CAUSE_TOTAL_FACTOR 2.0
-// Of the host's growth. A slower host spreads over all its code and its launches.
-#define HOST_CODE_MAJORITY 0.6
-// Counts of launches, calls and bytes that differ by less are the same.
-#define COUNT_NOISE 0.05
 // Of a step. Less is no change, however quiet the history.
 #define LEAST_CHANGE 0.02
 
 enum {
     FEWEST_STEPS_FOR_STALL = 5,
-    FEWEST_RECURRENCES = 2,
 };
 
 // What the slowest step of each GPU took beyond the next slowest, divided by all steps.
@@ -126,96 +119,6 @@ struct tp_band tp_step_band(const struct tp_workload *workload, struct tp_run_se
     return (struct tp_band){tp_step_ns(typical), noise_ns / tp_step_ns(typical)};
 }
 
-static bool has_grown(double before, double after)
-{
-    return after > (1 + COUNT_NOISE) * before && after - before >= 0.5;
-}
-
-static bool can_be_new_cause(const struct tp_cost_group *group, const struct tp_step_profile *profile,
-                             double growth_ns)
-{
-    const struct tp_cost *top = group->top[TP_AFTER];
-    Tpagent__Cause cause = top ? top->blame.cause : TPAGENT__CAUSE__CAUSE_UNKNOWN;
-    if (cause == TPAGENT__CAUSE__CAUSE_UNKNOWN || cause == TPAGENT__CAUSE__CAUSE_LAUNCH_RATE ||
-        cause == TPAGENT__CAUSE__CAUSE_LAUNCH_LATENCY ||
-        round(top->recurrence * (double)profile->accounted) < FEWEST_RECURRENCES)
-        return false;
-    return cause != TPAGENT__CAUSE__CAUSE_HOST_CODE ||
-           tp_group_effect_ns(group) >= HOST_CODE_MAJORITY * growth_ns;
-}
-
-static double new_charges_ns(const struct tp_costs *costs,
-                             struct tp_cost_key (*key_of)(const struct tp_cost *), double factor,
-                             const struct tp_step_profile *after, double growth_ns)
-{
-    struct tp_cost_groups groups = tp_group_costs(costs, key_of, 1);
-    double new_ns = 0;
-    for (size_t i = 0; i < groups.list.count; i++) {
-        const struct tp_cost_group *group = &groups.list.items[i];
-        const struct tp_operator_figures *sides = group->sides;
-        bool is_new = sides[TP_AFTER].total_ns > factor * sides[TP_BEFORE].total_ns ||
-                      has_grown(sides[TP_BEFORE].bytes, sides[TP_AFTER].bytes);
-        if (is_new && can_be_new_cause(group, after, growth_ns))
-            new_ns += tp_group_effect_ns(group);
-    }
-    free(groups.list.items);
-    return new_ns;
-}
-
-static bool has_host_collector(const struct tp_workload_run *run)
-{
-    return run->steps.profile.leader->header->sample_period_ns > 0;
-}
-
-// How much of the host's growth has a cause that before lacks.
-static double newly_caused_ns(const struct tp_workload_run *before, const struct tp_workload_run *after,
-                              double growth_ns)
-{
-    const struct tp_run_steps *old = &before->steps;
-    const struct tp_run_steps *new = &after->steps;
-    // These stop the host from running ahead, and so bare all its other work too.
-    static const Tpagent__Cause stops[] = {TPAGENT__CAUSE__CAUSE_WAIT, TPAGENT__CAUSE__CAUSE_ALLOCATOR,
-                                           TPAGENT__CAUSE__CAUSE_LOADING};
-    for (size_t i = 0; i < TP_COUNT(stops) && has_host_collector(before); i++)
-        if (has_grown(tp_calls_per_step(&old->profile, stops[i]) * old->scale,
-                      tp_calls_per_step(&new->profile, stops[i]) * new->scale))
-            return growth_ns;
-    if (has_grown(old->compiled_regions * old->scale, new->compiled_regions *new->scale))
-        return growth_ns;
-    double launches[] = {old->launches * old->scale, new->launches *new->scale};
-    double caused_ns = has_grown(launches[0], launches[1])
-                           ? tp_step_ns(before) * (launches[1] / fmax(launches[0], 1) - 1)
-                           : 0;
-    if (old->profile.has_ledger && new->profile.has_ledger &&
-        has_host_collector(before) == has_host_collector(after)) {
-        struct tp_costs costs =
-            tp_ledger_costs((const struct tp_step_profile *[]){&old->profile, &new->profile},
-                            (double[]){old->scale, new->scale}, TP_BRIEF_GAPS_TO_WAITS);
-        caused_ns += fmax(
-            new_charges_ns(&costs, tp_cause_and_function_key, NEW_CAUSE_FACTOR, &new->profile, growth_ns),
-            new_charges_ns(&costs, tp_cause_key, NEW_CAUSE_TOTAL_FACTOR, &new->profile, growth_ns));
-        free(costs.rows.items);
-    }
-    return fmin(caused_ns, growth_ns);
-}
-
-// The part that is new against every one of the runs.
-static double newly_caused_since_ns(const struct tp_workload *workload, struct tp_run_set runs,
-                                    const struct tp_workload_run *after, double growth_ns)
-{
-    double caused_ns = growth_ns;
-    size_t spared = runs.count > 2;
-    for (size_t i = 0; i < runs.count && caused_ns > 0; i++) {
-        double ns = newly_caused_ns(&workload->runs[runs.indices[i]], after, growth_ns);
-        // One bad night does not make a cause a usual one.
-        if (ns < caused_ns / 2 && spared)
-            spared--;
-        else
-            caused_ns = fmin(caused_ns, ns);
-    }
-    return caused_ns;
-}
-
 // Interludes, such as an evaluation, count by how much longer each takes. That there are more of them counts
 // only once they recur, as a shorter run has as many of those that come once.
 static double interlude_effect_ns(const struct tp_workload_run *before, const struct tp_workload_run *after)
@@ -231,11 +134,11 @@ static double interlude_effect_ns(const struct tp_workload_run *before, const st
         rates[side] = count / (count + (double)profile->durations.count) * runs[side]->steps.scale;
         extra_ns[side] = count > 0 ? (double)profile->interludes.total_ns / count - profile->mean_ns : 0;
     }
-    if (counts[TP_AFTER] < FEWEST_RECURRENCES)
+    if (counts[TP_AFTER] < TP_FEWEST_RECURRENCES)
         return 0;
     double before_ns =
         extra_ns[TP_BEFORE] *
-        rates[counts[TP_AFTER] >= counts[TP_BEFORE] + FEWEST_RECURRENCES ? TP_BEFORE : TP_AFTER];
+        rates[counts[TP_AFTER] >= counts[TP_BEFORE] + TP_FEWEST_RECURRENCES ? TP_BEFORE : TP_AFTER];
     double effect_ns = extra_ns[TP_AFTER] * rates[TP_AFTER] - before_ns;
     return effect_ns > HOST_NOISE * fabs(before_ns) ? effect_ns : 0;
 }
@@ -301,8 +204,8 @@ static struct weighing weigh(const struct tp_workload *workload, struct tp_run_s
     double sign = result.effect_ns < 0 ? -1 : 1;
     double host_growth_ns = sign * host_effect_ns;
     double caused_ns = host_growth_ns <= 0 ? host_growth_ns
-                       : sign > 0          ? newly_caused_since_ns(workload, before, new, host_growth_ns)
-                                           : newly_caused_ns(new, old, host_growth_ns);
+                       : sign > 0          ? tp_newly_caused_since_ns(workload, before, new, host_growth_ns)
+                                           : tp_newly_caused_ns(new, old, host_growth_ns);
     double host_limit_ns = host_noise_ns(workload, before, tp_step_ns(old));
     double certain_ns = sign * device_effect_ns + caused_ns;
     double growth_ns = host_growth_ns > host_limit_ns ? sign * result.effect_ns : certain_ns;

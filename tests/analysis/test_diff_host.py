@@ -12,10 +12,10 @@ from support.machine import MS, US, Machine, at
 from support.traces import Trace
 
 
-def machine_run(folder, extra, host):
+def machine_run(folder, extra, host, steps=30):
     with Trace(folder).process(host_collector=host) as process:
         machine = Machine(process)
-        for _ in range(30):
+        for _ in range(steps):
             machine.train(marked=True)
             extra(machine)
         machine.finish()
@@ -120,9 +120,43 @@ def test_an_asynchronous_call_that_only_a_slower_host_times_is_no_new_wait(tmp_p
     )
 
 
-def test_brief_host_code_in_another_function_is_no_new_cause(tmp_path):
-    runs = server_run(tmp_path / "a", emit_us=400), server_run(tmp_path / "b", emit_us=0, decode_us=550)
+@pytest.mark.parametrize(
+    ("change", "status"),
+    [({"emit_us": 1080}, 0), ({"emit_us": 900, "decode_us": 300}, 3)],
+    ids=["host", "code"],
+)
+def test_a_gap_after_a_wait_that_passes_a_millisecond_fails_only_for_new_code(tmp_path, change, status):
+    result = diff(server_run(tmp_path / "a", emit_us=900), server_run(tmp_path / "b", **change), status)
+    assert result["step"]["relative"] > 0.05
+
+
+def test_pauses_between_launches_that_grow_into_host_code_are_no_new_cause(tmp_path):
+    def step(pause_us):
+        def extra(machine):
+            machine.synchronize()
+            for _ in range(100):
+                machine.launch("scale", US, at("decay", 27))
+                machine.host(pause_us * US, at("decay", 27))
+
+        return extra
+
+    runs = machine_run(tmp_path / "a", step(240), True), machine_run(tmp_path / "b", step(290), True)
+    assert [report(run)["charges"][0]["cause"] for run in runs] == ["launch_rate", "host_code"]
     assert diff(*runs, 0)["step"]["excuse"] == "host_noise"
+
+
+@pytest.mark.parametrize(("steps", "status"), [(10, 0), (100, 3)])
+def test_a_function_is_a_new_cause_only_with_enough_samples(tmp_path, steps, status):
+    def step(extra_ms):
+        def extra(machine):
+            machine.synchronize()
+            machine.host(10 * MS + 700 * US, at("load", 20))
+            machine.host(extra_ms * MS, at("augment", 21))
+
+        return extra
+
+    runs = [machine_run(tmp_path / str(ms), step(ms), True, steps) for ms in (0, 3)]
+    assert diff(*runs, status)["step"]["relative"] > 0.1
 
 
 @pytest.mark.parametrize(
