@@ -12,8 +12,6 @@
 // Counts of launches, calls and bytes that differ by less are the same.
 #define COUNT_NOISE 0.05
 #define SAMPLE_DEVIATIONS 3.0
-// A sample in a short gap stands for the gaps up to the next such sample, whose number is random too.
-#define SAMPLE_VARIANCE_FACTOR 2.0
 
 static bool has_grown(double before, double after)
 {
@@ -51,8 +49,11 @@ static bool exceeds_sampling_noise(const struct search *search, const struct tp_
         sampled_ns += group->sides[side].total_ns * steps[side];
     }
     double period_ns = (double)search->steps[TP_AFTER]->profile.leader->header->sample_period_ns;
-    double deviation_ns =
-        sqrt(SAMPLE_VARIANCE_FACTOR * period_ns * sampled_ns / (steps[TP_BEFORE] * steps[TP_AFTER]));
+    // A sample in a short gap also stands for the gaps up to the next such sample. Their number is random
+    // too, which up to doubles the variance.
+    const struct tp_operator_figures *after = &group->sides[TP_AFTER];
+    double sample_ns = 2 * period_ns - fmin(period_ns, after->total_ns / after->runs);
+    double deviation_ns = sqrt(sample_ns * sampled_ns / (steps[TP_BEFORE] * steps[TP_AFTER]));
     return tp_group_effect_ns(group) > SAMPLE_DEVIATIONS * deviation_ns;
 }
 
