@@ -205,10 +205,15 @@ static struct tp_costs entry_costs(const struct tp_inquiry *inquiry, enum tp_ent
         tp_ledger_costs(inquiry->profiles, (double[]){inquiry->runs[TP_BEFORE]->steps.scale,
                                                       inquiry->runs[TP_AFTER]->steps.scale});
     bool more_launches = launches_moved(inquiry);
+    // A wait answers for only so much of the launching after it. When other code takes that share, launching
+    // seems to grow by as much as the wait shrinks, so the two are set against each other.
+    bool waits_gave_way =
+        !more_launches && inquiry->direction * tp_cause_effect_ns(&costs, TPAGENT__CAUSE__CAUSE_WAIT) < 0;
     size_t kept = 0;
     for (size_t i = 0; i < costs.rows.count; i++) {
         struct tp_cost cost = costs.rows.items[i];
-        if (more_launches && is_launching(&cost))
+        if ((more_launches && is_launching(&cost)) ||
+            (waits_gave_way && cost.blame.cause == TPAGENT__CAUSE__CAUSE_WAIT))
             cost.blame.cause = TPAGENT__CAUSE__CAUSE_LAUNCH_RATE;
         if (tp_entry_of(cost.blame.cause) == entry)
             costs.rows.items[kept++] = cost;

@@ -115,6 +115,17 @@ struct tp_costs tp_ledger_costs(const struct tp_step_profile *const profiles[TP_
     return costs;
 }
 
+double tp_cause_effect_ns(const struct tp_costs *costs, Tpagent__Cause cause)
+{
+    double ns = 0;
+    for (size_t i = 0; i < costs->rows.count; i++) {
+        const struct tp_cost *cost = &costs->rows.items[i];
+        if (cost->blame.cause == cause)
+            ns += cost->side == TP_AFTER ? cost->figures.total_ns : -cost->figures.total_ns;
+    }
+    return ns;
+}
+
 struct tp_cost_key tp_cause_key(const struct tp_cost *cost)
 {
     bool is_copy = cost->blame.cause == TPAGENT__CAUSE__CAUSE_COPY;

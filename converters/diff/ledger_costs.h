@@ -7,6 +7,8 @@
 // scales multiply each side's figures. The caller frees the rows.
 struct tp_costs tp_ledger_costs(const struct tp_step_profile *const profiles[TP_SIDES],
                                 const double scales[TP_SIDES]);
+// How much longer the rows with that cause take after than before.
+double tp_cause_effect_ns(const struct tp_costs *costs, Tpagent__Cause cause);
 // How many timed calls with that cause a step makes, other than asynchronous ones.
 double tp_calls_per_step(const struct tp_step_profile *profile, Tpagent__Cause cause);
 // Keys for tp_group_costs. The first has the cause, and a copy's direction and memory. The second adds the

@@ -23,21 +23,10 @@ struct search {
     const struct tp_run_steps *steps[TP_SIDES];
     struct tp_costs costs;
     double growth_ns;
-    // What launching and waits lost. A gap counts as host code from some length on, so a slightly slower host
-    // can move all of its time there.
+    // What launching and waits lost together. A gap counts as host code from some length on, so a slightly
+    // slower host can move all of its time there.
     double taken_over_ns;
 };
-
-static double lost_ns(const struct tp_costs *costs, Tpagent__Cause cause)
-{
-    double ns = 0;
-    for (size_t i = 0; i < costs->rows.count; i++) {
-        const struct tp_cost *cost = &costs->rows.items[i];
-        if (cost->blame.cause == cause)
-            ns += cost->side == TP_BEFORE ? cost->figures.total_ns : -cost->figures.total_ns;
-    }
-    return fmax(ns, 0);
-}
 
 // Whether the group got more samples than chance would give it, had both runs the same rate.
 static bool exceeds_sampling_noise(const struct search *search, const struct tp_cost_group *group)
@@ -119,8 +108,9 @@ double tp_newly_caused_ns(const struct tp_workload_run *before, const struct tp_
         struct search search = {.steps = {old, new}, .growth_ns = growth_ns};
         search.costs = tp_ledger_costs((const struct tp_step_profile *[]){&old->profile, &new->profile},
                                        (double[]){old->scale, new->scale});
-        search.taken_over_ns = lost_ns(&search.costs, TPAGENT__CAUSE__CAUSE_LAUNCH_RATE) +
-                               lost_ns(&search.costs, TPAGENT__CAUSE__CAUSE_WAIT);
+        search.taken_over_ns = fmax(-tp_cause_effect_ns(&search.costs, TPAGENT__CAUSE__CAUSE_LAUNCH_RATE) -
+                                        tp_cause_effect_ns(&search.costs, TPAGENT__CAUSE__CAUSE_WAIT),
+                                    0);
         caused_ns += fmax(new_charges_ns(&search, true), new_charges_ns(&search, false));
         free(search.costs.rows.items);
     }

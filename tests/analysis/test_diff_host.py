@@ -145,6 +145,24 @@ def test_pauses_between_launches_that_grow_into_host_code_are_no_new_cause(tmp_p
     assert diff(*runs, 0)["step"]["excuse"] == "host_noise"
 
 
+def test_new_code_fails_though_it_moves_launching_out_of_a_waits_share(tmp_path):
+    def step(extra_us):
+        def extra(machine):
+            machine.fetch(at("log", 25))
+            machine.host(extra_us * US, at("augment", 21))
+            for _ in range(100):
+                machine.launch("scale", US, at("decay", 27))
+                machine.host(200 * US, at("decay", 27))
+
+        return extra
+
+    result = diff(
+        machine_run(tmp_path / "a", step(0), True), machine_run(tmp_path / "b", step(5000), True), 3
+    )
+    [finding] = result["findings"]
+    assert "host code in augment" in finding["title"]
+
+
 @pytest.mark.parametrize(("steps", "status"), [(10, 0), (100, 3)])
 def test_a_function_is_a_new_cause_only_with_enough_samples(tmp_path, steps, status):
     def step(extra_ms):
