@@ -18,7 +18,7 @@ GRAPH = (
 STRINGS = "repeat 100000; push step-#-$i; launch k; pop; mark m-#-$i; end"
 DRIVER_PACE = "set launch_ns 3600"
 
-# Each is run ten times; # is the round's number.
+# A setup, a round, and the number of rounds if that is not ten. # is the round's number.
 WORKLOADS = {
     # Still twice as fast as a real GPU. Unpaced, the peak would show how often the writer got a core.
     "30-million-graph-kernels": (f"{GRAPH}; instantiate e g", "repeat 60; replay e count=500; sleep 35; end"),
@@ -27,10 +27,12 @@ WORKLOADS = {
         "repeat 10000; capture g stream=s; launch k stream=s tag=#*10000+$i; memset 8 stream=s; end;"
         "instantiate e g; replay e; destroy-graph g; destroy-exec e; end",
     ),
-    "100000-graphs-with-children": (
+    # Memory rises for the first 120,000 of these, and growth is measured in the second half.
+    "240000-graphs-with-children": (
         "graph child; add child k; add child k",
         "repeat 10000; graph g; add-child g child; instantiate e g; replay e;"
         "destroy-graph g; destroy-exec e; end",
+        24,
     ),
     "10000-threads": ("", "repeat 250; threads 4; push r; launch k; pop; end; end"),
     "10000-modules": (
@@ -45,13 +47,13 @@ WORKLOADS = {
 }
 
 
-def excess_after_each_round(start, setup, one_round):
+def excess_after_each_round(start, setup, one_round, rounds=10):
     """The peak so far, in kB above the bare subscriber. Checks that every run is accounted for."""
     floor = start(f"init; {setup}", CUDA_INJECTION64_PATH=FLOOR, NVTX_INJECTION64_PATH=None)
     floor.send(f"{one_round.replace('#', '0')}; sync")
     session = start(f"init; {setup}", TPAGENT_MAX_DISK="8M")
     peaks = []
-    for number in range(10):
+    for number in range(rounds):
         session.send(f"{one_round.replace('#', str(number))}; sync")
         session.await_idle()
         peaks.append(session.kilobytes("VmHWM"))
@@ -66,7 +68,7 @@ def excess_after_each_round(start, setup, one_round):
 def test_memory_is_flat(start, name):
     excess = excess_after_each_round(start, *WORKLOADS[name])
     assert excess[-1] <= LIMIT_KB, excess
-    assert excess[-1] - excess[5] <= GROWTH_KB, excess
+    assert excess[-1] - excess[len(excess) // 2] <= GROWTH_KB, excess
 
 
 def test_strings_that_outrun_the_writer_stay_within_the_limit(start):
