@@ -25,23 +25,26 @@ static struct tp_line_key line_of(const struct tp_call *stack)
     return stack ? tp_line_key_of(tp_user_call(stack)) : (struct tp_line_key){0};
 }
 
+static void add_waits(struct tp_map *lines, const struct tp_charges *charges, bool only_inferred,
+                      double scale)
+{
+    for (size_t i = 0; i < charges->rows.count; i++) {
+        const struct tp_charge *row = &charges->rows.items[i];
+        if (row->blame.cause != TPAGENT__CAUSE__CAUSE_WAIT || (only_inferred && !row->blame.inferred))
+            continue;
+        struct tp_line_key line = line_of(row->blame.stack);
+        struct tp_map_entry *entry = tp_map_put(lines, &line, sizeof line);
+        double *count = entry->value = entry->value ? entry->value : tp_alloc(1, sizeof *count);
+        *count += row->events * scale;
+    }
+}
+
 // How often a step waits at each line. An inferred wait was no call, so the gaps after it are counted.
 static struct tp_map count_waits(const struct tp_step_profile *profile, double scale)
 {
     struct tp_map lines = {0};
-    const struct tp_charges *lists[] = {&profile->calls, &profile->charges};
-    for (size_t list = 0; list < TP_COUNT(lists); list++) {
-        for (size_t i = 0; i < lists[list]->rows.count; i++) {
-            const struct tp_charge *row = &lists[list]->rows.items[i];
-            if (row->blame.cause != TPAGENT__CAUSE__CAUSE_WAIT ||
-                (lists[list] == &profile->charges && !row->blame.inferred))
-                continue;
-            struct tp_line_key line = line_of(row->blame.stack);
-            struct tp_map_entry *entry = tp_map_put(&lines, &line, sizeof line);
-            double *count = entry->value = entry->value ? entry->value : tp_alloc(1, sizeof *count);
-            *count += row->events * scale;
-        }
-    }
+    add_waits(&lines, &profile->calls, false, scale);
+    add_waits(&lines, &profile->charges, true, scale);
     return lines;
 }
 

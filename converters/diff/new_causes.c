@@ -57,9 +57,7 @@ static bool is_new_cause(const struct search *search, const struct tp_cost_group
         return false;
     bool is_code = cause == TPAGENT__CAUSE__CAUSE_HOST_CODE;
     // The sum of host code is measured, and only its division is sampled.
-    bool is_sampled =
-        is_code ? by_function
-                : cause == TPAGENT__CAUSE__CAUSE_GARBAGE_COLLECTION || cause == TPAGENT__CAUSE__CAUSE_GIL;
+    bool is_sampled = is_code ? by_function : tp_is_sampled_cause(cause);
     if ((is_sampled && !exceeds_sampling_noise(search, group)) ||
         (is_code && tp_group_effect_ns(group) < HOST_CODE_MAJORITY * search->growth_ns))
         return false;

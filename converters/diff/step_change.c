@@ -2,7 +2,6 @@
 // (idle time, copies and communication), which does not. Each is weighed against its own noise.
 #include "converters/diff/step_change.h"
 
-#include "converters/diff/cost.h"
 #include "converters/diff/new_causes.h"
 #include "converters/summary/median.h"
 
@@ -119,27 +118,34 @@ struct tp_band tp_step_band(const struct tp_workload *workload, struct tp_run_se
     return (struct tp_band){tp_step_ns(typical), noise_ns / tp_step_ns(typical)};
 }
 
+struct interludes {
+    // Of one GPU, and for each step.
+    double count;
+    double rate;
+    // What one takes beyond a usual step.
+    double extra_ns;
+};
+
+static struct interludes interludes_of(const struct tp_workload_run *run)
+{
+    const struct tp_step_profile *profile = &run->steps.profile;
+    double count = (double)profile->interludes.count;
+    return (struct interludes){
+        .count = count / (double)profile->gpus,
+        .rate = count / (count + (double)profile->durations.count) * run->steps.scale,
+        .extra_ns = count > 0 ? (double)profile->interludes.total_ns / count - profile->mean_ns : 0};
+}
+
 // Interludes, such as an evaluation, count by how much longer each takes. That there are more of them counts
 // only once they recur, as a shorter run has as many of those that come once.
 static double interlude_effect_ns(const struct tp_workload_run *before, const struct tp_workload_run *after)
 {
-    const struct tp_workload_run *runs[] = {before, after};
-    double counts[TP_SIDES];
-    double rates[TP_SIDES];
-    double extra_ns[TP_SIDES];
-    for (enum tp_side side = 0; side < TP_SIDES; side++) {
-        const struct tp_step_profile *profile = &runs[side]->steps.profile;
-        double count = (double)profile->interludes.count;
-        counts[side] = count / (double)profile->gpus;
-        rates[side] = count / (count + (double)profile->durations.count) * runs[side]->steps.scale;
-        extra_ns[side] = count > 0 ? (double)profile->interludes.total_ns / count - profile->mean_ns : 0;
-    }
-    if (counts[TP_AFTER] < TP_FEWEST_RECURRENCES)
+    struct interludes old = interludes_of(before);
+    struct interludes new = interludes_of(after);
+    if (new.count < TP_FEWEST_RECURRENCES)
         return 0;
-    double before_ns =
-        extra_ns[TP_BEFORE] *
-        rates[counts[TP_AFTER] >= counts[TP_BEFORE] + TP_FEWEST_RECURRENCES ? TP_BEFORE : TP_AFTER];
-    double effect_ns = extra_ns[TP_AFTER] * rates[TP_AFTER] - before_ns;
+    double before_ns = old.extra_ns * (new.count >= old.count + TP_FEWEST_RECURRENCES ? old.rate : new.rate);
+    double effect_ns = new.extra_ns *new.rate - before_ns;
     return effect_ns > HOST_NOISE * fabs(before_ns) ? effect_ns : 0;
 }
 
@@ -147,20 +153,17 @@ static double interlude_effect_ns(const struct tp_workload_run *before, const st
 // This is what such long steps then add to the mean, up to what the interludes cost before.
 static double hidden_interludes_ns(const struct tp_workload_run *before, const struct tp_workload_run *after)
 {
-    const struct tp_step_profile *old = &before->steps.profile;
+    struct interludes old = interludes_of(before);
     const struct tp_stats *steps = &after->steps.profile.durations;
-    if (!old->interludes.count || after->steps.profile.interludes.count)
+    if (old.count == 0 || after->steps.profile.interludes.count)
         return 0;
-    double count = (double)old->interludes.count;
-    double extra_ns = (double)old->interludes.total_ns / count - old->mean_ns;
     double usual_ns = (double)tp_stats_quantile(steps, 0.5);
     double hidden_ns = 0;
     for (size_t i = 0; i < steps->bucket_count; i++) {
         double excess_ns = (double)tp_stats_bucket_ns(steps, i) - usual_ns;
-        hidden_ns += excess_ns > extra_ns / 2 ? (double)steps->buckets[i].count * excess_ns : 0;
+        hidden_ns += excess_ns > old.extra_ns / 2 ? (double)steps->buckets[i].count * excess_ns : 0;
     }
-    double cost_ns = extra_ns * count / (count + (double)old->durations.count) * before->steps.scale;
-    return fmax(fmin(hidden_ns / (double)steps->count * after->steps.scale, cost_ns), 0);
+    return fmax(fmin(hidden_ns / (double)steps->count * after->steps.scale, old.extra_ns * old.rate), 0);
 }
 
 // How much slower per run the kernels between and after the steps got.

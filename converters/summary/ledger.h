@@ -42,6 +42,13 @@ struct tp_blame {
     uint8_t brief;
 };
 
+// Whether it takes samples of Python to see that cause.
+static inline bool tp_is_sampled_cause(Tpagent__Cause cause)
+{
+    return cause == TPAGENT__CAUSE__CAUSE_HOST_CODE || cause == TPAGENT__CAUSE__CAUSE_GARBAGE_COLLECTION ||
+           cause == TPAGENT__CAUSE__CAUSE_GIL;
+}
+
 // By the name of a driver call. Such a call is timed only if it happened to take long, so their number says
 // little about the program.
 static inline bool tp_is_asynchronous_call(const char *name)

@@ -44,9 +44,7 @@ double tp_step_share(const struct tp_charge *charge)
     const struct tp_blame *blame = &charge->blame;
     bool is_sampled = blame->cause == TPAGENT__CAUSE__CAUSE_WAIT
                           ? blame->other != NULL
-                          : !blame->inferred && (blame->cause == TPAGENT__CAUSE__CAUSE_HOST_CODE ||
-                                                 blame->cause == TPAGENT__CAUSE__CAUSE_GARBAGE_COLLECTION ||
-                                                 blame->cause == TPAGENT__CAUSE__CAUSE_GIL);
+                          : !blame->inferred && tp_is_sampled_cause(blame->cause);
     return is_sampled && charge->steps < 1 && charge->ns < charge->steps * LONGEST_UNSAMPLED_NS
                ? NAN
                : charge->steps;

@@ -1,6 +1,5 @@
 """diff on programs whose host runs ahead of the GPU: waits, the code after them, and evaluations."""
 
-import itertools
 import random
 import re
 
@@ -8,24 +7,14 @@ import pytest
 
 from support.analysis import diff, report, summarize
 from support.command import tpagent
-from support.machine import MS, US, Machine, at
+from support.machine import MS, US, Machine, at, machine_run
 from support.traces import Trace
-
-
-def machine_run(folder, extra, host, steps=30):
-    with Trace(folder).process(host_collector=host) as process:
-        machine = Machine(process)
-        for _ in range(steps):
-            machine.train(marked=True)
-            extra(machine)
-        machine.finish()
-    return folder
 
 
 @pytest.mark.parametrize("host", [True, False])
 def test_new_waits_lead_though_the_launching_that_they_bare_takes_longer(tmp_path, host):
     def step(waits):
-        def extra(machine):
+        def extra(machine, _):
             machine.synchronize()
             for _ in range(waits):
                 machine.launch("norm", 10 * US, at("log", 25))
@@ -46,7 +35,7 @@ def test_new_waits_lead_though_the_launching_that_they_bare_takes_longer(tmp_pat
 @pytest.mark.parametrize("timed", [True, False])
 def test_unsampled_code_after_a_wait_shares_no_blame_with_it_unless_the_wait_is_new(tmp_path, timed):
     def summary(name, waits, host_ms):
-        def extra(machine):
+        def extra(machine, _):
             if waits:
                 machine.fetch(at("log", 25) if timed else None)
             machine.host(host_ms * MS)
@@ -107,7 +96,7 @@ def test_a_usual_wait_that_is_made_more_often_is_the_cause(tmp_path):
 @pytest.mark.parametrize(("call", "status"), [("cuMemcpyHtoDAsync", 0), ("cuMemcpyHtoD", 3)])
 def test_an_asynchronous_call_that_only_a_slower_host_times_is_no_new_wait(tmp_path, call, status):
     def step(slow):
-        def extra(machine):
+        def extra(machine, _):
             machine.synchronize()
             if slow:
                 machine.process.timed_call(call, machine.now_ns, 60 * US, stack=at("load", 25))
@@ -132,7 +121,7 @@ def test_a_gap_after_a_wait_that_passes_a_millisecond_fails_only_for_new_code(tm
 
 def test_pauses_between_launches_that_grow_into_host_code_are_no_new_cause(tmp_path):
     def step(pause_us):
-        def extra(machine):
+        def extra(machine, _):
             machine.synchronize()
             for _ in range(100):
                 machine.launch("scale", US, at("decay", 27))
@@ -147,7 +136,7 @@ def test_pauses_between_launches_that_grow_into_host_code_are_no_new_cause(tmp_p
 
 def test_new_code_fails_though_it_moves_launching_out_of_a_waits_share(tmp_path):
     def step(extra_us):
-        def extra(machine):
+        def extra(machine, _):
             machine.fetch(at("log", 25))
             machine.host(extra_us * US, at("augment", 21))
             for _ in range(100):
@@ -166,7 +155,7 @@ def test_new_code_fails_though_it_moves_launching_out_of_a_waits_share(tmp_path)
 @pytest.mark.parametrize(("steps", "status"), [(10, 0), (100, 3)])
 def test_a_function_is_a_new_cause_only_with_enough_samples(tmp_path, steps, status):
     def step(extra_ms):
-        def extra(machine):
+        def extra(machine, _):
             machine.synchronize()
             machine.host(10 * MS + 700 * US, at("load", 20))
             machine.host(extra_ms * MS, at("augment", 21))
@@ -183,7 +172,7 @@ def test_a_function_is_a_new_cause_only_with_enough_samples(tmp_path, steps, sta
 )
 def test_host_code_that_grew_in_unrelated_places_says_so(tmp_path, host, place):
     def step(factor):
-        def extra(machine):
+        def extra(machine, _):
             machine.synchronize()
             for number, duration_ms in enumerate([12, 6, 6, 6]):
                 stack = [(f"/app/hook{number}.py", 5, f"hook{number}", "work()")]
@@ -205,12 +194,10 @@ def test_an_evaluation_that_only_the_baseline_sets_apart_is_no_slowdown(
     tmp_path, clip_us, evaluates, status, excuse
 ):
     def run(name, clips, evaluates):
-        steps = itertools.count(1)
-
-        def extra(machine):
+        def extra(machine, number):
             for _ in range(clips):
                 machine.launch("clip", clip_us * US, at("clip", 50))
-            for _ in range(2 * evaluates * (next(steps) % 8 == 0)):
+            for _ in range(2 * evaluates * (number % 8 == 7)):
                 machine.forward(at("evaluate", 70))
 
         return machine_run(tmp_path / name, extra, True)

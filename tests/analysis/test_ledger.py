@@ -4,21 +4,15 @@ import pytest
 
 from support.analysis import report, summarize
 from support.command import tpagent
-from support.machine import MS, TORCH, US, Machine, at
+from support.machine import MS, TORCH, US, at, machine_run
 from support.traces import Trace
 
 ENTRIES = ["compute_ns", "communication_ns", "copy_ns", "idle_ns"]
 
 
 def record(folder, extra, *, steps=30, host=True, **header):
-    """Steps with 15 ms of kernels, each followed by extra(machine, step)."""
-    with Trace(folder).process(host_collector=host, **header) as process:
-        machine = Machine(process)
-        for step in range(steps):
-            machine.train(marked=host)
-            extra(machine, step)
-        machine.finish()
-    result = report(folder)
+    """The report of a machine_run, whose ledger must add up."""
+    result = report(machine_run(folder, extra, host, steps, marked=host, **header))
     ledger = result["steps"]
     if ledger["idle_ns"] is not None:
         assert sum(ledger[entry] for entry in ENTRIES) == pytest.approx(ledger["mean_ns"])

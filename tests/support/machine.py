@@ -1,6 +1,6 @@
 """A synthetic program whose host runs ahead of its GPU, as a real one does."""
 
-from support.traces import SAMPLE_PERIOD_NS
+from support.traces import SAMPLE_PERIOD_NS, Trace
 
 US, MS = 1000, 1_000_000
 MAIN = ("/app/train.py", 90, "main", "step(batch)")
@@ -128,3 +128,14 @@ class Machine:
     def finish(self):
         self.synchronize()
         self.host(SAMPLE_PERIOD_NS)
+
+
+def machine_run(folder, extra, host, steps=30, *, marked=True, **header):
+    """Steps with 15 ms of kernels, each followed by extra(machine, step). Returns the folder."""
+    with Trace(folder).process(host_collector=host, **header) as process:
+        machine = Machine(process)
+        for step in range(steps):
+            machine.train(marked=marked)
+            extra(machine, step)
+        machine.finish()
+    return folder
