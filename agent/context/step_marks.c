@@ -16,13 +16,9 @@ static bool marks_are_wanted(void)
 
 static void tick(Tpagent__StepMarkKind kind, uint64_t key, uint64_t time_ns)
 {
-    enum tp_step_sign sign = kind == TPAGENT__STEP_MARK_KIND__STEP_MARK_KIND_RANGE ? TP_STEP_SIGN_RANGE
-                             : kind == TPAGENT__STEP_MARK_KIND__STEP_MARK_KIND_REPLAY
-                                 ? TP_STEP_SIGN_REPLAY
-                                 : TP_STEP_SIGN_OPTIMIZER;
     // CUPTI is detached as a driver call returns. This one does nothing, so it can be made while the GPU is
     // idle.
-    if (tp_step_clock_tick(sign, key, time_ns))
+    if (tp_step_clock_tick(kind, key, time_ns))
         TP_DRIVER(cuDeviceGetCount, &(int){0});
 }
 

@@ -11,6 +11,7 @@
 #include "agent/core/log.h"
 #include "agent/core/losses.h"
 #include "agent/core/progress.h"
+#include "agent/core/recurrence.h"
 #include "agent/core/settings.h"
 #include "proto/hash.h"
 
@@ -28,9 +29,11 @@ static struct tp_schedule_inputs observe_program(uint64_t now_ns)
         .wall_ns = (uint64_t)tp_clock_ns(CLOCK_REALTIME),
         .holds_step = tp_step_clock_holds(),
         .steps = tp_step_clock_read(),
+        .recurrence = tp_recurrence_read(),
         .launch_ns = tp_load_relaxed(&tp_program_progress.launch_ns),
         .new_code_ns = tp_load_relaxed(&tp_program_progress.new_code_ns),
         .requested_until_ns = atomic_load(&tp_mailbox.requested_until_ns),
+        .suspects_stall = atomic_exchange(&tp_mailbox.suspects_stall, false),
         .detaches = tp_load_relaxed(&tp_lost.detaches),
     };
 }
@@ -64,6 +67,7 @@ static void enter(Tpagent__State state)
         tp_sources_set_level(state = TP_STATE(FAILED));
     }
     uint64_t now_ns = tp_now();
+    tp_recurrence_restart(now_ns);
     tp_state_announce(state, now_ns);
     policy = tp_policy_entered(policy, state, now_ns);
 }

@@ -3,7 +3,9 @@
 #define CAUSE(name) TPAGENT__WINDOW_CAUSE__WINDOW_CAUSE_##name
 
 #define SHORTEST_WINDOW (20 * TP_MILLISECOND)
-#define LONGEST_UNMARKED_WINDOW (5 * TP_SECOND)
+// Without marks, for a program whose launches recur quickly, and for any.
+#define LONGEST_BRIEF_WINDOW (5 * TP_SECOND)
+#define LONGEST_WINDOW (60 * TP_SECOND)
 #define LONGEST_START_UP (900 * TP_SECOND)
 // Someone is waiting for the answer.
 #define REQUEST_PATIENCE (500 * TP_MILLISECOND)
@@ -16,7 +18,11 @@ enum {
     STEADY_STEPS = 8,
     // Of the interval, for a window where no step is marked.
     UNMARKED_FRACTION = 400,
-    SHIFTS_IN_A_BURST = 3,
+    // One turn more than with marks, since such a window begins and ends within one.
+    UNMARKED_TURNS = LEAST_STEPS + 1,
+    // A pause looks like a long turn. This bounds the cost of the work that follows it, to about 0.1 s.
+    MOST_UNMARKED_RUNS = 50000,
+    EXTRA_WINDOWS_IN_A_BURST = 3,
     // Each attach leaks 90 kB inside the driver. After so many, the interval doubles with every further few.
     DETACHES_AT_FULL_RATE = 128,
     DETACHES_IN_A_DOUBLING = 32,
@@ -63,6 +69,18 @@ void tp_schedule_rest(struct tp_schedule *schedule, const struct tp_schedule_inp
     tp_shift_skip(&schedule->shift);
 }
 
+// Beside the schedule, a cause may have a few windows in a burst, and one an interval in the long run.
+static bool spend_extra_window(const struct tp_schedule *schedule, const struct tp_schedule_inputs *inputs,
+                               uint64_t *spent_ns)
+{
+    uint64_t interval_ns = schedule->every_ns * slots_in_interval(inputs->detaches);
+    uint64_t until_ns = tp_max(*spent_ns, inputs->now_ns) + interval_ns;
+    if (until_ns > inputs->now_ns + EXTRA_WINDOWS_IN_A_BURST * interval_ns)
+        return false;
+    *spent_ns = until_ns;
+    return true;
+}
+
 // Batches end at the same time on every rank, so that all see a shift together.
 static bool has_shifted(struct tp_schedule *schedule, const struct tp_schedule_inputs *inputs)
 {
@@ -70,13 +88,7 @@ static bool has_shifted(struct tp_schedule *schedule, const struct tp_schedule_i
     if (inputs->wall_ns / batch_ns + 1 == schedule->batch_wall_ns / batch_ns)
         return false;
     schedule->batch_wall_ns = (inputs->wall_ns / batch_ns + 1) * batch_ns;
-    uint64_t interval_ns = schedule->every_ns * slots_in_interval(inputs->detaches);
-    uint64_t spent_ns = tp_max(schedule->shifts_spent_ns, inputs->now_ns) + interval_ns;
-    if (!tp_shift_observe(&schedule->shift, inputs->steps) ||
-        spent_ns > inputs->now_ns + SHIFTS_IN_A_BURST * interval_ns)
-        return false;
-    schedule->shifts_spent_ns = spent_ns;
-    return true;
+    return tp_shift_observe(&schedule->shift, inputs->steps);
 }
 
 static void look_for_cause(struct tp_schedule *schedule, const struct tp_schedule_inputs *inputs)
@@ -88,8 +100,11 @@ static void look_for_cause(struct tp_schedule *schedule, const struct tp_schedul
         schedule->cause = CAUSE(REQUEST);
     else if (inputs->wall_ns >= schedule->due_wall_ns)
         schedule->cause = CAUSE(SCHEDULE);
-    else if (has_shifted(schedule, inputs))
+    else if (has_shifted(schedule, inputs) &&
+             spend_extra_window(schedule, inputs, &schedule->shifts_spent_ns))
         schedule->cause = CAUSE(SHIFT);
+    else if (inputs->suspects_stall && spend_extra_window(schedule, inputs, &schedule->silences_spent_ns))
+        schedule->cause = CAUSE(SILENCE);
     else
         return;
     schedule->phase = TP_SCHEDULE_PREPARING;
@@ -107,6 +122,12 @@ void tp_schedule_prepared(struct tp_schedule *schedule, const struct tp_schedule
         (schedule->cause == CAUSE(REQUEST) ? tp_min(patience_ns, REQUEST_PATIENCE) : patience_ns);
 }
 
+static uint64_t brief_length(const struct tp_schedule *schedule)
+{
+    return tp_min(tp_max(schedule->every_ns / UNMARKED_FRACTION, SHORTEST_WINDOW), LONGEST_BRIEF_WINDOW);
+}
+
+// The weight is a forecast. Readers weigh anew, as they know the window's length and what came after it.
 static void open_window(struct tp_schedule *schedule, const struct tp_schedule_inputs *inputs)
 {
     schedule->phase = TP_SCHEDULE_OPEN;
@@ -116,16 +137,28 @@ static void open_window(struct tp_schedule *schedule, const struct tp_schedule_i
     double rest;
     if (tp_steps_go_on(inputs->steps, inputs->now_ns)) {
         schedule->steps = tp_min(tp_max(SHORTEST_WINDOW / inputs->steps.period_ns, LEAST_STEPS), MOST_STEPS);
-        schedule->held_step = inputs->steps.count + schedule->steps;
+        schedule->held_step = schedule->last_step = inputs->steps.count + schedule->steps;
         rest = (double)(inputs->steps.count - schedule->rest_step) / schedule->steps;
     } else {
-        uint64_t length_ns =
-            tp_min(tp_max(schedule->every_ns / UNMARKED_FRACTION, SHORTEST_WINDOW), LONGEST_UNMARKED_WINDOW);
-        schedule->deadline_ns = inputs->now_ns + length_ns;
-        rest = (double)(inputs->now_ns - schedule->rest_ns) / (double)length_ns;
+        schedule->last_step = inputs->steps.count + UNMARKED_TURNS;
+        rest = (double)(inputs->now_ns - schedule->rest_ns) /
+               (double)tp_max(schedule->length_ns, brief_length(schedule));
     }
     float weight = schedule->cause == CAUSE(SCHEDULE) ? (float)(1 + rest) : 1;
     schedule->window = (struct tp_budget_window){schedule->window.number + 1, schedule->cause, weight};
+}
+
+// When the open window may close if no step is marked. A whole number of turns is a fair sample of a loop,
+// wherever in a turn it begins.
+static uint64_t unmarked_end(const struct tp_schedule *schedule, const struct tp_schedule_inputs *inputs)
+{
+    if (schedule->cause == CAUSE(START_UP) || schedule->cause == CAUSE(REQUEST))
+        return 0;
+    const struct tp_recurrence *seen = &inputs->recurrence;
+    // The turn that is under way is at least as long as its silence so far.
+    uint64_t turn_ns = tp_max(seen->longest_ns, inputs->now_ns - tp_min(inputs->now_ns, seen->last_ns));
+    uint64_t turns_ns = seen->runs < MOST_UNMARKED_RUNS ? UNMARKED_TURNS * turn_ns : 0;
+    return seen->start_ns + tp_min(tp_max(turns_ns, brief_length(schedule)), LONGEST_WINDOW);
 }
 
 // It is over once the program has run for a while with no new code.
@@ -156,13 +189,16 @@ static bool window_is_over(struct tp_schedule *schedule, const struct tp_schedul
         schedule->held_step = 0;
         return false;
     }
-    if (!is_marked)
-        return inputs->now_ns >= schedule->deadline_ns;
+    if (!is_marked) {
+        schedule->length_ns = schedule->cause == CAUSE(SCHEDULE)
+                                  ? inputs->now_ns - inputs->recurrence.start_ns
+                                  : schedule->length_ns;
+        return inputs->now_ns >= unmarked_end(schedule, inputs);
+    }
     // A thread that was not let go in time has gone on by itself.
     if (schedule->held_step)
         return inputs->holds_step || inputs->steps.count > schedule->held_step;
-    if (inputs->now_ns >= schedule->deadline_ns)
-        schedule->held_step = inputs->steps.count + 1;
+    schedule->held_step = tp_max(inputs->steps.count + 1, schedule->last_step);
     return false;
 }
 
@@ -181,7 +217,7 @@ static uint64_t next_change(const struct tp_schedule *schedule, const struct tp_
     case TP_SCHEDULE_OPEN:
         break;
     }
-    uint64_t closes_ns = tp_max(schedule->deadline_ns, inputs->requested_until_ns);
+    uint64_t closes_ns = tp_max(unmarked_end(schedule, inputs), inputs->requested_until_ns);
     return closes_ns > now_ns ? closes_ns : UINT64_MAX;
 }
 

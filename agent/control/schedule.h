@@ -2,10 +2,12 @@
 //
 // The wall clock is cut into slots, each with one window at a place that follows from the job's name. So
 // ranks agree on it without talking. A window opens and closes at the end of a step where steps are marked.
+// Elsewhere it lasts until the program's launches have come round a few times.
 #pragma once
 
 #include "agent/control/shift.h"
 #include "agent/core/channel/records.h"
+#include "agent/core/recurrence.h"
 
 struct tp_schedule_inputs {
     uint64_t now_ns;
@@ -13,9 +15,12 @@ struct tp_schedule_inputs {
     struct tp_step_count steps;
     // A thread is held at the end of the step that was asked for.
     bool holds_step;
+    // Of the open window.
+    struct tp_recurrence recurrence;
     uint64_t launch_ns;
     uint64_t new_code_ns;
     uint64_t requested_until_ns;
+    bool suspects_stall;
     uint32_t detaches;
 };
 
@@ -39,6 +44,10 @@ struct tp_schedule {
     // Of the open window, or 0 if it goes by time.
     uint32_t steps;
     uint64_t deadline_ns;
+    // The step before which it does not close, if steps go on.
+    uint64_t last_step;
+    // Of the last window that went by time.
+    uint64_t length_ns;
 
     uint64_t due_wall_ns;
     uint64_t rest_ns, rest_step;
@@ -46,7 +55,9 @@ struct tp_schedule {
     // The start-up's first launch, and the step at which it last had new code.
     uint64_t first_launch_ns, seen_code_ns, seen_code_step;
     struct tp_shift shift;
-    uint64_t batch_wall_ns, shifts_spent_ns;
+    uint64_t batch_wall_ns;
+    // Until when the windows that were opened for each cause have used up its allowance.
+    uint64_t shifts_spent_ns, silences_spent_ns;
 };
 
 struct tp_schedule tp_schedule_new(uint64_t every_ns, uint64_t seed, bool records_start_up);

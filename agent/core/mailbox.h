@@ -18,6 +18,8 @@ struct tp_mailbox {
     _Atomic uint64_t pause;
     // When the window that was last asked for under TPAGENT_EVERY may close.
     _Atomic uint64_t requested_until_ns;
+    // The program may have stalled, and only a window can tell.
+    atomic_bool suspects_stall;
     atomic_bool failed;
     atomic_bool flush_wanted;
     // Libraries may be torn down at any moment, so sources are called only to drain them.

@@ -1,6 +1,6 @@
 #include "agent/core/progress.h"
 
-struct tp_program_progress tp_program_progress;
+struct tp_program_progress tp_program_progress = {.gpu_activity = TP_GPU_UNKNOWN};
 
 void tp_note_step(uint64_t time_ns)
 {
@@ -11,6 +11,13 @@ void tp_note_step(uint64_t time_ns)
         last_interval_ns = time_ns - before_ns;
     }
     tp_note_progress(&tp_program_progress.step_ns, time_ns);
+}
+
+void tp_note_unrecorded_launch(uint64_t time_ns)
+{
+    // Seldom, so that launching threads do not fight over the cache line.
+    if (time_ns > tp_load_relaxed(&tp_program_progress.launch_ns) + TP_MILLISECOND)
+        tp_store_relaxed(&tp_program_progress.launch_ns, time_ns);
 }
 
 void tp_note_device(uint32_t device)

@@ -1,7 +1,18 @@
-// When the program last did each kind of work. The writer keeps it up to date, and any thread may read it.
+// When the program last did each kind of work. Any thread may read it. The writer keeps it up to date, except
+// where another is named.
 #pragma once
 
 #include "agent/core/base.h"
+
+// What NVML says of the process's GPUs. Of several, the highest counts.
+enum tp_gpu_activity {
+    TP_GPU_IDLE,
+    // A kernel runs all the time and moves no memory, as one does that waits for another rank.
+    TP_GPU_SPINNING,
+    // Also for work that may be another process's.
+    TP_GPU_UNKNOWN,
+    TP_GPU_WORKING,
+};
 
 struct tp_program_progress {
     // Each is 0 until the first.
@@ -15,6 +26,13 @@ struct tp_program_progress {
     _Atomic uint64_t step_period_ns;
     // A bit for each device ordinal on which a kernel has run.
     _Atomic uint64_t devices;
+    // Some recorded launch has not had its runs yet.
+    atomic_bool has_open_launches;
+    // From the control thread: since when every launch would have been noticed, or 0 while CUPTI is detached.
+    _Atomic uint64_t listening_since_ns;
+    // From NVML's thread: the latest activity, and when kernels were last seen to begin, end or move memory.
+    _Atomic enum tp_gpu_activity gpu_activity;
+    _Atomic uint64_t gpu_worked_ns;
 };
 
 extern struct tp_program_progress tp_program_progress;
@@ -28,4 +46,5 @@ static inline void tp_note_progress(_Atomic uint64_t *latest_ns, uint64_t time_n
 
 void tp_note_step(uint64_t time_ns);
 // From any thread.
+void tp_note_unrecorded_launch(uint64_t time_ns);
 void tp_note_device(uint32_t device);

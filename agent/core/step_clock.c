@@ -1,17 +1,15 @@
 #include "agent/core/step_clock.h"
 
 #include "agent/core/mailbox.h"
-#include "agent/core/step_leader.h"
 
 #define POLL_PERIOD (TP_MILLISECOND / 20)
 
 static struct {
     // A thread that finds it taken skips its tick.
     atomic_bool is_ticking;
-    enum tp_step_sign sign;
-    struct tp_step_leader leader;
-    uint64_t last_step_ns;
+    struct tp_step_counter counter;
 
+    // Its count, for other threads.
     _Atomic uint64_t count, last_ns, period_ns;
 
     // Each hold has a number, from 1, so that a thread which wakes late cannot be taken for the next one's.
@@ -28,21 +26,15 @@ struct tp_step_count tp_step_clock_read(void)
 }
 
 // Returns the number of the step that has ended, or 0.
-static uint64_t count_step(enum tp_step_sign sign, uint64_t key, uint64_t time_ns)
+static uint64_t count_step(Tpagent__StepMarkKind kind, uint64_t key, uint64_t time_ns)
 {
-    struct tp_step_count before = tp_step_clock_read();
-    if (sign < steps.sign && tp_steps_go_on(before, time_ns))
+    if (!tp_step_counter_see(&steps.counter, kind, key, time_ns))
         return 0;
-    if (sign != steps.sign)
-        steps.leader = (struct tp_step_leader){0};
-    steps.sign = sign;
-    if (!tp_step_leader_see(&steps.leader, tp_mix(key, sign)))
-        return 0;
-    uint64_t step_ns = before.last_ns ? time_ns - tp_min(time_ns, before.last_ns) : 0;
-    atomic_store(&steps.period_ns, tp_max(step_ns, steps.last_step_ns));
-    steps.last_step_ns = step_ns;
-    atomic_store(&steps.last_ns, time_ns);
-    return atomic_fetch_add(&steps.count, 1) + 1;
+    struct tp_step_count counted = steps.counter.steps;
+    atomic_store(&steps.period_ns, counted.period_ns);
+    atomic_store(&steps.last_ns, counted.last_ns);
+    atomic_store(&steps.count, counted.count);
+    return counted.count;
 }
 
 static bool wait_if_wanted(uint64_t step)
@@ -61,11 +53,11 @@ static bool wait_if_wanted(uint64_t step)
     return true;
 }
 
-bool tp_step_clock_tick(enum tp_step_sign sign, uint64_t key, uint64_t time_ns)
+bool tp_step_clock_tick(Tpagent__StepMarkKind kind, uint64_t key, uint64_t time_ns)
 {
     if (atomic_exchange(&steps.is_ticking, true))
         return false;
-    uint64_t step = count_step(sign, key, time_ns);
+    uint64_t step = count_step(kind, key, time_ns);
     atomic_store(&steps.is_ticking, false);
     return wait_if_wanted(step);
 }

@@ -5,6 +5,8 @@
 #include "agent/core/log.h"
 #include "agent/core/losses.h"
 #include "agent/core/mode.h"
+#include "agent/core/progress.h"
+#include "agent/core/recurrence.h"
 #include "agent/core/settings.h"
 #include "agent/driver/call.h"
 #include "agent/driver/faults.h"
@@ -105,6 +107,8 @@ static void finish_launch(struct tp_thread *thread, const struct tp_launch_call 
     if (tp_detaches() && !failed)
         note_habits(thread, launch, node, mode);
     bool is_wanted = node || mode == TP_MODE_RECORD;
+    if (mode == TP_MODE_IGNORE)
+        tp_note_unrecorded_launch(call->time_ns);
     if (!is_wanted && (failed || (mode == TP_MODE_IGNORE && !may_have_runs)))
         return;
 
@@ -125,8 +129,12 @@ static void finish_launch(struct tp_thread *thread, const struct tp_launch_call 
         record->runs_known = tp_graph_runs(record->site.function, &record->runs);
         record->bodies = tp_graph_bodies();
     }
-    if (draft.kernel && !draft.kernel->kept)
+    if (tp_settings.every_ns && mode == TP_MODE_RECORD)
+        tp_recurrence_note(launch->site.function, call->time_ns, tp_max(record->runs, 1));
+    if (draft.kernel && !draft.kernel->kept) {
+        tp_note_unrecorded_launch(call->time_ns);
         return;
+    }
     record->correlation = launch->correlation;
     record->time_ns = call->time_ns;
     if (!is_wanted) {

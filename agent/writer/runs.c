@@ -246,6 +246,7 @@ void tp_runs_finish_frame(bool process_ends)
     bool expects_gaps = runs_dropped() > runs.abandoned;
     uint64_t any_before_ns = expects_gaps ? long_ago_ns : 0;
     tp_nodes_prune(expire(process_ends ? UINT64_MAX : any_before_ns, long_ago_ns).oldest_replay_ns);
+    tp_store_relaxed(&tp_program_progress.has_open_launches, tp_awaited_launch_count() > 0);
 }
 
 void tp_runs_fill_totals(Tpagent__Totals *totals, bool process_ends)

@@ -42,6 +42,7 @@
     X(module_copies, 0)    /* bytes that CUPTI keeps because MODULE_LOADED was enabled */                    \
     X(kernel_records, 0)   /* 1 while they are enabled */                                                    \
     X(overwritten_ends, 0) /* records that were delivered with the end of a later replay */                  \
+    X(lost_threads, 0)     /* that were inside a call at a restart */                                        \
     X(stuck_threads, 0) /* that keep one correlation id, after a launch callback was switched under them */  \
     X(threads_finished, 0) /* of a script */
 

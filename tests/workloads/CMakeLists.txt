@@ -35,7 +35,7 @@ set(source_dir ${CMAKE_CURRENT_SOURCE_DIR}/cuda)
 set(compile ${CMAKE_C_COMPILER_LAUNCHER} ${TPAGENT_NVCC} -arch=sm_${TPAGENT_TEST_GPU_ARCH} -I${PROJECT_SOURCE_DIR})
 
 set(flags_lines -lineinfo)
-foreach(name main launches graphs nvtx exits growth newer lines cycles)
+foreach(name main launches graphs nvtx exits growth newer lines cycles waiting)
   add_custom_command(
     OUTPUT ${name}.o
     COMMAND ${compile} -std=c++17 -Xcompiler=-Wall ${flags_${name}} -c ${source_dir}/${name}.cu -o ${name}.o

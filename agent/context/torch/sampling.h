@@ -7,7 +7,7 @@
 #pragma once
 
 #include "agent/core/base.h"
-#include "agent/core/step_leader.h"
+#include "common/step_leader.h"
 
 enum {
     TP_SAMPLING_SITES = 1 << 14,

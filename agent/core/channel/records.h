@@ -49,9 +49,9 @@ struct tp_site_fields {
 };
 
 struct tp_budget_window {
-    uint32_t number : 30;
+    uint32_t number : 29;
     // A Tpagent__WindowCause.
-    uint32_t cause : 2;
+    uint32_t cause : 3;
     float weight;
 };
 

@@ -4,6 +4,7 @@
 #include "agent/core/log.h"
 #include "agent/core/losses.h"
 #include "agent/core/settings.h"
+#include "agent/sources/cupti/kinds.h"
 #include "agent/sources/cupti/records.h"
 
 #include <errno.h>
@@ -18,12 +19,6 @@ enum {
     // CUPTI takes a buffer for each launching thread, and there may be thousands.
     SMALL_BUFFER_BYTES = 16 << 10,
 };
-
-// Kernel records alone leak GPU memory under graphs that also hold copies or memsets. And when the last kind
-// goes off, or the first one on, a thread that is inside a CUDA call loses its records or its correlation ids
-// for good.
-static const CUpti_ActivityKind permanent_kinds[] = {CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2,
-                                                     CUPTI_ACTIVITY_KIND_MEMSET};
 
 // The values in pool.out.
 static char unmarked, marked;
@@ -145,22 +140,16 @@ static uint64_t CUPTIAPI time_of_owner(void)
     return atomic_load(&guest.has_clock) ? tp_activity_guest_time() : tp_now();
 }
 
-static void enable_permanent_kinds(bool enable)
-{
-    for (size_t i = 0; i < TP_COUNT(permanent_kinds); i++)
-        (enable ? tp_cupti.cuptiActivityEnable : tp_cupti.cuptiActivityDisable)(permanent_kinds[i]);
-}
-
 // CUPTI converts GPU times between two readings of the host's clock. It starts afresh when the callback is
 // registered, and a flush takes a new reading.
 static void clock_has_changed(void)
 {
     // CUPTI 13.5 refuses while any record kind is enabled.
     if (tp_cupti.cuptiActivityRegisterTimestampCallback(time_of_owner) != CUPTI_SUCCESS) {
-        enable_permanent_kinds(false);
+        tp_kinds_disable_permanent();
         tp_cupti.cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
         tp_cupti.cuptiActivityRegisterTimestampCallback(time_of_owner);
-        enable_permanent_kinds(true);
+        tp_kinds_enable_permanent();
     }
     tp_cupti.cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
 }
@@ -197,26 +186,8 @@ bool tp_activity_claim(void)
         clock_has_changed();
         return true;
     }
-    pool.has_claimed = true;
-    for (size_t i = 0; pool.has_claimed && i < TP_COUNT(permanent_kinds); i++)
-        pool.has_claimed = succeeded(tp_cupti.cuptiActivityEnable(permanent_kinds[i]));
+    pool.has_claimed = tp_kinds_enable_permanent();
     return pool.has_claimed;
-}
-
-bool tp_activity_enable(void)
-{
-    return succeeded(tp_cupti.cuptiActivityEnable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL));
-}
-
-void tp_activity_disable(void)
-{
-    tp_cupti.cuptiActivityDisable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
-}
-
-void tp_activity_release(void)
-{
-    tp_activity_disable();
-    enable_permanent_kinds(false);
 }
 
 void tp_activity_is_gone(void)
@@ -232,14 +203,6 @@ void tp_activity_is_gone(void)
     atomic_store(&pool.marked_count, 0);
     pool.has_claimed = false;
     pthread_mutex_unlock(&pool.lock);
-}
-
-bool tp_activity_is_permanent(CUpti_ActivityKind kind)
-{
-    for (size_t i = 0; i < TP_COUNT(permanent_kinds); i++)
-        if (kind == permanent_kinds[i])
-            return true;
-    return false;
 }
 
 void tp_activity_flush(bool forced)

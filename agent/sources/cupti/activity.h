@@ -1,19 +1,14 @@
-// The switches and buffers for CUPTI's activity records: the GPU's times for kernels, copies and memsets.
+// The buffers and the clock for CUPTI's activity records: the GPU's times for kernels, copies and memsets.
 // A buffer is read as soon as it completes, so CUPTI never waits for the writer.
 #pragma once
 
 #include "agent/sources/cupti/api.h"
 
-// The switches are for the control thread, and for the agent's start. Each says what went wrong.
+// The first four are for the control thread, and for the agent's start. Each says what went wrong.
 // Registers our buffers and clock.
 bool tp_activity_register(void);
 // Has copies and memsets recorded from then on, or takes the records back from a guest.
 bool tp_activity_claim(void);
-// These switch kernel records alone.
-bool tp_activity_enable(void);
-void tp_activity_disable(void);
-// After a failed start.
-void tp_activity_release(void);
 // CUPTI has been finalized, and will not return the buffers that it held.
 void tp_activity_is_gone(void);
 // A forced flush gives up on the times of kernels that are still running.
@@ -25,9 +20,6 @@ uint32_t tp_activity_guest_buffers_out(void);
 // Marks the buffers that CUPTI holds now, so that one can wait for these alone.
 void tp_activity_mark_buffers(void);
 uint32_t tp_activity_marked_buffers_out(void);
-
-// Whether the kind stays enabled for the life of the process, whatever a guest asks.
-bool tp_activity_is_permanent(CUpti_ActivityKind kind);
 
 // Another profiler's callbacks. It gets each new buffer while they are lent, and its clock holds from
 // tp_activity_use_guest_clock to the next tp_activity_claim.

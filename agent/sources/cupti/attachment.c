@@ -16,6 +16,7 @@
 #include "agent/sources/cupti/finalizer.h"
 #include "agent/sources/cupti/guest.h"
 #include "agent/sources/cupti/kernel_records.h"
+#include "agent/sources/cupti/kinds.h"
 #include "agent/sources/cupti/subscriber.h"
 
 // For the window's kernels to finish, and then for a place to detach at while the program goes on launching.
@@ -39,12 +40,38 @@ static struct {
     bool has_held_step;
 } attachment;
 
-bool tp_attachment_prepare(void)
+static struct tp_detach_facts gather_facts(uint64_t now_ns)
+{
+    return (struct tp_detach_facts){
+        .now_ns = now_ns,
+        .habits = tp_habits(),
+        .cupti_version = tp_identity.cupti_version,
+        .devices = (unsigned)__builtin_popcountll(tp_load_relaxed(&tp_program_progress.devices)),
+        .has_guest = tp_guest_has_come(),
+        .has_fault = atomic_load(&tp_lost.device_fault),
+        .has_special_collector =
+            tp_collects(TP_COLLECT_LINES | TP_COLLECT_TENSORS) || tp_settings.hardware_trace,
+        .has_conditional_graphs = tp_graph_bodies() != TP_BODIES_NONE,
+        .is_one_of_several_ranks = tp_identity.world_size > 1,
+        .steps_go_on = tp_steps_go_on(tp_step_clock_read(), now_ns),
+    };
+}
+
+static void note_listening(bool listens)
+{
+    tp_store_relaxed(&tp_program_progress.listening_since_ns, listens ? tp_now() : 0);
+}
+
+static bool subscribe(void)
 {
     if (attachment.phase != DETACHED)
         return true;
     uint64_t start_ns = tp_now();
-    if (!tp_cupti_load() || !tp_subscribe())
+    // It waits for the GPU's queued work, for ever if that hangs, and no launch gets past it meanwhile.
+    note_listening(true);
+    bool has_subscribed = tp_cupti_load() && tp_subscribe();
+    note_listening(false);
+    if (!has_subscribed)
         return false;
     if (!tp_activity_register()) {
         tp_unsubscribe();
@@ -55,18 +82,30 @@ bool tp_attachment_prepare(void)
     return true;
 }
 
-bool tp_attach(void)
+bool tp_attachment_prepare(void)
 {
-    if (!tp_attachment_prepare())
+    struct tp_detach_facts facts = gather_facts(tp_now());
+    // Subscribing holds launches back until the GPU has caught up. In the middle of a step, two ranks could
+    // so each keep back the send that the other's queued receive waits for.
+    return (tp_waits_for_other_ranks(&facts) && facts.steps_go_on) || subscribe();
+}
+
+bool tp_attach(enum tp_attach_place place)
+{
+    if (!subscribe())
         return false;
     if (attachment.phase != PREPARED)
         return true;
+    // Only now, as a held thread goes on if subscribing takes long.
+    if (place == TP_ATTACH_ANYWHERE && !tp_step_clock_holds())
+        tp_kinds_defer();
     if (!tp_enable_callbacks() || !tp_activity_claim()) {
         tp_attachment_release();
         return false;
     }
     TP_LOG_ONCE(TP_LOG_INFO, "using CUPTI %u at %s", tp_identity.cupti_version, tp_cupti.path);
     attachment.phase = ATTACHED;
+    note_listening(true);
     return true;
 }
 
@@ -74,7 +113,9 @@ void tp_attachment_release(void)
 {
     if (attachment.phase == DETACHED)
         return;
-    tp_activity_release();
+    tp_kinds_are_gone();
+    tp_kinds_disable_kernels();
+    tp_kinds_disable_permanent();
     tp_unsubscribe();
     attachment.phase = DETACHED;
 }
@@ -91,6 +132,7 @@ bool tp_attachment_is_leaving(void)
 
 static void forget_cupti(void)
 {
+    note_listening(false);
     tp_subscription_is_gone();
     tp_activity_is_gone();
     tp_kernel_records_are_gone();
@@ -127,20 +169,9 @@ static void give_up(const char *obstacle)
 // False if it has given up.
 static bool make_plan(uint64_t now_ns)
 {
-    attachment.habits = tp_habits();
-    attachment.plan = tp_plan_detach(&(struct tp_detach_facts){
-        .now_ns = now_ns,
-        .habits = attachment.habits,
-        .cupti_version = tp_identity.cupti_version,
-        .devices = (unsigned)__builtin_popcountll(tp_load_relaxed(&tp_program_progress.devices)),
-        .has_guest = tp_guest_has_come(),
-        .has_fault = atomic_load(&tp_lost.device_fault),
-        .has_special_collector =
-            tp_collects(TP_COLLECT_LINES | TP_COLLECT_TENSORS) || tp_settings.hardware_trace,
-        .has_conditional_graphs = tp_graph_bodies() != TP_BODIES_NONE,
-        .is_one_of_several_ranks = tp_identity.world_size > 1,
-        .steps_go_on = tp_steps_go_on(tp_step_clock_read(), now_ns),
-    });
+    struct tp_detach_facts facts = gather_facts(now_ns);
+    attachment.habits = facts.habits;
+    attachment.plan = tp_plan_detach(&facts);
     if (attachment.plan.obstacle)
         give_up(attachment.plan.obstacle);
     return !attachment.plan.obstacle;

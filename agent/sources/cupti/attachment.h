@@ -4,10 +4,17 @@
 
 #include "agent/core/base.h"
 
-// Does the slow half of attaching, which needs no thread to be outside CUDA. False, after a message, if it
+enum tp_attach_place {
+    // No thread of the program can be waiting in CUDA: it is starting CUDA, or waits for us.
+    TP_ATTACH_OUTSIDE_CUDA,
+    // Unless a thread is held at a step's end, records begin with the next call that one enters.
+    TP_ATTACH_ANYWHERE,
+};
+
+// Does the slow half of attaching ahead of time, where that is safe. Each is false, after a message, if it
 // fails.
 bool tp_attachment_prepare(void);
-bool tp_attach(void);
+bool tp_attach(enum tp_attach_place place);
 // After a failed start.
 void tp_attachment_release(void);
 // Whether CUPTI may be called. Calling a detached one would attach it.

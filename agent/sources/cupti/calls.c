@@ -13,6 +13,7 @@
 #include "agent/driver/launches.h"
 #include "agent/driver/modules.h"
 #include "agent/driver/timed_calls.h"
+#include "agent/sources/cupti/correlation.h"
 #include "agent/sources/cupti/lines/source.h"
 
 #define ID(name) CUPTI_DRIVER_TRACE_CBID_##name
@@ -101,11 +102,11 @@ static void on_launch(struct tp_thread *thread, CUpti_CallbackId id, const CUpti
     if (call->callbackSite == CUPTI_API_ENTER) {
         if (tp_collects(TP_COLLECT_LINES | TP_COLLECT_TENSORS))
             look_inside(thread, id, call);
-        tp_launch_begin(thread, call->correlationId);
+        tp_launch_begin(thread, tp_correlation(call->correlationId));
         return;
     }
     struct tp_launch_call launch = {.name = call->symbolName,
-                                    .correlation = call->correlationId,
+                                    .correlation = tp_correlation(call->correlationId),
                                     .result = *(const CUresult *)call->functionReturnValue};
     read_launch(&launch, id, call->functionParams);
     tp_launch_end(thread, &launch);
@@ -266,7 +267,7 @@ void tp_find_timed_calls(void)
 static void on_timed_call(struct tp_thread *thread, CUpti_CallbackId id, const CUpti_CallbackData *call)
 {
     if (call->callbackSite == CUPTI_API_ENTER)
-        tp_timed_call_begin(thread, timed_functions[id], call->correlationId);
+        tp_timed_call_begin(thread, timed_functions[id], tp_correlation(call->correlationId));
     else
         tp_timed_call_end(thread, timed_functions[id]);
 }

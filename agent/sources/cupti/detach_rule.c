@@ -38,7 +38,7 @@ struct tp_detach_plan tp_plan_detach(const struct tp_detach_facts *facts)
     const char *obstacle = obstacle_in(facts);
     // Detaching stops every thread's CUDA calls and may wait for the GPU. A running collective may in turn be
     // waiting for one of those threads, or for a rank that is.
-    bool waits_for_others = facts->is_one_of_several_ranks || facts->habits.seen & TP_HABIT_COLLECTIVES;
+    bool waits_for_others = tp_waits_for_other_ranks(facts);
     if (!obstacle && waits_for_others && !facts->steps_go_on)
         obstacle = "collectives may be running, and no step is marked";
     if (obstacle)

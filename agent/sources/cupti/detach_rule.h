@@ -18,6 +18,12 @@ struct tp_detach_facts {
     bool steps_go_on;
 };
 
+// Whether a kernel on the GPU may be waiting for another process.
+static inline bool tp_waits_for_other_ranks(const struct tp_detach_facts *facts)
+{
+    return facts->is_one_of_several_ranks || facts->habits.seen & TP_HABIT_COLLECTIVES;
+}
+
 enum tp_detach_point {
     TP_DETACH_NEVER,
     // As any call into the driver returns.

@@ -6,10 +6,18 @@
 #include "agent/driver/faults.h"
 #include "agent/driver/habits.h"
 #include "agent/sources/cupti/api.h"
+#include "agent/sources/cupti/correlation.h"
+#include "agent/sources/cupti/kinds.h"
 
 #include <errno.h>
 
+enum {
+    // For the calls that other threads began after the one in which CUPTI is finalized.
+    SPARE_IDS = 1 << 20,
+};
+
 _Atomic enum tp_finalizer_phase tp_finalizer_phase;
+_Atomic uint32_t tp_correlation_offset;
 
 static struct {
     // Set before the phase.
@@ -49,17 +57,20 @@ static bool may_begin(CUpti_CallbackId id)
     const struct tp_thread *thread = tp_thread();
     uint32_t wanted = atomic_load(&request.thread);
     struct tp_habits habits = tp_habits();
-    return thread && habits.replayer == wanted &&
+    // Deferred kinds would be enabled by any thread that enters a call meanwhile.
+    return thread && !tp_kinds_are_deferred() && habits.replayer == wanted &&
            habits.launcher_changed_ns == atomic_load(&request.launcher_changed_ns) &&
            (!wanted || wanted == thread->id) &&
            (id == CUPTI_DRIVER_TRACE_CBID_cuDeviceGetCount) == atomic_load(&request.only_at_probe) &&
            !tp_has_open_capture();
 }
 
-static void finalize(void)
+static void finalize(const CUpti_CallbackData *call)
 {
     uint64_t start_ns = tp_now();
+    uint32_t used_ids = call->correlationId + SPARE_IDS;
     tp_cupti.cuptiFinalize();
+    tp_add_relaxed(&tp_correlation_offset, used_ids);
     tp_log(TP_LOG_DEBUG, "detaching took %.1f ms", (double)(tp_now() - start_ns) / TP_MILLISECOND);
     atomic_store(&tp_finalizer_phase, TP_FINALIZER_DONE);
     tp_worker_wake(&tp_mailbox.worker);
@@ -76,7 +87,7 @@ void tp_finalizer_on_callback(CUpti_CallbackDomain domain, CUpti_CallbackId id, 
     enum tp_finalizer_phase phase = atomic_load(&tp_finalizer_phase);
     if (phase == TP_FINALIZER_ASKED && may_begin(id) &&
         atomic_compare_exchange_strong(&tp_finalizer_phase, &phase, TP_FINALIZER_AT_WORK))
-        finalize();
+        finalize(data);
     // CUPTI asks that every thread which comes by calls it too.
     else if (phase == TP_FINALIZER_AT_WORK)
         tp_cupti.cuptiFinalize();

@@ -4,6 +4,7 @@
 #include "agent/core/mailbox.h"
 #include "agent/core/settings.h"
 #include "agent/sources/cupti/activity.h"
+#include "agent/sources/cupti/kinds.h"
 #include "agent/sources/cupti/subscriber.h"
 
 #include <stdlib.h>
@@ -154,7 +155,7 @@ static CUptiResult enable_kind_in_context(CUcontext context, CUpti_ActivityKind 
 // A kind that the guest has not enabled may be one of ours.
 static bool guest_may_disable(CUpti_ActivityKind kind)
 {
-    return atomic_load(&enabled_kinds[kind % MAX_KINDS]) && !tp_activity_is_permanent(kind);
+    return atomic_load(&enabled_kinds[kind % MAX_KINDS]) && !tp_kind_is_permanent(kind);
 }
 
 static CUptiResult disable_kind(CUpti_ActivityKind kind)

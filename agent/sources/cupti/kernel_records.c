@@ -7,6 +7,7 @@
 #include "agent/core/thread.h"
 #include "agent/driver/launches.h"
 #include "agent/sources/cupti/activity.h"
+#include "agent/sources/cupti/kinds.h"
 
 static struct {
     enum {
@@ -25,7 +26,7 @@ bool tp_kernel_records_start(void)
 {
     if (records.phase == OFF) {
         tp_mode_set(TP_MODE_EDGE);
-        if (!tp_activity_enable())
+        if (!tp_kinds_enable_kernels())
             return false;
     }
     records.phase = ON;
@@ -79,7 +80,7 @@ bool tp_kernel_records_settle(uint64_t deadline_ns)
             return false;
         atomic_store(&tp_lost.spoiled_replays_end_ns, tp_now());
     }
-    tp_activity_disable();
+    tp_kinds_disable_kernels();
     records.phase = OFF;
     tp_mode_set(records.mode_when_off);
     return true;

@@ -7,6 +7,7 @@
 #include "agent/core/progress.h"
 #include "agent/driver/filter.h"
 #include "agent/driver/inputs/copies.h"
+#include "agent/sources/cupti/correlation.h"
 #include "proto/hash.h"
 
 enum {
@@ -87,7 +88,7 @@ static uint64_t further_copies(const CUpti_ActivityMemcpy5 *copy)
         .kind = TP_GPU_TRANSFER, .start_ns = (record)->start, .end_ns = (record)->end,                       \
         .bytes = (record)->bytes, .graph = (record)->graphId, .stream = (record)->streamId,                  \
         .device = (uint16_t)(record)->deviceId, .transfer_kind = (uint8_t)(direction),                       \
-        .correlation = (record)->correlationId                                                               \
+        .correlation = tp_correlation((record)->correlationId)                                               \
     }
 
 // Reads the CUDA 12.0 version of each record, which later versions only extend.
@@ -106,7 +107,7 @@ static bool condense(const CUpti_Activity *record, struct tp_gpu_event *event)
                                        .start_ns = kernel->start,
                                        .end_ns = kernel->end,
                                        .node = kernel->graphNodeId,
-                                       .correlation = kernel->correlationId,
+                                       .correlation = tp_correlation(kernel->correlationId),
                                        .graph = kernel->graphId};
         return true;
     }

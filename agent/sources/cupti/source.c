@@ -9,6 +9,7 @@
 #include "agent/sources/cupti/attachment.h"
 #include "agent/sources/cupti/guest.h"
 #include "agent/sources/cupti/kernel_records.h"
+#include "agent/sources/cupti/kinds.h"
 
 // How long running kernels get to finish before a guest's forced flush takes their times.
 #define KERNEL_PATIENCE (500 * TP_MILLISECOND)
@@ -27,7 +28,7 @@ static struct {
 
 static bool start(void)
 {
-    return tp_settings.start_dormant || tp_attach();
+    return tp_settings.start_dormant || tp_attach(TP_ATTACH_OUTSIDE_CUDA);
 }
 
 static bool prepare(bool is_urgent)
@@ -37,9 +38,18 @@ static bool prepare(bool is_urgent)
     return tp_attachment_stay(tp_now() + FINALIZER_PATIENCE) && tp_attachment_prepare();
 }
 
-static bool attach(void)
+static bool attach(enum tp_attach_place place)
 {
-    return tp_attachment_stay(tp_now() + FINALIZER_PATIENCE) && tp_attach();
+    return tp_attachment_stay(tp_now() + FINALIZER_PATIENCE) && tp_attach(place);
+}
+
+// The guest's thread waits for us, and is about to enable kinds of its own.
+static bool attach_for_guest(void)
+{
+    if (!attach(TP_ATTACH_OUTSIDE_CUDA))
+        return false;
+    tp_kinds_catch_up();
+    return true;
 }
 
 static bool start_recording(void)
@@ -48,7 +58,7 @@ static bool start_recording(void)
     if (!tp_attachment_is_usable())
         tp_mode_set(TP_MODE_EDGE);
     uint64_t start_ns = tp_now();
-    bool has_started = attach() && tp_kernel_records_start();
+    bool has_started = attach(TP_ATTACH_ANYWHERE) && tp_kernel_records_start();
     if (tp_detaches())
         tp_log(TP_LOG_DEBUG, "enabling took %.1f ms", (double)(tp_now() - start_ns) / TP_MILLISECOND);
     return has_started;
@@ -57,10 +67,12 @@ static bool start_recording(void)
 static bool set_level(Tpagent__State state)
 {
     if ((level.state == TP_STATE(HANDED_OVER) && state != TP_STATE(FAILED) && !tp_activity_claim()) ||
-        (state == TP_STATE(HANDED_OVER) && !attach()) || (state == TP_STATE(RECORDING) && !start_recording()))
+        (state == TP_STATE(HANDED_OVER) && !attach_for_guest()) ||
+        (state == TP_STATE(RECORDING) && !start_recording()))
         return false;
     if (tp_load_relaxed(&tp_mailbox.failed)) {
         tp_attachment_stay(0);
+        tp_kinds_are_gone();
         tp_kernel_records_abandon();
     } else if (state != TP_STATE(RECORDING)) {
         tp_kernel_records_stop(state == TP_STATE(BETWEEN_WINDOWS) ? TP_MODE_IGNORE : TP_MODE_COUNT);
@@ -95,7 +107,7 @@ static void hand_over(void)
 static uint64_t settle(uint64_t now_ns)
 {
     if (tp_guest_has_come() && !tp_load_relaxed(&tp_mailbox.failed))
-        attach();
+        attach_for_guest();
     uint64_t leaving_wake_ns = tp_attachment_go_on_leaving(now_ns);
     if (tp_attachment_is_leaving())
         return leaving_wake_ns;

@@ -9,6 +9,7 @@
 #include "agent/driver/modules.h"
 #include "agent/sources/cupti/calls.h"
 #include "agent/sources/cupti/finalizer.h"
+#include "agent/sources/cupti/kinds.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -76,6 +77,9 @@ static void count_missed_call(CUpti_CallbackDomain domain, CUpti_CallbackId id,
 
 static void collect(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data)
 {
+    if (tp_kinds_are_deferred() && domain == CUPTI_CB_DOMAIN_DRIVER_API &&
+        ((const CUpti_CallbackData *)data)->callbackSite == CUPTI_API_ENTER)
+        tp_kinds_catch_up();
     struct tp_thread *thread = tp_thread();
     if (domain == CUPTI_CB_DOMAIN_STATE) {
         on_fatal_error(data);

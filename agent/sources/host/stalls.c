@@ -9,17 +9,11 @@
 #include "agent/core/progress.h"
 #include "agent/core/settings.h"
 #include "agent/sources/host/stacks.h"
+#include "agent/sources/host/stall_rule.h"
 
 #include <stdlib.h>
 
 #define LONGEST_SILENCE (600 * TP_SECOND)
-
-enum {
-    // Steps have stopped when this many of them are overdue.
-    MISSED_STEPS = 3,
-    // Between windows no launch is seen, so they have stopped only when this many windows have had none.
-    EMPTY_WINDOWS = 3,
-};
 
 static struct {
     struct tp_worker worker;
@@ -29,42 +23,29 @@ static struct {
     _Atomic uint64_t watched_since_ns;
 
     // The rest is the watching thread's own.
-    uint64_t launch_ns;
-    struct tp_coverage coverage_at_launch;
     uint64_t reported_since_ns;
     uint64_t next_report_ns;
     struct tp_interpreter interpreter;
     struct tp_stack_reader *reader;
 } watch;
 
-static bool launches_would_have_been_seen(uint64_t launch_ns)
+static struct tp_stall_facts gather_facts(void)
 {
-    struct tp_coverage now = tp_coverage();
-    if (launch_ns != watch.launch_ns)
-        watch.coverage_at_launch = now;
-    watch.launch_ns = launch_ns;
-    return now.windows - watch.coverage_at_launch.windows >= EMPTY_WINDOWS ||
-           now.recording_ns - watch.coverage_at_launch.recording_ns >= tp_settings.hang_after_ns / 2;
-}
-
-// When the program last did something that is now overdue, or 0. With several such things, the latest.
-static uint64_t stalled_since(const struct tp_stall_message *stall, uint64_t watched_since_ns)
-{
-    uint64_t patience_ns = tp_settings.hang_after_ns;
-    const struct {
-        uint64_t last_ns;
-        uint64_t patience_ns;
-    } signs[] = {
-        {stall->last_step_ns,
-         tp_max(patience_ns, MISSED_STEPS * tp_load_relaxed(&tp_program_progress.step_period_ns))},
-        {stall->last_collective_ns, patience_ns},
-        {launches_would_have_been_seen(stall->last_launch_ns) ? stall->last_launch_ns : 0, patience_ns},
+    const struct tp_program_progress *progress = &tp_program_progress;
+    // With every launch recorded and none of them open, whatever the GPU does is another process's.
+    bool may_have_gpu_work = tp_records_in_windows() || tp_load_relaxed(&progress->has_open_launches);
+    return (struct tp_stall_facts){
+        .now_ns = tp_now(),
+        .hang_after_ns = tp_settings.hang_after_ns,
+        .watched_since_ns = tp_load_relaxed(&watch.watched_since_ns),
+        .step_ns = tp_load_relaxed(&progress->step_ns),
+        .step_period_ns = tp_load_relaxed(&progress->step_period_ns),
+        .collective_ns = tp_load_relaxed(&progress->collective_ns),
+        .launch_ns = tp_load_relaxed(&progress->launch_ns),
+        .listening_since_ns = tp_load_relaxed(&progress->listening_since_ns),
+        .gpu_activity = tp_load_relaxed(&progress->gpu_activity),
+        .gpu_worked_ns = may_have_gpu_work ? tp_load_relaxed(&progress->gpu_worked_ns) : 0,
     };
-    uint64_t since_ns = 0;
-    for (size_t i = 0; watched_since_ns && i < TP_COUNT(signs); i++)
-        if (stall->time_ns > tp_max(signs[i].last_ns, watched_since_ns) + signs[i].patience_ns)
-            since_ns = tp_max(since_ns, signs[i].last_ns);
-    return since_ns;
 }
 
 static void read_threads(struct tp_stall_message *stall)
@@ -85,13 +66,20 @@ static void read_threads(struct tp_stall_message *stall)
 
 static void look(void)
 {
+    struct tp_stall_facts facts = gather_facts();
+    struct tp_stall_verdict verdict =
+        facts.watched_since_ns ? tp_judge_stall(&facts) : (struct tp_stall_verdict){0};
+    if (verdict.wants_window) {
+        atomic_store(&tp_mailbox.suspects_stall, true);
+        tp_worker_wake(&tp_mailbox.worker);
+    }
     struct tp_stall_message stall = {
-        .time_ns = tp_now(),
-        .last_step_ns = tp_load_relaxed(&tp_program_progress.step_ns),
-        .last_collective_ns = tp_load_relaxed(&tp_program_progress.collective_ns),
-        .last_launch_ns = tp_load_relaxed(&tp_program_progress.launch_ns),
+        .time_ns = facts.now_ns,
+        .since_ns = verdict.since_ns,
+        .last_step_ns = facts.step_ns,
+        .last_collective_ns = facts.collective_ns,
+        .last_launch_ns = facts.launch_ns,
     };
-    stall.since_ns = stalled_since(&stall, tp_load_relaxed(&watch.watched_since_ns));
     if (stall.since_ns == watch.reported_since_ns &&
         (!stall.since_ns || stall.time_ns < watch.next_report_ns))
         return;

@@ -72,8 +72,8 @@ struct call {
     CUresult result;
 };
 
-// CUPTI restarted while this thread was inside a call, and records none of its work any more.
-extern _Thread_local bool thread_is_lost;
+// CUPTI restarted while this thread was inside a call, and records none of its work until it is finalised.
+bool thread_is_lost(void);
 
 void call_enter(struct call *call, CUpti_CallbackId id, const char *name, const void *params,
                 const char *symbol);

@@ -7,7 +7,6 @@
 #include <string.h>
 
 struct fake_hooks *_Atomic fake_hooks;
-_Thread_local bool thread_is_lost;
 
 _Atomic uint64_t fake_values[FAKE_VALUE_COUNT] = {
 #define X(name, initial) initial,
@@ -89,8 +88,25 @@ void pool_give(struct pool *pool, void *handle)
     pthread_mutex_unlock(&pool_lock);
 }
 
-// Set for good once a launch callback is switched while this thread is inside that call.
-static _Thread_local uint32_t stuck_correlation;
+// What CUPTI has got wrong about this thread. It lasts until CUPTI is finalised.
+static _Thread_local struct {
+    uint64_t finalized;
+    bool is_lost;
+    // Set once a launch callback is switched while this thread is inside that call.
+    uint32_t stuck_correlation;
+} harm;
+
+static void heal_if_finalized(void)
+{
+    uint64_t finalized = fake_load(FAKE_finalized);
+    if (harm.finalized != finalized)
+        harm = (__typeof__(harm)){finalized};
+}
+
+bool thread_is_lost(void)
+{
+    return harm.is_lost;
+}
 
 static bool is_enabled(CUpti_CallbackId id)
 {
@@ -122,6 +138,7 @@ void call_enter(struct call *call, CUpti_CallbackId id, const char *name, const 
                 const char *symbol)
 {
     CUcontext context = context_current();
+    heal_if_finalized();
     uint32_t correlation;
     do
         correlation = (uint32_t)fake_add(FAKE_correlation, 1);
@@ -129,7 +146,6 @@ void call_enter(struct call *call, CUpti_CallbackId id, const char *name, const 
     call->id = id;
     call->was_enabled = is_enabled(id);
     call->correlation_data = 0;
-    call->restarts = fake_load(FAKE_restarts);
     call->result = CUDA_ERROR_UNKNOWN;
     call->data = (CUpti_CallbackData){
         .callbackSite = CUPTI_API_ENTER,
@@ -140,9 +156,10 @@ void call_enter(struct call *call, CUpti_CallbackId id, const char *name, const 
         .context = context,
         .contextUid = context ? context->id : 0,
         .correlationData = &call->correlation_data,
-        .correlationId = stuck_correlation ? stuck_correlation : correlation,
+        .correlationId = harm.stuck_correlation ? harm.stuck_correlation : correlation,
     };
     deliver(CUPTI_CB_DOMAIN_DRIVER_API, id, &call->data);
+    call->restarts = fake_load(FAKE_restarts);
     fake_add(FAKE_launching, is_launch(call));
 }
 
@@ -151,9 +168,12 @@ CUresult call_exit(struct call *call, CUresult result)
     bool loads_or_launches = call->data.symbolName || call->id == CUPTI_DRIVER_TRACE_CBID_cuModuleLoadData;
     if (loads_or_launches && fake_load(FAKE_signal))
         raise((int)atomic_exchange(&fake_values[FAKE_signal], 0));
-    thread_is_lost |= call->restarts != fake_load(FAKE_restarts);
-    if (!stuck_correlation && is_launch(call) && call->was_enabled != is_enabled(call->id)) {
-        stuck_correlation = call->data.correlationId;
+    if (!harm.is_lost && call->restarts != fake_load(FAKE_restarts)) {
+        harm.is_lost = true;
+        fake_add(FAKE_lost_threads, 1);
+    }
+    if (!harm.stuck_correlation && is_launch(call) && call->was_enabled != is_enabled(call->id)) {
+        harm.stuck_correlation = call->data.correlationId;
         fake_add(FAKE_stuck_threads, 1);
     }
     fake_add(FAKE_launching, -is_launch(call));

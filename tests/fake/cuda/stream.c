@@ -93,7 +93,7 @@ void stream_submit(CUstream stream, const struct operation *operation, uint32_t 
     work.stream = stream->id;
     uint64_t room = schedule(stream, &work, operation->duration);
     struct fake_hooks *hooks = atomic_load_explicit(&fake_hooks, memory_order_acquire);
-    if (hooks && !thread_is_lost)
+    if (hooks && !thread_is_lost())
         hooks->work(&work);
     if (room)
         wait_until(room);

@@ -125,6 +125,7 @@ CUptiResult cuptiFinalize(void)
     if (activity_never_ends())
         fake_misuse("CUPTI was finalised, and waits for a kernel that never ends");
     finalize();
+    fake_values[FAKE_correlation] = 1;
     return CUPTI_SUCCESS;
 }
 

@@ -1,0 +1,24 @@
+// Which kinds of record CUPTI makes. Copies and memsets stay on while it is attached, and only kernels are
+// switched. Except for the last three, these are for the control thread and the agent's start. Those that can
+// fail say what went wrong.
+#pragma once
+
+#include "agent/sources/cupti/api.h"
+
+bool tp_kinds_enable_permanent(void);
+void tp_kinds_disable_permanent(void);
+bool tp_kinds_enable_kernels(void);
+void tp_kinds_disable_kernels(void);
+
+// A thread that is inside a CUDA call as the first kind comes on may lose its records, and a GPU-bound
+// program nearly always is. After this, the switches above only take note, until a thread next enters a call
+// and carries them out. Kernels count as asked for. Must precede the enabling of callbacks.
+void tp_kinds_defer(void);
+// CUPTI has been finalized, or is given up.
+void tp_kinds_are_gone(void);
+
+bool tp_kinds_are_deferred(void);
+// Carries out what was deferred. A second thread that comes meanwhile waits.
+void tp_kinds_catch_up(void);
+// Whether the kind stays enabled while CUPTI is attached, whatever a guest asks.
+bool tp_kind_is_permanent(CUpti_ActivityKind kind);
