@@ -142,8 +142,8 @@ static struct tp_steps take_steps(struct tp_survey *survey, const struct tp_proc
     steps.warm_up_count = warm_up + unlisted;
     // The last opener begins a step whose end is not known.
     steps.steady_count = list->count - warm_up + repeated;
-    bool marked = repeated ? survey->marks_only : list != &survey->named || !survey->glob;
-    flag_steps(&steps, survey, marked, process->header->every_ns);
+    steps.are_marked = repeated ? survey->marks_only : list != &survey->named || !survey->glob;
+    flag_steps(&steps, survey, steps.are_marked, process->header->every_ns);
     return steps;
 }
 

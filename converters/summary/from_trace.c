@@ -8,6 +8,7 @@
 #include "converters/summary/file.h"
 #include "converters/summary/replays.h"
 #include "converters/trace/segment_reader.h"
+#include "converters/trace/weighing.h"
 #include "converters/util/buffer.h"
 #include "converters/util/parallel.h"
 #include "converters/util/progress.h"
@@ -245,6 +246,7 @@ void tp_summary_add_trace(struct tp_summary *summary, struct tp_trace *trace)
     for (size_t i = 0; i < count; i++)
         reading.results[i] =
             begin_process(trace->processes.items[i], tp_names_text(summary->names, selection));
+    tp_weigh_all_windows(trace);
     tp_progress_begin("Reading the trace",
                       (accounts_apart(&trace->selection) ? 3 : 2) * tp_trace_bytes(trace));
     tp_parallel_for(count, tp_core_count(), read_process, &reading);

@@ -4,6 +4,7 @@
 #include "converters/trace/entries.h"
 #include "converters/trace/selection.h"
 #include "converters/trace/steps.h"
+#include "converters/trace/weights.h"
 #include "converters/util/arena.h"
 
 // Processes with one run id, or with none and overlapping lifetimes.
@@ -91,6 +92,7 @@ struct tp_process {
     const struct tp_call *backward_caller;
 
     // Set by the join.
+    struct tp_weights weights;
     struct tp_losses losses;
     // Oldest first. Only for a process that did not end, or had a device fault.
     struct tp_last_launch last_launches[TP_LAST_LAUNCHES];

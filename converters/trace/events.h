@@ -55,7 +55,7 @@ struct tp_execution {
     uint32_t scopes_entered;
     // An autotuner launched it as a benchmark.
     bool autotuning;
-    // Under a budget, its window and how many runs it stands for. Otherwise NULL and 1.
+    // Under a budget or TPAGENT_EVERY, its window and how many runs it stands for. Otherwise NULL and 1.
     struct tp_window *window;
     double weight;
 };

@@ -2,6 +2,7 @@
 
 #include "common/clock.h"
 #include "converters/trace/segment_reader.h"
+#include "converters/trace/weighing.h"
 #include "converters/util/parallel.h"
 #include "converters/util/progress.h"
 
@@ -26,6 +27,7 @@ static void count_losses(struct tp_process *process)
 void tp_join_process(struct tp_trace *trace, struct tp_process *process, const struct tp_consumer *consumer,
                      void *state)
 {
+    tp_weigh_windows(process);
     for (size_t i = 0; i < process->segments.count; i++)
         tp_read_segment(trace, &process->segments.items[i], consumer, state);
     count_losses(process);
@@ -62,6 +64,7 @@ void tp_join_parallel(struct tp_trace *trace, const struct tp_consumer *consumer
         for (size_t i = 0; i < process->segments.count; i++)
             TP_PUSH(join.segments, &process->segments.items[i]);
     }
+    tp_weigh_all_windows(trace);
     tp_progress_begin("Reading the trace", tp_trace_bytes(trace));
     tp_parallel_for(join.segments.count, state_count, read_one, &join);
     tp_progress_end();

@@ -166,6 +166,7 @@ void tp_process_free(struct tp_process *process)
 {
     free(process->segments.items);
     free(process->steps.list.items);
+    free(process->weights.list.items);
     tp_arena_free(&process->memory);
     free(process);
 }

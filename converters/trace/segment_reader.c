@@ -183,6 +183,15 @@ static void deliver_execution(struct reader *reader, const struct tp_execution *
         reader->consumer->execution(reader->state, run);
 }
 
+static double weight_of(const struct tp_process *process, const struct tp_execution *run)
+{
+    if (!run->window)
+        return 1;
+    return process->weights.are_known
+               ? tp_weight_of(&process->weights, run->window->facts->number, tp_launched_ns(run))
+               : run->window->facts->weight;
+}
+
 static void read_executions(struct reader *reader, const Tpagent__Executions *table)
 {
     struct tp_execution_row row = {0};
@@ -206,7 +215,7 @@ static void read_executions(struct reader *reader, const Tpagent__Executions *ta
         run.launch = open ? &open->launch : NULL;
         run.node = tp_dictionary_find(&reader->dictionary, TP_NODES, row.node);
         run.window = tp_dictionary_find(&reader->dictionary, TP_WINDOWS, row.window);
-        run.weight = run.window ? run.window->facts->weight : 1;
+        run.weight = weight_of(reader->segment->process, &run);
         bool in_graph = row.node || (open && open->launch.kind == TP_LAUNCH_OF_GRAPH);
         set_context(&run, in_graph);
         // Without its window's weight, a run would bias every estimate.

@@ -32,6 +32,8 @@ struct tp_steps {
     TP_ARRAY(struct tp_step) list;
     bool is_sample;
     Tpagent__StepSource source;
+    // They come from marks, which go on between windows.
+    bool are_marked;
     // That of the NVTX ranges, where they are the source. Otherwise NULL.
     const char *glob;
     // Launches before this time are warm-up.

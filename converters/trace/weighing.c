@@ -1,0 +1,232 @@
+// A process's life is a series of stretches, each a window, a rest between two, or a pause. The windows that
+// the schedule opened are samples, and between them they stand for every rest up to the process's end.
+//
+// Marks count the steps of a rest exactly, so those steps are shared among the samples that hold steps. The
+// time in which no steps go on, such as an evaluation or the whole of an unmarked program, is shared among
+// the samples that hold none. Each half of a rest goes to the nearest sample that suits it.
+#include "converters/trace/weighing.h"
+
+#include "common/step_count.h"
+#include "converters/trace/segment_reader.h"
+#include "converters/util/parallel.h"
+
+// The agent ends a start-up once it has been steady for longer than these.
+#define STEADY_NS (5 * (uint64_t)TP_NS_PER_SECOND)
+enum {
+    STEADY_STEPS = 4,
+};
+
+enum measure {
+    BY_STEPS,
+    BY_TIME,
+    MEASURES,
+};
+
+struct stretch {
+    uint64_t start_ns, end_ns;
+    Tpagent__State state;
+    // 0 while no run of it has been read.
+    uint32_t window;
+    Tpagent__WindowCause cause;
+    uint64_t steps;
+    uint64_t stepless_ns;
+    // The ends of its last steps, by their number in it.
+    uint64_t step_ends_ns[STEADY_STEPS + 1];
+    // Of a sample: how many times the rests hold what it does.
+    double repeats;
+};
+
+struct life {
+    TP_ARRAY(struct stretch) stretches;
+    struct tp_step_counter counter;
+    uint64_t last_frame_ns;
+};
+
+static uint64_t length_of(const struct stretch *stretch)
+{
+    return stretch->end_ns - stretch->start_ns;
+}
+
+// The first that ends after that time, or their count.
+static size_t position_of(const struct life *life, uint64_t time_ns)
+{
+    size_t position;
+    TP_FIRST_WHERE(position, life->stretches.count, life->stretches.items[position].end_ns > time_ns);
+    return position;
+}
+
+static struct stretch *stretch_at(const struct life *life, uint64_t time_ns)
+{
+    size_t position = position_of(life, time_ns);
+    struct stretch *stretch = position < life->stretches.count ? &life->stretches.items[position] : NULL;
+    return stretch && stretch->start_ns <= time_ns ? stretch : NULL;
+}
+
+static void on_frame(void *state, const Tpagent__Frame *frame)
+{
+    struct life *life = state;
+    for (size_t i = 0; i < frame->n_state_changes; i++) {
+        const Tpagent__StateChange *change = frame->state_changes[i];
+        struct stretch *last =
+            life->stretches.count ? &life->stretches.items[life->stretches.count - 1] : NULL;
+        // Each segment repeats the change that is in force.
+        if (last && change->time_ns <= last->start_ns)
+            continue;
+        if (last)
+            last->end_ns = change->time_ns;
+        // What came before the first segment that is left is not this trace's to estimate.
+        bool begins_earlier = !last && change->state == TPAGENT__STATE__STATE_BETWEEN_WINDOWS;
+        uint64_t start_ns = begins_earlier ? TP_MAX(change->time_ns, frame->monotonic_ns) : change->time_ns;
+        TP_PUSH(life->stretches, (struct stretch){start_ns, UINT64_MAX, .state = change->state});
+    }
+    life->last_frame_ns = frame->monotonic_ns;
+}
+
+static void on_execution(void *state, const struct tp_execution *run)
+{
+    struct stretch *stretch = run->window && run->launch ? stretch_at(state, run->launch->time_ns) : NULL;
+    if (stretch && stretch->state == TPAGENT__STATE__STATE_RECORDING) {
+        stretch->window = run->window->facts->number;
+        stretch->cause = run->window->facts->cause;
+    }
+}
+
+// If the steps that were counted have stopped by that time, notes the gap.
+static void note_gap(struct life *life, struct tp_step_count steps, uint64_t until_ns)
+{
+    if (tp_steps_go_on(steps, until_ns))
+        return;
+    uint64_t from_ns = tp_end_ns(steps.last_ns, steps.period_ns);
+    for (size_t i = position_of(life, from_ns); i < life->stretches.count; i++) {
+        struct stretch *stretch = &life->stretches.items[i];
+        if (stretch->start_ns >= until_ns)
+            break;
+        uint64_t start_ns = TP_MAX(stretch->start_ns, from_ns), end_ns = TP_MIN(stretch->end_ns, until_ns);
+        stretch->stepless_ns += end_ns - TP_MIN(end_ns, start_ns);
+    }
+}
+
+static void on_step_mark(void *state, const struct tp_step_mark *mark)
+{
+    struct life *life = state;
+    struct tp_step_count before = life->counter.steps;
+    uint64_t end_ns = tp_end_ns(mark->start_ns, mark->duration_ns);
+    if (!tp_step_counter_see(&life->counter, mark->kind, mark->key, end_ns))
+        return;
+    note_gap(life, before, end_ns);
+    struct stretch *stretch = stretch_at(life, end_ns);
+    if (stretch)
+        stretch->step_ends_ns[stretch->steps++ % TP_COUNT(stretch->step_ends_ns)] = end_ns;
+}
+
+static struct life read_life(const struct tp_process *process)
+{
+    static const struct tp_consumer consumer = {
+        .frame = on_frame, .execution = on_execution, .step_mark = on_step_mark};
+    struct life life = {0};
+    for (size_t i = 0; i < process->segments.count; i++) {
+        struct tp_segment whole = process->segments.items[i];
+        whole.resume_at = 0;
+        tp_peek_at_segment(&whole, &consumer, &life);
+    }
+    if (life.stretches.count) {
+        struct stretch *last = &life.stretches.items[life.stretches.count - 1];
+        last->end_ns = TP_MAX(last->start_ns, life.last_frame_ns);
+    }
+    note_gap(&life, life.counter.steps, life.last_frame_ns);
+    return life;
+}
+
+// One that the end of the trace cut short holds a part of a step, or has runs still to come.
+static bool is_sample(const struct life *life, const struct stretch *stretch)
+{
+    return stretch->state == TPAGENT__STATE__STATE_RECORDING && length_of(stretch) &&
+           stretch->cause == TPAGENT__WINDOW_CAUSE__WINDOW_CAUSE_SCHEDULE &&
+           stretch != &life->stretches.items[life->stretches.count - 1];
+}
+
+// A job that ended before its first window has only the end of its start-up to go by.
+static void sample_the_start_up(struct life *life)
+{
+    for (size_t i = 0; i < life->stretches.count; i++)
+        if (is_sample(life, &life->stretches.items[i]))
+            return;
+    struct stretch *start_up = life->stretches.items;
+    if (life->stretches.count < 2 || start_up->cause != TPAGENT__WINDOW_CAUSE__WINDOW_CAUSE_START_UP)
+        return;
+    bool has_steps = start_up->steps > STEADY_STEPS;
+    uint64_t start_ns = has_steps ? start_up->step_ends_ns[start_up->steps % TP_COUNT(start_up->step_ends_ns)]
+                                  : start_up->end_ns - TP_MIN(length_of(start_up), STEADY_NS);
+    start_up->start_ns = start_ns;
+    start_up->cause = TPAGENT__WINDOW_CAUSE__WINDOW_CAUSE_SCHEDULE;
+    start_up->steps = has_steps ? STEADY_STEPS : 0;
+    start_up->stepless_ns = has_steps ? 0 : length_of(start_up);
+}
+
+struct samples {
+    TP_ARRAY(struct stretch *) list;
+    // The first that comes after the rest that is being shared out.
+    size_t next;
+};
+
+static void share_out(struct samples *samples, enum measure measure, const struct stretch *rest,
+                      double amount)
+{
+    while (samples->next < samples->list.count && samples->list.items[samples->next] < rest)
+        samples->next++;
+    for (size_t half = 0; half < 2 && samples->list.count; half++) {
+        size_t position = TP_MIN(TP_MAX(samples->next + half, (size_t)1), samples->list.count) - 1;
+        struct stretch *sample = samples->list.items[position];
+        sample->repeats += amount / 2 / (double)(measure == BY_STEPS ? sample->steps : length_of(sample));
+    }
+}
+
+static void share_out_rests(struct life *life)
+{
+    struct samples samples[MEASURES] = {0};
+    struct stretch *first = life->stretches.items;
+    for (size_t i = 0; i < life->stretches.count; i++)
+        if (is_sample(life, &first[i]))
+            TP_PUSH(samples[first[i].steps && !first[i].stepless_ns ? BY_STEPS : BY_TIME].list, &first[i]);
+    for (size_t i = 0; i < life->stretches.count; i++) {
+        const struct stretch *rest = &first[i];
+        if (rest->state != TPAGENT__STATE__STATE_BETWEEN_WINDOWS)
+            continue;
+        share_out(&samples[BY_STEPS], BY_STEPS, rest, (double)rest->steps);
+        share_out(&samples[BY_TIME], BY_TIME, rest,
+                  (double)(samples[BY_STEPS].list.count ? rest->stepless_ns : length_of(rest)));
+    }
+    for (size_t measure = 0; measure < MEASURES; measure++)
+        free((void *)samples[measure].list.items);
+}
+
+void tp_weigh_windows(struct tp_process *process)
+{
+    struct tp_weights *weights = &process->weights;
+    if (!process->header->every_ns || weights->are_known)
+        return;
+    struct life life = read_life(process);
+    sample_the_start_up(&life);
+    share_out_rests(&life);
+    *weights = (struct tp_weights){.are_known = true};
+    for (size_t i = 0; i < life.stretches.count; i++) {
+        const struct stretch *stretch = &life.stretches.items[i];
+        weights->rest_ns += stretch->state == TPAGENT__STATE__STATE_BETWEEN_WINDOWS ? length_of(stretch) : 0;
+        weights->has_samples |= is_sample(&life, stretch);
+        if (stretch->window && stretch->repeats > 0)
+            TP_PUSH(weights->list, (struct tp_window_weight){stretch->window, i ? 0 : stretch->start_ns,
+                                                             1 + stretch->repeats});
+    }
+    free(life.stretches.items);
+}
+
+static void weigh_one(void *context, size_t job, size_t worker)
+{
+    (void)worker;
+    tp_weigh_windows(((struct tp_trace *)context)->processes.items[job]);
+}
+
+void tp_weigh_all_windows(struct tp_trace *trace)
+{
+    tp_parallel_for(trace->processes.count, tp_core_count(), weigh_one, trace);
+}
