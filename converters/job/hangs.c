@@ -2,9 +2,15 @@
 
 #include "common/clock.h"
 #include "converters/job/part.h"
+#include "converters/summary/step_profile.h"
 
-// A live process writes several frames in this time.
+// A process that is at work writes several frames in this time.
 #define SILENCE_OF_THE_DEAD_NS (2 * TP_NS_PER_SECOND)
+
+enum {
+    // A rank's host can get this far without the others, by running ahead of its GPU.
+    LONE_STEPS = 3,
+};
 
 static bool is_stalled(const struct tp_process_summary *process)
 {
@@ -14,21 +20,56 @@ static bool is_stalled(const struct tp_process_summary *process)
 }
 
 // Ranks open a communicator together, which gives their clocks one origin.
-static int64_t last_heard_ns(const struct tp_party *party)
+static int64_t since_opening(const struct tp_party *party, uint64_t time_ns)
 {
-    return (int64_t)TP_MIN(party->process->job->last_frame_ns - party->communicator->opened_ns,
-                           (uint64_t)INT64_MAX);
+    return (int64_t)TP_MIN(time_ns - TP_MIN(time_ns, party->communicator->opened_ns), (uint64_t)INT64_MAX);
 }
 
-// Returns whether any is stalled or dead.
+static int64_t last_heard_ns(const struct tp_party *party)
+{
+    return since_opening(party, party->process->job->last_frame_ns);
+}
+
+// Whether the other went on, in time and in collectives, further than it could have without the party.
+static bool lived_beyond_its_trace(const struct tp_party *party, const struct tp_party *other)
+{
+    const struct tp_gpu_ledger *steps = tp_busiest_ledger(other->process);
+    uint64_t asked = other->communicator->collectives;
+    if (party->process->ended || !steps || asked <= party->communicator->collectives)
+        return false;
+    double worked_ns =
+        (double)(is_stalled(other->process) ? since_opening(other, other->process->job->hang->since_ns)
+                                            : last_heard_ns(other));
+    double lead_ns = worked_ns * (double)(asked - party->communicator->collectives) / (double)asked;
+    double reach_ns = SILENCE_OF_THE_DEAD_NS + LONE_STEPS * (double)steps->durations.max_ns;
+    return lead_ns > reach_ns && worked_ns - (double)last_heard_ns(party) > reach_ns;
+}
+
+// A copy from an earlier moment says nothing of where its rank is now.
+static void drop_outdated(struct tp_blockage *blockage)
+{
+    struct tp_party *parties = blockage->parties.items, furthest = *parties;
+    for (size_t i = 1; i < blockage->parties.count; i++)
+        if (parties[i].communicator->collectives > furthest.communicator->collectives)
+            furthest = parties[i];
+    size_t kept = 0;
+    for (size_t i = 0; i < blockage->parties.count; i++)
+        if (!lived_beyond_its_trace(&parties[i], &furthest))
+            parties[kept++] = parties[i];
+    blockage->parties.count = kept;
+}
+
+// Returns whether any is stalled or dead. That one trace goes on longer than another proves nothing, since
+// each was read at its own moment. Only a rank that was left waiting, or failed, is a witness of a death.
 static bool tell_fates(struct tp_party *parties, size_t count)
 {
     int64_t living_until_ns = 0;
     for (const struct tp_party *party = parties; party < parties + count; party++) {
         // Whoever exits with an error had seen the end of a rank that has no end of its own.
         bool failed = party->process->ended && party->process->exit_status;
-        living_until_ns =
-            TP_MAX(living_until_ns, last_heard_ns(party) - (failed ? 0 : SILENCE_OF_THE_DEAD_NS));
+        if (failed || is_stalled(party->process))
+            living_until_ns =
+                TP_MAX(living_until_ns, last_heard_ns(party) - (failed ? 0 : SILENCE_OF_THE_DEAD_NS));
     }
     bool troubled = false;
     for (struct tp_party *party = parties; party < parties + count; party++) {
@@ -332,6 +373,7 @@ struct tp_hangs tp_find_hangs(const struct tp_summary *summary)
         do
             TP_PUSH(blockage.parties, parties.items[end]);
         while (++end < parties.count && by_communicator(&parties.items[first], &parties.items[end]) == 0);
+        drop_outdated(&blockage);
         size_t size = parties.items[first].communicator->size;
         blockage.unrecorded = size - TP_MIN(size, blockage.parties.count);
         if (diagnose(&blockage))

@@ -44,7 +44,7 @@ struct tp_blockage {
     bool skipped;
     // By rank.
     TP_ARRAY(struct tp_party) parties;
-    // Ranks of the communicator that have no trace among the inputs.
+    // Ranks of the communicator that have no trace among the inputs, or only one from an earlier moment.
     size_t unrecorded;
 };
 

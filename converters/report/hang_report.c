@@ -127,7 +127,7 @@ static void write_blockage(const struct tp_blockage *blockage, struct tp_page *p
     if (absent > NAMED_PROCESSES)
         tp_page_line(page, TP_STYLE_FAINT, "  and %zu more, which --json lists", absent - NAMED_PROCESSES);
     if (blockage->unrecorded)
-        tp_page_line(page, TP_STYLE_ALERT, "  The inputs have no trace of %zu of the group's ranks",
+        tp_page_line(page, TP_STYLE_ALERT, "  The inputs have no current trace of %zu of the group's ranks",
                      blockage->unrecorded);
     tp_buffer_text(&text, blockage->kind == TP_BLOCKAGE_DEAD ? "  Left waiting: " : "  Entered by ");
     say_entered(&text, blockage);
