@@ -1,5 +1,7 @@
 #include "converters/metrics/exposition.h"
 
+#include "converters/metrics/window_gauges.h"
+
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
@@ -24,6 +26,7 @@ struct job {
     TP_ARRAY(struct tp_map_entry) top;
     // Of its live processes, by falling own step.
     TP_ARRAY(struct tp_pulse) pulses;
+    struct tp_job_windows windows;
 };
 
 struct jobs {
@@ -79,9 +82,11 @@ static struct jobs sum_jobs(const struct tp_metrics_state *state, int64_t now)
         job->label = entry->key;
         job->active = TP_MAX(job->active, process->active);
         job->processes += process->present;
-        if (process->present && process->active > now - ALIVE_SECONDS &&
-            (process->pulse.last_step > 0 || process->pulse.stalled))
+        bool is_alive = process->present && process->active > now - ALIVE_SECONDS;
+        if (is_alive && (process->pulse.last_step > 0 || process->pulse.stalled))
             TP_PUSH(job->pulses, process->pulse);
+        if (is_alive)
+            tp_job_windows_add(&job->windows, &process->windows);
         tp_counters_add_values(&job->counters, &process->from_trace, &process->from_summary);
         tp_counters_add_kernels(&job->counters, &process->from_trace, &process->from_summary);
     }
@@ -145,7 +150,7 @@ static void write_job_counters(struct tp_buffer *out, const struct jobs *jobs)
         {"tpagent_gpu_seconds_total", TP_COUNTER_GPU_NS, SECONDS, "Observed time of kernel runs."},
         {"tpagent_runs_total", TP_COUNTER_RUNS, 1, "Observed kernel runs."},
         {"tpagent_estimated_gpu_seconds_total", TP_COUNTER_ESTIMATED_NS, SECONDS,
-         "Time of kernel runs, estimated from the windows under a budget."},
+         "Time of kernel runs, estimated from the windows where there are any."},
         {"tpagent_busy_seconds_total", TP_COUNTER_BUSY_NS, SECONDS,
          "Recorded time with a kernel or copy running, summed over GPUs."},
         {"tpagent_idle_seconds_total", TP_COUNTER_IDLE_NS, SECONDS,
@@ -287,16 +292,34 @@ static void write_pulses(struct tp_buffer *out, const struct jobs *jobs, int64_t
         for (size_t k = 0; k < jobs->shown.count; k++) {
             const struct job *job = jobs->shown.items[k];
             double last_step = 0, stalled = 0;
+            bool may_be_stepping = false;
             for (size_t at = 0; at < job->pulses.count; at++) {
-                last_step = fmax(last_step, job->pulses.items[at].last_step);
-                stalled += job->pulses.items[at].stalled;
+                const struct tp_pulse *pulse = &job->pulses.items[at];
+                last_step = fmax(last_step, pulse->last_step);
+                stalled += pulse->stalled;
+                may_be_stepping |= pulse->hides_steps && !pulse->stalled;
             }
-            if (i == 0 && last_step > 0)
+            if (i == 0 && last_step > 0 && !may_be_stepping)
                 write_sample(out, metric, job, NULL, NULL, fmax(0, round((double)now - last_step)));
             else if (i == 1 && job->pulses.count)
                 write_sample(out, metric, job, NULL, NULL, stalled);
             else if (i == 2)
                 write_own_steps(out, metric, job);
+        }
+    }
+}
+
+static void write_window_gauges(struct tp_buffer *out, const struct jobs *jobs)
+{
+    for (const struct tp_window_gauge *gauge = tp_window_gauges; gauge->name; gauge++) {
+        declare(out, gauge->name, "gauge", gauge->help);
+        for (size_t k = 0; k < jobs->shown.count; k++) {
+            for (size_t series = 0; series < gauge->series; series++) {
+                const char *text;
+                double value = gauge->read(&jobs->shown.items[k]->windows, series, &text);
+                if (!isnan(value))
+                    write_sample(out, gauge->name, jobs->shown.items[k], gauge->label, text, value);
+            }
         }
     }
 }
@@ -310,6 +333,7 @@ void tp_metrics_write(const struct tp_metrics_state *state, uint64_t skipped, in
     write_step_counters(out, &jobs);
     write_gauges(out, &jobs);
     write_pulses(out, &jobs, now);
+    write_window_gauges(out, &jobs);
     const char *metric =
         declare(out, "tpagent_jobs_omitted", "gauge", "Jobs left out to bound the number of series.");
     tp_buffer_printf(out, "%s %zu\n", metric, jobs.omitted);

@@ -58,6 +58,25 @@ struct tp_pulse {
     double own_step;
     int64_t rank;
     bool stalled;
+    // Only a window shows its steps, as they have no marks.
+    bool hides_steps;
+};
+
+enum {
+    TP_LATEST_WINDOWS = 3,
+};
+
+// Of a live process under TPAGENT_EVERY. metrics/windows.h keeps it.
+struct tp_latest_windows {
+    // Of the latest, or 0 for any other process.
+    uint32_t number;
+    // What the counters gained from each one's opening to the next, latest first.
+    double values[TP_LATEST_WINDOWS][TP_COUNTERS];
+    // One more than the sequence of the last segment that was estimated, and what has been counted for it.
+    uint64_t segments;
+    double unseen_ns;
+    // The kernels' time in each unit of time between windows, for a segment that has no window of its own.
+    double kernel_share;
 };
 
 struct tp_counted_process {
@@ -79,6 +98,7 @@ struct tp_counted_process {
     uint64_t steps_until_ns;
     uint64_t step_overlap_bytes;
     struct tp_pulse pulse;
+    struct tp_latest_windows windows;
     // Identifies the version of the summary file that it was read from, or NULL.
     char *summary_stamp;
 };

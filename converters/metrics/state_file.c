@@ -26,10 +26,25 @@ static char *mended(const char *label)
     return tp_strdup(label);
 }
 
-static void read_counters(json_t *from, struct tp_counters *counters)
+static void read_values(const json_t *from, double *values)
 {
     for (size_t i = 0; i < TP_COUNTERS; i++)
-        counters->values[i] = number_at(json_object_get(from, "values"), i);
+        values[i] = number_at(from, i);
+}
+
+static void read_windows(const json_t *from, struct tp_latest_windows *windows)
+{
+    windows->number = (uint32_t)json_integer_value(json_object_get(from, "number"));
+    windows->segments = (uint64_t)json_integer_value(json_object_get(from, "segments"));
+    windows->unseen_ns = json_number_value(json_object_get(from, "unseen_ns"));
+    windows->kernel_share = json_number_value(json_object_get(from, "kernel_share"));
+    for (size_t age = 0; age < TP_LATEST_WINDOWS; age++)
+        read_values(json_array_get(json_object_get(from, "values"), age), windows->values[age]);
+}
+
+static void read_counters(json_t *from, struct tp_counters *counters)
+{
+    read_values(json_object_get(from, "values"), counters->values);
     const char *label = NULL;
     json_t *kernel = NULL;
     json_object_foreach(json_object_get(from, "kernels"), label, kernel)
@@ -55,9 +70,10 @@ static void read_process(struct tp_metrics_state *state, const char *id, json_t 
     process->steps_until_ns = (uint64_t)json_integer_value(json_object_get(from, "steps_until_ns"));
     process->step_overlap_bytes = (uint64_t)json_integer_value(json_object_get(from, "step_overlap_bytes"));
     const json_t *pulse = json_object_get(from, "pulse");
-    process->pulse = (struct tp_pulse){number_at(pulse, 0), number_at(pulse, 1),
-                                       json_integer_value(json_array_get(pulse, 2)),
-                                       json_is_true(json_array_get(pulse, 3))};
+    process->pulse = (struct tp_pulse){
+        number_at(pulse, 0), number_at(pulse, 1), json_integer_value(json_array_get(pulse, 2)),
+        json_is_true(json_array_get(pulse, 3)), json_is_true(json_array_get(pulse, 4))};
+    read_windows(json_object_get(from, "windows"), &process->windows);
     process->summary_stamp = stamp ? tp_strdup(stamp) : NULL;
     read_counters(json_object_get(from, "trace"), &process->from_trace);
     read_counters(json_object_get(from, "summary"), &process->from_summary);
@@ -96,16 +112,35 @@ void tp_metrics_state_load(struct tp_metrics_state *state, const char *path)
     json_decref(root);
 }
 
+static void write_values(struct tp_json *json, const char *key, const double *values)
+{
+    tp_json_array(json, key);
+    size_t count = TP_COUNTERS;
+    while (count && values[count - 1] == 0)
+        count--;
+    for (size_t i = 0; i < count; i++)
+        tp_json_double(json, NULL, values[i]);
+    tp_json_end_array(json);
+}
+
+static void write_windows(struct tp_json *json, const struct tp_latest_windows *windows)
+{
+    tp_json_object(json, "windows");
+    tp_json_uint(json, "number", windows->number);
+    tp_json_uint(json, "segments", windows->segments);
+    tp_json_double(json, "unseen_ns", windows->unseen_ns);
+    tp_json_double(json, "kernel_share", windows->kernel_share);
+    tp_json_array(json, "values");
+    for (size_t age = 0; age < TP_LATEST_WINDOWS; age++)
+        write_values(json, NULL, windows->values[age]);
+    tp_json_end_array(json);
+    tp_json_end_object(json);
+}
+
 static void write_counters(struct tp_json *json, const char *key, const struct tp_counters *counters)
 {
     tp_json_object(json, key);
-    tp_json_array(json, "values");
-    size_t count = TP_COUNTERS;
-    while (count && counters->values[count - 1] == 0)
-        count--;
-    for (size_t i = 0; i < count; i++)
-        tp_json_double(json, NULL, counters->values[i]);
-    tp_json_end_array(json);
+    write_values(json, "values", counters->values);
     tp_json_object(json, "kernels");
     for (size_t i = 0; i < counters->kernels.entries.count; i++) {
         const struct tp_kernel_counters *kernel = counters->kernels.entries.items[i].value;
@@ -134,7 +169,10 @@ static void write_process(struct tp_json *json, const char *id, const struct tp_
     tp_json_double(json, NULL, process->pulse.own_step);
     tp_json_int(json, NULL, process->pulse.rank);
     tp_json_bool(json, NULL, process->pulse.stalled);
+    tp_json_bool(json, NULL, process->pulse.hides_steps);
     tp_json_end_array(json);
+    if (process->windows.segments)
+        write_windows(json, &process->windows);
     write_counters(json, "trace", &process->from_trace);
     write_counters(json, "summary", &process->from_summary);
     tp_json_array(json, "bookmarks");

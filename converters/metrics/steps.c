@@ -93,8 +93,13 @@ void tp_take_pulse(const struct tp_process *process, const struct tp_process_sum
     const Tpagent__Hang *hang = news->job ? news->job->hang : NULL;
     const struct tp_gpu_ledger *ledger = tp_busiest_ledger(news);
     size_t steps = process->steps.list.count;
+    if (steps)
+        pulse->hides_steps = process->header->every_ns && !process->steps.are_marked;
     uint64_t step_ns =
         TP_MAX(steps ? process->steps.list.items[steps - 1].end_ns : 0, hang ? hang->last_step_ns : 0);
+    // It may have stepped on unseen until it stalled.
+    if (hang && pulse->hides_steps)
+        step_ns = TP_MAX(step_ns, hang->since_ns);
     pulse->rank = process->header->rank;
     if (step_ns)
         pulse->last_step = fmax(pulse->last_step, (double)tp_wall_ns(process, step_ns) / TP_NS_PER_SECOND);

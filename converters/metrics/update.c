@@ -2,6 +2,7 @@
 
 #include "common/clock.h"
 #include "converters/metrics/steps.h"
+#include "converters/metrics/windows.h"
 #include "converters/summary/file.h"
 #include "converters/summary/from_trace.h"
 #include "converters/summary/groups.h"
@@ -162,13 +163,26 @@ static void move_bookmarks(struct tp_counted_process *entry, const struct tp_pro
     }
 }
 
+static void count_windows(struct tp_trace *batch, const struct tp_process *process,
+                          struct tp_counted_process *entry, const struct tp_counters *before)
+{
+    double *values = entry->from_trace.values;
+    values[TP_COUNTER_ESTIMATED_NS] += tp_estimate_between_windows(batch, process, &entry->windows);
+    tp_count_in_window(&entry->windows, process->totals, before->values, values);
+    if (process->end)
+        entry->windows = (struct tp_latest_windows){0};
+}
+
 // Only a few processes are summarised at a time, so that memory does not follow their number.
 static void count_batch(struct update *update, struct tp_trace *batch)
 {
     struct tp_summary news = {.names = tp_names_new()};
-    for (size_t i = 0; i < batch->processes.count; i++)
-        tp_find_new_steps(batch, batch->processes.items[i],
-                          entry_of(update->state, batch->processes.items[i]->header));
+    for (size_t i = 0; i < batch->processes.count; i++) {
+        struct tp_process *source = batch->processes.items[i];
+        tp_find_new_steps(batch, source, entry_of(update->state, source->header));
+        // Its new runs then stand for themselves, and count_windows adds the rest.
+        source->weights.are_known = source->header->every_ns;
+    }
     tp_summary_add_trace(&news, batch);
     for (size_t i = 0; i < news.process_count; i++) {
         struct tp_process_summary *process = news.processes[i];
@@ -178,8 +192,11 @@ static void count_batch(struct update *update, struct tp_trace *batch)
         bool is_covered = entry->from_summary.values[TP_COUNTER_RUNS] > counters->values[TP_COUNTER_RUNS];
         tp_account_for_new_steps(batch, source, entry, news.names, process);
         tp_take_pulse(source, process, entry);
+        struct tp_counters before = *counters;
         count_process(counters, news.names, process,
                       !process->first_segment || bookmark_of(entry, process->first_segment));
+        if (source->header->every_ns)
+            count_windows(batch, source, entry, &before);
         for (size_t k = 0; k < source->segments.count; k++)
             counters->values[TP_COUNTER_READ] += (double)source->segments.items[k].rows;
         // Its job has the kernels of its summary already.

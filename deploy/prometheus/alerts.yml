@@ -2,6 +2,19 @@
 groups:
   - name: tpagent
     rules:
+      # A mean step, by what the GPU did. Under TPAGENT_EVERY the counters stand still between windows, so the
+      # latest windows stand in for them.
+      - record: job_id:tpagent_ledger_seconds:mean
+        expr: |
+          sum by (job_id, entry) (rate(tpagent_ledger_seconds_total[15m]))
+            / on (job_id) group_left () (sum by (job_id) (rate(tpagent_ledger_steps_total[15m])) > 0)
+          or avg by (job_id, entry) (tpagent_window_ledger_seconds)
+      - record: job_id:tpagent_ledger_idle_seconds:mean
+        expr: |
+          sum by (job_id, cause) (rate(tpagent_ledger_idle_seconds_total[15m]))
+            / on (job_id) group_left () (sum by (job_id) (rate(tpagent_ledger_steps_total[15m])) > 0)
+          or avg by (job_id, cause) (tpagent_window_idle_seconds)
+
       - alert: TpagentMetricsStale
         expr: time() - tpagent_metrics_timestamp_seconds > 600
         for: 5m
@@ -13,6 +26,7 @@ groups:
         expr: |
           sum by (job_id) (rate(tpagent_lost_runs_total[10m]))
             > 0.01 * sum by (job_id) (rate(tpagent_runs_total[10m]))
+          or avg by (job_id) (tpagent_window_lost_ratio) > 0.01
         for: 10m
         labels: {severity: warning}
         annotations:
@@ -20,29 +34,38 @@ groups:
 
       - alert: TpagentGpuMostlyIdle
         expr: |
-          sum by (job_id) (rate(tpagent_idle_seconds_total[30m]))
-            > 4 * sum by (job_id) (rate(tpagent_busy_seconds_total[30m]))
+          (
+            avg by (job_id) (tpagent_window_busy_ratio)
+            or sum by (job_id) (rate(tpagent_busy_seconds_total[30m]))
+              / sum by (job_id) (rate(tpagent_busy_seconds_total[30m]) + rate(tpagent_idle_seconds_total[30m]))
+          ) < 0.2
         for: 30m
         labels: {severity: info}
         annotations:
           summary: "The GPUs of job {{ $labels.job_id }} are idle for over 80% of the recorded time"
 
       # Rates of two counters give the mean step. The hour ended 15 minutes ago, so that it is not yet slowed itself.
+      # Steps without marks are timed only in windows, so there the latest is set against the two before.
       - alert: TpagentStepSlower
         expr: |
           sum by (job_id) (rate(tpagent_step_seconds_total[10m])) / sum by (job_id) (rate(tpagent_steps_total[10m]))
             > 1.25 * sum by (job_id) (rate(tpagent_step_seconds_total[1h] offset 15m))
                    / sum by (job_id) (rate(tpagent_steps_total[1h] offset 15m))
+          or (
+            avg by (job_id) (tpagent_window_step_seconds{window="latest"})
+              > 1.25 * avg by (job_id) (tpagent_window_step_seconds{window="earlier"})
+            unless on (job_id) tpagent_seconds_since_last_step
+          )
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: "A step of job {{ $labels.job_id }} takes {{ $value | humanizeDuration }}, over 25% more than in the hour before"
+          summary: "A step of job {{ $labels.job_id }} takes {{ $value | humanizeDuration }}, over 25% more than before"
 
       # Not the launch rate, which is the program's nature and no mishap.
       - alert: TpagentStepHeldUp
         expr: |
-          sum by (job_id, cause) (rate(tpagent_ledger_idle_seconds_total{cause!~"launch_.*|unknown"}[30m]))
-            / on (job_id) group_left sum by (job_id) (rate(tpagent_ledger_seconds_total[30m]))
+          job_id:tpagent_ledger_idle_seconds:mean{cause!~"launch_.*|unknown"}
+            / on (job_id) group_left () sum by (job_id) (job_id:tpagent_ledger_seconds:mean)
             > 0.3
         for: 30m
         labels: {severity: info}
@@ -53,9 +76,8 @@ groups:
       - alert: TpagentLateRank
         expr: |
           max by (job_id, rank, instance) (tpagent_rank_own_step_seconds) > on (job_id) group_left ()
-            (sum by (job_id) (rate(tpagent_ledger_seconds_total{entry!="communication"}[15m]))
-              + 0.1 * sum by (job_id) (rate(tpagent_ledger_seconds_total[15m])))
-            / sum by (job_id) (rate(tpagent_ledger_steps_total[15m]))
+            sum by (job_id) (job_id:tpagent_ledger_seconds:mean{entry!="communication"})
+              + 0.1 * sum by (job_id) (job_id:tpagent_ledger_seconds:mean)
         for: 15m
         labels: {severity: warning}
         annotations:
