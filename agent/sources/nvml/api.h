@@ -5,7 +5,6 @@
 #include "agent/core/base.h"
 
 enum {
-    TP_NVML_NO_ROOM = 7,
     TP_NVML_SM_CLOCK = 1,
     TP_NVML_MEMORY_CLOCK = 2,
     TP_NVML_DIE_SENSOR = 0,
@@ -19,6 +18,21 @@ enum {
 
 struct tp_nvml_memory {
     uint64_t total, free, used;
+};
+
+// Unlike the first version, it does not count what the driver has reserved as used.
+struct tp_nvml_memory_v2 {
+    unsigned version;
+    uint64_t total, reserved, free, used;
+};
+
+#define TP_NVML_MEMORY_V2 (2U << 24 | (unsigned)sizeof(struct tp_nvml_memory_v2))
+
+struct tp_nvml_process {
+    unsigned pid;
+    // All ones where it is not known.
+    uint64_t used_bytes;
+    unsigned gpu_instance, compute_instance;
 };
 
 struct tp_gpm_support {
@@ -49,7 +63,8 @@ struct tp_gpm_query {
     X(nvmlDeviceGetTemperature, (void *, int, unsigned *))                                                   \
     X(nvmlDeviceGetCurrentClocksThrottleReasons, (void *, uint64_t *))                                       \
     X(nvmlDeviceGetMemoryInfo, (void *, struct tp_nvml_memory *))                                            \
-    X(nvmlDeviceGetComputeRunningProcesses_v3, (void *, unsigned *, void *))                                 \
+    X(nvmlDeviceGetMemoryInfo_v2, (void *, struct tp_nvml_memory_v2 *))                                      \
+    X(nvmlDeviceGetComputeRunningProcesses_v3, (void *, unsigned *, struct tp_nvml_process *))               \
     X(nvmlGpmQueryDeviceSupport, (void *, struct tp_gpm_support *))                                          \
     X(nvmlGpmSampleAlloc, (void **))                                                                         \
     X(nvmlGpmSampleGet, (void *, void *))                                                                    \

@@ -8,7 +8,7 @@
 #include "agent/core/mailbox.h"
 #include "agent/core/progress.h"
 #include "agent/core/settings.h"
-#include "agent/sources/nvml/api.h"
+#include "agent/sources/nvml/processes.h"
 
 #define PERIOD TP_SECOND
 // A program that has done nothing for this long is sampled at this interval.
@@ -84,14 +84,6 @@ static void read_use(struct device *device, Tpagent__GpuSample *sample)
             *uses[i] = (int64_t)(query->metrics[i].percent * 10 + 0.5);
 }
 
-// In a container, NVML's process ids are the host's. So this process is only known to be one of them.
-static int64_t count_other_processes(void *handle)
-{
-    unsigned count = 0;
-    int result = NVML(nvmlDeviceGetComputeRunningProcesses_v3, handle, &count, NULL);
-    return result == TP_NVML_NO_ROOM && count ? (int64_t)count - 1 : UNKNOWN;
-}
-
 static void sample_device(struct device *device, unsigned index)
 {
     void *handle = device->handle;
@@ -110,7 +102,7 @@ static void sample_device(struct device *device, unsigned index)
     sample.temperature_c = READ(value, nvmlDeviceGetTemperature, handle, TP_NVML_DIE_SENSOR);
     sample.memory_used_bytes =
         NVML(nvmlDeviceGetMemoryInfo, handle, &memory) == 0 ? (int64_t)memory.used : UNKNOWN;
-    sample.other_processes = count_other_processes(handle);
+    sample.other_processes = tp_count_other_processes(&gpus.nvml, handle);
     read_use(device, &sample);
     tp_log(TP_LOG_DEBUG, "sampling GPU %u took %.2f ms", index,
            (double)(tp_now() - sample.time_ns) / TP_MILLISECOND);
