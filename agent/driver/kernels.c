@@ -5,6 +5,7 @@
 #include "agent/driver/filter.h"
 #include "agent/driver/habits.h"
 #include "agent/driver/modules.h"
+#include "common/communication_kernels.h"
 #include "proto/hash.h"
 
 #include <stdlib.h>
@@ -73,7 +74,7 @@ __attribute__((noinline)) static struct tp_known_kernel *learn(struct tp_thread 
     struct tp_bytes signature = {0};
     struct tp_bytes message = {0};
     bool is_function = describe_handle(thread, handle, &header, &name, &signature);
-    if (strstr(name, "nccl"))
+    if (tp_is_communication_kernel(name))
         tp_note_habit(TP_HABIT_COLLECTIVES);
     tp_bytes_append(&message, &header, sizeof header);
     bool has_layout = tp_collects(TP_COLLECT_ARGS) && append_parameters(handle, is_function, &message);

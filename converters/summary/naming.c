@@ -199,10 +199,3 @@ size_t tp_kernel_family_length(const char *name)
     bool numbered = tp_starts_with(name, INDUCTOR_PREFIX) && length < whole && name[length - 1] == '_';
     return numbered ? length - 1 : whole;
 }
-
-bool tp_is_communication_kernel(const char *name)
-{
-    static const char *const marks[] = {"ncclDevKernel", "ncclKernel",          "ncclSymDevKernel", "nvshmem",
-                                        "mscclKernel",   "cross_device_reduce", "deep_ep::",        NULL};
-    return contains_any(name, marks);
-}

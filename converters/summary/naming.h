@@ -1,6 +1,7 @@
 // What can be told from the names of kernels and frames. The caller frees each char *.
 #pragma once
 
+#include "common/communication_kernels.h"
 #include "converters/summary/names.h"
 
 // Makes the files that match one of the globs the user's own. Call it before any thread starts. The globs
@@ -22,5 +23,3 @@ char *tp_range_text(const struct tp_call *range);
 
 // How much of a name survives a recompilation: all but the number that Inductor appends.
 size_t tp_kernel_family_length(const char *name);
-// Such kernels run until their peers arrive, so their time is mostly waiting.
-bool tp_is_communication_kernel(const char *name);

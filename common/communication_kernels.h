@@ -1,0 +1,8 @@
+// The kernels through which public libraries move data between GPUs. Callable from any thread.
+#pragma once
+
+#include <stdbool.h>
+
+// Such kernels run until their peers arrive, so their time is mostly waiting. name is a symbol or a
+// signature.
+bool tp_is_communication_kernel(const char *name);
