@@ -25,6 +25,13 @@ uint64_t tp_take_last_launch(struct tp_thread *thread)
     return time_ns;
 }
 
+TP_THREAD_PART(launch_count, uint64_t, NULL)
+
+uint64_t tp_launches_seen(struct tp_thread *thread)
+{
+    return *launch_count(thread);
+}
+
 static atomic_bool has_recorded_replay;
 
 bool tp_take_recorded_replays(void)
@@ -93,6 +100,7 @@ static void finish_launch(struct tp_thread *thread, const struct tp_launch_call 
     enum tp_mode mode = tp_mode_of(call->mode);
     bool may_have_runs = mode == TP_MODE_RECORD || mode == TP_MODE_EDGE || tp_mode_word() != call->mode;
     *last_launch_ns(thread) = 0;
+    ++*launch_count(thread);
     bool failed = launch->result != CUDA_SUCCESS;
     if (failed)
         tp_note_device_fault(launch->result);

@@ -26,3 +26,5 @@ bool tp_take_recorded_replays(void);
 
 // The time in the record of this thread's last launch or capture. 0 if it has none, or at a second call.
 uint64_t tp_take_last_launch(struct tp_thread *thread);
+// Rises with each of this thread's launches and captures, recorded or not.
+uint64_t tp_launches_seen(struct tp_thread *thread);

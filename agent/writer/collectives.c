@@ -6,6 +6,7 @@
 #include "agent/writer/batch.h"
 #include "agent/writer/communicators.h"
 #include "agent/writer/dictionary.h"
+#include "common/communication_kernels.h"
 
 #include <stdlib.h>
 
@@ -38,15 +39,18 @@ struct kernel {
     struct tp_nccl_operation operations[];
 };
 
-struct unlaunched {
-    uint64_t communicator;
+// A call that waits for a message with that key.
+struct waiter {
+    uint64_t key;
     uint64_t call;
 };
 
 static struct {
     struct tp_hash_table calls;
     struct tp_hash_table kernels;
+    // Waiters for their communicator's launch, and for the end of their group.
     struct tp_bytes unlaunched;
+    struct tp_bytes in_open_groups;
 } known;
 
 struct expiry {
@@ -81,6 +85,30 @@ static void put(struct tp_hash_table *table, uint64_t key, void *entry)
         free(entry);
 }
 
+static void add_waiter(struct tp_bytes *waiters, struct waiter waiter)
+{
+    if (waiters->size >= MAX_ENTRIES * sizeof waiter)
+        tp_bytes_clear(waiters);
+    tp_bytes_append(waiters, &waiter, sizeof waiter);
+}
+
+// Removes the waiters for the message, and serves those that are not planned yet. serve returns whether that
+// is the end of the call.
+static void serve_waiters(struct tp_bytes *waiters, const struct tp_message *message,
+                          bool (*serve)(struct call *call, const void *data))
+{
+    struct waiter *list = (struct waiter *)waiters->data;
+    size_t kept = 0;
+    for (size_t i = 0; i < waiters->size / sizeof *list; i++) {
+        struct call *call = tp_hash_table_get(&known.calls, list[i].call);
+        if (call && list[i].key != message->key)
+            list[kept++] = list[i];
+        else if (call && serve(call, message->data))
+            free(tp_hash_table_remove(&known.calls, list[i].call));
+    }
+    waiters->size = kept * sizeof *list;
+}
+
 void tp_collectives_read_call(const struct tp_message *message)
 {
     const struct tp_nccl_message *event = (const struct tp_nccl_message *)message->data;
@@ -94,24 +122,19 @@ void tp_collectives_read_call(const struct tp_message *message)
         return;
     *call = fields;
     put(&known.calls, event->call, call);
-    if (known.unlaunched.size >= MAX_ENTRIES * sizeof(struct unlaunched))
-        tp_bytes_clear(&known.unlaunched);
-    tp_bytes_append(&known.unlaunched, &(struct unlaunched){message->key, event->call},
-                    sizeof(struct unlaunched));
+    add_waiter(&known.unlaunched, (struct waiter){message->key, event->call});
+    add_waiter(&known.in_open_groups, (struct waiter){event->group, event->call});
+}
+
+static bool note_launch(struct call *call, const void *launch_ns)
+{
+    call->launch_ns = call->launch_ns ? call->launch_ns : *(const uint64_t *)launch_ns;
+    return false;
 }
 
 void tp_collectives_read_launch(const struct tp_message *message)
 {
-    struct unlaunched *list = (struct unlaunched *)known.unlaunched.data;
-    size_t kept = 0;
-    for (size_t i = 0; i < known.unlaunched.size / sizeof *list; i++) {
-        struct call *call = tp_hash_table_get(&known.calls, list[i].call);
-        if (call && list[i].communicator == message->key)
-            call->launch_ns = *(const uint64_t *)message->data;
-        else if (call)
-            list[kept++] = list[i];
-    }
-    known.unlaunched.size = kept * sizeof *list;
+    serve_waiters(&known.unlaunched, message, note_launch);
 }
 
 static void add_to_kernel(uint64_t launch_ns, uint64_t key, const struct tp_nccl_operation *operation)
@@ -157,6 +180,26 @@ void tp_collectives_read_planned(const struct tp_message *message)
     free(tp_hash_table_remove(&known.calls, event->call));
 }
 
+// A group's only kernel holds all its operations, also those for which NCCL gives no plan event.
+static bool tie_to_only_kernel(struct call *call, const void *data)
+{
+    const struct tp_nccl_group_message *kernel = data;
+    if (!kernel->launch_ns)
+        return false;
+    call->launch_ns = kernel->launch_ns;
+    // A plan leaves out only broadcasts. Others have a plan event to come, or run on copy engines.
+    bool is_broadcast = call->operation.function == TPAGENT__NCCL_FUNCTION__NCCL_FUNCTION_BROADCAST;
+    if (tp_has_peer(&call->operation) || (kernel->has_plan && !is_broadcast))
+        return false;
+    add_to_kernel(kernel->launch_ns, call->communicator, &call->operation);
+    return true;
+}
+
+void tp_collectives_read_group_end(const struct tp_message *message)
+{
+    serve_waiters(&known.in_open_groups, message, tie_to_only_kernel);
+}
+
 static bool has_seen_every_replay(const struct kernel *kernel)
 {
     return kernel->recording_edges % 2 && kernel->recording_edges == tp_recording_edges();
@@ -181,10 +224,11 @@ static void write_rows(const struct kernel *kernel, struct tp_collective_row row
     }
 }
 
-static bool is_nccl_kernel(const struct tp_gpu_event *run)
+static bool communicates(const struct tp_gpu_event *run)
 {
     const struct tp_definition *geometry = tp_definition(run->geometry);
-    return geometry && strstr(((const struct tp_geometry_message *)tp_payload(geometry))->name, "nccl");
+    return geometry &&
+           tp_is_communication_kernel(((const struct tp_geometry_message *)tp_payload(geometry))->name);
 }
 
 static uint64_t executable_of(const struct tp_awaited_launch *replay)
@@ -206,7 +250,7 @@ void tp_collectives_add_run(const struct tp_gpu_event *run, const struct tp_run_
         kernel->executable = executable_of(launch);
     }
     // A plan that runs on copy engines has no kernel, and follows another's launch.
-    if (is_timed && is_nccl_kernel(run))
+    if (is_timed && communicates(run))
         write_rows(
             kernel,
             (struct tp_collective_row){

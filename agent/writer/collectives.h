@@ -7,6 +7,7 @@
 void tp_collectives_read_call(const struct tp_message *message);
 void tp_collectives_read_launch(const struct tp_message *message);
 void tp_collectives_read_planned(const struct tp_message *message);
+void tp_collectives_read_group_end(const struct tp_message *message);
 
 // For every run. origin is its launch or its capture, and launch is its launch or its replay, or NULL.
 void tp_collectives_add_run(const struct tp_gpu_event *run, const struct tp_run_origin *origin,

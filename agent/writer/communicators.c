@@ -27,6 +27,8 @@ struct communicator {
     // One for each rank, or NULL before the first send or receive.
     struct peer *peers;
     uint64_t operation_count;
+    // Of NCCL's events, when the last operation came. After another, that one may not be the latest.
+    uint64_t losses;
     struct tp_nccl_operation latest[KEPT_OPERATIONS];
 };
 
@@ -86,7 +88,8 @@ void tp_communicators_count(uint64_t key, struct tp_nccl_operation *operation, b
         return;
     uint64_t sequence = tp_has_peer(operation) ? count_transfer(communicator, operation)
                                                : count_collective(communicator, operation, by_function);
-    operation->sequence = tp_load_relaxed(&tp_lost.nccl_events) ? 0 : sequence;
+    communicator->losses = tp_load_relaxed(&tp_lost.nccl_events);
+    operation->sequence = communicator->losses ? 0 : sequence;
     communicator->latest[communicator->operation_count++ % KEPT_OPERATIONS] = *operation;
     communicator->changed = true;
 }
@@ -142,9 +145,10 @@ static void write_communicator(struct communicator *communicator, tp_replayed_li
     message.opened_ns = communicator->facts.time_ns;
     message.closed = communicator->closed;
     message.collectives = communicator->collectives;
-    message.uncounted = tp_load_relaxed(&tp_lost.nccl_events) != 0;
+    uint64_t losses = tp_load_relaxed(&tp_lost.nccl_events);
+    message.uncounted = losses != 0;
     struct tp_bytes operations = {0};
-    uint64_t end = communicator->operation_count;
+    uint64_t end = losses == communicator->losses ? communicator->operation_count : 0;
     for (uint64_t i = end - tp_min(end, list_replayed ? KEPT_OPERATIONS : 1); i < end; i++)
         tp_bytes_append(&operations, &communicator->latest[i % KEPT_OPERATIONS],
                         sizeof *communicator->latest);

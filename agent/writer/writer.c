@@ -104,6 +104,9 @@ static void read_message(struct tp_message *message)
     case TP_MESSAGE_NCCL_PLANNED:
         tp_collectives_read_planned(message);
         break;
+    case TP_MESSAGE_NCCL_GROUP_END:
+        tp_collectives_read_group_end(message);
+        break;
     case TP_MESSAGE_STALL:
         tp_write_stall((const struct tp_stall_message *)message->data);
         break;

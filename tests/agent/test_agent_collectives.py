@@ -55,15 +55,38 @@ def test_replays_are_numbered(record_python):
     assert columns(outcome, "function sequence replay") == [*replays, ("broadcast", 2, 0)]
 
 
+@pytest.mark.parametrize("unplanned", ["", "Broadcast", "Broadcast AllReduce"])
+def test_an_operation_without_a_plan_event_is_recorded_like_any_other(record_python, unplanned):
+    """Broadcasts have none from NCCL 2.29.2 on, and symmetric kernels before 2.31."""
+    outcome = record_python("collectives.py", "broadcasts", "6", UNPLANNED=unplanned)
+    assert columns(outcome, "function bytes peer sequence replay more duration_ns") == [
+        ("broadcast", 4, 2, 1, 0, 0, 1000),
+        ("all_reduce", 8, 0, 2, 0, 0, 2000),
+        ("broadcast", 12, 0, 3, 0, 1, 3000),
+        ("broadcast", 16, 1, 4, 0, 0, 3000),
+        ("all_reduce", 20, 0, 5, 0, 1, 4000),
+        ("broadcast", 24, 0, 6, 0, 0, 4000),
+        ("broadcast", 28, 0, 7, 1, 0, 5000),
+        ("broadcast", 28, 0, 7, 2, 0, 5000),
+    ]
+
+
+def test_an_operation_whose_kernel_is_not_known_is_only_counted(record_python):
+    outcome = record_python("collectives.py", "unclear_kernels", "6", UNPLANNED="Broadcast")
+    assert columns(outcome, "function sequence more") == [("all_reduce", 4, 0)]
+
+
 def test_sequence_numbers_count_what_is_not_recorded(record_python):
     assert columns(record_python("collectives.py", "paused"), "sequence") == [(1,), (3,)]
 
 
-@pytest.mark.parametrize(("version", "events"), [(4, 2), (4, 7), (5, 4), (5, 0xF07)])
+@pytest.mark.parametrize(
+    ("version", "events"), [(4, 2), (4, 7), (5, 4), (5, 0xF07), (5, 0x800), (7, 0xF07), (7, 1 << 15)]
+)
 def test_a_sites_plugin_gets_what_it_would_alone(record_python, version, events):
     variables = site(version) | {"SITE_EVENTS": events}
-    alone = record_python("collectives.py", "eager", TPAGENT_COLLECT="all,-nccl", **variables)
-    both = record_python("collectives.py", "eager", **variables)
+    alone = record_python("collectives.py", "eager", "8", TPAGENT_COLLECT="all,-nccl", **variables)
+    both = record_python("collectives.py", "eager", "8", **variables)
     assert (alone.figure("agent"), both.figure("agent"), both.figure("loaded")) == (0, 1, version)
     assert "site plugin:" in alone.result.stderr
     assert both.result.stderr == alone.result.stderr
@@ -88,6 +111,61 @@ def test_an_old_plugin_keeps_its_place(record_python):
     outcome = record_python("collectives.py", "eager", warnings=1, **site(3))
     assert "older than NCCL 2.27" in outcome.warnings[0]
     assert (outcome.figures, columns(outcome)) == ({"loaded": [3], "agent": [0]}, [])
+
+
+def test_a_plugin_newer_than_the_agent_keeps_its_place(record_python):
+    outcome = record_python("collectives.py", "eager", "8", warnings=1, **site(8))
+    assert "site8.so is of version 8" in outcome.warnings[0]
+    assert (outcome.figures, columns(outcome)) == ({"loaded": [8], "agent": [0]}, [])
+
+
+def test_a_newer_plugin_that_has_an_older_version_too_runs_beside_the_agent(record_python):
+    outcome = record_python("collectives.py", "eager", "9", warnings=1, **site(9))
+    assert "older interface than its version 9" in outcome.warnings[0]
+    assert (outcome.figure("loaded"), len(site_counts(outcome)), columns(outcome)) == (7, 1, EAGER)
+
+
+def test_a_plugin_that_nccl_cannot_use_is_named_and_costs_no_collective(record_python):
+    outcome = record_python("collectives.py", "eager", "6", warnings=1, **site(7))
+    assert "site7.so is not used" in outcome.warnings[0]
+    assert columns(outcome) == EAGER
+
+
+def site_counts(outcome):
+    return [line for line in outcome.result.stderr.splitlines() if line.startswith("site plugin:")]
+
+
+@pytest.mark.parametrize(
+    ("masks", "sequences"),
+    [
+        ({"MASK": 0x42}, [1, 1, 2, 2, 3]),
+        ({"MASK": 0xE06}, [1, 1, 2, 2, 3]),
+        ({"MASK": -1}, [1, 1, 2, 2, 3]),
+        ({"MASK": 0x4}, [1, 1, 0]),
+        ({"MASK": 0}, [1, 1]),
+        ({"MASK": 0, "LATER_MASK": 0x42}, [1, 1, 0]),
+    ],
+    ids=["channels", "the agent's own", "all", "transfers", "none", "none and back"],
+)
+def test_an_operators_mask_is_kept_and_shifts_no_sequence_number(record_python, masks, sequences):
+    variables = site(7) | masks | {"SITE_EVENTS": 0x600}
+    alone = record_python("collectives.py", "new_mask", "7", TPAGENT_COLLECT="all,-nccl", **variables)
+    hides_operations = len(sequences) < 5
+    both = record_python("collectives.py", "new_mask", "7", warnings=int(hides_operations), **variables)
+    assert both.figure("kept") == 1
+    assert len(site_counts(alone)) == 2 and site_counts(both) == site_counts(alone)
+    # A number that is not certain is 0. The writer may find that out before it reads the first two.
+    found = [sequence for (sequence,) in columns(both, "sequence")]
+    assert found[2:] == sequences[2:] and (hides_operations or found == sequences)
+    assert lines(both, "communicator")[-1]["uncounted"] == hides_operations
+
+
+@pytest.mark.alone
+def test_a_mask_that_ends_all_events_is_noticed_and_is_no_stall(record_python):
+    outcome = record_python("collectives.py", "silenced", warnings=1, TPAGENT_HANG_AFTER="1s")
+    assert "mask was set to 0, which hides operations" in outcome.warnings[0]
+    last = lines(outcome, "communicator")[-1]
+    assert (last["uncounted"], last["latest"], lines(outcome, "stall")) == (True, [], [])
 
 
 def test_a_site_can_forbid_plugins(record_python):
@@ -121,6 +199,7 @@ def test_the_report_of_a_hung_job_tells_its_kind(tmp_path, fault, kind):
             "RANK": rank,
             "WORLD_SIZE": 3,
             "FAULT": fault,
+            "UNPLANNED": "Broadcast",
             "TPAGENT_HANG_AFTER": "1s",
             "TPAGENT_RUN": "job",
         }

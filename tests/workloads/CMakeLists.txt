@@ -10,7 +10,7 @@ add_custom_command(
   VERBATIM)
 add_custom_target(trace_descriptor ALL DEPENDS ${out}/trace.desc)
 
-foreach(version 3 4 5)
+foreach(version 3 4 5 7 8 9)
   add_library(site_nccl_plugin${version} MODULE cuda/nccl_plugin.c)
   target_include_directories(site_nccl_plugin${version} PRIVATE ${PROJECT_SOURCE_DIR})
   target_compile_definitions(site_nccl_plugin${version} PRIVATE VERSION=${version})

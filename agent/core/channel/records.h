@@ -161,6 +161,8 @@ enum tp_message_kind {
     TP_MESSAGE_NCCL_CALL,    // tp_nccl_message: the program asks for an operation
     TP_MESSAGE_NCCL_LAUNCH,  // the time of a recorded launch, or 0
     TP_MESSAGE_NCCL_PLANNED, // tp_nccl_message: NCCL has put an operation in a kernel
+    // The key is the agent's number for a group of NCCL calls.
+    TP_MESSAGE_NCCL_GROUP_END, // tp_nccl_group_message
     // These have no key.
     TP_MESSAGE_STALL,      // tp_stall_message
     TP_MESSAGE_GPU_SAMPLE, // Tpagent__GpuSample
@@ -282,11 +284,20 @@ struct tp_nccl_message {
     uint64_t time_ns;
     // NCCL's handle for the program's call.
     uint64_t call;
+    // Of a call: the agent's number for its group.
+    uint64_t group;
     // Of the plan's kernel, if that was recorded and the plan follows on the same thread. Else 0.
     uint64_t launch_ns;
     struct tp_nccl_operation operation;
     // This NCCL does not announce calls. A collective then has NCCL's own sequence number.
     bool has_no_call;
+};
+
+struct tp_nccl_group_message {
+    // Of its kernel, if it has only one, and that was recorded on the group's thread. Else 0.
+    uint64_t launch_ns;
+    // That kernel had a launch event, and so has a plan.
+    bool has_plan;
 };
 
 // As Stall in trace.proto.

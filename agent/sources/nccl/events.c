@@ -9,7 +9,19 @@
 #define FUNCTION(name) TPAGENT__NCCL_FUNCTION__NCCL_FUNCTION_##name
 #define TYPE(name) TPAGENT__NCCL_TYPE__NCCL_TYPE_##name
 
+// The calls between ncclGroupStart and ncclGroupEnd, or a single call.
+struct group {
+    // 0 outside one.
+    uint64_t number;
+    // From then on, the thread's launches are NCCL's own.
+    bool is_closing;
+    uint64_t launches_before;
+    // As if its latest kernel were its only one.
+    struct tp_nccl_group_message kernel;
+};
+
 struct launching {
+    struct group group;
     // The communicator whose kernel this thread is launching, or 0.
     uint64_t communicator;
     // As tp_take_last_launch gives them: of the launch that no plan has followed yet, and of the open plan.
@@ -23,6 +35,8 @@ static void forget(void *launching)
 }
 
 TP_THREAD_PART(launching_of, struct launching, forget)
+
+static _Atomic uint64_t last_group;
 
 static void send(enum tp_message_kind kind, uint64_t key, const void *data, size_t size)
 {
@@ -101,6 +115,14 @@ static struct tp_nccl_operation describe_planned(unsigned type, const struct tp_
     return operation;
 }
 
+static uint64_t take_launch(struct tp_thread *thread)
+{
+    uint64_t launch_ns = tp_take_last_launch(thread);
+    if (launch_ns)
+        launching_of(thread)->group.kernel.launch_ns = launch_ns;
+    return launch_ns;
+}
+
 void tp_nccl_event_started(uint64_t key, unsigned type, const struct tp_nccl_event *event, const void *handle,
                            int version)
 {
@@ -111,7 +133,10 @@ void tp_nccl_event_started(uint64_t key, unsigned type, const struct tp_nccl_eve
     }
     struct launching *launching = launching_of(thread);
     struct tp_nccl_message message = {.time_ns = tp_now()};
-    if (type == TP_NCCL_COLLECTIVE_CALL || type == TP_NCCL_TRANSFER_CALL) {
+    if (type == TP_NCCL_GROUP_CALL) {
+        *launching = (struct launching){.group.number = atomic_fetch_add(&last_group, 1) + 1};
+    } else if (type & TP_NCCL_CALLS) {
+        message.group = launching->group.number;
         message.call = (uintptr_t)handle;
         message.operation = describe(event->call.function, event->call.data_type, event->call.count,
                                      type == TP_NCCL_COLLECTIVE_CALL ? event->call.root : 0);
@@ -120,9 +145,12 @@ void tp_nccl_event_started(uint64_t key, unsigned type, const struct tp_nccl_eve
         tp_take_last_launch(thread);
         launching->communicator = key;
     } else if (type == TP_NCCL_PLAN) {
-        launching->plan_ns = version == 4 ? tp_take_last_launch(thread) : launching->unplanned_ns;
+        // Launches have no event in version 4, or just after an operator has replaced the mask.
+        bool follows_launch = version == 4 || launching->group.is_closing;
+        launching->plan_ns =
+            follows_launch && !launching->unplanned_ns ? take_launch(thread) : launching->unplanned_ns;
         launching->unplanned_ns = 0;
-    } else if (type == TP_NCCL_PLANNED_COLLECTIVE || type == TP_NCCL_PLANNED_TRANSFER) {
+    } else if (type & TP_NCCL_PLANNED) {
         message.has_no_call = version == 4;
         message.call = (uintptr_t)event->parent;
         message.launch_ns = launching->plan_ns;
@@ -131,15 +159,44 @@ void tp_nccl_event_started(uint64_t key, unsigned type, const struct tp_nccl_eve
     }
 }
 
-// No other event ends on a thread while its launch event is open.
-void tp_nccl_event_stopped(void)
+void tp_nccl_group_closing(void)
 {
     struct tp_thread *thread = tp_thread();
-    struct launching *launching = thread ? launching_of(thread) : NULL;
-    if (!launching || !launching->communicator)
+    if (!thread)
         return;
-    launching->unplanned_ns = tp_take_last_launch(thread);
+    struct group *group = &launching_of(thread)->group;
+    tp_take_last_launch(thread);
+    group->is_closing = true;
+    group->launches_before = tp_launches_seen(thread);
+}
+
+static void end_launch(struct tp_thread *thread, struct launching *launching)
+{
+    launching->unplanned_ns = take_launch(thread);
     send(TP_MESSAGE_NCCL_LAUNCH, launching->communicator, &launching->unplanned_ns,
          sizeof launching->unplanned_ns);
     launching->communicator = 0;
+    launching->group.kernel.has_plan = true;
+}
+
+static void end_group(struct tp_thread *thread, struct group *group)
+{
+    take_launch(thread);
+    if (!group->is_closing || tp_launches_seen(thread) != group->launches_before + 1)
+        group->kernel.launch_ns = 0;
+    send(TP_MESSAGE_NCCL_GROUP_END, group->number, &group->kernel, sizeof group->kernel);
+    *group = (struct group){0};
+}
+
+void tp_nccl_event_stopped(bool is_group)
+{
+    struct tp_thread *thread = tp_thread();
+    if (!thread)
+        return;
+    struct launching *launching = launching_of(thread);
+    // No other event ends on a thread while its launch event is open.
+    if (launching->communicator)
+        end_launch(thread, launching);
+    else if (is_group)
+        end_group(thread, &launching->group);
 }

@@ -10,4 +10,5 @@ void tp_nccl_closed(uint64_t key);
 // handle is what NCCL keeps for the event, and names as the parent of later ones.
 void tp_nccl_event_started(uint64_t key, unsigned type, const struct tp_nccl_event *event, const void *handle,
                            int version);
-void tp_nccl_event_stopped(void);
+void tp_nccl_group_closing(void);
+void tp_nccl_event_stopped(bool is_group);

@@ -1,5 +1,5 @@
-// The parts of NCCL's profiler interface that the agent uses: version 4 (NCCL 2.27), 5 (2.28) and 6 (2.29).
-// They are declared here because NCCL installs no header for them.
+// The parts of NCCL's profiler interface that the agent uses: version 4 (NCCL 2.27), 5 (2.28), 6 (2.29) and
+// 7 (2.31). They are declared here because NCCL installs no header for them.
 #pragma once
 
 #include "agent/core/base.h"
@@ -7,19 +7,28 @@
 enum tp_nccl_event_type {
     // One kernel's worth of operations, each of which then has one of the next two events. They come just
     // after the launch, or on one of CUDA's threads as the kernel is about to run, and then at every replay.
+    // Symmetric kernels before NCCL 2.31, and broadcasts from 2.29.2 on, have none of them and no launch
+    // event.
     TP_NCCL_PLAN = 1 << 0,
     TP_NCCL_PLANNED_COLLECTIVE = 1 << 1,
     TP_NCCL_PLANNED_TRANSFER = 1 << 2,
+    TP_NCCL_PLANNED = TP_NCCL_PLANNED_COLLECTIVE | TP_NCCL_PLANNED_TRANSFER,
     // Proxy operations and steps, kernel channels and network events: the children of those two.
     TP_NCCL_DETAILS = 1 << 3 | 1 << 4 | 1 << 6 | 1 << 7,
     // From version 5 on. The first three come within the program's own call.
     TP_NCCL_GROUP_CALL = 1 << 8,
     TP_NCCL_COLLECTIVE_CALL = 1 << 9,
     TP_NCCL_TRANSFER_CALL = 1 << 10,
+    TP_NCCL_CALLS = TP_NCCL_COLLECTIVE_CALL | TP_NCCL_TRANSFER_CALL,
     TP_NCCL_KERNEL_LAUNCH = 1 << 11,
     // From version 6 on.
     TP_NCCL_COPY_ENGINE_COLLECTIVE = 1 << 12,
     TP_NCCL_COPY_ENGINE_EVENTS = 7 << 12,
+};
+
+enum tp_nccl_event_state {
+    // Of a group call: the program has ended the group, and NCCL goes on to launch its kernels.
+    TP_NCCL_GROUP_CLOSING = 24,
 };
 
 // The leading members of an event's description.

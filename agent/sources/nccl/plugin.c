@@ -2,21 +2,25 @@
 // and handles back, and only the events that NCCL would have given it.
 #include "agent/sources/source.h"
 
+#include "agent/core/libraries.h"
 #include "agent/core/log.h"
 #include "agent/core/settings.h"
 #include "agent/sources/nccl/events.h"
+#include "agent/sources/nccl/mask.h"
 #include "agent/sources/nccl/site_plugin.h"
 
-#include <dlfcn.h>
 #include <errno.h>
-#include <stdio.h>
 
 enum {
     OLDEST_VERSION = 4,
+    // Version 7 adds nothing that the agent reads, and forks of NCCL have longer tables under its name. So it
+    // is used only for a site's plugin.
+    NEWEST_VERSION_ALONE = 6,
+    NEWEST_VERSION = 7,
     MAX_COMMUNICATORS = 4096,
-    OWN_EVENTS_V4 = TP_NCCL_PLANNED_COLLECTIVE | TP_NCCL_PLANNED_TRANSFER,
-    CALLS = TP_NCCL_COLLECTIVE_CALL | TP_NCCL_TRANSFER_CALL,
-    OWN_EVENTS = OWN_EVENTS_V4 | CALLS | TP_NCCL_KERNEL_LAUNCH,
+    OWN_EVENTS = TP_NCCL_PLANNED | TP_NCCL_CALLS | TP_NCCL_KERNEL_LAUNCH,
+    // The types whose parent is a call or a group call.
+    CHILDREN_OF_CALLS = OWN_EVENTS | TP_NCCL_COPY_ENGINE_COLLECTIVE,
     // Addresses leave a handle's top bits free. With the first tag, the rest is a number of the agent's own.
     // With the second, which has a count in its low bits, the rest is the site's handle.
     TAG_SHIFT = 48,
@@ -37,9 +41,6 @@ static struct {
     // Set when NCCL finds the plugin, before it makes any call.
     int version;
     const struct tp_nccl_plugin *site;
-    _Atomic(int *) nccl_mask;
-    // The site's plugin may change it at any time.
-    int site_mask;
     _Atomic uint64_t last_number;
     struct communicator communicators[MAX_COMMUNICATORS];
 } plugin;
@@ -47,40 +48,6 @@ static struct {
 static bool is_recording_process(void)
 {
     return tp_load_acquire(&plugin.is_on) && tp_mode_of(tp_mode_word()) != TP_MODE_OFF;
-}
-
-static int update_mask(void)
-{
-    int site_mask = __atomic_load_n(&plugin.site_mask, __ATOMIC_RELAXED);
-    int wanted = site_mask | (plugin.version == 4 ? OWN_EVENTS_V4 : OWN_EVENTS);
-    int *mask = tp_load_relaxed(&plugin.nccl_mask);
-    if (__atomic_load_n(mask, __ATOMIC_RELAXED) != wanted)
-        __atomic_store_n(mask, wanted, __ATOMIC_RELAXED);
-    return site_mask;
-}
-
-// The wishes for which NCCL gives an event of this type, since it also gives the parents of wanted events. 0
-// for a type that only the site's wishes can bring about.
-static unsigned wishes_behind(unsigned type)
-{
-    unsigned planned = TP_NCCL_PLAN | OWN_EVENTS_V4 | TP_NCCL_DETAILS;
-    switch (type) {
-    case TP_NCCL_PLAN:
-        return planned;
-    case TP_NCCL_PLANNED_COLLECTIVE:
-    case TP_NCCL_PLANNED_TRANSFER:
-        return type | TP_NCCL_DETAILS;
-    case TP_NCCL_GROUP_CALL:
-        return type | planned | OWN_EVENTS | TP_NCCL_COPY_ENGINE_EVENTS;
-    case TP_NCCL_COLLECTIVE_CALL:
-        return type | TP_NCCL_PLANNED_COLLECTIVE | TP_NCCL_DETAILS | TP_NCCL_COPY_ENGINE_EVENTS;
-    case TP_NCCL_TRANSFER_CALL:
-        return type | TP_NCCL_PLANNED_TRANSFER | TP_NCCL_DETAILS;
-    case TP_NCCL_KERNEL_LAUNCH:
-        return type;
-    default:
-        return 0;
-    }
 }
 
 static bool is_own_handle(const void *handle)
@@ -103,7 +70,7 @@ static void *distinct_handle(void *site_handle)
                              : (void *)((WRAPPED_TAG + next_number() % WRAPPED_COUNTS) << TAG_SHIFT | bits);
 }
 
-// handle must be a call's.
+// handle must be a call's or a group call's.
 static void *site_handle_of(void *handle)
 {
     uintptr_t tag = (uintptr_t)handle >> TAG_SHIFT;
@@ -112,8 +79,19 @@ static void *site_handle_of(void *handle)
     return tag == OWN_HANDLE_TAG ? NULL : handle;
 }
 
-// NCCL ends a call's event on its thread, before it starts another.
-static _Thread_local void *open_call;
+// NCCL keeps one handle of each of these kinds for a thread. While the mask hides collective calls, it ends
+// the last one again at each call.
+static _Thread_local struct {
+    void *group;
+    void *collective;
+    void *transfer;
+} latest;
+
+static void *handle_for_site(void *handle)
+{
+    bool is_call = handle == latest.group || handle == latest.collective || handle == latest.transfer;
+    return is_call ? site_handle_of(handle) : handle;
+}
 
 static struct communicator *communicator_of(const void *context)
 {
@@ -137,17 +115,18 @@ static int open_communicator(void **context, uint64_t id, int *mask, const char 
     void **site_context = &communicator->site_context;
     *site_context = NULL;
     int result = 0;
+    // A mask that was set before this must not count as later than the one that the site's plugin sets now.
+    tp_nccl_mask_update();
     if (plugin.site && plugin.version == 4)
-        result = plugin.site->open_v4(site_context, &plugin.site_mask, name, id, nodes, size, rank, log);
+        result = plugin.site->open_v4(site_context, tp_nccl_site_mask(), name, id, nodes, size, rank, log);
     else if (plugin.site)
-        result = plugin.site->open(site_context, id, &plugin.site_mask, name, nodes, size, rank, log);
+        result = plugin.site->open(site_context, id, tp_nccl_site_mask(), name, nodes, size, rank, log);
     // NCCL may drop a plugin that fails, so the site's failure is not passed on.
     if (result) {
         tp_warn_once("the NCCL profiler plugin %s failed to start, with error %d", plugin.site->name, result);
         *site_context = &plugin;
     }
-    tp_store_relaxed(&plugin.nccl_mask, mask);
-    update_mask();
+    tp_nccl_mask_share(mask, plugin.version == 4 ? TP_NCCL_PLANNED : OWN_EVENTS);
     tp_nccl_opened(key, id, name, size, rank);
     return 0;
 }
@@ -179,7 +158,7 @@ static int start_site_event(const struct communicator *communicator, void **hand
                             struct tp_nccl_event *event)
 {
     void *parent = event->parent;
-    if (plugin.version > 4 && event->type & (OWN_EVENTS_V4 | TP_NCCL_COPY_ENGINE_COLLECTIVE))
+    if (plugin.version > 4 && event->type & CHILDREN_OF_CALLS)
         event->parent = site_handle_of(parent);
     int result = plugin.site->start_event(communicator->site_context, handle, event);
     event->parent = parent;
@@ -193,14 +172,18 @@ static int start_event(void *context, void **handle, struct tp_nccl_event *event
     if (!communicator)
         return 0;
     unsigned type = plugin.version == 4 ? event->type_v4 : (unsigned)event->type;
-    unsigned wishes = wishes_behind(type);
-    bool site_wants = (unsigned)update_mask() & wishes || !wishes;
+    unsigned wishes = tp_nccl_wishes_behind(type);
+    bool site_wants = tp_nccl_mask_update() & wishes || !wishes;
     int result = site_wants && site_serves(communicator) ? start_site_event(communicator, handle, event) : 0;
     if (!wishes || !is_recording_process())
         return result;
     // Without a handle, NCCL neither ends an event nor names it as a parent.
-    if (type & CALLS)
-        *handle = open_call = distinct_handle(*handle);
+    if (type == TP_NCCL_GROUP_CALL)
+        *handle = latest.group = distinct_handle(*handle);
+    else if (type == TP_NCCL_COLLECTIVE_CALL)
+        *handle = latest.collective = distinct_handle(*handle);
+    else if (type == TP_NCCL_TRANSFER_CALL)
+        *handle = latest.transfer = distinct_handle(*handle);
     else if (type == TP_NCCL_KERNEL_LAUNCH && !*handle)
         *handle = distinct_handle(NULL);
     int saved_errno = errno;
@@ -213,16 +196,45 @@ static int stop_event(void *handle)
 {
     int saved_errno = errno;
     if (is_recording_process())
-        tp_nccl_event_stopped();
+        tp_nccl_event_stopped(handle == latest.group);
     errno = saved_errno;
-    if (!plugin.site || is_own_handle(handle))
-        return 0;
-    return plugin.site->stop_event(handle == open_call ? site_handle_of(handle) : handle);
+    return plugin.site && !is_own_handle(handle) ? plugin.site->stop_event(handle_for_site(handle)) : 0;
 }
 
 static int change_event(void *handle, int state, void *arguments)
 {
-    return plugin.site ? plugin.site->change_event(handle, state, arguments) : 0;
+    int saved_errno = errno;
+    if (state == TP_NCCL_GROUP_CLOSING && is_recording_process())
+        tp_nccl_group_closing();
+    errno = saved_errno;
+    if (!plugin.site || is_own_handle(handle))
+        return 0;
+    return plugin.site->change_event(handle_for_site(handle), state, arguments);
+}
+
+static bool site_has_version_in(int oldest, int newest)
+{
+    for (int version = oldest; version <= newest; version++)
+        if (tp_site_plugin_table(version))
+            return true;
+    return false;
+}
+
+// The agent cannot pass on events of that version.
+static const struct tp_nccl_plugin *answer_for_newer_site(int version)
+{
+    const char *path = tp_library_path(tp_site_plugin()->library);
+    if (site_has_version_in(OLDEST_VERSION, NEWEST_VERSION)) {
+        tp_warn_once(
+            "the NCCL profiler plugin %s runs through an older interface than its version %d, so that "
+            "collectives are recorded; TPAGENT_COLLECT=-nccl leaves it alone",
+            path, version);
+        return NULL;
+    }
+    tp_warn_once("collectives are not recorded: the NCCL profiler plugin %s is of version %d, and the agent "
+                 "can work beside versions %d to %d",
+                 path, version, OLDEST_VERSION, NEWEST_VERSION);
+    return tp_site_plugin_table(version);
 }
 
 // NCCL asks for the newest version that it knows, and then for older ones. Both plugins must speak the same.
@@ -233,16 +245,21 @@ static const struct tp_nccl_plugin *plugin_for(int version)
                                                  change_event, close_communicator};
     static const struct tp_nccl_plugin own = {
         "tpagent", {.open = open_communicator}, start_event, stop_event, change_event, close_communicator};
-    char symbol[32];
-    snprintf(symbol, sizeof symbol, "ncclProfiler_v%d", version);
     const struct tp_site_plugin *site = tp_site_plugin();
-    const struct tp_nccl_plugin *theirs = site->library ? dlsym(site->library, symbol) : NULL;
-    if (site->forbids_any || (site->library && !theirs) || !is_recording_process())
+    const struct tp_nccl_plugin *theirs = tp_site_plugin_table(version);
+    if (site->forbids_any || !is_recording_process())
         return theirs;
+    if (!theirs && (version > NEWEST_VERSION_ALONE || site_has_version_in(1, version)))
+        return NULL;
     if (version < OLDEST_VERSION) {
         tp_warn_once("collectives are not recorded: NCCL or its profiler plugin is older than NCCL 2.27");
         return theirs;
     }
+    if (version > NEWEST_VERSION)
+        return answer_for_newer_site(version);
+    if (!theirs && site->is_named)
+        tp_warn_once("the NCCL profiler plugin %s is not used: it has no version that NCCL asked for",
+                     tp_library_path(site->library));
     // Another copy of NCCL in the process may be of another version, and cannot share this state.
     if (plugin.version && plugin.version != version)
         return theirs;
@@ -260,12 +277,23 @@ static const struct tp_nccl_plugin *plugin_for(int version)
     }                                                                                                        \
     __attribute__((visibility("default"), ifunc("resolve_v" #version))) void ncclProfiler_v##version(void);
 
+// Those beyond NEWEST_VERSION let NCCL reach a site's plugin that is newer than the agent.
 EXPORT_VERSION(1)
 EXPORT_VERSION(2)
 EXPORT_VERSION(3)
 EXPORT_VERSION(4)
 EXPORT_VERSION(5)
 EXPORT_VERSION(6)
+EXPORT_VERSION(7)
+EXPORT_VERSION(8)
+EXPORT_VERSION(9)
+EXPORT_VERSION(10)
+EXPORT_VERSION(11)
+EXPORT_VERSION(12)
+EXPORT_VERSION(13)
+EXPORT_VERSION(14)
+EXPORT_VERSION(15)
+EXPORT_VERSION(16)
 
 static bool start(void)
 {
@@ -283,4 +311,4 @@ static bool set_level(Tpagent__State state)
     return true;
 }
 
-const struct tp_source tp_nccl_source = {.start = start, .set_level = set_level};
+const struct tp_source tp_nccl_source = {.start = start, .set_level = set_level, .flush = tp_nccl_mask_watch};

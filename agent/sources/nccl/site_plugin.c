@@ -108,15 +108,6 @@ static void *open_library(const char *name, const struct loaded *loaded)
     return dlopen(path, RTLD_NOW | RTLD_LOCAL);
 }
 
-static bool has_profiler(void *library)
-{
-    char symbol[] = "ncclProfiler_v1";
-    for (char *version = strchr(symbol, '1'); *version <= '9'; ++*version)
-        if (dlsym(library, symbol))
-            return true;
-    return false;
-}
-
 static void search(void)
 {
     char name[NAME_BYTES] = "";
@@ -134,9 +125,10 @@ static void search(void)
     }
     if (!library && *name)
         tp_warn_once(VARIABLE "=%s names no library that can be loaded", name);
+    site.is_named = library != NULL;
     if (!library && *loaded.network_plugin)
         library = dlopen(loaded.network_plugin, RTLD_NOW | RTLD_NOLOAD);
-    site.library = library && has_profiler(library) ? library : NULL;
+    site.library = library;
 }
 
 const struct tp_site_plugin *tp_site_plugin(void)
@@ -144,4 +136,12 @@ const struct tp_site_plugin *tp_site_plugin(void)
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, search);
     return &site;
+}
+
+const struct tp_nccl_plugin *tp_site_plugin_table(int version)
+{
+    char symbol[32];
+    snprintf(symbol, sizeof symbol, "ncclProfiler_v%d", version);
+    void *library = tp_site_plugin()->library;
+    return library ? dlsym(library, symbol) : NULL;
 }

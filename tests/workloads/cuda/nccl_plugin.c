@@ -76,3 +76,8 @@ const struct tp_nccl_plugin TABLE(VERSION) = {
     "site",       {.open = (__typeof__(((struct tp_nccl_plugin *)0)->open))(void (*)(void))open_communicator},
     start_event,  stop_event,
     change_event, close_communicator};
+
+// The newest stands for a plugin that also serves older releases of NCCL.
+#if VERSION == 9
+extern const struct tp_nccl_plugin ncclProfiler_v7 __attribute__((alias("ncclProfiler_v9")));
+#endif
