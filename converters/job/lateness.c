@@ -166,10 +166,11 @@ struct tp_lateness tp_find_lateness(const struct tp_summary *summary)
     struct tp_lateness lateness = {.waits = tp_match_collectives(summary)};
     find_late_ranks(&lateness);
     double matched = 0, step_ns = 0;
-    for (const struct tp_member *member = lateness.waits.members;
+    for (struct tp_member *member = lateness.waits.members;
          member < lateness.waits.members + summary->process_count; member++) {
         if (!member->matched || member->step_ns <= 0)
             continue;
+        member->waiting_ns -= lateness.late.count ? 0 : member->rooted_ns;
         matched++;
         step_ns += member->step_ns;
         lateness.waiting_ns += member->waiting_ns;

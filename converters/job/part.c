@@ -2,6 +2,8 @@
 
 #include "common/count.h"
 
+#include <math.h>
+
 static bool are_valid(const Tpagent__Pieces *pieces, uint64_t tag_limit)
 {
     if (!pieces || pieces->n_duration_ns != pieces->n_key || pieces->n_tag != pieces->n_key)
@@ -47,5 +49,5 @@ double tp_bus_factor(Tpagent__NcclFunction function, uint32_t group_size)
     if (function == TPAGENT__NCCL_FUNCTION__NCCL_FUNCTION_ALL_GATHER ||
         function == TPAGENT__NCCL_FUNCTION__NCCL_FUNCTION_REDUCE_SCATTER)
         return others;
-    return 1;
+    return NAN;
 }

@@ -19,6 +19,13 @@ static inline bool tp_is_point_to_point(Tpagent__NcclFunction function)
            function == TPAGENT__NCCL_FUNCTION__NCCL_FUNCTION_RECV;
 }
 
+// Data flows one way, so a rank can finish as soon as its part is in a buffer, and its time is no transfer.
+static inline bool tp_has_root(Tpagent__NcclFunction function)
+{
+    return function == TPAGENT__NCCL_FUNCTION__NCCL_FUNCTION_BROADCAST ||
+           function == TPAGENT__NCCL_FUNCTION__NCCL_FUNCTION_REDUCE;
+}
+
 // The bytes that cross the busiest link for each byte of an operation's size, as NCCL's own tests reckon
-// them.
+// them. NAN unless each rank is sure to stay in the operation until the data has moved.
 double tp_bus_factor(Tpagent__NcclFunction function, uint32_t group_size);

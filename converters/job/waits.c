@@ -1,6 +1,7 @@
 #include "converters/job/waits.h"
 
 #include "converters/job/channels.h"
+#include "converters/job/part.h"
 #include "converters/summary/step_profile.h"
 
 #include <math.h>
@@ -125,6 +126,8 @@ static struct match match_pieces(const struct side *sides, size_t count, bool by
 // Shares of the time of one side's matched pieces.
 struct shares {
     double waiting;
+    // The part of it in operations that have a root. Only the sample tells.
+    double rooted;
     double held[KEPT_HOLDERS];
 };
 
@@ -144,12 +147,15 @@ static struct shares shares_of(struct match *match, size_t side, struct tp_membe
             shares.held[place] += match->holders[place] == common->last ? waiting_ns : 0;
         if (match->by_blocks)
             continue;
+        shares.rooted +=
+            tp_has_root(member->process->job->collectives[piece->tag]->function) ? waiting_ns : 0;
         struct tp_matched_operations *operations = &member->operations[piece->tag];
         operations->count++;
         operations->total_ns += (double)piece->duration_ns;
         operations->waiting_ns += waiting_ns;
     }
     shares.waiting /= fmax(total_ns, 1);
+    shares.rooted /= fmax(total_ns, 1);
     for (size_t place = 0; place < KEPT_HOLDERS; place++)
         shares.held[place] /= fmax(total_ns, 1);
     return shares;
@@ -185,8 +191,10 @@ static void match_channel(struct tp_waits *waits, const struct side *sides, size
         member->matched = true;
         // Within a block, waits for different ranks cancel out.
         bool moves = sample.top_share < STEADY_BLAME;
-        member->waiting_ns += part_ns * (moves ? fmax(sampled.waiting, blamed.waiting) : blamed.waiting);
-        member->moving_ns += is_collective && moves ? part_ns * sampled.waiting : 0;
+        double waiting = moves ? fmax(sampled.waiting, blamed.waiting) : blamed.waiting;
+        member->waiting_ns += part_ns * waiting;
+        member->rooted_ns += part_ns * fmin(sampled.rooted, waiting);
+        member->moving_ns += is_collective && moves ? part_ns * (sampled.waiting - sampled.rooted) : 0;
         for (size_t place = 0; place < KEPT_HOLDERS; place++)
             if (blamed.held[place] > 0)
                 TP_PUSH(member->holds, (struct tp_hold){sides[blaming->holders[place]].member,
@@ -239,6 +247,7 @@ static void limit_to_ledger(struct tp_member *member)
     double scale = member->communication_ns / member->waiting_ns;
     member->waiting_ns *= scale;
     member->moving_ns *= scale;
+    member->rooted_ns *= scale;
     for (size_t i = 0; i < member->holds.count; i++)
         member->holds.items[i].ns *= scale;
 }

@@ -2,6 +2,7 @@
 //
 // An operation ends on all its ranks at nearly one moment. So the rank on which it was shortest came last,
 // that duration is its transfer, and the rest of every other rank's is waiting. No two clocks are compared.
+// Broadcasts and reduces are the exception: a rank that outlasts another there may as well be moving data.
 #pragma once
 
 #include "converters/summary/summary.h"
@@ -37,6 +38,8 @@ struct tp_member {
     // Parts of communication_ns: all waiting, and that in collectives to which no one rank is mostly last.
     double waiting_ns;
     double moving_ns;
+    // The part of waiting_ns in broadcasts and reduces. It is waiting only if a late rank bears it out.
+    double rooted_ns;
     // The largest parts of waiting_ns. A holder may occur more than once.
     TP_ARRAY(struct tp_hold) holds;
     // The most ranks that it runs collectives with, itself among them. They do the same work.

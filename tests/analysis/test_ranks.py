@@ -8,7 +8,7 @@ import pytest
 
 from support.analysis import summarize
 from support.command import tpagent
-from support.jobs import ALL_REDUCE, SIZE, TRANSFER_NS, all_reduce, new_rank, write_job
+from support.jobs import ALL_REDUCE, BROADCAST, REDUCE, SIZE, TRANSFER_NS, all_reduce, new_rank, write_job
 from support.stepping import MS, at
 from support.traces import Trace
 
@@ -77,6 +77,43 @@ def test_communication_is_split_into_waiting_and_transfer(tmp_path):
     (row,) = found["rows"]
     assert (row["function"], row["count"], row["bytes"]) == ("all_reduce", 80, 80 * SIZE)
     assert row["bus_bytes_per_second"] == pytest.approx(SIZE * 2 * 3 / 4 / 1e-3, rel=0.01)
+
+
+def write_rooted_job(folder, function, first_of, late_ms=0):
+    """In each step, one rank leaves its data in a buffer after 5 us. It takes 4 ms to reach the others."""
+    trace = Trace(folder)
+    ranks = [new_rank(trace, number, 3) for number in range(3)]
+    for step in range(30):
+        first = ranks[first_of(step)]
+        for rank in ranks:
+            rank.process.run_python((2 + late_ms * (rank is first)) * MS, at(10, "next_batch"))
+            rank.compute("layer", 10 * MS)
+        sent_ns = first.now_ns
+        for number, rank in enumerate(ranks):
+            until_ns = max(rank.now_ns, sent_ns) + (5000 if rank is first else 4 * MS)
+            rank.communicate(until_ns, function, 1, 3, number)
+        end_ns = max(rank.now_ns for rank in ranks)
+        for rank in ranks:
+            rank.process.wait(end_ns - rank.now_ns if not late_ms else 0)
+            rank.process.step_mark("optimizer", rank.process.now_ns - 1000, 1000)
+    for rank in ranks:
+        rank.process.close()
+    return folder
+
+
+@pytest.mark.parametrize("function", [BROADCAST, REDUCE])
+def test_a_rank_that_only_fills_a_buffer_gives_no_bandwidth_and_makes_no_one_wait(tmp_path, function):
+    found = report(write_rooted_job(tmp_path, function, lambda step: step % 3), "--by", "collective")
+    (row,) = found["rows"]
+    assert (row["count"], row["bus_bytes_per_second"], row["waiting_share"]) == (90, None, None)
+    assert (found["communication"]["waiting_ns"], found["communication"]["moving_ns"]) == (0, 0)
+    assert found["late_ranks"] == []
+
+
+def test_a_late_root_is_found_by_the_waits_in_its_broadcast(tmp_path):
+    found = report(write_rooted_job(tmp_path, BROADCAST, lambda step: 1, late_ms=40))
+    assert [(late["rank"], late["inferred"]) for late in found["late_ranks"]] == [(1, False)]
+    assert found["communication"]["waiting_ns"] > 20 * MS
 
 
 @pytest.mark.parametrize("planted", [0, 13, 31])

@@ -5,7 +5,7 @@ import dataclasses
 from support.stepping import MS, at
 from support.traces import START_NS, Trace
 
-ALL_REDUCE, SEND, RECV, FLOAT32 = 1, 6, 7, 8
+ALL_REDUCE, BROADCAST, REDUCE, SEND, RECV, FLOAT32 = 1, 4, 5, 6, 7, 8
 NCCL_KERNEL = "ncclDevKernel_Generic"
 COLLECTORS = ["python", "host", "nccl", "gpu"]
 INPUT_NS, COMPUTE_NS, TRANSFER_NS = 2 * MS, 10 * MS, MS

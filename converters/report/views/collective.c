@@ -77,15 +77,16 @@ static void release(struct rows *rows)
 // Both are NAN where no operation was matched across ranks.
 static double waiting_share(const struct row *row)
 {
-    return row->matched.total_ns > 0 ? row->matched.waiting_ns / row->matched.total_ns : NAN;
+    if (row->matched.total_ns <= 0 || tp_has_root(row->example->function))
+        return NAN;
+    return row->matched.waiting_ns / row->matched.total_ns;
 }
 
 static double bus_bytes_per_second(const struct row *row)
 {
     double transfer_ns = (row->matched.total_ns - row->matched.waiting_ns) / row->matched.count;
-    // A kernel's time says nothing of one of several operations in it. A send ends once its data is in a
-    // buffer.
-    if (row->example->grouped || !row->example->size || tp_is_point_to_point(row->example->function))
+    // A kernel's time says nothing of one of several operations in it.
+    if (row->example->grouped || !row->example->size)
         return NAN;
     return 1e9 * (double)row->example->size *
            tp_bus_factor(row->example->function, row->example->group_size) / transfer_ns;
