@@ -3,6 +3,7 @@
 import ast
 import itertools
 import os
+import subprocess
 from collections import Counter
 
 import pytest
@@ -52,6 +53,23 @@ class TestStates:
 
     def test_a_thread_that_waits_for_the_gil_names_the_holder(self, trace):
         sample = self.usual_sample(trace, "starve")
+        assert sample.state == "THREAD_STATE_WAITING_FOR_GIL"
+        assert functions(sample.holder_stack)[-1] == "hog"
+
+    def test_waiting_for_something_else_beside_a_holder_is_no_wait_for_the_gil(self, trace):
+        assert self.usual_sample(trace, "wait_for_other_condition").state == "THREAD_STATE_OUTSIDE_GIL"
+
+    @pytest.mark.plain_build
+    def test_a_wait_for_the_gil_needs_no_file_of_its_thread(self, record_python, python, tmp_path):
+        """gVisor has no /proc/self/task/*/syscall."""
+        unshare = "unshare --user --map-root-user --mount"
+        if subprocess.run([*unshare.split(), "true"], capture_output=True).returncode:
+            pytest.skip("needs user namespaces")
+        hide = 'mount -t tmpfs none /proc/$$/task && exec "$@"'
+        sandboxed = tmp_path / "python"
+        sandboxed.write_text(f"#!/bin/sh\nexec {unshare} sh -c '{hide}' sh '{python}' \"$@\"\n")
+        sandboxed.chmod(0o700)
+        sample = self.usual_sample(record_python("sampled_states.py", python=sandboxed), "starve")
         assert sample.state == "THREAD_STATE_WAITING_FOR_GIL"
         assert functions(sample.holder_stack)[-1] == "hog"
 

@@ -1,15 +1,10 @@
 #include "agent/sources/host/interpreter.h"
 
 #include "agent/context/python/api.h"
+#include "agent/sources/host/conditions.h"
 #include "agent/sources/host/memory.h"
 
 #include <dlfcn.h>
-#include <fcntl.h>
-#include <pthread.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 // CPython's _gil_runtime_state, which is the same in all supported versions.
 struct tp_gil {
@@ -66,7 +61,8 @@ static const int *find_collecting(const char *main)
 bool tp_interpreter_find(struct tp_interpreter *interpreter)
 {
     const char *main = tp_py.PyInterpreterState_Main();
-    *interpreter = (struct tp_interpreter){find_gil(main), find_collecting(main)};
+    interpreter->gil = find_gil(main);
+    interpreter->collecting = find_collecting(main);
     return interpreter->gil && interpreter->collecting;
 }
 
@@ -87,18 +83,8 @@ bool tp_interpreter_is_collecting(const struct tp_interpreter *interpreter)
     return tp_memory_read(&collecting, interpreter->collecting, sizeof collecting) && collecting == 1;
 }
 
-bool tp_interpreter_blocks(const struct tp_interpreter *interpreter, uint32_t thread_id)
+bool tp_interpreter_blocks(const struct tp_interpreter *interpreter, pthread_t thread)
 {
-    // The file has the number and the arguments of the system call in which the thread sleeps.
-    char text[64];
-    snprintf(text, sizeof text, "/proc/self/task/%u/syscall", thread_id);
-    int file = open(text, O_RDONLY | O_CLOEXEC);
-    if (file < 0)
-        return false;
-    ssize_t size = read(file, text, sizeof text - 1);
-    close(file);
-    text[size > 0 ? size : 0] = '\0';
-    char *arguments;
-    return strtol(text, &arguments, 10) == SYS_futex &&
-           strtoull(arguments, NULL, 16) - (uintptr_t)interpreter->gil < sizeof *interpreter->gil;
+    return tp_waits_within(interpreter->cancellation_handlers, thread, interpreter->gil,
+                           sizeof *interpreter->gil);
 }

@@ -4,9 +4,13 @@
 
 #include "agent/core/base.h"
 
+#include <pthread.h>
+
 struct tp_interpreter {
     const struct tp_gil *gil;
     const int *collecting;
+    // From tp_find_cancellation_handlers. Only tp_interpreter_blocks needs it.
+    size_t cancellation_handlers;
 };
 
 struct tp_gil_view {
@@ -22,5 +26,5 @@ bool tp_interpreter_find(struct tp_interpreter *interpreter);
 
 struct tp_gil_view tp_interpreter_gil(const struct tp_interpreter *interpreter);
 bool tp_interpreter_is_collecting(const struct tp_interpreter *interpreter);
-// Whether the kernel says that this thread sleeps on the GIL. Costs about 10 us.
-bool tp_interpreter_blocks(const struct tp_interpreter *interpreter, uint32_t thread_id);
+// Whether the thread waits for the GIL. Costs up to three reads of memory.h.
+bool tp_interpreter_blocks(const struct tp_interpreter *interpreter, pthread_t thread);

@@ -9,7 +9,7 @@ static Tpagent__ThreadState state_of(const struct tp_interpreter *interpreter, s
                                      struct tp_python_thread thread)
 {
     bool holds = gil.last_holder == thread.state;
-    if (!gil.is_held || (!holds && !tp_interpreter_blocks(interpreter, thread.id)))
+    if (!gil.is_held || (!holds && !tp_interpreter_blocks(interpreter, thread.handle)))
         return THREAD_STATE(OUTSIDE_GIL);
     if (tp_interpreter_is_collecting(interpreter))
         return THREAD_STATE(COLLECTING_GARBAGE);

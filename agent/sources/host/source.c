@@ -8,6 +8,7 @@
 #include "agent/core/log.h"
 #include "agent/core/settings.h"
 #include "agent/core/worker.h"
+#include "agent/sources/host/conditions.h"
 #include "agent/sources/host/pace.h"
 #include "agent/sources/host/round.h"
 
@@ -71,9 +72,15 @@ static void count_cost_of_round(void)
 static bool find_interpreter(void)
 {
     int readable = 0;
-    if (!tp_memory_read(&(int){0}, &readable, sizeof readable))
+    if (!tp_memory_read(&(int){0}, &readable, sizeof readable)) {
         tp_warn_once(
             "this system refuses process_vm_readv (%m): Python is not sampled, so idle time has no line");
+        return false;
+    }
+    sampler.interpreter.cancellation_handlers = tp_find_cancellation_handlers();
+    if (!sampler.interpreter.cancellation_handlers)
+        tp_warn_once("cannot find which threads wait for the GIL, for lack of a spare thread or a known "
+                     "libc: Python is not sampled, so idle time has no line");
     else if (tp_interpreter_find(&sampler.interpreter))
         return true;
     // A short program may have begun to finalise the interpreter, which frees what is sought.

@@ -42,6 +42,17 @@ def starve():
     thread.join()
 
 
+def wait_for_other_condition():
+    libc = fake_cuda.ctypes.CDLL(None)
+    mutex, condition = (fake_cuda.ctypes.create_string_buffer(64) for _ in range(2))
+    thread = threading.Timer(SECONDS / 10, hog, [threading.Event()])
+    thread.start()
+    libc.pthread_mutex_lock(mutex)
+    deadline = divmod(time.time_ns() + int(1e9 * SECONDS), 10**9)
+    libc.pthread_cond_timedwait(condition, mutex, (fake_cuda.ctypes.c_long * 2)(*deadline))
+    thread.join()
+
+
 def wait_for_gpu(kernel):
     fake_cuda.launch(kernel, ns=int(1e9 * SECONDS))
     fake_cuda.synchronize()
@@ -52,4 +63,5 @@ compute()
 sleep()
 collect([[] for _ in range(100_000)])
 starve()
+wait_for_other_condition()
 print("main", threading.get_native_id())
