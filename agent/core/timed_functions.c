@@ -1,52 +1,16 @@
 #include "agent/core/timed_functions.h"
 
+#include "common/text.h"
+
 // clang-format off
 #define BLOCKING(name, api) {#name, TPAGENT__API__API_##api, false}
 #define ASYNCHRONOUS(name, api) {#name, TPAGENT__API__API_##api, true}
 // clang-format on
 
-static const struct tp_timed_function functions[] = {
+static const struct tp_timed_function listed[] = {
     BLOCKING(cuStreamSynchronize, STREAM_SYNCHRONIZE),
     BLOCKING(cuEventSynchronize, EVENT_SYNCHRONIZE),
     BLOCKING(cuCtxSynchronize, DEVICE_SYNCHRONIZE),
-    BLOCKING(cuMemcpy, COPY),
-    BLOCKING(cuMemcpyHtoD, COPY),
-    BLOCKING(cuMemcpyDtoH, COPY),
-    BLOCKING(cuMemcpyDtoD, COPY),
-    BLOCKING(cuMemcpyPeer, COPY),
-    BLOCKING(cuMemcpy2D, COPY),
-    BLOCKING(cuMemcpy2DUnaligned, COPY),
-    BLOCKING(cuMemcpy3D, COPY),
-    BLOCKING(cuMemcpy3DPeer, COPY),
-    BLOCKING(cuMemcpyHtoA, COPY),
-    BLOCKING(cuMemcpyAtoH, COPY),
-    BLOCKING(cuMemcpyDtoA, COPY),
-    BLOCKING(cuMemcpyAtoD, COPY),
-    BLOCKING(cuMemcpyAtoA, COPY),
-    ASYNCHRONOUS(cuMemcpyAsync, COPY_ASYNC),
-    ASYNCHRONOUS(cuMemcpyHtoDAsync, COPY_ASYNC),
-    ASYNCHRONOUS(cuMemcpyDtoHAsync, COPY_ASYNC),
-    ASYNCHRONOUS(cuMemcpyDtoDAsync, COPY_ASYNC),
-    ASYNCHRONOUS(cuMemcpyPeerAsync, COPY_ASYNC),
-    ASYNCHRONOUS(cuMemcpy2DAsync, COPY_ASYNC),
-    ASYNCHRONOUS(cuMemcpy3DAsync, COPY_ASYNC),
-    ASYNCHRONOUS(cuMemcpy3DPeerAsync, COPY_ASYNC),
-    ASYNCHRONOUS(cuMemcpyHtoAAsync, COPY_ASYNC),
-    ASYNCHRONOUS(cuMemcpyAtoHAsync, COPY_ASYNC),
-    ASYNCHRONOUS(cuMemcpyBatchAsync, COPY_ASYNC),
-    ASYNCHRONOUS(cuMemcpy3DBatchAsync, COPY_ASYNC),
-    ASYNCHRONOUS(cuMemsetD8, MEMSET),
-    ASYNCHRONOUS(cuMemsetD16, MEMSET),
-    ASYNCHRONOUS(cuMemsetD32, MEMSET),
-    ASYNCHRONOUS(cuMemsetD2D8, MEMSET),
-    ASYNCHRONOUS(cuMemsetD2D16, MEMSET),
-    ASYNCHRONOUS(cuMemsetD2D32, MEMSET),
-    ASYNCHRONOUS(cuMemsetD8Async, MEMSET),
-    ASYNCHRONOUS(cuMemsetD16Async, MEMSET),
-    ASYNCHRONOUS(cuMemsetD32Async, MEMSET),
-    ASYNCHRONOUS(cuMemsetD2D8Async, MEMSET),
-    ASYNCHRONOUS(cuMemsetD2D16Async, MEMSET),
-    ASYNCHRONOUS(cuMemsetD2D32Async, MEMSET),
     BLOCKING(cuMemAlloc, ALLOCATE),
     BLOCKING(cuMemAllocPitch, ALLOCATE),
     BLOCKING(cuMemAllocManaged, ALLOCATE),
@@ -67,16 +31,43 @@ static const struct tp_timed_function functions[] = {
     BLOCKING(cuMemHostUnregister, FREE_HOST),
 };
 
+// Those that have a number.
+static struct {
+    uint8_t count;
+    struct tp_timed_function functions[UINT8_MAX];
+} numbered;
+
+// Each release of CUDA adds ways to copy, so those and the memsets go by their family.
+static bool describe(struct tp_timed_function *function)
+{
+    for (size_t i = 0; i < TP_COUNT(listed); i++) {
+        if (strcmp(function->name, listed[i].name) == 0) {
+            *function = listed[i];
+            return true;
+        }
+    }
+    bool is_memset = tp_starts_with(function->name, "cuMemset");
+    function->is_asynchronous = is_memset || strstr(function->name, "Async");
+    function->api = is_memset                   ? TPAGENT__API__API_MEMSET
+                    : function->is_asynchronous ? TPAGENT__API__API_COPY_ASYNC
+                                                : TPAGENT__API__API_COPY;
+    return is_memset || tp_starts_with(function->name, "cuMemcpy");
+}
+
 uint8_t tp_timed_function_number(const char *symbol)
 {
-    size_t length = strcspn(symbol, "_");
-    for (size_t i = 0; i < TP_COUNT(functions); i++)
-        if (strncmp(symbol, functions[i].name, length) == 0 && !functions[i].name[length])
-            return (uint8_t)(i + 1);
-    return 0;
+    struct tp_timed_function function = {0};
+    memcpy(function.name, symbol, tp_min(strcspn(symbol, "_"), sizeof function.name - 1));
+    for (uint8_t i = 0; i < numbered.count; i++)
+        if (strcmp(function.name, numbered.functions[i].name) == 0)
+            return i + 1;
+    if (numbered.count == UINT8_MAX || !describe(&function))
+        return 0;
+    numbered.functions[numbered.count] = function;
+    return ++numbered.count;
 }
 
 const struct tp_timed_function *tp_timed_function(uint8_t number)
 {
-    return &functions[number - 1];
+    return &numbered.functions[number - 1];
 }
