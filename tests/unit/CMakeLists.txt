@@ -15,6 +15,7 @@ target_sources(policy_test PRIVATE
   ${PROJECT_SOURCE_DIR}/agent/control/budget.c ${PROJECT_SOURCE_DIR}/agent/control/policy.c
   ${PROJECT_SOURCE_DIR}/agent/control/schedule.c ${PROJECT_SOURCE_DIR}/agent/control/shift.c)
 target_sources(timed_functions_test PRIVATE ${PROJECT_SOURCE_DIR}/agent/core/timed_functions.c)
+target_sources(open_records_test PRIVATE ${PROJECT_SOURCE_DIR}/agent/core/bytes.c)
 target_sources(operator_sampling_test PRIVATE ${PROJECT_SOURCE_DIR}/agent/context/torch/sampling.c)
 target_sources(windows_test PRIVATE
   ${PROJECT_SOURCE_DIR}/agent/control/schedule.c ${PROJECT_SOURCE_DIR}/agent/control/shift.c

@@ -3,26 +3,32 @@
 #include "agent/context/torch/inputs.h"
 
 enum {
-    KEPT_STRAYS = 16,
     MAX_NAME_BYTES = 512,
+    ADDRESS_BITS = 48,
 };
 
 // A record_function can end on another thread than its own, as in a generator or a future's callback. Its own
 // thread finds it here, before that can open another record at the same address.
 static struct {
     _Atomic uint32_t taken;
+    // Only says that some slot has changed: writers need not finish in the order in which they took theirs.
     _Atomic uint32_t written;
-    _Atomic(const struct tp_torch_record *) records[KEPT_STRAYS];
+    // An address, and above it the lap in which the slot was taken, since addresses come again.
+    _Atomic uint64_t slots[TP_KEPT_STRAYS];
 } strays;
 
 static atomic_bool has_run_backward;
 
-static bool remove_record(struct tp_open_records *open, const struct tp_torch_record *record,
-                          struct tp_open_record *removed)
+static uint64_t address_in(uint64_t word)
+{
+    return word % (1ULL << ADDRESS_BITS);
+}
+
+static bool remove_record(struct tp_open_records *open, uint64_t address, struct tp_open_record *removed)
 {
     size_t count = tp_open_record_count(open);
     size_t index = count;
-    while (index > 0 && tp_open_record_at(open, index - 1)->record != record)
+    while (index > 0 && address_in((uintptr_t)tp_open_record_at(open, index - 1)->record) != address)
         index--;
     if (index-- == 0)
         return false;
@@ -43,10 +49,13 @@ struct tp_open_record *tp_innermost_record(struct tp_open_records *open)
 {
     // Pairs with the release in tp_open_records_end.
     uint32_t written = tp_load_acquire(&strays.written);
-    if (written - open->strays_seen > KEPT_STRAYS)
-        open->strays_seen = written - KEPT_STRAYS;
-    for (struct tp_open_record removed; open->strays_seen != written; open->strays_seen++)
-        remove_record(open, tp_load_relaxed(&strays.records[open->strays_seen % KEPT_STRAYS]), &removed);
+    for (size_t i = 0; written != open->strays_written && i < TP_KEPT_STRAYS; i++) {
+        uint64_t slot = tp_load_relaxed(&strays.slots[i]);
+        if (slot != open->strays_seen[i])
+            remove_record(open, address_in(slot), &(struct tp_open_record){0});
+        open->strays_seen[i] = slot;
+    }
+    open->strays_written = written;
     size_t count = tp_open_record_count(open);
     return count ? tp_open_record_at(open, count - 1) : NULL;
 }
@@ -54,8 +63,11 @@ struct tp_open_record *tp_innermost_record(struct tp_open_records *open)
 struct tp_open_record tp_open_records_end(struct tp_open_records *open, const struct tp_torch_record *record)
 {
     struct tp_open_record removed = {0};
-    if (!remove_record(open, record, &removed)) {
-        tp_store_relaxed(&strays.records[atomic_fetch_add(&strays.taken, 1) % KEPT_STRAYS], record);
+    uint64_t address = address_in((uintptr_t)record);
+    if (!remove_record(open, address, &removed)) {
+        uint64_t turn = atomic_fetch_add(&strays.taken, 1);
+        tp_store_relaxed(&strays.slots[turn % TP_KEPT_STRAYS],
+                         turn / TP_KEPT_STRAYS << ADDRESS_BITS | address);
         atomic_fetch_add_explicit(&strays.written, 1, memory_order_release);
     }
     return removed;

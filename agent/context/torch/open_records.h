@@ -10,6 +10,7 @@
 
 enum {
     TP_MAX_OPEN_RECORDS = 128,
+    TP_KEPT_STRAYS = 16,
 };
 
 struct tp_open_record {
@@ -37,7 +38,9 @@ struct tp_open_records {
     struct tp_bytes records;
     struct tp_bytes texts;
     uint64_t serial;
-    uint32_t strays_seen;
+    // What this thread last saw of the records that ended on another thread than their own.
+    uint32_t strays_written;
+    uint64_t strays_seen[TP_KEPT_STRAYS];
 };
 
 static inline size_t tp_open_record_count(const struct tp_open_records *open)
