@@ -72,6 +72,25 @@ class TestRunningJobs:
         sizes = {"all_reduce": 400, "all_gather": 2000, "reduce_scatter": 2000, "broadcast": 56, "reduce": 9}
         assert counts == dict.fromkeys((sizes | {"send": 2000, "recv": 2000}).items(), 3 * rounds)
 
+    def test_one_way_functions_have_no_bandwidth(self, jobs):
+        rows = report(jobs / "functions", "--by", "collective")["rows"]
+        with_bandwidth = {row["function"] for row in rows if row["bus_bytes_per_second"]}
+        assert with_bandwidth == {"all_reduce", "all_gather", "reduce_scatter"}
+
+    def test_the_chrome_export_has_the_elements_that_the_program_sent(self, jobs, tmp_path):
+        tpagent("export", jobs / "functions", "--rank", "0", "--format", "chrome", "-o", tmp_path / "a.json")
+        fields = ["Collective name", "dtype", "In msg nelems", "Out msg nelems", "Group size"]
+        arguments = (
+            event.get("args", {}) for event in json.loads((tmp_path / "a.json").read_text())["traceEvents"]
+        )
+        assert {tuple(map(found.get, fields)) for found in arguments if fields[0] in found} == {
+            ("allreduce", "Float", 100, 100, 3),
+            ("all_gather", "BFloat16", 1000, 3000, 3),
+            ("reduce_scatter", "BFloat16", 3000, 1000, 3),
+            ("broadcast", "Long", 7, 7, 3),
+            ("reduce", "Byte", 9, 9, 3),
+        }
+
     @pytest.mark.parametrize(
         ("job", "function", "parts"), [("ddp.0", "all_reduce", 1), ("fsdp.0", "reduce_scatter", 3)]
     )
@@ -102,6 +121,29 @@ class TestHungJobs:
         note(tpagent("report", jobs / job).stdout.partition("\n\n")[0])
         assert (hang["kind"], hang["entered"]) == (HUNG[job.partition(".")[0]], [0, 2])
         assert [other["rank"] for other in hang["others"]] == [1]
+
+
+SYMMETRIC_MEMORY = """
+import torch, torch.distributed as dist, torch.distributed._symmetric_memory as symmetric
+torch.cuda.set_device(0)
+dist.init_process_group("nccl", store=dist.HashStore(), rank=0, world_size=1)
+group = dist.group.WORLD.group_name
+tensor = symmetric.empty(1024, device="cuda").fill_(1)
+symmetric.rendezvous(tensor, group).barrier()
+torch.ops.symm_mem.one_shot_all_reduce(tensor, "sum", group)
+torch.ops.symm_mem.two_shot_all_reduce_(tensor, "sum", group)
+torch.cuda.synchronize()
+dist.destroy_process_group()
+"""
+
+
+def test_the_kernels_of_symmetric_memory_are_communication(lab):
+    program = lab.record([sys.executable, "-c", SYMMETRIC_MEMORY], NCCL_SOCKET_IFNAME="lo")
+    (process,) = report(program.trace, "--by", "process")["rows"]
+    for part, communicates in {"barrier": True, "one_shot": True, "two_shot": True, "Fill": False}.items():
+        assert {kernel["communication"] for kernel in process["kernels"] if part in kernel["name"]} == {
+            communicates
+        }
 
 
 def test_a_long_loop_of_products_shows_its_clock(lab, note):

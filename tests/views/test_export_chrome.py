@@ -129,6 +129,55 @@ def test_each_call_is_written_once_and_tied_to_its_work(job, tmp_path):
     assert len(scopes) == STEPS * 81
 
 
+FIELDS = ["Collective name", "dtype", "In msg nelems", "Out msg nelems", "Group size"]
+# The function, type and bytes of each operation in a kernel, and the kernel's fields.
+COLLECTIVES = [
+    ([(1, 8, 400)], ["allreduce", "Float", 100, 100, 4]),
+    ([(2, 10, 20)], ["all_gather", "BFloat16", 10, 40, 4]),
+    ([(3, 7, 20)], ["reduce_scatter", "Half", 40, 10, 4]),
+    ([(4, 5, 56)], ["broadcast", "Long", 7, 7, 4]),
+    ([(6, 2, 9)], ["send", "Byte", 9, 9, 4]),
+    ([(1, 8, 400), (1, 8, 40)], ["allreduce", "Float", 110, 110, 4]),
+    ([(6, 8, 400), (7, 8, 400), (6, 8, 400)], [None, "Float", None, None, 4]),
+    ([(2, 0, 20)], ["all_gather", None, None, None, 4]),
+    ([(99, 99, 20)], [None, None, None, None, 4]),
+    ([], [None] * 5),
+]
+
+
+@pytest.fixture
+def collectives(trace):
+    with trace.process(rank=0) as process:
+        kernel = process.kernel("ncclDevKernel_Generic")
+        for operations, _ in COLLECTIVES:
+            row = {"start_ns": process.launch(kernel, 5000), "duration_ns": 5000, "group_size": 4}
+            row |= {"correlation": process.correlation, "communicator": 1, "group_rank": 0, "sequence": 0}
+            for function, data_type, size in operations:
+                process.add(
+                    "collectives", row | {"function": function, "data_type": data_type, "bytes": size}
+                )
+    return trace.folder
+
+
+@pytest.mark.parametrize("selection", [[], ["--kernel", "nccl*"]])
+def test_a_collectives_kernel_has_the_fields_that_are_known(collectives, tmp_path, selection):
+    export(collectives, tmp_path / "a.json", *selection)
+    found = [
+        [kernel["args"].get(field) for field in FIELDS] for kernel in slices(tmp_path / "a.json", "kernel")
+    ]
+    assert found == [fields for _, fields in COLLECTIVES]
+
+
+@pytest.mark.plain_build
+def test_holistic_trace_analysis_reads_those_fields(collectives, tmp_path):
+    config = pytest.importorskip("hta.configs.parser_config").ParserConfig
+    export(collectives, tmp_path / "a.json")
+    parse = pytest.importorskip("hta.common.trace").parse_trace_file
+    _, events, _ = parse(str(tmp_path / "a.json"), config(config.ARGS_MINIMUM + config.ARGS_COMMUNICATION))
+    gather = events.query("collective_name == 'all_gather'").iloc[0]
+    assert (gather["in_msg_nelems"], gather["out_msg_nelems"], gather["group_size"]) == (10, 40, 4)
+
+
 def test_a_replay_that_spans_two_segments_is_one_call(trace, tmp_path):
     with trace.process() as process:
         replay = process.call()

@@ -2,6 +2,7 @@
 
 #include "converters/analysis/step_finder.h"
 #include "converters/formats/chrome/calls.h"
+#include "converters/formats/chrome/collectives.h"
 #include "converters/formats/context/describe.h"
 #include "converters/summary/naming.h"
 
@@ -13,6 +14,7 @@ struct exporter {
     uint64_t next_copy;
     // The correlation ids of replays that were written and outlived their segment.
     struct tp_map carried;
+    struct tp_chrome_collectives collectives;
     // These last for a segment.
     struct tp_chrome_calls calls;
     struct tp_names *names;
@@ -77,6 +79,11 @@ static void end_gpu_slice(struct tp_chrome_file *file, struct tp_chrome_track tr
         tp_chrome_arrow(file, track, start_ns, correlation);
 }
 
+static void begin_frame(void *state, const Tpagent__Frame *frame)
+{
+    tp_chrome_collectives_read(&((struct exporter *)state)->collectives, frame);
+}
+
 static void add_execution(void *state, const struct tp_execution *run)
 {
     struct exporter *exporter = state;
@@ -91,6 +98,7 @@ static void add_execution(void *state, const struct tp_execution *run)
     tp_json_uint(json, "shared memory", (uint64_t)facts->static_shared_bytes + facts->dynamic_shared_bytes);
     tp_json_uint32s(json, "grid", facts->grid, 3);
     tp_json_uint32s(json, "block", facts->block, 3);
+    tp_chrome_write_collective(&exporter->collectives, run, json);
     write_context(exporter, run->site, run->range);
     end_gpu_slice(exporter->file, track, run->start_ns, add_launch(exporter, run->launch));
 }
@@ -205,6 +213,7 @@ void tp_chrome_add_process(struct tp_chrome_file *file, struct tp_trace *trace, 
 {
     static const struct tp_consumer consumer = {
         .begin_segment = begin_segment,
+        .frame = begin_frame,
         .execution = add_execution,
         .close_launch = close_launch,
         .transfer = add_transfer,
@@ -218,5 +227,6 @@ void tp_chrome_add_process(struct tp_chrome_file *file, struct tp_trace *trace, 
     tp_join_process(trace, process, &consumer, &exporter);
     add_steps(file, &trace->selection);
     tp_map_free(&exporter.carried, NULL);
+    tp_chrome_collectives_free(&exporter.collectives);
     tp_arena_free(&exporter.kept);
 }
