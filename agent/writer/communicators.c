@@ -59,6 +59,11 @@ const struct tp_communicator_message *tp_communicator(uint64_t key)
     return communicator ? &communicator->facts : NULL;
 }
 
+bool tp_has_communicators(void)
+{
+    return communicators.count;
+}
+
 static uint64_t count_transfer(struct communicator *communicator, const struct tp_nccl_operation *operation)
 {
     if (!communicator->peers)

@@ -8,6 +8,7 @@ void tp_communicators_open(const struct tp_message *message);
 void tp_communicators_close(uint64_t key);
 // NULL if it is not known. Valid until the next frame is written.
 const struct tp_communicator_message *tp_communicator(uint64_t key);
+bool tp_has_communicators(void);
 
 // Sets the operation's sequence number. With by_function, it comes with NCCL's own, which counts one
 // function.

@@ -20,6 +20,8 @@
 // With CUPTI's flush period, this keeps what a killed process loses under a second.
 #define FRAME_PERIOD (300 * TP_MILLISECOND)
 #define IDLE_FRAME_PERIOD (10 * TP_SECOND)
+// A rank that others wait for is taken for dead after two seconds without a frame.
+#define IDLE_RANK_FRAME_PERIOD TP_SECOND
 
 static struct {
     bool have_begun;
@@ -128,6 +130,7 @@ bool tp_frame_is_due(void)
 {
     uint64_t age_ns = tp_now() - frames.last_ns;
     return frames.have_begun && age_ns >= FRAME_PERIOD &&
-           (age_ns >= IDLE_FRAME_PERIOD || tp_batch_take_news() || tp_log_kept(frames.warnings_written) ||
+           (age_ns >= (tp_has_communicators() ? IDLE_RANK_FRAME_PERIOD : IDLE_FRAME_PERIOD) ||
+            tp_batch_take_news() || tp_log_kept(frames.warnings_written) ||
             tp_load_relaxed(&tp_lost.skipped_runs) != frames.totals.skipped_runs);
 }

@@ -4,7 +4,7 @@
 #include "converters/job/part.h"
 #include "converters/summary/step_profile.h"
 
-// A process that is at work writes several frames in this time.
+// A live rank writes a frame every second.
 #define SILENCE_OF_THE_DEAD_NS (2 * TP_NS_PER_SECOND)
 
 enum {

@@ -35,6 +35,11 @@ struct tp_nvml_process {
     unsigned gpu_instance, compute_instance;
 };
 
+// The shares of the last second or less in which a kernel ran, and in which memory was read or written.
+struct tp_nvml_use {
+    unsigned kernel_percent, memory_percent;
+};
+
 struct tp_gpm_support {
     unsigned version;
     unsigned is_supported;
@@ -65,6 +70,7 @@ struct tp_gpm_query {
     X(nvmlDeviceGetMemoryInfo, (void *, struct tp_nvml_memory *))                                            \
     X(nvmlDeviceGetMemoryInfo_v2, (void *, struct tp_nvml_memory_v2 *))                                      \
     X(nvmlDeviceGetComputeRunningProcesses_v3, (void *, unsigned *, struct tp_nvml_process *))               \
+    X(nvmlDeviceGetUtilizationRates, (void *, struct tp_nvml_use *))                                         \
     X(nvmlGpmQueryDeviceSupport, (void *, struct tp_gpm_support *))                                          \
     X(nvmlGpmSampleAlloc, (void **))                                                                         \
     X(nvmlGpmSampleGet, (void *, void *))                                                                    \

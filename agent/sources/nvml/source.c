@@ -8,6 +8,7 @@
 #include "agent/core/mailbox.h"
 #include "agent/core/progress.h"
 #include "agent/core/settings.h"
+#include "agent/sources/nvml/activity.h"
 #include "agent/sources/nvml/processes.h"
 
 #define PERIOD TP_SECOND
@@ -26,6 +27,7 @@ struct device {
     // NULL without GPM.
     void *counters[2];
     bool has_earlier_counters;
+    bool is_shared;
 };
 
 static struct {
@@ -103,26 +105,34 @@ static void sample_device(struct device *device, unsigned index)
     sample.memory_used_bytes =
         NVML(nvmlDeviceGetMemoryInfo, handle, &memory) == 0 ? (int64_t)memory.used : UNKNOWN;
     sample.other_processes = tp_count_other_processes(&gpus.nvml, handle);
+    device->is_shared = sample.other_processes > 0;
     read_use(device, &sample);
     tp_log(TP_LOG_DEBUG, "sampling GPU %u took %.2f ms", index,
            (double)(tp_now() - sample.time_ns) / TP_MILLISECOND);
     tp_send(TP_MESSAGE_GPU_SAMPLE, 0, &sample, sizeof sample);
 }
 
-// False if NVML cannot be used.
-static bool sample_devices(uint64_t devices)
+// The activity is read each time, and the rest only in_full. False if NVML cannot be used.
+static bool sample_devices(uint64_t devices, bool in_full)
 {
     if (!gpus.nvml.nvmlInit_v2 && !tp_nvml_open(&gpus.nvml)) {
         tp_log(TP_LOG_INFO, "NVML is not available: clocks and power are not recorded");
         return false;
     }
+    enum tp_gpu_activity activity = TP_GPU_IDLE;
     for (unsigned index = 0; index < TP_COUNT(gpus.devices); index++) {
         struct device *device = &gpus.devices[index];
-        if (devices >> index & 1 && !device->was_sought)
+        if (!(devices >> index & 1))
+            continue;
+        if (!device->was_sought)
             find_device(device, (int)index);
-        if (device->handle)
+        if (device->handle && in_full)
             sample_device(device, index);
+        activity = tp_max(activity, device->handle
+                                        ? tp_read_gpu_activity(&gpus.nvml, device->handle, device->is_shared)
+                                        : TP_GPU_UNKNOWN);
     }
+    tp_note_gpu_activity(activity, tp_now());
     return true;
 }
 
@@ -142,13 +152,14 @@ static void *run(void *unused)
         tp_sleep(PERIOD);
         uint64_t now_ns = tp_now();
         uint64_t devices = tp_load_relaxed(&tp_program_progress.devices);
-        if (!devices || !tp_load_relaxed(&gpus.is_wanted) || now_ns < sampled_ns + least_interval(now_ns))
+        if (!devices || !tp_load_relaxed(&gpus.is_wanted))
             continue;
-        sampled_ns = now_ns;
+        bool in_full = now_ns >= sampled_ns + least_interval(now_ns);
+        sampled_ns = in_full ? now_ns : sampled_ns;
         // This store precedes the load, and an exit does the reverse: either it waits, or NVML is not
         // entered.
         atomic_store(&gpus.is_in_nvml, true);
-        works = !atomic_load(&tp_mailbox.exiting) && sample_devices(devices);
+        works = !atomic_load(&tp_mailbox.exiting) && sample_devices(devices, in_full);
         atomic_store(&gpus.is_in_nvml, false);
     }
     return NULL;

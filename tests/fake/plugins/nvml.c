@@ -1,9 +1,11 @@
 // An NVML whose GPU is at its power cap and shared. FAKE_NVML names a function that fails, and
 // FAKE_NVML_HANGS one that never returns. It lacks the function for the temperature. FAKE_NVML_PROCESSES
 // has the PID:MEBIBYTES of the processes that it lists, where 0 is the caller and -1 an unknown size. All
-// processes together use 1 GiB, listed or not.
+// processes together use 1 GiB, listed or not. FAKE_NVML_USE names a file with the percentages of the time in
+// which kernels run and memory moves; without one they are not known.
 #include "agent/sources/nvml/api.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -67,4 +69,19 @@ int nvmlDeviceGetComputeRunningProcesses_v3(void *device, unsigned *count, struc
                 .used_bytes = mebibytes < 0 ? UINT64_MAX : (uint64_t)mebibytes << 20};
     }
     return *count > room ? NO_ROOM : 0;
+}
+
+int nvmlDeviceGetUtilizationRates(void *device, struct tp_nvml_use *use)
+{
+    const char *path = getenv("FAKE_NVML_USE");
+    FILE *file = path ? fopen(path, "r") : NULL;
+    char text[16];
+    char *at = file ? fgets(text, sizeof text, file) : NULL;
+    if (file)
+        (void)fclose(file);
+    if (!at)
+        return NO_PERMISSION;
+    use->kernel_percent = (unsigned)strtoul(at, &at, 10);
+    use->memory_percent = (unsigned)strtoul(at, &at, 10);
+    return 0;
 }
