@@ -81,8 +81,20 @@ static struct tp_derived_work product(const Tpagent__Arguments *inputs, const st
 {
     const Tpagent__Tensor *left = tensor_at(inputs, formula->first, 2);
     const Tpagent__Tensor *right = tensor_at(inputs, formula->first + 1, 2);
-    return (struct tp_derived_work){
-        .flops = left && right ? 2 * elements_from(left, 0) * size_from_end(right, 1) : 0};
+    // Some operators can be told to contract other axes.
+    if (!left || !right || size_from_end(left, 1) != size_from_end(right, 2))
+        return (struct tp_derived_work){0};
+    // An element of float4_e2m1fn_x2 holds two numbers.
+    double numbers = elements_from(left, 0) * (tp_ends_with(left->dtype, "_x2") ? 2 : 1);
+    return (struct tp_derived_work){.flops = 2 * numbers * size_from_end(right, 1)};
+}
+
+// An operand of two dimensions is cut into groups at offsets that only the GPU knows, and what lies beyond
+// the last is skipped.
+static struct tp_derived_work grouped_product(const Tpagent__Arguments *inputs, const struct formula *formula)
+{
+    bool has_whole_groups = tensor_at(inputs, formula->first, 3) && tensor_at(inputs, formula->first + 1, 3);
+    return has_whole_groups ? product(inputs, formula) : (struct tp_derived_work){0};
 }
 
 // The weight is applied once at each place of the output, or if transposed at each place of the input.
@@ -129,7 +141,11 @@ static const struct formula formulas[] = {
     {"mm", product, 0, 0},
     {"bmm", product, 0, 0},
     {"_scaled_mm", product, 0, 0},
+    {"_scaled_mm_v2", product, 0, 0},
     {"_int_mm", product, 0, 0},
+    {"_grouped_mm", grouped_product, 0, 0},
+    {"_scaled_grouped_mm", grouped_product, 0, 0},
+    {"_scaled_grouped_mm_v2", grouped_product, 0, 0},
     {"addmm", product, 1, 0},
     {"addmm_", product, 1, 0},
     {"baddbmm", product, 1, 0},
@@ -222,16 +238,27 @@ struct tp_derived_work tp_operator_work(const char *name, const struct tp_argume
     return (struct tp_derived_work){.bytes = plausible(moved_bytes(name, inputs->facts))};
 }
 
+// Inductor's names tell which of its kernels do.
+static bool touches_only_some_rows(const Tpagent__TritonFacts *triton)
+{
+    static const char *const operators[] = {"embedding", "gather", "scatter", "index", "nll_loss"};
+    // flex_attention's block mask, and a grouped product's offsets.
+    static const char *const parameters[] = {"arg_KV_IDX", "arg_offsets_ptr"};
+    for (size_t i = 0; i < TP_COUNT(operators); i++)
+        if (strstr(triton->name, operators[i]))
+            return true;
+    for (size_t i = 0; i < triton->n_parameters; i++)
+        for (size_t k = 0; k < TP_COUNT(parameters); k++)
+            if (strcmp(triton->parameters[i], parameters[k]) == 0)
+                return true;
+    return false;
+}
+
 double tp_triton_bytes(const struct tp_kernel *kernel, const struct tp_arguments *arguments)
 {
-    // Inductor's names tell which of its kernels touch only some rows of a tensor.
-    static const char *const partial[] = {"embedding", "gather", "scatter", "index", "nll_loss"};
-    if (!tp_has_named_arguments(kernel, arguments))
-        return 0;
     const Tpagent__TritonFacts *triton = tp_triton_facts(kernel);
-    for (size_t i = 0; i < TP_COUNT(partial); i++)
-        if (strstr(triton->name, partial[i]))
-            return 0;
+    if (!tp_has_named_arguments(kernel, arguments) || touches_only_some_rows(triton))
+        return 0;
     double bytes = 0;
     for (size_t i = 0; i < triton->n_parameters; i++) {
         const Tpagent__Tensor *tensor = tensor_at(arguments->facts, i, 0);

@@ -30,11 +30,10 @@ static struct totals totals_of(const struct tp_report *report)
         const struct tp_profile_row *row = profile->all.rows.items[i];
         const struct tp_operator_key *key = &row->key;
         double ns = tp_is_transfer(key) ? 0 : row->effort.figures.total_ns;
-        enum tp_work_kind kind = tp_work_kind(NULL, key->name, key->kernel);
         totals.kernel_ns += ns;
         totals.operator_ns += key->phase != TP_PHASE_UNKNOWN && key->name ? ns : 0;
         totals.module_ns += key->module || key->phase == TP_PHASE_OPTIMIZER ? ns : 0;
-        if (kind == TP_KIND_GEMM || kind == TP_KIND_CONVOLUTION || kind == TP_KIND_ATTENTION)
+        if (tp_multiplies_matrices(key->name, key->kernel))
             uncounted_ns += row->effort.figures.flops > 0 ? 0 : ns;
     }
     totals.flops_incomplete = uncounted_ns > NOTABLE_SHARE * totals.kernel_ns;

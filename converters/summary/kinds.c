@@ -25,7 +25,7 @@ static const struct rule operator_rules[] = {
      {"*layer_norm*", "*batch_norm*", "*group_norm*", "*rms_norm*", "*instance_norm*", "*softmax*"}},
     {TP_KIND_GEMM,
      {"aten::mm", "aten::bmm", "aten::addmm", "aten::baddbmm", "aten::mv", "aten::addmv",
-      "aten::_addmm_activation", "aten::_*_mm"}},
+      "aten::_addmm_activation", "aten::_*_mm", "aten::_*_mm_v?"}},
 };
 
 static const struct rule kernel_rules[] = {
@@ -72,4 +72,12 @@ enum tp_work_kind tp_work_kind(const char *outer, const char *operator_name, con
     enum tp_work_kind kind =
         fused ? TP_KIND_OTHER : kind_by(operator_rules, TP_COUNT(operator_rules), operator_name);
     return kind != TP_KIND_OTHER ? kind : kind_by(kernel_rules, TP_COUNT(kernel_rules), kernel);
+}
+
+bool tp_multiplies_matrices(const char *operator_name, const char *kernel)
+{
+    enum tp_work_kind kind = tp_work_kind(NULL, operator_name, kernel);
+    // All of Inductor's templates do, though it may name one after its neighbours or after nothing.
+    return kind == TP_KIND_GEMM || kind == TP_KIND_CONVOLUTION || kind == TP_KIND_ATTENTION ||
+           (kernel && tp_glob_match("triton_tem_*", kernel));
 }

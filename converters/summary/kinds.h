@@ -1,6 +1,8 @@
 // What kind of work a kernel does. Callable from any thread.
 #pragma once
 
+#include <stdbool.h>
+
 enum tp_work_kind {
     TP_KIND_OTHER,
     TP_KIND_GEMM,
@@ -21,3 +23,5 @@ extern const char *const tp_work_kind_names[TP_WORK_KINDS];
 // By the innermost operator, else by the kernel's name. All within an attention operator is attention. Each
 // may be NULL.
 enum tp_work_kind tp_work_kind(const char *outer, const char *operator_name, const char *kernel);
+// Whether it is work of the kinds that have FLOPs, known or not.
+bool tp_multiplies_matrices(const char *operator_name, const char *kernel);

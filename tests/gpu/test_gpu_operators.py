@@ -129,3 +129,12 @@ def test_results_are_the_same_as_without_the_agent(lab, mode):
     check_same_without_agent(lab, mode, program)
     assert not [message for message in program.messages if "another profiler" not in message]
     assert any("aten::mm" in names(launch.scope) for launch in program.recording.launches)
+
+
+@pytest.mark.compiles
+def test_newer_products_have_flops_where_their_shapes_tell(lab, note):
+    figures = lab.record(python("newer_products.py")).recording.report()["operators"]
+    note(str(figures["derived"]))
+    groups, product = 4, 2 * 256 * 512 * 128
+    assert figures["derived"]["flops"] == pytest.approx((groups + 1) * product)
+    assert figures["flops_incomplete"]
