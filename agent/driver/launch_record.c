@@ -5,6 +5,7 @@
 #include "agent/context/torch/generated.h"
 #include "agent/context/torch/operators.h"
 #include "agent/context/triton/arguments.h"
+#include "agent/context/triton/choices.h"
 #include "agent/core/settings.h"
 
 static size_t write_arguments(struct tp_launch_draft *draft, const tp_py_frame *frame)
@@ -31,6 +32,8 @@ void tp_draft_add_context(struct tp_thread *thread, struct tp_launch_draft *draf
         record->site.python_stack = tp_python_stack(frame, &tp_generated_origins);
     if (has_arguments)
         record->arguments_size = (uint16_t)write_arguments(draft, frame);
+    if (has_arguments && draft->kernel->signature_size)
+        tp_note_autotuner_choice(thread, frame, record->time_ns);
     tp_python_frames_end(thread);
     if (tp_collects(TP_COLLECT_NATIVE))
         record->site.native_stack = tp_native_stack(thread, record->site.kernel);

@@ -62,6 +62,8 @@ static void export_run(void *state, const struct tp_execution *run)
     struct tp_rank_export *rank = state;
     struct tp_compilation *compilation = tp_run_compilation(rank, run);
     announce(rank, compilation, run->kernel ? run->kernel->module : NULL, run);
+    if (rank->choices.entries.count && has_output(rank))
+        tp_write_autotune(rank, run);
     uint64_t ordinal = compilation->launches_seen++;
     bool is_kept =
         rank->options->all || tp_sample_keeps(&compilation->sample, ordinal) || tp_inputs_of(rank, run);
@@ -107,6 +109,7 @@ static void export_rank(void *context, size_t job, size_t worker)
         tp_output_finish(rank->output);
     tp_map_free(&rank->compilations, tp_compilation_free);
     tp_map_free(&rank->inputs, NULL);
+    tp_map_free(&rank->choices, NULL);
     tp_arena_free(&rank->slots);
     tp_buffer_free(&rank->scratch);
     tp_buffer_free(&rank->body);

@@ -8,7 +8,7 @@ import os
 from pathlib import Path
 
 import pytest
-from agent_harness import ANY, PROGRAMS, read_events, tritonparse_events, verified
+from agent_harness import ANY, PROGRAMS, read_events, tpagent, tritonparse_events, verified
 
 from support import fake
 
@@ -146,6 +146,27 @@ def test_autotuning_launches_are_told_from_real_ones(tour):
         json.loads(module_of(runs[-1]).triton.metadata_json)["num_warps"] == tour.printed_json["winner"] == 2
     )
     assert tour.totals.warm_up_end_ns >= runs[8].launch.time_ns
+
+
+@pytest.mark.plain_build
+def test_each_choice_of_the_autotuner_is_exported_once_as_triton_had_it(record_python, triton, tmp_path):
+    trace = record_python("triton_autotune.py", tmp_path, output=ANY, **triton)
+    events, choices = tritonparse_events(trace.folder)["autotune"], trace.printed_json["choices"]
+    assert [{key: event[key] for key in choices[0]} for event in events] == choices
+
+
+def test_tritonparse_joins_a_choice_to_its_trials(tour, tmp_path):
+    from tritonparse.parse.trace_processor import parse_single_file
+    from tritonparse.validation.json_validator import validate_trace_file
+
+    tpagent("export", tour.folder, "-o", tmp_path / "logs", "--launches", "4")
+    (log,) = (tmp_path / "logs").glob("*.ndjson")
+    assert validate_trace_file(str(log))["errors"] == []
+    parse_single_file(str(log), str(tmp_path / "parsed"))
+    (analysis,) = read_events(tmp_path / "parsed")["autotune_analysis"]
+    result = analysis["autotune_result"]
+    assert result["best_config"].startswith("BLOCK: 64, num_warps: 2,")
+    assert list(result["configs_timings"].values()) == [[3.0] * 3, [1.0] * 3, [2.0] * 3]
 
 
 def test_a_replayed_kernel_has_the_arguments_of_its_capture_and_never_stale_ones(tour):

@@ -317,3 +317,20 @@ def test_sass_and_ptx_of_a_real_cubin(trace, tmp_path):
     assert (
         "add.sass" not in export.payloads["add"]["file_content"] and "nvdisasm was not found" in export.stderr
     )
+
+
+def test_a_choice_before_a_capture_is_written_once_and_a_damaged_one_is_named(trace):
+    with trace.process() as process:
+        kernel = process.triton_kernel("tuned")
+        node = process.capture(kernel, stack=STACK)
+        choice = {"thread": 1, "launch_ns": process.now_ns, "autotune_json": '{"cache_hit": true}'}
+        process.add("launch_inputs", choice)
+        process.replay([node])
+        process.replay([node])
+        correlation = process.call(kernel)
+        process.add("launch_inputs", choice | {"launch_ns": process.now_ns, "autotune_json": '{"cache'})
+        process.execute("tuned", 10, correlation=correlation)
+    export = Export(trace.folder)
+    (event,) = (event for event in export.events if event["event_type"] == "autotune")
+    assert (event["cache_hit"], event["stack"]) == (True, export.launches[0]["stack"])
+    assert "left out an autotuner's choice" in export.stderr and len(export.launches) == 3

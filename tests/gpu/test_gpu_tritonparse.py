@@ -121,6 +121,10 @@ class TestHard(Parity):
         assert winner["metadata"]["num_warps"] == json.loads(runs.cold.output)["winner_warps"]
         assert len(session["compilation_analysis"]["configs"]) == 3
         assert len(session["launch_occurrence_ids"]["winner"]) == 2
+        result = session["autotune_result"]
+        assert f"num_warps: {winner['metadata']['num_warps']}," in result["best_config"]
+        assert len(result["configs_timings"]) == 3
+        assert result["configs_timings"][result["best_config"]] == min(result["configs_timings"].values())
 
     def test_replays_carry_their_capture(self, runs):
         replayed = [run for run in runs.cold.recording.runs_of("replayed") if run.node]

@@ -245,3 +245,13 @@ bool tp_triton_list_inputs(const void *signature, size_t signature_size, struct 
     return run("list_inputs", &(struct tp_bytes){.data = (uint8_t *)signature, .size = signature_size},
                &(struct tp_bytes){0}, tensors);
 }
+
+bool tp_triton_find_autotuner(struct tp_bytes *layout)
+{
+    return run("find_autotuner", &(struct tp_bytes){0}, &(struct tp_bytes){0}, layout);
+}
+
+bool tp_triton_describe_choice(struct tp_bytes *json)
+{
+    return run("describe_choice", &(struct tp_bytes){0}, &(struct tp_bytes){0}, json);
+}

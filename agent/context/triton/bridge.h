@@ -24,5 +24,9 @@ bool tp_triton_describe_generated(const PyObject *code, struct tp_bytes *descrip
 bool tp_triton_read_arguments(const void *signature, size_t signature_size, const struct tp_bytes *parameters,
                               struct tp_bytes *result);
 
+// Append what choices.py says of Triton's autotuner, and of the choice that led to this thread's launch.
+bool tp_triton_find_autotuner(struct tp_bytes *layout);
+bool tp_triton_describe_choice(struct tp_bytes *json);
+
 // Appends a tp_input_tensor for each tensor of the launch that this thread is making.
 bool tp_triton_list_inputs(const void *signature, size_t signature_size, struct tp_bytes *tensors);

@@ -39,8 +39,10 @@ struct tp_rank_export {
     // From hashes to struct tp_compilation.
     struct tp_map compilations;
 
-    // From a process's index, a thread and a launch's time to its LaunchInputs.
+    // From a process's index, a thread and a launch's time to its LaunchInputs: with tensors, and with an
+    // autotuner's choice that is not yet written.
     struct tp_map inputs;
+    struct tp_map choices;
 
     // The segment being read, and memory for what its entries' slots hold.
     const struct tp_process *process;
@@ -88,12 +90,12 @@ void tp_write_compilation(struct tp_rank_export *rank, const struct tp_compilati
                           const struct tp_module *module, const struct tp_execution *run);
 void tp_write_launch(struct tp_rank_export *rank, const struct tp_compilation *compilation,
                      const struct tp_execution *run);
+// Writes an event if the autotuner made a choice just before the run's launch or capture.
+void tp_write_autotune(struct tp_rank_export *rank, const struct tp_execution *run);
 // For a Triton launch that became a graph node which never ran.
 void tp_write_capture(struct tp_rank_export *rank, const struct tp_compilation *compilation,
                       struct tp_launch *launch);
 
-// The survey's frame callback.
-void tp_gather_inputs(void *state, const Tpagent__Frame *frame);
 // NULL unless the tensors collector looked at the run's launch.
 const Tpagent__LaunchInputs *tp_inputs_of(const struct tp_rank_export *rank, const struct tp_execution *run);
 void tp_write_arguments_with_data(struct tp_rank_export *rank, const struct tp_execution *run,

@@ -87,6 +87,18 @@ static void survey_run(void *state, const struct tp_execution *run)
                     arguments);
 }
 
+static void gather_inputs(void *state, const Tpagent__Frame *frame)
+{
+    struct tp_rank_export *rank = state;
+    for (size_t i = 0; i < frame->n_launch_inputs; i++) {
+        const Tpagent__LaunchInputs *inputs = frame->launch_inputs[i];
+        uint64_t key[] = {rank->process->index, inputs->thread, inputs->launch_ns};
+        struct tp_map *map = *inputs->autotune_json ? &rank->choices : &rank->inputs;
+        void *copy = tp_arena_clone(&map->keys, &inputs->base, NULL);
+        tp_map_put(map, key, sizeof key)->value = copy;
+    }
+}
+
 bool tp_was_replayed(const struct tp_rank_export *rank, const struct tp_launch *capture)
 {
     uint64_t key[] = {rank->process->index, capture->time_ns};
@@ -106,7 +118,7 @@ static uint64_t launches_within(const struct tp_rank_export *rank, uint64_t quot
 void tp_survey_rank(struct tp_rank_export *rank)
 {
     static const struct tp_consumer consumer = {
-        .begin_segment = tp_rank_begin_segment, .frame = tp_gather_inputs, .execution = survey_run};
+        .begin_segment = tp_rank_begin_segment, .frame = gather_inputs, .execution = survey_run};
     for (size_t i = 0; i < rank->processes.count; i++)
         tp_join_process(rank->trace, rank->processes.items[i], &consumer, rank);
     if (rank->options->all)

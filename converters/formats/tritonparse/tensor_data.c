@@ -6,17 +6,6 @@
 
 #include <math.h>
 
-void tp_gather_inputs(void *state, const Tpagent__Frame *frame)
-{
-    struct tp_rank_export *rank = state;
-    for (size_t i = 0; i < frame->n_launch_inputs; i++) {
-        const Tpagent__LaunchInputs *inputs = frame->launch_inputs[i];
-        uint64_t key[] = {rank->process->index, inputs->thread, inputs->launch_ns};
-        void *copy = tp_arena_clone(&rank->inputs.keys, &inputs->base, NULL);
-        tp_map_put(&rank->inputs, key, sizeof key)->value = copy;
-    }
-}
-
 const Tpagent__LaunchInputs *tp_inputs_of(const struct tp_rank_export *rank, const struct tp_execution *run)
 {
     if (!rank->inputs.entries.count || run->node || !run->launch || !run->site ||
