@@ -1,4 +1,4 @@
-"""Scaled and grouped products and flex_attention, with the sizes that tests/gpu/test_gpu_operators.py knows."""
+"""Scaled and grouped products and flex_attention, in sizes that test_gpu_operators.py knows."""
 
 import torch
 from torch.nn import functional
