@@ -134,13 +134,21 @@ static const char *find_script(const char *program, const char *end)
 // Arguments can hold secrets, so only the script or module that Python runs is kept.
 static void read_command(void)
 {
-    SET(command, "%s", program_invocation_short_name);
+    const char *name = program_invocation_name;
+    // A program that sets its title writes over its name, and the title may repeat its arguments.
+    if (strchr(name, ' ') && access(name, F_OK) != 0) {
+        char first_word[PATH_MAX];
+        (void)snprintf(first_word, sizeof first_word, "%.*s", (int)strcspn(name, " "), name);
+        SET(command, "%.*s", (int)sizeof tp_identity.command - 1, tp_base_name(first_word));
+        return;
+    }
+    SET(command, "%s", tp_base_name(name));
     struct tp_bytes line = {0};
     if (tp_starts_with(tp_identity.command, "python") &&
         tp_read_file(AT_FDCWD, "/proc/self/cmdline", 0, 1 << 20, &line)) {
         const char *script = find_script((const char *)line.data, (const char *)line.data + line.size);
         if (script)
-            SET(command, "%s %s", program_invocation_short_name, tp_base_name(script));
+            SET(command, "%s %s", tp_base_name(name), tp_base_name(script));
     }
     tp_bytes_free(&line);
 }

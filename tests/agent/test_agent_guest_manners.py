@@ -1,6 +1,7 @@
 """Programs that work alone, and that a careless agent would crash, hang or expose."""
 
 import sys
+from pathlib import Path
 
 import pytest
 from agent_harness import ANY, Outcome
@@ -51,3 +52,15 @@ def test_the_command_keeps_neither_code_nor_arguments(tmp_path, arguments, kept)
     (tmp_path / "job.py").write_text(LAUNCH)
     result = fake.run_python(arguments, tmp_path / "trace", {"PYTHONPATH": tmp_path}, sys.executable)
     assert Outcome(tmp_path / "trace", result).expect().process.header.command.split()[1:] == kept
+
+
+def test_a_title_brings_no_arguments_into_the_command(tmp_path):
+    (tmp_path / "job.py").write_text(
+        "import ctypes, sys\n"
+        "name = ctypes.c_void_p.in_dll(ctypes.CDLL(None), 'program_invocation_name')\n"
+        "title = ' '.join(sys.orig_argv).encode()\n"
+        f"ctypes.memmove(name, title, len(title))\n{LAUNCH}"
+    )
+    result = fake.run_python([tmp_path / "job.py", "--token", "secret"], tmp_path / "trace")
+    command = Outcome(tmp_path / "trace", result).expect().process.header.command
+    assert command == Path(sys.executable).name
