@@ -12,7 +12,8 @@ struct tp_line_key {
 // A line goes by its text where that was recorded, because any edit above it changes its number.
 static inline struct tp_line_key tp_line_key_of(const struct tp_call *call)
 {
-    return (struct tp_line_key){call->function, call->source[0] ? (uintptr_t)call->source : call->line};
+    uintptr_t text = (uintptr_t)call->source << 8 | call->source_digest;
+    return (struct tp_line_key){call->function, call->source[0] ? text : call->line};
 }
 
 // The line that asked for the work: in a library's model if there is one, else the user's own.

@@ -1,5 +1,7 @@
 #include "converters/summary/facts.h"
 
+#include "converters/summary/constants.h"
+#include "converters/summary/literals.h"
 #include "converters/trace/blob.h"
 #include "converters/util/buffer.h"
 #include "converters/util/demangle.h"
@@ -76,11 +78,12 @@ const struct tp_call *tp_describe_stack(struct tp_names *names, const struct tp_
     for (size_t i = 0; stack && i < stack->depth; i++) {
         const Tpagent__Location *location = stack->locations[i]->facts;
         char *function = stack == python ? tp_strdup(location->function) : tp_demangle(location->function);
-        call = tp_names_call(names, (struct tp_call){.caller = call,
-                                                     .function = tp_names_text(names, function),
-                                                     .file = tp_names_text(names, location->file),
-                                                     .source = tp_names_text(names, location->source),
-                                                     .line = location->line});
+        struct tp_call frame = {.caller = call,
+                                .function = tp_names_text(names, function),
+                                .file = tp_names_text(names, location->file),
+                                .line = location->line};
+        tp_set_source(names, &frame, location->source);
+        call = tp_names_call(names, frame);
         free(function);
     }
     return call;
@@ -169,7 +172,12 @@ static void add_specialisations(struct fact_list *list, const Tpagent__TritonFac
     const json_t *constants = json_object_get(source_facts, "src_constants");
     for (size_t i = 0; constants && i < triton->n_parameters; i++) {
         char *name = tp_sprintf(TP_FACT_CONSTEXPR_PREFIX "%s", triton->parameters[i]);
-        add_json(list, name, of_parameter(constants, triton, i));
+        const json_t *value = of_parameter(constants, triton, i);
+        size_t at = list->facts.count;
+        add_json(list, name, value);
+        if (at < list->facts.count)
+            list->facts.items[at].value =
+                tp_names_constant(list->names, list->facts.items[at].value, json_is_string(value));
         free(name);
     }
     const json_t *attributes = json_object_get(source_facts, "src_attrs");

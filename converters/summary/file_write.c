@@ -184,6 +184,7 @@ static bool write_frame(struct tp_summary_writer *writer, Tpagent__SummaryConten
     names.n_texts = writer->texts.count;
     names.calls = writer->calls.items;
     names.n_calls = writer->calls.count;
+    names.source_digests = (ProtobufCBinaryData){writer->source_digests.count, writer->source_digests.items};
     names.facts = writer->facts.items;
     names.n_facts = writer->facts.count;
     Tpagent__SummaryFrame frame = TPAGENT__SUMMARY_FRAME__INIT;
@@ -196,7 +197,7 @@ static bool write_frame(struct tp_summary_writer *writer, Tpagent__SummaryConten
         return false;
     tp_buffer_add(writer->out, bytes, size);
     free(bytes);
-    writer->texts.count = writer->calls.count = writer->facts.count = 0;
+    writer->texts.count = writer->calls.count = writer->source_digests.count = writer->facts.count = 0;
     tp_arena_reset(&writer->frame);
     return true;
 }
@@ -227,6 +228,7 @@ bool tp_summary_write(const struct tp_summary *summary, const char *path)
     tp_arena_free(&writer.id_memory);
     free(writer.texts.items);
     free(writer.calls.items);
+    free(writer.source_digests.items);
     free(writer.facts.items);
     return encoded && tp_output_commit(output);
 }

@@ -1,6 +1,10 @@
 #include "converters/summary/name_reader.h"
 
 #include "common/kernel_names.h"
+#include "common/text.h"
+#include "converters/summary/constants.h"
+#include "converters/summary/facts.h"
+#include "converters/summary/literals.h"
 #include "proto/format_limits.h"
 
 #include <inttypes.h>
@@ -39,7 +43,38 @@ static struct tp_fact current_fact(struct tp_summary_reader *reader, const uint3
         fact.value = tp_names_text(reader->contents.names, decimal);
         free(decimal);
     }
+    if (!reader->malformed && tp_starts_with(fact.name, TP_FACT_CONSTEXPR_PREFIX))
+        fact.value = tp_names_constant(reader->contents.names, fact.value, false);
     return fact;
+}
+
+// Earlier releases stored lines with their literals, and no digests.
+static const struct tp_call *current_call(struct tp_summary_reader *reader, const Tpagent__Names *from,
+                                          size_t index)
+{
+    const uint32_t *ids = &from->calls[index * NUMBERS_PER_CALL];
+    struct tp_call call = {.caller = tp_look_up(reader, &reader->calls, ids[0]),
+                           .function = tp_required_text(reader, ids[1]),
+                           .file = tp_required_text(reader, ids[2]),
+                           .line = ids[4]};
+    const char *line = tp_required_text(reader, ids[3]);
+    if (line && call.file)
+        tp_set_source(reader->contents.names, &call, line);
+    if (index < from->source_digests.len)
+        call.source_digest = from->source_digests.data[index];
+    return tp_names_call(reader->contents.names, call);
+}
+
+const struct tp_facts *tp_current_lines(struct tp_summary_reader *reader, const struct tp_facts *stored)
+{
+    if (!stored || reader->malformed)
+        return NULL;
+    struct tp_fact *lines = tp_memdup(stored->items, stored->count * sizeof *lines);
+    for (size_t i = 0; i < stored->count; i++)
+        lines[i].value = tp_names_source(reader->contents.names, lines[i].value);
+    const struct tp_facts *current = tp_names_facts(reader->contents.names, lines, stored->count);
+    free(lines);
+    return current;
 }
 
 void tp_add_read_names(struct tp_summary_reader *reader, const Tpagent__Names *from)
@@ -47,13 +82,8 @@ void tp_add_read_names(struct tp_summary_reader *reader, const Tpagent__Names *f
     struct tp_names *names = reader->contents.names;
     for (size_t i = 0; i < from->n_texts; i++)
         TP_PUSH(reader->texts.by_id, current_text(names, from->texts[i]));
-    for (size_t i = 0; i + NUMBERS_PER_CALL <= from->n_calls && !reader->malformed; i += NUMBERS_PER_CALL) {
-        const struct tp_call *call = tp_names_call(
-            names, (struct tp_call){.caller = tp_look_up(reader, &reader->calls, from->calls[i]),
-                                    .function = tp_required_text(reader, from->calls[i + 1]),
-                                    .file = tp_required_text(reader, from->calls[i + 2]),
-                                    .source = tp_required_text(reader, from->calls[i + 3]),
-                                    .line = from->calls[i + 4]});
+    for (size_t i = 0; i < from->n_calls / NUMBERS_PER_CALL && !reader->malformed; i++) {
+        const struct tp_call *call = current_call(reader, from, i);
         reader->malformed |= call->depth > TP_MAX_STACK_DEPTH;
         TP_PUSH(reader->calls.by_id, call);
     }

@@ -26,5 +26,7 @@ void tp_add_read_names(struct tp_summary_reader *reader, const Tpagent__Names *f
 // NULL for id 0.
 const void *tp_look_up(struct tp_summary_reader *reader, const struct tp_read_names *entries, uint32_t id);
 const char *tp_required_text(struct tp_summary_reader *reader, uint32_t id);
+// For facts whose values are source lines.
+const struct tp_facts *tp_current_lines(struct tp_summary_reader *reader, const struct tp_facts *stored);
 // Call once for each row, in order.
 uint32_t tp_next_value(struct tp_summary_reader *reader, struct tp_read_column *column, size_t row);

@@ -34,6 +34,7 @@ uint32_t tp_call_id(struct tp_summary_writer *writer, const struct tp_call *call
     TP_PUSH(writer->calls, tp_text_id(writer, call->file));
     TP_PUSH(writer->calls, tp_text_id(writer, call->source));
     TP_PUSH(writer->calls, call->line);
+    TP_PUSH(writer->source_digests, (uint8_t)call->source_digest);
     return new_id(writer, call, &writer->call_count);
 }
 

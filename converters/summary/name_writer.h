@@ -15,6 +15,7 @@ struct tp_summary_writer {
     // The entries that the frame being made is the first to use, and that frame's memory.
     TP_ARRAY(char *) texts;
     TP_ARRAY(uint32_t) calls;
+    TP_ARRAY(uint8_t) source_digests;
     TP_ARRAY(uint32_t) facts;
     struct tp_arena frame;
     struct tp_arena id_memory;

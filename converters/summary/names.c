@@ -54,7 +54,7 @@ const struct tp_call *tp_names_call(struct tp_names *names, struct tp_call call)
     call.function = call.function ? call.function : empty;
     call.file = call.file ? call.file : empty;
     call.source = call.source ? call.source : empty;
-    call.depth = call.caller ? call.caller->depth + 1 : 1;
+    call.depth = (uint16_t)(call.caller ? call.caller->depth + 1 : 1);
     return intern(names, &call, sizeof call);
 }
 
@@ -93,7 +93,8 @@ const struct tp_call *tp_names_copy_call(struct tp_names *names, const struct tp
                                                  .function = tp_names_text(names, call->function),
                                                  .file = tp_names_text(names, call->file),
                                                  .source = tp_names_text(names, call->source),
-                                                 .line = call->line});
+                                                 .line = call->line,
+                                                 .source_digest = call->source_digest});
 }
 
 const struct tp_facts *tp_names_copy_facts(struct tp_names *names, const struct tp_facts *facts)

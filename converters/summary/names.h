@@ -16,10 +16,13 @@ struct tp_call {
     // Demangled. None of the three is NULL. A native frame has its library as file, and line 0.
     const char *function;
     const char *file;
+    // Without its literals: see tp_set_source.
     const char *source;
     uint32_t line;
     // 1 for the outermost frame.
-    uint32_t depth;
+    uint16_t depth;
+    // Tells apart lines that differ only in what source leaves out. 0 if that is nothing.
+    uint16_t source_digest;
 };
 
 struct tp_fact {

@@ -85,6 +85,7 @@ static void decode_table(struct tp_summary_reader *reader, const Tpagent__Operat
         struct tp_operator_row *row = TP_APPEND(table->rows);
         NAMED_COLUMNS(LOOK_UP)
         FIGURES(COPY)
+        row->key.lines = tp_current_lines(reader, row->key.lines);
         row->key.phase = tp_next_value(reader, &phase, i);
         reader->malformed |= row->key.phase >= TP_MODEL_PHASES || !is_amount(row->figures.flops) ||
                              !is_amount(row->figures.masked_flops) || !is_amount(row->figures.bytes);

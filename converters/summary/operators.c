@@ -154,7 +154,8 @@ static const struct tp_call *add_frames(struct tp_names *names, const struct tp_
     return tp_names_call(names, (struct tp_call){add_frames(names, caller, stack->caller),
                                                  tp_names_text(names, stack->function),
                                                  tp_names_text(names, stack->file),
-                                                 tp_names_text(names, stack->source), stack->line, 0});
+                                                 tp_names_text(names, stack->source), stack->line,
+                                                 .source_digest = stack->source_digest});
 }
 
 const struct tp_call *tp_context_stack(struct tp_names *names, const struct tp_operator_key *key)

@@ -16,6 +16,7 @@ static const struct tp_call *sampled_function(struct tp_names *names, const stru
     struct tp_call function = *path;
     function.line = 1;
     function.source = tp_names_text(names, "");
+    function.source_digest = 0;
     return tp_names_call(names, function);
 }
 

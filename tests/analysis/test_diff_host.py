@@ -206,3 +206,15 @@ def test_an_evaluation_that_only_the_baseline_sets_apart_is_no_slowdown(
     assert (report(before)["steps"]["interludes"], report(after)["steps"]["interludes"]) == (3, 0)
     step = diff(before, after, status)["step"]
     assert (step["relative"] > 0.05, step["excuse"]) == (True, excuse)
+
+
+def test_lines_that_differ_only_in_a_literal_stay_apart(tmp_path):
+    def summary(name, small_ms):
+        def extra(machine, _):
+            for line, part, duration_ms in [(50, "large", 20), (51, "small", small_ms)]:
+                machine.launch("gemm", duration_ms * MS, [("/app/train.py", line, "step", f"run('{part}')")])
+
+        return summarize(tmp_path / f"{name}.tps", machine_run(tmp_path / name, extra, True))
+
+    line = diff(summary("a", 2), summary("b", 8), 3)["findings"][0]["line"]
+    assert (line["line"], line["source"]) == (51, 'run("...")')

@@ -28,8 +28,10 @@ def visit_every_view(page):
 
 def test_names_stay_text(history, show):
     title = HOSTILE_NAMES[0]
+    # A source line is shown only if it reads as Python.
+    names = [*HOSTILE_NAMES, "a<img>b"]
     for night in range(2):
-        kernels = [Kernel(name, 10_000 * (night + 1), file=f"/app/model{name}.py") for name in HOSTILE_NAMES]
+        kernels = [Kernel(name, 10_000 * (night + 1), file=f"/app/model{name}.py") for name in names]
         labels = {"commit": HOSTILE_NAMES[1], "branch": HOSTILE_NAMES[3]}
         add_night(history, night, kernels, workload=title, labels=labels, gpu=HOSTILE_NAMES[1])
     (history / f"{HOSTILE_NAMES[1]}.tps").write_text("foreign")
@@ -38,11 +40,10 @@ def test_names_stay_text(history, show):
     assert f"{title} ({HOSTILE_NAMES[3]})" in texts["#/"]
     assert f"{HOSTILE_NAMES[1]}.tps" in texts["#/"]
     pages = [text for address, text in texts.items() if address.startswith("#/kernel")]
-    assert len(pages) == len(HOSTILE_NAMES)
+    assert len(pages) == len(names)
     for name in map(as_valid_text, HOSTILE_NAMES):
-        assert any(name in text.partition("In 2 runs")[0] and f"y = {name}(x)" in text for text in pages), (
-            name
-        )
+        assert any(name in text.partition("In 2 runs")[0] for text in pages), name
+    assert any("y = a<img>b(x)" in text for text in pages)
     assert page.evaluate("window.injected") is None
 
 
