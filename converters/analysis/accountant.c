@@ -1,6 +1,7 @@
 #include "converters/analysis/accountant.h"
 
 #include "converters/analysis/backward_caller.h"
+#include "converters/analysis/sample_pace.h"
 #include "converters/summary/naming.h"
 #include "converters/summary/summary.h"
 #include "converters/trace/segment_reader.h"
@@ -39,6 +40,10 @@ struct tp_accountant {
     struct tp_book calls;
     const struct tp_step *call_step;
     size_t step_hint;
+    struct tp_sample_pace pace;
+    // The samples that the ledgers rest on, and the sum of their periods.
+    uint64_t samples;
+    uint64_t sampled_ns;
 };
 
 struct tp_accountant *tp_accountant_new(const struct tp_process *process,
@@ -47,6 +52,7 @@ struct tp_accountant *tp_accountant_new(const struct tp_process *process,
     struct tp_accountant *accountant = tp_alloc(1, sizeof *accountant);
     accountant->inputs = (struct tp_sweep_inputs){.process = process, .selection = selection};
     accountant->selects_work = !process->steps.list.count && tp_selection_is_partial(selection);
+    accountant->pace.header = process->header;
     tp_blames_init(&accountant->inputs.blames);
     accountant->backward_caller =
         tp_names_copy_call(accountant->inputs.blames.names, process->backward_caller);
@@ -116,9 +122,7 @@ static void on_frame(void *state, const Tpagent__Frame *frame)
         sweep_queue(accountant, accountant->frame_ns[0], FEWEST_HELD);
     memmove(accountant->frame_ns, accountant->frame_ns + 1, (HELD_FRAMES - 1) * sizeof(uint64_t));
     accountant->frame_ns[HELD_FRAMES - 1] = frame->monotonic_ns;
-    for (size_t i = 0; i < frame->n_state_changes; i++)
-        tp_periods_switch(&accountant->inputs.unseen, frame->state_changes[i]->time_ns,
-                          frame->state_changes[i]->state != TPAGENT__STATE__STATE_RECORDING);
+    tp_periods_note_unseen(&accountant->inputs.unseen, frame);
 }
 
 static bool selects(const struct tp_accountant *accountant, uint64_t time_ns)
@@ -258,7 +262,14 @@ static void on_close_launch(void *state, struct tp_launch *launch, enum tp_launc
 static void on_host_sample(void *state, const struct tp_host_sample *sample)
 {
     struct tp_accountant *accountant = state;
-    tp_log_sample(&accountant->inputs.log, &accountant->inputs.blames, sample);
+    uint64_t period_ns = tp_pace_sample(&accountant->pace, &accountant->inputs.unseen, sample->time_ns);
+    tp_log_sample(&accountant->inputs.log, &accountant->inputs.blames, sample, period_ns);
+    const struct tp_steps *steps = &accountant->inputs.process->steps;
+    if (!steps->list.count ||
+        counts_calls_of(accountant, tp_step_at(steps, sample->time_ns, &accountant->step_hint))) {
+        accountant->samples++;
+        accountant->sampled_ns += period_ns;
+    }
 }
 
 static void end_segment(void *state, struct tp_segment *segment)
@@ -295,7 +306,9 @@ static void describe_steps(const struct tp_accountant *accountant, struct tp_nam
                                         .opener = tp_names_text(names, steps->glob),
                                         .warm_up = narrowed ? 0 : steps->warm_up_count,
                                         .steady = narrowed ? 0 : steps->steady_count,
-                                        .all_probed = steps->all_probed};
+                                        .all_probed = steps->all_probed,
+                                        .sample_period_ns =
+                                            accountant->sampled_ns / TP_MAX(accountant->samples, 1)};
     for (size_t i = 0; i < steps->list.count; i++) {
         const struct tp_step *step = &steps->list.items[i];
         if (step->warm_up || !tp_selects_step(selection, process, step))

@@ -72,7 +72,8 @@ void tp_log_capture(struct tp_host_log *log, struct tp_blames *blames, const str
                                         .blame = tp_blame_number(blames, blame)});
 }
 
-void tp_log_sample(struct tp_host_log *log, struct tp_blames *blames, const struct tp_host_sample *sample)
+void tp_log_sample(struct tp_host_log *log, struct tp_blames *blames, const struct tp_host_sample *sample,
+                   uint64_t period_ns)
 {
     struct tp_stack_facts stack = tp_blames_stack(blames, sample->stack, NULL);
     struct tp_blame blame = {.cause = TPAGENT__CAUSE__CAUSE_HOST_CODE, .stack = stack.path};
@@ -87,7 +88,7 @@ void tp_log_sample(struct tp_host_log *log, struct tp_blames *blames, const stru
         blame.other = tp_blames_stack(blames, sample->holder_stack, NULL).path;
         blame.stack = blame.other ? NULL : blame.stack;
     }
-    TP_PUSH(log->samples, (struct tp_host_moment){sample->time_ns, stack.hash, sample->thread,
+    TP_PUSH(log->samples, (struct tp_host_moment){sample->time_ns, stack.hash, period_ns, sample->thread,
                                                   tp_blame_number(blames, blame)});
 }
 

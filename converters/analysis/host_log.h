@@ -24,6 +24,8 @@ struct tp_host_call {
 struct tp_host_moment {
     uint64_t time_ns;
     uint64_t stack_hash;
+    // The sampler's, at that time.
+    uint64_t period_ns;
     uint32_t thread;
     uint32_t blame;
 };
@@ -41,7 +43,8 @@ const struct tp_host_call *tp_log_load(struct tp_host_log *log, struct tp_blames
                                        const struct tp_module *module, const Tpagent__ModuleEvent *event);
 // For a launch that became a graph's node.
 void tp_log_capture(struct tp_host_log *log, struct tp_blames *blames, const struct tp_launch *launch);
-void tp_log_sample(struct tp_host_log *log, struct tp_blames *blames, const struct tp_host_sample *sample);
+void tp_log_sample(struct tp_host_log *log, struct tp_blames *blames, const struct tp_host_sample *sample,
+                   uint64_t period_ns);
 
 void tp_host_log_settle(struct tp_host_log *log);
 // Of a settled log: the first call that ends, and the first sample that was taken, at or after that time.

@@ -198,12 +198,20 @@ static uint32_t blame_of_sample(const struct gap *gap, const struct tp_host_mome
                                                                                             : sample->blame;
 }
 
+static uint64_t sample_period_at(const struct tp_idle *idle, uint64_t time_ns)
+{
+    const struct tp_host_log *log = idle->log;
+    return log->samples.count
+               ? log->samples.items[TP_MIN(tp_first_sample(log, time_ns), log->samples.count - 1)].period_ns
+               : idle->header->sample_period_ns;
+}
+
 // Gaps that are shorter than the time between samples often have none. Each takes the last sample of a gap
 // between the same two launches, so over many steps every cause gets its share.
 static uint32_t *sampled_between(struct tp_idle *idle, const struct gap *gap)
 {
     const struct tp_call *key[] = {path_of(&idle->last), path_of(gap->next)};
-    if (gap->queued_ns - gap->start_ns > 2 * idle->header->sample_period_ns)
+    if (gap->queued_ns - gap->start_ns > 2 * sample_period_at(idle, gap->start_ns))
         return NULL;
     uint32_t *blame = tp_map_get(&idle->sampled_between, (const void *)key, sizeof key);
     if (!blame && idle->sampled_between.entries.count < MAX_SAMPLED_BETWEEN)

@@ -26,6 +26,13 @@ void tp_periods_switch(struct tp_periods *periods, uint64_t time_ns, bool on)
         last->end_ns = TP_MAX(time_ns, last->start_ns);
 }
 
+void tp_periods_note_unseen(struct tp_periods *unseen, const Tpagent__Frame *frame)
+{
+    for (size_t i = 0; i < frame->n_state_changes; i++)
+        tp_periods_switch(unseen, frame->state_changes[i]->time_ns,
+                          frame->state_changes[i]->state != TPAGENT__STATE__STATE_RECORDING);
+}
+
 const struct tp_period *tp_periods_meeting(const struct tp_periods *periods, uint64_t start_ns,
                                            uint64_t end_ns)
 {

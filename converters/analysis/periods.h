@@ -3,6 +3,7 @@
 #pragma once
 
 #include "converters/util/memory.h"
+#include "proto/trace.pb-c.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -21,6 +22,8 @@ struct tp_periods {
 void tp_periods_add(struct tp_periods *periods, uint64_t start_ns, uint64_t end_ns);
 // Opens or closes the last period. Repeating the change that is in force has no effect.
 void tp_periods_switch(struct tp_periods *periods, uint64_t time_ns, bool on);
+// Applies the frame's changes of state to the periods in which recording was off.
+void tp_periods_note_unseen(struct tp_periods *unseen, const Tpagent__Frame *frame);
 // The first period that ends after start_ns, if it begins before end_ns. Otherwise NULL.
 const struct tp_period *tp_periods_meeting(const struct tp_periods *periods, uint64_t start_ns,
                                            uint64_t end_ns);

@@ -103,7 +103,7 @@ static void describe_amounts(struct tp_diff_finding *finding, const struct tp_in
     }
     struct tp_charge charge = {
         .blame = example->blame, .ns = example->figures.total_ns, .steps = example->recurrence};
-    if (tp_step_share(&charge) < 0.5)
+    if (tp_step_share(inquiry->profiles[example->side], &charge) < 0.5)
         tp_buffer_printf(&phrase, "%sin %.2g%% of the steps", phrase.size ? "; " : "",
                          100 * example->recurrence);
     tp_add_detail(finding, &phrase);

@@ -37,7 +37,10 @@ static bool exceeds_sampling_noise(const struct search *search, const struct tp_
         steps[side] = (double)search->steps[side]->profile.accounted / search->steps[side]->scale;
         sampled_ns += group->sides[side].total_ns * steps[side];
     }
-    double period_ns = (double)search->steps[TP_AFTER]->profile.leader->header->sample_period_ns;
+    // The run with fewer steps has more of the variance.
+    double period_ns = (search->steps[TP_BEFORE]->profile.sample_period_ns * steps[TP_AFTER] +
+                        search->steps[TP_AFTER]->profile.sample_period_ns * steps[TP_BEFORE]) /
+                       (steps[TP_BEFORE] + steps[TP_AFTER]);
     // A sample in a short gap also stands for the gaps up to the next such sample. Their number is random
     // too, which up to doubles the variance.
     const struct tp_operator_figures *after = &group->sides[TP_AFTER];

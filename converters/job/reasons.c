@@ -91,7 +91,7 @@ static void explain_charges(struct inquiry *inquiry)
     char *text = tp_blame_text(&blame);
     tp_buffer_text(&inquiry->text, text);
     free(text);
-    if (charge && tp_step_share(charge) < MOST_STEPS)
+    if (charge && tp_step_share(&inquiry->profiles[LATE], charge) < MOST_STEPS)
         tp_buffer_printf(&inquiry->text, ", in %s of the steps", tp_share_figure(charge->steps, 1).text);
     inquiry->reason = (struct tp_reason){.kind = tp_cause_names[blame.cause], .stack = blame.stack};
     tp_map_free(&rows, free);

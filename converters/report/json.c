@@ -139,11 +139,12 @@ static void write_findings(struct tp_json *json, const struct tp_findings *findi
     tp_json_end_array(json);
 }
 
-static void write_charges(struct tp_json *json, const char *key, const struct tp_charges *charges)
+static void write_charges(struct tp_json *json, const char *key, const struct tp_step_profile *steps,
+                          const struct tp_charges *charges)
 {
     tp_json_array(json, key);
     for (size_t i = 0; i < charges->rows.count; i++)
-        tp_charge_json(json, &charges->rows.items[i]);
+        tp_charge_json(json, steps, &charges->rows.items[i]);
     tp_json_end_array(json);
 }
 
@@ -164,8 +165,8 @@ void tp_report_json(const struct tp_report *report, int view, struct tp_json *js
     }
     tp_steps_json(json, "steps", &report->steps);
     tp_run_ledger_json(json, "whole_run", &report->steps);
-    write_charges(json, "charges", &report->steps.charges);
-    write_charges(json, "host_calls", &report->steps.calls);
+    write_charges(json, "charges", &report->steps, &report->steps.charges);
+    write_charges(json, "host_calls", &report->steps, &report->steps.calls);
     tp_operator_totals_json(report, json);
     tp_job_json(report, json);
     tp_hang_json(report, json);

@@ -62,7 +62,7 @@ void tp_run_ledger_json(struct tp_json *json, const char *key, const struct tp_s
     tp_json_end_object(json);
 }
 
-void tp_charge_json(struct tp_json *json, const struct tp_charge *charge)
+void tp_charge_json(struct tp_json *json, const struct tp_step_profile *steps, const struct tp_charge *charge)
 {
     const struct tp_blame *blame = &charge->blame;
     char *text = tp_blame_text(blame);
@@ -77,7 +77,7 @@ void tp_charge_json(struct tp_json *json, const struct tp_charge *charge)
     tp_json_double(json, "ns", charge->ns);
     tp_json_double(json, "count", charge->events);
     tp_json_double(json, "bytes", charge->bytes);
-    tp_json_figure(json, "step_share", tp_step_share(charge));
+    tp_json_figure(json, "step_share", tp_step_share(steps, charge));
     tp_json_end_object(json);
     free(text);
 }

@@ -171,7 +171,8 @@ static struct tp_step_finding finding_of(const struct tp_report *report, const s
     }
     // A wait's rows are joined, so samples no longer decide in which steps it is seen.
     bool is_wait = charge->blame.cause == TPAGENT__CAUSE__CAUSE_WAIT;
-    if (report->steps.has_steps && (is_wait ? charge->steps : tp_step_share(charge)) < MOST_STEPS) {
+    if (report->steps.has_steps &&
+        (is_wait ? charge->steps : tp_step_share(&report->steps, charge)) < MOST_STEPS) {
         char *text =
             tp_sprintf("%s, in %s of the steps", finding.text, tp_share_figure(charge->steps, 1).text);
         free(finding.text);

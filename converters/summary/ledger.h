@@ -111,6 +111,7 @@ struct tp_process_steps {
     uint64_t sample;
 };
 
+    uint64_t sample_period_ns;
 enum tp_entry tp_entry_of(Tpagent__Cause cause);
 uint64_t tp_entries_sum(const uint64_t ns[TP_ENTRIES]);
 // The same blame with pointers from names.

@@ -82,6 +82,7 @@ Tpagent__Steps *tp_steps_encode(struct tp_summary_writer *writer, const struct t
     to->calls = encode_charges(writer, steps->calls.rows.items, steps->calls.rows.count, &to->n_calls);
     to->call_steps = steps->call_steps;
     to->sample = steps->sample;
+    to->sample_period_ns = steps->sample_period_ns;
     return to;
 }
 
@@ -155,7 +156,8 @@ void tp_steps_decode(struct tp_summary_reader *reader, const Tpagent__Steps *fro
                                        .probed = from->probed,
                                        .all_probed = from->all_probed,
                                        .call_steps = from->call_steps,
-                                       .sample = from->sample};
+                                       .sample = from->sample,
+                                       .sample_period_ns = from->sample_period_ns};
     reader->malformed |= from->n_ledgers > TP_MAX_SUMMARY_DEVICES + 1;
     for (size_t i = 0; i < from->n_ledgers && !reader->malformed; i++)
         decode_ledger(reader, from->ledgers[i], TP_APPEND(steps->ledgers));

@@ -6,8 +6,8 @@
 
 // GPUs whose steps differ by more than this factor run different loops, and their mean would be neither's.
 #define LIKE_STEPS 2.0
-// The agent's samples of Python are up to this far apart.
-#define LONGEST_UNSAMPLED_NS 7.5e6
+// The agent's samples of Python are up to this many periods apart.
+#define LONGEST_UNSAMPLED 1.5
 
 static const struct tp_call *sampled_function(struct tp_names *names, const struct tp_call *path)
 {
@@ -40,15 +40,14 @@ struct tp_blame tp_code_after_wait(struct tp_blame wait)
                              .other = wait.other_is_launch && !wait.inferred ? NULL : wait.stack};
 }
 
-double tp_step_share(const struct tp_charge *charge)
+double tp_step_share(const struct tp_step_profile *profile, const struct tp_charge *charge)
 {
     const struct tp_blame *blame = &charge->blame;
     bool is_sampled = blame->cause == TPAGENT__CAUSE__CAUSE_WAIT
                           ? blame->other != NULL
                           : !blame->inferred && tp_is_sampled_cause(blame->cause);
-    return is_sampled && charge->steps < 1 && charge->ns < charge->steps * LONGEST_UNSAMPLED_NS
-               ? NAN
-               : charge->steps;
+    double unsampled_ns = LONGEST_UNSAMPLED * profile->sample_period_ns;
+    return is_sampled && charge->steps < 1 && charge->ns < charge->steps * unsampled_ns ? NAN : charge->steps;
 }
 
 // Takes whole, whose steps are counts.
@@ -156,11 +155,16 @@ struct tp_step_profile tp_profile_steps(struct tp_names *names, struct tp_proces
             return profile;
     profile.sought = count > 0;
     choose_leader(&profile, processes, count);
-    double call_steps = 0;
+    double call_steps = 0, sampled = 0;
     for (size_t i = 0; i < count; i++) {
         if (!add_ledgers(&profile, processes[i]))
             continue;
         profile.steady_steps += processes[i]->steps.steady;
+        // Where it was not measured, the header has the shortest.
+        uint64_t period_ns =
+            TP_MAX(processes[i]->steps.sample_period_ns, processes[i]->header->sample_period_ns);
+        if (period_ns)
+            profile.sample_period_ns += ((double)period_ns - profile.sample_period_ns) / ++sampled;
         call_steps += (double)processes[i]->steps.call_steps;
         if (!profile.has_steps || processes[i]->steps.call_steps)
             add_rows(&profile.calls, &processes[i]->steps.calls);

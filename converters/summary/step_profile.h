@@ -34,6 +34,8 @@ struct tp_step_profile {
     double ns[TP_ENTRIES];
     // Communication beside compute, which costs the step nothing.
     double hidden_ns;
+    // The mean over those processes of the time between Python samples. 0 if none was sampled.
+    double sample_period_ns;
     // All but compute, and the host's timed calls, by falling time. Rows that tp_blame_identity makes equal
     // are one, with the whole stacks of the largest. steps is the share of steps in which the row occurred.
     struct tp_charges charges;
@@ -50,7 +52,7 @@ const struct tp_gpu_ledger *tp_busiest_ledger(const struct tp_process_summary *p
 bool tp_profile_has(const struct tp_step_profile *profile, const struct tp_gpu_ledger *ledger);
 // The share of the steps in which a profile's row occurred. NAN if it rests on samples and is so short that
 // they miss it in some steps.
-double tp_step_share(const struct tp_charge *charge);
+double tp_step_share(const struct tp_step_profile *profile, const struct tp_charge *charge);
 // The sum of the charges with that cause.
 double tp_profile_cause_ns(const struct tp_step_profile *profile, Tpagent__Cause cause);
 

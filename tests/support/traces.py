@@ -209,6 +209,8 @@ class Process:
         self.open_launches = {}
         self.segments = []
         self.closed = False
+        # The header has only the shortest.
+        self.sample_period_ns = SAMPLE_PERIOD_NS
         self.begin_segment()
 
     def __enter__(self):
@@ -441,10 +443,10 @@ class Process:
         self.add("samples", row | {"stack": self.stack_id(stack), "holder_stack": self.stack_id(holder)})
 
     def run_python(self, duration_ns, stack, state="running", **options):
-        """Lets time pass in Python, with a sample at each multiple of SAMPLE_PERIOD_NS."""
-        first_ns = self.now_ns + -self.now_ns % SAMPLE_PERIOD_NS
+        """Lets time pass in Python, with a sample at each multiple of sample_period_ns."""
+        first_ns = self.now_ns + -self.now_ns % self.sample_period_ns
         self.now_ns += duration_ns
-        for time_ns in range(first_ns, self.now_ns, SAMPLE_PERIOD_NS):
+        for time_ns in range(first_ns, self.now_ns, self.sample_period_ns):
             self.sample(time_ns, stack, state, **options)
 
     def step_mark(self, kind, start_ns, duration_ns=0, *, thread=1, key=0):

@@ -22,7 +22,7 @@ static void add_row(struct tp_text_table *table, const struct tp_step_profile *s
                       ? tp_sprintf("%.2g", charge->events)
                       : tp_strdup(tp_count_figure((uint64_t)TP_MIN(charge->events + 0.5, 0x1p63)).text);
     struct tp_figure in_steps =
-        isnan(tp_step_share(charge)) ? (struct tp_figure){"-"} : tp_share_figure(charge->steps, 1);
+        isnan(tp_step_share(steps, charge)) ? (struct tp_figure){"-"} : tp_share_figure(charge->steps, 1);
     struct tp_table_row *row =
         tp_table_add(table, (const char *[]){label, tp_duration_figure(charge->ns).text,
                                              tp_share_figure(charge->ns, whole_ns).text, count,
@@ -84,7 +84,7 @@ static void write_json(const struct tp_report *report, struct tp_json *json)
 {
     for (size_t i = 0; i < report->steps.charges.rows.count; i++)
         if (is_idle(&report->steps.charges.rows.items[i]))
-            tp_charge_json(json, &report->steps.charges.rows.items[i]);
+            tp_charge_json(json, &report->steps, &report->steps.charges.rows.items[i]);
 }
 
 const struct tp_view tp_view_idle = {.text = write_text, .json = write_json};

@@ -119,7 +119,7 @@ static void write_json(const struct tp_report *report, struct tp_json *json)
         tp_entries_json(json, ns, true);
         tp_json_array(json, "excesses");
         for (size_t k = 0; k < step->excess_count; k++)
-            tp_charge_json(json, &step->excesses[k]);
+            tp_charge_json(json, &report->steps, &step->excesses[k]);
         tp_json_end_array(json);
         tp_json_end_object(json);
     }
