@@ -1,5 +1,6 @@
 #include "converters/analysis/sweep.h"
 
+#include "converters/analysis/step_time.h"
 #include "converters/trace/trace.h"
 
 struct tp_sweep {
@@ -20,8 +21,6 @@ struct tp_sweep {
     size_t stretch;
     uint64_t host_end_ns;
     struct tp_slow_step open;
-    // Those of its runs that were an autotuner's. They are a cost of the step, and no other work.
-    uint64_t trials;
     uint64_t hidden_ns;
 };
 
@@ -37,7 +36,7 @@ static void enter(struct tp_sweep *sweep, size_t stretch)
     const struct tp_step *step =
         stretch / 2 < sweep->steps->list.count ? &sweep->steps->list.items[stretch / 2] : NULL;
     sweep->stretch = stretch;
-    sweep->trials = sweep->hidden_ns = 0;
+    sweep->hidden_ns = 0;
     sweep->host_end_ns = !step ? UINT64_MAX : stretch % 2 ? step->end_ns : step->start_ns;
     uint64_t first_ns = sweep->inputs->process->totals->first_run_ns;
     sweep->open = (struct tp_slow_step){.number = step ? step->number : 0,
@@ -85,21 +84,15 @@ static void leave(struct tp_sweep *sweep, bool swept)
     const struct tp_steps *steps = sweep->steps;
     const struct tp_step *step = sweep->stretch % 2 ? &steps->list.items[sweep->stretch / 2] : NULL;
     const struct tp_sweep_inputs *inputs = sweep->inputs;
-    bool selected = step && tp_selects_step(inputs->selection, inputs->process, step);
-    if (selected && inputs->watcher.step)
-        inputs->watcher.step(inputs->watcher.state, step, sweep->ledger.device,
-                             swept && step->observed ? &sweep->open : NULL);
-    if (selected && tp_step_is_timed(steps, step)) {
-        uint64_t duration_ns = tp_entries_sum(sweep->open.ns);
-        bool is_whole = swept && step->observed;
-        bool is_interlude =
-            is_whole && steps->most_runs && sweep->open.runs - sweep->trials > steps->most_runs;
-        if (is_interlude)
-            tp_stats_add_times(&sweep->ledger.interludes, duration_ns, step->weight);
-        else if (!step->slowed && (is_whole || !step->observed))
-            tp_stats_add_times(&sweep->ledger.durations,
-                               is_whole ? duration_ns : step->end_ns - step->start_ns, step->weight);
-        if (is_whole && !is_interlude)
+    if (step && tp_selects_step(inputs->selection, inputs->process, step)) {
+        const struct tp_slow_step *ledger = swept && step->observed ? &sweep->open : NULL;
+        if (inputs->watcher.step)
+            inputs->watcher.step(inputs->watcher.state, step, sweep->ledger.device, ledger);
+        struct tp_step_time time = tp_time_step(steps, step, ledger);
+        if (time.is_interlude || time.in_step_time)
+            tp_stats_add_times(time.is_interlude ? &sweep->ledger.interludes : &sweep->ledger.durations,
+                               time.ns, step->weight);
+        if (time.in_ledger)
             keep_open(sweep, step);
     }
     tp_book_discard(&sweep->book);
@@ -177,7 +170,7 @@ void tp_sweep_add(struct tp_sweep *sweep, const struct tp_work *work)
         sweep->blames[work->entry] = work->blame;
     }
     sweep->open.runs += work->entry != TP_ENTRY_COPY;
-    sweep->trials += work->autotuning;
+    sweep->open.trials += work->autotuning;
     sweep->book.event++;
     uint64_t compute_ns = work->entry == TP_ENTRY_COMPUTE ? work->end_ns - work->start_ns : 0;
     tp_book_charge(&sweep->book, work->blame, compute_ns)->open.bytes += work->bytes;

@@ -75,6 +75,8 @@ struct tp_slow_step {
     uint64_t number;
     uint64_t start_ns;
     uint64_t runs;
+    // Those of its runs that were an autotuner's. They are a cost of the step, and no other work. Not stored.
+    uint64_t trials;
     uint64_t ns[TP_ENTRIES];
     // ns is the excess over the other steps' mean.
     struct tp_charge excesses[TP_KEPT_EXCESSES];
@@ -109,9 +111,9 @@ struct tp_process_steps {
     struct tp_charges calls;
     uint64_t call_steps;
     uint64_t sample;
+    uint64_t sample_period_ns;
 };
 
-    uint64_t sample_period_ns;
 enum tp_entry tp_entry_of(Tpagent__Cause cause);
 uint64_t tp_entries_sum(const uint64_t ns[TP_ENTRIES]);
 // The same blame with pointers from names.

@@ -79,35 +79,31 @@ static void write_ledger(struct tp_json *json, const struct tp_report *report)
 }
 
 // Each point is a step's number and duration, and 1 if it counts towards the step time.
-static void write_steps(struct tp_json *json, const struct tp_selection *selection,
-                        const struct tp_process *process)
+static void write_steps(struct tp_json *json, const struct tp_shown_steps *steps)
 {
-    const struct tp_steps *steps = &process->steps;
     uint64_t total = 0;
     for (size_t i = 0; i < steps->list.count; i++)
-        total += steps->list.items[i].weight;
+        total += steps->list.items[i].step->weight;
     uint64_t stride = total / MAX_POINTS + 1;
     tp_json_uint(json, "stride", stride);
     tp_json_array(json, "steps");
     for (size_t i = 0; i < steps->list.count;) {
         int64_t point[3] = {0, -1, 0};
         for (uint64_t covered = 0; covered < stride && i < steps->list.count; i++) {
-            const struct tp_step *step = &steps->list.items[i];
-            covered += step->weight;
-            int64_t ns = (int64_t)(step->end_ns - step->start_ns);
-            bool counts = tp_step_is_timed(steps, step) && !step->slowed;
-            if (tp_selects_time(selection, process, step->start_ns) &&
-                (counts == point[2] ? ns > point[1] : counts))
-                memcpy(point, (int64_t[]){step->number, ns, counts}, sizeof point);
+            const struct tp_shown_step *shown = &steps->list.items[i];
+            covered += shown->step->weight;
+            int64_t ns = (int64_t)shown->time.ns;
+            bool counts = shown->time.in_step_time;
+            if (counts == point[2] ? ns > point[1] : counts)
+                memcpy(point, (int64_t[]){shown->step->number, ns, counts}, sizeof point);
         }
-        if (point[1] >= 0)
-            tp_json_int64s(json, NULL, point, TP_COUNT(point));
+        tp_json_int64s(json, NULL, point, TP_COUNT(point));
     }
     tp_json_end_array(json);
 }
 
-static void write_processes(struct tp_json *json, const struct tp_subject *subject,
-                            const struct tp_shown_processes *shown)
+static void write_processes(struct tp_json *json, const struct tp_shown_processes *shown,
+                            const struct tp_shown_steps *steps)
 {
     tp_json_array(json, "processes");
     for (size_t i = 0; i < shown->count; i++) {
@@ -115,7 +111,8 @@ static void write_processes(struct tp_json *json, const struct tp_subject *subje
         tp_json_object(json, NULL);
         tp_json_string(json, "label", label);
         tp_json_bool(json, "leads", shown->list[i] == shown->leader);
-        write_steps(json, &subject->trace->selection, shown->list[i]);
+        if (shown->list[i] == shown->leader)
+            write_steps(json, steps);
         tp_json_end_object(json);
         free(label);
     }
@@ -213,6 +210,7 @@ void tp_write_view_data(struct tp_buffer *out, const struct tp_subjects *subject
     const struct tp_subject *subject = subjects->own;
     const struct tp_report *report = &subject->report;
     struct tp_shown_processes shown = tp_choose_shown_processes(subject);
+    struct tp_shown_steps steps = tp_time_shown_steps(subject->trace, shown.leader);
     struct tp_json json = {.out = out};
     struct tp_map tracks = {0};
     struct tp_shared_list frames = {0};
@@ -222,8 +220,8 @@ void tp_write_view_data(struct tp_buffer *out, const struct tp_subjects *subject
     write_ledger(&json, report);
     write_lacks(&json, subject);
     write_kernels(&json, subjects, &tracks);
-    tp_write_timelines(&json, subject, &shown, &tracks);
-    write_processes(&json, subject, &shown);
+    tp_write_timelines(&json, subject, &shown, &steps, &tracks);
+    write_processes(&json, &shown, &steps);
     write_view(&json, report, "step");
     write_view(&json, report, "module");
     write_view(&json, report, "op");
@@ -232,4 +230,5 @@ void tp_write_view_data(struct tp_buffer *out, const struct tp_subjects *subject
     tp_write_ranks(&json, subject->summary.names, &report->ranks);
     tp_json_end_object(&json);
     tp_map_free(&tracks, NULL);
+    free(steps.list.items);
 }

@@ -1,6 +1,7 @@
 #include "converters/view/timeline.h"
 
 #include "converters/analysis/run_context.h"
+#include "converters/analysis/sample_pace.h"
 #include "converters/formats/context/describe.h"
 #include "converters/summary/blame_text.h"
 #include "converters/summary/facts.h"
@@ -8,7 +9,6 @@
 #include "converters/trace/join.h"
 #include "converters/trace/trace.h"
 #include "converters/util/units.h"
-#include "converters/view/periods.h"
 #include "converters/web/parts.h"
 
 enum {
@@ -61,6 +61,8 @@ struct builder {
     size_t room;
     const struct tp_process *process;
     uint32_t position;
+    struct tp_sample_pace pace;
+    struct tp_periods unseen;
     // Each distinct event, as its JSON.
     struct tp_map events;
     size_t event_bytes;
@@ -134,11 +136,13 @@ struct times {
 
 static bool wants(const struct builder *builder, const struct timeline *timeline, struct times times)
 {
-    return tp_wall_ns(builder->process, TP_MIN(times.asked_ns, times.start_ns)) < timeline->period.end_ns &&
-           (tp_wall_ns(builder->process, times.asked_ns) >= timeline->period.start_ns ||
-            tp_wall_ns(builder->process, tp_end_ns(times.start_ns, times.duration_ns)) >
-                timeline->period.start_ns) &&
-           tp_wall_ns(builder->process, times.start_ns) < timeline->cut_ns;
+    const struct tp_wall_period *host = &timeline->period.host, *gpu = &timeline->period.gpu;
+    int64_t asked_ns = tp_wall_ns(builder->process, times.asked_ns);
+    int64_t start_ns = tp_wall_ns(builder->process, times.start_ns);
+    int64_t end_ns = tp_wall_ns(builder->process, tp_end_ns(times.start_ns, times.duration_ns));
+    bool with_host =
+        TP_MIN(asked_ns, start_ns) < host->end_ns && (asked_ns >= host->start_ns || end_ns > host->start_ns);
+    return (with_host || (start_ns < gpu->end_ns && end_ns > gpu->start_ns)) && start_ns < timeline->cut_ns;
 }
 
 static bool is_wanted(const struct builder *builder, struct times times)
@@ -192,7 +196,8 @@ static void add_execution(void *state, const struct tp_execution *run)
     struct builder *builder = state;
     const struct tp_known_context *context = tp_run_context_of(builder->contexts, run).context;
     struct times times = {tp_launched_ns(run), run->start_ns, run->duration_ns};
-    if (!run->timed || !is_wanted(builder, times))
+    struct times asking = {times.asked_ns, times.asked_ns, 0};
+    if (!run->timed || (!is_wanted(builder, times) && !is_wanted(builder, asking)))
         return;
     const Tpagent__Geometry *geometry = run->geometry->facts;
     const struct tp_call *stack =
@@ -203,11 +208,10 @@ static void add_execution(void *state, const struct tp_execution *run)
               event);
 
     const struct tp_launch *launch = run->launch;
-    times = (struct times){times.asked_ns, times.asked_ns, 0};
     if (run->node && launch)
         event = (struct event){"launch", "graph replay", .stack = stack_of(builder, launch->site)};
     if (launch && launch->site && launch->runs == 1)
-        add_slice(builder, (struct lane){.kind = LANE_LAUNCHES, .owner = launch->site->facts->thread}, times,
+        add_slice(builder, (struct lane){.kind = LANE_LAUNCHES, .owner = launch->site->facts->thread}, asking,
                   event);
 }
 
@@ -256,7 +260,7 @@ static void add_sample(void *state, const struct tp_host_sample *sample)
     static const char *const states[] = {NULL, "collecting garbage", "waiting for the GIL",
                                          "outside the GIL"};
     struct builder *builder = state;
-    uint64_t period_ns = builder->process->header->sample_period_ns;
+    uint64_t period_ns = tp_pace_sample(&builder->pace, &builder->unseen, sample->time_ns);
     struct times times = {sample->time_ns, sample->time_ns - TP_MIN(period_ns / 2, sample->time_ns),
                           period_ns};
     if (!is_wanted(builder, times))
@@ -280,6 +284,11 @@ static void add_span(void *state, const struct tp_span *span)
 static void begin_segment(void *state, struct tp_segment *segment)
 {
     tp_run_contexts_begin_segment(((struct builder *)state)->contexts, segment);
+}
+
+static void note_frame(void *state, const Tpagent__Frame *frame)
+{
+    tp_periods_note_unseen(&((struct builder *)state)->unseen, frame);
 }
 
 static int by_lane_and_start(const void *left, const void *right)
@@ -311,7 +320,7 @@ static size_t write_lane(struct tp_json *json, const struct timeline *timeline, 
         if (slices[first].start_ns >= timeline->cut_ns)
             continue;
         tp_json_int(json, NULL,
-                    (int64_t)((uint64_t)slices[first].start_ns - (uint64_t)timeline->period.start_ns));
+                    (int64_t)((uint64_t)slices[first].start_ns - (uint64_t)timeline->period.host.start_ns));
         tp_json_uint(json, NULL, slices[first].duration_ns);
         tp_json_uint(json, NULL, slices[first].event);
     }
@@ -326,11 +335,12 @@ static void write_timeline(struct tp_json *json, struct timeline *timeline)
     tp_json_object(json, NULL);
     tp_json_string(json, "kind", period->kind);
     if (period->step) {
-        tp_json_uint(json, "step", period->step->number);
-        tp_json_uint(json, "duration", period->step->end_ns - period->step->start_ns);
+        tp_json_uint(json, "step", period->step->step->number);
+        tp_json_int(json, "begins", (int64_t)(period->step->start_ns - period->step->step->start_ns));
+        tp_json_uint(json, "duration", period->step->time.ns);
     }
     if (timeline->cut_ns != INT64_MAX)
-        tp_json_int(json, "cut", (int64_t)((uint64_t)timeline->cut_ns - (uint64_t)period->start_ns));
+        tp_json_int(json, "cut", (int64_t)((uint64_t)timeline->cut_ns - (uint64_t)period->host.start_ns));
     TP_SORT(timeline->slices, by_lane_and_start);
     tp_json_array(json, "lanes");
     for (size_t next = 0; next < timeline->slices.count;)
@@ -340,9 +350,11 @@ static void write_timeline(struct tp_json *json, struct timeline *timeline)
     free(timeline->slices.items);
 }
 
-static void read_processes(struct builder *builder, const struct tp_shown_processes *shown)
+static void read_processes(struct builder *builder, const struct tp_shown_processes *shown,
+                           const struct tp_shown_steps *steps)
 {
     static const struct tp_consumer consumer = {.begin_segment = begin_segment,
+                                                .frame = note_frame,
                                                 .execution = add_execution,
                                                 .transfer = add_transfer,
                                                 .timed_call = add_call,
@@ -352,12 +364,14 @@ static void read_processes(struct builder *builder, const struct tp_shown_proces
     struct tp_trace *trace = builder->subject->trace;
     struct tp_shown_period periods[TP_SHOWN_PERIODS] = {0};
     builder->contexts = tp_run_contexts_new(trace);
-    builder->count = tp_choose_shown_periods(trace, shown->leader, periods);
+    builder->count = tp_choose_shown_periods(steps, shown->leader, periods);
     builder->room = MAX_SLICES / shown->count;
     for (size_t i = 0; i < TP_SHOWN_PERIODS; i++)
         builder->timelines[i] = (struct timeline){periods[i], .cut_ns = INT64_MAX};
     for (; builder->position < shown->count; builder->position++) {
         builder->process = shown->list[builder->position];
+        builder->pace = (struct tp_sample_pace){.header = builder->process->header};
+        builder->unseen.list.count = 0;
         tp_join_process(trace, shown->list[builder->position], &consumer, builder);
         for (size_t i = 0; i < builder->count; i++) {
             keep_earliest(&builder->timelines[i], builder->room);
@@ -365,14 +379,16 @@ static void read_processes(struct builder *builder, const struct tp_shown_proces
         }
     }
     tp_run_contexts_free(builder->contexts);
+    free(builder->unseen.list.items);
 }
 
 void tp_write_timelines(struct tp_json *json, const struct tp_subject *subject,
-                        const struct tp_shown_processes *shown, const struct tp_map *tracks)
+                        const struct tp_shown_processes *shown, const struct tp_shown_steps *steps,
+                        const struct tp_map *tracks)
 {
     struct builder builder = {.subject = subject, .tracks = tracks};
     if (shown->count)
-        read_processes(&builder, shown);
+        read_processes(&builder, shown, steps);
     tp_json_array(json, "timelines");
     for (size_t i = 0; i < builder.count; i++)
         write_timeline(json, &builder.timelines[i]);

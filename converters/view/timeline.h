@@ -2,9 +2,11 @@
 #pragma once
 
 #include "converters/util/json.h"
+#include "converters/view/periods.h"
 #include "converters/view/shown.h"
 
 // Adds "timelines", and the "events" that say what their slices are. tracks is as for tp_write_flame. It
 // takes a pass over the processes.
 void tp_write_timelines(struct tp_json *json, const struct tp_subject *subject,
-                        const struct tp_shown_processes *shown, const struct tp_map *tracks);
+                        const struct tp_shown_processes *shown, const struct tp_shown_steps *steps,
+                        const struct tp_map *tracks);

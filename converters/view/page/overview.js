@@ -67,7 +67,7 @@ function stepChart(process) {
   return [
     responsive({class: "chart", role: "img", "aria-label": "Step time"}, STEP_CHART_HEIGHT, draw),
     h("p", {class: "legend"}, h("span", null, "Counted"),
-      h("span", {class: "earlier"}, "Warm-up, or slowed by recording; cut off at the top")),
+      h("span", {class: "earlier"}, "Warm-up, other work or slowed by recording; cut off at the top")),
   ];
 }
 

@@ -15,12 +15,13 @@ const TIMELINE_LEGEND = [
   ["kernel", "Kernel"], ["copy", "Copy"],
 ];
 
-// The step, and beyond it the kernels that it launched. Host activity that outlasts them is cut off.
+// From the step's start on the host to its end on the GPU. Host activity that outlasts it is cut off.
 function timelineExtent(timeline, rows) {
   const slices = rows.flatMap((row) => row.slices);
   const onGpu = slices.filter(({event}) => event.tone === "kernel" || event.tone === "copy");
   const first = timeline.duration ? 0 : onGpu.reduce((least, {start}) => Math.min(least, start), Infinity);
-  const last = onGpu.reduce((most, {end}) => Math.max(most, end), timeline.duration || 0);
+  const last = onGpu.reduce((most, {end}) => Math.max(most, end),
+    timeline.duration ? timeline.begins + timeline.duration : 0);
   const low = Number.isFinite(first) ? first : 0;
   return [low, Math.max(low + SHORTEST_SPAN_NS, Math.min(last, timeline.cut ?? Infinity))];
 }
@@ -57,9 +58,11 @@ function paintTimeline(canvas, timeline, rows, [low, high]) {
   const pen = canvas.getContext("2d");
   pen.scale(devicePixelRatio, devicePixelRatio);
   pen.font = `11px ${color("mono")}`;
-  if (timeline.duration < high) {
+  if (timeline.duration) {
+    const [left, right] = [timeline.begins, timeline.begins + timeline.duration].map(x);
     pen.fillStyle = color("inset");
-    pen.fillRect(Math.max(LABEL_WIDTH, x(timeline.duration)), AXIS_HEIGHT, width, height);
+    pen.fillRect(LABEL_WIDTH, AXIS_HEIGHT, Math.max(0, Math.min(left, width) - LABEL_WIDTH), height);
+    pen.fillRect(Math.max(LABEL_WIDTH, right), AXIS_HEIGHT, width, height);
   }
   const digits = 3 + Math.max(0, Math.floor(Math.log10(high / (high - low))));
   for (const tick of roundTicks(low, high, Math.max(2, width / 130))) {
@@ -177,6 +180,7 @@ function timelineView(run) {
   }
   const other = run.timelines.find((one) => one !== timeline);
   const hint = [
+    run.processes.length > 1 ? `${run.processes.find((one) => one.leads).label}: ` : null,
     timeline.duration ? `step ${timeline.step}, ${duration(timeline.duration)}` :
       "no step was recorded whole",
     other ? [" \u00b7 ", h("a", {href: link("timeline", {show: other.kind})},
@@ -185,8 +189,8 @@ function timelineView(run) {
   return section("timeline", TIMELINE_TITLES[timeline.kind], hint, timelineChart(run, timeline),
     h("p", {class: "legend"}, TIMELINE_LEGEND.map(([tone, label]) => h("span", {class: tone}, label))),
     note("Scroll to zoom and drag to pan. Choose a kernel to open it. ",
-      timeline.duration ? "After the step's end, in grey, only the kernels that it launched are drawn. " :
-        null,
+      timeline.duration ? "It starts when the host begins the step. In the grey part, the GPU is on other " +
+        "steps, which are drawn only while the host is on this one. " : null,
       "cut" in timeline ? "It has too many events for a page, so only its start is drawn. " : null,
       run.processes.length > 1 ? "Processes are aligned by their wall clocks. " : null,
       run.other_processes ? `Left out: ${plural(run.other_processes, "rank")}; --rank chooses. ` : null));
