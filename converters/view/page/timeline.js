@@ -190,7 +190,7 @@ function timelineView(run) {
     h("p", {class: "legend"}, TIMELINE_LEGEND.map(([tone, label]) => h("span", {class: tone}, label))),
     note("Scroll to zoom and drag to pan. Choose a kernel to open it. ",
       timeline.duration ? "It starts when the host begins the step. In the grey part, the GPU is on other " +
-        "steps, which are drawn only while the host is on this one. " : null,
+        "steps, not all of which are drawn. " : null,
       "cut" in timeline ? "It has too many events for a page, so only its start is drawn. " : null,
       run.processes.length > 1 ? "Processes are aligned by their wall clocks. " : null,
       run.other_processes ? `Left out: ${plural(run.other_processes, "rank")}; --rank chooses. ` : null));
