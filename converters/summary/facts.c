@@ -1,7 +1,6 @@
 #include "converters/summary/facts.h"
 
 #include "converters/summary/constants.h"
-#include "converters/summary/literals.h"
 #include "converters/trace/blob.h"
 #include "converters/util/buffer.h"
 #include "converters/util/demangle.h"

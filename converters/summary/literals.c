@@ -6,7 +6,6 @@
 #include "common/text.h"
 #include "converters/util/buffer.h"
 #include "converters/util/memory.h"
-#include "proto/hash.h"
 
 #include <ctype.h>
 
@@ -206,7 +205,7 @@ static bool may_end_string(const char *line, const char *quotes)
     return !reading.broken;
 }
 
-static const char *without_literals(struct tp_names *names, const char *line)
+static char *read_line(const char *line)
 {
     static const char *const quotes[] = {"\"\"\"", "'''", "\"", "'"};
     struct reading reading = {.at = line};
@@ -216,30 +215,22 @@ static const char *without_literals(struct tp_names *names, const char *line)
         doubtful = may_end_string(line, quotes[i]);
     while (reading.out.size && isblank((unsigned char)reading.out.data[reading.out.size - 1]))
         reading.out.size--;
-    const char *source = tp_names_text(names, doubtful ? "" : tp_buffer_string(&reading.out));
-    tp_buffer_free(&reading.out);
-    return source;
+    reading.out.size = doubtful ? 0 : reading.out.size;
+    return tp_buffer_take(&reading.out);
 }
 
-const char *tp_names_source(struct tp_names *names, const char *line)
+char *tp_without_literals(const char *line)
 {
-    const char *source = without_literals(names, line);
     // What is left may be in doubt without its comment, and a summary's reader would then drop it.
-    return strchr(line, '#') ? without_literals(names, source) : source;
+    char *once = read_line(line), *twice = read_line(once);
+    free(once);
+    return twice;
 }
 
 // A template engine, for one, runs Python under the name of a file that holds other text. A script may have
 // no extension, and a notebook's cell has a name in angle brackets.
-static bool is_python_file(const char *path)
+bool tp_is_python_file(const char *path)
 {
     const char *dot = strrchr(tp_base_name(path), '.');
     return !dot || path[0] == '<' || is_one_of(dot + 1, strlen(dot + 1), " py pyw ipy ipynb ");
-}
-
-void tp_set_source(struct tp_names *names, struct tp_call *call, const char *line)
-{
-    call->source =
-        line[0] && is_python_file(call->file) ? tp_names_source(names, line) : tp_names_text(names, "");
-    bool is_changed = call->source[0] && strcmp(call->source, line) != 0;
-    call->source_digest = is_changed ? (uint8_t)XXH3_64bits(line, strlen(line)) : 0;
 }

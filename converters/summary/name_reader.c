@@ -4,7 +4,6 @@
 #include "common/text.h"
 #include "converters/summary/constants.h"
 #include "converters/summary/facts.h"
-#include "converters/summary/literals.h"
 #include "proto/format_limits.h"
 
 #include <inttypes.h>

@@ -1,8 +1,10 @@
 #include "converters/summary/names.h"
 
+#include "converters/summary/literals.h"
 #include "converters/util/buffer.h"
 #include "converters/util/map.h"
 #include "converters/util/memory.h"
+#include "proto/hash.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -10,6 +12,8 @@
 // Calls, keys and lists of facts hold only interned pointers, so all kinds are equal when their bytes are.
 struct tp_names {
     struct tp_map entries;
+    // From a line of a program to its entry.
+    struct tp_map sources;
     bool sealed;
 };
 
@@ -33,8 +37,10 @@ struct tp_names *tp_names_new(void)
 
 void tp_names_free(struct tp_names *names)
 {
-    if (names)
-        tp_map_free(&names->entries, NULL);
+    if (!names)
+        return;
+    tp_map_free(&names->entries, NULL);
+    tp_map_free(&names->sources, NULL);
     free(names);
 }
 
@@ -46,6 +52,26 @@ void tp_names_seal(struct tp_names *names, bool sealed)
 const char *tp_names_text(struct tp_names *names, const char *text)
 {
     return text ? intern(names, text, strlen(text)) : NULL;
+}
+
+const char *tp_names_source(struct tp_names *names, const char *line)
+{
+    const char *source = tp_map_get_text(&names->sources, line);
+    if (source)
+        return source;
+    char *text = tp_without_literals(line);
+    source = tp_names_text(names, text);
+    free(text);
+    if (!names->sealed)
+        tp_map_put_text(&names->sources, line)->value = (void *)source;
+    return source;
+}
+
+void tp_set_source(struct tp_names *names, struct tp_call *call, const char *line)
+{
+    call->source = tp_names_source(names, line[0] && tp_is_python_file(call->file) ? line : "");
+    bool is_changed = call->source[0] && strcmp(call->source, line) != 0;
+    call->source_digest = is_changed ? (uint8_t)XXH3_64bits(line, strlen(line)) : 0;
 }
 
 const struct tp_call *tp_names_call(struct tp_names *names, struct tp_call call)

@@ -55,6 +55,10 @@ void tp_names_free(struct tp_names *names);
 void tp_names_seal(struct tp_names *names, bool sealed);
 
 const char *tp_names_text(struct tp_names *names, const char *text);
+// Every line of a program enters through these two, from a trace or from a stored summary, and so loses its
+// literals. The second sets the source and its digest, for a call that has its file.
+const char *tp_names_source(struct tp_names *names, const char *line);
+void tp_set_source(struct tp_names *names, struct tp_call *call, const char *line);
 // The pointers inside call, items and key must come from names already. depth is ignored. No facts give NULL.
 const struct tp_call *tp_names_call(struct tp_names *names, struct tp_call call);
 const struct tp_facts *tp_names_facts(struct tp_names *names, const struct tp_fact *items, size_t count);

@@ -1,6 +1,5 @@
-#include "converters/summary/literals.h"
-
 #include "converters/summary/constants.h"
+#include "converters/summary/names.h"
 #include "converters/util/memory.h"
 
 #include <setjmp.h>
