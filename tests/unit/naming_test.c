@@ -14,7 +14,7 @@ static const char *own_function(const char *const *frames, uint32_t line)
     size_t count = 0;
     for (; frames[2 * count]; count++)
         calls[count] = (struct tp_call){
-            count ? &calls[count - 1] : NULL, frames[2 * count + 1], frames[2 * count], "", line, 0};
+            count ? &calls[count - 1] : NULL, frames[2 * count + 1], frames[2 * count], "", line, 0, 0};
     return tp_user_call(&calls[count - 1])->function;
 }
 
