@@ -1,48 +1,64 @@
 #include "common/quantity.h"
 
+#include "common/words.h"
+
+#include <float.h>
 #include <locale.h>
 #include <stdlib.h>
-#include <string.h>
-#include <strings.h>
 
-#define BLANKS " \t\r\n"
+#define DIGITS "0123456789"
 // Keeps counts exact as doubles, and sizes and nanoseconds within 63 bits.
 #define LARGEST_COUNT 9e15
 #define LARGEST_BYTES 9e18
 #define LARGEST_SECONDS 4e9
 
-struct unit {
-    const char *name;
-    double factor;
+enum {
+    MAX_SPELLINGS = 6,
+    MAX_AMOUNT_BYTES = 64,
 };
+
+// A table ends with a factor of 0.
+struct unit {
+    double factor;
+    const char *spellings[MAX_SPELLINGS];
+};
+
+// Reads a number and the word after it, which may be empty, and moves *text past both. NULL if there is no
+// number, or the word is not among the units.
+static const struct unit *read_term(const char **text, const struct unit *units, double *number)
+{
+    const char *start = *text + strspn(*text, TP_BLANKS);
+    char *end;
+    // glibc returns its built-in "C" locale, which cannot fail and needs no freeing.
+    *number = strtod_l(start, &end, newlocale(LC_ALL_MASK, "C", NULL));
+    // strtod also reads "nan", "inf" and hex.
+    if (end == start || end > start + strspn(start, DIGITS ".eE+-") || *number < 0)
+        return NULL;
+    const char *word = end + strspn(end, TP_BLANKS);
+    size_t length = strcspn(word, TP_BLANKS DIGITS);
+    *text = word + length + strspn(word + length, TP_BLANKS);
+    for (; units->factor > 0; units++)
+        for (size_t i = 0; i < MAX_SPELLINGS && units->spellings[i]; i++)
+            if (tp_is_word(word, length, units->spellings[i]))
+                return units;
+    return NULL;
+}
 
 static bool parse_quantity(const char *text, const struct unit *units, double largest, double *value)
 {
-    text += strspn(text, BLANKS);
-    // glibc returns its built-in "C" locale, which cannot fail and needs no freeing.
-    locale_t plain = newlocale(LC_ALL_MASK, "C", NULL);
-    char *end;
-    double number = strtod_l(text, &end, plain);
-    // strtod also reads "nan", "inf" and hex.
-    if (end == text || end > text + strspn(text, "0123456789.eE+-"))
+    double number;
+    const struct unit *unit = read_term(&text, units, &number);
+    if (!unit || *text)
         return false;
-    end += strspn(end, BLANKS);
-    size_t length = strcspn(end, BLANKS);
-    if (end[length + strspn(end + length, BLANKS)])
-        return false;
-    for (; units->name; units++) {
-        if (strlen(units->name) == length && strncasecmp_l(units->name, end, length, plain) == 0) {
-            *value = number * units->factor;
-            return *value >= 0 && *value <= largest;
-        }
-    }
-    return false;
+    *value = number * unit->factor;
+    return *value <= largest;
 }
+
+static const struct unit no_unit[] = {{1, {""}}, {.factor = 0}};
 
 bool tp_parse_number(const char *text, double *number)
 {
-    static const struct unit units[] = {{"", 1}, {0}};
-    return parse_quantity(text, units, LARGEST_COUNT, number);
+    return parse_quantity(text, no_unit, LARGEST_COUNT, number);
 }
 
 bool tp_parse_count(const char *text, int64_t *count)
@@ -54,12 +70,30 @@ bool tp_parse_count(const char *text, int64_t *count)
     return (double)*count == value;
 }
 
+bool tp_parse_amount(const char *text, double *amount)
+{
+    text += strspn(text, TP_BLANKS);
+    size_t length = strspn(text, DIGITS);
+    // Only whole groups of three are thousands: "1,5" and "0,125" have a decimal comma.
+    if (length < 1 || length > 3 || *text == '0' || strlen(text) >= MAX_AMOUNT_BYTES)
+        return parse_quantity(text, no_unit, DBL_MAX, amount);
+    char plain[MAX_AMOUNT_BYTES];
+    char *end = mempcpy(plain, text, length);
+    for (text += length; (*text == ',' || *text == '_') && strspn(text + 1, DIGITS) == 3; text += 4)
+        end = mempcpy(end, text + 1, 3);
+    memcpy(end, text, strlen(text) + 1);
+    return parse_quantity(plain, no_unit, DBL_MAX, amount);
+}
+
 bool tp_parse_bytes(const char *text, int64_t *bytes)
 {
     static const struct unit units[] = {
-        {"", 1},         {"b", 1},       {"k", 0x1p10},   {"kb", 0x1p10},  {"kib", 0x1p10},
-        {"m", 0x1p20},   {"mb", 0x1p20}, {"mib", 0x1p20}, {"g", 0x1p30},   {"gb", 0x1p30},
-        {"gib", 0x1p30}, {"t", 0x1p40},  {"tb", 0x1p40},  {"tib", 0x1p40}, {0},
+        {1, {"", "b"}},
+        {0x1p10, {"k", "kb", "ki", "kib"}},
+        {0x1p20, {"m", "mb", "mi", "mib"}},
+        {0x1p30, {"g", "gb", "gi", "gib"}},
+        {0x1p40, {"t", "tb", "ti", "tib"}},
+        {.factor = 0},
     };
     double value;
     if (!parse_quantity(text, units, LARGEST_BYTES, &value))
@@ -68,19 +102,77 @@ bool tp_parse_bytes(const char *text, int64_t *bytes)
     return true;
 }
 
-bool tp_parse_seconds(const char *text, double *seconds)
+// Each term has a unit, and a smaller one than the term before: "1h30" and "5m1h" are slips.
+static bool parse_terms(const char *text, double *seconds)
 {
     static const struct unit units[] = {
-        {"", 1}, {"us", 1e-6}, {"ms", 1e-3}, {"s", 1}, {"m", 60}, {"min", 60}, {"h", 3600}, {"d", 86400}, {0},
+        {7 * 86400, {"w", "week", "weeks"}},
+        {86400, {"d", "day", "days"}},
+        {3600, {"h", "hr", "hrs", "hour", "hours"}},
+        {60, {"m", "min", "mins", "minute", "minutes"}},
+        {1, {"s", "sec", "secs", "second", "seconds"}},
+        {1e-3, {"ms", "msec", "millisecond", "milliseconds"}},
+        {1e-6, {"us", "µs", "usec", "microsecond", "microseconds"}},
+        {.factor = 0},
     };
-    return parse_quantity(text, units, LARGEST_SECONDS, seconds);
+    *seconds = 0;
+    const struct unit *allowed = units;
+    do {
+        double number;
+        const struct unit *unit = read_term(&text, allowed, &number);
+        if (!unit)
+            return false;
+        *seconds += number * unit->factor;
+        allowed = unit + 1;
+    } while (*text);
+    return true;
+}
+
+// Reads digits and the mark after them, and moves *text past both. False leaves it as it was.
+static bool read_field(const char **text, char mark, double *value)
+{
+    size_t length = strspn(*text, DIGITS);
+    if (!length || (*text)[length] != mark)
+        return false;
+    *value = (double)strtoull(*text, NULL, 10);
+    *text += length + 1;
+    return true;
+}
+
+// All three fields must be there: "10:00" is ten minutes to Slurm, and ten hours on a clock.
+static bool parse_clock(const char *text, double *seconds)
+{
+    double days = 0, hours, minutes, rest;
+    text += strspn(text, TP_BLANKS);
+    read_field(&text, '-', &days);
+    if (!read_field(&text, ':', &hours) || !read_field(&text, ':', &minutes) || !tp_parse_number(text, &rest))
+        return false;
+    *seconds = ((days * 24 + hours) * 60 + minutes) * 60 + rest;
+    return true;
+}
+
+bool tp_parse_duration(const char *text, double bare_seconds, double *seconds)
+{
+    double value;
+    if (tp_parse_number(text, &value))
+        value *= bare_seconds;
+    else if (!parse_terms(text, &value) && !parse_clock(text, &value))
+        return false;
+    *seconds = value;
+    return value <= LARGEST_SECONDS;
+}
+
+bool tp_parse_seconds(const char *text, double *seconds)
+{
+    return tp_parse_duration(text, 1, seconds);
 }
 
 bool tp_parse_percent(const char *text, double *fraction)
 {
-    static const struct unit units[] = {{"", 1}, {"%", 1}, {0}};
+    static const struct unit units[] = {{1, {"", "%"}}, {.factor = 0}};
     double percent;
-    if (!parse_quantity(text, units, LARGEST_COUNT, &percent))
+    if (!parse_quantity(text, units, LARGEST_COUNT, &percent) ||
+        (percent > 0 && percent < 1 && !strchr(text, '%')))
         return false;
     *fraction = percent / 100;
     return true;

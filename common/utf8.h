@@ -1,6 +1,7 @@
 // UTF-8, whatever the program's locale. Callable from any thread.
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -31,6 +32,13 @@ static inline size_t tp_utf8_decode(const char *text, size_t size, uint32_t *cha
         return 0;
     *character = value;
     return length;
+}
+
+// Whether a terminal or a reader of lines would act on it: C0, C1, line separators and direction overrides.
+static inline bool tp_is_control(uint32_t character)
+{
+    return character < ' ' || (character >= 0x7f && character < 0xa0) ||
+           (character >= 0x2028 && character <= 0x202e) || (character >= 0x2066 && character <= 0x2069);
 }
 
 // Returns the number of bytes written. NUL and numbers beyond Unicode become '?'.

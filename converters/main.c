@@ -1,3 +1,4 @@
+#include "common/variables.h"
 #include "converters/cli/help.h"
 #include "converters/cli/options.h"
 #include "converters/cli/suggest.h"
@@ -9,6 +10,7 @@
 #include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
+#include <unistd.h>
 
 static void write_version(struct tp_buffer *out)
 {
@@ -50,6 +52,14 @@ static void remove_outputs_at_death(void)
     signal(SIGXFSZ, SIG_IGN);
 }
 
+static void warn_of_unknown_variables(void)
+{
+    struct tp_complaint complaint;
+    for (char **entry = environ; *entry; entry++)
+        if (tp_is_unknown_variable(*entry, &complaint))
+            tp_warn("%s", complaint.text);
+}
+
 static int run_command(const struct tp_command *command, const char *const *arguments)
 {
     struct tp_invocation invocation;
@@ -63,6 +73,8 @@ static int run_command(const struct tp_command *command, const char *const *argu
         // A program must inherit the signal handling that tpagent was given.
         if (!command->runs_program)
             remove_outputs_at_death();
+        if (!command->checks_variables)
+            warn_of_unknown_variables();
         tp_set_own_files(invocation.selection.own.texts.items, invocation.selection.own.texts.count);
         status = command->run(&invocation);
         tp_unmatched_warn(invocation.selection.unmatched);

@@ -1,5 +1,7 @@
 #include "agent/core/log.h"
 
+#include "common/utf8.h"
+
 #include <errno.h>
 #include <signal.h>
 #include <stdarg.h>
@@ -41,6 +43,19 @@ static void write_without_signals(const char *line, size_t size)
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
+// In place, since the caller may be a thread with a small stack.
+static void mask_controls(char *text, size_t length)
+{
+    for (size_t at = 0; at < length;) {
+        uint32_t character;
+        size_t size = tp_utf8_decode(text + at, length - at, &character);
+        if (size && !tp_is_control(character))
+            at += size;
+        else
+            text[at++] = '?';
+    }
+}
+
 void tp_log(enum tp_log_level level, const char *format, ...)
 {
     int saved_errno = errno;
@@ -51,9 +66,7 @@ void tp_log(enum tp_log_level level, const char *format, ...)
     vsnprintf(text, sizeof line - strlen(PREFIX), format, arguments);
     va_end(arguments);
     size_t length = strlen(text);
-    for (size_t i = 0; i < length; i++)
-        if ((unsigned char)text[i] < ' ')
-            text[i] = '?';
+    mask_controls(text, length);
 
     unsigned index = level <= TP_LOG_WARN ? atomic_fetch_add(&logger.kept_count, 1) : MAX_KEPT;
     if (index < MAX_KEPT) {

@@ -2,29 +2,9 @@
 #pragma once
 
 #include "agent/core/base.h"
+#include "common/collectors.h"
 
 #include <sys/types.h>
-
-enum tp_collect {
-    TP_COLLECT_PYTHON = 1 << 0,
-    TP_COLLECT_NATIVE = 1 << 1,
-    TP_COLLECT_ARGS = 1 << 2,
-    TP_COLLECT_NVTX = 1 << 3,
-    TP_COLLECT_IR = 1 << 4,
-    TP_COLLECT_HOST = 1 << 5,
-    TP_COLLECT_OPS = 1 << 6,
-    TP_COLLECT_NCCL = 1 << 7,
-    TP_COLLECT_GPU = 1 << 8,
-    TP_COLLECT_LINES = 1 << 9,
-    TP_COLLECT_TENSORS = 1 << 10,
-};
-
-enum {
-    TP_COLLECTOR_COUNT = 11,
-};
-
-// By bit number.
-extern const char *const tp_collector_names[TP_COLLECTOR_COUNT];
 
 struct tp_list {
     char **items;
@@ -47,7 +27,7 @@ struct tp_tensor_settings {
 struct tp_settings {
     bool off;
     unsigned collectors;
-    // Those that -NAME or none took away.
+    // Those that TPAGENT_COLLECT took away.
     unsigned refused_collectors;
     struct tp_tensor_settings tensors;
     struct tp_list kernel_globs;
@@ -72,7 +52,7 @@ struct tp_settings {
 
 extern struct tp_settings tp_settings;
 
-// A wrong value gets a warning and its default.
+// A wrong value gets a warning, and in its place one that records little. An unknown name gets a warning.
 void tp_settings_read(struct tp_settings *settings);
 void tp_settings_free(struct tp_settings *settings);
 

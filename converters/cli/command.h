@@ -18,7 +18,7 @@ enum tp_option_type {
     TP_OPTION_CHOICE,   // int: the index in choices, matched in any letter case
     TP_OPTION_COUNT,    // int64_t, at least 0
     TP_OPTION_BYTES,    // int64_t, from "64K", "2G" or "2gb"
-    TP_OPTION_SECONDS,  // double, from "1.5", "500ms", "10s", "5m" or "2h"
+    TP_OPTION_SECONDS,  // double, from "1.5", "500ms", "1h30m" or "00:10:00"
     TP_OPTION_FRACTION, // double: 0.05 from "5%" or "5"
 };
 
@@ -61,6 +61,8 @@ struct tp_command {
     bool selects;
     // The first operand and all that follows are another program's command line.
     bool runs_program;
+    // It tells of unknown TPAGENT_ variables in its own way, or leaves that to another.
+    bool checks_variables;
     size_t min_operands;
     // SIZE_MAX for any number.
     size_t max_operands;

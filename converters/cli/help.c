@@ -37,6 +37,8 @@ static const struct variable {
     {"TPAGENT_MAX_MODULE_MEMORY",
      "What CUPTI may keep of loaded modules. Beyond it, lazy loads are not recorded. Default: 32M."},
     {"TPAGENT_LABELS", "key=value,... kept with the trace."},
+    {"TPAGENT_DEFAULT_BUDGET, TPAGENT_DEFAULT_EVERY, TPAGENT_DEFAULT_LABELS",
+     "A site's mode and labels, over which a user's own win."},
     {"TPAGENT_RUN, TPAGENT_JOB", "Run and job identity. Default: from the scheduler."},
     {"TPAGENT_CUPTI", "The path of libcupti, where the search does not find it."},
     {"TPAGENT_LOG", "error, warn (the default), info or debug."},
@@ -56,7 +58,7 @@ static const struct example {
     {"kernel", "trace 'triton_*'", "Look into one kernel."},
     {"kernel", "base trace 'triton_*'", "See how its source and IR changed."},
     {"export", "trace -o logs", "Convert a trace for tritonparse."},
-    {"export", "trace -o runs.csv --format csv", "List every kernel run."},
+    {"export", "trace -o runs.csv", "List every kernel run."},
     {"summarize", "trace -o history/1.tps --labels workload=gpt",
      "Keep a run as a small file, with a label."},
     {"diff", "history trace --fail-above 5%",
@@ -65,6 +67,7 @@ static const struct example {
     {"metrics", "trace -o tpagent.prom", "Write metrics for Prometheus."},
     {"dump", "trace -o dump.jsonl --to 2s", "List all that was recorded in the first two seconds."},
     {"ctl", "trace start --for 10s", "Let a paused job record for ten seconds."},
+    {"parse", "seconds 1h30m", "Print a time in seconds, for a script."},
 };
 
 // Breaks text at blanks. The first line has reached column already.

@@ -76,17 +76,6 @@ static bool add_ranks(const char *value, struct tp_rank_list *ranks)
     return valid;
 }
 
-static bool set_fraction(const struct tp_option *option, const char *value, double *field)
-{
-    if (!expect(tp_parse_percent(value, field), option, "a percentage such as 5%", value))
-        return false;
-    // The agent reads a bare budget as a fraction, so users may expect that here.
-    if (!strchr(value, '%') && *field > 0 && *field < 0.01)
-        tp_warn("--%s %s means %g%%, not %g%%; write the %% sign to say which you mean", option->name, value,
-                *field * 100, *field * 10000);
-    return true;
-}
-
 static bool set_value(const struct tp_option *option, const char *value, void *field)
 {
     switch (option->type) {
@@ -102,9 +91,9 @@ static bool set_value(const struct tp_option *option, const char *value, void *f
     case TP_OPTION_BYTES:
         return expect(tp_parse_bytes(value, field), option, "a size such as 64K or 2G", value);
     case TP_OPTION_SECONDS:
-        return expect(tp_parse_seconds(value, field), option, "a time such as 1.5, 500ms, 10s or 5m", value);
+        return expect(tp_parse_seconds(value, field), option, TP_DURATION_FORMS, value);
     case TP_OPTION_FRACTION:
-        return set_fraction(option, value, field);
+        return expect(tp_parse_percent(value, field), option, TP_PERCENT_FORMS, value);
     case TP_OPTION_FLAG:
         *(bool *)field = true;
         return expect(!value, option, "no value", value);

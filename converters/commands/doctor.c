@@ -1,4 +1,5 @@
 #include "common/counter_access.h"
+#include "common/variables.h"
 #include "converters/cli/command.h"
 #include "converters/recording/setup.h"
 #include "converters/util/program.h"
@@ -9,6 +10,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 enum {
     PROBE_SECONDS = 120,
@@ -76,6 +78,13 @@ static void say(struct examination *exam, enum verdict verdict, const char *subj
     exam->is_broken |= verdict == BROKEN;
 }
 
+static void print_answer(const char *keyword, const char *text, const char *ending)
+{
+    char *safe = tp_terminal_text(text);
+    printf("%s %s%s\n", keyword, safe, ending);
+    free(safe);
+}
+
 // Runs in a child, where a crash costs only its answer. Prints lines that begin with a keyword.
 static int probe(void)
 {
@@ -83,13 +92,13 @@ static int probe(void)
     const char *path = getenv("CUDA_INJECTION64_PATH");
     void *agent = path && *path ? dlopen(path, RTLD_NOW) : NULL;
     if (!agent)
-        printf("agent-error %s\n", path && *path ? dlerror() : "CUDA_INJECTION64_PATH is not set");
+        print_answer("agent-error", path && *path ? dlerror() : "CUDA_INJECTION64_PATH is not set", "");
     else if (!dlsym(agent, "InitializeInjection") || !dlsym(agent, "InitializeInjectionNvtx2"))
-        printf("agent-error %s is not tpagent's agent\n", path);
+        print_answer("agent-error", path, " is not tpagent's agent");
 
     void *driver = dlopen("libcuda.so.1", RTLD_NOW | RTLD_GLOBAL);
     if (!driver) {
-        printf("driver-error %s\n", dlerror());
+        print_answer("driver-error", dlerror(), "");
         return TP_EXIT_FAILED;
     }
     int (*initialize)(unsigned) = (int (*)(unsigned))dlsym(driver, "cuInit");
@@ -215,6 +224,10 @@ static void check_settings(struct examination *exam, const char *printed)
             say(exam, DOUBTFUL, "setting", NULL, "%s", line + strlen("tpagent: "));
         free(line);
     }
+    struct tp_complaint complaint;
+    for (char **entry = environ; *entry; entry++)
+        if (tp_is_unknown_variable(*entry, &complaint))
+            say(exam, DOUBTFUL, "setting", NULL, "%s", complaint.text);
 }
 
 static void check_folder(struct examination *exam, const char *given)
@@ -318,5 +331,6 @@ const struct tp_command tp_command_doctor = {
     .options = option_table,
     .options_size = sizeof(struct options),
     .defaults = &(const struct options){.python = "python3"},
+    .checks_variables = true,
     .run = examine,
 };

@@ -1,30 +1,24 @@
-#include "common/text.h"
+#include "common/words.h"
 #include "converters/analysis/step_finder.h"
 #include "converters/cli/command.h"
 #include "converters/formats/format.h"
+#include "converters/util/output.h"
 
 #include <fnmatch.h>
 #include <stdint.h>
+#include <sys/stat.h>
 
 enum {
     DEFAULT_LAUNCHES = 200,
 };
 
 struct options {
-    // An index into tp_formats, or -1 for the default.
+    // An index into tp_formats, or -1 until the output's name has decided.
     int format;
     struct tp_export_options export;
 };
 
-static const struct tp_format *chosen_format(const struct options *options)
-{
-    int index = 0;
-    while (options->format < 0 && strcmp(tp_format_names[index], "tritonparse") != 0)
-        index++;
-    return tp_formats[options->format < 0 ? index : options->format];
-}
-
-// The format that files of this name usually have, or NULL.
+// The format that files of this name usually have: "" for one that we do not write, or else NULL.
 static const char *format_by_name(const char *output)
 {
     static const char *const endings[][2] = {
@@ -34,6 +28,10 @@ static const char *format_by_name(const char *output)
         {"*.@(pftrace|perfetto|perfetto-trace)?(.gz)", "perfetto"},
         {"*.@(pprof|prof|pb)?(.gz)", "pprof"},
         {"*.@(folded|collapsed)?(.gz)", "folded"},
+        {"*.@(arrow|db|feather|htm|html|md|parquet|pdf|png|prom|sqlite|svg|tps|tpt|tsv|txt|xls|xlsx|xml)",
+         ""},
+        {"*.@(bz2|gz|tar|tgz|xz|zip|zst)", ""},
+        {"-", ""},
     };
     for (size_t i = 0; i < TP_COUNT(endings); i++)
         if (fnmatch(endings[i][0], output, FNM_EXTMATCH | FNM_CASEFOLD) == 0)
@@ -41,19 +39,40 @@ static const char *format_by_name(const char *output)
     return NULL;
 }
 
+static bool is_format(const struct options *options, const char *name)
+{
+    return strcmp(tp_format_names[options->format], name) == 0;
+}
+
+// Fills in what the output's name says and the options do not. Returns the exit code.
+static int follow_name(struct options *options)
+{
+    const char *output = options->export.output;
+    if (options->format < 0) {
+        struct stat status;
+        bool is_folder = strcmp(output, "-") != 0 && stat(output, &status) == 0 && S_ISDIR(status.st_mode);
+        const char *name = is_folder ? NULL : format_by_name(output);
+        if (name && !*name)
+            return tp_usage_error("-o %s names no format that export writes; give --format", output);
+        name = name ? name : "tritonparse";
+        options->format = tp_find_word(name, strlen(name), tp_format_names);
+    }
+    if (!is_format(options, "tritonparse") && fnmatch("*.gz", output, FNM_CASEFOLD) == 0)
+        options->export.gzip = true;
+    bool is_binary = options->export.gzip || is_format(options, "perfetto") || is_format(options, "pprof");
+    if (is_binary && tp_is_terminal(output))
+        return tp_usage_error("this export is binary, so it is not written to a terminal; give -o a file");
+    return TP_EXIT_OK;
+}
+
 static void warn_of_surprises(const struct options *options)
 {
     const struct tp_export_options *given = &options->export;
-    const char *format = options->format < 0 ? "tritonparse" : tp_format_names[options->format];
-    const char *meant = format_by_name(given->output);
-    if (options->format < 0 && meant)
-        tp_warn("%s is a folder of tritonparse logs; did you mean --format %s?", given->output, meant);
-    if (given->table != TP_EXPORT_KERNELS && strcmp(format, "csv") != 0 && strcmp(format, "jsonl") != 0)
+    const char *format = tp_format_names[options->format];
+    if (given->table != TP_EXPORT_KERNELS && !is_format(options, "csv") && !is_format(options, "jsonl"))
         tp_warn("--table does nothing for --format %s", format);
-    if (strcmp(format, "tritonparse") == 0)
+    if (is_format(options, "tritonparse"))
         return;
-    if (tp_ends_with(given->output, ".gz") && !given->gzip && strcmp(format, "pprof") != 0)
-        tp_warn("%s is not compressed; did you mean --gzip?", given->output);
     if (given->launches != DEFAULT_LAUNCHES || given->full_source || given->max_source_size >= 0 ||
         given->sass)
         tp_warn("--launches, --full-source, --max-source-size and --sass do nothing for --format %s", format);
@@ -71,14 +90,17 @@ static void warn_of_sampled_steps(const struct tp_trace *trace)
 
 static int export(const struct tp_invocation *invocation)
 {
-    const struct options *options = invocation->options;
+    struct options *options = invocation->options;
+    int status = follow_name(options);
+    if (status != TP_EXIT_OK)
+        return status;
     struct tp_trace *trace =
         tp_trace_open(invocation->operands, invocation->operand_count, &invocation->selection, 0);
     if (!trace)
         return TP_EXIT_FAILED;
     if (trace->selection.steady)
         tp_find_all_steps(trace);
-    int status = chosen_format(options)->export(trace, &options->export);
+    status = tp_formats[options->format]->export(trace, &options->export);
     if (status == TP_EXIT_OK) {
         warn_of_surprises(options);
         warn_of_sampled_steps(trace);
@@ -95,14 +117,15 @@ static const struct tp_option option_table[] = {
     {"output", 'o', TP_OPTION_PATH, EXPORT(output), "OUT", .required = true,
      .help = "A folder for tritonparse, and a file or - for the other formats."},
     {"format", 0, TP_OPTION_CHOICE, offsetof(struct options, format), .choices = tp_format_names,
-     .help = "Default: tritonparse."},
+     .help = "Default: by the extension of OUT, such as .csv, .json or .pftrace, else tritonparse."},
     {"table", 0, TP_OPTION_CHOICE, EXPORT(table),
      .choices = (const char *const[]){"kernels", "copies", "waits", "steps", NULL},
      .help = "csv and jsonl: what each row is. Default: kernels."},
     {"all", 0, TP_OPTION_FLAG, EXPORT(all), .help = "Keep every launch, not a representative set."},
     {"launches", 0, TP_OPTION_COUNT, EXPORT(launches), "N",
      .help = "tritonparse: keep at most this many launches of each kernel. Default: 200."},
-    {"gzip", 0, TP_OPTION_FLAG, EXPORT(gzip), .help = "Compress the output, as TRITON_TRACE_GZIP=1 does."},
+    {"gzip", 0, TP_OPTION_FLAG, EXPORT(gzip),
+     .help = "Compress the output, as TRITON_TRACE_GZIP=1 or a file's ending .gz does."},
     {"full-source", 0, TP_OPTION_FLAG, EXPORT(full_source),
      .help = "tritonparse: give each kernel its whole source file, as TRITON_FULL_PYTHON_SOURCE=1 does."},
     {"max-source-size", 0, TP_OPTION_BYTES, EXPORT(max_source_size), "SIZE",

@@ -1,5 +1,4 @@
 #include "common/clock.h"
-#include "common/quantity.h"
 #include "converters/cli/command.h"
 #include "converters/recording/setup.h"
 #include "converters/recording/supervise.h"
@@ -95,6 +94,18 @@ static void add_labels(const struct tp_text_list *labels)
     tp_buffer_free(&all);
 }
 
+// An option replaces an inherited mode of either kind, which may be a site's.
+static void choose_mode(const struct options *options)
+{
+    if (options->budget || options->every) {
+        unsetenv("TPAGENT_BUDGET");
+        unsetenv("TPAGENT_EVERY");
+        unsetenv("TPAGENT_SLURM_SET");
+    }
+    set_if_given("TPAGENT_BUDGET", options->budget);
+    set_if_given("TPAGENT_EVERY", options->every);
+}
+
 static void prepare_environment(const struct options *options, const char *agent, const char *pattern)
 {
     set_if_given("CUDA_INJECTION64_PATH", agent);
@@ -102,8 +113,7 @@ static void prepare_environment(const struct options *options, const char *agent
     set_if_given("TPAGENT_DIR", pattern);
     set_if_given("TPAGENT_COLLECT", options->collect);
     set_if_given("TPAGENT_KERNELS", options->kernels);
-    set_if_given("TPAGENT_BUDGET", options->budget);
-    set_if_given("TPAGENT_EVERY", options->every);
+    choose_mode(options);
     set_if_given("TPAGENT_START", options->start);
     set_if_given("TPAGENT_MAX_DISK", options->max_disk);
     set_if_given("TPAGENT_JOB", options->job);
@@ -111,16 +121,6 @@ static void prepare_environment(const struct options *options, const char *agent
     set_if_given("TPAGENT_LOG", options->log);
     add_labels(&options->labels);
     name_the_run(options->run);
-}
-
-// --fail-above reads a bare number as a percentage. The agent itself refuses a fraction above 0.05.
-static void warn_of_bare_budget(void)
-{
-    const char *budget = getenv("TPAGENT_BUDGET");
-    double fraction;
-    if (budget && tp_parse_number(budget, &fraction) && fraction > 0 && fraction <= 0.05)
-        tp_warn("a budget of %s means %g%%, not %g%%; write the %% sign to say which you mean", budget,
-                100 * fraction, fraction);
 }
 
 // Opens every folder that the pattern can stand for. NULL if there is none.
@@ -231,7 +231,6 @@ static int record(const struct tp_invocation *invocation)
     struct tp_map earlier = {0};
     if (pattern) {
         prepare_environment(options, agent, pattern);
-        warn_of_bare_budget();
         if (!options->quiet)
             earlier = list_earlier_processes(pattern);
         status = tp_supervise(invocation->operands, &started);
@@ -288,6 +287,7 @@ const struct tp_command tp_command_run = {
     .options = option_table,
     .options_size = sizeof(struct options),
     .runs_program = true,
+    .checks_variables = true,
     .min_operands = 1,
     .max_operands = SIZE_MAX,
     .run = record,

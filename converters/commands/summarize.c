@@ -5,6 +5,7 @@
 #include "converters/summary/labels.h"
 #include "converters/summary/losses.h"
 #include "converters/trace/trace.h"
+#include "converters/util/output.h"
 
 #include <inttypes.h>
 #include <sys/stat.h>
@@ -54,12 +55,17 @@ static int run(const struct tp_invocation *invocation)
     const struct options *options = invocation->options;
     if (!invocation->operand_count && !options->failed)
         return tp_usage_error("no INPUT given; see 'tpagent summarize --help'");
+    if (tp_is_terminal(options->output))
+        return tp_usage_error("a summary is binary, so it is not written to a terminal; give -o a file");
     struct tp_summary summary = {.names = tp_names_new()};
     int status = TP_EXIT_OK;
     const struct tp_facts *labels = NULL;
-    for (size_t i = 0; i < options->labels.texts.count && status == TP_EXIT_OK; i++)
-        if (!tp_labels_parse(summary.names, options->labels.texts.items[i], &labels))
-            status = tp_usage_error("--labels takes KEY=VALUE,..., not '%s'", options->labels.texts.items[i]);
+    for (size_t i = 0; i < options->labels.texts.count && status == TP_EXIT_OK; i++) {
+        const char *text = options->labels.texts.items[i];
+        const char *fault = tp_labels_parse(summary.names, text, &labels);
+        if (fault)
+            status = tp_usage_error("--labels takes KEY=VALUE,..., not '%s': %s", text, fault);
+    }
     if (status == TP_EXIT_OK && options->failed)
         status = load_failed(&summary, invocation);
     else if (status == TP_EXIT_OK && !tp_summary_load(&summary, invocation->operands,

@@ -1,5 +1,6 @@
 #include "converters/diff/workload.h"
 
+#include "common/label_list.h"
 #include "converters/summary/groups.h"
 #include "converters/summary/losses.h"
 #include "converters/summary/naming.h"
@@ -82,6 +83,19 @@ static char *failure_of(const struct tp_summary *summary)
     return trouble;
 }
 
+// The label is the whole run's. Of several values, any could be taken for it.
+static bool agree_on_work(const struct tp_summary *summary, double work)
+{
+    for (size_t i = 0; i < summary->process_count; i++) {
+        const char *text = tp_summary_label(
+            &(struct tp_summary){.processes = &summary->processes[i], .process_count = 1}, "work");
+        double own;
+        if (text && !(tp_parse_work(text, &own) && own == work))
+            return false;
+    }
+    return true;
+}
+
 static char *recording_problem(const struct tp_workload_run *run, bool partial_ranks)
 {
     const struct tp_summary *summary = &run->summary;
@@ -101,6 +115,8 @@ static char *recording_problem(const struct tp_workload_run *run, bool partial_r
     const char *work = tp_summary_label(summary, "work");
     if (work && !run->has_work)
         return tp_sprintf("its work label, '%s', is not a positive number", work);
+    if (work && !agree_on_work(summary, run->work))
+        return tp_strdup("its processes have different work labels");
     struct tp_ranks ranks = tp_summary_ranks(summary, false);
     char *problem = ranks.missing_count && !partial_ranks
                         ? tp_sprintf("its rank %u is missing", ranks.missing[0].first)
@@ -114,15 +130,14 @@ void tp_workload_add_run(struct tp_workload *workload, struct tp_summary *summar
     workload->runs =
         tp_grow(workload->runs, &workload->run_capacity, workload->run_count + 1, sizeof *workload->runs);
     struct tp_workload_run *run = &workload->runs[workload->run_count++];
-    // "2k" must not pass for 2.
-    char *rest;
-    double work = strtod(label_or(summary, "work", ""), &rest);
+    double work = 0;
+    bool has_work = tp_parse_work(label_or(summary, "work", ""), &work);
     *run = (struct tp_workload_run){.summary = *summary,
                                     .path = tp_strdup(path),
                                     .wall_ns = tp_summary_wall_ns(summary),
                                     .commit = label_or(summary, "commit", ""),
                                     .gpu_model = gpu_models(summary),
-                                    .has_work = !*rest && work > 1e-30 && work < 1e30,
+                                    .has_work = has_work,
                                     .problem = failure_of(summary)};
     run->divisor = run->work = run->has_work ? work : 1;
     run->failed = run->problem != NULL;

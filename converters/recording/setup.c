@@ -1,12 +1,12 @@
 #include "converters/recording/setup.h"
 
+#include "common/collectors.h"
 #include "converters/util/buffer.h"
 #include "converters/util/memory.h"
 #include "converters/util/text.h"
 
 #include <errno.h>
 #include <libgen.h>
-#include <strings.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -89,12 +89,5 @@ int tp_check_writable(const char *folder)
 
 bool tp_collection_is_off(void)
 {
-    static const char separators[] = ", \t";
-    for (const char *at = unless_blank(getenv("TPAGENT_COLLECT"), ""); *at; at += strspn(at, separators)) {
-        size_t length = strcspn(at, separators);
-        if (length == strlen("off") && strncasecmp(at, "off", length) == 0)
-            return true;
-        at += length;
-    }
-    return false;
+    return tp_parse_collection(getenv("TPAGENT_COLLECT")).off;
 }

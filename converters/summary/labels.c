@@ -1,5 +1,6 @@
 #include "converters/summary/labels.h"
 
+#include "common/label_list.h"
 #include "converters/util/memory.h"
 
 // Names are interned, so equal keys have one address.
@@ -16,27 +17,16 @@ static const struct tp_facts *with_label(struct tp_names *names, const struct tp
     return labels;
 }
 
-static const char *trimmed(struct tp_names *names, char *text)
+const char *tp_labels_parse(struct tp_names *names, const char *text, const struct tp_facts **labels)
 {
-    static const char blanks[] = " \t\r\n";
-    text += strspn(text, blanks);
-    for (size_t length = strlen(text); length && strchr(blanks, text[length - 1]);)
-        text[--length] = '\0';
-    return tp_names_text(names, text);
-}
-
-bool tp_labels_parse(struct tp_names *names, const char *text, const struct tp_facts **labels)
-{
-    char *copy = tp_strdup(text);
-    bool valid = true;
-    for (char *rest = copy, *pair; valid && (pair = strsep(&rest, ","));) {
-        const char *key = trimmed(names, strsep(&pair, "="));
-        valid = (pair != NULL) == (key[0] != '\0');
-        if (valid && pair)
-            *labels = with_label(names, *labels, (struct tp_fact){key, trimmed(names, pair)});
-    }
+    char *copy = tp_strdup(text), *rest = copy;
+    struct tp_label label = {0};
+    while (tp_next_label(&rest, &label) && !label.fault)
+        *labels =
+            with_label(names, *labels,
+                       (struct tp_fact){tp_names_text(names, label.key), tp_names_text(names, label.value)});
     free(copy);
-    return valid;
+    return label.fault;
 }
 
 static void append_label(Tpagent__Header *header, struct tp_fact label)

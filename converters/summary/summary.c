@@ -1,5 +1,6 @@
 #include "converters/summary/summary.h"
 
+#include "common/label_list.h"
 #include "converters/trace/contents.h"
 #include "converters/util/diag.h"
 #include "converters/util/map.h"
@@ -87,8 +88,11 @@ void tp_summary_release(struct tp_summary *summary)
 static void keep_last_labels(Tpagent__Header *header)
 {
     struct tp_map last = {0};
-    for (size_t i = 0; i < header->n_labels; i++)
+    for (size_t i = 0; i < header->n_labels; i++) {
+        // Earlier releases stored keys as they were typed.
+        tp_respell_label_key(header->labels[i]->key);
         tp_map_put_text(&last, header->labels[i]->key)->value = header->labels[i];
+    }
     size_t kept = 0;
     for (size_t i = 0; i < header->n_labels; i++) {
         if (tp_map_get_text(&last, header->labels[i]->key) == header->labels[i])

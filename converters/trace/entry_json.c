@@ -1,5 +1,6 @@
 #include "converters/trace/entry_json.h"
 
+#include "common/utf8.h"
 #include "converters/util/demangle.h"
 #include "converters/util/memory.h"
 #include "converters/util/message_json.h"
@@ -70,13 +71,22 @@ void tp_json_members(struct tp_json *json, const char *text)
 {
     const char *first = strchr(text, '{') + 1;
     first += strspn(first, " \t\r\n");
-    size_t size = (size_t)(strrchr(text, '}') - first);
-    char *members = tp_memdup(first, size);
-    // In valid JSON, a line break can only stand between tokens.
-    for (char *at = members; (at = strpbrk(at, "\r\n"));)
-        *at = ' ';
-    tp_json_raw(json, NULL, members, size);
-    free(members);
+    struct tp_buffer members = {0};
+    for (const char *at = first, *end = strrchr(text, '}'); at < end;) {
+        uint32_t character;
+        // The parser has refused malformed bytes.
+        size_t length = tp_utf8_decode(at, (size_t)(end - at), &character);
+        // In valid JSON, C0 can only stand between tokens, and any other control only within a string.
+        if (character < ' ')
+            tp_buffer_char(&members, ' ');
+        else if (tp_is_control(character))
+            tp_buffer_printf(&members, "\\u%04x", character);
+        else
+            tp_buffer_add(&members, at, length);
+        at += length;
+    }
+    tp_json_raw(json, NULL, members.data, members.size);
+    tp_buffer_free(&members);
 }
 
 // As PyTorch has it: a dimension of one element may have any stride, and so may an empty tensor.

@@ -74,9 +74,9 @@ void tp_unmatched_note_rank(struct tp_unmatched *watcher, const char *typed, uin
     if (!watcher)
         return;
     struct tp_nearest *nearest = &lock_term(watcher, "rank", typed, distance == 0)->nearest;
-    if (rank >= 0 && (!nearest->text || distance < nearest->edits)) {
+    if (rank >= 0 && (!nearest->text || distance < nearest->distance.edits)) {
         free(nearest->text);
-        *nearest = (struct tp_nearest){.text = tp_sprintf("%d", rank), .edits = distance};
+        *nearest = (struct tp_nearest){.text = tp_sprintf("%d", rank), .distance.edits = distance};
     }
     pthread_mutex_unlock(&watcher->lock);
 }

@@ -3,12 +3,6 @@
 #include <stdio.h>
 #include <string.h>
 
-bool tp_is_control(uint32_t character)
-{
-    return character < ' ' || (character >= 0x7f && character < 0xa0) ||
-           (character >= 0x2028 && character <= 0x202e) || (character >= 0x2066 && character <= 0x2069);
-}
-
 char *tp_escape_controls(const char *text, char *safe)
 {
     char *next = safe;

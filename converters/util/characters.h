@@ -3,13 +3,8 @@
 
 #include "common/utf8.h"
 
-#include <stdbool.h>
-
 #define TP_REPLACEMENT_CHARACTER "\xef\xbf\xbd"
 #define TP_ESCAPE_GROWTH 4
-
-// Whether a terminal or a reader of lines would act on it: C0, C1, line separators and direction overrides.
-bool tp_is_control(uint32_t character);
 
 // Writes text on one line, with control characters and malformed bytes spelled as \n, \x1b or \u202e.
 // Returns safe, which must be TP_ESCAPE_GROWTH times as large as text.

@@ -1,15 +1,12 @@
 // Finds what a mistyped word was probably meant to be. One thread at a time.
 #pragma once
 
-#include <stddef.h>
+#include "common/words.h"
 
 // Starts zeroed. The caller frees text, which is NULL until something has been offered.
 struct tp_nearest {
     char *text;
-    // The edits that turn the typed word into some part of the candidate.
-    size_t edits;
-    // Among equally good candidates, the one whose length is closest wins.
-    size_t length_gap;
+    struct tp_distance distance;
 };
 
 // Keeps a copy of the candidate if it is the nearest so far. Letter case and glob stars do not count.

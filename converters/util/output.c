@@ -211,6 +211,21 @@ static bool is_standard_output(const char *path)
     return !path || strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0;
 }
 
+bool tp_is_terminal(const char *path)
+{
+    if (is_standard_output(path))
+        return isatty(STDOUT_FILENO);
+    struct stat status;
+    if (stat(path, &status) != 0 || !S_ISCHR(status.st_mode))
+        return false;
+    int fd = open(path, O_WRONLY | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    bool is_terminal = isatty(fd);
+    close(fd);
+    return is_terminal;
+}
+
 struct tp_output *tp_output_open(const char *path, unsigned flags)
 {
     bool standard = is_standard_output(path);

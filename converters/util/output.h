@@ -21,6 +21,9 @@ enum tp_output_flags {
 // folders. Prints the cause and returns NULL on failure.
 struct tp_output *tp_output_open(const char *path, unsigned flags);
 
+// Whether output to this path would reach a terminal, which would act on the bytes of a binary file.
+bool tp_is_terminal(const char *path);
+
 struct tp_buffer *tp_output_buffer(struct tp_output *output);
 
 // Whether a write has failed, so that long work can stop early. Commit reports the cause.

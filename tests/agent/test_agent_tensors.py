@@ -61,6 +61,13 @@ def test_tritonparse_loads_the_contents(saved):
             assert loaded.dtype == original.dtype and torch.equal(loaded.double(), original.double()), name
 
 
+def test_limits_that_cannot_be_read_keep_little(record_python, tmp_path):
+    limits = {"TRITONPARSE_TENSOR_SAVE_MAX_RUNS": "-2", "TRITONPARSE_TENSOR_STORAGE_QUOTA": "-1"}
+    launches = run_inputs(record_python, tmp_path, warnings=None, **limits, **SAVE).arguments("fill")
+    assert [launch["out"].get("max") for launch in launches][:3] == [0, None, None]
+    assert not any(launch["out"].get("blob_path") for launch in launches)
+
+
 def test_a_descriptors_base_has_its_data(saved):
     assert saved.arguments("described")[0]["source"]["base"]["mean"] == 7
 

@@ -70,13 +70,9 @@ def test_a_mistyped_range_gets_the_nearest(tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "warning"),
     [
-        ("export -o a.CSV", "a.CSV is a folder of tritonparse logs; did you mean --format csv?"),
-        ("export -o a.pb.gz", "did you mean --format pprof?"),
         ("export -o a.csv --format tritonparse", None),
-        ("export -o a.csv.gz --format csv", "did you mean --gzip?"),
         ("export -o a.csv --format csv --launches 5", "do nothing for --format csv"),
         ("report --by nvtx --by stack", "--by takes one value, so 'stack' replaces 'nvtx'"),
-        (f"diff {SAMPLE} --fail-above 0.05", "--fail-above 0.05 means 0.05%, not 5%"),
         (f"diff {SAMPLE} --fail-above 0.05%", None),
         (f"diff {SAMPLE} --fail-above 5", None),
     ],
@@ -87,9 +83,72 @@ def test_a_likely_slip_keeps_its_meaning_and_gets_a_warning(tmp_path, arguments,
     assert warning in errors if warning else "warning" not in errors
 
 
-def test_a_bare_budget_gets_a_warning():
-    assert "0.05 means 5%, not 0.05%" in tpagent("run", "-q", "--budget", "0.05", "true").stderr
-    assert tpagent("run", "-q", "--budget", "0.05%", "true").stderr == ""
+@pytest.mark.parametrize(
+    "arguments", [f"diff {SAMPLE} {SAMPLE} --fail-above", "dashboard . -o - --threshold"]
+)
+def test_a_threshold_that_may_be_a_fraction_is_refused(arguments):
+    for value in ("0.05", ".5"):
+        assert "a percentage with its sign" in tpagent(*arguments.split(), value, status=2).stderr
+
+
+def test_times_in_options_are_read_as_typed():
+    counts = [report(SAMPLE, "--from", time)["executions"] for time in ("0.25", "0m250ms", "00:00:00.25")]
+    assert 0 < counts[0] == counts[1] == counts[2] < report(SAMPLE)["executions"]
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("a.CSV", "csv"),
+        ("a.csv.gz", "csv --gzip"),
+        ("a.jsonl", "jsonl"),
+        ("a.json.GZ", "chrome --gzip"),
+        ("a.pftrace", "perfetto"),
+        ("a.pb.gz", "pprof"),
+        ("a.folded", "folded"),
+    ],
+)
+def test_export_goes_by_the_extension(tmp_path, name, options):
+    assert tpagent("export", SAMPLE, "-o", tmp_path / name).stderr == ""
+    tpagent("export", SAMPLE, "-o", tmp_path / "wanted.out", "--format", *options.split())
+    assert (tmp_path / name).read_bytes() == (tmp_path / "wanted.out").read_bytes()
+
+
+@pytest.mark.parametrize("name", ["a.parquet", "a.html", "a.tar.gz", "-"])
+def test_export_refuses_an_extension_that_it_does_not_write(tmp_path, name):
+    assert "give --format" in tpagent("export", SAMPLE, "-o", name, status=2, cwd=tmp_path).stderr
+    assert not os.listdir(tmp_path)
+
+
+@pytest.mark.parametrize("name", ["logs.v2", "logs.json/", "old.csv"])
+def test_a_folders_name_gives_tritonparse_logs(tmp_path, name):
+    (tmp_path / "old.csv").mkdir()
+    tpagent("export", SAMPLE, "-o", name, cwd=tmp_path)
+    assert list((tmp_path / name).glob("*.ndjson"))
+
+
+def test_a_mode_in_an_option_replaces_an_inherited_one():
+    command = ["run", "-q", "--budget", "2%", "sh", "-c", "echo $TPAGENT_BUDGET,$TPAGENT_EVERY"]
+    assert tpagent(*command, env={"TPAGENT_EVERY": "10m"}).stdout == "2%,\n"
+
+
+@pytest.mark.parametrize("arguments", [f"report {SAMPLE}", "doctor"], ids=["report", "doctor"])
+def test_commands_name_an_unknown_variable(arguments):
+    result = tpagent(*arguments.split(), env={"TPAGENT_UMAKS": "022"}, status=None)
+    assert len(re.findall("TPAGENT_UMAKS .* nearest is TPAGENT_UMASK", result.stdout + result.stderr)) == 1
+
+
+@pytest.mark.parametrize(
+    ("kind", "value", "answer"),
+    [
+        ("seconds", "1h30m", "5400"),
+        ("seconds", "200ms", "1"),
+        ("days", "0.1", "8640"),
+        ("percent", "7", "7%"),
+    ],
+)
+def test_parse_answers_a_script(kind, value, answer):
+    assert tpagent("parse", kind, value).stdout == f"{answer}\n"
 
 
 def labels(source):

@@ -48,7 +48,7 @@ static void try_settings(char *lines)
         require(*settings.kernel_globs.items[i] && !strchr(settings.kernel_globs.items[i], ','));
     for (size_t i = 0; i < settings.labels.count; i++) {
         const char *key = settings.labels.items[i];
-        require(*key && !strpbrk(key, "=,") && !strchr(key + strlen(key) + 1, ','));
+        require(*key && !strchr(key, '='));
     }
     tp_settings_free(&settings);
 }

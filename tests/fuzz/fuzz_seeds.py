@@ -70,6 +70,8 @@ def write_seeds(fuzzer, folder, tpagent):
             b"TPAGENT_COLLECT=all, -Native,ir,none,nvtx\nTPAGENT_LOG=Error\nTPAGENT_START= paused",
             b"TPAGENT_BUDGET=0.5 %\nTPAGENT_MAX_DISK=1.5GiB\nTPAGENT_UMASK=027\nTPAGENT_VERIFY=on",
             b"TPAGENT_MAX_MODULE_MEMORY=100 mb",
+            b"TPAGENT_EVERY=1h 30m\nTPAGENT_HANG_AFTER=1-00:10:00\nTPAGENT_SLURM_SET=<TPAGENT_EVERY=1h 30m>",
+            b"TPAGENT_DEFAULT_LABELS=Work=1,000; commit='a,''b' work=2\nTPAGENT_LABELS=a=1\nTPAGENT_EVRY=1",
             "TPAGENT_LABELS=a=1, b = é😀,c=,d\nTPAGENT_KERNELS=x*, ,[ab]?,y".encode(),
             b".version 8.0\n\xed\x9f\xbf \xf4\x8f\xbf\xbf \xe0\xa0\x80 \xc2\x80",
             cubin_with_ptx(".entry fill() { ret; }"),
