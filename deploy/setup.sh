@@ -3,12 +3,13 @@
 
 cache=${TPAGENT_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/tpagent}
 
+# Messages repeat arguments and paths, whose control characters cat spells out.
 say() {
-    printf '\n== %s\n' "$*" >&2
+    printf '\n== %s\n' "$*" | cat -v >&2
 }
 
 die() {
-    printf '%s: %s\n' "${0##*/}" "$*" >&2
+    printf '%s: %s\n' "${0##*/}" "$*" | cat -v >&2
     exit 1
 }
 

@@ -7,6 +7,7 @@ import hashlib
 import json
 import lzma
 import os
+import pty
 import shutil
 import socket
 import threading
@@ -20,6 +21,7 @@ from deployment import launches, processes, record, report, run
 from support import ROOT, SAMPLE, TPAGENT
 from support.jobs import write_job
 from support.stepping import stepping_job
+from support.terminal import ESCAPES, assert_inert, printed
 
 chdb_session = pytest.importorskip("chdb.session")
 
@@ -305,3 +307,40 @@ def test_names_stay_text(database, fleet):
 def test_wrong_use_names_the_cause(database):
     assert "needs --kernel" in database("query", "kernel-trend", status=2).stderr
     assert "set CLICKHOUSE_URL" in database("init", status=2, CLICKHOUSE_URL="").stderr
+
+
+def load_steps(database, folder, **header):
+    stepping_job(folder / "trace", **header)
+    run(TPAGENT, "summarize", folder / "trace", "-o", folder / "1.tps")
+    database("load", folder / "1.tps")
+
+
+def test_no_escape_is_passed_on(database, tmp_path):
+    load_steps(database, tmp_path, labels={"workload": f"train{ESCAPES}"})
+    command = [database.command, "query", "step-trend", "--days=36500", "--format"]
+    variables = database.variables | {"no_proxy": "*"}
+    for form in ("TabSeparatedWithNames", "CSV", "JSON", "PrettyCompact", "Vertical"):
+        status, output = printed(*command, form, env=variables)
+        assert status == 0 and b"train" in output
+        assert_inert(output)
+    assert database.query("step-trend")[0]["workload"] == f"train{ESCAPES}"
+    assert_inert(database("load", tmp_path / ESCAPES, status=1).stderr)
+    assert_inert(database("init", ESCAPES, status=2).stderr)
+
+    # A binary format is exact, but not on a terminal.
+    assert ESCAPES.encode() in printed(*command, "RowBinary", env=variables)[1]
+    screen, terminal = pty.openpty()
+    printed(*command, "RowBinary", env=variables, stdout=terminal)
+    assert_inert(os.read(screen, 4096).replace(b"\r\n", b"\n"))
+    os.close(screen)
+    os.close(terminal)
+
+
+def test_the_time_to_look_back_is_read_as_typed(database, tmp_path):
+    load_steps(database, tmp_path, wall_ns=time.time_ns() - 2 * 3600 * 10**9)
+    rows = [
+        database("query", "step-trend", "--days", days).stdout.count("\n") - 1
+        for days in ("1", "3hr", "1h30m")
+    ]
+    assert rows == [1, 1, 0]
+    assert "a time such as" in database("query", "step-trend", "--days=-1", status=2).stderr

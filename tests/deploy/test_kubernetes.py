@@ -5,6 +5,7 @@ import re
 import shlex
 import shutil
 import tempfile
+from collections import defaultdict
 from pathlib import Path
 
 import pytest
@@ -23,6 +24,7 @@ from deployment import (
 )
 
 from support import ROOT
+from support.recording import Recording
 
 kubernetes_validate = pytest.importorskip("kubernetes_validate")
 
@@ -201,7 +203,56 @@ def test_the_other_component_differs_only_in_its_mode(tmp_path):
     pods = [pod_of(build(folder / "example")["Job"]) for folder in (FOLDER, tmp_path)]
     budget, every = (pod["containers"][0].pop("env") for pod in pods)
     assert pods[0] == pods[1]
-    assert [entry for entry in every if entry not in budget] == [{"name": "TPAGENT_EVERY", "value": "10m"}]
-    assert [entry for entry in every if entry in budget] == [
-        e for e in budget if e["name"] != "TPAGENT_BUDGET"
+    assert [entry for entry in every if entry not in budget] == [
+        {"name": "TPAGENT_DEFAULT_EVERY", "value": "10m"}
     ]
+    assert [entry for entry in every if entry in budget] == [
+        e for e in budget if e["name"] != "TPAGENT_DEFAULT_BUDGET"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("component", "own", "budget", "every_ns"),
+    [
+        ("agent", {}, 0.005, 0),
+        ("agent", {"TPAGENT_BUDGET": "2%"}, 0.02, 0),
+        ("agent-every", {}, 0, 600 * 10**9),
+        ("agent-every", {"TPAGENT_BUDGET": "2%"}, 0.02, 0),
+        ("agent-every", {"TPAGENT_EVERY": "1h"}, 0, 3600 * 10**9),
+    ],
+)
+def test_a_pods_own_mode_and_labels_win(node, tree, tmp_path, component, own, budget, every_ns):
+    shutil.copytree(FOLDER, tmp_path, dirs_exist_ok=True)
+    example = tmp_path / "example"
+    (example / "kustomization.yaml").write_text(f"resources: [job.yaml]\ncomponents: [../{component}]\n")
+    job = yaml.safe_load((example / "job.yaml").read_text())
+    own = own | {"TPAGENT_LABELS": "workload=gpt,namespace=mine"}
+    pod_of(job)["containers"][0]["env"] = [{"name": name, "value": value} for name, value in own.items()]
+    (example / "job.yaml").write_text(yaml.safe_dump(job))
+    pod = Pod(
+        pod_of(build(example)["Job"]), node, tree, defaultdict(lambda: "a", {"metadata.name": "a"})
+    ).initialise()
+    command, options = pod.prepare(pod.spec["containers"][0], program(node / "step", launches(k=(5, 1000))))
+    assert run(*command, **options).stderr == ""
+    trace = pod.volumes["tpagent-traces"] / "a_a"
+    [process] = Recording(trace).processes
+    assert (process.header.budget, process.header.every_ns) == (pytest.approx(budget), every_ns)
+    assert processes(trace)[0]["labels"] == {"pod": "a", "namespace": "mine", "workload": "gpt"}
+
+
+def test_the_daemonset_reads_times_as_typed_and_removes_nothing_by_one_that_it_cannot(node, tree):
+    daemon = Pod(pod_of(build(FOLDER / "node-metrics")["DaemonSet"]), node, tree).initialise()
+    recent, old = daemon.volumes["traces"] / "a_recent", daemon.volumes["traces"] / "b_old"
+    for folder, hours in ((recent, 11), (old, 13)):
+        folder.mkdir()
+        os.utime(folder, (0, folder.stat().st_mtime - hours * 3600))
+    if os.geteuid() == 0:
+        os.chown(old, 65532, 65532)
+    loop, options = daemon.prepare(daemon.spec["containers"][0])
+    options["env"]["KEEP_DAYS"] = "a while"
+    assert "KEEP_DAYS takes a time" in run("timeout", "60", *loop, status=2, **options).stderr
+    assert old.exists()
+    options["env"]["KEEP_DAYS"] = "12hr"
+    with serving(*loop, **options):
+        wait_for(lambda: not old.exists(), "the old pod's folder to go")
+    assert recent.exists()

@@ -11,6 +11,8 @@ import pytest
 import yaml
 from deployment import counts, launches, processes, program, report, run, wait_for
 
+from support.terminal import ESCAPES, assert_inert
+
 
 class Nightly:
     def __init__(self, tree, folder):
@@ -118,6 +120,27 @@ def test_names_stay_text(nightly):
     assert not list(nightly.folder.rglob("made"))
 
 
+def test_times_and_labels_are_read_as_typed(nightly):
+    nightly.configure(f"train lr=1, Work=1,000: {nightly.workload()}")
+    nightly.run("--timeout=1h30m")
+    [row] = processes(*nightly.history)
+    assert row["labels"] == {"workload": "train lr=1", "work": "1,000"}
+    (old,) = nightly.results.glob("traces/*")
+    os.utime(old, (0, old.stat().st_mtime - 2 * 3600))
+    nightly.run("--keep-days=3hr", TPAGENT_DEFAULT_BUDGET="0.5%")
+    assert old.exists() and report(nightly.history[1])["coverage"] == 1
+    nightly.configure("hangs: sleep 600")
+    assert "more than 1 seconds" in nightly.run("--timeout=00:00:01", "--keep-days=1hr", status=1).stderr
+    assert not old.exists()
+
+
+def test_no_escape_is_passed_on(nightly):
+    nightly.results = nightly.folder / f"results{ESCAPES}"
+    nightly.configure(f"train{ESCAPES}: {nightly.workload()}")
+    assert_inert(nightly.run().stderr + nightly.diff)
+    assert_inert(nightly.run(f"--{ESCAPES}", status=2).stderr)
+
+
 def test_a_second_run_stays_out_and_sigterm_stops_the_workload(nightly):
     pid_file = nightly.folder / "pid"
     nightly.configure(f"long: echo $$ >{pid_file}; exec sleep 600")
@@ -176,6 +199,11 @@ def test_a_killed_run_leaves_no_process_and_the_next_one_files_its_trace(nightly
         (["# nothing"], [], "lists no workload"),
         (["a: touch ran"], ["--keep-days=-1"], "--keep-days takes"),
         (["a: touch ran"], ["--fail-above=much"], "--fail-above takes"),
+        (["a: touch ran"], ["--fail-above=0.05"], "--fail-above takes a percentage with its sign"),
+        (["a: touch ran"], ["--timeout=10:00"], "--timeout takes a time"),
+        (["a: touch ran"], ["--timeout=0"], "--timeout takes a time above 0"),
+        (["a: touch ran", "b,work=4k: true"], [], "workloads.conf:2: work is a positive number"),
+        (["a: touch ran", "b,fast: true"], [], "workloads.conf:2: a label is KEY=VALUE"),
         (["a: touch ran"], ["--fast"], "unknown option --fast"),
     ],
 )

@@ -11,6 +11,8 @@ from deployment import counts, launches, processes, program, report, run, wait_f
 from slurm_cluster import USER_ID, Cluster
 
 from support import TPAGENT
+from support.recording import Recording
+from support.terminal import ESCAPES, assert_inert
 
 STEP = launches(matmul=(20, 5000), softmax=(10, 1000))
 
@@ -108,7 +110,9 @@ def test_a_program_in_the_batch_script_itself_lacks_no_rank(site):
     assert (whole["processes"], whole["missing_ranks"]) == (1, [])
 
 
-@pytest.mark.parametrize("variable", ["TPAGENT_COLLECT=Off", "CUDA_INJECTION64_PATH=/other/tool.so"])
+@pytest.mark.parametrize(
+    "variable", ["TPAGENT_COLLECT=Off", "TPAGENT_COLLECT=0", "CUDA_INJECTION64_PATH=/other/tool.so"]
+)
 def test_a_user_can_opt_out(site, variable):
     printed = site.run("env", variable, "srun", "env").stdout.splitlines()
     assert variable in printed
@@ -133,6 +137,38 @@ def test_the_prolog_keeps_a_users_budget_and_labels(site):
 def test_a_job_has_one_mode_and_the_users_wins(site, variables, mode):
     printed = site.run("srun", "printenv", **variables).stdout.splitlines()
     assert [line for line in printed if line.startswith(("TPAGENT_BUDGET", "TPAGENT_EVERY"))] == [mode]
+
+
+@pytest.mark.parametrize("launcher", ["srun", ""])
+def test_a_budget_that_the_batch_script_exports_wins_over_the_sites_interval(site, launcher):
+    site.configure("TPAGENT_SLURM_EVERY=10m")
+    job = site.batch(f"export TPAGENT_BUDGET=2%; {launcher} {shlex.join(site.step)}")
+    [segment] = site.local.glob("*/*/*.tpt")
+    [process] = Recording(segment.parent).processes
+    assert (process.header.budget, process.header.every_ns) == (pytest.approx(0.02), 0)
+    assert "ignored" not in (site.folder / f"output-{job}").read_text()
+
+
+def test_the_sites_times_are_read_as_typed_and_its_slips_are_named(tree, tmp_path):
+    config = tmp_path / "slurm.conf"
+    variables = {"SLURM_JOB_ID": 7, "SLURMD_NODENAME": "n", "TPAGENT_SLURM_CONF": config}
+    variables |= {"TPAGENT_SLURM_LOCAL": tmp_path, "TPAGENT_SLURM_SHARED": tmp_path / "shared"}
+
+    def script(setting, *arguments):
+        config.write_text(setting)
+        return run(tree / "bin/tpagent-slurm", *arguments, env=variables).stderr
+
+    assert script("TPAGENT_SLURM_RUN_SECONDS=00:10:00", "run", *program(tmp_path / "step", STEP)) == ""
+    [mark] = tmp_path.glob("tpagent-*/n/*/.summarised")
+    os.utime(mark, (0, mark.stat().st_mtime - 2 * 3600))
+    assert "nearest is TPAGENT_SLURM_EVERY" in script("TPAGENT_SLURM_EVRY=10m", "collect")
+    assert "not 'long'; it is 1d" in script("TPAGENT_SLURM_KEEP_MINUTES=long", "collect")
+    assert script("TPAGENT_SLURM_KEEP_MINUTES=121", "collect") == "" and mark.exists()
+    assert script("TPAGENT_SLURM_KEEP_MINUTES=1h30m", "collect") == "" and not mark.exists()
+
+
+def test_no_escape_is_passed_on(tree):
+    assert_inert(run(tree / "bin/tpagent-slurm", "report", f"1{ESCAPES}", status=2).stderr)
 
 
 def test_a_job_name_stays_text(site):

@@ -7,7 +7,7 @@ SELECT
     uniqExact(job) AS jobs
 FROM tpagent_processes FINAL
 ARRAY JOIN mapKeys(step_idle_by_cause) AS cause, mapValues(step_idle_by_cause) AS idle_ns
-WHERE idle_ns > 0 AND started >= now64() - toIntervalDay({days:UInt32})
+WHERE idle_ns > 0 AND started >= now64() - toIntervalSecond(round({days:Float64} * 86400))
 GROUP BY workload, cause
 ORDER BY idle_seconds DESC, workload, cause
 LIMIT 100

@@ -6,6 +6,6 @@ SELECT
     round(sum(total_ns) / runs) AS mean_ns,
     uniqExact(hash) AS compilations
 FROM tpagent_kernels
-WHERE name = {kernel:String} AND started >= now64() - toIntervalDay({days:UInt32})
+WHERE name = {kernel:String} AND started >= now64() - toIntervalSecond(round({days:Float64} * 86400))
 GROUP BY day, gpu_model
 ORDER BY day, gpu_model

@@ -10,7 +10,7 @@ FROM
         quantileExactLow(0.5)(own_ns) OVER (PARTITION BY job, run) AS usual_ns
     FROM tpagent_processes FINAL
     WHERE run != '' AND rank IS NOT NULL AND step_communication_ns > 0
-        AND started >= now64() - toIntervalDay({days:UInt32})
+        AND started >= now64() - toIntervalSecond(round({days:Float64} * 86400))
 )
 WHERE own_ns - usual_ns > 0.05 * step_ns
 ORDER BY late_ms DESC, run, rank

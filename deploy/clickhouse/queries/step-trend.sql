@@ -10,6 +10,6 @@ SELECT
     round(avgWeighted(step_copy_ns, step_count) / 1e6, 3) AS copy_ms,
     round(avgWeighted(step_idle_ns, step_count) / 1e6, 3) AS idle_ms
 FROM tpagent_processes FINAL
-WHERE step_count > 0 AND started >= now64() - toIntervalDay({days:UInt32})
+WHERE step_count > 0 AND started >= now64() - toIntervalSecond(round({days:Float64} * 86400))
 GROUP BY workload, day, gpu_model
 ORDER BY workload, day, gpu_model

@@ -11,7 +11,7 @@ FROM
         quantileExactLow(0.5)(rank_ns / runs) OVER (PARTITION BY job, run, name) AS usual_ns
     FROM tpagent_kernels
     WHERE run != '' AND rank IS NOT NULL AND NOT communication AND count > 0
-        AND started >= now64() - toIntervalDay({days:UInt32})
+        AND started >= now64() - toIntervalSecond(round({days:Float64} * 86400))
     GROUP BY job, run, rank, host, name
 )
 GROUP BY job, run, rank, host

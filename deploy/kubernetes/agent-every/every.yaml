@@ -8,5 +8,5 @@ spec:
       containers:
         - name: profiled
           env:
-            - {name: TPAGENT_BUDGET, $patch: delete}
-            - {name: TPAGENT_EVERY, value: 10m}
+            - {name: TPAGENT_DEFAULT_BUDGET, $patch: delete}
+            - {name: TPAGENT_DEFAULT_EVERY, value: 10m}

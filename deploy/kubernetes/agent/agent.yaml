@@ -34,10 +34,11 @@ spec:
               valueFrom: {fieldRef: {fieldPath: "metadata.labels['batch.kubernetes.io/job-name']"}}
             - name: TPAGENT_RUN
               valueFrom: {fieldRef: {fieldPath: "metadata.labels['batch.kubernetes.io/controller-uid']"}}
-            - {name: TPAGENT_LABELS, value: "pod=$(TPAGENT_POD),namespace=$(TPAGENT_NAMESPACE)"}
+            # A patch replaces a variable of the same name, so the labels and the mode have names of their own.
+            - {name: TPAGENT_DEFAULT_LABELS, value: "pod=$(TPAGENT_POD),namespace=$(TPAGENT_NAMESPACE)"}
+            - {name: TPAGENT_DEFAULT_BUDGET, value: 0.5%}
             - {name: CUDA_INJECTION64_PATH, value: /tpagent/lib/libtpagent.so}
             - {name: TPAGENT_DIR, value: /tpagent/trace}
-            - {name: TPAGENT_BUDGET, value: 0.5%}
             # The node's metrics reader is another user, in the folder's group.
             - {name: TPAGENT_UMASK, value: "007"}
           volumeMounts:

@@ -35,12 +35,15 @@ spec:
             - -c
             - |
               trap exit TERM
+              # A time that cannot be read must not pass for one that every trace has outlived.
+              keep=`tpagent parse days -- "$KEEP_DAYS"` || { echo "KEEP_DAYS $keep" >&2; exit 2; }
+              pause=`tpagent parse seconds -- "$INTERVAL"` || { echo "INTERVAL $pause" >&2; exit 2; }
               while true; do
                 tpagent metrics /traces -o /metrics/tpagent.prom
                 for pod in /traces/*/; do
-                  [ -n "`find "$pod" -mtime "-$KEEP_DAYS" -print -quit 2>/dev/null`" ] || rm -rf "$pod"
+                  [ -n "`find "$pod" -newermt "$keep seconds ago" -print -quit 2>/dev/null`" ] || rm -rf "$pod"
                 done
-                sleep "$INTERVAL" & wait
+                sleep "$pause" & wait
               done
           env:
             - {name: INTERVAL, value: "60"}
