@@ -145,11 +145,14 @@ char *tp_metric_label(const char *text)
 {
     // The format can escape a newline, and no other control character.
     struct tp_buffer spelled = {0};
-    for (const char *at = text; *at; at++) {
-        if ((unsigned char)*at < ' ' && *at != '\n')
-            tp_buffer_printf(&spelled, "\\x%02x", *at);
+    for (const char *at = text; *at;) {
+        uint32_t character;
+        size_t length = tp_utf8_decode(at, TP_MAX_UTF8_BYTES, &character);
+        if (length && character != '\n' && tp_is_control(character))
+            tp_buffer_printf(&spelled, length > 1 ? "\\u%04x" : "\\x%02x", character);
         else
-            tp_buffer_char(&spelled, *at);
+            tp_buffer_add(&spelled, at, length ? length : 1);
+        at += length ? length : 1;
     }
     if (spelled.size > TP_MAX_LABEL_BYTES) {
         spelled.size = TP_MAX_LABEL_BYTES - DIGEST_BYTES;

@@ -1,5 +1,6 @@
 #include "converters/metrics/state_file.h"
 
+#include "common/utf8.h"
 #include "converters/util/json.h"
 #include "converters/util/output.h"
 
@@ -17,11 +18,13 @@ static double number_at(const json_t *array, size_t index)
     return json_number_value(json_array_get(array, index));
 }
 
-// Version 1 left control characters in labels. A label that is right stays as it is.
+// Earlier releases left control characters in labels. A label that is right stays as it is.
 static char *mended(const char *label)
 {
+    uint32_t character;
     for (const char *at = label; *at; at++)
-        if ((unsigned char)*at < ' ' && *at != '\n')
+        if (tp_utf8_decode(at, TP_MAX_UTF8_BYTES, &character) && character != '\n' &&
+            tp_is_control(character))
             return tp_metric_label(label);
     return tp_strdup(label);
 }
