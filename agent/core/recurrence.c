@@ -24,13 +24,26 @@ struct tp_recurrence tp_recurrence_read(void)
                                   tp_load_relaxed(&seen.longest_ns), tp_load_relaxed(&seen.runs)};
 }
 
-void tp_recurrence_note(uint64_t handle, uint64_t time_ns, uint64_t runs)
+static _Atomic uint64_t *slot_of(uint64_t handle)
 {
-    _Atomic uint64_t *launched_ns = &seen.launched_ns[tp_mix(handle, 0) % SLOTS];
-    uint64_t before_ns = tp_max(tp_load_relaxed(launched_ns), tp_load_relaxed(&seen.start_ns));
-    tp_store_relaxed(launched_ns, time_ns);
+    return &seen.launched_ns[tp_mix(handle, 0) % SLOTS];
+}
+
+void tp_recurrence_note_launch(uint64_t handle, uint64_t time_ns)
+{
+    uint64_t before_ns = tp_max(tp_load_relaxed(slot_of(handle)), tp_load_relaxed(&seen.start_ns));
+    tp_store_relaxed(slot_of(handle), time_ns);
     tp_store_relaxed(&seen.last_ns, time_ns);
-    tp_store_relaxed(&seen.runs, tp_load_relaxed(&seen.runs) + runs);
     if (time_ns > before_ns + tp_load_relaxed(&seen.longest_ns))
         tp_store_relaxed(&seen.longest_ns, time_ns - before_ns);
+}
+
+void tp_recurrence_note_new(uint64_t handle, uint64_t time_ns)
+{
+    tp_store_relaxed(slot_of(handle), time_ns);
+}
+
+void tp_recurrence_note_runs(uint64_t count)
+{
+    tp_add_relaxed(&seen.runs, count);
 }

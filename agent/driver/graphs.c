@@ -3,6 +3,7 @@
 #include "agent/core/channel/queue.h"
 #include "agent/core/log.h"
 #include "agent/core/losses.h"
+#include "agent/core/recurrence.h"
 #include "agent/core/settings.h"
 #include "agent/driver/call.h"
 #include "agent/driver/habits.h"
@@ -184,6 +185,7 @@ static bool add_executable(CUgraphExec handle, const struct tp_bytes *clones)
 void tp_graph_instantiate_end(struct tp_thread *thread, CUgraphExec handle)
 {
     const struct tp_bytes *clones = &tp_driver_call(thread)->collected;
+    tp_recurrence_note_new((uintptr_t)handle, tp_now());
     if (!handle || !add_executable(handle, clones))
         send_to_all_nodes(TP_MESSAGE_NODE_DESTROY, (const struct clone *)clones->data,
                           clones->size / sizeof(struct clone));

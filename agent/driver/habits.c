@@ -40,6 +40,12 @@ void tp_note_launcher(struct tp_thread *thread, bool replays)
         add_thread(&habits.replayer, thread->id);
 }
 
+bool tp_may_be_the_launcher(const struct tp_thread *thread)
+{
+    uint32_t launcher = tp_load_relaxed(&habits.last_launcher);
+    return !launcher || launcher == thread->id;
+}
+
 struct tp_habits tp_habits(void)
 {
     // Any thread that launches may be the one that asks for the backward pass.

@@ -25,5 +25,7 @@ struct tp_habits {
 
 void tp_note_habit(enum tp_habit habit);
 void tp_note_launcher(struct tp_thread *thread, bool replays);
+// Whether it made the latest launch that was seen, or none has been.
+bool tp_may_be_the_launcher(const struct tp_thread *thread);
 // From any thread.
 struct tp_habits tp_habits(void);

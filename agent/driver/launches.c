@@ -138,7 +138,7 @@ static void finish_launch(struct tp_thread *thread, const struct tp_launch_call 
         record->bodies = tp_graph_bodies();
     }
     if (tp_settings.every_ns && mode == TP_MODE_RECORD)
-        tp_recurrence_note(launch->site.function, call->time_ns, tp_max(record->runs, 1));
+        tp_recurrence_note_launch(launch->site.function, call->time_ns);
     if (draft.kernel && !draft.kernel->kept) {
         tp_note_unrecorded_launch(call->time_ns);
         return;

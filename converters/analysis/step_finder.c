@@ -88,7 +88,7 @@ static void flag_scheduled(struct tp_step *step, uint64_t lead_ns, const struct 
 // not.
 static void flag_steps(struct tp_steps *steps, const struct tp_survey *survey, bool marked, bool scheduled)
 {
-    size_t kept = 0, unprobed = 0, unslowed = 0;
+    size_t kept = 0, unprobed = 0;
     struct tp_step before = {0};
     for (size_t i = 0; i < steps->list.count; i++) {
         struct tp_step step = steps->list.items[i];
@@ -106,13 +106,11 @@ static void flag_steps(struct tp_steps *steps, const struct tp_survey *survey, b
         step.observed &= !tp_periods_meeting(&survey->lossy, step.start_ns, step.end_ns);
         flag_operators(&step, &survey->with_operators);
         unprobed += !step.warm_up && !step.probed;
-        unslowed += !step.warm_up && !step.probed && !step.slowed;
         steps->list.items[kept++] = step;
     }
     steps->list.count = kept;
     steps->all_probed = kept && !unprobed;
-    for (size_t i = 0; !unslowed && i < kept; i++)
-        steps->list.items[i].slowed = false;
+    tp_steps_time_the_slowed_if_alone(steps);
 }
 
 static struct tp_step_list *leading_optimizer(struct tp_survey *survey)

@@ -35,12 +35,14 @@ static bool lived_beyond_its_trace(const struct tp_party *party, const struct tp
 {
     const struct tp_gpu_ledger *steps = tp_busiest_ledger(other->process);
     uint64_t asked = other->communicator->collectives;
-    if (party->process->ended || !steps || asked <= party->communicator->collectives)
+    if (party->process->ended || !steps || !steps->durations.count || asked <= party->communicator->collectives)
         return false;
     double worked_ns =
         (double)(is_stalled(other->process) ? since_opening(other, other->process->job->hang->since_ns)
                                             : last_heard_ns(other));
-    double lead_ns = worked_ns * (double)(asked - party->communicator->collectives) / (double)asked;
+    double stepping_ns = (double)(other->process->steps.warm_up + other->process->steps.steady) *
+                         (double)steps->durations.total_ns / (double)steps->durations.count;
+    double lead_ns = stepping_ns * (double)(asked - party->communicator->collectives) / (double)asked;
     double reach_ns = SILENCE_OF_THE_DEAD_NS + LONE_STEPS * (double)steps->durations.max_ns;
     return lead_ns > reach_ns && worked_ns - (double)last_heard_ns(party) > reach_ns;
 }

@@ -55,6 +55,8 @@ void tp_find_new_steps(struct tp_trace *trace, struct tp_process *process, struc
         if (steps->list.items[i].start_ns >= entry->steps_until_ns)
             steps->list.items[kept++] = steps->list.items[i];
     steps->list.count = kept;
+    // A call may bring a window and nothing else, and without a timed step its ledger would be lost.
+    tp_steps_time_the_slowed_if_alone(steps);
 }
 
 // A step whose kernels have not all been written yet has no ledger, and waits for the next call.

@@ -73,3 +73,14 @@ static inline bool tp_step_is_timed(const struct tp_steps *steps, const struct t
 {
     return !step->warm_up && (!step->probed || steps->all_probed);
 }
+
+// Where no other step gives the step time, those that a window slowed have to.
+static inline void tp_steps_time_the_slowed_if_alone(struct tp_steps *steps)
+{
+    struct tp_step *list = steps->list.items;
+    for (size_t i = 0; i < steps->list.count; i++)
+        if (!list[i].warm_up && !list[i].probed && !list[i].slowed)
+            return;
+    for (size_t i = 0; i < steps->list.count; i++)
+        list[i].slowed = false;
+}

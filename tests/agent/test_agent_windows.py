@@ -55,6 +55,87 @@ def test_windows_hold_whole_steps_and_every_step_is_timed(start, work):
     assert trace.totals.detaches >= 4
 
 
+WAITING = "push step; launch first; launch long ns=30000000; launch last; sync; pop"
+UNMARKED = {"TPAGENT_EVERY": "300ms"}
+DORMANT = {"TPAGENT_START": "dormant"}
+
+
+def repeat_until_detached(session, count, turn):
+    def has_detached():
+        session.send(f"repeat 10; {turn}; end; get finalized")
+        return int(session.printed.split()[-1]) >= count
+
+    wait_for(has_detached, f"{count} detaches")
+
+
+def whole_steps_by_window(trace):
+    windows = {}
+    for run in trace.runs:
+        if run.window.cause == "WINDOW_CAUSE_SCHEDULE" and run.launch:
+            windows.setdefault(run.window.number, []).append(run.geometry.name)
+    return {number: " ".join(names).count("first long last") for number, names in windows.items()}
+
+
+@pytest.mark.parametrize("start_mode", [{}, DORMANT], ids=["now", "dormant"])
+@pytest.mark.parametrize("marks", [EVERY, UNMARKED], ids=["marked", "unmarked"])
+def test_a_loop_that_waits_for_the_gpu_gets_whole_steps_from_each_window(start, marks, start_mode):
+    session = start("init", **marks | start_mode)
+    repeat_until_detached(session, 6, WAITING)
+    trace = session.finish("get lost_threads")
+    steps = whole_steps_by_window(trace)
+    assert trace.figure("lost_threads") == 0
+    assert min(steps.get(number, 0) for number in range(2, 6)) >= 3
+    assert trace.report()["steps"]["compute_ns"] == 30_002_000
+
+
+def test_a_window_that_falls_due_in_one_long_wait_costs_no_later_one(start):
+    session = start("init", **EVERY)
+    repeat_until_detached(session, 1, WAITING)
+    session.send("launch endless ns=1500000000; sync; get finalized")
+    repeat_until_detached(session, int(session.printed.split()[-1]) + 3, WAITING.replace("long", "late"))
+    trace = session.finish("get lost_threads")
+    assert (trace.figure("lost_threads"), trace.report()["dropped"]) == (0, 0)
+    assert len(trace.runs_of("late")) >= 8
+
+
+LOADER = "threads 1 detach=1; during 60000; memset 8 stream=loader; sleep 1; end; end"
+
+
+def test_a_helper_thread_does_not_begin_the_records_under_the_launchers_wait(start):
+    session = start(f"{WAITING}; {LOADER}", **UNMARKED)
+    repeat_until_detached(session, 4, WAITING)
+    trace = session.finish("get finalized; exit 0")
+    assert min(whole_steps_by_window(trace).get(number, 0) for number in range(2, 4)) >= 3
+
+
+def test_a_thread_that_is_lost_all_the_same_is_back_in_the_next_window(start):
+    # No launch has been seen yet, so the loader's call begins the records, during the wait.
+    session = start(f"{LOADER}; launch long ns=1500000000; sync", **UNMARKED | DORMANT)
+    repeat_until_detached(session, 4, WAITING)
+    trace = session.finish("get lost_threads; exit 0")
+    assert trace.figure("lost_threads") >= 1
+    assert max(whole_steps_by_window(trace).values()) >= 3
+
+
+def test_ids_count_on_although_cuptis_start_again(start):
+    session = start("init", **EVERY)
+    step_until_detached(session, 4, "copy 8; launch k")
+    trace = session.finish()
+    ids = [launch.correlation for launch in trace.launches]
+    assert ids == sorted(set(ids))
+    assert all(run.launch.time_ns <= run.start_ns for run in trace.runs)
+    assert trace.totals.lost_contexts == 0
+
+
+def test_a_rank_subscribes_only_while_it_is_held_at_a_steps_end(start):
+    session = start("init", WORLD_SIZE=2, RANK=0, **EVERY)
+    step = "push step; get subscribers; launch k; sleep 40; get subscribers; sync; pop"
+    repeat_until_detached(session, 4, step)
+    seen = session.finish().figures["subscribers"]
+    assert {0, 1} == set(seen)
+    assert (0, 1) not in set(zip(seen[::2], seen[1::2], strict=True))
+
+
 def test_a_graph_that_may_have_changed_meanwhile_gets_no_stale_context(start):
     session = start("graph g; add g k tag=1; instantiate e g", **EVERY)
     step_until_detached(session, 1, "replay e")

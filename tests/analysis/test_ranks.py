@@ -1,4 +1,4 @@
-"""Late ranks and the GPU's state, on synthetic jobs. tests/agent/test_agent_collectives.py has the hangs."""
+"""Late ranks and the GPU's state, on synthetic jobs. test_hangs.py and the agent's tests have the hangs."""
 
 import json
 import re

@@ -59,3 +59,34 @@ tests:
       - expr: ALERTS{alertname="TpagentDeviceFault"}
         eval_time: 110m
         exp_samples: []
+  # Windows are so rare that no counter moves, and the steps have no marks.
+  - interval: 1m
+    input_series:
+      - {series: 'tpagent_ledger_steps_total{job_id="bad"}', values: 9+0x60}
+      - {series: 'tpagent_ledger_seconds_total{job_id="bad",entry="idle"}', values: 9+0x60}
+      - {series: 'tpagent_ledger_idle_seconds_total{job_id="bad",cause="host_code"}', values: 9+0x60}
+      - {series: 'tpagent_window_lost_ratio{job_id="good"}', values: 0.009+0x60}
+      - {series: 'tpagent_window_lost_ratio{job_id="bad"}', values: 0.02+0x60}
+      - {series: 'tpagent_window_busy_ratio{job_id="good"}', values: 0.25+0x60}
+      - {series: 'tpagent_window_busy_ratio{job_id="bad"}', values: 0.15+0x60}
+      - {series: 'tpagent_window_step_seconds{job_id="good",window="earlier"}', values: 0.1+0x60}
+      - {series: 'tpagent_window_step_seconds{job_id="good",window="latest"}', values: 0.12+0x60}
+      - {series: 'tpagent_window_step_seconds{job_id="bad",window="earlier"}', values: 0.1+0x60}
+      - {series: 'tpagent_window_step_seconds{job_id="bad",window="latest"}', values: 0.15+0x60}
+      - {series: 'tpagent_window_ledger_seconds{job_id="good",entry="compute"}', values: 0.08+0x60}
+      - {series: 'tpagent_window_ledger_seconds{job_id="good",entry="idle"}', values: 0.02+0x60}
+      - {series: 'tpagent_window_idle_seconds{job_id="good",cause="host_code"}', values: 0.02+0x60}
+      - {series: 'tpagent_window_ledger_seconds{job_id="bad",entry="compute"}', values: 0.06+0x60}
+      - {series: 'tpagent_window_ledger_seconds{job_id="bad",entry="idle"}', values: 0.04+0x60}
+      - {series: 'tpagent_window_idle_seconds{job_id="bad",cause="host_code"}', values: 0.04+0x60}
+      - {series: 'tpagent_rank_own_step_seconds{job_id="good",rank="1"}', values: 0.105+0x60}
+      - {series: 'tpagent_rank_own_step_seconds{job_id="bad",rank="1"}', values: 0.2+0x60}
+    promql_expr_test:
+      - expr: count by (alertname, job_id) (ALERTS{alertstate="firing"})
+        eval_time: 50m
+        exp_samples:
+          - {labels: '{alertname="TpagentLosingRuns",job_id="bad"}', value: 1}
+          - {labels: '{alertname="TpagentGpuMostlyIdle",job_id="bad"}', value: 1}
+          - {labels: '{alertname="TpagentStepSlower",job_id="bad"}', value: 1}
+          - {labels: '{alertname="TpagentStepHeldUp",job_id="bad"}', value: 1}
+          - {labels: '{alertname="TpagentLateRank",job_id="bad"}', value: 1}

@@ -125,14 +125,15 @@ def test_the_job_menu_is_filled(monitor):
 
 
 def test_the_rules_use_metrics_that_exist_and_notice_the_losses(monitor):
-    # These jobs have ended. tests/analysis/test_ranks.py has live ones.
+    # These jobs have ended. tests/analysis/test_ranks.py and test_estimates.py have live ones.
     of_live_jobs = {
         "tpagent_seconds_since_last_step",
         "tpagent_stalled_processes",
         "tpagent_rank_own_step_seconds",
     }
-    for metric in set(re.findall(r"tpagent_\w+", RULES.read_text())) - of_live_jobs:
-        assert monitor.query(metric), metric
+    for metric in set(re.findall(r"(?<!:)tpagent_\w+", RULES.read_text())) - of_live_jobs:
+        is_declared = f"# TYPE {metric} " in monitor.metrics.read_text()
+        assert is_declared if metric.startswith("tpagent_window_") else monitor.query(metric), metric
     wait_for(lambda: monitor.query('ALERTS{alertname="TpagentLosingRuns",job_id="17"}'), "the alert")
 
 

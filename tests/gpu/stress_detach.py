@@ -35,6 +35,8 @@ class Case:
     ranks: int = 1
     # Whether its obstacle takes long to appear.
     is_slow: bool = False
+    # Without marks, a window lasts until every graph has been replayed several times.
+    marks_steps: bool = False
 
     def __str__(self):
         return f"{self.language} {self.name}"
@@ -60,7 +62,8 @@ CASES = [
     Case("Python", "two-replayers", "several threads"),
     Case("Python", "eager", "several threads"),
     Case("Python", "capture", "several threads", "dormant"),
-    *(Case("C", roles) for roles in ("r", "rp", "e", "m")),
+    *(Case("C", roles) for roles in ("r", "rp", "e")),
+    Case("C", "m", marks_steps=True),
     *(Case("C", roles, start="dormant") for roles in "cg"),
     *(Case("C", roles, "several threads") for roles in ("reee", "rr", "eeee")),
     Case("C", "ce", "several threads", "dormant"),
@@ -77,6 +80,8 @@ class Stress:
     def start(self, case, seconds, has_agent):
         number = next(self.numbers)
         settings = {"TPAGENT_EVERY": "10ms", "TPAGENT_START": case.start, "TPAGENT_JOB": number}
+        if case.marks_steps:
+            settings |= {"TPAGENT_STEP": "step"}
         if case.ranks > 1:
             settings |= {"WORLD_SIZE": case.ranks, "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": 20000 + number}
         start = self.lab.start if has_agent else self.lab.start_bare

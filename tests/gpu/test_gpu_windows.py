@@ -25,7 +25,9 @@ def whole_steps_by_window(recording):
 @pytest.mark.parametrize("start", ["now", "dormant"])
 @pytest.mark.parametrize("marks", [MARKS, {}], ids=["marked", "unmarked"])
 def test_a_waiting_loop_gets_whole_steps_from_every_window(lab, note, marks, start):
-    job = lab.record(scenario("waiting", STEP_SECONDS, 19), TPAGENT_EVERY="800ms", TPAGENT_START=start, **marks)
+    job = lab.record(
+        scenario("waiting", STEP_SECONDS, 19), TPAGENT_EVERY="800ms", TPAGENT_START=start, **marks
+    )
     steps, report = whole_steps_by_window(job.recording), job.recording.report()
     totals, truth_ns = job.recording.last_totals(), int(job.output) * STEP_SECONDS * 1e9
     in_a_row = [steps.get(number, 0) for number in range(min(steps), min(steps) + WINDOWS)]
@@ -47,7 +49,18 @@ def test_a_waiting_loop_gets_whole_steps_from_every_window(lab, note, marks, sta
 def test_a_busy_gpu_is_no_stall_and_a_hang_is_seen_in_time(lab, note, variables, hang):
     patience = 4
     # A start-up without marks lasts ten seconds.
-    phases = ["train", 3 if "TPAGENT_STEP" in variables else 11, "evaluate", 6, "queue", 6, "train", 1, hang, 7]
+    phases = [
+        "train",
+        3 if "TPAGENT_STEP" in variables else 11,
+        "evaluate",
+        6,
+        "queue",
+        6,
+        "train",
+        1,
+        hang,
+        7,
+    ]
     job = lab.record(scenario("phases", *phases), TPAGENT_HANG_AFTER=patience, **variables)
     hung = float(job.output.split()[-1])
     lines = map(json.loads, lab.tpagent("dump", job.trace).output.splitlines())

@@ -347,7 +347,7 @@ class Process:
     def execute(
         self, name, duration_ns, *, correlation=0, start_ns=None, gap_ns=900, node=0, window=None, **geometry
     ):
-        """Adds a run, untimed if duration_ns is None, and returns its start. window is (number, weight)."""
+        """Adds a run, untimed if duration_ns is None, and returns its start. window is (number, weight), or has a cause too."""
         if duration_ns is not None:
             start_ns = self.now_ns + gap_ns if start_ns is None else start_ns
             self.now_ns = max(self.now_ns, start_ns + duration_ns)
@@ -362,7 +362,8 @@ class Process:
             "node": node,
         }
         row["geometry"] = self.entry("geometries", name=name, **geometry)
-        row["window"] = self.entry("windows", number=window[0], weight=window[1]) if window else 0
+        facts = dict(zip(("number", "weight", "cause"), window or (), strict=False))
+        row["window"] = self.entry("windows", **facts) if window else 0
         self.add("executions", row)
         self.totals["runs"] += 1
         if not node:

@@ -10,7 +10,7 @@
 struct job {
     struct tp_schedule schedule;
     struct tp_schedule_inputs inputs;
-    unsigned windows[TPAGENT__WINDOW_CAUSE__WINDOW_CAUSE_REQUEST + 1];
+    unsigned windows[TPAGENT__WINDOW_CAUSE__WINDOW_CAUSE_SILENCE + 1];
     uint64_t recorded_steps;
     uint64_t opened_wall_ns;
 };
@@ -81,6 +81,44 @@ UNIT_TEST(shifts_are_limited_to_about_one_in_an_interval)
     assert_in_range(WINDOWS(job, SHIFT), 5, 10 + 3);
 }
 
+UNIT_TEST(a_suspected_stall_opens_a_few_windows_in_a_burst)
+{
+    struct job job = new_job(1, TP_SECOND);
+    job.inputs.suspects_stall = true;
+    run_for(&job, EVERY / 2, STEP);
+    assert_int_equal(WINDOWS(job, SILENCE), 3);
+}
+
+// How long a window without marks stays open. The program launches one kernel that often, from first_ns on.
+static uint64_t unmarked_length(uint64_t first_ns, uint64_t period_ns)
+{
+    struct job job = new_job(1, TP_SECOND);
+    struct tp_schedule_inputs *inputs = &job.inputs;
+    struct tp_recurrence *seen = &inputs->recurrence;
+    job.schedule.phase = TP_SCHEDULE_OPEN;
+    *seen = (struct tp_recurrence){.start_ns = inputs->now_ns, .last_ns = inputs->now_ns};
+    for (uint64_t due_ns = seen->start_ns + first_ns;
+         tp_schedule_is_open(&job.schedule, inputs, &(uint64_t){UINT64_MAX});
+         inputs->now_ns += TP_MILLISECOND) {
+        for (; due_ns <= inputs->now_ns; due_ns += period_ns) {
+            seen->longest_ns = tp_max(seen->longest_ns, due_ns - seen->last_ns);
+            seen->last_ns = due_ns;
+            seen->runs++;
+        }
+    }
+    return (inputs->now_ns - seen->start_ns) / TP_MILLISECOND;
+}
+
+UNIT_TEST(a_window_without_marks_lasts_five_turns_within_bounds)
+{
+    assert_int_equal(unmarked_length(0, TP_MILLISECOND), 150);
+    assert_int_equal(unmarked_length(TP_MILLISECOND, TP_SECOND), 5000);
+    assert_int_equal(unmarked_length(900 * TP_MILLISECOND, TP_SECOND), 5000);
+    assert_int_equal(unmarked_length(1000 * TP_SECOND, TP_SECOND), 60000);
+    // After a pause of 10 s, 50,000 runs take half a second.
+    assert_in_range(unmarked_length(10 * TP_SECOND, TP_MILLISECOND / 100), 10500, 10502);
+}
+
 UNIT_TEST(the_leak_of_a_year_stays_below_64_mb)
 {
     struct job job = new_job(1, TP_SECOND);
@@ -138,6 +176,8 @@ int main(void)
         cmocka_unit_test(ranks_agree_and_other_jobs_differ),
         cmocka_unit_test(a_shift_opens_one_window_and_a_hiccup_none),
         cmocka_unit_test(shifts_are_limited_to_about_one_in_an_interval),
+        cmocka_unit_test(a_suspected_stall_opens_a_few_windows_in_a_burst),
+        cmocka_unit_test(a_window_without_marks_lasts_five_turns_within_bounds),
         cmocka_unit_test(the_leak_of_a_year_stays_below_64_mb),
         cmocka_unit_test(the_thread_that_replays_is_the_one_that_detaches),
         cmocka_unit_test(collectives_need_an_idle_step),

@@ -336,10 +336,14 @@ tp_call_handler *tp_handler_of(CUpti_CallbackId id)
     return timed_functions[id] ? on_timed_call : NULL;
 }
 
+bool tp_is_launch(CUpti_CallbackId id)
+{
+    return tp_handler_of(id) == on_launch;
+}
+
 bool tp_changes_code(CUpti_CallbackId id)
 {
-    return tp_handler_of(id) != on_launch && tp_handler_of(id) != on_timed_call &&
-           tp_handler_of(id) != on_probe;
+    return !tp_is_launch(id) && tp_handler_of(id) != on_timed_call && tp_handler_of(id) != on_probe;
 }
 
 void tp_on_resource(struct tp_thread *thread, CUpti_CallbackId id, const CUpti_ResourceData *resource)

@@ -11,8 +11,8 @@ bool tp_kinds_enable_kernels(void);
 void tp_kinds_disable_kernels(void);
 
 // A thread that is inside a CUDA call as the first kind comes on may lose its records, and a GPU-bound
-// program nearly always is. After this, the switches above only take note, until a thread next enters a call
-// and carries them out. Kernels count as asked for. Must precede the enabling of callbacks.
+// program nearly always is. After this, the switches above only take note, until a launching thread next
+// enters a call and carries them out. Kernels count as asked for. Must precede the enabling of callbacks.
 void tp_kinds_defer(void);
 // CUPTI has been finalized, or is given up.
 void tp_kinds_are_gone(void);

@@ -5,6 +5,7 @@
 #include "agent/core/log.h"
 #include "agent/core/losses.h"
 #include "agent/core/progress.h"
+#include "agent/core/recurrence.h"
 #include "agent/driver/filter.h"
 #include "agent/driver/inputs/copies.h"
 #include "agent/sources/cupti/correlation.h"
@@ -142,8 +143,10 @@ void tp_read_activity_buffer(uint8_t *buffer, size_t valid_size)
 {
     struct tp_gpu_event events[EVENTS_PER_MESSAGE];
     size_t count = 0;
+    uint64_t records = 0;
     CUpti_Activity *record = NULL;
     while (valid_size && tp_cupti.cuptiActivityGetNextRecord(buffer, valid_size, &record) == CUPTI_SUCCESS) {
+        records++;
         count += condense(record, &events[count]);
         if (count == EVENTS_PER_MESSAGE) {
             send_events(events, count);
@@ -151,4 +154,5 @@ void tp_read_activity_buffer(uint8_t *buffer, size_t valid_size)
         }
     }
     send_events(events, count);
+    tp_recurrence_note_runs(records);
 }

@@ -6,6 +6,7 @@
 #include "agent/core/mailbox.h"
 #include "agent/core/mode.h"
 #include "agent/driver/call.h"
+#include "agent/driver/habits.h"
 #include "agent/driver/modules.h"
 #include "agent/sources/cupti/calls.h"
 #include "agent/sources/cupti/finalizer.h"
@@ -75,12 +76,21 @@ static void count_missed_call(CUpti_CallbackDomain domain, CUpti_CallbackId id,
     }
 }
 
+// A helper's call, such as a data loader's copy, would have them come on while the launching thread waits.
+// So would the count of devices, which the agent's own threads ask for.
+static bool may_begin_records(const struct tp_thread *thread, CUpti_CallbackId id,
+                              const CUpti_CallbackData *call)
+{
+    return call->callbackSite == CUPTI_API_ENTER && id != CUPTI_DRIVER_TRACE_CBID_cuDeviceGetCount &&
+           (tp_is_launch(id) || (thread && tp_may_be_the_launcher(thread)));
+}
+
 static void collect(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data)
 {
-    if (tp_kinds_are_deferred() && domain == CUPTI_CB_DOMAIN_DRIVER_API &&
-        ((const CUpti_CallbackData *)data)->callbackSite == CUPTI_API_ENTER)
-        tp_kinds_catch_up();
     struct tp_thread *thread = tp_thread();
+    if (tp_kinds_are_deferred() && domain == CUPTI_CB_DOMAIN_DRIVER_API &&
+        may_begin_records(thread, id, data))
+        tp_kinds_catch_up();
     if (domain == CUPTI_CB_DOMAIN_STATE) {
         on_fatal_error(data);
     } else if (!thread || (*is_busy(thread) && domain == CUPTI_CB_DOMAIN_DRIVER_API)) {

@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <chrono>
+#include <nvtx3/nvToolsExt.h>
 #include <thread>
 #include <unistd.h>
 #include <vector>
@@ -67,6 +68,7 @@ static void work(char role, Counter *counter)
     cudaEvent_t event;
     CHECK(cudaEventCreate(&event));
     for (size_t step = 0; !is_over; step++, steps++) {
+        nvtxRangePushA("step");
         if (role == 'p') {
             CHECK(cudaEventQuery(event));
             usleep(200);
@@ -83,6 +85,7 @@ static void work(char role, Counter *counter)
             if (graphs.empty())
                 CHECK(cudaGraphExecDestroy(graph));
         }
+        nvtxRangePop();
     }
 }
 
