@@ -40,7 +40,9 @@ void tp_state_announce(Tpagent__State state, uint64_t time_ns)
     last_change.coverage.windows = tp_window_now().number;
     last_change.time_ns = time_ns;
     pthread_mutex_unlock(&last_change.lock);
-    if (!tp_send(TP_MESSAGE_STATE, state, &time_ns, sizeof time_ns))
+    struct tp_state_message change = {time_ns, state,
+                                      state == TP_STATE(RECORDING) ? tp_window_now().cause : 0};
+    if (!tp_send(TP_MESSAGE_STATE, 0, &change, sizeof change))
         tp_add_relaxed(&tp_lost.contexts, 1);
 }
 

@@ -8,14 +8,11 @@ enum {
 };
 
 static struct {
-    struct change {
-        uint64_t time_ns;
-        Tpagent__State state;
-    } changes[KEPT_CHANGES];
+    struct tp_state_message changes[KEPT_CHANGES];
     size_t count;
 } history;
 
-static const struct change *change_before_last(size_t age)
+static const struct tp_state_message *change_before_last(size_t age)
 {
     return &history.changes[(history.count - 1 - age) % KEPT_CHANGES];
 }
@@ -25,13 +22,13 @@ void tp_states_add_current(void)
     Tpagent__StateChange change = TPAGENT__STATE_CHANGE__INIT;
     change.time_ns = change_before_last(0)->time_ns;
     change.state = change_before_last(0)->state;
+    change.window_cause = change_before_last(0)->window_cause;
     TP_BATCH_ADD(state_changes, &change);
 }
 
 void tp_states_read(const struct tp_message *message)
 {
-    history.changes[history.count++ % KEPT_CHANGES] =
-        (struct change){*(const uint64_t *)message->data, (Tpagent__State)message->key};
+    history.changes[history.count++ % KEPT_CHANGES] = *(const struct tp_state_message *)message->data;
     tp_states_add_current();
 }
 

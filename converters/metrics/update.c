@@ -167,7 +167,9 @@ static void count_windows(struct tp_trace *batch, const struct tp_process *proce
                           struct tp_counted_process *entry, const struct tp_counters *before)
 {
     double *values = entry->from_trace.values;
-    values[TP_COUNTER_ESTIMATED_NS] += tp_estimate_between_windows(batch, process, &entry->windows);
+    double counted_ns = values[TP_COUNTER_ESTIMATED_NS] - values[TP_COUNTER_GPU_NS];
+    values[TP_COUNTER_ESTIMATED_NS] +=
+        tp_estimate_between_windows(batch, process, counted_ns, &entry->windows);
     tp_count_in_window(&entry->windows, process->totals, before->values, values);
     if (process->end)
         entry->windows = (struct tp_latest_windows){0};

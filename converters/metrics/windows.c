@@ -33,7 +33,7 @@ static double estimate_segment(struct tp_trace *trace, const struct tp_process *
 }
 
 double tp_estimate_between_windows(struct tp_trace *trace, const struct tp_process *process,
-                                   struct tp_latest_windows *latest)
+                                   double counted_ns, struct tp_latest_windows *latest)
 {
     double added_ns = 0;
     for (size_t i = 0; i < process->segments.count; i++) {
@@ -43,7 +43,7 @@ double tp_estimate_between_windows(struct tp_trace *trace, const struct tp_proce
         double unseen_ns = estimate_segment(trace, process, *segment, latest);
         // What was read before has been counted, whether or not its figure is at hand.
         if (latest->segments != segment->sequence + UINT64_C(1))
-            latest->unseen_ns = segment->resume_at ? unseen_ns : 0;
+            latest->unseen_ns = segment->resume_at ? TP_MIN(unseen_ns, counted_ns) : 0;
         latest->segments = segment->sequence + UINT64_C(1);
         // A counter cannot fall, so it waits for an estimate that was too high to come true.
         added_ns += TP_MAX(unseen_ns - latest->unseen_ns, 0.0);

@@ -77,7 +77,8 @@ static void on_frame(void *state, const Tpagent__Frame *frame)
         // What came before the first segment that is left is not this trace's to estimate.
         bool begins_earlier = !last && change->state == TPAGENT__STATE__STATE_BETWEEN_WINDOWS;
         uint64_t start_ns = begins_earlier ? TP_MAX(change->time_ns, frame->monotonic_ns) : change->time_ns;
-        TP_PUSH(life->stretches, (struct stretch){start_ns, UINT64_MAX, .state = change->state});
+        TP_PUSH(life->stretches, (struct stretch){start_ns, UINT64_MAX, .state = change->state,
+                                                  .cause = change->window_cause});
     }
     life->last_frame_ns = frame->monotonic_ns;
 }
@@ -137,19 +138,24 @@ static struct life read_life(const struct tp_process *process)
     return life;
 }
 
-// One that the end of the trace cut short holds a part of a step, or has runs still to come.
 static bool is_sample(const struct life *life, const struct stretch *stretch)
 {
-    return stretch->state == TPAGENT__STATE__STATE_RECORDING && length_of(stretch) &&
-           stretch->cause == TPAGENT__WINDOW_CAUSE__WINDOW_CAUSE_SCHEDULE &&
+    // Steps that stop open a window whatever follows, so it is a fair sample of the time without them. In a
+    // program without marks, only an idle GPU does.
+    bool is_fair = stretch->cause == TPAGENT__WINDOW_CAUSE__WINDOW_CAUSE_SCHEDULE ||
+                   (stretch->cause == TPAGENT__WINDOW_CAUSE__WINDOW_CAUSE_SILENCE &&
+                    life->counter.steps.count && !stretch->steps);
+    // One that the end of the trace cut short holds a part of a step, or has runs still to come.
+    return is_fair && stretch->state == TPAGENT__STATE__STATE_RECORDING && length_of(stretch) &&
            stretch != &life->stretches.items[life->stretches.count - 1];
 }
 
-// A job that ended before its first window has only the end of its start-up to go by.
+// A job whose steps ended before any window held one has only the end of its start-up to go by.
 static void sample_the_start_up(struct life *life)
 {
     for (size_t i = 0; i < life->stretches.count; i++)
-        if (is_sample(life, &life->stretches.items[i]))
+        if (is_sample(life, &life->stretches.items[i]) &&
+            (life->stretches.items[i].steps || life->stretches.items[0].steps <= STEADY_STEPS))
             return;
     struct stretch *start_up = life->stretches.items;
     if (life->stretches.count < 2 || start_up->cause != TPAGENT__WINDOW_CAUSE__WINDOW_CAUSE_START_UP)
@@ -186,8 +192,12 @@ static void share_out_rests(struct life *life)
     struct samples samples[MEASURES] = {0};
     struct stretch *first = life->stretches.items;
     for (size_t i = 0; i < life->stretches.count; i++)
-        if (is_sample(life, &first[i]))
-            TP_PUSH(samples[first[i].steps && !first[i].stepless_ns ? BY_STEPS : BY_TIME].list, &first[i]);
+        if (is_sample(life, &first[i]) && first[i].steps && !first[i].stepless_ns)
+            TP_PUSH(samples[BY_STEPS].list, &first[i]);
+    // One in which steps began or stopped suits neither measure, unless time is the only one.
+    for (size_t i = 0; i < life->stretches.count; i++)
+        if (is_sample(life, &first[i]) && (!first[i].steps || !samples[BY_STEPS].list.count))
+            TP_PUSH(samples[BY_TIME].list, &first[i]);
     for (size_t i = 0; i < life->stretches.count; i++) {
         const struct stretch *rest = &first[i];
         if (rest->state != TPAGENT__STATE__STATE_BETWEEN_WINDOWS)

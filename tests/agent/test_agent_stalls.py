@@ -90,7 +90,9 @@ def test_a_hang_between_windows_is_seen_without_waiting_for_the_next(train, gpu,
     session = train(**marks | RARELY | (gpu.variables if use else {}))
     gpu.does(use or WORKING)
     wait_for(lambda: stalls(session), "the stall")
-    assert session.finish().totals.windows == windows
+    changes = session.finish().process.state_changes
+    causes = [change.window_cause for change in changes if change.state == "STATE_RECORDING"]
+    assert causes == ["WINDOW_CAUSE_START_UP", "WINDOW_CAUSE_SILENCE"][:windows]
 
 
 def test_with_neither_marks_nor_nvml_the_next_window_sees_the_hang(train):

@@ -11,7 +11,7 @@ from support.stepping import MS
 from support.traces import Trace
 
 SECOND = 1000 * MS
-SCHEDULE, START_UP, SHIFT = 0, 1, 2
+SCHEDULE, START_UP, SHIFT, SILENCE = 0, 1, 2, 4
 RECORDING, PAUSED, BETWEEN = 0, 1, 2
 
 
@@ -26,8 +26,8 @@ class Job:
         self.is_recording = True
         self.window(10, cause=START_UP)
 
-    def enter(self, state):
-        self.process.state = {"time_ns": self.process.now_ns, "state": state}
+    def enter(self, state, cause=0):
+        self.process.state = {"time_ns": self.process.now_ns, "state": state, "window_cause": cause}
         self.process.add("state_changes", self.process.state)
         self.is_recording = state == RECORDING
 
@@ -35,7 +35,7 @@ class Job:
         process = self.process
         for _ in range(count):
             end_ns = process.now_ns + 100 * MS
-            for kernel in self.kernels * self.is_recording:
+            for kernel in self.kernels * (self.is_recording and busy_ms > 0):
                 process.launch(kernel, busy_ms * MS // 2, window=window)
             process.now_ns = end_ns
             process.off_ns += 0 if self.is_recording else 100 * MS
@@ -46,7 +46,7 @@ class Job:
 
     def window(self, count=5, cause=SCHEDULE, **step):
         if not self.is_recording:
-            self.enter(RECORDING)
+            self.enter(RECORDING, cause)
         self.windows += 1
         # The agent's forecast is left at 1, so that no figure can come from it.
         self.steps(count, window=(self.windows, 1, cause), **step)
@@ -101,6 +101,25 @@ def test_steps_and_the_time_without_any_each_have_their_own_windows(tmp_path):
     assert job.estimate_ns() == pytest.approx(job.truth_ns, rel=0.001)
 
 
+def test_an_empty_window_for_a_suspected_hang_takes_no_busy_time_for_idle(job):
+    idle = {"busy_ms": 0, "marks": False}
+    job.steps(1000).window().steps(3000).steps(50, **idle).window(600, cause=SILENCE, **idle).steps(3000)
+    assert job.estimate_ns() == pytest.approx(job.truth_ns, rel=0.01)
+
+
+def test_the_window_that_finds_an_evaluation_stands_for_it(tmp_path):
+    job, evaluation = Job(tmp_path / "job"), {"busy_ms": 20, "marks": False}
+    job.steps(1000).steps(50, **evaluation).window(cause=SILENCE, **evaluation).steps(2000, **evaluation)
+    assert job.estimate_ns() == pytest.approx(job.truth_ns, rel=0.002)
+
+
+def test_a_window_in_which_steps_resume_does_not_stand_for_the_idle_time(tmp_path):
+    job, idle = Job(tmp_path / "job"), {"busy_ms": 0, "marks": False}
+    job.steps(1000).window().steps(1000).steps(5000, **idle).enter(RECORDING)
+    job.steps(5, **idle).window().steps(100)
+    assert job.estimate_ns() == pytest.approx(job.truth_ns, rel=0.002)
+
+
 def test_a_pause_is_not_estimated(job):
     job.steps(100).window().steps(100).enter(PAUSED)
     truth_ns = job.truth_ns
@@ -123,6 +142,17 @@ def test_the_metrics_estimate_grows_between_windows_and_across_segments(job):
         if call % 2:
             job.process.rotate()
             job.process.flush()
+
+
+def test_a_state_without_the_windows_goes_on_from_what_it_had_counted(job):
+    job.steps(100).window().steps(1000).metrics()
+    path = job.folder.with_suffix(".prom.state")
+    state = json.loads(path.read_text())
+    for process in state["processes"].values():
+        del process["windows"]
+    path.write_text(json.dumps(state))
+    seconds = job.steps(1000).metrics()["estimated_gpu_seconds_total"]
+    assert seconds == pytest.approx(job.truth_ns / 1e9, rel=0.002)
 
 
 def test_gauges_hold_the_latest_windows_until_the_job_ends(job):

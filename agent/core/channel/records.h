@@ -55,6 +55,12 @@ struct tp_budget_window {
     float weight;
 };
 
+struct tp_state_message {
+    uint64_t time_ns;
+    Tpagent__State state;
+    Tpagent__WindowCause window_cause;
+};
+
 enum tp_outcome {
     TP_OUTCOME_LAUNCHED,
     // Made just outside a recording period. The runs that CUPTI may report for it are left out.
@@ -151,7 +157,7 @@ enum tp_message_kind {
     TP_MESSAGE_NODE_CLONE,   // the original's id
     TP_MESSAGE_NODE_FORGET,  // the time
     TP_MESSAGE_NODE_DESTROY, // the time
-    // The key is a Tpagent__State. The payload is the time.
+    // The payload is a tp_state_message.
     TP_MESSAGE_STATE,
     // The key is whether operators are now on. The payload is the time.
     TP_MESSAGE_OPERATOR_CHANGE,

@@ -178,7 +178,7 @@ static void write_row(struct table *table, const struct tp_execution *execution)
     write_kept(table, write_geometry, execution, &geometry->cells);
     write_run(table, execution);
     write_kept(table, write_weight, execution,
-               execution->weight != 1 ? &execution->window->slot : &table->unit_weight);
+               execution->window && execution->weight != 1 ? &execution->window->slot : &table->unit_weight);
     write_kept(table, write_site, execution, execution->site ? &execution->site->slot : NULL);
     write_kept(table, write_range, execution, execution->range ? &execution->range->slot : NULL);
     write_kept(table, write_arguments, execution, arguments_slot(table, execution));
