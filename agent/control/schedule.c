@@ -152,9 +152,10 @@ static void open_window(struct tp_schedule *schedule, const struct tp_schedule_i
 // wherever in a turn it begins.
 static uint64_t unmarked_end(const struct tp_schedule *schedule, const struct tp_schedule_inputs *inputs)
 {
-    if (schedule->cause == CAUSE(START_UP) || schedule->cause == CAUSE(REQUEST))
-        return 0;
     const struct tp_recurrence *seen = &inputs->recurrence;
+    bool has_own_length = schedule->cause == CAUSE(REQUEST) && inputs->requested_until_ns > seen->start_ns;
+    if (schedule->cause == CAUSE(START_UP) || has_own_length)
+        return 0;
     // The turn that is under way is at least as long as its silence so far.
     uint64_t turn_ns = tp_max(seen->longest_ns, inputs->now_ns - tp_min(inputs->now_ns, seen->last_ns));
     uint64_t turns_ns = seen->runs < MOST_UNMARKED_RUNS ? UNMARKED_TURNS * turn_ns : 0;

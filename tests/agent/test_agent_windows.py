@@ -88,6 +88,14 @@ def test_a_loop_that_waits_for_the_gpu_gets_whole_steps_from_each_window(start, 
     assert trace.report()["steps"]["compute_ns"] == 30_002_000
 
 
+def test_a_requested_window_holds_whole_steps_without_marks_too(start):
+    session = start(WAITING, TPAGENT_EVERY="30d", **DORMANT)
+    session.await_idle()
+    tpagent("ctl", session.folder, "start")
+    repeat_until_detached(session, 1, WAITING)
+    assert " ".join(run.geometry.name for run in session.finish().runs).count("first long last") >= 3
+
+
 def test_a_window_that_falls_due_in_one_long_wait_costs_no_later_one(start):
     session = start("init", **EVERY)
     repeat_until_detached(session, 1, WAITING)

@@ -116,3 +116,4 @@ uint64_t fake_node_id(CUgraphNode node);
 
 // True in the child of a process that had called cuInit.
 bool fake_forked(void);
+bool fake_is_in_callback(void);

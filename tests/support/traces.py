@@ -347,7 +347,7 @@ class Process:
     def execute(
         self, name, duration_ns, *, correlation=0, start_ns=None, gap_ns=900, node=0, window=None, **geometry
     ):
-        """Adds a run, untimed for a duration of None. Returns its start. window is (number, weight[, cause])."""
+        """Adds a run, untimed if duration_ns is None. Gives its start. window is (number, weight, cause)."""
         if duration_ns is not None:
             start_ns = self.now_ns + gap_ns if start_ns is None else start_ns
             self.now_ns = max(self.now_ns, start_ns + duration_ns)

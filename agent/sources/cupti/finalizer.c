@@ -57,7 +57,7 @@ static bool may_begin(CUpti_CallbackId id)
     const struct tp_thread *thread = tp_thread();
     uint32_t wanted = atomic_load(&request.thread);
     struct tp_habits habits = tp_habits();
-    // Deferred kinds would be enabled by any thread that enters a call meanwhile.
+    // While kinds are deferred, the control thread may call CUPTI at any moment.
     return thread && !tp_kinds_are_deferred() && habits.replayer == wanted &&
            habits.launcher_changed_ns == atomic_load(&request.launcher_changed_ns) &&
            (!wanted || wanted == thread->id) &&

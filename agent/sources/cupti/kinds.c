@@ -3,7 +3,8 @@
 #include "agent/core/log.h"
 #include "agent/core/mailbox.h"
 
-#include <pthread.h>
+#define PATIENCE (250 * TP_MILLISECOND)
+#define POLL_PERIOD (TP_MILLISECOND / 20)
 
 // Kernel records alone leak GPU memory under graphs that also hold copies or memsets. And these keep the last
 // kind from going off, which is as harmful as the first coming on.
@@ -11,11 +12,13 @@ static const CUpti_ActivityKind permanent_kinds[] = {CUPTI_ACTIVITY_KIND_MEMCPY,
                                                      CUPTI_ACTIVITY_KIND_MEMSET};
 
 static struct {
-    pthread_mutex_t lock;
-    // Cleared under the lock, once the kinds are on.
+    // Cleared once the kinds are on.
     atomic_bool is_pending;
+    // Set by the first thread that waits, and shared by all. Otherwise 0.
+    _Atomic uint64_t deadline_ns;
+    // The control thread's own.
     bool has_kernels;
-} deferral = {.lock = PTHREAD_MUTEX_INITIALIZER};
+} deferral;
 
 static bool enable(CUpti_ActivityKind kind)
 {
@@ -44,59 +47,56 @@ void tp_kinds_disable_permanent(void)
         tp_cupti.cuptiActivityDisable(permanent_kinds[i]);
 }
 
-// False if the switch is not deferred, and so falls to the caller.
-static bool defer_kernels(bool are_wanted)
-{
-    pthread_mutex_lock(&deferral.lock);
-    bool is_pending = tp_kinds_are_deferred();
-    deferral.has_kernels = are_wanted;
-    pthread_mutex_unlock(&deferral.lock);
-    return is_pending;
-}
-
 bool tp_kinds_enable_kernels(void)
 {
-    return defer_kernels(true) || enable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
+    deferral.has_kernels = true;
+    return tp_kinds_are_deferred() || enable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
 }
 
 void tp_kinds_disable_kernels(void)
 {
-    if (!defer_kernels(false))
+    deferral.has_kernels = false;
+    if (!tp_kinds_are_deferred())
         tp_cupti.cuptiActivityDisable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
-}
-
-static void set_deferral(bool is_pending)
-{
-    pthread_mutex_lock(&deferral.lock);
-    deferral.has_kernels = true;
-    atomic_store(&deferral.is_pending, is_pending);
-    pthread_mutex_unlock(&deferral.lock);
 }
 
 void tp_kinds_defer(void)
 {
-    set_deferral(true);
+    deferral.has_kernels = true;
+    atomic_store(&deferral.deadline_ns, 0);
+    atomic_store(&deferral.is_pending, true);
 }
 
-void tp_kinds_are_gone(void)
+bool tp_kinds_are_awaited(void)
 {
-    set_deferral(false);
-}
-
-bool tp_kinds_are_deferred(void)
-{
-    // Pairs with tp_kinds_catch_up: a thread that does not wait for the lock finds the kinds on.
-    return tp_load_acquire(&deferral.is_pending);
+    return tp_kinds_are_deferred() && atomic_load(&deferral.deadline_ns);
 }
 
 void tp_kinds_catch_up(void)
 {
-    pthread_mutex_lock(&deferral.lock);
     if (tp_kinds_are_deferred() &&
         !(enable_permanent() && (!deferral.has_kernels || enable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL))))
         tp_post_failure();
-    tp_store_release(&deferral.is_pending, false);
-    pthread_mutex_unlock(&deferral.lock);
+    atomic_store(&deferral.is_pending, false);
+}
+
+void tp_kinds_are_gone(void)
+{
+    atomic_store(&deferral.is_pending, false);
+}
+
+bool tp_kinds_are_deferred(void)
+{
+    // Pairs with tp_kinds_catch_up: a thread that does not wait finds the kinds on.
+    return tp_load_acquire(&deferral.is_pending);
+}
+
+void tp_kinds_await(void)
+{
+    if (atomic_compare_exchange_strong(&deferral.deadline_ns, &(uint64_t){0}, tp_now() + PATIENCE))
+        tp_worker_wake(&tp_mailbox.worker);
+    while (tp_kinds_are_deferred() && tp_now() < atomic_load(&deferral.deadline_ns))
+        tp_sleep(POLL_PERIOD);
 }
 
 bool tp_kind_is_permanent(CUpti_ActivityKind kind)

@@ -106,6 +106,8 @@ static void hand_over(void)
 
 static uint64_t settle(uint64_t now_ns)
 {
+    if (tp_kinds_are_awaited())
+        tp_kinds_catch_up();
     if (tp_guest_has_come() && !tp_load_relaxed(&tp_mailbox.failed))
         attach_for_guest();
     uint64_t leaving_wake_ns = tp_attachment_go_on_leaving(now_ns);

@@ -90,7 +90,7 @@ static void collect(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void
     struct tp_thread *thread = tp_thread();
     if (tp_kinds_are_deferred() && domain == CUPTI_CB_DOMAIN_DRIVER_API &&
         may_begin_records(thread, id, data))
-        tp_kinds_catch_up();
+        tp_kinds_await();
     if (domain == CUPTI_CB_DOMAIN_STATE) {
         on_fatal_error(data);
     } else if (!thread || (*is_busy(thread) && domain == CUPTI_CB_DOMAIN_DRIVER_API)) {

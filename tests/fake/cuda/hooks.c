@@ -121,10 +121,16 @@ static bool is_launch(const struct call *call)
            call->id == CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch_ptsz;
 }
 
+static _Thread_local int depth;
+
+bool fake_is_in_callback(void)
+{
+    return depth;
+}
+
 static void deliver(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data)
 {
     // Driver calls from inside a callback get none, though the resources that they make do.
-    static _Thread_local int depth;
     struct fake_hooks *hooks = atomic_load_explicit(&fake_hooks, memory_order_acquire);
     if (!hooks || !atomic_load_explicit(&hooks->enabled[domain][id], memory_order_acquire) ||
         (depth && domain == CUPTI_CB_DOMAIN_DRIVER_API))

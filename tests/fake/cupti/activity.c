@@ -311,6 +311,8 @@ CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbackFunc c
 static CUptiResult switch_kind(CUpti_ActivityKind kind, bool enabled)
 {
     CUPTI_ENTER();
+    if (enabled && !kinds && fake_is_in_callback())
+        fake_misuse("the first record kind was enabled from within a callback, which corrupts the heap");
     if ((int)kind >= MAX_KINDS)
         return CUPTI_ERROR_INVALID_PARAMETER;
     set_kind(kind, enabled);
