@@ -67,15 +67,14 @@ static void on_frame(void *state, const Tpagent__Frame *frame)
     struct life *life = state;
     for (size_t i = 0; i < frame->n_state_changes; i++) {
         const Tpagent__StateChange *change = frame->state_changes[i];
-        struct stretch *last =
-            life->stretches.count ? &life->stretches.items[life->stretches.count - 1] : NULL;
+        size_t count = life->stretches.count;
         // Each segment repeats the change that is in force.
-        if (last && change->time_ns <= last->start_ns)
+        if (count && change->time_ns <= life->stretches.items[count - 1].start_ns)
             continue;
-        if (last)
-            last->end_ns = change->time_ns;
+        if (count)
+            life->stretches.items[count - 1].end_ns = change->time_ns;
         // What came before the first segment that is left is not this trace's to estimate.
-        bool begins_earlier = !last && change->state == TPAGENT__STATE__STATE_BETWEEN_WINDOWS;
+        bool begins_earlier = !count && change->state == TPAGENT__STATE__STATE_BETWEEN_WINDOWS;
         uint64_t start_ns = begins_earlier ? TP_MAX(change->time_ns, frame->monotonic_ns) : change->time_ns;
         TP_PUSH(life->stretches, (struct stretch){start_ns, UINT64_MAX, .state = change->state,
                                                   .cause = change->window_cause});
