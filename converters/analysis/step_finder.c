@@ -86,7 +86,7 @@ static void flag_scheduled(struct tp_step *step, uint64_t lead_ns, const struct 
 
 // Sets the flags, and drops the steps whose time is not known. Marks go on between windows, and launches do
 // not.
-static void flag_steps(struct tp_steps *steps, const struct tp_survey *survey, bool marked, bool scheduled)
+static void flag_steps(struct tp_steps *steps, const struct tp_survey *survey, bool scheduled)
 {
     size_t kept = 0, unprobed = 0;
     struct tp_step before = {0};
@@ -98,10 +98,11 @@ static void flag_steps(struct tp_steps *steps, const struct tp_survey *survey, b
         before = step;
         bool in_one_window = !tp_periods_meeting(&survey->between_windows, lead_ns, step.end_ns);
         if (tp_periods_meeting(&survey->paused, lead_ns, step.end_ns) ||
-            tp_periods_meeting(&survey->damaged, lead_ns, step.end_ns) || (!marked && !in_one_window))
+            tp_periods_meeting(&survey->damaged, lead_ns, step.end_ns) ||
+            (!steps->are_marked && !in_one_window))
             continue;
         step.observed = in_one_window;
-        if (scheduled && marked)
+        if (scheduled && steps->are_marked)
             flag_scheduled(&step, lead_ns, &survey->between_windows);
         step.observed &= !tp_periods_meeting(&survey->lossy, step.start_ns, step.end_ns);
         flag_operators(&step, &survey->with_operators);
@@ -141,7 +142,7 @@ static struct tp_steps take_steps(struct tp_survey *survey, const struct tp_proc
     // The last opener begins a step whose end is not known.
     steps.steady_count = list->count - warm_up + repeated;
     steps.are_marked = repeated ? survey->marks_only : list != &survey->named || !survey->glob;
-    flag_steps(&steps, survey, steps.are_marked, process->header->every_ns);
+    flag_steps(&steps, survey, process->header->every_ns);
     return steps;
 }
 

@@ -1,10 +1,10 @@
 // Gives scripts the command's own readers, so that a value means the same to both.
 #include "common/collectors.h"
-#include "common/label_list.h"
 #include "common/quantity.h"
 #include "common/variables.h"
 #include "common/words.h"
 #include "converters/cli/command.h"
+#include "converters/summary/labels.h"
 #include "converters/util/memory.h"
 #include "converters/util/text.h"
 
@@ -17,9 +17,7 @@ TP_PRINTF(2) static int answer(int status, const char *format, ...)
 {
     va_list values;
     va_start(values, format);
-    char *text = NULL;
-    if (vasprintf(&text, format, values) < 0)
-        tp_out_of_memory();
+    char *text = tp_vsprintf(format, values);
     va_end(values);
     char *safe = tp_terminal_text(text);
     puts(safe);
@@ -62,12 +60,10 @@ static int read_percent(const char *text)
 
 static int check_labels(const char *text)
 {
-    char *copy = tp_strdup(text), *rest = copy;
-    struct tp_label label = {0};
-    while (tp_next_label(&rest, &label) && !label.fault)
-        continue;
-    free(copy);
-    return label.fault ? answer(TP_EXIT_FAILED, "%s", label.fault) : TP_EXIT_OK;
+    struct tp_names *names = tp_names_new();
+    const char *fault = tp_labels_parse(names, text, &(const struct tp_facts *){NULL});
+    tp_names_free(names);
+    return fault ? answer(TP_EXIT_FAILED, "%s", fault) : TP_EXIT_OK;
 }
 
 static int read_collectors(const char *text)

@@ -35,8 +35,7 @@ static bool lived_beyond_its_trace(const struct tp_party *party, const struct tp
 {
     const struct tp_gpu_ledger *steps = tp_busiest_ledger(other->process);
     uint64_t asked = other->communicator->collectives;
-    if (party->process->ended || !steps || !steps->durations.count ||
-        asked <= party->communicator->collectives)
+    if (party->process->ended || !steps || asked <= party->communicator->collectives)
         return false;
     double worked_ns =
         (double)(is_stalled(other->process) ? since_opening(other, other->process->job->hang->since_ns)

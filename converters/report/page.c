@@ -112,9 +112,7 @@ void tp_page_line(struct tp_page *page, enum tp_style style, const char *format,
 {
     va_list arguments;
     va_start(arguments, format);
-    char *raw = NULL;
-    if (vasprintf(&raw, format, arguments) < 0)
-        tp_out_of_memory();
+    char *raw = tp_vsprintf(format, arguments);
     va_end(arguments);
     char *text = tp_terminal_text(raw);
     size_t margin = TP_MIN(strspn(text, " "), (size_t)MIN_WIDTH / 3);

@@ -111,16 +111,23 @@ const struct tp_facts *tp_names_facts(struct tp_names *names, const struct tp_fa
     return intern_facts(names, facts);
 }
 
-const struct tp_call *tp_names_copy_call(struct tp_names *names, const struct tp_call *call)
+const struct tp_call *tp_names_copy_call_under(struct tp_names *names, const struct tp_call *root,
+                                               const struct tp_call *call)
 {
     if (!call)
-        return NULL;
-    return tp_names_call(names, (struct tp_call){.caller = tp_names_copy_call(names, call->caller),
-                                                 .function = tp_names_text(names, call->function),
-                                                 .file = tp_names_text(names, call->file),
-                                                 .source = tp_names_text(names, call->source),
-                                                 .line = call->line,
-                                                 .source_digest = call->source_digest});
+        return root;
+    return tp_names_call(names,
+                         (struct tp_call){.caller = tp_names_copy_call_under(names, root, call->caller),
+                                          .function = tp_names_text(names, call->function),
+                                          .file = tp_names_text(names, call->file),
+                                          .source = tp_names_text(names, call->source),
+                                          .line = call->line,
+                                          .source_digest = call->source_digest});
+}
+
+const struct tp_call *tp_names_copy_call(struct tp_names *names, const struct tp_call *call)
+{
+    return tp_names_copy_call_under(names, NULL, call);
 }
 
 const struct tp_facts *tp_names_copy_facts(struct tp_names *names, const struct tp_facts *facts)

@@ -64,7 +64,9 @@ const struct tp_call *tp_names_call(struct tp_names *names, struct tp_call call)
 const struct tp_facts *tp_names_facts(struct tp_names *names, const struct tp_fact *items, size_t count);
 const struct tp_key *tp_names_key(struct tp_names *names, struct tp_key key);
 
-// These take entries of another tp_names.
+// These take entries of another tp_names. root is one of names, and becomes the outermost frame's caller.
+const struct tp_call *tp_names_copy_call_under(struct tp_names *names, const struct tp_call *root,
+                                               const struct tp_call *call);
 const struct tp_call *tp_names_copy_call(struct tp_names *names, const struct tp_call *call);
 const struct tp_facts *tp_names_copy_facts(struct tp_names *names, const struct tp_facts *facts);
 

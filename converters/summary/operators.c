@@ -146,23 +146,11 @@ static const struct tp_call *add_named(struct tp_names *names, const struct tp_c
                 : caller;
 }
 
-static const struct tp_call *add_frames(struct tp_names *names, const struct tp_call *caller,
-                                        const struct tp_call *stack)
-{
-    if (!stack)
-        return caller;
-    return tp_names_call(names, (struct tp_call){add_frames(names, caller, stack->caller),
-                                                 tp_names_text(names, stack->function),
-                                                 tp_names_text(names, stack->file),
-                                                 tp_names_text(names, stack->source), stack->line,
-                                                 .source_digest = stack->source_digest});
-}
-
 const struct tp_call *tp_context_stack(struct tp_names *names, const struct tp_operator_key *key)
 {
     const struct tp_call *module = tp_fold_layers(names, tp_names_copy_call(names, key->module));
     const struct tp_call *call = add_named(names, NULL, tp_phase_name(key));
-    call = add_frames(names, call, key->stack && key->stack->line ? key->stack : NULL);
+    call = tp_names_copy_call_under(names, call, key->stack && key->stack->line ? key->stack : NULL);
     call = add_named(names, call, module ? module->function : NULL);
     return add_named(names, call, key->name);
 }

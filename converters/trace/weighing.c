@@ -124,11 +124,8 @@ static struct life read_life(const struct tp_process *process)
     static const struct tp_consumer consumer = {
         .frame = on_frame, .execution = on_execution, .step_mark = on_step_mark};
     struct life life = {0};
-    for (size_t i = 0; i < process->segments.count; i++) {
-        struct tp_segment whole = process->segments.items[i];
-        whole.resume_at = 0;
-        tp_peek_at_segment(&whole, &consumer, &life);
-    }
+    for (size_t i = 0; i < process->segments.count; i++)
+        tp_peek_at_segment(&process->segments.items[i], &consumer, &life);
     if (life.stretches.count) {
         struct stretch *last = &life.stretches.items[life.stretches.count - 1];
         last->end_ns = TP_MAX(last->start_ns, life.last_frame_ns);

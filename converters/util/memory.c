@@ -35,14 +35,19 @@ void *tp_memdup(const void *data, size_t size)
     return copy;
 }
 
+char *tp_vsprintf(const char *format, va_list values)
+{
+    char *text;
+    return checked(vasprintf(&text, format, values) < 0 ? NULL : text);
+}
+
 char *tp_sprintf(const char *format, ...)
 {
     va_list values;
     va_start(values, format);
-    char *text;
-    int length = vasprintf(&text, format, values);
+    char *text = tp_vsprintf(format, values);
     va_end(values);
-    return checked(length < 0 ? NULL : text);
+    return text;
 }
 
 void *tp_grow(void *items, size_t *capacity, size_t needed, size_t size)

@@ -5,6 +5,7 @@
 #include "common/count.h"
 #include "converters/util/diag.h"
 
+#include <stdarg.h>
 #include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,6 +18,7 @@ __attribute__((returns_nonnull)) char *tp_strdup(const char *text);
 // Adds a NUL after the copy.
 __attribute__((returns_nonnull)) void *tp_memdup(const void *data, size_t size);
 TP_PRINTF(1) __attribute__((returns_nonnull)) char *tp_sprintf(const char *format, ...);
+__attribute__((format(printf, 1, 0), returns_nonnull)) char *tp_vsprintf(const char *format, va_list values);
 
 // Returns items with room for needed elements. New room is not cleared.
 __attribute__((returns_nonnull)) void *tp_grow(void *items, size_t *capacity, size_t needed, size_t size);
