@@ -54,3 +54,8 @@ bool tp_is_communication_kernel(const char *name)
             return true;
     return false;
 }
+
+bool tp_may_communicate(const char *name)
+{
+    return strstr(name, "nccl") || tp_is_communication_kernel(name);
+}

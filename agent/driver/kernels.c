@@ -74,7 +74,7 @@ __attribute__((noinline)) static struct tp_known_kernel *learn(struct tp_thread 
     struct tp_bytes signature = {0};
     struct tp_bytes message = {0};
     bool is_function = describe_handle(thread, handle, &header, &name, &signature);
-    if (tp_is_communication_kernel(name))
+    if (tp_may_communicate(name))
         tp_note_habit(TP_HABIT_COLLECTIVES);
     tp_bytes_append(&message, &header, sizeof header);
     bool has_layout = tp_collects(TP_COLLECT_ARGS) && append_parameters(handle, is_function, &message);

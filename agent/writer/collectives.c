@@ -227,8 +227,7 @@ static void write_rows(const struct kernel *kernel, struct tp_collective_row row
 static bool communicates(const struct tp_gpu_event *run)
 {
     const struct tp_definition *geometry = tp_definition(run->geometry);
-    return geometry &&
-           tp_is_communication_kernel(((const struct tp_geometry_message *)tp_payload(geometry))->name);
+    return geometry && tp_may_communicate(((const struct tp_geometry_message *)tp_payload(geometry))->name);
 }
 
 static uint64_t executable_of(const struct tp_awaited_launch *replay)

@@ -198,6 +198,7 @@ def beside(work):
         ("init", {"TPAGENT_COLLECT": "all,lines"}, "line samples"),
         ("init", {"TPAGENT_CUPTI": fake.CUPTI_12}, "older than CUDA 12.8"),
         ("init", {"WORLD_SIZE": 2, "RANK": 0, "TPAGENT_STEP": "absent"}, "collectives may be running"),
+        ("launch ncclFutureKernel", {"TPAGENT_STEP": "absent"}, "collectives may be running"),
     ],
     ids=lambda value: value if isinstance(value, str) and ";" not in value else "",
 )
