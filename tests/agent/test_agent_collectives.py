@@ -107,6 +107,19 @@ def test_a_sites_plugin_is_found_as_nccl_finds_it(record_python, tmp_path, named
     )
 
 
+@pytest.mark.parametrize("named_by", ["variable", "file", "home"])
+def test_a_list_of_plugins_is_left_to_nccl(record_python, tmp_path, named_by):
+    (tmp_path / ".nccl.conf").write_text("NCCL_PROFILER_PLUGIN=site7,site8\n")
+    variables = {
+        "variable": {"NCCL_PROFILER_PLUGIN": "site7,site8"},
+        "file": {"NCCL_CONF_FILE": tmp_path / ".nccl.conf"},
+        "home": {"HOME": tmp_path},
+    }[named_by]
+    unchanged = variables.get("NCCL_PROFILER_PLUGIN", "")
+    outcome = record_python("plugin_variable.py", warnings=1, output=[unchanged], **variables)
+    assert "NCCL_PROFILER_PLUGIN is a list" in outcome.warnings[0]
+
+
 def test_an_old_plugin_keeps_its_place(record_python):
     outcome = record_python("collectives.py", "eager", warnings=1, **site(3))
     assert "older than NCCL 2.27" in outcome.warnings[0]
@@ -158,6 +171,20 @@ def test_an_operators_mask_is_kept_and_shifts_no_sequence_number(record_python, 
     found = [sequence for (sequence,) in columns(both, "sequence")]
     assert found[2:] == sequences[2:] and (hides_operations or found == sequences)
     assert lines(both, "communicator")[-1]["uncounted"] == hides_operations
+
+
+def test_a_mask_that_nccl_keeps_writing_back_costs_no_row(record_python):
+    variables = site(7) | {"MASK": 0x42, "SITE_EVENTS": 0x600}
+    alone = record_python("collectives.py", "new_mask", "8", TPAGENT_COLLECT="all,-nccl", **variables)
+    both = record_python("collectives.py", "new_mask", "8", **variables)
+    assert len(site_counts(alone)) == 2 and site_counts(both) == site_counts(alone)
+    assert columns(both, "sequence") == [(1,), (1,), (2,), (2,), (3,)]
+
+
+@pytest.mark.parametrize("newest", ["7", "8"])
+def test_recording_goes_on_after_the_last_communicator_has_closed(record_python, newest):
+    outcome = record_python("collectives.py", "reopened", newest)
+    assert columns(outcome, "function sequence") == [("all_reduce", 1), ("reduce", 1)]
 
 
 @pytest.mark.alone

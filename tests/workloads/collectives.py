@@ -1,8 +1,9 @@
 """collectives.py JOB...: jobs of three ranks over real NCCL, all on one GPU through loopback.
 
-A job is PROGRAM[-FAULT][.SUFFIX][,VARIABLE=VALUE...]. It records to TPAGENT_DIR/JOB, and each rank's output
-goes to JOB.RANK.log beside that. Rank 1 has the fault. AT_ONCE jobs run together, and take turns if TURN
-names a file.
+A job is PROGRAM[-FAULT][.SUFFIX][,VARIABLE=VALUE...], with ; for a comma in a value. It records to
+TPAGENT_DIR/JOB, and each rank's output goes to JOB.RANK.log beside that. Rank 1 has the fault. With the fault
+"mask", an operator sets NCCL's profiler mask to MASK. AT_ONCE jobs run together, and take turns if TURN names
+a file.
 """
 
 import fcntl
@@ -10,6 +11,7 @@ import json
 import multiprocessing.connection
 import os
 import signal
+import socket
 import statistics
 import sys
 import tempfile
@@ -29,12 +31,35 @@ FAULTY_STEP = 8
 PATIENCE = float(os.environ.get("PATIENCE", "5"))
 
 
+def free_address():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return "{}:{}".format(*server.getsockname())
+
+
+def set_profiler_mask(mask):
+    """As ncclras does, through the port on which this rank's NCCL listens."""
+    host, port = os.environ["NCCL_RAS_ADDR"].split(":")
+    with socket.create_connection((host, port)) as connection, connection.makefile("rw") as server:
+        server.write(f"CONTROL PROFILER_MASK {mask}\n")
+        server.flush()
+        assert not (answer := server.readline()).startswith("ERROR"), answer
+    # The other ranks hear of it later.
+    time.sleep(1)
+
+
 class Rank:
-    def __init__(self, rank, fault):
+    def __init__(self, rank, fault, gate, store):
         self.rank = rank
         self.fault = fault
+        self.gate = gate
+        self.store = store
+        self.join("first")
         self.step = -1
         self.matrix = torch.randn(8192, 8192, device="cuda", dtype=torch.bfloat16)
+
+    def join(self, name):
+        store = f"file://{self.store}.{name}"
+        dist.init_process_group("nccl", store, rank=self.rank, world_size=RANKS, device_id=0)
 
     def has(self, fault):
         return self.fault == fault and self.rank == 1
@@ -60,6 +85,11 @@ class Rank:
             time.sleep(1000)
         if self.has("mismatch"):
             dist.broadcast(torch.zeros(1 << 20, device="cuda"), 0)
+        if self.fault == "mask":
+            self.gate.wait()
+            if self.rank == 1:
+                set_profiler_mask(os.environ["MASK"])
+            self.gate.wait()
 
     def train(self, model):
         optimizer = torch.optim.SGD(model.parameters(), 0.01)
@@ -122,6 +152,15 @@ class Rank:
 
         return step
 
+    def reopened(self):
+        """The job leaves NCCL without a communicator for a while, as one that changes its size does."""
+        self.each_function()
+        torch.cuda.synchronize()
+        dist.destroy_process_group()
+        time.sleep(1)
+        self.join("again")
+        return self.functions()
+
     def chain(self):
         """Rank 0 shares no group with rank 1, and waits for it through rank 2."""
         groups = [([1, 2], dist.new_group([1, 2])), ([0, 2], dist.new_group([0, 2]))]
@@ -154,19 +193,19 @@ def run_rank(description, rank, folder, gate):
     signal.setitimer(signal.ITIMER_REAL, 60)
     program, _, fault = job.partition(".")[0].partition("-")
     os.environ.update(
-        (setting.split("=") for setting in settings),
+        (setting.replace(";", ",").split("=") for setting in settings),
         RANK=str(rank),
         WORLD_SIZE=str(RANKS),
         TPAGENT_DIR=str(trace),
         NCCL_HOSTID=f"host-{rank}",
         NCCL_SOCKET_IFNAME="lo",
         NCCL_IB_DISABLE="1",
+        NCCL_RAS_ADDR=free_address(),
     )
     if not os.environ.get("CUDA_INJECTION64_PATH"):
         os.environ.pop("CUDA_INJECTION64_PATH", None)
     torch.cuda.init()
-    dist.init_process_group("nccl", f"file://{folder}/{job}", rank=rank, world_size=RANKS, device_id=0)
-    this = Rank(rank, fault)
+    this = Rank(rank, fault, gate, f"{folder}/{job}")
     step = getattr(this, program)()
     step()
     torch.cuda.synchronize()

@@ -145,10 +145,8 @@ void tp_nccl_event_started(uint64_t key, unsigned type, const struct tp_nccl_eve
         tp_take_last_launch(thread);
         launching->communicator = key;
     } else if (type == TP_NCCL_PLAN) {
-        // Launches have no event in version 4, or just after an operator has replaced the mask.
-        bool follows_launch = version == 4 || launching->group.is_closing;
-        launching->plan_ns =
-            follows_launch && !launching->unplanned_ns ? take_launch(thread) : launching->unplanned_ns;
+        // Launches have no event in version 4, nor under an operator's mask that leaves them out.
+        launching->plan_ns = launching->unplanned_ns ? launching->unplanned_ns : take_launch(thread);
         launching->unplanned_ns = 0;
     } else if (type & TP_NCCL_PLANNED) {
         message.has_no_call = version == 4;

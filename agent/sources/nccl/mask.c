@@ -6,6 +6,7 @@
 #include "agent/sources/nccl/interface.h"
 
 #include <dlfcn.h>
+#include <pthread.h>
 
 enum {
     // The top bits of each mask that the agent writes, which NCCL does not use. They survive when NCCL sets
@@ -16,14 +17,17 @@ enum {
 };
 
 static struct {
+    // NULL while no communicator is open.
     _Atomic(atomic_uint *) nccl;
     atomic_uint site;
     atomic_uint own_events;
     // Both words as the last update left them.
     atomic_uint known_nccl;
     atomic_uint known_site;
-    atomic_bool is_updating;
-} masks;
+    // Held to write NCCL's word. Only the opening and closing of a communicator wait for it.
+    pthread_mutex_t lock;
+    unsigned communicators;
+} masks = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 int *tp_nccl_site_mask(void)
 {
@@ -103,10 +107,11 @@ unsigned tp_nccl_mask_update(void)
     unsigned found = tp_load_relaxed(nccl);
     if (found == tp_load_relaxed(&masks.known_nccl) && site == tp_load_relaxed(&masks.known_site))
         return site;
-    if (atomic_exchange(&masks.is_updating, true))
+    if (pthread_mutex_trylock(&masks.lock) != 0)
         return is_signed(found) ? site : found;
-    site = merge(nccl);
-    atomic_store(&masks.is_updating, false);
+    if (nccl == atomic_load(&masks.nccl))
+        site = merge(nccl);
+    pthread_mutex_unlock(&masks.lock);
     return site;
 }
 
@@ -123,18 +128,29 @@ void tp_nccl_mask_watch(void)
 void tp_nccl_mask_share(int *nccl_mask, unsigned own_events)
 {
     atomic_uint *nccl = (atomic_uint *)nccl_mask;
-    if (nccl == atomic_load(&masks.nccl)) {
-        tp_nccl_mask_update();
-        return;
-    }
     // The control thread reads the word from now on, so NCCL must stay loaded.
     Dl_info library;
-    if (dladdr(nccl_mask, &library))
+    if (nccl != atomic_load(&masks.nccl) && dladdr(nccl_mask, &library))
         dlopen(library.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
-    atomic_store(&masks.own_events, own_events);
-    unsigned wanted = with_own_events(atomic_load(&masks.site));
-    atomic_store(nccl, wanted);
-    atomic_store(&masks.known_nccl, wanted);
-    // Pairs with tp_nccl_mask_update.
-    tp_store_release(&masks.nccl, nccl);
+    pthread_mutex_lock(&masks.lock);
+    masks.communicators++;
+    if (nccl == atomic_load(&masks.nccl)) {
+        merge(nccl);
+    } else {
+        atomic_store(&masks.own_events, own_events);
+        unsigned wanted = with_own_events(atomic_load(&masks.site));
+        atomic_store(nccl, wanted);
+        atomic_store(&masks.known_nccl, wanted);
+        // Pairs with tp_nccl_mask_update.
+        tp_store_release(&masks.nccl, nccl);
+    }
+    pthread_mutex_unlock(&masks.lock);
+}
+
+void tp_nccl_mask_release(void)
+{
+    pthread_mutex_lock(&masks.lock);
+    if (--masks.communicators == 0)
+        atomic_store(&masks.nccl, NULL);
+    pthread_mutex_unlock(&masks.lock);
 }

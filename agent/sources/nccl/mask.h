@@ -7,6 +7,8 @@ int *tp_nccl_site_mask(void);
 
 // When NCCL opens a communicator. own_events are those that the agent needs.
 void tp_nccl_mask_share(int *nccl_mask, unsigned own_events);
+// When it closes one. NCCL 2.32 clears its word after the last, and that is no operator's doing.
+void tp_nccl_mask_release(void);
 
 // Takes over what others have written to either word. Returns the mask that NCCL would have without the
 // agent.

@@ -150,6 +150,7 @@ static int close_communicator(void *context)
     int result = site_serves(communicator) && communicator->site_context
                      ? plugin.site->close(communicator->site_context)
                      : 0;
+    tp_nccl_mask_release();
     tp_nccl_closed(atomic_exchange(&communicator->key, 0));
     return result;
 }
@@ -297,10 +298,15 @@ EXPORT_VERSION(16)
 
 static bool start(void)
 {
-    if (tp_collects(TP_COLLECT_NCCL)) {
-        tp_store_release(&plugin.is_on, true);
-        tp_nccl_take_plugin_place();
+    if (!tp_collects(TP_COLLECT_NCCL))
+        return true;
+    if (tp_site_lists_plugins()) {
+        tp_warn_once("collectives are not recorded: NCCL_PROFILER_PLUGIN is a list, which leaves the agent "
+                     "no place; TPAGENT_COLLECT=-nccl ends this warning");
+        return true;
     }
+    tp_store_release(&plugin.is_on, true);
+    tp_nccl_take_plugin_place();
     return true;
 }
 

@@ -60,23 +60,28 @@ static bool read_setting(const char *path, char name[NAME_BYTES])
     return found;
 }
 
-// Leaves name empty if nothing names a plugin.
-static void find_name(char name[NAME_BYTES])
+// Leaves name empty if neither the variable nor a file names a plugin. home may be NULL.
+static void find_name(const char *variable, const char *home, char name[NAME_BYTES])
 {
     char path[PATH_MAX] = "";
-    char strings[4096];
-    struct passwd entry;
-    struct passwd *user = NULL;
-    if (tp_getenv(KEPT_VARIABLE)) {
-        snprintf(name, NAME_BYTES, "%s", tp_getenv(KEPT_VARIABLE));
+    if (tp_getenv(variable)) {
+        snprintf(name, NAME_BYTES, "%s", tp_getenv(variable));
         return;
     }
     if (tp_getenv("NCCL_CONF_FILE"))
         snprintf(path, sizeof path, "%s", tp_getenv("NCCL_CONF_FILE"));
-    else if (getpwuid_r(getuid(), &entry, strings, sizeof strings, &user) == 0 && user)
-        snprintf(path, sizeof path, "%s/.nccl.conf", user->pw_dir);
+    else if (home)
+        snprintf(path, sizeof path, "%s/.nccl.conf", home);
     if (!read_setting(path, name))
         read_setting("/etc/nccl.conf", name);
+}
+
+bool tp_site_lists_plugins(void)
+{
+    char name[NAME_BYTES] = "";
+    // Every process comes here as it starts, and getpwuid can wait on a directory server.
+    find_name(VARIABLE, tp_getenv("HOME"), name);
+    return strchr(name, ',');
 }
 
 struct loaded {
@@ -111,7 +116,11 @@ static void *open_library(const char *name, const struct loaded *loaded)
 static void search(void)
 {
     char name[NAME_BYTES] = "";
-    find_name(name);
+    char strings[4096];
+    struct passwd entry;
+    struct passwd *user = NULL;
+    getpwuid_r(getuid(), &entry, strings, sizeof strings, &user);
+    find_name(KEPT_VARIABLE, user ? user->pw_dir : NULL, name);
     site.forbids_any = strcasecmp(name, "none") == 0;
     if (site.forbids_any || is_the_agent(name))
         return;

@@ -3,6 +3,8 @@
 
 #include "agent/sources/nccl/interface.h"
 
+// NCCL 2.32 also takes a list of two plugins. The agent can stand in for only one.
+bool tp_site_lists_plugins(void);
 // Names this library to NCCL. The variable that named the site's plugin is kept under another name.
 void tp_nccl_take_plugin_place(void);
 

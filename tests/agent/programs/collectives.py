@@ -70,7 +70,7 @@ def new_mask():
     mask = int(os.environ["MASK"])
     plugin.replace_mask(mask)
     group.run(Operation("AllReduce"))
-    group.run(Operation("Send", peer=2))
+    group.run(Operation("Send", peer=2), nested=True)
     Communicator(plugin, 2, 3, rank, stream).close()
     group.run(Operation("AllReduce"))
     events = plugin.mask.value & EVENT_BITS
@@ -78,6 +78,14 @@ def new_mask():
     if "LATER_MASK" in os.environ:
         plugin.replace_mask(int(os.environ["LATER_MASK"]))
         group.run(Operation("AllReduce"))
+
+
+def reopened():
+    global group
+    group.run(Operation("AllReduce"))
+    group.close()
+    group = Communicator(plugin, 2, 3, rank, stream)
+    group.run(Operation("Reduce"))
 
 
 def silenced():

@@ -28,14 +28,18 @@ def is_transfer(operation):
     return operation.function in ("Send", "Recv")
 
 
+def plugin_variable():
+    # os.environ does not follow the C library's setenv.
+    getenv = ctypes.CDLL(None).getenv
+    getenv.restype = c_char_p
+    return (getenv(b"NCCL_PROFILER_PLUGIN") or b"").decode()
+
+
 class Plugin:
     def __init__(self, newest=5):
-        # os.environ does not follow the C library's setenv.
-        getenv = ctypes.CDLL(None).getenv
-        getenv.restype = c_char_p
         dlsym = ctypes.CDLL(None).dlsym
         dlsym.restype = c_void_p
-        library = c_void_p(ctypes.CDLL(getenv(b"NCCL_PROFILER_PLUGIN").decode())._handle)
+        library = c_void_p(ctypes.CDLL(plugin_variable())._handle)
         tables = (
             (version, dlsym(library, b"ncclProfiler_v%d" % version)) for version in range(newest, 0, -1)
         )
@@ -45,6 +49,9 @@ class Plugin:
         calloc.restype = c_void_p
         self.mask = c_int.from_address(calloc(1, ctypes.sizeof(c_int)))
         self.override = None
+        # NCCL 2.32 writes an operator's mask again before each use, and clears it with the last communicator.
+        self.owns_mask = newest >= 8
+        self.communicators = 0
         self.last_collective_call = c_void_p()
         if address:
             name, *functions = (c_void_p * 6).from_address(address)
@@ -55,6 +62,11 @@ class Plugin:
         """As ncclras does."""
         self.mask.value = self.override = mask
 
+    def current_mask(self):
+        if self.owns_mask and self.override is not None:
+            self.mask.value = self.override
+        return self.mask.value
+
 
 class Communicator:
     def __init__(self, plugin, identity, size, rank, stream=None, unplanned=()):
@@ -64,6 +76,7 @@ class Communicator:
         self.sequences = collections.defaultdict(itertools.count)
         mask, identity = byref(plugin.mask), c_uint64(identity)
         middle = (identity, mask, b"group") if plugin.version >= 5 else (mask, b"group", identity)
+        plugin.communicators += 1
         plugin.open(byref(self.context), *middle, 1, size, rank, None)
         if plugin.mask.value & KERNEL_PHASE:
             plugin.mask.value |= KERNEL_CHANNEL
@@ -72,6 +85,9 @@ class Communicator:
 
     def close(self):
         self.plugin.close(self.context)
+        self.plugin.communicators -= 1
+        if self.plugin.owns_mask and not self.plugin.communicators:
+            self.plugin.mask.value = 0
 
     def start(self, kind, wanted_by, parent=None, layout="", *values):
         handle = c_void_p()
@@ -118,16 +134,19 @@ class Communicator:
         thread.start()
         thread.join()
 
-    def run(self, *operations, ns=1000, kernels=1, deferred=False, in_group=None):
+    def run(self, *operations, ns=1000, kernels=1, deferred=False, in_group=None, nested=False):
         """One group, whose last act is in_group. If deferred, it returns what plan_elsewhere needs each time
-        before the kernel runs."""
-        self.wishes = self.plugin.mask.value
+        before the kernel runs. If each call is nested in a group of its own, as PyTorch's sends are, NCCL
+        miscounts the depth and ends the group's event before it launches anything."""
+        self.wishes = self.plugin.current_mask()
         group = self.start(GROUP_CALL, ~0)
         calls = [(operation, self.ask(group, operation)) for operation in operations]
         if in_group:
             in_group()
         if group:
             self.plugin.change(group, GROUP_CLOSING, None)
+        if nested:
+            self.stop(group)
         for kernel in range(kernels):
             planned = self.with_plan(calls[kernel::kernels])
             launch = self.start(KERNEL_LAUNCH, 0, group) if planned else None

@@ -1,5 +1,6 @@
 // A site's own NCCL profiler plugin, of interface VERSION. It aborts on a context or handle that is not its
-// own, and prints how many events of each type it got. SITE_EVENTS is its mask.
+// own, and as a communicator closes prints how many events of each type it got since the last did.
+// SITE_EVENTS is its mask.
 #include "agent/sources/nccl/interface.h"
 
 #include <stdio.h>
@@ -49,7 +50,7 @@ static int close_communicator(void *context)
         abort();
     char line[256] = "site plugin:";
     for (unsigned type = 0; type < TYPES; type++)
-        snprintf(line + strlen(line), sizeof line - strlen(line), " %u", counts[type]);
+        snprintf(line + strlen(line), sizeof line - strlen(line), " %u", atomic_exchange(&counts[type], 0));
     fprintf(stderr, "%s\n", line);
     return 0;
 }
@@ -80,4 +81,5 @@ const struct tp_nccl_plugin TABLE(VERSION) = {
 // The newest stands for a plugin that also serves older releases of NCCL.
 #if VERSION == 9
 extern const struct tp_nccl_plugin ncclProfiler_v7 __attribute__((alias("ncclProfiler_v9")));
+extern const struct tp_nccl_plugin ncclProfiler_v8 __attribute__((alias("ncclProfiler_v9")));
 #endif
