@@ -3,11 +3,10 @@
 #include "common/quantity.h"
 #include "common/words.h"
 
-#define DIGITS "0123456789"
 #define QUOTES "\"'"
 // What people put between labels in place of a comma.
 #define OTHER_SEPARATORS TP_BLANKS ";"
-#define KEY_LETTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_.-" DIGITS
+#define KEY_LETTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_.-" TP_DIGITS
 
 static const char *const keys_with_meaning[] = {"workload", "branch", "commit", "work", NULL};
 
@@ -44,8 +43,8 @@ static bool is_within_number(const char *start, const char *comma)
 {
     start += strspn(start, TP_BLANKS);
     const char *next = comma + 1 + strspn(comma + 1, TP_BLANKS);
-    return strspn(start, DIGITS) && start + strspn(start, DIGITS "_.," TP_BLANKS) > comma &&
-           strspn(next, DIGITS) && next[strcspn(next, ",=" OTHER_SEPARATORS)] != '=';
+    return strspn(start, TP_DIGITS) && start + strspn(start, TP_DIGITS "_.," TP_BLANKS) > comma &&
+           strspn(next, TP_DIGITS) && next[strcspn(next, ",=" OTHER_SEPARATORS)] != '=';
 }
 
 // Text ends at a comma. A blank or semicolon is part of it, unless a key with a meaning follows.

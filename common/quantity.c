@@ -6,7 +6,6 @@
 #include <locale.h>
 #include <stdlib.h>
 
-#define DIGITS "0123456789"
 // Keeps counts exact as doubles, and sizes and nanoseconds within 63 bits.
 #define LARGEST_COUNT 9e15
 #define LARGEST_BYTES 9e18
@@ -32,10 +31,10 @@ static const struct unit *read_term(const char **text, const struct unit *units,
     // glibc returns its built-in "C" locale, which cannot fail and needs no freeing.
     *number = strtod_l(start, &end, newlocale(LC_ALL_MASK, "C", NULL));
     // strtod also reads "nan", "inf" and hex.
-    if (end == start || end > start + strspn(start, DIGITS ".eE+-") || *number < 0)
+    if (end == start || end > start + strspn(start, TP_DIGITS ".eE+-") || *number < 0)
         return NULL;
     const char *word = end + strspn(end, TP_BLANKS);
-    size_t length = strcspn(word, TP_BLANKS DIGITS);
+    size_t length = strcspn(word, TP_BLANKS TP_DIGITS);
     *text = word + length + strspn(word + length, TP_BLANKS);
     for (; units->factor > 0; units++)
         for (size_t i = 0; i < MAX_SPELLINGS && units->spellings[i]; i++)
@@ -73,13 +72,13 @@ bool tp_parse_count(const char *text, int64_t *count)
 bool tp_parse_amount(const char *text, double *amount)
 {
     text += strspn(text, TP_BLANKS);
-    size_t length = strspn(text, DIGITS);
+    size_t length = strspn(text, TP_DIGITS);
     // Only whole groups of three are thousands: "1,5" and "0,125" have a decimal comma.
     if (length < 1 || length > 3 || *text == '0' || strlen(text) >= MAX_AMOUNT_BYTES)
         return parse_quantity(text, no_unit, DBL_MAX, amount);
     char plain[MAX_AMOUNT_BYTES];
     char *end = mempcpy(plain, text, length);
-    for (text += length; (*text == ',' || *text == '_') && strspn(text + 1, DIGITS) == 3; text += 4)
+    for (text += length; (*text == ',' || *text == '_') && strspn(text + 1, TP_DIGITS) == 3; text += 4)
         end = mempcpy(end, text + 1, 3);
     memcpy(end, text, strlen(text) + 1);
     return parse_quantity(plain, no_unit, DBL_MAX, amount);
@@ -131,7 +130,7 @@ static bool parse_terms(const char *text, double *seconds)
 // Reads digits and the mark after them, and moves *text past both. False leaves it as it was.
 static bool read_field(const char **text, char mark, double *value)
 {
-    size_t length = strspn(*text, DIGITS);
+    size_t length = strspn(*text, TP_DIGITS);
     if (!length || (*text)[length] != mark)
         return false;
     *value = (double)strtoull(*text, NULL, 10);

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #define TP_BLANKS " \t\r\n"
+#define TP_DIGITS "0123456789"
 // A list for the functions below, which ends with NULL.
 #define TP_WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 

@@ -1,13 +1,13 @@
 #include "converters/summary/constants.h"
 
 #include "common/text.h"
+#include "common/words.h"
 #include "converters/util/buffer.h"
 #include "converters/util/memory.h"
 #include "proto/hash.h"
 
 #define CONCEALED "\"...\" ("
-#define DIGITS "0123456789"
-#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_.:" DIGITS
+#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_.:" TP_DIGITS
 
 // The length of the word, type or function with which text begins, or 0. JSON has most of these as strings.
 static size_t name_length(const char *text)
@@ -33,7 +33,7 @@ static size_t item_length(const char *text)
     size_t length = name_length(text + is_quoted);
     if (is_quoted)
         return length && text[1 + length] == '"' ? length + 2 : 0;
-    return length || !strspn(text, "-" DIGITS) ? length : strspn(text, "+-.e" DIGITS);
+    return length || !strspn(text, "-" TP_DIGITS) ? length : strspn(text, "+-.e" TP_DIGITS);
 }
 
 static bool is_plain(const char *text)

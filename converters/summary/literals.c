@@ -4,12 +4,12 @@
 #include "converters/summary/literals.h"
 
 #include "common/text.h"
+#include "common/words.h"
 #include "converters/util/buffer.h"
 #include "converters/util/memory.h"
 
 #include <ctype.h>
 
-#define DIGITS "0123456789"
 // The keywords that may follow a value, and those that only come before one.
 #define INFIXES " and as async else for from if import in is not or "
 #define PREFIXES                                                                                             \
@@ -74,7 +74,7 @@ static int bracket_step(char character)
 // .2f" or " %H".
 static bool is_value(const char *text)
 {
-    size_t digits = strspn(text, "._" DIGITS), word = word_length(text + digits);
+    size_t digits = strspn(text, "._" TP_DIGITS), word = word_length(text + digits);
     const char *next = text + digits + word;
     if (*next == '}')
         return word > 1 || (word == 1 && !strchr("bcdeEfFgGnosxX", next[-1]));
@@ -87,7 +87,7 @@ static bool is_value(const char *text)
 // Whether what follows a brace could be a replacement field, and not only a dict or a template for format().
 static bool may_be_field(const char *text)
 {
-    const char *after_number = text + strspn(text, DIGITS);
+    const char *after_number = text + strspn(text, TP_DIGITS);
     if (*after_number == '}' || *after_number == ':' || tp_starts_with(text, "**"))
         return false;
     char quote = 0;

@@ -128,13 +128,6 @@ static void CUPTIAPI complete_buffer(CUcontext context, uint32_t stream, uint8_t
     errno = saved_errno;
 }
 
-static bool succeeded(CUptiResult result)
-{
-    if (result != CUPTI_SUCCESS)
-        tp_error_once("not recording: CUPTI refuses to time kernels (%s)", tp_cupti_result_name(result));
-    return result == CUPTI_SUCCESS;
-}
-
 static uint64_t CUPTIAPI time_of_owner(void)
 {
     return atomic_load(&guest.has_clock) ? tp_activity_guest_time() : tp_now();
@@ -174,8 +167,8 @@ bool tp_activity_register(void)
     pthread_mutex_unlock(&pool.lock);
     if (tp_settings.hardware_trace)
         ask_for_hardware_trace();
-    return succeeded(tp_cupti.cuptiActivityRegisterTimestampCallback(time_of_owner)) &&
-           succeeded(tp_cupti.cuptiActivityRegisterCallbacks(request_buffer, complete_buffer));
+    return tp_timing_is_granted(tp_cupti.cuptiActivityRegisterTimestampCallback(time_of_owner)) &&
+           tp_timing_is_granted(tp_cupti.cuptiActivityRegisterCallbacks(request_buffer, complete_buffer));
 }
 
 bool tp_activity_claim(void)

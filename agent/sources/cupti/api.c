@@ -62,3 +62,10 @@ const char *tp_cupti_result_name(CUptiResult result)
     const char *name = NULL;
     return tp_cupti.cuptiGetResultString(result, &name) == CUPTI_SUCCESS && name ? name : "an unknown error";
 }
+
+bool tp_timing_is_granted(CUptiResult result)
+{
+    if (result != CUPTI_SUCCESS)
+        tp_error_once("not recording: CUPTI refuses to time kernels (%s)", tp_cupti_result_name(result));
+    return result == CUPTI_SUCCESS;
+}

@@ -46,3 +46,5 @@ extern struct tp_cupti tp_cupti;
 bool tp_cupti_load(void);
 
 const char *tp_cupti_result_name(CUptiResult result);
+// For the result of a call without which no kernel is timed. False, after an error message, if it failed.
+bool tp_timing_is_granted(CUptiResult result);

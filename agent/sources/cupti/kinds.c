@@ -1,6 +1,5 @@
 #include "agent/sources/cupti/kinds.h"
 
-#include "agent/core/log.h"
 #include "agent/core/mailbox.h"
 
 #define PATIENCE (250 * TP_MILLISECOND)
@@ -22,10 +21,7 @@ static struct {
 
 static bool enable(CUpti_ActivityKind kind)
 {
-    CUptiResult result = tp_cupti.cuptiActivityEnable(kind);
-    if (result != CUPTI_SUCCESS)
-        tp_error_once("not recording: CUPTI refuses to time kernels (%s)", tp_cupti_result_name(result));
-    return result == CUPTI_SUCCESS;
+    return tp_timing_is_granted(tp_cupti.cuptiActivityEnable(kind));
 }
 
 static bool enable_permanent(void)
