@@ -60,18 +60,15 @@ UNMARKED = {"TPAGENT_EVERY": "300ms"}
 DORMANT = {"TPAGENT_START": "dormant"}
 
 
-def repeat_until_detached(session, count, turn):
-    def has_detached():
-        session.send(f"repeat 10; {turn}; end; get finalized")
-        return int(session.printed.split()[-1]) >= count
-
-    wait_for(has_detached, f"{count} detaches")
+def until_detached(count, turn):
+    """The program keeps its own pace: pauses for the test would look like a change in its step time."""
+    return f"until finalized {count}; {turn}; end"
 
 
 def whole_steps_by_window(trace):
     windows = {}
     for run in trace.runs:
-        if run.window.cause == "WINDOW_CAUSE_SCHEDULE" and run.launch:
+        if run.window.cause != "WINDOW_CAUSE_START_UP" and run.launch:
             windows.setdefault(run.window.number, []).append(run.geometry.name)
     return {number: " ".join(names).count("first long last") for number, names in windows.items()}
 
@@ -79,8 +76,7 @@ def whole_steps_by_window(trace):
 @pytest.mark.parametrize("start_mode", [{}, DORMANT], ids=["now", "dormant"])
 @pytest.mark.parametrize("marks", [EVERY, UNMARKED], ids=["marked", "unmarked"])
 def test_a_loop_that_waits_for_the_gpu_gets_whole_steps_from_each_window(start, marks, start_mode):
-    session = start("init", **marks | start_mode)
-    repeat_until_detached(session, 6, WAITING)
+    session = start(f"init; {until_detached(6, WAITING)}", **marks | start_mode)
     trace = session.finish("get lost_threads")
     steps = whole_steps_by_window(trace)
     assert trace.figure("lost_threads") == 0
@@ -92,15 +88,15 @@ def test_a_requested_window_holds_whole_steps_without_marks_too(start):
     session = start(WAITING, TPAGENT_EVERY="30d", **DORMANT)
     session.await_idle()
     tpagent("ctl", session.folder, "start")
-    repeat_until_detached(session, 1, WAITING)
+    session.send(until_detached(1, WAITING))
     assert " ".join(run.geometry.name for run in session.finish().runs).count("first long last") >= 3
 
 
 def test_a_window_that_falls_due_in_one_long_wait_costs_no_later_one(start):
     session = start("init", **EVERY)
-    repeat_until_detached(session, 1, WAITING)
+    session.send(until_detached(1, WAITING))
     session.send("launch endless ns=1500000000; sync; get finalized")
-    repeat_until_detached(session, int(session.printed.split()[-1]) + 3, WAITING.replace("long", "late"))
+    session.send(until_detached(int(session.printed.split()[-1]) + 3, WAITING.replace("long", "late")))
     trace = session.finish("get lost_threads")
     assert (trace.figure("lost_threads"), trace.report()["dropped"]) == (0, 0)
     assert len(trace.runs_of("late")) >= 8
@@ -110,8 +106,7 @@ LOADER = "threads 1 detach=1; during 60000; memset 8 stream=loader; sleep 1; end
 
 
 def test_a_helper_thread_does_not_begin_the_records_under_the_launchers_wait(start):
-    session = start(f"{WAITING}; {LOADER}", **UNMARKED)
-    repeat_until_detached(session, 4, WAITING)
+    session = start(f"{WAITING}; {LOADER}; {until_detached(4, WAITING)}", **UNMARKED)
     trace = session.finish("get finalized; exit 0")
     assert min(whole_steps_by_window(trace).get(number, 0) for number in range(2, 4)) >= 3
 
@@ -119,7 +114,7 @@ def test_a_helper_thread_does_not_begin_the_records_under_the_launchers_wait(sta
 def test_a_thread_that_is_lost_all_the_same_is_back_in_the_next_window(start):
     # No launch has been seen yet, so the loader's call begins the records, during the wait.
     session = start(f"{LOADER}; launch long ns=1500000000; sync", **UNMARKED | DORMANT)
-    repeat_until_detached(session, 4, WAITING)
+    session.send(until_detached(4, WAITING))
     trace = session.finish("get lost_threads; exit 0")
     assert trace.figure("lost_threads") >= 1
     assert max(whole_steps_by_window(trace).values()) >= 3
@@ -138,7 +133,7 @@ def test_ids_count_on_although_cuptis_start_again(start):
 def test_a_rank_subscribes_only_while_it_is_held_at_a_steps_end(start):
     session = start("init", WORLD_SIZE=2, RANK=0, **EVERY)
     step = "push step; get subscribers; launch k; sleep 40; get subscribers; sync; pop"
-    repeat_until_detached(session, 4, step)
+    session.send(until_detached(4, step))
     seen = session.finish().figures["subscribers"]
     assert {0, 1} == set(seen)
     assert (0, 1) not in set(zip(seen[::2], seen[1::2], strict=True))

@@ -82,6 +82,8 @@ def slowdown(blocks: list[float], bare: list[float]) -> str:
 def rounds_of(program: Program, ends: list[int]) -> list[dict[str, float]]:
     changes = program.recording.processes[0].state_changes
     windows = [(a.time_ns, b.time_ns) for a, b in itertools.pairwise(changes) if a.state == "STATE_RECORDING"]
+    # The schedule can also open one before these steps, or after them.
+    windows = [(a, b) for a, b in windows if ends[0] < a - MARGIN_NS and b + MARGIN_NS < ends[-1]]
     edges = [0]
     for opened, closed in windows:
         edges += [bisect.bisect(ends, opened - MARGIN_NS) - 1, bisect.bisect(ends, closed + MARGIN_NS) + 1]

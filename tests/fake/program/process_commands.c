@@ -40,6 +40,16 @@ static void run_during(const struct statement *statement)
     loop_index = outer;
 }
 
+static void run_until(const struct statement *statement)
+{
+    uint64_t end = fake_now() + AWAIT_TIMEOUT_MS * UINT64_C(1000000);
+    while (fake_get(word(statement, 1)) < number(word(statement, 2))) {
+        if (fake_now() > end)
+            fail("waited in vain for", word(statement, 1));
+        run_body(statement);
+    }
+}
+
 // Frames with names that a test can look for. alpha and beta have one size, so only the return addresses tell
 // their stacks apart; elastic has a size that the script chooses.
 static void descend(const struct statement *statement, const char *path);
@@ -280,6 +290,7 @@ static void run_call(const struct statement *statement)
 const struct command process_commands[] = {
     {"repeat", run_repeat, true},
     {"during", run_during, true},
+    {"until", run_until, true},
     {"via", run_via, true},
     {"threads", run_threads, true},
     {"fork", run_fork, true},
