@@ -1,8 +1,8 @@
 #include "common/variables.h"
-#include "converters/cli/help.h"
-#include "converters/cli/options.h"
-#include "converters/cli/suggest.h"
-#include "converters/summary/naming.h"
+#include "converters/commands/cli/help.h"
+#include "converters/commands/cli/options.h"
+#include "converters/commands/cli/suggest.h"
+#include "converters/knowledge/naming.h"
 #include "converters/util/memory.h"
 #include "converters/util/output.h"
 

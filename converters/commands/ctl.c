@@ -1,5 +1,5 @@
 #include "common/clock.h"
-#include "converters/cli/command.h"
+#include "converters/commands/cli/command.h"
 #include "converters/trace/trace.h"
 #include "converters/util/map.h"
 #include "converters/util/text.h"

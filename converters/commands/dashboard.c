@@ -1,8 +1,8 @@
-#include "converters/cli/command.h"
-#include "converters/dashboard/data.h"
-#include "converters/diff/compare.h"
+#include "converters/commands/cli/command.h"
+#include "converters/compare/compare.h"
+#include "converters/pages/dashboard/data.h"
+#include "converters/pages/shared/page.h"
 #include "converters/util/output.h"
-#include "converters/web/page.h"
 
 struct options {
     const char *output;

@@ -1,10 +1,10 @@
-#include "converters/cli/command.h"
-#include "converters/diff/baseline.h"
-#include "converters/diff/explain.h"
-#include "converters/diff/history.h"
+#include "converters/collect/inputs.h"
+#include "converters/commands/cli/command.h"
 #include "converters/diff/output.h"
-#include "converters/diff/runs.h"
-#include "converters/summary/inputs.h"
+#include "converters/findings/explain.h"
+#include "converters/history/baseline.h"
+#include "converters/history/history.h"
+#include "converters/history/runs.h"
 
 enum {
     // Enough to find a full baseline among failed nights.

@@ -1,7 +1,7 @@
 #include "common/counter_access.h"
 #include "common/variables.h"
-#include "converters/cli/command.h"
-#include "converters/recording/setup.h"
+#include "converters/commands/cli/command.h"
+#include "converters/commands/recording/setup.h"
 #include "converters/util/program.h"
 #include "converters/util/text.h"
 

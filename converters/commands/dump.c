@@ -1,5 +1,5 @@
-#include "converters/analysis/step_finder.h"
-#include "converters/cli/command.h"
+#include "converters/commands/cli/command.h"
+#include "converters/steps/step_finder.h"
 #include "converters/trace/entry_json.h"
 #include "converters/trace/join.h"
 #include "converters/util/message_json.h"

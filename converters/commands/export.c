@@ -1,7 +1,7 @@
 #include "common/words.h"
-#include "converters/analysis/step_finder.h"
-#include "converters/cli/command.h"
+#include "converters/commands/cli/command.h"
 #include "converters/formats/format.h"
+#include "converters/steps/step_finder.h"
 #include "converters/util/output.h"
 
 #include <fnmatch.h>

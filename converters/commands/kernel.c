@@ -1,5 +1,5 @@
 #include "common/kernel_names.h"
-#include "converters/cli/command.h"
+#include "converters/commands/cli/command.h"
 #include "converters/kernel/output.h"
 #include "converters/util/demangle.h"
 #include "converters/util/nearest.h"

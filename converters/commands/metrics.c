@@ -1,4 +1,4 @@
-#include "converters/cli/command.h"
+#include "converters/commands/cli/command.h"
 #include "converters/metrics/exposition.h"
 #include "converters/metrics/state_file.h"
 #include "converters/metrics/update.h"

@@ -3,8 +3,8 @@
 #include "common/quantity.h"
 #include "common/variables.h"
 #include "common/words.h"
-#include "converters/cli/command.h"
-#include "converters/summary/labels.h"
+#include "converters/commands/cli/command.h"
+#include "converters/profile/labels.h"
 #include "converters/util/memory.h"
 #include "converters/util/text.h"
 

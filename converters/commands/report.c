@@ -1,6 +1,6 @@
-#include "converters/cli/command.h"
+#include "converters/collect/inputs.h"
+#include "converters/commands/cli/command.h"
 #include "converters/report/view.h"
-#include "converters/summary/inputs.h"
 #include "converters/util/output.h"
 
 struct options {

@@ -1,9 +1,9 @@
 #include "common/clock.h"
-#include "converters/cli/command.h"
+#include "converters/collect/inputs.h"
+#include "converters/commands/cli/command.h"
+#include "converters/profile/labels.h"
+#include "converters/query/losses.h"
 #include "converters/summary/file.h"
-#include "converters/summary/inputs.h"
-#include "converters/summary/labels.h"
-#include "converters/summary/losses.h"
 #include "converters/trace/trace.h"
 #include "converters/util/output.h"
 

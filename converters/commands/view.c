@@ -1,7 +1,7 @@
-#include "converters/cli/command.h"
+#include "converters/commands/cli/command.h"
+#include "converters/pages/shared/page.h"
+#include "converters/pages/view/data.h"
 #include "converters/util/output.h"
-#include "converters/view/data.h"
-#include "converters/web/page.h"
 
 struct options {
     const char *output;

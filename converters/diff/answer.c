@@ -1,7 +1,7 @@
 #include "converters/diff/answer.h"
 
-#include "converters/summary/groups.h"
-#include "converters/summary/naming.h"
+#include "converters/knowledge/naming.h"
+#include "converters/profile/groups.h"
 #include "converters/util/text.h"
 #include "converters/util/units.h"
 

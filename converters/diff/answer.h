@@ -1,8 +1,8 @@
 // The phrases (see phrase.h) that a diff's text and Markdown share. The caller frees each result.
 #pragma once
 
-#include "converters/diff/compare.h"
-#include "converters/diff/finding.h"
+#include "converters/compare/compare.h"
+#include "converters/findings/finding.h"
 
 struct tp_diff {
     // Its last run is the new one.

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "converters/diff/answer.h"
-#include "converters/report/page.h"
+#include "converters/render/page.h"
 #include "converters/util/json.h"
 
 void tp_diff_text(const struct tp_diff *diff, struct tp_page *page);

@@ -4,7 +4,7 @@
 #include "converters/formats/format.h"
 #include "converters/formats/tracks/host_tracks.h"
 #include "converters/formats/tracks/module_track.h"
-#include "converters/summary/naming.h"
+#include "converters/knowledge/naming.h"
 #include "converters/util/map.h"
 #include "converters/util/output.h"
 #include "proto/hash.h"

@@ -4,7 +4,7 @@
 #include <endian.h>
 #include <gelf.h>
 
-#include "converters/summary/naming.h"
+#include "converters/knowledge/naming.h"
 
 // Every function of a cubin starts at address 0 until it is loaded. The wanted one is moved here.
 #define FUNCTION_ADDRESS (UINT64_C(1) << 40)

@@ -4,7 +4,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "converters/summary/names.h"
+#include "converters/profile/names.h"
 #include "converters/util/memory.h"
 
 // A line of source. It has no padding. file is from one tp_names, and NULL where nothing is known.

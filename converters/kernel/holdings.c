@@ -1,7 +1,7 @@
 #include "converters/kernel/holdings.h"
 
 #include "common/counter_access.h"
-#include "converters/analysis/work.h"
+#include "converters/knowledge/work.h"
 #include "converters/trace/join.h"
 #include "converters/trace/trace.h"
 #include "converters/util/demangle.h"

@@ -2,7 +2,7 @@
 // samples. It points into the trace. One thread at a time.
 #pragma once
 
-#include "converters/summary/names.h"
+#include "converters/profile/names.h"
 #include "converters/trace/contents.h"
 #include "converters/util/map.h"
 

@@ -5,8 +5,8 @@
 
 #include "common/short_names.h"
 #include "common/text.h"
-#include "converters/summary/facts.h"
-#include "converters/summary/naming.h"
+#include "converters/collect/facts.h"
+#include "converters/knowledge/naming.h"
 #include "converters/util/demangle.h"
 #include "converters/util/text.h"
 #include "converters/util/units.h"

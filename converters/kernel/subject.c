@@ -1,7 +1,7 @@
 #include "converters/kernel/subject.h"
 
-#include "converters/summary/inputs.h"
-#include "converters/summary/naming.h"
+#include "converters/collect/inputs.h"
+#include "converters/knowledge/naming.h"
 #include "converters/trace/trace.h"
 
 static struct tp_kernel_rows *rows_of(struct tp_subject *subject, const char *name)

@@ -3,7 +3,7 @@
 
 #include "converters/kernel/holdings.h"
 #include "converters/report/report.h"
-#include "converters/summary/short_names.h"
+#include "converters/util/short_names.h"
 
 struct tp_subject {
     struct tp_trace *trace;

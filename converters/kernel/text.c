@@ -1,8 +1,8 @@
 #include "common/text.h"
 #include "converters/kernel/output.h"
+#include "converters/knowledge/naming.h"
 #include "converters/report/operator_view.h"
 #include "converters/report/view.h"
-#include "converters/summary/naming.h"
 #include "converters/util/text.h"
 #include "converters/util/units.h"
 

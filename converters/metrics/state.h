@@ -2,7 +2,7 @@
 // counted, which is why counters do not fall. One thread at a time.
 #pragma once
 
-#include "converters/summary/ledger.h"
+#include "converters/profile/ledger.h"
 #include "converters/util/map.h"
 
 // The state file holds them by position, so new ones go last.

@@ -1,9 +1,9 @@
 #include "converters/metrics/steps.h"
 
 #include "common/clock.h"
-#include "converters/analysis/accountant.h"
-#include "converters/analysis/step_finder.h"
-#include "converters/summary/step_profile.h"
+#include "converters/collect/accountant.h"
+#include "converters/query/step_profile.h"
+#include "converters/steps/step_finder.h"
 #include <math.h>
 
 enum {

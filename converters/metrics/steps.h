@@ -3,7 +3,7 @@
 #pragma once
 
 #include "converters/metrics/state.h"
-#include "converters/summary/summary.h"
+#include "converters/profile/summary.h"
 #include "converters/trace/contents.h"
 
 // The segments' resume_at must be set. Leaves in process->steps those that have not been counted.

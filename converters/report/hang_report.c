@@ -1,6 +1,6 @@
 #include "converters/report/hang_report.h"
 
-#include "converters/job/part.h"
+#include "converters/knowledge/nccl.h"
 #include "converters/report/json_parts.h"
 #include "converters/util/units.h"
 

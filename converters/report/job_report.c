@@ -1,9 +1,9 @@
 #include "converters/report/job_report.h"
 
-#include "converters/job/gpu_state.h"
-#include "converters/job/reasons.h"
+#include "converters/findings/reasons.h"
+#include "converters/knowledge/naming.h"
+#include "converters/profile/gpu_state.h"
 #include "converters/report/json_parts.h"
-#include "converters/summary/naming.h"
 #include "converters/util/units.h"
 
 #include <math.h>

@@ -1,10 +1,10 @@
 #include "converters/report/view.h"
 
+#include "converters/knowledge/naming.h"
 #include "converters/report/hang_report.h"
 #include "converters/report/job_report.h"
 #include "converters/report/ledger_json.h"
 #include "converters/report/operator_totals.h"
-#include "converters/summary/naming.h"
 
 static void write_losses(struct tp_json *json, const struct tp_loss_totals *losses)
 {

@@ -1,6 +1,6 @@
 #include "converters/report/json_parts.h"
 
-#include "converters/summary/naming.h"
+#include "converters/knowledge/naming.h"
 
 #include <math.h>
 

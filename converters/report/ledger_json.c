@@ -1,8 +1,8 @@
 #include "converters/report/ledger_json.h"
 
+#include "converters/findings/blame_text.h"
+#include "converters/knowledge/naming.h"
 #include "converters/report/json_parts.h"
-#include "converters/summary/blame_text.h"
-#include "converters/summary/naming.h"
 
 void tp_entries_json(struct tp_json *json, const double ns[TP_ENTRIES], bool known)
 {

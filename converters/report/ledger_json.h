@@ -1,7 +1,7 @@
 // Steps and ledgers in a report's JSON. docs/reports.md describes the fields.
 #pragma once
 
-#include "converters/summary/step_profile.h"
+#include "converters/query/step_profile.h"
 #include "converters/util/json.h"
 
 // An object, or null without steps.

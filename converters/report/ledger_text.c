@@ -1,9 +1,9 @@
 #include "converters/report/ledger_text.h"
 
+#include "converters/findings/blame_text.h"
+#include "converters/knowledge/naming.h"
 #include "converters/report/job_report.h"
 #include "converters/report/operator_totals.h"
-#include "converters/summary/blame_text.h"
-#include "converters/summary/naming.h"
 #include "converters/util/units.h"
 
 #include <math.h>

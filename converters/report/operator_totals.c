@@ -1,7 +1,7 @@
 #include "converters/report/operator_totals.h"
 
+#include "converters/knowledge/naming.h"
 #include "converters/report/operator_view.h"
-#include "converters/summary/naming.h"
 
 #include <math.h>
 

@@ -1,14 +1,14 @@
 // What `tpagent report` says about a summary, and its two forms. A report points into its summary.
 #pragma once
 
-#include "converters/job/hangs.h"
-#include "converters/report/findings.h"
-#include "converters/report/operator_findings.h"
-#include "converters/report/page.h"
-#include "converters/summary/groups.h"
-#include "converters/summary/losses.h"
-#include "converters/summary/ranks.h"
-#include "converters/summary/step_profile.h"
+#include "converters/findings/build_findings.h"
+#include "converters/findings/operator_findings.h"
+#include "converters/profile/groups.h"
+#include "converters/query/hangs.h"
+#include "converters/query/losses.h"
+#include "converters/query/ranks.h"
+#include "converters/query/step_profile.h"
+#include "converters/render/page.h"
 #include "converters/util/json.h"
 
 // Indexed by TransferKind.

@@ -1,7 +1,7 @@
 #include "converters/report/short_report.h"
 
+#include "converters/collect/from_trace.h"
 #include "converters/report/report.h"
-#include "converters/summary/from_trace.h"
 
 enum {
     SHOWN_KERNELS = 10,

@@ -1,9 +1,9 @@
 #include "converters/report/view.h"
 
+#include "converters/knowledge/naming.h"
 #include "converters/report/hang_report.h"
 #include "converters/report/job_report.h"
 #include "converters/report/ledger_text.h"
-#include "converters/summary/naming.h"
 
 #include <inttypes.h>
 

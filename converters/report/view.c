@@ -1,6 +1,6 @@
 #include "converters/report/view.h"
 
-#include "converters/summary/naming.h"
+#include "converters/knowledge/naming.h"
 
 #include <math.h>
 

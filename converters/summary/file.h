@@ -1,7 +1,7 @@
 // Summaries as .tps files.
 #pragma once
 
-#include "converters/summary/summary.h"
+#include "converters/profile/summary.h"
 #include "converters/util/buffer.h"
 
 // Adds the file's processes and failures to summary, which then needs settling. A file counts whole or not at

@@ -1,6 +1,6 @@
 #include "converters/summary/file.h"
 
-#include "converters/job/part.h"
+#include "converters/knowledge/nccl.h"
 #include "converters/summary/ledger_file.h"
 #include "converters/summary/operator_file.h"
 #include "converters/util/arena.h"

@@ -2,8 +2,8 @@
 
 #include "common/kernel_names.h"
 #include "common/text.h"
-#include "converters/summary/constants.h"
-#include "converters/summary/facts.h"
+#include "converters/collect/facts.h"
+#include "converters/profile/constants.h"
 #include "proto/format_limits.h"
 
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 // What the parts of a summary's reader share: the names read so far. Whatever is wrong sets malformed.
 #pragma once
 
-#include "converters/summary/summary.h"
+#include "converters/profile/summary.h"
 
 struct tp_read_names {
     TP_ARRAY(const void *) by_id;

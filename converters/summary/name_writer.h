@@ -1,7 +1,7 @@
 // What the parts of a summary's writer share: ids for names, and memory for the frame that is being made.
 #pragma once
 
-#include "converters/summary/names.h"
+#include "converters/profile/names.h"
 #include "converters/util/buffer.h"
 #include "converters/util/map.h"
 

@@ -48,6 +48,13 @@ __attribute__((returns_nonnull)) void *tp_grow(void *items, size_t *capacity, si
     (TP_RESERVE(array, (array).count + 1),                                                                   \
      (__typeof__((array).items))memset(&(array).items[(array).count++], 0, TP_ITEM_SIZE(array)))
 
+// Loops with a pointer to each element. The array must not grow meanwhile.
+// NOLINTBEGIN(bugprone-macro-parentheses): the first argument is a name to declare.
+#define TP_EACH(element, array)                                                                              \
+    for (__typeof__((array).items) element = (array).items;                                                  \
+         element && element < (array).items + (array).count; element++)
+// NOLINTEND(bugprone-macro-parentheses)
+
 #define TP_SORT(array, compare)                                                                              \
     ((array).count > 1 ? qsort((array).items, (array).count, TP_ITEM_SIZE(array), compare) : (void)0)
 

@@ -18,6 +18,11 @@ BELOW = {
     "core": set(),
 }
 TOP = "agent/entry"
+# A folder of the converters may include those before it. converters/main.c stands above them all.
+FOLDERS = [
+    *("util", "profile", "knowledge", "trace", "summary", "steps", "collect", "query", "compare", "history"),
+    *("findings", "render", "report", "diff", "kernel", "formats", "metrics", "pages", "commands", "main.c"),
+]
 CUPTI_FOLDER = "agent/sources/cupti/"
 CUPTI_HEADER = re.compile(r"cupti\w*\.h|generated_\w+_meta\.h")
 COMMENT_OR_LITERAL = re.compile(r"""//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'""", re.DOTALL)
@@ -33,7 +38,9 @@ def may_include(file: str, header: str) -> bool:
         return True
     if side != other_side:
         return False
-    return side != "agent" or module(file) == TOP or other_layer in {layer, *BELOW.get(layer, ())}
+    if side == "converters":
+        return other_layer in FOLDERS[: FOLDERS.index(layer) + 1]
+    return module(file) == TOP or other_layer in {layer, *BELOW.get(layer, ())}
 
 
 class Tree:
@@ -52,6 +59,9 @@ class Tree:
             side, layer, *_ = file.split("/")
             if side == "agent" and layer not in BELOW and module(file) != TOP:
                 yield f"{file} is in none of the agent's layers"
+                continue
+            if side == "converters" and layer not in FOLDERS:
+                yield f"{file} is in none of the converters' folders"
                 continue
             for header in headers:
                 if (header in self.texts or header.startswith("tests/")) and not may_include(file, header):

@@ -12,8 +12,8 @@ CLEAN = {
     "agent/sources/cupti/api.h": "#include <cupti.h>",
     "agent/writer/writer.h": '#include "agent/core/log.h"',
     "agent/core/log.h": '#include "common/text.h"\nstruct line {};\nvoid tp_log(struct tp_text);',
-    "converters/a.h": '#include "converters/b.h"\nstruct tp_text text; // Unlike tp_log.',
-    "converters/b.h": "",
+    "converters/trace/a.h": '#include "converters/trace/b.h"\nstruct tp_text text; // Unlike tp_log.',
+    "converters/trace/b.h": "",
 }
 
 
@@ -31,17 +31,19 @@ def test_a_tree_that_keeps_the_rules_passes(tmp_path):
 @pytest.mark.parametrize(
     ("file", "text", "message"),
     [
-        ("converters/b.c", '#include "a.h"', "a circle of includes: converters/a -> converters/b"),
+        ("converters/trace/b.c", '#include "a.h"', "a circle of includes: converters/trace/a -> converters/trace/b"),
         ("agent/core/mode.c", '#include "agent/writer/writer.h"', "may not include"),
         ("agent/writer/runs.c", '#include "../control/policy.h"', "may not include"),
-        ("agent/core/mode.c", '#include "converters/b.h"', "may not include"),
-        ("converters/c.c", '#include "agent/core/log.h"', "may not include"),
-        ("common/size.c", '#include "converters/b.h"', "may not include"),
+        ("agent/core/mode.c", '#include "converters/trace/b.h"', "may not include"),
+        ("converters/trace/c.c", '#include "agent/core/log.h"', "may not include"),
+        ("common/size.c", '#include "converters/trace/b.h"', "may not include"),
+        ("converters/profile/table.c", '#include "converters/trace/b.h"', "may not include"),
+        ("converters/misc/stray.c", "", "none of the converters' folders"),
         ("agent/stray.c", "", "none of the agent's layers"),
         ("agent/driver/launch.c", "#include <cupti_activity.h>", "CUPTI's types"),
         ("agent/control/exit.c", '#include "agent/sources/cupti/api.h"', "CUPTI's types"),
-        ("converters/c.c", "int tp_log;", "tp_log is defined on both sides"),
-        ("converters/c.h", "struct line {};", "line is defined on both sides"),
+        ("converters/trace/c.c", "int tp_log;", "tp_log is defined on both sides"),
+        ("converters/trace/c.h", "struct line {};", "line is defined on both sides"),
     ],
 )
 def test_each_breach_is_named(tmp_path, file, text, message):

@@ -1,6 +1,6 @@
 #include "tests/fuzz/harness.h"
 
-#include "converters/cli/options.h"
+#include "converters/commands/cli/options.h"
 #include "proto/frame.h"
 
 #include <endian.h>

@@ -1,5 +1,5 @@
 // Arguments, separated by newlines, through the option table of every command.
-#include "converters/cli/options.h"
+#include "converters/commands/cli/options.h"
 #include "tests/fuzz/harness.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -1,5 +1,5 @@
-#include "converters/summary/constants.h"
-#include "converters/summary/names.h"
+#include "converters/profile/constants.h"
+#include "converters/profile/names.h"
 #include "converters/util/memory.h"
 
 #include <setjmp.h>

@@ -1,5 +1,5 @@
-#include "converters/summary/naming.h"
-#include "converters/summary/short_names.h"
+#include "converters/knowledge/naming.h"
+#include "converters/util/short_names.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -1,4 +1,4 @@
-#include "converters/summary/stats.h"
+#include "converters/profile/stats.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -1,4 +1,4 @@
-#include "converters/summary/timeline.h"
+#include "converters/collect/timeline.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

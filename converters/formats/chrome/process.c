@@ -1,10 +1,10 @@
 #include "converters/formats/chrome/process.h"
 
-#include "converters/analysis/step_finder.h"
 #include "converters/formats/chrome/calls.h"
 #include "converters/formats/chrome/collectives.h"
 #include "converters/formats/context/describe.h"
-#include "converters/summary/naming.h"
+#include "converters/knowledge/naming.h"
+#include "converters/steps/step_finder.h"
 
 // A copy's correlation id is not recorded, so copies are numbered from beyond CUPTI's ids.
 #define FIRST_COPY (1ULL << 40)

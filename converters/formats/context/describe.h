@@ -1,7 +1,7 @@
 // A run's context as text, for the formats that show each run. The caller frees each char *.
 #pragma once
 
-#include "converters/summary/facts.h"
+#include "converters/collect/facts.h"
 
 // The site's Python stack, else its native one. NULL if site is, or has neither.
 const struct tp_call *tp_site_stack(struct tp_names *names, const struct tp_site *site);

@@ -1,6 +1,6 @@
 #include "converters/formats/stacks/samples.h"
 
-#include "converters/analysis/run_context.h"
+#include "converters/collect/run_context.h"
 #include "converters/formats/context/describe.h"
 #include "converters/util/demangle.h"
 #include "converters/util/map.h"

@@ -1,7 +1,7 @@
 // Sums GPU time by phase, Python stack, module, operator and native stack, for the flame graph formats.
 #pragma once
 
-#include "converters/summary/names.h"
+#include "converters/profile/names.h"
 #include "converters/trace/trace.h"
 
 struct tp_stack_sample {

@@ -1,7 +1,7 @@
 // The cells of a table, as the csv and jsonl formats spell them. One thread at a time.
 #pragma once
 
-#include "converters/summary/names.h"
+#include "converters/profile/names.h"
 #include "converters/trace/contents.h"
 #include "converters/trace/entries.h"
 #include "converters/util/buffer.h"

@@ -1,9 +1,9 @@
 #include "converters/formats/table/events.h"
 
-#include "converters/analysis/step_finder.h"
 #include "converters/formats/context/describe.h"
+#include "converters/knowledge/naming.h"
 #include "converters/report/report.h"
-#include "converters/summary/naming.h"
+#include "converters/steps/step_finder.h"
 #include "converters/trace/join.h"
 #include "converters/trace/trace.h"
 

@@ -1,10 +1,10 @@
 #include "converters/formats/table/rows.h"
 
-#include "converters/analysis/run_context.h"
+#include "converters/collect/run_context.h"
 #include "converters/formats/context/describe.h"
 #include "converters/formats/context/kernel_names.h"
 #include "converters/formats/table/events.h"
-#include "converters/summary/naming.h"
+#include "converters/knowledge/naming.h"
 #include "converters/util/json.h"
 #include "converters/util/output.h"
 #include "converters/util/text.h"

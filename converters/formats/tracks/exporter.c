@@ -1,7 +1,7 @@
 #include "converters/formats/tracks/exporter.h"
 
 #include "converters/formats/context/describe.h"
-#include "converters/summary/naming.h"
+#include "converters/knowledge/naming.h"
 #include "converters/util/demangle.h"
 
 uint32_t tp_take_text(struct tp_exporter *exporter, enum tp_tracks_text kind, char *text)

@@ -1,7 +1,7 @@
 // What the parts of the Perfetto export share. perfetto.c has the kernels and launches.
 #pragma once
 
-#include "converters/analysis/run_context.h"
+#include "converters/collect/run_context.h"
 #include "converters/formats/context/kernel_names.h"
 #include "converters/formats/tracks/tracks.h"
 

@@ -1,7 +1,7 @@
 #include "converters/formats/tracks/host_tracks.h"
 
-#include "converters/summary/facts.h"
-#include "converters/summary/naming.h"
+#include "converters/collect/facts.h"
+#include "converters/knowledge/naming.h"
 
 void tp_export_steps(struct tp_exporter *exporter)
 {

@@ -5,7 +5,7 @@
 #include "converters/formats/format.h"
 #include "converters/formats/tritonparse/folder.h"
 #include "converters/formats/tritonparse/sample.h"
-#include "converters/summary/stats.h"
+#include "converters/profile/stats.h"
 #include "converters/trace/join.h"
 #include "converters/util/json.h"
 

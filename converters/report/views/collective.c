@@ -1,5 +1,5 @@
 // Collectives, sends and receives, by what they move and where they were asked for.
-#include "converters/job/part.h"
+#include "converters/knowledge/nccl.h"
 #include "converters/report/json_parts.h"
 #include "converters/report/view.h"
 #include "converters/util/units.h"

@@ -1,8 +1,8 @@
+#include "converters/findings/blame_text.h"
+#include "converters/knowledge/naming.h"
 #include "converters/report/ledger_json.h"
 #include "converters/report/ledger_text.h"
 #include "converters/report/view.h"
-#include "converters/summary/blame_text.h"
-#include "converters/summary/naming.h"
 
 #include <math.h>
 

@@ -1,7 +1,7 @@
 // By the user's own line. Unlike the view by stack, the backward pass counts at the lines of the forward
 // pass, and a fused kernel at all of its lines together.
+#include "converters/knowledge/naming.h"
 #include "converters/report/operator_view.h"
-#include "converters/summary/naming.h"
 
 static struct tp_operator_key by_line(struct tp_names *names, const struct tp_profile_row *row)
 {

@@ -1,6 +1,6 @@
 // The tree of modules, with the forward and backward passes side by side.
+#include "converters/query/module_tree.h"
 #include "converters/report/operator_view.h"
-#include "converters/summary/module_tree.h"
 
 struct listing {
     struct tp_operator_columns columns;

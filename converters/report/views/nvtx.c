@@ -1,5 +1,5 @@
+#include "converters/knowledge/naming.h"
 #include "converters/report/view.h"
-#include "converters/summary/naming.h"
 
 // A group's companion holds the times for which its range was open on the host. A range that launches nothing
 // itself, such as that of an input pipeline, has only those.

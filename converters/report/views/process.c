@@ -1,7 +1,7 @@
+#include "converters/collect/facts.h"
+#include "converters/knowledge/naming.h"
 #include "converters/report/ledger_json.h"
 #include "converters/report/view.h"
-#include "converters/summary/facts.h"
-#include "converters/summary/naming.h"
 
 static void write_text(const struct tp_report *report, size_t top, struct tp_page *page)
 {

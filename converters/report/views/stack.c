@@ -1,5 +1,5 @@
+#include "converters/knowledge/naming.h"
 #include "converters/report/view.h"
-#include "converters/summary/naming.h"
 
 // key.stack ends at the user's own line, and key.name is the kernel that took the most time there.
 static struct tp_groups by_line(const struct tp_report *report)

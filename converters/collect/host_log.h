@@ -1,0 +1,55 @@
+// What the host did lately: its timed calls, loads and samples, each with its blame. It holds them until the
+// GPU's work of that time has been read. A zeroed log is empty. One thread at a time.
+#pragma once
+
+#include "converters/collect/blames.h"
+#include "converters/trace/events.h"
+
+struct tp_host_call {
+    uint64_t start_ns;
+    uint64_t end_ns;
+    // For a load, the hash of its Python stack.
+    uint64_t stack_hash;
+    // 0 for a load, which any thread may do on behalf of the one that launches.
+    uint32_t thread;
+    uint32_t blame;
+    // It returns only once the GPU has caught up.
+    bool drains;
+    // The same, but only if it copies pageable memory.
+    bool drains_if_pageable;
+    // It loads code that may have been compiled just before.
+    bool follows_compiling;
+};
+
+struct tp_host_moment {
+    uint64_t time_ns;
+    uint64_t stack_hash;
+    // The sampler's, at that time.
+    uint64_t period_ns;
+    uint32_t thread;
+    uint32_t blame;
+};
+
+struct tp_host_log {
+    // Once settled, by their ends and by their times.
+    TP_ARRAY(struct tp_host_call) calls;
+    TP_ARRAY(struct tp_host_moment) samples;
+};
+
+// These two return what they added, which holds until the log next changes.
+const struct tp_host_call *tp_log_call(struct tp_host_log *log, struct tp_blames *blames,
+                                       const struct tp_timed_call *call);
+const struct tp_host_call *tp_log_load(struct tp_host_log *log, struct tp_blames *blames,
+                                       const struct tp_module *module, const Tpagent__ModuleEvent *event);
+// For a launch that became a graph's node.
+void tp_log_capture(struct tp_host_log *log, struct tp_blames *blames, const struct tp_launch *launch);
+void tp_log_sample(struct tp_host_log *log, struct tp_blames *blames, const struct tp_host_sample *sample,
+                   uint64_t period_ns);
+
+void tp_host_log_settle(struct tp_host_log *log);
+// Of a settled log: the first call that ends, and the first sample that was taken, at or after that time.
+size_t tp_first_call(const struct tp_host_log *log, uint64_t time_ns);
+size_t tp_first_sample(const struct tp_host_log *log, uint64_t time_ns);
+// Drops from a settled log all before that time, and the oldest calls and samples beyond that many of each.
+void tp_host_log_trim(struct tp_host_log *log, uint64_t time_ns, size_t most);
+void tp_host_log_release(struct tp_host_log *log);

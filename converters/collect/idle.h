@@ -1,0 +1,55 @@
+// Gives each gap on one GPU its causes. docs/reports.md states the rules. One thread at a time.
+#pragma once
+
+#include "converters/collect/book.h"
+#include "converters/collect/host_log.h"
+#include "converters/collect/work_queue.h"
+
+enum {
+    // On an idle GPU, work starts within this time of its call's start.
+    TP_LAUNCH_NS = 20000,
+    // Shorter gaps are the usual pauses between a framework's launches, and too short to sample.
+    TP_SHORT_GAP_NS = 250000,
+};
+
+// Set the first four fields, and zero the rest.
+struct tp_idle {
+    struct tp_blames *blames;
+    const struct tp_host_log *log;
+    struct tp_book *book;
+    const Tpagent__Header *header;
+
+    // The latest work, and the latest whose launch had a Python stack.
+    struct tp_work last;
+    uint32_t python_thread;
+    // No call before this one ends within a later gap. The caller zeroes it when the log changes.
+    size_t next_call;
+    // A wait costs the host the lead that it had over the GPU. Without the wait, that lead would have hidden
+    // as much of the idle time that follows.
+    struct {
+        uint32_t blame;
+        uint64_t left_ns;
+        uint64_t until_ns;
+    } lead;
+    uint32_t usual_gap;
+    // From the two launches around a gap to the blame that was last sampled between them.
+    struct tp_map sampled_between;
+};
+
+// Charges all of the time. next is the work that ends the gap, which may go on after end_ns.
+void tp_idle_explain(struct tp_idle *idle, uint64_t start_ns, uint64_t end_ns, const struct tp_work *next);
+void tp_idle_release(struct tp_idle *idle);
+
+// For each work, after the gap before it.
+static inline void tp_idle_note(struct tp_idle *idle, const struct tp_work *work)
+{
+    struct tp_work before = idle->last;
+    idle->last = *work;
+    // A copy whose call was not observed is placed by the launch before it.
+    if (work->guessed) {
+        idle->last.origin = before.origin;
+        idle->last.launched_ns = before.launched_ns;
+    }
+    if (work->origin && work->origin->python)
+        idle->python_thread = work->origin->thread;
+}

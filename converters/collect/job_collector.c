@@ -1,0 +1,269 @@
+#include "converters/collect/job_collector.h"
+
+#include "common/text.h"
+#include "converters/collect/channels.h"
+#include "converters/collect/facts.h"
+#include "converters/collect/operator_context.h"
+#include "converters/findings/blame_text.h"
+#include "converters/knowledge/naming.h"
+#include "converters/profile/gpu_state.h"
+#include "converters/steps/backward_caller.h"
+#include "converters/summary/file.h"
+#include "converters/util/demangle.h"
+
+enum {
+    MAX_TOTALS = 256,
+    // Beyond this, rows no longer tell their functions and groups apart either.
+    MAX_COARSE_TOTALS = 2 * MAX_TOTALS,
+    MAX_COMMUNICATORS = 256,
+    PLACE_FRAMES = 2,
+};
+
+// Without padding, so that it can be a map's key.
+struct total_key {
+    const struct tp_call *stack;
+    uint64_t size;
+    uint32_t group_size;
+    uint8_t function;
+    uint8_t data_type;
+    bool warm_up;
+    bool grouped;
+};
+
+struct total {
+    uint32_t position;
+    Tpagent__CollectiveTotal row;
+    // From the steps in which operators were recorded.
+    const struct tp_call *module;
+    bool several_modules;
+    // For a backward pass: its forward operator's, or else that of the call of the pass.
+    const struct tp_call *asking_stack;
+};
+
+struct tp_job_collector {
+    const struct tp_process *process;
+    struct tp_contexts contexts;
+    struct tp_map totals;
+    struct tp_channels channels;
+    // The rows of the current kernel, and how many of them are still to come.
+    uint64_t kernel_rows;
+    uint32_t rows_left;
+    // From ids to copies of Communicator, and from device numbers to struct tp_gpu_state.
+    struct tp_map communicators;
+    struct tp_map gpus;
+    Tpagent__Hang *hang;
+    struct tp_arena hang_memory;
+};
+
+struct tp_job_collector *tp_job_collector_new(const struct tp_process *process)
+{
+    struct tp_job_collector *collector = tp_alloc(1, sizeof *collector);
+    collector->process = process;
+    collector->contexts = (struct tp_contexts){tp_names_new(), .backward_caller = process->backward_caller};
+    return collector;
+}
+
+static void free_communicator(void *communicator)
+{
+    if (communicator)
+        tpagent__communicator__free_unpacked(communicator, NULL);
+}
+
+static void keep_communicator(struct tp_job_collector *collector, const Tpagent__Communicator *communicator)
+{
+    const uint64_t *id = &communicator->id;
+    Tpagent__Communicator *known = tp_map_get(&collector->communicators, id, sizeof *id);
+    // A segment that begins during a stall repeats the communicator in its short form.
+    bool says_less = known && collector->hang && collector->hang->since_ns && !communicator->closed &&
+                     communicator->n_latest < known->n_latest &&
+                     communicator->collectives == known->collectives;
+    if (says_less || (!known && collector->communicators.entries.count == MAX_COMMUNICATORS))
+        return;
+    free_communicator(known);
+    tp_map_put(&collector->communicators, id, sizeof *id)->value = tp_message_copy(&communicator->base);
+}
+
+void tp_job_collector_frame(struct tp_job_collector *collector, const Tpagent__Frame *frame)
+{
+    for (size_t i = 0; i < frame->n_communicators; i++)
+        keep_communicator(collector, frame->communicators[i]);
+    for (size_t i = 0; i < frame->n_gpu_samples; i++) {
+        const Tpagent__GpuSample *sample = frame->gpu_samples[i];
+        if (sample->time_ns < collector->process->steps.steady_from_ns ||
+            sample->device >= TP_MAX_SUMMARY_DEVICES)
+            continue;
+        struct tp_map_entry *entry = tp_map_put(&collector->gpus, &sample->device, sizeof sample->device);
+        entry->value = entry->value ? entry->value : tp_alloc(1, sizeof(struct tp_gpu_state));
+        tp_gpu_state_add(entry->value, sample);
+    }
+}
+
+static struct total *total_of(struct tp_job_collector *collector, struct total_key key)
+{
+    struct total *total = tp_map_get(&collector->totals, &key, sizeof key);
+    size_t count = collector->totals.entries.count;
+    if (total)
+        return total;
+    if (count >= MAX_TOTALS) {
+        key.stack = NULL;
+        key.size = 0;
+    }
+    if (count >= MAX_COARSE_TOTALS)
+        key = (struct total_key){.warm_up = key.warm_up, .grouped = true};
+    struct tp_map_entry *entry = tp_map_put(&collector->totals, &key, sizeof key);
+    if (entry->value)
+        return entry->value;
+    total = entry->value = tp_alloc(1, sizeof *total);
+    *total = (struct total){.position = (uint32_t)count, .row = TPAGENT__COLLECTIVE_TOTAL__INIT};
+    return total;
+}
+
+static void note_scope(struct tp_job_collector *collector, struct total *total,
+                       const struct tp_collective *operation)
+{
+    const struct tp_operator_key *context =
+        tp_operator_context(&collector->contexts, operation->scope, operation->site, NULL);
+    const struct tp_call *module = tp_fold_layers(collector->contexts.names, context->module);
+    total->several_modules |= total->module && module && module != total->module;
+    total->module = module ? module : total->module;
+    total->asking_stack = context->stack;
+}
+
+void tp_job_collector_collective(struct tp_job_collector *collector, const struct tp_collective *operation)
+{
+    if (collector->rows_left != operation->more + 1 || !collector->rows_left)
+        collector->kernel_rows = (uint64_t)operation->more + 1;
+    collector->rows_left = operation->more;
+    bool warm_up = operation->start_ns - operation->queued_ns < collector->process->steps.steady_from_ns;
+    struct total *total = total_of(
+        collector, (struct total_key){
+                       .stack = tp_operator_context(&collector->contexts, NULL, operation->site, NULL)->stack,
+                       .size = operation->bytes,
+                       .group_size = operation->group_size,
+                       .function = (uint8_t)operation->function,
+                       .data_type = (uint8_t)operation->data_type,
+                       .warm_up = warm_up,
+                       .grouped = collector->kernel_rows > 1});
+    total->row.count++;
+    total->row.bytes += operation->bytes;
+    total->row.total_ns += operation->duration_ns / collector->kernel_rows;
+    if (operation->scope)
+        note_scope(collector, total, operation);
+    else if (!total->asking_stack && tp_is_backward_site(operation->site))
+        total->asking_stack = collector->contexts.backward_caller;
+    if (!warm_up)
+        tp_channels_add(&collector->channels, operation, total->position);
+}
+
+// Frees text.
+static char *kept(struct tp_arena *arena, char *text)
+{
+    char *copy = tp_arena_strdup(arena, text);
+    free(text);
+    return copy;
+}
+
+// The user's own frames, and before them the library's frame in which the thread stands.
+static char *thread_text(const struct tp_call *stack)
+{
+    char *place = tp_place_text(stack, PLACE_FRAMES);
+    if (tp_user_call(stack) == stack)
+        return place;
+    char *text =
+        tp_sprintf("%s (%s:%u), from %s", stack->function, tp_base_name(stack->file), stack->line, place);
+    free(place);
+    return text;
+}
+
+static char *launch_text(struct tp_names *names, const struct tp_site *site)
+{
+    char *signature = tp_demangle(site->kernel ? site->kernel->facts->name : "");
+    char *name = site->kernel ? tp_function_name(signature) : tp_strdup("a graph");
+    char *place = tp_place_text(tp_describe_stack(names, site->python_stack, site->native_stack), 1);
+    char *text = tp_sprintf("%s%s%s", name, place[0] ? ", launched in " : "", place);
+    free(place);
+    free(name);
+    free(signature);
+    return text;
+}
+
+void tp_job_collector_stall(struct tp_job_collector *collector, const Tpagent__Stall *stall,
+                            struct tp_stack *const *stacks, struct tp_site *const *sites)
+{
+    struct tp_arena *arena = &collector->hang_memory;
+    struct tp_names *names = collector->contexts.names;
+    tp_arena_reset(arena);
+    Tpagent__Hang *hang = collector->hang = tp_arena_message(arena, &tpagent__hang__descriptor);
+    hang->time_ns = stall->time_ns;
+    hang->since_ns = stall->since_ns;
+    hang->last_step_ns = stall->last_step_ns;
+    hang->open_launches = stall->open_launches;
+    hang->threads = tp_arena_alloc(arena, stall->n_threads * sizeof(void *));
+    for (size_t i = 0; i < stall->n_threads; i++) {
+        const struct tp_call *stack = tp_describe_stack(names, stacks[i], NULL);
+        if (stack)
+            hang->threads[hang->n_threads++] = kept(arena, thread_text(stack));
+    }
+    if (stall->n_open_sites && sites[stall->n_open_sites - 1])
+        hang->open_launch = kept(arena, launch_text(names, sites[stall->n_open_sites - 1]));
+}
+
+void tp_job_collector_end_segment(struct tp_job_collector *collector)
+{
+    tp_contexts_release(&collector->contexts);
+}
+
+static Tpagent__CollectiveTotal *finish_total(struct tp_arena *arena, const struct tp_map_entry *entry)
+{
+    const struct total_key *key = (const struct total_key *)entry->key;
+    struct total *total = entry->value;
+    Tpagent__CollectiveTotal *row = &total->row;
+    row->function = key->function;
+    row->data_type = key->data_type;
+    row->group_size = key->group_size;
+    row->size = key->size;
+    row->warm_up = key->warm_up;
+    row->grouped = key->grouped;
+    // The threads of the backward pass have no line of their own.
+    const struct tp_call *own = tp_user_call(key->stack);
+    bool has_line = own && own->line && tp_is_user_call(own);
+    if (own)
+        row->place =
+            kept(arena, tp_place_text(has_line || !total->asking_stack ? own : total->asking_stack, 1));
+    if (own && total->module && !total->several_modules)
+        row->module = (char *)total->module->function;
+    return row;
+}
+
+Tpagent__JobPart *tp_job_collector_finish(struct tp_job_collector *collector)
+{
+    struct tp_arena arena = {0};
+    Tpagent__JobPart part = TPAGENT__JOB_PART__INIT;
+    part.hang = collector->hang;
+    part.last_frame_ns = collector->process->last_frame_ns;
+    part.collectives = tp_arena_alloc(&arena, collector->totals.entries.count * sizeof(void *));
+    for (size_t i = 0; i < collector->totals.entries.count; i++)
+        part.collectives[part.n_collectives++] = finish_total(&arena, &collector->totals.entries.items[i]);
+    tp_channels_finish(&collector->channels, &arena, &part);
+    part.communicators = tp_arena_alloc(&arena, collector->communicators.entries.count * sizeof(void *));
+    for (size_t i = 0; i < collector->communicators.entries.count; i++)
+        if (collector->communicators.entries.items[i].value)
+            part.communicators[part.n_communicators++] = collector->communicators.entries.items[i].value;
+    part.gpus = tp_arena_alloc(&arena, collector->gpus.entries.count * sizeof(void *));
+    for (size_t i = 0; i < collector->gpus.entries.count; i++) {
+        const struct tp_map_entry *entry = &collector->gpus.entries.items[i];
+        part.gpus[part.n_gpus++] = tp_gpu_state_encode(&arena, *(const uint32_t *)entry->key, entry->value);
+    }
+    bool is_empty = !part.hang && !part.n_collectives && !part.n_communicators && !part.n_gpus;
+    Tpagent__JobPart *result = is_empty ? NULL : tp_message_copy(&part.base);
+
+    tp_arena_free(&arena);
+    tp_arena_free(&collector->hang_memory);
+    tp_map_free(&collector->totals, free);
+    tp_map_free(&collector->communicators, free_communicator);
+    tp_map_free(&collector->gpus, free);
+    tp_contexts_release(&collector->contexts);
+    tp_names_free(collector->contexts.names);
+    free(collector);
+    return result;
+}

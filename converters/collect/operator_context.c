@@ -1,0 +1,230 @@
+#include "converters/collect/operator_context.h"
+
+#include "common/text.h"
+#include "converters/collect/facts.h"
+#include "converters/collect/xla_scopes.h"
+#include "converters/knowledge/naming.h"
+#include "converters/knowledge/work.h"
+#include "converters/steps/backward_caller.h"
+#include "converters/util/text.h"
+#include "proto/format_limits.h"
+
+#define KIND(name) TPAGENT__SCOPE_KIND__SCOPE_KIND_##name
+
+enum {
+    MAX_MODULE_DEPTH = 64,
+    MAX_USER_SCOPES = 8,
+    MAX_INPUTS = 8,
+    MAX_FUSED_LINES = 32,
+};
+
+void tp_contexts_release(struct tp_contexts *contexts)
+{
+    tp_map_free(&contexts->known, NULL);
+    tp_arena_free(&contexts->memory);
+}
+
+static bool is(const struct tp_scope *scope, Tpagent__ScopeKind kind)
+{
+    return scope && scope->facts->kind == kind;
+}
+
+static const struct tp_scope *enclosing(const struct tp_scope *scope, Tpagent__ScopeKind kind)
+{
+    while (scope && !is(scope, kind))
+        scope = scope->parent;
+    return scope;
+}
+
+struct tp_scope *tp_innermost_operator(struct tp_scope *scope)
+{
+    return is(scope, KIND(OPERATOR)) || is(scope, KIND(FUSION)) || is(scope, KIND(BACKWARD_NODE)) ? scope
+                                                                                                  : NULL;
+}
+
+// The operator that the program called. That of a backward node is the one whose gradient it computes.
+static const struct tp_scope *outermost_operator(const struct tp_scope *scope)
+{
+    while (is(scope, KIND(OPERATOR)) && tp_innermost_operator(scope->parent))
+        scope = scope->parent;
+    if (!is(scope, KIND(BACKWARD_NODE)) || !is(scope->forward, KIND(OPERATOR)))
+        return scope;
+    for (scope = scope->forward; is(scope->parent, KIND(OPERATOR));)
+        scope = scope->parent;
+    return scope;
+}
+
+static enum tp_model_phase phase_of(const struct tp_scope *scope)
+{
+    static const enum tp_model_phase phases[] = {
+        [TPAGENT__SCOPE_PHASE__SCOPE_PHASE_FORWARD] = TP_PHASE_FORWARD,
+        [TPAGENT__SCOPE_PHASE__SCOPE_PHASE_BACKWARD] = TP_PHASE_BACKWARD,
+        [TPAGENT__SCOPE_PHASE__SCOPE_PHASE_RECOMPUTATION] = TP_PHASE_RECOMPUTATION,
+        [TPAGENT__SCOPE_PHASE__SCOPE_PHASE_OPTIMIZER] = TP_PHASE_OPTIMIZER,
+    };
+    return (size_t)scope->facts->phase < TP_COUNT(phases) ? phases[scope->facts->phase] : TP_PHASE_UNKNOWN;
+}
+
+static bool holds(const struct tp_scope *outer, const struct tp_scope *module)
+{
+    size_t length = strlen(outer->facts->name);
+    return !length ||
+           (tp_starts_with(module->facts->name, outer->facts->name) && module->facts->name[length] == '.');
+}
+
+// The chain always ends in the module's root, even where its call is not among the scopes.
+static const struct tp_call *describe_module(struct tp_names *names, const struct tp_scope *module,
+                                             size_t room)
+{
+    if (!module)
+        return NULL;
+    const Tpagent__Scope *facts = module->facts;
+    const struct tp_scope *outer = tp_scope_module(module->parent);
+    // Recomputation begins within the backward node of whichever module first needs it, which does not hold
+    // it.
+    const struct tp_scope *node = enclosing(module, KIND(BACKWARD_NODE));
+    if (node && outer == node->module)
+        while (outer && !holds(outer, module))
+            outer = tp_scope_module(outer->parent);
+    const char *root = tp_names_text(names, facts->name[0] ? facts->root_class : facts->class_name);
+    const struct tp_call *caller = NULL;
+    if (facts->name[0] && room && outer &&
+        strcmp(outer->facts->name[0] ? outer->facts->root_class : outer->facts->class_name, root) == 0)
+        caller = describe_module(names, outer, room - 1);
+    else
+        caller = tp_names_call(names, (struct tp_call){.function = root, .file = root});
+    // Compiled code names its module again within the call of that module.
+    if (!facts->name[0] || (caller->caller && strcmp(caller->function, facts->name) == 0))
+        return caller;
+    return tp_names_call(names, (struct tp_call){.caller = caller,
+                                                 .function = tp_names_text(names, facts->name),
+                                                 .file = tp_names_text(names, facts->class_name)});
+}
+
+static const char *describe_user_scopes(struct tp_names *names, const struct tp_scope *scope)
+{
+    const char *text = NULL;
+    char *joined = NULL;
+    for (size_t i = 0; i < MAX_USER_SCOPES && (scope = enclosing(scope, KIND(USER)));
+         i++, scope = scope->parent) {
+        char *longer =
+            joined ? tp_sprintf("%s > %s", scope->facts->name, joined) : tp_strdup(scope->facts->name);
+        free(joined);
+        joined = longer;
+    }
+    text = tp_names_text(names, joined);
+    free(joined);
+    return text;
+}
+
+static const struct tp_facts *describe_inputs(struct tp_names *names, const struct tp_arguments *inputs)
+{
+    struct tp_fact facts[MAX_INPUTS];
+    size_t count = 0;
+    struct tp_buffer text = {0};
+    for (size_t i = 0; inputs && i < inputs->facts->n_values && count < MAX_INPUTS; i++) {
+        const Tpagent__Value *value = inputs->facts->values[i];
+        struct tp_tensor_list list = tp_tensor_list_of(value);
+        text.size = 0;
+        if (value->kind_case == TPAGENT__VALUE__KIND_TENSOR)
+            tp_write_tensor_text(&text, value->tensor);
+        else if (list.length > 0)
+            tp_buffer_printf(&text, "%.0f tensors[%.0f]", list.length, list.elements);
+        else
+            continue;
+        facts[count].value = tp_names_text(names, tp_buffer_string(&text));
+        text.size = 0;
+        tp_buffer_uint(&text, i);
+        facts[count++].name = tp_names_text(names, tp_buffer_string(&text));
+    }
+    tp_buffer_free(&text);
+    return tp_names_facts(names, facts, count);
+}
+
+static const struct tp_facts *describe_lines(struct tp_names *names, const struct tp_scope *fusion)
+{
+    struct tp_fact facts[MAX_FUSED_LINES];
+    size_t count = 0;
+    for (size_t i = 0; fusion && i < fusion->fused_stack_count && count < MAX_FUSED_LINES; i++) {
+        const struct tp_call *call = tp_model_call(tp_describe_stack(names, fusion->fused_stacks[i], NULL));
+        if (!call)
+            continue;
+        char *place = tp_call_text(call, false);
+        facts[count] = (struct tp_fact){tp_names_text(names, place), call->source};
+        free(place);
+        size_t first = 0;
+        while (facts[first].name != facts[count].name)
+            first++;
+        count += first == count;
+    }
+    return tp_sorted_lines(names, facts, count);
+}
+
+static bool is_checkpointing(const struct tp_call *call)
+{
+    return tp_ends_with(call->file, "torch/utils/checkpoint.py");
+}
+
+// Hangs the frames that autograd's engine called below the forward operator's stack. Those around the engine,
+// where it runs on the program's own thread, would put the whole pass at the line of backward().
+static const struct tp_call *graft(struct tp_names *names, const struct tp_call *forward,
+                                   const struct tp_call *call)
+{
+    if (!call || strcmp(call->function, TP_BACKWARD_FUNCTION) == 0)
+        return forward;
+    // Recomputation runs all of the checkpointed function again, so it belongs to the line that called that.
+    if (is_checkpointing(call) && !(call->caller && is_checkpointing(call->caller)))
+        for (const struct tp_call *outer = forward; outer; outer = outer->caller)
+            if (is_checkpointing(outer))
+                return outer;
+    struct tp_call frame = *call;
+    frame.caller = graft(names, forward, call->caller);
+    return frame.caller && frame.caller->depth >= TP_MAX_STACK_DEPTH ? frame.caller
+                                                                     : tp_names_call(names, frame);
+}
+
+static const struct tp_call *describe_stack(const struct tp_contexts *contexts, const struct tp_scope *scope,
+                                            const struct tp_site *site)
+{
+    struct tp_names *names = contexts->names;
+    const struct tp_scope *node = enclosing(scope, KIND(BACKWARD_NODE));
+    if (node && node->forward_stack)
+        return graft(names, tp_describe_stack(names, node->forward_stack, NULL),
+                     site ? tp_describe_stack(names, site->python_stack, NULL) : NULL);
+    // Without a scope, only the native frames tell which node of the pass it is.
+    if (scope && contexts->backward_caller && tp_is_backward_site(site))
+        return tp_names_copy_call(names, contexts->backward_caller);
+    return site ? tp_describe_stack(names, site->python_stack, site->native_stack) : NULL;
+}
+
+static void describe_scope(struct tp_names *names, const struct tp_scope *scope, struct tp_operator_key *key)
+{
+    const struct tp_scope *inner = tp_innermost_operator((struct tp_scope *)scope);
+    key->phase = phase_of(scope);
+    key->module = describe_module(names, tp_scope_module(scope), MAX_MODULE_DEPTH);
+    key->scope = describe_user_scopes(names, scope);
+    key->lines = describe_lines(names, enclosing(scope, KIND(FUSION)));
+    if (!inner)
+        return;
+    key->outer = tp_names_text(names, outermost_operator(inner)->facts->name);
+    key->name = tp_names_text(names, inner->facts->name);
+    key->inputs = describe_inputs(names, inner->inputs);
+}
+
+const struct tp_operator_key *tp_operator_context(struct tp_contexts *contexts, const struct tp_scope *scope,
+                                                  const struct tp_site *site, const struct tp_range *range)
+{
+    range = scope ? NULL : tp_xla_range(range);
+    const void *entries[] = {scope, site ? site->python_stack : NULL, site ? site->native_stack : NULL,
+                             range};
+    struct tp_map_entry *entry = tp_map_put(&contexts->known, (const void *)entries, sizeof entries);
+    if (entry->value)
+        return entry->value;
+    struct tp_operator_key *key = entry->value = tp_arena_alloc(&contexts->memory, sizeof *key);
+    key->stack = describe_stack(contexts, scope, site);
+    if (scope)
+        describe_scope(contexts->names, scope, key);
+    else if (range)
+        tp_describe_xla_range(contexts->names, range, key);
+    return key;
+}

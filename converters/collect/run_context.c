@@ -1,0 +1,165 @@
+#include "converters/collect/run_context.h"
+
+#include "converters/collect/facts.h"
+#include "converters/collect/operator_context.h"
+#include "converters/collect/xla_scopes.h"
+#include "converters/steps/step_finder.h"
+#include "converters/trace/trace.h"
+
+enum {
+    // What was learnt is dropped between segments once it has this many contexts and places.
+    MAX_REMEMBERED = 1 << 18,
+    MAX_RUNS_OF_A_PLACE = 1 << 14,
+};
+
+// A kernel with its grid, stream and Python stack.
+struct place {
+    // The step in which it last ran, and how often.
+    const struct tp_step *step;
+    size_t runs;
+    // For each run in the latest sampled step that had it. An element may be NULL.
+    TP_ARRAY(struct tp_known_context *) inferred;
+};
+
+struct tp_run_contexts {
+    const struct tp_selection *selection;
+    const struct tp_process *process;
+    size_t step_hint;
+    // The latest step, and whether the join delivers all its runs.
+    const struct tp_step *step;
+    bool is_whole;
+    // These last for several segments, and go by content.
+    struct tp_names *names;
+    struct tp_map contexts;
+    struct tp_map places;
+    // These go by the addresses of one segment's entries.
+    struct tp_contexts described;
+    struct tp_map contexts_by_key;
+    struct tp_map places_by_entries;
+};
+
+struct tp_run_contexts *tp_run_contexts_new(struct tp_trace *trace)
+{
+    tp_find_all_steps(trace);
+    struct tp_run_contexts *contexts = tp_alloc(1, sizeof *contexts);
+    contexts->selection = &trace->selection;
+    return contexts;
+}
+
+static void free_place(void *place)
+{
+    free(((struct place *)place)->inferred.items);
+    free(place);
+}
+
+static void forget_segment(struct tp_run_contexts *contexts)
+{
+    tp_contexts_release(&contexts->described);
+    tp_map_free(&contexts->contexts_by_key, NULL);
+    tp_map_free(&contexts->places_by_entries, NULL);
+}
+
+static void forget_all(struct tp_run_contexts *contexts)
+{
+    tp_map_free(&contexts->contexts, free);
+    tp_map_free(&contexts->places, free_place);
+    tp_names_free(contexts->names);
+}
+
+void tp_run_contexts_free(struct tp_run_contexts *contexts)
+{
+    forget_segment(contexts);
+    forget_all(contexts);
+    free(contexts);
+}
+
+void tp_run_contexts_begin_segment(struct tp_run_contexts *contexts, const struct tp_segment *segment)
+{
+    forget_segment(contexts);
+    size_t remembered = contexts->contexts.entries.count + contexts->places.entries.count;
+    if (segment->process != contexts->process || !remembered || remembered > MAX_REMEMBERED) {
+        forget_all(contexts);
+        contexts->names = contexts->described.names = tp_names_new();
+        contexts->process = segment->process;
+        contexts->described.backward_caller = segment->process->backward_caller;
+        contexts->step_hint = 0;
+    }
+    for (size_t i = 0; i < contexts->contexts.entries.count; i++)
+        ((struct tp_known_context *)contexts->contexts.entries.items[i].value)->slot = NULL;
+}
+
+static struct tp_known_context *intern(struct tp_run_contexts *contexts, struct tp_operator_key key,
+                                       bool inferred)
+{
+    struct {
+        struct tp_operator_key key;
+        uintptr_t inferred;
+    } identity = {key, inferred};
+    identity.key.inputs = inferred ? NULL : key.inputs;
+    struct tp_map_entry *entry = tp_map_put(&contexts->contexts, &identity, sizeof identity);
+    if (!entry->value)
+        entry->value = tp_memdup(&(struct tp_known_context){.key = identity.key, .inferred = inferred},
+                                 sizeof(struct tp_known_context));
+    return entry->value;
+}
+
+static struct tp_known_context *observed_context(struct tp_run_contexts *contexts,
+                                                 const struct tp_execution *run)
+{
+    if (!run->scope && !tp_xla_range(run->range))
+        return NULL;
+    const struct tp_operator_key *key =
+        tp_operator_context(&contexts->described, run->scope, run->site, run->range);
+    struct tp_map_entry *entry = tp_map_put(&contexts->contexts_by_key, (const void *)&key, sizeof(void *));
+    if (!entry->value && tp_has_context(key))
+        entry->value = intern(contexts, *key, false);
+    return entry->value;
+}
+
+// The native stack is left out, since PyTorch dispatches by another path while operators are recorded.
+static struct place *place_of(struct tp_run_contexts *contexts, const struct tp_execution *run)
+{
+    const void *entries[] = {run->geometry, run->site->python_stack};
+    struct tp_map_entry *known =
+        tp_map_put(&contexts->places_by_entries, (const void *)entries, sizeof entries);
+    if (known->value)
+        return known->value;
+    const Tpagent__Geometry *facts = run->geometry->facts;
+    const uintptr_t content[] = {(uintptr_t)tp_names_text(contexts->names, facts->name),
+                                 (uintptr_t)tp_describe_stack(contexts->names, run->site->python_stack, NULL),
+                                 facts->device,
+                                 facts->stream,
+                                 facts->grid[0],
+                                 facts->grid[1],
+                                 facts->grid[2]};
+    struct tp_map_entry *entry = tp_map_put(&contexts->places, content, sizeof content);
+    entry->value = entry->value ? entry->value : tp_alloc(1, sizeof(struct place));
+    return known->value = entry->value;
+}
+
+struct tp_run_context tp_run_context_of(struct tp_run_contexts *contexts, const struct tp_execution *run)
+{
+    const struct tp_process *process = contexts->process;
+    const struct tp_step *step = tp_step_at(&process->steps, tp_launched_ns(run), &contexts->step_hint);
+    struct tp_run_context result = {step, observed_context(contexts, run)};
+    if (step && step != contexts->step) {
+        contexts->step = step;
+        contexts->is_whole = step->observed &&
+                             tp_selects_time(contexts->selection, process, step->start_ns) &&
+                             tp_selects_time(contexts->selection, process, step->end_ns - 1);
+    }
+    if (!step || !contexts->is_whole || run->node || !run->site || run->autotuning ||
+        (!step->has_operators && !contexts->places.entries.count))
+        return result;
+    struct place *place = place_of(contexts, run);
+    size_t position = place->step == step ? place->runs : 0;
+    place->step = step;
+    place->runs = position + 1;
+    if (step->has_operators && position < MAX_RUNS_OF_A_PLACE) {
+        place->inferred.count = position;
+        TP_PUSH(place->inferred, result.context ? intern(contexts, result.context->key, true) : NULL);
+    } else if (!result.context && position < place->inferred.count) {
+        result.context = place->inferred.items[position];
+    }
+    return result;
+}

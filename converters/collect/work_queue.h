@@ -1,0 +1,49 @@
+// Puts a process's runs and copies in the order of their starts. The GPU reports them in batches, so some
+// come late. A zeroed queue is empty. One thread at a time.
+#pragma once
+
+#include "converters/collect/blames.h"
+
+struct tp_work {
+    uint64_t start_ns;
+    uint64_t end_ns;
+    // 0 and NULL where the call that asked for it was not observed.
+    uint64_t launched_ns;
+    const struct tp_origin *origin;
+    uint64_t bytes;
+    uint32_t blame;
+    // Up to TP_MAX_SUMMARY_DEVICES.
+    uint8_t device;
+    // An enum tp_entry.
+    uint8_t entry : 2;
+    // A copy whose call was not observed. It may take its time and origin from the next launch.
+    bool guessed : 1;
+    bool autotuning : 1;
+    // For a copy: its Tpagent__TransferKind, and whether the host's memory is pageable.
+    uint8_t kind;
+    bool pageable;
+};
+
+struct tp_work_queue {
+    TP_ARRAY(struct tp_work) ordered;
+    TP_ARRAY(struct tp_work) late;
+};
+
+// The place for work with that start, which the caller fills at once.
+static inline struct tp_work *tp_work_queue_add(struct tp_work_queue *queue, uint64_t start_ns)
+{
+    // Streams that run side by side are reported a few places out of order.
+    const size_t reach = 16;
+    size_t at = queue->ordered.count;
+    if (at > reach && queue->ordered.items[at - reach].start_ns > start_ns)
+        return TP_APPEND(queue->late);
+    TP_RESERVE(queue->ordered, at + 1);
+    struct tp_work *items = queue->ordered.items;
+    for (queue->ordered.count++; at && items[at - 1].start_ns > start_ns; at--)
+        items[at] = items[at - 1];
+    return &items[at];
+}
+
+// Moves the late work to its places among the ordered.
+void tp_work_queue_settle(struct tp_work_queue *queue);
+void tp_work_queue_release(struct tp_work_queue *queue);

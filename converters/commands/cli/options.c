@@ -1,0 +1,229 @@
+#include "converters/commands/cli/options.h"
+
+#include "common/quantity.h"
+#include "converters/commands/cli/suggest.h"
+#include "converters/util/buffer.h"
+#include "converters/util/map.h"
+
+#include <strings.h>
+
+#define SELECTION(field) offsetof(struct tp_selection, field)
+
+const struct tp_option tp_selection_options[] = {
+    {"run", 0, TP_OPTION_LIST, SELECTION(runs), "ID|all",
+     .help = "Read this run, or all, not each folder's newest. May be repeated."},
+    {"host", 0, TP_OPTION_LIST, SELECTION(hosts), "GLOB",
+     .help = "Keep the processes of these hosts. May be repeated."},
+    {"rank", 0, TP_OPTION_RANKS, SELECTION(ranks), "N",
+     .help = "Keep the processes of these ranks, such as 3 or 0,4-7. May be repeated."},
+    {"kernel", 0, TP_OPTION_LIST, SELECTION(kernels), "GLOB",
+     .help = "Keep the kernels whose symbol, signature or function name matches. May be repeated."},
+    {"nvtx", 0, TP_OPTION_LIST, SELECTION(ranges), "GLOB",
+     .help = "Keep the kernels launched within a matching NVTX range. May be repeated."},
+    {"from", 0, TP_OPTION_SECONDS, SELECTION(from), "SECONDS",
+     .help = "Keep what starts at least this long after the run's first kernel."},
+    {"to", 0, TP_OPTION_SECONDS, SELECTION(to), "SECONDS", .help = "Keep what starts before then."},
+    {"steady", 0, TP_OPTION_FLAG, SELECTION(steady),
+     .help = "Leave out the steps of warm-up, all before them, and autotuners' trials."},
+    {"step", 0, TP_OPTION_TEXT, SELECTION(step), "GLOB",
+     .help = "Take the matching NVTX ranges for steps, in place of the program's own rhythm."},
+    {"own", 0, TP_OPTION_LIST, SELECTION(own), "GLOB",
+     .help = "Count these files as your own code, such as '*/transformers/*'. May be repeated."},
+    {0},
+};
+
+struct parser {
+    const struct tp_command *command;
+    struct tp_invocation *invocation;
+    const char *const *next;
+    // From the name of each option that was given a value to its last one.
+    struct tp_map given;
+};
+
+static bool set_choice(const struct tp_option *option, const char *value, int *field)
+{
+    struct tp_buffer accepted = {0};
+    for (*field = 0; option->choices[*field]; ++*field) {
+        if (strcasecmp(option->choices[*field], value) == 0)
+            break;
+        tp_buffer_printf(&accepted, "%s%s", *field ? ", " : "", option->choices[*field]);
+    }
+    if (!option->choices[*field])
+        tp_usage_error("--%s takes one of %s, not '%s'", option->name, tp_buffer_string(&accepted), value);
+    tp_buffer_free(&accepted);
+    return option->choices[*field] != NULL;
+}
+
+static bool expect(bool valid, const struct tp_option *option, const char *form, const char *value)
+{
+    if (!valid)
+        tp_usage_error("--%s takes %s, not '%s'", option->name, form, value);
+    return valid;
+}
+
+static bool add_ranks(const char *value, struct tp_rank_list *ranks)
+{
+    char *copy = tp_strdup(value);
+    bool valid = true;
+    for (char *rest = copy, *last; valid && (last = strsep(&rest, ","));) {
+        const char *first = strsep(&last, "-");
+        struct tp_rank_range range = {.typed = value};
+        valid = tp_parse_count(first, &range.first) && tp_parse_count(last ? last : first, &range.last) &&
+                range.first <= range.last;
+        TP_PUSH(ranks->ranges, range);
+    }
+    free(copy);
+    return valid;
+}
+
+static bool set_value(const struct tp_option *option, const char *value, void *field)
+{
+    switch (option->type) {
+    case TP_OPTION_LIST:
+        TP_PUSH(((struct tp_text_list *)field)->texts, value);
+        return true;
+    case TP_OPTION_RANKS:
+        return expect(add_ranks(value, field), option, "a whole number, or several as in 0,4-7", value);
+    case TP_OPTION_CHOICE:
+        return set_choice(option, value, field);
+    case TP_OPTION_COUNT:
+        return expect(tp_parse_count(value, field), option, "a whole number, 0 or more", value);
+    case TP_OPTION_BYTES:
+        return expect(tp_parse_bytes(value, field), option, "a size such as 64K or 2G", value);
+    case TP_OPTION_SECONDS:
+        return expect(tp_parse_seconds(value, field), option, TP_DURATION_FORMS, value);
+    case TP_OPTION_FRACTION:
+        return expect(tp_parse_percent(value, field), option, TP_PERCENT_FORMS, value);
+    case TP_OPTION_FLAG:
+        *(bool *)field = true;
+        return expect(!value, option, "no value", value);
+    case TP_OPTION_TEXT:
+    case TP_OPTION_PATH:
+        break;
+    }
+    *(const char **)field = value;
+    return expect(*value || option->type != TP_OPTION_PATH, option, "a path", value);
+}
+
+// Sets *attached to a value within the argument, as in --name=VALUE and -oVALUE.
+static const struct tp_option *find_option(const struct tp_option *table, const char *argument,
+                                           const char **attached)
+{
+    bool is_long = argument[1] == '-';
+    size_t length = is_long ? strcspn(argument + 2, "=") : 0;
+    const char *rest = argument + 2 + length;
+    *attached = *rest ? rest + is_long : NULL;
+    for (const struct tp_option *option = table; option && option->name; option++) {
+        if (is_long ? strlen(option->name) == length && strncmp(option->name, argument + 2, length) == 0
+                    : option->letter == argument[1])
+            return option;
+    }
+    return NULL;
+}
+
+static bool parse_option(struct parser *parser, const char *argument)
+{
+    const struct tp_command *command = parser->command;
+    char *fields = parser->invocation->options;
+    const char *value;
+    const struct tp_option *option = find_option(command->options, argument, &value);
+    if (!option && command->selects) {
+        option = find_option(tp_selection_options, argument, &value);
+        fields = (char *)&parser->invocation->selection;
+    }
+    if (!option) {
+        const struct tp_option *tables[] = {command->options, command->selects ? tp_selection_options : NULL,
+                                            NULL};
+        tp_refuse_option(argument, command, tables + !command->options);
+        return false;
+    }
+    if (option->type == TP_OPTION_FLAG)
+        return set_value(option, value, fields + option->offset);
+    if (!value && !*parser->next) {
+        tp_usage_error("--%s needs a value", option->name);
+        return false;
+    }
+    value = value ? value : *parser->next++;
+    struct tp_map_entry *given = tp_map_put_text(&parser->given, option->name);
+    bool adds_up = option->type == TP_OPTION_LIST || option->type == TP_OPTION_RANKS;
+    if (given->value && !adds_up && strcmp(given->value, value) != 0)
+        tp_warn("--%s takes one value, so '%s' replaces '%s'", option->name, value, (char *)given->value);
+    given->value = (void *)value;
+    return set_value(option, value, fields + option->offset);
+}
+
+static int check_complete(const struct parser *parser)
+{
+    const struct tp_command *command = parser->command;
+    const struct tp_invocation *invocation = parser->invocation;
+    if (invocation->operand_count < command->min_operands)
+        return tp_usage_error("an argument is missing; usage: tpagent %s %s", command->name, command->usage);
+    if (invocation->operand_count > command->max_operands)
+        return tp_usage_error("unexpected argument '%s'; usage: tpagent %s %s",
+                              invocation->operands[command->max_operands], command->name, command->usage);
+    for (size_t i = 0; command->options && command->options[i].name; i++)
+        if (command->options[i].required && !tp_map_get_text(&parser->given, command->options[i].name))
+            return tp_usage_error("--%s is required; usage: tpagent %s %s", command->options[i].name,
+                                  command->name, command->usage);
+    const struct tp_selection *selection = &invocation->selection;
+    if (selection->to >= 0 && selection->from >= selection->to)
+        return tp_usage_error("--from must be less than --to");
+    return TP_EXIT_OK;
+}
+
+static enum tp_parse_result parse_arguments(struct parser *parser)
+{
+    struct tp_invocation *invocation = parser->invocation;
+    for (bool only_operands = false; *parser->next;) {
+        const char *argument = *parser->next++;
+        if (only_operands || argument[0] != '-' || !argument[1]) {
+            invocation->operands[invocation->operand_count++] = argument;
+            only_operands |= parser->command->runs_program;
+        } else if (strcmp(argument, "--") == 0) {
+            only_operands = true;
+        } else if (strcmp(argument, "--help") == 0 || strcmp(argument, "-h") == 0) {
+            return TP_PARSE_HELP;
+        } else if (!parse_option(parser, argument)) {
+            return TP_PARSE_WRONG;
+        }
+    }
+    return check_complete(parser) == TP_EXIT_OK ? TP_PARSE_OK : TP_PARSE_WRONG;
+}
+
+enum tp_parse_result tp_parse_options(const struct tp_command *command, const char *const *arguments,
+                                      struct tp_invocation *invocation)
+{
+    size_t count = 0;
+    while (arguments[count])
+        count++;
+    *invocation = (struct tp_invocation){
+        .options = tp_alloc(1, command->options_size),
+        .selection = TP_SELECT_DEFAULT,
+        .operands = tp_alloc(count + 1, sizeof(char *)),
+    };
+    invocation->selection.unmatched = tp_unmatched_new();
+    if (command->defaults)
+        memcpy(invocation->options, command->defaults, command->options_size);
+
+    struct parser parser = {.command = command, .invocation = invocation, .next = arguments};
+    enum tp_parse_result result = parse_arguments(&parser);
+    tp_map_free(&parser.given, NULL);
+    return result;
+}
+
+static void free_lists(const struct tp_option *table, char *fields)
+{
+    for (const struct tp_option *option = table; option && option->name; option++)
+        if (option->type == TP_OPTION_LIST)
+            free(((struct tp_text_list *)(fields + option->offset))->texts.items);
+}
+
+void tp_invocation_free(const struct tp_command *command, struct tp_invocation *invocation)
+{
+    free_lists(command->options, invocation->options);
+    free_lists(tp_selection_options, (char *)&invocation->selection);
+    free(invocation->selection.ranks.ranges.items);
+    tp_unmatched_free(invocation->selection.unmatched);
+    free(invocation->options);
+    free(invocation->operands);
+}

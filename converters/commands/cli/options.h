@@ -1,0 +1,20 @@
+// Parses a command line by a command's table.
+#pragma once
+
+#include "converters/commands/cli/command.h"
+
+enum tp_parse_result {
+    TP_PARSE_OK,
+    TP_PARSE_HELP,
+    // The cause has been printed.
+    TP_PARSE_WRONG,
+};
+
+// Their offsets are within struct tp_selection.
+extern const struct tp_option tp_selection_options[];
+
+// arguments follow the command's name, end with NULL and must outlive the invocation. Free the invocation
+// whatever the result.
+enum tp_parse_result tp_parse_options(const struct tp_command *command, const char *const *arguments,
+                                      struct tp_invocation *invocation);
+void tp_invocation_free(const struct tp_command *command, struct tp_invocation *invocation);

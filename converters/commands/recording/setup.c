@@ -1,0 +1,93 @@
+#include "converters/commands/recording/setup.h"
+
+#include "common/collectors.h"
+#include "converters/util/buffer.h"
+#include "converters/util/memory.h"
+#include "converters/util/text.h"
+
+#include <errno.h>
+#include <libgen.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+char *tp_find_own_agent(void)
+{
+    static const char *const places[] = {".", "../lib", "../lib64"};
+    char *command = realpath("/proc/self/exe", NULL);
+    const char *folder = command ? dirname(command) : NULL;
+    char *agent = NULL;
+    for (size_t i = 0; folder && !agent && i < TP_COUNT(places); i++) {
+        char *candidate = tp_sprintf("%s/%s/" TP_AGENT_FILE, folder, places[i]);
+        agent = realpath(candidate, NULL);
+        free(candidate);
+    }
+    free(command);
+    return agent;
+}
+
+static const char *unless_blank(const char *value, const char *otherwise)
+{
+    return value && value[strspn(value, " \t\r\n")] ? value : otherwise;
+}
+
+char *tp_trace_pattern(const char *given)
+{
+    const char *pattern =
+        unless_blank(getenv("TPAGENT_DIR"), unless_blank(getenv("TRITON_TRACE"), "tpagent-trace"));
+    pattern = given ? given : pattern;
+    if (*pattern == '/')
+        return tp_strdup(pattern);
+    const char *home = unless_blank(getenv("HOME"), NULL);
+    bool is_at_home = home && tp_starts_with(pattern, "~/");
+    char *base = is_at_home ? tp_strdup(home) : getcwd(NULL, 0);
+    if (!base) {
+        tp_error("cannot record to %s: %s", pattern, strerror(errno));
+        return NULL;
+    }
+    struct tp_buffer absolute = {0};
+    for (const char *at = base; *at; at++)
+        tp_buffer_add(&absolute, *at == '%' ? "%%" : at, *at == '%' ? 2 : 1);
+    tp_buffer_printf(&absolute, "%s%s", tp_ends_with(base, "/") ? "" : "/", pattern + (is_at_home ? 2 : 0));
+    free(base);
+    return tp_buffer_take(&absolute);
+}
+
+char *tp_fixed_folder(const char *pattern)
+{
+    struct tp_buffer fixed = {0};
+    for (const char *at = pattern; *at; at++) {
+        if (at[0] == '%' && at[1] && strchr("hjru", at[1])) {
+            fixed.size = (size_t)(tp_base_name(tp_buffer_string(&fixed)) - fixed.data);
+            break;
+        }
+        tp_buffer_char(&fixed, *at);
+        at += at[0] == '%' && at[1] == '%';
+    }
+    return tp_buffer_take(&fixed);
+}
+
+int tp_check_writable(const char *folder)
+{
+    char *path = tp_strdup(folder);
+    const char *existing = path;
+    struct stat status;
+    while (stat(existing, &status) != 0 && errno == ENOENT && existing == path && strcmp(path, "/") != 0)
+        existing = dirname(path);
+    // Not access(), which tells root that it may write anywhere.
+    char *probe = tp_sprintf("%s/.tpagent-XXXXXX", existing);
+    int fd = mkstemp(probe);
+    int error = fd < 0 ? errno : 0;
+    if (fd >= 0) {
+        unlink(probe);
+        error = write(fd, "", 1) == 1 ? 0 : errno;
+        close(fd);
+    }
+    free(probe);
+    free(path);
+    return error;
+}
+
+bool tp_collection_is_off(void)
+{
+    return tp_parse_collection(getenv("TPAGENT_COLLECT")).off;
+}

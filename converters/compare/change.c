@@ -1,0 +1,328 @@
+#include "converters/compare/change.h"
+
+#include "converters/compare/line_key.h"
+#include "converters/knowledge/naming.h"
+#include "converters/util/map.h"
+#include "converters/util/median.h"
+
+#include <math.h>
+
+// Two processes differ by their clocks and where their memory lies, and runs within one cannot show by how
+// much. Part of that is a fixed time per run, which is several percent of a short kernel and averages out
+// over many.
+#define PROCESS_NOISE 0.02
+#define PROCESS_NOISE_NS 250.0
+#define TOTAL_PROCESS_NOISE_NS 100.0
+// For the total and the leading kernels, so that a slowdown of 10% shows however short their runs are.
+#define MOST_LEADING_NOISE 0.075
+// A kernel leads if it takes this share of the top kernel's time.
+#define LEADING_SHARE 0.8
+// Any other kernel fails only if it moves the total by this share of the threshold.
+#define LEAST_EFFECT 0.4
+#define COUNT_NOISE 0.005
+#define UNMATCHED_SHARE 0.1
+#define DEVIATIONS 3.0
+
+enum {
+    FEWEST_RUNS_FOR_SPREAD = 4,
+    SMALL_SET = 16,
+};
+
+enum measure {
+    TIME,
+    PER_RUN,
+    COUNT,
+    WHOLE_COUNT,
+    PER_RUN_ERROR,
+    COUNT_ERROR,
+};
+
+const char *const tp_change_kind_names[] = {"none", "slower", "faster", "new", "vanished"};
+
+// Of two independent errors. Not hypot, which would require glibc 2.35.
+static double combined(double first, double second)
+{
+    return sqrt(first * first + second * second);
+}
+
+static double measure_of(const struct tp_kernel_figures *figures, enum measure measure)
+{
+    const double values[] = {
+        figures->time_ns,       figures->count > 0 ? figures->time_ns / figures->count : 0,
+        figures->count,         figures->whole_count,
+        figures->per_run_error, figures->count_error};
+    return values[measure];
+}
+
+// The median, and the spread where there are enough runs to tell. Only counts and times see runs without the
+// kernel.
+static struct tp_band band_of(const struct tp_workload *workload, size_t track, struct tp_run_set runs,
+                              enum measure measure)
+{
+    double few[SMALL_SET];
+    double *values = runs.count <= SMALL_SET ? few : tp_alloc(runs.count, sizeof *values);
+    size_t count = 0;
+    for (size_t i = 0; i < runs.count; i++) {
+        const struct tp_kernel_figures *figures = tp_run_figures(&workload->runs[runs.indices[i]], track);
+        if (figures->count > 0 || measure == TIME || measure == COUNT || measure == WHOLE_COUNT)
+            values[count++] = measure_of(figures, measure);
+    }
+    struct tp_band band = {.center = tp_median(values, count)};
+    if (count >= FEWEST_RUNS_FOR_SPREAD && band.center > 0 && measure <= COUNT)
+        band.noise = DEVIATIONS * tp_deviation(values, count, band.center) / band.center;
+    if (values != few)
+        free(values);
+    return band;
+}
+
+static const struct tp_workload_run *last_of(const struct tp_workload *workload, struct tp_run_set runs)
+{
+    return &workload->runs[runs.indices[runs.count - 1]];
+}
+
+// The last run that has the kernel.
+static const struct tp_workload_run *last_with(const struct tp_workload *workload, size_t track,
+                                               struct tp_run_set runs)
+{
+    while (runs.count > 1 && tp_run_figures(last_of(workload, runs), track)->count <= 0)
+        runs.count--;
+    return last_of(workload, runs);
+}
+
+static bool leads(const struct tp_workload_run *run, size_t track)
+{
+    return track == TP_ALL_KERNELS || tp_run_figures(run, track)->time_ns >= LEADING_SHARE * run->top_time_ns;
+}
+
+static double process_noise(const struct tp_workload_run *run, size_t track, double per_run_ns)
+{
+    double noise = PROCESS_NOISE + (track == TP_ALL_KERNELS ? TOTAL_PROCESS_NOISE_NS : PROCESS_NOISE_NS) /
+                                       fmax(per_run_ns, 1);
+    return leads(run, track) ? fmin(noise, MOST_LEADING_NOISE) : noise;
+}
+
+struct tp_band tp_track_band(const struct tp_workload *workload, size_t track, struct tp_run_set runs)
+{
+    struct tp_band band = band_of(workload, track, runs, TIME);
+    if (band.center <= 0)
+        return band;
+    double error = combined(band_of(workload, track, runs, PER_RUN_ERROR).center,
+                            band_of(workload, track, runs, COUNT_ERROR).center);
+    double least = process_noise(last_with(workload, track, runs), track,
+                                 band_of(workload, track, runs, PER_RUN).center);
+    band.noise = fmax(band.noise, fmax(least, DEVIATIONS * error));
+    return band;
+}
+
+struct side {
+    struct tp_kernel_figures figures;
+    double per_run_ns;
+    double per_run_spread;
+    double count_spread;
+};
+
+static struct side side_of(const struct tp_workload *workload, size_t track, struct tp_run_set runs)
+{
+    struct tp_band count = band_of(workload, track, runs, COUNT);
+    if (count.center <= 0)
+        return (struct side){0};
+    struct tp_band per_run = band_of(workload, track, runs, PER_RUN);
+    struct side side = {*tp_run_figures(last_with(workload, track, runs), track), per_run.center,
+                        per_run.noise, count.noise};
+    side.figures.count = count.center;
+    side.figures.time_ns = count.center * per_run.center;
+    side.figures.whole_count = band_of(workload, track, runs, WHOLE_COUNT).center;
+    return side;
+}
+
+// Warm-up can end at another step, and weighs more in a shorter run. Then the steady count moves and the
+// whole count does not, so the two must agree for a change to be believed.
+static double believed_count(const struct tp_kernel_figures *before, const struct tp_kernel_figures *after)
+{
+    if (before->by_step && after->by_step)
+        return after->count;
+    double steady = after->count / before->count - 1;
+    double whole = after->whole_count / before->whole_count - 1;
+    if (steady * whole <= 0)
+        return before->count;
+    return fabs(whole) >= fabs(steady) / 2 ? after->count : before->count * (1 + whole);
+}
+
+static struct tp_change measure_kernel(const struct tp_workload *workload, size_t track,
+                                       struct tp_run_set before_runs, struct tp_run_set after_runs)
+{
+    struct side before = side_of(workload, track, before_runs);
+    struct side after = side_of(workload, track, after_runs);
+    struct tp_change change = {.track = track, .before = before.figures, .after = after.figures};
+    if (before.figures.count <= 0 || after.figures.count <= 0) {
+        change.effect_ns = change.count_effect_ns = after.figures.time_ns - before.figures.time_ns;
+        change.kind = after.figures.count > 0    ? TP_CHANGE_NEW
+                      : before.figures.count > 0 ? TP_CHANGE_VANISHED
+                                                 : TP_CHANGE_NONE;
+        change.relative = change.kind == TP_CHANGE_VANISHED ? -1 : 0;
+        return change;
+    }
+    double count = believed_count(&before.figures, &after.figures);
+    change.per_run_effect_ns = (after.per_run_ns - before.per_run_ns) * count;
+    change.count_effect_ns = (count - before.figures.count) * before.per_run_ns;
+    change.effect_ns = change.per_run_effect_ns + change.count_effect_ns;
+    change.relative = change.effect_ns / fmax(before.figures.time_ns, 1e-30);
+
+    double per_run_noise =
+        fmax(process_noise(last_with(workload, track, before_runs), track, before.per_run_ns),
+             fmax(before.per_run_spread,
+                  DEVIATIONS * combined(before.figures.per_run_error, after.figures.per_run_error)));
+    double count_noise =
+        fmax(COUNT_NOISE, fmax(before.count_spread,
+                               DEVIATIONS * combined(before.figures.count_error, after.figures.count_error)));
+    change.per_run_changed = fabs(after.per_run_ns - before.per_run_ns) > per_run_noise * before.per_run_ns;
+    change.count_changed = fabs(count - before.figures.count) > count_noise * before.figures.count;
+    // Under a budget counts are rough but times per run are not, so a count within its noise is taken as
+    // unchanged.
+    if (change.per_run_changed && !change.count_changed) {
+        change.effect_ns = change.per_run_effect_ns =
+            (after.per_run_ns - before.per_run_ns) * before.figures.count;
+        change.count_effect_ns = 0;
+        change.relative = change.effect_ns / fmax(before.figures.time_ns, 1e-30);
+        count_noise = 0;
+    }
+    change.noise = combined(per_run_noise, count_noise);
+    if (fabs(change.relative) > change.noise && (change.per_run_changed || change.count_changed))
+        change.kind = change.relative > 0 ? TP_CHANGE_SLOWER : TP_CHANGE_FASTER;
+    return change;
+}
+
+static struct tp_change measure_total(const struct tp_workload *workload, struct tp_run_set before,
+                                      struct tp_run_set after)
+{
+    struct tp_change total = {.track = TP_ALL_KERNELS};
+    struct tp_track_list list = tp_tracks_in(workload, before, after);
+    for (size_t i = 0; i < list.tracks.count; i++) {
+        size_t track = list.tracks.items[i];
+        if (workload->tracks[track].communication)
+            continue;
+        struct tp_change change = measure_kernel(workload, track, before, after);
+        total.before.count += change.before.count;
+        total.before.time_ns += change.before.time_ns;
+        total.after.count += change.after.count;
+        total.after.time_ns += change.after.time_ns;
+        total.effect_ns += change.effect_ns;
+        total.per_run_effect_ns += change.per_run_effect_ns;
+        total.count_effect_ns += change.count_effect_ns;
+    }
+    free(list.tracks.items);
+    if (total.before.time_ns <= 0)
+        return total;
+    const struct tp_kernel_figures *earlier = &last_of(workload, before)->total;
+    const struct tp_kernel_figures *later = &last_of(workload, after)->total;
+    double error = combined(combined(earlier->per_run_error, earlier->count_error),
+                            combined(later->per_run_error, later->count_error));
+    total.noise = fmax(tp_track_band(workload, TP_ALL_KERNELS, before).noise, DEVIATIONS * error);
+    total.relative = total.effect_ns / total.before.time_ns;
+    total.per_run_changed = fabs(total.per_run_effect_ns) > total.noise * total.before.time_ns;
+    total.count_changed = fabs(total.count_effect_ns) > total.noise * total.before.time_ns;
+    if (fabs(total.relative) > total.noise)
+        total.kind = total.relative > 0 ? TP_CHANGE_SLOWER : TP_CHANGE_FASTER;
+    return total;
+}
+
+bool tp_change_matters(const struct tp_workload_run *baseline, size_t track, double effect_ns,
+                       double threshold)
+{
+    return leads(baseline, track) || effect_ns > LEAST_EFFECT * threshold * baseline->total.time_ns;
+}
+
+// Of the launching lines, the one whose time moved most. A kernel can be launched from many.
+static const struct tp_call *line_that_moved(size_t track, const struct tp_workload_run *const runs[2],
+                                             double direction)
+{
+    struct line {
+        const struct tp_call *call;
+        double moved_ns;
+        bool in_after;
+    } best = {0};
+    struct tp_map lines = {0};
+    struct tp_stats stats = {0};
+    for (int side = 0; side < 2; side++) {
+        const struct tp_kernel_figures *kernel = tp_run_figures(runs[side], track);
+        for (size_t i = 0; i < kernel->row_count; i++) {
+            const struct tp_kernel_row *row = &runs[side]->rows[kernel->first_row + i];
+            const struct tp_call *call = tp_user_call(row->row->key->stack);
+            if (!call)
+                continue;
+            struct tp_line_key key = tp_line_key_of(call);
+            struct tp_map_entry *entry = tp_map_put(&lines, &key, sizeof key);
+            struct line *line = entry->value = entry->value ? entry->value : tp_alloc(1, sizeof *line);
+            tp_kernel_row_stats(row, &stats);
+            line->moved_ns += (side ? direction : -direction) * stats.estimated_ns / runs[side]->divisor;
+            line->call = line->in_after ? line->call : call;
+            line->in_after = side;
+        }
+    }
+    for (size_t i = 0; i < lines.entries.count; i++) {
+        const struct line *line = lines.entries.items[i].value;
+        if (!best.call || line->in_after > best.in_after ||
+            (line->in_after == best.in_after && line->moved_ns > best.moved_ns))
+            best = *line;
+    }
+    tp_stats_release(&stats);
+    tp_map_free(&lines, free);
+    return best.call;
+}
+
+// Whether the side with fewer runs has its durations among the other's. The mean then moved only because runs
+// of another size came or went, as when a library hands one large product to another kernel.
+static bool is_only_count(const struct tp_change *change, const struct tp_workload_run *const runs[2])
+{
+    bool grew = change->after.count > change->before.count;
+    struct tp_stats few = tp_track_stats(runs[!grew], change->track);
+    struct tp_stats many = tp_track_stats(runs[grew], change->track);
+    double few_weight = fmin(change->before.count, change->after.count) / (double)few.count;
+    double many_weight = fmax(change->before.count, change->after.count) / (double)many.count;
+    double all_ns = 0;
+    double unmatched_ns = 0;
+    double spare = 0;
+    for (size_t i = 0, k = 0; i < few.bucket_count; i++) {
+        double duration_ns = (double)tp_stats_bucket_ns(&few, i);
+        double slack_ns = PROCESS_NOISE * duration_ns + PROCESS_NOISE_NS;
+        double wanted = (double)few.buckets[i].count * few_weight;
+        all_ns += wanted * duration_ns;
+        if (k && (double)tp_stats_bucket_ns(&many, k - 1) < duration_ns - slack_ns)
+            spare = 0;
+        for (; spare < wanted && k < many.bucket_count &&
+               (double)tp_stats_bucket_ns(&many, k) <= duration_ns + slack_ns;
+             k++)
+            if ((double)tp_stats_bucket_ns(&many, k) >= duration_ns - slack_ns)
+                spare += (double)many.buckets[k].count * many_weight;
+        unmatched_ns += fmax(wanted - spare, 0) * duration_ns;
+        spare = fmax(spare - wanted, 0);
+    }
+    tp_stats_release(&few);
+    tp_stats_release(&many);
+    return unmatched_ns <= UNMATCHED_SHARE * all_ns;
+}
+
+struct tp_change tp_compare_track(const struct tp_workload *workload, size_t track, struct tp_run_set before,
+                                  struct tp_run_set after, double threshold)
+{
+    bool total = track == TP_ALL_KERNELS;
+    struct tp_change change =
+        total ? measure_total(workload, before, after) : measure_kernel(workload, track, before, after);
+    if (change.kind == TP_CHANGE_NONE)
+        return change;
+    const struct tp_workload_run *const runs[] = {last_with(workload, track, before),
+                                                  last_with(workload, track, after)};
+    change.regression = change.kind == TP_CHANGE_SLOWER && change.relative > threshold &&
+                        (total || !workload->tracks[track].communication) &&
+                        tp_change_matters(runs[0], track, change.effect_ns, threshold);
+    if (!total && change.per_run_changed && change.count_changed && is_only_count(&change, runs)) {
+        change.per_run_changed = false;
+        change.per_run_effect_ns = 0;
+        change.count_effect_ns = change.effect_ns;
+    }
+    if (!total)
+        change.line = line_that_moved(track, runs, change.effect_ns < 0 ? -1 : 1);
+    if (change.kind == TP_CHANGE_SLOWER || change.kind == TP_CHANGE_FASTER)
+        change.causes = tp_find_causes(track, runs[0], runs[1]);
+    return change;
+}

@@ -1,0 +1,188 @@
+#include "converters/compare/compare.h"
+
+#include "converters/compare/line_key.h"
+#include "converters/query/losses.h"
+#include "converters/util/buffer.h"
+#include "converters/util/map.h"
+#include "converters/util/memory.h"
+
+#include <math.h>
+
+// By which the share of launches that went unrecorded may differ between two runs.
+#define SKIPPED_TOLERANCE 0.01
+
+const char *const tp_judge_names[] = {"step", "kernels", NULL};
+
+static double skipped_share(const struct tp_summary *summary)
+{
+    double skipped = 0;
+    double made = 0;
+    for (size_t i = 0; i < summary->process_count; i++) {
+        skipped += (double)summary->processes[i]->totals->skipped_runs;
+        made += (double)summary->processes[i]->totals->runs;
+    }
+    return skipped > 0 ? skipped / (skipped + made) : 0;
+}
+
+// What was left out on purpose, when recording or afterwards. diff leaves out warm-up anyway.
+static char *filters_of(const struct tp_summary *summary)
+{
+    const struct tp_process_summary *process = summary->processes[0];
+    struct tp_buffer text = {0};
+    if (strcmp(process->selection, "--steady") != 0)
+        tp_buffer_text(&text, process->selection);
+    for (size_t i = 0; i < process->header->n_kernel_globs; i++)
+        tp_buffer_printf(&text, "%s%s",
+                         i           ? ","
+                         : text.size ? " TPAGENT_KERNELS="
+                                     : "TPAGENT_KERNELS=",
+                         process->header->kernel_globs[i]);
+    if (!text.size)
+        tp_buffer_text(&text, "all kernels");
+    return tp_buffer_take(&text);
+}
+
+char *tp_run_mismatch(const struct tp_workload_run *before, const struct tp_workload_run *after)
+{
+    if (before->gpu_model != after->gpu_model)
+        return tp_sprintf("the GPU model differs: %s, then %s", before->gpu_model, after->gpu_model);
+    if (before->has_work != after->has_work)
+        return tp_sprintf("only the %s has a work label", after->has_work ? "new run" : "baseline");
+    double skipped[] = {skipped_share(&before->summary), skipped_share(&after->summary)};
+    if (fabs(skipped[0] - skipped[1]) > SKIPPED_TOLERANCE)
+        return tp_sprintf(
+            "recording was off for %.1f%% of the baseline's launches and %.1f%% of the new run's",
+            100 * skipped[0], 100 * skipped[1]);
+    char *filters[] = {filters_of(&before->summary), filters_of(&after->summary)};
+    char *mismatch = strcmp(filters[0], filters[1]) != 0
+                         ? tp_sprintf("they hold different kernel runs: %s, then %s", filters[0], filters[1])
+                         : NULL;
+    free(filters[0]);
+    free(filters[1]);
+    return mismatch;
+}
+
+static char *refusal_for(const struct tp_workload *workload, struct tp_run_set before,
+                         struct tp_run_set after)
+{
+    for (size_t i = 0; i < after.count; i++)
+        if (workload->runs[after.indices[i]].problem)
+            return tp_sprintf("the new run is unsound: %s", workload->runs[after.indices[i]].problem);
+    for (size_t i = 0; i < before.count; i++)
+        if (workload->runs[before.indices[i]].problem)
+            return tp_sprintf("the baseline is unsound: %s", workload->runs[before.indices[i]].problem);
+    return tp_run_mismatch(&workload->runs[before.indices[before.count - 1]],
+                           &workload->runs[after.indices[after.count - 1]]);
+}
+
+static int by_falling_effect(const void *left, const void *right)
+{
+    const struct tp_change *a = left;
+    const struct tp_change *b = right;
+    int order = TP_COMPARE(fabs(b->effect_ns), fabs(a->effect_ns));
+    return order ? order : TP_COMPARE(a->track, b->track);
+}
+
+// The kernels that one line began or ceased to launch.
+struct turnover {
+    double effect_ns;
+    double vanished_ns;
+    size_t new_count;
+    size_t vanished_count;
+    // The largest.
+    struct tp_change *vanished;
+};
+
+static bool is_slower(const struct turnover *line, const struct tp_workload *workload, size_t baseline,
+                      double threshold)
+{
+    size_t track = line->vanished->track;
+    double noise = tp_track_band(workload, track, (struct tp_run_set){&baseline, 1}).noise;
+    return line->effect_ns > fmax(threshold, noise) * line->vanished_ns &&
+           tp_change_matters(&workload->runs[baseline], track, line->effect_ns, threshold);
+}
+
+// A library picks other kernels for another shape, so a slowdown can look like new and vanished kernels.
+// Which took over from which is unknown, so those of one line are judged as a whole.
+static void judge_lines(struct tp_comparison *comparison, const struct tp_workload *workload, size_t baseline)
+{
+    struct tp_map lines = {0};
+    for (size_t i = 0; i < comparison->change_count; i++) {
+        struct tp_change *change = &comparison->changes[i];
+        if (!change->line || (change->kind != TP_CHANGE_NEW && change->kind != TP_CHANGE_VANISHED))
+            continue;
+        struct tp_line_key key = tp_line_key_of(change->line);
+        struct tp_map_entry *entry = tp_map_put(&lines, &key, sizeof key);
+        struct turnover *line = entry->value = entry->value ? entry->value : tp_alloc(1, sizeof *line);
+        line->effect_ns += change->effect_ns;
+        line->vanished_ns += change->before.time_ns;
+        line->new_count += change->kind == TP_CHANGE_NEW;
+        if (change->kind == TP_CHANGE_VANISHED && !line->vanished_count++)
+            line->vanished = change;
+    }
+    for (size_t i = 0; i < comparison->change_count; i++) {
+        struct tp_change *change = &comparison->changes[i];
+        if (!change->line || change->kind != TP_CHANGE_NEW)
+            continue;
+        struct tp_line_key key = tp_line_key_of(change->line);
+        const struct turnover *line = tp_map_get(&lines, &key, sizeof key);
+        change->regression = line->vanished && !workload->tracks[change->track].communication &&
+                             is_slower(line, workload, baseline, comparison->threshold);
+        if (line->vanished && line->new_count == 1 && line->vanished_count == 1) {
+            change->counterpart = line->vanished->before.name;
+            line->vanished->counterpart = change->after.name;
+        }
+    }
+    tp_map_free(&lines, free);
+}
+
+struct tp_comparison tp_compare(const struct tp_workload *workload, struct tp_run_set before,
+                                struct tp_run_set after, double threshold)
+{
+    struct tp_track_list list = tp_tracks_in(workload, before, after);
+    struct tp_comparison comparison = {
+        .refusal = refusal_for(workload, before, after),
+        .threshold = threshold,
+        .total = tp_compare_track(workload, TP_ALL_KERNELS, before, after, threshold),
+        .changes = tp_alloc(list.tracks.count, sizeof(struct tp_change))};
+    for (size_t i = 0; i < list.tracks.count; i++) {
+        struct tp_change change = tp_compare_track(workload, list.tracks.items[i], before, after, threshold);
+        if (change.kind != TP_CHANGE_NONE)
+            comparison.changes[comparison.change_count++] = change;
+        else
+            comparison.unchanged_count += change.after.count > 0;
+    }
+    free(list.tracks.items);
+    qsort(comparison.changes, comparison.change_count, sizeof *comparison.changes, by_falling_effect);
+    judge_lines(&comparison, workload, before.indices[before.count - 1]);
+
+    bool regression = comparison.total.regression &= !comparison.refusal;
+    // Where the whole got faster, a slower kernel has taken over the work of others.
+    for (size_t i = 0; i < comparison.change_count; i++)
+        regression |= comparison.changes[i].regression &=
+            !comparison.refusal && comparison.total.kind != TP_CHANGE_FASTER;
+    comparison.by_step = tp_all_have_steps(workload, before) && tp_all_have_steps(workload, after);
+    if (comparison.by_step) {
+        comparison.step = tp_compare_steps(workload, before, after.indices[after.count - 1], threshold);
+        regression = comparison.step.change.regression &= !comparison.refusal;
+        comparison.total.regression &= regression;
+        for (size_t i = comparison.change_count; !regression && i-- > 0;) {
+            comparison.spared = comparison.changes[i].regression ? &comparison.changes[i] : comparison.spared;
+            comparison.changes[i].regression = false;
+        }
+    }
+    comparison.verdict = comparison.refusal ? TP_VERDICT_NOT_COMPARABLE
+                         : regression       ? TP_VERDICT_REGRESSION
+                                            : TP_VERDICT_PASS;
+    return comparison;
+}
+
+void tp_comparison_release(struct tp_comparison *comparison)
+{
+    for (size_t i = 0; i < comparison->change_count; i++)
+        tp_causes_release(&comparison->changes[i].causes);
+    tp_causes_release(&comparison->total.causes);
+    free(comparison->changes);
+    free(comparison->refusal);
+    *comparison = (struct tp_comparison){0};
+}

@@ -1,0 +1,44 @@
+// Compares runs of a workload: what changed, by how much, whether that is beyond noise, and why.
+#pragma once
+
+#include "converters/compare/step_change.h"
+
+enum tp_verdict {
+    TP_VERDICT_PASS,
+    TP_VERDICT_REGRESSION,
+    TP_VERDICT_NOT_COMPARABLE,
+};
+
+enum tp_judge {
+    TP_JUDGE_STEP,
+    TP_JUDGE_KERNELS,
+};
+
+// For the option. Ends with NULL.
+extern const char *const tp_judge_names[];
+
+struct tp_comparison {
+    enum tp_verdict verdict;
+    // Why the runs cannot be compared, or NULL.
+    char *refusal;
+    double threshold;
+    // Whether the verdict goes by step, which is otherwise all zero. A kernel is then a regression only if
+    // the step is.
+    bool by_step;
+    struct tp_step_change step;
+    struct tp_change total;
+    // If the step passes, the largest of the changes that would have failed, or NULL.
+    const struct tp_change *spared;
+    // The kernels that changed beyond noise, appeared or vanished, by falling size of effect.
+    struct tp_change *changes;
+    size_t change_count;
+    size_t unchanged_count;
+};
+
+// Why two runs that each have no problem cannot be compared, for the caller to free, or NULL.
+char *tp_run_mismatch(const struct tp_workload_run *before, const struct tp_workload_run *after);
+
+// Goes by the step where all the runs have steps. Neither set may be empty. threshold is a fraction.
+struct tp_comparison tp_compare(const struct tp_workload *workload, struct tp_run_set before,
+                                struct tp_run_set after, double threshold);
+void tp_comparison_release(struct tp_comparison *comparison);

@@ -1,0 +1,263 @@
+// Every row has facets: its module and those around it, its phase, its operator, the lines of its stack. The
+// search starts from all rows, and keeps those that have one more facet for as long as that scores better. A
+// set of rows scores what it explains of the change, less a part of what it would have gained had everything
+// grown alike. So a change that is spread evenly stays whole, and a concentrated one shrinks to its source.
+#include "converters/compare/culprit.h"
+
+#include "converters/compare/line_key.h"
+#include "converters/knowledge/kinds.h"
+#include "converters/knowledge/naming.h"
+#include "converters/util/text.h"
+
+#include <math.h>
+
+#define EVEN_GROWTH_WEIGHT 0.6
+// A set that grew by more than the whole has probably taken over the work of rows that it leaves out.
+#define OVERSHOOT_WEIGHT 0.5
+// A facet that this share of a set has describes the set.
+#define COMMON_SHARE 0.99
+
+enum facet_kind {
+    MODULE,
+    MODULE_CLASS,
+    SCOPE,
+    PHASE,
+    OPERATOR,
+    KIND,
+    FUNCTION,
+    LINE,
+    FACET_KINDS,
+};
+
+// By how much of the change a facet must raise the score. Modules come first, and every further word in the
+// answer must earn its place.
+static const double prices[FACET_KINDS] = {
+    [MODULE] = -0.05,  [MODULE_CLASS] = 0.04, [SCOPE] = 0.01,    [PHASE] = 0.03,
+    [OPERATOR] = 0.06, [KIND] = 0.12,         [FUNCTION] = 0.05, [LINE] = 0.05};
+
+struct sums {
+    // On the side that has less, and how much more the other has.
+    double base;
+    double growth;
+    double weight;
+    size_t rows;
+};
+
+struct facet {
+    enum facet_kind kind;
+    const char *text;
+    // For modules and frames. A frame is from the heaviest row, of the new run if it has any.
+    const struct tp_call *call;
+    double call_weight;
+    // Over the rows that are kept so far.
+    struct sums sums;
+    // The last row that was given it, plus 1.
+    size_t last_row;
+};
+
+struct row {
+    const struct tp_cost *cost;
+    double value;
+    // Its part of search.row_facets.
+    size_t first_facet;
+    size_t end_facet;
+};
+
+struct search {
+    struct tp_names *names;
+    double direction;
+    // The values are struct facet.
+    struct tp_map facets;
+    TP_ARRAY(struct facet *) row_facets;
+    // Those that are kept so far.
+    TP_ARRAY(struct row) rows;
+    struct sums all;
+};
+
+static void add_facet(struct search *search, enum facet_kind kind, const char *text, uintptr_t place,
+                      const struct tp_call *call)
+{
+    if (!text)
+        return;
+    const struct row *row = &search->rows.items[search->rows.count - 1];
+    const uintptr_t key[] = {kind, (uintptr_t)text, place};
+    struct tp_map_entry *entry = tp_map_put(&search->facets, key, sizeof key);
+    struct facet *facet = entry->value = entry->value ? entry->value : tp_alloc(1, sizeof *facet);
+    double weight = row->cost->side == TP_AFTER ? row->value : -1 / (1 + row->value);
+    if (!facet->last_row || weight > facet->call_weight)
+        *facet = (struct facet){
+            .kind = kind, .text = text, .call = call, .call_weight = weight, .last_row = facet->last_row};
+    if (facet->last_row != search->rows.count)
+        TP_PUSH(search->row_facets, facet);
+    facet->last_row = search->rows.count;
+}
+
+static void add_row(struct search *search, const struct tp_cost *cost, double value)
+{
+    const struct tp_operator_key *key = &cost->key;
+    TP_PUSH(search->rows, (struct row){cost, value, search->row_facets.count, 0});
+    const struct tp_call *modules[] = {key->module, tp_fold_layers(search->names, key->module)};
+    for (size_t i = 0; i < TP_COUNT(modules); i++) {
+        for (const struct tp_call *module = modules[i]; module; module = module->caller) {
+            add_facet(search, MODULE, module->function, 0, module);
+            add_facet(search, MODULE_CLASS, module->file[0] ? module->file : NULL, 0, NULL);
+        }
+    }
+    if (key->kernel) {
+        enum tp_work_kind kind = tp_work_kind(key->outer, key->name, key->kernel);
+        add_facet(search, SCOPE, key->scope, 0, NULL);
+        add_facet(search, PHASE, key->phase ? tp_model_phase_names[key->phase] : NULL, 0, NULL);
+        add_facet(search, OPERATOR, key->outer, 0, NULL);
+        add_facet(search, OPERATOR, key->name, 0, NULL);
+        add_facet(search, KIND, kind != TP_KIND_OTHER ? tp_work_kind_names[kind] : NULL, 0, NULL);
+    }
+    const struct tp_call *innermost = tp_asking_call(key->stack);
+    for (const struct tp_call *call = innermost; call; call = call->caller) {
+        if (call != innermost && !tp_is_user_call(call))
+            continue;
+        add_facet(search, LINE, call->function, tp_line_key_of(call).place, call);
+        add_facet(search, FUNCTION, call->function,
+                  (uintptr_t)tp_names_text(search->names, tp_base_name(call->file)), call);
+    }
+    search->rows.items[search->rows.count - 1].end_facet = search->row_facets.count;
+}
+
+static void add_to_sums(struct sums *sums, const struct search *search, const struct row *row)
+{
+    bool grown = (row->cost->side == TP_AFTER) == (search->direction > 0);
+    sums->base += grown ? 0 : row->value;
+    sums->growth += grown ? row->value : -row->value;
+    sums->weight += row->value;
+    sums->rows++;
+}
+
+static struct facet *facet_at(const struct search *search, size_t position)
+{
+    return search->facets.entries.items[position].value;
+}
+
+// Sums the kept rows, and for each facet those that have it.
+static struct sums sum_rows(struct search *search)
+{
+    struct sums sums = {0};
+    for (size_t i = 0; i < search->facets.entries.count; i++)
+        facet_at(search, i)->sums = sums;
+    for (size_t i = 0; i < search->rows.count; i++) {
+        const struct row *row = &search->rows.items[i];
+        add_to_sums(&sums, search, row);
+        for (size_t k = row->first_facet; k < row->end_facet; k++)
+            add_to_sums(&search->row_facets.items[k]->sums, search, row);
+    }
+    return sums;
+}
+
+// As a share of the whole change.
+static double score_of(const struct search *search, const struct sums *part, const struct sums *whole)
+{
+    double overshoot = fmax(part->growth - whole->growth, 0);
+    double explained = part->growth - overshoot - fmin(OVERSHOOT_WEIGHT * overshoot, whole->growth / 4);
+    return explained / search->all.growth -
+           (part->base > 0 ? EVEN_GROWTH_WEIGHT * part->base / search->all.base : 0);
+}
+
+static bool is_deeper(const struct facet *a, const struct facet *b)
+{
+    return a->call && b->call && a->call->depth > b->call->depth;
+}
+
+static const struct facet *best_facet(const struct search *search, const struct sums *kept)
+{
+    const struct facet *best = NULL;
+    double best_score = score_of(search, kept, kept);
+    for (size_t i = 0; i < search->facets.entries.count; i++) {
+        const struct facet *facet = facet_at(search, i);
+        if (facet->sums.growth <= 0 || facet->sums.rows == kept->rows)
+            continue;
+        double score = score_of(search, &facet->sums, kept) - prices[facet->kind];
+        if (score > best_score || (best && score == best_score && is_deeper(facet, best))) {
+            best = facet;
+            best_score = score;
+        }
+    }
+    return best;
+}
+
+static void keep_rows_with(struct search *search, const struct facet *facet)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < search->rows.count; i++) {
+        struct row row = search->rows.items[i];
+        for (size_t k = row.first_facet; k < row.end_facet; k++)
+            if (search->row_facets.items[k] == facet)
+                search->rows.items[kept++] = row;
+    }
+    search->rows.count = kept;
+}
+
+static void describe(struct tp_culprit *culprit, const struct facet *facet)
+{
+    const char **texts[FACET_KINDS] = {[MODULE_CLASS] = &culprit->module_class,
+                                       [SCOPE] = &culprit->scope,
+                                       [PHASE] = &culprit->phase,
+                                       [OPERATOR] = &culprit->operator_name,
+                                       [KIND] = &culprit->kind};
+    if (texts[facet->kind]) {
+        *texts[facet->kind] = facet->text;
+    } else if (facet->kind == MODULE) {
+        // A row lists its module before the folded one, so at equal depth the exact path stays.
+        if (!culprit->module || facet->call->depth > culprit->module->depth)
+            culprit->module = facet->call;
+    } else if (!culprit->frame || facet->call->depth > culprit->frame->depth ||
+               (facet->call->depth == culprit->frame->depth && facet->kind == LINE)) {
+        culprit->frame = facet->call;
+        culprit->whole_function = facet->kind == FUNCTION;
+    }
+}
+
+// Adds what the kept rows have in common anyway, where that helps to find them in the program.
+static void describe_common(struct tp_culprit *culprit, const struct search *search, const struct sums *kept)
+{
+    bool has_kernels = search->rows.count && search->rows.items[0].cost->key.kernel;
+    for (size_t i = 0; i < search->facets.entries.count; i++) {
+        const struct facet *facet = facet_at(search, i);
+        bool helps = facet->kind == MODULE || facet->kind == SCOPE || (facet->call && !has_kernels);
+        if (helps && facet->sums.rows && facet->sums.weight >= COMMON_SHARE * kept->weight)
+            describe(culprit, facet);
+    }
+}
+
+static void move_rows(struct tp_costs *from, struct tp_costs *to, const struct search *search)
+{
+    size_t left = 0;
+    for (size_t i = 0; i < from->rows.count; i++) {
+        if (to->rows.count < search->rows.count &&
+            search->rows.items[to->rows.count].cost == &from->rows.items[i])
+            TP_PUSH(to->rows, from->rows.items[i]);
+        else
+            from->rows.items[left++] = from->rows.items[i];
+    }
+    from->rows.count = left;
+}
+
+struct tp_culprit tp_take_culprit(struct tp_costs *costs, struct tp_names *names,
+                                  enum tp_culprit_measure measure, double direction)
+{
+    struct search search = {.names = names, .direction = direction};
+    for (size_t i = 0; i < costs->rows.count; i++) {
+        const struct tp_cost *cost = &costs->rows.items[i];
+        add_row(&search, cost, measure == TP_MEASURE_TIME ? cost->figures.total_ns : cost->figures.runs);
+    }
+    struct tp_culprit culprit = {0};
+    struct sums kept = search.all = sum_rows(&search);
+    for (const struct facet *facet; search.all.growth > 0 && (facet = best_facet(&search, &kept));) {
+        describe(&culprit, facet);
+        keep_rows_with(&search, facet);
+        kept = sum_rows(&search);
+    }
+    describe_common(&culprit, &search, &kept);
+    move_rows(costs, &culprit.costs, &search);
+    tp_map_free(&search.facets, free);
+    free(search.row_facets.items);
+    free(search.rows.items);
+    return culprit;
+}

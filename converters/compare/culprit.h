@@ -1,0 +1,29 @@
+// Finds the smallest part of a program that explains a change.
+#pragma once
+
+#include "converters/compare/cost.h"
+
+enum tp_culprit_measure {
+    TP_MEASURE_TIME,
+    TP_MEASURE_RUNS,
+};
+
+// It is all that fits each of its members that is not NULL. With none, the change is spread over everything.
+struct tp_culprit {
+    // With its children. Its path has '*' where equal layers are taken together.
+    const struct tp_call *module;
+    const char *module_class;
+    const char *scope;
+    const char *phase;
+    const char *operator_name;
+    const char *kind;
+    // A line, or with whole_function the line that moved most of a function, and all that it calls.
+    const struct tp_call *frame;
+    bool whole_function;
+    // Its rows, for the caller to free.
+    struct tp_costs costs;
+};
+
+// Moves the culprit's rows out of costs. direction is 1 for what grew and -1 for what shrank.
+struct tp_culprit tp_take_culprit(struct tp_costs *costs, struct tp_names *names,
+                                  enum tp_culprit_measure measure, double direction);

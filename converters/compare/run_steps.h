@@ -1,0 +1,27 @@
+// Puts the steps of a workload's runs on one scale, so that runs of different lengths can be compared.
+#pragma once
+
+#include "converters/compare/workload.h"
+
+// Call once after tp_workload_match, unless kernels alone are to be judged. Fills each run's steps, and where
+// there is no work label scales its kernels' figures to as many steps as the newest run has.
+void tp_measure_steps(struct tp_workload *workload);
+// Call after that. Makes the kernels' figures those of one step of one process, if every sound run has steps
+// and no work label.
+void tp_scale_kernels_to_step(struct tp_workload *workload);
+// Fills order with the entries that either run's ledger has, by falling size of change. Returns their number.
+size_t tp_entries_by_change(const struct tp_workload_run *before, const struct tp_workload_run *after,
+                            enum tp_entry order[TP_ENTRIES]);
+// Such as "copies".
+const char *tp_entry_title(enum tp_entry entry);
+
+// Both are on the workload's scale.
+static inline double tp_step_ns(const struct tp_workload_run *run)
+{
+    return run->steps.profile.mean_ns * run->steps.scale;
+}
+
+static inline double tp_entry_ns(const struct tp_workload_run *run, enum tp_entry entry)
+{
+    return run->steps.profile.ns[entry] * run->steps.scale;
+}

@@ -1,8 +1,0 @@
-// Findings about the ranks of a job.
-#pragma once
-
-#include "converters/diff/finding.h"
-
-// If one rank's own delay explains why the others communicate longer, adds that finding, and returns true
-// with that rank's process in each run.
-bool tp_find_late_rank(struct tp_inquiry *inquiry, double effect_ns, struct tp_process_summary *processes[2]);

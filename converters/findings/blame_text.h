@@ -1,0 +1,13 @@
+// Puts a blame into words. The caller frees each char *. Callable from any thread.
+#pragma once
+
+#include "converters/profile/ledger.h"
+
+// Such as "host code" and "garbage collection".
+extern const char *const tp_cause_titles[TP_CAUSES];
+
+// The user's own innermost frames, as in "tokenize (train.py:16), from next_batch (train.py:20)".
+char *tp_place_text(const struct tp_call *stack, size_t frames);
+// A phrase with the cause and its line, such as "host code in tokenize (train.py:16), from next_batch
+// (train.py:20)" or "the wait in cuStreamSynchronize at log (train.py:25)".
+char *tp_blame_text(const struct tp_blame *blame);

@@ -1,0 +1,111 @@
+#include "converters/findings/kernel_costs.h"
+
+#include "converters/knowledge/naming.h"
+
+static bool is_looked_at(const struct tp_inquiry *inquiry, enum tp_side side,
+                         const struct tp_process_summary *process)
+{
+    return !inquiry->processes[side] || inquiry->processes[side] == process;
+}
+
+// What a side's rows of operators hold, over all its processes.
+struct coverage {
+    double steps;
+    double runs;
+    bool warm_up;
+};
+
+static struct coverage coverage_of(const struct tp_inquiry *inquiry, enum tp_side side)
+{
+    const struct tp_summary *summary = &inquiry->runs[side]->summary;
+    struct coverage coverage = {0};
+    for (size_t i = 0; i < summary->process_count; i++) {
+        const struct tp_operators *operators = &summary->processes[i]->operators;
+        if (!is_looked_at(inquiry, side, summary->processes[i]) || !operators->kernels.rows.count)
+            continue;
+        coverage.steps += operators->steps;
+        coverage.runs += tp_operator_table_total(&operators->kernels).runs;
+        coverage.warm_up |= operators->warm_up;
+    }
+    return coverage;
+}
+
+bool tp_have_operators(const struct tp_inquiry *inquiry)
+{
+    struct coverage before = coverage_of(inquiry, TP_BEFORE);
+    struct coverage after = coverage_of(inquiry, TP_AFTER);
+    return before.runs > 0 && after.runs > 0 && before.warm_up == after.warm_up &&
+           (!inquiry->by_step || (before.steps > 0 && after.steps > 0));
+}
+
+// What turns the sum of a side's steady kernel rows into a step's, or a unit of work's.
+static double row_scale(const struct tp_inquiry *inquiry, enum tp_side side)
+{
+    const struct tp_workload_run *run = inquiry->runs[side];
+    if (!inquiry->by_step)
+        return 1 / run->divisor;
+    double share = (double)inquiry->profiles[side]->steady_steps / (double)run->steps.profile.steady_steps;
+    return run->steps.scale / (run->steps.covered * share);
+}
+
+static void add_kernel_rows(struct tp_operator_table *table, const struct tp_inquiry *inquiry,
+                            enum tp_side side)
+{
+    const struct tp_workload_run *run = inquiry->runs[side];
+    struct tp_stats stats = {0};
+    for (const struct tp_kernel_figures *kernel = run->kernels; kernel < run->kernels + run->kernel_count;
+         kernel++) {
+        for (size_t i = 0; i < kernel->row_count; i++) {
+            const struct tp_kernel_row *row = &run->rows[kernel->first_row + i];
+            if (!is_looked_at(inquiry, side, row->process))
+                continue;
+            tp_kernel_row_stats(row, &stats);
+            struct tp_operator_row cost = {{.stack = row->row->key->stack, .kernel = kernel->name},
+                                           {.runs = stats.estimated_count, .total_ns = stats.estimated_ns}};
+            tp_operator_table_add(table, &cost, row_scale(inquiry, side));
+        }
+    }
+    tp_stats_release(&stats);
+}
+
+static void add_operator_rows(struct tp_operator_table *table, const struct tp_inquiry *inquiry,
+                              enum tp_side side)
+{
+    const struct tp_workload_run *run = inquiry->runs[side];
+    struct coverage coverage = coverage_of(inquiry, side);
+    // Without steps, the rows are a sample of the run.
+    double scale = inquiry->by_step ? run->steps.scale / coverage.steps : run->total.count / coverage.runs;
+    for (size_t i = 0; i < run->summary.process_count; i++) {
+        const struct tp_operator_table *rows = &run->summary.processes[i]->operators.kernels;
+        for (size_t k = 0; is_looked_at(inquiry, side, run->summary.processes[i]) && k < rows->rows.count;
+             k++)
+            tp_operator_table_add(table, &rows->rows.items[k], scale);
+    }
+}
+
+struct tp_costs tp_kernel_costs(const struct tp_inquiry *inquiry, bool with_operators)
+{
+    struct tp_costs costs = {0};
+    for (enum tp_side side = 0; side < TP_SIDES; side++) {
+        const struct tp_workload_run *run = inquiry->runs[side];
+        struct tp_map kernels = {0};
+        for (size_t i = 0; i < run->kernel_count; i++)
+            tp_map_put(&kernels, (const void *)&run->kernels[i].name, sizeof(char *))->value =
+                &run->kernels[i];
+        struct tp_operator_table table = {0};
+        (with_operators ? add_operator_rows : add_kernel_rows)(&table, inquiry, side);
+        for (size_t i = 0; i < table.rows.count; i++) {
+            const struct tp_operator_row *row = &table.rows.items[i];
+            const struct tp_kernel_figures *kernel =
+                tp_map_get(&kernels, (const void *)&row->key.kernel, sizeof(char *));
+            if (row->key.kernel && !tp_is_communication_kernel(row->key.kernel))
+                TP_PUSH(costs.rows, (struct tp_cost){.key = row->key,
+                                                     .figures = row->figures,
+                                                     .track = kernel ? kernel->track : SIZE_MAX,
+                                                     .side = side});
+        }
+        tp_operator_table_release(&table);
+        tp_map_free(&kernels, NULL);
+    }
+    return costs;
+}

@@ -1,0 +1,23 @@
+// Sorts the processes in a history's files into runs. Files may hold the same processes, as a job's summary
+// and those of its nodes do, and the files of several runs may interleave in time.
+#pragma once
+
+#include "converters/profile/summary.h"
+#include "converters/util/memory.h"
+
+struct tp_stored_summary {
+    // Settled.
+    struct tp_summary summary;
+    // Borrowed. For a run, that of the file which holds most of it.
+    const char *path;
+};
+
+struct tp_stored_summaries {
+    TP_ARRAY(struct tp_stored_summary) list;
+};
+
+// Takes the files' contents. The caller takes those of each run, and frees both lists.
+struct tp_stored_summaries tp_gather_runs(struct tp_stored_summaries *files);
+
+// Whether two settled summaries hold the same run, or parts of it.
+bool tp_is_same_run(const struct tp_summary *a, const struct tp_summary *b);

@@ -1,0 +1,83 @@
+#include "converters/knowledge/kinds.h"
+
+#include "common/glob.h"
+#include "converters/knowledge/naming.h"
+#include "converters/util/memory.h"
+
+#include <ctype.h>
+
+const char *const tp_work_kind_names[TP_WORK_KINDS] = {"other",       "GEMM",          "attention",
+                                                       "convolution", "normalization", "elementwise",
+                                                       "reduction",   "communication"};
+
+struct rule {
+    enum tp_work_kind kind;
+    // In lower case. The first rule with a match decides.
+    const char *globs[14];
+};
+
+// Whole operators, whatever kernels they run.
+static const struct rule operator_rules[] = {
+    {TP_KIND_COMMUNICATION, {"c10d::*", "_c10d_functional::*", "nccl:*"}},
+    {TP_KIND_ATTENTION, {"*attention*", "*flash_attn*"}},
+    {TP_KIND_CONVOLUTION, {"*convolution*", "aten::conv[123]d", "aten::conv_*", "aten::_conv_*"}},
+    {TP_KIND_NORMALIZATION,
+     {"*layer_norm*", "*batch_norm*", "*group_norm*", "*rms_norm*", "*instance_norm*", "*softmax*"}},
+    {TP_KIND_GEMM,
+     {"aten::mm", "aten::bmm", "aten::addmm", "aten::baddbmm", "aten::mv", "aten::addmv",
+      "aten::_addmm_activation", "aten::_*_mm", "aten::_*_mm_v?"}},
+};
+
+static const struct rule kernel_rules[] = {
+    {TP_KIND_ELEMENTWISE,
+     {"triton_poi_*", "triton_for_*", "*elementwise_kernel*", "*multi_tensor_apply_kernel*",
+      "*catarraybatchedcopy*"}},
+    {TP_KIND_NORMALIZATION,
+     {"*layer_norm*", "*layernorm*", "*batch_norm*", "*batchnorm*", "*group_norm*", "*groupnorm*",
+      "*rms_norm*", "*rmsnorm*", "*cudnn::bn_*", "*softmax*"}},
+    // Inductor names a kernel after the operators that it serves, though it only prepares their inputs.
+    {TP_KIND_REDUCTION, {"triton_red_*", "triton_per_*"}},
+    {TP_KIND_ATTENTION, {"*attention*", "*attn*", "*sdpa*", "*fmha*", "*flash_fwd*", "*flash_bwd*"}},
+    {TP_KIND_CONVOLUTION,
+     {"*convol*", "*conv[123]d*", "*conv_*", "*fprop*", "*dgrad*", "*wgrad*", "*winograd*"}},
+    {TP_KIND_GEMM,
+     {"*gemm*", "*gemv*", "nvjet_*", "*matmul*", "*splitkreduce*", "triton_tem_*mm*", "triton_mm*",
+      "triton_bmm*"}},
+    {TP_KIND_REDUCTION, {"*reduce*", "*reduction*"}},
+    {TP_KIND_ELEMENTWISE, {"loop_*fusion*", "wrapped_*", "*elementwise*"}},
+};
+
+static enum tp_work_kind kind_by(const struct rule *rules, size_t count, const char *name)
+{
+    char *lower = tp_strdup(name ? name : "");
+    for (char *at = lower; *at; at++)
+        *at = (char)tolower((unsigned char)*at);
+    enum tp_work_kind kind = TP_KIND_OTHER;
+    for (size_t i = 0; i < count && kind == TP_KIND_OTHER; i++)
+        for (const char *const *glob = rules[i].globs; *glob; glob++)
+            kind = tp_glob_match(*glob, lower) ? rules[i].kind : kind;
+    free(lower);
+    return kind;
+}
+
+enum tp_work_kind tp_work_kind(const char *outer, const char *operator_name, const char *kernel)
+{
+    if (kernel && tp_is_communication_kernel(kernel))
+        return TP_KIND_COMMUNICATION;
+    // A fused kernel's operators are of several kinds, and its name tells what Inductor made of them.
+    bool fused = kernel && tp_kernel_family_length(kernel) < strlen(kernel);
+    // Attention on the math back end is made of products and elementwise operators.
+    if (!fused && kind_by(operator_rules, TP_COUNT(operator_rules), outer) == TP_KIND_ATTENTION)
+        return TP_KIND_ATTENTION;
+    enum tp_work_kind kind =
+        fused ? TP_KIND_OTHER : kind_by(operator_rules, TP_COUNT(operator_rules), operator_name);
+    return kind != TP_KIND_OTHER ? kind : kind_by(kernel_rules, TP_COUNT(kernel_rules), kernel);
+}
+
+bool tp_multiplies_matrices(const char *operator_name, const char *kernel)
+{
+    enum tp_work_kind kind = tp_work_kind(NULL, operator_name, kernel);
+    // All of Inductor's templates do, though it may name one after its neighbours or after nothing.
+    return kind == TP_KIND_GEMM || kind == TP_KIND_CONVOLUTION || kind == TP_KIND_ATTENTION ||
+           (kernel && tp_glob_match("triton_tem_*", kernel));
+}

@@ -1,0 +1,279 @@
+#include "converters/knowledge/work.h"
+
+#include "converters/trace/entry_json.h"
+#include "converters/util/memory.h"
+#include "converters/util/text.h"
+
+#include <math.h>
+
+#define ATEN "aten::"
+
+enum {
+    MAX_DIMENSIONS = 16,
+    // Of aten::convolution, counted from its input. Its backward operator has them one place later.
+    STRIDE = 3,
+    PADDING = 4,
+    DILATION = 5,
+    TRANSPOSED = 6,
+    BACKWARD_OUTPUT_MASK = 10,
+};
+
+static const Tpagent__Value *value_at(const Tpagent__Arguments *inputs, size_t index,
+                                      Tpagent__Value__KindCase kind)
+{
+    return index < inputs->n_values && inputs->values[index]->kind_case == kind ? inputs->values[index]
+                                                                                : NULL;
+}
+
+// NULL unless it has at least that many dimensions.
+static const Tpagent__Tensor *tensor_at(const Tpagent__Arguments *inputs, size_t index, size_t dimensions)
+{
+    const Tpagent__Value *value = value_at(inputs, index, TPAGENT__VALUE__KIND_TENSOR);
+    return value && value->tensor->n_shape >= dimensions ? value->tensor : NULL;
+}
+
+static bool is_true(const Tpagent__Arguments *inputs, size_t index)
+{
+    const Tpagent__Value *value = value_at(inputs, index, TPAGENT__VALUE__KIND_BOOLEAN);
+    return value && value->boolean;
+}
+
+// A list of one number stands for all axes. NAN if there is no such list.
+static double list_item(const Tpagent__Arguments *inputs, size_t index, size_t axis)
+{
+    const Tpagent__Value *value = value_at(inputs, index, TPAGENT__VALUE__KIND_INTEGERS);
+    size_t count = value ? value->integers->n_values : 0;
+    return count == 1 || axis < count ? (double)value->integers->values[count == 1 ? 0 : axis] : NAN;
+}
+
+static double elements_from(const Tpagent__Tensor *tensor, size_t first_axis)
+{
+    double elements = 1;
+    for (size_t axis = first_axis; axis < tensor->n_shape; axis++)
+        elements *= (double)tensor->shape[axis];
+    return elements;
+}
+
+// The size of the last axis for 1, of the one before it for 2.
+static double size_from_end(const Tpagent__Tensor *tensor, size_t place)
+{
+    return (double)tensor->shape[tensor->n_shape - place];
+}
+
+// A broadcast axis has stride 0, and is read once.
+static double stored_bytes(const Tpagent__Tensor *tensor)
+{
+    double bytes = tensor->element_size;
+    for (size_t axis = 0; axis < TP_MIN(tensor->n_shape, tensor->n_stride); axis++)
+        bytes *= tensor->stride[axis] || !tensor->shape[axis] ? (double)tensor->shape[axis] : 1;
+    return bytes;
+}
+
+struct formula {
+    const char *name;
+    struct tp_derived_work (*work)(const Tpagent__Arguments *inputs, const struct formula *formula);
+    // Where the first operand stands, and for attention is_causal.
+    size_t first;
+    size_t causal;
+};
+
+static struct tp_derived_work product(const Tpagent__Arguments *inputs, const struct formula *formula)
+{
+    const Tpagent__Tensor *left = tensor_at(inputs, formula->first, 2);
+    const Tpagent__Tensor *right = tensor_at(inputs, formula->first + 1, 2);
+    // Some operators can be told to contract other axes.
+    if (!left || !right || size_from_end(left, 1) != size_from_end(right, 2))
+        return (struct tp_derived_work){0};
+    // An element of float4_e2m1fn_x2 holds two numbers.
+    double numbers = elements_from(left, 0) * (tp_ends_with(left->dtype, "_x2") ? 2 : 1);
+    return (struct tp_derived_work){.flops = 2 * numbers * size_from_end(right, 1)};
+}
+
+// An operand of two dimensions is cut into groups at offsets that only the GPU knows, and what lies beyond
+// the last is skipped.
+static struct tp_derived_work grouped_product(const Tpagent__Arguments *inputs, const struct formula *formula)
+{
+    bool has_whole_groups = tensor_at(inputs, formula->first, 3) && tensor_at(inputs, formula->first + 1, 3);
+    return has_whole_groups ? product(inputs, formula) : (struct tp_derived_work){0};
+}
+
+// The weight is applied once at each place of the output, or if transposed at each place of the input.
+static struct tp_derived_work convolution(const Tpagent__Arguments *inputs, const struct formula *formula)
+{
+    const Tpagent__Tensor *input = tensor_at(inputs, formula->first, 3);
+    const Tpagent__Tensor *weight = tensor_at(inputs, formula->first + 1, 3);
+    if (!input || !weight || input->n_shape != weight->n_shape)
+        return (struct tp_derived_work){0};
+    double places = (double)input->shape[0];
+    for (size_t axis = 0; axis + 2 < input->n_shape; axis++) {
+        double size = (double)input->shape[axis + 2];
+        double reach =
+            list_item(inputs, formula->first + DILATION, axis) * ((double)weight->shape[axis + 2] - 1) + 1;
+        double padded = size + 2 * list_item(inputs, formula->first + PADDING, axis);
+        places *= is_true(inputs, formula->first + TRANSPOSED)
+                      ? size
+                      : floor((padded - reach) / list_item(inputs, formula->first + STRIDE, axis)) + 1;
+    }
+    // The gradients of the input and of the weight each take as much as the forward pass.
+    double passes = formula->first ? list_item(inputs, BACKWARD_OUTPUT_MASK, 0) +
+                                         list_item(inputs, BACKWARD_OUTPUT_MASK, 1)
+                                   : 1;
+    return (struct tp_derived_work){.flops = 2 * passes * places * elements_from(weight, 0)};
+}
+
+static struct tp_derived_work attention(const Tpagent__Arguments *inputs, const struct formula *formula)
+{
+    const Tpagent__Tensor *query = tensor_at(inputs, formula->first, 3);
+    const Tpagent__Tensor *key = tensor_at(inputs, formula->first + 1, 3);
+    const Tpagent__Tensor *value = tensor_at(inputs, formula->first + 2, 3);
+    if (!query || !key || !value)
+        return (struct tp_derived_work){0};
+    double keys = size_from_end(key, 2);
+    double scores = 2 * elements_from(query, 0) * keys;
+    double mixing = scores / size_from_end(query, 1) * size_from_end(value, 1);
+    // The backward pass computes the scores again, and then both gradients of both products.
+    double flops = formula->first ? 3 * scores + 2 * mixing : scores + mixing;
+    bool triangular = is_true(inputs, formula->causal) && size_from_end(query, 2) == keys;
+    return (struct tp_derived_work){flops, triangular ? flops * (keys - 1) / (2 * keys) : 0, 0};
+}
+
+static const struct formula formulas[] = {
+    {"mm", product, 0, 0},
+    {"bmm", product, 0, 0},
+    {"_scaled_mm", product, 0, 0},
+    {"_scaled_mm_v2", product, 0, 0},
+    {"_int_mm", product, 0, 0},
+    {"_grouped_mm", grouped_product, 0, 0},
+    {"_scaled_grouped_mm", grouped_product, 0, 0},
+    {"_scaled_grouped_mm_v2", grouped_product, 0, 0},
+    {"addmm", product, 1, 0},
+    {"addmm_", product, 1, 0},
+    {"baddbmm", product, 1, 0},
+    {"baddbmm_", product, 1, 0},
+    {"_addmm_activation", product, 1, 0},
+    {"convolution", convolution, 0, 0},
+    {"_convolution", convolution, 0, 0},
+    {"convolution_backward", convolution, 1, 0},
+    {"_scaled_dot_product_flash_attention", attention, 0, 4},
+    {"_scaled_dot_product_efficient_attention", attention, 0, 6},
+    {"_scaled_dot_product_cudnn_attention", attention, 0, 6},
+    {"_scaled_dot_product_flash_attention_backward", attention, 1, 11},
+    {"_scaled_dot_product_efficient_attention_backward", attention, 1, 11},
+    {"_scaled_dot_product_cudnn_attention_backward", attention, 1, 14},
+};
+
+// By how many leading inputs may be tensors that they read. The result has the widest of their types.
+static const char *const pointwise[] = {
+    " abs clamp clamp_max clamp_min cos elu erf exp gelu hardswish hardtanh leaky_relu log log1p mish neg "
+    "reciprocal relu rsqrt sigmoid silu sin softplus sqrt tanh ",
+    " add div gelu_backward hardswish_backward hardtanh_backward leaky_relu_backward masked_fill maximum "
+    "minimum "
+    "mul pow sigmoid_backward silu_backward sub tanh_backward threshold_backward ",
+    " addcdiv addcmul lerp where ",
+};
+
+static double pointwise_bytes(const Tpagent__Arguments *inputs, size_t operands, bool in_place)
+{
+    double sizes[MAX_DIMENSIONS];
+    size_t dimensions = 0;
+    double read = 0;
+    double element_size = 0;
+    for (size_t i = 0; i < operands; i++) {
+        // A tensor without dimensions acts as a number.
+        const Tpagent__Tensor *tensor = tensor_at(inputs, i, 1);
+        if (!tensor)
+            continue;
+        if (tensor->n_shape > MAX_DIMENSIONS)
+            return 0;
+        for (size_t place = 0; place < tensor->n_shape; place++)
+            sizes[place] = fmax(place < dimensions ? sizes[place] : 0, size_from_end(tensor, place + 1));
+        dimensions = TP_MAX(dimensions, tensor->n_shape);
+        read += stored_bytes(tensor);
+        element_size = in_place && i ? element_size : fmax(element_size, tensor->element_size);
+    }
+    double written = element_size;
+    for (size_t place = 0; place < dimensions; place++)
+        written *= sizes[place];
+    return read + written;
+}
+
+static double moved_bytes(const char *name, const Tpagent__Arguments *inputs)
+{
+    const Tpagent__Tensor *target = tensor_at(inputs, 0, 1);
+    const Tpagent__Tensor *source = tensor_at(inputs, 1, 0);
+    if (strcmp(name, "copy_") == 0)
+        return target && source ? stored_bytes(target) + stored_bytes(source) : 0;
+    if (strcmp(name, "fill_") == 0)
+        return target ? stored_bytes(target) : 0;
+    if (strcmp(name, "cat") == 0)
+        return inputs->n_values ? 2 * tp_tensor_list_of(inputs->values[0]).bytes : 0;
+    bool in_place = tp_ends_with(name, "_");
+    char *word = tp_sprintf(" %.*s ", (int)strlen(name) - in_place, name);
+    double bytes = 0;
+    for (size_t i = 0; i < TP_COUNT(pointwise); i++)
+        bytes = strstr(pointwise[i], word) ? pointwise_bytes(inputs, i + 1, in_place) : bytes;
+    free(word);
+    return bytes;
+}
+
+// A malformed trace can have any sizes.
+static double plausible(double amount)
+{
+    return amount > 0 && amount < 0x1p70 ? amount : 0;
+}
+
+struct tp_derived_work tp_operator_work(const char *name, const struct tp_arguments *inputs)
+{
+    if (!inputs || !tp_starts_with(name, ATEN))
+        return (struct tp_derived_work){0};
+    name += strlen(ATEN);
+    for (const struct formula *formula = formulas; formula < formulas + TP_COUNT(formulas); formula++) {
+        if (strcmp(name, formula->name) != 0)
+            continue;
+        struct tp_derived_work work = formula->work(inputs->facts, formula);
+        return plausible(work.flops) > 0
+                   ? (struct tp_derived_work){work.flops, plausible(work.masked_flops), 0}
+                   : (struct tp_derived_work){0};
+    }
+    return (struct tp_derived_work){.bytes = plausible(moved_bytes(name, inputs->facts))};
+}
+
+// Inductor's names tell which of its kernels do.
+static bool touches_only_some_rows(const Tpagent__TritonFacts *triton)
+{
+    static const char *const operators[] = {"embedding", "gather", "scatter", "index", "nll_loss"};
+    // flex_attention's block mask, and a grouped product's offsets.
+    static const char *const parameters[] = {"arg_KV_IDX", "arg_offsets_ptr"};
+    for (size_t i = 0; i < TP_COUNT(operators); i++)
+        if (strstr(triton->name, operators[i]))
+            return true;
+    for (size_t i = 0; i < triton->n_parameters; i++)
+        for (size_t k = 0; k < TP_COUNT(parameters); k++)
+            if (strcmp(triton->parameters[i], parameters[k]) == 0)
+                return true;
+    return false;
+}
+
+double tp_triton_bytes(const struct tp_kernel *kernel, const struct tp_arguments *arguments)
+{
+    const Tpagent__TritonFacts *triton = tp_triton_facts(kernel);
+    if (!tp_has_named_arguments(kernel, arguments) || touches_only_some_rows(triton))
+        return 0;
+    double bytes = 0;
+    for (size_t i = 0; i < triton->n_parameters; i++) {
+        const Tpagent__Tensor *tensor = tensor_at(arguments->facts, i, 0);
+        bytes +=
+            tensor ? stored_bytes(tensor) * (tp_starts_with(triton->parameters[i], "in_out_ptr") ? 2 : 1) : 0;
+    }
+    return plausible(bytes);
+}
+
+struct tp_tensor_list tp_tensor_list_of(const Tpagent__Value *value)
+{
+    json_t *list = value->kind_case == TPAGENT__VALUE__KIND_JSON ? tp_parse_json_object(value->json) : NULL;
+    struct tp_tensor_list sums = {json_number_value(json_object_get(list, "length")),
+                                  json_number_value(json_object_get(list, "numel")),
+                                  json_number_value(json_object_get(list, "bytes"))};
+    json_decref(list);
+    return sums;
+}

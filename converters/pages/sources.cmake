@@ -1,0 +1,17 @@
+# Embeds the scripts of FOLDER/page as tp_embedded_FOLDER_scripts. app.js runs the others, so it comes last.
+foreach(folder shared dashboard view)
+  file(GLOB scripts CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/${folder}/page/*.js)
+  set(last ${scripts})
+  list(FILTER last INCLUDE REGEX "/app\\.js$")
+  list(FILTER scripts EXCLUDE REGEX "/app\\.js$")
+  set(embedded_${folder}_scripts ${scripts} ${last})
+endforeach()
+set(embedded_template ${CMAKE_CURRENT_LIST_DIR}/shared/page/template.html)
+file(GLOB embedded_style CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/shared/page/*.css)
+file(GLOB embedded_view_style CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/view/page/*.css)
+
+foreach(name template style view_style shared_scripts dashboard_scripts view_scripts)
+  set(output ${CMAKE_CURRENT_BINARY_DIR}/page_${name}.c)
+  tpagent_embed("${embedded_${name}}" tp_embedded_${name} ${output})
+  target_sources(tpagent_converters PRIVATE ${output})
+endforeach()

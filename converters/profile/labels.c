@@ -1,0 +1,53 @@
+#include "converters/profile/labels.h"
+
+#include "common/label_list.h"
+#include "converters/util/memory.h"
+
+// Names are interned, so equal keys have one address.
+static const struct tp_facts *with_label(struct tp_names *names, const struct tp_facts *labels,
+                                         struct tp_fact label)
+{
+    TP_ARRAY(struct tp_fact) pairs = {0};
+    for (size_t i = 0; labels && i < labels->count; i++)
+        if (labels->items[i].name != label.name)
+            TP_PUSH(pairs, labels->items[i]);
+    TP_PUSH(pairs, label);
+    labels = tp_names_facts(names, pairs.items, pairs.count);
+    free(pairs.items);
+    return labels;
+}
+
+const char *tp_labels_parse(struct tp_names *names, const char *text, const struct tp_facts **labels)
+{
+    char *copy = tp_strdup(text), *rest = copy;
+    struct tp_label label = {0};
+    while (tp_next_label(&rest, &label) && !label.fault)
+        *labels =
+            with_label(names, *labels,
+                       (struct tp_fact){tp_names_text(names, label.key), tp_names_text(names, label.value)});
+    free(copy);
+    return label.fault;
+}
+
+static void append_label(Tpagent__Header *header, struct tp_fact label)
+{
+    Tpagent__Pair *pair = tp_memdup(&(Tpagent__Pair)TPAGENT__PAIR__INIT, sizeof *pair);
+    pair->key = tp_strdup(label.name);
+    pair->value = tp_strdup(label.value);
+    size_t capacity = header->n_labels;
+    header->labels = tp_grow(header->labels, &capacity, header->n_labels + 1, sizeof(void *));
+    header->labels[header->n_labels++] = pair;
+}
+
+void tp_summary_relabel(struct tp_summary *summary, const struct tp_facts *labels)
+{
+    for (size_t i = 0; labels && i < labels->count; i++) {
+        for (size_t k = 0; k < summary->process_count; k++)
+            append_label(summary->processes[k]->header, labels->items[i]);
+
+        for (size_t k = 0; k < summary->failure_count; k++)
+            summary->failures[k].labels =
+                with_label(summary->names, summary->failures[k].labels, labels->items[i]);
+    }
+    tp_summary_settle(summary);
+}

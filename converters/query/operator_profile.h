@@ -1,0 +1,84 @@
+// The mean step by operator, over the processes of a summary, and how far its parts are from the GPU's peak.
+// A profile points into its summary. One thread at a time.
+#pragma once
+
+#include "converters/knowledge/kinds.h"
+#include "converters/knowledge/peaks.h"
+#include "converters/profile/summary.h"
+
+// Every member adds up over rows.
+struct tp_effort {
+    struct tp_operator_figures figures;
+    double phase_ns[TP_MODEL_PHASES];
+    // The time of the calls whose FLOPs, or whose bytes, are known.
+    double flops_ns;
+    double bytes_ns;
+    // The FLOPs of those calls, less what a causal mask saves.
+    double rated_flops;
+    // What that work would take at the published peak. NAN if some of it has no such peak.
+    double flops_at_peak_ns;
+    double bytes_at_peak_ns;
+};
+
+struct tp_profile_row {
+    struct tp_operator_key key;
+    enum tp_work_kind kind;
+    struct tp_effort effort;
+};
+
+struct tp_operator_group {
+    // The parts that its rows have in common.
+    struct tp_operator_key key;
+    struct tp_effort effort;
+    // By falling time.
+    TP_ARRAY(const struct tp_profile_row *) rows;
+};
+
+struct tp_operator_groups {
+    // By falling time.
+    TP_ARRAY(struct tp_operator_group) list;
+};
+
+// Figures are for one step of one process where steps is above 0. Otherwise they are sums.
+struct tp_operator_profile {
+    struct tp_names *names;
+    // The first process that counts. Without operators it is NULL, and rows have only a kernel and a stack.
+    const struct tp_process_summary *example;
+    size_t processes;
+    // Summed over those processes.
+    double steps;
+    // NULL unless their GPUs are of one model, and for the peak of one that has it published.
+    const char *gpu_model;
+    const struct tp_gpu_peak *peak;
+    struct tp_operator_group all;
+    // By falling calls.
+    struct tp_operator_table regions;
+    TP_ARRAY(struct tp_profile_row) storage;
+};
+
+struct tp_operator_profile tp_profile_operators(const struct tp_summary *summary);
+void tp_operator_profile_release(struct tp_operator_profile *profile);
+
+typedef struct tp_operator_key tp_operator_grouping(struct tp_names *names, const struct tp_profile_row *row);
+struct tp_operator_groups tp_group_operators(struct tp_names *names, const struct tp_operator_group *whole,
+                                             tp_operator_grouping *key_of);
+void tp_operator_groups_release(struct tp_operator_groups *groups);
+
+void tp_effort_add(struct tp_effort *sum, const struct tp_effort *more);
+
+// That of kernels which moved that much in that time. peak may be NULL.
+struct tp_effort tp_effort_of_moving(double bytes, double ns, const struct tp_gpu_peak *peak);
+
+struct tp_rate {
+    // 0 if the work is not known.
+    double per_second;
+    // A fraction, or NAN without a published peak.
+    double of_peak;
+};
+
+// Over the calls whose work is known.
+struct tp_rate tp_flop_rate(const struct tp_effort *effort);
+struct tp_rate tp_byte_rate(const struct tp_effort *effort);
+
+// Whether Inductor generated the row's kernel from the model's operators.
+bool tp_is_fused(const struct tp_operator_key *key);

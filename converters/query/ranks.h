@@ -1,0 +1,48 @@
+// Figures for each rank's GPU, with stragglers and missing ranks. The result points into the summary.
+#pragma once
+
+#include "converters/profile/summary.h"
+#include "converters/query/lateness.h"
+
+// One GPU of one rank of one run. Processes without a rank each have their own.
+struct tp_rank {
+    // The first of its processes, which gives run, rank and host.
+    const struct tp_process_summary *process;
+    size_t process_count;
+    // Empty when unknown.
+    const char *gpu_uuid;
+    const char *gpu_model;
+    uint64_t runs;
+    // Kernel time outside and inside communication kernels.
+    uint64_t compute_ns;
+    uint64_t communication_ns;
+    uint64_t busy_ns;
+    uint64_t idle_ns;
+    // Its compute time against the median of its run's ranks: 0.2 is 20% more.
+    double excess;
+    bool straggler;
+    // That of a process of it that has communication in its steps, or NULL.
+    const struct tp_member *member;
+    // Set if others wait for it. Only where no ledger can tell is a straggler one that computes longer.
+    const struct tp_late_rank *late;
+    bool ended_cleanly;
+};
+
+// Ranks first to last of a run, which the launcher announced and no process has.
+struct tp_missing_ranks {
+    const char *run;
+    uint32_t first;
+    uint32_t last;
+};
+
+struct tp_ranks {
+    // By run, rank and GPU.
+    struct tp_rank *items;
+    size_t count;
+    struct tp_missing_ranks *missing;
+    size_t missing_count;
+    struct tp_lateness lateness;
+};
+
+struct tp_ranks tp_summary_ranks(const struct tp_summary *summary, bool steady);
+void tp_ranks_release(struct tp_ranks *ranks);

@@ -1,0 +1,43 @@
+#include "converters/steps/periods.h"
+
+enum {
+    MAX_PERIODS = 256 << 10,
+};
+
+void tp_periods_add(struct tp_periods *periods, uint64_t start_ns, uint64_t end_ns)
+{
+    while (periods->list.count) {
+        struct tp_period last = periods->list.items[periods->list.count - 1];
+        if (last.end_ns < start_ns && periods->list.count < MAX_PERIODS)
+            break;
+        start_ns = TP_MIN(start_ns, last.start_ns);
+        end_ns = TP_MAX(end_ns, last.end_ns);
+        periods->list.count--;
+    }
+    TP_PUSH(periods->list, (struct tp_period){start_ns, end_ns});
+}
+
+void tp_periods_switch(struct tp_periods *periods, uint64_t time_ns, bool on)
+{
+    struct tp_period *last = periods->list.count ? &periods->list.items[periods->list.count - 1] : NULL;
+    if (on)
+        tp_periods_add(periods, time_ns, UINT64_MAX);
+    else if (last && last->end_ns == UINT64_MAX)
+        last->end_ns = TP_MAX(time_ns, last->start_ns);
+}
+
+void tp_periods_note_unseen(struct tp_periods *unseen, const Tpagent__Frame *frame)
+{
+    for (size_t i = 0; i < frame->n_state_changes; i++)
+        tp_periods_switch(unseen, frame->state_changes[i]->time_ns,
+                          frame->state_changes[i]->state != TPAGENT__STATE__STATE_RECORDING);
+}
+
+const struct tp_period *tp_periods_meeting(const struct tp_periods *periods, uint64_t start_ns,
+                                           uint64_t end_ns)
+{
+    const struct tp_period *list = periods->list.items;
+    size_t at;
+    TP_FIRST_WHERE(at, periods->list.count, list[at].end_ns > start_ns);
+    return at < periods->list.count && list[at].start_ns < end_ns ? &list[at] : NULL;
+}

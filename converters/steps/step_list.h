@@ -1,0 +1,51 @@
+// Lists steps as they are found, in bounded memory. Zeroed, a list is empty. One thread at a time.
+#pragma once
+
+#include "converters/steps/rhythm.h"
+
+struct tp_step_list {
+    // Only list is filled, and of a step only its times, number and weight. favoured marks every long one.
+    struct tp_steps steps;
+    // Those that ended, listed or not.
+    uint64_t count;
+    uint64_t first_ns;
+    // The last boundary, or the end of the last step.
+    uint64_t last_ns;
+    uint64_t total_ns;
+    // Usual steps, then long ones. They are drawn apart, so that rare long steps are all listed.
+    struct tp_step_draw {
+        // One step in 2 to this power is listed.
+        unsigned thinning;
+        size_t listed;
+        // Steps that the next listed one will stand for.
+        uint32_t unlisted;
+    } draws[2];
+};
+
+// A step that overlaps the one before it is left out.
+void tp_step_list_add(struct tp_step_list *list, uint64_t start_ns, uint64_t end_ns);
+// Ends the step that began at the last boundary, and begins another.
+void tp_step_list_cut(struct tp_step_list *list, uint64_t time_ns);
+// Empties the list. The caller owns the result.
+struct tp_steps tp_step_list_take(struct tp_step_list *list);
+
+struct tp_cut {
+    uint64_t time_ns;
+    bool opens;
+    bool closes;
+};
+
+// Cuts launches into steps by a rhythm. They may come out of order, as each thread hands its own in batches.
+struct tp_step_cutter {
+    struct tp_rhythm rhythm;
+    struct tp_step_list list;
+    // The next opener begins a step.
+    bool closed;
+    uint64_t openings;
+    TP_ARRAY(struct tp_cut) waiting;
+};
+
+// Returns whether the launch is one of the rhythm's.
+bool tp_cutter_add(struct tp_step_cutter *cutter, const struct tp_launch_key *key, uint64_t time_ns);
+// Completes cutter->list, which the caller then owns.
+void tp_cutter_finish(struct tp_step_cutter *cutter);

@@ -1,0 +1,50 @@
+// One pass over a process, for all that its steps are told from. It joins runs with launches only until its
+// sample is full, and then reads little more than the launches. It prints nothing and counts nothing.
+#pragma once
+
+#include "converters/steps/backward_caller.h"
+#include "converters/steps/step_list.h"
+
+enum {
+    TP_SURVEYED_OPTIMIZERS = 4,
+};
+
+struct tp_survey {
+    // Set by the caller. The glob of the NVTX ranges that are steps, or NULL to go by the agent's marks.
+    const char *glob;
+    // Set by the caller. Of replays only the marks count, and of kernel launches nothing.
+    bool marks_only;
+    // Set by the caller. How many launches to pass over before the sample begins.
+    uint64_t passed_over;
+
+    // The trace reaches back to the process's start.
+    bool from_start;
+    struct tp_launch_sample sample;
+    // The launches in all, and those from the rhythm's first to its last.
+    uint64_t launches;
+    uint64_t launches_in_rhythm;
+    // The sample ended before the launches did.
+    bool is_long;
+
+    struct tp_step_cutter repeated;
+    struct tp_step_list named;
+    struct {
+        uint64_t key;
+        struct tp_step_list list;
+    } optimizers[TP_SURVEYED_OPTIMIZERS];
+
+    // When the program loaded code, autotuned or captured.
+    struct tp_periods preparations;
+    // When steps could not be told apart: recording was off, or launches were lost.
+    struct tp_periods paused;
+    struct tp_periods damaged;
+    // When runs are missing, though steps can be timed.
+    struct tp_periods between_windows;
+    struct tp_periods lossy;
+    struct tp_periods with_operators;
+
+    struct tp_backward_search backward;
+};
+
+void tp_survey_process(struct tp_survey *survey, const struct tp_process *process);
+void tp_survey_release(struct tp_survey *survey);
