@@ -1,4 +1,4 @@
-"""outputs.py FOLDER: saves what the build under test makes of FOLDER's sample and history, for a new release.
+"""outputs.py FOLDER: saves what the build under test makes of FOLDER's files, for a new release.
 
 Every output is parsed into lists and dictionaries, so that a later release may add to it.
 """
@@ -16,7 +16,7 @@ from pathlib import Path
 
 from support.command import tpagent
 
-VIEWS = ("kernel", "stack", "nvtx", "shape", "graph", "rank", "process")
+VIEWS = "kernel step idle op module phase kind line stack nvtx shape graph collective rank process".split()
 STATE = "metrics.prom.state"
 
 
@@ -72,6 +72,39 @@ def resumed_metrics(folder, scratch):
     return metrics("sample", "history", folder=folder, scratch=scratch)
 
 
+def every_view(summary, folder, scratch):
+    """Each view has only the fields in which it differs from the plain report."""
+    report = partial(as_json, "report", summary, folder=folder, scratch=scratch)
+    plain = report()
+    options = [f"--by={view}" for view in VIEWS] + ["--steady"] * bool(plain["executions"])
+    others = {option: report(option) for option in options}
+    return {"plain": plain} | {
+        option: {key: value for key, value in other.items() if key not in plain or value != plain[key]}
+        for option, other in others.items()
+    }
+
+
+def both_verdicts(base, new, folder, scratch):
+    diff = partial(as_json, "diff", base, new, "--fail-above", "5%", folder=folder, scratch=scratch)
+    return {"plain": diff(), "by kernels": diff("--judge", "kernels")}
+
+
+def summary_outputs(folder):
+    """Those that rest on the folder "summaries" alone. One named "job.late" is compared with "job"."""
+    merged = partial(as_json, "report", "summaries", "--run", "all")
+    outputs = {
+        "all summaries": partial(merged, "--by", "process"),
+        "some kernels of all summaries": partial(merged, "--kernel", "a*", "--by", "stack"),
+        "metrics of summaries": partial(metrics, "summaries"),
+    }
+    for path in sorted(folder.glob("summaries/*.tps")):
+        summary, base = f"summaries/{path.name}", f"summaries/{path.name.partition('.')[0]}.tps"
+        outputs[f"views of {path.stem}"] = partial(every_view, summary)
+        if summary != base:
+            outputs[f"diff of {path.stem}"] = partial(both_verdicts, base, summary)
+    return outputs
+
+
 OUTPUTS = {
     **{f"report by {view}": partial(as_json, "report", "sample", "--by", view) for view in VIEWS},
     **{f"history by {view}": partial(as_json, "report", "history", "--by", view) for view in VIEWS},
@@ -98,7 +131,7 @@ def save(folder):
         metrics("sample", "history", folder=folder, scratch=Path(name))
         shutil.copy(Path(name, STATE), folder)
     outputs = {}
-    for title, make in OUTPUTS.items():
+    for title, make in (OUTPUTS | summary_outputs(folder)).items():
         with tempfile.TemporaryDirectory() as name:
             outputs[title] = make(folder=folder, scratch=Path(name))
     (folder / "outputs.json.xz").write_bytes(lzma.compress(json.dumps(outputs).encode()))

@@ -7,15 +7,29 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 import pytest
-from outputs import OUTPUTS, printed
+from outputs import OUTPUTS, printed, summary_outputs
 
-RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/outputs.json.xz"))
+from support.analysis import summarize
+
+HERE = Path(__file__).parent
+RELEASES = sorted(path.parent for path in HERE.glob("*/outputs.json.xz"))
 each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda release: release.name)
 
 
 @functools.cache
 def saved_outputs(release):
     return json.loads(lzma.decompress((release / "outputs.json.xz").read_bytes()))
+
+
+@pytest.fixture(scope="session")
+def rewritten(tmp_path_factory):
+    """Each release's summaries, as the build under test writes them again."""
+    folder = tmp_path_factory.mktemp("rewritten")
+    for summary in HERE.glob("*/summaries/*.tps"):
+        output = folder / summary.relative_to(HERE)
+        output.parent.mkdir(parents=True, exist_ok=True)
+        summarize(output, summary)
+    return folder
 
 
 def breaks(old, new, path, corrections):
@@ -34,17 +48,41 @@ def breaks(old, new, path, corrections):
         yield f"{path} was {old!r:.100} and is {new!r:.100}"
 
 
-@each_release
-@pytest.mark.parametrize("title", OUTPUTS)
-def test_released_fields_keep_their_values(release, title, tmp_path):
-    corrections = [
-        line for line in (release / "corrections.txt").read_text().splitlines() if not line.startswith("#")
+def each_output(releases, outputs_of):
+    """An older release has saved fewer outputs than there are now."""
+    cases = [
+        pytest.param(release, title, make, id=f"{release.name}-{title}")
+        for release in releases
+        for title, make in outputs_of(release).items()
+        if title in saved_outputs(release)
     ]
-    old, new = saved_outputs(release)[title], OUTPUTS[title](folder=release, scratch=tmp_path)
-    found = list(breaks(old, new, title, corrections))
+    return pytest.mark.parametrize(("release", "title", "make"), cases)
+
+
+def assert_kept(release, title, new):
+    lines = (release / "corrections.txt").read_text().splitlines()
+    corrections = [line for line in lines if not line.startswith("#")]
+    found = list(breaks(saved_outputs(release)[title], new, title, corrections))
     assert not found, "\n".join(found[:20])
+
+
+@each_output(RELEASES, lambda release: OUTPUTS | summary_outputs(release))
+def test_released_fields_keep_their_values(release, title, make, tmp_path):
+    new = make(folder=release, scratch=tmp_path)
+    assert_kept(release, title, new)
     if title == "csv":
+        old = saved_outputs(release)[title]
         assert list(new[0])[: len(old[0])] == list(old[0]), "new columns go last"
+
+
+@each_output(RELEASES, summary_outputs)
+def test_rewritten_summaries_keep_their_values(release, title, make, rewritten, tmp_path):
+    assert_kept(release, title, make(folder=rewritten / release.name, scratch=tmp_path))
+
+
+@each_release
+def test_every_saved_output_is_compared(release):
+    assert saved_outputs(release).keys() <= (OUTPUTS | summary_outputs(release)).keys()
 
 
 @each_release

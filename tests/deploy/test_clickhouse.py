@@ -26,6 +26,7 @@ from support.terminal import ESCAPES, assert_inert, printed
 chdb_session = pytest.importorskip("chdb.session")
 
 RELEASE = ROOT / "tests/compatibility/1666306"
+RELEASE_WITH_STEPS = RELEASE.with_name("07db630")
 AWKWARD = "x');DROP/**/TABLE\\t\"{hash:String}"
 
 
@@ -104,15 +105,20 @@ def database(empty):
     return empty
 
 
-@pytest.fixture
-def released(empty, server):
-    """What the first release's loader made of that release's summaries."""
-    server.session.query("USE gpu")
-    server.session.query((RELEASE / "schema.sql").read_text())
+def restore(database, release):
+    """Fills it with what that release's loader made of that release's summaries."""
+    session = database.server.session
+    session.query("USE gpu")
+    session.query((release / "schema.sql").read_text())
     for table in ("processes", "loaded"):
-        rows = lzma.decompress((RELEASE / f"clickhouse-{table}.jsonl.xz").read_bytes()).decode()
-        server.session.query(f"INSERT INTO tpagent_{table} FORMAT JSONEachRow\n{rows}")
-    return empty
+        rows = lzma.decompress((release / f"clickhouse-{table}.jsonl.xz").read_bytes()).decode()
+        session.query(f"INSERT INTO tpagent_{table} FORMAT JSONEachRow\n{rows}")
+    return database
+
+
+@pytest.fixture
+def released(empty):
+    return restore(empty, RELEASE)
 
 
 def summarize(output, *inputs):
@@ -271,6 +277,19 @@ def test_the_releases_database_is_migrated_with_its_rows(released, stepping, fir
     assert "1 loaded, 12 already there" in released("load", RELEASE / "history", stepping).stdout
     assert_has_steps(released, stepping)
     assert_equal_totals(released, RELEASE / "history", stepping)
+
+
+@pytest.mark.parametrize("first", [["init"], ["load", "--again"]], ids=lambda words: words[0])
+def test_a_released_database_with_steps_keeps_its_rows_and_takes_new_ones(empty, stepping, first):
+    database = restore(empty, RELEASE_WITH_STEPS)
+    summaries = [RELEASE_WITH_STEPS / "history", RELEASE_WITH_STEPS / "summaries"]
+    everything = "SELECT * FROM tpagent_processes FINAL ORDER BY process"
+    before = database.select(everything)
+    assert any(row["step_idle_by_cause"] for row in before)
+    database(*first, *summaries * ("load" in first))
+    assert [{name: row[name] for name in before[0]} for row in database.select(everything)] == before
+    assert " 1 loaded" in database("load", *summaries, stepping).stdout
+    assert_equal_totals(database, *summaries, stepping)
 
 
 def test_a_loader_that_may_not_migrate_loses_nothing(released, stepping):

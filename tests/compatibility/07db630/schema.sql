@@ -1,0 +1,63 @@
+-- One row for each recorded process, as `tpagent report --by process --json` prints it. A process that is loaded
+-- again replaces itself, the fullest snapshot winning. Replacement is lazy, so read this table with FINAL.
+CREATE TABLE IF NOT EXISTS tpagent_processes
+(
+    process String,
+    job String,
+    run String,
+    rank Nullable(Int32),
+    world_size UInt32,
+    host LowCardinality(String),
+    user LowCardinality(String),
+    command String,
+    labels Map(String, String),
+    gpu_model LowCardinality(String),
+    start_unix_ns UInt64,
+    elapsed_ns UInt64,
+    ended_cleanly Bool,
+    executions UInt64,
+    total_ns UInt64,
+    dropped UInt64,
+    untimed UInt64,
+    coverage Float64,
+    kernels Array(Tuple(
+        name LowCardinality(String),
+        hash LowCardinality(String),
+        communication Bool,
+        count UInt64,
+        total_ns UInt64,
+        p50_ns UInt64,
+        p99_ns UInt64)),
+    started DateTime('UTC') MATERIALIZED intDiv(start_unix_ns, 1000000000),
+    version UInt128 MATERIALIZED bitShiftLeft(toUInt128(elapsed_ns), 64) + executions
+)
+ENGINE = ReplacingMergeTree(version)
+PARTITION BY toYYYYMM(started)
+ORDER BY process;
+
+-- The mean steady step of one of the process's GPUs, and its ledger. Each is NULL where it is unknown: without steps,
+-- in a summary that is older than steps, and for the ledger also where a budget's windows held no whole step.
+-- They are added apart from the table, so that this file also migrates a database that lacks them.
+ALTER TABLE tpagent_processes
+    ADD COLUMN IF NOT EXISTS step_count Nullable(UInt64),
+    ADD COLUMN IF NOT EXISTS step_source LowCardinality(Nullable(String)),
+    ADD COLUMN IF NOT EXISTS step_mean_ns Nullable(Float64),
+    ADD COLUMN IF NOT EXISTS step_p50_ns Nullable(Float64),
+    ADD COLUMN IF NOT EXISTS step_p99_ns Nullable(Float64),
+    ADD COLUMN IF NOT EXISTS step_compute_ns Nullable(Float64),
+    ADD COLUMN IF NOT EXISTS step_communication_ns Nullable(Float64),
+    ADD COLUMN IF NOT EXISTS step_copy_ns Nullable(Float64),
+    ADD COLUMN IF NOT EXISTS step_idle_ns Nullable(Float64),
+    ADD COLUMN IF NOT EXISTS step_idle_by_cause Map(LowCardinality(String), Float64);
+
+-- One row for each kernel of each process. Counts and times are observed ones, also under a budget.
+CREATE OR REPLACE VIEW tpagent_kernels AS
+SELECT
+    process, job, run, rank, host, user, labels, gpu_model, started, coverage,
+    kernel.name AS name, kernel.hash AS hash, kernel.communication AS communication, kernel.count AS count,
+    kernel.total_ns AS total_ns, kernel.p50_ns AS p50_ns, kernel.p99_ns AS p99_ns
+FROM tpagent_processes FINAL
+ARRAY JOIN kernels AS kernel;
+
+-- The SHA-256 of each summary that is loaded in full, so that the loader need not read it again.
+CREATE TABLE IF NOT EXISTS tpagent_loaded (digest String) ENGINE = ReplacingMergeTree ORDER BY digest;
