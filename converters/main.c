@@ -1,7 +1,6 @@
 #include "common/variables.h"
 #include "converters/commands/cli/help.h"
 #include "converters/commands/cli/options.h"
-#include "converters/commands/cli/suggest.h"
 #include "converters/knowledge/naming.h"
 #include "converters/util/memory.h"
 #include "converters/util/output.h"
@@ -99,16 +98,18 @@ static int dispatch(const char *const *arguments)
     for (size_t i = 0; tp_commands[i]; i++)
         if (strcmp(first, tp_commands[i]->name) == 0)
             return run_command(tp_commands[i], rest);
-    const char *page_names[TP_COUNT(pages) + 1] = {0};
     for (size_t i = 0; i < TP_COUNT(pages); i++) {
-        page_names[i] = pages[i].argument;
         if (strcmp(first, pages[i].argument) == 0) {
             struct tp_buffer page = {0};
             pages[i].write(&page);
             return print(&page);
         }
     }
-    return tp_refuse_command(first, page_names);
+    struct tp_buffer known = {0};
+    tp_write_words(&known, tp_command_names, " ");
+    for (size_t i = 0; i < TP_COUNT(pages); i++)
+        tp_buffer_printf(&known, " %s", pages[i].argument);
+    return tp_refuse_word(first, &known, "");
 }
 
 int main(int argc, char **argv)

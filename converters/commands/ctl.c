@@ -1,8 +1,12 @@
+// A request is a file in each trace folder, with a random token. A process that obeys it leaves a file named
+// after that token and itself among the folder's answers. proto/control.h has the formats. Other users may
+// write to these folders, so no link in them is followed.
 #include "common/clock.h"
+#include "common/text.h"
 #include "converters/commands/cli/command.h"
+#include "converters/commands/cli/print.h"
 #include "converters/trace/trace.h"
 #include "converters/util/map.h"
-#include "converters/util/text.h"
 #include "proto/control.h"
 
 #include <dirent.h>
@@ -30,9 +34,9 @@ struct request {
     char token[TP_CONTROL_TOKEN_DIGITS + 1];
     // A set of the folders that processes write to.
     struct tp_map folders;
-    // A set of the processes that have not ended, and a map from those that answered to their line.
-    struct tp_map expected;
-    struct tp_map answers;
+    // From each process to its answer, which is NULL for one that has neither ended nor answered.
+    struct tp_map processes;
+    size_t answered;
 };
 
 static const char *verb_named(const char *name)
@@ -61,7 +65,7 @@ static bool find_processes(struct request *request, const char *folder)
         const struct tp_process *process = trace->processes.items[i];
         const char *path = process->segments.items[0].path;
         if (!process->end) {
-            tp_map_put_text(&request->expected, process->header->process);
+            tp_map_put_text(&request->processes, process->header->process);
             add_folder(request, path, (size_t)(tp_base_name(path) - path));
         }
     }
@@ -104,33 +108,41 @@ static bool write_request(int folder, const char *token, const char *line)
 }
 
 // Returns how many folders took it.
-static size_t send_request(const struct request *request, const char *line)
+static size_t send_request(struct request *request, const char *line)
 {
     size_t sent = 0;
-    for (size_t i = 0; i < request->folders.entries.count; i++) {
-        const char *path = request->folders.entries.items[i].key;
-        int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    TP_EACH(path, request->folders.entries) {
+        int folder = open(path->key, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
         if (folder >= 0 && make_answers_folder(folder) && write_request(folder, request->token, line))
             sent++;
         else
-            tp_error("cannot control the processes of %s: %s", path, strerror(errno));
+            tp_error("cannot control the processes of %s: %s", path->key, strerror(errno));
         if (folder >= 0)
             close(folder);
     }
     return sent;
 }
 
+// The file's first line, for the caller to free. It is empty if the file cannot be read.
+static char *read_line(int folder, const char *name)
+{
+    char line[128] = "";
+    int file = openat(folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    if (file < 0 || read(file, line, sizeof line - 1) < 0)
+        line[0] = '\0';
+    if (file >= 0)
+        close(file);
+    return tp_memdup(line, strcspn(line, "\n"));
+}
+
 // Or a process that has yet to load a kernel would obey it later. Another ctl's request stays.
 static void withdraw_request(const struct request *request, const char *folder)
 {
     char *path = tp_sprintf("%s/" TP_CONTROL_FILE, folder);
-    char token[TP_CONTROL_TOKEN_DIGITS];
-    int file = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-    if (file >= 0 && read(file, token, sizeof token) == sizeof token &&
-        memcmp(token, request->token, sizeof token) == 0)
+    char *line = read_line(AT_FDCWD, path);
+    if (tp_starts_with(line, request->token))
         unlink(path);
-    if (file >= 0)
-        close(file);
+    free(line);
     free(path);
 }
 
@@ -140,35 +152,20 @@ static void collect_answers(struct request *request, const char *folder)
     int fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     free(path);
     DIR *listing = fd < 0 ? NULL : fdopendir(fd);
-    for (const struct dirent *entry; listing && (entry = readdir(listing));) {
-        if (!tp_starts_with(entry->d_name, request->token) || entry->d_name[TP_CONTROL_TOKEN_DIGITS] != '.')
+    if (!listing)
+        return;
+    for (const struct dirent *file; (file = readdir(listing));) {
+        if (!tp_starts_with(file->d_name, request->token) || file->d_name[TP_CONTROL_TOKEN_DIGITS] != '.')
             continue;
-        char line[128] = "";
-        int file = openat(fd, entry->d_name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-        if (file >= 0 && read(file, line, sizeof line - 1) < 0)
-            line[0] = '\0';
-        if (file >= 0)
-            close(file);
-        unlinkat(fd, entry->d_name, 0);
-        struct tp_map_entry *answer =
-            tp_map_put_text(&request->answers, entry->d_name + TP_CONTROL_TOKEN_DIGITS + 1);
-        if (!answer->value)
-            answer->value = tp_memdup(line, strcspn(line, "\n"));
-    }
-    if (listing)
-        closedir(listing);
-}
-
-static size_t count_silent(const struct request *request, const char **example)
-{
-    size_t silent = 0;
-    for (size_t i = 0; i < request->expected.entries.count; i++) {
-        if (!tp_map_get_text(&request->answers, request->expected.entries.items[i].key)) {
-            *example = request->expected.entries.items[i].key;
-            silent++;
+        struct tp_map_entry *process =
+            tp_map_put_text(&request->processes, file->d_name + TP_CONTROL_TOKEN_DIGITS + 1);
+        if (!process->value) {
+            process->value = read_line(fd, file->d_name);
+            request->answered++;
         }
+        unlinkat(fd, file->d_name, 0);
     }
-    return silent;
+    closedir(listing);
 }
 
 static void await_answers(struct request *request, double timeout)
@@ -176,16 +173,13 @@ static void await_answers(struct request *request, double timeout)
     int64_t start_ns = tp_monotonic_ns();
     for (int64_t waited_ns = 0; (double)waited_ns < timeout * TP_NS_PER_SECOND;) {
         usleep(POLL_MICROSECONDS);
-        for (size_t i = 0; i < request->folders.entries.count; i++)
-            collect_answers(request, request->folders.entries.items[i].key);
+        TP_EACH(folder, request->folders.entries)
+            collect_answers(request, folder->key);
         waited_ns = tp_monotonic_ns() - start_ns;
-        const char *example;
-        if (waited_ns >= SHORTEST_WAIT_NS && request->answers.entries.count &&
-            !count_silent(request, &example))
+        if (waited_ns >= SHORTEST_WAIT_NS && request->answered &&
+            request->answered == request->processes.entries.count)
             return;
     }
-    for (size_t i = 0; !request->answers.entries.count && i < request->folders.entries.count; i++)
-        withdraw_request(request, request->folders.entries.items[i].key);
 }
 
 static int by_key(const void *left, const void *right)
@@ -193,44 +187,45 @@ static int by_key(const void *left, const void *right)
     return strverscmp(((const struct tp_map_entry *)left)->key, ((const struct tp_map_entry *)right)->key);
 }
 
-static void print_answer(const struct tp_map_entry *answer)
+static void print_answer(const char *process, char *answer)
 {
-    char *process = tp_terminal_text(answer->key);
-    char *state = tp_terminal_text(answer->value);
-    char *numbers = strchrnul(state, ' ');
-    if (*numbers) {
-        *numbers++ = '\0';
-        long rank = strtol(numbers, &numbers, 10);
-        unsigned long long runs = strtoull(numbers, NULL, 10);
-        printf("%s: %s, %llu kernel run%s", process, state, runs, tp_plural(runs));
-        if (rank >= 0)
-            printf(", rank %ld", rank);
-        putchar('\n');
-    } else {
-        printf("%s: answered, but the answer cannot be read\n", process);
+    char *numbers = answer;
+    const char *state = strsep(&numbers, " ");
+    if (!numbers) {
+        tp_print_line("%s: answered, but the answer cannot be read", process);
+        return;
     }
-    free(state);
-    free(process);
+    long rank = strtol(numbers, &numbers, 10);
+    unsigned long long runs = strtoull(numbers, NULL, 10);
+    if (rank >= 0)
+        tp_print_line("%s: %s, %llu kernel run%s, rank %ld", process, state, runs, tp_plural(runs), rank);
+    else
+        tp_print_line("%s: %s, %llu kernel run%s", process, state, runs, tp_plural(runs));
 }
 
-static int print_answers(struct request *request, const char *folder, double timeout)
+static int conclude(struct request *request, const char *folder, double timeout)
 {
-    const char *example = NULL;
-    size_t silent = count_silent(request, &example);
-    size_t count = request->answers.entries.count;
-    if (!count)
+    if (!request->answered) {
+        TP_EACH(path, request->folders.entries)
+            withdraw_request(request, path->key);
         return tp_error(
             "no process answered within %g s, so the request is withdrawn: none is recording to %s, or "
             "has loaded a kernel yet",
             timeout, folder);
+    }
     // Sorting ends the map's use for look-ups.
-    TP_SORT(request->answers.entries, by_key);
-    for (size_t i = 0; i < count; i++)
-        print_answer(&request->answers.entries.items[i]);
-    printf("%zu process%s answered\n", count, count == 1 ? "" : "es");
+    TP_SORT(request->processes.entries, by_key);
+    const char *silent = NULL;
+    TP_EACH(process, request->processes.entries) {
+        if (process->value)
+            print_answer(process->key, process->value);
+        else
+            silent = process->key;
+    }
+    printf("%zu process%s answered\n", request->answered, request->answered == 1 ? "" : "es");
     if (silent)
-        tp_warn("%zu more, such as %s, did not answer: killed, or stopped or slow and yet to obey", silent,
-                example);
+        tp_warn("%zu more, such as %s, did not answer: killed, or stopped or slow and yet to obey",
+                request->processes.entries.count - request->answered, silent);
     return TP_EXIT_OK;
 }
 
@@ -257,12 +252,11 @@ static int control(const struct tp_invocation *invocation)
     int status = TP_EXIT_FAILED;
     if (find_processes(&request, folder) && send_request(&request, line)) {
         await_answers(&request, options->timeout);
-        status = print_answers(&request, folder, options->timeout);
+        status = conclude(&request, folder, options->timeout);
     }
     free(line);
     tp_map_free(&request.folders, NULL);
-    tp_map_free(&request.expected, NULL);
-    tp_map_free(&request.answers, free);
+    tp_map_free(&request.processes, free);
     return status;
 }
 

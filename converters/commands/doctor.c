@@ -1,6 +1,9 @@
+// Loading a driver or the agent can crash or hang, so children do that: this command with --probe, and a
+// Python script. They print lines that begin with a keyword, and each check reads its own.
 #include "common/counter_access.h"
 #include "common/variables.h"
 #include "converters/commands/cli/command.h"
+#include "converters/commands/cli/print.h"
 #include "converters/commands/recording/setup.h"
 #include "converters/util/program.h"
 #include "converters/util/text.h"
@@ -14,16 +17,17 @@
 
 enum {
     PROBE_SECONDS = 120,
+    MAX_LINE_BYTES = 2048,
     OLDEST_CUDA = 12000,
     OLDEST_PYTHON_MINOR = 10,
     NEWEST_PYTHON_MINOR = 15,
 };
 
-#define CUPTI_LINE "tpagent: using CUPTI "
+#define AGENT_LINE "tpagent: "
+#define CUPTI_LINE AGENT_LINE "using CUPTI "
 #define CUPTI_FIX                                                                                            \
     "pip install nvidia-cuda-cupti (nvidia-cuda-cupti-cu12 for CUDA 12), or set TPAGENT_CUPTI to the path "  \
-    "of "                                                                                                    \
-    "libcupti.so"
+    "of libcupti.so"
 
 // PyTorch is imported because its wheels bring the CUPTI that the agent would use.
 static const char python_probe[] =
@@ -49,56 +53,48 @@ enum verdict {
 };
 
 struct examination {
-    // NAME=VALUE for the probes, ending with NULL.
-    const char *settings[3];
-    bool agent_loads;
-    bool has_gpu;
+    // The agent that CUDA_INJECTION64_PATH names, and the one beside this command. Either may be NULL.
+    const char *injected;
+    char *own;
     bool is_broken;
 };
 
-// fix may be NULL.
+// What follows a keyword on its line.
+struct line {
+    bool found;
+    char text[MAX_LINE_BYTES];
+};
+
+// The fix, which may be NULL, is not shown for what is fine.
 TP_PRINTF(5)
 static void say(struct examination *exam, enum verdict verdict, const char *subject, const char *fix,
                 const char *format, ...)
 {
     static const char *const words[] = {[FINE] = "ok", [DOUBTFUL] = "warning", [BROKEN] = "FAILED"};
-    char finding[2048];
+    char finding[MAX_LINE_BYTES];
     va_list values;
     va_start(values, format);
     vsnprintf(finding, sizeof finding, format, values);
     va_end(values);
-    char *safe = tp_terminal_text(finding);
-    printf("%-8s %-7s %s\n", words[verdict], subject, safe);
-    free(safe);
-    if (fix) {
-        safe = tp_terminal_text(fix);
-        printf("%17sfix: %s\n", "", safe);
-        free(safe);
-    }
+    tp_print_line("%-8s %-7s %s", words[verdict], subject, finding);
+    if (fix && verdict != FINE)
+        tp_print_line("%17sfix: %s", "", fix);
     exam->is_broken |= verdict == BROKEN;
 }
 
-static void print_answer(const char *keyword, const char *text, const char *ending)
-{
-    char *safe = tp_terminal_text(text);
-    printf("%s %s%s\n", keyword, safe, ending);
-    free(safe);
-}
-
-// Runs in a child, where a crash costs only its answer. Prints lines that begin with a keyword.
 static int probe(void)
 {
     setvbuf(stdout, NULL, _IOLBF, 0);
-    const char *path = getenv("CUDA_INJECTION64_PATH");
-    void *agent = path && *path ? dlopen(path, RTLD_NOW) : NULL;
+    const char *path = tp_variable("CUDA_INJECTION64_PATH");
+    void *agent = path ? dlopen(path, RTLD_NOW) : NULL;
     if (!agent)
-        print_answer("agent-error", path && *path ? dlerror() : "CUDA_INJECTION64_PATH is not set", "");
+        tp_print_line("agent-error %s", path ? dlerror() : "CUDA_INJECTION64_PATH is not set");
     else if (!dlsym(agent, "InitializeInjection") || !dlsym(agent, "InitializeInjectionNvtx2"))
-        print_answer("agent-error", path, " is not tpagent's agent");
+        tp_print_line("agent-error %s is not tpagent's agent", path);
 
     void *driver = dlopen("libcuda.so.1", RTLD_NOW | RTLD_GLOBAL);
     if (!driver) {
-        print_answer("driver-error", dlerror(), "");
+        tp_print_line("driver-error %s", dlerror());
         return TP_EXIT_FAILED;
     }
     int (*initialize)(unsigned) = (int (*)(unsigned))dlsym(driver, "cuInit");
@@ -120,96 +116,99 @@ static int probe(void)
     return TP_EXIT_OK;
 }
 
-// What follows prefix on the last line that has it, for the caller to free, or NULL.
-static char *line_after(const char *text, const char *prefix)
+static struct line rest_of_line(const char *text)
 {
-    const char *found = NULL;
-    for (const char *line = text; *line; line = strchrnul(line, '\n'), line += *line == '\n')
-        if (tp_starts_with(line, prefix))
-            found = line + strlen(prefix);
-    return found ? tp_memdup(found, strcspn(found, "\n")) : NULL;
+    struct line line = {.found = true};
+    snprintf(line.text, sizeof line.text, "%.*s", (int)strcspn(text, "\n"), text);
+    return line;
 }
 
-static void check_agent(struct examination *exam, const char *printed)
+// The last line that begins with the keyword. text may be NULL.
+static struct line line_after(const char *text, const char *keyword)
 {
-    char *error = line_after(printed, "agent-error ");
-    char *own = tp_find_own_agent();
-    char *fix = tp_sprintf("export CUDA_INJECTION64_PATH=%s", own ? own : "/path/to/" TP_AGENT_FILE);
-    const char *injected = getenv("CUDA_INJECTION64_PATH");
-    bool is_injected = injected && *injected;
-    exam->agent_loads = !error;
-    if (!is_injected && !own)
+    struct line last = {0};
+    for (const char *line = text; line && *line; line = strchrnul(line, '\n'), line += *line == '\n')
+        if (tp_starts_with(line, keyword))
+            last = rest_of_line(line + strlen(keyword));
+    return last;
+}
+
+// Whether it loads.
+static bool check_agent(struct examination *exam, const char *printed)
+{
+    struct line error = line_after(printed, "agent-error ");
+    const char *injected = exam->injected;
+    char *fix =
+        tp_sprintf("export CUDA_INJECTION64_PATH=%s", exam->own ? exam->own : "/path/to/" TP_AGENT_FILE);
+    if (!injected && !exam->own)
         say(exam, BROKEN, "agent", fix, TP_AGENT_FILE " is neither beside tpagent nor in ../lib");
-    else if (error)
-        say(exam, BROKEN, "agent", fix, "CUDA would ignore it without a word: %s", error);
-    else if (is_injected && *injected != '/' && strchr(injected, '/'))
+    else if (error.found)
+        say(exam, BROKEN, "agent", fix, "CUDA would ignore it without a word: %s", error.text);
+    else if (injected && *injected != '/' && strchr(injected, '/'))
         say(exam, DOUBTFUL, "agent", fix, "%s loads only from this working directory", injected);
-    else if (is_injected)
+    else if (injected)
         say(exam, FINE, "agent", NULL, "%s loads", injected);
     else
-        say(exam, FINE, "agent", NULL, "%s loads; use tpagent run, or set CUDA_INJECTION64_PATH to it", own);
+        say(exam, FINE, "agent", NULL, "%s loads; use tpagent run, or set CUDA_INJECTION64_PATH to it",
+            exam->own);
     free(fix);
-    free(own);
-    free(error);
+    return !error.found;
 }
 
-static void check_driver(struct examination *exam, const char *printed, int status)
+// Whether there is a GPU to record.
+static bool check_driver(struct examination *exam, const char *printed, int status)
 {
-    char *facts = line_after(printed, "driver ");
-    char *error = line_after(printed, "driver-error ");
-    char *rest = NULL;
-    long version = facts ? strtol(facts, &rest, 10) : 0;
-    long devices = facts ? strtol(rest, NULL, 10) : 0;
-    exam->has_gpu = version >= OLDEST_CUDA && devices > 0;
-    if (error)
+    struct line facts = line_after(printed, "driver ");
+    struct line error = line_after(printed, "driver-error ");
+    char *rest;
+    long version = strtol(facts.text, &rest, 10);
+    long devices = strtol(rest, NULL, 10);
+    bool has_gpu = version >= OLDEST_CUDA && devices > 0;
+    if (error.found)
         say(exam, BROKEN, "driver",
-            "install NVIDIA's driver, and give a container its GPUs; nvidia-smi must work", "%s", error);
-    else if (!facts || WIFSIGNALED(status))
+            "install NVIDIA's driver, and give a container its GPUs; nvidia-smi must work", "%s", error.text);
+    else if (!facts.found || WIFSIGNALED(status))
         say(exam, BROKEN, "driver", "run a CUDA program without the agent, to tell whether the driver works",
             "starting CUDA crashed or hung");
     else
-        say(exam, exam->has_gpu ? FINE : BROKEN, "driver",
-            exam->has_gpu ? NULL : "use a driver for CUDA 12 or later, and check CUDA_VISIBLE_DEVICES",
+        say(exam, has_gpu ? FINE : BROKEN, "driver",
+            "use a driver for CUDA 12 or later, and check CUDA_VISIBLE_DEVICES",
             "CUDA %ld.%ld with %ld GPU%s", version / 1000, version % 1000 / 10, devices,
             tp_plural((unsigned long long)devices));
-    free(facts);
-    free(error);
+    return has_gpu;
 }
 
 // A CUPTI that only one kind of program finds is enough to record that kind.
 static void check_cupti(struct examination *exam, const char *printed, const char *printed_elsewhere,
                         const char *who)
 {
-    char *cupti = line_after(printed, CUPTI_LINE);
-    char *complaint = line_after(printed, "tpagent: ");
-    if (cupti)
-        say(exam, FINE, "CUPTI", NULL, "%s: the agent starts with CUPTI %s", who, cupti);
+    struct line cupti = line_after(printed, CUPTI_LINE);
+    struct line complaint = line_after(printed, AGENT_LINE);
+    if (cupti.found)
+        say(exam, FINE, "CUPTI", NULL, "%s: the agent starts with CUPTI %s", who, cupti.text);
     else
         say(exam, strstr(printed_elsewhere, CUPTI_LINE) ? DOUBTFUL : BROKEN, "CUPTI", CUPTI_FIX, "%s: %s",
-            who, complaint ? complaint : "the driver did not start the agent");
-    free(cupti);
-    free(complaint);
+            who, complaint.found ? complaint.text : "the driver did not start the agent");
 }
 
+// Whether it runs.
 static bool check_python(struct examination *exam, const char *python, const char *printed)
 {
     static const char fix[] = "use CPython 3.10 to 3.15, or name the program's interpreter with --python";
-    char *found = line_after(printed, "python ");
-    char *numbers = found ? strchrnul(found, ' ') : NULL;
-    if (!found || !*numbers) {
+    struct line facts = line_after(printed, "python ");
+    char *numbers = facts.text;
+    const char *implementation = strsep(&numbers, " ");
+    if (!numbers) {
         say(exam, DOUBTFUL, "Python", fix,
             "%s does not run; programs without Python are recorded all the same", python);
-        free(found);
         return false;
     }
-    *numbers++ = '\0';
     long major = strtol(numbers, &numbers, 10);
     long minor = strtol(numbers, NULL, 10);
-    bool is_known = strcmp(found, "CPython") == 0 && major == 3 && minor >= OLDEST_PYTHON_MINOR &&
+    bool is_known = strcmp(implementation, "CPython") == 0 && major == 3 && minor >= OLDEST_PYTHON_MINOR &&
                     minor <= NEWEST_PYTHON_MINOR;
-    say(exam, is_known ? FINE : DOUBTFUL, "Python", is_known ? NULL : fix, "%s is %s %ld.%ld%s", python,
-        found, major, minor, is_known ? "" : ", whose stacks the agent cannot read");
-    free(found);
+    say(exam, is_known ? FINE : DOUBTFUL, "Python", fix, "%s is %s %ld.%ld%s", python, implementation, major,
+        minor, is_known ? "" : ", whose stacks the agent cannot read");
     return true;
 }
 
@@ -218,11 +217,10 @@ static void check_settings(struct examination *exam, const char *printed)
     if (tp_collection_is_off())
         say(exam, BROKEN, "setting", "unset TPAGENT_COLLECT",
             "TPAGENT_COLLECT is off, so nothing is recorded");
-    for (const char *at = printed; (at = strstr(at, "tpagent: ")); at++) {
-        char *line = tp_memdup(at, strcspn(at, "\n"));
-        if (strstr(line, " is not valid"))
-            say(exam, DOUBTFUL, "setting", NULL, "%s", line + strlen("tpagent: "));
-        free(line);
+    for (const char *at = printed; (at = strstr(at, AGENT_LINE)); at++) {
+        struct line message = rest_of_line(at + strlen(AGENT_LINE));
+        if (strstr(message.text, " is not valid"))
+            say(exam, DOUBTFUL, "setting", NULL, "%s", message.text);
     }
     struct tp_complaint complaint;
     for (char **entry = environ; *entry; entry++)
@@ -245,48 +243,54 @@ static void check_folder(struct examination *exam, const char *given)
     free(pattern);
 }
 
+static struct line line_of_file(const char *path, const char *keyword)
+{
+    char *text = tp_read_text(path);
+    struct line line = line_after(text, keyword);
+    free(text);
+    return line;
+}
+
 // Only the lines collector needs the counters, so a machine without them can record all the same.
 static void check_counters(struct examination *exam)
 {
-    char *parameters = tp_read_text("/proc/driver/nvidia/params"),
-         *status = tp_read_text("/proc/self/status");
-    char *restricted = line_after(parameters ? parameters : "", "RmProfilingAdminOnly:"),
-         *held = line_after(status ? status : "", "CapEff:");
+    struct line restricted = line_of_file("/proc/driver/nvidia/params", "RmProfilingAdminOnly:");
+    struct line held = line_of_file("/proc/self/status", "CapEff:");
     bool is_admin =
-        held && strtoull(held, NULL, 16) & (UINT64_C(1) << CAP_SYS_ADMIN | UINT64_C(1) << CAP_PERFMON);
-    if (restricted && (is_admin || strtol(restricted, NULL, 10) == 0))
+        strtoull(held.text, NULL, 16) & (UINT64_C(1) << CAP_SYS_ADMIN | UINT64_C(1) << CAP_PERFMON);
+    if (restricted.found && (is_admin || strtol(restricted.text, NULL, 10) == 0))
         say(exam, FINE, "lines", NULL, "this user may read the GPU's performance counters");
-    else if (restricted)
+    else if (restricted.found)
         say(exam, DOUBTFUL, "lines", TP_COUNTER_ACCESS_FIX,
             "this user may not read the GPU's performance counters, which only TPAGENT_COLLECT=all,lines "
             "needs");
-    free(held);
-    free(restricted);
-    free(status);
-    free(parameters);
 }
 
 static void start_agent_in_children(struct examination *exam, const char *python)
 {
+    const char *agent = exam->injected ? exam->injected : exam->own;
+    char *injection = tp_sprintf("CUDA_INJECTION64_PATH=%s", agent ? agent : "");
+    const char *settings[] = {injection, "TPAGENT_LOG=info", NULL};
     struct tp_buffer native = {0}, scripted = {0};
     const char *own_arguments[] = {"/proc/self/exe", "doctor", "--probe", NULL};
-    int status = tp_capture_program(own_arguments, exam->settings, -1, PROBE_SECONDS, &native);
-    check_agent(exam, tp_buffer_string(&native));
-    check_driver(exam, native.data, status);
+    int status = tp_capture_program(own_arguments, settings, -1, PROBE_SECONDS, &native);
+    bool agent_loads = check_agent(exam, tp_buffer_string(&native));
+    bool has_gpu = check_driver(exam, native.data, status);
 
-    bool can_start = exam->agent_loads && exam->has_gpu && !tp_collection_is_off();
+    bool can_start = agent_loads && has_gpu && !tp_collection_is_off();
     const char *python_arguments[] = {python, "-c", python_probe, can_start ? "cuda" : "version", NULL};
-    tp_capture_program(python_arguments, exam->settings, -1, PROBE_SECONDS, &scripted);
+    tp_capture_program(python_arguments, settings, -1, PROBE_SECONDS, &scripted);
     bool has_python = check_python(exam, python, tp_buffer_string(&scripted));
     if (can_start)
         check_cupti(exam, native.data, scripted.data, "without Python");
+    else
+        say(exam, DOUBTFUL, "CUPTI", NULL, "not checked, because the agent cannot start");
     if (can_start && has_python)
         check_cupti(exam, scripted.data, native.data, python);
-    if (!can_start)
-        say(exam, DOUBTFUL, "CUPTI", NULL, "not checked, because the agent cannot start");
     check_settings(exam, native.data);
     tp_buffer_free(&native);
     tp_buffer_free(&scripted);
+    free(injection);
 }
 
 static int examine(const struct tp_invocation *invocation)
@@ -294,20 +298,14 @@ static int examine(const struct tp_invocation *invocation)
     const struct options *options = invocation->options;
     if (options->probe)
         return probe();
-    const char *injected = getenv("CUDA_INJECTION64_PATH");
-    char *own = tp_find_own_agent();
-    char *injection = tp_sprintf("CUDA_INJECTION64_PATH=%s", injected && *injected ? injected
-                                                             : own                 ? own
-                                                                                   : "");
-    struct examination exam = {.settings = {injection, "TPAGENT_LOG=info"}};
+    struct examination exam = {.injected = tp_variable("CUDA_INJECTION64_PATH"), .own = tp_find_own_agent()};
     start_agent_in_children(&exam, options->python);
     check_counters(&exam);
     check_folder(&exam, options->output);
     puts(exam.is_broken
              ? "\nThis machine cannot record yet. The commands that read a trace need none of the above."
              : "\nThis machine can record.");
-    free(injection);
-    free(own);
+    free(exam.own);
     return exam.is_broken ? TP_EXIT_FAILED : TP_EXIT_OK;
 }
 

@@ -2,6 +2,7 @@
 #include "converters/commands/cli/command.h"
 #include "converters/commands/recording/setup.h"
 #include "converters/commands/recording/supervise.h"
+#include "converters/knowledge/launchers.h"
 #include "converters/report/short_report.h"
 #include "converters/trace/trace.h"
 #include "converters/util/buffer.h"
@@ -41,7 +42,7 @@ static void set_if_given(const char *name, const char *value)
 static char *choose_agent(const char *given)
 {
     char *agent = given ? realpath(given, NULL) : tp_find_own_agent();
-    const char *injected = getenv("CUDA_INJECTION64_PATH");
+    const char *injected = tp_variable("CUDA_INJECTION64_PATH");
     bool is_ours = injected && strcmp(tp_base_name(injected), TP_AGENT_FILE) == 0;
     if (!agent && given)
         tp_error("cannot use the agent %s: %s", given, strerror(errno));
@@ -49,7 +50,7 @@ static char *choose_agent(const char *given)
         agent = tp_strdup(injected);
     else if (!agent)
         tp_error("cannot find " TP_AGENT_FILE " beside tpagent or in ../lib; name it with --agent");
-    else if (injected && *injected && !is_ours)
+    else if (injected && !is_ours)
         tp_warn("CUDA loads only one tool, so the agent takes the place of %s", injected);
     return agent;
 }
@@ -57,23 +58,16 @@ static char *choose_agent(const char *given)
 // Ranks that each start their own tpagent would each invent another id.
 static bool is_one_of_many_ranks(void)
 {
-    static const char *const sizes[] = {"WORLD_SIZE", "SLURM_STEP_NUM_TASKS", "OMPI_COMM_WORLD_SIZE",
-                                        "PMI_SIZE", "MV2_COMM_WORLD_SIZE"};
-    for (size_t i = 0; i < TP_COUNT(sizes); i++) {
-        const char *size = getenv(sizes[i]);
+    for (const char *const *name = TP_WORLD_SIZE_VARIABLES; *name; name++) {
+        const char *size = getenv(*name);
         if (size && strtol(size, NULL, 10) > 1)
             return true;
     }
     return false;
 }
 
-static void name_the_run(const char *given)
+static void invent_run_id(void)
 {
-    const char *inherited = getenv("TPAGENT_RUN");
-    if (given || (inherited && *inherited) || is_one_of_many_ranks()) {
-        set_if_given("TPAGENT_RUN", given);
-        return;
-    }
     char date[32];
     time_t now = time(NULL);
     strftime(date, sizeof date, "%Y%m%d-%H%M%S", gmtime(&now));
@@ -94,33 +88,30 @@ static void add_labels(const struct tp_text_list *labels)
     tp_buffer_free(&all);
 }
 
-// An option replaces an inherited mode of either kind, which may be a site's.
-static void choose_mode(const struct options *options)
+static void prepare_environment(const struct options *options, const char *agent, const char *pattern)
 {
+    // An option replaces an inherited mode of either kind, which may be a site's.
     if (options->budget || options->every) {
         unsetenv("TPAGENT_BUDGET");
         unsetenv("TPAGENT_EVERY");
         unsetenv("TPAGENT_SLURM_SET");
     }
-    set_if_given("TPAGENT_BUDGET", options->budget);
-    set_if_given("TPAGENT_EVERY", options->every);
-}
-
-static void prepare_environment(const struct options *options, const char *agent, const char *pattern)
-{
     set_if_given("CUDA_INJECTION64_PATH", agent);
     set_if_given("NVTX_INJECTION64_PATH", agent);
     set_if_given("TPAGENT_DIR", pattern);
     set_if_given("TPAGENT_COLLECT", options->collect);
     set_if_given("TPAGENT_KERNELS", options->kernels);
-    choose_mode(options);
+    set_if_given("TPAGENT_BUDGET", options->budget);
+    set_if_given("TPAGENT_EVERY", options->every);
     set_if_given("TPAGENT_START", options->start);
     set_if_given("TPAGENT_MAX_DISK", options->max_disk);
     set_if_given("TPAGENT_JOB", options->job);
+    set_if_given("TPAGENT_RUN", options->run);
     set_if_given("TPAGENT_CUPTI", options->cupti);
     set_if_given("TPAGENT_LOG", options->log);
     add_labels(&options->labels);
-    name_the_run(options->run);
+    if (!options->run && !tp_variable("TPAGENT_RUN") && !is_one_of_many_ranks())
+        invent_run_id();
 }
 
 // Opens every folder that the pattern can stand for. NULL if there is none.
@@ -150,25 +141,20 @@ static struct tp_trace *open_matching_folders(const char *pattern)
     return trace;
 }
 
-// The set of processes that were there before the command began. Their times could not tell: clocks step
+// A set of the processes that are there before the command begins. Their times could not tell: clocks step
 // back.
-static struct tp_map list_earlier_processes(const char *pattern)
+static void list_earlier_processes(const char *pattern, struct tp_map *earlier)
 {
-    struct tp_map earlier = {0};
     struct tp_trace *trace = open_matching_folders(pattern);
-    for (size_t i = 0; trace && i < trace->processes.count; i++) {
-        const char *name = trace->processes.items[i]->header->process;
-        struct tp_map_entry *entry = tp_map_put_text(&earlier, name);
-        entry->value = (void *)entry->key;
-    }
+    for (size_t i = 0; trace && i < trace->processes.count; i++)
+        tp_map_put_text(earlier, trace->processes.items[i]->header->process)->value = earlier;
     tp_trace_close(trace);
-    return earlier;
 }
 
 static bool is_of_this_run(const struct tp_process *process, const struct tp_map *earlier)
 {
-    const char *id = getenv("TPAGENT_RUN");
-    return (!id || !*id || strcmp(id, process->header->run) == 0) &&
+    const char *id = tp_variable("TPAGENT_RUN");
+    return (!id || strcmp(id, process->header->run) == 0) &&
            !tp_map_get_text(earlier, process->header->process);
 }
 
@@ -186,8 +172,7 @@ static void explain_empty_trace(const char *folder, const char *agent, const cha
             "nothing was recorded: this machine has no NVIDIA driver (libcuda.so.1), so no CUDA kernel ran");
     else
         tp_warn("nothing was recorded: %s loaded no CUDA kernel, or ran them without its environment, or the "
-                "agent "
-                "printed a warning above; 'tpagent doctor' checks the set-up",
+                "agent printed a warning above; 'tpagent doctor' checks the set-up",
                 command);
 }
 
@@ -226,15 +211,16 @@ static int record(const struct tp_invocation *invocation)
     const struct options *options = invocation->options;
     char *agent = choose_agent(options->agent);
     char *pattern = agent ? tp_trace_pattern(options->output) : NULL;
-    int status = TP_EXIT_FAILED;
-    bool started = false;
-    struct tp_map earlier = {0};
-    if (pattern) {
-        prepare_environment(options, agent, pattern);
-        if (!options->quiet)
-            earlier = list_earlier_processes(pattern);
-        status = tp_supervise(invocation->operands, &started);
+    if (!pattern) {
+        free(agent);
+        return TP_EXIT_FAILED;
     }
+    prepare_environment(options, agent, pattern);
+    struct tp_map earlier = {0};
+    if (!options->quiet)
+        list_earlier_processes(pattern, &earlier);
+    bool started;
+    int status = tp_supervise(invocation->operands, &started);
     if (started && !options->quiet) {
         // A closed standard error must not replace the command's status.
         signal(SIGPIPE, SIG_IGN);

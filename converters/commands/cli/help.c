@@ -1,3 +1,5 @@
+// The help, the manual page and bash's completion are all written from the same tables, so they cannot
+// disagree.
 #include "converters/commands/cli/help.h"
 
 #include "converters/commands/cli/options.h"
@@ -24,8 +26,7 @@ static const struct variable {
                         "(the default) stands for, and of lines and tensors; -NAME removes one; none keeps "
                         "timings only; off leaves the process untouched."},
     {"TPAGENT_KERNELS", "Comma list of name globs to keep. Default: TRITONPARSE_KERNEL_ALLOWLIST, else all."},
-    {"TPAGENT_STEP",
-     "A glob for the NVTX ranges that are steps. Default: steps are found from the program's rhythm."},
+    {"TPAGENT_STEP", "A glob for the NVTX ranges that are steps. Default: the turns of the program's loop."},
     {"TPAGENT_BUDGET", "Record in windows, slowing the program by at most this much, such as 0.5%."},
     {"TPAGENT_EVERY", "Record the start-up, and then a few steps at about this interval, such as 10m. In "
                       "between it costs nothing."},
@@ -92,7 +93,7 @@ static void write_wrapped(struct tp_buffer *out, const char *text, size_t column
     tp_buffer_char(out, '\n');
 }
 
-static void write_help_item(struct tp_buffer *out, const char *term, const char *help, size_t indent)
+static void write_indented(struct tp_buffer *out, const char *term, const char *help, size_t indent)
 {
     // A long list of choices continues on the next line.
     for (const char *bar; 2 + strlen(term) > HELP_WIDTH && (bar = memrchr(term, '|', HELP_WIDTH - 8));
@@ -104,38 +105,39 @@ static void write_help_item(struct tp_buffer *out, const char *term, const char 
     write_wrapped(out, help, fits ? column : 0, indent);
 }
 
-static void write_choices(struct tp_buffer *out, const char *const *choices, const char *separator)
+// Writes a term and what it means, in one page's layout.
+typedef void item_writer(struct tp_buffer *out, const char *term, const char *help);
+
+static void write_help_item(struct tp_buffer *out, const char *term, const char *help)
 {
-    for (size_t i = 0; choices[i]; i++)
-        tp_buffer_printf(out, "%s%s", i ? separator : "", choices[i]);
+    write_indented(out, term, help, HELP_INDENT);
 }
 
-// Such as "-o, --output FILE". The caller frees it.
-static char *option_term(const struct tp_option *option)
+static void write_help_example(struct tp_buffer *out, const char *line, const char *purpose)
 {
-    struct tp_buffer term = {0};
-    if (option->letter)
-        tp_buffer_printf(&term, "-%c, ", option->letter);
-    tp_buffer_printf(&term, "--%s%s", option->name, option->type == TP_OPTION_FLAG ? "" : " ");
-    if (option->type == TP_OPTION_CHOICE)
-        write_choices(&term, option->choices, "|");
-    else if (option->type != TP_OPTION_FLAG)
-        tp_buffer_text(&term, option->value_name ? option->value_name : "VALUE");
-    return tp_buffer_take(&term);
+    write_indented(out, line, purpose, 6);
 }
 
-static void write_help_options(struct tp_buffer *out, const struct tp_option *table)
+// Each term reads like "-o, --output FILE".
+static void write_options(struct tp_buffer *out, const struct tp_option *table, item_writer *write_item)
 {
     for (const struct tp_option *option = table; option && option->name; option++) {
-        char *term = option_term(option);
-        write_help_item(out, term, option->help, HELP_INDENT);
-        free(term);
+        struct tp_buffer term = {0};
+        if (option->letter)
+            tp_buffer_printf(&term, "-%c, ", option->letter);
+        tp_buffer_printf(&term, "--%s%s", option->name, option->type == TP_OPTION_FLAG ? "" : " ");
+        if (option->type == TP_OPTION_CHOICE)
+            tp_write_words(&term, option->choices, "|");
+        else if (option->type != TP_OPTION_FLAG)
+            tp_buffer_text(&term, option->value_name ? option->value_name : "VALUE");
+        write_item(out, tp_buffer_string(&term), option->help);
+        tp_buffer_free(&term);
     }
 }
 
 // command is NULL for all.
 static void write_examples(struct tp_buffer *out, const char *command, const char *heading,
-                           void (*write_item)(struct tp_buffer *, const char *, const char *))
+                           item_writer *write_item)
 {
     for (size_t i = 0; i < TP_COUNT(examples); i++) {
         if (command && strcmp(command, examples[i].command) != 0)
@@ -148,20 +150,15 @@ static void write_examples(struct tp_buffer *out, const char *command, const cha
     }
 }
 
-static void write_help_example(struct tp_buffer *out, const char *line, const char *purpose)
-{
-    write_help_item(out, line, purpose, 6);
-}
-
 void tp_write_overview(struct tp_buffer *out)
 {
     tp_buffer_text(out, "tpagent: " PURPOSE "\n\nUsage: tpagent COMMAND [options]\n"
                         "       tpagent --help | --version | --manual | --completion\n\nCommands:\n");
     for (size_t i = 0; tp_commands[i]; i++)
-        write_help_item(out, tp_commands[i]->name, tp_commands[i]->summary, 14);
+        write_indented(out, tp_commands[i]->name, tp_commands[i]->summary, 14);
     tp_buffer_text(out, "\nEnvironment:\n");
     for (size_t i = 0; i < TP_COUNT(variables); i++)
-        write_help_item(out, variables[i].name, variables[i].help, HELP_INDENT);
+        write_help_item(out, variables[i].name, variables[i].help);
     tp_buffer_char(out, '\n');
     write_wrapped(out, "Exit codes: " EXIT_CODES "\n'tpagent help COMMAND' lists a command's options.", 0, 0);
 }
@@ -175,11 +172,11 @@ void tp_write_command_help(struct tp_buffer *out, const struct tp_command *comma
         write_wrapped(out, command->description, 0, 0);
     }
     tp_buffer_text(out, "\nOptions:\n");
-    write_help_options(out, command->options);
-    write_help_item(out, "-h, --help", "Print this help.", HELP_INDENT);
+    write_options(out, command->options, write_help_item);
+    write_help_item(out, "-h, --help", "Print this help.");
     if (command->selects) {
         tp_buffer_text(out, "\nSelection:\n");
-        write_help_options(out, tp_selection_options);
+        write_options(out, tp_selection_options, write_help_item);
     }
     write_examples(out, command->name, "\nExamples:\n", write_help_example);
 }
@@ -207,15 +204,6 @@ static void write_manual_item(struct tp_buffer *out, const char *term, const cha
     write_roff(out, "", help);
 }
 
-static void write_manual_options(struct tp_buffer *out, const struct tp_option *table)
-{
-    for (const struct tp_option *option = table; option && option->name; option++) {
-        char *term = option_term(option);
-        write_manual_item(out, term, option->help);
-        free(term);
-    }
-}
-
 void tp_write_manual(struct tp_buffer *out)
 {
     tp_buffer_text(out, ".TH TPAGENT 1 \"\" \"tpagent " TPAGENT_VERSION
@@ -233,10 +221,10 @@ void tp_write_manual(struct tp_buffer *out)
             write_roff(out, ".PP\n", command->description);
         if (command->selects)
             write_roff(out, ".PP\n", "It takes the options under SELECTION.");
-        write_manual_options(out, command->options);
+        write_options(out, command->options, write_manual_item);
     }
     tp_buffer_text(out, ".SH SELECTION\n");
-    write_manual_options(out, tp_selection_options);
+    write_options(out, tp_selection_options, write_manual_item);
     tp_buffer_text(out, ".SH ENVIRONMENT\n");
     for (size_t i = 0; i < TP_COUNT(variables); i++)
         write_manual_item(out, variables[i].name, variables[i].help);
@@ -251,7 +239,7 @@ static void write_completion_options(struct tp_buffer *out, const struct tp_opti
         if (option->type != TP_OPTION_CHOICE)
             continue;
         tp_buffer_printf(out, "        [[ $previous == --%s ]] && words='", option->name);
-        write_choices(out, option->choices, " ");
+        tp_write_words(out, option->choices, " ");
         tp_buffer_text(out, "'\n");
     }
 }
@@ -270,7 +258,7 @@ void tp_write_completion(struct tp_buffer *out)
     }
     tp_buffer_text(out, "    esac\n    [[ $current == -* ]] && words=$options\n"
                         "    [[ $COMP_CWORD == 1 || $previous == help ]] && words='--help --version help ");
-    write_choices(out, tp_command_names, " ");
+    tp_write_words(out, tp_command_names, " ");
     tp_buffer_text(out, "'\n    mapfile -t COMPREPLY < <(compgen -W \"$words\" -- \"$current\")\n}\n"
                         "complete -o default -F _tpagent tpagent\n");
 }

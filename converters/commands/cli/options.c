@@ -1,9 +1,10 @@
+// Not getopt_long, which would take an abbreviation such as --ker, and so break scripts when an option is
+// added.
 #include "converters/commands/cli/options.h"
 
 #include "common/quantity.h"
-#include "converters/commands/cli/suggest.h"
-#include "converters/util/buffer.h"
 #include "converters/util/map.h"
+#include "converters/util/nearest.h"
 
 #include <strings.h>
 
@@ -26,7 +27,7 @@ const struct tp_option tp_selection_options[] = {
     {"steady", 0, TP_OPTION_FLAG, SELECTION(steady),
      .help = "Leave out the steps of warm-up, all before them, and autotuners' trials."},
     {"step", 0, TP_OPTION_TEXT, SELECTION(step), "GLOB",
-     .help = "Take the matching NVTX ranges for steps, in place of the program's own rhythm."},
+     .help = "Take the matching NVTX ranges for steps, in place of the program's own loop."},
     {"own", 0, TP_OPTION_LIST, SELECTION(own), "GLOB",
      .help = "Count these files as your own code, such as '*/transformers/*'. May be repeated."},
     {0},
@@ -40,18 +41,31 @@ struct parser {
     struct tp_map given;
 };
 
-static bool set_choice(const struct tp_option *option, const char *value, int *field)
+void tp_write_words(struct tp_buffer *out, const char *const *words, const char *separator)
 {
-    struct tp_buffer accepted = {0};
-    for (*field = 0; option->choices[*field]; ++*field) {
-        if (strcasecmp(option->choices[*field], value) == 0)
-            break;
-        tp_buffer_printf(&accepted, "%s%s", *field ? ", " : "", option->choices[*field]);
-    }
-    if (!option->choices[*field])
-        tp_usage_error("--%s takes one of %s, not '%s'", option->name, tp_buffer_string(&accepted), value);
-    tp_buffer_free(&accepted);
-    return option->choices[*field] != NULL;
+    for (size_t i = 0; words[i]; i++)
+        tp_buffer_printf(out, "%s%s", i ? separator : "", words[i]);
+}
+
+int tp_refuse_word(const char *typed, struct tp_buffer *known, const char *command)
+{
+    // It is compared without the dashes in front and any value behind.
+    const char *bare = typed + strspn(typed, "-");
+    char *word = tp_memdup(bare, strcspn(bare, "="));
+    char *words = tp_buffer_take(known);
+    struct tp_nearest nearest = {0};
+    for (char *rest = words; rest;)
+        tp_nearest_offer(&nearest, word, strsep(&rest, " "));
+    const char *kind = *typed == '-' ? "option" : "command";
+    if (tp_nearest_slip(&nearest, word))
+        tp_usage_error("unknown %s '%s'; did you mean '%s'?", kind, typed, nearest.text);
+    else
+        tp_usage_error("unknown %s '%s'; see 'tpagent %s%s--help'", kind, typed, command,
+                       *command ? " " : "");
+    free(nearest.text);
+    free(words);
+    free(word);
+    return TP_EXIT_USAGE;
 }
 
 static bool expect(bool valid, const struct tp_option *option, const char *form, const char *value)
@@ -59,6 +73,18 @@ static bool expect(bool valid, const struct tp_option *option, const char *form,
     if (!valid)
         tp_usage_error("--%s takes %s, not '%s'", option->name, form, value);
     return valid;
+}
+
+static bool set_choice(const struct tp_option *option, const char *value, int *field)
+{
+    for (*field = 0; option->choices[*field]; ++*field)
+        if (strcasecmp(option->choices[*field], value) == 0)
+            return true;
+    struct tp_buffer choices = {0};
+    tp_write_words(&choices, option->choices, ", ");
+    tp_usage_error("--%s takes one of %s, not '%s'", option->name, tp_buffer_string(&choices), value);
+    tp_buffer_free(&choices);
+    return false;
 }
 
 static bool add_ranks(const char *value, struct tp_rank_list *ranks)
@@ -105,40 +131,28 @@ static bool set_value(const struct tp_option *option, const char *value, void *f
     return expect(*value || option->type != TP_OPTION_PATH, option, "a path", value);
 }
 
-// Sets *attached to a value within the argument, as in --name=VALUE and -oVALUE.
-static const struct tp_option *find_option(const struct tp_option *table, const char *argument,
-                                           const char **attached)
+static bool is_named(const struct tp_option *option, const char *argument)
 {
-    bool is_long = argument[1] == '-';
-    size_t length = is_long ? strcspn(argument + 2, "=") : 0;
-    const char *rest = argument + 2 + length;
-    *attached = *rest ? rest + is_long : NULL;
-    for (const struct tp_option *option = table; option && option->name; option++) {
-        if (is_long ? strlen(option->name) == length && strncmp(option->name, argument + 2, length) == 0
-                    : option->letter == argument[1])
-            return option;
-    }
-    return NULL;
+    if (argument[1] != '-')
+        return option->letter == argument[1];
+    size_t length = strcspn(argument + 2, "=");
+    return strlen(option->name) == length && strncmp(option->name, argument + 2, length) == 0;
 }
 
-static bool parse_option(struct parser *parser, const char *argument)
+// The value within an argument such as --name=VALUE or -oVALUE, or NULL.
+static const char *attached_value(const char *argument)
 {
-    const struct tp_command *command = parser->command;
-    char *fields = parser->invocation->options;
-    const char *value;
-    const struct tp_option *option = find_option(command->options, argument, &value);
-    if (!option && command->selects) {
-        option = find_option(tp_selection_options, argument, &value);
-        fields = (char *)&parser->invocation->selection;
-    }
-    if (!option) {
-        const struct tp_option *tables[] = {command->options, command->selects ? tp_selection_options : NULL,
-                                            NULL};
-        tp_refuse_option(argument, command, tables + !command->options);
-        return false;
-    }
+    if (argument[1] != '-')
+        return argument[2] ? argument + 2 : NULL;
+    const char *equals = strchr(argument, '=');
+    return equals ? equals + 1 : NULL;
+}
+
+static bool apply(struct parser *parser, const struct tp_option *option, const char *value, void *fields)
+{
+    void *field = (char *)fields + option->offset;
     if (option->type == TP_OPTION_FLAG)
-        return set_value(option, value, fields + option->offset);
+        return set_value(option, value, field);
     if (!value && !*parser->next) {
         tp_usage_error("--%s needs a value", option->name);
         return false;
@@ -149,7 +163,26 @@ static bool parse_option(struct parser *parser, const char *argument)
     if (given->value && !adds_up && strcmp(given->value, value) != 0)
         tp_warn("--%s takes one value, so '%s' replaces '%s'", option->name, value, (char *)given->value);
     given->value = (void *)value;
-    return set_value(option, value, fields + option->offset);
+    return set_value(option, value, field);
+}
+
+static bool parse_option(struct parser *parser, const char *argument)
+{
+    const struct tp_command *command = parser->command;
+    const struct tp_option *tables[] = {command->options, command->selects ? tp_selection_options : NULL};
+    void *fields[] = {parser->invocation->options, &parser->invocation->selection};
+    for (size_t i = 0; i < TP_COUNT(tables); i++)
+        for (const struct tp_option *option = tables[i]; option && option->name; option++)
+            if (is_named(option, argument))
+                return apply(parser, option, attached_value(argument), fields[i]);
+
+    struct tp_buffer known = {0};
+    tp_buffer_text(&known, "--help");
+    for (size_t i = 0; i < TP_COUNT(tables); i++)
+        for (const struct tp_option *option = tables[i]; option && option->name; option++)
+            tp_buffer_printf(&known, " --%s", option->name);
+    tp_refuse_word(argument, &known, command->name);
+    return false;
 }
 
 static int check_complete(const struct parser *parser)
@@ -161,10 +194,10 @@ static int check_complete(const struct parser *parser)
     if (invocation->operand_count > command->max_operands)
         return tp_usage_error("unexpected argument '%s'; usage: tpagent %s %s",
                               invocation->operands[command->max_operands], command->name, command->usage);
-    for (size_t i = 0; command->options && command->options[i].name; i++)
-        if (command->options[i].required && !tp_map_get_text(&parser->given, command->options[i].name))
-            return tp_usage_error("--%s is required; usage: tpagent %s %s", command->options[i].name,
-                                  command->name, command->usage);
+    for (const struct tp_option *option = command->options; option && option->name; option++)
+        if (option->required && !tp_map_get_text(&parser->given, option->name))
+            return tp_usage_error("--%s is required; usage: tpagent %s %s", option->name, command->name,
+                                  command->usage);
     const struct tp_selection *selection = &invocation->selection;
     if (selection->to >= 0 && selection->from >= selection->to)
         return tp_usage_error("--from must be less than --to");

@@ -10,6 +10,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+const char *tp_variable(const char *name)
+{
+    const char *value = getenv(name);
+    return value && *value ? value : NULL;
+}
+
 char *tp_find_own_agent(void)
 {
     static const char *const places[] = {".", "../lib", "../lib64"};

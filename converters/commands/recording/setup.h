@@ -5,6 +5,9 @@
 
 #define TP_AGENT_FILE "libtpagent.so"
 
+// The value of an environment variable, or NULL if it is unset or empty.
+const char *tp_variable(const char *name);
+
 // The absolute path of the agent beside this command or in ../lib, for the caller to free, or NULL.
 char *tp_find_own_agent(void);
 
