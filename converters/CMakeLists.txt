@@ -1,5 +1,7 @@
 # Static, so that the command runs on a node that has nothing but glibc.
 find_library(JANSSON_ARCHIVE libjansson.a REQUIRED)
+find_library(B2_ARCHIVE libb2.a REQUIRED)
+find_library(DEFLATE_ARCHIVE libdeflate.a REQUIRED)
 find_library(DW_ARCHIVE libdw.a REQUIRED)
 find_library(ELF_ARCHIVE libelf.a REQUIRED)
 # From elfutils 0.189, libelf's archive refers to zstd.
@@ -31,8 +33,10 @@ tpagent_register(formats format)
 tpagent_register(report/views view kernel step idle op module phase kind line stack nvtx shape graph collective rank process)
 
 add_library(tpagent_converters STATIC ${sources})
-target_link_libraries(tpagent_converters PUBLIC tpagent_proto ${JANSSON_ARCHIVE} ${DW_ARCHIVE} ${ELF_ARCHIVE}
-                                                ${ZLIB_ARCHIVE} Threads::Threads m ${CMAKE_DL_LIBS})
+target_link_libraries(tpagent_converters PUBLIC tpagent_proto ${JANSSON_ARCHIVE} ${B2_ARCHIVE} ${DEFLATE_ARCHIVE}
+                                                ${DW_ARCHIVE} ${ELF_ARCHIVE} ${ZLIB_ARCHIVE} Threads::Threads m ${CMAKE_DL_LIBS})
+# Position-independent code is otherwise not inlined even within its own file.
+target_compile_options(tpagent_converters PRIVATE -fno-semantic-interposition)
 if(ZSTD_ARCHIVE)
   target_link_libraries(tpagent_converters PUBLIC ${ZSTD_ARCHIVE})
 endif()

@@ -119,11 +119,6 @@ struct tp_launch_key *tp_sample_graph_key(struct tp_launch_sample *sample, uint6
     return refine(sample, 0, (struct tp_launch_key){.call = 1, .replay = true}, graph, 0);
 }
 
-void tp_sample_end_segment(struct tp_launch_sample *sample)
-{
-    tp_arena_reset(&sample->segment_memory);
-}
-
 static int by_launch_time(const void *left, const void *right)
 {
     const struct tp_keyed_launch *a = left, *b = right;
@@ -173,15 +168,10 @@ uint64_t tp_sample_runs_before(const struct tp_launch_sample *sample, size_t pos
     return position < sample->launches.count ? sample->launches.items[position].runs : sample->runs;
 }
 
-void tp_sample_move_keys(struct tp_launch_sample *to, struct tp_launch_sample *from)
+void tp_sample_restart(struct tp_launch_sample *sample)
 {
-    struct tp_launch_sample empty = *to;
-    to->keys = from->keys;
-    to->by_hash = from->by_hash;
-    to->memory = from->memory;
-    from->keys = empty.keys;
-    from->by_hash = empty.by_hash;
-    from->memory = empty.memory;
+    sample->launches.count = sample->waits.count = 0;
+    sample->gpu_ns = sample->runs = 0;
 }
 
 void tp_sample_release(struct tp_launch_sample *sample)
@@ -192,5 +182,4 @@ void tp_sample_release(struct tp_launch_sample *sample)
     tp_map_free(&sample->by_hash, NULL);
     tp_arena_free(&sample->memory);
     tp_arena_free(&sample->segment_memory);
-    *sample = (struct tp_launch_sample){0};
 }

@@ -1,4 +1,4 @@
-// A stretch of a process's launches, each reduced to a key, in which rhythm.h looks for repetition. A zeroed
+// A stretch of a process's launches, each reduced to a key, in which cycles.h looks for repetition. A zeroed
 // sample is empty. It uses the slots of the segment's sites and stacks. One thread at a time.
 #pragma once
 
@@ -49,6 +49,7 @@ struct tp_launch_sample {
     uint64_t runs;
     struct tp_map by_hash;
     struct tp_arena memory;
+    // What the slots point to. The caller resets it at the end of a segment.
     struct tp_arena segment_memory;
 };
 
@@ -56,13 +57,12 @@ struct tp_launch_sample {
 struct tp_launch_key *tp_sample_key(struct tp_launch_sample *sample, struct tp_site *site);
 // For a replay of which only the graph is known.
 struct tp_launch_key *tp_sample_graph_key(struct tp_launch_sample *sample, uint64_t graph);
-void tp_sample_end_segment(struct tp_launch_sample *sample);
 // Drops the launches without runs, and puts the rest in the order of time.
 void tp_sample_settle(struct tp_launch_sample *sample);
 // Of a settled sample: the first launch at or after that time, and the runs of the launches before a
 // position.
 size_t tp_sample_position(const struct tp_launch_sample *sample, uint64_t time_ns);
 uint64_t tp_sample_runs_before(const struct tp_launch_sample *sample, size_t position);
-// Gives an empty sample the keys of another, which may then only be released.
-void tp_sample_move_keys(struct tp_launch_sample *to, struct tp_launch_sample *from);
+// Empties it, but keeps its keys.
+void tp_sample_restart(struct tp_launch_sample *sample);
 void tp_sample_release(struct tp_launch_sample *sample);

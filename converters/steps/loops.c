@@ -1,10 +1,16 @@
+// A program repeats itself at several levels: layers within steps, and steps within requests or epochs. The
+// cycles that span its main phase are grouped into loops by how many rounds they have. The search starts at
+// the outermost loop with even rounds, and moves inwards while an inner loop stands alone: while its rounds
+// look like steps in their own right, and not like the layers or micro-batches of the loop around it.
 #include "converters/steps/loops.h"
+
+#include "converters/util/median.h"
 
 #include <math.h>
 
 enum {
     // A loop with this many rounds is a phase of the program, and no coincidence.
-    PHASE_BEATS = 8,
+    PHASE_ROUNDS = 8,
     // Up to this many like parts are taken for one step, as in gradient accumulation. From the second number
     // on, they are steps.
     FEW_PARTS = 8,
@@ -27,47 +33,46 @@ enum {
 #define MOSTLY 0.75
 #define EQUAL_FACTOR 1.15
 
-// The beats that have about the same count.
+// The cycles that have about the same count.
 struct loop {
-    const struct tp_beat *first;
-    const struct tp_beat *end;
+    const struct tp_cycle *first;
+    const struct tp_cycle *end;
     // The one that stands for all.
-    const struct tp_beat *beat;
+    const struct tp_cycle *cycle;
     bool replays;
     // In most rounds, the host waits for the GPU or fetches a result.
     bool waits;
 };
 
 struct chooser {
-    const struct tp_beats *beats;
+    const struct tp_cycles *cycles;
     const struct tp_keyed_launch *launches;
     // By rising count.
     TP_ARRAY(struct loop) loops;
     // From a place to the number of its launches.
     struct tp_map places;
-    struct tp_arena memory;
 };
 
 // How an inner loop's rounds fall into those of an outer one.
 struct nesting {
     uint64_t parts;
     bool varies;
-    // Rounds of the inner loop are no longer where the outer one beats.
+    // Rounds of the inner loop are no longer where the outer one begins a round.
     bool equal;
 };
 
-static double span_ns(const struct tp_beat *beat)
+static double span_ns(const struct tp_cycle *cycle)
 {
-    return beat->to_ns - beat->from_ns;
+    return cycle->to_ns - cycle->from_ns;
 }
 
-static uint32_t last_of(const struct tp_beat *beat)
+static uint32_t last_of(const struct tp_cycle *cycle)
 {
-    return beat->positions.at[beat->positions.count - 1];
+    return cycle->positions.at[cycle->positions.count - 1];
 }
 
-static struct nesting nest(const struct chooser *chooser, const struct tp_beat *outer,
-                           const struct tp_beat *inner)
+static struct nesting nest(const struct chooser *chooser, const struct tp_cycle *outer,
+                           const struct tp_cycle *inner)
 {
     const uint32_t *at = inner->positions.at;
     size_t rounds = outer->positions.count - 1, next = 0, equal = 0, alike = 0;
@@ -90,11 +95,11 @@ static struct nesting nest(const struct chooser *chooser, const struct tp_beat *
     return nesting;
 }
 
-static bool waits_each_round(const struct tp_launch_sample *sample, const struct tp_beat *beat)
+static bool waits_each_round(const struct tp_launch_sample *sample, const struct tp_cycle *cycle)
 {
     size_t rounds = 0, next = 0;
-    for (size_t i = 0; i < beat->positions.count; i++) {
-        const struct tp_keyed_launch *launch = &sample->launches.items[beat->positions.at[i]];
+    for (size_t i = 0; i < cycle->positions.count; i++) {
+        const struct tp_keyed_launch *launch = &sample->launches.items[cycle->positions.at[i]];
         bool waited = false;
         for (; next < sample->waits.count && sample->waits.items[next].time_ns < launch->time_ns; next++) {
             uint32_t thread = sample->waits.items[next].thread;
@@ -102,18 +107,18 @@ static bool waits_each_round(const struct tp_launch_sample *sample, const struct
         }
         rounds += i && waited;
     }
-    return (double)rounds >= MOSTLY * (double)(beat->positions.count - 1);
+    return (double)rounds >= MOSTLY * (double)(cycle->positions.count - 1);
 }
 
 // Whether the outer loop launches from a line that does not launch in every round of the inner one.
 static bool has_own_lines(const struct chooser *chooser, const struct loop *outer, const struct loop *inner)
 {
     bool only_bursts = true;
-    for (const struct tp_beat *beat = outer->first; beat < outer->end; beat++) {
-        const size_t *count = tp_map_get(&chooser->places, &beat->key->place, sizeof(uint64_t));
-        if (!beat->bursts && (double)*count < MOSTLY * (double)inner->beat->positions.count)
+    for (const struct tp_cycle *cycle = outer->first; cycle < outer->end; cycle++) {
+        const size_t *count = tp_map_get(&chooser->places, &cycle->key->place, sizeof(uint64_t));
+        if (!cycle->bursts && (double)*count < MOSTLY * (double)inner->cycle->positions.count)
             return true;
-        only_bursts &= beat->bursts;
+        only_bursts &= cycle->bursts;
     }
     return only_bursts;
 }
@@ -122,8 +127,8 @@ static size_t count_places(const struct loop *loop)
 {
     struct tp_map places = {0};
     size_t count = 0;
-    for (const struct tp_beat *beat = loop->first; beat < loop->end; beat++)
-        count += tp_map_add(&places, &beat->key->place, sizeof(uint64_t));
+    for (const struct tp_cycle *cycle = loop->first; cycle < loop->end; cycle++)
+        count += tp_map_add(&places, &cycle->key->place, sizeof(uint64_t));
     tp_map_free(&places, NULL);
     return count;
 }
@@ -132,15 +137,15 @@ static size_t count_places(const struct loop *loop)
 static bool is_inside_calls(const struct loop *outer, const struct loop *inner)
 {
     struct tp_map calls = {0};
-    for (const struct tp_beat *beat = outer->first; beat < outer->end; beat++)
-        if (!beat->bursts)
-            tp_map_put(&calls, &beat->key->call, sizeof(uint64_t))->value = &calls;
+    for (const struct tp_cycle *cycle = outer->first; cycle < outer->end; cycle++)
+        if (!cycle->bursts)
+            tp_map_put(&calls, &cycle->key->call, sizeof(uint64_t))->value = &calls;
     size_t inside = 0, outside = 0;
-    for (const struct tp_beat *beat = inner->first; beat < inner->end; beat++) {
-        if (beat->key->call && tp_map_get(&calls, &beat->key->call, sizeof(uint64_t)))
+    for (const struct tp_cycle *cycle = inner->first; cycle < inner->end; cycle++) {
+        if (cycle->key->call && tp_map_get(&calls, &cycle->key->call, sizeof(uint64_t)))
             inside++;
         else
-            outside += beat->key->call != 0;
+            outside += cycle->key->call != 0;
     }
     tp_map_free(&calls, NULL);
     return inside && !outside;
@@ -150,15 +155,15 @@ static bool adds_little(const struct chooser *chooser, const struct loop *outer,
 {
     double own_ns = 0;
     ptrdiff_t keys = 0;
-    for (const struct tp_beat *beat = outer->first; beat < outer->end; beat++) {
-        keys += !beat->bursts;
-        for (size_t i = 0; !beat->bursts && i + 1 < beat->positions.count; i++) {
-            const struct tp_keyed_launch *launch = &chooser->launches[beat->positions.at[i]];
+    for (const struct tp_cycle *cycle = outer->first; cycle < outer->end; cycle++) {
+        keys += !cycle->bursts;
+        for (size_t i = 0; !cycle->bursts && i + 1 < cycle->positions.count; i++) {
+            const struct tp_keyed_launch *launch = &chooser->launches[cycle->positions.at[i]];
             own_ns += (double)(launch[1].gpu_ns - launch->gpu_ns);
         }
     }
     return keys && keys <= TP_MAX(2, (inner->end - inner->first) / 4) &&
-           own_ns < SLIGHT_SHARE * span_ns(outer->beat);
+           own_ns < SLIGHT_SHARE * span_ns(outer->cycle);
 }
 
 // With inputs of several shapes in turn, a line launches another kernel or graph in each round. That looks
@@ -169,14 +174,14 @@ static bool only_takes_turns(const struct loop *inner, struct nesting nesting)
         return false;
     if (inner->replays)
         return inner->waits;
-    return inner->beat->key->call ? count_places(inner) >= MODEL_PLACES : nesting.parts > 2;
+    return inner->cycle->key->call ? count_places(inner) >= MODEL_PLACES : nesting.parts > 2;
 }
 
 static uint64_t count_graphs(const struct loop *loop)
 {
     uint64_t count = 0;
-    for (const struct tp_beat *beat = loop->first; beat < loop->end; beat++)
-        count += beat->key->replay && !beat->bursts;
+    for (const struct tp_cycle *cycle = loop->first; cycle < loop->end; cycle++)
+        count += cycle->key->replay && !cycle->bursts;
     return count;
 }
 
@@ -184,9 +189,9 @@ static uint64_t count_graphs(const struct loop *loop)
 static bool stands_alone(const struct chooser *chooser, const struct loop *outer, const struct loop *inner)
 {
     double least_share = inner->replays ? REPLAY_SHARE : outer->replays ? EVEN_SHARE : STEP_SHARE;
-    if (inner->beat->usual_share < least_share)
+    if (inner->cycle->usual_share < least_share)
         return false;
-    struct nesting nesting = nest(chooser, outer->beat, inner->beat);
+    struct nesting nesting = nest(chooser, outer->cycle, inner->cycle);
     if (!nesting.parts)
         return false;
     // A model has the same layers every time, while requests differ in length.
@@ -202,14 +207,14 @@ static bool stands_alone(const struct chooser *chooser, const struct loop *outer
     if (nesting.parts <= FEW_PARTS || (inner->replays && count_graphs(outer) >= nesting.parts))
         return false;
     return inner->replays || nesting.parts >= MANY_PARTS ||
-           nesting.parts > 2 * outer->beat->positions.count || adds_little(chooser, outer, inner);
+           nesting.parts > 2 * outer->cycle->positions.count || adds_little(chooser, outer, inner);
 }
 
 // Of two loops that take turns, such as training and evaluation, or decoding and a prefill's layers.
 static bool is_likelier(const struct loop *loop, const struct loop *rival)
 {
     bool whole = loop->replays || loop->waits, rival_whole = rival->replays || rival->waits;
-    return whole != rival_whole ? whole : loop->beat->usual_ns > rival->beat->usual_ns;
+    return whole != rival_whole ? whole : loop->cycle->usual_ns > rival->cycle->usual_ns;
 }
 
 // The outermost loop within outer that stands alone. With a NULL outer, the outermost with that usual share.
@@ -219,65 +224,65 @@ static const struct loop *next_loop(const struct chooser *chooser, const struct 
     const struct loop *chosen = NULL;
     for (size_t i = outer ? (size_t)(outer - chooser->loops.items) + 1 : 0; i < chooser->loops.count; i++) {
         const struct loop *loop = &chooser->loops.items[i];
-        if (chosen && (!is_likelier(loop, chosen) || nest(chooser, chosen->beat, loop->beat).parts))
+        if (chosen && (!is_likelier(loop, chosen) || nest(chooser, chosen->cycle, loop->cycle).parts))
             continue;
-        if (outer ? stands_alone(chooser, outer, loop) : loop->beat->usual_share >= least_share)
+        if (outer ? stands_alone(chooser, outer, loop) : loop->cycle->usual_share >= least_share)
             chosen = loop;
     }
     return chosen;
 }
 
-static bool keeps_preparing(const struct tp_beats *beats, const struct tp_beat *beat,
+static bool keeps_preparing(const struct tp_cycles *cycles, const struct tp_cycle *cycle,
                             const struct tp_periods *preparations)
 {
-    const struct tp_keyed_launch *launches = beats->sample->launches.items;
-    return tp_periods_meeting(preparations, launches[beat->positions.at[beat->positions.count / 2]].time_ns,
-                              launches[last_of(beat)].time_ns);
+    const struct tp_keyed_launch *launches = cycles->sample->launches.items;
+    return tp_periods_meeting(preparations, launches[cycle->positions.at[cycle->positions.count / 2]].time_ns,
+                              launches[last_of(cycle)].time_ns);
 }
 
-// The beat that spans the most GPU time, among those that lie within these positions. Given preparations,
+// The cycle that spans the most GPU time, among those that lie within these positions. Given preparations,
 // only phases count that have stopped preparing.
-static const struct tp_beat *widest(const struct tp_beats *beats, size_t from, size_t to,
-                                    const struct tp_periods *preparations)
+static const struct tp_cycle *widest(const struct tp_cycles *cycles, size_t from, size_t to,
+                                     const struct tp_periods *preparations)
 {
-    const struct tp_beat *best = NULL;
-    for (size_t i = 0; i < beats->regular.count; i++) {
-        const struct tp_beat *beat = &beats->regular.items[i];
-        if (beat->positions.at[0] < from || last_of(beat) >= to || (best && span_ns(beat) <= span_ns(best)))
+    const struct tp_cycle *best = NULL;
+    TP_EACH(cycle, cycles->regular) {
+        if (cycle->positions.at[0] < from || last_of(cycle) >= to ||
+            (best && span_ns(cycle) <= span_ns(best)))
             continue;
         if (!preparations ||
-            (beat->positions.count >= PHASE_BEATS && !keeps_preparing(beats, beat, preparations)))
-            best = beat;
+            (cycle->positions.count >= PHASE_ROUNDS && !keeps_preparing(cycles, cycle, preparations)))
+            best = cycle;
     }
     return best;
 }
 
 static int by_count(const void *left, const void *right)
 {
-    const struct tp_beat *a = left, *b = right;
+    const struct tp_cycle *a = left, *b = right;
     int order = TP_COMPARE(a->positions.count, b->positions.count);
     order = order ? order : TP_COMPARE(a->bursts, b->bursts);
     return order ? order : TP_COMPARE(a->key->index, b->key->index);
 }
 
-// Moves the beats of the program's main phase to the front, by rising count, and returns their number.
-static size_t gather_main_phase(struct tp_beats *beats, const struct tp_periods *preparations)
+// Moves the cycles of the program's main phase to the front, by rising count, and returns their number.
+static size_t gather_main_phase(struct tp_cycles *cycles, const struct tp_periods *preparations)
 {
     // A compiler's own benchmarks repeat too, but it loads code to the end of them.
-    const struct tp_beat *found = widest(beats, 0, SIZE_MAX, NULL);
-    const struct tp_beat *later = widest(beats, last_of(found), SIZE_MAX, preparations);
-    struct tp_beat phase = later && keeps_preparing(beats, found, preparations) ? *later : *found;
-    struct tp_beat *all = beats->regular.items;
+    const struct tp_cycle *found = widest(cycles, 0, SIZE_MAX, NULL);
+    const struct tp_cycle *later = widest(cycles, last_of(found), SIZE_MAX, preparations);
+    struct tp_cycle phase = later && keeps_preparing(cycles, found, preparations) ? *later : *found;
+    struct tp_cycle *all = cycles->regular.items;
     size_t count = 0;
     // Threads that run side by side each have their own steps, so their mixed launches are the last resort.
     for (int mixed = 0; mixed < 2 && !count; mixed++) {
-        for (size_t i = 0; i < beats->regular.count; i++) {
-            struct tp_beat beat = all[i];
-            double shared_ns = fmin(beat.to_ns, phase.to_ns) - fmax(beat.from_ns, phase.from_ns);
-            if (shared_ns < SAME_PHASE * span_ns(&phase) || beat.key->concurrent != mixed)
+        for (size_t i = 0; i < cycles->regular.count; i++) {
+            struct tp_cycle cycle = all[i];
+            double shared_ns = fmin(cycle.to_ns, phase.to_ns) - fmax(cycle.from_ns, phase.from_ns);
+            if (shared_ns < SAME_PHASE * span_ns(&phase) || cycle.key->concurrent != mixed)
                 continue;
             all[i] = all[count];
-            all[count++] = beat;
+            all[count++] = cycle;
         }
     }
     qsort(all, count, sizeof *all, by_count);
@@ -286,69 +291,70 @@ static size_t gather_main_phase(struct tp_beats *beats, const struct tp_periods 
 
 static void group_loops(struct chooser *chooser, size_t count)
 {
-    const struct tp_beat *beat = chooser->beats->regular.items, *end = beat + count;
-    while (beat < end) {
-        struct loop loop = {.first = beat, .beat = beat};
+    const struct tp_cycle *cycle = chooser->cycles->regular.items, *end = cycle + count;
+    while (cycle < end) {
+        struct loop loop = {.first = cycle, .cycle = cycle};
         // The first and the last round may each lack some launches.
-        for (; beat < end && beat->positions.count <= loop.first->positions.count * 51 / 50 + 1; beat++) {
-            loop.replays |= beat->key->replay && !beat->bursts;
-            if (beat->bursts == loop.beat->bursts ? beat->usual_ns > loop.beat->usual_ns : loop.beat->bursts)
-                loop.beat = beat;
+        for (; cycle < end && cycle->positions.count <= loop.first->positions.count * 51 / 50 + 1; cycle++) {
+            loop.replays |= cycle->key->replay && !cycle->bursts;
+            if (cycle->bursts == loop.cycle->bursts ? cycle->usual_ns > loop.cycle->usual_ns
+                                                    : loop.cycle->bursts)
+                loop.cycle = cycle;
         }
-        loop.end = beat;
-        loop.waits = waits_each_round(chooser->beats->sample, loop.beat);
+        loop.end = cycle;
+        loop.waits = waits_each_round(chooser->cycles->sample, loop.cycle);
         TP_PUSH(chooser->loops, loop);
     }
 }
 
 static void count_launches_by_place(struct chooser *chooser)
 {
-    const struct tp_launch_sample *sample = chooser->beats->sample;
+    const struct tp_launch_sample *sample = chooser->cycles->sample;
     for (size_t k = 0; k < sample->keys.count; k++) {
         const struct tp_launch_key *key = sample->keys.items[k];
         struct tp_map_entry *entry = tp_map_put(&chooser->places, &key->place, sizeof key->place);
-        entry->value = entry->value ? entry->value : tp_arena_alloc(&chooser->memory, sizeof(size_t));
-        *(size_t *)entry->value += key->coarse == key ? chooser->beats->launches[k].count : 0;
+        entry->value = entry->value ? entry->value : tp_alloc(1, sizeof(size_t));
+        *(size_t *)entry->value += key->coarse == key ? chooser->cycles->launches[k].count : 0;
     }
 }
 
 // What precedes the steps is warm-up, unless it is a phase like theirs, as in a series of benchmarks.
-static bool holds_most(const struct tp_beats *beats, const struct tp_beat *beat,
+static bool holds_most(const struct tp_cycles *cycles, const struct tp_cycle *cycle,
                        const struct tp_periods *preparations)
 {
-    const struct tp_beat *earlier = widest(beats, 0, beat->positions.at[0], preparations);
-    double rest_ns = fmax(0, (double)beats->sample->gpu_ns - beat->to_ns) + (earlier ? span_ns(earlier) : 0);
-    return span_ns(beat) >= MOST_OF_PROGRAM * (span_ns(beat) + rest_ns);
+    const struct tp_cycle *earlier = widest(cycles, 0, cycle->positions.at[0], preparations);
+    double rest_ns =
+        fmax(0, (double)cycles->sample->gpu_ns - cycle->to_ns) + (earlier ? span_ns(earlier) : 0);
+    return span_ns(cycle) >= MOST_OF_PROGRAM * (span_ns(cycle) + rest_ns);
 }
 
-// A kernel that only some requests use beats as the step does, but misses the others' steps.
-static const struct tp_beat *most_complete(const struct chooser *chooser, const struct tp_beat *beat)
+// A kernel that only some requests use cycles as the step does, but misses the others' steps.
+static const struct tp_cycle *most_complete(const struct chooser *chooser, const struct tp_cycle *cycle)
 {
-    const struct tp_beat *best = beat;
-    for (size_t i = 0; i < chooser->loops.count; i++) {
-        const struct tp_beat *other = chooser->loops.items[i].beat;
+    const struct tp_cycle *best = cycle;
+    TP_EACH(loop, chooser->loops) {
+        const struct tp_cycle *other = loop->cycle;
         if (other->positions.count > best->positions.count && other->usual_ns > best->usual_ns &&
-            EQUAL_FACTOR * (double)other->usual_runs >= (double)beat->usual_runs && !other->bursts)
+            EQUAL_FACTOR * (double)other->usual_runs >= (double)cycle->usual_runs && !other->bursts)
             best = other;
     }
     return best;
 }
 
-const struct tp_beat *tp_choose_step_beat(struct tp_beats *beats, const struct tp_periods *preparations)
+const struct tp_cycle *tp_choose_step_cycle(struct tp_cycles *cycles, const struct tp_periods *preparations)
 {
-    if (!beats->regular.count)
+    if (!cycles->regular.count)
         return NULL;
-    struct chooser chooser = {.beats = beats, .launches = beats->sample->launches.items};
-    group_loops(&chooser, gather_main_phase(beats, preparations));
+    struct chooser chooser = {.cycles = cycles, .launches = cycles->sample->launches.items};
+    group_loops(&chooser, gather_main_phase(cycles, preparations));
     count_launches_by_place(&chooser);
     const struct loop *loop = next_loop(&chooser, NULL, EVEN_SHARE);
     loop = loop ? loop : next_loop(&chooser, NULL, REPLAY_SHARE);
-    const struct tp_beat *beat = NULL;
+    const struct tp_cycle *cycle = NULL;
     for (; loop; loop = next_loop(&chooser, loop, 0))
-        beat = loop->beat;
-    beat = beat ? most_complete(&chooser, beat) : NULL;
+        cycle = loop->cycle;
+    cycle = cycle ? most_complete(&chooser, cycle) : NULL;
     free(chooser.loops.items);
-    tp_map_free(&chooser.places, NULL);
-    tp_arena_free(&chooser.memory);
-    return beat && holds_most(beats, beat, preparations) ? beat : NULL;
+    tp_map_free(&chooser.places, free);
+    return cycle && holds_most(cycles, cycle, preparations) ? cycle : NULL;
 }

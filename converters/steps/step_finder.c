@@ -1,8 +1,12 @@
+// Of the lists of steps that a survey makes, named ranges count first, then the leading optimizer's marks,
+// then repeated launches. The chosen steps are then told apart: warm-up, those that recording slowed or saw
+// only in part, and those whose time is not known, which are dropped.
 #include "converters/steps/step_finder.h"
 
-#include "converters/steps/beats.h"
 #include "converters/steps/survey.h"
 #include "converters/trace/trace.h"
+#include "converters/trace/weighing.h"
+#include "converters/util/median.h"
 #include "converters/util/parallel.h"
 #include "converters/util/progress.h"
 
@@ -15,11 +19,11 @@ enum {
 };
 
 #define SLOW_FACTOR 1.5
-// The steps above this quantile may be interludes: those with this many times its runs. Without an optimizer
-// to go by, a step with a few times the runs is more likely a server's prefill than an evaluation.
+// The steps above this quantile may hold other work too: those with this many times its runs. Without an
+// optimizer to go by, a step with a few times the runs is more likely a server's prefill than an evaluation.
 #define USUAL_QUANTILE 0.85
-#define OPTIMIZER_INTERLUDE_FACTOR 1.5
-#define INTERLUDE_FACTOR 5.0
+#define OPTIMIZER_OTHER_WORK_FACTOR 1.5
+#define OTHER_WORK_FACTOR 5.0
 
 // The duration that most of the later steps stay below.
 static uint64_t settled_ns(const struct tp_steps *steps)
@@ -63,7 +67,7 @@ static uint64_t most_runs(const struct tp_steps *steps, const struct tp_launch_s
     bool trains = steps->source == TPAGENT__STEP_SOURCE__STEP_SOURCE_OPTIMIZER;
     double usual = (double)tp_quantile_of(runs.items, runs.count, USUAL_QUANTILE);
     free(runs.items);
-    return (uint64_t)(usual * (trains ? OPTIMIZER_INTERLUDE_FACTOR : INTERLUDE_FACTOR));
+    return (uint64_t)(usual * (trains ? OPTIMIZER_OTHER_WORK_FACTOR : OTHER_WORK_FACTOR));
 }
 
 static void flag_operators(struct tp_step *step, const struct tp_periods *with_operators)
@@ -150,13 +154,15 @@ static struct tp_steps take_steps(struct tp_survey *survey, const struct tp_proc
 static void try_the_middle(struct tp_survey *survey, const struct tp_process *process)
 {
     struct tp_survey middle = {.marks_only = survey->marks_only, .passed_over = survey->launches / 2};
-    tp_survey_process(&middle, process);
     tp_survey_release(survey);
-    *survey = (struct tp_survey){.marks_only = middle.marks_only, .repeated.rhythm = middle.repeated.rhythm};
-    if (middle.repeated.rhythm.opener) {
-        tp_sample_move_keys(&survey->sample, &middle.sample);
+    tp_survey_process(&middle, process);
+    *survey = (struct tp_survey){.marks_only = middle.marks_only,
+                                 .repeated.delimiters = middle.repeated.delimiters,
+                                 .sample = middle.sample};
+    middle.sample = (struct tp_launch_sample){0};
+    tp_sample_restart(&survey->sample);
+    if (middle.repeated.delimiters.opener)
         tp_survey_process(survey, process);
-    }
     tp_survey_release(&middle);
 }
 
@@ -178,10 +184,10 @@ static struct tp_steps choose_steps(struct tp_survey *survey, const struct tp_pr
     if (glob)
         return (struct tp_steps){.source = TPAGENT__STEP_SOURCE__STEP_SOURCE_NAMED};
     struct tp_step_list *list = leading_optimizer(survey);
-    if (!list && survey->is_long && survey->launches_in_rhythm < survey->launches / 2)
+    if (!list && survey->is_long && survey->delimited_launches < survey->launches / 2)
         try_the_middle(survey, process);
     Tpagent__StepSource source =
-        list ? TPAGENT__STEP_SOURCE__STEP_SOURCE_OPTIMIZER : survey->repeated.rhythm.source;
+        list ? TPAGENT__STEP_SOURCE__STEP_SOURCE_OPTIMIZER : survey->repeated.delimiters.source;
     list = list ? list : &survey->repeated.list;
     if (!list->count)
         return (struct tp_steps){0};
@@ -190,13 +196,17 @@ static struct tp_steps choose_steps(struct tp_survey *survey, const struct tp_pr
     return steps;
 }
 
-static struct tp_steps survey_steps(struct tp_process *process, const char *glob, bool marks_only)
+static struct tp_steps survey_steps(struct tp_process *process, const char *glob, bool marks_only,
+                                    struct tp_life *weighing)
 {
     const char *recorded = process->header->step_glob;
     // The agent's marks are there between windows too.
     struct tp_survey survey = {.glob = glob && strcmp(glob, recorded) != 0 ? glob : NULL,
-                               .marks_only = marks_only};
+                               .marks_only = marks_only,
+                               .weighing = weighing};
     tp_survey_process(&survey, process);
+    if (weighing)
+        tp_weighing_end(weighing, process);
     process->backward_caller = tp_backward_search_result(&survey.backward, &process->memory);
     uint64_t prepared_ns = process->totals->warm_up_end_ns;
     uint64_t steady_ns = steady_without_steps(&survey.sample, prepared_ns);
@@ -209,23 +219,35 @@ static struct tp_steps survey_steps(struct tp_process *process, const char *glob
     return steps;
 }
 
-void tp_find_steps(struct tp_trace *trace, struct tp_process *process)
+static void find_steps(struct tp_process *process, const char *glob, bool weighs)
 {
     if (process->has_sought_steps)
         return;
     process->has_sought_steps = true;
+    struct tp_life *weighing = weighs ? tp_weighing_begin(process) : NULL;
     // A budget's window is shorter than most steps, so what repeats within one would be a layer. A scheduled
     // window is long, and its launches are the last resort.
-    process->steps = survey_steps(process, trace->selection.step, tp_has_windows(process->header));
+    process->steps = survey_steps(process, glob, tp_has_windows(process->header), weighing);
     if (process->header->every_ns && process->steps.source == TPAGENT__STEP_SOURCE__STEP_SOURCE_NONE)
-        process->steps = survey_steps(process, trace->selection.step, false);
+        process->steps = survey_steps(process, glob, false, NULL);
+}
+
+void tp_find_steps(struct tp_trace *trace, struct tp_process *process)
+{
+    find_steps(process, trace->selection.step, false);
+}
+
+void tp_find_steps_and_weights(struct tp_trace *trace, struct tp_process *process)
+{
+    find_steps(process, trace->selection.step, true);
+    tp_weigh_windows(process);
 }
 
 static void find_for_one(void *context, size_t job, size_t worker)
 {
     (void)worker;
     struct tp_trace *trace = context;
-    tp_find_steps(trace, trace->processes.items[job]);
+    tp_find_steps_and_weights(trace, trace->processes.items[job]);
 }
 
 void tp_find_all_steps(struct tp_trace *trace)

@@ -6,5 +6,7 @@
 
 // Fills process->steps, unless that was done before. --steady has no effect on a join without it.
 void tp_find_steps(struct tp_trace *trace, struct tp_process *process);
-// The same for every process.
+// The same for a process that will be joined: its windows are weighed in that pass too, which saves one.
+void tp_find_steps_and_weights(struct tp_trace *trace, struct tp_process *process);
+// That for every process.
 void tp_find_all_steps(struct tp_trace *trace);

@@ -1,3 +1,6 @@
+// Once the list is full, it becomes a sample: each time it fills, half of the usual steps or of the long ones
+// are dropped, and their weight passes to the next listed step of the same kind. So the weights always add up
+// to the number of steps.
 #include "converters/steps/step_list.h"
 
 #include "proto/hash.h"
@@ -97,18 +100,16 @@ static void cut_oldest(struct tp_step_cutter *cutter, size_t count)
         TP_SORT(cutter->waiting, by_time);
     for (size_t i = 0; i < count; i++) {
         bool opens = cuts[i].opens && cutter->closed;
-        if (opens && cutter->openings++ % cutter->rhythm.stride == 0)
+        if (opens && cutter->openings++ % cutter->delimiters.stride == 0)
             tp_step_list_cut(&cutter->list, cuts[i].time_ns);
         cutter->closed = cuts[i].closes || (cutter->closed && !opens);
     }
-    cutter->waiting.count -= count;
-    if (cutter->waiting.count)
-        memmove(cuts, cuts + count, cutter->waiting.count * sizeof *cuts);
+    TP_DROP_FIRST(cutter->waiting, count);
 }
 
 bool tp_cutter_add(struct tp_step_cutter *cutter, const struct tp_launch_key *key, uint64_t time_ns)
 {
-    const struct tp_launch_key *opener = cutter->rhythm.opener, *closer = cutter->rhythm.closer;
+    const struct tp_launch_key *opener = cutter->delimiters.opener, *closer = cutter->delimiters.closer;
     struct tp_cut cut = {time_ns, key == opener || key->coarse == opener,
                          key == closer || key->coarse == closer};
     if (!cut.opens && !cut.closes)
@@ -123,6 +124,4 @@ void tp_cutter_finish(struct tp_step_cutter *cutter)
 {
     cut_oldest(cutter, cutter->waiting.count);
     free(cutter->waiting.items);
-    cutter->waiting.items = NULL;
-    cutter->waiting.capacity = 0;
 }

@@ -1,7 +1,7 @@
 // Lists steps as they are found, in bounded memory. Zeroed, a list is empty. One thread at a time.
 #pragma once
 
-#include "converters/steps/rhythm.h"
+#include "converters/steps/delimiters.h"
 
 struct tp_step_list {
     // Only list is filled, and of a step only its times, number and weight. favoured marks every long one.
@@ -35,9 +35,10 @@ struct tp_cut {
     bool closes;
 };
 
-// Cuts launches into steps by a rhythm. They may come out of order, as each thread hands its own in batches.
+// Cuts launches into steps at their delimiters. They may come out of order, as each thread hands its own in
+// batches.
 struct tp_step_cutter {
-    struct tp_rhythm rhythm;
+    struct tp_delimiters delimiters;
     struct tp_step_list list;
     // The next opener begins a step.
     bool closed;
@@ -45,7 +46,7 @@ struct tp_step_cutter {
     TP_ARRAY(struct tp_cut) waiting;
 };
 
-// Returns whether the launch is one of the rhythm's.
+// Returns whether the launch is a delimiter.
 bool tp_cutter_add(struct tp_step_cutter *cutter, const struct tp_launch_key *key, uint64_t time_ns);
-// Completes cutter->list, which the caller then owns.
+// Completes cutter->list, which the caller then owns. Nothing may be added afterwards.
 void tp_cutter_finish(struct tp_step_cutter *cutter);

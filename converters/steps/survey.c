@@ -1,7 +1,12 @@
+// Steps are listed in three ways at once, and step_finder.c chooses afterwards: by named ranges, by each
+// optimizer's marks, and by repeated launches. For the last, the first launches are kept as a sample. When
+// that is full, its delimiters are found, and it and all later launches are cut into steps at them.
 #include "converters/steps/survey.h"
 
 #include "common/glob.h"
 #include "converters/trace/segment_reader.h"
+#include "converters/trace/weighing.h"
+#include "converters/util/median.h"
 
 enum {
     SAMPLED_LAUNCHES = 384 << 10,
@@ -12,7 +17,7 @@ struct pass {
     // Loses the callbacks that fill the sample, once it is full.
     struct tp_consumer consumer;
     bool sampling;
-    uint64_t first_in_rhythm;
+    uint64_t first_delimiter;
     // Of the last frame and the one before it.
     uint64_t frame_ns[2];
     uint64_t lost_launches;
@@ -21,18 +26,12 @@ struct pass {
     TP_ARRAY(uint64_t) preparations;
 };
 
-static int by_value(const void *left, const void *right)
-{
-    return TP_COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
-}
-
 // A frame lists loads, launches and captures apart, so their times are sorted before they become periods.
 static void settle_preparations(struct pass *pass)
 {
-    struct tp_periods *periods = &pass->survey->preparations;
-    TP_SORT(pass->preparations, by_value);
-    for (size_t i = 0; i < pass->preparations.count; i++)
-        tp_periods_add(periods, pass->preparations.items[i], pass->preparations.items[i] + 1);
+    TP_SORT(pass->preparations, tp_compare_uint64);
+    TP_EACH(time_ns, pass->preparations)
+        tp_periods_add(&pass->survey->preparations, *time_ns, *time_ns + 1);
     pass->preparations.count = 0;
 }
 
@@ -40,30 +39,35 @@ static void cut(struct pass *pass, const struct tp_launch_key *key, uint64_t tim
 {
     if (!tp_cutter_add(&pass->survey->repeated, key, time_ns))
         return;
-    pass->first_in_rhythm = TP_MIN(pass->first_in_rhythm, number);
-    pass->survey->launches_in_rhythm = number - pass->first_in_rhythm;
+    pass->first_delimiter = TP_MIN(pass->first_delimiter, number);
+    pass->survey->delimited_launches = number - pass->first_delimiter;
+}
+
+static void weigh_execution(void *state, const struct tp_execution *run)
+{
+    tp_weighing.execution(((struct pass *)state)->survey->weighing, run);
 }
 
 static void end_sample(struct pass *pass)
 {
     struct tp_survey *survey = pass->survey;
     struct tp_launch_sample *sample = &survey->sample;
-    // Launches whose runs are still to come tell nothing of the rhythm, but their steps count.
+    // Launches whose runs are still to come tell nothing of what repeats, but their steps count.
     TP_ARRAY(struct tp_keyed_launch) pending = {0};
-    for (size_t i = 0; i < sample->launches.count; i++)
-        if (sample->launches.items[i].key && !sample->launches.items[i].runs)
-            TP_PUSH(pending, sample->launches.items[i]);
+    TP_EACH(launch, sample->launches)
+        if (launch->key && !launch->runs)
+            TP_PUSH(pending, *launch);
     tp_sample_settle(sample);
-    if (!survey->repeated.rhythm.opener)
-        survey->repeated.rhythm = tp_find_rhythm(sample, &survey->preparations);
+    if (!survey->repeated.delimiters.opener)
+        survey->repeated.delimiters = tp_find_delimiters(sample, &survey->preparations);
     survey->repeated.closed = survey->from_start && !survey->passed_over;
     for (size_t i = 0; i < sample->launches.count; i++)
         cut(pass, sample->launches.items[i].key, sample->launches.items[i].time_ns, survey->passed_over + i);
-    for (size_t i = 0; i < pending.count; i++)
-        tp_cutter_add(&survey->repeated, pending.items[i].key, pending.items[i].time_ns);
+    TP_EACH(launch, pending)
+        tp_cutter_add(&survey->repeated, launch->key, launch->time_ns);
     free(pending.items);
     pass->sampling = false;
-    pass->consumer.execution = NULL;
+    pass->consumer.execution = survey->weighing ? weigh_execution : NULL;
     pass->consumer.close_launch = NULL;
     pass->consumer.transfer = NULL;
     pass->consumer.timed_call = NULL;
@@ -177,6 +181,8 @@ static void on_step_mark(void *state, const struct tp_step_mark *mark)
 {
     struct pass *pass = state;
     struct tp_survey *survey = pass->survey;
+    if (survey->weighing)
+        tp_weighing.step_mark(survey->weighing, mark);
     if (mark->kind == TPAGENT__STEP_MARK_KIND__STEP_MARK_KIND_OPTIMIZER)
         mark_optimizer(survey, mark);
     else if (mark->kind == TPAGENT__STEP_MARK_KIND__STEP_MARK_KIND_REPLAY && survey->marks_only)
@@ -217,6 +223,8 @@ static void on_frame(void *state, const Tpagent__Frame *frame)
 {
     struct pass *pass = state;
     struct tp_survey *survey = pass->survey;
+    if (survey->weighing)
+        tp_weighing.frame(survey->weighing, frame);
     settle_preparations(pass);
     note_losses(pass, frame);
     for (size_t i = 0; i < frame->n_state_changes; i++) {
@@ -240,10 +248,11 @@ void tp_survey_process(struct tp_survey *survey, const struct tp_process *proces
                                      .damage = on_damage,
                                      .module_event = on_module_event,
                                      .span = survey->glob ? on_span : NULL,
+                                     .execution = survey->weighing ? weigh_execution : NULL,
                                      .host_sample = on_host_sample,
                                      .step_mark = on_step_mark},
                         .sampling = true,
-                        .first_in_rhythm = UINT64_MAX};
+                        .first_delimiter = UINT64_MAX};
     if (!survey->marks_only) {
         pass.consumer.launch = on_launch;
         pass.consumer.execution = on_execution;
@@ -256,7 +265,7 @@ void tp_survey_process(struct tp_survey *survey, const struct tp_process *proces
     for (size_t i = 0; i < process->segments.count; i++) {
         pass.after_damage |= i && segments[i].sequence != segments[i - 1].sequence + 1;
         tp_peek_at_segment(&segments[i], &pass.consumer, &pass);
-        tp_sample_end_segment(&survey->sample);
+        tp_arena_reset(&survey->sample.segment_memory);
         survey->backward.last = NULL;
     }
     settle_preparations(&pass);
@@ -278,5 +287,4 @@ void tp_survey_release(struct tp_survey *survey)
                                  &survey->between_windows, &survey->lossy,  &survey->with_operators};
     for (size_t i = 0; i < TP_COUNT(sets); i++)
         free(sets[i]->list.items);
-    *survey = (struct tp_survey){0};
 }

@@ -16,13 +16,15 @@ struct tp_survey {
     bool marks_only;
     // Set by the caller. How many launches to pass over before the sample begins.
     uint64_t passed_over;
+    // Set by the caller, only with marks_only. If not NULL, the state with which tp_weighing shares the pass.
+    struct tp_life *weighing;
 
     // The trace reaches back to the process's start.
     bool from_start;
     struct tp_launch_sample sample;
-    // The launches in all, and those from the rhythm's first to its last.
+    // The launches in all, and those from the first delimiter to the last.
     uint64_t launches;
-    uint64_t launches_in_rhythm;
+    uint64_t delimited_launches;
     // The sample ended before the launches did.
     bool is_long;
 

@@ -13,12 +13,6 @@
 #include <unistd.h>
 #include <zlib.h>
 
-static bool is_blob_name(const char *name)
-{
-    return strlen(name) == TP_CONTENT_HASH_DIGITS &&
-           strspn(name, "0123456789abcdef") == TP_CONTENT_HASH_DIGITS;
-}
-
 // Follows no link, which could lead out of the trace.
 static int open_in_folder(const char *trace_folder, const char *blobs, const char *name)
 {
@@ -73,30 +67,29 @@ static char *inflate_blob(int fd, const Tpagent__File *file)
     return NULL;
 }
 
+// Returns the problem, or NULL.
+static const char *read_blob(const struct tp_process *process, const Tpagent__File *file, char **content)
+{
+    if (strlen(file->blob) != TP_CONTENT_HASH_DIGITS || file->blob[strspn(file->blob, "0123456789abcdef")])
+        return "that is not the name of a blob";
+    if (file->size > TP_MAX_BLOB_BYTES)
+        return "it exceeds the size limit";
+    int fd = open_blob(process->segments.items[0].path, file->blob);
+    if (fd < 0)
+        return errno == ENOENT ? "it is missing" : strerror(errno);
+    *content = inflate_blob(fd, file);
+    close(fd);
+    return *content ? NULL : "it is damaged";
+}
+
 char *tp_blob_read(const struct tp_process *process, const Tpagent__File *file, size_t *size)
 {
-    if (!*file->blob)
-        return NULL;
-    const char *problem = NULL;
     char *content = NULL;
-    if (!is_blob_name(file->blob)) {
-        problem = "that is not the name of a blob";
-    } else if (file->size > TP_MAX_BLOB_BYTES) {
-        problem = "it exceeds the size limit";
-    } else {
-        int fd = open_blob(process->segments.items[0].path, file->blob);
-        if (fd < 0) {
-            problem = errno == ENOENT ? "it is missing" : strerror(errno);
-        } else {
-            content = inflate_blob(fd, file);
-            problem = "it is damaged";
-            close(fd);
-        }
-    }
-    if (!content)
+    const char *problem = *file->blob ? read_blob(process, file, &content) : NULL;
+    if (problem)
         tp_warn("cannot read %s from blobs/%s: %s", *file->name ? file->name : file->path, file->blob,
                 problem);
-    else if (size)
+    if (content && size)
         *size = file->size;
     return content;
 }

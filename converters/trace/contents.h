@@ -4,7 +4,6 @@
 #include "converters/trace/entries.h"
 #include "converters/trace/selection.h"
 #include "converters/trace/steps.h"
-#include "converters/trace/weights.h"
 #include "converters/util/arena.h"
 
 // Processes with one run id, or with none and overlapping lifetimes.
@@ -56,6 +55,8 @@ struct tp_last_launch {
     struct tp_stack *python_stack;
     struct tp_stack *native_stack;
     const char *range;
+    // It still points into the segment that is being read.
+    bool borrowed;
 };
 
 // The whole process, whatever the selection: runs made = executions + untimed + dropped + skipped.
@@ -67,6 +68,23 @@ struct tp_losses {
     uint64_t skipped;
     // Launches still open where the trace of a process that did not end stops.
     uint64_t unfinished;
+};
+
+struct tp_window_weight {
+    uint32_t window;
+    // Runs that were launched earlier stand for themselves alone.
+    uint64_t from_ns;
+    double weight;
+};
+
+// Of a process's windows under TPAGENT_EVERY. weighing.h fills this in.
+struct tp_weights {
+    bool are_known;
+    // The time between windows. Without a sample, nothing stands for it.
+    uint64_t rest_ns;
+    bool has_samples;
+    // By window. One that is not listed has a weight of 1.
+    TP_ARRAY(struct tp_window_weight) list;
 };
 
 struct tp_process {
@@ -112,6 +130,7 @@ struct tp_trace {
     _Atomic uint64_t damaged;
     // How many of the inputs were among them.
     size_t skipped_inputs;
+    struct tp_arena memory;
 };
 
 enum tp_trace_flags {

@@ -1,5 +1,7 @@
 #include "converters/trace/decode.h"
 
+#include "converters/trace/columns.h"
+#include "converters/util/message_json.h"
 #include "proto/format_limits.h"
 
 #include <math.h>
@@ -30,15 +32,8 @@ static size_t longest_string(const ProtobufCMessage *message)
     size_t longest = 0;
     for (unsigned f = 0; message && f < message->descriptor->n_fields; f++) {
         const ProtobufCFieldDescriptor *field = &message->descriptor->fields[f];
-        const void *values = (const char *)message + field->offset;
-        const void *quantifier = (const char *)message + field->quantifier_offset;
-        size_t count = 1;
-        if (field->label == PROTOBUF_C_LABEL_REPEATED) {
-            count = *(const size_t *)quantifier;
-            values = *(void *const *)values;
-        } else if (field->flags & PROTOBUF_C_FIELD_FLAG_ONEOF) {
-            count = *(const uint32_t *)quantifier == field->id;
-        }
+        const void *values;
+        size_t count = tp_field_values(message, field, &values);
         for (size_t i = 0; i < count; i++) {
             size_t size;
             if (field->type == PROTOBUF_C_TYPE_MESSAGE)
@@ -124,8 +119,7 @@ const Tpagent__Frame *tp_decode_frame(struct tp_arena *arena, const struct tp_bu
 {
     arena->limit = MAX_DECODED_BYTES;
     tp_arena_reset(arena);
-    const Tpagent__Frame *frame =
-        tp_arena_unpack(arena, &tpagent__frame__descriptor, message->data, message->size);
+    const Tpagent__Frame *frame = tp_unpack_frame(arena, message);
     if (!frame || !frame->totals) {
         if (within(arena->exceeded ? SIZE_MAX : 0, MAX_DECODED_BYTES, "bytes once decoded", fault))
             malformed(fault, frame ? "no totals" : "no valid protobuf message");

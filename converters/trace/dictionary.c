@@ -5,11 +5,6 @@
 
 #define MAX_DECODED_BYTES ((size_t)512 << 20)
 
-struct kernel_name {
-    const char *signature;
-    bool selected;
-};
-
 // Gives a copy of entry its id. The first entry with an id stands.
 static void define(struct tp_dictionary *dictionary, enum tp_entry_kind kind, uint32_t id, const void *entry,
                    size_t size)
@@ -24,40 +19,19 @@ static void define(struct tp_dictionary *dictionary, enum tp_entry_kind kind, ui
         dictionary->entries[kind].items[id] = memcpy(tp_arena_alloc(&dictionary->memory, size), entry, size);
 }
 
-#define DEFINE(kind, entry) define(dictionary, kind, (entry).facts->id, &(entry), sizeof(entry))
+// The further arguments are the members of the entry other than its facts.
+#define DEFINE(kind, type, ...)                                                                              \
+    define(dictionary, kind, facts->id, &(struct type){.facts = facts, __VA_ARGS__}, sizeof(struct type))
 #define FIND(kind, id) tp_dictionary_find(dictionary, kind, id)
-
-static void add_location(struct tp_dictionary *dictionary, const Tpagent__Location *facts)
-{
-    struct tp_location location = {.facts = facts};
-    DEFINE(TP_LOCATIONS, location);
-}
 
 static void add_stack(struct tp_dictionary *dictionary, const Tpagent__Stack *facts)
 {
-    struct tp_stack stack = {.facts = facts, .depth = facts->n_locations};
-    stack.locations = tp_arena_alloc(&dictionary->memory, stack.depth * sizeof(struct tp_location *));
+    struct tp_location **locations = tp_arena_alloc(&dictionary->memory, facts->n_locations * sizeof(void *));
     // With a frame missing, it would be another stack.
-    for (size_t i = 0; i < stack.depth; i++)
-        if (!(stack.locations[i] = FIND(TP_LOCATIONS, facts->locations[i])))
+    for (size_t i = 0; i < facts->n_locations; i++)
+        if (!(locations[i] = FIND(TP_LOCATIONS, facts->locations[i])))
             return;
-    DEFINE(TP_STACKS, stack);
-}
-
-static void add_module(struct tp_dictionary *dictionary, const Tpagent__Module *facts)
-{
-    struct tp_module module = {
-        .facts = facts,
-        .python_stack = FIND(TP_STACKS, facts->python_stack),
-        .native_stack = FIND(TP_STACKS, facts->native_stack),
-    };
-    DEFINE(TP_MODULES, module);
-}
-
-static void add_kernel(struct tp_dictionary *dictionary, const Tpagent__Kernel *facts)
-{
-    struct tp_kernel kernel = {.facts = facts, .module = FIND(TP_MODULES, facts->module)};
-    DEFINE(TP_KERNELS, kernel);
+    DEFINE(TP_STACKS, tp_stack, .locations = locations, .depth = facts->n_locations);
 }
 
 static void add_range(struct tp_dictionary *dictionary, const Tpagent__Range *facts)
@@ -65,23 +39,13 @@ static void add_range(struct tp_dictionary *dictionary, const Tpagent__Range *fa
     struct tp_range *parent = FIND(TP_RANGES, facts->parent);
     if (facts->parent && !parent)
         return;
-    struct tp_range range = {
-        .facts = facts,
-        .parent = parent,
-        .depth = parent ? parent->depth + 1 : 1,
-        .selected = (parent && parent->selected) || tp_selects_range(dictionary->selection, facts->text),
-    };
+    uint32_t depth = parent ? parent->depth + 1 : 1;
+    bool selected = (parent && parent->selected) || tp_selects_range(dictionary->selection, facts->text);
     // A mark may lie within the deepest range.
-    if (range.depth > TP_MAX_RANGE_DEPTH + 1)
+    if (depth > TP_MAX_RANGE_DEPTH + 1)
         dictionary->exceeded = "the depth of NVTX ranges";
     else
-        DEFINE(TP_RANGES, range);
-}
-
-static void add_arguments(struct tp_dictionary *dictionary, const Tpagent__Arguments *facts)
-{
-    struct tp_arguments arguments = {.facts = facts};
-    DEFINE(TP_ARGUMENTS, arguments);
+        DEFINE(TP_RANGES, tp_range, .parent = parent, .depth = depth, .selected = selected);
 }
 
 static void add_scope(struct tp_dictionary *dictionary, const Tpagent__Scope *facts)
@@ -105,51 +69,35 @@ static void add_scope(struct tp_dictionary *dictionary, const Tpagent__Scope *fa
     if (scope.depth > TP_MAX_SCOPE_DEPTH)
         dictionary->exceeded = "the depth of scopes";
     else
-        DEFINE(TP_SCOPES, scope);
+        define(dictionary, TP_SCOPES, facts->id, &scope, sizeof scope);
 }
 
 static void add_site(struct tp_dictionary *dictionary, const Tpagent__Site *facts)
 {
-    struct tp_site site = {
-        .facts = facts,
-        .kernel = FIND(TP_KERNELS, facts->kernel),
-        .python_stack = FIND(TP_STACKS, facts->python_stack),
-        .native_stack = FIND(TP_STACKS, facts->native_stack),
-    };
-    DEFINE(TP_SITES, site);
+    DEFINE(TP_SITES, tp_site, .kernel = FIND(TP_KERNELS, facts->kernel),
+           .python_stack = FIND(TP_STACKS, facts->python_stack),
+           .native_stack = FIND(TP_STACKS, facts->native_stack));
 }
 
 static void add_node(struct tp_dictionary *dictionary, const Tpagent__Node *facts)
 {
-    struct tp_node node = {
-        .facts = facts,
-        .site = FIND(TP_SITES, facts->site),
-        .arguments = FIND(TP_ARGUMENTS, facts->arguments),
-        .range = FIND(TP_RANGES, facts->range),
-        .scope = FIND(TP_SCOPES, facts->scope),
-    };
-    DEFINE(TP_NODES, node);
+    DEFINE(TP_NODES, tp_node, .site = FIND(TP_SITES, facts->site),
+           .arguments = FIND(TP_ARGUMENTS, facts->arguments), .range = FIND(TP_RANGES, facts->range),
+           .scope = FIND(TP_SCOPES, facts->scope));
 }
 
 static void add_geometry(struct tp_dictionary *dictionary, const Tpagent__Geometry *facts)
 {
     struct tp_map_entry *known = tp_map_put_text(&dictionary->names, facts->name);
     if (!known->value) {
-        struct kernel_name *fresh = known->value = tp_arena_alloc(&dictionary->memory, sizeof *fresh);
         char *signature = tp_demangle(facts->name);
-        fresh->signature = tp_arena_strdup(&dictionary->memory, signature);
-        fresh->selected = tp_selects_kernel(dictionary->selection, facts->name, signature);
+        struct tp_geometry *named = known->value = tp_arena_alloc(&dictionary->memory, sizeof *named);
+        named->name = tp_arena_strdup(&dictionary->memory, signature);
+        named->selected = tp_selects_kernel(dictionary->selection, facts->name, signature);
         free(signature);
     }
-    const struct kernel_name *name = known->value;
-    struct tp_geometry geometry = {.facts = facts, .name = name->signature, .selected = name->selected};
-    DEFINE(TP_GEOMETRIES, geometry);
-}
-
-static void add_window(struct tp_dictionary *dictionary, const Tpagent__Window *facts)
-{
-    struct tp_window window = {.facts = facts};
-    DEFINE(TP_WINDOWS, window);
+    const struct tp_geometry *named = known->value;
+    DEFINE(TP_GEOMETRIES, tp_geometry, .name = named->name, .selected = named->selected);
 }
 
 static bool has_room(struct tp_dictionary *dictionary)
@@ -160,9 +108,12 @@ static bool has_room(struct tp_dictionary *dictionary)
     return !dictionary->exceeded;
 }
 
-#define ADD_ALL(field, add)                                                                                  \
-    for (size_t i = 0; i < copy->n_##field && has_room(dictionary); i++)                                     \
-    add(dictionary, copy->field[i])
+// Runs the statement for each entry of that kind, with its facts.
+#define ADD_ALL(field, statement)                                                                            \
+    for (size_t i = 0; i < copy->n_##field && has_room(dictionary); i++) {                                   \
+        const __typeof__(**copy->field) *facts = copy->field[i];                                             \
+        statement;                                                                                           \
+    }
 
 bool tp_dictionary_add(struct tp_dictionary *dictionary, const Tpagent__Dictionary *entries)
 {
@@ -171,17 +122,19 @@ bool tp_dictionary_add(struct tp_dictionary *dictionary, const Tpagent__Dictiona
         tp_arena_clone(&dictionary->memory, &entries->base, &dictionary->encoded_bytes);
     if (!copy)
         return has_room(dictionary);
-    ADD_ALL(locations, add_location);
-    ADD_ALL(stacks, add_stack);
-    ADD_ALL(modules, add_module);
-    ADD_ALL(kernels, add_kernel);
-    ADD_ALL(ranges, add_range);
-    ADD_ALL(arguments, add_arguments);
-    ADD_ALL(scopes, add_scope);
-    ADD_ALL(sites, add_site);
-    ADD_ALL(nodes, add_node);
-    ADD_ALL(geometries, add_geometry);
-    ADD_ALL(windows, add_window);
+    // In this order, as an entry refers to those of the kinds above it.
+    ADD_ALL(locations, DEFINE(TP_LOCATIONS, tp_location));
+    ADD_ALL(stacks, add_stack(dictionary, facts));
+    ADD_ALL(modules, DEFINE(TP_MODULES, tp_module, .python_stack = FIND(TP_STACKS, facts->python_stack),
+                            .native_stack = FIND(TP_STACKS, facts->native_stack)));
+    ADD_ALL(kernels, DEFINE(TP_KERNELS, tp_kernel, .module = FIND(TP_MODULES, facts->module)));
+    ADD_ALL(ranges, add_range(dictionary, facts));
+    ADD_ALL(arguments, DEFINE(TP_ARGUMENTS, tp_arguments));
+    ADD_ALL(scopes, add_scope(dictionary, facts));
+    ADD_ALL(sites, add_site(dictionary, facts));
+    ADD_ALL(nodes, add_node(dictionary, facts));
+    ADD_ALL(geometries, add_geometry(dictionary, facts));
+    ADD_ALL(windows, DEFINE(TP_WINDOWS, tp_window));
     return has_room(dictionary);
 }
 

@@ -25,7 +25,7 @@ struct tp_dictionary {
     const struct tp_selection *selection;
     TP_ARRAY(void *) entries[TP_ENTRY_KINDS];
     struct tp_arena memory;
-    // From symbols to their demangled names, which many geometries share.
+    // From a symbol, which many geometries share, to a geometry that has only its name and selected.
     struct tp_map names;
     size_t encoded_bytes;
     // References to ids that no entry has.
@@ -42,6 +42,7 @@ void tp_dictionary_free(struct tp_dictionary *dictionary);
 static inline void *tp_dictionary_find(struct tp_dictionary *dictionary, enum tp_entry_kind kind, uint64_t id)
 {
     void *entry = id < dictionary->entries[kind].count ? dictionary->entries[kind].items[id] : NULL;
-    dictionary->dangling += id && !entry;
+    if (!entry && id)
+        dictionary->dangling++;
     return entry;
 }

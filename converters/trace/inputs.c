@@ -1,4 +1,4 @@
-#include "converters/trace/inputs.h"
+#include "converters/trace/opening.h"
 
 #include "converters/util/frame_file.h"
 #include "converters/util/text.h"
@@ -20,23 +20,27 @@ static bool is_bookkeeping(const char *name)
            strcmp(name, TP_CONTROL_FILE) == 0 || strcmp(name, TP_ANSWERS_FOLDER) == 0;
 }
 
-static void add_segment(struct tp_inputs *inputs, const char *path, size_t folder)
+static void add_segment(struct tp_opening *opening, const char *path, size_t folder)
 {
-    TP_PUSH(inputs->segments, (struct tp_input_file){.path = tp_strdup(path), .folder = folder});
+    char *kept = tp_arena_strdup(&opening->trace->memory, path);
+    TP_PUSH(opening->files, (struct tp_input_file){.segment.path = kept, .folder = folder});
 }
 
-static void add_file(struct tp_inputs *inputs, const char *path, size_t folder, mode_t mode)
+static void add_summary(struct tp_trace *trace, const char *path)
 {
-    bool is_segment = tp_ends_with(path, ".tpt");
-    bool is_summary = tp_ends_with(path, ".tps");
+    TP_PUSH(trace->summaries, tp_arena_strdup(&trace->memory, path));
+}
+
+static void add_file(struct tp_opening *opening, const char *path, size_t folder, mode_t mode)
+{
     if (S_ISLNK(mode))
-        TP_PUSH(inputs->problems, tp_sprintf("%s: links within a folder are not followed", path));
-    else if (is_segment)
-        add_segment(inputs, path, folder);
-    else if (is_summary)
-        TP_PUSH(inputs->summaries, tp_strdup(path));
-    else if (!inputs->strays++)
-        inputs->first_stray = tp_strdup(path);
+        TP_PUSH(opening->problems, tp_sprintf("%s: links within a folder are not followed", path));
+    else if (tp_ends_with(path, ".tpt"))
+        add_segment(opening, path, folder);
+    else if (tp_ends_with(path, ".tps"))
+        add_summary(opening->trace, path);
+    else if (!opening->strays++)
+        opening->first_stray = tp_arena_strdup(&opening->trace->memory, path);
 }
 
 static int by_name(const struct dirent **left, const struct dirent **right)
@@ -45,23 +49,23 @@ static int by_name(const struct dirent **left, const struct dirent **right)
 }
 
 // False, with errno set, if the folder cannot be listed.
-static bool walk(struct tp_inputs *inputs, const char *folder, int depth)
+static bool walk(struct tp_opening *opening, const char *folder, int depth)
 {
     struct dirent **entries;
     errno = ELOOP;
     int count = depth > MAX_FOLDER_DEPTH ? -1 : scandir(folder, &entries, NULL, by_name);
     if (count < 0)
         return false;
-    size_t number = ++inputs->folder_count;
+    size_t number = ++opening->folder_count;
     for (int i = 0; i < count; i++) {
         char *path = tp_sprintf("%s%s%s", folder, tp_ends_with(folder, "/") ? "" : "/", entries[i]->d_name);
         struct stat status = {.st_mode = DTTOIF(entries[i]->d_type)};
         if (!is_bookkeeping(entries[i]->d_name) &&
             (entries[i]->d_type != DT_UNKNOWN || lstat(path, &status) == 0)) {
             if (!S_ISDIR(status.st_mode))
-                add_file(inputs, path, number, status.st_mode);
-            else if (!walk(inputs, path, depth + 1))
-                TP_PUSH(inputs->problems, tp_sprintf("%s: %s", path, strerror(errno)));
+                add_file(opening, path, number, status.st_mode);
+            else if (!walk(opening, path, depth + 1))
+                TP_PUSH(opening->problems, tp_sprintf("%s: %s", path, strerror(errno)));
         }
         free(path);
         free(entries[i]);
@@ -71,13 +75,13 @@ static bool walk(struct tp_inputs *inputs, const char *folder, int depth)
 }
 
 // A file that is named by itself counts by its content, not its name. Returns the problem, or NULL.
-static char *add_named_file(struct tp_inputs *inputs, const char *path, unsigned flags)
+static char *add_named_file(struct tp_opening *opening, const char *path)
 {
     struct tp_frame_file file;
     enum tp_file_status status = tp_frame_file_open(&file, path, TP_SEGMENT_MAGIC);
     tp_frame_file_close(&file);
     if (status == TP_FILE_OK || status == TP_FILE_EMPTY) {
-        add_segment(inputs, path, 0);
+        add_segment(opening, path, 0);
         return NULL;
     }
     if (status == TP_FILE_FOREIGN) {
@@ -86,19 +90,19 @@ static char *add_named_file(struct tp_inputs *inputs, const char *path, unsigned
     }
     if (status != TP_FILE_OK)
         return tp_sprintf("%s: %s", path, file.problem);
-    if (!(flags & TP_TRACE_SUMMARIES))
+    if (!(opening->flags & TP_TRACE_SUMMARIES))
         return tp_sprintf("%s is a summary, and this command needs the trace itself", path);
-    TP_PUSH(inputs->summaries, tp_strdup(path));
+    add_summary(opening->trace, path);
     return NULL;
 }
 
-static char *add_input(struct tp_inputs *inputs, const char *path, unsigned flags)
+static char *add_input(struct tp_opening *opening, const char *path)
 {
     struct stat status;
-    if (stat(path, &status) != 0 || (S_ISDIR(status.st_mode) && !walk(inputs, path, 0)))
-        return tp_sprintf(flags & TP_TRACE_KEEP_GOING ? "%s: %s" : "cannot read %s: %s", path,
+    if (stat(path, &status) != 0 || (S_ISDIR(status.st_mode) && !walk(opening, path, 0)))
+        return tp_sprintf(opening->flags & TP_TRACE_KEEP_GOING ? "%s: %s" : "cannot read %s: %s", path,
                           strerror(errno));
-    return S_ISDIR(status.st_mode) ? NULL : add_named_file(inputs, path, flags);
+    return S_ISDIR(status.st_mode) ? NULL : add_named_file(opening, path);
 }
 
 static int by_text(const void *left, const void *right)
@@ -106,40 +110,23 @@ static int by_text(const void *left, const void *right)
     return strcmp(*(char *const *)left, *(char *const *)right);
 }
 
-bool tp_find_inputs(struct tp_inputs *inputs, const char *const *paths, size_t count, unsigned flags)
+bool tp_find_inputs(struct tp_opening *opening, const char *const *paths, size_t count)
 {
-    *inputs = (struct tp_inputs){0};
+    struct tp_trace *trace = opening->trace;
     for (size_t i = 0; i < count; i++) {
-        size_t found = inputs->segments.count + inputs->summaries.count;
-        char *problem = add_input(inputs, paths[i], flags);
+        size_t found = opening->files.count + trace->summaries.count;
+        char *problem = add_input(opening, paths[i]);
         if (problem)
-            TP_PUSH(inputs->problems, problem);
-        if (flags & TP_TRACE_KEEP_GOING) {
-            inputs->skipped += problem != NULL;
+            TP_PUSH(opening->problems, problem);
+        if (opening->flags & TP_TRACE_KEEP_GOING) {
+            trace->skipped_inputs += problem != NULL;
         } else if (problem) {
             tp_error("%s", problem);
             return false;
-        } else if (count > 1 && found == inputs->segments.count + inputs->summaries.count) {
-            TP_PUSH(inputs->problems, tp_sprintf("%s: the folder holds no trace", paths[i]));
+        } else if (count > 1 && found == opening->files.count + trace->summaries.count) {
+            TP_PUSH(opening->problems, tp_sprintf("%s: the folder holds no trace", paths[i]));
         }
     }
-    TP_SORT(inputs->summaries, by_text);
+    TP_SORT(trace->summaries, by_text);
     return true;
-}
-
-void tp_inputs_free(struct tp_inputs *inputs)
-{
-    for (size_t i = 0; i < inputs->segments.count; i++) {
-        free(inputs->segments.items[i].path);
-        free(inputs->segments.items[i].problem);
-        tp_arena_free(&inputs->segments.items[i].memory);
-    }
-    for (size_t i = 0; i < inputs->summaries.count; i++)
-        free(inputs->summaries.items[i]);
-    for (size_t i = 0; i < inputs->problems.count; i++)
-        free(inputs->problems.items[i]);
-    free(inputs->segments.items);
-    free(inputs->summaries.items);
-    free(inputs->problems.items);
-    free(inputs->first_stray);
 }

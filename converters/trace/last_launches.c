@@ -2,8 +2,6 @@
 
 #include "converters/util/demangle.h"
 
-#include <pthread.h>
-
 bool tp_needs_last_launches(const struct tp_segment *segment)
 {
     const struct tp_process *process = segment->process;
@@ -12,18 +10,35 @@ bool tp_needs_last_launches(const struct tp_segment *segment)
     return is_late && !segment->joined && (!process->end || *process->totals->device_fault);
 }
 
-void tp_latest_offer(struct tp_latest *latest, const struct tp_open_launch *launch)
+void tp_last_launches_offer(struct tp_process *process, const struct tp_open_launch *open)
 {
-    struct tp_open_launch *launches = latest->launches;
-    if (latest->count == TP_LAST_LAUNCHES) {
-        if (launch->launch.time_ns < launches[0].launch.time_ns)
-            return;
-        memmove(launches, launches + 1, --latest->count * sizeof *launches);
+    const struct tp_launch *launch = &open->launch;
+    struct tp_last_launch *list = process->last_launches;
+    size_t at = process->last_launch_count;
+    while (at && list[at - 1].time_ns > launch->time_ns)
+        at--;
+    // A carried launch is in two segments.
+    if (at && list[at - 1].time_ns == launch->time_ns) {
+        list[at - 1].finished |= open->has_timed_run;
+        return;
     }
-    size_t at = latest->count++;
-    for (; at && launches[at - 1].launch.time_ns > launch->launch.time_ns; at--)
-        launches[at] = launches[at - 1];
-    launches[at] = *launch;
+    if (process->last_launch_count < TP_LAST_LAUNCHES)
+        memmove(list + at + 1, list + at, (process->last_launch_count++ - at) * sizeof *list);
+    else if (at)
+        memmove(list, list + 1, --at * sizeof *list);
+    else
+        return;
+    const struct tp_site *site = launch->site;
+    const char *symbol = site && site->kernel ? site->kernel->facts->name : "(unknown kernel)";
+    list[at] = (struct tp_last_launch){
+        .name = launch->kind == TP_LAUNCH_OF_GRAPH ? NULL : symbol,
+        .time_ns = launch->time_ns,
+        .finished = open->has_timed_run,
+        .python_stack = site ? site->python_stack : NULL,
+        .native_stack = site ? site->native_stack : NULL,
+        .range = launch->range ? launch->range->facts->text : NULL,
+        .borrowed = true,
+    };
 }
 
 static struct tp_stack *copy_stack(struct tp_arena *memory, const struct tp_stack *stack)
@@ -47,49 +62,19 @@ static struct tp_stack *copy_stack(struct tp_arena *memory, const struct tp_stac
     return copy;
 }
 
-static struct tp_last_launch copy_launch(struct tp_arena *memory, const struct tp_open_launch *open)
+void tp_last_launches_keep(struct tp_process *process)
 {
-    const struct tp_site *site = open->launch.site;
-    struct tp_last_launch copy = {.time_ns = open->launch.time_ns, .finished = open->has_timed_run};
-    if (open->launch.range)
-        copy.range = tp_arena_strdup(memory, open->launch.range->facts->text);
-    if (open->launch.kind != TP_LAUNCH_OF_GRAPH) {
-        char *name = tp_demangle(site && site->kernel ? site->kernel->facts->name : "(unknown kernel)");
-        copy.name = tp_arena_strdup(memory, name);
+    struct tp_arena *memory = &process->memory;
+    for (size_t i = 0; i < process->last_launch_count; i++) {
+        struct tp_last_launch *launch = &process->last_launches[i];
+        if (!launch->borrowed)
+            continue;
+        char *name = launch->name ? tp_demangle(launch->name) : NULL;
+        launch->name = name ? tp_arena_strdup(memory, name) : NULL;
+        launch->range = launch->range ? tp_arena_strdup(memory, launch->range) : NULL;
+        launch->python_stack = copy_stack(memory, launch->python_stack);
+        launch->native_stack = copy_stack(memory, launch->native_stack);
+        launch->borrowed = false;
         free(name);
     }
-    copy.python_stack = copy_stack(memory, site ? site->python_stack : NULL);
-    copy.native_stack = copy_stack(memory, site ? site->native_stack : NULL);
-    return copy;
-}
-
-static void keep_launch(struct tp_process *process, const struct tp_open_launch *open)
-{
-    struct tp_last_launch *kept = process->last_launches;
-    uint64_t time_ns = open->launch.time_ns;
-    // A carried launch is in two segments.
-    for (size_t i = 0; i < process->last_launch_count; i++) {
-        if (kept[i].time_ns == time_ns) {
-            kept[i].finished |= open->has_timed_run;
-            return;
-        }
-    }
-    if (process->last_launch_count == TP_LAST_LAUNCHES) {
-        if (time_ns < kept[0].time_ns)
-            return;
-        memmove(kept, kept + 1, --process->last_launch_count * sizeof *kept);
-    }
-    size_t at = process->last_launch_count++;
-    for (; at && kept[at - 1].time_ns > time_ns; at--)
-        kept[at] = kept[at - 1];
-    kept[at] = copy_launch(&process->memory, open);
-}
-
-void tp_latest_keep(const struct tp_latest *latest, struct tp_process *process)
-{
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    pthread_mutex_lock(&lock);
-    for (size_t i = 0; i < latest->count; i++)
-        keep_launch(process, &latest->launches[i]);
-    pthread_mutex_unlock(&lock);
 }

@@ -3,16 +3,9 @@
 
 #include "converters/trace/open_launches.h"
 
-// The latest launches of one segment, oldest first. Empty when zeroed.
-struct tp_latest {
-    struct tp_open_launch launches[TP_LAST_LAUNCHES];
-    size_t count;
-};
-
 // Whether the segment may hold launches that its process must keep.
 bool tp_needs_last_launches(const struct tp_segment *segment);
-
-void tp_latest_offer(struct tp_latest *latest, const struct tp_open_launch *launch);
-
-// Copies those that are among the process's last into it. Callable from any thread.
-void tp_latest_keep(const struct tp_latest *latest, struct tp_process *process);
+// Lists the launch if it is among the latest so far. The list then points into the segment's entries.
+void tp_last_launches_offer(struct tp_process *process, const struct tp_open_launch *open);
+// Copies what the list needs of those entries, before they are freed.
+void tp_last_launches_keep(struct tp_process *process);

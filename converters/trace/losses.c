@@ -3,32 +3,12 @@
 
 #include <inttypes.h>
 
-struct tp_losses tp_trace_losses(const struct tp_trace *trace)
-{
-    struct tp_losses sum = {0};
-    for (size_t i = 0; i < trace->processes.count; i++) {
-        const struct tp_losses *losses = &trace->processes.items[i]->losses;
-        sum.executions += losses->executions;
-        sum.untimed += losses->untimed;
-        sum.dropped += losses->dropped;
-        sum.skipped += losses->skipped;
-        sum.unfinished += losses->unfinished;
-    }
-    return sum;
-}
-
 double tp_process_coverage(const struct tp_process *process)
 {
     const Tpagent__Totals *totals = process->totals;
     return totals->recording_ns < totals->elapsed_ns
                ? (double)totals->recording_ns / (double)totals->elapsed_ns
                : 1;
-}
-
-static void warn_of_count(uint64_t count, const char *what)
-{
-    if (count)
-        tp_warn("%s: %" PRIu64, what, count);
 }
 
 static void warn_of_endings(const struct tp_trace *trace)
@@ -51,19 +31,29 @@ static void warn_of_endings(const struct tp_trace *trace)
                 unended, example->header->process);
 }
 
+static void warn_of_count(uint64_t count, const char *what)
+{
+    if (count)
+        tp_warn("%s: %" PRIu64, what, count);
+}
+
 void tp_trace_warn_of_losses(const struct tp_trace *trace)
 {
+    struct tp_losses losses = {0};
     Tpagent__Totals sum = TPAGENT__TOTALS__INIT;
     for (size_t i = 0; i < trace->processes.count; i++) {
-        const Tpagent__Totals *totals = trace->processes.items[i]->totals;
-        sum.lost_contexts += totals->lost_contexts;
-        sum.lost_transfers += totals->lost_transfers;
-        sum.lost_spans += totals->lost_spans;
-        sum.lost_blobs += totals->lost_blobs;
-        sum.recording_ns += totals->recording_ns;
-        sum.elapsed_ns += totals->elapsed_ns;
+        const struct tp_process *process = trace->processes.items[i];
+        losses.dropped += process->losses.dropped;
+        losses.untimed += process->losses.untimed;
+        losses.skipped += process->losses.skipped;
+        losses.unfinished += process->losses.unfinished;
+        sum.lost_contexts += process->totals->lost_contexts;
+        sum.lost_transfers += process->totals->lost_transfers;
+        sum.lost_spans += process->totals->lost_spans;
+        sum.lost_blobs += process->totals->lost_blobs;
+        sum.recording_ns += process->totals->recording_ns;
+        sum.elapsed_ns += process->totals->elapsed_ns;
     }
-    struct tp_losses losses = tp_trace_losses(trace);
     warn_of_endings(trace);
     warn_of_count(losses.dropped, "kernel runs that were dropped, deleted or damaged");
     warn_of_count(losses.untimed, "kernel runs without GPU times");
@@ -81,11 +71,10 @@ void tp_trace_warn_of_losses(const struct tp_trace *trace)
 void tp_trace_warn_if_unmatched(const struct tp_trace *trace)
 {
     uint64_t rows = 0, selected = 0;
-    for (size_t p = 0; p < trace->processes.count; p++) {
-        const struct tp_process *process = trace->processes.items[p];
-        for (size_t i = 0; i < process->segments.count; i++) {
-            rows += process->segments.items[i].rows;
-            selected += process->segments.items[i].selected_rows;
+    TP_EACH(process, trace->processes) {
+        TP_EACH(segment, (*process)->segments) {
+            rows += segment->rows;
+            selected += segment->selected_rows;
         }
     }
     if (!rows)

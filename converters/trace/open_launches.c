@@ -6,14 +6,7 @@ enum {
     FIRST_BUCKET_BITS = 10,
 };
 
-static void link_launch(struct tp_open_launches *table, struct tp_open_launch *open)
-{
-    struct tp_open_launch **bucket = tp_launch_bucket(table, open->launch.correlation);
-    open->next = *bucket;
-    *bucket = open;
-}
-
-static void double_buckets(struct tp_open_launches *table)
+void tp_open_launches_grow(struct tp_open_launches *table)
 {
     struct tp_open_launch **old = table->buckets;
     size_t old_count = table->bucket_count;
@@ -24,35 +17,11 @@ static void double_buckets(struct tp_open_launches *table)
     for (size_t i = 0; old && i < old_count; i++) {
         for (struct tp_open_launch *open = old[i], *next; open; open = next) {
             next = open->next;
-            link_launch(table, open);
+            open->next = NULL;
+            *tp_open_launches_find(table, open->launch.correlation) = open;
         }
     }
     free(old);
-}
-
-void tp_open_launches_add(struct tp_open_launches *table, const struct tp_launch *launch)
-{
-    if (table->count >= table->bucket_count / 2)
-        double_buckets(table);
-    struct tp_open_launch *open = table->spare;
-    if (open)
-        table->spare = open->next;
-    else
-        open = tp_arena_alloc(&table->memory, sizeof *open);
-    *open = (struct tp_open_launch){.launch = *launch};
-    link_launch(table, open);
-    table->count++;
-}
-
-void tp_open_launches_remove(struct tp_open_launches *table, struct tp_open_launch *open)
-{
-    struct tp_open_launch **link = tp_launch_bucket(table, open->launch.correlation);
-    while (*link != open)
-        link = &(*link)->next;
-    *link = open->next;
-    open->next = table->spare;
-    table->spare = open;
-    table->count--;
 }
 
 static int by_correlation(const void *left, const void *right)
@@ -71,10 +40,4 @@ struct tp_open_launch **tp_open_launches_sorted(const struct tp_open_launches *t
             sorted[count++] = open;
     qsort(sorted, count, sizeof(struct tp_open_launch *), by_correlation);
     return sorted;
-}
-
-void tp_open_launches_free(struct tp_open_launches *table)
-{
-    free(table->buckets);
-    tp_arena_free(&table->memory);
 }

@@ -1,4 +1,4 @@
-#include "converters/trace/processes.h"
+#include "converters/trace/opening.h"
 
 #include "converters/trace/decode.h"
 #include "converters/util/frame_file.h"
@@ -12,32 +12,36 @@ enum {
     MAX_UNDECODABLE_FRAMES = 4,
 };
 
-static char *keep_header(struct tp_input_file *input, const struct tp_buffer *message)
+// Sets the input's header, or else its problem.
+static void keep_header(struct tp_input_file *input, const struct tp_buffer *message)
 {
     struct tp_arena memory = {0};
     struct tp_frame_fault fault;
     const Tpagent__Frame *frame = tp_decode_frame(&memory, message, &fault);
     if (frame && frame->header && *frame->header->process)
         input->header = tp_arena_clone(&input->memory, &frame->header->base, NULL);
+    else
+        input->problem =
+            frame ? "the first frame has no header" : tp_arena_strdup(&input->memory, fault.text);
     tp_arena_free(&memory);
-    return input->header ? NULL : tp_strdup(frame ? "the first frame has no header" : fault.text);
 }
 
 static void read_header(void *context, size_t job, size_t worker)
 {
     (void)worker;
-    struct tp_input_file *input = &((struct tp_inputs *)context)->segments.items[job];
+    struct tp_input_file *input = (struct tp_input_file *)context + job;
     struct tp_frame_file file;
-    if (tp_frame_file_open(&file, input->path, TP_SEGMENT_MAGIC) != TP_FILE_OK) {
-        input->problem = tp_strdup(file.problem);
-    } else {
-        input->size = file.size;
-        enum tp_read_status status = tp_frame_file_next(&file);
-        if (status == TP_READ_FRAME)
-            input->problem = keep_header(input, &file.message);
-        else
-            input->problem = tp_strdup(status == TP_READ_END ? "the segment has no frame yet" : file.problem);
+    enum tp_read_status status = TP_READ_DAMAGED;
+    if (tp_frame_file_open(&file, input->segment.path, TP_SEGMENT_MAGIC) == TP_FILE_OK) {
+        input->segment.size = file.size;
+        status = tp_frame_file_next(&file);
     }
+    if (status == TP_READ_FRAME)
+        keep_header(input, &file.message);
+    else if (status == TP_READ_END)
+        input->problem = "the segment has no frame yet";
+    else
+        input->problem = tp_arena_strdup(&input->memory, file.problem);
     tp_frame_file_close(&file);
 }
 
@@ -83,22 +87,18 @@ static void read_totals(void *context, size_t job, size_t worker)
         process->totals = &nothing;
 }
 
-static void add_segment(struct tp_process *process, struct tp_input_file *input, uint32_t sequence)
+static void add_segment(struct tp_process *process, struct tp_segment *segment, uint32_t sequence)
 {
-    input->process = process;
-    TP_PUSH(process->segments, (struct tp_segment){
-                                   .process = process,
-                                   .path = tp_arena_strdup(&process->memory, input->path),
-                                   .sequence = sequence,
-                                   .size = input->size,
-                               });
+    segment->process = process;
+    segment->sequence = sequence;
+    TP_PUSH(process->segments, *segment);
 }
 
 // A segment whose first frame is damaged still has its later ones, and its name says whose they are.
-static bool adopt_by_name(const struct tp_map *processes, struct tp_input_file *input)
+static bool adopt_by_name(const struct tp_map *processes, struct tp_segment *segment)
 {
-    const char *name = tp_base_name(input->path);
-    if (input->size <= TP_FILE_HEADER_BYTES || !tp_ends_with(name, ".tpt"))
+    const char *name = tp_base_name(segment->path);
+    if (segment->size <= TP_FILE_HEADER_BYTES || !tp_ends_with(name, ".tpt"))
         return false;
     const char *dot = memrchr(name, '.', strlen(name) - strlen(".tpt"));
     struct tp_process *process = dot ? tp_map_get(processes, name, (size_t)(dot - name)) : NULL;
@@ -108,7 +108,7 @@ static bool adopt_by_name(const struct tp_map *processes, struct tp_input_file *
     unsigned long sequence = strtoul(dot + 1, &end, 10);
     if (end == dot + 1 || *end != '.' || sequence > UINT32_MAX)
         return false;
-    add_segment(process, input, (uint32_t)sequence);
+    add_segment(process, segment, (uint32_t)sequence);
     return true;
 }
 
@@ -120,7 +120,7 @@ static int by_sequence_then_longest(const void *left, const void *right)
     return a->size != b->size ? TP_COMPARE(b->size, a->size) : strcmp(a->path, b->path);
 }
 
-static void drop_copies(struct tp_process *process, struct tp_inputs *inputs)
+static void drop_copies(struct tp_process *process, struct tp_opening *opening)
 {
     TP_SORT(process->segments, by_sequence_then_longest);
     struct tp_segment *segments = process->segments.items;
@@ -129,18 +129,18 @@ static void drop_copies(struct tp_process *process, struct tp_inputs *inputs)
         if (!count || segments[i].sequence != segments[count - 1].sequence)
             segments[count++] = segments[i];
         else if (segments[i].size != segments[count - 1].size)
-            TP_PUSH(inputs->problems,
+            TP_PUSH(opening->problems,
                     tp_sprintf("%s: it is a shorter copy of %s", segments[i].path, segments[count - 1].path));
     }
     process->segments.count = count;
 }
 
-void tp_gather_processes(struct tp_trace *trace, struct tp_inputs *inputs)
+void tp_gather_processes(struct tp_opening *opening)
 {
-    tp_parallel_for(inputs->segments.count, tp_core_count(), read_header, inputs);
+    struct tp_trace *trace = opening->trace;
+    tp_parallel_for(opening->files.count, tp_core_count(), read_header, opening->files.items);
     struct tp_map by_name = {0};
-    for (size_t i = 0; i < inputs->segments.count; i++) {
-        struct tp_input_file *input = &inputs->segments.items[i];
+    TP_EACH(input, opening->files) {
         if (!input->header)
             continue;
         struct tp_map_entry *entry = tp_map_put_text(&by_name, input->header->process);
@@ -149,24 +149,15 @@ void tp_gather_processes(struct tp_trace *trace, struct tp_inputs *inputs)
             process->header = tp_arena_clone(&process->memory, &input->header->base, NULL);
             TP_PUSH(trace->processes, process);
         }
-        add_segment(entry->value, input, input->header->sequence);
+        add_segment(entry->value, &input->segment, input->header->sequence);
     }
-    for (size_t i = 0; i < inputs->segments.count; i++) {
-        struct tp_input_file *input = &inputs->segments.items[i];
-        if (!input->header && !adopt_by_name(&by_name, input))
-            TP_PUSH(inputs->problems, tp_sprintf("%s: %s", input->path, input->problem));
+    TP_EACH(input, opening->files) {
+        if (!input->header && !adopt_by_name(&by_name, &input->segment))
+            TP_PUSH(opening->problems, tp_sprintf("%s: %s", input->segment.path, input->problem));
+        tp_arena_free(&input->memory);
     }
     tp_map_free(&by_name, NULL);
-    for (size_t i = 0; i < trace->processes.count; i++)
-        drop_copies(trace->processes.items[i], inputs);
+    TP_EACH(process, trace->processes)
+        drop_copies(*process, opening);
     tp_parallel_for(trace->processes.count, tp_core_count(), read_totals, trace);
-}
-
-void tp_process_free(struct tp_process *process)
-{
-    free(process->segments.items);
-    free(process->steps.list.items);
-    free(process->weights.list.items);
-    tp_arena_free(&process->memory);
-    free(process);
 }

@@ -1,4 +1,4 @@
-#include "converters/trace/runs.h"
+#include "converters/trace/opening.h"
 
 #include "converters/util/buffer.h"
 #include "converters/util/map.h"
@@ -117,27 +117,24 @@ static void make_runs(struct tp_trace *trace, struct chooser *chooser)
     for (size_t at = 0; at < chooser->chosen.count;) {
         const struct member *members = chooser->chosen.items;
         struct group group = next_group(members + at, members + chooser->chosen.count);
-        struct tp_run *run = tp_alloc(1, sizeof *run + strlen(group.run.id) + 1);
-        *run = group.run;
-        run->id = memcpy(run + 1, group.run.id, strlen(group.run.id) + 1);
+        struct tp_run *run = tp_arena_copy(&trace->memory, &group.run, sizeof *run);
+        run->id = tp_arena_strdup(&trace->memory, run->id);
         TP_PUSH(trace->runs, run);
         for (; members + at < group.end; at++)
             members[at].process->run = run;
     }
 }
 
-void tp_choose_runs(struct tp_trace *trace, const struct tp_inputs *inputs, unsigned flags)
+void tp_choose_runs(const struct tp_opening *opening)
 {
+    struct tp_trace *trace = opening->trace;
     TP_ARRAY(struct member) members = {0};
-    for (size_t i = 0; i < inputs->segments.count; i++) {
-        const struct tp_input_file *input = &inputs->segments.items[i];
-        if (input->process)
-            TP_PUSH(members, (struct member){input->folder, input->process});
-    }
+    TP_EACH(input, opening->files)
+        if (input->segment.process)
+            TP_PUSH(members, (struct member){input->folder, input->segment.process});
     TP_SORT(members, by_folder_run_start);
-    struct chooser chooser = {.selection = &trace->selection,
-                              .newest_only =
-                                  !trace->selection.runs.texts.count && !(flags & TP_TRACE_EVERY_RUN)};
+    bool is_asked = trace->selection.runs.texts.count || opening->flags & TP_TRACE_EVERY_RUN;
+    struct chooser chooser = {.selection = &trace->selection, .newest_only = !is_asked};
     for (size_t first = 0, end = 0; first < members.count; first = end) {
         while (end < members.count && members.items[end].folder == members.items[first].folder)
             end++;

@@ -1,3 +1,10 @@
+// A frame holds tables of launches, of kernel runs and of other events, whose rows name the entries of the
+// segment's dictionary. A run is written later than its launch, and has the same correlation id. So each
+// launch stays open until its run comes, or until a frame closes it, as it must for a graph replay with its
+// many runs. Those still open at the end of a segment are carried into the next one, which can thus be read
+// by itself.
+//
+// A frame that is damaged or malformed is skipped. One that exceeds a limit ends the segment.
 #include "converters/trace/segment_reader.h"
 
 #include "converters/trace/decode.h"
@@ -18,26 +25,24 @@ enum {
 struct reader {
     struct tp_trace *trace;
     struct tp_segment *segment;
-    // no_consumer for frames before segment->resume_at.
+    // For this frame, which is new unless it lies before segment->resume_at.
     const struct tp_consumer *consumer;
-    // Gets those frames all the same in a pass that peeks, which must know the state that is in force.
-    void (*earlier_frame)(void *state, const Tpagent__Frame *frame);
+    bool is_new;
     void *state;
     bool selects_runs;
     bool peeks;
+    bool lists_last_launches;
 
     struct tp_frame_file file;
     struct tp_dictionary dictionary;
     struct tp_open_launches open;
-    // NULL unless the process needs its last launches.
-    struct tp_latest *latest;
     // Of the frame before.
     uint64_t runs;
     uint64_t monotonic_ns;
     unsigned faults;
 };
 
-static const struct tp_consumer no_consumer;
+#define FIND(kind, id) tp_dictionary_find(&reader->dictionary, kind, id)
 
 static void report(struct reader *reader, const char *problem, const char *detail, const char *consequence)
 {
@@ -58,19 +63,23 @@ static bool refuse_rest(struct reader *reader, const char *problem, const char *
     return false;
 }
 
-static void announce_closed(struct reader *reader, struct tp_open_launch *open,
-                            enum tp_launch_outcome outcome)
+static inline void announce_closed(struct reader *reader, struct tp_open_launch *open,
+                                   enum tp_launch_outcome outcome)
 {
-    if (reader->latest && outcome != TP_LAUNCH_FAILED && outcome != TP_LAUNCH_CAPTURED)
-        tp_latest_offer(reader->latest, open);
+    if (reader->lists_last_launches && outcome != TP_LAUNCH_FAILED && outcome != TP_LAUNCH_CAPTURED)
+        tp_last_launches_offer(reader->segment->process, open);
     if (reader->consumer->close_launch)
         reader->consumer->close_launch(reader->state, &open->launch, outcome);
 }
 
-static void close_launch(struct reader *reader, struct tp_open_launch *open, enum tp_launch_outcome outcome)
+// Closes the launch that the link points to, if there is one.
+static inline void close_launch(struct reader *reader, struct tp_open_launch **link,
+                                enum tp_launch_outcome outcome)
 {
-    announce_closed(reader, open, outcome);
-    tp_open_launches_remove(&reader->open, open);
+    if (!*link)
+        return;
+    announce_closed(reader, *link, outcome);
+    tp_open_launches_remove(&reader->open, link);
 }
 
 static enum tp_launch_kind kind_of(const struct tp_site *site)
@@ -82,34 +91,38 @@ static enum tp_launch_kind kind_of(const struct tp_site *site)
 
 static bool joins(const struct reader *reader)
 {
-    return !reader->peeks || reader->consumer->execution || reader->consumer->close_launch ||
-           reader->consumer == &no_consumer;
+    return !reader->peeks || reader->consumer->execution || reader->consumer->close_launch || !reader->is_new;
 }
 
 static void read_launches(struct reader *reader, const Tpagent__Launches *table, bool carried)
 {
-    struct tp_launch launch = {.carried = carried};
     struct tp_launch_row row = {0};
+    struct tp_open_launch unjoined;
     bool joined = joins(reader);
     for (size_t index = 0, count = tp_launch_rows(table); index < count; index++) {
         tp_next_launch(table, index, &row);
-        launch.correlation = row.correlation;
-        launch.time_ns = row.time_ns;
-        launch.site = tp_dictionary_find(&reader->dictionary, TP_SITES, row.site);
-        launch.arguments = tp_dictionary_find(&reader->dictionary, TP_ARGUMENTS, row.arguments);
-        launch.range = tp_dictionary_find(&reader->dictionary, TP_RANGES, row.range);
-        launch.scope = tp_dictionary_find(&reader->dictionary, TP_SCOPES, row.scope);
-        launch.scopes_entered = (uint32_t)row.scopes_entered;
-        launch.kind = kind_of(launch.site);
-        launch.tag = 0;
+        struct tp_open_launch *open = joined ? tp_open_launches_take(&reader->open) : &unjoined;
+        // Member by member, which is cheaper than clearing it first.
+        struct tp_launch *launch = &open->launch;
+        launch->slot = NULL;
+        launch->tag = launch->runs = 0;
+        launch->correlation = row.correlation;
+        launch->time_ns = row.time_ns;
+        launch->site = FIND(TP_SITES, row.site);
+        launch->arguments = FIND(TP_ARGUMENTS, row.arguments);
+        launch->range = FIND(TP_RANGES, row.range);
+        launch->scope = FIND(TP_SCOPES, row.scope);
+        launch->scopes_entered = (uint32_t)row.scopes_entered;
+        launch->kind = kind_of(launch->site);
+        launch->carried = carried;
+        open->has_timed_run = false;
         if (reader->consumer->launch && !carried)
-            reader->consumer->launch(reader->state, &launch);
+            reader->consumer->launch(reader->state, launch);
         if (!joined)
             continue;
-        struct tp_open_launch *twin = tp_open_launches_find(&reader->open, launch.correlation);
-        if (twin)
-            close_launch(reader, twin, TP_LAUNCH_ABANDONED);
-        tp_open_launches_add(&reader->open, &launch);
+        struct tp_open_launch **link = tp_open_launches_find(&reader->open, row.correlation);
+        close_launch(reader, link, TP_LAUNCH_ABANDONED);
+        tp_open_launches_insert(&reader->open, link, open);
     }
 }
 
@@ -119,9 +132,7 @@ static void read_closures(struct reader *reader, const int64_t *deltas, size_t c
     uint64_t correlation = 0;
     for (size_t i = 0; i < count; i++) {
         correlation += (uint64_t)deltas[i];
-        struct tp_open_launch *open = tp_open_launches_find(&reader->open, correlation);
-        if (open)
-            close_launch(reader, open, outcome);
+        close_launch(reader, tp_open_launches_find(&reader->open, correlation), outcome);
     }
 }
 
@@ -150,18 +161,14 @@ static void set_context(struct tp_execution *run, bool in_graph)
         run->range = run->node->range;
         run->scope = run->node->scope;
         run->scopes_entered = run->node->facts->scopes_entered;
-    } else if (run->launch && !in_graph) {
-        run->site = run->launch->site;
-        run->arguments = run->launch->arguments;
-        run->range = run->launch->range;
-        run->scope = run->launch->scope;
-        run->scopes_entered = run->launch->scopes_entered;
     } else {
-        run->site = NULL;
-        run->arguments = NULL;
-        run->range = NULL;
-        run->scope = NULL;
-        run->scopes_entered = 0;
+        static const struct tp_launch unknown;
+        const struct tp_launch *launch = run->launch && !in_graph ? run->launch : &unknown;
+        run->site = launch->site;
+        run->arguments = launch->arguments;
+        run->range = launch->range;
+        run->scope = launch->scope;
+        run->scopes_entered = launch->scopes_entered;
     }
     run->kernel = run->site ? run->site->kernel : NULL;
     run->autotuning = run->site && run->site->python_stack && run->site->python_stack->facts->autotuning;
@@ -170,7 +177,7 @@ static void set_context(struct tp_execution *run, bool in_graph)
 static void deliver_execution(struct reader *reader, const struct tp_execution *run)
 {
     // A run whose geometry was lost has no name, and counts as dropped.
-    if (!run->geometry || reader->consumer == &no_consumer)
+    if (!run->geometry || !reader->is_new)
         return;
     reader->segment->rows++;
     reader->segment->untimed_rows += !run->timed;
@@ -183,13 +190,16 @@ static void deliver_execution(struct reader *reader, const struct tp_execution *
         reader->consumer->execution(reader->state, run);
 }
 
-static double weight_of(const struct tp_process *process, const struct tp_execution *run)
+static double weight_of(const struct tp_weights *weights, const struct tp_execution *run)
 {
-    if (!run->window)
-        return 1;
-    return process->weights.are_known
-               ? tp_weight_of(&process->weights, run->window->facts->number, tp_launched_ns(run))
-               : run->window->facts->weight;
+    if (!weights->are_known)
+        return run->window->facts->weight;
+    const struct tp_window_weight *list = weights->list.items;
+    uint32_t window = run->window->facts->number;
+    size_t at;
+    TP_FIRST_WHERE(at, weights->list.count, list[at].window >= window);
+    bool is_listed = at < weights->list.count && list[at].window == window;
+    return is_listed && tp_launched_ns(run) >= list[at].from_ns ? list[at].weight : 1;
 }
 
 static void read_executions(struct reader *reader, const Tpagent__Executions *table)
@@ -206,16 +216,16 @@ static void read_executions(struct reader *reader, const Tpagent__Executions *ta
         bool timed = untimed == table->n_untimed || table->untimed[untimed] != index;
         untimed += !timed;
 
-        struct tp_open_launch *open = tp_open_launches_find(&reader->open, row.correlation);
+        struct tp_open_launch **link = tp_open_launches_find(&reader->open, row.correlation), *open = *link;
         run.timed = timed;
         run.start_ns = timed ? start_ns : 0;
         run.duration_ns = timed ? end_ns - start_ns : 0;
         run.correlation = row.correlation;
-        run.geometry = tp_dictionary_find(&reader->dictionary, TP_GEOMETRIES, row.geometry);
+        run.geometry = FIND(TP_GEOMETRIES, row.geometry);
         run.launch = open ? &open->launch : NULL;
-        run.node = tp_dictionary_find(&reader->dictionary, TP_NODES, row.node);
-        run.window = tp_dictionary_find(&reader->dictionary, TP_WINDOWS, row.window);
-        run.weight = weight_of(reader->segment->process, &run);
+        run.node = FIND(TP_NODES, row.node);
+        run.window = FIND(TP_WINDOWS, row.window);
+        run.weight = run.window ? weight_of(&reader->segment->process->weights, &run) : 1;
         bool in_graph = row.node || (open && open->launch.kind == TP_LAUNCH_OF_GRAPH);
         set_context(&run, in_graph);
         // Without its window's weight, a run would bias every estimate.
@@ -223,8 +233,8 @@ static void read_executions(struct reader *reader, const Tpagent__Executions *ta
             deliver_execution(reader, &run);
         if (open)
             open->has_timed_run |= timed;
-        if (open && !in_graph)
-            close_launch(reader, open, TP_LAUNCH_FINISHED);
+        if (!in_graph)
+            close_launch(reader, link, TP_LAUNCH_FINISHED);
     }
 }
 
@@ -279,12 +289,13 @@ static bool selects_span(const struct reader *reader, const struct tp_span *span
                              span->start_ns + span->duration_ns);
 }
 
+// What a stored number becomes, for each type of column in proto/tables.h.
 #define READ_u64(number) (number)
 #define READ_u32(number) (uint32_t)(number)
-#define READ_range(id) tp_dictionary_find(&reader->dictionary, TP_RANGES, id)
-#define READ_scope(id) tp_dictionary_find(&reader->dictionary, TP_SCOPES, id)
-#define READ_site(id) tp_dictionary_find(&reader->dictionary, TP_SITES, id)
-#define READ_stack(id) tp_dictionary_find(&reader->dictionary, TP_STACKS, id)
+#define READ_range(id) FIND(TP_RANGES, id)
+#define READ_scope(id) FIND(TP_SCOPES, id)
+#define READ_site(id) FIND(TP_SITES, id)
+#define READ_stack(id) FIND(TP_STACKS, id)
 #define READ_enum(number) TP_MIN(number, INT32_MAX)
 #define READ_transfer_kind READ_enum
 #define READ_nccl_function READ_enum
@@ -313,7 +324,7 @@ static void read_module_events(struct reader *reader, const Tpagent__Frame *fram
 {
     for (size_t i = 0; reader->consumer->module_event && i < frame->n_module_events; i++) {
         const Tpagent__ModuleEvent *event = frame->module_events[i];
-        struct tp_module *module = tp_dictionary_find(&reader->dictionary, TP_MODULES, event->module);
+        struct tp_module *module = FIND(TP_MODULES, event->module);
         if (module)
             reader->consumer->module_event(reader->state, module, event);
     }
@@ -324,9 +335,9 @@ static void read_stall(struct reader *reader, const Tpagent__Stall *stall)
     struct tp_stack **stacks = tp_alloc(stall->n_threads, sizeof(void *));
     struct tp_site **sites = tp_alloc(stall->n_open_sites, sizeof(void *));
     for (size_t i = 0; i < stall->n_threads; i++)
-        stacks[i] = READ_stack(stall->threads[i]->stack);
+        stacks[i] = FIND(TP_STACKS, stall->threads[i]->stack);
     for (size_t i = 0; i < stall->n_open_sites; i++)
-        sites[i] = READ_site(stall->open_sites[i]);
+        sites[i] = FIND(TP_SITES, stall->open_sites[i]);
     reader->consumer->stall(reader->state, stall, stacks, sites);
     free(stacks);
     free(sites);
@@ -352,8 +363,6 @@ static bool read_frame(struct reader *reader, const Tpagent__Frame *frame)
         return refuse_rest(reader, "the segment exceeds the limit on ", reader->dictionary.exceeded);
     if (reader->consumer->frame)
         reader->consumer->frame(reader->state, frame);
-    else if (reader->consumer == &no_consumer && reader->earlier_frame)
-        reader->earlier_frame(reader->state, frame);
     read_module_events(reader, frame);
     read_launches(reader, frame->carried, true);
     read_launches(reader, frame->launches, false);
@@ -393,17 +402,20 @@ static void read_frames(struct reader *reader)
     struct tp_segment *segment = reader->segment;
     struct tp_frame_file *file = &reader->file;
     const struct tp_consumer *consumer = reader->consumer;
+    // A pass that peeks must know the state that is in force, so it sees the earlier frames, but not their
+    // events.
+    const struct tp_consumer earlier = {.frame = reader->peeks ? consumer->frame : NULL};
     struct tp_arena memory = {0};
     file->size = TP_MIN(file->size, segment->size);
     enum tp_read_status status;
     for (bool goes_on = true; goes_on && (status = tp_frame_file_next(file)) != TP_READ_END;) {
-        bool is_new = file->frame_offset >= segment->resume_at;
-        reader->consumer = is_new ? consumer : &no_consumer;
+        reader->is_new = file->frame_offset >= segment->resume_at;
+        reader->consumer = reader->is_new ? consumer : &earlier;
         tp_progress_advance(file->offset - file->frame_offset);
         if (status == TP_READ_FRAME) {
             segment->read_until = TP_MAX(segment->read_until, file->offset);
             goes_on = decode_and_read(reader, &memory);
-        } else if (is_new) {
+        } else if (reader->is_new) {
             report(reader, file->problem, "",
                    status == TP_READ_TORN ? "it is still being written, or the rest is lost" : "skipped it");
         }
@@ -441,18 +453,17 @@ static void read_segment(struct tp_trace *trace, struct tp_segment *segment,
     segment->read_until = segment->resume_at;
     if (segment->resume_at >= segment->size)
         return;
-    struct tp_latest latest = {0};
     struct reader reader = {
         .trace = trace,
         .segment = segment,
         .consumer = consumer,
-        .earlier_frame = peeks ? consumer->frame : NULL,
         .state = state,
         .selects_runs = tp_selection_is_partial(&trace->selection),
         .peeks = peeks,
         .dictionary = {.selection = &trace->selection},
-        .latest = !peeks && tp_needs_last_launches(segment) ? &latest : NULL,
+        .lists_last_launches = !peeks && tp_needs_last_launches(segment),
     };
+    tp_open_launches_grow(&reader.open);
     if (consumer->begin_segment)
         consumer->begin_segment(state, segment);
     if (tp_frame_file_open(&reader.file, segment->path, TP_SEGMENT_MAGIC) == TP_FILE_OK)
@@ -461,13 +472,14 @@ static void read_segment(struct tp_trace *trace, struct tp_segment *segment,
         report(&reader, reader.file.problem, "", "skipped the segment");
     tp_frame_file_close(&reader.file);
     close_remaining_launches(&reader);
-    if (!peeks)
-        tp_latest_keep(&latest, segment->process);
+    if (reader.lists_last_launches)
+        tp_last_launches_keep(segment->process);
     warn_of_remaining_faults(&reader);
     segment->joined = true;
     if (consumer->end_segment)
         consumer->end_segment(state, segment);
-    tp_open_launches_free(&reader.open);
+    free(reader.open.buckets);
+    tp_arena_free(&reader.open.memory);
     tp_dictionary_free(&reader.dictionary);
 }
 

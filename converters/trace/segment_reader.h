@@ -1,4 +1,4 @@
-// Joins one segment. Different threads may read different segments at once.
+// Joins one segment. Different threads may read segments of different processes at once.
 #pragma once
 
 #include "converters/trace/events.h"

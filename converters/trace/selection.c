@@ -2,51 +2,50 @@
 
 #include "common/glob.h"
 #include "common/kernel_names.h"
+#include "converters/util/demangle.h"
 
 #include <strings.h>
 
-bool tp_selects_run(const struct tp_selection *selection, const char *id)
+// True without any terms.
+static bool any_matches(const struct tp_selection *selection, const char *option,
+                        const struct tp_text_list *terms, bool (*match)(const char *typed, const char *text),
+                        const char *text)
 {
-    bool any = !selection->runs.texts.count;
-    for (size_t i = 0; i < selection->runs.texts.count; i++) {
-        const char *typed = selection->runs.texts.items[i];
-        bool matches = strcasecmp(typed, "all") == 0 || strcmp(typed, id) == 0;
-        tp_unmatched_note(selection->unmatched, "run", typed, matches, id);
+    bool any = !terms->texts.count;
+    TP_EACH(typed, terms->texts) {
+        bool matches = match(*typed, text);
+        tp_unmatched_note(selection->unmatched, option, *typed, matches, text);
         any |= matches;
     }
     return any;
 }
 
-static bool any_glob_matches(const struct tp_selection *selection, const char *option,
-                             const struct tp_text_list *globs, const char *text)
+static bool names_run(const char *typed, const char *id)
 {
-    bool any = !globs->texts.count;
-    for (size_t i = 0; i < globs->texts.count; i++) {
-        bool matches = tp_glob_match(globs->texts.items[i], text);
-        tp_unmatched_note(selection->unmatched, option, globs->texts.items[i], matches, text);
-        any |= matches;
-    }
-    return any;
+    return strcasecmp(typed, "all") == 0 || strcmp(typed, id) == 0;
+}
+
+bool tp_selects_run(const struct tp_selection *selection, const char *id)
+{
+    return any_matches(selection, "run", &selection->runs, names_run, id);
 }
 
 bool tp_selects_process(const struct tp_selection *selection, const char *host, int32_t rank)
 {
     bool has_rank = !selection->ranks.ranges.count;
-    for (size_t i = 0; i < selection->ranks.ranges.count; i++) {
-        const struct tp_rank_range *range = &selection->ranks.ranges.items[i];
+    TP_EACH(range, selection->ranks.ranges) {
         int64_t distance = TP_MAX(range->first - rank, rank - range->last);
         tp_unmatched_note_rank(selection->unmatched, range->typed, (uint64_t)TP_MAX(distance, 0), rank);
         has_rank |= distance <= 0;
     }
-    return any_glob_matches(selection, "host", &selection->hosts, host) && has_rank;
+    return any_matches(selection, "host", &selection->hosts, tp_glob_match, host) && has_rank;
 }
 
 // What to type for a kernel that the glob missed: its function's name, or stars around a word that only its
 // template arguments or parameters hold.
 static char *kernel_suggestion(const char *glob, const char *signature)
 {
-    char *name = tp_strdup(signature);
-    tp_write_function_name(signature, name);
+    char *name = tp_function_name(signature);
     if (!strstr(signature, glob) || strstr(name, glob))
         return name;
     free(name);
@@ -69,7 +68,7 @@ bool tp_selects_kernel(const struct tp_selection *selection, const char *symbol,
 
 bool tp_selects_range(const struct tp_selection *selection, const char *text)
 {
-    return any_glob_matches(selection, "nvtx", &selection->ranges, text);
+    return any_matches(selection, "nvtx", &selection->ranges, tp_glob_match, text);
 }
 
 bool tp_selection_picks_processes(const struct tp_selection *selection)

@@ -1,4 +1,4 @@
-// Where a process's steps lie in the host's time. analysis/step_finder.h fills this in. A run belongs to the
+// Where a process's steps lie in the host's time. steps/step_finder.h fills this in. A run belongs to the
 // step in which it was launched.
 #pragma once
 
@@ -47,25 +47,17 @@ struct tp_steps {
     bool all_probed;
 };
 
-// The first listed step that ends after that time, or list.count. hint is the last answer, or 0.
-static inline size_t tp_step_position(const struct tp_steps *steps, uint64_t time_ns, size_t hint)
-{
-    const struct tp_step *list = steps->list.items;
-    size_t count = steps->list.count, position;
-    if ((hint == count || list[hint].end_ns > time_ns) && (!hint || list[hint - 1].end_ns <= time_ns))
-        return hint;
-    if (hint + 1 < count && list[hint].end_ns <= time_ns && list[hint + 1].end_ns > time_ns)
-        return hint + 1;
-    TP_FIRST_WHERE(position, count, list[position].end_ns > time_ns);
-    return position;
-}
-
-// The listed step around that time, or NULL. *hint starts as 0, and makes nearby times quick.
+// The listed step around that time, or NULL. *hint starts as 0, and makes nearby times quick: it is left at
+// the first step that ends after that time, or at their count.
 static inline const struct tp_step *tp_step_at(const struct tp_steps *steps, uint64_t time_ns, size_t *hint)
 {
-    *hint = tp_step_position(steps, time_ns, *hint);
-    const struct tp_step *step = *hint < steps->list.count ? &steps->list.items[*hint] : NULL;
-    return step && step->start_ns <= time_ns ? step : NULL;
+    const struct tp_step *list = steps->list.items;
+    size_t count = steps->list.count, at = *hint;
+    at += at < count && list[at].end_ns <= time_ns;
+    if ((at < count && list[at].end_ns <= time_ns) || (at && list[at - 1].end_ns > time_ns))
+        TP_FIRST_WHERE(at, count, list[at].end_ns > time_ns);
+    *hint = at;
+    return at < count && list[at].start_ns <= time_ns ? &list[at] : NULL;
 }
 
 // Whether it counts towards the ledger, if it is observed, and towards the step time, unless it is slowed.
@@ -77,10 +69,9 @@ static inline bool tp_step_is_timed(const struct tp_steps *steps, const struct t
 // Where no other step gives the step time, those that a window slowed have to.
 static inline void tp_steps_time_the_slowed_if_alone(struct tp_steps *steps)
 {
-    struct tp_step *list = steps->list.items;
-    for (size_t i = 0; i < steps->list.count; i++)
-        if (!list[i].warm_up && !list[i].probed && !list[i].slowed)
+    TP_EACH(step, steps->list)
+        if (!step->warm_up && !step->probed && !step->slowed)
             return;
-    for (size_t i = 0; i < steps->list.count; i++)
-        list[i].slowed = false;
+    TP_EACH(step, steps->list)
+        step->slowed = false;
 }

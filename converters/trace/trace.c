@@ -1,8 +1,7 @@
 #include "converters/trace/trace.h"
 
 #include "common/clock.h"
-#include "converters/trace/processes.h"
-#include "converters/trace/runs.h"
+#include "converters/trace/opening.h"
 
 enum {
     MAX_FILE_WARNINGS = 20,
@@ -31,6 +30,15 @@ static int by_run_rank_host_pid(const void *left, const void *right)
     return order ? order : strcmp(a->header->process, b->header->process);
 }
 
+static void free_process(struct tp_process *process)
+{
+    free(process->segments.items);
+    free(process->steps.list.items);
+    free(process->weights.list.items);
+    tp_arena_free(&process->memory);
+    free(process);
+}
+
 static void keep_selected_processes(struct tp_trace *trace)
 {
     size_t count = 0;
@@ -40,7 +48,7 @@ static void keep_selected_processes(struct tp_trace *trace)
             tp_selects_process(&trace->selection, process->header->host, process->header->rank))
             trace->processes.items[count++] = process;
         else
-            tp_process_free(process);
+            free_process(process);
     }
     trace->processes.count = count;
     TP_SORT(trace->runs, by_start);
@@ -49,58 +57,62 @@ static void keep_selected_processes(struct tp_trace *trace)
         trace->processes.items[i]->index = i;
 }
 
-static void explain_emptiness(const struct tp_inputs *inputs, const char *path)
+static void explain_emptiness(const struct tp_opening *opening, const char *path)
 {
-    if (inputs->problems.count > 1)
-        tp_error("%s (and %zu more cannot be read)", inputs->problems.items[0], inputs->problems.count - 1);
-    else if (inputs->problems.count)
-        tp_error("%s", inputs->problems.items[0]);
-    else if (inputs->summaries.count)
+    if (opening->problems.count > 1)
+        tp_error("%s (and %zu more cannot be read)", opening->problems.items[0], opening->problems.count - 1);
+    else if (opening->problems.count)
+        tp_error("%s", opening->problems.items[0]);
+    else if (opening->trace->summaries.count)
         tp_error("%s holds only summaries, and this command needs the trace itself", path);
-    else if (inputs->strays)
+    else if (opening->strays)
         tp_error("%s is not a trace folder: it has no .tpt segment, only files such as %s", path,
-                 inputs->first_stray);
+                 opening->first_stray);
     else
         tp_error("%s is empty: no process recorded a trace there; 'tpagent doctor' checks the set-up", path);
 }
 
-static void warn_of_skipped_files(struct tp_trace *trace, const struct tp_inputs *inputs)
+static void warn_of_skipped_files(const struct tp_opening *opening)
 {
-    size_t count = inputs->problems.count;
-    trace->damaged += count;
+    size_t count = opening->problems.count;
+    opening->trace->damaged += count;
     for (size_t i = 0; i < count && i < MAX_FILE_WARNINGS; i++)
-        tp_warn("skipped %s", inputs->problems.items[i]);
+        tp_warn("skipped %s", opening->problems.items[i]);
     if (count > MAX_FILE_WARNINGS)
         tp_warn("skipped %zu more files that cannot be read", count - MAX_FILE_WARNINGS);
-    if (inputs->strays == 1)
-        tp_warn("skipped %s, which is no part of a trace", inputs->first_stray);
-    else if (inputs->strays)
-        tp_warn("skipped %s and %zu more that are no part of a trace", inputs->first_stray,
-                inputs->strays - 1);
+    if (opening->strays == 1)
+        tp_warn("skipped %s, which is no part of a trace", opening->first_stray);
+    else if (opening->strays)
+        tp_warn("skipped %s and %zu more that are no part of a trace", opening->first_stray,
+                opening->strays - 1);
 }
 
 static bool is_acceptable(const struct tp_trace *trace, unsigned flags)
 {
-    return trace->processes.count || trace->summaries.count || flags & TP_TRACE_MAY_BE_EMPTY;
+    return trace->processes.count || (trace->summaries.count && flags & TP_TRACE_SUMMARIES) ||
+           flags & TP_TRACE_MAY_BE_EMPTY;
 }
 
-static bool load(struct tp_trace *trace, struct tp_inputs *inputs, const char *first_path, unsigned flags)
+static bool load(struct tp_opening *opening, const char *const *paths, size_t count)
 {
-    for (size_t i = 0; flags & TP_TRACE_SUMMARIES && i < inputs->summaries.count; i++)
-        TP_PUSH(trace->summaries, tp_strdup(inputs->summaries.items[i]));
-    tp_gather_processes(trace, inputs);
-    if (!is_acceptable(trace, flags)) {
-        explain_emptiness(inputs, first_path);
+    struct tp_trace *trace = opening->trace;
+    if (!tp_find_inputs(opening, paths, count))
+        return false;
+    tp_gather_processes(opening);
+    if (!is_acceptable(trace, opening->flags)) {
+        explain_emptiness(opening, count ? paths[0] : "the input");
         return false;
     }
-    if (!(flags & TP_TRACE_QUIET))
-        warn_of_skipped_files(trace, inputs);
-    tp_choose_runs(trace, inputs, flags);
+    if (!(opening->flags & TP_TRACE_SUMMARIES))
+        trace->summaries.count = 0;
+    if (!(opening->flags & TP_TRACE_QUIET))
+        warn_of_skipped_files(opening);
+    tp_choose_runs(opening);
     keep_selected_processes(trace);
-    trace->skipped_inputs = inputs->skipped;
-    if (!is_acceptable(trace, flags))
-        tp_unmatched_error(trace->selection.unmatched);
-    return is_acceptable(trace, flags);
+    if (is_acceptable(trace, opening->flags))
+        return true;
+    tp_unmatched_error(trace->selection.unmatched);
+    return false;
 }
 
 struct tp_trace *tp_trace_open(const char *const *paths, size_t count, const struct tp_selection *selection,
@@ -108,13 +120,15 @@ struct tp_trace *tp_trace_open(const char *const *paths, size_t count, const str
 {
     struct tp_trace *trace = tp_alloc(1, sizeof *trace);
     trace->selection = selection ? *selection : TP_SELECT_DEFAULT;
-    struct tp_inputs inputs;
-    if (!tp_find_inputs(&inputs, paths, count, flags) ||
-        !load(trace, &inputs, count ? paths[0] : "the input", flags)) {
+    struct tp_opening opening = {.trace = trace, .flags = flags};
+    if (!load(&opening, paths, count)) {
         tp_trace_close(trace);
         trace = NULL;
     }
-    tp_inputs_free(&inputs);
+    TP_EACH(problem, opening.problems)
+        free(*problem);
+    free(opening.problems.items);
+    free(opening.files.items);
     return trace;
 }
 
@@ -122,24 +136,21 @@ void tp_trace_close(struct tp_trace *trace)
 {
     if (!trace)
         return;
-    for (size_t i = 0; i < trace->processes.count; i++)
-        tp_process_free(trace->processes.items[i]);
-    for (size_t i = 0; i < trace->runs.count; i++)
-        free(trace->runs.items[i]);
-    for (size_t i = 0; i < trace->summaries.count; i++)
-        free(trace->summaries.items[i]);
+    TP_EACH(process, trace->processes)
+        free_process(*process);
     free(trace->processes.items);
     free(trace->runs.items);
     free(trace->summaries.items);
+    tp_arena_free(&trace->memory);
     free(trace);
 }
 
 uint64_t tp_trace_bytes(const struct tp_trace *trace)
 {
     uint64_t bytes = 0;
-    for (size_t p = 0; p < trace->processes.count; p++)
-        for (size_t i = 0; i < trace->processes.items[p]->segments.count; i++)
-            bytes += trace->processes.items[p]->segments.items[i].size;
+    TP_EACH(process, trace->processes)
+        TP_EACH(segment, (*process)->segments)
+            bytes += segment->size;
     return bytes;
 }
 

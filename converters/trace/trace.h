@@ -15,8 +15,7 @@ void tp_trace_close(struct tp_trace *trace);
 // The size of all its segments.
 uint64_t tp_trace_bytes(const struct tp_trace *trace);
 
-// After a join: the sum over all processes, and a warning for each kind of loss, unclean end or fault.
-struct tp_losses tp_trace_losses(const struct tp_trace *trace);
+// After a join: a warning for each kind of loss, unclean end or fault.
 void tp_trace_warn_of_losses(const struct tp_trace *trace);
 // After a join: warns if the selection kept no kernel run, or the trace has none.
 void tp_trace_warn_if_unmatched(const struct tp_trace *trace);

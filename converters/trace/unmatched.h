@@ -17,7 +17,7 @@ void tp_unmatched_note(struct tp_unmatched *watcher, const char *option, const c
 // distance is 0 for a match.
 void tp_unmatched_note_rank(struct tp_unmatched *watcher, const char *typed, uint64_t distance, int32_t rank);
 
-// The error for a selection that keeps no process, with the terms that are to blame.
+// The error for a selection that keeps no process, with the terms that matched none.
 void tp_unmatched_error(struct tp_unmatched *watcher);
 // Warns of the terms that never matched, and that no error has named.
 void tp_unmatched_warn(struct tp_unmatched *watcher);

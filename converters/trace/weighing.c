@@ -16,12 +16,6 @@ enum {
     STEADY_STEPS = 4,
 };
 
-enum measure {
-    BY_STEPS,
-    BY_TIME,
-    MEASURES,
-};
-
 struct stretch {
     uint64_t start_ns, end_ns;
     Tpagent__State state;
@@ -36,7 +30,7 @@ struct stretch {
     double repeats;
 };
 
-struct life {
+struct tp_life {
     TP_ARRAY(struct stretch) stretches;
     struct tp_step_counter counter;
     uint64_t last_frame_ns;
@@ -48,14 +42,14 @@ static uint64_t length_of(const struct stretch *stretch)
 }
 
 // The first that ends after that time, or their count.
-static size_t position_of(const struct life *life, uint64_t time_ns)
+static size_t position_of(const struct tp_life *life, uint64_t time_ns)
 {
     size_t position;
     TP_FIRST_WHERE(position, life->stretches.count, life->stretches.items[position].end_ns > time_ns);
     return position;
 }
 
-static struct stretch *stretch_at(const struct life *life, uint64_t time_ns)
+static struct stretch *stretch_at(const struct tp_life *life, uint64_t time_ns)
 {
     size_t position = position_of(life, time_ns);
     struct stretch *stretch = position < life->stretches.count ? &life->stretches.items[position] : NULL;
@@ -64,7 +58,7 @@ static struct stretch *stretch_at(const struct life *life, uint64_t time_ns)
 
 static void on_frame(void *state, const Tpagent__Frame *frame)
 {
-    struct life *life = state;
+    struct tp_life *life = state;
     for (size_t i = 0; i < frame->n_state_changes; i++) {
         const Tpagent__StateChange *change = frame->state_changes[i];
         size_t count = life->stretches.count;
@@ -92,7 +86,7 @@ static void on_execution(void *state, const struct tp_execution *run)
 }
 
 // If the steps that were counted have stopped by that time, notes the gap.
-static void note_gap(struct life *life, struct tp_step_count steps, uint64_t until_ns)
+static void note_gap(struct tp_life *life, struct tp_step_count steps, uint64_t until_ns)
 {
     if (tp_steps_go_on(steps, until_ns))
         return;
@@ -108,7 +102,7 @@ static void note_gap(struct life *life, struct tp_step_count steps, uint64_t unt
 
 static void on_step_mark(void *state, const struct tp_step_mark *mark)
 {
-    struct life *life = state;
+    struct tp_life *life = state;
     struct tp_step_count before = life->counter.steps;
     uint64_t end_ns = tp_end_ns(mark->start_ns, mark->duration_ns);
     if (!tp_step_counter_see(&life->counter, mark->kind, mark->key, end_ns))
@@ -119,22 +113,10 @@ static void on_step_mark(void *state, const struct tp_step_mark *mark)
         stretch->step_ends_ns[stretch->steps++ % TP_COUNT(stretch->step_ends_ns)] = end_ns;
 }
 
-static struct life read_life(const struct tp_process *process)
-{
-    static const struct tp_consumer consumer = {
-        .frame = on_frame, .execution = on_execution, .step_mark = on_step_mark};
-    struct life life = {0};
-    for (size_t i = 0; i < process->segments.count; i++)
-        tp_peek_at_segment(&process->segments.items[i], &consumer, &life);
-    if (life.stretches.count) {
-        struct stretch *last = &life.stretches.items[life.stretches.count - 1];
-        last->end_ns = TP_MAX(last->start_ns, life.last_frame_ns);
-    }
-    note_gap(&life, life.counter.steps, life.last_frame_ns);
-    return life;
-}
+const struct tp_consumer tp_weighing = {
+    .frame = on_frame, .execution = on_execution, .step_mark = on_step_mark};
 
-static bool is_sample(const struct life *life, const struct stretch *stretch)
+static bool is_sample(const struct tp_life *life, const struct stretch *stretch)
 {
     // Steps that stop open a window whatever follows, so it is a fair sample of the time without them. In a
     // program without marks, only an idle GPU does.
@@ -147,13 +129,12 @@ static bool is_sample(const struct life *life, const struct stretch *stretch)
 }
 
 // A job whose steps ended before any window held one has only the end of its start-up to go by.
-static void sample_the_start_up(struct life *life)
+static void sample_the_start_up(struct tp_life *life)
 {
-    for (size_t i = 0; i < life->stretches.count; i++)
-        if (is_sample(life, &life->stretches.items[i]) &&
-            (life->stretches.items[i].steps || life->stretches.items[0].steps <= STEADY_STEPS))
-            return;
     struct stretch *start_up = life->stretches.items;
+    TP_EACH(stretch, life->stretches)
+        if (is_sample(life, stretch) && (stretch->steps || start_up->steps <= STEADY_STEPS))
+            return;
     if (life->stretches.count < 2 || start_up->cause != TPAGENT__WINDOW_CAUSE__WINDOW_CAUSE_START_UP)
         return;
     bool has_steps = start_up->steps > STEADY_STEPS;
@@ -166,64 +147,80 @@ static void sample_the_start_up(struct life *life)
 }
 
 struct samples {
+    bool count_steps;
     TP_ARRAY(struct stretch *) list;
     // The first that comes after the rest that is being shared out.
     size_t next;
 };
 
-static void share_out(struct samples *samples, enum measure measure, const struct stretch *rest,
-                      double amount)
+static void share_out(struct samples *samples, const struct stretch *rest, uint64_t amount)
 {
     while (samples->next < samples->list.count && samples->list.items[samples->next] < rest)
         samples->next++;
     for (size_t half = 0; half < 2 && samples->list.count; half++) {
         size_t position = TP_MIN(TP_MAX(samples->next + half, (size_t)1), samples->list.count) - 1;
         struct stretch *sample = samples->list.items[position];
-        sample->repeats += amount / 2 / (double)(measure == BY_STEPS ? sample->steps : length_of(sample));
+        sample->repeats +=
+            (double)amount / 2 / (double)(samples->count_steps ? sample->steps : length_of(sample));
     }
 }
 
-static void share_out_rests(struct life *life)
+static void share_out_rests(struct tp_life *life)
 {
-    struct samples samples[MEASURES] = {0};
-    struct stretch *first = life->stretches.items;
-    for (size_t i = 0; i < life->stretches.count; i++)
-        if (is_sample(life, &first[i]) && first[i].steps && !first[i].stepless_ns)
-            TP_PUSH(samples[BY_STEPS].list, &first[i]);
+    struct samples by_steps = {.count_steps = true}, by_time = {0};
+    TP_EACH(stretch, life->stretches)
+        if (is_sample(life, stretch) && stretch->steps && !stretch->stepless_ns)
+            TP_PUSH(by_steps.list, stretch);
     // One in which steps began or stopped suits neither measure, unless time is the only one.
-    for (size_t i = 0; i < life->stretches.count; i++)
-        if (is_sample(life, &first[i]) && (!first[i].steps || !samples[BY_STEPS].list.count))
-            TP_PUSH(samples[BY_TIME].list, &first[i]);
-    for (size_t i = 0; i < life->stretches.count; i++) {
-        const struct stretch *rest = &first[i];
+    TP_EACH(stretch, life->stretches)
+        if (is_sample(life, stretch) && (!stretch->steps || !by_steps.list.count))
+            TP_PUSH(by_time.list, stretch);
+    TP_EACH(rest, life->stretches) {
         if (rest->state != TPAGENT__STATE__STATE_BETWEEN_WINDOWS)
             continue;
-        share_out(&samples[BY_STEPS], BY_STEPS, rest, (double)rest->steps);
-        share_out(&samples[BY_TIME], BY_TIME, rest,
-                  (double)(samples[BY_STEPS].list.count ? rest->stepless_ns : length_of(rest)));
+        share_out(&by_steps, rest, rest->steps);
+        share_out(&by_time, rest, by_steps.list.count ? rest->stepless_ns : length_of(rest));
     }
-    for (size_t measure = 0; measure < MEASURES; measure++)
-        free((void *)samples[measure].list.items);
+    free(by_steps.list.items);
+    free(by_time.list.items);
+}
+
+struct tp_life *tp_weighing_begin(const struct tp_process *process)
+{
+    return process->header->every_ns && !process->weights.are_known ? tp_alloc(1, sizeof(struct tp_life))
+                                                                    : NULL;
+}
+
+void tp_weighing_end(struct tp_life *life, struct tp_process *process)
+{
+    if (life->stretches.count) {
+        struct stretch *last = &life->stretches.items[life->stretches.count - 1];
+        last->end_ns = TP_MAX(last->start_ns, life->last_frame_ns);
+    }
+    note_gap(life, life->counter.steps, life->last_frame_ns);
+    sample_the_start_up(life);
+    share_out_rests(life);
+    struct tp_weights weights = {.are_known = true};
+    TP_EACH(stretch, life->stretches) {
+        weights.rest_ns += stretch->state == TPAGENT__STATE__STATE_BETWEEN_WINDOWS ? length_of(stretch) : 0;
+        weights.has_samples |= is_sample(life, stretch);
+        uint64_t from_ns = stretch == life->stretches.items ? stretch->start_ns : 0;
+        if (stretch->window && stretch->repeats > 0)
+            TP_PUSH(weights.list, (struct tp_window_weight){stretch->window, from_ns, 1 + stretch->repeats});
+    }
+    process->weights = weights;
+    free(life->stretches.items);
+    free(life);
 }
 
 void tp_weigh_windows(struct tp_process *process)
 {
-    struct tp_weights *weights = &process->weights;
-    if (!process->header->every_ns || weights->are_known)
+    struct tp_life *life = tp_weighing_begin(process);
+    if (!life)
         return;
-    struct life life = read_life(process);
-    sample_the_start_up(&life);
-    share_out_rests(&life);
-    *weights = (struct tp_weights){.are_known = true};
-    for (size_t i = 0; i < life.stretches.count; i++) {
-        const struct stretch *stretch = &life.stretches.items[i];
-        weights->rest_ns += stretch->state == TPAGENT__STATE__STATE_BETWEEN_WINDOWS ? length_of(stretch) : 0;
-        weights->has_samples |= is_sample(&life, stretch);
-        if (stretch->window && stretch->repeats > 0)
-            TP_PUSH(weights->list, (struct tp_window_weight){stretch->window, i ? 0 : stretch->start_ns,
-                                                             1 + stretch->repeats});
-    }
-    free(life.stretches.items);
+    TP_EACH(segment, process->segments)
+        tp_peek_at_segment(segment, &tp_weighing, life);
+    tp_weighing_end(life, process);
 }
 
 static void weigh_one(void *context, size_t job, size_t worker)

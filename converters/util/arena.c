@@ -16,22 +16,22 @@ struct tp_arena_block {
     alignas(ALIGNMENT) char data[];
 };
 
+static void begin_block(struct tp_arena *arena, struct tp_arena_block *block, size_t size)
+{
+    *block = (struct tp_arena_block){arena->blocks, size};
+    arena->blocks = block;
+    arena->left = size;
+}
+
 static void *take(struct tp_arena *arena, size_t size)
 {
     size = (size + ALIGNMENT - 1) & ~(size_t)(ALIGNMENT - 1);
-    if (size > arena->left || !arena->next) {
+    if (size > arena->left || !arena->blocks) {
         size_t usual = arena->blocks ? TP_MIN(2 * arena->blocks->size, LARGEST_USUAL_BLOCK) : SMALLEST_BLOCK;
         size_t block_size = TP_MAX(size, usual);
-        struct tp_arena_block *block = malloc(sizeof *block + block_size);
-        if (!block)
-            tp_out_of_memory();
-        *block = (struct tp_arena_block){arena->blocks, block_size};
-        arena->blocks = block;
-        arena->next = block->data;
-        arena->left = block_size;
+        begin_block(arena, tp_checked(malloc(sizeof(struct tp_arena_block) + block_size)), block_size);
     }
-    void *memory = arena->next;
-    arena->next += size;
+    void *memory = arena->blocks->data + arena->blocks->size - arena->left;
     arena->left -= size;
     arena->used += size;
     return memory;
@@ -56,14 +56,18 @@ char *tp_arena_strdup(struct tp_arena *arena, const char *text)
     return tp_arena_copy(arena, text, strlen(text));
 }
 
-static void *take_within_limit(void *context, size_t size)
+void *tp_arena_take(struct tp_arena *arena, size_t size)
 {
-    struct tp_arena *arena = context;
     if (arena->limit && arena->used + size > arena->limit) {
         arena->exceeded = true;
         return NULL;
     }
     return take(arena, size);
+}
+
+static void *take_within_limit(void *arena, size_t size)
+{
+    return tp_arena_take(arena, size);
 }
 
 static void keep(void *context, void *memory)
@@ -90,31 +94,22 @@ void *tp_arena_clone(struct tp_arena *arena, const ProtobufCMessage *message, si
     return copy;
 }
 
-static void free_blocks(struct tp_arena_block *block)
+void tp_arena_free(struct tp_arena *arena)
 {
-    while (block) {
-        struct tp_arena_block *older = block->older;
+    for (struct tp_arena_block *block = arena->blocks, *older; block; block = older) {
+        older = block->older;
         free(block);
-        block = older;
     }
+    *arena = (struct tp_arena){.limit = arena->limit};
 }
 
 void tp_arena_reset(struct tp_arena *arena)
 {
     struct tp_arena_block *newest = arena->blocks;
-    *arena = (struct tp_arena){.blocks = newest, .limit = arena->limit};
-    if (!newest)
-        return;
-    free_blocks(newest->older);
-    newest->older = NULL;
-    arena->next = newest->data;
-    arena->left = newest->size;
-}
-
-void tp_arena_free(struct tp_arena *arena)
-{
-    free_blocks(arena->blocks);
-    *arena = (struct tp_arena){.limit = arena->limit};
+    arena->blocks = newest ? newest->older : NULL;
+    tp_arena_free(arena);
+    if (newest)
+        begin_block(arena, newest, newest->size);
 }
 
 void *tp_arena_message(struct tp_arena *arena, const ProtobufCMessageDescriptor *type)

@@ -6,18 +6,20 @@
 #include <stddef.h>
 
 struct tp_arena {
+    // The newest, and the bytes left in it.
     struct tp_arena_block *blocks;
-    char *next;
     size_t left;
     // Bytes handed out.
     size_t used;
-    // tp_arena_unpack fails, and sets exceeded, rather than let used pass a limit above 0.
+    // Take and unpack fail, and set exceeded, rather than let used pass a limit above 0.
     size_t limit;
     bool exceeded;
 };
 
 // Zeroed.
 void *tp_arena_alloc(struct tp_arena *arena, size_t size);
+// Not zeroed. NULL if it needs more than the limit.
+void *tp_arena_take(struct tp_arena *arena, size_t size);
 // Adds a NUL after the copy.
 void *tp_arena_copy(struct tp_arena *arena, const void *data, size_t size);
 char *tp_arena_strdup(struct tp_arena *arena, const char *text);

@@ -11,12 +11,13 @@ enum tp_exit_code {
 
 #define TP_PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 
-// Both print an error. They return TP_EXIT_FAILED and TP_EXIT_USAGE, for a command to return in turn.
-TP_PRINTF(1) int tp_error(const char *format, ...);
-TP_PRINTF(1) int tp_usage_error(const char *format, ...);
+// Returns exit_code, for a command to return in turn. It allocates nothing.
+TP_PRINTF(3) int tp_print_message(int exit_code, const char *prefix, const char *format, ...);
 
-TP_PRINTF(1) void tp_warn(const char *format, ...);
-TP_PRINTF(1) void tp_note(const char *format, ...);
+#define tp_error(...) tp_print_message(TP_EXIT_FAILED, "error: ", __VA_ARGS__)
+#define tp_usage_error(...) tp_print_message(TP_EXIT_USAGE, "error: ", __VA_ARGS__)
+#define tp_warn(...) ((void)tp_print_message(TP_EXIT_OK, "warning: ", __VA_ARGS__))
+#define tp_note(...) ((void)tp_print_message(TP_EXIT_OK, "", __VA_ARGS__))
 
 // "" for 1, else "s".
 const char *tp_plural(unsigned long long count);

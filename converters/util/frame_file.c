@@ -1,3 +1,8 @@
+// Frames are read one after another, by the sizes in their headers. Where one is damaged, the next is found
+// by searching for its marker. Any bytes may look like a marker, so each candidate must pass its CRC, and the
+// work spent on false ones is capped.
+//
+// libdeflate inflates them, as it is much faster than the zlib that writes them.
 #include "converters/util/frame_file.h"
 
 #include "converters/util/memory.h"
@@ -6,6 +11,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <libdeflate.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -30,20 +36,16 @@ bool tp_read_at(int fd, void *data, size_t size, uint64_t offset)
     return true;
 }
 
-static void set_problem(struct tp_frame_file *file, const char *problem)
-{
-    snprintf(file->problem, sizeof file->problem, "%s", problem);
-}
-
 static enum tp_file_status refuse(struct tp_frame_file *file, enum tp_file_status status, const char *problem)
 {
-    set_problem(file, problem);
+    snprintf(file->problem, sizeof file->problem, "%s", problem);
     return status;
 }
 
 enum tp_file_status tp_frame_file_open(struct tp_frame_file *file, const char *path, const char *magic)
 {
     *file = (struct tp_frame_file){.offset = TP_FILE_HEADER_BYTES};
+    file->inflater = tp_checked(libdeflate_alloc_decompressor());
     file->fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     struct stat status;
     if (file->fd < 0 || fstat(file->fd, &status) != 0)
@@ -88,9 +90,11 @@ static enum tp_read_status read_frame_at(struct tp_frame_file *file, uint64_t of
     uint8_t *message = (uint8_t *)tp_buffer_room(&file->message, header.inflated_size);
     if (!tp_read_at(file->fd, stream, header.deflated_size, offset + sizeof bytes))
         return TP_READ_DAMAGED;
-    status = tp_frame_inflate(&header, stream, message);
-    if (status != TP_FRAME_OK) {
-        file->wasted += header.deflated_size + (status == TP_FRAME_BAD_STREAM ? header.inflated_size : 0);
+    uint32_t crc_of_sizes = libdeflate_crc32(0, bytes + TP_MARKER_BYTES, 2 * sizeof(uint32_t));
+    bool is_intact = libdeflate_crc32(crc_of_sizes, stream, header.deflated_size) == header.crc;
+    if (!is_intact || libdeflate_zlib_decompress(file->inflater, stream, header.deflated_size, message,
+                                                 header.inflated_size, NULL) != LIBDEFLATE_SUCCESS) {
+        file->wasted += header.deflated_size + (is_intact ? header.inflated_size : 0);
         return TP_READ_DAMAGED;
     }
     file->wasted -= ATTEMPT_COST;
@@ -123,6 +127,9 @@ static bool search(struct tp_frame_file *file, uint64_t start, uint64_t end, boo
 
 enum tp_read_status tp_frame_file_next(struct tp_frame_file *file)
 {
+    static const char *const problems[] = {[TP_READ_DAMAGED] = "a frame is damaged",
+                                           [TP_READ_TOO_LARGE] = "a frame exceeds the size limit",
+                                           [TP_READ_TORN] = "the last frame is cut short"};
     uint64_t start = file->offset;
     if (start >= file->size)
         return TP_READ_END;
@@ -136,9 +143,7 @@ enum tp_read_status tp_frame_file_next(struct tp_frame_file *file)
     file->frame_offset = start;
     if (status == TP_READ_TORN && found)
         status = TP_READ_DAMAGED;
-    set_problem(file, status == TP_READ_TORN        ? "the last frame is cut short"
-                      : status == TP_READ_TOO_LARGE ? "a frame exceeds the size limit"
-                                                    : "a frame is damaged");
+    snprintf(file->problem, sizeof file->problem, "%s", problems[status]);
     return status;
 }
 
@@ -157,7 +162,7 @@ void tp_frame_file_close(struct tp_frame_file *file)
 {
     if (file->fd >= 0)
         close(file->fd);
-    file->fd = -1;
+    libdeflate_free_decompressor(file->inflater);
     tp_buffer_free(&file->message);
     tp_buffer_free(&file->stream);
 }

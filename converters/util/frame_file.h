@@ -39,11 +39,12 @@ struct tp_frame_file {
     char problem[128];
 
     struct tp_buffer stream;
+    struct libdeflate_decompressor *inflater;
     // Bytes checked in vain, which are capped so that no file takes quadratic time.
     uint64_t wasted;
 };
 
-// Never blocks on a pipe or device. Close the file whatever the result.
+// Never blocks on a pipe or device. Close the file once, whatever the result.
 enum tp_file_status tp_frame_file_open(struct tp_frame_file *file, const char *path, const char *magic);
 enum tp_read_status tp_frame_file_next(struct tp_frame_file *file);
 // Reads the last whole frame that begins before limit. False if there is none.

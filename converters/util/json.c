@@ -1,6 +1,7 @@
 #include "converters/util/json.h"
 
-#include "converters/util/text.h"
+#include "common/count.h"
+#include "converters/util/characters.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -24,18 +25,13 @@ static size_t write_special(struct tp_buffer *out, const char *text, size_t size
         tp_buffer_text(out, TP_REPLACEMENT_CHARACTER);
         return 1;
     }
-    if (character == '"' || character == '\\') {
-        tp_buffer_char(out, '\\');
-        tp_buffer_char(out, *text);
-    } else if (character == '\n') {
-        tp_buffer_text(out, "\\n");
-    } else if (character == '\t') {
-        tp_buffer_text(out, "\\t");
-    } else if (tp_is_control(character)) {
+    static const char *const escapes[] = {['\t'] = "\\t", ['\n'] = "\\n", ['"'] = "\\\"", ['\\'] = "\\\\"};
+    if (character < TP_COUNT(escapes) && escapes[character])
+        tp_buffer_text(out, escapes[character]);
+    else if (tp_is_control(character))
         tp_buffer_printf(out, "\\u%04x", character);
-    } else {
+    else
         tp_buffer_add(out, text, length);
-    }
     return length;
 }
 
@@ -121,12 +117,6 @@ void tp_json_end_array(struct tp_json *json)
 void tp_json_end_line(struct tp_json *json)
 {
     punctuate(json, '\n', false);
-}
-
-void tp_json_key(struct tp_json *json, const char *key)
-{
-    begin_value(json, key);
-    json->after_value = false;
 }
 
 void tp_json_string(struct tp_json *json, const char *key, const char *text)

@@ -2,8 +2,8 @@
 // becomes U+FFFD, and NaN and the infinities become strings. Start with `struct tp_json json = {.out =
 // buffer}`.
 //
-// Every function takes the key of the member that it writes: NULL in an array, at the top level, or after
-// tp_json_key. One thread at a time.
+// Every function takes the key of the member that it writes: NULL in an array or at the top level. One thread
+// at a time.
 #pragma once
 
 #include "converters/util/buffer.h"
@@ -23,7 +23,6 @@ void tp_json_end_array(struct tp_json *json);
 // Ends a top-level value with a newline, after which another may follow.
 void tp_json_end_line(struct tp_json *json);
 
-void tp_json_key(struct tp_json *json, const char *key);
 // A NULL text is written as null.
 void tp_json_string(struct tp_json *json, const char *key, const char *text);
 void tp_json_bytes(struct tp_json *json, const char *key, const char *text, size_t size);

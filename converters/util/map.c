@@ -23,10 +23,9 @@ static void double_buckets(struct tp_map *map)
     free(map->buckets);
     map->bucket_count = map->bucket_count ? 2 * map->bucket_count : 8;
     map->buckets = tp_alloc(map->bucket_count, sizeof *map->buckets);
-    for (size_t i = 0; i < map->entries.count; i++) {
-        const struct tp_map_entry *entry = &map->entries.items[i];
-        *find_bucket(map, entry->key, entry->key_size, entry->hash) = (uint32_t)i + 1;
-    }
+    uint32_t number = 0;
+    TP_EACH(entry, map->entries)
+        *find_bucket(map, entry->key, entry->key_size, entry->hash) = ++number;
 }
 
 void *tp_map_get(const struct tp_map *map, const void *key, size_t size)

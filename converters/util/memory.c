@@ -1,6 +1,5 @@
 #include "converters/util/memory.h"
 
-#include <stdarg.h>
 #include <stdint.h>
 #include <stdio.h>
 
@@ -9,7 +8,7 @@ void tp_out_of_memory(void)
     quick_exit(tp_error("out of memory"));
 }
 
-static void *checked(void *memory)
+void *tp_checked(void *memory)
 {
     if (!memory)
         tp_out_of_memory();
@@ -18,17 +17,17 @@ static void *checked(void *memory)
 
 void *tp_alloc(size_t count, size_t size)
 {
-    return checked(calloc(count ? count : 1, size ? size : 1));
+    return tp_checked(calloc(count ? count : 1, size ? size : 1));
 }
 
 char *tp_strdup(const char *text)
 {
-    return checked(strdup(text));
+    return tp_checked(strdup(text));
 }
 
 void *tp_memdup(const void *data, size_t size)
 {
-    char *copy = checked(malloc(size + 1));
+    char *copy = tp_checked(malloc(size + 1));
     if (size)
         memcpy(copy, data, size);
     copy[size] = '\0';
@@ -38,7 +37,7 @@ void *tp_memdup(const void *data, size_t size)
 char *tp_vsprintf(const char *format, va_list values)
 {
     char *text;
-    return checked(vasprintf(&text, format, values) < 0 ? NULL : text);
+    return tp_checked(vasprintf(&text, format, values) < 0 ? NULL : text);
 }
 
 char *tp_sprintf(const char *format, ...)
@@ -56,5 +55,5 @@ void *tp_grow(void *items, size_t *capacity, size_t needed, size_t size)
         return items;
     size_t ample = *capacity < SIZE_MAX / 2 ? *capacity + *capacity / 2 + 4 : needed;
     *capacity = TP_MAX(ample, needed);
-    return checked(reallocarray(items, *capacity, size));
+    return tp_checked(reallocarray(items, *capacity, size));
 }

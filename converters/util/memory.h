@@ -11,6 +11,8 @@
 #include <string.h>
 
 _Noreturn void tp_out_of_memory(void);
+// For the result of another allocator.
+__attribute__((returns_nonnull)) void *tp_checked(void *memory);
 
 // Zeroed.
 __attribute__((returns_nonnull)) void *tp_alloc(size_t count, size_t size);
@@ -51,7 +53,7 @@ __attribute__((returns_nonnull)) void *tp_grow(void *items, size_t *capacity, si
 // Loops with a pointer to each element. The array must not grow meanwhile.
 // NOLINTBEGIN(bugprone-macro-parentheses): the first argument is a name to declare.
 #define TP_EACH(element, array)                                                                              \
-    for (__typeof__((array).items) element = (array).items;                                                  \
+    for (__typeof__(*(array).items) *element = (array).items;                                                \
          element && element < (array).items + (array).count; element++)
 // NOLINTEND(bugprone-macro-parentheses)
 

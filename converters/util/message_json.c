@@ -1,6 +1,7 @@
 #include "converters/util/message_json.h"
 
 #include "converters/util/memory.h"
+#include "converters/util/text.h"
 
 #include <ctype.h>
 
@@ -25,80 +26,83 @@ void tp_json_enum(struct tp_json *json, const char *key, const ProtobufCEnumDesc
 
 void tp_json_hex(struct tp_json *json, const char *key, const uint8_t *bytes, size_t size)
 {
-    static const char digits[] = "0123456789abcdef";
-    char *text = tp_alloc(size, 2);
-    for (size_t i = 0; i < size; i++) {
-        text[2 * i] = digits[bytes[i] >> 4];
-        text[2 * i + 1] = digits[bytes[i] & 15];
-    }
-    tp_json_bytes(json, key, text, 2 * size);
-    free(text);
+    char *digits = tp_write_hex(bytes, size, tp_alloc(size + 1, 2));
+    tp_json_string(json, key, digits);
+    free(digits);
 }
 
-static void write_element(struct tp_json *json, const ProtobufCFieldDescriptor *field, const void *values,
-                          size_t i)
+static void write_element(struct tp_json *json, const char *key, const ProtobufCFieldDescriptor *field,
+                          const void *values, size_t i)
 {
     switch (field->type) {
     case PROTOBUF_C_TYPE_INT32:
     case PROTOBUF_C_TYPE_SINT32:
     case PROTOBUF_C_TYPE_SFIXED32:
-        tp_json_int(json, NULL, ((const int32_t *)values)[i]);
+        tp_json_int(json, key, ((const int32_t *)values)[i]);
         break;
     case PROTOBUF_C_TYPE_INT64:
     case PROTOBUF_C_TYPE_SINT64:
     case PROTOBUF_C_TYPE_SFIXED64:
-        tp_json_int(json, NULL, ((const int64_t *)values)[i]);
+        tp_json_int(json, key, ((const int64_t *)values)[i]);
         break;
     case PROTOBUF_C_TYPE_UINT32:
     case PROTOBUF_C_TYPE_FIXED32:
-        tp_json_uint(json, NULL, ((const uint32_t *)values)[i]);
+        tp_json_uint(json, key, ((const uint32_t *)values)[i]);
         break;
     case PROTOBUF_C_TYPE_UINT64:
     case PROTOBUF_C_TYPE_FIXED64:
-        tp_json_uint(json, NULL, ((const uint64_t *)values)[i]);
+        tp_json_uint(json, key, ((const uint64_t *)values)[i]);
         break;
     case PROTOBUF_C_TYPE_FLOAT:
-        tp_json_double(json, NULL, ((const float *)values)[i]);
+        tp_json_double(json, key, ((const float *)values)[i]);
         break;
     case PROTOBUF_C_TYPE_DOUBLE:
-        tp_json_double(json, NULL, ((const double *)values)[i]);
+        tp_json_double(json, key, ((const double *)values)[i]);
         break;
     case PROTOBUF_C_TYPE_BOOL:
-        tp_json_bool(json, NULL, ((const protobuf_c_boolean *)values)[i]);
+        tp_json_bool(json, key, ((const protobuf_c_boolean *)values)[i]);
         break;
     case PROTOBUF_C_TYPE_ENUM:
-        tp_json_enum(json, NULL, field->descriptor, ((const int *)values)[i]);
+        tp_json_enum(json, key, field->descriptor, ((const int *)values)[i]);
         break;
     case PROTOBUF_C_TYPE_STRING:
-        tp_json_string(json, NULL, ((char *const *)values)[i]);
+        tp_json_string(json, key, ((char *const *)values)[i]);
         break;
     case PROTOBUF_C_TYPE_BYTES: {
         const ProtobufCBinaryData *bytes = (const ProtobufCBinaryData *)values + i;
-        tp_json_hex(json, NULL, bytes->data, bytes->len);
+        tp_json_hex(json, key, bytes->data, bytes->len);
         break;
     }
     case PROTOBUF_C_TYPE_MESSAGE:
-        tp_json_message(json, NULL, ((ProtobufCMessage *const *)values)[i]);
+        tp_json_message(json, key, ((ProtobufCMessage *const *)values)[i]);
         break;
     }
+}
+
+size_t tp_field_values(const ProtobufCMessage *message, const ProtobufCFieldDescriptor *field,
+                       const void **values)
+{
+    const void *quantifier = (const char *)message + field->quantifier_offset;
+    *values = (const char *)message + field->offset;
+    if (field->label != PROTOBUF_C_LABEL_REPEATED)
+        return !(field->flags & PROTOBUF_C_FIELD_FLAG_ONEOF) || *(const uint32_t *)quantifier == field->id;
+    *values = *(void *const *)*values;
+    return *(const size_t *)quantifier;
 }
 
 void tp_json_fields(struct tp_json *json, const ProtobufCMessage *message)
 {
     for (unsigned f = 0; f < message->descriptor->n_fields; f++) {
         const ProtobufCFieldDescriptor *field = &message->descriptor->fields[f];
-        const void *value = (const char *)message + field->offset;
-        const void *quantifier = (const char *)message + field->quantifier_offset;
-        if (field->label == PROTOBUF_C_LABEL_REPEATED) {
+        const void *values;
+        size_t count = tp_field_values(message, field, &values);
+        bool is_list = field->label == PROTOBUF_C_LABEL_REPEATED;
+        if (is_list)
             tp_json_array(json, field->name);
-            for (size_t i = 0; i < *(const size_t *)quantifier; i++)
-                write_element(json, field, *(void *const *)value, i);
+        for (size_t i = 0; i < count; i++)
+            write_element(json, is_list ? NULL : field->name, field, values, i);
+        if (is_list)
             tp_json_end_array(json);
-        } else if (!(field->flags & PROTOBUF_C_FIELD_FLAG_ONEOF) ||
-                   *(const uint32_t *)quantifier == field->id) {
-            tp_json_key(json, field->name);
-            write_element(json, field, value, 0);
-        }
     }
 }
 

@@ -5,6 +5,10 @@
 
 #include <protobuf-c/protobuf-c.h>
 
+// Points *values at the field's array of values, and returns their number: 0 for the absent part of a oneof.
+size_t tp_field_values(const ProtobufCMessage *message, const ProtobufCFieldDescriptor *field,
+                       const void **values);
+
 // Adds the message's fields to the open object. Bytes are hex, and an absent message is null.
 void tp_json_fields(struct tp_json *json, const ProtobufCMessage *message);
 

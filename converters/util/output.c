@@ -1,10 +1,15 @@
+// An output is written to a temporary file in its final folder, and renamed when it is committed. Where the
+// file system allows, the temporary has no name until it is complete, so even SIGKILL leaves nothing behind.
+// Whatever a rename would harm, such as a pipe, a device or /dev/fd/3, is written in place.
 #include "converters/util/output.h"
 
+#include "common/words.h"
 #include "converters/util/memory.h"
 #include "converters/util/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <linux/magic.h>
 #include <stdatomic.h>
@@ -15,8 +20,6 @@
 #include <unistd.h>
 #include <zlib.h>
 
-#define BLANKS " \t\r\n"
-
 enum {
     MAX_LINKS = 40,
     BUFFER_BYTES = 256 << 10,
@@ -26,7 +29,7 @@ enum {
 struct temporary {
     struct temporary *older;
     atomic_bool exists;
-    char path[];
+    char *path;
 };
 
 static _Atomic(struct temporary *) temporaries;
@@ -38,7 +41,6 @@ struct tp_output {
     // NULL when writing in place.
     struct temporary *temporary;
     int fd;
-    // The file gets its temporary name only when it is closed, so SIGKILL leaves nothing behind.
     bool nameless;
     gzFile gzip;
     int error;
@@ -49,11 +51,11 @@ static long chosen_mask(unsigned flags)
 {
     static atomic_bool warned;
     const char *text = getenv("TPAGENT_UMASK");
-    if (flags & TP_OUTPUT_PUBLIC || !text || !text[strspn(text, BLANKS)])
+    if (flags & TP_OUTPUT_PUBLIC || !text || !text[strspn(text, TP_BLANKS)])
         return -1;
     char *end;
     unsigned long mask = strtoul(text, &end, 8);
-    if (end != text && !end[strspn(end, BLANKS)] && mask <= 077)
+    if (end != text && !end[strspn(end, TP_BLANKS)] && mask <= 077)
         return (long)mask;
     if (!atomic_exchange(&warned, true))
         tp_warn("TPAGENT_UMASK=%s is not an octal mask from 000 to 077, so the output is private", text);
@@ -74,36 +76,32 @@ static void undo_own_mask(int fd, mode_t mode, unsigned flags)
         fchmod(fd, permitted(mode, flags) | (status.st_mode & S_ISGID));
 }
 
-static bool make_folder(const char *path, unsigned flags)
+// Returns 0 if the folder is there now, or an errno.
+static int make_folder(const char *path, unsigned flags)
 {
-    if (mkdir(path, permitted(0777, flags)) != 0)
-        return false;
+    if (mkdir(path, permitted(0777, flags)) != 0) {
+        int error = errno == EEXIST ? ENOTDIR : errno;
+        struct stat status;
+        return stat(path, &status) == 0 && S_ISDIR(status.st_mode) ? 0 : error;
+    }
     int fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     if (fd >= 0) {
         undo_own_mask(fd, 0777, flags);
         close(fd);
     }
-    return true;
+    return 0;
 }
 
 bool tp_make_folders(const char *path, unsigned flags)
 {
-    char *partial = tp_strdup(path);
     size_t length = strlen(path);
     int error = length ? 0 : ENOENT;
-    for (size_t end = 1; end <= length && !error; end++) {
-        if (path[end] != '/' && path[end])
-            continue;
-        partial[end] = '\0';
-        struct stat status;
-        if (!make_folder(partial, flags)) {
-            error = errno == EEXIST ? ENOTDIR : errno;
-            if (stat(partial, &status) == 0 && S_ISDIR(status.st_mode))
-                error = 0;
-        }
-        partial[end] = path[end];
+    for (size_t end = 0; end < length && !error;) {
+        end += 1 + strcspn(path + end + 1, "/");
+        char *partial = tp_memdup(path, end);
+        error = make_folder(partial, flags);
+        free(partial);
     }
-    free(partial);
     if (error)
         tp_error("cannot make the folder %s: %s", path, strerror(error));
     return !error;
@@ -128,14 +126,12 @@ static void drain(struct tp_buffer *buffer)
 // The name is hidden and unlike the final one, so that nothing which watches the folder picks it up.
 static int create_temporary(struct tp_output *output, unsigned flags)
 {
-    uint64_t random = (uint64_t)getpid();
+    uint64_t random;
     if (getrandom(&random, sizeof random, 0) < 0)
         return -1;
     int folder_length = (int)(tp_base_name(output->path) - output->path);
-    size_t size = (size_t)folder_length + sizeof ".tpagent-0123456789abcdef.tmp";
-    struct temporary *temporary = tp_alloc(1, sizeof *temporary + size);
-    snprintf(temporary->path, size, "%.*s.tpagent-%016llx.tmp", folder_length, output->path,
-             (unsigned long long)random);
+    struct temporary *temporary = tp_alloc(1, sizeof *temporary);
+    temporary->path = tp_sprintf("%.*s.tpagent-%016" PRIx64 ".tmp", folder_length, output->path, random);
     temporary->exists = true;
     temporary->older = temporaries;
     while (!atomic_compare_exchange_weak(&temporaries, &temporary->older, temporary))
@@ -239,8 +235,8 @@ struct tp_output *tp_output_open(const char *path, unsigned flags)
         tp_output_discard(output);
         return NULL;
     }
-    if (flags & TP_OUTPUT_GZIP && !(output->gzip = gzdopen(output->fd, "wb3")))
-        tp_out_of_memory();
+    if (flags & TP_OUTPUT_GZIP)
+        output->gzip = tp_checked(gzdopen(output->fd, "wb3"));
     tp_buffer_room(&output->buffer, BUFFER_BYTES);
     output->buffer.drain = drain;
     return output;
@@ -285,9 +281,8 @@ bool tp_output_commit(struct tp_output *output)
     bool done = tp_output_finish(output);
     if (done && output->temporary) {
         done = rename(output->temporary->path, output->path) == 0;
-        if (done)
-            output->temporary->exists = false;
-        else
+        output->temporary->exists = !done;
+        if (!done)
             tp_error("cannot write %s: %s", output->path, strerror(errno));
     }
     tp_output_discard(output);

@@ -11,15 +11,10 @@
 
 struct jobs {
     atomic_size_t next;
+    atomic_size_t workers;
     size_t count;
     void (*work)(void *context, size_t job, size_t worker);
     void *context;
-};
-
-struct worker {
-    pthread_t thread;
-    size_t index;
-    struct jobs *jobs;
 };
 
 size_t tp_core_count(void)
@@ -30,10 +25,10 @@ size_t tp_core_count(void)
 
 static void *take_jobs(void *argument)
 {
-    const struct worker *worker = argument;
-    struct jobs *jobs = worker->jobs;
+    struct jobs *jobs = argument;
+    size_t worker = atomic_fetch_add(&jobs->workers, 1);
     for (size_t job; (job = atomic_fetch_add(&jobs->next, 1)) < jobs->count;)
-        jobs->work(jobs->context, job, worker->index);
+        jobs->work(jobs->context, job, worker);
     return NULL;
 }
 
@@ -42,20 +37,18 @@ void tp_parallel_for(size_t job_count, size_t worker_count,
 {
     struct jobs jobs = {.count = job_count, .work = work, .context = context};
     worker_count = TP_MIN(worker_count, job_count);
-    struct worker *workers = tp_alloc(worker_count, sizeof *workers);
+    pthread_t *threads = tp_alloc(worker_count, sizeof *threads);
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, STACK_BYTES);
-    // The caller is worker 0. The others do the jobs of a thread that cannot start.
-    size_t started = 1;
-    for (; started < worker_count; started++) {
-        workers[started] = (struct worker){.index = started, .jobs = &jobs};
-        if (pthread_create(&workers[started].thread, &attributes, take_jobs, &workers[started]) != 0)
-            break;
-    }
-    take_jobs(&(struct worker){.jobs = &jobs});
-    for (size_t i = 1; i < started; i++)
-        pthread_join(workers[i].thread, NULL);
+    // The caller works too, so the jobs get done even if no thread can start.
+    size_t started = 0;
+    while (started + 1 < worker_count &&
+           pthread_create(&threads[started], &attributes, take_jobs, &jobs) == 0)
+        started++;
+    take_jobs(&jobs);
+    while (started)
+        pthread_join(threads[--started], NULL);
     pthread_attr_destroy(&attributes);
-    free(workers);
+    free(threads);
 }

@@ -1,3 +1,7 @@
+// A name is shortened in stages, until it fits: its signature goes, then its namespaces. A template then
+// keeps the most telling words of its arguments, and any other name loses its middle. Both keep what sets the
+// name apart from its rivals, the kernels that begin alike. If the result still selects a rival, it gets a
+// tag.
 #include "converters/util/short_names.h"
 
 #include "common/kernel_names.h"
@@ -47,8 +51,8 @@ void tp_kernel_set_free(struct tp_kernel_set *set)
 {
     if (!set)
         return;
-    for (size_t i = 0; i < set->members.count; i++)
-        free(set->members.items[i].bare_name);
+    TP_EACH(member, set->members)
+        free(member->bare_name);
     free(set->members.items);
     tp_map_free(&set->seen, NULL);
     free(set);
@@ -86,14 +90,8 @@ static struct rivals find_rivals(struct tp_kernel_set *set, const char *name, co
         TP_SORT(set->members, by_bare_name);
     set->sorted = true;
     const struct member *members = set->members.items;
-    size_t low = 0;
-    for (size_t high = set->members.count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (strncmp(members[middle].bare_name, start, length) < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low;
+    TP_FIRST_WHERE(low, set->members.count, strncmp(members[low].bare_name, start, length) >= 0);
     for (; low < set->members.count && strncmp(members[low].bare_name, start, length) == 0; low++) {
         if ((rivals.too_many = rivals.count == MAX_RIVALS))
             break;
@@ -358,16 +356,6 @@ static char *shorten(struct tp_kernel_set *set, const char *name, size_t width)
     return elided;
 }
 
-static char *tagged(struct tp_kernel_set *set, const char *name, const char *shown, size_t width)
-{
-    char tag[TP_NAME_TAG_LENGTH + 1];
-    tp_write_name_tag(name, tag);
-    char *shortened = shorten(set, shown, width - TP_NAME_TAG_LENGTH);
-    char *text = tp_sprintf("%s%s", shortened, tag);
-    free(shortened);
-    return text;
-}
-
 char *tp_unique_kernel_name(struct tp_kernel_set *set, const char *name, size_t width)
 {
     width = TP_MAX(width, (size_t)MIN_WIDTH);
@@ -375,7 +363,11 @@ char *tp_unique_kernel_name(struct tp_kernel_set *set, const char *name, size_t 
     char *text = shorten(set, shown, width);
     if (strcmp(text, name) != 0 && !is_unique(set, name, text)) {
         free(text);
-        text = tagged(set, name, shown, width);
+        char tag[TP_NAME_TAG_LENGTH + 1];
+        tp_write_name_tag(name, tag);
+        char *shorter = shorten(set, shown, width - TP_NAME_TAG_LENGTH);
+        text = tp_sprintf("%s%s", shorter, tag);
+        free(shorter);
     }
     free(shown);
     return text;

@@ -2,6 +2,7 @@
 
 #include "converters/util/buffer.h"
 #include "converters/util/memory.h"
+
 #include <stdio.h>
 
 char *tp_valid_utf8(const char *text)
@@ -34,6 +35,14 @@ char *tp_shell_word(const char *text)
         tp_buffer_add(&word, *text == '\'' ? "'\\''" : text, *text == '\'' ? 4 : 1);
     tp_buffer_char(&word, '\'');
     return tp_buffer_take(&word);
+}
+
+char *tp_write_hex(const uint8_t *bytes, size_t size, char *digits)
+{
+    for (size_t i = 0; i < 2 * size; i++)
+        digits[i] = "0123456789abcdef"[i % 2 ? bytes[i / 2] & 15 : bytes[i / 2] >> 4];
+    digits[2 * size] = '\0';
+    return digits;
 }
 
 char *tp_read_text(const char *path)

@@ -13,5 +13,8 @@ char *tp_terminal_text(const char *text);
 // A copy that a shell reads as one word.
 char *tp_shell_word(const char *text);
 
+// Writes two digits for each byte, and a NUL. Returns digits.
+char *tp_write_hex(const uint8_t *bytes, size_t size, char *digits);
+
 // A text file's content, or NULL if it is empty or cannot be read.
 char *tp_read_text(const char *path);

@@ -152,7 +152,7 @@ def test_threads_side_by_side_each_have_their_steps(program, tmp_path):
     check(tmp_path, p50_ms=7.15, source="launches", count=40)
 
 
-def test_a_thread_with_a_rhythm_of_its_own_does_not_set_the_step(program, tmp_path):
+def test_a_thread_with_a_loop_of_its_own_does_not_set_the_step(program, tmp_path):
     dice = random.Random(1)
     with program() as machine:
         for _ in range(40):

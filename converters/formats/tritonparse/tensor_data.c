@@ -2,8 +2,9 @@
 #include "converters/formats/tritonparse/rank.h"
 #include "converters/formats/tritonparse/torch_file.h"
 #include "converters/trace/entry_json.h"
-#include "converters/util/blake2b.h"
+#include "converters/util/text.h"
 
+#include <blake2.h>
 #include <math.h>
 
 const Tpagent__LaunchInputs *tp_inputs_of(const struct tp_rank_export *rank, const struct tp_execution *run)
@@ -34,10 +35,12 @@ static void write_statistics(struct tp_json *json, const Tpagent__TensorStatisti
 static void write_contents(struct tp_rank_export *rank, struct tp_json *json, const Tpagent__TensorData *data)
 {
     struct tp_buffer file = {0};
-    char hash[TP_BLAKE2B_DIGITS + 1];
+    uint8_t digest[BLAKE2B_OUTBYTES];
+    char hash[2 * sizeof digest + 1];
     char *path = NULL;
     if (tp_write_torch_file(&file, rank->process, data)) {
-        tp_blake2b(file.data, file.size, hash);
+        blake2b(digest, file.data, NULL, sizeof digest, file.size, 0);
+        tp_write_hex(digest, sizeof digest, hash);
         path = tp_export_folder_add_tensor(rank->folder, hash, &file);
     }
     if (path) {

@@ -5,7 +5,7 @@
 #include "converters/steps/periods.h"
 
 // A step begins with the first launch of opener after one of closer. The two may be the same key.
-struct tp_rhythm {
+struct tp_delimiters {
     Tpagent__StepSource source;
     const struct tp_launch_key *opener;
     const struct tp_launch_key *closer;
@@ -15,7 +15,8 @@ struct tp_rhythm {
 };
 
 // Its source is STEP_SOURCE_NONE if the sample has no steps. preparations is as in loops.h.
-struct tp_rhythm tp_find_rhythm(const struct tp_launch_sample *sample, const struct tp_periods *preparations);
+struct tp_delimiters tp_find_delimiters(const struct tp_launch_sample *sample,
+                                        const struct tp_periods *preparations);
 // Whether that many steps of an optimizer, between those times, are what the program goes on to do. They are
 // not where a few eager ones precede the replays of a graph that holds the optimizer.
 bool tp_optimizer_leads(const struct tp_launch_sample *sample, uint64_t steps, uint64_t first_ns,

@@ -1,0 +1,40 @@
+// A cycle is a key of a settled sample that recurs at regular intervals, and each interval is a round of it.
+// Intervals are measured in kernel runs and not in time, so that a stall on the host, which is what one is
+// looking for, does not change the answer.
+#pragma once
+
+#include "converters/steps/launch_sample.h"
+
+// Ascending positions in the sample's launches.
+struct tp_positions {
+    uint32_t *at;
+    size_t count;
+};
+
+struct tp_cycle {
+    const struct tp_launch_key *key;
+    struct tp_positions positions;
+    // The key comes in bursts, and these are the first launch of each.
+    bool bursts;
+    // The median interval.
+    uint64_t usual_runs;
+    // GPU time since the sample began: at the first launch, and one interval after the last.
+    double from_ns;
+    double to_ns;
+    // The GPU time within the intervals of about the usual length, and its share of that within all.
+    double usual_ns;
+    double usual_share;
+};
+
+struct tp_cycles {
+    const struct tp_launch_sample *sample;
+    // By a key's index.
+    struct tp_positions *launches;
+    TP_ARRAY(struct tp_cycle) regular;
+    struct tp_arena memory;
+};
+
+struct tp_cycles tp_find_cycles(const struct tp_launch_sample *sample);
+void tp_cycles_release(struct tp_cycles *cycles);
+// Measures any two or more positions. Returns whether they are regular.
+bool tp_measure_cycle(const struct tp_launch_sample *sample, struct tp_cycle *cycle);

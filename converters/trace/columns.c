@@ -1,0 +1,140 @@
+// Nearly all of a trace is the columns of its launches and runs, on which protobuf-c is slow. So those
+// columns are cut out of the message and read here. protobuf-c reads and checks all that is left, and the
+// columns are then put in their places.
+#include "converters/trace/columns.h"
+
+#include "converters/util/memory.h"
+#include "proto/format_limits.h"
+#include "proto/varint.h"
+
+struct field {
+    // NULL if it is unknown.
+    const ProtobufCFieldDescriptor *type;
+    ProtobufCWireType wire_type;
+    // Where its tag begins, and then its content.
+    const uint8_t *start, *data, *end;
+};
+
+struct column {
+    const ProtobufCFieldDescriptor *table, *type;
+    int64_t *values;
+    size_t count, capacity;
+};
+
+struct unpacker {
+    struct tp_arena *arena;
+    TP_ARRAY(struct column) columns;
+};
+
+// Moves on to the field that begins at field->end. False if that is malformed.
+static bool next_field(struct field *field, const ProtobufCMessageDescriptor *message, const uint8_t *end)
+{
+    const uint8_t *at = field->start = field->end;
+    uint64_t tag, size = 0;
+    if (!tp_varint_get(&at, end, &tag) || tag / 8 > INT32_MAX)
+        return false;
+    field->type = protobuf_c_message_descriptor_get_field(message, (unsigned)(tag / 8));
+    field->wire_type = tag % 8;
+    field->data = at;
+    if (field->wire_type == PROTOBUF_C_WIRE_TYPE_VARINT) {
+        field->end = at;
+        return tp_varint_get(&field->end, end, &size);
+    }
+    if (field->wire_type != PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED)
+        size = field->wire_type == PROTOBUF_C_WIRE_TYPE_64BIT ? 8 : 4;
+    else if (!tp_varint_get(&field->data, end, &size))
+        return false;
+    field->end = field->data + TP_MIN(size, (size_t)(end - field->data));
+    return size == (size_t)(field->end - field->data);
+}
+
+static struct column *column_of(struct unpacker *unpacker, const struct field *table,
+                                const struct field *field)
+{
+    TP_EACH(column, unpacker->columns)
+        if (column->type == field->type)
+            return column;
+    TP_PUSH(unpacker->columns, (struct column){.table = table->type, .type = field->type});
+    return &unpacker->columns.items[unpacker->columns.count - 1];
+}
+
+// A column may come in any number of pieces, down to single values.
+static bool append(struct tp_arena *arena, struct column *column, const uint8_t *at, const uint8_t *end)
+{
+    size_t count = column->count, most = TP_MIN(count + (size_t)(end - at), (size_t)TP_MAX_ROWS + 1);
+    int64_t *values = column->values;
+    if (most > column->capacity) {
+        column->capacity = most + count;
+        if (!(values = tp_arena_take(arena, column->capacity * sizeof *values)))
+            return false;
+        column->values = count ? memcpy(values, column->values, count * sizeof *values) : values;
+    }
+    while (at < end && count < most) {
+        uint64_t zigzag = *at;
+        if (zigzag < 0x80)
+            at++;
+        else if (!tp_varint_get(&at, end, &zigzag))
+            return false;
+        values[count++] = (int64_t)(zigzag >> 1 ^ -(zigzag & 1));
+    }
+    column->count = count;
+    return true;
+}
+
+// Takes the table's columns, and writes it to rest without them.
+static bool cut_table(struct unpacker *unpacker, const struct field *table, struct tp_buffer *rest)
+{
+    struct tp_buffer others = {0};
+    bool valid = true;
+    for (struct field field = {.end = table->data}; valid && field.end < table->end;) {
+        valid = next_field(&field, table->type->descriptor, table->end);
+        if (!valid)
+            break;
+        bool has_varints = field.wire_type == PROTOBUF_C_WIRE_TYPE_VARINT ||
+                           field.wire_type == PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED;
+        if (has_varints && field.type && field.type->type == PROTOBUF_C_TYPE_SINT64)
+            valid = append(unpacker->arena, column_of(unpacker, table, &field), field.data, field.end);
+        else
+            tp_buffer_add(&others, field.start, (size_t)(field.end - field.start));
+    }
+    uint8_t head[2 * TP_MAX_VARINT_BYTES];
+    uint8_t *length = tp_varint_put(head, 8 * table->type->id + table->wire_type);
+    tp_buffer_add(rest, head, (size_t)(tp_varint_put(length, others.size) - head));
+    tp_buffer_add(rest, others.data, others.size);
+    tp_buffer_free(&others);
+    return valid;
+}
+
+static bool is_large_table(const struct field *field)
+{
+    return field->type && field->wire_type == PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED &&
+           (field->type->offset == offsetof(Tpagent__Frame, launches) ||
+            field->type->offset == offsetof(Tpagent__Frame, executions));
+}
+
+const Tpagent__Frame *tp_unpack_frame(struct tp_arena *arena, const struct tp_buffer *message)
+{
+    const uint8_t *start = (const uint8_t *)message->data, *end = start + message->size;
+    struct unpacker unpacker = {.arena = arena};
+    struct tp_buffer rest = {0};
+    bool valid = true;
+    for (struct field field = {.end = start}; valid && field.end < end;) {
+        valid = next_field(&field, &tpagent__frame__descriptor, end);
+        if (valid && is_large_table(&field))
+            valid = cut_table(&unpacker, &field, &rest);
+        else if (valid)
+            tp_buffer_add(&rest, field.start, (size_t)(field.end - field.start));
+    }
+    char *frame =
+        valid ? tp_arena_unpack(arena, &tpagent__frame__descriptor, tp_buffer_string(&rest), rest.size)
+              : NULL;
+    for (size_t i = 0; frame && i < unpacker.columns.count; i++) {
+        const struct column *column = &unpacker.columns.items[i];
+        char *table = *(char **)(frame + column->table->offset);
+        *(int64_t **)(table + column->type->offset) = column->values;
+        *(size_t *)(table + column->type->quantifier_offset) = column->count;
+    }
+    free(unpacker.columns.items);
+    tp_buffer_free(&rest);
+    return (const Tpagent__Frame *)frame;
+}
