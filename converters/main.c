@@ -4,6 +4,7 @@
 #include "converters/knowledge/naming.h"
 #include "converters/util/memory.h"
 #include "converters/util/output.h"
+#include "converters/util/temporary.h"
 
 #include <errno.h>
 #include <malloc.h>
@@ -27,7 +28,7 @@ static const struct page {
 static int print(struct tp_buffer *text)
 {
     fputs(tp_buffer_string(text), stdout);
-    tp_buffer_free(text);
+    tp_buffer_release(text);
     return TP_EXIT_OK;
 }
 
@@ -76,6 +77,7 @@ static int run_command(const struct tp_command *command, const char *const *argu
             warn_of_unknown_variables();
         tp_set_own_files(invocation.selection.own.texts.items, invocation.selection.own.texts.count);
         status = command->run(&invocation);
+        tp_free_temporaries();
         tp_unmatched_warn(invocation.selection.unmatched);
     }
     tp_invocation_free(command, &invocation);

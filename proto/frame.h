@@ -20,7 +20,9 @@
 #define TP_FRAME_MARKER "\xf7TPF"
 
 enum {
+    // Of segments.
     TP_FORMAT_VERSION = 1,
+    TP_SUMMARY_VERSION = 2,
     TP_MAGIC_BYTES = 8,
     TP_FILE_HEADER_BYTES = 12,
     TP_MARKER_BYTES = 4,

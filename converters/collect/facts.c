@@ -3,7 +3,6 @@
 #include "converters/profile/constants.h"
 #include "converters/trace/blob.h"
 #include "converters/util/buffer.h"
-#include "converters/util/demangle.h"
 #include "converters/util/text.h"
 #include "proto/hash.h"
 
@@ -65,34 +64,15 @@ static const struct tp_facts *finish(struct fact_list *list)
 {
     const struct tp_facts *facts = tp_names_facts(list->names, list->facts.items, list->facts.count);
     free(list->facts.items);
-    tp_buffer_free(&list->value);
+    tp_buffer_release(&list->value);
     return facts;
-}
-
-const struct tp_call *tp_describe_stack(struct tp_names *names, const struct tp_stack *python,
-                                        const struct tp_stack *native)
-{
-    const struct tp_stack *stack = python && python->depth ? python : native;
-    const struct tp_call *call = NULL;
-    for (size_t i = 0; stack && i < stack->depth; i++) {
-        const Tpagent__Location *location = stack->locations[i]->facts;
-        char *function = stack == python ? tp_strdup(location->function) : tp_demangle(location->function);
-        struct tp_call frame = {.caller = call,
-                                .function = tp_names_text(names, function),
-                                .file = tp_names_text(names, location->file),
-                                .line = location->line};
-        tp_set_source(names, &frame, location->source);
-        call = tp_names_call(names, frame);
-        free(function);
-    }
-    return call;
 }
 
 // Frees text.
 static char *digest_of(struct tp_buffer *text)
 {
     char *digest = tp_sprintf("%08x", (uint32_t)XXH3_64bits(tp_buffer_string(text), text->size));
-    tp_buffer_free(text);
+    tp_buffer_release(text);
     return digest;
 }
 

@@ -1,18 +1,20 @@
+// One pass over a process's events fills all of its tables. The pass before it, in steps/, has found its
+// steps.
 #include "converters/collect/from_trace.h"
 
-#include "converters/collect/accountant.h"
-#include "converters/collect/collector.h"
-#include "converters/collect/facts.h"
+#include "common/label_list.h"
 #include "converters/collect/job_collector.h"
-#include "converters/collect/replays.h"
+#include "converters/collect/kernels.h"
+#include "converters/collect/operators.h"
+#include "converters/collect/timeline.h"
 #include "converters/steps/step_finder.h"
-#include "converters/summary/file.h"
 #include "converters/trace/segment_reader.h"
-#include "converters/trace/weighing.h"
+#include "converters/trace/stacks.h"
 #include "converters/util/buffer.h"
 #include "converters/util/parallel.h"
 #include "converters/util/progress.h"
 
+#include <assert.h>
 #include <pthread.h>
 
 struct reading {
@@ -23,73 +25,59 @@ struct reading {
     struct tp_process_summary **results;
 };
 
-// Reads one process. A ledger follows the GPU through time, so its segments are read in order.
 struct worker {
-    struct tp_collector *collector;
-    struct tp_part *part;
+    // It comes first, so that the timeline's own callbacks take a worker as their state.
+    struct tp_timeline timeline;
+    struct tp_kernel_collector kernels;
+    struct tp_operator_collector *operators;
+    bool has_operators;
     struct tp_job_collector *job;
-    // NULL unless it shares the collector's pass.
-    struct tp_accountant *accountant;
+    uint64_t untimed;
 };
-
-static void begin_segment(void *state, struct tp_segment *segment)
-{
-    tp_collector_begin(((struct worker *)state)->collector, segment->process);
-}
-
-static void end_segment(void *state, struct tp_segment *segment)
-{
-    struct worker *worker = state;
-    struct tp_part *part = tp_collector_end(worker->collector);
-    if (worker->part) {
-        tp_part_merge(worker->part, part);
-        tp_replays_merge(worker->part, part);
-        tp_part_free(part);
-    } else {
-        worker->part = part;
-    }
-    tp_job_collector_end_segment(worker->job);
-    if (worker->accountant)
-        tp_accounting.end_segment(worker->accountant, segment);
-}
 
 static void on_frame(void *state, const Tpagent__Frame *frame)
 {
     struct worker *worker = state;
-    tp_collector_frame(worker->collector, frame);
+    worker->has_operators = tp_collect_operator_frame(worker->operators, frame);
     tp_job_collector_frame(worker->job, frame);
-    if (worker->accountant)
-        tp_accounting.frame(worker->accountant, frame);
+    tp_timeline_consumer.frame(state, frame);
 }
 
-static void on_execution(void *state, const struct tp_execution *execution)
+static void on_execution(void *state, const struct tp_execution *run)
 {
     struct worker *worker = state;
-    tp_collector_execution(worker->collector, execution);
-    if (worker->accountant)
-        tp_accounting.execution(worker->accountant, execution);
+    if (worker->has_operators)
+        tp_collect_operator_run(worker->operators, run);
+    worker->untimed += !run->timed;
+    if (!run->timed)
+        return;
+    enum tp_stage stage =
+        run->autotuning ? TP_STAGE_AUTOTUNING : tp_stage_at(worker->kernels.process, tp_launched_ns(run));
+    tp_timeline_add_run(&worker->timeline, run, stage, tp_collect_run(&worker->kernels, run, stage));
 }
 
 static void on_close_launch(void *state, struct tp_launch *launch, enum tp_launch_outcome outcome)
 {
-    struct worker *worker = state;
     if (launch->slot)
-        tp_collector_close_launch(worker->collector, launch, outcome);
-    if (worker->accountant)
-        tp_accounting.close_launch(worker->accountant, launch, outcome);
+        tp_collect_replay(&((struct worker *)state)->kernels.graphs, launch, outcome);
+    tp_timeline_consumer.close_launch(state, launch, outcome);
 }
 
 static void on_transfer(void *state, const struct tp_transfer *transfer)
 {
     struct worker *worker = state;
-    tp_collector_transfer(worker->collector, transfer);
-    if (worker->accountant)
-        tp_accounting.transfer(worker->accountant, transfer);
+    if (worker->has_operators)
+        tp_collect_operator_transfer(worker->operators, transfer);
+    tp_timeline_consumer.transfer(state, transfer);
 }
 
 static void on_span(void *state, const struct tp_span *span)
 {
-    tp_collector_span(((struct worker *)state)->collector, span);
+    struct tp_kernel_collector *kernels = &((struct worker *)state)->kernels;
+    enum tp_stage stage = tp_stage_at(kernels->process, tp_end_ns(span->start_ns, span->duration_ns));
+    if (span->kind != TPAGENT__SPAN_KIND__SPAN_KIND_MARK)
+        tp_row_observe(tp_range_row(&kernels->spans, kernels->names, span->range, stage), span->duration_ns,
+                       1);
 }
 
 static void on_collective(void *state, const struct tp_collective *collective)
@@ -103,25 +91,13 @@ static void on_stall(void *state, const Tpagent__Stall *stall, struct tp_stack *
     tp_job_collector_stall(((struct worker *)state)->job, stall, stacks, sites);
 }
 
-static void on_module_event(void *state, struct tp_module *module, const Tpagent__ModuleEvent *event)
+static void end_segment(void *state, struct tp_segment *segment)
 {
     struct worker *worker = state;
-    if (worker->accountant)
-        tp_accounting.module_event(worker->accountant, module, event);
-}
-
-static void on_timed_call(void *state, const struct tp_timed_call *call)
-{
-    struct worker *worker = state;
-    if (worker->accountant)
-        tp_accounting.timed_call(worker->accountant, call);
-}
-
-static void on_host_sample(void *state, const struct tp_host_sample *sample)
-{
-    struct worker *worker = state;
-    if (worker->accountant)
-        tp_accounting.host_sample(worker->accountant, sample);
+    tp_kernel_collector_end_segment(&worker->kernels);
+    tp_operator_collector_end_segment(worker->operators);
+    tp_job_collector_end_segment(worker->job);
+    tp_timeline_consumer.end_segment(state, segment);
 }
 
 char *tp_selection_text(const struct tp_selection *selection)
@@ -138,7 +114,7 @@ char *tp_selection_text(const struct tp_selection *selection)
     if (selection->steady)
         tp_buffer_text(&text, " --steady");
     char *result = tp_strdup(tp_buffer_string(&text) + (text.size > 0));
-    tp_buffer_free(&text);
+    tp_buffer_release(&text);
     return result;
 }
 
@@ -150,6 +126,9 @@ static struct tp_process_summary *begin_process(const struct tp_process *process
     struct tp_process_summary *result = tp_alloc(1, sizeof *result);
     result->header = tp_message_copy(&header.base);
     result->totals = tp_message_copy(&process->totals->base);
+    // A trace may have keys as they were typed.
+    for (size_t i = 0; i < result->header->n_labels; i++)
+        tp_respell_label_key(result->header->labels[i]->key);
     result->ended = process->end != NULL;
     result->exit_status = process->end ? process->end->exit_status : 0;
     result->wall_ns = (uint64_t)tp_wall_ns(process, header.start_ns);
@@ -186,53 +165,91 @@ static bool has_ledgers(const struct tp_selection *selection)
     return !selection->kernels.texts.count && !selection->ranges.texts.count;
 }
 
-// The accountant must see the work that the selection leaves out, so it then needs a pass of its own.
-static bool accounts_apart(const struct tp_selection *selection)
+// A ledger must see the work that the selection leaves out, so it then needs a pass of its own.
+static bool sweeps_apart(const struct tp_selection *selection)
 {
     return has_ledgers(selection) && tp_selection_is_partial(selection);
+}
+
+// Whether each way to divide the kernel runs holds all of them.
+__attribute__((unused)) static bool adds_up(const struct tp_table tables[TP_BREAKDOWNS],
+                                            const struct tp_process_summary *process)
+{
+    struct tp_activity activity = tp_process_activity(process);
+    struct tp_measures kernels = tp_table_observed(&tables[TP_KERNEL_ROWS]);
+    struct tp_measures ranges = tp_table_observed(&tables[TP_RANGE_ROWS]);
+    return kernels.count == (double)activity.runs && kernels.ns == (double)activity.kernel_ns &&
+           ranges.count == kernels.count && ranges.ns == kernels.ns &&
+           tp_table_observed(&tables[TP_GRAPH_ROWS]).count <= kernels.count;
+}
+
+static void store_runs(struct worker *worker, struct tp_names *names, struct tp_process_summary *result)
+{
+    struct tp_table tables[TP_BREAKDOWNS] = {0};
+    tp_store_devices(&worker->timeline, names, result);
+    tp_kernel_collector_finish(&worker->kernels, tables);
+    assert(adds_up(tables, result));
+    for (size_t i = 0; i < TP_BREAKDOWNS; i++) {
+        // Estimates are whole numbers, which store in fewer bytes.
+        TP_EACH(row, tables[i].rows) {
+            row->sum.count = (double)tp_whole(row->sum.count);
+            row->sum.ns = (double)tp_whole(row->sum.ns);
+        }
+        tp_pack_foreign_table(&result->tables[i], names, &tables[i]);
+    }
+    tp_operator_collector_finish(worker->operators, names, result);
+    result->untimed = worker->untimed;
+}
+
+static void join_process(struct tp_trace *trace, struct tp_process *process, struct worker *worker)
+{
+    struct tp_consumer consumer = tp_timeline_consumer;
+    consumer.frame = on_frame;
+    consumer.execution = on_execution;
+    consumer.close_launch = on_close_launch;
+    consumer.transfer = on_transfer;
+    consumer.span = on_span;
+    consumer.collective = on_collective;
+    consumer.stall = on_stall;
+    consumer.end_segment = end_segment;
+    worker->timeline.inputs.busy.kernels = &worker->kernels.rows;
+    worker->kernels.process = process;
+    worker->kernels.names = tp_names_new();
+    worker->operators = tp_operator_collector_new(process);
+    worker->job = tp_job_collector_new(process);
+    tp_join_process(trace, process, &consumer, worker);
+    tp_timeline_drain(&worker->timeline);
 }
 
 static void read_process(void *context, size_t job, size_t thread)
 {
     (void)thread;
-    static const struct tp_consumer consumer = {.begin_segment = begin_segment,
-                                                .frame = on_frame,
-                                                .module_event = on_module_event,
-                                                .execution = on_execution,
-                                                .close_launch = on_close_launch,
-                                                .transfer = on_transfer,
-                                                .span = on_span,
-                                                .collective = on_collective,
-                                                .stall = on_stall,
-                                                .timed_call = on_timed_call,
-                                                .host_sample = on_host_sample,
-                                                .end_segment = end_segment};
     struct reading *reading = context;
     const struct tp_selection *selection = &reading->trace->selection;
     struct tp_process *process = reading->trace->processes.items[job];
-    tp_find_steps(reading->trace, process);
-    struct tp_accountant *accountant = has_ledgers(selection) ? tp_accountant_new(process, selection) : NULL;
-    for (size_t i = 0; accounts_apart(selection) && i < process->segments.count; i++)
-        tp_peek_at_segment(&process->segments.items[i], &tp_accounting, accountant);
-    struct worker worker = {.collector = tp_collector_new(),
-                            .job = tp_job_collector_new(process),
-                            .accountant = accounts_apart(selection) ? NULL : accountant};
-    tp_join_process(reading->trace, process, &consumer, &worker);
-    tp_collector_free(worker.collector);
-    struct tp_part *part = worker.part ? worker.part : tp_part_new();
-    tp_replays_settle(part);
-    if (accountant)
-        tp_accountant_drain(accountant);
-
     struct tp_process_summary *result = reading->results[job];
-    result->job = tp_job_collector_finish(worker.job);
+    tp_find_steps_and_weights(reading->trace, process);
+    struct worker *worker = tp_alloc(1, sizeof *worker);
+    tp_timeline_init(&worker->timeline, process, selection);
+    // The join has applied the selection already.
+    worker->timeline.selects_work = false;
+    join_process(reading->trace, process, worker);
+    result->job = tp_job_collector_finish(worker->job);
+    struct tp_timeline whole;
+    tp_timeline_init(&whole, process, selection);
+    if (sweeps_apart(selection))
+        tp_timeline_read(&whole);
+
     pthread_mutex_lock(&reading->lock);
-    tp_part_finish(part, reading->names, result);
-    if (accountant)
-        tp_accountant_finish(accountant, reading->names, &result->steps);
+    store_runs(worker, reading->names, result);
+    if (has_ledgers(selection))
+        tp_store_ledgers(sweeps_apart(selection) ? &whole : &worker->timeline, reading->names, result);
     end_process(reading->names, process, result);
     pthread_mutex_unlock(&reading->lock);
-    tp_part_free(part);
+    tp_timeline_release(&whole);
+    tp_timeline_release(&worker->timeline);
+    tp_names_free(worker->kernels.names);
+    free(worker);
 }
 
 void tp_summary_add_trace(struct tp_summary *summary, struct tp_trace *trace)
@@ -246,13 +263,11 @@ void tp_summary_add_trace(struct tp_summary *summary, struct tp_trace *trace)
     for (size_t i = 0; i < count; i++)
         reading.results[i] =
             begin_process(trace->processes.items[i], tp_names_text(summary->names, selection));
-    tp_weigh_all_windows(trace);
-    tp_progress_begin("Reading the trace",
-                      (accounts_apart(&trace->selection) ? 3 : 2) * tp_trace_bytes(trace));
+    tp_progress_begin("Reading the trace", (sweeps_apart(&trace->selection) ? 3 : 2) * tp_trace_bytes(trace));
     tp_parallel_for(count, tp_core_count(), read_process, &reading);
     tp_progress_end();
     for (size_t i = 0; i < count; i++)
-        tp_summary_add_process(summary, reading.results[i]);
+        TP_PUSH(summary->processes, reading.results[i]);
     free(selection);
     free(reading.results);
 }

@@ -1,6 +1,7 @@
 #include "converters/collect/host_log.h"
 
 #include "converters/knowledge/compilers.h"
+#include "converters/knowledge/naming.h"
 
 enum {
     // Captured launches that are further apart belong to different captures.
@@ -16,86 +17,84 @@ static const struct tp_host_call *add_call(struct tp_host_log *log, struct tp_ho
     return &log->calls.items[log->calls.count - 1];
 }
 
-const struct tp_host_call *tp_log_call(struct tp_host_log *log, struct tp_blames *blames,
+const struct tp_host_call *tp_log_call(struct tp_host_log *log, struct tp_cause_index *causes,
                                        const struct tp_timed_call *call)
 {
     const Tpagent__Site *site = call->site->facts;
     bool frees = site->api == TPAGENT__API__API_FREE || site->api == TPAGENT__API__API_FREE_HOST;
     bool allocates = site->api == TPAGENT__API__API_ALLOCATE || site->api == TPAGENT__API__API_ALLOCATE_HOST;
-    struct tp_stack_facts stack = tp_blames_stack(blames, call->site->python_stack, call->site->native_stack);
-    struct tp_blame blame = {.cause = frees || allocates ? TPAGENT__CAUSE__CAUSE_ALLOCATOR
-                                                         : TPAGENT__CAUSE__CAUSE_WAIT,
-                             .detail = site->call[0] ? site->call : NULL,
-                             .stack = stack.path};
+    struct tp_stack_facts stack =
+        tp_cause_index_stack(causes, call->site->python_stack, call->site->native_stack);
+    struct tp_key cause = {.cause = frees || allocates ? TP_CAUSE_ALLOCATOR : TP_CAUSE_WAIT,
+                           .detail = site->call[0] ? site->call : NULL,
+                           .stack = stack.path};
     // A compiler's benchmarks wait and allocate too.
     if (stack.compiler)
-        blame = (struct tp_blame){
-            .cause = TPAGENT__CAUSE__CAUSE_LOADING, .detail = stack.compiler, .stack = stack.path};
+        cause = (struct tp_key){.cause = TP_CAUSE_LOADING, .detail = stack.compiler, .stack = stack.path};
     return add_call(log,
                     (struct tp_host_call){.start_ns = call->start_ns,
                                           .end_ns = tp_end_ns(call->start_ns, call->duration_ns),
                                           .thread = site->thread,
-                                          .blame = tp_blame_number(blames, blame),
+                                          .cause = tp_cause_number(causes, cause),
                                           .drains = !allocates && !tp_is_asynchronous_call(site->call),
                                           .drains_if_pageable = site->api == TPAGENT__API__API_COPY_ASYNC});
 }
 
-const struct tp_host_call *tp_log_load(struct tp_host_log *log, struct tp_blames *blames,
+const struct tp_host_call *tp_log_load(struct tp_host_log *log, struct tp_cause_index *causes,
                                        const struct tp_module *module, const Tpagent__ModuleEvent *event)
 {
-    struct tp_stack_facts stack = tp_blames_stack(blames, module->python_stack, module->native_stack);
-    struct tp_blame blame = {
-        .cause = TPAGENT__CAUSE__CAUSE_LOADING, .detail = tp_loader_of(module), .stack = stack.path};
+    struct tp_stack_facts stack = tp_cause_index_stack(causes, module->python_stack, module->native_stack);
+    struct tp_key cause = {.cause = TP_CAUSE_LOADING, .detail = tp_loader_of(module), .stack = stack.path};
     return add_call(log, (struct tp_host_call){.start_ns = event->time_ns,
                                                .end_ns = tp_end_ns(event->time_ns, event->duration_ns),
                                                .stack_hash = stack.hash,
-                                               .blame = tp_blame_number(blames, blame),
+                                               .cause = tp_cause_number(causes, cause),
                                                .follows_compiling = !module->facts->lazy});
 }
 
-void tp_log_capture(struct tp_host_log *log, struct tp_blames *blames, const struct tp_launch *launch)
+void tp_log_capture(struct tp_host_log *log, struct tp_cause_index *causes, const struct tp_launch *launch)
 {
-    const struct tp_origin *origin = tp_origin_of(blames, launch->site);
+    const struct tp_origin *origin = tp_origin_of(causes, launch->site);
     if (!origin)
         return;
     struct tp_host_call *last = log->calls.count ? &log->calls.items[log->calls.count - 1] : NULL;
-    const char *detail = tp_names_text(blames->names, capturing);
-    if (last && tp_blame_at(blames, last->blame)->detail == detail && last->thread == origin->thread &&
+    const char *detail = tp_names_text(causes->names, capturing);
+    if (last && tp_cause_at(causes, last->cause)->detail == detail && last->thread == origin->thread &&
         launch->time_ns - last->end_ns < CAPTURE_REACH_NS) {
         last->end_ns = launch->time_ns;
         return;
     }
-    struct tp_blame blame = {.cause = TPAGENT__CAUSE__CAUSE_LOADING, .detail = detail, .stack = origin->path};
+    struct tp_key cause = {.cause = TP_CAUSE_LOADING, .detail = detail, .stack = origin->path};
     add_call(log, (struct tp_host_call){.start_ns = launch->time_ns,
                                         .end_ns = launch->time_ns,
                                         .thread = origin->thread,
-                                        .blame = tp_blame_number(blames, blame)});
+                                        .cause = tp_cause_number(causes, cause)});
 }
 
-void tp_log_sample(struct tp_host_log *log, struct tp_blames *blames, const struct tp_host_sample *sample,
-                   uint64_t period_ns)
+void tp_log_sample(struct tp_host_log *log, struct tp_cause_index *causes,
+                   const struct tp_host_sample *sample, uint64_t period_ns)
 {
-    struct tp_stack_facts stack = tp_blames_stack(blames, sample->stack, NULL);
-    struct tp_blame blame = {.cause = TPAGENT__CAUSE__CAUSE_HOST_CODE, .stack = stack.path};
+    struct tp_stack_facts stack = tp_cause_index_stack(causes, sample->stack, NULL);
+    struct tp_key cause = {.cause = TP_CAUSE_HOST_CODE, .stack = stack.path};
     if (stack.compiler) {
-        blame.cause = TPAGENT__CAUSE__CAUSE_LOADING;
-        blame.detail = stack.compiler;
+        cause.cause = TP_CAUSE_LOADING;
+        cause.detail = stack.compiler;
     } else if (sample->state == TPAGENT__THREAD_STATE__THREAD_STATE_COLLECTING_GARBAGE) {
-        blame.cause = TPAGENT__CAUSE__CAUSE_GARBAGE_COLLECTION;
+        cause.cause = TP_CAUSE_GARBAGE_COLLECTION;
     } else if (sample->state == TPAGENT__THREAD_STATE__THREAD_STATE_WAITING_FOR_GIL) {
         // The holder is the cause. The waiter stops wherever it happens to be, which would split the row.
-        blame.cause = TPAGENT__CAUSE__CAUSE_GIL;
-        blame.other = tp_blames_stack(blames, sample->holder_stack, NULL).path;
-        blame.stack = blame.other ? NULL : blame.stack;
+        cause.cause = TP_CAUSE_GIL;
+        cause.other = tp_cause_index_stack(causes, sample->holder_stack, NULL).path;
+        cause.stack = cause.other ? NULL : cause.stack;
     }
     TP_PUSH(log->samples, (struct tp_host_moment){sample->time_ns, stack.hash, period_ns, sample->thread,
-                                                  tp_blame_number(blames, blame)});
+                                                  tp_cause_number(causes, cause)});
 }
 
 static int by_end(const void *left, const void *right)
 {
     const struct tp_host_call *a = left, *b = right;
-    return a->end_ns != b->end_ns ? TP_COMPARE(a->end_ns, b->end_ns) : TP_COMPARE(a->blame, b->blame);
+    return a->end_ns != b->end_ns ? TP_COMPARE(a->end_ns, b->end_ns) : TP_COMPARE(a->cause, b->cause);
 }
 
 static int by_time(const void *left, const void *right)

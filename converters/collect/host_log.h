@@ -1,8 +1,8 @@
-// What the host did lately: its timed calls, loads and samples, each with its blame. It holds them until the
+// What the host did lately: its timed calls, loads and samples, each with its cause. It holds them until the
 // GPU's work of that time has been read. A zeroed log is empty. One thread at a time.
 #pragma once
 
-#include "converters/collect/blames.h"
+#include "converters/collect/cause_index.h"
 #include "converters/trace/events.h"
 
 struct tp_host_call {
@@ -12,7 +12,7 @@ struct tp_host_call {
     uint64_t stack_hash;
     // 0 for a load, which any thread may do on behalf of the one that launches.
     uint32_t thread;
-    uint32_t blame;
+    uint32_t cause;
     // It returns only once the GPU has caught up.
     bool drains;
     // The same, but only if it copies pageable memory.
@@ -27,7 +27,7 @@ struct tp_host_moment {
     // The sampler's, at that time.
     uint64_t period_ns;
     uint32_t thread;
-    uint32_t blame;
+    uint32_t cause;
 };
 
 struct tp_host_log {
@@ -37,14 +37,14 @@ struct tp_host_log {
 };
 
 // These two return what they added, which holds until the log next changes.
-const struct tp_host_call *tp_log_call(struct tp_host_log *log, struct tp_blames *blames,
+const struct tp_host_call *tp_log_call(struct tp_host_log *log, struct tp_cause_index *causes,
                                        const struct tp_timed_call *call);
-const struct tp_host_call *tp_log_load(struct tp_host_log *log, struct tp_blames *blames,
+const struct tp_host_call *tp_log_load(struct tp_host_log *log, struct tp_cause_index *causes,
                                        const struct tp_module *module, const Tpagent__ModuleEvent *event);
 // For a launch that became a graph's node.
-void tp_log_capture(struct tp_host_log *log, struct tp_blames *blames, const struct tp_launch *launch);
-void tp_log_sample(struct tp_host_log *log, struct tp_blames *blames, const struct tp_host_sample *sample,
-                   uint64_t period_ns);
+void tp_log_capture(struct tp_host_log *log, struct tp_cause_index *causes, const struct tp_launch *launch);
+void tp_log_sample(struct tp_host_log *log, struct tp_cause_index *causes,
+                   const struct tp_host_sample *sample, uint64_t period_ns);
 
 void tp_host_log_settle(struct tp_host_log *log);
 // Of a settled log: the first call that ends, and the first sample that was taken, at or after that time.

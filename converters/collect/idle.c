@@ -22,21 +22,21 @@ struct gap {
     // The log's calls that end in it.
     size_t first_call;
     size_t end_call;
-    // The blame of the last wait that ends in it, and its last load of code that was just compiled.
+    // The cause of the last wait that ends in it, and its last load of code that was just compiled.
     uint32_t wait;
     const struct tp_host_call *load;
 };
 
-static void charge(struct tp_idle *idle, uint32_t blame, uint64_t ns)
+static void attribute(struct tp_idle *idle, uint32_t cause, uint64_t ns)
 {
     if (ns)
-        tp_book_charge(idle->book, blame, ns);
+        tp_costs_add(idle->costs, cause, ns);
 }
 
-static void charge_blame(struct tp_idle *idle, struct tp_blame blame, uint64_t ns)
+static void attribute_key(struct tp_idle *idle, struct tp_key cause, uint64_t ns)
 {
     if (ns)
-        tp_book_charge(idle->book, tp_blame_number(idle->blames, blame), ns);
+        tp_costs_add(idle->costs, tp_cause_number(idle->causes, cause), ns);
 }
 
 static const struct tp_call *path_of(const struct tp_work *work)
@@ -44,9 +44,9 @@ static const struct tp_call *path_of(const struct tp_work *work)
     return work->origin ? work->origin->path : NULL;
 }
 
-static const struct tp_call *stack_at(const struct tp_idle *idle, uint32_t blame)
+static const struct tp_call *stack_at(const struct tp_idle *idle, uint32_t cause)
 {
-    return tp_blame_at(idle->blames, blame)->stack;
+    return tp_cause_at(idle->causes, cause)->stack;
 }
 
 static uint64_t take(uint64_t *left_ns, uint64_t wanted_ns)
@@ -79,40 +79,40 @@ static bool holds_up(const struct tp_idle *idle, const struct gap *gap, const st
            ((origin && call->thread == origin->thread) || call->thread == commanding_thread(idle, origin));
 }
 
-static void note_wait(struct tp_idle *idle, struct gap *gap, uint32_t blame, uint64_t start_ns,
+static void note_wait(struct tp_idle *idle, struct gap *gap, uint32_t cause, uint64_t start_ns,
                       uint64_t end_ns)
 {
     // Only while the GPU was busy did the host have a lead to lose.
     uint64_t lost_ns = gap->start_ns - TP_MIN(start_ns, gap->start_ns);
     bool lapsed = idle->lead.until_ns <= gap->start_ns;
-    gap->wait = blame;
+    gap->wait = cause;
     if (lapsed || lost_ns >= idle->lead.left_ns) {
         idle->lead.left_ns = lost_ns;
         idle->lead.until_ns = end_ns + lost_ns;
-        idle->lead.blame = blame;
-    } else if (stack_at(idle, blame) == stack_at(idle, idle->lead.blame)) {
-        idle->lead.blame = blame;
+        idle->lead.cause = cause;
+    } else if (stack_at(idle, cause) == stack_at(idle, idle->lead.cause)) {
+        idle->lead.cause = cause;
     }
 }
 
 // One line may wait in several calls, as in a copy and then a synchronisation. The last stands for all.
-static uint32_t blame_of_call(const struct tp_idle *idle, const struct gap *gap,
+static uint32_t cause_of_call(const struct tp_idle *idle, const struct gap *gap,
                               const struct tp_host_call *call)
 {
-    const struct tp_blame *own = tp_blame_at(idle->blames, call->blame);
-    const struct tp_blame *last = tp_blame_at(idle->blames, gap->wait);
-    return own->cause == TPAGENT__CAUSE__CAUSE_WAIT && own->cause == last->cause && own->stack == last->stack
+    const struct tp_key *own = tp_cause_at(idle->causes, call->cause);
+    const struct tp_key *last = tp_cause_at(idle->causes, gap->wait);
+    return own->cause == TP_CAUSE_WAIT && own->cause == last->cause && own->stack == last->stack
                ? gap->wait
-               : call->blame;
+               : call->cause;
 }
 
-static void charge_calls(struct tp_idle *idle, struct gap *gap)
+static void attribute_calls(struct tp_idle *idle, struct gap *gap)
 {
     const struct tp_host_call *calls = idle->log->calls.items;
     for (size_t i = gap->first_call; i < gap->end_call; i++)
         if ((calls[i].drains || (calls[i].drains_if_pageable && idle->last.pageable)) &&
             holds_up(idle, gap, &calls[i]))
-            note_wait(idle, gap, calls[i].blame, calls[i].start_ns, calls[i].end_ns);
+            note_wait(idle, gap, calls[i].cause, calls[i].start_ns, calls[i].end_ns);
     for (size_t i = gap->first_call; i < gap->end_call; i++) {
         const struct tp_host_call *call = &calls[i];
         if (!holds_up(idle, gap, call))
@@ -121,7 +121,7 @@ static void charge_calls(struct tp_idle *idle, struct gap *gap)
         // A launch loads its own kernel, which may take long.
         if (!call->thread)
             ns += take(&gap->late_ns, overlap_ns(call, gap->queued_ns, gap->end_ns));
-        charge(idle, blame_of_call(idle, gap, call), ns);
+        attribute(idle, cause_of_call(idle, gap, call), ns);
         gap->load = call->follows_compiling ? call : gap->load;
     }
 }
@@ -133,8 +133,8 @@ static void infer_wait(struct tp_idle *idle, struct gap *gap)
     if (!copy->guessed || copy->kind != TPAGENT__TRANSFER_KIND__TRANSFER_KIND_DEVICE_TO_HOST ||
         copy->end_ns != gap->start_ns || gap->next->launched_ns < copy->end_ns || !copy->launched_ns)
         return;
-    struct tp_blame blame = {.cause = TPAGENT__CAUSE__CAUSE_WAIT, .inferred = true, .stack = path_of(copy)};
-    note_wait(idle, gap, tp_blame_number(idle->blames, blame), copy->launched_ns, copy->end_ns);
+    struct tp_key cause = {.cause = TP_CAUSE_WAIT, .inferred = true, .stack = path_of(copy)};
+    note_wait(idle, gap, tp_cause_number(idle->causes, cause), copy->launched_ns, copy->end_ns);
 }
 
 static uint64_t take_lead(struct tp_idle *idle, const struct gap *gap, uint64_t wanted_ns)
@@ -142,27 +142,27 @@ static uint64_t take_lead(struct tp_idle *idle, const struct gap *gap, uint64_t 
     return gap->start_ns < idle->lead.until_ns ? take(&idle->lead.left_ns, wanted_ns) : 0;
 }
 
-// code is a blame for host code. The wait before it gets as much as the lead would have hidden.
-static void charge_host_code(struct tp_idle *idle, const struct gap *gap, struct tp_blame code, uint64_t ns)
+// code is a cause for host code. The wait before it gets as much as the lead would have hidden.
+static void attribute_host_code(struct tp_idle *idle, const struct gap *gap, struct tp_key code, uint64_t ns)
 {
     uint64_t hidden_ns = take_lead(idle, gap, ns);
-    struct tp_blame wait = *tp_blame_at(idle->blames, idle->lead.blame);
-    if (wait.cause == TPAGENT__CAUSE__CAUSE_WAIT) {
+    struct tp_key wait = *tp_cause_at(idle->causes, idle->lead.cause);
+    if (wait.cause == TP_CAUSE_WAIT) {
         wait.other = code.stack;
         wait.other_is_launch = code.inferred;
     }
-    charge_blame(idle, wait, hidden_ns);
+    attribute_key(idle, wait, hidden_ns);
     if (gap->wait && !code.inferred)
         code.other = stack_at(idle, gap->wait);
-    charge_blame(idle, code, ns - hidden_ns);
+    attribute_key(idle, code, ns - hidden_ns);
 }
 
-static void charge_sampled(struct tp_idle *idle, const struct gap *gap, uint32_t blame, uint64_t ns)
+static void attribute_sampled(struct tp_idle *idle, const struct gap *gap, uint32_t cause, uint64_t ns)
 {
-    if (tp_blame_at(idle->blames, blame)->cause == TPAGENT__CAUSE__CAUSE_HOST_CODE)
-        charge_host_code(idle, gap, *tp_blame_at(idle->blames, blame), ns);
+    if (tp_cause_at(idle->causes, cause)->cause == TP_CAUSE_HOST_CODE)
+        attribute_host_code(idle, gap, *tp_cause_at(idle->causes, cause), ns);
     else
-        charge(idle, blame, ns);
+        attribute(idle, cause, ns);
 }
 
 // Walks the samples that stand for the gap's time outside calls.
@@ -191,11 +191,11 @@ static const struct tp_host_moment *next_sample(const struct tp_idle *idle, cons
 }
 
 // A library that compiles in native code is sampled at the very stack at which it then loads.
-static uint32_t blame_of_sample(const struct gap *gap, const struct tp_host_moment *sample)
+static uint32_t cause_of_sample(const struct gap *gap, const struct tp_host_moment *sample)
 {
     const struct tp_host_call *load = gap->load;
-    return load && load->stack_hash == sample->stack_hash && sample->time_ns < load->end_ns ? load->blame
-                                                                                            : sample->blame;
+    return load && load->stack_hash == sample->stack_hash && sample->time_ns < load->end_ns ? load->cause
+                                                                                            : sample->cause;
 }
 
 static uint64_t sample_period_at(const struct tp_idle *idle, uint64_t time_ns)
@@ -213,30 +213,30 @@ static uint32_t *sampled_between(struct tp_idle *idle, const struct gap *gap)
     const struct tp_call *key[] = {path_of(&idle->last), path_of(gap->next)};
     if (gap->queued_ns - gap->start_ns > 2 * sample_period_at(idle, gap->start_ns))
         return NULL;
-    uint32_t *blame = tp_map_get(&idle->sampled_between, (const void *)key, sizeof key);
-    if (!blame && idle->sampled_between.entries.count < MAX_SAMPLED_BETWEEN)
-        blame = tp_map_put(&idle->sampled_between, (const void *)key, sizeof key)->value =
-            tp_alloc(1, sizeof *blame);
-    return blame;
+    uint32_t *cause = tp_map_get(&idle->sampled_between, (const void *)key, sizeof key);
+    if (!cause && idle->sampled_between.entries.count < MAX_SAMPLED_BETWEEN)
+        cause = tp_map_put(&idle->sampled_between, (const void *)key, sizeof key)->value =
+            tp_alloc(1, sizeof *cause);
+    return cause;
 }
 
 static void explain_unsampled(struct tp_idle *idle, struct gap *gap, const uint32_t *remembered)
 {
     if (gap->load && gap->load->start_ns > gap->start_ns) {
-        struct tp_blame compiling = *tp_blame_at(idle->blames, gap->load->blame);
+        struct tp_key compiling = *tp_cause_at(idle->causes, gap->load->cause);
         compiling.inferred = true;
         uint64_t after_ns = gap->queued_ns - TP_MIN(gap->queued_ns, gap->load->end_ns);
-        charge_blame(idle, compiling, take(&gap->host_ns, gap->host_ns - TP_MIN(gap->host_ns, after_ns)));
+        attribute_key(idle, compiling, take(&gap->host_ns, gap->host_ns - TP_MIN(gap->host_ns, after_ns)));
     }
     if (remembered && *remembered)
-        charge_sampled(idle, gap, *remembered, gap->host_ns);
+        attribute_sampled(idle, gap, *remembered, gap->host_ns);
     else
-        charge_host_code(idle, gap,
-                         (struct tp_blame){.cause = TPAGENT__CAUSE__CAUSE_HOST_CODE,
-                                           .inferred = true,
-                                           .stack = path_of(gap->next),
-                                           .other = path_of(&idle->last)},
-                         gap->host_ns);
+        attribute_host_code(idle, gap,
+                            (struct tp_key){.cause = TP_CAUSE_HOST_CODE,
+                                            .inferred = true,
+                                            .stack = path_of(gap->next),
+                                            .other = path_of(&idle->last)},
+                            gap->host_ns);
 }
 
 static void explain_long(struct tp_idle *idle, struct gap *gap)
@@ -250,9 +250,9 @@ static void explain_long(struct tp_idle *idle, struct gap *gap)
         explain_unsampled(idle, gap, remembered);
     for (walk = first; count; count--) {
         const struct tp_host_moment *sample = next_sample(idle, gap, &walk);
-        charge_sampled(idle, gap, blame_of_sample(gap, sample), take(&gap->host_ns, gap->host_ns / count));
+        attribute_sampled(idle, gap, cause_of_sample(gap, sample), take(&gap->host_ns, gap->host_ns / count));
         if (remembered && !gap->load)
-            *remembered = sample->blame;
+            *remembered = sample->cause;
     }
 }
 
@@ -263,19 +263,18 @@ static void explain_restart(struct tp_idle *idle, const struct gap *gap)
     const struct tp_host_moment *sample = next_sample(idle, gap, &walk);
     uint32_t *remembered = sampled_between(idle, gap);
     if (sample && remembered)
-        *remembered = sample->blame;
-    const struct tp_blame *code = remembered && *remembered ? tp_blame_at(idle->blames, *remembered) : NULL;
-    struct tp_blame wait = *tp_blame_at(idle->blames, gap->wait);
+        *remembered = sample->cause;
+    const struct tp_key *code = remembered && *remembered ? tp_cause_at(idle->causes, *remembered) : NULL;
+    struct tp_key wait = *tp_cause_at(idle->causes, gap->wait);
     const struct tp_call *after = code ? code->stack : path_of(gap->next);
-    if (wait.cause == TPAGENT__CAUSE__CAUSE_WAIT &&
-        (!code || code->cause == TPAGENT__CAUSE__CAUSE_HOST_CODE) && after &&
+    if (wait.cause == TP_CAUSE_WAIT && (!code || code->cause == TP_CAUSE_HOST_CODE) && after &&
         tp_user_call(after) != tp_user_call(wait.stack)) {
         wait.other = after;
         wait.other_is_launch = !code;
         wait.brief = true;
     }
     take_lead(idle, gap, gap->host_ns);
-    charge_blame(idle, wait, gap->host_ns);
+    attribute_key(idle, wait, gap->host_ns);
 }
 
 static void explain_host(struct tp_idle *idle, struct gap *gap)
@@ -285,8 +284,8 @@ static void explain_host(struct tp_idle *idle, struct gap *gap)
     } else if (gap->host_ns < TP_SHORT_GAP_NS) {
         uint64_t hidden_ns = take_lead(idle, gap, gap->host_ns);
         const struct tp_origin *origin = gap->next->origin;
-        charge(idle, idle->lead.blame, hidden_ns);
-        charge(idle, origin ? origin->launch_rate : TP_UNKNOWN_BLAME, gap->host_ns - hidden_ns);
+        attribute(idle, idle->lead.cause, hidden_ns);
+        attribute(idle, origin ? origin->launch_rate : TP_NO_CAUSE_NUMBER, gap->host_ns - hidden_ns);
     } else {
         explain_long(idle, gap);
     }
@@ -294,19 +293,19 @@ static void explain_host(struct tp_idle *idle, struct gap *gap)
 
 static void explain_lateness(struct tp_idle *idle, const struct gap *gap)
 {
-    struct tp_blame blame = {.cause = TPAGENT__CAUSE__CAUSE_LAUNCH_LATENCY};
+    struct tp_key cause = {.cause = TP_CAUSE_LAUNCH_LATENCY};
     if (gap->late_ns < TP_LAUNCH_NS) {
-        idle->usual_gap = idle->usual_gap ? idle->usual_gap : tp_blame_number(idle->blames, blame);
-        charge(idle, idle->usual_gap, gap->late_ns);
+        idle->usual_gap = idle->usual_gap ? idle->usual_gap : tp_cause_number(idle->causes, cause);
+        attribute(idle, idle->usual_gap, gap->late_ns);
         return;
     }
-    blame.stack = path_of(gap->next);
+    cause.stack = path_of(gap->next);
     // The driver first moves such memory into a buffer of its own.
     if (gap->next->pageable) {
-        blame.cause = TPAGENT__CAUSE__CAUSE_WAIT;
-        blame.detail = "a copy of pageable memory";
+        cause.cause = TP_CAUSE_WAIT;
+        cause.detail = "a copy of pageable memory";
     }
-    charge_blame(idle, blame, gap->late_ns);
+    attribute_key(idle, cause, gap->late_ns);
 }
 
 static void find_calls(struct tp_idle *idle, struct gap *gap)
@@ -322,9 +321,9 @@ static void find_calls(struct tp_idle *idle, struct gap *gap)
 
 void tp_idle_explain(struct tp_idle *idle, uint64_t start_ns, uint64_t end_ns, const struct tp_work *next)
 {
-    idle->book->event++;
+    idle->costs->event++;
     if (!next->launched_ns) {
-        charge(idle, TP_UNKNOWN_BLAME, end_ns - start_ns);
+        attribute(idle, TP_NO_CAUSE_NUMBER, end_ns - start_ns);
         return;
     }
     uint64_t queued_ns = TP_MAX(start_ns, TP_MIN(end_ns, next->launched_ns + TP_LAUNCH_NS));
@@ -336,7 +335,7 @@ void tp_idle_explain(struct tp_idle *idle, uint64_t start_ns, uint64_t end_ns, c
                       .late_ns = end_ns - queued_ns};
     find_calls(idle, &gap);
     if (gap.first_call < gap.end_call)
-        charge_calls(idle, &gap);
+        attribute_calls(idle, &gap);
     if (gap.host_ns) {
         infer_wait(idle, &gap);
         explain_host(idle, &gap);

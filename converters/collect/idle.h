@@ -1,8 +1,8 @@
 // Gives each gap on one GPU its causes. docs/reports.md states the rules. One thread at a time.
 #pragma once
 
-#include "converters/collect/book.h"
 #include "converters/collect/host_log.h"
+#include "converters/collect/step_costs.h"
 #include "converters/collect/work_queue.h"
 
 enum {
@@ -14,9 +14,9 @@ enum {
 
 // Set the first four fields, and zero the rest.
 struct tp_idle {
-    struct tp_blames *blames;
+    struct tp_cause_index *causes;
     const struct tp_host_log *log;
-    struct tp_book *book;
+    struct tp_step_costs *costs;
     const Tpagent__Header *header;
 
     // The latest work, and the latest whose launch had a Python stack.
@@ -27,16 +27,16 @@ struct tp_idle {
     // A wait costs the host the lead that it had over the GPU. Without the wait, that lead would have hidden
     // as much of the idle time that follows.
     struct {
-        uint32_t blame;
+        uint32_t cause;
         uint64_t left_ns;
         uint64_t until_ns;
     } lead;
     uint32_t usual_gap;
-    // From the two launches around a gap to the blame that was last sampled between them.
+    // From the two launches around a gap to the cause that was last sampled between them.
     struct tp_map sampled_between;
 };
 
-// Charges all of the time. next is the work that ends the gap, which may go on after end_ns.
+// Attributes all of the time. next is the work that ends the gap, which may go on after end_ns.
 void tp_idle_explain(struct tp_idle *idle, uint64_t start_ns, uint64_t end_ns, const struct tp_work *next);
 void tp_idle_release(struct tp_idle *idle);
 

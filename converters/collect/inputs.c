@@ -2,6 +2,7 @@
 
 #include "converters/collect/from_trace.h"
 #include "converters/knowledge/naming.h"
+#include "converters/profile/query.h"
 #include "converters/summary/file.h"
 #include "converters/util/map.h"
 #include "converters/util/progress.h"
@@ -10,7 +11,7 @@
 
 bool tp_process_has_kernels_only(const struct tp_process_summary *process)
 {
-    return process->tables[TP_TABLE_KERNELS].count && !process->tables[TP_TABLE_RANGES].count;
+    return process->tables[TP_KERNEL_ROWS].rows.count && !process->tables[TP_RANGE_ROWS].rows.count;
 }
 
 // verdicts maps each name seen to itself if it is selected, and to the map if it is not.
@@ -22,105 +23,88 @@ static bool selects_name(const struct tp_selection *selection, const char *name,
     return entry->value == name;
 }
 
-static void select_rows(struct tp_process_summary *process, enum tp_table table,
-                        const struct tp_selection *selection, struct tp_map *verdicts)
+static bool selects_row(const struct tp_selection *selection, enum tp_breakdown breakdown,
+                        const struct tp_key *key, struct tp_map *verdicts)
 {
-    struct tp_rows *rows = &process->tables[table];
-    size_t kept = 0;
-    uint32_t size = 0;
-    for (size_t i = 0; i < rows->count; i++) {
-        struct tp_row row = rows->items[i];
-        uint32_t length =
-            (i + 1 < rows->count ? rows->items[i + 1].offset : (uint32_t)rows->figures_size) - row.offset;
-        if (selection->steady && row.phase != TPAGENT__PHASE__PHASE_STEADY)
-            continue;
-        if (selection->kernels.texts.count &&
-            (table != TP_TABLE_KERNELS || !selects_name(selection, row.key->name, verdicts)))
-            continue;
-        memmove(rows->figures + size, rows->figures + row.offset, length);
-        row.offset = size;
-        size += length;
-        rows->items[kept++] = row;
-    }
-    rows->count = kept;
-    rows->figures_size = size;
+    if (selection->steady && key->stage != TP_STAGE_STEADY)
+        return false;
+    if (!selection->kernels.texts.count || breakdown == TP_REGION_ROWS)
+        return true;
+    if (breakdown == TP_VARIANCE_ROWS && !key->kernel)
+        return true;
+    // The other rows do not say which kernels they hold.
+    bool has_kernels =
+        breakdown == TP_KERNEL_ROWS || breakdown == TP_OPERATOR_ROWS || breakdown == TP_VARIANCE_ROWS;
+    return has_kernels && selects_name(selection, key->kernel, verdicts);
 }
 
-static void select_operators(struct tp_operators *operators, const struct tp_selection *selection,
-                             struct tp_map *verdicts)
+// The windows are gone, so what is known of the whole can only bound the error of a part.
+static void bound_variances(struct tp_table *table, bool lost_kernels)
 {
-    struct tp_operator_row *rows = operators->kernels.rows.items;
-    size_t kept = 0;
-    for (size_t i = 0; i < operators->kernels.rows.count && !(selection->steady && operators->warm_up); i++)
-        if (selects_name(selection, rows[i].key.kernel, verdicts))
-            rows[kept++] = rows[i];
-    operators->kernels.rows.count = kept;
-    if (!kept)
-        tp_operators_release(operators);
+    double error_ns = 0;
+    TP_EACH(row, table->rows) {
+        row->sum.covariance = NAN;
+        error_ns += row->key.kernel ? sqrt(row->sum.variance) : 0;
+    }
+    struct tp_row *all = tp_table_find(table, &(struct tp_key){0});
+    if (all && lost_kernels)
+        all->sum.variance = pow(fmin(error_ns, 0x1p62), 2);
+}
+
+static void select_rows(struct tp_names *names, struct tp_process_summary *process,
+                        enum tp_breakdown breakdown, const struct tp_selection *selection,
+                        struct tp_map *verdicts)
+{
+    struct tp_packed_table *packed = &process->tables[breakdown];
+    struct tp_table kept = {0};
+    TP_EACH(row, packed->rows)
+        if (selects_row(selection, breakdown, row->key, verdicts))
+            tp_unpack_row(packed, row, TP_APPEND(kept.rows));
+    if (breakdown == TP_VARIANCE_ROWS)
+        bound_variances(&kept, kept.rows.count < packed->rows.count);
+    tp_pack_table(packed, names, &kept);
 }
 
 // Rows do not say which GPU they ran on or when, so only sums over the process remain.
 static void recount_devices(struct tp_process_summary *process)
 {
-    if (!process->device_count)
+    if (!process->devices.count)
         return;
-    struct tp_device_summary device = {.index = process->device_count == 1 ? process->devices[0].index
-                                                                           : UINT32_MAX};
-    const struct tp_rows *rows = &process->tables[TP_TABLE_KERNELS];
-    struct tp_stats stats = {0};
-    for (const struct tp_row *row = rows->items; rows->count && row < rows->items + rows->count; row++) {
-        tp_process_row_stats(process, TP_TABLE_KERNELS, row, &stats);
-        struct tp_activity *activities[] = {&device.all, &device.steady};
-        for (size_t i = 0; i < (row->phase == TPAGENT__PHASE__PHASE_STEADY ? 2 : 1); i++) {
-            activities[i]->runs += stats.count;
-            activities[i]->kernel_ns += stats.total_ns;
-            activities[i]->communication_ns +=
-                tp_is_communication_kernel(row->key->name) ? stats.total_ns : 0;
-        }
+    struct tp_device_summary device = {.index = process->devices.count == 1 ? process->devices.items[0].index
+                                                                            : UINT32_MAX};
+    struct tp_table kernels = {0};
+    tp_add_rows(&kernels, process, TP_KERNEL_ROWS, TP_BY(kernel) | TP_BY(stage), TP_IN_ANY_STAGE);
+    TP_EACH(row, kernels.rows) {
+        struct tp_activity own = {.runs = row->stats.count, .kernel_ns = row->stats.total_ns};
+        own.communication_ns = tp_is_communication_kernel(row->key.kernel) ? own.kernel_ns : 0;
+        tp_activity_add(&device.all, &own);
+        if (row->key.stage == TP_STAGE_STEADY)
+            tp_activity_add(&device.steady, &own);
     }
-    tp_stats_release(&stats);
-    process->devices[0] = device;
-    process->device_count = 1;
-}
-
-// The windows are gone, so what is known of the whole can only bound the error of a part.
-static void select_errors(struct tp_process_summary *process, const struct tp_selection *selection,
-                          struct tp_map *verdicts)
-{
-    struct tp_estimate_error *total = NULL;
-    double sum_ns = 0;
-    size_t kept = 0;
-    for (size_t i = 0; i < process->error_count; i++) {
-        struct tp_estimate_error error = {process->errors[i].kernel, process->errors[i].error_ns, NAN};
-        if (!error.kernel)
-            total = &process->errors[kept];
-        else if (!selection->kernels.texts.count || selects_name(selection, error.kernel, verdicts))
-            sum_ns += (double)error.error_ns;
-        else
-            continue;
-        process->errors[kept++] = error;
-    }
-    if (total && kept < process->error_count)
-        total->error_ns = (uint64_t)fmin(sum_ns, 0x1p62);
-    process->error_count = kept;
+    tp_table_release(&kernels);
+    process->devices.items[0] = device;
+    process->devices.count = 1;
 }
 
 static void select_within(struct tp_names *names, struct tp_process_summary *process,
                           const struct tp_selection *selection, struct tp_map *verdicts)
 {
-    for (enum tp_table table = 0; table < TP_TABLES; table++)
-        select_rows(process, table, selection, verdicts);
-    select_operators(&process->operators, selection, verdicts);
-    select_errors(process, selection, verdicts);
+    for (size_t i = 0; i < TP_BREAKDOWNS; i++)
+        select_rows(names, process, (enum tp_breakdown)i, selection, verdicts);
+    if (!process->tables[TP_OPERATOR_ROWS].rows.count || (selection->steady && process->operators.warm_up)) {
+        tp_packed_table_release(&process->tables[TP_OPERATOR_ROWS]);
+        tp_packed_table_release(&process->tables[TP_REGION_ROWS]);
+        process->operators = (struct tp_operator_coverage){0};
+    }
     // Rows stay in place, since the samples refer to them by position.
     for (size_t i = 0; process->job && i < process->job->n_collectives; i++)
         if (selection->kernels.texts.count || process->job->collectives[i]->warm_up)
             process->job->collectives[i]->count = 0;
-    for (size_t i = 0; selection->steady && i < process->device_count; i++)
-        process->devices[i].all = process->devices[i].steady;
+    TP_EACH(device, process->devices)
+        device->all = selection->steady ? device->steady : device->all;
     if (selection->kernels.texts.count) {
         recount_devices(process);
-        tp_process_steps_release(&process->steps);
+        process->steps = (struct tp_step_coverage){0};
     }
     char *added = tp_selection_text(selection);
     char *both = tp_sprintf("%s%s%s", process->selection, process->selection[0] ? " " : "", added);
@@ -131,21 +115,21 @@ static void select_within(struct tp_names *names, struct tp_process_summary *pro
 
 bool tp_summary_select(struct tp_summary *summary, const struct tp_selection *selection)
 {
-    if (summary->process_count &&
+    if (summary->processes.count &&
         (selection->ranges.texts.count || selection->from >= 0 || selection->to >= 0)) {
         tp_error("--nvtx, --from and --to need a trace: a summary does not keep single runs");
         return false;
     }
-    for (size_t i = 0; selection->step && i < summary->process_count; i++) {
-        if (summary->processes[i]->steps.opener != tp_names_text(summary->names, selection->step)) {
+    for (size_t i = 0; selection->step && i < summary->processes.count; i++) {
+        if (summary->processes.items[i]->steps.opener != tp_names_text(summary->names, selection->step)) {
             tp_error("--step needs a trace: a summary keeps only the steps that it was made with");
             return false;
         }
     }
     struct tp_map verdicts = {0};
     size_t kept = 0;
-    for (size_t i = 0; i < summary->process_count; i++) {
-        struct tp_process_summary *process = summary->processes[i];
+    for (size_t i = 0; i < summary->processes.count; i++) {
+        struct tp_process_summary *process = summary->processes.items[i];
         if (!tp_selects_run(selection, process->run) ||
             !tp_selects_process(selection, process->header->host, process->header->rank)) {
             tp_process_summary_free(process);
@@ -153,10 +137,10 @@ bool tp_summary_select(struct tp_summary *summary, const struct tp_selection *se
         }
         if (tp_selection_is_partial(selection))
             select_within(summary->names, process, selection, &verdicts);
-        summary->processes[kept++] = process;
+        summary->processes.items[kept++] = process;
     }
-    summary->process_count = kept;
-    tp_map_free(&verdicts, NULL);
+    summary->processes.count = kept;
+    tp_map_release(&verdicts);
     return true;
 }
 
@@ -183,7 +167,7 @@ bool tp_summary_load_opened(struct tp_summary *summary, struct tp_trace *trace, 
         return false;
     tp_summary_add_trace(summary, trace);
     tp_summary_settle(summary);
-    if (summary->process_count || summary->failure_count || flags & TP_TRACE_MAY_BE_EMPTY)
+    if (summary->processes.count || summary->failures.count || flags & TP_TRACE_MAY_BE_EMPTY)
         return true;
     tp_unmatched_error(trace->selection.unmatched);
     return false;

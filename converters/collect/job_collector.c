@@ -4,7 +4,6 @@
 #include "converters/collect/channels.h"
 #include "converters/collect/facts.h"
 #include "converters/collect/operator_context.h"
-#include "converters/findings/blame_text.h"
 #include "converters/knowledge/naming.h"
 #include "converters/profile/gpu_state.h"
 #include "converters/steps/backward_caller.h"
@@ -121,7 +120,7 @@ static struct total *total_of(struct tp_job_collector *collector, struct total_k
 static void note_scope(struct tp_job_collector *collector, struct total *total,
                        const struct tp_collective *operation)
 {
-    const struct tp_operator_key *context =
+    const struct tp_key *context =
         tp_operator_context(&collector->contexts, operation->scope, operation->site, NULL);
     const struct tp_call *module = tp_fold_layers(collector->contexts.names, context->module);
     total->several_modules |= total->module && module && module != total->module;
@@ -257,8 +256,8 @@ Tpagent__JobPart *tp_job_collector_finish(struct tp_job_collector *collector)
     bool is_empty = !part.hang && !part.n_collectives && !part.n_communicators && !part.n_gpus;
     Tpagent__JobPart *result = is_empty ? NULL : tp_message_copy(&part.base);
 
-    tp_arena_free(&arena);
-    tp_arena_free(&collector->hang_memory);
+    tp_arena_release(&arena);
+    tp_arena_release(&collector->hang_memory);
     tp_map_free(&collector->totals, free);
     tp_map_free(&collector->communicators, free_communicator);
     tp_map_free(&collector->gpus, free);

@@ -20,8 +20,8 @@ enum {
 
 void tp_contexts_release(struct tp_contexts *contexts)
 {
-    tp_map_free(&contexts->known, NULL);
-    tp_arena_free(&contexts->memory);
+    tp_map_release(&contexts->known);
+    tp_arena_release(&contexts->memory);
 }
 
 static bool is(const struct tp_scope *scope, Tpagent__ScopeKind kind)
@@ -137,7 +137,7 @@ static const struct tp_facts *describe_inputs(struct tp_names *names, const stru
         tp_buffer_uint(&text, i);
         facts[count++].name = tp_names_text(names, tp_buffer_string(&text));
     }
-    tp_buffer_free(&text);
+    tp_buffer_release(&text);
     return tp_names_facts(names, facts, count);
 }
 
@@ -197,7 +197,7 @@ static const struct tp_call *describe_stack(const struct tp_contexts *contexts, 
     return site ? tp_describe_stack(names, site->python_stack, site->native_stack) : NULL;
 }
 
-static void describe_scope(struct tp_names *names, const struct tp_scope *scope, struct tp_operator_key *key)
+static void describe_scope(struct tp_names *names, const struct tp_scope *scope, struct tp_key *key)
 {
     const struct tp_scope *inner = tp_innermost_operator((struct tp_scope *)scope);
     key->phase = phase_of(scope);
@@ -207,12 +207,12 @@ static void describe_scope(struct tp_names *names, const struct tp_scope *scope,
     if (!inner)
         return;
     key->outer = tp_names_text(names, outermost_operator(inner)->facts->name);
-    key->name = tp_names_text(names, inner->facts->name);
+    key->op = tp_names_text(names, inner->facts->name);
     key->inputs = describe_inputs(names, inner->inputs);
 }
 
-const struct tp_operator_key *tp_operator_context(struct tp_contexts *contexts, const struct tp_scope *scope,
-                                                  const struct tp_site *site, const struct tp_range *range)
+const struct tp_key *tp_operator_context(struct tp_contexts *contexts, const struct tp_scope *scope,
+                                         const struct tp_site *site, const struct tp_range *range)
 {
     range = scope ? NULL : tp_xla_range(range);
     const void *entries[] = {scope, site ? site->python_stack : NULL, site ? site->native_stack : NULL,
@@ -220,7 +220,7 @@ const struct tp_operator_key *tp_operator_context(struct tp_contexts *contexts, 
     struct tp_map_entry *entry = tp_map_put(&contexts->known, (const void *)entries, sizeof entries);
     if (entry->value)
         return entry->value;
-    struct tp_operator_key *key = entry->value = tp_arena_alloc(&contexts->memory, sizeof *key);
+    struct tp_key *key = entry->value = tp_arena_alloc(&contexts->memory, sizeof *key);
     key->stack = describe_stack(contexts, scope, site);
     if (scope)
         describe_scope(contexts->names, scope, key);

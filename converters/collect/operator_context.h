@@ -17,8 +17,8 @@ struct tp_contexts {
 void tp_contexts_release(struct tp_contexts *contexts);
 
 // All of the key but its kernel, which lives until the contexts are released. Each entry may be NULL.
-const struct tp_operator_key *tp_operator_context(struct tp_contexts *contexts, const struct tp_scope *scope,
-                                                  const struct tp_site *site, const struct tp_range *range);
+const struct tp_key *tp_operator_context(struct tp_contexts *contexts, const struct tp_scope *scope,
+                                         const struct tp_site *site, const struct tp_range *range);
 
 // The scope that a key takes its name and inputs from, or NULL.
 struct tp_scope *tp_innermost_operator(struct tp_scope *scope);

@@ -1,45 +1,14 @@
 #include "converters/collect/ranges.h"
 
-#include "converters/util/buffer.h"
-
 #include <ctype.h>
 
 enum {
-    MAX_RANGES = 4 * TP_MAX_SMALL_TABLE_ROWS,
+    MAX_ROWS = 1024,
+    // With the outer ranges, which need have no row.
+    MAX_RANGES = 2 * MAX_ROWS,
+    // A summary keeps the wall times of this many ranges, the longest.
+    KEPT_SPANS = 256,
 };
-
-struct range_rows {
-    const struct tp_call *exact;
-    const struct tp_call *folded;
-    struct tp_tally_row *exact_rows[TP_PHASES];
-    struct tp_tally_row *folded_rows[TP_PHASES];
-    // Added to both rows when the segment ends.
-    struct tp_stats runs[TP_PHASES];
-};
-
-struct tp_range_counter {
-    struct tp_part *part;
-    struct tp_tally *exact;
-    struct tp_folded_ranges *folded;
-    // By the ids of the segment's ranges.
-    TP_ARRAY(struct range_rows *) known;
-    // From an outer range and a text to struct range_rows.
-    struct tp_map ranges;
-    struct range_rows no_range;
-    struct range_rows overflow_range;
-    struct tp_buffer scratch;
-    struct tp_arena memory;
-};
-
-struct tp_range_counter *tp_range_counter_new(struct tp_part *part, enum tp_table table)
-{
-    struct tp_range_counter *counter = tp_alloc(1, sizeof *counter);
-    counter->part = part;
-    counter->exact = &part->tables[table];
-    counter->folded = table == TP_TABLE_SPANS ? &part->folded_spans : &part->folded_ranges;
-    counter->overflow_range.folded = tp_part_overflow_call(part);
-    return counter;
-}
 
 static void write_range(struct tp_buffer *out, const Tpagent__Range *range, bool folded)
 {
@@ -55,83 +24,106 @@ static void write_range(struct tp_buffer *out, const Tpagent__Range *range, bool
     }
 }
 
-static const struct tp_call *range_call(struct tp_range_counter *counter, const struct tp_call *parent,
-                                        const Tpagent__Range *range, bool folded)
+static const struct tp_call *range_call(struct tp_range_rows *rows, struct tp_names *names,
+                                        const struct tp_call *parent, const Tpagent__Range *range,
+                                        bool folded)
 {
-    counter->scratch.size = 0;
-    write_range(&counter->scratch, range, folded);
-    const char *text = tp_names_text(counter->part->names, tp_buffer_string(&counter->scratch));
-    return tp_names_call(counter->part->names, (struct tp_call){.caller = parent, .function = text});
+    rows->scratch.size = 0;
+    write_range(&rows->scratch, range, folded);
+    const char *text = tp_names_text(names, tp_buffer_string(&rows->scratch));
+    return tp_names_call(names, (struct tp_call){.caller = parent, .function = text});
 }
 
-static struct range_rows *rows_within(struct tp_range_counter *counter, const struct range_rows *parent,
-                                      const Tpagent__Range *range)
+static struct tp_known_range *range_within(struct tp_range_rows *rows, struct tp_names *names,
+                                           const struct tp_known_range *parent, const Tpagent__Range *range)
 {
-    bool folded = counter->folded->needed |= counter->ranges.entries.count >= MAX_RANGES / 2;
-    const struct tp_call *outer = folded ? parent->folded : parent->exact;
-    counter->scratch.size = 0;
-    tp_buffer_add(&counter->scratch, (const void *)&outer, sizeof(void *));
-    write_range(&counter->scratch, range, folded);
-    struct range_rows *rows = tp_map_get(&counter->ranges, counter->scratch.data, counter->scratch.size);
-    if (rows)
-        return rows;
-    if (counter->ranges.entries.count >= MAX_RANGES)
-        return &counter->overflow_range;
-    rows = tp_arena_alloc(&counter->memory, sizeof *rows);
-    tp_map_put(&counter->ranges, counter->scratch.data, counter->scratch.size)->value = rows;
-    rows->folded = range_call(counter, parent->folded, range, true);
-    if (!folded)
-        rows->exact = range_call(counter, parent->exact, range, false);
-    return rows;
+    rows->scratch.size = 0;
+    tp_buffer_add(&rows->scratch, (const void *)&parent->call, sizeof(void *));
+    write_range(&rows->scratch, range, rows->is_folded);
+    struct tp_known_range *known = tp_map_get(&rows->known, rows->scratch.data, rows->scratch.size);
+    if (known)
+        return known;
+    if (rows->is_folded && rows->known.entries.count >= MAX_RANGES)
+        return &rows->overflow;
+    known = tp_map_put(&rows->known, rows->scratch.data, rows->scratch.size)->value =
+        tp_alloc(1, sizeof *known);
+    known->call = range_call(rows, names, parent->call, range, rows->is_folded);
+    known->folded = range_call(rows, names, parent->folded, range, true);
+    return known;
 }
 
-static struct range_rows *rows_of_range(struct tp_range_counter *counter, const struct tp_range *range)
+static struct tp_known_range *find_range(struct tp_range_rows *rows, struct tp_names *names,
+                                         const struct tp_range *range)
 {
     if (!range)
-        return &counter->no_range;
+        return &rows->outside;
     uint32_t id = range->facts->id;
-    while (counter->known.count <= id)
-        TP_PUSH(counter->known, NULL);
-    if (!counter->known.items[id]) {
-        struct range_rows *rows = rows_within(counter, rows_of_range(counter, range->parent), range->facts);
-        counter->known.items[id] = rows;
+    while (rows->by_id.count <= id)
+        TP_PUSH(rows->by_id, NULL);
+    if (!rows->by_id.items[id]) {
+        struct tp_known_range *known =
+            range_within(rows, names, find_range(rows, names, range->parent), range->facts);
+        rows->by_id.items[id] = known;
     }
-    return counter->known.items[id];
+    return rows->by_id.items[id];
 }
 
-void tp_range_counter_add(struct tp_range_counter *counter, const struct tp_range *range,
-                          uint64_t duration_ns, double weight, Tpagent__Phase phase)
+static void fold(struct tp_range_rows *rows, struct tp_names *names)
 {
-    struct range_rows *rows = rows_of_range(counter, range);
-    tp_stats_add(&rows->runs[phase], duration_ns, weight);
-    if (rows->folded_rows[phase])
-        return;
-    rows->folded_rows[phase] =
-        tp_part_row(counter->part, &counter->folded->table, (struct tp_key){.stack = rows->folded}, phase);
-    if (!counter->folded->needed)
-        rows->exact_rows[phase] =
-            tp_part_row(counter->part, counter->exact, (struct tp_key){.stack = rows->exact}, phase);
-}
-
-static void settle_range(void *range)
-{
-    struct range_rows *rows = range;
-    for (size_t phase = 0; rows && phase < TP_PHASES; phase++) {
-        if (rows->folded_rows[phase])
-            tp_stats_merge(&rows->folded_rows[phase]->stats, &rows->runs[phase]);
-        if (rows->exact_rows[phase])
-            tp_stats_merge(&rows->exact_rows[phase]->stats, &rows->runs[phase]);
-        tp_stats_release(&rows->runs[phase]);
+    TP_EACH(entry, rows->known.entries) {
+        const struct tp_known_range *known = entry->value;
+        for (size_t stage = 0; stage < TP_STAGES; stage++)
+            if (known->rows[stage])
+                rows->table.rows.items[known->rows[stage] - 1].key.stack = known->folded;
     }
+    struct tp_table folded = tp_table_by(&rows->table, TP_BY_ALL);
+    tp_table_release(&rows->table);
+    tp_map_free(&rows->known, free);
+    rows->table = folded;
+    rows->is_folded = true;
+    rows->outside = (struct tp_known_range){0};
+    rows->overflow.call = tp_overflow_call(names);
+    rows->by_id.count = 0;
 }
 
-void tp_range_counter_finish(struct tp_range_counter *counter)
+static bool must_fold(const struct tp_range_rows *rows)
 {
-    tp_map_free(&counter->ranges, settle_range);
-    settle_range(&counter->no_range);
-    settle_range(&counter->overflow_range);
-    free((void *)counter->known.items);
-    tp_buffer_free(&counter->scratch);
-    tp_arena_free(&counter->memory);
-    free(counter);
+    return !rows->is_folded && (rows->table.rows.count > MAX_ROWS || rows->known.entries.count > MAX_RANGES);
+}
+
+struct tp_row *tp_range_row(struct tp_range_rows *rows, struct tp_names *names, const struct tp_range *range,
+                            enum tp_stage stage)
+{
+    if (must_fold(rows))
+        fold(rows, names);
+    struct tp_known_range *known = find_range(rows, names, range);
+    if (!known->rows[stage]) {
+        struct tp_key key = {.stack = known->call, .stage = stage};
+        if (rows->is_folded && rows->table.rows.count >= MAX_ROWS && !tp_table_find(&rows->table, &key))
+            key.stack = rows->overflow.call;
+        known->rows[stage] = tp_table_position(&rows->table, &key) + 1;
+    }
+    return &rows->table.rows.items[known->rows[stage] - 1];
+}
+
+static struct tp_table take_table(struct tp_range_rows *rows)
+{
+    tp_map_free(&rows->known, free);
+    free((void *)rows->by_id.items);
+    tp_buffer_release(&rows->scratch);
+    return rows->table;
+}
+
+void tp_finish_ranges(struct tp_range_rows *ranges, struct tp_range_rows *spans, struct tp_names *names,
+                      struct tp_table tables[TP_BREAKDOWNS])
+{
+    if (must_fold(ranges))
+        fold(ranges, names);
+    // Spans are shown beside the ranges that have their names.
+    if (must_fold(spans) || (ranges->is_folded && !spans->is_folded))
+        fold(spans, names);
+    tables[TP_RANGE_ROWS] = take_table(ranges);
+    tables[TP_SPAN_ROWS] = take_table(spans);
+    tp_table_sort_observed(&tables[TP_SPAN_ROWS]);
+    tp_table_truncate(&tables[TP_SPAN_ROWS], KEPT_SPANS);
 }

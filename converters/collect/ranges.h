@@ -1,15 +1,33 @@
-// Counts the timed runs or the spans of one segment by NVTX range, into its part.
+// Rows by NVTX range. Once there are too many, each number in their texts becomes '#', in the earlier rows
+// too. Empty when zeroed. One thread at a time.
 #pragma once
 
-#include "converters/collect/part.h"
-#include "converters/trace/join.h"
+#include "converters/profile/summary.h"
+#include "converters/trace/entries.h"
+#include "converters/util/map.h"
 
-struct tp_range_counter;
+struct tp_known_range {
+    const struct tp_call *call;
+    const struct tp_call *folded;
+    // The position plus 1 of its row for each stage, or 0.
+    size_t rows[TP_STAGES];
+};
 
-// table is TP_TABLE_RANGES or TP_TABLE_SPANS.
-struct tp_range_counter *tp_range_counter_new(struct tp_part *part, enum tp_table table);
-// range may be NULL.
-void tp_range_counter_add(struct tp_range_counter *counter, const struct tp_range *range,
-                          uint64_t duration_ns, double weight, Tpagent__Phase phase);
-// Completes the part's rows of ranges, and frees the counter.
-void tp_range_counter_finish(struct tp_range_counter *counter);
+struct tp_range_rows {
+    struct tp_table table;
+    bool is_folded;
+    // From an outer range and a text.
+    struct tp_map known;
+    struct tp_known_range outside;
+    struct tp_known_range overflow;
+    // By the ids of the segment's ranges. The caller empties it when that ends.
+    TP_ARRAY(struct tp_known_range *) by_id;
+    struct tp_buffer scratch;
+};
+
+// range may be NULL. The address holds until the next call.
+struct tp_row *tp_range_row(struct tp_range_rows *rows, struct tp_names *names, const struct tp_range *range,
+                            enum tp_stage stage);
+// Moves the rows of runs and of spans to tables, and releases both.
+void tp_finish_ranges(struct tp_range_rows *ranges, struct tp_range_rows *spans, struct tp_names *names,
+                      struct tp_table tables[TP_BREAKDOWNS]);

@@ -1,52 +1,88 @@
 #include "converters/collect/replays.h"
 
-void tp_replay_widen(struct tp_replay *replay, uint64_t start_ns, uint64_t end_ns)
+#include <stdio.h>
+
+enum {
+    MAX_ROWS = 1024,
+};
+
+struct replay {
+    // Among the rows of runs.
+    size_t position;
+    uint64_t start_ns;
+    uint64_t end_ns;
+    double weight;
+};
+
+static void widen(struct replay *replay, uint64_t start_ns, uint64_t end_ns)
 {
     replay->start_ns = TP_MIN(replay->start_ns, start_ns);
     replay->end_ns = TP_MAX(replay->end_ns, end_ns);
 }
 
-void tp_replays_count(struct tp_part *part, const struct tp_replay *replay)
+void tp_collect_graph_run(struct tp_graph_rows *rows, struct tp_names *names, const struct tp_execution *run,
+                          const struct tp_call *stack, enum tp_stage stage)
 {
-    struct tp_tally_row *row =
-        tp_part_row(part, &part->tables[TP_TABLE_REPLAYS], replay->graph->key, replay->graph->phase);
-    tp_stats_add(&row->stats, replay->end_ns - replay->start_ns, replay->weight);
+    uint32_t graph = run->node->facts->graph;
+    if (!rows->last_row || rows->last_graph != graph || rows->last_stack != stack ||
+        rows->runs.rows.items[rows->last_row - 1].key.stage != stage) {
+        char name[32];
+        snprintf(name, sizeof name, "graph %u", graph);
+        bool is_full = rows->runs.rows.count >= MAX_ROWS;
+        tp_names_seal(names, is_full);
+        struct tp_key key = {.kernel = tp_names_text(names, name), .stack = stack, .stage = stage};
+        tp_names_seal(names, false);
+        if (is_full && !tp_table_find(&rows->runs, &key))
+            key = (struct tp_key){.kernel = tp_names_text(names, TP_OVERFLOW_NAME), .stage = stage};
+        rows->last_graph = graph;
+        rows->last_stack = stack;
+        rows->last_row = tp_table_position(&rows->runs, &key) + 1;
+    }
+    tp_row_observe(&rows->runs.rows.items[rows->last_row - 1], run->duration_ns, run->weight);
+    if (!run->launch)
+        return;
+    if (!run->launch->slot)
+        run->launch->slot = tp_memdup(&(struct replay){rows->last_row - 1, UINT64_MAX, 0, run->weight},
+                                      sizeof(struct replay));
+    widen(run->launch->slot, run->start_ns, tp_end_ns(run->start_ns, run->duration_ns));
 }
 
-void tp_replays_hold(struct tp_part *part, uint64_t correlation, const struct tp_replay *replay)
+// Frees the replay. Accepts NULL.
+static void count_replay(struct tp_graph_rows *rows, struct replay *replay)
 {
-    struct tp_map_entry *entry = tp_map_put(&part->held_replays, &correlation, sizeof correlation);
-    if (entry->value)
-        tp_replay_widen(entry->value, replay->start_ns, replay->end_ns);
+    if (replay)
+        tp_row_observe(tp_table_row(&rows->replays, &rows->runs.rows.items[replay->position].key),
+                       replay->end_ns - replay->start_ns, replay->weight);
+    free(replay);
+}
+
+void tp_collect_replay(struct tp_graph_rows *rows, struct tp_launch *launch, enum tp_launch_outcome outcome)
+{
+    const uint64_t *id = &launch->correlation;
+    struct replay *earlier = launch->carried ? tp_map_get(&rows->carried, id, sizeof *id) : NULL;
+    if (earlier) {
+        widen(launch->slot, earlier->start_ns, earlier->end_ns);
+        tp_map_put(&rows->carried, id, sizeof *id)->value = NULL;
+        free(earlier);
+    }
+    if (outcome == TP_LAUNCH_OPEN && !tp_map_get(&rows->open, id, sizeof *id))
+        tp_map_put(&rows->open, id, sizeof *id)->value = launch->slot;
     else
-        entry->value = tp_memdup(replay, sizeof *replay);
+        count_replay(rows, launch->slot);
 }
 
-void tp_replays_merge(struct tp_part *part, const struct tp_part *next)
+void tp_graph_rows_end_segment(struct tp_graph_rows *rows)
 {
-    struct tp_map earlier = part->held_replays;
-    part->held_replays = (struct tp_map){0};
-    for (size_t i = 0; i < next->held_replays.entries.count; i++) {
-        const struct tp_map_entry *entry = &next->held_replays.entries.items[i];
-        struct tp_replay *replay = tp_memdup(entry->value, sizeof *replay);
-        replay->graph = replay->graph->merged;
-        tp_map_put(&part->held_replays, entry->key, entry->key_size)->value = replay;
-    }
-    for (size_t i = 0; i < earlier.entries.count; i++) {
-        const struct tp_map_entry *entry = &earlier.entries.items[i];
-        const struct tp_replay *replay = entry->value;
-        struct tp_replay *rest = tp_map_get(&part->held_replays, entry->key, entry->key_size);
-        if (rest)
-            tp_replay_widen(rest, replay->start_ns, replay->end_ns);
-        else
-            tp_replays_count(part, replay);
-    }
-    tp_map_free(&earlier, free);
+    TP_EACH(entry, rows->carried.entries)
+        count_replay(rows, entry->value);
+    tp_map_release(&rows->carried);
+    rows->carried = rows->open;
+    rows->open = (struct tp_map){0};
 }
 
-void tp_replays_settle(struct tp_part *part)
+void tp_graph_rows_finish(struct tp_graph_rows *rows, struct tp_table tables[TP_BREAKDOWNS])
 {
-    for (size_t i = 0; i < part->held_replays.entries.count; i++)
-        tp_replays_count(part, part->held_replays.entries.items[i].value);
-    tp_map_free(&part->held_replays, free);
+    tp_graph_rows_end_segment(rows);
+    tables[TP_GRAPH_ROWS] = rows->runs;
+    tables[TP_REPLAY_ROWS] = rows->replays;
 }

@@ -1,22 +1,29 @@
-// Counts graph replays, each with the time from its first kernel's start to its last one's end. The runs of a
-// replay may lie in two segments, so one at a segment's edge waits for the next part.
+// Rows by graph: of the runs inside replays, and of whole replays. Empty when zeroed. It uses the slots of
+// launches. One thread at a time.
 #pragma once
 
-#include "converters/collect/part.h"
+#include "converters/profile/summary.h"
+#include "converters/trace/events.h"
+#include "converters/util/map.h"
 
-struct tp_replay {
-    // Its row in TP_TABLE_GRAPHS.
-    const struct tp_tally_row *graph;
-    uint64_t start_ns;
-    uint64_t end_ns;
-    double weight;
+struct tp_graph_rows {
+    struct tp_table runs;
+    struct tp_table replays;
+    // The runs of a replay may lie in two segments. By correlation id, these are the replays that were open
+    // at the end of the last segment, and at the end of this one.
+    struct tp_map carried;
+    struct tp_map open;
+    // What the last run had, and the position plus 1 of its row.
+    uint32_t last_graph;
+    const struct tp_call *last_stack;
+    size_t last_row;
 };
 
-void tp_replay_widen(struct tp_replay *replay, uint64_t start_ns, uint64_t end_ns);
-void tp_replays_count(struct tp_part *part, const struct tp_replay *replay);
-// For a replay that an earlier or later segment may hold more runs of.
-void tp_replays_hold(struct tp_part *part, uint64_t correlation, const struct tp_replay *replay);
-// Call after tp_part_merge.
-void tp_replays_merge(struct tp_part *part, const struct tp_part *next);
-// Counts those that are held. Call before tp_part_finish.
-void tp_replays_settle(struct tp_part *part);
+// stack is that of the replay.
+void tp_collect_graph_run(struct tp_graph_rows *rows, struct tp_names *names, const struct tp_execution *run,
+                          const struct tp_call *stack, enum tp_stage stage);
+// For a launch whose slot is set, which makes it a replay with a timed run.
+void tp_collect_replay(struct tp_graph_rows *rows, struct tp_launch *launch, enum tp_launch_outcome outcome);
+void tp_graph_rows_end_segment(struct tp_graph_rows *rows);
+// Moves the rows to tables.
+void tp_graph_rows_finish(struct tp_graph_rows *rows, struct tp_table tables[TP_BREAKDOWNS]);

@@ -55,8 +55,8 @@ static void free_place(void *place)
 static void forget_segment(struct tp_run_contexts *contexts)
 {
     tp_contexts_release(&contexts->described);
-    tp_map_free(&contexts->contexts_by_key, NULL);
-    tp_map_free(&contexts->places_by_entries, NULL);
+    tp_map_release(&contexts->contexts_by_key);
+    tp_map_release(&contexts->places_by_entries);
 }
 
 static void forget_all(struct tp_run_contexts *contexts)
@@ -88,11 +88,10 @@ void tp_run_contexts_begin_segment(struct tp_run_contexts *contexts, const struc
         ((struct tp_known_context *)contexts->contexts.entries.items[i].value)->slot = NULL;
 }
 
-static struct tp_known_context *intern(struct tp_run_contexts *contexts, struct tp_operator_key key,
-                                       bool inferred)
+static struct tp_known_context *intern(struct tp_run_contexts *contexts, struct tp_key key, bool inferred)
 {
     struct {
-        struct tp_operator_key key;
+        struct tp_key key;
         uintptr_t inferred;
     } identity = {key, inferred};
     identity.key.inputs = inferred ? NULL : key.inputs;
@@ -108,8 +107,7 @@ static struct tp_known_context *observed_context(struct tp_run_contexts *context
 {
     if (!run->scope && !tp_xla_range(run->range))
         return NULL;
-    const struct tp_operator_key *key =
-        tp_operator_context(&contexts->described, run->scope, run->site, run->range);
+    const struct tp_key *key = tp_operator_context(&contexts->described, run->scope, run->site, run->range);
     struct tp_map_entry *entry = tp_map_put(&contexts->contexts_by_key, (const void *)&key, sizeof(void *));
     if (!entry->value && tp_has_context(key))
         entry->value = intern(contexts, *key, false);

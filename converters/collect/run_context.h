@@ -13,7 +13,7 @@ struct tp_known_context {
     // The caller's. Starts as NULL in each segment.
     void *slot;
     // Without a kernel, and if inferred without inputs.
-    struct tp_operator_key key;
+    struct tp_key key;
     bool inferred;
 };
 

@@ -1,6 +1,6 @@
 #include "converters/collect/sample_pace.h"
 
-#include "converters/steps/beats.h"
+#include "converters/util/median.h"
 
 uint64_t tp_pace_sample(struct tp_sample_pace *pace, const struct tp_periods *unseen, uint64_t time_ns)
 {

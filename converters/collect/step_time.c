@@ -1,14 +1,13 @@
 #include "converters/collect/step_time.h"
 
 struct tp_step_time tp_time_step(const struct tp_steps *steps, const struct tp_step *step,
-                                 const struct tp_slow_step *ledger)
+                                 const struct tp_step_ledger *ledger)
 {
     bool known = ledger || !step->observed, timed = known && tp_step_is_timed(steps, step);
-    bool is_interlude =
-        timed && ledger && steps->most_runs && ledger->runs - ledger->trials > steps->most_runs;
+    bool is_outlier = timed && ledger && steps->most_runs && ledger->runs - ledger->trials > steps->most_runs;
     return (struct tp_step_time){.known = known,
                                  .ns = ledger ? tp_entries_sum(ledger->ns) : step->end_ns - step->start_ns,
-                                 .in_step_time = timed && !is_interlude && !step->slowed,
-                                 .in_ledger = timed && !is_interlude && ledger,
-                                 .is_interlude = is_interlude};
+                                 .in_step_time = timed && !is_outlier && !step->slowed,
+                                 .in_ledger = timed && !is_outlier && ledger,
+                                 .is_outlier = is_outlier};
 }

@@ -10,9 +10,9 @@ struct tp_step_time {
     uint64_t ns;
     bool in_step_time;
     bool in_ledger;
-    bool is_interlude;
+    bool is_outlier;
 };
 
 // ledger is NULL unless the GPU's work in and around the step is known.
 struct tp_step_time tp_time_step(const struct tp_steps *steps, const struct tp_step *step,
-                                 const struct tp_slow_step *ledger);
+                                 const struct tp_step_ledger *ledger);

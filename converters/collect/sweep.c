@@ -1,28 +1,9 @@
 #include "converters/collect/sweep.h"
 
 #include "converters/collect/step_time.h"
+
 #include "converters/trace/trace.h"
-
-struct tp_sweep {
-    struct tp_sweep_inputs *inputs;
-    const struct tp_steps *steps;
-    struct tp_book book;
-    struct tp_idle idle;
-    struct tp_gpu_ledger ledger;
-
-    // All time before now_ns has its entry.
-    bool started;
-    uint64_t now_ns;
-    // For each entry but idle: the end of the work that has started, and the blame of that work.
-    uint64_t until_ns[TP_ENTRY_IDLE];
-    uint32_t blames[TP_ENTRY_IDLE];
-    // 2 * N is the time before the listed step N, and 2 * N + 1 that step. It ends at host_end_ns on the
-    // host.
-    size_t stretch;
-    uint64_t host_end_ns;
-    struct tp_slow_step open;
-    uint64_t hidden_ns;
-};
+#include <assert.h>
 
 bool tp_selects_step(const struct tp_selection *selection, const struct tp_process *process,
                      const struct tp_step *step)
@@ -39,8 +20,8 @@ static void enter(struct tp_sweep *sweep, size_t stretch)
     sweep->hidden_ns = 0;
     sweep->host_end_ns = !step ? UINT64_MAX : stretch % 2 ? step->end_ns : step->start_ns;
     uint64_t first_ns = sweep->inputs->process->totals->first_run_ns;
-    sweep->open = (struct tp_slow_step){.number = step ? step->number : 0,
-                                        .start_ns = sweep->now_ns - TP_MIN(sweep->now_ns, first_ns)};
+    sweep->open = (struct tp_step_ledger){.number = step ? step->number : 0,
+                                          .start_ns = sweep->now_ns - TP_MIN(sweep->now_ns, first_ns)};
 }
 
 struct tp_sweep *tp_sweep_new(struct tp_sweep_inputs *inputs, uint32_t device)
@@ -48,9 +29,9 @@ struct tp_sweep *tp_sweep_new(struct tp_sweep_inputs *inputs, uint32_t device)
     struct tp_sweep *sweep = tp_alloc(1, sizeof *sweep);
     sweep->inputs = inputs;
     sweep->steps = &inputs->process->steps;
-    sweep->idle = (struct tp_idle){.blames = &inputs->blames,
+    sweep->idle = (struct tp_idle){.causes = &inputs->causes,
                                    .log = &inputs->log,
-                                   .book = &sweep->book,
+                                   .costs = &sweep->costs,
                                    .header = inputs->process->header};
     sweep->ledger.device = device;
     enter(sweep, 0);
@@ -61,7 +42,9 @@ void tp_sweep_free(struct tp_sweep *sweep)
 {
     if (!sweep)
         return;
-    tp_book_release(&sweep->book);
+    tp_costs_release(&sweep->costs);
+    tp_stats_release(&sweep->durations[0]);
+    tp_stats_release(&sweep->durations[1]);
     tp_idle_release(&sweep->idle);
     free(sweep);
 }
@@ -69,13 +52,14 @@ void tp_sweep_free(struct tp_sweep *sweep)
 // step is NULL for a whole run.
 static void keep_open(struct tp_sweep *sweep, const struct tp_step *step)
 {
+    assert(tp_costs_add_up(&sweep->costs, &sweep->inputs->causes, &sweep->open));
     uint32_t weight = step ? step->weight : 1;
     sweep->ledger.accounted += step ? weight : 0;
     sweep->ledger.runs += weight * sweep->open.runs;
     sweep->ledger.hidden_ns += weight * sweep->hidden_ns;
     for (size_t entry = 0; entry < TP_ENTRIES; entry++)
         sweep->ledger.ns[entry] += weight * sweep->open.ns[entry];
-    tp_book_keep(&sweep->book, step ? &sweep->open : NULL, weight);
+    tp_costs_keep(&sweep->costs, step ? &sweep->open : NULL, weight);
 }
 
 // swept is false if the GPU's work before or after the stretch is not known.
@@ -85,17 +69,16 @@ static void leave(struct tp_sweep *sweep, bool swept)
     const struct tp_step *step = sweep->stretch % 2 ? &steps->list.items[sweep->stretch / 2] : NULL;
     const struct tp_sweep_inputs *inputs = sweep->inputs;
     if (step && tp_selects_step(inputs->selection, inputs->process, step)) {
-        const struct tp_slow_step *ledger = swept && step->observed ? &sweep->open : NULL;
+        const struct tp_step_ledger *ledger = swept && step->observed ? &sweep->open : NULL;
         if (inputs->watcher.step)
             inputs->watcher.step(inputs->watcher.state, step, sweep->ledger.device, ledger);
         struct tp_step_time time = tp_time_step(steps, step, ledger);
-        if (time.is_interlude || time.in_step_time)
-            tp_stats_add_times(time.is_interlude ? &sweep->ledger.interludes : &sweep->ledger.durations,
-                               time.ns, step->weight);
+        if (time.is_outlier || time.in_step_time)
+            tp_stats_add_times(&sweep->durations[time.is_outlier], time.ns, step->weight);
         if (time.in_ledger)
             keep_open(sweep, step);
     }
-    tp_book_discard(&sweep->book);
+    tp_costs_discard(&sweep->costs);
     enter(sweep, sweep->stretch + 1);
 }
 
@@ -108,7 +91,7 @@ static inline void run_until(struct tp_sweep *sweep, uint64_t time_ns)
             continue;
         sweep->open.ns[entry] += end_ns - sweep->now_ns;
         if (entry != TP_ENTRY_COMPUTE)
-            tp_book_extend(&sweep->book, sweep->blames[entry], end_ns - sweep->now_ns);
+            tp_costs_extend(&sweep->costs, sweep->causes[entry], end_ns - sweep->now_ns);
         else if (sweep->until_ns[TP_ENTRY_COMMUNICATION] > sweep->now_ns)
             sweep->hidden_ns += TP_MIN(sweep->until_ns[TP_ENTRY_COMMUNICATION], end_ns) - sweep->now_ns;
         sweep->now_ns = end_ns;
@@ -159,6 +142,9 @@ static void cross_boundaries(struct tp_sweep *sweep, const struct tp_work *work)
 
 void tp_sweep_add(struct tp_sweep *sweep, const struct tp_work *work)
 {
+    tp_busy_add(&sweep->busy[0], &sweep->inputs->busy, work);
+    if (work->steady)
+        tp_busy_add(&sweep->busy[1], &sweep->inputs->busy, work);
     if (!sweep->started)
         start(sweep, work);
     run_until(sweep, work->start_ns);
@@ -167,13 +153,14 @@ void tp_sweep_add(struct tp_sweep *sweep, const struct tp_work *work)
     idle_until(sweep, work->start_ns, work);
     if (work->end_ns > sweep->until_ns[work->entry]) {
         sweep->until_ns[work->entry] = work->end_ns;
-        sweep->blames[work->entry] = work->blame;
+        sweep->causes[work->entry] = work->cause;
     }
     sweep->open.runs += work->entry != TP_ENTRY_COPY;
     sweep->open.trials += work->autotuning;
-    sweep->book.event++;
+    sweep->costs.event++;
     uint64_t compute_ns = work->entry == TP_ENTRY_COMPUTE ? work->end_ns - work->start_ns : 0;
-    tp_book_charge(&sweep->book, work->blame, compute_ns)->open.bytes += work->bytes;
+    tp_costs_add(&sweep->costs, work->cause, compute_ns)->open.bytes +=
+        work->entry == TP_ENTRY_COPY ? work->bytes : 0;
     tp_idle_note(&sweep->idle, work);
 }
 
@@ -183,7 +170,7 @@ uint64_t tp_sweep_pause(struct tp_sweep *sweep)
     return sweep->now_ns;
 }
 
-struct tp_gpu_ledger tp_sweep_finish(struct tp_sweep *sweep, struct tp_names *names)
+static void end_steps(struct tp_sweep *sweep)
 {
     run_until(sweep, UINT64_MAX);
     if (!sweep->steps->list.count) {
@@ -195,7 +182,21 @@ struct tp_gpu_ledger tp_sweep_finish(struct tp_sweep *sweep, struct tp_names *na
     }
     while (sweep->stretch / 2 < sweep->steps->list.count)
         leave(sweep, false);
-    sweep->ledger.charges = tp_book_charges(&sweep->book, &sweep->inputs->blames, names);
-    tp_book_slowest(&sweep->book, &sweep->inputs->blames, names, &sweep->ledger);
-    return sweep->ledger;
+}
+
+void tp_sweep_finish(struct tp_sweep *sweep, struct tp_table tables[TP_BREAKDOWNS])
+{
+    end_steps(sweep);
+    const struct tp_gpu_ledger *ledger = &sweep->ledger;
+    // Without steps any GPU counts. One that only copies during steps does not run them.
+    if (sweep->steps->list.count && !ledger->runs && (!sweep->durations[0].count || ledger->accounted))
+        return;
+    // The kernels that the recording left out would pass for idle time.
+    if (sweep->inputs->process->header->n_kernel_globs) {
+        tp_add_gpu_ledger(tables, &(struct tp_gpu_ledger){.device = ledger->device}, sweep->durations);
+        return;
+    }
+    tp_add_gpu_ledger(tables, ledger, sweep->durations);
+    tp_costs_to_rows(&sweep->costs, &sweep->inputs->causes, ledger->device, &tables[TP_LEDGER_ROWS]);
+    tp_slowest_to_rows(&sweep->costs, &sweep->inputs->causes, ledger->device, tables);
 }

@@ -1,15 +1,20 @@
-// Walks through one GPU's time, and gives each nanosecond to an entry of a step. On the GPU, a step ends when
-// the host has ended it and its work is done, or else when the next step's work starts. One thread at a time.
+// Walks through one GPU's time, and gives each nanosecond to an entry of a step. One thread at a time.
+//
+// Work comes in the order of its starts. The time up to each start goes to what is still running, by the
+// order of the entries, and what is left is a gap, which idle.h explains. On the GPU, a step ends when the
+// host has ended it and its work is done, or else when the next step's work starts. The same walk measures
+// busy time.
 #pragma once
 
+#include "converters/collect/busy.h"
 #include "converters/collect/idle.h"
 #include "converters/steps/periods.h"
 #include "converters/trace/contents.h"
 
-// Is told of each selected step, warm-up included, once for each GPU. ledger is NULL where it is not known,
-// and has no excesses.
+// Is told of each selected step, warm-up included, once for each GPU. ledger is NULL where it is not known.
 struct tp_step_watcher {
-    void (*step)(void *state, const struct tp_step *step, uint32_t device, const struct tp_slow_step *ledger);
+    void (*step)(void *state, const struct tp_step *step, uint32_t device,
+                 const struct tp_step_ledger *ledger);
     void *state;
 };
 
@@ -17,25 +22,50 @@ struct tp_step_watcher {
 struct tp_sweep_inputs {
     const struct tp_process *process;
     const struct tp_selection *selection;
-    struct tp_blames blames;
+    struct tp_cause_index causes;
     struct tp_host_log log;
     // When recording was off.
     struct tp_periods unseen;
+    struct tp_busy_inputs busy;
     // May be zeroed.
     struct tp_step_watcher watcher;
 };
 
-struct tp_sweep;
+struct tp_sweep {
+    struct tp_sweep_inputs *inputs;
+    const struct tp_steps *steps;
+    // Of all work, and of the steady.
+    struct tp_busy_time busy[2];
+    struct tp_step_costs costs;
+    struct tp_idle idle;
+    struct tp_gpu_ledger ledger;
+    // Of the usual steps, and of the outliers.
+    struct tp_stats durations[2];
+
+    // All time before now_ns has its entry.
+    bool started;
+    uint64_t now_ns;
+    // For each entry but idle: the end of the work that has started, and the cause of that work.
+    uint64_t until_ns[TP_ENTRY_IDLE];
+    uint32_t causes[TP_ENTRY_IDLE];
+    // 2 * N is the time before the listed step N, and 2 * N + 1 that step. It ends at host_end_ns on the
+    // host.
+    size_t stretch;
+    uint64_t host_end_ns;
+    struct tp_step_ledger open;
+    uint64_t hidden_ns;
+};
 
 // inputs must outlive it.
 struct tp_sweep *tp_sweep_new(struct tp_sweep_inputs *inputs, uint32_t device);
+// Accepts NULL.
 void tp_sweep_free(struct tp_sweep *sweep);
 // Work must come by its start, and inputs->log must be settled. What comes too late counts from the present.
 void tp_sweep_add(struct tp_sweep *sweep, const struct tp_work *work);
 // Call after the log has changed. Returns the time before which the sweep needs nothing of it.
 uint64_t tp_sweep_pause(struct tp_sweep *sweep);
-// The caller owns the ledger, whose pointers are from names.
-struct tp_gpu_ledger tp_sweep_finish(struct tp_sweep *sweep, struct tp_names *names);
+// Adds the GPU's steps and ledgers to tables, if it ran in them.
+void tp_sweep_finish(struct tp_sweep *sweep, struct tp_table tables[TP_BREAKDOWNS]);
 
 // Whether --from and --to keep all of the step.
 bool tp_selects_step(const struct tp_selection *selection, const struct tp_process *process,

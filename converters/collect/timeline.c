@@ -1,233 +1,385 @@
 #include "converters/collect/timeline.h"
 
-#include "converters/util/memory.h"
-
-#include <stdlib.h>
-#include <string.h>
+#include "converters/knowledge/naming.h"
+#include "converters/profile/summary.h"
+#include "converters/steps/backward_caller.h"
+#include "converters/trace/segment_reader.h"
+#include "converters/trace/trace.h"
 
 enum {
-    MAX_PLACED = 128 << 10,
-    MAX_LATE = 32 << 10,
-    // Stretches that stay exact at either end: the last for late records, the first for the segment before.
-    EXACT_HEAD = 16 << 10,
-    EXACT_TAIL = 64 << 10,
-    // At most this many gaps of the middle stay open.
-    OPEN_GAPS = 4 << 10,
-    GAP_CLASSES = 64 * 8,
+    // Work also waits for this much other work, but never for more than the second number.
+    FEWEST_HELD = 64 << 10,
+    MOST_HELD = 512 << 10,
+    SWEEP_EVERY = 64 << 10,
+    // Of calls, and of samples.
+    MOST_LOGGED = 256 << 10,
+    COPIES_BEFORE_A_LAUNCH = 64,
 };
 
-static void push(struct tp_stretches *list, struct tp_stretch stretch)
+void tp_timeline_init(struct tp_timeline *timeline, const struct tp_process *process,
+                      const struct tp_selection *selection)
 {
-    if (list->count == list->capacity)
-        list->items = tp_grow(list->items, &list->capacity, list->count + 1, sizeof *list->items);
-    list->items[list->count++] = stretch;
+    *timeline = (struct tp_timeline){.inputs = {.process = process, .selection = selection}};
+    timeline->inputs.busy =
+        (struct tp_busy_inputs){&timeline->inputs.unseen, .origin_ns = process->totals->first_run_ns};
+    timeline->selects_work = !process->steps.list.count && tp_selection_is_partial(selection);
+    timeline->pace.header = process->header;
+    tp_cause_index_init(&timeline->inputs.causes);
+    timeline->backward_caller = tp_names_copy_call(timeline->inputs.causes.names, process->backward_caller);
+    timeline->unplaced_compute =
+        tp_cause_number(&timeline->inputs.causes, (struct tp_key){.cause = TP_CAUSE_COMPUTE});
 }
 
-static double empty_share(const struct tp_stretch *stretch)
+static struct tp_sweep *sweep_of(struct tp_timeline *timeline, uint32_t device)
 {
-    return stretch->empty_ns ? (double)stretch->empty_ns / (double)(stretch->end_ns - stretch->start_ns) : 0;
+    if (!timeline->sweeps[device])
+        timeline->sweeps[device] =
+            tp_sweep_new(&timeline->inputs, device < TP_MAX_SUMMARY_DEVICES ? device : UINT32_MAX);
+    return timeline->sweeps[device];
 }
 
-// Absorbs next, which begins inside stretch. Where either has gaps, they are taken to be spread evenly.
-static void overlap(struct tp_timeline *timeline, struct tp_stretch *stretch, const struct tp_stretch *next)
+// A copy whose call was not observed was asked for no later than the next kernel, and near its line.
+static void guess_call(struct tp_timeline *timeline, struct tp_work *copy, const struct tp_work *end)
 {
-    if (stretch->empty_ns || next->empty_ns) {
-        uint64_t shared_ns = TP_MIN(stretch->end_ns, next->end_ns) - next->start_ns;
-        double mine = empty_share(stretch);
-        double theirs = empty_share(next);
-        uint64_t empty_ns = stretch->empty_ns + next->empty_ns;
-        uint64_t filled_ns =
-            TP_MIN(empty_ns, (uint64_t)((double)shared_ns * (mine + theirs - mine * theirs)));
-        uint64_t idle_ns = stretch->idle_ns + next->idle_ns;
-        if (stretch->empty_ns || next->end_ns > stretch->end_ns)
-            timeline->uncertain_ns += TP_MIN(shared_ns, empty_ns);
-        else
-            filled_ns = empty_ns;
-        stretch->empty_ns = empty_ns - filled_ns;
-        stretch->idle_ns = idle_ns - TP_MIN(idle_ns, filled_ns);
-    }
-    if (next->end_ns > stretch->end_ns)
-        stretch->end_ns = next->end_ns;
-    if (!stretch->first)
-        stretch->first = next->first;
-}
-
-// stretch begins no earlier than the last of list.
-static void place(struct tp_timeline *timeline, struct tp_stretches *list, struct tp_stretch stretch)
-{
-    if (list->count && stretch.start_ns <= list->items[list->count - 1].end_ns)
-        overlap(timeline, &list->items[list->count - 1], &stretch);
-    else
-        push(list, stretch);
-}
-
-static int by_start(const void *left, const void *right)
-{
-    const struct tp_stretch *a = left;
-    const struct tp_stretch *b = right;
-    return a->start_ns != b->start_ns ? TP_COMPARE(a->start_ns, b->start_ns)
-                                      : TP_COMPARE(b->end_ns, a->end_ns);
-}
-
-static void place_late(struct tp_timeline *timeline)
-{
-    struct tp_stretches *late = &timeline->late;
-    struct tp_stretches *placed = &timeline->placed;
-    if (!late->count)
+    const struct tp_work *next = copy + 1;
+    end = end - next > COPIES_BEFORE_A_LAUNCH ? next + COPIES_BEFORE_A_LAUNCH : end;
+    while (next < end && (!next->launched_ns || next->device != copy->device))
+        next++;
+    if (next == end || !next->origin)
         return;
-    qsort(late->items, late->count, sizeof *late->items, by_start);
-    // Moving the placed ones back by the number of late ones lets the merge write in front of what it reads.
-    size_t end = placed->count + late->count;
-    size_t untouched = placed->count;
-    while (untouched && by_start(&placed->items[untouched - 1], &late->items[0]) > 0)
-        untouched--;
-    placed->items = tp_grow(placed->items, &placed->capacity, end, sizeof *placed->items);
-    size_t next = untouched + late->count;
-    memmove(placed->items + next, placed->items + untouched, (end - next) * sizeof *placed->items);
-    placed->count = untouched;
-    for (size_t i = 0; i < late->count || next < end;) {
-        bool take_late =
-            next == end || (i < late->count && by_start(&late->items[i], &placed->items[next]) < 0);
-        place(timeline, placed, take_late ? late->items[i++] : placed->items[next++]);
+    copy->launched_ns = TP_MIN(copy->start_ns, next->launched_ns);
+    copy->origin = next->origin;
+    struct tp_key cause = *tp_cause_at(&timeline->inputs.causes, copy->cause);
+    cause.stack = next->origin->path;
+    cause.inferred = true;
+    copy->cause = tp_cause_number(&timeline->inputs.causes, cause);
+}
+
+// Sweeps the work that started before that time, but leaves at least `fewest` in the queue.
+static void sweep_queue(struct tp_timeline *timeline, uint64_t before_ns, size_t fewest)
+{
+    struct tp_work_queue *queue = &timeline->queue;
+    tp_work_queue_settle(queue);
+    tp_host_log_settle(&timeline->inputs.log);
+    struct tp_work *work = queue->ordered.items;
+    size_t count = queue->ordered.count, old;
+    TP_FIRST_WHERE(old, count, work[old].start_ns > before_ns);
+    size_t held = TP_MIN(TP_MIN(TP_MAX(count - old, fewest), (size_t)MOST_HELD), count);
+    size_t swept = before_ns == UINT64_MAX ? count : count - held;
+    for (size_t i = 0; i < swept; i++) {
+        if (work[i].guessed)
+            guess_call(timeline, &work[i], work + count);
+        tp_sweep_add(sweep_of(timeline, work[i].device), &work[i]);
     }
-    late->count = 0;
-}
-
-// The length of the gap that follows stretch, or 0 if recording was off during it.
-static inline uint64_t idle_after(const struct tp_timeline *timeline, const struct tp_stretch *stretch)
-{
-    size_t low = 0;
-    for (size_t high = timeline->resume_count; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (timeline->resumes[middle] <= stretch->end_ns)
-            low = middle + 1;
-        else
-            high = middle;
+    TP_DROP_FIRST(queue->ordered, swept);
+    timeline->held = count - swept;
+    uint64_t needed_ns = swept ? UINT64_MAX : 0;
+    for (size_t i = 0; i < TP_COUNT(timeline->sweeps); i++) {
+        uint64_t now_ns = timeline->sweeps[i] && timeline->sweeps[i]->started
+                              ? tp_sweep_pause(timeline->sweeps[i])
+                              : UINT64_MAX;
+        needed_ns = TP_MIN(needed_ns, now_ns);
     }
-    bool observed = low == timeline->resume_count || timeline->resumes[low] > stretch[1].start_ns;
-    return observed ? stretch[1].start_ns - stretch->end_ns : 0;
+    tp_host_log_trim(&timeline->inputs.log, needed_ns, MOST_LOGGED / 2);
 }
 
-// Eight classes to each doubling.
-static size_t gap_class(uint64_t gap_ns)
+static void on_frame(void *state, const Tpagent__Frame *frame)
 {
-    if (gap_ns < 8)
-        return gap_ns;
-    int shift = 60 - __builtin_clzll(gap_ns);
-    return (size_t)shift * 8 + (gap_ns >> shift);
+    struct tp_timeline *timeline = state;
+    const struct tp_host_log *log = &timeline->inputs.log;
+    if (log->calls.count >= MOST_LOGGED || log->samples.count >= MOST_LOGGED)
+        sweep_queue(timeline, timeline->frame_ns[0], 0);
+    else if (timeline->queue.ordered.count + timeline->queue.late.count >= timeline->held + SWEEP_EVERY)
+        sweep_queue(timeline, timeline->frame_ns[0], FEWEST_HELD);
+    memmove(timeline->frame_ns, timeline->frame_ns + 1, (TP_HELD_FRAMES - 1) * sizeof(uint64_t));
+    timeline->frame_ns[TP_HELD_FRAMES - 1] = frame->monotonic_ns;
+    tp_periods_note_unseen(&timeline->inputs.unseen, frame);
 }
 
-static void fuse_middle(struct tp_timeline *timeline)
+static bool selects(const struct tp_timeline *timeline, uint64_t time_ns)
 {
-    struct tp_stretch *items = timeline->placed.items;
-    size_t end = timeline->placed.count - EXACT_TAIL;
-    size_t gaps[GAP_CLASSES] = {0};
-    for (size_t i = EXACT_HEAD; i < end; i++)
-        gaps[gap_class(idle_after(timeline, &items[i]))]++;
-    // Gaps above this class stay open. Of the class itself, those stay that beat the shortest of the longest.
-    size_t edge = GAP_CLASSES - 1;
-    for (size_t open = 0; edge && (open += gaps[edge]) <= OPEN_GAPS;)
-        edge--;
-    uint64_t longest[TP_KEPT_GAPS] = {0};
-    size_t shortest = 0;
-    size_t last = EXACT_HEAD;
-    for (size_t i = EXACT_HEAD; i < end; i++) {
-        uint64_t idle_ns = idle_after(timeline, &items[i]);
-        const struct tp_stretch *next = &items[i + 1];
-        bool among_longest = idle_ns > longest[shortest];
-        if (among_longest) {
-            longest[shortest] = idle_ns;
-            for (size_t k = 0; k < TP_KEPT_GAPS; k++)
-                shortest = longest[k] < longest[shortest] ? k : shortest;
-        }
-        if (gap_class(idle_ns) > edge || (among_longest && last < EXACT_HEAD + 2 * OPEN_GAPS)) {
-            items[++last] = *next;
+    return !timeline->selects_work ||
+           tp_selects_time(timeline->inputs.selection, timeline->inputs.process, time_ns);
+}
+
+static enum tp_entry entry_of(struct tp_timeline *timeline, const struct tp_geometry *geometry)
+{
+    while (timeline->entries.count <= geometry->facts->id)
+        TP_PUSH(timeline->entries, 0);
+    uint8_t *known = &timeline->entries.items[geometry->facts->id];
+    if (!*known)
+        *known = 1 + (tp_is_communication_kernel(geometry->name) ? TP_ENTRY_COMMUNICATION : TP_ENTRY_COMPUTE);
+    return *known - 1;
+}
+
+static const struct tp_call *asker_of(const struct tp_timeline *timeline,
+                                      const struct tp_execution *collective, const struct tp_origin *origin)
+{
+    return timeline->backward_caller && tp_is_backward_site(collective->launch->site)
+               ? timeline->backward_caller
+               : origin->path;
+}
+
+void tp_timeline_add_run(struct tp_timeline *timeline, const struct tp_execution *run, enum tp_stage stage,
+                         size_t row)
+{
+    const struct tp_origin *origin =
+        run->launch ? tp_origin_of(&timeline->inputs.causes, run->launch->site) : NULL;
+    enum tp_entry entry = entry_of(timeline, run->geometry);
+    uint32_t cause = origin ? origin->compute : timeline->unplaced_compute;
+    if (entry == TP_ENTRY_COMMUNICATION)
+        cause = tp_cause_number(&timeline->inputs.causes,
+                                (struct tp_key){.cause = TP_CAUSE_COMMUNICATION,
+                                                .detail = run->geometry->name,
+                                                .stack = origin ? asker_of(timeline, run, origin) : NULL});
+    uint8_t device = (uint8_t)TP_MIN(run->geometry->facts->device, TP_MAX_SUMMARY_DEVICES);
+    struct tp_activity *activity = &sweep_of(timeline, device)->busy[stage == TP_STAGE_STEADY].activity;
+    activity->runs++;
+    activity->kernel_ns += run->duration_ns;
+    activity->communication_ns += entry == TP_ENTRY_COMMUNICATION ? run->duration_ns : 0;
+    *tp_work_queue_add(&timeline->queue, run->start_ns) =
+        (struct tp_work){.start_ns = run->start_ns,
+                         .end_ns = tp_end_ns(run->start_ns, run->duration_ns),
+                         .launched_ns = run->launch ? run->launch->time_ns : 0,
+                         .origin = origin,
+                         .row = row,
+                         .cause = cause,
+                         .device = device,
+                         .entry = entry,
+                         .autotuning = run->autotuning,
+                         .steady = stage == TP_STAGE_STEADY};
+}
+
+static void on_execution(void *state, const struct tp_execution *run)
+{
+    if (run->timed && selects(state, run->start_ns))
+        tp_timeline_add_run(state, run, TP_STAGE_WARM_UP, 0);
+}
+
+static const char *transfer_title(const struct tp_transfer *transfer)
+{
+    // By TransferKind and HostMemory.
+    static const char *const titles[TP_TRANSFER_KINDS][3] = {
+        {"copies"},
+        {"copies to the GPU", "pageable copies to the GPU", "pinned copies to the GPU"},
+        {"copies to the host", "pageable copies to the host", "pinned copies to the host"},
+        {"copies within the GPU"},
+        {"copies between GPUs"},
+        {"memsets"}};
+    const char *title = titles[transfer->kind][transfer->host_memory];
+    return title ? title : titles[transfer->kind][0];
+}
+
+static void on_transfer(void *state, const struct tp_transfer *transfer)
+{
+    struct tp_timeline *timeline = state;
+    if (!selects(timeline, transfer->start_ns))
+        return;
+    const struct tp_origin *origin = tp_origin_of(&timeline->inputs.causes, transfer->site);
+    struct tp_key cause = {
+        .cause = TP_CAUSE_COPY, .detail = transfer_title(transfer), .stack = origin ? origin->path : NULL};
+    uint8_t device = (uint8_t)TP_MIN(transfer->device, TP_MAX_SUMMARY_DEVICES);
+    bool steady = tp_stage_at(timeline->inputs.process, transfer->start_ns) == TP_STAGE_STEADY;
+    struct tp_transfer_totals *totals =
+        &sweep_of(timeline, device)->busy[steady].activity.transfers[transfer->kind];
+    totals->count += 1 + transfer->further_copies;
+    totals->bytes += transfer->bytes;
+    totals->total_ns += transfer->duration_ns;
+    *tp_work_queue_add(&timeline->queue, transfer->start_ns) =
+        (struct tp_work){.start_ns = transfer->start_ns,
+                         .end_ns = tp_end_ns(transfer->start_ns, transfer->duration_ns),
+                         .launched_ns = origin ? transfer->start_ns - transfer->queued_ns : 0,
+                         .origin = origin,
+                         .bytes = transfer->bytes,
+                         .cause = tp_cause_number(&timeline->inputs.causes, cause),
+                         .device = device,
+                         .steady = steady,
+                         .entry = TP_ENTRY_COPY,
+                         .kind = (uint8_t)transfer->kind,
+                         .pageable = transfer->host_memory == TPAGENT__HOST_MEMORY__HOST_MEMORY_PAGEABLE,
+                         .guessed = !origin};
+}
+
+static bool counts_calls_of(const struct tp_timeline *timeline, const struct tp_step *step)
+{
+    const struct tp_process *process = timeline->inputs.process;
+    return step && step->observed && tp_step_is_timed(&process->steps, step) &&
+           tp_selects_step(timeline->inputs.selection, process, step);
+}
+
+static void keep_calls(struct tp_timeline *timeline)
+{
+    tp_costs_keep(&timeline->calls, NULL, timeline->call_step ? timeline->call_step->weight : 1);
+}
+
+static void count_call(struct tp_timeline *timeline, const struct tp_host_call *call)
+{
+    const struct tp_steps *steps = &timeline->inputs.process->steps;
+    const struct tp_step *step = tp_step_at(steps, call->start_ns, &timeline->step_hint);
+    if (steps->list.count ? !counts_calls_of(timeline, step) : !selects(timeline, call->start_ns))
+        return;
+    if (step != timeline->call_step)
+        keep_calls(timeline);
+    timeline->call_step = step;
+    timeline->calls.event++;
+    tp_costs_add(&timeline->calls, call->cause, call->end_ns - call->start_ns);
+}
+
+static void on_timed_call(void *state, const struct tp_timed_call *call)
+{
+    struct tp_timeline *timeline = state;
+    count_call(timeline, tp_log_call(&timeline->inputs.log, &timeline->inputs.causes, call));
+}
+
+static void on_module_event(void *state, struct tp_module *module, const Tpagent__ModuleEvent *event)
+{
+    struct tp_timeline *timeline = state;
+    if (!event->unload)
+        count_call(timeline, tp_log_load(&timeline->inputs.log, &timeline->inputs.causes, module, event));
+}
+
+static void on_close_launch(void *state, struct tp_launch *launch, enum tp_launch_outcome outcome)
+{
+    struct tp_timeline *timeline = state;
+    if (outcome == TP_LAUNCH_CAPTURED)
+        tp_log_capture(&timeline->inputs.log, &timeline->inputs.causes, launch);
+}
+
+static void on_host_sample(void *state, const struct tp_host_sample *sample)
+{
+    struct tp_timeline *timeline = state;
+    uint64_t period_ns = tp_pace_sample(&timeline->pace, &timeline->inputs.unseen, sample->time_ns);
+    tp_log_sample(&timeline->inputs.log, &timeline->inputs.causes, sample, period_ns);
+    const struct tp_steps *steps = &timeline->inputs.process->steps;
+    if (!steps->list.count ||
+        counts_calls_of(timeline, tp_step_at(steps, sample->time_ns, &timeline->step_hint))) {
+        timeline->samples++;
+        timeline->sampled_ns += period_ns;
+    }
+}
+
+static void end_segment(void *state, struct tp_segment *segment)
+{
+    (void)segment;
+    struct tp_timeline *timeline = state;
+    timeline->entries.count = 0;
+    tp_cause_index_end_segment(&timeline->inputs.causes);
+}
+
+const struct tp_consumer tp_timeline_consumer = {.frame = on_frame,
+                                                 .module_event = on_module_event,
+                                                 .execution = on_execution,
+                                                 .close_launch = on_close_launch,
+                                                 .transfer = on_transfer,
+                                                 .timed_call = on_timed_call,
+                                                 .host_sample = on_host_sample,
+                                                 .end_segment = end_segment};
+
+void tp_timeline_drain(struct tp_timeline *timeline)
+{
+    sweep_queue(timeline, UINT64_MAX, 0);
+}
+
+void tp_timeline_read(struct tp_timeline *timeline)
+{
+    TP_EACH(segment, timeline->inputs.process->segments)
+        tp_peek_at_segment(segment, &tp_timeline_consumer, timeline);
+    tp_timeline_drain(timeline);
+}
+
+static void rename_gaps(struct tp_activity *activity, struct tp_names *names)
+{
+    for (struct tp_gap *gap = activity->gaps; gap < activity->gaps + activity->gap_count; gap++) {
+        gap->kernel = tp_names_text(names, gap->kernel);
+        gap->stack = tp_names_copy_call(names, gap->stack);
+    }
+}
+
+void tp_store_devices(const struct tp_timeline *timeline, struct tp_names *names,
+                      struct tp_process_summary *result)
+{
+    for (size_t i = 0; i < TP_COUNT(timeline->sweeps); i++) {
+        const struct tp_sweep *sweep = timeline->sweeps[i];
+        if (!sweep)
             continue;
-        }
-        items[last].empty_ns += next->start_ns - items[last].end_ns + next->empty_ns;
-        items[last].idle_ns += idle_ns + next->idle_ns;
-        items[last].end_ns = next->end_ns;
-        if (!items[last].first)
-            items[last].first = next->first;
+        struct tp_device_summary device = {sweep->ledger.device, sweep->busy[0].activity,
+                                           sweep->busy[1].activity};
+        // Steady work was counted only as such, and its time was measured in both.
+        struct tp_activity counts = device.steady;
+        counts.busy_ns = counts.idle_ns = counts.uncertain_ns = 0;
+        tp_activity_add(&device.all, &counts);
+        rename_gaps(&device.all, names);
+        rename_gaps(&device.steady, names);
+        TP_PUSH(result->devices, device);
     }
-    memmove(items + last + 1, items + end + 1, (EXACT_TAIL - 1) * sizeof *items);
-    timeline->placed.count = last + EXACT_TAIL;
+}
+
+static void describe_steps(const struct tp_timeline *timeline, struct tp_names *names,
+                           struct tp_step_coverage *result)
+{
+    const struct tp_process *process = timeline->inputs.process;
+    const struct tp_selection *selection = timeline->inputs.selection;
+    const struct tp_steps *steps = &process->steps;
+    bool narrowed = selection->from >= 0 || selection->to >= 0;
+    *result = (struct tp_step_coverage){
+        .sought = true,
+        .source = steps->source,
+        .opener = tp_names_text(names, steps->glob),
+        .warm_up = narrowed ? 0 : steps->warm_up_count,
+        .steady = narrowed ? 0 : steps->steady_count,
+        .all_probed = steps->all_probed,
+        .sample_period_ns =
+            TP_MAX(timeline->sampled_ns / TP_MAX(timeline->samples, 1), process->header->sample_period_ns)};
+    for (size_t i = 0; i < steps->list.count; i++) {
+        const struct tp_step *step = &steps->list.items[i];
+        if (step->warm_up || !tp_selects_step(selection, process, step))
+            continue;
+        result->steady += narrowed ? step->weight : 0;
+        result->probed += step->probed ? step->weight : 0;
+        result->call_steps += counts_calls_of(timeline, step) ? step->weight : 0;
+        result->sample += steps->is_sample;
+    }
+}
+
+void tp_store_ledgers(struct tp_timeline *timeline, struct tp_names *names, struct tp_process_summary *result)
+{
+    describe_steps(timeline, names, &result->steps);
+    bool has_work = false;
+    for (size_t i = 0; i < TP_COUNT(timeline->sweeps); i++)
+        has_work |= timeline->sweeps[i] != NULL;
+    // Marks time the steps even if no window caught a kernel.
+    if (!has_work && timeline->inputs.process->steps.list.count)
+        sweep_of(timeline, 0);
+    struct tp_table tables[TP_BREAKDOWNS] = {0};
+    for (size_t i = 0; i < TP_COUNT(timeline->sweeps); i++)
+        if (timeline->sweeps[i])
+            tp_sweep_finish(timeline->sweeps[i], tables);
+    keep_calls(timeline);
+    tp_costs_to_rows(&timeline->calls, &timeline->inputs.causes, 0, &tables[TP_HOST_CALL_ROWS]);
+    for (size_t i = TP_STEP_ROWS; i <= TP_HOST_CALL_ROWS; i++)
+        tp_pack_foreign_table(&result->tables[i], names, &tables[i]);
 }
 
 void tp_timeline_release(struct tp_timeline *timeline)
 {
-    free(timeline->placed.items);
-    free(timeline->late.items);
-    free(timeline->resumes);
-    *timeline = (struct tp_timeline){0};
+    for (size_t i = 0; i < TP_COUNT(timeline->sweeps); i++)
+        tp_sweep_free(timeline->sweeps[i]);
+    tp_costs_release(&timeline->calls);
+    tp_work_queue_release(&timeline->queue);
+    tp_host_log_release(&timeline->inputs.log);
+    tp_cause_index_release(&timeline->inputs.causes);
+    free(timeline->inputs.unseen.list.items);
+    free(timeline->entries.items);
 }
 
-void tp_timeline_add(struct tp_timeline *timeline, struct tp_stretch stretch)
+void tp_sweep_process(const struct tp_process *process, const struct tp_selection *selection,
+                      struct tp_step_watcher watcher, struct tp_names *names,
+                      struct tp_process_summary *result)
 {
-    struct tp_stretches *placed = &timeline->placed;
-    if (placed->count && stretch.start_ns < placed->items[placed->count - 1].start_ns)
-        push(&timeline->late, stretch);
-    else
-        place(timeline, placed, stretch);
-    if (timeline->late.count < MAX_LATE && placed->count + timeline->late.count < MAX_PLACED)
-        return;
-    place_late(timeline);
-    if (placed->count >= MAX_PLACED - MAX_LATE)
-        fuse_middle(timeline);
-}
-
-void tp_timeline_resume(struct tp_timeline *timeline, uint64_t time_ns)
-{
-    if (timeline->resume_count && time_ns <= timeline->resumes[timeline->resume_count - 1])
-        return;
-    timeline->resumes = tp_grow(timeline->resumes, &timeline->resume_capacity, timeline->resume_count + 1,
-                                sizeof *timeline->resumes);
-    timeline->resumes[timeline->resume_count++] = time_ns;
-}
-
-void tp_timeline_merge(struct tp_timeline *timeline, struct tp_timeline *other)
-{
-    place_late(other);
-    for (size_t i = 0; i < other->resume_count; i++)
-        tp_timeline_resume(timeline, other->resumes[i]);
-    for (size_t i = 0; i < other->placed.count; i++) {
-        struct tp_stretch stretch = other->placed.items[i];
-        if (stretch.first && stretch.first->merged)
-            stretch.first = stretch.first->merged;
-        tp_timeline_add(timeline, stretch);
-    }
-    timeline->uncertain_ns += other->uncertain_ns;
-}
-
-static void keep_if_long(struct tp_activity *activity, struct tp_gap gap)
-{
-    size_t at = activity->gap_count;
-    while (at && activity->gaps[at - 1].duration_ns <= gap.duration_ns)
-        at--;
-    if (at == TP_KEPT_GAPS)
-        return;
-    if (activity->gap_count < TP_KEPT_GAPS)
-        activity->gap_count++;
-    memmove(activity->gaps + at + 1, activity->gaps + at, (activity->gap_count - at - 1) * sizeof gap);
-    activity->gaps[at] = gap;
-}
-
-void tp_timeline_measure(struct tp_timeline *timeline, uint64_t origin_ns, struct tp_activity *activity)
-{
-    place_late(timeline);
-    activity->uncertain_ns = timeline->uncertain_ns;
-    // Backwards, so that a gap that ends in a transfer still knows the next kernel.
-    struct tp_key next = {0};
-    for (size_t i = timeline->placed.count; i-- > 0;) {
-        const struct tp_stretch *stretch = &timeline->placed.items[i];
-        uint64_t gap_ns = i + 1 < timeline->placed.count ? idle_after(timeline, stretch) : 0;
-        // Copies may precede the first kernel by all of the start-up.
-        if (gap_ns && stretch->end_ns >= origin_ns)
-            keep_if_long(activity, (struct tp_gap){(int64_t)(stretch->end_ns - origin_ns), gap_ns, next.name,
-                                                   next.stack});
-        activity->busy_ns += stretch->end_ns - stretch->start_ns - stretch->empty_ns;
-        activity->idle_ns += stretch->idle_ns + gap_ns;
-        if (stretch->first)
-            next = stretch->first->key;
-    }
+    struct tp_timeline timeline;
+    tp_timeline_init(&timeline, process, selection);
+    timeline.inputs.watcher = watcher;
+    tp_timeline_read(&timeline);
+    tp_store_ledgers(&timeline, names, result);
+    tp_timeline_release(&timeline);
 }

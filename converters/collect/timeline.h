@@ -1,46 +1,66 @@
-// When one GPU was busy: the union of intervals that arrive late and out of order, in bounded memory.
-// A zeroed tp_timeline is empty.
+// Follows one process through time, in bounded memory, for its GPUs' ledgers and busy time. One thread at a
+// time.
 //
-// Once it is full, the intervals in its middle are fused across all but the longest gaps. A record that then
-// lands inside a fused stretch can only be placed approximately, and adds to uncertain_ns.
+// The GPU reports its work late and in batches. So runs and copies wait in a queue until nothing earlier is
+// likely to come, while the host's calls and samples wait in a log. Each GPU's sweep then takes its work in
+// order. A ledger is right only if the timeline has seen all of the process's events, whatever the selection.
 #pragma once
 
-#include "converters/profile/summary.h"
-#include "converters/profile/tally.h"
+#include "converters/collect/sample_pace.h"
+#include "converters/collect/sweep.h"
+#include "converters/trace/events.h"
 
-struct tp_stretch {
-    uint64_t start_ns;
-    uint64_t end_ns;
-    // Within it, the time with nothing running, and the part of that during which recording was on.
-    uint64_t empty_ns;
-    uint64_t idle_ns;
-    // The row of its first kernel. NULL if it has only transfers.
-    const struct tp_tally_row *first;
-};
-
-struct tp_stretches {
-    struct tp_stretch *items;
-    size_t count;
-    size_t capacity;
+enum {
+    // Work waits in the queue until this many frames have followed it.
+    TP_HELD_FRAMES = 3,
 };
 
 struct tp_timeline {
-    // Disjoint and in order.
-    struct tp_stretches placed;
-    // Those that began before the last placed one.
-    struct tp_stretches late;
-    // When recording came back on, in order. A gap around such a time was not observed.
-    uint64_t *resumes;
-    size_t resume_count;
-    size_t resume_capacity;
-    uint64_t uncertain_ns;
+    struct tp_sweep_inputs inputs;
+    struct tp_sweep *sweeps[TP_MAX_SUMMARY_DEVICES + 1];
+    struct tp_work_queue queue;
+    size_t held;
+    uint64_t frame_ns[TP_HELD_FRAMES];
+    // Without steps, --from and --to apply to each run.
+    bool selects_work;
+    // By the ids of the segment's geometries: 0 until it is known, and then its entry plus 1.
+    TP_ARRAY(uint8_t) entries;
+    uint32_t unplaced_compute;
+    const struct tp_call *backward_caller;
+    struct tp_step_costs calls;
+    const struct tp_step *call_step;
+    size_t step_hint;
+    struct tp_sample_pace pace;
+    // The samples that the ledgers rest on, and the sum of their periods.
+    uint64_t samples;
+    uint64_t sampled_ns;
 };
 
+// Its state is a timeline. It uses no slots.
+extern const struct tp_consumer tp_timeline_consumer;
+
+// The process's steps must have been sought. Only the selection's times count.
+void tp_timeline_init(struct tp_timeline *timeline, const struct tp_process *process,
+                      const struct tp_selection *selection);
+// In place of the consumer's execution, for a timed run with that position in inputs.busy.kernels.
+void tp_timeline_add_run(struct tp_timeline *timeline, const struct tp_execution *run, enum tp_stage stage,
+                         size_t row);
+// Reads the process in a pass of its own, and drains.
+void tp_timeline_read(struct tp_timeline *timeline);
+// Call after the last segment, and before the next two, which give pointers from names.
+void tp_timeline_drain(struct tp_timeline *timeline);
+void tp_store_devices(const struct tp_timeline *timeline, struct tp_names *names,
+                      struct tp_process_summary *result);
+void tp_store_ledgers(struct tp_timeline *timeline, struct tp_names *names,
+                      struct tp_process_summary *result);
 void tp_timeline_release(struct tp_timeline *timeline);
-void tp_timeline_add(struct tp_timeline *timeline, struct tp_stretch stretch);
-// Times that are not after the last one given are ignored.
-void tp_timeline_resume(struct tp_timeline *timeline, uint64_t time_ns);
-// Adds all of other. Rows that were merged into another tally are replaced by their rows there.
-void tp_timeline_merge(struct tp_timeline *timeline, struct tp_timeline *other);
-// Sets busy_ns, idle_ns, uncertain_ns and the gaps, whose starts count from origin_ns.
-void tp_timeline_measure(struct tp_timeline *timeline, uint64_t origin_ns, struct tp_activity *activity);
+
+// Replaces the steps and ledgers of result, in a pass of its own.
+void tp_sweep_process(const struct tp_process *process, const struct tp_selection *selection,
+                      struct tp_step_watcher watcher, struct tp_names *names,
+                      struct tp_process_summary *result);
+
+static inline enum tp_stage tp_stage_at(const struct tp_process *process, uint64_t time_ns)
+{
+    return time_ns >= process->steps.steady_from_ns ? TP_STAGE_STEADY : TP_STAGE_WARM_UP;
+}

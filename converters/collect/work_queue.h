@@ -2,7 +2,7 @@
 // come late. A zeroed queue is empty. One thread at a time.
 #pragma once
 
-#include "converters/collect/blames.h"
+#include "converters/collect/cause_index.h"
 
 struct tp_work {
     uint64_t start_ns;
@@ -10,8 +10,12 @@ struct tp_work {
     // 0 and NULL where the call that asked for it was not observed.
     uint64_t launched_ns;
     const struct tp_origin *origin;
-    uint64_t bytes;
-    uint32_t blame;
+    // Of a copy, and the position of a kernel's row.
+    union {
+        uint64_t bytes;
+        size_t row;
+    };
+    uint32_t cause;
     // Up to TP_MAX_SUMMARY_DEVICES.
     uint8_t device;
     // An enum tp_entry.
@@ -19,6 +23,7 @@ struct tp_work {
     // A copy whose call was not observed. It may take its time and origin from the next launch.
     bool guessed : 1;
     bool autotuning : 1;
+    bool steady : 1;
     // For a copy: its Tpagent__TransferKind, and whether the host's memory is pageable.
     uint8_t kind;
     bool pageable;

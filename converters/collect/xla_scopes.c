@@ -38,7 +38,7 @@ static char *field(const struct tp_range *range, const char *start, const char *
 }
 
 // Takes the transformations off "transpose(jvp(NAME))", and notes what they say of the phase.
-static char *unwrap(char *part, struct tp_operator_key *key)
+static char *unwrap(char *part, struct tp_key *key)
 {
     for (char *open; (open = strchr(part, '(')) && tp_ends_with(part, ")"); part = open + 1) {
         if (tp_starts_with(part, "transpose("))
@@ -84,7 +84,7 @@ static char *split_path(char *path)
     return NULL;
 }
 
-void tp_describe_xla_range(struct tp_names *names, const struct tp_range *range, struct tp_operator_key *key)
+void tp_describe_xla_range(struct tp_names *names, const struct tp_range *range, struct tp_key *key)
 {
     char *program = field(range, PROGRAM, "hlo_module=", ",program_id=");
     char *prefix = field(range, PROGRAM, "prefix=", ",hlo_module=");
@@ -96,7 +96,7 @@ void tp_describe_xla_range(struct tp_names *names, const struct tp_range *range,
     if (program[0]) {
         const char *root = tp_names_text(names, program);
         key->module = tp_names_call(names, (struct tp_call){.function = root, .file = root});
-        key->outer = key->name = instruction[0] ? tp_names_text(names, instruction) : NULL;
+        key->outer = key->op = instruction[0] ? tp_names_text(names, instruction) : NULL;
         for (char *part = path, *rest = NULL; part && key->module->depth < MAX_MODULE_DEPTH; part = rest) {
             rest = split_path(part);
             const char *name = unwrap(part, key);

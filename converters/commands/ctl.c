@@ -255,7 +255,7 @@ static int control(const struct tp_invocation *invocation)
         status = conclude(&request, folder, options->timeout);
     }
     free(line);
-    tp_map_free(&request.folders, NULL);
+    tp_map_release(&request.folders);
     tp_map_free(&request.processes, free);
     return status;
 }

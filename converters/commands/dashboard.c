@@ -20,7 +20,7 @@ static int write_dashboard(const struct tp_history *history, const char *folder,
     struct tp_buffer data = {0};
     tp_write_dashboard_data(&data, history, folder, options->threshold);
     tp_write_page(tp_output_buffer(output), TP_WEB_DASHBOARD, tp_buffer_string(&data));
-    tp_buffer_free(&data);
+    tp_buffer_release(&data);
     return tp_output_commit(output) ? TP_EXIT_OK : TP_EXIT_FAILED;
 }
 

@@ -105,7 +105,7 @@ static size_t choose_baseline(const struct tp_workload *workload, bool from_hist
     size_t last = workload->run_count - 1;
     struct tp_map distances = {0};
     size_t count = from_history ? tp_choose_baseline(workload, last, indices, &distances) : 0;
-    tp_map_free(&distances, NULL);
+    tp_map_release(&distances);
     // A run that does not fit is still compared with, so that the refusal says why.
     for (size_t i = last; !count && i-- > 0;)
         if (!from_history || !workload->runs[i].problem)

@@ -288,8 +288,8 @@ static void start_agent_in_children(struct examination *exam, const char *python
     if (can_start && has_python)
         check_cupti(exam, scripted.data, native.data, python);
     check_settings(exam, native.data);
-    tp_buffer_free(&native);
-    tp_buffer_free(&scripted);
+    tp_buffer_release(&native);
+    tp_buffer_release(&scripted);
     free(injection);
 }
 

@@ -13,15 +13,15 @@ struct options {
 };
 
 struct matches {
-    TP_ARRAY(const struct tp_group *) kernels;
+    TP_ARRAY(const struct tp_row *) kernels;
 };
 
 static int refuse(const struct tp_subject *subject, const char *glob)
 {
     struct tp_nearest nearest = {0};
-    for (size_t i = 0; i < subject->report.kernels.count; i++) {
-        char *name =
-            tp_unique_kernel_name(subject->kernel_names, subject->report.kernels.items[i].key.name, 80);
+    for (size_t i = 0; i < subject->report.kernels.rows.count; i++) {
+        char *name = tp_unique_kernel_name(subject->kernel_names,
+                                           subject->report.kernels.rows.items[i].key.kernel, 80);
         tp_nearest_offer(&nearest, glob, name);
         free(name);
     }
@@ -55,13 +55,13 @@ static int print_json(const struct tp_subjects *subjects, const struct matches *
 static void write_others(const struct matches *matches, size_t top, struct tp_page *page)
 {
     struct tp_text_table table = {.kernel_labels = true};
-    tp_table_add(&table, (const char *[]){"Smaller kernels that match", "Total", NULL});
+    tp_text_row(&table, (const char *[]){"Smaller kernels that match", "Total", NULL});
     size_t others = matches->kernels.count - 1;
     for (size_t i = 1; i <= TP_MIN(others, top); i++)
-        tp_table_add(&table,
-                     (const char *[]){
-                         matches->kernels.items[i]->key.name,
-                         tp_duration_figure((double)matches->kernels.items[i]->stats.total_ns).text, NULL});
+        tp_text_row(&table,
+                    (const char *[]){
+                        matches->kernels.items[i]->key.kernel,
+                        tp_duration_figure((double)matches->kernels.items[i]->stats.total_ns).text, NULL});
     tp_page_blank(page);
     tp_page_table(page, &table);
     if (others > top)
@@ -90,10 +90,10 @@ static int describe(const struct tp_subjects *subjects, const char *typed, const
     // A summary keeps no symbols, so a pasted one is matched as its signature.
     char *signature = tp_demangle(typed);
     struct matches matches = {0};
-    for (size_t i = 0; i < subjects->own->report.kernels.count; i++) {
-        const struct tp_group *kernel = &subjects->own->report.kernels.items[i];
-        if (strcmp(signature, kernel->key.name) == 0 ||
-            tp_kernel_matches(&typed, 1, kernel->key.name, kernel->key.name))
+    for (size_t i = 0; i < subjects->own->report.kernels.rows.count; i++) {
+        const struct tp_row *kernel = &subjects->own->report.kernels.rows.items[i];
+        if (strcmp(signature, kernel->key.kernel) == 0 ||
+            tp_kernel_matches(&typed, 1, kernel->key.kernel, kernel->key.kernel))
             TP_PUSH(matches.kernels, kernel);
     }
     int status = !matches.kernels.count ? refuse(subjects->own, typed)

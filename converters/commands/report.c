@@ -20,7 +20,7 @@ static int print(const struct tp_report *report, const struct options *options)
         tp_page_print(&page, stdout);
         return TP_EXIT_OK;
     }
-    if (!report->kernels.count && report->selection[0])
+    if (!report->kernels.rows.count && report->selection[0])
         tp_warn("no kernel run matches the selection");
     struct tp_output *output = tp_output_open(NULL, 0);
     if (!output)

@@ -85,7 +85,7 @@ static void add_labels(const struct tp_text_list *labels)
     for (size_t i = 0; i < labels->texts.count; i++)
         tp_buffer_printf(&all, "%s%s", all.size ? "," : "", labels->texts.items[i]);
     set_if_given("TPAGENT_LABELS", all.size ? tp_buffer_string(&all) : NULL);
-    tp_buffer_free(&all);
+    tp_buffer_release(&all);
 }
 
 static void prepare_environment(const struct options *options, const char *agent, const char *pattern)
@@ -137,7 +137,7 @@ static struct tp_trace *open_matching_folders(const char *pattern)
                           TP_TRACE_MAY_BE_EMPTY | TP_TRACE_QUIET | TP_TRACE_EVERY_RUN | TP_TRACE_KEEP_GOING);
     }
     globfree(&found);
-    tp_buffer_free(&wildcard);
+    tp_buffer_release(&wildcard);
     return trace;
 }
 
@@ -229,7 +229,7 @@ static int record(const struct tp_invocation *invocation)
             explain_empty_trace(folder, agent, invocation->operands[0]);
         free(folder);
     }
-    tp_map_free(&earlier, NULL);
+    tp_map_release(&earlier);
     free(pattern);
     free(agent);
     return status;

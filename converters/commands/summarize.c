@@ -30,7 +30,7 @@ static int load_failed(struct tp_summary *summary, const struct tp_invocation *i
     bool loaded = !paths.count || tp_summary_load(summary, paths.items, paths.count, &invocation->selection,
                                                   TP_TRACE_MAY_BE_EMPTY);
     free(paths.items);
-    tp_summary_add_failure(summary, failure);
+    TP_PUSH(summary->failures, failure);
     return loaded ? TP_EXIT_OK : TP_EXIT_FAILED;
 }
 
@@ -42,10 +42,10 @@ static void warn_of_gaps(const struct tp_summary *summary, const struct tp_selec
                 losses.dropped, losses.untimed);
     if (losses.unclean_processes)
         tp_warn("%zu of %zu processes did not end cleanly, or are still running", losses.unclean_processes,
-                summary->process_count);
+                summary->processes.count);
     size_t rows = 0;
-    for (size_t i = 0; i < summary->process_count; i++)
-        rows += summary->processes[i]->tables[TP_TABLE_KERNELS].count;
+    for (size_t i = 0; i < summary->processes.count; i++)
+        rows += summary->processes.items[i]->tables[TP_KERNEL_ROWS].rows.count;
     if (!rows && tp_selection_is_partial(selection))
         tp_warn("no kernel run matches the selection");
 }

@@ -16,7 +16,7 @@ static int write_view(const struct tp_subjects *subjects, const char *path)
     struct tp_buffer data = {0};
     tp_write_view_data(&data, subjects);
     tp_write_page(tp_output_buffer(output), TP_WEB_VIEW, tp_buffer_string(&data));
-    tp_buffer_free(&data);
+    tp_buffer_release(&data);
     return tp_output_commit(output) ? TP_EXIT_OK : TP_EXIT_FAILED;
 }
 

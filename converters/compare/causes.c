@@ -61,7 +61,7 @@ static void free_fact(void *memory)
 {
     struct fact *fact = memory;
     free(fact->values.items);
-    tp_map_free(&fact->positions, NULL);
+    tp_map_release(&fact->positions);
     free(fact);
 }
 
@@ -147,22 +147,22 @@ static void add_version(struct evidence *evidence, const char *name, const char 
 static void add_run(struct evidence *evidence, const struct tp_workload_run *run, size_t track, int side)
 {
     const struct tp_kernel_figures *kernel = tp_run_figures(run, track);
-    struct tp_stats stats = {0};
+    struct tp_row figures = {0};
     add_version(evidence, "GPU", run->gpu_model, side);
     for (size_t i = 0; i < kernel->row_count; i++) {
         const struct tp_kernel_row *row = &run->rows[kernel->first_row + i];
-        tp_kernel_row_stats(row, &stats);
-        add_row(evidence, row->row->key, side, stats.estimated_count, stats.estimated_ns);
+        tp_unpack_kernel_row(row, &figures);
+        add_row(evidence, row->row->key, side, figures.sum.count, figures.sum.ns);
     }
-    for (size_t i = 0; i < run->summary.process_count; i++) {
-        const struct tp_process_summary *process = run->summary.processes[i];
+    for (size_t i = 0; i < run->summary.processes.count; i++) {
+        const struct tp_process_summary *process = run->summary.processes.items[i];
         char cuda[32];
         snprintf(cuda, sizeof cuda, "%u.%u", process->header->cuda_version / 1000,
                  process->header->cuda_version % 1000 / 10);
         add_version(evidence, "driver", process->header->driver_version, side);
         add_version(evidence, "CUDA", process->header->cuda_version ? cuda : "", side);
     }
-    tp_stats_release(&stats);
+    tp_stats_release(&figures.stats);
 }
 
 static int by_falling_time(const void *left, const void *right, void *side)
@@ -194,7 +194,8 @@ static char *list_values(struct fact *fact, int side, bool with_shares)
     return tp_buffer_take(&text);
 }
 
-static void judge(struct evidence *evidence, const char *what, struct fact *fact, struct tp_causes *causes)
+static void judge(struct evidence *evidence, const char *what, struct fact *fact,
+                  struct tp_differences *causes)
 {
     for (int side = BEFORE; side <= AFTER; side++) {
         // Otherwise a fact that one side lacks was not recorded there, or varied: that is no evidence.
@@ -214,7 +215,7 @@ static void judge(struct evidence *evidence, const char *what, struct fact *fact
     if (!values_differ && !mix_differs)
         return;
     causes->items = tp_grow(causes->items, &causes->capacity, causes->count + 1, sizeof *causes->items);
-    struct tp_cause *cause = &causes->items[causes->count++];
+    struct tp_difference *cause = &causes->items[causes->count++];
     cause->what = tp_strdup(what);
     cause->before = list_values(fact, BEFORE, !values_differ);
     cause->after = list_values(fact, AFTER, !values_differ);
@@ -224,7 +225,7 @@ static void add_gpu_state(struct evidence *evidence, const struct tp_workload_ru
 {
     struct tp_gpu_state states[2];
     for (int side = BEFORE; side <= AFTER; side++)
-        states[side] = tp_gpu_state_of(runs[side]->summary.processes, runs[side]->summary.process_count);
+        states[side] = tp_gpu_state_of(&runs[side]->summary);
     for (int slow = BEFORE; slow <= AFTER; slow++) {
         enum tp_gauge_kind clock;
         bool slowed = tp_clock_slowdown(&states[!slow], &states[slow], &clock) > CLOCK_SHIFT;
@@ -240,14 +241,14 @@ static void add_gpu_state(struct evidence *evidence, const struct tp_workload_ru
     }
 }
 
-struct tp_causes tp_find_causes(size_t track, const struct tp_workload_run *before,
-                                const struct tp_workload_run *after)
+struct tp_differences tp_find_causes(size_t track, const struct tp_workload_run *before,
+                                     const struct tp_workload_run *after)
 {
     struct evidence evidence = {0};
     add_run(&evidence, before, track, BEFORE);
     add_run(&evidence, after, track, AFTER);
     add_gpu_state(&evidence, (const struct tp_workload_run *[]){before, after});
-    struct tp_causes causes = {0};
+    struct tp_differences causes = {0};
     for (enum kind kind = 0; kind < KINDS && (kind != BINARY || !causes.count); kind++) {
         for (size_t i = 0; i < evidence.facts.entries.count; i++) {
             const struct tp_map_entry *entry = &evidence.facts.entries.items[i];
@@ -256,12 +257,12 @@ struct tp_causes tp_find_causes(size_t track, const struct tp_workload_run *befo
         }
     }
     tp_map_free(&evidence.facts, free_fact);
-    tp_arena_free(&evidence.memory);
-    tp_buffer_free(&evidence.name);
+    tp_arena_release(&evidence.memory);
+    tp_buffer_release(&evidence.name);
     return causes;
 }
 
-void tp_causes_release(struct tp_causes *causes)
+void tp_causes_release(struct tp_differences *causes)
 {
     for (size_t i = 0; i < causes->count; i++) {
         free(causes->items[i].what);
@@ -269,5 +270,5 @@ void tp_causes_release(struct tp_causes *causes)
         free(causes->items[i].after);
     }
     free(causes->items);
-    *causes = (struct tp_causes){0};
+    *causes = (struct tp_differences){0};
 }

@@ -3,7 +3,7 @@
 
 #include "converters/compare/workload.h"
 
-struct tp_cause {
+struct tp_difference {
     // Such as "num_warps", "constexpr BLOCK", "shape of x_ptr", "grid", "source" or "driver".
     char *what;
     // The values that each run used.
@@ -11,14 +11,14 @@ struct tp_cause {
     char *after;
 };
 
-struct tp_causes {
+struct tp_differences {
     // What the user sets comes first, then what follows from it. Empty if nothing recorded differs.
-    struct tp_cause *items;
+    struct tp_difference *items;
     size_t count;
     size_t capacity;
 };
 
 // With TP_ALL_KERNELS, only what differs for the whole run: the GPU and its state, driver and CUDA version.
-struct tp_causes tp_find_causes(size_t track, const struct tp_workload_run *before,
-                                const struct tp_workload_run *after);
-void tp_causes_release(struct tp_causes *causes);
+struct tp_differences tp_find_causes(size_t track, const struct tp_workload_run *before,
+                                     const struct tp_workload_run *after);
+void tp_causes_release(struct tp_differences *causes);

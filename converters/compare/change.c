@@ -242,7 +242,7 @@ static const struct tp_call *line_that_moved(size_t track, const struct tp_workl
         bool in_after;
     } best = {0};
     struct tp_map lines = {0};
-    struct tp_stats stats = {0};
+    struct tp_row figures = {0};
     for (int side = 0; side < 2; side++) {
         const struct tp_kernel_figures *kernel = tp_run_figures(runs[side], track);
         for (size_t i = 0; i < kernel->row_count; i++) {
@@ -253,8 +253,8 @@ static const struct tp_call *line_that_moved(size_t track, const struct tp_workl
             struct tp_line_key key = tp_line_key_of(call);
             struct tp_map_entry *entry = tp_map_put(&lines, &key, sizeof key);
             struct line *line = entry->value = entry->value ? entry->value : tp_alloc(1, sizeof *line);
-            tp_kernel_row_stats(row, &stats);
-            line->moved_ns += (side ? direction : -direction) * stats.estimated_ns / runs[side]->divisor;
+            tp_unpack_kernel_row(row, &figures);
+            line->moved_ns += (side ? direction : -direction) * figures.sum.ns / runs[side]->divisor;
             line->call = line->in_after ? line->call : call;
             line->in_after = side;
         }
@@ -265,7 +265,7 @@ static const struct tp_call *line_that_moved(size_t track, const struct tp_workl
             (line->in_after == best.in_after && line->moved_ns > best.moved_ns))
             best = *line;
     }
-    tp_stats_release(&stats);
+    tp_stats_release(&figures.stats);
     tp_map_free(&lines, free);
     return best.call;
 }

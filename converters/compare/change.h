@@ -48,7 +48,7 @@ struct tp_change {
     // Where its line lost one kernel and gained one, the other of the two. Else NULL.
     const char *counterpart;
     // Between the last run of each side.
-    struct tp_causes causes;
+    struct tp_differences causes;
 };
 
 // Also for TP_ALL_KERNELS. Release its causes.

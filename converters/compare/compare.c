@@ -17,9 +17,9 @@ static double skipped_share(const struct tp_summary *summary)
 {
     double skipped = 0;
     double made = 0;
-    for (size_t i = 0; i < summary->process_count; i++) {
-        skipped += (double)summary->processes[i]->totals->skipped_runs;
-        made += (double)summary->processes[i]->totals->runs;
+    for (size_t i = 0; i < summary->processes.count; i++) {
+        skipped += (double)summary->processes.items[i]->totals->skipped_runs;
+        made += (double)summary->processes.items[i]->totals->runs;
     }
     return skipped > 0 ? skipped / (skipped + made) : 0;
 }
@@ -27,7 +27,7 @@ static double skipped_share(const struct tp_summary *summary)
 // What was left out on purpose, when recording or afterwards. diff leaves out warm-up anyway.
 static char *filters_of(const struct tp_summary *summary)
 {
-    const struct tp_process_summary *process = summary->processes[0];
+    const struct tp_process_summary *process = summary->processes.items[0];
     struct tp_buffer text = {0};
     if (strcmp(process->selection, "--steady") != 0)
         tp_buffer_text(&text, process->selection);

@@ -3,8 +3,8 @@
 static void add_cost(struct tp_cost_group *group, const struct tp_cost *cost)
 {
     const struct tp_cost **top = &group->top[cost->side];
-    tp_operator_figures_add(&group->sides[cost->side], &cost->figures, 1);
-    if (!*top || cost->figures.total_ns > (*top)->figures.total_ns)
+    tp_measures_add(&group->sides[cost->side], &cost->figures, 1);
+    if (!*top || cost->figures.ns > (*top)->figures.ns)
         *top = cost;
 }
 
@@ -29,7 +29,7 @@ struct tp_cost_groups tp_group_costs(const struct tp_costs *costs,
         add_cost(place < groups.list.count ? &groups.list.items[place] : TP_APPEND(groups.list),
                  &costs->rows.items[i]);
     }
-    tp_map_free(&places, NULL);
+    tp_map_release(&places);
     if (groups.list.count)
         qsort_r(groups.list.items, groups.list.count, sizeof *groups.list.items, by_falling_effect,
                 &direction);

@@ -12,12 +12,12 @@ enum tp_side {
 
 struct tp_cost {
     // A row of the ledger has only the stack of its blame here, and its events as runs.
-    struct tp_operator_key key;
-    struct tp_blame blame;
+    struct tp_key key;
+    struct tp_key blame;
     // The share of the steps that have such a row.
     double recurrence;
     // Per step, or per unit of work where kernels are judged.
-    struct tp_operator_figures figures;
+    struct tp_measures figures;
     // Of key.kernel.
     size_t track;
     enum tp_side side;
@@ -29,7 +29,7 @@ struct tp_costs {
 
 // The rows that have something in common, summed on each side.
 struct tp_cost_group {
-    struct tp_operator_figures sides[TP_SIDES];
+    struct tp_measures sides[TP_SIDES];
     // The row that took the most time on each side, or NULL.
     const struct tp_cost *top[TP_SIDES];
 };
@@ -51,7 +51,7 @@ struct tp_cost_group tp_sum_costs(const struct tp_costs *costs);
 
 static inline double tp_group_effect_ns(const struct tp_cost_group *group)
 {
-    return group->sides[TP_AFTER].total_ns - group->sides[TP_BEFORE].total_ns;
+    return group->sides[TP_AFTER].ns - group->sides[TP_BEFORE].ns;
 }
 
 // From the new run, if that has the group.

@@ -94,7 +94,7 @@ static void add_facet(struct search *search, enum facet_kind kind, const char *t
 
 static void add_row(struct search *search, const struct tp_cost *cost, double value)
 {
-    const struct tp_operator_key *key = &cost->key;
+    const struct tp_key *key = &cost->key;
     TP_PUSH(search->rows, (struct row){cost, value, search->row_facets.count, 0});
     const struct tp_call *modules[] = {key->module, tp_fold_layers(search->names, key->module)};
     for (size_t i = 0; i < TP_COUNT(modules); i++) {
@@ -104,11 +104,11 @@ static void add_row(struct search *search, const struct tp_cost *cost, double va
         }
     }
     if (key->kernel) {
-        enum tp_work_kind kind = tp_work_kind(key->outer, key->name, key->kernel);
+        enum tp_work_kind kind = tp_work_kind(key->outer, key->op, key->kernel);
         add_facet(search, SCOPE, key->scope, 0, NULL);
         add_facet(search, PHASE, key->phase ? tp_model_phase_names[key->phase] : NULL, 0, NULL);
         add_facet(search, OPERATOR, key->outer, 0, NULL);
-        add_facet(search, OPERATOR, key->name, 0, NULL);
+        add_facet(search, OPERATOR, key->op, 0, NULL);
         add_facet(search, KIND, kind != TP_KIND_OTHER ? tp_work_kind_names[kind] : NULL, 0, NULL);
     }
     const struct tp_call *innermost = tp_asking_call(key->stack);
@@ -245,7 +245,7 @@ struct tp_culprit tp_take_culprit(struct tp_costs *costs, struct tp_names *names
     struct search search = {.names = names, .direction = direction};
     for (size_t i = 0; i < costs->rows.count; i++) {
         const struct tp_cost *cost = &costs->rows.items[i];
-        add_row(&search, cost, measure == TP_MEASURE_TIME ? cost->figures.total_ns : cost->figures.runs);
+        add_row(&search, cost, measure == TP_MEASURE_TIME ? cost->figures.ns : cost->figures.count);
     }
     struct tp_culprit culprit = {0};
     struct sums kept = search.all = sum_rows(&search);

@@ -35,7 +35,7 @@ static bool exceeds_sampling_noise(const struct search *search, const struct tp_
     double sampled_ns = 0;
     for (enum tp_side side = 0; side < TP_SIDES; side++) {
         steps[side] = (double)search->steps[side]->profile.accounted / search->steps[side]->scale;
-        sampled_ns += group->sides[side].total_ns * steps[side];
+        sampled_ns += group->sides[side].ns * steps[side];
     }
     // The run with fewer steps has more of the variance.
     double period_ns = (search->steps[TP_BEFORE]->profile.sample_period_ns * steps[TP_AFTER] +
@@ -43,8 +43,8 @@ static bool exceeds_sampling_noise(const struct search *search, const struct tp_
                        (steps[TP_BEFORE] + steps[TP_AFTER]);
     // A sample in a short gap also stands for the gaps up to the next such sample. Their number is random
     // too, which up to doubles the variance.
-    const struct tp_operator_figures *after = &group->sides[TP_AFTER];
-    double sample_ns = 2 * period_ns - fmin(period_ns, after->total_ns / after->runs);
+    const struct tp_measures *after = &group->sides[TP_AFTER];
+    double sample_ns = 2 * period_ns - fmin(period_ns, after->ns / after->count);
     double deviation_ns = sqrt(sample_ns * sampled_ns / (steps[TP_BEFORE] * steps[TP_AFTER]));
     return tp_group_effect_ns(group) > SAMPLE_DEVIATIONS * deviation_ns;
 }
@@ -52,20 +52,19 @@ static bool exceeds_sampling_noise(const struct search *search, const struct tp_
 static bool is_new_cause(const struct search *search, const struct tp_cost_group *group, bool by_function)
 {
     const struct tp_cost *top = group->top[TP_AFTER];
-    const struct tp_operator_figures *sides = group->sides;
-    Tpagent__Cause cause = top ? top->blame.cause : TPAGENT__CAUSE__CAUSE_UNKNOWN;
-    if (cause == TPAGENT__CAUSE__CAUSE_UNKNOWN || cause == TPAGENT__CAUSE__CAUSE_LAUNCH_RATE ||
-        cause == TPAGENT__CAUSE__CAUSE_LAUNCH_LATENCY ||
+    const struct tp_measures *sides = group->sides;
+    enum tp_cause cause = top ? top->blame.cause : TP_CAUSE_UNKNOWN;
+    if (cause == TP_CAUSE_UNKNOWN || cause == TP_CAUSE_LAUNCH_RATE || cause == TP_CAUSE_LAUNCH_LATENCY ||
         round(top->recurrence * (double)search->steps[TP_AFTER]->profile.accounted) < TP_FEWEST_RECURRENCES)
         return false;
-    bool is_code = cause == TPAGENT__CAUSE__CAUSE_HOST_CODE;
+    bool is_code = cause == TP_CAUSE_HOST_CODE;
     // The sum of host code is measured, and only its division is sampled.
     bool is_sampled = is_code ? by_function : tp_is_sampled_cause(cause);
     if ((is_sampled && !exceeds_sampling_noise(search, group)) ||
         (is_code && tp_group_effect_ns(group) < HOST_CODE_MAJORITY * search->growth_ns))
         return false;
-    double before_ns = sides[TP_BEFORE].total_ns + (is_code ? search->taken_over_ns : 0);
-    return sides[TP_AFTER].total_ns > (by_function ? NEW_CAUSE_FACTOR : NEW_CAUSE_TOTAL_FACTOR) * before_ns ||
+    double before_ns = sides[TP_BEFORE].ns + (is_code ? search->taken_over_ns : 0);
+    return sides[TP_AFTER].ns > (by_function ? NEW_CAUSE_FACTOR : NEW_CAUSE_TOTAL_FACTOR) * before_ns ||
            has_grown(sides[TP_BEFORE].bytes, sides[TP_AFTER].bytes);
 }
 
@@ -92,8 +91,7 @@ double tp_newly_caused_ns(const struct tp_workload_run *before, const struct tp_
     const struct tp_run_steps *old = &before->steps;
     const struct tp_run_steps *new = &after->steps;
     // These stop the host from running ahead, and so bare all its other work too.
-    static const Tpagent__Cause stops[] = {TPAGENT__CAUSE__CAUSE_WAIT, TPAGENT__CAUSE__CAUSE_ALLOCATOR,
-                                           TPAGENT__CAUSE__CAUSE_LOADING};
+    static const enum tp_cause stops[] = {TP_CAUSE_WAIT, TP_CAUSE_ALLOCATOR, TP_CAUSE_LOADING};
     for (size_t i = 0; i < TP_COUNT(stops) && has_host_collector(before); i++)
         if (has_grown(tp_calls_per_step(&old->profile, stops[i]) * old->scale,
                       tp_calls_per_step(&new->profile, stops[i]) * new->scale))
@@ -109,8 +107,8 @@ double tp_newly_caused_ns(const struct tp_workload_run *before, const struct tp_
         struct search search = {.steps = {old, new}, .growth_ns = growth_ns};
         search.costs = tp_ledger_costs((const struct tp_step_profile *[]){&old->profile, &new->profile},
                                        (double[]){old->scale, new->scale});
-        search.taken_over_ns = fmax(-tp_cause_effect_ns(&search.costs, TPAGENT__CAUSE__CAUSE_LAUNCH_RATE) -
-                                        tp_cause_effect_ns(&search.costs, TPAGENT__CAUSE__CAUSE_WAIT),
+        search.taken_over_ns = fmax(-tp_cause_effect_ns(&search.costs, TP_CAUSE_LAUNCH_RATE) -
+                                        tp_cause_effect_ns(&search.costs, TP_CAUSE_WAIT),
                                     0);
         caused_ns += fmax(new_charges_ns(&search, true), new_charges_ns(&search, false));
         free(search.costs.rows.items);

@@ -1,24 +1,25 @@
 #include "converters/compare/run_steps.h"
 
-#include "converters/profile/groups.h"
+#include "converters/profile/query.h"
 
 #include <math.h>
 
 // The steps that are found can be this many more or fewer than those that a label counts.
 #define MISCOUNTED_STEPS 1.5
 
-static double steady_runs(const struct tp_summary *summary, enum tp_table table)
+static double steady_runs(const struct tp_summary *summary, enum tp_breakdown breakdown)
 {
-    struct tp_groups groups = tp_summary_group(summary, table, 0, TP_IN_STEADY);
-    double runs = groups.count ? groups.items[0].stats.estimated_count : 0;
-    tp_groups_release(&groups);
-    return runs;
+    return tp_query_total(summary, breakdown, TP_IN_STEADY).count;
 }
 
 static double regions_per_step(const struct tp_process_summary *process)
 {
-    const struct tp_operators *operators = &process->operators;
-    return operators->steps > 0 ? tp_operator_table_total(&operators->regions).calls / operators->steps : NAN;
+    struct tp_table regions = {0};
+    tp_add_rows(&regions, process, TP_REGION_ROWS, 0, TP_IN_ANY_STAGE);
+    tp_table_per_step(&regions);
+    double calls = regions.steps > 0 ? tp_table_total(&regions).calls : NAN;
+    tp_table_release(&regions);
+    return calls;
 }
 
 static void count_steps(struct tp_workload_run *run)
@@ -28,12 +29,12 @@ static void count_steps(struct tp_workload_run *run)
     steps->profile.has_steps &= steps->profile.steady_steps && steps->profile.mean_ns > 0;
     if (!steps->profile.has_steps)
         return;
-    double runs = steady_runs(&run->summary, TP_TABLE_KERNELS);
+    double runs = steady_runs(&run->summary, TP_KERNEL_ROWS);
     // Under a budget the kernels' figures are estimates for all steps, of which only some may have been seen.
-    bool sampled = tp_process_is_sampled(steps->profile.leader) && steps->profile.runs > 0 && runs > 0;
+    bool sampled = tp_is_windowed(steps->profile.leader->header) && steps->profile.runs > 0 && runs > 0;
     steps->covered = sampled ? runs / steps->profile.runs : (double)steps->profile.steady_steps;
-    steps->replays = steady_runs(&run->summary, TP_TABLE_REPLAYS) / steps->covered;
-    steps->launches = (runs - steady_runs(&run->summary, TP_TABLE_GRAPHS)) / steps->covered + steps->replays;
+    steps->replays = steady_runs(&run->summary, TP_REPLAY_ROWS) / steps->covered;
+    steps->launches = (runs - steady_runs(&run->summary, TP_GRAPH_ROWS)) / steps->covered + steps->replays;
     steps->compiled_regions = regions_per_step(steps->profile.leader);
     steps->scale = 1;
 }
@@ -41,7 +42,7 @@ static void count_steps(struct tp_workload_run *run)
 // Of the leading process, with warm-up.
 static double all_steps(const struct tp_run_steps *steps)
 {
-    const struct tp_process_steps *leader = &steps->profile.leader->steps;
+    const struct tp_step_coverage *leader = &steps->profile.leader->steps;
     return (double)leader->warm_up +
            (double)leader->steady * steps->covered / (double)steps->profile.steady_steps;
 }

@@ -36,9 +36,9 @@ static double stall_ns(const struct tp_workload_run *run)
     return excess_ns / (double)steps->count * run->steps.scale;
 }
 
-static bool is_device_gap(const struct tp_blame *blame)
+static bool is_device_gap(const struct tp_key *blame)
 {
-    return blame->cause == TPAGENT__CAUSE__CAUSE_LAUNCH_LATENCY && !blame->stack;
+    return blame->cause == TP_CAUSE_LAUNCH_LATENCY && !blame->stack;
 }
 
 static double kernels_per_step_ns(const struct tp_workload_run *run, double figure_ns)
@@ -52,8 +52,8 @@ static double device_ns(const struct tp_workload_run *run)
     if (!profile->has_ledger)
         return fmin(kernels_per_step_ns(run, run->total.time_ns), tp_step_ns(run));
     double ns = profile->ns[TP_ENTRY_COMPUTE];
-    for (size_t i = 0; i < profile->charges.rows.count; i++)
-        ns += is_device_gap(&profile->charges.rows.items[i].blame) ? profile->charges.rows.items[i].ns : 0;
+    for (size_t i = 0; i < profile->costs.rows.count; i++)
+        ns += is_device_gap(&profile->costs.rows.items[i].key) ? profile->costs.rows.items[i].sum.ns : 0;
     return ns * run->steps.scale;
 }
 
@@ -129,11 +129,11 @@ struct interludes {
 static struct interludes interludes_of(const struct tp_workload_run *run)
 {
     const struct tp_step_profile *profile = &run->steps.profile;
-    double count = (double)profile->interludes.count;
+    double count = (double)profile->outliers.count;
     return (struct interludes){
         .count = count / (double)profile->gpus,
         .rate = count / (count + (double)profile->durations.count) * run->steps.scale,
-        .extra_ns = count > 0 ? (double)profile->interludes.total_ns / count - profile->mean_ns : 0};
+        .extra_ns = count > 0 ? (double)profile->outliers.total_ns / count - profile->mean_ns : 0};
 }
 
 // Interludes, such as an evaluation, count by how much longer each takes. That there are more of them counts
@@ -155,7 +155,7 @@ static double hidden_interludes_ns(const struct tp_workload_run *before, const s
 {
     struct interludes old = interludes_of(before);
     const struct tp_stats *steps = &after->steps.profile.durations;
-    if (old.count == 0 || after->steps.profile.interludes.count)
+    if (old.count == 0 || after->steps.profile.outliers.count)
         return 0;
     double usual_ns = (double)tp_stats_quantile(steps, 0.5);
     double hidden_ns = 0;
@@ -172,7 +172,7 @@ static double outside_effect_ns(const struct tp_workload *workload, struct tp_ru
 {
     const struct tp_workload_run *run = &workload->runs[after];
     const struct tp_step_profile *profile = &run->steps.profile;
-    double gpus_of_process = fmax((double)profile->gpus / (double)run->summary.process_count, 1);
+    double gpus_of_process = fmax((double)profile->gpus / (double)run->summary.processes.count, 1);
     if (!profile->has_ledger ||
         run->total.count * run->divisor <= 1.02 * profile->runs * run->steps.covered * gpus_of_process)
         return 0;

@@ -2,7 +2,7 @@
 
 #include "common/label_list.h"
 #include "converters/knowledge/naming.h"
-#include "converters/profile/groups.h"
+#include "converters/profile/query.h"
 #include "converters/query/losses.h"
 #include "converters/query/ranks.h"
 #include "converters/util/buffer.h"
@@ -32,18 +32,19 @@ void tp_summary_workload(const struct tp_summary *summary, const char **name, co
 {
     // Process ids are random, so the first process is no steady choice among several commands.
     const char *command = NULL;
-    for (size_t i = 0; i < summary->process_count; i++)
-        if (!command || strcmp(summary->processes[i]->header->command, command) < 0)
-            command = summary->processes[i]->header->command;
+    for (size_t i = 0; i < summary->processes.count; i++)
+        if (!command || strcmp(summary->processes.items[i]->header->command, command) < 0)
+            command = summary->processes.items[i]->header->command;
     *name = label_or(summary, "workload", command ? command : "(unnamed)");
     *branch = label_or(summary, "branch", "");
 }
 
 uint64_t tp_summary_wall_ns(const struct tp_summary *summary)
 {
-    uint64_t wall_ns = summary->failure_count ? summary->failures[0].wall_ns : 0;
-    for (size_t i = 0; i < summary->process_count; i++)
-        wall_ns = i ? TP_MIN(wall_ns, summary->processes[i]->wall_ns) : summary->processes[i]->wall_ns;
+    uint64_t wall_ns = summary->failures.count ? summary->failures.items[0].wall_ns : 0;
+    for (size_t i = 0; i < summary->processes.count; i++)
+        wall_ns =
+            i ? TP_MIN(wall_ns, summary->processes.items[i]->wall_ns) : summary->processes.items[i]->wall_ns;
     return wall_ns;
 }
 
@@ -56,10 +57,10 @@ static const char *gpu_models(const struct tp_summary *summary)
 {
     TP_ARRAY(const char *) models = {0};
     struct tp_map seen = {0};
-    for (size_t i = 0; i < summary->process_count; i++) {
-        for (size_t k = 0; k < summary->processes[i]->device_count; k++) {
-            const Tpagent__Device *gpu =
-                tp_process_gpu(summary->processes[i], summary->processes[i]->devices[k].index);
+    for (size_t i = 0; i < summary->processes.count; i++) {
+        for (size_t k = 0; k < summary->processes.items[i]->devices.count; k++) {
+            const Tpagent__Device *gpu = tp_process_gpu(summary->processes.items[i],
+                                                        summary->processes.items[i]->devices.items[k].index);
             if (gpu && tp_map_add(&seen, gpu->model, strlen(gpu->model)))
                 TP_PUSH(models, gpu->model);
         }
@@ -69,26 +70,27 @@ static const char *gpu_models(const struct tp_summary *summary)
     for (size_t i = 0; i < models.count; i++)
         tp_buffer_printf(&text, "%s%s", i ? " and " : "", models.items[i]);
     const char *result = tp_names_text(summary->names, tp_buffer_string(&text));
-    tp_buffer_free(&text);
-    tp_map_free(&seen, NULL);
+    tp_buffer_release(&text);
+    tp_map_release(&seen);
     free(models.items);
     return result;
 }
 
 static char *failure_of(const struct tp_summary *summary)
 {
-    char *trouble = summary->failure_count ? tp_sprintf("it failed: %s", summary->failures[0].reason) : NULL;
-    for (size_t i = 0; !trouble && i < summary->process_count; i++)
-        trouble = tp_process_trouble(summary->processes[i]);
+    char *trouble =
+        summary->failures.count ? tp_sprintf("it failed: %s", summary->failures.items[0].reason) : NULL;
+    for (size_t i = 0; !trouble && i < summary->processes.count; i++)
+        trouble = tp_process_trouble(summary->processes.items[i]);
     return trouble;
 }
 
 // The label is the whole run's. Of several values, any could be taken for it.
 static bool agree_on_work(const struct tp_summary *summary, double work)
 {
-    for (size_t i = 0; i < summary->process_count; i++) {
-        const char *text = tp_summary_label(
-            &(struct tp_summary){.processes = &summary->processes[i], .process_count = 1}, "work");
+    for (size_t i = 0; i < summary->processes.count; i++) {
+        const char *text =
+            tp_summary_label(&(struct tp_summary){.processes = {&summary->processes.items[i], 1}}, "work");
         double own;
         if (text && !(tp_parse_work(text, &own) && own == work))
             return false;
@@ -103,9 +105,9 @@ static char *recording_problem(const struct tp_workload_run *run, bool partial_r
     uint64_t lost = losses.dropped + losses.untimed;
     uint64_t made = 0;
     uint64_t timed = 0;
-    for (size_t i = 0; i < summary->process_count; i++) {
-        made += summary->processes[i]->totals->runs;
-        timed += tp_process_activity(summary->processes[i]).runs;
+    for (size_t i = 0; i < summary->processes.count; i++) {
+        made += summary->processes.items[i]->totals->runs;
+        timed += tp_process_activity(summary->processes.items[i]).runs;
     }
     made += losses.cupti + losses.overflow + losses.unreported;
     if ((double)lost > HEAVY_LOSS * (double)made)
@@ -161,21 +163,22 @@ static void free_sums(void *sums)
     free(sums);
 }
 
-static void add_row(struct kernel_sums *sums, const struct tp_key *key, const struct tp_stats *stats)
+static void add_row(struct kernel_sums *sums, const struct tp_row *row)
 {
+    const struct tp_stats *stats = &row->stats;
     double mean_ns = 0;
     double variance = 0;
     tp_stats_typical(stats, &mean_ns, &variance);
     if (stats->count < FEWEST_RUNS_FOR_VARIANCE)
         variance = fmax(variance, pow(LONE_RUN_SHARE * mean_ns + LONE_RUN_NS, 2));
-    double time_ns = mean_ns * stats->estimated_count;
+    double time_ns = mean_ns * row->sum.count;
     if (time_ns >= sums->top_ns) {
         sums->top_ns = time_ns;
-        sums->figures.top = *key;
+        sums->figures.top = tp_key_by(&row->key, ~TP_BY(stage));
     }
-    sums->figures.count += stats->estimated_count;
+    sums->figures.count += row->sum.count;
     sums->figures.time_ns += time_ns;
-    sums->time_variance += variance / (double)stats->count * stats->estimated_count * stats->estimated_count;
+    sums->time_variance += variance / (double)stats->count * row->sum.count * row->sum.count;
 }
 
 static struct kernel_sums *sums_of(struct tp_map *by_name, const char *name)
@@ -192,27 +195,25 @@ static struct kernel_sums *sums_of(struct tp_map *by_name, const char *name)
 static void add_process(struct tp_map *by_name, struct kernel_sums *all,
                         const struct tp_process_summary *process, unsigned phases)
 {
-    const struct tp_rows *rows = &process->tables[TP_TABLE_KERNELS];
-    struct tp_stats stats = {0};
-    for (size_t i = 0; i < rows->count; i++) {
-        const struct tp_row *row = &rows->items[i];
-        struct kernel_sums *sums = sums_of(by_name, row->key->name);
-        tp_process_row_stats(process, TP_TABLE_KERNELS, row, &stats);
-        sums->estimated_ns += stats.estimated_ns;
-        all->estimated_ns += stats.estimated_ns;
-        if (row->phase != TPAGENT__PHASE__PHASE_AUTOTUNING)
-            sums->figures.whole_count += stats.estimated_count;
-        if (phases & (1U << row->phase)) {
-            add_row(sums, row->key, &stats);
-            TP_PUSH(sums->rows, (struct tp_kernel_row){process, row});
+    const struct tp_packed_table *kernels = &process->tables[TP_KERNEL_ROWS];
+    struct tp_row row = {0};
+    TP_EACH(stored, kernels->rows) {
+        struct kernel_sums *sums = sums_of(by_name, stored->key->kernel);
+        tp_unpack_row(kernels, stored, &row);
+        sums->estimated_ns += row.sum.ns;
+        all->estimated_ns += row.sum.ns;
+        if (row.key.stage != TP_STAGE_AUTOTUNING)
+            sums->figures.whole_count += row.sum.count;
+        if (phases & (1U << row.key.stage)) {
+            add_row(sums, &row);
+            TP_PUSH(sums->rows, (struct tp_kernel_row){process, stored});
         }
     }
-    tp_stats_release(&stats);
-    for (size_t i = 0; i < process->error_count; i++) {
-        const struct tp_estimate_error *error = &process->errors[i];
-        (error->kernel ? sums_of(by_name, error->kernel) : all)->estimate_variance +=
-            pow((double)error->error_ns, 2);
+    TP_EACH(stored, process->tables[TP_VARIANCE_ROWS].rows) {
+        tp_unpack_row(&process->tables[TP_VARIANCE_ROWS], stored, &row);
+        (row.key.kernel ? sums_of(by_name, row.key.kernel) : all)->estimate_variance += row.sum.variance;
     }
+    tp_stats_release(&row.stats);
 }
 
 static struct tp_kernel_figures per_work(const struct kernel_sums *sums, double work)
@@ -231,8 +232,8 @@ static struct tp_kernel_list measure_run(struct tp_workload_run *run, unsigned p
 {
     struct tp_map by_name = {0};
     struct kernel_sums all = {0};
-    for (size_t i = 0; i < run->summary.process_count; i++)
-        add_process(&by_name, &all, run->summary.processes[i], phases);
+    for (size_t i = 0; i < run->summary.processes.count; i++)
+        add_process(&by_name, &all, run->summary.processes.items[i], phases);
     struct tp_kernel_list kernels = {0};
     TP_ARRAY(struct tp_kernel_row) rows = {0};
     run->top_time_ns = 0;
@@ -261,12 +262,9 @@ static struct tp_kernel_list measure_run(struct tp_workload_run *run, unsigned p
 
 static bool has_little_steady_time(const struct tp_summary *summary)
 {
-    struct tp_groups steady = tp_summary_group(summary, TP_TABLE_KERNELS, 0, TP_IN_STEADY);
-    struct tp_groups warm_up = tp_summary_group(summary, TP_TABLE_KERNELS, 0, TP_IN_WARM_UP);
-    bool little = steady.estimated_ns < LEAST_STEADY_SHARE * (steady.estimated_ns + warm_up.estimated_ns);
-    tp_groups_release(&steady);
-    tp_groups_release(&warm_up);
-    return little;
+    double steady_ns = tp_query_total(summary, TP_KERNEL_ROWS, TP_IN_STEADY).ns;
+    return steady_ns <
+           LEAST_STEADY_SHARE * (steady_ns + tp_query_total(summary, TP_KERNEL_ROWS, TP_IN_WARM_UP).ns);
 }
 
 static int by_track(const void *left, const void *right)
@@ -348,21 +346,21 @@ const struct tp_kernel_figures *tp_run_figures(const struct tp_workload_run *run
     return found ? found : &absent;
 }
 
-void tp_kernel_row_stats(const struct tp_kernel_row *row, struct tp_stats *stats)
+void tp_unpack_kernel_row(const struct tp_kernel_row *from, struct tp_row *row)
 {
-    tp_process_row_stats(row->process, TP_TABLE_KERNELS, row->row, stats);
+    tp_unpack_row(&from->process->tables[TP_KERNEL_ROWS], from->row, row);
 }
 
 struct tp_stats tp_track_stats(const struct tp_workload_run *run, size_t track)
 {
     const struct tp_kernel_figures *kernel = tp_run_figures(run, track);
     struct tp_stats all = {0};
-    struct tp_stats one = {0};
+    struct tp_row one = {0};
     for (size_t i = 0; i < kernel->row_count; i++) {
-        tp_kernel_row_stats(&run->rows[kernel->first_row + i], &one);
-        tp_stats_merge(&all, &one);
+        tp_unpack_kernel_row(&run->rows[kernel->first_row + i], &one);
+        tp_stats_merge(&all, &one.stats);
     }
-    tp_stats_release(&one);
+    tp_stats_release(&one.stats);
     return all;
 }
 

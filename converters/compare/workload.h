@@ -13,7 +13,7 @@
 
 struct tp_kernel_row {
     const struct tp_process_summary *process;
-    const struct tp_row *row;
+    const struct tp_packed_row *row;
 };
 
 // Filled by tp_measure_steps. The rest is zero unless the profile has steps.
@@ -101,8 +101,8 @@ struct tp_kernel_set *tp_workload_kernel_names(const struct tp_workload *workloa
 
 // Never NULL.
 const struct tp_kernel_figures *tp_run_figures(const struct tp_workload_run *run, size_t track);
-// Replaces the contents of stats with the row's figures.
-void tp_kernel_row_stats(const struct tp_kernel_row *row, struct tp_stats *stats);
+// As tp_unpack_row.
+void tp_unpack_kernel_row(const struct tp_kernel_row *from, struct tp_row *row);
 // The durations of all the kernel's rows, for the caller to release.
 struct tp_stats tp_track_stats(const struct tp_workload_run *run, size_t track);
 

@@ -1,7 +1,7 @@
 #include "converters/diff/answer.h"
 
 #include "converters/knowledge/naming.h"
-#include "converters/profile/groups.h"
+#include "converters/profile/query.h"
 #include "converters/util/text.h"
 #include "converters/util/units.h"
 
@@ -116,7 +116,7 @@ static const char *lack_of_steps(const struct tp_workload_run *run)
 {
     if (run->steps.profile.sought)
         return "has no steady steps";
-    return run->summary.process_count && run->summary.processes[0]->selection[0]
+    return run->summary.processes.count && run->summary.processes.items[0]->selection[0]
                ? "has no steps in this selection"
                : "is a summary of an older release, which has no steps";
 }
@@ -222,7 +222,7 @@ static void add_causes(struct tp_phrases *details, const struct tp_change *chang
 {
     struct tp_buffer phrase = {0};
     for (size_t i = 0; i < TP_MIN(change->causes.count, most); i++) {
-        const struct tp_cause *cause = &change->causes.items[i];
+        const struct tp_difference *cause = &change->causes.items[i];
         tp_quote_change(&phrase, cause->what, cause->before, cause->after);
         tp_add_phrase(details, &phrase);
     }

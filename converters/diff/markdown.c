@@ -67,7 +67,7 @@ static void write_change(struct tp_buffer *out, const struct tp_diff *diff, cons
     tp_buffer_text(&row, " |\n");
     tp_phrase_markdown(out, tp_buffer_string(&row), true);
     tp_phrases_release(&details);
-    tp_buffer_free(&row);
+    tp_buffer_release(&row);
     free(effect);
 }
 

@@ -76,7 +76,7 @@ static size_t height_of(const struct lines *lines)
     size_t height = 0;
     for (size_t i = 0; i < page.text.size; i++)
         height += page.text.data[i] == '\n';
-    tp_buffer_free(&page.text);
+    tp_buffer_release(&page.text);
     return height;
 }
 
@@ -107,7 +107,7 @@ static void add_entries(struct lines *lines, const struct tp_diff *diff)
                        fmin(tp_step_ns(old), tp_step_ns(tp_new_run(diff))));
     }
     add_line(lines, TP_STYLE_PLAIN, ESSENTIAL, DETAIL_INDENT, tp_buffer_string(&text));
-    tp_buffer_free(&text);
+    tp_buffer_release(&text);
 }
 
 static void add_findings(struct lines *lines, const struct tp_diff_findings *findings)

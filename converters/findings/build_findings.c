@@ -2,7 +2,7 @@
 
 #include "converters/collect/facts.h"
 #include "converters/knowledge/naming.h"
-#include "converters/profile/groups.h"
+#include "converters/profile/query.h"
 #include "converters/util/text.h"
 
 enum {
@@ -46,7 +46,7 @@ static struct tp_build_difference values_of(const struct builds *builds, const c
         if (tp_map_add(&seen, value, strlen(value)))
             TP_PUSH(difference.values, value);
     }
-    tp_map_free(&seen, NULL);
+    tp_map_release(&seen);
     return difference;
 }
 
@@ -74,7 +74,7 @@ static void find_differences(const struct builds *builds, bool outcomes,
                 free(difference.values.items);
         }
     }
-    tp_map_free(&seen, NULL);
+    tp_map_release(&seen);
 }
 
 // Whether a thread has all the registers that it can have, with up to that many blocks on an SM.
@@ -100,7 +100,7 @@ static bool is_at_register_limit(const struct tp_key *key, uint64_t most_blocks)
 static bool spills(const struct tp_key *key)
 {
     uint64_t bytes = number_of(key->build, TP_FACT_SPILLS);
-    if (!bytes || tp_is_communication_kernel(key->name))
+    if (!bytes || tp_is_communication_kernel(key->kernel))
         return false;
     if (bytes <= SMALL_FRAME_BYTES)
         return is_at_register_limit(key, 1);
@@ -109,42 +109,42 @@ static bool spills(const struct tp_key *key)
 
 static void find_spills(const struct tp_summary *summary, struct tp_findings *findings)
 {
-    struct tp_groups groups = tp_summary_group(
-        summary, TP_TABLE_KERNELS, TP_BY_NAME | TP_BY_BUILD | TP_BY_SHAPE, TP_IN_STEADY | TP_IN_WARM_UP);
-    struct tp_tally builds = {0};
+    struct tp_table groups = tp_query(summary, TP_KERNEL_ROWS, TP_BY(kernel) | TP_BY(build) | TP_BY(shape),
+                                      TP_IN_STEADY | TP_IN_WARM_UP);
+    struct tp_table builds = {0};
     double compute_ns = 0;
-    for (size_t i = 0; i < groups.count; i++) {
-        const struct tp_group *group = &groups.items[i];
-        struct tp_key build = {.name = group->key.name, .build = group->key.build};
-        compute_ns += tp_is_communication_kernel(build.name) ? 0 : (double)group->stats.total_ns;
+    for (size_t i = 0; i < groups.rows.count; i++) {
+        const struct tp_row *group = &groups.rows.items[i];
+        struct tp_key build = {.kernel = group->key.kernel, .build = group->key.build};
+        compute_ns += tp_is_communication_kernel(build.kernel) ? 0 : (double)group->stats.total_ns;
         if (spills(&group->key))
-            tp_stats_merge(&tp_tally_row(&builds, &build, TPAGENT__PHASE__PHASE_STEADY)->stats,
-                           &group->stats);
+            tp_table_add(&builds, &build, group);
     }
-    tp_tally_sort(&builds);
+    tp_table_sort_observed(&builds);
     struct tp_map seen = {0};
-    for (size_t i = 0; i < builds.count; i++) {
-        const struct tp_key *key = &builds.rows[i]->key;
-        uint64_t total_ns = builds.rows[i]->stats.total_ns;
-        if ((double)total_ns >= NOTABLE_SHARE * compute_ns && tp_map_add(&seen, key->name, strlen(key->name)))
-            TP_PUSH(findings->spills, (struct tp_spill){key->name, number_of(key->build, TP_FACT_SPILLS),
+    for (size_t i = 0; i < builds.rows.count; i++) {
+        const struct tp_key *key = &builds.rows.items[i].key;
+        uint64_t total_ns = builds.rows.items[i].stats.total_ns;
+        if ((double)total_ns >= NOTABLE_SHARE * compute_ns &&
+            tp_map_add(&seen, key->kernel, strlen(key->kernel)))
+            TP_PUSH(findings->spills, (struct tp_spill){key->kernel, number_of(key->build, TP_FACT_SPILLS),
                                                         number_of(key->build, TP_FACT_REGISTERS), total_ns});
     }
-    tp_map_free(&seen, NULL);
-    tp_tally_release(&builds);
-    tp_groups_release(&groups);
+    tp_map_release(&seen);
+    tp_table_release(&builds);
+    tp_table_release(&groups);
 }
 
 struct tp_findings tp_find_findings(const struct tp_summary *summary)
 {
     struct tp_findings findings = {0};
-    struct tp_groups groups =
-        tp_summary_group(summary, TP_TABLE_KERNELS, TP_BY_NAME | TP_BY_BUILD, TP_IN_STEADY | TP_IN_WARM_UP);
+    struct tp_table groups =
+        tp_query(summary, TP_KERNEL_ROWS, TP_BY(kernel) | TP_BY(build), TP_IN_STEADY | TP_IN_WARM_UP);
     struct tp_map by_kernel = {0};
     find_spills(summary, &findings);
-    for (size_t i = 0; i < groups.count; i++) {
-        const struct tp_key *key = &groups.items[i].key;
-        struct tp_map_entry *entry = tp_map_put_text(&by_kernel, key->name);
+    for (size_t i = 0; i < groups.rows.count; i++) {
+        const struct tp_key *key = &groups.rows.items[i].key;
+        struct tp_map_entry *entry = tp_map_put_text(&by_kernel, key->kernel);
         struct builds *builds = entry->value = entry->value ? entry->value : tp_alloc(1, sizeof *builds);
         // Only Triton's count: a library may hold one kernel in several modules without having compiled
         // anything.
@@ -166,7 +166,7 @@ struct tp_findings tp_find_findings(const struct tp_summary *summary)
         TP_PUSH(findings.recompilations, recompilation);
     }
     tp_map_free(&by_kernel, free_builds);
-    tp_groups_release(&groups);
+    tp_table_release(&groups);
     return findings;
 }
 

@@ -49,7 +49,7 @@ static void say_phases(struct tp_buffer *phrase, size_t start, const struct tp_c
     unsigned phases = 0;
     for (size_t i = 0; i < groups.list.count; i++)
         for (enum tp_side side = 0; side < TP_SIDES; side++)
-            if (groups.list.items[i].sides[side].total_ns > LEAST_PHASE_SHARE * all.sides[side].total_ns)
+            if (groups.list.items[i].sides[side].ns > LEAST_PHASE_SHARE * all.sides[side].ns)
                 phases |= 1U << tp_group_example(&groups.list.items[i])->key.phase;
     free(groups.list.items);
     for (unsigned phase = 0, left = phases; left; phase++) {
@@ -139,8 +139,8 @@ static double effect_of(const struct tp_costs *costs)
 static void add_culprit(struct tp_inquiry *inquiry, const struct tp_culprit *culprit, bool first)
 {
     struct tp_cost_group sum = tp_sum_costs(&culprit->costs);
-    double before_ns = sum.sides[TP_BEFORE].total_ns;
-    double after_ns = sum.sides[TP_AFTER].total_ns;
+    double before_ns = sum.sides[TP_BEFORE].ns;
+    double after_ns = sum.sides[TP_AFTER].ns;
     struct tp_buffer title = {0};
     say_culprit(&title, culprit);
     if (!title.size)
@@ -189,8 +189,8 @@ void tp_find_recomputation(struct tp_inquiry *inquiry)
         tp_buffer_printf(&title,
                          "The backward pass %s recomputes forward work, as with gradient checkpointing: ",
                          slow == TP_AFTER ? "now" : "no longer");
-        tp_say_count(&title, round(sum.sides[slow].runs));
-        tp_buffer_printf(&title, " kernels and %s a step", tp_duration_figure(sum.sides[slow].total_ns).text);
+        tp_say_count(&title, round(sum.sides[slow].count));
+        tp_buffer_printf(&title, " kernels and %s a step", tp_duration_figure(sum.sides[slow].ns).text);
         tp_add_finding(inquiry, TP_ENTRY_COMPUTE, &title, NAN, NAN);
     }
     free(costs.rows.items);
@@ -206,7 +206,7 @@ void tp_describe_launch_changes(struct tp_inquiry *inquiry, struct tp_diff_findi
     say_culprit(&phrase, &culprit);
     if (phrase.size) {
         tp_buffer_text(&phrase, ": ");
-        tp_say_counts(&phrase, sum.sides[TP_BEFORE].runs, sum.sides[TP_AFTER].runs);
+        tp_say_counts(&phrase, sum.sides[TP_BEFORE].count, sum.sides[TP_AFTER].count);
         tp_buffer_text(&phrase, " kernels a step");
     }
     tp_add_detail(finding, &phrase);

@@ -51,7 +51,7 @@ static bool explain_late_rank(struct tp_inquiry *inquiry, double effect_ns)
         return false;
     struct tp_step_profile profiles[TP_SIDES];
     for (enum tp_side side = 0; side < TP_SIDES; side++) {
-        profiles[side] = tp_profile_steps(inquiry->runs[side]->summary.names, &processes[side], 1);
+        profiles[side] = tp_process_steps(inquiry->runs[side]->summary.names, &processes[side]);
         inquiry->profiles[side] = &profiles[side];
         inquiry->processes[side] = processes[side];
     }
@@ -66,7 +66,7 @@ static bool explain_late_rank(struct tp_inquiry *inquiry, double effect_ns)
 
 static void say_interludes(struct tp_buffer *phrase, const struct tp_step_profile *profile)
 {
-    const struct tp_stats *interludes = &profile->interludes;
+    const struct tp_stats *interludes = &profile->outliers;
     if (!interludes->count) {
         tp_buffer_text(phrase, "none");
         return;

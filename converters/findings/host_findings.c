@@ -3,7 +3,7 @@
 #include "converters/compare/culprit.h"
 #include "converters/compare/ledger_costs.h"
 #include "converters/compare/line_key.h"
-#include "converters/findings/blame_text.h"
+#include "converters/findings/cause_text.h"
 #include "converters/findings/compute_findings.h"
 #include "converters/knowledge/naming.h"
 #include "converters/util/units.h"
@@ -72,8 +72,8 @@ static void add_launch_finding(struct tp_inquiry *inquiry, const struct tp_cost_
     tp_say_count(&phrase, old->launches * old->scale);
     tp_buffer_text(&phrase, " to ");
     tp_say_count(&phrase, new->launches *new->scale);
-    struct tp_diff_finding *finding = tp_add_finding(
-        inquiry, TP_ENTRY_IDLE, &phrase, sum->sides[TP_BEFORE].total_ns, sum->sides[TP_AFTER].total_ns);
+    struct tp_diff_finding *finding =
+        tp_add_finding(inquiry, TP_ENTRY_IDLE, &phrase, sum->sides[TP_BEFORE].ns, sum->sides[TP_AFTER].ns);
     if (fabs(new->replays *new->scale - old->replays * old->scale) >
         LEAST_LAUNCH_CHANGE * old->replays * old->scale) {
         tp_buffer_text(&phrase, "CUDA graph replays a step: ");
@@ -95,14 +95,14 @@ static void describe_amounts(struct tp_diff_finding *finding, const struct tp_in
         tp_buffer_printf(&phrase, "%s -> %s a step, in ",
                          tp_bytes_figure((uint64_t)fmin(sum->sides[TP_BEFORE].bytes, 1e18)).text,
                          tp_bytes_figure((uint64_t)fmin(sum->sides[TP_AFTER].bytes, 1e18)).text);
-        tp_say_counts(&phrase, sum->sides[TP_BEFORE].runs, sum->sides[TP_AFTER].runs);
+        tp_say_counts(&phrase, sum->sides[TP_BEFORE].count, sum->sides[TP_AFTER].count);
         tp_buffer_text(&phrase, " copies");
     } else if (fabs(calls[TP_AFTER] - calls[TP_BEFORE]) > LEAST_LAUNCH_CHANGE * calls[TP_BEFORE]) {
         tp_buffer_text(&phrase, "such calls in a step: ");
         tp_say_counts(&phrase, calls[TP_BEFORE], calls[TP_AFTER]);
     }
-    struct tp_charge charge = {
-        .blame = example->blame, .ns = example->figures.total_ns, .steps = example->recurrence};
+    struct tp_row charge = {
+        .key = example->blame, .sum.ns = example->figures.ns, .sum.steps = example->recurrence};
     if (tp_step_share(inquiry->profiles[example->side], &charge) < 0.5)
         tp_buffer_printf(&phrase, "%sin %.2g%% of the steps", phrase.size ? "; " : "",
                          100 * example->recurrence);
@@ -111,18 +111,18 @@ static void describe_amounts(struct tp_diff_finding *finding, const struct tp_in
 
 // The lines that make calls of that kind only in the slower run.
 static void describe_new_calls(struct tp_diff_finding *finding, const struct tp_inquiry *inquiry,
-                               Tpagent__Cause cause)
+                               enum tp_cause cause)
 {
     enum tp_side slow = inquiry->direction > 0 ? TP_AFTER : TP_BEFORE;
     struct tp_costs calls = {0};
     for (enum tp_side side = 0; side < TP_SIDES; side++) {
-        const struct tp_charges *charges = &inquiry->profiles[side]->calls;
-        for (const struct tp_charge *call = charges->rows.items;
+        const struct tp_table *charges = &inquiry->profiles[side]->calls;
+        for (const struct tp_row *call = charges->rows.items;
              call && call < charges->rows.items + charges->rows.count; call++)
-            if (call->blame.cause == cause && call->blame.detail)
-                TP_PUSH(calls.rows, (struct tp_cost){.key = {.stack = call->blame.stack},
-                                                     .blame = call->blame,
-                                                     .figures = {.total_ns = call->ns},
+            if (call->key.cause == cause && call->key.detail)
+                TP_PUSH(calls.rows, (struct tp_cost){.key = {.stack = call->key.stack},
+                                                     .blame = call->key,
+                                                     .figures = {.ns = call->sum.ns},
                                                      .side = side});
     }
     struct tp_cost_groups lines = tp_group_costs(&calls, stack_key, inquiry->direction);
@@ -168,23 +168,23 @@ static void add_cause_finding(struct tp_inquiry *inquiry, enum tp_entry entry,
     const struct tp_cost_group *top = &lines.list.items[0];
     const struct tp_cost *example =
         inquiry->direction < 0 && top->top[TP_BEFORE] ? top->top[TP_BEFORE] : tp_group_example(top);
-    struct tp_blame blame = example->blame;
+    struct tp_key blame = example->blame;
     // Only what holds for all of the time that the title gives.
     blame.stack = culprit->frame;
-    if (blame.cause == TPAGENT__CAUSE__CAUSE_GIL && blame.other)
-        blame = (struct tp_blame){.cause = blame.cause, .other = culprit->frame};
-    else if (!blame.stack || example->figures.total_ns < fabs(tp_group_effect_ns(&sum)) / 2)
+    if (blame.cause == TP_CAUSE_GIL && blame.other)
+        blame = (struct tp_key){.cause = blame.cause, .other = culprit->frame};
+    else if (!blame.stack || example->figures.ns < fabs(tp_group_effect_ns(&sum)) / 2)
         blame.other = NULL;
     struct tp_buffer title = {0};
     say_lead(&title, entry, tp_group_effect_ns(&sum));
     tp_buffer_text(&title, ": ");
-    tp_quote_owned(&title, tp_blame_text(&blame));
+    tp_quote_owned(&title, tp_cause_text(&blame));
     bool is_spread =
         !culprit->frame && lines.list.count > 1 && inquiry->direction * tp_group_effect_ns(top + 1) > 0;
-    if (is_spread && blame.cause == TPAGENT__CAUSE__CAUSE_HOST_CODE)
+    if (is_spread && blame.cause == TP_CAUSE_HOST_CODE)
         tp_buffer_text(&title, " in several places");
     struct tp_diff_finding *finding =
-        tp_add_finding(inquiry, entry, &title, sum.sides[TP_BEFORE].total_ns, sum.sides[TP_AFTER].total_ns);
+        tp_add_finding(inquiry, entry, &title, sum.sides[TP_BEFORE].ns, sum.sides[TP_AFTER].ns);
     if (fabs(tp_group_effect_ns(top)) >= fabs(tp_group_effect_ns(&sum)) / 3)
         describe_line(finding, example, is_spread);
     finding->line = finding->line ? finding->line : tp_user_call(culprit->frame);
@@ -195,8 +195,7 @@ static void add_cause_finding(struct tp_inquiry *inquiry, enum tp_entry entry,
 
 static bool is_launching(const struct tp_cost *cost)
 {
-    return cost->blame.cause == TPAGENT__CAUSE__CAUSE_LAUNCH_RATE ||
-           cost->blame.cause == TPAGENT__CAUSE__CAUSE_LAUNCH_LATENCY;
+    return cost->blame.cause == TP_CAUSE_LAUNCH_RATE || cost->blame.cause == TP_CAUSE_LAUNCH_LATENCY;
 }
 
 static struct tp_costs entry_costs(const struct tp_inquiry *inquiry, enum tp_entry entry)
@@ -208,13 +207,12 @@ static struct tp_costs entry_costs(const struct tp_inquiry *inquiry, enum tp_ent
     // A wait answers for only so much of the launching after it. When other code takes that share, launching
     // seems to grow by as much as the wait shrinks, so the two are set against each other.
     bool waits_gave_way =
-        !more_launches && inquiry->direction * tp_cause_effect_ns(&costs, TPAGENT__CAUSE__CAUSE_WAIT) < 0;
+        !more_launches && inquiry->direction * tp_cause_effect_ns(&costs, TP_CAUSE_WAIT) < 0;
     size_t kept = 0;
     for (size_t i = 0; i < costs.rows.count; i++) {
         struct tp_cost cost = costs.rows.items[i];
-        if ((more_launches && is_launching(&cost)) ||
-            (waits_gave_way && cost.blame.cause == TPAGENT__CAUSE__CAUSE_WAIT))
-            cost.blame.cause = TPAGENT__CAUSE__CAUSE_LAUNCH_RATE;
+        if ((more_launches && is_launching(&cost)) || (waits_gave_way && cost.blame.cause == TP_CAUSE_WAIT))
+            cost.blame.cause = TP_CAUSE_LAUNCH_RATE;
         if (tp_entry_of(cost.blame.cause) == entry)
             costs.rows.items[kept++] = cost;
     }
@@ -225,9 +223,9 @@ static struct tp_costs entry_costs(const struct tp_inquiry *inquiry, enum tp_ent
 // Where waits were not timed, the gaps that follow them stand in for their number.
 static double calls_of(const struct tp_inquiry *inquiry, const struct tp_cost_group *group, enum tp_side side)
 {
-    const struct tp_blame *blame = &tp_group_example(group)->blame;
-    if (blame->cause == TPAGENT__CAUSE__CAUSE_WAIT && blame->inferred)
-        return group->sides[side].runs;
+    const struct tp_key *blame = &tp_group_example(group)->blame;
+    if (blame->cause == TP_CAUSE_WAIT && blame->inferred)
+        return group->sides[side].count;
     return tp_calls_per_step(inquiry->profiles[side], blame->cause) * inquiry->runs[side]->steps.scale;
 }
 
@@ -279,15 +277,15 @@ static const struct tp_call *line_of_regions(const struct tp_inquiry *inquiry)
 {
     struct tp_costs costs = {0};
     for (enum tp_side side = 0; side < TP_SIDES; side++) {
-        const struct tp_operators *operators = &inquiry->runs[side]->steps.profile.leader->operators;
-        for (size_t i = 0; i < operators->regions.rows.count; i++) {
-            const struct tp_operator_row *row = &operators->regions.rows.items[i];
-            // Groups are ordered by time, for which the entries stand in.
+        struct tp_table regions = {0};
+        tp_add_rows(&regions, inquiry->runs[side]->steps.profile.leader, TP_REGION_ROWS, TP_BY_ALL,
+                    TP_IN_ANY_STAGE);
+        tp_table_per_step(&regions);
+        // Groups are ordered by time, for which the entries stand in.
+        TP_EACH(row, regions.rows)
             TP_PUSH(costs.rows,
-                    (struct tp_cost){.key = row->key,
-                                     .figures = {.total_ns = row->figures.calls / operators->steps},
-                                     .side = side});
-        }
+                    (struct tp_cost){.key = row->key, .figures = {.ns = row->sum.calls}, .side = side});
+        tp_table_release(&regions);
     }
     struct tp_cost_groups lines = tp_group_costs(&costs, stack_key, inquiry->direction);
     const struct tp_call *line = NULL;

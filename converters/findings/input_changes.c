@@ -47,16 +47,16 @@ struct survey {
 
 static struct tp_cost_key place_key(const struct tp_cost *cost)
 {
-    const struct tp_operator_key *key = &cost->key;
+    const struct tp_key *key = &cost->key;
     return (struct tp_cost_key){
-        {(uintptr_t)key->name, (uintptr_t)(key->module ? key->module->function : NULL), key->phase}};
+        {(uintptr_t)key->op, (uintptr_t)(key->module ? key->module->function : NULL), key->phase}};
 }
 
 static struct tp_cost_key inputs_key(const struct tp_cost *cost)
 {
     struct tp_cost_key key = place_key(cost);
     key.parts[3] = (uintptr_t)cost->key.inputs;
-    return cost->key.name && cost->key.inputs ? key : (struct tp_cost_key){{0}};
+    return cost->key.op && cost->key.inputs ? key : (struct tp_cost_key){{0}};
 }
 
 static size_t note_edit(struct survey *survey, enum aspect aspect, const char *before, size_t before_size,
@@ -181,7 +181,7 @@ static void say_example(struct tp_diff_finding *finding, const struct survey *su
     const struct tp_facts *before = survey->example[TP_BEFORE]->key.inputs;
     const struct tp_facts *after = survey->example[TP_AFTER]->key.inputs;
     struct tp_buffer phrase = {0};
-    tp_quote(&phrase, survey->example[TP_AFTER]->key.name);
+    tp_quote(&phrase, survey->example[TP_AFTER]->key.op);
     tp_buffer_char(&phrase, ' ');
     tp_quote_owned(&phrase, tensors_text(before, after, !strides, strides));
     tp_buffer_text(&phrase, " -> ");

@@ -29,7 +29,7 @@ static struct tp_cost_key kernel_key(const struct tp_cost *cost)
 
 static struct tp_cost_key call_key(const struct tp_cost *cost)
 {
-    return (struct tp_cost_key){{(uintptr_t)cost->key.name, (uintptr_t)cost->key.inputs}};
+    return (struct tp_cost_key){{(uintptr_t)cost->key.op, (uintptr_t)cost->key.inputs}};
 }
 
 static struct turnover turnover_of(const struct tp_cost_groups *kernels)
@@ -42,10 +42,10 @@ static struct turnover turnover_of(const struct tp_cost_groups *kernels)
         if (kernel->top[!side])
             continue;
         turnover.counts[side]++;
-        turnover.ns[side] += kernel->sides[side].total_ns;
-        if (kernel->sides[side].total_ns >= largest_ns[side])
+        turnover.ns[side] += kernel->sides[side].ns;
+        if (kernel->sides[side].ns >= largest_ns[side])
             turnover.largest[side] = kernel->top[side];
-        largest_ns[side] = fmax(largest_ns[side], kernel->sides[side].total_ns);
+        largest_ns[side] = fmax(largest_ns[side], kernel->sides[side].ns);
     }
     return turnover;
 }
@@ -58,11 +58,9 @@ static void describe_throughput(struct tp_diff_finding *finding, const struct tp
     for (enum tp_side side = 0; side < TP_SIDES; side++) {
         double known_ns = 0;
         for (size_t i = 0; i < calls.list.count; i++)
-            known_ns +=
-                calls.list.items[i].sides[side].flops > 0 ? calls.list.items[i].sides[side].total_ns : 0;
-        rates[side] = known_ns > KNOWN_WORK_SHARE * all.sides[side].total_ns
-                          ? all.sides[side].flops / known_ns / 1000
-                          : NAN;
+            known_ns += calls.list.items[i].sides[side].flops > 0 ? calls.list.items[i].sides[side].ns : 0;
+        rates[side] =
+            known_ns > KNOWN_WORK_SHARE * all.sides[side].ns ? all.sides[side].flops / known_ns / 1000 : NAN;
     }
     free(calls.list.items);
     if (!(fabs(rates[TP_AFTER] / rates[TP_BEFORE] - 1) > THROUGHPUT_NOISE))
@@ -96,7 +94,7 @@ static void describe_turnover(struct tp_diff_finding *finding, const struct turn
 static void describe_causes(struct tp_diff_finding *finding, const struct tp_inquiry *inquiry, size_t track,
                             bool ran_more)
 {
-    struct tp_causes causes = tp_find_causes(track, inquiry->runs[TP_BEFORE], inquiry->runs[TP_AFTER]);
+    struct tp_differences causes = tp_find_causes(track, inquiry->runs[TP_BEFORE], inquiry->runs[TP_AFTER]);
     struct tp_buffer phrase = {0};
     for (size_t i = 0; i < TP_MIN(causes.count, (size_t)SHOWN_CAUSES); i++) {
         tp_buffer_text(&phrase, i ? "; " : "");
@@ -111,19 +109,19 @@ static void describe_causes(struct tp_diff_finding *finding, const struct tp_inq
 static void describe_kernel(struct tp_diff_finding *finding, const struct tp_cost_group *kernel,
                             const struct tp_inquiry *inquiry, bool with_causes)
 {
-    const struct tp_operator_figures *before = &kernel->sides[TP_BEFORE];
-    const struct tp_operator_figures *after = &kernel->sides[TP_AFTER];
-    bool ran_more = fabs(after->runs - before->runs) > COUNT_NOISE * before->runs;
+    const struct tp_measures *before = &kernel->sides[TP_BEFORE];
+    const struct tp_measures *after = &kernel->sides[TP_AFTER];
+    bool ran_more = fabs(after->count - before->count) > COUNT_NOISE * before->count;
     struct tp_buffer phrase = {0};
     tp_quote_kernel(&phrase, inquiry->kernel_names, kernel->top[TP_AFTER]->key.kernel);
     tp_buffer_text(&phrase, ": ");
     // With another number of runs, their mean may have moved only because their sizes are another mix.
     if (ran_more) {
-        tp_say_counts(&phrase, before->runs, after->runs);
+        tp_say_counts(&phrase, before->count, after->count);
         tp_buffer_text(&phrase, " runs, ");
-        tp_say_durations(&phrase, before->total_ns, after->total_ns);
+        tp_say_durations(&phrase, before->ns, after->ns);
     } else {
-        tp_say_durations(&phrase, before->total_ns / before->runs, after->total_ns / after->runs);
+        tp_say_durations(&phrase, before->ns / before->count, after->ns / after->count);
         tp_buffer_text(&phrase, " per run");
     }
     tp_add_detail(finding, &phrase);

@@ -19,12 +19,13 @@ static struct coverage coverage_of(const struct tp_inquiry *inquiry, enum tp_sid
 {
     const struct tp_summary *summary = &inquiry->runs[side]->summary;
     struct coverage coverage = {0};
-    for (size_t i = 0; i < summary->process_count; i++) {
-        const struct tp_operators *operators = &summary->processes[i]->operators;
-        if (!is_looked_at(inquiry, side, summary->processes[i]) || !operators->kernels.rows.count)
+    for (size_t i = 0; i < summary->processes.count; i++) {
+        const struct tp_operator_coverage *operators = &summary->processes.items[i]->operators;
+        if (!is_looked_at(inquiry, side, summary->processes.items[i]))
             continue;
+        struct tp_summary alone = tp_summary_of(summary->names, &summary->processes.items[i]);
         coverage.steps += operators->steps;
-        coverage.runs += tp_operator_table_total(&operators->kernels).runs;
+        coverage.runs += tp_query_total(&alone, TP_OPERATOR_ROWS, TP_IN_ANY_STAGE).count;
         coverage.warm_up |= operators->warm_up;
     }
     return coverage;
@@ -48,39 +49,35 @@ static double row_scale(const struct tp_inquiry *inquiry, enum tp_side side)
     return run->steps.scale / (run->steps.covered * share);
 }
 
-static void add_kernel_rows(struct tp_operator_table *table, const struct tp_inquiry *inquiry,
-                            enum tp_side side)
+static void add_kernel_rows(struct tp_table *table, const struct tp_inquiry *inquiry, enum tp_side side)
 {
     const struct tp_workload_run *run = inquiry->runs[side];
-    struct tp_stats stats = {0};
+    struct tp_row figures = {0};
     for (const struct tp_kernel_figures *kernel = run->kernels; kernel < run->kernels + run->kernel_count;
          kernel++) {
         for (size_t i = 0; i < kernel->row_count; i++) {
             const struct tp_kernel_row *row = &run->rows[kernel->first_row + i];
             if (!is_looked_at(inquiry, side, row->process))
                 continue;
-            tp_kernel_row_stats(row, &stats);
-            struct tp_operator_row cost = {{.stack = row->row->key->stack, .kernel = kernel->name},
-                                           {.runs = stats.estimated_count, .total_ns = stats.estimated_ns}};
-            tp_operator_table_add(table, &cost, row_scale(inquiry, side));
+            tp_unpack_kernel_row(row, &figures);
+            tp_table_add(table, &(struct tp_key){.stack = figures.key.stack, .kernel = kernel->name},
+                         &figures);
         }
     }
-    tp_stats_release(&stats);
+    tp_stats_release(&figures.stats);
+    tp_table_scale(table, row_scale(inquiry, side));
 }
 
-static void add_operator_rows(struct tp_operator_table *table, const struct tp_inquiry *inquiry,
-                              enum tp_side side)
+static void add_operator_rows(struct tp_table *table, const struct tp_inquiry *inquiry, enum tp_side side)
 {
     const struct tp_workload_run *run = inquiry->runs[side];
     struct coverage coverage = coverage_of(inquiry, side);
     // Without steps, the rows are a sample of the run.
     double scale = inquiry->by_step ? run->steps.scale / coverage.steps : run->total.count / coverage.runs;
-    for (size_t i = 0; i < run->summary.process_count; i++) {
-        const struct tp_operator_table *rows = &run->summary.processes[i]->operators.kernels;
-        for (size_t k = 0; is_looked_at(inquiry, side, run->summary.processes[i]) && k < rows->rows.count;
-             k++)
-            tp_operator_table_add(table, &rows->rows.items[k], scale);
-    }
+    TP_EACH(process, run->summary.processes)
+        if (is_looked_at(inquiry, side, *process))
+            tp_add_rows(table, *process, TP_OPERATOR_ROWS, TP_BY_ALL, TP_IN_ANY_STAGE);
+    tp_table_scale(table, scale);
 }
 
 struct tp_costs tp_kernel_costs(const struct tp_inquiry *inquiry, bool with_operators)
@@ -92,20 +89,20 @@ struct tp_costs tp_kernel_costs(const struct tp_inquiry *inquiry, bool with_oper
         for (size_t i = 0; i < run->kernel_count; i++)
             tp_map_put(&kernels, (const void *)&run->kernels[i].name, sizeof(char *))->value =
                 &run->kernels[i];
-        struct tp_operator_table table = {0};
+        struct tp_table table = {0};
         (with_operators ? add_operator_rows : add_kernel_rows)(&table, inquiry, side);
         for (size_t i = 0; i < table.rows.count; i++) {
-            const struct tp_operator_row *row = &table.rows.items[i];
+            const struct tp_row *row = &table.rows.items[i];
             const struct tp_kernel_figures *kernel =
                 tp_map_get(&kernels, (const void *)&row->key.kernel, sizeof(char *));
             if (row->key.kernel && !tp_is_communication_kernel(row->key.kernel))
                 TP_PUSH(costs.rows, (struct tp_cost){.key = row->key,
-                                                     .figures = row->figures,
+                                                     .figures = row->sum,
                                                      .track = kernel ? kernel->track : SIZE_MAX,
                                                      .side = side});
         }
-        tp_operator_table_release(&table);
-        tp_map_free(&kernels, NULL);
+        tp_table_release(&table);
+        tp_map_release(&kernels);
     }
     return costs;
 }

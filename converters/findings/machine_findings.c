@@ -2,7 +2,7 @@
 
 #include "converters/compare/cost.h"
 #include "converters/profile/gpu_state.h"
-#include "converters/profile/groups.h"
+#include "converters/profile/query.h"
 
 #include <math.h>
 
@@ -13,32 +13,32 @@
 
 static struct tp_gpu_state state_of(const struct tp_workload_run *run)
 {
-    return tp_gpu_state_of(run->summary.processes, run->summary.process_count);
+    return tp_gpu_state_of(&run->summary);
 }
 
 // Whether the new run's time is in launches that the old one made too, as compiled, shaped and as often.
 static bool does_same_work(const struct tp_inquiry *inquiry)
 {
-    struct tp_groups groups[TP_SIDES];
+    struct tp_table groups[TP_SIDES];
     for (enum tp_side side = 0; side < TP_SIDES; side++)
-        groups[side] = tp_summary_group(&inquiry->runs[side]->summary, TP_TABLE_KERNELS,
-                                        TP_BY_NAME | TP_BY_BUILD | TP_BY_SHAPE | TP_BY_SCALARS,
-                                        inquiry->workload->phases);
+        groups[side] =
+            tp_query(&inquiry->runs[side]->summary, TP_KERNEL_ROWS,
+                     TP_BY(kernel) | TP_BY(build) | TP_BY(shape) | TP_BY(scalars), inquiry->workload->phases);
     struct tp_map old = {0};
-    for (struct tp_group *group = groups[TP_BEFORE].items; old.entries.count < groups[TP_BEFORE].count;
-         group++)
+    for (struct tp_row *group = groups[TP_BEFORE].rows.items;
+         old.entries.count < groups[TP_BEFORE].rows.count; group++)
         tp_map_put(&old, &group->key, sizeof group->key)->value = group;
     double new_ns = 0;
-    for (size_t i = 0; i < groups[TP_AFTER].count; i++) {
-        const struct tp_group *group = &groups[TP_AFTER].items[i];
-        new_ns += tp_map_get(&old, &group->key, sizeof group->key) ? 0 : group->stats.estimated_ns;
+    for (size_t i = 0; i < groups[TP_AFTER].rows.count; i++) {
+        const struct tp_row *group = &groups[TP_AFTER].rows.items[i];
+        new_ns += tp_map_get(&old, &group->key, sizeof group->key) ? 0 : group->sum.ns;
     }
     bool same =
-        new_ns <= SAME_WORK * groups[TP_AFTER].estimated_ns &&
+        new_ns <= SAME_WORK * tp_table_total(&groups[TP_AFTER]).ns &&
         fabs(inquiry->runs[TP_AFTER]->total.count / inquiry->runs[TP_BEFORE]->total.count - 1) <= SAME_WORK;
-    tp_map_free(&old, NULL);
+    tp_map_release(&old);
     for (enum tp_side side = 0; side < TP_SIDES; side++)
-        tp_groups_release(&groups[side]);
+        tp_table_release(&groups[side]);
     return same;
 }
 
@@ -50,8 +50,7 @@ static double device_effect_ns(const struct tp_inquiry *inquiry, double effect_n
         const struct tp_step_profile *profile = inquiry->profiles[side];
         if (!profile || !profile->has_ledger)
             return inquiry->by_step ? 0 : effect_ns;
-        ns[side] = (profile->ns[TP_ENTRY_COMPUTE] +
-                    tp_profile_cause_ns(profile, TPAGENT__CAUSE__CAUSE_LAUNCH_LATENCY)) *
+        ns[side] = (profile->ns[TP_ENTRY_COMPUTE] + tp_profile_cause_ns(profile, TP_CAUSE_LAUNCH_LATENCY)) *
                    inquiry->runs[side]->steps.scale;
     }
     return ns[TP_AFTER] - ns[TP_BEFORE];

@@ -20,7 +20,7 @@ struct survey {
 
 static struct tp_cost_key name_key(const struct tp_cost *cost)
 {
-    return (struct tp_cost_key){{(uintptr_t)cost->key.name}};
+    return (struct tp_cost_key){{(uintptr_t)cost->key.op}};
 }
 
 static struct tp_cost_key outer_key(const struct tp_cost *cost)
@@ -31,7 +31,7 @@ static struct tp_cost_key outer_key(const struct tp_cost *cost)
 static double effect_of(const struct tp_cost_group *group, enum tp_culprit_measure measure)
 {
     return measure == TP_MEASURE_TIME ? tp_group_effect_ns(group)
-                                      : group->sides[TP_AFTER].runs - group->sides[TP_BEFORE].runs;
+                                      : group->sides[TP_AFTER].count - group->sides[TP_BEFORE].count;
 }
 
 // The operators that only that side has, by falling time. Returns how many.
@@ -43,7 +43,7 @@ static size_t say_operators_of(struct tp_buffer *phrase, const struct tp_costs *
         if (names.list.items[i].top[!side] || count++ >= SHOWN_OPERATORS)
             continue;
         tp_buffer_text(phrase, count > 1 ? ", " : "");
-        tp_quote(phrase, names.list.items[i].top[side]->key.name);
+        tp_quote(phrase, names.list.items[i].top[side]->key.op);
     }
     if (count > SHOWN_OPERATORS)
         tp_buffer_printf(phrase, " and %zu more", count - SHOWN_OPERATORS);
@@ -78,7 +78,7 @@ static bool describe_back_end(struct tp_diff_finding *finding, const struct surv
     changed = changed && say_operators_of(&phrase, &inside, TP_AFTER);
     if (changed)
         tp_add_detail(finding, &phrase);
-    tp_buffer_free(&phrase);
+    tp_buffer_release(&phrase);
     free(inside.rows.items);
     return changed;
 }
@@ -117,13 +117,13 @@ static void describe_counts(struct tp_diff_finding *finding, const struct survey
         if (!count_moved(group, direction))
             continue;
         // What the calls that came or went cost, whatever became of the others.
-        const struct tp_operator_figures *more = &group->sides[direction > 0 ? TP_AFTER : TP_BEFORE];
+        const struct tp_measures *more = &group->sides[direction > 0 ? TP_AFTER : TP_BEFORE];
         double share = 1 - group->sides[direction > 0 ? TP_BEFORE : TP_AFTER].calls / more->calls;
-        effect += share * (survey->measure == TP_MEASURE_TIME ? more->total_ns : more->runs);
+        effect += share * (survey->measure == TP_MEASURE_TIME ? more->ns : more->count);
         if (count++ >= SHOWN_OPERATORS)
             continue;
         tp_buffer_text(&phrase, count > 1 ? ", " : "");
-        tp_quote(&phrase, tp_group_example(group)->key.name);
+        tp_quote(&phrase, tp_group_example(group)->key.op);
         tp_buffer_char(&phrase, ' ');
         tp_say_counts(&phrase, group->sides[TP_BEFORE].calls, group->sides[TP_AFTER].calls);
     }
@@ -131,7 +131,7 @@ static void describe_counts(struct tp_diff_finding *finding, const struct survey
         tp_buffer_printf(&phrase, " and %zu more", count - SHOWN_OPERATORS);
     if (count && effect > survey->least)
         tp_add_detail(finding, &phrase);
-    tp_buffer_free(&phrase);
+    tp_buffer_release(&phrase);
     free(names.list.items);
 }
 

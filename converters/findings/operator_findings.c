@@ -23,20 +23,20 @@ struct search {
     struct tp_map math_modules;
 };
 
-static bool is_product(const struct tp_profile_row *row)
+static bool is_product(const struct tp_row *row)
 {
-    return row->kind == TP_KIND_GEMM || row->kind == TP_KIND_CONVOLUTION;
+    return row->key.work_kind == TP_KIND_GEMM || row->key.work_kind == TP_KIND_CONVOLUTION;
 }
 
 // The libraries say it in their kernels' names.
-static bool is_off_tensor_cores(const struct search *search, const struct tp_profile_row *row)
+static bool is_off_tensor_cores(const struct search *search, const struct tp_row *row)
 {
     (void)search;
     const char *kernel = row->key.kernel;
     return is_product(row) && (strstr(kernel, "_sgemm_") || tp_glob_match("*_f32f32_f32f32_*_ffma*", kernel));
 }
 
-static bool is_misaligned(const struct search *search, const struct tp_profile_row *row)
+static bool is_misaligned(const struct search *search, const struct tp_row *row)
 {
     (void)search;
     const char *kernel = row->key.kernel;
@@ -47,21 +47,21 @@ static bool is_misaligned(const struct search *search, const struct tp_profile_r
            elements < ALIGNED_BYTES / element_size;
 }
 
-static bool is_within_attention(const struct tp_operator_key *key)
+static bool is_within_attention(const struct tp_key *key)
 {
     return key->outer && strcmp(key->outer, "aten::scaled_dot_product_attention") == 0;
 }
 
-static bool is_math_attention(const struct search *search, const struct tp_profile_row *row)
+static bool is_math_attention(const struct search *search, const struct tp_row *row)
 {
     return is_within_attention(&row->key) &&
            tp_map_get(&search->math_modules, (const void *)&row->key.module, sizeof(void *));
 }
 
-static struct tp_operator_key by_module(struct tp_names *names, const struct tp_profile_row *row)
+static struct tp_key by_module(struct tp_names *names, const struct tp_row *row)
 {
     (void)names;
-    return (struct tp_operator_key){.module = row->key.module};
+    return (struct tp_key){.module = row->key.module};
 }
 
 static bool is_inside(const struct tp_call *module, const struct tp_call *outer)
@@ -82,10 +82,8 @@ static const struct tp_call *dominant_module(struct tp_names *names, const struc
     for (; outer; outer = outer->caller) {
         double ns = 0;
         for (size_t i = 0; i < modules.list.count; i++)
-            ns += is_inside(modules.list.items[i].key.module, outer)
-                      ? modules.list.items[i].effort.figures.total_ns
-                      : 0;
-        if (ns >= DOMINANT_SHARE * group->effort.figures.total_ns)
+            ns += is_inside(modules.list.items[i].key.module, outer) ? modules.list.items[i].sum.ns : 0;
+        if (ns >= DOMINANT_SHARE * group->sum.ns)
             break;
     }
     tp_operator_groups_release(&modules);
@@ -124,7 +122,7 @@ static unsigned long odd_size(const struct tp_facts *inputs)
 
 static const struct rule {
     const char *kind;
-    bool (*matches)(const struct search *search, const struct tp_profile_row *row);
+    bool (*matches)(const struct search *search, const struct tp_row *row);
     const char *subject;
     const char *fault;
     const char *remedy;
@@ -140,15 +138,15 @@ static char *describe(const struct tp_operator_profile *profile, const struct ru
                       const struct tp_operator_group *group)
 {
     struct tp_buffer text = {0};
-    double ns = group->effort.figures.total_ns;
-    struct tp_rate rate = tp_flop_rate(&group->effort);
+    double ns = group->sum.ns;
+    struct tp_rate rate = tp_flop_rate(&group->sum);
     unsigned long size = rule->matches == is_misaligned ? odd_size(group->rows.items[0]->key.inputs) : 0;
     tp_buffer_text(&text, rule->subject);
     tp_buffer_printf(&text, " %s", rule->fault);
     if (size)
         tp_buffer_printf(&text, " (%lu)", size);
     write_place(&text, profile->names, group);
-    if (group->effort.flops_ns >= DOMINANT_SHARE * ns)
+    if (group->sum.flops_ns >= DOMINANT_SHARE * ns)
         tp_buffer_printf(&text, ", at %s (derived)", tp_amount_figure(rate.per_second, "FLOP/s").text);
     tp_buffer_printf(&text, ": %s", rule->remedy);
     return tp_buffer_take(&text);
@@ -167,10 +165,10 @@ struct tp_operator_findings tp_find_operator_findings(const struct tp_operator_p
     const struct tp_operator_group *all = &profile->all;
     double compute_ns = 0;
     for (size_t i = 0; i < all->rows.count; i++) {
-        const struct tp_operator_key *key = &all->rows.items[i]->key;
-        if (!tp_is_transfer(key) && all->rows.items[i]->kind != TP_KIND_COMMUNICATION)
-            compute_ns += all->rows.items[i]->effort.figures.total_ns;
-        if (is_within_attention(key) && key->name && strcmp(key->name, "aten::bmm") == 0)
+        const struct tp_key *key = &all->rows.items[i]->key;
+        if (!tp_is_transfer(key) && all->rows.items[i]->key.work_kind != TP_KIND_COMMUNICATION)
+            compute_ns += all->rows.items[i]->sum.ns;
+        if (is_within_attention(key) && key->op && strcmp(key->op, "aten::bmm") == 0)
             tp_map_put(&search.math_modules, (const void *)&key->module, sizeof(void *))->value = &search;
     }
     for (const struct rule *rule = rules; rule < rules + TP_COUNT(rules); rule++) {
@@ -179,15 +177,15 @@ struct tp_operator_findings tp_find_operator_findings(const struct tp_operator_p
             if (tp_is_transfer(&all->rows.items[i]->key) || !rule->matches(&search, all->rows.items[i]))
                 continue;
             TP_PUSH(group.rows, all->rows.items[i]);
-            tp_effort_add(&group.effort, &all->rows.items[i]->effort);
+            tp_measures_add(&group.sum, &all->rows.items[i]->sum, 1);
         }
-        double ns = group.effort.figures.total_ns;
+        double ns = group.sum.ns;
         if (group.rows.count && ns > NOTABLE_SHARE * compute_ns)
             TP_PUSH(findings.list, (struct tp_operator_finding){rule->kind, ns / compute_ns,
                                                                 describe(profile, rule, &group)});
         free(group.rows.items);
     }
-    tp_map_free(&search.math_modules, NULL);
+    tp_map_release(&search.math_modules);
     TP_SORT(findings.list, by_falling_time);
     return findings;
 }

@@ -17,9 +17,9 @@ static struct tp_map ranks_of(const struct tp_inquiry *inquiry)
     struct tp_map ranks = {0};
     for (enum tp_side side = 0; side < TP_SIDES; side++) {
         const struct tp_workload_run *run = inquiry->runs[side];
-        for (size_t i = 0; i < run->summary.process_count; i++) {
-            struct tp_process_summary **process = &run->summary.processes[i];
-            struct tp_step_profile profile = tp_profile_steps(run->summary.names, process, 1);
+        for (size_t i = 0; i < run->summary.processes.count; i++) {
+            struct tp_process_summary **process = &run->summary.processes.items[i];
+            struct tp_step_profile profile = tp_process_steps(run->summary.names, process);
             if (profile.has_steps && profile.has_ledger && profile.steady_steps &&
                 (*process)->header->rank >= 0) {
                 struct tp_map_entry *entry = tp_map_put(&ranks, &(*process)->header->rank, sizeof(int32_t));

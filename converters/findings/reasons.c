@@ -1,9 +1,9 @@
 #include "converters/findings/reasons.h"
 
-#include "converters/findings/blame_text.h"
+#include "converters/findings/cause_text.h"
 #include "converters/knowledge/naming.h"
 #include "converters/profile/gpu_state.h"
-#include "converters/profile/groups.h"
+#include "converters/profile/query.h"
 #include "converters/query/step_profile.h"
 #include "converters/util/short_names.h"
 #include "converters/util/units.h"
@@ -33,7 +33,7 @@ struct row {
     double runs[SIDES];
     double ns[SIDES];
     // The late rank's largest example.
-    const struct tp_charge *charge;
+    const struct tp_row *charge;
 };
 
 static struct row *row_of(struct tp_map *rows, const void *key, size_t size)
@@ -57,13 +57,13 @@ static const struct tp_map_entry *largest_excess(const struct tp_map *rows)
 
 // Both ranks wait at the same lines, so idle time after a wait goes to the code that follows it. Brief
 // gaps add up only where a rank waits very often, so they stay with the wait.
-static struct tp_blame between_ranks(struct tp_blame blame)
+static struct tp_key between_ranks(struct tp_key blame)
 {
     if (blame.brief)
         return tp_wait_alone(blame);
-    if (blame.cause == TPAGENT__CAUSE__CAUSE_WAIT && blame.other)
+    if (blame.cause == TP_CAUSE_WAIT && blame.other)
         blame = tp_code_after_wait(blame);
-    if (blame.cause == TPAGENT__CAUSE__CAUSE_HOST_CODE && !blame.inferred)
+    if (blame.cause == TP_CAUSE_HOST_CODE && !blame.inferred)
         blame.other = NULL;
     return blame;
 }
@@ -72,27 +72,27 @@ static void explain_charges(struct inquiry *inquiry)
 {
     struct tp_map rows = {0};
     for (size_t side = 0; side < SIDES; side++) {
-        const struct tp_charges *charges = &inquiry->profiles[side].charges;
+        const struct tp_table *charges = &inquiry->profiles[side].costs;
         for (size_t i = 0; i < charges->rows.count; i++) {
-            const struct tp_charge *charge = &charges->rows.items[i];
-            struct tp_blame key = tp_blame_identity(inquiry->names, between_ranks(charge->blame));
-            if (key.cause == TPAGENT__CAUSE__CAUSE_COMMUNICATION)
+            const struct tp_row *charge = &charges->rows.items[i];
+            struct tp_key key = tp_cause_identity(inquiry->names, between_ranks(charge->key));
+            if (key.cause == TP_CAUSE_COMMUNICATION)
                 continue;
             // One gap's code has two rows, of which only one may know the launch before the gap.
-            key.other = key.cause == TPAGENT__CAUSE__CAUSE_HOST_CODE ? NULL : key.other;
+            key.other = key.cause == TP_CAUSE_HOST_CODE ? NULL : key.other;
             struct row *row = row_of(&rows, &key, sizeof key);
-            row->ns[side] += charge->ns;
+            row->ns[side] += charge->sum.ns;
             row->charge = side == LATE && !row->charge ? charge : row->charge;
         }
     }
     const struct tp_map_entry *top = largest_excess(&rows);
-    const struct tp_charge *charge = top ? ((struct row *)top->value)->charge : NULL;
-    struct tp_blame blame = charge ? between_ranks(charge->blame) : (struct tp_blame){0};
-    char *text = tp_blame_text(&blame);
+    const struct tp_row *charge = top ? ((struct row *)top->value)->charge : NULL;
+    struct tp_key blame = charge ? between_ranks(charge->key) : (struct tp_key){0};
+    char *text = tp_cause_text(&blame);
     tp_buffer_text(&inquiry->text, text);
     free(text);
     if (charge && tp_step_share(&inquiry->profiles[LATE], charge) < MOST_STEPS)
-        tp_buffer_printf(&inquiry->text, ", in %s of the steps", tp_share_figure(charge->steps, 1).text);
+        tp_buffer_printf(&inquiry->text, ", in %s of the steps", tp_share_figure(charge->sum.steps, 1).text);
     inquiry->reason = (struct tp_reason){.kind = tp_cause_names[blame.cause], .stack = blame.stack};
     tp_map_free(&rows, free);
 }
@@ -102,21 +102,21 @@ static struct tp_map kernel_rows(struct inquiry *inquiry)
 {
     struct tp_map rows = {0};
     for (size_t side = 0; side < SIDES; side++) {
-        struct tp_summary alone = {.processes = &inquiry->processes[side], .process_count = 1};
-        struct tp_groups groups =
-            tp_summary_group(&alone, TP_TABLE_KERNELS, TP_BY_NAME | TP_BY_SHAPE | TP_BY_STACK, TP_IN_STEADY);
+        struct tp_summary alone = {.processes = {&inquiry->processes[side], 1}};
+        struct tp_table groups =
+            tp_query(&alone, TP_KERNEL_ROWS, TP_BY(kernel) | TP_BY(shape) | TP_BY(stack), TP_IN_STEADY);
         // Steady rows hold more than the ledger's steps, so they are scaled by their runs.
-        double scale = inquiry->profiles[side].runs / fmax((double)groups.runs, 1);
-        for (size_t i = 0; i < groups.count; i++) {
-            struct tp_key key = groups.items[i].key;
-            if (tp_is_communication_kernel(key.name))
+        double scale = inquiry->profiles[side].runs / fmax(tp_table_observed(&groups).count, 1);
+        for (size_t i = 0; i < groups.rows.count; i++) {
+            struct tp_key key = groups.rows.items[i].key;
+            if (tp_is_communication_kernel(key.kernel))
                 continue;
             key.stack = tp_user_path(inquiry->names, key.stack);
             struct row *row = row_of(&rows, &key, sizeof key);
-            row->runs[side] += scale * (double)groups.items[i].stats.count;
-            row->ns[side] += scale * (double)groups.items[i].stats.total_ns;
+            row->runs[side] += scale * (double)groups.rows.items[i].stats.count;
+            row->ns[side] += scale * (double)groups.rows.items[i].stats.total_ns;
         }
-        tp_groups_release(&groups);
+        tp_table_release(&groups);
     }
     return rows;
 }
@@ -135,8 +135,10 @@ static double slower_ns(const struct tp_map *rows)
 
 static bool explain_gpu(struct inquiry *inquiry, double slowdown)
 {
-    struct tp_gpu_state peer = tp_gpu_state_of(&inquiry->processes[PEER], 1);
-    struct tp_gpu_state late = tp_gpu_state_of(&inquiry->processes[LATE], 1);
+    struct tp_gpu_state peer =
+        tp_gpu_state_of(&(struct tp_summary){.processes = {&inquiry->processes[PEER], 1}});
+    struct tp_gpu_state late =
+        tp_gpu_state_of(&(struct tp_summary){.processes = {&inquiry->processes[LATE], 1}});
     enum tp_gauge_kind clock;
     if (tp_clock_slowdown(&peer, &late, &clock) >= slowdown / 2) {
         inquiry->reason.kind = "clock";
@@ -167,7 +169,7 @@ static void explain_compute(struct inquiry *inquiry, double excess_ns)
         const struct tp_map_entry *top = largest_excess(&rows);
         if (top) {
             const struct tp_key *key = (const struct tp_key *)top->key;
-            char *name = tp_unique_kernel_name(NULL, key->name, KERNEL_NAME_WIDTH);
+            char *name = tp_unique_kernel_name(NULL, key->kernel, KERNEL_NAME_WIDTH);
             char *place = tp_place_text(inquiry->reason.stack = key->stack, 2);
             tp_buffer_printf(&inquiry->text, ", above all %s%s%s", name, place[0] ? " in " : "", place);
             free(place);
@@ -181,7 +183,7 @@ struct tp_reason tp_explain_lateness(struct tp_names *names, const struct tp_lat
 {
     struct inquiry inquiry = {.names = names, .processes = {late->peer->process, late->member->process}};
     for (size_t side = 0; side < SIDES; side++)
-        inquiry.profiles[side] = tp_profile_steps(names, &inquiry.processes[side], 1);
+        inquiry.profiles[side] = tp_process_steps(names, &inquiry.processes[side]);
     double excess_ns[TP_ENTRIES];
     for (size_t entry = 0; entry < TP_ENTRIES; entry++)
         excess_ns[entry] = inquiry.profiles[LATE].ns[entry] - inquiry.profiles[PEER].ns[entry];

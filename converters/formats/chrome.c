@@ -88,7 +88,7 @@ static bool export_folder(struct tp_trace *trace, const struct processes *proces
     if (done && repeated)
         tp_warn("Holistic Trace Analysis reads one process for each rank, so %zu more went to %s/others",
                 repeated, folder);
-    tp_map_free(&ranks, NULL);
+    tp_map_release(&ranks);
     free(outputs.items);
     return done;
 }

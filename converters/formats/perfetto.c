@@ -82,11 +82,11 @@ static uint32_t arguments_text(struct tp_exporter *exporter, const struct tp_exe
 static void annotate_context(struct tp_exporter *exporter, struct tp_tracks_event *event,
                              struct tp_known_context *context)
 {
-    const struct tp_operator_key *key = &context->key;
+    const struct tp_key *key = &context->key;
     if (!context->slot) {
         char *line = key->stack ? tp_call_text(tp_user_call(key->stack), true) : NULL;
         char *inputs = tp_inputs_text(key->inputs, true), *lines = tp_lines_text(key->lines);
-        const char *values[] = {line,  tp_phase_name(key), tp_module_name(key), key->name, inputs,
+        const char *values[] = {line,  tp_phase_name(key), tp_module_name(key), key->op, inputs,
                                 lines, key->scope};
         struct context_texts *texts = context->slot = tp_arena_alloc(&exporter->kept, sizeof *texts);
         for (size_t i = 0; i < TP_COUNT(context_keys); i++)
@@ -237,8 +237,8 @@ static void begin_process(struct tp_exporter *exporter, const struct tp_process 
     tp_tracks_begin_process(exporter->writer, header->pid, tp_buffer_string(&name),
                             exporter->trace->processes.count > 1 ? owner : "");
     free(owner);
-    tp_buffer_free(&name);
-    tp_map_free(&exporter->carried_in, NULL);
+    tp_buffer_release(&name);
+    tp_map_release(&exporter->carried_in);
     exporter->process = process;
     exporter->state = TPAGENT__STATE__STATE_RECORDING;
     tp_export_steps(exporter);
@@ -262,7 +262,7 @@ static void end_segment(void *state, struct tp_segment *segment)
     tp_close_module_tracks(exporter);
     if (exporter->last_segment)
         tp_export_state(exporter, TPAGENT__STATE__STATE_RECORDING, segment->process->last_frame_ns);
-    tp_map_free(&exporter->carried_in, NULL);
+    tp_map_release(&exporter->carried_in);
     exporter->carried_in = exporter->carried_out;
     exporter->carried_out = (struct tp_map){0};
     tp_names_free(exporter->names);
@@ -293,8 +293,8 @@ static int export_perfetto(struct tp_trace *trace, const struct tp_export_option
     tp_tracks_free(exporter.writer);
     tp_kernel_names_free(exporter.kernel_names);
     tp_run_contexts_free(exporter.contexts);
-    tp_map_free(&exporter.carried_in, NULL);
-    tp_arena_free(&exporter.kept);
+    tp_map_release(&exporter.carried_in);
+    tp_arena_release(&exporter.kept);
     return tp_output_commit(output) ? TP_EXIT_OK : TP_EXIT_FAILED;
 }
 

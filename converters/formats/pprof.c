@@ -33,7 +33,7 @@ struct profile {
 static bool assign_id(struct id_table *table, const void *key, size_t size, uint64_t *id)
 {
     if (table->ids.entries.count >= MAX_INTERNED)
-        tp_map_free(&table->ids, NULL);
+        tp_map_release(&table->ids);
     struct tp_map_entry *entry = tp_map_put(&table->ids, key, size);
     bool is_new = !entry->value;
     if (is_new)
@@ -170,9 +170,9 @@ static int export_pprof(struct tp_trace *trace, const struct tp_export_options *
     struct profile profile = {.out = tp_output_buffer(output), .estimated = tp_trace_has_budget(trace)};
     write_preamble(&profile, trace);
     tp_collect_stack_samples(trace, true, write_sample, &profile);
-    tp_map_free(&profile.strings.ids, NULL);
-    tp_map_free(&profile.functions.ids, NULL);
-    tp_map_free(&profile.locations.ids, NULL);
+    tp_map_release(&profile.strings.ids);
+    tp_map_release(&profile.functions.ids);
+    tp_map_release(&profile.locations.ids);
     return tp_output_commit(output) ? TP_EXIT_OK : TP_EXIT_FAILED;
 }
 

@@ -14,7 +14,7 @@ void tp_rank_begin_segment(void *state, struct tp_segment *segment)
     struct tp_rank_export *rank = state;
     rank->process = segment->process;
     tp_arena_reset(&rank->slots);
-    tp_map_free(&rank->bodies, NULL);
+    tp_map_release(&rank->bodies);
 }
 
 // A rank with nothing to show gets no file, which would only make the parser fail.
@@ -108,13 +108,13 @@ static void export_rank(void *context, size_t job, size_t worker)
     if (rank->output)
         tp_output_finish(rank->output);
     tp_map_free(&rank->compilations, tp_compilation_free);
-    tp_map_free(&rank->inputs, NULL);
-    tp_map_free(&rank->choices, NULL);
-    tp_arena_free(&rank->slots);
-    tp_buffer_free(&rank->scratch);
-    tp_buffer_free(&rank->body);
-    tp_map_free(&rank->bodies, NULL);
-    tp_map_free(&rank->replayed_captures, NULL);
+    tp_map_release(&rank->inputs);
+    tp_map_release(&rank->choices);
+    tp_arena_release(&rank->slots);
+    tp_buffer_release(&rank->scratch);
+    tp_buffer_release(&rank->body);
+    tp_map_release(&rank->bodies);
+    tp_map_release(&rank->replayed_captures);
 }
 
 // Returns how many of ranks, which has room for one a process, it filled in from the template.
@@ -131,7 +131,7 @@ static size_t group_by_rank(struct tp_rank_export *ranks, const struct tp_rank_e
         struct tp_rank_export *rank = entry->value;
         TP_PUSH(rank->processes, process);
     }
-    tp_map_free(&by_number, NULL);
+    tp_map_release(&by_number);
     return count;
 }
 

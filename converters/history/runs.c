@@ -52,15 +52,14 @@ static bool join_by(struct tp_map *firsts, const void *key, size_t size, struct 
 static const char *label_of(const struct tp_summary *file, struct tp_process_summary *process,
                             const char *key)
 {
-    const char *value =
-        tp_summary_label(&(struct tp_summary){.processes = &process, .process_count = !!process}, key);
+    const char *value = tp_summary_label(&(struct tp_summary){.processes = {&process, !!process}}, key);
     value = value ? value : tp_summary_label(file, key);
     return tp_names_text(file->names, value ? value : "");
 }
 
 static struct part part_of(struct tp_stored_summary *file, struct tp_process_summary *process)
 {
-    uint64_t start_ns = process ? process->wall_ns : file->summary.failures[0].wall_ns;
+    uint64_t start_ns = process ? process->wall_ns : file->summary.failures.items[0].wall_ns;
     return (struct part){.file = file,
                          .process = process,
                          .workload = label_of(&file->summary, process, "workload"),
@@ -74,7 +73,7 @@ static int by_size(const void *left, const void *right)
 {
     const struct tp_stored_summary *a = left;
     const struct tp_stored_summary *b = right;
-    int order = TP_COMPARE(a->summary.process_count, b->summary.process_count);
+    int order = TP_COMPARE(a->summary.processes.count, b->summary.processes.count);
     return order ? order : strcmp(a->path, b->path);
 }
 
@@ -88,7 +87,7 @@ static void join_within_files(struct part *parts, size_t count)
     for (struct part *part = parts; part < parts + count; part++) {
         struct tie file = {.file = part->file, .workload = part->workload, .branch = part->branch};
         const Tpagent__Header *header = part->process ? part->process->header : NULL;
-        if (!header && part->file->summary.process_count)
+        if (!header && part->file->summary.processes.count)
             join(part - 1, part);
         if (!header)
             continue;
@@ -102,8 +101,8 @@ static void join_within_files(struct part *parts, size_t count)
         if (job.job[0])
             join_by(&ties, &job, sizeof job, part);
     }
-    tp_map_free(&processes, NULL);
-    tp_map_free(&ties, NULL);
+    tp_map_release(&processes);
+    tp_map_release(&ties);
 }
 
 static int by_run_id(const struct part *a, const struct part *b)
@@ -146,13 +145,13 @@ static void add_to_run(struct tp_stored_summaries *runs, struct part *part)
     if (!leader->place) {
         TP_PUSH(runs->list, (struct tp_stored_summary){{.names = file->names}, part->file->path});
         leader->place = runs->list.count;
-        leader->named_processes = file->process_count;
+        leader->named_processes = file->processes.count;
     }
     struct tp_stored_summary *run = &runs->list.items[leader->place - 1];
     if (part->process)
-        tp_summary_add_process(&run->summary, part->process);
-    for (size_t i = 0; !part->process && i < file->failure_count; i++)
-        tp_summary_add_failure(&run->summary, file->failures[i]);
+        TP_PUSH(run->summary.processes, part->process);
+    for (size_t i = 0; !part->process && i < file->failures.count; i++)
+        TP_PUSH(run->summary.failures, file->failures.items[i]);
 }
 
 // Renames each run after the largest file that holds nothing else.
@@ -164,10 +163,10 @@ static void name_runs(struct tp_stored_summaries *runs, struct part *parts, size
         bool one_run = true;
         for (; end < count && parts[end].file == file; end++)
             one_run &= leader_of(&parts[end]) == leader;
-        if (one_run && file->summary.process_count > leader->named_processes) {
+        if (one_run && file->summary.processes.count > leader->named_processes) {
             // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): every leader has been given a run.
             runs->list.items[leader->place - 1].path = file->path;
-            leader->named_processes = file->summary.process_count;
+            leader->named_processes = file->summary.processes.count;
         }
     }
 }
@@ -178,9 +177,9 @@ struct tp_stored_summaries tp_gather_runs(struct tp_stored_summaries *files)
     TP_ARRAY(struct part) parts = {0};
     for (size_t i = 0; i < files->list.count; i++) {
         struct tp_stored_summary *file = &files->list.items[i];
-        for (size_t k = 0; k < file->summary.process_count; k++)
-            TP_PUSH(parts, part_of(file, file->summary.processes[k]));
-        if (file->summary.failure_count)
+        for (size_t k = 0; k < file->summary.processes.count; k++)
+            TP_PUSH(parts, part_of(file, file->summary.processes.items[k]));
+        if (file->summary.failures.count)
             TP_PUSH(parts, part_of(file, NULL));
     }
     struct tp_stored_summaries runs = {0};
@@ -196,7 +195,7 @@ struct tp_stored_summaries tp_gather_runs(struct tp_stored_summaries *files)
     for (size_t i = 0; i < runs.list.count; i++)
         tp_summary_settle(&runs.list.items[i].summary);
     for (size_t i = 0; i < files->list.count; i++) {
-        files->list.items[i].summary.process_count = 0;
+        files->list.items[i].summary.processes.count = 0;
         tp_summary_release(&files->list.items[i].summary);
     }
     free(parts.items);
@@ -212,8 +211,8 @@ static bool overlaps(const struct tp_process_summary *a, const struct tp_process
 // Whether summary holds the process, or one that ran beside it under the same run id.
 static bool holds_run_of(const struct tp_summary *summary, const struct tp_process_summary *process)
 {
-    for (size_t i = 0; i < summary->process_count; i++) {
-        const struct tp_process_summary *other = summary->processes[i];
+    for (size_t i = 0; i < summary->processes.count; i++) {
+        const struct tp_process_summary *other = summary->processes.items[i];
         if (strcmp(other->header->process, process->header->process) == 0 ||
             (other->run == process->run && overlaps(other, process)))
             return true;
@@ -223,8 +222,8 @@ static bool holds_run_of(const struct tp_summary *summary, const struct tp_proce
 
 bool tp_is_same_run(const struct tp_summary *a, const struct tp_summary *b)
 {
-    if (a->process_count && b->process_count)
-        return holds_run_of(a, b->processes[0]) || holds_run_of(b, a->processes[0]);
-    return a->process_count == b->process_count && a->failure_count && b->failure_count &&
-           a->failures[0].wall_ns == b->failures[0].wall_ns;
+    if (a->processes.count && b->processes.count)
+        return holds_run_of(a, b->processes.items[0]) || holds_run_of(b, a->processes.items[0]);
+    return a->processes.count == b->processes.count && a->failures.count && b->failures.count &&
+           a->failures.items[0].wall_ns == b->failures.items[0].wall_ns;
 }

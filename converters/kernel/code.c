@@ -86,7 +86,7 @@ static void place_samples(struct reading *reading, const struct tp_sampled_code 
         if (operation)
             tp_count_stalls(&operation->stalls, instruction->reason, samples);
     }
-    tp_map_free(&operations, NULL);
+    tp_map_release(&operations);
 }
 
 static void read_cubin(struct reading *reading, const struct tp_sampled_code *sampled)

@@ -122,15 +122,15 @@ struct tp_holdings tp_find_holdings(struct tp_trace *trace, struct tp_names *nam
 static void release_samples(void *first)
 {
     for (struct tp_sampled_code *code = first; code; code = code->next)
-        tp_map_free(&code->instructions, NULL);
+        tp_map_release(&code->instructions);
 }
 
 void tp_holdings_release(struct tp_holdings *holdings)
 {
     tp_map_free(&holdings->sampled, release_samples);
-    tp_map_free(&holdings->builds, NULL);
-    tp_arena_free(&holdings->memory);
-    tp_arena_free(&holdings->segment_memory);
+    tp_map_release(&holdings->builds);
+    tp_arena_release(&holdings->memory);
+    tp_arena_release(&holdings->segment_memory);
 }
 
 const struct tp_held_build *tp_held_build_of(const struct tp_holdings *holdings, const char *name,

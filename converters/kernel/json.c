@@ -23,18 +23,18 @@ static void write_facts(struct tp_json *json, const char *key, const struct tp_f
     tp_json_end_object(json);
 }
 
-static void write_groups(struct tp_json *json, const struct tp_groups *groups, bool by_place, size_t top)
+static void write_groups(struct tp_json *json, const struct tp_table *groups, bool by_place, size_t top)
 {
+    double total_ns = tp_table_observed(groups).ns;
     tp_json_array(json, by_place ? "places" : "shapes");
-    for (size_t i = 0; i < TP_MIN(groups->count, top); i++) {
+    for (size_t i = 0; i < TP_MIN(groups->rows.count, top); i++) {
         tp_json_object(json, NULL);
         if (by_place)
-            tp_place_json(json, groups->items[i].key.stack);
+            tp_place_json(json, groups->rows.items[i].key.stack);
         else
-            write_facts(json, "shape", groups->items[i].key.shape);
-        tp_stats_json(json, &groups->items[i].stats);
-        tp_json_double(json, "share",
-                       tp_ratio((double)groups->items[i].stats.total_ns, (double)groups->total_ns));
+            write_facts(json, "shape", groups->rows.items[i].key.shape);
+        tp_stats_json(json, &groups->rows.items[i].stats);
+        tp_json_double(json, "share", tp_ratio((double)groups->rows.items[i].stats.total_ns, total_ns));
         tp_json_end_object(json);
     }
     tp_json_end_array(json);
@@ -50,11 +50,11 @@ static void write_operators(struct tp_json *json, const struct tp_study *study, 
         tp_json_object(json, NULL);
         tp_json_string(json, "phase", tp_phase_name(&group->key));
         tp_json_string(json, "module", tp_module_name(&group->key));
-        tp_json_string(json, "operator", group->key.name);
+        tp_json_string(json, "operator", group->key.op);
         write_taken(json, "inputs", tp_shapes_text(group->key.inputs));
         tp_call_json(json, "line", group->key.stack);
         tp_lines_json(json, group->key.lines);
-        tp_effort_json(json, &study->subject->report, &group->effort);
+        tp_effort_json(json, &study->subject->report, &group->sum);
         tp_json_end_object(json);
     }
     tp_json_end_array(json);
@@ -135,7 +135,7 @@ static void write_code(struct tp_json *json, const struct tp_kernel_code *code, 
     }
     tp_json_bool(json, "whole", whole);
     tp_json_end_object(json);
-    tp_map_free(&positions, NULL);
+    tp_map_release(&positions);
 }
 
 static void write_code_changes(struct tp_json *json, const char *key, const struct tp_code_changes *changes)
@@ -160,7 +160,7 @@ static void write_code_changes(struct tp_json *json, const char *key, const stru
 static void write_changes(struct tp_json *json, const struct tp_study_changes *changes, bool with_code)
 {
     tp_json_object(json, "base");
-    tp_json_string(json, "name", changes->base->kernel->key.name);
+    tp_json_string(json, "name", changes->base->kernel->key.kernel);
     tp_stats_json(json, &changes->base->kernel->stats);
     tp_json_array(json, "facts");
     for (size_t i = 0; i < changes->facts.count; i++) {
@@ -181,13 +181,13 @@ void tp_portrait_json(const struct tp_portrait *portrait, size_t top, bool with_
 {
     const struct tp_study *study = &portrait->study;
     const struct tp_subject *subject = study->subject;
-    const struct tp_group *kernel = study->kernel;
+    const struct tp_row *kernel = study->kernel;
     tp_json_object(json, NULL);
-    tp_json_string(json, "name", kernel->key.name);
+    tp_json_string(json, "name", kernel->key.kernel);
     write_taken(json, "short_name",
-                tp_unique_kernel_name(subject->kernel_names, kernel->key.name, SHORT_NAME_WIDTH));
+                tp_unique_kernel_name(subject->kernel_names, kernel->key.kernel, SHORT_NAME_WIDTH));
     tp_stats_json(json, &kernel->stats);
-    tp_json_double(json, "share", tp_ratio(kernel->stats.estimated_ns, subject->report.kernels.estimated_ns));
+    tp_json_double(json, "share", tp_ratio(kernel->sum.ns, subject->report.estimated_ns));
     write_taken(json, "rate", tp_rate_sentence(study));
     write_occupancy(json, study);
     write_facts(json, "build", study->main.build);

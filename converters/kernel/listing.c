@@ -190,7 +190,7 @@ struct tp_listing tp_list_ptx(struct tp_names *names, const char *text, const ch
         }
     }
     free(opening);
-    tp_map_free(&files, NULL);
+    tp_map_release(&files);
     return listing;
 }
 

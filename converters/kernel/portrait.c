@@ -21,12 +21,12 @@ void tp_subjects_close(struct tp_subjects *subjects)
     tp_subject_close(subjects->base);
 }
 
-struct tp_portrait *tp_portray(const struct tp_subjects *subjects, const struct tp_group *kernel)
+struct tp_portrait *tp_portray(const struct tp_subjects *subjects, const struct tp_row *kernel)
 {
     struct tp_portrait *portrait = tp_alloc(1, sizeof *portrait);
     portrait->study = tp_study_kernel(subjects->own, kernel, subjects->source_folder);
-    const struct tp_group *earlier =
-        subjects->base ? tp_counterpart_in(subjects->base, kernel->key.name) : NULL;
+    const struct tp_row *earlier =
+        subjects->base ? tp_counterpart_in(subjects->base, kernel->key.kernel) : NULL;
     if (earlier) {
         // The folder has today's source, which says nothing of the base run's.
         portrait->base = tp_study_kernel(subjects->base, earlier, NULL);

@@ -24,5 +24,5 @@ bool tp_subjects_open(struct tp_subjects *subjects, const char *const *paths, si
                       const struct tp_selection *selection);
 void tp_subjects_close(struct tp_subjects *subjects);
 
-struct tp_portrait *tp_portray(const struct tp_subjects *subjects, const struct tp_group *kernel);
+struct tp_portrait *tp_portray(const struct tp_subjects *subjects, const struct tp_row *kernel);
 void tp_portrait_free(struct tp_portrait *portrait);

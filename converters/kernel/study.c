@@ -11,36 +11,33 @@
 #include "converters/util/text.h"
 #include "converters/util/units.h"
 
-static void add_to(struct tp_tally *tally, struct tp_key key, const struct tp_stats *stats)
+static void group_runs(struct tp_study *study, const struct tp_row *const *groups, size_t count)
 {
-    tp_stats_merge(&tp_tally_row(tally, &key, TPAGENT__PHASE__PHASE_STEADY)->stats, stats);
-}
-
-static void group_runs(struct tp_study *study, const struct tp_group *const *groups, size_t count)
-{
-    struct tp_tally places = {0}, shapes = {0}, builds = {0};
+    struct tp_table places = {0}, shapes = {0}, builds = {0};
     for (size_t i = 0; i < count; i++) {
         const struct tp_key *key = &groups[i]->key;
         const struct tp_call *path = tp_user_path(study->subject->summary.names, key->stack);
-        add_to(&places, (struct tp_key){.stack = path}, &groups[i]->stats);
-        add_to(&shapes, (struct tp_key){.shape = key->shape}, &groups[i]->stats);
-        add_to(&builds, (struct tp_key){.build = key->build, .shape = key->shape}, &groups[i]->stats);
+        tp_table_add(&places, &(struct tp_key){.stack = path}, groups[i]);
+        tp_table_add(&shapes, &(struct tp_key){.shape = key->shape}, groups[i]);
+        tp_table_add(&builds, &(struct tp_key){.build = key->build, .shape = key->shape}, groups[i]);
     }
-    study->places = tp_groups_from_tally(&places);
-    study->shapes = tp_groups_from_tally(&shapes);
-    struct tp_groups by_build = tp_groups_from_tally(&builds);
-    study->main = by_build.count ? by_build.items[0].key : (struct tp_key){0};
-    tp_groups_release(&by_build);
+    tp_table_sort_observed(&places);
+    tp_table_sort_observed(&shapes);
+    tp_table_sort_observed(&builds);
+    study->places = places;
+    study->shapes = shapes;
+    study->main = builds.rows.count ? builds.rows.items[0].key : (struct tp_key){0};
+    tp_table_release(&builds);
 }
 
-static struct tp_operator_key by_call(struct tp_names *names, const struct tp_profile_row *row)
+static struct tp_key by_call(struct tp_names *names, const struct tp_row *row)
 {
-    return (struct tp_operator_key){.module = tp_fold_layers(names, row->key.module),
-                                    .name = row->key.name,
-                                    .inputs = row->key.inputs,
-                                    .lines = row->key.lines,
-                                    .stack = tp_user_path(names, row->key.stack),
-                                    .phase = row->key.phase};
+    return (struct tp_key){.module = tp_fold_layers(names, row->key.module),
+                           .op = row->key.op,
+                           .inputs = row->key.inputs,
+                           .lines = row->key.lines,
+                           .stack = tp_user_path(names, row->key.stack),
+                           .phase = row->key.phase};
 }
 
 static void group_operators(struct tp_study *study, const struct tp_kernel_rows *rows)
@@ -49,7 +46,7 @@ static void group_operators(struct tp_study *study, const struct tp_kernel_rows 
         .rows = {.items = rows->operators.items, .count = rows->operators.count}};
     study->operators = tp_group_operators(study->subject->summary.names, &whole, by_call);
     for (size_t i = 0; i < rows->operators.count; i++)
-        tp_effort_add(&study->effort, &rows->operators.items[i]->effort);
+        tp_measures_add(&study->effort, &rows->operators.items[i]->sum, 1);
 }
 
 // Of a number, or of sizes as in "8x4". 0 if the fact is absent.
@@ -67,10 +64,10 @@ static void find_occupancy(struct tp_study *study)
     const struct tp_key *main = &study->main;
     const struct tp_summary *summary = &study->subject->summary;
     bool is_mixed = false;
-    for (size_t p = 0; p < summary->process_count; p++) {
-        for (size_t d = 0; d < summary->processes[p]->device_count; d++) {
-            const Tpagent__Device *gpu =
-                tp_process_gpu(summary->processes[p], summary->processes[p]->devices[d].index);
+    for (size_t p = 0; p < summary->processes.count; p++) {
+        for (size_t d = 0; d < summary->processes.items[p]->devices.count; d++) {
+            const Tpagent__Device *gpu = tp_process_gpu(summary->processes.items[p],
+                                                        summary->processes.items[p]->devices.items[d].index);
             is_mixed |= gpu && study->gpu && strcmp(gpu->model, study->gpu->model) != 0;
             study->gpu = gpu ? gpu : study->gpu;
         }
@@ -113,36 +110,36 @@ static int by_tensors_and_time(const void *left, const void *right)
 static void list_trials(struct tp_study *study, const struct tp_kernel_rows *rows)
 {
     struct tp_names *names = study->subject->summary.names;
-    struct tp_tally timed = {0}, used = {0};
+    struct tp_table timed = {0}, used = {0};
     const struct tp_facts *common = rows->trials.count ? rows->trials.items[0]->key.build : NULL;
     for (size_t i = 0; i < rows->trials.count + rows->runs.count && rows->trials.count; i++) {
         bool is_trial = i < rows->trials.count;
-        const struct tp_group *group =
+        const struct tp_row *group =
             is_trial ? rows->trials.items[i] : rows->runs.items[i - rows->trials.count];
         const struct tp_facts *tensors = pick_facts(names, group->key.shape, tp_is_tensor_fact, NULL);
-        add_to(is_trial ? &timed : &used, (struct tp_key){.build = group->key.build, .shape = tensors},
-               &group->stats);
+        tp_table_add(is_trial ? &timed : &used, &(struct tp_key){.build = group->key.build, .shape = tensors},
+                     group);
         common = is_trial ? tp_names_common_facts(names, common, group->key.build) : common;
     }
-    for (size_t i = 0; i < timed.count; i++) {
-        const struct tp_tally_row *row = timed.rows[i];
+    for (size_t i = 0; i < timed.rows.count; i++) {
+        const struct tp_row *row = &timed.rows.items[i];
         const struct tp_facts *options = pick_facts(names, row->key.build, is_option, common);
         // A kernel without options, such as one that clears the cache between trials, is not being tuned.
         if (options && row->stats.count)
             TP_PUSH(study->trials, (struct tp_trial){row->key.shape, options, row->stats.count,
                                                      tp_stats_quantile(&row->stats, 0.5),
-                                                     tp_tally_find(&used, &row->key, row->phase) != NULL});
+                                                     tp_table_find(&used, &row->key) != NULL});
     }
     TP_SORT(study->trials, by_tensors_and_time);
-    tp_tally_release(&timed);
-    tp_tally_release(&used);
+    tp_table_release(&timed);
+    tp_table_release(&used);
 }
 
-struct tp_study tp_study_kernel(const struct tp_subject *subject, const struct tp_group *kernel,
+struct tp_study tp_study_kernel(const struct tp_subject *subject, const struct tp_row *kernel,
                                 const char *source_folder)
 {
     struct tp_study study = {.subject = subject, .kernel = kernel};
-    const struct tp_kernel_rows *rows = tp_map_get_text(&subject->rows, kernel->key.name);
+    const struct tp_kernel_rows *rows = tp_map_get_text(&subject->rows, kernel->key.kernel);
     if (rows->runs.count)
         group_runs(&study, rows->runs.items, rows->runs.count);
     else
@@ -151,18 +148,18 @@ struct tp_study tp_study_kernel(const struct tp_subject *subject, const struct t
     find_occupancy(&study);
     list_trials(&study, rows);
     const char *hash = tp_facts_get(study.main.build, TP_FACT_HASH);
-    const struct tp_held_build *build = tp_held_build_of(&subject->holdings, kernel->key.name, hash);
+    const struct tp_held_build *build = tp_held_build_of(&subject->holdings, kernel->key.kernel, hash);
     // A program without PyTorch's operators still has a Triton kernel's tensors.
     if (build && study.effort.flops_ns + study.effort.bytes_ns <= 0)
         study.effort = tp_effort_of_moving(build->bytes, build->bytes_ns, tp_peak_of(study.gpu));
-    study.code = tp_read_kernel_code(&subject->holdings, kernel->key.name, hash, source_folder);
+    study.code = tp_read_kernel_code(&subject->holdings, kernel->key.kernel, hash, source_folder);
     return study;
 }
 
 void tp_study_release(struct tp_study *study)
 {
-    tp_groups_release(&study->places);
-    tp_groups_release(&study->shapes);
+    tp_table_release(&study->places);
+    tp_table_release(&study->shapes);
     tp_operator_groups_release(&study->operators);
     free(study->trials.items);
     tp_kernel_code_release(&study->code);
@@ -170,7 +167,7 @@ void tp_study_release(struct tp_study *study)
 
 char *tp_rate_sentence(const struct tp_study *study)
 {
-    const struct tp_effort *effort = &study->effort;
+    const struct tp_measures *effort = &study->effort;
     bool computes = effort->flops_ns >= effort->bytes_ns;
     struct tp_rate rate = computes ? tp_flop_rate(effort) : tp_byte_rate(effort);
     if (rate.per_second <= 0)
@@ -181,9 +178,9 @@ char *tp_rate_sentence(const struct tp_study *study)
     if (!isnan(rate.of_peak))
         tp_buffer_printf(&text, ": %.0f%% of the GPU's published peak", 100 * rate.of_peak);
     double rated_ns = fmax(effort->flops_ns, effort->bytes_ns);
-    if (rated_ns < 0.99 * effort->figures.total_ns)
+    if (rated_ns < 0.99 * effort->ns)
         tp_buffer_printf(&text, ", in the %s of its time whose work is known",
-                         tp_share_figure(rated_ns, effort->figures.total_ns).text);
+                         tp_share_figure(rated_ns, effort->ns).text);
     tp_buffer_char(&text, '.');
     return tp_buffer_take(&text);
 }
@@ -224,18 +221,16 @@ static uint64_t count_early_runs(const struct tp_study *study, const char **comm
 {
     const struct tp_summary *summary = &study->subject->summary;
     uint64_t counts[2] = {0};
-    struct tp_stats stats = {0};
-    for (size_t p = 0; p < summary->process_count && !counts[0] && !counts[1]; p++) {
-        const struct tp_rows *rows = &summary->processes[p]->tables[TP_TABLE_KERNELS];
-        *command = summary->processes[p]->header->command;
-        for (size_t i = 0; i < rows->count; i++) {
-            if (rows->items[i].key->name != study->kernel->key.name)
-                continue;
-            tp_process_row_stats(summary->processes[p], TP_TABLE_KERNELS, &rows->items[i], &stats);
-            counts[rows->items[i].phase == TPAGENT__PHASE__PHASE_STEADY] += stats.count;
-        }
+    for (size_t p = 0; p < summary->processes.count && !counts[0] && !counts[1]; p++) {
+        struct tp_table rows = {0};
+        tp_add_rows(&rows, summary->processes.items[p], TP_KERNEL_ROWS, TP_BY(kernel) | TP_BY(stage),
+                    TP_IN_ANY_STAGE);
+        *command = summary->processes.items[p]->header->command;
+        TP_EACH(row, rows.rows)
+            counts[row->key.stage == TP_STAGE_STEADY] +=
+                row->key.kernel == study->kernel->key.kernel ? row->stats.count : 0;
+        tp_table_release(&rows);
     }
-    tp_stats_release(&stats);
     return counts[1] ? counts[0] : 0;
 }
 
@@ -243,9 +238,9 @@ char *tp_ncu_command(const struct tp_study *study)
 {
     const char *command = "", *symbol = study->code.symbol;
     uint64_t skipped = count_early_runs(study, &command);
-    char *function = tp_function_name(study->kernel->key.name);
+    char *function = tp_function_name(study->kernel->key.kernel);
     tp_drop_namespaces(function);
-    bool is_mangled = symbol && strcmp(symbol, study->kernel->key.name) != 0;
+    bool is_mangled = symbol && strcmp(symbol, study->kernel->key.kernel) != 0;
     struct tp_buffer text = {0};
     tp_buffer_printf(&text, "ncu --set full --import-source yes%s --kernel-name",
                      is_mangled ? " --kernel-name-base mangled" : "");

@@ -18,14 +18,14 @@ struct tp_trial {
 
 struct tp_study {
     const struct tp_subject *subject;
-    const struct tp_group *kernel;
+    const struct tp_row *kernel;
     // Without an autotuner's trials, unless it ran in nothing else. The stacks of places have only the user's
     // frames.
-    struct tp_groups places;
-    struct tp_groups shapes;
+    struct tp_table places;
+    struct tp_table shapes;
     // By phase, module, operator and inputs, in the steps that have operators.
     struct tp_operator_groups operators;
-    struct tp_effort effort;
+    struct tp_measures effort;
     // The build and shape that took the most time, which the rest describes.
     struct tp_key main;
     const Tpagent__Device *gpu;
@@ -38,7 +38,7 @@ struct tp_study {
 };
 
 // kernel is one of the subject's report.kernels. source_folder may be NULL.
-struct tp_study tp_study_kernel(const struct tp_subject *subject, const struct tp_group *kernel,
+struct tp_study tp_study_kernel(const struct tp_subject *subject, const struct tp_row *kernel,
                                 const char *source_folder);
 void tp_study_release(struct tp_study *study);
 

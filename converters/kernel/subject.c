@@ -12,21 +12,21 @@ static struct tp_kernel_rows *rows_of(struct tp_subject *subject, const char *na
 
 static void sort_rows_by_kernel(struct tp_subject *subject)
 {
-    unsigned by = TP_BY_NAME | TP_BY_BUILD | TP_BY_SHAPE | TP_BY_STACK;
-    struct tp_groups *runs = &subject->groups[0], *trials = &subject->groups[1];
-    *runs = tp_summary_group(&subject->summary, TP_TABLE_KERNELS, by, TP_IN_STEADY | TP_IN_WARM_UP);
-    *trials = tp_summary_group(&subject->summary, TP_TABLE_KERNELS, by, TP_IN_AUTOTUNING);
-    for (size_t i = 0; i < runs->count; i++) {
-        struct tp_kernel_rows *rows = rows_of(subject, runs->items[i].key.name);
-        TP_PUSH(rows->runs, &runs->items[i]);
+    unsigned by = TP_BY(kernel) | TP_BY(build) | TP_BY(shape) | TP_BY(stack);
+    struct tp_table *runs = &subject->groups[0], *trials = &subject->groups[1];
+    *runs = tp_query(&subject->summary, TP_KERNEL_ROWS, by, TP_IN_STEADY | TP_IN_WARM_UP);
+    *trials = tp_query(&subject->summary, TP_KERNEL_ROWS, by, TP_IN_AUTOTUNING);
+    for (size_t i = 0; i < runs->rows.count; i++) {
+        struct tp_kernel_rows *rows = rows_of(subject, runs->rows.items[i].key.kernel);
+        TP_PUSH(rows->runs, &runs->rows.items[i]);
     }
-    for (size_t i = 0; i < trials->count; i++) {
-        struct tp_kernel_rows *rows = rows_of(subject, trials->items[i].key.name);
-        TP_PUSH(rows->trials, &trials->items[i]);
+    for (size_t i = 0; i < trials->rows.count; i++) {
+        struct tp_kernel_rows *rows = rows_of(subject, trials->rows.items[i].key.kernel);
+        TP_PUSH(rows->trials, &trials->rows.items[i]);
     }
     const struct tp_operator_profile *profile = &subject->report.operators;
     for (size_t i = 0; profile->example && i < profile->all.rows.count; i++) {
-        const struct tp_profile_row *row = profile->all.rows.items[i];
+        const struct tp_row *row = profile->all.rows.items[i];
         struct tp_kernel_rows *rows = rows_of(subject, row->key.kernel ? row->key.kernel : "");
         TP_PUSH(rows->operators, row);
     }
@@ -65,8 +65,8 @@ void tp_subject_close(struct tp_subject *subject)
     if (!subject)
         return;
     tp_map_free(&subject->rows, free_rows);
-    tp_groups_release(&subject->groups[0]);
-    tp_groups_release(&subject->groups[1]);
+    tp_table_release(&subject->groups[0]);
+    tp_table_release(&subject->groups[1]);
     tp_kernel_set_free(subject->kernel_names);
     tp_holdings_release(&subject->holdings);
     tp_report_release(&subject->report);
@@ -76,16 +76,16 @@ void tp_subject_close(struct tp_subject *subject)
     free(subject);
 }
 
-const struct tp_group *tp_counterpart_in(const struct tp_subject *subject, const char *name)
+const struct tp_row *tp_counterpart_in(const struct tp_subject *subject, const char *name)
 {
     size_t length = tp_kernel_family_length(name), relatives = 0;
-    const struct tp_group *relative = NULL;
-    for (size_t i = 0; i < subject->report.kernels.count; i++) {
-        const struct tp_group *kernel = &subject->report.kernels.items[i];
-        if (strcmp(kernel->key.name, name) == 0)
+    const struct tp_row *relative = NULL;
+    for (size_t i = 0; i < subject->report.kernels.rows.count; i++) {
+        const struct tp_row *kernel = &subject->report.kernels.rows.items[i];
+        if (strcmp(kernel->key.kernel, name) == 0)
             return kernel;
-        if (name[length] && strncmp(kernel->key.name, name, length) == 0 &&
-            tp_kernel_family_length(kernel->key.name) == length) {
+        if (name[length] && strncmp(kernel->key.kernel, name, length) == 0 &&
+            tp_kernel_family_length(kernel->key.kernel) == length) {
             relative = kernel;
             relatives++;
         }

@@ -13,14 +13,14 @@ struct tp_subject {
     struct tp_kernel_set *kernel_names;
     // From a kernel's name to its struct tp_kernel_rows.
     struct tp_map rows;
-    struct tp_groups groups[2];
+    struct tp_table groups[2];
 };
 
 // All that the summary has of one kernel.
 struct tp_kernel_rows {
     // With whole keys, by falling time.
-    TP_ARRAY(const struct tp_group *) runs, trials;
-    TP_ARRAY(const struct tp_profile_row *) operators;
+    TP_ARRAY(const struct tp_row *) runs, trials;
+    TP_ARRAY(const struct tp_row *) operators;
 };
 
 // Prints the cause and returns NULL if the input cannot be read.
@@ -30,4 +30,4 @@ void tp_subject_close(struct tp_subject *subject);
 
 // One of report.kernels: that of this name, or else the only one that Inductor has merely numbered otherwise.
 // May return NULL.
-const struct tp_group *tp_counterpart_in(const struct tp_subject *subject, const char *name);
+const struct tp_row *tp_counterpart_in(const struct tp_subject *subject, const char *name);

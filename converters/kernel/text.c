@@ -24,12 +24,12 @@ static void write_sentence(char *sentence, struct tp_page *page)
 static void write_heading(const struct tp_study *study, struct tp_page *page)
 {
     const struct tp_stats *stats = &study->kernel->stats;
-    char *name = tp_unique_kernel_name(study->subject->kernel_names, study->kernel->key.name, page->width);
+    char *name = tp_unique_kernel_name(study->subject->kernel_names, study->kernel->key.kernel, page->width);
     tp_page_line(page, TP_STYLE_HEADING, "%s", name);
     tp_page_line(page, TP_STYLE_PLAIN, "  %s run%s took %s, %s of the GPU time (p50 %s, p99 %s).",
                  tp_count_figure(stats->count).text, tp_plural(stats->count),
                  tp_duration_figure((double)stats->total_ns).text,
-                 tp_share_figure(stats->estimated_ns, study->subject->report.kernels.estimated_ns).text,
+                 tp_share_figure(study->kernel->sum.ns, study->subject->report.estimated_ns).text,
                  tp_duration_figure((double)tp_stats_quantile(stats, 0.5)).text,
                  tp_duration_figure((double)tp_stats_quantile(stats, 0.99)).text);
     write_sentence(tp_rate_sentence(study), page);
@@ -76,9 +76,9 @@ static void write_slow_lines(const struct tp_kernel_code *code, enum tp_language
         return;
     TP_SORT(sampled, by_falling_samples);
     struct tp_text_table table = {0};
-    tp_table_add(&table,
-                 (const char *[]){language == TP_LANGUAGE_PTX ? "Slowest lines of PTX" : "Slowest lines",
-                                  "Share", "Samples", NULL});
+    tp_text_row(&table,
+                (const char *[]){language == TP_LANGUAGE_PTX ? "Slowest lines of PTX" : "Slowest lines",
+                                 "Share", "Samples", NULL});
     for (size_t i = 0; i < TP_MIN(sampled.count, top); i++) {
         const struct tp_listed_line *line = sampled.items[i];
         char *label =
@@ -86,7 +86,7 @@ static void write_slow_lines(const struct tp_kernel_code *code, enum tp_language
                        line->number, line->text ? line->text + strspn(line->text, " \t") : "");
         for (char *tab = label; (tab = strchr(tab, '\t'));)
             *tab = ' ';
-        tp_table_add(
+        tp_text_row(
             &table,
             (const char *[]){label,
                              tp_share_figure((double)line->stalls.samples, (double)code->stalls.samples).text,
@@ -114,37 +114,37 @@ static void write_samples(const struct tp_study *study, size_t top, struct tp_pa
 static struct tp_table_row *add_group(struct tp_text_table *table, const char *label,
                                       const struct tp_stats *stats)
 {
-    return tp_table_add(
-        table, (const char *[]){label, tp_count_figure(stats->count).text,
-                                tp_duration_figure((double)stats->total_ns).text,
-                                tp_duration_figure((double)tp_stats_quantile(stats, 0.5)).text, NULL});
+    return tp_text_row(table, (const char *[]){label, tp_count_figure(stats->count).text,
+                                               tp_duration_figure((double)stats->total_ns).text,
+                                               tp_duration_figure((double)tp_stats_quantile(stats, 0.5)).text,
+                                               NULL});
 }
 
-static void write_places(const struct tp_groups *places, size_t top, struct tp_page *page)
+static void write_places(const struct tp_table *places, size_t top, struct tp_page *page)
 {
     struct tp_text_table table = {0};
-    tp_table_add(&table, (const char *[]){"Launched from", "Count", "Total", "p50", NULL});
-    for (size_t i = 0; i < TP_MIN(places->count, top); i++) {
-        const struct tp_call *call = places->items[i].key.stack;
+    tp_text_row(&table, (const char *[]){"Launched from", "Count", "Total", "p50", NULL});
+    for (size_t i = 0; i < TP_MIN(places->rows.count, top); i++) {
+        const struct tp_call *call = places->rows.items[i].key.stack;
         char *label = tp_call_text(call, false);
-        struct tp_table_row *row = add_group(&table, label, &places->items[i].stats);
+        struct tp_table_row *row = add_group(&table, label, &places->rows.items[i].stats);
         row->details[0] = call ? tp_strdup(call->source) : NULL;
         row->details[1] = call ? tp_path_text("from", call->caller) : NULL;
         free(label);
     }
-    end_table(&table, places->count, top, page);
+    end_table(&table, places->rows.count, top, page);
 }
 
-static void write_shapes(const struct tp_groups *shapes, size_t top, struct tp_page *page)
+static void write_shapes(const struct tp_table *shapes, size_t top, struct tp_page *page)
 {
     struct tp_text_table table = {0};
-    tp_table_add(&table, (const char *[]){"Shape", "Count", "Total", "p50", NULL});
-    for (size_t i = 0; i < TP_MIN(shapes->count, top); i++) {
-        char *label = tp_facts_text(shapes->items[i].key.shape);
-        add_group(&table, label, &shapes->items[i].stats);
+    tp_text_row(&table, (const char *[]){"Shape", "Count", "Total", "p50", NULL});
+    for (size_t i = 0; i < TP_MIN(shapes->rows.count, top); i++) {
+        char *label = tp_facts_text(shapes->rows.items[i].key.shape);
+        add_group(&table, label, &shapes->rows.items[i].stats);
         free(label);
     }
-    end_table(&table, shapes->count, top, page);
+    end_table(&table, shapes->rows.count, top, page);
 }
 
 static void write_operators(const struct tp_study *study, size_t top, struct tp_page *page)
@@ -156,11 +156,11 @@ static void write_operators(const struct tp_study *study, size_t top, struct tp_
     tp_operator_headings(&columns, report->operators.steps > 0 ? "Asked for in a step by" : "Asked for by");
     for (size_t i = 0; i < TP_MIN(study->operators.list.count, top); i++) {
         const struct tp_operator_group *group = &study->operators.list.items[i];
-        const struct tp_operator_key *key = &group->key;
+        const struct tp_key *key = &group->key;
         char *label =
             tp_sprintf("%s%s%s (%s)", key->module ? key->module->function : "", key->module ? " " : "",
-                       key->name ? key->name : "no operator", tp_model_phase_names[key->phase]);
-        struct tp_table_row *row = tp_operator_cells(&columns, label, 0, &group->effort);
+                       key->op ? key->op : "no operator", tp_model_phase_names[key->phase]);
+        struct tp_table_row *row = tp_operator_cells(&columns, label, 0, &group->sum);
         row->details[0] = tp_shapes_text(key->inputs);
         row->details[1] = key->lines ? tp_lines_text(key->lines) : tp_path_text("at", key->stack);
         free(label);
@@ -173,14 +173,14 @@ static void write_trials(const struct tp_study *study, size_t top, struct tp_pag
     if (!study->trials.count)
         return;
     struct tp_text_table table = {0};
-    tp_table_add(&table, (const char *[]){"Autotune trials", "Count", "p50", "", NULL});
+    tp_text_row(&table, (const char *[]){"Autotune trials", "Count", "p50", "", NULL});
     size_t shown = 0;
     for (size_t i = 0, place = 0; i < study->trials.count; i++, place++) {
         const struct tp_trial *trial = &study->trials.items[i];
         if (!i || trial->tensors != trial[-1].tensors) {
             char *tensors = tp_facts_text(trial->tensors);
-            tp_table_add(&table,
-                         (const char *[]){tensors[0] ? tensors : "(shapes not recorded)", "", "", "", NULL})
+            tp_text_row(&table,
+                        (const char *[]){tensors[0] ? tensors : "(shapes not recorded)", "", "", "", NULL})
                 ->style = TP_STYLE_FAINT;
             free(tensors);
             place = 0;
@@ -188,9 +188,9 @@ static void write_trials(const struct tp_study *study, size_t top, struct tp_pag
         if (place >= top && !trial->won)
             continue;
         char *options = tp_facts_text(trial->options);
-        tp_table_add(&table, (const char *[]){options, tp_count_figure(trial->runs).text,
-                                              tp_duration_figure((double)trial->median_ns).text,
-                                              trial->won ? "winner" : "", NULL})
+        tp_text_row(&table, (const char *[]){options, tp_count_figure(trial->runs).text,
+                                             tp_duration_figure((double)trial->median_ns).text,
+                                             trial->won ? "winner" : "", NULL})
             ->indent = 2;
         free(options);
         shown++;

@@ -199,3 +199,38 @@ size_t tp_kernel_family_length(const char *name)
     bool numbered = tp_starts_with(name, INDUCTOR_PREFIX) && length < whole && name[length - 1] == '_';
     return numbered ? length - 1 : whole;
 }
+
+static void write_frame(struct tp_buffer *out, const struct tp_call *call)
+{
+    if (call->line) {
+        tp_buffer_printf(out, "%s (%s:%u)", call->function, tp_base_name(call->file), call->line);
+        return;
+    }
+    char *text = tp_call_text(call, false);
+    tp_buffer_text(out, text);
+    free(text);
+}
+
+void tp_write_place(struct tp_buffer *out, const char *before, const struct tp_call *stack, size_t frames)
+{
+    const struct tp_call *own = tp_user_call(stack);
+    for (const struct tp_call *call = own; call && frames; call = call->caller) {
+        if (call != own && !tp_is_user_call(call))
+            continue;
+        tp_buffer_text(out, call == own ? before : ", from ");
+        write_frame(out, call);
+        frames--;
+    }
+}
+
+char *tp_place_text(const struct tp_call *stack, size_t frames)
+{
+    struct tp_buffer text = {0};
+    tp_write_place(&text, "", stack, frames);
+    return tp_buffer_take(&text);
+}
+
+bool tp_is_asynchronous_call(const char *name)
+{
+    return name && (strstr(name, "Async") || strstr(name, "Memset"));
+}

@@ -3,6 +3,7 @@
 
 #include "common/communication_kernels.h"
 #include "converters/profile/names.h"
+#include "converters/util/buffer.h"
 
 // Makes the files that match one of the globs the user's own. Call it before any thread starts. The globs
 // must outlive all other calls.
@@ -18,8 +19,16 @@ const struct tp_call *tp_user_path(struct tp_names *names, const struct tp_call 
 // "FILE:LINE in FUNCTION", or "FUNCTION in LIBRARY" for a native frame. Without whole_path, the file's base
 // name and the function's bare name.
 char *tp_call_text(const struct tp_call *call, bool whole_path);
+// The user's own innermost frames, as in "tokenize (train.py:16), from next_batch (train.py:20)".
+char *tp_place_text(const struct tp_call *stack, size_t frames);
+// The same after `before`. Writes nothing without a stack.
+void tp_write_place(struct tp_buffer *out, const char *before, const struct tp_call *stack, size_t frames);
 // "OUTER > INNER".
 char *tp_range_text(const struct tp_call *range);
+
+// By the name of a driver call. Such a call is timed only if it happened to take long, so their number says
+// little about the program.
+bool tp_is_asynchronous_call(const char *name);
 
 // How much of a name survives a recompilation: all but the number that Inductor appends.
 size_t tp_kernel_family_length(const char *name);

@@ -216,7 +216,7 @@ static void write_step_counters(struct tp_buffer *out, const struct jobs *jobs)
     const char *idle_causes[TP_CAUSES];
     for (size_t cause = 0; cause < TP_CAUSES; cause++)
         idle_causes[cause] =
-            tp_entry_of((Tpagent__Cause)cause) == TP_ENTRY_IDLE ? tp_cause_names[cause] : NULL;
+            tp_entry_of((enum tp_cause)cause) == TP_ENTRY_IDLE ? tp_cause_names[cause] : NULL;
     static const char *const one[] = {""};
     const struct step_metric table[] = {
         {"tpagent_steps_total", "Timed steady steps, summed over GPUs.", TP_COUNTER_STEPS, TP_COUNTER_STEPS,
@@ -276,7 +276,7 @@ static void write_own_steps(struct tp_buffer *out, const char *metric, const str
         if (pulse->own_step > 0 && tp_map_add(&written, rank, strlen(rank)))
             write_sample(out, metric, job, "rank", rank, pulse->own_step);
     }
-    tp_map_free(&written, NULL);
+    tp_map_release(&written);
 }
 
 static void write_pulses(struct tp_buffer *out, const struct jobs *jobs, int64_t now)

@@ -138,7 +138,7 @@ void tp_metrics_state_age(struct tp_metrics_state *state, int64_t now)
             job->value = NULL;
         }
     }
-    tp_map_free(&living_jobs, NULL);
+    tp_map_release(&living_jobs);
 }
 
 char *tp_metric_label(const char *text)
@@ -159,6 +159,6 @@ char *tp_metric_label(const char *text)
         tp_buffer_printf(&spelled, "... %08x", (uint32_t)XXH3_64bits(text, strlen(text)));
     }
     char *label = tp_valid_utf8(tp_buffer_string(&spelled));
-    tp_buffer_free(&spelled);
+    tp_buffer_release(&spelled);
     return label;
 }

@@ -1,7 +1,7 @@
 #include "converters/metrics/steps.h"
 
 #include "common/clock.h"
-#include "converters/collect/accountant.h"
+#include "converters/collect/timeline.h"
 #include "converters/query/step_profile.h"
 #include "converters/steps/step_finder.h"
 #include <math.h>
@@ -61,7 +61,7 @@ void tp_find_new_steps(struct tp_trace *trace, struct tp_process *process, struc
 
 // A step whose kernels have not all been written yet has no ledger, and waits for the next call.
 static void note_step(void *state, const struct tp_step *step, uint32_t device,
-                      const struct tp_slow_step *ledger)
+                      const struct tp_step_ledger *ledger)
 {
     (void)device;
     struct tp_counted_process *entry = state;
@@ -75,9 +75,8 @@ void tp_account_for_new_steps(const struct tp_trace *trace, struct tp_process *p
 {
     if (news->steps.sought && process->steps.list.count) {
         struct tp_process earlier = rewound(process, entry->step_overlap_bytes);
-        tp_process_steps_release(&news->steps);
-        tp_account_for_process(&earlier, &trace->selection, (struct tp_step_watcher){note_step, entry}, names,
-                               &news->steps);
+        tp_sweep_process(&earlier, &trace->selection, (struct tp_step_watcher){note_step, entry}, names,
+                         news);
         free(earlier.segments.items);
     }
     // It grows with the trace until it holds enough steps.
@@ -93,7 +92,7 @@ void tp_take_pulse(const struct tp_process *process, const struct tp_process_sum
 {
     struct tp_pulse *pulse = &entry->pulse;
     const Tpagent__Hang *hang = news->job ? news->job->hang : NULL;
-    const struct tp_gpu_ledger *ledger = tp_busiest_ledger(news);
+    struct tp_gpu_ledger ledger = tp_busiest_ledger(news);
     size_t steps = process->steps.list.count;
     if (steps)
         pulse->hides_steps = process->header->every_ns && !process->steps.are_marked;
@@ -107,9 +106,9 @@ void tp_take_pulse(const struct tp_process *process, const struct tp_process_sum
         pulse->last_step = fmax(pulse->last_step, (double)tp_wall_ns(process, step_ns) / TP_NS_PER_SECOND);
     if (hang)
         pulse->stalled = hang->since_ns != 0;
-    if (ledger && ledger->accounted && ledger->ns[TP_ENTRY_COMMUNICATION] && pulse->rank >= 0)
-        pulse->own_step = (double)(tp_entries_sum(ledger->ns) - ledger->ns[TP_ENTRY_COMMUNICATION]) /
-                          (double)ledger->accounted / TP_NS_PER_SECOND;
+    if (ledger.accounted && ledger.ns[TP_ENTRY_COMMUNICATION] && pulse->rank >= 0)
+        pulse->own_step = (double)(tp_entries_sum(ledger.ns) - ledger.ns[TP_ENTRY_COMMUNICATION]) /
+                          (double)ledger.accounted / TP_NS_PER_SECOND;
     if (news->ended)
         *pulse = (struct tp_pulse){0};
 }

@@ -6,7 +6,7 @@
 #include "converters/knowledge/naming.h"
 #include "converters/metrics/steps.h"
 #include "converters/metrics/windows.h"
-#include "converters/profile/groups.h"
+#include "converters/profile/query.h"
 #include "converters/query/step_profile.h"
 #include "converters/summary/file.h"
 #include "converters/util/short_names.h"
@@ -34,26 +34,26 @@ static struct tp_counted_process *entry_of(struct tp_metrics_state *state, const
 
 static void count_kernels(struct tp_counters *counters, struct tp_process_summary *process)
 {
-    struct tp_summary alone = {.processes = &process, .process_count = 1};
-    struct tp_groups kernels = tp_summary_group(&alone, TP_TABLE_KERNELS, TP_BY_NAME, TP_IN_ANY_PHASE);
-    for (size_t i = 0; i < kernels.count; i++) {
-        char *name = tp_kernel_label(kernels.items[i].key.name, TP_MAX_LABEL_BYTES);
+    struct tp_summary alone = {.processes = {&process, 1}};
+    struct tp_table kernels = tp_query(&alone, TP_KERNEL_ROWS, TP_BY(kernel), TP_IN_ANY_STAGE);
+    for (size_t i = 0; i < kernels.rows.count; i++) {
+        char *name = tp_kernel_label(kernels.rows.items[i].key.kernel, TP_MAX_LABEL_BYTES);
         char *label = tp_metric_label(name);
-        const struct tp_stats *stats = &kernels.items[i].stats;
+        const struct tp_stats *stats = &kernels.rows.items[i].stats;
         tp_counters_add_kernel(counters, label,
                                (struct tp_kernel_counters){(double)stats->count, (double)stats->total_ns});
         free(label);
         free(name);
     }
-    counters->values[TP_COUNTER_RUNS] += (double)kernels.runs;
-    counters->values[TP_COUNTER_GPU_NS] += (double)kernels.total_ns;
-    counters->values[TP_COUNTER_ESTIMATED_NS] += kernels.estimated_ns;
-    tp_groups_release(&kernels);
+    counters->values[TP_COUNTER_RUNS] += tp_table_observed(&kernels).count;
+    counters->values[TP_COUNTER_GPU_NS] += tp_table_observed(&kernels).ns;
+    counters->values[TP_COUNTER_ESTIMATED_NS] += tp_table_total(&kernels).ns;
+    tp_table_release(&kernels);
 }
 
 static void count_steps(double *values, struct tp_names *names, struct tp_process_summary *process)
 {
-    struct tp_step_profile steps = tp_profile_steps(names, &process, 1);
+    struct tp_step_profile steps = tp_process_steps(names, &process);
     values[TP_COUNTER_STEPS] += (double)steps.durations.count;
     values[TP_COUNTER_STEP_NS] += (double)steps.durations.total_ns;
     if (steps.has_steps && steps.has_ledger) {
@@ -63,7 +63,7 @@ static void count_steps(double *values, struct tp_names *names, struct tp_proces
             values[TP_COUNTER_ENTRY_NS + entry] += round(count * steps.ns[entry]);
         for (size_t cause = 0; cause < TP_CAUSES; cause++)
             values[TP_COUNTER_CAUSE_NS + cause] +=
-                round(count * tp_profile_cause_ns(&steps, (Tpagent__Cause)cause));
+                round(count * tp_profile_cause_ns(&steps, (enum tp_cause)cause));
     }
     tp_step_profile_release(&steps);
 }
@@ -80,7 +80,7 @@ static void count_process(struct tp_counters *counters, struct tp_names *names,
     count_steps(values, names, process);
     // A job that has stopped launching has no gaps between kernels, and yet it is idle.
     double recorded_ns = ((double)totals->recording_ns - values[TP_COUNTER_RECORDING_NS]) *
-                         (double)TP_MAX(process->device_count, 1U);
+                         (double)TP_MAX(process->devices.count, 1U);
     values[TP_COUNTER_IDLE_NS] +=
         contiguous ? fmax(0, recorded_ns - (double)activity.busy_ns) : (double)activity.idle_ns;
     values[TP_COUNTER_BUSY_NS] += (double)activity.busy_ns;
@@ -186,8 +186,8 @@ static void count_batch(struct update *update, struct tp_trace *batch)
         source->weights.are_known = source->header->every_ns;
     }
     tp_summary_add_trace(&news, batch);
-    for (size_t i = 0; i < news.process_count; i++) {
-        struct tp_process_summary *process = news.processes[i];
+    for (size_t i = 0; i < news.processes.count; i++) {
+        struct tp_process_summary *process = news.processes.items[i];
         struct tp_process *source = batch->processes.items[i];
         struct tp_counted_process *entry = entry_of(update->state, process->header);
         struct tp_counters *counters = &entry->from_trace;
@@ -246,8 +246,8 @@ static void count_summary(struct update *update, const char *path, const char *s
     free(problem);
     tp_summary_settle(&summary);
     bool selected = tp_summary_select(&summary, &update->trace->selection);
-    for (size_t i = 0; selected && i < summary.process_count; i++) {
-        struct tp_process_summary *process = summary.processes[i];
+    for (size_t i = 0; selected && i < summary.processes.count; i++) {
+        struct tp_process_summary *process = summary.processes.items[i];
         struct tp_counted_process *entry = entry_of(update->state, process->header);
         struct tp_counters earlier = entry->from_summary, later = {0};
         count_process(&later, summary.names, process, !process->first_segment);
@@ -295,8 +295,8 @@ static void count_summaries(struct update *update)
         if (entry->summary_stamp && tp_map_get_text(&present, entry->summary_stamp))
             entry->present = true;
     }
-    tp_map_free(&known, NULL);
-    tp_map_free(&present, NULL);
+    tp_map_release(&known);
+    tp_map_release(&present);
 }
 
 void tp_metrics_update(struct tp_metrics_state *state, struct tp_trace *trace, int64_t now)

@@ -45,7 +45,7 @@ static double read_entry(const struct tp_job_windows *job, size_t series, const 
 static double read_idle_cause(const struct tp_job_windows *job, size_t series, const char **text)
 {
     *text = tp_cause_names[series];
-    if (!*text || tp_entry_of((Tpagent__Cause)series) != TP_ENTRY_IDLE)
+    if (!*text || tp_entry_of((enum tp_cause)series) != TP_ENTRY_IDLE)
         return NAN;
     return seconds_a_step(total(job, TP_COUNTER_CAUSE_NS + series), total(job, TP_COUNTER_LEDGER_STEPS));
 }

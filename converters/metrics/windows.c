@@ -28,7 +28,7 @@ static double estimate_segment(struct tp_trace *trace, const struct tp_process *
     else if (rest_ns > 0)
         latest->kernel_share = unseen_ns / rest_ns;
     free(alone.weights.list.items);
-    tp_arena_free(&alone.memory);
+    tp_arena_release(&alone.memory);
     return unseen_ns;
 }
 

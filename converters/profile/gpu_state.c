@@ -59,12 +59,12 @@ Tpagent__GpuState *tp_gpu_state_encode(struct tp_arena *arena, uint32_t device,
     return to;
 }
 
-struct tp_gpu_state tp_gpu_state_of(struct tp_process_summary *const *processes, size_t count)
+struct tp_gpu_state tp_gpu_state_of(const struct tp_summary *summary)
 {
     struct tp_gpu_state state = {0};
-    for (size_t i = 0; i < count; i++) {
-        for (size_t k = 0; processes[i]->job && k < processes[i]->job->n_gpus; k++) {
-            const Tpagent__GpuState *gpu = processes[i]->job->gpus[k];
+    TP_EACH(process, summary->processes) {
+        for (size_t k = 0; (*process)->job && k < (*process)->job->n_gpus; k++) {
+            const Tpagent__GpuState *gpu = (*process)->job->gpus[k];
             for (size_t kind = 0; kind < TP_MIN(gpu->n_gauges, (size_t)TP_GAUGES); kind++) {
                 const Tpagent__Gauge *from = gpu->gauges[kind];
                 merge(&state.gauges[kind], (struct tp_gauge){from->count, from->sum, from->min, from->max});

@@ -45,7 +45,7 @@ void tp_gpu_state_add(struct tp_gpu_state *state, const Tpagent__GpuSample *samp
 Tpagent__GpuState *tp_gpu_state_encode(struct tp_arena *arena, uint32_t device,
                                        const struct tp_gpu_state *state);
 // Over all GPUs of the processes.
-struct tp_gpu_state tp_gpu_state_of(struct tp_process_summary *const *processes, size_t count);
+struct tp_gpu_state tp_gpu_state_of(const struct tp_summary *summary);
 
 // NAN without samples.
 double tp_gauge_mean(const struct tp_gpu_state *state, enum tp_gauge_kind kind);

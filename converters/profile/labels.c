@@ -42,12 +42,12 @@ static void append_label(Tpagent__Header *header, struct tp_fact label)
 void tp_summary_relabel(struct tp_summary *summary, const struct tp_facts *labels)
 {
     for (size_t i = 0; labels && i < labels->count; i++) {
-        for (size_t k = 0; k < summary->process_count; k++)
-            append_label(summary->processes[k]->header, labels->items[i]);
+        for (size_t k = 0; k < summary->processes.count; k++)
+            append_label(summary->processes.items[k]->header, labels->items[i]);
 
-        for (size_t k = 0; k < summary->failure_count; k++)
-            summary->failures[k].labels =
-                with_label(summary->names, summary->failures[k].labels, labels->items[i]);
+        for (size_t k = 0; k < summary->failures.count; k++)
+            summary->failures.items[k].labels =
+                with_label(summary->names, summary->failures.items[k].labels, labels->items[i]);
     }
     tp_summary_settle(summary);
 }

@@ -1,93 +1,124 @@
 #include "converters/profile/ledger.h"
 
-const char *const tp_entry_names[TP_ENTRIES] = {"compute", "communication", "copy", "idle"};
-const char *const tp_cause_names[TP_CAUSES] = {
-    "unknown",     "compute",        "communication", "copy",      "host_code",          "wait",
-    "launch_rate", "launch_latency", "loading",       "allocator", "garbage_collection", "gil"};
-const char *const tp_step_source_names[TP_STEP_SOURCES] = {"none", "launches", "replays", "optimizer",
-                                                           "nvtx"};
-
-enum tp_entry tp_entry_of(Tpagent__Cause cause)
-{
-    if (cause == TPAGENT__CAUSE__CAUSE_COMPUTE)
-        return TP_ENTRY_COMPUTE;
-    if (cause == TPAGENT__CAUSE__CAUSE_COMMUNICATION)
-        return TP_ENTRY_COMMUNICATION;
-    return cause == TPAGENT__CAUSE__CAUSE_COPY ? TP_ENTRY_COPY : TP_ENTRY_IDLE;
-}
-
 uint64_t tp_entries_sum(const uint64_t ns[TP_ENTRIES])
 {
-    return ns[TP_ENTRY_COMPUTE] + ns[TP_ENTRY_COMMUNICATION] + ns[TP_ENTRY_COPY] + ns[TP_ENTRY_IDLE];
+    uint64_t sum = 0;
+    for (size_t entry = 0; entry < TP_ENTRIES; entry++)
+        sum += ns[entry];
+    return sum;
 }
 
-struct tp_blame tp_blame_copy(struct tp_names *names, struct tp_blame blame)
+struct tp_key tp_by_entry(struct tp_names *names, const struct tp_row *row)
 {
-    blame.detail = tp_names_text(names, blame.detail);
-    blame.stack = tp_names_copy_call(names, blame.stack);
-    blame.other = tp_names_copy_call(names, blame.other);
-    return blame;
+    (void)names;
+    return (struct tp_key){.cause = tp_cause_of(tp_entry_of(row->key.cause))};
 }
 
-size_t tp_charge_position(struct tp_charges *charges, const struct tp_blame *blame)
+// NULL for a device beyond those that a summary can have.
+static struct tp_gpu_ledger *ledger_of(struct tp_gpu_ledgers *ledgers, uint32_t device)
 {
-    const struct tp_map_entry *entry = tp_map_put(&charges->positions, blame, sizeof *blame);
-    size_t position = (size_t)(entry - charges->positions.entries.items);
-    if (position == charges->rows.count)
-        TP_PUSH(charges->rows, (struct tp_charge){.blame = *blame});
-    return position;
+    for (size_t i = 0; i < ledgers->count; i++)
+        if (ledgers->items[i].device == device)
+            return &ledgers->items[i];
+    if (ledgers->count == TP_COUNT(ledgers->items))
+        return NULL;
+    ledgers->items[ledgers->count].device = device;
+    return &ledgers->items[ledgers->count++];
 }
 
-void tp_charges_add(struct tp_charges *charges, const struct tp_charge *charge, double scale)
+struct tp_gpu_ledgers tp_process_ledgers(const struct tp_process_summary *process)
 {
-    size_t position = tp_charge_position(charges, &charge->blame);
-    struct tp_charge *sum = &charges->rows.items[position];
-    sum->ns += scale * charge->ns;
-    sum->events += scale * charge->events;
-    sum->bytes += scale * charge->bytes;
-    sum->steps += scale * charge->steps;
+    struct tp_gpu_ledgers ledgers = {0};
+    struct tp_row row = {0};
+    TP_EACH(stored, process->tables[TP_STEP_ROWS].rows) {
+        struct tp_gpu_ledger *ledger = ledger_of(&ledgers, (uint32_t)stored->key->device);
+        if (!ledger || stored->key->outlier)
+            continue;
+        tp_unpack_row(&process->tables[TP_STEP_ROWS], stored, &row);
+        ledger->timed = row.stats.count;
+        ledger->mean_ns = tp_stats_mean(&row.stats);
+        ledger->longest_ns = row.stats.max_ns;
+        ledger->accounted = tp_whole(row.sum.steps);
+    }
+    TP_EACH(stored, process->tables[TP_LEDGER_ROWS].rows) {
+        struct tp_gpu_ledger *ledger = ledger_of(&ledgers, (uint32_t)stored->key->device);
+        if (!ledger)
+            continue;
+        tp_unpack_row(&process->tables[TP_LEDGER_ROWS], stored, &row);
+        ledger->ns[tp_entry_of(row.key.cause)] += tp_whole(row.sum.ns);
+        ledger->runs += row.key.cause == TP_CAUSE_COMPUTE ? tp_whole(row.sum.count) : 0;
+        ledger->hidden_ns += tp_whole(row.sum.hidden_ns);
+    }
+    tp_stats_release(&row.stats);
+    return ledgers;
 }
 
-static int by_falling_time(const void *left, const void *right)
+struct tp_gpu_ledger tp_busiest_ledger(const struct tp_process_summary *process)
 {
-    const struct tp_charge *a = *(const struct tp_charge *const *)left;
-    const struct tp_charge *b = *(const struct tp_charge *const *)right;
-    return a->ns != b->ns ? TP_COMPARE(b->ns, a->ns) : TP_COMPARE(a, b);
+    struct tp_gpu_ledgers ledgers = tp_process_ledgers(process);
+    struct tp_gpu_ledger busiest = {0};
+    for (const struct tp_gpu_ledger *ledger = ledgers.items; ledger < ledgers.items + ledgers.count; ledger++)
+        if (ledger->timed && (!busiest.timed || ledger->ns[TP_ENTRY_COMPUTE] > busiest.ns[TP_ENTRY_COMPUTE]))
+            busiest = *ledger;
+    return busiest;
 }
 
-void tp_charges_sort(struct tp_charges *charges)
+struct tp_slow_steps tp_slow_steps(const struct tp_process_summary *process, uint32_t device)
 {
-    TP_ARRAY(const struct tp_charge *) order = {0};
-    for (size_t i = 0; i < charges->rows.count; i++)
-        TP_PUSH(order, &charges->rows.items[i]);
-    TP_SORT(order, by_falling_time);
-    struct tp_charges sorted = {0};
-    for (size_t i = 0; i < order.count; i++)
-        TP_PUSH(sorted.rows, *order.items[i]);
-    free(order.items);
-    tp_charges_release(charges);
-    *charges = sorted;
+    struct tp_slow_steps slow = {0};
+    struct tp_table rows = tp_unpack_table(&process->tables[TP_SLOW_STEP_ROWS]);
+    TP_EACH(row, rows.rows) {
+        bool is_next = !slow.count || slow.items[slow.count - 1].number != row->key.step;
+        if (row->key.device != device || (is_next && slow.count == TP_KEPT_SLOW_STEPS))
+            continue;
+        if (is_next)
+            slow.items[slow.count++] =
+                (struct tp_step_ledger){.number = row->key.step, .start_ns = row->key.start_ns};
+        slow.items[slow.count - 1].runs += tp_whole(row->sum.count);
+        slow.items[slow.count - 1].ns[tp_entry_of(row->key.cause)] += tp_whole(row->sum.ns);
+    }
+    tp_table_release(&rows);
+    return slow;
 }
 
-void tp_charges_release(struct tp_charges *charges)
+struct tp_table tp_step_excesses(const struct tp_process_summary *process, uint32_t device, uint64_t step)
 {
-    free(charges->rows.items);
-    tp_map_free(&charges->positions, NULL);
-    *charges = (struct tp_charges){0};
+    struct tp_table excesses = {0};
+    TP_EACH(stored, process->tables[TP_EXCESS_ROWS].rows)
+        if (stored->key->device == device && stored->key->step == step &&
+            excesses.rows.count < TP_KEPT_EXCESSES)
+            tp_unpack_row(&process->tables[TP_EXCESS_ROWS], stored, TP_APPEND(excesses.rows));
+    return excesses;
 }
 
-void tp_gpu_ledger_release(struct tp_gpu_ledger *ledger)
+void tp_add_gpu_ledger(struct tp_table tables[TP_BREAKDOWNS], const struct tp_gpu_ledger *ledger,
+                       struct tp_stats durations[2])
 {
-    tp_stats_release(&ledger->durations);
-    tp_stats_release(&ledger->interludes);
-    tp_charges_release(&ledger->charges);
+    for (uint64_t outlier = 0; outlier < 2; outlier++) {
+        struct tp_row row = {{.device = ledger->device, .outlier = outlier},
+                             durations[outlier],
+                             tp_observed_measures(&durations[outlier])};
+        row.sum.steps = outlier ? 0 : (double)ledger->accounted;
+        if (!outlier || row.stats.count)
+            tp_table_add(&tables[TP_STEP_ROWS], &row.key, &row);
+        tp_stats_release(&durations[outlier]);
+    }
+    struct tp_key compute = {.device = ledger->device, .cause = TP_CAUSE_COMPUTE};
+    tp_table_row(&tables[TP_LEDGER_ROWS], &compute)->sum =
+        (struct tp_measures){.count = (double)ledger->runs,
+                             .ns = (double)ledger->ns[TP_ENTRY_COMPUTE],
+                             .hidden_ns = (double)ledger->hidden_ns};
 }
 
-void tp_process_steps_release(struct tp_process_steps *steps)
+void tp_add_slow_step(struct tp_table tables[TP_BREAKDOWNS], uint32_t device,
+                      const struct tp_step_ledger *step)
 {
-    for (size_t i = 0; i < steps->ledgers.count; i++)
-        tp_gpu_ledger_release(&steps->ledgers.items[i]);
-    free(steps->ledgers.items);
-    tp_charges_release(&steps->calls);
-    *steps = (struct tp_process_steps){0};
+    struct tp_key key = {.device = device, .step = step->number, .start_ns = step->start_ns};
+    for (enum tp_entry entry = TP_ENTRY_COMPUTE; entry <= TP_ENTRY_IDLE; entry++) {
+        key.cause = tp_cause_of(entry);
+        struct tp_measures sum = {.count = entry == TP_ENTRY_COMPUTE ? (double)step->runs : 0,
+                                  .ns = (double)step->ns[entry]};
+        if (entry == TP_ENTRY_COMPUTE || step->ns[entry])
+            tp_table_row(&tables[TP_SLOW_STEP_ROWS], &key)->sum = sum;
+    }
 }

@@ -17,7 +17,7 @@ struct tp_names {
     bool sealed;
 };
 
-static const void *intern(struct tp_names *names, const void *bytes, size_t size)
+const void *tp_names_intern(struct tp_names *names, const void *bytes, size_t size)
 {
     // Zeros read as an empty text, call or list.
     static const struct tp_call unknown;
@@ -39,8 +39,8 @@ void tp_names_free(struct tp_names *names)
 {
     if (!names)
         return;
-    tp_map_free(&names->entries, NULL);
-    tp_map_free(&names->sources, NULL);
+    tp_map_release(&names->entries);
+    tp_map_release(&names->sources);
     free(names);
 }
 
@@ -51,7 +51,7 @@ void tp_names_seal(struct tp_names *names, bool sealed)
 
 const char *tp_names_text(struct tp_names *names, const char *text)
 {
-    return text ? intern(names, text, strlen(text)) : NULL;
+    return text ? tp_names_intern(names, text, strlen(text)) : NULL;
 }
 
 const char *tp_names_source(struct tp_names *names, const char *line)
@@ -81,12 +81,7 @@ const struct tp_call *tp_names_call(struct tp_names *names, struct tp_call call)
     call.file = call.file ? call.file : empty;
     call.source = call.source ? call.source : empty;
     call.depth = (uint16_t)(call.caller ? call.caller->depth + 1 : 1);
-    return intern(names, &call, sizeof call);
-}
-
-const struct tp_key *tp_names_key(struct tp_names *names, struct tp_key key)
-{
-    return intern(names, &key, sizeof key);
+    return tp_names_intern(names, &call, sizeof call);
 }
 
 static struct tp_facts *new_facts(size_t capacity)
@@ -98,7 +93,7 @@ static struct tp_facts *new_facts(size_t capacity)
 static const struct tp_facts *intern_facts(struct tp_names *names, struct tp_facts *facts)
 {
     size_t size = sizeof *facts + facts->count * sizeof *facts->items;
-    const struct tp_facts *interned = facts->count ? intern(names, facts, size) : NULL;
+    const struct tp_facts *interned = facts->count ? tp_names_intern(names, facts, size) : NULL;
     free(facts);
     return interned;
 }

@@ -35,20 +35,6 @@ struct tp_facts {
     struct tp_fact items[];
 };
 
-// What the runs of a row have in common.
-struct tp_key {
-    // The demangled name of the kernel, or the graph's. NULL in TP_TABLE_RANGES.
-    const char *name;
-    // How it was compiled: num_warps, constexprs by their own names, registers, hash and so on.
-    const struct tp_facts *build;
-    // grid, block, dynamic_shared_bytes, and each tensor by its parameter's name.
-    const struct tp_facts *shape;
-    // The scalar arguments that never varied.
-    const struct tp_facts *scalars;
-    // The Python stack of the launch or replay, else the native one. In TP_TABLE_RANGES, the NVTX range.
-    const struct tp_call *stack;
-};
-
 struct tp_names *tp_names_new(void);
 void tp_names_free(struct tp_names *names);
 // While sealed it does not grow: new content gives a placeholder that equals no entry, and must not be kept.
@@ -59,10 +45,11 @@ const char *tp_names_text(struct tp_names *names, const char *text);
 // literals. The second sets the source and its digest, for a call that has its file.
 const char *tp_names_source(struct tp_names *names, const char *line);
 void tp_set_source(struct tp_names *names, struct tp_call *call, const char *line);
-// The pointers inside call, items and key must come from names already. depth is ignored. No facts give NULL.
+// The pointers inside call and items must come from names already. depth is ignored. No facts give NULL.
 const struct tp_call *tp_names_call(struct tp_names *names, struct tp_call call);
 const struct tp_facts *tp_names_facts(struct tp_names *names, const struct tp_fact *items, size_t count);
-const struct tp_key *tp_names_key(struct tp_names *names, struct tp_key key);
+// For a struct without padding.
+const void *tp_names_intern(struct tp_names *names, const void *bytes, size_t size);
 
 // These take entries of another tp_names. root is one of names, and becomes the outermost frame's caller.
 const struct tp_call *tp_names_copy_call_under(struct tp_names *names, const struct tp_call *root,

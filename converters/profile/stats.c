@@ -70,13 +70,11 @@ void tp_stats_release(struct tp_stats *stats)
     *stats = (struct tp_stats){0};
 }
 
-void tp_stats_add(struct tp_stats *stats, uint64_t duration_ns, double weight)
+void tp_stats_add(struct tp_stats *stats, uint64_t duration_ns)
 {
     widen(stats, duration_ns, duration_ns);
     stats->count++;
     stats->total_ns += duration_ns;
-    stats->estimated_count += weight;
-    stats->estimated_ns += weight * (double)duration_ns;
     // Where each bucket was last found. A hint is checked before use, so a stale one only costs the search.
     static _Thread_local uint16_t hints[1 << HINT_BITS];
     uint32_t index = bucket_of(duration_ns);
@@ -91,9 +89,8 @@ void tp_stats_add(struct tp_stats *stats, uint64_t duration_ns, double weight)
 void tp_stats_add_times(struct tp_stats *stats, uint64_t duration_ns, uint32_t times)
 {
     struct tp_bucket bucket = {bucket_of(duration_ns), times};
-    uint64_t total_ns = times * duration_ns;
-    tp_stats_merge(stats, &(struct tp_stats){times, total_ns, duration_ns, duration_ns, times,
-                                             (double)total_ns, &bucket, .bucket_count = 1});
+    tp_stats_merge(stats, &(struct tp_stats){times, times * duration_ns, duration_ns, duration_ns, &bucket,
+                                             .bucket_count = 1});
 }
 
 void tp_stats_merge(struct tp_stats *stats, const struct tp_stats *other)
@@ -103,8 +100,6 @@ void tp_stats_merge(struct tp_stats *stats, const struct tp_stats *other)
     widen(stats, other->min_ns, other->max_ns);
     stats->count += other->count;
     stats->total_ns += other->total_ns;
-    stats->estimated_count += other->estimated_count;
-    stats->estimated_ns += other->estimated_ns;
     for (size_t i = 0, from = 0; i < other->bucket_count; i++)
         from = add_to_bucket(stats, from, other->buckets[i].index, other->buckets[i].count) + 1;
 }
@@ -161,29 +156,22 @@ void tp_stats_typical(const struct tp_stats *stats, double *mean_ns, double *var
     *variance = fmax(0, squares / count - (sum / count) * (sum / count));
 }
 
-static uint64_t rounded(double value)
+void tp_stats_pack(const struct tp_stats *stats, struct tp_buffer *out)
 {
-    return value < 0x1p63 ? (uint64_t)llround(value) : INT64_MAX;
-}
-
-size_t tp_stats_packed_limit(const struct tp_stats *stats)
-{
-    return (6 + 2 * (size_t)stats->bucket_count) * TP_MAX_VARINT_BYTES;
-}
-
-uint8_t *tp_stats_pack(const struct tp_stats *stats, bool estimated, uint8_t *to)
-{
-    to = tp_varint_put(tp_varint_put(to, stats->count), stats->total_ns);
-    to = tp_varint_put(tp_varint_put(to, stats->min_ns), stats->max_ns - stats->min_ns);
+    uint8_t *start =
+        (uint8_t *)tp_buffer_room(out, (4 + 2 * (size_t)stats->bucket_count) * TP_MAX_VARINT_BYTES);
+    uint8_t *to = tp_varint_put(start, stats->count);
+    if (stats->count) {
+        to = tp_varint_put(to, stats->total_ns);
+        to = tp_varint_put(tp_varint_put(to, stats->min_ns), stats->max_ns - stats->min_ns);
+    }
     for (size_t i = 0; stats->count > 2 && i < stats->bucket_count; i++) {
         uint64_t empty = i ? (uint64_t)(stats->buckets[i].index - stats->buckets[i - 1].index - 1) : 0;
         if (empty)
             to = tp_varint_put(tp_varint_put(to, 0), empty);
         to = tp_varint_put(to, stats->buckets[i].count);
     }
-    return estimated ? tp_varint_put(tp_varint_put(to, rounded(stats->estimated_count)),
-                                     rounded(stats->estimated_ns))
-                     : to;
+    out->size += (size_t)(to - start);
 }
 
 static bool unpack_buckets(struct tp_stats *stats, const uint8_t **from, const uint8_t *end)
@@ -213,21 +201,14 @@ static bool unpack_buckets(struct tp_stats *stats, const uint8_t **from, const u
     return left == 0;
 }
 
-const uint8_t *tp_stats_unpack(struct tp_stats *stats, bool estimated, const uint8_t *from,
-                               const uint8_t *end)
+bool tp_stats_unpack(struct tp_stats *stats, const uint8_t **from, const uint8_t *end)
 {
+    *stats = (struct tp_stats){.buckets = stats->buckets, .bucket_capacity = stats->bucket_capacity};
+    if (!tp_varint_get(from, end, &stats->count) || stats->count > MAX_RUNS)
+        return false;
     uint64_t spread = 0;
-    stats->bucket_count = 0;
-    if (!tp_varint_get(&from, end, &stats->count) || !tp_varint_get(&from, end, &stats->total_ns) ||
-        !tp_varint_get(&from, end, &stats->min_ns) || !tp_varint_get(&from, end, &spread) ||
-        __builtin_add_overflow(stats->min_ns, spread, &stats->max_ns) || !stats->count ||
-        stats->count > MAX_RUNS || !unpack_buckets(stats, &from, end))
-        return NULL;
-    uint64_t count = stats->count;
-    uint64_t total_ns = stats->total_ns;
-    if (estimated && (!tp_varint_get(&from, end, &count) || !tp_varint_get(&from, end, &total_ns)))
-        return NULL;
-    stats->estimated_count = (double)count;
-    stats->estimated_ns = (double)total_ns;
-    return from;
+    return !stats->count || (tp_varint_get(from, end, &stats->total_ns) &&
+                             tp_varint_get(from, end, &stats->min_ns) && tp_varint_get(from, end, &spread) &&
+                             !__builtin_add_overflow(stats->min_ns, spread, &stats->max_ns) &&
+                             unpack_buckets(stats, from, end));
 }

@@ -2,6 +2,8 @@
 // A zeroed tp_stats is empty. Adding gives the same result in any order.
 #pragma once
 
+#include "converters/util/buffer.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -12,14 +14,10 @@ struct tp_bucket {
 };
 
 struct tp_stats {
-    // Observed.
     uint64_t count;
     uint64_t total_ns;
     uint64_t min_ns;
     uint64_t max_ns;
-    // What the program is estimated to have run. Without a budget they equal count and total_ns.
-    double estimated_count;
-    double estimated_ns;
     // Those that hold a run, by rising duration.
     struct tp_bucket *buckets;
     uint32_t bucket_count;
@@ -27,7 +25,7 @@ struct tp_stats {
 };
 
 void tp_stats_release(struct tp_stats *stats);
-void tp_stats_add(struct tp_stats *stats, uint64_t duration_ns, double weight);
+void tp_stats_add(struct tp_stats *stats, uint64_t duration_ns);
 // As that many observed runs of one duration.
 void tp_stats_add_times(struct tp_stats *stats, uint64_t duration_ns, uint32_t times);
 void tp_stats_merge(struct tp_stats *stats, const struct tp_stats *other);
@@ -39,10 +37,12 @@ uint64_t tp_stats_bucket_ns(const struct tp_stats *stats, size_t position);
 // The mean and the variance of one run, with the slowest hundredth of the runs clipped to the next slowest.
 void tp_stats_typical(const struct tp_stats *stats, double *mean_ns, double *variance);
 
-// The encoding that proto/summary.proto calls figures. Packing needs tp_stats_packed_limit bytes, and returns
-// the end of what it wrote.
-size_t tp_stats_packed_limit(const struct tp_stats *stats);
-uint8_t *tp_stats_pack(const struct tp_stats *stats, bool estimated, uint8_t *to);
-// Replaces the contents of stats. Returns the end of what it read, or NULL if the bytes are not valid.
-const uint8_t *tp_stats_unpack(struct tp_stats *stats, bool estimated, const uint8_t *from,
-                               const uint8_t *end);
+static inline double tp_stats_mean(const struct tp_stats *stats)
+{
+    return stats->count ? (double)stats->total_ns / (double)stats->count : 0;
+}
+
+// The encoding that proto/summary.proto gives for durations.
+void tp_stats_pack(const struct tp_stats *stats, struct tp_buffer *out);
+// Replaces the contents of stats, and advances *from. False if the bytes are not valid.
+bool tp_stats_unpack(struct tp_stats *stats, const uint8_t **from, const uint8_t *end);

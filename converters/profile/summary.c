@@ -1,13 +1,27 @@
 #include "converters/profile/summary.h"
 
-#include "common/label_list.h"
-#include "converters/trace/contents.h"
 #include "converters/util/diag.h"
-#include "converters/util/map.h"
 #include "proto/hash.h"
+
+#include <errno.h>
 
 #include <stdlib.h>
 #include <string.h>
+
+const char *const tp_step_source_names[TP_STEP_SOURCES] = {"none", "launches", "replays", "optimizer",
+                                                           "nvtx"};
+
+void *tp_message_copy(const ProtobufCMessage *message)
+{
+    uint8_t *bytes = tp_alloc(protobuf_c_message_get_packed_size(message), 1);
+    size_t size = protobuf_c_message_pack(message, bytes);
+    errno = 0;
+    void *copy = protobuf_c_message_unpack(message->descriptor, NULL, size, bytes);
+    if (!copy && errno == ENOMEM)
+        tp_out_of_memory();
+    free(bytes);
+    return copy;
+}
 
 void tp_activity_add(struct tp_activity *activity, const struct tp_activity *other)
 {
@@ -34,20 +48,10 @@ void tp_process_summary_free(struct tp_process_summary *process)
         tpagent__totals__free_unpacked(process->totals, NULL);
     if (process->job)
         tpagent__job_part__free_unpacked(process->job, NULL);
-    for (size_t table = 0; table < TP_TABLES; table++) {
-        free(process->tables[table].items);
-        free(process->tables[table].figures);
-    }
-    tp_process_steps_release(&process->steps);
-    tp_operators_release(&process->operators);
-    free(process->devices);
-    free(process->errors);
+    for (size_t i = 0; i < TP_BREAKDOWNS; i++)
+        tp_packed_table_release(&process->tables[i]);
+    free(process->devices.items);
     free(process);
-}
-
-bool tp_process_is_sampled(const struct tp_process_summary *process)
-{
-    return tp_has_windows(process->header);
 }
 
 const Tpagent__Device *tp_process_gpu(const struct tp_process_summary *process, uint32_t index)
@@ -58,29 +62,20 @@ const Tpagent__Device *tp_process_gpu(const struct tp_process_summary *process, 
     return NULL;
 }
 
-void tp_process_row_stats(const struct tp_process_summary *process, enum tp_table table,
-                          const struct tp_row *row, struct tp_stats *stats)
-{
-    // Figures are checked when a file is read, so this cannot fail.
-    const struct tp_rows *rows = &process->tables[table];
-    tp_stats_unpack(stats, tp_process_is_sampled(process), rows->figures + row->offset,
-                    rows->figures + rows->figures_size);
-}
-
 struct tp_activity tp_process_activity(const struct tp_process_summary *process)
 {
     struct tp_activity activity = {0};
-    for (size_t i = 0; i < process->device_count; i++)
-        tp_activity_add(&activity, &process->devices[i].all);
+    TP_EACH(device, process->devices)
+        tp_activity_add(&activity, &device->all);
     return activity;
 }
 
 void tp_summary_release(struct tp_summary *summary)
 {
-    for (size_t i = 0; i < summary->process_count; i++)
-        tp_process_summary_free(summary->processes[i]);
-    free(summary->processes);
-    free(summary->failures);
+    TP_EACH(process, summary->processes)
+        tp_process_summary_free(*process);
+    free(summary->processes.items);
+    free(summary->failures.items);
     *summary = (struct tp_summary){.names = summary->names};
 }
 
@@ -88,11 +83,8 @@ void tp_summary_release(struct tp_summary *summary)
 static void keep_last_labels(Tpagent__Header *header)
 {
     struct tp_map last = {0};
-    for (size_t i = 0; i < header->n_labels; i++) {
-        // Earlier releases stored keys as they were typed.
-        tp_respell_label_key(header->labels[i]->key);
+    for (size_t i = 0; i < header->n_labels; i++)
         tp_map_put_text(&last, header->labels[i]->key)->value = header->labels[i];
-    }
     size_t kept = 0;
     for (size_t i = 0; i < header->n_labels; i++) {
         if (tp_map_get_text(&last, header->labels[i]->key) == header->labels[i])
@@ -101,40 +93,36 @@ static void keep_last_labels(Tpagent__Header *header)
             protobuf_c_message_free_unpacked(&header->labels[i]->base, NULL);
     }
     header->n_labels = kept;
-    tp_map_free(&last, NULL);
-}
-
-void tp_summary_add_process(struct tp_summary *summary, struct tp_process_summary *process)
-{
-    summary->processes =
-        tp_grow(summary->processes, &summary->process_capacity, summary->process_count + 1, sizeof(void *));
-    summary->processes[summary->process_count++] = process;
-}
-
-void tp_summary_add_failure(struct tp_summary *summary, struct tp_failure failure)
-{
-    summary->failures = tp_grow(summary->failures, &summary->failure_capacity, summary->failure_count + 1,
-                                sizeof *summary->failures);
-    summary->failures[summary->failure_count++] = failure;
+    tp_map_release(&last);
 }
 
 void tp_summary_move(struct tp_summary *summary, struct tp_summary *other)
 {
-    for (size_t i = 0; i < other->process_count; i++)
-        tp_summary_add_process(summary, other->processes[i]);
-    for (size_t i = 0; i < other->failure_count; i++)
-        tp_summary_add_failure(summary, other->failures[i]);
-    other->process_count = 0;
+    TP_EACH(process, other->processes)
+        TP_PUSH(summary->processes, *process);
+    TP_EACH(failure, other->failures)
+        TP_PUSH(summary->failures, *failure);
+    other->processes.count = 0;
     tp_summary_release(other);
 }
 
-static uint64_t figures_hash(const struct tp_process_summary *process)
+// Of the tables up to that one.
+static uint64_t figures_hash(const struct tp_process_summary *process, enum tp_breakdown last)
 {
     uint64_t hash = 0;
-    for (size_t table = 0; table < TP_TABLES; table++)
-        hash =
-            XXH3_64bits_withSeed(process->tables[table].figures, process->tables[table].figures_size, hash);
+    for (size_t i = 0; i <= last; i++)
+        hash = XXH3_64bits_withSeed(process->tables[i].figures, process->tables[i].figures_size, hash);
     return hash;
+}
+
+static int order_labels(const Tpagent__Header *a, const Tpagent__Header *b)
+{
+    int order = TP_COMPARE(b->n_labels, a->n_labels);
+    for (size_t i = 0; !order && i < a->n_labels; i++) {
+        order = strcmp(a->labels[i]->key, b->labels[i]->key);
+        order = order ? order : strcmp(a->labels[i]->value, b->labels[i]->value);
+    }
+    return order;
 }
 
 // Among copies of one process the fullest comes first. The order is total, so the inputs' order cannot
@@ -150,7 +138,9 @@ static int by_id_and_fullness(const void *left, const void *right)
     order = order ? order : TP_COMPARE(b->ended, a->ended);
     order = order ? order : TP_COMPARE(b->segments, a->segments);
     order = order ? order : strcmp(a->selection, b->selection);
-    return order ? order : TP_COMPARE(figures_hash(a), figures_hash(b));
+    order = order ? order : TP_COMPARE(b->steps.sought, a->steps.sought);
+    order = order ? order : order_labels(a->header, b->header);
+    return order ? order : TP_COMPARE(figures_hash(a, TP_BREAKDOWNS - 1), figures_hash(b, TP_BREAKDOWNS - 1));
 }
 
 static int by_time_and_content(const void *left, const void *right)
@@ -164,17 +154,17 @@ static int by_time_and_content(const void *left, const void *right)
 
 static void settle_processes(struct tp_summary *summary)
 {
-    struct tp_process_summary **processes = summary->processes;
-    qsort(processes, summary->process_count, sizeof(struct tp_process_summary *), by_id_and_fullness);
+    TP_SORT(summary->processes, by_id_and_fullness);
+    struct tp_process_summary **processes = summary->processes.items;
     size_t kept = 1;
     size_t differing = 0;
-    for (size_t i = 1; i < summary->process_count; i++) {
+    for (size_t i = 1; i < summary->processes.count; i++) {
         const struct tp_process_summary *last = processes[kept - 1];
         if (strcmp(last->header->process, processes[i]->header->process) != 0) {
             processes[kept++] = processes[i];
             continue;
         }
-        if (figures_hash(last) != figures_hash(processes[i]) && !differing++)
+        if (figures_hash(last, TP_SPAN_ROWS) != figures_hash(processes[i], TP_SPAN_ROWS) && !differing++)
             tp_warn(
                 "process %s was given twice with different figures: kept the later and fuller copy (%" PRIu64
                 " runs) and left out the other (%" PRIu64 " runs)",
@@ -184,7 +174,7 @@ static void settle_processes(struct tp_summary *summary)
     }
     if (differing > 1)
         tp_warn("%zu more differing copies of processes were left out", differing - 1);
-    summary->process_count = kept;
+    summary->processes.count = kept;
 }
 
 static int by_start(const void *left, const void *right)
@@ -198,8 +188,8 @@ static int by_start(const void *left, const void *right)
 static void assign_runs(struct tp_summary *summary)
 {
     TP_ARRAY(struct tp_process_summary *) unnamed = {0};
-    for (size_t i = 0; i < summary->process_count; i++) {
-        struct tp_process_summary *process = summary->processes[i];
+    for (size_t i = 0; i < summary->processes.count; i++) {
+        struct tp_process_summary *process = summary->processes.items[i];
         process->run = tp_names_text(summary->names, process->header->run);
         if (!process->run[0])
             TP_PUSH(unnamed, process);
@@ -219,41 +209,39 @@ static void assign_runs(struct tp_summary *summary)
 
 void tp_summary_settle(struct tp_summary *summary)
 {
-    for (size_t i = 0; i < summary->process_count; i++)
-        keep_last_labels(summary->processes[i]->header);
-    if (summary->process_count)
+    TP_EACH(process, summary->processes)
+        keep_last_labels((*process)->header);
+    if (summary->processes.count)
         settle_processes(summary);
     assign_runs(summary);
-    if (!summary->failure_count)
-        return;
-    qsort(summary->failures, summary->failure_count, sizeof *summary->failures, by_time_and_content);
-    size_t kept = 1;
-    for (size_t i = 1; i < summary->failure_count; i++)
-        if (by_time_and_content(&summary->failures[kept - 1], &summary->failures[i]) != 0)
-            summary->failures[kept++] = summary->failures[i];
-    summary->failure_count = kept;
+    TP_SORT(summary->failures, by_time_and_content);
+    size_t kept = 0;
+    TP_EACH(failure, summary->failures)
+        if (!kept || by_time_and_content(&summary->failures.items[kept - 1], failure) != 0)
+            summary->failures.items[kept++] = *failure;
+    summary->failures.count = kept;
 }
 
 const char *tp_summary_label(const struct tp_summary *summary, const char *key)
 {
-    for (size_t i = 0; i < summary->process_count; i++) {
-        const Tpagent__Header *header = summary->processes[i]->header;
-        for (size_t k = 0; k < header->n_labels; k++)
-            if (strcmp(header->labels[k]->key, key) == 0)
-                return header->labels[k]->value;
+    TP_EACH(process, summary->processes) {
+        const Tpagent__Header *header = (*process)->header;
+        for (size_t i = 0; i < header->n_labels; i++)
+            if (strcmp(header->labels[i]->key, key) == 0)
+                return header->labels[i]->value;
     }
-    const char *value = NULL;
-    for (size_t i = 0; !value && i < summary->failure_count; i++)
-        value = tp_facts_get(summary->failures[i].labels, key);
-    return value;
+    TP_EACH(failure, summary->failures)
+        if (tp_facts_get(failure->labels, key))
+            return tp_facts_get(failure->labels, key);
+    return NULL;
 }
 
 size_t tp_summary_run_count(const struct tp_summary *summary)
 {
     struct tp_map runs = {0};
     size_t count = 0;
-    for (size_t i = 0; i < summary->process_count; i++)
-        count += tp_map_add(&runs, summary->processes[i]->run, strlen(summary->processes[i]->run));
-    tp_map_free(&runs, NULL);
+    TP_EACH(process, summary->processes)
+        count += tp_map_add(&runs, (*process)->run, strlen((*process)->run));
+    tp_map_release(&runs);
     return count;
 }

@@ -1,15 +1,13 @@
-// A summary in memory: a set of processes, each with figures of its own. proto/summary.proto describes the
-// fields. It owns its processes, and borrows its tp_names, which many summaries may share. One thread at a
-// time.
+// The profile of a job: a set of processes, each with rows of its own, so that merging is a union of sets.
+// proto/summary.proto describes the fields. A summary owns its processes, and borrows its tp_names, which
+// many summaries may share. One thread at a time.
 #pragma once
 
-#include "converters/profile/ledger.h"
-#include "converters/profile/operators.h"
-#include "converters/profile/stats.h"
-#include "proto/summary.pb-c.h"
+#include "converters/profile/coverage.h"
+#include "converters/profile/packed.h"
+#include "converters/util/map.h"
 
 enum {
-    TP_PHASES = 3,
     TP_TRANSFER_KINDS = 6,
     TP_KEPT_GAPS = 5,
     TP_KEPT_LAUNCHES = 8,
@@ -17,31 +15,40 @@ enum {
     TP_MAX_SUMMARY_DEVICES = 64,
 };
 
-enum tp_table {
-    TP_TABLE_KERNELS,
-    TP_TABLE_RANGES,
-    TP_TABLE_GRAPHS,
-    TP_TABLE_REPLAYS,
-    TP_TABLE_SPANS,
-    TP_TABLES,
+// The same time can be divided in several ways, and rows add up only within one of them.
+enum tp_breakdown {
+    // Every timed run by kernel, build, shape, scalars, stack and stage.
+    TP_KERNEL_ROWS,
+    // The same runs by stage and NVTX range, which is in stack.
+    TP_RANGE_ROWS,
+    // Those inside a replay, by stage, the graph's name and the replay's stack.
+    TP_GRAPH_ROWS,
+    // With the keys of graphs: each replay from its first kernel's start to its last one's end.
+    TP_REPLAY_ROWS,
+    // With the keys of ranges: the times for which they were open on the host.
+    TP_SPAN_ROWS,
+    // Every timed run of the steps with operators, by phase, module, scope, operators, inputs, lines, stack
+    // and kernel. The least rows have '*' for the numbers in their module's path, and may have lost more.
+    TP_OPERATOR_ROWS,
+    // Calls of compiled regions in those steps, by op and stack.
+    TP_REGION_ROWS,
+    // The timed steps by device and outlier. sum.steps is how many of them the device's ledger holds, or 0 if
+    // it holds the whole run. In windows, that is the steps that one held whole.
+    TP_STEP_ROWS,
+    // Every nanosecond of those steps, by device and cause. Compute is one row, which counts all runs.
+    TP_LEDGER_ROWS,
+    // The ledgers of the slowest steps, slowest first, by device, step, start_ns and the cause of each entry.
+    TP_SLOW_STEP_ROWS,
+    // Where each of them took longer than the mean of the others, by device, step and cause.
+    TP_EXCESS_ROWS,
+    // The host's timed calls and module loads by cause, whether or not the GPU was idle.
+    TP_HOST_CALL_ROWS,
+    // How the estimates vary between windows: by kernel, and without one for all together.
+    TP_VARIANCE_ROWS,
 };
 
-// Stands for the names, stacks or ranges that found no room in a table.
-#define TP_OVERFLOW_NAME "(other)"
-
-struct tp_row {
-    // Interned, because the ranks of a job have the same keys.
-    const struct tp_key *key;
-    // Where its figures begin in tp_rows.figures.
-    uint32_t offset;
-    Tpagent__Phase phase;
-};
-
-struct tp_rows {
-    struct tp_row *items;
-    size_t count;
-    uint8_t *figures;
-    size_t figures_size;
+enum {
+    TP_BREAKDOWNS = TP_VARIANCE_ROWS + 1,
 };
 
 struct tp_gap {
@@ -75,13 +82,6 @@ struct tp_device_summary {
     struct tp_activity steady;
 };
 
-struct tp_estimate_error {
-    const char *kernel;
-    uint64_t error_ns;
-    // With the estimated time of all kernels. NAN if it is unknown.
-    double covariance;
-};
-
 struct tp_kept_launch {
     const char *kernel;
     const struct tp_call *stack;
@@ -107,15 +107,12 @@ struct tp_process_summary {
     uint64_t untimed;
     uint64_t missing;
     uint64_t unfinished;
-    struct tp_rows tables[TP_TABLES];
-    struct tp_process_steps steps;
-    struct tp_operators operators;
+    struct tp_packed_table tables[TP_BREAKDOWNS];
+    struct tp_step_coverage steps;
+    struct tp_operator_coverage operators;
     // May be NULL.
     Tpagent__JobPart *job;
-    struct tp_device_summary *devices;
-    size_t device_count;
-    struct tp_estimate_error *errors;
-    size_t error_count;
+    TP_ARRAY(struct tp_device_summary) devices;
     struct tp_kept_launch last_launches[TP_KEPT_LAUNCHES];
     size_t last_launch_count;
 };
@@ -129,19 +126,12 @@ struct tp_failure {
 struct tp_summary {
     struct tp_names *names;
     // After tp_summary_settle: by id, each process once.
-    struct tp_process_summary **processes;
-    size_t process_count;
-    size_t process_capacity;
-    struct tp_failure *failures;
-    size_t failure_count;
-    size_t failure_capacity;
+    TP_ARRAY(struct tp_process_summary *) processes;
+    TP_ARRAY(struct tp_failure) failures;
 };
 
 // Start from (struct tp_summary){.names = names}.
 void tp_summary_release(struct tp_summary *summary);
-// Takes the process.
-void tp_summary_add_process(struct tp_summary *summary, struct tp_process_summary *process);
-void tp_summary_add_failure(struct tp_summary *summary, struct tp_failure failure);
 // Takes all that other holds. Both must have the same names.
 void tp_summary_move(struct tp_summary *summary, struct tp_summary *other);
 // Call after adding. Of several copies of a process it keeps the fullest, and warns if their totals differ.
@@ -157,10 +147,9 @@ void tp_activity_add(struct tp_activity *activity, const struct tp_activity *oth
 void tp_process_summary_free(struct tp_process_summary *process);
 // Summed over its GPUs, without gaps.
 struct tp_activity tp_process_activity(const struct tp_process_summary *process);
-// Whether it was recorded in windows, under a budget.
-bool tp_process_is_sampled(const struct tp_process_summary *process);
 // NULL if the header does not describe that device.
 const Tpagent__Device *tp_process_gpu(const struct tp_process_summary *process, uint32_t index);
-// Replaces the contents of stats with the row's figures.
-void tp_process_row_stats(const struct tp_process_summary *process, enum tp_table table,
-                          const struct tp_row *row, struct tp_stats *stats);
+
+// A deep copy, to be released by its type's free_unpacked. NULL for a message that decodes only once, as one
+// with an unknown field numbered 0 does.
+void *tp_message_copy(const ProtobufCMessage *message);

@@ -33,17 +33,17 @@ static int64_t last_heard_ns(const struct tp_party *party)
 // Whether the other went on, in time and in collectives, further than it could have without the party.
 static bool lived_beyond_its_trace(const struct tp_party *party, const struct tp_party *other)
 {
-    const struct tp_gpu_ledger *steps = tp_busiest_ledger(other->process);
+    struct tp_gpu_ledger steps = tp_busiest_ledger(other->process);
     uint64_t asked = other->communicator->collectives;
-    if (party->process->ended || !steps || asked <= party->communicator->collectives)
+    if (party->process->ended || !steps.timed || asked <= party->communicator->collectives)
         return false;
     double worked_ns =
         (double)(is_stalled(other->process) ? since_opening(other, other->process->job->hang->since_ns)
                                             : last_heard_ns(other));
-    double stepping_ns = (double)(other->process->steps.warm_up + other->process->steps.steady) *
-                         (double)steps->durations.total_ns / (double)steps->durations.count;
+    double stepping_ns =
+        (double)(other->process->steps.warm_up + other->process->steps.steady) * steps.mean_ns;
     double lead_ns = stepping_ns * (double)(asked - party->communicator->collectives) / (double)asked;
-    double reach_ns = SILENCE_OF_THE_DEAD_NS + LONE_STEPS * (double)steps->durations.max_ns;
+    double reach_ns = SILENCE_OF_THE_DEAD_NS + LONE_STEPS * (double)steps.longest_ns;
     return lead_ns > reach_ns && worked_ns - (double)last_heard_ns(party) > reach_ns;
 }
 
@@ -123,7 +123,7 @@ static uint64_t first_disagreement(const struct tp_blockage *blockage, bool by_r
                 first = TP_MIN(first, operation->sequence);
         }
     }
-    tp_map_free(&seen, NULL);
+    tp_map_release(&seen);
     return first;
 }
 
@@ -269,7 +269,7 @@ static bool find_missing_peer(struct tp_blockage *blockage)
         waiter = peer;
         peer = next;
     }
-    tp_map_free(&by_rank, NULL);
+    tp_map_release(&by_rank);
     if (!waiter)
         return false;
     struct tp_party pair[] = {*waiter, *peer};
@@ -352,7 +352,7 @@ static void put_origin_first(struct tp_hangs *hangs)
             }
         }
     }
-    tp_map_free(&waiting, NULL);
+    tp_map_release(&waiting);
     TP_SORT(hangs->blockages, by_nearness_to_origin);
 }
 
@@ -360,8 +360,8 @@ struct tp_hangs tp_find_hangs(const struct tp_summary *summary)
 {
     struct tp_hangs hangs = {0};
     TP_ARRAY(struct tp_party) parties = {0};
-    for (size_t i = 0; i < summary->process_count; i++) {
-        const struct tp_process_summary *process = summary->processes[i];
+    for (size_t i = 0; i < summary->processes.count; i++) {
+        const struct tp_process_summary *process = summary->processes.items[i];
         if (is_stalled(process))
             TP_PUSH(hangs.stalled, process);
         for (size_t k = 0; process->job && k < process->job->n_communicators; k++)

@@ -2,7 +2,7 @@
 // for. The result points into its summary.
 #pragma once
 
-#include "converters/profile/summary.h"
+#include "converters/profile/ledger.h"
 
 // In the order in which they are reported.
 enum tp_blockage_kind {

@@ -157,7 +157,7 @@ static void find_late_ranks(struct tp_lateness *lateness)
             TP_PUSH(lateness->late, late);
     }
     TP_SORT(lateness->late, by_falling_cost);
-    tp_map_free(&medians, NULL);
+    tp_map_release(&medians);
     free(accounts);
 }
 
@@ -167,7 +167,7 @@ struct tp_lateness tp_find_lateness(const struct tp_summary *summary)
     find_late_ranks(&lateness);
     double matched = 0, step_ns = 0;
     for (struct tp_member *member = lateness.waits.members;
-         member < lateness.waits.members + summary->process_count; member++) {
+         member < lateness.waits.members + summary->processes.count; member++) {
         if (!member->matched || member->step_ns <= 0)
             continue;
         member->waiting_ns -= lateness.late.count ? 0 : member->rooted_ns;

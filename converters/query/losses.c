@@ -36,8 +36,8 @@ void tp_loss_totals_add(struct tp_loss_totals *losses, const struct tp_process_s
 struct tp_loss_totals tp_summary_losses(const struct tp_summary *summary)
 {
     struct tp_loss_totals losses = {0};
-    for (size_t i = 0; i < summary->process_count; i++)
-        tp_loss_totals_add(&losses, summary->processes[i]);
+    for (size_t i = 0; i < summary->processes.count; i++)
+        tp_loss_totals_add(&losses, summary->processes.items[i]);
     return losses;
 }
 

@@ -18,7 +18,7 @@ struct module {
     const char *name;
     const char *class_name;
     struct module *parent;
-    struct tp_effort effort;
+    struct tp_measures sum;
     TP_ARRAY(struct module *) children;
 };
 
@@ -37,7 +37,7 @@ struct sibling {
     const char *class_name;
     // Its name with "*" for numbers.
     const char *pattern;
-    struct tp_effort effort;
+    struct tp_measures sum;
     TP_ARRAY(struct module *) modules;
 };
 
@@ -86,7 +86,7 @@ static struct module *find_module(struct builder *builder, const char *root, con
     return module;
 }
 
-static void add_row(struct builder *builder, const struct tp_profile_row *row)
+static void add_row(struct builder *builder, const struct tp_row *row)
 {
     const struct tp_call *call = row->key.module;
     const char *outside = row->key.phase == TP_PHASE_OPTIMIZER ? "(optimizer)" : "(outside modules)";
@@ -94,7 +94,7 @@ static void add_row(struct builder *builder, const struct tp_profile_row *row)
     struct module *module =
         find_module(builder, root, call && call->caller ? call->function : NULL, MAX_DEPTH);
     for (; module; module = module->parent)
-        tp_effort_add(&module->effort, &row->effort);
+        tp_measures_add(&module->sum, &row->sum, 1);
 }
 
 static int by_pattern_and_time(const void *left, const void *right)
@@ -103,7 +103,7 @@ static int by_pattern_and_time(const void *left, const void *right)
     int order = strcmp(a->pattern, b->pattern);
     order = order ? order : strcmp(a->class_name, b->class_name);
     order = order ? order : TP_COMPARE(a->name == a->pattern, b->name == b->pattern);
-    order = order ? order : TP_COMPARE(b->effort.figures.total_ns, a->effort.figures.total_ns);
+    order = order ? order : TP_COMPARE(b->sum.ns, a->sum.ns);
     return order ? order : strcmp(a->name, b->name);
 }
 
@@ -115,7 +115,7 @@ static int by_number(const void *left, const void *right)
 static int by_falling_time(const void *left, const void *right)
 {
     const struct tp_module_node *a = left, *b = right;
-    int order = TP_COMPARE(b->effort.figures.total_ns, a->effort.figures.total_ns);
+    int order = TP_COMPARE(b->sum.ns, a->sum.ns);
     return order ? order : strverscmp(a->name, b->name);
 }
 
@@ -146,14 +146,14 @@ static size_t count_equals(const struct builder *builder, const struct sibling *
     for (; alike < available && first[alike].pattern == first->pattern &&
            first[alike].class_name == first->class_name;
          alike++)
-        alike_ns += first[alike].effort.figures.total_ns;
+        alike_ns += first[alike].sum.ns;
     const struct sibling *last = &first[alike - 1];
     bool has_unnumbered = last->name == last->pattern;
-    if (has_unnumbered && last->effort.figures.total_ns > UNNUMBERED_SHARE * alike_ns)
+    if (has_unnumbered && last->sum.ns > UNNUMBERED_SHARE * alike_ns)
         return alike;
     size_t equal = 1;
-    for (double ns = first->effort.figures.total_ns; equal < alike - has_unnumbered; equal++)
-        if (ns > LIKE_LAYERS * first[equal].effort.figures.total_ns + NEGLIGIBLE_SHARE * builder->total_ns)
+    for (double ns = first->sum.ns; equal < alike - has_unnumbered; equal++)
+        if (ns > LIKE_LAYERS * first[equal].sum.ns + NEGLIGIBLE_SHARE * builder->total_ns)
             return equal;
     return alike;
 }
@@ -173,7 +173,7 @@ static void add_node(struct builder *builder, struct tp_module_node *parent, str
     node.path = depth > 1 ? tp_sprintf("%s.%s", parent->path, node.name) : tp_strdup(node.name);
     TP_ARRAY(struct module *) modules = {0};
     for (size_t i = 0; i < count; i++) {
-        tp_effort_add(&node.effort, &layers[i].effort);
+        tp_measures_add(&node.sum, &layers[i].sum, 1);
         for (size_t k = 0; k < layers[i].modules.count; k++)
             TP_PUSH(modules, layers[i].modules.items[k]);
     }
@@ -198,12 +198,12 @@ static void add_children(struct builder *builder, struct tp_module_node *node, s
                 TP_PUSH(siblings, (struct sibling){.name = child->name,
                                                    .class_name = child->class_name,
                                                    .pattern = pattern});
-            tp_effort_add(&siblings.items[position].effort, &child->effort);
+            tp_measures_add(&siblings.items[position].sum, &child->sum, 1);
             // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a new position was pushed just above.
             TP_PUSH(siblings.items[position].modules, child);
         }
     }
-    tp_map_free(&positions, NULL);
+    tp_map_release(&positions);
     TP_SORT(siblings, by_pattern_and_time);
     for (size_t i = 0, equal = 0; i < siblings.count; i += equal) {
         struct sibling *first = &siblings.items[i];
@@ -226,7 +226,7 @@ static void free_module(void *module)
 
 struct tp_module_node tp_module_tree(const struct tp_operator_profile *profile)
 {
-    struct builder builder = {.names = profile->names, .total_ns = profile->all.effort.figures.total_ns};
+    struct builder builder = {.names = profile->names, .total_ns = profile->all.sum.ns};
     for (size_t i = 0; i < profile->all.rows.count; i++) {
         for (const struct tp_call *call = profile->all.rows.items[i]->key.module; call && call->caller;
              call = call->caller) {
@@ -237,10 +237,10 @@ struct tp_module_node tp_module_tree(const struct tp_operator_profile *profile)
     }
     for (size_t i = 0; i < profile->all.rows.count; i++)
         add_row(&builder, profile->all.rows.items[i]);
-    struct tp_module_node tree = {.effort = builder.top.effort};
+    struct tp_module_node tree = {.sum = builder.top.sum};
     add_children(&builder, &tree, (struct module *[]){&builder.top}, 1, 0);
     free(builder.top.children.items);
-    tp_map_free(&builder.classes, NULL);
+    tp_map_release(&builder.classes);
     tp_map_free(&builder.modules, free_module);
     return tree;
 }

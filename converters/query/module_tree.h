@@ -13,7 +13,7 @@ struct tp_module_node {
     // How many siblings it stands for. 0 if the recording does not tell them apart.
     size_t layers;
     // With that of its children.
-    struct tp_effort effort;
+    struct tp_measures sum;
     // By falling time.
     TP_ARRAY(struct tp_module_node) children;
 };

@@ -4,34 +4,15 @@
 
 #include "converters/knowledge/kinds.h"
 #include "converters/knowledge/peaks.h"
-#include "converters/profile/summary.h"
-
-// Every member adds up over rows.
-struct tp_effort {
-    struct tp_operator_figures figures;
-    double phase_ns[TP_MODEL_PHASES];
-    // The time of the calls whose FLOPs, or whose bytes, are known.
-    double flops_ns;
-    double bytes_ns;
-    // The FLOPs of those calls, less what a causal mask saves.
-    double rated_flops;
-    // What that work would take at the published peak. NAN if some of it has no such peak.
-    double flops_at_peak_ns;
-    double bytes_at_peak_ns;
-};
-
-struct tp_profile_row {
-    struct tp_operator_key key;
-    enum tp_work_kind kind;
-    struct tp_effort effort;
-};
+#include "converters/profile/operators.h"
+#include "converters/profile/query.h"
 
 struct tp_operator_group {
     // The parts that its rows have in common.
-    struct tp_operator_key key;
-    struct tp_effort effort;
+    struct tp_key key;
+    struct tp_measures sum;
     // By falling time.
-    TP_ARRAY(const struct tp_profile_row *) rows;
+    TP_ARRAY(const struct tp_row *) rows;
 };
 
 struct tp_operator_groups {
@@ -52,22 +33,20 @@ struct tp_operator_profile {
     const struct tp_gpu_peak *peak;
     struct tp_operator_group all;
     // By falling calls.
-    struct tp_operator_table regions;
-    TP_ARRAY(struct tp_profile_row) storage;
+    struct tp_table regions;
+    // The rows that groups point to, each with its work_kind and its derived measures.
+    struct tp_table storage;
 };
 
 struct tp_operator_profile tp_profile_operators(const struct tp_summary *summary);
 void tp_operator_profile_release(struct tp_operator_profile *profile);
 
-typedef struct tp_operator_key tp_operator_grouping(struct tp_names *names, const struct tp_profile_row *row);
 struct tp_operator_groups tp_group_operators(struct tp_names *names, const struct tp_operator_group *whole,
-                                             tp_operator_grouping *key_of);
+                                             tp_grouping *key_of);
 void tp_operator_groups_release(struct tp_operator_groups *groups);
 
-void tp_effort_add(struct tp_effort *sum, const struct tp_effort *more);
-
 // That of kernels which moved that much in that time. peak may be NULL.
-struct tp_effort tp_effort_of_moving(double bytes, double ns, const struct tp_gpu_peak *peak);
+struct tp_measures tp_effort_of_moving(double bytes, double ns, const struct tp_gpu_peak *peak);
 
 struct tp_rate {
     // 0 if the work is not known.
@@ -77,8 +56,8 @@ struct tp_rate {
 };
 
 // Over the calls whose work is known.
-struct tp_rate tp_flop_rate(const struct tp_effort *effort);
-struct tp_rate tp_byte_rate(const struct tp_effort *effort);
+struct tp_rate tp_flop_rate(const struct tp_measures *effort);
+struct tp_rate tp_byte_rate(const struct tp_measures *effort);
 
 // Whether Inductor generated the row's kernel from the model's operators.
-bool tp_is_fused(const struct tp_operator_key *key);
+bool tp_is_fused(const struct tp_key *key);

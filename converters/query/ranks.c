@@ -47,16 +47,12 @@ static int by_rank_and_process(const void *left, const void *right)
 // How many of the program's nanoseconds each observed one stands for.
 static double sampling_scale(const struct tp_process_summary *process)
 {
-    const struct tp_rows *rows = &process->tables[TP_TABLE_KERNELS];
-    struct tp_stats stats = {0};
-    double observed = 0;
-    double estimated = 0;
-    for (size_t i = 0; tp_process_is_sampled(process) && i < rows->count; i++) {
-        tp_process_row_stats(process, TP_TABLE_KERNELS, &rows->items[i], &stats);
-        observed += (double)stats.total_ns;
-        estimated += stats.estimated_ns;
-    }
-    tp_stats_release(&stats);
+    if (!tp_is_windowed(process->header))
+        return 1;
+    struct tp_table all = {0};
+    tp_add_rows(&all, process, TP_KERNEL_ROWS, 0, TP_IN_ANY_STAGE);
+    double observed = (double)tp_process_activity(process).kernel_ns, estimated = tp_table_total(&all).ns;
+    tp_table_release(&all);
     return observed > 0 ? estimated / observed : 1;
 }
 
@@ -164,26 +160,26 @@ static void prefer_waits(struct entry *entries, size_t count)
 static size_t collect_entries(const struct tp_summary *summary, const struct tp_lateness *lateness,
                               bool steady, struct entry **result)
 {
-    const struct tp_late_rank **late = tp_alloc(summary->process_count, sizeof(void *));
+    const struct tp_late_rank **late = tp_alloc(summary->processes.count, sizeof(void *));
     for (size_t i = 0; i < lateness->late.count; i++)
         late[lateness->late.items[i].member - lateness->waits.members] = &lateness->late.items[i];
     static const struct tp_device_summary unused_device = {.index = UINT32_MAX};
     struct entry *entries = NULL;
     size_t count = 0;
     size_t capacity = 0;
-    for (size_t i = 0; i < summary->process_count; i++) {
-        const struct tp_process_summary *process = summary->processes[i];
-        entries = tp_grow(entries, &capacity, count + process->device_count + 1, sizeof *entries);
+    for (size_t i = 0; i < summary->processes.count; i++) {
+        const struct tp_process_summary *process = summary->processes.items[i];
+        entries = tp_grow(entries, &capacity, count + process->devices.count + 1, sizeof *entries);
         const struct tp_member *member = &lateness->waits.members[i];
-        for (size_t k = 0; k < process->device_count; k++, count++) {
-            entries[count] = make_entry(process, &process->devices[k], steady);
+        for (size_t k = 0; k < process->devices.count; k++, count++) {
+            entries[count] = make_entry(process, &process->devices.items[k], steady);
             if (tp_waits_with_others(member) &&
-                tp_busiest_ledger(process)->device == process->devices[k].index) {
+                tp_busiest_ledger(process).device == process->devices.items[k].index) {
                 entries[count].rank.member = member;
                 entries[count].rank.late = late[i];
             }
         }
-        if (!process->device_count)
+        if (!process->devices.count)
             entries[count++] = make_entry(process, &unused_device, steady);
     }
     free((void *)late);

@@ -2,6 +2,7 @@
 
 #include "converters/knowledge/naming.h"
 
+#include <assert.h>
 #include <math.h>
 
 // GPUs whose steps differ by more than this factor run different loops, and their mean would be neither's.
@@ -20,182 +21,199 @@ static const struct tp_call *sampled_function(struct tp_names *names, const stru
     return tp_names_call(names, function);
 }
 
-struct tp_blame tp_blame_identity(struct tp_names *names, struct tp_blame blame)
+struct tp_key tp_cause_identity(struct tp_names *names, struct tp_key key)
 {
-    blame.stack = tp_user_path(names, blame.stack);
-    blame.other = tp_user_path(names, blame.other);
-    if (blame.cause == TPAGENT__CAUSE__CAUSE_HOST_CODE && !blame.inferred)
-        blame.stack = sampled_function(names, blame.stack);
-    if (blame.cause == TPAGENT__CAUSE__CAUSE_WAIT || blame.cause == TPAGENT__CAUSE__CAUSE_GIL)
-        blame.other = sampled_function(names, blame.other);
-    return blame;
+    key.stack = tp_user_path(names, key.stack);
+    key.other = tp_user_path(names, key.other);
+    if (key.cause == TP_CAUSE_HOST_CODE && !key.inferred)
+        key.stack = sampled_function(names, key.stack);
+    if (key.cause == TP_CAUSE_WAIT || key.cause == TP_CAUSE_GIL)
+        key.other = sampled_function(names, key.other);
+    return key;
 }
 
-struct tp_blame tp_code_after_wait(struct tp_blame wait)
+struct tp_key tp_code_after_wait(struct tp_key wait)
 {
     // Inferred host code lies between two launches, and only an inferred wait's stack is a launch.
-    return (struct tp_blame){.cause = TPAGENT__CAUSE__CAUSE_HOST_CODE,
-                             .inferred = wait.other_is_launch,
-                             .stack = wait.other,
-                             .other = wait.other_is_launch && !wait.inferred ? NULL : wait.stack};
+    return (struct tp_key){.cause = TP_CAUSE_HOST_CODE,
+                           .inferred = wait.other_is_launch,
+                           .stack = wait.other,
+                           .other = wait.other_is_launch && !wait.inferred ? NULL : wait.stack};
 }
 
-double tp_step_share(const struct tp_step_profile *profile, const struct tp_charge *charge)
+double tp_step_share(const struct tp_step_profile *profile, const struct tp_row *cost)
 {
-    const struct tp_blame *blame = &charge->blame;
-    bool is_sampled = blame->cause == TPAGENT__CAUSE__CAUSE_WAIT
-                          ? blame->other != NULL
-                          : !blame->inferred && tp_is_sampled_cause(blame->cause);
+    const struct tp_key *key = &cost->key;
+    bool is_sampled =
+        key->cause == TP_CAUSE_WAIT ? key->other != NULL : !key->inferred && tp_is_sampled_cause(key->cause);
     double unsampled_ns = LONGEST_UNSAMPLED * profile->sample_period_ns;
-    return is_sampled && charge->steps < 1 && charge->ns < charge->steps * unsampled_ns ? NAN : charge->steps;
+    return is_sampled && cost->sum.steps < 1 && cost->sum.ns < cost->sum.steps * unsampled_ns
+               ? NAN
+               : cost->sum.steps;
 }
 
-// Takes whole, whose steps are counts.
-static struct tp_charges group(struct tp_names *names, struct tp_charges *whole, double steps)
+// Makes the table's sums those of one step, by falling time, with one row for each identity.
+static void group_by_identity(struct tp_table *table, struct tp_names *names)
 {
-    struct tp_charges groups = {0};
-    TP_ARRAY(struct tp_blame) largest = {0};
-    tp_charges_sort(whole);
-    for (size_t i = 0; i < whole->rows.count; i++) {
-        struct tp_charge charge = whole->rows.items[i];
-        charge.blame = tp_blame_identity(names, charge.blame);
-        tp_charges_add(&groups, &charge, steps ? 1 / steps : 1);
+    tp_table_sort(table);
+    struct tp_table groups = {.steps = table->steps};
+    TP_ARRAY(struct tp_key) largest = {0};
+    TP_EACH(row, table->rows) {
+        struct tp_key identity = tp_cause_identity(names, row->key);
+        tp_table_add(&groups, &identity, row);
         if (largest.count < groups.rows.count)
-            TP_PUSH(largest, whole->rows.items[i].blame);
+            TP_PUSH(largest, row->key);
     }
+    tp_table_per_step(&groups);
     for (size_t i = 0; i < largest.count; i++) {
-        groups.rows.items[i].blame = largest.items[i];
-        groups.rows.items[i].steps = fmin(1, groups.rows.items[i].steps);
+        groups.rows.items[i].key = largest.items[i];
+        groups.rows.items[i].sum.steps = fmin(1, groups.rows.items[i].sum.steps);
     }
     free(largest.items);
-    tp_charges_release(whole);
-    tp_charges_sort(&groups);
-    return groups;
-}
-
-static double mean_of(const struct tp_stats *durations)
-{
-    return durations->count ? (double)durations->total_ns / (double)durations->count : 0;
-}
-
-const struct tp_gpu_ledger *tp_busiest_ledger(const struct tp_process_summary *process)
-{
-    const struct tp_gpu_ledger *busiest = NULL;
-    for (size_t i = 0; i < process->steps.ledgers.count; i++) {
-        const struct tp_gpu_ledger *ledger = &process->steps.ledgers.items[i];
-        if (ledger->durations.count &&
-            (!busiest || ledger->ns[TP_ENTRY_COMPUTE] > busiest->ns[TP_ENTRY_COMPUTE]))
-            busiest = ledger;
-    }
-    return busiest;
+    tp_table_release(table);
+    tp_table_sort(&groups);
+    *table = groups;
 }
 
 bool tp_profile_has(const struct tp_step_profile *profile, const struct tp_gpu_ledger *ledger)
 {
-    if (!profile->leader)
-        return true;
-    double mine = mean_of(&ledger->durations), leading = profile->leading_ns;
-    return ledger->durations.count && mine <= LIKE_STEPS * leading && leading <= LIKE_STEPS * mine;
+    double mine = ledger->mean_ns, leading = profile->leading_ns;
+    return !profile->leader ||
+           (ledger->timed && mine <= LIKE_STEPS * leading && leading <= LIKE_STEPS * mine);
 }
 
-static void choose_leader(struct tp_step_profile *profile, struct tp_process_summary *const *processes,
-                          size_t count)
+static void choose_leader(struct tp_step_profile *profile, const struct tp_summary *summary)
 {
-    const struct tp_gpu_ledger *leading = NULL;
-    for (size_t i = 0; i < count; i++) {
-        const struct tp_gpu_ledger *ledger = tp_busiest_ledger(processes[i]);
-        if (ledger && (!leading || ledger->ns[TP_ENTRY_COMPUTE] > leading->ns[TP_ENTRY_COMPUTE])) {
-            leading = ledger;
-            profile->leader = processes[i];
-            profile->leading_ns = mean_of(&ledger->durations);
+    uint64_t most_ns = 0;
+    TP_EACH(process, summary->processes) {
+        struct tp_gpu_ledger ledger = tp_busiest_ledger(*process);
+        if (ledger.timed && (!profile->leader || ledger.ns[TP_ENTRY_COMPUTE] > most_ns)) {
+            most_ns = ledger.ns[TP_ENTRY_COMPUTE];
+            profile->leader = *process;
+            profile->leading_ns = ledger.mean_ns;
         }
     }
-    profile->has_steps = leading != NULL;
+    profile->has_steps = profile->leader != NULL;
 }
 
-static void add_rows(struct tp_charges *sum, const struct tp_charges *more)
+static void add_gpu(struct tp_step_profile *profile, const struct tp_process_summary *process,
+                    const struct tp_gpu_ledger *ledger)
 {
-    for (size_t i = 0; i < more->rows.count; i++)
-        tp_charges_add(sum, &more->rows.items[i], 1);
+    struct tp_row row = {0};
+    profile->gpus++;
+    TP_EACH(stored, process->tables[TP_STEP_ROWS].rows) {
+        if (stored->key->device != ledger->device)
+            continue;
+        tp_unpack_row(&process->tables[TP_STEP_ROWS], stored, &row);
+        tp_stats_merge(row.key.outlier ? &profile->outliers : &profile->durations, &row.stats);
+    }
+    bool is_whole = profile->has_steps ? ledger->accounted > 0 : !tp_is_windowed(process->header);
+    if (is_whole && !process->header->n_kernel_globs) {
+        profile->has_ledger = true;
+        profile->costs.steps += (double)ledger->accounted;
+        TP_EACH(stored, process->tables[TP_LEDGER_ROWS].rows) {
+            if (stored->key->device != ledger->device)
+                continue;
+            tp_unpack_row(&process->tables[TP_LEDGER_ROWS], stored, &row);
+            row.key.device = 0;
+            tp_table_add(&profile->costs, &row.key, &row);
+        }
+    }
+    tp_stats_release(&row.stats);
 }
 
 // Returns whether any ledger of the process counts.
-static bool add_ledgers(struct tp_step_profile *profile, const struct tp_process_summary *process)
+static bool add_gpus(struct tp_step_profile *profile, const struct tp_process_summary *process)
 {
     size_t before = profile->gpus;
-    for (size_t i = 0; i < process->steps.ledgers.count; i++) {
-        const struct tp_gpu_ledger *ledger = &process->steps.ledgers.items[i];
-        if (!tp_profile_has(profile, ledger)) {
+    struct tp_gpu_ledgers ledgers = tp_process_ledgers(process);
+    for (size_t i = 0; i < ledgers.count; i++) {
+        if (tp_profile_has(profile, &ledgers.items[i]))
+            add_gpu(profile, process, &ledgers.items[i]);
+        else
             profile->other_gpus++;
-            continue;
-        }
-        profile->gpus++;
-        tp_stats_merge(&profile->durations, &ledger->durations);
-        tp_stats_merge(&profile->interludes, &ledger->interludes);
-        if (process->header->n_kernel_globs ||
-            (profile->has_steps ? !ledger->accounted : tp_process_is_sampled(process)))
-            continue;
-        profile->has_ledger = true;
-        profile->accounted += ledger->accounted;
-        profile->runs += (double)ledger->runs;
-        profile->hidden_ns += (double)ledger->hidden_ns;
-        for (size_t entry = 0; entry < TP_ENTRIES; entry++)
-            profile->ns[entry] += (double)ledger->ns[entry];
-        add_rows(&profile->charges, &ledger->charges);
     }
     return profile->gpus > before;
 }
 
-struct tp_step_profile tp_profile_steps(struct tp_names *names, struct tp_process_summary *const *processes,
-                                        size_t count)
+// Sets the entries from the costs, and then takes compute out of those.
+static void sum_entries(struct tp_step_profile *profile)
+{
+    struct tp_table entries = tp_table_group(&profile->costs, NULL, tp_by_entry),
+                    rest = {.steps = entries.steps};
+    tp_table_per_step(&entries);
+    TP_EACH(row, entries.rows) {
+        profile->ns[tp_entry_of(row->key.cause)] = row->sum.ns;
+        profile->runs += row->key.cause == TP_CAUSE_COMPUTE ? row->sum.count : 0;
+        profile->hidden_ns += row->sum.hidden_ns;
+    }
+    TP_EACH(row, profile->costs.rows)
+        if (row->key.cause != TP_CAUSE_COMPUTE)
+            tp_table_add(&rest, &row->key, row);
+    tp_table_release(&entries);
+    tp_table_release(&profile->costs);
+    profile->costs = rest;
+}
+
+struct tp_step_profile tp_summary_steps(const struct tp_summary *summary)
 {
     struct tp_step_profile profile = {0};
-    for (size_t i = 0; i < count; i++)
-        if (!processes[i]->steps.sought)
+    TP_EACH(process, summary->processes)
+        if (!(*process)->steps.sought)
             return profile;
-    profile.sought = count > 0;
-    choose_leader(&profile, processes, count);
-    double call_steps = 0, sampled = 0;
-    for (size_t i = 0; i < count; i++) {
-        if (!add_ledgers(&profile, processes[i]))
+    profile.sought = summary->processes.count > 0;
+    choose_leader(&profile, summary);
+    double sampled = 0;
+    TP_EACH(process, summary->processes) {
+        const struct tp_step_coverage *steps = &(*process)->steps;
+        if (!add_gpus(&profile, *process))
             continue;
-        profile.steady_steps += processes[i]->steps.steady;
-        // Where it was not measured, the header has the shortest.
-        uint64_t period_ns =
-            TP_MAX(processes[i]->steps.sample_period_ns, processes[i]->header->sample_period_ns);
-        if (period_ns)
-            profile.sample_period_ns += ((double)period_ns - profile.sample_period_ns) / ++sampled;
-        call_steps += (double)processes[i]->steps.call_steps;
-        if (!profile.has_steps || processes[i]->steps.call_steps)
-            add_rows(&profile.calls, &processes[i]->steps.calls);
+        profile.steady_steps += steps->steady;
+        if (steps->sample_period_ns)
+            profile.sample_period_ns +=
+                ((double)steps->sample_period_ns - profile.sample_period_ns) / ++sampled;
+        if (!profile.has_steps || steps->call_steps)
+            tp_add_rows(&profile.calls, *process, TP_HOST_CALL_ROWS, TP_BY_ALL, TP_IN_ANY_STAGE);
     }
-    double steps = (double)profile.accounted;
-    profile.charges = group(names, &profile.charges, steps);
-    profile.calls = group(names, &profile.calls, call_steps);
-    if (!profile.has_steps)
-        return profile;
-    profile.mean_ns = mean_of(&profile.durations);
-    profile.count = (profile.durations.count + profile.gpus / 2) / profile.gpus;
-    profile.accounted = (profile.accounted + profile.gpus / 2) / profile.gpus;
-    for (size_t entry = 0; steps && entry < TP_ENTRIES; entry++)
-        profile.ns[entry] /= steps;
-    profile.runs /= steps ? steps : 1;
-    profile.hidden_ns /= steps ? steps : 1;
+    if (profile.has_steps) {
+        profile.mean_ns = tp_stats_mean(&profile.durations);
+        profile.count = (profile.durations.count + profile.gpus / 2) / profile.gpus;
+        profile.accounted = (tp_whole(profile.costs.steps) + profile.gpus / 2) / profile.gpus;
+    }
+    sum_entries(&profile);
+    group_by_identity(&profile.costs, summary->names);
+    group_by_identity(&profile.calls, summary->names);
+    assert(tp_adds_up(profile.ns[TP_ENTRY_COMPUTE] + tp_table_total(&profile.costs).ns,
+                      tp_ledger_total_ns(&profile), tp_ledger_total_ns(&profile)));
     return profile;
+}
+
+struct tp_step_profile tp_process_steps(struct tp_names *names, struct tp_process_summary **process)
+{
+    struct tp_summary alone = tp_summary_of(names, process);
+    return tp_summary_steps(&alone);
 }
 
 void tp_step_profile_release(struct tp_step_profile *profile)
 {
     tp_stats_release(&profile->durations);
-    tp_stats_release(&profile->interludes);
-    tp_charges_release(&profile->charges);
-    tp_charges_release(&profile->calls);
+    tp_stats_release(&profile->outliers);
+    tp_table_release(&profile->costs);
+    tp_table_release(&profile->calls);
 }
 
-double tp_profile_cause_ns(const struct tp_step_profile *profile, Tpagent__Cause cause)
+double tp_ledger_total_ns(const struct tp_step_profile *profile)
 {
     double ns = 0;
-    for (size_t i = 0; i < profile->charges.rows.count; i++)
-        ns += profile->charges.rows.items[i].blame.cause == cause ? profile->charges.rows.items[i].ns : 0;
+    for (size_t entry = 0; entry < TP_ENTRIES; entry++)
+        ns += profile->ns[entry];
+    return ns;
+}
+
+double tp_profile_cause_ns(const struct tp_step_profile *profile, enum tp_cause cause)
+{
+    double ns = 0;
+    TP_EACH(row, profile->costs.rows)
+        ns += row->key.cause == cause ? row->sum.ns : 0;
     return ns;
 }

@@ -2,15 +2,16 @@
 // from this. One thread at a time.
 #pragma once
 
-#include "converters/profile/summary.h"
+#include "converters/profile/ledger.h"
+#include "converters/profile/query.h"
 
 // Figures are for one step of one GPU where has_steps, and otherwise sums over the whole run and all GPUs.
 struct tp_step_profile {
-    // False if a summary is older than steps, or was narrowed to some kernels or ranges.
+    // False if steps were not sought in some process, as when only some kernels or ranges were selected.
     bool sought;
     bool has_steps;
     // False if the windows of a budget were too short, or TPAGENT_KERNELS left kernels out. runs, ns and
-    // charges are then unknown.
+    // costs are then unknown.
     bool has_ledger;
     // The process with the most compute in steps, which says how they were found, and its mean step. NULL
     // without steps.
@@ -19,9 +20,9 @@ struct tp_step_profile {
     // The ledgers that count, and those left out because they have no steps or steps of another length.
     size_t gpus;
     size_t other_gpus;
-    // Of the timed steps and the interludes of all those GPUs, and how many of the former a GPU had.
+    // Of the timed steps and the outliers of all those GPUs, and how many of the former a GPU had.
     struct tp_stats durations;
-    struct tp_stats interludes;
+    struct tp_stats outliers;
     uint64_t count;
     double mean_ns;
     // How many steps of a GPU the ledger rests on. Fewer than count only under a budget, where ns then need
@@ -36,38 +37,33 @@ struct tp_step_profile {
     double hidden_ns;
     // The mean over those processes of the time between Python samples. 0 if none was sampled.
     double sample_period_ns;
-    // All but compute, and the host's timed calls, by falling time. Rows that tp_blame_identity makes equal
+    // All but compute, and the host's timed calls, by falling time. Rows that tp_cause_identity makes equal
     // are one, with the whole stacks of the largest. steps is the share of steps in which the row occurred.
-    struct tp_charges charges;
-    struct tp_charges calls;
+    struct tp_table costs;
+    struct tp_table calls;
 };
 
-// The processes must be from names.
-struct tp_step_profile tp_profile_steps(struct tp_names *names, struct tp_process_summary *const *processes,
-                                        size_t count);
+struct tp_step_profile tp_summary_steps(const struct tp_summary *summary);
+// The process must be from names.
+struct tp_step_profile tp_process_steps(struct tp_names *names, struct tp_process_summary **process);
 void tp_step_profile_release(struct tp_step_profile *profile);
-// The one with the most compute in steps, or NULL without steps.
-const struct tp_gpu_ledger *tp_busiest_ledger(const struct tp_process_summary *process);
 // Whether the profile counts that ledger.
 bool tp_profile_has(const struct tp_step_profile *profile, const struct tp_gpu_ledger *ledger);
 // The share of the steps in which a profile's row occurred. NAN if it rests on samples and is so short that
 // they miss it in some steps.
-double tp_step_share(const struct tp_step_profile *profile, const struct tp_charge *charge);
-// The sum of the charges with that cause.
-double tp_profile_cause_ns(const struct tp_step_profile *profile, Tpagent__Cause cause);
+double tp_step_share(const struct tp_step_profile *profile, const struct tp_row *cost);
+// The time that the ledger divides: a mean step's, or the whole run's.
+double tp_ledger_total_ns(const struct tp_step_profile *profile);
+// The sum of the costs with that cause.
+double tp_profile_cause_ns(const struct tp_step_profile *profile, enum tp_cause cause);
 
-static inline struct tp_step_profile tp_summary_steps(const struct tp_summary *summary)
+static inline struct tp_key tp_wait_alone(struct tp_key wait)
 {
-    return tp_profile_steps(summary->names, summary->processes, summary->process_count);
-}
-
-static inline struct tp_blame tp_wait_alone(struct tp_blame wait)
-{
-    return (struct tp_blame){
+    return (struct tp_key){
         .cause = wait.cause, .detail = wait.detail, .stack = wait.stack, .inferred = wait.inferred};
 }
 
-// The host code after a wait, for a wait's blame that has other. It is the cause where the wait is not new.
-struct tp_blame tp_code_after_wait(struct tp_blame wait);
-// The blame with only the user's own frames, and without the line within a function that was sampled.
-struct tp_blame tp_blame_identity(struct tp_names *names, struct tp_blame blame);
+// The host code after a wait, for a wait's key that has other. It is the cause where the wait is not new.
+struct tp_key tp_code_after_wait(struct tp_key wait);
+// The key with only the user's own frames, and without the line within a function that was sampled.
+struct tp_key tp_cause_identity(struct tp_names *names, struct tp_key key);

@@ -166,8 +166,8 @@ static double step_part_ns(const struct tp_member *member, const Tpagent__Channe
 {
     if (member->step_ns <= 0 || !channel->all_channels_ns)
         return 0;
-    const struct tp_gpu_ledger *ledger = tp_busiest_ledger(member->process);
-    return (member->communication_ns + (double)ledger->hidden_ns / (double)ledger->accounted) *
+    struct tp_gpu_ledger ledger = tp_busiest_ledger(member->process);
+    return (member->communication_ns + (double)ledger.hidden_ns / (double)ledger.accounted) *
            (double)channel->total_ns / (double)channel->all_channels_ns;
 }
 
@@ -226,17 +226,18 @@ static int by_channel_and_member(const void *left, const void *right)
 
 static void measure_step(struct tp_member *member)
 {
-    const struct tp_gpu_ledger *ledger = tp_busiest_ledger(member->process);
-    if (!ledger || !ledger->accounted || member->process->header->n_kernel_globs)
+    struct tp_gpu_ledger ledger = tp_busiest_ledger(member->process);
+    if (!ledger.accounted || member->process->header->n_kernel_globs)
         return;
-    double own_ns = (double)tp_entries_sum(ledger->ns) - (double)ledger->ns[TP_ENTRY_COMMUNICATION];
-    member->step_ns = (double)tp_entries_sum(ledger->ns) / (double)ledger->accounted;
-    member->communication_ns = (double)ledger->ns[TP_ENTRY_COMMUNICATION] / (double)ledger->accounted;
-    size_t unusual = TP_MIN(ledger->slow_count, (size_t)MOST_UNUSUAL_STEPS);
-    unusual = TP_MIN(unusual, ledger->accounted / STEPS_FOR_EACH_UNUSUAL);
-    for (const struct tp_slow_step *step = ledger->slowest; step < ledger->slowest + unusual; step++)
+    double own_ns = (double)tp_entries_sum(ledger.ns) - (double)ledger.ns[TP_ENTRY_COMMUNICATION];
+    member->step_ns = (double)tp_entries_sum(ledger.ns) / (double)ledger.accounted;
+    member->communication_ns = (double)ledger.ns[TP_ENTRY_COMMUNICATION] / (double)ledger.accounted;
+    struct tp_slow_steps slow = tp_slow_steps(member->process, ledger.device);
+    size_t unusual = TP_MIN(slow.count, (size_t)MOST_UNUSUAL_STEPS);
+    unusual = TP_MIN(unusual, ledger.accounted / STEPS_FOR_EACH_UNUSUAL);
+    for (const struct tp_step_ledger *step = slow.items; step < slow.items + unusual; step++)
         own_ns -= (double)tp_entries_sum(step->ns) - (double)step->ns[TP_ENTRY_COMMUNICATION];
-    member->usual_own_ns = own_ns / (double)(ledger->accounted - unusual);
+    member->usual_own_ns = own_ns / (double)(ledger.accounted - unusual);
 }
 
 // Waiting that compute hides costs nothing, and operations that share a kernel wait together.
@@ -254,11 +255,11 @@ static void limit_to_ledger(struct tp_member *member)
 
 struct tp_waits tp_match_collectives(const struct tp_summary *summary)
 {
-    struct tp_waits waits = {.members = tp_alloc(summary->process_count, sizeof *waits.members),
-                             .count = summary->process_count};
+    struct tp_waits waits = {.members = tp_alloc(summary->processes.count, sizeof *waits.members),
+                             .count = summary->processes.count};
     TP_ARRAY(struct side) sides = {0};
     for (size_t i = 0; i < waits.count; i++) {
-        struct tp_process_summary *process = waits.members[i].process = summary->processes[i];
+        struct tp_process_summary *process = waits.members[i].process = summary->processes.items[i];
         measure_step(&waits.members[i]);
         if (!process->job)
             continue;
@@ -285,6 +286,6 @@ void tp_waits_release(struct tp_waits *waits)
     for (size_t i = 0; i < waits->count; i++)
         free(waits->members[i].holds.items);
     free(waits->members);
-    tp_arena_free(&waits->memory);
+    tp_arena_release(&waits->memory);
     *waits = (struct tp_waits){0};
 }

@@ -5,7 +5,8 @@
 // Broadcasts and reduces are the exception: a rank that outlasts another there may as well be moving data.
 #pragma once
 
-#include "converters/profile/summary.h"
+#include "converters/profile/ledger.h"
+#include "converters/profile/query.h"
 
 // Time in each step, for which a rank waits for that member.
 struct tp_hold {

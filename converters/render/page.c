@@ -36,7 +36,7 @@ struct tp_page tp_page_for(FILE *stream)
 void tp_page_print(struct tp_page *page, FILE *stream)
 {
     fputs(tp_buffer_string(&page->text), stream);
-    tp_buffer_free(&page->text);
+    tp_buffer_release(&page->text);
     tp_kernel_set_free(page->kernels);
 }
 
@@ -134,7 +134,7 @@ void tp_page_blank(struct tp_page *page)
     tp_buffer_char(&page->text, '\n');
 }
 
-struct tp_table_row *tp_table_add(struct tp_text_table *table, const char *const *cells)
+struct tp_table_row *tp_text_row(struct tp_text_table *table, const char *const *cells)
 {
     struct tp_table_row *row = TP_APPEND(table->rows);
     for (size_t i = 0; i < TP_MAX_COLUMNS && cells[i]; i++)
@@ -210,7 +210,7 @@ void tp_page_table(struct tp_page *page, struct tp_text_table *table)
         for (size_t k = 0; k < TP_MAX_COLUMNS; k++)
             free(row->cells[k]);
     }
-    tp_buffer_free(&line);
+    tp_buffer_release(&line);
     free(table->rows.items);
     *table = (struct tp_text_table){0};
 }

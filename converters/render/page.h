@@ -61,6 +61,6 @@ struct tp_text_table {
 };
 
 // cells ends with NULL. Returns the row, which holds until the next is added.
-struct tp_table_row *tp_table_add(struct tp_text_table *table, const char *const *cells);
+struct tp_table_row *tp_text_row(struct tp_text_table *table, const char *const *cells);
 // Also releases the table.
 void tp_page_table(struct tp_page *page, struct tp_text_table *table);

@@ -61,7 +61,7 @@ static void say_entered(struct tp_buffer *text, const struct tp_blockage *blocka
 static void write_line(struct tp_page *page, enum tp_style style, struct tp_buffer *text)
 {
     tp_page_line(page, style, "%s", tp_buffer_string(text));
-    tp_buffer_free(text);
+    tp_buffer_release(text);
 }
 
 static void write_threads(const Tpagent__Hang *hang, struct tp_page *page)

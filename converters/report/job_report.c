@@ -69,12 +69,12 @@ void tp_communication_text(const struct tp_report *report, struct tp_page *page)
     tp_page_line(page, TP_STYLE_PLAIN, "  Communication: %s%s (%s of all) is hidden behind compute.",
                  tp_buffer_string(&split), tp_duration_figure(steps->hidden_ns).text,
                  tp_share_figure(steps->hidden_ns, all_communication_ns(steps)).text);
-    tp_buffer_free(&split);
+    tp_buffer_release(&split);
 }
 
 static struct tp_gpu_state gpu_state_of(const struct tp_report *report)
 {
-    return tp_gpu_state_of(report->summary->processes, report->summary->process_count);
+    return tp_gpu_state_of(report->summary);
 }
 
 void tp_gpu_state_text(const struct tp_report *report, struct tp_page *page)
@@ -107,7 +107,7 @@ void tp_gpu_state_text(const struct tp_report *report, struct tp_page *page)
                          others > 1 ? "es" : "");
     if (text.size)
         tp_page_line(page, TP_STYLE_PLAIN, "GPU state:%s", tp_buffer_string(&text) + 1);
-    tp_buffer_free(&text);
+    tp_buffer_release(&text);
 }
 
 static void write_late_ranks(const struct tp_report *report, struct tp_json *json)

@@ -83,13 +83,14 @@ static void write_troubles(struct tp_json *json, const struct tp_report *report)
     const struct tp_summary *summary = report->summary;
     tp_json_uint(json, "unclean_processes", report->losses.unclean_processes);
     tp_json_array(json, "failed_processes");
-    for (size_t i = 0; i < summary->process_count; i++)
-        if (!tp_process_ended_cleanly(summary->processes[i]) || summary->processes[i]->exit_status)
-            write_troubled(json, summary->processes[i]);
+    for (size_t i = 0; i < summary->processes.count; i++)
+        if (!tp_process_ended_cleanly(summary->processes.items[i]) ||
+            summary->processes.items[i]->exit_status)
+            write_troubled(json, summary->processes.items[i]);
     tp_json_end_array(json);
     tp_json_array(json, "failures");
-    for (size_t i = 0; i < summary->failure_count; i++)
-        tp_json_string(json, NULL, summary->failures[i].reason);
+    for (size_t i = 0; i < summary->failures.count; i++)
+        tp_json_string(json, NULL, summary->failures.items[i].reason);
     tp_json_end_array(json);
     tp_json_array(json, "missing_ranks");
     for (size_t i = 0; i < report->ranks.missing_count; i++) {
@@ -140,32 +141,32 @@ static void write_findings(struct tp_json *json, const struct tp_findings *findi
 }
 
 static void write_charges(struct tp_json *json, const char *key, const struct tp_step_profile *steps,
-                          const struct tp_charges *charges)
+                          const struct tp_table *charges)
 {
     tp_json_array(json, key);
     for (size_t i = 0; i < charges->rows.count; i++)
-        tp_charge_json(json, steps, &charges->rows.items[i]);
+        tp_cost_json(json, steps, &charges->rows.items[i]);
     tp_json_end_array(json);
 }
 
 void tp_report_json(const struct tp_report *report, int view, struct tp_json *json)
 {
     tp_json_object(json, NULL);
-    tp_json_uint(json, "processes", report->summary->process_count);
+    tp_json_uint(json, "processes", report->summary->processes.count);
     tp_json_uint(json, "runs", report->run_count);
     tp_counts_json(json, &report->activity, &report->losses);
     tp_json_uint(json, "warm_up_ns", report->warm_up_ns);
     tp_json_string(json, "selection", report->selection);
     if (report->sampled) {
         tp_json_object(json, "estimate");
-        tp_json_double(json, "total_ns", report->kernels.estimated_ns);
-        tp_total_range_json(json, report->kernels.estimated_ns, tp_report_error_ns(report, NULL),
-                            report->kernels.total_ns);
+        tp_json_double(json, "total_ns", report->estimated_ns);
+        tp_total_range_json(json, report->estimated_ns, tp_report_error_ns(report, NULL),
+                            report->activity.kernel_ns);
         tp_json_end_object(json);
     }
     tp_steps_json(json, "steps", &report->steps);
     tp_run_ledger_json(json, "whole_run", &report->steps);
-    write_charges(json, "charges", &report->steps, &report->steps.charges);
+    write_charges(json, "charges", &report->steps, &report->steps.costs);
     write_charges(json, "host_calls", &report->steps, &report->steps.calls);
     tp_operator_totals_json(report, json);
     tp_job_json(report, json);

@@ -40,14 +40,14 @@ void tp_stats_json(struct tp_json *json, const struct tp_stats *stats)
     tp_json_uint(json, "max_ns", stats->max_ns);
 }
 
-void tp_companion_json(struct tp_json *json, const char *key, const struct tp_group *group)
+void tp_companion_json(struct tp_json *json, const char *key, const struct tp_stats *companion)
 {
-    if (!group->companion.count) {
+    if (!companion->count) {
         tp_json_null(json, key);
         return;
     }
     tp_json_object(json, key);
-    tp_stats_json(json, &group->companion);
+    tp_stats_json(json, companion);
     tp_json_end_object(json);
 }
 

@@ -13,7 +13,7 @@ void tp_call_json(struct tp_json *json, const char *key, const struct tp_call *c
 void tp_place_json(struct tp_json *json, const struct tp_call *stack);
 void tp_stats_json(struct tp_json *json, const struct tp_stats *stats);
 // An object with the figures of the group's companion, or null if it is empty.
-void tp_companion_json(struct tp_json *json, const char *key, const struct tp_group *group);
+void tp_companion_json(struct tp_json *json, const char *key, const struct tp_stats *companion);
 void tp_range_json(struct tp_json *json, const char *key, double low, double high);
 void tp_total_range_json(struct tp_json *json, double estimate_ns, double error_ns, uint64_t observed_ns);
 void tp_identity_json(struct tp_json *json, const struct tp_process_summary *process);

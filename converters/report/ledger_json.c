@@ -1,6 +1,6 @@
 #include "converters/report/ledger_json.h"
 
-#include "converters/findings/blame_text.h"
+#include "converters/findings/cause_text.h"
 #include "converters/knowledge/naming.h"
 #include "converters/report/json_parts.h"
 
@@ -24,7 +24,7 @@ static void write_ledger(struct tp_json *json, const struct tp_step_profile *ste
         return;
     }
     tp_json_object(json, "idle_by_cause");
-    for (Tpagent__Cause cause = 0; (unsigned)cause < TP_CAUSES; cause++)
+    for (enum tp_cause cause = 0; (unsigned)cause < TP_CAUSES; cause++)
         if (tp_entry_of(cause) == TP_ENTRY_IDLE)
             tp_json_double(json, tp_cause_names[cause], tp_profile_cause_ns(steps, cause));
     tp_json_end_object(json);
@@ -46,7 +46,7 @@ void tp_steps_json(struct tp_json *json, const char *key, const struct tp_step_p
     tp_json_uint(json, "accounted", steps->accounted);
     tp_json_uint(json, "sample", steps->leader->steps.sample);
     tp_json_uint(json, "warm_up", steps->leader->steps.warm_up);
-    tp_json_uint(json, "interludes", (steps->interludes.count + steps->gpus - 1) / steps->gpus);
+    tp_json_uint(json, "interludes", (steps->outliers.count + steps->gpus - 1) / steps->gpus);
     tp_json_uint(json, "gpus", steps->gpus);
     tp_json_end_object(json);
 }
@@ -62,10 +62,10 @@ void tp_run_ledger_json(struct tp_json *json, const char *key, const struct tp_s
     tp_json_end_object(json);
 }
 
-void tp_charge_json(struct tp_json *json, const struct tp_step_profile *steps, const struct tp_charge *charge)
+void tp_cost_json(struct tp_json *json, const struct tp_step_profile *steps, const struct tp_row *charge)
 {
-    const struct tp_blame *blame = &charge->blame;
-    char *text = tp_blame_text(blame);
+    const struct tp_key *blame = &charge->key;
+    char *text = tp_cause_text(blame);
     tp_json_object(json, NULL);
     tp_json_string(json, "entry", tp_entry_names[tp_entry_of(blame->cause)]);
     tp_json_string(json, "cause", tp_cause_names[blame->cause]);
@@ -74,9 +74,9 @@ void tp_charge_json(struct tp_json *json, const struct tp_step_profile *steps, c
     tp_json_string(json, "text", text);
     tp_place_json(json, blame->stack);
     tp_call_json(json, "other_line", tp_user_call(blame->other));
-    tp_json_double(json, "ns", charge->ns);
-    tp_json_double(json, "count", charge->events);
-    tp_json_double(json, "bytes", charge->bytes);
+    tp_json_double(json, "ns", charge->sum.ns);
+    tp_json_double(json, "count", charge->sum.count);
+    tp_json_double(json, "bytes", charge->sum.bytes);
     tp_json_figure(json, "step_share", tp_step_share(steps, charge));
     tp_json_end_object(json);
     free(text);

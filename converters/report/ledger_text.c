@@ -1,6 +1,6 @@
 #include "converters/report/ledger_text.h"
 
-#include "converters/findings/blame_text.h"
+#include "converters/findings/cause_text.h"
 #include "converters/knowledge/naming.h"
 #include "converters/report/job_report.h"
 #include "converters/report/operator_totals.h"
@@ -14,14 +14,6 @@
 #define MOST_STEPS 0.9
 
 static const char *const entry_titles[TP_ENTRIES] = {"compute", "communication", "copies", "idle"};
-
-double tp_ledger_total_ns(const struct tp_step_profile *steps)
-{
-    double total_ns = 0;
-    for (size_t entry = 0; entry < TP_ENTRIES; entry++)
-        total_ns += steps->ns[entry];
-    return total_ns;
-}
 
 const char *tp_ledger_absence(const struct tp_report *report)
 {
@@ -46,10 +38,10 @@ static void write_entries(const struct tp_step_profile *steps, struct tp_page *p
                              tp_duration_figure(steps->ns[entry]).text,
                              tp_share_figure(steps->ns[entry], tp_ledger_total_ns(steps)).text);
     tp_page_line(page, TP_STYLE_PLAIN, "  %s", tp_buffer_string(&text));
-    tp_buffer_free(&text);
+    tp_buffer_release(&text);
 }
 
-static void write_source(struct tp_buffer *text, const struct tp_process_steps *found)
+static void write_source(struct tp_buffer *text, const struct tp_step_coverage *found)
 {
     static const char *const sources[TP_STEP_SOURCES] = {"nothing", "the repetition of launches",
                                                          "the repetition of graph replays",
@@ -61,7 +53,7 @@ static void write_source(struct tp_buffer *text, const struct tp_process_steps *
 
 static void write_steps(const struct tp_step_profile *steps, bool with_entries, struct tp_page *page)
 {
-    const struct tp_process_steps *found = &steps->leader->steps;
+    const struct tp_step_coverage *found = &steps->leader->steps;
     tp_page_line(page, TP_STYLE_HEADING, "A step takes %s on average (p50 %s, p99 %s)",
                  tp_duration_figure(steps->mean_ns).text,
                  tp_duration_figure((double)tp_stats_quantile(&steps->durations, 0.5)).text,
@@ -86,22 +78,22 @@ static void write_steps(const struct tp_step_profile *steps, bool with_entries, 
         tp_buffer_text(&text, ". Recording operators slowed the host in all of them");
     else if (found->probed)
         tp_buffer_printf(&text, ". Not timed: %s sampled for operators", tp_count_figure(found->probed).text);
-    if (steps->interludes.count)
+    if (steps->outliers.count)
         tp_buffer_printf(
             &text, ". Left out: %s with other work too, such as an evaluation, of %s on average",
-            tp_count_figure((steps->interludes.count + steps->gpus - 1) / steps->gpus).text,
-            tp_duration_figure((double)steps->interludes.total_ns / (double)steps->interludes.count).text);
+            tp_count_figure((steps->outliers.count + steps->gpus - 1) / steps->gpus).text,
+            tp_duration_figure((double)steps->outliers.total_ns / (double)steps->outliers.count).text);
     if (steps->other_gpus)
         tp_buffer_printf(&text, ". Left out: %zu GPU%s with other steps or none", steps->other_gpus,
                          tp_plural(steps->other_gpus));
     tp_page_line(page, TP_STYLE_FAINT, "  %s.", tp_buffer_string(&text));
-    tp_buffer_free(&text);
+    tp_buffer_release(&text);
 }
 
 static void write_no_steps(const struct tp_report *report, bool with_entries, struct tp_page *page)
 {
     const struct tp_step_profile *steps = &report->steps;
-    const struct tp_process_steps *found = &report->summary->processes[0]->steps;
+    const struct tp_step_coverage *found = &report->summary->processes.items[0]->steps;
     char *reason = found->steady   ? tp_strdup("No whole step was timed")
                    : found->opener ? tp_sprintf("No steps: no NVTX range matches '%s'", found->opener)
                                    : tp_strdup("No steps were found");
@@ -121,8 +113,8 @@ void tp_write_ledger(const struct tp_report *report, bool with_entries, struct t
 {
     const struct tp_step_profile *steps = &report->steps;
     // Whoever picks kernels asks about them, and one that ran nothing has its own message.
-    if (!report->summary->process_count || (!steps->sought && report->some_kernels) ||
-        (!steps->has_steps && !report->kernels.runs))
+    if (!report->summary->processes.count || (!steps->sought && report->some_kernels) ||
+        (!steps->has_steps && !report->activity.runs))
         return;
     if (steps->has_steps)
         write_steps(steps, with_entries, page);
@@ -135,15 +127,15 @@ void tp_write_ledger(const struct tp_report *report, bool with_entries, struct t
     tp_page_blank(page);
 }
 
-char *tp_charge_text(const struct tp_charge *charge)
+char *tp_cost_text(const struct tp_row *charge)
 {
-    char *blame = tp_blame_text(&charge->blame);
+    char *blame = tp_cause_text(&charge->key);
     char *text =
-        charge->bytes >= 1
-            ? tp_sprintf("%s of %s", tp_bytes_figure((uint64_t)fmin(charge->bytes, 0x1p63)).text, blame)
+        charge->sum.bytes >= 1
+            ? tp_sprintf("%s of %s", tp_bytes_figure((uint64_t)fmin(charge->sum.bytes, 0x1p63)).text, blame)
             : tp_strdup(blame);
     free(blame);
-    if (!charge->blame.inferred)
+    if (!charge->key.inferred)
         return text;
     char *labelled = tp_sprintf("%s (inferred)", text);
     free(text);
@@ -156,25 +148,25 @@ static int by_falling_time(const void *left, const void *right)
     return a->ns != b->ns ? TP_COMPARE(b->ns, a->ns) : strcmp(a->text, b->text);
 }
 
-static struct tp_step_finding finding_of(const struct tp_report *report, const struct tp_charge *charge)
+static struct tp_step_finding finding_of(const struct tp_report *report, const struct tp_row *charge)
 {
-    struct tp_step_finding finding = {charge->ns, tp_entry_of(charge->blame.cause), NULL,
-                                      charge->blame.stack ? charge->blame.stack : charge->blame.other};
-    if (charge->blame.cause == TPAGENT__CAUSE__CAUSE_COMMUNICATION && charge->blame.detail) {
-        struct tp_charge named = *charge;
-        char *name = tp_page_kernel_name(NULL, charge->blame.detail);
-        named.blame.detail = name;
-        finding.text = tp_charge_text(&named);
+    struct tp_step_finding finding = {charge->sum.ns, tp_entry_of(charge->key.cause), NULL,
+                                      charge->key.stack ? charge->key.stack : charge->key.other};
+    if (charge->key.cause == TP_CAUSE_COMMUNICATION && charge->key.detail) {
+        struct tp_row named = *charge;
+        char *name = tp_page_kernel_name(NULL, charge->key.detail);
+        named.key.detail = name;
+        finding.text = tp_cost_text(&named);
         free(name);
     } else {
-        finding.text = tp_charge_text(charge);
+        finding.text = tp_cost_text(charge);
     }
     // A wait's rows are joined, so samples no longer decide in which steps it is seen.
-    bool is_wait = charge->blame.cause == TPAGENT__CAUSE__CAUSE_WAIT;
+    bool is_wait = charge->key.cause == TP_CAUSE_WAIT;
     if (report->steps.has_steps &&
-        (is_wait ? charge->steps : tp_step_share(&report->steps, charge)) < MOST_STEPS) {
+        (is_wait ? charge->sum.steps : tp_step_share(&report->steps, charge)) < MOST_STEPS) {
         char *text =
-            tp_sprintf("%s, in %s of the steps", finding.text, tp_share_figure(charge->steps, 1).text);
+            tp_sprintf("%s, in %s of the steps", finding.text, tp_share_figure(charge->sum.steps, 1).text);
         free(finding.text);
         finding.text = text;
     }
@@ -182,12 +174,11 @@ static struct tp_step_finding finding_of(const struct tp_report *report, const s
 }
 
 // Each line launches little, so the rate is one finding.
-static struct tp_step_finding launch_rate(const struct tp_step_profile *steps,
-                                          const struct tp_charge *largest)
+static struct tp_step_finding launch_rate(const struct tp_step_profile *steps, const struct tp_row *largest)
 {
-    char *place = tp_place_text(largest->blame.stack, 1);
+    char *place = tp_place_text(largest->key.stack, 1);
     struct tp_step_finding finding = {
-        .ns = tp_profile_cause_ns(steps, TPAGENT__CAUSE__CAUSE_LAUNCH_RATE),
+        .ns = tp_profile_cause_ns(steps, TP_CAUSE_LAUNCH_RATE),
         .entry = TP_ENTRY_IDLE,
         .text = tp_sprintf("the host launching %s kernel%s more slowly than the GPU runs them%s%s",
                            tp_count_figure((uint64_t)llround(steps->runs)).text,
@@ -208,21 +199,21 @@ static void write_finding(const struct tp_step_finding *finding, double total_ns
 }
 
 // A wait is one finding, whichever code was sampled after it. It keeps the code with the most time.
-static struct tp_charges join_waits(const struct tp_report *report)
+static struct tp_table join_waits(const struct tp_report *report)
 {
-    struct tp_charges joined = {0};
+    struct tp_table joined = {0};
     struct tp_map firsts = {0};
-    for (size_t i = 0; i < report->steps.charges.rows.count; i++) {
-        struct tp_charge charge = report->steps.charges.rows.items[i];
-        if (charge.blame.cause == TPAGENT__CAUSE__CAUSE_WAIT) {
-            struct tp_blame wait = tp_blame_identity(report->summary->names, tp_wait_alone(charge.blame));
+    for (size_t i = 0; i < report->steps.costs.rows.count; i++) {
+        struct tp_row charge = report->steps.costs.rows.items[i];
+        if (charge.key.cause == TP_CAUSE_WAIT) {
+            struct tp_key wait = tp_cause_identity(report->summary->names, tp_wait_alone(charge.key));
             struct tp_map_entry *first = tp_map_put(&firsts, &wait, sizeof wait);
-            first->value = first->value ? first->value : &report->steps.charges.rows.items[i];
-            charge.blame = ((const struct tp_charge *)first->value)->blame;
+            first->value = first->value ? first->value : &report->steps.costs.rows.items[i];
+            charge.key = ((const struct tp_row *)first->value)->key;
         }
-        tp_charges_add(&joined, &charge, 1);
+        tp_table_add(&joined, &charge.key, &charge);
     }
-    tp_map_free(&firsts, NULL);
+    tp_map_release(&firsts);
     return joined;
 }
 
@@ -232,15 +223,15 @@ struct tp_step_findings tp_find_step_findings(const struct tp_report *report)
     double total_ns = tp_ledger_total_ns(steps);
     struct tp_step_findings findings = {0};
     bool has_rate = false;
-    struct tp_charges charges = join_waits(report);
+    struct tp_table charges = join_waits(report);
     for (size_t i = 0; !tp_ledger_absence(report) && i < charges.rows.count; i++) {
-        const struct tp_charge *charge = &charges.rows.items[i];
-        bool is_rate = charge->blame.cause == TPAGENT__CAUSE__CAUSE_LAUNCH_RATE;
-        if (is_rate ? !has_rate : charge->ns >= NOTABLE_SHARE * total_ns)
+        const struct tp_row *charge = &charges.rows.items[i];
+        bool is_rate = charge->key.cause == TP_CAUSE_LAUNCH_RATE;
+        if (is_rate ? !has_rate : charge->sum.ns >= NOTABLE_SHARE * total_ns)
             TP_PUSH(findings.list, is_rate ? launch_rate(steps, charge) : finding_of(report, charge));
         has_rate |= is_rate;
     }
-    tp_charges_release(&charges);
+    tp_table_release(&charges);
     for (size_t i = 0; !tp_ledger_absence(report) && i < report->operator_findings.list.count; i++) {
         const struct tp_operator_finding *found = &report->operator_findings.list.items[i];
         TP_PUSH(findings.list, (struct tp_step_finding){found->share * steps->ns[TP_ENTRY_COMPUTE],

@@ -27,7 +27,5 @@ void tp_step_findings_release(struct tp_step_findings *findings);
 void tp_write_step_findings(const struct tp_report *report, size_t most, struct tp_page *page);
 // Why the report has no ledger, or NULL if it has one.
 const char *tp_ledger_absence(const struct tp_report *report);
-// The time that the ledger divides: a mean step's, or the whole run's.
-double tp_ledger_total_ns(const struct tp_step_profile *steps);
 // The blame in words, with the bytes of its copies. The caller frees it.
-char *tp_charge_text(const struct tp_charge *charge);
+char *tp_cost_text(const struct tp_row *charge);

@@ -23,18 +23,18 @@ struct totals {
 static struct totals totals_of(const struct tp_report *report)
 {
     const struct tp_operator_profile *profile = &report->operators;
-    const struct tp_effort *all = &profile->all.effort;
-    struct totals totals = {.flops = all->figures.flops - all->figures.masked_flops, .rate.of_peak = NAN};
+    const struct tp_measures *all = &profile->all.sum;
+    struct totals totals = {.flops = all->flops - all->masked_flops, .rate.of_peak = NAN};
     double uncounted_ns = 0;
     for (size_t i = 0; i < profile->all.rows.count; i++) {
-        const struct tp_profile_row *row = profile->all.rows.items[i];
-        const struct tp_operator_key *key = &row->key;
-        double ns = tp_is_transfer(key) ? 0 : row->effort.figures.total_ns;
+        const struct tp_row *row = profile->all.rows.items[i];
+        const struct tp_key *key = &row->key;
+        double ns = tp_is_transfer(key) ? 0 : row->sum.ns;
         totals.kernel_ns += ns;
-        totals.operator_ns += key->phase != TP_PHASE_UNKNOWN && key->name ? ns : 0;
+        totals.operator_ns += key->phase != TP_PHASE_UNKNOWN && key->op ? ns : 0;
         totals.module_ns += key->module || key->phase == TP_PHASE_OPTIMIZER ? ns : 0;
-        if (tp_multiplies_matrices(key->name, key->kernel))
-            uncounted_ns += row->effort.figures.flops > 0 ? 0 : ns;
+        if (tp_multiplies_matrices(key->op, key->kernel))
+            uncounted_ns += row->sum.flops > 0 ? 0 : ns;
     }
     totals.flops_incomplete = uncounted_ns > NOTABLE_SHARE * totals.kernel_ns;
     const struct tp_step_profile *steps = &report->steps;
@@ -43,7 +43,7 @@ static struct totals totals_of(const struct tp_report *report)
         !profile->example->operators.warm_up && !report->some_kernels) {
         totals.rate.per_second = 1e9 * totals.flops / steps->mean_ns;
         totals.rate.of_peak = busy.of_peak * totals.rate.per_second / busy.per_second /
-                              (double)TP_MAX(profile->example->device_count, (size_t)1);
+                              (double)TP_MAX(profile->example->devices.count, (size_t)1);
     }
     return totals;
 }
@@ -63,7 +63,7 @@ void tp_operator_totals_text(const struct tp_report *report, struct tp_page *pag
                      tp_amount_figure(totals.rate.per_second, "FLOP/s").text, share);
         free(share);
     }
-    double regions = tp_operator_table_total(&profile->regions).calls;
+    double regions = tp_table_total(&profile->regions).calls;
     if (regions > 0)
         tp_page_line(page, TP_STYLE_PLAIN, "  It runs %s compiled region%s",
                      tp_mean_count_figure(regions).text, fabs(regions - 1) < 0.05 ? "" : "s");
@@ -80,14 +80,14 @@ static void write_known(struct tp_json *json, const char *key, double value)
 static void write_operators(const struct tp_report *report, struct tp_json *json)
 {
     const struct tp_operator_profile *profile = &report->operators;
-    const struct tp_operators *example = &profile->example->operators;
+    const struct tp_operator_coverage *example = &profile->example->operators;
     struct totals totals = totals_of(report);
     tp_json_object(json, "operators");
     tp_json_uint(json, "processes", profile->processes);
     tp_json_double(json, "steps", profile->steps);
     tp_json_uint32s(json, "step_numbers", example->step_numbers, example->listed_steps);
     tp_json_bool(json, "warm_up", example->warm_up);
-    tp_effort_json(json, report, &profile->all.effort);
+    tp_effort_json(json, report, &profile->all.sum);
     tp_json_double(json, "with_phase_and_operator", tp_ratio(totals.operator_ns, totals.kernel_ns));
     tp_json_double(json, "with_module_or_optimizer", tp_ratio(totals.module_ns, totals.kernel_ns));
     tp_json_bool(json, "flops_incomplete", totals.flops_incomplete);
@@ -95,10 +95,10 @@ static void write_operators(const struct tp_report *report, struct tp_json *json
     write_known(json, "step_flops_of_peak", totals.rate.of_peak);
     tp_json_array(json, "compiled_regions");
     for (size_t i = 0; i < profile->regions.rows.count; i++) {
-        const struct tp_operator_row *region = &profile->regions.rows.items[i];
+        const struct tp_row *region = &profile->regions.rows.items[i];
         tp_json_object(json, NULL);
-        tp_json_string(json, "name", region->key.name);
-        tp_json_double(json, "calls", region->figures.calls);
+        tp_json_string(json, "name", region->key.op);
+        tp_json_double(json, "calls", region->sum.calls);
         tp_call_json(json, "line", tp_user_call(region->key.stack));
         tp_json_end_object(json);
     }

@@ -11,7 +11,7 @@
 
 static char *steps_text(const struct tp_operator_profile *profile)
 {
-    const struct tp_operators *example = &profile->example->operators;
+    const struct tp_operator_coverage *example = &profile->example->operators;
     struct tp_buffer text = {0};
     tp_buffer_printf(&text, "%sstep%s ", example->warm_up ? "warm-up " : "", example->steps > 1 ? "s" : "");
     for (size_t i = 0; i < example->listed_steps; i++)
@@ -38,7 +38,7 @@ bool tp_operator_preface(const struct tp_report *report, struct tp_page *page)
         return false;
     }
     char *steps = steps_text(profile);
-    struct tp_figure time = tp_duration_figure(profile->all.effort.figures.total_ns);
+    struct tp_figure time = tp_duration_figure(profile->all.sum.ns);
     if (profile->steps > 0)
         tp_page_line(page, TP_STYLE_PLAIN, "One step's %s of GPU time, from %s%s", time.text, steps,
                      profile->example->operators.warm_up ? ": no steady step has operators" : "");
@@ -53,12 +53,12 @@ void tp_operator_closing(const struct tp_report *report, size_t hidden, double h
                          struct tp_page *page)
 {
     const struct tp_operator_profile *profile = &report->operators;
-    const struct tp_effort *all = &profile->all.effort;
+    const struct tp_measures *all = &profile->all.sum;
     const struct tp_gpu_peak *peak = profile->peak;
     if (hidden)
         tp_page_line(page, TP_STYLE_FAINT,
                      "%zu more, with %s of the time. 'tpagent report --top 0' shows all.", hidden,
-                     tp_share_figure(hidden_ns, all->figures.total_ns).text);
+                     tp_share_figure(hidden_ns, all->ns).text);
     if (all->flops_ns + all->bytes_ns <= 0)
         return;
     if (peak)
@@ -74,7 +74,7 @@ void tp_operator_closing(const struct tp_report *report, size_t hidden, double h
 // cells has the label, then one for calls, three for phases and four more. Leaves out those not wanted.
 static struct tp_table_row *add_cells(struct tp_operator_columns *columns, const char *const cells[static 9])
 {
-    const struct tp_effort *all = &columns->report->operators.all.effort;
+    const struct tp_measures *all = &columns->report->operators.all.sum;
     bool phases = columns->phases && all->phase_ns[TP_PHASE_BACKWARD] > 0;
     bool rates = all->flops_ns + all->bytes_ns > 0;
     const bool wanted[] = {true,
@@ -90,7 +90,7 @@ static struct tp_table_row *add_cells(struct tp_operator_columns *columns, const
     for (size_t i = 0, count = 0; i < TP_COUNT(wanted); i++)
         if (wanted[i])
             kept[count++] = cells[i];
-    return tp_table_add(&columns->table, kept);
+    return tp_text_row(&columns->table, kept);
 }
 
 void tp_operator_headings(struct tp_operator_columns *columns, const char *heading)
@@ -99,15 +99,15 @@ void tp_operator_headings(struct tp_operator_columns *columns, const char *headi
                                         "Share", "Rate", "Of peak"});
 }
 
-static struct tp_figure phase_figure(const struct tp_effort *effort, enum tp_model_phase phase)
+static struct tp_figure phase_figure(const struct tp_measures *effort, enum tp_model_phase phase)
 {
     return effort->phase_ns[phase] > 0 ? tp_duration_figure(effort->phase_ns[phase]) : (struct tp_figure){""};
 }
 
 struct tp_table_row *tp_operator_cells(struct tp_operator_columns *columns, const char *label, size_t indent,
-                                       const struct tp_effort *effort)
+                                       const struct tp_measures *effort)
 {
-    double ns = effort->figures.total_ns;
+    double ns = effort->ns;
     bool computes = effort->flops_ns >= effort->bytes_ns;
     struct tp_rate rate = computes ? tp_flop_rate(effort) : tp_byte_rate(effort);
     bool rated = rate.per_second > 0 && fmax(effort->flops_ns, effort->bytes_ns) >= RATED_SHARE * ns;
@@ -117,30 +117,27 @@ struct tp_table_row *tp_operator_cells(struct tp_operator_columns *columns, cons
     struct tp_table_row *row = add_cells(
         columns,
         (const char *[]){
-            label, effort->figures.calls > 0 ? tp_mean_count_figure(effort->figures.calls).text : "",
+            label, effort->calls > 0 ? tp_mean_count_figure(effort->calls).text : "",
             phase_figure(effort, TP_PHASE_FORWARD).text, phase_figure(effort, TP_PHASE_RECOMPUTATION).text,
             phase_figure(effort, TP_PHASE_BACKWARD).text, tp_duration_figure(ns).text,
-            tp_share_figure(ns, columns->report->operators.all.effort.figures.total_ns).text,
+            tp_share_figure(ns, columns->report->operators.all.sum.ns).text,
             rated ? tp_amount_figure(rate.per_second, computes ? "FLOP/s" : "B/s").text : "", of_peak.text});
     row->indent = indent;
     return row;
 }
 
 void tp_operator_parts(struct tp_operator_columns *columns, const struct tp_operator_group *group,
-                       tp_operator_grouping *key_of, size_t most)
+                       tp_grouping *key_of, size_t most)
 {
     const struct tp_operator_profile *profile = &columns->report->operators;
     struct tp_operator_groups parts = tp_group_operators(profile->names, group, key_of);
-    double least_ns = most == SIZE_MAX ? 0 : NOTABLE_PART * profile->all.effort.figures.total_ns;
+    double least_ns = most == SIZE_MAX ? 0 : NOTABLE_PART * profile->all.sum.ns;
     for (size_t i = 0, shown = 0; i < parts.list.count && shown < most; i++) {
-        const struct tp_operator_key *key = &parts.list.items[i].key;
+        const struct tp_key *key = &parts.list.items[i].key;
         char *shapes = tp_shapes_text(key->inputs);
-        const char *label = key->kernel  ? key->kernel
-                            : key->name  ? key->name
-                            : key->scope ? key->scope
-                                         : shapes;
-        if (label[0] && parts.list.items[i].effort.figures.total_ns >= least_ns) {
-            struct tp_table_row *row = tp_operator_cells(columns, label, 2, &parts.list.items[i].effort);
+        const char *label = key->kernel ? key->kernel : key->op ? key->op : key->scope ? key->scope : shapes;
+        if (label[0] && parts.list.items[i].sum.ns >= least_ns) {
+            struct tp_table_row *row = tp_operator_cells(columns, label, 2, &parts.list.items[i].sum);
             row->is_kernel = key->kernel != NULL;
             row->style = TP_STYLE_FAINT;
             shown++;
@@ -150,12 +147,11 @@ void tp_operator_parts(struct tp_operator_columns *columns, const struct tp_oper
     tp_operator_groups_release(&parts);
 }
 
-struct tp_operator_key tp_by_operator(struct tp_names *names, const struct tp_profile_row *row)
+struct tp_key tp_by_operator(struct tp_names *names, const struct tp_row *row)
 {
     (void)names;
-    bool by_kernel = !row->key.name || tp_is_fused(&row->key);
-    return by_kernel ? (struct tp_operator_key){.kernel = row->key.kernel}
-                     : (struct tp_operator_key){.name = row->key.name};
+    bool by_kernel = !row->key.op || tp_is_fused(&row->key);
+    return by_kernel ? (struct tp_key){.kernel = row->key.kernel} : (struct tp_key){.op = row->key.op};
 }
 
 char *tp_shapes_text(const struct tp_facts *inputs)
@@ -182,19 +178,19 @@ const struct tp_facts *tp_fused_lines(struct tp_names *names, const struct tp_op
                 TP_PUSH(lines, own->items[k]);
     }
     const struct tp_facts *facts = tp_sorted_lines(names, lines.items, lines.count);
-    tp_map_free(&seen, NULL);
+    tp_map_release(&seen);
     free(lines.items);
     return facts;
 }
 
-void tp_effort_json(struct tp_json *json, const struct tp_report *report, const struct tp_effort *effort)
+void tp_effort_json(struct tp_json *json, const struct tp_report *report, const struct tp_measures *effort)
 {
-    const struct tp_operator_figures *figures = &effort->figures;
+    const struct tp_measures *figures = effort;
     struct tp_rate flops = tp_flop_rate(effort), bytes = tp_byte_rate(effort);
     tp_json_double(json, "calls", figures->calls);
-    tp_json_double(json, "runs", figures->runs);
-    tp_json_double(json, "total_ns", figures->total_ns);
-    tp_json_double(json, "share", tp_ratio(figures->total_ns, report->operators.all.effort.figures.total_ns));
+    tp_json_double(json, "runs", figures->count);
+    tp_json_double(json, "total_ns", figures->ns);
+    tp_json_double(json, "share", tp_ratio(figures->ns, report->operators.all.sum.ns));
     tp_json_object(json, "phase_ns");
     for (size_t phase = 0; phase < TP_MODEL_PHASES; phase++)
         if (effort->phase_ns[phase] > 0)

@@ -18,13 +18,13 @@ struct tp_operator_columns {
 
 void tp_operator_headings(struct tp_operator_columns *columns, const char *heading);
 struct tp_table_row *tp_operator_cells(struct tp_operator_columns *columns, const char *label, size_t indent,
-                                       const struct tp_effort *effort);
+                                       const struct tp_measures *effort);
 // Rows of the largest parts of a group, below its own. None if it has only the one without a label.
 void tp_operator_parts(struct tp_operator_columns *columns, const struct tp_operator_group *group,
-                       tp_operator_grouping *key_of, size_t most);
+                       tp_grouping *key_of, size_t most);
 
 // Groups by the innermost operator. Fused kernels and those without an operator go by their own names.
-struct tp_operator_key tp_by_operator(struct tp_names *names, const struct tp_profile_row *row);
+struct tp_key tp_by_operator(struct tp_names *names, const struct tp_row *row);
 
 // "bfloat16 [8,64] [64,32]".
 char *tp_shapes_text(const struct tp_facts *inputs);
@@ -32,5 +32,5 @@ char *tp_shapes_text(const struct tp_facts *inputs);
 const struct tp_facts *tp_fused_lines(struct tp_names *names, const struct tp_operator_group *group);
 
 // These add members to the open object.
-void tp_effort_json(struct tp_json *json, const struct tp_report *report, const struct tp_effort *effort);
+void tp_effort_json(struct tp_json *json, const struct tp_report *report, const struct tp_measures *effort);
 void tp_lines_json(struct tp_json *json, const struct tp_facts *lines);

@@ -8,12 +8,6 @@
 // Standard errors on either side of an estimate that hold the truth 95 times in 100.
 #define ERRORS_IN_RANGE 2.0
 
-// Of an estimated time, and of it with that of all kernels.
-struct variation {
-    double variance;
-    double covariance;
-};
-
 const char *const tp_transfer_kind_names[TP_TRANSFER_KINDS] = {
     "other_copy", "host_to_device", "device_to_host", "device_to_device", "peer_to_peer", "memset"};
 
@@ -29,29 +23,22 @@ static void add_gap(struct tp_report *report, const struct tp_process_summary *p
 
 static void add_process(struct tp_report *report, const struct tp_process_summary *process)
 {
-    report->sampled |= tp_process_is_sampled(process);
+    report->sampled |= tp_is_windowed(process->header);
     report->kernels_only |= tp_process_has_kernels_only(process);
     report->filtered |= process->header->n_kernel_globs > 0;
     report->some_kernels |=
         report->filtered || strstr(process->selection, "--kernel ") || strstr(process->selection, "--nvtx ");
     report->selection = process->selection[0] ? process->selection : report->selection;
-    for (size_t i = 0; i < process->device_count; i++) {
-        const struct tp_activity *activity = &process->devices[i].all;
+    for (size_t i = 0; i < process->devices.count; i++) {
+        const struct tp_activity *activity = &process->devices.items[i].all;
         tp_activity_add(&report->activity, activity);
-        report->warm_up_ns += activity->kernel_ns - process->devices[i].steady.kernel_ns;
+        report->warm_up_ns += activity->kernel_ns - process->devices.items[i].steady.kernel_ns;
         for (size_t k = 0; k < activity->gap_count; k++)
             if (activity->gaps[k].start_ns >= 0)
                 add_gap(report, process, activity->gaps[k]);
     }
     // Each process times its windows by its own dice, so variances add.
-    for (size_t i = 0; i < process->error_count; i++) {
-        const struct tp_estimate_error *error = &process->errors[i];
-        struct tp_map_entry *entry = tp_map_put_text(&report->variations, error->kernel ? error->kernel : "");
-        entry->value = entry->value ? entry->value : tp_alloc(1, sizeof(struct variation));
-        struct variation *variation = entry->value;
-        variation->variance += (double)error->error_ns * (double)error->error_ns;
-        variation->covariance += error->covariance;
-    }
+    tp_add_rows(report->variances, process, TP_VARIANCE_ROWS, TP_BY(kernel), TP_IN_ANY_STAGE);
 }
 
 struct tp_report tp_report_make(const struct tp_summary *summary)
@@ -60,15 +47,16 @@ struct tp_report tp_report_make(const struct tp_summary *summary)
                                .run_count = tp_summary_run_count(summary),
                                .steps = tp_summary_steps(summary),
                                .operators = tp_profile_operators(summary),
-                               .kernels =
-                                   tp_summary_group(summary, TP_TABLE_KERNELS, TP_BY_NAME, TP_IN_ANY_PHASE),
+                               .kernels = tp_query(summary, TP_KERNEL_ROWS, TP_BY(kernel), TP_IN_ANY_STAGE),
                                .ranks = tp_summary_ranks(summary, false),
                                .hangs = tp_find_hangs(summary),
                                .losses = tp_summary_losses(summary),
                                .findings = tp_find_findings(summary),
+                               .variances = tp_alloc(1, sizeof(struct tp_table)),
                                .selection = ""};
-    for (size_t i = 0; i < summary->process_count; i++)
-        add_process(&report, summary->processes[i]);
+    report.estimated_ns = tp_table_total(&report.kernels).ns;
+    for (size_t i = 0; i < summary->processes.count; i++)
+        add_process(&report, summary->processes.items[i]);
     report.operator_findings = tp_find_operator_findings(&report.operators);
     if (report.some_kernels)
         report.gaps.count = 0;
@@ -80,26 +68,27 @@ void tp_report_release(struct tp_report *report)
     tp_step_profile_release(&report->steps);
     tp_operator_findings_release(&report->operator_findings);
     tp_operator_profile_release(&report->operators);
-    tp_groups_release(&report->kernels);
+    tp_table_release(&report->kernels);
     tp_hangs_release(&report->hangs);
     tp_ranks_release(&report->ranks);
     tp_findings_release(&report->findings);
-    tp_map_free(&report->variations, free);
+    tp_table_release(report->variances);
+    free(report->variances);
     free(report->gaps.items);
 }
 
 struct tp_kernel_set *tp_report_kernel_names(const struct tp_report *report)
 {
     struct tp_kernel_set *names = tp_kernel_set_new();
-    for (size_t i = 0; i < report->kernels.count; i++)
-        tp_kernel_set_add(names, report->kernels.items[i].key.name);
+    for (size_t i = 0; i < report->kernels.rows.count; i++)
+        tp_kernel_set_add(names, report->kernels.rows.items[i].key.kernel);
     return names;
 }
 
-static struct variation variation_of(const struct tp_report *report, const char *kernel)
+static struct tp_measures variation_of(const struct tp_report *report, const char *kernel)
 {
-    const struct variation *variation = tp_map_get_text(&report->variations, kernel ? kernel : "");
-    return variation ? *variation : (struct variation){0};
+    const struct tp_row *row = tp_table_find(report->variances, &(struct tp_key){.kernel = kernel});
+    return row ? row->sum : (struct tp_measures){0};
 }
 
 double tp_report_error_ns(const struct tp_report *report, const char *kernel)
@@ -108,12 +97,12 @@ double tp_report_error_ns(const struct tp_report *report, const char *kernel)
 }
 
 // A share errs by as much as the kernel's time differs from that share of the total, window by window.
-double tp_report_share_error(const struct tp_report *report, const struct tp_group *kernel)
+double tp_report_share_error(const struct tp_report *report, const struct tp_row *kernel)
 {
-    struct variation own = variation_of(report, kernel->key.name);
-    struct variation all = variation_of(report, NULL);
-    double total_ns = report->kernels.estimated_ns;
-    double share = kernel->stats.estimated_ns / total_ns;
+    struct tp_measures own = variation_of(report, kernel->key.kernel);
+    struct tp_measures all = variation_of(report, NULL);
+    double total_ns = report->estimated_ns;
+    double share = kernel->sum.ns / total_ns;
     double variance = own.variance - 2 * share * own.covariance + share * share * all.variance;
     if (!isfinite(variance) || isnan(all.covariance))
         return NAN;

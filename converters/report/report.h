@@ -3,7 +3,7 @@
 
 #include "converters/findings/build_findings.h"
 #include "converters/findings/operator_findings.h"
-#include "converters/profile/groups.h"
+#include "converters/profile/query.h"
 #include "converters/query/hangs.h"
 #include "converters/query/losses.h"
 #include "converters/query/ranks.h"
@@ -25,7 +25,7 @@ struct tp_report {
     struct tp_step_profile steps;
     struct tp_operator_profile operators;
     struct tp_operator_findings operator_findings;
-    struct tp_groups kernels;
+    struct tp_table kernels;
     struct tp_ranks ranks;
     struct tp_hangs hangs;
     struct tp_loss_totals losses;
@@ -42,8 +42,9 @@ struct tp_report {
     TP_ARRAY(struct tp_report_gap) gaps;
     // Some process was recorded in windows, so there are estimates besides the observed figures.
     bool sampled;
-    // By a kernel's name, or "" for all: how much its estimated time varies.
-    struct tp_map variations;
+    // The time of all kernels that the program is estimated to have run, and the rows of TP_VARIANCE_ROWS.
+    double estimated_ns;
+    struct tp_table *variances;
     // The selection options that left runs out, or "".
     const char *selection;
 };
@@ -56,7 +57,7 @@ struct tp_kernel_set *tp_report_kernel_names(const struct tp_report *report);
 // Half the width of the 95% range around the estimated time of a kernel, or with NULL of all kernels.
 double tp_report_error_ns(const struct tp_report *report, const char *kernel);
 // The same for a kernel's estimated share, as a fraction of all time. NAN if it is unknown.
-double tp_report_share_error(const struct tp_report *report, const struct tp_group *kernel);
+double tp_report_share_error(const struct tp_report *report, const struct tp_row *kernel);
 
 // view is an index in tp_views. top is the most rows, or 0 for all. A brief report has no gaps or findings.
 void tp_report_text(const struct tp_report *report, int view, size_t top, bool brief, struct tp_page *page);

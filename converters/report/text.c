@@ -39,17 +39,17 @@ static void write_transfers(const struct tp_activity *activity, struct tp_page *
     }
     if (text.size)
         tp_page_line(page, TP_STYLE_PLAIN, "Copies: %s", tp_buffer_string(&text));
-    tp_buffer_free(&text);
+    tp_buffer_release(&text);
 }
 
 void tp_report_totals(const struct tp_report *report, struct tp_page *page)
 {
     const struct tp_activity *activity = &report->activity;
-    size_t processes = report->summary->process_count;
+    size_t processes = report->summary->processes.count;
     char *runs = report->run_count > 1 ? tp_sprintf(" of %zu runs", report->run_count) : tp_strdup("");
     tp_page_line(page, TP_STYLE_HEADING, "%s kernel run%s took %s of GPU time in %zu process%s%s",
-                 tp_count_figure(report->kernels.runs).text, tp_plural(report->kernels.runs),
-                 tp_duration_figure((double)report->kernels.total_ns).text, processes,
+                 tp_count_figure(report->activity.runs).text, tp_plural(report->activity.runs),
+                 tp_duration_figure((double)report->activity.kernel_ns).text, processes,
                  processes == 1 ? "" : "es", runs);
     free(runs);
     if (report->run_count > 1)
@@ -80,7 +80,7 @@ void tp_report_totals(const struct tp_report *report, struct tp_page *page)
         tp_page_line(page, TP_STYLE_PLAIN,
                      "Recorded in windows, coverage %.3g%%. Counts and totals are observed. Estimated GPU "
                      "time: %s +-%s (95%% range).",
-                     100 * coverage, tp_duration_figure(report->kernels.estimated_ns).text,
+                     100 * coverage, tp_duration_figure(report->estimated_ns).text,
                      tp_duration_figure(tp_report_error_ns(report, NULL)).text);
     else if (coverage < 0.9995)
         tp_page_line(page, TP_STYLE_PLAIN, "Coverage %s: recording was off for the rest of the time.",
@@ -91,8 +91,8 @@ static void write_attachment(const struct tp_summary *summary, struct tp_page *p
 {
     const char *reason = NULL;
     size_t attached = 0;
-    for (size_t i = 0; i < summary->process_count; i++) {
-        const char *because = summary->processes[i]->totals->attached_because;
+    for (size_t i = 0; i < summary->processes.count; i++) {
+        const char *because = summary->processes.items[i]->totals->attached_because;
         reason = because[0] ? because : reason;
         attached += because[0] != '\0';
     }
@@ -116,7 +116,7 @@ static void write_causes(struct tp_page *page, const char *heading, const struct
                              causes[i].text);
     if (text.size)
         tp_page_line(page, TP_STYLE_ALERT, "%s: %s", heading, tp_buffer_string(&text));
-    tp_buffer_free(&text);
+    tp_buffer_release(&text);
 }
 
 static void write_losses(const struct tp_loss_totals *losses, struct tp_page *page)
@@ -153,7 +153,7 @@ static void write_missing_ranks(const struct tp_report *report, struct tp_page *
     if (text.size)
         tp_page_line(page, TP_STYLE_ALERT, "Missing ranks: %s%s", tp_buffer_string(&text),
                      ranks->missing_count > MAX_MISSING_SPANS ? " and more, which --json lists" : "");
-    tp_buffer_free(&text);
+    tp_buffer_release(&text);
 }
 
 static void write_stragglers(const struct tp_ranks *ranks, struct tp_page *page)
@@ -203,14 +203,14 @@ static void write_last_launches(const struct tp_process_summary *process, struct
 
 static void write_troubles(const struct tp_summary *summary, struct tp_page *page)
 {
-    for (size_t i = 0; i < TP_MIN(summary->failure_count, (size_t)MAX_REMARKS); i++)
-        tp_page_line(page, TP_STYLE_ALERT, "The run failed: %s", summary->failures[i].reason);
-    write_more(page, summary->failure_count);
+    for (size_t i = 0; i < TP_MIN(summary->failures.count, (size_t)MAX_REMARKS); i++)
+        tp_page_line(page, TP_STYLE_ALERT, "The run failed: %s", summary->failures.items[i].reason);
+    write_more(page, summary->failures.count);
     // Faults first: one of them usually takes all other ranks down.
     size_t count = 0;
     for (int faulted = 1; faulted >= 0; faulted--) {
-        for (size_t i = 0; i < summary->process_count; i++) {
-            const struct tp_process_summary *process = summary->processes[i];
+        for (size_t i = 0; i < summary->processes.count; i++) {
+            const struct tp_process_summary *process = summary->processes.items[i];
             char *trouble =
                 (process->totals->device_fault[0] != '\0') == faulted ? tp_process_trouble(process) : NULL;
             if (trouble && count++ < MAX_REMARKS) {
@@ -236,7 +236,7 @@ static void write_gaps(const struct tp_report *report, struct tp_page *page)
         const struct tp_gap *gap = &report->gaps.items[i].gap;
         char *kernel = tp_page_kernel_name(page, gap->kernel ? gap->kernel : "a copy");
         char *line = tp_call_text(tp_user_call(gap->stack), false);
-        bool several = report->summary->process_count > 1;
+        bool several = report->summary->processes.count > 1;
         tp_page_line(page, TP_STYLE_PLAIN, "  %s at %.3f s%s%s, before %s%s%s",
                      tp_duration_figure((double)gap->duration_ns).text, (double)gap->start_ns / 1e9,
                      several ? " in " : "", several ? report->gaps.items[i].process->header->process : "",
@@ -260,7 +260,7 @@ static void write_recompilation(const struct tp_recompilation *recompilation, st
             tp_buffer_printf(&values, "%s%s", k ? ", " : "", difference->values.items[k]);
         tp_page_line(page, TP_STYLE_PLAIN, "    %s: %s%s", difference->fact, tp_buffer_string(&values),
                      difference->values.count > MAX_VALUES ? ", ..." : "");
-        tp_buffer_free(&values);
+        tp_buffer_release(&values);
     }
 }
 

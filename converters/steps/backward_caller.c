@@ -1,8 +1,8 @@
 #include "converters/steps/backward_caller.h"
 
 #include "common/text.h"
-#include "converters/collect/facts.h"
 #include "converters/knowledge/naming.h"
+#include "converters/trace/stacks.h"
 
 void tp_backward_search_note(struct tp_backward_search *search, const struct tp_host_sample *sample)
 {

@@ -111,5 +111,5 @@ struct tp_cycles tp_find_cycles(const struct tp_launch_sample *sample)
 void tp_cycles_release(struct tp_cycles *cycles)
 {
     free(cycles->regular.items);
-    tp_arena_free(&cycles->memory);
+    tp_arena_release(&cycles->memory);
 }

@@ -179,7 +179,7 @@ void tp_sample_release(struct tp_launch_sample *sample)
     free(sample->launches.items);
     free(sample->waits.items);
     free(sample->keys.items);
-    tp_map_free(&sample->by_hash, NULL);
-    tp_arena_free(&sample->memory);
-    tp_arena_free(&sample->segment_memory);
+    tp_map_release(&sample->by_hash);
+    tp_arena_release(&sample->memory);
+    tp_arena_release(&sample->segment_memory);
 }

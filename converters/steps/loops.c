@@ -129,7 +129,7 @@ static size_t count_places(const struct loop *loop)
     size_t count = 0;
     for (const struct tp_cycle *cycle = loop->first; cycle < loop->end; cycle++)
         count += tp_map_add(&places, &cycle->key->place, sizeof(uint64_t));
-    tp_map_free(&places, NULL);
+    tp_map_release(&places);
     return count;
 }
 
@@ -147,7 +147,7 @@ static bool is_inside_calls(const struct loop *outer, const struct loop *inner)
         else
             outside += cycle->key->call != 0;
     }
-    tp_map_free(&calls, NULL);
+    tp_map_release(&calls);
     return inside && !outside;
 }
 

@@ -10,7 +10,3 @@ char *tp_summary_read(struct tp_summary *summary, const char *path);
 
 // summary must be settled. Prints the cause and returns false on failure.
 bool tp_summary_write(const struct tp_summary *summary, const char *path);
-
-// A deep copy, to be released by its type's free_unpacked.
-// NULL for a message that decodes only once, as one with an unknown field numbered 0 does.
-void *tp_message_copy(const ProtobufCMessage *message);

@@ -1,11 +1,11 @@
 #include "converters/summary/file.h"
 
-#include "converters/summary/ledger_file.h"
-#include "converters/summary/operator_file.h"
+#include "converters/summary/table_file.h"
 #include "converters/util/output.h"
 #include "converters/util/progress.h"
 #include "proto/frame.h"
 
+#include <endian.h>
 #include <errno.h>
 #include <zlib.h>
 
@@ -13,52 +13,6 @@ enum {
     // Beyond this many processes, time matters more than the last tenth of the size.
     FEW_PROCESSES = 64,
 };
-
-static void *allocate(void *context, size_t size)
-{
-    (void)context;
-    return tp_alloc(size, 1);
-}
-
-static void release(void *context, void *memory)
-{
-    (void)context;
-    free(memory);
-}
-
-void *tp_message_copy(const ProtobufCMessage *message)
-{
-    ProtobufCAllocator allocator = {allocate, release, NULL};
-    uint8_t *bytes = tp_alloc(protobuf_c_message_get_packed_size(message), 1);
-    size_t size = protobuf_c_message_pack(message, bytes);
-    void *copy = protobuf_c_message_unpack(message->descriptor, &allocator, size, bytes);
-    free(bytes);
-    return copy;
-}
-
-static Tpagent__Rows *encode_rows(struct tp_summary_writer *writer, const struct tp_rows *rows)
-{
-    if (!rows->count)
-        return NULL;
-    Tpagent__Rows *to = tp_new_message(writer, &tpagent__rows__descriptor);
-    int32_t **columns[] = {&to->name, &to->build, &to->shape, &to->scalars, &to->stack, &to->phase};
-    size_t *sizes[] = {&to->n_name, &to->n_build, &to->n_shape, &to->n_scalars, &to->n_stack, &to->n_phase};
-    for (size_t i = 0; i < TP_COUNT(columns); i++)
-        *columns[i] = tp_new_array(writer, rows->count, sizeof(int32_t));
-    for (size_t i = 0; i < rows->count; i++) {
-        const struct tp_key *key = rows->items[i].key;
-        to->name[i] = (int32_t)tp_text_id(writer, key->name);
-        to->build[i] = (int32_t)tp_facts_id(writer, key->build);
-        to->shape[i] = (int32_t)tp_facts_id(writer, key->shape);
-        to->scalars[i] = (int32_t)tp_facts_id(writer, key->scalars);
-        to->stack[i] = (int32_t)tp_call_id(writer, key->stack);
-        to->phase[i] = (int32_t)rows->items[i].phase;
-    }
-    for (size_t i = 0; i < TP_COUNT(columns); i++)
-        *sizes[i] = tp_take_differences(*columns[i], rows->count);
-    to->figures = (ProtobufCBinaryData){rows->figures_size, rows->figures};
-    return to;
-}
 
 static Tpagent__Activity *encode_activity(struct tp_summary_writer *writer,
                                           const struct tp_activity *activity)
@@ -94,23 +48,13 @@ static Tpagent__Activity *encode_activity(struct tp_summary_writer *writer,
 static void encode_lists(struct tp_summary_writer *writer, const struct tp_process_summary *process,
                          Tpagent__ProcessSummary *to)
 {
-    to->devices = tp_new_array(writer, process->device_count, sizeof(void *));
-    for (const struct tp_device_summary *from = process->devices; to->n_devices < process->device_count;
-         from++) {
+    to->devices = tp_new_array(writer, process->devices.count, sizeof(void *));
+    TP_EACH(from, process->devices) {
         Tpagent__DeviceSummary *device = to->devices[to->n_devices++] =
             tp_new_message(writer, &tpagent__device_summary__descriptor);
         device->index = from->index;
         device->all = encode_activity(writer, &from->all);
         device->steady = encode_activity(writer, &from->steady);
-    }
-    to->errors = tp_new_array(writer, process->error_count, sizeof(void *));
-    for (const struct tp_estimate_error *from = process->errors; to->n_errors < process->error_count;
-         from++) {
-        Tpagent__EstimateError *error = to->errors[to->n_errors++] =
-            tp_new_message(writer, &tpagent__estimate_error__descriptor);
-        error->kernel = tp_text_id(writer, from->kernel);
-        error->error_ns = from->error_ns;
-        error->covariance = from->covariance;
     }
     to->last_launches = tp_new_array(writer, process->last_launch_count, sizeof(void *));
     for (const struct tp_kept_launch *from = process->last_launches;
@@ -122,6 +66,32 @@ static void encode_lists(struct tp_summary_writer *writer, const struct tp_proce
         launch->time_ns = from->time_ns;
         launch->finished = from->finished;
     }
+}
+
+static Tpagent__Steps *encode_steps(struct tp_summary_writer *writer, const struct tp_step_coverage *steps)
+{
+    Tpagent__Steps *to = tp_new_message(writer, &tpagent__steps__descriptor);
+    to->source = steps->source;
+    to->opener = tp_text_id(writer, steps->opener);
+    to->warm_up = steps->warm_up;
+    to->steady = steps->steady;
+    to->probed = steps->probed;
+    to->all_probed = steps->all_probed;
+    to->call_steps = steps->call_steps;
+    to->sample = steps->sample;
+    to->sample_period_ns = steps->sample_period_ns;
+    return to;
+}
+
+static Tpagent__Operators *encode_operators(struct tp_summary_writer *writer,
+                                            const struct tp_operator_coverage *operators)
+{
+    Tpagent__Operators *to = tp_new_message(writer, &tpagent__operators__descriptor);
+    to->steps = operators->steps;
+    to->warm_up = operators->warm_up;
+    to->step_numbers = (uint32_t *)operators->step_numbers;
+    to->n_step_numbers = operators->listed_steps;
+    return to;
 }
 
 static Tpagent__ProcessSummary *encode_process(struct tp_summary_writer *writer,
@@ -142,13 +112,13 @@ static Tpagent__ProcessSummary *encode_process(struct tp_summary_writer *writer,
     to->untimed = process->untimed;
     to->missing = process->missing;
     to->unfinished = process->unfinished;
-    to->kernels = encode_rows(writer, &process->tables[TP_TABLE_KERNELS]);
-    to->ranges = encode_rows(writer, &process->tables[TP_TABLE_RANGES]);
-    to->graphs = encode_rows(writer, &process->tables[TP_TABLE_GRAPHS]);
-    to->replays = encode_rows(writer, &process->tables[TP_TABLE_REPLAYS]);
-    to->spans = encode_rows(writer, &process->tables[TP_TABLE_SPANS]);
-    to->steps = tp_steps_encode(writer, &process->steps);
-    to->operators = tp_operators_encode(writer, &process->operators);
+    to->tables = tp_new_array(writer, TP_BREAKDOWNS, sizeof(void *));
+    for (size_t i = 0; i < TP_BREAKDOWNS; i++)
+        if (process->tables[i].rows.count)
+            to->tables[to->n_tables++] = tp_table_encode(writer, (enum tp_breakdown)i, &process->tables[i]);
+    to->steps = process->steps.sought ? encode_steps(writer, &process->steps) : NULL;
+    to->operators =
+        process->tables[TP_OPERATOR_ROWS].rows.count ? encode_operators(writer, &process->operators) : NULL;
     to->job = process->job;
     encode_lists(writer, process, to);
     return to;
@@ -158,9 +128,9 @@ static Tpagent__SummaryContents *encode_contents(struct tp_summary_writer *write
                                                  const struct tp_summary *summary)
 {
     Tpagent__SummaryContents *to = tp_new_message(writer, &tpagent__summary_contents__descriptor);
-    to->processes = (uint32_t)summary->process_count;
-    to->failures = tp_new_array(writer, summary->failure_count, sizeof(void *));
-    for (const struct tp_failure *from = summary->failures; to->n_failures < summary->failure_count; from++) {
+    to->processes = (uint32_t)summary->processes.count;
+    to->failures = tp_new_array(writer, summary->failures.count, sizeof(void *));
+    TP_EACH(from, summary->failures) {
         Tpagent__Failure *failure = to->failures[to->n_failures++] =
             tp_new_message(writer, &tpagent__failure__descriptor);
         failure->reason = (char *)from->reason;
@@ -207,15 +177,15 @@ bool tp_summary_write(const struct tp_summary *summary, const char *path)
     struct tp_output *output = tp_output_open(path, 0);
     if (!output)
         return false;
-    struct tp_summary_writer writer = {.out = tp_output_buffer(output)};
-    uint8_t header[TP_FILE_HEADER_BYTES];
-    tp_file_header_write(header, TP_SUMMARY_MAGIC);
-    tp_buffer_add(writer.out, header, sizeof header);
-    int level = summary->process_count <= FEW_PROCESSES ? Z_BEST_COMPRESSION : Z_BEST_SPEED;
-    tp_progress_begin("writing", summary->process_count);
+    struct tp_summary_writer writer = {.out = tp_output_buffer(output), .names = summary->names};
+    uint32_t version = htole32(TP_SUMMARY_VERSION);
+    tp_buffer_add(writer.out, TP_SUMMARY_MAGIC, TP_MAGIC_BYTES);
+    tp_buffer_add(writer.out, &version, sizeof version);
+    int level = summary->processes.count <= FEW_PROCESSES ? Z_BEST_COMPRESSION : Z_BEST_SPEED;
+    tp_progress_begin("writing", summary->processes.count);
     bool encoded = write_frame(&writer, encode_contents(&writer, summary), NULL, level);
-    for (size_t i = 0; encoded && i < summary->process_count && !tp_output_failed(output); i++) {
-        encoded = write_frame(&writer, NULL, encode_process(&writer, summary->processes[i]), level);
+    for (size_t i = 0; encoded && i < summary->processes.count && !tp_output_failed(output); i++) {
+        encoded = write_frame(&writer, NULL, encode_process(&writer, summary->processes.items[i]), level);
         tp_progress_advance(1);
     }
     if (!encoded) {
@@ -223,9 +193,9 @@ bool tp_summary_write(const struct tp_summary *summary, const char *path)
         tp_output_discard(output);
     }
     tp_progress_end();
-    tp_map_free(&writer.ids, NULL);
-    tp_arena_free(&writer.frame);
-    tp_arena_free(&writer.id_memory);
+    tp_map_release(&writer.ids);
+    tp_arena_release(&writer.frame);
+    tp_arena_release(&writer.id_memory);
     free(writer.texts.items);
     free(writer.calls.items);
     free(writer.source_digests.items);

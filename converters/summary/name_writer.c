@@ -60,13 +60,3 @@ void *tp_new_array(struct tp_summary_writer *writer, size_t count, size_t size)
 {
     return tp_arena_alloc(&writer->frame, count * size);
 }
-
-size_t tp_take_differences(int32_t *column, size_t count)
-{
-    bool all_zero = true;
-    for (size_t i = count; i-- > 0;) {
-        all_zero &= !column[i];
-        column[i] -= i ? column[i - 1] : 0;
-    }
-    return all_zero ? 0 : count;
-}

@@ -7,6 +7,7 @@
 
 struct tp_summary_writer {
     struct tp_buffer *out;
+    struct tp_names *names;
     // From each entry's address to its id.
     struct tp_map ids;
     uint32_t text_count;
@@ -29,5 +30,3 @@ uint32_t tp_facts_id(struct tp_summary_writer *writer, const struct tp_facts *fa
 // Both live until the frame is written.
 void *tp_new_message(struct tp_summary_writer *writer, const ProtobufCMessageDescriptor *type);
 void *tp_new_array(struct tp_summary_writer *writer, size_t count, size_t size);
-// Turns a column into differences, and returns how many of them to write.
-size_t tp_take_differences(int32_t *column, size_t count);

@@ -101,7 +101,7 @@ static bool cut_table(struct unpacker *unpacker, const struct field *table, stru
     uint8_t *length = tp_varint_put(head, 8 * table->type->id + table->wire_type);
     tp_buffer_add(rest, head, (size_t)(tp_varint_put(length, others.size) - head));
     tp_buffer_add(rest, others.data, others.size);
-    tp_buffer_free(&others);
+    tp_buffer_release(&others);
     return valid;
 }
 
@@ -135,6 +135,6 @@ const Tpagent__Frame *tp_unpack_frame(struct tp_arena *arena, const struct tp_bu
         *(size_t *)(table + column->type->quantifier_offset) = column->count;
     }
     free(unpacker.columns.items);
-    tp_buffer_free(&rest);
+    tp_buffer_release(&rest);
     return (const Tpagent__Frame *)frame;
 }

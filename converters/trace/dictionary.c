@@ -142,6 +142,6 @@ void tp_dictionary_free(struct tp_dictionary *dictionary)
 {
     for (int kind = 0; kind < TP_ENTRY_KINDS; kind++)
         free(dictionary->entries[kind].items);
-    tp_map_free(&dictionary->names, NULL);
-    tp_arena_free(&dictionary->memory);
+    tp_map_release(&dictionary->names);
+    tp_arena_release(&dictionary->memory);
 }

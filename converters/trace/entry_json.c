@@ -86,7 +86,7 @@ void tp_json_members(struct tp_json *json, const char *text)
         at += length;
     }
     tp_json_raw(json, NULL, members.data, members.size);
-    tp_buffer_free(&members);
+    tp_buffer_release(&members);
 }
 
 // As PyTorch has it: a dimension of one element may have any stride, and so may an empty tensor.
@@ -137,7 +137,7 @@ static void write_tuple(struct tp_json *json, const Tpagent__Integers *tuple)
     }
     tp_json_string(json, "type", "tuple");
     tp_json_bytes(json, "repr", repr.data, repr.size);
-    tp_buffer_free(&repr);
+    tp_buffer_release(&repr);
 }
 
 static void write_text(struct tp_json *json, const char *text)

@@ -23,7 +23,7 @@ static void keep_header(struct tp_input_file *input, const struct tp_buffer *mes
     else
         input->problem =
             frame ? "the first frame has no header" : tp_arena_strdup(&input->memory, fault.text);
-    tp_arena_free(&memory);
+    tp_arena_release(&memory);
 }
 
 static void read_header(void *context, size_t job, size_t worker)
@@ -71,7 +71,7 @@ static void read_last_frame(struct tp_process *process, struct tp_segment *segme
         process->last_frame_ns = frame->monotonic_ns;
         process->wall_offset_ns = (int64_t)(frame->wall_ns - frame->monotonic_ns);
     }
-    tp_arena_free(&memory);
+    tp_arena_release(&memory);
     tp_frame_file_close(&file);
 }
 
@@ -154,9 +154,9 @@ void tp_gather_processes(struct tp_opening *opening)
     TP_EACH(input, opening->files) {
         if (!input->header && !adopt_by_name(&by_name, &input->segment))
             TP_PUSH(opening->problems, tp_sprintf("%s: %s", input->segment.path, input->problem));
-        tp_arena_free(&input->memory);
+        tp_arena_release(&input->memory);
     }
-    tp_map_free(&by_name, NULL);
+    tp_map_release(&by_name);
     TP_EACH(process, trace->processes)
         drop_copies(*process, opening);
     tp_parallel_for(trace->processes.count, tp_core_count(), read_totals, trace);

@@ -144,6 +144,6 @@ void tp_choose_runs(const struct tp_opening *opening)
     make_runs(trace, &chooser);
     free(members.items);
     free(chooser.chosen.items);
-    tp_map_free(&chooser.read, NULL);
-    tp_map_free(&chooser.skipped, NULL);
+    tp_map_release(&chooser.read);
+    tp_map_release(&chooser.skipped);
 }

@@ -421,7 +421,7 @@ static void read_frames(struct reader *reader)
         }
     }
     reader->consumer = consumer;
-    tp_arena_free(&memory);
+    tp_arena_release(&memory);
 }
 
 static void close_remaining_launches(struct reader *reader)
@@ -479,7 +479,7 @@ static void read_segment(struct tp_trace *trace, struct tp_segment *segment,
     if (consumer->end_segment)
         consumer->end_segment(state, segment);
     free(reader.open.buckets);
-    tp_arena_free(&reader.open.memory);
+    tp_arena_release(&reader.open.memory);
     tp_dictionary_free(&reader.dictionary);
 }
 

@@ -35,7 +35,7 @@ static void free_process(struct tp_process *process)
     free(process->segments.items);
     free(process->steps.list.items);
     free(process->weights.list.items);
-    tp_arena_free(&process->memory);
+    tp_arena_release(&process->memory);
     free(process);
 }
 
@@ -141,7 +141,7 @@ void tp_trace_close(struct tp_trace *trace)
     free(trace->processes.items);
     free(trace->runs.items);
     free(trace->summaries.items);
-    tp_arena_free(&trace->memory);
+    tp_arena_release(&trace->memory);
     free(trace);
 }
 

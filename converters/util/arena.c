@@ -94,7 +94,7 @@ void *tp_arena_clone(struct tp_arena *arena, const ProtobufCMessage *message, si
     return copy;
 }
 
-void tp_arena_free(struct tp_arena *arena)
+void tp_arena_release(struct tp_arena *arena)
 {
     for (struct tp_arena_block *block = arena->blocks, *older; block; block = older) {
         older = block->older;
@@ -107,7 +107,7 @@ void tp_arena_reset(struct tp_arena *arena)
 {
     struct tp_arena_block *newest = arena->blocks;
     arena->blocks = newest ? newest->older : NULL;
-    tp_arena_free(arena);
+    tp_arena_release(arena);
     if (newest)
         begin_block(arena, newest, newest->size);
 }

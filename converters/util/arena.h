@@ -36,4 +36,4 @@ void *tp_arena_clone(struct tp_arena *arena, const ProtobufCMessage *message, si
 
 // Both end the life of all that the arena handed out. Reset keeps some memory for reuse.
 void tp_arena_reset(struct tp_arena *arena);
-void tp_arena_free(struct tp_arena *arena);
+void tp_arena_release(struct tp_arena *arena);

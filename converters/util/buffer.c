@@ -61,7 +61,7 @@ char *tp_buffer_take(struct tp_buffer *buffer)
     return text;
 }
 
-void tp_buffer_free(struct tp_buffer *buffer)
+void tp_buffer_release(struct tp_buffer *buffer)
 {
     free(buffer->data);
     *buffer = (struct tp_buffer){0};

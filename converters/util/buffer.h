@@ -53,4 +53,4 @@ TP_PRINTF(2) void tp_buffer_printf(struct tp_buffer *buffer, const char *format,
 const char *tp_buffer_string(struct tp_buffer *buffer);
 // The same, for the caller to free. The buffer is then empty.
 char *tp_buffer_take(struct tp_buffer *buffer);
-void tp_buffer_free(struct tp_buffer *buffer);
+void tp_buffer_release(struct tp_buffer *buffer);

@@ -59,14 +59,14 @@ enum tp_file_status tp_frame_file_open(struct tp_frame_file *file, const char *p
         return refuse(file, TP_FILE_UNREADABLE, strerror(errno));
     if (size < sizeof header && memcmp(header, magic, TP_MIN(size, TP_MAGIC_BYTES)) == 0)
         return refuse(file, TP_FILE_EMPTY, "the file is empty or cut short");
-    uint32_t version;
-    if (size < sizeof header || !tp_file_header_read(header, magic, &version) || version == 0)
+    if (size < sizeof header || !tp_file_header_read(header, magic, &file->version) || file->version == 0)
         return refuse(file, TP_FILE_FOREIGN, "not a tpagent file");
-    if (version <= TP_FORMAT_VERSION)
+    uint32_t newest = strcmp(magic, TP_SUMMARY_MAGIC) == 0 ? TP_SUMMARY_VERSION : TP_FORMAT_VERSION;
+    if (file->version <= newest)
         return TP_FILE_OK;
     snprintf(file->problem, sizeof file->problem,
-             "format version %u is newer than version %d, which this tpagent reads; upgrade tpagent", version,
-             TP_FORMAT_VERSION);
+             "format version %u is newer than version %u, which this tpagent reads; upgrade tpagent",
+             file->version, newest);
     return TP_FILE_NEWER;
 }
 
@@ -163,6 +163,6 @@ void tp_frame_file_close(struct tp_frame_file *file)
     if (file->fd >= 0)
         close(file->fd);
     libdeflate_free_decompressor(file->inflater);
-    tp_buffer_free(&file->message);
-    tp_buffer_free(&file->stream);
+    tp_buffer_release(&file->message);
+    tp_buffer_release(&file->stream);
 }

@@ -30,6 +30,7 @@ struct tp_frame_file {
     int fd;
     // As of opening. The caller may lower it.
     uint64_t size;
+    uint32_t version;
     // Where the last frame or damage began, and where the next read starts.
     uint64_t frame_offset;
     uint64_t offset;

@@ -201,7 +201,7 @@ static bool may_end_string(const char *line, const char *quotes)
         return false;
     reading.broken = !may_follow_value(reading.at);
     read_code(&reading, false);
-    tp_buffer_free(&reading.out);
+    tp_buffer_release(&reading.out);
     return !reading.broken;
 }
 

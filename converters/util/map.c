@@ -56,12 +56,25 @@ bool tp_map_add(struct tp_map *map, const void *key, size_t size)
     return map->entries.count > before;
 }
 
+void *tp_map_value(struct tp_map *map, const void *key, size_t size, size_t value_size)
+{
+    struct tp_map_entry *entry = tp_map_put(map, key, size);
+    if (!entry->value)
+        entry->value = tp_arena_alloc(&map->keys, value_size);
+    return entry->value;
+}
+
 void tp_map_free(struct tp_map *map, void (*free_value)(void *))
 {
-    for (size_t i = 0; free_value && i < map->entries.count; i++)
-        free_value(map->entries.items[i].value);
+    TP_EACH(entry, map->entries)
+        free_value(entry->value);
+    tp_map_release(map);
+}
+
+void tp_map_release(struct tp_map *map)
+{
     free(map->entries.items);
     free(map->buckets);
-    tp_arena_free(&map->keys);
+    tp_arena_release(&map->keys);
     *map = (struct tp_map){0};
 }

@@ -27,7 +27,10 @@ struct tp_map {
 void *tp_map_get(const struct tp_map *map, const void *key, size_t size);
 // The key's entry, added with a NULL value if it is new. The address holds until the next insertion.
 struct tp_map_entry *tp_map_put(struct tp_map *map, const void *key, size_t size);
-// Calls free_value, unless it is NULL, on each value. The map is then empty.
+// The key's value: a zeroed one of value_size bytes if it is new. The map owns it, and it keeps its address.
+void *tp_map_value(struct tp_map *map, const void *key, size_t size, size_t value_size);
+// Both leave the map empty. The second first calls free_value on each value.
+void tp_map_release(struct tp_map *map);
 void tp_map_free(struct tp_map *map, void (*free_value)(void *));
 
 static inline void *tp_map_get_text(const struct tp_map *map, const char *key)

@@ -57,3 +57,22 @@ void *tp_grow(void *items, size_t *capacity, size_t needed, size_t size)
     *capacity = TP_MAX(ample, needed);
     return tp_checked(reallocarray(items, *capacity, size));
 }
+
+static int by_number(const void *left, const void *right, void *numbers)
+{
+    size_t a = *(const size_t *)left, b = *(const size_t *)right;
+    int order = TP_COMPARE(((long double *)numbers)[a], ((long double *)numbers)[b]);
+    return order ? order : TP_COMPARE(a, b);
+}
+
+void tp_sort_by(void *items, size_t count, size_t size, long double *numbers)
+{
+    TP_FREED size_t *order = tp_alloc(count, sizeof *order);
+    for (size_t i = 0; i < count; i++)
+        order[i] = i;
+    qsort_r(order, count, sizeof *order, by_number, numbers);
+    TP_FREED char *former = count ? tp_memdup(items, count * size) : NULL;
+    for (size_t i = 0; i < count; i++)
+        memcpy((char *)items + i * size, former + order[i] * size, size);
+    free(numbers);
+}

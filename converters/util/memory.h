@@ -25,6 +25,18 @@ __attribute__((format(printf, 1, 0), returns_nonnull)) char *tp_vsprintf(const c
 // Returns items with room for needed elements. New room is not cleared.
 __attribute__((returns_nonnull)) void *tp_grow(void *items, size_t *capacity, size_t needed, size_t size);
 
+// A local variable with one of these is released when its block ends, however that is left. TP_FREED is for a
+// pointer from tp_alloc or a TP_ARRAY, and TP_SCOPED(tp_map) is a struct tp_map that goes to tp_map_release.
+#define TP_FREED __attribute__((cleanup(tp_free_variable)))
+#define TP_SCOPED(type) __attribute__((cleanup(type##_release))) struct type
+
+static inline void tp_free_variable(void *variable)
+{
+    void *pointer;
+    memcpy((void *)&pointer, variable, sizeof pointer);
+    free(pointer);
+}
+
 // A growing array, empty when zeroed. Release it with free(array.items). The macros below evaluate their
 // array more than once.
 #define TP_ARRAY(type)                                                                                       \
@@ -59,6 +71,19 @@ __attribute__((returns_nonnull)) void *tp_grow(void *items, size_t *capacity, si
 
 #define TP_SORT(array, compare)                                                                              \
     ((array).count > 1 ? qsort((array).items, (array).count, TP_ITEM_SIZE(array), compare) : (void)0)
+
+// Sorts by a rising number that is computed from a pointer to each element. Equal ones keep their order, so
+// sort by the least important number first.
+#define TP_SORT_BY(element, array, number)                                                                   \
+    do {                                                                                                     \
+        long double *numbers_ = tp_alloc((array).count, sizeof *numbers_);                                   \
+        TP_EACH(element, array)                                                                              \
+            numbers_[(element) - (array).items] = (number);                                                  \
+        tp_sort_by((void *)(array).items, (array).count, TP_ITEM_SIZE(array), numbers_);                     \
+    } while (0)
+
+// Frees numbers.
+void tp_sort_by(void *items, size_t count, size_t size, long double *numbers);
 
 // Removes that many elements from the front.
 #define TP_DROP_FIRST(array, dropped)                                                                        \

@@ -260,7 +260,7 @@ static void close_file(struct tp_output *output)
     if ((output->gzip ? gzclose(output->gzip) : close(output->fd)) != 0 && !output->error)
         output->error = errno ? errno : EIO;
     output->fd = -1;
-    tp_buffer_free(&output->buffer);
+    tp_buffer_release(&output->buffer);
 }
 
 bool tp_output_finish(struct tp_output *output)

@@ -54,7 +54,7 @@ void tp_kernel_set_free(struct tp_kernel_set *set)
     TP_EACH(member, set->members)
         free(member->bare_name);
     free(set->members.items);
-    tp_map_free(&set->seen, NULL);
+    tp_map_release(&set->seen);
     free(set);
 }
 

@@ -73,6 +73,6 @@ int main(int argc, char **argv)
                 mutate_bytes(&input);
         try_input(&input);
     }
-    tp_buffer_free(&input);
+    tp_buffer_release(&input);
     return 0;
 }

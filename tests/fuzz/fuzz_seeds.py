@@ -40,9 +40,10 @@ def both_forms(path):
     """A file as tp_fuzz_write_file takes it: as it is, and as its messages."""
     content = path.read_bytes()
     messages = [zlib.decompress(content[start + 16 : end]) for start, end in pairwise(frame_offsets(path))]
+    newest = 2 * (content[len(FILE_HEADER) - 4] > 1)
     return [
-        b"\0" + content[len(FILE_HEADER) :],
-        b"\1" + b"".join(struct.pack("<H", len(m)) + m for m in messages),
+        bytes([newest]) + content[len(FILE_HEADER) :],
+        bytes([newest + 1]) + b"".join(struct.pack("<H", len(m)) + m for m in messages),
     ]
 
 

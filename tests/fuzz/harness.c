@@ -1,6 +1,7 @@
 #include "tests/fuzz/harness.h"
 
 #include "converters/commands/cli/options.h"
+#include "converters/util/temporary.h"
 #include "proto/frame.h"
 
 #include <endian.h>
@@ -36,6 +37,8 @@ void tp_fuzz_write_file(const char *path, const char *magic, const uint8_t *data
         abort();
     uint8_t header[TP_FILE_HEADER_BYTES];
     tp_file_header_write(header, magic);
+    if (size && data[0] & 2 && strcmp(magic, TP_SUMMARY_MAGIC) == 0)
+        header[TP_MAGIC_BYTES] = TP_SUMMARY_VERSION;
     fwrite(header, 1, sizeof header, file);
     if (size && data[0] % 2 == 0)
         fwrite(data + 1, 1, size - 1, file);
@@ -58,4 +61,5 @@ void tp_fuzz_command(const char *const *arguments)
         command->run(&invocation) > TP_EXIT_FAILED)
         abort();
     tp_invocation_free(command, &invocation);
+    tp_free_temporaries();
 }

@@ -11,7 +11,7 @@ void tp_fuzz_silence(void);
 
 // Writes a segment or summary. An input that begins with an even byte is the file's content after its header.
 // Otherwise it holds messages, each after its 16-bit size, which get valid frames: no mutation would pass a
-// CRC.
+// CRC. The next bit of that byte makes a summary one of the newest version, and not of the first.
 void tp_fuzz_write_file(const char *path, const char *magic, const uint8_t *data, size_t size);
 
 // Runs a command line that ends with NULL, and aborts unless it exits with 0 or 1.

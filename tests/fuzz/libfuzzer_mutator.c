@@ -15,6 +15,6 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t max_size, unsi
     } else {
         size = LLVMFuzzerMutate(data, size, max_size);
     }
-    tp_buffer_free(&input);
+    tp_buffer_release(&input);
     return size;
 }

@@ -114,7 +114,7 @@ static void add_changed_content(struct tp_buffer *out, uint64_t tag, struct span
             add_with_changed_varint(&inner, content);
         add_varint(out, inner.size);
         tp_buffer_add(out, inner.data, inner.size);
-        tp_buffer_free(&inner);
+        tp_buffer_release(&inner);
     } else {
         // The two highest bytes of a float make it tiny, huge, negative or NaN.
         static const uint8_t edges[] = {0, 0x7e, 0x7f, 0x80, 0xf0, 0xff};
@@ -184,13 +184,13 @@ bool tp_fuzz_mutate_field(struct tp_buffer *input)
     add_span(&out, (struct span){data, message.start});
     size_t start = out.size;
     if (!add_changed_message(&out, message) || out.size - start > UINT16_MAX) {
-        tp_buffer_free(&out);
+        tp_buffer_release(&out);
         return false;
     }
     out.data[start - 2] = (char)(out.size - start);
     out.data[start - 1] = (char)((out.size - start) >> 8);
     add_span(&out, (struct span){message.end, end});
-    tp_buffer_free(input);
+    tp_buffer_release(input);
     *input = out;
     return true;
 }

@@ -21,7 +21,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (!parsed || strcmp(json_string_value(parsed), valid) != 0 || strpbrk(safe, "\n\r\033"))
         abort();
     json_decref(parsed);
-    tp_buffer_free(&out);
+    tp_buffer_release(&out);
     free(safe);
     free(valid);
     free(signature);

@@ -34,8 +34,8 @@ static bool compare(const char *bytes, size_t size)
         TP_COLUMNS_launch(ASSERT_SAME_COLUMN, launches);
         TP_COLUMNS_execution(ASSERT_SAME_COLUMN, executions);
     }
-    tp_buffer_free(&message);
-    tp_arena_free(&arena);
+    tp_buffer_release(&message);
+    tp_arena_release(&arena);
     return actual != NULL;
 }
 

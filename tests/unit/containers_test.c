@@ -15,7 +15,7 @@ UNIT_TEST(a_map_keeps_every_key_in_order_of_insertion)
     }
     assert_true(tp_map_add(&map, "", 0));
     assert_false(tp_map_add(&map, "", 0));
-    tp_map_free(&map, NULL);
+    tp_map_release(&map);
 }
 
 UNIT_TEST(an_array_grows_and_appends_zeros)
@@ -39,7 +39,7 @@ UNIT_TEST(an_arena_gives_aligned_zeros_after_a_reset)
     const uint64_t *word = tp_arena_alloc(&arena, sizeof *word);
     assert_int_equal((uintptr_t)word % sizeof *word, 0);
     assert_int_equal(*word, 0);
-    tp_arena_free(&arena);
+    tp_arena_release(&arena);
 }
 
 static void count_job(void *context, size_t job, size_t worker)

@@ -52,10 +52,10 @@ UNIT_TEST(a_byte_is_written_alike_at_any_position)
             tp_json_bytes(&(struct tp_json){.out = &out}, NULL, text, sizeof text - 1);
             assert_int_equal(out.size, alone.size + sizeof text - 2);
             assert_memory_equal(out.data + 1 + at, alone.data + 1, alone.size - 2);
-            tp_buffer_free(&out);
+            tp_buffer_release(&out);
             text[at] = '.';
         }
-        tp_buffer_free(&alone);
+        tp_buffer_release(&alone);
     }
 }
 
@@ -78,7 +78,7 @@ UNIT_TEST(symbols_demangle_beyond_a_kilobyte)
     char *signature = tp_demangle(tp_buffer_string(&symbol));
     assert_true(tp_starts_with(signature, "void gemm<1, 1, "));
     free(signature);
-    tp_buffer_free(&symbol);
+    tp_buffer_release(&symbol);
 }
 
 static void *demangle_carefully(void *symbol)

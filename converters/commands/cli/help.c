@@ -131,7 +131,7 @@ static void write_options(struct tp_buffer *out, const struct tp_option *table, 
         else if (option->type != TP_OPTION_FLAG)
             tp_buffer_text(&term, option->value_name ? option->value_name : "VALUE");
         write_item(out, tp_buffer_string(&term), option->help);
-        tp_buffer_free(&term);
+        tp_buffer_release(&term);
     }
 }
 

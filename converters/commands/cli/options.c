@@ -83,7 +83,7 @@ static bool set_choice(const struct tp_option *option, const char *value, int *f
     struct tp_buffer choices = {0};
     tp_write_words(&choices, option->choices, ", ");
     tp_usage_error("--%s takes one of %s, not '%s'", option->name, tp_buffer_string(&choices), value);
-    tp_buffer_free(&choices);
+    tp_buffer_release(&choices);
     return false;
 }
 
@@ -240,7 +240,7 @@ enum tp_parse_result tp_parse_options(const struct tp_command *command, const ch
 
     struct parser parser = {.command = command, .invocation = invocation, .next = arguments};
     enum tp_parse_result result = parse_arguments(&parser);
-    tp_map_free(&parser.given, NULL);
+    tp_map_release(&parser.given);
     return result;
 }
 

@@ -154,6 +154,6 @@ void tp_chrome_write_calls(struct tp_chrome_file *file, struct tp_chrome_calls *
     free(extents.list.items);
     free(extents.open.items);
     free(calls->list.items);
-    tp_map_free(&calls->copies, NULL);
+    tp_map_release(&calls->copies);
     *calls = (struct tp_chrome_calls){0};
 }

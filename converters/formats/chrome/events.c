@@ -118,14 +118,14 @@ void tp_chrome_begin_process(struct tp_chrome_file *file, const struct tp_proces
     file->ordinal += file->process != NULL;
     file->process = process;
     file->last_ns = 0;
-    tp_map_free(&file->tracks, NULL);
+    tp_map_release(&file->tracks);
 }
 
 void tp_chrome_close(struct tp_chrome_file *file)
 {
     tp_buffer_text(file->json.out, "\n]}\n");
-    tp_map_free(&file->tracks, NULL);
-    tp_map_free(&file->groups, NULL);
+    tp_map_release(&file->tracks);
+    tp_map_release(&file->groups);
 }
 
 void tp_chrome_begin_slice(struct tp_chrome_file *file, struct tp_chrome_track track, const char *category,

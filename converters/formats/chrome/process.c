@@ -226,7 +226,7 @@ void tp_chrome_add_process(struct tp_chrome_file *file, struct tp_trace *trace, 
     tp_chrome_begin_process(file, process);
     tp_join_process(trace, process, &consumer, &exporter);
     add_steps(file, &trace->selection);
-    tp_map_free(&exporter.carried, NULL);
+    tp_map_release(&exporter.carried);
     tp_chrome_collectives_free(&exporter.collectives);
-    tp_arena_free(&exporter.kept);
+    tp_arena_release(&exporter.kept);
 }

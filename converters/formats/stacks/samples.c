@@ -195,7 +195,7 @@ static void add_execution(void *state, const struct tp_execution *execution)
     struct tp_stack_sample *sample = find_sample(collector, &key);
     if (!sample->runs++ && context && collector->with_labels) {
         sample->phase = tp_phase_name(&context->key);
-        sample->operator_name = tp_names_text(collector->names, context->key.name);
+        sample->operator_name = tp_names_text(collector->names, context->key.op);
     }
     sample->time_ns += execution->duration_ns;
     sample->estimated_ns += execution->weight * (double)execution->duration_ns;

@@ -83,7 +83,7 @@ static void write_context(struct table *table, struct tp_cells *cells, const str
 {
     (void)execution;
     const struct tp_known_context *context = table->context.context;
-    const struct tp_operator_key *key = context ? &context->key : &(const struct tp_operator_key){0};
+    const struct tp_key *key = context ? &context->key : &(const struct tp_key){0};
     const struct tp_call *own = key->stack && key->stack->line ? tp_user_call(key->stack) : NULL;
     char *inputs = tp_inputs_text(key->inputs, true);
     char *lines = key->lines ? tp_lines_text(key->lines)
@@ -91,7 +91,7 @@ static void write_context(struct table *table, struct tp_cells *cells, const str
                              : NULL;
     tp_text_cell(cells, "phase", tp_phase_name(key));
     tp_text_cell(cells, "module", tp_module_name(key));
-    tp_text_cell(cells, "operator", key->name);
+    tp_text_cell(cells, "operator", key->op);
     tp_text_cell(cells, "inputs", inputs);
     tp_text_cell(cells, "operator_lines", lines);
     tp_flag_cell(cells, "inferred", context, context && context->inferred);
@@ -240,8 +240,8 @@ static void write_runs(struct tp_trace *trace, struct tp_output *output, const s
     tp_join(trace, &consumer, &table);
     tp_kernel_names_free(table.kernel_names);
     tp_run_contexts_free(table.contexts);
-    tp_arena_free(&table.kept);
-    tp_buffer_free(&table.scratch);
+    tp_arena_release(&table.kept);
+    tp_buffer_release(&table.scratch);
 }
 
 int tp_export_table(struct tp_trace *trace, const struct tp_export_options *options,

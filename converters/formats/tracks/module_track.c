@@ -60,7 +60,7 @@ static void write_slices(struct tp_exporter *exporter, struct tp_module_track *t
 }
 
 // Outermost first. Returns how many.
-static size_t list_scopes(const struct tp_operator_key *key, struct slice scopes[static MAX_DEPTH])
+static size_t list_scopes(const struct tp_key *key, struct slice scopes[static MAX_DEPTH])
 {
     size_t count = 0;
     if (key->phase != TP_PHASE_UNKNOWN)

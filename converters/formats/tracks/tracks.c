@@ -247,7 +247,7 @@ void tp_tracks_begin_process(struct tp_tracks *writer, uint32_t pid, const char 
 static void free_texts(struct tp_tracks *writer)
 {
     for (size_t kind = 0; kind < TP_TRACKS_TEXT_KINDS; kind++)
-        tp_map_free(&writer->texts[kind], NULL);
+        tp_map_release(&writer->texts[kind]);
 }
 
 void tp_tracks_forget_texts(struct tp_tracks *writer)
@@ -299,8 +299,8 @@ void tp_tracks_free(struct tp_tracks *writer)
     write_batch(writer);
     free_texts(writer);
     tp_map_free(&writer->tracks, free_track);
-    tp_map_free(&writer->pids, NULL);
-    tp_map_free(&writer->name_uses, NULL);
+    tp_map_release(&writer->pids);
+    tp_map_release(&writer->name_uses);
     free(writer->suffix);
     free(writer->batch.items);
     free(writer->arrows.items);

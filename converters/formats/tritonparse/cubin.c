@@ -105,6 +105,6 @@ char *tp_cubin_sass(const char *nvdisasm, const char *cubin, size_t size, const 
         tp_capture_program(arguments, NULL, file, NVDISASM_SECONDS, &listing) == 0)
         sass = function_listing(tp_buffer_string(&listing), function);
     close(file);
-    tp_buffer_free(&listing);
+    tp_buffer_release(&listing);
     return sass;
 }

@@ -87,7 +87,7 @@ struct tp_output *tp_export_folder_add_log(struct tp_export_folder *folder, cons
     tp_map_put_text(&folder->ranks, rank)->value = folder;
     struct tp_output *output = add_output(folder, name.data, gzip ? TP_OUTPUT_GZIP : 0);
     pthread_mutex_unlock(&folder->lock);
-    tp_buffer_free(&name);
+    tp_buffer_release(&name);
     free(rank);
     return output;
 }
@@ -108,7 +108,7 @@ static char *source_path(const char *path)
     }
     if (parts && longest <= NAME_MAX && inside.size <= MAX_SOURCE_PATH)
         return tp_buffer_take(&inside);
-    tp_buffer_free(&inside);
+    tp_buffer_release(&inside);
     return NULL;
 }
 
@@ -218,10 +218,10 @@ bool tp_export_folder_commit(struct tp_export_folder *folder)
     }
     if (done)
         remove_earlier_exports(folder);
-    tp_map_free(&folder->logs, NULL);
-    tp_map_free(&folder->ranks, NULL);
-    tp_map_free(&folder->sources, NULL);
-    tp_map_free(&folder->tensors, NULL);
+    tp_map_release(&folder->logs);
+    tp_map_release(&folder->ranks);
+    tp_map_release(&folder->sources);
+    tp_map_release(&folder->tensors);
     pthread_mutex_destroy(&folder->lock);
     free(folder->outputs.items);
     free(folder->path);

@@ -62,7 +62,7 @@ void tp_sample_choose(struct tp_sample *sample, size_t quota)
         for (size_t i = 0; i < steps; i++)
             choose(sample, &taken, quota, (uint64_t)((unsigned __int128)sample->launches * i / steps));
     TP_SORT(sample->chosen, by_ordinal);
-    tp_map_free(&taken, NULL);
+    tp_map_release(&taken);
 }
 
 bool tp_sample_keeps(struct tp_sample *sample, uint64_t ordinal)
@@ -78,6 +78,6 @@ void tp_sample_free(struct tp_sample *sample)
     free(sample->by_stack.items);
     free(sample->by_arguments.items);
     free(sample->chosen.items);
-    tp_map_free(&sample->stacks, NULL);
-    tp_map_free(&sample->argument_sets, NULL);
+    tp_map_release(&sample->stacks);
+    tp_map_release(&sample->argument_sets);
 }

@@ -69,8 +69,7 @@ static void survey_run(void *state, const struct tp_execution *run)
     struct tp_compilation *compilation = tp_run_compilation(rank, run);
     rank->launches++;
     if (run->timed)
-        tp_stats_add(run->autotuning ? &compilation->trials : &compilation->stats, run->duration_ns,
-                     run->weight);
+        tp_stats_add(run->autotuning ? &compilation->trials : &compilation->stats, run->duration_ns);
     if (rank->options->all) {
         compilation->sample.launches++;
         if (run->node && !run->node->slot) {

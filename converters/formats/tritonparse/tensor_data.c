@@ -54,7 +54,7 @@ static void write_contents(struct tp_rank_export *rank, struct tp_json *json, co
         tp_json_string(json, "error", "the contents are missing from the trace, or damaged");
     }
     free(path);
-    tp_buffer_free(&file);
+    tp_buffer_release(&file);
 }
 
 // A tensor is written the same way wherever it stands: as an argument, or deep in the JSON of a descriptor or
@@ -80,10 +80,10 @@ static void add_data(struct tp_rank_export *rank, struct tp_buffer *arguments,
         tp_buffer_add(&result, members.data, members.size);
     }
     tp_buffer_text(&result, rest);
-    tp_buffer_free(arguments);
+    tp_buffer_release(arguments);
     *arguments = result;
-    tp_buffer_free(&tensor);
-    tp_buffer_free(&members);
+    tp_buffer_release(&tensor);
+    tp_buffer_release(&members);
 }
 
 void tp_write_arguments_with_data(struct tp_rank_export *rank, const struct tp_execution *run,
@@ -97,5 +97,5 @@ void tp_write_arguments_with_data(struct tp_rank_export *rank, const struct tp_e
             add_data(rank, &arguments, inputs->tensors[i]);
     }
     tp_json_raw(&rank->json, "extracted_args", arguments.data, arguments.size);
-    tp_buffer_free(&arguments);
+    tp_buffer_release(&arguments);
 }

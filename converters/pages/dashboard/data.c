@@ -5,7 +5,7 @@
 #include "converters/pages/dashboard/kernels.h"
 #include "converters/pages/dashboard/steps.h"
 #include "converters/pages/dashboard/verdicts.h"
-#include "converters/profile/groups.h"
+#include "converters/profile/query.h"
 #include "converters/query/losses.h"
 #include "converters/query/ranks.h"
 #include "converters/util/short_names.h"
@@ -32,8 +32,8 @@ static const struct tp_series *series_begun_by(const struct tp_series_list *list
 
 static bool is_estimated(const struct tp_summary *summary)
 {
-    for (size_t i = 0; i < summary->process_count; i++)
-        if (tp_process_is_sampled(summary->processes[i]))
+    for (size_t i = 0; i < summary->processes.count; i++)
+        if (tp_is_windowed(summary->processes.items[i]->header))
             return true;
     return false;
 }
@@ -41,8 +41,9 @@ static bool is_estimated(const struct tp_summary *summary)
 // The page says "failed" itself.
 static const char *bare_problem(const struct tp_workload_run *run)
 {
-    return run->summary.failure_count && run->summary.failures[0].reason[0] ? run->summary.failures[0].reason
-                                                                            : run->problem;
+    return run->summary.failures.count && run->summary.failures.items[0].reason[0]
+               ? run->summary.failures.items[0].reason
+               : run->problem;
 }
 
 static void write_verdict(struct tp_json *json, const struct tp_run_verdict *verdict)
@@ -68,7 +69,7 @@ static void write_runs(struct tp_workload_writer *writer, const struct tp_series
         const struct tp_workload_run *run = &writer->workload->runs[i];
         struct tp_loss_totals losses = tp_summary_losses(&run->summary);
         const struct tp_series *begun = series_begun_by(list, i);
-        bool recorded = run->summary.process_count > 0;
+        bool recorded = run->summary.processes.count > 0;
         tp_json_object(json, NULL);
         tp_json_uint(json, "time", run->wall_ns / TP_NS_PER_SECOND);
         tp_json_string(json, "commit", run->commit);
@@ -88,7 +89,7 @@ static void write_runs(struct tp_workload_writer *writer, const struct tp_series
     tp_json_end_array(json);
 }
 
-static void write_causes(struct tp_json *json, const struct tp_causes *causes)
+static void write_causes(struct tp_json *json, const struct tp_differences *causes)
 {
     tp_json_array(json, "causes");
     for (size_t i = 0; i < causes->count; i++) {

@@ -1,7 +1,7 @@
 #include "converters/pages/dashboard/kernels.h"
 
 #include "converters/knowledge/naming.h"
-#include "converters/profile/groups.h"
+#include "converters/profile/query.h"
 #include "converters/util/short_names.h"
 
 enum {
@@ -81,11 +81,11 @@ static void write_breakdown(struct tp_workload_writer *writer, const char *key,
     const struct tp_kernel_figures *kernel = tp_run_figures(run, track);
     TP_ARRAY(struct breakdown_row) rows = {0};
     struct tp_map places = {0};
-    struct tp_stats stats = {0};
+    struct tp_row figures = {0};
     for (size_t i = 0; i < kernel->row_count; i++) {
         const struct tp_kernel_row *part = &run->rows[kernel->first_row + i];
-        const struct tp_facts *shape = by == TP_BY_SHAPE ? part->row->key->shape : NULL;
-        const struct tp_call *line = by == TP_BY_STACK ? tp_user_call(part->row->key->stack) : NULL;
+        const struct tp_facts *shape = by == TP_BY(shape) ? part->row->key->shape : NULL;
+        const struct tp_call *line = by == TP_BY(stack) ? tp_user_call(part->row->key->stack) : NULL;
         const uintptr_t identity[] = {(uintptr_t)shape, line ? (uintptr_t)line->file : 0,
                                       line ? (uintptr_t)line->function : 0, line ? line->line : 0};
         struct tp_map_entry *place = tp_map_put(&places, identity, sizeof identity);
@@ -94,11 +94,11 @@ static void write_breakdown(struct tp_workload_writer *writer, const char *key,
             place->value = (void *)(uintptr_t)rows.count;
         }
         struct breakdown_row *row = &rows.items[(uintptr_t)place->value - 1];
-        tp_kernel_row_stats(part, &stats);
-        row->count += stats.count;
-        row->time_ns += (double)stats.total_ns;
+        tp_unpack_kernel_row(part, &figures);
+        row->count += figures.stats.count;
+        row->time_ns += (double)figures.stats.total_ns;
     }
-    tp_stats_release(&stats);
+    tp_stats_release(&figures.stats);
     TP_SORT(rows, by_falling_time);
 
     struct breakdown_row rest = {0};
@@ -115,7 +115,7 @@ static void write_breakdown(struct tp_workload_writer *writer, const char *key,
     if (rest.others)
         write_breakdown_row(writer, &rest);
     tp_json_end_array(writer->json);
-    tp_map_free(&places, NULL);
+    tp_map_release(&places);
     free(rows.items);
 }
 
@@ -167,8 +167,8 @@ static void write_details(struct tp_workload_writer *writer, size_t track, size_
     write_buckets(json, &stats);
     tp_stats_release(&stats);
     write_earlier(writer, track);
-    write_breakdown(writer, "shapes", &workload->runs[run], track, TP_BY_SHAPE);
-    write_breakdown(writer, "lines", &workload->runs[run], track, TP_BY_STACK);
+    write_breakdown(writer, "shapes", &workload->runs[run], track, TP_BY(shape));
+    write_breakdown(writer, "lines", &workload->runs[run], track, TP_BY(stack));
     write_builds(writer, track);
 }
 
@@ -192,7 +192,7 @@ void tp_write_kernels(struct tp_workload_writer *writer)
         tp_json_end_object(writer->json);
     }
     tp_json_end_array(writer->json);
-    tp_map_free(&name_uses, NULL);
+    tp_map_release(&name_uses);
 }
 
 void tp_write_stacks(struct tp_workload_writer *writer)
@@ -207,5 +207,5 @@ void tp_write_stacks(struct tp_workload_writer *writer)
         tp_map_put_text(&tracks, run->kernels[i].name)->value =
             (void *)(run->kernels[i].track + (uintptr_t)1);
     tp_write_flame(writer->json, &run->summary, writer->workload->phases, &tracks, &writer->frames);
-    tp_map_free(&tracks, NULL);
+    tp_map_release(&tracks);
 }

@@ -1,6 +1,6 @@
 #include "converters/pages/dashboard/steps.h"
 
-#include "converters/findings/blame_text.h"
+#include "converters/findings/cause_text.h"
 #include "converters/findings/explain.h"
 #include "converters/knowledge/naming.h"
 
@@ -28,16 +28,16 @@ static void write_entries_by_run(struct tp_json *json, const struct tp_workload 
 static void write_charges(struct tp_workload_writer *writer)
 {
     const struct tp_run_steps *steps = &writer->workload->runs[writer->newest].steps;
-    size_t count = steps->profile.has_steps ? steps->profile.charges.rows.count : 0;
+    size_t count = steps->profile.has_steps ? steps->profile.costs.rows.count : 0;
     struct tp_json *json = writer->json;
     tp_json_array(json, "charges");
     for (size_t i = 0; i < TP_MIN(count, (size_t)SHOWN_CHARGES); i++) {
-        const struct tp_charge *charge = &steps->profile.charges.rows.items[i];
-        char *text = tp_blame_text(&charge->blame);
+        const struct tp_row *charge = &steps->profile.costs.rows.items[i];
+        char *text = tp_cause_text(&charge->key);
         tp_json_object(json, NULL);
-        tp_json_string(json, "entry", tp_entry_names[tp_entry_of(charge->blame.cause)]);
+        tp_json_string(json, "entry", tp_entry_names[tp_entry_of(charge->key.cause)]);
         tp_json_string(json, "text", text);
-        tp_write_figure(json, "time", charge->ns * steps->scale);
+        tp_write_figure(json, "time", charge->sum.ns * steps->scale);
         tp_json_end_object(json);
         free(text);
     }

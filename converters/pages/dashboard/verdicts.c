@@ -50,6 +50,6 @@ struct tp_run_verdict *tp_judge_runs(const struct tp_workload *workload, struct 
     for (size_t track = 0; track < workload->track_count; track++)
         defer_to_step(&kernels[track], verdicts);
     defer_to_step(total, verdicts);
-    tp_map_free(&distances, NULL);
+    tp_map_release(&distances);
     return verdicts;
 }

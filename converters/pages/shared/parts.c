@@ -2,7 +2,7 @@
 
 #include "converters/findings/reasons.h"
 #include "converters/knowledge/naming.h"
-#include "converters/profile/groups.h"
+#include "converters/profile/query.h"
 #include "converters/util/short_names.h"
 
 #include <math.h>
@@ -70,8 +70,8 @@ void tp_write_shared_list(struct tp_json *json, const char *key, struct tp_share
     tp_json_array(json, key);
     tp_json_raw(json, NULL, list->text.data, list->text.size);
     tp_json_end_array(json);
-    tp_buffer_free(&list->text);
-    tp_map_free(&list->places, NULL);
+    tp_buffer_release(&list->text);
+    tp_map_release(&list->places);
 }
 
 struct flame {
@@ -103,9 +103,9 @@ static void write_stack(const struct flame *flame, const char *kernel, const str
     tp_json_end_object(flame->json);
 }
 
-static struct tp_operator_key by_context(struct tp_names *names, const struct tp_profile_row *row)
+static struct tp_key by_context(struct tp_names *names, const struct tp_row *row)
 {
-    return (struct tp_operator_key){.stack = tp_context_stack(names, &row->key), .kernel = row->key.kernel};
+    return (struct tp_key){.stack = tp_context_stack(names, &row->key), .kernel = row->key.kernel};
 }
 
 void tp_write_flame(struct tp_json *json, const struct tp_summary *summary, unsigned phases,
@@ -122,16 +122,15 @@ void tp_write_flame(struct tp_json *json, const struct tp_summary *summary, unsi
         struct tp_operator_groups groups = tp_group_operators(summary->names, &profile.all, by_context);
         for (size_t i = 0; i < groups.list.count; i++) {
             const struct tp_operator_group *group = &groups.list.items[i];
-            write_stack(&flame, group->key.kernel, group->key.stack, group->effort.figures.total_ns);
+            write_stack(&flame, group->key.kernel, group->key.stack, group->sum.ns);
         }
         tp_operator_groups_release(&groups);
     } else {
-        struct tp_groups groups =
-            tp_summary_group(summary, TP_TABLE_KERNELS, TP_BY_NAME | TP_BY_STACK, phases);
-        for (size_t i = 0; i < groups.count; i++)
-            write_stack(&flame, groups.items[i].key.name, groups.items[i].key.stack,
-                        groups.items[i].stats.estimated_ns);
-        tp_groups_release(&groups);
+        struct tp_table groups = tp_query(summary, TP_KERNEL_ROWS, TP_BY(kernel) | TP_BY(stack), phases);
+        for (size_t i = 0; i < groups.rows.count; i++)
+            write_stack(&flame, groups.rows.items[i].key.kernel, groups.rows.items[i].key.stack,
+                        groups.rows.items[i].sum.ns);
+        tp_table_release(&groups);
     }
     tp_json_end_array(json);
     tp_operator_profile_release(&profile);

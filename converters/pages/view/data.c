@@ -51,7 +51,7 @@ static void write_texts(struct tp_json *json, const struct tp_subject *subject)
         struct tp_page page = {.width = UNWRAPPED, .kernels = subject->kernel_names};
         parts[i].write(&subject->report, &page);
         tp_json_string(json, parts[i].key, tp_buffer_string(&page.text));
-        tp_buffer_free(&page.text);
+        tp_buffer_release(&page.text);
     }
     tp_json_end_object(json);
 }
@@ -122,9 +122,9 @@ static void write_processes(struct tp_json *json, const struct tp_shown_processe
 
 static bool has_collector(const struct tp_summary *summary, const char *name)
 {
-    for (size_t p = 0; p < summary->process_count; p++)
-        for (size_t i = 0; i < summary->processes[p]->header->n_collectors; i++)
-            if (strcmp(summary->processes[p]->header->collectors[i], name) == 0)
+    for (size_t p = 0; p < summary->processes.count; p++)
+        for (size_t i = 0; i < summary->processes.items[p]->header->n_collectors; i++)
+            if (strcmp(summary->processes.items[p]->header->collectors[i], name) == 0)
                 return true;
     return false;
 }
@@ -153,27 +153,27 @@ static void write_identity(struct tp_json *json, const struct tp_subject *subjec
 {
     const struct tp_summary *summary = &subject->summary;
     const struct tp_process_summary *process = subject->report.steps.leader;
-    for (size_t i = 0; !process && i < summary->process_count; i++)
-        process = summary->processes[i]->device_count || i + 1 == summary->process_count
-                      ? summary->processes[i]
+    for (size_t i = 0; !process && i < summary->processes.count; i++)
+        process = summary->processes.items[i]->devices.count || i + 1 == summary->processes.count
+                      ? summary->processes.items[i]
                       : NULL;
     tp_json_string(json, "command", process ? process->header->command : "A failed run");
     tp_json_string(json, "run", process ? process->run : NULL);
     tp_json_uint(json, "time",
-                 (process ? process->wall_ns : summary->failures[0].wall_ns) / TP_NS_PER_SECOND);
+                 (process ? process->wall_ns : summary->failures.items[0].wall_ns) / TP_NS_PER_SECOND);
     const Tpagent__Device *gpu =
-        process && process->device_count ? tp_process_gpu(process, process->devices[0].index) : NULL;
+        process && process->devices.count ? tp_process_gpu(process, process->devices.items[0].index) : NULL;
     tp_json_string(json, "gpu", gpu ? gpu->model : NULL);
 }
 
 // Fills tracks with those that it had room for.
 static void write_kernels(struct tp_json *json, const struct tp_subjects *subjects, struct tp_map *tracks)
 {
-    const struct tp_groups *kernels = &subjects->own->report.kernels;
+    const struct tp_table *kernels = &subjects->own->report.kernels;
     size_t start = json->out->size, count = 0;
     tp_json_array(json, "kernels");
-    for (; count < kernels->count && json->out->size - start < BYTES_OF_KERNELS; count++) {
-        struct tp_portrait *portrait = tp_portray(subjects, &kernels->items[count]);
+    for (; count < kernels->rows.count && json->out->size - start < BYTES_OF_KERNELS; count++) {
+        struct tp_portrait *portrait = tp_portray(subjects, &kernels->rows.items[count]);
         struct tp_json before = *json;
         size_t size = json->out->size;
         tp_portrait_json(portrait, KERNEL_ROWS, true, json);
@@ -183,10 +183,10 @@ static void write_kernels(struct tp_json *json, const struct tp_subjects *subjec
             tp_portrait_json(portrait, KERNEL_ROWS, false, json);
         }
         tp_portrait_free(portrait);
-        tp_map_put_text(tracks, kernels->items[count].key.name)->value = (void *)(count + 1);
+        tp_map_put_text(tracks, kernels->rows.items[count].key.kernel)->value = (void *)(count + 1);
     }
     tp_json_end_array(json);
-    tp_json_uint(json, "other_kernels", kernels->count - count);
+    tp_json_uint(json, "other_kernels", kernels->rows.count - count);
     tp_json_bool(json, "has_base", subjects->base);
 }
 
@@ -202,7 +202,7 @@ static void write_view(struct tp_json *json, const struct tp_report *report, con
     if (rows.size <= BYTES_OF_A_VIEW)
         tp_json_raw(json, NULL, rows.data, rows.size);
     tp_json_end_object(json);
-    tp_buffer_free(&rows);
+    tp_buffer_release(&rows);
 }
 
 void tp_write_view_data(struct tp_buffer *out, const struct tp_subjects *subjects)
@@ -225,10 +225,10 @@ void tp_write_view_data(struct tp_buffer *out, const struct tp_subjects *subject
     write_view(&json, report, "step");
     write_view(&json, report, "module");
     write_view(&json, report, "op");
-    tp_write_flame(&json, &subject->summary, TP_IN_ANY_PHASE, &tracks, &frames);
+    tp_write_flame(&json, &subject->summary, TP_IN_ANY_STAGE, &tracks, &frames);
     tp_write_shared_list(&json, "frames", &frames);
     tp_write_ranks(&json, subject->summary.names, &report->ranks);
     tp_json_end_object(&json);
-    tp_map_free(&tracks, NULL);
+    tp_map_release(&tracks);
     free(steps.list.items);
 }

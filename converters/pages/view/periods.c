@@ -1,6 +1,6 @@
 #include "converters/pages/view/periods.h"
 
-#include "converters/collect/accountant.h"
+#include "converters/collect/timeline.h"
 #include "converters/query/step_profile.h"
 
 struct watching {
@@ -9,7 +9,7 @@ struct watching {
 };
 
 static void note_step(void *state, const struct tp_step *step, uint32_t device,
-                      const struct tp_slow_step *ledger)
+                      const struct tp_step_ledger *ledger)
 {
     struct watching *watching = state;
     struct tp_shown_step shown = {step, tp_time_step(&watching->process->steps, step, ledger), device,
@@ -24,18 +24,18 @@ struct tp_shown_steps tp_time_shown_steps(const struct tp_trace *trace, const st
     if (!process || !process->steps.list.count)
         return watching.steps;
     struct tp_names *names = tp_names_new();
-    struct tp_process_summary summary = {0};
-    tp_account_for_process(process, &trace->selection, (struct tp_step_watcher){note_step, &watching}, names,
-                           &summary.steps);
-    const struct tp_gpu_ledger *busiest = tp_busiest_ledger(&summary);
+    struct tp_process_summary *summary = tp_alloc(1, sizeof *summary);
+    tp_sweep_process(process, &trace->selection, (struct tp_step_watcher){note_step, &watching}, names,
+                     summary);
+    struct tp_gpu_ledger busiest = tp_busiest_ledger(summary);
     struct tp_shown_step *list = watching.steps.list.items;
     size_t count = watching.steps.list.count;
-    uint32_t device = busiest ? busiest->device : count ? list[0].device : 0;
+    uint32_t device = busiest.timed ? busiest.device : count ? list[0].device : 0;
     watching.steps.list.count = 0;
     for (size_t i = 0; i < count; i++)
         if (list[i].device == device)
             list[watching.steps.list.count++] = list[i];
-    tp_process_steps_release(&summary.steps);
+    tp_process_summary_free(summary);
     tp_names_free(names);
     return watching.steps;
 }

@@ -36,7 +36,7 @@ struct tp_shown_processes tp_choose_shown_processes(const struct tp_subject *sub
     }
     shown.leader = shown.list[0];
     qsort((void *)shown.list, shown.count, sizeof(void *), by_index);
-    tp_map_free(&late, NULL);
+    tp_map_release(&late);
     return shown;
 }
 

@@ -3,7 +3,7 @@
 #include "converters/collect/facts.h"
 #include "converters/collect/run_context.h"
 #include "converters/collect/sample_pace.h"
-#include "converters/findings/blame_text.h"
+#include "converters/findings/cause_text.h"
 #include "converters/formats/context/describe.h"
 #include "converters/knowledge/naming.h"
 #include "converters/pages/shared/parts.h"
@@ -92,7 +92,7 @@ static void write_context(struct tp_json *json, const struct tp_known_context *c
         tp_json_string(json, NULL, tp_phase_name(&context->key));
     write_modules(json, context->key.module);
     tp_json_end_array(json);
-    tp_json_string(json, "operator", context->key.name);
+    tp_json_string(json, "operator", context->key.op);
     tp_json_bool(json, "inferred", context->inferred);
 }
 
@@ -123,7 +123,7 @@ static size_t intern_event(struct builder *builder, const struct event *event)
         tp_map_put(&builder->events, text.data, text.size)->value = (void *)known;
     }
     free(place);
-    tp_buffer_free(&text);
+    tp_buffer_release(&text);
     return known - 1;
 }
 
@@ -398,5 +398,5 @@ void tp_write_timelines(struct tp_json *json, const struct tp_subject *subject,
         tp_json_raw(json, NULL, builder.events.entries.items[i].key,
                     builder.events.entries.items[i].key_size);
     tp_json_end_array(json);
-    tp_map_free(&builder.events, NULL);
+    tp_map_release(&builder.events);
 }

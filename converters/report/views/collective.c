@@ -99,7 +99,7 @@ static void add_row(struct tp_text_table *table, const struct row *row, double w
     char *label = tp_sprintf("%s%s%s, %u ranks", tp_nccl_function_name(example->function), type ? " " : "",
                              type ? type : "", example->group_size);
     double rate = bus_bytes_per_second(row);
-    struct tp_table_row *line = tp_table_add(
+    struct tp_table_row *line = tp_text_row(
         table, (const char *[]){
                    label, example->size || !row->bytes ? tp_bytes_figure(example->size).text : "various",
                    tp_count_figure(row->count).text, tp_duration_figure((double)row->total_ns).text,
@@ -118,8 +118,8 @@ static void write_text(const struct tp_report *report, size_t top, struct tp_pag
     struct rows rows = rows_of(report);
     if (rows.list.count) {
         struct tp_text_table table = {0};
-        tp_table_add(&table, (const char *[]){"Collective", "Size", "Count", "Total", "Share", "Waiting",
-                                              "Bus bandwidth", NULL});
+        tp_text_row(&table, (const char *[]){"Collective", "Size", "Count", "Total", "Share", "Waiting",
+                                             "Bus bandwidth", NULL});
         for (size_t i = 0; i < TP_MIN(rows.list.count, top); i++)
             add_row(&table, rows.list.items[i], rows.total_ns);
         tp_page_table(page, &table);

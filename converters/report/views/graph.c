@@ -1,16 +1,14 @@
 #include "converters/report/view.h"
 
-// A group's companion holds its replays, and is empty if their calls were not observed.
-static struct tp_groups by_graph(const struct tp_report *report)
+static struct tp_table by_graph(const struct tp_report *report)
 {
-    struct tp_tally graphs = tp_tally_by_user_path(report->summary, TP_TABLE_GRAPHS);
-    struct tp_tally replays = tp_tally_by_user_path(report->summary, TP_TABLE_REPLAYS);
-    struct tp_groups groups = tp_groups_from_tally(&graphs);
-    for (size_t i = 0; i < groups.count; i++)
-        tp_stats_merge(&groups.items[i].companion,
-                       &tp_tally_row(&replays, &groups.items[i].key, TPAGENT__PHASE__PHASE_STEADY)->stats);
-    tp_tally_release(&replays);
-    return groups;
+    return tp_query_by_user_path(report->summary, TP_GRAPH_ROWS);
+}
+
+// A graph has none if their calls were not observed.
+static struct tp_table replays_of(const struct tp_report *report)
+{
+    return tp_query_by_user_path(report->summary, TP_REPLAY_ROWS);
 }
 
 static char *replays_text(const struct tp_stats *replays)
@@ -24,19 +22,20 @@ static char *replays_text(const struct tp_stats *replays)
                       tp_duration_figure((double)tp_stats_quantile(replays, 0.99)).text);
 }
 
-static void details(const struct tp_group *group, struct tp_table_row *row)
+static void details(const struct tp_row *group, const struct tp_stats *companion, struct tp_table_row *row)
 {
-    row->details[0] = replays_text(&group->companion);
+    row->details[0] = replays_text(companion);
     row->details[1] = tp_path_text("at", group->key.stack);
 }
 
-static void group_json(const struct tp_group *group, struct tp_json *json)
+static void group_json(const struct tp_row *group, const struct tp_stats *companion, struct tp_json *json)
 {
     tp_place_json(json, group->key.stack);
-    tp_companion_json(json, "replays", group);
+    tp_companion_json(json, "replays", companion);
 }
 
 const struct tp_view tp_view_graph = {.group = by_graph,
+                                      .companions = replays_of,
                                       .heading = "Graph",
                                       .empty = "No kernel ran inside a CUDA graph.",
                                       .details = details,

@@ -30,8 +30,7 @@ static int by_order(const void *left, const void *right)
 static int by_falling_time(const void *left, const void *right)
 {
     const struct listed *a = left, *b = right;
-    int order =
-        TP_COMPARE((uint64_t)b->node->effort.figures.total_ns, (uint64_t)a->node->effort.figures.total_ns);
+    int order = TP_COMPARE((uint64_t)b->node->sum.ns, (uint64_t)a->node->sum.ns);
     return order ? order : by_order(left, right);
 }
 
@@ -58,7 +57,7 @@ static void write_text(const struct tp_report *report, size_t top, struct tp_pag
     for (size_t i = 0; i < listing.nodes.count; i++) {
         const struct listed *listed = &listing.nodes.items[i];
         char *label = label_of(listed->node);
-        tp_operator_cells(&listing.columns, label, 2 * listed->depth, &listed->node->effort);
+        tp_operator_cells(&listing.columns, label, 2 * listed->depth, &listed->node->sum);
         free(label);
     }
     tp_page_table(page, &listing.columns.table);
@@ -83,7 +82,7 @@ static void write_children(const struct tp_report *report, const struct tp_modul
             tp_json_uint(json, "layers", node->layers);
         else
             tp_json_null(json, "layers");
-        tp_effort_json(json, report, &node->effort);
+        tp_effort_json(json, report, &node->sum);
         tp_json_array(json, "children");
         write_children(report, node, json);
         tp_json_end_array(json);

@@ -7,7 +7,7 @@ enum {
 };
 
 // Strides are left out, so the row of a shape has all its layouts.
-static struct tp_operator_key by_shapes(struct tp_names *names, const struct tp_profile_row *row)
+static struct tp_key by_shapes(struct tp_names *names, const struct tp_row *row)
 {
     const struct tp_facts *inputs = row->key.inputs;
     size_t count = inputs ? inputs->count : 0;
@@ -17,15 +17,15 @@ static struct tp_operator_key by_shapes(struct tp_names *names, const struct tp_
         shapes[i] = (struct tp_fact){inputs->items[i].name, tp_names_text(names, shape)};
         free(shape);
     }
-    struct tp_operator_key key = {.inputs = tp_names_facts(names, shapes, count)};
+    struct tp_key key = {.inputs = tp_names_facts(names, shapes, count)};
     free(shapes);
     return key;
 }
 
-static struct tp_operator_key by_kernel(struct tp_names *names, const struct tp_profile_row *row)
+static struct tp_key by_kernel(struct tp_names *names, const struct tp_row *row)
 {
     (void)names;
-    return (struct tp_operator_key){.kernel = row->key.kernel};
+    return (struct tp_key){.kernel = row->key.kernel};
 }
 
 // The operators that a kernel was fused from, as the keys of a map.
@@ -33,7 +33,7 @@ static struct tp_map fused_operators(const struct tp_operator_group *group)
 {
     struct tp_map operators = {0};
     for (size_t i = 0; group->key.kernel && i < group->rows.count; i++) {
-        for (const char *name = group->rows.items[i]->key.name; name && *name; name += *name == '+') {
+        for (const char *name = group->rows.items[i]->key.op; name && *name; name += *name == '+') {
             tp_map_add(&operators, name, strcspn(name, "+"));
             name += strcspn(name, "+");
         }
@@ -45,7 +45,7 @@ static char *origin_text(struct tp_names *names, const struct tp_operator_group 
 {
     struct tp_map operators = fused_operators(group);
     struct tp_buffer text = {0};
-    bool backward = group->effort.phase_ns[TP_PHASE_BACKWARD] > 0;
+    bool backward = group->sum.phase_ns[TP_PHASE_BACKWARD] > 0;
     tp_buffer_text(&text, !operators.entries.count ? "no operator"
                           : backward               ? "backward, fused from"
                                                    : "fused from");
@@ -57,7 +57,7 @@ static char *origin_text(struct tp_names *names, const struct tp_operator_group 
     char *lines = tp_lines_text(tp_fused_lines(names, group));
     tp_buffer_printf(&text, "%s%s", lines[0] ? " at " : "", lines);
     free(lines);
-    tp_map_free(&operators, NULL);
+    tp_map_release(&operators);
     return tp_buffer_take(&text);
 }
 
@@ -74,11 +74,11 @@ static void write_text(const struct tp_report *report, size_t top, struct tp_pag
         const struct tp_operator_group *group = &groups.list.items[i];
         const char *kernel = group->key.kernel;
         if (i >= top) {
-            hidden_ns += group->effort.figures.total_ns;
+            hidden_ns += group->sum.ns;
             continue;
         }
         struct tp_table_row *row =
-            tp_operator_cells(&columns, kernel ? kernel : group->key.name, 0, &group->effort);
+            tp_operator_cells(&columns, kernel ? kernel : group->key.op, 0, &group->sum);
         row->is_kernel = kernel != NULL;
         row->remark = kernel ? origin_text(names, group) : NULL;
         tp_operator_parts(&columns, group, by_shapes, top == SIZE_MAX ? top : SHOWN_SHAPES);
@@ -89,7 +89,7 @@ static void write_text(const struct tp_report *report, size_t top, struct tp_pag
 }
 
 static void write_parts(const struct tp_report *report, const struct tp_operator_group *group,
-                        tp_operator_grouping *key_of, struct tp_json *json)
+                        tp_grouping *key_of, struct tp_json *json)
 {
     struct tp_operator_groups parts = tp_group_operators(report->operators.names, group, key_of);
     tp_json_array(json, key_of == by_kernel ? "kernels" : "shapes");
@@ -104,7 +104,7 @@ static void write_parts(const struct tp_report *report, const struct tp_operator
                 tp_json_string(json, NULL, part->key.inputs->items[i].value);
             tp_json_end_array(json);
         }
-        tp_effort_json(json, report, &part->effort);
+        tp_effort_json(json, report, &part->sum);
         tp_json_end_object(json);
     }
     tp_json_end_array(json);
@@ -119,9 +119,9 @@ static void write_json(const struct tp_report *report, struct tp_json *json)
         const struct tp_operator_group *group = &groups.list.items[i];
         struct tp_map operators = fused_operators(group);
         tp_json_object(json, NULL);
-        tp_json_string(json, "operator", group->key.name);
+        tp_json_string(json, "operator", group->key.op);
         tp_json_string(json, "kernel", group->key.kernel);
-        tp_effort_json(json, report, &group->effort);
+        tp_effort_json(json, report, &group->sum);
         tp_json_array(json, "fused_operators");
         for (size_t k = 0; k < operators.entries.count; k++)
             tp_json_string(json, NULL, operators.entries.items[k].key);
@@ -130,7 +130,7 @@ static void write_json(const struct tp_report *report, struct tp_json *json)
         write_parts(report, group, by_shapes, json);
         write_parts(report, group, by_kernel, json);
         tp_json_end_object(json);
-        tp_map_free(&operators, NULL);
+        tp_map_release(&operators);
     }
     tp_operator_groups_release(&groups);
 }

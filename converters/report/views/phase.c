@@ -5,16 +5,16 @@ enum {
     SHOWN_SCOPES = 5,
 };
 
-static struct tp_operator_key by_phase(struct tp_names *names, const struct tp_profile_row *row)
+static struct tp_key by_phase(struct tp_names *names, const struct tp_row *row)
 {
     (void)names;
-    return (struct tp_operator_key){.phase = row->key.phase};
+    return (struct tp_key){.phase = row->key.phase};
 }
 
-static struct tp_operator_key by_scope(struct tp_names *names, const struct tp_profile_row *row)
+static struct tp_key by_scope(struct tp_names *names, const struct tp_row *row)
 {
     (void)names;
-    return (struct tp_operator_key){.scope = row->key.scope};
+    return (struct tp_key){.scope = row->key.scope};
 }
 
 static void write_text(const struct tp_report *report, size_t top, struct tp_page *page)
@@ -27,7 +27,7 @@ static void write_text(const struct tp_report *report, size_t top, struct tp_pag
     tp_operator_headings(&columns, "Phase");
     for (size_t i = 0; i < phases.list.count; i++) {
         const struct tp_operator_group *phase = &phases.list.items[i];
-        tp_operator_cells(&columns, tp_model_phase_names[phase->key.phase], 0, &phase->effort);
+        tp_operator_cells(&columns, tp_model_phase_names[phase->key.phase], 0, &phase->sum);
         tp_operator_parts(&columns, phase, by_scope, top == SIZE_MAX ? top : SHOWN_SCOPES);
     }
     tp_page_table(page, &columns.table);
@@ -44,12 +44,12 @@ static void write_json(const struct tp_report *report, struct tp_json *json)
         struct tp_operator_groups scopes = tp_group_operators(names, phase, by_scope);
         tp_json_object(json, NULL);
         tp_json_string(json, "phase", tp_model_phase_names[phase->key.phase]);
-        tp_effort_json(json, report, &phase->effort);
+        tp_effort_json(json, report, &phase->sum);
         tp_json_array(json, "scopes");
         for (size_t k = 0; k < scopes.list.count; k++) {
             tp_json_object(json, NULL);
             tp_json_string(json, "scope", scopes.list.items[k].key.scope);
-            tp_effort_json(json, report, &scopes.list.items[k].effort);
+            tp_effort_json(json, report, &scopes.list.items[k].sum);
             tp_json_end_object(json);
         }
         tp_json_end_array(json);

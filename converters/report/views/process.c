@@ -7,14 +7,14 @@ static void write_text(const struct tp_report *report, size_t top, struct tp_pag
 {
     const struct tp_summary *summary = report->summary;
     struct tp_text_table table = {0};
-    tp_table_add(&table,
-                 (const char *[]){"Process", "Count", "Total", "Dropped", "Untimed", "Coverage", NULL});
-    for (size_t i = 0; i < TP_MIN(top, summary->process_count); i++) {
-        const struct tp_process_summary *process = summary->processes[i];
+    tp_text_row(&table,
+                (const char *[]){"Process", "Count", "Total", "Dropped", "Untimed", "Coverage", NULL});
+    for (size_t i = 0; i < TP_MIN(top, summary->processes.count); i++) {
+        const struct tp_process_summary *process = summary->processes.items[i];
         struct tp_loss_totals losses = {0};
         tp_loss_totals_add(&losses, process);
         struct tp_activity activity = tp_process_activity(process);
-        struct tp_table_row *row = tp_table_add(
+        struct tp_table_row *row = tp_text_row(
             &table,
             (const char *[]){process->header->process, tp_count_figure(activity.runs).text,
                              tp_duration_figure((double)activity.kernel_ns).text,
@@ -23,39 +23,36 @@ static void write_text(const struct tp_report *report, size_t top, struct tp_pag
         row->details[0] = tp_sprintf("%s, run %s", process->header->command, process->run);
     }
     tp_page_table(page, &table);
-    if (summary->process_count > top)
-        tp_page_line(page, TP_STYLE_FAINT, "%zu more; --top 0 shows all.", summary->process_count - top);
+    if (summary->processes.count > top)
+        tp_page_line(page, TP_STYLE_FAINT, "%zu more; --top 0 shows all.", summary->processes.count - top);
+}
+
+static struct tp_key by_hash(struct tp_names *names, const struct tp_row *row)
+{
+    struct tp_fact hash = {tp_names_text(names, TP_FACT_HASH), tp_facts_get(row->key.build, TP_FACT_HASH)};
+    return (struct tp_key){.kernel = row->key.kernel,
+                           .build = tp_names_facts(names, &hash, hash.value != NULL)};
 }
 
 static void write_kernels_by_hash(struct tp_json *json, struct tp_names *names,
-                                  struct tp_process_summary *process)
+                                  const struct tp_process_summary *process)
 {
-    struct tp_summary alone = {.names = names, .processes = &process, .process_count = 1};
-    struct tp_groups builds =
-        tp_summary_group(&alone, TP_TABLE_KERNELS, TP_BY_NAME | TP_BY_BUILD, TP_IN_ANY_PHASE);
-    struct tp_tally hashes = {0};
-    for (size_t i = 0; i < builds.count; i++) {
-        struct tp_fact hash = {tp_names_text(names, TP_FACT_HASH),
-                               tp_facts_get(builds.items[i].key.build, TP_FACT_HASH)};
-        struct tp_key key = {.name = builds.items[i].key.name,
-                             .build = tp_names_facts(names, &hash, hash.value != NULL)};
-        tp_stats_merge(&tp_tally_row(&hashes, &key, TPAGENT__PHASE__PHASE_STEADY)->stats,
-                       &builds.items[i].stats);
-    }
-    tp_tally_sort(&hashes);
+    struct tp_table hashes = {0};
+    tp_add_rows(&hashes, process, TP_KERNEL_ROWS, TP_BY(kernel) | TP_BY(build), TP_IN_ANY_STAGE);
+    tp_table_regroup(&hashes, names, by_hash);
+    tp_table_sort_observed(&hashes);
     tp_json_array(json, "kernels");
-    for (size_t i = 0; i < hashes.count; i++) {
-        const struct tp_tally_row *row = hashes.rows[i];
+    for (size_t i = 0; i < hashes.rows.count; i++) {
+        const struct tp_row *row = &hashes.rows.items[i];
         tp_json_object(json, NULL);
-        tp_json_string(json, "name", row->key.name);
+        tp_json_string(json, "name", row->key.kernel);
         tp_json_string(json, "hash", row->key.build ? row->key.build->items[0].value : "");
-        tp_json_bool(json, "communication", tp_is_communication_kernel(row->key.name));
+        tp_json_bool(json, "communication", tp_is_communication_kernel(row->key.kernel));
         tp_stats_json(json, &row->stats);
         tp_json_end_object(json);
     }
     tp_json_end_array(json);
-    tp_tally_release(&hashes);
-    tp_groups_release(&builds);
+    tp_table_release(&hashes);
 }
 
 static void write_process(struct tp_json *json, const struct tp_report *report,
@@ -63,7 +60,7 @@ static void write_process(struct tp_json *json, const struct tp_report *report,
 {
     const Tpagent__Header *header = process->header;
     const Tpagent__Device *gpu =
-        process->device_count ? tp_process_gpu(process, process->devices[0].index) : NULL;
+        process->devices.count ? tp_process_gpu(process, process->devices.items[0].index) : NULL;
     struct tp_activity activity = tp_process_activity(process);
     struct tp_loss_totals losses = {0};
     tp_loss_totals_add(&losses, process);
@@ -85,7 +82,7 @@ static void write_process(struct tp_json *json, const struct tp_report *report,
     tp_counts_json(json, &activity, &losses);
     tp_json_uint(json, "communication_ns", activity.communication_ns);
     tp_busy_json(json, report, activity.busy_ns, activity.idle_ns);
-    struct tp_step_profile steps = tp_profile_steps(report->summary->names, &process, 1);
+    struct tp_step_profile steps = tp_process_steps(report->summary->names, &process);
     tp_steps_json(json, "steps", &steps);
     tp_step_profile_release(&steps);
     write_kernels_by_hash(json, report->summary->names, process);
@@ -94,8 +91,8 @@ static void write_process(struct tp_json *json, const struct tp_report *report,
 
 static void write_json(const struct tp_report *report, struct tp_json *json)
 {
-    for (size_t i = 0; i < report->summary->process_count; i++)
-        write_process(json, report, report->summary->processes[i]);
+    for (size_t i = 0; i < report->summary->processes.count; i++)
+        write_process(json, report, report->summary->processes.items[i]);
 }
 
 const struct tp_view tp_view_process = {.text = write_text, .json = write_json};

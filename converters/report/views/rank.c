@@ -29,7 +29,7 @@ static void add_rank(const struct tp_report *report, const struct tp_rank *rank,
         tp_buffer_printf(&label, ", run %s", rank->process->run);
     char *excess = header->rank >= 0 ? tp_sprintf("%+.1f%%", 100 * rank->excess) : tp_strdup("");
     const char *note = rank->straggler ? "straggler" : rank->ended_cleanly ? "" : "no clean end";
-    struct tp_table_row *row = tp_table_add(
+    struct tp_table_row *row = tp_text_row(
         table, (const char *[]){tp_buffer_string(&label), tp_count_figure(rank->runs).text,
                                 tp_duration_figure((double)rank->compute_ns).text, excess,
                                 tp_duration_figure((double)rank->communication_ns).text,
@@ -47,7 +47,7 @@ static void add_rank(const struct tp_report *report, const struct tp_rank *rank,
                              tp_duration_figure(rank->member->waiting_ns).text);
         row->details[0] = tp_buffer_take(&label);
     }
-    tp_buffer_free(&label);
+    tp_buffer_release(&label);
     free(excess);
 }
 
@@ -59,8 +59,8 @@ static void write_text(const struct tp_report *report, size_t top, struct tp_pag
     if (ranks.count > top)
         TP_SORT(ranks, by_falling_excess);
     struct tp_text_table table = {0};
-    tp_table_add(&table, (const char *[]){"Rank", "Count", "Compute", "To median", "Communication", "Busy",
-                                          "Idle", "", NULL});
+    tp_text_row(&table, (const char *[]){"Rank", "Count", "Compute", "To median", "Communication", "Busy",
+                                         "Idle", "", NULL});
     for (size_t i = 0; i < TP_MIN(top, ranks.count); i++)
         add_rank(report, ranks.items[i], &table);
     tp_page_table(page, &table);

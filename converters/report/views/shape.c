@@ -1,17 +1,19 @@
 #include "converters/report/view.h"
 
-static struct tp_groups by_shape(const struct tp_report *report)
+static struct tp_table by_shape(const struct tp_report *report)
 {
-    return tp_summary_group(report->summary, TP_TABLE_KERNELS, TP_BY_NAME | TP_BY_SHAPE, TP_IN_ANY_PHASE);
+    return tp_query(report->summary, TP_KERNEL_ROWS, TP_BY(kernel) | TP_BY(shape), TP_IN_ANY_STAGE);
 }
 
-static void details(const struct tp_group *group, struct tp_table_row *row)
+static void details(const struct tp_row *group, const struct tp_stats *companion, struct tp_table_row *row)
 {
+    (void)companion;
     row->details[0] = tp_facts_text(group->key.shape);
 }
 
-static void group_json(const struct tp_group *group, struct tp_json *json)
+static void group_json(const struct tp_row *group, const struct tp_stats *companion, struct tp_json *json)
 {
+    (void)companion;
     tp_json_object(json, "shape");
     for (size_t i = 0; group->key.shape && i < group->key.shape->count; i++)
         tp_json_string(json, group->key.shape->items[i].name, group->key.shape->items[i].value);

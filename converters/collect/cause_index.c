@@ -1,0 +1,103 @@
+#include "converters/collect/cause_index.h"
+
+#include "converters/knowledge/compilers.h"
+#include "converters/knowledge/naming.h"
+#include "converters/trace/stacks.h"
+#include "proto/hash.h"
+
+enum {
+    MAX_CAUSES = 64 << 10,
+    MAX_ORIGINS = 64 << 10,
+};
+
+void tp_cause_index_init(struct tp_cause_index *causes)
+{
+    *causes = (struct tp_cause_index){.names = tp_names_new(), .whole_stacks = tp_names_new()};
+    tp_cause_number(causes, (struct tp_key){.cause = TP_CAUSE_UNKNOWN});
+}
+
+void tp_cause_index_release(struct tp_cause_index *causes)
+{
+    tp_names_free(causes->names);
+    tp_names_free(causes->whole_stacks);
+    tp_map_release(&causes->numbers);
+    tp_map_release(&causes->origins);
+    tp_arena_release(&causes->memory);
+    free(causes->stacks.items);
+    free((void *)causes->sites.items);
+}
+
+void tp_cause_index_end_segment(struct tp_cause_index *causes)
+{
+    causes->stacks.count = causes->sites.count = 0;
+    tp_names_free(causes->whole_stacks);
+    causes->whole_stacks = tp_names_new();
+}
+
+static bool is_full(const struct tp_cause_index *causes)
+{
+    return causes->numbers.entries.count >= MAX_CAUSES;
+}
+
+uint32_t tp_cause_number(struct tp_cause_index *causes, struct tp_key cause)
+{
+    cause.detail = tp_names_text(causes->names, cause.detail);
+    if (is_full(causes) && !tp_map_get(&causes->numbers, &cause, sizeof cause))
+        cause = (struct tp_key){.cause = cause.cause, .inferred = cause.inferred};
+    struct tp_map_entry *entry = tp_map_put(&causes->numbers, &cause, sizeof cause);
+    entry->value = causes;
+    return (uint32_t)(entry - causes->numbers.entries.items);
+}
+
+static struct tp_stack_facts describe(struct tp_cause_index *causes, const struct tp_stack *stack,
+                                      bool python)
+{
+    struct tp_stack_facts facts = {.compiler = python ? tp_compiler_of(stack) : NULL, .known = true};
+    for (size_t i = 0; i < stack->depth; i++) {
+        const Tpagent__Location *frame = stack->locations[i]->facts;
+        facts.hash = XXH3_64bits_withSeed(frame->function, strlen(frame->function), facts.hash + frame->line);
+    }
+    if (is_full(causes))
+        return facts;
+    const struct tp_call *whole = tp_describe_stack(causes->whole_stacks, python ? stack : NULL, stack);
+    facts.path = tp_names_copy_call(causes->names, tp_user_path(causes->whole_stacks, whole));
+    return facts;
+}
+
+struct tp_stack_facts tp_cause_index_stack(struct tp_cause_index *causes, const struct tp_stack *python,
+                                           const struct tp_stack *native)
+{
+    const struct tp_stack *stack = python && python->depth ? python : native;
+    if (!stack)
+        return (struct tp_stack_facts){0};
+    while (causes->stacks.count <= stack->facts->id)
+        TP_PUSH(causes->stacks, (struct tp_stack_facts){0});
+    struct tp_stack_facts *facts = &causes->stacks.items[stack->facts->id];
+    if (!facts->known)
+        *facts = describe(causes, stack, stack == python);
+    return *facts;
+}
+
+const struct tp_origin *tp_cause_index_new_origin(struct tp_cause_index *causes, const struct tp_site *site)
+{
+    struct tp_origin origin = {.path =
+                                   tp_cause_index_stack(causes, site->python_stack, site->native_stack).path,
+                               .thread = site->facts->thread,
+                               .python = site->python_stack && site->python_stack->depth};
+    uintptr_t key[] = {(uintptr_t)origin.path, origin.thread};
+    if (causes->origins.entries.count >= MAX_ORIGINS && !tp_map_get(&causes->origins, key, sizeof key)) {
+        origin = (struct tp_origin){0};
+        key[0] = key[1] = 0;
+    }
+    struct tp_map_entry *entry = tp_map_put(&causes->origins, key, sizeof key);
+    if (!entry->value) {
+        struct tp_key cause = {.cause = TP_CAUSE_COMPUTE, .stack = origin.path};
+        origin.compute = tp_cause_number(causes, cause);
+        cause.cause = TP_CAUSE_LAUNCH_RATE;
+        origin.launch_rate = tp_cause_number(causes, cause);
+        entry->value = tp_arena_copy(&causes->memory, &origin, sizeof origin);
+    }
+    while (causes->sites.count <= site->facts->id)
+        TP_PUSH(causes->sites, NULL);
+    return causes->sites.items[site->facts->id] = entry->value;
+}

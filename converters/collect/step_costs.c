@@ -1,0 +1,135 @@
+#include "converters/collect/step_costs.h"
+
+enum {
+    CAUSES_WITH_STACKS = 96,
+};
+
+void tp_costs_touch(struct tp_step_costs *costs, uint32_t cause)
+{
+    while (costs->sums.count <= cause)
+        TP_PUSH(costs->sums, (struct tp_cause_sums){0});
+    costs->sums.items[cause].touched = true;
+    TP_PUSH(costs->touched, cause);
+}
+
+static void keep_if_slow(struct tp_step_costs *costs, const struct tp_step_ledger *step)
+{
+    size_t at = costs->slow_count;
+    while (at && tp_entries_sum(costs->slowest[at - 1].ledger.ns) < tp_entries_sum(step->ns))
+        at--;
+    if (at == TP_KEPT_SLOW_STEPS)
+        return;
+    costs->slow_count += costs->slow_count < TP_KEPT_SLOW_STEPS;
+    struct tp_kept_step kept = {*step, costs->slowest[costs->slow_count - 1].amounts};
+    memmove(costs->slowest + at + 1, costs->slowest + at, (costs->slow_count - at - 1) * sizeof kept);
+    kept.amounts.count = 0;
+    TP_EACH(cause, costs->touched)
+        TP_PUSH(kept.amounts, (struct tp_cause_amount){*cause, costs->sums.items[*cause].open});
+    costs->slowest[at] = kept;
+}
+
+void tp_costs_keep(struct tp_step_costs *costs, const struct tp_step_ledger *step, uint32_t weight)
+{
+    if (step)
+        keep_if_slow(costs, step);
+    TP_EACH(cause, costs->touched) {
+        struct tp_cause_sums *sums = &costs->sums.items[*cause];
+        sums->kept.ns += weight * sums->open.ns;
+        sums->kept.events += weight * sums->open.events;
+        sums->kept.bytes += weight * sums->open.bytes;
+        sums->steps += weight;
+    }
+    costs->steps += weight;
+    tp_costs_discard(costs);
+}
+
+void tp_costs_discard(struct tp_step_costs *costs)
+{
+    TP_EACH(cause, costs->touched) {
+        costs->sums.items[*cause].open = (struct tp_amount){0};
+        costs->sums.items[*cause].touched = false;
+    }
+    costs->touched.count = 0;
+}
+
+bool tp_costs_add_up(const struct tp_step_costs *costs, const struct tp_cause_index *causes,
+                     const struct tp_step_ledger *step)
+{
+    uint64_t ns[TP_ENTRIES] = {0};
+    TP_EACH(cause, costs->touched)
+        ns[tp_entry_of(tp_cause_at(causes, *cause)->cause)] += costs->sums.items[*cause].open.ns;
+    // Kernels that run side by side each have their whole time here.
+    ns[TP_ENTRY_COMPUTE] = step->ns[TP_ENTRY_COMPUTE];
+    return memcmp(ns, step->ns, sizeof ns) == 0;
+}
+
+static struct tp_row *add_row(struct tp_table *table, const struct tp_key *key, struct tp_amount amount,
+                              uint64_t steps)
+{
+    struct tp_row *row = TP_APPEND(table->rows);
+    row->key = *key;
+    row->sum = (struct tp_measures){(double)amount.events, (double)amount.ns, (double)steps,
+                                    .bytes = (double)amount.bytes};
+    return row;
+}
+
+static struct tp_key without_stacks(struct tp_names *names, const struct tp_row *row)
+{
+    (void)names;
+    return tp_key_by(&row->key, ~(TP_BY(stack) | TP_BY(other)));
+}
+
+void tp_costs_to_rows(const struct tp_step_costs *costs, const struct tp_cause_index *causes, uint32_t device,
+                      struct tp_table *table)
+{
+    struct tp_table own = {0};
+    for (uint32_t cause = 0; cause < costs->sums.count; cause++) {
+        const struct tp_cause_sums *sums = &costs->sums.items[cause];
+        if (sums->steps && tp_cause_at(causes, cause)->cause != TP_CAUSE_COMPUTE)
+            add_row(&own, tp_cause_at(causes, cause), sums->kept, sums->steps)->key.device = device;
+    }
+    tp_table_sort(&own);
+    tp_table_trim(&own, CAUSES_WITH_STACKS, NULL, without_stacks);
+    tp_table_sort(&own);
+    tp_table_merge(table, &own);
+    tp_table_release(&own);
+}
+
+static void add_excesses(const struct tp_step_costs *costs, const struct tp_cause_index *causes,
+                         uint32_t device, const struct tp_kept_step *step, struct tp_table *table)
+{
+    struct tp_table excesses = {0};
+    TP_EACH(own, step->amounts) {
+        struct tp_amount amount = own->amount;
+        uint64_t usual_ns = (costs->sums.items[own->cause].kept.ns - amount.ns) / (costs->steps - 1);
+        if (amount.ns <= usual_ns)
+            continue;
+        amount.ns -= usual_ns;
+        struct tp_row *row = add_row(&excesses, tp_cause_at(causes, own->cause), amount, 1);
+        row->key.device = device;
+        row->key.step = step->ledger.number;
+    }
+    tp_table_sort(&excesses);
+    tp_table_truncate(&excesses, TP_KEPT_EXCESSES);
+    tp_table_merge(table, &excesses);
+    tp_table_release(&excesses);
+}
+
+void tp_slowest_to_rows(const struct tp_step_costs *costs, const struct tp_cause_index *causes,
+                        uint32_t device, struct tp_table tables[TP_BREAKDOWNS])
+{
+    for (const struct tp_kept_step *step = costs->slowest; step < costs->slowest + costs->slow_count;
+         step++) {
+        tp_add_slow_step(tables, device, &step->ledger);
+        if (costs->steps > 1)
+            add_excesses(costs, causes, device, step, &tables[TP_EXCESS_ROWS]);
+    }
+}
+
+void tp_costs_release(struct tp_step_costs *costs)
+{
+    free(costs->sums.items);
+    free(costs->touched.items);
+    for (size_t i = 0; i < TP_KEPT_SLOW_STEPS; i++)
+        free(costs->slowest[i].amounts.items);
+}

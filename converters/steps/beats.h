@@ -1,3 +1,0 @@
-#pragma once
-
-#include "converters/util/median.h"

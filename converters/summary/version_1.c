@@ -1,0 +1,171 @@
+#include "converters/summary/version_1.h"
+
+#include "common/label_list.h"
+#include "converters/profile/ledger.h"
+#include "converters/summary/old_names.h"
+#include "proto/format_limits.h"
+#include "proto/varint.h"
+
+struct key_column {
+    size_t dimension;
+    const int32_t *differences;
+    size_t count;
+    uint32_t value;
+};
+
+#define COLUMN(member, field)                                                                                \
+    {                                                                                                        \
+        TP_DIMENSION(member), from->field, from->n_##field, 0                                                \
+    }
+
+// Call once for each row, in order. Choices had the numbers that they have now.
+static struct tp_key next_key(struct tp_summary_reader *reader, struct key_column *columns, size_t count,
+                              size_t row)
+{
+    union tp_key_parts key = {0};
+    for (struct key_column *column = columns; column < columns + count; column++) {
+        enum tp_dimension_type type = tp_dimensions[column->dimension].type;
+        reader->malformed |= column->count && row >= column->count;
+        column->value += row < column->count ? (uint32_t)column->differences[row] : 0;
+        if (type == TP_CHOICE)
+            key.parts[column->dimension].number = column->value;
+        else
+            key.parts[column->dimension].text = tp_look_up(reader, type, column->value);
+    }
+    reader->malformed |= key.key.stage >= TP_STAGES || key.key.phase >= TP_MODEL_PHASES;
+    return key.key;
+}
+
+static void read_runs(struct tp_summary_reader *reader, const Tpagent__Rows *from,
+                      enum tp_breakdown breakdown, bool has_estimates)
+{
+    if (!from || !from->figures.len)
+        return;
+    struct key_column columns[] = {COLUMN(kernel, name),     COLUMN(build, build), COLUMN(shape, shape),
+                                   COLUMN(scalars, scalars), COLUMN(stack, stack), COLUMN(stage, phase)};
+    const uint8_t *next = from->figures.data, *end = next + from->figures.len;
+    // Rows differ in at least one column, unless there is only one.
+    size_t count = TP_MAX(TP_MAX(from->n_name, from->n_stack), TP_MAX(from->n_phase, 1));
+    reader->malformed |= count > TP_MAX_ROWS;
+    for (size_t i = 0; i < count && !reader->malformed; i++) {
+        struct tp_row *row = TP_APPEND(reader->tables[breakdown].rows);
+        row->key = next_key(reader, columns, TP_COUNT(columns), i);
+        reader->malformed |= !tp_stats_unpack(&row->stats, &next, end);
+        uint64_t runs = row->stats.count, ns = row->stats.total_ns;
+        reader->malformed |=
+            has_estimates && !(tp_varint_get(&next, end, &runs) && tp_varint_get(&next, end, &ns));
+        row->sum = (struct tp_measures){.count = (double)runs, .ns = (double)ns};
+    }
+    reader->malformed |= next != end;
+}
+
+static void read_operators(struct tp_summary_reader *reader, const Tpagent__OperatorRows *from,
+                           enum tp_breakdown breakdown)
+{
+    if (!from)
+        return;
+    struct key_column columns[] = {COLUMN(module, module), COLUMN(scope, scope),   COLUMN(outer, outer),
+                                   COLUMN(op, name),       COLUMN(inputs, inputs), COLUMN(lines, lines),
+                                   COLUMN(stack, stack),   COLUMN(kernel, kernel), COLUMN(phase, phase)};
+    size_t count = from->n_runs;
+    reader->malformed |= count > TP_MAX_ROWS || from->n_calls != count || from->n_total_ns != count ||
+                         from->n_flops != count || from->n_masked_flops != count || from->n_bytes != count;
+    for (size_t i = 0; i < count && !reader->malformed; i++) {
+        struct tp_row row = {.key = next_key(reader, columns, TP_COUNT(columns), i),
+                             .sum = {.count = (double)from->runs[i],
+                                     .ns = (double)from->total_ns[i],
+                                     .calls = (double)from->calls[i],
+                                     .bytes = from->bytes[i],
+                                     .flops = from->flops[i],
+                                     .masked_flops = from->masked_flops[i]}};
+        row.key.lines = tp_renew_lines(reader->contents.names, row.key.lines);
+        tp_table_add(&reader->tables[breakdown], &row.key, &row);
+    }
+}
+
+// key has the device and the step, if any.
+static void read_causes(struct tp_summary_reader *reader, Tpagent__Charge **list, size_t count,
+                        enum tp_breakdown breakdown, struct tp_key key)
+{
+    for (size_t i = 0; i < count; i++) {
+        const Tpagent__Charge *from = list[i];
+        key.cause = (unsigned)from->cause < TP_CAUSES ? (unsigned)from->cause : TP_CAUSE_UNKNOWN;
+        key.inferred = from->inferred != 0;
+        key.brief = from->brief != 0;
+        key.other_is_launch = from->other_is_launch != 0;
+        key.detail = tp_look_up(reader, TP_TEXT, from->detail);
+        key.stack = tp_look_up(reader, TP_CALL, from->stack);
+        key.other = tp_look_up(reader, TP_CALL, from->other);
+        struct tp_row row = {.sum = {.count = (double)from->events,
+                                     .ns = (double)from->ns,
+                                     .steps = (double)from->steps,
+                                     .bytes = (double)from->bytes}};
+        tp_table_add(&reader->tables[breakdown], &key, &row);
+    }
+}
+
+static void read_entries(struct tp_summary_reader *reader, const uint64_t *from, size_t count, uint64_t *ns)
+{
+    reader->malformed |= count < TP_ENTRIES;
+    for (size_t i = 0; i < TP_MIN(count, (size_t)TP_ENTRIES); i++)
+        ns[i] = from[i];
+}
+
+static void read_ledger(struct tp_summary_reader *reader, const Tpagent__Ledger *from)
+{
+    struct tp_gpu_ledger ledger = {from->device, .accounted = from->accounted, from->runs,
+                                   .hidden_ns = from->hidden_ns};
+    const ProtobufCBinaryData packed[] = {from->durations, from->interludes};
+    struct tp_stats durations[2] = {0};
+    for (size_t i = 0; i < TP_COUNT(packed); i++) {
+        const uint8_t *next = packed[i].data;
+        reader->malformed |= packed[i].len && !tp_stats_unpack(&durations[i], &next, next + packed[i].len);
+    }
+    // The other entries are the sums of their causes.
+    read_entries(reader, from->ns, from->n_ns, ledger.ns);
+    tp_add_gpu_ledger(reader->tables, &ledger, durations);
+    read_causes(reader, from->charges, from->n_charges, TP_LEDGER_ROWS,
+                (struct tp_key){.device = from->device});
+    for (size_t i = 0; i < from->n_slowest; i++) {
+        const Tpagent__SlowStep *slow = from->slowest[i];
+        struct tp_step_ledger step = {.number = slow->number, .start_ns = slow->start_ns, .runs = slow->runs};
+        read_entries(reader, slow->ns, slow->n_ns, step.ns);
+        tp_add_slow_step(reader->tables, from->device, &step);
+        read_causes(reader, slow->excesses, slow->n_excesses, TP_EXCESS_ROWS,
+                    (struct tp_key){.device = from->device, .step = slow->number});
+    }
+}
+
+void tp_read_version_1(struct tp_summary_reader *reader, const Tpagent__ProcessSummary *from,
+                       struct tp_process_summary *process)
+{
+    const Tpagent__Rows *runs[] = {[TP_KERNEL_ROWS] = from->kernels,
+                                   [TP_RANGE_ROWS] = from->ranges,
+                                   [TP_GRAPH_ROWS] = from->graphs,
+                                   [TP_REPLAY_ROWS] = from->replays,
+                                   [TP_SPAN_ROWS] = from->spans};
+    for (size_t i = 0; i < TP_COUNT(runs); i++)
+        read_runs(reader, runs[i], (enum tp_breakdown)i, tp_is_windowed(process->header));
+    if (from->operators) {
+        read_operators(reader, from->operators->kernels, TP_OPERATOR_ROWS);
+        read_operators(reader, from->operators->regions, TP_REGION_ROWS);
+    }
+    if (from->steps) {
+        for (size_t i = 0; i < from->steps->n_ledgers; i++)
+            read_ledger(reader, from->steps->ledgers[i]);
+        read_causes(reader, from->steps->calls, from->steps->n_calls, TP_HOST_CALL_ROWS, (struct tp_key){0});
+        // It was not measured, and the header has the shortest.
+        process->steps.sample_period_ns =
+            TP_MAX(process->steps.sample_period_ns, process->header->sample_period_ns);
+    }
+    for (size_t i = 0; i < from->n_errors; i++) {
+        const Tpagent__EstimateError *error = from->errors[i];
+        struct tp_key key = {.kernel = tp_look_up(reader, TP_TEXT, error->kernel)};
+        tp_table_row(&reader->tables[TP_VARIANCE_ROWS], &key)->sum = (struct tp_measures){
+            .variance = pow((double)error->error_ns, 2),
+            .covariance = error->error_ns && error->covariance == 0 ? NAN : error->covariance};
+    }
+    // Keys were stored as they were typed.
+    for (size_t i = 0; i < process->header->n_labels; i++)
+        tp_respell_label_key(process->header->labels[i]->key);
+}
