@@ -1,8 +1,8 @@
 // The NDJSON logs that tritonparse's own tracer writes, one file for each rank.
 #include "common/glob.h"
-#include "converters/formats/tritonparse/cubin.h"
 #include "converters/formats/tritonparse/rank.h"
 #include "converters/formats/tritonparse/settings.h"
+#include "converters/kernel/cubin.h"
 #include "converters/trace/entry_json.h"
 #include "converters/util/parallel.h"
 #include "converters/util/progress.h"

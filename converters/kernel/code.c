@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "converters/formats/tritonparse/cubin.h"
+#include "converters/kernel/cubin.h"
 #include "converters/trace/blob.h"
 #include "converters/util/text.h"
 

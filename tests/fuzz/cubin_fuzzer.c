@@ -1,5 +1,5 @@
 // The sections of a stored cubin.
-#include "converters/formats/tritonparse/cubin.h"
+#include "converters/kernel/cubin.h"
 #include "converters/util/memory.h"
 #include "tests/fuzz/harness.h"
 

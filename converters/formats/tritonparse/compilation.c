@@ -1,7 +1,7 @@
 // The `compilation` event: metadata, GPU statistics, IR and Python source.
-#include "converters/formats/tritonparse/cubin.h"
 #include "converters/formats/tritonparse/rank.h"
 #include "converters/formats/tritonparse/settings.h"
+#include "converters/kernel/cubin.h"
 #include "converters/trace/blob.h"
 #include "converters/trace/entry_json.h"
 #include "converters/util/text.h"

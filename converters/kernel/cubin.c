@@ -1,4 +1,4 @@
-#include "converters/formats/tritonparse/cubin.h"
+#include "converters/kernel/cubin.h"
 
 #include "converters/util/memory.h"
 #include "converters/util/program.h"
