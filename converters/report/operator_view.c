@@ -222,3 +222,21 @@ void tp_lines_json(struct tp_json *json, const struct tp_facts *lines)
     }
     tp_json_end_array(json);
 }
+
+void tp_work_cells(struct tp_sheet *sheet, const struct tp_report *report, const struct tp_measures *work,
+                   bool phases)
+{
+    if (sheet->json) {
+        tp_effort_json(sheet->json, report, work);
+        return;
+    }
+    struct tp_operator_columns columns = {.report = report, .phases = phases};
+    tp_operator_headings(&columns, "");
+    tp_operator_cells(&columns, "", 0, work);
+    struct tp_table_row *rows = columns.table.rows.items;
+    for (size_t i = 0; rows[0].cells[i]; i++) {
+        const char *heading = tp_temporary(rows[0].cells[i]), *words = tp_temporary(rows[1].cells[i]);
+        tp_sheet_figure(sheet, i ? heading : NULL, NULL, 0, words);
+    }
+    free(rows);
+}

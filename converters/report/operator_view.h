@@ -1,6 +1,7 @@
 // What the views that rest on operators have in common. The caller frees each char *.
 #pragma once
 
+#include "converters/render/sheet.h"
 #include "converters/report/view.h"
 
 // Says what the figures are for, and returns true. Without operators it says how to get them instead.
@@ -8,6 +9,11 @@ bool tp_operator_preface(const struct tp_report *report, struct tp_page *page);
 // Says how many rows were left out, and how rates were derived.
 void tp_operator_closing(const struct tp_report *report, size_t hidden, double hidden_ns,
                          struct tp_page *page);
+
+// The cells that follow a row's label: its calls, or with phases its time in the forward and backward passes,
+// and then its time, share and rate.
+void tp_work_cells(struct tp_sheet *sheet, const struct tp_report *report, const struct tp_measures *work,
+                   bool phases);
 
 // A table has either each row's calls, or its time in the forward and backward passes.
 struct tp_operator_columns {
