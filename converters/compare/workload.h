@@ -2,8 +2,8 @@
 #pragma once
 
 #include "converters/compare/matching.h"
+#include "converters/knowledge/short_names.h"
 #include "converters/query/step_profile.h"
-#include "converters/util/short_names.h"
 
 // Stands for all kernels but communication kernels, where a track's index is expected.
 #define TP_ALL_KERNELS SIZE_MAX

@@ -3,8 +3,8 @@
 
 #include "converters/compare/change.h"
 #include "converters/findings/phrase.h"
+#include "converters/knowledge/short_names.h"
 #include "converters/util/memory.h"
-#include "converters/util/short_names.h"
 
 struct tp_diff_finding {
     enum tp_entry entry;

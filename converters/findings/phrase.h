@@ -3,10 +3,10 @@
 // functions.
 #pragma once
 
+#include "converters/knowledge/short_names.h"
 #include "converters/profile/names.h"
 #include "converters/util/buffer.h"
 #include "converters/util/memory.h"
-#include "converters/util/short_names.h"
 
 #include <stdbool.h>
 

@@ -2,10 +2,10 @@
 
 #include "converters/findings/cause_text.h"
 #include "converters/knowledge/naming.h"
+#include "converters/knowledge/short_names.h"
 #include "converters/profile/gpu_state.h"
 #include "converters/profile/query.h"
 #include "converters/query/step_profile.h"
-#include "converters/util/short_names.h"
 #include "converters/util/units.h"
 
 #include <math.h>

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "converters/kernel/holdings.h"
+#include "converters/knowledge/short_names.h"
 #include "converters/report/report.h"
-#include "converters/util/short_names.h"
 
 struct tp_subject {
     struct tp_trace *trace;

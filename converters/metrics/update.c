@@ -4,12 +4,12 @@
 #include "converters/collect/from_trace.h"
 #include "converters/collect/inputs.h"
 #include "converters/knowledge/naming.h"
+#include "converters/knowledge/short_names.h"
 #include "converters/metrics/steps.h"
 #include "converters/metrics/windows.h"
 #include "converters/profile/query.h"
 #include "converters/query/step_profile.h"
 #include "converters/summary/file.h"
-#include "converters/util/short_names.h"
 #include "converters/util/text.h"
 #include "proto/hash.h"
 

@@ -1,9 +1,9 @@
 // Text for a terminal: lines and tables that fit its width. Whatever bytes it is given stay plain text.
 #pragma once
 
+#include "converters/knowledge/short_names.h"
 #include "converters/util/buffer.h"
 #include "converters/util/memory.h"
-#include "converters/util/short_names.h"
 
 #include <stdbool.h>
 #include <stdio.h>

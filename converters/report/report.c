@@ -1,7 +1,7 @@
 #include "converters/report/report.h"
 
 #include "converters/collect/inputs.h"
-#include "converters/util/short_names.h"
+#include "converters/knowledge/short_names.h"
 
 #include <math.h>
 

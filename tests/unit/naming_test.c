@@ -1,5 +1,5 @@
 #include "converters/knowledge/naming.h"
-#include "converters/util/short_names.h"
+#include "converters/knowledge/short_names.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

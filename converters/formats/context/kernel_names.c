@@ -1,8 +1,8 @@
 #include "converters/formats/context/kernel_names.h"
 
+#include "converters/knowledge/short_names.h"
 #include "converters/trace/join.h"
 #include "converters/util/map.h"
-#include "converters/util/short_names.h"
 
 enum {
     WIDTH = 64,

@@ -2,13 +2,13 @@
 
 #include "common/clock.h"
 #include "converters/knowledge/naming.h"
+#include "converters/knowledge/short_names.h"
 #include "converters/pages/dashboard/kernels.h"
 #include "converters/pages/dashboard/steps.h"
 #include "converters/pages/dashboard/verdicts.h"
 #include "converters/profile/query.h"
 #include "converters/query/losses.h"
 #include "converters/query/ranks.h"
-#include "converters/util/short_names.h"
 
 #include <math.h>
 

@@ -1,8 +1,8 @@
 #include "converters/pages/dashboard/kernels.h"
 
 #include "converters/knowledge/naming.h"
+#include "converters/knowledge/short_names.h"
 #include "converters/profile/query.h"
-#include "converters/util/short_names.h"
 
 enum {
     // Shapes or launching lines of a kernel. One more row sums the rest.

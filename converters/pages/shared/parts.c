@@ -2,8 +2,8 @@
 
 #include "converters/findings/reasons.h"
 #include "converters/knowledge/naming.h"
+#include "converters/knowledge/short_names.h"
 #include "converters/profile/query.h"
-#include "converters/util/short_names.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -2,7 +2,7 @@
 // keeps the most telling words of its arguments, and any other name loses its middle. Both keep what sets the
 // name apart from its rivals, the kernels that begin alike. If the result still selects a rival, it gets a
 // tag.
-#include "converters/util/short_names.h"
+#include "converters/knowledge/short_names.h"
 
 #include "common/kernel_names.h"
 #include "common/short_names.h"
