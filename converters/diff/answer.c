@@ -121,7 +121,7 @@ static const char *lack_of_steps(const struct tp_workload_run *run)
                : "is a summary of an older release, which has no steps";
 }
 
-static void note_lack_of_steps(struct tp_phrases *notes, const struct tp_diff *diff)
+static void note_lack_of_steps(struct tp_owned_phrases *notes, const struct tp_diff *diff)
 {
     const struct tp_workload_run *new = tp_new_run(diff);
     const struct tp_workload_run *old = NULL;
@@ -136,7 +136,7 @@ static void note_lack_of_steps(struct tp_phrases *notes, const struct tp_diff *d
                                     lack_of_steps(old ? old : new)));
 }
 
-static void note_kernel_verdict(struct tp_phrases *notes, const struct tp_diff *diff)
+static void note_kernel_verdict(struct tp_owned_phrases *notes, const struct tp_diff *diff)
 {
     if (!diff->kernels_wanted)
         note_lack_of_steps(notes, diff);
@@ -148,7 +148,7 @@ static void note_kernel_verdict(struct tp_phrases *notes, const struct tp_diff *
                 tp_strdup("If the runs did different amounts of work, say so with TPAGENT_LABELS=work=N."));
 }
 
-static void note_slower_kernel(struct tp_phrases *notes, const struct tp_diff *diff,
+static void note_slower_kernel(struct tp_owned_phrases *notes, const struct tp_diff *diff,
                                const struct tp_change *change)
 {
     struct tp_buffer phrase = {0};
@@ -163,10 +163,10 @@ static void note_slower_kernel(struct tp_phrases *notes, const struct tp_diff *d
         tp_quote_change(&phrase, change->causes.items[0].what, change->causes.items[0].before,
                         change->causes.items[0].after);
     }
-    tp_add_phrase(notes, &phrase);
+    tp_add_owned_phrase(notes, &phrase);
 }
 
-static void note_step_verdict(struct tp_phrases *notes, const struct tp_diff *diff)
+static void note_step_verdict(struct tp_owned_phrases *notes, const struct tp_diff *diff)
 {
     static const char *const excuses[] = {
         [TP_EXCUSE_STALL] = "One stalled step makes the difference.",
@@ -191,9 +191,9 @@ static void note_step_verdict(struct tp_phrases *notes, const struct tp_diff *di
         note_slower_kernel(notes, diff, diff->comparison.spared);
 }
 
-struct tp_phrases tp_diff_notes(const struct tp_diff *diff)
+struct tp_owned_phrases tp_diff_notes(const struct tp_diff *diff)
 {
-    struct tp_phrases notes = {0};
+    struct tp_owned_phrases notes = {0};
     (diff->comparison.by_step ? note_step_verdict : note_kernel_verdict)(&notes, diff);
     return notes;
 }
@@ -218,44 +218,44 @@ char *tp_effect_phrase(const struct tp_change *change)
     return tp_buffer_take(&phrase);
 }
 
-static void add_causes(struct tp_phrases *details, const struct tp_change *change, size_t most)
+static void add_causes(struct tp_owned_phrases *details, const struct tp_change *change, size_t most)
 {
     struct tp_buffer phrase = {0};
     for (size_t i = 0; i < TP_MIN(change->causes.count, most); i++) {
         const struct tp_difference *cause = &change->causes.items[i];
         tp_quote_change(&phrase, cause->what, cause->before, cause->after);
-        tp_add_phrase(details, &phrase);
+        tp_add_owned_phrase(details, &phrase);
     }
     if (change->causes.count > most)
         tp_buffer_printf(&phrase, "and %zu more, which --json lists", change->causes.count - most);
     else if (!change->causes.count)
         tp_buffer_printf(&phrase, "nothing %srecorded differs", change->count_changed ? "else " : "");
-    tp_add_phrase(details, &phrase);
+    tp_add_owned_phrase(details, &phrase);
 }
 
-struct tp_phrases tp_change_details(const struct tp_diff *diff, const struct tp_change *change,
-                                    size_t most_causes)
+struct tp_owned_phrases tp_change_details(const struct tp_diff *diff, const struct tp_change *change,
+                                          size_t most_causes)
 {
-    struct tp_phrases details = {0};
+    struct tp_owned_phrases details = {0};
     struct tp_buffer phrase = {0};
     if (change->per_run_changed) {
         tp_buffer_printf(&phrase, "%s per run: ", change->per_run_effect_ns > 0 ? "slower" : "faster");
         tp_say_durations(&phrase, per_run_ns(&change->before), per_run_ns(&change->after));
         tp_buffer_printf(&phrase, " (%s)", tp_change_figure(change->per_run_effect_ns).text);
-        tp_add_phrase(&details, &phrase);
+        tp_add_owned_phrase(&details, &phrase);
     }
     if (change->count_changed) {
         tp_buffer_printf(&phrase, "run %s often: ", change->count_effect_ns > 0 ? "more" : "less");
         tp_say_counts(&phrase, change->before.count, change->after.count);
         tp_buffer_printf(&phrase, " times (%s)", tp_change_figure(change->count_effect_ns).text);
-        tp_add_phrase(&details, &phrase);
+        tp_add_owned_phrase(&details, &phrase);
     }
     if (change->before.name && change->after.name)
         add_causes(&details, change, most_causes);
     if (change->before.name && change->after.name && change->before.name != change->after.name) {
         tp_buffer_text(&phrase, "was called ");
         tp_quote_kernel(&phrase, diff->kernel_names, change->before.name);
-        tp_add_phrase(&details, &phrase);
+        tp_add_owned_phrase(&details, &phrase);
     }
     if (change->kind == TP_CHANGE_NEW && change->regression)
         TP_PUSH(details.list, tp_strdup("its line's new kernels take longer than those that vanished"));
@@ -264,7 +264,7 @@ struct tp_phrases tp_change_details(const struct tp_diff *diff, const struct tp_
     if (change->line) {
         tp_buffer_text(&phrase, "launched ");
         tp_quote_line(&phrase, change->line);
-        tp_add_phrase(&details, &phrase);
+        tp_add_owned_phrase(&details, &phrase);
     }
     return details;
 }

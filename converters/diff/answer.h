@@ -2,7 +2,7 @@
 #pragma once
 
 #include "converters/compare/compare.h"
-#include "converters/findings/finding.h"
+#include "converters/findings/explanation.h"
 
 struct tp_diff {
     // Its last run is the new one.
@@ -35,10 +35,10 @@ char *tp_runs_phrase(const struct tp_diff *diff);
 // "a step takes 54.0 ms, and took 43.0 ms (+26%, noise 2%)", or the same for the time of all kernels.
 char *tp_total_phrase(const struct tp_diff *diff);
 // What the reader must know to take the figures rightly.
-struct tp_phrases tp_diff_notes(const struct tp_diff *diff);
+struct tp_owned_phrases tp_diff_notes(const struct tp_diff *diff);
 
 // "+1.20 ms (+33.3%, noise 2.4%)".
 char *tp_effect_phrase(const struct tp_change *change);
 // How the kernel changed, what was recorded differently, and its line.
-struct tp_phrases tp_change_details(const struct tp_diff *diff, const struct tp_change *change,
-                                    size_t most_causes);
+struct tp_owned_phrases tp_change_details(const struct tp_diff *diff, const struct tp_change *change,
+                                          size_t most_causes);

@@ -58,7 +58,7 @@ static void write_change(struct tp_buffer *out, const struct tp_diff *diff, cons
 {
     struct tp_buffer row = {0};
     char *effect = tp_effect_phrase(change);
-    struct tp_phrases details = tp_change_details(diff, change, SHOWN_CAUSES);
+    struct tp_owned_phrases details = tp_change_details(diff, change, SHOWN_CAUSES);
     tp_buffer_text(&row, "| ");
     tp_quote_kernel(&row, diff->kernel_names, change->after.name ? change->after.name : change->before.name);
     tp_buffer_printf(&row, " | %s%s | ", effect, change->regression ? ", **regression**" : "");
@@ -122,7 +122,7 @@ void tp_diff_markdown(const struct tp_diff *diff, struct tp_buffer *out)
         write_ledger(out, diff);
     if (tp_needs_findings(diff))
         write_findings(out, &diff->findings);
-    struct tp_phrases notes = tp_diff_notes(diff);
+    struct tp_owned_phrases notes = tp_diff_notes(diff);
     for (size_t i = 0; i < notes.list.count; i++)
         write_line(out, "\n", notes.list.items[i]);
     tp_phrases_release(&notes);

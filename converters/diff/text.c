@@ -53,7 +53,7 @@ static void add_blank(struct lines *lines)
 }
 
 // Releases the phrases.
-static void add_all(struct lines *lines, int indent, struct tp_phrases phrases)
+static void add_all(struct lines *lines, int indent, struct tp_owned_phrases phrases)
 {
     for (size_t i = 0; i < phrases.list.count; i++)
         add_line(lines, TP_STYLE_PLAIN, ESSENTIAL, indent, phrases.list.items[i]);

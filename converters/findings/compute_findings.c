@@ -1,6 +1,6 @@
 #include "converters/findings/compute_findings.h"
 
-#include "converters/compare/culprit.h"
+#include "converters/compare/hotspot.h"
 #include "converters/compare/line_key.h"
 #include "converters/findings/input_changes.h"
 #include "converters/findings/kernel_changes.h"
@@ -11,11 +11,11 @@
 
 #include <math.h>
 
-// Of a culprit's time, for a phase to be named.
+// Of a hotspot's time, for a phase to be named.
 #define LEAST_PHASE_SHARE 0.05
 
 enum {
-    MOST_CULPRITS = 3,
+    MOST_HOTSPOTS = 3,
 };
 
 static struct tp_cost_key phase_key(const struct tp_cost *cost)
@@ -62,13 +62,13 @@ static void say_phases(struct tp_buffer *phrase, size_t start, const struct tp_c
     }
 }
 
-static void say_culprit(struct tp_buffer *phrase, const struct tp_culprit *culprit)
+static void say_hotspot(struct tp_buffer *phrase, const struct tp_hotspot *hotspot)
 {
     size_t start = phrase->size;
-    const struct tp_call *module = culprit->module;
-    if (culprit->module_class && !(module && module->file == culprit->module_class)) {
+    const struct tp_call *module = hotspot->module;
+    if (hotspot->module_class && !(module && module->file == hotspot->module_class)) {
         tp_buffer_text(phrase, "every ");
-        tp_quote(phrase, culprit->module_class);
+        tp_quote(phrase, hotspot->module_class);
     }
     if (module) {
         say_separator(phrase, start, " in ");
@@ -79,23 +79,23 @@ static void say_culprit(struct tp_buffer *phrase, const struct tp_culprit *culpr
         tp_quote(phrase, module->file);
         tp_buffer_char(phrase, ')');
     }
-    const char *const parts[] = {culprit->scope, culprit->operator_name};
+    const char *const parts[] = {hotspot->scope, hotspot->operator_name};
     for (size_t i = 0; i < TP_COUNT(parts); i++) {
         if (!parts[i])
             continue;
         say_separator(phrase, start, ", ");
         tp_quote(phrase, parts[i]);
     }
-    if (culprit->kind) {
+    if (hotspot->kind) {
         say_separator(phrase, start, ", ");
-        tp_buffer_printf(phrase, "%s kernels", culprit->kind);
+        tp_buffer_printf(phrase, "%s kernels", hotspot->kind);
     }
-    if (culprit->frame) {
-        say_separator(phrase, start, culprit->whole_function ? " under " : " at ");
-        tp_quote_call(phrase, culprit->frame);
+    if (hotspot->frame) {
+        say_separator(phrase, start, hotspot->whole_function ? " under " : " at ");
+        tp_quote_call(phrase, hotspot->frame);
     }
-    if (phrase->size > start || culprit->phase)
-        say_phases(phrase, start, &culprit->costs);
+    if (phrase->size > start || hotspot->phase)
+        say_phases(phrase, start, &hotspot->costs);
 }
 
 // The stack of the line that moved most.
@@ -136,54 +136,56 @@ static double effect_of(const struct tp_costs *costs)
     return tp_group_effect_ns(&all);
 }
 
-static void add_culprit(struct tp_inquiry *inquiry, const struct tp_culprit *culprit, bool first)
+static void add_hotspot(struct tp_explanation *explanation, const struct tp_hotspot *hotspot, bool first)
 {
-    struct tp_cost_group sum = tp_sum_costs(&culprit->costs);
+    struct tp_cost_group sum = tp_sum_costs(&hotspot->costs);
     double before_ns = sum.sides[TP_BEFORE].ns;
     double after_ns = sum.sides[TP_AFTER].ns;
     struct tp_buffer title = {0};
-    say_culprit(&title, culprit);
+    say_hotspot(&title, hotspot);
     if (!title.size)
         tp_buffer_text(&title, first ? "All kernels" : "All other kernels");
     tp_buffer_text(&title, ": ");
     tp_say_durations(&title, before_ns, after_ns);
-    struct tp_diff_finding *finding = tp_add_finding(inquiry, TP_ENTRY_COMPUTE, &title, before_ns, after_ns);
-    tp_describe_input_changes(finding, &culprit->costs, inquiry->direction);
-    tp_describe_operator_changes(finding, &culprit->costs, inquiry->direction, TP_MEASURE_TIME);
-    tp_describe_kernel_changes(finding, &culprit->costs, inquiry);
-    describe_lines(finding, &culprit->costs, inquiry->direction);
+    struct tp_diff_finding *finding =
+        tp_add_finding(explanation, TP_ENTRY_COMPUTE, &title, before_ns, after_ns);
+    tp_describe_input_changes(finding, &hotspot->costs, explanation->direction);
+    tp_describe_operator_changes(finding, &hotspot->costs, explanation->direction, TP_MEASURE_TIME);
+    tp_describe_kernel_changes(finding, &hotspot->costs, explanation);
+    describe_lines(finding, &hotspot->costs, explanation->direction);
 }
 
-void tp_find_compute_changes(struct tp_inquiry *inquiry, double effect_ns)
+void tp_find_compute_changes(struct tp_explanation *explanation, double effect_ns)
 {
-    struct tp_names *names = inquiry->runs[TP_AFTER]->summary.names;
-    struct tp_costs costs = tp_kernel_costs(inquiry, tp_have_operators(inquiry));
+    struct tp_names *names = explanation->runs[TP_AFTER]->summary.names;
+    struct tp_costs costs = tp_kernel_costs(explanation, tp_have_operators(explanation));
     // Operators are sampled, and so can miss work that only some steps do.
     if (effect_of(&costs) / effect_ns < 0.5) {
         free(costs.rows.items);
-        costs = tp_kernel_costs(inquiry, false);
+        costs = tp_kernel_costs(explanation, false);
     }
     for (size_t i = 0;
-         i < MOST_CULPRITS && inquiry->direction * effect_of(&costs) > (i ? inquiry->least_ns : 0); i++) {
-        struct tp_culprit culprit = tp_take_culprit(&costs, names, TP_MEASURE_TIME, inquiry->direction);
-        add_culprit(inquiry, &culprit, !i);
-        free(culprit.costs.rows.items);
+         i < MOST_HOTSPOTS && explanation->direction * effect_of(&costs) > (i ? explanation->least_ns : 0);
+         i++) {
+        struct tp_hotspot hotspot = tp_take_hotspot(&costs, names, TP_MEASURE_TIME, explanation->direction);
+        add_hotspot(explanation, &hotspot, !i);
+        free(hotspot.costs.rows.items);
     }
     free(costs.rows.items);
 }
 
-void tp_find_recomputation(struct tp_inquiry *inquiry)
+void tp_find_recomputation(struct tp_explanation *explanation)
 {
-    if (!tp_have_operators(inquiry))
+    if (!tp_have_operators(explanation))
         return;
-    struct tp_costs costs = tp_kernel_costs(inquiry, true);
+    struct tp_costs costs = tp_kernel_costs(explanation, true);
     size_t kept = 0;
     for (size_t i = 0; i < costs.rows.count; i++)
         if (costs.rows.items[i].key.phase == TP_PHASE_RECOMPUTATION)
             costs.rows.items[kept++] = costs.rows.items[i];
     costs.rows.count = kept;
     struct tp_cost_group sum = tp_sum_costs(&costs);
-    enum tp_side slow = inquiry->direction > 0 ? TP_AFTER : TP_BEFORE;
+    enum tp_side slow = explanation->direction > 0 ? TP_AFTER : TP_BEFORE;
     if (sum.top[slow] && !sum.top[!slow]) {
         struct tp_buffer title = {0};
         tp_buffer_printf(&title,
@@ -191,27 +193,27 @@ void tp_find_recomputation(struct tp_inquiry *inquiry)
                          slow == TP_AFTER ? "now" : "no longer");
         tp_say_count(&title, round(sum.sides[slow].count));
         tp_buffer_printf(&title, " kernels and %s a step", tp_duration_figure(sum.sides[slow].ns).text);
-        tp_add_finding(inquiry, TP_ENTRY_COMPUTE, &title, NAN, NAN);
+        tp_add_finding(explanation, TP_ENTRY_COMPUTE, &title, NAN, NAN);
     }
     free(costs.rows.items);
 }
 
-void tp_describe_launch_changes(struct tp_inquiry *inquiry, struct tp_diff_finding *finding)
+void tp_describe_launch_changes(struct tp_explanation *explanation, struct tp_diff_finding *finding)
 {
-    struct tp_costs costs = tp_kernel_costs(inquiry, tp_have_operators(inquiry));
-    struct tp_culprit culprit =
-        tp_take_culprit(&costs, inquiry->runs[TP_AFTER]->summary.names, TP_MEASURE_RUNS, inquiry->direction);
-    struct tp_cost_group sum = tp_sum_costs(&culprit.costs);
+    struct tp_costs costs = tp_kernel_costs(explanation, tp_have_operators(explanation));
+    struct tp_hotspot hotspot = tp_take_hotspot(&costs, explanation->runs[TP_AFTER]->summary.names,
+                                                TP_MEASURE_RUNS, explanation->direction);
+    struct tp_cost_group sum = tp_sum_costs(&hotspot.costs);
     struct tp_buffer phrase = {0};
-    say_culprit(&phrase, &culprit);
+    say_hotspot(&phrase, &hotspot);
     if (phrase.size) {
         tp_buffer_text(&phrase, ": ");
         tp_say_counts(&phrase, sum.sides[TP_BEFORE].count, sum.sides[TP_AFTER].count);
         tp_buffer_text(&phrase, " kernels a step");
     }
     tp_add_detail(finding, &phrase);
-    tp_describe_operator_changes(finding, &culprit.costs, inquiry->direction, TP_MEASURE_RUNS);
-    describe_lines(finding, &culprit.costs, inquiry->direction);
-    free(culprit.costs.rows.items);
+    tp_describe_operator_changes(finding, &hotspot.costs, explanation->direction, TP_MEASURE_RUNS);
+    describe_lines(finding, &hotspot.costs, explanation->direction);
+    free(hotspot.costs.rows.items);
     free(costs.rows.items);
 }

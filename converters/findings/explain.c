@@ -14,52 +14,53 @@
 
 // Changes that are no entry of the ledger but can move all of them. Each adds a finding if it has one, and
 // those lead the answer.
-static void (*const circumstances[])(struct tp_inquiry *) = {tp_find_region_changes, tp_find_recomputation};
+static void (*const circumstances[])(struct tp_explanation *) = {tp_find_region_changes,
+                                                                 tp_find_recomputation};
 
-static double entry_effect_ns(const struct tp_inquiry *inquiry, enum tp_entry entry)
+static double entry_effect_ns(const struct tp_explanation *explanation, enum tp_entry entry)
 {
-    return inquiry->profiles[TP_AFTER]->ns[entry] * inquiry->runs[TP_AFTER]->steps.scale -
-           inquiry->profiles[TP_BEFORE]->ns[entry] * inquiry->runs[TP_BEFORE]->steps.scale;
+    return explanation->profiles[TP_AFTER]->ns[entry] * explanation->runs[TP_AFTER]->steps.scale -
+           explanation->profiles[TP_BEFORE]->ns[entry] * explanation->runs[TP_BEFORE]->steps.scale;
 }
 
-static void explain_entries(struct tp_inquiry *inquiry)
+static void explain_entries(struct tp_explanation *explanation)
 {
-    bool done[TP_ENTRIES] = {[TP_ENTRY_COMMUNICATION] = inquiry->processes[TP_AFTER]};
+    bool done[TP_ENTRIES] = {[TP_ENTRY_COMMUNICATION] = explanation->processes[TP_AFTER]};
     for (bool first = true;; first = false) {
         enum tp_entry next = TP_ENTRY_COMPUTE;
         double most_ns = -INFINITY;
         for (enum tp_entry entry = 0; entry <= TP_ENTRY_IDLE; entry++) {
-            double ns = inquiry->direction * entry_effect_ns(inquiry, entry);
+            double ns = explanation->direction * entry_effect_ns(explanation, entry);
             next = !done[entry] && ns > most_ns ? entry : next;
             most_ns = !done[entry] && ns > most_ns ? ns : most_ns;
         }
-        if (most_ns <= (first ? 0 : inquiry->least_ns))
+        if (most_ns <= (first ? 0 : explanation->least_ns))
             return;
         done[next] = true;
         if (next == TP_ENTRY_COMPUTE)
-            tp_find_compute_changes(inquiry, inquiry->direction * most_ns);
+            tp_find_compute_changes(explanation, explanation->direction * most_ns);
         else
-            tp_find_ledger_changes(inquiry, next);
+            tp_find_ledger_changes(explanation, next);
     }
 }
 
 // Goes on with the late rank's own ledger.
-static bool explain_late_rank(struct tp_inquiry *inquiry, double effect_ns)
+static bool explain_late_rank(struct tp_explanation *explanation, double effect_ns)
 {
     struct tp_process_summary *processes[TP_SIDES];
-    if (!tp_find_late_rank(inquiry, effect_ns, processes))
+    if (!tp_find_late_rank(explanation, effect_ns, processes))
         return false;
     struct tp_step_profile profiles[TP_SIDES];
     for (enum tp_side side = 0; side < TP_SIDES; side++) {
-        profiles[side] = tp_process_steps(inquiry->runs[side]->summary.names, &processes[side]);
-        inquiry->profiles[side] = &profiles[side];
-        inquiry->processes[side] = processes[side];
+        profiles[side] = tp_process_steps(explanation->runs[side]->summary.names, &processes[side]);
+        explanation->profiles[side] = &profiles[side];
+        explanation->processes[side] = processes[side];
     }
-    explain_entries(inquiry);
+    explain_entries(explanation);
     for (enum tp_side side = 0; side < TP_SIDES; side++) {
         tp_step_profile_release(&profiles[side]);
-        inquiry->profiles[side] = &inquiry->runs[side]->steps.profile;
-        inquiry->processes[side] = NULL;
+        explanation->profiles[side] = &explanation->runs[side]->steps.profile;
+        explanation->processes[side] = NULL;
     }
     return true;
 }
@@ -76,21 +77,21 @@ static void say_interludes(struct tp_buffer *phrase, const struct tp_step_profil
                      tp_duration_figure((double)interludes->total_ns / (double)interludes->count).text);
 }
 
-static void explain_outside(struct tp_inquiry *inquiry, const struct tp_step_change *step)
+static void explain_outside(struct tp_explanation *explanation, const struct tp_step_change *step)
 {
     double effect_ns = step->interlude_effect_ns + step->outside_effect_ns;
     struct tp_buffer title = {0};
     tp_buffer_printf(&title, "Work outside the usual steps costs %s more for each of them",
                      tp_duration_figure(effect_ns).text);
-    struct tp_diff_finding *finding = tp_add_finding(inquiry, TP_ENTRY_COMPUTE, &title, NAN, NAN);
+    struct tp_diff_finding *finding = tp_add_finding(explanation, TP_ENTRY_COMPUTE, &title, NAN, NAN);
     if (step->interlude_effect_ns > 0) {
         tp_buffer_text(&title, "steps with much other work: ");
-        say_interludes(&title, inquiry->profiles[TP_BEFORE]);
+        say_interludes(&title, explanation->profiles[TP_BEFORE]);
         tp_buffer_text(&title, " -> ");
-        say_interludes(&title, inquiry->profiles[TP_AFTER]);
+        say_interludes(&title, explanation->profiles[TP_AFTER]);
         tp_add_detail(finding, &title);
     }
-    tp_find_compute_changes(inquiry, effect_ns);
+    tp_find_compute_changes(explanation, effect_ns);
 }
 
 struct tp_diff_findings tp_explain_steps(const struct tp_workload *workload,
@@ -100,51 +101,52 @@ struct tp_diff_findings tp_explain_steps(const struct tp_workload *workload,
     const struct tp_workload_run *runs[] = {&workload->runs[step->typical], &workload->runs[after]};
     double effect_ns = step->change.effect_ns;
     double outside_ns = step->interlude_effect_ns + step->outside_effect_ns;
-    struct tp_inquiry inquiry = {.workload = workload,
-                                 .runs = {runs[0], runs[1]},
-                                 .profiles = {&runs[0]->steps.profile, &runs[1]->steps.profile},
-                                 .by_step = true,
-                                 .direction = step->change.kind == TP_CHANGE_FASTER ? -1 : 1,
-                                 .least_ns = LEAST_SHARE * fmax(fabs(effect_ns), outside_ns),
-                                 .kernel_names = kernel_names};
+    struct tp_explanation explanation = {.workload = workload,
+                                         .runs = {runs[0], runs[1]},
+                                         .profiles = {&runs[0]->steps.profile, &runs[1]->steps.profile},
+                                         .by_step = true,
+                                         .direction = step->change.kind == TP_CHANGE_FASTER ? -1 : 1,
+                                         .least_ns = LEAST_SHARE * fmax(fabs(effect_ns), outside_ns),
+                                         .kernel_names = kernel_names};
     if (step->change.kind == TP_CHANGE_NONE)
-        return inquiry.findings;
-    if (inquiry.direction > 0 && tp_is_mostly_outside(step)) {
-        explain_outside(&inquiry, step);
-        return inquiry.findings;
+        return explanation.findings;
+    if (explanation.direction > 0 && tp_is_mostly_outside(step)) {
+        explain_outside(&explanation, step);
+        return explanation.findings;
     }
-    if (tp_find_machine_changes(&inquiry, effect_ns, tp_entry_ns(runs[TP_BEFORE], TP_ENTRY_COMPUTE)))
-        return inquiry.findings;
+    if (tp_find_machine_changes(&explanation, effect_ns, tp_entry_ns(runs[TP_BEFORE], TP_ENTRY_COMPUTE)))
+        return explanation.findings;
     for (size_t i = 0; i < TP_COUNT(circumstances); i++)
-        circumstances[i](&inquiry);
-    if (!inquiry.profiles[TP_BEFORE]->has_ledger || !inquiry.profiles[TP_AFTER]->has_ledger) {
+        circumstances[i](&explanation);
+    if (!explanation.profiles[TP_BEFORE]->has_ledger || !explanation.profiles[TP_AFTER]->has_ledger) {
         // Only estimates of the kernels remain, and their error must not pass for a cause.
         struct tp_change total =
             tp_compare_track(workload, TP_ALL_KERNELS, (struct tp_run_set){&step->typical, 1},
                              (struct tp_run_set){&after, 1}, 0);
         if (total.kind == step->change.kind)
-            tp_find_compute_changes(&inquiry, effect_ns);
+            tp_find_compute_changes(&explanation, effect_ns);
         tp_causes_release(&total.causes);
-    } else if (inquiry.direction * entry_effect_ns(&inquiry, TP_ENTRY_COMMUNICATION) <= inquiry.least_ns ||
-               !explain_late_rank(&inquiry, effect_ns)) {
-        explain_entries(&inquiry);
+    } else if (explanation.direction * entry_effect_ns(&explanation, TP_ENTRY_COMMUNICATION) <=
+                   explanation.least_ns ||
+               !explain_late_rank(&explanation, effect_ns)) {
+        explain_entries(&explanation);
     }
-    return inquiry.findings;
+    return explanation.findings;
 }
 
 static struct tp_diff_findings explain_kernels(const struct tp_workload *workload, size_t before,
                                                size_t after, double effect_ns,
                                                struct tp_kernel_set *kernel_names)
 {
-    struct tp_inquiry inquiry = {.workload = workload,
-                                 .runs = {&workload->runs[before], &workload->runs[after]},
-                                 .direction = effect_ns < 0 ? -1 : 1,
-                                 .least_ns = LEAST_SHARE * fabs(effect_ns),
-                                 .kernel_names = kernel_names};
+    struct tp_explanation explanation = {.workload = workload,
+                                         .runs = {&workload->runs[before], &workload->runs[after]},
+                                         .direction = effect_ns < 0 ? -1 : 1,
+                                         .least_ns = LEAST_SHARE * fabs(effect_ns),
+                                         .kernel_names = kernel_names};
     if (effect_ns != 0 &&
-        !tp_find_machine_changes(&inquiry, effect_ns, inquiry.runs[TP_BEFORE]->total.time_ns))
-        tp_find_compute_changes(&inquiry, effect_ns);
-    return inquiry.findings;
+        !tp_find_machine_changes(&explanation, effect_ns, explanation.runs[TP_BEFORE]->total.time_ns))
+        tp_find_compute_changes(&explanation, effect_ns);
+    return explanation.findings;
 }
 
 struct tp_diff_findings tp_explain(const struct tp_workload *workload, const struct tp_comparison *comparison,

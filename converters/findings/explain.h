@@ -3,7 +3,7 @@
 #pragma once
 
 #include "converters/compare/compare.h"
-#include "converters/findings/finding.h"
+#include "converters/findings/explanation.h"
 
 // The most telling first. Empty if nothing changed beyond noise. kernel_names may be NULL.
 struct tp_diff_findings tp_explain_steps(const struct tp_workload *workload,

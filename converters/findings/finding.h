@@ -1,63 +1,29 @@
-// One reason for a change, as phrases (see phrase.h).
+// What report and diff say: one reason why a profile's time goes where it does, or why two profiles differ.
+// Its texts are phrases (phrase.h) and temporary, so a finding owns nothing. render/phrases.h prints it.
 #pragma once
 
-#include "converters/compare/change.h"
 #include "converters/findings/phrase.h"
-#include "converters/knowledge/short_names.h"
-#include "converters/util/memory.h"
+#include "converters/profile/key.h"
 
-struct tp_diff_finding {
+struct tp_finding {
+    // For JSON, such as "misaligned" or "more_work". May be NULL.
+    const char *kind;
     enum tp_entry entry;
-    char *title;
+    const char *title;
     // The most telling first.
     struct tp_phrases details;
-    // Per step, or per unit of work where kernels are judged. NAN for a finding that is no share of the time.
+    // The time that it is about: of a step, else of the run or of a unit of work. In a difference that is the
+    // new run's, beside the baseline's. NAN for a finding that is no part of the time.
+    double ns;
     double before_ns;
-    double after_ns;
-    // The line to look at, and a phrase that leads to it. Each may be NULL.
-    const struct tp_call *line;
-    char *place;
-    // The kernel that moved most, or SIZE_MAX.
-    size_t track;
+    // That time as a share of all compute kernels', where a sample of operators tells no more.
+    double share;
+    // Where to look, and a phrase that leads there. Each may be NULL.
+    const struct tp_call *stack;
+    const char *place;
 };
 
-struct tp_diff_findings {
-    TP_ARRAY(struct tp_diff_finding) list;
+// The most telling first. Declare it TP_FREED.
+struct tp_finding_list {
+    TP_ARRAY(struct tp_finding) list;
 };
-
-// What the parts of an explanation share.
-struct tp_inquiry {
-    const struct tp_workload *workload;
-    // Before and after.
-    const struct tp_workload_run *runs[2];
-    // Of the whole runs, or of the one process that is looked at in each.
-    const struct tp_step_profile *profiles[2];
-    const struct tp_process_summary *processes[2];
-    bool by_step;
-    // 1 to explain what got slower, -1 for what got faster.
-    double direction;
-    // Parts of the change below this are not worth a finding.
-    double least_ns;
-    struct tp_kernel_set *kernel_names;
-    struct tp_diff_findings findings;
-};
-
-// Takes the title. The finding's address holds until the next is added.
-static inline struct tp_diff_finding *tp_add_finding(struct tp_inquiry *inquiry, enum tp_entry entry,
-                                                     struct tp_buffer *title, double before_ns,
-                                                     double after_ns)
-{
-    struct tp_diff_finding *finding = TP_APPEND(inquiry->findings.list);
-    *finding = (struct tp_diff_finding){.entry = entry,
-                                        .title = tp_buffer_take(title),
-                                        .before_ns = before_ns,
-                                        .after_ns = after_ns,
-                                        .track = SIZE_MAX};
-    return finding;
-}
-
-// Takes the phrase, unless it is empty.
-static inline void tp_add_detail(struct tp_diff_finding *finding, struct tp_buffer *phrase)
-{
-    tp_add_phrase(&finding->details, phrase);
-}

@@ -72,10 +72,10 @@ static void describe_throughput(struct tp_diff_finding *finding, const struct tp
 }
 
 static void describe_turnover(struct tp_diff_finding *finding, const struct turnover *turnover,
-                              const struct tp_inquiry *inquiry)
+                              const struct tp_explanation *explanation)
 {
     static const char *const words[] = {[TP_BEFORE] = "gone", [TP_AFTER] = "new"};
-    enum tp_side side = inquiry->direction > 0 ? TP_AFTER : TP_BEFORE;
+    enum tp_side side = explanation->direction > 0 ? TP_AFTER : TP_BEFORE;
     size_t count = turnover->counts[side];
     struct tp_buffer phrase = {0};
     tp_buffer_printf(&phrase, "%zu kernel%s %s", count, count == 1 ? " is" : "s are", words[side]);
@@ -87,14 +87,15 @@ static void describe_turnover(struct tp_diff_finding *finding, const struct turn
                                                : ": ",
                      side == TP_AFTER ? "new one" : "gone");
     // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a side that counts any has a largest.
-    tp_quote_kernel(&phrase, inquiry->kernel_names, turnover->largest[side]->key.kernel);
+    tp_quote_kernel(&phrase, explanation->kernel_names, turnover->largest[side]->key.kernel);
     tp_add_detail(finding, &phrase);
 }
 
-static void describe_causes(struct tp_diff_finding *finding, const struct tp_inquiry *inquiry, size_t track,
-                            bool ran_more)
+static void describe_causes(struct tp_diff_finding *finding, const struct tp_explanation *explanation,
+                            size_t track, bool ran_more)
 {
-    struct tp_differences causes = tp_find_causes(track, inquiry->runs[TP_BEFORE], inquiry->runs[TP_AFTER]);
+    struct tp_differences causes =
+        tp_find_causes(track, explanation->runs[TP_BEFORE], explanation->runs[TP_AFTER]);
     struct tp_buffer phrase = {0};
     for (size_t i = 0; i < TP_MIN(causes.count, (size_t)SHOWN_CAUSES); i++) {
         tp_buffer_text(&phrase, i ? "; " : "");
@@ -107,13 +108,13 @@ static void describe_causes(struct tp_diff_finding *finding, const struct tp_inq
 }
 
 static void describe_kernel(struct tp_diff_finding *finding, const struct tp_cost_group *kernel,
-                            const struct tp_inquiry *inquiry, bool with_causes)
+                            const struct tp_explanation *explanation, bool with_causes)
 {
     const struct tp_measures *before = &kernel->sides[TP_BEFORE];
     const struct tp_measures *after = &kernel->sides[TP_AFTER];
     bool ran_more = fabs(after->count - before->count) > COUNT_NOISE * before->count;
     struct tp_buffer phrase = {0};
-    tp_quote_kernel(&phrase, inquiry->kernel_names, kernel->top[TP_AFTER]->key.kernel);
+    tp_quote_kernel(&phrase, explanation->kernel_names, kernel->top[TP_AFTER]->key.kernel);
     tp_buffer_text(&phrase, ": ");
     // With another number of runs, their mean may have moved only because their sizes are another mix.
     if (ran_more) {
@@ -126,13 +127,13 @@ static void describe_kernel(struct tp_diff_finding *finding, const struct tp_cos
     }
     tp_add_detail(finding, &phrase);
     if (with_causes && kernel->top[TP_AFTER]->track != SIZE_MAX)
-        describe_causes(finding, inquiry, kernel->top[TP_AFTER]->track, ran_more);
+        describe_causes(finding, explanation, kernel->top[TP_AFTER]->track, ran_more);
 }
 
 void tp_describe_kernel_changes(struct tp_diff_finding *finding, const struct tp_costs *costs,
-                                const struct tp_inquiry *inquiry)
+                                const struct tp_explanation *explanation)
 {
-    double direction = inquiry->direction;
+    double direction = explanation->direction;
     double least_ns = LEAST_SHARE * fabs(finding->after_ns - finding->before_ns);
     bool explained = finding->details.list.count;
     struct tp_cost_groups kernels = tp_group_costs(costs, kernel_key, direction);
@@ -146,9 +147,9 @@ void tp_describe_kernel_changes(struct tp_diff_finding *finding, const struct tp
     if (kernels.list.count)
         finding->track = tp_group_example(&kernels.list.items[0])->track;
     if (turnover_ns > 0 && (turnover_ns > least_ns || (!explained && turnover_ns >= kept_ns)))
-        describe_turnover(finding, &turnover, inquiry);
+        describe_turnover(finding, &turnover, explanation);
     if (kept && kept_ns > 0 && (kept_ns > least_ns || (!explained && kept_ns > turnover_ns)))
-        describe_kernel(finding, kept, inquiry, !explained);
+        describe_kernel(finding, kept, explanation, !explained);
     describe_throughput(finding, costs);
     free(kernels.list.items);
 }

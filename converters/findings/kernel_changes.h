@@ -2,8 +2,8 @@
 #pragma once
 
 #include "converters/compare/cost.h"
-#include "converters/findings/finding.h"
+#include "converters/findings/explanation.h"
 
 // Adds details to the finding, and sets its track.
 void tp_describe_kernel_changes(struct tp_diff_finding *finding, const struct tp_costs *costs,
-                                const struct tp_inquiry *inquiry);
+                                const struct tp_explanation *explanation);

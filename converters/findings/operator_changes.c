@@ -14,7 +14,7 @@ enum {
 struct survey {
     const struct tp_costs *costs;
     double direction;
-    enum tp_culprit_measure measure;
+    enum tp_hotspot_measure measure;
     double least;
 };
 
@@ -28,7 +28,7 @@ static struct tp_cost_key outer_key(const struct tp_cost *cost)
     return (struct tp_cost_key){{(uintptr_t)cost->key.outer}};
 }
 
-static double effect_of(const struct tp_cost_group *group, enum tp_culprit_measure measure)
+static double effect_of(const struct tp_cost_group *group, enum tp_hotspot_measure measure)
 {
     return measure == TP_MEASURE_TIME ? tp_group_effect_ns(group)
                                       : group->sides[TP_AFTER].count - group->sides[TP_BEFORE].count;
@@ -136,7 +136,7 @@ static void describe_counts(struct tp_diff_finding *finding, const struct survey
 }
 
 void tp_describe_operator_changes(struct tp_diff_finding *finding, const struct tp_costs *costs,
-                                  double direction, enum tp_culprit_measure measure)
+                                  double direction, enum tp_hotspot_measure measure)
 {
     struct tp_cost_group all = tp_sum_costs(costs);
     struct survey survey = {costs, direction, measure, LEAST_SHARE * fabs(effect_of(&all, measure))};

@@ -1,46 +1,42 @@
 // A phrase is one line that marks the user's text within it, so that it can become plain text, Markdown or
-// part of a page. Write the product's own words into the buffer directly, and all else through these
-// functions.
+// part of a page. Write the product's own words with tp_text, and pass all else through these functions.
+// Phrases and their lists are temporary (util/temporary.h): nobody frees them.
 #pragma once
 
 #include "converters/knowledge/short_names.h"
 #include "converters/profile/names.h"
-#include "converters/util/buffer.h"
 #include "converters/util/memory.h"
-
-#include <stdbool.h>
+#include "converters/util/temporary.h"
 
 // Stands before and after the user's text, in which control characters are escaped.
 #define TP_QUOTE_MARK "\x01"
 
+// Empty when zeroed. TP_EACH loops over it.
 struct tp_phrases {
-    TP_ARRAY(char *) list;
+    const char **items;
+    size_t count;
+    size_t capacity;
 };
 
-// Takes the phrase, unless it is empty.
-void tp_add_phrase(struct tp_phrases *phrases, struct tp_buffer *phrase);
-void tp_phrases_release(struct tp_phrases *phrases);
+// Does nothing for NULL or an empty phrase.
+void tp_add_phrase(struct tp_phrases *phrases, const char *phrase);
+const char *tp_joined(const struct tp_phrases *phrases, const char *separator);
+// "A, B and 3 more".
+const char *tp_first_few(const struct tp_phrases *phrases, size_t shown);
 
-void tp_quote(struct tp_buffer *phrase, const char *text);
-// Frees text.
-void tp_quote_owned(struct tp_buffer *phrase, char *text);
+const char *tp_quoted(const char *text);
 // "tokenize (train.py:16)".
-void tp_quote_call(struct tp_buffer *phrase, const struct tp_call *call);
-void tp_quote_kernel(struct tp_buffer *phrase, struct tp_kernel_set *others, const char *name);
+const char *tp_quoted_call(const struct tp_call *call);
+const char *tp_quoted_kernel(struct tp_kernel_set *others, const char *name);
 // "at train.py:12 in step: matmul[grid](a)".
-void tp_quote_line(struct tp_buffer *phrase, const struct tp_call *call);
+const char *tp_quoted_line(const struct tp_call *call);
 // "WHAT: BEFORE -> AFTER".
-void tp_quote_change(struct tp_buffer *phrase, const char *what, const char *before, const char *after);
+const char *tp_quoted_change(const char *what, const char *before, const char *after);
+
 // A count that may be a mean, such as "1,204" or "0.25".
-void tp_say_count(struct tp_buffer *phrase, double count);
-
+const char *tp_count_phrase(double count);
 // "BEFORE -> AFTER".
-void tp_say_counts(struct tp_buffer *phrase, double before, double after);
-void tp_say_durations(struct tp_buffer *phrase, double before_ns, double after_ns);
+const char *tp_counts_phrase(double before, double after);
+const char *tp_durations_phrase(double before_ns, double after_ns);
 // A signed change, no finer than three digits of the whole: "+0.0 ms" for 20 us of a step of 43 ms.
-void tp_say_part_of(struct tp_buffer *phrase, double change_ns, double whole_ns);
-
-// For the caller to free.
-char *tp_phrase_plain(const char *phrase);
-// The user's text becomes code spans, within which nothing is markup, a link or a mention.
-void tp_phrase_markdown(struct tp_buffer *out, const char *phrase, bool in_table);
+const char *tp_part_phrase(double change_ns, double whole_ns);

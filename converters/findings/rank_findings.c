@@ -12,11 +12,11 @@ struct rank {
 };
 
 // From rank numbers to struct rank.
-static struct tp_map ranks_of(const struct tp_inquiry *inquiry)
+static struct tp_map ranks_of(const struct tp_explanation *explanation)
 {
     struct tp_map ranks = {0};
     for (enum tp_side side = 0; side < TP_SIDES; side++) {
-        const struct tp_workload_run *run = inquiry->runs[side];
+        const struct tp_workload_run *run = explanation->runs[side];
         for (size_t i = 0; i < run->summary.processes.count; i++) {
             struct tp_process_summary **process = &run->summary.processes.items[i];
             struct tp_step_profile profile = tp_process_steps(run->summary.names, process);
@@ -36,9 +36,9 @@ static struct tp_map ranks_of(const struct tp_inquiry *inquiry)
 
 // A collective runs until the last rank arrives, so one rank's delay shows as communication on all the
 // others. Returns that rank, or one without processes if no rank stands out.
-static struct rank late_rank(const struct tp_inquiry *inquiry, double effect_ns)
+static struct rank late_rank(const struct tp_explanation *explanation, double effect_ns)
 {
-    struct tp_map ranks = ranks_of(inquiry);
+    struct tp_map ranks = ranks_of(explanation);
     TP_ARRAY(double) growths = {0};
     struct rank latest = {0};
     double most_ns = fabs(effect_ns) / 2;
@@ -46,7 +46,7 @@ static struct rank late_rank(const struct tp_inquiry *inquiry, double effect_ns)
         const struct rank *rank = ranks.entries.items[i].value;
         if (!rank->processes[TP_BEFORE] || !rank->processes[TP_AFTER])
             continue;
-        double growth_ns = inquiry->direction * (rank->own_ns[TP_AFTER] - rank->own_ns[TP_BEFORE]);
+        double growth_ns = explanation->direction * (rank->own_ns[TP_AFTER] - rank->own_ns[TP_BEFORE]);
         TP_PUSH(growths, growth_ns);
         latest = growth_ns > most_ns ? *rank : latest;
         most_ns = fmax(most_ns, growth_ns);
@@ -59,20 +59,21 @@ static struct rank late_rank(const struct tp_inquiry *inquiry, double effect_ns)
     return latest;
 }
 
-bool tp_find_late_rank(struct tp_inquiry *inquiry, double effect_ns,
+bool tp_find_late_rank(struct tp_explanation *explanation, double effect_ns,
                        struct tp_process_summary *processes[TP_SIDES])
 {
-    struct rank rank = late_rank(inquiry, effect_ns);
+    struct rank rank = late_rank(explanation, effect_ns);
     if (!rank.processes[TP_AFTER])
         return false;
     const Tpagent__Header *header = rank.processes[TP_AFTER]->header;
     struct tp_buffer title = {0};
     tp_buffer_printf(&title, "The other ranks wait %s for rank %d on ",
-                     inquiry->direction > 0 ? "longer" : "less", header->rank);
+                     explanation->direction > 0 ? "longer" : "less", header->rank);
     tp_quote(&title, header->host);
     tp_buffer_text(&title, ". Its own part of a step: ");
     tp_say_durations(&title, rank.own_ns[TP_BEFORE], rank.own_ns[TP_AFTER]);
-    tp_add_finding(inquiry, TP_ENTRY_COMMUNICATION, &title, rank.own_ns[TP_BEFORE], rank.own_ns[TP_AFTER]);
+    tp_add_finding(explanation, TP_ENTRY_COMMUNICATION, &title, rank.own_ns[TP_BEFORE],
+                   rank.own_ns[TP_AFTER]);
     memcpy(processes, rank.processes, sizeof rank.processes);
     return true;
 }

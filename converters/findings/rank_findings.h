@@ -1,8 +1,9 @@
 // Findings about the ranks of a job.
 #pragma once
 
-#include "converters/findings/finding.h"
+#include "converters/findings/explanation.h"
 
 // If one rank's own delay explains why the others communicate longer, adds that finding, and returns true
 // with that rank's process in each run.
-bool tp_find_late_rank(struct tp_inquiry *inquiry, double effect_ns, struct tp_process_summary *processes[2]);
+bool tp_find_late_rank(struct tp_explanation *explanation, double effect_ns,
+                       struct tp_process_summary *processes[2]);

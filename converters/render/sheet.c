@@ -1,6 +1,6 @@
 #include "converters/render/sheet.h"
 
-#include "converters/findings/phrase.h"
+#include "converters/render/phrases.h"
 
 #include <assert.h>
 #include <math.h>
@@ -66,7 +66,7 @@ static void write_markdown_row(const struct tp_sheet *sheet, const struct tp_she
 {
     for (size_t i = 0; i < sheet->headings.cell_count; i++) {
         tp_buffer_text(sheet->markdown, i ? " | " : "| ");
-        tp_phrase_markdown(sheet->markdown, i < row->cell_count ? row->cells[i] : "", true);
+        tp_buffer_text(sheet->markdown, tp_markdown(i < row->cell_count ? row->cells[i] : "", true));
     }
     tp_buffer_text(sheet->markdown, " |\n");
 }
@@ -129,19 +129,12 @@ static void add_cell(struct tp_sheet *sheet, const char *heading, const char *te
     sheet->row.cells[sheet->row.cell_count++] = text;
 }
 
-static const char *quoted(const char *text)
-{
-    struct tp_buffer phrase = {0};
-    tp_quote(&phrase, text);
-    return tp_buffer_temporary(&phrase);
-}
-
 void tp_sheet_text(struct tp_sheet *sheet, const char *heading, const char *key, const char *text)
 {
     if (sheet->json && key)
         tp_json_string(sheet->json, key, text);
     if (!sheet->json && heading)
-        add_cell(sheet, heading, text && sheet->markdown ? quoted(text) : text ? text : "", false);
+        add_cell(sheet, heading, text && sheet->markdown ? tp_quoted(text) : text ? text : "", false);
 }
 
 void tp_sheet_kernel(struct tp_sheet *sheet, const char *heading, const char *key, const char *name)
@@ -153,7 +146,7 @@ void tp_sheet_kernel(struct tp_sheet *sheet, const char *heading, const char *ke
 void tp_sheet_phrase(struct tp_sheet *sheet, const char *heading, const char *key, const char *phrase)
 {
     if (!sheet->markdown)
-        tp_sheet_text(sheet, heading, key, tp_temporary(tp_phrase_plain(phrase)));
+        tp_sheet_text(sheet, heading, key, tp_plain(phrase));
     else if (heading)
         add_cell(sheet, heading, phrase, false);
 }

@@ -2,7 +2,7 @@
 // search starts from all rows, and keeps those that have one more facet for as long as that scores better. A
 // set of rows scores what it explains of the change, less a part of what it would have gained had everything
 // grown alike. So a change that is spread evenly stays whole, and a concentrated one shrinks to its source.
-#include "converters/compare/culprit.h"
+#include "converters/compare/hotspot.h"
 
 #include "converters/compare/line_key.h"
 #include "converters/knowledge/kinds.h"
@@ -194,35 +194,35 @@ static void keep_rows_with(struct search *search, const struct facet *facet)
     search->rows.count = kept;
 }
 
-static void describe(struct tp_culprit *culprit, const struct facet *facet)
+static void describe(struct tp_hotspot *hotspot, const struct facet *facet)
 {
-    const char **texts[FACET_KINDS] = {[MODULE_CLASS] = &culprit->module_class,
-                                       [SCOPE] = &culprit->scope,
-                                       [PHASE] = &culprit->phase,
-                                       [OPERATOR] = &culprit->operator_name,
-                                       [KIND] = &culprit->kind};
+    const char **texts[FACET_KINDS] = {[MODULE_CLASS] = &hotspot->module_class,
+                                       [SCOPE] = &hotspot->scope,
+                                       [PHASE] = &hotspot->phase,
+                                       [OPERATOR] = &hotspot->operator_name,
+                                       [KIND] = &hotspot->kind};
     if (texts[facet->kind]) {
         *texts[facet->kind] = facet->text;
     } else if (facet->kind == MODULE) {
         // A row lists its module before the folded one, so at equal depth the exact path stays.
-        if (!culprit->module || facet->call->depth > culprit->module->depth)
-            culprit->module = facet->call;
-    } else if (!culprit->frame || facet->call->depth > culprit->frame->depth ||
-               (facet->call->depth == culprit->frame->depth && facet->kind == LINE)) {
-        culprit->frame = facet->call;
-        culprit->whole_function = facet->kind == FUNCTION;
+        if (!hotspot->module || facet->call->depth > hotspot->module->depth)
+            hotspot->module = facet->call;
+    } else if (!hotspot->frame || facet->call->depth > hotspot->frame->depth ||
+               (facet->call->depth == hotspot->frame->depth && facet->kind == LINE)) {
+        hotspot->frame = facet->call;
+        hotspot->whole_function = facet->kind == FUNCTION;
     }
 }
 
 // Adds what the kept rows have in common anyway, where that helps to find them in the program.
-static void describe_common(struct tp_culprit *culprit, const struct search *search, const struct sums *kept)
+static void describe_common(struct tp_hotspot *hotspot, const struct search *search, const struct sums *kept)
 {
     bool has_kernels = search->rows.count && search->rows.items[0].cost->key.kernel;
     for (size_t i = 0; i < search->facets.entries.count; i++) {
         const struct facet *facet = facet_at(search, i);
         bool helps = facet->kind == MODULE || facet->kind == SCOPE || (facet->call && !has_kernels);
         if (helps && facet->sums.rows && facet->sums.weight >= COMMON_SHARE * kept->weight)
-            describe(culprit, facet);
+            describe(hotspot, facet);
     }
 }
 
@@ -239,25 +239,25 @@ static void move_rows(struct tp_costs *from, struct tp_costs *to, const struct s
     from->rows.count = left;
 }
 
-struct tp_culprit tp_take_culprit(struct tp_costs *costs, struct tp_names *names,
-                                  enum tp_culprit_measure measure, double direction)
+struct tp_hotspot tp_take_hotspot(struct tp_costs *costs, struct tp_names *names,
+                                  enum tp_hotspot_measure measure, double direction)
 {
     struct search search = {.names = names, .direction = direction};
     for (size_t i = 0; i < costs->rows.count; i++) {
         const struct tp_cost *cost = &costs->rows.items[i];
         add_row(&search, cost, measure == TP_MEASURE_TIME ? cost->figures.ns : cost->figures.count);
     }
-    struct tp_culprit culprit = {0};
+    struct tp_hotspot hotspot = {0};
     struct sums kept = search.all = sum_rows(&search);
     for (const struct facet *facet; search.all.growth > 0 && (facet = best_facet(&search, &kept));) {
-        describe(&culprit, facet);
+        describe(&hotspot, facet);
         keep_rows_with(&search, facet);
         kept = sum_rows(&search);
     }
-    describe_common(&culprit, &search, &kept);
-    move_rows(costs, &culprit.costs, &search);
+    describe_common(&hotspot, &search, &kept);
+    move_rows(costs, &hotspot.costs, &search);
     tp_map_free(&search.facets, free);
     free(search.row_facets.items);
     free(search.rows.items);
-    return culprit;
+    return hotspot;
 }

@@ -3,13 +3,13 @@
 
 #include "converters/compare/cost.h"
 
-enum tp_culprit_measure {
+enum tp_hotspot_measure {
     TP_MEASURE_TIME,
     TP_MEASURE_RUNS,
 };
 
 // It is all that fits each of its members that is not NULL. With none, the change is spread over everything.
-struct tp_culprit {
+struct tp_hotspot {
     // With its children. Its path has '*' where equal layers are taken together.
     const struct tp_call *module;
     const char *module_class;
@@ -24,6 +24,6 @@ struct tp_culprit {
     struct tp_costs costs;
 };
 
-// Moves the culprit's rows out of costs. direction is 1 for what grew and -1 for what shrank.
-struct tp_culprit tp_take_culprit(struct tp_costs *costs, struct tp_names *names,
-                                  enum tp_culprit_measure measure, double direction);
+// Moves the hotspot's rows out of costs. direction is 1 for what grew and -1 for what shrank.
+struct tp_hotspot tp_take_hotspot(struct tp_costs *costs, struct tp_names *names,
+                                  enum tp_hotspot_measure measure, double direction);
