@@ -1,6 +1,5 @@
 #include "converters/collect/cause_index.h"
 
-#include "converters/knowledge/compilers.h"
 #include "converters/knowledge/naming.h"
 #include "converters/trace/stacks.h"
 #include "proto/hash.h"

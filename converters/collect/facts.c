@@ -1,5 +1,6 @@
 #include "converters/collect/facts.h"
 
+#include "converters/knowledge/triton.h"
 #include "converters/profile/constants.h"
 #include "converters/trace/blob.h"
 #include "converters/util/buffer.h"
@@ -123,7 +124,7 @@ static char *ir_digest(const char *ir)
 static void add_ir(struct fact_list *list, const struct tp_process *process, const Tpagent__Module *module,
                    struct tp_map *digests)
 {
-    const Tpagent__File *file = tp_module_file(module, ".ttgir");
+    const Tpagent__File *file = tp_module_file(module, TP_TRITON_GPU_IR);
     if (!file)
         return;
     struct tp_map_entry *entry = tp_map_put_text(digests, file->blob);
@@ -148,7 +149,7 @@ static const json_t *of_parameter(const json_t *object, const Tpagent__TritonFac
 static void add_specialisations(struct fact_list *list, const Tpagent__TritonFacts *triton)
 {
     json_t *source_facts = json_loads(triton->source_facts_json, 0, NULL);
-    const json_t *constants = json_object_get(source_facts, "src_constants");
+    const json_t *constants = json_object_get(source_facts, TP_TRITON_CONSTANTS);
     for (size_t i = 0; constants && i < triton->n_parameters; i++) {
         char *name = tp_sprintf(TP_FACT_CONSTEXPR_PREFIX "%s", triton->parameters[i]);
         const json_t *value = of_parameter(constants, triton, i);
@@ -159,7 +160,7 @@ static void add_specialisations(struct fact_list *list, const Tpagent__TritonFac
                 tp_names_constant(list->names, list->facts.items[at].value, json_is_string(value));
         free(name);
     }
-    const json_t *attributes = json_object_get(source_facts, "src_attrs");
+    const json_t *attributes = json_object_get(source_facts, TP_TRITON_ATTRIBUTES);
     for (size_t i = 0; attributes && i < triton->n_parameters; i++)
         if (json_array_size(of_parameter(attributes, triton, i)))
             tp_buffer_printf(&list->value, "%s%s", list->value.size ? "+" : "", triton->parameters[i]);
@@ -172,18 +173,16 @@ static void add_specialisations(struct fact_list *list, const Tpagent__TritonFac
 
 static void add_triton_facts(struct fact_list *list, const Tpagent__TritonFacts *triton)
 {
-    static const char *const options[] = {TP_FACT_WARPS, "num_stages",       "num_ctas",
-                                          "maxnreg",     "enable_fp_fusion", "debug"};
     json_t *metadata = json_loads(triton->metadata_json, 0, NULL);
-    for (size_t i = 0; i < TP_COUNT(options); i++)
-        add_json(list, options[i], json_object_get(metadata, options[i]));
+    for (const char *const *option = TP_TRITON_OPTIONS; *option; option++)
+        add_json(list, *option, json_object_get(metadata, *option));
     add_specialisations(list, triton);
     if (triton->source[0]) {
         char *digest = source_digest(triton->source);
         add_text(list, TP_FACT_SOURCE, digest);
         free(digest);
     }
-    add_json(list, TP_FACT_TRITON, json_object_get(metadata, "triton_version"));
+    add_json(list, TP_FACT_TRITON, json_object_get(metadata, TP_TRITON_VERSION));
     json_decref(metadata);
 }
 

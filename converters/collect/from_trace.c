@@ -221,9 +221,8 @@ static void join_process(struct tp_trace *trace, struct tp_process *process, str
     tp_timeline_drain(&worker->timeline);
 }
 
-static void read_process(void *context, size_t job, size_t thread)
+static void read_process(void *context, size_t job)
 {
-    (void)thread;
     struct reading *reading = context;
     const struct tp_selection *selection = &reading->trace->selection;
     struct tp_process *process = reading->trace->processes.items[job];
@@ -264,7 +263,7 @@ void tp_summary_add_trace(struct tp_summary *summary, struct tp_trace *trace)
         reading.results[i] =
             begin_process(trace->processes.items[i], tp_names_text(summary->names, selection));
     tp_progress_begin("Reading the trace", (sweeps_apart(&trace->selection) ? 3 : 2) * tp_trace_bytes(trace));
-    tp_parallel_for(count, tp_core_count(), read_process, &reading);
+    tp_parallel_for(count, read_process, &reading);
     tp_progress_end();
     for (size_t i = 0; i < count; i++)
         TP_PUSH(summary->processes, reading.results[i]);

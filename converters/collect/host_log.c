@@ -1,7 +1,7 @@
 #include "converters/collect/host_log.h"
 
-#include "converters/knowledge/compilers.h"
 #include "converters/knowledge/naming.h"
+#include "converters/trace/stacks.h"
 
 enum {
     // Captured launches that are further apart belong to different captures.

@@ -6,8 +6,8 @@
 #include "converters/collect/operator_context.h"
 #include "converters/knowledge/naming.h"
 #include "converters/profile/gpu_state.h"
-#include "converters/steps/backward_caller.h"
 #include "converters/summary/file.h"
+#include "converters/trace/stacks.h"
 #include "converters/util/demangle.h"
 
 enum {

@@ -1,11 +1,8 @@
 #include "converters/collect/operator_context.h"
 
-#include "common/text.h"
 #include "converters/collect/facts.h"
-#include "converters/collect/xla_scopes.h"
 #include "converters/knowledge/naming.h"
-#include "converters/knowledge/work.h"
-#include "converters/steps/backward_caller.h"
+#include "converters/knowledge/xla.h"
 #include "converters/util/text.h"
 #include "proto/format_limits.h"
 
@@ -162,7 +159,7 @@ static const struct tp_facts *describe_lines(struct tp_names *names, const struc
 
 static bool is_checkpointing(const struct tp_call *call)
 {
-    return tp_ends_with(call->file, "torch/utils/checkpoint.py");
+    return call && tp_frame_sign(TP_FRAME_CHECKPOINT, call->file, call->function);
 }
 
 // Hangs the frames that autograd's engine called below the forward operator's stack. Those around the engine,
@@ -170,10 +167,10 @@ static bool is_checkpointing(const struct tp_call *call)
 static const struct tp_call *graft(struct tp_names *names, const struct tp_call *forward,
                                    const struct tp_call *call)
 {
-    if (!call || strcmp(call->function, TP_BACKWARD_FUNCTION) == 0)
+    if (!call || tp_frame_sign(TP_FRAME_BACKWARD_CALL, call->file, call->function))
         return forward;
     // Recomputation runs all of the checkpointed function again, so it belongs to the line that called that.
-    if (is_checkpointing(call) && !(call->caller && is_checkpointing(call->caller)))
+    if (is_checkpointing(call) && !is_checkpointing(call->caller))
         for (const struct tp_call *outer = forward; outer; outer = outer->caller)
             if (is_checkpointing(outer))
                 return outer;
@@ -211,6 +208,21 @@ static void describe_scope(struct tp_names *names, const struct tp_scope *scope,
     key->inputs = describe_inputs(names, inner->inputs);
 }
 
+const struct tp_range *tp_xla_range(const struct tp_range *range)
+{
+    while (range && !tp_is_xla_range(range->facts->text))
+        range = range->parent;
+    return range;
+}
+
+// The rest of the innermost range that begins with start, or "".
+static const char *text_after(const struct tp_range *range, const char *start)
+{
+    while (range && !tp_starts_with(range->facts->text, start))
+        range = range->parent;
+    return range ? range->facts->text + strlen(start) : "";
+}
+
 const struct tp_key *tp_operator_context(struct tp_contexts *contexts, const struct tp_scope *scope,
                                          const struct tp_site *site, const struct tp_range *range)
 {
@@ -225,6 +237,7 @@ const struct tp_key *tp_operator_context(struct tp_contexts *contexts, const str
     if (scope)
         describe_scope(contexts->names, scope, key);
     else if (range)
-        tp_describe_xla_range(contexts->names, range, key);
+        tp_describe_xla(contexts->names, text_after(range, TP_XLA_PROGRAM),
+                        text_after(range, TP_XLA_INSTRUCTION), key);
     return key;
 }

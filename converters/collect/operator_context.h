@@ -22,3 +22,5 @@ const struct tp_key *tp_operator_context(struct tp_contexts *contexts, const str
 
 // The scope that a key takes its name and inputs from, or NULL.
 struct tp_scope *tp_innermost_operator(struct tp_scope *scope);
+// The innermost of XLA's ranges around a range, which may be itself. Accepts and may return NULL.
+const struct tp_range *tp_xla_range(const struct tp_range *range);

@@ -2,9 +2,8 @@
 
 #include "converters/collect/operator_context.h"
 #include "converters/collect/operator_trim.h"
-#include "converters/collect/xla_scopes.h"
 #include "converters/knowledge/kinds.h"
-#include "converters/knowledge/work.h"
+#include "converters/knowledge/xla.h"
 #include "proto/hash.h"
 
 enum {
@@ -176,7 +175,8 @@ static struct scope_state *state_of(struct tp_operator_collector *collector, str
     const char *name = scope->facts->name;
     if (scope->facts->kind != TPAGENT__SCOPE_KIND__SCOPE_KIND_OPERATOR)
         return state;
-    state->work = tp_operator_work(name, scope->inputs);
+    if (scope->inputs)
+        state->work = tp_operator_work(name, scope->inputs->facts);
     enum tp_work_kind kind = tp_work_kind(NULL, name, NULL);
     // aten::cudnn_convolution does the work of the aten::convolution around it, and so it is with attention.
     if (state->work.flops > 0 || state->work.bytes > 0)
@@ -243,9 +243,8 @@ void tp_collect_operator_transfer(struct tp_operator_collector *collector, const
     size_t position = position_of(collector, context, is_memset ? TP_MEMSET_NAME : TP_COPY_NAME);
     struct tp_measures *sum = &collector->kernels.rows.items[position].sum;
     sum->ns += (double)transfer->duration_ns;
-    // Other operators copy or clear something for a kernel, which counts their call.
-    bool is_whole_call = !is_memset && (strcmp(context->op, "aten::copy_") == 0 ||
-                                        strcmp(context->op, "aten::_local_scalar_dense") == 0);
+    // Otherwise a kernel counts the call.
+    bool is_whole_call = !is_memset && tp_only_copies(context->op);
     sum->calls += is_whole_call;
     if (is_whole_call && transfer->kind == TPAGENT__TRANSFER_KIND__TRANSFER_KIND_DEVICE_TO_DEVICE)
         sum->bytes += 2 * (double)transfer->bytes;

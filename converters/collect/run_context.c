@@ -2,7 +2,6 @@
 
 #include "converters/collect/facts.h"
 #include "converters/collect/operator_context.h"
-#include "converters/collect/xla_scopes.h"
 #include "converters/steps/step_finder.h"
 #include "converters/trace/trace.h"
 

@@ -2,8 +2,8 @@
 
 #include "converters/knowledge/naming.h"
 #include "converters/profile/summary.h"
-#include "converters/steps/backward_caller.h"
 #include "converters/trace/segment_reader.h"
+#include "converters/trace/stacks.h"
 #include "converters/trace/trace.h"
 
 enum {

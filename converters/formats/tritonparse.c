@@ -91,9 +91,8 @@ static void export_capture(void *state, struct tp_launch *launch, enum tp_launch
     }
 }
 
-static void export_rank(void *context, size_t job, size_t worker)
+static void export_rank(void *context, size_t job)
 {
-    (void)worker;
     static const struct tp_consumer consumer = {
         .begin_segment = tp_rank_begin_segment,
         .module_event = export_module,
@@ -178,7 +177,7 @@ static int export_tritonparse(struct tp_trace *trace, const struct tp_export_opt
         ranks,
         &(struct tp_rank_export){.trace = trace, .options = options, .folder = folder, .nvdisasm = nvdisasm});
     tp_progress_begin("Exporting", 2 * tp_trace_bytes(trace));
-    tp_parallel_for(count, tp_core_count(), export_rank, ranks);
+    tp_parallel_for(count, export_rank, ranks);
     tp_progress_end();
     bool done = tp_export_folder_commit(folder);
     if (done)

@@ -3,8 +3,7 @@
 #include "common/glob.h"
 #include "converters/knowledge/naming.h"
 #include "converters/util/memory.h"
-
-#include <ctype.h>
+#include "converters/util/text.h"
 
 const char *const tp_work_kind_names[TP_WORK_KINDS] = {"other",       "GEMM",          "attention",
                                                        "convolution", "normalization", "elementwise",
@@ -47,17 +46,19 @@ static const struct rule kernel_rules[] = {
     {TP_KIND_ELEMENTWISE, {"loop_*fusion*", "wrapped_*", "*elementwise*"}},
 };
 
+#define COPYING_OPERATORS TP_WORDS("aten::copy_", "aten::_local_scalar_dense")
+// All of Inductor's templates multiply matrices, though it may name one after its neighbours or after
+// nothing.
+#define TEMPLATE_PREFIX "triton_tem_"
+
 static enum tp_work_kind kind_by(const struct rule *rules, size_t count, const char *name)
 {
-    char *lower = tp_strdup(name ? name : "");
-    for (char *at = lower; *at; at++)
-        *at = (char)tolower((unsigned char)*at);
-    enum tp_work_kind kind = TP_KIND_OTHER;
-    for (size_t i = 0; i < count && kind == TP_KIND_OTHER; i++)
-        for (const char *const *glob = rules[i].globs; *glob; glob++)
-            kind = tp_glob_match(*glob, lower) ? rules[i].kind : kind;
-    free(lower);
-    return kind;
+    TP_FREED char *lower = tp_lower_case(name ? name : "");
+    for (const struct rule *rule = rules; rule < rules + count; rule++)
+        for (const char *const *glob = rule->globs; *glob; glob++)
+            if (tp_glob_match(*glob, lower))
+                return rule->kind;
+    return TP_KIND_OTHER;
 }
 
 enum tp_work_kind tp_work_kind(const char *outer, const char *operator_name, const char *kernel)
@@ -77,7 +78,11 @@ enum tp_work_kind tp_work_kind(const char *outer, const char *operator_name, con
 bool tp_multiplies_matrices(const char *operator_name, const char *kernel)
 {
     enum tp_work_kind kind = tp_work_kind(NULL, operator_name, kernel);
-    // All of Inductor's templates do, though it may name one after its neighbours or after nothing.
     return kind == TP_KIND_GEMM || kind == TP_KIND_CONVOLUTION || kind == TP_KIND_ATTENTION ||
-           (kernel && tp_glob_match("triton_tem_*", kernel));
+           (kernel && tp_starts_with(kernel, TEMPLATE_PREFIX));
+}
+
+bool tp_only_copies(const char *operator_name)
+{
+    return tp_equals_any(operator_name, COPYING_OPERATORS);
 }

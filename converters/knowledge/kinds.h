@@ -25,3 +25,5 @@ extern const char *const tp_work_kind_names[TP_WORK_KINDS];
 enum tp_work_kind tp_work_kind(const char *outer, const char *operator_name, const char *kernel);
 // Whether it is work of the kinds that have FLOPs, known or not.
 bool tp_multiplies_matrices(const char *operator_name, const char *kernel);
+// Whether an operator's whole work is a copy. Others copy or clear something for a kernel of theirs.
+bool tp_only_copies(const char *operator_name);

@@ -11,14 +11,6 @@
 
 #define INDUCTOR_PREFIX "triton_"
 
-static bool contains_any(const char *text, const char *const *parts)
-{
-    for (; *parts; parts++)
-        if (strstr(text, *parts))
-            return true;
-    return false;
-}
-
 // Inductor writes its code to CACHE/ab/cab<49 more base-32 digits>.py, and the cache can be anywhere.
 static bool is_generated_file(const char *path)
 {
@@ -43,7 +35,7 @@ static enum ownership python_ownership(const struct tp_call *call)
                                              "-packages/cupy/",   "/torch/_",          "/torch/nn/",
                                              "/torch/autograd/",  "/torch/cuda/",      "/triton/runtime/",
                                              "/triton/backends/", "/torchinductor_",   NULL};
-    if (contains_any(call->file, frameworks) || is_generated_file(call->file))
+    if (tp_contains_any(call->file, frameworks) || is_generated_file(call->file))
         return FRAMEWORK;
     // Launchers are compiled from strings, and so is `python -c`, whose frames are the outermost.
     if (call->file[0] == '<') {
@@ -75,7 +67,7 @@ static enum ownership native_ownership(const struct tp_call *call)
         tp_starts_with_any(call->function, functions))
         return FRAMEWORK;
     static const char *const steps[] = {"::apply(", "::reduce_grad(", "InputBuffer::add(", NULL};
-    if (tp_starts_with(call->function, "torch::autograd::") && contains_any(call->function, steps))
+    if (tp_starts_with(call->function, "torch::autograd::") && tp_contains_any(call->function, steps))
         return BACKWARD_STEP;
     return strstr(call->file, "-packages/") || strstr(call->file, "libtorch") ? PACKAGE : OWN;
 }

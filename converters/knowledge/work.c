@@ -1,9 +1,9 @@
 #include "converters/knowledge/work.h"
 
-#include "converters/trace/entry_json.h"
 #include "converters/util/memory.h"
 #include "converters/util/text.h"
 
+#include <jansson.h>
 #include <math.h>
 
 #define ATEN "aten::"
@@ -222,58 +222,47 @@ static double plausible(double amount)
     return amount > 0 && amount < 0x1p70 ? amount : 0;
 }
 
-struct tp_derived_work tp_operator_work(const char *name, const struct tp_arguments *inputs)
+struct tp_derived_work tp_operator_work(const char *name, const Tpagent__Arguments *inputs)
 {
-    if (!inputs || !tp_starts_with(name, ATEN))
+    if (!tp_starts_with(name, ATEN))
         return (struct tp_derived_work){0};
     name += strlen(ATEN);
     for (const struct formula *formula = formulas; formula < formulas + TP_COUNT(formulas); formula++) {
         if (strcmp(name, formula->name) != 0)
             continue;
-        struct tp_derived_work work = formula->work(inputs->facts, formula);
+        struct tp_derived_work work = formula->work(inputs, formula);
         return plausible(work.flops) > 0
                    ? (struct tp_derived_work){work.flops, plausible(work.masked_flops), 0}
                    : (struct tp_derived_work){0};
     }
-    return (struct tp_derived_work){.bytes = plausible(moved_bytes(name, inputs->facts))};
+    return (struct tp_derived_work){.bytes = plausible(moved_bytes(name, inputs))};
 }
 
-// Inductor's names tell which of its kernels do.
-static bool touches_only_some_rows(const Tpagent__TritonFacts *triton)
-{
-    static const char *const operators[] = {"embedding", "gather", "scatter", "index", "nll_loss"};
-    // flex_attention's block mask, and a grouped product's offsets.
-    static const char *const parameters[] = {"arg_KV_IDX", "arg_offsets_ptr"};
-    for (size_t i = 0; i < TP_COUNT(operators); i++)
-        if (strstr(triton->name, operators[i]))
-            return true;
-    for (size_t i = 0; i < triton->n_parameters; i++)
-        for (size_t k = 0; k < TP_COUNT(parameters); k++)
-            if (strcmp(triton->parameters[i], parameters[k]) == 0)
-                return true;
-    return false;
-}
+// Inductor's kernels that touch only some rows of a tensor, by a part of their name or by a parameter:
+// flex_attention's block mask, or a grouped product's offsets.
+#define INDEXING_OPERATORS TP_WORDS("embedding", "gather", "scatter", "index", "nll_loss")
+#define INDEXING_PARAMETERS TP_WORDS("arg_KV_IDX", "arg_offsets_ptr")
+#define READ_AND_WRITTEN "in_out_ptr"
 
-double tp_triton_bytes(const struct tp_kernel *kernel, const struct tp_arguments *arguments)
+double tp_triton_tensor_bytes(const Tpagent__TritonFacts *triton, const Tpagent__Arguments *arguments)
 {
-    const Tpagent__TritonFacts *triton = tp_triton_facts(kernel);
-    if (!tp_has_named_arguments(kernel, arguments) || touches_only_some_rows(triton))
-        return 0;
     double bytes = 0;
     for (size_t i = 0; i < triton->n_parameters; i++) {
-        const Tpagent__Tensor *tensor = tensor_at(arguments->facts, i, 0);
-        bytes +=
-            tensor ? stored_bytes(tensor) * (tp_starts_with(triton->parameters[i], "in_out_ptr") ? 2 : 1) : 0;
+        if (tp_equals_any(triton->parameters[i], INDEXING_PARAMETERS))
+            return 0;
+        const Tpagent__Tensor *tensor = tensor_at(arguments, i, 0);
+        if (tensor)
+            bytes += stored_bytes(tensor) * (tp_starts_with(triton->parameters[i], READ_AND_WRITTEN) ? 2 : 1);
     }
-    return plausible(bytes);
+    return tp_contains_any(triton->name, INDEXING_OPERATORS) ? 0 : plausible(bytes);
 }
 
 struct tp_tensor_list tp_tensor_list_of(const Tpagent__Value *value)
 {
-    json_t *list = value->kind_case == TPAGENT__VALUE__KIND_JSON ? tp_parse_json_object(value->json) : NULL;
-    struct tp_tensor_list sums = {json_number_value(json_object_get(list, "length")),
-                                  json_number_value(json_object_get(list, "numel")),
-                                  json_number_value(json_object_get(list, "bytes"))};
-    json_decref(list);
-    return sums;
+    if (value->kind_case != TPAGENT__VALUE__KIND_JSON)
+        return (struct tp_tensor_list){0};
+    json_auto_t *list = json_loads(value->json, JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, NULL);
+    return (struct tp_tensor_list){json_number_value(json_object_get(list, "length")),
+                                   json_number_value(json_object_get(list, "numel")),
+                                   json_number_value(json_object_get(list, "bytes"))};
 }

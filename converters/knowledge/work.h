@@ -2,7 +2,7 @@
 // FLOPs are counted as torch.utils.flop_counter does: two for a multiply-add. Callable from any thread.
 #pragma once
 
-#include "converters/trace/entries.h"
+#include "proto/trace.pb-c.h"
 
 // 0 where the inputs do not tell.
 struct tp_derived_work {
@@ -12,10 +12,9 @@ struct tp_derived_work {
     double bytes;
 };
 
-// inputs may be NULL.
-struct tp_derived_work tp_operator_work(const char *name, const struct tp_arguments *inputs);
-// The sizes of a Triton kernel's tensors. kernel and arguments may be NULL.
-double tp_triton_bytes(const struct tp_kernel *kernel, const struct tp_arguments *arguments);
+struct tp_derived_work tp_operator_work(const char *name, const Tpagent__Arguments *inputs);
+// The sizes of a Triton kernel's tensors. There must be a value for each parameter.
+double tp_triton_tensor_bytes(const Tpagent__TritonFacts *triton, const Tpagent__Arguments *arguments);
 
 struct tp_tensor_list {
     double length;

@@ -1,6 +1,6 @@
 #include "converters/steps/launch_sample.h"
 
-#include "converters/knowledge/compilers.h"
+#include "converters/trace/stacks.h"
 #include "proto/hash.h"
 
 enum {
@@ -29,16 +29,14 @@ static void describe(const struct tp_stack *stack, bool python, struct stack_fac
     facts->place = 1;
     facts->compiling = python && (stack->facts->autotuning || tp_compiler_of(stack));
     for (size_t i = 0; i < stack->depth; i++) {
-        const Tpagent__Location *frame = stack->locations[i]->facts;
-        // A jitted function has these frames only in the calls that compile it.
-        if (python && strstr(frame->file, "/jax/_src/"))
+        const struct tp_location *location = stack->locations[i];
+        if (python && tp_location_sign(TP_FRAME_JIT, location))
             break;
-        facts->optimizer |= python && strstr(frame->file, "/torch/optim/");
-        if (python && !facts->call &&
-            (strstr(frame->file, "/torch/nn/modules/module.py") || strstr(frame->file, "/torch/_dynamo/")))
+        facts->optimizer |= python && tp_location_sign(TP_FRAME_OPTIMIZER, location);
+        if (python && !facts->call && tp_location_sign(TP_FRAME_MODEL_CALL, location))
             facts->call = facts->place;
-        // Generated code gets another file at each compilation.
-        if (!python || !strstr(frame->file, "/torchinductor_"))
+        const Tpagent__Location *frame = location->facts;
+        if (!python || !tp_location_sign(TP_FRAME_GENERATED, location))
             facts->place = hash_text(hash_text(facts->place + frame->line + frame->offset, frame->file),
                                      frame->function);
     }

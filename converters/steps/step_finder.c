@@ -207,7 +207,7 @@ static struct tp_steps survey_steps(struct tp_process *process, const char *glob
     tp_survey_process(&survey, process);
     if (weighing)
         tp_weighing_end(weighing, process);
-    process->backward_caller = tp_backward_search_result(&survey.backward, &process->memory);
+    process->backward_caller = tp_names_copy_call(process->names, survey.backward_caller);
     uint64_t prepared_ns = process->totals->warm_up_end_ns;
     uint64_t steady_ns = steady_without_steps(&survey.sample, prepared_ns);
     struct tp_steps steps = choose_steps(&survey, process, glob);
@@ -243,9 +243,8 @@ void tp_find_steps_and_weights(struct tp_trace *trace, struct tp_process *proces
     tp_weigh_windows(process);
 }
 
-static void find_for_one(void *context, size_t job, size_t worker)
+static void find_for_one(void *context, size_t job)
 {
-    (void)worker;
     struct tp_trace *trace = context;
     tp_find_steps_and_weights(trace, trace->processes.items[job]);
 }
@@ -253,6 +252,6 @@ static void find_for_one(void *context, size_t job, size_t worker)
 void tp_find_all_steps(struct tp_trace *trace)
 {
     tp_progress_begin("Finding steps", tp_trace_bytes(trace));
-    tp_parallel_for(trace->processes.count, tp_core_count(), find_for_one, trace);
+    tp_parallel_for(trace->processes.count, find_for_one, trace);
     tp_progress_end();
 }

@@ -4,7 +4,9 @@
 #include "converters/steps/survey.h"
 
 #include "common/glob.h"
+#include "converters/knowledge/naming.h"
 #include "converters/trace/segment_reader.h"
+#include "converters/trace/stacks.h"
 #include "converters/trace/weighing.h"
 #include "converters/util/median.h"
 
@@ -24,6 +26,8 @@ struct pass {
     uint64_t lost_runs;
     bool after_damage;
     TP_ARRAY(uint64_t) preparations;
+    // The segment's latest stack that waited for a backward pass.
+    const struct tp_stack *last_waiting;
 };
 
 // A frame lists loads, launches and captures apart, so their times are sorted before they become periods.
@@ -193,7 +197,17 @@ static void on_step_mark(void *state, const struct tp_step_mark *mark)
 
 static void on_host_sample(void *state, const struct tp_host_sample *sample)
 {
-    tp_backward_search_note(&((struct pass *)state)->survey->backward, sample);
+    struct pass *pass = state;
+    struct tp_survey *survey = pass->survey;
+    const struct tp_stack *stack = sample->stack;
+    if (survey->has_several_callers || stack == pass->last_waiting || !stack->depth ||
+        !tp_location_sign(TP_FRAME_BACKWARD_CALL, stack->locations[stack->depth - 1]))
+        return;
+    pass->last_waiting = stack;
+    survey->names = survey->names ? survey->names : tp_names_new();
+    const struct tp_call *caller = tp_user_path(survey->names, tp_describe_stack(survey->names, stack, NULL));
+    survey->has_several_callers = survey->backward_caller && survey->backward_caller != caller;
+    survey->backward_caller = survey->has_several_callers ? NULL : caller;
 }
 
 static void on_damage(void *state)
@@ -266,7 +280,7 @@ void tp_survey_process(struct tp_survey *survey, const struct tp_process *proces
         pass.after_damage |= i && segments[i].sequence != segments[i - 1].sequence + 1;
         tp_peek_at_segment(&segments[i], &pass.consumer, &pass);
         tp_arena_reset(&survey->sample.segment_memory);
-        survey->backward.last = NULL;
+        pass.last_waiting = NULL;
     }
     settle_preparations(&pass);
     if (pass.sampling)
@@ -278,7 +292,7 @@ void tp_survey_process(struct tp_survey *survey, const struct tp_process *proces
 void tp_survey_release(struct tp_survey *survey)
 {
     tp_sample_release(&survey->sample);
-    tp_backward_search_release(&survey->backward);
+    tp_names_free(survey->names);
     free(survey->repeated.list.steps.list.items);
     free(survey->named.steps.list.items);
     for (size_t i = 0; i < TP_SURVEYED_OPTIMIZERS; i++)

@@ -2,7 +2,7 @@
 // sample is full, and then reads little more than the launches. It prints nothing and counts nothing.
 #pragma once
 
-#include "converters/steps/backward_caller.h"
+#include "converters/profile/names.h"
 #include "converters/steps/step_list.h"
 
 enum {
@@ -45,7 +45,11 @@ struct tp_survey {
     struct tp_periods lossy;
     struct tp_periods with_operators;
 
-    struct tp_backward_search backward;
+    // PyTorch runs a backward pass on threads that have no Python stack, while the thread that asked for it
+    // waits. These are the user's frames in its samples, from names. With several, any may be the one.
+    const struct tp_call *backward_caller;
+    bool has_several_callers;
+    struct tp_names *names;
 };
 
 void tp_survey_process(struct tp_survey *survey, const struct tp_process *process);

@@ -1,6 +1,7 @@
 // What an opened trace consists of. The trace owns everything that it points to.
 #pragma once
 
+#include "converters/profile/names.h"
 #include "converters/trace/entries.h"
 #include "converters/trace/selection.h"
 #include "converters/trace/steps.h"
@@ -106,8 +107,9 @@ struct tp_process {
     // Set by tp_find_steps.
     struct tp_steps steps;
     bool has_sought_steps;
-    // Set with the steps, in memory: the one place that asks for backward passes, or NULL.
+    // Set with the steps, from names: the one place that asks for backward passes, or NULL.
     const struct tp_call *backward_caller;
+    struct tp_names *names;
 
     // Set by the join.
     struct tp_weights weights;

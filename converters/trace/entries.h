@@ -5,6 +5,7 @@
 // starts as NULL, and lets a consumer do its work for an entry once in a segment and not once in a run.
 #pragma once
 
+#include "converters/knowledge/work.h"
 #include "proto/trace.pb-c.h"
 
 #include <stdbool.h>
@@ -107,6 +108,23 @@ struct tp_window {
 static inline const Tpagent__TritonFacts *tp_triton_facts(const struct tp_kernel *kernel)
 {
     return kernel && kernel->module ? kernel->module->facts->triton : NULL;
+}
+
+// Whether the kernel is Triton's, and the arguments hold one value for each of its parameters.
+static inline bool tp_has_named_arguments(const struct tp_kernel *kernel,
+                                          const struct tp_arguments *arguments)
+{
+    const Tpagent__TritonFacts *triton = tp_triton_facts(kernel);
+    return triton && arguments && !*arguments->facts->note && !arguments->facts->raw.len &&
+           arguments->facts->n_values == triton->n_parameters;
+}
+
+// The sizes of a Triton kernel's tensors, or 0. Both may be NULL.
+static inline double tp_triton_bytes(const struct tp_kernel *kernel, const struct tp_arguments *arguments)
+{
+    return tp_has_named_arguments(kernel, arguments)
+               ? tp_triton_tensor_bytes(tp_triton_facts(kernel), arguments->facts)
+               : 0;
 }
 
 // The innermost module that the scope works for, which may be the scope itself. Accepts and may return NULL.

@@ -266,13 +266,6 @@ void tp_json_scopes(struct tp_json *json, const char *key, const struct tp_scope
     tp_json_end_array(json);
 }
 
-bool tp_has_named_arguments(const struct tp_kernel *kernel, const struct tp_arguments *arguments)
-{
-    const Tpagent__TritonFacts *triton = tp_triton_facts(kernel);
-    return triton && arguments && !*arguments->facts->note && !arguments->facts->raw.len &&
-           arguments->facts->n_values == triton->n_parameters;
-}
-
 void tp_json_named_arguments(struct tp_json *json, const char *key, const struct tp_kernel *kernel,
                              const struct tp_arguments *arguments)
 {

@@ -19,9 +19,7 @@ void tp_json_scopes(struct tp_json *json, const char *key, const struct tp_scope
 // Adds what tritonparse writes of a tensor to the open object. It has a stride for each dimension.
 void tp_json_tensor_members(struct tp_json *json, const Tpagent__Tensor *tensor);
 
-// Whether the kernel is Triton's, and the arguments hold one value for each of its parameters.
-bool tp_has_named_arguments(const struct tp_kernel *kernel, const struct tp_arguments *arguments);
-// For those, an object with what tritonparse's tracer writes for each parameter.
+// Given tp_has_named_arguments, an object with what tritonparse's tracer writes for each parameter.
 void tp_json_named_arguments(struct tp_json *json, const char *key, const struct tp_kernel *kernel,
                              const struct tp_arguments *arguments);
 

@@ -26,9 +26,8 @@ static void keep_header(struct tp_input_file *input, const struct tp_buffer *mes
     tp_arena_release(&memory);
 }
 
-static void read_header(void *context, size_t job, size_t worker)
+static void read_header(void *context, size_t job)
 {
-    (void)worker;
     struct tp_input_file *input = (struct tp_input_file *)context + job;
     struct tp_frame_file file;
     enum tp_read_status status = TP_READ_DAMAGED;
@@ -75,9 +74,8 @@ static void read_last_frame(struct tp_process *process, struct tp_segment *segme
     tp_frame_file_close(&file);
 }
 
-static void read_totals(void *context, size_t job, size_t worker)
+static void read_totals(void *context, size_t job)
 {
-    (void)worker;
     static const Tpagent__Totals nothing = TPAGENT__TOTALS__INIT;
     struct tp_process *process = ((struct tp_trace *)context)->processes.items[job];
     for (size_t i = process->segments.count; i-- && !process->totals;)
@@ -138,7 +136,7 @@ static void drop_copies(struct tp_process *process, struct tp_opening *opening)
 void tp_gather_processes(struct tp_opening *opening)
 {
     struct tp_trace *trace = opening->trace;
-    tp_parallel_for(opening->files.count, tp_core_count(), read_header, opening->files.items);
+    tp_parallel_for(opening->files.count, read_header, opening->files.items);
     struct tp_map by_name = {0};
     TP_EACH(input, opening->files) {
         if (!input->header)
@@ -147,6 +145,7 @@ void tp_gather_processes(struct tp_opening *opening)
         if (!entry->value) {
             struct tp_process *process = entry->value = tp_alloc(1, sizeof *process);
             process->header = tp_arena_clone(&process->memory, &input->header->base, NULL);
+            process->names = tp_names_new();
             TP_PUSH(trace->processes, process);
         }
         add_segment(entry->value, &input->segment, input->header->sequence);
@@ -159,5 +158,5 @@ void tp_gather_processes(struct tp_opening *opening)
     tp_map_release(&by_name);
     TP_EACH(process, trace->processes)
         drop_copies(*process, opening);
-    tp_parallel_for(trace->processes.count, tp_core_count(), read_totals, trace);
+    tp_parallel_for(trace->processes.count, read_totals, trace);
 }

@@ -35,6 +35,7 @@ static void free_process(struct tp_process *process)
     free(process->segments.items);
     free(process->steps.list.items);
     free(process->weights.list.items);
+    tp_names_free(process->names);
     tp_arena_release(&process->memory);
     free(process);
 }

@@ -223,13 +223,12 @@ void tp_weigh_windows(struct tp_process *process)
     tp_weighing_end(life, process);
 }
 
-static void weigh_one(void *context, size_t job, size_t worker)
+static void weigh_one(void *context, size_t job)
 {
-    (void)worker;
     tp_weigh_windows(((struct tp_trace *)context)->processes.items[job]);
 }
 
 void tp_weigh_all_windows(struct tp_trace *trace)
 {
-    tp_parallel_for(trace->processes.count, tp_core_count(), weigh_one, trace);
+    tp_parallel_for(trace->processes.count, weigh_one, trace);
 }

@@ -11,33 +11,26 @@
 
 struct jobs {
     atomic_size_t next;
-    atomic_size_t workers;
     size_t count;
-    void (*work)(void *context, size_t job, size_t worker);
+    void (*work)(void *context, size_t job);
     void *context;
 };
-
-size_t tp_core_count(void)
-{
-    cpu_set_t cores;
-    return sched_getaffinity(0, sizeof cores, &cores) == 0 ? (size_t)CPU_COUNT(&cores) : 1;
-}
 
 static void *take_jobs(void *argument)
 {
     struct jobs *jobs = argument;
-    size_t worker = atomic_fetch_add(&jobs->workers, 1);
     for (size_t job; (job = atomic_fetch_add(&jobs->next, 1)) < jobs->count;)
-        jobs->work(jobs->context, job, worker);
+        jobs->work(jobs->context, job);
     return NULL;
 }
 
-void tp_parallel_for(size_t job_count, size_t worker_count,
-                     void (*work)(void *context, size_t job, size_t worker), void *context)
+void tp_parallel_for(size_t job_count, void (*work)(void *context, size_t job), void *context)
 {
     struct jobs jobs = {.count = job_count, .work = work, .context = context};
-    worker_count = TP_MIN(worker_count, job_count);
-    pthread_t *threads = tp_alloc(worker_count, sizeof *threads);
+    cpu_set_t cores;
+    size_t core_count = sched_getaffinity(0, sizeof cores, &cores) == 0 ? (size_t)CPU_COUNT(&cores) : 1;
+    size_t worker_count = TP_MIN(core_count, job_count);
+    TP_FREED pthread_t *threads = tp_alloc(worker_count, sizeof *threads);
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, STACK_BYTES);
@@ -50,5 +43,4 @@ void tp_parallel_for(size_t job_count, size_t worker_count,
     while (started)
         pthread_join(threads[--started], NULL);
     pthread_attr_destroy(&attributes);
-    free(threads);
 }

@@ -3,7 +3,30 @@
 #include "converters/util/buffer.h"
 #include "converters/util/memory.h"
 
+#include <ctype.h>
 #include <stdio.h>
+
+bool tp_equals_any(const char *text, const char *const *words)
+{
+    while (*words && strcmp(text, *words) != 0)
+        words++;
+    return *words != NULL;
+}
+
+bool tp_contains_any(const char *text, const char *const *parts)
+{
+    while (*parts && !strstr(text, *parts))
+        parts++;
+    return *parts != NULL;
+}
+
+char *tp_lower_case(const char *text)
+{
+    char *lower = tp_strdup(text);
+    for (char *at = lower; *at; at++)
+        *at = (char)tolower((unsigned char)*at);
+    return lower;
+}
 
 char *tp_valid_utf8(const char *text)
 {

@@ -2,7 +2,14 @@
 #pragma once
 
 #include "common/text.h"
+#include "common/words.h"
 #include "converters/util/characters.h"
+
+// Each list ends with NULL, as those of TP_WORDS do.
+bool tp_equals_any(const char *text, const char *const *words);
+bool tp_contains_any(const char *text, const char *const *parts);
+
+char *tp_lower_case(const char *text);
 
 // A copy with U+FFFD for each malformed byte.
 char *tp_valid_utf8(const char *text);

@@ -42,16 +42,16 @@ UNIT_TEST(an_arena_gives_aligned_zeros_after_a_reset)
     tp_arena_release(&arena);
 }
 
-static void count_job(void *context, size_t job, size_t worker)
+static void count_job(void *context, size_t job)
 {
-    ((int *)context)[job] += worker < 4;
+    ((int *)context)[job]++;
 }
 
 UNIT_TEST(each_job_runs_once)
 {
     int done[500] = {0};
-    tp_parallel_for(TP_COUNT(done), 4, count_job, done);
-    tp_parallel_for(0, 4, count_job, NULL);
+    tp_parallel_for(TP_COUNT(done), count_job, done);
+    tp_parallel_for(0, count_job, NULL);
     for (size_t i = 0; i < TP_COUNT(done); i++)
         assert_int_equal(done[i], 1);
 }

@@ -1,0 +1,43 @@
+#include "converters/knowledge/frames.h"
+
+#include "common/count.h"
+#include "common/glob.h"
+
+#include <string.h>
+
+#define TORCH_COMPILING "torch.compile compiling"
+#define JAX_COMPILING "JAX tracing and compiling"
+
+static const struct tp_frame_sign signs[] = {
+    {TP_FRAME_COMPILER, "/torch/_dynamo/convert_frame.py", "*", TORCH_COMPILING},
+    {TP_FRAME_COMPILER, "/torch/_inductor/compile_fx.py", "*compile_fx*", TORCH_COMPILING},
+    {TP_FRAME_COMPILER, "/jax/_src/compiler.py", "*", JAX_COMPILING},
+    {TP_FRAME_COMPILER, "/jax/_src/interpreters/partial_eval.py", "*trace_to_jaxpr*", JAX_COMPILING},
+    {TP_FRAME_COMPILER, "/jax/_src/interpreters/pxla.py", "*compil*", JAX_COMPILING},
+    {TP_FRAME_COMPILER, "/jax/_src/interpreters/pxla.py", "*lower*", JAX_COMPILING},
+    {TP_FRAME_COMPILER, "/triton/compiler/compiler.py", "*compile*", TP_TRITON_COMPILING},
+    {TP_FRAME_COMPILER, "/triton/runtime/jit.py", "*_do_compile*", TP_TRITON_COMPILING},
+    {TP_FRAME_LOADER, "libcudnn", "*ExecutionPlan*", "cuDNN building a plan"},
+    {TP_FRAME_LOADER, "libcudnn", "*", "cuDNN loading kernels"},
+    {TP_FRAME_LOADER, "libcublas", "*", "cuBLAS loading kernels"},
+    {TP_FRAME_LOADER, "libcufft", "*", "cuFFT building a plan"},
+    {TP_FRAME_LOADER, "libnccl", "*", "NCCL loading kernels"},
+    {TP_FRAME_LOADER, "xla_cuda_plugin", "*", JAX_COMPILING},
+    {TP_FRAME_JIT, "/jax/_src/", "*", NULL},
+    {TP_FRAME_OPTIMIZER, "/torch/optim/", "*", NULL},
+    {TP_FRAME_MODEL_CALL, "/torch/nn/modules/module.py", "*", NULL},
+    {TP_FRAME_MODEL_CALL, "/torch/_dynamo/", "*", NULL},
+    {TP_FRAME_GENERATED, "/torchinductor_", "*", NULL},
+    {TP_FRAME_CHECKPOINT, "torch/utils/checkpoint.py", "*", NULL},
+    // Under both Tensor.backward and torch.autograd.grad.
+    {TP_FRAME_BACKWARD_CALL, "", "_engine_run_backward", NULL},
+    {TP_FRAME_BACKWARD_THREAD, "", "_ZN5torch8autograd*Engine11thread_*", NULL},
+};
+
+const struct tp_frame_sign *tp_frame_sign(enum tp_frame_role role, const char *file, const char *function)
+{
+    for (const struct tp_frame_sign *sign = signs; sign < signs + TP_COUNT(signs); sign++)
+        if (sign->role == role && strstr(file, sign->file) && tp_glob_match(sign->function, function))
+            return sign;
+    return NULL;
+}

@@ -1,0 +1,35 @@
+// The frames of frameworks and libraries that tell what a program is doing. Callable from any thread.
+#pragma once
+
+enum tp_frame_role {
+    // A compiler's way in, in Python. Compiled code runs under other frames of the same packages.
+    TP_FRAME_COMPILER,
+    // A native library that loads kernels.
+    TP_FRAME_LOADER,
+    // It and the frames within it are there only in the calls that compile a jitted function.
+    TP_FRAME_JIT,
+    TP_FRAME_OPTIMIZER,
+    // It calls a model or a compiled function.
+    TP_FRAME_MODEL_CALL,
+    // Its file has another name after each compilation.
+    TP_FRAME_GENERATED,
+    // It runs a function whose activations are recomputed.
+    TP_FRAME_CHECKPOINT,
+    // The innermost frame of a thread that waits for a backward pass, and a frame of those that run it.
+    TP_FRAME_BACKWARD_CALL,
+    TP_FRAME_BACKWARD_THREAD,
+};
+
+struct tp_frame_sign {
+    enum tp_frame_role role;
+    // A part of the frame's file, and a glob for its function or symbol.
+    const char *file;
+    const char *function;
+    // What a compiler or loader is doing.
+    const char *phrase;
+};
+
+#define TP_TRITON_COMPILING "Triton compiling or loading a kernel"
+
+// The frame's first sign of that role, or NULL. Of two signs, the one at the lower address says more.
+const struct tp_frame_sign *tp_frame_sign(enum tp_frame_role role, const char *file, const char *function);
