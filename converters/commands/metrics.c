@@ -1,7 +1,5 @@
 #include "converters/commands/cli/command.h"
-#include "converters/metrics/exposition.h"
-#include "converters/metrics/state_file.h"
-#include "converters/metrics/update.h"
+#include "converters/metrics/metrics.h"
 #include "converters/util/output.h"
 
 #include <sys/stat.h>
@@ -33,8 +31,8 @@ static int run(const struct tp_invocation *invocation)
         return TP_EXIT_FAILED;
     }
     int64_t now = time(NULL);
-    char *path = state_path(options->output);
-    struct tp_metrics_state state = {0};
+    TP_FREED char *path = state_path(options->output);
+    TP_SCOPED(tp_metrics_state) state = {0};
     if (path)
         tp_metrics_state_load(&state, path);
     tp_metrics_update(&state, trace, now);
@@ -43,10 +41,8 @@ static int run(const struct tp_invocation *invocation)
     bool saved = !path || tp_metrics_state_save(&state, path);
     if (!saved)
         tp_output_discard(output);
-    tp_metrics_state_release(&state);
     bool has_input = trace->skipped_inputs < invocation->operand_count;
     tp_trace_close(trace);
-    free(path);
     return saved && tp_output_commit(output) && has_input ? TP_EXIT_OK : TP_EXIT_FAILED;
 }
 

@@ -1,10 +1,10 @@
-#include "converters/metrics/exposition.h"
+// Sums the state by job into one array of figures, in which NAN stands for a series that the job lacks. One
+// table names those figures for Prometheus.
+#include "converters/metrics/metrics.h"
 
-#include "converters/metrics/window_gauges.h"
+#include "common/clock.h"
 
 #include <inttypes.h>
-#include <math.h>
-#include <stdio.h>
 
 enum {
     MAX_JOBS = 64,
@@ -12,106 +12,138 @@ enum {
     TOP_RANKS = 8,
     // A stalled process still writes every ten minutes, so one that is silent for longer was killed.
     ALIVE_SECONDS = 15 * 60,
+    // A job is exported for this long after its last process has left the inputs.
+    RECENT_SECONDS = 3600,
 };
 
-#define SECONDS 1e9
+// A job's figures are its counters, and then these.
+enum {
+    BUSY_RATIO = TP_COUNTERS,
+    COVERAGE_RATIO,
+    PROCESSES,
+    SINCE_LAST_STEP_NS,
+    STALLED,
+    WINDOW_BUSY_RATIO,
+    WINDOW_LOST_RATIO,
+    LATEST_STEP_NS,
+    EARLIER_STEP_NS,
+    // Each counter's gain in a step of the latest windows.
+    WINDOW_STEP,
+    FIGURES = WINDOW_STEP + TP_COUNTERS,
+};
 
 struct job {
-    const char *label;
+    const struct tp_counted_job *counted;
     struct tp_counters counters;
     int64_t active;
     bool recent;
-    size_t processes;
-    // Entries of counters.kernels, by falling time.
-    TP_ARRAY(struct tp_map_entry) top;
-    // Of its live processes, by falling own step.
-    TP_ARRAY(struct tp_pulse) pulses;
-    struct tp_job_windows windows;
+    // The rest is of its live processes. Their windows' counters: of the latest, and of those before it.
+    double windows[2][TP_COUNTERS];
+    // The sum of each window's busy share. A silent window stays open long, and must not count for more.
+    double busy_shares;
+    double window_count;
+    TP_ARRAY(struct tp_live_status) statuses;
+    double figures[FIGURES];
 };
 
-struct jobs {
-    TP_ARRAY(struct job *) shown;
-    struct tp_map all;
-    size_t omitted;
+static double ratio(double part, double whole)
+{
+    return whole > 0 ? part / whole : NAN;
+}
+
+static void add_process(struct job *job, const struct tp_counted_process *process, int64_t now)
+{
+    job->counted = process->job;
+    job->active = TP_MAX(job->active, process->active);
+    job->recent |= process->seen > now - RECENT_SECONDS;
+    job->figures[PROCESSES] += process->present;
+    tp_counters_add_larger(&job->counters, &process->from_trace, &process->from_summary);
+    if (!process->present || process->active <= now - ALIVE_SECONDS)
+        return;
+    if (process->status.last_step > 0 || process->status.stalled)
+        TP_PUSH(job->statuses, process->status);
+    for (size_t age = 0; age < TP_LATEST_WINDOWS; age++) {
+        const double *values = process->windows.values[age];
+        for (size_t i = 0; i < TP_COUNTERS; i++)
+            job->windows[age > 0][i] += values[i];
+        double recorded_ns = values[TP_COUNTER_BUSY_NS] + values[TP_COUNTER_IDLE_NS];
+        job->busy_shares += recorded_ns > 0 ? values[TP_COUNTER_BUSY_NS] / recorded_ns : 0;
+        job->window_count += recorded_ns > 0;
+    }
+}
+
+// NAN for a counter of steps or ledgers before there are any, and for a cause of anything but idle time.
+static double exported(const double *values, size_t counter)
+{
+    if (counter >= TP_COUNTER_CAUSE_NS && tp_entry_of(counter - TP_COUNTER_CAUSE_NS) != TP_ENTRY_IDLE)
+        return NAN;
+    size_t steps = counter >= TP_COUNTER_LEDGER_STEPS ? TP_COUNTER_LEDGER_STEPS : TP_COUNTER_STEPS;
+    return counter < TP_COUNTER_STEPS || values[steps] > 0 ? values[counter] : NAN;
+}
+
+static double sum_of(const double *values, size_t first, size_t end)
+{
+    double sum = 0;
+    for (size_t i = first; i < end; i++)
+        sum += values[i];
+    return sum;
+}
+
+static void derive_window_figures(struct job *job)
+{
+    double all[TP_COUNTERS];
+    for (size_t i = 0; i < TP_COUNTERS; i++)
+        all[i] = job->windows[0][i] + job->windows[1][i];
+    for (size_t i = 0; i < TP_COUNTERS; i++)
+        job->figures[WINDOW_STEP + i] = ratio(exported(all, i), all[TP_COUNTER_LEDGER_STEPS]);
+    for (size_t earlier = 0; earlier < 2; earlier++) {
+        double ns = sum_of(job->windows[earlier], TP_COUNTER_ENTRY_NS, TP_COUNTER_ENTRY_NS + TP_ENTRIES);
+        job->figures[LATEST_STEP_NS + earlier] = ratio(ns, job->windows[earlier][TP_COUNTER_LEDGER_STEPS]);
+    }
+    double lost = sum_of(all, TP_COUNTER_CUPTI, TP_COUNTER_UNTIMED + 1);
+    job->figures[WINDOW_LOST_RATIO] = ratio(lost, lost + all[TP_COUNTER_RUNS]);
+    job->figures[WINDOW_BUSY_RATIO] = ratio(job->busy_shares, job->window_count);
+}
+
+static void derive_figures(struct job *job, int64_t now)
+{
+    tp_counters_add_larger(&job->counters, &job->counted->past, &(struct tp_counters){0});
+    double *figures = job->figures;
+    for (size_t i = 0; i < TP_COUNTERS; i++)
+        figures[i] = exported(job->counters.values, i);
+    double busy = figures[TP_COUNTER_BUSY_NS], elapsed = figures[TP_COUNTER_ELAPSED_NS];
+    figures[BUSY_RATIO] = busy > 0 ? busy / (busy + figures[TP_COUNTER_IDLE_NS]) : 0;
+    figures[COVERAGE_RATIO] = elapsed > 0 ? figures[TP_COUNTER_RECORDING_NS] / elapsed : 1;
+
+    double last_step = 0;
+    bool may_be_stepping = false;
+    figures[STALLED] = job->statuses.count ? 0 : NAN;
+    TP_EACH(status, job->statuses) {
+        last_step = fmax(last_step, status->last_step);
+        figures[STALLED] += status->stalled;
+        may_be_stepping |= status->hides_steps && !status->stalled;
+    }
+    double since_ns = fmax(0, round((double)now - last_step)) * TP_NS_PER_SECOND;
+    figures[SINCE_LAST_STEP_NS] = last_step > 0 && !may_be_stepping ? since_ns : NAN;
+    derive_window_figures(job);
+}
+
+struct metric {
+    // As Prometheus asks, it tells the type and the unit.
+    const char *name;
+    size_t figure;
+    const char *help;
+    // With a label, the figures from that one on have a series for each of its values that is not NULL.
+    const char *label;
+    const char *const *values;
+    size_t value_count;
+    // For a label whose values are the job's own.
+    void (*write)(struct tp_buffer *out, const struct metric *metric, struct job *job);
 };
 
-static void free_job(void *memory)
+static void write_label(struct tp_buffer *out, char before, const char *name, const char *value)
 {
-    struct job *job = memory;
-    tp_map_free(&job->counters.kernels, free);
-    free(job->top.items);
-    free(job->pulses.items);
-    free(job);
-}
-
-static int by_latest_activity(const void *left, const void *right)
-{
-    const struct job *a = *(struct job *const *)left;
-    const struct job *b = *(struct job *const *)right;
-    return a->active != b->active ? TP_COMPARE(b->active, a->active) : strcmp(a->label, b->label);
-}
-
-static int by_falling_time(const void *left, const void *right)
-{
-    const struct tp_map_entry *a = left;
-    const struct tp_map_entry *b = right;
-    int order = TP_COMPARE(((const struct tp_kernel_counters *)b->value)->ns,
-                           ((const struct tp_kernel_counters *)a->value)->ns);
-    return order ? order : strcmp(a->key, b->key);
-}
-
-static int by_falling_own_step(const void *left, const void *right)
-{
-    const struct tp_pulse *a = left, *b = right;
-    return a->own_step != b->own_step ? TP_COMPARE(b->own_step, a->own_step) : TP_COMPARE(a->rank, b->rank);
-}
-
-static struct jobs sum_jobs(const struct tp_metrics_state *state, int64_t now)
-{
-    struct jobs jobs = {0};
-    for (size_t i = 0; i < state->processes.entries.count; i++) {
-        const struct tp_counted_process *process = state->processes.entries.items[i].value;
-        if (!process)
-            continue;
-        struct tp_map_entry *entry = tp_map_put_text(&jobs.all, process->job);
-        struct job *job = entry->value = entry->value ? entry->value : tp_alloc(1, sizeof *job);
-        if (!job->recent && tp_process_is_recent(process, now)) {
-            job->recent = true;
-            TP_PUSH(jobs.shown, job);
-        }
-        job->label = entry->key;
-        job->active = TP_MAX(job->active, process->active);
-        job->processes += process->present;
-        bool is_alive = process->present && process->active > now - ALIVE_SECONDS;
-        if (is_alive && (process->pulse.last_step > 0 || process->pulse.stalled))
-            TP_PUSH(job->pulses, process->pulse);
-        if (is_alive)
-            tp_job_windows_add(&job->windows, &process->windows);
-        tp_counters_add_values(&job->counters, &process->from_trace, &process->from_summary);
-        tp_counters_add_kernels(&job->counters, &process->from_trace, &process->from_summary);
-    }
-    TP_SORT(jobs.shown, by_latest_activity);
-    jobs.omitted = jobs.shown.count - TP_MIN(jobs.shown.count, (size_t)MAX_JOBS);
-    jobs.shown.count -= jobs.omitted;
-    for (size_t i = 0; i < jobs.shown.count; i++) {
-        struct job *job = jobs.shown.items[i];
-        const struct tp_counters *retired = tp_map_get_text(&state->jobs, job->label);
-        if (retired) {
-            tp_counters_add_values(&job->counters, retired, NULL);
-            tp_counters_add_kernels(&job->counters, retired, NULL);
-        }
-        for (size_t k = 0; k < job->counters.kernels.entries.count; k++)
-            TP_PUSH(job->top, job->counters.kernels.entries.items[k]);
-        TP_SORT(job->top, by_falling_time);
-        TP_SORT(job->pulses, by_falling_own_step);
-        job->top.count = TP_MIN(job->top.count, (size_t)TOP_KERNELS);
-    }
-    return jobs;
-}
-
-static void write_label(struct tp_buffer *out, const char *name, const char *value)
-{
-    tp_buffer_printf(out, "%s=\"", name);
+    tp_buffer_printf(out, "%c%s=\"", before, name);
     for (; *value; value++) {
         if (*value == '\\' || *value == '"' || *value == '\n')
             tp_buffer_char(out, '\\');
@@ -120,228 +152,149 @@ static void write_label(struct tp_buffer *out, const char *name, const char *val
     tp_buffer_char(out, '"');
 }
 
-// label may be NULL.
-static void write_sample(struct tp_buffer *out, const char *metric, const struct job *job, const char *label,
-                         const char *text, double value)
+// A time is given in nanoseconds.
+static void write_sample(struct tp_buffer *out, const struct metric *metric, const struct job *job,
+                         const char *label_value, double figure)
 {
-    tp_buffer_printf(out, "%s{", metric);
-    write_label(out, "job_id", job->label);
-    if (label) {
-        tp_buffer_char(out, ',');
-        write_label(out, label, text);
-    }
-    tp_buffer_printf(out, "} %.15g\n", value);
+    if (isnan(figure))
+        return;
+    tp_buffer_text(out, metric->name);
+    write_label(out, '{', "job_id", job->counted->label);
+    if (label_value)
+        write_label(out, ',', metric->label, label_value);
+    tp_buffer_printf(out, "} %.15g\n", strstr(metric->name, "_seconds") ? figure / TP_NS_PER_SECOND : figure);
 }
 
-static const char *declare(struct tp_buffer *out, const char *metric, const char *type, const char *help)
+static void write_figures(struct tp_buffer *out, const struct metric *metric, struct job *job)
 {
-    tp_buffer_printf(out, "# HELP %s %s\n# TYPE %s %s\n", metric, help, metric, type);
-    return metric;
+    if (!metric->label)
+        write_sample(out, metric, job, NULL, job->figures[metric->figure]);
+    for (size_t i = 0; i < metric->value_count; i++)
+        if (metric->values[i])
+            write_sample(out, metric, job, metric->values[i], job->figures[metric->figure + i]);
 }
 
-static void write_job_counters(struct tp_buffer *out, const struct jobs *jobs)
+static int by_falling_time(const void *left, const void *right)
 {
-    static const struct {
-        const char *metric;
-        enum tp_counter counter;
-        double unit;
-        const char *help;
-    } table[] = {
-        {"tpagent_gpu_seconds_total", TP_COUNTER_GPU_NS, SECONDS, "Observed time of kernel runs."},
-        {"tpagent_runs_total", TP_COUNTER_RUNS, 1, "Observed kernel runs."},
-        {"tpagent_estimated_gpu_seconds_total", TP_COUNTER_ESTIMATED_NS, SECONDS,
-         "Time of kernel runs, estimated from the windows where there are any."},
-        {"tpagent_busy_seconds_total", TP_COUNTER_BUSY_NS, SECONDS,
-         "Recorded time with a kernel or copy running, summed over GPUs."},
-        {"tpagent_idle_seconds_total", TP_COUNTER_IDLE_NS, SECONDS,
-         "Recorded time with nothing running, summed over GPUs."},
-        {"tpagent_recording_seconds_total", TP_COUNTER_RECORDING_NS, SECONDS,
-         "Time during which recording was on, summed over processes."},
-        {"tpagent_elapsed_seconds_total", TP_COUNTER_ELAPSED_NS, SECONDS,
-         "Time since the agent started, summed over processes."},
-    };
-    for (size_t i = 0; i < TP_COUNT(table); i++) {
-        declare(out, table[i].metric, "counter", table[i].help);
-        for (size_t k = 0; k < jobs->shown.count; k++)
-            write_sample(out, table[i].metric, jobs->shown.items[k], NULL, NULL,
-                         jobs->shown.items[k]->counters.values[table[i].counter] / table[i].unit);
-    }
-    static const char *const causes[TP_COUNTERS] = {
-        [TP_COUNTER_CUPTI] = "cupti",           [TP_COUNTER_OVERFLOW] = "overflow",
-        [TP_COUNTER_UNREPORTED] = "unreported", [TP_COUNTER_UNWRITTEN] = "unwritten",
-        [TP_COUNTER_UNTIMED] = "untimed",       [TP_COUNTER_ROTATED] = "rotated",
-        [TP_COUNTER_UNREADABLE] = "unreadable"};
-    const char *metric = declare(out, "tpagent_lost_runs_total", "counter", "Kernel runs that were lost.");
-    for (size_t k = 0; k < jobs->shown.count; k++)
-        for (size_t i = 0; i < TP_COUNTERS; i++)
-            if (causes[i])
-                write_sample(out, metric, jobs->shown.items[k], "cause", causes[i],
-                             jobs->shown.items[k]->counters.values[i]);
+    const struct tp_map_entry *a = left, *b = right;
+    const struct tp_kernel_counters *x = a->value, *y = b->value;
+    return x->ns != y->ns ? TP_COMPARE(y->ns, x->ns) : strcmp(a->key, b->key);
 }
 
-static void write_kernel_counters(struct tp_buffer *out, const struct jobs *jobs)
+static void write_top_kernels(struct tp_buffer *out, const struct metric *metric, struct job *job)
 {
-    for (int runs = 0; runs < 2; runs++) {
-        const char *metric = runs ? declare(out, "tpagent_kernel_runs_total", "counter",
-                                            "Observed runs of each of a job's top kernels.")
-                                  : declare(out, "tpagent_kernel_seconds_total", "counter",
-                                            "Observed time of each of a job's top kernels.");
-        for (size_t i = 0; i < jobs->shown.count; i++) {
-            const struct job *job = jobs->shown.items[i];
-            for (size_t k = 0; k < job->top.count; k++) {
-                const struct tp_kernel_counters *kernel = job->top.items[k].value;
-                write_sample(out, metric, job, "kernel", job->top.items[k].key,
-                             runs ? kernel->runs : kernel->ns / SECONDS);
-            }
-        }
+    TP_FREED TP_ARRAY(struct tp_map_entry) kernels = {0};
+    TP_EACH(entry, job->counters.kernels.entries)
+        TP_PUSH(kernels, *entry);
+    TP_SORT(kernels, by_falling_time);
+    kernels.count = TP_MIN(kernels.count, (size_t)TOP_KERNELS);
+    TP_EACH(entry, kernels) {
+        const struct tp_kernel_counters *kernel = entry->value;
+        write_sample(out, metric, job, entry->key, metric->figure == TP_COUNTER_RUNS ? kernel->runs : kernel->ns);
     }
 }
 
-// A family of counters that only jobs with steps have.
-struct step_metric {
-    const char *name;
-    const char *help;
-    // A job has the metric once this counter is above 0.
-    enum tp_counter condition;
-    enum tp_counter first;
-    double unit;
-    // With a label, the counters from first on have one series for each of these names that is not NULL.
-    const char *label;
-    const char *const *names;
-    size_t count;
+static void write_slowest_ranks(struct tp_buffer *out, const struct metric *metric, struct job *job)
+{
+    TP_SORT_BY(status, job->statuses, status->rank);
+    TP_SORT_BY(status, job->statuses, -status->own_step);
+    // A rank that was restarted has two processes for a while.
+    TP_SCOPED(tp_map) written = {0};
+    TP_EACH(status, job->statuses) {
+        TP_FREED char *rank = tp_sprintf("%" PRId64, status->rank);
+        if (status->own_step > 0 && written.entries.count < TOP_RANKS && tp_map_add(&written, rank, strlen(rank)))
+            write_sample(out, metric, job, rank, status->own_step * TP_NS_PER_SECOND);
+    }
+}
+
+static const char *const loss_causes[TP_COUNTERS] = {
+    [TP_COUNTER_CUPTI] = "cupti",           [TP_COUNTER_OVERFLOW] = "overflow",
+    [TP_COUNTER_UNREPORTED] = "unreported", [TP_COUNTER_UNWRITTEN] = "unwritten",
+    [TP_COUNTER_UNTIMED] = "untimed",       [TP_COUNTER_ROTATED] = "rotated",
+    [TP_COUNTER_UNREADABLE] = "unreadable"};
+static const char *const window_ages[] = {"latest", "earlier"};
+
+static const struct metric metrics[] = {
+    {"tpagent_gpu_seconds_total", TP_COUNTER_GPU_NS, .help = "Observed time of kernel runs."},
+    {"tpagent_runs_total", TP_COUNTER_RUNS, .help = "Observed kernel runs."},
+    {"tpagent_estimated_gpu_seconds_total", TP_COUNTER_ESTIMATED_NS,
+     .help = "Time of kernel runs, estimated from the windows where there are any."},
+    {"tpagent_busy_seconds_total", TP_COUNTER_BUSY_NS, .help = "Recorded time with a kernel or copy running, summed over GPUs."},
+    {"tpagent_idle_seconds_total", TP_COUNTER_IDLE_NS, .help = "Recorded time with nothing running, summed over GPUs."},
+    {"tpagent_recording_seconds_total", TP_COUNTER_RECORDING_NS, .help = "Time during which recording was on, summed over processes."},
+    {"tpagent_elapsed_seconds_total", TP_COUNTER_ELAPSED_NS, .help = "Time since the agent started, summed over processes."},
+    {"tpagent_lost_runs_total", 0, .help = "Kernel runs that were lost.", "cause", loss_causes, TP_COUNTERS},
+    {"tpagent_kernel_seconds_total", TP_COUNTER_GPU_NS, .help = "Observed time of each of a job's top kernels.", "kernel", .write = write_top_kernels},
+    {"tpagent_kernel_runs_total", TP_COUNTER_RUNS, .help = "Observed runs of each of a job's top kernels.", "kernel", .write = write_top_kernels},
+    {"tpagent_steps_total", TP_COUNTER_STEPS, .help = "Timed steady steps, summed over GPUs."},
+    {"tpagent_step_seconds_total", TP_COUNTER_STEP_NS, .help = "The time of those steps."},
+    {"tpagent_ledger_steps_total", TP_COUNTER_LEDGER_STEPS, .help = "The steps that were recorded whole, and so have a ledger."},
+    {"tpagent_ledger_seconds_total", TP_COUNTER_ENTRY_NS, .help = "The time of those steps, by what the GPU did.", "entry", tp_entry_names, TP_ENTRIES},
+    {"tpagent_ledger_idle_seconds_total", TP_COUNTER_CAUSE_NS, .help = "The idle time of those steps, by its cause.", "cause", tp_cause_names, TP_CAUSES},
+    {"tpagent_busy_ratio", BUSY_RATIO, .help = "The busy share of the job's recorded time so far."},
+    {"tpagent_coverage_ratio", COVERAGE_RATIO, .help = "The share of the job's time so far during which recording was on."},
+    {"tpagent_processes", PROCESSES, .help = "The job's processes among the inputs."},
+    {"tpagent_device_faults", TP_COUNTER_FAULTS, .help = "The job's processes whose GPU reported a fault."},
+    {"tpagent_seconds_since_last_step", SINCE_LAST_STEP_NS, .help = "Since any live process of the job ended a step."},
+    {"tpagent_stalled_processes", STALLED, .help = "Live processes without progress for TPAGENT_HANG_AFTER."},
+    {"tpagent_rank_own_step_seconds", .help = "The latest steps without their communication, for the job's slowest ranks.", "rank", .write = write_slowest_ranks},
+    {"tpagent_window_step_seconds", LATEST_STEP_NS, .help = "The mean step in the latest window, and in the two before it.", "window", window_ages, 2},
+    {"tpagent_window_ledger_seconds", WINDOW_STEP + TP_COUNTER_ENTRY_NS, .help = "The mean step of the latest three windows, by what the GPU did.", "entry", tp_entry_names, TP_ENTRIES},
+    {"tpagent_window_idle_seconds", WINDOW_STEP + TP_COUNTER_CAUSE_NS, .help = "Its idle time, by cause.", "cause", tp_cause_names, TP_CAUSES},
+    {"tpagent_window_busy_ratio", WINDOW_BUSY_RATIO, .help = "The mean busy share of those windows."},
+    {"tpagent_window_lost_ratio", WINDOW_LOST_RATIO, .help = "The share of their kernel runs that were lost."},
 };
 
-static void write_step_counters(struct tp_buffer *out, const struct jobs *jobs)
+static void declare(struct tp_buffer *out, const char *name, const char *help)
 {
-    const char *idle_causes[TP_CAUSES];
-    for (size_t cause = 0; cause < TP_CAUSES; cause++)
-        idle_causes[cause] =
-            tp_entry_of((enum tp_cause)cause) == TP_ENTRY_IDLE ? tp_cause_names[cause] : NULL;
-    static const char *const one[] = {""};
-    const struct step_metric table[] = {
-        {"tpagent_steps_total", "Timed steady steps, summed over GPUs.", TP_COUNTER_STEPS, TP_COUNTER_STEPS,
-         1, NULL, one, 1},
-        {"tpagent_step_seconds_total", "The time of those steps.", TP_COUNTER_STEPS, TP_COUNTER_STEP_NS,
-         SECONDS, NULL, one, 1},
-        {"tpagent_ledger_steps_total", "The steps that were recorded whole, and so have a ledger.",
-         TP_COUNTER_LEDGER_STEPS, TP_COUNTER_LEDGER_STEPS, 1, NULL, one, 1},
-        {"tpagent_ledger_seconds_total", "The time of those steps, by what the GPU did.",
-         TP_COUNTER_LEDGER_STEPS, TP_COUNTER_ENTRY_NS, SECONDS, "entry", tp_entry_names, TP_ENTRIES},
-        {"tpagent_ledger_idle_seconds_total", "The idle time of those steps, by its cause.",
-         TP_COUNTER_LEDGER_STEPS, TP_COUNTER_CAUSE_NS, SECONDS, "cause", idle_causes, TP_CAUSES},
-    };
-    for (const struct step_metric *metric = table; metric < table + TP_COUNT(table); metric++) {
-        declare(out, metric->name, "counter", metric->help);
-        for (size_t k = 0; k < jobs->shown.count; k++) {
-            const struct job *job = jobs->shown.items[k];
-            for (size_t i = 0; job->counters.values[metric->condition] > 0 && i < metric->count; i++)
-                if (metric->names[i])
-                    write_sample(out, metric->name, job, metric->label, metric->names[i],
-                                 job->counters.values[metric->first + i] / metric->unit);
-        }
-    }
+    tp_buffer_printf(out, "# HELP %s %s\n# TYPE %s %s\n", name, help, name,
+                     strstr(name, "_total") ? "counter" : "gauge");
 }
 
-static void write_gauges(struct tp_buffer *out, const struct jobs *jobs)
+static void write_node_gauge(struct tp_buffer *out, const char *name, const char *help, uint64_t value)
 {
-    static const char *const gauges[][2] = {
-        {"tpagent_busy_ratio", "The busy share of the job's recorded time so far."},
-        {"tpagent_coverage_ratio", "The share of the job's time so far during which recording was on."},
-        {"tpagent_processes", "The job's processes among the inputs."},
-        {"tpagent_device_faults", "The job's processes whose GPU reported a fault."},
-    };
-    for (size_t i = 0; i < TP_COUNT(gauges); i++) {
-        declare(out, gauges[i][0], "gauge", gauges[i][1]);
-        for (size_t k = 0; k < jobs->shown.count; k++) {
-            const struct job *job = jobs->shown.items[k];
-            const double *values = job->counters.values;
-            double busy = values[TP_COUNTER_BUSY_NS];
-            double elapsed = values[TP_COUNTER_ELAPSED_NS];
-            const double readings[] = {busy > 0 ? busy / (busy + values[TP_COUNTER_IDLE_NS]) : 0,
-                                       elapsed > 0 ? values[TP_COUNTER_RECORDING_NS] / elapsed : 1,
-                                       (double)job->processes, values[TP_COUNTER_FAULTS]};
-            write_sample(out, gauges[i][0], job, NULL, NULL, readings[i]);
-        }
-    }
+    declare(out, name, help);
+    tp_buffer_printf(out, "%s %" PRIu64 "\n", name, value);
 }
 
-static void write_own_steps(struct tp_buffer *out, const char *metric, const struct job *job)
+static int by_latest_activity(const void *left, const void *right)
 {
-    // A rank that was restarted has two processes for a while.
-    struct tp_map written = {0};
-    for (size_t i = 0; i < job->pulses.count && written.entries.count < TOP_RANKS; i++) {
-        const struct tp_pulse *pulse = &job->pulses.items[i];
-        char rank[24];
-        snprintf(rank, sizeof rank, "%" PRId64, pulse->rank);
-        if (pulse->own_step > 0 && tp_map_add(&written, rank, strlen(rank)))
-            write_sample(out, metric, job, "rank", rank, pulse->own_step);
-    }
-    tp_map_release(&written);
+    const struct job *a = *(struct job *const *)left, *b = *(struct job *const *)right;
+    return a->active != b->active ? TP_COMPARE(b->active, a->active) : strcmp(a->counted->label, b->counted->label);
 }
 
-static void write_pulses(struct tp_buffer *out, const struct jobs *jobs, int64_t now)
+static void release_job(void *value)
 {
-    static const char *const gauges[][2] = {
-        {"tpagent_seconds_since_last_step", "Since any live process of the job ended a step."},
-        {"tpagent_stalled_processes", "Live processes without progress for TPAGENT_HANG_AFTER."},
-        {"tpagent_rank_own_step_seconds",
-         "The latest steps without their communication, for the job's slowest ranks."},
-    };
-    for (size_t i = 0; i < TP_COUNT(gauges); i++) {
-        const char *metric = declare(out, gauges[i][0], "gauge", gauges[i][1]);
-        for (size_t k = 0; k < jobs->shown.count; k++) {
-            const struct job *job = jobs->shown.items[k];
-            double last_step = 0, stalled = 0;
-            bool may_be_stepping = false;
-            for (size_t at = 0; at < job->pulses.count; at++) {
-                const struct tp_pulse *pulse = &job->pulses.items[at];
-                last_step = fmax(last_step, pulse->last_step);
-                stalled += pulse->stalled;
-                may_be_stepping |= pulse->hides_steps && !pulse->stalled;
-            }
-            if (i == 0 && last_step > 0 && !may_be_stepping)
-                write_sample(out, metric, job, NULL, NULL, fmax(0, round((double)now - last_step)));
-            else if (i == 1 && job->pulses.count)
-                write_sample(out, metric, job, NULL, NULL, stalled);
-            else if (i == 2)
-                write_own_steps(out, metric, job);
-        }
-    }
-}
-
-static void write_window_gauges(struct tp_buffer *out, const struct jobs *jobs)
-{
-    for (const struct tp_window_gauge *gauge = tp_window_gauges; gauge->name; gauge++) {
-        declare(out, gauge->name, "gauge", gauge->help);
-        for (size_t k = 0; k < jobs->shown.count; k++) {
-            for (size_t series = 0; series < gauge->series; series++) {
-                const char *text;
-                double value = gauge->read(&jobs->shown.items[k]->windows, series, &text);
-                if (!isnan(value))
-                    write_sample(out, gauge->name, jobs->shown.items[k], gauge->label, text, value);
-            }
-        }
-    }
+    struct job *job = value;
+    tp_map_release(&job->counters.kernels);
+    free(job->statuses.items);
 }
 
 void tp_metrics_write(const struct tp_metrics_state *state, uint64_t skipped, int64_t now,
                       struct tp_buffer *out)
 {
-    struct jobs jobs = sum_jobs(state, now);
-    write_job_counters(out, &jobs);
-    write_kernel_counters(out, &jobs);
-    write_step_counters(out, &jobs);
-    write_gauges(out, &jobs);
-    write_pulses(out, &jobs, now);
-    write_window_gauges(out, &jobs);
-    const char *metric =
-        declare(out, "tpagent_jobs_omitted", "gauge", "Jobs left out to bound the number of series.");
-    tp_buffer_printf(out, "%s %zu\n", metric, jobs.omitted);
-    metric = declare(out, "tpagent_skipped_inputs", "gauge",
-                     "Files and frames that the last call could not read.");
-    tp_buffer_printf(out, "%s %" PRIu64 "\n", metric, skipped);
-    metric = declare(out, "tpagent_metrics_timestamp_seconds", "gauge", "When this file was written.");
-    tp_buffer_printf(out, "%s %" PRId64 "\n", metric, now);
-    free(jobs.shown.items);
-    tp_map_free(&jobs.all, free_job);
+    struct tp_map jobs = {0};
+    TP_EACH(process, state->processes) {
+        const char *label = (*process)->job->label;
+        add_process(tp_map_value(&jobs, label, strlen(label), sizeof(struct job)), *process, now);
+    }
+    TP_FREED TP_ARRAY(struct job *) shown = {0};
+    TP_EACH(entry, jobs.entries)
+        if (((struct job *)entry->value)->recent)
+            TP_PUSH(shown, entry->value);
+    TP_SORT(shown, by_latest_activity);
+    size_t omitted = shown.count - TP_MIN(shown.count, (size_t)MAX_JOBS);
+    shown.count -= omitted;
+    TP_EACH(job, shown)
+        derive_figures(*job, now);
+
+    for (const struct metric *metric = metrics; metric < metrics + TP_COUNT(metrics); metric++) {
+        declare(out, metric->name, metric->help);
+        TP_EACH(job, shown)
+            (metric->write ? metric->write : write_figures)(out, metric, *job);
+    }
+    write_node_gauge(out, "tpagent_jobs_omitted", "Jobs left out to bound the number of series.", omitted);
+    write_node_gauge(out, "tpagent_skipped_inputs", "Files and frames that the last call could not read.", skipped);
+    write_node_gauge(out, "tpagent_metrics_timestamp_seconds", "When this file was written.", (uint64_t)now);
+    tp_map_free(&jobs, release_job);
 }

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "converters/profile/ledger.h"
-#include "converters/util/map.h"
 
 // The state file holds them by position, so new ones go last.
 enum tp_counter {
@@ -51,10 +50,10 @@ struct tp_bookmark {
 };
 
 // How a process did when it last had news. Zeroed once it has ended.
-struct tp_pulse {
+struct tp_live_status {
     // Seconds since 1970, by its own host's clock. 0 before its first step.
     double last_step;
-    // Its latest steps without their communication, in seconds. 0 unless they had some.
+    // The usual own time of its latest steps, in seconds. 0 unless it is a rank that communicated in them.
     double own_step;
     int64_t rank;
     bool stalled;
@@ -64,6 +63,7 @@ struct tp_pulse {
 
 enum {
     TP_LATEST_WINDOWS = 3,
+    TP_MAX_LABEL_BYTES = 120,
 };
 
 // Of a live process under TPAGENT_EVERY. metrics/windows.h keeps it.
@@ -79,8 +79,17 @@ struct tp_latest_windows {
     double kernel_share;
 };
 
+struct tp_counted_job {
+    const char *label;
+    // The kernels of its retired processes, and the values of its forgotten ones.
+    struct tp_counters past;
+    // It is forgotten with the last of them.
+    size_t processes;
+};
+
 struct tp_counted_process {
-    char *job;
+    const char *id;
+    struct tp_counted_job *job;
     // Seconds since 1970: when it was last among the inputs, when it last had news, and by its own host's
     // clock when it last wrote.
     int64_t seen;
@@ -97,43 +106,40 @@ struct tp_counted_process {
     // By its own clock, the end of the last step that was counted. metrics/steps.h explains the overlap.
     uint64_t steps_until_ns;
     uint64_t step_overlap_bytes;
-    struct tp_pulse pulse;
+    struct tp_live_status status;
     struct tp_latest_windows windows;
     // Identifies the version of the summary file that it was read from, or NULL.
-    char *summary_stamp;
+    const char *summary_stamp;
 };
 
-// Empty when zeroed. A value in either map is NULL once it is forgotten.
+// Empty when zeroed.
 struct tp_metrics_state {
-    // From a process's id to its struct tp_counted_process.
-    struct tp_map processes;
-    // From a job's label to struct tp_counters: the kernels of its retired processes, and the values of its
-    // forgotten ones.
+    // By id and by label.
+    struct tp_map process_index;
     struct tp_map jobs;
+    // Those that are not forgotten.
+    TP_ARRAY(struct tp_counted_process *) processes;
 };
 
 void tp_metrics_state_release(struct tp_metrics_state *state);
-// These add the entry if it is new.
+// Adds the process to that job if it is new.
 struct tp_counted_process *tp_counted_process(struct tp_metrics_state *state, const char *id,
                                               const char *job);
-struct tp_counters *tp_job_counters(struct tp_metrics_state *state, const char *job);
-void tp_counters_add_kernel(struct tp_counters *counters, const char *label, struct tp_kernel_counters more);
-
-// Adds, for each figure, the larger of a's and b's. b may be NULL.
-void tp_counters_add_values(struct tp_counters *sum, const struct tp_counters *a,
+// Adds the kernel if it is new.
+struct tp_kernel_counters *tp_kernel_counters(struct tp_counters *counters, const char *label);
+// Adds, for each figure, the larger of a's and b's.
+void tp_counters_add_larger(struct tp_counters *sum, const struct tp_counters *a,
                             const struct tp_counters *b);
-void tp_counters_add_kernels(struct tp_counters *sum, const struct tp_counters *a,
-                             const struct tp_counters *b);
+
+static inline bool tp_summary_is_ahead(const struct tp_counted_process *process)
+{
+    return process->from_summary.values[TP_COUNTER_RUNS] > process->from_trace.values[TP_COUNTER_RUNS];
+}
 
 // Moves its kernels to its job.
-void tp_retire_process(struct tp_metrics_state *state, struct tp_counted_process *process);
+void tp_retire_process(struct tp_counted_process *process);
 // Retires silent processes, and forgets those that have long left the inputs.
 void tp_metrics_state_age(struct tp_metrics_state *state, int64_t now);
-// Whether it has been among the inputs lately, so that its job is exported.
-bool tp_process_is_recent(const struct tp_counted_process *process, int64_t now);
 
 // Valid UTF-8 of bounded length, in which texts that differ stay apart. The caller frees it.
 char *tp_metric_label(const char *text);
-enum {
-    TP_MAX_LABEL_BYTES = 120,
-};

@@ -1,15 +1,16 @@
-#include "converters/metrics/state_file.h"
+// The state as JSON beside the output. Only the reader here knows how older versions differ.
+#include "converters/metrics/metrics.h"
 
 #include "common/utf8.h"
 #include "converters/util/json.h"
 #include "converters/util/output.h"
+#include "converters/util/temporary.h"
 
 #include <errno.h>
 #include <jansson.h>
 #include <unistd.h>
 
 enum {
-    // Version 1 has no jobs, no retired processes and no counter from TP_COUNTER_READ on.
     STATE_VERSION = 2,
 };
 
@@ -18,15 +19,20 @@ static double number_at(const json_t *array, size_t index)
     return json_number_value(json_array_get(array, index));
 }
 
+static json_int_t integer_of(const json_t *object, const char *key)
+{
+    return json_integer_value(json_object_get(object, key));
+}
+
 // Earlier releases left control characters in labels. A label that is right stays as it is.
-static char *mended(const char *label)
+static const char *mended(const char *label)
 {
     uint32_t character;
     for (const char *at = label; *at; at++)
         if (tp_utf8_decode(at, TP_MAX_UTF8_BYTES, &character) && character != '\n' &&
             tp_is_control(character))
-            return tp_metric_label(label);
-    return tp_strdup(label);
+            return tp_temporary(tp_metric_label(label));
+    return label;
 }
 
 static void read_values(const json_t *from, double *values)
@@ -35,90 +41,87 @@ static void read_values(const json_t *from, double *values)
         values[i] = number_at(from, i);
 }
 
-static void read_windows(const json_t *from, struct tp_latest_windows *windows)
-{
-    windows->number = (uint32_t)json_integer_value(json_object_get(from, "number"));
-    windows->segments = (uint64_t)json_integer_value(json_object_get(from, "segments"));
-    windows->unseen_ns = json_number_value(json_object_get(from, "unseen_ns"));
-    windows->kernel_share = json_number_value(json_object_get(from, "kernel_share"));
-    for (size_t age = 0; age < TP_LATEST_WINDOWS; age++)
-        read_values(json_array_get(json_object_get(from, "values"), age), windows->values[age]);
-}
-
 static void read_counters(json_t *from, struct tp_counters *counters)
 {
     read_values(json_object_get(from, "values"), counters->values);
     const char *label = NULL;
-    json_t *kernel = NULL;
-    json_object_foreach(json_object_get(from, "kernels"), label, kernel)
+    json_t *pair = NULL;
+    json_object_foreach(json_object_get(from, "kernels"), label, pair)
     {
-        char *name = mended(label);
-        tp_counters_add_kernel(counters, name,
-                               (struct tp_kernel_counters){number_at(kernel, 0), number_at(kernel, 1)});
-        free(name);
+        struct tp_kernel_counters *kernel = tp_kernel_counters(counters, mended(label));
+        kernel->runs += number_at(pair, 0);
+        kernel->ns += number_at(pair, 1);
     }
 }
 
-static void read_process(struct tp_metrics_state *state, const char *id, json_t *from, json_int_t version)
+static struct tp_counted_process *read_process(struct tp_metrics_state *state, const char *id, json_t *from,
+                                               const json_t *jobs)
 {
     const char *job = json_string_value(json_object_get(from, "job"));
     const char *stamp = json_string_value(json_object_get(from, "summary_stamp"));
-    char *label = mended(job ? job : "");
-    struct tp_counted_process *process = tp_counted_process(state, id, label);
-    free(label);
+    struct tp_counted_process *process = tp_counted_process(state, id, mended(job ? job : ""));
+    if (job && process->job->processes == 1)
+        read_counters(json_object_get(jobs, job), &process->job->past);
+    process->summary_stamp = stamp ? tp_text("%s", stamp) : NULL;
     process->retired = json_is_true(json_object_get(from, "retired"));
-    process->changed = json_integer_value(json_object_get(from, version == 1 ? "seen" : "changed"));
-    process->seen = json_integer_value(json_object_get(from, "seen"));
-    process->active = json_integer_value(json_object_get(from, "active"));
-    process->steps_until_ns = (uint64_t)json_integer_value(json_object_get(from, "steps_until_ns"));
-    process->step_overlap_bytes = (uint64_t)json_integer_value(json_object_get(from, "step_overlap_bytes"));
-    const json_t *pulse = json_object_get(from, "pulse");
-    process->pulse = (struct tp_pulse){
-        number_at(pulse, 0), number_at(pulse, 1), json_integer_value(json_array_get(pulse, 2)),
-        json_is_true(json_array_get(pulse, 3)), json_is_true(json_array_get(pulse, 4))};
-    read_windows(json_object_get(from, "windows"), &process->windows);
-    process->summary_stamp = stamp ? tp_strdup(stamp) : NULL;
+    process->changed = integer_of(from, "changed");
+    process->seen = integer_of(from, "seen");
+    process->active = integer_of(from, "active");
+    process->steps_until_ns = (uint64_t)integer_of(from, "steps_until_ns");
+    process->step_overlap_bytes = (uint64_t)integer_of(from, "step_overlap_bytes");
+    const json_t *status = json_object_get(from, "pulse");
+    process->status = (struct tp_live_status){
+        number_at(status, 0), number_at(status, 1), json_integer_value(json_array_get(status, 2)),
+        json_is_true(json_array_get(status, 3)), json_is_true(json_array_get(status, 4))};
+    const json_t *windows = json_object_get(from, "windows");
+    process->windows.number = (uint32_t)integer_of(windows, "number");
+    process->windows.segments = (uint64_t)integer_of(windows, "segments");
+    process->windows.unseen_ns = json_number_value(json_object_get(windows, "unseen_ns"));
+    process->windows.kernel_share = json_number_value(json_object_get(windows, "kernel_share"));
+    for (size_t age = 0; age < TP_LATEST_WINDOWS; age++)
+        read_values(json_array_get(json_object_get(windows, "values"), age), process->windows.values[age]);
     read_counters(json_object_get(from, "trace"), &process->from_trace);
     read_counters(json_object_get(from, "summary"), &process->from_summary);
-    struct tp_counters *sources[] = {&process->from_trace, &process->from_summary};
-    for (size_t i = 0; version == 1 && i < TP_COUNT(sources); i++)
-        sources[i]->values[TP_COUNTER_READ] =
-            sources[i]->values[TP_COUNTER_RUNS] + sources[i]->values[TP_COUNTER_UNTIMED];
     const json_t *bookmarks = json_object_get(from, "bookmarks");
     for (size_t i = 0; i + 1 < json_array_size(bookmarks); i += 2)
         TP_PUSH(process->bookmarks,
                 (struct tp_bookmark){(uint32_t)json_integer_value(json_array_get(bookmarks, i)),
                                      (uint64_t)json_integer_value(json_array_get(bookmarks, i + 1))});
+    return process;
+}
+
+// Version 1 has no jobs, no retired processes and no counter from TP_COUNTER_READ on.
+static void upgrade_version_1(struct tp_counted_process *process)
+{
+    double *trace = process->from_trace.values, *summary = process->from_summary.values;
+    trace[TP_COUNTER_READ] = trace[TP_COUNTER_RUNS] + trace[TP_COUNTER_UNTIMED];
+    summary[TP_COUNTER_READ] = summary[TP_COUNTER_RUNS] + summary[TP_COUNTER_UNTIMED];
+    process->changed = process->seen;
 }
 
 void tp_metrics_state_load(struct tp_metrics_state *state, const char *path)
 {
     if (access(path, F_OK) != 0 && errno == ENOENT)
         return;
-    json_t *root = json_load_file(path, 0, NULL);
-    json_int_t version = json_integer_value(json_object_get(root, "version"));
-    if (version >= 1 && version <= STATE_VERSION) {
-        const char *id = NULL;
-        json_t *process = NULL;
-        json_object_foreach(json_object_get(root, "processes"), id, process)
-        {
-            read_process(state, id, process, version);
-        }
-        json_t *job = NULL;
-        json_object_foreach(json_object_get(root, "jobs"), id, job)
-        {
-            read_counters(job, tp_job_counters(state, id));
-        }
-    } else {
+    json_auto_t *root = json_load_file(path, 0, NULL);
+    json_int_t version = integer_of(root, "version");
+    if (version < 1 || version > STATE_VERSION) {
         tp_warn("%s is unreadable or damaged: the counters start again from what the inputs hold", path);
+        return;
     }
-    json_decref(root);
+    const char *id = NULL;
+    json_t *from = NULL;
+    json_object_foreach(json_object_get(root, "processes"), id, from)
+    {
+        struct tp_counted_process *process = read_process(state, id, from, json_object_get(root, "jobs"));
+        if (version == 1)
+            upgrade_version_1(process);
+    }
 }
 
-static void write_values(struct tp_json *json, const char *key, const double *values)
+static void write_numbers(struct tp_json *json, const char *key, const double *values, size_t count)
 {
     tp_json_array(json, key);
-    size_t count = TP_COUNTERS;
     while (count && values[count - 1] == 0)
         count--;
     for (size_t i = 0; i < count; i++)
@@ -135,7 +138,7 @@ static void write_windows(struct tp_json *json, const struct tp_latest_windows *
     tp_json_double(json, "kernel_share", windows->kernel_share);
     tp_json_array(json, "values");
     for (size_t age = 0; age < TP_LATEST_WINDOWS; age++)
-        write_values(json, NULL, windows->values[age]);
+        write_numbers(json, NULL, windows->values[age], TP_COUNTERS);
     tp_json_end_array(json);
     tp_json_end_object(json);
 }
@@ -143,23 +146,20 @@ static void write_windows(struct tp_json *json, const struct tp_latest_windows *
 static void write_counters(struct tp_json *json, const char *key, const struct tp_counters *counters)
 {
     tp_json_object(json, key);
-    write_values(json, "values", counters->values);
+    write_numbers(json, "values", counters->values, TP_COUNTERS);
     tp_json_object(json, "kernels");
-    for (size_t i = 0; i < counters->kernels.entries.count; i++) {
-        const struct tp_kernel_counters *kernel = counters->kernels.entries.items[i].value;
-        tp_json_array(json, counters->kernels.entries.items[i].key);
-        tp_json_double(json, NULL, kernel->runs);
-        tp_json_double(json, NULL, kernel->ns);
-        tp_json_end_array(json);
+    TP_EACH(entry, counters->kernels.entries) {
+        const struct tp_kernel_counters *kernel = entry->value;
+        write_numbers(json, entry->key, (double[]){kernel->runs, kernel->ns}, 2);
     }
     tp_json_end_object(json);
     tp_json_end_object(json);
 }
 
-static void write_process(struct tp_json *json, const char *id, const struct tp_counted_process *process)
+static void write_process(struct tp_json *json, const struct tp_counted_process *process)
 {
-    tp_json_object(json, id);
-    tp_json_string(json, "job", process->job);
+    tp_json_object(json, process->id);
+    tp_json_string(json, "job", process->job->label);
     tp_json_int(json, "seen", process->seen);
     tp_json_int(json, "changed", process->changed);
     tp_json_bool(json, "retired", process->retired);
@@ -168,20 +168,20 @@ static void write_process(struct tp_json *json, const char *id, const struct tp_
     tp_json_int(json, "steps_until_ns", (int64_t)process->steps_until_ns);
     tp_json_uint(json, "step_overlap_bytes", process->step_overlap_bytes);
     tp_json_array(json, "pulse");
-    tp_json_double(json, NULL, process->pulse.last_step);
-    tp_json_double(json, NULL, process->pulse.own_step);
-    tp_json_int(json, NULL, process->pulse.rank);
-    tp_json_bool(json, NULL, process->pulse.stalled);
-    tp_json_bool(json, NULL, process->pulse.hides_steps);
+    tp_json_double(json, NULL, process->status.last_step);
+    tp_json_double(json, NULL, process->status.own_step);
+    tp_json_int(json, NULL, process->status.rank);
+    tp_json_bool(json, NULL, process->status.stalled);
+    tp_json_bool(json, NULL, process->status.hides_steps);
     tp_json_end_array(json);
     if (process->windows.segments)
         write_windows(json, &process->windows);
     write_counters(json, "trace", &process->from_trace);
     write_counters(json, "summary", &process->from_summary);
     tp_json_array(json, "bookmarks");
-    for (size_t i = 0; i < process->bookmarks.count; i++) {
-        tp_json_uint(json, NULL, process->bookmarks.items[i].sequence);
-        tp_json_uint(json, NULL, process->bookmarks.items[i].offset);
+    TP_EACH(bookmark, process->bookmarks) {
+        tp_json_uint(json, NULL, bookmark->sequence);
+        tp_json_uint(json, NULL, bookmark->offset);
     }
     tp_json_end_array(json);
     tp_json_end_object(json);
@@ -196,15 +196,15 @@ bool tp_metrics_state_save(const struct tp_metrics_state *state, const char *pat
     tp_json_object(&json, NULL);
     tp_json_int(&json, "version", STATE_VERSION);
     tp_json_object(&json, "processes");
-    for (size_t i = 0; i < state->processes.entries.count; i++)
-        if (state->processes.entries.items[i].value)
-            write_process(&json, state->processes.entries.items[i].key,
-                          state->processes.entries.items[i].value);
+    TP_EACH(process, state->processes)
+        write_process(&json, *process);
     tp_json_end_object(&json);
     tp_json_object(&json, "jobs");
-    for (size_t i = 0; i < state->jobs.entries.count; i++)
-        if (state->jobs.entries.items[i].value)
-            write_counters(&json, state->jobs.entries.items[i].key, state->jobs.entries.items[i].value);
+    TP_EACH(entry, state->jobs.entries) {
+        const struct tp_counted_job *job = entry->value;
+        if (job->processes)
+            write_counters(&json, job->label, &job->past);
+    }
     tp_json_end_object(&json);
     tp_json_end_object(&json);
     tp_json_end_line(&json);

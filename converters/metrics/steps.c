@@ -2,9 +2,8 @@
 
 #include "common/clock.h"
 #include "converters/collect/timeline.h"
-#include "converters/query/step_profile.h"
+#include "converters/query/lateness.h"
 #include "converters/steps/step_finder.h"
-#include <math.h>
 
 enum {
     STEPS_READ_AGAIN = 12,
@@ -16,10 +15,8 @@ enum {
 static uint64_t unread_bytes(const struct tp_process *process)
 {
     uint64_t bytes = 0;
-    for (size_t i = 0; i < process->segments.count; i++) {
-        const struct tp_segment *segment = &process->segments.items[i];
+    TP_EACH(segment, process->segments)
         bytes += segment->size - TP_MIN(segment->resume_at, segment->size);
-    }
     return bytes;
 }
 
@@ -51,9 +48,9 @@ void tp_find_new_steps(struct tp_trace *trace, struct tp_process *process, struc
     process->memory = earlier.memory;
     struct tp_steps *steps = &process->steps;
     size_t kept = 0;
-    for (size_t i = 0; i < steps->list.count; i++)
-        if (steps->list.items[i].start_ns >= entry->steps_until_ns)
-            steps->list.items[kept++] = steps->list.items[i];
+    TP_EACH(step, steps->list)
+        if (step->start_ns >= entry->steps_until_ns)
+            steps->list.items[kept++] = *step;
     steps->list.count = kept;
     // A call may bring a window and nothing else, and without a timed step its ledger would be lost.
     tp_steps_time_the_slowed_if_alone(steps);
@@ -67,6 +64,30 @@ static void note_step(void *state, const struct tp_step *step, uint32_t device,
     struct tp_counted_process *entry = state;
     if (ledger || !step->observed)
         entry->steps_until_ns = TP_MAX(entry->steps_until_ns, step->end_ns);
+}
+
+static void update_status(struct tp_live_status *status, const struct tp_process *process,
+                          struct tp_process_summary *news)
+{
+    const Tpagent__Hang *hang = news->job ? news->job->hang : NULL;
+    size_t steps = process->steps.list.count;
+    uint64_t step_ns = steps ? process->steps.list.items[steps - 1].end_ns : 0;
+    if (steps)
+        status->hides_steps = process->header->every_ns && !process->steps.are_marked;
+    if (hang) {
+        status->stalled = hang->since_ns != 0;
+        step_ns = TP_MAX(step_ns, hang->last_step_ns);
+        // It may have stepped on unseen until it stalled.
+        step_ns = status->hides_steps ? TP_MAX(step_ns, hang->since_ns) : step_ns;
+    }
+    if (step_ns)
+        status->last_step = fmax(status->last_step, (double)tp_wall_ns(process, step_ns) / TP_NS_PER_SECOND);
+    struct tp_member member = tp_measure_member(news);
+    status->rank = process->header->rank;
+    if (tp_may_be_late(&member))
+        status->own_step = member.usual_own_ns / TP_NS_PER_SECOND;
+    if (news->ended)
+        *status = (struct tp_live_status){0};
 }
 
 void tp_account_for_new_steps(const struct tp_trace *trace, struct tp_process *process,
@@ -85,30 +106,5 @@ void tp_account_for_new_steps(const struct tp_trace *trace, struct tp_process *p
     if (found >= STEPS_READ_AGAIN)
         bytes = TP_MAX(bytes / found * STEPS_READ_AGAIN, (uint64_t)LEAST_BYTES_READ_AGAIN);
     entry->step_overlap_bytes = TP_MIN(bytes, (uint64_t)MOST_BYTES_READ_AGAIN);
-}
-
-void tp_take_pulse(const struct tp_process *process, const struct tp_process_summary *news,
-                   struct tp_counted_process *entry)
-{
-    struct tp_pulse *pulse = &entry->pulse;
-    const Tpagent__Hang *hang = news->job ? news->job->hang : NULL;
-    struct tp_gpu_ledger ledger = tp_busiest_ledger(news);
-    size_t steps = process->steps.list.count;
-    if (steps)
-        pulse->hides_steps = process->header->every_ns && !process->steps.are_marked;
-    uint64_t step_ns =
-        TP_MAX(steps ? process->steps.list.items[steps - 1].end_ns : 0, hang ? hang->last_step_ns : 0);
-    // It may have stepped on unseen until it stalled.
-    if (hang && pulse->hides_steps)
-        step_ns = TP_MAX(step_ns, hang->since_ns);
-    pulse->rank = process->header->rank;
-    if (step_ns)
-        pulse->last_step = fmax(pulse->last_step, (double)tp_wall_ns(process, step_ns) / TP_NS_PER_SECOND);
-    if (hang)
-        pulse->stalled = hang->since_ns != 0;
-    if (ledger.accounted && ledger.ns[TP_ENTRY_COMMUNICATION] && pulse->rank >= 0)
-        pulse->own_step = (double)(tp_entries_sum(ledger.ns) - ledger.ns[TP_ENTRY_COMMUNICATION]) /
-                          (double)ledger.accounted / TP_NS_PER_SECOND;
-    if (news->ended)
-        *pulse = (struct tp_pulse){0};
+    update_status(&entry->status, process, news);
 }

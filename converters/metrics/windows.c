@@ -32,12 +32,12 @@ static double estimate_segment(struct tp_trace *trace, const struct tp_process *
     return unseen_ns;
 }
 
-double tp_estimate_between_windows(struct tp_trace *trace, const struct tp_process *process,
-                                   double counted_ns, struct tp_latest_windows *latest)
+// Adds the time of the kernels that ran between windows since the last call.
+static void estimate_between_windows(struct tp_trace *trace, const struct tp_process *process,
+                                     struct tp_latest_windows *latest, double values[TP_COUNTERS])
 {
-    double added_ns = 0;
-    for (size_t i = 0; i < process->segments.count; i++) {
-        const struct tp_segment *segment = &process->segments.items[i];
+    double counted_ns = values[TP_COUNTER_ESTIMATED_NS] - values[TP_COUNTER_GPU_NS];
+    TP_EACH(segment, process->segments) {
         if (segment->resume_at >= segment->size)
             continue;
         double unseen_ns = estimate_segment(trace, process, *segment, latest);
@@ -46,23 +46,26 @@ double tp_estimate_between_windows(struct tp_trace *trace, const struct tp_proce
             latest->unseen_ns = segment->resume_at ? TP_MIN(unseen_ns, counted_ns) : 0;
         latest->segments = segment->sequence + UINT64_C(1);
         // A counter cannot fall, so it waits for an estimate that was too high to come true.
-        added_ns += TP_MAX(unseen_ns - latest->unseen_ns, 0.0);
+        values[TP_COUNTER_ESTIMATED_NS] += TP_MAX(unseen_ns - latest->unseen_ns, 0.0);
         latest->unseen_ns = TP_MAX(latest->unseen_ns, unseen_ns);
     }
-    return added_ns;
 }
 
-void tp_count_in_window(struct tp_latest_windows *latest, const Tpagent__Totals *totals,
-                        const double before[TP_COUNTERS], const double after[TP_COUNTERS])
+void tp_count_windows(struct tp_trace *trace, const struct tp_process *process,
+                      struct tp_counted_process *entry, const double before[TP_COUNTERS])
 {
-    if (totals->windows != latest->number) {
+    struct tp_latest_windows *latest = &entry->windows;
+    estimate_between_windows(trace, process, latest, entry->from_trace.values);
+    if (process->totals->windows != latest->number) {
         memmove(latest->values + 1, latest->values, sizeof latest->values - sizeof *latest->values);
         memset(latest->values, 0, sizeof *latest->values);
-        latest->number = totals->windows;
+        latest->number = process->totals->windows;
     }
     for (size_t i = 0; i < TP_COUNTERS; i++)
-        latest->values[0][i] += after[i] - before[i];
+        latest->values[0][i] += entry->from_trace.values[i] - before[i];
     // The GPU idles through most of a start-up, which says nothing of the hours after it.
     if (latest->number == 1)
         latest->values[0][TP_COUNTER_BUSY_NS] = latest->values[0][TP_COUNTER_IDLE_NS] = 0;
+    if (process->end)
+        *latest = (struct tp_latest_windows){0};
 }

@@ -5,11 +5,7 @@
 #include "converters/metrics/state.h"
 #include "converters/trace/trace.h"
 
-// The time of the kernels that ran between windows since the last call. Comes before the bookmarks move.
-// counted_ns is all such time that the process's counter has so far.
-double tp_estimate_between_windows(struct tp_trace *trace, const struct tp_process *process,
-                                   double counted_ns, struct tp_latest_windows *latest);
-
-// Adds what the counters gained in this call to the window that the totals name.
-void tp_count_in_window(struct tp_latest_windows *latest, const Tpagent__Totals *totals,
-                        const double before[TP_COUNTERS], const double after[TP_COUNTERS]);
+// Call once the process's new runs are counted, and before its bookmarks move. before has its counters' values
+// of the last call.
+void tp_count_windows(struct tp_trace *trace, const struct tp_process *process,
+                      struct tp_counted_process *entry, const double before[TP_COUNTERS]);
