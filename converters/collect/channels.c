@@ -79,11 +79,9 @@ void tp_channels_add(struct tp_channels *channels, const struct tp_collective *o
     channels->total_ns += operation->more ? 0 : operation->duration_ns;
     if (!operation->sequence || operation->group_size < 2 || (key.sender && key.sender == key.receiver))
         return;
-    struct channel *channel = tp_map_get(&channels->by_key, &key, sizeof key);
-    if (!channel && channels->by_key.entries.count == MAX_CHANNELS)
+    if (channels->by_key.entries.count == MAX_CHANNELS && !tp_map_get(&channels->by_key, &key, sizeof key))
         return;
-    if (!channel)
-        channel = tp_map_put(&channels->by_key, &key, sizeof key)->value = tp_alloc(1, sizeof *channel);
+    struct channel *channel = tp_map_value(&channels->by_key, &key, sizeof key, sizeof *channel);
     channel->total_ns += operation->duration_ns;
 
     const uint64_t place[] = {operation->sequence, operation->replay};
@@ -134,5 +132,5 @@ void tp_channels_finish(struct tp_channels *channels, struct tp_arena *arena, Tp
         to->sample =
             encode_pieces(arena, channel->sample, TP_MIN(channel->sample_count, KEPT_SAMPLE / count));
     }
-    tp_map_free(&channels->by_key, free);
+    tp_map_release(&channels->by_key);
 }

@@ -6,7 +6,6 @@
 #include "converters/collect/operator_context.h"
 #include "converters/knowledge/naming.h"
 #include "converters/profile/gpu_state.h"
-#include "converters/summary/file.h"
 #include "converters/trace/stacks.h"
 #include "converters/util/demangle.h"
 
@@ -51,7 +50,8 @@ struct tp_job_collector {
     struct tp_map communicators;
     struct tp_map gpus;
     Tpagent__Hang *hang;
-    struct tp_arena hang_memory;
+    // Holds the latest hang, and in the end all of the part.
+    struct tp_arena memory;
 };
 
 struct tp_job_collector *tp_job_collector_new(const struct tp_process *process)
@@ -91,9 +91,8 @@ void tp_job_collector_frame(struct tp_job_collector *collector, const Tpagent__F
         if (sample->time_ns < collector->process->steps.steady_from_ns ||
             sample->device >= TP_MAX_SUMMARY_DEVICES)
             continue;
-        struct tp_map_entry *entry = tp_map_put(&collector->gpus, &sample->device, sizeof sample->device);
-        entry->value = entry->value ? entry->value : tp_alloc(1, sizeof(struct tp_gpu_state));
-        tp_gpu_state_add(entry->value, sample);
+        struct tp_gpu_state *state = tp_map_value(&collector->gpus, &sample->device, sizeof sample->device, sizeof *state);
+        tp_gpu_state_add(state, sample);
     }
 }
 
@@ -109,11 +108,9 @@ static struct total *total_of(struct tp_job_collector *collector, struct total_k
     }
     if (count >= MAX_COARSE_TOTALS)
         key = (struct total_key){.warm_up = key.warm_up, .grouped = true};
-    struct tp_map_entry *entry = tp_map_put(&collector->totals, &key, sizeof key);
-    if (entry->value)
-        return entry->value;
-    total = entry->value = tp_alloc(1, sizeof *total);
-    *total = (struct total){.position = (uint32_t)count, .row = TPAGENT__COLLECTIVE_TOTAL__INIT};
+    total = tp_map_value(&collector->totals, &key, sizeof key, sizeof *total);
+    if (collector->totals.entries.count > count)
+        *total = (struct total){.position = (uint32_t)count, .row = TPAGENT__COLLECTIVE_TOTAL__INIT};
     return total;
 }
 
@@ -154,42 +151,29 @@ void tp_job_collector_collective(struct tp_job_collector *collector, const struc
         tp_channels_add(&collector->channels, operation, total->position);
 }
 
-// Frees text.
-static char *kept(struct tp_arena *arena, char *text)
-{
-    char *copy = tp_arena_strdup(arena, text);
-    free(text);
-    return copy;
-}
-
 // The user's own frames, and before them the library's frame in which the thread stands.
-static char *thread_text(const struct tp_call *stack)
+static char *thread_text(struct tp_arena *arena, const struct tp_call *stack)
 {
-    char *place = tp_place_text(stack, PLACE_FRAMES);
-    if (tp_user_call(stack) == stack)
-        return place;
-    char *text =
-        tp_sprintf("%s (%s:%u), from %s", stack->function, tp_base_name(stack->file), stack->line, place);
-    free(place);
-    return text;
+    TP_SCOPED(tp_buffer) text = {0};
+    if (tp_user_call(stack) != stack)
+        tp_buffer_printf(&text, "%s (%s:%u), from ", stack->function, tp_base_name(stack->file), stack->line);
+    tp_write_place(&text, "", stack, PLACE_FRAMES);
+    return tp_arena_strdup(arena, tp_buffer_string(&text));
 }
 
-static char *launch_text(struct tp_names *names, const struct tp_site *site)
+static char *launch_text(struct tp_arena *arena, struct tp_names *names, const struct tp_site *site)
 {
-    char *signature = tp_demangle(site->kernel ? site->kernel->facts->name : "");
-    char *name = site->kernel ? tp_function_name(signature) : tp_strdup("a graph");
-    char *place = tp_place_text(tp_describe_stack(names, site->python_stack, site->native_stack), 1);
-    char *text = tp_sprintf("%s%s%s", name, place[0] ? ", launched in " : "", place);
-    free(place);
-    free(name);
-    free(signature);
-    return text;
+    TP_FREED char *signature = tp_demangle(site->kernel ? site->kernel->facts->name : "");
+    TP_FREED char *name = site->kernel ? tp_function_name(signature) : tp_strdup("a graph");
+    TP_FREED char *place = tp_place_text(tp_describe_stack(names, site->python_stack, site->native_stack), 1);
+    TP_FREED char *text = tp_sprintf("%s%s%s", name, place[0] ? ", launched in " : "", place);
+    return tp_arena_strdup(arena, text);
 }
 
 void tp_job_collector_stall(struct tp_job_collector *collector, const Tpagent__Stall *stall,
                             struct tp_stack *const *stacks, struct tp_site *const *sites)
 {
-    struct tp_arena *arena = &collector->hang_memory;
+    struct tp_arena *arena = &collector->memory;
     struct tp_names *names = collector->contexts.names;
     tp_arena_reset(arena);
     Tpagent__Hang *hang = collector->hang = tp_arena_message(arena, &tpagent__hang__descriptor);
@@ -201,10 +185,10 @@ void tp_job_collector_stall(struct tp_job_collector *collector, const Tpagent__S
     for (size_t i = 0; i < stall->n_threads; i++) {
         const struct tp_call *stack = tp_describe_stack(names, stacks[i], NULL);
         if (stack)
-            hang->threads[hang->n_threads++] = kept(arena, thread_text(stack));
+            hang->threads[hang->n_threads++] = thread_text(arena, stack);
     }
     if (stall->n_open_sites && sites[stall->n_open_sites - 1])
-        hang->open_launch = kept(arena, launch_text(names, sites[stall->n_open_sites - 1]));
+        hang->open_launch = launch_text(arena, names, sites[stall->n_open_sites - 1]);
 }
 
 void tp_job_collector_end_segment(struct tp_job_collector *collector)
@@ -223,44 +207,42 @@ static Tpagent__CollectiveTotal *finish_total(struct tp_arena *arena, const stru
     row->size = key->size;
     row->warm_up = key->warm_up;
     row->grouped = key->grouped;
-    // The threads of the backward pass have no line of their own.
     const struct tp_call *own = tp_user_call(key->stack);
-    bool has_line = own && own->line && tp_is_user_call(own);
-    if (own)
-        row->place =
-            kept(arena, tp_place_text(has_line || !total->asking_stack ? own : total->asking_stack, 1));
-    if (own && total->module && !total->several_modules)
+    if (!own)
+        return row;
+    // The threads of the backward pass have no line of their own.
+    bool has_line = own->line && tp_is_user_call(own);
+    TP_FREED char *place = tp_place_text(has_line || !total->asking_stack ? own : total->asking_stack, 1);
+    row->place = tp_arena_strdup(arena, place);
+    if (total->module && !total->several_modules)
         row->module = (char *)total->module->function;
     return row;
 }
 
 Tpagent__JobPart *tp_job_collector_finish(struct tp_job_collector *collector)
 {
-    struct tp_arena arena = {0};
+    struct tp_arena *arena = &collector->memory;
     Tpagent__JobPart part = TPAGENT__JOB_PART__INIT;
     part.hang = collector->hang;
     part.last_frame_ns = collector->process->last_frame_ns;
-    part.collectives = tp_arena_alloc(&arena, collector->totals.entries.count * sizeof(void *));
-    for (size_t i = 0; i < collector->totals.entries.count; i++)
-        part.collectives[part.n_collectives++] = finish_total(&arena, &collector->totals.entries.items[i]);
-    tp_channels_finish(&collector->channels, &arena, &part);
-    part.communicators = tp_arena_alloc(&arena, collector->communicators.entries.count * sizeof(void *));
-    for (size_t i = 0; i < collector->communicators.entries.count; i++)
-        if (collector->communicators.entries.items[i].value)
-            part.communicators[part.n_communicators++] = collector->communicators.entries.items[i].value;
-    part.gpus = tp_arena_alloc(&arena, collector->gpus.entries.count * sizeof(void *));
-    for (size_t i = 0; i < collector->gpus.entries.count; i++) {
-        const struct tp_map_entry *entry = &collector->gpus.entries.items[i];
-        part.gpus[part.n_gpus++] = tp_gpu_state_encode(&arena, *(const uint32_t *)entry->key, entry->value);
-    }
+    part.collectives = tp_arena_alloc(arena, collector->totals.entries.count * sizeof(void *));
+    TP_EACH(entry, collector->totals.entries)
+        part.collectives[part.n_collectives++] = finish_total(arena, entry);
+    tp_channels_finish(&collector->channels, arena, &part);
+    part.communicators = tp_arena_alloc(arena, collector->communicators.entries.count * sizeof(void *));
+    TP_EACH(entry, collector->communicators.entries)
+        if (entry->value)
+            part.communicators[part.n_communicators++] = entry->value;
+    part.gpus = tp_arena_alloc(arena, collector->gpus.entries.count * sizeof(void *));
+    TP_EACH(entry, collector->gpus.entries)
+        part.gpus[part.n_gpus++] = tp_gpu_state_encode(arena, *(const uint32_t *)entry->key, entry->value);
     bool is_empty = !part.hang && !part.n_collectives && !part.n_communicators && !part.n_gpus;
     Tpagent__JobPart *result = is_empty ? NULL : tp_message_copy(&part.base);
 
-    tp_arena_release(&arena);
-    tp_arena_release(&collector->hang_memory);
-    tp_map_free(&collector->totals, free);
+    tp_arena_release(arena);
+    tp_map_release(&collector->totals);
     tp_map_free(&collector->communicators, free_communicator);
-    tp_map_free(&collector->gpus, free);
+    tp_map_release(&collector->gpus);
     tp_contexts_release(&collector->contexts);
     tp_names_free(collector->contexts.names);
     free(collector);

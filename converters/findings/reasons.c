@@ -2,201 +2,168 @@
 
 #include "converters/findings/cause_text.h"
 #include "converters/knowledge/naming.h"
-#include "converters/knowledge/short_names.h"
 #include "converters/profile/gpu_state.h"
-#include "converters/profile/query.h"
 #include "converters/query/step_profile.h"
 #include "converters/util/units.h"
-
-#include <math.h>
 
 // A cause that is in fewer of the steps says so.
 #define MOST_STEPS 0.9
 
 enum {
-    PEER,
-    LATE,
-    SIDES,
     KERNEL_NAME_WIDTH = 60,
 };
 
-struct inquiry {
-    struct tp_names *names;
-    struct tp_process_summary *processes[SIDES];
-    struct tp_step_profile profiles[SIDES];
-    struct tp_reason reason;
-    struct tp_buffer text;
+// The late rank or its peer.
+struct side {
+    struct tp_summary alone;
+    struct tp_step_profile steps;
 };
 
-// Something that both ranks may have, for one step.
-struct row {
-    double runs[SIDES];
-    double ns[SIDES];
-    // The late rank's largest example.
-    const struct tp_row *charge;
-};
-
-static struct row *row_of(struct tp_map *rows, const void *key, size_t size)
+// The key under which the late rank spends most beyond its peer, or NULL. Leaves the differences in late.
+static const struct tp_key *largest_excess(struct tp_table *late, const struct tp_table *peer)
 {
-    struct tp_map_entry *entry = tp_map_put(rows, key, size);
-    return entry->value = entry->value ? entry->value : tp_alloc(1, sizeof(struct row));
-}
-
-// The entry in which the late rank spends most beyond its peer, or NULL.
-static const struct tp_map_entry *largest_excess(const struct tp_map *rows)
-{
-    const struct tp_map_entry *top = NULL;
-    double most_ns = 0;
-    for (size_t i = 0; i < rows->entries.count; i++) {
-        const struct row *row = rows->entries.items[i].value;
-        top = row->ns[LATE] - row->ns[PEER] > most_ns ? &rows->entries.items[i] : top;
-        most_ns = fmax(most_ns, row->ns[LATE] - row->ns[PEER]);
-    }
-    return top;
+    tp_table_subtract(late, peer);
+    tp_table_sort(late);
+    return late->rows.count && late->rows.items[0].sum.ns > 0 ? &late->rows.items[0].key : NULL;
 }
 
 // Both ranks wait at the same lines, so idle time after a wait goes to the code that follows it. Brief
 // gaps add up only where a rank waits very often, so they stay with the wait.
-static struct tp_key between_ranks(struct tp_key blame)
+static struct tp_key between_ranks(struct tp_key cause)
 {
-    if (blame.brief)
-        return tp_wait_alone(blame);
-    if (blame.cause == TP_CAUSE_WAIT && blame.other)
-        blame = tp_code_after_wait(blame);
-    if (blame.cause == TP_CAUSE_HOST_CODE && !blame.inferred)
-        blame.other = NULL;
-    return blame;
+    if (cause.brief)
+        return tp_wait_alone(cause);
+    if (cause.cause == TP_CAUSE_WAIT && cause.other)
+        cause = tp_code_after_wait(cause);
+    if (cause.cause == TP_CAUSE_HOST_CODE && !cause.inferred)
+        cause.other = NULL;
+    return cause;
 }
 
-static void explain_charges(struct inquiry *inquiry)
+static struct tp_key by_cause(struct tp_names *names, const struct tp_row *cost)
 {
-    struct tp_map rows = {0};
-    for (size_t side = 0; side < SIDES; side++) {
-        const struct tp_table *charges = &inquiry->profiles[side].costs;
-        for (size_t i = 0; i < charges->rows.count; i++) {
-            const struct tp_row *charge = &charges->rows.items[i];
-            struct tp_key key = tp_cause_identity(inquiry->names, between_ranks(charge->key));
-            if (key.cause == TP_CAUSE_COMMUNICATION)
-                continue;
-            // One gap's code has two rows, of which only one may know the launch before the gap.
-            key.other = key.cause == TP_CAUSE_HOST_CODE ? NULL : key.other;
-            struct row *row = row_of(&rows, &key, sizeof key);
-            row->ns[side] += charge->sum.ns;
-            row->charge = side == LATE && !row->charge ? charge : row->charge;
-        }
-    }
-    const struct tp_map_entry *top = largest_excess(&rows);
-    const struct tp_row *charge = top ? ((struct row *)top->value)->charge : NULL;
-    struct tp_key blame = charge ? between_ranks(charge->key) : (struct tp_key){0};
-    char *text = tp_cause_text(&blame);
-    tp_buffer_text(&inquiry->text, text);
-    free(text);
-    if (charge && tp_step_share(&inquiry->profiles[LATE], charge) < MOST_STEPS)
-        tp_buffer_printf(&inquiry->text, ", in %s of the steps", tp_share_figure(charge->sum.steps, 1).text);
-    inquiry->reason = (struct tp_reason){.kind = tp_cause_names[blame.cause], .stack = blame.stack};
-    tp_map_free(&rows, free);
+    struct tp_key key = tp_cause_identity(names, between_ranks(cost->key));
+    // One gap's code has two rows, of which only one may know the launch before the gap.
+    key.other = key.cause == TP_CAUSE_HOST_CODE ? NULL : key.other;
+    return key;
 }
 
-// From a kernel with its shape and the user's line to struct row.
-static struct tp_map kernel_rows(struct inquiry *inquiry)
+static struct tp_table own_costs(const struct side *side)
 {
-    struct tp_map rows = {0};
-    for (size_t side = 0; side < SIDES; side++) {
-        struct tp_summary alone = {.processes = {&inquiry->processes[side], 1}};
-        struct tp_table groups =
-            tp_query(&alone, TP_KERNEL_ROWS, TP_BY(kernel) | TP_BY(shape) | TP_BY(stack), TP_IN_STEADY);
-        // Steady rows hold more than the ledger's steps, so they are scaled by their runs.
-        double scale = inquiry->profiles[side].runs / fmax(tp_table_observed(&groups).count, 1);
-        for (size_t i = 0; i < groups.rows.count; i++) {
-            struct tp_key key = groups.rows.items[i].key;
-            if (tp_is_communication_kernel(key.kernel))
-                continue;
-            key.stack = tp_user_path(inquiry->names, key.stack);
-            struct row *row = row_of(&rows, &key, sizeof key);
-            row->runs[side] += scale * (double)groups.rows.items[i].stats.count;
-            row->ns[side] += scale * (double)groups.rows.items[i].stats.total_ns;
-        }
-        tp_table_release(&groups);
+    struct tp_table costs = tp_table_group(&side->steps.costs, side->alone.names, by_cause);
+    TP_EACH(row, costs.rows)
+        if (row->key.cause == TP_CAUSE_COMMUNICATION)
+            row->sum.ns = 0;
+    return costs;
+}
+
+static struct tp_finding explain_costs(const struct side *late, const struct side *peer)
+{
+    TP_SCOPED(tp_table) costs = own_costs(late);
+    TP_SCOPED(tp_table) usual = own_costs(peer);
+    const struct tp_key *top = largest_excess(&costs, &usual);
+    // Its largest row has the whole stacks.
+    const struct tp_row *example = NULL;
+    TP_EACH(cost, late->steps.costs.rows) {
+        struct tp_key key = by_cause(late->alone.names, cost);
+        if (top && !example && tp_key_order(&key, top) == 0)
+            example = cost;
     }
-    return rows;
+    struct tp_key cause = example ? between_ranks(example->key) : (struct tp_key){0};
+    const char *title = tp_quoted(tp_temporary(tp_cause_text(&cause)));
+    if (example && tp_step_share(&late->steps, example) < MOST_STEPS)
+        title = tp_text("%s, in %s of the steps", title, tp_share_figure(example->sum.steps, 1).text);
+    return (struct tp_finding){.kind = tp_cause_names[cause.cause], .title = title, .stack = cause.stack};
+}
+
+// The compute kernels of a step, by name, shape and the user's line.
+static struct tp_table step_kernels(const struct side *side)
+{
+    TP_SCOPED(tp_table) rows =
+        tp_query(&side->alone, TP_KERNEL_ROWS, TP_BY(kernel) | TP_BY(shape) | TP_BY(stack), TP_IN_STEADY);
+    // Steady rows hold more than the ledger's steps, so their runs tell how many they amount to.
+    struct tp_table kernels = {.steps = fmax(tp_table_observed(&rows).count, 1) / side->steps.runs};
+    TP_EACH(row, rows.rows) {
+        row->key.stack = tp_user_path(side->alone.names, row->key.stack);
+        row->sum = tp_observed_measures(&row->stats);
+        if (!tp_is_communication_kernel(row->key.kernel))
+            tp_table_add(&kernels, &row->key, row);
+    }
+    tp_table_per_step(&kernels);
+    return kernels;
 }
 
 // The part of the late rank's excess that is due to equal launches taking longer.
-static double slower_ns(const struct tp_map *rows)
+static double slower_ns(const struct tp_table *late, struct tp_table *peer)
 {
     double ns = 0;
-    for (size_t i = 0; i < rows->entries.count; i++) {
-        const struct row *row = rows->entries.items[i].value;
-        double runs = fmin(row->runs[LATE], row->runs[PEER]);
-        ns += runs > 0 ? runs * (row->ns[LATE] / row->runs[LATE] - row->ns[PEER] / row->runs[PEER]) : 0;
+    TP_EACH(row, late->rows) {
+        const struct tp_row *usual = tp_table_find(peer, &row->key);
+        double runs = usual ? fmin(row->sum.count, usual->sum.count) : 0;
+        ns += runs > 0 ? runs * (tp_stats_mean(&row->stats) - tp_stats_mean(&usual->stats)) : 0;
     }
     return ns;
 }
 
-static bool explain_gpu(struct inquiry *inquiry, double slowdown)
+// Without a kind if the state of the GPU does not explain the slowdown.
+static struct tp_finding explain_by_gpu(const struct side *late, const struct side *peer, double slowdown)
 {
-    struct tp_gpu_state peer =
-        tp_gpu_state_of(&(struct tp_summary){.processes = {&inquiry->processes[PEER], 1}});
-    struct tp_gpu_state late =
-        tp_gpu_state_of(&(struct tp_summary){.processes = {&inquiry->processes[LATE], 1}});
+    struct tp_gpu_state slow = tp_gpu_state_of(&late->alone), usual = tp_gpu_state_of(&peer->alone);
     enum tp_gauge_kind clock;
-    if (tp_clock_slowdown(&peer, &late, &clock) >= slowdown / 2) {
-        inquiry->reason.kind = "clock";
-        tp_buffer_printf(&inquiry->text, "its GPU's %sclock is %.0f MHz against %.0f MHz",
-                         clock == TP_GAUGE_CLOCK_MHZ ? "" : "memory ", tp_gauge_mean(&late, clock),
-                         tp_gauge_mean(&peer, clock));
-        tp_say_clock_reasons(&inquiry->text, ", held back by ", &late);
-    } else if (tp_has_more_company(&peer, &late)) {
-        inquiry->reason.kind = "shared_gpu";
-        tp_buffer_text(&inquiry->text, "its kernels are slower, and another process is on its GPU");
+    if (tp_clock_slowdown(&usual, &slow, &clock) >= slowdown / 2) {
+        struct tp_buffer title = {0};
+        tp_buffer_printf(&title, "its GPU's %sclock is %.0f MHz against %.0f MHz",
+                         clock == TP_GAUGE_CLOCK_MHZ ? "" : "memory ", tp_gauge_mean(&slow, clock),
+                         tp_gauge_mean(&usual, clock));
+        tp_say_clock_reasons(&title, ", held back by ", &slow);
+        return (struct tp_finding){"clock", .title = tp_buffer_temporary(&title)};
     }
-    return inquiry->reason.kind != NULL;
+    if (tp_has_more_company(&usual, &slow))
+        return (struct tp_finding){"shared_gpu", .title = "its kernels are slower, and another process is on its GPU"};
+    return (struct tp_finding){0};
 }
 
-static void explain_compute(struct inquiry *inquiry, double excess_ns)
+static struct tp_finding explain_compute(const struct side *late, const struct side *peer, double excess_ns)
 {
-    struct tp_map rows = kernel_rows(inquiry);
-    double slower = slower_ns(&rows);
-    double slowdown = slower / fmax(inquiry->profiles[PEER].ns[TP_ENTRY_COMPUTE], 1);
-    bool more_work = slower < excess_ns / 2;
-    if (more_work || !explain_gpu(inquiry, slowdown)) {
-        inquiry->reason.kind = more_work ? "more_work" : "slower_kernels";
-        if (more_work)
-            tp_buffer_text(&inquiry->text, "it has more work");
-        else
-            tp_buffer_printf(&inquiry->text, "the same kernels take %s longer",
-                             tp_share_figure(slowdown, 1).text);
-        const struct tp_map_entry *top = largest_excess(&rows);
-        if (top) {
-            const struct tp_key *key = (const struct tp_key *)top->key;
-            char *name = tp_unique_kernel_name(NULL, key->kernel, KERNEL_NAME_WIDTH);
-            char *place = tp_place_text(inquiry->reason.stack = key->stack, 2);
-            tp_buffer_printf(&inquiry->text, ", above all %s%s%s", name, place[0] ? " in " : "", place);
-            free(place);
-            free(name);
-        }
+    TP_SCOPED(tp_table) kernels = step_kernels(late);
+    TP_SCOPED(tp_table) usual = step_kernels(peer);
+    struct tp_finding finding = {"more_work", .title = "it has more work"};
+    double slower = slower_ns(&kernels, &usual);
+    if (slower >= excess_ns / 2) {
+        double slowdown = slower / fmax(peer->steps.ns[TP_ENTRY_COMPUTE], 1);
+        finding = explain_by_gpu(late, peer, slowdown);
+        if (finding.kind)
+            return finding;
+        finding.kind = "slower_kernels";
+        finding.title = tp_text("the same kernels take %s longer", tp_share_figure(slowdown, 1).text);
     }
-    tp_map_free(&rows, free);
+    const struct tp_key *top = largest_excess(&kernels, &usual);
+    if (top) {
+        TP_FREED char *name = tp_unique_kernel_name(NULL, top->kernel, KERNEL_NAME_WIDTH);
+        TP_FREED char *place = tp_place_text(top->stack, 2);
+        finding.stack = top->stack;
+        finding.title = tp_text("%s, above all %s%s", finding.title, tp_quoted(name),
+                                place[0] ? tp_text(" in %s", tp_quoted(place)) : "");
+    }
+    return finding;
 }
 
-struct tp_reason tp_explain_lateness(struct tp_names *names, const struct tp_late_rank *late)
+struct tp_finding tp_explain_lateness(struct tp_names *names, const struct tp_late_rank *rank)
 {
-    struct inquiry inquiry = {.names = names, .processes = {late->peer->process, late->member->process}};
-    for (size_t side = 0; side < SIDES; side++)
-        inquiry.profiles[side] = tp_process_steps(names, &inquiry.processes[side]);
+    struct tp_process_summary *process = rank->member->process, *peer_process = rank->peer->process;
+    struct side late = {tp_summary_of(names, &process), tp_process_steps(names, &process)};
+    struct side peer = {tp_summary_of(names, &peer_process), tp_process_steps(names, &peer_process)};
     double excess_ns[TP_ENTRIES];
     for (size_t entry = 0; entry < TP_ENTRIES; entry++)
-        excess_ns[entry] = inquiry.profiles[LATE].ns[entry] - inquiry.profiles[PEER].ns[entry];
-
-    const Tpagent__Header *header = late->member->process->header;
-    tp_buffer_printf(&inquiry.text, "rank %d on %s holds the others for %s a step: ", header->rank,
-                     header->host, tp_duration_figure(late->held_ns).text);
-    if (excess_ns[TP_ENTRY_COMPUTE] > excess_ns[TP_ENTRY_COPY] + excess_ns[TP_ENTRY_IDLE])
-        explain_compute(&inquiry, excess_ns[TP_ENTRY_COMPUTE]);
-    else
-        explain_charges(&inquiry);
-    inquiry.reason.sentence = tp_buffer_take(&inquiry.text);
-    for (size_t side = 0; side < SIDES; side++)
-        tp_step_profile_release(&inquiry.profiles[side]);
-    return inquiry.reason;
+        excess_ns[entry] = late.steps.ns[entry] - peer.steps.ns[entry];
+    struct tp_finding finding = excess_ns[TP_ENTRY_COMPUTE] > excess_ns[TP_ENTRY_COPY] + excess_ns[TP_ENTRY_IDLE]
+                                    ? explain_compute(&late, &peer, excess_ns[TP_ENTRY_COMPUTE])
+                                    : explain_costs(&late, &peer);
+    finding.entry = TP_ENTRY_COMMUNICATION;
+    finding.ns = rank->held_ns;
+    finding.title = tp_text("rank %d on %s holds the others for %s a step: %s", process->header->rank,
+                            tp_quoted(process->header->host), tp_duration_figure(rank->held_ns).text, finding.title);
+    tp_step_profile_release(&late.steps);
+    tp_step_profile_release(&peer.steps);
+    return finding;
 }

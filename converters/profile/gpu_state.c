@@ -1,7 +1,5 @@
 #include "converters/profile/gpu_state.h"
 
-#include <math.h>
-
 enum {
     IDLE_BIT = 1,
 };

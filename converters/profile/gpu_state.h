@@ -1,8 +1,7 @@
-// The clock, power and company of GPUs while they worked, from the gpu collector. One thread at a time.
+// The clock, power and other users of working GPUs, from the gpu collector. One thread at a time.
 #pragma once
 
 #include "converters/profile/summary.h"
-#include "converters/util/buffer.h"
 
 // The order is that of GpuState.gauges.
 enum tp_gauge_kind {

@@ -1,8 +1,10 @@
+// Each communicator is looked at alone, through the last state that each of its ranks wrote. The explanations
+// are tried from the surest down: the ranks asked for different operations, one is dead, one has not asked yet,
+// or all have. A rank that is missing from one operation because it waits in another is not the origin.
 #include "converters/query/hangs.h"
 
 #include "common/clock.h"
 #include "converters/knowledge/nccl.h"
-#include "converters/query/step_profile.h"
 
 // A live rank writes a frame every second.
 #define SILENCE_OF_THE_DEAD_NS (2 * TP_NS_PER_SECOND)
@@ -50,23 +52,23 @@ static bool lived_beyond_its_trace(const struct tp_party *party, const struct tp
 // A copy from an earlier moment says nothing of where its rank is now.
 static void drop_outdated(struct tp_blockage *blockage)
 {
-    struct tp_party *parties = blockage->parties.items, furthest = *parties;
-    for (size_t i = 1; i < blockage->parties.count; i++)
-        if (parties[i].communicator->collectives > furthest.communicator->collectives)
-            furthest = parties[i];
+    struct tp_party furthest = blockage->parties.items[0];
+    TP_EACH(party, blockage->parties)
+        if (party->communicator->collectives > furthest.communicator->collectives)
+            furthest = *party;
     size_t kept = 0;
-    for (size_t i = 0; i < blockage->parties.count; i++)
-        if (!lived_beyond_its_trace(&parties[i], &furthest))
-            parties[kept++] = parties[i];
+    TP_EACH(party, blockage->parties)
+        if (!lived_beyond_its_trace(party, &furthest))
+            blockage->parties.items[kept++] = *party;
     blockage->parties.count = kept;
 }
 
 // Returns whether any is stalled or dead. That one trace goes on longer than another proves nothing, since
 // each was read at its own moment. Only a rank that was left waiting, or failed, is a witness of a death.
-static bool tell_fates(struct tp_party *parties, size_t count)
+static bool tell_fates(struct tp_blockage *blockage)
 {
     int64_t living_until_ns = 0;
-    for (const struct tp_party *party = parties; party < parties + count; party++) {
+    TP_EACH(party, blockage->parties) {
         // Whoever exits with an error had seen the end of a rank that has no end of its own.
         bool failed = party->process->ended && party->process->exit_status;
         if (failed || is_stalled(party->process))
@@ -74,7 +76,7 @@ static bool tell_fates(struct tp_party *parties, size_t count)
                 TP_MAX(living_until_ns, last_heard_ns(party) - (failed ? 0 : SILENCE_OF_THE_DEAD_NS));
     }
     bool troubled = false;
-    for (struct tp_party *party = parties; party < parties + count; party++) {
+    TP_EACH(party, blockage->parties) {
         party->fate = is_stalled(party->process)               ? TP_FATE_STALLED
                       : party->process->ended                  ? TP_FATE_EXITED
                       : last_heard_ns(party) < living_until_ns ? TP_FATE_DEAD
@@ -109,12 +111,11 @@ static bool are_alike(const Tpagent__NcclOperation *a, const Tpagent__NcclOperat
 // replayed.
 static uint64_t first_disagreement(const struct tp_blockage *blockage, bool by_replay)
 {
-    struct tp_map seen = {0};
+    TP_SCOPED(tp_map) seen = {0};
     uint64_t first = UINT64_MAX;
-    for (size_t i = 0; i < blockage->parties.count; i++) {
-        const Tpagent__Communicator *communicator = blockage->parties.items[i].communicator;
-        for (size_t k = 0; k < communicator->n_latest; k++) {
-            Tpagent__NcclOperation *operation = communicator->latest[k];
+    TP_EACH(party, blockage->parties) {
+        for (size_t i = 0; i < party->communicator->n_latest; i++) {
+            Tpagent__NcclOperation *operation = party->communicator->latest[i];
             if (!is_counted_collective(operation) || (by_replay && !operation->replay))
                 continue;
             struct tp_map_entry *entry = tp_map_put(&seen, &operation->sequence, sizeof operation->sequence);
@@ -123,7 +124,6 @@ static uint64_t first_disagreement(const struct tp_blockage *blockage, bool by_r
                 first = TP_MIN(first, operation->sequence);
         }
     }
-    tp_map_release(&seen);
     return first;
 }
 
@@ -144,11 +144,12 @@ static bool usually_precedes(const struct tp_party *party, const Tpagent__NcclOp
 static bool find_mismatch(struct tp_blockage *blockage)
 {
     uint64_t sequence = first_disagreement(blockage, false);
-    struct tp_party *parties = blockage->parties.items, *end = parties + blockage->parties.count;
+    if (sequence == UINT64_MAX)
+        return false;
     const struct tp_party *usual = NULL;
     size_t lead = 0;
     // Boyer and Moore's vote finds what most ranks asked for.
-    for (struct tp_party *party = parties; sequence != UINT64_MAX && party < end; party++) {
+    TP_EACH(party, blockage->parties) {
         party->instead = collective_numbered(party, sequence);
         if (party->instead && !lead)
             usual = party;
@@ -159,7 +160,7 @@ static bool find_mismatch(struct tp_blockage *blockage)
         return false;
     blockage->kind = TP_BLOCKAGE_MISMATCH;
     blockage->operation = usual->instead;
-    for (struct tp_party *party = parties; party < end; party++) {
+    TP_EACH(party, blockage->parties) {
         party->entered = party->instead && are_alike(party->instead, blockage->operation);
         party->instead = party->entered ? NULL : party->instead;
         blockage->skipped |= party->instead && usually_precedes(usual, blockage->operation, party->instead);
@@ -180,13 +181,14 @@ static bool is_gone(const struct tp_party *party)
 
 static bool find_dead(struct tp_blockage *blockage)
 {
-    struct tp_party *parties = blockage->parties.items, *end = parties + blockage->parties.count;
     const struct tp_party *first = NULL, *furthest = NULL;
-    for (struct tp_party *party = parties; party < end; party++)
+    TP_EACH(party, blockage->parties)
         if (is_gone(party) && (!first || last_heard_ns(party) < last_heard_ns(first)))
             first = party;
+    if (!first)
+        return false;
     // Those that went later were taken down by the first.
-    for (struct tp_party *party = parties; first && party < end; party++) {
+    TP_EACH(party, blockage->parties) {
         party->entered = party != first && !party->communicator->closed;
         if (party->entered &&
             (!furthest || party->communicator->collectives > furthest->communicator->collectives))
@@ -199,22 +201,21 @@ static bool find_dead(struct tp_blockage *blockage)
 
 static bool find_missing_collective(struct tp_blockage *blockage)
 {
-    struct tp_party *parties = blockage->parties.items, *end = parties + blockage->parties.count;
     uint64_t sequence = UINT64_MAX, most = 0, replay = 0;
-    for (struct tp_party *party = parties; party < end; party++) {
+    TP_EACH(party, blockage->parties) {
         sequence = TP_MIN(sequence, party->communicator->collectives);
         most = TP_MAX(most, party->communicator->collectives);
     }
     bool by_replay = sequence == most;
     sequence = by_replay ? first_disagreement(blockage, true) : sequence + 1;
-    for (struct tp_party *party = parties; by_replay && party < end; party++) {
+    TP_EACH(party, blockage->parties) {
         const Tpagent__NcclOperation *operation = collective_numbered(party, sequence);
         replay = TP_MAX(replay, operation ? operation->replay : 0);
     }
     bool waited_for = false;
     blockage->kind = TP_BLOCKAGE_MISSING;
     blockage->operation = NULL;
-    for (struct tp_party *party = parties; party < end; party++) {
+    TP_EACH(party, blockage->parties) {
         const Tpagent__NcclOperation *operation = collective_numbered(party, sequence);
         party->entered = by_replay ? operation && operation->replay == replay
                                    : party->communicator->collectives >= sequence;
@@ -253,9 +254,8 @@ static const Tpagent__NcclOperation *unanswered(const struct tp_party *party, co
 // Follows the waits to a peer that waits for no other, and keeps that pair.
 static bool find_missing_peer(struct tp_blockage *blockage)
 {
-    struct tp_map by_rank = {0};
-    for (struct tp_party *party = blockage->parties.items;
-         party < blockage->parties.items + blockage->parties.count; party++)
+    TP_SCOPED(tp_map) by_rank = {0};
+    TP_EACH(party, blockage->parties)
         tp_map_put(&by_rank, &party->communicator->rank, sizeof party->communicator->rank)->value = party;
     const struct tp_party *waiter = NULL, *peer = NULL, *next = NULL;
     for (size_t i = 0; !waiter && i < blockage->parties.count; i++)
@@ -269,7 +269,6 @@ static bool find_missing_peer(struct tp_blockage *blockage)
         waiter = peer;
         peer = next;
     }
-    tp_map_release(&by_rank);
     if (!waiter)
         return false;
     struct tp_party pair[] = {*waiter, *peer};
@@ -277,8 +276,8 @@ static bool find_missing_peer(struct tp_blockage *blockage)
     pair[1].entered = false;
     blockage->kind = TP_BLOCKAGE_MISSING;
     blockage->unrecorded = blockage->parties.count = 0;
-    for (size_t i = 0; i < TP_COUNT(pair); i++)
-        TP_PUSH(blockage->parties, pair[i]);
+    TP_PUSH(blockage->parties, pair[0]);
+    TP_PUSH(blockage->parties, pair[1]);
     return true;
 }
 
@@ -286,8 +285,7 @@ static bool find_unfinished(struct tp_blockage *blockage)
 {
     bool waits = false;
     blockage->kind = TP_BLOCKAGE_UNKNOWN;
-    for (struct tp_party *party = blockage->parties.items;
-         party < blockage->parties.items + blockage->parties.count; party++) {
+    TP_EACH(party, blockage->parties) {
         party->entered = true;
         waits |= party->fate == TP_FATE_STALLED && party->process->job->hang->open_launches;
         blockage->operation = last_operation(party);
@@ -298,9 +296,9 @@ static bool find_unfinished(struct tp_blockage *blockage)
 static bool diagnose(struct tp_blockage *blockage)
 {
     bool counted = true;
-    for (size_t i = 0; i < blockage->parties.count; i++)
-        counted &= !blockage->parties.items[i].communicator->uncounted;
-    return tell_fates(blockage->parties.items, blockage->parties.count) &&
+    TP_EACH(party, blockage->parties)
+        counted &= !party->communicator->uncounted;
+    return tell_fates(blockage) &&
            (find_mismatch(blockage) || find_dead(blockage) ||
             (counted && (find_missing_collective(blockage) || find_missing_peer(blockage))) ||
             find_unfinished(blockage));
@@ -322,8 +320,8 @@ static int by_communicator_and_rank(const void *left, const void *right)
 
 static bool waits_only_for_the_blocked(const struct tp_blockage *blockage)
 {
-    for (size_t i = 0; i < blockage->parties.count; i++)
-        if (!blockage->parties.items[i].entered && !blockage->parties.items[i].blocked)
+    TP_EACH(party, blockage->parties)
+        if (!party->entered && !party->blocked)
             return false;
     return true;
 }
@@ -338,28 +336,21 @@ static int by_nearness_to_origin(const void *left, const void *right)
 
 static void put_origin_first(struct tp_hangs *hangs)
 {
-    struct tp_map waiting = {0};
-    for (int marking = 0; marking < 2; marking++) {
-        for (size_t i = 0; i < hangs->blockages.count; i++) {
-            struct tp_blockage *blockage = &hangs->blockages.items[i];
-            for (size_t k = 0; blockage->kind != TP_BLOCKAGE_UNKNOWN && k < blockage->parties.count; k++) {
-                struct tp_party *party = &blockage->parties.items[k];
-                if (marking)
-                    party->blocked =
-                        !party->entered && tp_map_get_text(&waiting, party->process->header->process);
-                else if (party->entered)
-                    tp_map_put_text(&waiting, party->process->header->process)->value = party;
-            }
-        }
-    }
-    tp_map_release(&waiting);
+    TP_SCOPED(tp_map) waiting = {0};
+    TP_EACH(blockage, hangs->blockages)
+        TP_EACH(party, blockage->parties)
+            if (party->entered && blockage->kind != TP_BLOCKAGE_UNKNOWN)
+                tp_map_put_text(&waiting, party->process->header->process)->value = party;
+    TP_EACH(blockage, hangs->blockages)
+        TP_EACH(party, blockage->parties)
+            party->blocked = !party->entered && tp_map_get_text(&waiting, party->process->header->process);
     TP_SORT(hangs->blockages, by_nearness_to_origin);
 }
 
 struct tp_hangs tp_find_hangs(const struct tp_summary *summary)
 {
     struct tp_hangs hangs = {0};
-    TP_ARRAY(struct tp_party) parties = {0};
+    TP_FREED TP_ARRAY(struct tp_party) parties = {0};
     for (size_t i = 0; i < summary->processes.count; i++) {
         const struct tp_process_summary *process = summary->processes.items[i];
         if (is_stalled(process))
@@ -383,16 +374,14 @@ struct tp_hangs tp_find_hangs(const struct tp_summary *summary)
         else
             free(blockage.parties.items);
     }
-    free(parties.items);
     put_origin_first(&hangs);
     return hangs;
 }
 
 void tp_hangs_release(struct tp_hangs *hangs)
 {
-    for (size_t i = 0; i < hangs->blockages.count; i++)
-        free(hangs->blockages.items[i].parties.items);
+    TP_EACH(blockage, hangs->blockages)
+        free(blockage->parties.items);
     free(hangs->blockages.items);
     free((void *)hangs->stalled.items);
-    *hangs = (struct tp_hangs){0};
 }

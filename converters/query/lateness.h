@@ -1,7 +1,25 @@
-// Follows the ranks' waits to their origin. The result points into its summary.
+// The one definition of a late rank, as docs/ranks.md states it, and its use on the ledgers of a job. Results
+// point into their summary.
 #pragma once
 
 #include "converters/query/waits.h"
+
+// Of a step. The alert and the queries in deploy/ repeat it, and a test compares them.
+#define TP_LATE_SHARE 0.05
+
+// What is known of a rank, for one step, or without ledgers for the whole run.
+struct tp_delay {
+    // How much longer its own time, which is all but communication, is than its peer's.
+    double excess_ns;
+    // The excess that counts: TP_LATE_SHARE of the step.
+    double least_ns;
+    // For how long the others wait for it. NAN if that is unknown, and then the deviation among the peers
+    // stands in for it, if they are enough to have one.
+    double held_ns;
+    double deviation_ns;
+};
+
+bool tp_is_late(struct tp_delay delay);
 
 struct tp_late_rank {
     const struct tp_member *member;
@@ -26,11 +44,12 @@ struct tp_lateness {
     double moving_ns;
 };
 
-struct tp_lateness tp_find_lateness(const struct tp_summary *summary);
+// share is TP_LATE_SHARE, unless a smaller change of the step is to be explained.
+struct tp_lateness tp_find_lateness(const struct tp_summary *summary, double share);
 void tp_lateness_release(struct tp_lateness *lateness);
 
-// Whether waiting could have shown that the member is late.
-static inline bool tp_waits_with_others(const struct tp_member *member)
+// Whether its ledger can show that it is late.
+static inline bool tp_may_be_late(const struct tp_member *member)
 {
-    return member->communication_ns > 0;
+    return member->communication_ns > 0 && member->process->header->rank >= 0;
 }

@@ -1,11 +1,9 @@
 #include "converters/query/losses.h"
 
-#include "converters/util/buffer.h"
-
 // Takes up to wanted out of pool.
 static uint64_t take(uint64_t *pool, uint64_t wanted)
 {
-    uint64_t taken = wanted < *pool ? wanted : *pool;
+    uint64_t taken = TP_MIN(wanted, *pool);
     *pool -= taken;
     return taken;
 }
@@ -36,8 +34,8 @@ void tp_loss_totals_add(struct tp_loss_totals *losses, const struct tp_process_s
 struct tp_loss_totals tp_summary_losses(const struct tp_summary *summary)
 {
     struct tp_loss_totals losses = {0};
-    for (size_t i = 0; i < summary->processes.count; i++)
-        tp_loss_totals_add(&losses, summary->processes.items[i]);
+    TP_EACH(process, summary->processes)
+        tp_loss_totals_add(&losses, *process);
     return losses;
 }
 

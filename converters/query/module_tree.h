@@ -6,8 +6,9 @@
 struct tp_module_node {
     // Within its parent, and from the root: "mlp" and "layers.*.mlp". Where some layers differ from the
     // others, "layers.[0-2,4-7]". A root has its class, and work without a module a name in parentheses.
-    char *name;
-    char *path;
+    // Both are temporary text.
+    const char *name;
+    const char *path;
     // From the profile's names, and "" if it is unknown.
     const char *class_name;
     // How many siblings it stands for. 0 if the recording does not tell them apart.

@@ -1,9 +1,8 @@
 #include "converters/query/operator_profile.h"
 
 #include "converters/knowledge/naming.h"
-#include "converters/profile/query.h"
 
-#include <math.h>
+#include <assert.h>
 
 // A kernel that seems to move its tensors this many times faster than memory allows touches only a part of
 // them. Below that, the cache can explain it.
@@ -86,18 +85,24 @@ struct tp_measures tp_effort_of_moving(double bytes, double ns, const struct tp_
 
 static void add_process(struct tp_operator_profile *profile, const struct tp_process_summary *process)
 {
-    const struct tp_gpu_peak *peak = tp_peak_of(gpu_of(process));
-    struct tp_table rows = {0};
+    const Tpagent__Device *gpu = gpu_of(process);
+    const struct tp_gpu_peak *peak = tp_peak_of(gpu);
+    bool alike =
+        gpu && (!profile->processes || (profile->gpu_model && strcmp(profile->gpu_model, gpu->model) == 0));
+    profile->gpu_model = alike ? gpu->model : NULL;
+    profile->peak = alike ? peak : NULL;
+    profile->example = profile->processes++ ? profile->example : process;
+    profile->steps += process->operators.steps;
+
+    TP_SCOPED(tp_table) rows = {0};
     tp_add_rows(&rows, process, TP_OPERATOR_ROWS, TP_BY_ALL, TP_IN_ANY_STAGE);
-    struct tp_table calls = tp_table_group(&rows, NULL, by_call);
+    TP_SCOPED(tp_table) calls = tp_table_group(&rows, NULL, by_call);
     TP_EACH(row, rows.rows) {
         struct tp_key call = by_call(NULL, row);
         derive_work(row, tp_table_row(&calls, &call)->sum, peak);
     }
     tp_table_merge(&profile->storage, &rows);
     tp_add_rows(&profile->regions, process, TP_REGION_ROWS, TP_BY_ALL, TP_IN_ANY_STAGE);
-    tp_table_release(&calls);
-    tp_table_release(&rows);
 }
 
 static void add_kernels(struct tp_operator_profile *profile, const struct tp_summary *summary)
@@ -118,25 +123,6 @@ static int quality_of(const struct tp_process_summary *process)
     return process->operators.steps <= 0 ? 1 : process->operators.warm_up ? 2 : 3;
 }
 
-static void count_process(struct tp_operator_profile *profile, const struct tp_process_summary *process)
-{
-    const Tpagent__Device *gpu = gpu_of(process);
-    bool alike =
-        gpu && (!profile->processes || (profile->gpu_model && strcmp(profile->gpu_model, gpu->model) == 0));
-    profile->gpu_model = alike ? gpu->model : NULL;
-    profile->peak = alike ? tp_peak_of(gpu) : NULL;
-    profile->example = profile->processes++ ? profile->example : process;
-    profile->steps += process->operators.steps;
-}
-
-static int rows_by_falling_time(const void *left, const void *right)
-{
-    const struct tp_row *a = *(const struct tp_row *const *)left;
-    const struct tp_row *b = *(const struct tp_row *const *)right;
-    int order = TP_COMPARE(b->sum.ns, a->sum.ns);
-    return order ? order : TP_COMPARE(a, b);
-}
-
 static int regions_by_falling_calls(const void *left, const void *right)
 {
     const struct tp_row *a = left, *b = right;
@@ -150,12 +136,9 @@ struct tp_operator_profile tp_profile_operators(const struct tp_summary *summary
     int best = 1;
     TP_EACH(process, summary->processes)
         best = TP_MAX(best, quality_of(*process));
-    TP_EACH(process, summary->processes) {
-        if (quality_of(*process) == best) {
-            count_process(&profile, *process);
+    TP_EACH(process, summary->processes)
+        if (quality_of(*process) == best)
             add_process(&profile, *process);
-        }
-    }
     if (!profile.example)
         add_kernels(&profile, summary);
     tp_table_per_step(&profile.storage);
@@ -165,7 +148,7 @@ struct tp_operator_profile tp_profile_operators(const struct tp_summary *summary
         TP_PUSH(profile.all.rows, row);
     }
     profile.all.sum = tp_table_total(&profile.storage);
-    TP_SORT(profile.all.rows, rows_by_falling_time);
+    TP_SORT_BY(row, profile.all.rows, -(*row)->sum.ns);
     TP_SORT(profile.regions.rows, regions_by_falling_calls);
     return profile;
 }
@@ -188,27 +171,24 @@ struct tp_operator_groups tp_group_operators(struct tp_names *names, const struc
                                              tp_grouping *key_of)
 {
     struct tp_operator_groups groups = {0};
-    struct tp_map positions = {0};
-    for (size_t i = 0; i < whole->rows.count; i++) {
-        const struct tp_row *row = whole->rows.items[i];
-        struct tp_key key = key_of(names, row);
-        const struct tp_map_entry *entry = tp_map_put(&positions, &key, sizeof key);
-        size_t position = (size_t)(entry - positions.entries.items);
-        if (position == groups.list.count)
-            TP_PUSH(groups.list, (struct tp_operator_group){.key = key});
-        struct tp_operator_group *group = &groups.list.items[position];
-        // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a new position was pushed just above.
-        TP_PUSH(group->rows, row);
-        tp_measures_add(&group->sum, &row->sum, 1);
+    TP_SCOPED(tp_table) sums = {0};
+    TP_EACH(row, whole->rows) {
+        struct tp_key key = key_of(names, *row);
+        size_t position = tp_table_position(&sums, &key);
+        struct tp_operator_group *group = position < groups.list.count ? &groups.list.items[position] : TP_APPEND(groups.list);
+        tp_measures_add(&sums.rows.items[position].sum, &(*row)->sum, 1);
+        group->key = key;
+        group->sum = sums.rows.items[position].sum;
+        TP_PUSH(group->rows, *row);
     }
-    tp_map_release(&positions);
+    assert(tp_adds_up(tp_table_total(&sums).ns, whole->sum.ns, whole->sum.ns));
     TP_SORT(groups.list, groups_by_falling_time);
     return groups;
 }
 
 void tp_operator_groups_release(struct tp_operator_groups *groups)
 {
-    for (size_t i = 0; i < groups->list.count; i++)
-        free(groups->list.items[i].rows.items);
+    TP_EACH(group, groups->list)
+        free(group->rows.items);
     free(groups->list.items);
 }

@@ -1,7 +1,6 @@
 // Figures for each rank's GPU, with stragglers and missing ranks. The result points into the summary.
 #pragma once
 
-#include "converters/profile/summary.h"
 #include "converters/query/lateness.h"
 
 // One GPU of one rank of one run. Processes without a rank each have their own.
@@ -18,12 +17,15 @@ struct tp_rank {
     uint64_t communication_ns;
     uint64_t busy_ns;
     uint64_t idle_ns;
+    // Compute time after warm-up and in all, scaled up where it was recorded in windows.
+    double estimated_ns[2];
     // Its compute time against the median of its run's ranks: 0.2 is 20% more.
     double excess;
+    // It is late by tp_is_late.
     bool straggler;
     // That of a process of it that has communication in its steps, or NULL.
     const struct tp_member *member;
-    // Set if others wait for it. Only where no ledger can tell is a straggler one that computes longer.
+    // Set if it is the ledgers that show it to be late.
     const struct tp_late_rank *late;
     bool ended_cleanly;
 };
@@ -37,8 +39,7 @@ struct tp_missing_ranks {
 
 struct tp_ranks {
     // By run, rank and GPU.
-    struct tp_rank *items;
-    size_t count;
+    TP_ARRAY(struct tp_rank);
     struct tp_missing_ranks *missing;
     size_t missing_count;
     struct tp_lateness lateness;

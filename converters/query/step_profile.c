@@ -3,7 +3,6 @@
 #include "converters/knowledge/naming.h"
 
 #include <assert.h>
-#include <math.h>
 
 // GPUs whose steps differ by more than this factor run different loops, and their mean would be neither's.
 #define LIKE_STEPS 2.0
@@ -57,7 +56,7 @@ static void group_by_identity(struct tp_table *table, struct tp_names *names)
 {
     tp_table_sort(table);
     struct tp_table groups = {.steps = table->steps};
-    TP_ARRAY(struct tp_key) largest = {0};
+    TP_FREED TP_ARRAY(struct tp_key) largest = {0};
     TP_EACH(row, table->rows) {
         struct tp_key identity = tp_cause_identity(names, row->key);
         tp_table_add(&groups, &identity, row);
@@ -69,7 +68,6 @@ static void group_by_identity(struct tp_table *table, struct tp_names *names)
         groups.rows.items[i].key = largest.items[i];
         groups.rows.items[i].sum.steps = fmin(1, groups.rows.items[i].sum.steps);
     }
-    free(largest.items);
     tp_table_release(table);
     tp_table_sort(&groups);
     *table = groups;
@@ -96,63 +94,56 @@ static void choose_leader(struct tp_step_profile *profile, const struct tp_summa
     profile->has_steps = profile->leader != NULL;
 }
 
-static void add_gpu(struct tp_step_profile *profile, const struct tp_process_summary *process,
-                    const struct tp_gpu_ledger *ledger)
+// The rows of that GPU, without their device. The caller releases them.
+static struct tp_table rows_of(const struct tp_packed_table *packed, uint32_t device)
 {
-    struct tp_row row = {0};
-    profile->gpus++;
-    TP_EACH(stored, process->tables[TP_STEP_ROWS].rows) {
-        if (stored->key->device != ledger->device)
+    struct tp_table table = {0};
+    TP_EACH(stored, packed->rows) {
+        if (stored->key->device != device)
             continue;
-        tp_unpack_row(&process->tables[TP_STEP_ROWS], stored, &row);
-        tp_stats_merge(row.key.outlier ? &profile->outliers : &profile->durations, &row.stats);
+        struct tp_row *row = TP_APPEND(table.rows);
+        tp_unpack_row(packed, stored, row);
+        row->key.device = 0;
     }
+    return table;
+}
+
+// entries gets the whole ledger by entry, and the profile's costs all of it but compute.
+static void add_gpu(struct tp_step_profile *profile, struct tp_table *entries,
+                    const struct tp_process_summary *process, const struct tp_gpu_ledger *ledger)
+{
+    TP_SCOPED(tp_table) steps = rows_of(&process->tables[TP_STEP_ROWS], ledger->device);
+    TP_EACH(row, steps.rows)
+        tp_stats_merge(row->key.outlier ? &profile->outliers : &profile->durations, &row->stats);
     bool is_whole = profile->has_steps ? ledger->accounted > 0 : !tp_is_windowed(process->header);
-    if (is_whole && !process->header->n_kernel_globs) {
-        profile->has_ledger = true;
-        profile->costs.steps += (double)ledger->accounted;
-        TP_EACH(stored, process->tables[TP_LEDGER_ROWS].rows) {
-            if (stored->key->device != ledger->device)
-                continue;
-            tp_unpack_row(&process->tables[TP_LEDGER_ROWS], stored, &row);
-            row.key.device = 0;
-            tp_table_add(&profile->costs, &row.key, &row);
-        }
+    if (!is_whole || process->header->n_kernel_globs)
+        return;
+    profile->has_ledger = true;
+    entries->steps = profile->costs.steps += (double)ledger->accounted;
+    TP_SCOPED(tp_table) costs = rows_of(&process->tables[TP_LEDGER_ROWS], ledger->device);
+    TP_EACH(row, costs.rows) {
+        struct tp_key entry = tp_by_entry(NULL, row);
+        tp_table_add(entries, &entry, row);
+        if (row->key.cause != TP_CAUSE_COMPUTE)
+            tp_table_add(&profile->costs, &row->key, row);
     }
-    tp_stats_release(&row.stats);
 }
 
 // Returns whether any ledger of the process counts.
-static bool add_gpus(struct tp_step_profile *profile, const struct tp_process_summary *process)
+static bool add_gpus(struct tp_step_profile *profile, struct tp_table *entries,
+                     const struct tp_process_summary *process)
 {
-    size_t before = profile->gpus;
+    size_t counted = 0;
     struct tp_gpu_ledgers ledgers = tp_process_ledgers(process);
-    for (size_t i = 0; i < ledgers.count; i++) {
-        if (tp_profile_has(profile, &ledgers.items[i]))
-            add_gpu(profile, process, &ledgers.items[i]);
-        else
-            profile->other_gpus++;
+    TP_EACH(ledger, ledgers) {
+        if (tp_profile_has(profile, ledger)) {
+            add_gpu(profile, entries, process, ledger);
+            counted++;
+        }
     }
-    return profile->gpus > before;
-}
-
-// Sets the entries from the costs, and then takes compute out of those.
-static void sum_entries(struct tp_step_profile *profile)
-{
-    struct tp_table entries = tp_table_group(&profile->costs, NULL, tp_by_entry),
-                    rest = {.steps = entries.steps};
-    tp_table_per_step(&entries);
-    TP_EACH(row, entries.rows) {
-        profile->ns[tp_entry_of(row->key.cause)] = row->sum.ns;
-        profile->runs += row->key.cause == TP_CAUSE_COMPUTE ? row->sum.count : 0;
-        profile->hidden_ns += row->sum.hidden_ns;
-    }
-    TP_EACH(row, profile->costs.rows)
-        if (row->key.cause != TP_CAUSE_COMPUTE)
-            tp_table_add(&rest, &row->key, row);
-    tp_table_release(&entries);
-    tp_table_release(&profile->costs);
-    profile->costs = rest;
+    profile->gpus += counted;
+    profile->other_gpus += ledgers.count - counted;
+    return counted > 0;
 }
 
 struct tp_step_profile tp_summary_steps(const struct tp_summary *summary)
@@ -163,10 +154,11 @@ struct tp_step_profile tp_summary_steps(const struct tp_summary *summary)
             return profile;
     profile.sought = summary->processes.count > 0;
     choose_leader(&profile, summary);
+    TP_SCOPED(tp_table) entries = {0};
     double sampled = 0;
     TP_EACH(process, summary->processes) {
         const struct tp_step_coverage *steps = &(*process)->steps;
-        if (!add_gpus(&profile, *process))
+        if (!add_gpus(&profile, &entries, *process))
             continue;
         profile.steady_steps += steps->steady;
         if (steps->sample_period_ns)
@@ -180,7 +172,12 @@ struct tp_step_profile tp_summary_steps(const struct tp_summary *summary)
         profile.count = (profile.durations.count + profile.gpus / 2) / profile.gpus;
         profile.accounted = (tp_whole(profile.costs.steps) + profile.gpus / 2) / profile.gpus;
     }
-    sum_entries(&profile);
+    tp_table_per_step(&entries);
+    TP_EACH(row, entries.rows) {
+        profile.ns[tp_entry_of(row->key.cause)] = row->sum.ns;
+        profile.runs += row->key.cause == TP_CAUSE_COMPUTE ? row->sum.count : 0;
+        profile.hidden_ns += row->sum.hidden_ns;
+    }
     group_by_identity(&profile.costs, summary->names);
     group_by_identity(&profile.calls, summary->names);
     assert(tp_adds_up(profile.ns[TP_ENTRY_COMPUTE] + tp_table_total(&profile.costs).ns,

@@ -1,13 +1,14 @@
+// A channel is what a fixed set of ranks does together: a communicator's collectives, or the sends from one
+// rank to another. Each rank's side of it has two bounded lists of pieces (collect/channels.h): blocks of
+// consecutive operations, and a sample of single ones. The pieces that all sides have give the share of a
+// side's time that is waiting, and the ledger turns that share into time in a step.
 #include "converters/query/waits.h"
 
 #include "converters/collect/channels.h"
 #include "converters/knowledge/nccl.h"
-#include "converters/query/step_profile.h"
 
-#include <math.h>
-
-// Of a channel's waiting. If no rank is to blame for this much, the lateness moves around.
-#define STEADY_BLAME 0.6
+// Of a channel's waiting. If no rank causes this much, the lateness moves around.
+#define STEADY_HOLDER_SHARE 0.6
 
 enum {
     KEPT_HOLDERS = 3,
@@ -24,8 +25,8 @@ struct side {
 
 // A piece that all sides have.
 struct common_piece {
-    uint64_t key;
-    uint32_t tag;
+    // As it is on the side that was read last.
+    struct tp_piece piece;
     uint64_t least_ns;
     double sum_ns;
     // The side on which it was shortest.
@@ -34,92 +35,74 @@ struct common_piece {
 
 // The blocks of a channel, or its sample, over all sides.
 struct match {
-    const struct side *sides;
-    size_t side_count;
     bool by_blocks;
     uint32_t shift;
     TP_ARRAY(struct common_piece) common;
     double matched_ns;
-    double waiting_ns;
-    // The sides that are most to blame, and the share of the first.
+    // The sides that cause most waiting, and the share of the first.
     size_t holders[KEPT_HOLDERS];
     double top_share;
-    TP_ARRAY(struct tp_piece) pieces;
 };
 
-static void read_pieces(struct match *match, size_t side)
+// Drops the common pieces that the side lacks, and gives the others its durations and tags.
+static void read_side(struct match *match, const Tpagent__Channel *channel, bool is_first)
 {
-    const Tpagent__Channel *channel = match->sides[side].channel;
     const Tpagent__Pieces *from = match->by_blocks ? channel->blocks : channel->sample;
-    match->pieces.count = 0;
-    for (size_t i = 0; i < from->n_key; i++)
-        TP_PUSH(match->pieces, (struct tp_piece){from->key[i], from->duration_ns[i], from->tag[i]});
+    size_t count = from->n_key, at = 0, kept = 0;
+    TP_FREED struct tp_piece *pieces = tp_alloc(count, sizeof *pieces);
+    for (size_t i = 0; i < count; i++)
+        pieces[i] = (struct tp_piece){from->key[i], from->duration_ns[i], from->tag[i]};
     if (match->by_blocks)
-        match->pieces.count =
-            tp_widen_blocks(match->pieces.items, match->pieces.count, match->shift - channel->block_shift);
-}
-
-// The piece of the side last read that has the key, or NULL. Keys must rise from call to call.
-static const struct tp_piece *seek(const struct match *match, size_t *position, uint64_t key)
-{
-    while (*position < match->pieces.count && match->pieces.items[*position].key < key)
-        ++*position;
-    return *position < match->pieces.count && match->pieces.items[*position].key == key
-               ? &match->pieces.items[*position]
-               : NULL;
-}
-
-static void intersect(struct match *match, size_t side)
-{
-    read_pieces(match, side);
-    for (size_t i = 0; !side && i < match->pieces.count; i++)
-        TP_PUSH(match->common, (struct common_piece){.key = match->pieces.items[i].key,
-                                                     .tag = match->pieces.items[i].tag,
-                                                     .least_ns = UINT64_MAX});
-    size_t kept = 0, position = 0;
-    for (size_t i = 0; i < match->common.count; i++) {
-        struct common_piece common = match->common.items[i];
-        const struct tp_piece *piece = seek(match, &position, common.key);
-        if (!piece || (match->by_blocks && piece->tag != common.tag))
+        count = tp_widen_blocks(pieces, count, match->shift - channel->block_shift);
+    for (size_t i = 0; is_first && i < count; i++)
+        TP_PUSH(match->common, (struct common_piece){pieces[i], .least_ns = UINT64_MAX});
+    TP_EACH(common, match->common) {
+        while (at < count && pieces[at].key < common->piece.key)
+            at++;
+        if (at == count || pieces[at].key != common->piece.key ||
+            (match->by_blocks && pieces[at].tag != common->piece.tag))
             continue;
-        common.last = piece->duration_ns < common.least_ns ? side : common.last;
-        common.least_ns = TP_MIN(common.least_ns, piece->duration_ns);
-        common.sum_ns += (double)piece->duration_ns;
-        match->common.items[kept++] = common;
+        common->piece = pieces[at];
+        match->common.items[kept++] = *common;
     }
     match->common.count = kept;
 }
 
-static void find_holders(struct match *match)
+static void find_holders(struct match *match, size_t side_count)
 {
-    double *blames = tp_alloc(match->side_count, sizeof *blames);
-    for (size_t i = 0; i < match->common.count; i++) {
-        const struct common_piece *piece = &match->common.items[i];
-        double waiting_ns = piece->sum_ns - (double)match->side_count * (double)piece->least_ns;
-        blames[piece->last] += waiting_ns;
-        match->waiting_ns += waiting_ns;
-        match->matched_ns += piece->sum_ns;
+    TP_FREED double *held_ns = tp_alloc(side_count, sizeof *held_ns);
+    double all_ns = 0;
+    TP_EACH(common, match->common) {
+        double waiting_ns = common->sum_ns - (double)side_count * (double)common->least_ns;
+        held_ns[common->last] += waiting_ns;
+        all_ns += waiting_ns;
+        match->matched_ns += common->sum_ns;
     }
     for (size_t place = 0; place < KEPT_HOLDERS; place++) {
         size_t top = 0;
-        for (size_t side = 1; side < match->side_count; side++)
-            top = blames[side] > blames[top] ? side : top;
-        match->holders[place] = blames[top] > 0 ? top : SIZE_MAX;
+        for (size_t side = 1; side < side_count; side++)
+            top = held_ns[side] > held_ns[top] ? side : top;
+        match->holders[place] = held_ns[top] > 0 ? top : SIZE_MAX;
         if (!place)
-            match->top_share = blames[top] > 0 ? blames[top] / match->waiting_ns : 1;
-        blames[top] = 0;
+            match->top_share = held_ns[top] > 0 ? held_ns[top] / all_ns : 1;
+        held_ns[top] = 0;
     }
-    free(blames);
 }
 
 static struct match match_pieces(const struct side *sides, size_t count, bool by_blocks)
 {
-    struct match match = {.sides = sides, .side_count = count, .by_blocks = by_blocks};
-    for (size_t i = 0; i < count; i++)
-        match.shift = TP_MAX(match.shift, sides[i].channel->block_shift);
-    for (size_t i = 0; i < count; i++)
-        intersect(&match, i);
-    find_holders(&match);
+    struct match match = {.by_blocks = by_blocks};
+    for (size_t side = 0; side < count; side++)
+        match.shift = TP_MAX(match.shift, sides[side].channel->block_shift);
+    for (size_t side = 0; side < count; side++) {
+        read_side(&match, sides[side].channel, side == 0);
+        TP_EACH(common, match.common) {
+            common->last = common->piece.duration_ns < common->least_ns ? side : common->last;
+            common->least_ns = TP_MIN(common->least_ns, common->piece.duration_ns);
+            common->sum_ns += (double)common->piece.duration_ns;
+        }
+    }
+    find_holders(&match, count);
     return match;
 }
 
@@ -131,15 +114,13 @@ struct shares {
     double held[KEPT_HOLDERS];
 };
 
-static struct shares shares_of(struct match *match, size_t side, struct tp_member *member)
+static struct shares shares_of(struct match *match, const Tpagent__Channel *channel, struct tp_member *member)
 {
     struct shares shares = {0};
     double total_ns = 0;
-    size_t position = 0;
-    read_pieces(match, side);
-    for (size_t i = 0; i < match->common.count; i++) {
-        const struct common_piece *common = &match->common.items[i];
-        const struct tp_piece *piece = seek(match, &position, common->key);
+    read_side(match, channel, false);
+    TP_EACH(common, match->common) {
+        const struct tp_piece *piece = &common->piece;
         double waiting_ns = (double)(piece->duration_ns - common->least_ns);
         total_ns += (double)piece->duration_ns;
         shares.waiting += waiting_ns;
@@ -164,11 +145,8 @@ static struct shares shares_of(struct match *match, size_t side, struct tp_membe
 // The time that the side's channel takes of a step, hidden or not.
 static double step_part_ns(const struct tp_member *member, const Tpagent__Channel *channel)
 {
-    if (member->step_ns <= 0 || !channel->all_channels_ns)
-        return 0;
-    struct tp_gpu_ledger ledger = tp_busiest_ledger(member->process);
-    return (member->communication_ns + (double)ledger.hidden_ns / (double)ledger.accounted) *
-           (double)channel->total_ns / (double)channel->all_channels_ns;
+    double all_ns = member->communication_ns + member->hidden_ns;
+    return channel->all_channels_ns ? all_ns * (double)channel->total_ns / (double)channel->all_channels_ns : 0;
 }
 
 static void match_channel(struct tp_waits *waits, const struct side *sides, size_t count)
@@ -181,31 +159,29 @@ static void match_channel(struct tp_waits *waits, const struct side *sides, size
         members[i] = sides[i].member;
     }
     // Blocks miss no rare long wait, but they match only where the ranks recorded the same operations.
-    struct match *blaming = blocks.matched_ns > fmax(sample.matched_ns, total_ns / 2) ? &blocks : &sample;
+    struct match *best = blocks.matched_ns > fmax(sample.matched_ns, total_ns / 2) ? &blocks : &sample;
     bool is_collective = !sides[0].channel->sender;
-    for (size_t i = 0; blaming->common.count && i < count; i++) {
+    for (size_t i = 0; best->common.count && i < count; i++) {
         struct tp_member *member = &waits->members[sides[i].member];
         double part_ns = step_part_ns(member, sides[i].channel);
-        struct shares sampled = shares_of(&sample, i, member);
-        struct shares blamed = blaming == &sample ? sampled : shares_of(&blocks, i, member);
+        struct shares sampled = shares_of(&sample, sides[i].channel, member);
+        struct shares shares = best == &sample ? sampled : shares_of(&blocks, sides[i].channel, member);
         member->matched = true;
         // Within a block, waits for different ranks cancel out.
-        bool moves = sample.top_share < STEADY_BLAME;
-        double waiting = moves ? fmax(sampled.waiting, blamed.waiting) : blamed.waiting;
+        bool moves = sample.top_share < STEADY_HOLDER_SHARE;
+        double waiting = moves ? fmax(sampled.waiting, shares.waiting) : shares.waiting;
         member->waiting_ns += part_ns * waiting;
         member->rooted_ns += part_ns * fmin(sampled.rooted, waiting);
         member->moving_ns += is_collective && moves ? part_ns * (sampled.waiting - sampled.rooted) : 0;
         for (size_t place = 0; place < KEPT_HOLDERS; place++)
-            if (blamed.held[place] > 0)
-                TP_PUSH(member->holds, (struct tp_hold){sides[blaming->holders[place]].member,
-                                                        part_ns * blamed.held[place]});
+            if (shares.held[place] > 0)
+                TP_PUSH(member->holds, (struct tp_hold){sides[best->holders[place]].member,
+                                                        part_ns * shares.held[place]});
         if (is_collective && count > member->widest.count)
             member->widest = (struct tp_group_members){members, count};
     }
     free(sample.common.items);
-    free(sample.pieces.items);
     free(blocks.common.items);
-    free(blocks.pieces.items);
 }
 
 static int by_channel(const struct side *a, const struct side *b)
@@ -224,20 +200,38 @@ static int by_channel_and_member(const void *left, const void *right)
     return order ? order : TP_COMPARE(a->member, b->member);
 }
 
-static void measure_step(struct tp_member *member)
+// The ledger's mean step, without the first few of the slow ones. Its two rows are the own time and the
+// communication.
+static struct tp_table mean_step(const struct tp_gpu_ledger *ledger, const struct tp_slow_steps *slow, size_t left_out)
 {
-    struct tp_gpu_ledger ledger = tp_busiest_ledger(member->process);
-    if (!ledger.accounted || member->process->header->n_kernel_globs)
-        return;
-    double own_ns = (double)tp_entries_sum(ledger.ns) - (double)ledger.ns[TP_ENTRY_COMMUNICATION];
-    member->step_ns = (double)tp_entries_sum(ledger.ns) / (double)ledger.accounted;
-    member->communication_ns = (double)ledger.ns[TP_ENTRY_COMMUNICATION] / (double)ledger.accounted;
-    struct tp_slow_steps slow = tp_slow_steps(member->process, ledger.device);
+    struct tp_table step = {.steps = (double)(ledger->accounted - left_out)};
+    for (size_t entry = 0; entry < TP_ENTRIES; entry++) {
+        struct tp_key key = {.cause = entry == TP_ENTRY_COMMUNICATION ? TP_CAUSE_COMMUNICATION : TP_CAUSE_COMPUTE};
+        struct tp_measures *sum = &tp_table_row(&step, &key)->sum;
+        sum->hidden_ns = (double)ledger->hidden_ns;
+        sum->ns += (double)ledger->ns[entry];
+        for (size_t i = 0; i < left_out; i++)
+            sum->ns -= (double)slow->items[i].ns[entry];
+    }
+    tp_table_per_step(&step);
+    return step;
+}
+
+struct tp_member tp_measure_member(struct tp_process_summary *process)
+{
+    struct tp_gpu_ledger ledger = tp_busiest_ledger(process);
+    if (!ledger.accounted || process->header->n_kernel_globs)
+        return (struct tp_member){.process = process};
+    struct tp_slow_steps slow = tp_slow_steps(process, ledger.device);
     size_t unusual = TP_MIN(slow.count, (size_t)MOST_UNUSUAL_STEPS);
     unusual = TP_MIN(unusual, ledger.accounted / STEPS_FOR_EACH_UNUSUAL);
-    for (const struct tp_step_ledger *step = slow.items; step < slow.items + unusual; step++)
-        own_ns -= (double)tp_entries_sum(step->ns) - (double)step->ns[TP_ENTRY_COMMUNICATION];
-    member->usual_own_ns = own_ns / (double)(ledger.accounted - unusual);
+    TP_SCOPED(tp_table) mean = mean_step(&ledger, &slow, 0);
+    TP_SCOPED(tp_table) usual = mean_step(&ledger, &slow, unusual);
+    return (struct tp_member){.process = process,
+                              .step_ns = tp_table_total(&mean).ns,
+                              .communication_ns = mean.rows.items[1].sum.ns,
+                              .hidden_ns = mean.rows.items[1].sum.hidden_ns,
+                              .usual_own_ns = usual.rows.items[0].sum.ns};
 }
 
 // Waiting that compute hides costs nothing, and operations that share a kernel wait together.
@@ -249,18 +243,18 @@ static void limit_to_ledger(struct tp_member *member)
     member->waiting_ns *= scale;
     member->moving_ns *= scale;
     member->rooted_ns *= scale;
-    for (size_t i = 0; i < member->holds.count; i++)
-        member->holds.items[i].ns *= scale;
+    TP_EACH(hold, member->holds)
+        hold->ns *= scale;
 }
 
 struct tp_waits tp_match_collectives(const struct tp_summary *summary)
 {
     struct tp_waits waits = {.members = tp_alloc(summary->processes.count, sizeof *waits.members),
                              .count = summary->processes.count};
-    TP_ARRAY(struct side) sides = {0};
+    TP_FREED TP_ARRAY(struct side) sides = {0};
     for (size_t i = 0; i < waits.count; i++) {
-        struct tp_process_summary *process = waits.members[i].process = summary->processes.items[i];
-        measure_step(&waits.members[i]);
+        struct tp_process_summary *process = summary->processes.items[i];
+        waits.members[i] = tp_measure_member(process);
         if (!process->job)
             continue;
         waits.members[i].operations =
@@ -277,7 +271,6 @@ struct tp_waits tp_match_collectives(const struct tp_summary *summary)
     }
     for (size_t i = 0; i < waits.count; i++)
         limit_to_ledger(&waits.members[i]);
-    free(sides.items);
     return waits;
 }
 
@@ -287,5 +280,4 @@ void tp_waits_release(struct tp_waits *waits)
         free(waits->members[i].holds.items);
     free(waits->members);
     tp_arena_release(&waits->memory);
-    *waits = (struct tp_waits){0};
 }

@@ -1,4 +1,4 @@
-// Matches collectives across ranks, and charges each rank's waiting to the rank that came last.
+// Matches collectives across ranks, and attributes each rank's waiting to the rank that came last.
 //
 // An operation ends on all its ranks at nearly one moment. So the rank on which it was shortest came last,
 // that duration is its transfer, and the rest of every other rank's is waiting. No two clocks are compared.
@@ -32,6 +32,7 @@ struct tp_member {
     double step_ns;
     // That of the ledger, which leaves out what compute hides.
     double communication_ns;
+    double hidden_ns;
     // The step without communication, and without its few slowest steps, which can be any rank's bad luck.
     double usual_own_ns;
     // Whether any of its operations was matched. The rest is 0 otherwise.
@@ -55,6 +56,9 @@ struct tp_waits {
     size_t count;
     struct tp_arena memory;
 };
+
+// From its ledger alone, and so unmatched.
+struct tp_member tp_measure_member(struct tp_process_summary *process);
 
 struct tp_waits tp_match_collectives(const struct tp_summary *summary);
 void tp_waits_release(struct tp_waits *waits);
