@@ -91,7 +91,8 @@ void tp_job_collector_frame(struct tp_job_collector *collector, const Tpagent__F
         if (sample->time_ns < collector->process->steps.steady_from_ns ||
             sample->device >= TP_MAX_SUMMARY_DEVICES)
             continue;
-        struct tp_gpu_state *state = tp_map_value(&collector->gpus, &sample->device, sizeof sample->device, sizeof *state);
+        struct tp_gpu_state *state =
+            tp_map_value(&collector->gpus, &sample->device, sizeof sample->device, sizeof *state);
         tp_gpu_state_add(state, sample);
     }
 }

@@ -1,5 +1,5 @@
-#include "converters/commands/cli/command.h"
 #include "converters/metrics/metrics.h"
+#include "converters/commands/cli/command.h"
 #include "converters/util/output.h"
 
 #include <sys/stat.h>

@@ -79,8 +79,8 @@ static struct tp_finding explain_costs(const struct side *late, const struct sid
 // The compute kernels of a step, by name, shape and the user's line.
 static struct tp_table step_kernels(const struct side *side)
 {
-    TP_SCOPED(tp_table) rows =
-        tp_query(&side->alone, TP_KERNEL_ROWS, TP_BY(kernel) | TP_BY(shape) | TP_BY(stack), TP_IN_STEADY);
+    TP_SCOPED(tp_table)
+    rows = tp_query(&side->alone, TP_KERNEL_ROWS, TP_BY(kernel) | TP_BY(shape) | TP_BY(stack), TP_IN_STEADY);
     // Steady rows hold more than the ledger's steps, so their runs tell how many they amount to.
     struct tp_table kernels = {.steps = fmax(tp_table_observed(&rows).count, 1) / side->steps.runs};
     TP_EACH(row, rows.rows) {
@@ -119,7 +119,8 @@ static struct tp_finding explain_by_gpu(const struct side *late, const struct si
         return (struct tp_finding){"clock", .title = tp_buffer_temporary(&title)};
     }
     if (tp_has_more_company(&usual, &slow))
-        return (struct tp_finding){"shared_gpu", .title = "its kernels are slower, and another process is on its GPU"};
+        return (struct tp_finding){"shared_gpu",
+                                   .title = "its kernels are slower, and another process is on its GPU"};
     return (struct tp_finding){0};
 }
 
@@ -156,13 +157,15 @@ struct tp_finding tp_explain_lateness(struct tp_names *names, const struct tp_la
     double excess_ns[TP_ENTRIES];
     for (size_t entry = 0; entry < TP_ENTRIES; entry++)
         excess_ns[entry] = late.steps.ns[entry] - peer.steps.ns[entry];
-    struct tp_finding finding = excess_ns[TP_ENTRY_COMPUTE] > excess_ns[TP_ENTRY_COPY] + excess_ns[TP_ENTRY_IDLE]
-                                    ? explain_compute(&late, &peer, excess_ns[TP_ENTRY_COMPUTE])
-                                    : explain_costs(&late, &peer);
+    struct tp_finding finding =
+        excess_ns[TP_ENTRY_COMPUTE] > excess_ns[TP_ENTRY_COPY] + excess_ns[TP_ENTRY_IDLE]
+            ? explain_compute(&late, &peer, excess_ns[TP_ENTRY_COMPUTE])
+            : explain_costs(&late, &peer);
     finding.entry = TP_ENTRY_COMMUNICATION;
     finding.ns = rank->held_ns;
-    finding.title = tp_text("rank %d on %s holds the others for %s a step: %s", process->header->rank,
-                            tp_quoted(process->header->host), tp_duration_figure(rank->held_ns).text, finding.title);
+    finding.title =
+        tp_text("rank %d on %s holds the others for %s a step: %s", process->header->rank,
+                tp_quoted(process->header->host), tp_duration_figure(rank->held_ns).text, finding.title);
     tp_step_profile_release(&late.steps);
     tp_step_profile_release(&peer.steps);
     return finding;

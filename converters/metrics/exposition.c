@@ -190,7 +190,8 @@ static void write_top_kernels(struct tp_buffer *out, const struct metric *metric
     kernels.count = TP_MIN(kernels.count, (size_t)TOP_KERNELS);
     TP_EACH(entry, kernels) {
         const struct tp_kernel_counters *kernel = entry->value;
-        write_sample(out, metric, job, entry->key, metric->figure == TP_COUNTER_RUNS ? kernel->runs : kernel->ns);
+        write_sample(out, metric, job, entry->key,
+                     metric->figure == TP_COUNTER_RUNS ? kernel->runs : kernel->ns);
     }
 }
 
@@ -202,7 +203,8 @@ static void write_slowest_ranks(struct tp_buffer *out, const struct metric *metr
     TP_SCOPED(tp_map) written = {0};
     TP_EACH(status, job->statuses) {
         TP_FREED char *rank = tp_sprintf("%" PRId64, status->rank);
-        if (status->own_step > 0 && written.entries.count < TOP_RANKS && tp_map_add(&written, rank, strlen(rank)))
+        if (status->own_step > 0 && written.entries.count < TOP_RANKS &&
+            tp_map_add(&written, rank, strlen(rank)))
             write_sample(out, metric, job, rank, status->own_step * TP_NS_PER_SECOND);
     }
 }
@@ -219,30 +221,48 @@ static const struct metric metrics[] = {
     {"tpagent_runs_total", TP_COUNTER_RUNS, .help = "Observed kernel runs."},
     {"tpagent_estimated_gpu_seconds_total", TP_COUNTER_ESTIMATED_NS,
      .help = "Time of kernel runs, estimated from the windows where there are any."},
-    {"tpagent_busy_seconds_total", TP_COUNTER_BUSY_NS, .help = "Recorded time with a kernel or copy running, summed over GPUs."},
-    {"tpagent_idle_seconds_total", TP_COUNTER_IDLE_NS, .help = "Recorded time with nothing running, summed over GPUs."},
-    {"tpagent_recording_seconds_total", TP_COUNTER_RECORDING_NS, .help = "Time during which recording was on, summed over processes."},
-    {"tpagent_elapsed_seconds_total", TP_COUNTER_ELAPSED_NS, .help = "Time since the agent started, summed over processes."},
+    {"tpagent_busy_seconds_total", TP_COUNTER_BUSY_NS,
+     .help = "Recorded time with a kernel or copy running, summed over GPUs."},
+    {"tpagent_idle_seconds_total", TP_COUNTER_IDLE_NS,
+     .help = "Recorded time with nothing running, summed over GPUs."},
+    {"tpagent_recording_seconds_total", TP_COUNTER_RECORDING_NS,
+     .help = "Time during which recording was on, summed over processes."},
+    {"tpagent_elapsed_seconds_total", TP_COUNTER_ELAPSED_NS,
+     .help = "Time since the agent started, summed over processes."},
     {"tpagent_lost_runs_total", 0, .help = "Kernel runs that were lost.", "cause", loss_causes, TP_COUNTERS},
-    {"tpagent_kernel_seconds_total", TP_COUNTER_GPU_NS, .help = "Observed time of each of a job's top kernels.", "kernel", .write = write_top_kernels},
-    {"tpagent_kernel_runs_total", TP_COUNTER_RUNS, .help = "Observed runs of each of a job's top kernels.", "kernel", .write = write_top_kernels},
+    {"tpagent_kernel_seconds_total", TP_COUNTER_GPU_NS,
+     .help = "Observed time of each of a job's top kernels.", "kernel", .write = write_top_kernels},
+    {"tpagent_kernel_runs_total", TP_COUNTER_RUNS, .help = "Observed runs of each of a job's top kernels.",
+     "kernel", .write = write_top_kernels},
     {"tpagent_steps_total", TP_COUNTER_STEPS, .help = "Timed steady steps, summed over GPUs."},
     {"tpagent_step_seconds_total", TP_COUNTER_STEP_NS, .help = "The time of those steps."},
-    {"tpagent_ledger_steps_total", TP_COUNTER_LEDGER_STEPS, .help = "The steps that were recorded whole, and so have a ledger."},
-    {"tpagent_ledger_seconds_total", TP_COUNTER_ENTRY_NS, .help = "The time of those steps, by what the GPU did.", "entry", tp_entry_names, TP_ENTRIES},
-    {"tpagent_ledger_idle_seconds_total", TP_COUNTER_CAUSE_NS, .help = "The idle time of those steps, by its cause.", "cause", tp_cause_names, TP_CAUSES},
+    {"tpagent_ledger_steps_total", TP_COUNTER_LEDGER_STEPS,
+     .help = "The steps that were recorded whole, and so have a ledger."},
+    {"tpagent_ledger_seconds_total", TP_COUNTER_ENTRY_NS,
+     .help = "The time of those steps, by what the GPU did.", "entry", tp_entry_names, TP_ENTRIES},
+    {"tpagent_ledger_idle_seconds_total", TP_COUNTER_CAUSE_NS,
+     .help = "The idle time of those steps, by its cause.", "cause", tp_cause_names, TP_CAUSES},
     {"tpagent_busy_ratio", BUSY_RATIO, .help = "The busy share of the job's recorded time so far."},
-    {"tpagent_coverage_ratio", COVERAGE_RATIO, .help = "The share of the job's time so far during which recording was on."},
+    {"tpagent_coverage_ratio", COVERAGE_RATIO,
+     .help = "The share of the job's time so far during which recording was on."},
     {"tpagent_processes", PROCESSES, .help = "The job's processes among the inputs."},
     {"tpagent_device_faults", TP_COUNTER_FAULTS, .help = "The job's processes whose GPU reported a fault."},
-    {"tpagent_seconds_since_last_step", SINCE_LAST_STEP_NS, .help = "Since any live process of the job ended a step."},
+    {"tpagent_seconds_since_last_step", SINCE_LAST_STEP_NS,
+     .help = "Since any live process of the job ended a step."},
     {"tpagent_stalled_processes", STALLED, .help = "Live processes without progress for TPAGENT_HANG_AFTER."},
-    {"tpagent_rank_own_step_seconds", .help = "The latest steps without their communication, for the job's slowest ranks.", "rank", .write = write_slowest_ranks},
-    {"tpagent_window_step_seconds", LATEST_STEP_NS, .help = "The mean step in the latest window, and in the two before it.", "window", window_ages, 2},
-    {"tpagent_window_ledger_seconds", WINDOW_STEP + TP_COUNTER_ENTRY_NS, .help = "The mean step of the latest three windows, by what the GPU did.", "entry", tp_entry_names, TP_ENTRIES},
-    {"tpagent_window_idle_seconds", WINDOW_STEP + TP_COUNTER_CAUSE_NS, .help = "Its idle time, by cause.", "cause", tp_cause_names, TP_CAUSES},
+    {"tpagent_rank_own_step_seconds",
+     .help = "The latest steps without their communication, for the job's slowest ranks.", "rank",
+     .write = write_slowest_ranks},
+    {"tpagent_window_step_seconds", LATEST_STEP_NS,
+     .help = "The mean step in the latest window, and in the two before it.", "window", window_ages, 2},
+    {"tpagent_window_ledger_seconds", WINDOW_STEP + TP_COUNTER_ENTRY_NS,
+     .help = "The mean step of the latest three windows, by what the GPU did.", "entry", tp_entry_names,
+     TP_ENTRIES},
+    {"tpagent_window_idle_seconds", WINDOW_STEP + TP_COUNTER_CAUSE_NS, .help = "Its idle time, by cause.",
+     "cause", tp_cause_names, TP_CAUSES},
     {"tpagent_window_busy_ratio", WINDOW_BUSY_RATIO, .help = "The mean busy share of those windows."},
-    {"tpagent_window_lost_ratio", WINDOW_LOST_RATIO, .help = "The share of their kernel runs that were lost."},
+    {"tpagent_window_lost_ratio", WINDOW_LOST_RATIO,
+     .help = "The share of their kernel runs that were lost."},
 };
 
 static void declare(struct tp_buffer *out, const char *name, const char *help)
@@ -260,7 +280,8 @@ static void write_node_gauge(struct tp_buffer *out, const char *name, const char
 static int by_latest_activity(const void *left, const void *right)
 {
     const struct job *a = *(struct job *const *)left, *b = *(struct job *const *)right;
-    return a->active != b->active ? TP_COMPARE(b->active, a->active) : strcmp(a->counted->label, b->counted->label);
+    return a->active != b->active ? TP_COMPARE(b->active, a->active)
+                                  : strcmp(a->counted->label, b->counted->label);
 }
 
 static void release_job(void *value)
@@ -294,7 +315,8 @@ void tp_metrics_write(const struct tp_metrics_state *state, uint64_t skipped, in
             (metric->write ? metric->write : write_figures)(out, metric, *job);
     }
     write_node_gauge(out, "tpagent_jobs_omitted", "Jobs left out to bound the number of series.", omitted);
-    write_node_gauge(out, "tpagent_skipped_inputs", "Files and frames that the last call could not read.", skipped);
+    write_node_gauge(out, "tpagent_skipped_inputs", "Files and frames that the last call could not read.",
+                     skipped);
     write_node_gauge(out, "tpagent_metrics_timestamp_seconds", "When this file was written.", (uint64_t)now);
     tp_map_free(&jobs, release_job);
 }

@@ -44,7 +44,8 @@ struct tp_kernel_counters *tp_kernel_counters(struct tp_counters *counters, cons
 }
 
 // Adds what the kernels have beyond those of floor.
-static void add_kernels_above(struct tp_counters *sum, const struct tp_map *kernels, const struct tp_map *floor)
+static void add_kernels_above(struct tp_counters *sum, const struct tp_map *kernels,
+                              const struct tp_map *floor)
 {
     TP_EACH(entry, kernels->entries) {
         const struct tp_kernel_counters *kernel = entry->value, *counted = tp_map_get_text(floor, entry->key);
@@ -54,7 +55,8 @@ static void add_kernels_above(struct tp_counters *sum, const struct tp_map *kern
     }
 }
 
-static void add_larger_kernels(struct tp_counters *sum, const struct tp_counters *a, const struct tp_counters *b)
+static void add_larger_kernels(struct tp_counters *sum, const struct tp_counters *a,
+                               const struct tp_counters *b)
 {
     add_kernels_above(sum, &a->kernels, &(struct tp_map){0});
     add_kernels_above(sum, &b->kernels, &a->kernels);

@@ -1,5 +1,6 @@
-// Adds what is new in the inputs to the state. A trace is read from its bookmarks on, and its counters grow by
-// what that brings. A summary is read whole, once for each version of its file, and raises its own counters.
+// Adds what is new in the inputs to the state. A trace is read from its bookmarks on, and its counters grow
+// by what that brings. A summary is read whole, once for each version of its file, and raises its own
+// counters.
 #include "converters/metrics/metrics.h"
 
 #include "common/clock.h"
@@ -27,7 +28,8 @@ struct update {
     struct tp_metrics_state *state;
     struct tp_trace *trace;
     int64_t now;
-    // Of each trace and summary. Losses are settled last, since a summary can bring the runs that a trace lacks.
+    // Of each trace and summary. Losses are settled last, since a summary can bring the runs that a trace
+    // lacks.
     TP_ARRAY(struct totals {
         struct tp_counted_process *entry;
         uint64_t written_runs;
@@ -40,7 +42,9 @@ struct update {
 static struct tp_counted_process *entry_of(struct tp_metrics_state *state, const Tpagent__Header *header)
 {
     TP_FREED char *id = tp_valid_utf8(header->process);
-    TP_FREED char *job = tp_metric_label(header->job[0] ? header->job : header->run[0] ? header->run : "none");
+    TP_FREED char *job = tp_metric_label(header->job[0]   ? header->job
+                                         : header->run[0] ? header->run
+                                                          : "none");
     return tp_counted_process(state, id, job);
 }
 

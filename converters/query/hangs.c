@@ -1,6 +1,6 @@
 // Each communicator is looked at alone, through the last state that each of its ranks wrote. The explanations
-// are tried from the surest down: the ranks asked for different operations, one is dead, one has not asked yet,
-// or all have. A rank that is missing from one operation because it waits in another is not the origin.
+// are tried from the surest down: the ranks asked for different operations, one is dead, one has not asked
+// yet, or all have. A rank that is missing from one operation because it waits in another is not the origin.
 #include "converters/query/hangs.h"
 
 #include "common/clock.h"

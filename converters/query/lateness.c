@@ -72,8 +72,8 @@ static struct tp_late_rank *attribute_waits(const struct tp_waits *waits)
     return ranks;
 }
 
-// The member with the median own time, and of two the faster: in the group, or without one in the run. medians
-// remembers the answers, since thousands of ranks ask the same.
+// The member with the median own time, and of two the faster: in the group, or without one in the run.
+// medians remembers the answers, since thousands of ranks ask the same.
 static const struct tp_member *peer_of(const struct tp_waits *waits, struct tp_map *medians,
                                        struct tp_group_members group, const char *run)
 {

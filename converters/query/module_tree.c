@@ -1,5 +1,5 @@
-// First each module gets a place in an exact tree, by its path. Then, from the roots down, siblings that differ
-// only in their numbers and take about as long become one, and so do their children of one name.
+// First each module gets a place in an exact tree, by its path. Then, from the roots down, siblings that
+// differ only in their numbers and take about as long become one, and so do their children of one name.
 #include "converters/query/module_tree.h"
 
 #include "converters/util/temporary.h"
@@ -86,7 +86,8 @@ static void add_row(struct builder *builder, const struct tp_row *row)
     const struct tp_call *call = row->key.module;
     const char *outside = row->key.phase == TP_PHASE_OPTIMIZER ? "(optimizer)" : "(outside modules)";
     const char *root = call ? root_of(call)->function : tp_names_text(builder->names, outside);
-    struct module *module = place_module(builder, root, call && call->caller ? call->function : NULL, MAX_DEPTH);
+    struct module *module =
+        place_module(builder, root, call && call->caller ? call->function : NULL, MAX_DEPTH);
     module->own_ns += row->sum.ns;
     for (; module; module = module->parent)
         tp_measures_add(&module->sum, &row->sum, 1);
@@ -188,10 +189,12 @@ static struct tp_module_node fold_layers(struct module **layers, size_t count, b
         name = name_of_some(layers, count);
     for (size_t i = 1; i < count; i++)
         absorb(layers[0], layers[i]);
-    return (struct tp_module_node){name, name, class_of(layers[0]), unnumbered ? 0 : count, .sum = layers[0]->sum};
+    return (struct tp_module_node){name, name, class_of(layers[0]), unnumbered ? 0 : count,
+                                   .sum = layers[0]->sum};
 }
 
-static void add_children(struct builder *builder, struct tp_module_node *node, struct module *module, size_t depth)
+static void add_children(struct builder *builder, struct tp_module_node *node, struct module *module,
+                         size_t depth)
 {
     merge_namesakes(module);
     TP_SORT(module->children, by_pattern_and_time);

@@ -9,7 +9,7 @@ struct tp_module_node {
     // Both are temporary text.
     const char *name;
     const char *path;
-    // From the profile's names, and "" if it is unknown.
+    // "" if it is unknown.
     const char *class_name;
     // How many siblings it stands for. 0 if the recording does not tell them apart.
     size_t layers;

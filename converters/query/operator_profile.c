@@ -174,14 +174,15 @@ struct tp_operator_groups tp_group_operators(struct tp_names *names, const struc
     TP_SCOPED(tp_table) sums = {0};
     TP_EACH(row, whole->rows) {
         struct tp_key key = key_of(names, *row);
-        size_t position = tp_table_position(&sums, &key);
-        struct tp_operator_group *group = position < groups.list.count ? &groups.list.items[position] : TP_APPEND(groups.list);
-        tp_measures_add(&sums.rows.items[position].sum, &(*row)->sum, 1);
+        const struct tp_row *sum = tp_table_add(&sums, &key, *row);
+        size_t position = (size_t)(sum - sums.rows.items);
+        struct tp_operator_group *group =
+            position < groups.list.count ? &groups.list.items[position] : TP_APPEND(groups.list);
         group->key = key;
-        group->sum = sums.rows.items[position].sum;
+        group->sum = sum->sum;
         TP_PUSH(group->rows, *row);
     }
-    assert(tp_adds_up(tp_table_total(&sums).ns, whole->sum.ns, whole->sum.ns));
+    assert(whole->sum.ns == 0 || tp_adds_up(tp_table_total(&sums).ns, whole->sum.ns, whole->sum.ns));
     TP_SORT(groups.list, groups_by_falling_time);
     return groups;
 }

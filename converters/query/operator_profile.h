@@ -41,6 +41,7 @@ struct tp_operator_profile {
 struct tp_operator_profile tp_profile_operators(const struct tp_summary *summary);
 void tp_operator_profile_release(struct tp_operator_profile *profile);
 
+// whole may have rows alone, and no sum.
 struct tp_operator_groups tp_group_operators(struct tp_names *names, const struct tp_operator_group *whole,
                                              tp_grouping *key_of);
 void tp_operator_groups_release(struct tp_operator_groups *groups);

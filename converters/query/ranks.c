@@ -37,7 +37,8 @@ static double sampling_scale(const struct tp_process_summary *process)
     return observed > 0 ? tp_table_total(&all).ns / observed : 1;
 }
 
-static struct tp_rank rank_of(const struct tp_member *member, const struct tp_device_summary *device, bool steady)
+static struct tp_rank rank_of(const struct tp_member *member, const struct tp_device_summary *device,
+                              bool steady)
 {
     const struct tp_process_summary *process = member->process;
     const Tpagent__Device *gpu = tp_process_gpu(process, device->index);
@@ -130,7 +131,8 @@ static struct peer peer_of(const struct tp_rank *ranks, size_t count, size_t spa
 // Without ledgers, compute is all that is known of a rank's own time.
 static bool computes_longer(double ns, struct peer peer)
 {
-    return peer.ns > 0 && tp_is_late((struct tp_delay){ns - peer.ns, TP_LATE_SHARE * peer.ns, NAN, peer.deviation_ns});
+    return peer.ns > 0 &&
+           tp_is_late((struct tp_delay){ns - peer.ns, TP_LATE_SHARE * peer.ns, NAN, peer.deviation_ns});
 }
 
 static void mark_stragglers(struct tp_rank *ranks, size_t count)
@@ -158,7 +160,8 @@ static void find_missing(struct tp_ranks *all, size_t *capacity, const struct tp
         uint32_t rank = i < count ? TP_MIN((uint32_t)ranks[i].process->header->rank, world_size) : world_size;
         if (rank > expected) {
             all->missing = tp_grow(all->missing, capacity, all->missing_count + 1, sizeof *all->missing);
-            all->missing[all->missing_count++] = (struct tp_missing_ranks){ranks->process->run, expected, rank - 1};
+            all->missing[all->missing_count++] =
+                (struct tp_missing_ranks){ranks->process->run, expected, rank - 1};
         }
         expected = rank < world_size ? rank + 1 : world_size;
     }

@@ -146,7 +146,8 @@ static struct shares shares_of(struct match *match, const Tpagent__Channel *chan
 static double step_part_ns(const struct tp_member *member, const Tpagent__Channel *channel)
 {
     double all_ns = member->communication_ns + member->hidden_ns;
-    return channel->all_channels_ns ? all_ns * (double)channel->total_ns / (double)channel->all_channels_ns : 0;
+    return channel->all_channels_ns ? all_ns * (double)channel->total_ns / (double)channel->all_channels_ns
+                                    : 0;
 }
 
 static void match_channel(struct tp_waits *waits, const struct side *sides, size_t count)
@@ -175,8 +176,8 @@ static void match_channel(struct tp_waits *waits, const struct side *sides, size
         member->moving_ns += is_collective && moves ? part_ns * (sampled.waiting - sampled.rooted) : 0;
         for (size_t place = 0; place < KEPT_HOLDERS; place++)
             if (shares.held[place] > 0)
-                TP_PUSH(member->holds, (struct tp_hold){sides[best->holders[place]].member,
-                                                        part_ns * shares.held[place]});
+                TP_PUSH(member->holds,
+                        (struct tp_hold){sides[best->holders[place]].member, part_ns * shares.held[place]});
         if (is_collective && count > member->widest.count)
             member->widest = (struct tp_group_members){members, count};
     }
@@ -200,13 +201,15 @@ static int by_channel_and_member(const void *left, const void *right)
     return order ? order : TP_COMPARE(a->member, b->member);
 }
 
-// The ledger's mean step, without the first few of the slow ones. Its two rows are the own time and the
-// communication.
-static struct tp_table mean_step(const struct tp_gpu_ledger *ledger, const struct tp_slow_steps *slow, size_t left_out)
+// The ledger's mean step, without the first few of the slow ones. It has two rows: compute, which stands for
+// all own time, and communication.
+static struct tp_table mean_step(const struct tp_gpu_ledger *ledger, const struct tp_slow_steps *slow,
+                                 size_t left_out)
 {
     struct tp_table step = {.steps = (double)(ledger->accounted - left_out)};
     for (size_t entry = 0; entry < TP_ENTRIES; entry++) {
-        struct tp_key key = {.cause = entry == TP_ENTRY_COMMUNICATION ? TP_CAUSE_COMMUNICATION : TP_CAUSE_COMPUTE};
+        struct tp_key key = {.cause =
+                                 entry == TP_ENTRY_COMMUNICATION ? TP_CAUSE_COMMUNICATION : TP_CAUSE_COMPUTE};
         struct tp_measures *sum = &tp_table_row(&step, &key)->sum;
         sum->hidden_ns = (double)ledger->hidden_ns;
         sum->ns += (double)ledger->ns[entry];
@@ -229,9 +232,9 @@ struct tp_member tp_measure_member(struct tp_process_summary *process)
     TP_SCOPED(tp_table) usual = mean_step(&ledger, &slow, unusual);
     return (struct tp_member){.process = process,
                               .step_ns = tp_table_total(&mean).ns,
-                              .communication_ns = mean.rows.items[1].sum.ns,
-                              .hidden_ns = mean.rows.items[1].sum.hidden_ns,
-                              .usual_own_ns = usual.rows.items[0].sum.ns};
+                              .communication_ns = mean.rows.items[TP_ENTRY_COMMUNICATION].sum.ns,
+                              .hidden_ns = mean.rows.items[TP_ENTRY_COMMUNICATION].sum.hidden_ns,
+                              .usual_own_ns = usual.rows.items[TP_ENTRY_COMPUTE].sum.ns};
 }
 
 // Waiting that compute hides costs nothing, and operations that share a kernel wait together.

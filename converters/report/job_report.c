@@ -3,6 +3,7 @@
 #include "converters/findings/reasons.h"
 #include "converters/knowledge/naming.h"
 #include "converters/profile/gpu_state.h"
+#include "converters/render/phrases.h"
 #include "converters/report/json_parts.h"
 #include "converters/util/units.h"
 
@@ -19,9 +20,9 @@ void tp_lateness_text(const struct tp_report *report, struct tp_page *page)
     const struct tp_lateness *lateness = &report->ranks.lateness;
     for (size_t i = 0; i < TP_MIN(lateness->late.count, (size_t)NAMED_RANKS); i++) {
         const struct tp_late_rank *late = &lateness->late.items[i];
-        struct tp_reason reason = tp_explain_lateness(report->summary->names, late);
+        struct tp_finding reason = tp_explain_lateness(report->summary->names, late);
         const struct tp_call *own = tp_user_call(reason.stack);
-        tp_page_line(page, TP_STYLE_ALERT, "Straggler: %s", reason.sentence);
+        tp_page_line(page, TP_STYLE_ALERT, "Straggler: %s", tp_plain(reason.title));
         if (own && own->source[0])
             tp_page_line(page, TP_STYLE_FAINT, "    %s", own->source);
         if (late->inferred)
@@ -31,7 +32,6 @@ void tp_lateness_text(const struct tp_report *report, struct tp_page *page)
             tp_page_line(page, TP_STYLE_FAINT,
                          "  %s ranks wait for it, some through other ranks that it holds.",
                          tp_count_figure(late->waiters).text);
-        free(reason.sentence);
     }
     if (lateness->late.count > NAMED_RANKS)
         tp_page_line(page, TP_STYLE_FAINT, "  and %zu more, which --by rank lists",
@@ -115,18 +115,17 @@ static void write_late_ranks(const struct tp_report *report, struct tp_json *jso
     tp_json_array(json, "late_ranks");
     for (size_t i = 0; i < report->ranks.lateness.late.count; i++) {
         const struct tp_late_rank *late = &report->ranks.lateness.late.items[i];
-        struct tp_reason reason =
-            i < EXPLAINED_RANKS ? tp_explain_lateness(report->summary->names, late) : (struct tp_reason){0};
+        struct tp_finding reason =
+            i < EXPLAINED_RANKS ? tp_explain_lateness(report->summary->names, late) : (struct tp_finding){0};
         tp_json_object(json, NULL);
         tp_identity_json(json, late->member->process);
         tp_json_double(json, "held_ns", late->held_ns);
         tp_json_bool(json, "inferred", late->inferred);
         tp_json_figure(json, "waiters", late->inferred ? NAN : (double)late->waiters);
         tp_json_string(json, "cause", reason.kind);
-        tp_json_string(json, "text", reason.sentence);
+        tp_json_string(json, "text", reason.title ? tp_plain(reason.title) : NULL);
         tp_call_json(json, "line", tp_user_call(reason.stack));
         tp_json_end_object(json);
-        free(reason.sentence);
     }
     tp_json_end_array(json);
 }

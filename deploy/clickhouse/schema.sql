@@ -48,7 +48,9 @@ ALTER TABLE tpagent_processes
     ADD COLUMN IF NOT EXISTS step_communication_ns Nullable(Float64),
     ADD COLUMN IF NOT EXISTS step_copy_ns Nullable(Float64),
     ADD COLUMN IF NOT EXISTS step_idle_ns Nullable(Float64),
-    ADD COLUMN IF NOT EXISTS step_idle_by_cause Map(LowCardinality(String), Float64);
+    ADD COLUMN IF NOT EXISTS step_idle_by_cause Map(LowCardinality(String), Float64),
+    -- What tells a late rank: a step without its communication, and without the few slowest steps.
+    ADD COLUMN IF NOT EXISTS step_usual_own_ns Nullable(Float64);
 
 -- One row for each kernel of each process. Counts and times are observed ones, also under a budget.
 CREATE OR REPLACE VIEW tpagent_kernels AS

@@ -72,12 +72,13 @@ groups:
         annotations:
           summary: "The GPUs of job {{ $labels.job_id }} are idle for {{ $value | humanizePercentage }} of each step, with the cause {{ $labels.cause }}; tpagent report names the line"
 
-      # The others wait in collectives for a rank whose own part of a step is longer than theirs.
+      # The others wait in collectives for a rank whose own part of a step is longer than theirs. A node
+      # exports only its slowest ranks, so the job's mean stands in for the median rank.
       - alert: TpagentLateRank
         expr: |
           max by (job_id, rank, instance) (tpagent_rank_own_step_seconds) > on (job_id) group_left ()
             sum by (job_id) (job_id:tpagent_ledger_seconds:mean{entry!="communication"})
-              + 0.1 * sum by (job_id) (job_id:tpagent_ledger_seconds:mean)
+              + 0.05 * sum by (job_id) (job_id:tpagent_ledger_seconds:mean)
         for: 15m
         labels: {severity: warning}
         annotations:

@@ -6,6 +6,7 @@ import time
 
 import pytest
 
+from support import ROOT
 from support.analysis import summarize
 from support.command import tpagent
 from support.jobs import ALL_REDUCE, BROADCAST, REDUCE, SIZE, TRANSFER_NS, all_reduce, new_rank, write_job
@@ -168,6 +169,39 @@ def test_the_metrics_of_a_live_job_show_the_late_rank_and_a_stall(tmp_path):
     }
     assert re.search(r'^tpagent_stalled_processes\{job_id="7".* 1$', text, re.MULTILINE)
     assert 25 < float(re.search(r"^tpagent_seconds_since_last_step\{.* (\S+)$", text, re.MULTILINE)[1]) < 150
+
+
+def test_one_slow_step_makes_a_rank_late_in_no_output(tmp_path):
+    trace = Trace(tmp_path)
+    ranks = [new_rank(trace, number, 3, job="7", wall_ns=time.time_ns()) for number in range(3)]
+    for step in range(30):
+        for number, rank in enumerate(ranks):
+            rank.process.run_python((200 if (step, number) == (20, 1) else 2) * MS, at(10, "next_batch"))
+            rank.compute("layer", 10 * MS)
+        all_reduce(ranks, 1)
+        for rank in ranks:
+            rank.process.step_mark("optimizer", rank.process.now_ns - 1000, 1000)
+    for rank in ranks:
+        rank.process.close(None)
+    found = report(tmp_path, "--by", "process")
+    assert found["late_ranks"] == []
+    usual_ns = pytest.approx([12 * MS] * 3, rel=0.01)
+    assert [row["step_usual_own_ns"] for row in found["rows"]] == usual_ns
+    gauges = re.findall(r"(?m)^tpagent_rank_own_step_seconds.* (\S+)$", tpagent("metrics", tmp_path).stdout)
+    assert [1e9 * float(seconds) for seconds in gauges] == usual_ns
+
+
+@pytest.mark.parametrize(
+    ("path", "words"),
+    [
+        ("prometheus/alerts.yml", "+ {} * sum by (job_id)"),
+        ("clickhouse/queries/late-ranks.sql", ">= {} * step_ns"),
+        ("clickhouse/queries/stragglers.sql", "slowdown >= 1 + {}\n"),
+    ],
+)
+def test_the_alert_and_the_queries_have_the_commands_threshold(path, words):
+    share = re.search(r"#define TP_LATE_SHARE (\S+)", (ROOT / "converters/query/lateness.h").read_text())[1]
+    assert words.format(share) in (ROOT / "deploy" / path).read_text()
 
 
 @pytest.mark.parametrize(("lines", "place"), [([35], "step (train.py:35)"), ([35, 36], "libtorch_cuda.so")])

@@ -32,10 +32,10 @@ tests:
       - {series: 'tpagent_ledger_seconds_total{job_id="bad",entry="compute"}', values: 0+40x120}
       - {series: 'tpagent_ledger_seconds_total{job_id="bad",entry="idle"}', values: 0+20x120}
       - {series: 'tpagent_ledger_idle_seconds_total{job_id="bad",cause="host_code"}', values: 0+20x120}
-      # A step takes 0.1 s at first, so the slowest ranks are 5% and 100% over it.
+      # A step takes 0.1 s at first, so the slowest ranks are 4% and 100% over it.
       - {series: 'tpagent_ledger_steps_total{job_id="good"}', values: 0+600x120}
       - {series: 'tpagent_ledger_steps_total{job_id="bad"}', values: 0+600x120}
-      - {series: 'tpagent_rank_own_step_seconds{job_id="good",rank="1"}', values: 0.105+0x120}
+      - {series: 'tpagent_rank_own_step_seconds{job_id="good",rank="1"}', values: 0.104+0x120}
       - {series: 'tpagent_rank_own_step_seconds{job_id="bad",rank="0"}', values: 0.09+0x120}
       - {series: 'tpagent_rank_own_step_seconds{job_id="bad",rank="1"}', values: 0.2+0x120}
       - {series: 'tpagent_seconds_since_last_step{job_id="good"}', values: 30+0x120}
@@ -79,8 +79,8 @@ tests:
       - {series: 'tpagent_window_ledger_seconds{job_id="bad",entry="compute"}', values: 0.06+0x60}
       - {series: 'tpagent_window_ledger_seconds{job_id="bad",entry="idle"}', values: 0.04+0x60}
       - {series: 'tpagent_window_idle_seconds{job_id="bad",cause="host_code"}', values: 0.04+0x60}
-      - {series: 'tpagent_rank_own_step_seconds{job_id="good",rank="1"}', values: 0.105+0x60}
-      - {series: 'tpagent_rank_own_step_seconds{job_id="bad",rank="1"}', values: 0.2+0x60}
+      - {series: 'tpagent_rank_own_step_seconds{job_id="good",rank="1"}', values: 0.104+0x60}
+      - {series: 'tpagent_rank_own_step_seconds{job_id="bad",rank="1"}', values: 0.106+0x60}
     promql_expr_test:
       - expr: count by (alertname, job_id) (ALERTS{alertstate="firing"})
         eval_time: 50m

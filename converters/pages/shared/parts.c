@@ -4,6 +4,7 @@
 #include "converters/knowledge/naming.h"
 #include "converters/knowledge/short_names.h"
 #include "converters/profile/query.h"
+#include "converters/render/phrases.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -152,9 +153,7 @@ static void write_rank(struct tp_json *json, struct tp_names *names, const struc
     tp_json_bool(json, "straggler", rank->straggler);
     tp_write_figure(json, "own", rank->member ? rank->member->step_ns - rank->member->communication_ns : NAN);
     tp_write_figure(json, "waiting", rank->member && rank->member->matched ? rank->member->waiting_ns : NAN);
-    char *sentence = rank->late ? tp_explain_lateness(names, rank->late).sentence : NULL;
-    tp_json_string(json, "late", sentence);
-    free(sentence);
+    tp_json_string(json, "late", rank->late ? tp_plain(tp_explain_lateness(names, rank->late).title) : NULL);
     tp_json_end_object(json);
 }
 

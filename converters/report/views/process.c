@@ -85,6 +85,8 @@ static void write_process(struct tp_json *json, const struct tp_report *report,
     struct tp_step_profile steps = tp_process_steps(report->summary->names, &process);
     tp_steps_json(json, "steps", &steps);
     tp_step_profile_release(&steps);
+    struct tp_member member = tp_measure_member(process);
+    tp_json_figure(json, "step_usual_own_ns", member.step_ns > 0 ? member.usual_own_ns : NAN);
     write_kernels_by_hash(json, report->summary->names, process);
     tp_json_end_object(json);
 }

@@ -1,4 +1,4 @@
--- Ranks whose compute kernels took over 5% longer than the same runs take on their run's median rank.
+-- Late ranks, by their kernels alone: those took 5% longer than the same runs take on their run's median rank.
 -- Means are compared, as ranks under a budget observe different numbers of runs. Communication kernels are left
 -- out, as the ranks that wait in them are the fast ones.
 SELECT job, run, rank, host, round(sum(rank_ns) / sum(runs * usual_ns), 3) AS slowdown
@@ -15,6 +15,6 @@ FROM
     GROUP BY job, run, rank, host, name
 )
 GROUP BY job, run, rank, host
-HAVING slowdown > 1.05
+HAVING slowdown >= 1 + 0.05
 ORDER BY slowdown DESC, run, rank
 LIMIT 100
