@@ -1,79 +1,61 @@
 #include "converters/findings/rank_findings.h"
 
 #include "converters/compare/cost.h"
-#include "converters/util/median.h"
+#include "converters/findings/phrase.h"
+#include "converters/query/lateness.h"
 
-#include <math.h>
+// A rank's step without its communication, on the workload's scale.
+static double own_ns(const struct tp_workload_run *run, const struct tp_member *member)
+{
+    return (member->step_ns - member->communication_ns) * run->steps.scale;
+}
 
-struct rank {
-    struct tp_process_summary *processes[TP_SIDES];
-    // Its step without communication.
-    double own_ns[TP_SIDES];
-};
-
-// From rank numbers to struct rank.
-static struct tp_map ranks_of(const struct tp_explanation *explanation)
+// By rank, each a struct tp_member.
+static struct tp_map ranks_with_ledgers(const struct tp_workload_run *run)
 {
     struct tp_map ranks = {0};
-    for (enum tp_side side = 0; side < TP_SIDES; side++) {
-        const struct tp_workload_run *run = explanation->runs[side];
-        for (size_t i = 0; i < run->summary.processes.count; i++) {
-            struct tp_process_summary **process = &run->summary.processes.items[i];
-            struct tp_step_profile profile = tp_process_steps(run->summary.names, process);
-            if (profile.has_steps && profile.has_ledger && profile.steady_steps &&
-                (*process)->header->rank >= 0) {
-                struct tp_map_entry *entry = tp_map_put(&ranks, &(*process)->header->rank, sizeof(int32_t));
-                struct rank *rank = entry->value = entry->value ? entry->value : tp_alloc(1, sizeof *rank);
-                rank->processes[side] = *process;
-                rank->own_ns[side] =
-                    (profile.mean_ns - profile.ns[TP_ENTRY_COMMUNICATION]) * run->steps.scale;
-            }
-            tp_step_profile_release(&profile);
-        }
+    TP_EACH(process, run->summary.processes) {
+        struct tp_member member = tp_measure_member(*process);
+        const int32_t *rank = &(*process)->header->rank;
+        if (member.step_ns > 0)
+            *(struct tp_member *)tp_map_value(&ranks, rank, sizeof *rank, sizeof member) = member;
     }
     return ranks;
 }
 
-// A collective runs until the last rank arrives, so one rank's delay shows as communication on all the
-// others. Returns that rank, or one without processes if no rank stands out.
-static struct rank late_rank(const struct tp_explanation *explanation, double effect_ns)
-{
-    struct tp_map ranks = ranks_of(explanation);
-    TP_ARRAY(double) growths = {0};
-    struct rank latest = {0};
-    double most_ns = fabs(effect_ns) / 2;
-    for (size_t i = 0; i < ranks.entries.count; i++) {
-        const struct rank *rank = ranks.entries.items[i].value;
-        if (!rank->processes[TP_BEFORE] || !rank->processes[TP_AFTER])
-            continue;
-        double growth_ns = explanation->direction * (rank->own_ns[TP_AFTER] - rank->own_ns[TP_BEFORE]);
-        TP_PUSH(growths, growth_ns);
-        latest = growth_ns > most_ns ? *rank : latest;
-        most_ns = fmax(most_ns, growth_ns);
-    }
-    // With two ranks, the median is half way to the late one.
-    if (growths.count < 2 || tp_median(growths.items, growths.count) > 0.7 * most_ns)
-        latest = (struct rank){0};
-    free(growths.items);
-    tp_map_free(&ranks, free);
-    return latest;
-}
-
 bool tp_find_late_rank(struct tp_explanation *explanation, double effect_ns,
-                       struct tp_process_summary *processes[TP_SIDES])
+                       struct tp_process_summary *processes[2])
 {
-    struct rank rank = late_rank(explanation, effect_ns);
-    if (!rank.processes[TP_AFTER])
-        return false;
-    const Tpagent__Header *header = rank.processes[TP_AFTER]->header;
-    struct tp_buffer title = {0};
-    tp_buffer_printf(&title, "The other ranks wait %s for rank %d on ",
-                     explanation->direction > 0 ? "longer" : "less", header->rank);
-    tp_quote(&title, header->host);
-    tp_buffer_text(&title, ". Its own part of a step: ");
-    tp_say_durations(&title, rank.own_ns[TP_BEFORE], rank.own_ns[TP_AFTER]);
-    tp_add_finding(explanation, TP_ENTRY_COMMUNICATION, &title, rank.own_ns[TP_BEFORE],
-                   rank.own_ns[TP_AFTER]);
-    memcpy(processes, rank.processes, sizeof rank.processes);
-    return true;
+    bool got_slower = explanation->direction > 0;
+    enum tp_side slower = got_slower ? TP_AFTER : TP_BEFORE;
+    const struct tp_workload_run *slow = explanation->runs[slower], *fast = explanation->runs[!slower];
+    double share =
+        fmin(TP_LATE_SHARE, explanation->least_ns / (slow->steps.profile.mean_ns * slow->steps.scale));
+    TP_SCOPED(tp_lateness) lateness = tp_find_lateness(&slow->summary, share);
+    TP_SCOPED(tp_map) fast_ranks = ranks_with_ledgers(fast);
+    TP_EACH(late, lateness.late) {
+        const Tpagent__Header *header = late->member->process->header;
+        const struct tp_member *twin = tp_map_get(&fast_ranks, &header->rank, sizeof header->rank);
+        const struct tp_member *peers_twin =
+            tp_map_get(&fast_ranks, &late->peer->process->header->rank, sizeof header->rank);
+        if (!twin || !peers_twin)
+            continue;
+        double slow_ns = own_ns(slow, late->member), fast_ns = own_ns(fast, twin);
+        double peers_change_ns = own_ns(slow, late->peer) - own_ns(fast, peers_twin);
+        // It may be as late in both runs, or all ranks may have changed alike.
+        if (slow_ns - fast_ns <= fmax(fabs(effect_ns) / 2, peers_change_ns + explanation->least_ns))
+            continue;
+        processes[slower] = late->member->process;
+        processes[!slower] = twin->process;
+        double before_ns = got_slower ? fast_ns : slow_ns, after_ns = got_slower ? slow_ns : fast_ns;
+        const char *title =
+            tp_text("The other ranks wait %s for rank %d on %s. Its own part of a step: %s",
+                    got_slower ? "longer" : "less", header->rank,
+                    tp_quoted(processes[TP_AFTER]->header->host), tp_durations_phrase(before_ns, after_ns));
+        struct tp_buffer phrase = {0};
+        tp_buffer_text(&phrase, title);
+        tp_add_finding(explanation, TP_ENTRY_COMMUNICATION, &phrase, before_ns, after_ns);
+        return true;
+    }
+    return false;
 }

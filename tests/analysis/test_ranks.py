@@ -171,6 +171,27 @@ def test_the_metrics_of_a_live_job_show_the_late_rank_and_a_stall(tmp_path):
     assert 25 < float(re.search(r"^tpagent_seconds_since_last_step\{.* (\S+)$", text, re.MULTILINE)[1]) < 150
 
 
+@pytest.mark.parametrize(
+    ("late", "named"),
+    [({1: 40, 2: 80}, ["2"]), ({0: 40, 1: 80, 2: 40, 3: 40}, [])],
+    ids=["another", "all alike"],
+)
+def test_diff_names_the_rank_that_became_late_and_not_one_that_stayed_so(tmp_path, late, named):
+    runs = write_job(tmp_path / "a", 4, late={1: 40}), write_job(tmp_path / "b", 4, late=late)
+    for pair, words in ((runs, "longer"), (runs[::-1], "less")):
+        assert re.findall(rf"ranks wait {words} for rank (\d)", tpagent("diff", *pair).stdout) == named
+
+
+def test_diff_names_the_rank_behind_a_change_that_is_too_small_for_report(tmp_path):
+    for night in range(8):
+        job = write_job(tmp_path / str(night), 4, wall_ns=10**18 + night * 10**14)
+        summarize(tmp_path / "history" / f"{night}.tps", job)
+    new = write_job(tmp_path / "new", 4, slower={2: 1.05}, wall_ns=11 * 10**17)
+    assert report(new)["late_ranks"] == []
+    text = tpagent("diff", tmp_path / "history", new, "--fail-above", "2%", status=3).stdout
+    assert "ranks wait longer for rank 2" in text
+
+
 def test_one_slow_step_makes_a_rank_late_in_no_output(tmp_path):
     trace = Trace(tmp_path)
     ranks = [new_rank(trace, number, 3, job="7", wall_ns=time.time_ns()) for number in range(3)]

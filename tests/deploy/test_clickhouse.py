@@ -286,6 +286,9 @@ def test_a_released_database_with_steps_keeps_its_rows_and_takes_new_ones(empty,
     everything = "SELECT * FROM tpagent_processes FINAL ORDER BY process"
     before = database.select(everything)
     assert any(row["step_idle_by_cause"] for row in before)
+    # Loaded again, its sums may differ in their last digit.
+    for row in before:
+        row["step_idle_by_cause"] = pytest.approx(row["step_idle_by_cause"], rel=1e-9)
     database(*first, *summaries * ("load" in first))
     assert [{name: row[name] for name in before[0]} for row in database.select(everything)] == before
     assert " 1 loaded" in database("load", *summaries, stepping).stdout
