@@ -99,8 +99,9 @@ static double slower_ns(const struct tp_table *late, struct tp_table *peer)
     double ns = 0;
     TP_EACH(row, late->rows) {
         const struct tp_row *usual = tp_table_find(peer, &row->key);
-        double runs = usual ? fmin(row->sum.count, usual->sum.count) : 0;
-        ns += runs > 0 ? runs * (tp_stats_mean(&row->stats) - tp_stats_mean(&usual->stats)) : 0;
+        if (usual)
+            ns += fmin(row->sum.count, usual->sum.count) *
+                  (tp_stats_mean(&row->stats) - tp_stats_mean(&usual->stats));
     }
     return ns;
 }

@@ -167,7 +167,7 @@ struct tp_step_profile tp_summary_steps(const struct tp_summary *summary)
         if (!profile.has_steps || steps->call_steps)
             tp_add_rows(&profile.calls, *process, TP_HOST_CALL_ROWS, TP_BY_ALL, TP_IN_ANY_STAGE);
     }
-    if (profile.has_steps) {
+    if (profile.has_steps && profile.gpus) {
         profile.mean_ns = tp_stats_mean(&profile.durations);
         profile.count = (profile.durations.count + profile.gpus / 2) / profile.gpus;
         profile.accounted = (tp_whole(profile.costs.steps) + profile.gpus / 2) / profile.gpus;
