@@ -18,8 +18,7 @@ static void add_gap(struct tp_busy_time *busy, const struct tp_busy_inputs *inpu
 {
     // Work that was launched before a pause still runs in it, so only a gap in which one ends was not
     // observed.
-    const struct tp_period *pause =
-        inputs->unseen->list.count ? tp_periods_meeting(inputs->unseen, busy->until_ns, end_ns) : NULL;
+    const struct tp_period *pause = tp_periods_meeting(inputs->unseen, busy->until_ns, end_ns);
     if (pause && pause->end_ns <= end_ns)
         return;
     busy->activity.idle_ns += end_ns - busy->until_ns;
@@ -47,7 +46,8 @@ static void add_late(struct tp_busy_time *busy, const struct tp_work *work)
     busy->first_ns = work->start_ns;
 }
 
-void tp_busy_add(struct tp_busy_time *busy, const struct tp_busy_inputs *inputs, const struct tp_work *work)
+void tp_busy_add_any(struct tp_busy_time *busy, const struct tp_busy_inputs *inputs,
+                     const struct tp_work *work)
 {
     if (!busy->has_started)
         busy->first_ns = busy->until_ns = work->start_ns;

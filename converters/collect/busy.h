@@ -26,4 +26,22 @@ struct tp_busy_time {
 
 // Work must come by its start. What comes too late for that is placed approximately, and adds to
 // uncertain_ns.
-void tp_busy_add(struct tp_busy_time *busy, const struct tp_busy_inputs *inputs, const struct tp_work *work);
+void tp_busy_add_any(struct tp_busy_time *busy, const struct tp_busy_inputs *inputs,
+                     const struct tp_work *work);
+
+// The same, and quick for work that follows a short gap, as nearly all does.
+static inline void tp_busy_add(struct tp_busy_time *busy, const struct tp_busy_inputs *inputs,
+                               const struct tp_work *work)
+{
+    // This wraps around for work that begins earlier. Until all gaps are kept, the last has no length.
+    uint64_t gap_ns = work->start_ns - busy->until_ns;
+    if (gap_ns >= busy->activity.gaps[TP_KEPT_GAPS - 1].duration_ns || busy->has_open_gap ||
+        inputs->unseen->list.count) {
+        tp_busy_add_any(busy, inputs, work);
+        return;
+    }
+    busy->activity.idle_ns += gap_ns;
+    busy->activity.busy_ns += work->end_ns - work->start_ns;
+    busy->latest_ns = work->start_ns;
+    busy->until_ns = work->end_ns;
+}

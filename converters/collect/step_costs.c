@@ -55,11 +55,11 @@ void tp_costs_discard(struct tp_step_costs *costs)
 bool tp_costs_add_up(const struct tp_step_costs *costs, const struct tp_cause_index *causes,
                      const struct tp_step_ledger *step)
 {
-    uint64_t ns[TP_ENTRIES] = {0};
+    // Compute kernels that run side by side each have their whole time here.
+    uint64_t ns[TP_ENTRIES] = {[TP_ENTRY_COMPUTE] = step->ns[TP_ENTRY_COMPUTE]};
     TP_EACH(cause, costs->touched)
-        ns[tp_entry_of(tp_cause_at(causes, *cause)->cause)] += costs->sums.items[*cause].open.ns;
-    // Kernels that run side by side each have their whole time here.
-    ns[TP_ENTRY_COMPUTE] = step->ns[TP_ENTRY_COMPUTE];
+        if (tp_cause_at(causes, *cause)->cause != TP_CAUSE_COMPUTE)
+            ns[tp_entry_of(tp_cause_at(causes, *cause)->cause)] += costs->sums.items[*cause].open.ns;
     return memcmp(ns, step->ns, sizeof ns) == 0;
 }
 

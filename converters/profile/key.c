@@ -2,42 +2,41 @@
 
 #include "converters/util/memory.h"
 
-static const char *const stage_names[TP_STAGES + 1] = {"steady", "warm_up", "autotuning"};
-const char *const tp_model_phase_names[TP_MODEL_PHASES + 1] = {"unknown", "forward", "recomputation",
-                                                               "backward", "optimizer"};
-const char *const tp_entry_names[TP_ENTRIES + 1] = {"compute", "communication", "copy", "idle"};
-const char *const tp_cause_names[TP_CAUSES + 1] = {
+const char *const tp_model_phase_names[TP_MODEL_PHASES] = {"unknown", "forward", "recomputation", "backward",
+                                                           "optimizer"};
+const char *const tp_entry_names[TP_ENTRIES] = {"compute", "communication", "copy", "idle"};
+const char *const tp_cause_names[TP_CAUSES] = {
     "unknown",     "compute",        "communication", "copy",      "host_code",          "wait",
     "launch_rate", "launch_latency", "loading",       "allocator", "garbage_collection", "gil"};
 
 _Static_assert(sizeof(void *) == sizeof(uint64_t) && TP_DIMENSIONS <= 64, "a word and a bit for each");
 
-// Summaries store these names, so they never change.
+// Tag 1 is that of the entry, which a summary stores beside the cause.
 const struct tp_dimension tp_dimensions[TP_DIMENSIONS] = {
-    [TP_DIMENSION(kernel)] = {"kernel", TP_TEXT},
-    [TP_DIMENSION(build)] = {"build", TP_FACTS},
-    [TP_DIMENSION(shape)] = {"shape", TP_FACTS},
-    [TP_DIMENSION(scalars)] = {"scalars", TP_FACTS},
-    [TP_DIMENSION(stack)] = {"stack", TP_CALL},
-    [TP_DIMENSION(stage)] = {"stage", TP_CHOICE, stage_names},
-    [TP_DIMENSION(phase)] = {"phase", TP_CHOICE, tp_model_phase_names},
-    [TP_DIMENSION(module)] = {"module", TP_CALL},
-    [TP_DIMENSION(scope)] = {"scope", TP_TEXT},
-    [TP_DIMENSION(outer)] = {"outer", TP_TEXT},
-    [TP_DIMENSION(op)] = {"op", TP_TEXT},
-    [TP_DIMENSION(inputs)] = {"inputs", TP_FACTS},
-    [TP_DIMENSION(lines)] = {"lines", TP_FACTS},
-    [TP_DIMENSION(work_kind)] = {"work_kind", TP_NUMBER},
-    [TP_DIMENSION(cause)] = {"cause", TP_CHOICE, tp_cause_names},
-    [TP_DIMENSION(detail)] = {"detail", TP_TEXT},
-    [TP_DIMENSION(other)] = {"other", TP_CALL},
-    [TP_DIMENSION(inferred)] = {"inferred", TP_NUMBER},
-    [TP_DIMENSION(other_is_launch)] = {"other_is_launch", TP_NUMBER},
-    [TP_DIMENSION(brief)] = {"brief", TP_NUMBER},
-    [TP_DIMENSION(device)] = {"device", TP_NUMBER},
-    [TP_DIMENSION(outlier)] = {"outlier", TP_NUMBER},
-    [TP_DIMENSION(step)] = {"step", TP_NUMBER},
-    [TP_DIMENSION(start_ns)] = {"start_ns", TP_NUMBER},
+    [TP_DIMENSION(kernel)] = {.tag = 2, .type = TP_TEXT},
+    [TP_DIMENSION(build)] = {.tag = 3, .type = TP_FACTS},
+    [TP_DIMENSION(shape)] = {.tag = 4, .type = TP_FACTS},
+    [TP_DIMENSION(scalars)] = {.tag = 5, .type = TP_FACTS},
+    [TP_DIMENSION(stack)] = {.tag = 6, .type = TP_CALL},
+    [TP_DIMENSION(stage)] = {.tag = 7, .type = TP_CHOICE, .choices = TP_STAGES},
+    [TP_DIMENSION(phase)] = {.tag = 8, .type = TP_CHOICE, .choices = TP_MODEL_PHASES, .has_unknown = true},
+    [TP_DIMENSION(module)] = {.tag = 9, .type = TP_CALL},
+    [TP_DIMENSION(scope)] = {.tag = 10, .type = TP_TEXT},
+    [TP_DIMENSION(outer)] = {.tag = 11, .type = TP_TEXT},
+    [TP_DIMENSION(op)] = {.tag = 12, .type = TP_TEXT},
+    [TP_DIMENSION(inputs)] = {.tag = 13, .type = TP_FACTS},
+    [TP_DIMENSION(lines)] = {.tag = 14, .type = TP_FACTS},
+    [TP_DIMENSION(work_kind)] = {.tag = 15, .type = TP_NUMBER},
+    [TP_DIMENSION(cause)] = {.tag = 16, .type = TP_CHOICE, .choices = TP_CAUSES, .has_unknown = true},
+    [TP_DIMENSION(detail)] = {.tag = 17, .type = TP_TEXT},
+    [TP_DIMENSION(other)] = {.tag = 18, .type = TP_CALL},
+    [TP_DIMENSION(inferred)] = {.tag = 19, .type = TP_NUMBER},
+    [TP_DIMENSION(other_is_launch)] = {.tag = 20, .type = TP_NUMBER},
+    [TP_DIMENSION(brief)] = {.tag = 21, .type = TP_NUMBER},
+    [TP_DIMENSION(device)] = {.tag = 22, .type = TP_NUMBER},
+    [TP_DIMENSION(outlier)] = {.tag = 23, .type = TP_NUMBER},
+    [TP_DIMENSION(step)] = {.tag = 24, .type = TP_NUMBER},
+    [TP_DIMENSION(start_ns)] = {.tag = 25, .type = TP_NUMBER},
 };
 
 struct tp_key tp_key_by(const struct tp_key *key, uint64_t dimensions)

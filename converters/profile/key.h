@@ -4,6 +4,8 @@
 
 #include "converters/profile/names.h"
 
+// Summaries store the values of these enums, so new ones go last.
+
 enum tp_stage {
     // Launched after the steps of warm-up. Without steps: after Totals.warm_up_end_ns, or at any time if most
     // of the work precedes that.
@@ -69,10 +71,10 @@ enum {
     TP_CAUSES = TP_CAUSE_GIL + 1,
 };
 
-// As JSON, metrics and summaries have them. Each ends with NULL.
-extern const char *const tp_model_phase_names[TP_MODEL_PHASES + 1];
-extern const char *const tp_entry_names[TP_ENTRIES + 1];
-extern const char *const tp_cause_names[TP_CAUSES + 1];
+// As JSON and metrics have them.
+extern const char *const tp_model_phase_names[TP_MODEL_PHASES];
+extern const char *const tp_entry_names[TP_ENTRIES];
+extern const char *const tp_cause_names[TP_CAUSES];
 
 // Stands for the names, stacks or ranges that found no room in a table.
 #define TP_OVERFLOW_NAME "(other)"
@@ -132,6 +134,7 @@ struct tp_key {
     uint64_t start_ns;
 };
 
+// The first three are interned names.
 enum tp_dimension_type {
     TP_TEXT,
     TP_CALL,
@@ -141,10 +144,12 @@ enum tp_dimension_type {
 };
 
 struct tp_dimension {
-    const char *name;
+    // What summaries know it by. It never changes, and is never used again.
+    uint32_t tag;
     enum tp_dimension_type type;
-    // The name of each value of a choice, and then NULL.
-    const char *const *choices;
+    // How many values a choice has, and whether its 0 can stand for those of a later release.
+    uint32_t choices;
+    bool has_unknown;
 };
 
 enum {

@@ -15,7 +15,8 @@ enum {
     TP_MAX_SUMMARY_DEVICES = 64,
 };
 
-// The same time can be divided in several ways, and rows add up only within one of them.
+// The same time can be divided in several ways, and rows add up only within one of them. Summaries
+// store these values, so new ones go last.
 enum tp_breakdown {
     // Every timed run by kernel, build, shape, scalars, stack and stage.
     TP_KERNEL_ROWS,

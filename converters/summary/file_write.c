@@ -17,7 +17,7 @@ enum {
 static Tpagent__Activity *encode_activity(struct tp_summary_writer *writer,
                                           const struct tp_activity *activity)
 {
-    Tpagent__Activity *to = tp_new_message(writer, &tpagent__activity__descriptor);
+    Tpagent__Activity *to = TP_NEW_MESSAGE(writer, activity);
     to->runs = activity->runs;
     to->kernel_ns = activity->kernel_ns;
     to->communication_ns = activity->communication_ns;
@@ -26,11 +26,11 @@ static Tpagent__Activity *encode_activity(struct tp_summary_writer *writer,
     to->uncertain_ns = activity->uncertain_ns;
     to->gaps = tp_new_array(writer, activity->gap_count, sizeof(void *));
     for (const struct tp_gap *from = activity->gaps; to->n_gaps < activity->gap_count; from++) {
-        Tpagent__Gap *gap = to->gaps[to->n_gaps++] = tp_new_message(writer, &tpagent__gap__descriptor);
+        Tpagent__Gap *gap = to->gaps[to->n_gaps++] = TP_NEW_MESSAGE(writer, gap);
         gap->start_ns = from->start_ns;
         gap->duration_ns = from->duration_ns;
-        gap->kernel = tp_text_id(writer, from->kernel);
-        gap->stack = tp_call_id(writer, from->stack);
+        gap->kernel = tp_name_id(writer, TP_TEXT, from->kernel);
+        gap->stack = tp_name_id(writer, TP_CALL, from->stack);
     }
     to->transfers = tp_new_array(writer, TP_TRANSFER_KINDS, sizeof(uint64_t));
     to->transfer_bytes = tp_new_array(writer, TP_TRANSFER_KINDS, sizeof(uint64_t));
@@ -51,7 +51,7 @@ static void encode_lists(struct tp_summary_writer *writer, const struct tp_proce
     to->devices = tp_new_array(writer, process->devices.count, sizeof(void *));
     TP_EACH(from, process->devices) {
         Tpagent__DeviceSummary *device = to->devices[to->n_devices++] =
-            tp_new_message(writer, &tpagent__device_summary__descriptor);
+            TP_NEW_MESSAGE(writer, device_summary);
         device->index = from->index;
         device->all = encode_activity(writer, &from->all);
         device->steady = encode_activity(writer, &from->steady);
@@ -60,9 +60,9 @@ static void encode_lists(struct tp_summary_writer *writer, const struct tp_proce
     for (const struct tp_kept_launch *from = process->last_launches;
          to->n_last_launches < process->last_launch_count; from++) {
         Tpagent__LastLaunch *launch = to->last_launches[to->n_last_launches++] =
-            tp_new_message(writer, &tpagent__last_launch__descriptor);
-        launch->kernel = tp_text_id(writer, from->kernel);
-        launch->stack = tp_call_id(writer, from->stack);
+            TP_NEW_MESSAGE(writer, last_launch);
+        launch->kernel = tp_name_id(writer, TP_TEXT, from->kernel);
+        launch->stack = tp_name_id(writer, TP_CALL, from->stack);
         launch->time_ns = from->time_ns;
         launch->finished = from->finished;
     }
@@ -70,9 +70,9 @@ static void encode_lists(struct tp_summary_writer *writer, const struct tp_proce
 
 static Tpagent__Steps *encode_steps(struct tp_summary_writer *writer, const struct tp_step_coverage *steps)
 {
-    Tpagent__Steps *to = tp_new_message(writer, &tpagent__steps__descriptor);
+    Tpagent__Steps *to = TP_NEW_MESSAGE(writer, steps);
     to->source = steps->source;
-    to->opener = tp_text_id(writer, steps->opener);
+    to->opener = tp_name_id(writer, TP_TEXT, steps->opener);
     to->warm_up = steps->warm_up;
     to->steady = steps->steady;
     to->probed = steps->probed;
@@ -86,7 +86,7 @@ static Tpagent__Steps *encode_steps(struct tp_summary_writer *writer, const stru
 static Tpagent__Operators *encode_operators(struct tp_summary_writer *writer,
                                             const struct tp_operator_coverage *operators)
 {
-    Tpagent__Operators *to = tp_new_message(writer, &tpagent__operators__descriptor);
+    Tpagent__Operators *to = TP_NEW_MESSAGE(writer, operators);
     to->steps = operators->steps;
     to->warm_up = operators->warm_up;
     to->step_numbers = (uint32_t *)operators->step_numbers;
@@ -97,11 +97,11 @@ static Tpagent__Operators *encode_operators(struct tp_summary_writer *writer,
 static Tpagent__ProcessSummary *encode_process(struct tp_summary_writer *writer,
                                                const struct tp_process_summary *process)
 {
-    Tpagent__ProcessSummary *to = tp_new_message(writer, &tpagent__process_summary__descriptor);
+    Tpagent__ProcessSummary *to = TP_NEW_MESSAGE(writer, process_summary);
     to->header = process->header;
     to->totals = process->totals;
     if (process->ended) {
-        to->end = tp_new_message(writer, &tpagent__end__descriptor);
+        to->end = TP_NEW_MESSAGE(writer, end);
         to->end->exit_status = process->exit_status;
     }
     to->wall_ns = process->wall_ns;
@@ -127,18 +127,17 @@ static Tpagent__ProcessSummary *encode_process(struct tp_summary_writer *writer,
 static Tpagent__SummaryContents *encode_contents(struct tp_summary_writer *writer,
                                                  const struct tp_summary *summary)
 {
-    Tpagent__SummaryContents *to = tp_new_message(writer, &tpagent__summary_contents__descriptor);
+    Tpagent__SummaryContents *to = TP_NEW_MESSAGE(writer, summary_contents);
     to->processes = (uint32_t)summary->processes.count;
     to->failures = tp_new_array(writer, summary->failures.count, sizeof(void *));
     TP_EACH(from, summary->failures) {
-        Tpagent__Failure *failure = to->failures[to->n_failures++] =
-            tp_new_message(writer, &tpagent__failure__descriptor);
+        Tpagent__Failure *failure = to->failures[to->n_failures++] = TP_NEW_MESSAGE(writer, failure);
         failure->reason = (char *)from->reason;
         failure->wall_ns = from->wall_ns;
         failure->n_labels = from->labels ? from->labels->count : 0;
         failure->labels = tp_new_array(writer, failure->n_labels, sizeof(void *));
         for (size_t i = 0; from->labels && i < from->labels->count; i++) {
-            failure->labels[i] = tp_new_message(writer, &tpagent__pair__descriptor);
+            failure->labels[i] = TP_NEW_MESSAGE(writer, pair);
             failure->labels[i]->key = (char *)from->labels->items[i].name;
             failure->labels[i]->value = (char *)from->labels->items[i].value;
         }
@@ -146,28 +145,24 @@ static Tpagent__SummaryContents *encode_contents(struct tp_summary_writer *write
     return to;
 }
 
-static bool write_frame(struct tp_summary_writer *writer, Tpagent__SummaryContents *contents,
-                        Tpagent__ProcessSummary *process, int level)
+// Adds the names that the frame is the first to use.
+static bool write_frame(struct tp_summary_writer *writer, Tpagent__SummaryFrame frame, int level,
+                        struct tp_buffer *out)
 {
-    Tpagent__Names names = TPAGENT__NAMES__INIT;
-    names.texts = writer->texts.items;
-    names.n_texts = writer->texts.count;
-    names.calls = writer->calls.items;
-    names.n_calls = writer->calls.count;
-    names.source_digests = (ProtobufCBinaryData){writer->source_digests.count, writer->source_digests.items};
-    names.facts = writer->facts.items;
-    names.n_facts = writer->facts.count;
-    Tpagent__SummaryFrame frame = TPAGENT__SUMMARY_FRAME__INIT;
-    frame.contents = contents;
-    frame.names = &names;
-    frame.process = process;
+    frame.names = TP_NEW_MESSAGE(writer, names);
+    frame.names->joined_texts = (ProtobufCBinaryData){writer->texts.size, (uint8_t *)writer->texts.data};
+    frame.names->calls = writer->calls.items;
+    frame.names->n_calls = writer->calls.count;
+    frame.names->source_digests =
+        (ProtobufCBinaryData){writer->source_digests.size, (uint8_t *)writer->source_digests.data};
+    frame.names->facts = writer->facts.items;
+    frame.names->n_facts = writer->facts.count;
     size_t size = 0;
-    uint8_t *bytes = tp_frame_encode(&frame.base, level, &size);
+    TP_FREED uint8_t *bytes = tp_frame_encode(&frame.base, level, &size);
     if (!bytes)
         return false;
-    tp_buffer_add(writer->out, bytes, size);
-    free(bytes);
-    writer->texts.count = writer->calls.count = writer->source_digests.count = writer->facts.count = 0;
+    tp_buffer_add(out, bytes, size);
+    writer->texts.size = writer->calls.count = writer->source_digests.size = writer->facts.count = 0;
     tp_arena_reset(&writer->frame);
     return true;
 }
@@ -177,15 +172,22 @@ bool tp_summary_write(const struct tp_summary *summary, const char *path)
     struct tp_output *output = tp_output_open(path, 0);
     if (!output)
         return false;
-    struct tp_summary_writer writer = {.out = tp_output_buffer(output), .names = summary->names};
+    struct tp_buffer *out = tp_output_buffer(output);
     uint32_t version = htole32(TP_SUMMARY_VERSION);
-    tp_buffer_add(writer.out, TP_SUMMARY_MAGIC, TP_MAGIC_BYTES);
-    tp_buffer_add(writer.out, &version, sizeof version);
+    tp_buffer_add(out, TP_SUMMARY_MAGIC, TP_MAGIC_BYTES);
+    tp_buffer_add(out, &version, sizeof version);
     int level = summary->processes.count <= FEW_PROCESSES ? Z_BEST_COMPRESSION : Z_BEST_SPEED;
     tp_progress_begin("writing", summary->processes.count);
-    bool encoded = write_frame(&writer, encode_contents(&writer, summary), NULL, level);
-    for (size_t i = 0; encoded && i < summary->processes.count && !tp_output_failed(output); i++) {
-        encoded = write_frame(&writer, NULL, encode_process(&writer, summary->processes.items[i]), level);
+    TP_SCOPED(tp_summary_writer) writer = {0};
+    Tpagent__SummaryFrame frame = TPAGENT__SUMMARY_FRAME__INIT;
+    frame.contents = encode_contents(&writer, summary);
+    bool encoded = true;
+    for (size_t i = 0;
+         encoded && (frame.contents || i < summary->processes.count) && !tp_output_failed(output); i++) {
+        frame.process =
+            i < summary->processes.count ? encode_process(&writer, summary->processes.items[i]) : NULL;
+        encoded = write_frame(&writer, frame, level, out);
+        frame.contents = NULL;
         tp_progress_advance(1);
     }
     if (!encoded) {
@@ -193,12 +195,5 @@ bool tp_summary_write(const struct tp_summary *summary, const char *path)
         tp_output_discard(output);
     }
     tp_progress_end();
-    tp_map_release(&writer.ids);
-    tp_arena_release(&writer.frame);
-    tp_arena_release(&writer.id_memory);
-    free(writer.texts.items);
-    free(writer.calls.items);
-    free(writer.source_digests.items);
-    free(writer.facts.items);
     return encoded && tp_output_commit(output);
 }

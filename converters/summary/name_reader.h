@@ -8,6 +8,7 @@ struct tp_summary_reader {
     uint32_t version;
     // By type, and by id less 1.
     TP_ARRAY(const void *) entries[TP_FACTS + 1];
+    uint32_t highest_texts[TP_FACTS + 1];
     // Those of the process that is being read.
     struct tp_table tables[TP_BREAKDOWNS];
     bool malformed;
@@ -16,4 +17,3 @@ struct tp_summary_reader {
 void tp_add_read_names(struct tp_summary_reader *reader, const Tpagent__Names *from);
 // type is that of a text, a call or facts. NULL for id 0.
 const void *tp_look_up(struct tp_summary_reader *reader, enum tp_dimension_type type, uint64_t id);
-const char *tp_required_text(struct tp_summary_reader *reader, uint32_t id);

@@ -1,62 +1,56 @@
 #include "converters/summary/name_writer.h"
 
-static uint32_t known_id(const struct tp_summary_writer *writer, const void *entry)
+// Most texts are used first by the entry that they follow in the file, and a 0 for each compresses to
+// nothing.
+static uint32_t text_within(struct tp_summary_writer *writer, enum tp_dimension_type list, const char *text)
 {
-    const uint32_t *id = entry ? tp_map_get(&writer->ids, (const void *)&entry, sizeof entry) : NULL;
-    return id ? *id : 0;
+    uint32_t id = tp_name_id(writer, TP_TEXT, text), highest = writer->highest_texts[list];
+    writer->highest_texts[list] = TP_MAX(highest, id);
+    return id == highest + 1 ? 0 : id;
 }
 
-static uint32_t new_id(struct tp_summary_writer *writer, const void *entry, uint32_t *count)
+static void add_call(struct tp_summary_writer *writer, const struct tp_call *call)
 {
-    ++*count;
-    tp_map_put(&writer->ids, (const void *)&entry, sizeof entry)->value =
-        tp_arena_copy(&writer->id_memory, count, sizeof *count);
-    return *count;
-}
-
-uint32_t tp_text_id(struct tp_summary_writer *writer, const char *text)
-{
-    uint32_t id = known_id(writer, text);
-    if (id || !text)
-        return id;
-    TP_PUSH(writer->texts, (char *)text);
-    return new_id(writer, text, &writer->text_count);
-}
-
-uint32_t tp_call_id(struct tp_summary_writer *writer, const struct tp_call *call)
-{
-    uint32_t id = known_id(writer, call);
-    if (id || !call)
-        return id;
-    uint32_t caller = tp_call_id(writer, call->caller);
-    TP_PUSH(writer->calls, caller);
-    TP_PUSH(writer->calls, tp_text_id(writer, call->function));
-    TP_PUSH(writer->calls, tp_text_id(writer, call->file));
-    TP_PUSH(writer->calls, tp_text_id(writer, call->source));
+    uint32_t caller = tp_name_id(writer, TP_CALL, call->caller);
+    TP_PUSH(writer->calls, caller ? writer->counts[TP_CALL] + 1 - caller : 0);
+    TP_PUSH(writer->calls, text_within(writer, TP_CALL, call->function));
+    TP_PUSH(writer->calls, text_within(writer, TP_CALL, call->file));
+    TP_PUSH(writer->calls, text_within(writer, TP_CALL, call->source));
     TP_PUSH(writer->calls, call->line);
-    TP_PUSH(writer->source_digests, (uint8_t)call->source_digest);
-    return new_id(writer, call, &writer->call_count);
+    tp_buffer_char(&writer->source_digests, (char)call->source_digest);
 }
 
-uint32_t tp_facts_id(struct tp_summary_writer *writer, const struct tp_facts *facts)
+static void add_facts(struct tp_summary_writer *writer, const struct tp_facts *facts)
 {
-    uint32_t id = known_id(writer, facts);
-    if (id || !facts)
-        return id;
     TP_PUSH(writer->facts, (uint32_t)facts->count);
     for (size_t i = 0; i < facts->count; i++) {
-        TP_PUSH(writer->facts, tp_text_id(writer, facts->items[i].name));
-        TP_PUSH(writer->facts, tp_text_id(writer, facts->items[i].value));
+        TP_PUSH(writer->facts, text_within(writer, TP_FACTS, facts->items[i].name));
+        TP_PUSH(writer->facts, text_within(writer, TP_FACTS, facts->items[i].value));
     }
-    return new_id(writer, facts, &writer->facts_count);
 }
 
-void *tp_new_message(struct tp_summary_writer *writer, const ProtobufCMessageDescriptor *type)
+uint32_t tp_name_id(struct tp_summary_writer *writer, enum tp_dimension_type type, const void *entry)
 {
-    return tp_arena_message(&writer->frame, type);
+    if (!entry)
+        return 0;
+    uint32_t *id = tp_map_value(&writer->ids, (const void *)&entry, sizeof entry, sizeof *id);
+    if (*id)
+        return *id;
+    if (type == TP_CALL)
+        add_call(writer, entry);
+    else if (type == TP_FACTS)
+        add_facts(writer, entry);
+    else
+        tp_buffer_add(&writer->texts, entry, strlen(entry) + 1);
+    return *id = ++writer->counts[type];
 }
 
-void *tp_new_array(struct tp_summary_writer *writer, size_t count, size_t size)
+void tp_summary_writer_release(struct tp_summary_writer *writer)
 {
-    return tp_arena_alloc(&writer->frame, count * size);
+    tp_map_release(&writer->ids);
+    tp_buffer_release(&writer->texts);
+    free(writer->calls.items);
+    tp_buffer_release(&writer->source_digests);
+    free(writer->facts.items);
+    tp_arena_release(&writer->frame);
 }

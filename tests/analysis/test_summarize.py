@@ -69,7 +69,7 @@ def test_a_half_copied_or_damaged_summary_is_refused_by_name(ranks, tmp_path):
 
 def test_malformed_messages_never_crash_a_command(ranks, tmp_path):
     good = summarize(tmp_path / "good.tps", ranks[0])
-    content, start = good.read_bytes(), frame_offsets(good)[1]
+    content, start = good.read_bytes(), frame_offsets(good)[0]
     message = zlib.decompress(content[start + 16 :])
     dice, bad, statuses = random.Random(4), tmp_path / "bad.tps", set()
     commands = [["report", "--by", view] for view in ("stack", "shape", "rank", "nvtx")]

@@ -31,7 +31,11 @@ def test_a_tree_that_keeps_the_rules_passes(tmp_path):
 @pytest.mark.parametrize(
     ("file", "text", "message"),
     [
-        ("converters/trace/b.c", '#include "a.h"', "a circle of includes: converters/trace/a -> converters/trace/b"),
+        (
+            "converters/trace/b.c",
+            '#include "a.h"',
+            "a circle of includes: converters/trace/a -> converters/trace/b",
+        ),
         ("agent/core/mode.c", '#include "agent/writer/writer.h"', "may not include"),
         ("agent/writer/runs.c", '#include "../control/policy.h"', "may not include"),
         ("agent/core/mode.c", '#include "converters/trace/b.h"', "may not include"),

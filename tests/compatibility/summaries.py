@@ -5,15 +5,12 @@ Between them they must use every field of proto/summary.proto. Those that they l
 
 import itertools
 import random
-import subprocess
 import sys
 import tempfile
 from functools import partial
 from pathlib import Path
 
-from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
-
-from support import LLAMA, ROOT, SAMPLE
+from support import LLAMA, SAMPLE
 from support.analysis import NIGHT_NS, stack_at, summarize, training_run
 from support.jobs import (
     ALL_REDUCE,
@@ -27,8 +24,8 @@ from support.jobs import (
     write_job,
 )
 from support.machine import MS, US, Machine, at, machine_run
-from support.recording import frames
 from support.scopes import fusion, module, operator
+from support.summaries import messages, schema
 from support.traces import WALL_NS, Trace, tensor
 from support.training import train
 
@@ -353,20 +350,13 @@ def used_in(message):
 
 def unused(folder):
     """The fields, causes and sources of steps that no summary has."""
-    with tempfile.NamedTemporaryFile() as out:
-        command = ["protoc-c", "--include_imports", f"--descriptor_set_out={out.name}", "proto/summary.proto"]
-        subprocess.run(command, cwd=ROOT, check=True)
-        files = descriptor_pb2.FileDescriptorSet.FromString(out.read()).file
-    pool = descriptor_pool.DescriptorPool()
-    for file in files:
-        pool.Add(file)
-    schema = pool.FindFileByName("proto/summary.proto")
-    names = {field.full_name for message in schema.message_types_by_name.values() for field in message.fields}
+    names = {
+        field.full_name for message in schema().message_types_by_name.values() for field in message.fields
+    }
     for enum in ("Cause", "StepSource"):
-        names |= {value.name for value in schema.enum_types_by_name[enum].values[1:]}
-    frame = message_factory.GetMessageClass(schema.message_types_by_name["SummaryFrame"])
-    for content in itertools.chain.from_iterable(map(frames, folder.rglob("*.tps"))):
-        names -= set(used_in(frame.FromString(content)))
+        names |= {value.name for value in schema().enum_types_by_name[enum].values[1:]}
+    for frame in itertools.chain.from_iterable(map(messages, folder.rglob("*.tps"))):
+        names -= set(used_in(frame))
     return sorted(names)
 
 

@@ -12,6 +12,7 @@ from support.traces import FILE_HEADER, Trace, frame_offsets, tensor
 FUZZERS = ["reader", "summary", "cubin", "options", "glob", "text", "agent"]
 # Inputs that once failed, in a folder for each fuzzer.
 FINDINGS = Path(__file__).parent / "findings"
+RELEASED = Path(__file__).parents[1] / "compatibility/07db630/summaries"
 
 
 def varied_segment(folder, exit_status):
@@ -54,7 +55,10 @@ def write_seeds(fuzzer, folder, tpagent):
     subprocess.run([tpagent, "summarize", *segments, "-o", summary], check=True, capture_output=True)
     seeds = {
         "reader": [both_forms(segments[0])[0], *(both_forms(segment)[1] for segment in segments)],
-        "summary": both_forms(summary),
+        "summary": [
+            *both_forms(summary),
+            *(both_forms(RELEASED / name)[1] for name in ("causes.tps", "windows.tps")),
+        ],
         "cubin": [cubin_with_ptx(".version 8.0\n.entry fill() { ret; }\n")],
         "options": [
             b"trace\n--kernel=a*\n--from\n1.5s\n--to\n2m\n--rank\n3\n--steady\n--json\n--by\nSTACK",

@@ -6,7 +6,8 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    static const char *const views[] = {"kernel", "stack", "nvtx", "shape", "graph", "rank"};
+    static const char *const views[] = {"kernel", "stack", "nvtx", "shape", "graph",
+                                        "rank",   "step",  "idle", "op"};
     tp_fuzz_silence();
     tp_fuzz_write_file("fuzz.tps", TP_SUMMARY_MAGIC, data, size);
     for (size_t i = 0; i < sizeof views / sizeof *views; i++)
