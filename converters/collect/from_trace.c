@@ -102,7 +102,7 @@ static void end_segment(void *state, struct tp_segment *segment)
 
 char *tp_selection_text(const struct tp_selection *selection)
 {
-    struct tp_buffer text = {0};
+    TP_SCOPED(tp_buffer) text = {0};
     for (size_t i = 0; i < selection->kernels.texts.count; i++)
         tp_buffer_printf(&text, " --kernel %s", selection->kernels.texts.items[i]);
     for (size_t i = 0; i < selection->ranges.texts.count; i++)
@@ -113,9 +113,7 @@ char *tp_selection_text(const struct tp_selection *selection)
         tp_buffer_printf(&text, " --to %g", selection->to);
     if (selection->steady)
         tp_buffer_text(&text, " --steady");
-    char *result = tp_strdup(tp_buffer_string(&text) + (text.size > 0));
-    tp_buffer_release(&text);
-    return result;
+    return tp_strdup(tp_buffer_string(&text) + (text.size > 0));
 }
 
 static struct tp_process_summary *begin_process(const struct tp_process *process, const char *selection)
@@ -258,7 +256,7 @@ void tp_summary_add_trace(struct tp_summary *summary, struct tp_trace *trace)
                               .lock = PTHREAD_MUTEX_INITIALIZER,
                               .names = summary->names,
                               .results = tp_alloc(count, sizeof(void *))};
-    char *selection = tp_selection_text(&trace->selection);
+    TP_FREED char *selection = tp_selection_text(&trace->selection);
     for (size_t i = 0; i < count; i++)
         reading.results[i] =
             begin_process(trace->processes.items[i], tp_names_text(summary->names, selection));
@@ -267,6 +265,5 @@ void tp_summary_add_trace(struct tp_summary *summary, struct tp_trace *trace)
     tp_progress_end();
     for (size_t i = 0; i < count; i++)
         TP_PUSH(summary->processes, reading.results[i]);
-    free(selection);
     free(reading.results);
 }

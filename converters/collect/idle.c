@@ -213,11 +213,9 @@ static uint32_t *sampled_between(struct tp_idle *idle, const struct gap *gap)
     const struct tp_call *key[] = {path_of(&idle->last), path_of(gap->next)};
     if (gap->queued_ns - gap->start_ns > 2 * sample_period_at(idle, gap->start_ns))
         return NULL;
-    uint32_t *cause = tp_map_get(&idle->sampled_between, (const void *)key, sizeof key);
-    if (!cause && idle->sampled_between.entries.count < MAX_SAMPLED_BETWEEN)
-        cause = tp_map_put(&idle->sampled_between, (const void *)key, sizeof key)->value =
-            tp_alloc(1, sizeof *cause);
-    return cause;
+    if (idle->sampled_between.entries.count >= MAX_SAMPLED_BETWEEN)
+        return tp_map_get(&idle->sampled_between, (const void *)key, sizeof key);
+    return tp_map_value(&idle->sampled_between, (const void *)key, sizeof key, sizeof(uint32_t));
 }
 
 static void explain_unsampled(struct tp_idle *idle, struct gap *gap, const uint32_t *remembered)
@@ -342,9 +340,4 @@ void tp_idle_explain(struct tp_idle *idle, uint64_t start_ns, uint64_t end_ns, c
     }
     if (gap.late_ns)
         explain_lateness(idle, &gap);
-}
-
-void tp_idle_release(struct tp_idle *idle)
-{
-    tp_map_free(&idle->sampled_between, free);
 }

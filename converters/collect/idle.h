@@ -1,4 +1,8 @@
 // Gives each gap on one GPU its causes. docs/reports.md states the rules. One thread at a time.
+//
+// A gap has two parts: until the host hands over the work that ends it, and from then until that work starts.
+// Timed calls take their share of the first part, and the rest goes to a wait that emptied the queue, to the
+// rate of launches if it is short, or else to the sampled code. The second part is the launch's latency.
 #pragma once
 
 #include "converters/collect/host_log.h"
@@ -38,7 +42,6 @@ struct tp_idle {
 
 // Attributes all of the time. next is the work that ends the gap, which may go on after end_ns.
 void tp_idle_explain(struct tp_idle *idle, uint64_t start_ns, uint64_t end_ns, const struct tp_work *next);
-void tp_idle_release(struct tp_idle *idle);
 
 // For each work, after the gap before it.
 static inline void tp_idle_note(struct tp_idle *idle, const struct tp_work *work)

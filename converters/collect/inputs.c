@@ -72,7 +72,7 @@ static void recount_devices(struct tp_process_summary *process)
         return;
     struct tp_device_summary device = {.index = process->devices.count == 1 ? process->devices.items[0].index
                                                                             : UINT32_MAX};
-    struct tp_table kernels = {0};
+    TP_SCOPED(tp_table) kernels = {0};
     tp_add_rows(&kernels, process, TP_KERNEL_ROWS, TP_BY(kernel) | TP_BY(stage), TP_IN_ANY_STAGE);
     TP_EACH(row, kernels.rows) {
         struct tp_activity own = {.runs = row->stats.count, .kernel_ns = row->stats.total_ns};
@@ -81,7 +81,6 @@ static void recount_devices(struct tp_process_summary *process)
         if (row->key.stage == TP_STAGE_STEADY)
             tp_activity_add(&device.steady, &own);
     }
-    tp_table_release(&kernels);
     process->devices.items[0] = device;
     process->devices.count = 1;
 }
@@ -106,11 +105,9 @@ static void select_within(struct tp_names *names, struct tp_process_summary *pro
         recount_devices(process);
         process->steps = (struct tp_step_coverage){0};
     }
-    char *added = tp_selection_text(selection);
-    char *both = tp_sprintf("%s%s%s", process->selection, process->selection[0] ? " " : "", added);
+    TP_FREED char *added = tp_selection_text(selection);
+    TP_FREED char *both = tp_sprintf("%s%s%s", process->selection, process->selection[0] ? " " : "", added);
     process->selection = tp_names_text(names, both);
-    free(both);
-    free(added);
 }
 
 bool tp_summary_select(struct tp_summary *summary, const struct tp_selection *selection)
@@ -126,7 +123,7 @@ bool tp_summary_select(struct tp_summary *summary, const struct tp_selection *se
             return false;
         }
     }
-    struct tp_map verdicts = {0};
+    TP_SCOPED(tp_map) verdicts = {0};
     size_t kept = 0;
     for (size_t i = 0; i < summary->processes.count; i++) {
         struct tp_process_summary *process = summary->processes.items[i];
@@ -140,13 +137,12 @@ bool tp_summary_select(struct tp_summary *summary, const struct tp_selection *se
         summary->processes.items[kept++] = process;
     }
     summary->processes.count = kept;
-    tp_map_release(&verdicts);
     return true;
 }
 
 static bool read_summaries(struct tp_summary *summary, const struct tp_trace *trace)
 {
-    char *problem = NULL;
+    TP_FREED char *problem = NULL;
     tp_progress_begin("reading summaries", trace->summaries.count);
     for (size_t i = 0; !problem && i < trace->summaries.count; i++) {
         problem = tp_summary_read(summary, trace->summaries.items[i]);
@@ -155,10 +151,8 @@ static bool read_summaries(struct tp_summary *summary, const struct tp_trace *tr
         tp_progress_advance(1);
     }
     tp_progress_end();
-    bool read = !problem;
-    free(problem);
     tp_summary_settle(summary);
-    return read && tp_summary_select(summary, &trace->selection);
+    return !problem && tp_summary_select(summary, &trace->selection);
 }
 
 bool tp_summary_load_opened(struct tp_summary *summary, struct tp_trace *trace, unsigned flags)

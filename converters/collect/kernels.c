@@ -182,20 +182,26 @@ void tp_kernel_collector_end_segment(struct tp_kernel_collector *collector)
     memset(collector->cache, 0, sizeof collector->cache);
 }
 
+static int by_falling_time(const void *left, const void *right)
+{
+    return tp_by_falling_observed(*(const struct tp_row *const *)left, *(const struct tp_row *const *)right);
+}
+
 // Which rows keep their shapes, for the caller to free.
 static bool *choose_shapes(const struct tp_table *table)
 {
     bool *is_kept = tp_alloc(table->rows.count, sizeof *is_kept);
-    size_t *ranking = tp_table_ranking(table);
-    struct tp_map places = {0};
-    for (size_t i = 0; i < table->rows.count; i++) {
-        uintptr_t place[] = {(uintptr_t)table->rows.items[ranking[i]].key.kernel, 0};
-        while (place[1] < KEPT_SHAPED_ROWS_PER_KERNEL && !tp_map_add(&places, place, sizeof place))
-            place[1]++;
-        is_kept[ranking[i]] = i < KEPT_SHAPED_ROWS || place[1] < KEPT_SHAPED_ROWS_PER_KERNEL;
+    TP_FREED TP_ARRAY(const struct tp_row *) ranking = {0};
+    TP_EACH(row, table->rows)
+        TP_PUSH(ranking, row);
+    TP_SORT(ranking, by_falling_time);
+    TP_SCOPED(tp_map) kernels = {0};
+    for (size_t i = 0; i < ranking.count; i++) {
+        const struct tp_row *row = ranking.items[i];
+        size_t *earlier =
+            tp_map_value(&kernels, (const void *)&row->key.kernel, sizeof(char *), sizeof *earlier);
+        is_kept[row - table->rows.items] = (*earlier)++ < KEPT_SHAPED_ROWS_PER_KERNEL || i < KEPT_SHAPED_ROWS;
     }
-    tp_map_release(&places);
-    free(ranking);
     return is_kept;
 }
 
@@ -203,8 +209,8 @@ static bool *choose_shapes(const struct tp_table *table)
 // neighbours have most in common.
 static struct tp_table trim_shapes(const struct tp_kernel_collector *collector)
 {
-    bool *is_kept = choose_shapes(&collector->rows);
-    const struct tp_facts **scalars = tp_alloc(collector->rows.rows.count, sizeof(void *));
+    TP_FREED bool *is_kept = choose_shapes(&collector->rows);
+    TP_FREED const struct tp_facts **scalars = tp_alloc(collector->rows.rows.count, sizeof(void *));
     struct tp_table trimmed = {0};
     for (size_t i = 0; i < collector->rows.rows.count; i++) {
         const struct tp_row *row = &collector->rows.rows.items[i];
@@ -217,8 +223,6 @@ static struct tp_table trim_shapes(const struct tp_kernel_collector *collector)
     }
     for (size_t i = 0; i < trimmed.rows.count; i++)
         trimmed.rows.items[i].key.scalars = scalars[i];
-    free((void *)scalars);
-    free(is_kept);
     return trimmed;
 }
 

@@ -41,7 +41,7 @@ static int by_falling_size(const void *left, const void *right)
 // together or not at all, since one of them has its work. Regions have no time, and go by their calls.
 static double *sizes_of(const struct tp_table *table)
 {
-    struct tp_table calls = tp_table_by(table, ~TP_BY(kernel));
+    TP_SCOPED(tp_table) calls = tp_table_by(table, ~TP_BY(kernel));
     double *sizes = tp_alloc(table->rows.count, sizeof *sizes);
     for (size_t i = 0; i < table->rows.count; i++) {
         const struct tp_key *own = &table->rows.items[i].key;
@@ -49,7 +49,6 @@ static double *sizes_of(const struct tp_table *table)
         const struct tp_row *call = tp_table_row(&calls, &key);
         sizes[i] = own->kernel ? call->sum.ns : call->sum.calls;
     }
-    tp_table_release(&calls);
     return sizes;
 }
 
@@ -60,9 +59,11 @@ void tp_trim_operators(struct tp_table *table, struct tp_names *names, size_t ke
     size_t count = table->rows.count;
     if (count <= kept + room)
         return;
-    double *sizes = sizes_of(table), *falling = tp_memdup(sizes, count * sizeof *sizes);
+    TP_FREED double *sizes = sizes_of(table);
+    TP_FREED double *falling = tp_memdup(sizes, count * sizeof *sizes);
     qsort(falling, count, sizeof *falling, by_falling_size);
-    struct tp_table whole = {0}, folded = {0};
+    struct tp_table whole = {0};
+    TP_SCOPED(tp_table) folded = {0};
     for (size_t i = 0; i < count; i++)
         tp_table_add(sizes[i] > falling[kept] ? &whole : &folded, &table->rows.items[i].key,
                      &table->rows.items[i]);
@@ -71,7 +72,4 @@ void tp_trim_operators(struct tp_table *table, struct tp_names *names, size_t ke
         tp_table_regroup(&folded, names, foldings[i]);
     tp_table_merge(&whole, &folded);
     *table = whole;
-    tp_table_release(&folded);
-    free(falling);
-    free(sizes);
 }

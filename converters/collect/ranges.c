@@ -45,8 +45,7 @@ static struct tp_known_range *range_within(struct tp_range_rows *rows, struct tp
         return known;
     if (rows->is_folded && rows->known.entries.count >= MAX_RANGES)
         return &rows->overflow;
-    known = tp_map_put(&rows->known, rows->scratch.data, rows->scratch.size)->value =
-        tp_alloc(1, sizeof *known);
+    known = tp_map_value(&rows->known, rows->scratch.data, rows->scratch.size, sizeof *known);
     known->call = range_call(rows, names, parent->call, range, rows->is_folded);
     known->folded = range_call(rows, names, parent->folded, range, true);
     return known;
@@ -78,7 +77,7 @@ static void fold(struct tp_range_rows *rows, struct tp_names *names)
     }
     struct tp_table folded = tp_table_by(&rows->table, TP_BY_ALL);
     tp_table_release(&rows->table);
-    tp_map_free(&rows->known, free);
+    tp_map_release(&rows->known);
     rows->table = folded;
     rows->is_folded = true;
     rows->outside = (struct tp_known_range){0};
@@ -108,7 +107,7 @@ struct tp_row *tp_range_row(struct tp_range_rows *rows, struct tp_names *names, 
 
 static struct tp_table take_table(struct tp_range_rows *rows)
 {
-    tp_map_free(&rows->known, free);
+    tp_map_release(&rows->known);
     free((void *)rows->by_id.items);
     tp_buffer_release(&rows->scratch);
     return rows->table;

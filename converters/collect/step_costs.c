@@ -82,7 +82,7 @@ static struct tp_key without_stacks(struct tp_names *names, const struct tp_row 
 void tp_costs_to_rows(const struct tp_step_costs *costs, const struct tp_cause_index *causes, uint32_t device,
                       struct tp_table *table)
 {
-    struct tp_table own = {0};
+    TP_SCOPED(tp_table) own = {0};
     for (uint32_t cause = 0; cause < costs->sums.count; cause++) {
         const struct tp_cause_sums *sums = &costs->sums.items[cause];
         if (sums->steps && tp_cause_at(causes, cause)->cause != TP_CAUSE_COMPUTE)
@@ -92,13 +92,12 @@ void tp_costs_to_rows(const struct tp_step_costs *costs, const struct tp_cause_i
     tp_table_trim(&own, CAUSES_WITH_STACKS, NULL, without_stacks);
     tp_table_sort(&own);
     tp_table_merge(table, &own);
-    tp_table_release(&own);
 }
 
 static void add_excesses(const struct tp_step_costs *costs, const struct tp_cause_index *causes,
                          uint32_t device, const struct tp_kept_step *step, struct tp_table *table)
 {
-    struct tp_table excesses = {0};
+    TP_SCOPED(tp_table) excesses = {0};
     TP_EACH(own, step->amounts) {
         struct tp_amount amount = own->amount;
         uint64_t usual_ns = (costs->sums.items[own->cause].kept.ns - amount.ns) / (costs->steps - 1);
@@ -112,7 +111,6 @@ static void add_excesses(const struct tp_step_costs *costs, const struct tp_caus
     tp_table_sort(&excesses);
     tp_table_truncate(&excesses, TP_KEPT_EXCESSES);
     tp_table_merge(table, &excesses);
-    tp_table_release(&excesses);
 }
 
 void tp_slowest_to_rows(const struct tp_step_costs *costs, const struct tp_cause_index *causes,

@@ -45,7 +45,7 @@ void tp_sweep_free(struct tp_sweep *sweep)
     tp_costs_release(&sweep->costs);
     tp_stats_release(&sweep->durations[0]);
     tp_stats_release(&sweep->durations[1]);
-    tp_idle_release(&sweep->idle);
+    tp_map_release(&sweep->idle.sampled_between);
     free(sweep);
 }
 

@@ -365,7 +365,8 @@ void tp_timeline_release(struct tp_timeline *timeline)
     for (size_t i = 0; i < TP_COUNT(timeline->sweeps); i++)
         tp_sweep_free(timeline->sweeps[i]);
     tp_costs_release(&timeline->calls);
-    tp_work_queue_release(&timeline->queue);
+    free(timeline->queue.ordered.items);
+    free(timeline->queue.late.items);
     tp_host_log_release(&timeline->inputs.log);
     tp_cause_index_release(&timeline->inputs.causes);
     free(timeline->inputs.unseen.list.items);

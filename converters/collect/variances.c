@@ -4,10 +4,7 @@
 
 struct tp_window_sums *tp_variances_of(struct tp_variances *variances, const char *name)
 {
-    struct tp_map_entry *entry = tp_map_put_text(&variances->kernels, name);
-    if (!entry->value)
-        entry->value = tp_alloc(1, sizeof(struct tp_window_sums));
-    return entry->value;
+    return tp_map_value(&variances->kernels, name, strlen(name), sizeof(struct tp_window_sums));
 }
 
 static void close_sums(struct tp_window_sums *sums, size_t position, double all_ns)
@@ -77,6 +74,6 @@ struct tp_table tp_variances_finish(struct tp_variances *variances, struct tp_na
         add_row(&table, NULL, &variances->all, &variances->all, totals);
     TP_EACH(entry, variances->kernels.entries)
         add_row(&table, tp_names_text(names, entry->key), entry->value, &variances->all, totals);
-    tp_map_free(&variances->kernels, free);
+    tp_map_release(&variances->kernels);
     return table;
 }

@@ -22,9 +22,3 @@ void tp_work_queue_settle(struct tp_work_queue *queue)
         *to = is_later ? items[--ordered] : queue->late.items[--late];
     }
 }
-
-void tp_work_queue_release(struct tp_work_queue *queue)
-{
-    free(queue->ordered.items);
-    free(queue->late.items);
-}

@@ -51,4 +51,3 @@ static inline struct tp_work *tp_work_queue_add(struct tp_work_queue *queue, uin
 
 // Moves the late work to its places among the ordered.
 void tp_work_queue_settle(struct tp_work_queue *queue);
-void tp_work_queue_release(struct tp_work_queue *queue);

@@ -49,8 +49,6 @@ const char *tp_names_constant(struct tp_names *names, const char *text, bool is_
 {
     if (is_string ? !text[name_length(text)] : tp_starts_with(text, CONCEALED) || is_plain(text))
         return tp_names_text(names, text);
-    char *concealed = tp_sprintf(CONCEALED "%04x)", (uint16_t)XXH3_64bits(text, strlen(text)));
-    const char *constant = tp_names_text(names, concealed);
-    free(concealed);
-    return constant;
+    TP_FREED char *concealed = tp_sprintf(CONCEALED "%04x)", (uint16_t)XXH3_64bits(text, strlen(text)));
+    return tp_names_text(names, concealed);
 }

@@ -7,25 +7,23 @@
 static const struct tp_facts *with_label(struct tp_names *names, const struct tp_facts *labels,
                                          struct tp_fact label)
 {
-    TP_ARRAY(struct tp_fact) pairs = {0};
+    TP_FREED TP_ARRAY(struct tp_fact) pairs = {0};
     for (size_t i = 0; labels && i < labels->count; i++)
         if (labels->items[i].name != label.name)
             TP_PUSH(pairs, labels->items[i]);
     TP_PUSH(pairs, label);
-    labels = tp_names_facts(names, pairs.items, pairs.count);
-    free(pairs.items);
-    return labels;
+    return tp_names_facts(names, pairs.items, pairs.count);
 }
 
 const char *tp_labels_parse(struct tp_names *names, const char *text, const struct tp_facts **labels)
 {
-    char *copy = tp_strdup(text), *rest = copy;
+    TP_FREED char *copy = tp_strdup(text);
+    char *rest = copy;
     struct tp_label label = {0};
     while (tp_next_label(&rest, &label) && !label.fault)
         *labels =
             with_label(names, *labels,
                        (struct tp_fact){tp_names_text(names, label.key), tp_names_text(names, label.value)});
-    free(copy);
     return label.fault;
 }
 
@@ -42,12 +40,10 @@ static void append_label(Tpagent__Header *header, struct tp_fact label)
 void tp_summary_relabel(struct tp_summary *summary, const struct tp_facts *labels)
 {
     for (size_t i = 0; labels && i < labels->count; i++) {
-        for (size_t k = 0; k < summary->processes.count; k++)
-            append_label(summary->processes.items[k]->header, labels->items[i]);
-
-        for (size_t k = 0; k < summary->failures.count; k++)
-            summary->failures.items[k].labels =
-                with_label(summary->names, summary->failures.items[k].labels, labels->items[i]);
+        TP_EACH(process, summary->processes)
+            append_label((*process)->header, labels->items[i]);
+        TP_EACH(failure, summary->failures)
+            failure->labels = with_label(summary->names, failure->labels, labels->items[i]);
     }
     tp_summary_settle(summary);
 }

@@ -66,7 +66,7 @@ struct tp_gpu_ledger tp_busiest_ledger(const struct tp_process_summary *process)
 struct tp_slow_steps tp_slow_steps(const struct tp_process_summary *process, uint32_t device)
 {
     struct tp_slow_steps slow = {0};
-    struct tp_table rows = tp_unpack_table(&process->tables[TP_SLOW_STEP_ROWS]);
+    TP_SCOPED(tp_table) rows = tp_unpack_table(&process->tables[TP_SLOW_STEP_ROWS]);
     TP_EACH(row, rows.rows) {
         bool is_next = !slow.count || slow.items[slow.count - 1].number != row->key.step;
         if (row->key.device != device || (is_next && slow.count == TP_KEPT_SLOW_STEPS))
@@ -77,7 +77,6 @@ struct tp_slow_steps tp_slow_steps(const struct tp_process_summary *process, uin
         slow.items[slow.count - 1].runs += tp_whole(row->sum.count);
         slow.items[slow.count - 1].ns[tp_entry_of(row->key.cause)] += tp_whole(row->sum.ns);
     }
-    tp_table_release(&rows);
     return slow;
 }
 

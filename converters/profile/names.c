@@ -59,9 +59,8 @@ const char *tp_names_source(struct tp_names *names, const char *line)
     const char *source = tp_map_get_text(&names->sources, line);
     if (source)
         return source;
-    char *text = tp_without_literals(line);
+    TP_FREED char *text = tp_without_literals(line);
     source = tp_names_text(names, text);
-    free(text);
     if (!names->sealed)
         tp_map_put_text(&names->sources, line)->value = (void *)source;
     return source;

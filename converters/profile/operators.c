@@ -6,7 +6,7 @@ const struct tp_call *tp_fold_layers(struct tp_names *names, const struct tp_cal
 {
     if (!module)
         return NULL;
-    struct tp_buffer path = {0};
+    TP_SCOPED(tp_buffer) path = {0};
     for (const char *part = module->function; *part;) {
         size_t length = strcspn(part, "./");
         // PyTorch numbers a layer as "layers.3", and Flax as "Block_3".
@@ -21,7 +21,6 @@ const struct tp_call *tp_fold_layers(struct tp_names *names, const struct tp_cal
     struct tp_call folded = *module;
     folded.caller = tp_fold_layers(names, module->caller);
     folded.function = tp_names_text(names, tp_buffer_string(&path));
-    tp_buffer_release(&path);
     return tp_names_call(names, folded);
 }
 

@@ -20,7 +20,7 @@ static void pack_figures(struct tp_buffer *out, const struct tp_row *row)
 void tp_pack_table(struct tp_packed_table *packed, struct tp_names *names, struct tp_table *table)
 {
     tp_packed_table_release(packed);
-    struct tp_buffer figures = {0};
+    TP_SCOPED(tp_buffer) figures = {0};
     packed->rows.items = tp_alloc(table->rows.count, sizeof *packed->rows.items);
     TP_EACH(row, table->rows) {
         packed->rows.items[packed->rows.count++] =
@@ -29,7 +29,6 @@ void tp_pack_table(struct tp_packed_table *packed, struct tp_names *names, struc
     }
     packed->figures = tp_memdup(tp_buffer_string(&figures), figures.size);
     packed->figures_size = figures.size;
-    tp_buffer_release(&figures);
     tp_table_release(table);
 }
 

@@ -38,8 +38,6 @@ struct tp_table tp_query(const struct tp_summary *summary, enum tp_breakdown bre
 struct tp_measures tp_query_total(const struct tp_summary *summary, enum tp_breakdown breakdown,
                                   unsigned stages)
 {
-    struct tp_table table = tp_query(summary, breakdown, 0, stages);
-    struct tp_measures total = tp_table_total(&table);
-    tp_table_release(&table);
-    return total;
+    TP_SCOPED(tp_table) table = tp_query(summary, breakdown, 0, stages);
+    return tp_table_total(&table);
 }

@@ -82,7 +82,7 @@ void tp_summary_release(struct tp_summary *summary)
 // `run --labels` follows TPAGENT_LABELS, and must win over it.
 static void keep_last_labels(Tpagent__Header *header)
 {
-    struct tp_map last = {0};
+    TP_SCOPED(tp_map) last = {0};
     for (size_t i = 0; i < header->n_labels; i++)
         tp_map_put_text(&last, header->labels[i]->key)->value = header->labels[i];
     size_t kept = 0;
@@ -93,7 +93,6 @@ static void keep_last_labels(Tpagent__Header *header)
             protobuf_c_message_free_unpacked(&header->labels[i]->base, NULL);
     }
     header->n_labels = kept;
-    tp_map_release(&last);
 }
 
 void tp_summary_move(struct tp_summary *summary, struct tp_summary *other)
@@ -177,24 +176,16 @@ static void settle_processes(struct tp_summary *summary)
     summary->processes.count = kept;
 }
 
-static int by_start(const void *left, const void *right)
-{
-    const struct tp_process_summary *a = *(struct tp_process_summary *const *)left;
-    const struct tp_process_summary *b = *(struct tp_process_summary *const *)right;
-    return a->wall_ns != b->wall_ns ? TP_COMPARE(a->wall_ns, b->wall_ns)
-                                    : strcmp(a->header->process, b->header->process);
-}
-
 static void assign_runs(struct tp_summary *summary)
 {
-    TP_ARRAY(struct tp_process_summary *) unnamed = {0};
-    for (size_t i = 0; i < summary->processes.count; i++) {
-        struct tp_process_summary *process = summary->processes.items[i];
-        process->run = tp_names_text(summary->names, process->header->run);
-        if (!process->run[0])
-            TP_PUSH(unnamed, process);
+    TP_FREED TP_ARRAY(struct tp_process_summary *) unnamed = {0};
+    TP_EACH(process, summary->processes) {
+        (*process)->run = tp_names_text(summary->names, (*process)->header->run);
+        if (!(*process)->run[0])
+            TP_PUSH(unnamed, *process);
     }
-    TP_SORT(unnamed, by_start);
+    // They are in the order of their ids, which settles a tie.
+    TP_SORT_BY(process, unnamed, (*process)->wall_ns);
     const char *run = NULL;
     uint64_t end_ns = 0;
     for (size_t i = 0; i < unnamed.count; i++) {
@@ -204,7 +195,6 @@ static void assign_runs(struct tp_summary *summary)
         process->run = run;
         end_ns = TP_MAX(end_ns, process->wall_ns + process->totals->elapsed_ns);
     }
-    free(unnamed.items);
 }
 
 void tp_summary_settle(struct tp_summary *summary)
@@ -238,10 +228,8 @@ const char *tp_summary_label(const struct tp_summary *summary, const char *key)
 
 size_t tp_summary_run_count(const struct tp_summary *summary)
 {
-    struct tp_map runs = {0};
-    size_t count = 0;
+    TP_SCOPED(tp_map) runs = {0};
     TP_EACH(process, summary->processes)
-        count += tp_map_add(&runs, (*process)->run, strlen((*process)->run));
-    tp_map_release(&runs);
-    return count;
+        tp_map_put_text(&runs, (*process)->run);
+    return runs.entries.count;
 }

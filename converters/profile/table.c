@@ -215,54 +215,21 @@ void tp_table_regroup(struct tp_table *table, struct tp_names *names, tp_groupin
     tp_table_trim(table, 0, names, key_of);
 }
 
-static int by_falling_sum(const void *left, const void *right, void *items)
+void tp_table_sort(struct tp_table *table)
 {
-    const struct tp_row *a = (struct tp_row *)items + *(const size_t *)left;
-    const struct tp_row *b = (struct tp_row *)items + *(const size_t *)right;
-    return a->sum.ns != b->sum.ns ? TP_COMPARE(b->sum.ns, a->sum.ns) : TP_COMPARE(a, b);
+    TP_SORT_BY(row, table->rows, -row->sum.ns);
+    drop_index(table);
 }
 
-static int by_falling_observed(const void *left, const void *right, void *items)
+int tp_by_falling_observed(const void *left, const void *right)
 {
-    const struct tp_row *a = (struct tp_row *)items + *(const size_t *)left;
-    const struct tp_row *b = (struct tp_row *)items + *(const size_t *)right;
+    const struct tp_row *a = left, *b = right;
     int order = TP_COMPARE(b->stats.total_ns, a->stats.total_ns);
     return order ? order : tp_key_order(&a->key, &b->key);
 }
 
-static size_t *rank_rows(const struct tp_table *table, int (*compare)(const void *, const void *, void *))
-{
-    size_t *positions = tp_alloc(table->rows.count, sizeof *positions);
-    for (size_t i = 0; i < table->rows.count; i++)
-        positions[i] = i;
-    qsort_r(positions, table->rows.count, sizeof *positions, compare, table->rows.items);
-    return positions;
-}
-
-size_t *tp_table_ranking(const struct tp_table *table)
-{
-    return rank_rows(table, by_falling_observed);
-}
-
-// Frees positions.
-static void reorder(struct tp_table *table, size_t *positions)
-{
-    struct tp_row *rows = tp_alloc(table->rows.count, sizeof *rows);
-    for (size_t i = 0; i < table->rows.count; i++)
-        rows[i] = table->rows.items[positions[i]];
-    free(positions);
-    free(table->rows.items);
-    table->rows.items = rows;
-    table->rows.capacity = table->rows.count;
-    drop_index(table);
-}
-
-void tp_table_sort(struct tp_table *table)
-{
-    reorder(table, rank_rows(table, by_falling_sum));
-}
-
 void tp_table_sort_observed(struct tp_table *table)
 {
-    reorder(table, tp_table_ranking(table));
+    TP_SORT(table->rows, tp_by_falling_observed);
+    drop_index(table);
 }

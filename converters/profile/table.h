@@ -134,8 +134,8 @@ void tp_table_truncate(struct tp_table *table, size_t kept);
 void tp_table_sort(struct tp_table *table);
 // By falling observed time, and by their keys' contents among equals.
 void tp_table_sort_observed(struct tp_table *table);
-// The rows' positions in that second order, for the caller to free.
-size_t *tp_table_ranking(const struct tp_table *table);
+// That second order, for qsort.
+int tp_by_falling_observed(const void *left, const void *right);
 
 // For assertions: whether the two differ by no more than rounding does in sums of that size.
 bool tp_adds_up(double parts, double whole, double size);

@@ -132,18 +132,17 @@ static void read_process(struct tp_summary_reader *reader, const Tpagent__Proces
 static void read_failure(struct tp_summary_reader *reader, const Tpagent__Failure *from)
 {
     struct tp_names *names = reader->contents.names;
-    struct tp_fact *labels = tp_alloc(from->n_labels, sizeof *labels);
+    TP_FREED struct tp_fact *labels = tp_alloc(from->n_labels, sizeof *labels);
     for (size_t i = 0; i < from->n_labels; i++)
         labels[i] = (struct tp_fact){tp_names_text(names, from->labels[i]->key),
                                      tp_names_text(names, from->labels[i]->value)};
     TP_PUSH(reader->contents.failures, (struct tp_failure){tp_names_text(names, from->reason), from->wall_ns,
                                                            tp_names_facts(names, labels, from->n_labels)});
-    free(labels);
 }
 
 static char *read_frames(struct tp_summary_reader *reader, struct tp_frame_file *file)
 {
-    struct tp_arena memory = {.limit = MAX_DECODED_BYTES};
+    TP_SCOPED(tp_arena) memory = {.limit = MAX_DECODED_BYTES};
     int64_t expected = -1;
     enum tp_read_status status = TP_READ_END;
     while (!reader->malformed && (status = tp_frame_file_next(file)) == TP_READ_FRAME) {
@@ -162,7 +161,6 @@ static char *read_frames(struct tp_summary_reader *reader, struct tp_frame_file 
             read_process(reader, frame->process);
         tp_arena_reset(&memory);
     }
-    tp_arena_release(&memory);
     if (reader->malformed)
         return tp_strdup("damaged summary: a frame is malformed");
     if (status == TP_READ_DAMAGED || status == TP_READ_TOO_LARGE)

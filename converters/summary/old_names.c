@@ -19,9 +19,8 @@ struct tp_fact tp_renew_fact(struct tp_names *names, struct tp_fact fact)
 {
     // Large raw arguments were in hex.
     if (fact.name[0] == '#' && tp_starts_with(fact.value, "0x")) {
-        char *decimal = tp_sprintf("%" PRIu64, (uint64_t)strtoull(fact.value, NULL, 16));
+        TP_FREED char *decimal = tp_sprintf("%" PRIu64, (uint64_t)strtoull(fact.value, NULL, 16));
         fact.value = tp_names_text(names, decimal);
-        free(decimal);
     }
     if (tp_starts_with(fact.name, TP_FACT_CONSTEXPR_PREFIX))
         fact.value = tp_names_constant(names, fact.value, false);
@@ -32,10 +31,8 @@ const struct tp_facts *tp_renew_lines(struct tp_names *names, const struct tp_fa
 {
     if (!stored)
         return NULL;
-    struct tp_fact *lines = tp_memdup(stored->items, stored->count * sizeof *lines);
+    TP_FREED struct tp_fact *lines = tp_memdup(stored->items, stored->count * sizeof *lines);
     for (size_t i = 0; i < stored->count; i++)
         lines[i].value = tp_names_source(names, lines[i].value);
-    const struct tp_facts *renewed = tp_names_facts(names, lines, stored->count);
-    free(lines);
-    return renewed;
+    return tp_names_facts(names, lines, stored->count);
 }
