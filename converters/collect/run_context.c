@@ -1,8 +1,8 @@
 #include "converters/collect/run_context.h"
 
-#include "converters/collect/facts.h"
 #include "converters/collect/operator_context.h"
 #include "converters/steps/step_finder.h"
+#include "converters/trace/stacks.h"
 #include "converters/trace/trace.h"
 
 enum {
@@ -45,12 +45,6 @@ struct tp_run_contexts *tp_run_contexts_new(struct tp_trace *trace)
     return contexts;
 }
 
-static void free_place(void *place)
-{
-    free(((struct place *)place)->inferred.items);
-    free(place);
-}
-
 static void forget_segment(struct tp_run_contexts *contexts)
 {
     tp_contexts_release(&contexts->described);
@@ -60,8 +54,10 @@ static void forget_segment(struct tp_run_contexts *contexts)
 
 static void forget_all(struct tp_run_contexts *contexts)
 {
-    tp_map_free(&contexts->contexts, free);
-    tp_map_free(&contexts->places, free_place);
+    TP_EACH(entry, contexts->places.entries)
+        free(((struct place *)entry->value)->inferred.items);
+    tp_map_release(&contexts->places);
+    tp_map_release(&contexts->contexts);
     tp_names_free(contexts->names);
 }
 
@@ -83,22 +79,18 @@ void tp_run_contexts_begin_segment(struct tp_run_contexts *contexts, const struc
         contexts->described.backward_caller = segment->process->backward_caller;
         contexts->step_hint = 0;
     }
-    for (size_t i = 0; i < contexts->contexts.entries.count; i++)
-        ((struct tp_known_context *)contexts->contexts.entries.items[i].value)->slot = NULL;
+    TP_EACH(entry, contexts->contexts.entries)
+        ((struct tp_known_context *)entry->value)->slot = NULL;
 }
 
 static struct tp_known_context *intern(struct tp_run_contexts *contexts, struct tp_key key, bool inferred)
 {
-    struct {
-        struct tp_key key;
-        uintptr_t inferred;
-    } identity = {key, inferred};
-    identity.key.inputs = inferred ? NULL : key.inputs;
-    struct tp_map_entry *entry = tp_map_put(&contexts->contexts, &identity, sizeof identity);
-    if (!entry->value)
-        entry->value = tp_memdup(&(struct tp_known_context){.key = identity.key, .inferred = inferred},
-                                 sizeof(struct tp_known_context));
-    return entry->value;
+    key.inferred = inferred;
+    key.inputs = inferred ? NULL : key.inputs;
+    struct tp_known_context *context = tp_map_value(&contexts->contexts, &key, sizeof key, sizeof *context);
+    context->key = key;
+    context->inferred = inferred;
+    return context;
 }
 
 static struct tp_known_context *observed_context(struct tp_run_contexts *contexts,
@@ -129,9 +121,7 @@ static struct place *place_of(struct tp_run_contexts *contexts, const struct tp_
                                  facts->grid[0],
                                  facts->grid[1],
                                  facts->grid[2]};
-    struct tp_map_entry *entry = tp_map_put(&contexts->places, content, sizeof content);
-    entry->value = entry->value ? entry->value : tp_alloc(1, sizeof(struct place));
-    return known->value = entry->value;
+    return known->value = tp_map_value(&contexts->places, content, sizeof content, sizeof(struct place));
 }
 
 struct tp_run_context tp_run_context_of(struct tp_run_contexts *contexts, const struct tp_execution *run)

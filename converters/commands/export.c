@@ -2,10 +2,8 @@
 #include "converters/commands/cli/command.h"
 #include "converters/formats/format.h"
 #include "converters/steps/step_finder.h"
-#include "converters/util/output.h"
 
 #include <fnmatch.h>
-#include <stdint.h>
 #include <sys/stat.h>
 
 enum {
@@ -15,7 +13,7 @@ enum {
 struct options {
     // An index into tp_formats, or -1 until the output's name has decided.
     int format;
-    struct tp_export_options export;
+    struct tp_export export;
 };
 
 // The format that files of this name usually have: "" for one that we do not write, or else NULL.
@@ -57,17 +55,17 @@ static int follow_name(struct options *options)
         name = name ? name : "tritonparse";
         options->format = tp_find_word(name, strlen(name), tp_format_names);
     }
-    if (!is_format(options, "tritonparse") && fnmatch("*.gz", output, FNM_CASEFOLD) == 0)
-        options->export.gzip = true;
-    bool is_binary = options->export.gzip || is_format(options, "perfetto") || is_format(options, "pprof");
-    if (is_binary && tp_is_terminal(output))
+    const struct tp_format *format = tp_formats[options->format];
+    options->export.gzip |= format->is_always_compressed || (!is_format(options, "tritonparse") &&
+                                                             fnmatch("*.gz", output, FNM_CASEFOLD) == 0);
+    if ((options->export.gzip || format->is_binary) && tp_is_terminal(output))
         return tp_usage_error("this export is binary, so it is not written to a terminal; give -o a file");
     return TP_EXIT_OK;
 }
 
 static void warn_of_surprises(const struct options *options)
 {
-    const struct tp_export_options *given = &options->export;
+    const struct tp_export *given = &options->export;
     const char *format = tp_format_names[options->format];
     if (given->table != TP_EXPORT_KERNELS && !is_format(options, "csv") && !is_format(options, "jsonl"))
         tp_warn("--table does nothing for --format %s", format);
@@ -81,11 +79,22 @@ static void warn_of_surprises(const struct options *options)
 static void warn_of_sampled_steps(const struct tp_trace *trace)
 {
     size_t sampled = 0;
-    for (size_t i = 0; i < trace->processes.count; i++)
-        sampled += trace->processes.items[i]->steps.is_sample;
+    TP_EACH(process, trace->processes)
+        sampled += (*process)->steps.is_sample;
     if (sampled)
         tp_warn("%zu process%s had too many steps to list: the export numbers only a sample of them", sampled,
                 sampled == 1 ? "" : "es");
+}
+
+static int write_output(const struct tp_format *format, struct tp_export *request)
+{
+    if (format->export)
+        return format->export(request);
+    request->file = tp_output_open(request->output, request->gzip ? TP_OUTPUT_GZIP : 0);
+    if (!request->file)
+        return TP_EXIT_FAILED;
+    format->write(request);
+    return tp_output_commit(request->file) ? TP_EXIT_OK : TP_EXIT_FAILED;
 }
 
 static int export(const struct tp_invocation *invocation)
@@ -100,7 +109,8 @@ static int export(const struct tp_invocation *invocation)
         return TP_EXIT_FAILED;
     if (trace->selection.steady)
         tp_find_all_steps(trace);
-    status = tp_formats[options->format]->export(trace, &options->export);
+    options->export.trace = trace;
+    status = write_output(tp_formats[options->format], &options->export);
     if (status == TP_EXIT_OK) {
         warn_of_surprises(options);
         warn_of_sampled_steps(trace);

@@ -12,7 +12,7 @@ static bool needs_apostrophe(const char *text)
 
 static void write_text(struct tp_buffer *out, const char *text)
 {
-    char *line = tp_terminal_text(text);
+    TP_FREED char *line = tp_terminal_text(text);
     tp_buffer_text(out, needs_apostrophe(line) ? "\"'" : "\"");
     for (const char *at = line; *at; at++) {
         if (*at == '"')
@@ -20,14 +20,13 @@ static void write_text(struct tp_buffer *out, const char *text)
         tp_buffer_char(out, *at);
     }
     tp_buffer_char(out, '"');
-    free(line);
 }
 
-static int export_csv(struct tp_trace *trace, const struct tp_export_options *options)
+static void write_csv(const struct tp_export *request)
 {
     static const struct tp_table_syntax syntax = {
         .has_header = true, .row_start = "", .row_end = "\n", .absent = "", .write_text = write_text};
-    return tp_export_table(trace, options, &syntax);
+    tp_write_rows(request, &syntax);
 }
 
-const struct tp_format tp_format_csv = {export_csv};
+const struct tp_format tp_format_csv = {.write = write_csv};

@@ -3,7 +3,8 @@
 // subfolders.
 #pragma once
 
-#include "converters/trace/trace.h"
+#include "converters/trace/join.h"
+#include "converters/util/output.h"
 
 enum tp_export_table {
     TP_EXPORT_KERNELS,
@@ -12,7 +13,12 @@ enum tp_export_table {
     TP_EXPORT_STEPS,
 };
 
-struct tp_export_options {
+// The command's options, and what it has opened.
+struct tp_export {
+    struct tp_trace *trace;
+    // NULL for a format that opens its own files.
+    struct tp_output *file;
+
     const char *output;
     // Keep every launch, where the format would keep a sample.
     bool all;
@@ -27,10 +33,14 @@ struct tp_export_options {
     int64_t launches;
 };
 
+// A format has one of the two functions. Both join the trace, after which the command warns of its losses.
 struct tp_format {
-    // Joins the trace and writes options->output. Returns the exit code. The command then warns of losses,
-    // and of a selection that matched nothing.
-    int (*export)(struct tp_trace *trace, const struct tp_export_options *options);
+    // Fills request->file, which the command opens and commits.
+    void (*write)(const struct tp_export *request);
+    // Makes request->output itself, since that may be a folder. Returns the exit code.
+    int (*export)(const struct tp_export *request);
+    bool is_binary;
+    bool is_always_compressed;
 };
 
 // Both end with NULL.

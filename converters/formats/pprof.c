@@ -1,18 +1,12 @@
 // A pprof profile of GPU time by stack, labelled with host, rank, NVTX range, phase, module and operator.
-#include "converters/formats/format.h"
 #include "converters/formats/schemas/pack.h"
 #include "converters/formats/schemas/pprof.pb-c.h"
 #include "converters/formats/stacks/samples.h"
-#include "converters/util/map.h"
-#include "converters/util/output.h"
 #include "converters/util/text.h"
-
-#include <stdio.h>
 
 enum {
     MAX_INTERNED = 1 << 18,
     MAPPING_ID = 1,
-    MAX_LABELS = 7,
 };
 
 // The entries of one kind that have been written. pprof allows repeats, so a full table is simply emptied.
@@ -22,8 +16,8 @@ struct id_table {
 };
 
 struct profile {
-    struct tp_buffer *out;
-    bool estimated;
+    // First, so that write_sample can find its profile.
+    struct tp_sample_writer writer;
     struct id_table strings;
     struct id_table functions;
     struct id_table locations;
@@ -42,23 +36,19 @@ static bool assign_id(struct id_table *table, const void *key, size_t size, uint
     return is_new;
 }
 
-// Writes a Profile that holds one entry in the repeated field.
-#define WRITE_ENTRY(profile, field, entry)                                                                   \
-    do {                                                                                                     \
-        Pprof__Profile part = PPROF__PROFILE__INIT;                                                          \
-        __typeof__(*part.field) entries[] = {entry};                                                         \
-        part.n_##field = 1;                                                                                  \
-        part.field = entries;                                                                                \
-        tp_buffer_message((profile)->out, &part.base);                                                       \
-    } while (0)
+// Fills in the part's base.
+static void write_part(struct profile *profile, Pprof__Profile part)
+{
+    part.base.descriptor = &pprof__profile__descriptor;
+    tp_buffer_message(profile->writer.out, &part.base);
+}
 
 static int64_t string_index(struct profile *profile, const char *text)
 {
     uint64_t id = 0;
     if (text[0] && assign_id(&profile->strings, text, strlen(text), &id)) {
-        char *printable = tp_terminal_text(text);
-        WRITE_ENTRY(profile, strings, printable);
-        free(printable);
+        TP_FREED char *printable = tp_terminal_text(text);
+        write_part(profile, (Pprof__Profile){.strings = &printable, .n_strings = 1});
     }
     return (int64_t)id;
 }
@@ -66,13 +56,12 @@ static int64_t string_index(struct profile *profile, const char *text)
 static uint64_t function_id(struct profile *profile, const struct tp_call *call)
 {
     Pprof__Function function = PPROF__FUNCTION__INIT;
-    char *unnamed = call->function[0] ? NULL : tp_sprintf("? (%s)", tp_base_name(call->file));
+    TP_FREED char *unnamed = call->function[0] ? NULL : tp_sprintf("? (%s)", tp_base_name(call->file));
     function.name = string_index(profile, unnamed ? unnamed : call->function);
     function.file = string_index(profile, call->file);
-    free(unnamed);
     const int64_t key[] = {function.name, function.file};
     if (assign_id(&profile->functions, key, sizeof key, &function.id))
-        WRITE_ENTRY(profile, functions, &function);
+        write_part(profile, (Pprof__Profile){.function = &function});
     return function.id;
 }
 
@@ -86,50 +75,44 @@ static uint64_t location_id(struct profile *profile, const struct tp_call *call)
     location.line = &line;
     const uint64_t key[] = {line.function, call->line};
     if (assign_id(&profile->locations, key, sizeof key, &location.id))
-        WRITE_ENTRY(profile, locations, &location);
+        write_part(profile, (Pprof__Profile){.location = &location});
     return location.id;
 }
 
-static void add_label(struct profile *profile, Pprof__Sample *sample, const char *key, const char *text)
+static void write_sample(struct tp_sample_writer *writer, const struct tp_row *row)
 {
-    if (!text || !text[0])
-        return;
-    Pprof__Label *label = sample->labels[sample->n_labels++];
-    pprof__label__init(label);
-    label->key = string_index(profile, key);
-    label->text = string_index(profile, text);
-}
-
-static void write_sample(void *context, const struct tp_stack_sample *from)
-{
-    struct profile *profile = context;
+    struct profile *profile = (struct profile *)writer;
+    const struct tp_key *key = &row->key;
     Pprof__Sample sample = PPROF__SAMPLE__INIT;
-    int64_t values[] = {(int64_t)from->runs, (int64_t)from->time_ns, (int64_t)tp_sample_estimate_ns(from)};
-    sample.values = values;
-    sample.n_values = profile->estimated ? 3 : 2;
-    sample.locations = tp_alloc(from->stack->depth, sizeof *sample.locations);
-    for (const struct tp_call *call = from->stack; call; call = call->caller)
-        sample.locations[sample.n_locations++] = location_id(profile, call);
+    sample.values = (int64_t[]){row->stats.count, row->stats.total_ns, tp_whole(row->sum.ns)};
+    sample.n_values = writer->estimated ? 3 : 2;
+    TP_FREED uint64_t *locations = tp_alloc(key->stack->depth, sizeof *locations);
+    for (const struct tp_call *call = key->stack; call; call = call->caller)
+        locations[sample.n_locations++] = location_id(profile, call);
+    sample.locations = locations;
 
-    const Tpagent__Header *header = from->process->header;
-    Pprof__Label labels[MAX_LABELS];
-    Pprof__Label *pointers[MAX_LABELS];
-    for (size_t i = 0; i < MAX_LABELS; i++)
-        pointers[i] = &labels[i];
-    sample.labels = pointers;
-    char rank[16] = "";
-    if (header->rank >= 0)
-        snprintf(rank, sizeof rank, "%d", header->rank);
-    add_label(profile, &sample, "host", header->host);
-    add_label(profile, &sample, "rank", rank);
-    add_label(profile, &sample, "nvtx", from->range);
-    add_label(profile, &sample, "phase", from->phase);
-    add_label(profile, &sample, "module", from->module);
-    add_label(profile, &sample, "operator", from->operator_name);
-    add_label(profile, &sample, "inferred", from->inferred ? "true" : NULL);
-
-    WRITE_ENTRY(profile, samples, &sample);
-    free(sample.locations);
+    const Tpagent__Header *header = writer->process->header;
+    TP_FREED char *rank = header->rank >= 0 ? tp_sprintf("%d", header->rank) : NULL;
+    const struct tp_fact texts[] = {
+        {"host", header->host},
+        {"rank", rank},
+        {"nvtx", key->scope},
+        {"phase", tp_phase_name(key)},
+        {"module", tp_module_name(key)},
+        {"operator", key->op},
+        {"inferred", key->inferred ? "true" : NULL},
+    };
+    Pprof__Label labels[TP_COUNT(texts)];
+    sample.labels = (Pprof__Label * [TP_COUNT(texts)]){0};
+    for (size_t i = 0; i < TP_COUNT(texts); i++) {
+        if (!texts[i].value || !texts[i].value[0])
+            continue;
+        pprof__label__init(&labels[i]);
+        labels[i].key = string_index(profile, texts[i].name);
+        labels[i].text = string_index(profile, texts[i].value);
+        sample.labels[sample.n_labels++] = &labels[i];
+    }
+    write_part(profile, (Pprof__Profile){.sample = &sample});
 }
 
 static int64_t write_sample_type(struct profile *profile, const char *name, const char *unit)
@@ -137,43 +120,39 @@ static int64_t write_sample_type(struct profile *profile, const char *name, cons
     Pprof__ValueType type = PPROF__VALUE_TYPE__INIT;
     type.type = string_index(profile, name);
     type.unit = string_index(profile, unit);
-    WRITE_ENTRY(profile, sample_types, &type);
+    write_part(profile, (Pprof__Profile){.sample_type = &type});
     return type.type;
 }
 
 static void write_preamble(struct profile *profile, const struct tp_trace *trace)
 {
-    WRITE_ENTRY(profile, strings, (char *)protobuf_c_empty_string);
+    write_part(profile, (Pprof__Profile){.strings = (char *[]){""}, .n_strings = 1});
     Pprof__Profile whole = PPROF__PROFILE__INIT;
     write_sample_type(profile, "runs", "count");
     whole.default_sample_type = write_sample_type(profile, "gpu_time", "nanoseconds");
-    if (profile->estimated)
+    if (profile->writer.estimated)
         whole.default_sample_type = write_sample_type(profile, "estimated_gpu_time", "nanoseconds");
     if (trace->runs.count == 1) {
         whole.time_ns = trace->runs.items[0]->start_ns;
         whole.duration_ns = (int64_t)((uint64_t)trace->runs.items[0]->end_ns - (uint64_t)whole.time_ns);
     }
-    tp_buffer_message(profile->out, &whole.base);
+    write_part(profile, whole);
 
     Pprof__Mapping mapping = PPROF__MAPPING__INIT;
     mapping.id = MAPPING_ID;
     mapping.has_functions = mapping.has_files = mapping.has_lines = true;
-    WRITE_ENTRY(profile, mappings, &mapping);
+    write_part(profile, (Pprof__Profile){.mapping = &mapping});
 }
 
-static int export_pprof(struct tp_trace *trace, const struct tp_export_options *options)
+static void write_pprof(const struct tp_export *request)
 {
-    // The format is always compressed.
-    struct tp_output *output = tp_output_open(options->output, TP_OUTPUT_GZIP);
-    if (!output)
-        return TP_EXIT_FAILED;
-    struct profile profile = {.out = tp_output_buffer(output), .estimated = tp_trace_has_budget(trace)};
-    write_preamble(&profile, trace);
-    tp_collect_stack_samples(trace, true, write_sample, &profile);
+    struct profile profile = {.writer = {write_sample, tp_output_buffer(request->file),
+                                         tp_trace_has_windows(request->trace), .with_labels = true}};
+    write_preamble(&profile, request->trace);
+    tp_write_stack_samples(request->trace, &profile.writer);
     tp_map_release(&profile.strings.ids);
     tp_map_release(&profile.functions.ids);
     tp_map_release(&profile.locations.ids);
-    return tp_output_commit(output) ? TP_EXIT_OK : TP_EXIT_FAILED;
 }
 
-const struct tp_format tp_format_pprof = {export_pprof};
+const struct tp_format tp_format_pprof = {.write = write_pprof, .is_always_compressed = true};

@@ -32,6 +32,8 @@ static const struct tp_frame_sign signs[] = {
     // Under both Tensor.backward and torch.autograd.grad.
     {TP_FRAME_BACKWARD_CALL, "", "_engine_run_backward", NULL},
     {TP_FRAME_BACKWARD_THREAD, "", "_ZN5torch8autograd*Engine11thread_*", NULL},
+    {TP_FRAME_KERNEL_LIBRARY, "/triton/language/", "*", NULL},
+    {TP_FRAME_KERNEL_LIBRARY, "/torch/_inductor/", "*", NULL},
 };
 
 const struct tp_frame_sign *tp_frame_sign(enum tp_frame_role role, const char *file, const char *function)

@@ -1,6 +1,8 @@
 // The frames of frameworks and libraries that tell what a program is doing. Callable from any thread.
 #pragma once
 
+#include "common/words.h"
+
 enum tp_frame_role {
     // A compiler's way in, in Python. Compiled code runs under other frames of the same packages.
     TP_FRAME_COMPILER,
@@ -18,6 +20,8 @@ enum tp_frame_role {
     // The innermost frame of a thread that waits for a backward pass, and a frame of those that run it.
     TP_FRAME_BACKWARD_CALL,
     TP_FRAME_BACKWARD_THREAD,
+    // One of the helper functions that nearly every Triton kernel calls.
+    TP_FRAME_KERNEL_LIBRARY,
 };
 
 struct tp_frame_sign {
@@ -28,6 +32,10 @@ struct tp_frame_sign {
     // What a compiler or loader is doing.
     const char *phrase;
 };
+
+// What the names of CPython's native files begin with, and those of its functions that run bytecode.
+#define TP_INTERPRETER_FILES TP_WORDS("python", "libpython")
+#define TP_INTERPRETER_LOOP "_PyEval_EvalFrame"
 
 #define TP_TRITON_COMPILING "Triton compiling or loading a kernel"
 

@@ -12,3 +12,5 @@
 #define TP_TRITON_ATTRIBUTES "src_attrs"
 // The suffix of the IR that has the layouts.
 #define TP_TRITON_GPU_IR ".ttgir"
+// Those of all its files that are text.
+#define TP_TRITON_TEXT_FILES TP_WORDS(".ttir", TP_TRITON_GPU_IR, ".llir", ".ptx", ".json", ".sass")

@@ -7,11 +7,11 @@ static void check_sample(uint64_t launches, size_t quota, uint64_t distinct)
     uint64_t slowest = launches / 3;
     for (uint64_t i = 0; i < launches; i++)
         tp_sample_offer(&sample, quota, i == slowest ? 1000 : i % 7, i % distinct, i / 2 % distinct);
-    assert_true(sample.by_stack.count <= quota && sample.by_arguments.count <= quota);
+    assert_true(sample.by_stack.entries.count <= quota && sample.by_arguments.entries.count <= quota);
     tp_sample_choose(&sample, quota);
     size_t kept = 0;
     for (uint64_t i = 0; i < launches; i++) {
-        bool keeps = tp_sample_keeps(&sample, i);
+        bool keeps = tp_sample_keeps_next(&sample);
         assert_true(keeps || i != slowest || !quota);
         kept += keeps;
     }

@@ -1,4 +1,4 @@
-#include "converters/formats/chrome/events.h"
+#include "converters/formats/chrome/file.h"
 
 // Linux's ids stay below 2^22, so those that are made from these are no real ones.
 #define NVTX_TRACKS (1ULL << 22)
@@ -9,13 +9,13 @@
 // Rounding each start and end to the nearest keeps both the totals and the order.
 static int64_t microseconds(const struct tp_chrome_file *file, uint64_t time_ns)
 {
-    return tp_wall_ns(file->process, time_ns + 500) / 1000;
+    return tp_wall_ns(file->describer.process, time_ns + 500) / 1000;
 }
 
 static uint64_t group_of(const struct tp_chrome_file *file, struct tp_chrome_track track)
 {
     return file->ordinal * IDS_OF_A_PROCESS +
-           (track.lane == TP_CHROME_STREAM ? track.device : file->process->header->pid);
+           (track.lane == TP_CHROME_STREAM ? track.device : file->describer.process->header->pid);
 }
 
 static void begin_event(struct tp_chrome_file *file, const char *phase, struct tp_chrome_track track,
@@ -32,100 +32,37 @@ static void begin_event(struct tp_chrome_file *file, const char *phase, struct t
     tp_json_int(json, "ts", microseconds(file, time_ns));
 }
 
-// Frees name.
 static void write_name(struct tp_chrome_file *file, struct tp_chrome_track track, const char *what,
-                       char *name)
+                       const char *name)
 {
-    begin_event(file, "M", track, what, file->process->header->start_ns);
+    begin_event(file, "M", track, what, file->describer.process->header->start_ns);
     tp_json_object(&file->json, "args");
     tp_json_string(&file->json, "name", name);
     tp_chrome_end_slice(file);
-    free(name);
 }
 
 static char *track_name(struct tp_chrome_track track)
 {
-    switch (track.lane) {
-    case TP_CHROME_STREAM:
+    if (track.lane == TP_CHROME_STEPS)
+        return tp_strdup("steps");
+    if (track.lane == TP_CHROME_STREAM)
         return tp_sprintf("stream %u", track.id);
-    case TP_CHROME_THREAD:
-        return tp_sprintf("thread %u", track.id);
-    case TP_CHROME_NVTX:
-        return tp_sprintf("thread %u NVTX", track.id);
-    case TP_CHROME_STEPS:
-        break;
-    }
-    return tp_strdup("steps");
+    return tp_sprintf("thread %u%s", track.id, track.lane == TP_CHROME_NVTX ? " NVTX" : "");
 }
 
 static void name_track(struct tp_chrome_file *file, struct tp_chrome_track track)
 {
     if (!tp_map_add(&file->tracks, &track, sizeof track))
         return;
-    write_name(file, track, "thread_name", track_name(track));
+    TP_FREED char *name = track_name(track);
+    write_name(file, track, "thread_name", name);
     uint64_t group = group_of(file, track);
     if (!tp_map_add(&file->groups, &group, sizeof group))
         return;
-    const Tpagent__Header *header = file->process->header;
-    struct tp_buffer name = {0};
-    if (header->rank >= 0)
-        tp_buffer_printf(&name, "rank %d: ", header->rank);
-    if (track.lane == TP_CHROME_STREAM)
-        tp_buffer_printf(&name, "GPU %u of ", track.device);
-    tp_buffer_printf(&name, "%s on %s, pid %u", header->command, header->host, header->pid);
-    write_name(file, track, "process_name", tp_buffer_take(&name));
-}
-
-static void write_devices(struct tp_json *json, const Tpagent__Header *header)
-{
-    tp_json_array(json, "deviceProperties");
-    for (size_t i = 0; i < header->n_devices; i++) {
-        const Tpagent__Device *device = header->devices[i];
-        tp_json_object(json, NULL);
-        tp_json_uint(json, "id", device->index);
-        tp_json_string(json, "name", device->model);
-        tp_json_uint(json, "totalGlobalMem", device->memory_bytes);
-        tp_json_uint(json, "computeMajor", device->compute_capability / 10);
-        tp_json_uint(json, "computeMinor", device->compute_capability % 10);
-        tp_json_uint(json, "numSms", device->sm_count);
-        tp_json_end_object(json);
-    }
-    tp_json_end_array(json);
-}
-
-struct tp_chrome_file tp_chrome_open(struct tp_buffer *out, const struct tp_process *process, bool has_rank)
-{
-    struct tp_chrome_file file = {.json = {.out = out}};
-    struct tp_json *json = &file.json;
-    tp_json_object(json, NULL);
-    tp_json_uint(json, "schemaVersion", 1);
-    if (has_rank) {
-        // Holistic Trace Analysis finds the rank with a pattern that needs the blank.
-        tp_buffer_printf(out, ",\"distributedInfo\":{\"rank\": %d", process->header->rank);
-        if (process->header->world_size)
-            tp_json_uint(json, "world_size", process->header->world_size);
-        tp_json_end_object(json);
-    }
-    write_devices(json, process->header);
-    tp_json_string(json, "displayTimeUnit", "ms");
-    tp_json_uint(json, "baseTimeNanoseconds", 0);
-    tp_json_array(json, "traceEvents");
-    return file;
-}
-
-void tp_chrome_begin_process(struct tp_chrome_file *file, const struct tp_process *process)
-{
-    file->ordinal += file->process != NULL;
-    file->process = process;
-    file->last_ns = 0;
-    tp_map_release(&file->tracks);
-}
-
-void tp_chrome_close(struct tp_chrome_file *file)
-{
-    tp_buffer_text(file->json.out, "\n]}\n");
-    tp_map_release(&file->tracks);
-    tp_map_release(&file->groups);
+    TP_FREED char *gpu = tp_sprintf("GPU %u of ", track.device);
+    TP_FREED char *title =
+        tp_describe_process(file->describer.process->header, track.lane == TP_CHROME_STREAM ? gpu : "");
+    write_name(file, track, "process_name", title);
 }
 
 void tp_chrome_begin_slice(struct tp_chrome_file *file, struct tp_chrome_track track, const char *category,
@@ -138,34 +75,32 @@ void tp_chrome_begin_slice(struct tp_chrome_file *file, struct tp_chrome_track t
     tp_json_string(&file->json, "cat", category);
     tp_json_object(&file->json, "args");
     file->last_ns = TP_MAX(file->last_ns, end_ns);
+    file->track = track;
+    file->start_ns = start_ns;
+}
+
+void tp_chrome_correlate(struct tp_chrome_file *file, uint64_t correlation)
+{
+    if (!correlation)
+        return;
+    file->arrow = file->ordinal * CORRELATIONS_OF_A_PROCESS + correlation;
+    tp_json_uint(&file->json, "correlation", file->arrow);
 }
 
 void tp_chrome_end_slice(struct tp_chrome_file *file)
 {
     tp_json_end_object(&file->json);
     tp_json_end_object(&file->json);
-}
-
-static uint64_t unique_in_file(const struct tp_chrome_file *file, uint64_t correlation)
-{
-    return file->ordinal * CORRELATIONS_OF_A_PROCESS + correlation;
-}
-
-void tp_chrome_correlation(struct tp_chrome_file *file, uint64_t correlation)
-{
-    tp_json_uint(&file->json, "correlation", unique_in_file(file, correlation));
-}
-
-void tp_chrome_arrow(struct tp_chrome_file *file, struct tp_chrome_track track, uint64_t time_ns,
-                     uint64_t correlation)
-{
-    bool is_head = track.lane == TP_CHROME_STREAM;
-    begin_event(file, is_head ? "f" : "s", track, "ac2g", time_ns);
+    if (!file->arrow)
+        return;
+    bool is_head = file->track.lane == TP_CHROME_STREAM;
+    begin_event(file, is_head ? "f" : "s", file->track, "ac2g", file->start_ns);
     tp_json_string(&file->json, "cat", "ac2g");
-    tp_json_uint(&file->json, "id", unique_in_file(file, correlation));
+    tp_json_uint(&file->json, "id", file->arrow);
     if (is_head)
         tp_json_string(&file->json, "bp", "e");
     tp_json_end_object(&file->json);
+    file->arrow = 0;
 }
 
 void tp_chrome_period(struct tp_chrome_file *file, const char *category, const char *name, uint64_t start_ns,

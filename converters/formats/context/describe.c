@@ -1,6 +1,89 @@
 #include "converters/formats/context/describe.h"
 
+#include "converters/knowledge/naming.h"
+#include "converters/knowledge/short_names.h"
 #include "converters/util/json.h"
+
+enum {
+    SHORT_NAME_WIDTH = 64,
+};
+
+static struct tp_map_entry *kernel_entry(struct tp_describer *describer, const char *name)
+{
+    struct tp_map_entry *entry = tp_map_put_text(&describer->short_names, name);
+    tp_kernel_set_add(describer->kernels, entry->key);
+    return entry;
+}
+
+static void add_kernel(void *describer, const struct tp_execution *run)
+{
+    if (!run->geometry->slot)
+        kernel_entry(describer, run->geometry->name);
+    run->geometry->slot = describer;
+}
+
+struct tp_describer tp_describer_of_runs(struct tp_trace *trace)
+{
+    struct tp_describer describer = {.contexts = tp_run_contexts_new(trace), .kernels = tp_kernel_set_new()};
+    tp_join(trace, &(const struct tp_consumer){.execution = add_kernel}, &describer);
+    return describer;
+}
+
+void tp_describer_begin_segment(void *state, struct tp_segment *segment)
+{
+    struct tp_describer *describer = state;
+    describer->process = segment->process;
+    tp_names_free(describer->names);
+    describer->names = tp_names_new();
+    tp_arena_reset(&describer->kept);
+    if (describer->contexts)
+        tp_run_contexts_begin_segment(describer->contexts, segment);
+}
+
+void tp_describer_release(struct tp_describer *describer)
+{
+    if (describer->contexts)
+        tp_run_contexts_free(describer->contexts);
+    tp_kernel_set_free(describer->kernels);
+    tp_map_free(&describer->short_names, free);
+    tp_names_free(describer->names);
+    tp_arena_release(&describer->kept);
+}
+
+const char *tp_short_kernel_name(struct tp_describer *describer, const char *name)
+{
+    struct tp_map_entry *entry = kernel_entry(describer, name);
+    if (!entry->value)
+        entry->value = tp_unique_kernel_name(describer->kernels, entry->key, SHORT_NAME_WIDTH);
+    return entry->value;
+}
+
+void **tp_arguments_slot(struct tp_describer *describer, const struct tp_execution *run)
+{
+    if (!run->arguments)
+        return NULL;
+    struct {
+        const struct tp_kernel *kernel;
+        void *slot;
+    } *first = run->arguments->slot;
+    if (!first) {
+        first = run->arguments->slot = tp_arena_alloc(&describer->kept, sizeof *first);
+        first->kernel = run->kernel;
+    }
+    return first->kernel == run->kernel ? &first->slot : NULL;
+}
+
+char *tp_describe_process(const Tpagent__Header *header, const char *part)
+{
+    TP_FREED char *rank = header->rank >= 0 ? tp_sprintf("rank %d: ", header->rank) : NULL;
+    return tp_sprintf("%s%s%s on %s, pid %u", rank ? rank : "", part, header->command, header->host,
+                      header->pid);
+}
+
+char *tp_describe_line(const struct tp_call *stack)
+{
+    return stack ? tp_call_text(tp_user_call(stack), true) : NULL;
+}
 
 const struct tp_call *tp_site_stack(struct tp_names *names, const struct tp_site *site)
 {
@@ -19,8 +102,9 @@ static void write_range(struct tp_buffer *out, const struct tp_range *range)
 char *tp_describe_range(const struct tp_range *range)
 {
     struct tp_buffer text = {0};
-    write_range(&text, range);
-    return tp_buffer_take(&text);
+    if (range)
+        write_range(&text, range);
+    return range ? tp_buffer_take(&text) : NULL;
 }
 
 static void write_plain_value(struct tp_buffer *out, const Tpagent__Value *value)

@@ -1,45 +1,32 @@
 #include "converters/formats/stacks/samples.h"
 
-#include "converters/collect/run_context.h"
 #include "converters/formats/context/describe.h"
+#include "converters/knowledge/frames.h"
 #include "converters/util/demangle.h"
-#include "converters/util/map.h"
 #include "converters/util/text.h"
 
 enum {
-    MAX_SAMPLES = 1 << 17,
+    // About 25 MB.
+    MAX_ROWS = 1 << 16,
     // Frames and ranges looked up before the names are dropped, at the end of a segment.
     MAX_LOOKUPS = 1 << 20,
 };
 
-struct sample_key {
-    const struct tp_call *caller;
-    const char *kernel;
-    const struct tp_process *process;
-    const char *range;
-    const char *module;
-    uintptr_t inferred;
-};
-
 struct collector {
-    bool with_labels;
-    void (*write)(void *context, const struct tp_stack_sample *sample);
-    void *context;
-    const struct tp_process *process;
+    struct tp_sample_writer *writer;
+    // Its stacks lack their kernels until they are written.
+    struct tp_table table;
     struct tp_names *names;
     size_t lookups;
     struct tp_run_contexts *contexts;
-    // For one segment, from a context and a native stack to struct context_stack.
-    struct tp_map context_stacks;
+    // For one segment, from a context and a native stack to the part of a key that they give.
+    struct tp_map context_keys;
     bool has_inferred;
-    // From sample_key to tp_stack_sample.
-    struct tp_map samples;
 };
 
-static bool is_in_interpreter(const Tpagent__Location *location)
+static bool is_in_interpreter(const struct tp_location *frame)
 {
-    const char *file = tp_base_name(location->file);
-    return tp_starts_with(file, "python") || tp_starts_with(file, "libpython");
+    return tp_starts_with_any(tp_base_name(frame->facts->file), TP_INTERPRETER_FILES);
 }
 
 // The Python stack stands for the native one down to the interpreter's innermost loop and its calling
@@ -49,23 +36,21 @@ static size_t first_frame_below_python(const struct tp_stack *native)
     size_t below_loop = 0;
     size_t below_file = 0;
     for (size_t i = 0; i < native->depth; i++) {
-        const Tpagent__Location *location = native->locations[i]->facts;
-        if (tp_starts_with(location->function, "_PyEval_EvalFrame"))
+        if (tp_starts_with(native->locations[i]->facts->function, TP_INTERPRETER_LOOP))
             below_loop = i + 1;
-        if (is_in_interpreter(location))
+        if (is_in_interpreter(native->locations[i]))
             below_file = i + 1;
     }
     size_t first = below_loop ? below_loop : below_file;
-    while (first < native->depth && is_in_interpreter(native->locations[first]->facts))
+    while (first < native->depth && is_in_interpreter(native->locations[first]))
         first++;
     return first;
 }
 
-static const struct tp_call *named_frame(struct collector *collector, const struct tp_call *caller,
+static const struct tp_call *named_frame(struct tp_names *names, const struct tp_call *caller,
                                          const char *name)
 {
-    const char *function = tp_names_text(collector->names, name);
-    return tp_names_call(collector->names, (struct tp_call){.caller = caller, .function = function});
+    return tp_names_call(names, (struct tp_call){.caller = caller, .function = tp_names_text(names, name)});
 }
 
 // Hangs all but the skipped outer frames of stack below caller.
@@ -78,9 +63,8 @@ static const struct tp_call *graft(struct collector *collector, const struct tp_
     frame.caller = graft(collector, caller, stack->caller, skipped);
     // The signatures of PyTorch's dispatcher run to a thousand characters.
     if (!frame.line && frame.function[0]) {
-        char *name = tp_function_name(frame.function);
+        TP_FREED char *name = tp_function_name(frame.function);
         frame.function = tp_names_text(collector->names, name);
-        free(name);
     }
     collector->lookups++;
     return tp_names_call(collector->names, frame);
@@ -90,7 +74,7 @@ static const struct tp_call *append_frames(struct collector *collector, const st
                                            const struct tp_stack *stack, bool is_python, size_t skipped)
 {
     if (!skipped && stack->facts->truncated)
-        caller = named_frame(collector, caller, "(outer frames missing)");
+        caller = named_frame(collector->names, caller, "(outer frames missing)");
     const struct tp_call *frames = tp_describe_stack(collector->names, is_python ? stack : NULL, stack);
     return graft(collector, caller, frames, skipped);
 }
@@ -109,135 +93,112 @@ static const struct tp_call *site_stack(struct collector *collector, struct tp_s
     return call;
 }
 
-struct context_stack {
-    const struct tp_call *call;
-    const char *module;
-};
-
-static const struct context_stack *
-context_stack(struct collector *collector, const struct tp_known_context *context, const struct tp_site *site)
+static const struct tp_key *context_key(struct collector *collector, const struct tp_key *context,
+                                        const struct tp_stack *native)
 {
-    const struct tp_stack *native = site ? site->native_stack : NULL;
     const void *entries[] = {context, native};
-    struct tp_map_entry *entry =
-        tp_map_put(&collector->context_stacks, (const void *)entries, sizeof entries);
-    if (!entry->value) {
-        struct context_stack stack = {tp_context_stack(collector->names, &context->key),
-                                      tp_names_text(collector->names, tp_module_name(&context->key))};
-        collector->lookups += stack.call ? stack.call->depth : 1;
-        if (native)
-            stack.call =
-                append_frames(collector, stack.call, native, false, first_frame_below_python(native));
-        entry->value = tp_memdup(&stack, sizeof stack);
+    struct tp_map_entry *entry = tp_map_put(&collector->context_keys, (const void *)entries, sizeof entries);
+    if (entry->value)
+        return entry->value;
+    struct tp_names *names = collector->names;
+    struct tp_key key = {.stack = tp_context_stack(names, context)};
+    collector->lookups += key.stack ? key.stack->depth : 1;
+    if (native)
+        key.stack = append_frames(collector, key.stack, native, false, first_frame_below_python(native));
+    if (collector->writer->with_labels) {
+        key.phase = context->phase;
+        key.module = context->module ? named_frame(names, NULL, context->module->function) : NULL;
+        key.op = tp_names_text(names, context->op);
+        key.inferred = context->inferred;
     }
-    return entry->value;
+    collector->has_inferred |= context->inferred;
+    return entry->value = tp_memdup(&key, sizeof key);
 }
 
 static const char *range_of(struct collector *collector, struct tp_range *range)
 {
-    if (range && !range->slot) {
-        char *text = tp_describe_range(range);
+    if (!range->slot) {
+        TP_FREED char *text = tp_describe_range(range);
         range->slot = (void *)tp_names_text(collector->names, text);
-        free(text);
         collector->lookups++;
     }
-    return range ? range->slot : NULL;
+    return range->slot;
 }
 
-static void write_samples(struct collector *collector)
+static void write_rows(struct collector *collector)
 {
-    for (size_t i = 0; i < collector->samples.entries.count; i++)
-        collector->write(collector->context, collector->samples.entries.items[i].value);
-    tp_map_free(&collector->samples, free);
+    struct tp_names *names = collector->names;
+    TP_EACH(row, collector->table.rows) {
+        const struct tp_call *caller =
+            row->key.stack ? row->key.stack : named_frame(names, NULL, "(no stack)");
+        row->key.stack = named_frame(names, caller, row->key.kernel);
+        collector->writer->write(collector->writer, row);
+    }
+    collector->lookups += collector->table.rows.count;
+    tp_table_release(&collector->table);
 }
 
-static struct tp_stack_sample *find_sample(struct collector *collector, const struct sample_key *key)
-{
-    struct tp_stack_sample *sample = tp_map_get(&collector->samples, key, sizeof *key);
-    if (sample)
-        return sample;
-    if (collector->samples.entries.count >= MAX_SAMPLES)
-        write_samples(collector);
-    const struct tp_call *caller = key->caller ? key->caller : named_frame(collector, NULL, "(no stack)");
-    sample = tp_alloc(1, sizeof *sample);
-    sample->stack = named_frame(collector, caller, key->kernel);
-    sample->process = key->process;
-    sample->range = key->range;
-    sample->module = key->module;
-    sample->inferred = key->inferred;
-    collector->lookups++;
-    tp_map_put(&collector->samples, key, sizeof *key)->value = sample;
-    return sample;
-}
-
-static void add_execution(void *state, const struct tp_execution *execution)
+static void add_run(void *state, const struct tp_execution *run)
 {
     struct collector *collector = state;
-    struct tp_geometry *geometry = execution->geometry;
-    const struct tp_known_context *context = tp_run_context_of(collector->contexts, execution).context;
-    if (!execution->timed)
+    const struct tp_known_context *context = tp_run_context_of(collector->contexts, run).context;
+    if (!run->timed)
         return;
-    if (!geometry->slot)
-        geometry->slot = (void *)tp_names_text(collector->names, geometry->name);
-    const struct context_stack *named = context ? context_stack(collector, context, execution->site) : NULL;
-    collector->has_inferred |= context && context->inferred;
-    struct sample_key key = {.caller = named ? named->call : site_stack(collector, execution->site),
-                             .kernel = geometry->slot};
+    struct tp_key key =
+        context ? *context_key(collector, &context->key, run->site ? run->site->native_stack : NULL)
+                : (struct tp_key){.stack = site_stack(collector, run->site)};
     // A graph node whose capture was not seen still has its replay.
-    if (!key.caller && execution->launch)
-        key.caller = site_stack(collector, execution->launch->site);
-    if (collector->with_labels) {
-        key.process = collector->process;
-        key.range = range_of(collector, execution->range);
-        key.module = named ? named->module : NULL;
-        key.inferred = context && context->inferred;
-    }
-    struct tp_stack_sample *sample = find_sample(collector, &key);
-    if (!sample->runs++ && context && collector->with_labels) {
-        sample->phase = tp_phase_name(&context->key);
-        sample->operator_name = tp_names_text(collector->names, context->key.op);
-    }
-    sample->time_ns += execution->duration_ns;
-    sample->estimated_ns += execution->weight * (double)execution->duration_ns;
+    if (!key.stack && run->launch)
+        key.stack = site_stack(collector, run->launch->site);
+    if (!run->geometry->slot)
+        run->geometry->slot = (void *)tp_names_text(collector->names, run->geometry->name);
+    key.kernel = run->geometry->slot;
+    if (run->range && collector->writer->with_labels)
+        key.scope = range_of(collector, run->range);
+
+    // No format shows the spread of a row's durations, whose buckets would take most of the memory.
+    struct tp_row *row = tp_table_row(&collector->table, &key);
+    row->stats.count++;
+    row->stats.total_ns += run->duration_ns;
+    row->sum.ns += run->weight * (double)run->duration_ns;
+    if (collector->table.rows.count == MAX_ROWS)
+        write_rows(collector);
 }
 
 static void begin_segment(void *state, struct tp_segment *segment)
 {
     struct collector *collector = state;
-    collector->process = segment->process;
-    tp_map_free(&collector->context_stacks, free);
+    struct tp_sample_writer *writer = collector->writer;
+    if (writer->with_labels && writer->process != segment->process)
+        write_rows(collector);
+    if (collector->lookups >= MAX_LOOKUPS) {
+        write_rows(collector);
+        tp_names_free(collector->names);
+        collector->names = tp_names_new();
+        collector->lookups = 0;
+    }
+    writer->process = segment->process;
+    tp_map_free(&collector->context_keys, free);
     tp_run_contexts_begin_segment(collector->contexts, segment);
-    if (collector->lookups < MAX_LOOKUPS)
-        return;
-    write_samples(collector);
-    tp_names_free(collector->names);
-    collector->names = tp_names_new();
-    collector->lookups = 0;
 }
 
-void tp_collect_stack_samples(struct tp_trace *trace, bool with_labels,
-                              void (*write)(void *context, const struct tp_stack_sample *sample),
-                              void *context)
+void tp_write_stack_samples(struct tp_trace *trace, struct tp_sample_writer *writer)
 {
-    static const struct tp_consumer consumer = {.begin_segment = begin_segment, .execution = add_execution};
-    struct collector collector = {.with_labels = with_labels,
-                                  .write = write,
-                                  .context = context,
-                                  .names = tp_names_new(),
-                                  .contexts = tp_run_contexts_new(trace)};
-    tp_join(trace, &consumer, &collector);
-    write_samples(&collector);
+    struct collector collector = {writer, .names = tp_names_new(), .contexts = tp_run_contexts_new(trace)};
+    tp_join(trace, &(const struct tp_consumer){.begin_segment = begin_segment, .execution = add_run},
+            &collector);
+    write_rows(&collector);
     if (collector.has_inferred)
         tp_note("outside the sampled steps, phases, modules and operators are inferred from those steps");
-    tp_map_free(&collector.context_stacks, free);
+    tp_map_free(&collector.context_keys, free);
     tp_run_contexts_free(collector.contexts);
     tp_names_free(collector.names);
 }
 
-bool tp_trace_has_budget(const struct tp_trace *trace)
+bool tp_trace_has_windows(const struct tp_trace *trace)
 {
-    for (size_t i = 0; i < trace->processes.count; i++)
-        if (tp_has_windows(trace->processes.items[i]->header))
+    TP_EACH(process, trace->processes)
+        if (tp_has_windows((*process)->header))
             return true;
     return false;
 }

@@ -1,259 +1,329 @@
+// Each column is named where its cell is written. The header is a row about nothing, of which only those
+// names come out, so the two cannot disagree.
+//
+// Most cells of a kernel run depend on one dictionary entry, such as its site. They are spelled once in a
+// segment, and then copied from that entry's slot.
 #include "converters/formats/table/rows.h"
 
-#include "converters/collect/run_context.h"
 #include "converters/formats/context/describe.h"
-#include "converters/formats/context/kernel_names.h"
-#include "converters/formats/table/events.h"
 #include "converters/knowledge/naming.h"
+#include "converters/report/report.h"
+#include "converters/steps/step_finder.h"
 #include "converters/util/json.h"
-#include "converters/util/output.h"
 #include "converters/util/text.h"
 
 struct table {
-    struct tp_cells cells;
+    struct tp_describer describer;
+    const struct tp_table_syntax *syntax;
     struct tp_output *output;
-    const struct tp_process *process;
-    struct tp_run_contexts *contexts;
-    struct tp_kernel_names *kernel_names;
-    // That of the row being written.
-    struct tp_run_context context;
-    // These last for a segment. Cells that depend on one dictionary entry are kept as text in its slot.
-    struct tp_names *names;
-    struct tp_arena kept;
-    void *process_cells;
-    void *unit_weight;
-    void *no_context;
+    // The output's buffer, or scratch.
+    struct tp_buffer *out;
     struct tp_buffer scratch;
+    bool is_header;
+    bool is_first_cell;
+    // The row being written.
+    const struct tp_execution *run;
+    const struct tp_known_context *context;
+    // For one segment. The slots are for cells that depend on no entry.
+    struct segment_state {
+        size_t step_hint;
+        void *process_slot;
+        void *unit_weight_slot;
+        void *no_context_slot;
+    } segment;
 };
 
-static void write_process(struct table *table, struct tp_cells *cells, const struct tp_execution *execution)
+// True if the caller is to write the value.
+static bool begin_cell(struct table *table, const char *name, bool present)
 {
-    (void)execution;
-    tp_process_cells(cells, table->process);
+    if (!table->is_first_cell)
+        tp_buffer_char(table->out, ',');
+    table->is_first_cell = false;
+    if (table->is_header) {
+        tp_buffer_text(table->out, name);
+        return false;
+    }
+    if (!table->syntax->has_header) {
+        tp_buffer_char(table->out, '"');
+        tp_buffer_text(table->out, name);
+        tp_buffer_text(table->out, "\":");
+    }
+    if (!present)
+        tp_buffer_text(table->out, table->syntax->absent);
+    return present;
 }
 
-static void write_geometry(struct table *table, struct tp_cells *cells, const struct tp_execution *execution)
+static void text_cell(struct table *table, const char *name, const char *text)
+{
+    if (begin_cell(table, name, text && text[0]))
+        table->syntax->write_text(table->out, text);
+}
+
+static void number_cell(struct table *table, const char *name, bool present, int64_t value)
+{
+    if (begin_cell(table, name, present))
+        tp_buffer_int(table->out, value);
+}
+
+static void flag_cell(struct table *table, const char *name, bool present, bool value)
+{
+    if (begin_cell(table, name, present))
+        tp_buffer_text(table->out, value ? "true" : "false");
+}
+
+static void time_cell(struct table *table, const char *name, bool present, uint64_t time_ns)
+{
+    number_cell(table, name, present, tp_run_ns(table->describer.process, time_ns));
+}
+
+static void call_cells(struct table *table, const struct tp_call *call)
+{
+    text_cell(table, "file", call ? call->file : NULL);
+    number_cell(table, "line", call && call->line, call ? call->line : 0);
+    text_cell(table, "function", call ? call->function : NULL);
+}
+
+static void begin_row(struct table *table)
+{
+    const struct tp_process *process = table->describer.process;
+    tp_buffer_text(table->out, table->syntax->row_start);
+    table->is_first_cell = true;
+    text_cell(table, "run", process->run->id);
+    text_cell(table, "host", process->header->host);
+    number_cell(table, "pid", true, process->header->pid);
+    number_cell(table, "rank", process->header->rank >= 0, process->header->rank);
+}
+
+static void geometry_cells(struct table *table)
 {
     static const char *const grid_names[] = {"grid_x", "grid_y", "grid_z"};
     static const char *const block_names[] = {"block_x", "block_y", "block_z"};
-    const Tpagent__Geometry *facts = execution->geometry->facts;
-    const Tpagent__Device *device = tp_process_device(table->process, facts->device);
-    tp_number_cell(cells, "device", true, facts->device);
-    tp_text_cell(cells, "gpu", device ? device->model : NULL);
-    tp_number_cell(cells, "stream", true, facts->stream);
-    tp_text_cell(cells, "kernel", execution->geometry->name);
+    const Tpagent__Geometry *facts = table->run->geometry->facts;
+    const Tpagent__Device *device = tp_process_device(table->describer.process, facts->device);
+    number_cell(table, "device", true, facts->device);
+    text_cell(table, "gpu", device ? device->model : NULL);
+    number_cell(table, "stream", true, facts->stream);
+    text_cell(table, "kernel", table->run->geometry->name);
     for (size_t axis = 0; axis < 3; axis++)
-        tp_number_cell(cells, grid_names[axis], true, facts->grid[axis]);
+        number_cell(table, grid_names[axis], true, facts->grid[axis]);
     for (size_t axis = 0; axis < 3; axis++)
-        tp_number_cell(cells, block_names[axis], true, facts->block[axis]);
-    tp_number_cell(cells, "registers", true, facts->registers);
-    tp_number_cell(cells, "shared_bytes", true,
-                   (int64_t)facts->static_shared_bytes + facts->dynamic_shared_bytes);
+        number_cell(table, block_names[axis], true, facts->block[axis]);
+    number_cell(table, "registers", true, facts->registers);
+    number_cell(table, "shared_bytes", true,
+                (int64_t)facts->static_shared_bytes + facts->dynamic_shared_bytes);
 }
 
-static void write_site(struct table *table, struct tp_cells *cells, const struct tp_execution *execution)
+static void weight_cell(struct table *table)
 {
-    const Tpagent__TritonFacts *triton = tp_triton_facts(execution->kernel);
-    const struct tp_call *call = tp_user_call(tp_site_stack(table->names, execution->site));
-    tp_text_cell(cells, "triton_hash", triton ? triton->hash : NULL);
-    tp_call_cells(cells, call);
+    if (begin_cell(table, "weight", true))
+        tp_json_double(&(struct tp_json){.out = table->out}, NULL, table->run->weight);
 }
 
-static void write_range(struct table *table, struct tp_cells *cells, const struct tp_execution *execution)
+static void site_cells(struct table *table)
 {
-    (void)table;
-    tp_range_cell(cells, execution->range);
+    const Tpagent__TritonFacts *triton = tp_triton_facts(table->run->kernel);
+    text_cell(table, "triton_hash", triton ? triton->hash : NULL);
+    call_cells(table, tp_user_call(tp_site_stack(table->describer.names, table->run->site)));
 }
 
-static void write_arguments(struct table *table, struct tp_cells *cells, const struct tp_execution *execution)
+static void range_cell(struct table *table)
 {
-    char *text = tp_describe_arguments(table->names, execution);
-    tp_text_cell(cells, "arguments", text);
-    free(text);
+    TP_FREED char *text = tp_describe_range(table->run->range);
+    text_cell(table, "nvtx", text);
 }
 
-static void write_short_name(struct table *table, struct tp_cells *cells,
-                             const struct tp_execution *execution)
+static void arguments_cell(struct table *table)
 {
-    const char *name = execution->geometry->name;
-    tp_text_cell(cells, "short_name", name ? tp_short_kernel_name(table->kernel_names, name) : NULL);
+    TP_FREED char *text = tp_describe_arguments(table->describer.names, table->run);
+    text_cell(table, "arguments", text);
 }
 
-static void write_context(struct table *table, struct tp_cells *cells, const struct tp_execution *execution)
+static void short_name_cell(struct table *table)
 {
-    (void)execution;
-    const struct tp_known_context *context = table->context.context;
-    const struct tp_key *key = context ? &context->key : &(const struct tp_key){0};
+    const char *name = table->run->geometry->name;
+    text_cell(table, "short_name", name ? tp_short_kernel_name(&table->describer, name) : NULL);
+}
+
+static void context_cells(struct table *table)
+{
+    const struct tp_key *key = table->context ? &table->context->key : &(const struct tp_key){0};
     const struct tp_call *own = key->stack && key->stack->line ? tp_user_call(key->stack) : NULL;
-    char *inputs = tp_inputs_text(key->inputs, true);
-    char *lines = key->lines ? tp_lines_text(key->lines)
-                  : own      ? tp_sprintf("%s:%u", tp_base_name(own->file), own->line)
-                             : NULL;
-    tp_text_cell(cells, "phase", tp_phase_name(key));
-    tp_text_cell(cells, "module", tp_module_name(key));
-    tp_text_cell(cells, "operator", key->op);
-    tp_text_cell(cells, "inputs", inputs);
-    tp_text_cell(cells, "operator_lines", lines);
-    tp_flag_cell(cells, "inferred", context, context && context->inferred);
-    free(lines);
-    free(inputs);
+    TP_FREED char *inputs = tp_inputs_text(key->inputs, true);
+    TP_FREED char *lines = own && !key->lines ? tp_sprintf("%s:%u", tp_base_name(own->file), own->line)
+                                              : tp_lines_text(key->lines);
+    text_cell(table, "phase", tp_phase_name(key));
+    text_cell(table, "module", tp_module_name(key));
+    text_cell(table, "operator", key->op);
+    text_cell(table, "inputs", inputs);
+    text_cell(table, "operator_lines", lines);
+    flag_cell(table, "inferred", table->context, key->inferred);
 }
-
-static void write_weight(struct table *table, struct tp_cells *cells, const struct tp_execution *execution)
-{
-    (void)table;
-    if (tp_begin_cell(cells, "weight", true))
-        tp_json_double(&(struct tp_json){.out = cells->out}, NULL, execution->weight);
-}
-
-static void write_run(struct table *table, const struct tp_execution *execution)
-{
-    struct tp_cells *cells = &table->cells;
-    const struct tp_launch *launch = execution->launch;
-    const struct tp_site *caller = launch ? launch->site : NULL;
-    tp_number_cell(cells, "start_ns", execution->timed, tp_run_ns(table->process, execution->start_ns));
-    tp_number_cell(cells, "duration_ns", execution->timed, (int64_t)execution->duration_ns);
-    tp_number_cell(cells, "launch_ns", launch, launch ? tp_run_ns(table->process, launch->time_ns) : 0);
-    tp_number_cell(cells, "thread", caller, caller ? caller->facts->thread : 0);
-    tp_number_cell(cells, "correlation", true, (int64_t)execution->correlation);
-    tp_number_cell(cells, "graph", execution->node, execution->node ? execution->node->facts->graph : 0);
-    tp_flag_cell(cells, "autotuning", true, execution->autotuning);
-}
-
-typedef void cell_writer(struct table *table, struct tp_cells *cells, const struct tp_execution *execution);
 
 // slot is NULL where there is no entry to keep the cells in.
-static void write_kept(struct table *table, cell_writer *write, const struct tp_execution *execution,
-                       void **slot)
+static void write_kept(struct table *table, void (*write)(struct table *table), void **slot)
 {
-    if (!slot || table->cells.names_only) {
-        write(table, &table->cells, execution);
+    if (!slot) {
+        write(table);
         return;
     }
     if (!*slot) {
-        struct tp_cells cells = table->cells;
-        cells.out = &table->scratch;
+        table->out = &table->scratch;
         table->scratch.size = 0;
-        write(table, &cells, execution);
-        *slot = tp_arena_strdup(&table->kept, tp_buffer_string(&table->scratch));
+        write(table);
+        table->out = tp_output_buffer(table->output);
+        *slot = tp_arena_strdup(&table->describer.kept, tp_buffer_string(&table->scratch));
     }
-    tp_buffer_text(table->cells.out, *slot);
-    table->cells.at_start = false;
+    tp_buffer_text(table->out, *slot);
 }
 
-// Kernels with equal argument values share an entry, but name them differently.
-struct kept_arguments {
-    const struct tp_kernel *kernel;
-    void *cells;
-};
-
-static void **arguments_slot(struct table *table, const struct tp_execution *execution)
+static void write_run(struct table *table, const struct tp_execution *run, struct tp_run_context context)
 {
-    struct tp_arguments *arguments = execution->arguments;
-    if (!arguments)
-        return NULL;
-    if (!arguments->slot) {
-        struct kept_arguments kept = {.kernel = execution->kernel};
-        arguments->slot = memcpy(tp_arena_alloc(&table->kept, sizeof kept), &kept, sizeof kept);
-    }
-    struct kept_arguments *kept = arguments->slot;
-    return kept->kernel == execution->kernel ? &kept->cells : NULL;
+    struct segment_state *segment = &table->segment;
+    const struct tp_site *caller = run->launch ? run->launch->site : NULL;
+    if (!run->geometry->slot)
+        run->geometry->slot = tp_arena_alloc(&table->describer.kept, 2 * sizeof(void *));
+    void **geometry_slots = (void **)run->geometry->slot;
+    table->run = run;
+    table->context = context.context;
+
+    write_kept(table, begin_row, &segment->process_slot);
+    write_kept(table, geometry_cells, &geometry_slots[0]);
+    time_cell(table, "start_ns", run->timed, run->start_ns);
+    number_cell(table, "duration_ns", run->timed, (int64_t)run->duration_ns);
+    time_cell(table, "launch_ns", run->launch, tp_launched_ns(run));
+    number_cell(table, "thread", caller, caller ? caller->facts->thread : 0);
+    number_cell(table, "correlation", true, (int64_t)run->correlation);
+    number_cell(table, "graph", run->node, run->node ? run->node->facts->graph : 0);
+    flag_cell(table, "autotuning", true, run->autotuning);
+    write_kept(table, weight_cell,
+               run->window && run->weight != 1 ? &run->window->slot : &segment->unit_weight_slot);
+    write_kept(table, site_cells, run->site ? &run->site->slot : NULL);
+    write_kept(table, range_cell, run->range ? &run->range->slot : NULL);
+    write_kept(table, arguments_cell, tp_arguments_slot(&table->describer, run));
+    write_kept(table, short_name_cell, &geometry_slots[1]);
+    number_cell(table, "step", context.step, context.step ? context.step->number : 0);
+    write_kept(table, context_cells, context.context ? &context.context->slot : &segment->no_context_slot);
+    tp_buffer_text(table->out, table->syntax->row_end);
 }
 
-struct kept_geometry {
-    void *cells;
-    void *short_name;
-};
-
-static void write_row(struct table *table, const struct tp_execution *execution)
-{
-    const struct tp_step *step = table->context.step;
-    struct tp_known_context *context = table->context.context;
-    if (!execution->geometry->slot)
-        execution->geometry->slot = tp_arena_alloc(&table->kept, sizeof(struct kept_geometry));
-    struct kept_geometry *geometry = execution->geometry->slot;
-    tp_buffer_text(table->cells.out, table->cells.syntax->row_start);
-    table->cells.at_start = true;
-    write_kept(table, write_process, execution, &table->process_cells);
-    write_kept(table, write_geometry, execution, &geometry->cells);
-    write_run(table, execution);
-    write_kept(table, write_weight, execution,
-               execution->window && execution->weight != 1 ? &execution->window->slot : &table->unit_weight);
-    write_kept(table, write_site, execution, execution->site ? &execution->site->slot : NULL);
-    write_kept(table, write_range, execution, execution->range ? &execution->range->slot : NULL);
-    write_kept(table, write_arguments, execution, arguments_slot(table, execution));
-    write_kept(table, write_short_name, execution, &geometry->short_name);
-    tp_number_cell(&table->cells, "step", step, step ? step->number : 0);
-    write_kept(table, write_context, execution, context ? &context->slot : &table->no_context);
-    tp_buffer_text(table->cells.out, table->cells.syntax->row_end);
-}
-
-static void add_execution(void *state, const struct tp_execution *execution)
+static void add_run(void *state, const struct tp_execution *run)
 {
     struct table *table = state;
-    if (tp_output_failed(table->output))
-        return;
-    table->context = tp_run_context_of(table->contexts, execution);
-    write_row(table, execution);
+    if (!tp_output_failed(table->output))
+        write_run(table, run, tp_run_context_of(table->describer.contexts, run));
+}
+
+static void begin_event_row(struct table *table, uint64_t start_ns, uint64_t duration_ns)
+{
+    begin_row(table);
+    time_cell(table, "start_ns", true, start_ns);
+    number_cell(table, "duration_ns", true, (int64_t)duration_ns);
+}
+
+// Ends the row with who asked, and in which step. A site's slot is its user's frame.
+static void end_event_row(struct table *table, struct tp_site *site, const struct tp_range *range,
+                          uint64_t asked_ns)
+{
+    const struct tp_step *step =
+        tp_step_at(&table->describer.process->steps, asked_ns, &table->segment.step_hint);
+    TP_FREED char *ranges = tp_describe_range(range);
+    if (site && !site->slot)
+        site->slot = (void *)tp_user_call(tp_site_stack(table->describer.names, site));
+    number_cell(table, "thread", site, site ? site->facts->thread : 0);
+    text_cell(table, "call", site ? site->facts->call : NULL);
+    call_cells(table, site ? site->slot : NULL);
+    text_cell(table, "nvtx", ranges);
+    number_cell(table, "step", step, step ? step->number : 0);
+    tp_buffer_text(table->out, table->syntax->row_end);
+}
+
+static void write_copy(void *table, const struct tp_transfer *transfer)
+{
+    begin_event_row(table, transfer->start_ns, transfer->duration_ns);
+    number_cell(table, "device", true, transfer->device);
+    number_cell(table, "stream", true, transfer->stream);
+    text_cell(table, "kind", tp_transfer_kind_names[transfer->kind]);
+    number_cell(table, "copies", true, (int64_t)(1 + transfer->further_copies));
+    number_cell(table, "bytes", true, (int64_t)transfer->bytes);
+    text_cell(table, "host_memory", tp_host_memory_name(transfer->host_memory));
+    number_cell(table, "graph", transfer->graph, transfer->graph);
+    end_event_row(table, transfer->site, transfer->range, transfer->start_ns - transfer->queued_ns);
+}
+
+static void write_wait(void *table, const struct tp_timed_call *call)
+{
+    begin_event_row(table, call->start_ns, call->duration_ns);
+    end_event_row(table, call->site, call->range, call->start_ns);
+}
+
+static void write_step(struct table *table, const struct tp_step *step)
+{
+    begin_event_row(table, step->start_ns, step->end_ns - step->start_ns);
+    number_cell(table, "step", true, step->number);
+    flag_cell(table, "warm_up", true, step->warm_up);
+    flag_cell(table, "timed", true,
+              tp_step_is_timed(&table->describer.process->steps, step) && !step->slowed);
+    flag_cell(table, "recorded", true, step->observed);
+    flag_cell(table, "has_operators", true, step->has_operators);
+    tp_buffer_text(table->out, table->syntax->row_end);
+}
+
+static void write_steps(struct table *table, const struct tp_trace *trace)
+{
+    TP_EACH(process, trace->processes) {
+        table->describer.process = *process;
+        TP_EACH(step, (*process)->steps.list)
+            if (tp_selects_period(&trace->selection, *process, step->start_ns, step->end_ns - 1))
+                write_step(table, step);
+    }
+}
+
+static void write_header(struct table *table, enum tp_export_table kind)
+{
+    static const Tpagent__Header no_header = TPAGENT__HEADER__INIT;
+    static const struct tp_run no_run;
+    static const struct tp_process no_process = {.header = &no_header, .run = &no_run};
+    Tpagent__Geometry facts = {.grid = (uint32_t[3]){0}, .block = (uint32_t[3]){0}};
+    struct tp_execution run = {.geometry = &(struct tp_geometry){.facts = &facts}};
+    table->describer.process = &no_process;
+    table->is_header = true;
+    if (kind == TP_EXPORT_KERNELS)
+        write_run(table, &run, (struct tp_run_context){0});
+    else if (kind == TP_EXPORT_COPIES)
+        write_copy(table, &(struct tp_transfer){0});
+    else if (kind == TP_EXPORT_WAITS)
+        write_wait(table, &(struct tp_timed_call){0});
+    else
+        write_step(table, &(struct tp_step){0});
+    table->is_header = false;
 }
 
 static void begin_segment(void *state, struct tp_segment *segment)
 {
     struct table *table = state;
-    table->process = segment->process;
-    table->names = tp_names_new();
-    tp_run_contexts_begin_segment(table->contexts, segment);
+    tp_describer_begin_segment(&table->describer, segment);
+    table->segment = (struct segment_state){0};
 }
 
-static void end_segment(void *state, struct tp_segment *segment)
+void tp_write_rows(const struct tp_export *request, const struct tp_table_syntax *syntax)
 {
-    (void)segment;
-    struct table *table = state;
-    tp_names_free(table->names);
-    tp_arena_reset(&table->kept);
-    table->names = NULL;
-    table->process_cells = NULL;
-    table->unit_weight = NULL;
-    table->no_context = NULL;
-}
-
-// A row about nothing, of which only the names are written.
-static void write_header(struct table *table)
-{
-    Tpagent__Geometry facts = TPAGENT__GEOMETRY__INIT;
-    facts.grid = facts.block = (uint32_t[3]){0};
-    table->process = &tp_no_process;
-    table->cells.names_only = true;
-    write_row(table, &(struct tp_execution){.geometry = &(struct tp_geometry){.facts = &facts}});
-    table->cells.names_only = false;
-}
-
-static void write_runs(struct tp_trace *trace, struct tp_output *output, const struct tp_table_syntax *syntax)
-{
-    static const struct tp_consumer consumer = {
-        .begin_segment = begin_segment, .execution = add_execution, .end_segment = end_segment};
-    struct table table = {.cells = {.syntax = syntax, .out = tp_output_buffer(output)}, .output = output};
-    table.contexts = tp_run_contexts_new(trace);
-    table.kernel_names = tp_kernel_names_new(trace);
-    if (syntax->has_header)
-        write_header(&table);
-    tp_join(trace, &consumer, &table);
-    tp_kernel_names_free(table.kernel_names);
-    tp_run_contexts_free(table.contexts);
-    tp_arena_release(&table.kept);
-    tp_buffer_release(&table.scratch);
-}
-
-int tp_export_table(struct tp_trace *trace, const struct tp_export_options *options,
-                    const struct tp_table_syntax *syntax)
-{
-    struct tp_output *output = tp_output_open(options->output, options->gzip ? TP_OUTPUT_GZIP : 0);
-    if (!output)
-        return TP_EXIT_FAILED;
-    if (options->table == TP_EXPORT_KERNELS)
-        write_runs(trace, output, syntax);
+    struct tp_trace *trace = request->trace;
+    enum tp_export_table kind = request->table;
+    const struct tp_consumer consumer = {.begin_segment = begin_segment,
+                                         .execution = kind == TP_EXPORT_KERNELS ? add_run : NULL,
+                                         .transfer = kind == TP_EXPORT_COPIES ? write_copy : NULL,
+                                         .timed_call = kind == TP_EXPORT_WAITS ? write_wait : NULL};
+    struct table table = {.syntax = syntax, .output = request->file, .out = tp_output_buffer(request->file)};
+    if (kind == TP_EXPORT_KERNELS)
+        table.describer = tp_describer_of_runs(trace);
     else
-        tp_write_event_table(trace, options->table,
-                             (struct tp_cells){.syntax = syntax, .out = tp_output_buffer(output)});
-    return tp_output_commit(output) ? TP_EXIT_OK : TP_EXIT_FAILED;
+        tp_find_all_steps(trace);
+    if (syntax->has_header)
+        write_header(&table, kind);
+    // Even for steps, since the join counts the losses that the command warns of.
+    tp_join(trace, &consumer, &table);
+    if (kind == TP_EXPORT_STEPS)
+        write_steps(&table, trace);
+    tp_describer_release(&table.describer);
+    tp_buffer_release(&table.scratch);
 }

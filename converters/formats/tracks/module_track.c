@@ -1,11 +1,10 @@
 #include "converters/formats/tracks/module_track.h"
 
 enum {
-    MAX_DEPTH = 16,
     MAX_WAITING_SLICES = 4096,
 };
 
-struct slice {
+struct tp_module_slice {
     // The name of a phase or the path of a module, each of which has one address.
     const char *name;
     const char *class_name;
@@ -15,74 +14,47 @@ struct slice {
     bool inferred;
 };
 
-struct tp_module_track {
-    uint32_t device;
-    uint32_t stream;
-    const struct tp_step *step;
-    uint64_t end_ns;
-    // Those within the outermost open slice wait for it to close, since it must be written before them.
-    TP_ARRAY(struct slice) slices;
-    size_t open[MAX_DEPTH];
-    size_t depth;
-};
-
-struct tp_module_track *tp_module_track_of(struct tp_exporter *exporter, uint32_t device, uint32_t stream)
+static void write_slices(struct tp_module_track *track)
 {
-    const uint32_t key[] = {device, stream};
-    struct tp_map_entry *entry = tp_map_put(&exporter->module_tracks, key, sizeof key);
-    if (!entry->value)
-        entry->value = tp_memdup(&(struct tp_module_track){.device = device, .stream = stream},
-                                 sizeof(struct tp_module_track));
-    return entry->value;
-}
-
-static void write_slices(struct tp_exporter *exporter, struct tp_module_track *track)
-{
-    if (!track->slices.count)
-        return;
-    struct tp_track_group *group =
-        tp_take_track(exporter, tp_sprintf("GPU %u stream %u modules", track->device, track->stream), true);
-    for (const struct slice *slice = track->slices.items; slice < track->slices.items + track->slices.count;
-         slice++) {
-        struct tp_tracks_event event =
-            tp_new_event(exporter, "module", slice->start_ns, slice->end_ns - slice->start_ns);
-        event.track = group;
-        event.name = tp_tracks_text(exporter->writer, TP_TRACKS_NAME, slice->name);
-        event.depth = slice->depth;
+    struct tp_tracks *tracks = track->tracks;
+    TP_EACH(slice, track->slices) {
+        struct tp_tracks_event *event = tp_tracks_add(tracks, track->track, "module", slice->name,
+                                                      slice->start_ns, slice->end_ns - slice->start_ns);
+        event->depth = slice->depth;
         if (slice->class_name[0])
-            tp_annotate_text(exporter, &event, "class",
-                             tp_tracks_text(exporter->writer, TP_TRACKS_VALUE, slice->class_name));
+            tp_tracks_label(tracks, "class", tp_tracks_value(tracks, slice->class_name));
         if (slice->inferred)
-            tp_annotate_number(exporter, &event, "inferred", 1);
-        tp_tracks_add(exporter->writer, &event);
+            tp_tracks_number(tracks, "inferred", 1);
     }
     track->slices.count = track->depth = 0;
 }
 
 // Outermost first. Returns how many.
-static size_t list_scopes(const struct tp_key *key, struct slice scopes[static MAX_DEPTH])
+static size_t list_scopes(const struct tp_key *key,
+                          struct tp_module_slice scopes[static TP_MODULE_TRACK_DEPTH])
 {
     size_t count = 0;
     if (key->phase != TP_PHASE_UNKNOWN)
-        scopes[count++] = (struct slice){.name = tp_model_phase_names[key->phase], .class_name = ""};
+        scopes[count++] =
+            (struct tp_module_slice){.name = tp_model_phase_names[key->phase], .class_name = ""};
     for (const struct tp_call *module = key->module; module; module = module->caller)
-        if (count + module->depth <= MAX_DEPTH)
+        if (count + module->depth <= TP_MODULE_TRACK_DEPTH)
             scopes[count + module->depth - 1] =
-                (struct slice){.name = module->function, .class_name = module->file};
-    return TP_MIN(count + (key->module ? key->module->depth : 0), (size_t)MAX_DEPTH);
+                (struct tp_module_slice){.name = module->function, .class_name = module->file};
+    return TP_MIN(count + (key->module ? key->module->depth : 0), (size_t)TP_MODULE_TRACK_DEPTH);
 }
 
-void tp_module_track_add(struct tp_exporter *exporter, struct tp_module_track *track,
-                         const struct tp_execution *run, struct tp_run_context context)
+void tp_module_track_add(struct tp_module_track *track, const struct tp_execution *run,
+                         struct tp_run_context context)
 {
-    struct slice scopes[MAX_DEPTH] = {0};
+    struct tp_module_slice scopes[TP_MODULE_TRACK_DEPTH] = {0};
     size_t count = context.context ? list_scopes(&context.context->key, scopes) : 0;
     size_t shared = 0;
     while (shared < TP_MIN(count, track->depth) &&
            track->slices.items[track->open[shared]].name == scopes[shared].name)
         shared++;
     if (!shared || context.step != track->step || track->slices.count > MAX_WAITING_SLICES) {
-        write_slices(exporter, track);
+        write_slices(track);
         shared = 0;
     }
     // A kernel may start before the one ahead of it has ended, but their modules must not overlap.
@@ -90,7 +62,7 @@ void tp_module_track_add(struct tp_exporter *exporter, struct tp_module_track *t
     track->end_ns = TP_MAX(start_ns, run->start_ns + run->duration_ns);
     track->step = context.step;
     for (track->depth = shared; track->depth < count; track->depth++) {
-        struct slice slice = scopes[track->depth];
+        struct tp_module_slice slice = scopes[track->depth];
         slice.start_ns = start_ns;
         slice.depth = (uint32_t)track->depth;
         track->open[track->depth] = track->slices.count;
@@ -102,12 +74,8 @@ void tp_module_track_add(struct tp_exporter *exporter, struct tp_module_track *t
     }
 }
 
-void tp_close_module_tracks(struct tp_exporter *exporter)
+void tp_module_track_close(struct tp_module_track *track)
 {
-    for (size_t i = 0; i < exporter->module_tracks.entries.count; i++) {
-        struct tp_module_track *track = exporter->module_tracks.entries.items[i].value;
-        write_slices(exporter, track);
-        free(track->slices.items);
-    }
-    tp_map_free(&exporter->module_tracks, free);
+    write_slices(track);
+    free(track->slices.items);
 }

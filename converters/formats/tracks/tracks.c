@@ -1,17 +1,24 @@
 #include "converters/formats/tracks/tracks.h"
 
+#include "converters/formats/context/describe.h"
 #include "converters/formats/schemas/pack.h"
-#include "converters/formats/schemas/perfetto.pb-c.h"
-#include "converters/util/map.h"
 #include "converters/util/text.h"
 
 enum {
-    // Events are sorted in batches of this many. One that comes later still costs no more than a further
-    // lane.
+    // Events are sorted in batches of this many. One that comes later costs no more than a further lane.
     BATCH_EVENTS = 1 << 15,
-    // Beyond this many, a new lane takes the place of an old one, which keeps the search for a free one
-    // short.
+    // Beyond this many, a new lane replaces an old one, which keeps the search for a free one short.
     MAX_LANES = 64,
+    // Of one event.
+    MAX_ANNOTATIONS = 20,
+    ABOVE_LINUX_PIDS = 1 << 22,
+};
+
+enum text_kind {
+    CATEGORY,
+    NAME,
+    KEY,
+    VALUE,
 };
 
 // One of Perfetto's tracks.
@@ -22,43 +29,29 @@ struct lane {
     TP_ARRAY(uint64_t) ends;
 };
 
-struct tp_track_group {
+struct tp_track {
     char *name;
     bool nesting;
     TP_ARRAY(struct lane) lanes;
     size_t lanes_replaced;
 };
 
-struct tp_tracks {
-    struct tp_buffer *out;
-    uint32_t sequence;
-    uint64_t last_track_id;
-    uint64_t process_track_id;
-    struct tp_map pids;
-    int32_t renumbered;
-    char *suffix;
-    // From each name to how many of Perfetto's tracks have it.
-    struct tp_map name_uses;
-    struct tp_map tracks;
-    struct tp_map texts[TP_TRACKS_TEXT_KINDS];
-    TP_ARRAY(struct tp_tracks_event) batch;
-    TP_ARRAY(uint64_t) arrows;
-};
-
-static void write_packet(struct tp_tracks *writer, Perfetto__Packet *packet)
+// Fills in the packet's base and its sequence.
+static void write_packet(struct tp_tracks *tracks, Perfetto__Packet *packet)
 {
+    packet->base.descriptor = &perfetto__packet__descriptor;
+    // Perfetto's own service writes as sequence 1.
+    packet->sequence = 1 + tracks->sequences;
     Perfetto__Trace trace = PERFETTO__TRACE__INIT;
     trace.packet = packet;
-    packet->sequence = writer->sequence;
-    tp_buffer_message(writer->out, &trace.base);
+    tp_buffer_message(tracks->out, &trace.base);
 }
 
-static uint64_t write_track(struct tp_tracks *writer, Perfetto__Track *track)
+static uint64_t write_track(struct tp_tracks *tracks, Perfetto__Track *track)
 {
-    Perfetto__Packet packet = PERFETTO__PACKET__INIT;
-    track->id = ++writer->last_track_id;
-    packet.track = track;
-    write_packet(writer, &packet);
+    track->base.descriptor = &perfetto__track__descriptor;
+    track->id = ++tracks->last_track_id;
+    write_packet(tracks, &(Perfetto__Packet){.track = track});
     return track->id;
 }
 
@@ -67,60 +60,48 @@ static uint64_t end_of(const struct tp_tracks_event *event)
     return event->start_ns + event->duration_ns;
 }
 
-static bool lane_takes(struct lane *lane, const struct tp_tracks_event *event, bool nesting)
+static bool lane_takes(struct lane *lane, const struct tp_tracks_event *event)
 {
     if (event->start_ns < lane->last_start_ns)
         return false;
     size_t open = lane->ends.count;
     while (open && lane->ends.items[open - 1] <= event->start_ns)
         open--;
-    if (open && (!nesting || end_of(event) > lane->ends.items[open - 1]))
+    if (open && (!event->track->nesting || end_of(event) > lane->ends.items[open - 1]))
         return false;
     lane->ends.count = open;
     return true;
 }
 
-static struct lane *new_lane(struct tp_tracks *writer, struct tp_track_group *track)
+static struct lane *lane_for(struct tp_tracks *tracks, const struct tp_tracks_event *event)
 {
+    struct tp_track *track = event->track;
+    TP_EACH(lane, track->lanes)
+        if (lane_takes(lane, event))
+            return lane;
     struct lane *lane = track->lanes.count < MAX_LANES
                             ? TP_APPEND(track->lanes)
                             : &track->lanes.items[track->lanes_replaced++ % MAX_LANES];
-    Perfetto__Track message = PERFETTO__TRACK__INIT;
-    char *name = tp_sprintf("%s%s", track->name, writer->suffix);
-    struct tp_map_entry *uses = tp_map_put_text(&writer->name_uses, name);
-    uses->value = (void *)((uintptr_t)uses->value + 1);
-    message.name = (uintptr_t)uses->value > 1 ? tp_sprintf("%s (%zu)", name, (size_t)(uintptr_t)uses->value)
-                                              : tp_strdup(name);
-    message.parent = writer->process_track_id;
-    lane->id = write_track(writer, &message);
-    free(message.name);
-    free(name);
+    size_t *uses = tp_map_value(&tracks->name_uses, track->name, strlen(track->name), sizeof *uses);
+    TP_FREED char *name = ++*uses > 1 ? tp_sprintf("%s (%zu)", track->name, *uses) : tp_strdup(track->name);
+    lane->id = write_track(tracks, &(Perfetto__Track){.name = name, .parent = tracks->process_track_id});
     lane->ends.count = 0;
     return lane;
 }
 
-static struct lane *lane_for(struct tp_tracks *writer, const struct tp_tracks_event *event)
+// Returns the id of its lane.
+static uint64_t place(struct tp_tracks *tracks, const struct tp_tracks_event *event)
 {
-    struct tp_track_group *track = event->track;
-    for (size_t i = 0; i < track->lanes.count; i++)
-        if (lane_takes(&track->lanes.items[i], event, track->nesting))
-            return &track->lanes.items[i];
-    return new_lane(writer, track);
-}
-
-static uint64_t place(struct tp_tracks *writer, const struct tp_tracks_event *event)
-{
-    struct tp_track_group *track = event->track;
     // An instant nests in anything, so it needs no room.
-    if (event->instant && track->lanes.count)
-        return track->lanes.items[0].id;
-    struct lane *lane = lane_for(writer, event);
+    if (event->instant && event->track->lanes.count)
+        return event->track->lanes.items[0].id;
+    struct lane *lane = lane_for(tracks, event);
     lane->last_start_ns = event->start_ns;
     TP_PUSH(lane->ends, end_of(event));
     return lane->id;
 }
 
-static void write_start(struct tp_tracks *writer, const struct tp_tracks_event *from, uint64_t lane)
+static void write_start(struct tp_tracks *tracks, const struct tp_tracks_event *from, uint64_t lane)
 {
     Perfetto__Event event = PERFETTO__EVENT__INIT;
     event.type =
@@ -130,179 +111,186 @@ static void write_start(struct tp_tracks *writer, const struct tp_tracks_event *
     event.categories = (uint64_t[]){from->category};
     event.n_categories = 1;
 
-    Perfetto__Annotation annotations[TP_TRACKS_ANNOTATIONS];
-    Perfetto__Annotation *pointers[TP_TRACKS_ANNOTATIONS];
-    event.annotations = pointers;
+    Perfetto__Annotation *annotations[MAX_ANNOTATIONS];
+    for (size_t i = 0; i < from->annotation_count; i++)
+        annotations[i] = &tracks->annotations.items[from->first_annotation + i];
+    event.annotations = annotations;
     event.n_annotations = from->annotation_count;
-    for (size_t i = 0; i < from->annotation_count; i++) {
-        annotations[i] = (Perfetto__Annotation)PERFETTO__ANNOTATION__INIT;
-        annotations[i].name = from->annotations[i].key;
-        annotations[i].value_case = from->annotations[i].is_number ? PERFETTO__ANNOTATION__VALUE_NUMBER
-                                                                   : PERFETTO__ANNOTATION__VALUE_TEXT;
-        // The two cases share their storage.
-        annotations[i].number = from->annotations[i].value;
-        pointers[i] = &annotations[i];
-    }
 
-    writer->arrows.count = 0;
+    tracks->arrows.count = 0;
     for (uint32_t i = 0; i < from->arrow_count; i++)
-        TP_PUSH(writer->arrows, from->first_arrow + i);
-    event.flows_out = event.flows_in = writer->arrows.items;
+        TP_PUSH(tracks->arrows, from->first_arrow + i);
+    event.flows_out = event.flows_in = tracks->arrows.items;
     *(from->instant ? &event.n_flows_out : &event.n_flows_in) = from->arrow_count;
 
-    Perfetto__Packet packet = PERFETTO__PACKET__INIT;
-    packet.timestamp = from->start_ns;
-    packet.sequence_flags = PERFETTO__SEQUENCE_FLAG__SEQUENCE_FLAG_NEEDS_STATE;
-    packet.event = &event;
-    write_packet(writer, &packet);
-}
-
-static void write_end(struct tp_tracks *writer, const struct tp_tracks_event *from, uint64_t lane)
-{
-    Perfetto__Event event = PERFETTO__EVENT__INIT;
-    event.type = PERFETTO__EVENT_TYPE__EVENT_TYPE_END;
-    event.track = lane;
-    Perfetto__Packet packet = PERFETTO__PACKET__INIT;
-    packet.timestamp = end_of(from);
-    packet.event = &event;
-    write_packet(writer, &packet);
+    write_packet(tracks,
+                 &(Perfetto__Packet){.timestamp = from->start_ns,
+                                     .event = &event,
+                                     .sequence_flags = PERFETTO__SEQUENCE_FLAG__SEQUENCE_FLAG_NEEDS_STATE});
 }
 
 static int outer_first(const void *left, const void *right)
 {
-    const struct tp_tracks_event *a = left;
-    const struct tp_tracks_event *b = right;
+    const struct tp_tracks_event *a = left, *b = right;
     int order = TP_COMPARE(a->start_ns, b->start_ns);
     order = order ? order : TP_COMPARE(b->duration_ns, a->duration_ns);
     return order ? order : TP_COMPARE(a->depth, b->depth);
 }
 
 // Perfetto sorts by time and keeps the file's order among equal times, which this order makes the right one.
-static void write_batch(struct tp_tracks *writer)
+static void write_batch(struct tp_tracks *tracks)
 {
-    TP_SORT(writer->batch, outer_first);
-    for (size_t i = 0; i < writer->batch.count; i++) {
-        const struct tp_tracks_event *event = &writer->batch.items[i];
-        uint64_t lane = place(writer, event);
-        write_start(writer, event, lane);
+    TP_SORT(tracks->batch, outer_first);
+    Perfetto__Event end = PERFETTO__EVENT__INIT;
+    end.type = PERFETTO__EVENT_TYPE__EVENT_TYPE_END;
+    TP_EACH(event, tracks->batch) {
+        end.track = place(tracks, event);
+        write_start(tracks, event, end.track);
         if (!event->instant)
-            write_end(writer, event, lane);
+            write_packet(tracks, &(Perfetto__Packet){.timestamp = end_of(event), .event = &end});
     }
-    writer->batch.count = 0;
+    tracks->batch.count = tracks->annotations.count = 0;
 }
 
-void tp_tracks_add(struct tp_tracks *writer, const struct tp_tracks_event *event)
+static uint32_t text_id(struct tp_tracks *tracks, enum text_kind kind, const char *text)
 {
-    TP_PUSH(writer->batch, *event);
-    if (writer->batch.count == BATCH_EVENTS)
-        write_batch(writer);
+    struct tp_map_entry *entry = tp_map_put_text(&tracks->texts[kind], text);
+    if (!entry->value) {
+        entry->value = (void *)(uintptr_t)tracks->texts[kind].entries.count;
+        TP_FREED char *valid = tp_valid_utf8(text);
+        Perfetto__Text message = PERFETTO__TEXT__INIT;
+        message.id = (uintptr_t)entry->value;
+        message.text = valid;
+        Perfetto__Interned interned = PERFETTO__INTERNED__INIT;
+        Perfetto__Text **fields[] = {[CATEGORY] = &interned.category,
+                                     [NAME] = &interned.event_name,
+                                     [KEY] = &interned.annotation_name,
+                                     [VALUE] = &interned.annotation_value};
+        *fields[kind] = &message;
+        write_packet(tracks, &(Perfetto__Packet){.interned = &interned});
+    }
+    return (uint32_t)(uintptr_t)entry->value;
 }
 
-static void free_track(void *value)
+uint32_t tp_tracks_name(struct tp_tracks *tracks, const char *text)
 {
-    struct tp_track_group *track = value;
-    for (size_t i = 0; i < track->lanes.count; i++)
-        free(track->lanes.items[i].ends.items);
+    return text ? text_id(tracks, NAME, text) : 0;
+}
+
+uint32_t tp_tracks_value(struct tp_tracks *tracks, const char *text)
+{
+    return text ? text_id(tracks, VALUE, text) : 0;
+}
+
+struct tp_tracks_event *tp_tracks_add(struct tp_tracks *tracks, struct tp_track *track, const char *category,
+                                      const char *name, uint64_t start_ns, uint64_t duration_ns)
+{
+    if (tracks->batch.count == BATCH_EVENTS)
+        write_batch(tracks);
+    struct tp_tracks_event *event = TP_APPEND(tracks->batch);
+    event->track = track;
+    event->category = text_id(tracks, CATEGORY, category);
+    event->name = tp_tracks_name(tracks, name);
+    event->start_ns = (uint64_t)tp_wall_ns(tracks->process, start_ns);
+    event->duration_ns = duration_ns;
+    event->first_annotation = (uint32_t)tracks->annotations.count;
+    return event;
+}
+
+static void annotate(struct tp_tracks *tracks, const char *key, Perfetto__Annotation annotation)
+{
+    annotation.base.descriptor = &perfetto__annotation__descriptor;
+    annotation.name = text_id(tracks, KEY, key);
+    TP_PUSH(tracks->annotations, annotation);
+    tracks->batch.items[tracks->batch.count - 1].annotation_count++;
+}
+
+void tp_tracks_number(struct tp_tracks *tracks, const char *key, uint64_t number)
+{
+    annotate(tracks, key,
+             (Perfetto__Annotation){.value_case = PERFETTO__ANNOTATION__VALUE_NUMBER, .number = number});
+}
+
+void tp_tracks_label(struct tp_tracks *tracks, const char *key, uint32_t value)
+{
+    if (value)
+        annotate(tracks, key,
+                 (Perfetto__Annotation){.value_case = PERFETTO__ANNOTATION__VALUE_TEXT, .text = value});
+}
+
+struct tp_track *tp_tracks_find(struct tp_tracks *tracks, bool nesting, const char *format, ...)
+{
+    va_list values;
+    va_start(values, format);
+    TP_FREED char *name = tp_vsprintf(format, values);
+    va_end(values);
+    struct tp_track *track = tp_map_value(&tracks->tracks, name, strlen(name), sizeof *track);
+    if (!track->name) {
+        TP_FREED char *valid = tp_valid_utf8(name);
+        *track = (struct tp_track){.name = tp_sprintf("%s%s", valid, tracks->suffix), .nesting = nesting};
+    }
+    return track;
+}
+
+static void release_track(void *value)
+{
+    struct tp_track *track = value;
+    TP_EACH(lane, track->lanes)
+        free(lane->ends.items);
     free(track->lanes.items);
     free(track->name);
-    free(track);
 }
 
-struct tp_track_group *tp_tracks_find(struct tp_tracks *writer, const char *name, bool nesting)
+static void end_process(struct tp_tracks *tracks)
 {
-    struct tp_map_entry *entry = tp_map_put_text(&writer->tracks, name);
-    if (!entry->value) {
-        struct tp_track_group track = {.name = tp_valid_utf8(name), .nesting = nesting};
-        entry->value = tp_memdup(&track, sizeof track);
-    }
-    return entry->value;
+    write_batch(tracks);
+    tp_map_free(&tracks->tracks, release_track);
+    free(tracks->suffix);
 }
 
-// Hosts and containers repeat pids, and Perfetto would take two such processes for one.
-static int32_t unused_pid(struct tp_tracks *writer, uint32_t wanted)
+void tp_tracks_begin_process(struct tp_tracks *tracks, const struct tp_process *process, bool is_alone)
 {
-    enum {
-        ABOVE_LINUX_PIDS = 1 << 22,
-    };
-    bool usable =
-        wanted > 0 && wanted < ABOVE_LINUX_PIDS && tp_map_add(&writer->pids, &wanted, sizeof wanted);
-    return usable ? (int32_t)wanted : ABOVE_LINUX_PIDS + writer->renumbered++;
+    end_process(tracks);
+    int32_t rank = process->header->rank;
+    uint32_t pid = process->header->pid;
+    tracks->process = process;
+    if (is_alone)
+        tracks->suffix = tp_strdup("");
+    else
+        tracks->suffix = rank >= 0 ? tp_sprintf(", rank %d", rank) : tp_sprintf(", pid %u", pid);
+
+    // Hosts and containers repeat pids, and Perfetto would take two such processes for one.
+    bool is_unused = pid > 0 && pid < ABOVE_LINUX_PIDS && tp_map_add(&tracks->pids, &pid, sizeof pid);
+    TP_FREED char *title = tp_describe_process(process->header, "");
+    Perfetto__Process message = PERFETTO__PROCESS__INIT;
+    message.pid = is_unused ? (int32_t)pid : ABOVE_LINUX_PIDS + tracks->renumbered++;
+    message.name = tp_valid_utf8(title);
+    tracks->process_track_id = write_track(tracks, &(Perfetto__Track){.process = &message});
+    free(message.name);
 }
 
-void tp_tracks_begin_process(struct tp_tracks *writer, uint32_t pid, const char *name, const char *suffix)
+static void forget_texts(struct tp_tracks *tracks)
 {
-    write_batch(writer);
-    free(writer->suffix);
-    writer->suffix = tp_strdup(suffix);
-    tp_map_free(&writer->tracks, free_track);
-    Perfetto__Process process = PERFETTO__PROCESS__INIT;
-    process.pid = unused_pid(writer, pid);
-    process.name = tp_valid_utf8(name);
-    Perfetto__Track track = PERFETTO__TRACK__INIT;
-    track.process = &process;
-    writer->process_track_id = write_track(writer, &track);
-    free(process.name);
+    for (size_t kind = 0; kind < TP_COUNT(tracks->texts); kind++)
+        tp_map_release(&tracks->texts[kind]);
 }
 
-static void free_texts(struct tp_tracks *writer)
+void tp_tracks_begin_sequence(struct tp_tracks *tracks)
 {
-    for (size_t kind = 0; kind < TP_TRACKS_TEXT_KINDS; kind++)
-        tp_map_release(&writer->texts[kind]);
+    write_batch(tracks);
+    forget_texts(tracks);
+    tracks->sequences++;
+    write_packet(tracks,
+                 &(Perfetto__Packet){.sequence_flags = PERFETTO__SEQUENCE_FLAG__SEQUENCE_FLAG_STATE_CLEARED});
 }
 
-void tp_tracks_forget_texts(struct tp_tracks *writer)
+void tp_tracks_release(struct tp_tracks *tracks)
 {
-    write_batch(writer);
-    free_texts(writer);
-    writer->sequence++;
-    Perfetto__Packet packet = PERFETTO__PACKET__INIT;
-    packet.sequence_flags = PERFETTO__SEQUENCE_FLAG__SEQUENCE_FLAG_STATE_CLEARED;
-    write_packet(writer, &packet);
-}
-
-uint32_t tp_tracks_text(struct tp_tracks *writer, enum tp_tracks_text kind, const char *text)
-{
-    struct tp_map_entry *entry = tp_map_put_text(&writer->texts[kind], text);
-    if (entry->value)
-        return (uint32_t)(uintptr_t)entry->value;
-    entry->value = (void *)(uintptr_t)writer->texts[kind].entries.count;
-
-    Perfetto__Text message = PERFETTO__TEXT__INIT;
-    message.id = (uintptr_t)entry->value;
-    message.text = tp_valid_utf8(text);
-    Perfetto__Interned interned = PERFETTO__INTERNED__INIT;
-    Perfetto__Text **fields[TP_TRACKS_TEXT_KINDS] = {
-        [TP_TRACKS_CATEGORY] = &interned.category,
-        [TP_TRACKS_NAME] = &interned.event_name,
-        [TP_TRACKS_KEY] = &interned.annotation_name,
-        [TP_TRACKS_VALUE] = &interned.annotation_value,
-    };
-    *fields[kind] = &message;
-    Perfetto__Packet packet = PERFETTO__PACKET__INIT;
-    packet.interned = &interned;
-    write_packet(writer, &packet);
-    free(message.text);
-    return (uint32_t)message.id;
-}
-
-struct tp_tracks *tp_tracks_new(struct tp_buffer *out)
-{
-    struct tp_tracks *writer = tp_alloc(1, sizeof *writer);
-    writer->out = out;
-    // Perfetto's own service writes as sequence 1.
-    writer->sequence = 1;
-    return writer;
-}
-
-void tp_tracks_free(struct tp_tracks *writer)
-{
-    write_batch(writer);
-    free_texts(writer);
-    tp_map_free(&writer->tracks, free_track);
-    tp_map_release(&writer->pids);
-    tp_map_release(&writer->name_uses);
-    free(writer->suffix);
-    free(writer->batch.items);
-    free(writer->arrows.items);
-    free(writer);
+    end_process(tracks);
+    forget_texts(tracks);
+    tp_map_release(&tracks->pids);
+    tp_map_release(&tracks->name_uses);
+    free(tracks->batch.items);
+    free(tracks->annotations.items);
+    free(tracks->arrows.items);
 }

@@ -1,9 +1,8 @@
 // The `compilation` event: metadata, GPU statistics, IR and Python source.
 #include "converters/formats/tritonparse/rank.h"
-#include "converters/formats/tritonparse/settings.h"
 #include "converters/kernel/cubin.h"
-#include "converters/trace/blob.h"
-#include "converters/trace/entry_json.h"
+#include "converters/knowledge/frames.h"
+#include "converters/knowledge/triton.h"
 #include "converters/util/text.h"
 
 #include <inttypes.h>
@@ -16,52 +15,42 @@ enum {
     MAX_ARTIFACTS = 32,
 };
 
-struct artifact {
-    char *key;
-    const char *path;
-    // NULL for a file that is not text.
-    char *content;
-};
-
 struct event {
     struct tp_rank_export *rank;
     struct tp_json *json;
-    struct tp_tracer_settings settings;
+    struct tp_export settings;
     const struct tp_compilation *compilation;
     const char *symbol;
     // Each may be NULL.
     const Tpagent__Module *module;
     const Tpagent__TritonFacts *triton;
-    TP_ARRAY(struct artifact) artifacts;
-    // Why a field is absent.
-    TP_ARRAY(char *) notes;
+    // From the extensions of the compiled stages to their texts, or to NULL for those that are binary.
+    struct tp_map artifacts;
+    // The elements of an array that says why fields are absent.
+    struct tp_json notes;
 };
 
-static bool has_artifact(const struct event *event, const char *extension)
+static void add_note(struct event *event, const char *note)
 {
-    for (size_t i = 0; i < event->artifacts.count; i++)
-        if (tp_ends_with(event->artifacts.items[i].key, extension))
-            return true;
-    return false;
+    tp_json_string(&event->notes, NULL, note);
 }
 
 // The parser takes what follows a key's first dot for its kind, and the viewer what precedes it for the name.
-static void add_artifact(struct event *event, const char *extension, const char *path, char *content)
+static char *artifact_key(const struct event *event, const char *extension)
 {
     char *key = tp_sprintf("%.*s%s", LONGEST_KEY_STEM, event->compilation->name, extension);
     for (size_t i = 0; event->compilation->name[i] && i < LONGEST_KEY_STEM; i++)
         if (key[i] == '.' || key[i] == '/')
             key[i] = '_';
-    TP_PUSH(event->artifacts, (struct artifact){key, path, content});
+    return key;
 }
 
-static bool is_text(const char *extension)
+// Writes its member of file_path, and takes the content for later.
+static void add_artifact(struct event *event, const char *extension, const char *path, char *content)
 {
-    static const char *const extensions[] = {".ttir", ".ttgir", ".llir", ".ptx", ".json", ".sass"};
-    for (size_t i = 0; i < TP_COUNT(extensions); i++)
-        if (strcmp(extension, extensions[i]) == 0)
-            return true;
-    return false;
+    TP_FREED char *key = artifact_key(event, extension);
+    tp_json_string(event->json, key, *path ? path : key);
+    tp_map_put_text(&event->artifacts, extension)->value = content;
 }
 
 // Never empty: for an empty text, the parser opens the file's path on its own machine.
@@ -80,70 +69,62 @@ static char *ir_text(const struct event *event, const Tpagent__File *file)
 
 static void add_sass(struct event *event, const char *cubin, size_t size)
 {
-    const char *nvdisasm = event->rank->nvdisasm;
+    const char *nvdisasm = event->rank->shared->nvdisasm;
     char *sass = cubin && nvdisasm ? tp_cubin_sass(nvdisasm, cubin, size, event->symbol) : NULL;
     if (sass) {
         add_artifact(event, ".sass", "", sass);
     } else if (cubin && nvdisasm) {
         tp_warn("%s failed on the cubin of %s, which has no SASS", nvdisasm, event->compilation->name);
-        TP_PUSH(event->notes, tp_strdup("No SASS: nvdisasm failed."));
-    } else if (cubin || event->triton) {
-        event->rank->lacks_nvdisasm |= cubin != NULL;
-        TP_PUSH(event->notes,
-                tp_strdup(cubin ? "No SASS: nvdisasm was not found." : "No SASS: the trace has no cubin."));
+        add_note(event, "No SASS: nvdisasm failed.");
+    } else if (cubin) {
+        event->rank->shared->lacks_nvdisasm = true;
+        add_note(event, "No SASS: nvdisasm was not found.");
+    } else if (event->triton) {
+        add_note(event, "No SASS: the trace has no cubin.");
     }
 }
 
 static void add_from_cubin(struct event *event)
 {
-    bool wants_ptx = !has_artifact(event, ".ptx");
-    bool wants_sass = event->settings.sass && !has_artifact(event, ".sass");
+    bool wants_ptx = !tp_map_get_text(&event->artifacts, ".ptx");
+    bool wants_sass = event->settings.sass && !tp_map_get_text(&event->artifacts, ".sass");
     const Tpagent__File *file = event->module ? tp_module_file(event->module, ".cubin") : NULL;
     size_t size = 0;
-    char *cubin = file && (wants_ptx || wants_sass) ? tp_blob_read(event->rank->process, file, &size) : NULL;
+    TP_FREED char *cubin =
+        file && (wants_ptx || wants_sass) ? tp_blob_read(event->rank->process, file, &size) : NULL;
     if (wants_sass)
         add_sass(event, cubin, size);
     if (wants_ptx) {
-        char *ptx = cubin ? tp_cubin_ptx(cubin, size) : NULL;
-        if (!ptx || strlen(ptx) > MAX_IR_BYTES) {
-            free(ptx);
-            ptx = tp_strdup("// No PTX was recorded for this kernel.\n");
-        }
-        add_artifact(event, ".ptx", "", ptx);
+        TP_FREED char *ptx = cubin ? tp_cubin_ptx(cubin, size) : NULL;
+        bool fits = ptx && strlen(ptx) <= MAX_IR_BYTES;
+        add_artifact(event, ".ptx", "", tp_strdup(fits ? ptx : "// No PTX was recorded for this kernel.\n"));
     }
-    free(cubin);
-}
-
-static void gather_artifacts(struct event *event)
-{
-    for (size_t i = 0; event->module && i < event->module->n_files && event->artifacts.count < MAX_ARTIFACTS;
-         i++) {
-        const Tpagent__File *file = event->module->files[i];
-        const char *extension = strrchr(file->name, '.');
-        if (extension && !has_artifact(event, extension))
-            add_artifact(event, extension, file->path, is_text(extension) ? ir_text(event, file) : NULL);
-    }
-    add_from_cubin(event);
 }
 
 static void write_artifacts(struct event *event)
 {
+    struct tp_map *artifacts = &event->artifacts;
     tp_json_object(event->json, "file_path");
-    for (size_t i = 0; i < event->artifacts.count; i++) {
-        const struct artifact *artifact = &event->artifacts.items[i];
-        tp_json_string(event->json, artifact->key, *artifact->path ? artifact->path : artifact->key);
+    for (size_t i = 0;
+         event->module && i < event->module->n_files && artifacts->entries.count < MAX_ARTIFACTS; i++) {
+        const Tpagent__File *file = event->module->files[i];
+        const char *extension = strrchr(file->name, '.');
+        if (!extension || !tp_map_add(artifacts, extension, strlen(extension)))
+            continue;
+        bool is_text = tp_equals_any(extension, TP_TRITON_TEXT_FILES);
+        add_artifact(event, extension, file->path, is_text ? ir_text(event, file) : NULL);
     }
+    add_from_cubin(event);
     tp_json_end_object(event->json);
+
     tp_json_object(event->json, "file_content");
-    for (size_t i = 0; i < event->artifacts.count; i++) {
-        struct artifact *artifact = &event->artifacts.items[i];
-        if (artifact->content)
-            tp_json_string(event->json, artifact->key, artifact->content);
-        free(artifact->key);
-        free(artifact->content);
+    TP_EACH(artifact, artifacts->entries) {
+        TP_FREED char *key = artifact_key(event, artifact->key);
+        if (artifact->value)
+            tp_json_string(event->json, key, artifact->value);
     }
     tp_json_end_object(event->json);
-    free(event->artifacts.items);
+    tp_map_free(artifacts, free);
 }
 
 static size_t count_newlines(const char *text)
@@ -159,12 +140,13 @@ static char *whole_source(struct event *event, const Tpagent__File *file)
 {
     if (!event->settings.full_source)
         return NULL;
-    bool fits = !file || file->size <= event->settings.max_source_size;
+    bool fits = !file || file->size <= (uint64_t)event->settings.max_source_size;
     char *text = file && fits ? tp_blob_read(event->rank->process, file, NULL) : NULL;
     if (!text) {
         const char *reason = file && *file->note ? file->note : "the trace lacks its file";
-        TP_PUSH(event->notes, tp_sprintf("The source is the function's alone: %s.",
-                                         fits ? reason : "its file exceeds TRITON_MAX_SOURCE_SIZE"));
+        TP_FREED char *note = tp_sprintf("The source is the function's alone: %s.",
+                                         fits ? reason : "its file exceeds TRITON_MAX_SOURCE_SIZE");
+        add_note(event, note);
     }
     return text;
 }
@@ -175,7 +157,7 @@ static void write_python_source(struct event *event)
     if (!*triton->source)
         return;
     const Tpagent__File *file = triton->n_source_files ? triton->source_files[0] : NULL;
-    char *whole = whole_source(event, file);
+    TP_FREED char *whole = whole_source(event, file);
     uint64_t last_line =
         triton->source_line + count_newlines(triton->source) - tp_ends_with(triton->source, "\n");
     struct tp_json *json = event->json;
@@ -190,13 +172,6 @@ static void write_python_source(struct event *event)
         tp_json_uint(json, "function_end_line", last_line);
     }
     tp_json_end_object(json);
-    free(whole);
-}
-
-// Triton's and Inductor's own helpers would repeat in nearly every kernel.
-static bool is_library_source(const char *path)
-{
-    return strstr(path, "/triton/language/") || strstr(path, "/torch/_inductor/");
 }
 
 static void write_source_files(struct event *event)
@@ -204,10 +179,11 @@ static void write_source_files(struct event *event)
     tp_json_array(event->json, "source_files");
     for (size_t i = 0; i < event->triton->n_source_files; i++) {
         const Tpagent__File *file = event->triton->source_files[i];
-        char *copy = tp_export_folder_add_source(event->rank->folder, event->rank->process, file);
-        bool is_shown =
-            copy && i > 0 && !is_library_source(file->path) && file->size <= event->settings.max_source_size;
-        char *code = is_shown ? tp_blob_read(event->rank->process, file, NULL) : NULL;
+        TP_FREED char *copy = tp_add_source(event->rank->shared, event->rank->process, file);
+        // A library's helpers would repeat in nearly every kernel.
+        bool is_shown = copy && i > 0 && !tp_frame_sign(TP_FRAME_KERNEL_LIBRARY, file->path, "") &&
+                        file->size <= (uint64_t)event->settings.max_source_size;
+        TP_FREED char *code = is_shown ? tp_blob_read(event->rank->process, file, NULL) : NULL;
         tp_json_object(event->json, NULL);
         tp_json_string(event->json, "file_path", file->path);
         if (copy)
@@ -217,25 +193,17 @@ static void write_source_files(struct event *event)
         if (*file->note)
             tp_json_string(event->json, "note", file->note);
         tp_json_end_object(event->json);
-        free(code);
-        free(copy);
     }
     tp_json_end_array(event->json);
 }
 
-// Copies the members of a JSON object from the trace: into an object of their own, unless key is NULL.
-static void write_recorded_object(struct event *event, const char *key, const char *text, const char *what)
+// Adds the note if there is a text, and it is no JSON object.
+static bool is_object(struct event *event, const char *text, const char *note)
 {
-    json_t *object = tp_parse_json_object(text);
-    if (object && key)
-        tp_json_object(event->json, key);
-    if (object)
-        tp_json_members(event->json, text);
-    if (object && key)
-        tp_json_end_object(event->json);
+    json_auto_t *object = tp_parse_json_object(text);
     if (!object && *text)
-        TP_PUSH(event->notes, tp_sprintf("The recorded %s is not valid JSON.", what));
-    json_decref(object);
+        add_note(event, note);
+    return object != NULL;
 }
 
 static void write_statistics(const struct event *event)
@@ -264,7 +232,7 @@ static void write_statistics(const struct event *event)
     uint64_t launches = compilation->sample.launches;
     tp_json_uint(json, "gpu_untimed", launches - stats->count - trials->count);
     tp_json_uint(json, "launches_left_out",
-                 event->rank->options->all ? 0 : launches - compilation->sample.chosen.count);
+                 event->rank->request->all ? 0 : launches - compilation->sample.chosen.count);
 }
 
 // The viewer shows only metadata, so it is where a reader can learn that the rank's figures are incomplete.
@@ -272,10 +240,9 @@ static void write_losses(const struct event *event)
 {
     uint64_t dropped = 0;
     double coverage = 1;
-    for (size_t i = 0; i < event->rank->processes.count; i++) {
-        const struct tp_process *process = event->rank->processes.items[i];
-        dropped += process->losses.dropped;
-        coverage = TP_MIN(coverage, tp_process_coverage(process));
+    TP_EACH(process, event->rank->processes) {
+        dropped += (*process)->losses.dropped;
+        coverage = TP_MIN(coverage, tp_process_coverage(*process));
     }
     if (dropped)
         tp_json_uint(event->json, "trace_dropped_runs", dropped);
@@ -288,56 +255,59 @@ static void write_metadata(struct event *event)
     const Tpagent__TritonFacts *triton = event->triton;
     struct tp_json *json = event->json;
     tp_json_object(json, "metadata");
-    tp_json_raw(json, NULL, event->compilation->metadata, event->compilation->metadata_size);
-    if (triton)
-        write_recorded_object(event, NULL, triton->source_facts_json, "specialisation");
+    tp_json_raw(json, NULL, event->compilation->metadata.data, event->compilation->metadata.size);
+    if (triton &&
+        is_object(event, triton->source_facts_json, "The recorded specialisation is not valid JSON."))
+        tp_json_members(json, triton->source_facts_json);
     if (triton && !event->compilation->has_metadata)
-        TP_PUSH(event->notes, tp_strdup("The trace lacks Triton's metadata."));
-    event->rank->incomplete_kernels += triton && (triton->n_notes || !event->compilation->has_metadata);
+        add_note(event, "The trace lacks Triton's metadata.");
+    event->rank->shared->incomplete_kernels +=
+        triton && (triton->n_notes || !event->compilation->has_metadata);
     if (!triton)
         tp_json_string(json, "symbol", event->symbol);
     write_statistics(event);
     write_losses(event);
-    if (event->notes.count || (triton && triton->n_notes)) {
+    if (event->notes.out->size || (triton && triton->n_notes)) {
         tp_json_array(json, "notes");
         for (size_t i = 0; triton && i < triton->n_notes; i++)
             tp_json_string(json, NULL, triton->notes[i]);
-        for (size_t i = 0; i < event->notes.count; i++) {
-            tp_json_string(json, NULL, event->notes.items[i]);
-            free(event->notes.items[i]);
-        }
+        tp_json_raw(json, NULL, event->notes.out->data, event->notes.out->size);
         tp_json_end_array(json);
     }
-    free(event->notes.items);
     tp_json_end_object(json);
 }
 
 void tp_write_compilation(struct tp_rank_export *rank, const struct tp_compilation *compilation,
                           const struct tp_module *module, const struct tp_execution *run)
 {
+    TP_SCOPED(tp_buffer) notes = {0};
     struct event event = {
         .rank = rank,
         .json = &rank->json,
-        .settings = tp_tracer_settings(rank->options, rank->process),
+        .settings = tp_tracer_settings(rank->request, rank->process),
         .compilation = compilation,
         .symbol = run ? run->geometry->facts->name : compilation->name,
         .module = module ? module->facts : NULL,
         .triton = module ? module->facts->triton : NULL,
+        .notes = {.out = &notes},
     };
     uint64_t time_ns = run && run->timed ? run->start_ns : rank->process->header->start_ns;
     tp_begin_event(rank, "compilation", module && module->facts->load_ns ? module->facts->load_ns : time_ns);
     // A library's module holds many kernels, and whichever came first loaded it.
     tp_json_stack(event.json, "stack", event.triton ? module->python_stack : NULL);
     tp_json_object(event.json, "payload");
-    gather_artifacts(&event);
     write_artifacts(&event);
+    if (event.triton &&
+        is_object(&event, event.triton->pt_info_json, "The recorded pt_info is not valid JSON.")) {
+        tp_json_object(event.json, "pt_info");
+        tp_json_members(event.json, event.triton->pt_info_json);
+        tp_json_end_object(event.json);
+    }
     if (event.triton) {
-        write_recorded_object(&event, "pt_info", event.triton->pt_info_json, "pt_info");
         write_python_source(&event);
         write_source_files(&event);
     }
     write_metadata(&event);
     tp_json_end_object(event.json);
-    tp_json_end_object(event.json);
-    tp_json_end_line(event.json);
+    tp_end_event(rank);
 }

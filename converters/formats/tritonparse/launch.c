@@ -1,100 +1,84 @@
-// The `launch` event. tritonparse compares the launches of a kernel key by key, so all have the same keys,
-// and whatever differs on every launch stands under one that it only summarises.
+// The `launch` and `autotune` events. tritonparse compares the launches of a kernel key by key, so all have
+// the same keys, and whatever differs on every launch stands under one that it only summarises.
+//
+// A loop repeats a few contexts. So runs of members are kept as text for a segment, by the dictionary entries
+// that they depend on, and most launches are one copy.
 #include "common/clock.h"
 #include "converters/formats/tritonparse/rank.h"
-#include "converters/trace/entry_json.h"
 #include "converters/util/demangle.h"
 #include "converters/util/text.h"
 
 #include <inttypes.h>
 
-#define MAX_CACHED_BYTES ((size_t)32 << 20)
-
-// Members that depend only on one dictionary entry and its owner, written once in a segment.
-struct fragment {
-    const void *owner;
-    size_t size;
-    char text[];
+enum {
+    MAX_CACHED_BYTES = 32 << 20,
 };
 
-typedef void write_members(struct tp_rank_export *rank, struct tp_json *json, const struct tp_execution *run);
+struct fragment_key {
+    void (*write)(struct tp_rank_export *rank, const struct tp_execution *run);
+    // All that its text depends on.
+    const void *entries[7];
+};
 
-static struct fragment *keep_fragment(struct tp_rank_export *rank, const void *owner,
-                                      const struct tp_buffer *text)
+// Keeps no new fragment once the cache has more bytes than room.
+static void write_cached(struct tp_rank_export *rank, const struct tp_execution *run, size_t room,
+                         struct fragment_key key)
 {
-    struct fragment *fragment = tp_arena_alloc(&rank->slots, sizeof *fragment + text->size);
-    *fragment = (struct fragment){owner, text->size};
-    memcpy(fragment->text, text->data, text->size);
-    return fragment;
-}
-
-static void write_cached(struct tp_rank_export *rank, void **slot, const void *owner, write_members *write,
-                         const struct tp_execution *run)
-{
-    struct fragment *fragment = slot ? *slot : NULL;
-    if (!fragment || fragment->owner != owner) {
-        if (!slot || fragment || rank->slots.used > MAX_CACHED_BYTES) {
-            write(rank, &rank->json, run);
-            return;
-        }
-        rank->scratch.size = 0;
-        write(rank, &(struct tp_json){.out = &rank->scratch}, run);
-        fragment = *slot = keep_fragment(rank, owner, &rank->scratch);
+    struct tp_buffer *fragment = tp_map_get(&rank->fragments, &key, sizeof key);
+    if (!fragment && rank->fragments.keys.used > room) {
+        key.write(rank, run);
+        return;
     }
-    tp_json_raw(&rank->json, NULL, fragment->text, fragment->size);
-}
-
-static const struct tp_stack *shown_stack(const struct tp_site *site)
-{
-    if (!site)
-        return NULL;
-    return site->python_stack ? site->python_stack : site->native_stack;
+    if (!fragment) {
+        TP_SCOPED(tp_buffer) text = {0};
+        struct tp_json outer = rank->json;
+        rank->json = (struct tp_json){.out = &text};
+        key.write(rank, run);
+        rank->json = outer;
+        fragment = tp_map_value(&rank->fragments, &key, sizeof key, sizeof *fragment);
+        fragment->data = tp_arena_copy(&rank->fragments.keys, text.data, text.size);
+        fragment->size = text.size;
+    }
+    tp_json_raw(&rank->json, NULL, fragment->data, fragment->size);
 }
 
 // One short string a frame, because PyTorch's signatures would make up most of the file.
-static char *native_frame_text(const Tpagent__Location *frame)
+static const char *native_frame_text(struct tp_rank_export *rank, struct tp_location *frame)
 {
-    char *signature = tp_demangle(frame->function);
-    char *name = tp_function_name(signature);
-    char *text = tp_sprintf("%s%s(%s+0x%" PRIx64 ")", name, *name ? " " : "", tp_base_name(frame->file),
-                            frame->offset);
-    free(name);
-    free(signature);
-    return text;
-}
-
-static void write_native_stack(struct tp_rank_export *rank, struct tp_json *json,
-                               const struct tp_stack *stack)
-{
-    tp_json_array(json, "native_stack");
-    for (size_t i = 0; stack && i < stack->depth; i++) {
-        struct tp_location *frame = stack->locations[i];
-        if (!frame->slot) {
-            char *text = native_frame_text(frame->facts);
-            frame->slot = tp_arena_strdup(&rank->slots, text);
-            free(text);
-        }
-        tp_json_string(json, NULL, frame->slot);
+    if (!frame->slot) {
+        TP_FREED char *signature = tp_demangle(frame->facts->function);
+        TP_FREED char *name = tp_function_name(signature);
+        TP_FREED char *text = tp_sprintf("%s%s(%s+0x%" PRIx64 ")", name, *name ? " " : "",
+                                         tp_base_name(frame->facts->file), frame->facts->offset);
+        frame->slot = tp_arena_strdup(&rank->fragments.keys, text);
     }
-    tp_json_end_array(json);
+    return frame->slot;
 }
 
-static void write_site(struct tp_rank_export *rank, struct tp_json *json, const struct tp_execution *run)
+static void write_site(struct tp_rank_export *rank, const struct tp_execution *run)
 {
+    struct tp_json *json = &rank->json;
+    const struct tp_stack *native = run->site ? run->site->native_stack : NULL;
     if (run->site)
         tp_json_uint(json, "function", run->site->facts->function);
     else
         tp_json_null(json, "function");
-    tp_json_stack(json, "stack", shown_stack(run->site));
-    write_native_stack(rank, json, run->site ? run->site->native_stack : NULL);
+    tp_json_stack(json, "stack", tp_shown_stack(run->site));
+    tp_json_array(json, "native_stack");
+    for (size_t i = 0; native && i < native->depth; i++)
+        tp_json_string(json, NULL, native_frame_text(rank, native->locations[i]));
+    tp_json_end_array(json);
     tp_json_bool(json, "autotune_benchmark", run->autotuning);
 }
 
-static void write_replay_site(struct tp_rank_export *rank, struct tp_json *json,
-                              const struct tp_execution *run)
+static void write_replay_site(struct tp_rank_export *rank, const struct tp_execution *run)
 {
-    (void)rank;
-    tp_json_stack(json, "replay_stack", shown_stack(run->launch->site));
+    tp_json_stack(&rank->json, "replay_stack", tp_shown_stack(run->launch->site));
+}
+
+static void write_named_arguments(struct tp_rank_export *rank, const struct tp_execution *run)
+{
+    tp_json_named_arguments(&rank->json, "extracted_args", run->kernel, run->arguments);
 }
 
 static const char *why_no_arguments(const struct tp_execution *run)
@@ -110,13 +94,8 @@ static const char *why_no_arguments(const struct tp_execution *run)
     return "the arguments were not recorded; TPAGENT_COLLECT must include args";
 }
 
-static void write_arguments(struct tp_rank_export *rank, struct tp_json *json, const struct tp_execution *run)
+static void write_no_arguments(struct tp_json *json, const struct tp_execution *run)
 {
-    (void)rank;
-    if (tp_has_named_arguments(run->kernel, run->arguments)) {
-        tp_json_named_arguments(json, "extracted_args", run->kernel, run->arguments);
-        return;
-    }
     tp_json_object(json, "extracted_args");
     tp_json_object(json, "_note");
     tp_json_string(json, "type", "str");
@@ -150,14 +129,41 @@ static void write_geometry(struct tp_json *json, const Tpagent__Geometry *geomet
     tp_json_uint(json, "gpu_stream", geometry->stream);
 }
 
-static void write_replay(struct tp_rank_export *rank, const struct tp_execution *run)
+// All members but the times.
+static void write_body(struct tp_rank_export *rank, const struct tp_execution *run)
 {
     struct tp_json *json = &rank->json;
-    struct tp_launch *replay = run->launch && run->launch->site != run->site ? run->launch : NULL;
+    const struct tp_compilation *compilation = tp_run_compilation(rank, run);
+    // Only the GPU reports a block.
+    bool ran = run->geometry->facts->n_block;
+    tp_json_string(json, "name", compilation->name);
+    if (run->launch && run->launch->site)
+        tp_json_uint(json, "stream", run->launch->site->facts->stream);
+    write_grid(json, compilation, run);
+    if (ran)
+        write_geometry(json, run->geometry->facts);
+    tp_json_bool(json, "captured_only", !ran);
+    tp_json_object(json, "compilation_metadata");
+    tp_json_raw(json, NULL, compilation->metadata.data, compilation->metadata.size);
+    tp_json_end_object(json);
+
+    if (tp_inputs_of(rank, run))
+        tp_write_arguments_with_data(rank, run);
+    else if (tp_has_named_arguments(run->kernel, run->arguments))
+        write_cached(rank, run, MAX_CACHED_BYTES,
+                     (struct fragment_key){write_named_arguments, {run->arguments, run->kernel}});
+    else
+        write_no_arguments(json, run);
+    tp_json_object(json, "extracted_inductor_args");
+    tp_json_end_object(json);
+    write_cached(rank, run, MAX_CACHED_BYTES, (struct fragment_key){write_site, {run->site}});
+    tp_json_ranges(json, "nvtx", run->range);
+
+    const struct tp_launch *replay = run->launch && run->launch->site != run->site ? run->launch : NULL;
     tp_json_uint(json, "graph_id", run->node ? run->node->facts->graph : 0);
     tp_json_uint(json, "graph_node", run->node ? run->node->facts->node & UINT32_MAX : 0);
-    if (replay && replay->site)
-        write_cached(rank, &replay->site->slot, replay->site, write_replay_site, run);
+    if (replay)
+        write_cached(rank, run, MAX_CACHED_BYTES, (struct fragment_key){write_replay_site, {replay->site}});
     else
         tp_json_stack(json, "replay_stack", NULL);
     tp_json_ranges(json, "replay_nvtx", replay ? replay->range : NULL);
@@ -205,84 +211,29 @@ void tp_begin_event(struct tp_rank_export *rank, const char *type, uint64_t time
     write_timestamp(rank, time_ns);
 }
 
-// All members but the times.
-static void write_body(struct tp_rank_export *rank, const struct tp_compilation *compilation,
-                       const struct tp_execution *run, bool ran)
+void tp_end_event(struct tp_rank_export *rank)
 {
-    struct tp_json *json = &rank->json;
-    tp_json_string(json, "name", compilation->name);
-    if (run->launch && run->launch->site)
-        tp_json_uint(json, "stream", run->launch->site->facts->stream);
-    write_grid(json, compilation, run);
-    if (ran)
-        write_geometry(json, run->geometry->facts);
-    tp_json_bool(json, "captured_only", !ran);
-    tp_json_object(json, "compilation_metadata");
-    tp_json_raw(json, NULL, compilation->metadata, compilation->metadata_size);
-    tp_json_end_object(json);
-    bool is_named = tp_has_named_arguments(run->kernel, run->arguments);
-    const Tpagent__LaunchInputs *inputs = tp_inputs_of(rank, run);
-    if (inputs)
-        tp_write_arguments_with_data(rank, run, inputs);
-    else
-        write_cached(rank, is_named ? &run->arguments->slot : NULL, run->kernel, write_arguments, run);
-    tp_json_object(json, "extracted_inductor_args");
-    tp_json_end_object(json);
-    write_cached(rank, run->site ? &run->site->slot : NULL, NULL, write_site, run);
-    tp_json_ranges(json, "nvtx", run->range);
-    write_replay(rank, run);
-}
-
-// A loop repeats a few contexts, so most launches are one copy.
-static void write_cached_body(struct tp_rank_export *rank, const struct tp_compilation *compilation,
-                              const struct tp_execution *run)
-{
-    const void *context[] = {run->geometry,
-                             run->site,
-                             run->arguments,
-                             run->range,
-                             run->node,
-                             run->launch ? run->launch->site : NULL,
-                             run->launch ? run->launch->range : NULL};
-    struct fragment *body = tp_map_get(&rank->bodies, (const void *)context, sizeof context);
-    if (!body) {
-        // The smaller fragments serve more launches, so half of the room stays theirs.
-        if (rank->slots.used > MAX_CACHED_BYTES / 2) {
-            write_body(rank, compilation, run, true);
-            return;
-        }
-        struct tp_json file = rank->json;
-        rank->body.size = 0;
-        rank->json = (struct tp_json){.out = &rank->body};
-        write_body(rank, compilation, run, true);
-        rank->json = file;
-        body = keep_fragment(rank, NULL, &rank->body);
-        tp_map_put(&rank->bodies, (const void *)context, sizeof context)->value = body;
-    }
-    tp_json_raw(&rank->json, NULL, body->text, body->size);
-}
-
-static void end_launch(struct tp_rank_export *rank, const struct tp_execution *run)
-{
-    write_times(rank, run);
     tp_json_end_object(&rank->json);
     tp_json_end_line(&rank->json);
 }
 
-void tp_write_launch(struct tp_rank_export *rank, const struct tp_compilation *compilation,
-                     const struct tp_execution *run)
+void tp_write_launch(struct tp_rank_export *rank, const struct tp_execution *run)
 {
-    uint64_t time_ns = run->timed ? run->start_ns : rank->process->last_frame_ns;
-    tp_begin_event(rank, "launch", run->launch ? run->launch->time_ns : time_ns);
+    const struct tp_launch *launch = run->launch;
+    struct fragment_key body = {write_body,
+                                {run->geometry, run->site, run->arguments, run->range, run->node,
+                                 launch ? launch->site : NULL, launch ? launch->range : NULL}};
+    tp_begin_event(rank, "launch", launch || run->timed ? tp_launched_ns(run) : rank->process->last_frame_ns);
+    // The smaller fragments serve more launches, so half of the room stays theirs.
     if (tp_inputs_of(rank, run))
-        write_body(rank, compilation, run, true);
+        write_body(rank, run);
     else
-        write_cached_body(rank, compilation, run);
-    end_launch(rank, run);
+        write_cached(rank, run, MAX_CACHED_BYTES / 2, body);
+    write_times(rank, run);
+    tp_end_event(rank);
 }
 
-void tp_write_capture(struct tp_rank_export *rank, const struct tp_compilation *compilation,
-                      struct tp_launch *launch)
+void tp_write_capture(struct tp_rank_export *rank, struct tp_launch *launch)
 {
     struct tp_site *site = launch->site;
     Tpagent__Geometry requested = {.n_grid = site->facts->n_grid,
@@ -300,6 +251,30 @@ void tp_write_capture(struct tp_rank_export *rank, const struct tp_compilation *
         .autotuning = site->python_stack && site->python_stack->facts->autotuning,
     };
     tp_begin_event(rank, "launch", launch->time_ns);
-    write_body(rank, compilation, &capture, false);
-    end_launch(rank, &capture);
+    write_body(rank, &capture);
+    write_times(rank, &capture);
+    tp_end_event(rank);
+}
+
+// tritonparse joins the event to its trials by the frames outside the autotuner.
+void tp_write_autotune(struct tp_rank_export *rank, const struct tp_execution *run)
+{
+    if (!run->site || (!run->node && !run->launch))
+        return;
+    uint64_t time_ns = run->node ? run->node->facts->time_ns : run->launch->time_ns;
+    uint64_t key[] = {rank->process->index, run->site->facts->thread, time_ns};
+    const Tpagent__LaunchInputs *choice = tp_map_get(&rank->choices, key, sizeof key);
+    if (!choice)
+        return;
+    // A node runs many times.
+    tp_map_put(&rank->choices, key, sizeof key)->value = NULL;
+    json_auto_t *members = tp_parse_json_object(choice->autotune_json);
+    if (!members) {
+        tp_warn("left out an autotuner's choice, which is no JSON object in the trace");
+        return;
+    }
+    tp_begin_event(rank, "autotune", time_ns);
+    tp_json_stack(&rank->json, "stack", run->site->python_stack);
+    tp_json_members(&rank->json, choice->autotune_json);
+    tp_end_event(rank);
 }

@@ -4,6 +4,11 @@ enum {
     MAX_SLOWEST = 16,
 };
 
+struct tp_candidate {
+    uint64_t ordinal;
+    uint64_t duration_ns;
+};
+
 static void offer_as_slow(struct tp_sample *sample, struct tp_candidate candidate)
 {
     if (sample->slowest.count < MAX_SLOWEST)
@@ -19,19 +24,13 @@ static void offer_as_slow(struct tp_sample *sample, struct tp_candidate candidat
 void tp_sample_offer(struct tp_sample *sample, size_t limit, uint64_t duration_ns, uint64_t stack_hash,
                      uint64_t arguments_hash)
 {
-    uint64_t ordinal = sample->launches++;
-    offer_as_slow(sample, (struct tp_candidate){ordinal, duration_ns});
-
-    uintptr_t position = (uintptr_t)tp_map_get(&sample->stacks, &stack_hash, sizeof stack_hash);
-    if (position) {
-        sample->by_stack.items[position - 1] = ordinal;
-    } else if (sample->by_stack.count < limit) {
-        TP_PUSH(sample->by_stack, ordinal);
-        tp_map_put(&sample->stacks, &stack_hash, sizeof stack_hash)->value = (void *)sample->by_stack.count;
-    }
-    if (sample->by_arguments.count < limit &&
-        tp_map_add(&sample->argument_sets, &arguments_hash, sizeof arguments_hash))
-        TP_PUSH(sample->by_arguments, ordinal);
+    offer_as_slow(sample, (struct tp_candidate){sample->launches++, duration_ns});
+    void *value = (void *)(uintptr_t)sample->launches;
+    struct tp_map *stacks = &sample->by_stack, *arguments = &sample->by_arguments;
+    if (stacks->entries.count < limit || tp_map_get(stacks, &stack_hash, sizeof stack_hash))
+        tp_map_put(stacks, &stack_hash, sizeof stack_hash)->value = value;
+    if (arguments->entries.count < limit && !tp_map_get(arguments, &arguments_hash, sizeof arguments_hash))
+        tp_map_put(arguments, &arguments_hash, sizeof arguments_hash)->value = value;
 }
 
 static void choose(struct tp_sample *sample, struct tp_map *taken, size_t quota, uint64_t ordinal)
@@ -40,44 +39,37 @@ static void choose(struct tp_sample *sample, struct tp_map *taken, size_t quota,
         TP_PUSH(sample->chosen, ordinal);
 }
 
-static int by_ordinal(const void *left, const void *right)
-{
-    return TP_COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
-}
-
 void tp_sample_choose(struct tp_sample *sample, size_t quota)
 {
-    struct tp_map taken = {0};
+    TP_SCOPED(tp_map) taken = {0};
     quota = TP_MIN(quota, sample->launches);
     for (size_t i = 0; i < sample->slowest.count && i <= quota / 8; i++)
         choose(sample, &taken, quota, sample->slowest.items[i].ordinal);
-    for (size_t i = 0; i < sample->by_stack.count || i < sample->by_arguments.count; i++) {
-        if (i < sample->by_stack.count)
-            choose(sample, &taken, quota, sample->by_stack.items[i]);
-        if (i < sample->by_arguments.count)
-            choose(sample, &taken, quota, sample->by_arguments.items[i]);
+    for (size_t i = 0; i < sample->by_stack.entries.count || i < sample->by_arguments.entries.count; i++) {
+        if (i < sample->by_stack.entries.count)
+            choose(sample, &taken, quota, (uintptr_t)sample->by_stack.entries.items[i].value - 1);
+        if (i < sample->by_arguments.entries.count)
+            choose(sample, &taken, quota, (uintptr_t)sample->by_arguments.entries.items[i].value - 1);
     }
     // Where the spread meets launches that are taken, a second one fills up.
     for (size_t steps = quota - sample->chosen.count; sample->chosen.count < quota; steps = quota)
         for (size_t i = 0; i < steps; i++)
             choose(sample, &taken, quota, (uint64_t)((unsigned __int128)sample->launches * i / steps));
-    TP_SORT(sample->chosen, by_ordinal);
-    tp_map_release(&taken);
+    TP_SORT_BY(ordinal, sample->chosen, *ordinal);
 }
 
-bool tp_sample_keeps(struct tp_sample *sample, uint64_t ordinal)
+bool tp_sample_keeps_next(struct tp_sample *sample)
 {
-    bool keeps = sample->passed < sample->chosen.count && sample->chosen.items[sample->passed] == ordinal;
-    sample->passed += keeps;
+    bool keeps = sample->kept < sample->chosen.count && sample->chosen.items[sample->kept] == sample->asked;
+    sample->asked++;
+    sample->kept += keeps;
     return keeps;
 }
 
 void tp_sample_free(struct tp_sample *sample)
 {
     free(sample->slowest.items);
-    free(sample->by_stack.items);
-    free(sample->by_arguments.items);
     free(sample->chosen.items);
-    tp_map_release(&sample->stacks);
-    tp_map_release(&sample->argument_sets);
+    tp_map_release(&sample->by_stack);
+    tp_map_release(&sample->by_arguments);
 }

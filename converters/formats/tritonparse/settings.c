@@ -1,8 +1,10 @@
-#include "converters/formats/tritonparse/settings.h"
-
+// Reads the variables that tritonparse's own tracer takes.
 #include "common/quantity.h"
+#include "converters/formats/tritonparse/rank.h"
 
-#include <strings.h>
+#include <fnmatch.h>
+
+#define ON "@(1|true|yes|on)"
 
 enum {
     DEFAULT_MAX_SOURCE_SIZE = 10 << 20,
@@ -14,51 +16,30 @@ static const char *exported(const char *name)
     return value && *value ? value : NULL;
 }
 
-static const char *recorded(const struct tp_process *process, const char *name)
-{
-    return tp_pair_value(process->header->environment, process->header->n_environment, name);
-}
-
 static const char *setting(const struct tp_process *process, const char *name)
 {
-    return exported(name) ? exported(name) : recorded(process, name);
+    const Tpagent__Header *header = process->header;
+    return exported(name) ? exported(name) : tp_pair_value(header->environment, header->n_environment, name);
 }
 
-static bool is_on(const char *value)
+static bool setting_is(const struct tp_process *process, const char *name, const char *pattern)
 {
-    return value && (strcmp(value, "1") == 0 || strcasecmp(value, "true") == 0 ||
-                     strcasecmp(value, "yes") == 0 || strcasecmp(value, "on") == 0);
+    const char *value = setting(process, name);
+    return value && fnmatch(pattern, value, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
 }
 
-static bool wants_gzip(const struct tp_process *process)
+struct tp_export tp_tracer_settings(const struct tp_export *request, const struct tp_process *process)
 {
-    const char *gzip = exported("TRITON_TRACE_GZIP");
-    const char *compression = exported("TRITON_TRACE_COMPRESSION");
-    if (!gzip && !compression) {
-        gzip = recorded(process, "TRITON_TRACE_GZIP");
-        compression = recorded(process, "TRITON_TRACE_COMPRESSION");
-    }
-    return compression ? strcasecmp(compression, "gzip") == 0 : is_on(gzip);
-}
-
-static bool wants_sass(const struct tp_process *process)
-{
-    const char *derived = setting(process, "TRITONPARSE_DERIVED_ARTIFACTS");
-    return is_on(setting(process, "TRITONPARSE_DUMP_SASS")) ||
-           (derived && (strcasestr(derived, "sass") || strcasestr(derived, "all")));
-}
-
-struct tp_tracer_settings tp_tracer_settings(const struct tp_export_options *options,
-                                             const struct tp_process *process)
-{
-    int64_t max_size = options->max_source_size;
-    const char *max_size_text = setting(process, "TRITON_MAX_SOURCE_SIZE");
-    if (max_size < 0 && !(max_size_text && tp_parse_bytes(max_size_text, &max_size)))
-        max_size = DEFAULT_MAX_SOURCE_SIZE;
-    return (struct tp_tracer_settings){
-        .gzip = options->gzip || wants_gzip(process),
-        .full_source = options->full_source || is_on(setting(process, "TRITON_FULL_PYTHON_SOURCE")),
-        .max_source_size = (uint64_t)max_size,
-        .sass = options->sass || wants_sass(process),
-    };
+    struct tp_export settings = *request;
+    // Of two variables in one environment, the one that names the compression decides.
+    static const char gzip[] = "TRITON_TRACE_GZIP", compression[] = "TRITON_TRACE_COMPRESSION";
+    bool is_named = exported(gzip) ? exported(compression) : setting(process, compression);
+    settings.gzip |= is_named ? setting_is(process, compression, "gzip") : setting_is(process, gzip, ON);
+    settings.full_source |= setting_is(process, "TRITON_FULL_PYTHON_SOURCE", ON);
+    settings.sass |= setting_is(process, "TRITONPARSE_DUMP_SASS", ON) ||
+                     setting_is(process, "TRITONPARSE_DERIVED_ARTIFACTS", "*@(sass|all)*");
+    const char *max_size = setting(process, "TRITON_MAX_SOURCE_SIZE");
+    if (settings.max_source_size < 0 && !(max_size && tp_parse_bytes(max_size, &settings.max_source_size)))
+        settings.max_source_size = DEFAULT_MAX_SOURCE_SIZE;
+    return settings;
 }

@@ -1,20 +1,9 @@
 // What the tensors collector kept, under the keys from which tritonparse's reproducer makes its tensors.
 #include "converters/formats/tritonparse/rank.h"
-#include "converters/formats/tritonparse/torch_file.h"
-#include "converters/trace/entry_json.h"
 #include "converters/util/text.h"
 
 #include <blake2.h>
 #include <math.h>
-
-const Tpagent__LaunchInputs *tp_inputs_of(const struct tp_rank_export *rank, const struct tp_execution *run)
-{
-    if (!rank->inputs.entries.count || run->node || !run->launch || !run->site ||
-        !tp_has_named_arguments(run->kernel, run->arguments))
-        return NULL;
-    uint64_t key[] = {rank->process->index, run->site->facts->thread, run->launch->time_ns};
-    return tp_map_get(&rank->inputs, key, sizeof key);
-}
 
 static void write_statistics(struct tp_json *json, const Tpagent__TensorStatistics *statistics)
 {
@@ -34,14 +23,14 @@ static void write_statistics(struct tp_json *json, const Tpagent__TensorStatisti
 
 static void write_contents(struct tp_rank_export *rank, struct tp_json *json, const Tpagent__TensorData *data)
 {
-    struct tp_buffer file = {0};
+    TP_SCOPED(tp_buffer) file = {0};
     uint8_t digest[BLAKE2B_OUTBYTES];
     char hash[2 * sizeof digest + 1];
-    char *path = NULL;
+    TP_FREED char *path = NULL;
     if (tp_write_torch_file(&file, rank->process, data)) {
         blake2b(digest, file.data, NULL, sizeof digest, file.size, 0);
         tp_write_hex(digest, sizeof digest, hash);
-        path = tp_export_folder_add_tensor(rank->folder, hash, &file);
+        path = tp_add_tensor(rank->shared, hash, &file);
     }
     if (path) {
         tp_json_string(json, "tensor_hash", hash);
@@ -53,8 +42,6 @@ static void write_contents(struct tp_rank_export *rank, struct tp_json *json, co
     } else {
         tp_json_string(json, "error", "the contents are missing from the trace, or damaged");
     }
-    free(path);
-    tp_buffer_release(&file);
 }
 
 // A tensor is written the same way wherever it stands: as an argument, or deep in the JSON of a descriptor or
@@ -62,7 +49,8 @@ static void write_contents(struct tp_rank_export *rank, struct tp_json *json, co
 static void add_data(struct tp_rank_export *rank, struct tp_buffer *arguments,
                      const Tpagent__TensorData *data)
 {
-    struct tp_buffer tensor = {0}, members = {0}, result = {0};
+    TP_SCOPED(tp_buffer) tensor = {0};
+    TP_SCOPED(tp_buffer) members = {0};
     tp_json_tensor_members(&(struct tp_json){.out = &tensor}, data->tensor);
     struct tp_json json = {.out = &members, .after_value = true};
     if (data->statistics)
@@ -73,6 +61,7 @@ static void add_data(struct tp_rank_export *rank, struct tp_buffer *arguments,
         tp_json_string(&json, data->statistics ? "error" : "tensor_capture_error", data->note);
     tp_buffer_char(&tensor, '}');
 
+    struct tp_buffer result = {0};
     const char *rest = tp_buffer_string(arguments);
     for (const char *found; (found = strstr(rest, tp_buffer_string(&tensor)));
          rest = found + tensor.size - 1) {
@@ -82,14 +71,12 @@ static void add_data(struct tp_rank_export *rank, struct tp_buffer *arguments,
     tp_buffer_text(&result, rest);
     tp_buffer_release(arguments);
     *arguments = result;
-    tp_buffer_release(&tensor);
-    tp_buffer_release(&members);
 }
 
-void tp_write_arguments_with_data(struct tp_rank_export *rank, const struct tp_execution *run,
-                                  const Tpagent__LaunchInputs *inputs)
+void tp_write_arguments_with_data(struct tp_rank_export *rank, const struct tp_execution *run)
 {
-    struct tp_buffer arguments = {0};
+    const Tpagent__LaunchInputs *inputs = tp_inputs_of(rank, run);
+    TP_SCOPED(tp_buffer) arguments = {0};
     tp_json_named_arguments(&(struct tp_json){.out = &arguments}, NULL, run->kernel, run->arguments);
     for (size_t i = 0; i < inputs->n_tensors; i++) {
         const Tpagent__Tensor *tensor = inputs->tensors[i]->tensor;
@@ -97,5 +84,4 @@ void tp_write_arguments_with_data(struct tp_rank_export *rank, const struct tp_e
             add_data(rank, &arguments, inputs->tensors[i]);
     }
     tp_json_raw(&rank->json, "extracted_args", arguments.data, arguments.size);
-    tp_buffer_release(&arguments);
 }

@@ -1,8 +1,6 @@
 // PyTorch's older layout, which needs no zip archive: five pickles, then each storage's length and bytes.
-#include "converters/formats/tritonparse/torch_file.h"
-
 #include "common/text.h"
-#include "converters/trace/blob.h"
+#include "converters/formats/tritonparse/rank.h"
 #include "proto/format_limits.h"
 
 #define MAX_TENSOR_BYTES (UINT64_C(16) << 30)
@@ -86,11 +84,10 @@ bool tp_write_torch_file(struct tp_buffer *out, const struct tp_process *process
         Tpagent__File piece = {.name = "a tensor",
                                .blob = data->blobs[i],
                                .size = TP_MIN(data->size - i * TP_TENSOR_PIECE_BYTES, TP_TENSOR_PIECE_BYTES)};
-        char *content = tp_blob_read(process, &piece, NULL);
+        TP_FREED char *content = tp_blob_read(process, &piece, NULL);
         if (!content)
             return false;
         tp_buffer_add(out, content, piece.size);
-        free(content);
     }
     return true;
 }
