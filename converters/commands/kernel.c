@@ -54,16 +54,16 @@ static int print_json(const struct tp_subjects *subjects, const struct matches *
 
 static void write_others(const struct matches *matches, size_t top, struct tp_page *page)
 {
-    struct tp_text_table table = {.kernel_labels = true};
-    tp_text_row(&table, (const char *[]){"Smaller kernels that match", "Total", NULL});
+    struct tp_sheet sheet = {.page = page};
     size_t others = matches->kernels.count - 1;
-    for (size_t i = 1; i <= TP_MIN(others, top); i++)
-        tp_text_row(&table,
-                    (const char *[]){
-                        matches->kernels.items[i]->key.kernel,
-                        tp_duration_figure((double)matches->kernels.items[i]->stats.total_ns).text, NULL});
     tp_page_blank(page);
-    tp_page_table(page, &table);
+    tp_sheet_begin(&sheet, NULL);
+    for (size_t i = 1; i <= TP_MIN(others, top); i++) {
+        tp_sheet_row(&sheet);
+        tp_sheet_kernel(&sheet, "Smaller kernels that match", NULL, matches->kernels.items[i]->key.kernel);
+        tp_sheet_duration(&sheet, "Total", NULL, matches->kernels.items[i]->stats.total_ns);
+    }
+    tp_sheet_end(&sheet);
     if (others > top)
         tp_page_line(page, TP_STYLE_FAINT, "%zu more. --top 0 shows all.", others - top);
 }

@@ -36,12 +36,11 @@ static int run(const struct tp_invocation *invocation)
     struct tp_summary summary = {.names = tp_names_new()};
     int status = TP_EXIT_FAILED;
     if (tp_summary_load(&summary, invocation->operands, invocation->operand_count, selection, 0)) {
-        struct tp_report report = tp_report_make(&summary);
+        TP_SCOPED(tp_report) report = tp_report_make(&summary);
         // Ranks that were not asked for are not missing.
         if (tp_selection_picks_processes(selection))
             report.ranks.missing_count = 0;
         status = print(&report, options);
-        tp_report_release(&report);
     }
     tp_summary_release(&summary);
     tp_names_free(summary.names);

@@ -3,7 +3,7 @@
 #include "converters/commands/recording/setup.h"
 #include "converters/commands/recording/supervise.h"
 #include "converters/knowledge/launchers.h"
-#include "converters/report/short_report.h"
+#include "converters/report/report.h"
 #include "converters/trace/trace.h"
 #include "converters/util/buffer.h"
 #include "converters/util/map.h"

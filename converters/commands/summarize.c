@@ -16,22 +16,21 @@ struct options {
     struct tp_text_list labels;
 };
 
-// A run may have failed before it made its trace folder.
-static int load_failed(struct tp_summary *summary, const struct tp_invocation *invocation)
+static bool load(struct tp_summary *summary, const struct tp_invocation *invocation, const char *failure)
 {
-    const struct options *options = invocation->options;
-    struct tp_failure failure = {.reason = tp_names_text(summary->names, options->failed),
-                                 .wall_ns = (uint64_t)tp_clock_ns(CLOCK_REALTIME)};
-    TP_ARRAY(const char *) paths = {0};
-    struct stat status;
+    const struct tp_selection *selection = &invocation->selection;
+    if (!failure)
+        return tp_summary_load(summary, invocation->operands, invocation->operand_count, selection, 0);
+    // A run may have failed before it made its trace folder.
+    TP_FREED TP_ARRAY(const char *) paths = {0};
     for (size_t i = 0; i < invocation->operand_count; i++)
-        if (stat(invocation->operands[i], &status) == 0)
+        if (stat(invocation->operands[i], &(struct stat){0}) == 0)
             TP_PUSH(paths, invocation->operands[i]);
-    bool loaded = !paths.count || tp_summary_load(summary, paths.items, paths.count, &invocation->selection,
-                                                  TP_TRACE_MAY_BE_EMPTY);
-    free(paths.items);
-    TP_PUSH(summary->failures, failure);
-    return loaded ? TP_EXIT_OK : TP_EXIT_FAILED;
+    if (paths.count && !tp_summary_load(summary, paths.items, paths.count, selection, TP_TRACE_MAY_BE_EMPTY))
+        return false;
+    TP_PUSH(summary->failures, (struct tp_failure){.reason = tp_names_text(summary->names, failure),
+                                                   .wall_ns = (uint64_t)tp_clock_ns(CLOCK_REALTIME)});
+    return true;
 }
 
 static void warn_of_gaps(const struct tp_summary *summary, const struct tp_selection *selection)
@@ -44,10 +43,26 @@ static void warn_of_gaps(const struct tp_summary *summary, const struct tp_selec
         tp_warn("%zu of %zu processes did not end cleanly, or are still running", losses.unclean_processes,
                 summary->processes.count);
     size_t rows = 0;
-    for (size_t i = 0; i < summary->processes.count; i++)
-        rows += summary->processes.items[i]->tables[TP_KERNEL_ROWS].rows.count;
+    TP_EACH(process, summary->processes)
+        rows += (*process)->tables[TP_KERNEL_ROWS].rows.count;
     if (!rows && tp_selection_is_partial(selection))
         tp_warn("no kernel run matches the selection");
+}
+
+static int summarize(struct tp_summary *summary, const struct tp_invocation *invocation)
+{
+    const struct options *options = invocation->options;
+    const struct tp_facts *labels = NULL;
+    TP_EACH(text, options->labels.texts) {
+        const char *fault = tp_labels_parse(summary->names, *text, &labels);
+        if (fault)
+            return tp_usage_error("--labels takes KEY=VALUE,..., not '%s': %s", *text, fault);
+    }
+    if (!load(summary, invocation, options->failed))
+        return TP_EXIT_FAILED;
+    tp_summary_relabel(summary, labels);
+    warn_of_gaps(summary, &invocation->selection);
+    return tp_summary_write(summary, options->output) ? TP_EXIT_OK : TP_EXIT_FAILED;
 }
 
 static int run(const struct tp_invocation *invocation)
@@ -58,24 +73,7 @@ static int run(const struct tp_invocation *invocation)
     if (tp_is_terminal(options->output))
         return tp_usage_error("a summary is binary, so it is not written to a terminal; give -o a file");
     struct tp_summary summary = {.names = tp_names_new()};
-    int status = TP_EXIT_OK;
-    const struct tp_facts *labels = NULL;
-    for (size_t i = 0; i < options->labels.texts.count && status == TP_EXIT_OK; i++) {
-        const char *text = options->labels.texts.items[i];
-        const char *fault = tp_labels_parse(summary.names, text, &labels);
-        if (fault)
-            status = tp_usage_error("--labels takes KEY=VALUE,..., not '%s': %s", text, fault);
-    }
-    if (status == TP_EXIT_OK && options->failed)
-        status = load_failed(&summary, invocation);
-    else if (status == TP_EXIT_OK && !tp_summary_load(&summary, invocation->operands,
-                                                      invocation->operand_count, &invocation->selection, 0))
-        status = TP_EXIT_FAILED;
-    if (status == TP_EXIT_OK) {
-        tp_summary_relabel(&summary, labels);
-        warn_of_gaps(&summary, &invocation->selection);
-        status = tp_summary_write(&summary, options->output) ? TP_EXIT_OK : TP_EXIT_FAILED;
-    }
+    int status = summarize(&summary, invocation);
     tp_summary_release(&summary);
     tp_names_free(summary.names);
     return status;

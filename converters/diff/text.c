@@ -148,14 +148,14 @@ static void add_step_answer(struct lines *lines, const struct tp_diff *diff)
 static void add_change(struct lines *lines, const struct tp_diff *diff, const struct tp_page *page,
                        const struct tp_change *change)
 {
-    char *name = tp_page_kernel_name(page, change->after.name ? change->after.name : change->before.name);
+    const char *name =
+        tp_page_kernel_name(page, change->after.name ? change->after.name : change->before.name);
     char *effect = tp_effect_phrase(change);
     add_blank(lines);
     add_essential(lines, change->regression ? TP_STYLE_ALERT : TP_STYLE_HEADING,
                   tp_sprintf("%s: %s%s", name, effect, change->regression ? ", regression" : ""));
     add_all(lines, DETAIL_INDENT, tp_change_details(diff, change, SHOWN_CAUSES));
     free(effect);
-    free(name);
 }
 
 static void add_kernel_answer(struct lines *lines, const struct tp_diff *diff, const struct tp_page *page)

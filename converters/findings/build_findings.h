@@ -3,7 +3,6 @@
 #pragma once
 
 #include "converters/profile/summary.h"
-#include "converters/util/memory.h"
 
 struct tp_spill {
     const char *kernel;
@@ -13,23 +12,18 @@ struct tp_spill {
     uint64_t total_ns;
 };
 
-struct tp_build_difference {
-    const char *fact;
-    // Each once, by falling time.
-    TP_ARRAY(const char *) values;
-};
-
 struct tp_recompilation {
     const char *kernel;
     size_t compilations;
-    TP_ARRAY(struct tp_build_difference) differences;
+    // Each repeats one fact with all its values, by falling time.
+    TP_ARRAY(const struct tp_facts *) differences;
 };
 
 // Both by falling time. The texts belong to the summary's names.
-struct tp_findings {
+struct tp_build_findings {
     TP_ARRAY(struct tp_spill) spills;
     TP_ARRAY(struct tp_recompilation) recompilations;
 };
 
-struct tp_findings tp_find_findings(const struct tp_summary *summary);
-void tp_findings_release(struct tp_findings *findings);
+struct tp_build_findings tp_find_build_findings(const struct tp_summary *summary);
+void tp_build_findings_release(struct tp_build_findings *findings);

@@ -1,96 +1,88 @@
 #include "converters/findings/cause_text.h"
 
-#include "common/text.h"
 #include "converters/knowledge/naming.h"
-#include "converters/util/buffer.h"
+#include "converters/util/temporary.h"
+#include "converters/util/units.h"
+
+#define MOST_STEPS 0.9
 
 const char *const tp_cause_titles[TP_CAUSES] = {
     "unknown",     "compute",        "communication",        "copies",    "host code",          "waits",
     "launch rate", "launch latency", "compiling or loading", "allocator", "garbage collection", "the GIL"};
 
-static void write_cause(struct tp_buffer *out, const struct tp_key *blame, const char *with_detail,
-                        const char *without)
+// The words, and if there is a stack the preposition and that many of the user's frames.
+static const char *placed(const char *words, const char *preposition, const struct tp_call *stack,
+                          size_t frames)
 {
-    tp_buffer_text(out, blame->detail ? with_detail : without);
-    tp_buffer_text(out, blame->detail ? blame->detail : "");
+    return stack ? tp_text("%s%s%s", words, preposition, tp_temporary(tp_place_text(stack, frames))) : words;
 }
 
-static void write_host_code(struct tp_buffer *out, const struct tp_key *blame)
+static const char *host_code_text(const struct tp_key *key)
 {
-    tp_buffer_text(out, "host code");
-    if (!blame->inferred) {
-        tp_write_place(out, " in ", blame->stack, 2);
-        tp_write_place(out, ", after the wait in ", blame->other, 1);
-    } else if (blame->stack && blame->other && tp_user_call(blame->stack) == tp_user_call(blame->other)) {
-        tp_write_place(out, " between two launches in ", blame->stack, 2);
-    } else if (blame->stack && blame->other) {
-        tp_write_place(out, " between the launches in ", blame->other, 1);
-        tp_write_place(out, " and ", blame->stack, 1);
-    } else {
-        tp_write_place(out, " before the launch in ", blame->stack, 2);
-    }
+    if (!key->inferred)
+        return placed(placed("host code", " in ", key->stack, 2), ", after the wait in ", key->other, 1);
+    if (!key->stack || !key->other)
+        return placed("host code", " before the launch in ", key->stack, 2);
+    if (tp_user_call(key->stack) == tp_user_call(key->other))
+        return placed("host code", " between two launches in ", key->stack, 2);
+    return placed(placed("host code", " between the launches in ", key->other, 1), " and ", key->stack, 1);
 }
 
-static void write_wait(struct tp_buffer *out, const struct tp_key *blame)
+static const char *wait_text(const struct tp_key *key)
 {
-    write_cause(out, blame, "a wait in ", blame->inferred ? "a wait for a copy to the host" : "a wait");
-    tp_write_place(out, blame->inferred ? ", after the launch in " : ", in ", blame->stack,
-                   blame->other ? 1 : 2);
-    if (blame->other_is_launch)
-        tp_write_place(out, ", then host code before the launch in ", blame->other, 1);
-    else
-        tp_write_place(out, ", then host code in ", blame->other, 2);
+    const char *wait = key->inferred ? "a wait for a copy to the host" : "a wait";
+    wait = placed(key->detail ? tp_text("a wait in %s", key->detail) : wait,
+                  key->inferred ? ", after the launch in " : ", in ", key->stack, key->other ? 1 : 2);
+    return key->other_is_launch ? placed(wait, ", then host code before the launch in ", key->other, 1)
+                                : placed(wait, ", then host code in ", key->other, 2);
 }
 
-char *tp_cause_text(const struct tp_key *blame)
+const char *tp_cause_text(const struct tp_key *key)
 {
-    struct tp_buffer out = {0};
-    const char *before = ", in ";
-    switch (blame->cause) {
+    const char *detail = key->detail;
+    size_t frames = key->other ? 1 : 2;
+    switch ((enum tp_cause)key->cause) {
     case TP_CAUSE_HOST_CODE:
-        write_host_code(&out, blame);
-        return tp_buffer_take(&out);
+        return host_code_text(key);
     case TP_CAUSE_WAIT:
-        write_wait(&out, blame);
-        return tp_buffer_take(&out);
+        return wait_text(key);
     case TP_CAUSE_COMPUTE:
-        tp_buffer_text(&out, "kernels");
-        before = " launched in ";
-        break;
+        return placed("kernels", " launched in ", key->stack, frames);
     case TP_CAUSE_COMMUNICATION:
-        write_cause(&out, blame, "", "communication");
-        break;
+        return placed(detail ? detail : "communication", ", in ", key->stack, frames);
     case TP_CAUSE_COPY:
-        write_cause(&out, blame, "", "copies");
-        before = blame->inferred ? ", before the launch in " : before;
-        break;
+        return placed(detail ? detail : "copies", key->inferred ? ", before the launch in " : ", in ",
+                      key->stack, frames);
     case TP_CAUSE_LAUNCH_RATE:
-        tp_buffer_text(&out, "the host launching more slowly than the GPU runs");
-        break;
+        return placed("the host launching more slowly than the GPU runs", ", in ", key->stack, frames);
     case TP_CAUSE_LAUNCH_LATENCY:
-        tp_buffer_text(&out, blame->stack ? "launched work that has not started yet"
-                                          : "gaps between queued kernels");
-        before = ", from ";
-        break;
+        return key->stack ? placed("launched work that has not started yet", ", from ", key->stack, frames)
+                          : "gaps between queued kernels";
     case TP_CAUSE_LOADING:
-        write_cause(&out, blame, "", "compiling or loading code");
-        break;
+        return placed(detail ? detail : "compiling or loading code", ", in ", key->stack, frames);
     case TP_CAUSE_ALLOCATOR:
-        write_cause(&out, blame, "the allocator calling ", "the allocator");
-        break;
+        return placed(detail ? tp_text("the allocator calling %s", detail) : "the allocator", ", in ",
+                      key->stack, frames);
     case TP_CAUSE_GARBAGE_COLLECTION:
-        tp_buffer_text(&out, "garbage collection");
-        break;
+        return placed("garbage collection", ", in ", key->stack, frames);
     case TP_CAUSE_GIL:
-        tp_buffer_text(&out, "waiting for the GIL");
-        tp_write_place(&out, ", held in ", blame->other, 2);
-        before = ", wanted in ";
-        break;
+        return placed(placed("waiting for the GIL", ", held in ", key->other, 2), ", wanted in ", key->stack,
+                      frames);
     case TP_CAUSE_UNKNOWN:
-    case _TPAGENT__CAUSE_IS_INT_SIZE:
-        tp_buffer_text(&out, "an unknown cause");
         break;
     }
-    tp_write_place(&out, before, blame->stack, blame->other ? 1 : 2);
-    return tp_buffer_take(&out);
+    return placed("an unknown cause", ", in ", key->stack, frames);
+}
+
+const char *tp_cost_text(const struct tp_row *cost)
+{
+    const char *text = tp_cause_text(&cost->key);
+    if (cost->sum.bytes >= 1)
+        text = tp_text("%s of %s", tp_bytes_figure((uint64_t)fmin(cost->sum.bytes, 0x1p63)).text, text);
+    return cost->key.inferred ? tp_text("%s (inferred)", text) : text;
+}
+
+const char *tp_some_steps_text(double share)
+{
+    return share < MOST_STEPS ? tp_text(", in %s of the steps", tp_share_figure(share, 1).text) : "";
 }

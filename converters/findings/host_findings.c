@@ -178,7 +178,7 @@ static void add_cause_finding(struct tp_explanation *explanation, enum tp_entry 
     struct tp_buffer title = {0};
     say_lead(&title, entry, tp_group_effect_ns(&sum));
     tp_buffer_text(&title, ": ");
-    tp_quote_owned(&title, tp_cause_text(&blame));
+    tp_quote(&title, tp_cause_text(&blame));
     bool is_spread =
         !hotspot->frame && lines.list.count > 1 && explanation->direction * tp_group_effect_ns(top + 1) > 0;
     if (is_spread && blame.cause == TP_CAUSE_HOST_CODE)

@@ -1,110 +1,73 @@
 #include "converters/findings/operator_findings.h"
 
-#include "common/glob.h"
 #include "converters/knowledge/naming.h"
-#include "converters/util/buffer.h"
-#include "converters/util/text.h"
+#include "converters/knowledge/slow_paths.h"
 #include "converters/util/units.h"
-
-#include <math.h>
 
 // Of the compute time.
 #define NOTABLE_SHARE 0.02
 // A place is named if it has this much of a finding's time.
 #define DOMINANT_SHARE 0.9
 
-enum {
-    // The tensor cores load 16 bytes at a time.
-    ALIGNED_BYTES = 16,
+static const struct rule {
+    const char *kind;
+    // Of the kernel of a product. NULL for the rule on attention.
+    bool (*matches)(const char *kernel);
+    const char *fault;
+    const char *remedy;
+} rules[] = {
+    {"float32", tp_is_off_tensor_cores, "float32 products off the tensor cores",
+     "use bfloat16 or allow TF32"},
+    {"misaligned", tp_is_misaligned, "products with a misaligned size", "pad it to a multiple of 8"},
+    {"math_attention", NULL, "attention on the math back end", "check its types, its mask and sdpa_kernel"},
 };
 
-struct search {
-    // The modules in which attention was made of plain products, as keys of type struct tp_call *.
-    struct tp_map math_modules;
-};
-
-static bool is_product(const struct tp_row *row)
+static bool is_named(const char *op, const char *name)
 {
-    return row->key.work_kind == TP_KIND_GEMM || row->key.work_kind == TP_KIND_CONVOLUTION;
+    return op && strcmp(op, name) == 0;
 }
 
-// The libraries say it in their kernels' names.
-static bool is_off_tensor_cores(const struct search *search, const struct tp_row *row)
+// math_modules has a row for each module in which attention was made of plain products.
+static bool breaks(const struct rule *rule, const struct tp_key *key, struct tp_table *math_modules)
 {
-    (void)search;
-    const char *kernel = row->key.kernel;
-    return is_product(row) && (strstr(kernel, "_sgemm_") || tp_glob_match("*_f32f32_f32f32_*_ffma*", kernel));
-}
-
-static bool is_misaligned(const struct search *search, const struct tp_row *row)
-{
-    (void)search;
-    const char *kernel = row->key.kernel;
-    const char *align = strstr(kernel, "_align");
-    long elements = align ? strtol(align + strlen("_align"), NULL, 10) : 0;
-    long element_size = strstr(kernel, "f16") ? 2 : strstr(kernel, "_d884") ? 8 : 4;
-    return is_product(row) && strstr(kernel, "tensorop") && elements > 0 &&
-           elements < ALIGNED_BYTES / element_size;
-}
-
-static bool is_within_attention(const struct tp_key *key)
-{
-    return key->outer && strcmp(key->outer, "aten::scaled_dot_product_attention") == 0;
-}
-
-static bool is_math_attention(const struct search *search, const struct tp_row *row)
-{
-    return is_within_attention(&row->key) &&
-           tp_map_get(&search->math_modules, (const void *)&row->key.module, sizeof(void *));
-}
-
-static struct tp_key by_module(struct tp_names *names, const struct tp_row *row)
-{
-    (void)names;
-    return (struct tp_key){.module = row->key.module};
-}
-
-static bool is_inside(const struct tp_call *module, const struct tp_call *outer)
-{
-    while (module && module != outer)
-        module = module->caller;
-    return module != NULL;
+    if (rule->matches)
+        return (key->work_kind == TP_KIND_GEMM || key->work_kind == TP_KIND_CONVOLUTION) &&
+               rule->matches(key->kernel);
+    return is_named(key->outer, TP_ATTENTION_OPERATOR) &&
+           tp_table_find(math_modules, &(struct tp_key){.module = key->module});
 }
 
 // The innermost module, or if folded the innermost kind of layer, that has nearly all of the time.
 static const struct tp_call *dominant_module(struct tp_names *names, const struct tp_operator_group *group,
                                              bool folded)
 {
-    struct tp_operator_groups modules = tp_group_operators(names, group, by_module);
-    for (size_t i = 0; folded && i < modules.list.count; i++)
-        modules.list.items[i].key.module = tp_fold_layers(names, modules.list.items[i].key.module);
-    const struct tp_call *outer = modules.list.items[0].key.module;
-    for (; outer; outer = outer->caller) {
-        double ns = 0;
-        for (size_t i = 0; i < modules.list.count; i++)
-            ns += is_inside(modules.list.items[i].key.module, outer) ? modules.list.items[i].sum.ns : 0;
-        if (ns >= DOMINANT_SHARE * group->sum.ns)
-            break;
+    TP_SCOPED(tp_table) modules = {0};
+    TP_EACH(row, group->rows) {
+        const struct tp_call *module = (*row)->key.module;
+        for (module = folded ? tp_fold_layers(names, module) : module; module; module = module->caller)
+            tp_table_row(&modules, &(struct tp_key){.module = module})->sum.ns += (*row)->sum.ns;
     }
-    tp_operator_groups_release(&modules);
-    return outer;
+    const struct tp_call *innermost = NULL;
+    TP_EACH(row, modules.rows)
+        if (row->sum.ns >= DOMINANT_SHARE * group->sum.ns &&
+            (!innermost || row->key.module->depth > innermost->depth))
+            innermost = row->key.module;
+    return innermost;
 }
 
-static void write_place(struct tp_buffer *text, struct tp_names *names, const struct tp_operator_group *group)
+static const char *place_text(struct tp_names *names, const struct tp_operator_group *group)
 {
     const struct tp_call *exact = dominant_module(names, group, false);
     const struct tp_call *folded = dominant_module(names, group, true);
     const struct tp_call *module = folded && (!exact || folded->depth > exact->depth) ? folded : exact;
-    const struct tp_call *own = NULL;
-    for (size_t i = 0; i < group->rows.count && !(own && own->line); i++)
-        own = tp_user_call(group->rows.items[i]->key.stack);
-    if (module) {
-        tp_buffer_printf(text, ", in %s", module->function);
-    } else if (own && own->line) {
-        char *line = tp_call_text(own, false);
-        tp_buffer_printf(text, ", such as at %s", line);
-        free(line);
+    if (module)
+        return tp_text(", in %s", tp_quoted(module->function));
+    TP_EACH(row, group->rows) {
+        const struct tp_call *own = tp_user_call((*row)->key.stack);
+        if (own && own->line)
+            return tp_text(", such as at %s", tp_quoted(tp_temporary(tp_call_text(own, false))));
     }
+    return "";
 }
 
 // The largest size among the inputs that is no multiple of 8, or 0.
@@ -120,79 +83,43 @@ static unsigned long odd_size(const struct tp_facts *inputs)
     return largest;
 }
 
-static const struct rule {
-    const char *kind;
-    bool (*matches)(const struct search *search, const struct tp_row *row);
-    const char *subject;
-    const char *fault;
-    const char *remedy;
-} rules[] = {
-    {"float32", is_off_tensor_cores, "float32 products", "off the tensor cores",
-     "use bfloat16 or allow TF32"},
-    {"misaligned", is_misaligned, "products", "with a misaligned size", "pad it to a multiple of 8"},
-    {"math_attention", is_math_attention, "attention", "on the math back end",
-     "check its types, its mask and sdpa_kernel"},
-};
-
-static char *describe(const struct tp_operator_profile *profile, const struct rule *rule,
-                      const struct tp_operator_group *group)
+static const char *title_of(struct tp_names *names, const struct rule *rule,
+                            const struct tp_operator_group *group)
 {
-    struct tp_buffer text = {0};
-    double ns = group->sum.ns;
-    struct tp_rate rate = tp_flop_rate(&group->sum);
-    unsigned long size = rule->matches == is_misaligned ? odd_size(group->rows.items[0]->key.inputs) : 0;
-    tp_buffer_text(&text, rule->subject);
-    tp_buffer_printf(&text, " %s", rule->fault);
-    if (size)
-        tp_buffer_printf(&text, " (%lu)", size);
-    write_place(&text, profile->names, group);
-    if (group->sum.flops_ns >= DOMINANT_SHARE * ns)
-        tp_buffer_printf(&text, ", at %s (derived)", tp_amount_figure(rate.per_second, "FLOP/s").text);
-    tp_buffer_printf(&text, ": %s", rule->remedy);
-    return tp_buffer_take(&text);
+    unsigned long size = rule->matches == tp_is_misaligned ? odd_size(group->rows.items[0]->key.inputs) : 0;
+    struct tp_figure rate = tp_amount_figure(tp_flop_rate(&group->sum).per_second, "FLOP/s");
+    bool has_rate = group->sum.flops_ns >= DOMINANT_SHARE * group->sum.ns;
+    return tp_text("%s%s%s%s: %s", rule->fault, size ? tp_text(" (%lu)", size) : "", place_text(names, group),
+                   has_rate ? tp_text(", at %s (derived)", rate.text) : "", rule->remedy);
 }
 
-static int by_falling_time(const void *left, const void *right)
+struct tp_finding_list tp_find_operator_findings(const struct tp_operator_profile *profile)
 {
-    return TP_COMPARE(((const struct tp_operator_finding *)right)->share,
-                      ((const struct tp_operator_finding *)left)->share);
-}
-
-struct tp_operator_findings tp_find_operator_findings(const struct tp_operator_profile *profile)
-{
-    struct tp_operator_findings findings = {0};
-    struct search search = {0};
-    const struct tp_operator_group *all = &profile->all;
+    TP_SCOPED(tp_table) math_modules = {0};
     double compute_ns = 0;
-    for (size_t i = 0; i < all->rows.count; i++) {
-        const struct tp_key *key = &all->rows.items[i]->key;
-        if (!tp_is_transfer(key) && all->rows.items[i]->key.work_kind != TP_KIND_COMMUNICATION)
-            compute_ns += all->rows.items[i]->sum.ns;
-        if (is_within_attention(key) && key->op && strcmp(key->op, "aten::bmm") == 0)
-            tp_map_put(&search.math_modules, (const void *)&key->module, sizeof(void *))->value = &search;
+    TP_EACH(row, profile->all.rows) {
+        const struct tp_key *key = &(*row)->key;
+        if (!tp_is_transfer(key) && key->work_kind != TP_KIND_COMMUNICATION)
+            compute_ns += (*row)->sum.ns;
+        if (is_named(key->outer, TP_ATTENTION_OPERATOR) && is_named(key->op, TP_MATH_ATTENTION_PRODUCT))
+            tp_table_row(&math_modules, &(struct tp_key){.module = key->module});
     }
+    struct tp_finding_list findings = {0};
     for (const struct rule *rule = rules; rule < rules + TP_COUNT(rules); rule++) {
         struct tp_operator_group group = {0};
-        for (size_t i = 0; i < all->rows.count; i++) {
-            if (tp_is_transfer(&all->rows.items[i]->key) || !rule->matches(&search, all->rows.items[i]))
+        TP_EACH(row, profile->all.rows) {
+            if (tp_is_transfer(&(*row)->key) || !breaks(rule, &(*row)->key, &math_modules))
                 continue;
-            TP_PUSH(group.rows, all->rows.items[i]);
-            tp_measures_add(&group.sum, &all->rows.items[i]->sum, 1);
+            TP_PUSH(group.rows, *row);
+            tp_measures_add(&group.sum, &(*row)->sum, 1);
         }
-        double ns = group.sum.ns;
-        if (group.rows.count && ns > NOTABLE_SHARE * compute_ns)
-            TP_PUSH(findings.list, (struct tp_operator_finding){rule->kind, ns / compute_ns,
-                                                                describe(profile, rule, &group)});
-        free(group.rows.items);
+        if (group.rows.count && group.sum.ns > NOTABLE_SHARE * compute_ns)
+            TP_PUSH(findings.list, (struct tp_finding){.kind = rule->kind,
+                                                       .entry = TP_ENTRY_COMPUTE,
+                                                       .title = title_of(profile->names, rule, &group),
+                                                       .share = group.sum.ns / compute_ns});
+        free((void *)group.rows.items);
     }
-    tp_map_release(&search.math_modules);
-    TP_SORT(findings.list, by_falling_time);
+    TP_SORT_BY(finding, findings.list, -finding->share);
     return findings;
-}
-
-void tp_operator_findings_release(struct tp_operator_findings *findings)
-{
-    for (size_t i = 0; i < findings->list.count; i++)
-        free(findings->list.items[i].text);
-    free(findings->list.items);
 }

@@ -6,9 +6,6 @@
 #include "converters/query/step_profile.h"
 #include "converters/util/units.h"
 
-// A cause that is in fewer of the steps says so.
-#define MOST_STEPS 0.9
-
 enum {
     KERNEL_NAME_WIDTH = 60,
 };
@@ -70,9 +67,8 @@ static struct tp_finding explain_costs(const struct side *late, const struct sid
             example = cost;
     }
     struct tp_key cause = example ? between_ranks(example->key) : (struct tp_key){0};
-    const char *title = tp_quoted(tp_temporary(tp_cause_text(&cause)));
-    if (example && tp_step_share(&late->steps, example) < MOST_STEPS)
-        title = tp_text("%s, in %s of the steps", title, tp_share_figure(example->sum.steps, 1).text);
+    double share = example ? tp_step_share(&late->steps, example) : NAN;
+    const char *title = tp_text("%s%s", tp_quoted(tp_cause_text(&cause)), tp_some_steps_text(share));
     return (struct tp_finding){.kind = tp_cause_names[cause.cause], .title = title, .stack = cause.stack};
 }
 

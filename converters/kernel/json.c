@@ -51,10 +51,10 @@ static void write_operators(struct tp_json *json, const struct tp_study *study, 
         tp_json_string(json, "phase", tp_phase_name(&group->key));
         tp_json_string(json, "module", tp_module_name(&group->key));
         tp_json_string(json, "operator", group->key.op);
-        write_taken(json, "inputs", tp_shapes_text(group->key.inputs));
+        tp_json_string(json, "inputs", tp_shapes_text(group->key.inputs));
         tp_call_json(json, "line", group->key.stack);
         tp_lines_json(json, group->key.lines);
-        tp_effort_json(json, &study->subject->report, &group->sum);
+        tp_work_cells(&(struct tp_sheet){.json = json}, &study->subject->report, &group->sum, false);
         tp_json_end_object(json);
     }
     tp_json_end_array(json);

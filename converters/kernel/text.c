@@ -37,12 +37,19 @@ static void write_heading(const struct tp_study *study, struct tp_page *page)
     free(name);
 }
 
-static void end_table(struct tp_text_table *table, size_t count, size_t top, struct tp_page *page)
+static struct tp_sheet begin_table(struct tp_page *page, size_t top)
 {
+    struct tp_sheet sheet = {.page = page, .top = top};
     tp_page_blank(page);
-    tp_page_table(page, table);
-    if (count > top)
-        tp_page_line(page, TP_STYLE_FAINT, "%zu more. --top 0 shows all.", count - top);
+    tp_sheet_begin(&sheet, NULL);
+    return sheet;
+}
+
+static void end_table(struct tp_sheet *sheet)
+{
+    if (sheet->hidden)
+        sheet->notes[0] = tp_text("%zu more. --top 0 shows all.", sheet->hidden);
+    tp_sheet_end(sheet);
 }
 
 static char *reasons_text(const struct tp_stall_counts *stalls)
@@ -75,26 +82,23 @@ static void write_slow_lines(const struct tp_kernel_code *code, enum tp_language
     if (!sampled.count)
         return;
     TP_SORT(sampled, by_falling_samples);
-    struct tp_text_table table = {0};
-    tp_text_row(&table,
-                (const char *[]){language == TP_LANGUAGE_PTX ? "Slowest lines of PTX" : "Slowest lines",
-                                 "Share", "Samples", NULL});
-    for (size_t i = 0; i < TP_MIN(sampled.count, top); i++) {
+    struct tp_sheet sheet = begin_table(page, top);
+    for (size_t i = 0; i < sampled.count; i++) {
+        if (!tp_sheet_top_row(&sheet, 0))
+            continue;
         const struct tp_listed_line *line = sampled.items[i];
         char *label =
             tp_sprintf("%s:%u  %s", language == TP_LANGUAGE_PTX ? "ptx" : tp_base_name(line->origin.file),
                        line->number, line->text ? line->text + strspn(line->text, " \t") : "");
         for (char *tab = label; (tab = strchr(tab, '\t'));)
             *tab = ' ';
-        tp_text_row(
-            &table,
-            (const char *[]){label,
-                             tp_share_figure((double)line->stalls.samples, (double)code->stalls.samples).text,
-                             tp_count_figure(line->stalls.samples).text, NULL})
-            ->remark = reasons_text(&line->stalls);
-        free(label);
+        tp_sheet_text(&sheet, language == TP_LANGUAGE_PTX ? "Slowest lines of PTX" : "Slowest lines", NULL,
+                      tp_temporary(label));
+        tp_sheet_part(&sheet, "Share", NULL, line->stalls.samples, code->stalls.samples);
+        tp_sheet_count(&sheet, "Samples", NULL, line->stalls.samples);
+        sheet.row.remark = tp_temporary(reasons_text(&line->stalls));
     }
-    end_table(&table, sampled.count, top, page);
+    end_table(&sheet);
     free(sampled.items);
 }
 
@@ -111,40 +115,36 @@ static void write_samples(const struct tp_study *study, size_t top, struct tp_pa
     write_slow_lines(code, TP_LANGUAGE_PTX, top, page);
 }
 
-static struct tp_table_row *add_group(struct tp_text_table *table, const char *label,
-                                      const struct tp_stats *stats)
+static void add_group(struct tp_sheet *sheet, const char *heading, const char *label,
+                      const struct tp_stats *stats)
 {
-    return tp_text_row(table, (const char *[]){label, tp_count_figure(stats->count).text,
-                                               tp_duration_figure((double)stats->total_ns).text,
-                                               tp_duration_figure((double)tp_stats_quantile(stats, 0.5)).text,
-                                               NULL});
+    tp_sheet_text(sheet, heading, NULL, label);
+    tp_sheet_count(sheet, "Count", NULL, stats->count);
+    tp_sheet_duration(sheet, "Total", NULL, stats->total_ns);
+    tp_sheet_duration(sheet, "p50", NULL, tp_stats_quantile(stats, 0.5));
 }
 
 static void write_places(const struct tp_table *places, size_t top, struct tp_page *page)
 {
-    struct tp_text_table table = {0};
-    tp_text_row(&table, (const char *[]){"Launched from", "Count", "Total", "p50", NULL});
-    for (size_t i = 0; i < TP_MIN(places->rows.count, top); i++) {
-        const struct tp_call *call = places->rows.items[i].key.stack;
-        char *label = tp_call_text(call, false);
-        struct tp_table_row *row = add_group(&table, label, &places->rows.items[i].stats);
-        row->details[0] = call ? tp_strdup(call->source) : NULL;
-        row->details[1] = call ? tp_path_text("from", call->caller) : NULL;
-        free(label);
+    struct tp_sheet sheet = begin_table(page, top);
+    TP_EACH(row, places->rows) {
+        if (!tp_sheet_top_row(&sheet, 0))
+            continue;
+        const struct tp_call *call = row->key.stack;
+        add_group(&sheet, "Launched from", tp_line_text(call), &row->stats);
+        sheet.row.details[0] = call ? call->source : NULL;
+        sheet.row.details[1] = call ? tp_path_text("from", call->caller) : NULL;
     }
-    end_table(&table, places->rows.count, top, page);
+    end_table(&sheet);
 }
 
 static void write_shapes(const struct tp_table *shapes, size_t top, struct tp_page *page)
 {
-    struct tp_text_table table = {0};
-    tp_text_row(&table, (const char *[]){"Shape", "Count", "Total", "p50", NULL});
-    for (size_t i = 0; i < TP_MIN(shapes->rows.count, top); i++) {
-        char *label = tp_facts_text(shapes->rows.items[i].key.shape);
-        add_group(&table, label, &shapes->rows.items[i].stats);
-        free(label);
-    }
-    end_table(&table, shapes->rows.count, top, page);
+    struct tp_sheet sheet = begin_table(page, top);
+    TP_EACH(row, shapes->rows)
+        if (tp_sheet_top_row(&sheet, 0))
+            add_group(&sheet, "Shape", tp_temporary(tp_facts_text(row->key.shape)), &row->stats);
+    end_table(&sheet);
 }
 
 static void write_operators(const struct tp_study *study, size_t top, struct tp_page *page)
@@ -152,50 +152,48 @@ static void write_operators(const struct tp_study *study, size_t top, struct tp_
     const struct tp_report *report = &study->subject->report;
     if (!study->operators.list.count || !tp_has_context(&study->operators.list.items[0].key))
         return;
-    struct tp_operator_columns columns = {.report = report};
-    tp_operator_headings(&columns, report->operators.steps > 0 ? "Asked for in a step by" : "Asked for by");
-    for (size_t i = 0; i < TP_MIN(study->operators.list.count, top); i++) {
-        const struct tp_operator_group *group = &study->operators.list.items[i];
+    struct tp_sheet sheet = begin_table(page, top);
+    TP_EACH(group, study->operators.list) {
+        if (!tp_sheet_top_row(&sheet, 0))
+            continue;
         const struct tp_key *key = &group->key;
-        char *label =
-            tp_sprintf("%s%s%s (%s)", key->module ? key->module->function : "", key->module ? " " : "",
-                       key->op ? key->op : "no operator", tp_model_phase_names[key->phase]);
-        struct tp_table_row *row = tp_operator_cells(&columns, label, 0, &group->sum);
-        row->details[0] = tp_shapes_text(key->inputs);
-        row->details[1] = key->lines ? tp_lines_text(key->lines) : tp_path_text("at", key->stack);
-        free(label);
+        tp_sheet_text(&sheet, report->operators.steps > 0 ? "Asked for in a step by" : "Asked for by", NULL,
+                      tp_text("%s%s%s (%s)", key->module ? key->module->function : "", key->module ? " " : "",
+                              key->op ? key->op : "no operator", tp_model_phase_names[key->phase]));
+        tp_work_cells(&sheet, report, &group->sum, false);
+        sheet.row.details[0] = tp_shapes_text(key->inputs);
+        sheet.row.details[1] =
+            key->lines ? tp_temporary(tp_lines_text(key->lines)) : tp_path_text("at", key->stack);
     }
-    end_table(&columns.table, study->operators.list.count, top, page);
+    end_table(&sheet);
 }
 
 static void write_trials(const struct tp_study *study, size_t top, struct tp_page *page)
 {
     if (!study->trials.count)
         return;
-    struct tp_text_table table = {0};
-    tp_text_row(&table, (const char *[]){"Autotune trials", "Count", "p50", "", NULL});
-    size_t shown = 0;
+    struct tp_sheet sheet = begin_table(page, 0);
     for (size_t i = 0, place = 0; i < study->trials.count; i++, place++) {
         const struct tp_trial *trial = &study->trials.items[i];
         if (!i || trial->tensors != trial[-1].tensors) {
-            char *tensors = tp_facts_text(trial->tensors);
-            tp_text_row(&table,
-                        (const char *[]){tensors[0] ? tensors : "(shapes not recorded)", "", "", "", NULL})
-                ->style = TP_STYLE_FAINT;
-            free(tensors);
+            const char *tensors = tp_temporary(tp_facts_text(trial->tensors));
+            tp_sheet_row(&sheet);
+            tp_sheet_text(&sheet, "Autotune trials", NULL, tensors[0] ? tensors : "(shapes not recorded)");
+            sheet.row.style = TP_STYLE_FAINT;
             place = 0;
         }
-        if (place >= top && !trial->won)
+        if (place >= top && !trial->won) {
+            sheet.hidden++;
             continue;
-        char *options = tp_facts_text(trial->options);
-        tp_text_row(&table, (const char *[]){options, tp_count_figure(trial->runs).text,
-                                             tp_duration_figure((double)trial->median_ns).text,
-                                             trial->won ? "winner" : "", NULL})
-            ->indent = 2;
-        free(options);
-        shown++;
+        }
+        tp_sheet_row(&sheet);
+        tp_sheet_text(&sheet, "", NULL, tp_temporary(tp_facts_text(trial->options)));
+        tp_sheet_count(&sheet, "Count", NULL, trial->runs);
+        tp_sheet_duration(&sheet, "p50", NULL, trial->median_ns);
+        tp_sheet_text(&sheet, "", NULL, trial->won ? "winner" : "");
+        sheet.row.indent = 2;
     }
-    end_table(&table, study->trials.count, shown, page);
+    end_table(&sheet);
 }
 
 // On one line however long, so that it can be pasted.

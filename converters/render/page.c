@@ -67,9 +67,10 @@ static size_t width_of(const char *text)
     return width;
 }
 
-// Takes out the middle, since names that begin alike often differ at the end. Frees text.
-static char *cut_to(char *text, size_t width)
+// Takes out the middle, since names that begin alike often differ at the end.
+static const char *fit(const char *raw, size_t width)
 {
+    const char *text = tp_temporary(tp_terminal_text(raw));
     size_t whole = width_of(text);
     if (whole <= width)
         return text;
@@ -80,20 +81,18 @@ static char *cut_to(char *text, size_t width)
     size_t tail = fitting_bytes(text, whole - (room - used), &skipped);
     if (whole - skipped > room - used)
         tail += fitting_bytes(text + tail, 2, &skipped);
-    char *cut = tp_sprintf("%.*s" ELLIPSIS "%s", (int)head, text, text + tail);
-    free(text);
-    return cut;
+    return tp_text("%.*s" ELLIPSIS "%s", (int)head, text, text + tail);
 }
 
-static char *fit(const char *text, size_t width)
+static const char *fit_kernel(const struct tp_page *page, const char *name, size_t width)
 {
-    return cut_to(tp_terminal_text(text), width);
+    return tp_temporary(tp_unique_kernel_name(page->kernels, name, width));
 }
 
-char *tp_page_kernel_name(const struct tp_page *page, const char *name)
+const char *tp_page_kernel_name(const struct tp_page *page, const char *name)
 {
-    size_t room = page ? page->width - 2 * (size_t)CONTINUATION_INDENT : SIZE_MAX;
-    return tp_unique_kernel_name(page ? page->kernels : NULL, name, TP_MIN(room, (size_t)NAME_WIDTH_IN_TEXT));
+    size_t room = page->width - 2 * (size_t)CONTINUATION_INDENT;
+    return fit_kernel(page, name, TP_MIN(room, (size_t)NAME_WIDTH_IN_TEXT));
 }
 
 static void add_line(struct tp_page *page, enum tp_style style, size_t indent, const char *text, size_t size)
@@ -110,11 +109,13 @@ static void add_line(struct tp_page *page, enum tp_style style, size_t indent, c
 
 void tp_page_line(struct tp_page *page, enum tp_style style, const char *format, ...)
 {
+    if (!page)
+        return;
     va_list arguments;
     va_start(arguments, format);
-    char *raw = tp_vsprintf(format, arguments);
+    TP_FREED char *raw = tp_vsprintf(format, arguments);
     va_end(arguments);
-    char *text = tp_terminal_text(raw);
+    TP_FREED char *text = tp_terminal_text(raw);
     size_t margin = TP_MIN(strspn(text, " "), (size_t)MIN_WIDTH / 3);
     size_t indent = margin;
     for (const char *rest = text + margin; *rest; indent = margin + CONTINUATION_INDENT) {
@@ -125,8 +126,6 @@ void tp_page_line(struct tp_page *page, enum tp_style style, const char *format,
         add_line(page, style, indent, rest, size);
         rest += size + strspn(rest + size, " ");
     }
-    free(text);
-    free(raw);
 }
 
 void tp_page_blank(struct tp_page *page)
@@ -134,83 +133,67 @@ void tp_page_blank(struct tp_page *page)
     tp_buffer_char(&page->text, '\n');
 }
 
-struct tp_table_row *tp_text_row(struct tp_text_table *table, const char *const *cells)
+void tp_page_section(struct tp_page *page, const char *heading)
 {
-    struct tp_table_row *row = TP_APPEND(table->rows);
-    for (size_t i = 0; i < TP_MAX_COLUMNS && cells[i]; i++)
-        row->cells[i] = i ? tp_terminal_text(cells[i]) : tp_strdup(cells[i]);
-    row->style = table->rows.count == 1 ? TP_STYLE_HEADING : TP_STYLE_PLAIN;
-    return row;
+    tp_page_blank(page);
+    tp_page_line(page, TP_STYLE_HEADING, "%s", heading);
 }
 
-// Fits the labels, and returns the number of columns that have room.
-static size_t lay_out(const struct tp_page *page, struct tp_text_table *table, size_t widths[TP_MAX_COLUMNS])
+// Fits the cells, and returns the number of columns that have room.
+static size_t lay_out(const struct tp_page *page, struct tp_page_row *rows, size_t count, size_t *widths)
 {
-    size_t columns = 1;
-    size_t left = page->width;
-    size_t label_width = MIN_LABEL_WIDTH;
-    for (size_t i = 0; i < table->rows.count; i++) {
-        struct tp_table_row *row = &table->rows.items[i];
-        row->is_kernel |= table->kernel_labels && i;
+    size_t label_width = 0;
+    for (const struct tp_page_row *row = rows; row < rows + count; row++)
         if (row->is_kernel || row->indent)
             label_width = TP_MAX(label_width, row->indent + strnlen(row->cells[0], page->width));
-    }
     label_width = TP_MAX((size_t)MIN_LABEL_WIDTH,
                          TP_MIN(label_width, TP_MIN(page->width / 2, (size_t)MIN_KERNEL_WIDTH)));
-    for (; columns < TP_MAX_COLUMNS && table->rows.items[0].cells[columns]; columns++) {
-        for (size_t i = 0; i < table->rows.count; i++)
-            widths[columns] = TP_MAX(widths[columns], width_of(table->rows.items[i].cells[columns]));
-        if (widths[columns] + COLUMN_GAP + label_width > left)
+    size_t column = 1, left = page->width;
+    for (; column < rows->cell_count; column++) {
+        for (struct tp_page_row *row = rows; row < rows + count; row++) {
+            row->cells[column] = column < row->cell_count ? fit(row->cells[column], SIZE_MAX) : "";
+            widths[column] = TP_MAX(widths[column], width_of(row->cells[column]));
+        }
+        if (widths[column] + COLUMN_GAP + label_width > left)
             break;
-        left -= widths[columns] + COLUMN_GAP;
+        left -= widths[column] + COLUMN_GAP;
     }
-    for (size_t i = 0; i < table->rows.count; i++) {
-        struct tp_table_row *row = &table->rows.items[i];
-        size_t indent = TP_MIN(row->indent, left - MIN_LABEL_WIDTH);
-        char *fitted = row->is_kernel ? tp_unique_kernel_name(page->kernels, row->cells[0], left - indent)
-                                      : fit(row->cells[0], left - indent);
-        free(row->cells[0]);
-        row->cells[0] = tp_sprintf("%*s%s", (int)indent, "", fitted);
-        free(fitted);
+    for (struct tp_page_row *row = rows; row < rows + count; row++) {
+        size_t indent = TP_MIN(row->indent, left - MIN_LABEL_WIDTH), room = left - indent;
+        const char *label = row->is_kernel ? fit_kernel(page, row->cells[0], room) : fit(row->cells[0], room);
+        row->cells[0] = tp_text("%*s%s", (int)indent, "", label);
         widths[0] = TP_MAX(widths[0], width_of(row->cells[0]));
     }
-    return columns;
+    return column;
 }
 
-void tp_page_table(struct tp_page *page, struct tp_text_table *table)
+static void write_below(struct tp_page *page, const struct tp_page_row *row)
+{
+    static const char top[] = "top kernel ";
+    size_t room = page->width - CONTINUATION_INDENT;
+    if (row->remark)
+        tp_page_line(page, TP_STYLE_FAINT, "%*s%s", CONTINUATION_INDENT, "", row->remark);
+    for (size_t i = 0; i < TP_COUNT(row->details); i++) {
+        const char *detail = row->details[i] ? fit(row->details[i], room) : "";
+        if (detail[0])
+            add_line(page, TP_STYLE_FAINT, CONTINUATION_INDENT, detail, strlen(detail));
+    }
+    if (row->top_kernel)
+        tp_page_line(page, TP_STYLE_FAINT, "%*s%s%s", CONTINUATION_INDENT, "", top,
+                     fit_kernel(page, row->top_kernel, room - strlen(top)));
+}
+
+void tp_page_table(struct tp_page *page, struct tp_page_row *rows, size_t count)
 {
     size_t widths[TP_MAX_COLUMNS] = {0};
-    size_t columns = lay_out(page, table, widths);
-    struct tp_buffer line = {0};
-    for (size_t i = 0; i < table->rows.count; i++) {
-        struct tp_table_row *row = &table->rows.items[i];
-        line.size = 0;
+    size_t columns = lay_out(page, rows, count, widths);
+    for (const struct tp_page_row *row = rows; row < rows + count; row++) {
+        TP_SCOPED(tp_buffer) line = {0};
         tp_buffer_printf(&line, "%s%*s", row->cells[0], (int)(widths[0] - width_of(row->cells[0])), "");
-        for (size_t k = 1; k < columns; k++)
-            tp_buffer_printf(&line, "%*s%s", (int)(widths[k] + COLUMN_GAP - width_of(row->cells[k])), "",
-                             row->cells[k]);
-        add_line(page, row->style, 0, line.data, line.size);
-        if (row->remark)
-            tp_page_line(page, TP_STYLE_FAINT, "%*s%s", CONTINUATION_INDENT, "", row->remark);
-        free(row->remark);
-        for (size_t k = 0; k < TP_COUNT(row->details); k++) {
-            char *detail = fit(row->details[k] ? row->details[k] : "", page->width - CONTINUATION_INDENT);
-            if (detail[0])
-                add_line(page, TP_STYLE_FAINT, CONTINUATION_INDENT, detail, strlen(detail));
-            free(detail);
-            free(row->details[k]);
-        }
-        if (row->top_kernel) {
-            static const char before[] = "top kernel ";
-            char *name = tp_unique_kernel_name(page->kernels, row->top_kernel,
-                                               page->width - CONTINUATION_INDENT - strlen(before));
-            tp_page_line(page, TP_STYLE_FAINT, "%*s%s%s", CONTINUATION_INDENT, "", before, name);
-            free(name);
-        }
-        for (size_t k = 0; k < TP_MAX_COLUMNS; k++)
-            free(row->cells[k]);
+        for (size_t i = 1; i < columns; i++)
+            tp_buffer_printf(&line, "%*s%s", (int)(widths[i] + COLUMN_GAP - width_of(row->cells[i])), "",
+                             row->cells[i]);
+        add_line(page, row == rows ? TP_STYLE_HEADING : row->style, 0, line.data, line.size);
+        write_below(page, row);
     }
-    tp_buffer_release(&line);
-    free(table->rows.items);
-    *table = (struct tp_text_table){0};
 }

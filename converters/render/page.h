@@ -2,8 +2,8 @@
 #pragma once
 
 #include "converters/knowledge/short_names.h"
-#include "converters/util/buffer.h"
 #include "converters/util/memory.h"
+#include "converters/util/temporary.h"
 
 #include <stdbool.h>
 #include <stdio.h>
@@ -28,39 +28,33 @@ struct tp_page tp_page_for(FILE *stream);
 // Also releases the page.
 void tp_page_print(struct tp_page *page, FILE *stream);
 
-// A line that is too long continues below, indented.
+// A line that is too long continues below, indented. Does nothing if page is NULL.
 TP_PRINTF(3) void tp_page_line(struct tp_page *page, enum tp_style style, const char *format, ...);
 void tp_page_blank(struct tp_page *page);
-// A kernel's name for use in a sentence, which the caller frees. page may be NULL.
-char *tp_page_kernel_name(const struct tp_page *page, const char *name);
+// A heading after a blank line.
+void tp_page_section(struct tp_page *page, const char *heading);
+// A kernel's name for use in a sentence, as temporary text.
+const char *tp_page_kernel_name(const struct tp_page *page, const char *name);
 
 enum {
     TP_MAX_COLUMNS = 12,
 };
 
-// The first column is a label, which gets the width that the others leave. They are aligned right.
-struct tp_table_row {
-    char *cells[TP_MAX_COLUMNS];
-    // Printed below the row, on as many lines as it takes. It may be NULL, and the table frees it.
-    char *remark;
-    // The same, below that, but each is cut to one line.
-    char *details[3];
-    // Named below those, as its "top kernel". May be NULL.
-    const char *top_kernel;
-    enum tp_style style;
-    // Blanks before the label, and whether it is a kernel's name, in a table of other labels.
+struct tp_page_row {
+    // The first is a label, which gets the width that the others leave. They are aligned right.
+    const char *cells[TP_MAX_COLUMNS];
+    size_t cell_count;
+    // The label's blanks, and whether it is shortened as a kernel's name.
     size_t indent;
     bool is_kernel;
+    enum tp_style style;
+    // Below the row: a remark on as many lines as it takes, details that are cut to one line each, and a
+    // kernel's name. Each may be NULL.
+    const char *remark;
+    const char *details[3];
+    const char *top_kernel;
 };
 
-struct tp_text_table {
-    // The first row has the headings. On a narrow page, columns go from the right.
-    TP_ARRAY(struct tp_table_row) rows;
-    // Labels are shortened as C++ names are.
-    bool kernel_labels;
-};
-
-// cells ends with NULL. Returns the row, which holds until the next is added.
-struct tp_table_row *tp_text_row(struct tp_text_table *table, const char *const *cells);
-// Also releases the table.
-void tp_page_table(struct tp_page *page, struct tp_text_table *table);
+// For sheet.h, through which tables are described. The first row has the headings, and the cells are
+// overwritten. On a narrow page, columns go from the right.
+void tp_page_table(struct tp_page *page, struct tp_page_row *rows, size_t count);

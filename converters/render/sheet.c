@@ -9,17 +9,12 @@ enum {
     PART_INDENT = 2,
 };
 
-static void keep_row(struct tp_sheet *sheet)
+static void end_row(struct tp_sheet *sheet)
 {
     if (sheet->row.cell_count && !sheet->is_sample)
         TP_PUSH(sheet->rows, sheet->row);
-    sheet->row = (struct tp_sheet_row){0};
+    sheet->row = (struct tp_page_row){0};
     sheet->is_sample = false;
-}
-
-static void end_row(struct tp_sheet *sheet)
-{
-    keep_row(sheet);
     if (sheet->json && sheet->has_row)
         tp_json_end_object(sheet->json);
 }
@@ -58,46 +53,21 @@ bool tp_sheet_top_row(struct tp_sheet *sheet, double ns)
 
 bool tp_sheet_needs_headings(struct tp_sheet *sheet)
 {
-    sheet->is_sample = !sheet->json && !sheet->headings.cell_count;
+    sheet->is_sample = !sheet->json && !sheet->rows.count;
     return sheet->is_sample;
-}
-
-static void write_markdown_row(const struct tp_sheet *sheet, const struct tp_sheet_row *row)
-{
-    for (size_t i = 0; i < sheet->headings.cell_count; i++) {
-        tp_buffer_text(sheet->markdown, i ? " | " : "| ");
-        tp_buffer_text(sheet->markdown, tp_markdown(i < row->cell_count ? row->cells[i] : "", true));
-    }
-    tp_buffer_text(sheet->markdown, " |\n");
 }
 
 static void write_markdown(const struct tp_sheet *sheet)
 {
-    write_markdown_row(sheet, &sheet->headings);
-    for (size_t i = 0; i < sheet->headings.cell_count; i++)
-        tp_buffer_text(sheet->markdown, sheet->is_figure[i] ? "|--:" : "|---");
-    tp_buffer_text(sheet->markdown, "|\n");
-    TP_EACH(row, sheet->rows)
-        write_markdown_row(sheet, row);
-}
-
-static void write_text(struct tp_sheet *sheet)
-{
-    struct tp_text_table table = {0};
-    tp_text_row(&table, sheet->headings.cells);
+    size_t columns = sheet->rows.items[0].cell_count;
     TP_EACH(row, sheet->rows) {
-        while (row->cell_count < sheet->headings.cell_count)
-            row->cells[row->cell_count++] = "";
-        struct tp_table_row *line = tp_text_row(&table, row->cells);
-        line->indent = row->indent;
-        line->is_kernel = row->is_kernel;
-        line->style = row->style;
-        line->remark = row->remark ? tp_strdup(row->remark) : NULL;
-        line->top_kernel = row->top_kernel;
-        for (size_t i = 0; i < TP_COUNT(row->details); i++)
-            line->details[i] = row->details[i] ? tp_strdup(row->details[i]) : NULL;
+        for (size_t i = 0; i < columns; i++)
+            tp_buffer_printf(sheet->markdown, "| %s ",
+                             i < row->cell_count ? tp_markdown(row->cells[i], true) : "");
+        for (size_t i = 0; row == sheet->rows.items && i < columns; i++)
+            tp_buffer_printf(sheet->markdown, "%s|%s", i ? "" : "|\n", sheet->is_figure[i] ? "--:" : "---");
+        tp_buffer_text(sheet->markdown, "|\n");
     }
-    tp_page_table(sheet->page, &table);
 }
 
 void tp_sheet_end(struct tp_sheet *sheet)
@@ -107,24 +77,29 @@ void tp_sheet_end(struct tp_sheet *sheet)
         tp_json_end_array(sheet->json);
     // After a table of parts, the row that they belong to is still open.
     sheet->has_row = --sheet->depth > 0;
-    if (sheet->depth || !sheet->headings.cell_count)
+    if (sheet->depth)
         return;
-    if (sheet->page)
-        write_text(sheet);
-    else
+    if (sheet->rows.count && sheet->page)
+        tp_page_table(sheet->page, sheet->rows.items, sheet->rows.count);
+    else if (sheet->rows.count)
         write_markdown(sheet);
+    for (size_t i = 0; i < TP_COUNT(sheet->notes); i++) {
+        if (sheet->notes[i])
+            tp_page_line(sheet->page, TP_STYLE_FAINT, "%s", sheet->notes[i]);
+        sheet->notes[i] = NULL;
+    }
     free(sheet->rows.items);
     memset(&sheet->rows, 0, sizeof sheet->rows);
-    sheet->headings = (struct tp_sheet_row){0};
 }
 
 // The first row to have a column gives its heading.
 static void add_cell(struct tp_sheet *sheet, const char *heading, const char *text, bool is_figure)
 {
+    struct tp_page_row *headings = sheet->rows.count ? sheet->rows.items : TP_APPEND(sheet->rows);
     assert(sheet->row.cell_count < TP_MAX_COLUMNS);
-    if (sheet->row.cell_count == sheet->headings.cell_count) {
-        sheet->is_figure[sheet->headings.cell_count] = is_figure;
-        sheet->headings.cells[sheet->headings.cell_count++] = heading;
+    if (sheet->row.cell_count == headings->cell_count) {
+        sheet->is_figure[headings->cell_count] = is_figure;
+        headings->cells[headings->cell_count++] = heading;
     }
     sheet->row.cells[sheet->row.cell_count++] = text;
 }
@@ -133,8 +108,9 @@ void tp_sheet_text(struct tp_sheet *sheet, const char *heading, const char *key,
 {
     if (sheet->json && key)
         tp_json_string(sheet->json, key, text);
+    text = text && sheet->markdown ? tp_quoted(text) : text;
     if (!sheet->json && heading)
-        add_cell(sheet, heading, text && sheet->markdown ? tp_quoted(text) : text ? text : "", false);
+        add_cell(sheet, heading, text ? text : "", false);
 }
 
 void tp_sheet_kernel(struct tp_sheet *sheet, const char *heading, const char *key, const char *name)
@@ -184,11 +160,6 @@ void tp_sheet_duration(struct tp_sheet *sheet, const char *heading, const char *
     add_whole(sheet, heading, key, ns, tp_duration_figure((double)ns).text);
 }
 
-void tp_sheet_mean_count(struct tp_sheet *sheet, const char *heading, const char *key, double count)
-{
-    tp_sheet_figure(sheet, heading, key, count, isnan(count) ? "-" : tp_mean_count_figure(count).text);
-}
-
 void tp_sheet_mean_duration(struct tp_sheet *sheet, const char *heading, const char *key, double ns)
 {
     tp_sheet_figure(sheet, heading, key, ns, isnan(ns) ? "-" : tp_duration_figure(ns).text);
@@ -197,4 +168,9 @@ void tp_sheet_mean_duration(struct tp_sheet *sheet, const char *heading, const c
 void tp_sheet_share(struct tp_sheet *sheet, const char *heading, const char *key, double share)
 {
     tp_sheet_figure(sheet, heading, key, share, isnan(share) ? "-" : tp_share_figure(share, 1).text);
+}
+
+void tp_sheet_part(struct tp_sheet *sheet, const char *heading, const char *key, double part, double whole)
+{
+    tp_sheet_figure(sheet, heading, key, whole > 0 ? part / whole : 0, tp_share_figure(part, whole).text);
 }

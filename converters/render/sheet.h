@@ -15,23 +15,7 @@
 
 #include "converters/render/page.h"
 #include "converters/util/json.h"
-#include "converters/util/temporary.h"
 #include "converters/util/units.h"
-
-struct tp_sheet_row {
-    // The first is a label, which gets the width that the others leave. They are aligned right.
-    const char *cells[TP_MAX_COLUMNS];
-    size_t cell_count;
-    // The rest is for a terminal. The label's blanks, and whether it is shortened as a kernel's name:
-    size_t indent;
-    bool is_kernel;
-    enum tp_style style;
-    // Below the row: a remark on as many lines as it takes, details that are cut to one line each, and a
-    // kernel's name. Each may be NULL.
-    const char *remark;
-    const char *details[3];
-    const char *top_kernel;
-};
 
 // Set one of the first three members, and zero the rest. A sheet may write several tables in turn.
 struct tp_sheet {
@@ -44,15 +28,17 @@ struct tp_sheet {
     size_t shown;
     size_t hidden;
     double hidden_ns;
-    // The one that was begun last.
-    struct tp_sheet_row row;
+    // The one that was begun last. Its members beside the cells are for a terminal, as are the notes, which
+    // go below the table and may be NULL.
+    struct tp_page_row row;
+    const char *notes[2];
 
     bool has_row;
     bool is_sample;
     size_t depth;
-    struct tp_sheet_row headings;
     bool is_figure[TP_MAX_COLUMNS];
-    TP_ARRAY(struct tp_sheet_row) rows;
+    // The first has the headings.
+    TP_ARRAY(struct tp_page_row) rows;
 };
 
 // Within a row, this begins a table of its parts: indented rows, or an array in its object.
@@ -75,10 +61,10 @@ void tp_sheet_phrase(struct tp_sheet *sheet, const char *heading, const char *ke
 void tp_sheet_count(struct tp_sheet *sheet, const char *heading, const char *key, uint64_t count);
 void tp_sheet_bytes(struct tp_sheet *sheet, const char *heading, const char *key, uint64_t bytes);
 void tp_sheet_duration(struct tp_sheet *sheet, const char *heading, const char *key, uint64_t ns);
-// These three are fractional in JSON. A share is from 0 to 1, and NAN gives "-" or null.
-void tp_sheet_mean_count(struct tp_sheet *sheet, const char *heading, const char *key, double count);
+// These three are fractional in JSON, where a share and a part are from 0 to 1. NAN gives "-" or null.
 void tp_sheet_mean_duration(struct tp_sheet *sheet, const char *heading, const char *key, double ns);
 void tp_sheet_share(struct tp_sheet *sheet, const char *heading, const char *key, double share);
+void tp_sheet_part(struct tp_sheet *sheet, const char *heading, const char *key, double part, double whole);
 // A figure that the caller has put into words, which are copied. JSON has the value, or null for NAN.
 void tp_sheet_figure(struct tp_sheet *sheet, const char *heading, const char *key, double value,
                      const char *words);

@@ -1,9 +1,4 @@
-#include "converters/report/operator_totals.h"
-
-#include "converters/knowledge/naming.h"
 #include "converters/report/operator_view.h"
-
-#include <math.h>
 
 // Of all time. With more products than this whose work is unknown, the step's total is a lower bound.
 #define NOTABLE_SHARE 0.01
@@ -16,7 +11,7 @@ struct totals {
     // Without what causal masks save.
     double flops;
     bool flops_incomplete;
-    // Over the whole step, idle time included.
+    // Over the whole step, idle time included. Each is NAN if it is unknown.
     struct tp_rate rate;
 };
 
@@ -24,78 +19,74 @@ static struct totals totals_of(const struct tp_report *report)
 {
     const struct tp_operator_profile *profile = &report->operators;
     const struct tp_measures *all = &profile->all.sum;
-    struct totals totals = {.flops = all->flops - all->masked_flops, .rate.of_peak = NAN};
+    struct totals totals = {.flops = all->flops - all->masked_flops, .rate = {NAN, NAN}};
     double uncounted_ns = 0;
-    for (size_t i = 0; i < profile->all.rows.count; i++) {
-        const struct tp_row *row = profile->all.rows.items[i];
-        const struct tp_key *key = &row->key;
-        double ns = tp_is_transfer(key) ? 0 : row->sum.ns;
+    TP_EACH(row, profile->all.rows) {
+        const struct tp_key *key = &(*row)->key;
+        double ns = tp_is_transfer(key) ? 0 : (*row)->sum.ns;
         totals.kernel_ns += ns;
         totals.operator_ns += key->phase != TP_PHASE_UNKNOWN && key->op ? ns : 0;
         totals.module_ns += key->module || key->phase == TP_PHASE_OPTIMIZER ? ns : 0;
-        if (tp_multiplies_matrices(key->op, key->kernel))
-            uncounted_ns += row->sum.flops > 0 ? 0 : ns;
+        uncounted_ns += tp_multiplies_matrices(key->op, key->kernel) && (*row)->sum.flops <= 0 ? ns : 0;
     }
     totals.flops_incomplete = uncounted_ns > NOTABLE_SHARE * totals.kernel_ns;
     const struct tp_step_profile *steps = &report->steps;
     struct tp_rate busy = tp_flop_rate(all);
-    if (steps->has_steps && steps->mean_ns > 0 && profile->steps > 0 && busy.per_second > 0 &&
+    if (steps->mean_ns > 0 && profile->steps > 0 && busy.per_second > 0 && totals.flops > 0 &&
         !profile->example->operators.warm_up && !report->some_kernels) {
         totals.rate.per_second = 1e9 * totals.flops / steps->mean_ns;
         totals.rate.of_peak = busy.of_peak * totals.rate.per_second / busy.per_second /
-                              (double)TP_MAX(profile->example->devices.count, (size_t)1);
+                              TP_MAX(profile->example->devices.count, (size_t)1);
     }
     return totals;
 }
 
 void tp_operator_totals_text(const struct tp_report *report, struct tp_page *page)
 {
-    const struct tp_operator_profile *profile = &report->operators;
-    if (profile->steps <= 0 || !report->steps.has_steps)
+    if (report->operators.steps <= 0 || !report->steps.has_steps)
         return;
     struct totals totals = totals_of(report);
-    if (totals.rate.per_second > 0) {
-        char *share = isnan(totals.rate.of_peak)
-                          ? tp_strdup("")
-                          : tp_sprintf(", %.0f%% of the GPU's published peak", 100 * totals.rate.of_peak);
+    double percent = 100 * totals.rate.of_peak;
+    if (totals.rate.per_second > 0)
         tp_page_line(page, TP_STYLE_PLAIN, "  It does %s%s, derived from shapes: %s%s",
                      totals.flops_incomplete ? "at least " : "", tp_amount_figure(totals.flops, "FLOP").text,
-                     tp_amount_figure(totals.rate.per_second, "FLOP/s").text, share);
-        free(share);
-    }
-    double regions = tp_table_total(&profile->regions).calls;
+                     tp_amount_figure(totals.rate.per_second, "FLOP/s").text,
+                     isnan(percent) ? "" : tp_text(", %.0f%% of the GPU's published peak", percent));
+    double regions = tp_table_total(&report->operators.regions).calls;
     if (regions > 0)
         tp_page_line(page, TP_STYLE_PLAIN, "  It runs %s compiled region%s",
                      tp_mean_count_figure(regions).text, fabs(regions - 1) < 0.05 ? "" : "s");
 }
 
-static void write_known(struct tp_json *json, const char *key, double value)
+void tp_operator_totals_json(const struct tp_report *report, struct tp_json *json)
 {
-    if (value > 0)
-        tp_json_double(json, key, value);
-    else
-        tp_json_null(json, key);
-}
+    struct tp_sheet sheet = {.json = json};
+    tp_sheet_begin(&sheet, "operator_findings");
+    TP_EACH(finding, report->operator_findings.list) {
+        tp_sheet_row(&sheet);
+        tp_json_string(json, "kind", finding->kind);
+        tp_json_double(json, "share_of_compute", finding->share);
+        tp_sheet_phrase(&sheet, NULL, "text", finding->title);
+    }
+    tp_sheet_end(&sheet);
 
-static void write_operators(const struct tp_report *report, struct tp_json *json)
-{
     const struct tp_operator_profile *profile = &report->operators;
+    if (!tp_optional_object(json, "operators", profile->example))
+        return;
     const struct tp_operator_coverage *example = &profile->example->operators;
     struct totals totals = totals_of(report);
-    tp_json_object(json, "operators");
     tp_json_uint(json, "processes", profile->processes);
     tp_json_double(json, "steps", profile->steps);
     tp_json_uint32s(json, "step_numbers", example->step_numbers, example->listed_steps);
     tp_json_bool(json, "warm_up", example->warm_up);
-    tp_effort_json(json, report, &profile->all.sum);
+    tp_work_cells(&sheet, report, &profile->all.sum, false);
     tp_json_double(json, "with_phase_and_operator", tp_ratio(totals.operator_ns, totals.kernel_ns));
     tp_json_double(json, "with_module_or_optimizer", tp_ratio(totals.module_ns, totals.kernel_ns));
     tp_json_bool(json, "flops_incomplete", totals.flops_incomplete);
-    write_known(json, "step_flops_per_s", totals.rate.per_second);
-    write_known(json, "step_flops_of_peak", totals.rate.of_peak);
+    tp_json_figure(json, "step_flops_per_s", totals.rate.per_second);
+    tp_json_figure(json, "step_flops_of_peak", totals.rate.of_peak);
     tp_json_array(json, "compiled_regions");
-    for (size_t i = 0; i < profile->regions.rows.count; i++) {
-        const struct tp_row *region = &profile->regions.rows.items[i];
+    TP_EACH(region, profile->regions.rows) {
         tp_json_object(json, NULL);
         tp_json_string(json, "name", region->key.op);
         tp_json_double(json, "calls", region->sum.calls);
@@ -104,22 +95,4 @@ static void write_operators(const struct tp_report *report, struct tp_json *json
     }
     tp_json_end_array(json);
     tp_json_end_object(json);
-}
-
-void tp_operator_totals_json(const struct tp_report *report, struct tp_json *json)
-{
-    if (report->operators.example)
-        write_operators(report, json);
-    else
-        tp_json_null(json, "operators");
-    tp_json_array(json, "operator_findings");
-    for (size_t i = 0; i < report->operator_findings.list.count; i++) {
-        const struct tp_operator_finding *finding = &report->operator_findings.list.items[i];
-        tp_json_object(json, NULL);
-        tp_json_string(json, "kind", finding->kind);
-        tp_json_double(json, "share_of_compute", finding->share);
-        tp_json_string(json, "text", finding->text);
-        tp_json_end_object(json);
-    }
-    tp_json_end_array(json);
 }

@@ -1,42 +1,38 @@
-// What the views that rest on operators have in common. The caller frees each char *.
+// What the views that rest on operators have in common.
 #pragma once
 
-#include "converters/render/sheet.h"
 #include "converters/report/view.h"
 
 // Says what the figures are for, and returns true. Without operators it says how to get them instead.
 bool tp_operator_preface(const struct tp_report *report, struct tp_page *page);
-// Says how many rows were left out, and how rates were derived.
-void tp_operator_closing(const struct tp_report *report, size_t hidden, double hidden_ns,
-                         struct tp_page *page);
+// How rates were derived, or NULL if there are none.
+const char *tp_rates_note(const struct tp_report *report);
 
 // The cells that follow a row's label: its calls, or with phases its time in the forward and backward passes,
 // and then its time, share and rate.
 void tp_work_cells(struct tp_sheet *sheet, const struct tp_report *report, const struct tp_measures *work,
                    bool phases);
 
-// A table has either each row's calls, or its time in the forward and backward passes.
-struct tp_operator_columns {
-    const struct tp_report *report;
-    bool phases;
-    struct tp_text_table table;
+// How a row's group is divided into a table of parts within that row.
+struct tp_work_parts {
+    tp_grouping *key_of;
+    // The text has at most this many notable parts, unless it has all rows.
+    size_t shown;
+    // For JSON: the key of the array, and what adds the member that names a part.
+    const char *key;
+    void (*name_json)(struct tp_json *json, const struct tp_key *part);
 };
 
-void tp_operator_headings(struct tp_operator_columns *columns, const char *heading);
-struct tp_table_row *tp_operator_cells(struct tp_operator_columns *columns, const char *label, size_t indent,
-                                       const struct tp_measures *effort);
-// Rows of the largest parts of a group, below its own. None if it has only the one without a label.
-void tp_operator_parts(struct tp_operator_columns *columns, const struct tp_operator_group *group,
-                       tp_grouping *key_of, size_t most);
+void tp_describe_parts(struct tp_sheet *sheet, const struct tp_report *report,
+                       const struct tp_operator_group *group, const struct tp_work_parts *by);
 
 // Groups by the innermost operator. Fused kernels and those without an operator go by their own names.
-struct tp_key tp_by_operator(struct tp_names *names, const struct tp_row *row);
-
+tp_grouping tp_by_operator;
 // "bfloat16 [8,64] [64,32]".
-char *tp_shapes_text(const struct tp_facts *inputs);
-// The distinct lines of a group's fused kernels.
-const struct tp_facts *tp_fused_lines(struct tp_names *names, const struct tp_operator_group *group);
-
-// These add members to the open object.
-void tp_effort_json(struct tp_json *json, const struct tp_report *report, const struct tp_measures *effort);
+const char *tp_shapes_text(const struct tp_facts *inputs);
+// Adds "fused_lines" to the open object.
 void tp_lines_json(struct tp_json *json, const struct tp_facts *lines);
+
+// What every report says of operators: the step's work, its compiled regions and how much has a name.
+void tp_operator_totals_text(const struct tp_report *report, struct tp_page *page);
+void tp_operator_totals_json(const struct tp_report *report, struct tp_json *json);

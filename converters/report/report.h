@@ -1,35 +1,35 @@
-// What `tpagent report` says about a summary, and its two forms. A report points into its summary.
+// What `tpagent report` says about a summary. It has four sections, each a file with its text and its JSON,
+// and one view. docs/reports.md and docs/ranks.md describe the JSON. A report points into its summary.
 #pragma once
 
 #include "converters/findings/build_findings.h"
 #include "converters/findings/operator_findings.h"
-#include "converters/profile/query.h"
+#include "converters/findings/step_findings.h"
 #include "converters/query/hangs.h"
 #include "converters/query/losses.h"
 #include "converters/query/ranks.h"
-#include "converters/query/step_profile.h"
-#include "converters/render/page.h"
-#include "converters/util/json.h"
+#include "converters/render/sheet.h"
+
+enum {
+    // The text names this many of a kind. JSON has them all.
+    TP_NAMED_IN_TEXT = 5,
+};
 
 // Indexed by TransferKind.
 extern const char *const tp_transfer_kind_names[TP_TRANSFER_KINDS];
-
-struct tp_report_gap {
-    struct tp_gap gap;
-    const struct tp_process_summary *process;
-};
 
 struct tp_report {
     const struct tp_summary *summary;
     size_t run_count;
     struct tp_step_profile steps;
     struct tp_operator_profile operators;
-    struct tp_operator_findings operator_findings;
     struct tp_table kernels;
     struct tp_ranks ranks;
     struct tp_hangs hangs;
     struct tp_loss_totals losses;
-    struct tp_findings findings;
+    struct tp_finding_list findings;
+    struct tp_finding_list operator_findings;
+    struct tp_build_findings builds;
     // Summed over processes and GPUs, without gaps. Busy and idle time are unknown with kernels_only.
     struct tp_activity activity;
     bool kernels_only;
@@ -39,12 +39,16 @@ struct tp_report {
     bool filtered;
     // The part of activity.kernel_ns that was warm-up or autotuning.
     uint64_t warm_up_ns;
-    TP_ARRAY(struct tp_report_gap) gaps;
+    TP_ARRAY(struct tp_report_gap {
+        struct tp_gap gap;
+        const struct tp_process_summary *process;
+    })
+    gaps;
     // Some process was recorded in windows, so there are estimates besides the observed figures.
     bool sampled;
-    // The time of all kernels that the program is estimated to have run, and the rows of TP_VARIANCE_ROWS.
+    // The time of all kernels that the program is estimated to have run, and its variance.
     double estimated_ns;
-    struct tp_table *variances;
+    struct tp_measures variation;
     // The selection options that left runs out, or "".
     const char *selection;
 };
@@ -54,17 +58,38 @@ void tp_report_release(struct tp_report *report);
 // The caller frees it.
 struct tp_kernel_set *tp_report_kernel_names(const struct tp_report *report);
 
-// Half the width of the 95% range around the estimated time of a kernel, or with NULL of all kernels.
-double tp_report_error_ns(const struct tp_report *report, const char *kernel);
-// The same for a kernel's estimated share, as a fraction of all time. NAN if it is unknown.
-double tp_report_share_error(const struct tp_report *report, const struct tp_row *kernel);
-
-// view is an index in tp_views. top is the most rows, or 0 for all. A brief report has no gaps or findings.
+// view is an index in tp_views. top is the most rows, or 0 for all. A brief report has no gaps or remarks.
 void tp_report_text(const struct tp_report *report, int view, size_t top, bool brief, struct tp_page *page);
-// Parts of that text: what has stopped or is late, the totals, what was lost or failed, and the kernels worth
-// a look.
-void tp_report_alarms(const struct tp_report *report, struct tp_page *page);
-void tp_report_totals(const struct tp_report *report, struct tp_page *page);
-void tp_report_troubles(const struct tp_report *report, struct tp_page *page);
-void tp_report_remarks(const struct tp_report *report, struct tp_page *page);
 void tp_report_json(const struct tp_report *report, int view, struct tp_json *json);
+// Prints the brief report of one run of a trace, or why it cannot.
+void tp_print_short_report(const char *trace_folder, const char *run_id, FILE *to);
+
+// Half the width of the range that holds the truth 95 times in 100.
+static inline double tp_error_of(double variance)
+{
+    return 2 * sqrt(variance);
+}
+
+// Says how many the text left out, if any.
+void tp_write_unnamed(struct tp_page *page, size_t count);
+
+// alarms.c: a job that has stopped, and late ranks.
+void tp_report_alarms(const struct tp_report *report, struct tp_page *page);
+void tp_alarms_json(const struct tp_report *report, struct tp_json *json);
+
+// steps.c: the step and its ledger. A page that draws the entries itself leaves their line out.
+void tp_write_ledger(const struct tp_report *report, bool with_entries, struct tp_page *page);
+void tp_write_step_findings(const struct tp_report *report, size_t most, struct tp_page *page);
+void tp_ledger_json(const struct tp_report *report, struct tp_json *json);
+void tp_steps_json(struct tp_json *json, const struct tp_step_profile *steps);
+// Why the report has no ledger, or NULL if it has one.
+const char *tp_ledger_absence(const struct tp_report *report);
+
+// totals.c: all the GPUs' work and state, and as remarks the longest gaps and the kernels worth a look.
+void tp_report_totals(const struct tp_report *report, struct tp_page *page);
+void tp_report_remarks(const struct tp_report *report, struct tp_page *page);
+void tp_totals_json(const struct tp_report *report, struct tp_json *json);
+
+// troubles.c: what was lost or failed.
+void tp_report_troubles(const struct tp_report *report, struct tp_page *page);
+void tp_troubles_json(const struct tp_report *report, struct tp_json *json);

@@ -1,8 +1,29 @@
 #include "converters/report/view.h"
 
-#include "converters/knowledge/naming.h"
+struct tp_process_summary tp_blank_process = {.header = &(Tpagent__Header)TPAGENT__HEADER__INIT,
+                                              .totals = &(Tpagent__Totals)TPAGENT__TOTALS__INIT,
+                                              .run = ""};
 
-#include <math.h>
+void tp_write_view(const struct tp_view *view, const struct tp_report *report, struct tp_sheet *sheet)
+{
+    if (view->of_runs && sheet->page && !report->kernels.rows.count) {
+        tp_page_line(sheet->page, TP_STYLE_PLAIN, "No kernel run %s.",
+                     report->selection[0] ? "matches the selection" : "was recorded");
+        return;
+    }
+    tp_sheet_begin(sheet, view == tp_views[0] ? "kernels" : "rows");
+    view->describe(report, sheet);
+    if (view->of_runs)
+        tp_note_hidden(sheet, report->estimated_ns);
+    tp_sheet_end(sheet);
+}
+
+void tp_note_hidden(struct tp_sheet *sheet, double whole_ns)
+{
+    if (sheet->hidden)
+        sheet->notes[0] = tp_text("%zu more, with %s of the time. 'tpagent report --top 0' shows all.",
+                                  sheet->hidden, tp_share_figure(sheet->hidden_ns, whole_ns).text);
+}
 
 static struct tp_key by_user_path(struct tp_names *names, const struct tp_row *row)
 {
@@ -17,144 +38,86 @@ struct tp_table tp_query_by_user_path(const struct tp_summary *summary, enum tp_
     return table;
 }
 
-// The row of the view's companions that has the group's key. It is empty if there is none.
-static const struct tp_row *companion_of(struct tp_table *companions, const struct tp_row *group)
+static void estimate_json(struct tp_json *json, const struct tp_row *row, double share,
+                          const struct tp_errors *errors)
 {
-    return tp_table_row(companions, &group->key);
-}
-
-char *tp_path_text(const char *preposition, const struct tp_call *path)
-{
-    struct tp_buffer text = {0};
-    for (const struct tp_call *call = path; call; call = call->caller) {
-        char *line = tp_call_text(call, false);
-        tp_buffer_printf(&text, "%s %s", call == path ? preposition : ", from", line);
-        free(line);
-    }
-    return tp_buffer_take(&text);
-}
-
-// Leaves out the cell of the estimated total, which is the fifth, unless it is wanted.
-static struct tp_table_row *add_cells(struct tp_text_table *table, bool estimates,
-                                      const char *cells[static 10])
-{
-    if (!estimates)
-        memmove((void *)&cells[4], (const void *)&cells[5], 5 * sizeof *cells);
-    return tp_text_row(table, cells);
-}
-
-static void add_group(const struct tp_view *view, const struct tp_report *report, const struct tp_row *group,
-                      const struct tp_stats *companion, struct tp_text_table *table)
-{
-    const struct tp_stats *stats = &group->stats;
-    bool estimates = report->sampled && !view->group;
-    char *label = view->label ? view->label(group->key.stack) : tp_strdup(group->key.kernel);
-    double error = estimates ? tp_report_share_error(report, group) : NAN;
-    struct tp_figure part = tp_share_figure(group->sum.ns, report->estimated_ns);
-    char *share = isnan(error) ? tp_strdup(part.text) : tp_sprintf("%s +-%.1f", part.text, 100 * error);
-    char *estimate =
-        tp_sprintf("%s +-%s", tp_duration_figure(group->sum.ns).text,
-                   tp_share_figure(tp_report_error_ns(report, group->key.kernel), group->sum.ns).text);
-    struct tp_figure none = {"-"};
-    struct tp_figure figures[] = {
-        stats->count ? tp_duration_figure((double)stats->total_ns / (double)stats->count) : none,
-        stats->count ? tp_duration_figure((double)tp_stats_quantile(stats, 0.5)) : none,
-        stats->count ? tp_duration_figure((double)tp_stats_quantile(stats, 0.99)) : none,
-        companion->count ? tp_duration_figure((double)companion->total_ns) : none};
-    struct tp_table_row *row = add_cells(
-        table, estimates,
-        (const char *[]){label, tp_count_figure(stats->count).text,
-                         tp_duration_figure((double)stats->total_ns).text, share, estimate, figures[0].text,
-                         figures[1].text, figures[2].text, view->companion ? figures[3].text : NULL, NULL});
-    if (view->details)
-        view->details(group, companion, row);
-    free(estimate);
-    free(share);
-    free(label);
-}
-
-static void write_table(const struct tp_view *view, const struct tp_report *report,
-                        const struct tp_table *groups, size_t top, struct tp_page *page)
-{
-    struct tp_text_table table = {.kernel_labels = !view->label};
-    add_cells(&table, report->sampled && !view->group,
-              (const char *[]){view->heading, "Count", "Total", report->sampled ? "Est. share" : "Share",
-                               "Estimated total", "Mean", "p50", "p99", view->companion, NULL});
-    struct tp_table companions = view->companions ? view->companions(report) : (struct tp_table){0};
-    double rest_ns = 0;
-    for (size_t i = 0; i < groups->rows.count; i++) {
-        if (i < top)
-            add_group(view, report, &groups->rows.items[i],
-                      &companion_of(&companions, &groups->rows.items[i])->stats, &table);
-        else
-            rest_ns += groups->rows.items[i].sum.ns;
-    }
-    tp_page_table(page, &table);
-    tp_table_release(&companions);
-    if (top < groups->rows.count)
-        tp_page_line(page, TP_STYLE_FAINT,
-                     "%zu more, with %s of the time. 'tpagent report --top 0' shows all.",
-                     groups->rows.count - top, tp_share_figure(rest_ns, report->estimated_ns).text);
-}
-
-void tp_view_text(const struct tp_view *view, const struct tp_report *report, size_t top,
-                  struct tp_page *page)
-{
-    struct tp_table own = view->group ? view->group(report) : (struct tp_table){0};
-    if (view->text)
-        view->text(report, top, page);
-    else if (!report->kernels.rows.count)
-        tp_page_line(page, TP_STYLE_PLAIN, "No kernel run %s.",
-                     report->selection[0] ? "matches the selection" : "was recorded");
-    else if (view->empty && !own.rows.count)
-        tp_page_line(page, TP_STYLE_PLAIN, "%s", view->empty);
-    else
-        write_table(view, report, view->group ? &own : &report->kernels, top, page);
-    tp_table_release(&own);
-}
-
-static void write_estimate(struct tp_json *json, const struct tp_report *report, const struct tp_row *group,
-                           bool with_ranges)
-{
-    const struct tp_stats *stats = &group->stats;
     tp_json_object(json, "estimate");
-    double share = tp_ratio(group->sum.ns, report->estimated_ns);
     tp_json_double(json, "share", share);
-    if (with_ranges) {
-        double error = tp_report_share_error(report, group);
-        if (!isnan(error))
-            tp_range_json(json, "share_range", fmax(0, share - error), fmin(1, share + error));
-        tp_json_double(json, "count", group->sum.count);
-        tp_json_double(json, "total_ns", group->sum.ns);
-        tp_total_range_json(json, group->sum.ns, tp_report_error_ns(report, group->key.kernel),
-                            stats->total_ns);
+    if (errors && !isnan(errors->share))
+        tp_range_json(json, "share_range", fmax(0, share - errors->share), fmin(1, share + errors->share));
+    if (errors) {
+        tp_json_double(json, "count", row->sum.count);
+        tp_estimate_json(json, row->sum.ns, errors->ns, row->stats.total_ns);
     }
     tp_json_end_object(json);
 }
 
-void tp_view_json(const struct tp_view *view, const struct tp_report *report, struct tp_json *json)
+void tp_run_cells(struct tp_sheet *sheet, const struct tp_report *report, const struct tp_row *row,
+                  const struct tp_errors *errors)
 {
-    struct tp_table own = view->group ? view->group(report) : (struct tp_table){0};
-    const struct tp_table *groups = view->group || view->json ? &own : &report->kernels;
-    struct tp_table companions = view->companions ? view->companions(report) : (struct tp_table){0};
-    tp_json_array(json, groups == &own ? "rows" : "kernels");
-    if (view->json)
-        view->json(report, json);
-    for (size_t i = 0; i < groups->rows.count; i++) {
-        const struct tp_row *group = &groups->rows.items[i];
-        tp_json_object(json, NULL);
-        if (!view->label)
-            tp_json_string(json, "name", group->key.kernel);
-        if (view->group_json)
-            view->group_json(group, &companion_of(&companions, group)->stats, json);
-        tp_stats_json(json, &group->stats);
-        tp_json_double(json, "share",
-                       tp_ratio((double)group->stats.total_ns, (double)report->activity.kernel_ns));
-        if (report->sampled)
-            write_estimate(json, report, group, !view->group);
-        tp_json_end_object(json);
-    }
-    tp_json_end_array(json);
-    tp_table_release(&companions);
-    tp_table_release(&own);
+    const struct tp_stats *stats = &row->stats;
+    tp_sheet_count(sheet, "Count", NULL, stats->count);
+    tp_sheet_duration(sheet, "Total", NULL, stats->total_ns);
+    // JSON keeps the estimated share apart from the observed one.
+    struct tp_figure share = tp_share_figure(row->sum.ns, report->estimated_ns);
+    bool has_range = errors && !isnan(errors->share);
+    tp_sheet_figure(sheet, report->sampled ? "Est. share" : "Share", "share",
+                    tp_ratio(stats->total_ns, report->activity.kernel_ns),
+                    has_range ? tp_text("%s +-%.1f", share.text, 100 * errors->share) : share.text);
+    if (errors)
+        tp_sheet_text(sheet, "Estimated total", NULL,
+                      tp_text("%s +-%s", tp_duration_figure(row->sum.ns).text,
+                              tp_share_figure(errors->ns, row->sum.ns).text));
+    tp_sheet_mean_duration(sheet, "Mean", NULL, stats->count ? tp_stats_mean(stats) : NAN);
+    tp_sheet_mean_duration(sheet, "p50", NULL, stats->count ? (double)tp_stats_quantile(stats, 0.5) : NAN);
+    tp_sheet_mean_duration(sheet, "p99", NULL, stats->count ? (double)tp_stats_quantile(stats, 0.99) : NAN);
+    if (sheet->json)
+        tp_stats_json(sheet->json, stats);
+    if (sheet->json && report->sampled)
+        estimate_json(sheet->json, row, tp_ratio(row->sum.ns, report->estimated_ns), errors);
+}
+
+void tp_coverage_cells(struct tp_sheet *sheet, const struct tp_activity *activity,
+                       const struct tp_loss_totals *losses)
+{
+    tp_sheet_count(sheet, "Count", "executions", activity->runs);
+    tp_sheet_duration(sheet, "Total", "total_ns", activity->kernel_ns);
+    tp_sheet_count(sheet, "Dropped", "dropped", losses->dropped);
+    tp_sheet_count(sheet, "Untimed", "untimed", losses->untimed);
+    tp_sheet_count(sheet, NULL, "skipped", losses->skipped);
+    tp_sheet_count(sheet, NULL, "unfinished", losses->unfinished);
+    tp_sheet_share(sheet, "Coverage", "coverage", tp_loss_coverage(losses));
+}
+
+void tp_busy_cells(struct tp_sheet *sheet, const struct tp_report *report, uint64_t busy_ns, uint64_t idle_ns)
+{
+    if (report->kernels_only)
+        tp_sheet_text(sheet, "Busy", "busy_ns", NULL);
+    else
+        tp_sheet_duration(sheet, "Busy", "busy_ns", busy_ns);
+    if (report->some_kernels)
+        tp_sheet_text(sheet, "Idle", "idle_ns", NULL);
+    else
+        tp_sheet_duration(sheet, "Idle", "idle_ns", idle_ns);
+}
+
+void tp_entry_cells(struct tp_sheet *sheet, const double *ns)
+{
+    static const char *const headings[TP_ENTRIES] = {"Compute", "Communication", "Copies", "Idle"};
+    for (size_t i = 0; i < TP_ENTRIES; i++)
+        tp_sheet_mean_duration(sheet, headings[i], tp_text("%s_ns", tp_entry_names[i]), ns ? ns[i] : NAN);
+}
+
+const char *tp_quantiles_text(const struct tp_stats *stats)
+{
+    return tp_text("p50 %s, p99 %s", tp_duration_figure(tp_stats_quantile(stats, 0.5)).text,
+                   tp_duration_figure(tp_stats_quantile(stats, 0.99)).text);
+}
+
+const char *tp_path_text(const char *preposition, const struct tp_call *path)
+{
+    struct tp_buffer text = {0};
+    for (const struct tp_call *call = path; call; call = call->caller)
+        tp_buffer_printf(&text, "%s %s", call == path ? preposition : ", from", tp_line_text(call));
+    return tp_buffer_temporary(&text);
 }

@@ -1,27 +1,19 @@
-// A view of `tpagent report --by`. converters/report/views/NAME.c defines `const struct tp_view
-// tp_view_NAME`, and the build lists it.
+// A view of `tpagent report --by` is a query, and one description of its rows for both text and JSON.
+// converters/report/views/NAME.c defines `const struct tp_view tp_view_NAME`, and the build lists it.
+// views/shape.c is a short example. Below are the cells and words that views share.
 #pragma once
 
+#include "converters/findings/cause_text.h"
+#include "converters/knowledge/naming.h"
+#include "converters/render/phrases.h"
 #include "converters/report/json_parts.h"
-#include "converters/util/units.h"
+#include "converters/report/report.h"
 
 struct tp_view {
-    // A view either writes its own table of at most top rows, and the elements of the JSON's "rows",
-    void (*text)(const struct tp_report *report, size_t top, struct tp_page *page);
-    void (*json)(const struct tp_report *report, struct tp_json *json);
-    // or has groups of kernel runs as rows, under a heading. With neither, its rows are the report's kernels.
-    struct tp_table (*group)(const struct tp_report *report);
-    const char *heading;
-    // The rest is optional. What is said in place of a table without groups:
-    const char *empty;
-    // A group's label in place of its name, for the caller to free; its row's details; its own JSON members.
-    char *(*label)(const struct tp_call *stack);
-    void (*details)(const struct tp_row *group, const struct tp_stats *companion, struct tp_table_row *row);
-    void (*group_json)(const struct tp_row *group, const struct tp_stats *companion, struct tp_json *json);
-    // Further durations, under the keys of the groups.
-    struct tp_table (*companions)(const struct tp_report *report);
-    // The heading of a last column, with the total of each group's companion.
-    const char *companion;
+    // Adds the rows to a table that has begun. Lines that it writes to sheet->page come before the table.
+    void (*describe)(const struct tp_report *report, struct tp_sheet *sheet);
+    // Its rows are groups of kernel runs, so the text says if there are none, and how much it leaves out.
+    bool of_runs;
     // A summary does not keep these rows by kernel, so --kernel needs a trace.
     bool lacks_kernels;
 };
@@ -30,10 +22,54 @@ struct tp_view {
 extern const struct tp_view *const tp_views[];
 extern const char *const tp_view_names[];
 
-void tp_view_text(const struct tp_view *view, const struct tp_report *report, size_t top,
-                  struct tp_page *page);
-void tp_view_json(const struct tp_view *view, const struct tp_report *report, struct tp_json *json);
-// By name and by the user's own frames.
-struct tp_table tp_query_by_user_path(const struct tp_summary *summary, enum tp_breakdown table);
-// Innermost first, as in "at a.py:1 in f, from b.py:2 in g". The caller frees it.
-char *tp_path_text(const char *preposition, const struct tp_call *path);
+void tp_write_view(const struct tp_view *view, const struct tp_report *report, struct tp_sheet *sheet);
+// Notes how many rows were left out, with their share of that time.
+void tp_note_hidden(struct tp_sheet *sheet, double whole_ns);
+// By kernel and by the user's own frames.
+struct tp_table tp_query_by_user_path(const struct tp_summary *summary, enum tp_breakdown breakdown);
+
+// Half the width of the range around an estimated time, and around its share, for which it may be NAN.
+struct tp_errors {
+    double ns;
+    double share;
+};
+
+// Those of a group of kernel runs. errors may be NULL.
+void tp_run_cells(struct tp_sheet *sheet, const struct tp_report *report, const struct tp_row *row,
+                  const struct tp_errors *errors);
+// The runs that were observed and lost.
+void tp_coverage_cells(struct tp_sheet *sheet, const struct tp_activity *activity,
+                       const struct tp_loss_totals *losses);
+void tp_busy_cells(struct tp_sheet *sheet, const struct tp_report *report, uint64_t busy_ns,
+                   uint64_t idle_ns);
+// A ledger's entries, or NULL if they are unknown.
+void tp_entry_cells(struct tp_sheet *sheet, const double *ns);
+// These two are in the views by rank and by idle time, whose rows every report's JSON has some of.
+void tp_rank_cells(struct tp_sheet *sheet, const struct tp_report *report, const struct tp_rank *rank);
+void tp_costs_json(struct tp_json *json, const char *key, const struct tp_step_profile *steps,
+                   const struct tp_table *costs);
+
+// For the headings of a table without processes.
+extern struct tp_process_summary tp_blank_process;
+
+static inline const char *tp_unless_empty(const char *text)
+{
+    return text && text[0] ? text : NULL;
+}
+
+// "" if the text is NULL or empty.
+static inline const char *tp_prefixed(const char *prefix, const char *text)
+{
+    return tp_unless_empty(text) ? tp_text("%s%s", prefix, text) : "";
+}
+
+// "a.py:1 in f".
+static inline const char *tp_line_text(const struct tp_call *call)
+{
+    return tp_temporary(tp_call_text(call, false));
+}
+
+// "p50 69.7 ms, p99 72.5 ms".
+const char *tp_quantiles_text(const struct tp_stats *stats);
+// Innermost first, as in "at a.py:1 in f, from b.py:2 in g".
+const char *tp_path_text(const char *preposition, const struct tp_call *path);

@@ -269,6 +269,7 @@ def test_steps_that_were_sampled_for_operators_are_not_timed(program, tmp_path):
             machine.train(marked=True)
     steps = report(tmp_path)["steps"]
     assert (steps["count"], steps["p99_ns"]) == (27, pytest.approx(15 * MS, rel=0.01))
+    assert "The ledger is of" not in tpagent("report", tmp_path).stdout
 
 
 def test_a_step_with_a_pause_in_it_is_not_timed(program, tmp_path):
@@ -319,6 +320,22 @@ def test_scheduled_windows_give_the_ledger_and_the_steps_between_them_the_time(p
     steps = report(tmp_path)["steps"]
     assert (steps["p99_ns"], steps["count"]) == (pytest.approx(15 * MS, rel=0.01), 5 * 18)
     assert (steps["idle_ns"], steps["accounted"]) == (pytest.approx(5 * MS, rel=0.01), 5 * 3)
+
+
+def test_a_ledger_of_more_steps_than_were_timed_says_that_they_were_slower(program, tmp_path):
+    with program(every_ns=10**9) as machine:
+        for _ in range(5):
+            for _ in range(8):
+                machine.host(5 * MS)
+                machine.train()
+                machine.synchronize()
+                machine.process.step_mark("optimizer", machine.now_ns - 100, 90)
+            for step in range(1, 7):
+                machine.process.step_mark("optimizer", machine.now_ns + 15 * MS * step - 100, 90)
+            machine.process.wait(90 * MS, "between_windows")
+    text = " ".join(tpagent("report", tmp_path).stdout.split())
+    assert "A step takes 15.0 ms on average" in text
+    assert "The ledger is of the 35 recorded steps, which were slower: 20.0 ms each." in text
 
 
 def test_without_marks_scheduled_windows_time_the_steps_that_they_hold(program, tmp_path):

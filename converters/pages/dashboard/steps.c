@@ -33,13 +33,11 @@ static void write_charges(struct tp_workload_writer *writer)
     tp_json_array(json, "charges");
     for (size_t i = 0; i < TP_MIN(count, (size_t)SHOWN_CHARGES); i++) {
         const struct tp_row *charge = &steps->profile.costs.rows.items[i];
-        char *text = tp_cause_text(&charge->key);
         tp_json_object(json, NULL);
         tp_json_string(json, "entry", tp_entry_names[tp_entry_of(charge->key.cause)]);
-        tp_json_string(json, "text", text);
+        tp_json_string(json, "text", tp_cause_text(&charge->key));
         tp_write_figure(json, "time", charge->sum.ns * steps->scale);
         tp_json_end_object(json);
-        free(text);
     }
     tp_json_end_array(json);
 }

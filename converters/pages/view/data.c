@@ -6,7 +6,6 @@
 #include "converters/pages/shared/parts.h"
 #include "converters/pages/view/timeline.h"
 #include "converters/report/json_parts.h"
-#include "converters/report/ledger_text.h"
 #include "converters/report/operator_view.h"
 #include "converters/report/view.h"
 #include "converters/trace/trace.h"
@@ -33,8 +32,8 @@ static void write_ledger_lines(const struct tp_report *report, struct tp_page *p
 
 static void write_operator_lines(const struct tp_report *report, struct tp_page *page)
 {
-    if (tp_operator_preface(report, page))
-        tp_operator_closing(report, 0, 0, page);
+    if (tp_operator_preface(report, page) && tp_rates_note(report))
+        tp_page_line(page, TP_STYLE_FAINT, "%s", tp_rates_note(report));
 }
 
 // The report's own sentences, so that the two never disagree.
@@ -63,19 +62,16 @@ static void write_ledger(struct tp_json *json, const struct tp_report *report)
     for (size_t entry = 0; !tp_ledger_absence(report) && entry < TP_ENTRIES; entry++)
         tp_write_figure(json, tp_entry_names[entry], report->steps.ns[entry]);
     tp_json_end_object(json);
-    struct tp_step_findings findings = tp_find_step_findings(report);
     tp_json_array(json, "findings");
-    for (size_t i = 0; i < findings.list.count; i++) {
-        const struct tp_step_finding *finding = &findings.list.items[i];
+    TP_EACH(finding, report->findings.list) {
         tp_json_object(json, NULL);
         tp_json_string(json, "entry", tp_entry_names[finding->entry]);
         tp_write_figure(json, "time", finding->ns);
-        tp_json_string(json, "text", finding->text);
+        tp_json_string(json, "text", tp_plain(finding->title));
         tp_call_json(json, "line", tp_user_call(finding->stack));
         tp_json_end_object(json);
     }
     tp_json_end_array(json);
-    tp_step_findings_release(&findings);
 }
 
 // Each point is a step's number and duration, and 1 if it counts towards the step time.
@@ -197,7 +193,7 @@ static void write_view(struct tp_json *json, const struct tp_report *report, con
     while (strcmp(tp_view_names[view], name) != 0)
         view++;
     struct tp_buffer rows = {0};
-    tp_view_json(tp_views[view], report, &(struct tp_json){.out = &rows});
+    tp_write_view(tp_views[view], report, &(struct tp_sheet){.json = &(struct tp_json){.out = &rows}});
     tp_json_object(json, name);
     if (rows.size <= BYTES_OF_A_VIEW)
         tp_json_raw(json, NULL, rows.data, rows.size);

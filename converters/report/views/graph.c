@@ -1,43 +1,34 @@
+// By CUDA graph and the line that replays it.
 #include "converters/report/view.h"
 
-static struct tp_table by_graph(const struct tp_report *report)
-{
-    return tp_query_by_user_path(report->summary, TP_GRAPH_ROWS);
-}
-
-// A graph has none if their calls were not observed.
-static struct tp_table replays_of(const struct tp_report *report)
-{
-    return tp_query_by_user_path(report->summary, TP_REPLAY_ROWS);
-}
-
-static char *replays_text(const struct tp_stats *replays)
+static const char *replays_text(const struct tp_stats *replays)
 {
     if (!replays->count)
-        return tp_strdup("its replays were not observed");
-    return tp_sprintf("%s replay%s, from first kernel to last: mean %s, p50 %s, p99 %s",
-                      tp_count_figure(replays->count).text, tp_plural(replays->count),
-                      tp_duration_figure((double)replays->total_ns / (double)replays->count).text,
-                      tp_duration_figure((double)tp_stats_quantile(replays, 0.5)).text,
-                      tp_duration_figure((double)tp_stats_quantile(replays, 0.99)).text);
+        return "its replays were not observed";
+    return tp_text("%s replay%s, from first kernel to last: mean %s, %s",
+                   tp_count_figure(replays->count).text, tp_plural(replays->count),
+                   tp_duration_figure(tp_stats_mean(replays)).text, tp_quantiles_text(replays));
 }
 
-static void details(const struct tp_row *group, const struct tp_stats *companion, struct tp_table_row *row)
+static void describe(const struct tp_report *report, struct tp_sheet *sheet)
 {
-    row->details[0] = replays_text(companion);
-    row->details[1] = tp_path_text("at", group->key.stack);
+    TP_SCOPED(tp_table) graphs = tp_query_by_user_path(report->summary, TP_GRAPH_ROWS);
+    TP_SCOPED(tp_table) all_replays = tp_query_by_user_path(report->summary, TP_REPLAY_ROWS);
+    if (!graphs.rows.count)
+        tp_page_line(sheet->page, TP_STYLE_PLAIN, "No kernel ran inside a CUDA graph.");
+    TP_EACH(row, graphs.rows) {
+        if (!tp_sheet_top_row(sheet, row->sum.ns))
+            continue;
+        const struct tp_stats *replays = &tp_table_row(&all_replays, &row->key)->stats;
+        tp_sheet_kernel(sheet, "Graph", "name", row->key.kernel);
+        tp_run_cells(sheet, report, row, NULL);
+        sheet->row.details[0] = replays_text(replays);
+        sheet->row.details[1] = tp_path_text("at", row->key.stack);
+        if (sheet->json) {
+            tp_place_json(sheet->json, row->key.stack);
+            tp_optional_stats_json(sheet->json, "replays", replays);
+        }
+    }
 }
 
-static void group_json(const struct tp_row *group, const struct tp_stats *companion, struct tp_json *json)
-{
-    tp_place_json(json, group->key.stack);
-    tp_companion_json(json, "replays", companion);
-}
-
-const struct tp_view tp_view_graph = {.group = by_graph,
-                                      .companions = replays_of,
-                                      .heading = "Graph",
-                                      .empty = "No kernel ran inside a CUDA graph.",
-                                      .details = details,
-                                      .group_json = group_json,
-                                      .lacks_kernels = true};
+const struct tp_view tp_view_graph = {.describe = describe, .of_runs = true, .lacks_kernels = true};

@@ -1,90 +1,76 @@
-#include "converters/findings/cause_text.h"
-#include "converters/knowledge/naming.h"
-#include "converters/report/ledger_json.h"
-#include "converters/report/ledger_text.h"
+// By cause and line of idle time. The text has a second table, of the host's calls.
 #include "converters/report/view.h"
-
-#include <math.h>
 
 enum {
     SHOWN_CALLS = 5,
 };
 
-static bool is_idle(const struct tp_row *charge)
+// heading is that of the labels, and events that of the counts.
+static void describe_cost(struct tp_sheet *sheet, const char *heading, const char *events,
+                          const struct tp_step_profile *steps, const struct tp_row *cost)
 {
-    return tp_entry_of(charge->key.cause) == TP_ENTRY_IDLE;
-}
-
-static void add_row(struct tp_text_table *table, const struct tp_step_profile *steps, const char *label,
-                    const struct tp_row *charge, double whole_ns)
-{
-    char *count = charge->sum.count < 10 && steps->has_steps
-                      ? tp_sprintf("%.2g", charge->sum.count)
-                      : tp_strdup(tp_count_figure((uint64_t)TP_MIN(charge->sum.count + 0.5, 0x1p63)).text);
-    struct tp_figure in_steps =
-        isnan(tp_step_share(steps, charge)) ? (struct tp_figure){"-"} : tp_share_figure(charge->sum.steps, 1);
-    struct tp_table_row *row =
-        tp_text_row(table, (const char *[]){label, tp_duration_figure(charge->sum.ns).text,
-                                            tp_share_figure(charge->sum.ns, whole_ns).text, count,
-                                            steps->has_steps ? in_steps.text : NULL, NULL});
-    const struct tp_call *own = tp_user_call(charge->key.stack ? charge->key.stack : charge->key.other);
-    row->remark = tp_cost_text(charge);
-    row->details[0] = own ? tp_strdup(own->source) : NULL;
-    free(count);
-}
-
-static struct tp_text_table new_table(const struct tp_step_profile *steps, const char *label,
-                                      const char *events)
-{
-    struct tp_text_table table = {0};
-    tp_text_row(&table, (const char *[]){label, steps->has_steps ? "A step" : "Total", "Share", events,
-                                         steps->has_steps ? "In steps" : NULL, NULL});
-    return table;
-}
-
-static void write_calls(const struct tp_step_profile *steps, size_t top, struct tp_page *page)
-{
-    if (!steps->calls.rows.count)
+    const struct tp_key *key = &cost->key;
+    double count = cost->sum.count;
+    tp_sheet_text(sheet, heading, NULL, tp_cause_titles[key->cause]);
+    tp_sheet_mean_duration(sheet, steps->has_steps ? "A step" : "Total", "ns", cost->sum.ns);
+    tp_sheet_part(sheet, "Share", NULL, cost->sum.ns, tp_ledger_total_ns(steps));
+    tp_sheet_figure(sheet, events, "count", count,
+                    count < 10 && steps->has_steps ? tp_text("%.2g", count)
+                                                   : tp_count_figure(tp_whole(count)).text);
+    tp_sheet_share(sheet, steps->has_steps ? "In steps" : NULL, "step_share", tp_step_share(steps, cost));
+    if (sheet->page) {
+        const struct tp_call *own = tp_user_call(tp_cause_stack(key));
+        sheet->row.remark = tp_cost_text(cost);
+        sheet->row.details[0] = own ? own->source : NULL;
         return;
-    struct tp_text_table table =
-        new_table(steps, "The host's calls, whether the GPU was idle or not", "Calls");
-    for (size_t i = 0; i < TP_MIN(steps->calls.rows.count, top); i++) {
-        const struct tp_row *call = &steps->calls.rows.items[i];
-        add_row(&table, steps, tp_cause_titles[call->key.cause], call, tp_ledger_total_ns(steps));
     }
-    tp_page_blank(page);
-    tp_page_table(page, &table);
+    tp_json_string(sheet->json, "entry", tp_entry_names[tp_entry_of(key->cause)]);
+    tp_json_string(sheet->json, "cause", tp_cause_names[key->cause]);
+    tp_json_string(sheet->json, "detail", key->detail);
+    tp_json_bool(sheet->json, "inferred", key->inferred);
+    tp_json_string(sheet->json, "text", tp_cause_text(key));
+    tp_place_json(sheet->json, key->stack);
+    tp_call_json(sheet->json, "other_line", tp_user_call(key->other));
+    tp_json_double(sheet->json, "bytes", cost->sum.bytes);
 }
 
-static void write_text(const struct tp_report *report, size_t top, struct tp_page *page)
+void tp_costs_json(struct tp_json *json, const char *key, const struct tp_step_profile *steps,
+                   const struct tp_table *costs)
+{
+    struct tp_sheet sheet = {.json = json};
+    tp_sheet_begin(&sheet, key);
+    TP_EACH(cost, costs->rows) {
+        tp_sheet_row(&sheet);
+        describe_cost(&sheet, NULL, NULL, steps, cost);
+    }
+    tp_sheet_end(&sheet);
+}
+
+static void describe(const struct tp_report *report, struct tp_sheet *sheet)
 {
     const struct tp_step_profile *steps = &report->steps;
-    if (tp_ledger_absence(report)) {
-        tp_page_line(page, TP_STYLE_PLAIN, "%s", tp_ledger_absence(report));
+    if (sheet->page && tp_ledger_absence(report)) {
+        tp_page_line(sheet->page, TP_STYLE_PLAIN, "%s", tp_ledger_absence(report));
         return;
     }
-    struct tp_text_table table = new_table(steps, "Idle time", "Gaps");
-    size_t count = 0;
-    double rest_ns = 0;
-    for (size_t i = 0; i < steps->costs.rows.count; i++) {
-        const struct tp_row *charge = &steps->costs.rows.items[i];
-        if (is_idle(charge) && count++ < top)
-            add_row(&table, steps, tp_cause_titles[charge->key.cause], charge, tp_ledger_total_ns(steps));
-        else if (is_idle(charge))
-            rest_ns += charge->sum.ns;
-    }
-    tp_page_table(page, &table);
-    if (count > top)
-        tp_page_line(page, TP_STYLE_FAINT, "%zu more, with %s. 'tpagent report --top 0' shows all.",
-                     count - top, tp_duration_figure(rest_ns).text);
-    write_calls(steps, top == SIZE_MAX ? top : TP_MIN(top, (size_t)SHOWN_CALLS), page);
+    TP_EACH(cost, steps->costs.rows)
+        if (tp_entry_of(cost->key.cause) == TP_ENTRY_IDLE && tp_sheet_top_row(sheet, cost->sum.ns))
+            describe_cost(sheet, "Idle time", "Gaps", steps, cost);
+    if (tp_sheet_needs_headings(sheet))
+        describe_cost(sheet, "Idle time", "Gaps", steps, &(struct tp_row){0});
+    if (sheet->hidden)
+        sheet->notes[0] = tp_text("%zu more, with %s. 'tpagent report --top 0' shows all.", sheet->hidden,
+                                  tp_duration_figure(sheet->hidden_ns).text);
+    if (!sheet->page || !steps->calls.rows.count)
+        return;
+
+    tp_sheet_end(sheet);
+    tp_page_blank(sheet->page);
+    tp_sheet_begin(sheet, NULL);
+    sheet->top = TP_MIN(sheet->top, (size_t)SHOWN_CALLS);
+    TP_EACH(call, steps->calls.rows)
+        if (tp_sheet_top_row(sheet, call->sum.ns))
+            describe_cost(sheet, "The host's calls, whether the GPU was idle or not", "Calls", steps, call);
 }
 
-static void write_json(const struct tp_report *report, struct tp_json *json)
-{
-    for (size_t i = 0; i < report->steps.costs.rows.count; i++)
-        if (is_idle(&report->steps.costs.rows.items[i]))
-            tp_cost_json(json, &report->steps, &report->steps.costs.rows.items[i]);
-}
-
-const struct tp_view tp_view_idle = {.text = write_text, .json = write_json};
+const struct tp_view tp_view_idle = {.describe = describe};

@@ -1,6 +1,5 @@
 // By the user's own line. Unlike the view by stack, the backward pass counts at the lines of the forward
 // pass, and a fused kernel at all of its lines together.
-#include "converters/knowledge/naming.h"
 #include "converters/report/operator_view.h"
 
 static struct tp_key by_line(struct tp_names *names, const struct tp_row *row)
@@ -16,51 +15,35 @@ static struct tp_key by_line(struct tp_names *names, const struct tp_row *row)
     return (struct tp_key){.stack = tp_names_call(names, line)};
 }
 
-static void add_line(struct tp_operator_columns *columns, const struct tp_operator_group *group)
+static const char *source_of(const struct tp_key *key)
 {
-    const struct tp_facts *lines = group->key.lines;
-    char *label = lines ? tp_lines_text(lines) : tp_call_text(group->key.stack, false);
-    struct tp_table_row *row = tp_operator_cells(columns, label, 0, &group->sum);
-    struct tp_buffer sources = {0};
-    for (size_t i = 0; lines && i < lines->count; i++)
-        tp_buffer_printf(&sources, "%s%s", i ? " | " : "fused: ", lines->items[i].value);
-    tp_buffer_text(&sources, group->key.stack ? group->key.stack->source : "");
-    row->details[0] = tp_buffer_take(&sources);
-    free(label);
+    struct tp_buffer text = {0};
+    for (size_t i = 0; key->lines && i < key->lines->count; i++)
+        tp_buffer_printf(&text, "%s%s", i ? " | " : "fused: ", key->lines->items[i].value);
+    return key->stack ? key->stack->source : tp_buffer_temporary(&text);
 }
 
-static void write_text(const struct tp_report *report, size_t top, struct tp_page *page)
+static void describe(const struct tp_report *report, struct tp_sheet *sheet)
 {
-    if (!tp_operator_preface(report, page))
+    const struct tp_operator_profile *profile = &report->operators;
+    if (!tp_operator_preface(report, sheet->page))
         return;
-    struct tp_operator_groups lines =
-        tp_group_operators(report->operators.names, &report->operators.all, by_line);
-    struct tp_operator_columns columns = {.report = report, .phases = true};
-    tp_operator_headings(&columns, "Line");
-    double hidden_ns = 0;
-    for (size_t i = 0; i < lines.list.count; i++) {
-        if (i < top)
-            add_line(&columns, &lines.list.items[i]);
-        else
-            hidden_ns += lines.list.items[i].sum.ns;
+    TP_SCOPED(tp_operator_groups) lines = tp_group_operators(profile->names, &profile->all, by_line);
+    TP_EACH(line, lines.list) {
+        if (!tp_sheet_top_row(sheet, line->sum.ns))
+            continue;
+        const struct tp_key *key = &line->key;
+        tp_sheet_text(sheet, "Line", NULL,
+                      key->lines ? tp_temporary(tp_lines_text(key->lines)) : tp_line_text(key->stack));
+        tp_work_cells(sheet, report, &line->sum, true);
+        sheet->row.details[0] = source_of(key);
+        if (sheet->json) {
+            tp_call_json(sheet->json, "line", key->stack);
+            tp_lines_json(sheet->json, key->lines);
+        }
     }
-    tp_page_table(page, &columns.table);
-    tp_operator_closing(report, lines.list.count - TP_MIN(top, lines.list.count), hidden_ns, page);
-    tp_operator_groups_release(&lines);
+    tp_note_hidden(sheet, profile->all.sum.ns);
+    sheet->notes[1] = tp_rates_note(report);
 }
 
-static void write_json(const struct tp_report *report, struct tp_json *json)
-{
-    struct tp_operator_groups lines =
-        tp_group_operators(report->operators.names, &report->operators.all, by_line);
-    for (size_t i = 0; report->operators.example && i < lines.list.count; i++) {
-        tp_json_object(json, NULL);
-        tp_call_json(json, "line", lines.list.items[i].key.stack);
-        tp_lines_json(json, lines.list.items[i].key.lines);
-        tp_effort_json(json, report, &lines.list.items[i].sum);
-        tp_json_end_object(json);
-    }
-    tp_operator_groups_release(&lines);
-}
-
-const struct tp_view tp_view_line = {.text = write_text, .json = write_json};
+const struct tp_view tp_view_line = {.describe = describe};

@@ -1,35 +1,26 @@
-#include "converters/knowledge/naming.h"
+// By NVTX range, with the time for which it was open on the host.
 #include "converters/report/view.h"
 
-// The times for which each range was open on the host.
-static struct tp_table spans_of(const struct tp_report *report)
+static void describe(const struct tp_report *report, struct tp_sheet *sheet)
 {
-    return tp_query(report->summary, TP_SPAN_ROWS, TP_BY(stack), TP_IN_ANY_STAGE);
-}
-
-// A range that launches nothing itself, such as that of an input pipeline, has only its spans.
-static struct tp_table by_range(const struct tp_report *report)
-{
-    struct tp_table ranges = tp_query(report->summary, TP_RANGE_ROWS, TP_BY(stack), TP_IN_ANY_STAGE);
-    struct tp_table spans = spans_of(report);
+    TP_SCOPED(tp_table) ranges = tp_query(report->summary, TP_RANGE_ROWS, TP_BY(stack), TP_IN_ANY_STAGE);
+    TP_SCOPED(tp_table) spans = tp_query(report->summary, TP_SPAN_ROWS, TP_BY(stack), TP_IN_ANY_STAGE);
+    // A range that launches nothing itself, such as that of an input pipeline, has only its spans.
     TP_EACH(span, spans.rows)
         tp_table_row(&ranges, &span->key);
-    tp_table_release(&spans);
-    return ranges;
+
+    TP_EACH(row, ranges.rows) {
+        if (!tp_sheet_top_row(sheet, row->sum.ns))
+            continue;
+        const char *name = tp_temporary(tp_range_text(row->key.stack));
+        const struct tp_stats *wall = &tp_table_row(&spans, &row->key)->stats;
+        tp_sheet_text(sheet, "NVTX range", NULL, name);
+        tp_sheet_text(sheet, NULL, "range", row->key.stack ? name : NULL);
+        tp_run_cells(sheet, report, row, NULL);
+        tp_sheet_mean_duration(sheet, "Wall time", NULL, wall->count ? (double)wall->total_ns : NAN);
+        if (sheet->json)
+            tp_optional_stats_json(sheet->json, "wall", wall);
+    }
 }
 
-static void group_json(const struct tp_row *group, const struct tp_stats *companion, struct tp_json *json)
-{
-    char *range = group->key.stack ? tp_range_text(group->key.stack) : NULL;
-    tp_json_string(json, "range", range);
-    free(range);
-    tp_companion_json(json, "wall", companion);
-}
-
-const struct tp_view tp_view_nvtx = {.group = by_range,
-                                     .companions = spans_of,
-                                     .heading = "NVTX range",
-                                     .companion = "Wall time",
-                                     .label = tp_range_text,
-                                     .group_json = group_json,
-                                     .lacks_kernels = true};
+const struct tp_view tp_view_nvtx = {.describe = describe, .of_runs = true, .lacks_kernels = true};

@@ -1,32 +1,37 @@
 // By the operator that launched each kernel, and below it by shapes. A fused kernel is a row of its own.
+#include "converters/knowledge/slow_paths.h"
 #include "converters/report/operator_view.h"
-#include "converters/util/text.h"
-
-enum {
-    SHOWN_SHAPES = 3,
-};
 
 // Strides are left out, so the row of a shape has all its layouts.
 static struct tp_key by_shapes(struct tp_names *names, const struct tp_row *row)
 {
     const struct tp_facts *inputs = row->key.inputs;
-    size_t count = inputs ? inputs->count : 0;
-    struct tp_fact *shapes = tp_alloc(count + 1, sizeof *shapes);
-    for (size_t i = 0; i < count; i++) {
-        char *shape = tp_memdup(inputs->items[i].value, strcspn(inputs->items[i].value, ":"));
-        shapes[i] = (struct tp_fact){inputs->items[i].name, tp_names_text(names, shape)};
-        free(shape);
+    TP_FREED TP_ARRAY(struct tp_fact) shapes = {0};
+    for (size_t i = 0; inputs && i < inputs->count; i++) {
+        TP_FREED char *shape = tp_memdup(inputs->items[i].value, strcspn(inputs->items[i].value, ":"));
+        TP_PUSH(shapes, (struct tp_fact){inputs->items[i].name, tp_names_text(names, shape)});
     }
-    struct tp_key key = {.inputs = tp_names_facts(names, shapes, count)};
-    free(shapes);
-    return key;
+    return (struct tp_key){.inputs = tp_names_facts(names, shapes.items, shapes.count)};
 }
 
 static struct tp_key by_kernel(struct tp_names *names, const struct tp_row *row)
 {
     (void)names;
-    return (struct tp_key){.kernel = row->key.kernel};
+    return tp_key_by(&row->key, TP_BY(kernel));
 }
+
+static void inputs_json(struct tp_json *json, const struct tp_key *part)
+{
+    tp_fact_values_json(json, "inputs", part->inputs);
+}
+
+static void kernel_json(struct tp_json *json, const struct tp_key *part)
+{
+    tp_json_string(json, "name", part->kernel);
+}
+
+static const struct tp_work_parts shape_parts = {by_shapes, .shown = 3, "shapes", inputs_json};
+static const struct tp_work_parts kernel_parts = {by_kernel, .key = "kernels", kernel_json};
 
 // The operators that a kernel was fused from, as the keys of a map.
 static struct tp_map fused_operators(const struct tp_operator_group *group)
@@ -41,98 +46,63 @@ static struct tp_map fused_operators(const struct tp_operator_group *group)
     return operators;
 }
 
-static char *origin_text(struct tp_names *names, const struct tp_operator_group *group)
+static const struct tp_facts *fused_lines(struct tp_names *names, const struct tp_operator_group *group)
 {
-    struct tp_map operators = fused_operators(group);
+    TP_FREED TP_ARRAY(struct tp_fact) lines = {0};
+    TP_SCOPED(tp_map) seen = {0};
+    TP_EACH(row, group->rows) {
+        const struct tp_facts *own = (*row)->key.lines;
+        for (size_t i = 0; own && i < own->count; i++)
+            if (tp_map_add(&seen, own->items[i].name, strlen(own->items[i].name)))
+                TP_PUSH(lines, own->items[i]);
+    }
+    return tp_sorted_lines(names, lines.items, lines.count);
+}
+
+static const char *origin_text(const struct tp_operator_group *group, const struct tp_map *operators,
+                               const struct tp_facts *lines)
+{
+    const char *fused = group->sum.phase_ns[TP_PHASE_BACKWARD] > 0 ? "backward, fused from " : "fused from ";
     struct tp_buffer text = {0};
-    bool backward = group->sum.phase_ns[TP_PHASE_BACKWARD] > 0;
-    tp_buffer_text(&text, !operators.entries.count ? "no operator"
-                          : backward               ? "backward, fused from"
-                                                   : "fused from");
-    for (size_t i = 0; i < operators.entries.count; i++) {
-        const char *name = operators.entries.items[i].key;
-        tp_buffer_printf(&text, "%s %s", i ? "," : "",
-                         tp_starts_with(name, "aten::") ? name + strlen("aten::") : name);
-    }
-    char *lines = tp_lines_text(tp_fused_lines(names, group));
-    tp_buffer_printf(&text, "%s%s", lines[0] ? " at " : "", lines);
-    free(lines);
-    tp_map_release(&operators);
-    return tp_buffer_take(&text);
+    TP_EACH(entry, operators->entries)
+        tp_buffer_printf(&text, "%s%s", text.size ? ", " : fused, tp_bare_operator(entry->key));
+    return tp_text("%s%s", text.size ? tp_buffer_temporary(&text) : "no operator",
+                   tp_prefixed(" at ", tp_temporary(tp_lines_text(lines))));
 }
 
-static void write_text(const struct tp_report *report, size_t top, struct tp_page *page)
+static void describe_operator(struct tp_sheet *sheet, const struct tp_report *report,
+                              const struct tp_operator_group *group)
 {
-    if (!tp_operator_preface(report, page))
+    const char *kernel = group->key.kernel;
+    TP_SCOPED(tp_map) operators = fused_operators(group);
+    const struct tp_facts *lines = fused_lines(report->operators.names, group);
+    tp_sheet_text(sheet, kernel ? NULL : "Operator", "operator", group->key.op);
+    tp_sheet_text(sheet, kernel ? "Operator" : NULL, "kernel", kernel);
+    tp_work_cells(sheet, report, &group->sum, false);
+    sheet->row.is_kernel = kernel;
+    sheet->row.remark = kernel ? origin_text(group, &operators, lines) : NULL;
+    tp_describe_parts(sheet, report, group, &shape_parts);
+    if (!sheet->json)
         return;
-    struct tp_names *names = report->operators.names;
-    struct tp_operator_groups groups = tp_group_operators(names, &report->operators.all, tp_by_operator);
-    struct tp_operator_columns columns = {.report = report};
-    tp_operator_headings(&columns, "Operator");
-    double hidden_ns = 0;
-    for (size_t i = 0; i < groups.list.count; i++) {
-        const struct tp_operator_group *group = &groups.list.items[i];
-        const char *kernel = group->key.kernel;
-        if (i >= top) {
-            hidden_ns += group->sum.ns;
-            continue;
-        }
-        struct tp_table_row *row =
-            tp_operator_cells(&columns, kernel ? kernel : group->key.op, 0, &group->sum);
-        row->is_kernel = kernel != NULL;
-        row->remark = kernel ? origin_text(names, group) : NULL;
-        tp_operator_parts(&columns, group, by_shapes, top == SIZE_MAX ? top : SHOWN_SHAPES);
-    }
-    tp_page_table(page, &columns.table);
-    tp_operator_closing(report, groups.list.count - TP_MIN(top, groups.list.count), hidden_ns, page);
-    tp_operator_groups_release(&groups);
+    tp_describe_parts(sheet, report, group, &kernel_parts);
+    tp_lines_json(sheet->json, lines);
+    tp_json_array(sheet->json, "fused_operators");
+    TP_EACH(entry, operators.entries)
+        tp_json_string(sheet->json, NULL, entry->key);
+    tp_json_end_array(sheet->json);
 }
 
-static void write_parts(const struct tp_report *report, const struct tp_operator_group *group,
-                        tp_grouping *key_of, struct tp_json *json)
+static void describe(const struct tp_report *report, struct tp_sheet *sheet)
 {
-    struct tp_operator_groups parts = tp_group_operators(report->operators.names, group, key_of);
-    tp_json_array(json, key_of == by_kernel ? "kernels" : "shapes");
-    for (const struct tp_operator_group *part = parts.list.items; part < parts.list.items + parts.list.count;
-         part++) {
-        tp_json_object(json, NULL);
-        if (key_of == by_kernel) {
-            tp_json_string(json, "name", part->key.kernel);
-        } else {
-            tp_json_array(json, "inputs");
-            for (size_t i = 0; part->key.inputs && i < part->key.inputs->count; i++)
-                tp_json_string(json, NULL, part->key.inputs->items[i].value);
-            tp_json_end_array(json);
-        }
-        tp_effort_json(json, report, &part->sum);
-        tp_json_end_object(json);
-    }
-    tp_json_end_array(json);
-    tp_operator_groups_release(&parts);
+    const struct tp_operator_profile *profile = &report->operators;
+    if (!tp_operator_preface(report, sheet->page))
+        return;
+    TP_SCOPED(tp_operator_groups) groups = tp_group_operators(profile->names, &profile->all, tp_by_operator);
+    TP_EACH(group, groups.list)
+        if (tp_sheet_top_row(sheet, group->sum.ns))
+            describe_operator(sheet, report, group);
+    tp_note_hidden(sheet, profile->all.sum.ns);
+    sheet->notes[1] = tp_rates_note(report);
 }
 
-static void write_json(const struct tp_report *report, struct tp_json *json)
-{
-    struct tp_names *names = report->operators.names;
-    struct tp_operator_groups groups = tp_group_operators(names, &report->operators.all, tp_by_operator);
-    for (size_t i = 0; report->operators.example && i < groups.list.count; i++) {
-        const struct tp_operator_group *group = &groups.list.items[i];
-        struct tp_map operators = fused_operators(group);
-        tp_json_object(json, NULL);
-        tp_json_string(json, "operator", group->key.op);
-        tp_json_string(json, "kernel", group->key.kernel);
-        tp_effort_json(json, report, &group->sum);
-        tp_json_array(json, "fused_operators");
-        for (size_t k = 0; k < operators.entries.count; k++)
-            tp_json_string(json, NULL, operators.entries.items[k].key);
-        tp_json_end_array(json);
-        tp_lines_json(json, tp_fused_lines(names, group));
-        write_parts(report, group, by_shapes, json);
-        write_parts(report, group, by_kernel, json);
-        tp_json_end_object(json);
-        tp_map_release(&operators);
-    }
-    tp_operator_groups_release(&groups);
-}
-
-const struct tp_view tp_view_op = {.text = write_text, .json = write_json};
+const struct tp_view tp_view_op = {.describe = describe};

@@ -1,62 +1,38 @@
 // By phase, and below it by the program's own record_function scopes.
 #include "converters/report/operator_view.h"
 
-enum {
-    SHOWN_SCOPES = 5,
-};
-
 static struct tp_key by_phase(struct tp_names *names, const struct tp_row *row)
 {
     (void)names;
-    return (struct tp_key){.phase = row->key.phase};
+    return tp_key_by(&row->key, TP_BY(phase));
 }
 
 static struct tp_key by_scope(struct tp_names *names, const struct tp_row *row)
 {
     (void)names;
-    return (struct tp_key){.scope = row->key.scope};
+    return tp_key_by(&row->key, TP_BY(scope));
 }
 
-static void write_text(const struct tp_report *report, size_t top, struct tp_page *page)
+static void scope_json(struct tp_json *json, const struct tp_key *part)
 {
-    if (!tp_operator_preface(report, page))
+    tp_json_string(json, "scope", part->scope);
+}
+
+static const struct tp_work_parts scopes = {by_scope, .shown = 5, "scopes", scope_json};
+
+static void describe(const struct tp_report *report, struct tp_sheet *sheet)
+{
+    const struct tp_operator_profile *profile = &report->operators;
+    if (!tp_operator_preface(report, sheet->page))
         return;
-    struct tp_operator_groups phases =
-        tp_group_operators(report->operators.names, &report->operators.all, by_phase);
-    struct tp_operator_columns columns = {.report = report};
-    tp_operator_headings(&columns, "Phase");
-    for (size_t i = 0; i < phases.list.count; i++) {
-        const struct tp_operator_group *phase = &phases.list.items[i];
-        tp_operator_cells(&columns, tp_model_phase_names[phase->key.phase], 0, &phase->sum);
-        tp_operator_parts(&columns, phase, by_scope, top == SIZE_MAX ? top : SHOWN_SCOPES);
+    TP_SCOPED(tp_operator_groups) phases = tp_group_operators(profile->names, &profile->all, by_phase);
+    TP_EACH(phase, phases.list) {
+        tp_sheet_row(sheet);
+        tp_sheet_text(sheet, "Phase", "phase", tp_model_phase_names[phase->key.phase]);
+        tp_work_cells(sheet, report, &phase->sum, false);
+        tp_describe_parts(sheet, report, phase, &scopes);
     }
-    tp_page_table(page, &columns.table);
-    tp_operator_closing(report, 0, 0, page);
-    tp_operator_groups_release(&phases);
+    sheet->notes[1] = tp_rates_note(report);
 }
 
-static void write_json(const struct tp_report *report, struct tp_json *json)
-{
-    struct tp_names *names = report->operators.names;
-    struct tp_operator_groups phases = tp_group_operators(names, &report->operators.all, by_phase);
-    for (size_t i = 0; report->operators.example && i < phases.list.count; i++) {
-        const struct tp_operator_group *phase = &phases.list.items[i];
-        struct tp_operator_groups scopes = tp_group_operators(names, phase, by_scope);
-        tp_json_object(json, NULL);
-        tp_json_string(json, "phase", tp_model_phase_names[phase->key.phase]);
-        tp_effort_json(json, report, &phase->sum);
-        tp_json_array(json, "scopes");
-        for (size_t k = 0; k < scopes.list.count; k++) {
-            tp_json_object(json, NULL);
-            tp_json_string(json, "scope", scopes.list.items[k].key.scope);
-            tp_effort_json(json, report, &scopes.list.items[k].sum);
-            tp_json_end_object(json);
-        }
-        tp_json_end_array(json);
-        tp_json_end_object(json);
-        tp_operator_groups_release(&scopes);
-    }
-    tp_operator_groups_release(&phases);
-}
-
-const struct tp_view tp_view_phase = {.text = write_text, .json = write_json};
+const struct tp_view tp_view_phase = {.describe = describe};

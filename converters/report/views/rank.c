@@ -1,3 +1,4 @@
+// By run, rank and GPU.
 #include "converters/report/view.h"
 
 static double own_ns(const struct tp_rank *rank)
@@ -5,75 +6,64 @@ static double own_ns(const struct tp_rank *rank)
     return rank->member ? rank->member->step_ns - rank->member->communication_ns : 0;
 }
 
-static int by_falling_excess(const void *left, const void *right)
-{
-    const struct tp_rank *a = *(const struct tp_rank *const *)left;
-    const struct tp_rank *b = *(const struct tp_rank *const *)right;
-    int order = TP_COMPARE(b->straggler, a->straggler);
-    order = order ? order : TP_COMPARE(own_ns(b), own_ns(a));
-    order = order ? order : TP_COMPARE(b->excess, a->excess);
-    return order ? order : TP_COMPARE(a, b);
-}
-
-static void add_rank(const struct tp_report *report, const struct tp_rank *rank, struct tp_text_table *table)
+static const char *label_of(const struct tp_report *report, const struct tp_rank *rank)
 {
     const Tpagent__Header *header = rank->process->header;
-    struct tp_buffer label = {0};
-    if (header->rank >= 0)
-        tp_buffer_printf(&label, "%d on %s", header->rank, header->host);
-    else
-        tp_buffer_printf(&label, "none: process %u on %s", header->pid, header->host);
-    if (rank->gpu_uuid[0])
-        tp_buffer_printf(&label, ", %.12s", rank->gpu_uuid);
-    if (report->run_count > 1)
-        tp_buffer_printf(&label, ", run %s", rank->process->run);
-    char *excess = header->rank >= 0 ? tp_sprintf("%+.1f%%", 100 * rank->excess) : tp_strdup("");
-    const char *note = rank->straggler ? "straggler" : rank->ended_cleanly ? "" : "no clean end";
-    struct tp_table_row *row = tp_text_row(
-        table, (const char *[]){tp_buffer_string(&label), tp_count_figure(rank->runs).text,
-                                tp_duration_figure((double)rank->compute_ns).text, excess,
-                                tp_duration_figure((double)rank->communication_ns).text,
-                                report->kernels_only ? "" : tp_duration_figure((double)rank->busy_ns).text,
-                                report->some_kernels ? "" : tp_duration_figure((double)rank->idle_ns).text,
-                                note, NULL});
-    row->style = note[0] ? TP_STYLE_ALERT : TP_STYLE_PLAIN;
-    if (rank->member) {
-        label.size = 0;
-        tp_buffer_printf(&label, "a step: %s of its own, %s of communication",
-                         tp_duration_figure(own_ns(rank)).text,
-                         tp_duration_figure(rank->member->communication_ns).text);
-        if (rank->member->matched)
-            tp_buffer_printf(&label, ", of which %s is waiting",
-                             tp_duration_figure(rank->member->waiting_ns).text);
-        row->details[0] = tp_buffer_take(&label);
+    const char *name =
+        header->rank >= 0 ? tp_text("%d", header->rank) : tp_text("none: process %u", header->pid);
+    return tp_text("%s on %s%s%s", name, header->host, tp_prefixed(", ", tp_text("%.12s", rank->gpu_uuid)),
+                   report->run_count > 1 ? tp_text(", run %s", rank->process->run) : "");
+}
+
+void tp_rank_cells(struct tp_sheet *sheet, const struct tp_report *report, const struct tp_rank *rank)
+{
+    const struct tp_member *member = rank->member;
+    double waiting_ns = member && member->matched ? member->waiting_ns : NAN;
+    const char *ending = rank->ended_cleanly ? "" : "no clean end";
+    tp_sheet_text(sheet, "Rank", NULL, label_of(report, rank));
+    tp_sheet_count(sheet, "Count", "count", rank->runs);
+    tp_sheet_duration(sheet, "Compute", "compute_ns", rank->compute_ns);
+    tp_sheet_figure(sheet, "To median", "excess", rank->excess,
+                    rank->process->header->rank >= 0 ? tp_text("%+.1f%%", 100 * rank->excess) : "");
+    tp_sheet_duration(sheet, "Communication", "communication_ns", rank->communication_ns);
+    tp_busy_cells(sheet, report, rank->busy_ns, rank->idle_ns);
+    tp_sheet_text(sheet, "", NULL, rank->straggler ? "straggler" : ending);
+    sheet->row.style = rank->straggler || ending[0] ? TP_STYLE_ALERT : TP_STYLE_PLAIN;
+    if (member)
+        sheet->row.details[0] = tp_text(
+            "a step: %s of its own, %s of communication%s", tp_duration_figure(own_ns(rank)).text,
+            tp_duration_figure(member->communication_ns).text,
+            member->matched ? tp_text(", of which %s is waiting", tp_duration_figure(waiting_ns).text) : "");
+    if (!sheet->json)
+        return;
+    tp_identity_json(sheet->json, rank->process);
+    tp_json_uint(sheet->json, "processes", rank->process_count);
+    tp_json_string(sheet->json, "gpu_uuid", rank->gpu_uuid);
+    tp_json_string(sheet->json, "gpu_model", rank->gpu_model);
+    tp_json_uint(sheet->json, "total_ns", rank->compute_ns + rank->communication_ns);
+    tp_json_bool(sheet->json, "straggler", rank->straggler);
+    tp_json_figure(sheet->json, "step_own_ns", member ? own_ns(rank) : NAN);
+    tp_json_figure(sheet->json, "step_waiting_ns", waiting_ns);
+    tp_json_bool(sheet->json, "ended_cleanly", rank->ended_cleanly);
+}
+
+static void describe(const struct tp_report *report, struct tp_sheet *sheet)
+{
+    TP_FREED TP_ARRAY(const struct tp_rank *) ranks = {0};
+    TP_EACH(rank, report->ranks)
+        TP_PUSH(ranks, rank);
+    if (sheet->top && ranks.count > sheet->top) {
+        TP_SORT_BY(rank, ranks, -(*rank)->excess);
+        TP_SORT_BY(rank, ranks, -own_ns(*rank));
+        TP_SORT_BY(rank, ranks, !(*rank)->straggler);
+        sheet->notes[0] =
+            tp_text("These take longest. %zu more; --top 0 shows all.", ranks.count - sheet->top);
     }
-    tp_buffer_release(&label);
-    free(excess);
+    TP_EACH(rank, ranks)
+        if (tp_sheet_top_row(sheet, 0))
+            tp_rank_cells(sheet, report, *rank);
+    if (tp_sheet_needs_headings(sheet))
+        tp_rank_cells(sheet, report, &(struct tp_rank){&tp_blank_process, .gpu_uuid = ""});
 }
 
-static void write_text(const struct tp_report *report, size_t top, struct tp_page *page)
-{
-    TP_ARRAY(const struct tp_rank *) ranks = {0};
-    for (size_t i = 0; i < report->ranks.count; i++)
-        TP_PUSH(ranks, &report->ranks.items[i]);
-    if (ranks.count > top)
-        TP_SORT(ranks, by_falling_excess);
-    struct tp_text_table table = {0};
-    tp_text_row(&table, (const char *[]){"Rank", "Count", "Compute", "To median", "Communication", "Busy",
-                                         "Idle", "", NULL});
-    for (size_t i = 0; i < TP_MIN(top, ranks.count); i++)
-        add_rank(report, ranks.items[i], &table);
-    tp_page_table(page, &table);
-    if (ranks.count > top)
-        tp_page_line(page, TP_STYLE_FAINT, "These take longest. %zu more; --top 0 shows all.",
-                     ranks.count - top);
-    free(ranks.items);
-}
-
-static void write_json(const struct tp_report *report, struct tp_json *json)
-{
-    for (size_t i = 0; i < report->ranks.count; i++)
-        tp_rank_json(json, report, &report->ranks.items[i]);
-}
-
-const struct tp_view tp_view_rank = {.text = write_text, .json = write_json};
+const struct tp_view tp_view_rank = {.describe = describe};

@@ -1,24 +1,18 @@
 #include "converters/report/view.h"
 
-static struct tp_table by_shape(const struct tp_report *report)
+static void describe(const struct tp_report *report, struct tp_sheet *sheet)
 {
-    return tp_query(report->summary, TP_KERNEL_ROWS, TP_BY(kernel) | TP_BY(shape), TP_IN_ANY_STAGE);
+    uint64_t dimensions = TP_BY(kernel) | TP_BY(shape);
+    TP_SCOPED(tp_table) shapes = tp_query(report->summary, TP_KERNEL_ROWS, dimensions, TP_IN_ANY_STAGE);
+    TP_EACH(row, shapes.rows) {
+        if (!tp_sheet_top_row(sheet, row->sum.ns))
+            continue;
+        tp_sheet_kernel(sheet, "Kernel and shape", "name", row->key.kernel);
+        tp_run_cells(sheet, report, row, NULL);
+        sheet->row.details[0] = tp_temporary(tp_facts_text(row->key.shape));
+        if (sheet->json)
+            tp_facts_json(sheet->json, "shape", row->key.shape);
+    }
 }
 
-static void details(const struct tp_row *group, const struct tp_stats *companion, struct tp_table_row *row)
-{
-    (void)companion;
-    row->details[0] = tp_facts_text(group->key.shape);
-}
-
-static void group_json(const struct tp_row *group, const struct tp_stats *companion, struct tp_json *json)
-{
-    (void)companion;
-    tp_json_object(json, "shape");
-    for (size_t i = 0; group->key.shape && i < group->key.shape->count; i++)
-        tp_json_string(json, group->key.shape->items[i].name, group->key.shape->items[i].value);
-    tp_json_end_object(json);
-}
-
-const struct tp_view tp_view_shape = {
-    .group = by_shape, .heading = "Kernel and shape", .details = details, .group_json = group_json};
+const struct tp_view tp_view_shape = {.describe = describe, .of_runs = true};

@@ -1,0 +1,81 @@
+#include "converters/findings/step_findings.h"
+
+#include "converters/findings/cause_text.h"
+#include "converters/knowledge/naming.h"
+#include "converters/util/units.h"
+
+// Of the ledger's time. A smaller cost is no finding.
+#define NOTABLE_SHARE 0.01
+
+enum {
+    KERNEL_WIDTH = 64,
+};
+
+// A wait is one finding, whichever code was sampled after it, and so is the launch rate, since each line
+// launches little. Each keeps the key of its largest row.
+static struct tp_table join_costs(struct tp_names *names, const struct tp_table *costs)
+{
+    struct tp_table joined = {0};
+    TP_SCOPED(tp_map) largest = {0};
+    TP_EACH(cost, costs->rows) {
+        struct tp_key group = cost->key;
+        if (group.cause == TP_CAUSE_WAIT)
+            group = tp_cause_identity(names, tp_wait_alone(group));
+        else if (group.cause == TP_CAUSE_LAUNCH_RATE)
+            group = tp_key_by(&group, TP_BY(cause));
+        struct tp_map_entry *entry = tp_map_put(&largest, &group, sizeof group);
+        entry->value = entry->value ? entry->value : &cost->key;
+        tp_table_add(&joined, entry->value, cost);
+    }
+    return joined;
+}
+
+static const char *launch_rate_text(const struct tp_step_profile *steps, const struct tp_call *largest)
+{
+    uint64_t runs = tp_whole(steps->runs);
+    return tp_text("the host launching %s kernel%s more slowly than the GPU runs them%s%s",
+                   tp_count_figure(runs).text, tp_plural(runs), largest ? ", most in " : "",
+                   tp_temporary(tp_place_text(largest, 1)));
+}
+
+static struct tp_finding finding_of(const struct tp_step_profile *steps, struct tp_row cost)
+{
+    struct tp_finding finding = {.entry = tp_entry_of(cost.key.cause), .ns = cost.sum.ns};
+    if (cost.key.cause == TP_CAUSE_LAUNCH_RATE) {
+        finding.title = tp_quoted(launch_rate_text(steps, cost.key.stack));
+        return finding;
+    }
+    if (cost.key.cause == TP_CAUSE_COMMUNICATION && cost.key.detail)
+        cost.key.detail = tp_temporary(tp_unique_kernel_name(NULL, cost.key.detail, KERNEL_WIDTH));
+    // A wait's rows are joined, so samples no longer decide in which steps it is seen.
+    double share = cost.key.cause == TP_CAUSE_WAIT ? cost.sum.steps : tp_step_share(steps, &cost);
+    finding.title =
+        tp_text("%s%s", tp_quoted(tp_cost_text(&cost)), steps->has_steps ? tp_some_steps_text(share) : "");
+    finding.stack = tp_cause_stack(&cost.key);
+    return finding;
+}
+
+static int by_falling_time(const void *left, const void *right)
+{
+    const struct tp_finding *a = left, *b = right;
+    return a->ns != b->ns ? TP_COMPARE(b->ns, a->ns) : strcmp(a->title, b->title);
+}
+
+struct tp_finding_list tp_find_step_findings(struct tp_names *names, const struct tp_step_profile *steps,
+                                             const struct tp_finding_list *operator_findings)
+{
+    struct tp_finding_list findings = {0};
+    double least_ns = NOTABLE_SHARE * tp_ledger_total_ns(steps);
+    TP_SCOPED(tp_table) costs = join_costs(names, &steps->costs);
+    TP_EACH(cost, costs.rows)
+        if (cost->sum.ns >= least_ns)
+            TP_PUSH(findings.list, finding_of(steps, *cost));
+    TP_EACH(found, operator_findings->list) {
+        struct tp_finding finding = *found;
+        finding.ns = found->share * steps->ns[TP_ENTRY_COMPUTE];
+        if (finding.ns >= least_ns)
+            TP_PUSH(findings.list, finding);
+    }
+    TP_SORT(findings.list, by_falling_time);
+    return findings;
+}
