@@ -1,6 +1,6 @@
 #include "converters/collect/inputs.h"
 #include "converters/commands/cli/command.h"
-#include "converters/diff/output.h"
+#include "converters/diff/answer.h"
 #include "converters/findings/explain.h"
 #include "converters/history/baseline.h"
 #include "converters/history/history.h"
@@ -91,21 +91,19 @@ static bool load_side(struct tp_summary *summary, const struct tp_invocation *in
 static bool add_base(struct tp_workload *workload, struct tp_names *names,
                      const struct tp_invocation *invocation)
 {
-    struct tp_summary base = {.names = names};
-    bool loaded = load_side(&base, invocation, 0);
-    if (loaded)
-        tp_workload_add_run(workload, &base, invocation->operands[0]);
-    tp_summary_release(&base);
-    return loaded;
+    TP_SCOPED(tp_summary) base = {.names = names};
+    if (!load_side(&base, invocation, 0))
+        return false;
+    tp_workload_add_run(workload, &base, invocation->operands[0]);
+    return true;
 }
 
 static size_t choose_baseline(const struct tp_workload *workload, bool from_history,
                               size_t indices[TP_MAX_BASELINE_RUNS])
 {
     size_t last = workload->run_count - 1;
-    struct tp_map distances = {0};
+    TP_SCOPED(tp_map) distances = {0};
     size_t count = from_history ? tp_choose_baseline(workload, last, indices, &distances) : 0;
-    tp_map_release(&distances);
     // A run that does not fit is still compared with, so that the refusal says why.
     for (size_t i = last; !count && i-- > 0;)
         if (!from_history || !workload->runs[i].problem)
@@ -129,16 +127,16 @@ static void explain_and_print(struct tp_diff *diff, const struct options *option
     else
         tp_diff_text(diff, &page);
     tp_page_print(&page, stdout);
-    tp_diff_findings_release(&diff->findings);
+    free(diff->findings.list.items);
 }
 
 // Without a baseline a run passes, so there must be none that went unread.
-static char *unread_baseline(const struct tp_history *history)
+static const char *unread_baseline(const struct tp_history *history)
 {
     for (size_t i = 0; history && i < history->skipped_count; i++)
         if (history->skipped[i].unreadable)
-            return tp_sprintf("the history has no readable earlier run, and %s cannot be read: %s",
-                              history->skipped[i].path, history->skipped[i].reason);
+            return tp_text("the history has no readable earlier run, and %s cannot be read: %s",
+                           history->skipped[i].path, history->skipped[i].reason);
     return NULL;
 }
 
@@ -157,7 +155,7 @@ static int compare(const struct tp_workload *workload, const struct tp_history *
         diff.comparison = tp_compare(workload, diff.baseline, (struct tp_run_set){&last, 1}, threshold);
     } else if (workload->runs[last].problem) {
         diff.comparison.verdict = TP_VERDICT_NOT_COMPARABLE;
-        diff.comparison.refusal = tp_sprintf("the new run is unsound: %s", workload->runs[last].problem);
+        diff.comparison.refusal = tp_text("the new run is unsound: %s", workload->runs[last].problem);
     } else if ((diff.comparison.refusal = unread_baseline(history))) {
         unread = true;
         diff.comparison.verdict = TP_VERDICT_NOT_COMPARABLE;
@@ -172,33 +170,37 @@ static int compare(const struct tp_workload *workload, const struct tp_history *
     return status;
 }
 
+// history is NULL where the first operand is one run.
+static int load_and_compare(const struct tp_invocation *invocation, struct tp_history *history,
+                            struct tp_names *names)
+{
+    const struct options *options = invocation->options;
+    TP_SCOPED(tp_summary) summary = {.names = names};
+    TP_SCOPED(tp_workload) workload = {.partial_ranks = tp_selection_picks_processes(&invocation->selection)};
+    if (!load_side(&summary, invocation, 1))
+        return TP_EXIT_FAILED;
+    tp_summary_workload(&summary, &workload.name, &workload.branch);
+    if (history ? !add_history(&workload, history, &summary, invocation->selection)
+                : !add_base(&workload, names, invocation))
+        return TP_EXIT_FAILED;
+    tp_workload_add_run(&workload, &summary, invocation->operands[1]);
+    tp_workload_match(&workload);
+    if (options->judge == TP_JUDGE_STEP)
+        tp_measure_steps(&workload);
+    return compare(&workload, history, options);
+}
+
 static int run(const struct tp_invocation *invocation)
 {
     const struct options *options = invocation->options;
-    const struct tp_selection *selection = &invocation->selection;
     if (options->json && options->markdown)
         return tp_usage_error("give --json or --markdown, not both");
     struct tp_history *history = NULL;
     if (tp_is_history(invocation->operands[0]) && !(history = tp_history_load(invocation->operands[0])))
         return TP_EXIT_FAILED;
-    struct tp_summary summary = {.names = history ? history->names : tp_names_new()};
-    struct tp_workload workload = {.partial_ranks = tp_selection_picks_processes(selection)};
-    int status = TP_EXIT_FAILED;
-    if (load_side(&summary, invocation, 1)) {
-        tp_summary_workload(&summary, &workload.name, &workload.branch);
-        if (history ? add_history(&workload, history, &summary, *selection)
-                    : add_base(&workload, summary.names, invocation)) {
-            tp_workload_add_run(&workload, &summary, invocation->operands[1]);
-            tp_workload_match(&workload);
-            if (options->judge == TP_JUDGE_STEP)
-                tp_measure_steps(&workload);
-            status = compare(&workload, history, options);
-        }
-    }
-    tp_workload_release(&workload);
-    tp_summary_release(&summary);
-    if (!history)
-        tp_names_free(summary.names);
+    struct tp_names *own_names = history ? NULL : tp_names_new();
+    int status = load_and_compare(invocation, history, history ? history->names : own_names);
+    tp_names_free(own_names);
     tp_history_free(history);
     return status;
 }

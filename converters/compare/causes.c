@@ -1,12 +1,10 @@
+// Each fact about a kernel, such as its grid, has values, and each value has runs on either side. A fact is a
+// cause if one side has a value that the other lacks, or if the mix of its values shifted.
 #include "converters/compare/causes.h"
 
+#include "common/text.h"
 #include "converters/collect/facts.h"
-#include "converters/profile/gpu_state.h"
-#include "converters/util/buffer.h"
-#include "converters/util/text.h"
-
-#include <math.h>
-#include <stdio.h>
+#include "converters/compare/cost.h"
 
 // With the same values on both sides, one of them must gain or lose this share of the runs to be a cause.
 #define MIX_SHIFT 0.1
@@ -15,8 +13,6 @@
 
 enum {
     SHOWN_VALUES = 3,
-    BEFORE = 0,
-    AFTER = 1,
 };
 
 // The order in which causes are given.
@@ -30,65 +26,34 @@ enum kind {
     LAUNCH,
     // Named only when nothing else differs.
     BINARY,
-    KINDS,
-};
-
-struct value {
-    const char *text;
-    double runs[2];
-    double time_ns[2];
 };
 
 struct fact {
     enum kind kind;
-    TP_ARRAY(struct value) values;
-    // From a value's text to its index, until the values are sorted.
-    struct tp_map positions;
-    double runs[2];
+    // By detail, which is the value.
+    struct tp_table values[TP_SIDES];
 };
 
 struct evidence {
+    struct tp_names *names;
     // From what a cause would be called to its struct fact.
     struct tp_map facts;
-    struct tp_arena memory;
-    struct tp_buffer name;
     // Runs in all, and those whose Triton facts were recorded.
-    double runs[2];
-    double triton_runs[2];
+    double runs[TP_SIDES];
+    double triton_runs[TP_SIDES];
+    // Whose values are being added, and what each of them weighs.
+    enum tp_side side;
+    struct tp_measures weight;
 };
 
-static void free_fact(void *memory)
+static void add_value(struct evidence *evidence, enum kind kind, const char *prefix, const char *name,
+                      const char *value)
 {
-    struct fact *fact = memory;
-    free(fact->values.items);
-    tp_map_release(&fact->positions);
-    free(fact);
-}
-
-static void add_value(struct evidence *evidence, struct fact *fact, const char *text, int side, double runs,
-                      double time_ns)
-{
-    struct tp_map_entry *entry = tp_map_put_text(&fact->positions, text);
-    if (!entry->value) {
-        entry->value = tp_arena_copy(&evidence->memory, &fact->values.count, sizeof(size_t));
-        TP_PUSH(fact->values, (struct value){.text = entry->key});
-    }
-    struct value *value = &fact->values.items[*(size_t *)entry->value];
-    value->runs[side] += runs;
-    value->time_ns[side] += time_ns;
-    fact->runs[side] += runs;
-}
-
-static struct fact *fact_called(struct evidence *evidence, enum kind kind, const char *prefix,
-                                const char *name)
-{
-    evidence->name.size = 0;
-    tp_buffer_text(&evidence->name, prefix);
-    tp_buffer_text(&evidence->name, name);
-    struct tp_map_entry *entry = tp_map_put_text(&evidence->facts, tp_buffer_string(&evidence->name));
-    struct fact *fact = entry->value = entry->value ? entry->value : tp_alloc(1, sizeof *fact);
+    TP_FREED char *what = tp_sprintf("%s%s", prefix, name);
+    struct fact *fact = tp_map_value(&evidence->facts, what, strlen(what), sizeof *fact);
+    struct tp_key key = {.detail = tp_names_text(evidence->names, value)};
     fact->kind = kind;
-    return fact;
+    tp_measures_add(&tp_table_row(&fact->values[evidence->side], &key)->sum, &evidence->weight, 1);
 }
 
 static enum kind build_kind(const char *name)
@@ -105,170 +70,163 @@ static enum kind build_kind(const char *name)
     return SETTING;
 }
 
-static void add_row(struct evidence *evidence, const struct tp_key *key, int side, double runs,
-                    double time_ns)
+static void add_shape(struct evidence *evidence, const struct tp_facts *shape)
 {
+    TP_EACH(fact, *shape) {
+        bool tensor = tp_is_tensor_fact(fact->name);
+        add_value(evidence, tensor ? TENSOR : LAUNCH, tensor ? "shape of " : "", fact->name, fact->value);
+    }
+    if (!tp_facts_get(shape, TP_FACT_DYNAMIC_SHARED))
+        add_value(evidence, LAUNCH, "", TP_FACT_DYNAMIC_SHARED, "0");
+    if (!tp_facts_get(shape, TP_FACT_CLUSTER))
+        add_value(evidence, LAUNCH, "", TP_FACT_CLUSTER, "1");
+}
+
+static void add_row(struct evidence *evidence, const struct tp_row *row)
+{
+    const struct tp_key *key = &row->key;
     bool triton = tp_facts_get(key->build, TP_FACT_WARPS);
-    evidence->runs[side] += runs;
-    evidence->triton_runs[side] += triton ? runs : 0;
+    evidence->weight = row->sum;
+    evidence->runs[evidence->side] += row->sum.count;
+    evidence->triton_runs[evidence->side] += triton ? row->sum.count : 0;
     for (size_t i = 0; key->build && i < key->build->count; i++) {
-        const struct tp_fact *item = &key->build->items[i];
-        enum kind kind = build_kind(item->name);
+        const struct tp_fact *fact = &key->build->items[i];
+        enum kind kind = build_kind(fact->name);
         // Triton's hash also follows paths and line numbers. Its IR tells whether the code changed.
         if (kind != BINARY || !triton)
-            add_value(evidence, fact_called(evidence, kind, kind == BINARY ? "module " : "", item->name),
-                      item->value, side, runs, time_ns);
+            add_value(evidence, kind, kind == BINARY ? "module " : "", fact->name, fact->value);
     }
-    if (tp_facts_get(key->shape, TP_FACT_GRID)) {
-        for (size_t i = 0; i < key->shape->count; i++) {
-            const struct tp_fact *item = &key->shape->items[i];
-            bool tensor = tp_is_tensor_fact(item->name);
-            add_value(evidence,
-                      fact_called(evidence, tensor ? TENSOR : LAUNCH, tensor ? "shape of " : "", item->name),
-                      item->value, side, runs, time_ns);
-        }
-        if (!tp_facts_get(key->shape, TP_FACT_DYNAMIC_SHARED))
-            add_value(evidence, fact_called(evidence, LAUNCH, "", TP_FACT_DYNAMIC_SHARED), "0", side, runs,
-                      time_ns);
-        if (!tp_facts_get(key->shape, TP_FACT_CLUSTER))
-            add_value(evidence, fact_called(evidence, LAUNCH, "", TP_FACT_CLUSTER), "1", side, runs, time_ns);
-    }
+    if (tp_facts_get(key->shape, TP_FACT_GRID))
+        add_shape(evidence, key->shape);
     for (size_t i = 0; key->scalars && i < key->scalars->count; i++)
-        add_value(evidence, fact_called(evidence, SCALAR, "argument ", key->scalars->items[i].name),
-                  key->scalars->items[i].value, side, runs, time_ns);
+        add_value(evidence, SCALAR, "argument ", key->scalars->items[i].name, key->scalars->items[i].value);
 }
 
-static void add_version(struct evidence *evidence, const char *name, const char *value, int side)
+TP_PRINTF(3) static void add_version(struct evidence *evidence, const char *name, const char *format, ...)
 {
+    va_list values;
+    va_start(values, format);
+    TP_FREED char *value = tp_vsprintf(format, values);
+    va_end(values);
+    evidence->weight = (struct tp_measures){.count = 1, .ns = 1};
     if (value[0])
-        add_value(evidence, fact_called(evidence, VERSION, "", name), value, side, 1, 1);
+        add_value(evidence, VERSION, "", name, value);
 }
 
-static void add_run(struct evidence *evidence, const struct tp_workload_run *run, size_t track, int side)
+static void add_run(struct evidence *evidence, const struct tp_workload_run *run, size_t track)
 {
-    const struct tp_kernel_figures *kernel = tp_run_figures(run, track);
-    struct tp_row figures = {0};
-    add_version(evidence, "GPU", run->gpu_model, side);
-    for (size_t i = 0; i < kernel->row_count; i++) {
-        const struct tp_kernel_row *row = &run->rows[kernel->first_row + i];
-        tp_unpack_kernel_row(row, &figures);
-        add_row(evidence, row->row->key, side, figures.sum.count, figures.sum.ns);
+    add_version(evidence, "GPU", "%s", run->gpu_model);
+    TP_SCOPED(tp_table) rows = tp_track_rows(run, track);
+    TP_EACH(row, rows.rows)
+        add_row(evidence, row);
+    TP_EACH(process, run->summary.processes) {
+        uint32_t cuda = (*process)->header->cuda_version;
+        add_version(evidence, "driver", "%s", (*process)->header->driver_version);
+        if (cuda)
+            add_version(evidence, "CUDA", "%u.%u", cuda / 1000, cuda % 1000 / 10);
     }
-    for (size_t i = 0; i < run->summary.processes.count; i++) {
-        const struct tp_process_summary *process = run->summary.processes.items[i];
-        char cuda[32];
-        snprintf(cuda, sizeof cuda, "%u.%u", process->header->cuda_version / 1000,
-                 process->header->cuda_version % 1000 / 10);
-        add_version(evidence, "driver", process->header->driver_version, side);
-        add_version(evidence, "CUDA", process->header->cuda_version ? cuda : "", side);
-    }
-    tp_stats_release(&figures.stats);
 }
 
-static int by_falling_time(const void *left, const void *right, void *side)
+static void add_gpu_state(struct evidence *evidence, const struct tp_gpu_state *const states[TP_SIDES])
 {
-    const struct value *a = left;
-    const struct value *b = right;
-    int order = TP_COMPARE(b->time_ns[*(int *)side], a->time_ns[*(int *)side]);
-    return order ? order : strcmp(a->text, b->text);
+    const struct tp_gpu_state *own = states[evidence->side];
+    for (enum tp_side slow = 0; slow < TP_SIDES; slow++) {
+        enum tp_gauge_kind clock;
+        if (tp_clock_slowdown(states[!slow], states[slow], &clock) > CLOCK_SHIFT)
+            add_version(evidence, clock == TP_GAUGE_CLOCK_MHZ ? "GPU clock" : "GPU memory clock", "%.0f MHz",
+                        tp_gauge_mean(own, clock));
+        if (tp_has_more_company(states[!slow], states[slow]))
+            add_version(evidence, "other processes on the GPU", "%.2g",
+                        tp_gauge_mean(own, TP_GAUGE_OTHER_PROCESSES));
+    }
+}
+
+static double runs_with(struct tp_table *values, const struct tp_key *value)
+{
+    const struct tp_row *row = tp_table_find(values, value);
+    return row ? row->sum.count : 0;
+}
+
+static int by_value(const void *left, const void *right)
+{
+    return tp_key_order(&((const struct tp_row *)left)->key, &((const struct tp_row *)right)->key);
 }
 
 // Those that the other side lacks come first, so that a short list still shows the difference.
-static char *list_values(struct fact *fact, int side, bool with_shares)
+static const char *list_values(struct tp_names *names, struct fact *fact, enum tp_side side, bool with_shares)
 {
-    qsort_r(fact->values.items, fact->values.count, sizeof *fact->values.items, by_falling_time, &side);
-    struct tp_buffer text = {0};
-    size_t count = 0;
-    for (int shared = 0; shared < 2; shared++) {
-        for (size_t i = 0; i < fact->values.count; i++) {
-            const struct value *value = &fact->values.items[i];
-            if (value->runs[side] <= 0 || (value->runs[!side] > 0) != shared || count++ >= SHOWN_VALUES)
-                continue;
-            tp_buffer_printf(&text, "%s%s", count > 1 ? ", " : "", value->text);
-            if (with_shares)
-                tp_buffer_printf(&text, " (%.0f%% of runs)", 100 * value->runs[side] / fact->runs[side]);
-        }
+    TP_FREED TP_ARRAY(struct tp_row) values = {0};
+    TP_EACH(value, fact->values[side].rows)
+        if (value->sum.count > 0)
+            TP_PUSH(values, *value);
+    TP_SORT(values, by_value);
+    TP_SORT_BY(value, values, -value->sum.ns);
+    TP_SORT_BY(value, values, runs_with(&fact->values[!side], &value->key) > 0);
+    TP_SCOPED(tp_buffer) text = {0};
+    for (size_t i = 0; i < values.count && i < SHOWN_VALUES; i++) {
+        tp_buffer_printf(&text, "%s%s", i ? ", " : "", values.items[i].key.detail);
+        if (with_shares)
+            tp_buffer_printf(&text, " (%.0f%% of runs)",
+                             100 * values.items[i].sum.count / tp_table_total(&fact->values[side]).count);
     }
-    if (count > SHOWN_VALUES)
-        tp_buffer_printf(&text, " and %zu more", count - SHOWN_VALUES);
-    return tp_buffer_take(&text);
+    if (values.count > SHOWN_VALUES)
+        tp_buffer_printf(&text, " and %zu more", values.count - SHOWN_VALUES);
+    return tp_names_text(names, tp_buffer_string(&text));
 }
 
-static void judge(struct evidence *evidence, const char *what, struct fact *fact,
-                  struct tp_differences *causes)
+// Gives no `what` if the fact is no cause.
+static struct tp_difference judge(const struct evidence *evidence, const char *what, struct fact *fact)
 {
-    for (int side = BEFORE; side <= AFTER; side++) {
+    struct tp_names *names = evidence->names;
+    double runs[TP_SIDES];
+    for (enum tp_side side = 0; side < TP_SIDES; side++) {
+        runs[side] = tp_table_total(&fact->values[side]).count;
         // Otherwise a fact that one side lacks was not recorded there, or varied: that is no evidence.
-        if (tp_starts_with(what, TP_FACT_CONSTEXPR_PREFIX) && fact->runs[side] <= 0 &&
-            evidence->triton_runs[side] > 0)
-            add_value(evidence, fact, "not a constant", side, evidence->triton_runs[side], 0);
-        if (fact->runs[side] <= 0 || (fact->kind == SCALAR && fact->runs[side] < evidence->runs[side] / 2))
-            return;
+        if (tp_starts_with(what, TP_FACT_CONSTEXPR_PREFIX) && runs[side] <= 0) {
+            struct tp_key variable = {.detail = tp_names_text(names, "not a constant")};
+            runs[side] = tp_table_row(&fact->values[side], &variable)->sum.count =
+                evidence->triton_runs[side];
+        }
+        if (runs[side] <= 0 || (fact->kind == SCALAR && runs[side] < evidence->runs[side] / 2))
+            return (struct tp_difference){0};
     }
     bool values_differ = false;
     bool mix_differs = false;
-    for (size_t i = 0; i < fact->values.count; i++) {
-        const double *runs = fact->values.items[i].runs;
-        values_differ |= (runs[BEFORE] > 0) != (runs[AFTER] > 0);
-        mix_differs |= fabs(runs[BEFORE] / fact->runs[BEFORE] - runs[AFTER] / fact->runs[AFTER]) > MIX_SHIFT;
-    }
-    if (!values_differ && !mix_differs)
-        return;
-    causes->items = tp_grow(causes->items, &causes->capacity, causes->count + 1, sizeof *causes->items);
-    struct tp_difference *cause = &causes->items[causes->count++];
-    cause->what = tp_strdup(what);
-    cause->before = list_values(fact, BEFORE, !values_differ);
-    cause->after = list_values(fact, AFTER, !values_differ);
-}
-
-static void add_gpu_state(struct evidence *evidence, const struct tp_workload_run *const runs[2])
-{
-    struct tp_gpu_state states[2];
-    for (int side = BEFORE; side <= AFTER; side++)
-        states[side] = tp_gpu_state_of(&runs[side]->summary);
-    for (int slow = BEFORE; slow <= AFTER; slow++) {
-        enum tp_gauge_kind clock;
-        bool slowed = tp_clock_slowdown(&states[!slow], &states[slow], &clock) > CLOCK_SHIFT;
-        for (int side = BEFORE; side <= AFTER; side++) {
-            char text[64];
-            snprintf(text, sizeof text, "%.0f MHz", tp_gauge_mean(&states[side], clock));
-            add_version(evidence, clock == TP_GAUGE_CLOCK_MHZ ? "GPU clock" : "GPU memory clock",
-                        slowed ? text : "", side);
-            snprintf(text, sizeof text, "%.2g", tp_gauge_mean(&states[side], TP_GAUGE_OTHER_PROCESSES));
-            add_version(evidence, "other processes on the GPU",
-                        tp_has_more_company(&states[!slow], &states[slow]) ? text : "", side);
+    for (enum tp_side side = 0; side < TP_SIDES; side++) {
+        TP_EACH(value, fact->values[side].rows) {
+            double others = runs_with(&fact->values[!side], &value->key);
+            values_differ |= value->sum.count > 0 && others <= 0;
+            mix_differs |= fabs(value->sum.count / runs[side] - others / runs[!side]) > MIX_SHIFT;
         }
     }
+    if (!values_differ && !mix_differs)
+        return (struct tp_difference){0};
+    return (struct tp_difference){tp_names_text(names, what),
+                                  list_values(names, fact, TP_BEFORE, !values_differ),
+                                  list_values(names, fact, TP_AFTER, !values_differ)};
 }
 
 struct tp_differences tp_find_causes(size_t track, const struct tp_workload_run *before,
                                      const struct tp_workload_run *after)
 {
-    struct evidence evidence = {0};
-    add_run(&evidence, before, track, BEFORE);
-    add_run(&evidence, after, track, AFTER);
-    add_gpu_state(&evidence, (const struct tp_workload_run *[]){before, after});
-    struct tp_differences causes = {0};
-    for (enum kind kind = 0; kind < KINDS && (kind != BINARY || !causes.count); kind++) {
-        for (size_t i = 0; i < evidence.facts.entries.count; i++) {
-            const struct tp_map_entry *entry = &evidence.facts.entries.items[i];
-            if (((struct fact *)entry->value)->kind == kind)
-                judge(&evidence, entry->key, entry->value, &causes);
-        }
+    struct evidence evidence = {.names = after->summary.names};
+    for (evidence.side = 0; evidence.side < TP_SIDES; evidence.side++)
+        add_run(&evidence, evidence.side == TP_AFTER ? after : before, track);
+    for (evidence.side = 0; evidence.side < TP_SIDES; evidence.side++)
+        add_gpu_state(&evidence, (const struct tp_gpu_state *[]){&before->gpu_state, &after->gpu_state});
+    TP_FREED TP_ARRAY(struct tp_difference) causes = {0};
+    TP_SORT_BY(entry, evidence.facts.entries, ((struct fact *)entry->value)->kind);
+    TP_EACH(entry, evidence.facts.entries) {
+        struct fact *fact = entry->value;
+        struct tp_difference cause = judge(&evidence, entry->key, fact);
+        if (cause.what && (fact->kind != BINARY || !causes.count))
+            TP_PUSH(causes, cause);
+        tp_table_release(&fact->values[TP_BEFORE]);
+        tp_table_release(&fact->values[TP_AFTER]);
     }
-    tp_map_free(&evidence.facts, free_fact);
-    tp_arena_release(&evidence.memory);
-    tp_buffer_release(&evidence.name);
-    return causes;
-}
-
-void tp_causes_release(struct tp_differences *causes)
-{
-    for (size_t i = 0; i < causes->count; i++) {
-        free(causes->items[i].what);
-        free(causes->items[i].before);
-        free(causes->items[i].after);
-    }
-    free(causes->items);
-    *causes = (struct tp_differences){0};
+    tp_map_release(&evidence.facts);
+    if (!causes.count)
+        return (struct tp_differences){0};
+    return (struct tp_differences){
+        tp_names_intern(evidence.names, causes.items, causes.count * sizeof *causes.items), causes.count};
 }

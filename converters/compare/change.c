@@ -1,11 +1,9 @@
+// A kernel's time is its time per run times its number of runs, and each of the two is held against a noise
+// of its own. Over several runs every figure is a median. The total is the sum of the kernels' changes.
 #include "converters/compare/change.h"
 
-#include "converters/compare/line_key.h"
-#include "converters/knowledge/naming.h"
-#include "converters/util/map.h"
+#include "converters/compare/cost.h"
 #include "converters/util/median.h"
-
-#include <math.h>
 
 // Two processes differ by their clocks and where their memory lies, and runs within one cannot show by how
 // much. Part of that is a fixed time per run, which is several percent of a short kernel and averages out
@@ -25,7 +23,6 @@
 
 enum {
     FEWEST_RUNS_FOR_SPREAD = 4,
-    SMALL_SET = 16,
 };
 
 enum measure {
@@ -59,8 +56,7 @@ static double measure_of(const struct tp_kernel_figures *figures, enum measure m
 static struct tp_band band_of(const struct tp_workload *workload, size_t track, struct tp_run_set runs,
                               enum measure measure)
 {
-    double few[SMALL_SET];
-    double *values = runs.count <= SMALL_SET ? few : tp_alloc(runs.count, sizeof *values);
+    TP_FREED double *values = tp_alloc(runs.count, sizeof *values);
     size_t count = 0;
     for (size_t i = 0; i < runs.count; i++) {
         const struct tp_kernel_figures *figures = tp_run_figures(&workload->runs[runs.indices[i]], track);
@@ -70,8 +66,6 @@ static struct tp_band band_of(const struct tp_workload *workload, size_t track, 
     struct tp_band band = {.center = tp_median(values, count)};
     if (count >= FEWEST_RUNS_FOR_SPREAD && band.center > 0 && measure <= COUNT)
         band.noise = DEVIATIONS * tp_deviation(values, count, band.center) / band.center;
-    if (values != few)
-        free(values);
     return band;
 }
 
@@ -166,7 +160,6 @@ static struct tp_change measure_kernel(const struct tp_workload *workload, size_
     change.per_run_effect_ns = (after.per_run_ns - before.per_run_ns) * count;
     change.count_effect_ns = (count - before.figures.count) * before.per_run_ns;
     change.effect_ns = change.per_run_effect_ns + change.count_effect_ns;
-    change.relative = change.effect_ns / fmax(before.figures.time_ns, 1e-30);
 
     double per_run_noise =
         fmax(process_noise(last_with(workload, track, before_runs), track, before.per_run_ns),
@@ -183,9 +176,9 @@ static struct tp_change measure_kernel(const struct tp_workload *workload, size_
         change.effect_ns = change.per_run_effect_ns =
             (after.per_run_ns - before.per_run_ns) * before.figures.count;
         change.count_effect_ns = 0;
-        change.relative = change.effect_ns / fmax(before.figures.time_ns, 1e-30);
         count_noise = 0;
     }
+    change.relative = change.effect_ns / fmax(before.figures.time_ns, 1e-30);
     change.noise = combined(per_run_noise, count_noise);
     if (fabs(change.relative) > change.noise && (change.per_run_changed || change.count_changed))
         change.kind = change.relative > 0 ? TP_CHANGE_SLOWER : TP_CHANGE_FASTER;
@@ -196,12 +189,11 @@ static struct tp_change measure_total(const struct tp_workload *workload, struct
                                       struct tp_run_set after)
 {
     struct tp_change total = {.track = TP_ALL_KERNELS};
-    struct tp_track_list list = tp_tracks_in(workload, before, after);
-    for (size_t i = 0; i < list.tracks.count; i++) {
-        size_t track = list.tracks.items[i];
-        if (workload->tracks[track].communication)
+    TP_FREED struct tp_track_list list = tp_tracks_in(workload, before, after);
+    TP_EACH(track, list.tracks) {
+        if (workload->tracks[*track].communication)
             continue;
-        struct tp_change change = measure_kernel(workload, track, before, after);
+        struct tp_change change = measure_kernel(workload, *track, before, after);
         total.before.count += change.before.count;
         total.before.time_ns += change.before.time_ns;
         total.after.count += change.after.count;
@@ -210,7 +202,6 @@ static struct tp_change measure_total(const struct tp_workload *workload, struct
         total.per_run_effect_ns += change.per_run_effect_ns;
         total.count_effect_ns += change.count_effect_ns;
     }
-    free(list.tracks.items);
     if (total.before.time_ns <= 0)
         return total;
     const struct tp_kernel_figures *earlier = &last_of(workload, before)->total;
@@ -232,42 +223,21 @@ bool tp_change_matters(const struct tp_workload_run *baseline, size_t track, dou
     return leads(baseline, track) || effect_ns > LEAST_EFFECT * threshold * baseline->total.time_ns;
 }
 
-// Of the launching lines, the one whose time moved most. A kernel can be launched from many.
-static const struct tp_call *line_that_moved(size_t track, const struct tp_workload_run *const runs[2],
+// Of the launching lines, the one whose time moved most. One that the new run has comes first.
+static const struct tp_call *line_that_moved(size_t track, const struct tp_workload_run *const runs[TP_SIDES],
                                              double direction)
 {
-    struct line {
-        const struct tp_call *call;
-        double moved_ns;
-        bool in_after;
-    } best = {0};
-    struct tp_map lines = {0};
-    struct tp_row figures = {0};
-    for (int side = 0; side < 2; side++) {
-        const struct tp_kernel_figures *kernel = tp_run_figures(runs[side], track);
-        for (size_t i = 0; i < kernel->row_count; i++) {
-            const struct tp_kernel_row *row = &runs[side]->rows[kernel->first_row + i];
-            const struct tp_call *call = tp_user_call(row->row->key->stack);
-            if (!call)
-                continue;
-            struct tp_line_key key = tp_line_key_of(call);
-            struct tp_map_entry *entry = tp_map_put(&lines, &key, sizeof key);
-            struct line *line = entry->value = entry->value ? entry->value : tp_alloc(1, sizeof *line);
-            tp_unpack_kernel_row(row, &figures);
-            line->moved_ns += (side ? direction : -direction) * figures.sum.ns / runs[side]->divisor;
-            line->call = line->in_after ? line->call : call;
-            line->in_after = side;
-        }
+    TP_SCOPED(tp_costs) costs = {.names = runs[TP_AFTER]->summary.names};
+    for (enum tp_side side = 0; side < TP_SIDES; side++) {
+        costs.sides[side] = tp_track_rows(runs[side], track);
+        tp_table_per_step(&costs.sides[side]);
     }
-    for (size_t i = 0; i < lines.entries.count; i++) {
-        const struct line *line = lines.entries.items[i].value;
-        if (!best.call || line->in_after > best.in_after ||
-            (line->in_after == best.in_after && line->moved_ns > best.moved_ns))
-            best = *line;
-    }
-    tp_stats_release(&figures.stats);
-    tp_map_free(&lines, free);
-    return best.call;
+    TP_FREED struct tp_cost_groups lines = tp_group_costs(&costs, tp_by_own_line, direction);
+    TP_SORT_BY(line, lines.list, !line->top[TP_AFTER]);
+    TP_EACH(line, lines.list)
+        if (line->key.stack)
+            return tp_user_call(tp_example(line)->key.stack);
+    return NULL;
 }
 
 // Whether the side with fewer runs has its durations among the other's. The mean then moved only because runs
@@ -275,8 +245,8 @@ static const struct tp_call *line_that_moved(size_t track, const struct tp_workl
 static bool is_only_count(const struct tp_change *change, const struct tp_workload_run *const runs[2])
 {
     bool grew = change->after.count > change->before.count;
-    struct tp_stats few = tp_track_stats(runs[!grew], change->track);
-    struct tp_stats many = tp_track_stats(runs[grew], change->track);
+    TP_SCOPED(tp_stats) few = tp_track_stats(runs[!grew], change->track);
+    TP_SCOPED(tp_stats) many = tp_track_stats(runs[grew], change->track);
     double few_weight = fmin(change->before.count, change->after.count) / (double)few.count;
     double many_weight = fmax(change->before.count, change->after.count) / (double)many.count;
     double all_ns = 0;
@@ -297,8 +267,6 @@ static bool is_only_count(const struct tp_change *change, const struct tp_worklo
         unmatched_ns += fmax(wanted - spare, 0) * duration_ns;
         spare = fmax(spare - wanted, 0);
     }
-    tp_stats_release(&few);
-    tp_stats_release(&many);
     return unmatched_ns <= UNMATCHED_SHARE * all_ns;
 }
 

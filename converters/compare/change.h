@@ -51,7 +51,7 @@ struct tp_change {
     struct tp_differences causes;
 };
 
-// Also for TP_ALL_KERNELS. Release its causes.
+// Also for TP_ALL_KERNELS.
 struct tp_change tp_compare_track(const struct tp_workload *workload, size_t track, struct tp_run_set before,
                                   struct tp_run_set after, double threshold);
 

@@ -1,12 +1,7 @@
 #include "converters/compare/compare.h"
 
-#include "converters/compare/line_key.h"
-#include "converters/query/losses.h"
-#include "converters/util/buffer.h"
-#include "converters/util/map.h"
-#include "converters/util/memory.h"
-
-#include <math.h>
+#include "converters/compare/cost.h"
+#include "converters/util/temporary.h"
 
 // By which the share of launches that went unrecorded may differ between two runs.
 #define SKIPPED_TOLERANCE 0.01
@@ -17,9 +12,9 @@ static double skipped_share(const struct tp_summary *summary)
 {
     double skipped = 0;
     double made = 0;
-    for (size_t i = 0; i < summary->processes.count; i++) {
-        skipped += (double)summary->processes.items[i]->totals->skipped_runs;
-        made += (double)summary->processes.items[i]->totals->runs;
+    TP_EACH(process, summary->processes) {
+        skipped += (double)(*process)->totals->skipped_runs;
+        made += (double)(*process)->totals->runs;
     }
     return skipped > 0 ? skipped / (skipped + made) : 0;
 }
@@ -31,12 +26,10 @@ static char *filters_of(const struct tp_summary *summary)
     struct tp_buffer text = {0};
     if (strcmp(process->selection, "--steady") != 0)
         tp_buffer_text(&text, process->selection);
+    if (process->header->n_kernel_globs)
+        tp_buffer_printf(&text, "%sTPAGENT_KERNELS=", text.size ? " " : "");
     for (size_t i = 0; i < process->header->n_kernel_globs; i++)
-        tp_buffer_printf(&text, "%s%s",
-                         i           ? ","
-                         : text.size ? " TPAGENT_KERNELS="
-                                     : "TPAGENT_KERNELS=",
-                         process->header->kernel_globs[i]);
+        tp_buffer_printf(&text, "%s%s", i ? "," : "", process->header->kernel_globs[i]);
     if (!text.size)
         tp_buffer_text(&text, "all kernels");
     return tp_buffer_take(&text);
@@ -53,34 +46,23 @@ char *tp_run_mismatch(const struct tp_workload_run *before, const struct tp_work
         return tp_sprintf(
             "recording was off for %.1f%% of the baseline's launches and %.1f%% of the new run's",
             100 * skipped[0], 100 * skipped[1]);
-    char *filters[] = {filters_of(&before->summary), filters_of(&after->summary)};
-    char *mismatch = strcmp(filters[0], filters[1]) != 0
-                         ? tp_sprintf("they hold different kernel runs: %s, then %s", filters[0], filters[1])
-                         : NULL;
-    free(filters[0]);
-    free(filters[1]);
-    return mismatch;
+    TP_FREED char *old = filters_of(&before->summary);
+    TP_FREED char *now = filters_of(&after->summary);
+    return strcmp(old, now) != 0 ? tp_sprintf("they hold different kernel runs: %s, then %s", old, now)
+                                 : NULL;
 }
 
-static char *refusal_for(const struct tp_workload *workload, struct tp_run_set before,
-                         struct tp_run_set after)
+static const char *refusal_for(const struct tp_workload *workload, struct tp_run_set before,
+                               struct tp_run_set after)
 {
     for (size_t i = 0; i < after.count; i++)
         if (workload->runs[after.indices[i]].problem)
-            return tp_sprintf("the new run is unsound: %s", workload->runs[after.indices[i]].problem);
+            return tp_text("the new run is unsound: %s", workload->runs[after.indices[i]].problem);
     for (size_t i = 0; i < before.count; i++)
         if (workload->runs[before.indices[i]].problem)
-            return tp_sprintf("the baseline is unsound: %s", workload->runs[before.indices[i]].problem);
-    return tp_run_mismatch(&workload->runs[before.indices[before.count - 1]],
-                           &workload->runs[after.indices[after.count - 1]]);
-}
-
-static int by_falling_effect(const void *left, const void *right)
-{
-    const struct tp_change *a = left;
-    const struct tp_change *b = right;
-    int order = TP_COMPARE(fabs(b->effect_ns), fabs(a->effect_ns));
-    return order ? order : TP_COMPARE(a->track, b->track);
+            return tp_text("the baseline is unsound: %s", workload->runs[before.indices[i]].problem);
+    return tp_temporary(tp_run_mismatch(&workload->runs[before.indices[before.count - 1]],
+                                        &workload->runs[after.indices[after.count - 1]]));
 }
 
 // The kernels that one line began or ceased to launch.
@@ -102,30 +84,33 @@ static bool is_slower(const struct turnover *line, const struct tp_workload *wor
            tp_change_matters(&workload->runs[baseline], track, line->effect_ns, threshold);
 }
 
+static struct turnover *turnover_at(struct tp_map *lines, const struct tp_workload *workload,
+                                    const struct tp_call *line)
+{
+    uintptr_t identity = (uintptr_t)tp_line_identity(workload->runs->summary.names, line);
+    return tp_map_value(lines, &identity, sizeof identity, sizeof(struct turnover));
+}
+
 // A library picks other kernels for another shape, so a slowdown can look like new and vanished kernels.
 // Which took over from which is unknown, so those of one line are judged as a whole.
 static void judge_lines(struct tp_comparison *comparison, const struct tp_workload *workload, size_t baseline)
 {
-    struct tp_map lines = {0};
-    for (size_t i = 0; i < comparison->change_count; i++) {
-        struct tp_change *change = &comparison->changes[i];
+    TP_SCOPED(tp_map) lines = {0};
+    struct tp_change *end = comparison->changes + comparison->change_count;
+    for (struct tp_change *change = comparison->changes; change < end; change++) {
         if (!change->line || (change->kind != TP_CHANGE_NEW && change->kind != TP_CHANGE_VANISHED))
             continue;
-        struct tp_line_key key = tp_line_key_of(change->line);
-        struct tp_map_entry *entry = tp_map_put(&lines, &key, sizeof key);
-        struct turnover *line = entry->value = entry->value ? entry->value : tp_alloc(1, sizeof *line);
+        struct turnover *line = turnover_at(&lines, workload, change->line);
         line->effect_ns += change->effect_ns;
         line->vanished_ns += change->before.time_ns;
         line->new_count += change->kind == TP_CHANGE_NEW;
         if (change->kind == TP_CHANGE_VANISHED && !line->vanished_count++)
             line->vanished = change;
     }
-    for (size_t i = 0; i < comparison->change_count; i++) {
-        struct tp_change *change = &comparison->changes[i];
+    for (struct tp_change *change = comparison->changes; change < end; change++) {
         if (!change->line || change->kind != TP_CHANGE_NEW)
             continue;
-        struct tp_line_key key = tp_line_key_of(change->line);
-        const struct turnover *line = tp_map_get(&lines, &key, sizeof key);
+        const struct turnover *line = turnover_at(&lines, workload, change->line);
         change->regression = line->vanished && !workload->tracks[change->track].communication &&
                              is_slower(line, workload, baseline, comparison->threshold);
         if (line->vanished && line->new_count == 1 && line->vanished_count == 1) {
@@ -133,27 +118,34 @@ static void judge_lines(struct tp_comparison *comparison, const struct tp_worklo
             line->vanished->counterpart = change->after.name;
         }
     }
-    tp_map_free(&lines, free);
+}
+
+static void list_changes(struct tp_comparison *comparison, const struct tp_workload *workload,
+                         struct tp_run_set before, struct tp_run_set after)
+{
+    TP_FREED struct tp_track_list list = tp_tracks_in(workload, before, after);
+    TP_ARRAY(struct tp_change) changes = {.items = tp_alloc(list.tracks.count, sizeof(struct tp_change))};
+    TP_EACH(track, list.tracks) {
+        struct tp_change change = tp_compare_track(workload, *track, before, after, comparison->threshold);
+        if (change.kind != TP_CHANGE_NONE)
+            changes.items[changes.count++] = change;
+        else
+            comparison->unchanged_count += change.after.count > 0;
+    }
+    TP_SORT_BY(change, changes, -fabs(change->effect_ns));
+    comparison->changes = changes.items;
+    comparison->change_count = changes.count;
 }
 
 struct tp_comparison tp_compare(const struct tp_workload *workload, struct tp_run_set before,
                                 struct tp_run_set after, double threshold)
 {
-    struct tp_track_list list = tp_tracks_in(workload, before, after);
     struct tp_comparison comparison = {
         .refusal = refusal_for(workload, before, after),
         .threshold = threshold,
-        .total = tp_compare_track(workload, TP_ALL_KERNELS, before, after, threshold),
-        .changes = tp_alloc(list.tracks.count, sizeof(struct tp_change))};
-    for (size_t i = 0; i < list.tracks.count; i++) {
-        struct tp_change change = tp_compare_track(workload, list.tracks.items[i], before, after, threshold);
-        if (change.kind != TP_CHANGE_NONE)
-            comparison.changes[comparison.change_count++] = change;
-        else
-            comparison.unchanged_count += change.after.count > 0;
-    }
-    free(list.tracks.items);
-    qsort(comparison.changes, comparison.change_count, sizeof *comparison.changes, by_falling_effect);
+        .by_step = tp_all_have_steps(workload, before) && tp_all_have_steps(workload, after),
+        .total = tp_compare_track(workload, TP_ALL_KERNELS, before, after, threshold)};
+    list_changes(&comparison, workload, before, after);
     judge_lines(&comparison, workload, before.indices[before.count - 1]);
 
     bool regression = comparison.total.regression &= !comparison.refusal;
@@ -161,13 +153,13 @@ struct tp_comparison tp_compare(const struct tp_workload *workload, struct tp_ru
     for (size_t i = 0; i < comparison.change_count; i++)
         regression |= comparison.changes[i].regression &=
             !comparison.refusal && comparison.total.kind != TP_CHANGE_FASTER;
-    comparison.by_step = tp_all_have_steps(workload, before) && tp_all_have_steps(workload, after);
     if (comparison.by_step) {
         comparison.step = tp_compare_steps(workload, before, after.indices[after.count - 1], threshold);
         regression = comparison.step.change.regression &= !comparison.refusal;
         comparison.total.regression &= regression;
         for (size_t i = comparison.change_count; !regression && i-- > 0;) {
-            comparison.spared = comparison.changes[i].regression ? &comparison.changes[i] : comparison.spared;
+            if (comparison.changes[i].regression)
+                comparison.passed_over = &comparison.changes[i];
             comparison.changes[i].regression = false;
         }
     }
@@ -179,10 +171,5 @@ struct tp_comparison tp_compare(const struct tp_workload *workload, struct tp_ru
 
 void tp_comparison_release(struct tp_comparison *comparison)
 {
-    for (size_t i = 0; i < comparison->change_count; i++)
-        tp_causes_release(&comparison->changes[i].causes);
-    tp_causes_release(&comparison->total.causes);
     free(comparison->changes);
-    free(comparison->refusal);
-    *comparison = (struct tp_comparison){0};
 }

@@ -20,7 +20,7 @@ extern const char *const tp_judge_names[];
 struct tp_comparison {
     enum tp_verdict verdict;
     // Why the runs cannot be compared, or NULL.
-    char *refusal;
+    const char *refusal;
     double threshold;
     // Whether the verdict goes by step, which is otherwise all zero. A kernel is then a regression only if
     // the step is.
@@ -28,7 +28,7 @@ struct tp_comparison {
     struct tp_step_change step;
     struct tp_change total;
     // If the step passes, the largest of the changes that would have failed, or NULL.
-    const struct tp_change *spared;
+    const struct tp_change *passed_over;
     // The kernels that changed beyond noise, appeared or vanished, by falling size of effect.
     struct tp_change *changes;
     size_t change_count;

@@ -1,45 +1,90 @@
 #include "converters/compare/cost.h"
 
-static void add_cost(struct tp_cost_group *group, const struct tp_cost *cost)
+void tp_add_cost(struct tp_costs *costs, enum tp_side side, struct tp_key key, struct tp_measures sum)
 {
-    const struct tp_cost **top = &group->top[cost->side];
-    tp_measures_add(&group->sides[cost->side], &cost->figures, 1);
-    if (!*top || cost->figures.ns > (*top)->figures.ns)
-        *top = cost;
+    TP_PUSH(costs->sides[side].rows, (struct tp_row){.key = key, .sum = sum});
 }
 
-static int by_falling_effect(const void *left, const void *right, void *direction)
+void tp_costs_release(struct tp_costs *costs)
 {
-    double sign = *(double *)direction;
-    int order = TP_COMPARE(sign * tp_group_effect_ns(right), sign * tp_group_effect_ns(left));
-    return order ? order : TP_COMPARE(tp_group_example(left), tp_group_example(right));
+    tp_table_release(&costs->sides[TP_BEFORE]);
+    tp_table_release(&costs->sides[TP_AFTER]);
 }
 
-struct tp_cost_groups tp_group_costs(const struct tp_costs *costs,
-                                     struct tp_cost_key (*key_of)(const struct tp_cost *), double direction)
+static void add_to_group(struct tp_cost_group *group, enum tp_side side, const struct tp_row *row)
+{
+    tp_measures_add(&group->sides[side], &row->sum, 1);
+    if (!group->top[side] || row->sum.ns > group->top[side]->sum.ns)
+        group->top[side] = row;
+}
+
+static struct tp_cost_groups group_costs(const struct tp_costs *costs, tp_grouping *key_of,
+                                         uint64_t dimensions, double direction)
 {
     struct tp_cost_groups groups = {0};
-    struct tp_map places = {0};
-    for (size_t i = 0; i < costs->rows.count; i++) {
-        struct tp_cost_key key = key_of(&costs->rows.items[i]);
-        if (!(key.parts[0] | key.parts[1] | key.parts[2] | key.parts[3]))
-            continue;
-        const struct tp_map_entry *entry = tp_map_put(&places, &key, sizeof key);
-        size_t place = (size_t)(entry - places.entries.items);
-        add_cost(place < groups.list.count ? &groups.list.items[place] : TP_APPEND(groups.list),
-                 &costs->rows.items[i]);
+    TP_SCOPED(tp_table) keys = {0};
+    for (enum tp_side side = 0; side < TP_SIDES; side++) {
+        TP_EACH(row, costs->sides[side].rows) {
+            struct tp_key key = key_of ? key_of(costs->names, row) : tp_key_by(&row->key, dimensions);
+            if (!key_of && memcmp(&key, &(struct tp_key){0}, sizeof key) == 0)
+                continue;
+            size_t position = tp_table_position(&keys, &key);
+            if (position == groups.list.count)
+                TP_APPEND(groups.list)->key = key;
+            add_to_group(&groups.list.items[position], side, row);
+        }
     }
-    tp_map_release(&places);
-    if (groups.list.count)
-        qsort_r(groups.list.items, groups.list.count, sizeof *groups.list.items, by_falling_effect,
-                &direction);
+    // Equal ones go by the order of their examples.
+    TP_SORT_BY(group, groups.list, (uintptr_t)tp_example(group));
+    TP_SORT_BY(group, groups.list, group->top[TP_AFTER] != NULL);
+    TP_SORT_BY(group, groups.list, -direction * tp_effect_ns(group));
     return groups;
+}
+
+struct tp_cost_groups tp_group_costs(const struct tp_costs *costs, tp_grouping *key_of, double direction)
+{
+    return group_costs(costs, key_of, 0, direction);
+}
+
+struct tp_cost_groups tp_costs_by(const struct tp_costs *costs, uint64_t dimensions, double direction)
+{
+    return group_costs(costs, NULL, dimensions, direction);
 }
 
 struct tp_cost_group tp_sum_costs(const struct tp_costs *costs)
 {
     struct tp_cost_group sum = {0};
-    for (size_t i = 0; i < costs->rows.count; i++)
-        add_cost(&sum, &costs->rows.items[i]);
+    for (enum tp_side side = 0; side < TP_SIDES; side++)
+        TP_EACH(row, costs->sides[side].rows)
+            add_to_group(&sum, side, row);
     return sum;
+}
+
+struct tp_key tp_by_own_line(struct tp_names *names, const struct tp_row *row)
+{
+    return (struct tp_key){.stack = tp_line_identity(names, tp_user_call(tp_cost_stack(&row->key)))};
+}
+
+struct tp_key tp_by_cause(struct tp_names *names, const struct tp_row *row)
+{
+    (void)names;
+    return tp_key_by(&row->key, TP_BY(cause) | (row->key.cause == TP_CAUSE_COPY ? TP_BY(detail) : 0));
+}
+
+// A line goes by its text where that was recorded, because any edit above it changes its number.
+const struct tp_call *tp_line_identity(struct tp_names *names, const struct tp_call *call)
+{
+    if (!call)
+        return NULL;
+    bool has_text = call->source[0];
+    return tp_names_call(names, (struct tp_call){.function = call->function,
+                                                 .source = call->source,
+                                                 .line = has_text ? 0 : call->line,
+                                                 .source_digest = has_text ? call->source_digest : 0});
+}
+
+const struct tp_call *tp_asking_call(const struct tp_call *stack)
+{
+    const struct tp_call *model = tp_model_call(stack);
+    return model && model->line ? model : tp_user_call(stack);
 }

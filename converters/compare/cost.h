@@ -1,7 +1,8 @@
-// The time of two runs as one list of rows, each with the part of the program that asked for it.
+// The time of two runs side by side, and its groups by what both have in common. A table's difference would
+// lose what the rules need besides: each side's own sum, which side has a group at all, and an example of it.
 #pragma once
 
-#include "converters/profile/ledger.h"
+#include "converters/knowledge/naming.h"
 #include "converters/profile/operators.h"
 
 enum tp_side {
@@ -10,52 +11,62 @@ enum tp_side {
     TP_SIDES,
 };
 
-struct tp_cost {
-    // A row of the ledger has only the stack of its blame here, and its events as runs.
-    struct tp_key key;
-    struct tp_key blame;
-    // The share of the steps that have such a row.
-    double recurrence;
-    // Per step, or per unit of work where kernels are judged.
-    struct tp_measures figures;
-    // Of key.kernel.
-    size_t track;
-    enum tp_side side;
-};
-
 struct tp_costs {
-    TP_ARRAY(struct tp_cost) rows;
+    struct tp_names *names;
+    // Per step, or per unit of work where kernels are judged.
+    struct tp_table sides[TP_SIDES];
 };
 
-// The rows that have something in common, summed on each side.
 struct tp_cost_group {
+    struct tp_key key;
     struct tp_measures sides[TP_SIDES];
     // The row that took the most time on each side, or NULL.
-    const struct tp_cost *top[TP_SIDES];
+    const struct tp_row *top[TP_SIDES];
 };
 
+// They point into their costs. Declare it TP_FREED.
 struct tp_cost_groups {
     TP_ARRAY(struct tp_cost_group) list;
 };
 
-// What tells groups apart, compared by its bytes.
-struct tp_cost_key {
-    uintptr_t parts[4];
-};
+// Adds a row of its own, whether or not the side has that key, so that each keeps its share of the steps.
+void tp_add_cost(struct tp_costs *costs, enum tp_side side, struct tp_key key, struct tp_measures sum);
+void tp_costs_release(struct tp_costs *costs);
 
-// Leaves out the rows whose key is all zero. The groups point into costs, and the caller frees the list. They
-// are ordered by how far their time moved in the direction, which is 1 or -1.
-struct tp_cost_groups tp_group_costs(const struct tp_costs *costs,
-                                     struct tp_cost_key (*key_of)(const struct tp_cost *), double direction);
+// Both order the groups by how far their time moved in the direction, which is 1 or -1. The second takes a
+// set of TP_BY, and leaves out the rows that have none of those.
+struct tp_cost_groups tp_group_costs(const struct tp_costs *costs, tp_grouping *key_of, double direction);
+struct tp_cost_groups tp_costs_by(const struct tp_costs *costs, uint64_t dimensions, double direction);
 struct tp_cost_group tp_sum_costs(const struct tp_costs *costs);
 
-static inline double tp_group_effect_ns(const struct tp_cost_group *group)
+// By the user's own line.
+tp_grouping tp_by_own_line;
+// By the cause, and a copy's direction and memory.
+tp_grouping tp_by_cause;
+
+// One frame for the same line of a program in any run. Accepts NULL.
+const struct tp_call *tp_line_identity(struct tp_names *names, const struct tp_call *call);
+// The line that asked for the work: in a library's model if there is one, else the user's own.
+const struct tp_call *tp_asking_call(const struct tp_call *stack);
+
+// Whoever waits for the GIL could be anywhere. The thread that holds it is the one to change.
+static inline const struct tp_call *tp_cost_stack(const struct tp_key *key)
+{
+    return key->cause == TP_CAUSE_GIL && key->other ? key->other : key->stack;
+}
+
+static inline double tp_effect_ns(const struct tp_cost_group *group)
 {
     return group->sides[TP_AFTER].ns - group->sides[TP_BEFORE].ns;
 }
 
+static inline bool tp_is_on_both_sides(const struct tp_cost_group *group)
+{
+    return group->top[TP_BEFORE] && group->top[TP_AFTER];
+}
+
 // From the new run, if that has the group.
-static inline const struct tp_cost *tp_group_example(const struct tp_cost_group *group)
+static inline const struct tp_row *tp_example(const struct tp_cost_group *group)
 {
     return group->top[group->top[TP_AFTER] ? TP_AFTER : TP_BEFORE];
 }

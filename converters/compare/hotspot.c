@@ -4,12 +4,8 @@
 // grown alike. So a change that is spread evenly stays whole, and a concentrated one shrinks to its source.
 #include "converters/compare/hotspot.h"
 
-#include "converters/compare/line_key.h"
+#include "common/text.h"
 #include "converters/knowledge/kinds.h"
-#include "converters/knowledge/naming.h"
-#include "converters/util/text.h"
-
-#include <math.h>
 
 #define EVEN_GROWTH_WEIGHT 0.6
 // A set that grew by more than the whole has probably taken over the work of rows that it leaves out.
@@ -56,7 +52,8 @@ struct facet {
 };
 
 struct row {
-    const struct tp_cost *cost;
+    const struct tp_row *cost;
+    enum tp_side side;
     double value;
     // Its part of search.row_facets.
     size_t first_facet;
@@ -74,79 +71,72 @@ struct search {
     struct sums all;
 };
 
-static void add_facet(struct search *search, enum facet_kind kind, const char *text, uintptr_t place,
+// To the latest row. A facet is known by its kind, its text and an interned place.
+static void add_facet(struct search *search, enum facet_kind kind, const char *text, const void *place,
                       const struct tp_call *call)
 {
     if (!text)
         return;
-    const struct row *row = &search->rows.items[search->rows.count - 1];
-    const uintptr_t key[] = {kind, (uintptr_t)text, place};
-    struct tp_map_entry *entry = tp_map_put(&search->facets, key, sizeof key);
-    struct facet *facet = entry->value = entry->value ? entry->value : tp_alloc(1, sizeof *facet);
-    double weight = row->cost->side == TP_AFTER ? row->value : -1 / (1 + row->value);
+    struct row *row = &search->rows.items[search->rows.count - 1];
+    const uintptr_t key[] = {kind, (uintptr_t)text, (uintptr_t)place};
+    struct facet *facet = tp_map_value(&search->facets, key, sizeof key, sizeof *facet);
+    double weight = row->side == TP_AFTER ? row->value : -1 / (1 + row->value);
     if (!facet->last_row || weight > facet->call_weight)
-        *facet = (struct facet){
-            .kind = kind, .text = text, .call = call, .call_weight = weight, .last_row = facet->last_row};
+        *facet = (struct facet){kind, text, call, weight, .last_row = facet->last_row};
     if (facet->last_row != search->rows.count)
         TP_PUSH(search->row_facets, facet);
     facet->last_row = search->rows.count;
+    row->end_facet = search->row_facets.count;
 }
 
-static void add_row(struct search *search, const struct tp_cost *cost, double value)
+static void add_row(struct search *search, const struct tp_row *cost, enum tp_side side, double value)
 {
     const struct tp_key *key = &cost->key;
-    TP_PUSH(search->rows, (struct row){cost, value, search->row_facets.count, 0});
+    TP_PUSH(search->rows, (struct row){cost, side, value, search->row_facets.count, 0});
     const struct tp_call *modules[] = {key->module, tp_fold_layers(search->names, key->module)};
     for (size_t i = 0; i < TP_COUNT(modules); i++) {
         for (const struct tp_call *module = modules[i]; module; module = module->caller) {
-            add_facet(search, MODULE, module->function, 0, module);
-            add_facet(search, MODULE_CLASS, module->file[0] ? module->file : NULL, 0, NULL);
+            add_facet(search, MODULE, module->function, NULL, module);
+            add_facet(search, MODULE_CLASS, module->file[0] ? module->file : NULL, NULL, NULL);
         }
     }
     if (key->kernel) {
         enum tp_work_kind kind = tp_work_kind(key->outer, key->op, key->kernel);
-        add_facet(search, SCOPE, key->scope, 0, NULL);
-        add_facet(search, PHASE, key->phase ? tp_model_phase_names[key->phase] : NULL, 0, NULL);
-        add_facet(search, OPERATOR, key->outer, 0, NULL);
-        add_facet(search, OPERATOR, key->op, 0, NULL);
-        add_facet(search, KIND, kind != TP_KIND_OTHER ? tp_work_kind_names[kind] : NULL, 0, NULL);
+        add_facet(search, SCOPE, key->scope, NULL, NULL);
+        add_facet(search, PHASE, tp_phase_name(key), NULL, NULL);
+        add_facet(search, OPERATOR, key->outer, NULL, NULL);
+        add_facet(search, OPERATOR, key->op, NULL, NULL);
+        add_facet(search, KIND, kind != TP_KIND_OTHER ? tp_work_kind_names[kind] : NULL, NULL, NULL);
     }
-    const struct tp_call *innermost = tp_asking_call(key->stack);
+    const struct tp_call *innermost = tp_asking_call(tp_cost_stack(key));
     for (const struct tp_call *call = innermost; call; call = call->caller) {
         if (call != innermost && !tp_is_user_call(call))
             continue;
-        add_facet(search, LINE, call->function, tp_line_key_of(call).place, call);
-        add_facet(search, FUNCTION, call->function,
-                  (uintptr_t)tp_names_text(search->names, tp_base_name(call->file)), call);
+        add_facet(search, LINE, call->function, tp_line_identity(search->names, call), call);
+        add_facet(search, FUNCTION, call->function, tp_names_text(search->names, tp_base_name(call->file)),
+                  call);
     }
-    search->rows.items[search->rows.count - 1].end_facet = search->row_facets.count;
 }
 
 static void add_to_sums(struct sums *sums, const struct search *search, const struct row *row)
 {
-    bool grown = (row->cost->side == TP_AFTER) == (search->direction > 0);
+    bool grown = (row->side == TP_AFTER) == (search->direction > 0);
     sums->base += grown ? 0 : row->value;
     sums->growth += grown ? row->value : -row->value;
     sums->weight += row->value;
     sums->rows++;
 }
 
-static struct facet *facet_at(const struct search *search, size_t position)
-{
-    return search->facets.entries.items[position].value;
-}
-
 // Sums the kept rows, and for each facet those that have it.
 static struct sums sum_rows(struct search *search)
 {
     struct sums sums = {0};
-    for (size_t i = 0; i < search->facets.entries.count; i++)
-        facet_at(search, i)->sums = sums;
-    for (size_t i = 0; i < search->rows.count; i++) {
-        const struct row *row = &search->rows.items[i];
+    TP_EACH(entry, search->facets.entries)
+        ((struct facet *)entry->value)->sums = sums;
+    TP_EACH(row, search->rows) {
         add_to_sums(&sums, search, row);
-        for (size_t k = row->first_facet; k < row->end_facet; k++)
-            add_to_sums(&search->row_facets.items[k]->sums, search, row);
+        for (size_t i = row->first_facet; i < row->end_facet; i++)
+            add_to_sums(&search->row_facets.items[i]->sums, search, row);
     }
     return sums;
 }
@@ -169,8 +159,8 @@ static const struct facet *best_facet(const struct search *search, const struct 
 {
     const struct facet *best = NULL;
     double best_score = score_of(search, kept, kept);
-    for (size_t i = 0; i < search->facets.entries.count; i++) {
-        const struct facet *facet = facet_at(search, i);
+    TP_EACH(entry, search->facets.entries) {
+        const struct facet *facet = entry->value;
         if (facet->sums.growth <= 0 || facet->sums.rows == kept->rows)
             continue;
         double score = score_of(search, &facet->sums, kept) - prices[facet->kind];
@@ -185,12 +175,10 @@ static const struct facet *best_facet(const struct search *search, const struct 
 static void keep_rows_with(struct search *search, const struct facet *facet)
 {
     size_t kept = 0;
-    for (size_t i = 0; i < search->rows.count; i++) {
-        struct row row = search->rows.items[i];
-        for (size_t k = row.first_facet; k < row.end_facet; k++)
-            if (search->row_facets.items[k] == facet)
-                search->rows.items[kept++] = row;
-    }
+    TP_EACH(row, search->rows)
+        for (size_t i = row->first_facet; i < row->end_facet; i++)
+            if (search->row_facets.items[i] == facet)
+                search->rows.items[kept++] = *row;
     search->rows.count = kept;
 }
 
@@ -218,8 +206,8 @@ static void describe(struct tp_hotspot *hotspot, const struct facet *facet)
 static void describe_common(struct tp_hotspot *hotspot, const struct search *search, const struct sums *kept)
 {
     bool has_kernels = search->rows.count && search->rows.items[0].cost->key.kernel;
-    for (size_t i = 0; i < search->facets.entries.count; i++) {
-        const struct facet *facet = facet_at(search, i);
+    TP_EACH(entry, search->facets.entries) {
+        const struct facet *facet = entry->value;
         bool helps = facet->kind == MODULE || facet->kind == SCOPE || (facet->call && !has_kernels);
         if (helps && facet->sums.rows && facet->sums.weight >= COMMON_SHARE * kept->weight)
             describe(hotspot, facet);
@@ -228,26 +216,33 @@ static void describe_common(struct tp_hotspot *hotspot, const struct search *sea
 
 static void move_rows(struct tp_costs *from, struct tp_costs *to, const struct search *search)
 {
-    size_t left = 0;
-    for (size_t i = 0; i < from->rows.count; i++) {
-        if (to->rows.count < search->rows.count &&
-            search->rows.items[to->rows.count].cost == &from->rows.items[i])
-            TP_PUSH(to->rows, from->rows.items[i]);
-        else
-            from->rows.items[left++] = from->rows.items[i];
+    size_t moved = 0;
+    for (enum tp_side side = 0; side < TP_SIDES; side++) {
+        size_t left = 0;
+        TP_EACH(row, from->sides[side].rows) {
+            bool is_kept = moved < search->rows.count && search->rows.items[moved].cost == row;
+            moved += is_kept;
+            if (is_kept)
+                tp_add_cost(to, side, row->key, row->sum);
+            else
+                from->sides[side].rows.items[left++] = *row;
+        }
+        from->sides[side].rows.count = left;
     }
-    from->rows.count = left;
 }
 
-struct tp_hotspot tp_take_hotspot(struct tp_costs *costs, struct tp_names *names,
-                                  enum tp_hotspot_measure measure, double direction)
+struct tp_hotspot tp_take_hotspot(struct tp_costs *costs, const struct tp_key *cause,
+                                  enum tp_cost_measure measure, double direction)
 {
-    struct search search = {.names = names, .direction = direction};
-    for (size_t i = 0; i < costs->rows.count; i++) {
-        const struct tp_cost *cost = &costs->rows.items[i];
-        add_row(&search, cost, measure == TP_MEASURE_TIME ? cost->figures.ns : cost->figures.count);
+    struct search search = {.names = costs->names, .direction = direction};
+    for (enum tp_side side = 0; side < TP_SIDES; side++) {
+        TP_EACH(row, costs->sides[side].rows) {
+            struct tp_key own = tp_by_cause(costs->names, row);
+            if (!cause || memcmp(&own, cause, sizeof own) == 0)
+                add_row(&search, row, side, tp_measured(&row->sum, measure));
+        }
     }
-    struct tp_hotspot hotspot = {0};
+    struct tp_hotspot hotspot = {.costs.names = costs->names};
     struct sums kept = search.all = sum_rows(&search);
     for (const struct facet *facet; search.all.growth > 0 && (facet = best_facet(&search, &kept));) {
         describe(&hotspot, facet);
@@ -256,7 +251,7 @@ struct tp_hotspot tp_take_hotspot(struct tp_costs *costs, struct tp_names *names
     }
     describe_common(&hotspot, &search, &kept);
     move_rows(costs, &hotspot.costs, &search);
-    tp_map_free(&search.facets, free);
+    tp_map_release(&search.facets);
     free(search.row_facets.items);
     free(search.rows.items);
     return hotspot;

@@ -1,9 +1,9 @@
-// Finds the smallest part of a program that explains a change.
+// Finds the smallest part of a program that holds a change.
 #pragma once
 
 #include "converters/compare/cost.h"
 
-enum tp_hotspot_measure {
+enum tp_cost_measure {
     TP_MEASURE_TIME,
     TP_MEASURE_RUNS,
 };
@@ -20,10 +20,21 @@ struct tp_hotspot {
     // A line, or with whole_function the line that moved most of a function, and all that it calls.
     const struct tp_call *frame;
     bool whole_function;
-    // Its rows, for the caller to free.
+    // Its rows.
     struct tp_costs costs;
 };
 
-// Moves the hotspot's rows out of costs. direction is 1 for what grew and -1 for what shrank.
-struct tp_hotspot tp_take_hotspot(struct tp_costs *costs, struct tp_names *names,
-                                  enum tp_hotspot_measure measure, double direction);
+// Moves the hotspot's rows out of costs, which must be from tp_add_cost. cause is a key of tp_by_cause to
+// search within, or NULL. direction is 1 for what grew and -1 for what shrank.
+struct tp_hotspot tp_take_hotspot(struct tp_costs *costs, const struct tp_key *cause,
+                                  enum tp_cost_measure measure, double direction);
+
+static inline void tp_hotspot_release(struct tp_hotspot *hotspot)
+{
+    tp_costs_release(&hotspot->costs);
+}
+
+static inline double tp_measured(const struct tp_measures *sum, enum tp_cost_measure measure)
+{
+    return measure == TP_MEASURE_TIME ? sum->ns : sum->count;
+}

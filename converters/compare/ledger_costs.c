@@ -1,142 +1,98 @@
+// The GPU idles after a wait for as long as the host's next code takes, so that time has two causes. Between
+// two runs it goes to the one that is new: to the wait if the other run lacks it or makes it far more or less
+// often, and otherwise to the code.
 #include "converters/compare/ledger_costs.h"
-
-#include "converters/compare/line_key.h"
-#include "converters/knowledge/naming.h"
-
-#include <math.h>
 
 // Factors, for the waits of a step and for those of one line.
 #define MORE_WAITS 1.05
 #define MANY_MORE_WAITS 1.5
 
-double tp_calls_per_step(const struct tp_step_profile *profile, enum tp_cause cause)
-{
-    double events = 0;
-    for (size_t i = 0; i < profile->calls.rows.count; i++) {
-        const struct tp_row *call = &profile->calls.rows.items[i];
-        events +=
-            call->key.cause == cause && !tp_is_asynchronous_call(call->key.detail) ? call->sum.count : 0;
-    }
-    return events;
-}
-
-static struct tp_line_key line_of(const struct tp_call *stack)
-{
-    return stack ? tp_line_key_of(tp_user_call(stack)) : (struct tp_line_key){0};
-}
-
-static void add_waits(struct tp_map *lines, const struct tp_table *charges, bool only_inferred, double scale)
-{
-    for (size_t i = 0; i < charges->rows.count; i++) {
-        const struct tp_row *row = &charges->rows.items[i];
-        if (row->key.cause != TP_CAUSE_WAIT || (only_inferred && !row->key.inferred))
-            continue;
-        struct tp_line_key line = line_of(row->key.stack);
-        struct tp_map_entry *entry = tp_map_put(lines, &line, sizeof line);
-        double *count = entry->value = entry->value ? entry->value : tp_alloc(1, sizeof *count);
-        *count += row->sum.count * scale;
-    }
-}
-
-// How often a step waits at each line. An inferred wait was no call, so the gaps after it are counted.
-static struct tp_map count_waits(const struct tp_step_profile *profile, double scale)
-{
-    struct tp_map lines = {0};
-    add_waits(&lines, &profile->calls, false, scale);
-    add_waits(&lines, &profile->costs, true, scale);
-    return lines;
-}
-
+// How often a step waits, at each line and in timed calls.
 struct waits {
-    // Of count_waits.
-    struct tp_map lines;
+    struct tp_table lines;
     double calls;
 };
 
-// An edit makes a line look new, so a timed wait is new only if the step has more of them.
-static bool is_new_wait(const struct waits *own, const struct waits *other, const struct tp_call *stack,
-                        bool inferred)
+double tp_calls_per_step(const struct tp_workload_run *run, const struct tp_step_profile *profile,
+                         enum tp_cause cause)
 {
-    struct tp_line_key line = line_of(stack);
-    const double *here = tp_map_get(&own->lines, &line, sizeof line);
-    const double *there = tp_map_get(&other->lines, &line, sizeof line);
+    double calls = 0;
+    TP_EACH(call, profile->calls.rows)
+        if (call->key.cause == cause && !tp_is_asynchronous_call(call->key.detail))
+            calls += call->sum.count;
+    return calls * run->steps.scale;
+}
+
+static struct tp_key line_key(struct tp_names *names, const struct tp_call *stack)
+{
+    return (struct tp_key){.stack = tp_line_identity(names, tp_user_call(stack))};
+}
+
+static struct waits count_waits(const struct tp_workload_run *run, const struct tp_step_profile *profile)
+{
+    TP_SCOPED(tp_table) rows = {0};
+    TP_EACH(call, profile->calls.rows)
+        if (call->key.cause == TP_CAUSE_WAIT)
+            tp_table_add(&rows, &call->key, call);
+    // An inferred wait was no call, so the gaps after it are counted.
+    TP_EACH(gap, profile->costs.rows)
+        if (gap->key.cause == TP_CAUSE_WAIT && gap->key.inferred)
+            tp_table_add(&rows, &gap->key, gap);
+    tp_table_scale(&rows, run->steps.scale);
+    return (struct waits){tp_table_group(&rows, run->summary.names, tp_by_own_line),
+                          tp_calls_per_step(run, profile, TP_CAUSE_WAIT)};
+}
+
+// An edit makes a line look new, so a timed wait is new only if the step has more of them.
+static bool is_new_wait(struct waits *own, struct waits *other, struct tp_key line, bool inferred)
+{
+    const struct tp_row *here = tp_table_find(&own->lines, &line);
+    const struct tp_row *there = tp_table_find(&other->lines, &line);
     if (!there)
         return inferred || own->calls > MORE_WAITS * other->calls;
-    return here && fmax(*here, *there) > MANY_MORE_WAITS * fmin(*here, *there);
+    return here && fmax(here->sum.count, there->sum.count) >
+                       MANY_MORE_WAITS * fmin(here->sum.count, there->sum.count);
 }
 
-// The GPU idles after a wait for as long as the host's next code takes, so both share the blame. Between two
-// runs it goes to the one that is new: to the wait if the other run lacks it or makes it far more or less
-// often, and otherwise to the code.
-static struct tp_key blame_between_runs(struct tp_key blame, const struct waits *own,
-                                        const struct waits *other)
+static struct tp_key cause_between_runs(struct tp_names *names, struct tp_key key, struct waits *own,
+                                        struct waits *other)
 {
-    bool is_wait = blame.cause == TP_CAUSE_WAIT;
-    bool is_sampled_code = blame.cause == TP_CAUSE_HOST_CODE && !blame.inferred;
-    if (!blame.other || (!is_wait && !is_sampled_code))
-        return blame;
-    bool is_new = is_new_wait(own, other, is_wait ? blame.stack : blame.other, blame.inferred);
+    bool is_wait = key.cause == TP_CAUSE_WAIT;
+    bool is_sampled_code = key.cause == TP_CAUSE_HOST_CODE && !key.inferred;
+    if (!key.other || (!is_wait && !is_sampled_code))
+        return key;
+    bool is_new = is_new_wait(own, other, line_key(names, is_wait ? key.stack : key.other), key.inferred);
     if (is_wait == is_new)
-        return blame;
+        return key;
     if (is_wait)
-        return tp_code_after_wait(blame);
-    return (struct tp_key){.cause = TP_CAUSE_WAIT, .stack = blame.other, .other = blame.stack};
+        return tp_code_after_wait(key);
+    return (struct tp_key){.cause = TP_CAUSE_WAIT, .stack = key.other, .other = key.stack};
 }
 
-// Whoever waits for the GIL could be anywhere. The thread that holds it is the one to change.
-static const struct tp_call *guilty_stack(const struct tp_key *blame)
+struct tp_costs tp_ledger_costs(const struct tp_workload_run *const runs[TP_SIDES],
+                                const struct tp_step_profile *const profiles[TP_SIDES])
 {
-    return blame->cause == TP_CAUSE_GIL && blame->other ? blame->other : blame->stack;
-}
-
-struct tp_costs tp_ledger_costs(const struct tp_step_profile *const profiles[TP_SIDES],
-                                const double scales[TP_SIDES])
-{
-    struct waits waits[TP_SIDES];
-    for (enum tp_side side = 0; side < TP_SIDES; side++)
-        waits[side] = (struct waits){count_waits(profiles[side], scales[side]),
-                                     tp_calls_per_step(profiles[side], TP_CAUSE_WAIT) * scales[side]};
-    struct tp_costs costs = {0};
+    struct tp_costs costs = {.names = runs[TP_AFTER]->summary.names};
+    struct waits waits[] = {count_waits(runs[TP_BEFORE], profiles[TP_BEFORE]),
+                            count_waits(runs[TP_AFTER], profiles[TP_AFTER])};
     for (enum tp_side side = 0; side < TP_SIDES; side++) {
-        for (size_t i = 0; i < profiles[side]->costs.rows.count; i++) {
-            const struct tp_row *charge = &profiles[side]->costs.rows.items[i];
-            struct tp_key blame = blame_between_runs(charge->key, &waits[side], &waits[!side]);
-            TP_PUSH(costs.rows, (struct tp_cost){.key = {.stack = guilty_stack(&blame)},
-                                                 .blame = blame,
-                                                 .recurrence = charge->sum.steps,
-                                                 .figures = {.count = charge->sum.count * scales[side],
-                                                             .ns = charge->sum.ns * scales[side],
-                                                             .bytes = charge->sum.bytes * scales[side]},
-                                                 .track = SIZE_MAX,
-                                                 .side = side});
+        TP_EACH(row, profiles[side]->costs.rows) {
+            struct tp_measures sum = {0};
+            tp_measures_add(&sum, &row->sum, runs[side]->steps.scale);
+            sum.steps = row->sum.steps;
+            tp_add_cost(&costs, side, cause_between_runs(costs.names, row->key, &waits[side], &waits[!side]),
+                        sum);
         }
     }
-    for (enum tp_side side = 0; side < TP_SIDES; side++)
-        tp_map_free(&waits[side].lines, free);
+    tp_table_release(&waits[TP_BEFORE].lines);
+    tp_table_release(&waits[TP_AFTER].lines);
     return costs;
 }
 
 double tp_cause_effect_ns(const struct tp_costs *costs, enum tp_cause cause)
 {
-    double ns = 0;
-    for (size_t i = 0; i < costs->rows.count; i++) {
-        const struct tp_cost *cost = &costs->rows.items[i];
-        if (cost->blame.cause == cause)
-            ns += cost->side == TP_AFTER ? cost->figures.ns : -cost->figures.ns;
-    }
-    return ns;
-}
-
-struct tp_cost_key tp_cause_key(const struct tp_cost *cost)
-{
-    bool is_copy = cost->blame.cause == TP_CAUSE_COPY;
-    return (struct tp_cost_key){
-        {1 + (uintptr_t)cost->blame.cause, is_copy ? (uintptr_t)cost->blame.detail : 0}};
-}
-
-struct tp_cost_key tp_cause_and_function_key(const struct tp_cost *cost)
-{
-    struct tp_cost_key key = tp_cause_key(cost);
-    key.parts[2] = (uintptr_t)line_of(cost->blame.stack).function;
-    return key;
+    TP_SCOPED(tp_table) change = tp_table_by(&costs->sides[TP_AFTER], TP_BY(cause));
+    TP_SCOPED(tp_table) before = tp_table_by(&costs->sides[TP_BEFORE], TP_BY(cause));
+    tp_table_subtract(&change, &before);
+    return tp_table_row(&change, &(struct tp_key){.cause = cause})->sum.ns;
 }

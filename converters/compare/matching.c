@@ -1,11 +1,14 @@
+// A track is one kernel over many runs. A family is the names that differ only in Inductor's number. Each
+// run's kernels take the free tracks of their family in four rounds, from the strongest evidence to the
+// weakest, and those that find none begin new tracks. A family can be huge, so each kernel weighs only the
+// tracks whose numbers are near its own.
 #include "converters/compare/matching.h"
 
-#include "converters/collect/facts.h"
 #include "converters/knowledge/naming.h"
+#include "converters/profile/fact_names.h"
 
 #define NO_TRACK SIZE_MAX
 
-// Stronger evidence is used up first, so that a weak match never takes the partner of a strong one.
 enum evidence {
     SAME_NAME_AND_SOURCE,
     SAME_SOURCE,
@@ -47,15 +50,11 @@ struct matcher {
     // The latest of each track.
     TP_ARRAY(struct sighting) sightings;
     struct tp_map families;
+    // Those of the current run.
+    TP_ARRAY(struct family *) seen;
     // By key and number.
     TP_ARRAY(struct candidate) candidates;
 };
-
-static void free_family(void *family)
-{
-    free(((struct family *)family)->tracks.items);
-    free(family);
-}
 
 static struct candidate candidate_for(enum evidence evidence, const struct sighting *sighting)
 {
@@ -103,27 +102,16 @@ static struct candidate *next_free(struct matcher *matcher, ptrdiff_t place, boo
     return (size_t)found < matcher->candidates.count ? &items[found] : NULL;
 }
 
-static ptrdiff_t place_of(const struct matcher *matcher, const struct candidate *wanted)
-{
-    size_t low = 0;
-    for (size_t high = matcher->candidates.count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (by_key_and_number(&matcher->candidates.items[middle], wanted) < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return (ptrdiff_t)low;
-}
-
 static void take_likeliest(struct matcher *matcher, enum evidence evidence, const struct sighting *new)
 {
     struct candidate wanted = candidate_for(evidence, new);
     struct sighting *sightings = matcher->sightings.items;
     struct candidate *best = NULL;
-    ptrdiff_t start = place_of(matcher, &wanted);
+    size_t start;
+    TP_FIRST_WHERE(start, matcher->candidates.count,
+                   by_key_and_number(&matcher->candidates.items[start], &wanted) >= 0);
     for (int upwards = 0; upwards < 2; upwards++) {
-        ptrdiff_t place = upwards ? start : start - 1;
+        ptrdiff_t place = (ptrdiff_t)start - !upwards;
         for (int i = 0; i < NEIGHBOURS; i++) {
             struct candidate *old = next_free(matcher, place, upwards);
             if (!old || memcmp(old->key, wanted.key, sizeof wanted.key) != 0)
@@ -141,58 +129,52 @@ static void take_likeliest(struct matcher *matcher, enum evidence evidence, cons
     sightings[best->track] = *new;
 }
 
-static void list_candidates(struct matcher *matcher, enum evidence evidence, struct family *const *families,
-                            size_t family_count, size_t run)
+static void list_candidates(struct matcher *matcher, enum evidence evidence, size_t run)
 {
     matcher->candidates.count = 0;
-    for (size_t i = 0; i < family_count; i++) {
-        for (size_t k = 0; k < families[i]->tracks.count; k++) {
-            const struct sighting *old = &matcher->sightings.items[families[i]->tracks.items[k]];
+    TP_EACH(family, matcher->seen) {
+        TP_EACH(track, (*family)->tracks) {
+            const struct sighting *old = &matcher->sightings.items[*track];
             if (old->run != run && (evidence != SAME_SOURCE || old->source))
                 TP_PUSH(matcher->candidates, candidate_for(evidence, old));
         }
     }
     TP_SORT(matcher->candidates, by_key_and_number);
-    for (size_t i = 0; i < matcher->candidates.count; i++)
-        matcher->candidates.items[i].free[0] = matcher->candidates.items[i].free[1] = (ptrdiff_t)i;
+    TP_EACH(candidate, matcher->candidates)
+        candidate->free[0] = candidate->free[1] = candidate - matcher->candidates.items;
 }
 
 static void match_run(struct matcher *matcher, struct tp_kernel_list *list, size_t run)
 {
-    struct sighting *sightings = tp_alloc(list->figures.count, sizeof *sightings);
-    TP_ARRAY(struct family *) families = {0};
-    for (size_t i = 0; i < list->figures.count; i++) {
-        struct tp_kernel_figures *kernel = &list->figures.items[i];
+    TP_FREED TP_ARRAY(struct sighting) sightings = {0};
+    matcher->seen.count = 0;
+    TP_EACH(kernel, list->figures) {
         size_t length = tp_kernel_family_length(kernel->name);
-        struct tp_map_entry *entry = tp_map_put(&matcher->families, kernel->name, length);
-        struct family *family = entry->value = entry->value ? entry->value : tp_alloc(1, sizeof *family);
+        struct family *family = tp_map_value(&matcher->families, kernel->name, length, sizeof *family);
         if (family->seen <= run)
-            TP_PUSH(families, family);
+            TP_PUSH(matcher->seen, family);
         family->seen = run + 1;
         kernel->track = NO_TRACK;
-        sightings[i] =
-            (struct sighting){kernel,
-                              family,
-                              tp_facts_get(kernel->top.build, TP_FACT_SOURCE),
-                              length < strlen(kernel->name) ? tp_user_call(kernel->top.stack) : NULL,
-                              kernel->name[length] ? strtol(kernel->name + length + 1, NULL, 10) : 0,
-                              run};
+        struct sighting new = {kernel, family, tp_facts_get(kernel->top.build, TP_FACT_SOURCE), .run = run};
+        if (kernel->name[length]) {
+            new.line = tp_user_call(kernel->top.stack);
+            new.number = strtol(kernel->name + length + 1, NULL, 10);
+        }
+        TP_PUSH(sightings, new);
     }
     for (enum evidence evidence = 0; evidence < EVIDENCE_KINDS && matcher->sightings.count; evidence++) {
-        list_candidates(matcher, evidence, families.items, families.count, run);
-        for (size_t i = 0; i < list->figures.count; i++)
-            if (sightings[i].kernel->track == NO_TRACK)
-                take_likeliest(matcher, evidence, &sightings[i]);
+        list_candidates(matcher, evidence, run);
+        TP_EACH(new, sightings)
+            if (new->kernel->track == NO_TRACK)
+                take_likeliest(matcher, evidence, new);
     }
-    for (size_t i = 0; i < list->figures.count; i++) {
-        if (sightings[i].kernel->track != NO_TRACK)
+    TP_EACH(new, sightings) {
+        if (new->kernel->track != NO_TRACK)
             continue;
-        sightings[i].kernel->track = matcher->sightings.count;
-        TP_PUSH(sightings[i].family->tracks, matcher->sightings.count);
-        TP_PUSH(matcher->sightings, sightings[i]);
+        new->kernel->track = matcher->sightings.count;
+        TP_PUSH(new->family->tracks, matcher->sightings.count);
+        TP_PUSH(matcher->sightings, *new);
     }
-    free(families.items);
-    free(sightings);
 }
 
 size_t tp_match_kernels(struct tp_kernel_list *lists, size_t run_count)
@@ -200,8 +182,11 @@ size_t tp_match_kernels(struct tp_kernel_list *lists, size_t run_count)
     struct matcher matcher = {0};
     for (size_t run = 0; run < run_count; run++)
         match_run(&matcher, &lists[run], run);
+    TP_EACH(family, matcher.families.entries)
+        free(((struct family *)family->value)->tracks.items);
+    tp_map_release(&matcher.families);
+    free(matcher.seen.items);
     free(matcher.sightings.items);
     free(matcher.candidates.items);
-    tp_map_free(&matcher.families, free_family);
     return matcher.sightings.count;
 }

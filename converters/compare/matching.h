@@ -3,7 +3,6 @@
 #pragma once
 
 #include "converters/profile/summary.h"
-#include "converters/util/memory.h"
 
 // One kernel in one run. All zero where it did not run.
 struct tp_kernel_figures {
@@ -21,9 +20,6 @@ struct tp_kernel_figures {
     bool by_step;
     // Of the row that took the most time.
     struct tp_key top;
-    // Its part of tp_workload_run.rows.
-    size_t first_row;
-    size_t row_count;
 };
 
 struct tp_kernel_list {

@@ -2,7 +2,6 @@
 // gives the method.
 #pragma once
 
-#include "converters/compare/change.h"
 #include "converters/compare/run_steps.h"
 
 enum {

@@ -1,25 +1,41 @@
 #include "converters/compare/run_steps.h"
 
-#include "converters/profile/query.h"
-
-#include <math.h>
-
 // The steps that are found can be this many more or fewer than those that a label counts.
 #define MISCOUNTED_STEPS 1.5
 
-static double steady_runs(const struct tp_summary *summary, enum tp_breakdown breakdown)
+struct tp_table tp_scaled_rows(const struct tp_workload_run *run, const struct tp_process_summary *only,
+                               enum tp_breakdown breakdown, uint64_t dimensions, unsigned stages,
+                               bool by_step)
 {
-    return tp_query_total(summary, breakdown, TP_IN_STEADY).count;
+    struct tp_table rows = {0};
+    TP_EACH(process, run->summary.processes)
+        if (!only || *process == only)
+            tp_add_rows(&rows, *process, breakdown, dimensions, stages);
+    // Rows of operators are of a few steps, which they count themselves. Without steps they are a sample.
+    if (breakdown == TP_OPERATOR_ROWS || breakdown == TP_REGION_ROWS) {
+        rows.steps = by_step ? rows.steps / run->steps.scale : tp_table_total(&rows).count / run->total.count;
+    } else {
+        double share = only ? (double)only->steps.steady / (double)run->steps.profile.steady_steps : 1;
+        rows.steps = by_step ? share * tp_covered_steps(run) : run->divisor;
+    }
+    tp_table_per_step(&rows);
+    return rows;
 }
 
-static double regions_per_step(const struct tp_process_summary *process)
+static double runs_per_step(const struct tp_workload_run *run, enum tp_breakdown breakdown)
 {
-    struct tp_table regions = {0};
-    tp_add_rows(&regions, process, TP_REGION_ROWS, 0, TP_IN_ANY_STAGE);
-    tp_table_per_step(&regions);
-    double calls = regions.steps > 0 ? tp_table_total(&regions).calls : NAN;
-    tp_table_release(&regions);
-    return calls;
+    TP_SCOPED(tp_table) rows = tp_scaled_rows(run, NULL, breakdown, 0, TP_IN_STEADY, true);
+    return tp_table_total(&rows).count;
+}
+
+static void count_launches(struct tp_workload_run *run)
+{
+    struct tp_run_steps *steps = &run->steps;
+    steps->replays = runs_per_step(run, TP_REPLAY_ROWS);
+    steps->launches = runs_per_step(run, TP_KERNEL_ROWS) - runs_per_step(run, TP_GRAPH_ROWS) + steps->replays;
+    TP_SCOPED(tp_table)
+    regions = tp_scaled_rows(run, steps->profile.leader, TP_REGION_ROWS, 0, TP_IN_ANY_STAGE, true);
+    steps->compiled_regions = regions.steps > 0 ? tp_table_total(&regions).calls : NAN;
 }
 
 static void count_steps(struct tp_workload_run *run)
@@ -29,14 +45,10 @@ static void count_steps(struct tp_workload_run *run)
     steps->profile.has_steps &= steps->profile.steady_steps && steps->profile.mean_ns > 0;
     if (!steps->profile.has_steps)
         return;
-    double runs = steady_runs(&run->summary, TP_KERNEL_ROWS);
+    double runs = tp_query_total(&run->summary, TP_KERNEL_ROWS, TP_IN_STEADY).count;
     // Under a budget the kernels' figures are estimates for all steps, of which only some may have been seen.
     bool sampled = tp_is_windowed(steps->profile.leader->header) && steps->profile.runs > 0 && runs > 0;
     steps->covered = sampled ? runs / steps->profile.runs : (double)steps->profile.steady_steps;
-    steps->replays = steady_runs(&run->summary, TP_REPLAY_ROWS) / steps->covered;
-    steps->launches = (runs - steady_runs(&run->summary, TP_GRAPH_ROWS)) / steps->covered + steps->replays;
-    steps->compiled_regions = regions_per_step(steps->profile.leader);
-    steps->scale = 1;
 }
 
 // Of the leading process, with warm-up.
@@ -101,9 +113,13 @@ void tp_measure_steps(struct tp_workload *workload)
     for (struct tp_workload_run *run = workload->runs; newest && run < end; run++)
         if (run->steps.profile.has_steps)
             run->steps.scale = step_scale(run, newest);
-    for (struct tp_workload_run *run = workload->runs; newest && run < end; run++)
-        if (run->steps.profile.has_steps && !run->has_work && workload->phases == TP_IN_STEADY)
-            scale_kernels(run, run->steps.covered / run->steps.scale / newest->steps.covered);
+    for (struct tp_workload_run *run = workload->runs; newest && run < end; run++) {
+        if (!run->steps.profile.has_steps)
+            continue;
+        count_launches(run);
+        if (!run->has_work && workload->phases == TP_IN_STEADY)
+            scale_kernels(run, tp_covered_steps(run) / newest->steps.covered);
+    }
 }
 
 void tp_scale_kernels_to_step(struct tp_workload *workload)
@@ -114,25 +130,19 @@ void tp_scale_kernels_to_step(struct tp_workload *workload)
             return;
     for (struct tp_workload_run *run = workload->runs; run < end; run++)
         if (!run->problem)
-            scale_kernels(run, run->steps.covered / run->steps.scale / run->divisor);
+            scale_kernels(run, tp_covered_steps(run) / run->divisor);
     workload->per_step = true;
 }
 
 size_t tp_entries_by_change(const struct tp_workload_run *before, const struct tp_workload_run *after,
                             enum tp_entry order[TP_ENTRIES])
 {
-    double sizes[TP_ENTRIES];
-    size_t count = 0;
-    for (enum tp_entry entry = 0; entry <= TP_ENTRY_IDLE; entry++) {
-        if (tp_entry_ns(before, entry) <= 0 && tp_entry_ns(after, entry) <= 0)
-            continue;
-        sizes[entry] = fabs(tp_entry_ns(after, entry) - tp_entry_ns(before, entry));
-        size_t place = count++;
-        for (; place && sizes[order[place - 1]] < sizes[entry]; place--)
-            order[place] = order[place - 1];
-        order[place] = entry;
-    }
-    return count;
+    TP_ARRAY(enum tp_entry) entries = {.items = order};
+    for (enum tp_entry entry = 0; entry <= TP_ENTRY_IDLE; entry++)
+        if (tp_entry_ns(before, entry) > 0 || tp_entry_ns(after, entry) > 0)
+            order[entries.count++] = entry;
+    TP_SORT_BY(entry, entries, -fabs(tp_entry_ns(after, *entry) - tp_entry_ns(before, *entry)));
+    return entries.count;
 }
 
 const char *tp_entry_title(enum tp_entry entry)

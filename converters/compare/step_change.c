@@ -5,8 +5,6 @@
 #include "converters/compare/new_causes.h"
 #include "converters/util/median.h"
 
-#include <math.h>
-
 // Of a step. Two launch-bound processes can differ by 20%, and a GPU-bound one can be close to launch-bound
 // without showing it.
 #define HOST_NOISE 0.3
@@ -36,14 +34,9 @@ static double stall_ns(const struct tp_workload_run *run)
     return excess_ns / (double)steps->count * run->steps.scale;
 }
 
-static bool is_device_gap(const struct tp_key *blame)
-{
-    return blame->cause == TP_CAUSE_LAUNCH_LATENCY && !blame->stack;
-}
-
 static double kernels_per_step_ns(const struct tp_workload_run *run, double figure_ns)
 {
-    return figure_ns * run->divisor / run->steps.covered * run->steps.scale;
+    return figure_ns * run->divisor / tp_covered_steps(run);
 }
 
 static double device_ns(const struct tp_workload_run *run)
@@ -52,8 +45,9 @@ static double device_ns(const struct tp_workload_run *run)
     if (!profile->has_ledger)
         return fmin(kernels_per_step_ns(run, run->total.time_ns), tp_step_ns(run));
     double ns = profile->ns[TP_ENTRY_COMPUTE];
-    for (size_t i = 0; i < profile->costs.rows.count; i++)
-        ns += is_device_gap(&profile->costs.rows.items[i].key) ? profile->costs.rows.items[i].sum.ns : 0;
+    // The usual gaps between queued kernels.
+    TP_EACH(row, profile->costs.rows)
+        ns += row->key.cause == TP_CAUSE_LAUNCH_LATENCY && !row->key.stack ? row->sum.ns : 0;
     return ns * run->steps.scale;
 }
 
@@ -62,22 +56,12 @@ static double host_ns(const struct tp_workload_run *run)
     return tp_step_ns(run) - stall_ns(run) - device_ns(run);
 }
 
-static int by_step_time(const void *left, const void *right, void *runs)
-{
-    const struct tp_workload_run *all = runs;
-    size_t a = *(const size_t *)left;
-    size_t b = *(const size_t *)right;
-    int order = TP_COMPARE(tp_step_ns(&all[a]), tp_step_ns(&all[b]));
-    return order ? order : TP_COMPARE(a, b);
-}
-
 static size_t typical_run(const struct tp_workload *workload, struct tp_run_set runs)
 {
-    size_t *order = tp_memdup(runs.indices, runs.count * sizeof *order);
-    qsort_r(order, runs.count, sizeof *order, by_step_time, workload->runs);
-    size_t typical = order[runs.count / 2];
-    free(order);
-    return typical;
+    TP_FREED TP_ARRAY(size_t)
+        order = {.items = tp_memdup(runs.indices, runs.count * sizeof(size_t)), .count = runs.count};
+    TP_SORT_BY(run, order, tp_step_ns(&workload->runs[*run]));
+    return order.items[runs.count / 2];
 }
 
 // Over so few runs the median distance often comes out far too small, so the plain deviation is a lower
@@ -86,7 +70,7 @@ static double learnt_host_noise_ns(const struct tp_workload *workload, struct tp
 {
     if (runs.count < 3)
         return 0;
-    double *values = tp_alloc(runs.count, sizeof *values);
+    TP_FREED double *values = tp_alloc(runs.count, sizeof *values);
     for (size_t i = 0; i < runs.count; i++)
         values[i] = host_ns(&workload->runs[runs.indices[i]]);
     double center = tp_median(values, runs.count);
@@ -95,7 +79,6 @@ static double learnt_host_noise_ns(const struct tp_workload *workload, struct tp
     for (size_t i = 0; i < kept; i++)
         squares += (values[i] - center) * (values[i] - center);
     double deviation = fmax(sqrt(squares / (double)(kept - 1)), tp_deviation(values, runs.count, center));
-    free(values);
     return DEVIATIONS * (1 + 2 / (double)runs.count) * deviation;
 }
 
@@ -118,7 +101,7 @@ struct tp_band tp_step_band(const struct tp_workload *workload, struct tp_run_se
     return (struct tp_band){tp_step_ns(typical), noise_ns / tp_step_ns(typical)};
 }
 
-struct interludes {
+struct outliers {
     // Of one GPU, and for each step.
     double count;
     double rate;
@@ -126,34 +109,34 @@ struct interludes {
     double extra_ns;
 };
 
-static struct interludes interludes_of(const struct tp_workload_run *run)
+static struct outliers outliers_of(const struct tp_workload_run *run)
 {
     const struct tp_step_profile *profile = &run->steps.profile;
     double count = (double)profile->outliers.count;
-    return (struct interludes){
+    return (struct outliers){
         .count = count / (double)profile->gpus,
         .rate = count / (count + (double)profile->durations.count) * run->steps.scale,
         .extra_ns = count > 0 ? (double)profile->outliers.total_ns / count - profile->mean_ns : 0};
 }
 
-// Interludes, such as an evaluation, count by how much longer each takes. That there are more of them counts
-// only once they recur, as a shorter run has as many of those that come once.
-static double interlude_effect_ns(const struct tp_workload_run *before, const struct tp_workload_run *after)
+// Outliers, such as steps with an evaluation, count by how much longer each takes. That there are more of
+// them counts only once they recur, as a shorter run has as many of those that come once.
+static double outlier_effect_ns(const struct tp_workload_run *before, const struct tp_workload_run *after)
 {
-    struct interludes old = interludes_of(before);
-    struct interludes new = interludes_of(after);
-    if (new.count < TP_FEWEST_RECURRENCES)
+    struct outliers old = outliers_of(before);
+    struct outliers now = outliers_of(after);
+    if (now.count < TP_FEWEST_RECURRENCES)
         return 0;
-    double before_ns = old.extra_ns * (new.count >= old.count + TP_FEWEST_RECURRENCES ? old.rate : new.rate);
-    double effect_ns = new.extra_ns *new.rate - before_ns;
+    double before_ns = old.extra_ns * (now.count >= old.count + TP_FEWEST_RECURRENCES ? old.rate : now.rate);
+    double effect_ns = now.extra_ns * now.rate - before_ns;
     return effect_ns > HOST_NOISE * fabs(before_ns) ? effect_ns : 0;
 }
 
-// Interludes are told by their many runs, so a step that gains some small kernels can make them look usual.
-// This is what such long steps then add to the mean, up to what the interludes cost before.
-static double hidden_interludes_ns(const struct tp_workload_run *before, const struct tp_workload_run *after)
+// Outliers are told by their many runs, so a step that gains some small kernels can make them look usual.
+// This is what such long steps then add to the mean, up to what the outliers cost before.
+static double hidden_outliers_ns(const struct tp_workload_run *before, const struct tp_workload_run *after)
 {
-    struct interludes old = interludes_of(before);
+    struct outliers old = outliers_of(before);
     const struct tp_stats *steps = &after->steps.profile.durations;
     if (old.count == 0 || after->steps.profile.outliers.count)
         return 0;
@@ -178,7 +161,6 @@ static double outside_effect_ns(const struct tp_workload *workload, struct tp_ru
         return 0;
     struct tp_change total =
         tp_compare_track(workload, TP_ALL_KERNELS, before, (struct tp_run_set){&after, 1}, 0);
-    tp_causes_release(&total.causes);
     double inside_ns = fmax(device_ns(run) - device_ns(typical), 0);
     double effect_ns = kernels_per_step_ns(run, total.per_run_effect_ns) / gpus_of_process - inside_ns;
     return effect_ns > total.noise * kernels_per_step_ns(run, total.before.time_ns) ? effect_ns : 0;
@@ -227,16 +209,15 @@ struct tp_step_change tp_compare_steps(const struct tp_workload *workload, struc
     const struct tp_workload_run *old = &workload->runs[step.typical];
     const struct tp_workload_run *new = &workload->runs[after];
     struct weighing weighing = weigh(workload, before, old, new);
-    double hidden_ns = fmin(hidden_interludes_ns(old, new), fmax(weighing.believed_ns, 0));
+    double hidden_ns = fmin(hidden_outliers_ns(old, new), fmax(weighing.believed_ns, 0));
     weighing.believed_ns -= hidden_ns;
     double step_ns = tp_step_ns(old);
     double effect_ns = tp_step_ns(new) - step_ns;
     step.has_host_cause = weighing.has_host_cause;
-    step.interlude_effect_ns = interlude_effect_ns(old, new);
-    step.outside_effect_ns =
-        step.interlude_effect_ns > 0 ? 0 : outside_effect_ns(workload, before, old, after);
-    bool regression =
-        weighing.believed_ns + step.interlude_effect_ns + step.outside_effect_ns > threshold * step_ns;
+    double outlier_ns = outlier_effect_ns(old, new);
+    step.in_outliers = outlier_ns > 0;
+    step.outside_effect_ns = step.in_outliers ? outlier_ns : outside_effect_ns(workload, before, old, after);
+    bool regression = weighing.believed_ns + step.outside_effect_ns > threshold * step_ns;
     bool changed = fabs(weighing.believed_ns) > fmin(LEAST_CHANGE, threshold) * step_ns;
     step.change =
         (struct tp_change){.track = TP_STEP,
@@ -249,8 +230,8 @@ struct tp_step_change tp_compare_steps(const struct tp_workload *workload, struc
     if (regression || changed)
         step.change.kind = regression || weighing.believed_ns > 0 ? TP_CHANGE_SLOWER : TP_CHANGE_FASTER;
     if (!regression && effect_ns > fmax(threshold * step_ns, weighing.device_noise_ns))
-        step.excuse = weighing.effect_ns <= threshold * step_ns               ? TP_EXCUSE_STALL
-                      : weighing.effect_ns - hidden_ns <= threshold * step_ns ? TP_EXCUSE_INTERLUDES
-                                                                              : TP_EXCUSE_HOST_NOISE;
+        step.pass_reason = weighing.effect_ns <= threshold * step_ns               ? TP_PASS_STALL
+                           : weighing.effect_ns - hidden_ns <= threshold * step_ns ? TP_PASS_OUTLIERS
+                                                                                   : TP_PASS_HOST_NOISE;
     return step;
 }

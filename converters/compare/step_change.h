@@ -5,11 +5,11 @@
 #include "converters/compare/run_steps.h"
 
 // Why a step that takes longer by more than the threshold is no regression.
-enum tp_step_excuse {
-    TP_EXCUSE_NONE,
-    TP_EXCUSE_STALL,
-    TP_EXCUSE_INTERLUDES,
-    TP_EXCUSE_HOST_NOISE,
+enum tp_pass_reason {
+    TP_NO_PASS_REASON,
+    TP_PASS_STALL,
+    TP_PASS_OUTLIERS,
+    TP_PASS_HOST_NOISE,
 };
 
 struct tp_step_change {
@@ -19,10 +19,11 @@ struct tp_step_change {
     size_t typical;
     // The host's part of the step has a cause that the other side lacks.
     bool has_host_cause;
-    enum tp_step_excuse excuse;
-    // What the run lost outside its usual steps, divided by their number. Both are 0 within noise.
-    double interlude_effect_ns;
+    enum tp_pass_reason pass_reason;
+    // What the run lost outside its usual steps, divided by their number. 0 within noise.
     double outside_effect_ns;
+    // That was in rare steps with much other work, and not between or after the steps.
+    bool in_outliers;
 };
 
 // All the runs must have steps.
@@ -32,6 +33,5 @@ struct tp_band tp_step_band(const struct tp_workload *workload, struct tp_run_se
 
 static inline bool tp_is_mostly_outside(const struct tp_step_change *step)
 {
-    double outside_ns = step->interlude_effect_ns + step->outside_effect_ns;
-    return outside_ns > 0 && outside_ns > step->change.effect_ns;
+    return step->outside_effect_ns > fmax(step->change.effect_ns, 0);
 }

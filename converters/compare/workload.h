@@ -3,6 +3,7 @@
 
 #include "converters/compare/matching.h"
 #include "converters/knowledge/short_names.h"
+#include "converters/profile/gpu_state.h"
 #include "converters/query/step_profile.h"
 
 // Stands for all kernels but communication kernels, where a track's index is expected.
@@ -11,11 +12,6 @@
 #define TP_STEP (SIZE_MAX - 1)
 #define TP_MAX_BASELINE_RUNS 10
 
-struct tp_kernel_row {
-    const struct tp_process_summary *process;
-    const struct tp_packed_row *row;
-};
-
 // Filled by tp_measure_steps. The rest is zero unless the profile has steps.
 struct tp_run_steps {
     struct tp_step_profile profile;
@@ -23,7 +19,7 @@ struct tp_run_steps {
     double covered;
     // Turns a step's figures into those for the work that a step of the newest run does. Mostly 1.
     double scale;
-    // For a step of one process. A replay is one launch.
+    // For a step of one process, on that scale. A replay is one launch.
     double launches;
     double replays;
     // NAN where operators were not recorded.
@@ -32,11 +28,12 @@ struct tp_run_steps {
 
 struct tp_workload_run {
     struct tp_summary summary;
-    char *path;
+    const char *path;
     uint64_t wall_ns;
     // From labels and headers. Empty when unknown.
     const char *commit;
     const char *gpu_model;
+    struct tp_gpu_state gpu_state;
     // The work label, or 1.
     double work;
     bool has_work;
@@ -46,13 +43,13 @@ struct tp_workload_run {
     struct tp_run_steps steps;
     // Why it can neither pass, fail nor enter a baseline, or NULL. With failed, the run itself went wrong;
     // without, its recording did.
-    char *problem;
+    const char *problem;
     bool failed;
     // Those that ran, by rising track.
     struct tp_kernel_figures *kernels;
     size_t kernel_count;
-    // The summary's kernel rows in the workload's phases, those of one kernel together.
-    struct tp_kernel_row *rows;
+    // Finds a kernel's rows in the summary, where a long history's stay packed.
+    TP_ARRAY(struct tp_kernel_row) rows;
     struct tp_kernel_figures total;
     // The time of the largest kernel in total.
     double top_time_ns;
@@ -91,7 +88,7 @@ void tp_summary_workload(const struct tp_summary *summary, const char **name, co
 // When its first process started, or else when it was declared failed.
 uint64_t tp_summary_wall_ns(const struct tp_summary *summary);
 
-// Takes the summary's contents and leaves it empty. All runs must share one tp_names.
+// Takes the summary's contents and leaves it empty. All runs must share one tp_names. Borrows path.
 void tp_workload_add_run(struct tp_workload *workload, struct tp_summary *summary, const char *path);
 // Call once after adding, with the runs in order. Fills tracks, phases and each run's figures.
 void tp_workload_match(struct tp_workload *workload);
@@ -101,9 +98,8 @@ struct tp_kernel_set *tp_workload_kernel_names(const struct tp_workload *workloa
 
 // Never NULL.
 const struct tp_kernel_figures *tp_run_figures(const struct tp_workload_run *run, size_t track);
-// As tp_unpack_row.
-void tp_unpack_kernel_row(const struct tp_kernel_row *from, struct tp_row *row);
-// The durations of all the kernel's rows, for the caller to release.
+// The kernel's rows in the workload's phases, and all their durations. The caller releases both.
+struct tp_table tp_track_rows(const struct tp_workload_run *run, size_t track);
 struct tp_stats tp_track_stats(const struct tp_workload_run *run, size_t track);
 
 // Indices into tp_workload.runs, oldest first. Figures are medians over them.
@@ -118,6 +114,6 @@ struct tp_track_list {
     TP_ARRAY(size_t) tracks;
 };
 
-// Those that any of the runs has, in rising order, for the caller to free.
+// Those that any of the runs has, in rising order. Declare it TP_FREED.
 struct tp_track_list tp_tracks_in(const struct tp_workload *workload, struct tp_run_set first,
                                   struct tp_run_set second);

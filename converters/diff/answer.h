@@ -1,8 +1,9 @@
-// The phrases (see phrase.h) that a diff's text and Markdown share. The caller frees each result.
+// A diff as text, Markdown or JSON, and the phrases (findings/phrase.h) that the first two share.
 #pragma once
 
 #include "converters/compare/compare.h"
-#include "converters/findings/explanation.h"
+#include "converters/render/page.h"
+#include "converters/render/phrases.h"
 
 struct tp_diff {
     // Its last run is the new one.
@@ -12,13 +13,28 @@ struct tp_diff {
     struct tp_comparison comparison;
     // Kernels were judged because the user said so, and not for want of steps.
     bool kernels_wanted;
-    struct tp_diff_findings findings;
+    struct tp_finding_list findings;
     struct tp_kernel_set *kernel_names;
 };
+
+void tp_diff_text(const struct tp_diff *diff, struct tp_page *page);
+void tp_diff_markdown(const struct tp_diff *diff, struct tp_buffer *out);
+void tp_diff_json(const struct tp_diff *diff, struct tp_json *json);
 
 static inline const struct tp_workload_run *tp_new_run(const struct tp_diff *diff)
 {
     return &diff->workload->runs[diff->workload->run_count - 1];
+}
+
+// The run whose step stands for the baseline's.
+static inline const struct tp_workload_run *tp_typical_run(const struct tp_diff *diff)
+{
+    return &diff->workload->runs[diff->comparison.step.typical];
+}
+
+static inline const char *tp_changed_kernel(const struct tp_change *change)
+{
+    return change->after.name ? change->after.name : change->before.name;
 }
 
 // False without a baseline, and for a failed run without kernels, in which all the others would have
@@ -29,16 +45,19 @@ bool tp_has_ledgers(const struct tp_diff *diff);
 // Whether a list of the changed kernels is too long to be an answer by itself.
 bool tp_needs_findings(const struct tp_diff *diff);
 
-char *tp_verdict_phrase(const struct tp_diff *diff);
+const char *tp_verdict_phrase(const struct tp_diff *diff);
 // The rest need figures.
-char *tp_runs_phrase(const struct tp_diff *diff);
-// "a step takes 54.0 ms, and took 43.0 ms (+26%, noise 2%)", or the same for the time of all kernels.
-char *tp_total_phrase(const struct tp_diff *diff);
+const char *tp_runs_phrase(const struct tp_diff *diff);
+// "A step takes 54.0 ms, and took 43.0 ms (+26%, noise 2%)", or the same for the time of all kernels.
+const char *tp_total_phrase(const struct tp_diff *diff);
+// An entry's change, no finer than three digits of step_ns. If its findings exceed it, this says how the two
+// agree: "+66.1 ms (+69.3 ms below, -3.2 ms elsewhere)".
+const char *tp_entry_change_phrase(const struct tp_diff *diff, enum tp_entry entry, double step_ns);
 // What the reader must know to take the figures rightly.
-struct tp_owned_phrases tp_diff_notes(const struct tp_diff *diff);
+struct tp_phrases tp_diff_notes(const struct tp_diff *diff);
 
 // "+1.20 ms (+33.3%, noise 2.4%)".
-char *tp_effect_phrase(const struct tp_change *change);
+const char *tp_effect_phrase(const struct tp_change *change);
 // How the kernel changed, what was recorded differently, and its line.
-struct tp_owned_phrases tp_change_details(const struct tp_diff *diff, const struct tp_change *change,
-                                          size_t most_causes);
+struct tp_phrases tp_change_details(const struct tp_diff *diff, const struct tp_change *change,
+                                    size_t most_causes);

@@ -1,8 +1,5 @@
-#include "converters/diff/output.h"
-
+#include "converters/diff/answer.h"
 #include "converters/report/json_parts.h"
-
-#include <math.h>
 
 static void write_run(struct tp_json *json, const char *key, const struct tp_workload_run *run)
 {
@@ -35,7 +32,7 @@ static void write_change(struct tp_json *json, const char *key, const struct tp_
 {
     tp_json_object(json, key);
     if (change->track != TP_ALL_KERNELS) {
-        tp_json_string(json, "name", change->after.name ? change->after.name : change->before.name);
+        tp_json_string(json, "name", tp_changed_kernel(change));
         tp_json_bool(json, "communication", workload->tracks[change->track].communication);
         tp_call_json(json, "line", change->line);
         tp_json_string(json, "counterpart", change->counterpart);
@@ -52,11 +49,11 @@ static void write_change(struct tp_json *json, const char *key, const struct tp_
     tp_json_bool(json, "per_run_changed", change->per_run_changed);
     tp_json_bool(json, "count_changed", change->count_changed);
     tp_json_array(json, "causes");
-    for (size_t i = 0; i < change->causes.count; i++) {
+    TP_EACH(cause, change->causes) {
         tp_json_object(json, NULL);
-        tp_json_string(json, "what", change->causes.items[i].what);
-        tp_json_string(json, "before", change->causes.items[i].before);
-        tp_json_string(json, "after", change->causes.items[i].after);
+        tp_json_string(json, "what", cause->what);
+        tp_json_string(json, "before", cause->before);
+        tp_json_string(json, "after", cause->after);
         tp_json_end_object(json);
     }
     tp_json_end_array(json);
@@ -65,27 +62,22 @@ static void write_change(struct tp_json *json, const char *key, const struct tp_
 
 static void write_step_side(struct tp_json *json, const char *key, const struct tp_workload_run *run)
 {
-    static const char *const keys[TP_ENTRIES] = {"compute_ns", "communication_ns", "copy_ns", "idle_ns"};
     const struct tp_step_profile *profile = &run->steps.profile;
     tp_json_object(json, key);
     tp_json_string(json, "path", run->path);
     tp_json_uint(json, "count", profile->count);
     tp_json_double(json, "scale", run->steps.scale);
     tp_json_double(json, "mean_ns", tp_step_ns(run));
-    for (enum tp_entry entry = 0; entry <= TP_ENTRY_IDLE; entry++) {
-        if (profile->has_ledger)
-            tp_json_double(json, keys[entry], tp_entry_ns(run, entry));
-        else
-            tp_json_null(json, keys[entry]);
-    }
+    for (enum tp_entry entry = 0; entry <= TP_ENTRY_IDLE; entry++)
+        tp_json_figure(json, tp_text("%s_ns", tp_entry_names[entry]),
+                       profile->has_ledger ? tp_entry_ns(run, entry) : NAN);
     tp_json_end_object(json);
 }
 
 static void write_step(struct tp_json *json, const struct tp_diff *diff)
 {
-    static const char *const excuses[] = {[TP_EXCUSE_STALL] = "stall",
-                                          [TP_EXCUSE_INTERLUDES] = "interludes",
-                                          [TP_EXCUSE_HOST_NOISE] = "host_noise"};
+    static const char *const reasons[] = {
+        [TP_PASS_STALL] = "stall", [TP_PASS_OUTLIERS] = "interludes", [TP_PASS_HOST_NOISE] = "host_noise"};
     const struct tp_step_change *step = &diff->comparison.step;
     if (!diff->comparison.by_step) {
         tp_json_null(json, "step");
@@ -94,41 +86,24 @@ static void write_step(struct tp_json *json, const struct tp_diff *diff)
     tp_json_object(json, "step");
     tp_json_string(json, "kind", tp_change_kind_names[step->change.kind]);
     tp_json_bool(json, "regression", step->change.regression);
-    write_step_side(json, "before", &diff->workload->runs[step->typical]);
+    write_step_side(json, "before", tp_typical_run(diff));
     write_step_side(json, "after", tp_new_run(diff));
     tp_json_double(json, "effect_ns", step->change.effect_ns);
-    tp_json_double(json, "outside_effect_ns", step->interlude_effect_ns + step->outside_effect_ns);
+    tp_json_double(json, "outside_effect_ns", step->outside_effect_ns);
     tp_json_double(json, "relative", step->change.relative);
     tp_json_double(json, "noise", step->change.noise);
-    tp_json_string(json, "excuse", excuses[step->excuse]);
+    tp_json_string(json, "excuse", reasons[step->pass_reason]);
     tp_json_end_object(json);
 }
 
-static void write_phrase(struct tp_json *json, const char *key, const char *phrase)
+static void write_finding(struct tp_json *json, const struct tp_finding *finding)
 {
-    char *plain = tp_phrase_plain(phrase);
-    tp_json_string(json, key, plain);
-    free(plain);
-}
-
-static void write_finding(struct tp_json *json, const struct tp_diff_finding *finding)
-{
-    bool timed = !isnan(finding->before_ns);
     tp_json_object(json, NULL);
-    tp_json_string(json, "entry", timed ? tp_entry_names[finding->entry] : NULL);
-    write_phrase(json, "title", finding->title);
-    tp_json_array(json, "details");
-    for (size_t i = 0; i < finding->details.list.count; i++)
-        write_phrase(json, NULL, finding->details.list.items[i]);
-    tp_json_end_array(json);
-    tp_call_json(json, "line", finding->line);
-    if (timed) {
-        tp_json_double(json, "before_ns", finding->before_ns);
-        tp_json_double(json, "after_ns", finding->after_ns);
-    } else {
-        tp_json_null(json, "before_ns");
-        tp_json_null(json, "after_ns");
-    }
+    tp_json_string(json, "entry", isnan(finding->ns) ? NULL : tp_entry_names[finding->entry]);
+    tp_finding_words_json(json, finding);
+    tp_call_json(json, "line", finding->stack);
+    tp_json_figure(json, "before_ns", finding->before_ns);
+    tp_json_figure(json, "after_ns", finding->ns);
     tp_json_end_object(json);
 }
 
@@ -153,8 +128,8 @@ void tp_diff_json(const struct tp_diff *diff, struct tp_json *json)
     tp_json_string(json, "judged", !diff->baseline.count ? NULL : comparison->by_step ? "step" : "kernels");
     write_step(json, diff);
     tp_json_array(json, "findings");
-    for (size_t i = 0; i < diff->findings.list.count; i++)
-        write_finding(json, &diff->findings.list.items[i]);
+    TP_EACH(finding, diff->findings.list)
+        write_finding(json, finding);
     tp_json_end_array(json);
     if (diff->baseline.count)
         write_change(json, "total", workload, &comparison->total);

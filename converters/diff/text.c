@@ -1,8 +1,6 @@
-#include "converters/diff/output.h"
-
-#include "converters/util/text.h"
-
-#include <math.h>
+// The text begins with an answer of a few lines, which is cut to its height by dropping the least telling
+// ones. Where kernels are judged, their list follows.
+#include "converters/diff/answer.h"
 
 enum {
     // The answer is cut to this height on a page of this width. A narrower page says the same in more lines.
@@ -11,7 +9,6 @@ enum {
     // Regressions are shown wherever they rank.
     SHOWN_CHANGES = 15,
     SHOWN_CAUSES = 10,
-    DETAIL_INDENT = 2,
 };
 
 // The lines with the highest rank are the first to go.
@@ -23,56 +20,40 @@ enum {
 };
 
 struct line {
-    // Plain. Empty for a blank line.
-    char *text;
+    // Empty for a blank line, and NULL once it is dropped.
+    const char *phrase;
     enum tp_style style;
     size_t rank;
 };
 
-struct lines {
-    TP_ARRAY(struct line) list;
+struct answer {
+    TP_ARRAY(struct line) lines;
 };
 
-static void add_line(struct lines *lines, enum tp_style style, size_t rank, int indent, const char *phrase)
+static void add_line(struct answer *answer, enum tp_style style, size_t rank, const char *phrase)
 {
-    char *plain = tp_phrase_plain(phrase);
-    TP_PUSH(lines->list, (struct line){tp_sprintf("%*s%s", indent, "", plain), style, rank});
-    free(plain);
+    TP_PUSH(answer->lines, (struct line){phrase, style, rank});
 }
 
-// Frees the phrase.
-static void add_essential(struct lines *lines, enum tp_style style, char *phrase)
+static void add_detail(struct answer *answer, size_t rank, const char *phrase)
 {
-    add_line(lines, style, ESSENTIAL, 0, phrase);
-    free(phrase);
+    add_line(answer, TP_STYLE_PLAIN, rank, tp_text("  %s", phrase));
 }
 
-static void add_blank(struct lines *lines)
+static void print_lines(struct tp_page *page, const struct answer *answer)
 {
-    add_line(lines, TP_STYLE_PLAIN, ESSENTIAL, 0, "");
+    TP_EACH(line, answer->lines) {
+        if (line->phrase && line->phrase[0])
+            tp_page_line(page, line->style, "%s", tp_plain(line->phrase));
+        else if (line->phrase)
+            tp_page_blank(page);
+    }
 }
 
-// Releases the phrases.
-static void add_all(struct lines *lines, int indent, struct tp_owned_phrases phrases)
-{
-    for (size_t i = 0; i < phrases.list.count; i++)
-        add_line(lines, TP_STYLE_PLAIN, ESSENTIAL, indent, phrases.list.items[i]);
-    tp_phrases_release(&phrases);
-}
-
-static void print_line(struct tp_page *page, const struct line *line)
-{
-    if (line->text[0])
-        tp_page_line(page, line->style, "%s", line->text);
-    else
-        tp_page_blank(page);
-}
-
-static size_t height_of(const struct lines *lines)
+static size_t height_of(const struct answer *answer)
 {
     struct tp_page page = {.width = ANSWER_WIDTH};
-    for (size_t i = 0; i < lines->list.count; i++)
-        print_line(&page, &lines->list.items[i]);
+    print_lines(&page, answer);
     size_t height = 0;
     for (size_t i = 0; i < page.text.size; i++)
         height += page.text.data[i] == '\n';
@@ -80,125 +61,117 @@ static size_t height_of(const struct lines *lines)
     return height;
 }
 
-static void cut_to_answer(struct lines *lines)
+static void cut_to_height(struct answer *answer)
 {
-    while (height_of(lines) > ANSWER_LINES) {
-        struct line *last = lines->list.items;
-        struct line *end = last + lines->list.count;
-        for (struct line *line = last; line < end; line++)
-            last = line->rank >= last->rank ? line : last;
+    while (height_of(answer) > ANSWER_LINES) {
+        struct line *last = answer->lines.items;
+        TP_EACH(line, answer->lines)
+            last = line->phrase && line->rank >= last->rank ? line : last;
         if (last->rank == ESSENTIAL)
             return;
-        free(last->text);
-        memmove(last, last + 1, (size_t)(end - last - 1) * sizeof *last);
-        lines->list.count--;
+        last->phrase = NULL;
     }
 }
 
 // The entries of the ledger by how far they moved, without those that neither run has.
-static void add_entries(struct lines *lines, const struct tp_diff *diff)
+static const char *entries_phrase(const struct tp_diff *diff)
 {
-    const struct tp_workload_run *old = &diff->workload->runs[diff->comparison.step.typical];
+    double step_ns = fmin(tp_step_ns(tp_typical_run(diff)), tp_step_ns(tp_new_run(diff)));
     enum tp_entry order[TP_ENTRIES];
-    struct tp_buffer text = {0};
-    for (size_t i = 0, count = tp_entries_by_change(old, tp_new_run(diff), order); i < count; i++) {
-        tp_buffer_printf(&text, "%s%s ", i ? "   " : "", tp_entry_title(order[i]));
-        tp_say_part_of(&text, tp_entry_ns(tp_new_run(diff), order[i]) - tp_entry_ns(old, order[i]),
-                       fmin(tp_step_ns(old), tp_step_ns(tp_new_run(diff))));
-    }
-    add_line(lines, TP_STYLE_PLAIN, ESSENTIAL, DETAIL_INDENT, tp_buffer_string(&text));
-    tp_buffer_release(&text);
+    struct tp_phrases entries = {0};
+    for (size_t i = 0, count = tp_entries_by_change(tp_typical_run(diff), tp_new_run(diff), order); i < count;
+         i++)
+        tp_add_phrase(&entries, tp_join(tp_entry_title(order[i]), " ",
+                                        tp_entry_change_phrase(diff, order[i], step_ns)));
+    return tp_joined(&entries, "   ");
 }
 
-static void add_findings(struct lines *lines, const struct tp_diff_findings *findings)
+static void add_findings(struct answer *answer, const struct tp_finding_list *findings)
 {
+    if (findings->list.count)
+        add_line(answer, TP_STYLE_PLAIN, ESSENTIAL, "");
     for (size_t i = 0; i < findings->list.count; i++) {
-        const struct tp_diff_finding *finding = &findings->list.items[i];
-        if (!i)
-            add_blank(lines);
-        add_line(lines, TP_STYLE_HEADING, i ? FURTHER_FINDING : ESSENTIAL, 0, finding->title);
-        for (size_t k = 0; k < finding->details.list.count; k++)
-            add_line(lines, TP_STYLE_PLAIN, !i && k < 2 ? LEADING_DETAIL : FURTHER_DETAIL + k + i - !i * 2,
-                     DETAIL_INDENT, finding->details.list.items[k]);
+        const struct tp_finding *finding = &findings->list.items[i];
+        add_line(answer, TP_STYLE_HEADING, i ? FURTHER_FINDING : ESSENTIAL, finding->title);
+        for (size_t k = 0; k < finding->details.count; k++)
+            add_detail(answer, !i && k < 2 ? LEADING_DETAIL : FURTHER_DETAIL + k + i - !i * 2,
+                       finding->details.items[k]);
         if (finding->place)
-            add_line(lines, TP_STYLE_PLAIN, i ? FURTHER_DETAIL + i : LEADING_DETAIL, DETAIL_INDENT,
-                     finding->place);
+            add_detail(answer, i ? FURTHER_DETAIL + i : LEADING_DETAIL, finding->place);
     }
 }
 
-static void add_step_answer(struct lines *lines, const struct tp_diff *diff)
+static void add_notes(struct answer *answer, const struct tp_diff *diff)
+{
+    struct tp_phrases notes = tp_diff_notes(diff);
+    TP_EACH(note, notes)
+        add_line(answer, TP_STYLE_PLAIN, ESSENTIAL, *note);
+}
+
+static void add_step_answer(struct answer *answer, const struct tp_diff *diff)
 {
     size_t count = diff->comparison.change_count;
     if (diff->comparison.refusal)
-        add_essential(lines, TP_STYLE_PLAIN, tp_total_phrase(diff));
+        add_line(answer, TP_STYLE_PLAIN, ESSENTIAL, tp_total_phrase(diff));
     if (tp_has_ledgers(diff))
-        add_entries(lines, diff);
-    add_findings(lines, &diff->findings);
-    add_blank(lines);
-    add_all(lines, 0, tp_diff_notes(diff));
-    char *runs = tp_runs_phrase(diff);
-    add_essential(
-        lines, TP_STYLE_FAINT,
-        count ? tp_sprintf("%s. --judge kernels lists %zu changed kernel%s.", runs, count, tp_plural(count))
-              : tp_sprintf("%s. No kernel changed beyond noise.", runs));
-    free(runs);
-    cut_to_answer(lines);
+        add_detail(answer, ESSENTIAL, entries_phrase(diff));
+    add_findings(answer, &diff->findings);
+    add_line(answer, TP_STYLE_PLAIN, ESSENTIAL, "");
+    add_notes(answer, diff);
+    const char *kernels =
+        count ? tp_text("--judge kernels lists %zu changed kernel%s.", count, tp_plural(count))
+              : "No kernel changed beyond noise.";
+    add_line(answer, TP_STYLE_FAINT, ESSENTIAL, tp_join(tp_runs_phrase(diff), ". ", kernels));
+    cut_to_height(answer);
 }
 
-static void add_change(struct lines *lines, const struct tp_diff *diff, const struct tp_page *page,
+static void add_change(struct answer *answer, const struct tp_diff *diff, const struct tp_page *page,
                        const struct tp_change *change)
 {
-    const char *name =
-        tp_page_kernel_name(page, change->after.name ? change->after.name : change->before.name);
-    char *effect = tp_effect_phrase(change);
-    add_blank(lines);
-    add_essential(lines, change->regression ? TP_STYLE_ALERT : TP_STYLE_HEADING,
-                  tp_sprintf("%s: %s%s", name, effect, change->regression ? ", regression" : ""));
-    add_all(lines, DETAIL_INDENT, tp_change_details(diff, change, SHOWN_CAUSES));
-    free(effect);
+    const char *name = tp_page_kernel_name(page, tp_changed_kernel(change));
+    add_line(answer, TP_STYLE_PLAIN, ESSENTIAL, "");
+    add_line(answer, change->regression ? TP_STYLE_ALERT : TP_STYLE_HEADING, ESSENTIAL,
+             tp_text("%s: %s%s", name, tp_effect_phrase(change), change->regression ? ", regression" : ""));
+    struct tp_phrases details = tp_change_details(diff, change, SHOWN_CAUSES);
+    TP_EACH(detail, details)
+        add_detail(answer, ESSENTIAL, *detail);
 }
 
-static void add_kernel_answer(struct lines *lines, const struct tp_diff *diff, const struct tp_page *page)
+static void add_kernel_answer(struct answer *answer, const struct tp_diff *diff, const struct tp_page *page)
 {
     const struct tp_comparison *comparison = &diff->comparison;
-    add_essential(lines, TP_STYLE_PLAIN, tp_runs_phrase(diff));
-    add_essential(lines, comparison->total.regression ? TP_STYLE_ALERT : TP_STYLE_PLAIN,
-                  tp_total_phrase(diff));
-    add_all(lines, 0, tp_diff_notes(diff));
+    add_line(answer, TP_STYLE_PLAIN, ESSENTIAL, tp_runs_phrase(diff));
+    add_line(answer, comparison->total.regression ? TP_STYLE_ALERT : TP_STYLE_PLAIN, ESSENTIAL,
+             tp_total_phrase(diff));
+    add_notes(answer, diff);
     if (tp_needs_findings(diff))
-        add_findings(lines, &diff->findings);
-    cut_to_answer(lines);
+        add_findings(answer, &diff->findings);
+    cut_to_height(answer);
     size_t hidden = 0;
     for (size_t i = 0; i < comparison->change_count; i++) {
         if (i < SHOWN_CHANGES || comparison->changes[i].regression)
-            add_change(lines, diff, page, &comparison->changes[i]);
+            add_change(answer, diff, page, &comparison->changes[i]);
         else
             hidden++;
     }
-    struct tp_buffer rest = {0};
-    if (hidden)
-        tp_buffer_printf(&rest, "--json lists %zu smaller change%s. ", hidden, tp_plural(hidden));
+    const char *rest = "No kernel changed beyond noise.";
     if (comparison->change_count)
-        tp_buffer_printf(&rest, "%zu other kernel%s did not change beyond noise.",
-                         comparison->unchanged_count, tp_plural(comparison->unchanged_count));
-    else
-        tp_buffer_text(&rest, "No kernel changed beyond noise.");
-    add_blank(lines);
-    add_essential(lines, TP_STYLE_PLAIN, tp_buffer_take(&rest));
+        rest = tp_text("%zu other kernel%s did not change beyond noise.", comparison->unchanged_count,
+                       tp_plural(comparison->unchanged_count));
+    if (hidden)
+        rest = tp_text("--json lists %zu smaller change%s. %s", hidden, tp_plural(hidden), rest);
+    add_line(answer, TP_STYLE_PLAIN, ESSENTIAL, "");
+    add_line(answer, TP_STYLE_PLAIN, ESSENTIAL, rest);
 }
 
 void tp_diff_text(const struct tp_diff *diff, struct tp_page *page)
 {
-    struct lines lines = {0};
-    add_essential(&lines, diff->comparison.verdict == TP_VERDICT_PASS ? TP_STYLE_HEADING : TP_STYLE_ALERT,
-                  tp_verdict_phrase(diff));
+    TP_FREED struct answer answer = {0};
+    add_line(&answer, diff->comparison.verdict == TP_VERDICT_PASS ? TP_STYLE_HEADING : TP_STYLE_ALERT,
+             ESSENTIAL, tp_verdict_phrase(diff));
     if (tp_has_figures(diff) && diff->comparison.by_step)
-        add_step_answer(&lines, diff);
+        add_step_answer(&answer, diff);
     else if (tp_has_figures(diff))
-        add_kernel_answer(&lines, diff, page);
-    for (size_t i = 0; i < lines.list.count; i++) {
-        print_line(page, &lines.list.items[i]);
-        free(lines.list.items[i].text);
-    }
-    free(lines.list.items);
+        add_kernel_answer(&answer, diff, page);
+    print_lines(page, &answer);
 }

@@ -1,13 +1,9 @@
+// The machine is ruled out first. Then come the circumstances, a late rank if communication grew, and the
+// ledger's entries by how far they moved. After a late rank, the entries are that rank's own.
 #include "converters/findings/explain.h"
 
-#include "converters/compare/cost.h"
-#include "converters/findings/compute_findings.h"
-#include "converters/findings/host_findings.h"
-#include "converters/findings/machine_findings.h"
 #include "converters/findings/rank_findings.h"
 #include "converters/util/units.h"
-
-#include <math.h>
 
 // Of the whole change, for a part of it to get a finding of its own.
 #define LEAST_SHARE 0.2
@@ -17,155 +13,139 @@
 static void (*const circumstances[])(struct tp_explanation *) = {tp_find_region_changes,
                                                                  tp_find_recomputation};
 
-static double entry_effect_ns(const struct tp_explanation *explanation, enum tp_entry entry)
+// In the direction of the change.
+static double growth_ns(const struct tp_explanation *explanation, enum tp_entry entry)
 {
-    return explanation->profiles[TP_AFTER]->ns[entry] * explanation->runs[TP_AFTER]->steps.scale -
-           explanation->profiles[TP_BEFORE]->ns[entry] * explanation->runs[TP_BEFORE]->steps.scale;
+    double ns[TP_SIDES];
+    for (enum tp_side side = 0; side < TP_SIDES; side++)
+        ns[side] = explanation->profiles[side]->ns[entry] * explanation->runs[side]->steps.scale;
+    return explanation->direction * (ns[TP_AFTER] - ns[TP_BEFORE]);
+}
+
+static void explain_entry(struct tp_explanation *explanation, enum tp_entry entry)
+{
+    size_t first = explanation->findings.list.count;
+    double rest_ns = explanation->direction * growth_ns(explanation, entry);
+    double other_kernels_ns = 0;
+    if (entry == TP_ENTRY_COMPUTE)
+        other_kernels_ns = tp_find_compute_changes(explanation, rest_ns);
+    else
+        tp_find_ledger_changes(explanation, entry);
+    struct tp_finding *findings = explanation->findings.list.items;
+    for (size_t i = first; i < explanation->findings.list.count; i++)
+        rest_ns -= findings[i].ns - findings[i].before_ns;
+    // Kernels overlap and operators are sampled, so compute's parts can exceed it though no other kernel
+    // shrank.
+    bool is_observed = entry != TP_ENTRY_COMPUTE || other_kernels_ns / rest_ns > 0.5;
+    if (explanation->direction * rest_ns < 0 && is_observed && !explanation->processes[TP_AFTER])
+        findings[first].rest_ns = rest_ns;
 }
 
 static void explain_entries(struct tp_explanation *explanation)
 {
-    bool done[TP_ENTRIES] = {[TP_ENTRY_COMMUNICATION] = explanation->processes[TP_AFTER]};
-    for (bool first = true;; first = false) {
-        enum tp_entry next = TP_ENTRY_COMPUTE;
-        double most_ns = -INFINITY;
-        for (enum tp_entry entry = 0; entry <= TP_ENTRY_IDLE; entry++) {
-            double ns = explanation->direction * entry_effect_ns(explanation, entry);
-            next = !done[entry] && ns > most_ns ? entry : next;
-            most_ns = !done[entry] && ns > most_ns ? ns : most_ns;
-        }
-        if (most_ns <= (first ? 0 : explanation->least_ns))
-            return;
-        done[next] = true;
-        if (next == TP_ENTRY_COMPUTE)
-            tp_find_compute_changes(explanation, explanation->direction * most_ns);
-        else
-            tp_find_ledger_changes(explanation, next);
-    }
+    TP_FREED TP_ARRAY(enum tp_entry) entries = {0};
+    for (enum tp_entry entry = 0; entry <= TP_ENTRY_IDLE; entry++)
+        if (entry != TP_ENTRY_COMMUNICATION || !explanation->processes[TP_AFTER])
+            TP_PUSH(entries, entry);
+    TP_SORT_BY(entry, entries, -growth_ns(explanation, *entry));
+    TP_EACH(entry, entries)
+        if (growth_ns(explanation, *entry) > (entry == entries.items ? 0 : explanation->least_ns))
+            explain_entry(explanation, *entry);
 }
 
-// Goes on with the late rank's own ledger.
 static bool explain_late_rank(struct tp_explanation *explanation, double effect_ns)
 {
     struct tp_process_summary *processes[TP_SIDES];
-    if (!tp_find_late_rank(explanation, effect_ns, processes))
+    if (growth_ns(explanation, TP_ENTRY_COMMUNICATION) <= explanation->least_ns ||
+        !tp_find_late_rank(explanation, effect_ns, processes))
         return false;
-    struct tp_step_profile profiles[TP_SIDES];
+    struct tp_names *names = explanation->runs[TP_AFTER]->summary.names;
+    TP_SCOPED(tp_step_profile) before = tp_process_steps(names, &processes[TP_BEFORE]);
+    TP_SCOPED(tp_step_profile) after = tp_process_steps(names, &processes[TP_AFTER]);
+    struct tp_explanation own = *explanation;
     for (enum tp_side side = 0; side < TP_SIDES; side++) {
-        profiles[side] = tp_process_steps(explanation->runs[side]->summary.names, &processes[side]);
-        explanation->profiles[side] = &profiles[side];
-        explanation->processes[side] = processes[side];
+        own.profiles[side] = side == TP_AFTER ? &after : &before;
+        own.processes[side] = processes[side];
     }
-    explain_entries(explanation);
-    for (enum tp_side side = 0; side < TP_SIDES; side++) {
-        tp_step_profile_release(&profiles[side]);
-        explanation->profiles[side] = &explanation->runs[side]->steps.profile;
-        explanation->processes[side] = NULL;
-    }
+    explain_entries(&own);
+    explanation->findings = own.findings;
     return true;
 }
 
-static void say_interludes(struct tp_buffer *phrase, const struct tp_step_profile *profile)
+static const char *outliers_phrase(const struct tp_step_profile *profile)
 {
-    const struct tp_stats *interludes = &profile->outliers;
-    if (!interludes->count) {
-        tp_buffer_text(phrase, "none");
-        return;
-    }
-    tp_say_count(phrase, (double)interludes->count / (double)profile->gpus);
-    tp_buffer_printf(phrase, " x %s",
-                     tp_duration_figure((double)interludes->total_ns / (double)interludes->count).text);
+    if (!profile->outliers.count)
+        return "none";
+    return tp_text("%s x %s", tp_count_phrase((double)profile->outliers.count / (double)profile->gpus),
+                   tp_duration_figure(tp_stats_mean(&profile->outliers)).text);
 }
 
 static void explain_outside(struct tp_explanation *explanation, const struct tp_step_change *step)
 {
-    double effect_ns = step->interlude_effect_ns + step->outside_effect_ns;
-    struct tp_buffer title = {0};
-    tp_buffer_printf(&title, "Work outside the usual steps costs %s more for each of them",
-                     tp_duration_figure(effect_ns).text);
-    struct tp_diff_finding *finding = tp_add_finding(explanation, TP_ENTRY_COMPUTE, &title, NAN, NAN);
-    if (step->interlude_effect_ns > 0) {
-        tp_buffer_text(&title, "steps with much other work: ");
-        say_interludes(&title, explanation->profiles[TP_BEFORE]);
-        tp_buffer_text(&title, " -> ");
-        say_interludes(&title, explanation->profiles[TP_AFTER]);
-        tp_add_detail(finding, &title);
-    }
-    tp_find_compute_changes(explanation, effect_ns);
+    const char *title = tp_text("Work outside the usual steps costs %s more for each of them",
+                                tp_duration_figure(step->outside_effect_ns).text);
+    struct tp_finding *finding = tp_add_finding(explanation, TP_ENTRY_COMPUTE, title, NAN, NAN);
+    if (step->in_outliers)
+        tp_add_detail(finding, "steps with much other work: %s -> %s",
+                      outliers_phrase(explanation->profiles[TP_BEFORE]),
+                      outliers_phrase(explanation->profiles[TP_AFTER]));
+    tp_find_compute_changes(explanation, step->outside_effect_ns);
 }
 
-struct tp_diff_findings tp_explain_steps(const struct tp_workload *workload,
-                                         const struct tp_step_change *step, size_t after,
-                                         struct tp_kernel_set *kernel_names)
+static void explain_inside(struct tp_explanation *explanation, const struct tp_step_change *step,
+                           size_t after)
 {
-    const struct tp_workload_run *runs[] = {&workload->runs[step->typical], &workload->runs[after]};
     double effect_ns = step->change.effect_ns;
-    double outside_ns = step->interlude_effect_ns + step->outside_effect_ns;
-    struct tp_explanation explanation = {.workload = workload,
-                                         .runs = {runs[0], runs[1]},
-                                         .profiles = {&runs[0]->steps.profile, &runs[1]->steps.profile},
-                                         .by_step = true,
-                                         .direction = step->change.kind == TP_CHANGE_FASTER ? -1 : 1,
-                                         .least_ns = LEAST_SHARE * fmax(fabs(effect_ns), outside_ns),
-                                         .kernel_names = kernel_names};
-    if (step->change.kind == TP_CHANGE_NONE)
-        return explanation.findings;
-    if (explanation.direction > 0 && tp_is_mostly_outside(step)) {
-        explain_outside(&explanation, step);
-        return explanation.findings;
-    }
-    if (tp_find_machine_changes(&explanation, effect_ns, tp_entry_ns(runs[TP_BEFORE], TP_ENTRY_COMPUTE)))
-        return explanation.findings;
+    if (tp_find_machine_changes(explanation, effect_ns,
+                                tp_entry_ns(explanation->runs[TP_BEFORE], TP_ENTRY_COMPUTE)))
+        return;
     for (size_t i = 0; i < TP_COUNT(circumstances); i++)
-        circumstances[i](&explanation);
-    if (!explanation.profiles[TP_BEFORE]->has_ledger || !explanation.profiles[TP_AFTER]->has_ledger) {
+        circumstances[i](explanation);
+    if (!explanation->profiles[TP_BEFORE]->has_ledger || !explanation->profiles[TP_AFTER]->has_ledger) {
         // Only estimates of the kernels remain, and their error must not pass for a cause.
         struct tp_change total =
-            tp_compare_track(workload, TP_ALL_KERNELS, (struct tp_run_set){&step->typical, 1},
+            tp_compare_track(explanation->workload, TP_ALL_KERNELS, (struct tp_run_set){&step->typical, 1},
                              (struct tp_run_set){&after, 1}, 0);
         if (total.kind == step->change.kind)
-            tp_find_compute_changes(&explanation, effect_ns);
-        tp_causes_release(&total.causes);
-    } else if (explanation.direction * entry_effect_ns(&explanation, TP_ENTRY_COMMUNICATION) <=
-                   explanation.least_ns ||
-               !explain_late_rank(&explanation, effect_ns)) {
-        explain_entries(&explanation);
+            tp_find_compute_changes(explanation, effect_ns);
+    } else if (!explain_late_rank(explanation, effect_ns)) {
+        explain_entries(explanation);
     }
+}
+
+struct tp_finding_list tp_explain_steps(const struct tp_workload *workload, const struct tp_step_change *step,
+                                        size_t after, struct tp_kernel_set *kernel_names)
+{
+    const struct tp_workload_run *runs[] = {&workload->runs[step->typical], &workload->runs[after]};
+    struct tp_explanation explanation = {
+        .workload = workload,
+        .runs = {runs[0], runs[1]},
+        .profiles = {&runs[0]->steps.profile, &runs[1]->steps.profile},
+        .by_step = true,
+        .direction = step->change.kind == TP_CHANGE_FASTER ? -1 : 1,
+        .least_ns = LEAST_SHARE * fmax(fabs(step->change.effect_ns), step->outside_effect_ns),
+        .kernel_names = kernel_names};
+    if (step->change.kind == TP_CHANGE_SLOWER && tp_is_mostly_outside(step))
+        explain_outside(&explanation, step);
+    else if (step->change.kind != TP_CHANGE_NONE)
+        explain_inside(&explanation, step, after);
     return explanation.findings;
 }
 
-static struct tp_diff_findings explain_kernels(const struct tp_workload *workload, size_t before,
-                                               size_t after, double effect_ns,
-                                               struct tp_kernel_set *kernel_names)
+struct tp_finding_list tp_explain(const struct tp_workload *workload, const struct tp_comparison *comparison,
+                                  size_t before, size_t after, struct tp_kernel_set *kernel_names)
 {
+    if (comparison->by_step)
+        return tp_explain_steps(workload, &comparison->step, after, kernel_names);
+    double effect_ns = comparison->total.effect_ns;
     struct tp_explanation explanation = {.workload = workload,
                                          .runs = {&workload->runs[before], &workload->runs[after]},
                                          .direction = effect_ns < 0 ? -1 : 1,
                                          .least_ns = LEAST_SHARE * fabs(effect_ns),
                                          .kernel_names = kernel_names};
-    if (effect_ns != 0 &&
-        !tp_find_machine_changes(&explanation, effect_ns, explanation.runs[TP_BEFORE]->total.time_ns))
+    bool changed = comparison->total.kind != TP_CHANGE_NONE || comparison->verdict == TP_VERDICT_REGRESSION;
+    if (changed && effect_ns != 0 &&
+        !tp_find_machine_changes(&explanation, effect_ns, workload->runs[before].total.time_ns))
         tp_find_compute_changes(&explanation, effect_ns);
     return explanation.findings;
-}
-
-struct tp_diff_findings tp_explain(const struct tp_workload *workload, const struct tp_comparison *comparison,
-                                   size_t before, size_t after, struct tp_kernel_set *kernel_names)
-{
-    if (comparison->by_step)
-        return tp_explain_steps(workload, &comparison->step, after, kernel_names);
-    bool changed = comparison->total.kind != TP_CHANGE_NONE || comparison->verdict == TP_VERDICT_REGRESSION;
-    return explain_kernels(workload, before, after, changed ? comparison->total.effect_ns : 0, kernel_names);
-}
-
-void tp_diff_findings_release(struct tp_diff_findings *findings)
-{
-    for (size_t i = 0; i < findings->list.count; i++) {
-        struct tp_diff_finding *finding = &findings->list.items[i];
-        tp_phrases_release(&finding->details);
-        free(finding->place);
-        free(finding->title);
-    }
-    free(findings->list.items);
-    *findings = (struct tp_diff_findings){0};
 }

@@ -3,13 +3,11 @@
 #pragma once
 
 #include "converters/compare/compare.h"
-#include "converters/findings/explanation.h"
+#include "converters/findings/finding.h"
 
-// The most telling first. Empty if nothing changed beyond noise. kernel_names may be NULL.
-struct tp_diff_findings tp_explain_steps(const struct tp_workload *workload,
-                                         const struct tp_step_change *step, size_t after,
-                                         struct tp_kernel_set *kernel_names);
+// Empty if nothing changed beyond noise. kernel_names may be NULL.
+struct tp_finding_list tp_explain_steps(const struct tp_workload *workload, const struct tp_step_change *step,
+                                        size_t after, struct tp_kernel_set *kernel_names);
 // The same for any comparison. Where kernels are judged, before is the run to set beside the new one.
-struct tp_diff_findings tp_explain(const struct tp_workload *workload, const struct tp_comparison *comparison,
-                                   size_t before, size_t after, struct tp_kernel_set *kernel_names);
-void tp_diff_findings_release(struct tp_diff_findings *findings);
+struct tp_finding_list tp_explain(const struct tp_workload *workload, const struct tp_comparison *comparison,
+                                  size_t before, size_t after, struct tp_kernel_set *kernel_names);

@@ -1,63 +1,59 @@
-// One reason for a change, as phrases (see phrase.h).
+// The rules that explain a difference of two runs, and what they share. explain.c says when each is asked.
 #pragma once
 
-#include "converters/compare/change.h"
-#include "converters/findings/owned_phrase.h"
-#include "converters/knowledge/short_names.h"
-#include "converters/util/memory.h"
+#include "converters/compare/hotspot.h"
+#include "converters/compare/run_steps.h"
+#include "converters/findings/finding.h"
 
-struct tp_diff_finding {
-    enum tp_entry entry;
-    char *title;
-    // The most telling first.
-    struct tp_owned_phrases details;
-    // Per step, or per unit of work where kernels are judged. NAN for a finding that is no share of the time.
-    double before_ns;
-    double after_ns;
-    // The line to look at, and a phrase that leads to it. Each may be NULL.
-    const struct tp_call *line;
-    char *place;
-    // The kernel that moved most, or SIZE_MAX.
-    size_t track;
-};
-
-struct tp_diff_findings {
-    TP_ARRAY(struct tp_diff_finding) list;
-};
-
-// What the parts of an explanation share.
 struct tp_explanation {
     const struct tp_workload *workload;
-    // Before and after.
-    const struct tp_workload_run *runs[2];
+    const struct tp_workload_run *runs[TP_SIDES];
     // Of the whole runs, or of the one process that is looked at in each.
-    const struct tp_step_profile *profiles[2];
-    const struct tp_process_summary *processes[2];
+    const struct tp_step_profile *profiles[TP_SIDES];
+    const struct tp_process_summary *processes[TP_SIDES];
     bool by_step;
     // 1 to explain what got slower, -1 for what got faster.
     double direction;
     // Parts of the change below this are not worth a finding.
     double least_ns;
     struct tp_kernel_set *kernel_names;
-    struct tp_diff_findings findings;
+    struct tp_finding_list findings;
 };
 
-// Takes the title. The finding's address holds until the next is added.
-static inline struct tp_diff_finding *tp_add_finding(struct tp_explanation *explanation, enum tp_entry entry,
-                                                     struct tp_buffer *title, double before_ns,
-                                                     double after_ns)
+static inline enum tp_side tp_slower_side(const struct tp_explanation *explanation)
 {
-    struct tp_diff_finding *finding = TP_APPEND(explanation->findings.list);
-    *finding = (struct tp_diff_finding){.entry = entry,
-                                        .title = tp_buffer_take(title),
-                                        .before_ns = before_ns,
-                                        .after_ns = after_ns,
-                                        .track = SIZE_MAX};
+    return explanation->direction > 0 ? TP_AFTER : TP_BEFORE;
+}
+
+// The finding's address holds until the next is added.
+static inline struct tp_finding *tp_add_finding(struct tp_explanation *explanation, enum tp_entry entry,
+                                                const char *title, double before_ns, double ns)
+{
+    struct tp_finding *finding = TP_APPEND(explanation->findings.list);
+    *finding = (struct tp_finding){.entry = entry, .title = title, .before_ns = before_ns, .ns = ns};
     return finding;
 }
 
-// Takes the phrase, unless it is empty.
-static inline void tp_add_detail(struct tp_diff_finding *finding, struct tp_buffer *phrase)
-{
-    tp_add_owned_phrase(&finding->details, phrase);
-}
+// Where kernels took more or less time, by effect_ns in all, and what changed there. Returns the change of
+// the kernels that no finding names.
+double tp_find_compute_changes(struct tp_explanation *explanation, double effect_ns);
+// Whether only one of the runs recomputes its forward pass.
+void tp_find_recomputation(struct tp_explanation *explanation);
+// Which causes and lines made an entry other than compute grow or shrink. This and the next need steps.
+void tp_find_ledger_changes(struct tp_explanation *explanation, enum tp_entry entry);
+// Whether a step enters more or fewer compiled regions, and from which line.
+void tp_find_region_changes(struct tp_explanation *explanation);
+// Whether the GPU's state explains most of effect_ns. compute_ns is the old run's. Returns true if, besides,
+// the program asked for the same work, so that no cause need be sought in it.
+bool tp_find_machine_changes(struct tp_explanation *explanation, double effect_ns, double compute_ns);
+
+// These add details to a finding. Where the added or saved launches are:
+void tp_describe_launch_changes(struct tp_finding *finding, const struct tp_explanation *explanation);
+// How the inputs of the same operators at the same places differ, in size, type or layout:
+void tp_describe_input_changes(struct tp_finding *finding, const struct tp_costs *costs, double direction);
+// Which operators are called more or less often, and which got another back end:
+void tp_describe_operator_changes(struct tp_finding *finding, const struct tp_costs *costs, double direction,
+                                  enum tp_cost_measure measure);
+// What became of the kernels:
+void tp_describe_kernel_changes(struct tp_finding *finding, const struct tp_costs *costs,
+                                const struct tp_explanation *explanation);

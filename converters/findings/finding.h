@@ -16,7 +16,10 @@ struct tp_finding {
     // new run's, beside the baseline's. NAN for a finding that is no part of the time.
     double ns;
     double before_ns;
-    // That time as a share of all compute kernels', where a sample of operators tells no more.
+    // Where the findings about an entry moved further than it did, the first has the change of its other
+    // parts.
+    double rest_ns;
+    // ns as a share of all compute kernels', where a sample of operators tells no more.
     double share;
     // Where to look, and a phrase that leads there. Each may be NULL.
     const struct tp_call *stack;
@@ -27,3 +30,6 @@ struct tp_finding {
 struct tp_finding_list {
     TP_ARRAY(struct tp_finding) list;
 };
+
+// Takes the arguments of printf. An empty detail is left out.
+#define tp_add_detail(finding, ...) tp_add_phrase(&(finding)->details, tp_text(__VA_ARGS__))

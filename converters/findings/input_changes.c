@@ -1,6 +1,9 @@
-#include "converters/findings/input_changes.h"
+// Says how the inputs of the same operators differ between two runs. At each place, which is an operator in a
+// module and a phase, the inputs that only the new run has are paired with the most similar that only the old
+// one has. What differs within a pair, such as 32000 -> 32003, is an edit, and weighs what the pair's time
+// moved.
+#include "converters/findings/explanation.h"
 
-#include <math.h>
 #include <stdio.h>
 
 // Of the change that is being explained.
@@ -11,6 +14,7 @@ enum {
     PAIRED_INPUTS = 8,
     SHOWN_EDITS = 3,
     SHOWN_TENSORS = 3,
+    EDIT_SIZE = 64,
 };
 
 enum aspect {
@@ -20,73 +24,61 @@ enum aspect {
     ASPECTS,
 };
 
-// One thing that became another, such as the size 32000 or the type bfloat16.
-struct edit {
-    enum aspect aspect;
-    char text[64];
-    double effect_ns;
-};
-
-// The inputs of one operator at one place that only one side has, by falling weight.
+// The inputs that only one side has, by falling time.
 struct place {
     const struct tp_cost_group *inputs[TP_SIDES][PAIRED_INPUTS];
     size_t counts[TP_SIDES];
 };
 
 struct survey {
+    struct tp_names *names;
     double direction;
-    // From an edit's text to the edit.
-    struct tp_map edits;
+    // By detail, which is the edit.
+    struct tp_table edits[ASPECTS];
     double effect_ns[ASPECTS];
     // The calls whose inputs changed, and the pair that moved most.
     double calls;
-    const struct tp_cost *example[TP_SIDES];
+    struct tp_key example[TP_SIDES];
     double example_ns;
     double explained_ns;
 };
 
-static struct tp_cost_key place_key(const struct tp_cost *cost)
+static struct tp_key by_place_and_inputs(struct tp_names *names, const struct tp_row *row)
 {
-    const struct tp_key *key = &cost->key;
-    return (struct tp_cost_key){
-        {(uintptr_t)key->op, (uintptr_t)(key->module ? key->module->function : NULL), key->phase}};
+    (void)names;
+    struct tp_key key = tp_key_by(&row->key, TP_BY(op) | TP_BY(phase) | TP_BY(inputs));
+    // Without its class, which may be what changed.
+    key.detail = tp_module_name(&row->key);
+    return key;
 }
 
-static struct tp_cost_key inputs_key(const struct tp_cost *cost)
+// Compares the two texts up to the first of those ends, and moves them there. Returns whether they differ.
+static bool note_edit(struct survey *survey, enum aspect aspect, const char **before, const char **after,
+                      const char *ends, double effect_ns)
 {
-    struct tp_cost_key key = place_key(cost);
-    key.parts[3] = (uintptr_t)cost->key.inputs;
-    return cost->key.op && cost->key.inputs ? key : (struct tp_cost_key){{0}};
-}
-
-static size_t note_edit(struct survey *survey, enum aspect aspect, const char *before, size_t before_size,
-                        const char *after, size_t after_size, double effect_ns)
-{
-    if (before_size == after_size && memcmp(before, after, before_size) == 0)
-        return 0;
-    struct edit new = {.aspect = aspect};
-    snprintf(new.text, sizeof new.text, "%.*s -> %.*s", (int)before_size, before, (int)after_size, after);
-    if (survey) {
-        struct tp_map_entry *entry = tp_map_put_text(&survey->edits, new.text);
-        struct edit *edit = entry->value = entry->value ? entry->value : tp_memdup(&new, sizeof new);
-        edit->effect_ns += effect_ns;
+    int sizes[] = {(int)strcspn(*before, ends), (int)strcspn(*after, ends)};
+    bool differ = sizes[0] != sizes[1] || memcmp(*before, *after, (size_t)sizes[0]) != 0;
+    if (differ && survey) {
+        char edit[EDIT_SIZE];
+        snprintf(edit, sizeof edit, "%.*s -> %.*s", sizes[0], *before, sizes[1], *after);
+        struct tp_key key = {.detail = tp_names_text(survey->names, edit)};
+        tp_table_row(&survey->edits[aspect], &key)->sum.ns += effect_ns;
     }
-    return 1;
+    *before += sizes[0];
+    *after += sizes[1];
+    return differ;
 }
 
-// Counts by aspect what differs between two tensors, such as "bfloat16[8,4]:stride[1,8]". Notes the edits in
-// survey, unless that is NULL.
+// Counts by aspect what differs between two tensors, such as "bfloat16[8,4]:stride[1,8]".
 static void compare_tensors(struct survey *survey, const char *before, const char *after, double effect_ns,
                             size_t differences[ASPECTS])
 {
-    size_t sizes[] = {strcspn(before, "["), strcspn(after, "[")};
-    differences[TYPE] += note_edit(survey, TYPE, before, sizes[0], after, sizes[1], effect_ns);
+    differences[TYPE] += note_edit(survey, TYPE, &before, &after, "[", effect_ns);
     size_t edits = 0;
-    for (before += sizes[0], after += sizes[1]; *before && *after && *before != ']' && *after != ']';
-         before += sizes[0], after += sizes[1]) {
-        sizes[0] = strcspn(++before, ",]");
-        sizes[1] = strcspn(++after, ",]");
-        edits += note_edit(survey, SHAPE, before, sizes[0], after, sizes[1], effect_ns);
+    while (*before && *after && *before != ']' && *after != ']') {
+        before++;
+        after++;
+        edits += note_edit(survey, SHAPE, &before, &after, ",]", effect_ns);
     }
     edits += *before != *after;
     differences[SHAPE] += edits;
@@ -94,6 +86,7 @@ static void compare_tensors(struct survey *survey, const char *before, const cha
     differences[LAYOUT] += !edits && strcmp(before, after) != 0;
 }
 
+// Returns the number of differences. Notes them in survey, unless that is NULL.
 static size_t compare_inputs(struct survey *survey, const struct tp_facts *before,
                              const struct tp_facts *after, double effect_ns)
 {
@@ -105,129 +98,103 @@ static size_t compare_inputs(struct survey *survey, const struct tp_facts *befor
     return differences[TYPE] + differences[SHAPE] + differences[LAYOUT];
 }
 
-// Pairs each of the new run's inputs with the most similar that is left of the old run's.
 static void survey_place(struct survey *survey, struct place *place)
 {
     for (size_t i = 0; i < place->counts[TP_AFTER] && place->counts[TP_BEFORE]; i++) {
         const struct tp_cost_group *after = place->inputs[TP_AFTER][i];
         const struct tp_cost_group **olds = place->inputs[TP_BEFORE];
-        const struct tp_facts *inputs = after->top[TP_AFTER]->key.inputs;
         size_t best = 0;
         for (size_t k = 0, fewest = SIZE_MAX; k < place->counts[TP_BEFORE]; k++) {
-            size_t differences = compare_inputs(NULL, olds[k]->top[TP_BEFORE]->key.inputs, inputs, 0);
+            size_t differences = compare_inputs(NULL, olds[k]->key.inputs, after->key.inputs, 0);
             best = differences < fewest ? k : best;
             fewest = TP_MIN(fewest, differences);
         }
         const struct tp_cost_group *before = olds[best];
         olds[best] = olds[--place->counts[TP_BEFORE]];
-        double effect_ns = survey->direction * (tp_group_effect_ns(after) + tp_group_effect_ns(before));
-        compare_inputs(survey, before->top[TP_BEFORE]->key.inputs, inputs, effect_ns);
+        double effect_ns = survey->direction * (tp_effect_ns(after) + tp_effect_ns(before));
+        compare_inputs(survey, before->key.inputs, after->key.inputs, effect_ns);
         survey->calls += after->sides[TP_AFTER].calls;
         survey->explained_ns += effect_ns;
         // The forward pass has the shapes that the user wrote.
-        double rank_ns = effect_ns * (after->top[TP_AFTER]->key.phase == TP_PHASE_BACKWARD ? 0.25 : 1);
+        double rank_ns = effect_ns * (after->key.phase == TP_PHASE_BACKWARD ? 0.25 : 1);
         if (rank_ns > survey->example_ns) {
             survey->example_ns = rank_ns;
-            survey->example[TP_BEFORE] = before->top[TP_BEFORE];
-            survey->example[TP_AFTER] = after->top[TP_AFTER];
+            survey->example[TP_BEFORE] = before->key;
+            survey->example[TP_AFTER] = after->key;
         }
     }
 }
 
 static void survey_costs(struct survey *survey, const struct tp_costs *costs)
 {
-    struct tp_cost_groups groups = tp_group_costs(costs, inputs_key, 1);
-    struct tp_map places = {0};
+    TP_FREED struct tp_cost_groups groups = tp_group_costs(costs, by_place_and_inputs, 1);
+    TP_SCOPED(tp_map) places = {0};
     // Inputs that only the new run has are at the front, and those of the old one at the back.
     for (enum tp_side side = 0; side < TP_SIDES; side++) {
         for (size_t i = 0; i < groups.list.count; i++) {
             const struct tp_cost_group *group =
                 &groups.list.items[side == TP_AFTER ? i : groups.list.count - 1 - i];
-            if (group->top[!side])
+            if (group->top[!side] || !group->key.op || !group->key.inputs)
                 continue;
-            struct tp_cost_key key = place_key(group->top[side]);
-            struct tp_map_entry *entry = tp_map_put(&places, &key, sizeof key);
-            struct place *place = entry->value = entry->value ? entry->value : tp_alloc(1, sizeof *place);
+            struct tp_key key = tp_key_by(&group->key, ~TP_BY(inputs));
+            struct place *place = tp_map_value(&places, &key, sizeof key, sizeof *place);
             if (place->counts[side] < PAIRED_INPUTS)
                 place->inputs[side][place->counts[side]++] = group;
         }
     }
-    for (size_t i = 0; i < places.entries.count; i++)
-        survey_place(survey, places.entries.items[i].value);
-    tp_map_free(&places, free);
-    free(groups.list.items);
+    TP_EACH(place, places.entries)
+        survey_place(survey, place->value);
 }
 
-// The first few tensors, of all or of those that differ from other's.
-static char *tensors_text(const struct tp_facts *inputs, const struct tp_facts *other, bool all, bool strides)
+// The first few tensors. With strides, only those that differ from other's.
+static const char *tensors_phrase(const struct tp_facts *inputs, const struct tp_facts *other, bool strides)
 {
-    struct tp_buffer text = {0};
-    for (size_t i = 0, shown = 0; i < inputs->count && shown <= SHOWN_TENSORS; i++) {
+    struct tp_phrases shown = {0};
+    for (size_t i = 0; i < inputs->count && shown.count <= SHOWN_TENSORS; i++) {
         const char *tensor = inputs->items[i].value;
-        if (!all && i < other->count && other->items[i].value == tensor)
+        if (strides && i < other->count && other->items[i].value == tensor)
             continue;
-        tp_buffer_text(&text, shown ? ", " : "");
-        if (shown++ == SHOWN_TENSORS)
-            tp_buffer_text(&text, "...");
+        if (shown.count == SHOWN_TENSORS)
+            tp_add_phrase(&shown, "...");
+        else if (strides)
+            tp_add_phrase(&shown, strchr(tensor, ':') ? tensor : tp_text("%s:contiguous", tensor));
         else
-            tp_buffer_add(&text, tensor, strcspn(tensor, strides ? "" : ":"));
-        tp_buffer_text(&text, strides && shown <= SHOWN_TENSORS && !strchr(tensor, ':') ? ":contiguous" : "");
+            tp_add_phrase(&shown, tp_text("%.*s", (int)strcspn(tensor, ":"), tensor));
     }
-    return tp_buffer_take(&text);
+    return tp_quoted(tp_joined(&shown, ", "));
 }
 
-static void say_example(struct tp_diff_finding *finding, const struct survey *survey, bool strides)
-{
-    const struct tp_facts *before = survey->example[TP_BEFORE]->key.inputs;
-    const struct tp_facts *after = survey->example[TP_AFTER]->key.inputs;
-    struct tp_buffer phrase = {0};
-    tp_quote(&phrase, survey->example[TP_AFTER]->key.op);
-    tp_buffer_char(&phrase, ' ');
-    tp_quote_owned(&phrase, tensors_text(before, after, !strides, strides));
-    tp_buffer_text(&phrase, " -> ");
-    tp_quote_owned(&phrase, tensors_text(after, before, !strides, strides));
-    tp_add_detail(finding, &phrase);
-}
-
-// Takes the edits that it names out of the running.
-static void say_edits(struct tp_buffer *phrase, struct survey *survey, enum aspect aspect)
-{
-    for (size_t shown = 0; shown < SHOWN_EDITS; shown++) {
-        struct edit *best = NULL;
-        for (size_t i = 0; i < survey->edits.entries.count; i++) {
-            struct edit *edit = survey->edits.entries.items[i].value;
-            if (edit->aspect == aspect &&
-                edit->effect_ns > (best ? best->effect_ns : survey->effect_ns[aspect] / 20))
-                best = edit;
-        }
-        if (!best)
-            return;
-        tp_buffer_text(phrase, shown ? ", " : " ");
-        tp_quote(phrase, best->text);
-        best->effect_ns = 0;
-    }
-}
-
-void tp_describe_input_changes(struct tp_diff_finding *finding, const struct tp_costs *costs,
-                               double direction)
+// "type bfloat16 -> float32 and shape 32000 -> 32003".
+static const char *edits_phrase(struct survey *survey)
 {
     static const char *const names[ASPECTS] = {[TYPE] = "type", [SHAPE] = "shape", [LAYOUT] = "layout"};
-    struct survey survey = {.direction = direction};
-    survey_costs(&survey, costs);
-    double least_ns = LEAST_SHARE * fabs(finding->after_ns - finding->before_ns);
-    if (survey.example[TP_AFTER] && survey.explained_ns > least_ns) {
-        struct tp_buffer phrase = {0};
-        for (enum aspect aspect = 0; aspect < ASPECTS; aspect++) {
-            if (survey.effect_ns[aspect] < LEAST_SHARE * survey.explained_ns)
-                continue;
-            tp_buffer_printf(&phrase, "%s%s", phrase.size ? " and " : "other ", names[aspect]);
-            say_edits(&phrase, &survey, aspect);
-        }
-        tp_buffer_text(&phrase, " in ");
-        tp_say_count(&phrase, survey.calls);
-        tp_buffer_text(&phrase, fabs(survey.calls - 1) < 1e-3 ? " call:" : " calls, such as:");
-        tp_add_detail(finding, &phrase);
-        say_example(finding, &survey, survey.effect_ns[LAYOUT] > survey.explained_ns / 2);
+    const char *phrase = "";
+    for (enum aspect aspect = 0; aspect < ASPECTS; aspect++) {
+        if (survey->effect_ns[aspect] < LEAST_SHARE * survey->explained_ns)
+            continue;
+        struct tp_phrases edits = {0};
+        tp_table_sort(&survey->edits[aspect]);
+        TP_EACH(edit, survey->edits[aspect].rows)
+            if (edits.count < SHOWN_EDITS && edit->sum.ns > survey->effect_ns[aspect] / 20)
+                tp_add_phrase(&edits, tp_quoted(edit->key.detail));
+        phrase = tp_join(phrase, " and ", tp_join(names[aspect], " ", tp_joined(&edits, ", ")));
     }
-    tp_map_free(&survey.edits, free);
+    return phrase;
+}
+
+void tp_describe_input_changes(struct tp_finding *finding, const struct tp_costs *costs, double direction)
+{
+    struct survey survey = {.names = costs->names, .direction = direction};
+    survey_costs(&survey, costs);
+    const struct tp_facts *before = survey.example[TP_BEFORE].inputs;
+    const struct tp_facts *after = survey.example[TP_AFTER].inputs;
+    if (after && survey.explained_ns > LEAST_SHARE * fabs(finding->ns - finding->before_ns)) {
+        bool strides = survey.effect_ns[LAYOUT] > survey.explained_ns / 2;
+        tp_add_detail(finding, "other %s in %s %s:", edits_phrase(&survey), tp_count_phrase(survey.calls),
+                      fabs(survey.calls - 1) < 1e-3 ? "call" : "calls, such as");
+        tp_add_detail(finding, "%s %s -> %s", tp_quoted(survey.example[TP_AFTER].op),
+                      tensors_phrase(before, after, strides), tensors_phrase(after, before, strides));
+    }
+    for (enum aspect aspect = 0; aspect < ASPECTS; aspect++)
+        tp_table_release(&survey.edits[aspect]);
 }

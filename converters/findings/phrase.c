@@ -26,6 +26,11 @@ void tp_add_phrase(struct tp_phrases *phrases, const char *phrase)
     phrases->items[phrases->count++] = phrase;
 }
 
+const char *tp_join(const char *first, const char *separator, const char *second)
+{
+    return tp_text("%s%s%s", first, first[0] && second[0] ? separator : "", second);
+}
+
 const char *tp_joined(const struct tp_phrases *phrases, const char *separator)
 {
     struct tp_buffer text = {0};

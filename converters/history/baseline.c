@@ -1,8 +1,8 @@
+// A level is a stretch of runs that differ for no recorded reason. The baseline is the newest level that has
+// lasted, so that a change raises one alarm, and one bad night hides nothing.
 #include "converters/history/baseline.h"
 
 #include "converters/compare/compare.h"
-
-#include <math.h>
 
 enum {
     // This many runs in a row may be passed over as one-night changes.
@@ -31,7 +31,7 @@ static enum distance distance_between(const struct tp_workload *workload, size_t
 {
     struct tp_run_set before = {&older, 1};
     struct tp_run_set after = {&newer, 1};
-    struct tp_track_list list = tp_tracks_in(workload, before, after);
+    TP_FREED struct tp_track_list list = tp_tracks_in(workload, before, after);
     enum distance distance = SAME;
     if (tp_all_have_steps(workload, before) && tp_all_have_steps(workload, after)) {
         struct tp_step_change step = tp_compare_steps(workload, before, newer, TP_DEFAULT_THRESHOLD);
@@ -49,9 +49,7 @@ static enum distance distance_between(const struct tp_workload *workload, size_t
             else if (fabs(change.relative) > TP_DEFAULT_THRESHOLD && !workload->tracks[track].communication)
                 distance = APART;
         }
-        tp_causes_release(&change.causes);
     }
-    free(list.tracks.items);
     return distance;
 }
 
@@ -106,16 +104,15 @@ static void list_candidates(struct search *search)
 {
     const struct tp_workload_run *runs = search->workload->runs;
     for (size_t i = search->judged; i-- > 0 && search->count < CANDIDATES;) {
-        // Once a history has steps, the summaries that are older than steps leave the baseline.
+        // Once a history has steps, the runs without them leave the baseline.
         bool lacks_steps = search->count && runs[search->judged].steps.profile.has_steps &&
                            runs[search->runs[0]].steps.profile.has_steps && !runs[i].steps.profile.has_steps;
         if (runs[i].problem || lacks_steps)
             continue;
-        char *mismatch =
+        TP_FREED char *mismatch =
             runs[search->judged].problem ? NULL : tp_run_mismatch(&runs[i], &runs[search->judged]);
         if (!mismatch)
             search->runs[search->count++] = i;
-        free(mismatch);
     }
 }
 

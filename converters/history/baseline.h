@@ -4,7 +4,7 @@
 #include "converters/compare/workload.h"
 
 // Fills indices, oldest first, with sound and comparable runs before the one at index, and returns their
-// number. distances remembers comparisons between calls for one workload: free it with tp_map_release(..).
+// number. distances remembers comparisons between calls for one workload: start with an empty map.
 size_t tp_choose_baseline(const struct tp_workload *workload, size_t index,
                           size_t indices[TP_MAX_BASELINE_RUNS], struct tp_map *distances);
 // Whether two sound runs differ for a recorded reason, as runs of different programs do.

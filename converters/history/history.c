@@ -1,32 +1,27 @@
 #include "converters/history/history.h"
 
+#include "common/text.h"
 #include "converters/history/runs.h"
 #include "converters/summary/file.h"
-#include "converters/util/memory.h"
 #include "converters/util/progress.h"
-#include "converters/util/text.h"
+#include "converters/util/temporary.h"
 
 #include <errno.h>
 #include <fts.h>
 #include <sys/stat.h>
 
+// Its texts are temporary.
 struct listing {
-    TP_ARRAY(char *) summaries;
+    TP_ARRAY(const char *) summaries;
     TP_ARRAY(struct tp_skipped_file) skipped;
     bool has_segments;
     bool has_own_segments;
 };
 
-struct run {
-    struct tp_stored_summary *stored;
-    const char *name;
-    const char *branch;
-    uint64_t wall_ns;
-};
-
 static void skip(struct listing *listing, const char *path, const char *reason, bool unreadable)
 {
-    TP_PUSH(listing->skipped, (struct tp_skipped_file){tp_strdup(path), tp_strdup(reason), unreadable});
+    TP_PUSH(listing->skipped,
+            (struct tp_skipped_file){tp_text("%s", path), tp_text("%s", reason), unreadable});
 }
 
 static void add_file(struct listing *listing, const FTSENT *entry)
@@ -35,7 +30,7 @@ static void add_file(struct listing *listing, const FTSENT *entry)
         skip(listing, entry->fts_path, entry->fts_errno ? strerror(entry->fts_errno) : "not a plain file",
              true);
     } else if (tp_ends_with(entry->fts_name, ".tps")) {
-        TP_PUSH(listing->summaries, tp_strdup(entry->fts_path));
+        TP_PUSH(listing->summaries, tp_text("%s", entry->fts_path));
     } else if (tp_ends_with(entry->fts_name, ".tpt")) {
         listing->has_segments = true;
         listing->has_own_segments |= entry->fts_level == 1;
@@ -71,31 +66,25 @@ static int list_folder(const char *folder, struct listing *listing)
     return error;
 }
 
-static void free_skipped(struct tp_skipped_file *skipped, size_t count)
+static void listing_release(struct listing *listing)
 {
-    for (size_t i = 0; i < count; i++) {
-        free(skipped[i].path);
-        free(skipped[i].reason);
-    }
-    free(skipped);
-}
-
-static void release_listing(struct listing *listing)
-{
-    for (size_t i = 0; i < listing->summaries.count; i++)
-        free(listing->summaries.items[i]);
     free(listing->summaries.items);
-    free_skipped(listing->skipped.items, listing->skipped.count);
+    free(listing->skipped.items);
 }
 
 bool tp_is_history(const char *path)
 {
-    struct listing listing = {0};
-    bool is_history = !list_folder(path, &listing) &&
-                      !(listing.summaries.count ? listing.has_own_segments : listing.has_segments);
-    release_listing(&listing);
-    return is_history;
+    TP_SCOPED(listing) listing = {0};
+    return !list_folder(path, &listing) &&
+           !(listing.summaries.count ? listing.has_own_segments : listing.has_segments);
 }
+
+struct run {
+    struct tp_stored_summary *stored;
+    const char *name;
+    const char *branch;
+    uint64_t wall_ns;
+};
 
 static int by_workload_and_time(const void *left, const void *right)
 {
@@ -109,62 +98,53 @@ static int by_workload_and_time(const void *left, const void *right)
 
 static void sort_into_workloads(struct tp_history *history, struct tp_stored_summaries *files)
 {
-    struct tp_stored_summaries gathered = tp_gather_runs(files);
-    TP_ARRAY(struct run) runs = {0};
-    for (size_t i = 0; i < gathered.list.count; i++) {
-        struct run *run = TP_APPEND(runs);
-        run->stored = &gathered.list.items[i];
-        run->wall_ns = tp_summary_wall_ns(&run->stored->summary);
-        tp_summary_workload(&run->stored->summary, &run->name, &run->branch);
+    TP_FREED struct tp_stored_summaries gathered = tp_gather_runs(files);
+    TP_FREED TP_ARRAY(struct run) runs = {0};
+    TP_EACH(stored, gathered.list) {
+        struct run run = {.stored = stored, .wall_ns = tp_summary_wall_ns(&stored->summary)};
+        tp_summary_workload(&stored->summary, &run.name, &run.branch);
+        TP_PUSH(runs, run);
     }
     TP_SORT(runs, by_workload_and_time);
     history->workloads = tp_alloc(runs.count, sizeof *history->workloads);
     struct tp_workload *workload = NULL;
-    for (size_t i = 0; i < runs.count; i++) {
-        const struct run *run = &runs.items[i];
+    TP_EACH(run, runs) {
         if (!workload || workload->name != run->name || workload->branch != run->branch) {
             workload = &history->workloads[history->workload_count++];
             *workload = (struct tp_workload){.name = run->name, .branch = run->branch};
         }
         tp_workload_add_run(workload, &run->stored->summary, run->stored->path);
     }
-    free(runs.items);
-    free(gathered.list.items);
 }
 
 struct tp_history *tp_history_load(const char *folder)
 {
-    struct listing listing = {0};
+    TP_SCOPED(listing) listing = {0};
     int error = list_folder(folder, &listing);
     if (error) {
         tp_error("cannot read the history folder %s: %s", folder, strerror(error));
-        release_listing(&listing);
         return NULL;
     }
     struct tp_history *history = tp_alloc(1, sizeof *history);
     history->names = tp_names_new();
-    struct tp_stored_summaries files = {0};
+    TP_FREED struct tp_stored_summaries files = {0};
     tp_progress_begin("reading history", listing.summaries.count);
-    for (size_t i = 0; i < listing.summaries.count; i++) {
-        struct tp_stored_summary file = {{.names = history->names}, listing.summaries.items[i]};
-        char *problem = tp_summary_read(&file.summary, file.path);
+    TP_EACH(path, listing.summaries) {
+        struct tp_stored_summary file = {{.names = history->names}, *path};
+        TP_FREED char *problem = tp_summary_read(&file.summary, file.path);
         if (problem) {
             skip(&listing, file.path, problem, true);
         } else {
             tp_summary_settle(&file.summary);
             TP_PUSH(files.list, file);
         }
-        free(problem);
         tp_progress_advance(1);
     }
     tp_progress_end();
     sort_into_workloads(history, &files);
-    free(files.list.items);
     history->skipped = listing.skipped.items;
     history->skipped_count = listing.skipped.count;
     listing.skipped.items = NULL;
-    listing.skipped.count = 0;
-    release_listing(&listing);
     return history;
 }
 
@@ -175,7 +155,7 @@ void tp_history_free(struct tp_history *history)
     for (size_t i = 0; i < history->workload_count; i++)
         tp_workload_release(&history->workloads[i]);
     free(history->workloads);
-    free_skipped(history->skipped, history->skipped_count);
+    free(history->skipped);
     tp_names_free(history->names);
     free(history);
 }

@@ -4,8 +4,8 @@
 #include "converters/compare/workload.h"
 
 struct tp_skipped_file {
-    char *path;
-    char *reason;
+    const char *path;
+    const char *reason;
     // It may hold runs, unlike a foreign file.
     bool unreadable;
 };

@@ -1,6 +1,6 @@
+// Each process in each file is a part, and parts are joined into runs as disjoint sets: first those that a
+// file ties together, and then those of any files that ran at the same time under one run id.
 #include "converters/history/runs.h"
-
-#include "converters/util/map.h"
 
 // One file's copy of a process, or all that a file says of failures.
 struct part {
@@ -17,6 +17,10 @@ struct part {
     // For that one: the run's place in the result plus 1, and the processes in the file that names the run.
     size_t place;
     size_t named_processes;
+};
+
+struct parts {
+    TP_ARRAY(struct part) list;
 };
 
 // What ties parts of one file together.
@@ -49,24 +53,35 @@ static bool join_by(struct tp_map *firsts, const void *key, size_t size, struct 
     return first->value == part;
 }
 
-static const char *label_of(const struct tp_summary *file, struct tp_process_summary *process,
-                            const char *key)
+static uint64_t end_of(const struct tp_process_summary *process)
 {
-    const char *value = tp_summary_label(&(struct tp_summary){.processes = {&process, !!process}}, key);
-    value = value ? value : tp_summary_label(file, key);
-    return tp_names_text(file->names, value ? value : "");
+    return process->wall_ns + process->totals->elapsed_ns;
 }
 
-static struct part part_of(struct tp_stored_summary *file, struct tp_process_summary *process)
+// The process's own label, or else its file's.
+static const char *label_of(struct tp_names *names, struct tp_process_summary **process, const char *key,
+                            const char *otherwise)
 {
-    uint64_t start_ns = process ? process->wall_ns : file->summary.failures.items[0].wall_ns;
-    return (struct part){.file = file,
-                         .process = process,
-                         .workload = label_of(&file->summary, process, "workload"),
-                         .branch = label_of(&file->summary, process, "branch"),
-                         .run_id = process ? process->run : NULL,
-                         .start_ns = start_ns,
-                         .end_ns = start_ns + (process ? process->totals->elapsed_ns : 0)};
+    const char *value = tp_summary_label(&(struct tp_summary){.processes = {process, process != NULL}}, key);
+    value = value ? value : otherwise;
+    return tp_names_text(names, value ? value : "");
+}
+
+static void add_parts(struct parts *parts, struct tp_stored_summary *file)
+{
+    struct tp_names *names = file->summary.names;
+    const char *workload = tp_summary_label(&file->summary, "workload");
+    const char *branch = tp_summary_label(&file->summary, "branch");
+    TP_EACH(process, file->summary.processes)
+        TP_PUSH(parts->list, (struct part){file, *process, label_of(names, process, "workload", workload),
+                                           label_of(names, process, "branch", branch), (*process)->run,
+                                           .start_ns = (*process)->wall_ns, .end_ns = end_of(*process)});
+    if (file->summary.failures.count) {
+        uint64_t wall_ns = file->summary.failures.items[0].wall_ns;
+        TP_PUSH(parts->list, (struct part){file, NULL, label_of(names, NULL, "workload", workload),
+                                           label_of(names, NULL, "branch", branch), .start_ns = wall_ns,
+                                           .end_ns = wall_ns});
+    }
 }
 
 static int by_size(const void *left, const void *right)
@@ -80,11 +95,11 @@ static int by_size(const void *left, const void *right)
 // A file is one run. But one that merges smaller files of the history ties their processes together only if
 // they share a run id or a job: otherwise an archive of all nights would make one run of them. The parts of
 // smaller files must come first.
-static void join_within_files(struct part *parts, size_t count)
+static void join_within_files(struct parts *parts)
 {
-    struct tp_map processes = {0};
-    struct tp_map ties = {0};
-    for (struct part *part = parts; part < parts + count; part++) {
+    TP_SCOPED(tp_map) processes = {0};
+    TP_SCOPED(tp_map) ties = {0};
+    TP_EACH(part, parts->list) {
         struct tie file = {.file = part->file, .workload = part->workload, .branch = part->branch};
         const Tpagent__Header *header = part->process ? part->process->header : NULL;
         if (!header && part->file->summary.processes.count)
@@ -101,41 +116,27 @@ static void join_within_files(struct part *parts, size_t count)
         if (job.job[0])
             join_by(&ties, &job, sizeof job, part);
     }
-    tp_map_release(&processes);
-    tp_map_release(&ties);
-}
-
-static int by_run_id(const struct part *a, const struct part *b)
-{
-    int order = TP_COMPARE((uintptr_t)a->workload, (uintptr_t)b->workload);
-    order = order ? order : TP_COMPARE((uintptr_t)a->branch, (uintptr_t)b->branch);
-    return order ? order : TP_COMPARE((uintptr_t)a->run_id, (uintptr_t)b->run_id);
-}
-
-static int by_run_id_and_start(const void *left, const void *right)
-{
-    const struct part *a = *(struct part *const *)left;
-    const struct part *b = *(struct part *const *)right;
-    int order = by_run_id(a, b);
-    return order ? order : TP_COMPARE(a->start_ns, b->start_ns);
 }
 
 // Nothing stops a script from giving every night the same run id, so the times must overlap too.
-static void join_across_files(struct part *parts, size_t count)
+static void join_across_files(struct parts *parts)
 {
-    TP_ARRAY(struct part *) order = {0};
-    for (size_t i = 0; i < count; i++)
-        TP_PUSH(order, &parts[i]);
-    TP_SORT(order, by_run_id_and_start);
-    uint64_t end_ns = 0;
-    for (size_t i = 0; i < order.count; i++) {
-        struct part *part = order.items[i];
-        bool overlaps = i && !by_run_id(order.items[i - 1], part) && part->start_ns <= end_ns;
-        if (overlaps)
-            join(order.items[i - 1], part);
-        end_ns = overlaps ? TP_MAX(end_ns, part->end_ns) : part->end_ns;
+    TP_FREED TP_ARRAY(struct part *) order = {0};
+    TP_EACH(part, parts->list)
+        TP_PUSH(order, part);
+    TP_SORT_BY(part, order, (*part)->start_ns);
+    // For each run id, the part that ends last so far.
+    TP_SCOPED(tp_map) lasts = {0};
+    TP_EACH(next, order) {
+        struct part *part = *next;
+        struct tie run = {.workload = part->workload, .branch = part->branch, .run_id = part->run_id};
+        struct tp_map_entry *entry = tp_map_put(&lasts, &run, sizeof run);
+        struct part *last = entry->value;
+        if (last && part->start_ns <= last->end_ns)
+            join(last, part);
+        if (!last || part->end_ns > last->end_ns)
+            entry->value = part;
     }
-    free(order.items);
 }
 
 static void add_to_run(struct tp_stored_summaries *runs, struct part *part)
@@ -174,47 +175,33 @@ static void name_runs(struct tp_stored_summaries *runs, struct part *parts, size
 struct tp_stored_summaries tp_gather_runs(struct tp_stored_summaries *files)
 {
     TP_SORT(files->list, by_size);
-    TP_ARRAY(struct part) parts = {0};
-    for (size_t i = 0; i < files->list.count; i++) {
-        struct tp_stored_summary *file = &files->list.items[i];
-        for (size_t k = 0; k < file->summary.processes.count; k++)
-            TP_PUSH(parts, part_of(file, file->summary.processes.items[k]));
-        if (file->summary.failures.count)
-            TP_PUSH(parts, part_of(file, NULL));
-    }
+    TP_FREED struct parts parts = {0};
+    TP_EACH(file, files->list)
+        add_parts(&parts, file);
+    TP_EACH(part, parts.list)
+        part->leader = part;
+    join_within_files(&parts);
+    join_across_files(&parts);
     struct tp_stored_summaries runs = {0};
-    if (!parts.count)
-        return runs;
-    for (size_t i = 0; i < parts.count; i++)
-        parts.items[i].leader = &parts.items[i];
-    join_within_files(parts.items, parts.count);
-    join_across_files(parts.items, parts.count);
-    for (size_t i = 0; i < parts.count; i++)
-        add_to_run(&runs, &parts.items[i]);
-    name_runs(&runs, parts.items, parts.count);
-    for (size_t i = 0; i < runs.list.count; i++)
-        tp_summary_settle(&runs.list.items[i].summary);
-    for (size_t i = 0; i < files->list.count; i++) {
-        files->list.items[i].summary.processes.count = 0;
-        tp_summary_release(&files->list.items[i].summary);
+    TP_EACH(part, parts.list)
+        add_to_run(&runs, part);
+    name_runs(&runs, parts.list.items, parts.list.count);
+    TP_EACH(run, runs.list)
+        tp_summary_settle(&run->summary);
+    TP_EACH(file, files->list) {
+        file->summary.processes.count = 0;
+        tp_summary_release(&file->summary);
     }
-    free(parts.items);
     return runs;
-}
-
-static bool overlaps(const struct tp_process_summary *a, const struct tp_process_summary *b)
-{
-    return a->wall_ns <= b->wall_ns + b->totals->elapsed_ns &&
-           b->wall_ns <= a->wall_ns + a->totals->elapsed_ns;
 }
 
 // Whether summary holds the process, or one that ran beside it under the same run id.
 static bool holds_run_of(const struct tp_summary *summary, const struct tp_process_summary *process)
 {
-    for (size_t i = 0; i < summary->processes.count; i++) {
-        const struct tp_process_summary *other = summary->processes.items[i];
-        if (strcmp(other->header->process, process->header->process) == 0 ||
-            (other->run == process->run && overlaps(other, process)))
+    TP_EACH(other, summary->processes) {
+        bool overlaps = (*other)->wall_ns <= end_of(process) && process->wall_ns <= end_of(*other);
+        if (strcmp((*other)->header->process, process->header->process) == 0 ||
+            ((*other)->run == process->run && overlaps))
             return true;
     }
     return false;

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "converters/profile/summary.h"
-#include "converters/util/memory.h"
 
 struct tp_stored_summary {
     // Settled.

@@ -27,6 +27,7 @@ const struct tp_dimension tp_dimensions[TP_DIMENSIONS] = {
     [TP_DIMENSION(inputs)] = {.tag = 13, .type = TP_FACTS},
     [TP_DIMENSION(lines)] = {.tag = 14, .type = TP_FACTS},
     [TP_DIMENSION(work_kind)] = {.tag = 15, .type = TP_NUMBER},
+    [TP_DIMENSION(track)] = {.tag = 26, .type = TP_NUMBER},
     [TP_DIMENSION(cause)] = {.tag = 16, .type = TP_CHOICE, .choices = TP_CAUSES, .has_unknown = true},
     [TP_DIMENSION(detail)] = {.tag = 17, .type = TP_TEXT},
     [TP_DIMENSION(other)] = {.tag = 18, .type = TP_CALL},

@@ -113,6 +113,8 @@ struct tp_key {
     const struct tp_facts *lines;
     // An enum tp_work_kind. Queries derive it from the operators and the kernel.
     uint64_t work_kind;
+    // The kernel's number from 1 among those that a comparison follows from run to run. Never stored.
+    uint64_t track;
 
     // An enum tp_cause, which explains the next two.
     uint64_t cause;
