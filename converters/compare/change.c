@@ -227,7 +227,7 @@ bool tp_change_matters(const struct tp_workload_run *baseline, size_t track, dou
 static const struct tp_call *line_that_moved(size_t track, const struct tp_workload_run *const runs[TP_SIDES],
                                              double direction)
 {
-    TP_SCOPED(tp_costs) costs = {.names = runs[TP_AFTER]->summary.names};
+    TP_SCOPED(tp_cost_pair) costs = {.names = runs[TP_AFTER]->summary.names};
     for (enum tp_side side = 0; side < TP_SIDES; side++) {
         costs.sides[side] = tp_track_rows(runs[side], track);
         tp_table_per_step(&costs.sides[side]);

@@ -1,11 +1,11 @@
 #include "converters/compare/cost.h"
 
-void tp_add_cost(struct tp_costs *costs, enum tp_side side, struct tp_key key, struct tp_measures sum)
+void tp_add_cost(struct tp_cost_pair *costs, enum tp_side side, struct tp_key key, struct tp_measures sum)
 {
     TP_PUSH(costs->sides[side].rows, (struct tp_row){.key = key, .sum = sum});
 }
 
-void tp_costs_release(struct tp_costs *costs)
+void tp_cost_pair_release(struct tp_cost_pair *costs)
 {
     tp_table_release(&costs->sides[TP_BEFORE]);
     tp_table_release(&costs->sides[TP_AFTER]);
@@ -18,7 +18,7 @@ static void add_to_group(struct tp_cost_group *group, enum tp_side side, const s
         group->top[side] = row;
 }
 
-static struct tp_cost_groups group_costs(const struct tp_costs *costs, tp_grouping *key_of,
+static struct tp_cost_groups group_costs(const struct tp_cost_pair *costs, tp_grouping *key_of,
                                          uint64_t dimensions, double direction)
 {
     struct tp_cost_groups groups = {0};
@@ -41,17 +41,17 @@ static struct tp_cost_groups group_costs(const struct tp_costs *costs, tp_groupi
     return groups;
 }
 
-struct tp_cost_groups tp_group_costs(const struct tp_costs *costs, tp_grouping *key_of, double direction)
+struct tp_cost_groups tp_group_costs(const struct tp_cost_pair *costs, tp_grouping *key_of, double direction)
 {
     return group_costs(costs, key_of, 0, direction);
 }
 
-struct tp_cost_groups tp_costs_by(const struct tp_costs *costs, uint64_t dimensions, double direction)
+struct tp_cost_groups tp_costs_by(const struct tp_cost_pair *costs, uint64_t dimensions, double direction)
 {
     return group_costs(costs, NULL, dimensions, direction);
 }
 
-struct tp_cost_group tp_sum_costs(const struct tp_costs *costs)
+struct tp_cost_group tp_sum_costs(const struct tp_cost_pair *costs)
 {
     struct tp_cost_group sum = {0};
     for (enum tp_side side = 0; side < TP_SIDES; side++)

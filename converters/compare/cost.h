@@ -11,7 +11,7 @@ enum tp_side {
     TP_SIDES,
 };
 
-struct tp_costs {
+struct tp_cost_pair {
     struct tp_names *names;
     // Per step, or per unit of work where kernels are judged.
     struct tp_table sides[TP_SIDES];
@@ -30,14 +30,14 @@ struct tp_cost_groups {
 };
 
 // Adds a row of its own, whether or not the side has that key, so that each keeps its share of the steps.
-void tp_add_cost(struct tp_costs *costs, enum tp_side side, struct tp_key key, struct tp_measures sum);
-void tp_costs_release(struct tp_costs *costs);
+void tp_add_cost(struct tp_cost_pair *costs, enum tp_side side, struct tp_key key, struct tp_measures sum);
+void tp_cost_pair_release(struct tp_cost_pair *costs);
 
 // Both order the groups by how far their time moved in the direction, which is 1 or -1. The second takes a
 // set of TP_BY, and leaves out the rows that have none of those.
-struct tp_cost_groups tp_group_costs(const struct tp_costs *costs, tp_grouping *key_of, double direction);
-struct tp_cost_groups tp_costs_by(const struct tp_costs *costs, uint64_t dimensions, double direction);
-struct tp_cost_group tp_sum_costs(const struct tp_costs *costs);
+struct tp_cost_groups tp_group_costs(const struct tp_cost_pair *costs, tp_grouping *key_of, double direction);
+struct tp_cost_groups tp_costs_by(const struct tp_cost_pair *costs, uint64_t dimensions, double direction);
+struct tp_cost_group tp_sum_costs(const struct tp_cost_pair *costs);
 
 // By the user's own line.
 tp_grouping tp_by_own_line;

@@ -214,7 +214,7 @@ static void describe_common(struct tp_hotspot *hotspot, const struct search *sea
     }
 }
 
-static void move_rows(struct tp_costs *from, struct tp_costs *to, const struct search *search)
+static void move_rows(struct tp_cost_pair *from, struct tp_cost_pair *to, const struct search *search)
 {
     size_t moved = 0;
     for (enum tp_side side = 0; side < TP_SIDES; side++) {
@@ -231,7 +231,7 @@ static void move_rows(struct tp_costs *from, struct tp_costs *to, const struct s
     }
 }
 
-struct tp_hotspot tp_take_hotspot(struct tp_costs *costs, const struct tp_key *cause,
+struct tp_hotspot tp_take_hotspot(struct tp_cost_pair *costs, const struct tp_key *cause,
                                   enum tp_cost_measure measure, double direction)
 {
     struct search search = {.names = costs->names, .direction = direction};

@@ -21,17 +21,17 @@ struct tp_hotspot {
     const struct tp_call *frame;
     bool whole_function;
     // Its rows.
-    struct tp_costs costs;
+    struct tp_cost_pair costs;
 };
 
 // Moves the hotspot's rows out of costs, which must be from tp_add_cost. cause is a key of tp_by_cause to
 // search within, or NULL. direction is 1 for what grew and -1 for what shrank.
-struct tp_hotspot tp_take_hotspot(struct tp_costs *costs, const struct tp_key *cause,
+struct tp_hotspot tp_take_hotspot(struct tp_cost_pair *costs, const struct tp_key *cause,
                                   enum tp_cost_measure measure, double direction);
 
 static inline void tp_hotspot_release(struct tp_hotspot *hotspot)
 {
-    tp_costs_release(&hotspot->costs);
+    tp_cost_pair_release(&hotspot->costs);
 }
 
 static inline double tp_measured(const struct tp_measures *sum, enum tp_cost_measure measure)

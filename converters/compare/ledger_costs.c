@@ -69,10 +69,10 @@ static struct tp_key cause_between_runs(struct tp_names *names, struct tp_key ke
     return (struct tp_key){.cause = TP_CAUSE_WAIT, .stack = key.other, .other = key.stack};
 }
 
-struct tp_costs tp_ledger_costs(const struct tp_workload_run *const runs[TP_SIDES],
-                                const struct tp_step_profile *const profiles[TP_SIDES])
+struct tp_cost_pair tp_ledger_costs(const struct tp_workload_run *const runs[TP_SIDES],
+                                    const struct tp_step_profile *const profiles[TP_SIDES])
 {
-    struct tp_costs costs = {.names = runs[TP_AFTER]->summary.names};
+    struct tp_cost_pair costs = {.names = runs[TP_AFTER]->summary.names};
     struct waits waits[] = {count_waits(runs[TP_BEFORE], profiles[TP_BEFORE]),
                             count_waits(runs[TP_AFTER], profiles[TP_AFTER])};
     for (enum tp_side side = 0; side < TP_SIDES; side++) {
@@ -89,7 +89,7 @@ struct tp_costs tp_ledger_costs(const struct tp_workload_run *const runs[TP_SIDE
     return costs;
 }
 
-double tp_cause_effect_ns(const struct tp_costs *costs, enum tp_cause cause)
+double tp_cause_effect_ns(const struct tp_cost_pair *costs, enum tp_cause cause)
 {
     TP_SCOPED(tp_table) change = tp_table_by(&costs->sides[TP_AFTER], TP_BY(cause));
     TP_SCOPED(tp_table) before = tp_table_by(&costs->sides[TP_BEFORE], TP_BY(cause));

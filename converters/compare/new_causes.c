@@ -18,7 +18,7 @@ static bool has_grown(double before, double after)
 
 struct search {
     const struct tp_run_steps *steps[TP_SIDES];
-    const struct tp_costs *costs;
+    const struct tp_cost_pair *costs;
     double growth_ns;
     // What launching and waits lost together. A gap counts as host code from some length on, so a slightly
     // slower host can move all of its time there.
@@ -106,7 +106,7 @@ double tp_newly_caused_ns(const struct tp_workload_run *before, const struct tp_
         caused_ns = tp_step_ns(before) * (now->launches / fmax(old->launches, 1) - 1);
     if (old->profile.has_ledger && now->profile.has_ledger &&
         has_host_collector(old) == has_host_collector(now)) {
-        TP_SCOPED(tp_costs)
+        TP_SCOPED(tp_cost_pair)
         costs = tp_ledger_costs((const struct tp_workload_run *[]){before, after},
                                 (const struct tp_step_profile *[]){&old->profile, &now->profile});
         double gained_ns =

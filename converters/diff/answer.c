@@ -134,7 +134,7 @@ static const char *slower_kernel_note(const struct tp_diff *diff, const struct t
     const char *note =
         tp_text("--judge kernels would fail: %s %s", tp_quoted_kernel(diff->kernel_names, change->after.name),
                 change->kind == TP_CHANGE_NEW ? "(new)" : tp_text("+%s", percent(change->relative)));
-    return cause ? tp_join(note, ", with ", tp_quoted_change(cause->what, cause->before, cause->after))
+    return cause ? tp_concat(note, ", with ", tp_quoted_change(cause->what, cause->before, cause->after))
                  : note;
 }
 

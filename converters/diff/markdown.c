@@ -42,8 +42,9 @@ static void write_changes(struct tp_buffer *out, const struct tp_diff *diff, siz
         tp_sheet_row(&sheet);
         tp_sheet_phrase(&sheet, "Kernel", NULL,
                         tp_quoted_kernel(diff->kernel_names, tp_changed_kernel(change)));
-        tp_sheet_phrase(&sheet, "Change", NULL,
-                        tp_join(tp_effect_phrase(change), ", ", change->regression ? "**regression**" : ""));
+        tp_sheet_phrase(
+            &sheet, "Change", NULL,
+            tp_concat(tp_effect_phrase(change), ", ", change->regression ? "**regression**" : ""));
         tp_sheet_phrase(&sheet, "How", NULL, tp_joined(&details, "; "));
     }
     tp_sheet_end(&sheet);
@@ -77,7 +78,7 @@ void tp_diff_markdown(const struct tp_diff *diff, struct tp_buffer *out)
         return;
     // The diffs of several workloads follow each other in one comment, and a step's verdict names none.
     const char *name = comparison->by_step ? tp_quoted(diff->workload->name) : "";
-    write_paragraph(out, tp_join(name, ": ", tp_runs_phrase(diff)));
+    write_paragraph(out, tp_concat(name, ": ", tp_runs_phrase(diff)));
     if (!comparison->by_step || comparison->refusal)
         write_paragraph(out, tp_total_phrase(diff));
     if (tp_has_ledgers(diff))

@@ -81,8 +81,8 @@ static const char *entries_phrase(const struct tp_diff *diff)
     struct tp_phrases entries = {0};
     for (size_t i = 0, count = tp_entries_by_change(tp_typical_run(diff), tp_new_run(diff), order); i < count;
          i++)
-        tp_add_phrase(&entries, tp_join(tp_entry_title(order[i]), " ",
-                                        tp_entry_change_phrase(diff, order[i], step_ns)));
+        tp_add_phrase(&entries, tp_concat(tp_entry_title(order[i]), " ",
+                                          tp_entry_change_phrase(diff, order[i], step_ns)));
     return tp_joined(&entries, "   ");
 }
 
@@ -121,7 +121,7 @@ static void add_step_answer(struct answer *answer, const struct tp_diff *diff)
     const char *kernels =
         count ? tp_text("--judge kernels lists %zu changed kernel%s.", count, tp_plural(count))
               : "No kernel changed beyond noise.";
-    add_line(answer, TP_STYLE_FAINT, ESSENTIAL, tp_join(tp_runs_phrase(diff), ". ", kernels));
+    add_line(answer, TP_STYLE_FAINT, ESSENTIAL, tp_concat(tp_runs_phrase(diff), ". ", kernels));
     cut_to_height(answer);
 }
 

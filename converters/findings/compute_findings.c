@@ -39,9 +39,9 @@ static bool have_operators(const struct tp_explanation *explanation)
 }
 
 // Without communication kernels.
-static struct tp_costs kernel_costs(const struct tp_explanation *explanation, bool with_operators)
+static struct tp_cost_pair kernel_costs(const struct tp_explanation *explanation, bool with_operators)
 {
-    struct tp_costs costs = {.names = explanation->runs[TP_AFTER]->summary.names};
+    struct tp_cost_pair costs = {.names = explanation->runs[TP_AFTER]->summary.names};
     for (enum tp_side side = 0; side < TP_SIDES; side++) {
         const struct tp_workload_run *run = explanation->runs[side];
         TP_SCOPED(tp_map) kernels = {0};
@@ -62,13 +62,13 @@ static struct tp_costs kernel_costs(const struct tp_explanation *explanation, bo
     return costs;
 }
 
-static double effect_of(const struct tp_costs *costs)
+static double effect_of(const struct tp_cost_pair *costs)
 {
     return tp_table_total(&costs->sides[TP_AFTER]).ns - tp_table_total(&costs->sides[TP_BEFORE]).ns;
 }
 
 // "forward, backward and optimizer".
-static const char *phases_phrase(const struct tp_costs *costs)
+static const char *phases_phrase(const struct tp_cost_pair *costs)
 {
     struct tp_cost_group all = tp_sum_costs(costs);
     TP_FREED struct tp_cost_groups phases = tp_costs_by(costs, TP_BY(phase), 1);
@@ -78,11 +78,11 @@ static const char *phases_phrase(const struct tp_costs *costs)
     TP_EACH(phase, phases.list) {
         if (phase->sides[TP_BEFORE].ns > LEAST_PHASE_SHARE * all.sides[TP_BEFORE].ns ||
             phase->sides[TP_AFTER].ns > LEAST_PHASE_SHARE * all.sides[TP_AFTER].ns) {
-            others = tp_join(others, ", ", last);
+            others = tp_concat(others, ", ", last);
             last = tp_phase_name(&phase->key);
         }
     }
-    return tp_join(others, " and ", last);
+    return tp_concat(others, " and ", last);
 }
 
 // "every Linear in layers.3 (Block)".
@@ -95,7 +95,7 @@ static const char *module_phrase(const struct tp_call *module, const char *class
     const char *name = tp_quoted(module->function[0] ? module->function : module->file);
     if (module->function[0] && module->file[0] && module->function != module->file)
         name = tp_text("%s (%s)", name, tp_quoted(module->file));
-    return tp_join(every, " in ", name);
+    return tp_concat(every, " in ", name);
 }
 
 // Empty if the change is spread over everything.
@@ -103,15 +103,15 @@ static const char *hotspot_phrase(const struct tp_hotspot *hotspot)
 {
     const char *phrase = module_phrase(hotspot->module, hotspot->module_class);
     if (hotspot->scope)
-        phrase = tp_join(phrase, ", ", tp_quoted(hotspot->scope));
+        phrase = tp_concat(phrase, ", ", tp_quoted(hotspot->scope));
     if (hotspot->operator_name)
-        phrase = tp_join(phrase, ", ", tp_quoted(hotspot->operator_name));
+        phrase = tp_concat(phrase, ", ", tp_quoted(hotspot->operator_name));
     if (hotspot->kind)
-        phrase = tp_join(phrase, ", ", tp_text("%s kernels", hotspot->kind));
+        phrase = tp_concat(phrase, ", ", tp_text("%s kernels", hotspot->kind));
     if (hotspot->frame)
         phrase =
-            tp_join(phrase, hotspot->whole_function ? " under " : " at ", tp_quoted_call(hotspot->frame));
-    return phrase[0] || hotspot->phase ? tp_join(phrase, ", ", phases_phrase(&hotspot->costs)) : "";
+            tp_concat(phrase, hotspot->whole_function ? " under " : " at ", tp_quoted_call(hotspot->frame));
+    return phrase[0] || hotspot->phase ? tp_concat(phrase, ", ", phases_phrase(&hotspot->costs)) : "";
 }
 
 static struct tp_key by_asking_line(struct tp_names *names, const struct tp_row *row)
@@ -120,7 +120,7 @@ static struct tp_key by_asking_line(struct tp_names *names, const struct tp_row 
 }
 
 // The stack of the line that moved most, if that stands out.
-static const struct tp_call *stack_that_moved(const struct tp_costs *costs, tp_grouping *line_of,
+static const struct tp_call *stack_that_moved(const struct tp_cost_pair *costs, tp_grouping *line_of,
                                               double direction)
 {
     TP_FREED struct tp_cost_groups lines = tp_group_costs(costs, line_of, direction);
@@ -132,7 +132,7 @@ static const struct tp_call *stack_that_moved(const struct tp_costs *costs, tp_g
 }
 
 // The user's own line, after that of the library's model which asked for the work.
-static void describe_lines(struct tp_finding *finding, const struct tp_costs *costs, double direction)
+static void describe_lines(struct tp_finding *finding, const struct tp_cost_pair *costs, double direction)
 {
     const struct tp_call *asking = tp_asking_call(stack_that_moved(costs, by_asking_line, direction));
     finding->stack = tp_user_call(asking ? asking : stack_that_moved(costs, tp_by_own_line, direction));
@@ -140,7 +140,7 @@ static void describe_lines(struct tp_finding *finding, const struct tp_costs *co
         return;
     finding->place = tp_text("launched %s", tp_quoted_line(finding->stack));
     if (asking && asking != finding->stack && asking->line)
-        finding->place = tp_join(finding->place, ", in ", tp_quoted_call(asking));
+        finding->place = tp_concat(finding->place, ", in ", tp_quoted_call(asking));
 }
 
 // rest is what to call a hotspot that is spread over everything.
@@ -150,7 +150,7 @@ static void add_hotspot(struct tp_explanation *explanation, const struct tp_hots
     double before_ns = tp_table_total(&hotspot->costs.sides[TP_BEFORE]).ns;
     double after_ns = tp_table_total(&hotspot->costs.sides[TP_AFTER]).ns;
     const char *name = hotspot_phrase(hotspot);
-    const char *title = tp_join(name[0] ? name : rest, ": ", tp_durations_phrase(before_ns, after_ns));
+    const char *title = tp_concat(name[0] ? name : rest, ": ", tp_durations_phrase(before_ns, after_ns));
     struct tp_finding *finding = tp_add_finding(explanation, TP_ENTRY_COMPUTE, title, before_ns, after_ns);
     tp_describe_input_changes(finding, &hotspot->costs, explanation->direction);
     tp_describe_operator_changes(finding, &hotspot->costs, explanation->direction, TP_MEASURE_TIME);
@@ -161,10 +161,10 @@ static void add_hotspot(struct tp_explanation *explanation, const struct tp_hots
 double tp_find_compute_changes(struct tp_explanation *explanation, double effect_ns)
 {
     double direction = explanation->direction;
-    TP_SCOPED(tp_costs) costs = kernel_costs(explanation, have_operators(explanation));
+    TP_SCOPED(tp_cost_pair) costs = kernel_costs(explanation, have_operators(explanation));
     // Operators are sampled, and so can miss work that only some steps do.
     if (effect_of(&costs) / effect_ns < 0.5) {
-        tp_costs_release(&costs);
+        tp_cost_pair_release(&costs);
         costs = kernel_costs(explanation, false);
     }
     for (size_t i = 0; i < MOST_HOTSPOTS && direction * effect_of(&costs) > (i ? explanation->least_ns : 0);
@@ -180,7 +180,7 @@ void tp_find_recomputation(struct tp_explanation *explanation)
     if (!have_operators(explanation))
         return;
     enum tp_side slow = tp_slower_side(explanation);
-    TP_SCOPED(tp_costs) costs = kernel_costs(explanation, true);
+    TP_SCOPED(tp_cost_pair) costs = kernel_costs(explanation, true);
     TP_FREED struct tp_cost_groups phases = tp_costs_by(&costs, TP_BY(phase), 1);
     TP_EACH(phase, phases.list) {
         if (phase->key.phase != TP_PHASE_RECOMPUTATION || phase->top[!slow])
@@ -196,7 +196,7 @@ void tp_find_recomputation(struct tp_explanation *explanation)
 
 void tp_describe_launch_changes(struct tp_finding *finding, const struct tp_explanation *explanation)
 {
-    TP_SCOPED(tp_costs) costs = kernel_costs(explanation, have_operators(explanation));
+    TP_SCOPED(tp_cost_pair) costs = kernel_costs(explanation, have_operators(explanation));
     TP_SCOPED(tp_hotspot) hotspot = tp_take_hotspot(&costs, NULL, TP_MEASURE_RUNS, explanation->direction);
     struct tp_cost_group sum = tp_sum_costs(&hotspot.costs);
     const char *name = hotspot_phrase(&hotspot);

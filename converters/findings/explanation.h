@@ -50,10 +50,11 @@ bool tp_find_machine_changes(struct tp_explanation *explanation, double effect_n
 // These add details to a finding. Where the added or saved launches are:
 void tp_describe_launch_changes(struct tp_finding *finding, const struct tp_explanation *explanation);
 // How the inputs of the same operators at the same places differ, in size, type or layout:
-void tp_describe_input_changes(struct tp_finding *finding, const struct tp_costs *costs, double direction);
+void tp_describe_input_changes(struct tp_finding *finding, const struct tp_cost_pair *costs,
+                               double direction);
 // Which operators are called more or less often, and which got another back end:
-void tp_describe_operator_changes(struct tp_finding *finding, const struct tp_costs *costs, double direction,
-                                  enum tp_cost_measure measure);
+void tp_describe_operator_changes(struct tp_finding *finding, const struct tp_cost_pair *costs,
+                                  double direction, enum tp_cost_measure measure);
 // What became of the kernels:
-void tp_describe_kernel_changes(struct tp_finding *finding, const struct tp_costs *costs,
+void tp_describe_kernel_changes(struct tp_finding *finding, const struct tp_cost_pair *costs,
                                 const struct tp_explanation *explanation);

@@ -75,7 +75,7 @@ static void describe_new_calls(struct tp_finding *finding, const struct tp_expla
                                enum tp_cause cause)
 {
     enum tp_side slow = tp_slower_side(explanation);
-    TP_SCOPED(tp_costs) calls = {.names = explanation->runs[TP_AFTER]->summary.names};
+    TP_SCOPED(tp_cost_pair) calls = {.names = explanation->runs[TP_AFTER]->summary.names};
     for (enum tp_side side = 0; side < TP_SIDES; side++)
         TP_EACH(call, explanation->profiles[side]->calls.rows)
             if (call->key.cause == cause && call->key.detail)
@@ -87,7 +87,7 @@ static void describe_new_calls(struct tp_finding *finding, const struct tp_expla
         const struct tp_call *line = tp_user_call(call->stack);
         if (!group->top[!slow] && line && line->line && named.count < MOST_CAUSES &&
             !(finding->stack && line->function == finding->stack->function))
-            tp_add_phrase(&named, tp_join(tp_quoted(call->detail), " in ", tp_quoted_call(line)));
+            tp_add_phrase(&named, tp_concat(tp_quoted(call->detail), " in ", tp_quoted_call(line)));
     }
     if (named.count)
         tp_add_detail(finding, "also %s: %s", slow == TP_AFTER ? "new" : "gone", tp_joined(&named, ", and "));
@@ -100,9 +100,9 @@ static void describe_line(struct tp_finding *finding, const struct tp_key *examp
     const char *lead = !example->inferred ? "the largest part is"
                        : is_spread        ? "the largest part is next to the launch"
                                           : "the nearest launch is";
-    finding->place = tp_join(lead, " ", tp_quoted_line(finding->stack));
+    finding->place = tp_concat(lead, " ", tp_quoted_line(finding->stack));
     if (stack != finding->stack && stack->line && !example->inferred)
-        finding->place = tp_join(finding->place, ", in ", tp_quoted_call(stack));
+        finding->place = tp_concat(finding->place, ", in ", tp_quoted_call(stack));
 }
 
 // The example's cause, with only what holds for all of the hotspot's time.
@@ -139,7 +139,7 @@ static void add_cause_finding(struct tp_explanation *explanation, const struct t
     describe_new_calls(finding, explanation, cause);
     const char *amounts = amounts_phrase(explanation, &sum, cause);
     if (tp_step_share(explanation->profiles[side], example) < 0.5)
-        amounts = tp_join(amounts, "; ", tp_text("in %.2g%% of the steps", 100 * example->sum.steps));
+        amounts = tp_concat(amounts, "; ", tp_text("in %.2g%% of the steps", 100 * example->sum.steps));
     tp_add_phrase(&finding->details, amounts);
 }
 
@@ -151,7 +151,7 @@ static bool is_launching(enum tp_cause cause)
 // With more launches, their rate and their latency are one cause. Without, a wait answers for only so much of
 // the launching after it. When other code takes that share, launching seems to grow by as much as the wait
 // shrinks, so the two are set against each other.
-static void join_launching(struct tp_costs *costs, const struct tp_explanation *explanation)
+static void join_launching(struct tp_cost_pair *costs, const struct tp_explanation *explanation)
 {
     bool more_launches = launches_moved(explanation);
     bool waits_gave_way = explanation->direction * tp_cause_effect_ns(costs, TP_CAUSE_WAIT) < 0;
@@ -176,7 +176,7 @@ static bool calls_moved(const struct tp_explanation *explanation, const struct t
 // running ahead, which bares the time that it takes to launch. So it leads, even where that time is the
 // larger.
 static struct tp_cost_group leading_cause(const struct tp_explanation *explanation,
-                                          const struct tp_costs *costs, enum tp_entry entry,
+                                          const struct tp_cost_pair *costs, enum tp_entry entry,
                                           bool without_launching)
 {
     TP_FREED struct tp_cost_groups causes = tp_group_costs(costs, tp_by_cause, explanation->direction);
@@ -196,7 +196,7 @@ static struct tp_cost_group leading_cause(const struct tp_explanation *explanati
 
 void tp_find_ledger_changes(struct tp_explanation *explanation, enum tp_entry entry)
 {
-    TP_SCOPED(tp_costs) costs = tp_ledger_costs(explanation->runs, explanation->profiles);
+    TP_SCOPED(tp_cost_pair) costs = tp_ledger_costs(explanation->runs, explanation->profiles);
     join_launching(&costs, explanation);
     bool has_launches = false;
     for (size_t i = 0; i < MOST_CAUSES; i++) {
@@ -218,7 +218,7 @@ void tp_find_ledger_changes(struct tp_explanation *explanation, enum tp_entry en
 // entries moved most, as the outer call has them all. May be NULL.
 static const struct tp_call *line_of_regions(const struct tp_explanation *explanation)
 {
-    TP_SCOPED(tp_costs) regions = {.names = explanation->runs[TP_AFTER]->summary.names};
+    TP_SCOPED(tp_cost_pair) regions = {.names = explanation->runs[TP_AFTER]->summary.names};
     for (enum tp_side side = 0; side < TP_SIDES; side++) {
         const struct tp_workload_run *run = explanation->runs[side];
         regions.sides[side] =

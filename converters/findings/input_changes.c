@@ -125,7 +125,7 @@ static void survey_place(struct survey *survey, struct place *place)
     }
 }
 
-static void survey_costs(struct survey *survey, const struct tp_costs *costs)
+static void survey_costs(struct survey *survey, const struct tp_cost_pair *costs)
 {
     TP_FREED struct tp_cost_groups groups = tp_group_costs(costs, by_place_and_inputs, 1);
     TP_SCOPED(tp_map) places = {0};
@@ -177,12 +177,12 @@ static const char *edits_phrase(struct survey *survey)
         TP_EACH(edit, survey->edits[aspect].rows)
             if (edits.count < SHOWN_EDITS && edit->sum.ns > survey->effect_ns[aspect] / 20)
                 tp_add_phrase(&edits, tp_quoted(edit->key.detail));
-        phrase = tp_join(phrase, " and ", tp_join(names[aspect], " ", tp_joined(&edits, ", ")));
+        phrase = tp_concat(phrase, " and ", tp_concat(names[aspect], " ", tp_joined(&edits, ", ")));
     }
     return phrase;
 }
 
-void tp_describe_input_changes(struct tp_finding *finding, const struct tp_costs *costs, double direction)
+void tp_describe_input_changes(struct tp_finding *finding, const struct tp_cost_pair *costs, double direction)
 {
     struct survey survey = {.names = costs->names, .direction = direction};
     survey_costs(&survey, costs);

@@ -80,11 +80,11 @@ static void describe_kernel(struct tp_finding *finding, const struct tp_cost_gro
     causes.count = TP_MIN(causes.count, (size_t)SHOWN_CAUSES);
     const char *phrase = causes.count || ran_more ? "" : "nothing recorded differs";
     TP_EACH(cause, causes)
-        phrase = tp_join(phrase, "; ", tp_quoted_change(cause->what, cause->before, cause->after));
+        phrase = tp_concat(phrase, "; ", tp_quoted_change(cause->what, cause->before, cause->after));
     tp_add_phrase(&finding->details, phrase);
 }
 
-static void describe_throughput(struct tp_finding *finding, const struct tp_costs *costs)
+static void describe_throughput(struct tp_finding *finding, const struct tp_cost_pair *costs)
 {
     double rates[TP_SIDES];
     for (enum tp_side side = 0; side < TP_SIDES; side++) {
@@ -100,7 +100,7 @@ static void describe_throughput(struct tp_finding *finding, const struct tp_cost
                       tp_counts_phrase(rates[TP_BEFORE], rates[TP_AFTER]));
 }
 
-void tp_describe_kernel_changes(struct tp_finding *finding, const struct tp_costs *costs,
+void tp_describe_kernel_changes(struct tp_finding *finding, const struct tp_cost_pair *costs,
                                 const struct tp_explanation *explanation)
 {
     double least_ns = LEAST_SHARE * fabs(finding->ns - finding->before_ns);

@@ -11,7 +11,7 @@ enum {
 };
 
 struct survey {
-    const struct tp_costs *costs;
+    const struct tp_cost_pair *costs;
     double direction;
     enum tp_cost_measure measure;
     double least;
@@ -59,15 +59,15 @@ static void describe_counts(struct tp_finding *finding, const struct survey *sur
         // What the calls that came or went cost, whatever became of the others.
         effect += (1 - fewer->calls / more->calls) * tp_measured(more, survey->measure);
         const char *calls = tp_counts_phrase(op->sides[TP_BEFORE].calls, op->sides[TP_AFTER].calls);
-        tp_add_phrase(&counts, tp_join(tp_quoted(op->key.op), " ", calls));
+        tp_add_phrase(&counts, tp_concat(tp_quoted(op->key.op), " ", calls));
     }
     if (effect > survey->least)
         tp_add_detail(finding, "%s calls: %s", direction > 0 ? "more" : "fewer",
                       tp_first_few(&counts, SHOWN_OPERATORS));
 }
 
-void tp_describe_operator_changes(struct tp_finding *finding, const struct tp_costs *costs, double direction,
-                                  enum tp_cost_measure measure)
+void tp_describe_operator_changes(struct tp_finding *finding, const struct tp_cost_pair *costs,
+                                  double direction, enum tp_cost_measure measure)
 {
     struct tp_cost_group all = tp_sum_costs(costs);
     struct survey survey = {.costs = costs, .direction = direction, .measure = measure};

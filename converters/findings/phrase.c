@@ -26,7 +26,7 @@ void tp_add_phrase(struct tp_phrases *phrases, const char *phrase)
     phrases->items[phrases->count++] = phrase;
 }
 
-const char *tp_join(const char *first, const char *separator, const char *second)
+const char *tp_concat(const char *first, const char *separator, const char *second)
 {
     return tp_text("%s%s%s", first, first[0] && second[0] ? separator : "", second);
 }

@@ -21,7 +21,7 @@ struct tp_phrases {
 // Does nothing for NULL or an empty phrase.
 void tp_add_phrase(struct tp_phrases *phrases, const char *phrase);
 // Either may be empty, and the separator is then left out.
-const char *tp_join(const char *first, const char *separator, const char *second);
+const char *tp_concat(const char *first, const char *separator, const char *second);
 const char *tp_joined(const struct tp_phrases *phrases, const char *separator);
 // "A, B and 3 more".
 const char *tp_first_few(const struct tp_phrases *phrases, size_t shown);

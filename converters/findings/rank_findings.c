@@ -52,9 +52,7 @@ bool tp_find_late_rank(struct tp_explanation *explanation, double effect_ns,
             tp_text("The other ranks wait %s for rank %d on %s. Its own part of a step: %s",
                     got_slower ? "longer" : "less", header->rank,
                     tp_quoted(processes[TP_AFTER]->header->host), tp_durations_phrase(before_ns, after_ns));
-        struct tp_buffer phrase = {0};
-        tp_buffer_text(&phrase, title);
-        tp_add_finding(explanation, TP_ENTRY_COMMUNICATION, &phrase, before_ns, after_ns);
+        tp_add_finding(explanation, TP_ENTRY_COMMUNICATION, title, before_ns, after_ns);
         return true;
     }
     return false;

@@ -128,6 +128,19 @@ def test_a_large_launch_that_moves_away_makes_no_kernel_faster_per_run(tmp_path)
         )
 
 
+def test_of_two_lines_with_the_same_text_names_the_one_with_more_time(tmp_path):
+    def run(name, duration_ns):
+        with Trace(tmp_path / name).process() as process:
+            kernel = process.kernel("add")
+            for _ in range(20):
+                process.launch(kernel, 10_000, stack=stack_at(5, "x = x + y"))
+                process.launch(kernel, duration_ns, stack=stack_at(9, "x = x + y"))
+        return tmp_path / name
+
+    [change] = diff(run("before", 50_000), run("after", 90_000), 3, *KERNELS)["changes"]
+    assert change["line"]["line"] == 9
+
+
 def test_scales_by_work(tmp_path):
     short = training_run(tmp_path / "short", steps=10, labels={"work": "10"})
     assert diff(short, training_run(tmp_path / "long", steps=40, labels={"work": "40"}), 0)["changes"] == []

@@ -33,7 +33,7 @@ def test_new_waits_lead_though_the_launching_that_they_bare_takes_longer(tmp_pat
 
 
 @pytest.mark.parametrize("timed", [True, False])
-def test_unsampled_code_after_a_wait_shares_no_blame_with_it_unless_the_wait_is_new(tmp_path, timed):
+def test_unsampled_code_after_a_wait_is_the_cause_unless_the_wait_is_new(tmp_path, timed):
     def summary(name, waits, host_ms):
         def extra(machine, _):
             if waits:
@@ -83,8 +83,8 @@ def test_brief_host_code_after_a_servers_usual_wait_is_the_cause(tmp_path):
     assert "in sample (train.py:22), then host code in detokenize" in text
     # The code runs in every step, though the samples give it to only some.
     assert "of the steps" not in text + str(result["findings"])
-    charges = report(slow)["charges"]
-    assert [charge["step_share"] for charge in charges if charge["other_line"]][:2] == [None, None]
+    costs = report(slow)["charges"]
+    assert [cost["step_share"] for cost in costs if cost["other_line"]][:2] == [None, None]
 
 
 def test_a_usual_wait_that_is_made_more_often_is_the_cause(tmp_path):
@@ -187,11 +187,11 @@ def test_host_code_that_grew_in_unrelated_places_says_so(tmp_path, host, place):
 
 
 @pytest.mark.parametrize(
-    ("clip_us", "evaluates", "status", "excuse"),
+    ("clip_us", "evaluates", "status", "reason"),
     [(1, True, 0, "interludes"), (40, True, 3, None), (40, False, 3, None)],
 )
 def test_an_evaluation_that_only_the_baseline_sets_apart_is_no_slowdown(
-    tmp_path, clip_us, evaluates, status, excuse
+    tmp_path, clip_us, evaluates, status, reason
 ):
     def run(name, clips, evaluates):
         def extra(machine, number):
@@ -205,7 +205,7 @@ def test_an_evaluation_that_only_the_baseline_sets_apart_is_no_slowdown(
     before, after = run("a", 0, True), run("b", 50, evaluates)
     assert (report(before)["steps"]["interludes"], report(after)["steps"]["interludes"]) == (3, 0)
     step = diff(before, after, status)["step"]
-    assert (step["relative"] > 0.05, step["excuse"]) == (True, excuse)
+    assert (step["relative"] > 0.05, step["excuse"]) == (True, reason)
 
 
 def test_lines_that_differ_only_in_a_literal_stay_apart(tmp_path):

@@ -73,8 +73,20 @@ def test_many_mistakes_still_fit_and_the_largest_leads(base, tmp_path):
         garbage_ms=40,
     )
     lines = answer(base, new, 3).splitlines()
-    assert lines[1].split()[::3] == ["idle", "compute", "copies"]
+    assert [entry.split()[0] for entry in lines[1].split("   ")] == ["idle", "compute", "copies"]
     assert "garbage collection" in lines[3]
+
+
+def test_an_entry_that_moved_less_than_its_cause_says_where_the_rest_went():
+    slow, quick = (ROOT / "tests" / "data" / "llama" / name for name in ("slow-input", "before"))
+    lines = answer(quick, slow, 3).splitlines()
+    assert lines[1].startswith("  idle +66.1 ms (+69.3 ms below, -3.2 ms elsewhere)   compute -0.1 ms   ")
+    assert lines[3].startswith("The GPU idles 69.3 ms more a step")
+    assert (
+        "| +66.1 ms (+69.3 ms below, -3.2 ms elsewhere) |"
+        in tpagent("diff", quick, slow, "--markdown").stdout
+    )
+    assert "idle -66.1 ms (-69.3 ms below, +3.2 ms elsewhere)" in answer(slow, quick, 0)
 
 
 def test_a_graph_break_leads_the_answer(tmp_path):
@@ -110,17 +122,17 @@ def test_a_run_of_another_length_needs_no_work_label(base, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("change", "status", "excuse"),
+    ("change", "status", "reason"),
     [
         ({"launch_ms": 1.4}, 0, "host_noise"),
         ({"launch_ms": 2.5}, 3, None),
         ({"launch_ms": 1, "stall_ms": 900}, 0, "stall"),
     ],
 )
-def test_between_two_runs_a_slower_host_fails_only_if_it_is_much_slower(tmp_path, change, status, excuse):
+def test_between_two_runs_a_slower_host_fails_only_if_it_is_much_slower(tmp_path, change, status, reason):
     result = diff(train(tmp_path / "a", launch_ms=1), train(tmp_path / "b", **change), status)
     assert result["step"]["relative"] > 0.1
-    assert result["step"]["excuse"] == excuse
+    assert result["step"]["excuse"] == reason
 
 
 @pytest.mark.parametrize(("spread", "status"), [(0.005, 3), (0.25, 0)])
@@ -157,7 +169,7 @@ def test_a_slower_kernel_that_hardly_moves_the_step_passes_and_is_named(tmp_path
 def test_an_old_summary_is_compared_by_its_kernels():
     old = ROOT / "tests" / "compatibility" / "1666306" / "history"
     text = tpagent("diff", old / "night05.tps", old / "night06.tps", "--fail-above", "5%", status=3).stdout
-    assert "Only kernels are compared: each run is a summary of an older release, which has no steps." in text
+    assert "Only kernels are compared: each run has no steady steps." in text
 
 
 def test_markdown_gives_the_verdict_a_table_and_the_cause_and_folds_the_kernels(base, tmp_path):

@@ -78,14 +78,12 @@ static void write_breakdown_row(struct tp_workload_writer *writer, const struct 
 static void write_breakdown(struct tp_workload_writer *writer, const char *key,
                             const struct tp_workload_run *run, size_t track, unsigned by)
 {
-    const struct tp_kernel_figures *kernel = tp_run_figures(run, track);
+    TP_SCOPED(tp_table) parts = tp_track_rows(run, track);
     TP_ARRAY(struct breakdown_row) rows = {0};
     struct tp_map places = {0};
-    struct tp_row figures = {0};
-    for (size_t i = 0; i < kernel->row_count; i++) {
-        const struct tp_kernel_row *part = &run->rows[kernel->first_row + i];
-        const struct tp_facts *shape = by == TP_BY(shape) ? part->row->key->shape : NULL;
-        const struct tp_call *line = by == TP_BY(stack) ? tp_user_call(part->row->key->stack) : NULL;
+    TP_EACH(part, parts.rows) {
+        const struct tp_facts *shape = by == TP_BY(shape) ? part->key.shape : NULL;
+        const struct tp_call *line = by == TP_BY(stack) ? tp_user_call(part->key.stack) : NULL;
         const uintptr_t identity[] = {(uintptr_t)shape, line ? (uintptr_t)line->file : 0,
                                       line ? (uintptr_t)line->function : 0, line ? line->line : 0};
         struct tp_map_entry *place = tp_map_put(&places, identity, sizeof identity);
@@ -94,11 +92,9 @@ static void write_breakdown(struct tp_workload_writer *writer, const char *key,
             place->value = (void *)(uintptr_t)rows.count;
         }
         struct breakdown_row *row = &rows.items[(uintptr_t)place->value - 1];
-        tp_unpack_kernel_row(part, &figures);
-        row->count += figures.stats.count;
-        row->time_ns += (double)figures.stats.total_ns;
+        row->count += part->stats.count;
+        row->time_ns += (double)part->stats.total_ns;
     }
-    tp_stats_release(&figures.stats);
     TP_SORT(rows, by_falling_time);
 
     struct breakdown_row rest = {0};

@@ -74,21 +74,20 @@ void tp_write_step_causes(struct tp_workload_writer *writer, const struct tp_per
 {
     const struct tp_workload *workload = writer->workload;
     struct tp_json *json = writer->json;
-    struct tp_diff_findings findings =
+    TP_FREED struct tp_finding_list findings =
         tp_explain_steps(workload, &period->step, period->first, writer->kernel_names);
     write_entry_changes(json, &workload->runs[period->step.typical], &workload->runs[period->first]);
     tp_json_array(json, "findings");
     for (size_t i = 0; i < findings.list.count; i++) {
-        const struct tp_diff_finding *finding = &findings.list.items[i];
+        const struct tp_finding *finding = &findings.list.items[i];
         tp_json_object(json, NULL);
         tp_json_string(json, "title", finding->title);
         tp_json_array(json, "details");
-        for (size_t k = 0; k < finding->details.list.count; k++)
-            tp_json_string(json, NULL, finding->details.list.items[k]);
+        for (size_t k = 0; k < finding->details.count; k++)
+            tp_json_string(json, NULL, finding->details.items[k]);
         tp_json_end_array(json);
-        tp_refer_to_frame(writer->json, "frame", &writer->frames, finding->line);
+        tp_refer_to_frame(writer->json, "frame", &writer->frames, finding->stack);
         tp_json_end_object(json);
     }
     tp_json_end_array(json);
-    tp_diff_findings_release(&findings);
 }

@@ -80,9 +80,7 @@ static struct tp_change compare_run(const struct search *search, struct tp_run_s
 static enum tp_change_kind kind_of_run(const struct search *search, struct tp_run_set baseline,
                                        size_t position)
 {
-    struct tp_change change = compare_run(search, baseline, position);
-    tp_causes_release(&change.causes);
-    return change.kind;
+    return compare_run(search, baseline, position).kind;
 }
 
 // The next runs differ from the baseline in the same way, and the baseline's last run differs from them:
@@ -125,10 +123,8 @@ static bool find_change(const struct search *search, struct tp_run_set baseline,
     // Drift is left to add up, or its small steps would each pass the threshold.
     bool large = !period->gradual || fabs(change.relative) > search->threshold;
     if (change.kind == TP_CHANGE_NONE || !large ||
-        !(explained || lasts(search, baseline, position, change.kind))) {
-        tp_causes_release(&change.causes);
+        !(explained || lasts(search, baseline, position, change.kind)))
         return false;
-    }
     period->change = change;
     period->previous = baseline.indices[baseline.count - 1];
     return true;
@@ -254,7 +250,5 @@ struct tp_trend tp_find_step_trend(const struct tp_workload *workload, const str
 
 void tp_trend_release(struct tp_trend *trend)
 {
-    for (size_t i = 0; i < trend->periods.count; i++)
-        tp_causes_release(&trend->periods.items[i].change.causes);
     free(trend->periods.items);
 }
