@@ -2,35 +2,25 @@
 #include "converters/commands/cli/help.h"
 #include "converters/commands/cli/options.h"
 #include "converters/knowledge/naming.h"
-#include "converters/util/memory.h"
 #include "converters/util/output.h"
-#include "converters/util/temporary.h"
 
 #include <errno.h>
 #include <malloc.h>
 #include <signal.h>
-#include <stdio.h>
 #include <unistd.h>
 
-static void write_version(struct tp_buffer *out)
+static void write_version(void)
 {
-    tp_buffer_text(out, "tpagent " TPAGENT_VERSION "\n");
+    puts("tpagent " TPAGENT_VERSION);
 }
 
 static const struct page {
     const char *argument;
-    void (*write)(struct tp_buffer *out);
+    void (*write)(void);
 } pages[] = {
     {"--help", tp_write_overview}, {"-h", tp_write_overview},     {"help", tp_write_overview},
     {"--version", write_version},  {"--manual", tp_write_manual}, {"--completion", tp_write_completion},
 };
-
-static int print(struct tp_buffer *text)
-{
-    fputs(tp_buffer_string(text), stdout);
-    tp_buffer_release(text);
-    return TP_EXIT_OK;
-}
 
 static void die_tidily(int signal_number)
 {
@@ -64,11 +54,9 @@ static int run_command(const struct tp_command *command, const char *const *argu
 {
     struct tp_invocation invocation;
     enum tp_parse_result result = tp_parse_options(command, arguments, &invocation);
-    int status = TP_EXIT_USAGE;
+    int status = result == TP_PARSE_WRONG ? TP_EXIT_USAGE : TP_EXIT_OK;
     if (result == TP_PARSE_HELP) {
-        struct tp_buffer help = {0};
-        tp_write_command_help(&help, command);
-        status = print(&help);
+        tp_write_command_help(command);
     } else if (result == TP_PARSE_OK) {
         // A program must inherit the signal handling that tpagent was given.
         if (!command->runs_program)
@@ -77,7 +65,6 @@ static int run_command(const struct tp_command *command, const char *const *argu
             warn_of_unknown_variables();
         tp_set_own_files(invocation.selection.own.texts.items, invocation.selection.own.texts.count);
         status = command->run(&invocation);
-        tp_free_temporaries();
         tp_unmatched_warn(invocation.selection.unmatched);
     }
     tp_invocation_free(command, &invocation);
@@ -89,29 +76,21 @@ static int dispatch(const char *const *arguments)
     const char *first = arguments[0];
     if (!first)
         return tp_usage_error("no command given; see 'tpagent --help'");
-    const char *const *rest = arguments + 1;
-    bool asks_for_help =
-        strcmp(first, "help") == 0 || strcmp(first, "--help") == 0 || strcmp(first, "-h") == 0;
-    if (asks_for_help && *rest) {
-        static const char *const help[] = {"--help", NULL};
-        first = *rest;
-        rest = help;
-    }
+    bool asks_about_next = arguments[1] && tp_equals_any(first, TP_WORDS("help", "--help", "-h"));
+    first = asks_about_next ? arguments[1] : first;
+    const char *const *rest = asks_about_next ? TP_WORDS("--help") : arguments + 1;
     for (size_t i = 0; tp_commands[i]; i++)
         if (strcmp(first, tp_commands[i]->name) == 0)
             return run_command(tp_commands[i], rest);
+    const char *known = tp_joined_words(tp_command_names, " ");
     for (size_t i = 0; i < TP_COUNT(pages); i++) {
         if (strcmp(first, pages[i].argument) == 0) {
-            struct tp_buffer page = {0};
-            pages[i].write(&page);
-            return print(&page);
+            pages[i].write();
+            return TP_EXIT_OK;
         }
+        known = tp_text("%s %s", known, pages[i].argument);
     }
-    struct tp_buffer known = {0};
-    tp_write_words(&known, tp_command_names, " ");
-    for (size_t i = 0; i < TP_COUNT(pages); i++)
-        tp_buffer_printf(&known, " %s", pages[i].argument);
-    return tp_refuse_word(first, &known, "");
+    return tp_refuse_word(first, known, "");
 }
 
 int main(int argc, char **argv)
@@ -119,6 +98,7 @@ int main(int argc, char **argv)
     // Each of malloc's arenas reserves 64 MB of address space, which counts against ulimit -v.
     mallopt(M_ARENA_MAX, 4);
     int status = dispatch((const char *const *)argv + (argc > 0));
+    tp_free_temporaries();
     if ((fflush(stdout) != 0 || ferror(stdout)) && status == TP_EXIT_OK)
         status = tp_error("cannot write standard output: %s", strerror(errno));
     return status;

@@ -3,7 +3,6 @@
 #include "converters/knowledge/triton.h"
 #include "converters/profile/constants.h"
 #include "converters/trace/blob.h"
-#include "converters/util/buffer.h"
 #include "converters/util/text.h"
 #include "proto/hash.h"
 
@@ -54,11 +53,10 @@ static void add_json(struct fact_list *list, const char *name, const json_t *val
 {
     if (!value)
         return;
-    char *dumped = json_is_string(value)
-                       ? NULL
-                       : json_dumps(value, JSON_ENCODE_ANY | JSON_COMPACT | JSON_REAL_PRECISION(15));
+    TP_FREED char *dumped = json_is_string(value)
+                                ? NULL
+                                : json_dumps(value, JSON_ENCODE_ANY | JSON_COMPACT | JSON_REAL_PRECISION(15));
     add_text(list, name, json_is_null(value) ? "none" : dumped ? dumped : json_string_value(value));
-    free(dumped);
 }
 
 static const struct tp_facts *finish(struct fact_list *list)
@@ -69,12 +67,10 @@ static const struct tp_facts *finish(struct fact_list *list)
     return facts;
 }
 
-// Frees text.
-static char *digest_of(struct tp_buffer *text)
+// The caller frees it.
+static char *digest_of(const char *text)
 {
-    char *digest = tp_sprintf("%08x", (uint32_t)XXH3_64bits(tp_buffer_string(text), text->size));
-    tp_buffer_release(text);
-    return digest;
+    return tp_sprintf("%08x", (uint32_t)XXH3_64bits(text, strlen(text)));
 }
 
 // From the parameters on: Inductor's decorators hold paths and size hints, and its names are numbered.
@@ -86,9 +82,7 @@ static char *source_digest(const char *source)
         line += strspn(line, " \t\n");
     }
     const char *parameters = strchr(line, '(');
-    struct tp_buffer text = {0};
-    tp_buffer_text(&text, parameters ? parameters : source);
-    return digest_of(&text);
+    return digest_of(parameters ? parameters : source);
 }
 
 static const char *skip_parentheses(const char *text)
@@ -105,7 +99,7 @@ static const char *skip_parentheses(const char *text)
 
 static char *ir_digest(const char *ir)
 {
-    struct tp_buffer text = {0};
+    TP_SCOPED(tp_buffer) text = {0};
     while (*ir) {
         if (*ir == ' ' && tp_starts_with(ir, " loc("))
             ir = skip_parentheses(ir);
@@ -118,7 +112,7 @@ static char *ir_digest(const char *ir)
         else
             tp_buffer_char(&text, *ir++);
     }
-    return digest_of(&text);
+    return digest_of(tp_buffer_string(&text));
 }
 
 static void add_ir(struct fact_list *list, const struct tp_process *process, const Tpagent__Module *module,
@@ -129,10 +123,8 @@ static void add_ir(struct fact_list *list, const struct tp_process *process, con
         return;
     struct tp_map_entry *entry = tp_map_put_text(digests, file->blob);
     if (!entry->value) {
-        size_t size = 0;
-        char *ir = tp_blob_read(process, file, &size);
+        TP_FREED char *ir = tp_blob_read(process, file, NULL);
         entry->value = ir ? ir_digest(ir) : tp_strdup("");
-        free(ir);
     }
     add_text(list, TP_FACT_IR, entry->value);
 }
@@ -148,17 +140,16 @@ static const json_t *of_parameter(const json_t *object, const Tpagent__TritonFac
 
 static void add_specialisations(struct fact_list *list, const Tpagent__TritonFacts *triton)
 {
-    json_t *source_facts = json_loads(triton->source_facts_json, 0, NULL);
+    json_auto_t *source_facts = json_loads(triton->source_facts_json, 0, NULL);
     const json_t *constants = json_object_get(source_facts, TP_TRITON_CONSTANTS);
     for (size_t i = 0; constants && i < triton->n_parameters; i++) {
-        char *name = tp_sprintf(TP_FACT_CONSTEXPR_PREFIX "%s", triton->parameters[i]);
+        TP_FREED char *name = tp_sprintf(TP_FACT_CONSTEXPR_PREFIX "%s", triton->parameters[i]);
         const json_t *value = of_parameter(constants, triton, i);
         size_t at = list->facts.count;
         add_json(list, name, value);
         if (at < list->facts.count)
             list->facts.items[at].value =
                 tp_names_constant(list->names, list->facts.items[at].value, json_is_string(value));
-        free(name);
     }
     const json_t *attributes = json_object_get(source_facts, TP_TRITON_ATTRIBUTES);
     for (size_t i = 0; attributes && i < triton->n_parameters; i++)
@@ -168,22 +159,17 @@ static void add_specialisations(struct fact_list *list, const Tpagent__TritonFac
         end_fact(list, TP_FACT_ALIGNED);
     else if (attributes)
         add_text(list, TP_FACT_ALIGNED, "none");
-    json_decref(source_facts);
 }
 
 static void add_triton_facts(struct fact_list *list, const Tpagent__TritonFacts *triton)
 {
-    json_t *metadata = json_loads(triton->metadata_json, 0, NULL);
+    json_auto_t *metadata = json_loads(triton->metadata_json, 0, NULL);
     for (const char *const *option = TP_TRITON_OPTIONS; *option; option++)
         add_json(list, *option, json_object_get(metadata, *option));
     add_specialisations(list, triton);
-    if (triton->source[0]) {
-        char *digest = source_digest(triton->source);
-        add_text(list, TP_FACT_SOURCE, digest);
-        free(digest);
-    }
+    TP_FREED char *digest = triton->source[0] ? source_digest(triton->source) : NULL;
+    add_text(list, TP_FACT_SOURCE, digest);
     add_json(list, TP_FACT_TRITON, json_object_get(metadata, TP_TRITON_VERSION));
-    json_decref(metadata);
 }
 
 const struct tp_facts *tp_describe_build(struct tp_names *names, const struct tp_process *process,
@@ -268,8 +254,8 @@ static char *parameter_name(const struct tp_kernel *kernel, size_t index)
 
 bool tp_is_tensor_fact(const char *name)
 {
-    return strcmp(name, TP_FACT_GRID) != 0 && strcmp(name, TP_FACT_BLOCK) != 0 &&
-           strcmp(name, TP_FACT_CLUSTER) != 0 && strcmp(name, TP_FACT_DYNAMIC_SHARED) != 0;
+    return !tp_equals_any(name,
+                          TP_WORDS(TP_FACT_GRID, TP_FACT_BLOCK, TP_FACT_CLUSTER, TP_FACT_DYNAMIC_SHARED));
 }
 
 const struct tp_facts *tp_describe_shape(struct tp_names *names, const struct tp_execution *execution)
@@ -280,9 +266,8 @@ const struct tp_facts *tp_describe_shape(struct tp_names *names, const struct tp
         if (value->kind_case != TPAGENT__VALUE__KIND_TENSOR)
             continue;
         tp_write_tensor_text(&list.value, value->tensor);
-        char *name = parameter_name(execution->kernel, i);
+        TP_FREED char *name = parameter_name(execution->kernel, i);
         end_fact(&list, name);
-        free(name);
     }
     const Tpagent__Geometry *geometry = execution->geometry->facts;
     add_dimensions(&list, TP_FACT_GRID, geometry->grid, geometry->n_grid);
@@ -293,21 +278,16 @@ const struct tp_facts *tp_describe_shape(struct tp_names *names, const struct tp
     return finish(&list);
 }
 
-static bool scalar_bits(const Tpagent__Value *value, uint64_t *bits)
+static bool are_equal_scalars(const Tpagent__Value *a, const Tpagent__Value *b)
 {
-    switch (value->kind_case) {
-    case TPAGENT__VALUE__KIND_BOOLEAN:
-        *bits = (uint64_t)value->boolean;
-        return true;
-    case TPAGENT__VALUE__KIND_INTEGER:
-        *bits = (uint64_t)value->integer;
-        return true;
-    case TPAGENT__VALUE__KIND_REAL:
-        memcpy(bits, &value->real, sizeof *bits);
-        return true;
-    default:
+    if (a->kind_case != b->kind_case)
         return false;
-    }
+    if (a->kind_case == TPAGENT__VALUE__KIND_BOOLEAN)
+        return a->boolean == b->boolean;
+    // The two share a union, so reals compare by their bits, and a NaN equals itself.
+    bool is_number =
+        a->kind_case == TPAGENT__VALUE__KIND_INTEGER || a->kind_case == TPAGENT__VALUE__KIND_REAL;
+    return is_number && a->integer == b->integer;
 }
 
 // The driver gives no types. Four bytes are a number, and so are eight that are too small for an address.
@@ -327,14 +307,12 @@ uint64_t tp_equal_scalars(const struct tp_kernel *kernel, const Tpagent__Argumen
                           const Tpagent__Arguments *b, uint64_t mask)
 {
     uint64_t equal = 0;
-    uint64_t x = 0;
-    uint64_t y = 0;
     for (size_t i = 0; i < TP_MIN(a->n_values, b->n_values) && i < MASK_BITS; i++)
-        if ((mask >> i & 1) && a->values[i]->kind_case == b->values[i]->kind_case &&
-            scalar_bits(a->values[i], &x) && scalar_bits(b->values[i], &y) && x == y)
+        if ((mask >> i & 1) && are_equal_scalars(a->values[i], b->values[i]))
             equal |= UINT64_C(1) << i;
     for (size_t i = 0, offset = 0; !a->n_values && i < kernel->facts->n_parameters && i < MASK_BITS; i++) {
         const Tpagent__Parameter *parameter = kernel->facts->parameters[i];
+        uint64_t x, y;
         if ((mask >> i & 1) && raw_scalar_bits(parameter, &a->raw, offset, &x) &&
             raw_scalar_bits(parameter, &b->raw, offset, &y) && x == y)
             equal |= UINT64_C(1) << i;
@@ -360,8 +338,8 @@ const struct tp_facts *tp_describe_scalars(struct tp_names *names, const struct 
     struct fact_list list = {.names = names};
     for (size_t i = 0, offset = 0; i < MASK_BITS && mask >> i; i++) {
         const Tpagent__Parameter *parameter = arguments->n_values ? NULL : kernel->facts->parameters[i];
-        char *name = parameter_name(parameter ? NULL : kernel, i);
-        char *as_constexpr = tp_sprintf(TP_FACT_CONSTEXPR_PREFIX "%s", name);
+        TP_FREED char *name = parameter_name(parameter ? NULL : kernel, i);
+        TP_FREED char *as_constexpr = tp_sprintf(TP_FACT_CONSTEXPR_PREFIX "%s", name);
         if ((mask >> i & 1) && !tp_facts_get(build, as_constexpr)) {
             uint64_t bits = 0;
             if (parameter && raw_scalar_bits(parameter, &arguments->raw, offset, &bits))
@@ -371,8 +349,6 @@ const struct tp_facts *tp_describe_scalars(struct tp_names *names, const struct 
             end_fact(&list, name);
         }
         offset += parameter ? parameter->kept : 0;
-        free(as_constexpr);
-        free(name);
     }
     return finish(&list);
 }

@@ -109,13 +109,6 @@ void tp_host_log_settle(struct tp_host_log *log)
     TP_SORT(log->samples, by_time);
 }
 
-size_t tp_first_call(const struct tp_host_log *log, uint64_t time_ns)
-{
-    size_t at;
-    TP_FIRST_WHERE(at, log->calls.count, log->calls.items[at].end_ns >= time_ns);
-    return at;
-}
-
 size_t tp_first_sample(const struct tp_host_log *log, uint64_t time_ns)
 {
     size_t at;
@@ -125,7 +118,8 @@ size_t tp_first_sample(const struct tp_host_log *log, uint64_t time_ns)
 
 void tp_host_log_trim(struct tp_host_log *log, uint64_t time_ns, size_t most)
 {
-    size_t calls = tp_first_call(log, time_ns), samples = tp_first_sample(log, time_ns);
+    size_t calls, samples = tp_first_sample(log, time_ns);
+    TP_FIRST_WHERE(calls, log->calls.count, log->calls.items[calls].end_ns >= time_ns);
     calls = log->calls.count - TP_MIN(most, log->calls.count - calls);
     samples = log->samples.count - TP_MIN(most, log->samples.count - samples);
     TP_DROP_FIRST(log->calls, calls);

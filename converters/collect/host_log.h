@@ -47,8 +47,7 @@ void tp_log_sample(struct tp_host_log *log, struct tp_cause_index *causes,
                    const struct tp_host_sample *sample, uint64_t period_ns);
 
 void tp_host_log_settle(struct tp_host_log *log);
-// Of a settled log: the first call that ends, and the first sample that was taken, at or after that time.
-size_t tp_first_call(const struct tp_host_log *log, uint64_t time_ns);
+// Of a settled log: the first sample that was taken at or after that time.
 size_t tp_first_sample(const struct tp_host_log *log, uint64_t time_ns);
 // Drops from a settled log all before that time, and the oldest calls and samples beyond that many of each.
 void tp_host_log_trim(struct tp_host_log *log, uint64_t time_ns, size_t most);

@@ -18,7 +18,6 @@ enum {
 void tp_contexts_release(struct tp_contexts *contexts)
 {
     tp_map_release(&contexts->known);
-    tp_arena_release(&contexts->memory);
 }
 
 static bool is(const struct tp_scope *scope, Tpagent__ScopeKind kind)
@@ -98,43 +97,34 @@ static const struct tp_call *describe_module(struct tp_names *names, const struc
                                                  .file = tp_names_text(names, facts->class_name)});
 }
 
-static const char *describe_user_scopes(struct tp_names *names, const struct tp_scope *scope)
+// "OUTER > INNER" for at most that many, or NULL.
+static char *user_scopes_text(const struct tp_scope *scope, size_t most)
 {
-    const char *text = NULL;
-    char *joined = NULL;
-    for (size_t i = 0; i < MAX_USER_SCOPES && (scope = enclosing(scope, KIND(USER)));
-         i++, scope = scope->parent) {
-        char *longer =
-            joined ? tp_sprintf("%s > %s", scope->facts->name, joined) : tp_strdup(scope->facts->name);
-        free(joined);
-        joined = longer;
-    }
-    text = tp_names_text(names, joined);
-    free(joined);
-    return text;
+    scope = most ? enclosing(scope, KIND(USER)) : NULL;
+    if (!scope)
+        return NULL;
+    TP_FREED char *outer = user_scopes_text(scope->parent, most - 1);
+    return outer ? tp_sprintf("%s > %s", outer, scope->facts->name) : tp_strdup(scope->facts->name);
 }
 
 static const struct tp_facts *describe_inputs(struct tp_names *names, const struct tp_arguments *inputs)
 {
     struct tp_fact facts[MAX_INPUTS];
     size_t count = 0;
-    struct tp_buffer text = {0};
     for (size_t i = 0; inputs && i < inputs->facts->n_values && count < MAX_INPUTS; i++) {
         const Tpagent__Value *value = inputs->facts->values[i];
         struct tp_tensor_list list = tp_tensor_list_of(value);
-        text.size = 0;
+        TP_SCOPED(tp_buffer) text = {0};
         if (value->kind_case == TPAGENT__VALUE__KIND_TENSOR)
             tp_write_tensor_text(&text, value->tensor);
         else if (list.length > 0)
             tp_buffer_printf(&text, "%.0f tensors[%.0f]", list.length, list.elements);
         else
             continue;
-        facts[count].value = tp_names_text(names, tp_buffer_string(&text));
-        text.size = 0;
-        tp_buffer_uint(&text, i);
-        facts[count++].name = tp_names_text(names, tp_buffer_string(&text));
+        TP_FREED char *position = tp_sprintf("%zu", i);
+        facts[count++] =
+            (struct tp_fact){tp_names_text(names, position), tp_names_text(names, tp_buffer_string(&text))};
     }
-    tp_buffer_release(&text);
     return tp_names_facts(names, facts, count);
 }
 
@@ -146,9 +136,8 @@ static const struct tp_facts *describe_lines(struct tp_names *names, const struc
         const struct tp_call *call = tp_model_call(tp_describe_stack(names, fusion->fused_stacks[i], NULL));
         if (!call)
             continue;
-        char *place = tp_call_text(call, false);
+        TP_FREED char *place = tp_call_text(call, false);
         facts[count] = (struct tp_fact){tp_names_text(names, place), call->source};
-        free(place);
         size_t first = 0;
         while (facts[first].name != facts[count].name)
             first++;
@@ -199,7 +188,8 @@ static void describe_scope(struct tp_names *names, const struct tp_scope *scope,
     const struct tp_scope *inner = tp_innermost_operator((struct tp_scope *)scope);
     key->phase = phase_of(scope);
     key->module = describe_module(names, tp_scope_module(scope), MAX_MODULE_DEPTH);
-    key->scope = describe_user_scopes(names, scope);
+    TP_FREED char *user_scopes = user_scopes_text(scope, MAX_USER_SCOPES);
+    key->scope = tp_names_text(names, user_scopes);
     key->lines = describe_lines(names, enclosing(scope, KIND(FUSION)));
     if (!inner)
         return;
@@ -229,10 +219,10 @@ const struct tp_key *tp_operator_context(struct tp_contexts *contexts, const str
     range = scope ? NULL : tp_xla_range(range);
     const void *entries[] = {scope, site ? site->python_stack : NULL, site ? site->native_stack : NULL,
                              range};
-    struct tp_map_entry *entry = tp_map_put(&contexts->known, (const void *)entries, sizeof entries);
-    if (entry->value)
-        return entry->value;
-    struct tp_key *key = entry->value = tp_arena_alloc(&contexts->memory, sizeof *key);
+    size_t known = contexts->known.entries.count;
+    struct tp_key *key = tp_map_value(&contexts->known, (const void *)entries, sizeof entries, sizeof *key);
+    if (contexts->known.entries.count == known)
+        return key;
     key->stack = describe_stack(contexts, scope, site);
     if (scope)
         describe_scope(contexts->names, scope, key);

@@ -11,7 +11,6 @@ struct tp_contexts {
     // That of the process, or NULL.
     const struct tp_call *backward_caller;
     struct tp_map known;
-    struct tp_arena memory;
 };
 
 void tp_contexts_release(struct tp_contexts *contexts);

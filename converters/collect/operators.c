@@ -1,3 +1,6 @@
+// Operators are recorded only in some steps, so the rows rest on the best kind of step seen so far, and start
+// afresh when a better kind comes. A run is filed under its context and kernel. An operator's call and its
+// derived work go to the first kernel that runs within it.
 #include "converters/collect/operators.h"
 
 #include "converters/collect/operator_context.h"
@@ -275,22 +278,16 @@ void tp_operator_collector_end_segment(struct tp_operator_collector *collector)
     collector->names = names;
 }
 
-static int by_number(const void *left, const void *right)
-{
-    return TP_COMPARE(*(const uint32_t *)left, *(const uint32_t *)right);
-}
-
 static struct tp_operator_coverage coverage_of(const struct tp_operator_collector *collector)
 {
     struct tp_operator_coverage coverage = {.steps = (double)collector->step_numbers.entries.count,
                                             .warm_up = collector->basis == BASIS_WARM_UP_STEPS};
-    TP_ARRAY(uint32_t) numbers = {0};
+    TP_FREED TP_ARRAY(uint32_t) numbers = {0};
     TP_EACH(entry, collector->step_numbers.entries)
-        memcpy(TP_APPEND(numbers), entry->key, sizeof(uint32_t));
-    TP_SORT(numbers, by_number);
+        TP_PUSH(numbers, *(const uint32_t *)entry->key);
+    TP_SORT_BY(number, numbers, *number);
     for (; coverage.listed_steps < TP_MIN(numbers.count, (size_t)TP_LISTED_STEPS); coverage.listed_steps++)
         coverage.step_numbers[coverage.listed_steps] = numbers.items[coverage.listed_steps];
-    free(numbers.items);
     return coverage;
 }
 

@@ -2,11 +2,8 @@
 // after that token and itself among the folder's answers. proto/control.h has the formats. Other users may
 // write to these folders, so no link in them is followed.
 #include "common/clock.h"
-#include "common/text.h"
 #include "converters/commands/cli/command.h"
-#include "converters/commands/cli/print.h"
 #include "converters/trace/trace.h"
-#include "converters/util/map.h"
 #include "proto/control.h"
 
 #include <dirent.h>
@@ -14,8 +11,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <math.h>
-#include <stdio.h>
-#include <strings.h>
 #include <sys/random.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -31,22 +26,13 @@ struct options {
 };
 
 struct request {
-    char token[TP_CONTROL_TOKEN_DIGITS + 1];
+    const char *token;
     // A set of the folders that processes write to.
     struct tp_map folders;
     // From each process to its answer, which is NULL for one that has neither ended nor answered.
     struct tp_map processes;
     size_t answered;
 };
-
-static const char *verb_named(const char *name)
-{
-    static const char *const verbs[] = {"start", "stop", "flush", "status"};
-    for (size_t i = 0; i < TP_COUNT(verbs); i++)
-        if (strcasecmp(name, verbs[i]) == 0)
-            return verbs[i];
-    return NULL;
-}
 
 static void add_folder(struct request *request, const char *path, size_t length)
 {
@@ -82,19 +68,18 @@ static bool make_answers_folder(int folder)
         return false;
     if (mkdirat(folder, TP_ANSWERS_FOLDER, 0700) != 0)
         return errno == EEXIST;
-    int answers = openat(folder, TP_ANSWERS_FOLDER, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    TP_CLOSED int answers =
+        openat(folder, TP_ANSWERS_FOLDER, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     if (answers < 0)
         return false;
     bool is_shared = fchown(answers, status.st_uid, status.st_gid) == 0 ||
                      fchown(answers, (uid_t)-1, status.st_gid) == 0 || status.st_mode & S_IWOTH;
-    bool made = !is_shared || fchmod(answers, status.st_mode & 07777) == 0;
-    close(answers);
-    return made;
+    return !is_shared || fchmod(answers, status.st_mode & 07777) == 0;
 }
 
 static bool write_request(int folder, const char *token, const char *line)
 {
-    char *temporary = tp_sprintf("." TP_CONTROL_FILE ".%s", token);
+    const char *temporary = tp_text("." TP_CONTROL_FILE ".%s", token);
     int file = openat(folder, temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     bool written = file >= 0 && fchmod(file, 0644) == 0 && dprintf(file, "%s", line) > 0;
     written =
@@ -102,7 +87,6 @@ static bool write_request(int folder, const char *token, const char *line)
     int error = errno;
     if (!written)
         unlinkat(folder, temporary, 0);
-    free(temporary);
     errno = error;
     return written;
 }
@@ -112,13 +96,11 @@ static size_t send_request(struct request *request, const char *line)
 {
     size_t sent = 0;
     TP_EACH(path, request->folders.entries) {
-        int folder = open(path->key, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        TP_CLOSED int folder = open(path->key, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
         if (folder >= 0 && make_answers_folder(folder) && write_request(folder, request->token, line))
             sent++;
         else
             tp_error("cannot control the processes of %s: %s", path->key, strerror(errno));
-        if (folder >= 0)
-            close(folder);
     }
     return sent;
 }
@@ -127,30 +109,25 @@ static size_t send_request(struct request *request, const char *line)
 static char *read_line(int folder, const char *name)
 {
     char line[128] = "";
-    int file = openat(folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    TP_CLOSED int file = openat(folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
     if (file < 0 || read(file, line, sizeof line - 1) < 0)
         line[0] = '\0';
-    if (file >= 0)
-        close(file);
     return tp_memdup(line, strcspn(line, "\n"));
 }
 
 // Or a process that has yet to load a kernel would obey it later. Another ctl's request stays.
 static void withdraw_request(const struct request *request, const char *folder)
 {
-    char *path = tp_sprintf("%s/" TP_CONTROL_FILE, folder);
-    char *line = read_line(AT_FDCWD, path);
+    const char *path = tp_text("%s/" TP_CONTROL_FILE, folder);
+    TP_FREED char *line = read_line(AT_FDCWD, path);
     if (tp_starts_with(line, request->token))
         unlink(path);
-    free(line);
-    free(path);
 }
 
 static void collect_answers(struct request *request, const char *folder)
 {
-    char *path = tp_sprintf("%s/" TP_ANSWERS_FOLDER, folder);
+    TP_FREED char *path = tp_sprintf("%s/" TP_ANSWERS_FOLDER, folder);
     int fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    free(path);
     DIR *listing = fd < 0 ? NULL : fdopendir(fd);
     if (!listing)
         return;
@@ -197,10 +174,8 @@ static void print_answer(const char *process, char *answer)
     }
     long rank = strtol(numbers, &numbers, 10);
     unsigned long long runs = strtoull(numbers, NULL, 10);
-    if (rank >= 0)
-        tp_print_line("%s: %s, %llu kernel run%s, rank %ld", process, state, runs, tp_plural(runs), rank);
-    else
-        tp_print_line("%s: %s, %llu kernel run%s", process, state, runs, tp_plural(runs));
+    tp_print_line("%s: %s, %llu kernel run%s%s", process, state, runs, tp_plural(runs),
+                  rank >= 0 ? tp_text(", rank %ld", rank) : "");
 }
 
 static int conclude(struct request *request, const char *folder, double timeout)
@@ -233,28 +208,26 @@ static int control(const struct tp_invocation *invocation)
 {
     const struct options *options = invocation->options;
     const char *folder = invocation->operands[0];
-    const char *verb = verb_named(invocation->operands[1]);
-    if (!verb)
+    TP_FREED char *verb = tp_lower_case(invocation->operands[1]);
+    if (!tp_equals_any(verb, TP_WORDS("start", "stop", "flush", "status")))
         return tp_usage_error("the request must be start, stop, flush or status, not '%s'",
                               invocation->operands[1]);
-    if (options->duration >= 0 && strcmp(verb, "start") != 0 && strcmp(verb, "stop") != 0)
+    if (options->duration >= 0 && !tp_equals_any(verb, TP_WORDS("start", "stop")))
         return tp_usage_error("--for goes with start and stop only");
     if (options->duration == 0)
         return tp_usage_error("--for takes a time above 0, such as 10s");
 
-    struct request request = {0};
     uint64_t random;
     if (getrandom(&random, sizeof random, 0) < 0)
         return tp_error("cannot make a token: %s", strerror(errno));
-    snprintf(request.token, sizeof request.token, "%016" PRIx64, random);
-    char *line = tp_sprintf("%s %s %.0f\n", request.token, verb,
-                            options->duration > 0 ? ceil(options->duration * 1000) : 0);
+    struct request request = {.token = tp_text("%016" PRIx64, random)};
+    const char *line = tp_text("%s %s %.0f\n", request.token, verb,
+                               options->duration > 0 ? ceil(options->duration * 1000) : 0);
     int status = TP_EXIT_FAILED;
     if (find_processes(&request, folder) && send_request(&request, line)) {
         await_answers(&request, options->timeout);
         status = conclude(&request, folder, options->timeout);
     }
-    free(line);
     tp_map_release(&request.folders);
     tp_map_free(&request.processes, free);
     return status;

@@ -3,15 +3,11 @@
 #include "common/counter_access.h"
 #include "common/variables.h"
 #include "converters/commands/cli/command.h"
-#include "converters/commands/cli/print.h"
 #include "converters/commands/recording/setup.h"
 #include "converters/util/program.h"
-#include "converters/util/text.h"
 
 #include <dlfcn.h>
 #include <linux/capability.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -55,14 +51,8 @@ enum verdict {
 struct examination {
     // The agent that CUDA_INJECTION64_PATH names, and the one beside this command. Either may be NULL.
     const char *injected;
-    char *own;
+    const char *own;
     bool is_broken;
-};
-
-// What follows a keyword on its line.
-struct line {
-    bool found;
-    char text[MAX_LINE_BYTES];
 };
 
 // The fix, which may be NULL, is not shown for what is fine.
@@ -71,10 +61,9 @@ static void say(struct examination *exam, enum verdict verdict, const char *subj
                 const char *format, ...)
 {
     static const char *const words[] = {[FINE] = "ok", [DOUBTFUL] = "warning", [BROKEN] = "FAILED"};
-    char finding[MAX_LINE_BYTES];
     va_list values;
     va_start(values, format);
-    vsnprintf(finding, sizeof finding, format, values);
+    TP_FREED char *finding = tp_vsprintf(format, values);
     va_end(values);
     tp_print_line("%-8s %-7s %s", words[verdict], subject, finding);
     if (fix && verdict != FINE)
@@ -116,34 +105,32 @@ static int probe(void)
     return TP_EXIT_OK;
 }
 
-static struct line rest_of_line(const char *text)
+static const char *rest_of_line(const char *text)
 {
-    struct line line = {.found = true};
-    snprintf(line.text, sizeof line.text, "%.*s", (int)strcspn(text, "\n"), text);
-    return line;
+    return tp_text("%.*s", (int)TP_MIN(strcspn(text, "\n"), (size_t)MAX_LINE_BYTES), text);
 }
 
-// The last line that begins with the keyword. text may be NULL.
-static struct line line_after(const char *text, const char *keyword)
+// What follows the keyword on the last line that begins with it, or NULL. text may be NULL.
+static const char *line_after(const char *text, const char *keyword)
 {
-    struct line last = {0};
+    const char *last = NULL;
     for (const char *line = text; line && *line; line = strchrnul(line, '\n'), line += *line == '\n')
         if (tp_starts_with(line, keyword))
-            last = rest_of_line(line + strlen(keyword));
-    return last;
+            last = line + strlen(keyword);
+    return last ? rest_of_line(last) : NULL;
 }
 
 // Whether it loads.
 static bool check_agent(struct examination *exam, const char *printed)
 {
-    struct line error = line_after(printed, "agent-error ");
+    const char *error = line_after(printed, "agent-error ");
     const char *injected = exam->injected;
-    char *fix =
-        tp_sprintf("export CUDA_INJECTION64_PATH=%s", exam->own ? exam->own : "/path/to/" TP_AGENT_FILE);
+    const char *fix =
+        tp_text("export CUDA_INJECTION64_PATH=%s", exam->own ? exam->own : "/path/to/" TP_AGENT_FILE);
     if (!injected && !exam->own)
         say(exam, BROKEN, "agent", fix, TP_AGENT_FILE " is neither beside tpagent nor in ../lib");
-    else if (error.found)
-        say(exam, BROKEN, "agent", fix, "CUDA would ignore it without a word: %s", error.text);
+    else if (error)
+        say(exam, BROKEN, "agent", fix, "CUDA would ignore it without a word: %s", error);
     else if (injected && *injected != '/' && strchr(injected, '/'))
         say(exam, DOUBTFUL, "agent", fix, "%s loads only from this working directory", injected);
     else if (injected)
@@ -151,23 +138,22 @@ static bool check_agent(struct examination *exam, const char *printed)
     else
         say(exam, FINE, "agent", NULL, "%s loads; use tpagent run, or set CUDA_INJECTION64_PATH to it",
             exam->own);
-    free(fix);
-    return !error.found;
+    return !error;
 }
 
 // Whether there is a GPU to record.
 static bool check_driver(struct examination *exam, const char *printed, int status)
 {
-    struct line facts = line_after(printed, "driver ");
-    struct line error = line_after(printed, "driver-error ");
+    const char *facts = line_after(printed, "driver ");
+    const char *error = line_after(printed, "driver-error ");
     char *rest;
-    long version = strtol(facts.text, &rest, 10);
+    long version = strtol(facts ? facts : "", &rest, 10);
     long devices = strtol(rest, NULL, 10);
     bool has_gpu = version >= OLDEST_CUDA && devices > 0;
-    if (error.found)
+    if (error)
         say(exam, BROKEN, "driver",
-            "install NVIDIA's driver, and give a container its GPUs; nvidia-smi must work", "%s", error.text);
-    else if (!facts.found || WIFSIGNALED(status))
+            "install NVIDIA's driver, and give a container its GPUs; nvidia-smi must work", "%s", error);
+    else if (!facts || WIFSIGNALED(status))
         say(exam, BROKEN, "driver", "run a CUDA program without the agent, to tell whether the driver works",
             "starting CUDA crashed or hung");
     else
@@ -182,27 +168,27 @@ static bool check_driver(struct examination *exam, const char *printed, int stat
 static void check_cupti(struct examination *exam, const char *printed, const char *printed_elsewhere,
                         const char *who)
 {
-    struct line cupti = line_after(printed, CUPTI_LINE);
-    struct line complaint = line_after(printed, AGENT_LINE);
-    if (cupti.found)
-        say(exam, FINE, "CUPTI", NULL, "%s: the agent starts with CUPTI %s", who, cupti.text);
+    const char *cupti = line_after(printed, CUPTI_LINE);
+    const char *complaint = line_after(printed, AGENT_LINE);
+    if (cupti)
+        say(exam, FINE, "CUPTI", NULL, "%s: the agent starts with CUPTI %s", who, cupti);
     else
         say(exam, strstr(printed_elsewhere, CUPTI_LINE) ? DOUBTFUL : BROKEN, "CUPTI", CUPTI_FIX, "%s: %s",
-            who, complaint.found ? complaint.text : "the driver did not start the agent");
+            who, complaint ? complaint : "the driver did not start the agent");
 }
 
 // Whether it runs.
 static bool check_python(struct examination *exam, const char *python, const char *printed)
 {
     static const char fix[] = "use CPython 3.10 to 3.15, or name the program's interpreter with --python";
-    struct line facts = line_after(printed, "python ");
-    char *numbers = facts.text;
-    const char *implementation = strsep(&numbers, " ");
+    const char *facts = line_after(printed, "python ");
+    char *numbers = facts ? strchr(facts, ' ') : NULL;
     if (!numbers) {
         say(exam, DOUBTFUL, "Python", fix,
             "%s does not run; programs without Python are recorded all the same", python);
         return false;
     }
+    const char *implementation = tp_text("%.*s", (int)(numbers - facts), facts);
     long major = strtol(numbers, &numbers, 10);
     long minor = strtol(numbers, NULL, 10);
     bool is_known = strcmp(implementation, "CPython") == 0 && major == 3 && minor >= OLDEST_PYTHON_MINOR &&
@@ -218,9 +204,9 @@ static void check_settings(struct examination *exam, const char *printed)
         say(exam, BROKEN, "setting", "unset TPAGENT_COLLECT",
             "TPAGENT_COLLECT is off, so nothing is recorded");
     for (const char *at = printed; (at = strstr(at, AGENT_LINE)); at++) {
-        struct line message = rest_of_line(at + strlen(AGENT_LINE));
-        if (strstr(message.text, " is not valid"))
-            say(exam, DOUBTFUL, "setting", NULL, "%s", message.text);
+        const char *message = rest_of_line(at + strlen(AGENT_LINE));
+        if (strstr(message, " is not valid"))
+            say(exam, DOUBTFUL, "setting", NULL, "%s", message);
     }
     struct tp_complaint complaint;
     for (char **entry = environ; *entry; entry++)
@@ -230,8 +216,8 @@ static void check_settings(struct examination *exam, const char *printed)
 
 static void check_folder(struct examination *exam, const char *given)
 {
-    char *pattern = tp_trace_pattern(given);
-    char *folder = pattern ? tp_fixed_folder(pattern) : NULL;
+    const char *pattern = tp_trace_pattern(given);
+    const char *folder = pattern ? tp_fixed_folder(pattern) : NULL;
     int error = folder ? tp_check_writable(folder) : 0;
     if (folder && !error)
         say(exam, FINE, "folder", NULL, "%s can be written", pattern);
@@ -239,28 +225,19 @@ static void check_folder(struct examination *exam, const char *given)
         say(exam, BROKEN, "folder", "set TPAGENT_DIR to a folder that you can write",
             "cannot write to %s: %s", folder ? folder : "the working directory",
             error ? strerror(error) : "it is gone");
-    free(folder);
-    free(pattern);
-}
-
-static struct line line_of_file(const char *path, const char *keyword)
-{
-    char *text = tp_read_text(path);
-    struct line line = line_after(text, keyword);
-    free(text);
-    return line;
 }
 
 // Only the lines collector needs the counters, so a machine without them can record all the same.
 static void check_counters(struct examination *exam)
 {
-    struct line restricted = line_of_file("/proc/driver/nvidia/params", "RmProfilingAdminOnly:");
-    struct line held = line_of_file("/proc/self/status", "CapEff:");
+    const char *restricted =
+        line_after(tp_temporary(tp_read_text("/proc/driver/nvidia/params")), "RmProfilingAdminOnly:");
+    const char *held = line_after(tp_temporary(tp_read_text("/proc/self/status")), "CapEff:");
     bool is_admin =
-        strtoull(held.text, NULL, 16) & (UINT64_C(1) << CAP_SYS_ADMIN | UINT64_C(1) << CAP_PERFMON);
-    if (restricted.found && (is_admin || strtol(restricted.text, NULL, 10) == 0))
+        held && strtoull(held, NULL, 16) & (UINT64_C(1) << CAP_SYS_ADMIN | UINT64_C(1) << CAP_PERFMON);
+    if (restricted && (is_admin || strtol(restricted, NULL, 10) == 0))
         say(exam, FINE, "lines", NULL, "this user may read the GPU's performance counters");
-    else if (restricted.found)
+    else if (restricted)
         say(exam, DOUBTFUL, "lines", TP_COUNTER_ACCESS_FIX,
             "this user may not read the GPU's performance counters, which only TPAGENT_COLLECT=all,lines "
             "needs");
@@ -269,9 +246,9 @@ static void check_counters(struct examination *exam)
 static void start_agent_in_children(struct examination *exam, const char *python)
 {
     const char *agent = exam->injected ? exam->injected : exam->own;
-    char *injection = tp_sprintf("CUDA_INJECTION64_PATH=%s", agent ? agent : "");
-    const char *settings[] = {injection, "TPAGENT_LOG=info", NULL};
-    struct tp_buffer native = {0}, scripted = {0};
+    const char *settings[] = {tp_text("CUDA_INJECTION64_PATH=%s", agent ? agent : ""), "TPAGENT_LOG=info",
+                              NULL};
+    TP_SCOPED(tp_buffer) native = {0}, scripted = {0};
     const char *own_arguments[] = {"/proc/self/exe", "doctor", "--probe", NULL};
     int status = tp_capture_program(own_arguments, settings, -1, PROBE_SECONDS, &native);
     bool agent_loads = check_agent(exam, tp_buffer_string(&native));
@@ -288,9 +265,6 @@ static void start_agent_in_children(struct examination *exam, const char *python
     if (can_start && has_python)
         check_cupti(exam, scripted.data, native.data, python);
     check_settings(exam, native.data);
-    tp_buffer_release(&native);
-    tp_buffer_release(&scripted);
-    free(injection);
 }
 
 static int examine(const struct tp_invocation *invocation)
@@ -305,7 +279,6 @@ static int examine(const struct tp_invocation *invocation)
     puts(exam.is_broken
              ? "\nThis machine cannot record yet. The commands that read a trace need none of the above."
              : "\nThis machine can record.");
-    free(exam.own);
     return exam.is_broken ? TP_EXIT_FAILED : TP_EXIT_OK;
 }
 

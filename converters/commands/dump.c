@@ -31,8 +31,7 @@ static void write_raw_parameters(struct tp_json *json, const Tpagent__Kernel *ke
     for (size_t i = 0, at = 0; i < kernel->n_parameters; i++) {
         const Tpagent__Parameter *parameter = kernel->parameters[i];
         tp_json_object(json, NULL);
-        tp_json_uint(json, "offset", parameter->offset);
-        tp_json_uint(json, "size", parameter->size);
+        tp_json_fields(json, &parameter->base, TP_WORDS("offset", "size"));
         if (raw.data && parameter->kept && at + parameter->kept <= raw.len) {
             tp_json_hex(json, "bytes", raw.data + at, parameter->kept);
             uint64_t value = 0;
@@ -87,40 +86,23 @@ static void write_call(struct tp_json *json, uint64_t time_ns, const struct tp_s
     write_arguments(json, site ? site->kernel : NULL, arguments);
     if (!site)
         return;
-    const Tpagent__Site *facts = site->facts;
-    tp_json_enum(json, "api", &tpagent__api__descriptor, (int)facts->api);
+    tp_json_fields(json, &site->facts->base, TP_WORDS("api"));
     if (site->kernel)
         write_kernel(json, site->kernel);
-    tp_json_uint(json, "thread", facts->thread);
-    tp_json_uint(json, "function", facts->function);
-    tp_json_uint(json, "stream", facts->stream);
-    tp_json_bool(json, "per_thread_stream", facts->per_thread_stream);
-    tp_json_uint32s(json, "grid", facts->grid, facts->n_grid);
-    tp_json_uint32s(json, "block", facts->block, facts->n_block);
-    tp_json_uint32s(json, "cluster", facts->cluster, facts->n_cluster);
-    tp_json_uint(json, "dynamic_shared_bytes", facts->dynamic_shared_bytes);
+    tp_json_fields(json, &site->facts->base,
+                   TP_WORDS("thread", "function", "stream", "per_thread_stream", "grid", "block", "cluster",
+                            "dynamic_shared_bytes"));
     write_stacks(json, site->python_stack, site->native_stack);
-}
-
-static void write_geometry(struct tp_json *json, const struct tp_geometry *geometry)
-{
-    const Tpagent__Geometry *facts = geometry->facts;
-    tp_json_string(json, "name", geometry->name);
-    tp_json_string(json, "symbol", facts->name);
-    tp_json_uint(json, "device", facts->device);
-    tp_json_uint(json, "stream", facts->stream);
-    tp_json_uint32s(json, "grid", facts->grid, facts->n_grid);
-    tp_json_uint32s(json, "block", facts->block, facts->n_block);
-    tp_json_uint32s(json, "cluster", facts->cluster, facts->n_cluster);
-    tp_json_uint(json, "static_shared_bytes", facts->static_shared_bytes);
-    tp_json_uint(json, "dynamic_shared_bytes", facts->dynamic_shared_bytes);
-    tp_json_uint(json, "registers", facts->registers);
 }
 
 static void dump_execution(void *state, const struct tp_execution *run)
 {
     struct tp_json *json = begin_line(state, "execution");
-    write_geometry(json, run->geometry);
+    tp_json_string(json, "name", run->geometry->name);
+    tp_json_string(json, "symbol", run->geometry->facts->name);
+    tp_json_fields(json, &run->geometry->facts->base,
+                   TP_WORDS("device", "stream", "grid", "block", "cluster", "static_shared_bytes",
+                            "dynamic_shared_bytes", "registers"));
     tp_json_uint(json, "correlation", run->correlation);
     if (run->timed) {
         tp_json_uint(json, "start_ns", run->start_ns);
@@ -141,8 +123,7 @@ static void dump_execution(void *state, const struct tp_execution *run)
     }
     if (run->node) {
         tp_json_object(json, "node");
-        tp_json_uint(json, "graph", run->node->facts->graph);
-        tp_json_uint(json, "node", run->node->facts->node);
+        tp_json_fields(json, &run->node->facts->base, TP_WORDS("graph", "node"));
         if (*run->node->facts->note)
             tp_json_string(json, "origin_note", run->node->facts->note);
         write_call(json, run->node->facts->time_ns, run->site, run->arguments, run->range);
@@ -182,9 +163,7 @@ static void write_site(struct tp_json *json, const char *key, const struct tp_si
     if (!site)
         return;
     tp_json_object(json, key);
-    tp_json_enum(json, "api", &tpagent__api__descriptor, (int)site->facts->api);
-    tp_json_string(json, "call", site->facts->call);
-    tp_json_uint(json, "thread", site->facts->thread);
+    tp_json_fields(json, &site->facts->base, TP_WORDS("api", "call", "thread"));
     write_stacks(json, site->python_stack, site->native_stack);
     tp_json_end_object(json);
 }
@@ -217,8 +196,7 @@ TP_PLAIN_TABLES(EVENT_DUMPER)
 static void dump_module_event(void *state, struct tp_module *module, const Tpagent__ModuleEvent *event)
 {
     struct tp_json *json = begin_line(state, event->unload ? "module_unload" : "module_load");
-    tp_json_uint(json, "time_ns", event->time_ns);
-    tp_json_uint(json, "duration_ns", event->duration_ns);
+    tp_json_fields(json, &event->base, TP_WORDS("time_ns", "duration_ns"));
     tp_json_message(json, "module", &module->facts->base);
     write_stacks(json, module->python_stack, module->native_stack);
     end_line(json);
@@ -228,11 +206,8 @@ static void dump_stall(void *state, const Tpagent__Stall *stall, struct tp_stack
                        struct tp_site *const *sites)
 {
     struct tp_json *json = begin_line(state, "stall");
-    tp_json_uint(json, "time_ns", stall->time_ns);
-    tp_json_uint(json, "since_ns", stall->since_ns);
-    tp_json_uint(json, "last_step_ns", stall->last_step_ns);
-    tp_json_uint(json, "last_collective_ns", stall->last_collective_ns);
-    tp_json_uint(json, "last_launch_ns", stall->last_launch_ns);
+    tp_json_fields(json, &stall->base,
+                   TP_WORDS("time_ns", "since_ns", "last_step_ns", "last_collective_ns", "last_launch_ns"));
     tp_json_array(json, "threads");
     for (size_t i = 0; i < stall->n_threads; i++) {
         tp_json_object(json, NULL);
@@ -259,7 +234,7 @@ static void dump_stall(void *state, const Tpagent__Stall *stall, struct tp_stack
 static void dump_message(void *state, const char *type, const ProtobufCMessage *message)
 {
     struct tp_json *json = begin_line(state, type);
-    tp_json_fields(json, message);
+    tp_json_fields(json, message, NULL);
     end_line(json);
 }
 
@@ -304,7 +279,7 @@ static void dump_end(struct dump *dump)
     struct tp_json *json = begin_line(dump, "end");
     tp_json_bool(json, "clean", process->end != NULL);
     if (process->end)
-        tp_json_fields(json, &process->end->base);
+        tp_json_fields(json, &process->end->base, NULL);
     tp_json_uint(json, "executions", process->losses.executions);
     tp_json_uint(json, "untimed", process->losses.untimed);
     tp_json_uint(json, "dropped", process->losses.dropped);

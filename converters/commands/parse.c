@@ -3,7 +3,6 @@
 #include "common/quantity.h"
 #include "common/variables.h"
 #include "converters/commands/cli/command.h"
-#include "converters/commands/cli/print.h"
 #include "converters/profile/labels.h"
 
 #include <math.h>
@@ -16,29 +15,21 @@ static int answer(int status, const char *text)
     return status;
 }
 
-static int refuse(const char *text, const char *forms)
-{
-    tp_print_line("takes %s, not '%s'", forms, text);
-    return TP_EXIT_FAILED;
-}
-
 static int read_time(const char *text, double bare_seconds)
 {
     double seconds;
     if (!tp_parse_duration(text, bare_seconds, &seconds))
-        return refuse(text, TP_DURATION_FORMS);
+        return answer(TP_EXIT_FAILED, tp_text("takes %s, not '%s'", TP_DURATION_FORMS, text));
     // Whole, for a shell's arithmetic, and rounded up, since 0 is no limit to timeout(1).
-    tp_print_line("%.0f", ceil(round(seconds * 1e6) / 1e6));
-    return TP_EXIT_OK;
+    return answer(TP_EXIT_OK, tp_text("%.0f", ceil(round(seconds * 1e6) / 1e6)));
 }
 
 static int read_percent(const char *text)
 {
     double fraction;
     if (!tp_parse_percent(text, &fraction))
-        return refuse(text, TP_PERCENT_FORMS);
-    tp_print_line("%.12g%%", 100 * fraction);
-    return TP_EXIT_OK;
+        return answer(TP_EXIT_FAILED, tp_text("takes %s, not '%s'", TP_PERCENT_FORMS, text));
+    return answer(TP_EXIT_OK, tp_text("%.12g%%", 100 * fraction));
 }
 
 static int check_labels(const char *text)

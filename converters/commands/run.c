@@ -5,9 +5,6 @@
 #include "converters/knowledge/launchers.h"
 #include "converters/report/report.h"
 #include "converters/trace/trace.h"
-#include "converters/util/buffer.h"
-#include "converters/util/map.h"
-#include "converters/util/text.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -39,15 +36,15 @@ static void set_if_given(const char *name, const char *value)
         tp_out_of_memory();
 }
 
-static char *choose_agent(const char *given)
+static const char *choose_agent(const char *given)
 {
-    char *agent = given ? realpath(given, NULL) : tp_find_own_agent();
+    const char *agent = given ? tp_temporary(realpath(given, NULL)) : tp_find_own_agent();
     const char *injected = tp_variable("CUDA_INJECTION64_PATH");
     bool is_ours = injected && strcmp(tp_base_name(injected), TP_AGENT_FILE) == 0;
     if (!agent && given)
         tp_error("cannot use the agent %s: %s", given, strerror(errno));
     else if (!agent && is_ours)
-        agent = tp_strdup(injected);
+        agent = tp_text("%s", injected);
     else if (!agent)
         tp_error("cannot find " TP_AGENT_FILE " beside tpagent or in ../lib; name it with --agent");
     else if (injected && !is_ours)
@@ -66,26 +63,13 @@ static bool is_one_of_many_ranks(void)
     return false;
 }
 
-static void invent_run_id(void)
+static const char *invent_run_id(void)
 {
     char date[32];
     time_t now = time(NULL);
     strftime(date, sizeof date, "%Y%m%d-%H%M%S", gmtime(&now));
     // Containers repeat pids, so the suffix comes from the clock.
-    char *id = tp_sprintf("%s-%06x", date, (unsigned)(tp_monotonic_ns() ^ getpid()) & 0xffffff);
-    set_if_given("TPAGENT_RUN", id);
-    free(id);
-}
-
-static void add_labels(const struct tp_text_list *labels)
-{
-    const char *inherited = getenv("TPAGENT_LABELS");
-    struct tp_buffer all = {0};
-    tp_buffer_text(&all, inherited ? inherited : "");
-    for (size_t i = 0; i < labels->texts.count; i++)
-        tp_buffer_printf(&all, "%s%s", all.size ? "," : "", labels->texts.items[i]);
-    set_if_given("TPAGENT_LABELS", all.size ? tp_buffer_string(&all) : NULL);
-    tp_buffer_release(&all);
+    return tp_text("%s-%06x", date, (unsigned)(tp_monotonic_ns() ^ getpid()) & 0xffffff);
 }
 
 static void prepare_environment(const struct options *options, const char *agent, const char *pattern)
@@ -109,15 +93,18 @@ static void prepare_environment(const struct options *options, const char *agent
     set_if_given("TPAGENT_RUN", options->run);
     set_if_given("TPAGENT_CUPTI", options->cupti);
     set_if_given("TPAGENT_LOG", options->log);
-    add_labels(&options->labels);
+    const char *labels = tp_variable("TPAGENT_LABELS");
+    TP_EACH(more, options->labels.texts)
+        labels = labels && *labels ? tp_text("%s,%s", labels, *more) : *more;
+    set_if_given("TPAGENT_LABELS", labels && *labels ? labels : NULL);
     if (!options->run && !tp_variable("TPAGENT_RUN") && !is_one_of_many_ranks())
-        invent_run_id();
+        set_if_given("TPAGENT_RUN", invent_run_id());
 }
 
 // Opens every folder that the pattern can stand for. NULL if there is none.
 static struct tp_trace *open_matching_folders(const char *pattern)
 {
-    struct tp_buffer wildcard = {0};
+    TP_SCOPED(tp_buffer) wildcard = {0};
     for (const char *at = pattern; *at; at++) {
         if (at[0] == '%' && at[1] && strchr("hjru%", at[1]))
             tp_buffer_char(&wildcard, *++at == '%' ? '%' : '*');
@@ -137,7 +124,6 @@ static struct tp_trace *open_matching_folders(const char *pattern)
                           TP_TRACE_MAY_BE_EMPTY | TP_TRACE_QUIET | TP_TRACE_EVERY_RUN | TP_TRACE_KEEP_GOING);
     }
     globfree(&found);
-    tp_buffer_release(&wildcard);
     return trace;
 }
 
@@ -181,27 +167,21 @@ static bool report_on_run(const char *pattern, const char *fixed_folder, const s
 {
     struct tp_trace *trace = open_matching_folders(pattern);
     const struct tp_run *run = NULL;
-    char *folder = NULL;
+    const char *folder = NULL;
     for (size_t i = 0; trace && i < trace->processes.count; i++) {
         const struct tp_process *process = trace->processes.items[i];
         if (!is_of_this_run(process, earlier))
             continue;
         const char *path = process->segments.items[0].path;
-        char *own = tp_memdup(path, (size_t)(tp_base_name(path) - path) - 1);
-        bool is_only_folder = !folder || strcmp(folder, own) == 0;
-        free(folder);
-        folder = tp_strdup(is_only_folder ? own : fixed_folder);
-        free(own);
+        const char *own = tp_text("%.*s", (int)(tp_base_name(path) - path) - 1, path);
+        folder = !folder || strcmp(folder, own) == 0 ? own : fixed_folder;
         run = process->run;
     }
     if (run) {
         tp_print_short_report(folder, run->id, stderr);
-        char *word = tp_shell_word(folder);
-        tp_note("to look at it: tpagent view %s -o run.html", word);
-        free(word);
+        tp_note("to look at it: tpagent view %s -o run.html", tp_temporary(tp_shell_word(folder)));
         tp_note("recorded run %s in %s", run->id, folder);
     }
-    free(folder);
     tp_trace_close(trace);
     return run != NULL;
 }
@@ -209,14 +189,12 @@ static bool report_on_run(const char *pattern, const char *fixed_folder, const s
 static int record(const struct tp_invocation *invocation)
 {
     const struct options *options = invocation->options;
-    char *agent = choose_agent(options->agent);
-    char *pattern = agent ? tp_trace_pattern(options->output) : NULL;
-    if (!pattern) {
-        free(agent);
+    const char *agent = choose_agent(options->agent);
+    const char *pattern = agent ? tp_trace_pattern(options->output) : NULL;
+    if (!pattern)
         return TP_EXIT_FAILED;
-    }
     prepare_environment(options, agent, pattern);
-    struct tp_map earlier = {0};
+    TP_SCOPED(tp_map) earlier = {0};
     if (!options->quiet)
         list_earlier_processes(pattern, &earlier);
     bool started;
@@ -224,14 +202,10 @@ static int record(const struct tp_invocation *invocation)
     if (started && !options->quiet) {
         // A closed standard error must not replace the command's status.
         signal(SIGPIPE, SIG_IGN);
-        char *folder = tp_fixed_folder(pattern);
+        const char *folder = tp_fixed_folder(pattern);
         if (!report_on_run(pattern, folder, &earlier))
             explain_empty_trace(folder, agent, invocation->operands[0]);
-        free(folder);
     }
-    tp_map_release(&earlier);
-    free(pattern);
-    free(agent);
     return status;
 }
 

@@ -1,3 +1,5 @@
+// A frame is ranked by how much it is the user's own, from its file and function. The line that a report
+// names is the innermost frame of the highest rank in its stack.
 #include "converters/knowledge/naming.h"
 
 #include "common/glob.h"
@@ -7,16 +9,37 @@
 
 #include <ctype.h>
 #include <stdlib.h>
-#include <string.h>
 
 #define INDUCTOR_PREFIX "triton_"
+// Parts of the paths of Python files.
+#define FRAMEWORK_FILES                                                                                      \
+    TP_WORDS("-packages/torch/", "-packages/triton/", "-packages/jax/", "-packages/cupy/", "/torch/_",       \
+             "/torch/nn/", "/torch/autograd/", "/torch/cuda/", "/triton/runtime/", "/triton/backends/",      \
+             "/torchinductor_")
+#define PACKAGE_FILES TP_WORDS("/site-packages/", "/dist-packages/")
+#define STANDARD_LIBRARY "/lib/python3"
+// The names of code that was typed, and not generated.
+#define TYPED_CODE TP_WORDS("<string>", "<stdin>")
+// How the names of native libraries and functions begin, and parts of the paths of packages' libraries.
+#define SYSTEM_LIBRARIES                                                                                     \
+    TP_WORDS("libcu", "libnv", "libnccl", "libtpagent", "libc.so", "ld-", "libstdc++", "libpthread",         \
+             "libpython", "python")
+#define RUNTIME_FUNCTIONS                                                                                    \
+    TP_WORDS("cudaLaunch", "cudaGraphLaunch", "__cuda", "__device_stub", "__wrapper__device_stub",           \
+             "libcudart_static", "cudaError ", "_start")
+#define PACKAGE_LIBRARIES TP_WORDS("-packages/", "libtorch")
+#define AUTOGRAD "torch::autograd::"
+#define AUTOGRAD_STEPS TP_WORDS("::apply(", "::reduce_grad(", "InputBuffer::add(")
+#define AUTOGRAD_NODES AUTOGRAD "generated::"
+// Parts of the names of driver calls.
+#define ASYNCHRONOUS_CALLS TP_WORDS("Async", "Memset")
 
 // Inductor writes its code to CACHE/ab/cab<49 more base-32 digits>.py, and the cache can be anywhere.
 static bool is_generated_file(const char *path)
 {
     const char *name = tp_base_name(path);
     size_t digits = strspn(name, "abcdefghijklmnopqrstuvwxyz234567");
-    return name[0] == '<' ? strcmp(name, "<string>") != 0 && strcmp(name, "<stdin>") != 0
+    return name[0] == '<' ? !tp_equals_any(name, TYPED_CODE)
                           : name[0] == 'c' && digits == 52 && strcmp(name + digits, ".py") == 0;
 }
 
@@ -31,11 +54,7 @@ enum ownership {
 
 static enum ownership python_ownership(const struct tp_call *call)
 {
-    static const char *const frameworks[] = {"-packages/torch/",  "-packages/triton/", "-packages/jax/",
-                                             "-packages/cupy/",   "/torch/_",          "/torch/nn/",
-                                             "/torch/autograd/",  "/torch/cuda/",      "/triton/runtime/",
-                                             "/triton/backends/", "/torchinductor_",   NULL};
-    if (tp_contains_any(call->file, frameworks) || is_generated_file(call->file))
+    if (tp_contains_any(call->file, FRAMEWORK_FILES) || is_generated_file(call->file))
         return FRAMEWORK;
     // Launchers are compiled from strings, and so is `python -c`, whose frames are the outermost.
     if (call->file[0] == '<') {
@@ -44,32 +63,19 @@ static enum ownership python_ownership(const struct tp_call *call)
                 return FRAMEWORK;
         return OWN;
     }
-    if (strstr(call->file, "/site-packages/") || strstr(call->file, "/dist-packages/"))
+    if (tp_contains_any(call->file, PACKAGE_FILES))
         return PACKAGE;
-    return strstr(call->file, "/lib/python3") ? FRAMEWORK : OWN;
+    return strstr(call->file, STANDARD_LIBRARY) ? FRAMEWORK : OWN;
 }
 
 static enum ownership native_ownership(const struct tp_call *call)
 {
-    static const char *const libraries[] = {"libcu",     "libnv",  "libnccl",   "libtpagent",
-                                            "libc.so",   "ld-",    "libstdc++", "libpthread",
-                                            "libpython", "python", NULL};
-    static const char *const functions[] = {"cudaLaunch",
-                                            "cudaGraphLaunch",
-                                            "__cuda",
-                                            "__device_stub",
-                                            "__wrapper__device_stub",
-                                            "libcudart_static",
-                                            "cudaError ",
-                                            "_start",
-                                            NULL};
-    if (!call->function[0] || tp_starts_with_any(tp_base_name(call->file), libraries) ||
-        tp_starts_with_any(call->function, functions))
+    if (!call->function[0] || tp_starts_with_any(tp_base_name(call->file), SYSTEM_LIBRARIES) ||
+        tp_starts_with_any(call->function, RUNTIME_FUNCTIONS))
         return FRAMEWORK;
-    static const char *const steps[] = {"::apply(", "::reduce_grad(", "InputBuffer::add(", NULL};
-    if (tp_starts_with(call->function, "torch::autograd::") && tp_contains_any(call->function, steps))
+    if (tp_starts_with(call->function, AUTOGRAD) && tp_contains_any(call->function, AUTOGRAD_STEPS))
         return BACKWARD_STEP;
-    return strstr(call->file, "-packages/") || strstr(call->file, "libtorch") ? PACKAGE : OWN;
+    return tp_contains_any(call->file, PACKAGE_LIBRARIES) ? PACKAGE : OWN;
 }
 
 // Set once, before any thread starts.
@@ -85,25 +91,19 @@ void tp_set_own_files(const char *const *globs, size_t count)
 }
 
 // A glob that does not begin at the root may begin at any folder, and may name one.
-static bool is_claimed(const char *path)
+static bool is_claimed(const char *path, const char *glob)
 {
-    bool claimed = false;
-    for (size_t i = 0; i < own_files.count && !claimed; i++) {
-        const char *glob = own_files.globs[i] + (tp_starts_with(own_files.globs[i], "./") ? 2 : 0);
-        const char *before = glob[0] == '/' ? "" : "*/";
-        char *file = tp_sprintf("%s%s", before, glob);
-        char *folder = tp_sprintf("%s%s*", file, tp_ends_with(glob, "/") ? "" : "/");
-        claimed = tp_glob_match(glob, path) || tp_glob_match(file, path) || tp_glob_match(folder, path);
-        free(folder);
-        free(file);
-    }
-    return claimed;
+    glob += tp_starts_with(glob, "./") ? 2 : 0;
+    TP_FREED char *file = tp_sprintf("%s%s", glob[0] == '/' ? "" : "*/", glob);
+    TP_FREED char *folder = tp_sprintf("%s%s*", file, tp_ends_with(glob, "/") ? "" : "/");
+    return tp_glob_match(glob, path) || tp_glob_match(file, path) || tp_glob_match(folder, path);
 }
 
 static enum ownership ownership_of(const struct tp_call *call)
 {
-    if (own_files.count && is_claimed(call->file))
-        return OWN;
+    for (size_t i = 0; i < own_files.count; i++)
+        if (is_claimed(call->file, own_files.globs[i]))
+            return OWN;
     return call->line ? python_ownership(call) : native_ownership(call);
 }
 
@@ -161,25 +161,19 @@ char *tp_call_text(const struct tp_call *call, bool whole_path)
     if (call->line)
         return tp_sprintf("%s:%u in %s", file, call->line, call->function);
     const char *signature = call->function[0] ? call->function : "?";
-    char *function = whole_path ? tp_strdup(signature) : tp_function_name(signature);
-    static const char generated[] = "torch::autograd::generated::";
-    bool is_step = tp_starts_with(function, generated) && tp_ends_with(function, "::apply");
-    const char *step = is_step ? function + strlen(generated) : NULL;
-    char *text = step ? tp_sprintf("%.*s in the backward pass", (int)strcspn(step, ":"), step)
-                      : tp_sprintf("%s in %s", function, file[0] ? file : "?");
-    free(function);
-    return text;
+    TP_FREED char *function = whole_path ? tp_strdup(signature) : tp_function_name(signature);
+    if (!tp_starts_with(function, AUTOGRAD_NODES) || !tp_ends_with(function, "::apply"))
+        return tp_sprintf("%s in %s", function, file[0] ? file : "?");
+    const char *node = function + strlen(AUTOGRAD_NODES);
+    return tp_sprintf("%.*s in the backward pass", (int)strcspn(node, ":"), node);
 }
 
 char *tp_range_text(const struct tp_call *range)
 {
-    char *text = tp_strdup(range ? range->function : "(no range)");
-    for (range = range ? range->caller : NULL; range; range = range->caller) {
-        char *longer = tp_sprintf("%s > %s", range->function, text);
-        free(text);
-        text = longer;
-    }
-    return text;
+    if (!range || !range->caller)
+        return tp_strdup(range ? range->function : "(no range)");
+    TP_FREED char *outer = tp_range_text(range->caller);
+    return tp_sprintf("%s > %s", outer, range->function);
 }
 
 size_t tp_kernel_family_length(const char *name)
@@ -192,17 +186,6 @@ size_t tp_kernel_family_length(const char *name)
     return numbered ? length - 1 : whole;
 }
 
-static void write_frame(struct tp_buffer *out, const struct tp_call *call)
-{
-    if (call->line) {
-        tp_buffer_printf(out, "%s (%s:%u)", call->function, tp_base_name(call->file), call->line);
-        return;
-    }
-    char *text = tp_call_text(call, false);
-    tp_buffer_text(out, text);
-    free(text);
-}
-
 void tp_write_place(struct tp_buffer *out, const char *before, const struct tp_call *stack, size_t frames)
 {
     const struct tp_call *own = tp_user_call(stack);
@@ -210,7 +193,10 @@ void tp_write_place(struct tp_buffer *out, const char *before, const struct tp_c
         if (call != own && !tp_is_user_call(call))
             continue;
         tp_buffer_text(out, call == own ? before : ", from ");
-        write_frame(out, call);
+        TP_FREED char *frame =
+            call->line ? tp_sprintf("%s (%s:%u)", call->function, tp_base_name(call->file), call->line)
+                       : tp_call_text(call, false);
+        tp_buffer_text(out, frame);
         frames--;
     }
 }
@@ -224,5 +210,5 @@ char *tp_place_text(const struct tp_call *stack, size_t frames)
 
 bool tp_is_asynchronous_call(const char *name)
 {
-    return name && (strstr(name, "Async") || strstr(name, "Memset"));
+    return name && tp_contains_any(name, ASYNCHRONOUS_CALLS);
 }

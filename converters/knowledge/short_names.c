@@ -23,12 +23,23 @@ enum {
     SECOND_WORD = 10,
 };
 
+// How the words of templates begin that are part of every one of PyTorch's elementwise kernels, or of C++
+// itself.
+#define BOILERPLATE_WORDS                                                                                    \
+    TP_WORDS("lambda", "operator", "const", "unsigned", "char", "array", "Array", "TensorIterator",          \
+             "gpu_kernel_impl", "OffsetCalculator", "TrivialOffsetCalculator", "LoadWith", "StoreWith",      \
+             "BinaryFunctor", "AUnaryFunctor", "BUnaryFunctor", "ReduceOp", "func_wrapper", "__nv_hdl_",     \
+             "__nv_dl_")
+#define ELEMENT_TYPES                                                                                        \
+    TP_WORDS("float", "double", "int", "long", "short", "bool", "Half", "BFloat16", "__half", "__nv_")
+
 struct member {
     const char *name;
-    char *bare_name;
+    const char *bare_name;
 };
 
 struct tp_kernel_set {
+    // From each name to its bare name.
     struct tp_map seen;
     // By bare name, once sorted.
     TP_ARRAY(struct member) members;
@@ -51,26 +62,30 @@ void tp_kernel_set_free(struct tp_kernel_set *set)
 {
     if (!set)
         return;
-    TP_EACH(member, set->members)
-        free(member->bare_name);
     free(set->members.items);
-    tp_map_release(&set->seen);
+    tp_map_free(&set->seen, free);
     free(set);
 }
 
-static char *bare_name_of(const char *name)
+// Drops the signature, and then the namespaces, while the name is wider than that. With 0 it gives the bare
+// name.
+static char *drop_until(const char *name, size_t width)
 {
-    char *bare_name = tp_strdup(name);
-    tp_drop_signature(bare_name);
-    tp_drop_namespaces(bare_name);
-    return bare_name;
+    char *text = tp_strdup(name);
+    if (strlen(text) > width)
+        tp_drop_signature(text);
+    if (strlen(text) > width)
+        tp_drop_namespaces(text);
+    return text;
 }
 
 void tp_kernel_set_add(struct tp_kernel_set *set, const char *name)
 {
-    if (!tp_map_add(&set->seen, name, strlen(name)))
+    struct tp_map_entry *entry = tp_map_put_text(&set->seen, name);
+    if (entry->value)
         return;
-    TP_PUSH(set->members, (struct member){name, bare_name_of(name)});
+    entry->value = drop_until(name, 0);
+    TP_PUSH(set->members, (struct member){name, entry->value});
     set->sorted = false;
 }
 
@@ -104,11 +119,10 @@ static struct rivals find_rivals(struct tp_kernel_set *set, const char *name, co
 // Whether text selects the kernel called name and no other of the set.
 static bool is_unique(struct tp_kernel_set *set, const char *name, const char *text)
 {
-    char *bare_name = bare_name_of(name);
+    TP_FREED char *bare_name = drop_until(name, 0);
     const char *gap = strstr(text, TP_ELLIPSIS);
     size_t head = TP_MIN(strcspn(bare_name, "<"), gap ? (size_t)(gap - text) : SIZE_MAX);
     struct rivals rivals = find_rivals(set, name, bare_name, head);
-    free(bare_name);
     for (size_t i = 0; i < rivals.count; i++)
         if (tp_kernel_matches(&text, 1, rivals.items[i]->name, NULL))
             return false;
@@ -130,14 +144,12 @@ static const char *character_from(const char *text)
     return text;
 }
 
-// Takes out the middle, since names that begin alike often differ at the end, but keeps the word at offset
-// telling.
+// Takes the middle out of a text that is too wide, since names that begin alike often differ at the end, but
+// keeps the word at offset telling.
 static char *cut(const char *text, size_t width, size_t telling)
 {
     size_t length = strlen(text);
     size_t room = width - strlen(TP_ELLIPSIS);
-    if (length <= width)
-        return tp_strdup(text);
     size_t word_end = telling + (text[telling] != '\0');
     word_end += telling ? strcspn(text + word_end, "_ ,<>") : 0;
     size_t head = room - room / 3;
@@ -173,40 +185,16 @@ enum worth {
     TELLING,
     ELEMENT_TYPE,
     NUMBER,
-    // Part of every one of PyTorch's elementwise kernels, or of C++ itself.
     BOILERPLATE,
 };
 
 static enum worth worth_of(const char *word)
 {
-    static const char *const boilerplate[] = {"lambda",
-                                              "operator",
-                                              "const",
-                                              "unsigned",
-                                              "char",
-                                              "array",
-                                              "Array",
-                                              "TensorIterator",
-                                              "gpu_kernel_impl",
-                                              "OffsetCalculator",
-                                              "TrivialOffsetCalculator",
-                                              "LoadWith",
-                                              "StoreWith",
-                                              "BinaryFunctor",
-                                              "AUnaryFunctor",
-                                              "BUnaryFunctor",
-                                              "ReduceOp",
-                                              "func_wrapper",
-                                              "__nv_hdl_",
-                                              "__nv_dl_",
-                                              NULL};
-    static const char *const types[] = {"float", "double",   "int",    "long",  "short", "bool",
-                                        "Half",  "BFloat16", "__half", "__nv_", NULL};
-    if (tp_starts_with_any(word, boilerplate))
+    if (tp_starts_with_any(word, BOILERPLATE_WORDS))
         return BOILERPLATE;
     if (isdigit((unsigned char)word[0]) || tp_starts_with(word, "true") || tp_starts_with(word, "false"))
         return NUMBER;
-    return tp_starts_with_any(word, types) ? ELEMENT_TYPE : TELLING;
+    return tp_starts_with_any(word, ELEMENT_TYPES) ? ELEMENT_TYPE : TELLING;
 }
 
 // A template's name with some words of its arguments.
@@ -316,11 +304,9 @@ static char *digest_template(const char *bare_name, size_t width, const struct r
     size_t spare = rivals->count && width < NARROW_WIDTH ? SECOND_WORD : 0;
     size_t head_room = TP_MAX(width - needed, SHORT_HEAD + spare) - spare;
     size_t head = (size_t)(arguments - bare_name);
-    digest.head =
-        head <= head_room
-            ? tp_memdup(bare_name, head)
-            : tp_sprintf("%.*s" TP_ELLIPSIS, (int)character_start(bare_name, head_room - strlen(TP_ELLIPSIS)),
-                         bare_name);
+    bool is_cut = head > head_room;
+    head = is_cut ? character_start(bare_name, head_room - strlen(TP_ELLIPSIS)) : head;
+    digest.head = tp_sprintf("%.*s%s", (int)head, bare_name, is_cut ? TP_ELLIPSIS : "");
     digest.room = width - frame - strlen(digest.head);
     choose(&digest, best);
     tell_apart(&digest, rivals);
@@ -333,53 +319,37 @@ static char *digest_template(const char *bare_name, size_t width, const struct r
     return tp_buffer_take(&digest.text);
 }
 
-static char *drop_until(const char *name, size_t width)
-{
-    char *text = tp_strdup(name);
-    if (strlen(text) > width)
-        tp_drop_signature(text);
-    if (strlen(text) > width)
-        tp_drop_namespaces(text);
-    return text;
-}
-
 static char *shorten(struct tp_kernel_set *set, const char *name, size_t width)
 {
-    char *text = drop_until(name, width);
+    TP_FREED char *text = drop_until(name, width);
     if (strlen(text) <= width)
-        return text;
+        return tp_strdup(text);
     struct rivals siblings = find_rivals(set, name, text, TP_MIN(strcspn(text, "<") + 1, width / 2));
     siblings.count = siblings.too_many ? 0 : siblings.count;
     char *elided = digest_template(text, width, &siblings);
-    elided = elided ? elided : cut(text, width, first_difference(text, &siblings));
-    free(text);
-    return elided;
+    return elided ? elided : cut(text, width, first_difference(text, &siblings));
 }
 
 char *tp_unique_kernel_name(struct tp_kernel_set *set, const char *name, size_t width)
 {
     width = TP_MAX(width, (size_t)MIN_WIDTH);
-    char *shown = tp_terminal_text(name);
-    char *text = shorten(set, shown, width);
-    if (strcmp(text, name) != 0 && !is_unique(set, name, text)) {
-        free(text);
-        char tag[TP_NAME_TAG_LENGTH + 1];
-        tp_write_name_tag(name, tag);
-        char *shorter = shorten(set, shown, width - TP_NAME_TAG_LENGTH);
-        text = tp_sprintf("%s%s", shorter, tag);
-        free(shorter);
-    }
-    free(shown);
-    return text;
+    TP_FREED char *shown = tp_terminal_text(name);
+    TP_FREED char *text = shorten(set, shown, width);
+    if (strcmp(text, name) == 0 || is_unique(set, name, text))
+        return tp_strdup(text);
+    char tag[TP_NAME_TAG_LENGTH + 1];
+    tp_write_name_tag(name, tag);
+    TP_FREED char *shorter = shorten(set, shown, width - TP_NAME_TAG_LENGTH);
+    return tp_sprintf("%s%s", shorter, tag);
 }
 
 char *tp_kernel_label(const char *name, size_t width)
 {
-    char *bare_name = drop_until(name, width);
+    TP_FREED char *bare_name = drop_until(name, width);
     struct digest digest = {0};
     const char *arguments = find_words(&digest, bare_name);
     if (strlen(bare_name) <= width || !arguments)
-        return bare_name;
+        return tp_strdup(bare_name);
     struct tp_buffer label = {0};
     tp_buffer_add(&label, bare_name, (size_t)(arguments + 1 - bare_name));
     size_t head = label.size;
@@ -389,6 +359,5 @@ char *tp_kernel_label(const char *name, size_t width)
                 (label.size == head || label.size + word->length + strlen(", " TP_ELLIPSIS ">") <= width))
                 tp_buffer_printf(&label, "%.*s, ", (int)word->length, word->text);
     tp_buffer_text(&label, TP_ELLIPSIS ">");
-    free(bare_name);
     return tp_buffer_take(&label);
 }

@@ -208,12 +208,11 @@ static double moved_bytes(const char *name, const Tpagent__Arguments *inputs)
     if (strcmp(name, "cat") == 0)
         return inputs->n_values ? 2 * tp_tensor_list_of(inputs->values[0]).bytes : 0;
     bool in_place = tp_ends_with(name, "_");
-    char *word = tp_sprintf(" %.*s ", (int)strlen(name) - in_place, name);
-    double bytes = 0;
+    TP_FREED char *word = tp_sprintf(" %.*s ", (int)strlen(name) - in_place, name);
     for (size_t i = 0; i < TP_COUNT(pointwise); i++)
-        bytes = strstr(pointwise[i], word) ? pointwise_bytes(inputs, i + 1, in_place) : bytes;
-    free(word);
-    return bytes;
+        if (strstr(pointwise[i], word))
+            return pointwise_bytes(inputs, i + 1, in_place);
+    return 0;
 }
 
 // A malformed trace can have any sizes.

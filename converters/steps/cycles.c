@@ -54,16 +54,14 @@ bool tp_measure_cycle(const struct tp_launch_sample *sample, struct tp_cycle *cy
 
 static struct tp_positions burst_starts(struct tp_cycles *cycles, const struct tp_cycle *cycle)
 {
-    TP_ARRAY(uint32_t) starts = {0};
+    TP_FREED TP_ARRAY(uint32_t) starts = {0};
     TP_PUSH(starts, cycle->positions.at[0]);
     for (size_t i = 0; i + 1 < cycle->positions.count; i++)
         if ((double)runs_after(cycles->sample, cycle->positions, i) >
             USUAL_FACTOR * (double)cycle->usual_runs)
             TP_PUSH(starts, cycle->positions.at[i + 1]);
-    struct tp_positions kept = {tp_arena_copy(&cycles->memory, starts.items, starts.count * sizeof(uint32_t)),
-                                starts.count};
-    free(starts.items);
-    return kept;
+    size_t size = starts.count * sizeof *starts.items;
+    return (struct tp_positions){tp_arena_copy(&cycles->memory, starts.items, size), starts.count};
 }
 
 static void list_launches(struct tp_cycles *cycles)

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "converters/steps/launch_sample.h"
+#include "converters/steps/periods.h"
 
 // Ascending positions in the sample's launches.
 struct tp_positions {
@@ -38,3 +39,8 @@ struct tp_cycles tp_find_cycles(const struct tp_launch_sample *sample);
 void tp_cycles_release(struct tp_cycles *cycles);
 // Measures any two or more positions. Returns whether they are regular.
 bool tp_measure_cycle(const struct tp_launch_sample *sample, struct tp_cycle *cycle);
+
+// loops.c decides which of the levels at which a program repeats itself is the step. It returns one of
+// cycles->regular, which it reorders, or NULL if no loop holds most of the GPU time. preparations are the
+// times at which the program loaded, autotuned or captured.
+const struct tp_cycle *tp_choose_step_cycle(struct tp_cycles *cycles, const struct tp_periods *preparations);

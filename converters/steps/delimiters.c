@@ -1,10 +1,10 @@
 // The step's cycle is that of an optimizer if the sample shows one at work, and otherwise the one that
-// loops.h chooses. But a cycle's key may lie anywhere in the step, and be launched several times in it. So
+// loops.c chooses. But a cycle's key may lie anywhere in the step, and be launched several times in it. So
 // among the members, the keys that nearly every round launches, the first becomes the opener. The closer is
 // the member that, paired with it, gives the number of steps nearest to the cycle's.
 #include "converters/steps/delimiters.h"
 
-#include "converters/steps/loops.h"
+#include "converters/steps/cycles.h"
 
 #include <math.h>
 
@@ -29,7 +29,7 @@ bool tp_optimizer_leads(const struct tp_launch_sample *sample, uint64_t steps, u
 static struct tp_cycle optimizer_cycle(const struct tp_launch_sample *sample)
 {
     // An optimizer's step ends where its thread launches something else.
-    struct seen {
+    TP_FREED struct seen {
         uint32_t step;
         uint32_t count;
     } *seen = tp_alloc(sample->keys.count, sizeof *seen);
@@ -52,7 +52,6 @@ static struct tp_cycle optimizer_cycle(const struct tp_launch_sample *sample)
     for (size_t i = 0; i < firsts.count; i++)
         if (sample->launches.items[firsts.items[i]].key == best)
             firsts.items[count++] = firsts.items[i];
-    free(seen);
     return (struct tp_cycle){.key = best, .positions = {firsts.items, count}, .bursts = true};
 }
 
@@ -109,11 +108,10 @@ static const struct tp_launch_key *first_member(const struct tp_cycles *cycles, 
     size_t first = cycle->positions.at[0], position;
     // The first round may have more launches than the others.
     TP_FIRST_WHERE(position, first, launches[position].runs + 2 * cycle->usual_runs >= launches[first].runs);
-    bool *given = tp_alloc(cycles->sample->keys.count, sizeof *given);
+    TP_FREED bool *given = tp_alloc(cycles->sample->keys.count, sizeof *given);
     const struct tp_launch_key *member = NULL;
     for (; !member && position <= first; position++)
         member = new_member(cycles, cycle, position, given);
-    free(given);
     return member ? member : cycle->key;
 }
 
@@ -126,7 +124,7 @@ static struct tp_delimiters delimit(const struct tp_cycles *cycles, const struct
     size_t last = cycle->positions.at[cycle->positions.count - 1];
     size_t position =
         TP_MIN(2 * last - cycle->positions.at[cycle->positions.count - 2], cycles->sample->launches.count);
-    bool *given = tp_alloc(cycles->sample->keys.count, sizeof *given);
+    TP_FREED bool *given = tp_alloc(cycles->sample->keys.count, sizeof *given);
     for (size_t tried = 0; least > 0 && tried <= CLOSERS_TRIED; tried++) {
         const struct tp_launch_key *closer = tried ? NULL : cycle->key;
         while (!closer && position)
@@ -138,7 +136,6 @@ static struct tp_delimiters delimit(const struct tp_cycles *cycles, const struct
             best = delimiters;
         }
     }
-    free(given);
     if (least <= 1 + (1 - MEMBER_SHARE) * (double)cycle->positions.count)
         return best;
     return cycle->bursts ? (struct tp_delimiters){0}
@@ -185,10 +182,7 @@ static struct tp_delimiters by_repetition(struct tp_cycles *cycles, const struct
 struct tp_delimiters tp_find_delimiters(const struct tp_launch_sample *sample,
                                         const struct tp_periods *preparations)
 {
-    struct tp_cycles cycles = tp_find_cycles(sample);
+    TP_SCOPED(tp_cycles) cycles = tp_find_cycles(sample);
     struct tp_delimiters delimiters = by_optimizer(&cycles);
-    if (!delimiters.opener)
-        delimiters = by_repetition(&cycles, preparations);
-    tp_cycles_release(&cycles);
-    return delimiters;
+    return delimiters.opener ? delimiters : by_repetition(&cycles, preparations);
 }

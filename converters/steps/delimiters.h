@@ -14,7 +14,7 @@ struct tp_delimiters {
     unsigned stride;
 };
 
-// Its source is STEP_SOURCE_NONE if the sample has no steps. preparations is as in loops.h.
+// Its source is STEP_SOURCE_NONE if the sample has no steps. preparations is as in cycles.h.
 struct tp_delimiters tp_find_delimiters(const struct tp_launch_sample *sample,
                                         const struct tp_periods *preparations);
 // Whether that many steps of an optimizer, between those times, are what the program goes on to do. They are

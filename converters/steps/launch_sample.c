@@ -1,6 +1,7 @@
 #include "converters/steps/launch_sample.h"
 
 #include "converters/trace/stacks.h"
+#include "converters/util/median.h"
 #include "proto/hash.h"
 
 enum {
@@ -19,29 +20,25 @@ static uint64_t hash_text(uint64_t seed, const char *text)
     return XXH3_64bits_withSeed(text, strlen(text), seed);
 }
 
-static uint64_t hash_number(uint64_t seed, uint64_t number)
+static struct stack_facts describe(const struct tp_stack *stack, bool python)
 {
-    return XXH3_64bits_withSeed(&number, sizeof number, seed);
-}
-
-static void describe(const struct tp_stack *stack, bool python, struct stack_facts *facts)
-{
-    facts->place = 1;
-    facts->compiling = python && (stack->facts->autotuning || tp_compiler_of(stack));
+    struct stack_facts facts = {.place = 1};
+    facts.compiling = python && (stack->facts->autotuning || tp_compiler_of(stack));
     for (size_t i = 0; i < stack->depth; i++) {
         const struct tp_location *location = stack->locations[i];
         if (python && tp_location_sign(TP_FRAME_JIT, location))
             break;
-        facts->optimizer |= python && tp_location_sign(TP_FRAME_OPTIMIZER, location);
-        if (python && !facts->call && tp_location_sign(TP_FRAME_MODEL_CALL, location))
-            facts->call = facts->place;
+        facts.optimizer |= python && tp_location_sign(TP_FRAME_OPTIMIZER, location);
+        if (python && !facts.call && tp_location_sign(TP_FRAME_MODEL_CALL, location))
+            facts.call = facts.place;
         const Tpagent__Location *frame = location->facts;
         if (!python || !tp_location_sign(TP_FRAME_GENERATED, location))
-            facts->place = hash_text(hash_text(facts->place + frame->line + frame->offset, frame->file),
-                                     frame->function);
+            facts.place =
+                hash_text(hash_text(facts.place + frame->line + frame->offset, frame->file), frame->function);
     }
-    if (python && !facts->call)
-        facts->call = facts->place;
+    if (python && !facts.call)
+        facts.call = facts.place;
+    return facts;
 }
 
 static struct stack_facts facts_of(struct tp_launch_sample *sample, const struct tp_site *site)
@@ -51,8 +48,8 @@ static struct stack_facts facts_of(struct tp_launch_sample *sample, const struct
     if (!stack)
         return (struct stack_facts){0};
     if (!stack->slot) {
-        stack->slot = tp_arena_alloc(&sample->segment_memory, sizeof(struct stack_facts));
-        describe(stack, python, stack->slot);
+        struct stack_facts facts = describe(stack, python);
+        stack->slot = tp_arena_copy(&sample->segment_memory, &facts, sizeof facts);
     }
     return *(const struct stack_facts *)stack->slot;
 }
@@ -80,7 +77,8 @@ static struct tp_launch_key *refine(struct tp_launch_sample *sample, uint64_t ha
     coarse->concurrent |= coarse->thread != key.thread && coarse->stream != key.stream;
     key.coarse = coarse;
     key.lane = lane;
-    struct tp_launch_key *fine = intern(sample, hash_number(hash_number(hash, graph), lane), key);
+    uint64_t parts[] = {hash, graph, lane};
+    struct tp_launch_key *fine = intern(sample, XXH3_64bits(parts, sizeof parts), key);
     return fine ? fine : coarse;
 }
 
@@ -90,11 +88,11 @@ static struct tp_launch_key *make_key(struct tp_launch_sample *sample, const str
     struct stack_facts stack = facts_of(sample, site);
     if (stack.compiling)
         return NULL;
+    uint64_t stream = call->per_thread_stream && !call->stream ? call->thread : call->stream;
     struct tp_launch_key key = {.place = stack.place,
                                 .call = stack.call,
                                 .thread = call->thread,
-                                .stream =
-                                    call->per_thread_stream && !call->stream ? call->thread : call->stream,
+                                .stream = stream,
                                 .replay = call->api == TPAGENT__API__API_GRAPH_LAUNCH,
                                 .optimizer = stack.optimizer};
     uint64_t hash = hash_text(stack.place, site->kernel ? site->kernel->facts->name : "");
@@ -124,12 +122,6 @@ static int by_launch_time(const void *left, const void *right)
                                     : TP_COMPARE(a->key->index, b->key->index);
 }
 
-static int by_wait_time(const void *left, const void *right)
-{
-    const struct tp_sampled_wait *a = left, *b = right;
-    return TP_COMPARE(a->time_ns, b->time_ns);
-}
-
 void tp_sample_settle(struct tp_launch_sample *sample)
 {
     struct tp_keyed_launch *launches = sample->launches.items;
@@ -144,7 +136,7 @@ void tp_sample_settle(struct tp_launch_sample *sample)
     sample->launches.count = count;
     if (!in_order)
         TP_SORT(sample->launches, by_launch_time);
-    TP_SORT(sample->waits, by_wait_time);
+    TP_SORT(sample->waits, tp_compare_uint64);
     for (size_t i = 0; i < count; i++) {
         struct tp_keyed_launch own = launches[i];
         launches[i].gpu_ns = sample->gpu_ns;

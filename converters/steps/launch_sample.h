@@ -36,6 +36,7 @@ struct tp_keyed_launch {
 
 // The host waited for the GPU, or fetched a result. thread is 0 where it is not known.
 struct tp_sampled_wait {
+    // First, since waits are sorted as numbers.
     uint64_t time_ns;
     uint32_t thread;
 };

@@ -2,7 +2,7 @@
 // cycles that span its main phase are grouped into loops by how many rounds they have. The search starts at
 // the outermost loop with even rounds, and moves inwards while an inner loop stands alone: while its rounds
 // look like steps in their own right, and not like the layers or micro-batches of the loop around it.
-#include "converters/steps/loops.h"
+#include "converters/steps/cycles.h"
 
 #include "converters/util/median.h"
 
@@ -76,7 +76,7 @@ static struct nesting nest(const struct chooser *chooser, const struct tp_cycle 
 {
     const uint32_t *at = inner->positions.at;
     size_t rounds = outer->positions.count - 1, next = 0, equal = 0, alike = 0;
-    uint64_t *parts = tp_alloc(rounds + 1, sizeof *parts);
+    TP_FREED uint64_t *parts = tp_alloc(rounds + 1, sizeof *parts);
     for (size_t i = 0; i <= rounds; i++) {
         size_t before = next;
         while (next < inner->positions.count && at[next] <= outer->positions.at[i])
@@ -91,7 +91,6 @@ static struct nesting nest(const struct chooser *chooser, const struct tp_cycle 
         alike += parts[i] == nesting.parts;
     nesting.varies = (double)alike < MOSTLY * (double)rounds;
     nesting.equal = (double)equal >= MOSTLY * (double)(rounds + 1);
-    free(parts);
     return nesting;
 }
 
@@ -125,30 +124,26 @@ static bool has_own_lines(const struct chooser *chooser, const struct loop *oute
 
 static size_t count_places(const struct loop *loop)
 {
-    struct tp_map places = {0};
-    size_t count = 0;
+    TP_SCOPED(tp_map) places = {0};
     for (const struct tp_cycle *cycle = loop->first; cycle < loop->end; cycle++)
-        count += tp_map_add(&places, &cycle->key->place, sizeof(uint64_t));
-    tp_map_release(&places);
-    return count;
+        tp_map_put(&places, &cycle->key->place, sizeof(uint64_t));
+    return places.entries.count;
 }
 
 // Whether all of the inner loop lies within calls of a model or a compiled function that the outer one makes.
 static bool is_inside_calls(const struct loop *outer, const struct loop *inner)
 {
-    struct tp_map calls = {0};
+    TP_SCOPED(tp_map) calls = {0};
     for (const struct tp_cycle *cycle = outer->first; cycle < outer->end; cycle++)
         if (!cycle->bursts)
             tp_map_put(&calls, &cycle->key->call, sizeof(uint64_t))->value = &calls;
-    size_t inside = 0, outside = 0;
+    bool has_calls = false;
     for (const struct tp_cycle *cycle = inner->first; cycle < inner->end; cycle++) {
-        if (cycle->key->call && tp_map_get(&calls, &cycle->key->call, sizeof(uint64_t)))
-            inside++;
-        else
-            outside += cycle->key->call != 0;
+        if (cycle->key->call && !tp_map_get(&calls, &cycle->key->call, sizeof(uint64_t)))
+            return false;
+        has_calls |= cycle->key->call != 0;
     }
-    tp_map_release(&calls);
-    return inside && !outside;
+    return has_calls;
 }
 
 static bool adds_little(const struct chooser *chooser, const struct loop *outer, const struct loop *inner)
@@ -309,12 +304,9 @@ static void group_loops(struct chooser *chooser, size_t count)
 
 static void count_launches_by_place(struct chooser *chooser)
 {
-    const struct tp_launch_sample *sample = chooser->cycles->sample;
-    for (size_t k = 0; k < sample->keys.count; k++) {
-        const struct tp_launch_key *key = sample->keys.items[k];
-        struct tp_map_entry *entry = tp_map_put(&chooser->places, &key->place, sizeof key->place);
-        entry->value = entry->value ? entry->value : tp_alloc(1, sizeof(size_t));
-        *(size_t *)entry->value += key->coarse == key ? chooser->cycles->launches[k].count : 0;
+    TP_EACH(key, chooser->cycles->sample->keys) {
+        size_t *count = tp_map_value(&chooser->places, &(*key)->place, sizeof(uint64_t), sizeof *count);
+        *count += (*key)->coarse == *key ? chooser->cycles->launches[(*key)->index].count : 0;
     }
 }
 
@@ -355,6 +347,6 @@ const struct tp_cycle *tp_choose_step_cycle(struct tp_cycles *cycles, const stru
         cycle = loop->cycle;
     cycle = cycle ? most_complete(&chooser, cycle) : NULL;
     free(chooser.loops.items);
-    tp_map_free(&chooser.places, free);
+    tp_map_release(&chooser.places);
     return cycle && holds_most(cycles, cycle, preparations) ? cycle : NULL;
 }

@@ -56,7 +56,7 @@ static size_t count_warm_up(const struct tp_steps *steps, const struct tp_period
 
 static uint64_t most_runs(const struct tp_steps *steps, const struct tp_launch_sample *sample)
 {
-    TP_ARRAY(uint64_t) runs = {0};
+    TP_FREED TP_ARRAY(uint64_t) runs = {0};
     for (size_t i = 0; i < steps->list.count && runs.count < COMPARED_STEPS; i++) {
         const struct tp_step *step = &steps->list.items[i];
         size_t first = tp_sample_position(sample, step->start_ns),
@@ -66,7 +66,6 @@ static uint64_t most_runs(const struct tp_steps *steps, const struct tp_launch_s
     }
     bool trains = steps->source == TPAGENT__STEP_SOURCE__STEP_SOURCE_OPTIMIZER;
     double usual = (double)tp_quantile_of(runs.items, runs.count, USUAL_QUANTILE);
-    free(runs.items);
     return (uint64_t)(usual * (trains ? OPTIMIZER_OTHER_WORK_FACTOR : OTHER_WORK_FACTOR));
 }
 
@@ -153,7 +152,7 @@ static struct tp_steps take_steps(struct tp_survey *survey, const struct tp_proc
 // The start of a long run may be unlike the rest of it, as when it evaluates first. Then the middle decides.
 static void try_the_middle(struct tp_survey *survey, const struct tp_process *process)
 {
-    struct tp_survey middle = {.marks_only = survey->marks_only, .passed_over = survey->launches / 2};
+    TP_SCOPED(tp_survey) middle = {.marks_only = survey->marks_only, .passed_over = survey->launches / 2};
     tp_survey_release(survey);
     tp_survey_process(&middle, process);
     *survey = (struct tp_survey){.marks_only = middle.marks_only,
@@ -163,7 +162,6 @@ static void try_the_middle(struct tp_survey *survey, const struct tp_process *pr
     tp_sample_restart(&survey->sample);
     if (middle.repeated.delimiters.opener)
         tp_survey_process(survey, process);
-    tp_survey_release(&middle);
 }
 
 // Without steps, warm-up is what precedes the last compilation or capture, unless that is most of the work.
@@ -201,9 +199,10 @@ static struct tp_steps survey_steps(struct tp_process *process, const char *glob
 {
     const char *recorded = process->header->step_glob;
     // The agent's marks are there between windows too.
-    struct tp_survey survey = {.glob = glob && strcmp(glob, recorded) != 0 ? glob : NULL,
-                               .marks_only = marks_only,
-                               .weighing = weighing};
+    TP_SCOPED(tp_survey)
+    survey = {.glob = glob && strcmp(glob, recorded) != 0 ? glob : NULL,
+              .marks_only = marks_only,
+              .weighing = weighing};
     tp_survey_process(&survey, process);
     if (weighing)
         tp_weighing_end(weighing, process);
@@ -215,7 +214,6 @@ static struct tp_steps survey_steps(struct tp_process *process, const char *glob
         steps.steady_from_ns = steady_ns;
     if (steps.source == TPAGENT__STEP_SOURCE__STEP_SOURCE_NAMED)
         steps.glob = glob ? glob : recorded;
-    tp_survey_release(&survey);
     return steps;
 }
 

@@ -57,7 +57,7 @@ static void end_sample(struct pass *pass)
     struct tp_survey *survey = pass->survey;
     struct tp_launch_sample *sample = &survey->sample;
     // Launches whose runs are still to come tell nothing of what repeats, but their steps count.
-    TP_ARRAY(struct tp_keyed_launch) pending = {0};
+    TP_FREED TP_ARRAY(struct tp_keyed_launch) pending = {0};
     TP_EACH(launch, sample->launches)
         if (launch->key && !launch->runs)
             TP_PUSH(pending, *launch);
@@ -69,7 +69,6 @@ static void end_sample(struct pass *pass)
         cut(pass, sample->launches.items[i].key, sample->launches.items[i].time_ns, survey->passed_over + i);
     TP_EACH(launch, pending)
         tp_cutter_add(&survey->repeated, launch->key, launch->time_ns);
-    free(pending.items);
     pass->sampling = false;
     pass->consumer.execution = survey->weighing ? weigh_execution : NULL;
     pass->consumer.close_launch = NULL;

@@ -21,10 +21,7 @@ struct column {
     size_t count, capacity;
 };
 
-struct unpacker {
-    struct tp_arena *arena;
-    TP_ARRAY(struct column) columns;
-};
+typedef TP_ARRAY(struct column) column_list;
 
 // Moves on to the field that begins at field->end. False if that is malformed.
 static bool next_field(struct field *field, const ProtobufCMessageDescriptor *message, const uint8_t *end)
@@ -48,14 +45,13 @@ static bool next_field(struct field *field, const ProtobufCMessageDescriptor *me
     return size == (size_t)(field->end - field->data);
 }
 
-static struct column *column_of(struct unpacker *unpacker, const struct field *table,
-                                const struct field *field)
+static struct column *column_of(column_list *columns, const struct field *table, const struct field *field)
 {
-    TP_EACH(column, unpacker->columns)
+    TP_EACH(column, *columns)
         if (column->type == field->type)
             return column;
-    TP_PUSH(unpacker->columns, (struct column){.table = table->type, .type = field->type});
-    return &unpacker->columns.items[unpacker->columns.count - 1];
+    TP_PUSH(*columns, (struct column){.table = table->type, .type = field->type});
+    return &columns->items[columns->count - 1];
 }
 
 // A column may come in any number of pieces, down to single values.
@@ -82,27 +78,25 @@ static bool append(struct tp_arena *arena, struct column *column, const uint8_t 
 }
 
 // Takes the table's columns, and writes it to rest without them.
-static bool cut_table(struct unpacker *unpacker, const struct field *table, struct tp_buffer *rest)
+static bool cut_table(struct tp_arena *arena, column_list *columns, const struct field *table,
+                      struct tp_buffer *rest)
 {
-    struct tp_buffer others = {0};
-    bool valid = true;
-    for (struct field field = {.end = table->data}; valid && field.end < table->end;) {
-        valid = next_field(&field, table->type->descriptor, table->end);
-        if (!valid)
-            break;
+    TP_SCOPED(tp_buffer) others = {0};
+    for (struct field field = {.end = table->data}; field.end < table->end;) {
+        if (!next_field(&field, table->type->descriptor, table->end))
+            return false;
         bool has_varints = field.wire_type == PROTOBUF_C_WIRE_TYPE_VARINT ||
                            field.wire_type == PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED;
-        if (has_varints && field.type && field.type->type == PROTOBUF_C_TYPE_SINT64)
-            valid = append(unpacker->arena, column_of(unpacker, table, &field), field.data, field.end);
-        else
+        if (!has_varints || !field.type || field.type->type != PROTOBUF_C_TYPE_SINT64)
             tp_buffer_add(&others, field.start, (size_t)(field.end - field.start));
+        else if (!append(arena, column_of(columns, table, &field), field.data, field.end))
+            return false;
     }
     uint8_t head[2 * TP_MAX_VARINT_BYTES];
     uint8_t *length = tp_varint_put(head, 8 * table->type->id + table->wire_type);
     tp_buffer_add(rest, head, (size_t)(tp_varint_put(length, others.size) - head));
     tp_buffer_add(rest, others.data, others.size);
-    tp_buffer_release(&others);
-    return valid;
+    return true;
 }
 
 static bool is_large_table(const struct field *field)
@@ -115,26 +109,22 @@ static bool is_large_table(const struct field *field)
 const Tpagent__Frame *tp_unpack_frame(struct tp_arena *arena, const struct tp_buffer *message)
 {
     const uint8_t *start = (const uint8_t *)message->data, *end = start + message->size;
-    struct unpacker unpacker = {.arena = arena};
-    struct tp_buffer rest = {0};
-    bool valid = true;
-    for (struct field field = {.end = start}; valid && field.end < end;) {
-        valid = next_field(&field, &tpagent__frame__descriptor, end);
-        if (valid && is_large_table(&field))
-            valid = cut_table(&unpacker, &field, &rest);
-        else if (valid)
+    TP_FREED column_list columns = {0};
+    TP_SCOPED(tp_buffer) rest = {0};
+    for (struct field field = {.end = start}; field.end < end;) {
+        if (!next_field(&field, &tpagent__frame__descriptor, end))
+            return NULL;
+        if (!is_large_table(&field))
             tp_buffer_add(&rest, field.start, (size_t)(field.end - field.start));
+        else if (!cut_table(arena, &columns, &field, &rest))
+            return NULL;
     }
-    char *frame =
-        valid ? tp_arena_unpack(arena, &tpagent__frame__descriptor, tp_buffer_string(&rest), rest.size)
-              : NULL;
-    for (size_t i = 0; frame && i < unpacker.columns.count; i++) {
-        const struct column *column = &unpacker.columns.items[i];
+    char *frame = tp_arena_unpack(arena, &tpagent__frame__descriptor, tp_buffer_string(&rest), rest.size);
+    for (size_t i = 0; frame && i < columns.count; i++) {
+        const struct column *column = &columns.items[i];
         char *table = *(char **)(frame + column->table->offset);
         *(int64_t **)(table + column->type->offset) = column->values;
         *(size_t *)(table + column->type->quantifier_offset) = column->count;
     }
-    free(unpacker.columns.items);
-    tp_buffer_release(&rest);
     return (const Tpagent__Frame *)frame;
 }

@@ -72,31 +72,15 @@ static void add_scope(struct tp_dictionary *dictionary, const Tpagent__Scope *fa
         define(dictionary, TP_SCOPES, facts->id, &scope, sizeof scope);
 }
 
-static void add_site(struct tp_dictionary *dictionary, const Tpagent__Site *facts)
-{
-    DEFINE(TP_SITES, tp_site, .kernel = FIND(TP_KERNELS, facts->kernel),
-           .python_stack = FIND(TP_STACKS, facts->python_stack),
-           .native_stack = FIND(TP_STACKS, facts->native_stack));
-}
-
-static void add_node(struct tp_dictionary *dictionary, const Tpagent__Node *facts)
-{
-    DEFINE(TP_NODES, tp_node, .site = FIND(TP_SITES, facts->site),
-           .arguments = FIND(TP_ARGUMENTS, facts->arguments), .range = FIND(TP_RANGES, facts->range),
-           .scope = FIND(TP_SCOPES, facts->scope));
-}
-
 static void add_geometry(struct tp_dictionary *dictionary, const Tpagent__Geometry *facts)
 {
-    struct tp_map_entry *known = tp_map_put_text(&dictionary->names, facts->name);
-    if (!known->value) {
-        char *signature = tp_demangle(facts->name);
-        struct tp_geometry *named = known->value = tp_arena_alloc(&dictionary->memory, sizeof *named);
+    struct tp_geometry *named =
+        tp_map_value(&dictionary->names, facts->name, strlen(facts->name), sizeof *named);
+    if (!named->name) {
+        TP_FREED char *signature = tp_demangle(facts->name);
         named->name = tp_arena_strdup(&dictionary->memory, signature);
         named->selected = tp_selects_kernel(dictionary->selection, facts->name, signature);
-        free(signature);
     }
-    const struct tp_geometry *named = known->value;
     DEFINE(TP_GEOMETRIES, tp_geometry, .name = named->name, .selected = named->selected);
 }
 
@@ -131,8 +115,12 @@ bool tp_dictionary_add(struct tp_dictionary *dictionary, const Tpagent__Dictiona
     ADD_ALL(ranges, add_range(dictionary, facts));
     ADD_ALL(arguments, DEFINE(TP_ARGUMENTS, tp_arguments));
     ADD_ALL(scopes, add_scope(dictionary, facts));
-    ADD_ALL(sites, add_site(dictionary, facts));
-    ADD_ALL(nodes, add_node(dictionary, facts));
+    ADD_ALL(sites, DEFINE(TP_SITES, tp_site, .kernel = FIND(TP_KERNELS, facts->kernel),
+                          .python_stack = FIND(TP_STACKS, facts->python_stack),
+                          .native_stack = FIND(TP_STACKS, facts->native_stack)));
+    ADD_ALL(nodes, DEFINE(TP_NODES, tp_node, .site = FIND(TP_SITES, facts->site),
+                          .arguments = FIND(TP_ARGUMENTS, facts->arguments),
+                          .range = FIND(TP_RANGES, facts->range), .scope = FIND(TP_SCOPES, facts->scope)));
     ADD_ALL(geometries, add_geometry(dictionary, facts));
     ADD_ALL(windows, DEFINE(TP_WINDOWS, tp_window));
     return has_room(dictionary);

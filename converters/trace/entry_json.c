@@ -28,7 +28,7 @@ void tp_json_stack(struct tp_json *json, const char *key, const struct tp_stack 
     for (size_t i = 0; stack && i < stack->depth; i++) {
         const Tpagent__Location *frame = stack->locations[i]->facts;
         bool is_native = frame->offset && !frame->line;
-        char *name = is_native ? tp_demangle(frame->function) : NULL;
+        TP_FREED char *name = is_native ? tp_demangle(frame->function) : NULL;
         tp_json_object(json, NULL);
         tp_json_uint(json, "line", frame->line);
         tp_json_string(json, "name", name ? name : frame->function);
@@ -38,7 +38,6 @@ void tp_json_stack(struct tp_json *json, const char *key, const struct tp_stack 
         else
             tp_json_string(json, "loc", frame->source);
         tp_json_end_object(json);
-        free(name);
     }
     tp_json_end_array(json);
 }
@@ -60,18 +59,15 @@ void tp_json_ranges(struct tp_json *json, const char *key, const struct tp_range
 
 json_t *tp_parse_json_object(const char *text)
 {
-    json_t *value = json_loads(text, JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, NULL);
-    if (json_is_object(value))
-        return value;
-    json_decref(value);
-    return NULL;
+    json_auto_t *value = json_loads(text, JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, NULL);
+    return json_is_object(value) ? json_incref(value) : NULL;
 }
 
 void tp_json_members(struct tp_json *json, const char *text)
 {
     const char *first = strchr(text, '{') + 1;
     first += strspn(first, " \t\r\n");
-    struct tp_buffer members = {0};
+    TP_SCOPED(tp_buffer) members = {0};
     for (const char *at = first, *end = strrchr(text, '}'); at < end;) {
         uint32_t character;
         // The parser has refused malformed bytes.
@@ -86,7 +82,6 @@ void tp_json_members(struct tp_json *json, const char *text)
         at += length;
     }
     tp_json_raw(json, NULL, members.data, members.size);
-    tp_buffer_release(&members);
 }
 
 // As PyTorch has it: a dimension of one element may have any stride, and so may an empty tensor.
@@ -126,7 +121,7 @@ void tp_json_tensor_members(struct tp_json *json, const Tpagent__Tensor *tensor)
 
 static void write_tuple(struct tp_json *json, const Tpagent__Integers *tuple)
 {
-    struct tp_buffer repr = {0};
+    TP_SCOPED(tp_buffer) repr = {0};
     tp_buffer_char(&repr, '(');
     for (size_t i = 0; i < tuple->n_values; i++)
         tp_buffer_printf(&repr, "%s%" PRId64, i ? ", " : "", tuple->values[i]);
@@ -137,19 +132,17 @@ static void write_tuple(struct tp_json *json, const Tpagent__Integers *tuple)
     }
     tp_json_string(json, "type", "tuple");
     tp_json_bytes(json, "repr", repr.data, repr.size);
-    tp_buffer_release(&repr);
 }
 
 static void write_text(struct tp_json *json, const char *text)
 {
-    char *valid = tp_valid_utf8(text);
+    TP_FREED char *valid = tp_valid_utf8(text);
     size_t characters = 0;
     for (const char *at = valid; *at; at++)
         characters += (*at & 0xc0) != 0x80;
     tp_json_string(json, "type", "str");
     tp_json_string(json, "value", valid);
     tp_json_uint(json, "length", characters);
-    free(valid);
 }
 
 static void write_real(struct tp_json *json, double value)
@@ -163,11 +156,10 @@ static void write_real(struct tp_json *json, double value)
 
 static bool write_described(struct tp_json *json, const char *text)
 {
-    json_t *object = tp_parse_json_object(text);
+    json_auto_t *object = tp_parse_json_object(text);
     bool valid = json_is_string(json_object_get(object, "type"));
     if (valid)
         tp_json_members(json, text);
-    json_decref(object);
     return valid;
 }
 
@@ -212,19 +204,6 @@ static bool write_value(struct tp_json *json, const Tpagent__Value *value)
     }
 }
 
-static void write_fusion(struct tp_json *json, const struct tp_scope *scope)
-{
-    const Tpagent__Fusion *fusion = scope->facts->fusion;
-    tp_json_array(json, "modules");
-    for (size_t i = 0; i < fusion->n_modules; i++)
-        tp_json_string(json, NULL, fusion->modules[i]);
-    tp_json_end_array(json);
-    tp_json_array(json, "stacks");
-    for (size_t i = 0; i < scope->fused_stack_count; i++)
-        tp_json_stack(json, NULL, scope->fused_stacks[i]);
-    tp_json_end_array(json);
-}
-
 static void write_scopes(struct tp_json *json, const struct tp_scope *scope)
 {
     if (!scope)
@@ -232,9 +211,7 @@ static void write_scopes(struct tp_json *json, const struct tp_scope *scope)
     write_scopes(json, scope->parent);
     const Tpagent__Scope *facts = scope->facts;
     tp_json_object(json, NULL);
-    tp_json_enum(json, "kind", &tpagent__scope_kind__descriptor, (int)facts->kind);
-    tp_json_string(json, "name", facts->name);
-    tp_json_enum(json, "phase", &tpagent__scope_phase__descriptor, (int)facts->phase);
+    tp_json_fields(json, &facts->base, TP_WORDS("kind", "name", "phase"));
     if (facts->class_name[0])
         tp_json_string(json, "class", facts->class_name);
     if (scope->module)
@@ -252,8 +229,13 @@ static void write_scopes(struct tp_json *json, const struct tp_scope *scope)
         tp_json_string(json, "forward", scope->forward->facts->name);
     if (scope->forward_stack)
         tp_json_stack(json, "forward_stack", scope->forward_stack);
-    if (facts->fusion)
-        write_fusion(json, scope);
+    if (facts->fusion) {
+        tp_json_fields(json, &facts->fusion->base, TP_WORDS("modules"));
+        tp_json_array(json, "stacks");
+        for (size_t i = 0; i < scope->fused_stack_count; i++)
+            tp_json_stack(json, NULL, scope->fused_stacks[i]);
+        tp_json_end_array(json);
+    }
     tp_json_end_object(json);
 }
 

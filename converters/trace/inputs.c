@@ -16,8 +16,8 @@ enum {
 
 static bool is_bookkeeping(const char *name)
 {
-    return name[0] == '.' || strcmp(name, "blobs") == 0 || fnmatch(TP_USER_BLOBS "[0-9]*", name, 0) == 0 ||
-           strcmp(name, TP_CONTROL_FILE) == 0 || strcmp(name, TP_ANSWERS_FOLDER) == 0;
+    return name[0] == '.' || fnmatch(TP_USER_BLOBS "[0-9]*", name, 0) == 0 ||
+           tp_equals_any(name, TP_WORDS("blobs", TP_CONTROL_FILE, TP_ANSWERS_FOLDER));
 }
 
 static void add_segment(struct tp_opening *opening, const char *path, size_t folder)
@@ -26,26 +26,16 @@ static void add_segment(struct tp_opening *opening, const char *path, size_t fol
     TP_PUSH(opening->files, (struct tp_input_file){.segment.path = kept, .folder = folder});
 }
 
-static void add_summary(struct tp_trace *trace, const char *path)
-{
-    TP_PUSH(trace->summaries, tp_arena_strdup(&trace->memory, path));
-}
-
 static void add_file(struct tp_opening *opening, const char *path, size_t folder, mode_t mode)
 {
     if (S_ISLNK(mode))
-        TP_PUSH(opening->problems, tp_sprintf("%s: links within a folder are not followed", path));
+        TP_PUSH(opening->problems, tp_text("%s: links within a folder are not followed", path));
     else if (tp_ends_with(path, ".tpt"))
         add_segment(opening, path, folder);
     else if (tp_ends_with(path, ".tps"))
-        add_summary(opening->trace, path);
+        TP_PUSH(opening->trace->summaries, tp_arena_strdup(&opening->trace->memory, path));
     else if (!opening->strays++)
-        opening->first_stray = tp_arena_strdup(&opening->trace->memory, path);
-}
-
-static int by_name(const struct dirent **left, const struct dirent **right)
-{
-    return strcmp((*left)->d_name, (*right)->d_name);
+        opening->first_stray = tp_text("%s", path);
 }
 
 // False, with errno set, if the folder cannot be listed.
@@ -53,29 +43,28 @@ static bool walk(struct tp_opening *opening, const char *folder, int depth)
 {
     struct dirent **entries;
     errno = ELOOP;
-    int count = depth > MAX_FOLDER_DEPTH ? -1 : scandir(folder, &entries, NULL, by_name);
+    int count = depth > MAX_FOLDER_DEPTH ? -1 : scandir(folder, &entries, NULL, alphasort);
     if (count < 0)
         return false;
     size_t number = ++opening->folder_count;
     for (int i = 0; i < count; i++) {
-        char *path = tp_sprintf("%s%s%s", folder, tp_ends_with(folder, "/") ? "" : "/", entries[i]->d_name);
-        struct stat status = {.st_mode = DTTOIF(entries[i]->d_type)};
-        if (!is_bookkeeping(entries[i]->d_name) &&
-            (entries[i]->d_type != DT_UNKNOWN || lstat(path, &status) == 0)) {
-            if (!S_ISDIR(status.st_mode))
-                add_file(opening, path, number, status.st_mode);
-            else if (!walk(opening, path, depth + 1))
-                TP_PUSH(opening->problems, tp_sprintf("%s: %s", path, strerror(errno)));
-        }
-        free(path);
-        free(entries[i]);
+        TP_FREED struct dirent *entry = entries[i];
+        TP_FREED char *path =
+            tp_sprintf("%s%s%s", folder, tp_ends_with(folder, "/") ? "" : "/", entry->d_name);
+        struct stat status = {.st_mode = DTTOIF(entry->d_type)};
+        if (is_bookkeeping(entry->d_name) || (entry->d_type == DT_UNKNOWN && lstat(path, &status) != 0))
+            continue;
+        if (!S_ISDIR(status.st_mode))
+            add_file(opening, path, number, status.st_mode);
+        else if (!walk(opening, path, depth + 1))
+            TP_PUSH(opening->problems, tp_text("%s: %s", path, strerror(errno)));
     }
     free(entries);
     return true;
 }
 
 // A file that is named by itself counts by its content, not its name. Returns the problem, or NULL.
-static char *add_named_file(struct tp_opening *opening, const char *path)
+static const char *add_named_file(struct tp_opening *opening, const char *path)
 {
     struct tp_frame_file file;
     enum tp_file_status status = tp_frame_file_open(&file, path, TP_SEGMENT_MAGIC);
@@ -89,19 +78,19 @@ static char *add_named_file(struct tp_opening *opening, const char *path)
         tp_frame_file_close(&file);
     }
     if (status != TP_FILE_OK)
-        return tp_sprintf("%s: %s", path, file.problem);
+        return tp_text("%s: %s", path, file.problem);
     if (!(opening->flags & TP_TRACE_SUMMARIES))
-        return tp_sprintf("%s is a summary, and this command needs the trace itself", path);
-    add_summary(opening->trace, path);
+        return tp_text("%s is a summary, and this command needs the trace itself", path);
+    TP_PUSH(opening->trace->summaries, tp_arena_strdup(&opening->trace->memory, path));
     return NULL;
 }
 
-static char *add_input(struct tp_opening *opening, const char *path)
+static const char *add_input(struct tp_opening *opening, const char *path)
 {
     struct stat status;
     if (stat(path, &status) != 0 || (S_ISDIR(status.st_mode) && !walk(opening, path, 0)))
-        return tp_sprintf(opening->flags & TP_TRACE_KEEP_GOING ? "%s: %s" : "cannot read %s: %s", path,
-                          strerror(errno));
+        return tp_text(opening->flags & TP_TRACE_KEEP_GOING ? "%s: %s" : "cannot read %s: %s", path,
+                       strerror(errno));
     return S_ISDIR(status.st_mode) ? NULL : add_named_file(opening, path);
 }
 
@@ -115,7 +104,7 @@ bool tp_find_inputs(struct tp_opening *opening, const char *const *paths, size_t
     struct tp_trace *trace = opening->trace;
     for (size_t i = 0; i < count; i++) {
         size_t found = opening->files.count + trace->summaries.count;
-        char *problem = add_input(opening, paths[i]);
+        const char *problem = add_input(opening, paths[i]);
         if (problem)
             TP_PUSH(opening->problems, problem);
         if (opening->flags & TP_TRACE_KEEP_GOING) {
@@ -124,7 +113,7 @@ bool tp_find_inputs(struct tp_opening *opening, const char *const *paths, size_t
             tp_error("%s", problem);
             return false;
         } else if (count > 1 && found == opening->files.count + trace->summaries.count) {
-            TP_PUSH(opening->problems, tp_sprintf("%s: the folder holds no trace", paths[i]));
+            TP_PUSH(opening->problems, tp_text("%s: the folder holds no trace", paths[i]));
         }
     }
     TP_SORT(trace->summaries, by_text);

@@ -50,14 +50,13 @@ static struct tp_stack *copy_stack(struct tp_arena *memory, const struct tp_stac
     copy->depth = stack->depth;
     copy->locations = tp_arena_alloc(memory, stack->depth * sizeof(struct tp_location *));
     // Recursion repeats a location, and one copy of it is enough.
+    TP_SCOPED(tp_map) clones = {0};
     for (size_t i = 0; i < stack->depth; i++) {
-        for (size_t earlier = 0; earlier < i && !copy->locations[i]; earlier++)
-            if (stack->locations[earlier] == stack->locations[i])
-                copy->locations[i] = copy->locations[earlier];
-        if (copy->locations[i])
-            continue;
-        copy->locations[i] = tp_arena_alloc(memory, sizeof(struct tp_location));
-        copy->locations[i]->facts = tp_arena_clone(memory, &stack->locations[i]->facts->base, NULL);
+        struct tp_map_entry *clone = tp_map_put(&clones, (const void *)&stack->locations[i], sizeof(void *));
+        if (!clone->value)
+            clone->value = tp_arena_clone(memory, &stack->locations[i]->facts->base, NULL);
+        copy->locations[i] =
+            tp_arena_copy(memory, &(struct tp_location){.facts = clone->value}, sizeof(struct tp_location));
     }
     return copy;
 }
@@ -69,12 +68,11 @@ void tp_last_launches_keep(struct tp_process *process)
         struct tp_last_launch *launch = &process->last_launches[i];
         if (!launch->borrowed)
             continue;
-        char *name = launch->name ? tp_demangle(launch->name) : NULL;
+        TP_FREED char *name = launch->name ? tp_demangle(launch->name) : NULL;
         launch->name = name ? tp_arena_strdup(memory, name) : NULL;
         launch->range = launch->range ? tp_arena_strdup(memory, launch->range) : NULL;
         launch->python_stack = copy_stack(memory, launch->python_stack);
         launch->native_stack = copy_stack(memory, launch->native_stack);
         launch->borrowed = false;
-        free(name);
     }
 }

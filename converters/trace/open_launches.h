@@ -1,8 +1,13 @@
 // The launches of a segment that still wait for their runs, in a hash table by correlation id. Every kernel
-// run passes through it, so most of it is inline. tp_open_launches_grow readies a zeroed table.
+// run passes through it, so it is inline. tp_open_launches_grow readies a zeroed table.
 #pragma once
 
+#include "common/clock.h"
 #include "converters/trace/events.h"
+
+enum {
+    TP_FIRST_BUCKET_BITS = 10,
+};
 
 struct tp_open_launch {
     struct tp_launch launch;
@@ -20,10 +25,6 @@ struct tp_open_launches {
     struct tp_arena memory;
 };
 
-void tp_open_launches_grow(struct tp_open_launches *table);
-// All table->count of them by correlation id, in an array that the caller frees.
-struct tp_open_launch **tp_open_launches_sorted(const struct tp_open_launches *table);
-
 // The link that points to the launch, or to NULL where it would belong. It holds until the table changes.
 static inline struct tp_open_launch **tp_open_launches_find(const struct tp_open_launches *table,
                                                             uint64_t correlation)
@@ -35,6 +36,23 @@ static inline struct tp_open_launch **tp_open_launches_find(const struct tp_open
     while (*link && (*link)->launch.correlation != correlation)
         link = &(*link)->next;
     return link;
+}
+
+static inline void tp_open_launches_grow(struct tp_open_launches *table)
+{
+    TP_FREED struct tp_open_launch **old = table->buckets;
+    size_t old_count = table->bucket_count;
+    table->bucket_bits = old ? table->bucket_bits + 1 : TP_FIRST_BUCKET_BITS;
+    table->bucket_count = (size_t)1 << table->bucket_bits;
+    table->buckets = tp_alloc(table->bucket_count, sizeof(struct tp_open_launch *));
+    table->multiplier = (uint64_t)tp_monotonic_ns() * UINT64_C(0x9e3779b97f4a7c15) | 1;
+    for (size_t i = 0; old && i < old_count; i++) {
+        for (struct tp_open_launch *open = old[i], *next; open; open = next) {
+            next = open->next;
+            open->next = NULL;
+            *tp_open_launches_find(table, open->launch.correlation) = open;
+        }
+    }
 }
 
 // Room for a launch, for the caller to fill and insert.

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "converters/trace/contents.h"
+#include "converters/util/temporary.h"
 
 struct tp_input_file {
     // Its process is NULL until one is found.
@@ -22,7 +23,7 @@ struct tp_opening {
     unsigned flags;
     TP_ARRAY(struct tp_input_file) files;
     // What was passed over. These become warnings, or the error if nothing else is found.
-    TP_ARRAY(char *) problems;
+    TP_ARRAY(const char *) problems;
     // Files that are no part of a trace.
     size_t strays;
     const char *first_stray;

@@ -2,7 +2,6 @@
 
 #include "converters/trace/decode.h"
 #include "converters/util/frame_file.h"
-#include "converters/util/map.h"
 #include "converters/util/parallel.h"
 #include "converters/util/text.h"
 #include "proto/frame.h"
@@ -13,19 +12,6 @@ enum {
 };
 
 // Sets the input's header, or else its problem.
-static void keep_header(struct tp_input_file *input, const struct tp_buffer *message)
-{
-    struct tp_arena memory = {0};
-    struct tp_frame_fault fault;
-    const Tpagent__Frame *frame = tp_decode_frame(&memory, message, &fault);
-    if (frame && frame->header && *frame->header->process)
-        input->header = tp_arena_clone(&input->memory, &frame->header->base, NULL);
-    else
-        input->problem =
-            frame ? "the first frame has no header" : tp_arena_strdup(&input->memory, fault.text);
-    tp_arena_release(&memory);
-}
-
 static void read_header(void *context, size_t job)
 {
     struct tp_input_file *input = (struct tp_input_file *)context + job;
@@ -35,19 +21,26 @@ static void read_header(void *context, size_t job)
         input->segment.size = file.size;
         status = tp_frame_file_next(&file);
     }
-    if (status == TP_READ_FRAME)
-        keep_header(input, &file.message);
-    else if (status == TP_READ_END)
+    TP_SCOPED(tp_arena) memory = {0};
+    struct tp_frame_fault fault;
+    const Tpagent__Frame *frame = NULL;
+    if (status == TP_READ_END)
         input->problem = "the segment has no frame yet";
-    else
+    else if (status != TP_READ_FRAME)
         input->problem = tp_arena_strdup(&input->memory, file.problem);
+    else if (!(frame = tp_decode_frame(&memory, &file.message, &fault)))
+        input->problem = tp_arena_strdup(&input->memory, fault.text);
+    else if (!frame->header || !*frame->header->process)
+        input->problem = "the first frame has no header";
+    else
+        input->header = tp_arena_clone(&input->memory, &frame->header->base, NULL);
     tp_frame_file_close(&file);
 }
 
 static void read_last_frame(struct tp_process *process, struct tp_segment *segment)
 {
     struct tp_frame_file file;
-    struct tp_arena memory = {0};
+    TP_SCOPED(tp_arena) memory = {0};
     const Tpagent__Frame *frame = NULL;
     if (tp_frame_file_open(&file, segment->path, TP_SEGMENT_MAGIC) == TP_FILE_OK) {
         file.frame_offset = file.size = TP_MIN(file.size, segment->size);
@@ -70,7 +63,6 @@ static void read_last_frame(struct tp_process *process, struct tp_segment *segme
         process->last_frame_ns = frame->monotonic_ns;
         process->wall_offset_ns = (int64_t)(frame->wall_ns - frame->monotonic_ns);
     }
-    tp_arena_release(&memory);
     tp_frame_file_close(&file);
 }
 
@@ -128,7 +120,7 @@ static void drop_copies(struct tp_process *process, struct tp_opening *opening)
             segments[count++] = segments[i];
         else if (segments[i].size != segments[count - 1].size)
             TP_PUSH(opening->problems,
-                    tp_sprintf("%s: it is a shorter copy of %s", segments[i].path, segments[count - 1].path));
+                    tp_text("%s: it is a shorter copy of %s", segments[i].path, segments[count - 1].path));
     }
     process->segments.count = count;
 }
@@ -137,7 +129,7 @@ void tp_gather_processes(struct tp_opening *opening)
 {
     struct tp_trace *trace = opening->trace;
     tp_parallel_for(opening->files.count, read_header, opening->files.items);
-    struct tp_map by_name = {0};
+    TP_SCOPED(tp_map) by_name = {0};
     TP_EACH(input, opening->files) {
         if (!input->header)
             continue;
@@ -152,10 +144,9 @@ void tp_gather_processes(struct tp_opening *opening)
     }
     TP_EACH(input, opening->files) {
         if (!input->header && !adopt_by_name(&by_name, &input->segment))
-            TP_PUSH(opening->problems, tp_sprintf("%s: %s", input->segment.path, input->problem));
+            TP_PUSH(opening->problems, tp_text("%s: %s", input->segment.path, input->problem));
         tp_arena_release(&input->memory);
     }
-    tp_map_release(&by_name);
     TP_EACH(process, trace->processes)
         drop_copies(*process, opening);
     tp_parallel_for(trace->processes.count, read_totals, trace);

@@ -1,7 +1,6 @@
+// A run is the processes that have one run id, or that have none and whose lifetimes overlap. Runs are chosen
+// folder by folder, and the chosen processes are then grouped afresh, because one run may span many folders.
 #include "converters/trace/opening.h"
-
-#include "converters/util/buffer.h"
-#include "converters/util/map.h"
 
 enum {
     LISTED_RUNS = 4,
@@ -12,21 +11,15 @@ struct member {
     struct tp_process *process;
 };
 
-// A run, as the members from first up to end.
+// A run within one folder, as the members from first up to end.
 struct group {
     struct tp_run run;
     const struct member *first;
     const struct member *end;
 };
 
-struct chooser {
-    const struct tp_selection *selection;
-    bool newest_only;
-    TP_ARRAY(struct member) chosen;
-    // Sets of run ids.
-    struct tp_map read;
-    struct tp_map skipped;
-};
+typedef TP_ARRAY(struct member) member_list;
+typedef TP_ARRAY(struct group) group_list;
 
 static int64_t start_of(const struct tp_process *process)
 {
@@ -48,102 +41,85 @@ static int by_folder_run_start(const void *left, const void *right)
 static struct group next_group(const struct member *first, const struct member *end)
 {
     const Tpagent__Header *header = first->process->header;
-    struct group group = {.first = first, .end = first};
-    struct tp_run *run = &group.run;
-    run->named = *header->run;
-    run->id = run->named ? header->run : header->process;
-    run->start_ns = run->end_ns = start_of(first->process);
-    run->first_kernel_ns = INT64_MAX;
-    for (; group.end < end; group.end++) {
-        const struct tp_process *process = group.end->process;
-        if (strcmp(process->header->run, header->run) != 0 ||
-            (!run->named && start_of(process) > run->end_ns))
+    struct tp_run run = {.id = *header->run ? header->run : header->process, .named = *header->run};
+    run.start_ns = run.end_ns = start_of(first->process);
+    run.first_kernel_ns = INT64_MAX;
+    const struct member *member = first;
+    for (; member < end && member->folder == first->folder; member++) {
+        const struct tp_process *process = member->process;
+        if (strcmp(process->header->run, header->run) != 0 || (!run.named && start_of(process) > run.end_ns))
             break;
-        run->end_ns = TP_MAX(run->end_ns, tp_wall_ns(process, process->last_frame_ns));
+        run.end_ns = TP_MAX(run.end_ns, tp_wall_ns(process, process->last_frame_ns));
         if (process->totals->first_run_ns)
-            run->first_kernel_ns =
-                TP_MIN(run->first_kernel_ns, tp_wall_ns(process, process->totals->first_run_ns));
+            run.first_kernel_ns =
+                TP_MIN(run.first_kernel_ns, tp_wall_ns(process, process->totals->first_run_ns));
     }
-    if (run->first_kernel_ns == INT64_MAX)
-        run->first_kernel_ns = run->start_ns;
-    return group;
+    if (run.first_kernel_ns == INT64_MAX)
+        run.first_kernel_ns = run.start_ns;
+    return (struct group){run, first, member};
 }
 
-static void choose_in_folder(struct chooser *chooser, const struct member *first, const struct member *end)
+static group_list group_into_runs(member_list members)
 {
-    struct group newest = next_group(first, end);
-    for (struct group group = newest; group.end < end;) {
-        group = next_group(group.end, end);
-        if (group.run.start_ns >= newest.run.start_ns)
-            newest = group;
-    }
-    for (struct group group = {.end = first}; group.end < end;) {
-        group = next_group(group.end, end);
-        bool is_chosen = chooser->newest_only ? group.first == newest.first || first->folder == 0
-                                              : tp_selects_run(chooser->selection, group.run.id);
-        tp_map_put_text(is_chosen ? &chooser->read : &chooser->skipped, group.run.id);
-        for (const struct member *member = group.first; is_chosen && member < group.end; member++)
-            TP_PUSH(chooser->chosen, (struct member){.process = member->process});
-    }
+    TP_SORT(members, by_folder_run_start);
+    group_list groups = {0};
+    for (size_t at = 0; at < members.count; at = (size_t)(groups.items[groups.count - 1].end - members.items))
+        TP_PUSH(groups, next_group(members.items + at, members.items + members.count));
+    return groups;
 }
 
-static char *list_ids(const struct tp_map *ids)
+static const char *list_ids(const struct tp_map *ids)
 {
     struct tp_buffer list = {0};
     for (size_t i = 0; i < ids->entries.count && i < LISTED_RUNS; i++)
         tp_buffer_printf(&list, "%s%s", i ? ", " : "", ids->entries.items[i].key);
     if (ids->entries.count > LISTED_RUNS)
         tp_buffer_printf(&list, " and %zu more", ids->entries.count - LISTED_RUNS);
-    return tp_buffer_take(&list);
+    return tp_buffer_temporary(&list);
 }
 
-static void say_what_was_skipped(const struct chooser *chooser)
+// The members of the chosen runs, without their folders.
+static member_list choose(const struct tp_opening *opening, group_list groups)
 {
-    size_t count = chooser->skipped.entries.count;
-    if (!chooser->newest_only || !count)
-        return;
-    char *read = list_ids(&chooser->read);
-    char *skipped = list_ids(&chooser->skipped);
-    tp_note("reading the newest run (%s); skipped %zu older run%s (%s); choose with --run ID|all", read,
-            count, tp_plural(count), skipped);
-    free(read);
-    free(skipped);
-}
+    const struct tp_selection *selection = &opening->trace->selection;
+    bool newest_only = !selection->runs.texts.count && !(opening->flags & TP_TRACE_EVERY_RUN);
+    TP_FREED const struct group **newest = tp_alloc(opening->folder_count + 1, sizeof(void *));
+    TP_EACH(group, groups)
+        if (!newest[group->first->folder] ||
+            group->run.start_ns >= newest[group->first->folder]->run.start_ns)
+            newest[group->first->folder] = group;
 
-// Groups the chosen processes afresh, because one run may span many folders.
-static void make_runs(struct tp_trace *trace, struct chooser *chooser)
-{
-    TP_SORT(chooser->chosen, by_folder_run_start);
-    for (size_t at = 0; at < chooser->chosen.count;) {
-        const struct member *members = chooser->chosen.items;
-        struct group group = next_group(members + at, members + chooser->chosen.count);
-        struct tp_run *run = tp_arena_copy(&trace->memory, &group.run, sizeof *run);
-        run->id = tp_arena_strdup(&trace->memory, run->id);
-        TP_PUSH(trace->runs, run);
-        for (; members + at < group.end; at++)
-            members[at].process->run = run;
+    member_list chosen = {0};
+    TP_SCOPED(tp_map) read = {0}, skipped = {0};
+    TP_EACH(group, groups) {
+        size_t folder = group->first->folder;
+        bool is_chosen =
+            newest_only ? group == newest[folder] || !folder : tp_selects_run(selection, group->run.id);
+        tp_map_put_text(is_chosen ? &read : &skipped, group->run.id);
+        for (const struct member *member = group->first; is_chosen && member < group->end; member++)
+            TP_PUSH(chosen, (struct member){.process = member->process});
     }
+    if (newest_only && skipped.entries.count)
+        tp_note("reading the newest run (%s); skipped %zu older run%s (%s); choose with --run ID|all",
+                list_ids(&read), skipped.entries.count, tp_plural(skipped.entries.count), list_ids(&skipped));
+    return chosen;
 }
 
 void tp_choose_runs(const struct tp_opening *opening)
 {
     struct tp_trace *trace = opening->trace;
-    TP_ARRAY(struct member) members = {0};
+    TP_FREED member_list members = {0};
     TP_EACH(input, opening->files)
         if (input->segment.process)
             TP_PUSH(members, (struct member){input->folder, input->segment.process});
-    TP_SORT(members, by_folder_run_start);
-    bool is_asked = trace->selection.runs.texts.count || opening->flags & TP_TRACE_EVERY_RUN;
-    struct chooser chooser = {.selection = &trace->selection, .newest_only = !is_asked};
-    for (size_t first = 0, end = 0; first < members.count; first = end) {
-        while (end < members.count && members.items[end].folder == members.items[first].folder)
-            end++;
-        choose_in_folder(&chooser, members.items + first, members.items + end);
+    TP_FREED group_list in_folders = group_into_runs(members);
+    TP_FREED member_list chosen = choose(opening, in_folders);
+    TP_FREED group_list groups = group_into_runs(chosen);
+    TP_EACH(group, groups) {
+        struct tp_run *run = tp_arena_copy(&trace->memory, &group->run, sizeof *run);
+        run->id = tp_arena_strdup(&trace->memory, run->id);
+        TP_PUSH(trace->runs, run);
+        for (const struct member *member = group->first; member < group->end; member++)
+            member->process->run = run;
     }
-    say_what_was_skipped(&chooser);
-    make_runs(trace, &chooser);
-    free(members.items);
-    free(chooser.chosen.items);
-    tp_map_release(&chooser.read);
-    tp_map_release(&chooser.skipped);
 }

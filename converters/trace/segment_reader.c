@@ -332,15 +332,13 @@ static void read_module_events(struct reader *reader, const Tpagent__Frame *fram
 
 static void read_stall(struct reader *reader, const Tpagent__Stall *stall)
 {
-    struct tp_stack **stacks = tp_alloc(stall->n_threads, sizeof(void *));
-    struct tp_site **sites = tp_alloc(stall->n_open_sites, sizeof(void *));
+    TP_FREED struct tp_stack **stacks = tp_alloc(stall->n_threads, sizeof(void *));
+    TP_FREED struct tp_site **sites = tp_alloc(stall->n_open_sites, sizeof(void *));
     for (size_t i = 0; i < stall->n_threads; i++)
         stacks[i] = FIND(TP_STACKS, stall->threads[i]->stack);
     for (size_t i = 0; i < stall->n_open_sites; i++)
         sites[i] = FIND(TP_SITES, stall->open_sites[i]);
     reader->consumer->stall(reader->state, stall, stacks, sites);
-    free(stacks);
-    free(sites);
 }
 
 // A frame that was copied or moved within the file would add runs that never happened.
@@ -405,7 +403,7 @@ static void read_frames(struct reader *reader)
     // A pass that peeks must know the state that is in force, so it sees the earlier frames, but not their
     // events.
     const struct tp_consumer earlier = {.frame = reader->peeks ? consumer->frame : NULL};
-    struct tp_arena memory = {0};
+    TP_SCOPED(tp_arena) memory = {0};
     file->size = TP_MIN(file->size, segment->size);
     enum tp_read_status status;
     for (bool goes_on = true; goes_on && (status = tp_frame_file_next(file)) != TP_READ_END;) {
@@ -421,15 +419,17 @@ static void read_frames(struct reader *reader)
         }
     }
     reader->consumer = consumer;
-    tp_arena_release(&memory);
 }
 
 static void close_remaining_launches(struct reader *reader)
 {
-    struct tp_open_launch **remaining = tp_open_launches_sorted(&reader->open);
-    for (size_t i = 0; i < reader->open.count; i++)
-        announce_closed(reader, remaining[i], TP_LAUNCH_OPEN);
-    free(remaining);
+    TP_FREED TP_ARRAY(struct tp_open_launch *) remaining = {0};
+    for (size_t i = 0; i < reader->open.bucket_count; i++)
+        for (struct tp_open_launch *open = reader->open.buckets[i]; open; open = open->next)
+            TP_PUSH(remaining, open);
+    TP_SORT_BY(open, remaining, (*open)->launch.correlation);
+    TP_EACH(open, remaining)
+        announce_closed(reader, *open, TP_LAUNCH_OPEN);
     reader->segment->open_launches = reader->open.count;
 }
 

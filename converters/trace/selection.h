@@ -1,8 +1,7 @@
 // The selection options, which every command that reads a trace takes.
 #pragma once
 
-#include "converters/trace/unmatched.h"
-#include "converters/util/memory.h"
+#include "converters/util/map.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -39,8 +38,9 @@ struct tp_selection {
     const char *step;
     // Globs of the files that count as the user's own code. It selects nothing.
     struct tp_text_list own;
-    // May be NULL.
-    struct tp_unmatched *unmatched;
+    // May be NULL. Otherwise it gathers which terms match nothing, and what comes nearest. Any thread may
+    // select.
+    struct tp_map *unmatched;
 };
 
 #define TP_SELECT_DEFAULT ((struct tp_selection){.from = -1, .to = -1})
@@ -56,3 +56,9 @@ bool tp_selects_range(const struct tp_selection *selection, const char *text);
 bool tp_selection_picks_processes(const struct tp_selection *selection);
 // Whether it leaves out some runs of a process that it keeps.
 bool tp_selection_is_partial(const struct tp_selection *selection);
+
+// The error for a selection that keeps no process, with the terms that matched none.
+void tp_unmatched_error(struct tp_map *unmatched);
+// Warns of the terms that never matched, and that no error has named.
+void tp_unmatched_warn(struct tp_map *unmatched);
+void tp_unmatched_release(struct tp_map *unmatched);

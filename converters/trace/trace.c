@@ -126,8 +126,6 @@ struct tp_trace *tp_trace_open(const char *const *paths, size_t count, const str
         tp_trace_close(trace);
         trace = NULL;
     }
-    TP_EACH(problem, opening.problems)
-        free(*problem);
     free(opening.problems.items);
     free(opening.files.items);
     return trace;

@@ -147,8 +147,9 @@ static void sample_the_start_up(struct tp_life *life)
 }
 
 struct samples {
-    bool count_steps;
+    // First, for TP_FREED.
     TP_ARRAY(struct stretch *) list;
+    bool count_steps;
     // The first that comes after the rest that is being shared out.
     size_t next;
 };
@@ -167,7 +168,7 @@ static void share_out(struct samples *samples, const struct stretch *rest, uint6
 
 static void share_out_rests(struct tp_life *life)
 {
-    struct samples by_steps = {.count_steps = true}, by_time = {0};
+    TP_FREED struct samples by_steps = {.count_steps = true}, by_time = {0};
     TP_EACH(stretch, life->stretches)
         if (is_sample(life, stretch) && stretch->steps && !stretch->stepless_ns)
             TP_PUSH(by_steps.list, stretch);
@@ -181,14 +182,12 @@ static void share_out_rests(struct tp_life *life)
         share_out(&by_steps, rest, rest->steps);
         share_out(&by_time, rest, by_steps.list.count ? rest->stepless_ns : length_of(rest));
     }
-    free(by_steps.list.items);
-    free(by_time.list.items);
 }
 
 struct tp_life *tp_weighing_begin(const struct tp_process *process)
 {
-    return process->header->every_ns && !process->weights.are_known ? tp_alloc(1, sizeof(struct tp_life))
-                                                                    : NULL;
+    bool is_due = process->header->every_ns && !process->weights.are_known;
+    return is_due ? tp_alloc(1, sizeof(struct tp_life)) : NULL;
 }
 
 void tp_weighing_end(struct tp_life *life, struct tp_process *process)

@@ -85,13 +85,11 @@ void *tp_arena_unpack(struct tp_arena *arena, const ProtobufCMessageDescriptor *
 
 void *tp_arena_clone(struct tp_arena *arena, const ProtobufCMessage *message, size_t *size)
 {
-    uint8_t *packed = tp_alloc(protobuf_c_message_get_packed_size(message), 1);
+    TP_FREED uint8_t *packed = tp_alloc(protobuf_c_message_get_packed_size(message), 1);
     size_t packed_size = protobuf_c_message_pack(message, packed);
-    void *copy = tp_arena_unpack(arena, message->descriptor, packed, packed_size);
-    free(packed);
     if (size)
         *size += packed_size;
-    return copy;
+    return tp_arena_unpack(arena, message->descriptor, packed, packed_size);
 }
 
 void tp_arena_release(struct tp_arena *arena)

@@ -11,6 +11,12 @@ enum tp_exit_code {
 
 #define TP_PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 
+#define TP_ESCAPE_GROWTH 4
+
+// Writes text on one line, with control characters and malformed bytes spelled as \n, \x1b or \u202e.
+// Returns safe, which must be TP_ESCAPE_GROWTH times as large as text.
+char *tp_escape_controls(const char *text, char *safe);
+
 // Returns exit_code, for a command to return in turn. It allocates nothing.
 TP_PRINTF(3) int tp_print_message(int exit_code, const char *prefix, const char *format, ...);
 

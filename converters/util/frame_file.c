@@ -67,7 +67,7 @@ enum tp_file_status tp_frame_file_open(struct tp_frame_file *file, const char *p
     snprintf(file->problem, sizeof file->problem,
              "format version %u is newer than version %u, which this tpagent reads; upgrade tpagent",
              file->version, newest);
-    return TP_FILE_NEWER;
+    return TP_FILE_UNREADABLE;
 }
 
 // On success, moves the file's offsets to that frame.

@@ -8,11 +8,11 @@
 
 enum tp_file_status {
     TP_FILE_OK,
+    // Or of a newer format.
     TP_FILE_UNREADABLE,
     // Shorter than its header, as when it has just been created.
     TP_FILE_EMPTY,
     TP_FILE_FOREIGN,
-    TP_FILE_NEWER,
 };
 
 enum tp_read_status {

@@ -1,7 +1,7 @@
 #include "converters/util/json.h"
 
 #include "common/count.h"
-#include "converters/util/characters.h"
+#include "converters/util/text.h"
 
 #include <math.h>
 #include <stdio.h>

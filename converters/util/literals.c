@@ -222,9 +222,8 @@ static char *read_line(const char *line)
 char *tp_without_literals(const char *line)
 {
     // What is left may be in doubt without its comment, and a summary's reader would then drop it.
-    char *once = read_line(line), *twice = read_line(once);
-    free(once);
-    return twice;
+    TP_FREED char *once = read_line(line);
+    return read_line(once);
 }
 
 // A template engine, for one, runs Python under the name of a file that holds other text. A script may have

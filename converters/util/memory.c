@@ -1,7 +1,9 @@
 #include "converters/util/memory.h"
 
+#include <errno.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <unistd.h>
 
 void tp_out_of_memory(void)
 {
@@ -49,6 +51,23 @@ char *tp_sprintf(const char *format, ...)
     return text;
 }
 
+void tp_free_variable(void *variable)
+{
+    int error = errno;
+    void *pointer;
+    memcpy((void *)&pointer, variable, sizeof pointer);
+    free(pointer);
+    errno = error;
+}
+
+void tp_close_variable(const int *fd)
+{
+    int error = errno;
+    if (*fd >= 0)
+        close(*fd);
+    errno = error;
+}
+
 void *tp_grow(void *items, size_t *capacity, size_t needed, size_t size)
 {
     if (items && needed <= *capacity)
@@ -67,12 +86,14 @@ static int by_number(const void *left, const void *right, void *numbers)
 
 void tp_sort_by(void *items, size_t count, size_t size, long double *numbers)
 {
-    TP_FREED size_t *order = tp_alloc(count, sizeof *order);
+    size_t *order = tp_alloc(count, sizeof *order);
     for (size_t i = 0; i < count; i++)
         order[i] = i;
     qsort_r(order, count, sizeof *order, by_number, numbers);
-    TP_FREED char *former = count ? tp_memdup(items, count * size) : NULL;
+    char *former = count ? tp_memdup(items, count * size) : NULL;
     for (size_t i = 0; i < count; i++)
         memcpy((char *)items + i * size, former + order[i] * size, size);
+    free(former);
+    free(order);
     free(numbers);
 }

@@ -26,16 +26,14 @@ __attribute__((format(printf, 1, 0), returns_nonnull)) char *tp_vsprintf(const c
 __attribute__((returns_nonnull)) void *tp_grow(void *items, size_t *capacity, size_t needed, size_t size);
 
 // A local variable with one of these is released when its block ends, however that is left. TP_FREED is for a
-// pointer from tp_alloc or a TP_ARRAY, and TP_SCOPED(tp_map) is a struct tp_map that goes to tp_map_release.
+// pointer from tp_alloc or a TP_ARRAY, and TP_CLOSED for a file descriptor or -1. Both keep errno.
+// TP_SCOPED(tp_map) is a struct tp_map that goes to tp_map_release.
+#define TP_CLOSED __attribute__((cleanup(tp_close_variable)))
 #define TP_FREED __attribute__((cleanup(tp_free_variable)))
 #define TP_SCOPED(type) __attribute__((cleanup(type##_release))) struct type
 
-static inline void tp_free_variable(void *variable)
-{
-    void *pointer;
-    memcpy((void *)&pointer, variable, sizeof pointer);
-    free(pointer);
-}
+void tp_free_variable(void *variable);
+void tp_close_variable(const int *fd);
 
 // A growing array, empty when zeroed. Release it with free(array.items). The macros below evaluate their
 // array more than once.

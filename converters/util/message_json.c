@@ -17,18 +17,14 @@ void tp_json_enum(struct tp_json *json, const char *key, const ProtobufCEnumDesc
     for (const char *at = type->short_name; *at; at++)
         if (isupper((unsigned char)*at) && strchr(name, '_'))
             name = strchr(name, '_') + 1;
-    char *lower = tp_strdup(name);
-    for (char *at = lower; *at; at++)
-        *at = (char)tolower((unsigned char)*at);
+    TP_FREED char *lower = tp_lower_case(name);
     tp_json_string(json, key, lower);
-    free(lower);
 }
 
 void tp_json_hex(struct tp_json *json, const char *key, const uint8_t *bytes, size_t size)
 {
-    char *digits = tp_write_hex(bytes, size, tp_alloc(size + 1, 2));
+    TP_FREED char *digits = tp_write_hex(bytes, size, tp_alloc(size + 1, 2));
     tp_json_string(json, key, digits);
-    free(digits);
 }
 
 static void write_element(struct tp_json *json, const char *key, const ProtobufCFieldDescriptor *field,
@@ -90,20 +86,27 @@ size_t tp_field_values(const ProtobufCMessage *message, const ProtobufCFieldDesc
     return *(const size_t *)quantifier;
 }
 
-void tp_json_fields(struct tp_json *json, const ProtobufCMessage *message)
+static void write_field(struct tp_json *json, const ProtobufCMessage *message,
+                        const ProtobufCFieldDescriptor *field)
 {
-    for (unsigned f = 0; f < message->descriptor->n_fields; f++) {
-        const ProtobufCFieldDescriptor *field = &message->descriptor->fields[f];
-        const void *values;
-        size_t count = tp_field_values(message, field, &values);
-        bool is_list = field->label == PROTOBUF_C_LABEL_REPEATED;
-        if (is_list)
-            tp_json_array(json, field->name);
-        for (size_t i = 0; i < count; i++)
-            write_element(json, is_list ? NULL : field->name, field, values, i);
-        if (is_list)
-            tp_json_end_array(json);
-    }
+    const void *values;
+    size_t count = tp_field_values(message, field, &values);
+    bool is_list = field->label == PROTOBUF_C_LABEL_REPEATED;
+    if (is_list)
+        tp_json_array(json, field->name);
+    for (size_t i = 0; i < count; i++)
+        write_element(json, is_list ? NULL : field->name, field, values, i);
+    if (is_list)
+        tp_json_end_array(json);
+}
+
+void tp_json_fields(struct tp_json *json, const ProtobufCMessage *message, const char *const *names)
+{
+    const ProtobufCMessageDescriptor *type = message->descriptor;
+    for (unsigned i = 0; names ? names[i] != NULL : i < type->n_fields; i++)
+        write_field(json, message,
+                    names ? protobuf_c_message_descriptor_get_field_by_name(type, names[i])
+                          : &type->fields[i]);
 }
 
 void tp_json_message(struct tp_json *json, const char *key, const ProtobufCMessage *message)
@@ -113,6 +116,6 @@ void tp_json_message(struct tp_json *json, const char *key, const ProtobufCMessa
         return;
     }
     tp_json_object(json, key);
-    tp_json_fields(json, message);
+    tp_json_fields(json, message, NULL);
     tp_json_end_object(json);
 }

@@ -9,10 +9,11 @@
 size_t tp_field_values(const ProtobufCMessage *message, const ProtobufCFieldDescriptor *field,
                        const void **values);
 
-// Adds the message's fields to the open object. Bytes are hex, and an absent message is null.
-void tp_json_fields(struct tp_json *json, const ProtobufCMessage *message);
+// Adds the fields with those names, which end with NULL, to the open object, or for NULL all fields. Bytes
+// are hex, and an absent message is null.
+void tp_json_fields(struct tp_json *json, const ProtobufCMessage *message, const char *const *names);
 
-// An object with those fields, or null for NULL.
+// An object with all fields, or null for NULL.
 void tp_json_message(struct tp_json *json, const char *key, const ProtobufCMessage *message);
 
 // The value's name in lower case and without its enum's prefix, such as "launch_ex" for API_LAUNCH_EX.

@@ -72,7 +72,7 @@ static mode_t permitted(mode_t mode, unsigned flags)
 static void undo_own_mask(int fd, mode_t mode, unsigned flags)
 {
     struct stat status;
-    if (chosen_mask(flags) >= 0 && fstat(fd, &status) == 0)
+    if (fd >= 0 && chosen_mask(flags) >= 0 && fstat(fd, &status) == 0)
         fchmod(fd, permitted(mode, flags) | (status.st_mode & S_ISGID));
 }
 
@@ -84,11 +84,8 @@ static int make_folder(const char *path, unsigned flags)
         struct stat status;
         return stat(path, &status) == 0 && S_ISDIR(status.st_mode) ? 0 : error;
     }
-    int fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    if (fd >= 0) {
-        undo_own_mask(fd, 0777, flags);
-        close(fd);
-    }
+    TP_CLOSED int fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    undo_own_mask(fd, 0777, flags);
     return 0;
 }
 
@@ -98,9 +95,8 @@ bool tp_make_folders(const char *path, unsigned flags)
     int error = length ? 0 : ENOENT;
     for (size_t end = 0; end < length && !error;) {
         end += 1 + strcspn(path + end + 1, "/");
-        char *partial = tp_memdup(path, end);
+        TP_FREED char *partial = tp_memdup(path, end);
         error = make_folder(partial, flags);
-        free(partial);
     }
     if (error)
         tp_error("cannot make the folder %s: %s", path, strerror(error));
@@ -129,34 +125,23 @@ static int create_temporary(struct tp_output *output, unsigned flags)
     uint64_t random;
     if (getrandom(&random, sizeof random, 0) < 0)
         return -1;
-    int folder_length = (int)(tp_base_name(output->path) - output->path);
+    TP_FREED char *folder =
+        tp_sprintf("%.*s.", (int)(tp_base_name(output->path) - output->path), output->path);
     struct temporary *temporary = tp_alloc(1, sizeof *temporary);
-    temporary->path = tp_sprintf("%.*s.tpagent-%016" PRIx64 ".tmp", folder_length, output->path, random);
+    temporary->path = tp_sprintf("%s/.tpagent-%016" PRIx64 ".tmp", folder, random);
     temporary->exists = true;
     temporary->older = temporaries;
     while (!atomic_compare_exchange_weak(&temporaries, &temporary->older, temporary))
         ;
     output->temporary = temporary;
-    char *folder = tp_sprintf("%.*s.", folder_length, output->path);
-    int fd = access("/proc/self/fd", F_OK)
-                 ? -1
-                 : open(folder, O_WRONLY | O_TMPFILE | O_CLOEXEC, permitted(0666, flags));
-    free(folder);
+    bool can_name_later = access("/proc/self/fd", F_OK) == 0;
+    int fd = can_name_later ? open(folder, O_WRONLY | O_TMPFILE | O_CLOEXEC, permitted(0666, flags)) : -1;
     output->nameless = fd >= 0;
     // NFS and Lustre have no nameless files.
     if (fd < 0)
         fd = open(temporary->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, permitted(0666, flags));
-    if (fd >= 0)
-        undo_own_mask(fd, 0666, flags);
+    undo_own_mask(fd, 0666, flags);
     return fd;
-}
-
-static void name_temporary(struct tp_output *output)
-{
-    char *path = tp_sprintf("/proc/self/fd/%d", output->fd);
-    if (linkat(AT_FDCWD, path, AT_FDCWD, output->temporary->path, AT_SYMLINK_FOLLOW) != 0)
-        output->error = errno;
-    free(path);
 }
 
 // Replaces *path by what its links lead to, which need not exist. False if that is one of /proc's, as
@@ -167,11 +152,9 @@ static bool follow_links(char **path)
     ssize_t length;
     for (int i = 0; i < MAX_LINKS && (length = readlink(*path, target, sizeof target)) > 0; i++) {
         int folder_length = (int)(tp_base_name(*path) - *path);
-        char *folder = tp_sprintf("%.*s.", folder_length, *path);
+        TP_FREED char *folder = tp_sprintf("%.*s.", folder_length, *path);
         struct statfs system;
-        bool is_descriptor = statfs(folder, &system) == 0 && system.f_type == PROC_SUPER_MAGIC;
-        free(folder);
-        if (is_descriptor)
+        if (statfs(folder, &system) == 0 && system.f_type == PROC_SUPER_MAGIC)
             return false;
         char *next = tp_sprintf("%.*s%.*s", *target == '/' ? 0 : folder_length, *path, (int)length, target);
         free(*path);
@@ -194,14 +177,6 @@ static int open_file(struct tp_output *output, unsigned flags)
     return create_temporary(output, flags);
 }
 
-static bool make_parent(const char *path, unsigned flags)
-{
-    char *parent = tp_memdup(path, (size_t)(tp_base_name(path) - path));
-    bool made = !*parent || tp_make_folders(parent, flags);
-    free(parent);
-    return made;
-}
-
 static bool is_standard_output(const char *path)
 {
     return !path || strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0;
@@ -214,18 +189,15 @@ bool tp_is_terminal(const char *path)
     struct stat status;
     if (stat(path, &status) != 0 || !S_ISCHR(status.st_mode))
         return false;
-    int fd = open(path, O_WRONLY | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
-    if (fd < 0)
-        return false;
-    bool is_terminal = isatty(fd);
-    close(fd);
-    return is_terminal;
+    TP_CLOSED int fd = open(path, O_WRONLY | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
+    return isatty(fd);
 }
 
 struct tp_output *tp_output_open(const char *path, unsigned flags)
 {
     bool standard = is_standard_output(path);
-    if (!standard && !make_parent(path, flags))
+    TP_FREED char *parent = standard ? NULL : tp_memdup(path, (size_t)(tp_base_name(path) - path));
+    if (parent && *parent && !tp_make_folders(parent, flags))
         return NULL;
     struct tp_output *output = tp_alloc(1, sizeof *output);
     output->path = tp_strdup(standard ? "standard output" : path);
@@ -267,8 +239,10 @@ bool tp_output_finish(struct tp_output *output)
 {
     if (output->fd >= 0) {
         drain(&output->buffer);
-        if (output->nameless && !output->error)
-            name_temporary(output);
+        TP_FREED char *descriptor = tp_sprintf("/proc/self/fd/%d", output->fd);
+        if (output->nameless && !output->error &&
+            linkat(AT_FDCWD, descriptor, AT_FDCWD, output->temporary->path, AT_SYMLINK_FOLLOW) != 0)
+            output->error = errno;
         close_file(output);
         if (output->error)
             tp_error("cannot write %s: %s", output->path, strerror(output->error));

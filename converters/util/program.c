@@ -23,12 +23,11 @@ char *tp_find_program(const char *name)
     const char *path = getenv("PATH");
     for (const char *folder = path ? path : "/usr/bin:/bin"; *folder; folder += *folder == ':') {
         size_t length = strcspn(folder, ":");
-        char *candidate = tp_sprintf("%.*s/%s", (int)length, folder, name);
+        TP_FREED char *candidate = tp_sprintf("%.*s/%s", (int)length, folder, name);
         struct stat status;
         if (length && stat(candidate, &status) == 0 && S_ISREG(status.st_mode) &&
             access(candidate, X_OK) == 0)
-            return candidate;
-        free(candidate);
+            return tp_strdup(candidate);
         folder += length;
     }
     return NULL;
@@ -60,10 +59,9 @@ static int spawn(pid_t *pid, const char *const *arguments, const char *const *se
         posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
     posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
     posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
-    const char **environment = environment_with(settings);
+    TP_FREED const char **environment = environment_with(settings);
     int error =
         posix_spawnp(pid, arguments[0], &actions, NULL, (char *const *)arguments, (char *const *)environment);
-    free(environment);
     posix_spawn_file_actions_destroy(&actions);
     return error;
 }

@@ -73,11 +73,8 @@ char *tp_read_text(const char *path)
     FILE *file = fopen(path, "re");
     if (!file)
         return NULL;
-    char *text = NULL;
+    TP_FREED char *text = NULL;
     bool has_text = getdelim(&text, &(size_t){0}, '\0', file) > 0;
     fclose(file);
-    if (has_text)
-        return text;
-    free(text);
-    return NULL;
+    return has_text ? tp_strdup(text) : NULL;
 }

@@ -2,8 +2,10 @@
 #pragma once
 
 #include "common/text.h"
+#include "common/utf8.h"
 #include "common/words.h"
-#include "converters/util/characters.h"
+
+#define TP_REPLACEMENT_CHARACTER "\xef\xbf\xbd"
 
 // Each list ends with NULL, as those of TP_WORDS do.
 bool tp_equals_any(const char *text, const char *const *words);

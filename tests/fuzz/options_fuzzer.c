@@ -20,6 +20,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
             abort();
         tp_invocation_free(command, &invocation);
     }
+    tp_free_temporaries();
     free(arguments.items);
     free(text);
     return 0;

@@ -3,10 +3,10 @@
 #pragma once
 
 #include "converters/trace/selection.h"
-#include "converters/util/diag.h"
+#include "converters/util/temporary.h"
+#include "converters/util/text.h"
 
-#include <stdbool.h>
-#include <stddef.h>
+#include <stdio.h>
 
 // Each names the C type of the field that the option sets.
 enum tp_option_type {
@@ -41,6 +41,7 @@ struct tp_invocation {
     // The command's own struct: its defaults, with the given options applied.
     void *options;
     struct tp_selection selection;
+    struct tp_map unmatched;
     // Ends with NULL.
     const char **operands;
     size_t operand_count;
@@ -73,3 +74,6 @@ struct tp_command {
 // Both end with NULL.
 extern const struct tp_command *const tp_commands[];
 extern const char *const tp_command_names[];
+
+// Prints one line on standard output, with any control characters in it spelled out.
+#define tp_print_line(...) puts(tp_temporary(tp_terminal_text(tp_text(__VA_ARGS__))))

@@ -3,7 +3,6 @@
 #include "converters/commands/cli/help.h"
 
 #include "converters/commands/cli/options.h"
-#include "converters/util/memory.h"
 
 enum {
     HELP_WIDTH = 80,
@@ -72,193 +71,185 @@ static const struct example {
 };
 
 // Breaks text at blanks. The first line has reached column already.
-static void write_wrapped(struct tp_buffer *out, const char *text, size_t column, size_t indent)
+static void write_wrapped(const char *text, size_t column, size_t indent)
 {
     while (*text) {
         size_t length = strcspn(text, " \n");
         if (column > indent && column + 1 + length > HELP_WIDTH) {
-            tp_buffer_char(out, '\n');
+            putchar('\n');
             column = 0;
         }
         size_t blanks = column < indent ? indent - column : column > indent;
-        tp_buffer_printf(out, "%*s%.*s", (int)blanks, "", (int)length, text);
+        printf("%*s%.*s", (int)blanks, "", (int)length, text);
         column += blanks + length;
         text += length;
         if (*text == '\n') {
-            tp_buffer_text(out, "\n\n");
+            printf("\n\n");
             column = 0;
         }
         text += strspn(text, " \n");
     }
-    tp_buffer_char(out, '\n');
+    putchar('\n');
 }
 
-static void write_indented(struct tp_buffer *out, const char *term, const char *help, size_t indent)
+static void write_indented(const char *term, const char *help, size_t indent)
 {
     // A long list of choices continues on the next line.
     for (const char *bar; 2 + strlen(term) > HELP_WIDTH && (bar = memrchr(term, '|', HELP_WIDTH - 8));
          term = bar + 1)
-        tp_buffer_printf(out, "  %.*s\n     ", (int)(bar + 1 - term), term);
+        printf("  %.*s\n     ", (int)(bar + 1 - term), term);
     size_t column = 2 + strlen(term);
     bool fits = column + 2 <= indent;
-    tp_buffer_printf(out, "  %s%s", term, fits ? "" : "\n");
-    write_wrapped(out, help, fits ? column : 0, indent);
+    printf("  %s%s", term, fits ? "" : "\n");
+    write_wrapped(help, fits ? column : 0, indent);
 }
 
 // Writes a term and what it means, in one page's layout.
-typedef void item_writer(struct tp_buffer *out, const char *term, const char *help);
+typedef void item_writer(const char *term, const char *help);
 
-static void write_help_item(struct tp_buffer *out, const char *term, const char *help)
+static void write_help_item(const char *term, const char *help)
 {
-    write_indented(out, term, help, HELP_INDENT);
+    write_indented(term, help, HELP_INDENT);
 }
 
-static void write_help_example(struct tp_buffer *out, const char *line, const char *purpose)
+static void write_help_example(const char *line, const char *purpose)
 {
-    write_indented(out, line, purpose, 6);
+    write_indented(line, purpose, 6);
 }
 
 // Each term reads like "-o, --output FILE".
-static void write_options(struct tp_buffer *out, const struct tp_option *table, item_writer *write_item)
+static void write_options(const struct tp_option *table, item_writer *write_item)
 {
     for (const struct tp_option *option = table; option && option->name; option++) {
-        struct tp_buffer term = {0};
-        if (option->letter)
-            tp_buffer_printf(&term, "-%c, ", option->letter);
-        tp_buffer_printf(&term, "--%s%s", option->name, option->type == TP_OPTION_FLAG ? "" : " ");
+        const char *term =
+            tp_text("%s--%s", option->letter ? tp_text("-%c, ", option->letter) : "", option->name);
         if (option->type == TP_OPTION_CHOICE)
-            tp_write_words(&term, option->choices, "|");
+            term = tp_text("%s %s", term, tp_joined_words(option->choices, "|"));
         else if (option->type != TP_OPTION_FLAG)
-            tp_buffer_text(&term, option->value_name ? option->value_name : "VALUE");
-        write_item(out, tp_buffer_string(&term), option->help);
-        tp_buffer_release(&term);
+            term = tp_text("%s %s", term, option->value_name ? option->value_name : "VALUE");
+        write_item(term, option->help);
     }
 }
 
 // command is NULL for all.
-static void write_examples(struct tp_buffer *out, const char *command, const char *heading,
-                           item_writer *write_item)
+static void write_examples(const char *command, const char *heading, item_writer *write_item)
 {
     for (size_t i = 0; i < TP_COUNT(examples); i++) {
         if (command && strcmp(command, examples[i].command) != 0)
             continue;
-        char *line = tp_sprintf("tpagent %s %s", examples[i].command, examples[i].arguments);
-        tp_buffer_text(out, heading);
+        fputs(heading, stdout);
         heading = "";
-        write_item(out, line, examples[i].purpose);
-        free(line);
+        write_item(tp_text("tpagent %s %s", examples[i].command, examples[i].arguments), examples[i].purpose);
     }
 }
 
-void tp_write_overview(struct tp_buffer *out)
+void tp_write_overview(void)
 {
-    tp_buffer_text(out, "tpagent: " PURPOSE "\n\nUsage: tpagent COMMAND [options]\n"
-                        "       tpagent --help | --version | --manual | --completion\n\nCommands:\n");
+    printf("tpagent: " PURPOSE "\n\nUsage: tpagent COMMAND [options]\n"
+           "       tpagent --help | --version | --manual | --completion\n\nCommands:\n");
     for (size_t i = 0; tp_commands[i]; i++)
-        write_indented(out, tp_commands[i]->name, tp_commands[i]->summary, 14);
-    tp_buffer_text(out, "\nEnvironment:\n");
+        write_indented(tp_commands[i]->name, tp_commands[i]->summary, 14);
+    printf("\nEnvironment:\n");
     for (size_t i = 0; i < TP_COUNT(variables); i++)
-        write_help_item(out, variables[i].name, variables[i].help);
-    tp_buffer_char(out, '\n');
-    write_wrapped(out, "Exit codes: " EXIT_CODES "\n'tpagent help COMMAND' lists a command's options.", 0, 0);
+        write_help_item(variables[i].name, variables[i].help);
+    putchar('\n');
+    write_wrapped("Exit codes: " EXIT_CODES "\n'tpagent help COMMAND' lists a command's options.", 0, 0);
 }
 
-void tp_write_command_help(struct tp_buffer *out, const struct tp_command *command)
+void tp_write_command_help(const struct tp_command *command)
 {
-    tp_buffer_printf(out, "Usage: tpagent %s %s\n\n", command->name, command->usage);
-    write_wrapped(out, command->summary, 0, 0);
+    printf("Usage: tpagent %s %s\n\n", command->name, command->usage);
+    write_wrapped(command->summary, 0, 0);
     if (command->description) {
-        tp_buffer_char(out, '\n');
-        write_wrapped(out, command->description, 0, 0);
+        putchar('\n');
+        write_wrapped(command->description, 0, 0);
     }
-    tp_buffer_text(out, "\nOptions:\n");
-    write_options(out, command->options, write_help_item);
-    write_help_item(out, "-h, --help", "Print this help.");
+    printf("\nOptions:\n");
+    write_options(command->options, write_help_item);
+    write_help_item("-h, --help", "Print this help.");
     if (command->selects) {
-        tp_buffer_text(out, "\nSelection:\n");
-        write_options(out, tp_selection_options, write_help_item);
+        printf("\nSelection:\n");
+        write_options(tp_selection_options, write_help_item);
     }
-    write_examples(out, command->name, "\nExamples:\n", write_help_example);
+    write_examples(command->name, "\nExamples:\n", write_help_example);
 }
 
 // Writes a request such as ".PP", and then text that roff takes literally.
-static void write_roff(struct tp_buffer *out, const char *request, const char *text)
+static void write_roff(const char *request, const char *text)
 {
-    tp_buffer_printf(out, "%s\\&", request);
+    printf("%s\\&", request);
     for (; *text; text++) {
         if (*text == '\n')
-            tp_buffer_text(out, "\n.PP\n\\&");
+            printf("\n.PP\n\\&");
         else if (*text == '-' || *text == '\\')
-            tp_buffer_text(out, *text == '-' ? "\\-" : "\\e");
+            fputs(*text == '-' ? "\\-" : "\\e", stdout);
         else if (*text == '\'')
-            tp_buffer_text(out, "\\(aq");
+            printf("\\(aq");
         else
-            tp_buffer_char(out, *text);
+            putchar(*text);
     }
-    tp_buffer_char(out, '\n');
+    putchar('\n');
 }
 
-static void write_manual_item(struct tp_buffer *out, const char *term, const char *help)
+static void write_manual_item(const char *term, const char *help)
 {
-    write_roff(out, ".TP\n.B ", term);
-    write_roff(out, "", help);
+    write_roff(".TP\n.B ", term);
+    write_roff("", help);
 }
 
-void tp_write_manual(struct tp_buffer *out)
+void tp_write_manual(void)
 {
-    tp_buffer_text(out, ".TH TPAGENT 1 \"\" \"tpagent " TPAGENT_VERSION
-                        "\"\n.ad l\n.SH NAME\ntpagent \\- " PURPOSE "\n.SH SYNOPSIS\n");
+    printf(".TH TPAGENT 1 \"\" \"tpagent " TPAGENT_VERSION "\"\n.ad l\n.SH NAME\ntpagent \\- " PURPOSE
+           "\n.SH SYNOPSIS\n");
     for (size_t i = 0; tp_commands[i]; i++) {
-        tp_buffer_printf(out, "%s.B tpagent %s\n", i ? ".br\n" : "", tp_commands[i]->name);
-        write_roff(out, "", tp_commands[i]->usage);
+        printf("%s.B tpagent %s\n", i ? ".br\n" : "", tp_commands[i]->name);
+        write_roff("", tp_commands[i]->usage);
     }
-    tp_buffer_text(out, ".SH COMMANDS\n");
+    printf(".SH COMMANDS\n");
     for (size_t i = 0; tp_commands[i]; i++) {
         const struct tp_command *command = tp_commands[i];
-        write_roff(out, ".SS ", command->name);
-        write_roff(out, "", command->summary);
+        write_roff(".SS ", command->name);
+        write_roff("", command->summary);
         if (command->description)
-            write_roff(out, ".PP\n", command->description);
+            write_roff(".PP\n", command->description);
         if (command->selects)
-            write_roff(out, ".PP\n", "It takes the options under SELECTION.");
-        write_options(out, command->options, write_manual_item);
+            write_roff(".PP\n", "It takes the options under SELECTION.");
+        write_options(command->options, write_manual_item);
     }
-    tp_buffer_text(out, ".SH SELECTION\n");
-    write_options(out, tp_selection_options, write_manual_item);
-    tp_buffer_text(out, ".SH ENVIRONMENT\n");
+    printf(".SH SELECTION\n");
+    write_options(tp_selection_options, write_manual_item);
+    printf(".SH ENVIRONMENT\n");
     for (size_t i = 0; i < TP_COUNT(variables); i++)
-        write_manual_item(out, variables[i].name, variables[i].help);
-    write_roff(out, ".SH EXIT STATUS\n", EXIT_CODES);
-    write_examples(out, NULL, ".SH EXAMPLES\n", write_manual_item);
+        write_manual_item(variables[i].name, variables[i].help);
+    write_roff(".SH EXIT STATUS\n", EXIT_CODES);
+    write_examples(NULL, ".SH EXAMPLES\n", write_manual_item);
 }
 
-static void write_completion_options(struct tp_buffer *out, const struct tp_option *table)
+static void write_completion_options(const struct tp_option *table)
 {
     for (const struct tp_option *option = table; option && option->name; option++) {
-        tp_buffer_printf(out, "        options+=' --%s'\n", option->name);
-        if (option->type != TP_OPTION_CHOICE)
-            continue;
-        tp_buffer_printf(out, "        [[ $previous == --%s ]] && words='", option->name);
-        tp_write_words(out, option->choices, " ");
-        tp_buffer_text(out, "'\n");
+        printf("        options+=' --%s'\n", option->name);
+        if (option->type == TP_OPTION_CHOICE)
+            printf("        [[ $previous == --%s ]] && words='%s'\n", option->name,
+                   tp_joined_words(option->choices, " "));
     }
 }
 
-void tp_write_completion(struct tp_buffer *out)
+void tp_write_completion(void)
 {
-    tp_buffer_text(out, "# shellcheck shell=bash\n_tpagent() {\n"
-                        "    local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]}\n"
-                        "    local options=--help words=\n    case ${COMP_WORDS[1]} in\n");
+    printf("# shellcheck shell=bash\n_tpagent() {\n"
+           "    local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]}\n"
+           "    local options=--help words=\n    case ${COMP_WORDS[1]} in\n");
     for (size_t i = 0; tp_commands[i]; i++) {
-        tp_buffer_printf(out, "    %s)\n", tp_commands[i]->name);
-        write_completion_options(out, tp_commands[i]->options);
+        printf("    %s)\n", tp_commands[i]->name);
+        write_completion_options(tp_commands[i]->options);
         if (tp_commands[i]->selects)
-            write_completion_options(out, tp_selection_options);
-        tp_buffer_text(out, "        ;;\n");
+            write_completion_options(tp_selection_options);
+        printf("        ;;\n");
     }
-    tp_buffer_text(out, "    esac\n    [[ $current == -* ]] && words=$options\n"
-                        "    [[ $COMP_CWORD == 1 || $previous == help ]] && words='--help --version help ");
-    tp_write_words(out, tp_command_names, " ");
-    tp_buffer_text(out, "'\n    mapfile -t COMPREPLY < <(compgen -W \"$words\" -- \"$current\")\n}\n"
-                        "complete -o default -F _tpagent tpagent\n");
+    printf("    esac\n    [[ $current == -* ]] && words=$options\n"
+           "    [[ $COMP_CWORD == 1 || $previous == help ]] && words='--help --version help %s'\n"
+           "    mapfile -t COMPREPLY < <(compgen -W \"$words\" -- \"$current\")\n}\n"
+           "complete -o default -F _tpagent tpagent\n",
+           tp_joined_words(tp_command_names, " "));
 }

@@ -1,12 +1,11 @@
-// Everything that is written from the commands' tables.
+// Everything that is written from the commands' tables, on standard output.
 #pragma once
 
 #include "converters/commands/cli/command.h"
-#include "converters/util/buffer.h"
 
-void tp_write_overview(struct tp_buffer *out);
-void tp_write_command_help(struct tp_buffer *out, const struct tp_command *command);
+void tp_write_overview(void);
+void tp_write_command_help(const struct tp_command *command);
 // In roff.
-void tp_write_manual(struct tp_buffer *out);
+void tp_write_manual(void);
 // For bash.
-void tp_write_completion(struct tp_buffer *out);
+void tp_write_completion(void);

@@ -3,7 +3,6 @@
 #include "converters/commands/cli/options.h"
 
 #include "common/quantity.h"
-#include "converters/util/map.h"
 #include "converters/util/nearest.h"
 
 #include <strings.h>
@@ -38,34 +37,31 @@ struct parser {
     struct tp_invocation *invocation;
     const char *const *next;
     // From the name of each option that was given a value to its last one.
-    struct tp_map given;
+    struct tp_map *given;
 };
 
-void tp_write_words(struct tp_buffer *out, const char *const *words, const char *separator)
+const char *tp_joined_words(const char *const *words, const char *separator)
 {
+    struct tp_buffer text = {0};
     for (size_t i = 0; words[i]; i++)
-        tp_buffer_printf(out, "%s%s", i ? separator : "", words[i]);
+        tp_buffer_printf(&text, "%s%s", i ? separator : "", words[i]);
+    return tp_buffer_temporary(&text);
 }
 
-int tp_refuse_word(const char *typed, struct tp_buffer *known, const char *command)
+int tp_refuse_word(const char *typed, const char *known, const char *command)
 {
     // It is compared without the dashes in front and any value behind.
     const char *bare = typed + strspn(typed, "-");
-    char *word = tp_memdup(bare, strcspn(bare, "="));
-    char *words = tp_buffer_take(known);
+    TP_FREED char *word = tp_memdup(bare, strcspn(bare, "="));
+    TP_FREED char *words = tp_strdup(known);
     struct tp_nearest nearest = {0};
     for (char *rest = words; rest;)
         tp_nearest_offer(&nearest, word, strsep(&rest, " "));
-    const char *kind = *typed == '-' ? "option" : "command";
+    const char *kind = *typed == '-' ? "option" : "command", *meant = tp_temporary(nearest.text);
     if (tp_nearest_slip(&nearest, word))
-        tp_usage_error("unknown %s '%s'; did you mean '%s'?", kind, typed, nearest.text);
-    else
-        tp_usage_error("unknown %s '%s'; see 'tpagent %s%s--help'", kind, typed, command,
-                       *command ? " " : "");
-    free(nearest.text);
-    free(words);
-    free(word);
-    return TP_EXIT_USAGE;
+        return tp_usage_error("unknown %s '%s'; did you mean '%s'?", kind, typed, meant);
+    return tp_usage_error("unknown %s '%s'; see 'tpagent %s%s--help'", kind, typed, command,
+                          *command ? " " : "");
 }
 
 static bool expect(bool valid, const struct tp_option *option, const char *form, const char *value)
@@ -80,16 +76,12 @@ static bool set_choice(const struct tp_option *option, const char *value, int *f
     for (*field = 0; option->choices[*field]; ++*field)
         if (strcasecmp(option->choices[*field], value) == 0)
             return true;
-    struct tp_buffer choices = {0};
-    tp_write_words(&choices, option->choices, ", ");
-    tp_usage_error("--%s takes one of %s, not '%s'", option->name, tp_buffer_string(&choices), value);
-    tp_buffer_release(&choices);
-    return false;
+    return expect(false, option, tp_text("one of %s", tp_joined_words(option->choices, ", ")), value);
 }
 
 static bool add_ranks(const char *value, struct tp_rank_list *ranks)
 {
-    char *copy = tp_strdup(value);
+    TP_FREED char *copy = tp_strdup(value);
     bool valid = true;
     for (char *rest = copy, *last; valid && (last = strsep(&rest, ","));) {
         const char *first = strsep(&last, "-");
@@ -98,7 +90,6 @@ static bool add_ranks(const char *value, struct tp_rank_list *ranks)
                 range.first <= range.last;
         TP_PUSH(ranks->ranges, range);
     }
-    free(copy);
     return valid;
 }
 
@@ -158,7 +149,7 @@ static bool apply(struct parser *parser, const struct tp_option *option, const c
         return false;
     }
     value = value ? value : *parser->next++;
-    struct tp_map_entry *given = tp_map_put_text(&parser->given, option->name);
+    struct tp_map_entry *given = tp_map_put_text(parser->given, option->name);
     bool adds_up = option->type == TP_OPTION_LIST || option->type == TP_OPTION_RANKS;
     if (given->value && !adds_up && strcmp(given->value, value) != 0)
         tp_warn("--%s takes one value, so '%s' replaces '%s'", option->name, value, (char *)given->value);
@@ -171,17 +162,15 @@ static bool parse_option(struct parser *parser, const char *argument)
     const struct tp_command *command = parser->command;
     const struct tp_option *tables[] = {command->options, command->selects ? tp_selection_options : NULL};
     void *fields[] = {parser->invocation->options, &parser->invocation->selection};
-    for (size_t i = 0; i < TP_COUNT(tables); i++)
-        for (const struct tp_option *option = tables[i]; option && option->name; option++)
+    const char *known = "--help";
+    for (size_t i = 0; i < TP_COUNT(tables); i++) {
+        for (const struct tp_option *option = tables[i]; option && option->name; option++) {
             if (is_named(option, argument))
                 return apply(parser, option, attached_value(argument), fields[i]);
-
-    struct tp_buffer known = {0};
-    tp_buffer_text(&known, "--help");
-    for (size_t i = 0; i < TP_COUNT(tables); i++)
-        for (const struct tp_option *option = tables[i]; option && option->name; option++)
-            tp_buffer_printf(&known, " --%s", option->name);
-    tp_refuse_word(argument, &known, command->name);
+            known = tp_text("%s --%s", known, option->name);
+        }
+    }
+    tp_refuse_word(argument, known, command->name);
     return false;
 }
 
@@ -195,32 +184,13 @@ static int check_complete(const struct parser *parser)
         return tp_usage_error("unexpected argument '%s'; usage: tpagent %s %s",
                               invocation->operands[command->max_operands], command->name, command->usage);
     for (const struct tp_option *option = command->options; option && option->name; option++)
-        if (option->required && !tp_map_get_text(&parser->given, option->name))
+        if (option->required && !tp_map_get_text(parser->given, option->name))
             return tp_usage_error("--%s is required; usage: tpagent %s %s", option->name, command->name,
                                   command->usage);
     const struct tp_selection *selection = &invocation->selection;
     if (selection->to >= 0 && selection->from >= selection->to)
         return tp_usage_error("--from must be less than --to");
     return TP_EXIT_OK;
-}
-
-static enum tp_parse_result parse_arguments(struct parser *parser)
-{
-    struct tp_invocation *invocation = parser->invocation;
-    for (bool only_operands = false; *parser->next;) {
-        const char *argument = *parser->next++;
-        if (only_operands || argument[0] != '-' || !argument[1]) {
-            invocation->operands[invocation->operand_count++] = argument;
-            only_operands |= parser->command->runs_program;
-        } else if (strcmp(argument, "--") == 0) {
-            only_operands = true;
-        } else if (strcmp(argument, "--help") == 0 || strcmp(argument, "-h") == 0) {
-            return TP_PARSE_HELP;
-        } else if (!parse_option(parser, argument)) {
-            return TP_PARSE_WRONG;
-        }
-    }
-    return check_complete(parser) == TP_EXIT_OK ? TP_PARSE_OK : TP_PARSE_WRONG;
 }
 
 enum tp_parse_result tp_parse_options(const struct tp_command *command, const char *const *arguments,
@@ -234,14 +204,26 @@ enum tp_parse_result tp_parse_options(const struct tp_command *command, const ch
         .selection = TP_SELECT_DEFAULT,
         .operands = tp_alloc(count + 1, sizeof(char *)),
     };
-    invocation->selection.unmatched = tp_unmatched_new();
+    invocation->selection.unmatched = &invocation->unmatched;
     if (command->defaults)
         memcpy(invocation->options, command->defaults, command->options_size);
 
-    struct parser parser = {.command = command, .invocation = invocation, .next = arguments};
-    enum tp_parse_result result = parse_arguments(&parser);
-    tp_map_release(&parser.given);
-    return result;
+    TP_SCOPED(tp_map) given = {0};
+    struct parser parser = {command, invocation, arguments, &given};
+    for (bool only_operands = false; *parser.next;) {
+        const char *argument = *parser.next++;
+        if (only_operands || argument[0] != '-' || !argument[1]) {
+            invocation->operands[invocation->operand_count++] = argument;
+            only_operands |= command->runs_program;
+        } else if (strcmp(argument, "--") == 0) {
+            only_operands = true;
+        } else if (tp_equals_any(argument, TP_WORDS("--help", "-h"))) {
+            return TP_PARSE_HELP;
+        } else if (!parse_option(&parser, argument)) {
+            return TP_PARSE_WRONG;
+        }
+    }
+    return check_complete(&parser) == TP_EXIT_OK ? TP_PARSE_OK : TP_PARSE_WRONG;
 }
 
 static void free_lists(const struct tp_option *table, char *fields)
@@ -256,7 +238,7 @@ void tp_invocation_free(const struct tp_command *command, struct tp_invocation *
     free_lists(command->options, invocation->options);
     free_lists(tp_selection_options, (char *)&invocation->selection);
     free(invocation->selection.ranks.ranges.items);
-    tp_unmatched_free(invocation->selection.unmatched);
+    tp_unmatched_release(&invocation->unmatched);
     free(invocation->options);
     free(invocation->operands);
 }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "converters/commands/cli/command.h"
-#include "converters/util/buffer.h"
 
 enum tp_parse_result {
     TP_PARSE_OK,
@@ -20,9 +19,9 @@ enum tp_parse_result tp_parse_options(const struct tp_command *command, const ch
                                       struct tp_invocation *invocation);
 void tp_invocation_free(const struct tp_command *command, struct tp_invocation *invocation);
 
-// words ends with NULL.
-void tp_write_words(struct tp_buffer *out, const char *const *words, const char *separator);
+// Temporary text. words ends with NULL.
+const char *tp_joined_words(const char *const *words, const char *separator);
 
 // The usage error for a word that is none of the known ones, which blanks separate, with the one that was
-// probably meant. command is the one whose help lists them, or "". Frees known, and returns TP_EXIT_USAGE.
-int tp_refuse_word(const char *typed, struct tp_buffer *known, const char *command);
+// probably meant. command is the one whose help lists them, or "". Returns TP_EXIT_USAGE.
+int tp_refuse_word(const char *typed, const char *known, const char *command);

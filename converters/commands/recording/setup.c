@@ -1,8 +1,8 @@
 #include "converters/commands/recording/setup.h"
 
 #include "common/collectors.h"
-#include "converters/util/buffer.h"
 #include "converters/util/memory.h"
+#include "converters/util/temporary.h"
 #include "converters/util/text.h"
 
 #include <errno.h>
@@ -16,19 +16,14 @@ const char *tp_variable(const char *name)
     return value && *value ? value : NULL;
 }
 
-char *tp_find_own_agent(void)
+const char *tp_find_own_agent(void)
 {
-    static const char *const places[] = {".", "../lib", "../lib64"};
-    char *command = realpath("/proc/self/exe", NULL);
+    TP_FREED char *command = realpath("/proc/self/exe", NULL);
     const char *folder = command ? dirname(command) : NULL;
     char *agent = NULL;
-    for (size_t i = 0; folder && !agent && i < TP_COUNT(places); i++) {
-        char *candidate = tp_sprintf("%s/%s/" TP_AGENT_FILE, folder, places[i]);
-        agent = realpath(candidate, NULL);
-        free(candidate);
-    }
-    free(command);
-    return agent;
+    for (const char *const *place = TP_WORDS(".", "../lib", "../lib64"); folder && !agent && *place; place++)
+        agent = realpath(tp_text("%s/%s/" TP_AGENT_FILE, folder, *place), NULL);
+    return tp_temporary(agent);
 }
 
 static const char *unless_blank(const char *value, const char *otherwise)
@@ -36,16 +31,16 @@ static const char *unless_blank(const char *value, const char *otherwise)
     return value && value[strspn(value, " \t\r\n")] ? value : otherwise;
 }
 
-char *tp_trace_pattern(const char *given)
+const char *tp_trace_pattern(const char *given)
 {
     const char *pattern =
         unless_blank(getenv("TPAGENT_DIR"), unless_blank(getenv("TRITON_TRACE"), "tpagent-trace"));
     pattern = given ? given : pattern;
     if (*pattern == '/')
-        return tp_strdup(pattern);
+        return tp_text("%s", pattern);
     const char *home = unless_blank(getenv("HOME"), NULL);
     bool is_at_home = home && tp_starts_with(pattern, "~/");
-    char *base = is_at_home ? tp_strdup(home) : getcwd(NULL, 0);
+    TP_FREED char *base = is_at_home ? tp_strdup(home) : getcwd(NULL, 0);
     if (!base) {
         tp_error("cannot record to %s: %s", pattern, strerror(errno));
         return NULL;
@@ -54,11 +49,10 @@ char *tp_trace_pattern(const char *given)
     for (const char *at = base; *at; at++)
         tp_buffer_add(&absolute, *at == '%' ? "%%" : at, *at == '%' ? 2 : 1);
     tp_buffer_printf(&absolute, "%s%s", tp_ends_with(base, "/") ? "" : "/", pattern + (is_at_home ? 2 : 0));
-    free(base);
-    return tp_buffer_take(&absolute);
+    return tp_buffer_temporary(&absolute);
 }
 
-char *tp_fixed_folder(const char *pattern)
+const char *tp_fixed_folder(const char *pattern)
 {
     struct tp_buffer fixed = {0};
     for (const char *at = pattern; *at; at++) {
@@ -69,28 +63,23 @@ char *tp_fixed_folder(const char *pattern)
         tp_buffer_char(&fixed, *at);
         at += at[0] == '%' && at[1] == '%';
     }
-    return tp_buffer_take(&fixed);
+    return tp_buffer_temporary(&fixed);
 }
 
 int tp_check_writable(const char *folder)
 {
-    char *path = tp_strdup(folder);
+    TP_FREED char *path = tp_strdup(folder);
     const char *existing = path;
     struct stat status;
     while (stat(existing, &status) != 0 && errno == ENOENT && existing == path && strcmp(path, "/") != 0)
         existing = dirname(path);
     // Not access(), which tells root that it may write anywhere.
-    char *probe = tp_sprintf("%s/.tpagent-XXXXXX", existing);
-    int fd = mkstemp(probe);
-    int error = fd < 0 ? errno : 0;
-    if (fd >= 0) {
-        unlink(probe);
-        error = write(fd, "", 1) == 1 ? 0 : errno;
-        close(fd);
-    }
-    free(probe);
-    free(path);
-    return error;
+    TP_FREED char *probe = tp_sprintf("%s/.tpagent-XXXXXX", existing);
+    TP_CLOSED int fd = mkstemp(probe);
+    if (fd < 0)
+        return errno;
+    unlink(probe);
+    return write(fd, "", 1) == 1 ? 0 : errno;
 }
 
 bool tp_collection_is_off(void)
