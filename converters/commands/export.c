@@ -10,12 +10,6 @@ enum {
     DEFAULT_LAUNCHES = 200,
 };
 
-struct options {
-    // An index into tp_formats, or -1 until the output's name has decided.
-    int format;
-    struct tp_export export;
-};
-
 // The format that files of this name usually have: "" for one that we do not write, or else NULL.
 static const char *format_by_name(const char *output)
 {
@@ -37,42 +31,41 @@ static const char *format_by_name(const char *output)
     return NULL;
 }
 
-static bool is_format(const struct options *options, const char *name)
+static bool is_format(const struct tp_export *request, const char *name)
 {
-    return strcmp(tp_format_names[options->format], name) == 0;
+    return strcmp(tp_format_names[request->format], name) == 0;
 }
 
 // Fills in what the output's name says and the options do not. Returns the exit code.
-static int follow_name(struct options *options)
+static int follow_name(struct tp_export *request)
 {
-    const char *output = options->export.output;
-    if (options->format < 0) {
+    const char *output = request->output;
+    if (request->format < 0) {
         struct stat status;
         bool is_folder = strcmp(output, "-") != 0 && stat(output, &status) == 0 && S_ISDIR(status.st_mode);
         const char *name = is_folder ? NULL : format_by_name(output);
         if (name && !*name)
             return tp_usage_error("-o %s names no format that export writes; give --format", output);
         name = name ? name : "tritonparse";
-        options->format = tp_find_word(name, strlen(name), tp_format_names);
+        request->format = tp_find_word(name, strlen(name), tp_format_names);
     }
-    const struct tp_format *format = tp_formats[options->format];
-    options->export.gzip |= format->is_always_compressed || (!is_format(options, "tritonparse") &&
-                                                             fnmatch("*.gz", output, FNM_CASEFOLD) == 0);
-    if ((options->export.gzip || format->is_binary) && tp_is_terminal(output))
+    const struct tp_format *format = tp_formats[request->format];
+    request->gzip |= format->is_always_compressed ||
+                     (!is_format(request, "tritonparse") && fnmatch("*.gz", output, FNM_CASEFOLD) == 0);
+    if ((request->gzip || format->is_binary) && tp_is_terminal(output))
         return tp_usage_error("this export is binary, so it is not written to a terminal; give -o a file");
     return TP_EXIT_OK;
 }
 
-static void warn_of_surprises(const struct options *options)
+static void warn_of_surprises(const struct tp_export *request)
 {
-    const struct tp_export *given = &options->export;
-    const char *format = tp_format_names[options->format];
-    if (given->table != TP_EXPORT_KERNELS && !is_format(options, "csv") && !is_format(options, "jsonl"))
+    const char *format = tp_format_names[request->format];
+    if (request->table != TP_EXPORT_KERNELS && !is_format(request, "csv") && !is_format(request, "jsonl"))
         tp_warn("--table does nothing for --format %s", format);
-    if (is_format(options, "tritonparse"))
+    if (is_format(request, "tritonparse"))
         return;
-    if (given->launches != DEFAULT_LAUNCHES || given->full_source || given->max_source_size >= 0 ||
-        given->sass)
+    if (request->launches != DEFAULT_LAUNCHES || request->full_source || request->max_source_size >= 0 ||
+        request->sass)
         tp_warn("--launches, --full-source, --max-source-size and --sass do nothing for --format %s", format);
 }
 
@@ -86,8 +79,9 @@ static void warn_of_sampled_steps(const struct tp_trace *trace)
                 sampled == 1 ? "" : "es");
 }
 
-static int write_output(const struct tp_format *format, struct tp_export *request)
+static int write_output(struct tp_export *request)
 {
+    const struct tp_format *format = tp_formats[request->format];
     if (format->export)
         return format->export(request);
     request->file = tp_output_open(request->output, request->gzip ? TP_OUTPUT_GZIP : 0);
@@ -99,8 +93,8 @@ static int write_output(const struct tp_format *format, struct tp_export *reques
 
 static int export(const struct tp_invocation *invocation)
 {
-    struct options *options = invocation->options;
-    int status = follow_name(options);
+    struct tp_export *request = invocation->options;
+    int status = follow_name(request);
     if (status != TP_EXIT_OK)
         return status;
     struct tp_trace *trace =
@@ -109,10 +103,10 @@ static int export(const struct tp_invocation *invocation)
         return TP_EXIT_FAILED;
     if (trace->selection.steady)
         tp_find_all_steps(trace);
-    options->export.trace = trace;
-    status = write_output(tp_formats[options->format], &options->export);
+    request->trace = trace;
+    status = write_output(request);
     if (status == TP_EXIT_OK) {
-        warn_of_surprises(options);
+        warn_of_surprises(request);
         warn_of_sampled_steps(trace);
         tp_trace_warn_of_losses(trace);
         tp_trace_warn_if_unmatched(trace);
@@ -121,15 +115,14 @@ static int export(const struct tp_invocation *invocation)
     return status;
 }
 
-#define EXPORT(field) offsetof(struct options, export.field)
+#define EXPORT(field) offsetof(struct tp_export, field)
 
 static const struct tp_option option_table[] = {
     {"output", 'o', TP_OPTION_PATH, EXPORT(output), "OUT", .required = true,
      .help = "A folder for tritonparse, and a file or - for the other formats."},
-    {"format", 0, TP_OPTION_CHOICE, offsetof(struct options, format), .choices = tp_format_names,
+    {"format", 0, TP_OPTION_CHOICE, EXPORT(format), .choices = tp_format_names,
      .help = "Default: by the extension of OUT, such as .csv, .json or .pftrace, else tritonparse."},
-    {"table", 0, TP_OPTION_CHOICE, EXPORT(table),
-     .choices = (const char *const[]){"kernels", "copies", "waits", "steps", NULL},
+    {"table", 0, TP_OPTION_CHOICE, EXPORT(table), .choices = TP_WORDS("kernels", "copies", "waits", "steps"),
      .help = "csv and jsonl: what each row is. Default: kernels."},
     {"all", 0, TP_OPTION_FLAG, EXPORT(all), .help = "Keep every launch, not a representative set."},
     {"launches", 0, TP_OPTION_COUNT, EXPORT(launches), "N",
@@ -154,9 +147,8 @@ const struct tp_command tp_command_export = {
         "with distinct stacks and arguments, and an even sample. The per-kernel statistics cover "
         "every run. Output appears by rename, so a failed export leaves an earlier one whole.",
     .options = option_table,
-    .options_size = sizeof(struct options),
-    .defaults = &(const struct options){.format = -1,
-                                        .export = {.max_source_size = -1, .launches = DEFAULT_LAUNCHES}},
+    .options_size = sizeof(struct tp_export),
+    .defaults = &(const struct tp_export){.format = -1, .max_source_size = -1, .launches = DEFAULT_LAUNCHES},
     .selects = true,
     .min_operands = 1,
     .max_operands = SIZE_MAX,

@@ -20,6 +20,8 @@ struct tp_export {
     struct tp_output *file;
 
     const char *output;
+    // An index into tp_formats, or -1 until the output's name has decided.
+    int format;
     // Keep every launch, where the format would keep a sample.
     bool all;
     bool gzip;

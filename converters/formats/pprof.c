@@ -103,7 +103,8 @@ static void write_sample(struct tp_sample_writer *writer, const struct tp_row *r
         {"inferred", key->inferred ? "true" : NULL},
     };
     Pprof__Label labels[TP_COUNT(texts)];
-    sample.labels = (Pprof__Label * [TP_COUNT(texts)]){0};
+    Pprof__Label *pointers[TP_COUNT(texts)];
+    sample.labels = pointers;
     for (size_t i = 0; i < TP_COUNT(texts); i++) {
         if (!texts[i].value || !texts[i].value[0])
             continue;

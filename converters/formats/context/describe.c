@@ -173,7 +173,7 @@ const char *const tp_transfer_titles[] = {
 
 const char *tp_host_memory_name(Tpagent__HostMemory memory)
 {
-    return memory == TPAGENT__HOST_MEMORY__HOST_MEMORY_PINNED     ? "pinned"
-           : memory == TPAGENT__HOST_MEMORY__HOST_MEMORY_PAGEABLE ? "pageable"
-                                                                  : NULL;
+    if (memory == TPAGENT__HOST_MEMORY__HOST_MEMORY_UNKNOWN)
+        return NULL;
+    return memory == TPAGENT__HOST_MEMORY__HOST_MEMORY_PINNED ? "pinned" : "pageable";
 }

@@ -16,6 +16,8 @@ struct collector {
     struct tp_sample_writer *writer;
     // Its stacks lack their kernels until they are written.
     struct tp_table table;
+    // That of the last run's row.
+    size_t position;
     struct tp_names *names;
     size_t lookups;
     struct tp_run_contexts *contexts;
@@ -138,26 +140,39 @@ static void write_rows(struct collector *collector)
     tp_table_release(&collector->table);
 }
 
+// Completes the key.
+static struct tp_row *row_of(struct collector *collector, struct tp_key *key, const struct tp_execution *run)
+{
+    // A graph node whose capture was not seen still has its replay.
+    if (!key->stack && run->launch)
+        key->stack = site_stack(collector, run->launch->site);
+    if (!run->geometry->slot)
+        run->geometry->slot = (void *)tp_names_text(collector->names, run->geometry->name);
+    key->kernel = run->geometry->slot;
+    if (run->range && collector->writer->with_labels)
+        key->scope = range_of(collector, run->range);
+
+    // A loop comes to its rows in the order in which it made them, which saves most look-ups.
+    struct tp_table *table = &collector->table;
+    size_t next = collector->position + 1;
+    bool is_next = next < table->rows.count && memcmp(&table->rows.items[next].key, key, sizeof *key) == 0;
+    collector->position = is_next ? next : tp_table_position(table, key);
+    return &table->rows.items[collector->position];
+}
+
 static void add_run(void *state, const struct tp_execution *run)
 {
     struct collector *collector = state;
     const struct tp_known_context *context = tp_run_context_of(collector->contexts, run).context;
     if (!run->timed)
         return;
-    struct tp_key key =
-        context ? *context_key(collector, &context->key, run->site ? run->site->native_stack : NULL)
-                : (struct tp_key){.stack = site_stack(collector, run->site)};
-    // A graph node whose capture was not seen still has its replay.
-    if (!key.stack && run->launch)
-        key.stack = site_stack(collector, run->launch->site);
-    if (!run->geometry->slot)
-        run->geometry->slot = (void *)tp_names_text(collector->names, run->geometry->name);
-    key.kernel = run->geometry->slot;
-    if (run->range && collector->writer->with_labels)
-        key.scope = range_of(collector, run->range);
-
+    static const struct tp_key no_context;
+    const struct tp_stack *native = run->site ? run->site->native_stack : NULL;
+    struct tp_key key = *(context ? context_key(collector, &context->key, native) : &no_context);
+    if (!context)
+        key.stack = site_stack(collector, run->site);
     // No format shows the spread of a row's durations, whose buckets would take most of the memory.
-    struct tp_row *row = tp_table_row(&collector->table, &key);
+    struct tp_row *row = row_of(collector, &key, run);
     row->stats.count++;
     row->stats.total_ns += run->duration_ns;
     row->sum.ns += run->weight * (double)run->duration_ns;

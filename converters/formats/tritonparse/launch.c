@@ -12,6 +12,8 @@
 
 enum {
     MAX_CACHED_BYTES = 32 << 20,
+    // Smaller fragments serve more launches, so half of the room stays theirs.
+    MAX_BYTES_FOR_BODIES = MAX_CACHED_BYTES / 2,
 };
 
 struct fragment_key {
@@ -224,11 +226,10 @@ void tp_write_launch(struct tp_rank_export *rank, const struct tp_execution *run
                                 {run->geometry, run->site, run->arguments, run->range, run->node,
                                  launch ? launch->site : NULL, launch ? launch->range : NULL}};
     tp_begin_event(rank, "launch", launch || run->timed ? tp_launched_ns(run) : rank->process->last_frame_ns);
-    // The smaller fragments serve more launches, so half of the room stays theirs.
     if (tp_inputs_of(rank, run))
         write_body(rank, run);
     else
-        write_cached(rank, run, MAX_CACHED_BYTES / 2, body);
+        write_cached(rank, run, MAX_BYTES_FOR_BODIES, body);
     write_times(rank, run);
     tp_end_event(rank);
 }
