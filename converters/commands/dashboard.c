@@ -28,23 +28,20 @@ static int dashboard(const struct tp_invocation *invocation)
 {
     const struct options *options = invocation->options;
     const char *folder = invocation->operands[0];
-    struct tp_history *history = tp_history_load(folder);
-    if (!history)
+    TP_SCOPED(tp_history) history = {0};
+    if (!tp_history_load(&history, folder))
         return TP_EXIT_FAILED;
-    for (size_t i = 0; i < history->skipped_count; i++)
-        tp_warn("skipped %s: %s", history->skipped[i].path, history->skipped[i].reason);
-    for (size_t i = 0; i < history->workload_count; i++) {
-        tp_workload_match(&history->workloads[i]);
+    TP_EACH(workload, history.workloads) {
+        tp_workload_match(workload);
         if (options->judge == TP_JUDGE_STEP) {
-            tp_measure_steps(&history->workloads[i]);
-            tp_scale_kernels_to_step(&history->workloads[i]);
+            tp_measure_steps(workload);
+            tp_scale_kernels_to_step(workload);
         }
     }
     int status =
-        history->workload_count
-            ? write_dashboard(history, folder, options)
+        history.workloads.count
+            ? write_dashboard(&history, folder, options)
             : tp_error("%s holds no readable summary; `tpagent summarize` writes one for each run", folder);
-    tp_history_free(history);
     return status;
 }
 

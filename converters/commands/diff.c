@@ -41,8 +41,7 @@ static struct tp_workload *history_of(const struct tp_history *history, const st
 {
     struct tp_workload *best = NULL;
     int best_fit = 0;
-    for (size_t i = 0; i < history->workload_count; i++) {
-        struct tp_workload *workload = &history->workloads[i];
+    TP_EACH(workload, history->workloads) {
         int fit = workload->branch == wanted->branch ? 3
                   : is_trunk(workload->branch)       ? 2
                                                      : !is_trunk(wanted->branch);
@@ -57,8 +56,6 @@ static struct tp_workload *history_of(const struct tp_history *history, const st
 static bool add_history(struct tp_workload *workload, struct tp_history *history,
                         const struct tp_summary *summary, struct tp_selection selection)
 {
-    for (size_t i = 0; i < history->skipped_count; i++)
-        tp_warn("skipped %s: %s", history->skipped[i].path, history->skipped[i].reason);
     struct tp_workload *past = history_of(history, workload, summary);
     size_t end = past ? earlier_runs(past, summary) : 0;
     selection.runs = (struct tp_text_list){0};
@@ -86,16 +83,6 @@ static bool load_side(struct tp_summary *summary, const struct tp_invocation *in
     tp_error("%s holds %zu runs: a history goes first, and NEW is one run unless --run all is given", path,
              runs);
     return false;
-}
-
-static bool add_base(struct tp_workload *workload, struct tp_names *names,
-                     const struct tp_invocation *invocation)
-{
-    TP_SCOPED(tp_summary) base = {.names = names};
-    if (!load_side(&base, invocation, 0))
-        return false;
-    tp_workload_add_run(workload, &base, invocation->operands[0]);
-    return true;
 }
 
 static size_t choose_baseline(const struct tp_workload *workload, bool from_history,
@@ -131,63 +118,41 @@ static void explain_and_print(struct tp_diff *diff, const struct options *option
 }
 
 // Without a baseline a run passes, so there must be none that went unread.
-static const char *unread_baseline(const struct tp_history *history)
+static bool refuse_if_unread(struct tp_comparison *comparison, const struct tp_history *history)
 {
-    for (size_t i = 0; history && i < history->skipped_count; i++)
-        if (history->skipped[i].unreadable)
-            return tp_text("the history has no readable earlier run, and %s cannot be read: %s",
-                           history->skipped[i].path, history->skipped[i].reason);
-    return NULL;
+    TP_EACH(file, history->skipped) {
+        if (file->unreadable) {
+            comparison->verdict = TP_VERDICT_NOT_COMPARABLE;
+            comparison->refusal =
+                tp_text("the history has no readable earlier run, and %s cannot be read: %s", file->path,
+                        file->reason);
+            return true;
+        }
+    }
+    return false;
 }
 
-static int compare(const struct tp_workload *workload, const struct tp_history *history,
+// history is NULL where the baseline is one run.
+static int compare(struct tp_workload *workload, const struct tp_history *history,
                    const struct options *options)
 {
-    size_t last = workload->run_count - 1;
+    tp_workload_match(workload);
+    if (options->judge == TP_JUDGE_STEP)
+        tp_measure_steps(workload);
     size_t indices[TP_MAX_BASELINE_RUNS];
-    double threshold = options->fail_above < 0 ? TP_DEFAULT_THRESHOLD : options->fail_above;
+    bool is_gate = options->fail_above >= 0;
     struct tp_diff diff = {.workload = workload,
                            .baseline = {indices, choose_baseline(workload, history, indices)},
-                           .comparison = {.threshold = threshold},
                            .kernels_wanted = options->judge == TP_JUDGE_KERNELS};
-    bool unread = false;
-    if (diff.baseline.count) {
-        diff.comparison = tp_compare(workload, diff.baseline, (struct tp_run_set){&last, 1}, threshold);
-    } else if (workload->runs[last].problem) {
-        diff.comparison.verdict = TP_VERDICT_NOT_COMPARABLE;
-        diff.comparison.refusal = tp_text("the new run is unsound: %s", workload->runs[last].problem);
-    } else if ((diff.comparison.refusal = unread_baseline(history))) {
-        unread = true;
-        diff.comparison.verdict = TP_VERDICT_NOT_COMPARABLE;
-    }
+    diff.comparison = tp_compare(workload, diff.baseline, workload->run_count - 1,
+                                 is_gate ? options->fail_above : TP_DEFAULT_THRESHOLD);
+    bool unread = history && !diff.baseline.count && !diff.comparison.refusal &&
+                  refuse_if_unread(&diff.comparison, history);
     explain_and_print(&diff, options);
-    int status = TP_EXIT_OK;
-    if ((options->fail_above >= 0 || unread) && diff.comparison.refusal)
-        status = tp_error("cannot pass or fail: %s", diff.comparison.refusal);
-    else if (options->fail_above >= 0 && diff.comparison.verdict == TP_VERDICT_REGRESSION)
-        status = TP_EXIT_REGRESSION;
     tp_comparison_release(&diff.comparison);
-    return status;
-}
-
-// history is NULL where the first operand is one run.
-static int load_and_compare(const struct tp_invocation *invocation, struct tp_history *history,
-                            struct tp_names *names)
-{
-    const struct options *options = invocation->options;
-    TP_SCOPED(tp_summary) summary = {.names = names};
-    TP_SCOPED(tp_workload) workload = {.partial_ranks = tp_selection_picks_processes(&invocation->selection)};
-    if (!load_side(&summary, invocation, 1))
-        return TP_EXIT_FAILED;
-    tp_summary_workload(&summary, &workload.name, &workload.branch);
-    if (history ? !add_history(&workload, history, &summary, invocation->selection)
-                : !add_base(&workload, names, invocation))
-        return TP_EXIT_FAILED;
-    tp_workload_add_run(&workload, &summary, invocation->operands[1]);
-    tp_workload_match(&workload);
-    if (options->judge == TP_JUDGE_STEP)
-        tp_measure_steps(&workload);
-    return compare(&workload, history, options);
+    if ((is_gate || unread) && diff.comparison.refusal)
+        return tp_error("cannot pass or fail: %s", diff.comparison.refusal);
+    return is_gate && diff.comparison.verdict == TP_VERDICT_REGRESSION ? TP_EXIT_REGRESSION : TP_EXIT_OK;
 }
 
 static int run(const struct tp_invocation *invocation)
@@ -195,14 +160,24 @@ static int run(const struct tp_invocation *invocation)
     const struct options *options = invocation->options;
     if (options->json && options->markdown)
         return tp_usage_error("give --json or --markdown, not both");
-    struct tp_history *history = NULL;
-    if (tp_is_history(invocation->operands[0]) && !(history = tp_history_load(invocation->operands[0])))
+    bool has_history = tp_is_history(invocation->operands[0]);
+    // Even an empty one holds the names.
+    TP_SCOPED(tp_history) history = {.names = has_history ? NULL : tp_names_new()};
+    if (has_history && !tp_history_load(&history, invocation->operands[0]))
         return TP_EXIT_FAILED;
-    struct tp_names *own_names = history ? NULL : tp_names_new();
-    int status = load_and_compare(invocation, history, history ? history->names : own_names);
-    tp_names_free(own_names);
-    tp_history_free(history);
-    return status;
+    TP_SCOPED(tp_summary) base = {.names = history.names};
+    TP_SCOPED(tp_summary) summary = {.names = history.names};
+    TP_SCOPED(tp_workload) workload = {.partial_ranks = tp_selection_picks_processes(&invocation->selection)};
+    if (!load_side(&summary, invocation, 1))
+        return TP_EXIT_FAILED;
+    tp_summary_workload(&summary, &workload.name, &workload.branch);
+    if (has_history ? !add_history(&workload, &history, &summary, invocation->selection)
+                    : !load_side(&base, invocation, 0))
+        return TP_EXIT_FAILED;
+    if (!has_history)
+        tp_workload_add_run(&workload, &base, invocation->operands[0]);
+    tp_workload_add_run(&workload, &summary, invocation->operands[1]);
+    return compare(&workload, has_history ? &history : NULL, options);
 }
 
 static const struct tp_option option_table[] = {

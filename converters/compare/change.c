@@ -143,10 +143,10 @@ static double believed_count(const struct tp_kernel_figures *before, const struc
 }
 
 static struct tp_change measure_kernel(const struct tp_workload *workload, size_t track,
-                                       struct tp_run_set before_runs, struct tp_run_set after_runs)
+                                       struct tp_run_set before_runs, size_t after_run)
 {
     struct side before = side_of(workload, track, before_runs);
-    struct side after = side_of(workload, track, after_runs);
+    struct side after = side_of(workload, track, (struct tp_run_set){&after_run, 1});
     struct tp_change change = {.track = track, .before = before.figures, .after = after.figures};
     if (before.figures.count <= 0 || after.figures.count <= 0) {
         change.effect_ns = change.count_effect_ns = after.figures.time_ns - before.figures.time_ns;
@@ -186,7 +186,7 @@ static struct tp_change measure_kernel(const struct tp_workload *workload, size_
 }
 
 static struct tp_change measure_total(const struct tp_workload *workload, struct tp_run_set before,
-                                      struct tp_run_set after)
+                                      size_t after)
 {
     struct tp_change total = {.track = TP_ALL_KERNELS};
     TP_FREED struct tp_track_list list = tp_tracks_in(workload, before, after);
@@ -205,7 +205,7 @@ static struct tp_change measure_total(const struct tp_workload *workload, struct
     if (total.before.time_ns <= 0)
         return total;
     const struct tp_kernel_figures *earlier = &last_of(workload, before)->total;
-    const struct tp_kernel_figures *later = &last_of(workload, after)->total;
+    const struct tp_kernel_figures *later = &workload->runs[after].total;
     double error = combined(combined(earlier->per_run_error, earlier->count_error),
                             combined(later->per_run_error, later->count_error));
     total.noise = fmax(tp_track_band(workload, TP_ALL_KERNELS, before).noise, DEVIATIONS * error);
@@ -271,15 +271,14 @@ static bool is_only_count(const struct tp_change *change, const struct tp_worklo
 }
 
 struct tp_change tp_compare_track(const struct tp_workload *workload, size_t track, struct tp_run_set before,
-                                  struct tp_run_set after, double threshold)
+                                  size_t after, double threshold)
 {
     bool total = track == TP_ALL_KERNELS;
     struct tp_change change =
         total ? measure_total(workload, before, after) : measure_kernel(workload, track, before, after);
     if (change.kind == TP_CHANGE_NONE)
         return change;
-    const struct tp_workload_run *const runs[] = {last_with(workload, track, before),
-                                                  last_with(workload, track, after)};
+    const struct tp_workload_run *const runs[] = {last_with(workload, track, before), &workload->runs[after]};
     change.regression = change.kind == TP_CHANGE_SLOWER && change.relative > threshold &&
                         (total || !workload->tracks[track].communication) &&
                         tp_change_matters(runs[0], track, change.effect_ns, threshold);

@@ -53,7 +53,7 @@ struct tp_change {
 
 // Also for TP_ALL_KERNELS.
 struct tp_change tp_compare_track(const struct tp_workload *workload, size_t track, struct tp_run_set before,
-                                  struct tp_run_set after, double threshold);
+                                  size_t after, double threshold);
 
 // Whether a slowdown of a track by effect_ns is large enough, within the whole run, to fail the threshold.
 bool tp_change_matters(const struct tp_workload_run *baseline, size_t track, double effect_ns,

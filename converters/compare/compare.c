@@ -52,17 +52,16 @@ char *tp_run_mismatch(const struct tp_workload_run *before, const struct tp_work
                                  : NULL;
 }
 
-static const char *refusal_for(const struct tp_workload *workload, struct tp_run_set before,
-                               struct tp_run_set after)
+static const char *refusal_for(const struct tp_workload *workload, struct tp_run_set before, size_t after)
 {
-    for (size_t i = 0; i < after.count; i++)
-        if (workload->runs[after.indices[i]].problem)
-            return tp_text("the new run is unsound: %s", workload->runs[after.indices[i]].problem);
+    const struct tp_workload_run *runs = workload->runs;
+    if (runs[after].problem)
+        return tp_text("the new run is unsound: %s", runs[after].problem);
     for (size_t i = 0; i < before.count; i++)
-        if (workload->runs[before.indices[i]].problem)
-            return tp_text("the baseline is unsound: %s", workload->runs[before.indices[i]].problem);
-    return tp_temporary(tp_run_mismatch(&workload->runs[before.indices[before.count - 1]],
-                                        &workload->runs[after.indices[after.count - 1]]));
+        if (runs[before.indices[i]].problem)
+            return tp_text("the baseline is unsound: %s", runs[before.indices[i]].problem);
+    return before.count ? tp_temporary(tp_run_mismatch(&runs[before.indices[before.count - 1]], &runs[after]))
+                        : NULL;
 }
 
 // The kernels that one line began or ceased to launch.
@@ -96,8 +95,7 @@ static struct turnover *turnover_at(struct tp_map *lines, const struct tp_worklo
 static void judge_lines(struct tp_comparison *comparison, const struct tp_workload *workload, size_t baseline)
 {
     TP_SCOPED(tp_map) lines = {0};
-    struct tp_change *end = comparison->changes + comparison->change_count;
-    for (struct tp_change *change = comparison->changes; change < end; change++) {
+    TP_EACH(change, comparison->changes) {
         if (!change->line || (change->kind != TP_CHANGE_NEW && change->kind != TP_CHANGE_VANISHED))
             continue;
         struct turnover *line = turnover_at(&lines, workload, change->line);
@@ -107,7 +105,7 @@ static void judge_lines(struct tp_comparison *comparison, const struct tp_worklo
         if (change->kind == TP_CHANGE_VANISHED && !line->vanished_count++)
             line->vanished = change;
     }
-    for (struct tp_change *change = comparison->changes; change < end; change++) {
+    TP_EACH(change, comparison->changes) {
         if (!change->line || change->kind != TP_CHANGE_NEW)
             continue;
         const struct turnover *line = turnover_at(&lines, workload, change->line);
@@ -120,56 +118,52 @@ static void judge_lines(struct tp_comparison *comparison, const struct tp_worklo
     }
 }
 
-static void list_changes(struct tp_comparison *comparison, const struct tp_workload *workload,
-                         struct tp_run_set before, struct tp_run_set after)
+static void judge_kernels(struct tp_comparison *comparison, const struct tp_workload *workload,
+                          struct tp_run_set before, size_t after)
 {
+    comparison->total = tp_compare_track(workload, TP_ALL_KERNELS, before, after, comparison->threshold);
     TP_FREED struct tp_track_list list = tp_tracks_in(workload, before, after);
-    TP_ARRAY(struct tp_change) changes = {.items = tp_alloc(list.tracks.count, sizeof(struct tp_change))};
     TP_EACH(track, list.tracks) {
         struct tp_change change = tp_compare_track(workload, *track, before, after, comparison->threshold);
         if (change.kind != TP_CHANGE_NONE)
-            changes.items[changes.count++] = change;
+            TP_PUSH(comparison->changes, change);
         else
             comparison->unchanged_count += change.after.count > 0;
     }
-    TP_SORT_BY(change, changes, -fabs(change->effect_ns));
-    comparison->changes = changes.items;
-    comparison->change_count = changes.count;
+    TP_SORT_BY(change, comparison->changes, -fabs(change->effect_ns));
+    judge_lines(comparison, workload, before.indices[before.count - 1]);
 }
 
-struct tp_comparison tp_compare(const struct tp_workload *workload, struct tp_run_set before,
-                                struct tp_run_set after, double threshold)
+struct tp_comparison tp_compare(const struct tp_workload *workload, struct tp_run_set before, size_t after,
+                                double threshold)
 {
-    struct tp_comparison comparison = {
-        .refusal = refusal_for(workload, before, after),
-        .threshold = threshold,
-        .by_step = tp_all_have_steps(workload, before) && tp_all_have_steps(workload, after),
-        .total = tp_compare_track(workload, TP_ALL_KERNELS, before, after, threshold)};
-    list_changes(&comparison, workload, before, after);
-    judge_lines(&comparison, workload, before.indices[before.count - 1]);
-
+    struct tp_comparison comparison = {.refusal = refusal_for(workload, before, after),
+                                       .threshold = threshold};
+    comparison.verdict = comparison.refusal ? TP_VERDICT_NOT_COMPARABLE : TP_VERDICT_PASS;
+    if (!before.count)
+        return comparison;
+    judge_kernels(&comparison, workload, before, after);
     bool regression = comparison.total.regression &= !comparison.refusal;
     // Where the whole got faster, a slower kernel has taken over the work of others.
-    for (size_t i = 0; i < comparison.change_count; i++)
-        regression |= comparison.changes[i].regression &=
-            !comparison.refusal && comparison.total.kind != TP_CHANGE_FASTER;
+    TP_EACH(change, comparison.changes)
+        regression |= change->regression &= !comparison.refusal && comparison.total.kind != TP_CHANGE_FASTER;
+    comparison.by_step = tp_all_have_steps(workload, before, after);
     if (comparison.by_step) {
-        comparison.step = tp_compare_steps(workload, before, after.indices[after.count - 1], threshold);
+        comparison.step = tp_compare_steps(workload, before, after, threshold);
         regression = comparison.step.change.regression &= !comparison.refusal;
         comparison.total.regression &= regression;
-        for (size_t i = comparison.change_count; !regression && i-- > 0;) {
-            if (comparison.changes[i].regression)
-                comparison.passed_over = &comparison.changes[i];
-            comparison.changes[i].regression = false;
+        TP_EACH(change, comparison.changes) {
+            if (change->regression && !regression && !comparison.passed_over)
+                comparison.passed_over = change;
+            change->regression &= regression;
         }
     }
-    comparison.verdict = comparison.refusal ? TP_VERDICT_NOT_COMPARABLE
-                         : regression       ? TP_VERDICT_REGRESSION
-                                            : TP_VERDICT_PASS;
+    if (regression)
+        comparison.verdict = TP_VERDICT_REGRESSION;
     return comparison;
 }
 
 void tp_comparison_release(struct tp_comparison *comparison)
 {
-    free(comparison->changes);
+    free(comparison->changes.items);
 }

@@ -30,15 +30,15 @@ struct tp_comparison {
     // If the step passes, the largest of the changes that would have failed, or NULL.
     const struct tp_change *passed_over;
     // The kernels that changed beyond noise, appeared or vanished, by falling size of effect.
-    struct tp_change *changes;
-    size_t change_count;
+    TP_ARRAY(struct tp_change) changes;
     size_t unchanged_count;
 };
 
 // Why two runs that each have no problem cannot be compared, for the caller to free, or NULL.
 char *tp_run_mismatch(const struct tp_workload_run *before, const struct tp_workload_run *after);
 
-// Goes by the step where all the runs have steps. Neither set may be empty. threshold is a fraction.
-struct tp_comparison tp_compare(const struct tp_workload *workload, struct tp_run_set before,
-                                struct tp_run_set after, double threshold);
+// Goes by the step where all the runs have steps. threshold is a fraction. Without a baseline there is
+// only a verdict, and perhaps a refusal.
+struct tp_comparison tp_compare(const struct tp_workload *workload, struct tp_run_set before, size_t after,
+                                double threshold);
 void tp_comparison_release(struct tp_comparison *comparison);

@@ -144,8 +144,3 @@ size_t tp_entries_by_change(const struct tp_workload_run *before, const struct t
     TP_SORT_BY(entry, entries, -fabs(tp_entry_ns(after, *entry) - tp_entry_ns(before, *entry)));
     return entries.count;
 }
-
-const char *tp_entry_title(enum tp_entry entry)
-{
-    return entry == TP_ENTRY_COPY ? "copies" : tp_entry_names[entry];
-}

@@ -18,8 +18,6 @@ struct tp_table tp_scaled_rows(const struct tp_workload_run *run, const struct t
 // Fills order with the entries that either run's ledger has, by falling size of change. Returns their number.
 size_t tp_entries_by_change(const struct tp_workload_run *before, const struct tp_workload_run *after,
                             enum tp_entry order[TP_ENTRIES]);
-// Such as "copies".
-const char *tp_entry_title(enum tp_entry entry);
 
 // These three are on the workload's scale. The first is how many steps the steady kernel rows hold.
 static inline double tp_covered_steps(const struct tp_workload_run *run)

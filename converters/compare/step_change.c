@@ -159,8 +159,7 @@ static double outside_effect_ns(const struct tp_workload *workload, struct tp_ru
     if (!profile->has_ledger ||
         run->total.count * run->divisor <= 1.02 * profile->runs * run->steps.covered * gpus_of_process)
         return 0;
-    struct tp_change total =
-        tp_compare_track(workload, TP_ALL_KERNELS, before, (struct tp_run_set){&after, 1}, 0);
+    struct tp_change total = tp_compare_track(workload, TP_ALL_KERNELS, before, after, 0);
     double inside_ns = fmax(device_ns(run) - device_ns(typical), 0);
     double effect_ns = kernels_per_step_ns(run, total.per_run_effect_ns) / gpus_of_process - inside_ns;
     return effect_ns > total.noise * kernels_per_step_ns(run, total.before.time_ns) ? effect_ns : 0;

@@ -334,21 +334,19 @@ struct tp_stats tp_track_stats(const struct tp_workload_run *run, size_t track)
     return all;
 }
 
-bool tp_all_have_steps(const struct tp_workload *workload, struct tp_run_set runs)
+bool tp_all_have_steps(const struct tp_workload *workload, struct tp_run_set runs, size_t other)
 {
     for (size_t i = 0; i < runs.count; i++)
         if (!workload->runs[runs.indices[i]].steps.profile.has_steps)
             return false;
-    return true;
+    return workload->runs[other].steps.profile.has_steps;
 }
 
-struct tp_track_list tp_tracks_in(const struct tp_workload *workload, struct tp_run_set first,
-                                  struct tp_run_set second)
+struct tp_track_list tp_tracks_in(const struct tp_workload *workload, struct tp_run_set runs, size_t other)
 {
     struct tp_track_list list = {0};
-    for (size_t i = 0; i < first.count + second.count; i++) {
-        const struct tp_workload_run *run =
-            &workload->runs[i < first.count ? first.indices[i] : second.indices[i - first.count]];
+    for (size_t i = 0; i <= runs.count; i++) {
+        const struct tp_workload_run *run = &workload->runs[i < runs.count ? runs.indices[i] : other];
         for (size_t k = 0; k < run->kernel_count; k++)
             TP_PUSH(list.tracks, run->kernels[k].track);
     }

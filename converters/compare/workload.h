@@ -108,12 +108,12 @@ struct tp_run_set {
     size_t count;
 };
 
-bool tp_all_have_steps(const struct tp_workload *workload, struct tp_run_set runs);
+// These two are about the runs and one other.
+bool tp_all_have_steps(const struct tp_workload *workload, struct tp_run_set runs, size_t other);
 
 struct tp_track_list {
     TP_ARRAY(size_t) tracks;
 };
 
-// Those that any of the runs has, in rising order. Declare it TP_FREED.
-struct tp_track_list tp_tracks_in(const struct tp_workload *workload, struct tp_run_set first,
-                                  struct tp_run_set second);
+// Those that any of them has, in rising order. Declare it TP_FREED.
+struct tp_track_list tp_tracks_in(const struct tp_workload *workload, struct tp_run_set runs, size_t other);

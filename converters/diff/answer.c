@@ -21,7 +21,7 @@ bool tp_has_ledgers(const struct tp_diff *diff)
 
 bool tp_needs_findings(const struct tp_diff *diff)
 {
-    return diff->comparison.by_step || diff->comparison.change_count > SELF_EXPLAINING_CHANGES;
+    return diff->comparison.by_step || diff->comparison.changes.count > SELF_EXPLAINING_CHANGES;
 }
 
 // Without its sign.

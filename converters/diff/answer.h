@@ -8,7 +8,7 @@
 struct tp_diff {
     // Its last run is the new one.
     const struct tp_workload *workload;
-    // Without runs, the comparison has only a verdict and perhaps a refusal.
+    // May be empty.
     struct tp_run_set baseline;
     struct tp_comparison comparison;
     // Kernels were judged because the user said so, and not for want of steps.

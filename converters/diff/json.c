@@ -136,8 +136,8 @@ void tp_diff_json(const struct tp_diff *diff, struct tp_json *json)
     else
         tp_json_null(json, "total");
     tp_json_array(json, "changes");
-    for (size_t i = 0; i < comparison->change_count; i++)
-        write_change(json, NULL, workload, &comparison->changes[i]);
+    TP_EACH(change, comparison->changes)
+        write_change(json, NULL, workload, change);
     tp_json_end_array(json);
     tp_json_uint(json, "unchanged", comparison->unchanged_count);
     tp_json_end_object(json);

@@ -37,7 +37,7 @@ static void write_changes(struct tp_buffer *out, const struct tp_diff *diff, siz
     tp_buffer_char(out, '\n');
     tp_sheet_begin(&sheet, NULL);
     for (size_t i = first; i < end; i++) {
-        const struct tp_change *change = &diff->comparison.changes[i];
+        const struct tp_change *change = &diff->comparison.changes.items[i];
         struct tp_phrases details = tp_change_details(diff, change, SHOWN_CAUSES);
         tp_sheet_row(&sheet);
         tp_sheet_phrase(&sheet, "Kernel", NULL,
@@ -52,7 +52,7 @@ static void write_changes(struct tp_buffer *out, const struct tp_diff *diff, siz
 
 static void write_kernels(struct tp_buffer *out, const struct tp_diff *diff)
 {
-    size_t count = diff->comparison.change_count;
+    size_t count = diff->comparison.changes.count;
     size_t open = diff->comparison.by_step ? 0 : TP_MIN(count, (size_t)OPEN_CHANGES);
     size_t end = TP_MIN(count, open + FOLDED_CHANGES);
     if (!count)

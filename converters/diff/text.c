@@ -110,7 +110,7 @@ static void add_notes(struct answer *answer, const struct tp_diff *diff)
 
 static void add_step_answer(struct answer *answer, const struct tp_diff *diff)
 {
-    size_t count = diff->comparison.change_count;
+    size_t count = diff->comparison.changes.count;
     if (diff->comparison.refusal)
         add_line(answer, TP_STYLE_PLAIN, ESSENTIAL, tp_total_phrase(diff));
     if (tp_has_ledgers(diff))
@@ -148,14 +148,14 @@ static void add_kernel_answer(struct answer *answer, const struct tp_diff *diff,
         add_findings(answer, &diff->findings);
     cut_to_height(answer);
     size_t hidden = 0;
-    for (size_t i = 0; i < comparison->change_count; i++) {
-        if (i < SHOWN_CHANGES || comparison->changes[i].regression)
-            add_change(answer, diff, page, &comparison->changes[i]);
+    for (size_t i = 0; i < comparison->changes.count; i++) {
+        if (i < SHOWN_CHANGES || comparison->changes.items[i].regression)
+            add_change(answer, diff, page, &comparison->changes.items[i]);
         else
             hidden++;
     }
     const char *rest = "No kernel changed beyond noise.";
-    if (comparison->change_count)
+    if (comparison->changes.count)
         rest = tp_text("%zu other kernel%s did not change beyond noise.", comparison->unchanged_count,
                        tp_plural(comparison->unchanged_count));
     if (hidden)

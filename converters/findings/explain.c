@@ -103,9 +103,8 @@ static void explain_inside(struct tp_explanation *explanation, const struct tp_s
         circumstances[i](explanation);
     if (!explanation->profiles[TP_BEFORE]->has_ledger || !explanation->profiles[TP_AFTER]->has_ledger) {
         // Only estimates of the kernels remain, and their error must not pass for a cause.
-        struct tp_change total =
-            tp_compare_track(explanation->workload, TP_ALL_KERNELS, (struct tp_run_set){&step->typical, 1},
-                             (struct tp_run_set){&after, 1}, 0);
+        struct tp_change total = tp_compare_track(explanation->workload, TP_ALL_KERNELS,
+                                                  (struct tp_run_set){&step->typical, 1}, after, 0);
         if (total.kind == step->change.kind)
             tp_find_compute_changes(explanation, effect_ns);
     } else if (!explain_late_rank(explanation, effect_ns)) {

@@ -31,5 +31,10 @@ struct tp_finding_list {
     TP_ARRAY(struct tp_finding) list;
 };
 
+static inline const char *tp_entry_title(enum tp_entry entry)
+{
+    return entry == TP_ENTRY_COPY ? "copies" : tp_entry_names[entry];
+}
+
 // Takes the arguments of printf. An empty detail is left out.
 #define tp_add_detail(finding, ...) tp_add_phrase(&(finding)->details, tp_text(__VA_ARGS__))

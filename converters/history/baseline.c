@@ -30,17 +30,16 @@ struct search {
 static enum distance distance_between(const struct tp_workload *workload, size_t older, size_t newer)
 {
     struct tp_run_set before = {&older, 1};
-    struct tp_run_set after = {&newer, 1};
-    TP_FREED struct tp_track_list list = tp_tracks_in(workload, before, after);
+    TP_FREED struct tp_track_list list = tp_tracks_in(workload, before, newer);
     enum distance distance = SAME;
-    if (tp_all_have_steps(workload, before) && tp_all_have_steps(workload, after)) {
+    if (tp_all_have_steps(workload, before, newer)) {
         struct tp_step_change step = tp_compare_steps(workload, before, newer, TP_DEFAULT_THRESHOLD);
         if (step.change.kind != TP_CHANGE_NONE && fabs(step.change.relative) > TP_DEFAULT_THRESHOLD)
             distance = step.has_host_cause ? OTHER_LEVEL : APART;
     }
     for (size_t i = 0; distance != OTHER_LEVEL && i < list.tracks.count; i++) {
         size_t track = list.tracks.items[i];
-        struct tp_change change = tp_compare_track(workload, track, before, after, TP_DEFAULT_THRESHOLD);
+        struct tp_change change = tp_compare_track(workload, track, before, newer, TP_DEFAULT_THRESHOLD);
         bool turnover = change.kind == TP_CHANGE_NEW || change.kind == TP_CHANGE_VANISHED;
         if (change.kind != TP_CHANGE_NONE &&
             tp_change_matters(&workload->runs[older], track, fabs(change.effect_ns), TP_DEFAULT_THRESHOLD)) {

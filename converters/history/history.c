@@ -10,33 +10,25 @@
 #include <fts.h>
 #include <sys/stat.h>
 
-// Its texts are temporary.
-struct listing {
-    TP_ARRAY(const char *) summaries;
-    TP_ARRAY(struct tp_skipped_file) skipped;
-    bool has_segments;
-    bool has_own_segments;
-};
-
-static void skip(struct listing *listing, const char *path, const char *reason, bool unreadable)
+static void skip(struct tp_history *history, const char *path, const char *reason, bool unreadable)
 {
-    TP_PUSH(listing->skipped,
+    TP_PUSH(history->skipped,
             (struct tp_skipped_file){tp_text("%s", path), tp_text("%s", reason), unreadable});
 }
 
-static void add_file(struct listing *listing, const FTSENT *entry)
+static void add_file(struct tp_history *history, const FTSENT *entry)
 {
     if (entry->fts_info != FTS_F) {
-        skip(listing, entry->fts_path, entry->fts_errno ? strerror(entry->fts_errno) : "not a plain file",
+        skip(history, entry->fts_path, entry->fts_errno ? strerror(entry->fts_errno) : "not a plain file",
              true);
     } else if (tp_ends_with(entry->fts_name, ".tps")) {
-        TP_PUSH(listing->summaries, tp_text("%s", entry->fts_path));
+        TP_PUSH(history->summaries, tp_text("%s", entry->fts_path));
     } else if (tp_ends_with(entry->fts_name, ".tpt")) {
-        listing->has_segments = true;
-        listing->has_own_segments |= entry->fts_level == 1;
+        history->has_segments = true;
+        history->has_own_segments |= entry->fts_level == 1;
     } else {
         // Such as a summary that was compressed.
-        skip(listing, entry->fts_path, "not a summary", strstr(entry->fts_name, ".tps."));
+        skip(history, entry->fts_path, "not a summary", strstr(entry->fts_name, ".tps."));
     }
 }
 
@@ -46,7 +38,7 @@ static int by_name(const FTSENT **a, const FTSENT **b)
 }
 
 // Raw traces may lie beside the summaries, and are no foreign files. Returns an errno, or 0.
-static int list_folder(const char *folder, struct listing *listing)
+static int list_folder(const char *folder, struct tp_history *history)
 {
     FTS *walk =
         fts_open((char *[]){(char *)folder, NULL}, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, by_name);
@@ -60,80 +52,62 @@ static int list_folder(const char *folder, struct listing *listing)
         else if (entry->fts_name[0] == '.' || (is_folder && strcmp(entry->fts_name, "blobs") == 0))
             fts_set(walk, entry, FTS_SKIP);
         else if (!is_folder)
-            add_file(listing, entry);
+            add_file(history, entry);
     }
     fts_close(walk);
     return error;
 }
 
-static void listing_release(struct listing *listing)
-{
-    free(listing->summaries.items);
-    free(listing->skipped.items);
-}
-
 bool tp_is_history(const char *path)
 {
-    TP_SCOPED(listing) listing = {0};
-    return !list_folder(path, &listing) &&
-           !(listing.summaries.count ? listing.has_own_segments : listing.has_segments);
+    TP_SCOPED(tp_history) folder = {0};
+    return !list_folder(path, &folder) &&
+           !(folder.summaries.count ? folder.has_own_segments : folder.has_segments);
 }
-
-struct run {
-    struct tp_stored_summary *stored;
-    const char *name;
-    const char *branch;
-    uint64_t wall_ns;
-};
 
 static int by_workload_and_time(const void *left, const void *right)
 {
-    const struct run *a = left;
-    const struct run *b = right;
-    int order = strcmp(a->name, b->name);
+    const struct tp_stored_summary *a = left;
+    const struct tp_stored_summary *b = right;
+    int order = strcmp(a->workload, b->workload);
     order = order ? order : strcmp(a->branch, b->branch);
     order = order ? order : TP_COMPARE(a->wall_ns, b->wall_ns);
-    return order ? order : strcmp(a->stored->path, b->stored->path);
+    return order ? order : strcmp(a->path, b->path);
 }
 
 static void sort_into_workloads(struct tp_history *history, struct tp_stored_summaries *files)
 {
-    TP_FREED struct tp_stored_summaries gathered = tp_gather_runs(files);
-    TP_FREED TP_ARRAY(struct run) runs = {0};
-    TP_EACH(stored, gathered.list) {
-        struct run run = {.stored = stored, .wall_ns = tp_summary_wall_ns(&stored->summary)};
-        tp_summary_workload(&stored->summary, &run.name, &run.branch);
-        TP_PUSH(runs, run);
+    TP_FREED struct tp_stored_summaries runs = tp_gather_runs(files);
+    TP_EACH(run, runs.list) {
+        run->wall_ns = tp_summary_wall_ns(&run->summary);
+        tp_summary_workload(&run->summary, &run->workload, &run->branch);
     }
-    TP_SORT(runs, by_workload_and_time);
-    history->workloads = tp_alloc(runs.count, sizeof *history->workloads);
+    TP_SORT(runs.list, by_workload_and_time);
     struct tp_workload *workload = NULL;
-    TP_EACH(run, runs) {
-        if (!workload || workload->name != run->name || workload->branch != run->branch) {
-            workload = &history->workloads[history->workload_count++];
-            *workload = (struct tp_workload){.name = run->name, .branch = run->branch};
+    TP_EACH(run, runs.list) {
+        if (!workload || workload->name != run->workload || workload->branch != run->branch) {
+            workload = TP_APPEND(history->workloads);
+            *workload = (struct tp_workload){.name = run->workload, .branch = run->branch};
         }
-        tp_workload_add_run(workload, &run->stored->summary, run->stored->path);
+        tp_workload_add_run(workload, &run->summary, run->path);
     }
 }
 
-struct tp_history *tp_history_load(const char *folder)
+bool tp_history_load(struct tp_history *history, const char *folder)
 {
-    TP_SCOPED(listing) listing = {0};
-    int error = list_folder(folder, &listing);
+    int error = list_folder(folder, history);
     if (error) {
         tp_error("cannot read the history folder %s: %s", folder, strerror(error));
-        return NULL;
+        return false;
     }
-    struct tp_history *history = tp_alloc(1, sizeof *history);
     history->names = tp_names_new();
     TP_FREED struct tp_stored_summaries files = {0};
-    tp_progress_begin("reading history", listing.summaries.count);
-    TP_EACH(path, listing.summaries) {
-        struct tp_stored_summary file = {{.names = history->names}, *path};
+    tp_progress_begin("reading history", history->summaries.count);
+    TP_EACH(path, history->summaries) {
+        struct tp_stored_summary file = {.summary.names = history->names, .path = *path};
         TP_FREED char *problem = tp_summary_read(&file.summary, file.path);
         if (problem) {
-            skip(&listing, file.path, problem, true);
+            skip(history, file.path, problem, true);
         } else {
             tp_summary_settle(&file.summary);
             TP_PUSH(files.list, file);
@@ -142,20 +116,17 @@ struct tp_history *tp_history_load(const char *folder)
     }
     tp_progress_end();
     sort_into_workloads(history, &files);
-    history->skipped = listing.skipped.items;
-    history->skipped_count = listing.skipped.count;
-    listing.skipped.items = NULL;
-    return history;
+    TP_EACH(file, history->skipped)
+        tp_warn("skipped %s: %s", file->path, file->reason);
+    return true;
 }
 
-void tp_history_free(struct tp_history *history)
+void tp_history_release(struct tp_history *history)
 {
-    if (!history)
-        return;
-    for (size_t i = 0; i < history->workload_count; i++)
-        tp_workload_release(&history->workloads[i]);
-    free(history->workloads);
-    free(history->skipped);
+    TP_EACH(workload, history->workloads)
+        tp_workload_release(workload);
+    free(history->workloads.items);
+    free(history->skipped.items);
+    free(history->summaries.items);
     tp_names_free(history->names);
-    free(history);
 }

@@ -10,19 +10,22 @@ struct tp_skipped_file {
     bool unreadable;
 };
 
+// Empty when zeroed. Its texts are temporary.
 struct tp_history {
     struct tp_names *names;
     // By name and branch, not yet matched.
-    struct tp_workload *workloads;
-    size_t workload_count;
-    // Damaged and foreign files. The caller tells the user.
-    struct tp_skipped_file *skipped;
-    size_t skipped_count;
+    TP_ARRAY(struct tp_workload) workloads;
+    // Damaged and foreign files.
+    TP_ARRAY(struct tp_skipped_file) skipped;
+    // What the folder holds besides.
+    TP_ARRAY(const char *) summaries;
+    bool has_segments;
+    bool has_own_segments;
 };
 
-// NULL, after printing why, if the folder cannot be read. A folder without summaries gives no workloads.
-struct tp_history *tp_history_load(const char *folder);
-void tp_history_free(struct tp_history *history);
+// Warns of the files that it skips. False, after printing why, if the folder cannot be read.
+bool tp_history_load(struct tp_history *history, const char *folder);
+void tp_history_release(struct tp_history *history);
 
 // Whether path is a folder, and no folder of traces. An empty one is a history that has yet to begin.
 bool tp_is_history(const char *path);

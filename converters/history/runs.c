@@ -144,7 +144,8 @@ static void add_to_run(struct tp_stored_summaries *runs, struct part *part)
     const struct tp_summary *file = &part->file->summary;
     struct part *leader = leader_of(part);
     if (!leader->place) {
-        TP_PUSH(runs->list, (struct tp_stored_summary){{.names = file->names}, part->file->path});
+        TP_PUSH(runs->list,
+                (struct tp_stored_summary){.summary.names = file->names, .path = part->file->path});
         leader->place = runs->list.count;
         leader->named_processes = file->processes.count;
     }

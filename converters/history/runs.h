@@ -9,6 +9,10 @@ struct tp_stored_summary {
     struct tp_summary summary;
     // Borrowed. For a run, that of the file which holds most of it.
     const char *path;
+    // For the caller to sort runs by.
+    const char *workload;
+    const char *branch;
+    uint64_t wall_ns;
 };
 
 struct tp_stored_summaries {

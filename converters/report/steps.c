@@ -15,11 +15,6 @@ const char *tp_ledger_absence(const struct tp_report *report)
                                                : "No ledger: nothing ran on a GPU.";
 }
 
-static const char *entry_title(enum tp_entry entry)
-{
-    return entry == TP_ENTRY_IDLE ? "idle" : tp_cause_titles[tp_cause_of(entry)];
-}
-
 static uint64_t outliers_of_a_gpu(const struct tp_step_profile *steps)
 {
     return (steps->outliers.count + steps->gpus - 1) / steps->gpus;
@@ -61,7 +56,7 @@ static const char *entries_text(const struct tp_step_profile *steps)
     struct tp_buffer text = {0};
     for (enum tp_entry entry = TP_ENTRY_COMPUTE; entry <= TP_ENTRY_IDLE; entry++)
         if (steps->ns[entry] > 0 || entry == TP_ENTRY_COMPUTE || entry == TP_ENTRY_IDLE)
-            tp_buffer_printf(&text, "%s%s %s (%s)", text.size ? "   " : "", entry_title(entry),
+            tp_buffer_printf(&text, "%s%s %s (%s)", text.size ? "   " : "", tp_entry_title(entry),
                              tp_duration_figure(steps->ns[entry]).text,
                              tp_share_figure(steps->ns[entry], tp_ledger_total_ns(steps)).text);
     return tp_buffer_temporary(&text);
@@ -151,13 +146,13 @@ void tp_write_step_findings(const struct tp_report *report, size_t most, struct 
         return;
     int width = 0;
     TP_EACH(finding, shown.list)
-        width = TP_MAX(width, (int)strlen(entry_title(finding->entry)));
+        width = TP_MAX(width, (int)strlen(tp_entry_title(finding->entry)));
     tp_page_line(page, TP_STYLE_HEADING, "Findings, by their cost to %s",
                  report->steps.has_steps ? "a step" : "the run");
     TP_EACH(finding, shown.list) {
         tp_page_line(page, TP_STYLE_PLAIN, "  %7s %6s  %-*s  %s", tp_duration_figure(finding->ns).text,
                      tp_share_figure(finding->ns, tp_ledger_total_ns(&report->steps)).text, width,
-                     entry_title(finding->entry), tp_plain(finding->title));
+                     tp_entry_title(finding->entry), tp_plain(finding->title));
         const struct tp_call *own = tp_user_call(finding->stack);
         if (own && own->source[0])
             tp_page_line(page, TP_STYLE_FAINT, "%*s%s", 22 + width, "", own->source);

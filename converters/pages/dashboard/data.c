@@ -228,16 +228,16 @@ void tp_write_dashboard_data(struct tp_buffer *out, const struct tp_history *his
     tp_json_object(&json, NULL);
     tp_write_figure(&json, "threshold", threshold);
     tp_json_array(&json, "skipped");
-    for (size_t i = 0; i < history->skipped_count; i++) {
+    for (size_t i = 0; i < history->skipped.count; i++) {
         tp_json_object(&json, NULL);
-        tp_json_string(&json, "file", relative_path(history->skipped[i].path, folder));
-        tp_json_string(&json, "reason", history->skipped[i].reason);
+        tp_json_string(&json, "file", relative_path(history->skipped.items[i].path, folder));
+        tp_json_string(&json, "reason", history->skipped.items[i].reason);
         tp_json_end_object(&json);
     }
     tp_json_end_array(&json);
     tp_json_array(&json, "workloads");
-    for (size_t i = 0; i < history->workload_count; i++)
-        write_workload(&json, &history->workloads[i], folder, threshold);
+    for (size_t i = 0; i < history->workloads.count; i++)
+        write_workload(&json, &history->workloads.items[i], folder, threshold);
     tp_json_end_array(&json);
     tp_json_end_object(&json);
 }

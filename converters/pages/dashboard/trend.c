@@ -73,8 +73,8 @@ static struct tp_change compare_run(const struct search *search, struct tp_run_s
 {
     if (search->track == TP_STEP)
         return tp_compare_steps(search->workload, baseline, search->runs[position], search->threshold).change;
-    return tp_compare_track(search->workload, search->track, baseline,
-                            runs_between(search, position, position + 1), search->threshold);
+    return tp_compare_track(search->workload, search->track, baseline, search->runs[position],
+                            search->threshold);
 }
 
 static enum tp_change_kind kind_of_run(const struct search *search, struct tp_run_set baseline,

@@ -4,8 +4,8 @@
 
 static void correct_kernels(struct tp_trend *kernels, size_t run, const struct tp_comparison *comparison)
 {
-    for (size_t i = 0; i < comparison->change_count; i++) {
-        const struct tp_change *judged = &comparison->changes[i];
+    for (size_t i = 0; i < comparison->changes.count; i++) {
+        const struct tp_change *judged = &comparison->changes.items[i];
         const struct tp_trend *trend = &kernels[judged->track];
         for (size_t k = 0; k < trend->periods.count; k++) {
             struct tp_period *period = &trend->periods.items[k];
@@ -35,8 +35,7 @@ struct tp_run_verdict *tp_judge_runs(const struct tp_workload *workload, struct 
                                                    : tp_choose_baseline(workload, run, indices, &distances)};
         if (!baseline.count)
             continue;
-        struct tp_comparison comparison =
-            tp_compare(workload, baseline, (struct tp_run_set){&run, 1}, threshold);
+        struct tp_comparison comparison = tp_compare(workload, baseline, run, threshold);
         const struct tp_change *whole = comparison.by_step ? &comparison.step.change : &comparison.total;
         verdicts[run] = (struct tp_run_verdict){.judged = true,
                                                 .regression = comparison.verdict == TP_VERDICT_REGRESSION,
