@@ -1,8 +1,6 @@
 #include "converters/commands/cli/command.h"
 #include "converters/compare/compare.h"
 #include "converters/pages/dashboard/data.h"
-#include "converters/pages/shared/page.h"
-#include "converters/util/output.h"
 
 struct options {
     const char *output;
@@ -11,19 +9,6 @@ struct options {
     int judge;
 };
 
-static int write_dashboard(const struct tp_history *history, const char *folder,
-                           const struct options *options)
-{
-    struct tp_output *output = tp_output_open(options->output, 0);
-    if (!output)
-        return TP_EXIT_FAILED;
-    struct tp_buffer data = {0};
-    tp_write_dashboard_data(&data, history, folder, options->threshold);
-    tp_write_page(tp_output_buffer(output), TP_WEB_DASHBOARD, tp_buffer_string(&data));
-    tp_buffer_release(&data);
-    return tp_output_commit(output) ? TP_EXIT_OK : TP_EXIT_FAILED;
-}
-
 static int dashboard(const struct tp_invocation *invocation)
 {
     const struct options *options = invocation->options;
@@ -31,6 +16,8 @@ static int dashboard(const struct tp_invocation *invocation)
     TP_SCOPED(tp_history) history = {0};
     if (!tp_history_load(&history, folder))
         return TP_EXIT_FAILED;
+    if (!history.workloads.count)
+        return tp_error("%s holds no readable summary; `tpagent summarize` writes one for each run", folder);
     TP_EACH(workload, history.workloads) {
         tp_workload_match(workload);
         if (options->judge == TP_JUDGE_STEP) {
@@ -38,11 +25,8 @@ static int dashboard(const struct tp_invocation *invocation)
             tp_scale_kernels_to_step(workload);
         }
     }
-    int status =
-        history.workloads.count
-            ? write_dashboard(&history, folder, options)
-            : tp_error("%s holds no readable summary; `tpagent summarize` writes one for each run", folder);
-    return status;
+    return tp_write_dashboard(options->output, &history, folder, options->threshold) ? TP_EXIT_OK
+                                                                                     : TP_EXIT_FAILED;
 }
 
 static const struct tp_option option_table[] = {
@@ -62,8 +46,7 @@ const struct tp_command tp_command_dashboard = {
     .description =
         "The page needs no server and no network. It opens on what regressed, since which commit and "
         "why, and has the step's ledger over time, a page for each kernel, a flame graph and a view of the "
-        "ranks. Each "
-        "summary is one run; the labels workload and branch say which runs belong together.",
+        "ranks. Each summary is one run; the labels workload and branch say which runs belong together.",
     .options = option_table,
     .options_size = sizeof(struct options),
     .defaults = &(const struct options){.threshold = TP_DEFAULT_THRESHOLD},

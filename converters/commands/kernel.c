@@ -1,10 +1,9 @@
 #include "common/kernel_names.h"
 #include "converters/commands/cli/command.h"
-#include "converters/kernel/output.h"
+#include "converters/kernel/details.h"
 #include "converters/util/demangle.h"
 #include "converters/util/nearest.h"
 #include "converters/util/output.h"
-#include "converters/util/units.h"
 
 struct options {
     const char *source;
@@ -12,28 +11,21 @@ struct options {
     int64_t top;
 };
 
-struct matches {
-    TP_ARRAY(const struct tp_row *) kernels;
-};
+typedef TP_ARRAY(const struct tp_row *) kernel_list;
 
-static int refuse(const struct tp_subject *subject, const char *glob)
+static int refuse(const struct tp_kernel_input *input, const char *glob)
 {
     struct tp_nearest nearest = {0};
-    for (size_t i = 0; i < subject->report.kernels.rows.count; i++) {
-        char *name = tp_unique_kernel_name(subject->kernel_names,
-                                           subject->report.kernels.rows.items[i].key.kernel, 80);
+    TP_EACH(kernel, input->report.kernels.rows) {
+        TP_FREED char *name = tp_unique_kernel_name(input->kernel_names, kernel->key.kernel, 80);
         tp_nearest_offer(&nearest, glob, name);
-        free(name);
     }
-    if (nearest.text)
-        tp_error("no kernel matches '%s'; the nearest is '%s'", glob, nearest.text);
-    else
-        tp_error("no kernel matches '%s': no kernel run was recorded or selected", glob);
-    free(nearest.text);
-    return TP_EXIT_FAILED;
+    if (!nearest.text)
+        return tp_error("no kernel matches '%s': no kernel run was recorded or selected", glob);
+    return tp_error("no kernel matches '%s'; the nearest is '%s'", glob, tp_temporary(nearest.text));
 }
 
-static int print_json(const struct tp_subjects *subjects, const struct matches *matches)
+static int print_json(const struct tp_kernel_input *input, const kernel_list *matches)
 {
     struct tp_output *output = tp_output_open(NULL, 0);
     if (!output)
@@ -41,10 +33,9 @@ static int print_json(const struct tp_subjects *subjects, const struct matches *
     struct tp_json json = {.out = tp_output_buffer(output)};
     tp_json_object(&json, NULL);
     tp_json_array(&json, "kernels");
-    for (size_t i = 0; i < matches->kernels.count; i++) {
-        struct tp_portrait *portrait = tp_portray(subjects, matches->kernels.items[i]);
-        tp_portrait_json(portrait, SIZE_MAX, true, &json);
-        tp_portrait_free(portrait);
+    TP_EACH(kernel, *matches) {
+        TP_SCOPED(tp_kernel_details) details = tp_query_kernel(input, *kernel);
+        tp_kernel_json(&details, SIZE_MAX, true, &json);
     }
     tp_json_end_array(&json);
     tp_json_end_object(&json);
@@ -52,69 +43,48 @@ static int print_json(const struct tp_subjects *subjects, const struct matches *
     return tp_output_commit(output) ? TP_EXIT_OK : TP_EXIT_FAILED;
 }
 
-static void write_others(const struct matches *matches, size_t top, struct tp_page *page)
-{
-    struct tp_sheet sheet = {.page = page};
-    size_t others = matches->kernels.count - 1;
-    tp_page_blank(page);
-    tp_sheet_begin(&sheet, NULL);
-    for (size_t i = 1; i <= TP_MIN(others, top); i++) {
-        tp_sheet_row(&sheet);
-        tp_sheet_kernel(&sheet, "Smaller kernels that match", NULL, matches->kernels.items[i]->key.kernel);
-        tp_sheet_duration(&sheet, "Total", NULL, matches->kernels.items[i]->stats.total_ns);
-    }
-    tp_sheet_end(&sheet);
-    if (others > top)
-        tp_page_line(page, TP_STYLE_FAINT, "%zu more. --top 0 shows all.", others - top);
-}
-
-static int print_text(const struct tp_subjects *subjects, const struct matches *matches, size_t top)
+static int print_text(const struct tp_kernel_input *input, const kernel_list *matches, size_t top)
 {
     struct tp_page page = tp_page_for(stdout);
-    page.kernels = tp_report_kernel_names(&subjects->own->report);
-    struct tp_portrait *portrait = tp_portray(subjects, matches->kernels.items[0]);
-    tp_portrait_text(portrait, top, &page);
-    if (subjects->base && !portrait->changes.base) {
+    page.kernels = tp_report_kernel_names(&input->report);
+    TP_SCOPED(tp_kernel_details) details = tp_query_kernel(input, matches->items[0]);
+    tp_kernel_text(&details, top, &page);
+    if (input->base && !details.base) {
         tp_page_blank(&page);
         tp_page_line(&page, TP_STYLE_PLAIN, "The base run does not have this kernel.");
     }
-    if (matches->kernels.count > 1)
-        write_others(matches, top, &page);
-    tp_portrait_free(portrait);
+    struct tp_sheet sheet = {.page = &page, .top = top};
+    tp_sheet_begin(&sheet, NULL);
+    for (size_t i = 1; i < matches->count; i++) {
+        if (!tp_sheet_top_row(&sheet, 0))
+            continue;
+        tp_sheet_kernel(&sheet, "Smaller kernels that match", NULL, matches->items[i]->key.kernel);
+        tp_sheet_duration(&sheet, "Total", NULL, matches->items[i]->stats.total_ns);
+    }
+    tp_end_kernel_table(&sheet);
     tp_page_print(&page, stdout);
     return TP_EXIT_OK;
-}
-
-static int describe(const struct tp_subjects *subjects, const char *typed, const struct options *options)
-{
-    // A summary keeps no symbols, so a pasted one is matched as its signature.
-    char *signature = tp_demangle(typed);
-    struct matches matches = {0};
-    for (size_t i = 0; i < subjects->own->report.kernels.rows.count; i++) {
-        const struct tp_row *kernel = &subjects->own->report.kernels.rows.items[i];
-        if (strcmp(signature, kernel->key.kernel) == 0 ||
-            tp_kernel_matches(&typed, 1, kernel->key.kernel, kernel->key.kernel))
-            TP_PUSH(matches.kernels, kernel);
-    }
-    int status = !matches.kernels.count ? refuse(subjects->own, typed)
-                 : options->json
-                     ? print_json(subjects, &matches)
-                     : print_text(subjects, &matches, options->top ? (size_t)options->top : SIZE_MAX);
-    free(matches.kernels.items);
-    free(signature);
-    return status;
 }
 
 static int run(const struct tp_invocation *invocation)
 {
     const struct options *options = invocation->options;
-    size_t inputs = invocation->operand_count - 1;
-    struct tp_subjects subjects = {.source_folder = options->source};
-    int status = tp_subjects_open(&subjects, invocation->operands, inputs, &invocation->selection)
-                     ? describe(&subjects, invocation->operands[inputs], options)
-                     : TP_EXIT_FAILED;
-    tp_subjects_close(&subjects);
-    return status;
+    size_t paths = invocation->operand_count - 1;
+    TP_SCOPED(tp_kernel_input) input = {.source_folder = options->source};
+    if (!tp_kernel_input_open(&input, invocation->operands, paths, &invocation->selection))
+        return TP_EXIT_FAILED;
+    const char *glob = invocation->operands[paths];
+    // A summary keeps no symbols, so a pasted one is matched as its signature.
+    TP_FREED char *signature = tp_demangle(glob);
+    TP_FREED kernel_list matches = {0};
+    TP_EACH(row, input.report.kernels.rows)
+        if (!strcmp(signature, row->key.kernel) ||
+            tp_kernel_matches(&glob, 1, row->key.kernel, row->key.kernel))
+            TP_PUSH(matches, row);
+    if (!matches.count)
+        return refuse(&input, glob);
+    return options->json ? print_json(&input, &matches)
+                         : print_text(&input, &matches, options->top ? (size_t)options->top : SIZE_MAX);
 }
 
 static const struct tp_option option_table[] = {

@@ -1,35 +1,19 @@
 #include "converters/commands/cli/command.h"
-#include "converters/pages/shared/page.h"
 #include "converters/pages/view/data.h"
-#include "converters/util/output.h"
 
 struct options {
     const char *output;
     const char *source;
 };
 
-static int write_view(const struct tp_subjects *subjects, const char *path)
-{
-    struct tp_output *output = tp_output_open(path, 0);
-    if (!output)
-        return TP_EXIT_FAILED;
-    struct tp_buffer data = {0};
-    tp_write_view_data(&data, subjects);
-    tp_write_page(tp_output_buffer(output), TP_WEB_VIEW, tp_buffer_string(&data));
-    tp_buffer_release(&data);
-    return tp_output_commit(output) ? TP_EXIT_OK : TP_EXIT_FAILED;
-}
-
 static int view(const struct tp_invocation *invocation)
 {
     const struct options *options = invocation->options;
-    struct tp_subjects subjects = {.source_folder = options->source};
-    int status =
-        tp_subjects_open(&subjects, invocation->operands, invocation->operand_count, &invocation->selection)
-            ? write_view(&subjects, options->output)
-            : TP_EXIT_FAILED;
-    tp_subjects_close(&subjects);
-    return status;
+    TP_SCOPED(tp_kernel_input) input = {.source_folder = options->source};
+    if (!tp_kernel_input_open(&input, invocation->operands, invocation->operand_count,
+                              &invocation->selection))
+        return TP_EXIT_FAILED;
+    return tp_write_view_page(options->output, &input) ? TP_EXIT_OK : TP_EXIT_FAILED;
 }
 
 static const struct tp_option option_table[] = {

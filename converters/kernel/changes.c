@@ -6,19 +6,24 @@ enum {
     MAX_COMPARED_PAIRS = 1 << 24,
 };
 
-static void compare_facts(struct tp_study_changes *changes, const struct tp_facts *before,
-                          const struct tp_facts *after)
+static void add_facts(tp_changed_facts *changes, const struct tp_facts *before, const struct tp_facts *after)
 {
     for (size_t i = 0; after && i < after->count; i++) {
         const char *old = tp_facts_get(before, after->items[i].name);
         if (!old || strcmp(old, after->items[i].value) != 0)
-            TP_PUSH(changes->facts,
-                    (struct tp_changed_fact){after->items[i].name, old, after->items[i].value});
+            TP_PUSH(*changes, (struct tp_changed_fact){after->items[i].name, old, after->items[i].value});
     }
     for (size_t i = 0; before && i < before->count; i++)
         if (!tp_facts_get(after, before->items[i].name))
-            TP_PUSH(changes->facts,
-                    (struct tp_changed_fact){before->items[i].name, before->items[i].value, NULL});
+            TP_PUSH(*changes, (struct tp_changed_fact){before->items[i].name, before->items[i].value, NULL});
+}
+
+tp_changed_facts tp_compare_facts(const struct tp_key *before, const struct tp_key *after)
+{
+    tp_changed_facts changes = {0};
+    add_facts(&changes, before->shape, after->shape);
+    add_facts(&changes, before->build, after->build);
+    return changes;
 }
 
 static bool is_same(const struct tp_listed_line *a, const struct tp_listed_line *b)
@@ -28,73 +33,45 @@ static bool is_same(const struct tp_listed_line *a, const struct tp_listed_line 
 
 // Marks every line by a longest common subsequence. common[i][k] is its length for a from i on and b from k
 // on.
-static void mark_lines(struct tp_code_changes *marked, const struct tp_listed_line *a, size_t a_count,
-                       const struct tp_listed_line *b, size_t b_count)
+static tp_changed_lines mark_lines(const tp_listing *a, const tp_listing *b)
 {
-    size_t width = b_count + 1;
-    uint16_t *common =
-        (a_count + 1) * width <= MAX_COMPARED_PAIRS ? tp_alloc((a_count + 1) * width, sizeof *common) : NULL;
-    for (size_t i = a_count; common && i-- > 0;)
-        for (size_t k = b_count; k-- > 0;)
-            common[i * width + k] = is_same(&a[i], &b[k])
+    size_t width = b->count + 1, pairs = (a->count + 1) * width;
+    TP_FREED uint16_t *common = pairs <= MAX_COMPARED_PAIRS ? tp_alloc(pairs, sizeof *common) : NULL;
+    for (size_t i = a->count; common && i-- > 0;)
+        for (size_t k = b->count; k-- > 0;)
+            common[i * width + k] = is_same(&a->items[i], &b->items[k])
                                         ? common[(i + 1) * width + k + 1] + 1
                                         : TP_MAX(common[(i + 1) * width + k], common[i * width + k + 1]);
-    for (size_t i = 0, k = 0; i < a_count || k < b_count;) {
-        bool has_both = i < a_count && k < b_count;
-        struct tp_changed_line *line = TP_APPEND(marked->lines);
-        if (has_both && is_same(&a[i], &b[k])) {
-            *line = (struct tp_changed_line){.mark = ' ', .line = &b[k++]};
+    tp_changed_lines marked = {0};
+    for (size_t i = 0, k = 0; i < a->count || k < b->count;) {
+        bool has_both = i < a->count && k < b->count;
+        if (has_both && is_same(&a->items[i], &b->items[k])) {
+            TP_PUSH(marked, (struct tp_changed_line){' ', .line = &b->items[k++]});
             i++;
         } else if (has_both ? !common || common[(i + 1) * width + k] >= common[i * width + k + 1]
-                            : i < a_count) {
-            *line = (struct tp_changed_line){.mark = '-', .line = &a[i++]};
+                            : i < a->count) {
+            TP_PUSH(marked, (struct tp_changed_line){'-', .line = &a->items[i++]});
         } else {
-            *line = (struct tp_changed_line){.mark = '+', .line = &b[k++]};
+            TP_PUSH(marked, (struct tp_changed_line){'+', .line = &b->items[k++]});
         }
     }
-    free(common);
+    return marked;
 }
 
-static bool has_text(const struct tp_listing *listing)
+bool tp_compare_listings(const tp_listing *before, const tp_listing *after, tp_changed_lines *changes)
 {
-    return listing->lines.count && listing->lines.items[0].text;
-}
-
-static struct tp_code_changes compare_listings(const struct tp_listing *before,
-                                               const struct tp_listing *after)
-{
-    struct tp_code_changes all = {0}, near = {.compared = has_text(before) && has_text(after)};
-    if (near.compared)
-        mark_lines(&all, before->lines.items, before->lines.count, after->lines.items, after->lines.count);
-    for (size_t i = 0, last_kept = 0; i < all.lines.count; i++) {
+    if (!before->count || !before->items[0].text || !after->count || !after->items[0].text)
+        return false;
+    TP_FREED tp_changed_lines all = mark_lines(before, after);
+    for (size_t i = 0, last_kept = 0; i < all.count; i++) {
         bool is_near = false;
-        for (size_t k = i - TP_MIN(i, (size_t)CONTEXT_LINES); k <= i + CONTEXT_LINES && k < all.lines.count;
-             k++)
-            is_near |= all.lines.items[k].mark != ' ';
+        for (size_t k = i - TP_MIN(i, (size_t)CONTEXT_LINES); k <= i + CONTEXT_LINES && k < all.count; k++)
+            is_near |= all.items[k].mark != ' ';
         if (!is_near)
             continue;
-        all.lines.items[i].follows_gap = near.lines.count && last_kept + 1 < i;
-        TP_PUSH(near.lines, all.lines.items[i]);
+        all.items[i].follows_gap = changes->count && last_kept + 1 < i;
+        TP_PUSH(*changes, all.items[i]);
         last_kept = i;
     }
-    free(all.lines.items);
-    return near;
-}
-
-struct tp_study_changes tp_compare_studies(const struct tp_study *base, const struct tp_study *study)
-{
-    struct tp_study_changes changes = {.base = base};
-    compare_facts(&changes, base->main.shape, study->main.shape);
-    compare_facts(&changes, base->main.build, study->main.build);
-    for (size_t language = 0; language < TP_COUNT(changes.code); language++)
-        changes.code[language] =
-            compare_listings(&base->code.listings[language], &study->code.listings[language]);
-    return changes;
-}
-
-void tp_study_changes_release(struct tp_study_changes *changes)
-{
-    free(changes->facts.items);
-    for (size_t language = 0; language < TP_COUNT(changes->code); language++)
-        free(changes->code[language].lines.items);
+    return true;
 }

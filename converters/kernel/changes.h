@@ -1,7 +1,8 @@
-// How a kernel differs between two runs. The result points into the studies. Callable from any thread.
+// How a kernel differs between two runs. The caller frees each list's items. Callable from any thread.
 #pragma once
 
-#include "converters/kernel/study.h"
+#include "converters/kernel/listing.h"
+#include "converters/profile/key.h"
 
 struct tp_changed_fact {
     const char *name;
@@ -18,19 +19,10 @@ struct tp_changed_line {
     bool follows_gap;
 };
 
-struct tp_code_changes {
-    // False if a run lacks that listing.
-    bool compared;
-    TP_ARRAY(struct tp_changed_line) lines;
-};
+typedef TP_ARRAY(struct tp_changed_fact) tp_changed_facts;
+typedef TP_ARRAY(struct tp_changed_line) tp_changed_lines;
 
-struct tp_study_changes {
-    const struct tp_study *base;
-    // Of the main build and shape.
-    TP_ARRAY(struct tp_changed_fact) facts;
-    // PTX is not compared: one more register renumbers all that follow.
-    struct tp_code_changes code[TP_LANGUAGE_PTX];
-};
-
-struct tp_study_changes tp_compare_studies(const struct tp_study *base, const struct tp_study *study);
-void tp_study_changes_release(struct tp_study_changes *changes);
+// Those of the keys' shapes and builds.
+tp_changed_facts tp_compare_facts(const struct tp_key *before, const struct tp_key *after);
+// Sets changes, unless a run lacks the listing's text.
+bool tp_compare_listings(const tp_listing *before, const tp_listing *after, tp_changed_lines *changes);

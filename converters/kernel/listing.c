@@ -1,57 +1,44 @@
 #include "converters/kernel/listing.h"
 
-#include <ctype.h>
-
 #include "common/text.h"
 #include "converters/util/map.h"
 
-const char *const tp_language_names[TP_LANGUAGES] = {"source", "ttgir", "ptx"};
+#include <ctype.h>
 
-// The lines of a text, one at a time.
+// The lines of a text, one at a time and without their trailing blanks.
 struct reader {
-    char *copy;
-    char *rest;
+    const char *rest;
     char *line;
     uint32_t number;
 };
 
-static struct reader read_lines(const char *text)
-{
-    char *copy = tp_strdup(text);
-    return (struct reader){.copy = copy, .rest = copy};
-}
-
-// Frees the reader at the end.
+// Frees the line before, so read to the end.
 static bool next_line(struct reader *reader)
 {
-    if (!reader->rest || !*reader->rest) {
-        free(reader->copy);
-        return false;
-    }
-    reader->line = strsep(&reader->rest, "\n");
+    free(reader->line);
+    const char *start = reader->rest, *end = strchrnul(start, '\n');
+    reader->rest = end + (*end == '\n');
+    while (end > start && isspace((unsigned char)end[-1]))
+        end--;
+    reader->line = *start ? tp_memdup(start, (size_t)(end - start)) : NULL;
     reader->number++;
-    for (size_t length = strlen(reader->line); length && isspace((unsigned char)reader->line[length - 1]);)
-        reader->line[--length] = '\0';
-    return true;
+    return reader->line != NULL;
 }
 
-void tp_list_source(struct tp_listing *listing, struct tp_names *names, const char *file, uint32_t first,
-                    const char *text)
+static void list_line(tp_listing *listing, struct tp_names *names, const struct reader *reader,
+                      struct tp_origin origin)
 {
-    for (struct reader reader = read_lines(text); next_line(&reader);) {
-        uint32_t number = first + reader.number - 1;
-        TP_PUSH(listing->lines,
-                (struct tp_listed_line){number, tp_names_text(names, reader.line),
-                                        .origin = {tp_names_text(names, file), .line = number}});
-    }
+    TP_PUSH(*listing,
+            (struct tp_listed_line){reader->number, tp_names_text(names, reader->line), .origin = origin});
 }
 
-static const char *intern(struct tp_names *names, const char *text, size_t length)
+tp_listing tp_list_source(struct tp_names *names, const char *text, const char *file, uint32_t first)
 {
-    char *copy = tp_memdup(text, length);
-    const char *interned = tp_names_text(names, copy);
-    free(copy);
-    return interned;
+    tp_listing listing = {0};
+    for (struct reader reader = {text, .number = first - 1}; next_line(&reader);)
+        list_line(&listing, names, &reader,
+                  (struct tp_origin){tp_names_text(names, file), .line = reader.number});
+    return listing;
 }
 
 // Reads "LINE:COLUMN" or "LINE COLUMN".
@@ -76,7 +63,8 @@ static struct tp_origin resolve_location(struct tp_names *names, const struct tp
         size_t quoted = strcspn(at + 1, "\"");
         length = 1 + quoted + (at[1 + quoted] != '\0');
         if (at[length] == ':')
-            origin = tp_inlined_origin(origin, read_position(intern(names, at + 1, quoted), at + length + 1));
+            origin = tp_inlined_origin(
+                origin, read_position(tp_names_intern(names, at + 1, quoted), at + length + 1));
     }
     return origin;
 }
@@ -85,44 +73,35 @@ static struct tp_origin resolve_location(struct tp_names *names, const struct tp
 static struct tp_origin take_locations(struct tp_names *names, const struct tp_map *aliases, char *line)
 {
     struct tp_origin origin = {0};
-    for (char *start; (start = strstr(line, " loc("));) {
+    for (char *start = line; (start = strstr(start, " loc("));) {
         char *end = start + strlen(" loc(");
         bool quoted = false;
         for (int depth = 1; *end && depth; end++) {
             quoted ^= *end == '"';
             depth += quoted ? 0 : (*end == '(') - (*end == ')');
         }
-        char *location = tp_memdup(start, (size_t)(end - start));
+        TP_FREED char *location = tp_memdup(start, (size_t)(end - start));
         origin = resolve_location(names, aliases, location);
-        free(location);
         memmove(start, end, strlen(end) + 1);
-        line = start;
     }
     return origin;
 }
 
-struct tp_listing tp_list_ttgir(struct tp_names *names, const char *text)
+tp_listing tp_list_ttgir(struct tp_names *names, const char *text)
 {
     // An alias is defined after the aliases that it uses, but may be after the operations that use it.
-    struct tp_map aliases = {0};
-    for (struct reader reader = read_lines(text); next_line(&reader);) {
+    TP_SCOPED(tp_map) aliases = {0};
+    for (struct reader reader = {.rest = text}; next_line(&reader);) {
         if (!tp_starts_with(reader.line, "#loc"))
             continue;
         size_t length = strcspn(reader.line, " ");
         struct tp_origin origin = resolve_location(names, &aliases, reader.line + length);
-        struct tp_map_entry *entry = tp_map_put(&aliases, reader.line, length);
-        free(entry->value);
-        entry->value = tp_memdup(&origin, sizeof origin);
+        *(struct tp_origin *)tp_map_value(&aliases, reader.line, length, sizeof origin) = origin;
     }
-    struct tp_listing listing = {0};
-    for (struct reader reader = read_lines(text); next_line(&reader);) {
-        if (!reader.line[0] || tp_starts_with(reader.line, "#loc"))
-            continue;
-        struct tp_origin origin = take_locations(names, &aliases, reader.line);
-        TP_PUSH(listing.lines,
-                (struct tp_listed_line){reader.number, tp_names_text(names, reader.line), .origin = origin});
-    }
-    tp_map_free(&aliases, free);
+    tp_listing listing = {0};
+    for (struct reader reader = {.rest = text}; next_line(&reader);)
+        if (reader.line[0] && !tp_starts_with(reader.line, "#loc"))
+            list_line(&listing, names, &reader, take_locations(names, &aliases, reader.line));
     return listing;
 }
 
@@ -130,22 +109,21 @@ struct tp_listing tp_list_ttgir(struct tp_names *names, const char *text)
 static char *operands_of(char *line, const char *directive)
 {
     line += strspn(line, " \t");
-    return tp_starts_with(line, directive) && isblank((unsigned char)line[strlen(directive)])
-               ? line + strlen(directive)
-               : NULL;
+    size_t length = strlen(directive);
+    return tp_starts_with(line, directive) && isblank((unsigned char)line[length]) ? line + length : NULL;
 }
 
 // Each path, under its number and under its base name.
 static struct tp_map list_ptx_files(struct tp_names *names, const char *text)
 {
     struct tp_map files = {0};
-    for (struct reader reader = read_lines(text); next_line(&reader);) {
+    for (struct reader reader = {.rest = text}; next_line(&reader);) {
         char *operands = operands_of(reader.line, ".file");
         char *quote = operands ? strchr(operands, '"') : NULL;
         if (!quote)
             continue;
         uint64_t number = strtoull(operands, NULL, 10);
-        const char *path = intern(names, quote + 1, strcspn(quote + 1, "\""));
+        const char *path = tp_names_intern(names, quote + 1, strcspn(quote + 1, "\""));
         tp_map_put(&files, &number, sizeof number)->value = (void *)path;
         tp_map_put_text(&files, tp_base_name(path))->value = (void *)path;
     }
@@ -166,45 +144,27 @@ static struct tp_origin resolve_ptx_location(const struct tp_map *files, char *o
     return origin;
 }
 
-struct tp_listing tp_list_ptx(struct tp_names *names, const char *text, const char *symbol)
+tp_listing tp_list_ptx(struct tp_names *names, const char *text, const char *symbol)
 {
-    struct tp_map files = list_ptx_files(names, text);
-    char *opening = tp_sprintf(".entry %s(", symbol);
-    struct tp_listing listing = {0};
+    TP_SCOPED(tp_map) files = list_ptx_files(names, text);
+    TP_FREED char *opening = tp_sprintf(".entry %s(", symbol);
+    tp_listing listing = {0};
     struct tp_origin origin = {0};
     bool is_inside = false;
     int depth = 0;
-    for (struct reader reader = read_lines(text); next_line(&reader);) {
-        is_inside |= !listing.lines.count && strstr(reader.line, opening);
+    for (struct reader reader = {.rest = text}; next_line(&reader);) {
+        is_inside |= !listing.count && strstr(reader.line, opening);
         const char *code = reader.line + strspn(reader.line, " \t");
         char *location = is_inside ? operands_of(reader.line, ".loc") : NULL;
         if (location)
             origin = resolve_ptx_location(&files, location);
         if (!is_inside || location || !*code || tp_starts_with(code, "//") || tp_starts_with(code, "$L__tmp"))
             continue;
-        TP_PUSH(listing.lines,
-                (struct tp_listed_line){reader.number, tp_names_text(names, reader.line), .origin = origin});
+        list_line(&listing, names, &reader, origin);
         for (; *code; code++) {
             depth += (*code == '{') - (*code == '}');
             is_inside &= depth || *code != '}';
         }
     }
-    free(opening);
-    tp_map_release(&files);
     return listing;
-}
-
-struct tp_listed_line *tp_line_numbered(const struct tp_listing *listing, uint32_t number)
-{
-    size_t at;
-    TP_FIRST_WHERE(at, listing->lines.count, listing->lines.items[at].number >= number);
-    return at < listing->lines.count && listing->lines.items[at].number == number ? &listing->lines.items[at]
-                                                                                  : NULL;
-}
-
-void tp_listing_release(struct tp_listing *listing)
-{
-    for (size_t i = 0; i < listing->lines.count; i++)
-        free(listing->lines.items[i].stalls.reasons.items);
-    free(listing->lines.items);
 }

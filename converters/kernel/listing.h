@@ -2,21 +2,20 @@
 // one tp_names. One thread at a time.
 #pragma once
 
-#include "converters/kernel/addresses.h"
-#include "converters/kernel/stalls.h"
+#include "converters/kernel/cubin.h"
 
-enum tp_language {
-    TP_LANGUAGE_SOURCE,
-    TP_LANGUAGE_TTGIR,
-    TP_LANGUAGE_PTX,
+struct tp_stall_count {
+    // NVIDIA's name, such as "long_scoreboard". Equal names have one address.
+    const char *reason;
+    uint64_t samples;
 };
 
-enum {
-    TP_LANGUAGES = TP_LANGUAGE_PTX + 1,
+// Program-counter samples by the reason that their warp was waiting.
+struct tp_stalls {
+    uint64_t samples;
+    // By falling count.
+    TP_ARRAY(struct tp_stall_count) reasons;
 };
-
-// Such as "ttgir".
-extern const char *const tp_language_names[TP_LANGUAGES];
 
 struct tp_listed_line {
     // In its file.
@@ -25,21 +24,15 @@ struct tp_listed_line {
     const char *text;
     // A line of source is its own origin.
     struct tp_origin origin;
-    struct tp_stall_counts stalls;
+    // Empty until code.c places the samples.
+    struct tp_stalls stalls;
 };
 
 // Source may hold lines of several files.
-struct tp_listing {
-    TP_ARRAY(struct tp_listed_line) lines;
-};
+typedef TP_ARRAY(struct tp_listed_line) tp_listing;
 
-// Appends a text whose first line has that number.
-void tp_list_source(struct tp_listing *listing, struct tp_names *names, const char *file, uint32_t first,
-                    const char *text);
+// The caller frees the items of each. The text's first line has the number `first`.
+tp_listing tp_list_source(struct tp_names *names, const char *text, const char *file, uint32_t first);
 // These two leave out blank lines and debugging information. Of PTX, only that function is listed.
-struct tp_listing tp_list_ttgir(struct tp_names *names, const char *text);
-struct tp_listing tp_list_ptx(struct tp_names *names, const char *text, const char *symbol);
-
-// For IR. NULL if that line is not listed.
-struct tp_listed_line *tp_line_numbered(const struct tp_listing *listing, uint32_t number);
-void tp_listing_release(struct tp_listing *listing);
+tp_listing tp_list_ttgir(struct tp_names *names, const char *text);
+tp_listing tp_list_ptx(struct tp_names *names, const char *text, const char *symbol);

@@ -1,61 +1,75 @@
 #include "converters/kernel/occupancy.h"
 
-#include "common/count.h"
-#include <stdbool.h>
+#include "converters/knowledge/sm.h"
+#include "converters/profile/fact_names.h"
+#include "converters/util/memory.h"
+#include "converters/util/temporary.h"
+#include "converters/util/units.h"
 
-enum {
-    WARP_THREADS = 32,
-    // An SM's registers are split evenly among its schedulers, and a warp's are all in one part.
-    SCHEDULERS = 4,
-    SCHEDULER_REGISTERS = 16384,
-    REGISTER_GRAIN = 256,
-};
+#include <inttypes.h>
+#include <math.h>
 
-static const struct sm_limits {
-    uint32_t compute_capability;
-    uint32_t warps;
-    uint32_t blocks;
-    uint32_t shared_kilobytes;
-} known_limits[] = {
-    {70, 64, 32, 96},  {75, 32, 16, 64},  {80, 64, 32, 164},  {86, 48, 16, 100},  {87, 48, 16, 164},
-    {89, 48, 24, 100}, {90, 64, 32, 228}, {100, 64, 32, 228}, {103, 64, 32, 228}, {120, 48, 24, 100},
-};
+// Of a number, or of sizes as in "8x4". 0 if the fact is absent.
+static uint64_t product_of(const struct tp_facts *facts, const char *name)
+{
+    char *rest = (char *)tp_facts_get(facts, name);
+    uint64_t product = rest ? strtoull(rest, &rest, 10) : 0;
+    while (rest && *rest == 'x')
+        product *= strtoull(rest + 1, &rest, 10);
+    return product;
+}
 
 static uint64_t round_up(uint64_t value, uint64_t grain)
 {
     return (value + grain - 1) / grain * grain;
 }
 
-static struct tp_occupancy occupancy_on(const struct sm_limits *sm, struct tp_block_needs needs)
+// From what one block needs. Its registers are those of each thread.
+static struct tp_occupancy fit_blocks(const struct tp_sm_limits *sm, uint64_t threads, uint64_t registers,
+                                      uint64_t shared_bytes)
 {
-    uint64_t warps = round_up(needs.threads, WARP_THREADS) / WARP_THREADS;
-    uint64_t warp_registers = round_up(needs.registers * WARP_THREADS, REGISTER_GRAIN);
-    // From Ampere on, the system keeps a kilobyte of each block's shared memory.
-    uint64_t shared = sm->compute_capability >= 80 ? round_up(needs.shared_bytes + 1024, 128)
-                                                   : round_up(needs.shared_bytes, 256);
+    uint64_t warps = round_up(threads, TP_WARP_THREADS) / TP_WARP_THREADS;
+    uint64_t warp_registers = round_up(registers * TP_WARP_THREADS, TP_REGISTER_GRAIN);
+    uint64_t shared = round_up(shared_bytes + sm->reserved_shared_bytes, sm->shared_grain);
     const struct {
         const char *name;
         uint64_t blocks;
     } limits[] = {
         {"block size", sm->warps / warps},
         {"blocks on an SM", sm->blocks},
-        {"registers", SCHEDULERS * (SCHEDULER_REGISTERS / warp_registers) / warps},
+        {"registers", TP_SM_SCHEDULERS * (TP_SCHEDULER_REGISTERS / warp_registers) / warps},
         {"shared memory", shared ? sm->shared_kilobytes * UINT64_C(1024) / shared : UINT64_MAX},
     };
     size_t least = 0;
     for (size_t i = 1; i < TP_COUNT(limits); i++)
         least = limits[i].blocks < limits[least].blocks ? i : least;
-    uint64_t blocks = limits[least].blocks;
-    return (struct tp_occupancy){blocks, blocks * warps, sm->warps,
-                                 blocks * warps < sm->warps ? limits[least].name : NULL};
+    uint64_t blocks = limits[least].blocks, used = blocks * warps;
+    const char *limit = used < sm->warps ? limits[least].name : NULL;
+    const char *text =
+        tp_text("An SM holds at most %" PRIu64 " block%s, %" PRIu64 " of its %u warps%s.", blocks,
+                tp_plural(blocks), used, sm->warps, limit ? tp_text(", limited by %s", limit) : "");
+    return (struct tp_occupancy){(double)blocks, (double)used / sm->warps, limit, text};
 }
 
-struct tp_occupancy tp_occupancy_of(const Tpagent__Device *device, struct tp_block_needs needs)
+struct tp_occupancy tp_occupancy_of(const Tpagent__Device *gpu, const struct tp_key *key)
 {
-    bool is_plausible =
-        needs.threads - 1 < 1024 && needs.registers - 1 < 256 && needs.shared_bytes < UINT32_MAX;
-    for (size_t i = 0; device && is_plausible && i < TP_COUNT(known_limits); i++)
-        if (known_limits[i].compute_capability == device->compute_capability)
-            return occupancy_on(&known_limits[i], needs);
-    return (struct tp_occupancy){0};
+    uint64_t grid = product_of(key->shape, TP_FACT_GRID), threads = product_of(key->shape, TP_FACT_BLOCK);
+    uint64_t registers = product_of(key->build, TP_FACT_REGISTERS);
+    uint64_t shared =
+        product_of(key->build, TP_FACT_STATIC_SHARED) + product_of(key->shape, TP_FACT_DYNAMIC_SHARED);
+    if (!threads || !registers)
+        return (struct tp_occupancy){NAN, NAN, .text = NULL};
+    const char *needs =
+        tp_text("A block has %" PRIu64 " thread%s with %" PRIu64 " registers each, and %s of shared memory.",
+                threads, tp_plural(threads), registers, tp_bytes_figure(shared).text);
+    const struct tp_sm_limits *sm = gpu ? tp_sm_limits_of(gpu->compute_capability) : NULL;
+    bool is_plausible = threads <= 1024 && registers <= 256 && shared < UINT32_MAX;
+    if (!sm || !is_plausible)
+        return (struct tp_occupancy){NAN, NAN, .text = needs};
+    struct tp_occupancy occupancy = fit_blocks(sm, threads, registers, shared);
+    occupancy.text = tp_text("%s %s", needs, occupancy.text);
+    if (grid && grid < gpu->sm_count)
+        occupancy.text = tp_text("%s Its grid has work for only %" PRIu64 " of the %u SMs.", occupancy.text,
+                                 grid, gpu->sm_count);
+    return occupancy;
 }

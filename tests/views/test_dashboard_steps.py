@@ -49,7 +49,7 @@ def test_idle_time_is_a_regression_in_the_ledger_and_in_the_list_of_runs(history
     assert [40 * a / b for a, b in zip(idle, compute, strict=True)] == pytest.approx(
         [1, 1, 247, 1, 21], rel=0.05
     )
-    expect(page.locator("#charges tbody tr").first).to_contain_text("tokenize (train.py:16)")
+    expect(page.locator("#costs tbody tr").first).to_contain_text("tokenize (train.py:16)")
     open_tab(page, "runs")
     states = ["regression step +48", "ok", "regression step +600", "ok", "no baseline"]
     expect(page.locator("#runs td[data-title=State]")).to_contain_text(states)

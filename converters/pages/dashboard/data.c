@@ -1,243 +1,430 @@
+// A history as the JSON that the scripts in page/ draw. Each workload has its runs, the trends of its step
+// and of all its kernels, their changes, each kernel's page, and the newest sound run's flame graph and
+// ranks. Runs and kernels are referred to by their index and their track.
 #include "converters/pages/dashboard/data.h"
 
 #include "common/clock.h"
+#include "converters/findings/cause_text.h"
+#include "converters/findings/explain.h"
 #include "converters/knowledge/naming.h"
-#include "converters/knowledge/short_names.h"
-#include "converters/pages/dashboard/kernels.h"
-#include "converters/pages/dashboard/steps.h"
-#include "converters/pages/dashboard/verdicts.h"
+#include "converters/pages/dashboard/trend.h"
+#include "converters/pages/shared/page.h"
 #include "converters/profile/query.h"
 #include "converters/query/losses.h"
-#include "converters/query/ranks.h"
+#include "converters/report/json_parts.h"
+#include "converters/util/temporary.h"
 
-#include <math.h>
+enum {
+    SHOWN_COSTS = 8,
+    // Shapes or launching lines of a kernel. One more row sums the rest.
+    MAX_BREAKDOWN_ROWS = 12,
+};
+
+struct writer {
+    struct tp_json *json;
+    const struct tp_workload *workload;
+    const struct tp_trends *trends;
+    struct tp_kernel_set *kernel_names;
+    // Lists for tp_place_in.
+    struct tp_map frames;
+    struct tp_map builds;
+    // How many kernels have had each name.
+    struct tp_map name_uses;
+};
 
 static const char *relative_path(const char *path, const char *folder)
 {
     size_t length = strlen(folder);
     while (length && folder[length - 1] == '/')
         length--;
-    return strncmp(path, folder, length) == 0 && path[length] == '/'
-               ? path + length + strspn(path + length, "/")
-               : path;
+    bool is_inside = strncmp(path, folder, length) == 0 && path[length] == '/';
+    return is_inside ? path + length + strspn(path + length, "/") : path;
 }
 
-static const struct tp_series *series_begun_by(const struct tp_series_list *list, size_t run)
+static void write_short_name(struct writer *writer, const char *key, const char *kernel)
 {
-    for (size_t i = 0; i < list->series.count; i++)
-        if (list->series.items[i].runs.items[0] == run)
-            return &list->series.items[i];
-    return NULL;
+    TP_FREED char *name =
+        kernel ? tp_unique_kernel_name(writer->kernel_names, kernel, TP_SHORT_NAME_WIDTH) : NULL;
+    tp_json_string(writer->json, key, name);
 }
 
-static bool is_estimated(const struct tp_summary *summary)
+static void write_run(struct tp_json *json, const struct tp_workload_run *run,
+                      const struct tp_run_verdict *verdict, const char *folder)
 {
-    for (size_t i = 0; i < summary->processes.count; i++)
-        if (tp_is_windowed(summary->processes.items[i]->header))
-            return true;
-    return false;
-}
-
-// The page says "failed" itself.
-static const char *bare_problem(const struct tp_workload_run *run)
-{
-    return run->summary.failures.count && run->summary.failures.items[0].reason[0]
-               ? run->summary.failures.items[0].reason
-               : run->problem;
-}
-
-static void write_verdict(struct tp_json *json, const struct tp_run_verdict *verdict)
-{
-    if (!verdict->judged) {
-        tp_json_null(json, "verdict");
-        return;
-    }
-    tp_json_object(json, "verdict");
-    tp_json_bool(json, "regression", verdict->regression);
-    tp_json_bool(json, "by_step", verdict->by_step);
-    tp_json_string(json, "kind", tp_change_kind_names[verdict->kind]);
-    tp_write_figure(json, "relative", verdict->relative);
-    tp_json_end_object(json);
-}
-
-static void write_runs(struct tp_workload_writer *writer, const struct tp_series_list *list,
-                       const char *folder)
-{
-    struct tp_json *json = writer->json;
-    tp_json_array(json, "runs");
-    for (size_t i = 0; i < writer->workload->run_count; i++) {
-        const struct tp_workload_run *run = &writer->workload->runs[i];
-        struct tp_loss_totals losses = tp_summary_losses(&run->summary);
-        const struct tp_series *begun = series_begun_by(list, i);
-        bool recorded = run->summary.processes.count > 0;
-        tp_json_object(json, NULL);
-        tp_json_uint(json, "time", run->wall_ns / TP_NS_PER_SECOND);
-        tp_json_string(json, "commit", run->commit);
-        tp_json_string(json, "gpu", run->gpu_model);
-        tp_json_string(json, "file", relative_path(run->path, folder));
-        tp_json_string(json, "problem", bare_problem(run));
-        tp_json_bool(json, "failed", run->failed);
-        tp_json_bool(json, "first", begun);
-        tp_json_string(json, "mismatch", begun ? begun->mismatch : NULL);
-        write_verdict(json, &writer->verdicts[i]);
-        tp_json_bool(json, "estimated", is_estimated(&run->summary));
-        tp_write_figure(json, "work", run->has_work ? run->work : NAN);
-        tp_write_figure(json, "coverage", recorded ? tp_loss_coverage(&losses) : NAN);
-        tp_write_figure(json, "lost", recorded ? (double)losses.dropped + (double)losses.untimed : NAN);
-        tp_json_end_object(json);
-    }
-    tp_json_end_array(json);
-}
-
-static void write_causes(struct tp_json *json, const struct tp_differences *causes)
-{
-    tp_json_array(json, "causes");
-    for (size_t i = 0; i < causes->count; i++) {
-        tp_json_object(json, NULL);
-        tp_json_string(json, "what", causes->items[i].what);
-        tp_json_string(json, "before", causes->items[i].before);
-        tp_json_string(json, "after", causes->items[i].after);
-        tp_json_end_object(json);
-    }
-    tp_json_end_array(json);
-}
-
-static void write_change(struct tp_workload_writer *writer, size_t track, const struct tp_period *period)
-{
-    struct tp_json *json = writer->json;
-    const struct tp_change *change = &period->change;
+    const struct tp_summary *summary = &run->summary;
+    struct tp_loss_totals losses = tp_summary_losses(summary);
+    bool recorded = summary->processes.count > 0, estimated = false;
+    TP_EACH(process, summary->processes)
+        estimated |= tp_is_windowed((*process)->header);
+    // The page says "failed" itself.
+    const char *failure = summary->failures.count ? summary->failures.items[0].reason : "";
     tp_json_object(json, NULL);
-    tp_write_index(json, "track", track);
-    tp_json_string(json, "kind", tp_change_kind_names[change->kind]);
-    tp_json_uint(json, "run", period->first);
-    tp_json_uint(json, "previous", period->previous);
-    tp_json_bool(json, "gradual", period->gradual);
-    tp_json_bool(json, "undone", period->undone);
-    tp_json_bool(json, "regression", change->regression);
-    tp_write_figure(json, "before", change->before.time_ns);
-    tp_write_figure(json, "after", change->after.time_ns);
-    tp_write_figure(json, "count_before", change->before.count);
-    tp_write_figure(json, "count_after", change->after.count);
-    tp_write_figure(json, "effect", change->effect_ns);
-    tp_write_figure(json, "relative", change->kind == TP_CHANGE_NEW ? NAN : change->relative);
-    tp_write_figure(json, "share",
-                    track == TP_STEP
-                        ? change->relative
-                        : change->effect_ns / writer->workload->runs[period->previous].total.time_ns);
-    tp_json_bool(json, "per_run_changed", change->per_run_changed);
-    tp_json_bool(json, "count_changed", change->count_changed);
-    write_causes(json, &change->causes);
-    tp_refer_to_frame(writer->json, "frame", &writer->frames, change->line);
-    char *counterpart = change->counterpart ? tp_unique_kernel_name(writer->kernel_names, change->counterpart,
-                                                                    TP_SHORT_NAME_WIDTH)
-                                            : NULL;
-    tp_json_string(json, "counterpart", counterpart);
-    free(counterpart);
-    if (track == TP_STEP)
-        tp_write_step_causes(writer, period);
+    tp_json_uint(json, "time", run->wall_ns / TP_NS_PER_SECOND);
+    tp_json_string(json, "commit", run->commit);
+    tp_json_string(json, "gpu", run->gpu_model);
+    tp_json_string(json, "file", relative_path(run->path, folder));
+    tp_json_string(json, "problem", failure[0] ? failure : run->problem);
+    tp_json_bool(json, "failed", run->failed);
+    tp_json_bool(json, "first", verdict->begins_series);
+    tp_json_string(json, "mismatch", verdict->mismatch);
+    if (tp_optional_object(json, "verdict", verdict->judged)) {
+        tp_json_bool(json, "regression", verdict->regression);
+        tp_json_bool(json, "by_step", verdict->by_step);
+        tp_json_string(json, "kind", tp_change_kind_names[verdict->kind]);
+        tp_write_figure(json, "relative", verdict->relative);
+        tp_json_end_object(json);
+    }
+    tp_json_bool(json, "estimated", estimated);
+    tp_write_figure(json, "work", run->has_work ? run->work : NAN);
+    tp_write_figure(json, "coverage", recorded ? tp_loss_coverage(&losses) : NAN);
+    tp_write_figure(json, "lost", recorded ? (double)losses.dropped + (double)losses.untimed : NAN);
     tp_json_end_object(json);
 }
 
-static void write_track_changes(struct tp_workload_writer *writer, size_t track, const struct tp_trend *trend)
-{
-    for (size_t i = 0; i < trend->periods.count; i++)
-        if (trend->periods.items[i].change.kind != TP_CHANGE_NONE)
-            write_change(writer, track, &trend->periods.items[i]);
-}
-
-static void write_ranks(struct tp_workload_writer *writer)
+// A figure is null where the run is unsound or lacks the kernel. A kernel has figures from its first run to
+// its last.
+static void write_by_run(struct writer *writer, const char *key, size_t track, bool counts)
 {
     const struct tp_workload *workload = writer->workload;
-    const struct tp_summary *summary =
-        writer->newest == TP_NO_RUN ? NULL : &workload->runs[writer->newest].summary;
-    struct tp_ranks ranks =
-        summary ? tp_summary_ranks(summary, workload->phases == TP_IN_STEADY) : (struct tp_ranks){0};
-    tp_write_ranks(writer->json, summary ? summary->names : NULL, &ranks);
-    tp_ranks_release(&ranks);
+    const struct tp_track *kernel = track < workload->track_count ? &workload->tracks[track] : NULL;
+    size_t end = kernel ? kernel->last_run + 1 : workload->run_count;
+    tp_json_array(writer->json, key);
+    for (size_t i = kernel ? kernel->first_run : 0; i < end; i++) {
+        const struct tp_workload_run *run = &workload->runs[i];
+        const struct tp_kernel_figures *figures = tp_run_figures(run, track);
+        if (run->problem || (kernel && !figures->count))
+            tp_json_null(writer->json, NULL);
+        else if (track == TP_STEP)
+            tp_write_figure(writer->json, NULL, run->steps.profile.has_steps ? tp_step_ns(run) : NAN);
+        else
+            tp_write_figure(writer->json, NULL, counts ? figures->count : figures->time_ns);
+    }
+    tp_json_end_array(writer->json);
 }
 
-static size_t newest_sound_run(const struct tp_workload *workload)
+static void write_trend(struct writer *writer, size_t track, const tp_trend *trend)
 {
-    for (size_t run = workload->run_count; run-- > 0;)
-        if (!workload->runs[run].problem)
-            return run;
-    return TP_NO_RUN;
+    struct tp_json *json = writer->json;
+    write_by_run(writer, "time", track, false);
+    tp_json_array(json, "bands");
+    TP_EACH(period, *trend) {
+        // One run says nothing of the noise between runs.
+        if (period->band.center <= 0 || period->first == period->last)
+            continue;
+        tp_json_object(json, NULL);
+        tp_json_uint(json, "first", period->first);
+        tp_json_uint(json, "last", period->last);
+        tp_write_figure(json, "center", period->band.center);
+        tp_write_figure(json, "noise", period->band.center * period->band.noise);
+        tp_json_end_object(json);
+    }
+    tp_json_end_array(json);
 }
 
-static void write_identity(struct tp_workload_writer *writer)
+// Its time and ledger in each run, and the newest run's largest costs.
+static void write_step(struct writer *writer, const struct tp_run_steps *newest)
 {
-    const struct tp_workload *workload = writer->workload;
-    char *name = workload->branch[0] ? tp_sprintf("%s (%s)", workload->name, workload->branch) : NULL;
-    tp_json_string(writer->json, "name", name ? name : workload->name);
-    free(name);
-    tp_write_index(writer->json, "newest", writer->newest);
-    tp_json_bool(writer->json, "per_work",
-                 writer->newest != TP_NO_RUN && workload->runs[writer->newest].has_work);
-    tp_json_bool(writer->json, "per_step", workload->per_step);
-    tp_json_bool(writer->json, "with_warm_up", workload->phases & TP_IN_WARM_UP);
+    struct tp_json *json = writer->json;
+    if (!tp_optional_object(json, "step", writer->trends->step.count))
+        return;
+    write_trend(writer, TP_STEP, &writer->trends->step);
+    tp_json_object(json, "entries");
+    for (enum tp_entry entry = 0; entry <= TP_ENTRY_IDLE; entry++) {
+        tp_json_array(json, tp_entry_names[entry]);
+        for (size_t i = 0; i < writer->workload->run_count; i++) {
+            const struct tp_workload_run *run = &writer->workload->runs[i];
+            bool known = !run->problem && run->steps.profile.has_steps && run->steps.profile.has_ledger;
+            tp_write_figure(json, NULL, known ? tp_entry_ns(run, entry) : NAN);
+        }
+        tp_json_end_array(json);
+    }
+    tp_json_end_object(json);
+    size_t count = newest->profile.has_steps ? newest->profile.costs.rows.count : 0;
+    tp_json_array(json, "costs");
+    for (size_t i = 0; i < TP_MIN(count, (size_t)SHOWN_COSTS); i++) {
+        const struct tp_row *cost = &newest->profile.costs.rows.items[i];
+        tp_json_object(json, NULL);
+        tp_json_string(json, "entry", tp_entry_names[tp_entry_of(cost->key.cause)]);
+        tp_json_string(json, "text", tp_cause_text(&cost->key));
+        tp_write_figure(json, "time", cost->sum.ns * newest->scale);
+        tp_json_end_object(json);
+    }
+    tp_json_end_array(json);
+    tp_json_end_object(json);
+}
+
+static void write_step_causes(struct writer *writer, const struct tp_trend_period *period)
+{
+    struct tp_json *json = writer->json;
+    const struct tp_workload_run *before = &writer->workload->runs[period->step.typical];
+    const struct tp_workload_run *after = &writer->workload->runs[period->first];
+    enum tp_entry order[TP_ENTRIES];
+    bool known = before->steps.profile.has_ledger && after->steps.profile.has_ledger;
+    tp_json_array(json, "entries");
+    for (size_t i = 0, count = known ? tp_entries_by_change(before, after, order) : 0; i < count; i++) {
+        tp_json_object(json, NULL);
+        tp_json_string(json, "entry", tp_entry_names[order[i]]);
+        tp_write_figure(json, "effect", tp_entry_ns(after, order[i]) - tp_entry_ns(before, order[i]));
+        tp_json_end_object(json);
+    }
+    tp_json_end_array(json);
+    TP_FREED struct tp_finding_list findings =
+        tp_explain_steps(writer->workload, &period->step, period->first, writer->kernel_names);
+    tp_json_array(json, "findings");
+    TP_EACH(finding, findings.list) {
+        tp_json_object(json, NULL);
+        tp_json_string(json, "title", finding->title);
+        tp_json_array(json, "details");
+        TP_EACH(detail, finding->details)
+            tp_json_string(json, NULL, *detail);
+        tp_json_end_array(json);
+        tp_refer_to_frame(json, "frame", &writer->frames, finding->stack);
+        tp_json_end_object(json);
+    }
+    tp_json_end_array(json);
+}
+
+static void write_changes(struct writer *writer, size_t track, const tp_trend *trend)
+{
+    struct tp_json *json = writer->json;
+    TP_EACH(period, *trend) {
+        const struct tp_change *change = &period->step.change;
+        if (change->kind == TP_CHANGE_NONE)
+            continue;
+        double whole_ns = writer->workload->runs[period->previous].total.time_ns;
+        tp_json_object(json, NULL);
+        tp_optional_int(json, "track", track < writer->workload->track_count, (int64_t)track);
+        tp_json_string(json, "kind", tp_change_kind_names[change->kind]);
+        tp_json_uint(json, "run", period->first);
+        tp_json_uint(json, "previous", period->previous);
+        tp_json_bool(json, "gradual", period->gradual);
+        tp_json_bool(json, "undone", period->undone);
+        tp_json_bool(json, "regression", change->regression);
+        tp_write_figure(json, "before", change->before.time_ns);
+        tp_write_figure(json, "after", change->after.time_ns);
+        tp_write_figure(json, "count_before", change->before.count);
+        tp_write_figure(json, "count_after", change->after.count);
+        tp_write_figure(json, "effect", change->effect_ns);
+        tp_write_figure(json, "relative", change->kind == TP_CHANGE_NEW ? NAN : change->relative);
+        tp_write_figure(json, "share", track == TP_STEP ? change->relative : change->effect_ns / whole_ns);
+        tp_json_bool(json, "per_run_changed", change->per_run_changed);
+        tp_json_bool(json, "count_changed", change->count_changed);
+        tp_json_array(json, "causes");
+        TP_EACH(cause, change->causes) {
+            tp_json_object(json, NULL);
+            tp_json_string(json, "what", cause->what);
+            tp_json_string(json, "before", cause->before);
+            tp_json_string(json, "after", cause->after);
+            tp_json_end_object(json);
+        }
+        tp_json_end_array(json);
+        tp_refer_to_frame(json, "frame", &writer->frames, change->line);
+        write_short_name(writer, "counterpart", change->counterpart);
+        if (track == TP_STEP)
+            write_step_causes(writer, period);
+        tp_json_end_object(json);
+    }
+}
+
+static bool has_kernel(const struct tp_workload_run *run, size_t track)
+{
+    return !run->problem && tp_run_figures(run, track)->count > 0;
+}
+
+static void write_buckets(struct tp_json *json, const struct tp_stats *stats)
+{
+    tp_json_array(json, "buckets");
+    for (size_t i = 0; i < stats->bucket_count; i++)
+        tp_json_int64s(json, NULL, (int64_t[]){stats->buckets[i].index, (int64_t)stats->buckets[i].count}, 2);
+    tp_json_end_array(json);
+}
+
+// Stacks that lead to the same line of the user's are one row.
+static struct tp_key by_line(struct tp_names *names, const struct tp_row *row)
+{
+    const struct tp_call *call = tp_user_call(row->key.stack);
+    if (!call)
+        return (struct tp_key){0};
+    struct tp_call line = {NULL, call->function, call->file, call->source, .line = call->line};
+    return (struct tp_key){.stack = tp_names_call(names, line)};
+}
+
+static struct tp_key to_rest(struct tp_names *names, const struct tp_row *row)
+{
+    (void)row;
+    return (struct tp_key){.detail = tp_names_text(names, TP_OVERFLOW_NAME)};
+}
+
+// Releases groups.
+static void write_breakdown(struct writer *writer, const char *key, struct tp_names *names,
+                            struct tp_table groups)
+{
+    struct tp_json *json = writer->json;
+    size_t count = groups.rows.count;
+    tp_table_sort_observed(&groups);
+    tp_table_trim(&groups, MAX_BREAKDOWN_ROWS, names, to_rest);
+    tp_json_array(json, key);
+    TP_EACH(row, groups.rows) {
+        tp_json_object(json, NULL);
+        tp_facts_json(json, "facts", row->key.shape);
+        tp_refer_to_frame(json, "frame", &writer->frames, row->key.stack);
+        tp_json_uint(json, "count", row->stats.count);
+        tp_write_figure(json, "time", (double)row->stats.total_ns);
+        if (row->key.detail)
+            tp_json_uint(json, "others", count - MAX_BREAKDOWN_ROWS);
+        tp_json_end_object(json);
+    }
+    tp_json_end_array(json);
+    tp_table_release(&groups);
+}
+
+// One entry for each run that compiled the kernel differently from the run before.
+static void write_builds(struct writer *writer, size_t track)
+{
+    const struct tp_track *kernel = &writer->workload->tracks[track];
+    const struct tp_key *previous = NULL;
+    tp_json_array(writer->json, "builds");
+    for (size_t i = kernel->first_run; i <= kernel->last_run; i++) {
+        const struct tp_workload_run *run = &writer->workload->runs[i];
+        const struct tp_key *top = &tp_run_figures(run, track)->top;
+        if (!has_kernel(run, track) || (previous && previous->build == top->build))
+            continue;
+        previous = top;
+        tp_json_object(writer->json, NULL);
+        tp_json_uint(writer->json, "run", i);
+        tp_json_uint(writer->json, "facts",
+                     tp_place_in(&writer->builds, (const void *)&top->build, sizeof(void *)));
+        tp_json_end_object(writer->json);
+    }
+    tp_json_end_array(writer->json);
+}
+
+// From the newest sound run that has it. Without one, it is left out.
+static void write_kernel(struct writer *writer, size_t track)
+{
+    struct tp_json *json = writer->json;
+    const struct tp_track *kernel = &writer->workload->tracks[track];
+    const struct tp_workload_run *runs = writer->workload->runs;
+    size_t newest = kernel->last_run;
+    while (!has_kernel(&runs[newest], track))
+        if (newest-- == kernel->first_run)
+            return;
+    tp_json_object(json, NULL);
+    tp_json_uint(json, "track", track);
+    // A renumbered kernel can take over the name of one that vanished, and links need to tell them apart.
+    size_t *uses = tp_map_value(&writer->name_uses, kernel->name, strlen(kernel->name), sizeof *uses);
+    tp_json_string(json, "key", ++*uses > 1 ? tp_text("%s #%zu", kernel->name, *uses) : kernel->name);
+    tp_json_string(json, "name", kernel->name);
+    write_short_name(writer, "short", kernel->name);
+    tp_json_bool(json, "communication", kernel->communication);
+    tp_json_uint(json, "first", kernel->first_run);
+    const tp_trend *trend = &writer->trends->kernels.items[track];
+    write_trend(writer, track, trend);
+    write_by_run(writer, "count", track, true);
+    tp_json_uint(json, "newest", newest);
+    TP_SCOPED(tp_stats) stats = tp_track_stats(&runs[newest], track);
+    tp_json_uint(json, "p50", tp_stats_quantile(&stats, 0.5));
+    tp_json_uint(json, "p99", tp_stats_quantile(&stats, 0.99));
+    tp_json_uint(json, "max", stats.max_ns);
+    write_buckets(json, &stats);
+
+    // The distribution from just before the last change, to set beside the newest.
+    const struct tp_trend_period *last = &trend->items[trend->count - 1];
+    enum tp_change_kind kind = last->step.change.kind;
+    if ((kind == TP_CHANGE_SLOWER || kind == TP_CHANGE_FASTER) && has_kernel(&runs[last->previous], track)) {
+        TP_SCOPED(tp_stats) earlier = tp_track_stats(&runs[last->previous], track);
+        tp_json_object(json, "earlier");
+        tp_json_uint(json, "run", last->previous);
+        write_buckets(json, &earlier);
+        tp_json_end_object(json);
+    }
+    struct tp_names *names = runs[newest].summary.names;
+    TP_SCOPED(tp_table) rows = tp_track_rows(&runs[newest], track);
+    write_breakdown(writer, "shapes", names, tp_table_by(&rows, TP_BY(shape)));
+    write_breakdown(writer, "lines", names, tp_table_group(&rows, names, by_line));
+    write_builds(writer, track);
+    tp_json_end_object(json);
+}
+
+static void write_flame_and_ranks(struct writer *writer, const struct tp_workload_run *run)
+{
+    unsigned stages = writer->workload->phases;
+    TP_SCOPED(tp_map) tracks = {0};
+    for (size_t i = 0; i < run->kernel_count; i++)
+        tp_set_track(&tracks, run->kernels[i].name, run->kernels[i].track);
+    tp_write_flame(writer->json, &run->summary, stages, &tracks, &writer->frames);
+    TP_SCOPED(tp_ranks) ranks = tp_summary_ranks(&run->summary, stages == TP_IN_STEADY);
+    tp_write_ranks(writer->json, run->summary.names, &ranks);
 }
 
 static void write_workload(struct tp_json *json, const struct tp_workload *workload, const char *folder,
                            double threshold)
 {
-    struct tp_workload_writer writer = {.json = json,
-                                        .workload = workload,
-                                        .kernel_names = tp_workload_kernel_names(workload),
-                                        .newest = newest_sound_run(workload)};
-    struct tp_series_list list = tp_split_series(workload);
-    struct tp_trend total = tp_find_trend(workload, &list, TP_ALL_KERNELS, threshold);
-    writer.trends = tp_alloc(workload->track_count, sizeof *writer.trends);
-    for (size_t track = 0; track < workload->track_count; track++)
-        writer.trends[track] = tp_find_trend(workload, &list, track, threshold);
-    writer.verdicts = tp_judge_runs(workload, writer.trends, &total, threshold);
-    struct tp_trend step = tp_find_step_trend(workload, &list, writer.verdicts, threshold);
-
+    TP_SCOPED(tp_trends) trends = tp_find_trends(workload, threshold);
+    struct writer writer = {json, workload, &trends, .kernel_names = tp_workload_kernel_names(workload)};
+    const struct tp_workload_run none = {0}, *newest = &none;
     tp_json_object(json, NULL);
-    write_identity(&writer);
-    write_runs(&writer, &list, folder);
-    tp_json_object(json, "total");
-    tp_write_trend(&writer, TP_ALL_KERNELS, &total);
-    tp_json_end_object(json);
-    tp_write_step_trend(&writer, &step);
-    tp_json_array(json, "changes");
-    write_track_changes(&writer, TP_STEP, &step);
-    write_track_changes(&writer, TP_ALL_KERNELS, &total);
-    for (size_t track = 0; track < workload->track_count; track++)
-        write_track_changes(&writer, track, &writer.trends[track]);
+    tp_json_array(json, "runs");
+    for (size_t i = 0; i < workload->run_count; i++) {
+        write_run(json, &workload->runs[i], &trends.verdicts[i], folder);
+        newest = workload->runs[i].problem ? newest : &workload->runs[i];
+    }
     tp_json_end_array(json);
-    tp_write_kernels(&writer);
-    tp_write_stacks(&writer);
-    write_ranks(&writer);
-    tp_write_shared_lists(&writer);
+    tp_json_string(json, "name",
+                   workload->branch[0] ? tp_text("%s (%s)", workload->name, workload->branch)
+                                       : workload->name);
+    tp_optional_int(json, "newest", newest != &none, newest == &none ? 0 : newest - workload->runs);
+    tp_json_bool(json, "per_work", newest->has_work);
+    tp_json_bool(json, "per_step", workload->per_step);
+    tp_json_bool(json, "with_warm_up", workload->phases & TP_IN_WARM_UP);
+    tp_json_object(json, "total");
+    write_trend(&writer, TP_ALL_KERNELS, &trends.total);
+    tp_json_end_object(json);
+    write_step(&writer, &newest->steps);
+
+    tp_json_array(json, "changes");
+    write_changes(&writer, TP_STEP, &trends.step);
+    write_changes(&writer, TP_ALL_KERNELS, &trends.total);
+    for (size_t track = 0; track < workload->track_count; track++)
+        write_changes(&writer, track, &trends.kernels.items[track]);
+    tp_json_end_array(json);
+    tp_json_array(json, "kernels");
+    for (size_t track = 0; track < workload->track_count; track++)
+        write_kernel(&writer, track);
+    tp_json_end_array(json);
+    write_flame_and_ranks(&writer, newest);
+    tp_write_frames(json, &writer.frames);
+    tp_json_array(json, "facts");
+    TP_EACH(build, writer.builds.entries)
+        tp_facts_json(json, NULL, *(const struct tp_facts *const *)build->key);
+    tp_json_end_array(json);
     tp_json_end_object(json);
 
-    for (size_t track = 0; track < workload->track_count; track++)
-        tp_trend_release(&writer.trends[track]);
-    free(writer.trends);
-    free(writer.verdicts);
     tp_kernel_set_free(writer.kernel_names);
-    tp_trend_release(&step);
-    tp_trend_release(&total);
-    tp_series_list_release(&list);
+    tp_map_release(&writer.frames);
+    tp_map_release(&writer.builds);
+    tp_map_release(&writer.name_uses);
 }
 
-void tp_write_dashboard_data(struct tp_buffer *out, const struct tp_history *history, const char *folder,
-                             double threshold)
+bool tp_write_dashboard(const char *path, const struct tp_history *history, const char *folder,
+                        double threshold)
 {
-    struct tp_json json = {.out = out};
+    TP_SCOPED(tp_buffer) data = {0};
+    struct tp_json json = {.out = &data};
     tp_json_object(&json, NULL);
     tp_write_figure(&json, "threshold", threshold);
     tp_json_array(&json, "skipped");
-    for (size_t i = 0; i < history->skipped.count; i++) {
+    TP_EACH(file, history->skipped) {
         tp_json_object(&json, NULL);
-        tp_json_string(&json, "file", relative_path(history->skipped.items[i].path, folder));
-        tp_json_string(&json, "reason", history->skipped.items[i].reason);
+        tp_json_string(&json, "file", relative_path(file->path, folder));
+        tp_json_string(&json, "reason", file->reason);
         tp_json_end_object(&json);
     }
     tp_json_end_array(&json);
     tp_json_array(&json, "workloads");
-    for (size_t i = 0; i < history->workloads.count; i++)
-        write_workload(&json, &history->workloads.items[i], folder, threshold);
+    TP_EACH(workload, history->workloads)
+        write_workload(&json, workload, folder, threshold);
     tp_json_end_array(&json);
     tp_json_end_object(&json);
+    return tp_write_page(path, TP_WEB_DASHBOARD, tp_buffer_string(&data));
 }

@@ -1,9 +1,8 @@
-// A history as the JSON object that the scripts in page/ draw.
+// The page of a history.
 #pragma once
 
 #include "converters/history/history.h"
-#include "converters/util/buffer.h"
 
-// Paths are written relative to folder. threshold is a fraction.
-void tp_write_dashboard_data(struct tp_buffer *out, const struct tp_history *history, const char *folder,
-                             double threshold);
+// It shows paths relative to folder. threshold is a fraction. Prints the cause and returns false on failure.
+bool tp_write_dashboard(const char *path, const struct tp_history *history, const char *folder,
+                        double threshold);

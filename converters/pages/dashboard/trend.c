@@ -1,8 +1,11 @@
+// The runs are first sorted into series. A search then walks one track through one series, and ends the
+// current period wherever a run differs from the period's runs, for a recorded cause or for long enough.
+// Whether such a change is a regression also depends on the other kernels and on the step, so diff's verdict
+// on the whole run has the last word.
 #include "converters/pages/dashboard/trend.h"
 
 #include "converters/history/baseline.h"
-
-#include <math.h>
+#include "converters/util/temporary.h"
 
 enum {
     // A change without a recorded cause must last this many runs, or until the newest. Otherwise it was an
@@ -10,77 +13,66 @@ enum {
     LASTING_RUNS = 3,
 };
 
+// Indices of runs, oldest first.
+typedef TP_ARRAY(size_t) series;
+typedef TP_ARRAY(series) series_list;
+
+// Positions count within runs.
 struct search {
     const struct tp_workload *workload;
-    size_t track;
     double threshold;
-    const size_t *runs;
-    size_t run_count;
-    // The position in runs where the current period began.
-    size_t start;
-    // Only for TP_STEP.
     const struct tp_run_verdict *verdicts;
+    size_t track;
+    struct tp_run_set runs;
+    // The position where the current period began.
+    size_t start;
 };
 
-static struct tp_series *series_for(struct tp_series_list *list, const struct tp_workload *workload,
-                                    size_t run)
+static series *series_for(series_list *list, const struct tp_workload *workload, size_t run)
 {
-    for (size_t i = 0; i < list->series.count; i++) {
-        struct tp_series *series = &list->series.items[i];
-        size_t last = series->runs.items[series->runs.count - 1];
-        char *mismatch = tp_run_mismatch(&workload->runs[last], &workload->runs[run]);
+    TP_EACH(runs, *list) {
+        TP_FREED char *mismatch =
+            tp_run_mismatch(&workload->runs[runs->items[runs->count - 1]], &workload->runs[run]);
         if (!mismatch)
-            return series;
-        free(mismatch);
+            return runs;
     }
-    return NULL;
+    return TP_APPEND(*list);
 }
 
-struct tp_series_list tp_split_series(const struct tp_workload *workload)
+static series_list split_series(const struct tp_workload *workload, struct tp_run_verdict *verdicts)
 {
-    struct tp_series_list list = {0};
-    size_t previous = 0;
-    for (size_t i = 0; i < workload->run_count; i++) {
-        if (workload->runs[i].problem)
+    series_list list = {0};
+    for (size_t run = 0, previous = 0; run < workload->run_count; run++) {
+        if (workload->runs[run].problem)
             continue;
-        struct tp_series *series = series_for(&list, workload, i);
-        if (!series) {
-            series = TP_APPEND(list.series);
-            series->mismatch =
-                list.series.count > 1 ? tp_run_mismatch(&workload->runs[previous], &workload->runs[i]) : NULL;
-        }
-        TP_PUSH(series->runs, i);
-        previous = i;
+        series *runs = series_for(&list, workload, run);
+        verdicts[run].begins_series = !runs->count;
+        if (!runs->count && list.count > 1)
+            verdicts[run].mismatch =
+                tp_temporary(tp_run_mismatch(&workload->runs[previous], &workload->runs[run]));
+        TP_PUSH(*runs, run);
+        previous = run;
     }
     return list;
 }
 
-void tp_series_list_release(struct tp_series_list *list)
-{
-    for (size_t i = 0; i < list->series.count; i++) {
-        free(list->series.items[i].runs.items);
-        free(list->series.items[i].mismatch);
-    }
-    free(list->series.items);
-}
-
 static struct tp_run_set runs_between(const struct search *search, size_t from, size_t to)
 {
-    return (struct tp_run_set){search->runs + from, to - from};
+    return (struct tp_run_set){search->runs.indices + from, to - from};
 }
 
-static struct tp_change compare_run(const struct search *search, struct tp_run_set baseline, size_t position)
+static struct tp_step_change compare_run(const struct search *search, struct tp_run_set baseline, size_t run)
 {
     if (search->track == TP_STEP)
-        return tp_compare_steps(search->workload, baseline, search->runs[position], search->threshold).change;
-    return tp_compare_track(search->workload, search->track, baseline, search->runs[position],
-                            search->threshold);
+        return tp_compare_steps(search->workload, baseline, run, search->threshold);
+    struct tp_change change =
+        tp_compare_track(search->workload, search->track, baseline, run, search->threshold);
+    return (struct tp_step_change){.change = change};
 }
 
-static enum tp_change_kind kind_of_run(const struct search *search, struct tp_run_set baseline,
-                                       size_t position)
+static enum tp_change_kind kind_at(const struct search *search, struct tp_run_set baseline, size_t position)
 {
-    return compare_run(search, baseline, position).kind;
+    return compare_run(search, baseline, search->runs.indices[position]).change.kind;
 }
 
 // The next runs differ from the baseline in the same way, and the baseline's last run differs from them:
@@ -88,167 +80,175 @@ static enum tp_change_kind kind_of_run(const struct search *search, struct tp_ru
 static bool lasts(const struct search *search, struct tp_run_set baseline, size_t position,
                   enum tp_change_kind kind)
 {
-    size_t end = TP_MIN(position + LASTING_RUNS, search->run_count);
+    size_t end = TP_MIN(position + LASTING_RUNS, search->runs.count);
     for (size_t next = position + 1; next < end; next++)
-        if (kind_of_run(search, baseline, next) != kind)
+        if (kind_at(search, baseline, next) != kind)
             return false;
     if (baseline.count >= LASTING_RUNS || end - position < LASTING_RUNS)
         return true;
-    return kind_of_run(search, runs_between(search, position, end), position - 1) != TP_CHANGE_NONE;
-}
-
-// A run that is no slower than a bad night before it is still a regression, against the level that lasted.
-static struct tp_step_change compare_step(const struct search *search, struct tp_run_set baseline,
-                                          size_t position, bool gradual, bool explained)
-{
-    const struct tp_step_change *judged = &search->verdicts[search->runs[position]].step;
-    struct tp_step_change step =
-        tp_compare_steps(search->workload, baseline, search->runs[position], search->threshold);
-    if (explained && judged->change.regression && !step.change.regression)
-        return *judged;
-    step.change.regression &= gradual || judged->change.regression;
-    return step;
+    return kind_at(search, runs_between(search, position, end), position - 1) != TP_CHANGE_NONE;
 }
 
 static bool find_change(const struct search *search, struct tp_run_set baseline, size_t position,
-                        struct tp_period *period)
+                        struct tp_trend_period *period)
 {
-    bool of_step = search->track == TP_STEP;
-    bool explained = of_step && !period->gradual &&
-                     tp_is_other_level(search->workload, search->runs[position - 1], search->runs[position]);
-    if (of_step)
-        period->step = compare_step(search, baseline, position, period->gradual, explained);
-    struct tp_change change = of_step ? period->step.change : compare_run(search, baseline, position);
-    explained |= change.causes.count && !period->gradual;
-    // Drift is left to add up, or its small steps would each pass the threshold.
-    bool large = !period->gradual || fabs(change.relative) > search->threshold;
-    if (change.kind == TP_CHANGE_NONE || !large ||
-        !(explained || lasts(search, baseline, position, change.kind)))
-        return false;
-    period->change = change;
+    size_t run = search->runs.indices[position];
+    period->step = compare_run(search, baseline, run);
     period->previous = baseline.indices[baseline.count - 1];
-    return true;
+    struct tp_change *change = &period->step.change;
+    bool explained = !period->gradual && change->causes.count;
+    if (search->track == TP_STEP) {
+        const struct tp_step_change *judged = &search->verdicts[run].step;
+        explained = !period->gradual && tp_is_other_level(search->workload, period->previous, run);
+        // A run that is no slower than a bad night before it is still a regression, against the level that
+        // lasted.
+        if (explained && judged->change.regression && !change->regression)
+            period->step = *judged;
+        change->regression &= period->gradual || judged->change.regression;
+    }
+    // Drift is left to add up, or its small steps would each pass the threshold.
+    bool large = !period->gradual || fabs(change->relative) > search->threshold;
+    return change->kind != TP_CHANGE_NONE && large &&
+           (explained || lasts(search, baseline, position, change->kind));
 }
 
 // A jump shows against the latest runs. A slow drift carries those along, and shows against the period's
 // first.
-static bool begins_period(const struct search *search, size_t position, struct tp_period *period)
+static bool begins_period(const struct search *search, size_t position, struct tp_trend_period *period)
 {
     size_t length = position - search->start;
     size_t recent = TP_MIN(length, (size_t)TP_MAX_BASELINE_RUNS);
     if (find_change(search, runs_between(search, position - recent, position), position, period))
         return true;
     period->gradual = true;
-    return length > recent && position + LASTING_RUNS <= search->run_count &&
+    return length > recent && position + LASTING_RUNS <= search->runs.count &&
            find_change(search, runs_between(search, search->start, search->start + recent), position, period);
 }
 
-static void end_period(struct tp_trend *trend, const struct search *search, struct tp_period period,
-                       size_t end)
+static bool undoes(const struct search *search, const struct tp_trend_period *later,
+                   const struct tp_trend_period *period)
 {
-    period.first = search->runs[search->start];
-    period.last = search->runs[end - 1];
-    struct tp_run_set runs = runs_between(search, search->start, end);
-    period.band = search->track == TP_STEP ? tp_step_band(search->workload, runs)
-                                           : tp_track_band(search->workload, search->track, runs);
-    TP_PUSH(trend->periods, period);
-}
-
-static bool undoes_step(const struct search *search, const struct tp_period *later,
-                        const struct tp_step_change *step)
-{
-    struct tp_change left = tp_compare_steps(search->workload, (struct tp_run_set){&step->typical, 1},
-                                             later->last, search->threshold)
-                                .change;
-    return step->change.regression ? !left.regression : left.kind != step->change.kind;
-}
-
-static bool undoes(const struct search *search, const struct tp_period *later, const struct tp_period *period)
-{
-    if (search->track == TP_STEP)
-        return later->step.typical < period->first || undoes_step(search, later, &period->step);
-    const struct tp_change *change = &period->change;
-    double before = change->before.time_ns;
+    const struct tp_change *change = &period->step.change;
+    if (search->track == TP_STEP) {
+        if (later->step.typical < period->first)
+            return true;
+        struct tp_change left =
+            compare_run(search, (struct tp_run_set){&period->step.typical, 1}, later->last).change;
+        return change->regression ? !left.regression : left.kind != change->kind;
+    }
     if (change->kind == TP_CHANGE_VANISHED)
         return later->band.center > 0;
     if (change->kind == TP_CHANGE_FASTER)
-        return later->band.center >= before * (1 - change->noise);
-    return later->band.center <= before * (1 + change->noise);
+        return later->band.center >= change->before.time_ns * (1 - change->noise);
+    return later->band.center <= change->before.time_ns * (1 + change->noise);
 }
 
-static void search_series(struct tp_trend *trend, struct search *search)
+// Appends the track's periods in those runs.
+static void find_periods(tp_trend *trend, struct search search, size_t track, struct tp_run_set runs)
 {
-    size_t first_period = trend->periods.count;
-    struct tp_period current = {0};
-    for (size_t position = 1; position < search->run_count; position++) {
-        struct tp_period next = {0};
-        if (begins_period(search, position, &next)) {
-            end_period(trend, search, current, position);
-            current = next;
-            search->start = position;
+    search.track = track;
+    search.runs = runs;
+    size_t first_period = trend->count;
+    struct tp_trend_period period = {0};
+    for (size_t end = 1; end <= runs.count; end++) {
+        struct tp_trend_period next = {0};
+        if (end < runs.count && !begins_period(&search, end, &next))
+            continue;
+        struct tp_run_set own = runs_between(&search, search.start, end);
+        period.first = own.indices[0];
+        period.last = own.indices[own.count - 1];
+        period.band = track == TP_STEP ? tp_step_band(search.workload, own)
+                                       : tp_track_band(search.workload, track, own);
+        TP_PUSH(*trend, period);
+        period = next;
+        search.start = end;
+    }
+    for (size_t i = first_period + 1; i < trend->count; i++)
+        for (size_t later = i + 1; later < trend->count && !trend->items[i].undone; later++)
+            trend->items[i].undone = undoes(&search, &trend->items[later], &trend->items[i]);
+}
+
+// Where names change every night, most kernels are absent from most runs.
+static struct tp_run_set runs_around(const series *runs, const struct tp_track *kernel)
+{
+    size_t first, end;
+    TP_FIRST_WHERE(first, runs->count, runs->items[first] >= kernel->first_run);
+    TP_FIRST_WHERE(end, runs->count, runs->items[end] > kernel->last_run);
+    first -= TP_MIN(first, (size_t)TP_MAX_BASELINE_RUNS);
+    return (struct tp_run_set){runs->items + first, TP_MIN(runs->count, end + LASTING_RUNS) - first};
+}
+
+static void judge_run(struct tp_trends *trends, const struct search *search, struct tp_run_set baseline,
+                      size_t run)
+{
+    TP_SCOPED(tp_comparison) comparison = tp_compare(search->workload, baseline, run, search->threshold);
+    const struct tp_change *whole = comparison.by_step ? &comparison.step.change : &comparison.total;
+    struct tp_run_verdict *verdict = &trends->verdicts[run];
+    verdict->judged = true;
+    verdict->regression = comparison.verdict == TP_VERDICT_REGRESSION;
+    verdict->kind = whole->kind;
+    verdict->relative = whole->relative;
+    verdict->by_step = comparison.by_step;
+    verdict->step = comparison.step;
+    TP_EACH(judged, comparison.changes) {
+        TP_EACH(period, trends->kernels.items[judged->track]) {
+            if (period->first == run && !period->gradual && period->step.change.kind == judged->kind) {
+                period->step.change.regression = judged->regression;
+                period->step.change.counterpart = judged->counterpart;
+            }
         }
     }
-    end_period(trend, search, current, search->run_count);
-
-    struct tp_period *periods = trend->periods.items;
-    for (size_t i = first_period + 1; i < trend->periods.count; i++)
-        for (size_t later = i + 1; later < trend->periods.count && !periods[i].undone; later++)
-            periods[i].undone = undoes(search, &periods[later], &periods[i]);
 }
 
-// How many of the series' runs come before the given one.
-static size_t runs_before(const struct tp_series *series, size_t run)
+static void defer_to_step(tp_trend *trend, const struct tp_run_verdict *verdicts)
 {
-    size_t low = 0;
-    for (size_t high = series->runs.count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (series->runs.items[middle] < run)
-            low = middle + 1;
-        else
-            high = middle;
+    TP_EACH(period, *trend)
+        period->step.change.regression &= !verdicts[period->first].by_step;
+}
+
+struct tp_trends tp_find_trends(const struct tp_workload *workload, double threshold)
+{
+    struct tp_trends trends = {
+        tp_alloc(workload->run_count, sizeof *trends.verdicts),
+        .kernels = {tp_alloc(workload->track_count, sizeof(tp_trend)), workload->track_count}};
+    struct search search = {workload, threshold, .verdicts = trends.verdicts};
+    TP_FREED series_list list = split_series(workload, trends.verdicts);
+    TP_EACH(runs, list) {
+        find_periods(&trends.total, search, TP_ALL_KERNELS, (struct tp_run_set){runs->items, runs->count});
+        for (size_t track = 0; track < workload->track_count; track++)
+            find_periods(&trends.kernels.items[track], search, track,
+                         runs_around(runs, &workload->tracks[track]));
     }
-    return low;
-}
 
-struct tp_trend tp_find_trend(const struct tp_workload *workload, const struct tp_series_list *list,
-                              size_t track, double threshold)
-{
-    struct tp_trend trend = {0};
-    for (size_t i = 0; i < list->series.count; i++) {
-        const struct tp_series *series = &list->series.items[i];
-        size_t first = 0;
-        size_t end = series->runs.count;
-        // Where names change every night, most kernels are absent from most runs.
-        if (track < workload->track_count) {
-            first = runs_before(series, workload->tracks[track].first_run);
-            first -= TP_MIN(first, (size_t)TP_MAX_BASELINE_RUNS);
-            end = TP_MIN(end, runs_before(series, workload->tracks[track].last_run + 1) + LASTING_RUNS);
-        }
-        search_series(&trend, &(struct search){workload, track, threshold, series->runs.items + first,
-                                               end - first, 0, NULL});
+    TP_SCOPED(tp_map) distances = {0};
+    for (size_t run = 0; run < workload->run_count; run++) {
+        size_t baseline[TP_MAX_BASELINE_RUNS];
+        size_t count =
+            workload->runs[run].problem ? 0 : tp_choose_baseline(workload, run, baseline, &distances);
+        if (count)
+            judge_run(&trends, &search, (struct tp_run_set){baseline, count}, run);
     }
-    return trend;
-}
+    defer_to_step(&trends.total, trends.verdicts);
+    TP_EACH(trend, trends.kernels)
+        defer_to_step(trend, trends.verdicts);
 
-struct tp_trend tp_find_step_trend(const struct tp_workload *workload, const struct tp_series_list *list,
-                                   const struct tp_run_verdict *verdicts, double threshold)
-{
-    struct tp_trend trend = {0};
-    for (size_t k = 0; k < list->series.count; k++) {
-        const struct tp_series *series = &list->series.items[k];
-        TP_ARRAY(size_t) runs = {0};
-        for (size_t i = 0; i < series->runs.count; i++)
-            if (workload->runs[series->runs.items[i]].steps.profile.has_steps)
-                TP_PUSH(runs, series->runs.items[i]);
-        if (runs.count)
-            search_series(
-                &trend, &(struct search){workload, TP_STEP, threshold, runs.items, runs.count, 0, verdicts});
-        free(runs.items);
+    TP_EACH(runs, list) {
+        TP_FREED series with_steps = {0};
+        TP_EACH(run, *runs)
+            if (workload->runs[*run].steps.profile.has_steps)
+                TP_PUSH(with_steps, *run);
+        find_periods(&trends.step, search, TP_STEP, (struct tp_run_set){with_steps.items, with_steps.count});
+        free(runs->items);
     }
-    return trend;
+    return trends;
 }
 
-void tp_trend_release(struct tp_trend *trend)
+void tp_trends_release(struct tp_trends *trends)
 {
-    free(trend->periods.items);
+    TP_EACH(trend, trends->kernels)
+        free(trend->items);
+    free(trends->kernels.items);
+    free(trends->total.items);
+    free(trends->step.items);
+    free(trends->verdicts);
 }

@@ -1,32 +1,16 @@
-// Splits the history of a kernel or of the step into periods of steady time, with the change that begins
-// each. What counts as a change, as a regression and as a cause is decided by diff/compare.h.
+// What changed over the runs of a workload: diff's verdict on each run, and the periods of steady time of its
+// step and of each kernel. compare/ decides what counts as a change, as a regression and as a cause.
 #pragma once
 
 #include "converters/compare/compare.h"
-#include "converters/util/memory.h"
 
-// Sound runs that can be compared with each other, oldest first.
-struct tp_series {
-    TP_ARRAY(size_t) runs;
-    // Why its first run cannot be compared with the sound run before it, such as another GPU model, or NULL.
-    char *mismatch;
-};
-
-struct tp_series_list {
-    TP_ARRAY(struct tp_series) series;
-};
-
-struct tp_series_list tp_split_series(const struct tp_workload *workload);
-void tp_series_list_release(struct tp_series_list *list);
-
-struct tp_period {
+struct tp_trend_period {
     // Indices into tp_workload.runs.
     size_t first;
     size_t last;
     struct tp_band band;
-    // Its kind is TP_CHANGE_NONE for the first period of a series.
-    struct tp_change change;
-    // Only for TP_STEP.
+    // step.change is the change that began it, of kind TP_CHANGE_NONE for the first period of a series. The
+    // rest of it is only for TP_STEP.
     struct tp_step_change step;
     // The run that the causes start from: the one before first, unless the change was gradual.
     size_t previous;
@@ -36,12 +20,14 @@ struct tp_period {
     bool undone;
 };
 
-struct tp_trend {
-    TP_ARRAY(struct tp_period) periods;
-};
+typedef TP_ARRAY(struct tp_trend_period) tp_trend;
 
-// All zero for a run that is unsound or has no baseline.
 struct tp_run_verdict {
+    // A series is the sound runs that can be compared with each other. mismatch says why its first cannot be
+    // compared with the sound run before it, such as another GPU model, or is NULL.
+    bool begins_series;
+    const char *mismatch;
+    // The rest is zero for a run that is unsound or has no baseline.
     bool judged;
     bool regression;
     // Of the step, or else of all kernels.
@@ -51,9 +37,14 @@ struct tp_run_verdict {
     struct tp_step_change step;
 };
 
-struct tp_trend tp_find_trend(const struct tp_workload *workload, const struct tp_series_list *list,
-                              size_t track, double threshold);
-// Over the runs that have steps. verdicts is indexed by run.
-struct tp_trend tp_find_step_trend(const struct tp_workload *workload, const struct tp_series_list *list,
-                                   const struct tp_run_verdict *verdicts, double threshold);
-void tp_trend_release(struct tp_trend *trend);
+struct tp_trends {
+    // Indexed by run, and by track.
+    struct tp_run_verdict *verdicts;
+    TP_ARRAY(tp_trend) kernels;
+    tp_trend total;
+    // Over the runs that have steps.
+    tp_trend step;
+};
+
+struct tp_trends tp_find_trends(const struct tp_workload *workload, double threshold);
+void tp_trends_release(struct tp_trends *trends);

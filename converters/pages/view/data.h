@@ -1,7 +1,7 @@
-// The JSON from which the scripts in page/ draw one run. It is no interface: it changes with them.
+// The page of one run.
 #pragma once
 
-#include "converters/kernel/portrait.h"
-#include "converters/util/buffer.h"
+#include "converters/kernel/input.h"
 
-void tp_write_view_data(struct tp_buffer *out, const struct tp_subjects *subjects);
+// Prints the cause and returns false on failure.
+bool tp_write_view_page(const char *path, const struct tp_kernel_input *input);

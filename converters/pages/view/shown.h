@@ -1,24 +1,28 @@
-// Which processes of a trace a page draws.
+// Which processes of a trace a page draws, and the steps of their leader, timed as the report times them.
 #pragma once
 
-#include "converters/kernel/subject.h"
+#include "converters/collect/step_time.h"
+#include "converters/kernel/input.h"
 
-enum {
-    TP_SHOWN_PROCESSES = 8,
+struct tp_shown_step {
+    const struct tp_step *step;
+    struct tp_step_time time;
+    uint32_t device;
+    // When it began on that GPU.
+    uint64_t start_ns;
 };
 
-struct tp_shown_processes {
-    // In the trace's order.
-    struct tp_process *list[TP_SHOWN_PROCESSES];
-    size_t count;
+struct tp_shown {
+    // In the trace's order. Late ranks are always among them.
+    TP_ARRAY(struct tp_process *) processes;
     // The one whose steps the report goes by, or else the first. NULL if none ran a kernel.
     struct tp_process *leader;
     // Further ones that ran kernels.
     size_t others;
+    // The selected steps whose time is known, in order, on the leader's busiest GPU.
+    TP_ARRAY(struct tp_shown_step) steps;
 };
 
-// The leader and late ranks are always among them.
-struct tp_shown_processes tp_choose_shown_processes(const struct tp_subject *subject);
-
-// Such as "rank 3 on node7". The caller frees it.
-char *tp_process_label(const struct tp_process *process);
+// It takes a pass over the leader.
+struct tp_shown tp_choose_shown(const struct tp_kernel_input *input);
+void tp_shown_release(struct tp_shown *shown);

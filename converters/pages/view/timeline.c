@@ -1,14 +1,12 @@
+// One pass over the shown processes fills both timelines. Whatever overlaps a timeline's period becomes a
+// slice in a lane: three numbers, of which the last names an event. Events hold the words, and equal ones are
+// written once. Where slices or events find no more room, the timeline is cut, so that it has no holes.
 #include "converters/pages/view/timeline.h"
 
-#include "converters/collect/facts.h"
-#include "converters/collect/run_context.h"
 #include "converters/collect/sample_pace.h"
-#include "converters/findings/cause_text.h"
 #include "converters/formats/context/describe.h"
 #include "converters/knowledge/naming.h"
-#include "converters/pages/shared/parts.h"
-#include "converters/trace/join.h"
-#include "converters/trace/trace.h"
+#include "converters/pages/shared/page.h"
 #include "converters/util/units.h"
 
 enum {
@@ -29,11 +27,11 @@ enum lane_kind {
 
 // Without padding, so that its bytes can be compared.
 struct lane {
-    uint32_t process;
     enum lane_kind kind;
     // A thread and the depth of its range, or a device and its stream.
     uint32_t owner;
     uint32_t part;
+    uint32_t process;
 };
 
 struct slice {
@@ -43,8 +41,18 @@ struct slice {
     size_t event;
 };
 
+struct wall_period {
+    int64_t start_ns;
+    int64_t end_ns;
+};
+
 struct timeline {
-    struct tp_shown_period period;
+    // "typical", "slowest", or "start", which has no step.
+    const char *kind;
+    const struct tp_shown_step *step;
+    // The host launches a step before the GPU runs it.
+    struct wall_period host;
+    struct wall_period gpu;
     TP_ARRAY(struct slice) slices;
     // Where the slices of the process being read begin.
     size_t own_from;
@@ -53,13 +61,13 @@ struct timeline {
 };
 
 struct builder {
-    const struct tp_subject *subject;
+    struct tp_describer segment;
+    const struct tp_selection *selection;
     const struct tp_map *tracks;
-    struct tp_run_contexts *contexts;
-    struct timeline timelines[TP_SHOWN_PERIODS];
-    size_t count;
+    TP_ARRAY(struct timeline) timelines;
+    // The most slices of one process in a timeline.
     size_t room;
-    const struct tp_process *process;
+    // Of the process being read, among the shown ones.
     uint32_t position;
     struct tp_sample_pace pace;
     struct tp_periods unseen;
@@ -77,6 +85,13 @@ struct event {
     const struct tp_known_context *context;
 };
 
+// When something began on the host, and when it ran. A kernel is shown in the step that launched it, too.
+struct times {
+    uint64_t asked_ns;
+    uint64_t start_ns;
+    uint64_t duration_ns;
+};
+
 static void write_modules(struct tp_json *json, const struct tp_call *module)
 {
     if (!module)
@@ -85,70 +100,61 @@ static void write_modules(struct tp_json *json, const struct tp_call *module)
     tp_json_string(json, NULL, module->function);
 }
 
-static void write_context(struct tp_json *json, const struct tp_known_context *context)
-{
-    tp_json_array(json, "scopes");
-    if (tp_phase_name(&context->key))
-        tp_json_string(json, NULL, tp_phase_name(&context->key));
-    write_modules(json, context->key.module);
-    tp_json_end_array(json);
-    tp_json_string(json, "operator", context->key.op);
-    tp_json_bool(json, "inferred", context->inferred);
-}
-
 // Returns its position among the events, or SIZE_MAX if they have no more room.
 static size_t intern_event(struct builder *builder, const struct event *event)
 {
-    struct tp_buffer text = {0};
+    TP_SCOPED(tp_buffer) text = {0};
     struct tp_json json = {.out = &text};
-    uintptr_t track =
-        strcmp(event->tone, "kernel") == 0 ? (uintptr_t)tp_map_get_text(builder->tracks, event->name) : 0;
-    char *place = tp_place_text(event->stack, SHOWN_FRAMES);
+    const size_t *track =
+        strcmp(event->tone, "kernel") == 0 ? tp_map_get_text(builder->tracks, event->name) : NULL;
+    TP_FREED char *place = tp_place_text(event->stack, SHOWN_FRAMES);
     tp_json_object(&json, NULL);
     tp_json_string(&json, "tone", event->tone);
     if (track)
-        tp_json_uint(&json, "track", track - 1);
+        tp_json_uint(&json, "track", *track);
     else
         tp_json_bytes(&json, "name", event->name, strnlen(event->name, 4 * (size_t)TP_SHORT_NAME_WIDTH));
     if (event->detail)
         tp_json_string(&json, "detail", event->detail);
     if (place[0])
         tp_json_string(&json, "place", place);
-    if (event->context)
-        write_context(&json, event->context);
-    tp_json_end_object(&json);
-    uintptr_t known = (uintptr_t)tp_map_get(&builder->events, text.data, text.size);
-    if (!known && (builder->event_bytes += text.size) <= MAX_EVENT_BYTES) {
-        known = builder->events.entries.count + 1;
-        tp_map_put(&builder->events, text.data, text.size)->value = (void *)known;
+    if (event->context) {
+        const struct tp_key *key = &event->context->key;
+        tp_json_array(&json, "scopes");
+        if (tp_phase_name(key))
+            tp_json_string(&json, NULL, tp_phase_name(key));
+        write_modules(&json, key->module);
+        tp_json_end_array(&json);
+        tp_json_string(&json, "operator", key->op);
+        tp_json_bool(&json, "inferred", event->context->inferred);
     }
-    free(place);
-    tp_buffer_release(&text);
-    return known - 1;
+    tp_json_end_object(&json);
+    size_t *position = tp_map_get(&builder->events, text.data, text.size);
+    if (!position && (builder->event_bytes += text.size) <= MAX_EVENT_BYTES) {
+        position = tp_map_value(&builder->events, text.data, text.size, sizeof *position);
+        *position = builder->events.entries.count - 1;
+    }
+    return position ? *position : SIZE_MAX;
 }
-
-// When something began on the host, and when it ran. A kernel is shown in the step that launched it, too.
-struct times {
-    uint64_t asked_ns;
-    uint64_t start_ns;
-    uint64_t duration_ns;
-};
 
 static bool wants(const struct builder *builder, const struct timeline *timeline, struct times times)
 {
-    const struct tp_wall_period *host = &timeline->period.host, *gpu = &timeline->period.gpu;
-    int64_t asked_ns = tp_wall_ns(builder->process, times.asked_ns);
-    int64_t start_ns = tp_wall_ns(builder->process, times.start_ns);
-    int64_t end_ns = tp_wall_ns(builder->process, tp_end_ns(times.start_ns, times.duration_ns));
+    const struct wall_period *host = &timeline->host, *gpu = &timeline->gpu;
+    int64_t asked_ns = tp_wall_ns(builder->segment.process, times.asked_ns);
+    int64_t start_ns = tp_wall_ns(builder->segment.process, times.start_ns);
+    int64_t end_ns = tp_wall_ns(builder->segment.process, tp_end_ns(times.start_ns, times.duration_ns));
     bool with_host =
         TP_MIN(asked_ns, start_ns) < host->end_ns && (asked_ns >= host->start_ns || end_ns > host->start_ns);
     return (with_host || (start_ns < gpu->end_ns && end_ns > gpu->start_ns)) && start_ns < timeline->cut_ns;
 }
 
+// Most is not, so this is asked before anything is described.
 static bool is_wanted(const struct builder *builder, struct times times)
 {
-    return wants(builder, &builder->timelines[0], times) ||
-           (builder->count > 1 && wants(builder, &builder->timelines[1], times));
+    TP_EACH(timeline, builder->timelines)
+        if (wants(builder, timeline, times))
+            return true;
+    return false;
 }
 
 static int by_start(const void *left, const void *right)
@@ -171,10 +177,9 @@ static void keep_earliest(struct timeline *timeline, size_t room)
 static void add_slice(struct builder *builder, struct lane lane, struct times times, struct event event)
 {
     lane.process = builder->position;
-    struct slice slice = {lane, tp_wall_ns(builder->process, times.start_ns), times.duration_ns,
+    struct slice slice = {lane, tp_wall_ns(builder->segment.process, times.start_ns), times.duration_ns,
                           intern_event(builder, &event)};
-    for (struct timeline *timeline = builder->timelines; timeline < builder->timelines + builder->count;
-         timeline++) {
+    TP_EACH(timeline, builder->timelines) {
         if (!wants(builder, timeline, times))
             continue;
         if (slice.event == SIZE_MAX)
@@ -186,59 +191,53 @@ static void add_slice(struct builder *builder, struct lane lane, struct times ti
     }
 }
 
-static const struct tp_call *stack_of(const struct builder *builder, const struct tp_site *site)
-{
-    return tp_site_stack(builder->subject->summary.names, site);
-}
-
 static void add_execution(void *state, const struct tp_execution *run)
 {
     struct builder *builder = state;
-    const struct tp_known_context *context = tp_run_context_of(builder->contexts, run).context;
+    const struct tp_known_context *context = tp_run_context_of(builder->segment.contexts, run).context;
     struct times times = {tp_launched_ns(run), run->start_ns, run->duration_ns};
     struct times asking = {times.asked_ns, times.asked_ns, 0};
     if (!run->timed || (!is_wanted(builder, times) && !is_wanted(builder, asking)))
         return;
     const Tpagent__Geometry *geometry = run->geometry->facts;
-    const struct tp_call *stack =
-        context && context->key.stack ? context->key.stack : stack_of(builder, run->site);
-    struct event event = {"kernel", run->geometry->name, .stack = stack, .context = context};
-    add_slice(builder,
-              (struct lane){.kind = LANE_STREAM, .owner = geometry->device, .part = geometry->stream}, times,
-              event);
+    struct event event = {"kernel", run->geometry->name, .context = context};
+    event.stack =
+        context && context->key.stack ? context->key.stack : tp_site_stack(builder->segment.names, run->site);
+    add_slice(builder, (struct lane){LANE_STREAM, geometry->device, .part = geometry->stream}, times, event);
 
     const struct tp_launch *launch = run->launch;
-    if (run->node && launch)
-        event = (struct event){"launch", "graph replay", .stack = stack_of(builder, launch->site)};
-    if (launch && launch->site && launch->runs == 1)
-        add_slice(builder, (struct lane){.kind = LANE_LAUNCHES, .owner = launch->site->facts->thread}, asking,
-                  event);
+    if (!launch || !launch->site || launch->runs != 1)
+        return;
+    if (run->node)
+        event = (struct event){"launch", "graph replay",
+                               .stack = tp_site_stack(builder->segment.names, launch->site)};
+    add_slice(builder, (struct lane){LANE_LAUNCHES, .owner = launch->site->facts->thread}, asking, event);
 }
 
-static void add_transfer(void *state, const struct tp_transfer *transfer)
+static void add_transfer(void *state, const struct tp_transfer *copy)
 {
     struct builder *builder = state;
-    struct times times = {transfer->start_ns - TP_MIN(transfer->queued_ns, transfer->start_ns),
-                          transfer->start_ns, transfer->duration_ns};
+    struct times times = {copy->start_ns - TP_MIN(copy->queued_ns, copy->start_ns), copy->start_ns,
+                          copy->duration_ns};
     if (!is_wanted(builder, times))
         return;
-    const char *memory = tp_host_memory_name(transfer->host_memory);
-    char *detail =
-        tp_sprintf("%s%s%s", tp_bytes_figure(transfer->bytes).text, memory ? ", " : "", memory ? memory : "");
-    add_slice(builder,
-              (struct lane){.kind = LANE_STREAM, .owner = transfer->device, .part = transfer->stream}, times,
-              (struct event){"copy", tp_transfer_titles[transfer->kind], detail,
-                             .stack = stack_of(builder, transfer->site)});
-    free(detail);
+    const char *memory = tp_host_memory_name(copy->host_memory);
+    TP_FREED char *detail =
+        tp_sprintf("%s%s%s", tp_bytes_figure(copy->bytes).text, memory ? ", " : "", memory ? memory : "");
+    add_slice(builder, (struct lane){LANE_STREAM, copy->device, .part = copy->stream}, times,
+              (struct event){"copy", tp_transfer_titles[copy->kind], detail,
+                             .stack = tp_site_stack(builder->segment.names, copy->site)});
 }
 
 static void add_call(void *state, const struct tp_timed_call *call)
 {
     struct builder *builder = state;
+    const struct tp_site *site = call->site;
     struct times times = {call->start_ns, call->start_ns, call->duration_ns};
     if (is_wanted(builder, times))
-        add_slice(builder, (struct lane){.kind = LANE_CALLS, .owner = call->site->facts->thread}, times,
-                  (struct event){"idle", call->site->facts->call, .stack = stack_of(builder, call->site)});
+        add_slice(
+            builder, (struct lane){LANE_CALLS, .owner = site->facts->thread}, times,
+            (struct event){"idle", site->facts->call, .stack = tp_site_stack(builder->segment.names, site)});
 }
 
 static void add_load(void *state, struct tp_module *module, const Tpagent__ModuleEvent *load)
@@ -246,13 +245,12 @@ static void add_load(void *state, struct tp_module *module, const Tpagent__Modul
     struct builder *builder = state;
     struct times times = {load->time_ns, load->time_ns, load->duration_ns};
     if (!module || load->unload || !load->thread || !is_wanted(builder, times) ||
-        !tp_selects_time(&builder->subject->trace->selection, builder->process, load->time_ns))
+        !tp_selects_time(builder->selection, builder->segment.process, load->time_ns))
         return;
-    const struct tp_call *stack =
-        tp_describe_stack(builder->subject->summary.names, module->python_stack, module->native_stack);
-    add_slice(builder, (struct lane){.kind = LANE_CALLS, .owner = load->thread}, times,
-              (struct event){"idle", "module load",
-                             module->facts->triton ? module->facts->triton->name : NULL, .stack = stack});
+    struct event event = {
+        "idle", "module load", module->facts->triton ? module->facts->triton->name : NULL,
+        .stack = tp_describe_stack(builder->segment.names, module->python_stack, module->native_stack)};
+    add_slice(builder, (struct lane){LANE_CALLS, .owner = load->thread}, times, event);
 }
 
 static void add_sample(void *state, const struct tp_host_sample *sample)
@@ -260,30 +258,22 @@ static void add_sample(void *state, const struct tp_host_sample *sample)
     static const char *const states[] = {NULL, "collecting garbage", "waiting for the GIL",
                                          "outside the GIL"};
     struct builder *builder = state;
-    uint64_t period_ns = tp_pace_sample(&builder->pace, &builder->unseen, sample->time_ns);
-    struct times times = {sample->time_ns, sample->time_ns - TP_MIN(period_ns / 2, sample->time_ns),
-                          period_ns};
+    uint64_t now_ns = sample->time_ns, period_ns = tp_pace_sample(&builder->pace, &builder->unseen, now_ns);
+    struct times times = {now_ns, now_ns - TP_MIN(period_ns / 2, now_ns), period_ns};
     if (!is_wanted(builder, times))
         return;
-    const struct tp_call *stack = tp_describe_stack(builder->subject->summary.names, sample->stack, NULL);
-    add_slice(builder, (struct lane){.kind = LANE_PYTHON, .owner = sample->thread}, times,
-              (struct event){"user", stack ? tp_user_call(stack)->function : "Python", states[sample->state],
-                             .stack = stack});
+    const struct tp_call *stack = tp_describe_stack(builder->segment.names, sample->stack, NULL);
+    const char *name = stack ? tp_user_call(stack)->function : "Python";
+    add_slice(builder, (struct lane){LANE_PYTHON, .owner = sample->thread}, times,
+              (struct event){"user", name, states[sample->state], .stack = stack});
 }
 
 static void add_span(void *state, const struct tp_span *span)
 {
-    struct builder *builder = state;
     struct times times = {span->start_ns, span->start_ns, span->duration_ns};
-    if (is_wanted(builder, times))
-        add_slice(builder,
-                  (struct lane){.kind = LANE_NVTX, .owner = span->thread, .part = span->range->depth}, times,
+    if (is_wanted(state, times))
+        add_slice(state, (struct lane){LANE_NVTX, span->thread, .part = span->range->depth}, times,
                   (struct event){.tone = "library", .name = span->range->facts->text});
-}
-
-static void begin_segment(void *state, struct tp_segment *segment)
-{
-    tp_run_contexts_begin_segment(((struct builder *)state)->contexts, segment);
 }
 
 static void note_frame(void *state, const Tpagent__Frame *frame)
@@ -291,17 +281,84 @@ static void note_frame(void *state, const Tpagent__Frame *frame)
     tp_periods_note_unseen(&((struct builder *)state)->unseen, frame);
 }
 
+static struct timeline timeline_of(const char *kind, const struct tp_process *process,
+                                   const struct tp_shown_step *shown)
+{
+    struct wall_period host = {tp_wall_ns(process, shown->step->start_ns),
+                               tp_wall_ns(process, shown->step->end_ns)};
+    struct wall_period gpu = {tp_wall_ns(process, shown->start_ns),
+                              tp_wall_ns(process, shown->start_ns + shown->time.ns)};
+    return (struct timeline){kind, shown, host, gpu, .cut_ns = INT64_MAX};
+}
+
+// Only a step that has a ledger can be shown.
+static void choose_timelines(struct builder *builder, const struct tp_shown *shown)
+{
+    TP_FREED TP_ARRAY(const struct tp_shown_step *) sorted = {0};
+    uint64_t total = 0;
+    // Of equal steps the earliest comes last, as it leads the report's slowest.
+    for (size_t i = shown->steps.count; i-- > 0;) {
+        if (shown->steps.items[i].time.in_ledger) {
+            TP_PUSH(sorted, &shown->steps.items[i]);
+            total += shown->steps.items[i].step->weight;
+        }
+    }
+    if (!sorted.count) {
+        struct wall_period run = {shown->leader->run->start_ns, INT64_MAX};
+        TP_PUSH(builder->timelines, (struct timeline){"start", NULL, run, run, .cut_ns = INT64_MAX});
+        return;
+    }
+    TP_SORT_BY(step, sorted, (*step)->time.ns);
+    const struct tp_shown_step **median = sorted.items;
+    for (uint64_t reached = (*median)->step->weight; 2 * reached < total; reached += (*median)->step->weight)
+        median++;
+    TP_PUSH(builder->timelines, timeline_of("typical", shown->leader, *median));
+    if (sorted.count > 1)
+        TP_PUSH(builder->timelines, timeline_of("slowest", shown->leader, sorted.items[sorted.count - 1]));
+}
+
+static void read_processes(struct builder *builder, struct tp_trace *trace, const struct tp_shown *shown)
+{
+    static const struct tp_consumer consumer = {.begin_segment = tp_describer_begin_segment,
+                                                .frame = note_frame,
+                                                .execution = add_execution,
+                                                .transfer = add_transfer,
+                                                .timed_call = add_call,
+                                                .module_event = add_load,
+                                                .host_sample = add_sample,
+                                                .span = add_span};
+    builder->segment.contexts = tp_run_contexts_new(trace);
+    builder->room = MAX_SLICES / shown->processes.count;
+    choose_timelines(builder, shown);
+    TP_EACH(process, shown->processes) {
+        builder->pace = (struct tp_sample_pace){.header = (*process)->header};
+        builder->unseen.list.count = 0;
+        tp_join_process(trace, *process, &consumer, builder);
+        TP_EACH(timeline, builder->timelines) {
+            keep_earliest(timeline, builder->room);
+            timeline->own_from = timeline->slices.count;
+        }
+        builder->position++;
+    }
+    tp_describer_release(&builder->segment);
+    free(builder->unseen.list.items);
+}
+
 static int by_lane_and_start(const void *left, const void *right)
 {
     const struct slice *a = left, *b = right;
-    const uint32_t first[] = {a->lane.process, a->lane.kind == LANE_STREAM, a->lane.owner, a->lane.kind,
-                              a->lane.part};
-    const uint32_t second[] = {b->lane.process, b->lane.kind == LANE_STREAM, b->lane.owner, b->lane.kind,
-                               b->lane.part};
+    const struct lane *x = &a->lane, *y = &b->lane;
+    const uint32_t first[] = {x->process, x->kind == LANE_STREAM, x->owner, x->kind, x->part};
+    const uint32_t second[] = {y->process, y->kind == LANE_STREAM, y->owner, y->kind, y->part};
     for (size_t i = 0; i < TP_COUNT(first); i++)
         if (first[i] != second[i])
             return TP_COMPARE(first[i], second[i]);
     return a->start_ns != b->start_ns ? by_start(a, b) : TP_COMPARE(a->event, b->event);
+}
+
+static int64_t since_start(const struct timeline *timeline, int64_t wall_ns)
+{
+    return (int64_t)((uint64_t)wall_ns - (uint64_t)timeline->host.start_ns);
 }
 
 // Writes the lane of that slice, with three numbers for each of its slices. Returns the next lane's first.
@@ -319,8 +376,7 @@ static size_t write_lane(struct tp_json *json, const struct timeline *timeline, 
     for (; first < timeline->slices.count && memcmp(&slices[first].lane, &lane, sizeof lane) == 0; first++) {
         if (slices[first].start_ns >= timeline->cut_ns)
             continue;
-        tp_json_int(json, NULL,
-                    (int64_t)((uint64_t)slices[first].start_ns - (uint64_t)timeline->period.host.start_ns));
+        tp_json_int(json, NULL, since_start(timeline, slices[first].start_ns));
         tp_json_uint(json, NULL, slices[first].duration_ns);
         tp_json_uint(json, NULL, slices[first].event);
     }
@@ -331,16 +387,16 @@ static size_t write_lane(struct tp_json *json, const struct timeline *timeline, 
 
 static void write_timeline(struct tp_json *json, struct timeline *timeline)
 {
-    const struct tp_shown_period *period = &timeline->period;
+    const struct tp_shown_step *shown = timeline->step;
     tp_json_object(json, NULL);
-    tp_json_string(json, "kind", period->kind);
-    if (period->step) {
-        tp_json_uint(json, "step", period->step->step->number);
-        tp_json_int(json, "begins", (int64_t)(period->step->start_ns - period->step->step->start_ns));
-        tp_json_uint(json, "duration", period->step->time.ns);
+    tp_json_string(json, "kind", timeline->kind);
+    if (shown) {
+        tp_json_uint(json, "step", shown->step->number);
+        tp_json_int(json, "begins", since_start(timeline, timeline->gpu.start_ns));
+        tp_json_uint(json, "duration", shown->time.ns);
     }
     if (timeline->cut_ns != INT64_MAX)
-        tp_json_int(json, "cut", (int64_t)((uint64_t)timeline->cut_ns - (uint64_t)period->host.start_ns));
+        tp_json_int(json, "cut", since_start(timeline, timeline->cut_ns));
     TP_SORT(timeline->slices, by_lane_and_start);
     tp_json_array(json, "lanes");
     for (size_t next = 0; next < timeline->slices.count;)
@@ -350,53 +406,20 @@ static void write_timeline(struct tp_json *json, struct timeline *timeline)
     free(timeline->slices.items);
 }
 
-static void read_processes(struct builder *builder, const struct tp_shown_processes *shown,
-                           const struct tp_shown_steps *steps)
+void tp_write_timelines(struct tp_json *json, const struct tp_kernel_input *input,
+                        const struct tp_shown *shown, const struct tp_map *tracks)
 {
-    static const struct tp_consumer consumer = {.begin_segment = begin_segment,
-                                                .frame = note_frame,
-                                                .execution = add_execution,
-                                                .transfer = add_transfer,
-                                                .timed_call = add_call,
-                                                .module_event = add_load,
-                                                .host_sample = add_sample,
-                                                .span = add_span};
-    struct tp_trace *trace = builder->subject->trace;
-    struct tp_shown_period periods[TP_SHOWN_PERIODS] = {0};
-    builder->contexts = tp_run_contexts_new(trace);
-    builder->count = tp_choose_shown_periods(steps, shown->leader, periods);
-    builder->room = MAX_SLICES / shown->count;
-    for (size_t i = 0; i < TP_SHOWN_PERIODS; i++)
-        builder->timelines[i] = (struct timeline){periods[i], .cut_ns = INT64_MAX};
-    for (; builder->position < shown->count; builder->position++) {
-        builder->process = shown->list[builder->position];
-        builder->pace = (struct tp_sample_pace){.header = builder->process->header};
-        builder->unseen.list.count = 0;
-        tp_join_process(trace, shown->list[builder->position], &consumer, builder);
-        for (size_t i = 0; i < builder->count; i++) {
-            keep_earliest(&builder->timelines[i], builder->room);
-            builder->timelines[i].own_from = builder->timelines[i].slices.count;
-        }
-    }
-    tp_run_contexts_free(builder->contexts);
-    free(builder->unseen.list.items);
-}
-
-void tp_write_timelines(struct tp_json *json, const struct tp_subject *subject,
-                        const struct tp_shown_processes *shown, const struct tp_shown_steps *steps,
-                        const struct tp_map *tracks)
-{
-    struct builder builder = {.subject = subject, .tracks = tracks};
-    if (shown->count)
-        read_processes(&builder, shown, steps);
+    struct builder builder = {.selection = &input->trace->selection, .tracks = tracks};
+    if (shown->processes.count)
+        read_processes(&builder, input->trace, shown);
     tp_json_array(json, "timelines");
-    for (size_t i = 0; i < builder.count; i++)
-        write_timeline(json, &builder.timelines[i]);
+    TP_EACH(timeline, builder.timelines)
+        write_timeline(json, timeline);
     tp_json_end_array(json);
     tp_json_array(json, "events");
-    for (size_t i = 0; i < builder.events.entries.count; i++)
-        tp_json_raw(json, NULL, builder.events.entries.items[i].key,
-                    builder.events.entries.items[i].key_size);
+    TP_EACH(event, builder.events.entries)
+        tp_json_raw(json, NULL, event->key, event->key_size);
     tp_json_end_array(json);
     tp_map_release(&builder.events);
+    free(builder.timelines.items);
 }

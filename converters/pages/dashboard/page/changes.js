@@ -2,7 +2,7 @@
 /* global h, badge, phrase, folded, entryChanges, table, sparkline, kernelLink, workloadLink, ABSENT,
    duration, signedDuration, amount, signedPercent, day, plural, shortCommit, baseName, byRun */
 /* exported finding, changeTable, changeMarks, changeTone, changeSize, launchingLine, kernelAnchor,
-   tellingChanges, onePerRun, subjectName, timeUnit */
+   tellingChanges, onePerRun, changedName, timeUnit */
 "use strict";
 
 const SHOWN_CAUSES = 3;
@@ -57,13 +57,13 @@ function inWorkload({workload}) {
   return [h("span", {class: "muted"}, " in "), h("a", {href: workloadLink(workload)}, workload.name)];
 }
 
-function subjectName(change) {
+function changedName(change) {
   return change.kernel ? change.kernel.short : change.findings ? "The step" : "All kernels";
 }
 
-function changeSubject(change) {
+function changedLink(change) {
   return change.kernel ? kernelAnchor(change.workload, change.kernel) :
-    h("a", {class: "row", href: workloadLink(change.workload)}, subjectName(change));
+    h("a", {class: "row", href: workloadLink(change.workload)}, changedName(change));
 }
 
 function launchingLine(frame) {
@@ -176,7 +176,7 @@ function finding(change) {
         change.findings ? signedDuration(change.effect) : `${signedPercent(change.share)} of the workload`),
       badge(later === 1 ? "caution" : "", later === 1 ? "newest run only" : `for ${plural(later, "run")}`)),
     h("div", null,
-      h("h2", null, changeSubject(change), inWorkload(change)),
+      h("h2", null, changedLink(change), inWorkload(change)),
       h("dl", null,
         row("What", [h("span", {class: "fact"}, changeFigures(change)), " ",
           entryChanges(change.entries || [])]),
@@ -204,7 +204,7 @@ function changeTable(changes, scope, sort = "-Since") {
   const when = (change) =>
     [h("div", null, change.gradual ? "by " : null, day(runOf(change).time)), commitOf(runOf(change))];
   const what = (change) => scope === "kernel" ? changeFigures(change) : [
-    h("div", null, changeSubject(change), scope === "history" ? inWorkload(change) : null),
+    h("div", null, changedLink(change), scope === "history" ? inWorkload(change) : null),
     h("span", {class: "muted"}, changeFigures(change)),
   ];
   const size = (change) =>
@@ -212,7 +212,7 @@ function changeTable(changes, scope, sort = "-Since") {
   const id = scope === "run" ? "alongside" : "changes";
   return table({id, rows: changes, sort, pageRows: SHOWN_CHANGES, columns: [
     ...scope === "run" ? [] : [{title: "Since", value: (change) => runOf(change).time, cell: when}],
-    {title: "What", wide: true, value: subjectName, cell: what},
+    {title: "What", wide: true, value: changedName, cell: what},
     {title: "Change", numeric: true, value: (change) => change.relative, cell: size},
     {title: "Of the workload", numeric: true, value: (change) => Math.abs(change.share),
       cell: (change) => h("span", {title: signedDuration(change.effect)}, signedPercent(change.share))},

@@ -41,14 +41,16 @@ function breakdown(id, title, rows, describe) {
 }
 
 function shapeFacts(row) {
-  return row.facts.length ? row.facts.map(([name, value]) =>
+  const facts = Object.entries(row.facts);
+  return facts.length ? facts.map(([name, value]) =>
     [h("span", {class: "fact"}, h("span", {class: "muted"}, name), " ", h("code", null, value)), " "]) :
     h("span", {class: "muted"}, "Not recorded");
 }
 
 // One column for each period in which the kernel was compiled the same way; facts that changed come first.
 function compileFacts(workload, kernel) {
-  const builds = kernel.builds.map((build) => ({...build, values: new Map(workload.facts[build.facts])}));
+  const builds = kernel.builds.map((build) =>
+    ({...build, values: new Map(Object.entries(workload.facts[build.facts]))}));
   const names = [...new Set(builds.flatMap((build) => [...build.values.keys()]))];
   if (!names.length) {
     return note("No compile facts were recorded for this kernel.");

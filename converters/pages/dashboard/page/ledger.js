@@ -23,14 +23,14 @@ function newestLedger(workload) {
   const parts = ledgerLayers(workload).map(({tone, values}) => ({entry: tone, time: values[newest]}))
     .filter((part) => part.time);
   const whole = parts.reduce((sum, part) => sum + part.time, 0);
-  const charges = step.charges.filter((charge) => charge.time >= whole / 1000);
-  const share = (charge) => meter(charge.time / whole, percent(charge.time / whole));
+  const costs = step.costs.filter((cost) => cost.time >= whole / 1000);
+  const share = (cost) => meter(cost.time / whole, percent(cost.time / whole));
   const title = `A step takes ${duration(step.time[newest])}`;
-  return parts.length ? section("charges", title, newestRunHint(workload),
+  return parts.length ? section("costs", title, newestRunHint(workload),
     ledgerBar(parts),
-    charges.length ? table({id: "charges", rows: charges, sort: "-A step", columns: [
-      {title: "While no compute kernel runs", wide: true, value: (charge) => charge.text},
-      {title: "Entry", value: (charge) => charge.entry, cell: (charge) => entryLabel(charge.entry)},
+    costs.length ? table({id: "costs", rows: costs, sort: "-A step", columns: [
+      {title: "While no compute kernel runs", wide: true, value: (cost) => cost.text},
+      {title: "Entry", value: (cost) => cost.entry, cell: (cost) => entryLabel(cost.entry)},
       {title: "A step", numeric: true, value: ({time}) => time, cell: ({time}) => duration(time)},
       {title: "Share", numeric: true, cell: share},
     ]}) : null) : null;

@@ -1,6 +1,6 @@
 // A workload's page: its trend, kernels and runs, and the tabs that lead to the flame graph and the ranks.
 /* global h, section, note, badge, table, meter, trendChart, sparkline, flameView, ranksView, changeTable,
-   changeMarks, changeTone, changeSize, tellingChanges, subjectName, kernelAnchor, timeUnit, workloadLink,
+   changeMarks, changeTone, changeSize, tellingChanges, changedName, kernelAnchor, timeUnit, workloadLink,
    lastRun, ledgerChart, newestLedger, signedPercent, ABSENT, duration, amount, percent, day, moment, plural,
    shortCommit, runLabel, kernelLink, tabBar */
 /* exported WORKLOAD_TABS, workloadView, newestRunHint, kernelSearchText, figureAt, byRun, meanTime,
@@ -58,7 +58,7 @@ function workloadMarks(workload) {
   }
   return [...largest.values()].map((change) => {
     const [mark] = changeMarks([change]);
-    const name = subjectName(change);
+    const name = changedName(change);
     const label = change.kernel === null ? mark.label : `${name.slice(0, 24)} ${changeSize(change)}`;
     return {...mark, label, detail: [`${name}: `, mark.detail]};
   });
