@@ -4,7 +4,6 @@
 #include "converters/knowledge/naming.h"
 #include "converters/util/output.h"
 
-#include <errno.h>
 #include <malloc.h>
 #include <signal.h>
 #include <unistd.h>

@@ -5,7 +5,6 @@
 
 #include "converters/profile/ledger.h"
 #include "converters/trace/entries.h"
-#include "converters/util/map.h"
 
 enum {
     // The number of the unknown cause.

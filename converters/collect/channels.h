@@ -3,7 +3,6 @@
 #pragma once
 
 #include "converters/trace/events.h"
-#include "converters/util/map.h"
 #include "proto/summary.pb-c.h"
 
 struct tp_channels {

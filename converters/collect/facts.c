@@ -3,10 +3,8 @@
 #include "converters/knowledge/triton.h"
 #include "converters/profile/constants.h"
 #include "converters/trace/blob.h"
-#include "converters/util/text.h"
 #include "proto/hash.h"
 
-#include <ctype.h>
 #include <endian.h>
 #include <jansson.h>
 

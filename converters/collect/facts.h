@@ -5,8 +5,6 @@
 #include "converters/profile/names.h"
 #include "converters/trace/join.h"
 #include "converters/trace/stacks.h"
-#include "converters/util/buffer.h"
-#include "converters/util/map.h"
 
 // kernel may be NULL. ir_digests remembers the blobs that were read: release it with tp_map_free(.., free).
 const struct tp_facts *tp_describe_build(struct tp_names *names, const struct tp_process *process,

@@ -10,11 +10,9 @@
 #include "converters/steps/step_finder.h"
 #include "converters/trace/segment_reader.h"
 #include "converters/trace/stacks.h"
-#include "converters/util/buffer.h"
 #include "converters/util/parallel.h"
 #include "converters/util/progress.h"
 
-#include <assert.h>
 #include <pthread.h>
 
 struct reading {

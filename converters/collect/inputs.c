@@ -4,10 +4,7 @@
 #include "converters/knowledge/naming.h"
 #include "converters/profile/query.h"
 #include "converters/summary/file.h"
-#include "converters/util/map.h"
 #include "converters/util/progress.h"
-
-#include <math.h>
 
 bool tp_process_has_kernels_only(const struct tp_process_summary *process)
 {

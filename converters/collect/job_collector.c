@@ -1,6 +1,5 @@
 #include "converters/collect/job_collector.h"
 
-#include "common/text.h"
 #include "converters/collect/channels.h"
 #include "converters/collect/facts.h"
 #include "converters/collect/operator_context.h"

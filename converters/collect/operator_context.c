@@ -3,7 +3,6 @@
 #include "converters/collect/facts.h"
 #include "converters/knowledge/naming.h"
 #include "converters/knowledge/xla.h"
-#include "converters/util/text.h"
 #include "proto/format_limits.h"
 
 #define KIND(name) TPAGENT__SCOPE_KIND__SCOPE_KIND_##name

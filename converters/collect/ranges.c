@@ -1,7 +1,5 @@
 #include "converters/collect/ranges.h"
 
-#include <ctype.h>
-
 enum {
     MAX_ROWS = 1024,
     // With the outer ranges, which need have no row.

@@ -4,7 +4,6 @@
 
 #include "converters/profile/summary.h"
 #include "converters/trace/entries.h"
-#include "converters/util/map.h"
 
 struct tp_known_range {
     const struct tp_call *call;

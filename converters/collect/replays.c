@@ -1,7 +1,5 @@
 #include "converters/collect/replays.h"
 
-#include <stdio.h>
-
 enum {
     MAX_ROWS = 1024,
 };

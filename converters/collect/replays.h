@@ -4,7 +4,6 @@
 
 #include "converters/profile/summary.h"
 #include "converters/trace/events.h"
-#include "converters/util/map.h"
 
 struct tp_graph_rows {
     struct tp_table runs;

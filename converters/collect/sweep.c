@@ -3,7 +3,6 @@
 #include "converters/collect/step_time.h"
 
 #include "converters/trace/trace.h"
-#include <assert.h>
 
 bool tp_selects_step(const struct tp_selection *selection, const struct tp_process *process,
                      const struct tp_step *step)

@@ -1,7 +1,5 @@
 #include "converters/collect/variances.h"
 
-#include <math.h>
-
 struct tp_window_sums *tp_variances_of(struct tp_variances *variances, const char *name)
 {
     return tp_map_value(&variances->kernels, name, strlen(name), sizeof(struct tp_window_sums));

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "converters/profile/summary.h"
-#include "converters/util/map.h"
 
 enum {
     // Runs of neighbouring windows arrive mixed, so the latest few are still being summed.

@@ -1,16 +1,12 @@
 // A request is a file in each trace folder, with a random token. A process that obeys it leaves a file named
 // after that token and itself among the folder's answers. proto/control.h has the formats. Other users may
 // write to these folders, so no link in them is followed.
-#include "common/clock.h"
 #include "converters/commands/cli/command.h"
 #include "converters/trace/trace.h"
 #include "proto/control.h"
 
 #include <dirent.h>
-#include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
-#include <math.h>
 #include <sys/random.h>
 #include <sys/stat.h>
 #include <unistd.h>

@@ -5,7 +5,6 @@
 #include "converters/commands/cli/command.h"
 #include "converters/profile/labels.h"
 
-#include <math.h>
 #include <strings.h>
 
 // A complaint goes to standard output too, so that a script can put it into a message of its own.

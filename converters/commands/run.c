@@ -1,4 +1,3 @@
-#include "common/clock.h"
 #include "converters/commands/cli/command.h"
 #include "converters/commands/recording/setup.h"
 #include "converters/commands/recording/supervise.h"
@@ -7,7 +6,6 @@
 #include "converters/trace/trace.h"
 
 #include <dlfcn.h>
-#include <errno.h>
 #include <glob.h>
 #include <signal.h>
 #include <unistd.h>

@@ -1,4 +1,3 @@
-#include "common/clock.h"
 #include "converters/collect/inputs.h"
 #include "converters/commands/cli/command.h"
 #include "converters/profile/labels.h"
@@ -7,7 +6,6 @@
 #include "converters/trace/trace.h"
 #include "converters/util/output.h"
 
-#include <inttypes.h>
 #include <sys/stat.h>
 
 struct options {

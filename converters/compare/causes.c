@@ -2,7 +2,6 @@
 // cause if one side has a value that the other lacks, or if the mix of its values shifted.
 #include "converters/compare/causes.h"
 
-#include "common/text.h"
 #include "converters/collect/facts.h"
 #include "converters/compare/cost.h"
 

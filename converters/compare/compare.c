@@ -1,7 +1,6 @@
 #include "converters/compare/compare.h"
 
 #include "converters/compare/cost.h"
-#include "converters/util/temporary.h"
 
 // By which the share of launches that went unrecorded may differ between two runs.
 #define SKIPPED_TOLERANCE 0.01

@@ -4,7 +4,6 @@
 // grown alike. So a change that is spread evenly stays whole, and a concentrated one shrinks to its source.
 #include "converters/compare/hotspot.h"
 
-#include "common/text.h"
 #include "converters/knowledge/kinds.h"
 
 #define EVEN_GROWTH_WEIGHT 0.6

@@ -5,9 +5,6 @@
 #include "converters/query/losses.h"
 #include "converters/query/ranks.h"
 #include "converters/util/median.h"
-#include "converters/util/temporary.h"
-
-#include <inttypes.h>
 
 // Of all runs made.
 #define HEAVY_LOSS 0.01

@@ -1,6 +1,5 @@
 #include "converters/diff/answer.h"
 
-#include "common/text.h"
 #include "converters/util/units.h"
 
 enum {

@@ -3,7 +3,6 @@
 #include "converters/knowledge/naming.h"
 #include "converters/profile/fact_names.h"
 #include "converters/profile/query.h"
-#include "converters/util/text.h"
 
 enum {
     REGISTERS_PER_SM = 64 << 10,

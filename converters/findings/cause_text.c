@@ -1,7 +1,6 @@
 #include "converters/findings/cause_text.h"
 
 #include "converters/knowledge/naming.h"
-#include "converters/util/temporary.h"
 #include "converters/util/units.h"
 
 #define MOST_STEPS 0.9

@@ -4,8 +4,6 @@
 // moved.
 #include "converters/findings/explanation.h"
 
-#include <stdio.h>
-
 // Of the change that is being explained.
 #define LEAST_SHARE 0.2
 

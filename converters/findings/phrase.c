@@ -1,10 +1,7 @@
 #include "converters/findings/phrase.h"
 
 #include "converters/knowledge/naming.h"
-#include "converters/util/text.h"
 #include "converters/util/units.h"
-
-#include <math.h>
 
 enum {
     FUNCTION_WIDTH = 48,

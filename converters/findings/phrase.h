@@ -5,8 +5,6 @@
 
 #include "converters/knowledge/short_names.h"
 #include "converters/profile/names.h"
-#include "converters/util/memory.h"
-#include "converters/util/temporary.h"
 
 // Stands before and after the user's text, in which control characters are escaped.
 #define TP_QUOTE_MARK "\x01"

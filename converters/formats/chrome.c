@@ -1,8 +1,6 @@
 // Trace Event JSON as torch.profiler writes it: one file, or a folder with a file for each rank.
-#include "common/text.h"
 #include "converters/formats/chrome/file.h"
 #include "converters/formats/files/folder.h"
-#include "converters/util/map.h"
 
 #include <sys/stat.h>
 

@@ -1,6 +1,5 @@
 // Kernel runs as CSV, one to a line.
 #include "converters/formats/table/rows.h"
-#include "converters/util/text.h"
 
 // A spreadsheet would run it as a formula, quoted or not. A leading apostrophe counts too, so that removing
 // one apostrophe always gives the text back.

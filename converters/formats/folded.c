@@ -1,6 +1,5 @@
 // Folded stacks, as flamegraph.pl and speedscope read them: "OUTER;INNER;KERNEL NANOSECONDS" on each line.
 #include "converters/formats/stacks/samples.h"
-#include "converters/util/text.h"
 
 // A semicolon would split the frame, and a last word of digits would be read as a second count.
 static void write_name(struct tp_buffer *out, const char *name)

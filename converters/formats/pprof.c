@@ -2,7 +2,6 @@
 #include "converters/formats/schemas/pack.h"
 #include "converters/formats/schemas/pprof.pb-c.h"
 #include "converters/formats/stacks/samples.h"
-#include "converters/util/text.h"
 
 enum {
     MAX_INTERNED = 1 << 18,

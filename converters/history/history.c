@@ -1,12 +1,9 @@
 #include "converters/history/history.h"
 
-#include "common/text.h"
 #include "converters/history/runs.h"
 #include "converters/summary/file.h"
 #include "converters/util/progress.h"
-#include "converters/util/temporary.h"
 
-#include <errno.h>
 #include <fts.h>
 #include <sys/stat.h>
 

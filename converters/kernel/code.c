@@ -5,10 +5,6 @@
 
 #include "converters/knowledge/triton.h"
 #include "converters/trace/blob.h"
-#include "converters/util/temporary.h"
-#include "converters/util/text.h"
-
-#include <inttypes.h>
 
 enum {
     // Shown around a line that the code refers to, outside the kernel's own function.

@@ -4,7 +4,6 @@
 
 #include "converters/profile/key.h"
 #include "converters/trace/contents.h"
-#include "converters/util/map.h"
 
 // One compilation of a kernel. All zero if the trace lacks it.
 struct tp_kernel_build {

@@ -6,7 +6,6 @@
 #include "common/glob.h"
 #include "converters/knowledge/naming.h"
 #include "converters/util/program.h"
-#include "converters/util/text.h"
 
 #include <elfutils/libdw.h>
 #include <endian.h>

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "converters/profile/names.h"
-#include "converters/util/memory.h"
 
 // The PTX that the compiler embedded, or NULL if there is none or the bytes are no ELF file. May alter them.
 char *tp_cubin_ptx(char *cubin, size_t size);

@@ -5,9 +5,6 @@
 #include "converters/knowledge/autotuning.h"
 #include "converters/knowledge/naming.h"
 #include "converters/util/demangle.h"
-#include "converters/util/text.h"
-
-#include <inttypes.h>
 
 static struct tp_key by_place(struct tp_names *names, const struct tp_row *row)
 {

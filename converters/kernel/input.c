@@ -4,7 +4,6 @@
 #include "converters/knowledge/naming.h"
 #include "converters/trace/trace.h"
 
-#include <errno.h>
 #include <unistd.h>
 
 static struct tp_key by_call(struct tp_names *names, const struct tp_row *row)

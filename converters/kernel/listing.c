@@ -1,10 +1,5 @@
 #include "converters/kernel/listing.h"
 
-#include "common/text.h"
-#include "converters/util/map.h"
-
-#include <ctype.h>
-
 // The lines of a text, one at a time and without their trailing blanks.
 struct reader {
     const char *rest;

@@ -2,12 +2,7 @@
 
 #include "converters/knowledge/sm.h"
 #include "converters/profile/fact_names.h"
-#include "converters/util/memory.h"
-#include "converters/util/temporary.h"
 #include "converters/util/units.h"
-
-#include <inttypes.h>
-#include <math.h>
 
 // Of a number, or of sizes as in "8x4". 0 if the fact is absent.
 static uint64_t product_of(const struct tp_facts *facts, const char *name)

@@ -3,7 +3,6 @@
 #include "converters/kernel/details.h"
 #include "converters/knowledge/sm.h"
 #include "converters/report/operator_view.h"
-#include "converters/util/text.h"
 
 enum {
     CHANGED_LINES_FOR_A_ROW = 8,

@@ -1,9 +1,7 @@
 #include "converters/knowledge/frames.h"
 
-#include "common/count.h"
 #include "common/glob.h"
-
-#include <string.h>
+#include "converters/util/base.h"
 
 #define TORCH_COMPILING "torch.compile compiling"
 #define JAX_COMPILING "JAX tracing and compiling"

@@ -2,8 +2,6 @@
 
 #include "common/glob.h"
 #include "converters/knowledge/naming.h"
-#include "converters/util/memory.h"
-#include "converters/util/text.h"
 
 const char *const tp_work_kind_names[TP_WORK_KINDS] = {"other",       "GEMM",          "attention",
                                                        "convolution", "normalization", "elementwise",

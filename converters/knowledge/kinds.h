@@ -1,7 +1,7 @@
 // What kind of work a kernel does. Callable from any thread.
 #pragma once
 
-#include <stdbool.h>
+#include "converters/util/base.h"
 
 enum tp_work_kind {
     TP_KIND_OTHER,

@@ -1,7 +1,6 @@
 #include "converters/knowledge/kineto.h"
 
-#include "common/count.h"
-#include "common/text.h"
+#include "converters/util/base.h"
 
 #define SCOPE(name) TPAGENT__SCOPE_KIND__SCOPE_KIND_##name
 #define TRANSFER(name) TPAGENT__TRANSFER_KIND__TRANSFER_KIND_##name

@@ -4,11 +4,6 @@
 
 #include "common/glob.h"
 #include "converters/util/demangle.h"
-#include "converters/util/memory.h"
-#include "converters/util/text.h"
-
-#include <ctype.h>
-#include <stdlib.h>
 
 #define INDUCTOR_PREFIX "triton_"
 // Parts of the paths of Python files.

@@ -3,7 +3,6 @@
 
 #include "common/communication_kernels.h"
 #include "converters/profile/names.h"
-#include "converters/util/buffer.h"
 
 // Makes the files that match one of the globs the user's own. Call it before any thread starts. The globs
 // must outlive all other calls.

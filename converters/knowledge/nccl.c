@@ -1,9 +1,5 @@
 #include "converters/knowledge/nccl.h"
 
-#include "common/count.h"
-
-#include <math.h>
-
 static bool are_valid(const Tpagent__Pieces *pieces, uint64_t tag_limit)
 {
     if (!pieces || pieces->n_duration_ns != pieces->n_key || pieces->n_tag != pieces->n_key)

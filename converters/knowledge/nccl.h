@@ -3,7 +3,7 @@
 
 #include "proto/summary.pb-c.h"
 
-#include <stdbool.h>
+#include "converters/util/base.h"
 
 // Whether its columns have equal lengths and its positions exist, which all other code relies on. Accepts
 // NULL.

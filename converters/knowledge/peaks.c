@@ -1,8 +1,7 @@
 #include "converters/knowledge/peaks.h"
 
-#include "common/count.h"
 #include "common/glob.h"
-#include "common/text.h"
+#include "converters/util/base.h"
 
 // The first match counts.
 static const struct tp_gpu_peak peaks[] = {

@@ -6,11 +6,6 @@
 
 #include "common/kernel_names.h"
 #include "common/short_names.h"
-#include "converters/util/buffer.h"
-#include "converters/util/map.h"
-#include "converters/util/text.h"
-
-#include <ctype.h>
 
 enum {
     MIN_WIDTH = 20,

@@ -2,7 +2,7 @@
 // common/short_names.h has the forms. One thread at a time.
 #pragma once
 
-#include <stddef.h>
+#include "converters/util/base.h"
 
 struct tp_kernel_set;
 

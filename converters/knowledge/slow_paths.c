@@ -1,8 +1,6 @@
 #include "converters/knowledge/slow_paths.h"
 
 #include "common/glob.h"
-#include "converters/util/memory.h"
-#include "converters/util/text.h"
 
 enum {
     // The tensor cores load 16 bytes at a time.

@@ -1,7 +1,7 @@
 // What the names of kernels and operators tell about slow paths in PyTorch and its libraries.
 #pragma once
 
-#include <stdbool.h>
+#include "converters/util/base.h"
 
 // PyTorch's attention. It took the math back end if the second operator ran within it.
 #define TP_ATTENTION_OPERATOR "aten::scaled_dot_product_attention"

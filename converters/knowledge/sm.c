@@ -1,9 +1,5 @@
 #include "converters/knowledge/sm.h"
 
-#include "common/count.h"
-
-#include <string.h>
-
 static const struct tp_sm_limits limits[] = {
     {70, 64, 32, 96, 0, 256},      {75, 32, 16, 64, 0, 256},      {80, 64, 32, 164, 1024, 128},
     {86, 48, 16, 100, 1024, 128},  {87, 48, 16, 164, 1024, 128},  {89, 48, 24, 100, 1024, 128},

@@ -1,7 +1,7 @@
 // What NVIDIA publishes of its streaming multiprocessors. Callable from any thread.
 #pragma once
 
-#include <stdint.h>
+#include "converters/util/base.h"
 
 enum {
     TP_WARP_THREADS = 32,

@@ -1,10 +1,8 @@
 #include "converters/knowledge/work.h"
 
-#include "converters/util/memory.h"
-#include "converters/util/text.h"
+#include "converters/util/base.h"
 
 #include <jansson.h>
-#include <math.h>
 
 #define ATEN "aten::"
 

@@ -3,9 +3,6 @@
 // "jit(step)/transpose(jvp(block_1))/mlp/dot_general". Either may be absent.
 #include "converters/knowledge/xla.h"
 
-#include "converters/util/memory.h"
-#include "converters/util/text.h"
-
 enum {
     MAX_MODULE_DEPTH = 64,
 };

@@ -2,10 +2,6 @@
 // table names those figures for Prometheus.
 #include "converters/metrics/metrics.h"
 
-#include "common/clock.h"
-
-#include <inttypes.h>
-
 enum {
     MAX_JOBS = 64,
     TOP_KERNELS = 10,

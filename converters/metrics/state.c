@@ -1,6 +1,5 @@
 #include "converters/metrics/state.h"
 
-#include "converters/util/text.h"
 #include "proto/hash.h"
 
 enum {

@@ -4,9 +4,7 @@
 #include "common/utf8.h"
 #include "converters/util/json.h"
 #include "converters/util/output.h"
-#include "converters/util/temporary.h"
 
-#include <errno.h>
 #include <jansson.h>
 #include <unistd.h>
 

@@ -1,6 +1,5 @@
 #include "converters/metrics/steps.h"
 
-#include "common/clock.h"
 #include "converters/collect/timeline.h"
 #include "converters/query/lateness.h"
 #include "converters/steps/step_finder.h"

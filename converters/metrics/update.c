@@ -3,7 +3,6 @@
 // counters.
 #include "converters/metrics/metrics.h"
 
-#include "common/clock.h"
 #include "converters/collect/from_trace.h"
 #include "converters/collect/inputs.h"
 #include "converters/knowledge/short_names.h"
@@ -11,8 +10,6 @@
 #include "converters/metrics/windows.h"
 #include "converters/query/step_profile.h"
 #include "converters/summary/file.h"
-#include "converters/util/temporary.h"
-#include "converters/util/text.h"
 #include "proto/hash.h"
 
 #include <sys/stat.h>

@@ -1,9 +1,6 @@
 #include "converters/profile/constants.h"
 
-#include "common/text.h"
 #include "common/words.h"
-#include "converters/util/buffer.h"
-#include "converters/util/memory.h"
 #include "proto/hash.h"
 
 #define CONCEALED "\"...\" ("

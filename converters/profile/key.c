@@ -1,7 +1,5 @@
 #include "converters/profile/key.h"
 
-#include "converters/util/memory.h"
-
 const char *const tp_model_phase_names[TP_MODEL_PHASES] = {"unknown", "forward", "recomputation", "backward",
                                                            "optimizer"};
 const char *const tp_entry_names[TP_ENTRIES] = {"compute", "communication", "copy", "idle"};

@@ -1,7 +1,6 @@
 #include "converters/profile/labels.h"
 
 #include "common/label_list.h"
-#include "converters/util/memory.h"
 
 // Names are interned, so equal keys have one address.
 static const struct tp_facts *with_label(struct tp_names *names, const struct tp_facts *labels,

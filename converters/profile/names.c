@@ -1,13 +1,7 @@
 #include "converters/profile/names.h"
 
-#include "converters/util/buffer.h"
 #include "converters/util/literals.h"
-#include "converters/util/map.h"
-#include "converters/util/memory.h"
 #include "proto/hash.h"
-
-#include <stdlib.h>
-#include <string.h>
 
 // Calls, keys and lists of facts hold only interned pointers, so all kinds are equal when their bytes are.
 struct tp_names {

@@ -3,9 +3,7 @@
 // to it.
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "converters/util/base.h"
 
 struct tp_names;
 

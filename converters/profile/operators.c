@@ -1,7 +1,5 @@
 #include "converters/profile/operators.h"
 
-#include "converters/util/buffer.h"
-
 const struct tp_call *tp_fold_layers(struct tp_names *names, const struct tp_call *module)
 {
     if (!module)

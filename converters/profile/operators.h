@@ -2,7 +2,6 @@
 #pragma once
 
 #include "converters/profile/table.h"
-#include "converters/util/map.h"
 
 // In place of a kernel's name, for the transfers that an operator asked for. They have time but no runs.
 #define TP_COPY_NAME "(copy)"

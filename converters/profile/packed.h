@@ -2,7 +2,6 @@
 #pragma once
 
 #include "converters/profile/table.h"
-#include "converters/util/buffer.h"
 
 struct tp_packed_row {
     // Interned, because the ranks of a job have the same keys.

@@ -1,11 +1,6 @@
 #include "converters/profile/stats.h"
 
-#include "converters/util/memory.h"
 #include "proto/varint.h"
-
-#include <math.h>
-#include <stdlib.h>
-#include <string.h>
 
 enum {
     // 64 buckets to each doubling put a bucket's middle within 1/128 of all its durations.

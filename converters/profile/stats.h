@@ -2,11 +2,7 @@
 // A zeroed tp_stats is empty. Adding gives the same result in any order.
 #pragma once
 
-#include "converters/util/buffer.h"
-
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "converters/util/base.h"
 
 struct tp_bucket {
     uint64_t index : 12;

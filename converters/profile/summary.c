@@ -1,12 +1,6 @@
 #include "converters/profile/summary.h"
 
-#include "converters/util/diag.h"
 #include "proto/hash.h"
-
-#include <errno.h>
-
-#include <stdlib.h>
-#include <string.h>
 
 const char *const tp_step_source_names[TP_STEP_SOURCES] = {"none", "launches", "replays", "optimizer",
                                                            "nvtx"};

@@ -5,7 +5,6 @@
 
 #include "converters/profile/coverage.h"
 #include "converters/profile/packed.h"
-#include "converters/util/map.h"
 
 enum {
     TP_TRANSFER_KINDS = 6,

@@ -2,8 +2,6 @@
 
 #include "proto/hash.h"
 
-#include <assert.h>
-
 void tp_measures_add(struct tp_measures *sum, const struct tp_measures *more, double scale)
 {
     union tp_measure_values to = {*sum}, from = {*more};

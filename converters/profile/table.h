@@ -7,9 +7,6 @@
 
 #include "converters/profile/key.h"
 #include "converters/profile/stats.h"
-#include "converters/util/memory.h"
-
-#include <math.h>
 
 // All are doubles, and add up over rows.
 struct tp_measures {

@@ -3,7 +3,6 @@
 // yet, or all have. A rank that is missing from one operation because it waits in another is not the origin.
 #include "converters/query/hangs.h"
 
-#include "common/clock.h"
 #include "converters/knowledge/nccl.h"
 
 // A live rank writes a frame every second.
@@ -22,45 +21,47 @@ static bool is_stalled(const struct tp_process_summary *process)
 }
 
 // Ranks open a communicator together, which gives their clocks one origin.
-static int64_t since_opening(const struct tp_party *party, uint64_t time_ns)
+static int64_t since_opening(const struct tp_participant *participant, uint64_t time_ns)
 {
-    return (int64_t)TP_MIN(time_ns - TP_MIN(time_ns, party->communicator->opened_ns), (uint64_t)INT64_MAX);
+    return (int64_t)TP_MIN(time_ns - TP_MIN(time_ns, participant->communicator->opened_ns),
+                           (uint64_t)INT64_MAX);
 }
 
-static int64_t last_heard_ns(const struct tp_party *party)
+static int64_t last_heard_ns(const struct tp_participant *participant)
 {
-    return since_opening(party, party->process->job->last_frame_ns);
+    return since_opening(participant, participant->process->job->last_frame_ns);
 }
 
-// Whether the other went on, in time and in collectives, further than it could have without the party.
-static bool lived_beyond_its_trace(const struct tp_party *party, const struct tp_party *other)
+// Whether the other went on, in time and in collectives, further than it could have without the participant.
+static bool lived_beyond_its_trace(const struct tp_participant *participant,
+                                   const struct tp_participant *other)
 {
     struct tp_gpu_ledger steps = tp_busiest_ledger(other->process);
     uint64_t asked = other->communicator->collectives;
-    if (party->process->ended || !steps.timed || asked <= party->communicator->collectives)
+    if (participant->process->ended || !steps.timed || asked <= participant->communicator->collectives)
         return false;
     double worked_ns =
         (double)(is_stalled(other->process) ? since_opening(other, other->process->job->hang->since_ns)
                                             : last_heard_ns(other));
     double stepping_ns =
         (double)(other->process->steps.warm_up + other->process->steps.steady) * steps.mean_ns;
-    double lead_ns = stepping_ns * (double)(asked - party->communicator->collectives) / (double)asked;
+    double lead_ns = stepping_ns * (double)(asked - participant->communicator->collectives) / (double)asked;
     double reach_ns = SILENCE_OF_THE_DEAD_NS + LONE_STEPS * (double)steps.longest_ns;
-    return lead_ns > reach_ns && worked_ns - (double)last_heard_ns(party) > reach_ns;
+    return lead_ns > reach_ns && worked_ns - (double)last_heard_ns(participant) > reach_ns;
 }
 
 // A copy from an earlier moment says nothing of where its rank is now.
 static void drop_outdated(struct tp_blockage *blockage)
 {
-    struct tp_party furthest = blockage->parties.items[0];
-    TP_EACH(party, blockage->parties)
-        if (party->communicator->collectives > furthest.communicator->collectives)
-            furthest = *party;
+    struct tp_participant furthest = blockage->participants.items[0];
+    TP_EACH(participant, blockage->participants)
+        if (participant->communicator->collectives > furthest.communicator->collectives)
+            furthest = *participant;
     size_t kept = 0;
-    TP_EACH(party, blockage->parties)
-        if (!lived_beyond_its_trace(party, &furthest))
-            blockage->parties.items[kept++] = *party;
-    blockage->parties.count = kept;
+    TP_EACH(participant, blockage->participants)
+        if (!lived_beyond_its_trace(participant, &furthest))
+            blockage->participants.items[kept++] = *participant;
+    blockage->participants.count = kept;
 }
 
 // Returns whether any is stalled or dead. That one trace goes on longer than another proves nothing, since
@@ -68,20 +69,20 @@ static void drop_outdated(struct tp_blockage *blockage)
 static bool tell_fates(struct tp_blockage *blockage)
 {
     int64_t living_until_ns = 0;
-    TP_EACH(party, blockage->parties) {
+    TP_EACH(participant, blockage->participants) {
         // Whoever exits with an error had seen the end of a rank that has no end of its own.
-        bool failed = party->process->ended && party->process->exit_status;
-        if (failed || is_stalled(party->process))
+        bool failed = participant->process->ended && participant->process->exit_status;
+        if (failed || is_stalled(participant->process))
             living_until_ns =
-                TP_MAX(living_until_ns, last_heard_ns(party) - (failed ? 0 : SILENCE_OF_THE_DEAD_NS));
+                TP_MAX(living_until_ns, last_heard_ns(participant) - (failed ? 0 : SILENCE_OF_THE_DEAD_NS));
     }
     bool troubled = false;
-    TP_EACH(party, blockage->parties) {
-        party->fate = is_stalled(party->process)               ? TP_FATE_STALLED
-                      : party->process->ended                  ? TP_FATE_EXITED
-                      : last_heard_ns(party) < living_until_ns ? TP_FATE_DEAD
-                                                               : TP_FATE_RUNNING;
-        troubled |= party->fate == TP_FATE_STALLED || party->fate == TP_FATE_DEAD;
+    TP_EACH(participant, blockage->participants) {
+        participant->fate = is_stalled(participant->process)               ? TP_FATE_STALLED
+                            : participant->process->ended                  ? TP_FATE_EXITED
+                            : last_heard_ns(participant) < living_until_ns ? TP_FATE_DEAD
+                                                                           : TP_FATE_RUNNING;
+        troubled |= participant->fate == TP_FATE_STALLED || participant->fate == TP_FATE_DEAD;
     }
     return troubled;
 }
@@ -92,12 +93,13 @@ static bool is_counted_collective(const Tpagent__NcclOperation *operation)
 }
 
 // Its latest form, so for one of a graph with the number of its last replay. NULL if it is not listed.
-static const Tpagent__NcclOperation *collective_numbered(const struct tp_party *party, uint64_t sequence)
+static const Tpagent__NcclOperation *collective_numbered(const struct tp_participant *participant,
+                                                         uint64_t sequence)
 {
-    for (size_t i = party->communicator->n_latest; i-- > 0;)
-        if (party->communicator->latest[i]->sequence == sequence &&
-            is_counted_collective(party->communicator->latest[i]))
-            return party->communicator->latest[i];
+    for (size_t i = participant->communicator->n_latest; i-- > 0;)
+        if (participant->communicator->latest[i]->sequence == sequence &&
+            is_counted_collective(participant->communicator->latest[i]))
+            return participant->communicator->latest[i];
     return NULL;
 }
 
@@ -113,9 +115,9 @@ static uint64_t first_disagreement(const struct tp_blockage *blockage, bool by_r
 {
     TP_SCOPED(tp_map) seen = {0};
     uint64_t first = UINT64_MAX;
-    TP_EACH(party, blockage->parties) {
-        for (size_t i = 0; i < party->communicator->n_latest; i++) {
-            Tpagent__NcclOperation *operation = party->communicator->latest[i];
+    TP_EACH(participant, blockage->participants) {
+        for (size_t i = 0; i < participant->communicator->n_latest; i++) {
+            Tpagent__NcclOperation *operation = participant->communicator->latest[i];
             if (!is_counted_collective(operation) || (by_replay && !operation->replay))
                 continue;
             struct tp_map_entry *entry = tp_map_put(&seen, &operation->sequence, sizeof operation->sequence);
@@ -127,13 +129,13 @@ static uint64_t first_disagreement(const struct tp_blockage *blockage, bool by_r
     return first;
 }
 
-// Whether, the last time that the party asked for the operation, `next` followed it.
-static bool usually_precedes(const struct tp_party *party, const Tpagent__NcclOperation *operation,
-                             const Tpagent__NcclOperation *next)
+// Whether, the last time that the participant asked for the operation, `next` followed it.
+static bool usually_precedes(const struct tp_participant *participant,
+                             const Tpagent__NcclOperation *operation, const Tpagent__NcclOperation *next)
 {
     const Tpagent__NcclOperation *later = operation;
     for (uint64_t sequence = operation->sequence - 1; later && sequence; sequence--) {
-        const Tpagent__NcclOperation *earlier = collective_numbered(party, sequence);
+        const Tpagent__NcclOperation *earlier = collective_numbered(participant, sequence);
         if (earlier && are_alike(earlier, operation))
             return are_alike(later, next);
         later = earlier;
@@ -146,53 +148,56 @@ static bool find_mismatch(struct tp_blockage *blockage)
     uint64_t sequence = first_disagreement(blockage, false);
     if (sequence == UINT64_MAX)
         return false;
-    const struct tp_party *usual = NULL;
+    const struct tp_participant *usual = NULL;
     size_t lead = 0;
     // Boyer and Moore's vote finds what most ranks asked for.
-    TP_EACH(party, blockage->parties) {
-        party->instead = collective_numbered(party, sequence);
-        if (party->instead && !lead)
-            usual = party;
-        if (party->instead)
-            lead += are_alike(party->instead, usual->instead) ? 1 : -1;
+    TP_EACH(participant, blockage->participants) {
+        participant->instead = collective_numbered(participant, sequence);
+        if (participant->instead && !lead)
+            usual = participant;
+        if (participant->instead)
+            lead += are_alike(participant->instead, usual->instead) ? 1 : -1;
     }
     if (!usual)
         return false;
     blockage->kind = TP_BLOCKAGE_MISMATCH;
     blockage->operation = usual->instead;
-    TP_EACH(party, blockage->parties) {
-        party->entered = party->instead && are_alike(party->instead, blockage->operation);
-        party->instead = party->entered ? NULL : party->instead;
-        blockage->skipped |= party->instead && usually_precedes(usual, blockage->operation, party->instead);
+    TP_EACH(participant, blockage->participants) {
+        participant->entered = participant->instead && are_alike(participant->instead, blockage->operation);
+        participant->instead = participant->entered ? NULL : participant->instead;
+        blockage->skipped |=
+            participant->instead && usually_precedes(usual, blockage->operation, participant->instead);
     }
     return true;
 }
 
-static const Tpagent__NcclOperation *last_operation(const struct tp_party *party)
+static const Tpagent__NcclOperation *last_operation(const struct tp_participant *participant)
 {
-    return party->communicator->n_latest ? party->communicator->latest[party->communicator->n_latest - 1]
-                                         : NULL;
+    return participant->communicator->n_latest
+               ? participant->communicator->latest[participant->communicator->n_latest - 1]
+               : NULL;
 }
 
-static bool is_gone(const struct tp_party *party)
+static bool is_gone(const struct tp_participant *participant)
 {
-    return party->fate == TP_FATE_DEAD || (party->fate == TP_FATE_EXITED && party->process->exit_status);
+    return participant->fate == TP_FATE_DEAD ||
+           (participant->fate == TP_FATE_EXITED && participant->process->exit_status);
 }
 
 static bool find_dead(struct tp_blockage *blockage)
 {
-    const struct tp_party *first = NULL, *furthest = NULL;
-    TP_EACH(party, blockage->parties)
-        if (is_gone(party) && (!first || last_heard_ns(party) < last_heard_ns(first)))
-            first = party;
+    const struct tp_participant *first = NULL, *furthest = NULL;
+    TP_EACH(participant, blockage->participants)
+        if (is_gone(participant) && (!first || last_heard_ns(participant) < last_heard_ns(first)))
+            first = participant;
     if (!first)
         return false;
     // Those that went later were taken down by the first.
-    TP_EACH(party, blockage->parties) {
-        party->entered = party != first && !party->communicator->closed;
-        if (party->entered &&
-            (!furthest || party->communicator->collectives > furthest->communicator->collectives))
-            furthest = party;
+    TP_EACH(participant, blockage->participants) {
+        participant->entered = participant != first && !participant->communicator->closed;
+        if (participant->entered &&
+            (!furthest || participant->communicator->collectives > furthest->communicator->collectives))
+            furthest = participant;
     }
     blockage->kind = TP_BLOCKAGE_DEAD;
     blockage->operation = furthest ? last_operation(furthest) : NULL;
@@ -202,48 +207,49 @@ static bool find_dead(struct tp_blockage *blockage)
 static bool find_missing_collective(struct tp_blockage *blockage)
 {
     uint64_t sequence = UINT64_MAX, most = 0, replay = 0;
-    TP_EACH(party, blockage->parties) {
-        sequence = TP_MIN(sequence, party->communicator->collectives);
-        most = TP_MAX(most, party->communicator->collectives);
+    TP_EACH(participant, blockage->participants) {
+        sequence = TP_MIN(sequence, participant->communicator->collectives);
+        most = TP_MAX(most, participant->communicator->collectives);
     }
     bool by_replay = sequence == most;
     sequence = by_replay ? first_disagreement(blockage, true) : sequence + 1;
-    TP_EACH(party, blockage->parties) {
-        const Tpagent__NcclOperation *operation = collective_numbered(party, sequence);
+    TP_EACH(participant, blockage->participants) {
+        const Tpagent__NcclOperation *operation = collective_numbered(participant, sequence);
         replay = TP_MAX(replay, operation ? operation->replay : 0);
     }
     bool waited_for = false;
     blockage->kind = TP_BLOCKAGE_MISSING;
     blockage->operation = NULL;
-    TP_EACH(party, blockage->parties) {
-        const Tpagent__NcclOperation *operation = collective_numbered(party, sequence);
-        party->entered = by_replay ? operation && operation->replay == replay
-                                   : party->communicator->collectives >= sequence;
-        waited_for |= party->entered && party->fate == TP_FATE_STALLED;
-        blockage->operation = party->entered && operation ? operation : blockage->operation;
+    TP_EACH(participant, blockage->participants) {
+        const Tpagent__NcclOperation *operation = collective_numbered(participant, sequence);
+        participant->entered = by_replay ? operation && operation->replay == replay
+                                         : participant->communicator->collectives >= sequence;
+        waited_for |= participant->entered && participant->fate == TP_FATE_STALLED;
+        blockage->operation = participant->entered && operation ? operation : blockage->operation;
     }
     return waited_for;
 }
 
-static const Tpagent__PeerCount *count_with(const struct tp_party *party, uint32_t peer)
+static const Tpagent__PeerCount *count_with(const struct tp_participant *participant, uint32_t peer)
 {
     static const Tpagent__PeerCount none = TPAGENT__PEER_COUNT__INIT;
-    for (size_t i = 0; i < party->communicator->n_peers; i++)
-        if (party->communicator->peers[i]->peer == peer)
-            return party->communicator->peers[i];
+    for (size_t i = 0; i < participant->communicator->n_peers; i++)
+        if (participant->communicator->peers[i]->peer == peer)
+            return participant->communicator->peers[i];
     return &none;
 }
 
-// The party's first send or receive that its peer has not answered, or NULL. Sets *peer.
-static const Tpagent__NcclOperation *unanswered(const struct tp_party *party, const struct tp_map *by_rank,
-                                                const struct tp_party **peer)
+// The participant's first send or receive that its peer has not answered, or NULL. Sets *peer.
+static const Tpagent__NcclOperation *unanswered(const struct tp_participant *participant,
+                                                const struct tp_map *by_rank,
+                                                const struct tp_participant **peer)
 {
-    for (size_t i = 0; party->fate == TP_FATE_STALLED && i < party->communicator->n_latest; i++) {
-        const Tpagent__NcclOperation *operation = party->communicator->latest[i];
+    for (size_t i = 0; participant->fate == TP_FATE_STALLED && i < participant->communicator->n_latest; i++) {
+        const Tpagent__NcclOperation *operation = participant->communicator->latest[i];
         *peer = tp_map_get(by_rank, &operation->peer, sizeof operation->peer);
         if (!tp_is_point_to_point(operation->function) || !*peer || (*peer)->fate != TP_FATE_STALLED)
             continue;
-        const Tpagent__PeerCount *answers = count_with(*peer, party->communicator->rank);
+        const Tpagent__PeerCount *answers = count_with(*peer, participant->communicator->rank);
         bool sends = operation->function == TPAGENT__NCCL_FUNCTION__NCCL_FUNCTION_SEND;
         if (operation->sequence > (sends ? answers->receives : answers->sends))
             return operation;
@@ -255,13 +261,14 @@ static const Tpagent__NcclOperation *unanswered(const struct tp_party *party, co
 static bool find_missing_peer(struct tp_blockage *blockage)
 {
     TP_SCOPED(tp_map) by_rank = {0};
-    TP_EACH(party, blockage->parties)
-        tp_map_put(&by_rank, &party->communicator->rank, sizeof party->communicator->rank)->value = party;
-    const struct tp_party *waiter = NULL, *peer = NULL, *next = NULL;
-    for (size_t i = 0; !waiter && i < blockage->parties.count; i++)
-        if ((blockage->operation = unanswered(&blockage->parties.items[i], &by_rank, &peer)))
-            waiter = &blockage->parties.items[i];
-    for (size_t i = 0; waiter && i < blockage->parties.count; i++) {
+    TP_EACH(participant, blockage->participants)
+        tp_map_put(&by_rank, &participant->communicator->rank, sizeof participant->communicator->rank)
+            ->value = participant;
+    const struct tp_participant *waiter = NULL, *peer = NULL, *next = NULL;
+    for (size_t i = 0; !waiter && i < blockage->participants.count; i++)
+        if ((blockage->operation = unanswered(&blockage->participants.items[i], &by_rank, &peer)))
+            waiter = &blockage->participants.items[i];
+    for (size_t i = 0; waiter && i < blockage->participants.count; i++) {
         const Tpagent__NcclOperation *further = unanswered(peer, &by_rank, &next);
         if (!further)
             break;
@@ -271,13 +278,13 @@ static bool find_missing_peer(struct tp_blockage *blockage)
     }
     if (!waiter)
         return false;
-    struct tp_party pair[] = {*waiter, *peer};
+    struct tp_participant pair[] = {*waiter, *peer};
     pair[0].entered = true;
     pair[1].entered = false;
     blockage->kind = TP_BLOCKAGE_MISSING;
-    blockage->unrecorded = blockage->parties.count = 0;
-    TP_PUSH(blockage->parties, pair[0]);
-    TP_PUSH(blockage->parties, pair[1]);
+    blockage->unrecorded = blockage->participants.count = 0;
+    TP_PUSH(blockage->participants, pair[0]);
+    TP_PUSH(blockage->participants, pair[1]);
     return true;
 }
 
@@ -285,10 +292,10 @@ static bool find_unfinished(struct tp_blockage *blockage)
 {
     bool waits = false;
     blockage->kind = TP_BLOCKAGE_UNKNOWN;
-    TP_EACH(party, blockage->parties) {
-        party->entered = true;
-        waits |= party->fate == TP_FATE_STALLED && party->process->job->hang->open_launches;
-        blockage->operation = last_operation(party);
+    TP_EACH(participant, blockage->participants) {
+        participant->entered = true;
+        waits |= participant->fate == TP_FATE_STALLED && participant->process->job->hang->open_launches;
+        blockage->operation = last_operation(participant);
     }
     return waits && blockage->operation;
 }
@@ -296,15 +303,15 @@ static bool find_unfinished(struct tp_blockage *blockage)
 static bool diagnose(struct tp_blockage *blockage)
 {
     bool counted = true;
-    TP_EACH(party, blockage->parties)
-        counted &= !party->communicator->uncounted;
+    TP_EACH(participant, blockage->participants)
+        counted &= !participant->communicator->uncounted;
     return tell_fates(blockage) &&
            (find_mismatch(blockage) || find_dead(blockage) ||
             (counted && (find_missing_collective(blockage) || find_missing_peer(blockage))) ||
             find_unfinished(blockage));
 }
 
-static int by_communicator(const struct tp_party *a, const struct tp_party *b)
+static int by_communicator(const struct tp_participant *a, const struct tp_participant *b)
 {
     int order = TP_COMPARE(a->communicator->id, b->communicator->id);
     return order ? order : strcmp(a->process->run, b->process->run);
@@ -312,7 +319,7 @@ static int by_communicator(const struct tp_party *a, const struct tp_party *b)
 
 static int by_communicator_and_rank(const void *left, const void *right)
 {
-    const struct tp_party *a = left, *b = right;
+    const struct tp_participant *a = left, *b = right;
     int order = by_communicator(a, b);
     order = order ? order : TP_COMPARE(a->process->header->rank, b->process->header->rank);
     return order ? order : strcmp(a->process->header->process, b->process->header->process);
@@ -320,8 +327,8 @@ static int by_communicator_and_rank(const void *left, const void *right)
 
 static bool waits_only_for_the_blocked(const struct tp_blockage *blockage)
 {
-    TP_EACH(party, blockage->parties)
-        if (!party->entered && !party->blocked)
+    TP_EACH(participant, blockage->participants)
+        if (!participant->entered && !participant->blocked)
             return false;
     return true;
 }
@@ -331,48 +338,51 @@ static int by_nearness_to_origin(const void *left, const void *right)
     const struct tp_blockage *a = left, *b = right;
     int order = TP_COMPARE(a->kind, b->kind);
     order = order ? order : TP_COMPARE(waits_only_for_the_blocked(a), waits_only_for_the_blocked(b));
-    return order ? order : by_communicator(a->parties.items, b->parties.items);
+    return order ? order : by_communicator(a->participants.items, b->participants.items);
 }
 
 static void put_origin_first(struct tp_hangs *hangs)
 {
     TP_SCOPED(tp_map) waiting = {0};
     TP_EACH(blockage, hangs->blockages)
-        TP_EACH(party, blockage->parties)
-            if (party->entered && blockage->kind != TP_BLOCKAGE_UNKNOWN)
-                tp_map_put_text(&waiting, party->process->header->process)->value = party;
+        TP_EACH(participant, blockage->participants)
+            if (participant->entered && blockage->kind != TP_BLOCKAGE_UNKNOWN)
+                tp_map_put_text(&waiting, participant->process->header->process)->value = participant;
     TP_EACH(blockage, hangs->blockages)
-        TP_EACH(party, blockage->parties)
-            party->blocked = !party->entered && tp_map_get_text(&waiting, party->process->header->process);
+        TP_EACH(participant, blockage->participants)
+            participant->blocked =
+                !participant->entered && tp_map_get_text(&waiting, participant->process->header->process);
     TP_SORT(hangs->blockages, by_nearness_to_origin);
 }
 
 struct tp_hangs tp_find_hangs(const struct tp_summary *summary)
 {
     struct tp_hangs hangs = {0};
-    TP_FREED TP_ARRAY(struct tp_party) parties = {0};
+    TP_FREED TP_ARRAY(struct tp_participant) participants = {0};
     for (size_t i = 0; i < summary->processes.count; i++) {
         const struct tp_process_summary *process = summary->processes.items[i];
         if (is_stalled(process))
             TP_PUSH(hangs.stalled, process);
         for (size_t k = 0; process->job && k < process->job->n_communicators; k++)
             if (process->job->communicators[k]->size > 1)
-                TP_PUSH(parties, (struct tp_party){.process = process,
-                                                   .communicator = process->job->communicators[k]});
+                TP_PUSH(participants,
+                        (struct tp_participant){.process = process,
+                                                .communicator = process->job->communicators[k]});
     }
-    TP_SORT(parties, by_communicator_and_rank);
-    for (size_t first = 0, end = 0; first < parties.count; first = end) {
+    TP_SORT(participants, by_communicator_and_rank);
+    for (size_t first = 0, end = 0; first < participants.count; first = end) {
         struct tp_blockage blockage = {0};
         do
-            TP_PUSH(blockage.parties, parties.items[end]);
-        while (++end < parties.count && by_communicator(&parties.items[first], &parties.items[end]) == 0);
+            TP_PUSH(blockage.participants, participants.items[end]);
+        while (++end < participants.count &&
+               by_communicator(&participants.items[first], &participants.items[end]) == 0);
         drop_outdated(&blockage);
-        size_t size = parties.items[first].communicator->size;
-        blockage.unrecorded = size - TP_MIN(size, blockage.parties.count);
+        size_t size = participants.items[first].communicator->size;
+        blockage.unrecorded = size - TP_MIN(size, blockage.participants.count);
         if (diagnose(&blockage))
             TP_PUSH(hangs.blockages, blockage);
         else
-            free(blockage.parties.items);
+            free(blockage.participants.items);
     }
     put_origin_first(&hangs);
     return hangs;
@@ -381,7 +391,7 @@ struct tp_hangs tp_find_hangs(const struct tp_summary *summary)
 void tp_hangs_release(struct tp_hangs *hangs)
 {
     TP_EACH(blockage, hangs->blockages)
-        free(blockage->parties.items);
+        free(blockage->participants.items);
     free(hangs->blockages.items);
     free((void *)hangs->stalled.items);
 }

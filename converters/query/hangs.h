@@ -23,7 +23,7 @@ enum tp_fate {
     TP_FATE_DEAD,
 };
 
-struct tp_party {
+struct tp_participant {
     const struct tp_process_summary *process;
     const Tpagent__Communicator *communicator;
     enum tp_fate fate;
@@ -43,7 +43,7 @@ struct tp_blockage {
     // A rank's `instead` is what follows that operation in the others' loop.
     bool skipped;
     // By rank.
-    TP_ARRAY(struct tp_party) parties;
+    TP_ARRAY(struct tp_participant) participants;
     // Ranks of the communicator that have no trace among the inputs, or only one from an earlier moment.
     size_t unrecorded;
 };

@@ -2,11 +2,6 @@
 // differ only in their numbers and take about as long become one, and so do their children of one name.
 #include "converters/query/module_tree.h"
 
-#include "converters/util/temporary.h"
-
-#include <assert.h>
-#include <ctype.h>
-
 // Layers are equal if their times are within this factor, or differ by less than that part of all time.
 #define LIKE_LAYERS 1.2
 #define NEGLIGIBLE_SHARE 0.002

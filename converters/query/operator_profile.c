@@ -2,8 +2,6 @@
 
 #include "converters/knowledge/naming.h"
 
-#include <assert.h>
-
 // A kernel that seems to move its tensors this many times faster than memory allows touches only a part of
 // them. Below that, the cache can explain it.
 #define PLAUSIBLE_OVER_PEAK 2.0

@@ -2,8 +2,6 @@
 
 #include "converters/knowledge/naming.h"
 
-#include <assert.h>
-
 // GPUs whose steps differ by more than this factor run different loops, and their mean would be neither's.
 #define LIKE_STEPS 2.0
 // The agent's samples of Python are up to this many periods apart.

@@ -1,8 +1,5 @@
 #include "converters/render/page.h"
 
-#include "converters/util/text.h"
-
-#include <stdarg.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 

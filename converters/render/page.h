@@ -2,11 +2,6 @@
 #pragma once
 
 #include "converters/knowledge/short_names.h"
-#include "converters/util/memory.h"
-#include "converters/util/temporary.h"
-
-#include <stdbool.h>
-#include <stdio.h>
 
 enum tp_style {
     TP_STYLE_PLAIN,

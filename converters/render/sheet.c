@@ -2,9 +2,6 @@
 
 #include "converters/render/phrases.h"
 
-#include <assert.h>
-#include <math.h>
-
 enum {
     PART_INDENT = 2,
 };

@@ -27,7 +27,7 @@ static const char *operation_text(const Tpagent__NcclOperation *operation)
                    tp_bytes_figure(operation->bytes).text, tp_prefixed(" of ", type));
 }
 
-static uint32_t rank_of(const struct tp_party *member)
+static uint32_t rank_of(const struct tp_participant *member)
 {
     int32_t rank = member->process->header->rank;
     return rank >= 0 ? (uint32_t)rank : member->communicator->rank;
@@ -37,7 +37,7 @@ static uint32_t rank_of(const struct tp_party *member)
 static const char *entered_text(const struct tp_blockage *blockage)
 {
     TP_FREED TP_ARRAY(uint32_t) ranks = {0};
-    TP_EACH(member, blockage->parties)
+    TP_EACH(member, blockage->participants)
         if (member->entered)
             TP_PUSH(ranks, rank_of(member));
     struct tp_buffer text = {0};
@@ -57,7 +57,7 @@ static const char *entered_text(const struct tp_blockage *blockage)
     return tp_buffer_temporary(&text);
 }
 
-static const char *absence_text(const struct tp_blockage *blockage, const struct tp_party *member)
+static const char *absence_text(const struct tp_blockage *blockage, const struct tp_participant *member)
 {
     if (member->instead)
         return tp_text("asked for %s instead%s", operation_text(member->instead),
@@ -98,11 +98,11 @@ static void write_blockage(const struct tp_blockage *blockage, struct tp_page *p
     if (operation && operation->replay)
         which = tp_text("%s in replay %s", which, tp_count_figure(operation->replay).text);
     tp_page_line(page, TP_STYLE_ALERT, "Hang: %s %s of a group of %u", leads[blockage->kind], which,
-                 blockage->parties.items[0].communicator->size);
+                 blockage->participants.items[0].communicator->size);
 
     size_t absent = 0;
     const Tpagent__Hang *example = NULL;
-    TP_EACH(member, blockage->parties) {
+    TP_EACH(member, blockage->participants) {
         const Tpagent__Hang *hang = member->fate == TP_FATE_STALLED ? member->process->job->hang : NULL;
         if (member->entered) {
             example = example ? example : hang;
@@ -196,16 +196,16 @@ static void blockage_json(struct tp_json *json, const struct tp_blockage *blocka
     static const char *const states[] = {"running", "stalled", "exited", "dead"};
     tp_json_string(json, "kind", kinds[blockage->kind]);
     operation_json(json, "operation", blockage->operation);
-    tp_json_uint(json, "group_size", blockage->parties.items[0].communicator->size);
+    tp_json_uint(json, "group_size", blockage->participants.items[0].communicator->size);
     tp_json_uint(json, "unrecorded", blockage->unrecorded);
     tp_json_bool(json, "skipped", blockage->skipped);
     tp_json_array(json, "entered");
-    TP_EACH(member, blockage->parties)
+    TP_EACH(member, blockage->participants)
         if (member->entered)
             tp_json_uint(json, NULL, rank_of(member));
     tp_json_end_array(json);
     tp_json_array(json, "others");
-    TP_EACH(member, blockage->parties) {
+    TP_EACH(member, blockage->participants) {
         if (member->entered)
             continue;
         tp_json_object(json, NULL);

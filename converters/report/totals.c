@@ -2,8 +2,6 @@
 #include "converters/profile/gpu_state.h"
 #include "converters/report/view.h"
 
-#include <inttypes.h>
-
 enum {
     NAMED_VALUES = 6,
     NOTABLE_WARM_UP_DIVISOR = 20,

@@ -6,8 +6,6 @@
 
 #include "converters/steps/cycles.h"
 
-#include <math.h>
-
 enum {
     // What follows an optimizer's last step may be this many times as much as all its steps.
     LONGEST_SEQUEL = 4,

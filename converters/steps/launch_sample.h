@@ -3,7 +3,6 @@
 #pragma once
 
 #include "converters/trace/events.h"
-#include "converters/util/map.h"
 
 // A kernel or a replay at one place in the program. A launch has a fine key, and may have a coarse one too,
 // which is the same for all graphs and all threads.

@@ -6,8 +6,6 @@
 
 #include "converters/util/median.h"
 
-#include <math.h>
-
 enum {
     // A loop with this many rounds is a phase of the program, and no coincidence.
     PHASE_ROUNDS = 8,

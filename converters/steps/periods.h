@@ -2,11 +2,8 @@
 // is bounded: once it is full, its last period grows over all that are added.
 #pragma once
 
-#include "converters/util/memory.h"
+#include "converters/util/base.h"
 #include "proto/trace.pb-c.h"
-
-#include <stdbool.h>
-#include <stdint.h>
 
 struct tp_period {
     uint64_t start_ns;

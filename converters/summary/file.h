@@ -2,7 +2,6 @@
 #pragma once
 
 #include "converters/profile/summary.h"
-#include "converters/util/buffer.h"
 
 // Adds the file's processes and failures to summary, which then needs settling. A file counts whole or not at
 // all: returns NULL, or why it was refused, for the caller to free. Prints nothing.

@@ -3,9 +3,7 @@
 #include "converters/knowledge/nccl.h"
 #include "converters/summary/table_file.h"
 #include "converters/summary/version_1.h"
-#include "converters/util/arena.h"
 #include "converters/util/frame_file.h"
-#include "converters/util/memory.h"
 #include "proto/format_limits.h"
 #include "proto/frame.h"
 

@@ -6,7 +6,6 @@
 #include "proto/frame.h"
 
 #include <endian.h>
-#include <errno.h>
 #include <zlib.h>
 
 enum {

@@ -2,8 +2,6 @@
 #pragma once
 
 #include "converters/profile/key.h"
-#include "converters/util/buffer.h"
-#include "converters/util/map.h"
 
 struct tp_summary_writer {
     // From each entry's address to its id. By type, the last id, and the highest text id in its list.

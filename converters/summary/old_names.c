@@ -1,12 +1,8 @@
 #include "converters/summary/old_names.h"
 
 #include "common/kernel_names.h"
-#include "common/text.h"
 #include "converters/profile/constants.h"
 #include "converters/profile/fact_names.h"
-#include "converters/util/memory.h"
-
-#include <inttypes.h>
 
 char *tp_renew_text(char *text)
 {

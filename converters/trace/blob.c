@@ -1,13 +1,11 @@
 #include "converters/trace/blob.h"
 
 #include "converters/util/frame_file.h"
-#include "converters/util/text.h"
 #include "proto/format_limits.h"
 #include "proto/frame.h"
 #include "proto/hash.h"
 
 #include <dirent.h>
-#include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <zlib.h>

@@ -3,7 +3,6 @@
 // columns are then put in their places.
 #include "converters/trace/columns.h"
 
-#include "converters/util/memory.h"
 #include "proto/format_limits.h"
 #include "proto/varint.h"
 

@@ -1,8 +1,7 @@
 // Unpacks a frame as tp_arena_unpack does, but several times as fast.
 #pragma once
 
-#include "converters/util/arena.h"
-#include "converters/util/buffer.h"
+#include "converters/util/base.h"
 #include "proto/trace.pb-c.h"
 
 // NULL if it is malformed or needs more than the arena's limit. A column of launches or runs ends with the

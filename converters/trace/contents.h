@@ -5,7 +5,6 @@
 #include "converters/trace/entries.h"
 #include "converters/trace/selection.h"
 #include "converters/trace/steps.h"
-#include "converters/util/arena.h"
 
 // Processes with one run id, or with none and overlapping lifetimes.
 struct tp_run {

@@ -4,9 +4,6 @@
 #include "converters/util/message_json.h"
 #include "proto/format_limits.h"
 
-#include <math.h>
-#include <stdio.h>
-
 // A frame of empty messages would otherwise decode to fifty times its size.
 #define MAX_DECODED_BYTES ((size_t)256 << 20)
 

@@ -1,9 +1,7 @@
 // Decodes a segment's frame, and checks everything about it that needs no other frame.
 #pragma once
 
-#include "converters/util/arena.h"
-#include "converters/util/buffer.h"
-#include "converters/util/memory.h"
+#include "converters/util/base.h"
 #include "proto/tables.h"
 #include "proto/trace.pb-c.h"
 

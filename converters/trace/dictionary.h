@@ -3,7 +3,6 @@
 
 #include "converters/trace/entries.h"
 #include "converters/trace/selection.h"
-#include "converters/util/map.h"
 
 enum tp_entry_kind {
     TP_LOCATIONS,

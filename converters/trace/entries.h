@@ -8,7 +8,7 @@
 #include "converters/knowledge/work.h"
 #include "proto/trace.pb-c.h"
 
-#include <stdbool.h>
+#include "converters/util/base.h"
 
 struct tp_location {
     void *slot;

@@ -2,13 +2,7 @@
 
 #include "common/utf8.h"
 #include "converters/util/demangle.h"
-#include "converters/util/memory.h"
 #include "converters/util/message_json.h"
-#include "converters/util/text.h"
-
-#include <inttypes.h>
-#include <math.h>
-#include <stdio.h>
 
 enum {
     // Where tritonparse cuts a repr.

@@ -1,12 +1,10 @@
 #include "converters/trace/opening.h"
 
 #include "converters/util/frame_file.h"
-#include "converters/util/text.h"
 #include "proto/control.h"
 #include "proto/frame.h"
 
 #include <dirent.h>
-#include <errno.h>
 #include <fnmatch.h>
 #include <sys/stat.h>
 

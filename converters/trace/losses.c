@@ -1,8 +1,6 @@
 // What a trace lacks, and the warnings that say so.
 #include "converters/trace/trace.h"
 
-#include <inttypes.h>
-
 double tp_process_coverage(const struct tp_process *process)
 {
     const Tpagent__Totals *totals = process->totals;

@@ -2,7 +2,6 @@
 // run passes through it, so it is inline. tp_open_launches_grow readies a zeroed table.
 #pragma once
 
-#include "common/clock.h"
 #include "converters/trace/events.h"
 
 enum {

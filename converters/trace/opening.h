@@ -4,7 +4,6 @@
 #pragma once
 
 #include "converters/trace/contents.h"
-#include "converters/util/temporary.h"
 
 struct tp_input_file {
     // Its process is NULL until one is found.

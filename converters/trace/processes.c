@@ -3,7 +3,6 @@
 #include "converters/trace/decode.h"
 #include "converters/util/frame_file.h"
 #include "converters/util/parallel.h"
-#include "converters/util/text.h"
 #include "proto/frame.h"
 
 enum {

@@ -16,8 +16,6 @@
 #include "proto/format_limits.h"
 #include "proto/frame.h"
 
-#include <inttypes.h>
-
 enum {
     MAX_WARNINGS_PER_SEGMENT = 3,
 };

@@ -4,7 +4,6 @@
 #include "common/kernel_names.h"
 #include "converters/util/demangle.h"
 #include "converters/util/nearest.h"
-#include "converters/util/temporary.h"
 
 #include <pthread.h>
 #include <strings.h>

@@ -1,10 +1,7 @@
 // The selection options, which every command that reads a trace takes.
 #pragma once
 
-#include "converters/util/map.h"
-
-#include <stdbool.h>
-#include <stdint.h>
+#include "converters/util/base.h"
 
 struct tp_text_list {
     TP_ARRAY(const char *) texts;

@@ -1,7 +1,6 @@
 #include "converters/trace/stacks.h"
 
 #include "converters/util/demangle.h"
-#include "converters/util/memory.h"
 
 const struct tp_call *tp_describe_stack(struct tp_names *names, const struct tp_stack *python,
                                         const struct tp_stack *native)

@@ -2,10 +2,8 @@
 // step in which it was launched.
 #pragma once
 
-#include "converters/util/memory.h"
+#include "converters/util/base.h"
 #include "proto/summary.pb-c.h"
-
-#include <stdbool.h>
 
 struct tp_step {
     uint64_t start_ns;

@@ -1,6 +1,5 @@
 #include "converters/trace/trace.h"
 
-#include "common/clock.h"
 #include "converters/trace/opening.h"
 
 enum {

@@ -3,10 +3,6 @@
 #pragma once
 
 #include "converters/trace/selection.h"
-#include "converters/util/temporary.h"
-#include "converters/util/text.h"
-
-#include <stdio.h>
 
 // Each names the C type of the field that the option sets.
 enum tp_option_type {

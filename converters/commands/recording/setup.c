@@ -1,11 +1,7 @@
 #include "converters/commands/recording/setup.h"
 
 #include "common/collectors.h"
-#include "converters/util/memory.h"
-#include "converters/util/temporary.h"
-#include "converters/util/text.h"
 
-#include <errno.h>
 #include <libgen.h>
 #include <sys/stat.h>
 #include <unistd.h>

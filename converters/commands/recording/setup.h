@@ -1,7 +1,7 @@
 // Where the agent is and where it will write, for the commands that start it. Paths are temporary text.
 #pragma once
 
-#include <stdbool.h>
+#include "converters/util/base.h"
 
 #define TP_AGENT_FILE "libtpagent.so"
 

@@ -1,8 +1,5 @@
 #include "converters/commands/recording/supervise.h"
 
-#include "converters/util/memory.h"
-
-#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/wait.h>

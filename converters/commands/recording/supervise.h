@@ -1,6 +1,6 @@
 #pragma once
 
-#include <stdbool.h>
+#include "converters/util/base.h"
 
 // Runs a command line with this process's environment, signal handling and open files, and passes on the
 // signals that tpagent is sent. Returns what a shell would: its exit status, 128 plus the signal that killed

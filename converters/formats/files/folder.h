@@ -1,7 +1,7 @@
 // The files of an export to a folder. None of them changes until all are written. One thread at a time.
 #pragma once
 
-#include "converters/util/memory.h"
+#include "converters/util/base.h"
 #include "converters/util/output.h"
 
 // Start from {path}.

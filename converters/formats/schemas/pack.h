@@ -1,6 +1,6 @@
 #pragma once
 
-#include "converters/util/buffer.h"
+#include "converters/util/base.h"
 
 #include <protobuf-c/protobuf-c.h>
 

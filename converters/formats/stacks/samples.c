@@ -3,7 +3,6 @@
 #include "converters/formats/context/describe.h"
 #include "converters/knowledge/frames.h"
 #include "converters/util/demangle.h"
-#include "converters/util/text.h"
 
 enum {
     // About 25 MB.

@@ -10,7 +10,6 @@
 #include "converters/report/report.h"
 #include "converters/steps/step_finder.h"
 #include "converters/util/json.h"
-#include "converters/util/text.h"
 
 struct table {
     struct tp_describer describer;

@@ -2,7 +2,6 @@
 
 #include "converters/formats/context/describe.h"
 #include "converters/formats/schemas/pack.h"
-#include "converters/util/text.h"
 
 enum {
     // Events are sorted in batches of this many. One that comes later costs no more than a further lane.

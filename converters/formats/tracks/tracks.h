@@ -5,8 +5,6 @@
 
 #include "converters/formats/schemas/perfetto.pb-c.h"
 #include "converters/trace/contents.h"
-#include "converters/util/buffer.h"
-#include "converters/util/map.h"
 
 struct tp_tracks_event {
     struct tp_track *track;

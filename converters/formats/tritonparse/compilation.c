@@ -3,9 +3,6 @@
 #include "converters/kernel/cubin.h"
 #include "converters/knowledge/frames.h"
 #include "converters/knowledge/triton.h"
-#include "converters/util/text.h"
-
-#include <inttypes.h>
 
 enum {
     // tritonparse's own limit.

@@ -1,8 +1,6 @@
 // The folder of an export: a log for each rank, and the source files and tensors that the logs refer to.
 #include "converters/formats/tritonparse/rank.h"
-#include "converters/util/text.h"
 
-#include <ctype.h>
 #include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>

@@ -3,12 +3,8 @@
 //
 // A loop repeats a few contexts. So runs of members are kept as text for a segment, by the dictionary entries
 // that they depend on, and most launches are one copy.
-#include "common/clock.h"
 #include "converters/formats/tritonparse/rank.h"
 #include "converters/util/demangle.h"
-#include "converters/util/text.h"
-
-#include <inttypes.h>
 
 enum {
     MAX_CACHED_BYTES = 32 << 20,

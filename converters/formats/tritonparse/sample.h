@@ -1,7 +1,7 @@
 // Chooses a bounded, representative set of one kernel's launches. A zeroed sample is empty.
 #pragma once
 
-#include "converters/util/map.h"
+#include "converters/util/base.h"
 
 // An ordinal is a position among the kernel's launches, from 0.
 struct tp_sample {

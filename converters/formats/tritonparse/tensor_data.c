@@ -1,9 +1,7 @@
 // What the tensors collector kept, under the keys from which tritonparse's reproducer makes its tensors.
 #include "converters/formats/tritonparse/rank.h"
-#include "converters/util/text.h"
 
 #include <blake2.h>
-#include <math.h>
 
 static void write_statistics(struct tp_json *json, const Tpagent__TensorStatistics *statistics)
 {

@@ -1,5 +1,4 @@
 // PyTorch's older layout, which needs no zip archive: five pickles, then each storage's length and bytes.
-#include "common/text.h"
 #include "converters/formats/tritonparse/rank.h"
 #include "proto/format_limits.h"
 

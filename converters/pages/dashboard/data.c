@@ -3,7 +3,6 @@
 // ranks. Runs and kernels are referred to by their index and their track.
 #include "converters/pages/dashboard/data.h"
 
-#include "common/clock.h"
 #include "converters/findings/cause_text.h"
 #include "converters/findings/explain.h"
 #include "converters/knowledge/naming.h"
@@ -12,7 +11,6 @@
 #include "converters/profile/query.h"
 #include "converters/query/losses.h"
 #include "converters/report/json_parts.h"
-#include "converters/util/temporary.h"
 
 enum {
     SHOWN_COSTS = 8,

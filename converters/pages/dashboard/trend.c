@@ -5,7 +5,6 @@
 #include "converters/pages/dashboard/trend.h"
 
 #include "converters/history/baseline.h"
-#include "converters/util/temporary.h"
 
 enum {
     // A change without a recorded cause must last this many runs, or until the newest. Otherwise it was an

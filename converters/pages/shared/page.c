@@ -7,8 +7,6 @@
 #include "converters/render/phrases.h"
 #include "converters/util/output.h"
 
-#include <stdio.h>
-
 extern const char tp_embedded_template[], tp_embedded_style[], tp_embedded_view_style[],
     tp_embedded_shared_scripts[], tp_embedded_dashboard_scripts[], tp_embedded_view_scripts[];
 

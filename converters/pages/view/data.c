@@ -1,6 +1,5 @@
 #include "converters/pages/view/data.h"
 
-#include "common/clock.h"
 #include "converters/kernel/details.h"
 #include "converters/pages/shared/page.h"
 #include "converters/pages/view/timeline.h"

@@ -2,8 +2,6 @@
 #include "converters/knowledge/nccl.h"
 #include "converters/report/view.h"
 
-#include <inttypes.h>
-
 // Summed over the ranks.
 struct row {
     const Tpagent__CollectiveTotal *example;

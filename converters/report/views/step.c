@@ -1,8 +1,6 @@
 // The slowest steps, with their ledgers and what they did more of than the others.
 #include "converters/report/view.h"
 
-#include <inttypes.h>
-
 // Of the mean step. Smaller excesses are noise.
 #define NOTABLE_EXCESS 0.01
 
