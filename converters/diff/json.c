@@ -1,5 +1,5 @@
 #include "converters/diff/answer.h"
-#include "converters/report/json_parts.h"
+#include "converters/render/json_parts.h"
 
 static void write_run(struct tp_json *json, const char *key, const struct tp_workload_run *run)
 {
@@ -48,15 +48,7 @@ static void write_change(struct tp_json *json, const char *key, const struct tp_
     tp_json_double(json, "noise", change->noise);
     tp_json_bool(json, "per_run_changed", change->per_run_changed);
     tp_json_bool(json, "count_changed", change->count_changed);
-    tp_json_array(json, "causes");
-    TP_EACH(cause, change->causes) {
-        tp_json_object(json, NULL);
-        tp_json_string(json, "what", cause->what);
-        tp_json_string(json, "before", cause->before);
-        tp_json_string(json, "after", cause->after);
-        tp_json_end_object(json);
-    }
-    tp_json_end_array(json);
+    tp_differences_json(json, "causes", "what", change->causes);
     tp_json_end_object(json);
 }
 

@@ -58,6 +58,9 @@ struct tp_gap {
     const struct tp_call *stack;
 };
 
+// Indexed by TransferKind.
+extern const char *const tp_transfer_kind_names[TP_TRANSFER_KINDS];
+
 struct tp_transfer_totals {
     uint64_t count;
     uint64_t bytes;

@@ -15,9 +15,6 @@ enum {
     TP_NAMED_IN_TEXT = 5,
 };
 
-// Indexed by TransferKind.
-extern const char *const tp_transfer_kind_names[TP_TRANSFER_KINDS];
-
 struct tp_report {
     const struct tp_summary *summary;
     size_t run_count;

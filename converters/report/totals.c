@@ -9,8 +9,6 @@ enum {
 
 #define NOTABLE_OVERLAP 1.1
 
-const char *const tp_transfer_kind_names[TP_TRANSFER_KINDS] = {
-    "other_copy", "host_to_device", "device_to_host", "device_to_device", "peer_to_peer", "memset"};
 static const char *const transfer_titles[TP_TRANSFER_KINDS] = {
     "other copy", "host to device", "device to host", "device to device", "peer to peer", "memset"};
 

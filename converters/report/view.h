@@ -5,8 +5,8 @@
 
 #include "converters/findings/cause_text.h"
 #include "converters/knowledge/naming.h"
+#include "converters/render/json_parts.h"
 #include "converters/render/phrases.h"
-#include "converters/report/json_parts.h"
 #include "converters/report/report.h"
 
 struct tp_view {

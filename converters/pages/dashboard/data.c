@@ -10,7 +10,7 @@
 #include "converters/pages/shared/page.h"
 #include "converters/profile/query.h"
 #include "converters/query/losses.h"
-#include "converters/report/json_parts.h"
+#include "converters/render/json_parts.h"
 
 enum {
     SHOWN_COSTS = 8,

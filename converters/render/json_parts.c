@@ -1,4 +1,4 @@
-#include "converters/report/json_parts.h"
+#include "converters/render/json_parts.h"
 
 #include "converters/knowledge/naming.h"
 
@@ -45,6 +45,20 @@ void tp_fact_values_json(struct tp_json *json, const char *key, const struct tp_
     tp_json_array(json, key);
     for (size_t i = 0; facts && i < facts->count; i++)
         tp_json_string(json, NULL, facts->items[i].value);
+    tp_json_end_array(json);
+}
+
+void tp_differences_json(struct tp_json *json, const char *key, const char *name,
+                         struct tp_differences differences)
+{
+    tp_json_array(json, key);
+    TP_EACH(difference, differences) {
+        tp_json_object(json, NULL);
+        tp_json_string(json, name, difference->what);
+        tp_json_string(json, "before", difference->before);
+        tp_json_string(json, "after", difference->after);
+        tp_json_end_object(json);
+    }
     tp_json_end_array(json);
 }
 

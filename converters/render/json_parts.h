@@ -1,7 +1,7 @@
 // What several objects of JSON have in common. Those without a key add members to the open object.
 #pragma once
 
-#include "converters/profile/summary.h"
+#include "converters/compare/causes.h"
 #include "converters/util/json.h"
 
 static inline double tp_ratio(double part, double whole)
@@ -23,6 +23,9 @@ void tp_place_json(struct tp_json *json, const struct tp_call *stack);
 // An object from names to values, and an array of the values alone. facts may be NULL.
 void tp_facts_json(struct tp_json *json, const char *key, const struct tp_facts *facts);
 void tp_fact_values_json(struct tp_json *json, const char *key, const struct tp_facts *facts);
+// An array of objects. name is the key under which each has its `what`.
+void tp_differences_json(struct tp_json *json, const char *key, const char *name,
+                         struct tp_differences differences);
 void tp_stats_json(struct tp_json *json, const struct tp_stats *stats);
 // An object of those, or null without durations.
 void tp_optional_stats_json(struct tp_json *json, const char *key, const struct tp_stats *stats);
