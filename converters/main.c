@@ -1,25 +1,11 @@
 #include "common/variables.h"
-#include "converters/commands/cli/help.h"
-#include "converters/commands/cli/options.h"
+#include "converters/commands/cli/cli.h"
 #include "converters/knowledge/naming.h"
 #include "converters/util/output.h"
 
 #include <malloc.h>
 #include <signal.h>
 #include <unistd.h>
-
-static void write_version(void)
-{
-    puts("tpagent " TPAGENT_VERSION);
-}
-
-static const struct page {
-    const char *argument;
-    void (*write)(void);
-} pages[] = {
-    {"--help", tp_write_overview}, {"-h", tp_write_overview},     {"help", tp_write_overview},
-    {"--version", write_version},  {"--manual", tp_write_manual}, {"--completion", tp_write_completion},
-};
 
 static void die_tidily(int signal_number)
 {
@@ -51,22 +37,20 @@ static void warn_of_unknown_variables(void)
 
 static int run_command(const struct tp_command *command, const char *const *arguments)
 {
-    struct tp_invocation invocation;
-    enum tp_parse_result result = tp_parse_options(command, arguments, &invocation);
-    int status = result == TP_PARSE_WRONG ? TP_EXIT_USAGE : TP_EXIT_OK;
-    if (result == TP_PARSE_HELP) {
+    TP_SCOPED(tp_invocation) invocation;
+    int status = tp_parse_options(command, arguments, &invocation);
+    if (invocation.wants_help)
         tp_write_command_help(command);
-    } else if (result == TP_PARSE_OK) {
-        // A program must inherit the signal handling that tpagent was given.
-        if (!command->runs_program)
-            remove_outputs_at_death();
-        if (!command->checks_variables)
-            warn_of_unknown_variables();
-        tp_set_own_files(invocation.selection.own.texts.items, invocation.selection.own.texts.count);
-        status = command->run(&invocation);
-        tp_unmatched_warn(invocation.selection.unmatched);
-    }
-    tp_invocation_free(command, &invocation);
+    if (invocation.wants_help || status != TP_EXIT_OK)
+        return status;
+    // A program must inherit the signal handling that tpagent was given.
+    if (!command->runs_program)
+        remove_outputs_at_death();
+    if (!command->checks_variables)
+        warn_of_unknown_variables();
+    tp_set_own_files(invocation.selection.own.texts.items, invocation.selection.own.texts.count);
+    status = command->run(&invocation);
+    tp_unmatched_warn(&invocation.unmatched);
     return status;
 }
 
@@ -81,15 +65,7 @@ static int dispatch(const char *const *arguments)
     for (size_t i = 0; tp_commands[i]; i++)
         if (strcmp(first, tp_commands[i]->name) == 0)
             return run_command(tp_commands[i], rest);
-    const char *known = tp_joined_words(tp_command_names, " ");
-    for (size_t i = 0; i < TP_COUNT(pages); i++) {
-        if (strcmp(first, pages[i].argument) == 0) {
-            pages[i].write();
-            return TP_EXIT_OK;
-        }
-        known = tp_text("%s %s", known, pages[i].argument);
-    }
-    return tp_refuse_word(first, known, "");
+    return tp_write_page_named(first);
 }
 
 int main(int argc, char **argv)

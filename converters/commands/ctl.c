@@ -2,7 +2,6 @@
 // after that token and itself among the folder's answers. proto/control.h has the formats. Other users may
 // write to these folders, so no link in them is followed.
 #include "converters/commands/cli/command.h"
-#include "converters/trace/trace.h"
 #include "proto/control.h"
 
 #include <dirent.h>
@@ -14,12 +13,6 @@
 // A process that has no segment yet cannot be expected, so it gets this long to answer unasked for.
 #define SHORTEST_WAIT_NS (500 * TP_NS_PER_MS)
 #define POLL_MICROSECONDS 20000
-
-struct options {
-    // Seconds. duration is negative without --for.
-    double duration;
-    double timeout;
-};
 
 struct request {
     const char *token;
@@ -40,7 +33,7 @@ static void add_folder(struct request *request, const char *path, size_t length)
 // With %h or %r in TPAGENT_DIR, the processes write to folders below the one given.
 static bool find_processes(struct request *request, const char *folder)
 {
-    struct tp_trace *trace =
+    TP_SCOPED_TRACE *trace =
         tp_trace_open(&folder, 1, NULL, TP_TRACE_EVERY_RUN | TP_TRACE_MAY_BE_EMPTY | TP_TRACE_QUIET);
     add_folder(request, folder, strlen(folder));
     for (size_t i = 0; trace && i < trace->processes.count; i++) {
@@ -51,9 +44,7 @@ static bool find_processes(struct request *request, const char *folder)
             add_folder(request, path, (size_t)(tp_base_name(path) - path));
         }
     }
-    bool opened = trace != NULL;
-    tp_trace_close(trace);
-    return opened;
+    return trace != NULL;
 }
 
 // Whoever may write the trace folder may answer, as when an operator controls another user's job.
@@ -202,27 +193,27 @@ static int conclude(struct request *request, const char *folder, double timeout)
 
 static int control(const struct tp_invocation *invocation)
 {
-    const struct options *options = invocation->options;
     const char *folder = invocation->operands[0];
     TP_FREED char *verb = tp_lower_case(invocation->operands[1]);
     if (!tp_equals_any(verb, TP_WORDS("start", "stop", "flush", "status")))
         return tp_usage_error("the request must be start, stop, flush or status, not '%s'",
                               invocation->operands[1]);
-    if (options->duration >= 0 && !tp_equals_any(verb, TP_WORDS("start", "stop")))
+    const struct tp_option_value *duration = tp_option(invocation, "for");
+    double timeout = tp_option(invocation, "timeout")->real;
+    if (duration->given && !tp_equals_any(verb, TP_WORDS("start", "stop")))
         return tp_usage_error("--for goes with start and stop only");
-    if (options->duration == 0)
+    if (duration->given && duration->real == 0)
         return tp_usage_error("--for takes a time above 0, such as 10s");
 
     uint64_t random;
     if (getrandom(&random, sizeof random, 0) < 0)
         return tp_error("cannot make a token: %s", strerror(errno));
     struct request request = {.token = tp_text("%016" PRIx64, random)};
-    const char *line = tp_text("%s %s %.0f\n", request.token, verb,
-                               options->duration > 0 ? ceil(options->duration * 1000) : 0);
+    const char *line = tp_text("%s %s %.0f\n", request.token, verb, ceil(duration->real * 1000));
     int status = TP_EXIT_FAILED;
     if (find_processes(&request, folder) && send_request(&request, line)) {
-        await_answers(&request, options->timeout);
-        status = conclude(&request, folder, options->timeout);
+        await_answers(&request, timeout);
+        status = conclude(&request, folder, timeout);
     }
     tp_map_release(&request.folders);
     tp_map_free(&request.processes, free);
@@ -230,9 +221,9 @@ static int control(const struct tp_invocation *invocation)
 }
 
 static const struct tp_option option_table[] = {
-    {"for", 0, TP_OPTION_SECONDS, offsetof(struct options, duration), "TIME",
+    {"for", 0, TP_OPTION_SECONDS, "TIME",
      .help = "Undo start or stop after this long, such as 10s. The command does not wait for that."},
-    {"timeout", 0, TP_OPTION_SECONDS, offsetof(struct options, timeout), "TIME",
+    {"timeout", 0, TP_OPTION_SECONDS, "TIME", .value.real = 3,
      .help = "How long to wait for answers. Default: 3s."},
     {0},
 };
@@ -245,8 +236,6 @@ const struct tp_command tp_command_ctl = {
         "The request goes through the folder, so it reaches every host that shares it, and only someone "
         "who may write there can make one. ctl lists the processes that answered, and exits 1 if none did.",
     .options = option_table,
-    .options_size = sizeof(struct options),
-    .defaults = &(const struct options){.duration = -1, .timeout = 3},
     .min_operands = 2,
     .max_operands = 2,
     .run = control,

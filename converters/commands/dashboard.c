@@ -2,16 +2,8 @@
 #include "converters/compare/compare.h"
 #include "converters/pages/dashboard/data.h"
 
-struct options {
-    const char *output;
-    double threshold;
-    // An enum tp_judge.
-    int judge;
-};
-
 static int dashboard(const struct tp_invocation *invocation)
 {
-    const struct options *options = invocation->options;
     const char *folder = invocation->operands[0];
     TP_SCOPED(tp_history) history = {0};
     if (!tp_history_load(&history, folder))
@@ -20,21 +12,22 @@ static int dashboard(const struct tp_invocation *invocation)
         return tp_error("%s holds no readable summary; `tpagent summarize` writes one for each run", folder);
     TP_EACH(workload, history.workloads) {
         tp_workload_match(workload);
-        if (options->judge == TP_JUDGE_STEP) {
+        if (tp_option(invocation, "judge")->integer == TP_JUDGE_STEP) {
             tp_measure_steps(workload);
             tp_scale_kernels_to_step(workload);
         }
     }
-    return tp_write_dashboard(options->output, &history, folder, options->threshold) ? TP_EXIT_OK
-                                                                                     : TP_EXIT_FAILED;
+    double threshold = tp_option(invocation, "threshold")->real;
+    bool written = tp_write_dashboard(tp_option(invocation, "output")->text, &history, folder, threshold);
+    return written ? TP_EXIT_OK : TP_EXIT_FAILED;
 }
 
 static const struct tp_option option_table[] = {
-    {"output", 'o', TP_OPTION_PATH, offsetof(struct options, output), "FILE.html", .required = true,
+    {"output", 'o', TP_OPTION_PATH, "FILE.html", .required = true,
      .help = "The page to write, or - for standard output."},
-    {"threshold", 0, TP_OPTION_FRACTION, offsetof(struct options, threshold), "PERCENT",
+    {"threshold", 0, TP_OPTION_FRACTION, "PERCENT", .value.real = TP_DEFAULT_THRESHOLD,
      .help = "What counts as a regression, as for diff --fail-above. Default: 5%."},
-    {"judge", 0, TP_OPTION_CHOICE, offsetof(struct options, judge), .choices = tp_judge_names,
+    {"judge", 0, TP_OPTION_CHOICE, .choices = tp_judge_names,
      .help = "What a regression goes by, as for diff."},
     {0},
 };
@@ -48,8 +41,6 @@ const struct tp_command tp_command_dashboard = {
         "why, and has the step's ledger over time, a page for each kernel, a flame graph and a view of the "
         "ranks. Each summary is one run; the labels workload and branch say which runs belong together.",
     .options = option_table,
-    .options_size = sizeof(struct options),
-    .defaults = &(const struct options){.threshold = TP_DEFAULT_THRESHOLD},
     .min_operands = 1,
     .max_operands = 1,
     .run = dashboard,

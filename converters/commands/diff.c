@@ -11,15 +11,6 @@ enum {
     RECENT_RUNS = 4 * TP_MAX_BASELINE_RUNS,
 };
 
-struct options {
-    bool json;
-    bool markdown;
-    // Negative unless given.
-    double fail_above;
-    // An enum tp_judge.
-    int judge;
-};
-
 static bool is_trunk(const char *branch)
 {
     return !branch[0] || strcmp(branch, "main") == 0 || strcmp(branch, "master") == 0;
@@ -98,7 +89,7 @@ static size_t choose_baseline(const struct tp_workload *workload, bool from_hist
     return count;
 }
 
-static void explain_and_print(struct tp_diff *diff, const struct options *options)
+static void explain_and_print(struct tp_diff *diff, const struct tp_invocation *invocation)
 {
     const struct tp_workload *workload = diff->workload;
     struct tp_page page = tp_page_for(stdout);
@@ -107,9 +98,9 @@ static void explain_and_print(struct tp_diff *diff, const struct options *option
         diff->findings =
             tp_explain(workload, &diff->comparison, diff->baseline.indices[diff->baseline.count - 1],
                        workload->run_count - 1, diff->kernel_names);
-    if (options->json)
+    if (tp_option(invocation, "json")->given)
         tp_diff_json(diff, &(struct tp_json){.out = &page.text});
-    else if (options->markdown)
+    else if (tp_option(invocation, "markdown")->given)
         tp_diff_markdown(diff, &page.text);
     else
         tp_diff_text(diff, &page);
@@ -134,21 +125,22 @@ static bool refuse_if_unread(struct tp_comparison *comparison, const struct tp_h
 
 // history is NULL where the baseline is one run.
 static int compare(struct tp_workload *workload, const struct tp_history *history,
-                   const struct options *options)
+                   const struct tp_invocation *invocation)
 {
     tp_workload_match(workload);
-    if (options->judge == TP_JUDGE_STEP)
+    int64_t judge = tp_option(invocation, "judge")->integer;
+    if (judge == TP_JUDGE_STEP)
         tp_measure_steps(workload);
     size_t indices[TP_MAX_BASELINE_RUNS];
-    bool is_gate = options->fail_above >= 0;
+    bool is_gate = tp_option(invocation, "fail-above")->given;
     struct tp_diff diff = {.workload = workload,
                            .baseline = {indices, choose_baseline(workload, history, indices)},
-                           .kernels_wanted = options->judge == TP_JUDGE_KERNELS};
+                           .kernels_wanted = judge == TP_JUDGE_KERNELS};
     diff.comparison = tp_compare(workload, diff.baseline, workload->run_count - 1,
-                                 is_gate ? options->fail_above : TP_DEFAULT_THRESHOLD);
+                                 tp_option(invocation, "fail-above")->real);
     bool unread = history && !diff.baseline.count && !diff.comparison.refusal &&
                   refuse_if_unread(&diff.comparison, history);
-    explain_and_print(&diff, options);
+    explain_and_print(&diff, invocation);
     tp_comparison_release(&diff.comparison);
     if ((is_gate || unread) && diff.comparison.refusal)
         return tp_error("cannot pass or fail: %s", diff.comparison.refusal);
@@ -157,8 +149,7 @@ static int compare(struct tp_workload *workload, const struct tp_history *histor
 
 static int run(const struct tp_invocation *invocation)
 {
-    const struct options *options = invocation->options;
-    if (options->json && options->markdown)
+    if (tp_option(invocation, "json")->given && tp_option(invocation, "markdown")->given)
         return tp_usage_error("give --json or --markdown, not both");
     bool has_history = tp_is_history(invocation->operands[0]);
     // Even an empty one holds the names.
@@ -177,17 +168,15 @@ static int run(const struct tp_invocation *invocation)
     if (!has_history)
         tp_workload_add_run(&workload, &base, invocation->operands[0]);
     tp_workload_add_run(&workload, &summary, invocation->operands[1]);
-    return compare(&workload, has_history ? &history : NULL, options);
+    return compare(&workload, has_history ? &history : NULL, invocation);
 }
 
 static const struct tp_option option_table[] = {
-    {"json", 0, TP_OPTION_FLAG, offsetof(struct options, json),
-     .help = "Print one JSON object, with every change."},
-    {"markdown", 0, TP_OPTION_FLAG, offsetof(struct options, markdown),
-     .help = "Print Markdown for a pull request."},
-    {"fail-above", 0, TP_OPTION_FRACTION, offsetof(struct options, fail_above), "PERCENT",
+    {"json", 0, TP_OPTION_FLAG, .help = "Print one JSON object, with every change."},
+    {"markdown", 0, TP_OPTION_FLAG, .help = "Print Markdown for a pull request."},
+    {"fail-above", 0, TP_OPTION_FRACTION, "PERCENT", .value.real = TP_DEFAULT_THRESHOLD,
      .help = "Exit 3 if the new run is this much slower, and 1 if the runs cannot be compared."},
-    {"judge", 0, TP_OPTION_CHOICE, offsetof(struct options, judge), .choices = tp_judge_names,
+    {"judge", 0, TP_OPTION_CHOICE, .choices = tp_judge_names,
      .help = "What the verdict goes by: the step, where both runs have steps, or the total and each major "
              "kernel."},
     {0},
@@ -203,8 +192,6 @@ const struct tp_command tp_command_diff = {
         "explains a change, with what changed there and its line. Runs without steps are compared by their "
         "kernels.",
     .options = option_table,
-    .options_size = sizeof(struct options),
-    .defaults = &(const struct options){.fail_above = -1},
     .selects = true,
     .min_operands = 2,
     .max_operands = 2,

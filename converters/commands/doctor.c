@@ -3,7 +3,7 @@
 #include "common/counter_access.h"
 #include "common/variables.h"
 #include "converters/commands/cli/command.h"
-#include "converters/commands/recording/setup.h"
+#include "converters/commands/recording/recording.h"
 #include "converters/util/program.h"
 
 #include <dlfcn.h>
@@ -35,12 +35,6 @@ static const char python_probe[] =
     "    except Exception:\n"
     "        pass\n"
     "    ctypes.CDLL('libcuda.so.1').cuInit(0)\n";
-
-struct options {
-    const char *output;
-    const char *python;
-    bool probe;
-};
 
 enum verdict {
     FINE,
@@ -246,17 +240,17 @@ static void check_counters(struct examination *exam)
 static void start_agent_in_children(struct examination *exam, const char *python)
 {
     const char *agent = exam->injected ? exam->injected : exam->own;
-    const char *settings[] = {tp_text("CUDA_INJECTION64_PATH=%s", agent ? agent : ""), "TPAGENT_LOG=info",
-                              NULL};
+    tp_set_variable("CUDA_INJECTION64_PATH", agent ? agent : "");
+    tp_set_variable("TPAGENT_LOG", "info");
     TP_SCOPED(tp_buffer) native = {0}, scripted = {0};
     const char *own_arguments[] = {"/proc/self/exe", "doctor", "--probe", NULL};
-    int status = tp_capture_program(own_arguments, settings, -1, PROBE_SECONDS, &native);
+    int status = tp_capture_program(own_arguments, -1, PROBE_SECONDS, &native);
     bool agent_loads = check_agent(exam, tp_buffer_string(&native));
     bool has_gpu = check_driver(exam, native.data, status);
 
     bool can_start = agent_loads && has_gpu && !tp_collection_is_off();
     const char *python_arguments[] = {python, "-c", python_probe, can_start ? "cuda" : "version", NULL};
-    tp_capture_program(python_arguments, settings, -1, PROBE_SECONDS, &scripted);
+    tp_capture_program(python_arguments, -1, PROBE_SECONDS, &scripted);
     bool has_python = check_python(exam, python, tp_buffer_string(&scripted));
     if (can_start)
         check_cupti(exam, native.data, scripted.data, "without Python");
@@ -269,13 +263,12 @@ static void start_agent_in_children(struct examination *exam, const char *python
 
 static int examine(const struct tp_invocation *invocation)
 {
-    const struct options *options = invocation->options;
-    if (options->probe)
+    if (tp_option(invocation, "probe")->given)
         return probe();
     struct examination exam = {.injected = tp_variable("CUDA_INJECTION64_PATH"), .own = tp_find_own_agent()};
-    start_agent_in_children(&exam, options->python);
+    start_agent_in_children(&exam, tp_option(invocation, "python")->text);
     check_counters(&exam);
-    check_folder(&exam, options->output);
+    check_folder(&exam, tp_option(invocation, "output")->text);
     puts(exam.is_broken
              ? "\nThis machine cannot record yet. The commands that read a trace need none of the above."
              : "\nThis machine can record.");
@@ -283,11 +276,11 @@ static int examine(const struct tp_invocation *invocation)
 }
 
 static const struct tp_option option_table[] = {
-    {"output", 'o', TP_OPTION_PATH, offsetof(struct options, output), "TRACE",
+    {"output", 'o', TP_OPTION_PATH, "TRACE",
      .help = "The trace folder to check. Default: the one that the agent would use."},
-    {"python", 0, TP_OPTION_PATH, offsetof(struct options, python), "PROGRAM",
+    {"python", 0, TP_OPTION_PATH, "PROGRAM", .value.text = "python3",
      .help = "The interpreter to check. Default: python3."},
-    {"probe", 0, TP_OPTION_FLAG, offsetof(struct options, probe),
+    {"probe", 0, TP_OPTION_FLAG,
      .help = "Only start CUDA, as doctor's own child does, and print the raw answers."},
     {0},
 };
@@ -300,8 +293,6 @@ const struct tp_command tp_command_doctor = {
         "It starts CUDA with the agent in a child process, once alone and once under Python, and tries the "
         "trace folder. It exits 1 if a check fails.",
     .options = option_table,
-    .options_size = sizeof(struct options),
-    .defaults = &(const struct options){.python = "python3"},
     .checks_variables = true,
     .run = examine,
 };

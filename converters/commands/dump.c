@@ -301,10 +301,6 @@ static void dump_end(struct dump *dump)
     end_line(json);
 }
 
-struct options {
-    const char *output;
-};
-
 static int dump_trace(const struct tp_invocation *invocation)
 {
     static const struct tp_consumer consumer = {.begin_segment = dump_segment,
@@ -314,35 +310,29 @@ static int dump_trace(const struct tp_invocation *invocation)
                                                 .execution = dump_execution,
                                                 .close_launch = dump_launch,
                                                 TP_PLAIN_TABLES(DUMP_EVENTS)};
-    struct tp_trace *trace =
+    TP_SCOPED_TRACE *trace =
         tp_trace_open(invocation->operands, invocation->operand_count, &invocation->selection, 0);
-    struct tp_output *output =
-        trace ? tp_output_open(((const struct options *)invocation->options)->output, 0) : NULL;
-    bool done = output != NULL;
-    if (done) {
-        struct dump dump = {.json.out = tp_output_buffer(output),
-                            .is_partial = tp_selection_is_partial(&trace->selection)};
-        for (size_t i = 0; i < trace->processes.count && !tp_output_failed(output); i++) {
-            dump.process = trace->processes.items[i];
-            if (trace->selection.steady)
-                tp_find_steps(trace, trace->processes.items[i]);
-            dump_process(&dump);
-            tp_join_process(trace, trace->processes.items[i], &consumer, &dump);
-            dump_end(&dump);
-        }
-        done = tp_output_commit(output);
+    struct tp_output *output = trace ? tp_output_open(tp_option(invocation, "output")->text, 0) : NULL;
+    if (!output)
+        return TP_EXIT_FAILED;
+    struct dump dump = {.json.out = tp_output_buffer(output),
+                        .is_partial = tp_selection_is_partial(&trace->selection)};
+    for (size_t i = 0; i < trace->processes.count && !tp_output_failed(output); i++) {
+        dump.process = trace->processes.items[i];
+        if (trace->selection.steady)
+            tp_find_steps(trace, trace->processes.items[i]);
+        dump_process(&dump);
+        tp_join_process(trace, trace->processes.items[i], &consumer, &dump);
+        dump_end(&dump);
     }
-    if (done) {
-        tp_trace_warn_of_losses(trace);
-        tp_trace_warn_if_unmatched(trace);
-    }
-    tp_trace_close(trace);
-    return done ? TP_EXIT_OK : TP_EXIT_FAILED;
+    if (!tp_output_commit(output))
+        return TP_EXIT_FAILED;
+    tp_trace_warn_of_losses(trace);
+    return TP_EXIT_OK;
 }
 
 static const struct tp_option option_table[] = {
-    {"output", 'o', TP_OPTION_PATH, offsetof(struct options, output), "FILE",
-     .help = "Default: standard output."},
+    {"output", 'o', TP_OPTION_PATH, "FILE", .help = "Default: standard output."},
     {0},
 };
 
@@ -354,7 +344,6 @@ const struct tp_command tp_command_dump = {
         "Each kernel run is joined with its launch, stacks, NVTX ranges and arguments. Kernels that are "
         "not Triton's show the raw bytes of each parameter.",
     .options = option_table,
-    .options_size = sizeof(struct options),
     .selects = true,
     .min_operands = 1,
     .max_operands = SIZE_MAX,

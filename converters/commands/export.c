@@ -1,4 +1,3 @@
-#include "common/words.h"
 #include "converters/commands/cli/command.h"
 #include "converters/formats/format.h"
 #include "converters/steps/step_finder.h"
@@ -93,47 +92,53 @@ static int write_output(struct tp_export *request)
 
 static int export(const struct tp_invocation *invocation)
 {
-    struct tp_export *request = invocation->options;
-    int status = follow_name(request);
+    struct tp_export request = {
+        .output = tp_option(invocation, "output")->text,
+        .format = (int)tp_option(invocation, "format")->integer,
+        .table = (int)tp_option(invocation, "table")->integer,
+        .all = tp_option(invocation, "all")->given,
+        .launches = tp_option(invocation, "launches")->integer,
+        .gzip = tp_option(invocation, "gzip")->given,
+        .full_source = tp_option(invocation, "full-source")->given,
+        .max_source_size = tp_option(invocation, "max-source-size")->integer,
+        .sass = tp_option(invocation, "sass")->given,
+    };
+    int status = follow_name(&request);
     if (status != TP_EXIT_OK)
         return status;
-    struct tp_trace *trace =
+    TP_SCOPED_TRACE *trace =
         tp_trace_open(invocation->operands, invocation->operand_count, &invocation->selection, 0);
     if (!trace)
         return TP_EXIT_FAILED;
     if (trace->selection.steady)
         tp_find_all_steps(trace);
-    request->trace = trace;
-    status = write_output(request);
+    request.trace = trace;
+    status = write_output(&request);
     if (status == TP_EXIT_OK) {
-        warn_of_surprises(request);
+        warn_of_surprises(&request);
         warn_of_sampled_steps(trace);
         tp_trace_warn_of_losses(trace);
-        tp_trace_warn_if_unmatched(trace);
     }
-    tp_trace_close(trace);
     return status;
 }
 
-#define EXPORT(field) offsetof(struct tp_export, field)
-
 static const struct tp_option option_table[] = {
-    {"output", 'o', TP_OPTION_PATH, EXPORT(output), "OUT", .required = true,
+    {"output", 'o', TP_OPTION_PATH, "OUT", .required = true,
      .help = "A folder for tritonparse, and a file or - for the other formats."},
-    {"format", 0, TP_OPTION_CHOICE, EXPORT(format), .choices = tp_format_names,
+    {"format", 0, TP_OPTION_CHOICE, .choices = tp_format_names, .value.integer = -1,
      .help = "Default: by the extension of OUT, such as .csv, .json or .pftrace, else tritonparse."},
-    {"table", 0, TP_OPTION_CHOICE, EXPORT(table), .choices = TP_WORDS("kernels", "copies", "waits", "steps"),
+    {"table", 0, TP_OPTION_CHOICE, .choices = TP_WORDS("kernels", "copies", "waits", "steps"),
      .help = "csv and jsonl: what each row is. Default: kernels."},
-    {"all", 0, TP_OPTION_FLAG, EXPORT(all), .help = "Keep every launch, not a representative set."},
-    {"launches", 0, TP_OPTION_COUNT, EXPORT(launches), "N",
+    {"all", 0, TP_OPTION_FLAG, .help = "Keep every launch, not a representative set."},
+    {"launches", 0, TP_OPTION_COUNT, "N", .value.integer = DEFAULT_LAUNCHES,
      .help = "tritonparse: keep at most this many launches of each kernel. Default: 200."},
-    {"gzip", 0, TP_OPTION_FLAG, EXPORT(gzip),
+    {"gzip", 0, TP_OPTION_FLAG,
      .help = "Compress the output, as TRITON_TRACE_GZIP=1 or a file's ending .gz does."},
-    {"full-source", 0, TP_OPTION_FLAG, EXPORT(full_source),
+    {"full-source", 0, TP_OPTION_FLAG,
      .help = "tritonparse: give each kernel its whole source file, as TRITON_FULL_PYTHON_SOURCE=1 does."},
-    {"max-source-size", 0, TP_OPTION_BYTES, EXPORT(max_source_size), "SIZE",
+    {"max-source-size", 0, TP_OPTION_BYTES, "SIZE", .value.integer = -1,
      .help = "tritonparse: the largest such file. Default: TRITON_MAX_SOURCE_SIZE, else 10M."},
-    {"sass", 0, TP_OPTION_FLAG, EXPORT(sass),
+    {"sass", 0, TP_OPTION_FLAG,
      .help = "tritonparse: add SASS from nvdisasm, as TRITONPARSE_DUMP_SASS=1 does."},
     {0},
 };
@@ -147,8 +152,6 @@ const struct tp_command tp_command_export = {
         "with distinct stacks and arguments, and an even sample. The per-kernel statistics cover "
         "every run. Output appears by rename, so a failed export leaves an earlier one whole.",
     .options = option_table,
-    .options_size = sizeof(struct tp_export),
-    .defaults = &(const struct tp_export){.format = -1, .max_source_size = -1, .launches = DEFAULT_LAUNCHES},
     .selects = true,
     .min_operands = 1,
     .max_operands = SIZE_MAX,

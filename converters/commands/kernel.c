@@ -5,12 +5,6 @@
 #include "converters/util/nearest.h"
 #include "converters/util/output.h"
 
-struct options {
-    const char *source;
-    bool json;
-    int64_t top;
-};
-
 typedef TP_ARRAY(const struct tp_row *) kernel_list;
 
 static int refuse(const struct tp_kernel_input *input, const char *glob)
@@ -68,9 +62,8 @@ static int print_text(const struct tp_kernel_input *input, const kernel_list *ma
 
 static int run(const struct tp_invocation *invocation)
 {
-    const struct options *options = invocation->options;
     size_t paths = invocation->operand_count - 1;
-    TP_SCOPED(tp_kernel_input) input = {.source_folder = options->source};
+    TP_SCOPED(tp_kernel_input) input = {.source_folder = tp_option(invocation, "source")->text};
     if (!tp_kernel_input_open(&input, invocation->operands, paths, &invocation->selection))
         return TP_EXIT_FAILED;
     const char *glob = invocation->operands[paths];
@@ -83,16 +76,18 @@ static int run(const struct tp_invocation *invocation)
             TP_PUSH(matches, row);
     if (!matches.count)
         return refuse(&input, glob);
-    return options->json ? print_json(&input, &matches)
-                         : print_text(&input, &matches, options->top ? (size_t)options->top : SIZE_MAX);
+    if (tp_option(invocation, "json")->given)
+        return print_json(&input, &matches);
+    size_t top = (size_t)tp_option(invocation, "top")->integer;
+    return print_text(&input, &matches, top ? top : SIZE_MAX);
 }
 
 static const struct tp_option option_table[] = {
-    {"source", 0, TP_OPTION_PATH, offsetof(struct options, source), "FOLDER",
+    {"source", 0, TP_OPTION_PATH, "FOLDER",
      .help = "Where to find the source of CUDA C kernels, which a trace does not hold."},
-    {"json", 0, TP_OPTION_FLAG, offsetof(struct options, json),
+    {"json", 0, TP_OPTION_FLAG,
      .help = "Print one JSON object, with every kernel that matches and all its code."},
-    {"top", 0, TP_OPTION_COUNT, offsetof(struct options, top), "N",
+    {"top", 0, TP_OPTION_COUNT, "N", .value.integer = 5,
      .help = "Rows in each table, or 0 for all. Default: 5."},
     {0},
 };
@@ -106,8 +101,6 @@ const struct tp_command tp_command_kernel = {
         "callers, shapes, distance from the peak, occupancy and autotune trials. With BASE it also shows "
         "how the source and IR differ from that run's.",
     .options = option_table,
-    .options_size = sizeof(struct options),
-    .defaults = &(const struct options){.top = 5},
     .selects = true,
     .min_operands = 2,
     .max_operands = 3,

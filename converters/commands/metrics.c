@@ -5,10 +5,6 @@
 #include <sys/stat.h>
 #include <time.h>
 
-struct options {
-    const char *output;
-};
-
 // NULL for standard output, a device or a pipe.
 static char *state_path(const char *output)
 {
@@ -20,18 +16,16 @@ static char *state_path(const char *output)
 
 static int run(const struct tp_invocation *invocation)
 {
-    const struct options *options = invocation->options;
-    struct tp_trace *trace =
+    const char *file = tp_option(invocation, "output")->text;
+    TP_SCOPED_TRACE *trace =
         tp_trace_open(invocation->operands, invocation->operand_count, &invocation->selection,
                       TP_TRACE_SUMMARIES | TP_TRACE_MAY_BE_EMPTY | TP_TRACE_EVERY_RUN | TP_TRACE_KEEP_GOING);
     // Opened first, so that a folder that it makes is one that node_exporter may read.
-    struct tp_output *output = trace ? tp_output_open(options->output, TP_OUTPUT_PUBLIC) : NULL;
-    if (!output) {
-        tp_trace_close(trace);
+    struct tp_output *output = trace ? tp_output_open(file, TP_OUTPUT_PUBLIC) : NULL;
+    if (!output)
         return TP_EXIT_FAILED;
-    }
     int64_t now = time(NULL);
-    TP_FREED char *path = state_path(options->output);
+    TP_FREED char *path = state_path(file);
     TP_SCOPED(tp_metrics_state) state = {0};
     if (path)
         tp_metrics_state_load(&state, path);
@@ -42,12 +36,11 @@ static int run(const struct tp_invocation *invocation)
     if (!saved)
         tp_output_discard(output);
     bool has_input = trace->skipped_inputs < invocation->operand_count;
-    tp_trace_close(trace);
     return saved && tp_output_commit(output) && has_input ? TP_EXIT_OK : TP_EXIT_FAILED;
 }
 
 static const struct tp_option option_table[] = {
-    {"output", 'o', TP_OPTION_PATH, offsetof(struct options, output), "FILE.prom",
+    {"output", 'o', TP_OPTION_PATH, "FILE.prom",
      .help = "The file to replace. FILE.prom.state remembers what was counted. Default: standard output."},
     {0},
 };
@@ -63,7 +56,6 @@ const struct tp_command tp_command_metrics = {
         "segments are deleted. An input that cannot be read is skipped and counted, and the exit code is 1 "
         "if all are.",
     .options = option_table,
-    .options_size = sizeof(struct options),
     .selects = true,
     .min_operands = 1,
     .max_operands = SIZE_MAX,

@@ -31,14 +31,6 @@ static int read_percent(const char *text)
     return answer(TP_EXIT_OK, tp_text("%.12g%%", 100 * fraction));
 }
 
-static int check_labels(const char *text)
-{
-    struct tp_names *names = tp_names_new();
-    const char *fault = tp_labels_parse(names, text, &(const struct tp_facts *){NULL});
-    tp_names_free(names);
-    return fault ? answer(TP_EXIT_FAILED, fault) : TP_EXIT_OK;
-}
-
 static int parse(const struct tp_invocation *invocation)
 {
     const char *kind = invocation->operands[0];
@@ -52,8 +44,10 @@ static int parse(const struct tp_invocation *invocation)
         return read_time(text, 86400);
     if (strcasecmp(kind, "percent") == 0)
         return read_percent(text);
-    if (strcasecmp(kind, "labels") == 0)
-        return check_labels(text);
+    if (strcasecmp(kind, "labels") == 0) {
+        const char *fault = tp_labels_parse(invocation->names, text, &(const struct tp_facts *){NULL});
+        return fault ? answer(TP_EXIT_FAILED, fault) : TP_EXIT_OK;
+    }
     if (strcasecmp(kind, "collect") == 0)
         return answer(TP_EXIT_OK, tp_parse_collection(text).off ? "off" : "on");
     if (strcasecmp(kind, "variable") == 0)

@@ -3,56 +3,43 @@
 #include "converters/report/view.h"
 #include "converters/util/output.h"
 
-struct options {
-    int view;
-    bool json;
-    int64_t top;
-};
-
-static int print(const struct tp_report *report, const struct options *options)
+static int print_json(const struct tp_report *report, int view)
 {
-    if (report->kernels_only && tp_views[options->view]->lacks_kernels)
-        return tp_error("--by %s with --kernel needs a trace: a summary does not keep the two together",
-                        tp_view_names[options->view]);
-    if (!options->json) {
-        struct tp_page page = tp_page_for(stdout);
-        tp_report_text(report, options->view, (size_t)options->top, false, &page);
-        tp_page_print(&page, stdout);
-        return TP_EXIT_OK;
-    }
     if (!report->kernels.rows.count && report->selection[0])
         tp_warn("no kernel run matches the selection");
     struct tp_output *output = tp_output_open(NULL, 0);
     if (!output)
         return TP_EXIT_FAILED;
-    tp_report_json(report, options->view, &(struct tp_json){.out = tp_output_buffer(output)});
+    tp_report_json(report, view, &(struct tp_json){.out = tp_output_buffer(output)});
     return tp_output_commit(output) ? TP_EXIT_OK : TP_EXIT_FAILED;
 }
 
 static int run(const struct tp_invocation *invocation)
 {
-    const struct options *options = invocation->options;
-    const struct tp_selection *selection = &invocation->selection;
-    struct tp_summary summary = {.names = tp_names_new()};
-    int status = TP_EXIT_FAILED;
-    if (tp_summary_load(&summary, invocation->operands, invocation->operand_count, selection, 0)) {
-        TP_SCOPED(tp_report) report = tp_report_make(&summary);
-        // Ranks that were not asked for are not missing.
-        if (tp_selection_picks_processes(selection))
-            report.ranks.missing_count = 0;
-        status = print(&report, options);
-    }
-    tp_summary_release(&summary);
-    tp_names_free(summary.names);
-    return status;
+    TP_SCOPED(tp_summary) summary = {.names = invocation->names};
+    if (!tp_summary_load(&summary, invocation->operands, invocation->operand_count, &invocation->selection,
+                         0))
+        return TP_EXIT_FAILED;
+    TP_SCOPED(tp_report) report = tp_report_make(&summary);
+    // Ranks that were not asked for are not missing.
+    if (tp_selection_picks_processes(&invocation->selection))
+        report.ranks.missing_count = 0;
+    int view = (int)tp_option(invocation, "by")->integer;
+    if (report.kernels_only && tp_views[view]->lacks_kernels)
+        return tp_error("--by %s with --kernel needs a trace: a summary does not keep the two together",
+                        tp_view_names[view]);
+    if (tp_option(invocation, "json")->given)
+        return print_json(&report, view);
+    struct tp_page page = tp_page_for(stdout);
+    tp_report_text(&report, view, (size_t)tp_option(invocation, "top")->integer, false, &page);
+    tp_page_print(&page, stdout);
+    return TP_EXIT_OK;
 }
 
 static const struct tp_option option_table[] = {
-    {"by", 0, TP_OPTION_CHOICE, offsetof(struct options, view), .choices = tp_view_names,
-     .help = "What each row is. Default: kernel."},
-    {"json", 0, TP_OPTION_FLAG, offsetof(struct options, json),
-     .help = "Print one JSON object, with every row."},
-    {"top", 0, TP_OPTION_COUNT, offsetof(struct options, top), "N",
+    {"by", 0, TP_OPTION_CHOICE, .choices = tp_view_names, .help = "What each row is. Default: kernel."},
+    {"json", 0, TP_OPTION_FLAG, .help = "Print one JSON object, with every row."},
+    {"top", 0, TP_OPTION_COUNT, "N", .value.integer = 25,
      .help = "Rows in the table, or 0 for all. Default: 25."},
     {0},
 };
@@ -66,8 +53,6 @@ const struct tp_command tp_command_report = {
         "report has busy and idle time, the longest gaps, copies, losses, stragglers, and kernels that "
         "spill or were compiled more than once.",
     .options = option_table,
-    .options_size = sizeof(struct options),
-    .defaults = &(const struct options){.top = 25},
     .selects = true,
     .min_operands = 1,
     .max_operands = SIZE_MAX,

@@ -1,38 +1,12 @@
 #include "converters/commands/cli/command.h"
-#include "converters/commands/recording/setup.h"
-#include "converters/commands/recording/supervise.h"
+#include "converters/commands/recording/recording.h"
 #include "converters/knowledge/launchers.h"
 #include "converters/report/report.h"
-#include "converters/trace/trace.h"
 
 #include <dlfcn.h>
 #include <glob.h>
 #include <signal.h>
 #include <unistd.h>
-
-// The agent reads the values, so that an option and its variable take the same forms.
-struct options {
-    const char *output;
-    const char *agent;
-    const char *collect;
-    const char *kernels;
-    const char *budget;
-    const char *every;
-    const char *start;
-    const char *max_disk;
-    struct tp_text_list labels;
-    const char *run;
-    const char *job;
-    const char *cupti;
-    const char *log;
-    bool quiet;
-};
-
-static void set_if_given(const char *name, const char *value)
-{
-    if (value && setenv(name, value, 1) != 0)
-        tp_out_of_memory();
-}
 
 static const char *choose_agent(const char *given)
 {
@@ -42,7 +16,7 @@ static const char *choose_agent(const char *given)
     if (!agent && given)
         tp_error("cannot use the agent %s: %s", given, strerror(errno));
     else if (!agent && is_ours)
-        agent = tp_text("%s", injected);
+        agent = injected;
     else if (!agent)
         tp_error("cannot find " TP_AGENT_FILE " beside tpagent or in ../lib; name it with --agent");
     else if (injected && !is_ours)
@@ -70,33 +44,28 @@ static const char *invent_run_id(void)
     return tp_text("%s-%06x", date, (unsigned)(tp_monotonic_ns() ^ getpid()) & 0xffffff);
 }
 
-static void prepare_environment(const struct options *options, const char *agent, const char *pattern)
+static void prepare_environment(const struct tp_invocation *invocation, const char *agent,
+                                const char *pattern)
 {
     // An option replaces an inherited mode of either kind, which may be a site's.
-    if (options->budget || options->every) {
+    if (tp_option(invocation, "budget")->given || tp_option(invocation, "every")->given) {
         unsetenv("TPAGENT_BUDGET");
         unsetenv("TPAGENT_EVERY");
         unsetenv("TPAGENT_SLURM_SET");
     }
-    set_if_given("CUDA_INJECTION64_PATH", agent);
-    set_if_given("NVTX_INJECTION64_PATH", agent);
-    set_if_given("TPAGENT_DIR", pattern);
-    set_if_given("TPAGENT_COLLECT", options->collect);
-    set_if_given("TPAGENT_KERNELS", options->kernels);
-    set_if_given("TPAGENT_BUDGET", options->budget);
-    set_if_given("TPAGENT_EVERY", options->every);
-    set_if_given("TPAGENT_START", options->start);
-    set_if_given("TPAGENT_MAX_DISK", options->max_disk);
-    set_if_given("TPAGENT_JOB", options->job);
-    set_if_given("TPAGENT_RUN", options->run);
-    set_if_given("TPAGENT_CUPTI", options->cupti);
-    set_if_given("TPAGENT_LOG", options->log);
+    tp_set_variable("CUDA_INJECTION64_PATH", agent);
+    tp_set_variable("NVTX_INJECTION64_PATH", agent);
+    tp_set_variable("TPAGENT_DIR", pattern);
+    // The agent reads the values, so that an option and its variable take the same forms.
+    TP_EACH(option, invocation->options)
+        if (option->variable)
+            tp_set_variable(option->variable, option->value.text);
     const char *labels = tp_variable("TPAGENT_LABELS");
-    TP_EACH(more, options->labels.texts)
+    TP_EACH(more, tp_option(invocation, "labels")->list.texts)
         labels = labels && *labels ? tp_text("%s,%s", labels, *more) : *more;
-    set_if_given("TPAGENT_LABELS", labels && *labels ? labels : NULL);
-    if (!options->run && !tp_variable("TPAGENT_RUN") && !is_one_of_many_ranks())
-        set_if_given("TPAGENT_RUN", invent_run_id());
+    tp_set_variable("TPAGENT_LABELS", labels && *labels ? labels : NULL);
+    if (!tp_option(invocation, "run")->given && !tp_variable("TPAGENT_RUN") && !is_one_of_many_ranks())
+        tp_set_variable("TPAGENT_RUN", invent_run_id());
 }
 
 // Opens every folder that the pattern can stand for. NULL if there is none.
@@ -129,10 +98,9 @@ static struct tp_trace *open_matching_folders(const char *pattern)
 // back.
 static void list_earlier_processes(const char *pattern, struct tp_map *earlier)
 {
-    struct tp_trace *trace = open_matching_folders(pattern);
+    TP_SCOPED_TRACE *trace = open_matching_folders(pattern);
     for (size_t i = 0; trace && i < trace->processes.count; i++)
         tp_map_put_text(earlier, trace->processes.items[i]->header->process)->value = earlier;
-    tp_trace_close(trace);
 }
 
 static bool is_of_this_run(const struct tp_process *process, const struct tp_map *earlier)
@@ -163,7 +131,7 @@ static void explain_empty_trace(const char *folder, const char *agent, const cha
 // False if the run left no process.
 static bool report_on_run(const char *pattern, const char *fixed_folder, const struct tp_map *earlier)
 {
-    struct tp_trace *trace = open_matching_folders(pattern);
+    TP_SCOPED_TRACE *trace = open_matching_folders(pattern);
     const struct tp_run *run = NULL;
     const char *folder = NULL;
     for (size_t i = 0; trace && i < trace->processes.count; i++) {
@@ -180,24 +148,23 @@ static bool report_on_run(const char *pattern, const char *fixed_folder, const s
         tp_note("to look at it: tpagent view %s -o run.html", tp_temporary(tp_shell_word(folder)));
         tp_note("recorded run %s in %s", run->id, folder);
     }
-    tp_trace_close(trace);
     return run != NULL;
 }
 
 static int record(const struct tp_invocation *invocation)
 {
-    const struct options *options = invocation->options;
-    const char *agent = choose_agent(options->agent);
-    const char *pattern = agent ? tp_trace_pattern(options->output) : NULL;
+    const char *agent = choose_agent(tp_option(invocation, "agent")->text);
+    const char *pattern = agent ? tp_trace_pattern(tp_option(invocation, "output")->text) : NULL;
     if (!pattern)
         return TP_EXIT_FAILED;
-    prepare_environment(options, agent, pattern);
+    prepare_environment(invocation, agent, pattern);
     TP_SCOPED(tp_map) earlier = {0};
-    if (!options->quiet)
+    bool quiet = tp_option(invocation, "quiet")->given;
+    if (!quiet)
         list_earlier_processes(pattern, &earlier);
     bool started;
     int status = tp_supervise(invocation->operands, &started);
-    if (started && !options->quiet) {
+    if (started && !quiet) {
         // A closed standard error must not replace the command's status.
         signal(SIGPIPE, SIG_IGN);
         const char *folder = tp_fixed_folder(pattern);
@@ -207,31 +174,26 @@ static int record(const struct tp_invocation *invocation)
     return status;
 }
 
-#define FIELD(name) offsetof(struct options, name)
-
 static const struct tp_option option_table[] = {
-    {"output", 'o', TP_OPTION_PATH, FIELD(output), "TRACE",
+    {"output", 'o', TP_OPTION_PATH, "TRACE",
      .help = "TPAGENT_DIR: the trace folder. Default: TRITON_TRACE, else ./tpagent-trace."},
-    {"collect", 0, TP_OPTION_TEXT, FIELD(collect), "LIST",
-     .help = "TPAGENT_COLLECT: all, none or off, or a list such as all,lines or all,-native."},
-    {"kernels", 0, TP_OPTION_TEXT, FIELD(kernels), "GLOBS", .help = "TPAGENT_KERNELS: the names to keep."},
-    {"budget", 0, TP_OPTION_TEXT, FIELD(budget), "PERCENT",
-     .help = "TPAGENT_BUDGET: record in windows, slowing the command by at most this much, such as 0.5%."},
-    {"every", 0, TP_OPTION_TEXT, FIELD(every), "TIME",
-     .help = "TPAGENT_EVERY: record a few steps at about this interval, such as 10m."},
-    {"start", 0, TP_OPTION_TEXT, FIELD(start), "now|paused|dormant",
-     .help = "TPAGENT_START: paused and dormant wait for tpagent ctl, and dormant costs nothing meanwhile."},
-    {"max-disk", 0, TP_OPTION_TEXT, FIELD(max_disk), "SIZE",
-     .help = "TPAGENT_MAX_DISK: the cap per process."},
-    {"labels", 'l', TP_OPTION_LIST, FIELD(labels), "KEY=VALUE,...",
-     .help = "Add to TPAGENT_LABELS. May be repeated."},
-    {"run", 0, TP_OPTION_TEXT, FIELD(run), "ID", .help = "TPAGENT_RUN: the run's id. Default: a new one."},
-    {"job", 0, TP_OPTION_TEXT, FIELD(job), "ID", .help = "TPAGENT_JOB: the job's id."},
-    {"cupti", 0, TP_OPTION_PATH, FIELD(cupti), "FILE", .help = "TPAGENT_CUPTI: the path of libcupti."},
-    {"log", 0, TP_OPTION_TEXT, FIELD(log), "LEVEL", .help = "TPAGENT_LOG: error, warn, info or debug."},
-    {"agent", 0, TP_OPTION_PATH, FIELD(agent), "FILE",
-     .help = "Default: " TP_AGENT_FILE " beside tpagent or in ../lib."},
-    {"quiet", 'q', TP_OPTION_FLAG, FIELD(quiet), .help = "Print no report, and do not read the trace."},
+    {"collect", 0, TP_OPTION_TEXT, "LIST", .variable = "TPAGENT_COLLECT",
+     .help = "all, none or off, or a list such as all,lines or all,-native."},
+    {"kernels", 0, TP_OPTION_TEXT, "GLOBS", .variable = "TPAGENT_KERNELS", .help = "the names to keep."},
+    {"budget", 0, TP_OPTION_TEXT, "PERCENT", .variable = "TPAGENT_BUDGET",
+     .help = "record in windows, slowing the command by at most this much, such as 0.5%."},
+    {"every", 0, TP_OPTION_TEXT, "TIME", .variable = "TPAGENT_EVERY",
+     .help = "record a few steps at about this interval, such as 10m."},
+    {"start", 0, TP_OPTION_TEXT, "now|paused|dormant", .variable = "TPAGENT_START",
+     .help = "paused and dormant wait for tpagent ctl, and dormant costs nothing meanwhile."},
+    {"max-disk", 0, TP_OPTION_TEXT, "SIZE", .variable = "TPAGENT_MAX_DISK", .help = "the cap per process."},
+    {"labels", 'l', TP_OPTION_LIST, "KEY=VALUE,...", .help = "Add to TPAGENT_LABELS. May be repeated."},
+    {"run", 0, TP_OPTION_TEXT, "ID", .variable = "TPAGENT_RUN", .help = "the run's id. Default: a new one."},
+    {"job", 0, TP_OPTION_TEXT, "ID", .variable = "TPAGENT_JOB", .help = "the job's id."},
+    {"cupti", 0, TP_OPTION_PATH, "FILE", .variable = "TPAGENT_CUPTI", .help = "the path of libcupti."},
+    {"log", 0, TP_OPTION_TEXT, "LEVEL", .variable = "TPAGENT_LOG", .help = "error, warn, info or debug."},
+    {"agent", 0, TP_OPTION_PATH, "FILE", .help = "Default: " TP_AGENT_FILE " beside tpagent or in ../lib."},
+    {"quiet", 'q', TP_OPTION_FLAG, .help = "Print no report, and do not read the trace."},
     {0},
 };
 
@@ -243,7 +205,6 @@ const struct tp_command tp_command_run = {
         "It sets the injection variables, forwards signals and returns the command's status: 128 plus "
         "the signal's number if one killed it, and 126 or 127 if it could not be started.",
     .options = option_table,
-    .options_size = sizeof(struct options),
     .runs_program = true,
     .checks_variables = true,
     .min_operands = 1,

@@ -3,16 +3,9 @@
 #include "converters/profile/labels.h"
 #include "converters/query/losses.h"
 #include "converters/summary/file.h"
-#include "converters/trace/trace.h"
 #include "converters/util/output.h"
 
 #include <sys/stat.h>
-
-struct options {
-    const char *output;
-    const char *failed;
-    struct tp_text_list labels;
-};
 
 static bool load(struct tp_summary *summary, const struct tp_invocation *invocation, const char *failure)
 {
@@ -47,43 +40,34 @@ static void warn_of_gaps(const struct tp_summary *summary, const struct tp_selec
         tp_warn("no kernel run matches the selection");
 }
 
-static int summarize(struct tp_summary *summary, const struct tp_invocation *invocation)
+static int summarize(const struct tp_invocation *invocation)
 {
-    const struct options *options = invocation->options;
+    const char *output = tp_option(invocation, "output")->text,
+               *failure = tp_option(invocation, "failed")->text;
+    if (!invocation->operand_count && !failure)
+        return tp_usage_error("no INPUT given; see 'tpagent summarize --help'");
+    if (tp_is_terminal(output))
+        return tp_usage_error("a summary is binary, so it is not written to a terminal; give -o a file");
     const struct tp_facts *labels = NULL;
-    TP_EACH(text, options->labels.texts) {
-        const char *fault = tp_labels_parse(summary->names, *text, &labels);
+    TP_EACH(text, tp_option(invocation, "labels")->list.texts) {
+        const char *fault = tp_labels_parse(invocation->names, *text, &labels);
         if (fault)
             return tp_usage_error("--labels takes KEY=VALUE,..., not '%s': %s", *text, fault);
     }
-    if (!load(summary, invocation, options->failed))
+    TP_SCOPED(tp_summary) summary = {.names = invocation->names};
+    if (!load(&summary, invocation, failure))
         return TP_EXIT_FAILED;
-    tp_summary_relabel(summary, labels);
-    warn_of_gaps(summary, &invocation->selection);
-    return tp_summary_write(summary, options->output) ? TP_EXIT_OK : TP_EXIT_FAILED;
-}
-
-static int run(const struct tp_invocation *invocation)
-{
-    const struct options *options = invocation->options;
-    if (!invocation->operand_count && !options->failed)
-        return tp_usage_error("no INPUT given; see 'tpagent summarize --help'");
-    if (tp_is_terminal(options->output))
-        return tp_usage_error("a summary is binary, so it is not written to a terminal; give -o a file");
-    struct tp_summary summary = {.names = tp_names_new()};
-    int status = summarize(&summary, invocation);
-    tp_summary_release(&summary);
-    tp_names_free(summary.names);
-    return status;
+    tp_summary_relabel(&summary, labels);
+    warn_of_gaps(&summary, &invocation->selection);
+    return tp_summary_write(&summary, output) ? TP_EXIT_OK : TP_EXIT_FAILED;
 }
 
 static const struct tp_option option_table[] = {
-    {"output", 'o', TP_OPTION_PATH, offsetof(struct options, output), "FILE.tps", .required = true,
-     .help = "The summary to write."},
-    {"failed", 0, TP_OPTION_TEXT, offsetof(struct options, failed), "REASON",
+    {"output", 'o', TP_OPTION_PATH, "FILE.tps", .required = true, .help = "The summary to write."},
+    {"failed", 0, TP_OPTION_TEXT, "REASON",
      .help = "Mark the run as failed, so that it never enters a baseline. The inputs may then be missing or "
              "empty."},
-    {"labels", 'l', TP_OPTION_LIST, offsetof(struct options, labels), "KEY=VALUE,...",
+    {"labels", 'l', TP_OPTION_LIST, "KEY=VALUE,...",
      .help = "Set these labels of the run, and keep its others. May be repeated."},
     {0},
 };
@@ -96,8 +80,7 @@ const struct tp_command tp_command_summarize = {
         "Counts and totals are exact, and quantiles are within 1%. Summaries merge in any order to the same "
         "bytes, and a process given twice counts once. report, diff, dashboard and metrics read them.",
     .options = option_table,
-    .options_size = sizeof(struct options),
     .selects = true,
     .max_operands = SIZE_MAX,
-    .run = run,
+    .run = summarize,
 };

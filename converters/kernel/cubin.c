@@ -109,7 +109,7 @@ char *tp_cubin_sass(const char *nvdisasm, const char *cubin, size_t size, const 
     const char *arguments[] = {nvdisasm, "-c", "-gp", "-g", "-gi", "/dev/stdin", NULL};
     TP_SCOPED(tp_buffer) listing = {0};
     bool listed = pwrite(file, cubin, size, 0) == (ssize_t)size &&
-                  tp_capture_program(arguments, NULL, file, NVDISASM_SECONDS, &listing) == 0;
+                  tp_capture_program(arguments, file, NVDISASM_SECONDS, &listing) == 0;
     close(file);
     return listed ? function_listing(tp_buffer_string(&listing), function) : NULL;
 }

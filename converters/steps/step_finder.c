@@ -225,7 +225,7 @@ static void find_steps(struct tp_process *process, const char *glob, bool weighs
     struct tp_life *weighing = weighs ? tp_weighing_begin(process) : NULL;
     // A budget's window is shorter than most steps, so what repeats within one would be a layer. A scheduled
     // window is long, and its launches are the last resort.
-    process->steps = survey_steps(process, glob, tp_has_windows(process->header), weighing);
+    process->steps = survey_steps(process, glob, tp_is_windowed(process->header), weighing);
     if (process->header->every_ns && process->steps.source == TPAGENT__STEP_SOURCE__STEP_SOURCE_NONE)
         process->steps = survey_steps(process, glob, false, NULL);
 }

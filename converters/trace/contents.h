@@ -1,7 +1,7 @@
 // What an opened trace consists of. The trace owns everything that it points to.
 #pragma once
 
-#include "converters/profile/names.h"
+#include "converters/profile/coverage.h"
 #include "converters/trace/entries.h"
 #include "converters/trace/selection.h"
 #include "converters/trace/steps.h"
@@ -146,12 +146,6 @@ enum tp_trace_flags {
     // An input that is missing or foreign is skipped with a warning, as a file within a folder is.
     TP_TRACE_KEEP_GOING = 16,
 };
-
-// Whether the process records only in windows, under TPAGENT_BUDGET or TPAGENT_EVERY.
-static inline bool tp_has_windows(const Tpagent__Header *header)
-{
-    return header->budget > 0 || header->every_ns;
-}
 
 static inline int64_t tp_wall_ns(const struct tp_process *process, uint64_t monotonic_ns)
 {

@@ -38,9 +38,13 @@ static void warn_of_count(uint64_t count, const char *what)
 void tp_trace_warn_of_losses(const struct tp_trace *trace)
 {
     struct tp_losses losses = {0};
+    uint64_t selected = 0;
     Tpagent__Totals sum = TPAGENT__TOTALS__INIT;
     for (size_t i = 0; i < trace->processes.count; i++) {
         const struct tp_process *process = trace->processes.items[i];
+        TP_EACH(segment, process->segments)
+            selected += segment->selected_rows;
+        losses.executions += process->losses.executions;
         losses.dropped += process->losses.dropped;
         losses.untimed += process->losses.untimed;
         losses.skipped += process->losses.skipped;
@@ -64,17 +68,7 @@ void tp_trace_warn_of_losses(const struct tp_trace *trace)
     double coverage = sum.elapsed_ns ? (double)sum.recording_ns / (double)sum.elapsed_ns : 1;
     if (coverage < 0.9995)
         tp_warn("coverage is %.1f%%: recording was off for the rest of the time", 100 * coverage);
-}
-
-void tp_trace_warn_if_unmatched(const struct tp_trace *trace)
-{
-    uint64_t rows = 0, selected = 0;
-    TP_EACH(process, trace->processes) {
-        TP_EACH(segment, (*process)->segments) {
-            rows += segment->rows;
-            selected += segment->selected_rows;
-        }
-    }
+    uint64_t rows = losses.executions + losses.untimed;
     if (!rows)
         tp_warn("the trace holds no kernel run");
     else if (!selected)

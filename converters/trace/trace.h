@@ -12,13 +12,18 @@ struct tp_trace *tp_trace_open(const char *const *paths, size_t count, const str
 // Accepts NULL.
 void tp_trace_close(struct tp_trace *trace);
 
+// The type of a local pointer to a trace that is closed when its block ends.
+#define TP_SCOPED_TRACE __attribute__((cleanup(tp_trace_close_variable))) struct tp_trace
+static inline void tp_trace_close_variable(struct tp_trace **trace)
+{
+    tp_trace_close(*trace);
+}
+
 // The size of all its segments.
 uint64_t tp_trace_bytes(const struct tp_trace *trace);
 
-// After a join: a warning for each kind of loss, unclean end or fault.
+// After a join: a warning for each kind of loss, unclean end or fault, and if no kernel run was selected.
 void tp_trace_warn_of_losses(const struct tp_trace *trace);
-// After a join: warns if the selection kept no kernel run, or the trace has none.
-void tp_trace_warn_if_unmatched(const struct tp_trace *trace);
 
 // The share of its life that the process was recorded, from 0 to 1.
 double tp_process_coverage(const struct tp_process *process);

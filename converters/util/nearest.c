@@ -12,8 +12,3 @@ void tp_nearest_offer(struct tp_nearest *nearest, const char *typed, const char 
         *nearest = (struct tp_nearest){tp_strdup(candidate), distance};
     }
 }
-
-const char *tp_nearest_slip(const struct tp_nearest *nearest, const char *typed)
-{
-    return tp_is_slip(typed, nearest->distance) ? nearest->text : NULL;
-}

@@ -11,5 +11,3 @@ struct tp_nearest {
 
 // Keeps a copy of the candidate if it is the nearest so far. Letter case and glob stars do not count.
 void tp_nearest_offer(struct tp_nearest *nearest, const char *typed, const char *candidate);
-// Its text, if that is close enough to be a slip of the hand, or NULL.
-const char *tp_nearest_slip(const struct tp_nearest *nearest, const char *typed);

@@ -33,23 +33,7 @@ char *tp_find_program(const char *name)
     return NULL;
 }
 
-static const char **environment_with(const char *const *settings)
-{
-    TP_ARRAY(const char *) merged = {0};
-    for (char **inherited = environ; *inherited; inherited++) {
-        bool replaced = false;
-        for (size_t i = 0; settings && settings[i]; i++)
-            replaced |= strncmp(settings[i], *inherited, strcspn(settings[i], "=") + 1) == 0;
-        if (!replaced)
-            TP_PUSH(merged, *inherited);
-    }
-    for (size_t i = 0; settings && settings[i]; i++)
-        TP_PUSH(merged, settings[i]);
-    TP_PUSH(merged, NULL);
-    return merged.items;
-}
-
-static int spawn(pid_t *pid, const char *const *arguments, const char *const *settings, int input, int output)
+static int spawn(pid_t *pid, const char *const *arguments, int input, int output)
 {
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
@@ -59,9 +43,7 @@ static int spawn(pid_t *pid, const char *const *arguments, const char *const *se
         posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
     posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
     posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
-    TP_FREED const char **environment = environment_with(settings);
-    int error =
-        posix_spawnp(pid, arguments[0], &actions, NULL, (char *const *)arguments, (char *const *)environment);
+    int error = posix_spawnp(pid, arguments[0], &actions, NULL, (char *const *)arguments, environ);
     posix_spawn_file_actions_destroy(&actions);
     return error;
 }
@@ -80,14 +62,14 @@ static bool read_all(int fd, int64_t deadline_ns, struct tp_buffer *printed)
     return false;
 }
 
-int tp_capture_program(const char *const *arguments, const char *const *settings, int input,
-                       int timeout_seconds, struct tp_buffer *printed)
+int tp_capture_program(const char *const *arguments, int input, int timeout_seconds,
+                       struct tp_buffer *printed)
 {
     int pipe_ends[2];
     if (pipe2(pipe_ends, O_CLOEXEC) != 0)
         return -1;
     pid_t pid;
-    int error = spawn(&pid, arguments, settings, input, pipe_ends[1]);
+    int error = spawn(&pid, arguments, input, pipe_ends[1]);
     close(pipe_ends[1]);
     if (!error && !read_all(pipe_ends[0], tp_monotonic_ns() + timeout_seconds * TP_NS_PER_SECOND, printed))
         kill(pid, SIGKILL);

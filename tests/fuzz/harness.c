@@ -1,6 +1,6 @@
 #include "tests/fuzz/harness.h"
 
-#include "converters/commands/cli/options.h"
+#include "converters/commands/cli/cli.h"
 #include "converters/util/temporary.h"
 #include "proto/frame.h"
 
@@ -57,9 +57,9 @@ void tp_fuzz_command(const char *const *arguments)
         index++;
     const struct tp_command *command = tp_commands[index];
     struct tp_invocation invocation;
-    if (tp_parse_options(command, arguments + 1, &invocation) != TP_PARSE_OK ||
+    if (tp_parse_options(command, arguments + 1, &invocation) != TP_EXIT_OK ||
         command->run(&invocation) > TP_EXIT_FAILED)
         abort();
-    tp_invocation_free(command, &invocation);
+    tp_invocation_release(&invocation);
     tp_free_temporaries();
 }

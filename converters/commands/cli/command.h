@@ -2,20 +2,30 @@
 // converters/commands/NAME.c defines `const struct tp_command tp_command_NAME`, and the build lists it.
 #pragma once
 
-#include "converters/trace/selection.h"
+#include "converters/trace/trace.h"
 
-// Each names the C type of the field that the option sets.
+// Each names the member of its value that the option sets.
 enum tp_option_type {
-    TP_OPTION_FLAG,     // bool
-    TP_OPTION_TEXT,     // const char *
-    TP_OPTION_PATH,     // const char *, not empty
-    TP_OPTION_LIST,     // struct tp_text_list; the option may be repeated
-    TP_OPTION_RANKS,    // struct tp_rank_list, from "3" or "0,4-7"; the option may be repeated
-    TP_OPTION_CHOICE,   // int: the index in choices, matched in any letter case
-    TP_OPTION_COUNT,    // int64_t, at least 0
-    TP_OPTION_BYTES,    // int64_t, from "64K", "2G" or "2gb"
-    TP_OPTION_SECONDS,  // double, from "1.5", "500ms", "1h30m" or "00:10:00"
-    TP_OPTION_FRACTION, // double: 0.05 from "5%" or "5"
+    TP_OPTION_FLAG,     // given
+    TP_OPTION_TEXT,     // text
+    TP_OPTION_PATH,     // text, not empty
+    TP_OPTION_LIST,     // list; the option may be repeated
+    TP_OPTION_RANKS,    // ranks, from "3" or "0,4-7"; the option may be repeated
+    TP_OPTION_CHOICE,   // integer: the index in choices, matched in any letter case
+    TP_OPTION_COUNT,    // integer, at least 0
+    TP_OPTION_BYTES,    // integer, from "64K", "2G" or "2gb"
+    TP_OPTION_SECONDS,  // real, from "1.5", "500ms", "1h30m" or "00:10:00"
+    TP_OPTION_FRACTION, // real: 0.05 from "5%" or "5"
+};
+
+struct tp_option_value {
+    bool given;
+    // As it was last typed, whatever the type.
+    const char *text;
+    int64_t integer;
+    double real;
+    struct tp_text_list list;
+    struct tp_rank_list ranks;
 };
 
 struct tp_option {
@@ -23,25 +33,33 @@ struct tp_option {
     const char *name;
     char letter;
     enum tp_option_type type;
-    // Of its field in the command's options.
-    size_t offset;
     // Such as "FILE". Flags and choices need none.
     const char *value_name;
     // Ends with NULL.
     const char *const *choices;
     bool required;
+    // The agent's variable that it sets, or NULL.
+    const char *variable;
     const char *help;
+    // In a table, the default.
+    struct tp_option_value value;
 };
 
 struct tp_invocation {
-    // The command's own struct: its defaults, with the given options applied.
-    void *options;
+    // Copies of those that the command takes, with the values that were given.
+    TP_ARRAY(struct tp_option) options;
+    bool wants_help;
     struct tp_selection selection;
     struct tp_map unmatched;
     // Ends with NULL.
     const char **operands;
     size_t operand_count;
+    // For the summary that the command loads.
+    struct tp_names *names;
 };
+
+// The name must be in the command's table.
+const struct tp_option_value *tp_option(const struct tp_invocation *invocation, const char *name);
 
 struct tp_command {
     const char *name;
@@ -51,9 +69,6 @@ struct tp_command {
     const char *summary;
     const char *description;
     const struct tp_option *options;
-    size_t options_size;
-    // NULL for all zeros.
-    const void *defaults;
     // It takes the selection options.
     bool selects;
     // The first operand and all that follows are another program's command line.

@@ -1,8 +1,6 @@
 // The help, the manual page and bash's completion are all written from the same tables, so they cannot
 // disagree.
-#include "converters/commands/cli/help.h"
-
-#include "converters/commands/cli/options.h"
+#include "converters/commands/cli/cli.h"
 
 enum {
     HELP_WIDTH = 80,
@@ -127,7 +125,7 @@ static void write_options(const struct tp_option *table, item_writer *write_item
             term = tp_text("%s %s", term, tp_joined_words(option->choices, "|"));
         else if (option->type != TP_OPTION_FLAG)
             term = tp_text("%s %s", term, option->value_name ? option->value_name : "VALUE");
-        write_item(term, option->help);
+        write_item(term, option->variable ? tp_text("%s: %s", option->variable, option->help) : option->help);
     }
 }
 
@@ -143,7 +141,7 @@ static void write_examples(const char *command, const char *heading, item_writer
     }
 }
 
-void tp_write_overview(void)
+static void write_overview(void)
 {
     printf("tpagent: " PURPOSE "\n\nUsage: tpagent COMMAND [options]\n"
            "       tpagent --help | --version | --manual | --completion\n\nCommands:\n");
@@ -197,7 +195,7 @@ static void write_manual_item(const char *term, const char *help)
     write_roff("", help);
 }
 
-void tp_write_manual(void)
+static void write_manual(void)
 {
     printf(".TH TPAGENT 1 \"\" \"tpagent " TPAGENT_VERSION "\"\n.ad l\n.SH NAME\ntpagent \\- " PURPOSE
            "\n.SH SYNOPSIS\n");
@@ -235,7 +233,8 @@ static void write_completion_options(const struct tp_option *table)
     }
 }
 
-void tp_write_completion(void)
+// For bash.
+static void write_completion(void)
 {
     printf("# shellcheck shell=bash\n_tpagent() {\n"
            "    local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]}\n"
@@ -252,4 +251,21 @@ void tp_write_completion(void)
            "    mapfile -t COMPREPLY < <(compgen -W \"$words\" -- \"$current\")\n}\n"
            "complete -o default -F _tpagent tpagent\n",
            tp_joined_words(tp_command_names, " "));
+}
+
+int tp_write_page_named(const char *argument)
+{
+    const char *commands = tp_joined_words(tp_command_names, " ");
+    if (tp_equals_any(argument, TP_WORDS("--help", "-h", "help")))
+        write_overview();
+    else if (strcmp(argument, "--version") == 0)
+        puts("tpagent " TPAGENT_VERSION);
+    else if (strcmp(argument, "--manual") == 0)
+        write_manual();
+    else if (strcmp(argument, "--completion") == 0)
+        write_completion();
+    else
+        return tp_refuse_word(argument,
+                              tp_text("%s --help -h help --version --manual --completion", commands), "");
+    return TP_EXIT_OK;
 }

@@ -1,44 +1,57 @@
 // Not getopt_long, which would take an abbreviation such as --ker, and so break scripts when an option is
 // added.
-#include "converters/commands/cli/options.h"
+#include "converters/commands/cli/cli.h"
 
 #include "common/quantity.h"
 #include "converters/util/nearest.h"
 
 #include <strings.h>
 
-#define SELECTION(field) offsetof(struct tp_selection, field)
-
 const struct tp_option tp_selection_options[] = {
-    {"run", 0, TP_OPTION_LIST, SELECTION(runs), "ID|all",
+    {"run", 0, TP_OPTION_LIST, "ID|all",
      .help = "Read this run, or all, not each folder's newest. May be repeated."},
-    {"host", 0, TP_OPTION_LIST, SELECTION(hosts), "GLOB",
-     .help = "Keep the processes of these hosts. May be repeated."},
-    {"rank", 0, TP_OPTION_RANKS, SELECTION(ranks), "N",
+    {"host", 0, TP_OPTION_LIST, "GLOB", .help = "Keep the processes of these hosts. May be repeated."},
+    {"rank", 0, TP_OPTION_RANKS, "N",
      .help = "Keep the processes of these ranks, such as 3 or 0,4-7. May be repeated."},
-    {"kernel", 0, TP_OPTION_LIST, SELECTION(kernels), "GLOB",
+    {"kernel", 0, TP_OPTION_LIST, "GLOB",
      .help = "Keep the kernels whose symbol, signature or function name matches. May be repeated."},
-    {"nvtx", 0, TP_OPTION_LIST, SELECTION(ranges), "GLOB",
+    {"nvtx", 0, TP_OPTION_LIST, "GLOB",
      .help = "Keep the kernels launched within a matching NVTX range. May be repeated."},
-    {"from", 0, TP_OPTION_SECONDS, SELECTION(from), "SECONDS",
+    {"from", 0, TP_OPTION_SECONDS, "SECONDS", .value.real = -1,
      .help = "Keep what starts at least this long after the run's first kernel."},
-    {"to", 0, TP_OPTION_SECONDS, SELECTION(to), "SECONDS", .help = "Keep what starts before then."},
-    {"steady", 0, TP_OPTION_FLAG, SELECTION(steady),
+    {"to", 0, TP_OPTION_SECONDS, "SECONDS", .value.real = -1, .help = "Keep what starts before then."},
+    {"steady", 0, TP_OPTION_FLAG,
      .help = "Leave out the steps of warm-up, all before them, and autotuners' trials."},
-    {"step", 0, TP_OPTION_TEXT, SELECTION(step), "GLOB",
+    {"step", 0, TP_OPTION_TEXT, "GLOB",
      .help = "Take the matching NVTX ranges for steps, in place of the program's own loop."},
-    {"own", 0, TP_OPTION_LIST, SELECTION(own), "GLOB",
+    {"own", 0, TP_OPTION_LIST, "GLOB",
      .help = "Count these files as your own code, such as '*/transformers/*'. May be repeated."},
     {0},
 };
 
-struct parser {
-    const struct tp_command *command;
-    struct tp_invocation *invocation;
-    const char *const *next;
-    // From the name of each option that was given a value to its last one.
-    struct tp_map *given;
-};
+const struct tp_option_value *tp_option(const struct tp_invocation *invocation, const char *name)
+{
+    TP_EACH(option, invocation->options)
+        if (strcmp(option->name, name) == 0)
+            return &option->value;
+    abort();
+}
+
+static struct tp_selection selection_of(const struct tp_invocation *invocation)
+{
+    return (struct tp_selection){
+        .runs = tp_option(invocation, "run")->list,
+        .hosts = tp_option(invocation, "host")->list,
+        .ranks = tp_option(invocation, "rank")->ranks,
+        .kernels = tp_option(invocation, "kernel")->list,
+        .ranges = tp_option(invocation, "nvtx")->list,
+        .from = tp_option(invocation, "from")->real,
+        .to = tp_option(invocation, "to")->real,
+        .steady = tp_option(invocation, "steady")->given,
+        .step = tp_option(invocation, "step")->text,
+        .own = tp_option(invocation, "own")->list,
+    };
+}
 
 const char *tp_joined_words(const char *const *words, const char *separator)
 {
@@ -58,25 +71,18 @@ int tp_refuse_word(const char *typed, const char *known, const char *command)
     for (char *rest = words; rest;)
         tp_nearest_offer(&nearest, word, strsep(&rest, " "));
     const char *kind = *typed == '-' ? "option" : "command", *meant = tp_temporary(nearest.text);
-    if (tp_nearest_slip(&nearest, word))
+    if (tp_is_slip(word, nearest.distance))
         return tp_usage_error("unknown %s '%s'; did you mean '%s'?", kind, typed, meant);
     return tp_usage_error("unknown %s '%s'; see 'tpagent %s%s--help'", kind, typed, command,
                           *command ? " " : "");
 }
 
-static bool expect(bool valid, const struct tp_option *option, const char *form, const char *value)
+static bool choose(const char *const *choices, const char *text, int64_t *index)
 {
-    if (!valid)
-        tp_usage_error("--%s takes %s, not '%s'", option->name, form, value);
-    return valid;
-}
-
-static bool set_choice(const struct tp_option *option, const char *value, int *field)
-{
-    for (*field = 0; option->choices[*field]; ++*field)
-        if (strcasecmp(option->choices[*field], value) == 0)
+    for (*index = 0; choices[*index]; ++*index)
+        if (strcasecmp(choices[*index], text) == 0)
             return true;
-    return expect(false, option, tp_text("one of %s", tp_joined_words(option->choices, ", ")), value);
+    return false;
 }
 
 static bool add_ranks(const char *value, struct tp_rank_list *ranks)
@@ -93,33 +99,36 @@ static bool add_ranks(const char *value, struct tp_rank_list *ranks)
     return valid;
 }
 
-static bool set_value(const struct tp_option *option, const char *value, void *field)
+// Reads the value's text. Returns NULL, or else the form that it should have had.
+static const char *read_value(struct tp_option *option)
 {
+    struct tp_option_value *value = &option->value;
     switch (option->type) {
-    case TP_OPTION_LIST:
-        TP_PUSH(((struct tp_text_list *)field)->texts, value);
-        return true;
-    case TP_OPTION_RANKS:
-        return expect(add_ranks(value, field), option, "a whole number, or several as in 0,4-7", value);
-    case TP_OPTION_CHOICE:
-        return set_choice(option, value, field);
-    case TP_OPTION_COUNT:
-        return expect(tp_parse_count(value, field), option, "a whole number, 0 or more", value);
-    case TP_OPTION_BYTES:
-        return expect(tp_parse_bytes(value, field), option, "a size such as 64K or 2G", value);
-    case TP_OPTION_SECONDS:
-        return expect(tp_parse_seconds(value, field), option, TP_DURATION_FORMS, value);
-    case TP_OPTION_FRACTION:
-        return expect(tp_parse_percent(value, field), option, TP_PERCENT_FORMS, value);
     case TP_OPTION_FLAG:
-        *(bool *)field = true;
-        return expect(!value, option, "no value", value);
+        return value->text ? "no value" : NULL;
     case TP_OPTION_TEXT:
-    case TP_OPTION_PATH:
         break;
+    case TP_OPTION_PATH:
+        return *value->text ? NULL : "a path";
+    case TP_OPTION_LIST:
+        TP_PUSH(value->list.texts, value->text);
+        break;
+    case TP_OPTION_RANKS:
+        return add_ranks(value->text, &value->ranks) ? NULL : "a whole number, or several as in 0,4-7";
+    case TP_OPTION_CHOICE:
+        if (!choose(option->choices, value->text, &value->integer))
+            return tp_text("one of %s", tp_joined_words(option->choices, ", "));
+        break;
+    case TP_OPTION_COUNT:
+        return tp_parse_count(value->text, &value->integer) ? NULL : "a whole number, 0 or more";
+    case TP_OPTION_BYTES:
+        return tp_parse_bytes(value->text, &value->integer) ? NULL : "a size such as 64K or 2G";
+    case TP_OPTION_SECONDS:
+        return tp_parse_seconds(value->text, &value->real) ? NULL : TP_DURATION_FORMS;
+    case TP_OPTION_FRACTION:
+        return tp_parse_percent(value->text, &value->real) ? NULL : TP_PERCENT_FORMS;
     }
-    *(const char **)field = value;
-    return expect(*value || option->type != TP_OPTION_PATH, option, "a path", value);
+    return NULL;
 }
 
 static bool is_named(const struct tp_option *option, const char *argument)
@@ -139,106 +148,92 @@ static const char *attached_value(const char *argument)
     return equals ? equals + 1 : NULL;
 }
 
-static bool apply(struct parser *parser, const struct tp_option *option, const char *value, void *fields)
+// text is its attached value. Without one, it may take the next argument.
+static int apply(struct tp_option *option, const char *text, const char *const **next)
 {
-    void *field = (char *)fields + option->offset;
-    if (option->type == TP_OPTION_FLAG)
-        return set_value(option, value, field);
-    if (!value && !*parser->next) {
-        tp_usage_error("--%s needs a value", option->name);
-        return false;
+    struct tp_option_value *value = &option->value;
+    if (option->type != TP_OPTION_FLAG) {
+        text = text ? text : *(*next)++;
+        if (!text)
+            return tp_usage_error("--%s needs a value", option->name);
+        bool adds_up = option->type == TP_OPTION_LIST || option->type == TP_OPTION_RANKS;
+        if (value->given && !adds_up && strcmp(value->text, text) != 0)
+            tp_warn("--%s takes one value, so '%s' replaces '%s'", option->name, text, value->text);
     }
-    value = value ? value : *parser->next++;
-    struct tp_map_entry *given = tp_map_put_text(parser->given, option->name);
-    bool adds_up = option->type == TP_OPTION_LIST || option->type == TP_OPTION_RANKS;
-    if (given->value && !adds_up && strcmp(given->value, value) != 0)
-        tp_warn("--%s takes one value, so '%s' replaces '%s'", option->name, value, (char *)given->value);
-    given->value = (void *)value;
-    return set_value(option, value, field);
+    value->given = true;
+    value->text = text;
+    const char *form = read_value(option);
+    return form ? tp_usage_error("--%s takes %s, not '%s'", option->name, form, text) : TP_EXIT_OK;
 }
 
-static bool parse_option(struct parser *parser, const char *argument)
+static int parse_option(const struct tp_command *command, struct tp_invocation *invocation,
+                        const char *argument, const char *const **next)
 {
-    const struct tp_command *command = parser->command;
-    const struct tp_option *tables[] = {command->options, command->selects ? tp_selection_options : NULL};
-    void *fields[] = {parser->invocation->options, &parser->invocation->selection};
     const char *known = "--help";
-    for (size_t i = 0; i < TP_COUNT(tables); i++) {
-        for (const struct tp_option *option = tables[i]; option && option->name; option++) {
-            if (is_named(option, argument))
-                return apply(parser, option, attached_value(argument), fields[i]);
-            known = tp_text("%s --%s", known, option->name);
-        }
+    TP_EACH(option, invocation->options) {
+        if (is_named(option, argument))
+            return apply(option, attached_value(argument), next);
+        known = tp_text("%s --%s", known, option->name);
     }
-    tp_refuse_word(argument, known, command->name);
-    return false;
+    return tp_refuse_word(argument, known, command->name);
 }
 
-static int check_complete(const struct parser *parser)
+static int check_complete(const struct tp_command *command, const struct tp_invocation *invocation)
 {
-    const struct tp_command *command = parser->command;
-    const struct tp_invocation *invocation = parser->invocation;
+    const char *usage = tp_text("usage: tpagent %s %s", command->name, command->usage);
     if (invocation->operand_count < command->min_operands)
-        return tp_usage_error("an argument is missing; usage: tpagent %s %s", command->name, command->usage);
+        return tp_usage_error("an argument is missing; %s", usage);
     if (invocation->operand_count > command->max_operands)
-        return tp_usage_error("unexpected argument '%s'; usage: tpagent %s %s",
-                              invocation->operands[command->max_operands], command->name, command->usage);
-    for (const struct tp_option *option = command->options; option && option->name; option++)
-        if (option->required && !tp_map_get_text(parser->given, option->name))
-            return tp_usage_error("--%s is required; usage: tpagent %s %s", option->name, command->name,
-                                  command->usage);
-    const struct tp_selection *selection = &invocation->selection;
-    if (selection->to >= 0 && selection->from >= selection->to)
+        return tp_usage_error("unexpected argument '%s'; %s", invocation->operands[command->max_operands],
+                              usage);
+    TP_EACH(option, invocation->options)
+        if (option->required && !option->value.given)
+            return tp_usage_error("--%s is required; %s", option->name, usage);
+    if (invocation->selection.to >= 0 && invocation->selection.from >= invocation->selection.to)
         return tp_usage_error("--from must be less than --to");
     return TP_EXIT_OK;
 }
 
-enum tp_parse_result tp_parse_options(const struct tp_command *command, const char *const *arguments,
-                                      struct tp_invocation *invocation)
+int tp_parse_options(const struct tp_command *command, const char *const *arguments,
+                     struct tp_invocation *invocation)
 {
     size_t count = 0;
     while (arguments[count])
         count++;
-    *invocation = (struct tp_invocation){
-        .options = tp_alloc(1, command->options_size),
-        .selection = TP_SELECT_DEFAULT,
-        .operands = tp_alloc(count + 1, sizeof(char *)),
-    };
-    invocation->selection.unmatched = &invocation->unmatched;
-    if (command->defaults)
-        memcpy(invocation->options, command->defaults, command->options_size);
+    *invocation =
+        (struct tp_invocation){.operands = tp_alloc(count + 1, sizeof(char *)), .names = tp_names_new()};
+    for (const struct tp_option *option = command->options; option && option->name; option++)
+        TP_PUSH(invocation->options, *option);
+    for (const struct tp_option *option = tp_selection_options; command->selects && option->name; option++)
+        TP_PUSH(invocation->options, *option);
 
-    TP_SCOPED(tp_map) given = {0};
-    struct parser parser = {command, invocation, arguments, &given};
-    for (bool only_operands = false; *parser.next;) {
-        const char *argument = *parser.next++;
+    for (bool only_operands = false; *arguments;) {
+        const char *argument = *arguments++;
         if (only_operands || argument[0] != '-' || !argument[1]) {
             invocation->operands[invocation->operand_count++] = argument;
             only_operands |= command->runs_program;
         } else if (strcmp(argument, "--") == 0) {
             only_operands = true;
         } else if (tp_equals_any(argument, TP_WORDS("--help", "-h"))) {
-            return TP_PARSE_HELP;
-        } else if (!parse_option(&parser, argument)) {
-            return TP_PARSE_WRONG;
+            invocation->wants_help = true;
+            return TP_EXIT_OK;
+        } else if (parse_option(command, invocation, argument, &arguments) != TP_EXIT_OK) {
+            return TP_EXIT_USAGE;
         }
     }
-    return check_complete(&parser) == TP_EXIT_OK ? TP_PARSE_OK : TP_PARSE_WRONG;
+    invocation->selection = command->selects ? selection_of(invocation) : TP_SELECT_DEFAULT;
+    invocation->selection.unmatched = &invocation->unmatched;
+    return check_complete(command, invocation);
 }
 
-static void free_lists(const struct tp_option *table, char *fields)
+void tp_invocation_release(struct tp_invocation *invocation)
 {
-    for (const struct tp_option *option = table; option && option->name; option++)
-        if (option->type == TP_OPTION_LIST)
-            free(((struct tp_text_list *)(fields + option->offset))->texts.items);
-}
-
-void tp_invocation_free(const struct tp_command *command, struct tp_invocation *invocation)
-{
-    free_lists(command->options, invocation->options);
-    free_lists(tp_selection_options, (char *)&invocation->selection);
-    free(invocation->selection.ranks.ranges.items);
-    tp_unmatched_release(&invocation->unmatched);
-    free(invocation->options);
+    TP_EACH(option, invocation->options) {
+        free(option->value.list.texts.items);
+        free(option->value.ranks.ranges.items);
+    }
+    free(invocation->options.items);
     free(invocation->operands);
+    tp_unmatched_release(&invocation->unmatched);
+    tp_names_free(invocation->names);
 }

@@ -1,4 +1,4 @@
-#include "converters/commands/recording/setup.h"
+#include "converters/commands/recording/recording.h"
 
 #include "common/collectors.h"
 
@@ -9,7 +9,13 @@
 const char *tp_variable(const char *name)
 {
     const char *value = getenv(name);
-    return value && *value ? value : NULL;
+    return value && *value ? tp_text("%s", value) : NULL;
+}
+
+void tp_set_variable(const char *name, const char *value)
+{
+    if (value && setenv(name, value, 1) != 0)
+        tp_out_of_memory();
 }
 
 const char *tp_find_own_agent(void)
@@ -24,7 +30,7 @@ const char *tp_find_own_agent(void)
 
 static const char *unless_blank(const char *value, const char *otherwise)
 {
-    return value && value[strspn(value, " \t\r\n")] ? value : otherwise;
+    return value && value[strspn(value, TP_BLANKS)] ? value : otherwise;
 }
 
 const char *tp_trace_pattern(const char *given)

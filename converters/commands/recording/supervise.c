@@ -1,4 +1,4 @@
-#include "converters/commands/recording/supervise.h"
+#include "converters/commands/recording/recording.h"
 
 #include <fcntl.h>
 #include <signal.h>

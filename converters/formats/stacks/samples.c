@@ -212,7 +212,7 @@ void tp_write_stack_samples(struct tp_trace *trace, struct tp_sample_writer *wri
 bool tp_trace_has_windows(const struct tp_trace *trace)
 {
     TP_EACH(process, trace->processes)
-        if (tp_has_windows((*process)->header))
+        if (tp_is_windowed((*process)->header))
             return true;
     return false;
 }
