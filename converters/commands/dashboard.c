@@ -10,13 +10,8 @@ static int dashboard(const struct tp_invocation *invocation)
         return TP_EXIT_FAILED;
     if (!history.workloads.count)
         return tp_error("%s holds no readable summary; `tpagent summarize` writes one for each run", folder);
-    TP_EACH(workload, history.workloads) {
-        tp_workload_match(workload);
-        if (tp_option(invocation, "judge")->integer == TP_JUDGE_STEP) {
-            tp_measure_steps(workload);
-            tp_scale_kernels_to_step(workload);
-        }
-    }
+    TP_EACH(workload, history.workloads)
+        tp_workload_measure(workload, tp_option(invocation, "judge")->integer, true);
     double threshold = tp_option(invocation, "threshold")->real;
     bool written = tp_write_dashboard(tp_option(invocation, "output")->text, &history, folder, threshold);
     return written ? TP_EXIT_OK : TP_EXIT_FAILED;

@@ -127,10 +127,8 @@ static bool refuse_if_unread(struct tp_comparison *comparison, const struct tp_h
 static int compare(struct tp_workload *workload, const struct tp_history *history,
                    const struct tp_invocation *invocation)
 {
-    tp_workload_match(workload);
     int64_t judge = tp_option(invocation, "judge")->integer;
-    if (judge == TP_JUDGE_STEP)
-        tp_measure_steps(workload);
+    tp_workload_measure(workload, judge, false);
     size_t indices[TP_MAX_BASELINE_RUNS];
     bool is_gate = tp_option(invocation, "fail-above")->given;
     struct tp_diff diff = {.workload = workload,

@@ -23,7 +23,7 @@ static int run(const struct tp_invocation *invocation)
     TP_SCOPED(tp_report) report = tp_report_make(&summary);
     // Ranks that were not asked for are not missing.
     if (tp_selection_picks_processes(&invocation->selection))
-        report.ranks.missing_count = 0;
+        report.ranks.missing.count = 0;
     int view = (int)tp_option(invocation, "by")->integer;
     if (report.kernels_only && tp_views[view]->lacks_kernels)
         return tp_error("--by %s with --kernel needs a trace: a summary does not keep the two together",

@@ -27,16 +27,24 @@ enum kind {
     BINARY,
 };
 
+struct value {
+    const char *text;
+    double runs[TP_SIDES];
+    double ns[TP_SIDES];
+};
+
 struct fact {
     enum kind kind;
-    // By detail, which is the value.
-    struct tp_table values[TP_SIDES];
+    const char *name;
+    double runs[TP_SIDES];
+    TP_ARRAY(struct value *) values;
 };
 
 struct evidence {
     struct tp_names *names;
-    // From what a cause would be called to its struct fact.
+    // They own the structs.
     struct tp_map facts;
+    struct tp_map values;
     // Runs in all, and those whose Triton facts were recorded.
     double runs[TP_SIDES];
     double triton_runs[TP_SIDES];
@@ -45,14 +53,25 @@ struct evidence {
     struct tp_measures weight;
 };
 
-static void add_value(struct evidence *evidence, enum kind kind, const char *prefix, const char *name,
-                      const char *value)
+// Both texts must be interned.
+static void add_value(struct evidence *evidence, enum kind kind, const char *name, const char *text)
 {
-    TP_FREED char *what = tp_sprintf("%s%s", prefix, name);
-    struct fact *fact = tp_map_value(&evidence->facts, what, strlen(what), sizeof *fact);
-    struct tp_key key = {.detail = tp_names_text(evidence->names, value)};
+    const uintptr_t key[] = {kind, (uintptr_t)name, (uintptr_t)text};
+    struct fact *fact = tp_map_value(&evidence->facts, key, 2 * sizeof *key, sizeof *fact);
+    struct value *value = tp_map_value(&evidence->values, key, sizeof key, sizeof *value);
+    if (!value->text)
+        TP_PUSH(fact->values, value);
     fact->kind = kind;
-    tp_measures_add(&tp_table_row(&fact->values[evidence->side], &key)->sum, &evidence->weight, 1);
+    fact->name = name;
+    fact->runs[evidence->side] += evidence->weight.count;
+    value->text = text;
+    value->runs[evidence->side] += evidence->weight.count;
+    value->ns[evidence->side] += evidence->weight.ns;
+}
+
+static void add_text(struct evidence *evidence, enum kind kind, const char *name, const char *text)
+{
+    add_value(evidence, kind, tp_names_text(evidence->names, name), tp_names_text(evidence->names, text));
 }
 
 static enum kind build_kind(const char *name)
@@ -71,14 +90,12 @@ static enum kind build_kind(const char *name)
 
 static void add_shape(struct evidence *evidence, const struct tp_facts *shape)
 {
-    TP_EACH(fact, *shape) {
-        bool tensor = tp_is_tensor_fact(fact->name);
-        add_value(evidence, tensor ? TENSOR : LAUNCH, tensor ? "shape of " : "", fact->name, fact->value);
-    }
+    TP_EACH(fact, *shape)
+        add_value(evidence, tp_is_tensor_fact(fact->name) ? TENSOR : LAUNCH, fact->name, fact->value);
     if (!tp_facts_get(shape, TP_FACT_DYNAMIC_SHARED))
-        add_value(evidence, LAUNCH, "", TP_FACT_DYNAMIC_SHARED, "0");
+        add_text(evidence, LAUNCH, TP_FACT_DYNAMIC_SHARED, "0");
     if (!tp_facts_get(shape, TP_FACT_CLUSTER))
-        add_value(evidence, LAUNCH, "", TP_FACT_CLUSTER, "1");
+        add_text(evidence, LAUNCH, TP_FACT_CLUSTER, "1");
 }
 
 static void add_row(struct evidence *evidence, const struct tp_row *row)
@@ -93,12 +110,12 @@ static void add_row(struct evidence *evidence, const struct tp_row *row)
         enum kind kind = build_kind(fact->name);
         // Triton's hash also follows paths and line numbers. Its IR tells whether the code changed.
         if (kind != BINARY || !triton)
-            add_value(evidence, kind, kind == BINARY ? "module " : "", fact->name, fact->value);
+            add_value(evidence, kind, fact->name, fact->value);
     }
     if (tp_facts_get(key->shape, TP_FACT_GRID))
         add_shape(evidence, key->shape);
     for (size_t i = 0; key->scalars && i < key->scalars->count; i++)
-        add_value(evidence, SCALAR, "argument ", key->scalars->items[i].name, key->scalars->items[i].value);
+        add_value(evidence, SCALAR, key->scalars->items[i].name, key->scalars->items[i].value);
 }
 
 TP_PRINTF(3) static void add_version(struct evidence *evidence, const char *name, const char *format, ...)
@@ -109,7 +126,7 @@ TP_PRINTF(3) static void add_version(struct evidence *evidence, const char *name
     va_end(values);
     evidence->weight = (struct tp_measures){.count = 1, .ns = 1};
     if (value[0])
-        add_value(evidence, VERSION, "", name, value);
+        add_text(evidence, VERSION, name, value);
 }
 
 static void add_run(struct evidence *evidence, const struct tp_workload_run *run, size_t track)
@@ -140,69 +157,61 @@ static void add_gpu_state(struct evidence *evidence, const struct tp_gpu_state *
     }
 }
 
-static double runs_with(struct tp_table *values, const struct tp_key *value)
+static int by_text(const void *left, const void *right)
 {
-    const struct tp_row *row = tp_table_find(values, value);
-    return row ? row->sum.count : 0;
-}
-
-static int by_value(const void *left, const void *right)
-{
-    return tp_key_order(&((const struct tp_row *)left)->key, &((const struct tp_row *)right)->key);
+    return strcmp((*(struct value *const *)left)->text, (*(struct value *const *)right)->text);
 }
 
 // Those that the other side lacks come first, so that a short list still shows the difference.
 static const char *list_values(struct tp_names *names, struct fact *fact, enum tp_side side, bool with_shares)
 {
-    TP_FREED TP_ARRAY(struct tp_row) values = {0};
-    TP_EACH(value, fact->values[side].rows)
-        if (value->sum.count > 0)
-            TP_PUSH(values, *value);
-    TP_SORT(values, by_value);
-    TP_SORT_BY(value, values, -value->sum.ns);
-    TP_SORT_BY(value, values, runs_with(&fact->values[!side], &value->key) > 0);
+    TP_SORT(fact->values, by_text);
+    TP_SORT_BY(value, fact->values, -(*value)->ns[side]);
+    TP_SORT_BY(value, fact->values, (*value)->runs[!side] > 0);
     TP_SCOPED(tp_buffer) text = {0};
-    for (size_t i = 0; i < values.count && i < SHOWN_VALUES; i++) {
-        tp_buffer_printf(&text, "%s%s", i ? ", " : "", values.items[i].key.detail);
+    size_t count = 0;
+    TP_EACH(value, fact->values) {
+        if ((*value)->runs[side] <= 0 || count++ >= SHOWN_VALUES)
+            continue;
+        tp_buffer_printf(&text, "%s%s", count > 1 ? ", " : "", (*value)->text);
         if (with_shares)
-            tp_buffer_printf(&text, " (%.0f%% of runs)",
-                             100 * values.items[i].sum.count / tp_table_total(&fact->values[side]).count);
+            tp_buffer_printf(&text, " (%.0f%% of runs)", 100 * (*value)->runs[side] / fact->runs[side]);
     }
-    if (values.count > SHOWN_VALUES)
-        tp_buffer_printf(&text, " and %zu more", values.count - SHOWN_VALUES);
+    if (count > SHOWN_VALUES)
+        tp_buffer_printf(&text, " and %zu more", count - SHOWN_VALUES);
     return tp_names_text(names, tp_buffer_string(&text));
 }
 
 // Gives no `what` if the fact is no cause.
-static struct tp_difference judge(const struct evidence *evidence, const char *what, struct fact *fact)
+static struct tp_difference judge(struct evidence *evidence, struct fact *fact)
 {
-    struct tp_names *names = evidence->names;
-    double runs[TP_SIDES];
+    static const char *const prefixes[BINARY + 1] = {
+        [TENSOR] = "shape of ", [SCALAR] = "argument ", [BINARY] = "module "};
+    const double *totals = fact->runs;
     for (enum tp_side side = 0; side < TP_SIDES; side++) {
-        runs[side] = tp_table_total(&fact->values[side]).count;
         // Otherwise a fact that one side lacks was not recorded there, or varied: that is no evidence.
-        if (tp_starts_with(what, TP_FACT_CONSTEXPR_PREFIX) && runs[side] <= 0) {
-            struct tp_key variable = {.detail = tp_names_text(names, "not a constant")};
-            runs[side] = tp_table_row(&fact->values[side], &variable)->sum.count =
-                evidence->triton_runs[side];
+        if (tp_starts_with(fact->name, TP_FACT_CONSTEXPR_PREFIX) && totals[side] <= 0) {
+            evidence->side = side;
+            evidence->weight = (struct tp_measures){.count = evidence->triton_runs[side]};
+            add_text(evidence, fact->kind, fact->name, "not a constant");
         }
-        if (runs[side] <= 0 || (fact->kind == SCALAR && runs[side] < evidence->runs[side] / 2))
+        if (totals[side] <= 0 || (fact->kind == SCALAR && totals[side] < evidence->runs[side] / 2))
             return (struct tp_difference){0};
     }
     bool values_differ = false;
     bool mix_differs = false;
-    for (enum tp_side side = 0; side < TP_SIDES; side++) {
-        TP_EACH(value, fact->values[side].rows) {
-            double others = runs_with(&fact->values[!side], &value->key);
-            values_differ |= value->sum.count > 0 && others <= 0;
-            mix_differs |= fabs(value->sum.count / runs[side] - others / runs[!side]) > MIX_SHIFT;
-        }
+    TP_EACH(value, fact->values) {
+        const double *runs = (*value)->runs;
+        values_differ |= (runs[TP_BEFORE] > 0) != (runs[TP_AFTER] > 0);
+        mix_differs |=
+            fabs(runs[TP_BEFORE] / totals[TP_BEFORE] - runs[TP_AFTER] / totals[TP_AFTER]) > MIX_SHIFT;
     }
     if (!values_differ && !mix_differs)
         return (struct tp_difference){0};
-    return (struct tp_difference){tp_names_text(names, what),
-                                  list_values(names, fact, TP_BEFORE, !values_differ),
-                                  list_values(names, fact, TP_AFTER, !values_differ)};
+    TP_FREED char *what = tp_sprintf("%s%s", prefixes[fact->kind] ? prefixes[fact->kind] : "", fact->name);
+    return (struct tp_difference){tp_names_text(evidence->names, what),
+                                  list_values(evidence->names, fact, TP_BEFORE, !values_differ),
+                                  list_values(evidence->names, fact, TP_AFTER, !values_differ)};
 }
 
 struct tp_differences tp_find_causes(size_t track, const struct tp_workload_run *before,
@@ -214,16 +223,19 @@ struct tp_differences tp_find_causes(size_t track, const struct tp_workload_run 
     for (evidence.side = 0; evidence.side < TP_SIDES; evidence.side++)
         add_gpu_state(&evidence, (const struct tp_gpu_state *[]){&before->gpu_state, &after->gpu_state});
     TP_FREED TP_ARRAY(struct tp_difference) causes = {0};
-    TP_SORT_BY(entry, evidence.facts.entries, ((struct fact *)entry->value)->kind);
-    TP_EACH(entry, evidence.facts.entries) {
-        struct fact *fact = entry->value;
-        struct tp_difference cause = judge(&evidence, entry->key, fact);
-        if (cause.what && (fact->kind != BINARY || !causes.count))
-            TP_PUSH(causes, cause);
-        tp_table_release(&fact->values[TP_BEFORE]);
-        tp_table_release(&fact->values[TP_AFTER]);
+    for (enum kind kind = 0; kind <= BINARY; kind++) {
+        TP_EACH(entry, evidence.facts.entries) {
+            struct fact *fact = entry->value;
+            if (fact->kind != kind)
+                continue;
+            struct tp_difference cause = judge(&evidence, fact);
+            if (cause.what && (kind != BINARY || !causes.count))
+                TP_PUSH(causes, cause);
+            free((void *)fact->values.items);
+        }
     }
     tp_map_release(&evidence.facts);
+    tp_map_release(&evidence.values);
     if (!causes.count)
         return (struct tp_differences){0};
     return (struct tp_differences){

@@ -133,8 +133,6 @@ static struct side side_of(const struct tp_workload *workload, size_t track, str
 // whole count does not, so the two must agree for a change to be believed.
 static double believed_count(const struct tp_kernel_figures *before, const struct tp_kernel_figures *after)
 {
-    if (before->by_step && after->by_step)
-        return after->count;
     double steady = after->count / before->count - 1;
     double whole = after->whole_count / before->whole_count - 1;
     if (steady * whole <= 0)
@@ -156,13 +154,15 @@ static struct tp_change measure_kernel(const struct tp_workload *workload, size_
         change.relative = change.kind == TP_CHANGE_VANISHED ? -1 : 0;
         return change;
     }
-    double count = believed_count(&before.figures, &after.figures);
+    const struct tp_workload_run *last = last_with(workload, track, before_runs);
+    bool is_exact = last->in_steps && workload->runs[after_run].in_steps;
+    double count = is_exact ? after.figures.count : believed_count(&before.figures, &after.figures);
     change.per_run_effect_ns = (after.per_run_ns - before.per_run_ns) * count;
     change.count_effect_ns = (count - before.figures.count) * before.per_run_ns;
     change.effect_ns = change.per_run_effect_ns + change.count_effect_ns;
 
     double per_run_noise =
-        fmax(process_noise(last_with(workload, track, before_runs), track, before.per_run_ns),
+        fmax(process_noise(last, track, before.per_run_ns),
              fmax(before.per_run_spread,
                   DEVIATIONS * combined(before.figures.per_run_error, after.figures.per_run_error)));
     double count_noise =
@@ -189,8 +189,8 @@ static struct tp_change measure_total(const struct tp_workload *workload, struct
                                       size_t after)
 {
     struct tp_change total = {.track = TP_ALL_KERNELS};
-    TP_FREED struct tp_track_list list = tp_tracks_in(workload, before, after);
-    TP_EACH(track, list.tracks) {
+    TP_FREED tp_track_list tracks = tp_tracks_in(workload, before, after);
+    TP_EACH(track, tracks) {
         if (workload->tracks[*track].communication)
             continue;
         struct tp_change change = measure_kernel(workload, *track, before, after);
@@ -232,9 +232,9 @@ static const struct tp_call *line_that_moved(size_t track, const struct tp_workl
         costs.sides[side] = tp_track_rows(runs[side], track);
         tp_table_per_step(&costs.sides[side]);
     }
-    TP_FREED struct tp_cost_groups lines = tp_group_costs(&costs, tp_by_own_line, direction);
-    TP_SORT_BY(line, lines.list, !line->top[TP_AFTER]);
-    TP_EACH(line, lines.list)
+    TP_FREED tp_cost_groups lines = tp_group_costs(&costs, tp_by_own_line, direction);
+    TP_SORT_BY(line, lines, !line->top[TP_AFTER]);
+    TP_EACH(line, lines)
         if (line->key.stack)
             return tp_user_call(tp_example(line)->key.stack);
     return NULL;

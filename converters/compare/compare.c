@@ -121,8 +121,8 @@ static void judge_kernels(struct tp_comparison *comparison, const struct tp_work
                           struct tp_run_set before, size_t after)
 {
     comparison->total = tp_compare_track(workload, TP_ALL_KERNELS, before, after, comparison->threshold);
-    TP_FREED struct tp_track_list list = tp_tracks_in(workload, before, after);
-    TP_EACH(track, list.tracks) {
+    TP_FREED tp_track_list tracks = tp_tracks_in(workload, before, after);
+    TP_EACH(track, tracks) {
         struct tp_change change = tp_compare_track(workload, *track, before, after, comparison->threshold);
         if (change.kind != TP_CHANGE_NONE)
             TP_PUSH(comparison->changes, change);

@@ -9,11 +9,6 @@ enum tp_verdict {
     TP_VERDICT_NOT_COMPARABLE,
 };
 
-enum tp_judge {
-    TP_JUDGE_STEP,
-    TP_JUDGE_KERNELS,
-};
-
 // For the option. Ends with NULL.
 extern const char *const tp_judge_names[];
 

@@ -11,17 +11,10 @@ void tp_cost_pair_release(struct tp_cost_pair *costs)
     tp_table_release(&costs->sides[TP_AFTER]);
 }
 
-static void add_to_group(struct tp_cost_group *group, enum tp_side side, const struct tp_row *row)
+static tp_cost_groups group_costs(const struct tp_cost_pair *costs, tp_grouping *key_of, uint64_t dimensions,
+                                  double direction)
 {
-    tp_measures_add(&group->sides[side], &row->sum, 1);
-    if (!group->top[side] || row->sum.ns > group->top[side]->sum.ns)
-        group->top[side] = row;
-}
-
-static struct tp_cost_groups group_costs(const struct tp_cost_pair *costs, tp_grouping *key_of,
-                                         uint64_t dimensions, double direction)
-{
-    struct tp_cost_groups groups = {0};
+    tp_cost_groups groups = {0};
     TP_SCOPED(tp_table) keys = {0};
     for (enum tp_side side = 0; side < TP_SIDES; side++) {
         TP_EACH(row, costs->sides[side].rows) {
@@ -29,35 +22,35 @@ static struct tp_cost_groups group_costs(const struct tp_cost_pair *costs, tp_gr
             if (!key_of && memcmp(&key, &(struct tp_key){0}, sizeof key) == 0)
                 continue;
             size_t position = tp_table_position(&keys, &key);
-            if (position == groups.list.count)
-                TP_APPEND(groups.list)->key = key;
-            add_to_group(&groups.list.items[position], side, row);
+            struct tp_cost_group *group =
+                position < groups.count ? &groups.items[position] : TP_APPEND(groups);
+            group->key = key;
+            tp_measures_add(&group->sides[side], &row->sum, 1);
+            if (!group->top[side] || row->sum.ns > group->top[side]->sum.ns)
+                group->top[side] = row;
         }
     }
     // Equal ones go by the order of their examples.
-    TP_SORT_BY(group, groups.list, (uintptr_t)tp_example(group));
-    TP_SORT_BY(group, groups.list, group->top[TP_AFTER] != NULL);
-    TP_SORT_BY(group, groups.list, -direction * tp_effect_ns(group));
+    TP_SORT_BY(group, groups, (uintptr_t)tp_example(group));
+    TP_SORT_BY(group, groups, group->top[TP_AFTER] != NULL);
+    TP_SORT_BY(group, groups, -direction * tp_effect_ns(group));
     return groups;
 }
 
-struct tp_cost_groups tp_group_costs(const struct tp_cost_pair *costs, tp_grouping *key_of, double direction)
+tp_cost_groups tp_group_costs(const struct tp_cost_pair *costs, tp_grouping *key_of, double direction)
 {
     return group_costs(costs, key_of, 0, direction);
 }
 
-struct tp_cost_groups tp_costs_by(const struct tp_cost_pair *costs, uint64_t dimensions, double direction)
+tp_cost_groups tp_costs_by(const struct tp_cost_pair *costs, uint64_t dimensions, double direction)
 {
     return group_costs(costs, NULL, dimensions, direction);
 }
 
 struct tp_cost_group tp_sum_costs(const struct tp_cost_pair *costs)
 {
-    struct tp_cost_group sum = {0};
-    for (enum tp_side side = 0; side < TP_SIDES; side++)
-        TP_EACH(row, costs->sides[side].rows)
-            add_to_group(&sum, side, row);
-    return sum;
+    return (struct tp_cost_group){
+        .sides = {tp_table_total(&costs->sides[TP_BEFORE]), tp_table_total(&costs->sides[TP_AFTER])}};
 }
 
 struct tp_key tp_by_own_line(struct tp_names *names, const struct tp_row *row)

@@ -2,6 +2,7 @@
 // lose what the rules need besides: each side's own sum, which side has a group at all, and an example of it.
 #pragma once
 
+#include "converters/compare/workload.h"
 #include "converters/knowledge/naming.h"
 #include "converters/profile/operators.h"
 
@@ -25,9 +26,7 @@ struct tp_cost_group {
 };
 
 // They point into their costs. Declare it TP_FREED.
-struct tp_cost_groups {
-    TP_ARRAY(struct tp_cost_group) list;
-};
+typedef TP_ARRAY(struct tp_cost_group) tp_cost_groups;
 
 // Adds a row of its own, whether or not the side has that key, so that each keeps its share of the steps.
 void tp_add_cost(struct tp_cost_pair *costs, enum tp_side side, struct tp_key key, struct tp_measures sum);
@@ -35,9 +34,21 @@ void tp_cost_pair_release(struct tp_cost_pair *costs);
 
 // Both order the groups by how far their time moved in the direction, which is 1 or -1. The second takes a
 // set of TP_BY, and leaves out the rows that have none of those.
-struct tp_cost_groups tp_group_costs(const struct tp_cost_pair *costs, tp_grouping *key_of, double direction);
-struct tp_cost_groups tp_costs_by(const struct tp_cost_pair *costs, uint64_t dimensions, double direction);
+tp_cost_groups tp_group_costs(const struct tp_cost_pair *costs, tp_grouping *key_of, double direction);
+tp_cost_groups tp_costs_by(const struct tp_cost_pair *costs, uint64_t dimensions, double direction);
+// It has no examples.
 struct tp_cost_group tp_sum_costs(const struct tp_cost_pair *costs);
+
+// ledger_costs.c: two runs' ledgers as costs, which is all of a step's time but compute.
+// The profiles are the runs' own, or those of one process in each. A row's steps is the share of them that
+// have it, and all else is on the workload's scale.
+struct tp_cost_pair tp_ledger_costs(const struct tp_workload_run *const runs[TP_SIDES],
+                                    const struct tp_step_profile *const profiles[TP_SIDES]);
+// How much longer the rows with that cause take after than before.
+double tp_cause_effect_ns(const struct tp_cost_pair *costs, enum tp_cause cause);
+// How many timed calls with that cause a step makes on that scale, other than asynchronous ones.
+double tp_calls_per_step(const struct tp_workload_run *run, const struct tp_step_profile *profile,
+                         enum tp_cause cause);
 
 // By the user's own line.
 tp_grouping tp_by_own_line;

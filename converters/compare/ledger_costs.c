@@ -1,7 +1,7 @@
 // The GPU idles after a wait for as long as the host's next code takes, so that time has two causes. Between
 // two runs it goes to the one that is new: to the wait if the other run lacks it or makes it far more or less
 // often, and otherwise to the code.
-#include "converters/compare/ledger_costs.h"
+#include "converters/compare/cost.h"
 
 // Factors, for the waits of a step and for those of one line.
 #define MORE_WAITS 1.05
@@ -21,11 +21,6 @@ double tp_calls_per_step(const struct tp_workload_run *run, const struct tp_step
         if (call->key.cause == cause && !tp_is_asynchronous_call(call->key.detail))
             calls += call->sum.count;
     return calls * run->steps.scale;
-}
-
-static struct tp_key line_key(struct tp_names *names, const struct tp_call *stack)
-{
-    return (struct tp_key){.stack = tp_line_identity(names, tp_user_call(stack))};
 }
 
 static struct waits count_waits(const struct tp_workload_run *run, const struct tp_step_profile *profile)
@@ -61,7 +56,8 @@ static struct tp_key cause_between_runs(struct tp_names *names, struct tp_key ke
     bool is_sampled_code = key.cause == TP_CAUSE_HOST_CODE && !key.inferred;
     if (!key.other || (!is_wait && !is_sampled_code))
         return key;
-    bool is_new = is_new_wait(own, other, line_key(names, is_wait ? key.stack : key.other), key.inferred);
+    struct tp_key line = {.stack = tp_line_identity(names, tp_user_call(is_wait ? key.stack : key.other))};
+    bool is_new = is_new_wait(own, other, line, key.inferred);
     if (is_wait == is_new)
         return key;
     if (is_wait)

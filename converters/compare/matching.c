@@ -1,8 +1,11 @@
+// Follows kernels from run to run. Most keep their name. Inductor's are numbered in the order of its graph,
+// so one new operation renames all that come after it.
+//
 // A track is one kernel over many runs. A family is the names that differ only in Inductor's number. Each
 // run's kernels take the free tracks of their family in four rounds, from the strongest evidence to the
 // weakest, and those that find none begin new tracks. A family can be huge, so each kernel weighs only the
 // tracks whose numbers are near its own.
-#include "converters/compare/matching.h"
+#include "converters/compare/workload.h"
 
 #include "converters/knowledge/naming.h"
 #include "converters/profile/fact_names.h"
@@ -144,11 +147,11 @@ static void list_candidates(struct matcher *matcher, enum evidence evidence, siz
         candidate->free[0] = candidate->free[1] = candidate - matcher->candidates.items;
 }
 
-static void match_run(struct matcher *matcher, struct tp_kernel_list *list, size_t run)
+static void match_run(struct matcher *matcher, struct tp_workload *workload, size_t run)
 {
     TP_FREED TP_ARRAY(struct sighting) sightings = {0};
     matcher->seen.count = 0;
-    TP_EACH(kernel, list->figures) {
+    TP_EACH(kernel, workload->runs[run].kernels) {
         size_t length = tp_kernel_family_length(kernel->name);
         struct family *family = tp_map_value(&matcher->families, kernel->name, length, sizeof *family);
         if (family->seen <= run)
@@ -177,16 +180,25 @@ static void match_run(struct matcher *matcher, struct tp_kernel_list *list, size
     }
 }
 
-size_t tp_match_kernels(struct tp_kernel_list *lists, size_t run_count)
+void tp_match_kernels(struct tp_workload *workload)
 {
     struct matcher matcher = {0};
-    for (size_t run = 0; run < run_count; run++)
-        match_run(&matcher, &lists[run], run);
+    for (size_t run = 0; run < workload->run_count; run++)
+        match_run(&matcher, workload, run);
+    workload->track_count = matcher.sightings.count;
+    workload->tracks = tp_alloc(workload->track_count, sizeof *workload->tracks);
+    for (size_t run = 0; run < workload->run_count; run++) {
+        TP_SORT_BY(kernel, workload->runs[run].kernels, kernel->track);
+        TP_EACH(kernel, workload->runs[run].kernels) {
+            struct tp_track *track = &workload->tracks[kernel->track];
+            *track = (struct tp_track){kernel->name, tp_is_communication_kernel(kernel->name),
+                                       track->name ? track->first_run : run, run};
+        }
+    }
     TP_EACH(family, matcher.families.entries)
         free(((struct family *)family->value)->tracks.items);
     tp_map_release(&matcher.families);
     free(matcher.seen.items);
     free(matcher.sightings.items);
     free(matcher.candidates.items);
-    return matcher.sightings.count;
 }

@@ -1,6 +1,7 @@
-#include "converters/compare/new_causes.h"
-
-#include "converters/compare/ledger_costs.h"
+// Tells a change of the program from a slower host, when the host's part of a step has grown. A slower host
+// spreads over all causes alike, so only those that grew far beyond the rest count as new.
+#include "converters/compare/cost.h"
+#include "converters/compare/step_change.h"
 
 // A cause is one that the baseline lacks if it grew this many times over.
 #define NEW_CAUSE_FACTOR 3.0
@@ -74,10 +75,10 @@ static struct tp_key by_cause_and_function(struct tp_names *names, const struct 
 
 static double new_causes_ns(const struct search *search, bool by_function)
 {
-    TP_FREED struct tp_cost_groups groups =
+    TP_FREED tp_cost_groups groups =
         tp_group_costs(search->costs, by_function ? by_cause_and_function : tp_by_cause, 1);
     double new_ns = 0;
-    TP_EACH(group, groups.list)
+    TP_EACH(group, groups)
         if (is_new_cause(search, group, by_function))
             new_ns += tp_effect_ns(group);
     return new_ns;

@@ -1,4 +1,6 @@
-#include "converters/compare/run_steps.h"
+// Puts runs of different lengths on one scale. A step's figures are scaled to the work that a step of the
+// newest run does, and the kernels' sums are divided by the units of work in their run.
+#include "converters/compare/workload.h"
 
 // The steps that are found can be this many more or fewer than those that a label counts.
 #define MISCOUNTED_STEPS 1.5
@@ -16,7 +18,7 @@ struct tp_table tp_scaled_rows(const struct tp_workload_run *run, const struct t
         rows.steps = by_step ? rows.steps / run->steps.scale : tp_table_total(&rows).count / run->total.count;
     } else {
         double share = only ? (double)only->steps.steady / (double)run->steps.profile.steady_steps : 1;
-        rows.steps = by_step ? share * tp_covered_steps(run) : run->divisor;
+        rows.steps = by_step ? share * tp_covered_steps(run) : run->units;
     }
     tp_table_per_step(&rows);
     return rows;
@@ -62,9 +64,9 @@ static double all_steps(const struct tp_run_steps *steps)
 static bool launched_as_much(const struct tp_workload_run *a, const struct tp_workload_run *b)
 {
     size_t equal = 0;
-    for (size_t i = 0; i < a->kernel_count; i++)
-        equal += a->kernels[i].whole_count == tp_run_figures(b, a->kernels[i].track)->whole_count;
-    return 2 * equal > a->kernel_count || a->total.whole_count == b->total.whole_count;
+    TP_EACH(kernel, a->kernels)
+        equal += kernel->whole_count / a->work == tp_run_figures(b, kernel->track)->whole_count / b->work;
+    return 2 * equal > a->kernels.count || a->total.whole_count / a->work == b->total.whole_count / b->work;
 }
 
 // A label says how much work a run did. Without one, runs that launched as many kernels, or most kernels
@@ -84,54 +86,40 @@ static double step_scale(const struct tp_workload_run *run, const struct tp_work
     return scale > 1 ? finer : 1 / finer;
 }
 
-static void divide(struct tp_kernel_figures *figures, double divisor)
+static void divide(struct tp_kernel_figures *figures, double units)
 {
-    figures->count /= divisor;
-    figures->whole_count /= divisor;
-    figures->time_ns /= divisor;
-    figures->by_step = true;
+    figures->count /= units;
+    figures->whole_count /= units;
+    figures->time_ns /= units;
 }
 
-static void scale_kernels(struct tp_workload_run *run, double divisor)
+void tp_workload_measure(struct tp_workload *workload, enum tp_judge judge, bool per_step)
 {
-    run->divisor *= divisor;
-    run->top_time_ns /= divisor;
-    divide(&run->total, divisor);
-    for (size_t i = 0; i < run->kernel_count; i++)
-        divide(&run->kernels[i], divisor);
-}
-
-void tp_measure_steps(struct tp_workload *workload)
-{
-    const struct tp_workload_run *newest = NULL;
-    struct tp_workload_run *end = workload->runs + workload->run_count;
-    for (struct tp_workload_run *run = workload->runs; run < end; run++) {
+    tp_sum_kernels(workload);
+    tp_match_kernels(workload);
+    struct tp_workload_run *newest = NULL, *end = workload->runs + workload->run_count;
+    workload->per_step = per_step && judge == TP_JUDGE_STEP;
+    for (struct tp_workload_run *run = workload->runs; judge == TP_JUDGE_STEP && run < end; run++) {
         count_steps(run);
+        run->in_steps = run->steps.profile.has_steps && !run->has_work && workload->phases == TP_IN_STEADY;
+        workload->per_step &= run->in_steps || run->problem;
         if (run->steps.profile.has_steps && (!run->problem || !newest || newest->problem))
             newest = run;
     }
-    for (struct tp_workload_run *run = workload->runs; newest && run < end; run++)
-        if (run->steps.profile.has_steps)
-            run->steps.scale = step_scale(run, newest);
     for (struct tp_workload_run *run = workload->runs; newest && run < end; run++) {
         if (!run->steps.profile.has_steps)
             continue;
+        run->steps.scale = step_scale(run, newest);
         count_launches(run);
-        if (!run->has_work && workload->phases == TP_IN_STEADY)
-            scale_kernels(run, tp_covered_steps(run) / newest->steps.covered);
+        if (run->in_steps)
+            run->units = tp_covered_steps(run) / (workload->per_step ? 1 : newest->steps.covered);
     }
-}
-
-void tp_scale_kernels_to_step(struct tp_workload *workload)
-{
-    struct tp_workload_run *end = workload->runs + workload->run_count;
-    for (const struct tp_workload_run *run = workload->runs; run < end; run++)
-        if (!run->problem && !(run->steps.profile.has_steps && run->total.by_step))
-            return;
-    for (struct tp_workload_run *run = workload->runs; run < end; run++)
-        if (!run->problem)
-            scale_kernels(run, tp_covered_steps(run) / run->divisor);
-    workload->per_step = true;
+    for (struct tp_workload_run *run = workload->runs; run < end; run++) {
+        run->top_time_ns /= run->units;
+        divide(&run->total, run->units);
+        TP_EACH(kernel, run->kernels)
+            divide(kernel, run->units);
+    }
 }
 
 size_t tp_entries_by_change(const struct tp_workload_run *before, const struct tp_workload_run *after,

@@ -2,7 +2,6 @@
 // (idle time, copies and communication), which does not. Each is weighed against its own noise.
 #include "converters/compare/step_change.h"
 
-#include "converters/compare/new_causes.h"
 #include "converters/util/median.h"
 
 // Of a step. Two launch-bound processes can differ by 20%, and a GPU-bound one can be close to launch-bound
@@ -36,7 +35,7 @@ static double stall_ns(const struct tp_workload_run *run)
 
 static double kernels_per_step_ns(const struct tp_workload_run *run, double figure_ns)
 {
-    return figure_ns * run->divisor / tp_covered_steps(run);
+    return figure_ns * run->units / tp_covered_steps(run);
 }
 
 static double device_ns(const struct tp_workload_run *run)
@@ -157,7 +156,7 @@ static double outside_effect_ns(const struct tp_workload *workload, struct tp_ru
     const struct tp_step_profile *profile = &run->steps.profile;
     double gpus_of_process = fmax((double)profile->gpus / (double)run->summary.processes.count, 1);
     if (!profile->has_ledger ||
-        run->total.count * run->divisor <= 1.02 * profile->runs * run->steps.covered * gpus_of_process)
+        run->total.count * run->units <= 1.02 * profile->runs * run->steps.covered * gpus_of_process)
         return 0;
     struct tp_change total = tp_compare_track(workload, TP_ALL_KERNELS, before, after, 0);
     double inside_ns = fmax(device_ns(run) - device_ns(typical), 0);

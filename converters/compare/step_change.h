@@ -2,7 +2,11 @@
 #pragma once
 
 #include "converters/compare/change.h"
-#include "converters/compare/run_steps.h"
+
+enum {
+    // What happens less often in a run may be chance.
+    TP_FEWEST_RECURRENCES = 2,
+};
 
 // Why a step that takes longer by more than the threshold is no regression.
 enum tp_pass_reason {
@@ -30,6 +34,13 @@ struct tp_step_change {
 struct tp_step_change tp_compare_steps(const struct tp_workload *workload, struct tp_run_set before,
                                        size_t after, double threshold);
 struct tp_band tp_step_band(const struct tp_workload *workload, struct tp_run_set runs);
+
+// new_causes.c: how much of that growth of the host's part has a cause that before lacks.
+double tp_newly_caused_ns(const struct tp_workload_run *before, const struct tp_workload_run *after,
+                          double growth_ns);
+// The part that is new against every one of the runs.
+double tp_newly_caused_since_ns(const struct tp_workload *workload, struct tp_run_set runs,
+                                const struct tp_workload_run *after, double growth_ns);
 
 static inline bool tp_is_mostly_outside(const struct tp_step_change *step)
 {

@@ -1,3 +1,6 @@
+// A run is sound unless it failed or its recording lost too much. A kernel's time is the sum of its rows,
+// each with its outliers clipped. The rows stay packed in their summaries, and an index finds those of a
+// kernel.
 #include "converters/compare/workload.h"
 
 #include "common/label_list.h"
@@ -50,26 +53,20 @@ uint64_t tp_summary_wall_ns(const struct tp_summary *summary)
     return wall_ns;
 }
 
-static int by_text(const void *left, const void *right)
-{
-    return strcmp(*(const char *const *)left, *(const char *const *)right);
-}
-
 static const char *gpu_models(const struct tp_summary *summary)
 {
-    TP_FREED TP_ARRAY(const char *) models = {0};
+    TP_SCOPED(tp_table) models = {0};
     TP_EACH(process, summary->processes) {
         TP_EACH(device, (*process)->devices) {
             const Tpagent__Device *gpu = tp_process_gpu(*process, device->index);
             if (gpu)
-                TP_PUSH(models, gpu->model);
+                tp_table_row(&models, &(struct tp_key){.detail = tp_names_text(summary->names, gpu->model)});
         }
     }
-    TP_SORT(models, by_text);
+    tp_table_sort_observed(&models);
     TP_SCOPED(tp_buffer) text = {0};
-    for (size_t i = 0; i < models.count; i++)
-        if (!i || strcmp(models.items[i - 1], models.items[i]) != 0)
-            tp_buffer_printf(&text, "%s%s", i ? " and " : "", models.items[i]);
+    TP_EACH(model, models.rows)
+        tp_buffer_printf(&text, "%s%s", model == models.rows.items ? "" : " and ", model->key.detail);
     return tp_names_text(summary->names, tp_buffer_string(&text));
 }
 
@@ -79,7 +76,7 @@ static const char *failure_of(const struct tp_summary *summary)
         return tp_text("it failed: %s", summary->failures.items[0].reason);
     const char *trouble = NULL;
     for (size_t i = 0; !trouble && i < summary->processes.count; i++)
-        trouble = tp_temporary(tp_process_trouble(summary->processes.items[i]));
+        trouble = tp_process_trouble(summary->processes.items[i]);
     return trouble;
 }
 
@@ -109,8 +106,8 @@ static const char *recording_problem(const struct tp_workload_run *run, bool par
             return "its processes have different work labels";
     }
     TP_SCOPED(tp_ranks) ranks = tp_summary_ranks(summary, false);
-    return ranks.missing_count && !partial_ranks ? tp_text("its rank %u is missing", ranks.missing[0].first)
-                                                 : NULL;
+    bool lacks_rank = ranks.missing.count && !partial_ranks;
+    return lacks_rank ? tp_text("its rank %u is missing", ranks.missing.items->first) : NULL;
 }
 
 void tp_workload_add_run(struct tp_workload *workload, struct tp_summary *summary, const char *path)
@@ -126,7 +123,7 @@ void tp_workload_add_run(struct tp_workload *workload, struct tp_summary *summar
                                     .gpu_state = tp_gpu_state_of(summary),
                                     .problem = failure_of(summary)};
     run->has_work = tp_parse_work(label_or(summary, "work", ""), &run->work);
-    run->divisor = run->work = run->has_work ? run->work : 1;
+    run->units = run->work = run->has_work ? run->work : 1;
     run->failed = run->problem != NULL;
     if (!run->failed)
         run->problem = recording_problem(run, workload->partial_ranks);
@@ -147,51 +144,40 @@ static struct tp_measures clip_outliers(const struct tp_row *row)
                                 .variance = variance / (double)row->stats.count * count * count};
 }
 
-// Where the kernel's rows begin, which are sorted by its interned name.
-static size_t first_row_of(const struct tp_workload_run *run, const char *kernel)
+// Each process's own, so keys may repeat.
+static struct tp_table rows_of(const struct tp_workload_run *run, const char *kernel)
 {
-    size_t first;
-    TP_FIRST_WHERE(first, run->rows.count,
-                   (uintptr_t)run->rows.items[first].stored->key->kernel >= (uintptr_t)kernel);
-    return first;
-}
-
-// False if that position is beyond the kernel's rows, and row then has nothing left to release.
-static bool read_row(const struct tp_workload_run *run, const char *kernel, size_t position,
-                     struct tp_row *row)
-{
-    if (position == run->rows.count || run->rows.items[position].stored->key->kernel != kernel) {
-        tp_stats_release(&row->stats);
-        return false;
-    }
-    tp_unpack_row(run->rows.items[position].table, run->rows.items[position].stored, row);
-    return true;
+    const struct tp_kernel_row *index = run->rows.items;
+    struct tp_table table = {.steps = run->units};
+    size_t i;
+    TP_FIRST_WHERE(i, run->rows.count, (uintptr_t)index[i].stored->key->kernel >= (uintptr_t)kernel);
+    for (; i < run->rows.count && index[i].stored->key->kernel == kernel; i++)
+        tp_unpack_row(index[i].table, index[i].stored, TP_APPEND(table.rows));
+    return table;
 }
 
 // Sums the kernel's clipped rows, and notes the largest.
 static struct tp_measures sum_kernel(const struct tp_workload_run *run, struct tp_kernel_figures *kernel)
 {
-    struct tp_measures sum = {0};
-    struct tp_row row = {0};
+    TP_SCOPED(tp_table) table = rows_of(run, kernel->name);
     double top_ns = 0;
-    for (size_t i = first_row_of(run, kernel->name); read_row(run, kernel->name, i, &row); i++) {
-        struct tp_measures clipped = clip_outliers(&row);
-        tp_measures_add(&sum, &clipped, 1);
-        if (clipped.ns >= top_ns) {
-            top_ns = clipped.ns;
-            kernel->top = tp_key_by(&row.key, ~TP_BY(stage));
+    TP_EACH(row, table.rows) {
+        row->sum = clip_outliers(row);
+        if (row->sum.ns >= top_ns) {
+            top_ns = row->sum.ns;
+            kernel->top = row->key;
         }
     }
-    return sum;
+    return tp_table_total(&table);
 }
 
 // whole is of all stages, with the variance of its estimate.
 static void set_figures(struct tp_kernel_figures *figures, const struct tp_measures *clipped,
-                        const struct tp_measures *whole, double work)
+                        const struct tp_measures *whole)
 {
-    figures->count = clipped->count / work;
-    figures->time_ns = clipped->ns / work;
-    figures->whole_count = whole->count / work;
+    figures->count = clipped->count;
+    figures->time_ns = clipped->ns;
+    figures->whole_count = whole->count;
     figures->per_run_error = clipped->ns > 0 ? sqrt(clipped->variance) / clipped->ns : 0;
     figures->count_error = whole->ns > 0 ? sqrt(whole->variance) / whole->ns : 0;
 }
@@ -214,31 +200,28 @@ static struct tp_table index_rows(struct tp_workload_run *run, unsigned phases)
     return tp_table_by(&stages, TP_BY(kernel));
 }
 
-// Sets the run's total and top time, and returns its kernels in no track yet.
-static struct tp_kernel_list measure_run(struct tp_workload_run *run, unsigned phases)
+static void sum_run(struct tp_workload_run *run, unsigned phases)
 {
     TP_SCOPED(tp_table) wholes = index_rows(run, phases);
     TP_SCOPED(tp_table) errors = tp_query(&run->summary, TP_VARIANCE_ROWS, TP_BY(kernel), TP_IN_ANY_STAGE);
     struct tp_measures all_clipped = {0};
     struct tp_measures all_whole = {.ns = tp_table_total(&wholes).ns,
                                     .variance = tp_table_row(&errors, &(struct tp_key){0})->sum.variance};
-    struct tp_kernel_list kernels = {0};
     TP_EACH(whole, wholes.rows) {
         struct tp_kernel_figures kernel = {.name = whole->key.kernel};
         struct tp_measures clipped = sum_kernel(run, &kernel);
         if (clipped.count <= 0)
             continue;
         whole->sum.variance = tp_table_row(&errors, &whole->key)->sum.variance;
-        set_figures(&kernel, &clipped, &whole->sum, run->work);
-        TP_PUSH(kernels.figures, kernel);
+        set_figures(&kernel, &clipped, &whole->sum);
+        TP_PUSH(run->kernels, kernel);
         if (tp_is_communication_kernel(kernel.name))
             continue;
         tp_measures_add(&all_clipped, &clipped, 1);
         all_whole.count += whole->sum.count;
         run->top_time_ns = fmax(run->top_time_ns, kernel.time_ns);
     }
-    set_figures(&run->total, &all_clipped, &all_whole, run->work);
-    return kernels;
+    set_figures(&run->total, &all_clipped, &all_whole);
 }
 
 static bool has_little_steady_time(const struct tp_summary *summary)
@@ -247,19 +230,7 @@ static bool has_little_steady_time(const struct tp_summary *summary)
            LEAST_STEADY_SHARE * tp_query_total(summary, TP_KERNEL_ROWS, TP_IN_STEADY | TP_IN_WARM_UP).ns;
 }
 
-static void take_kernels(struct tp_workload *workload, size_t run, struct tp_kernel_list *list)
-{
-    TP_SORT_BY(kernel, list->figures, kernel->track);
-    workload->runs[run].kernels = list->figures.items;
-    workload->runs[run].kernel_count = list->figures.count;
-    TP_EACH(kernel, list->figures) {
-        struct tp_track *track = &workload->tracks[kernel->track];
-        *track = (struct tp_track){kernel->name, tp_is_communication_kernel(kernel->name),
-                                   track->name ? track->first_run : run, run};
-    }
-}
-
-void tp_workload_match(struct tp_workload *workload)
+void tp_sum_kernels(struct tp_workload *workload)
 {
     workload->phases = TP_IN_STEADY;
     for (size_t i = workload->run_count, sound = 0; i-- > 0 && sound <= TP_MAX_BASELINE_RUNS;) {
@@ -269,13 +240,8 @@ void tp_workload_match(struct tp_workload *workload)
         if (has_little_steady_time(&workload->runs[i].summary))
             workload->phases |= TP_IN_WARM_UP;
     }
-    TP_FREED struct tp_kernel_list *lists = tp_alloc(workload->run_count, sizeof *lists);
     for (size_t i = 0; i < workload->run_count; i++)
-        lists[i] = measure_run(&workload->runs[i], workload->phases);
-    workload->track_count = tp_match_kernels(lists, workload->run_count);
-    workload->tracks = tp_alloc(workload->track_count, sizeof *workload->tracks);
-    for (size_t i = 0; i < workload->run_count; i++)
-        take_kernels(workload, i, &lists[i]);
+        sum_run(&workload->runs[i], workload->phases);
 }
 
 void tp_workload_release(struct tp_workload *workload)
@@ -284,7 +250,7 @@ void tp_workload_release(struct tp_workload *workload)
         struct tp_workload_run *run = &workload->runs[i];
         tp_summary_release(&run->summary);
         tp_step_profile_release(&run->steps.profile);
-        free(run->kernels);
+        free(run->kernels.items);
         free(run->rows.items);
     }
     free(workload->runs);
@@ -295,8 +261,8 @@ struct tp_kernel_set *tp_workload_kernel_names(const struct tp_workload *workloa
 {
     struct tp_kernel_set *names = tp_kernel_set_new();
     for (size_t i = 0; i < workload->run_count; i++)
-        for (size_t k = 0; k < workload->runs[i].kernel_count; k++)
-            tp_kernel_set_add(names, workload->runs[i].kernels[k].name);
+        TP_EACH(kernel, workload->runs[i].kernels)
+            tp_kernel_set_add(names, kernel->name);
     return names;
 }
 
@@ -305,26 +271,23 @@ const struct tp_kernel_figures *tp_run_figures(const struct tp_workload_run *run
     static const struct tp_kernel_figures absent = {0};
     if (track == TP_ALL_KERNELS)
         return &run->total;
+    const struct tp_kernel_figures *kernels = run->kernels.items;
     // Most runs have every track so far.
     size_t place = track;
-    if (place >= run->kernel_count || run->kernels[place].track != track)
-        TP_FIRST_WHERE(place, run->kernel_count, run->kernels[place].track >= track);
-    return place < run->kernel_count && run->kernels[place].track == track ? &run->kernels[place] : &absent;
+    if (place >= run->kernels.count || kernels[place].track != track)
+        TP_FIRST_WHERE(place, run->kernels.count, kernels[place].track >= track);
+    return place < run->kernels.count && kernels[place].track == track ? &kernels[place] : &absent;
 }
 
 struct tp_table tp_track_rows(const struct tp_workload_run *run, size_t track)
 {
-    const char *kernel = tp_run_figures(run, track)->name;
-    struct tp_table rows = {.steps = run->divisor};
-    struct tp_row row = {0};
-    for (size_t i = first_row_of(run, kernel); read_row(run, kernel, i, &row); i++)
-        tp_table_add(&rows, &row.key, &row);
-    return rows;
+    TP_SCOPED(tp_table) rows = rows_of(run, tp_run_figures(run, track)->name);
+    return tp_table_by(&rows, TP_BY_ALL);
 }
 
 struct tp_stats tp_track_stats(const struct tp_workload_run *run, size_t track)
 {
-    TP_SCOPED(tp_table) rows = tp_track_rows(run, track);
+    TP_SCOPED(tp_table) rows = rows_of(run, tp_run_figures(run, track)->name);
     struct tp_stats all = {0};
     TP_EACH(row, rows.rows)
         tp_stats_merge(&all, &row->stats);
@@ -339,19 +302,19 @@ bool tp_all_have_steps(const struct tp_workload *workload, struct tp_run_set run
     return workload->runs[other].steps.profile.has_steps;
 }
 
-struct tp_track_list tp_tracks_in(const struct tp_workload *workload, struct tp_run_set runs, size_t other)
+tp_track_list tp_tracks_in(const struct tp_workload *workload, struct tp_run_set runs, size_t other)
 {
-    struct tp_track_list list = {0};
+    tp_track_list tracks = {0};
     for (size_t i = 0; i <= runs.count; i++) {
         const struct tp_workload_run *run = &workload->runs[i < runs.count ? runs.indices[i] : other];
-        for (size_t k = 0; k < run->kernel_count; k++)
-            TP_PUSH(list.tracks, run->kernels[k].track);
+        TP_EACH(kernel, run->kernels)
+            TP_PUSH(tracks, kernel->track);
     }
-    TP_SORT(list.tracks, tp_compare_uint64);
+    TP_SORT(tracks, tp_compare_uint64);
     size_t kept = 0;
-    TP_EACH(track, list.tracks)
-        if (!kept || *track != list.tracks.items[kept - 1])
-            list.tracks.items[kept++] = *track;
-    list.tracks.count = kept;
-    return list;
+    TP_EACH(track, tracks)
+        if (!kept || *track != tracks.items[kept - 1])
+            tracks.items[kept++] = *track;
+    tracks.count = kept;
+    return tracks;
 }

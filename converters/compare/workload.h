@@ -1,7 +1,7 @@
-// The runs of one workload, with each kernel followed from run to run across recompilations.
+// The runs of one workload, made comparable. workload.c sums each run's kernels, matching.c follows them from
+// run to run across recompilations, and run_steps.c puts all runs on one scale.
 #pragma once
 
-#include "converters/compare/matching.h"
 #include "converters/knowledge/short_names.h"
 #include "converters/profile/gpu_state.h"
 #include "converters/query/step_profile.h"
@@ -12,7 +12,28 @@
 #define TP_STEP (SIZE_MAX - 1)
 #define TP_MAX_BASELINE_RUNS 10
 
-// Filled by tp_measure_steps. The rest is zero unless the profile has steps.
+enum tp_judge {
+    TP_JUDGE_STEP,
+    TP_JUDGE_KERNELS,
+};
+
+// One kernel in one run. All zero where it did not run.
+struct tp_kernel_figures {
+    const char *name;
+    size_t track;
+    // Per unit of work. Both are estimates if the run had a budget. time_ns has its outliers clipped.
+    double count;
+    double time_ns;
+    // The standard errors of time_ns / count and of count, as fractions of them.
+    double per_run_error;
+    double count_error;
+    // The count with warm-up included.
+    double whole_count;
+    // Of the row that took the most time.
+    struct tp_key top;
+};
+
+// Not filled where kernels alone are judged. The rest is zero unless the profile has steps.
 struct tp_run_steps {
     struct tp_step_profile profile;
     // How many steps of a process the steady kernel rows hold, summed over the processes.
@@ -37,17 +58,18 @@ struct tp_workload_run {
     // The work label, or 1.
     double work;
     bool has_work;
-    // What the kernels' figures were divided by: the work, or without a label the steps over the newest
-    // run's.
-    double divisor;
+    // How many units of work its kernels' rows hold. The unit is the label's, and without one the steps of
+    // the newest run, or with per_step one step.
+    double units;
+    // They are counted in whole steps.
+    bool in_steps;
     struct tp_run_steps steps;
     // Why it can neither pass, fail nor enter a baseline, or NULL. With failed, the run itself went wrong;
     // without, its recording did.
     const char *problem;
     bool failed;
     // Those that ran, by rising track.
-    struct tp_kernel_figures *kernels;
-    size_t kernel_count;
+    TP_ARRAY(struct tp_kernel_figures) kernels;
     // Finds a kernel's rows in the summary, where a long history's stay packed.
     TP_ARRAY(struct tp_kernel_row) rows;
     struct tp_kernel_figures total;
@@ -90,8 +112,12 @@ uint64_t tp_summary_wall_ns(const struct tp_summary *summary);
 
 // Takes the summary's contents and leaves it empty. All runs must share one tp_names. Borrows path.
 void tp_workload_add_run(struct tp_workload *workload, struct tp_summary *summary, const char *path);
-// Call once after adding, with the runs in order. Fills tracks, phases and each run's figures.
-void tp_workload_match(struct tp_workload *workload);
+// Call once after adding, with the runs in order. Fills tracks, phases and each run's figures. per_step is
+// granted if every sound run has steps and no work label.
+void tp_workload_measure(struct tp_workload *workload, enum tp_judge judge, bool per_step);
+// Its first two parts, after which the figures are still sums.
+void tp_sum_kernels(struct tp_workload *workload);
+void tp_match_kernels(struct tp_workload *workload);
 void tp_workload_release(struct tp_workload *workload);
 // The names that shortened ones must be told apart from, for the caller to free.
 struct tp_kernel_set *tp_workload_kernel_names(const struct tp_workload *workload);
@@ -102,18 +128,39 @@ const struct tp_kernel_figures *tp_run_figures(const struct tp_workload_run *run
 struct tp_table tp_track_rows(const struct tp_workload_run *run, size_t track);
 struct tp_stats tp_track_stats(const struct tp_workload_run *run, size_t track);
 
+// Sums the rows of one of the run's processes, or with NULL of all. by_step makes them those of one step of
+// one process on the workload's scale, and otherwise they are for a unit of work. The caller releases them.
+struct tp_table tp_scaled_rows(const struct tp_workload_run *run, const struct tp_process_summary *only,
+                               enum tp_breakdown breakdown, uint64_t dimensions, unsigned stages,
+                               bool by_step);
+// Fills order with the entries that either run's ledger has, by falling size of change. Returns their number.
+size_t tp_entries_by_change(const struct tp_workload_run *before, const struct tp_workload_run *after,
+                            enum tp_entry order[TP_ENTRIES]);
+
+// These three are on the workload's scale. The first is how many steps the steady kernel rows hold.
+static inline double tp_covered_steps(const struct tp_workload_run *run)
+{
+    return run->steps.covered / run->steps.scale;
+}
+
+static inline double tp_step_ns(const struct tp_workload_run *run)
+{
+    return run->steps.profile.mean_ns * run->steps.scale;
+}
+
+static inline double tp_entry_ns(const struct tp_workload_run *run, enum tp_entry entry)
+{
+    return run->steps.profile.ns[entry] * run->steps.scale;
+}
+
 // Indices into tp_workload.runs, oldest first. Figures are medians over them.
 struct tp_run_set {
     const size_t *indices;
     size_t count;
 };
 
-// These two are about the runs and one other.
+typedef TP_ARRAY(size_t) tp_track_list;
+
+// Both are about the runs and one other. The caller frees the tracks, which are in rising order.
 bool tp_all_have_steps(const struct tp_workload *workload, struct tp_run_set runs, size_t other);
-
-struct tp_track_list {
-    TP_ARRAY(size_t) tracks;
-};
-
-// Those that any of them has, in rising order. Declare it TP_FREED.
-struct tp_track_list tp_tracks_in(const struct tp_workload *workload, struct tp_run_set runs, size_t other);
+tp_track_list tp_tracks_in(const struct tp_workload *workload, struct tp_run_set runs, size_t other);

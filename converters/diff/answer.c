@@ -1,7 +1,5 @@
 #include "converters/diff/answer.h"
 
-#include "converters/util/units.h"
-
 enum {
     SELF_EXPLAINING_CHANGES = 3,
 };
@@ -133,8 +131,7 @@ static const char *slower_kernel_note(const struct tp_diff *diff, const struct t
     const char *note =
         tp_text("--judge kernels would fail: %s %s", tp_quoted_kernel(diff->kernel_names, change->after.name),
                 change->kind == TP_CHANGE_NEW ? "(new)" : tp_text("+%s", percent(change->relative)));
-    return cause ? tp_concat(note, ", with ", tp_quoted_change(cause->what, cause->before, cause->after))
-                 : note;
+    return cause ? tp_concat(note, ", with ", tp_quoted_change(cause)) : note;
 }
 
 struct tp_phrases tp_diff_notes(const struct tp_diff *diff)
@@ -192,10 +189,8 @@ static void add_differences(struct tp_phrases *details, const struct tp_change *
                       tp_text("run %s often: %s times (%s)", change->count_effect_ns > 0 ? "more" : "less",
                               tp_counts_phrase(change->before.count, change->after.count),
                               tp_change_figure(change->count_effect_ns).text));
-    for (size_t i = 0; i < TP_MIN(change->causes.count, most); i++) {
-        const struct tp_difference *cause = &change->causes.items[i];
-        tp_add_phrase(details, tp_quoted_change(cause->what, cause->before, cause->after));
-    }
+    for (size_t i = 0; i < TP_MIN(change->causes.count, most); i++)
+        tp_add_phrase(details, tp_quoted_change(&change->causes.items[i]));
     if (change->causes.count > most)
         tp_add_phrase(details, tp_text("and %zu more, which --json lists", change->causes.count - most));
     if (!change->causes.count)

@@ -14,11 +14,8 @@ static void write_run(struct tp_json *json, const char *key, const struct tp_wor
 
 static void write_side(struct tp_json *json, const char *key, const struct tp_kernel_figures *figures)
 {
-    if (figures->count <= 0) {
-        tp_json_null(json, key);
+    if (!tp_optional_object(json, key, figures->count > 0))
         return;
-    }
-    tp_json_object(json, key);
     if (figures->name)
         tp_json_string(json, "name", figures->name);
     tp_json_double(json, "count", figures->count);
@@ -71,11 +68,8 @@ static void write_step(struct tp_json *json, const struct tp_diff *diff)
     static const char *const reasons[] = {
         [TP_PASS_STALL] = "stall", [TP_PASS_OUTLIERS] = "interludes", [TP_PASS_HOST_NOISE] = "host_noise"};
     const struct tp_step_change *step = &diff->comparison.step;
-    if (!diff->comparison.by_step) {
-        tp_json_null(json, "step");
+    if (!tp_optional_object(json, "step", diff->comparison.by_step))
         return;
-    }
-    tp_json_object(json, "step");
     tp_json_string(json, "kind", tp_change_kind_names[step->change.kind]);
     tp_json_bool(json, "regression", step->change.regression);
     write_step_side(json, "before", tp_typical_run(diff));
@@ -92,7 +86,11 @@ static void write_finding(struct tp_json *json, const struct tp_finding *finding
 {
     tp_json_object(json, NULL);
     tp_json_string(json, "entry", isnan(finding->ns) ? NULL : tp_entry_names[finding->entry]);
-    tp_finding_words_json(json, finding);
+    tp_json_string(json, "title", tp_plain(finding->title));
+    tp_json_array(json, "details");
+    TP_EACH(detail, finding->details)
+        tp_json_string(json, NULL, tp_plain(*detail));
+    tp_json_end_array(json);
     tp_call_json(json, "line", finding->stack);
     tp_json_figure(json, "before_ns", finding->before_ns);
     tp_json_figure(json, "after_ns", finding->ns);

@@ -31,6 +31,19 @@ static void write_ledger(struct tp_buffer *out, const struct tp_diff *diff)
     tp_sheet_end(&sheet);
 }
 
+// Only the first has more than one detail.
+static void write_findings(struct tp_buffer *out, const struct tp_finding_list *findings)
+{
+    tp_buffer_char(out, '\n');
+    TP_EACH(finding, findings->list) {
+        tp_buffer_printf(out, "- %s\n", tp_markdown(finding->title, false));
+        for (size_t i = 0; i < finding->details.count && (!i || finding == findings->list.items); i++)
+            tp_buffer_printf(out, "  - %s\n", tp_markdown(finding->details.items[i], false));
+        if (finding->place)
+            tp_buffer_printf(out, "  - %s\n", tp_markdown(finding->place, false));
+    }
+}
+
 static void write_changes(struct tp_buffer *out, const struct tp_diff *diff, size_t first, size_t end)
 {
     struct tp_sheet sheet = {.markdown = out};
@@ -84,7 +97,7 @@ void tp_diff_markdown(const struct tp_diff *diff, struct tp_buffer *out)
     if (tp_has_ledgers(diff))
         write_ledger(out, diff);
     if (tp_needs_findings(diff) && diff->findings.list.count)
-        tp_buffer_printf(out, "\n%s", tp_findings_markdown(&diff->findings));
+        write_findings(out, &diff->findings);
     struct tp_phrases notes = tp_diff_notes(diff);
     TP_EACH(note, notes)
         write_paragraph(out, *note);

@@ -26,23 +26,21 @@ struct line {
     size_t rank;
 };
 
-struct answer {
-    TP_ARRAY(struct line) lines;
-};
+typedef TP_ARRAY(struct line) line_list;
 
-static void add_line(struct answer *answer, enum tp_style style, size_t rank, const char *phrase)
+static void add_line(line_list *answer, enum tp_style style, size_t rank, const char *phrase)
 {
-    TP_PUSH(answer->lines, (struct line){phrase, style, rank});
+    TP_PUSH(*answer, (struct line){phrase, style, rank});
 }
 
-static void add_detail(struct answer *answer, size_t rank, const char *phrase)
+static void add_detail(line_list *answer, size_t rank, const char *phrase)
 {
     add_line(answer, TP_STYLE_PLAIN, rank, tp_text("  %s", phrase));
 }
 
-static void print_lines(struct tp_page *page, const struct answer *answer)
+static void print_lines(struct tp_page *page, const line_list *answer)
 {
-    TP_EACH(line, answer->lines) {
+    TP_EACH(line, *answer) {
         if (line->phrase && line->phrase[0])
             tp_page_line(page, line->style, "%s", tp_plain(line->phrase));
         else if (line->phrase)
@@ -50,7 +48,7 @@ static void print_lines(struct tp_page *page, const struct answer *answer)
     }
 }
 
-static size_t height_of(const struct answer *answer)
+static size_t height_of(const line_list *answer)
 {
     struct tp_page page = {.width = ANSWER_WIDTH};
     print_lines(&page, answer);
@@ -61,11 +59,11 @@ static size_t height_of(const struct answer *answer)
     return height;
 }
 
-static void cut_to_height(struct answer *answer)
+static void cut_to_height(line_list *answer)
 {
     while (height_of(answer) > ANSWER_LINES) {
-        struct line *last = answer->lines.items;
-        TP_EACH(line, answer->lines)
+        struct line *last = answer->items;
+        TP_EACH(line, *answer)
             last = line->phrase && line->rank >= last->rank ? line : last;
         if (last->rank == ESSENTIAL)
             return;
@@ -86,7 +84,7 @@ static const char *entries_phrase(const struct tp_diff *diff)
     return tp_joined(&entries, "   ");
 }
 
-static void add_findings(struct answer *answer, const struct tp_finding_list *findings)
+static void add_findings(line_list *answer, const struct tp_finding_list *findings)
 {
     if (findings->list.count)
         add_line(answer, TP_STYLE_PLAIN, ESSENTIAL, "");
@@ -101,14 +99,14 @@ static void add_findings(struct answer *answer, const struct tp_finding_list *fi
     }
 }
 
-static void add_notes(struct answer *answer, const struct tp_diff *diff)
+static void add_notes(line_list *answer, const struct tp_diff *diff)
 {
     struct tp_phrases notes = tp_diff_notes(diff);
     TP_EACH(note, notes)
         add_line(answer, TP_STYLE_PLAIN, ESSENTIAL, *note);
 }
 
-static void add_step_answer(struct answer *answer, const struct tp_diff *diff)
+static void add_step_answer(line_list *answer, const struct tp_diff *diff)
 {
     size_t count = diff->comparison.changes.count;
     if (diff->comparison.refusal)
@@ -125,7 +123,7 @@ static void add_step_answer(struct answer *answer, const struct tp_diff *diff)
     cut_to_height(answer);
 }
 
-static void add_change(struct answer *answer, const struct tp_diff *diff, const struct tp_page *page,
+static void add_change(line_list *answer, const struct tp_diff *diff, const struct tp_page *page,
                        const struct tp_change *change)
 {
     const char *name = tp_page_kernel_name(page, tp_changed_kernel(change));
@@ -137,7 +135,7 @@ static void add_change(struct answer *answer, const struct tp_diff *diff, const 
         add_detail(answer, ESSENTIAL, *detail);
 }
 
-static void add_kernel_answer(struct answer *answer, const struct tp_diff *diff, const struct tp_page *page)
+static void add_kernel_answer(line_list *answer, const struct tp_diff *diff, const struct tp_page *page)
 {
     const struct tp_comparison *comparison = &diff->comparison;
     add_line(answer, TP_STYLE_PLAIN, ESSENTIAL, tp_runs_phrase(diff));
@@ -166,7 +164,7 @@ static void add_kernel_answer(struct answer *answer, const struct tp_diff *diff,
 
 void tp_diff_text(const struct tp_diff *diff, struct tp_page *page)
 {
-    TP_FREED struct answer answer = {0};
+    TP_FREED line_list answer = {0};
     add_line(&answer, diff->comparison.verdict == TP_VERDICT_PASS ? TP_STYLE_HEADING : TP_STYLE_ALERT,
              ESSENTIAL, tp_verdict_phrase(diff));
     if (tp_has_figures(diff) && diff->comparison.by_step)

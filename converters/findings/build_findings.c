@@ -1,8 +1,6 @@
-#include "converters/findings/build_findings.h"
+#include "converters/findings/profile_findings.h"
 
-#include "converters/knowledge/naming.h"
 #include "converters/profile/fact_names.h"
-#include "converters/profile/query.h"
 
 enum {
     REGISTERS_PER_SM = 64 << 10,

@@ -1,7 +1,6 @@
 // Findings about the work that a program gives the GPU. Kernels are set side by side with their operators
 // where both runs have those, and else with their stacks. Each hotspot among them is one finding.
 #include "converters/findings/explanation.h"
-#include "converters/util/units.h"
 
 // Of a hotspot's time, for a phase to be named.
 #define LEAST_PHASE_SHARE 0.05
@@ -43,10 +42,9 @@ static struct tp_cost_pair kernel_costs(const struct tp_explanation *explanation
 {
     struct tp_cost_pair costs = {.names = explanation->runs[TP_AFTER]->summary.names};
     for (enum tp_side side = 0; side < TP_SIDES; side++) {
-        const struct tp_workload_run *run = explanation->runs[side];
         TP_SCOPED(tp_map) kernels = {0};
-        for (size_t i = 0; i < run->kernel_count; i++)
-            tp_map_put_text(&kernels, run->kernels[i].name)->value = &run->kernels[i];
+        TP_EACH(kernel, explanation->runs[side]->kernels)
+            tp_map_put_text(&kernels, kernel->name)->value = kernel;
         TP_SCOPED(tp_table)
         rows = with_operators ? operator_rows(explanation, side, TP_BY_ALL) : kernel_rows(explanation, side);
         TP_EACH(row, rows.rows) {
@@ -71,11 +69,11 @@ static double effect_of(const struct tp_cost_pair *costs)
 static const char *phases_phrase(const struct tp_cost_pair *costs)
 {
     struct tp_cost_group all = tp_sum_costs(costs);
-    TP_FREED struct tp_cost_groups phases = tp_costs_by(costs, TP_BY(phase), 1);
-    TP_SORT_BY(phase, phases.list, phase->key.phase);
+    TP_FREED tp_cost_groups phases = tp_costs_by(costs, TP_BY(phase), 1);
+    TP_SORT_BY(phase, phases, phase->key.phase);
     const char *others = "";
     const char *last = "";
-    TP_EACH(phase, phases.list) {
+    TP_EACH(phase, phases) {
         if (phase->sides[TP_BEFORE].ns > LEAST_PHASE_SHARE * all.sides[TP_BEFORE].ns ||
             phase->sides[TP_AFTER].ns > LEAST_PHASE_SHARE * all.sides[TP_AFTER].ns) {
             others = tp_concat(others, ", ", last);
@@ -123,8 +121,8 @@ static struct tp_key by_asking_line(struct tp_names *names, const struct tp_row 
 static const struct tp_call *stack_that_moved(const struct tp_cost_pair *costs, tp_grouping *line_of,
                                               double direction)
 {
-    TP_FREED struct tp_cost_groups lines = tp_group_costs(costs, line_of, direction);
-    TP_EACH(line, lines.list)
+    TP_FREED tp_cost_groups lines = tp_group_costs(costs, line_of, direction);
+    TP_EACH(line, lines)
         if (line->key.stack)
             return direction * tp_effect_ns(line) >= fabs(effect_of(costs)) / 3 ? tp_example(line)->key.stack
                                                                                 : NULL;
@@ -181,8 +179,8 @@ void tp_find_recomputation(struct tp_explanation *explanation)
         return;
     enum tp_side slow = tp_slower_side(explanation);
     TP_SCOPED(tp_cost_pair) costs = kernel_costs(explanation, true);
-    TP_FREED struct tp_cost_groups phases = tp_costs_by(&costs, TP_BY(phase), 1);
-    TP_EACH(phase, phases.list) {
+    TP_FREED tp_cost_groups phases = tp_costs_by(&costs, TP_BY(phase), 1);
+    TP_EACH(phase, phases) {
         if (phase->key.phase != TP_PHASE_RECOMPUTATION || phase->top[!slow])
             continue;
         const char *title =

@@ -2,8 +2,7 @@
 // ledger's entries by how far they moved. After a late rank, the entries are that rank's own.
 #include "converters/findings/explain.h"
 
-#include "converters/findings/rank_findings.h"
-#include "converters/util/units.h"
+#include "converters/findings/explanation.h"
 
 // Of the whole change, for a part of it to get a finding of its own.
 #define LEAST_SHARE 0.2
@@ -53,23 +52,15 @@ static void explain_entries(struct tp_explanation *explanation)
             explain_entry(explanation, *entry);
 }
 
-static bool explain_late_rank(struct tp_explanation *explanation, double effect_ns)
+static struct tp_finding_list explain_late_rank(struct tp_explanation rank)
 {
-    struct tp_process_summary *processes[TP_SIDES];
-    if (growth_ns(explanation, TP_ENTRY_COMMUNICATION) <= explanation->least_ns ||
-        !tp_find_late_rank(explanation, effect_ns, processes))
-        return false;
-    struct tp_names *names = explanation->runs[TP_AFTER]->summary.names;
-    TP_SCOPED(tp_step_profile) before = tp_process_steps(names, &processes[TP_BEFORE]);
-    TP_SCOPED(tp_step_profile) after = tp_process_steps(names, &processes[TP_AFTER]);
-    struct tp_explanation own = *explanation;
-    for (enum tp_side side = 0; side < TP_SIDES; side++) {
-        own.profiles[side] = side == TP_AFTER ? &after : &before;
-        own.processes[side] = processes[side];
-    }
-    explain_entries(&own);
-    explanation->findings = own.findings;
-    return true;
+    struct tp_names *names = rank.runs[TP_AFTER]->summary.names;
+    TP_SCOPED(tp_step_profile) before = tp_process_steps(names, &rank.processes[TP_BEFORE]);
+    TP_SCOPED(tp_step_profile) after = tp_process_steps(names, &rank.processes[TP_AFTER]);
+    rank.profiles[TP_BEFORE] = &before;
+    rank.profiles[TP_AFTER] = &after;
+    explain_entries(&rank);
+    return rank.findings;
 }
 
 static const char *outliers_phrase(const struct tp_step_profile *profile)
@@ -107,9 +98,14 @@ static void explain_inside(struct tp_explanation *explanation, const struct tp_s
                                                   (struct tp_run_set){&step->typical, 1}, after, 0);
         if (total.kind == step->change.kind)
             tp_find_compute_changes(explanation, effect_ns);
-    } else if (!explain_late_rank(explanation, effect_ns)) {
-        explain_entries(explanation);
+        return;
     }
+    if (growth_ns(explanation, TP_ENTRY_COMMUNICATION) > explanation->least_ns)
+        tp_find_late_rank(explanation, effect_ns);
+    if (explanation->processes[TP_AFTER])
+        explanation->findings = explain_late_rank(*explanation);
+    else
+        explain_entries(explanation);
 }
 
 struct tp_finding_list tp_explain_steps(const struct tp_workload *workload, const struct tp_step_change *step,

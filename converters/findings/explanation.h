@@ -2,7 +2,6 @@
 #pragma once
 
 #include "converters/compare/hotspot.h"
-#include "converters/compare/run_steps.h"
 #include "converters/findings/finding.h"
 
 struct tp_explanation {
@@ -10,7 +9,7 @@ struct tp_explanation {
     const struct tp_workload_run *runs[TP_SIDES];
     // Of the whole runs, or of the one process that is looked at in each.
     const struct tp_step_profile *profiles[TP_SIDES];
-    const struct tp_process_summary *processes[TP_SIDES];
+    struct tp_process_summary *processes[TP_SIDES];
     bool by_step;
     // 1 to explain what got slower, -1 for what got faster.
     double direction;
@@ -43,6 +42,8 @@ void tp_find_recomputation(struct tp_explanation *explanation);
 void tp_find_ledger_changes(struct tp_explanation *explanation, enum tp_entry entry);
 // Whether a step enters more or fewer compiled regions, and from which line.
 void tp_find_region_changes(struct tp_explanation *explanation);
+// Whether a rank that is late in the slower run makes the others wait. If so, sets processes to that rank's.
+void tp_find_late_rank(struct tp_explanation *explanation, double effect_ns);
 // Whether the GPU's state explains most of effect_ns. compute_ns is the old run's. Returns true if, besides,
 // the program asked for the same work, so that no cause need be sought in it.
 bool tp_find_machine_changes(struct tp_explanation *explanation, double effect_ns, double compute_ns);

@@ -1,10 +1,8 @@
 // Findings about the time in which no compute kernel runs. An entry's rows are grouped by their cause, and
 // the hotspot within the cause that moved most is one finding. Added launches are one too, wherever the GPU
 // idles.
-#include "converters/compare/ledger_costs.h"
 #include "converters/findings/cause_text.h"
 #include "converters/findings/explanation.h"
-#include "converters/util/units.h"
 
 // The launches of a step must move by this share to be the reason for idle time.
 #define LEAST_LAUNCH_CHANGE 0.1
@@ -80,9 +78,9 @@ static void describe_new_calls(struct tp_finding *finding, const struct tp_expla
         TP_EACH(call, explanation->profiles[side]->calls.rows)
             if (call->key.cause == cause && call->key.detail)
                 tp_add_cost(&calls, side, call->key, call->sum);
-    TP_FREED struct tp_cost_groups lines = tp_group_costs(&calls, tp_by_own_line, explanation->direction);
+    TP_FREED tp_cost_groups lines = tp_group_costs(&calls, tp_by_own_line, explanation->direction);
     struct tp_phrases named = {0};
-    TP_EACH(group, lines.list) {
+    TP_EACH(group, lines) {
         const struct tp_key *call = &tp_example(group)->key;
         const struct tp_call *line = tp_user_call(call->stack);
         if (!group->top[!slow] && line && line->line && named.count < MOST_CAUSES &&
@@ -122,13 +120,13 @@ static void add_cause_finding(struct tp_explanation *explanation, const struct t
 {
     double direction = explanation->direction;
     struct tp_cost_group sum = tp_sum_costs(&hotspot->costs);
-    TP_FREED struct tp_cost_groups lines = tp_group_costs(&hotspot->costs, tp_by_own_line, direction);
-    const struct tp_cost_group *top = &lines.list.items[0];
+    TP_FREED tp_cost_groups lines = tp_group_costs(&hotspot->costs, tp_by_own_line, direction);
+    const struct tp_cost_group *top = &lines.items[0];
     enum tp_side slow = tp_slower_side(explanation);
     enum tp_side side = top->top[slow] ? slow : !slow;
     const struct tp_row *example = top->top[side];
     enum tp_cause cause = example->key.cause;
-    bool is_spread = !hotspot->frame && lines.list.count > 1 && direction * tp_effect_ns(top + 1) > 0;
+    bool is_spread = !hotspot->frame && lines.count > 1 && direction * tp_effect_ns(top + 1) > 0;
     const char *words = tp_text(": %s%s", cause_phrase(hotspot, example, tp_effect_ns(&sum)),
                                 is_spread && cause == TP_CAUSE_HOST_CODE ? " in several places" : "");
     struct tp_finding *finding = add_finding(explanation, tp_entry_of(cause), &sum, words);
@@ -179,9 +177,9 @@ static struct tp_cost_group leading_cause(const struct tp_explanation *explanati
                                           const struct tp_cost_pair *costs, enum tp_entry entry,
                                           bool without_launching)
 {
-    TP_FREED struct tp_cost_groups causes = tp_group_costs(costs, tp_by_cause, explanation->direction);
+    TP_FREED tp_cost_groups causes = tp_group_costs(costs, tp_by_cause, explanation->direction);
     const struct tp_cost_group *top = NULL;
-    TP_EACH(group, causes.list) {
+    TP_EACH(group, causes) {
         if (tp_entry_of(group->key.cause) != entry || (without_launching && is_launching(group->key.cause)))
             continue;
         if (!top)
@@ -227,9 +225,9 @@ static const struct tp_call *line_of_regions(const struct tp_explanation *explan
         TP_EACH(row, regions.sides[side].rows)
             row->sum.ns = row->sum.calls;
     }
-    TP_FREED struct tp_cost_groups lines = tp_group_costs(&regions, tp_by_own_line, explanation->direction);
-    TP_SORT_BY(line, lines.list, line->top[!tp_slower_side(explanation)] != NULL);
-    return lines.list.count ? tp_user_call(tp_example(&lines.list.items[0])->key.stack) : NULL;
+    TP_FREED tp_cost_groups lines = tp_group_costs(&regions, tp_by_own_line, explanation->direction);
+    TP_SORT_BY(line, lines, line->top[!tp_slower_side(explanation)] != NULL);
+    return lines.count ? tp_user_call(tp_example(&lines.items[0])->key.stack) : NULL;
 }
 
 void tp_find_region_changes(struct tp_explanation *explanation)

@@ -125,13 +125,12 @@ static void survey_place(struct survey *survey, struct place *place)
 
 static void survey_costs(struct survey *survey, const struct tp_cost_pair *costs)
 {
-    TP_FREED struct tp_cost_groups groups = tp_group_costs(costs, by_place_and_inputs, 1);
+    TP_FREED tp_cost_groups groups = tp_group_costs(costs, by_place_and_inputs, 1);
     TP_SCOPED(tp_map) places = {0};
     // Inputs that only the new run has are at the front, and those of the old one at the back.
     for (enum tp_side side = 0; side < TP_SIDES; side++) {
-        for (size_t i = 0; i < groups.list.count; i++) {
-            const struct tp_cost_group *group =
-                &groups.list.items[side == TP_AFTER ? i : groups.list.count - 1 - i];
+        for (size_t i = 0; i < groups.count; i++) {
+            const struct tp_cost_group *group = &groups.items[side == TP_AFTER ? i : groups.count - 1 - i];
             if (group->top[!side] || !group->key.op || !group->key.inputs)
                 continue;
             struct tp_key key = tp_key_by(&group->key, ~TP_BY(inputs));

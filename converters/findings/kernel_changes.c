@@ -1,6 +1,5 @@
 // Says what became of the kernels of one part of a program: which came and went, and which of the others
 // moved.
-#include "converters/compare/causes.h"
 #include "converters/findings/explanation.h"
 
 // Of the change that is being explained.
@@ -28,11 +27,11 @@ static struct tp_key by_track(struct tp_names *names, const struct tp_row *row)
     return tp_key_by(&row->key, row->key.track ? TP_BY(track) : TP_BY(kernel));
 }
 
-static struct turnover turnover_of(const struct tp_cost_groups *kernels, enum tp_side side)
+static struct turnover turnover_of(const tp_cost_groups *kernels, enum tp_side side)
 {
     struct turnover turnover = {0};
     double largest_ns = 0;
-    TP_EACH(kernel, kernels->list) {
+    TP_EACH(kernel, *kernels) {
         if (kernel->top[!side])
             continue;
         turnover.count++;
@@ -80,7 +79,7 @@ static void describe_kernel(struct tp_finding *finding, const struct tp_cost_gro
     causes.count = TP_MIN(causes.count, (size_t)SHOWN_CAUSES);
     const char *phrase = causes.count || ran_more ? "" : "nothing recorded differs";
     TP_EACH(cause, causes)
-        phrase = tp_concat(phrase, "; ", tp_quoted_change(cause->what, cause->before, cause->after));
+        phrase = tp_concat(phrase, "; ", tp_quoted_change(cause));
     tp_add_phrase(&finding->details, phrase);
 }
 
@@ -105,11 +104,11 @@ void tp_describe_kernel_changes(struct tp_finding *finding, const struct tp_cost
 {
     double least_ns = LEAST_SHARE * fabs(finding->ns - finding->before_ns);
     bool explained = finding->details.count;
-    TP_FREED struct tp_cost_groups kernels = tp_group_costs(costs, by_track, explanation->direction);
+    TP_FREED tp_cost_groups kernels = tp_group_costs(costs, by_track, explanation->direction);
     struct turnover slower = turnover_of(&kernels, tp_slower_side(explanation));
     struct turnover faster = turnover_of(&kernels, !tp_slower_side(explanation));
     const struct tp_cost_group *kept = NULL;
-    TP_EACH(kernel, kernels.list)
+    TP_EACH(kernel, kernels)
         if (!kept && tp_is_on_both_sides(kernel))
             kept = kernel;
     double kept_ns = kept ? explanation->direction * tp_effect_ns(kept) : 0;

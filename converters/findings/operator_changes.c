@@ -26,11 +26,11 @@ static double growth_of(const struct survey *survey, const struct tp_cost_group 
 // The program calls the same operator, and PyTorch now does it with others.
 static bool describe_back_end(struct tp_finding *finding, const struct survey *survey, const char *outer)
 {
-    TP_FREED struct tp_cost_groups operators = tp_costs_by(survey->costs, TP_BY(outer) | TP_BY(op), 1);
-    TP_SORT_BY(op, operators.list, -fabs(tp_effect_ns(op)));
+    TP_FREED tp_cost_groups operators = tp_costs_by(survey->costs, TP_BY(outer) | TP_BY(op), 1);
+    TP_SORT_BY(op, operators, -fabs(tp_effect_ns(op)));
     struct tp_phrases names[TP_SIDES] = {0};
     double growth = 0;
-    TP_EACH(op, operators.list) {
+    TP_EACH(op, operators) {
         if (op->key.outer != outer || !op->key.op || tp_is_on_both_sides(op))
             continue;
         tp_add_phrase(&names[op->top[TP_AFTER] ? TP_AFTER : TP_BEFORE], tp_quoted(op->key.op));
@@ -48,10 +48,10 @@ static bool describe_back_end(struct tp_finding *finding, const struct survey *s
 // The operators whose calls moved in that direction, if together they matter.
 static void describe_counts(struct tp_finding *finding, const struct survey *survey, double direction)
 {
-    TP_FREED struct tp_cost_groups operators = tp_costs_by(survey->costs, TP_BY(op), direction);
+    TP_FREED tp_cost_groups operators = tp_costs_by(survey->costs, TP_BY(op), direction);
     struct tp_phrases counts = {0};
     double effect = 0;
-    TP_EACH(op, operators.list) {
+    TP_EACH(op, operators) {
         const struct tp_measures *more = &op->sides[direction > 0 ? TP_AFTER : TP_BEFORE];
         const struct tp_measures *fewer = &op->sides[direction > 0 ? TP_BEFORE : TP_AFTER];
         if (more->calls - fewer->calls <= COUNT_NOISE * fewer->calls)
@@ -72,8 +72,8 @@ void tp_describe_operator_changes(struct tp_finding *finding, const struct tp_co
     struct tp_cost_group all = tp_sum_costs(costs);
     struct survey survey = {.costs = costs, .direction = direction, .measure = measure};
     survey.least = LEAST_SHARE * fabs(growth_of(&survey, &all));
-    TP_FREED struct tp_cost_groups outers = tp_costs_by(costs, TP_BY(outer), direction);
-    TP_EACH(outer, outers.list)
+    TP_FREED tp_cost_groups outers = tp_costs_by(costs, TP_BY(outer), direction);
+    TP_EACH(outer, outers)
         if (tp_is_on_both_sides(outer) && growth_of(&survey, outer) > survey.least &&
             describe_back_end(finding, &survey, outer->key.outer))
             return;

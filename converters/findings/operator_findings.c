@@ -1,8 +1,6 @@
-#include "converters/findings/operator_findings.h"
+#include "converters/findings/profile_findings.h"
 
-#include "converters/knowledge/naming.h"
 #include "converters/knowledge/slow_paths.h"
-#include "converters/util/units.h"
 
 // Of the compute time.
 #define NOTABLE_SHARE 0.02

@@ -1,8 +1,5 @@
 #include "converters/findings/phrase.h"
 
-#include "converters/knowledge/naming.h"
-#include "converters/util/units.h"
-
 enum {
     FUNCTION_WIDTH = 48,
     KERNEL_WIDTH = 64,
@@ -70,9 +67,10 @@ const char *tp_quoted_line(const struct tp_call *call)
     return call->source[0] ? tp_text("at %s: %s", place, tp_quoted(call->source)) : tp_text("at %s", place);
 }
 
-const char *tp_quoted_change(const char *what, const char *before, const char *after)
+const char *tp_quoted_change(const struct tp_difference *change)
 {
-    return tp_text("%s: %s -> %s", tp_quoted(what), tp_quoted(before), tp_quoted(after));
+    return tp_text("%s: %s -> %s", tp_quoted(change->what), tp_quoted(change->before),
+                   tp_quoted(change->after));
 }
 
 const char *tp_count_phrase(double count)

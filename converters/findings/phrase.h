@@ -3,8 +3,9 @@
 // Phrases and their lists are temporary (util/temporary.h): nobody frees them.
 #pragma once
 
-#include "converters/knowledge/short_names.h"
-#include "converters/profile/names.h"
+#include "converters/compare/causes.h"
+#include "converters/knowledge/naming.h"
+#include "converters/util/units.h"
 
 // Stands before and after the user's text, in which control characters are escaped.
 #define TP_QUOTE_MARK "\x01"
@@ -31,7 +32,7 @@ const char *tp_quoted_kernel(struct tp_kernel_set *others, const char *name);
 // "at train.py:12 in step: matmul[grid](a)".
 const char *tp_quoted_line(const struct tp_call *call);
 // "WHAT: BEFORE -> AFTER".
-const char *tp_quoted_change(const char *what, const char *before, const char *after);
+const char *tp_quoted_change(const struct tp_difference *change);
 
 // A count that may be a mean, such as "1,204" or "0.25".
 const char *tp_count_phrase(double count);

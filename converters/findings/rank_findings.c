@@ -1,7 +1,5 @@
-#include "converters/findings/rank_findings.h"
-
-#include "converters/compare/cost.h"
-#include "converters/findings/phrase.h"
+// Finds the rank for which the others wait longer in the slower run.
+#include "converters/findings/explanation.h"
 #include "converters/query/lateness.h"
 
 // A rank's step without its communication, on the workload's scale.
@@ -23,14 +21,12 @@ static struct tp_map ranks_with_ledgers(const struct tp_workload_run *run)
     return ranks;
 }
 
-bool tp_find_late_rank(struct tp_explanation *explanation, double effect_ns,
-                       struct tp_process_summary *processes[2])
+void tp_find_late_rank(struct tp_explanation *explanation, double effect_ns)
 {
     bool got_slower = explanation->direction > 0;
-    enum tp_side slower = got_slower ? TP_AFTER : TP_BEFORE;
+    enum tp_side slower = tp_slower_side(explanation);
     const struct tp_workload_run *slow = explanation->runs[slower], *fast = explanation->runs[!slower];
-    double share =
-        fmin(TP_LATE_SHARE, explanation->least_ns / (slow->steps.profile.mean_ns * slow->steps.scale));
+    double share = fmin(TP_LATE_SHARE, explanation->least_ns / tp_step_ns(slow));
     TP_SCOPED(tp_lateness) lateness = tp_find_lateness(&slow->summary, share);
     TP_SCOPED(tp_map) fast_ranks = ranks_with_ledgers(fast);
     TP_EACH(late, lateness.late) {
@@ -45,15 +41,14 @@ bool tp_find_late_rank(struct tp_explanation *explanation, double effect_ns,
         // It may be as late in both runs, or all ranks may have changed alike.
         if (slow_ns - fast_ns <= fmax(fabs(effect_ns) / 2, peers_change_ns + explanation->least_ns))
             continue;
-        processes[slower] = late->member->process;
-        processes[!slower] = twin->process;
+        explanation->processes[slower] = late->member->process;
+        explanation->processes[!slower] = twin->process;
         double before_ns = got_slower ? fast_ns : slow_ns, after_ns = got_slower ? slow_ns : fast_ns;
-        const char *title =
-            tp_text("The other ranks wait %s for rank %d on %s. Its own part of a step: %s",
-                    got_slower ? "longer" : "less", header->rank,
-                    tp_quoted(processes[TP_AFTER]->header->host), tp_durations_phrase(before_ns, after_ns));
+        const char *title = tp_text("The other ranks wait %s for rank %d on %s. Its own part of a step: %s",
+                                    got_slower ? "longer" : "less", header->rank,
+                                    tp_quoted(explanation->processes[TP_AFTER]->header->host),
+                                    tp_durations_phrase(before_ns, after_ns));
         tp_add_finding(explanation, TP_ENTRY_COMMUNICATION, title, before_ns, after_ns);
-        return true;
+        return;
     }
-    return false;
 }

@@ -1,8 +1,6 @@
-#include "converters/findings/step_findings.h"
+#include "converters/findings/profile_findings.h"
 
 #include "converters/findings/cause_text.h"
-#include "converters/knowledge/naming.h"
-#include "converters/util/units.h"
 
 // Of the ledger's time. A smaller cost is no finding.
 #define NOTABLE_SHARE 0.01
@@ -12,22 +10,12 @@ enum {
 };
 
 // A wait is one finding, whichever code was sampled after it, and so is the launch rate, since each line
-// launches little. Each keeps the key of its largest row.
-static struct tp_table join_costs(struct tp_names *names, const struct tp_table *costs)
+// launches little.
+static struct tp_key by_finding(struct tp_names *names, const struct tp_row *cost)
 {
-    struct tp_table joined = {0};
-    TP_SCOPED(tp_map) largest = {0};
-    TP_EACH(cost, costs->rows) {
-        struct tp_key group = cost->key;
-        if (group.cause == TP_CAUSE_WAIT)
-            group = tp_cause_identity(names, tp_wait_alone(group));
-        else if (group.cause == TP_CAUSE_LAUNCH_RATE)
-            group = tp_key_by(&group, TP_BY(cause));
-        struct tp_map_entry *entry = tp_map_put(&largest, &group, sizeof group);
-        entry->value = entry->value ? entry->value : &cost->key;
-        tp_table_add(&joined, entry->value, cost);
-    }
-    return joined;
+    if (cost->key.cause == TP_CAUSE_WAIT)
+        return tp_cause_identity(names, tp_wait_alone(cost->key));
+    return tp_key_by(&cost->key, cost->key.cause == TP_CAUSE_LAUNCH_RATE ? TP_BY(cause) : TP_BY_ALL);
 }
 
 static const char *launch_rate_text(const struct tp_step_profile *steps, const struct tp_call *largest)
@@ -65,8 +53,8 @@ struct tp_finding_list tp_find_step_findings(struct tp_names *names, const struc
                                              const struct tp_finding_list *operator_findings)
 {
     struct tp_finding_list findings = {0};
-    double least_ns = NOTABLE_SHARE * tp_ledger_total_ns(steps);
-    TP_SCOPED(tp_table) costs = join_costs(names, &steps->costs);
+    double least_ns = NOTABLE_SHARE * steps->total_ns;
+    TP_SCOPED(tp_table) costs = tp_join_rows(&steps->costs, names, by_finding);
     TP_EACH(cost, costs.rows)
         if (cost->sum.ns >= least_ns)
             TP_PUSH(findings.list, finding_of(steps, *cost));

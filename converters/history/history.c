@@ -72,16 +72,16 @@ static int by_workload_and_time(const void *left, const void *right)
     return order ? order : strcmp(a->path, b->path);
 }
 
-static void sort_into_workloads(struct tp_history *history, struct tp_stored_summaries *files)
+static void sort_into_workloads(struct tp_history *history, tp_stored_summaries *files)
 {
-    TP_FREED struct tp_stored_summaries runs = tp_gather_runs(files);
-    TP_EACH(run, runs.list) {
+    TP_FREED tp_stored_summaries runs = tp_gather_runs(files);
+    TP_EACH(run, runs) {
         run->wall_ns = tp_summary_wall_ns(&run->summary);
         tp_summary_workload(&run->summary, &run->workload, &run->branch);
     }
-    TP_SORT(runs.list, by_workload_and_time);
+    TP_SORT(runs, by_workload_and_time);
     struct tp_workload *workload = NULL;
-    TP_EACH(run, runs.list) {
+    TP_EACH(run, runs) {
         if (!workload || workload->name != run->workload || workload->branch != run->branch) {
             workload = TP_APPEND(history->workloads);
             *workload = (struct tp_workload){.name = run->workload, .branch = run->branch};
@@ -98,7 +98,7 @@ bool tp_history_load(struct tp_history *history, const char *folder)
         return false;
     }
     history->names = tp_names_new();
-    TP_FREED struct tp_stored_summaries files = {0};
+    TP_FREED tp_stored_summaries files = {0};
     tp_progress_begin("reading history", history->summaries.count);
     TP_EACH(path, history->summaries) {
         struct tp_stored_summary file = {.summary.names = history->names, .path = *path};
@@ -107,7 +107,7 @@ bool tp_history_load(struct tp_history *history, const char *folder)
             skip(history, file.path, problem, true);
         } else {
             tp_summary_settle(&file.summary);
-            TP_PUSH(files.list, file);
+            TP_PUSH(files, file);
         }
         tp_progress_advance(1);
     }

@@ -19,9 +19,7 @@ struct part {
     size_t named_processes;
 };
 
-struct parts {
-    TP_ARRAY(struct part) list;
-};
+typedef TP_ARRAY(struct part) part_list;
 
 // What ties parts of one file together.
 struct tie {
@@ -67,20 +65,20 @@ static const char *label_of(struct tp_names *names, struct tp_process_summary **
     return tp_names_text(names, value ? value : "");
 }
 
-static void add_parts(struct parts *parts, struct tp_stored_summary *file)
+static void add_parts(part_list *parts, struct tp_stored_summary *file)
 {
     struct tp_names *names = file->summary.names;
     const char *workload = tp_summary_label(&file->summary, "workload");
     const char *branch = tp_summary_label(&file->summary, "branch");
     TP_EACH(process, file->summary.processes)
-        TP_PUSH(parts->list, (struct part){file, *process, label_of(names, process, "workload", workload),
-                                           label_of(names, process, "branch", branch), (*process)->run,
-                                           .start_ns = (*process)->wall_ns, .end_ns = end_of(*process)});
+        TP_PUSH(*parts, (struct part){file, *process, label_of(names, process, "workload", workload),
+                                      label_of(names, process, "branch", branch), (*process)->run,
+                                      .start_ns = (*process)->wall_ns, .end_ns = end_of(*process)});
     if (file->summary.failures.count) {
         uint64_t wall_ns = file->summary.failures.items[0].wall_ns;
-        TP_PUSH(parts->list, (struct part){file, NULL, label_of(names, NULL, "workload", workload),
-                                           label_of(names, NULL, "branch", branch), .start_ns = wall_ns,
-                                           .end_ns = wall_ns});
+        TP_PUSH(*parts, (struct part){file, NULL, label_of(names, NULL, "workload", workload),
+                                      label_of(names, NULL, "branch", branch), .start_ns = wall_ns,
+                                      .end_ns = wall_ns});
     }
 }
 
@@ -95,11 +93,11 @@ static int by_size(const void *left, const void *right)
 // A file is one run. But one that merges smaller files of the history ties their processes together only if
 // they share a run id or a job: otherwise an archive of all nights would make one run of them. The parts of
 // smaller files must come first.
-static void join_within_files(struct parts *parts)
+static void join_within_files(part_list *parts)
 {
     TP_SCOPED(tp_map) processes = {0};
     TP_SCOPED(tp_map) ties = {0};
-    TP_EACH(part, parts->list) {
+    TP_EACH(part, *parts) {
         struct tie file = {.file = part->file, .workload = part->workload, .branch = part->branch};
         const Tpagent__Header *header = part->process ? part->process->header : NULL;
         if (!header && part->file->summary.processes.count)
@@ -119,10 +117,10 @@ static void join_within_files(struct parts *parts)
 }
 
 // Nothing stops a script from giving every night the same run id, so the times must overlap too.
-static void join_across_files(struct parts *parts)
+static void join_across_files(part_list *parts)
 {
     TP_FREED TP_ARRAY(struct part *) order = {0};
-    TP_EACH(part, parts->list)
+    TP_EACH(part, *parts)
         TP_PUSH(order, part);
     TP_SORT_BY(part, order, (*part)->start_ns);
     // For each run id, the part that ends last so far.
@@ -139,17 +137,16 @@ static void join_across_files(struct parts *parts)
     }
 }
 
-static void add_to_run(struct tp_stored_summaries *runs, struct part *part)
+static void add_to_run(tp_stored_summaries *runs, struct part *part)
 {
     const struct tp_summary *file = &part->file->summary;
     struct part *leader = leader_of(part);
     if (!leader->place) {
-        TP_PUSH(runs->list,
-                (struct tp_stored_summary){.summary.names = file->names, .path = part->file->path});
-        leader->place = runs->list.count;
+        TP_PUSH(*runs, (struct tp_stored_summary){.summary.names = file->names, .path = part->file->path});
+        leader->place = runs->count;
         leader->named_processes = file->processes.count;
     }
-    struct tp_stored_summary *run = &runs->list.items[leader->place - 1];
+    struct tp_stored_summary *run = &runs->items[leader->place - 1];
     if (part->process)
         TP_PUSH(run->summary.processes, part->process);
     for (size_t i = 0; !part->process && i < file->failures.count; i++)
@@ -157,7 +154,7 @@ static void add_to_run(struct tp_stored_summaries *runs, struct part *part)
 }
 
 // Renames each run after the largest file that holds nothing else.
-static void name_runs(struct tp_stored_summaries *runs, struct part *parts, size_t count)
+static void name_runs(tp_stored_summaries *runs, struct part *parts, size_t count)
 {
     for (size_t first = 0, end = 0; first < count; first = end) {
         const struct tp_stored_summary *file = parts[first].file;
@@ -167,29 +164,29 @@ static void name_runs(struct tp_stored_summaries *runs, struct part *parts, size
             one_run &= leader_of(&parts[end]) == leader;
         if (one_run && file->summary.processes.count > leader->named_processes) {
             // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): every leader has been given a run.
-            runs->list.items[leader->place - 1].path = file->path;
+            runs->items[leader->place - 1].path = file->path;
             leader->named_processes = file->summary.processes.count;
         }
     }
 }
 
-struct tp_stored_summaries tp_gather_runs(struct tp_stored_summaries *files)
+tp_stored_summaries tp_gather_runs(tp_stored_summaries *files)
 {
-    TP_SORT(files->list, by_size);
-    TP_FREED struct parts parts = {0};
-    TP_EACH(file, files->list)
+    TP_SORT(*files, by_size);
+    TP_FREED part_list parts = {0};
+    TP_EACH(file, *files)
         add_parts(&parts, file);
-    TP_EACH(part, parts.list)
+    TP_EACH(part, parts)
         part->leader = part;
     join_within_files(&parts);
     join_across_files(&parts);
-    struct tp_stored_summaries runs = {0};
-    TP_EACH(part, parts.list)
+    tp_stored_summaries runs = {0};
+    TP_EACH(part, parts)
         add_to_run(&runs, part);
-    name_runs(&runs, parts.list.items, parts.list.count);
-    TP_EACH(run, runs.list)
+    name_runs(&runs, parts.items, parts.count);
+    TP_EACH(run, runs)
         tp_summary_settle(&run->summary);
-    TP_EACH(file, files->list) {
+    TP_EACH(file, *files) {
         file->summary.processes.count = 0;
         tp_summary_release(&file->summary);
     }

@@ -15,12 +15,10 @@ struct tp_stored_summary {
     uint64_t wall_ns;
 };
 
-struct tp_stored_summaries {
-    TP_ARRAY(struct tp_stored_summary) list;
-};
+typedef TP_ARRAY(struct tp_stored_summary) tp_stored_summaries;
 
 // Takes the files' contents. The caller takes those of each run, and frees both lists.
-struct tp_stored_summaries tp_gather_runs(struct tp_stored_summaries *files);
+tp_stored_summaries tp_gather_runs(tp_stored_summaries *files);
 
 // Whether two settled summaries hold the same run, or parts of it.
 bool tp_is_same_run(const struct tp_summary *a, const struct tp_summary *b);

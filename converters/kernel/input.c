@@ -58,7 +58,7 @@ bool tp_kernel_input_open(struct tp_kernel_input *input, const char *const *path
     input->report = tp_report_make(&input->summary);
     // Ranks that were not asked for are not missing.
     if (tp_selection_picks_processes(selection))
-        input->report.ranks.missing_count = 0;
+        input->report.ranks.missing.count = 0;
     input->code = tp_index_code(input->trace, input->summary.names);
     input->kernel_names = tp_report_kernel_names(&input->report);
     query_rows(input);

@@ -302,6 +302,10 @@ static bool find_unfinished(struct tp_blockage *blockage)
 
 static bool diagnose(struct tp_blockage *blockage)
 {
+    TP_SORT_BY(participant, blockage->participants, participant->process->header->rank);
+    size_t size = blockage->participants.items[0].communicator->size;
+    drop_outdated(blockage);
+    blockage->unrecorded = size - TP_MIN(size, blockage->participants.count);
     bool counted = true;
     TP_EACH(participant, blockage->participants)
         counted &= !participant->communicator->uncounted;
@@ -309,20 +313,6 @@ static bool diagnose(struct tp_blockage *blockage)
            (find_mismatch(blockage) || find_dead(blockage) ||
             (counted && (find_missing_collective(blockage) || find_missing_peer(blockage))) ||
             find_unfinished(blockage));
-}
-
-static int by_communicator(const struct tp_participant *a, const struct tp_participant *b)
-{
-    int order = TP_COMPARE(a->communicator->id, b->communicator->id);
-    return order ? order : strcmp(a->process->run, b->process->run);
-}
-
-static int by_communicator_and_rank(const void *left, const void *right)
-{
-    const struct tp_participant *a = left, *b = right;
-    int order = by_communicator(a, b);
-    order = order ? order : TP_COMPARE(a->process->header->rank, b->process->header->rank);
-    return order ? order : strcmp(a->process->header->process, b->process->header->process);
 }
 
 static bool waits_only_for_the_blocked(const struct tp_blockage *blockage)
@@ -338,7 +328,9 @@ static int by_nearness_to_origin(const void *left, const void *right)
     const struct tp_blockage *a = left, *b = right;
     int order = TP_COMPARE(a->kind, b->kind);
     order = order ? order : TP_COMPARE(waits_only_for_the_blocked(a), waits_only_for_the_blocked(b));
-    return order ? order : by_communicator(a->participants.items, b->participants.items);
+    const struct tp_participant *x = a->participants.items, *y = b->participants.items;
+    order = order ? order : TP_COMPARE(x->communicator->id, y->communicator->id);
+    return order ? order : strcmp(x->process->run, y->process->run);
 }
 
 static void put_origin_first(struct tp_hangs *hangs)
@@ -358,31 +350,26 @@ static void put_origin_first(struct tp_hangs *hangs)
 struct tp_hangs tp_find_hangs(const struct tp_summary *summary)
 {
     struct tp_hangs hangs = {0};
-    TP_FREED TP_ARRAY(struct tp_participant) participants = {0};
-    for (size_t i = 0; i < summary->processes.count; i++) {
-        const struct tp_process_summary *process = summary->processes.items[i];
-        if (is_stalled(process))
-            TP_PUSH(hangs.stalled, process);
-        for (size_t k = 0; process->job && k < process->job->n_communicators; k++)
-            if (process->job->communicators[k]->size > 1)
-                TP_PUSH(participants,
-                        (struct tp_participant){.process = process,
-                                                .communicator = process->job->communicators[k]});
+    TP_SCOPED(tp_map) groups = {0};
+    TP_EACH(process, summary->processes) {
+        const Tpagent__JobPart *job = (*process)->job;
+        if (is_stalled(*process))
+            TP_PUSH(hangs.stalled, *process);
+        for (size_t i = 0; job && i < job->n_communicators; i++) {
+            if (job->communicators[i]->size <= 1)
+                continue;
+            const uint64_t key[] = {job->communicators[i]->id, (uintptr_t)(*process)->run};
+            struct tp_blockage *blockage = tp_map_value(&groups, key, sizeof key, sizeof *blockage);
+            TP_PUSH(blockage->participants,
+                    (struct tp_participant){*process, .communicator = job->communicators[i]});
+        }
     }
-    TP_SORT(participants, by_communicator_and_rank);
-    for (size_t first = 0, end = 0; first < participants.count; first = end) {
-        struct tp_blockage blockage = {0};
-        do
-            TP_PUSH(blockage.participants, participants.items[end]);
-        while (++end < participants.count &&
-               by_communicator(&participants.items[first], &participants.items[end]) == 0);
-        drop_outdated(&blockage);
-        size_t size = participants.items[first].communicator->size;
-        blockage.unrecorded = size - TP_MIN(size, blockage.participants.count);
-        if (diagnose(&blockage))
-            TP_PUSH(hangs.blockages, blockage);
+    TP_EACH(group, groups.entries) {
+        struct tp_blockage *blockage = group->value;
+        if (diagnose(blockage))
+            TP_PUSH(hangs.blockages, *blockage);
         else
-            free(blockage.participants.items);
+            free(blockage->participants.items);
     }
     put_origin_first(&hangs);
     return hangs;

@@ -26,14 +26,12 @@ struct tp_loss_totals {
     size_t unclean_processes;
 };
 
-// Start from a zeroed struct.
-void tp_loss_totals_add(struct tp_loss_totals *losses, const struct tp_process_summary *process);
 struct tp_loss_totals tp_summary_losses(const struct tp_summary *summary);
 // The share of the time during which recording was on, from 0 to 1.
 double tp_loss_coverage(const struct tp_loss_totals *losses);
 
 // It exited, with any status, and its GPU reported no fault.
 bool tp_process_ended_cleanly(const struct tp_process_summary *process);
-// Such as "process 12 on node3 (rank 1) exited with status 2", which the caller frees. NULL after a clean
-// exit with status 0.
-char *tp_process_trouble(const struct tp_process_summary *process);
+// Such as "process 12 on node3 (rank 1) exited with status 2", as temporary text. NULL after a clean exit
+// with status 0.
+const char *tp_process_trouble(const struct tp_process_summary *process);

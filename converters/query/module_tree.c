@@ -12,26 +12,6 @@ enum {
     MAX_DEPTH = 64,
 };
 
-struct module {
-    // pattern is the name with "*" for numbers.
-    const char *name;
-    const char *pattern;
-    const char *class_name;
-    struct module *parent;
-    // With its children, and without them.
-    struct tp_measures sum;
-    double own_ns;
-    TP_ARRAY(struct module *) children;
-};
-
-struct builder {
-    struct tp_names *names;
-    double total_ns;
-    struct module top;
-    // By a root's name and a path. Only those that were called have a class_name.
-    struct tp_map modules;
-};
-
 static const struct tp_call *root_of(const struct tp_call *module)
 {
     while (module->caller)
@@ -40,55 +20,56 @@ static const struct tp_call *root_of(const struct tp_call *module)
 }
 
 // path is NULL for the root.
-static struct module *module_at(struct builder *builder, const char *root, const char *path)
+static struct tp_module *module_at(struct tp_module_tree *tree, const char *root, const char *path)
 {
     const char *key[] = {root, path};
-    return tp_map_value(&builder->modules, (const void *)key, sizeof key, sizeof(struct module));
+    return tp_map_value(&tree->modules, (const void *)key, sizeof key, sizeof(struct tp_module));
 }
 
 // NULL for a child of the root. A list of layers is never called, and so is no node.
-static const char *parent_path(struct builder *builder, const char *root, const char *path)
+static const char *parent_path(struct tp_module_tree *tree, const char *root, const char *path)
 {
     char separator = strchr(path, '/') ? '/' : '.';
     for (size_t length = strlen(path); length-- > 1;) {
         if (path[length] != separator)
             continue;
         TP_FREED char *copy = tp_memdup(path, length);
-        const char *prefix = tp_names_text(builder->names, copy);
+        const char *prefix = tp_names_text(tree->names, copy);
         bool is_index = isdigit((unsigned char)path[length + 1]) || path[length + 1] == '*';
-        if (!is_index || module_at(builder, root, prefix)->class_name)
+        if (!is_index || module_at(tree, root, prefix)->class_name)
             return prefix;
     }
     return NULL;
 }
 
 // Links the module into the tree, if it is not there yet.
-static struct module *place_module(struct builder *builder, const char *root, const char *path, size_t room)
+static struct tp_module *place_module(struct tp_module_tree *tree, const char *root, const char *path,
+                                      size_t room)
 {
-    struct module *module = module_at(builder, root, path);
+    struct tp_module *module = module_at(tree, root, path);
     if (module->parent)
         return module;
-    const char *outer = path && room ? parent_path(builder, root, path) : NULL;
-    module->name = path ? tp_names_text(builder->names, outer ? path + strlen(outer) + 1 : path) : root;
-    module->pattern = tp_fold_layers(builder->names, &(struct tp_call){.function = module->name})->function;
-    module->parent = path ? place_module(builder, root, outer, room - 1) : &builder->top;
+    const char *outer = path && room ? parent_path(tree, root, path) : NULL;
+    module->name = path ? tp_names_text(tree->names, outer ? path + strlen(outer) + 1 : path) : root;
+    module->pattern = tp_fold_layers(tree->names, &(struct tp_call){.function = module->name})->function;
+    module->parent = path ? place_module(tree, root, outer, room - 1) : tree->top;
     TP_PUSH(module->parent->children, module);
     return module;
 }
 
-static void add_row(struct builder *builder, const struct tp_row *row)
+static void add_row(struct tp_module_tree *tree, const struct tp_row *row)
 {
     const struct tp_call *call = row->key.module;
     const char *outside = row->key.phase == TP_PHASE_OPTIMIZER ? "(optimizer)" : "(outside modules)";
-    const char *root = call ? root_of(call)->function : tp_names_text(builder->names, outside);
-    struct module *module =
-        place_module(builder, root, call && call->caller ? call->function : NULL, MAX_DEPTH);
+    const char *root = call ? root_of(call)->function : tp_names_text(tree->names, outside);
+    struct tp_module *module =
+        place_module(tree, root, call && call->caller ? call->function : NULL, MAX_DEPTH);
     module->own_ns += row->sum.ns;
     for (; module; module = module->parent)
         tp_measures_add(&module->sum, &row->sum, 1);
 }
 
-static void absorb(struct module *module, const struct module *other)
+static void absorb(struct tp_module *module, const struct tp_module *other)
 {
     tp_measures_add(&module->sum, &other->sum, 1);
     module->own_ns += other->own_ns;
@@ -96,7 +77,7 @@ static void absorb(struct module *module, const struct module *other)
         TP_PUSH(module->children, *child);
 }
 
-static void merge_namesakes(struct module *parent)
+static void merge_namesakes(struct tp_module *parent)
 {
     TP_SCOPED(tp_map) by_name = {0};
     size_t kept = 0;
@@ -110,14 +91,14 @@ static void merge_namesakes(struct module *parent)
     parent->children.count = kept;
 }
 
-static const char *class_of(const struct module *module)
+static const char *class_of(const struct tp_module *module)
 {
     return module->class_name ? module->class_name : "";
 }
 
 static int by_pattern_and_time(const void *left, const void *right)
 {
-    const struct module *a = *(struct module *const *)left, *b = *(struct module *const *)right;
+    const struct tp_module *a = *(struct tp_module *const *)left, *b = *(struct tp_module *const *)right;
     int order = strcmp(a->pattern, b->pattern);
     order = order ? order : strcmp(class_of(a), class_of(b));
     order = order ? order : TP_COMPARE(a->name == a->pattern, b->name == b->pattern);
@@ -127,18 +108,18 @@ static int by_pattern_and_time(const void *left, const void *right)
 
 static int by_number(const void *left, const void *right)
 {
-    return strverscmp((*(struct module *const *)left)->name, (*(struct module *const *)right)->name);
+    return strverscmp((*(struct tp_module *const *)left)->name, (*(struct tp_module *const *)right)->name);
 }
 
 static int by_falling_time(const void *left, const void *right)
 {
-    const struct tp_module_node *a = left, *b = right;
-    int order = TP_COMPARE(b->sum.ns, a->sum.ns);
-    return order ? order : strverscmp(a->name, b->name);
+    int order =
+        TP_COMPARE((*(struct tp_module *const *)right)->sum.ns, (*(struct tp_module *const *)left)->sum.ns);
+    return order ? order : by_number(left, right);
 }
 
 // "layers.[0-2,4]". Only the first number of each name counts.
-static const char *name_of_some(struct module **layers, size_t count)
+static const char *name_of_some(struct tp_module **layers, size_t count)
 {
     qsort((void *)layers, count, sizeof(void *), by_number);
     const char *pattern = layers[0]->pattern;
@@ -156,27 +137,28 @@ static const char *name_of_some(struct module **layers, size_t count)
 }
 
 // How many siblings from the first on are equal to it.
-static size_t count_equals(const struct builder *builder, struct module *const *siblings, size_t available)
+static size_t count_equals(const struct tp_module_tree *tree, struct tp_module *const *siblings,
+                           size_t available)
 {
-    const struct module *first = siblings[0];
+    const struct tp_module *first = siblings[0];
     size_t alike = 0;
     double alike_ns = 0;
     for (; alike < available && siblings[alike]->pattern == first->pattern &&
            strcmp(class_of(siblings[alike]), class_of(first)) == 0;
          alike++)
         alike_ns += siblings[alike]->sum.ns;
-    const struct module *last = siblings[alike - 1];
+    const struct tp_module *last = siblings[alike - 1];
     bool has_unnumbered = last->name == last->pattern;
     if (has_unnumbered && last->sum.ns > UNNUMBERED_SHARE * alike_ns)
         return alike;
     for (size_t equal = 1; equal < alike - has_unnumbered; equal++)
-        if (first->sum.ns > LIKE_LAYERS * siblings[equal]->sum.ns + NEGLIGIBLE_SHARE * builder->total_ns)
+        if (first->sum.ns > LIKE_LAYERS * siblings[equal]->sum.ns + NEGLIGIBLE_SHARE * tree->top->sum.ns)
             return equal;
     return alike;
 }
 
 // The first of the layers absorbs the others. all says that no other sibling has their pattern.
-static struct tp_module_node fold_layers(struct module **layers, size_t count, bool all)
+static struct tp_module *fold_layers(struct tp_module **layers, size_t count, bool all)
 {
     const char *pattern = layers[0]->pattern, *name = count == 1 ? layers[0]->name : pattern;
     bool unnumbered = layers[count - 1]->name == pattern && strchr(pattern, '*');
@@ -184,56 +166,59 @@ static struct tp_module_node fold_layers(struct module **layers, size_t count, b
         name = name_of_some(layers, count);
     for (size_t i = 1; i < count; i++)
         absorb(layers[0], layers[i]);
-    return (struct tp_module_node){name, name, class_of(layers[0]), unnumbered ? 0 : count,
-                                   .sum = layers[0]->sum};
+    layers[0]->name = name;
+    layers[0]->layers = unnumbered ? 0 : count;
+    return layers[0];
 }
 
-static void add_children(struct builder *builder, struct tp_module_node *node, struct module *module,
-                         size_t depth)
+static void fold_children(struct tp_module_tree *tree, struct tp_module *module, size_t depth)
 {
     merge_namesakes(module);
     TP_SORT(module->children, by_pattern_and_time);
-    __attribute__((unused)) double parts_ns = module->own_ns;
+    size_t kept = 0;
     for (size_t i = 0, equal = 0; i < module->children.count; i += equal) {
-        struct module **layers = &module->children.items[i];
-        equal = count_equals(builder, layers, module->children.count - i);
+        struct tp_module **layers = &module->children.items[i];
+        equal = count_equals(tree, layers, module->children.count - i);
         bool all = (!i || layers[-1]->pattern != layers[0]->pattern) &&
                    (i + equal == module->children.count || layers[equal]->pattern != layers[0]->pattern);
-        struct tp_module_node child = fold_layers(layers, equal, all);
-        // A path leaves out its root.
-        if (depth > 1)
-            child.path = tp_text("%s.%s", node->path, child.name);
-        add_children(builder, &child, layers[0], depth + 1);
-        parts_ns += child.sum.ns;
-        TP_PUSH(node->children, child);
+        module->children.items[kept++] = fold_layers(layers, equal, all);
     }
-    assert(tp_adds_up(parts_ns, node->sum.ns, node->sum.ns));
-    TP_SORT(node->children, by_falling_time);
+    module->children.count = kept;
+    TP_SORT(module->children, by_falling_time);
+    __attribute__((unused)) double parts_ns = module->own_ns;
+    TP_EACH(child, module->children) {
+        // A path leaves out its root.
+        (*child)->path = depth > 1 ? tp_text("%s.%s", module->path, (*child)->name) : (*child)->name;
+        parts_ns += (*child)->sum.ns;
+        TP_PUSH(tree->nodes, *child);
+        fold_children(tree, *child, depth + 1);
+    }
+    assert(tp_adds_up(parts_ns, module->sum.ns, module->sum.ns));
 }
 
-struct tp_module_node tp_module_tree(const struct tp_operator_profile *profile)
+struct tp_module_tree tp_module_tree(const struct tp_operator_profile *profile)
 {
-    struct builder builder = {.names = profile->names, .total_ns = profile->all.sum.ns};
+    struct tp_module_tree tree = {.names = profile->names};
+    tree.top = module_at(&tree, NULL, NULL);
     TP_EACH(row, profile->all.rows) {
         for (const struct tp_call *call = (*row)->key.module; call && call->caller; call = call->caller) {
-            struct module *module = module_at(&builder, root_of(call)->function, call->function);
+            struct tp_module *module = module_at(&tree, root_of(call)->function, call->function);
             module->class_name = call->file[0] || !module->class_name ? call->file : module->class_name;
         }
     }
     TP_EACH(row, profile->all.rows)
-        add_row(&builder, *row);
-    struct tp_module_node tree = {.sum = profile->all.sum};
-    add_children(&builder, &tree, &builder.top, 0);
-    free(builder.top.children.items);
-    TP_EACH(entry, builder.modules.entries)
-        free(((struct module *)entry->value)->children.items);
-    tp_map_release(&builder.modules);
+        add_row(&tree, *row);
+    fold_children(&tree, tree.top, 0);
+    TP_SORT_BY(node, tree.nodes, -floor((*node)->sum.ns));
+    for (size_t i = 0; i < tree.nodes.count; i++)
+        tree.nodes.items[i]->place = i;
     return tree;
 }
 
-void tp_module_tree_release(struct tp_module_node *tree)
+void tp_module_tree_release(struct tp_module_tree *tree)
 {
-    TP_EACH(child, tree->children)
-        tp_module_tree_release(child);
-    free(tree->children.items);
+    TP_EACH(entry, tree->modules.entries)
+        free((void *)((struct tp_module *)entry->value)->children.items);
+    tp_map_release(&tree->modules);
+    free((void *)tree->nodes.items);
 }

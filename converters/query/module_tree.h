@@ -3,22 +3,36 @@
 
 #include "converters/query/operator_profile.h"
 
-struct tp_module_node {
+struct tp_module {
     // Within its parent, and from the root: "mlp" and "layers.*.mlp". Where some layers differ from the
     // others, "layers.[0-2,4-7]". A root has its class, and work without a module a name in parentheses.
-    // Both are temporary text.
     const char *name;
     const char *path;
-    // "" if it is unknown.
+    // The name with "*" for all numbers.
+    const char *pattern;
+    // NULL for one that was never called, and "" if it is unknown.
     const char *class_name;
     // How many siblings it stands for. 0 if the recording does not tell them apart.
     size_t layers;
-    // With that of its children.
+    // With its children, and without them.
     struct tp_measures sum;
+    double own_ns;
+    // How many come before it by falling time. Its parent is one of them.
+    size_t place;
+    struct tp_module *parent;
     // By falling time.
-    TP_ARRAY(struct tp_module_node) children;
+    TP_ARRAY(struct tp_module *) children;
 };
 
-// The result has no name. Its children are the roots.
-struct tp_module_node tp_module_tree(const struct tp_operator_profile *profile);
-void tp_module_tree_release(struct tp_module_node *tree);
+struct tp_module_tree {
+    struct tp_names *names;
+    // It has no name. Its children are the roots.
+    struct tp_module *top;
+    // All below it, by place.
+    TP_ARRAY(struct tp_module *) nodes;
+    // Owns the modules, by a root's name and a path.
+    struct tp_map modules;
+};
+
+struct tp_module_tree tp_module_tree(const struct tp_operator_profile *profile);
+void tp_module_tree_release(struct tp_module_tree *tree);

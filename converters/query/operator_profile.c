@@ -158,13 +158,6 @@ void tp_operator_profile_release(struct tp_operator_profile *profile)
     tp_table_release(&profile->regions);
 }
 
-static int groups_by_falling_time(const void *left, const void *right)
-{
-    const struct tp_operator_group *a = left, *b = right;
-    int order = TP_COMPARE(b->sum.ns, a->sum.ns);
-    return order ? order : TP_COMPARE(a->rows.items[0], b->rows.items[0]);
-}
-
 struct tp_operator_groups tp_group_operators(struct tp_names *names, const struct tp_operator_group *whole,
                                              tp_grouping *key_of)
 {
@@ -181,7 +174,8 @@ struct tp_operator_groups tp_group_operators(struct tp_names *names, const struc
         TP_PUSH(group->rows, *row);
     }
     assert(whole->sum.ns == 0 || tp_adds_up(tp_table_total(&sums).ns, whole->sum.ns, whole->sum.ns));
-    TP_SORT(groups.list, groups_by_falling_time);
+    TP_SORT_BY(group, groups.list, (uintptr_t)group->rows.items[0]);
+    TP_SORT_BY(group, groups.list, -group->sum.ns);
     return groups;
 }
 

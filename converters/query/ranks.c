@@ -1,3 +1,5 @@
+// The processes that a rank ran on one GPU become one row. Where ledgers exist, lateness.c says who is late.
+// Without them a rank's compute time is set beside the median of its run.
 #include "converters/query/ranks.h"
 
 #include "converters/query/losses.h"
@@ -50,11 +52,8 @@ static struct tp_rank rank_of(const struct tp_member *member, const struct tp_de
         .process_count = 1,
         .gpu_uuid = gpu ? gpu->uuid : "",
         .gpu_model = gpu ? gpu->model : "",
-        .runs = activity->runs,
+        .activity = *activity,
         .compute_ns = activity->kernel_ns - activity->communication_ns,
-        .communication_ns = activity->communication_ns,
-        .busy_ns = activity->busy_ns,
-        .idle_ns = activity->idle_ns,
         .estimated_ns = {scale * (double)(device->steady.kernel_ns - device->steady.communication_ns),
                          scale * (double)(activity->kernel_ns - activity->communication_ns)},
         .member = has_ledger ? member : NULL,
@@ -64,11 +63,8 @@ static struct tp_rank rank_of(const struct tp_member *member, const struct tp_de
 static void absorb(struct tp_rank *rank, const struct tp_rank *other)
 {
     rank->process_count++;
-    rank->runs += other->runs;
+    tp_activity_add(&rank->activity, &other->activity);
     rank->compute_ns += other->compute_ns;
-    rank->communication_ns += other->communication_ns;
-    rank->busy_ns += other->busy_ns;
-    rank->idle_ns += other->idle_ns;
     rank->estimated_ns[STEADY] += other->estimated_ns[STEADY];
     rank->estimated_ns[WHOLE] += other->estimated_ns[WHOLE];
     rank->ended_cleanly &= other->ended_cleanly;
@@ -151,18 +147,15 @@ static void mark_stragglers(struct tp_rank *ranks, size_t count)
     }
 }
 
-static void find_missing(struct tp_ranks *all, size_t *capacity, const struct tp_rank *ranks, size_t count)
+static void find_missing(struct tp_ranks *all, const struct tp_rank *ranks, size_t count)
 {
     uint32_t world_size = 0, expected = 0;
     for (size_t i = 0; i < count; i++)
         world_size = TP_MAX(world_size, ranks[i].process->header->world_size);
     for (size_t i = 0; i <= count && expected < world_size; i++) {
         uint32_t rank = i < count ? TP_MIN((uint32_t)ranks[i].process->header->rank, world_size) : world_size;
-        if (rank > expected) {
-            all->missing = tp_grow(all->missing, capacity, all->missing_count + 1, sizeof *all->missing);
-            all->missing[all->missing_count++] =
-                (struct tp_missing_ranks){ranks->process->run, expected, rank - 1};
-        }
+        if (rank > expected)
+            TP_PUSH(all->missing, (struct tp_missing_ranks){ranks->process->run, expected, rank - 1});
         expected = rank < world_size ? rank + 1 : world_size;
     }
 }
@@ -171,14 +164,13 @@ struct tp_ranks tp_summary_ranks(const struct tp_summary *summary, bool steady)
 {
     struct tp_ranks ranks = {.lateness = tp_find_lateness(summary, TP_LATE_SHARE)};
     list_ranks(&ranks, steady);
-    size_t missing_capacity = 0;
     for (size_t first = 0, end; first < ranks.count; first = end) {
         const char *run = ranks.items[first].process->run;
         size_t ranked = 0;
         for (end = first; end < ranks.count && strcmp(ranks.items[end].process->run, run) == 0; end++)
             ranked += ranks.items[end].process->header->rank >= 0;
         mark_stragglers(ranks.items + first, ranked);
-        find_missing(&ranks, &missing_capacity, ranks.items + first, ranked);
+        find_missing(&ranks, ranks.items + first, ranked);
     }
     return ranks;
 }
@@ -186,6 +178,6 @@ struct tp_ranks tp_summary_ranks(const struct tp_summary *summary, bool steady)
 void tp_ranks_release(struct tp_ranks *ranks)
 {
     free(ranks->items);
-    free(ranks->missing);
+    free(ranks->missing.items);
     tp_lateness_release(&ranks->lateness);
 }

@@ -11,12 +11,9 @@ struct tp_rank {
     // Empty when unknown.
     const char *gpu_uuid;
     const char *gpu_model;
-    uint64_t runs;
-    // Kernel time outside and inside communication kernels.
+    struct tp_activity activity;
+    // Its kernel time outside communication kernels.
     uint64_t compute_ns;
-    uint64_t communication_ns;
-    uint64_t busy_ns;
-    uint64_t idle_ns;
     // Compute time after warm-up and in all, scaled up where it was recorded in windows.
     double estimated_ns[2];
     // Its compute time against the median of its run's ranks: 0.2 is 20% more.
@@ -40,8 +37,7 @@ struct tp_missing_ranks {
 struct tp_ranks {
     // By run, rank and GPU.
     TP_ARRAY(struct tp_rank);
-    struct tp_missing_ranks *missing;
-    size_t missing_count;
+    TP_ARRAY(struct tp_missing_ranks) missing;
     struct tp_lateness lateness;
 };
 

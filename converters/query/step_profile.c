@@ -1,3 +1,5 @@
+// The process with the most compute in steps leads. The rows of all GPUs whose steps are about as long as its
+// own are summed, and divided by the steps that they cover.
 #include "converters/query/step_profile.h"
 
 #include "converters/knowledge/naming.h"
@@ -49,26 +51,36 @@ double tp_step_share(const struct tp_step_profile *profile, const struct tp_row 
                : cost->sum.steps;
 }
 
-// Makes the table's sums those of one step, by falling time, with one row for each identity.
-static void group_by_identity(struct tp_table *table, struct tp_names *names)
+struct tp_table tp_join_rows(const struct tp_table *table, struct tp_names *names, tp_grouping *group_of)
 {
-    tp_table_sort(table);
-    struct tp_table groups = {.steps = table->steps};
-    TP_FREED TP_ARRAY(struct tp_key) largest = {0};
+    struct tp_table joined = {.steps = table->steps};
+    TP_SCOPED(tp_map) firsts = {0};
     TP_EACH(row, table->rows) {
-        struct tp_key identity = tp_cause_identity(names, row->key);
-        tp_table_add(&groups, &identity, row);
-        if (largest.count < groups.rows.count)
-            TP_PUSH(largest, row->key);
+        struct tp_key group = group_of(names, row);
+        struct tp_map_entry *first = tp_map_put(&firsts, &group, sizeof group);
+        first->value = first->value ? first->value : &row->key;
+        tp_table_add(&joined, first->value, row);
     }
-    tp_table_per_step(&groups);
-    for (size_t i = 0; i < largest.count; i++) {
-        groups.rows.items[i].key = largest.items[i];
-        groups.rows.items[i].sum.steps = fmin(1, groups.rows.items[i].sum.steps);
-    }
-    tp_table_release(table);
-    tp_table_sort(&groups);
-    *table = groups;
+    return joined;
+}
+
+static struct tp_key by_identity(struct tp_names *names, const struct tp_row *row)
+{
+    return tp_cause_identity(names, row->key);
+}
+
+// Those of one step, by falling time, with one row for each identity and none for compute.
+static struct tp_table mean_costs(struct tp_table *sums, struct tp_names *names)
+{
+    tp_table_sort(sums);
+    TP_SCOPED(tp_table) joined = tp_join_rows(sums, names, by_identity);
+    tp_table_per_step(&joined);
+    struct tp_table costs = {.steps = joined.steps};
+    TP_EACH(row, joined.rows)
+        if (row->key.cause != TP_CAUSE_COMPUTE)
+            tp_table_add(&costs, &row->key, row)->sum.steps = fmin(1, row->sum.steps);
+    tp_table_sort(&costs);
+    return costs;
 }
 
 bool tp_profile_has(const struct tp_step_profile *profile, const struct tp_gpu_ledger *ledger)
@@ -92,52 +104,37 @@ static void choose_leader(struct tp_step_profile *profile, const struct tp_summa
     profile->has_steps = profile->leader != NULL;
 }
 
-// The rows of that GPU, without their device. The caller releases them.
-static struct tp_table rows_of(const struct tp_packed_table *packed, uint32_t device)
+// Adds the rows of that GPU, without their device.
+static void add_rows_of(struct tp_table *table, const struct tp_packed_table *packed, uint32_t device)
 {
-    struct tp_table table = {0};
+    struct tp_row row = {0};
     TP_EACH(stored, packed->rows) {
         if (stored->key->device != device)
             continue;
-        struct tp_row *row = TP_APPEND(table.rows);
-        tp_unpack_row(packed, stored, row);
-        row->key.device = 0;
+        tp_unpack_row(packed, stored, &row);
+        row.key.device = 0;
+        tp_table_add(table, &row.key, &row);
     }
-    return table;
+    tp_stats_release(&row.stats);
 }
 
-// entries gets the whole ledger by entry, and the profile's costs all of it but compute.
-static void add_gpu(struct tp_step_profile *profile, struct tp_table *entries,
-                    const struct tp_process_summary *process, const struct tp_gpu_ledger *ledger)
-{
-    TP_SCOPED(tp_table) steps = rows_of(&process->tables[TP_STEP_ROWS], ledger->device);
-    TP_EACH(row, steps.rows)
-        tp_stats_merge(row->key.outlier ? &profile->outliers : &profile->durations, &row->stats);
-    bool is_whole = profile->has_steps ? ledger->accounted > 0 : !tp_is_windowed(process->header);
-    if (!is_whole || process->header->n_kernel_globs)
-        return;
-    profile->has_ledger = true;
-    entries->steps = profile->costs.steps += (double)ledger->accounted;
-    TP_SCOPED(tp_table) costs = rows_of(&process->tables[TP_LEDGER_ROWS], ledger->device);
-    TP_EACH(row, costs.rows) {
-        struct tp_key entry = tp_by_entry(NULL, row);
-        tp_table_add(entries, &entry, row);
-        if (row->key.cause != TP_CAUSE_COMPUTE)
-            tp_table_add(&profile->costs, &row->key, row);
-    }
-}
-
-// Returns whether any ledger of the process counts.
-static bool add_gpus(struct tp_step_profile *profile, struct tp_table *entries,
+// Returns whether any GPU of the process counts.
+static bool add_gpus(struct tp_step_profile *profile, struct tp_table *steps, struct tp_table *costs,
                      const struct tp_process_summary *process)
 {
     size_t counted = 0;
     struct tp_gpu_ledgers ledgers = tp_process_ledgers(process);
     TP_EACH(ledger, ledgers) {
-        if (tp_profile_has(profile, ledger)) {
-            add_gpu(profile, entries, process, ledger);
-            counted++;
-        }
+        if (!tp_profile_has(profile, ledger))
+            continue;
+        counted++;
+        add_rows_of(steps, &process->tables[TP_STEP_ROWS], ledger->device);
+        bool is_whole = profile->has_steps ? ledger->accounted > 0 : !tp_is_windowed(process->header);
+        if (!is_whole || process->header->n_kernel_globs)
+            continue;
+        profile->has_ledger = true;
+        costs->steps += (double)ledger->accounted;
+        add_rows_of(costs, &process->tables[TP_LEDGER_ROWS], ledger->device);
     }
     profile->gpus += counted;
     profile->other_gpus += ledgers.count - counted;
@@ -146,40 +143,44 @@ static bool add_gpus(struct tp_step_profile *profile, struct tp_table *entries,
 
 struct tp_step_profile tp_summary_steps(const struct tp_summary *summary)
 {
-    struct tp_step_profile profile = {0};
+    struct tp_step_profile profile = {.sought = summary->processes.count > 0};
     TP_EACH(process, summary->processes)
         if (!(*process)->steps.sought)
-            return profile;
-    profile.sought = summary->processes.count > 0;
+            return (struct tp_step_profile){0};
     choose_leader(&profile, summary);
-    TP_SCOPED(tp_table) entries = {0};
+    TP_SCOPED(tp_table) steps = {0}, costs = {0}, calls = {0};
     double sampled = 0;
     TP_EACH(process, summary->processes) {
-        const struct tp_step_coverage *steps = &(*process)->steps;
-        if (!add_gpus(&profile, &entries, *process))
+        const struct tp_step_coverage *found = &(*process)->steps;
+        if (!add_gpus(&profile, &steps, &costs, *process))
             continue;
-        profile.steady_steps += steps->steady;
-        if (steps->sample_period_ns)
+        profile.steady_steps += found->steady;
+        if (found->sample_period_ns)
             profile.sample_period_ns +=
-                ((double)steps->sample_period_ns - profile.sample_period_ns) / ++sampled;
-        if (!profile.has_steps || steps->call_steps)
-            tp_add_rows(&profile.calls, *process, TP_HOST_CALL_ROWS, TP_BY_ALL, TP_IN_ANY_STAGE);
+                ((double)found->sample_period_ns - profile.sample_period_ns) / ++sampled;
+        if (!profile.has_steps || found->call_steps)
+            tp_add_rows(&calls, *process, TP_HOST_CALL_ROWS, TP_BY_ALL, TP_IN_ANY_STAGE);
     }
+    TP_EACH(row, steps.rows)
+        tp_stats_merge(row->key.outlier ? &profile.outliers : &profile.durations, &row->stats);
     if (profile.has_steps && profile.gpus) {
         profile.mean_ns = tp_stats_mean(&profile.durations);
         profile.count = (profile.durations.count + profile.gpus / 2) / profile.gpus;
-        profile.accounted = (tp_whole(profile.costs.steps) + profile.gpus / 2) / profile.gpus;
+        profile.accounted = (tp_whole(costs.steps) + profile.gpus / 2) / profile.gpus;
     }
+    TP_SCOPED(tp_table) entries = tp_table_group(&costs, NULL, tp_by_entry);
     tp_table_per_step(&entries);
     TP_EACH(row, entries.rows) {
         profile.ns[tp_entry_of(row->key.cause)] = row->sum.ns;
         profile.runs += row->key.cause == TP_CAUSE_COMPUTE ? row->sum.count : 0;
         profile.hidden_ns += row->sum.hidden_ns;
     }
-    group_by_identity(&profile.costs, summary->names);
-    group_by_identity(&profile.calls, summary->names);
-    assert(tp_adds_up(profile.ns[TP_ENTRY_COMPUTE] + tp_table_total(&profile.costs).ns,
-                      tp_ledger_total_ns(&profile), tp_ledger_total_ns(&profile)));
+    for (size_t entry = 0; entry < TP_ENTRIES; entry++)
+        profile.total_ns += profile.ns[entry];
+    profile.costs = mean_costs(&costs, summary->names);
+    profile.calls = mean_costs(&calls, summary->names);
+    assert(tp_adds_up(profile.ns[TP_ENTRY_COMPUTE] + tp_table_total(&profile.costs).ns, profile.total_ns,
+                      profile.total_ns));
     return profile;
 }
 
@@ -195,14 +196,6 @@ void tp_step_profile_release(struct tp_step_profile *profile)
     tp_stats_release(&profile->outliers);
     tp_table_release(&profile->costs);
     tp_table_release(&profile->calls);
-}
-
-double tp_ledger_total_ns(const struct tp_step_profile *profile)
-{
-    double ns = 0;
-    for (size_t entry = 0; entry < TP_ENTRIES; entry++)
-        ns += profile->ns[entry];
-    return ns;
 }
 
 double tp_profile_cause_ns(const struct tp_step_profile *profile, enum tp_cause cause)

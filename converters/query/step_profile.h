@@ -32,7 +32,9 @@ struct tp_step_profile {
     // whatever ran between and after them.
     uint64_t steady_steps;
     double runs;
+    // The entries, and their sum.
     double ns[TP_ENTRIES];
+    double total_ns;
     // Communication beside compute, which costs the step nothing.
     double hidden_ns;
     // The mean over those processes of the time between Python samples. 0 if none was sampled.
@@ -52,8 +54,6 @@ bool tp_profile_has(const struct tp_step_profile *profile, const struct tp_gpu_l
 // The share of the steps in which a profile's row occurred. NAN if it rests on samples and is so short that
 // they miss it in some steps.
 double tp_step_share(const struct tp_step_profile *profile, const struct tp_row *cost);
-// The time that the ledger divides: a mean step's, or the whole run's.
-double tp_ledger_total_ns(const struct tp_step_profile *profile);
 // The sum of the costs with that cause.
 double tp_profile_cause_ns(const struct tp_step_profile *profile, enum tp_cause cause);
 
@@ -63,6 +63,8 @@ static inline struct tp_key tp_wait_alone(struct tp_key wait)
         .cause = wait.cause, .detail = wait.detail, .stack = wait.stack, .inferred = wait.inferred};
 }
 
+// As tp_table_group, but each group keeps the key of its first row.
+struct tp_table tp_join_rows(const struct tp_table *table, struct tp_names *names, tp_grouping *group_of);
 // The host code after a wait, for a wait's key that has other. It is the cause where the wait is not new.
 struct tp_key tp_code_after_wait(struct tp_key wait);
 // The key with only the user's own frames, and without the line within a function that was sampled.

@@ -42,25 +42,3 @@ const char *tp_markdown(const char *phrase, bool in_table)
     }
     return tp_buffer_temporary(&out);
 }
-
-const char *tp_findings_markdown(const struct tp_finding_list *findings)
-{
-    struct tp_buffer out = {0};
-    TP_EACH(finding, findings->list) {
-        tp_buffer_printf(&out, "- %s\n", finding->title);
-        for (size_t i = 0; i < finding->details.count && (!i || finding == findings->list.items); i++)
-            tp_buffer_printf(&out, "  - %s\n", finding->details.items[i]);
-        if (finding->place)
-            tp_buffer_printf(&out, "  - %s\n", finding->place);
-    }
-    return tp_markdown(tp_buffer_temporary(&out), false);
-}
-
-void tp_finding_words_json(struct tp_json *json, const struct tp_finding *finding)
-{
-    tp_json_string(json, "title", tp_plain(finding->title));
-    tp_json_array(json, "details");
-    TP_EACH(detail, finding->details)
-        tp_json_string(json, NULL, tp_plain(*detail));
-    tp_json_end_array(json);
-}

@@ -1,4 +1,4 @@
-// Prints phrases (findings/phrase.h) and findings. The results are temporary text.
+// Prints phrases (findings/phrase.h). The results are temporary text.
 #pragma once
 
 #include "converters/findings/finding.h"
@@ -8,8 +8,3 @@
 const char *tp_plain(const char *phrase);
 // The user's text becomes code spans, within which nothing is markup, a link or a mention.
 const char *tp_markdown(const char *phrase, bool in_table);
-
-// A list, in which only the first finding has more than one detail.
-const char *tp_findings_markdown(const struct tp_finding_list *findings);
-// Adds "title" and "details" to the open object.
-void tp_finding_words_json(struct tp_json *json, const struct tp_finding *finding);

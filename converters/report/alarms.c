@@ -1,5 +1,4 @@
 // What leads a report: a job that has stopped, and ranks that hold the others up.
-#include "converters/findings/reasons.h"
 #include "converters/knowledge/nccl.h"
 #include "converters/report/view.h"
 

@@ -132,8 +132,10 @@ void tp_describe_parts(struct tp_sheet *sheet, const struct tp_report *report,
         shown++;
         tp_sheet_row(sheet);
         tp_sheet_text(sheet, "", NULL, label);
-        if (sheet->json)
-            by->name_json(sheet->json, &part->key);
+        if (sheet->json && strcmp(by->name_key, "inputs") == 0)
+            tp_fact_values_json(sheet->json, by->name_key, part->key.inputs);
+        else
+            tp_sheet_text(sheet, NULL, by->name_key, part->key.kernel ? part->key.kernel : part->key.scope);
         tp_work_cells(sheet, report, &part->sum, false);
         sheet->row.is_kernel = part->key.kernel;
         sheet->row.style = TP_STYLE_FAINT;

@@ -18,9 +18,9 @@ struct tp_work_parts {
     tp_grouping *key_of;
     // The text has at most this many notable parts, unless it has all rows.
     size_t shown;
-    // For JSON: the key of the array, and what adds the member that names a part.
+    // For JSON: the key of the array, and that of the member that names a part.
     const char *key;
-    void (*name_json)(struct tp_json *json, const struct tp_key *part);
+    const char *name_key;
 };
 
 void tp_describe_parts(struct tp_sheet *sheet, const struct tp_report *report,

@@ -1,6 +1,6 @@
 // The order of a report's sections, in text and in JSON.
 #include "converters/collect/from_trace.h"
-#include "converters/report/view.h"
+#include "converters/report/operator_view.h"
 
 enum {
     BRIEF_FINDINGS = 3,
@@ -11,6 +11,25 @@ void tp_write_unnamed(struct tp_page *page, size_t count)
 {
     if (count > TP_NAMED_IN_TEXT)
         tp_page_line(page, TP_STYLE_FAINT, "  and %zu more, which --json lists", count - TP_NAMED_IN_TEXT);
+}
+
+void tp_write_view(const struct tp_view *view, const struct tp_report *report, struct tp_sheet *sheet)
+{
+    if (view->of_runs && sheet->page && !report->kernels.rows.count) {
+        tp_page_line(sheet->page, TP_STYLE_PLAIN, "No kernel run %s.",
+                     report->selection[0] ? "matches the selection" : "was recorded");
+        return;
+    }
+    tp_sheet_begin(sheet, view == tp_views[0] ? "kernels" : "rows");
+    if (!view->of_operators || tp_operator_preface(report, sheet->page))
+        view->describe(report, sheet);
+    if (view->of_operators)
+        sheet->notes[1] = tp_rates_note(report);
+    double whole_ns = view->of_runs ? report->estimated_ns : report->operators.all.sum.ns;
+    if (sheet->hidden && (view->of_runs || view->of_operators))
+        sheet->notes[0] = tp_text("%zu more, with %s of the time. 'tpagent report --top 0' shows all.",
+                                  sheet->hidden, tp_share_figure(sheet->hidden_ns, whole_ns).text);
+    tp_sheet_end(sheet);
 }
 
 void tp_report_text(const struct tp_report *report, int view, size_t top, bool brief, struct tp_page *page)

@@ -2,9 +2,7 @@
 // and one view. docs/reports.md and docs/ranks.md describe the JSON. A report points into its summary.
 #pragma once
 
-#include "converters/findings/build_findings.h"
-#include "converters/findings/operator_findings.h"
-#include "converters/findings/step_findings.h"
+#include "converters/findings/profile_findings.h"
 #include "converters/query/hangs.h"
 #include "converters/query/losses.h"
 #include "converters/query/ranks.h"

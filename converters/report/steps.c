@@ -8,7 +8,7 @@ const char *tp_ledger_absence(const struct tp_report *report)
         return "No ledger: TPAGENT_KERNELS left kernels out, so the GPU's idle time is not known.";
     if (!steps->sought)
         return report->some_kernels ? "No ledger: --kernel and --nvtx leave out part of each step."
-                                    : "No steps or ledger: the summary is older than they are.";
+                                    : "No steps or ledger: the input does not hold them.";
     if (steps->has_ledger)
         return NULL;
     return report->sampled || steps->has_steps ? "No ledger: no recorded window held a whole step."
@@ -47,7 +47,7 @@ static const char *headline(const struct tp_report *report)
         reason = tp_text("No steps: no NVTX range matches '%s'", found->opener);
     if (!steps->has_ledger)
         return reason;
-    return tp_text("%s. The whole run takes %s%s", reason, tp_duration_figure(tp_ledger_total_ns(steps)).text,
+    return tp_text("%s. The whole run takes %s%s", reason, tp_duration_figure(steps->total_ns).text,
                    steps->gpus > 1 ? ", summed over its GPUs" : "");
 }
 
@@ -58,7 +58,7 @@ static const char *entries_text(const struct tp_step_profile *steps)
         if (steps->ns[entry] > 0 || entry == TP_ENTRY_COMPUTE || entry == TP_ENTRY_IDLE)
             tp_buffer_printf(&text, "%s%s %s (%s)", text.size ? "   " : "", tp_entry_title(entry),
                              tp_duration_figure(steps->ns[entry]).text,
-                             tp_share_figure(steps->ns[entry], tp_ledger_total_ns(steps)).text);
+                             tp_share_figure(steps->ns[entry], steps->total_ns).text);
     return tp_buffer_temporary(&text);
 }
 
@@ -82,14 +82,14 @@ static const char *coverage_text(const struct tp_step_profile *steps)
         tp_buffer_printf(&text, ". Estimated from a sample of %s", tp_count_figure(found->sample).text);
 
     // Scheduled windows give the ledger, and the steps between them the time, so either may be more.
-    struct tp_figure each = tp_duration_figure(tp_ledger_total_ns(steps));
+    struct tp_figure each = tp_duration_figure(steps->total_ns);
     if (steps->has_ledger && steps->accounted < steps->count)
         tp_buffer_printf(&text, ". The ledger is of the %s recorded whole, which took %s each",
                          tp_count_figure(steps->accounted).text, each.text);
     else if (steps->has_ledger && strcmp(each.text, tp_duration_figure(steps->mean_ns).text) != 0)
         tp_buffer_printf(&text, ". The ledger is of the %s recorded steps, which were %s: %s each",
                          tp_count_figure(steps->accounted).text,
-                         tp_ledger_total_ns(steps) > steps->mean_ns ? "slower" : "faster", each.text);
+                         steps->total_ns > steps->mean_ns ? "slower" : "faster", each.text);
 
     if (found->all_probed)
         tp_buffer_text(&text, ". Recording operators slowed the host in all of them");
@@ -151,7 +151,7 @@ void tp_write_step_findings(const struct tp_report *report, size_t most, struct 
                  report->steps.has_steps ? "a step" : "the run");
     TP_EACH(finding, shown.list) {
         tp_page_line(page, TP_STYLE_PLAIN, "  %7s %6s  %-*s  %s", tp_duration_figure(finding->ns).text,
-                     tp_share_figure(finding->ns, tp_ledger_total_ns(&report->steps)).text, width,
+                     tp_share_figure(finding->ns, report->steps.total_ns).text, width,
                      tp_entry_title(finding->entry), tp_plain(finding->title));
         const struct tp_call *own = tp_user_call(finding->stack);
         if (own && own->source[0])

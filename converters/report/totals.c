@@ -143,8 +143,7 @@ void tp_report_remarks(const struct tp_report *report, struct tp_page *page)
 
 static void activity_json(const struct tp_report *report, struct tp_json *json)
 {
-    tp_busy_cells(&(struct tp_sheet){.json = json}, report, report->activity.busy_ns,
-                  report->activity.idle_ns);
+    tp_busy_cells(&(struct tp_sheet){.json = json}, report, &report->activity);
     tp_json_uint(json, "busy_error_ns", report->activity.uncertain_ns);
     tp_json_object(json, "copies");
     for (size_t kind = 0; kind < TP_TRANSFER_KINDS; kind++) {

@@ -72,17 +72,17 @@ static void write_ranks(const struct tp_report *report, struct tp_page *page)
 {
     const struct tp_ranks *ranks = &report->ranks;
     struct tp_buffer text = {0};
-    for (size_t i = 0; i < ranks->missing_count && i < NAMED_SPANS; i++) {
-        const struct tp_missing_ranks *missing = &ranks->missing[i];
+    for (size_t i = 0; i < ranks->missing.count && i < NAMED_SPANS; i++) {
+        const struct tp_missing_ranks *missing = &ranks->missing.items[i];
         tp_buffer_printf(&text, "%s%u", i ? ", " : "", missing->first);
         if (missing->last > missing->first)
             tp_buffer_printf(&text, "-%u", missing->last);
-        if (report->run_count > 1 && (i + 1 == ranks->missing_count || missing[1].run != missing->run))
+        if (report->run_count > 1 && (i + 1 == ranks->missing.count || missing[1].run != missing->run))
             tp_buffer_printf(&text, " of run %s", missing->run);
     }
     if (text.size)
         tp_page_line(page, TP_STYLE_ALERT, "Missing ranks: %s%s", tp_buffer_temporary(&text),
-                     ranks->missing_count > NAMED_SPANS ? " and more, which --json lists" : "");
+                     ranks->missing.count > NAMED_SPANS ? " and more, which --json lists" : "");
     size_t stragglers = 0;
     TP_EACH(rank, *ranks)
         if (rank->straggler && !rank->late && stragglers++ < TP_NAMED_IN_TEXT)
@@ -123,7 +123,7 @@ static size_t write_failed(const struct tp_summary *summary, bool faulted, size_
 {
     TP_EACH(each, summary->processes) {
         const struct tp_process_summary *process = *each;
-        const char *trouble = tp_temporary(tp_process_trouble(process));
+        const char *trouble = tp_process_trouble(process);
         if (!trouble || (process->totals->device_fault[0] != '\0') != faulted || count++ >= TP_NAMED_IN_TEXT)
             continue;
         tp_page_line(page, TP_STYLE_ALERT, "The %s", trouble);
@@ -174,7 +174,7 @@ void tp_troubles_json(const struct tp_report *report, struct tp_json *json)
     tp_json_uint(json, "unclean_processes", report->losses.unclean_processes);
     tp_json_array(json, "failed_processes");
     TP_EACH(process, report->summary->processes)
-        if (!tp_process_ended_cleanly(*process) || (*process)->exit_status)
+        if (tp_process_trouble(*process))
             failed_json(json, *process);
     tp_json_end_array(json);
     tp_json_array(json, "failures");
@@ -182,11 +182,11 @@ void tp_troubles_json(const struct tp_report *report, struct tp_json *json)
         tp_json_string(json, NULL, failure->reason);
     tp_json_end_array(json);
     tp_json_array(json, "missing_ranks");
-    for (size_t i = 0; i < report->ranks.missing_count; i++) {
+    TP_EACH(missing, report->ranks.missing) {
         tp_json_object(json, NULL);
-        tp_json_string(json, "run", report->ranks.missing[i].run);
-        tp_json_uint(json, "first", report->ranks.missing[i].first);
-        tp_json_uint(json, "last", report->ranks.missing[i].last);
+        tp_json_string(json, "run", missing->run);
+        tp_json_uint(json, "first", missing->first);
+        tp_json_uint(json, "last", missing->last);
         tp_json_end_object(json);
     }
     tp_json_end_array(json);

@@ -4,27 +4,6 @@ struct tp_process_summary tp_blank_process = {.header = &(Tpagent__Header)TPAGEN
                                               .totals = &(Tpagent__Totals)TPAGENT__TOTALS__INIT,
                                               .run = ""};
 
-void tp_write_view(const struct tp_view *view, const struct tp_report *report, struct tp_sheet *sheet)
-{
-    if (view->of_runs && sheet->page && !report->kernels.rows.count) {
-        tp_page_line(sheet->page, TP_STYLE_PLAIN, "No kernel run %s.",
-                     report->selection[0] ? "matches the selection" : "was recorded");
-        return;
-    }
-    tp_sheet_begin(sheet, view == tp_views[0] ? "kernels" : "rows");
-    view->describe(report, sheet);
-    if (view->of_runs)
-        tp_note_hidden(sheet, report->estimated_ns);
-    tp_sheet_end(sheet);
-}
-
-void tp_note_hidden(struct tp_sheet *sheet, double whole_ns)
-{
-    if (sheet->hidden)
-        sheet->notes[0] = tp_text("%zu more, with %s of the time. 'tpagent report --top 0' shows all.",
-                                  sheet->hidden, tp_share_figure(sheet->hidden_ns, whole_ns).text);
-}
-
 static struct tp_key by_user_path(struct tp_names *names, const struct tp_row *row)
 {
     return (struct tp_key){.kernel = row->key.kernel, .stack = tp_user_path(names, row->key.stack)};
@@ -89,16 +68,16 @@ void tp_coverage_cells(struct tp_sheet *sheet, const struct tp_activity *activit
     tp_sheet_share(sheet, "Coverage", "coverage", tp_loss_coverage(losses));
 }
 
-void tp_busy_cells(struct tp_sheet *sheet, const struct tp_report *report, uint64_t busy_ns, uint64_t idle_ns)
+void tp_busy_cells(struct tp_sheet *sheet, const struct tp_report *report, const struct tp_activity *activity)
 {
     if (report->kernels_only)
         tp_sheet_text(sheet, "Busy", "busy_ns", NULL);
     else
-        tp_sheet_duration(sheet, "Busy", "busy_ns", busy_ns);
+        tp_sheet_duration(sheet, "Busy", "busy_ns", activity->busy_ns);
     if (report->some_kernels)
         tp_sheet_text(sheet, "Idle", "idle_ns", NULL);
     else
-        tp_sheet_duration(sheet, "Idle", "idle_ns", idle_ns);
+        tp_sheet_duration(sheet, "Idle", "idle_ns", activity->idle_ns);
 }
 
 void tp_entry_cells(struct tp_sheet *sheet, const double *ns)

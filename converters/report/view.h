@@ -4,7 +4,6 @@
 #pragma once
 
 #include "converters/findings/cause_text.h"
-#include "converters/knowledge/naming.h"
 #include "converters/render/json_parts.h"
 #include "converters/render/phrases.h"
 #include "converters/report/report.h"
@@ -14,6 +13,8 @@ struct tp_view {
     void (*describe)(const struct tp_report *report, struct tp_sheet *sheet);
     // Its rows are groups of kernel runs, so the text says if there are none, and how much it leaves out.
     bool of_runs;
+    // They are groups of operators. The text says which steps those are from, and how rates were derived.
+    bool of_operators;
     // A summary does not keep these rows by kernel, so --kernel needs a trace.
     bool lacks_kernels;
 };
@@ -23,8 +24,6 @@ extern const struct tp_view *const tp_views[];
 extern const char *const tp_view_names[];
 
 void tp_write_view(const struct tp_view *view, const struct tp_report *report, struct tp_sheet *sheet);
-// Notes how many rows were left out, with their share of that time.
-void tp_note_hidden(struct tp_sheet *sheet, double whole_ns);
 // By kernel and by the user's own frames.
 struct tp_table tp_query_by_user_path(const struct tp_summary *summary, enum tp_breakdown breakdown);
 
@@ -40,8 +39,8 @@ void tp_run_cells(struct tp_sheet *sheet, const struct tp_report *report, const 
 // The runs that were observed and lost.
 void tp_coverage_cells(struct tp_sheet *sheet, const struct tp_activity *activity,
                        const struct tp_loss_totals *losses);
-void tp_busy_cells(struct tp_sheet *sheet, const struct tp_report *report, uint64_t busy_ns,
-                   uint64_t idle_ns);
+void tp_busy_cells(struct tp_sheet *sheet, const struct tp_report *report,
+                   const struct tp_activity *activity);
 // A ledger's entries, or NULL if they are unknown.
 void tp_entry_cells(struct tp_sheet *sheet, const double *ns);
 // These two are in the views by rank and by idle time, whose rows every report's JSON has some of.

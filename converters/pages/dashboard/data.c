@@ -348,8 +348,8 @@ static void write_flame_and_ranks(struct writer *writer, const struct tp_workloa
 {
     unsigned stages = writer->workload->phases;
     TP_SCOPED(tp_map) tracks = {0};
-    for (size_t i = 0; i < run->kernel_count; i++)
-        tp_set_track(&tracks, run->kernels[i].name, run->kernels[i].track);
+    TP_EACH(kernel, run->kernels)
+        tp_set_track(&tracks, kernel->name, kernel->track);
     tp_write_flame(writer->json, &run->summary, stages, &tracks, &writer->frames);
     TP_SCOPED(tp_ranks) ranks = tp_summary_ranks(&run->summary, stages == TP_IN_STEADY);
     tp_write_ranks(writer->json, run->summary.names, &ranks);

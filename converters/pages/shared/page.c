@@ -1,6 +1,6 @@
 #include "converters/pages/shared/page.h"
 
-#include "converters/findings/reasons.h"
+#include "converters/findings/profile_findings.h"
 #include "converters/knowledge/naming.h"
 #include "converters/knowledge/short_names.h"
 #include "converters/query/operator_profile.h"
@@ -161,9 +161,9 @@ void tp_write_ranks(struct tp_json *json, struct tp_names *names, const struct t
         tp_json_string(json, "gpu", rank->gpu_model);
         tp_json_string(json, "uuid", rank->gpu_uuid);
         tp_json_uint(json, "compute", rank->compute_ns);
-        tp_json_uint(json, "communication", rank->communication_ns);
-        tp_json_uint(json, "busy", rank->busy_ns);
-        tp_json_uint(json, "idle", rank->idle_ns);
+        tp_json_uint(json, "communication", rank->activity.communication_ns);
+        tp_json_uint(json, "busy", rank->activity.busy_ns);
+        tp_json_uint(json, "idle", rank->activity.idle_ns);
         tp_write_figure(json, "excess", rank->excess);
         tp_json_bool(json, "straggler", rank->straggler);
         tp_write_figure(json, "own", member ? member->step_ns - member->communication_ns : NAN);

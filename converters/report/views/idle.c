@@ -13,7 +13,7 @@ static void describe_cost(struct tp_sheet *sheet, const char *heading, const cha
     double count = cost->sum.count;
     tp_sheet_text(sheet, heading, NULL, tp_cause_titles[key->cause]);
     tp_sheet_mean_duration(sheet, steps->has_steps ? "A step" : "Total", "ns", cost->sum.ns);
-    tp_sheet_part(sheet, "Share", NULL, cost->sum.ns, tp_ledger_total_ns(steps));
+    tp_sheet_part(sheet, "Share", NULL, cost->sum.ns, steps->total_ns);
     tp_sheet_figure(sheet, events, "count", count,
                     count < 10 && steps->has_steps ? tp_text("%.2g", count)
                                                    : tp_count_figure(tp_whole(count)).text);

@@ -26,8 +26,6 @@ static const char *source_of(const struct tp_key *key)
 static void describe(const struct tp_report *report, struct tp_sheet *sheet)
 {
     const struct tp_operator_profile *profile = &report->operators;
-    if (!tp_operator_preface(report, sheet->page))
-        return;
     TP_SCOPED(tp_operator_groups) lines = tp_group_operators(profile->names, &profile->all, by_line);
     TP_EACH(line, lines.list) {
         if (!tp_sheet_top_row(sheet, line->sum.ns))
@@ -42,8 +40,6 @@ static void describe(const struct tp_report *report, struct tp_sheet *sheet)
             tp_lines_json(sheet->json, key->lines);
         }
     }
-    tp_note_hidden(sheet, profile->all.sum.ns);
-    sheet->notes[1] = tp_rates_note(report);
 }
 
-const struct tp_view tp_view_line = {.describe = describe};
+const struct tp_view tp_view_line = {.describe = describe, .of_operators = true};

@@ -2,29 +2,19 @@
 #include "converters/query/module_tree.h"
 #include "converters/report/operator_view.h"
 
-typedef TP_ARRAY(const struct tp_module_node *) node_list;
-
-static void list_children(node_list *nodes, const struct tp_module_node *parent)
-{
-    TP_EACH(node, parent->children) {
-        TP_PUSH(*nodes, node);
-        list_children(nodes, node);
-    }
-}
-
-static const char *label_of(const struct tp_module_node *node)
+static const char *label_of(const struct tp_module *node)
 {
     if (node->layers > 1)
         return tp_text("%s (%zu%s)", node->name, node->layers, tp_prefixed(" x ", node->class_name));
-    return tp_text("%s%s", node->name, node->class_name[0] ? tp_text(" (%s)", node->class_name) : "");
+    return tp_unless_empty(node->class_name) ? tp_text("%s (%s)", node->name, node->class_name) : node->name;
 }
 
-// The keys of hidden are the addresses of the nodes to leave out.
 static void describe_children(struct tp_sheet *sheet, const struct tp_report *report,
-                              const struct tp_module_node *parent, const struct tp_map *hidden)
+                              const struct tp_module *parent)
 {
-    TP_EACH(node, parent->children) {
-        if (tp_map_get(hidden, (const void *)&node, sizeof(void *)))
+    TP_EACH(child, parent->children) {
+        const struct tp_module *node = *child;
+        if (sheet->top && node->place >= sheet->top)
             continue;
         tp_sheet_row(sheet);
         tp_sheet_text(sheet, "Module", NULL, label_of(node));
@@ -35,29 +25,19 @@ static void describe_children(struct tp_sheet *sheet, const struct tp_report *re
         if (sheet->json)
             tp_optional_int(sheet->json, "layers", node->layers, (int64_t)node->layers);
         tp_sheet_begin(sheet, "children");
-        describe_children(sheet, report, node, hidden);
+        describe_children(sheet, report, node);
         tp_sheet_end(sheet);
     }
 }
 
 static void describe(const struct tp_report *report, struct tp_sheet *sheet)
 {
-    if (!tp_operator_preface(report, sheet->page))
-        return;
-    struct tp_module_node tree = tp_module_tree(&report->operators);
-    TP_FREED node_list nodes = {0};
-    list_children(&nodes, &tree);
-    // A parent stays before its children, since it has at least their time.
-    TP_SORT_BY(node, nodes, -floor((*node)->sum.ns));
-    TP_SCOPED(tp_map) hidden = {0};
-    for (size_t i = sheet->top; sheet->top && i < nodes.count; i++)
-        tp_map_value(&hidden, (const void *)&nodes.items[i], sizeof(void *), 1);
-    describe_children(sheet, report, &tree, &hidden);
-    if (hidden.entries.count)
-        sheet->notes[0] = tp_text("%zu smaller module%s. 'tpagent report --top 0' shows all.",
-                                  hidden.entries.count, tp_plural(hidden.entries.count));
-    sheet->notes[1] = tp_rates_note(report);
-    tp_module_tree_release(&tree);
+    TP_SCOPED(tp_module_tree) tree = tp_module_tree(&report->operators);
+    describe_children(sheet, report, tree.top);
+    size_t hidden = tree.nodes.count - TP_MIN(tree.nodes.count, sheet->top);
+    if (sheet->top && hidden)
+        sheet->notes[0] =
+            tp_text("%zu smaller module%s. 'tpagent report --top 0' shows all.", hidden, tp_plural(hidden));
 }
 
-const struct tp_view tp_view_module = {.describe = describe};
+const struct tp_view tp_view_module = {.describe = describe, .of_operators = true};

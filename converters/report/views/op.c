@@ -20,18 +20,8 @@ static struct tp_key by_kernel(struct tp_names *names, const struct tp_row *row)
     return tp_key_by(&row->key, TP_BY(kernel));
 }
 
-static void inputs_json(struct tp_json *json, const struct tp_key *part)
-{
-    tp_fact_values_json(json, "inputs", part->inputs);
-}
-
-static void kernel_json(struct tp_json *json, const struct tp_key *part)
-{
-    tp_json_string(json, "name", part->kernel);
-}
-
-static const struct tp_work_parts shape_parts = {by_shapes, .shown = 3, "shapes", inputs_json};
-static const struct tp_work_parts kernel_parts = {by_kernel, .key = "kernels", kernel_json};
+static const struct tp_work_parts shape_parts = {by_shapes, .shown = 3, "shapes", "inputs"};
+static const struct tp_work_parts kernel_parts = {by_kernel, .key = "kernels", "name"};
 
 // The operators that a kernel was fused from, as the keys of a map.
 static struct tp_map fused_operators(const struct tp_operator_group *group)
@@ -95,14 +85,10 @@ static void describe_operator(struct tp_sheet *sheet, const struct tp_report *re
 static void describe(const struct tp_report *report, struct tp_sheet *sheet)
 {
     const struct tp_operator_profile *profile = &report->operators;
-    if (!tp_operator_preface(report, sheet->page))
-        return;
     TP_SCOPED(tp_operator_groups) groups = tp_group_operators(profile->names, &profile->all, tp_by_operator);
     TP_EACH(group, groups.list)
         if (tp_sheet_top_row(sheet, group->sum.ns))
             describe_operator(sheet, report, group);
-    tp_note_hidden(sheet, profile->all.sum.ns);
-    sheet->notes[1] = tp_rates_note(report);
 }
 
-const struct tp_view tp_view_op = {.describe = describe};
+const struct tp_view tp_view_op = {.describe = describe, .of_operators = true};

@@ -13,18 +13,11 @@ static struct tp_key by_scope(struct tp_names *names, const struct tp_row *row)
     return tp_key_by(&row->key, TP_BY(scope));
 }
 
-static void scope_json(struct tp_json *json, const struct tp_key *part)
-{
-    tp_json_string(json, "scope", part->scope);
-}
-
-static const struct tp_work_parts scopes = {by_scope, .shown = 5, "scopes", scope_json};
+static const struct tp_work_parts scopes = {by_scope, .shown = 5, "scopes", "scope"};
 
 static void describe(const struct tp_report *report, struct tp_sheet *sheet)
 {
     const struct tp_operator_profile *profile = &report->operators;
-    if (!tp_operator_preface(report, sheet->page))
-        return;
     TP_SCOPED(tp_operator_groups) phases = tp_group_operators(profile->names, &profile->all, by_phase);
     TP_EACH(phase, phases.list) {
         tp_sheet_row(sheet);
@@ -32,7 +25,6 @@ static void describe(const struct tp_report *report, struct tp_sheet *sheet)
         tp_work_cells(sheet, report, &phase->sum, false);
         tp_describe_parts(sheet, report, phase, &scopes);
     }
-    sheet->notes[1] = tp_rates_note(report);
 }
 
-const struct tp_view tp_view_phase = {.describe = describe};
+const struct tp_view tp_view_phase = {.describe = describe, .of_operators = true};

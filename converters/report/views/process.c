@@ -33,8 +33,8 @@ static void describe_process(struct tp_sheet *sheet, const struct tp_report *rep
 {
     const Tpagent__Header *header = process->header;
     struct tp_activity activity = tp_process_activity(process);
-    struct tp_loss_totals losses = {0};
-    tp_loss_totals_add(&losses, process);
+    struct tp_summary alone = tp_summary_of(report->summary->names, &process);
+    struct tp_loss_totals losses = tp_summary_losses(&alone);
     tp_sheet_text(sheet, "Process", NULL, header->process);
     tp_coverage_cells(sheet, &activity, &losses);
     sheet->row.details[0] = tp_text("%s, run %s", header->command, process->run);
@@ -59,7 +59,7 @@ static void describe_process(struct tp_sheet *sheet, const struct tp_report *rep
     tp_json_uint(json, "elapsed_ns", process->totals->elapsed_ns);
     tp_json_bool(json, "ended_cleanly", tp_process_ended_cleanly(process));
     tp_json_uint(json, "communication_ns", activity.communication_ns);
-    tp_busy_cells(sheet, report, activity.busy_ns, activity.idle_ns);
+    tp_busy_cells(sheet, report, &activity);
     TP_SCOPED(tp_step_profile) steps = tp_process_steps(report->summary->names, &process);
     tp_steps_json(json, &steps);
     struct tp_member member = tp_measure_member(process);

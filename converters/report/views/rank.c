@@ -21,12 +21,12 @@ void tp_rank_cells(struct tp_sheet *sheet, const struct tp_report *report, const
     double waiting_ns = member && member->matched ? member->waiting_ns : NAN;
     const char *ending = rank->ended_cleanly ? "" : "no clean end";
     tp_sheet_text(sheet, "Rank", NULL, label_of(report, rank));
-    tp_sheet_count(sheet, "Count", "count", rank->runs);
+    tp_sheet_count(sheet, "Count", "count", rank->activity.runs);
     tp_sheet_duration(sheet, "Compute", "compute_ns", rank->compute_ns);
     tp_sheet_figure(sheet, "To median", "excess", rank->excess,
                     rank->process->header->rank >= 0 ? tp_text("%+.1f%%", 100 * rank->excess) : "");
-    tp_sheet_duration(sheet, "Communication", "communication_ns", rank->communication_ns);
-    tp_busy_cells(sheet, report, rank->busy_ns, rank->idle_ns);
+    tp_sheet_duration(sheet, "Communication", "communication_ns", rank->activity.communication_ns);
+    tp_busy_cells(sheet, report, &rank->activity);
     tp_sheet_text(sheet, "", NULL, rank->straggler ? "straggler" : ending);
     sheet->row.style = rank->straggler || ending[0] ? TP_STYLE_ALERT : TP_STYLE_PLAIN;
     if (member)
@@ -40,7 +40,7 @@ void tp_rank_cells(struct tp_sheet *sheet, const struct tp_report *report, const
     tp_json_uint(sheet->json, "processes", rank->process_count);
     tp_json_string(sheet->json, "gpu_uuid", rank->gpu_uuid);
     tp_json_string(sheet->json, "gpu_model", rank->gpu_model);
-    tp_json_uint(sheet->json, "total_ns", rank->compute_ns + rank->communication_ns);
+    tp_json_uint(sheet->json, "total_ns", rank->activity.kernel_ns);
     tp_json_bool(sheet->json, "straggler", rank->straggler);
     tp_json_figure(sheet->json, "step_own_ns", member ? own_ns(rank) : NAN);
     tp_json_figure(sheet->json, "step_waiting_ns", waiting_ns);

@@ -73,7 +73,7 @@ static void describe(const struct tp_report *report, struct tp_sheet *sheet)
 
     if (sheet->page) {
         tp_sheet_row(sheet);
-        describe_ledger(sheet, "(the mean step)", steps->ns, tp_whole(tp_ledger_total_ns(steps)),
+        describe_ledger(sheet, "(the mean step)", steps->ns, tp_whole(steps->total_ns),
                         tp_whole(steps->runs));
     }
     TP_EACH(step, slow)

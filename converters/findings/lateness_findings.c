@@ -1,10 +1,8 @@
-#include "converters/findings/reasons.h"
+// Says why a rank is late, by setting its ledger beside its peer's: by kernel where its compute grew most,
+// and else by cause.
+#include "converters/findings/profile_findings.h"
 
 #include "converters/findings/cause_text.h"
-#include "converters/knowledge/naming.h"
-#include "converters/profile/gpu_state.h"
-#include "converters/query/step_profile.h"
-#include "converters/util/units.h"
 
 enum {
     KERNEL_NAME_WIDTH = 60,
