@@ -8,7 +8,6 @@
 struct dump {
     struct tp_json json;
     const struct tp_process *process;
-    bool is_partial;
 };
 
 static struct tp_json *begin_line(struct dump *dump, const char *type)
@@ -138,9 +137,8 @@ static void dump_launch(void *state, struct tp_launch *launch, enum tp_launch_ou
         [TP_LAUNCH_FINISHED] = "finished",   [TP_LAUNCH_FAILED] = "failed", [TP_LAUNCH_CAPTURED] = "captured",
         [TP_LAUNCH_ABANDONED] = "abandoned", [TP_LAUNCH_OPEN] = "open",
     };
-    const struct dump *dump = state;
     // An execution's line holds its launch.
-    if (launch->runs || dump->is_partial)
+    if (launch->runs)
         return;
     struct tp_json *json = begin_line(state, "launch");
     tp_json_string(json, "outcome", outcomes[outcome]);
@@ -303,20 +301,21 @@ static void dump_end(struct dump *dump)
 
 static int dump_trace(const struct tp_invocation *invocation)
 {
-    static const struct tp_consumer consumer = {.begin_segment = dump_segment,
-                                                .frame = dump_frame,
-                                                .module_event = dump_module_event,
-                                                .stall = dump_stall,
-                                                .execution = dump_execution,
-                                                .close_launch = dump_launch,
-                                                TP_PLAIN_TABLES(DUMP_EVENTS)};
+    // A launch whose runs were not selected would look like one that had none.
+    bool is_partial = tp_selection_is_partial(&invocation->selection);
+    const struct tp_consumer consumer = {.begin_segment = dump_segment,
+                                         .frame = dump_frame,
+                                         .module_event = dump_module_event,
+                                         .stall = dump_stall,
+                                         .execution = dump_execution,
+                                         .close_launch = is_partial ? NULL : dump_launch,
+                                         TP_PLAIN_TABLES(DUMP_EVENTS)};
     TP_SCOPED_TRACE *trace =
         tp_trace_open(invocation->operands, invocation->operand_count, &invocation->selection, 0);
     struct tp_output *output = trace ? tp_output_open(tp_option(invocation, "output")->text, 0) : NULL;
     if (!output)
         return TP_EXIT_FAILED;
-    struct dump dump = {.json.out = tp_output_buffer(output),
-                        .is_partial = tp_selection_is_partial(&trace->selection)};
+    struct dump dump = {.json.out = tp_output_buffer(output)};
     for (size_t i = 0; i < trace->processes.count && !tp_output_failed(output); i++) {
         dump.process = trace->processes.items[i];
         if (trace->selection.steady)

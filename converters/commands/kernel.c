@@ -2,7 +2,6 @@
 #include "converters/commands/cli/command.h"
 #include "converters/kernel/details.h"
 #include "converters/util/demangle.h"
-#include "converters/util/nearest.h"
 #include "converters/util/output.h"
 
 typedef TP_ARRAY(const struct tp_row *) kernel_list;

@@ -3,7 +3,6 @@
 #include "converters/util/output.h"
 
 #include <sys/stat.h>
-#include <time.h>
 
 // NULL for standard output, a device or a pipe.
 static char *state_path(const char *output)

@@ -44,3 +44,21 @@ bool tp_measure_cycle(const struct tp_launch_sample *sample, struct tp_cycle *cy
 // cycles->regular, which it reorders, or NULL if no loop holds most of the GPU time. preparations are the
 // times at which the program loaded, autotuned or captured.
 const struct tp_cycle *tp_choose_step_cycle(struct tp_cycles *cycles, const struct tp_periods *preparations);
+
+// A step begins with the first launch of opener after one of closer. The two may be the same key.
+struct tp_delimiters {
+    Tpagent__StepSource source;
+    const struct tp_launch_key *opener;
+    const struct tp_launch_key *closer;
+    // Where one line launches on each of several GPUs in turn, only every so-manyth such launch begins a
+    // step.
+    unsigned stride;
+};
+
+// delimiters.c finds them. Their source is STEP_SOURCE_NONE if the sample has no steps.
+struct tp_delimiters tp_find_delimiters(const struct tp_launch_sample *sample,
+                                        const struct tp_periods *preparations);
+// Whether that many steps of an optimizer, between those times, are what the program goes on to do. They are
+// not where a few eager ones precede the replays of a graph that holds the optimizer.
+bool tp_optimizer_leads(const struct tp_launch_sample *sample, uint64_t steps, uint64_t first_ns,
+                        uint64_t last_ns);

@@ -2,8 +2,6 @@
 // loops.c chooses. But a cycle's key may lie anywhere in the step, and be launched several times in it. So
 // among the members, the keys that nearly every round launches, the first becomes the opener. The closer is
 // the member that, paired with it, gives the number of steps nearest to the cycle's.
-#include "converters/steps/delimiters.h"
-
 #include "converters/steps/cycles.h"
 
 enum {

@@ -60,11 +60,12 @@ static struct tp_launch_key *intern(struct tp_launch_sample *sample, uint64_t ha
     struct tp_launch_key *key = tp_map_get(&sample->by_hash, &hash, sizeof hash);
     if (key || sample->keys.count == MAX_KEYS)
         return key;
-    key = tp_arena_copy(&sample->memory, &fresh, sizeof fresh);
+    key = tp_map_value(&sample->by_hash, &hash, sizeof hash, sizeof *key);
+    *key = fresh;
     key->index = (uint32_t)sample->keys.count;
     key->coarse = key->coarse ? key->coarse : key;
     TP_PUSH(sample->keys, key);
-    return tp_map_put(&sample->by_hash, &hash, sizeof hash)->value = key;
+    return key;
 }
 
 // The key for that graph and lane, under the coarse key with that hash.
@@ -158,18 +159,11 @@ uint64_t tp_sample_runs_before(const struct tp_launch_sample *sample, size_t pos
     return position < sample->launches.count ? sample->launches.items[position].runs : sample->runs;
 }
 
-void tp_sample_restart(struct tp_launch_sample *sample)
-{
-    sample->launches.count = sample->waits.count = 0;
-    sample->gpu_ns = sample->runs = 0;
-}
-
 void tp_sample_release(struct tp_launch_sample *sample)
 {
     free(sample->launches.items);
     free(sample->waits.items);
     free(sample->keys.items);
     tp_map_release(&sample->by_hash);
-    tp_arena_release(&sample->memory);
     tp_arena_release(&sample->segment_memory);
 }

@@ -43,12 +43,12 @@ struct tp_sampled_wait {
 struct tp_launch_sample {
     TP_ARRAY(struct tp_keyed_launch) launches;
     TP_ARRAY(struct tp_sampled_wait) waits;
+    // The map owns the keys.
     TP_ARRAY(struct tp_launch_key *) keys;
+    struct tp_map by_hash;
     // Set by tp_sample_settle.
     uint64_t gpu_ns;
     uint64_t runs;
-    struct tp_map by_hash;
-    struct tp_arena memory;
     // What the slots point to. The caller resets it at the end of a segment.
     struct tp_arena segment_memory;
 };
@@ -63,6 +63,4 @@ void tp_sample_settle(struct tp_launch_sample *sample);
 // position.
 size_t tp_sample_position(const struct tp_launch_sample *sample, uint64_t time_ns);
 uint64_t tp_sample_runs_before(const struct tp_launch_sample *sample, size_t position);
-// Empties it, but keeps its keys.
-void tp_sample_restart(struct tp_launch_sample *sample);
 void tp_sample_release(struct tp_launch_sample *sample);

@@ -37,7 +37,8 @@ struct loop {
     const struct tp_cycle *end;
     // The one that stands for all.
     const struct tp_cycle *cycle;
-    bool replays;
+    // How many of the cycles are those of a graph.
+    size_t replays;
     // In most rounds, the host waits for the GPU or fetches a result.
     bool waits;
 };
@@ -170,14 +171,6 @@ static bool only_takes_turns(const struct loop *inner, struct nesting nesting)
     return inner->cycle->key->call ? count_places(inner) >= MODEL_PLACES : nesting.parts > 2;
 }
 
-static uint64_t count_graphs(const struct loop *loop)
-{
-    uint64_t count = 0;
-    for (const struct tp_cycle *cycle = loop->first; cycle < loop->end; cycle++)
-        count += cycle->key->replay && !cycle->bursts;
-    return count;
-}
-
 // Whether the rounds of inner are steps in their own right, and not parts of outer's.
 static bool stands_alone(const struct chooser *chooser, const struct loop *outer, const struct loop *inner)
 {
@@ -197,7 +190,7 @@ static bool stands_alone(const struct chooser *chooser, const struct loop *outer
     if (nesting.varies || (inner->waits && nesting.parts > 2))
         return true;
     // A model that was captured piece by piece replays another graph in each round, and waits after the last.
-    if (nesting.parts <= FEW_PARTS || (inner->replays && count_graphs(outer) >= nesting.parts))
+    if (nesting.parts <= FEW_PARTS || (inner->replays && outer->replays >= nesting.parts))
         return false;
     return inner->replays || nesting.parts >= MANY_PARTS ||
            nesting.parts > 2 * outer->cycle->positions.count || adds_little(chooser, outer, inner);
@@ -289,7 +282,7 @@ static void group_loops(struct chooser *chooser, size_t count)
         struct loop loop = {.first = cycle, .cycle = cycle};
         // The first and the last round may each lack some launches.
         for (; cycle < end && cycle->positions.count <= loop.first->positions.count * 51 / 50 + 1; cycle++) {
-            loop.replays |= cycle->key->replay && !cycle->bursts;
+            loop.replays += cycle->key->replay && !cycle->bursts;
             if (cycle->bursts == loop.cycle->bursts ? cycle->usual_ns > loop.cycle->usual_ns
                                                     : loop.cycle->bursts)
                 loop.cycle = cycle;

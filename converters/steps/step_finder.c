@@ -5,7 +5,6 @@
 
 #include "converters/steps/survey.h"
 #include "converters/trace/trace.h"
-#include "converters/trace/weighing.h"
 #include "converters/util/median.h"
 #include "converters/util/parallel.h"
 #include "converters/util/progress.h"
@@ -155,11 +154,13 @@ static void try_the_middle(struct tp_survey *survey, const struct tp_process *pr
     TP_SCOPED(tp_survey) middle = {.marks_only = survey->marks_only, .passed_over = survey->launches / 2};
     tp_survey_release(survey);
     tp_survey_process(&middle, process);
+    // Of the sample, only the keys stay, since the delimiters are among them.
     *survey = (struct tp_survey){.marks_only = middle.marks_only,
                                  .repeated.delimiters = middle.repeated.delimiters,
                                  .sample = middle.sample};
     middle.sample = (struct tp_launch_sample){0};
-    tp_sample_restart(&survey->sample);
+    survey->sample.launches.count = survey->sample.waits.count = 0;
+    survey->sample.gpu_ns = survey->sample.runs = 0;
     if (middle.repeated.delimiters.opener)
         tp_survey_process(survey, process);
 }

@@ -1,7 +1,7 @@
 // Lists steps as they are found, in bounded memory. Zeroed, a list is empty. One thread at a time.
 #pragma once
 
-#include "converters/steps/delimiters.h"
+#include "converters/steps/cycles.h"
 
 struct tp_step_list {
     // Only list is filled, and of a step only its times, number and weight. favoured marks every long one.

@@ -2,8 +2,8 @@
 // sample is full, and then reads little more than the launches. It prints nothing and counts nothing.
 #pragma once
 
-#include "converters/profile/names.h"
 #include "converters/steps/step_list.h"
+#include "converters/trace/join.h"
 
 enum {
     TP_SURVEYED_OPTIMIZERS = 4,
@@ -50,6 +50,19 @@ struct tp_survey {
     const struct tp_call *backward_caller;
     bool has_several_callers;
     struct tp_names *names;
+
+    // The rest serves the pass. The consumer loses the callbacks that fill the sample, once that is full.
+    struct tp_consumer consumer;
+    bool sampling;
+    uint64_t first_delimiter;
+    // Of the last frame and the one before it.
+    uint64_t frame_ns[2];
+    uint64_t lost_launches;
+    uint64_t lost_runs;
+    bool after_damage;
+    TP_ARRAY(uint64_t) unsorted_preparations;
+    // The segment's latest stack that waited for a backward pass.
+    const struct tp_stack *last_waiting;
 };
 
 void tp_survey_process(struct tp_survey *survey, const struct tp_process *process);

@@ -1,7 +1,7 @@
 // Nearly all of a trace is the columns of its launches and runs, on which protobuf-c is slow. So those
 // columns are cut out of the message and read here. protobuf-c reads and checks all that is left, and the
 // columns are then put in their places.
-#include "converters/trace/columns.h"
+#include "converters/trace/decode.h"
 
 #include "proto/format_limits.h"
 #include "proto/varint.h"
@@ -86,7 +86,9 @@ static bool cut_table(struct tp_arena *arena, column_list *columns, const struct
             return false;
         bool has_varints = field.wire_type == PROTOBUF_C_WIRE_TYPE_VARINT ||
                            field.wire_type == PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED;
-        if (!has_varints || !field.type || field.type->type != PROTOBUF_C_TYPE_SINT64)
+        bool is_column = field.type && field.type->label == PROTOBUF_C_LABEL_REPEATED &&
+                         field.type->type == PROTOBUF_C_TYPE_SINT64;
+        if (!has_varints || !is_column)
             tp_buffer_add(&others, field.start, (size_t)(field.end - field.start));
         else if (!append(arena, column_of(columns, table, &field), field.data, field.end))
             return false;

@@ -10,7 +10,6 @@
 struct tp_run {
     // The name of its first process if it has no id.
     const char *id;
-    bool named;
     // Wall-clock times, in nanoseconds since 1970. first_kernel_ns is start_ns if no kernel ran.
     int64_t start_ns;
     int64_t end_ns;
@@ -49,12 +48,12 @@ struct tp_last_launch {
     // Demangled. NULL for a graph replay.
     const char *name;
     uint64_t time_ns;
+    uint64_t correlation;
     // A run of it was reported with its times.
     bool finished;
     // Each may be NULL.
     struct tp_stack *python_stack;
     struct tp_stack *native_stack;
-    const char *range;
     // It still points into the segment that is being read.
     bool borrowed;
 };
@@ -77,7 +76,7 @@ struct tp_window_weight {
     double weight;
 };
 
-// Of a process's windows under TPAGENT_EVERY. weighing.h fills this in.
+// Of a process's windows under TPAGENT_EVERY. weighing.c fills this in.
 struct tp_weights {
     bool are_known;
     // The time between windows. Without a sample, nothing stands for it.
@@ -122,7 +121,7 @@ struct tp_process {
 
 struct tp_trace {
     struct tp_selection selection;
-    // The selected ones. Runs are by start; processes by run, rank, host, pid and name.
+    // The selected ones. Processes are by their run's start, rank, host, pid and name.
     TP_ARRAY(struct tp_run *) runs;
     TP_ARRAY(struct tp_process *) processes;
     // The paths of the .tps files among the inputs, sorted and not yet opened.

@@ -1,6 +1,5 @@
 #include "converters/trace/decode.h"
 
-#include "converters/trace/columns.h"
 #include "converters/util/message_json.h"
 #include "proto/format_limits.h"
 

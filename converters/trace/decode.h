@@ -11,6 +11,10 @@ struct tp_frame_fault {
     bool beyond_limit;
 };
 
+// As tp_arena_unpack, but several times as fast: see columns.c. A column of launches or runs ends with the
+// first row beyond TP_MAX_ROWS.
+const Tpagent__Frame *tp_unpack_frame(struct tp_arena *arena, const struct tp_buffer *message);
+
 // Resets arena and decodes into it. The result has totals, and the columns of each table have one length
 // unless they are optional and empty. Returns NULL and fills fault otherwise.
 const Tpagent__Frame *tp_decode_frame(struct tp_arena *arena, const struct tp_buffer *message,

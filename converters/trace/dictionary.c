@@ -10,7 +10,7 @@ static void define(struct tp_dictionary *dictionary, enum tp_entry_kind kind, ui
                    size_t size)
 {
     if (id > TP_MAX_DICTIONARY_ENTRIES) {
-        dictionary->exceeded = "the number of dictionary entries";
+        dictionary->exceeded = "the segment exceeds the limit on the number of dictionary entries";
         return;
     }
     while (dictionary->entries[kind].count <= id)
@@ -43,7 +43,7 @@ static void add_range(struct tp_dictionary *dictionary, const Tpagent__Range *fa
     bool selected = (parent && parent->selected) || tp_selects_range(dictionary->selection, facts->text);
     // A mark may lie within the deepest range.
     if (depth > TP_MAX_RANGE_DEPTH + 1)
-        dictionary->exceeded = "the depth of NVTX ranges";
+        dictionary->exceeded = "the segment exceeds the limit on the depth of NVTX ranges";
     else
         DEFINE(TP_RANGES, tp_range, .parent = parent, .depth = depth, .selected = selected);
 }
@@ -67,7 +67,7 @@ static void add_scope(struct tp_dictionary *dictionary, const Tpagent__Scope *fa
             scope.fused_stack_count++;
     scope.depth = scope.parent ? scope.parent->depth + 1 : 1;
     if (scope.depth > TP_MAX_SCOPE_DEPTH)
-        dictionary->exceeded = "the depth of scopes";
+        dictionary->exceeded = "the segment exceeds the limit on the depth of scopes";
     else
         define(dictionary, TP_SCOPES, facts->id, &scope, sizeof scope);
 }
@@ -88,7 +88,7 @@ static bool has_room(struct tp_dictionary *dictionary)
 {
     if (dictionary->memory.exceeded || dictionary->memory.used > MAX_DECODED_BYTES ||
         dictionary->encoded_bytes > TP_MAX_DICTIONARY_BYTES)
-        dictionary->exceeded = "the size of a dictionary";
+        dictionary->exceeded = "the segment exceeds the limit on the size of a dictionary";
     return !dictionary->exceeded;
 }
 

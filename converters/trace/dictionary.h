@@ -29,7 +29,7 @@ struct tp_dictionary {
     size_t encoded_bytes;
     // References to ids that no entry has.
     uint64_t dangling;
-    // The limit that the segment exceeds, once tp_dictionary_add has failed.
+    // Says which limit the segment exceeds, once tp_dictionary_add has failed.
     const char *exceeded;
 };
 

@@ -1,6 +1,5 @@
 #include "converters/trace/entry_json.h"
 
-#include "common/utf8.h"
 #include "converters/util/demangle.h"
 #include "converters/util/message_json.h"
 

@@ -1,7 +1,7 @@
 #include "converters/trace/join.h"
 
 #include "converters/trace/segment_reader.h"
-#include "converters/trace/weighing.h"
+#include "converters/util/parallel.h"
 #include "converters/util/progress.h"
 
 void tp_join_process(struct tp_trace *trace, struct tp_process *process, const struct tp_consumer *consumer,
@@ -25,9 +25,14 @@ void tp_join_process(struct tp_trace *trace, struct tp_process *process, const s
     };
 }
 
+static void weigh_one(void *context, size_t job)
+{
+    tp_weigh_windows(((struct tp_trace *)context)->processes.items[job]);
+}
+
 void tp_join(struct tp_trace *trace, const struct tp_consumer *consumer, void *state)
 {
-    tp_weigh_all_windows(trace);
+    tp_parallel_for(trace->processes.count, weigh_one, trace);
     tp_progress_begin("Reading the trace", tp_trace_bytes(trace));
     TP_EACH(process, trace->processes)
         tp_join_process(trace, *process, consumer, state);

@@ -12,3 +12,13 @@ void tp_join(struct tp_trace *trace, const struct tp_consumer *consumer, void *s
 // The same for one process, without progress. Different threads may join different processes at once.
 void tp_join_process(struct tp_trace *trace, struct tp_process *process, const struct tp_consumer *consumer,
                      void *state);
+
+// Under TPAGENT_EVERY, a join first has weighing.c work out how many runs each recorded one stands for. This
+// reads the process once, whatever the selection. It does nothing in another mode, or a second time.
+void tp_weigh_windows(struct tp_process *process);
+
+// The same within another pass that peeks at the whole process, and hands tp_weighing its events. Begin
+// returns that consumer's state, or NULL if there is nothing to do. End frees it.
+extern const struct tp_consumer tp_weighing;
+struct tp_life *tp_weighing_begin(const struct tp_process *process);
+void tp_weighing_end(struct tp_life *life, struct tp_process *process);

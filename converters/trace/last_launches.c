@@ -1,25 +1,23 @@
-#include "converters/trace/last_launches.h"
+#include "converters/trace/segment_reader.h"
 
 #include "converters/util/demangle.h"
 
-bool tp_needs_last_launches(const struct tp_segment *segment)
+// Threads may launch within the same nanosecond.
+static int order_of(const struct tp_last_launch *listed, const struct tp_launch *launch)
 {
-    const struct tp_process *process = segment->process;
-    // The last segment may have only just begun.
-    bool is_late = (size_t)(segment - process->segments.items) + 2 >= process->segments.count;
-    return is_late && !segment->joined && (!process->end || *process->totals->device_fault);
+    return listed->time_ns != launch->time_ns ? TP_COMPARE(listed->time_ns, launch->time_ns)
+                                              : TP_COMPARE(listed->correlation, launch->correlation);
 }
 
-void tp_last_launches_offer(struct tp_process *process, const struct tp_open_launch *open)
+void tp_last_launches_offer(struct tp_process *process, const struct tp_launch *launch, bool finished)
 {
-    const struct tp_launch *launch = &open->launch;
     struct tp_last_launch *list = process->last_launches;
     size_t at = process->last_launch_count;
-    while (at && list[at - 1].time_ns > launch->time_ns)
+    while (at && order_of(&list[at - 1], launch) > 0)
         at--;
     // A carried launch is in two segments.
-    if (at && list[at - 1].time_ns == launch->time_ns) {
-        list[at - 1].finished |= open->has_timed_run;
+    if (at && order_of(&list[at - 1], launch) == 0) {
+        list[at - 1].finished |= finished;
         return;
     }
     if (process->last_launch_count < TP_LAST_LAUNCHES)
@@ -33,10 +31,10 @@ void tp_last_launches_offer(struct tp_process *process, const struct tp_open_lau
     list[at] = (struct tp_last_launch){
         .name = launch->kind == TP_LAUNCH_OF_GRAPH ? NULL : symbol,
         .time_ns = launch->time_ns,
-        .finished = open->has_timed_run,
+        .correlation = launch->correlation,
+        .finished = finished,
         .python_stack = site ? site->python_stack : NULL,
         .native_stack = site ? site->native_stack : NULL,
-        .range = launch->range ? launch->range->facts->text : NULL,
         .borrowed = true,
     };
 }
@@ -70,7 +68,6 @@ void tp_last_launches_keep(struct tp_process *process)
             continue;
         TP_FREED char *name = launch->name ? tp_demangle(launch->name) : NULL;
         launch->name = name ? tp_arena_strdup(memory, name) : NULL;
-        launch->range = launch->range ? tp_arena_strdup(memory, launch->range) : NULL;
         launch->python_stack = copy_stack(memory, launch->python_stack);
         launch->native_stack = copy_stack(memory, launch->native_stack);
         launch->borrowed = false;

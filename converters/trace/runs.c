@@ -41,13 +41,14 @@ static int by_folder_run_start(const void *left, const void *right)
 static struct group next_group(const struct member *first, const struct member *end)
 {
     const Tpagent__Header *header = first->process->header;
-    struct tp_run run = {.id = *header->run ? header->run : header->process, .named = *header->run};
+    struct tp_run run = {.id = *header->run ? header->run : header->process};
     run.start_ns = run.end_ns = start_of(first->process);
     run.first_kernel_ns = INT64_MAX;
     const struct member *member = first;
     for (; member < end && member->folder == first->folder; member++) {
         const struct tp_process *process = member->process;
-        if (strcmp(process->header->run, header->run) != 0 || (!run.named && start_of(process) > run.end_ns))
+        if (strcmp(process->header->run, header->run) != 0 ||
+            (!*header->run && start_of(process) > run.end_ns))
             break;
         run.end_ns = TP_MAX(run.end_ns, tp_wall_ns(process, process->last_frame_ns));
         if (process->totals->first_run_ns)

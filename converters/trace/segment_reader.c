@@ -9,7 +9,7 @@
 
 #include "converters/trace/decode.h"
 #include "converters/trace/dictionary.h"
-#include "converters/trace/last_launches.h"
+#include "converters/trace/open_launches.h"
 #include "converters/trace/trace.h"
 #include "converters/util/frame_file.h"
 #include "converters/util/progress.h"
@@ -42,7 +42,7 @@ struct reader {
 
 #define FIND(kind, id) tp_dictionary_find(&reader->dictionary, kind, id)
 
-static void report(struct reader *reader, const char *problem, const char *detail, const char *consequence)
+static void report(struct reader *reader, const char *problem, const char *consequence)
 {
     if (reader->consumer->damage)
         reader->consumer->damage(reader->state);
@@ -50,14 +50,14 @@ static void report(struct reader *reader, const char *problem, const char *detai
         return;
     reader->trace->damaged++;
     if (++reader->faults <= MAX_WARNINGS_PER_SEGMENT)
-        tp_warn("%s: %s%s at byte %" PRIu64 "; %s", reader->segment->path, problem, detail,
-                reader->file.frame_offset, consequence);
+        tp_warn("%s: %s at byte %" PRIu64 "; %s", reader->segment->path, problem, reader->file.frame_offset,
+                consequence);
 }
 
 // Returns false, to stop the reading.
-static bool refuse_rest(struct reader *reader, const char *problem, const char *detail)
+static bool refuse_rest(struct reader *reader, const char *problem)
 {
-    report(reader, problem, detail, "refused the rest of the segment");
+    report(reader, problem, "refused the rest of the segment");
     return false;
 }
 
@@ -65,7 +65,7 @@ static inline void announce_closed(struct reader *reader, struct tp_open_launch 
                                    enum tp_launch_outcome outcome)
 {
     if (reader->lists_last_launches && outcome != TP_LAUNCH_FAILED && outcome != TP_LAUNCH_CAPTURED)
-        tp_last_launches_offer(reader->segment->process, open);
+        tp_last_launches_offer(reader->segment->process, &open->launch, open->has_timed_run);
     if (reader->consumer->close_launch)
         reader->consumer->close_launch(reader->state, &open->launch, outcome);
 }
@@ -350,13 +350,13 @@ static bool follows_on(const struct reader *reader, const Tpagent__Frame *frame)
 static bool read_frame(struct reader *reader, const Tpagent__Frame *frame)
 {
     if (!follows_on(reader, frame)) {
-        report(reader, "a frame is repeated or out of order", "", "skipped it");
+        report(reader, "a frame is repeated or out of order", "skipped it");
         return true;
     }
     reader->runs = frame->totals->runs;
     reader->monotonic_ns = frame->monotonic_ns;
     if (frame->dictionary && !tp_dictionary_add(&reader->dictionary, frame->dictionary))
-        return refuse_rest(reader, "the segment exceeds the limit on ", reader->dictionary.exceeded);
+        return refuse_rest(reader, reader->dictionary.exceeded);
     if (reader->consumer->frame)
         reader->consumer->frame(reader->state, frame);
     read_module_events(reader, frame);
@@ -375,21 +375,21 @@ static bool read_frame(struct reader *reader, const Tpagent__Frame *frame)
     for (size_t i = 0; reader->consumer->stall && i < frame->n_stalls; i++)
         read_stall(reader, frame->stalls[i]);
     if (reader->open.count > TP_MAX_OPEN_LAUNCHES)
-        return refuse_rest(reader, "the segment exceeds the limit on ", "open launches");
+        return refuse_rest(reader, "the segment exceeds the limit on open launches");
     return true;
 }
 
 static bool decode_and_read(struct reader *reader, struct tp_arena *memory)
 {
     if (reader->segment->excess && reader->file.frame_offset == reader->segment->excess_at)
-        return refuse_rest(reader, reader->segment->excess, "");
+        return refuse_rest(reader, reader->segment->excess);
     struct tp_frame_fault fault;
     const Tpagent__Frame *frame = tp_decode_frame(memory, &reader->file.message, &fault);
     if (frame)
         return read_frame(reader, frame);
     if (fault.beyond_limit)
-        return refuse_rest(reader, fault.text, "");
-    report(reader, fault.text, "", "skipped it");
+        return refuse_rest(reader, fault.text);
+    report(reader, fault.text, "skipped it");
     return true;
 }
 
@@ -412,7 +412,7 @@ static void read_frames(struct reader *reader)
             segment->read_until = TP_MAX(segment->read_until, file->offset);
             goes_on = decode_and_read(reader, &memory);
         } else if (reader->is_new) {
-            report(reader, file->problem, "",
+            report(reader, file->problem,
                    status == TP_READ_TORN ? "it is still being written, or the rest is lost" : "skipped it");
         }
     }
@@ -444,6 +444,14 @@ static void warn_of_remaining_faults(struct reader *reader)
     }
 }
 
+static bool needs_last_launches(const struct tp_segment *segment)
+{
+    const struct tp_process *process = segment->process;
+    // The last segment may have only just begun.
+    bool is_late = (size_t)(segment - process->segments.items) + 2 >= process->segments.count;
+    return is_late && !segment->joined && (!process->end || *process->totals->device_fault);
+}
+
 static void read_segment(struct tp_trace *trace, struct tp_segment *segment,
                          const struct tp_consumer *consumer, void *state, bool peeks)
 {
@@ -459,7 +467,7 @@ static void read_segment(struct tp_trace *trace, struct tp_segment *segment,
         .selects_runs = tp_selection_is_partial(&trace->selection),
         .peeks = peeks,
         .dictionary = {.selection = &trace->selection},
-        .lists_last_launches = !peeks && tp_needs_last_launches(segment),
+        .lists_last_launches = !peeks && needs_last_launches(segment),
     };
     tp_open_launches_grow(&reader.open);
     if (consumer->begin_segment)
@@ -467,7 +475,7 @@ static void read_segment(struct tp_trace *trace, struct tp_segment *segment,
     if (tp_frame_file_open(&reader.file, segment->path, TP_SEGMENT_MAGIC) == TP_FILE_OK)
         read_frames(&reader);
     else
-        report(&reader, reader.file.problem, "", "skipped the segment");
+        report(&reader, reader.file.problem, "skipped the segment");
     tp_frame_file_close(&reader.file);
     close_remaining_launches(&reader);
     if (reader.lists_last_launches)

@@ -8,3 +8,8 @@ void tp_read_segment(struct tp_trace *trace, struct tp_segment *segment, const s
 // The same for everything in the segment, whatever the selection. It prints nothing and counts nothing. The
 // consumer may drop functions as it goes: without execution and close_launch, runs are not joined at all.
 void tp_peek_at_segment(const struct tp_segment *segment, const struct tp_consumer *consumer, void *state);
+
+// last_launches.c, for a process that died or faulted. The first lists the launch if it is among the latest
+// so far. The second copies what the list needs of the segment's entries, before they are freed.
+void tp_last_launches_offer(struct tp_process *process, const struct tp_launch *launch, bool finished);
+void tp_last_launches_keep(struct tp_process *process);

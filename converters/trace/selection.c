@@ -3,7 +3,6 @@
 #include "common/glob.h"
 #include "common/kernel_names.h"
 #include "converters/util/demangle.h"
-#include "converters/util/nearest.h"
 
 #include <pthread.h>
 #include <strings.h>
@@ -84,8 +83,8 @@ bool tp_selects_run(const struct tp_selection *selection, const char *id)
 
 bool tp_selects_process(const struct tp_selection *selection, const char *host, int32_t rank)
 {
-    bool has_rank = !selection->ranks.ranges.count;
-    TP_EACH(range, selection->ranks.ranges) {
+    bool has_rank = !selection->ranks.count;
+    TP_EACH(range, selection->ranks) {
         int64_t distance = TP_MAX(range->first - rank, rank - range->last);
         note_rank(selection->unmatched, range->typed, (uint64_t)TP_MAX(distance, 0), rank);
         has_rank |= distance <= 0;
@@ -117,7 +116,7 @@ bool tp_selects_range(const struct tp_selection *selection, const char *text)
 
 bool tp_selection_picks_processes(const struct tp_selection *selection)
 {
-    return selection->hosts.texts.count || selection->ranks.ranges.count;
+    return selection->hosts.texts.count || selection->ranks.count;
 }
 
 bool tp_selection_is_partial(const struct tp_selection *selection)

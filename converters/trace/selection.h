@@ -14,16 +14,14 @@ struct tp_rank_range {
     int64_t last;
 };
 
-struct tp_rank_list {
-    TP_ARRAY(struct tp_rank_range) ranges;
-};
+typedef TP_ARRAY(struct tp_rank_range) tp_rank_list;
 
 struct tp_selection {
     // Ids or "all". With none, each folder's newest run is read.
     struct tp_text_list runs;
     // Globs and ranks, of which one must match unless there are none.
     struct tp_text_list hosts;
-    struct tp_rank_list ranks;
+    tp_rank_list ranks;
     // Globs, of which one must match unless there are none.
     struct tp_text_list kernels;
     struct tp_text_list ranges;

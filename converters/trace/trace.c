@@ -6,20 +6,12 @@ enum {
     MAX_FILE_WARNINGS = 20,
 };
 
-static int compare_runs(const struct tp_run *a, const struct tp_run *b)
-{
-    return a->start_ns != b->start_ns ? TP_COMPARE(a->start_ns, b->start_ns) : strcmp(a->id, b->id);
-}
-
-static int by_start(const void *left, const void *right)
-{
-    return compare_runs(*(struct tp_run *const *)left, *(struct tp_run *const *)right);
-}
-
 static int by_run_rank_host_pid(const void *left, const void *right)
 {
     const struct tp_process *a = *(struct tp_process *const *)left, *b = *(struct tp_process *const *)right;
-    int order = compare_runs(a->run, b->run);
+    int order = TP_COMPARE(a->run->start_ns, b->run->start_ns);
+    if (!order)
+        order = strcmp(a->run->id, b->run->id);
     if (!order)
         order = TP_COMPARE(a->header->rank, b->header->rank);
     if (!order)
@@ -51,7 +43,6 @@ static void keep_selected_processes(struct tp_trace *trace)
             free_process(process);
     }
     trace->processes.count = count;
-    TP_SORT(trace->runs, by_start);
     TP_SORT(trace->processes, by_run_rank_host_pid);
     for (size_t i = 0; i < count; i++)
         trace->processes.items[i]->index = i;

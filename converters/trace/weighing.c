@@ -4,11 +4,10 @@
 // Marks count the steps of a rest exactly, so those steps are shared among the samples that hold steps. The
 // time in which no steps go on, such as an evaluation or the whole of an unmarked program, is shared among
 // the samples that hold none. Each half of a rest goes to the nearest sample that suits it.
-#include "converters/trace/weighing.h"
+#include "converters/trace/join.h"
 
 #include "common/step_count.h"
 #include "converters/trace/segment_reader.h"
-#include "converters/util/parallel.h"
 
 // The agent ends a start-up once it has been steady for longer than these.
 #define STEADY_NS (5 * (uint64_t)TP_NS_PER_SECOND)
@@ -220,14 +219,4 @@ void tp_weigh_windows(struct tp_process *process)
     TP_EACH(segment, process->segments)
         tp_peek_at_segment(segment, &tp_weighing, life);
     tp_weighing_end(life, process);
-}
-
-static void weigh_one(void *context, size_t job)
-{
-    tp_weigh_windows(((struct tp_trace *)context)->processes.items[job]);
-}
-
-void tp_weigh_all_windows(struct tp_trace *trace)
-{
-    tp_parallel_for(trace->processes.count, weigh_one, trace);
 }

@@ -1,5 +1,5 @@
 // What nearly every file of the converters uses: memory, containers, text, messages and the C library's
-// basics. Outside util/, each header gives it to its users.
+// basics. Each header gives it to its users, but for the few that it is made of.
 #pragma once
 
 #include "common/clock.h"

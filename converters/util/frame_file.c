@@ -5,14 +5,11 @@
 // libdeflate inflates them, as it is much faster than the zlib that writes them.
 #include "converters/util/frame_file.h"
 
-#include "converters/util/memory.h"
 #include "proto/format_limits.h"
 #include "proto/frame.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <libdeflate.h>
-#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 

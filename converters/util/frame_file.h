@@ -2,9 +2,7 @@
 // It prints nothing. One thread at a time.
 #pragma once
 
-#include "converters/util/buffer.h"
-
-#include <stdbool.h>
+#include "converters/util/base.h"
 
 enum tp_file_status {
     TP_FILE_OK,

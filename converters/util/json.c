@@ -1,12 +1,5 @@
 #include "converters/util/json.h"
 
-#include "common/count.h"
-#include "converters/util/text.h"
-
-#include <math.h>
-#include <stdio.h>
-#include <stdlib.h>
-
 enum {
     COPIED_AT_ONCE = 4096,
 };

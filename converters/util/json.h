@@ -6,9 +6,7 @@
 // at a time.
 #pragma once
 
-#include "converters/util/buffer.h"
-
-#include <stdbool.h>
+#include "converters/util/base.h"
 
 struct tp_json {
     struct tp_buffer *out;

@@ -3,13 +3,6 @@
 // neither of those readings makes sense.
 #include "converters/util/literals.h"
 
-#include "common/text.h"
-#include "common/words.h"
-#include "converters/util/buffer.h"
-#include "converters/util/memory.h"
-
-#include <ctype.h>
-
 // The keywords that may follow a value, and those that only come before one.
 #define INFIXES " and as async else for from if import in is not or "
 #define PREFIXES                                                                                             \

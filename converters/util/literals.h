@@ -1,7 +1,7 @@
 // Takes a program's string literals, which may be secrets, out of its source lines.
 #pragma once
 
-#include <stdbool.h>
+#include "converters/util/base.h"
 
 // A line of Python without its comment, with "..." for each literal and f"...{code}..." for a formatted one.
 // It is empty if part of it may lie in a string that began on an earlier line, or if it is cut off in one.

@@ -1,9 +1,5 @@
 #include "converters/util/median.h"
 
-#include "converters/util/memory.h"
-
-#include <math.h>
-
 // For normally distributed values.
 #define DEVIATIONS_PER_MEDIAN_DISTANCE 1.4826
 

@@ -1,8 +1,7 @@
 // Statistics that a few outliers do not move. All give 0 for no values.
 #pragma once
 
-#include <stddef.h>
-#include <stdint.h>
+#include "converters/util/base.h"
 
 // Sorts values.
 double tp_median(double *values, size_t count);

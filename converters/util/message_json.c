@@ -1,10 +1,5 @@
 #include "converters/util/message_json.h"
 
-#include "converters/util/memory.h"
-#include "converters/util/text.h"
-
-#include <ctype.h>
-
 void tp_json_enum(struct tp_json *json, const char *key, const ProtobufCEnumDescriptor *type, int value)
 {
     const ProtobufCEnumValue *known = protobuf_c_enum_descriptor_get_value(type, value);

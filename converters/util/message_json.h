@@ -3,8 +3,6 @@
 
 #include "converters/util/json.h"
 
-#include <protobuf-c/protobuf-c.h>
-
 // Points *values at the field's array of values, and returns their number: 0 for the absent part of a oneof.
 size_t tp_field_values(const ProtobufCMessage *message, const ProtobufCFieldDescriptor *field,
                        const void **values);

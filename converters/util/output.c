@@ -3,17 +3,10 @@
 // Whatever a rename would harm, such as a pipe, a device or /dev/fd/3, is written in place.
 #include "converters/util/output.h"
 
-#include "common/words.h"
-#include "converters/util/memory.h"
-#include "converters/util/text.h"
-
-#include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <limits.h>
 #include <linux/magic.h>
 #include <stdatomic.h>
-#include <stdio.h>
 #include <sys/random.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>

@@ -2,9 +2,7 @@
 // Each output belongs to one thread at a time.
 #pragma once
 
-#include "converters/util/buffer.h"
-
-#include <stdbool.h>
+#include "converters/util/base.h"
 
 struct tp_output;
 

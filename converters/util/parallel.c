@@ -1,7 +1,5 @@
 #include "converters/util/parallel.h"
 
-#include "converters/util/memory.h"
-
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>

@@ -1,14 +1,9 @@
 #include "converters/util/program.h"
 
-#include "common/clock.h"
-#include "converters/util/memory.h"
-
-#include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <spawn.h>
-#include <stdbool.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -33,21 +28,6 @@ char *tp_find_program(const char *name)
     return NULL;
 }
 
-static int spawn(pid_t *pid, const char *const *arguments, int input, int output)
-{
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    if (input >= 0)
-        posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
-    else
-        posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-    posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
-    int error = posix_spawnp(pid, arguments[0], &actions, NULL, (char *const *)arguments, environ);
-    posix_spawn_file_actions_destroy(&actions);
-    return error;
-}
-
 // False if the deadline or the size limit came before the end.
 static bool read_all(int fd, int64_t deadline_ns, struct tp_buffer *printed)
 {
@@ -68,8 +48,17 @@ int tp_capture_program(const char *const *arguments, int input, int timeout_seco
     int pipe_ends[2];
     if (pipe2(pipe_ends, O_CLOEXEC) != 0)
         return -1;
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    if (input >= 0)
+        posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
+    else
+        posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    posix_spawn_file_actions_adddup2(&actions, pipe_ends[1], STDOUT_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, pipe_ends[1], STDERR_FILENO);
     pid_t pid;
-    int error = spawn(&pid, arguments, input, pipe_ends[1]);
+    int error = posix_spawnp(&pid, arguments[0], &actions, NULL, (char *const *)arguments, environ);
+    posix_spawn_file_actions_destroy(&actions);
     close(pipe_ends[1]);
     if (!error && !read_all(pipe_ends[0], tp_monotonic_ns() + timeout_seconds * TP_NS_PER_SECOND, printed))
         kill(pid, SIGKILL);

@@ -1,7 +1,7 @@
 // Runs other programs. Callable from any thread.
 #pragma once
 
-#include "converters/util/buffer.h"
+#include "converters/util/base.h"
 
 // The executable called name on PATH, for the caller to free, or NULL.
 char *tp_find_program(const char *name);

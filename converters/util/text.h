@@ -27,3 +27,13 @@ char *tp_write_hex(const uint8_t *bytes, size_t size, char *digits);
 
 // A text file's content, or NULL if it is empty or cannot be read.
 char *tp_read_text(const char *path);
+
+// What a mistyped word was probably meant to be. It starts zeroed, and text is NULL until something has been
+// offered.
+struct tp_nearest {
+    char *text;
+    struct tp_distance distance;
+};
+
+// Keeps a copy of the candidate if it is the nearest so far. Letter case and glob stars do not count.
+void tp_nearest_offer(struct tp_nearest *nearest, const char *typed, const char *candidate);

@@ -1,12 +1,5 @@
 #include "converters/util/units.h"
 
-#include "common/count.h"
-
-#include <inttypes.h>
-#include <math.h>
-#include <stdio.h>
-#include <string.h>
-
 static struct tp_figure scaled(const char *sign, double value, const char *const units[], size_t count)
 {
     size_t unit = 0;

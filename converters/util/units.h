@@ -1,7 +1,7 @@
 // Figures as people read them. Each result lives until the end of the expression that it is used in.
 #pragma once
 
-#include <stdint.h>
+#include "converters/util/base.h"
 
 struct tp_figure {
     char text[40];

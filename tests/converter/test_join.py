@@ -129,6 +129,24 @@ def test_a_killed_process_shows_its_last_launches(trace):
     assert "did not end cleanly" in dump.stderr
 
 
+def test_last_launches_in_one_nanosecond_stay_apart(trace):
+    process = trace.process()
+    kernels = [process.kernel(f"k{number}") for number in range(10)]
+    launches, time_ns = [], process.now_ns
+    for number, kernel in enumerate(kernels):
+        process.now_ns = time_ns
+        launches.append(process.call(kernel, thread=number + 1))
+    process.execute("k9", 1000, correlation=launches[9])
+    process.rotate()
+    process.execute("k4", 1000, correlation=launches[4])
+    process.close(None)
+    (end,) = Dump(trace.folder).ends
+    assert len({last["time_ns"] for last in end["last_launches"]}) == 1
+    assert [(last["name"], last["finished"]) for last in end["last_launches"]] == [
+        (f"k{number}", number in (4, 9)) for number in range(2, 10)
+    ]
+
+
 def lived(trace, first_second, last_second, **header):
     with trace.process(wall_ns=WALL_NS + first_second * SECOND, **header) as process:
         process.launch(process.kernel("k"))

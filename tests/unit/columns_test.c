@@ -1,7 +1,7 @@
 // protobuf-c is the reference for every encoding of a frame, whole or damaged.
-#include "converters/trace/columns.h"
-#include "converters/util/memory.h"
-#include "proto/tables.h"
+#include "converters/trace/decode.h"
+#include "proto/format_limits.h"
+#include "proto/varint.h"
 #include "tests/unit/unit.h"
 
 // Launches in two parts: time_ns packed, then as a single value, then packed again, around unknown fields of
@@ -57,11 +57,38 @@ UNIT_TEST(a_frame_that_is_cut_or_has_a_flipped_bit_reads_as_in_protobuf_c)
     }
 }
 
+// Launches with that many values of correlation, in a piece each or all in one.
+static size_t rows_read_of(size_t rows, bool in_pieces)
+{
+    TP_SCOPED(tp_buffer) message = {0};
+    uint8_t head[2 + 2 * TP_MAX_VARINT_BYTES] = {0x32};
+    uint8_t *end = tp_varint_put(head + 1, in_pieces ? 2 * rows : 1 + tp_varint_size(rows) + rows);
+    if (!in_pieces) {
+        *end = 0x0a;
+        end = tp_varint_put(end + 1, rows);
+    }
+    tp_buffer_add(&message, head, (size_t)(end - head));
+    for (size_t i = 0; i < rows; i++)
+        tp_buffer_text(&message, in_pieces ? "\x08\x02" : "\x02");
+    TP_SCOPED(tp_arena) arena = {.limit = 5 * sizeof(int64_t) * TP_MAX_ROWS};
+    const Tpagent__Frame *unpacked = tp_unpack_frame(&arena, &message);
+    return unpacked ? unpacked->launches->n_correlation : 0;
+}
+
+UNIT_TEST(a_column_ends_one_row_beyond_the_limit_in_bounded_memory)
+{
+    for (int in_pieces = 0; in_pieces < 2; in_pieces++) {
+        assert_int_equal(rows_read_of(TP_MAX_ROWS, in_pieces), TP_MAX_ROWS);
+        assert_int_equal(rows_read_of(6 * (size_t)TP_MAX_ROWS, in_pieces), TP_MAX_ROWS + 1);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_column_may_come_in_pieces),
         cmocka_unit_test(a_frame_that_is_cut_or_has_a_flipped_bit_reads_as_in_protobuf_c),
+        cmocka_unit_test(a_column_ends_one_row_beyond_the_limit_in_bounded_memory),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

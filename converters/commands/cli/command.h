@@ -25,7 +25,7 @@ struct tp_option_value {
     int64_t integer;
     double real;
     struct tp_text_list list;
-    struct tp_rank_list ranks;
+    tp_rank_list ranks;
 };
 
 struct tp_option {

@@ -3,7 +3,6 @@
 #include "converters/commands/cli/cli.h"
 
 #include "common/quantity.h"
-#include "converters/util/nearest.h"
 
 #include <strings.h>
 
@@ -85,7 +84,7 @@ static bool choose(const char *const *choices, const char *text, int64_t *index)
     return false;
 }
 
-static bool add_ranks(const char *value, struct tp_rank_list *ranks)
+static bool add_ranks(const char *value, tp_rank_list *ranks)
 {
     TP_FREED char *copy = tp_strdup(value);
     bool valid = true;
@@ -94,7 +93,7 @@ static bool add_ranks(const char *value, struct tp_rank_list *ranks)
         struct tp_rank_range range = {.typed = value};
         valid = tp_parse_count(first, &range.first) && tp_parse_count(last ? last : first, &range.last) &&
                 range.first <= range.last;
-        TP_PUSH(ranks->ranges, range);
+        TP_PUSH(*ranks, range);
     }
     return valid;
 }
@@ -230,7 +229,7 @@ void tp_invocation_release(struct tp_invocation *invocation)
 {
     TP_EACH(option, invocation->options) {
         free(option->value.list.texts.items);
-        free(option->value.ranks.ranges.items);
+        free(option->value.ranks.items);
     }
     free(invocation->options.items);
     free(invocation->operands);
