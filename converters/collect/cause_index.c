@@ -21,14 +21,12 @@ void tp_cause_index_release(struct tp_cause_index *causes)
     tp_names_free(causes->whole_stacks);
     tp_map_release(&causes->numbers);
     tp_map_release(&causes->origins);
-    tp_arena_release(&causes->memory);
     free(causes->stacks.items);
-    free((void *)causes->sites.items);
 }
 
 void tp_cause_index_end_segment(struct tp_cause_index *causes)
 {
-    causes->stacks.count = causes->sites.count = 0;
+    causes->stacks.count = 0;
     tp_names_free(causes->whole_stacks);
     causes->whole_stacks = tp_names_new();
 }
@@ -77,26 +75,23 @@ struct tp_stack_facts tp_cause_index_stack(struct tp_cause_index *causes, const 
     return *facts;
 }
 
-const struct tp_origin *tp_cause_index_new_origin(struct tp_cause_index *causes, const struct tp_site *site)
+struct tp_origin *tp_cause_index_origin(struct tp_cause_index *causes, const struct tp_site *site)
 {
-    struct tp_origin origin = {.path =
-                                   tp_cause_index_stack(causes, site->python_stack, site->native_stack).path,
-                               .thread = site->facts->thread,
-                               .python = site->python_stack && site->python_stack->depth};
-    uintptr_t key[] = {(uintptr_t)origin.path, origin.thread};
+    const struct tp_call *path = tp_cause_index_stack(causes, site->python_stack, site->native_stack).path;
+    struct tp_origin origin = {
+        .path = path, site->facts->thread, site->python_stack && site->python_stack->depth};
+    uintptr_t key[] = {(uintptr_t)path, origin.thread};
     if (causes->origins.entries.count >= MAX_ORIGINS && !tp_map_get(&causes->origins, key, sizeof key)) {
         origin = (struct tp_origin){0};
         key[0] = key[1] = 0;
     }
-    struct tp_map_entry *entry = tp_map_put(&causes->origins, key, sizeof key);
-    if (!entry->value) {
-        struct tp_key cause = {.cause = TP_CAUSE_COMPUTE, .stack = origin.path};
-        origin.compute = tp_cause_number(causes, cause);
-        cause.cause = TP_CAUSE_LAUNCH_RATE;
-        origin.launch_rate = tp_cause_number(causes, cause);
-        entry->value = tp_arena_copy(&causes->memory, &origin, sizeof origin);
+    struct tp_origin *known = tp_map_value(&causes->origins, key, sizeof key, sizeof *known);
+    if (known->compute == TP_NO_CAUSE_NUMBER) {
+        origin.compute =
+            tp_cause_number(causes, (struct tp_key){.stack = origin.path, .cause = TP_CAUSE_COMPUTE});
+        origin.launch_rate =
+            tp_cause_number(causes, (struct tp_key){.stack = origin.path, .cause = TP_CAUSE_LAUNCH_RATE});
+        *known = origin;
     }
-    while (causes->sites.count <= site->facts->id)
-        TP_PUSH(causes->sites, NULL);
-    return causes->sites.items[site->facts->id] = entry->value;
+    return known;
 }

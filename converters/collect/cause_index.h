@@ -1,6 +1,6 @@
 // Numbers the causes of one process's time, each a key of the ledger, so that adding to one costs an
 // addition. Their stacks have only the user's own frames. Memory is bounded: once it is full, new causes lose
-// their stacks. One thread at a time.
+// their stacks. It uses the slots of sites. One thread at a time.
 #pragma once
 
 #include "converters/profile/ledger.h"
@@ -34,10 +34,8 @@ struct tp_cause_index {
     struct tp_names *names;
     struct tp_map numbers;
     struct tp_map origins;
-    struct tp_arena memory;
-    // For the current segment, by the ids of its entries.
+    // For the current segment, by the ids of its stacks.
     TP_ARRAY(struct tp_stack_facts) stacks;
-    TP_ARRAY(const struct tp_origin *) sites;
     struct tp_names *whole_stacks;
 };
 
@@ -50,7 +48,7 @@ uint32_t tp_cause_number(struct tp_cause_index *causes, struct tp_key cause);
 // Of the Python stack if there is one, else of the native one. Either may be NULL.
 struct tp_stack_facts tp_cause_index_stack(struct tp_cause_index *causes, const struct tp_stack *python,
                                            const struct tp_stack *native);
-const struct tp_origin *tp_cause_index_new_origin(struct tp_cause_index *causes, const struct tp_site *site);
+struct tp_origin *tp_cause_index_origin(struct tp_cause_index *causes, const struct tp_site *site);
 
 static inline const struct tp_key *tp_cause_at(const struct tp_cause_index *causes, uint32_t number)
 {
@@ -58,11 +56,9 @@ static inline const struct tp_key *tp_cause_at(const struct tp_cause_index *caus
 }
 
 // NULL without a site. It lives as long as causes.
-static inline const struct tp_origin *tp_origin_of(struct tp_cause_index *causes, const struct tp_site *site)
+static inline const struct tp_origin *tp_origin_of(struct tp_cause_index *causes, struct tp_site *site)
 {
-    if (!site)
-        return NULL;
-    const struct tp_origin *known =
-        site->facts->id < causes->sites.count ? causes->sites.items[site->facts->id] : NULL;
-    return known ? known : tp_cause_index_new_origin(causes, site);
+    if (site && !site->slot)
+        site->slot = tp_cause_index_origin(causes, site);
+    return site ? site->slot : NULL;
 }

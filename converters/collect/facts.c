@@ -1,7 +1,6 @@
 #include "converters/collect/facts.h"
 
 #include "converters/knowledge/triton.h"
-#include "converters/profile/constants.h"
 #include "converters/trace/blob.h"
 #include "proto/hash.h"
 

@@ -8,7 +8,6 @@
 #include "converters/collect/operators.h"
 #include "converters/collect/timeline.h"
 #include "converters/steps/step_finder.h"
-#include "converters/trace/segment_reader.h"
 #include "converters/trace/stacks.h"
 #include "converters/util/parallel.h"
 #include "converters/util/progress.h"
@@ -20,12 +19,12 @@ struct reading {
     // Guards names.
     pthread_mutex_t lock;
     struct tp_names *names;
+    const char *selection;
     struct tp_process_summary **results;
 };
 
-struct worker {
-    // It comes first, so that the timeline's own callbacks take a worker as their state.
-    struct tp_timeline timeline;
+// What shares the timeline's pass, and is found through its slot.
+struct collectors {
     struct tp_kernel_collector kernels;
     struct tp_operator_collector *operators;
     bool has_operators;
@@ -33,45 +32,50 @@ struct worker {
     uint64_t untimed;
 };
 
+static struct collectors *collectors_of(void *timeline)
+{
+    return ((struct tp_timeline *)timeline)->slot;
+}
+
 static void on_frame(void *state, const Tpagent__Frame *frame)
 {
-    struct worker *worker = state;
-    worker->has_operators = tp_collect_operator_frame(worker->operators, frame);
-    tp_job_collector_frame(worker->job, frame);
+    struct collectors *collectors = collectors_of(state);
+    collectors->has_operators = tp_collect_operator_frame(collectors->operators, frame);
+    tp_job_collector_frame(collectors->job, frame);
     tp_timeline_consumer.frame(state, frame);
 }
 
 static void on_execution(void *state, const struct tp_execution *run)
 {
-    struct worker *worker = state;
-    if (worker->has_operators)
-        tp_collect_operator_run(worker->operators, run);
-    worker->untimed += !run->timed;
+    struct collectors *collectors = collectors_of(state);
+    if (collectors->has_operators)
+        tp_collect_operator_run(collectors->operators, run);
+    collectors->untimed += !run->timed;
     if (!run->timed)
         return;
     enum tp_stage stage =
-        run->autotuning ? TP_STAGE_AUTOTUNING : tp_stage_at(worker->kernels.process, tp_launched_ns(run));
-    tp_timeline_add_run(&worker->timeline, run, stage, tp_collect_run(&worker->kernels, run, stage));
+        run->autotuning ? TP_STAGE_AUTOTUNING : tp_stage_at(collectors->kernels.process, tp_launched_ns(run));
+    tp_timeline_add_run(state, run, stage, tp_collect_run(&collectors->kernels, run, stage));
 }
 
 static void on_close_launch(void *state, struct tp_launch *launch, enum tp_launch_outcome outcome)
 {
     if (launch->slot)
-        tp_collect_replay(&((struct worker *)state)->kernels.graphs, launch, outcome);
+        tp_collect_replay(&collectors_of(state)->kernels.graphs, launch, outcome);
     tp_timeline_consumer.close_launch(state, launch, outcome);
 }
 
 static void on_transfer(void *state, const struct tp_transfer *transfer)
 {
-    struct worker *worker = state;
-    if (worker->has_operators)
-        tp_collect_operator_transfer(worker->operators, transfer);
+    struct collectors *collectors = collectors_of(state);
+    if (collectors->has_operators)
+        tp_collect_operator_transfer(collectors->operators, transfer);
     tp_timeline_consumer.transfer(state, transfer);
 }
 
 static void on_span(void *state, const struct tp_span *span)
 {
-    struct tp_kernel_collector *kernels = &((struct worker *)state)->kernels;
+    struct tp_kernel_collector *kernels = &collectors_of(state)->kernels;
     enum tp_stage stage = tp_stage_at(kernels->process, tp_end_ns(span->start_ns, span->duration_ns));
     if (span->kind != TPAGENT__SPAN_KIND__SPAN_KIND_MARK)
         tp_row_observe(tp_range_row(&kernels->spans, kernels->names, span->range, stage), span->duration_ns,
@@ -80,21 +84,21 @@ static void on_span(void *state, const struct tp_span *span)
 
 static void on_collective(void *state, const struct tp_collective *collective)
 {
-    tp_job_collector_collective(((struct worker *)state)->job, collective);
+    tp_job_collector_collective(collectors_of(state)->job, collective);
 }
 
 static void on_stall(void *state, const Tpagent__Stall *stall, struct tp_stack *const *stacks,
                      struct tp_site *const *sites)
 {
-    tp_job_collector_stall(((struct worker *)state)->job, stall, stacks, sites);
+    tp_job_collector_stall(collectors_of(state)->job, stall, stacks, sites);
 }
 
 static void end_segment(void *state, struct tp_segment *segment)
 {
-    struct worker *worker = state;
-    tp_kernel_collector_end_segment(&worker->kernels);
-    tp_operator_collector_end_segment(worker->operators);
-    tp_job_collector_end_segment(worker->job);
+    struct collectors *collectors = collectors_of(state);
+    tp_kernel_collector_end_segment(&collectors->kernels);
+    tp_operator_collector_end_segment(collectors->operators);
+    tp_job_collector_end_segment(collectors->job);
     tp_timeline_consumer.end_segment(state, segment);
 }
 
@@ -114,14 +118,14 @@ char *tp_selection_text(const struct tp_selection *selection)
     return tp_strdup(tp_buffer_string(&text) + (text.size > 0));
 }
 
-static struct tp_process_summary *begin_process(const struct tp_process *process, const char *selection)
+// Call after the join, which finds the losses and the last launches.
+static struct tp_process_summary *describe_process(struct tp_names *names, const struct tp_process *process)
 {
     Tpagent__Header header = *process->header;
     header.sequence = 0;
     header.n_environment = 0;
-    struct tp_process_summary *result = tp_alloc(1, sizeof *result);
-    result->header = tp_message_copy(&header.base);
-    result->totals = tp_message_copy(&process->totals->base);
+    const Tpagent__Totals *totals = process->totals;
+    struct tp_process_summary *result = tp_process_summary_new(&header, totals);
     // A trace may have keys as they were typed.
     for (size_t i = 0; i < result->header->n_labels; i++)
         tp_respell_label_key(result->header->labels[i]->key);
@@ -131,15 +135,6 @@ static struct tp_process_summary *begin_process(const struct tp_process *process
     result->first_segment = process->segments.items[0].sequence;
     result->last_segment = process->segments.items[process->segments.count - 1].sequence;
     result->segments = (uint32_t)process->segments.count;
-    result->selection = selection;
-    return result;
-}
-
-// For what the join sets only once it has read every segment.
-static void end_process(struct tp_names *names, const struct tp_process *process,
-                        struct tp_process_summary *result)
-{
-    const Tpagent__Totals *totals = process->totals;
     uint64_t never_rows = totals->cupti_dropped + totals->overflow_runs + totals->unreported_runs;
     result->missing = process->losses.dropped - TP_MIN(never_rows, process->losses.dropped);
     result->unfinished = process->losses.unfinished;
@@ -153,6 +148,7 @@ static void end_process(struct tp_names *names, const struct tp_process *process
             .time_ns = launch->time_ns - TP_MIN(launch->time_ns, process->header->start_ns),
             .finished = launch->finished};
     }
+    return result;
 }
 
 // Other kernels may have run between the selected ones.
@@ -179,11 +175,12 @@ __attribute__((unused)) static bool adds_up(const struct tp_table tables[TP_BREA
            tp_table_observed(&tables[TP_GRAPH_ROWS]).count <= kernels.count;
 }
 
-static void store_runs(struct worker *worker, struct tp_names *names, struct tp_process_summary *result)
+// Releases the collectors.
+static void store_runs(struct collectors *collectors, struct tp_names *names,
+                       struct tp_process_summary *result)
 {
     struct tp_table tables[TP_BREAKDOWNS] = {0};
-    tp_store_devices(&worker->timeline, names, result);
-    tp_kernel_collector_finish(&worker->kernels, tables);
+    tp_kernel_collector_finish(&collectors->kernels, tables);
     assert(adds_up(tables, result));
     for (size_t i = 0; i < TP_BREAKDOWNS; i++) {
         // Estimates are whole numbers, which store in fewer bytes.
@@ -193,11 +190,14 @@ static void store_runs(struct worker *worker, struct tp_names *names, struct tp_
         }
         tp_pack_foreign_table(&result->tables[i], names, &tables[i]);
     }
-    tp_operator_collector_finish(worker->operators, names, result);
-    result->untimed = worker->untimed;
+    tp_operator_collector_finish(collectors->operators, names, result);
+    tp_names_free(collectors->kernels.names);
+    result->job = tp_job_collector_finish(collectors->job, &result->memory);
+    result->untimed = collectors->untimed;
 }
 
-static void join_process(struct tp_trace *trace, struct tp_process *process, struct worker *worker)
+static void join_process(struct tp_trace *trace, struct tp_process *process, struct tp_timeline *timeline,
+                         struct collectors *collectors)
 {
     struct tp_consumer consumer = tp_timeline_consumer;
     consumer.frame = on_frame;
@@ -208,13 +208,16 @@ static void join_process(struct tp_trace *trace, struct tp_process *process, str
     consumer.collective = on_collective;
     consumer.stall = on_stall;
     consumer.end_segment = end_segment;
-    worker->timeline.inputs.busy.kernels = &worker->kernels.rows;
-    worker->kernels.process = process;
-    worker->kernels.names = tp_names_new();
-    worker->operators = tp_operator_collector_new(process);
-    worker->job = tp_job_collector_new(process);
-    tp_join_process(trace, process, &consumer, worker);
-    tp_timeline_drain(&worker->timeline);
+    // The join has applied the selection already.
+    timeline->selects_work = false;
+    timeline->slot = collectors;
+    timeline->inputs.busy.kernels = &collectors->kernels.rows;
+    collectors->kernels.process = process;
+    collectors->kernels.names = tp_names_new();
+    collectors->operators = tp_operator_collector_new(process);
+    collectors->job = tp_job_collector_new(process);
+    tp_join_process(trace, process, &consumer, timeline);
+    tp_timeline_drain(timeline);
 }
 
 static void read_process(void *context, size_t job)
@@ -222,46 +225,36 @@ static void read_process(void *context, size_t job)
     struct reading *reading = context;
     const struct tp_selection *selection = &reading->trace->selection;
     struct tp_process *process = reading->trace->processes.items[job];
-    struct tp_process_summary *result = reading->results[job];
     tp_find_steps_and_weights(reading->trace, process);
-    struct worker *worker = tp_alloc(1, sizeof *worker);
-    tp_timeline_init(&worker->timeline, process, selection);
-    // The join has applied the selection already.
-    worker->timeline.selects_work = false;
-    join_process(reading->trace, process, worker);
-    result->job = tp_job_collector_finish(worker->job);
-    struct tp_timeline whole;
-    tp_timeline_init(&whole, process, selection);
-    if (sweeps_apart(selection))
+    TP_FREED struct collectors *collectors = tp_alloc(1, sizeof *collectors);
+    TP_SCOPED(tp_timeline) selected = {0}, whole = {0};
+    tp_timeline_init(&selected, process, selection);
+    join_process(reading->trace, process, &selected, collectors);
+    if (sweeps_apart(selection)) {
+        tp_timeline_init(&whole, process, selection);
         tp_timeline_read(&whole);
+    }
 
     pthread_mutex_lock(&reading->lock);
-    store_runs(worker, reading->names, result);
+    struct tp_process_summary *result = reading->results[job] = describe_process(reading->names, process);
+    result->selection = reading->selection;
+    tp_store_devices(&selected, reading->names, result);
+    store_runs(collectors, reading->names, result);
     if (has_ledgers(selection))
-        tp_store_ledgers(sweeps_apart(selection) ? &whole : &worker->timeline, reading->names, result);
-    end_process(reading->names, process, result);
+        tp_store_ledgers(sweeps_apart(selection) ? &whole : &selected, reading->names, result);
     pthread_mutex_unlock(&reading->lock);
-    tp_timeline_release(&whole);
-    tp_timeline_release(&worker->timeline);
-    tp_names_free(worker->kernels.names);
-    free(worker);
 }
 
 void tp_summary_add_trace(struct tp_summary *summary, struct tp_trace *trace)
 {
     size_t count = trace->processes.count;
-    struct reading reading = {.trace = trace,
-                              .lock = PTHREAD_MUTEX_INITIALIZER,
-                              .names = summary->names,
-                              .results = tp_alloc(count, sizeof(void *))};
     TP_FREED char *selection = tp_selection_text(&trace->selection);
-    for (size_t i = 0; i < count; i++)
-        reading.results[i] =
-            begin_process(trace->processes.items[i], tp_names_text(summary->names, selection));
+    TP_FREED struct tp_process_summary **results = tp_alloc(count, sizeof(void *));
+    struct reading reading = {trace, PTHREAD_MUTEX_INITIALIZER, summary->names,
+                              tp_names_text(summary->names, selection), results};
     tp_progress_begin("Reading the trace", (sweeps_apart(&trace->selection) ? 3 : 2) * tp_trace_bytes(trace));
     tp_parallel_for(count, read_process, &reading);
     tp_progress_end();
     for (size_t i = 0; i < count; i++)
-        TP_PUSH(summary->processes, reading.results[i]);
-    free(reading.results);
+        TP_PUSH(summary->processes, results[i]);
 }

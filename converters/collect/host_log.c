@@ -8,17 +8,7 @@ enum {
     CAPTURE_REACH_NS = 2000000,
 };
 
-static const char capturing[] = "capturing a CUDA graph";
-
-static const struct tp_host_call *add_call(struct tp_host_log *log, struct tp_host_call call)
-{
-    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): an array with room has items.
-    TP_PUSH(log->calls, call);
-    return &log->calls.items[log->calls.count - 1];
-}
-
-const struct tp_host_call *tp_log_call(struct tp_host_log *log, struct tp_cause_index *causes,
-                                       const struct tp_timed_call *call)
+struct tp_host_call tp_describe_call(struct tp_cause_index *causes, const struct tp_timed_call *call)
 {
     const Tpagent__Site *site = call->site->facts;
     bool frees = site->api == TPAGENT__API__API_FREE || site->api == TPAGENT__API__API_FREE_HOST;
@@ -31,25 +21,24 @@ const struct tp_host_call *tp_log_call(struct tp_host_log *log, struct tp_cause_
     // A compiler's benchmarks wait and allocate too.
     if (stack.compiler)
         cause = (struct tp_key){.cause = TP_CAUSE_LOADING, .detail = stack.compiler, .stack = stack.path};
-    return add_call(log,
-                    (struct tp_host_call){.start_ns = call->start_ns,
-                                          .end_ns = tp_end_ns(call->start_ns, call->duration_ns),
-                                          .thread = site->thread,
-                                          .cause = tp_cause_number(causes, cause),
-                                          .drains = !allocates && !tp_is_asynchronous_call(site->call),
-                                          .drains_if_pageable = site->api == TPAGENT__API__API_COPY_ASYNC});
+    return (struct tp_host_call){.start_ns = call->start_ns,
+                                 .end_ns = tp_end_ns(call->start_ns, call->duration_ns),
+                                 .thread = site->thread,
+                                 .cause = tp_cause_number(causes, cause),
+                                 .drains = !allocates && !tp_is_asynchronous_call(site->call),
+                                 .drains_if_pageable = site->api == TPAGENT__API__API_COPY_ASYNC};
 }
 
-const struct tp_host_call *tp_log_load(struct tp_host_log *log, struct tp_cause_index *causes,
-                                       const struct tp_module *module, const Tpagent__ModuleEvent *event)
+struct tp_host_call tp_describe_load(struct tp_cause_index *causes, const struct tp_module *module,
+                                     const Tpagent__ModuleEvent *event)
 {
     struct tp_stack_facts stack = tp_cause_index_stack(causes, module->python_stack, module->native_stack);
     struct tp_key cause = {.cause = TP_CAUSE_LOADING, .detail = tp_loader_of(module), .stack = stack.path};
-    return add_call(log, (struct tp_host_call){.start_ns = event->time_ns,
-                                               .end_ns = tp_end_ns(event->time_ns, event->duration_ns),
-                                               .stack_hash = stack.hash,
-                                               .cause = tp_cause_number(causes, cause),
-                                               .follows_compiling = !module->facts->lazy});
+    return (struct tp_host_call){.start_ns = event->time_ns,
+                                 .end_ns = tp_end_ns(event->time_ns, event->duration_ns),
+                                 .stack_hash = stack.hash,
+                                 .cause = tp_cause_number(causes, cause),
+                                 .follows_compiling = !module->facts->lazy};
 }
 
 void tp_log_capture(struct tp_host_log *log, struct tp_cause_index *causes, const struct tp_launch *launch)
@@ -58,17 +47,17 @@ void tp_log_capture(struct tp_host_log *log, struct tp_cause_index *causes, cons
     if (!origin)
         return;
     struct tp_host_call *last = log->calls.count ? &log->calls.items[log->calls.count - 1] : NULL;
-    const char *detail = tp_names_text(causes->names, capturing);
+    const char *detail = tp_names_text(causes->names, "capturing a CUDA graph");
     if (last && tp_cause_at(causes, last->cause)->detail == detail && last->thread == origin->thread &&
         launch->time_ns - last->end_ns < CAPTURE_REACH_NS) {
         last->end_ns = launch->time_ns;
         return;
     }
     struct tp_key cause = {.cause = TP_CAUSE_LOADING, .detail = detail, .stack = origin->path};
-    add_call(log, (struct tp_host_call){.start_ns = launch->time_ns,
-                                        .end_ns = launch->time_ns,
-                                        .thread = origin->thread,
-                                        .cause = tp_cause_number(causes, cause)});
+    TP_PUSH(log->calls, (struct tp_host_call){.start_ns = launch->time_ns,
+                                              .end_ns = launch->time_ns,
+                                              .thread = origin->thread,
+                                              .cause = tp_cause_number(causes, cause)});
 }
 
 void tp_log_sample(struct tp_host_log *log, struct tp_cause_index *causes,

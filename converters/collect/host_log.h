@@ -36,11 +36,10 @@ struct tp_host_log {
     TP_ARRAY(struct tp_host_moment) samples;
 };
 
-// These two return what they added, which holds until the log next changes.
-const struct tp_host_call *tp_log_call(struct tp_host_log *log, struct tp_cause_index *causes,
-                                       const struct tp_timed_call *call);
-const struct tp_host_call *tp_log_load(struct tp_host_log *log, struct tp_cause_index *causes,
-                                       const struct tp_module *module, const Tpagent__ModuleEvent *event);
+// The caller adds these two to the log's calls.
+struct tp_host_call tp_describe_call(struct tp_cause_index *causes, const struct tp_timed_call *call);
+struct tp_host_call tp_describe_load(struct tp_cause_index *causes, const struct tp_module *module,
+                                     const Tpagent__ModuleEvent *event);
 // For a launch that became a graph's node.
 void tp_log_capture(struct tp_host_log *log, struct tp_cause_index *causes, const struct tp_launch *launch);
 void tp_log_sample(struct tp_host_log *log, struct tp_cause_index *causes,

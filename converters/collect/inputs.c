@@ -90,7 +90,7 @@ static void select_within(struct tp_names *names, struct tp_process_summary *pro
     if (!process->tables[TP_OPERATOR_ROWS].rows.count || (selection->steady && process->operators.warm_up)) {
         tp_packed_table_release(&process->tables[TP_OPERATOR_ROWS]);
         tp_packed_table_release(&process->tables[TP_REGION_ROWS]);
-        process->operators = (struct tp_operator_coverage){0};
+        process->operators = (Tpagent__Operators)TPAGENT__OPERATORS__INIT;
     }
     // Rows stay in place, since the samples refer to them by position.
     for (size_t i = 0; process->job && i < process->job->n_collectives; i++)
@@ -100,7 +100,8 @@ static void select_within(struct tp_names *names, struct tp_process_summary *pro
         device->all = selection->steady ? device->steady : device->all;
     if (selection->kernels.texts.count) {
         recount_devices(process);
-        process->steps = (struct tp_step_coverage){0};
+        process->sought_steps = false;
+        process->steps = (Tpagent__Steps)TPAGENT__STEPS__INIT;
     }
     TP_FREED char *added = tp_selection_text(selection);
     TP_FREED char *both = tp_sprintf("%s%s%s", process->selection, process->selection[0] ? " " : "", added);
@@ -115,7 +116,7 @@ bool tp_summary_select(struct tp_summary *summary, const struct tp_selection *se
         return false;
     }
     for (size_t i = 0; selection->step && i < summary->processes.count; i++) {
-        if (summary->processes.items[i]->steps.opener != tp_names_text(summary->names, selection->step)) {
+        if (strcmp(summary->processes.items[i]->steps.glob, selection->step) != 0) {
             tp_error("--step needs a trace: a summary keeps only the steps that it was made with");
             return false;
         }

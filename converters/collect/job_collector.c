@@ -1,7 +1,6 @@
 #include "converters/collect/job_collector.h"
 
 #include "converters/collect/channels.h"
-#include "converters/collect/facts.h"
 #include "converters/collect/operator_context.h"
 #include "converters/knowledge/naming.h"
 #include "converters/profile/gpu_state.h"
@@ -37,6 +36,11 @@ struct total {
     const struct tp_call *asking_stack;
 };
 
+struct communicator {
+    Tpagent__Communicator *latest;
+    struct tp_arena memory;
+};
+
 struct tp_job_collector {
     const struct tp_process *process;
     struct tp_contexts contexts;
@@ -45,7 +49,7 @@ struct tp_job_collector {
     // The rows of the current kernel, and how many of them are still to come.
     uint64_t kernel_rows;
     uint32_t rows_left;
-    // From ids to copies of Communicator, and from device numbers to struct tp_gpu_state.
+    // From ids to struct communicator, and from device numbers to struct tp_gpu_state.
     struct tp_map communicators;
     struct tp_map gpus;
     Tpagent__Hang *hang;
@@ -61,24 +65,22 @@ struct tp_job_collector *tp_job_collector_new(const struct tp_process *process)
     return collector;
 }
 
-static void free_communicator(void *communicator)
-{
-    if (communicator)
-        tpagent__communicator__free_unpacked(communicator, NULL);
-}
-
 static void keep_communicator(struct tp_job_collector *collector, const Tpagent__Communicator *communicator)
 {
     const uint64_t *id = &communicator->id;
-    Tpagent__Communicator *known = tp_map_get(&collector->communicators, id, sizeof *id);
+    if (collector->communicators.entries.count == MAX_COMMUNICATORS &&
+        !tp_map_get(&collector->communicators, id, sizeof *id))
+        return;
+    struct communicator *kept = tp_map_value(&collector->communicators, id, sizeof *id, sizeof *kept);
+    const Tpagent__Communicator *known = kept->latest;
     // A segment that begins during a stall repeats the communicator in its short form.
     bool says_less = known && collector->hang && collector->hang->since_ns && !communicator->closed &&
                      communicator->n_latest < known->n_latest &&
                      communicator->collectives == known->collectives;
-    if (says_less || (!known && collector->communicators.entries.count == MAX_COMMUNICATORS))
+    if (says_less)
         return;
-    free_communicator(known);
-    tp_map_put(&collector->communicators, id, sizeof *id)->value = tp_message_copy(&communicator->base);
+    tp_arena_reset(&kept->memory);
+    kept->latest = tp_arena_clone(&kept->memory, &communicator->base, NULL);
 }
 
 void tp_job_collector_frame(struct tp_job_collector *collector, const Tpagent__Frame *frame)
@@ -154,11 +156,12 @@ void tp_job_collector_collective(struct tp_job_collector *collector, const struc
 // The user's own frames, and before them the library's frame in which the thread stands.
 static char *thread_text(struct tp_arena *arena, const struct tp_call *stack)
 {
-    TP_SCOPED(tp_buffer) text = {0};
-    if (tp_user_call(stack) != stack)
-        tp_buffer_printf(&text, "%s (%s:%u), from ", stack->function, tp_base_name(stack->file), stack->line);
-    tp_write_place(&text, "", stack, PLACE_FRAMES);
-    return tp_arena_strdup(arena, tp_buffer_string(&text));
+    TP_FREED char *place = tp_place_text(stack, PLACE_FRAMES);
+    if (tp_user_call(stack) == stack)
+        return tp_arena_strdup(arena, place);
+    TP_FREED char *text =
+        tp_sprintf("%s (%s:%u), from %s", stack->function, tp_base_name(stack->file), stack->line, place);
+    return tp_arena_strdup(arena, text);
 }
 
 static char *launch_text(struct tp_arena *arena, struct tp_names *names, const struct tp_site *site)
@@ -219,7 +222,7 @@ static Tpagent__CollectiveTotal *finish_total(struct tp_arena *arena, const stru
     return row;
 }
 
-Tpagent__JobPart *tp_job_collector_finish(struct tp_job_collector *collector)
+Tpagent__JobPart *tp_job_collector_finish(struct tp_job_collector *collector, struct tp_arena *memory)
 {
     struct tp_arena *arena = &collector->memory;
     Tpagent__JobPart part = TPAGENT__JOB_PART__INIT;
@@ -230,20 +233,23 @@ Tpagent__JobPart *tp_job_collector_finish(struct tp_job_collector *collector)
         part.collectives[part.n_collectives++] = finish_total(arena, entry);
     tp_channels_finish(&collector->channels, arena, &part);
     part.communicators = tp_arena_alloc(arena, collector->communicators.entries.count * sizeof(void *));
-    TP_EACH(entry, collector->communicators.entries)
-        if (entry->value)
-            part.communicators[part.n_communicators++] = entry->value;
+    TP_EACH(entry, collector->communicators.entries) {
+        const struct communicator *kept = entry->value;
+        if (kept->latest)
+            part.communicators[part.n_communicators++] = kept->latest;
+    }
     part.gpus = tp_arena_alloc(arena, collector->gpus.entries.count * sizeof(void *));
     TP_EACH(entry, collector->gpus.entries)
         part.gpus[part.n_gpus++] = tp_gpu_state_encode(arena, *(const uint32_t *)entry->key, entry->value);
     bool is_empty = !part.hang && !part.n_collectives && !part.n_communicators && !part.n_gpus;
-    Tpagent__JobPart *result = is_empty ? NULL : tp_message_copy(&part.base);
+    Tpagent__JobPart *result = is_empty ? NULL : tp_arena_clone(memory, &part.base, NULL);
 
     tp_arena_release(arena);
     tp_map_release(&collector->totals);
-    tp_map_free(&collector->communicators, free_communicator);
+    TP_EACH(entry, collector->communicators.entries)
+        tp_arena_release(&((struct communicator *)entry->value)->memory);
+    tp_map_release(&collector->communicators);
     tp_map_release(&collector->gpus);
-    tp_contexts_release(&collector->contexts);
     tp_names_free(collector->contexts.names);
     free(collector);
     return result;

@@ -16,5 +16,5 @@ void tp_job_collector_collective(struct tp_job_collector *collector, const struc
 void tp_job_collector_stall(struct tp_job_collector *collector, const Tpagent__Stall *stall,
                             struct tp_stack *const *stacks, struct tp_site *const *sites);
 void tp_job_collector_end_segment(struct tp_job_collector *collector);
-// Frees the collector. The result is NULL if there is nothing to keep, and is released by its free_unpacked.
-Tpagent__JobPart *tp_job_collector_finish(struct tp_job_collector *collector);
+// Frees the collector. The result is NULL if there is nothing to keep, and otherwise lives in memory.
+Tpagent__JobPart *tp_job_collector_finish(struct tp_job_collector *collector, struct tp_arena *memory);

@@ -33,10 +33,10 @@ static const struct tp_call *stack_of(struct tp_names *names, const struct tp_si
 
 // Its key tells builds apart, and its value is their facts.
 static const struct tp_map_entry *build_of(struct tp_kernel_collector *collector,
-                                           const struct tp_execution *run)
+                                           const struct tp_execution *run, const char *name)
 {
     const Tpagent__Geometry *geometry = run->geometry->facts;
-    uint64_t key[] = {(uintptr_t)run->geometry->slot, (uintptr_t)run->kernel, geometry->registers,
+    uint64_t key[] = {(uintptr_t)name, (uintptr_t)run->kernel, geometry->registers,
                       (uint64_t)geometry->static_shared_bytes << 32 | geometry->local_bytes};
     size_t known = collector->builds.entries.count;
     struct tp_map_entry *entry = tp_map_put(&collector->builds, key, sizeof key);
@@ -77,16 +77,10 @@ static const struct tp_facts *shape_of(struct tp_kernel_collector *collector, co
 
 static uint64_t layout_of(struct tp_arguments *arguments)
 {
-    _Static_assert(sizeof arguments->slot == sizeof(uint64_t), "the slot holds the hash itself");
-    uint64_t layout = 1;
-    if (!arguments)
-        return layout;
-    memcpy(&layout, (const void *)&arguments->slot, sizeof layout);
-    if (!layout) {
-        layout = tp_tensor_layout_hash(arguments->facts);
-        memcpy((void *)&arguments->slot, &layout, sizeof layout);
-    }
-    return layout;
+    if (arguments && !arguments->slot)
+        // NOLINTNEXTLINE(performance-no-int-to-ptr): the slot holds the hash itself.
+        arguments->slot = (void *)tp_tensor_layout_hash(arguments->facts);
+    return arguments ? (uintptr_t)arguments->slot : 1;
 }
 
 static size_t position_of(struct tp_kernel_collector *collector, struct tp_key key)
@@ -112,10 +106,9 @@ static const struct tp_cached_kernel_row *find_row(struct tp_kernel_collector *c
     if (cached->geometry == run->geometry && cached->site == run->site &&
         cached->layout_and_stage == layout + stage)
         return cached;
-    if (!run->geometry->slot)
-        run->geometry->slot = (void *)tp_names_text(collector->names, run->geometry->name);
-    const struct tp_map_entry *build = build_of(collector, run);
-    struct tp_key key = {.kernel = run->geometry->slot,
+    const char *name = tp_names_text(collector->names, run->geometry->name);
+    const struct tp_map_entry *build = build_of(collector, run, name);
+    struct tp_key key = {.kernel = name,
                          .build = build->value,
                          .shape = shape_of(collector, run, build->key, layout),
                          .stack = stack_of(collector->names, run->site),
@@ -182,40 +175,32 @@ void tp_kernel_collector_end_segment(struct tp_kernel_collector *collector)
     memset(collector->cache, 0, sizeof collector->cache);
 }
 
-static int by_falling_time(const void *left, const void *right)
+// The rows that keep their shapes.
+static struct tp_table choose_shapes(const struct tp_table *table)
 {
-    return tp_by_falling_observed(*(const struct tp_row *const *)left, *(const struct tp_row *const *)right);
-}
-
-// Which rows keep their shapes, for the caller to free.
-static bool *choose_shapes(const struct tp_table *table)
-{
-    bool *is_kept = tp_alloc(table->rows.count, sizeof *is_kept);
-    TP_FREED TP_ARRAY(const struct tp_row *) ranking = {0};
-    TP_EACH(row, table->rows)
-        TP_PUSH(ranking, row);
-    TP_SORT(ranking, by_falling_time);
+    TP_SCOPED(tp_table) ranking = tp_table_by(table, TP_BY_ALL);
+    tp_table_sort_observed(&ranking);
     TP_SCOPED(tp_map) kernels = {0};
-    for (size_t i = 0; i < ranking.count; i++) {
-        const struct tp_row *row = ranking.items[i];
-        size_t *earlier =
-            tp_map_value(&kernels, (const void *)&row->key.kernel, sizeof(char *), sizeof *earlier);
-        is_kept[row - table->rows.items] = (*earlier)++ < KEPT_SHAPED_ROWS_PER_KERNEL || i < KEPT_SHAPED_ROWS;
+    struct tp_table kept = {0};
+    TP_EACH(row, ranking.rows) {
+        size_t *earlier = tp_map_value(&kernels, row->key.kernel, strlen(row->key.kernel), sizeof *earlier);
+        if ((*earlier)++ < KEPT_SHAPED_ROWS_PER_KERNEL || kept.rows.count < KEPT_SHAPED_ROWS)
+            tp_table_row(&kept, &row->key);
     }
-    return is_kept;
+    return kept;
 }
 
 // Rows that become one keep the scalars that they share. Their order stays that of first use, in which
 // neighbours have most in common.
 static struct tp_table trim_shapes(const struct tp_kernel_collector *collector)
 {
-    TP_FREED bool *is_kept = choose_shapes(&collector->rows);
+    TP_SCOPED(tp_table) shaped = choose_shapes(&collector->rows);
     TP_FREED const struct tp_facts **scalars = tp_alloc(collector->rows.rows.count, sizeof(void *));
     struct tp_table trimmed = {0};
     for (size_t i = 0; i < collector->rows.rows.count; i++) {
         const struct tp_row *row = &collector->rows.rows.items[i];
         struct tp_key key = row->key;
-        key.shape = is_kept[i] ? key.shape : overflow_shape(collector->names);
+        key.shape = tp_table_find(&shaped, &key) ? key.shape : overflow_shape(collector->names);
         size_t known = trimmed.rows.count, at = tp_table_position(&trimmed, &key);
         const struct tp_facts *own = collector->scalars.items[i].common;
         scalars[at] = at < known ? tp_names_common_facts(collector->names, scalars[at], own) : own;
@@ -230,7 +215,10 @@ void tp_kernel_collector_finish(struct tp_kernel_collector *collector, struct tp
 {
     tables[TP_KERNEL_ROWS] = trim_shapes(collector);
     tp_finish_ranges(&collector->ranges, &collector->spans, collector->names, tables);
-    tp_graph_rows_finish(&collector->graphs, tables);
+    // This counts the replays that never closed.
+    tp_graph_rows_end_segment(&collector->graphs);
+    tables[TP_GRAPH_ROWS] = collector->graphs.runs;
+    tables[TP_REPLAY_ROWS] = collector->graphs.replays;
     tables[TP_VARIANCE_ROWS] =
         tp_variances_finish(&collector->variances, collector->names, collector->process->totals);
     tp_table_release(&collector->rows);

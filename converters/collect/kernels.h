@@ -1,6 +1,6 @@
 // Sums a process's kernel runs by kernel, by NVTX range and by graph, segment after segment. Memory is
-// bounded: what finds no room is still counted, under TP_OVERFLOW_NAME. It uses the slots of geometries,
-// stacks, arguments and launches. One thread at a time.
+// bounded: what finds no room is still counted, under TP_OVERFLOW_NAME. It uses the slots of stacks,
+// arguments and launches. One thread at a time.
 #pragma once
 
 #include "converters/collect/ranges.h"

@@ -32,41 +32,30 @@ static struct tp_key phase_alone(struct tp_names *names, const struct tp_row *ro
                            .op = row->key.op ? tp_names_text(names, TP_OVERFLOW_NAME) : NULL};
 }
 
-static int by_falling_size(const void *left, const void *right)
+// The rows of an operator's call are folded together or not at all, since one of them has its work. Regions
+// have no time, and go by their calls.
+static double size_of(struct tp_table *calls, const struct tp_row *row)
 {
-    return TP_COMPARE(*(const double *)right, *(const double *)left);
-}
-
-// For each row, the size of its operator's call, for the caller to free. The rows of a call are folded
-// together or not at all, since one of them has its work. Regions have no time, and go by their calls.
-static double *sizes_of(const struct tp_table *table)
-{
-    TP_SCOPED(tp_table) calls = tp_table_by(table, ~TP_BY(kernel));
-    double *sizes = tp_alloc(table->rows.count, sizeof *sizes);
-    for (size_t i = 0; i < table->rows.count; i++) {
-        const struct tp_key *own = &table->rows.items[i].key;
-        struct tp_key key = tp_key_by(own, ~TP_BY(kernel));
-        const struct tp_row *call = tp_table_row(&calls, &key);
-        sizes[i] = own->kernel ? call->sum.ns : call->sum.calls;
-    }
-    return sizes;
+    struct tp_key key = tp_key_by(&row->key, ~TP_BY(kernel));
+    const struct tp_row *call = tp_table_row(calls, &key);
+    return row->key.kernel ? call->sum.ns : call->sum.calls;
 }
 
 // Rows stay in the order of their first use, in which neighbours have most in common.
 void tp_trim_operators(struct tp_table *table, struct tp_names *names, size_t kept, size_t room)
 {
     static tp_grouping *const foldings[] = {with_layers_folded, without_inputs, without_places, phase_alone};
-    size_t count = table->rows.count;
-    if (count <= kept + room)
+    if (table->rows.count <= kept + room)
         return;
-    TP_FREED double *sizes = sizes_of(table);
-    TP_FREED double *falling = tp_memdup(sizes, count * sizeof *sizes);
-    qsort(falling, count, sizeof *falling, by_falling_size);
+    TP_SCOPED(tp_table) calls = tp_table_by(table, ~TP_BY(kernel));
+    TP_FREED TP_ARRAY(double) sizes = {0};
+    TP_EACH(row, table->rows)
+        TP_PUSH(sizes, size_of(&calls, row));
+    TP_SORT_BY(size, sizes, -*size);
     struct tp_table whole = {0};
     TP_SCOPED(tp_table) folded = {0};
-    for (size_t i = 0; i < count; i++)
-        tp_table_add(sizes[i] > falling[kept] ? &whole : &folded, &table->rows.items[i].key,
-                     &table->rows.items[i]);
+    TP_EACH(row, table->rows)
+        tp_table_add(size_of(&calls, row) > sizes.items[kept] ? &whole : &folded, &row->key, row);
     tp_table_release(table);
     for (size_t i = 0; i < TP_COUNT(foldings) && whole.rows.count + folded.rows.count > kept + room; i++)
         tp_table_regroup(&folded, names, foldings[i]);

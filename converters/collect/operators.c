@@ -278,17 +278,17 @@ void tp_operator_collector_end_segment(struct tp_operator_collector *collector)
     collector->names = names;
 }
 
-static struct tp_operator_coverage coverage_of(const struct tp_operator_collector *collector)
+static void describe_coverage(const struct tp_operator_collector *collector,
+                              struct tp_process_summary *result)
 {
-    struct tp_operator_coverage coverage = {.steps = (double)collector->step_numbers.entries.count,
-                                            .warm_up = collector->basis == BASIS_WARM_UP_STEPS};
     TP_FREED TP_ARRAY(uint32_t) numbers = {0};
     TP_EACH(entry, collector->step_numbers.entries)
         TP_PUSH(numbers, *(const uint32_t *)entry->key);
     TP_SORT_BY(number, numbers, *number);
-    for (; coverage.listed_steps < TP_MIN(numbers.count, (size_t)TP_LISTED_STEPS); coverage.listed_steps++)
-        coverage.step_numbers[coverage.listed_steps] = numbers.items[coverage.listed_steps];
-    return coverage;
+    size_t listed = result->operators.n_step_numbers = TP_MIN(numbers.count, (size_t)TP_LISTED_STEPS);
+    result->operators.step_numbers = tp_arena_copy(&result->memory, numbers.items, listed * sizeof(uint32_t));
+    result->operators.steps = (double)numbers.count;
+    result->operators.warm_up = collector->basis == BASIS_WARM_UP_STEPS;
 }
 
 void tp_operator_collector_finish(struct tp_operator_collector *collector, struct tp_names *names,
@@ -299,7 +299,7 @@ void tp_operator_collector_finish(struct tp_operator_collector *collector, struc
         named |= tp_has_context(&row->key);
     if (named) {
         trim(collector, 1);
-        result->operators = coverage_of(collector);
+        describe_coverage(collector, result);
         tp_pack_foreign_table(&result->tables[TP_OPERATOR_ROWS], names, &collector->kernels);
         tp_pack_foreign_table(&result->tables[TP_REGION_ROWS], names, &collector->regions);
     }

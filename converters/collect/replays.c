@@ -77,10 +77,3 @@ void tp_graph_rows_end_segment(struct tp_graph_rows *rows)
     rows->carried = rows->open;
     rows->open = (struct tp_map){0};
 }
-
-void tp_graph_rows_finish(struct tp_graph_rows *rows, struct tp_table tables[TP_BREAKDOWNS])
-{
-    tp_graph_rows_end_segment(rows);
-    tables[TP_GRAPH_ROWS] = rows->runs;
-    tables[TP_REPLAY_ROWS] = rows->replays;
-}

@@ -24,5 +24,3 @@ void tp_collect_graph_run(struct tp_graph_rows *rows, struct tp_names *names, co
 // For a launch whose slot is set, which makes it a replay with a timed run.
 void tp_collect_replay(struct tp_graph_rows *rows, struct tp_launch *launch, enum tp_launch_outcome outcome);
 void tp_graph_rows_end_segment(struct tp_graph_rows *rows);
-// Moves the rows to tables.
-void tp_graph_rows_finish(struct tp_graph_rows *rows, struct tp_table tables[TP_BREAKDOWNS]);

@@ -1,9 +1,9 @@
 #include "converters/collect/run_context.h"
 
 #include "converters/collect/operator_context.h"
+#include "converters/collect/step_time.h"
 #include "converters/steps/step_finder.h"
 #include "converters/trace/stacks.h"
-#include "converters/trace/trace.h"
 
 enum {
     // What was learnt is dropped between segments once it has this many contexts and places.
@@ -33,8 +33,9 @@ struct tp_run_contexts {
     struct tp_map places;
     // These go by the addresses of one segment's entries.
     struct tp_contexts described;
-    struct tp_map contexts_by_key;
     struct tp_map places_by_entries;
+    // The latest range that lay outside all of XLA's.
+    const struct tp_range *plain_range;
 };
 
 struct tp_run_contexts *tp_run_contexts_new(struct tp_trace *trace)
@@ -48,7 +49,7 @@ struct tp_run_contexts *tp_run_contexts_new(struct tp_trace *trace)
 static void forget_segment(struct tp_run_contexts *contexts)
 {
     tp_contexts_release(&contexts->described);
-    tp_map_release(&contexts->contexts_by_key);
+    contexts->plain_range = NULL;
     tp_map_release(&contexts->places_by_entries);
 }
 
@@ -89,20 +90,18 @@ static struct tp_known_context *intern(struct tp_run_contexts *contexts, struct 
     key.inputs = inferred ? NULL : key.inputs;
     struct tp_known_context *context = tp_map_value(&contexts->contexts, &key, sizeof key, sizeof *context);
     context->key = key;
-    context->inferred = inferred;
     return context;
 }
 
 static struct tp_known_context *observed_context(struct tp_run_contexts *contexts,
                                                  const struct tp_execution *run)
 {
-    if (!run->scope && !tp_xla_range(run->range))
+    if (!run->scope && (run->range == contexts->plain_range || !tp_xla_range(run->range))) {
+        contexts->plain_range = run->range;
         return NULL;
+    }
     const struct tp_key *key = tp_operator_context(&contexts->described, run->scope, run->site, run->range);
-    struct tp_map_entry *entry = tp_map_put(&contexts->contexts_by_key, (const void *)&key, sizeof(void *));
-    if (!entry->value && tp_has_context(key))
-        entry->value = intern(contexts, *key, false);
-    return entry->value;
+    return tp_has_context(key) ? intern(contexts, *key, false) : NULL;
 }
 
 // The native stack is left out, since PyTorch dispatches by another path while operators are recorded.
@@ -131,9 +130,7 @@ struct tp_run_context tp_run_context_of(struct tp_run_contexts *contexts, const 
     struct tp_run_context result = {step, observed_context(contexts, run)};
     if (step && step != contexts->step) {
         contexts->step = step;
-        contexts->is_whole = step->observed &&
-                             tp_selects_time(contexts->selection, process, step->start_ns) &&
-                             tp_selects_time(contexts->selection, process, step->end_ns - 1);
+        contexts->is_whole = step->observed && tp_selects_step(contexts->selection, process, step);
     }
     if (!step || !contexts->is_whole || run->node || !run->site || run->autotuning ||
         (!step->has_operators && !contexts->places.entries.count))

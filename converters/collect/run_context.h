@@ -12,9 +12,8 @@
 struct tp_known_context {
     // The caller's. Starts as NULL in each segment.
     void *slot;
-    // Without a kernel, and if inferred without inputs.
+    // Without a kernel, and if key.inferred without inputs.
     struct tp_key key;
-    bool inferred;
 };
 
 struct tp_run_context {

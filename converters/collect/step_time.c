@@ -11,3 +11,10 @@ struct tp_step_time tp_time_step(const struct tp_steps *steps, const struct tp_s
                                  .in_ledger = timed && !is_outlier && ledger,
                                  .is_outlier = is_outlier};
 }
+
+bool tp_selects_step(const struct tp_selection *selection, const struct tp_process *process,
+                     const struct tp_step *step)
+{
+    return tp_selects_time(selection, process, step->start_ns) &&
+           tp_selects_time(selection, process, step->end_ns - 1);
+}

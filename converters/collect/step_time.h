@@ -2,7 +2,7 @@
 #pragma once
 
 #include "converters/profile/ledger.h"
-#include "converters/trace/steps.h"
+#include "converters/trace/trace.h"
 
 struct tp_step_time {
     bool known;
@@ -16,3 +16,7 @@ struct tp_step_time {
 // ledger is NULL unless the GPU's work in and around the step is known.
 struct tp_step_time tp_time_step(const struct tp_steps *steps, const struct tp_step *step,
                                  const struct tp_step_ledger *ledger);
+
+// Whether --from and --to keep all of the step.
+bool tp_selects_step(const struct tp_selection *selection, const struct tp_process *process,
+                     const struct tp_step *step);

@@ -1,16 +1,5 @@
 #include "converters/collect/sweep.h"
 
-#include "converters/collect/step_time.h"
-
-#include "converters/trace/trace.h"
-
-bool tp_selects_step(const struct tp_selection *selection, const struct tp_process *process,
-                     const struct tp_step *step)
-{
-    return tp_selects_time(selection, process, step->start_ns) &&
-           tp_selects_time(selection, process, step->end_ns - 1);
-}
-
 static void enter(struct tp_sweep *sweep, size_t stretch)
 {
     const struct tp_step *step =
@@ -161,12 +150,6 @@ void tp_sweep_add(struct tp_sweep *sweep, const struct tp_work *work)
     tp_costs_add(&sweep->costs, work->cause, compute_ns)->open.bytes +=
         work->entry == TP_ENTRY_COPY ? work->bytes : 0;
     tp_idle_note(&sweep->idle, work);
-}
-
-uint64_t tp_sweep_pause(struct tp_sweep *sweep)
-{
-    sweep->idle.next_call = 0;
-    return sweep->now_ns;
 }
 
 static void end_steps(struct tp_sweep *sweep)

@@ -8,8 +8,7 @@
 
 #include "converters/collect/busy.h"
 #include "converters/collect/idle.h"
-#include "converters/steps/periods.h"
-#include "converters/trace/contents.h"
+#include "converters/collect/step_time.h"
 
 // Is told of each selected step, warm-up included, once for each GPU. ledger is NULL where it is not known.
 struct tp_step_watcher {
@@ -62,11 +61,5 @@ struct tp_sweep *tp_sweep_new(struct tp_sweep_inputs *inputs, uint32_t device);
 void tp_sweep_free(struct tp_sweep *sweep);
 // Work must come by its start, and inputs->log must be settled. What comes too late counts from the present.
 void tp_sweep_add(struct tp_sweep *sweep, const struct tp_work *work);
-// Call after the log has changed. Returns the time before which the sweep needs nothing of it.
-uint64_t tp_sweep_pause(struct tp_sweep *sweep);
 // Adds the GPU's steps and ledgers to tables, if it ran in them.
 void tp_sweep_finish(struct tp_sweep *sweep, struct tp_table tables[TP_BREAKDOWNS]);
-
-// Whether --from and --to keep all of the step.
-bool tp_selects_step(const struct tp_selection *selection, const struct tp_process *process,
-                     const struct tp_step *step);

@@ -1,10 +1,8 @@
 #include "converters/collect/timeline.h"
 
 #include "converters/knowledge/naming.h"
-#include "converters/profile/summary.h"
 #include "converters/trace/segment_reader.h"
 #include "converters/trace/stacks.h"
-#include "converters/trace/trace.h"
 
 enum {
     // Work also waits for this much other work, but never for more than the second number.
@@ -75,10 +73,11 @@ static void sweep_queue(struct tp_timeline *timeline, uint64_t before_ns, size_t
     timeline->held = count - swept;
     uint64_t needed_ns = swept ? UINT64_MAX : 0;
     for (size_t i = 0; i < TP_COUNT(timeline->sweeps); i++) {
-        uint64_t now_ns = timeline->sweeps[i] && timeline->sweeps[i]->started
-                              ? tp_sweep_pause(timeline->sweeps[i])
-                              : UINT64_MAX;
-        needed_ns = TP_MIN(needed_ns, now_ns);
+        struct tp_sweep *sweep = timeline->sweeps[i];
+        if (!sweep || !sweep->started)
+            continue;
+        sweep->idle.next_call = 0;
+        needed_ns = TP_MIN(needed_ns, sweep->now_ns);
     }
     tp_host_log_trim(&timeline->inputs.log, needed_ns, MOST_LOGGED / 2);
 }
@@ -102,14 +101,12 @@ static bool selects(const struct tp_timeline *timeline, uint64_t time_ns)
            tp_selects_time(timeline->inputs.selection, timeline->inputs.process, time_ns);
 }
 
-static enum tp_entry entry_of(struct tp_timeline *timeline, const struct tp_geometry *geometry)
+static enum tp_entry entry_of(struct tp_geometry *geometry)
 {
-    while (timeline->entries.count <= geometry->facts->id)
-        TP_PUSH(timeline->entries, 0);
-    uint8_t *known = &timeline->entries.items[geometry->facts->id];
-    if (!*known)
-        *known = 1 + (tp_is_communication_kernel(geometry->name) ? TP_ENTRY_COMMUNICATION : TP_ENTRY_COMPUTE);
-    return *known - 1;
+    static enum tp_entry entries[] = {TP_ENTRY_COMPUTE, TP_ENTRY_COMMUNICATION};
+    if (!geometry->slot)
+        geometry->slot = &entries[tp_is_communication_kernel(geometry->name)];
+    return *(enum tp_entry *)geometry->slot;
 }
 
 static const struct tp_call *asker_of(const struct tp_timeline *timeline,
@@ -125,7 +122,7 @@ void tp_timeline_add_run(struct tp_timeline *timeline, const struct tp_execution
 {
     const struct tp_origin *origin =
         run->launch ? tp_origin_of(&timeline->inputs.causes, run->launch->site) : NULL;
-    enum tp_entry entry = entry_of(timeline, run->geometry);
+    enum tp_entry entry = entry_of(run->geometry);
     uint32_t cause = origin ? origin->compute : timeline->unplaced_compute;
     if (entry == TP_ENTRY_COMMUNICATION)
         cause = tp_cause_number(&timeline->inputs.causes,
@@ -212,30 +209,31 @@ static void keep_calls(struct tp_timeline *timeline)
     tp_costs_keep(&timeline->calls, NULL, timeline->call_step ? timeline->call_step->weight : 1);
 }
 
-static void count_call(struct tp_timeline *timeline, const struct tp_host_call *call)
+static void add_call(struct tp_timeline *timeline, struct tp_host_call call)
 {
+    TP_PUSH(timeline->inputs.log.calls, call);
     const struct tp_steps *steps = &timeline->inputs.process->steps;
-    const struct tp_step *step = tp_step_at(steps, call->start_ns, &timeline->step_hint);
-    if (steps->list.count ? !counts_calls_of(timeline, step) : !selects(timeline, call->start_ns))
+    const struct tp_step *step = tp_step_at(steps, call.start_ns, &timeline->step_hint);
+    if (steps->list.count ? !counts_calls_of(timeline, step) : !selects(timeline, call.start_ns))
         return;
     if (step != timeline->call_step)
         keep_calls(timeline);
     timeline->call_step = step;
     timeline->calls.event++;
-    tp_costs_add(&timeline->calls, call->cause, call->end_ns - call->start_ns);
+    tp_costs_add(&timeline->calls, call.cause, call.end_ns - call.start_ns);
 }
 
 static void on_timed_call(void *state, const struct tp_timed_call *call)
 {
     struct tp_timeline *timeline = state;
-    count_call(timeline, tp_log_call(&timeline->inputs.log, &timeline->inputs.causes, call));
+    add_call(timeline, tp_describe_call(&timeline->inputs.causes, call));
 }
 
 static void on_module_event(void *state, struct tp_module *module, const Tpagent__ModuleEvent *event)
 {
     struct tp_timeline *timeline = state;
     if (!event->unload)
-        count_call(timeline, tp_log_load(&timeline->inputs.log, &timeline->inputs.causes, module, event));
+        add_call(timeline, tp_describe_load(&timeline->inputs.causes, module, event));
 }
 
 static void on_close_launch(void *state, struct tp_launch *launch, enum tp_launch_outcome outcome)
@@ -261,9 +259,7 @@ static void on_host_sample(void *state, const struct tp_host_sample *sample)
 static void end_segment(void *state, struct tp_segment *segment)
 {
     (void)segment;
-    struct tp_timeline *timeline = state;
-    timeline->entries.count = 0;
-    tp_cause_index_end_segment(&timeline->inputs.causes);
+    tp_cause_index_end_segment(&((struct tp_timeline *)state)->inputs.causes);
 }
 
 const struct tp_consumer tp_timeline_consumer = {.frame = on_frame,
@@ -314,36 +310,35 @@ void tp_store_devices(const struct tp_timeline *timeline, struct tp_names *names
     }
 }
 
-static void describe_steps(const struct tp_timeline *timeline, struct tp_names *names,
-                           struct tp_step_coverage *result)
+static Tpagent__Steps describe_steps(const struct tp_timeline *timeline, struct tp_names *names)
 {
     const struct tp_process *process = timeline->inputs.process;
     const struct tp_selection *selection = timeline->inputs.selection;
     const struct tp_steps *steps = &process->steps;
     bool narrowed = selection->from >= 0 || selection->to >= 0;
-    *result = (struct tp_step_coverage){
-        .sought = true,
-        .source = steps->source,
-        .opener = tp_names_text(names, steps->glob),
-        .warm_up = narrowed ? 0 : steps->warm_up_count,
-        .steady = narrowed ? 0 : steps->steady_count,
-        .all_probed = steps->all_probed,
-        .sample_period_ns =
-            TP_MAX(timeline->sampled_ns / TP_MAX(timeline->samples, 1), process->header->sample_period_ns)};
-    for (size_t i = 0; i < steps->list.count; i++) {
-        const struct tp_step *step = &steps->list.items[i];
+    Tpagent__Steps result = TPAGENT__STEPS__INIT;
+    result.source = steps->source;
+    result.glob = (char *)tp_names_text(names, steps->glob ? steps->glob : "");
+    result.warm_up = narrowed ? 0 : steps->warm_up_count;
+    result.steady = narrowed ? 0 : steps->steady_count;
+    result.all_probed = steps->all_probed;
+    result.sample_period_ns =
+        TP_MAX(timeline->sampled_ns / TP_MAX(timeline->samples, 1), process->header->sample_period_ns);
+    TP_EACH(step, steps->list) {
         if (step->warm_up || !tp_selects_step(selection, process, step))
             continue;
-        result->steady += narrowed ? step->weight : 0;
-        result->probed += step->probed ? step->weight : 0;
-        result->call_steps += counts_calls_of(timeline, step) ? step->weight : 0;
-        result->sample += steps->is_sample;
+        result.steady += narrowed ? step->weight : 0;
+        result.probed += step->probed ? step->weight : 0;
+        result.call_steps += counts_calls_of(timeline, step) ? step->weight : 0;
+        result.sample += steps->is_sample;
     }
+    return result;
 }
 
 void tp_store_ledgers(struct tp_timeline *timeline, struct tp_names *names, struct tp_process_summary *result)
 {
-    describe_steps(timeline, names, &result->steps);
+    result->sought_steps = true;
+    result->steps = describe_steps(timeline, names);
     bool has_work = false;
     for (size_t i = 0; i < TP_COUNT(timeline->sweeps); i++)
         has_work |= timeline->sweeps[i] != NULL;
@@ -370,7 +365,6 @@ void tp_timeline_release(struct tp_timeline *timeline)
     tp_host_log_release(&timeline->inputs.log);
     tp_cause_index_release(&timeline->inputs.causes);
     free(timeline->inputs.unseen.list.items);
-    free(timeline->entries.items);
 }
 
 void tp_sweep_process(const struct tp_process *process, const struct tp_selection *selection,

@@ -8,7 +8,6 @@
 
 #include "converters/collect/sample_pace.h"
 #include "converters/collect/sweep.h"
-#include "converters/trace/events.h"
 
 enum {
     // Work waits in the queue until this many frames have followed it.
@@ -16,6 +15,8 @@ enum {
 };
 
 struct tp_timeline {
+    // For a caller that puts functions of its own in a copy of the consumer.
+    void *slot;
     struct tp_sweep_inputs inputs;
     struct tp_sweep *sweeps[TP_MAX_SUMMARY_DEVICES + 1];
     struct tp_work_queue queue;
@@ -23,8 +24,6 @@ struct tp_timeline {
     uint64_t frame_ns[TP_HELD_FRAMES];
     // Without steps, --from and --to apply to each run.
     bool selects_work;
-    // By the ids of the segment's geometries: 0 until it is known, and then its entry plus 1.
-    TP_ARRAY(uint8_t) entries;
     uint32_t unplaced_compute;
     const struct tp_call *backward_caller;
     struct tp_step_costs calls;
@@ -36,7 +35,7 @@ struct tp_timeline {
     uint64_t sampled_ns;
 };
 
-// Its state is a timeline. It uses no slots.
+// Its state is a timeline. It uses the slots of sites and geometries.
 extern const struct tp_consumer tp_timeline_consumer;
 
 // The process's steps must have been sought. Only the selection's times count.

@@ -56,7 +56,7 @@ static void count_steps(struct tp_workload_run *run)
 // Of the leading process, with warm-up.
 static double all_steps(const struct tp_run_steps *steps)
 {
-    const struct tp_step_coverage *leader = &steps->profile.leader->steps;
+    const Tpagent__Steps *leader = &steps->profile.leader->steps;
     return (double)leader->warm_up +
            (double)leader->steady * steps->covered / (double)steps->profile.steady_steps;
 }

@@ -1,6 +1,6 @@
 #include "converters/findings/profile_findings.h"
 
-#include "converters/knowledge/slow_paths.h"
+#include "converters/knowledge/kinds.h"
 
 // Of the compute time.
 #define NOTABLE_SHARE 0.02

@@ -149,7 +149,7 @@ static void annotate_context(struct exporter *exporter, struct tp_known_context 
     }
     for (size_t i = 0; i < TP_COUNT(keys); i++)
         tp_tracks_label(tracks, keys[i], ids[i]);
-    if (context->inferred)
+    if (context->key.inferred)
         tp_tracks_number(tracks, "inferred", 1);
 }
 

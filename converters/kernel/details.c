@@ -2,8 +2,8 @@
 
 #include "common/short_names.h"
 #include "converters/collect/facts.h"
-#include "converters/knowledge/autotuning.h"
 #include "converters/knowledge/naming.h"
+#include "converters/knowledge/triton.h"
 #include "converters/util/demangle.h"
 
 static struct tp_key by_place(struct tp_names *names, const struct tp_row *row)

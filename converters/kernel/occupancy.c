@@ -1,6 +1,6 @@
 #include "converters/kernel/occupancy.h"
 
-#include "converters/knowledge/sm.h"
+#include "converters/knowledge/gpus.h"
 #include "converters/profile/fact_names.h"
 #include "converters/util/units.h"
 

@@ -1,7 +1,7 @@
 // A kernel's details as text and as JSON. The tables that both have come first, then what each has alone.
 #include "converters/kernel/changes.h"
 #include "converters/kernel/details.h"
-#include "converters/knowledge/sm.h"
+#include "converters/knowledge/gpus.h"
 #include "converters/report/operator_view.h"
 
 enum {

@@ -3,6 +3,11 @@
 #include "common/glob.h"
 #include "converters/knowledge/naming.h"
 
+enum {
+    // The tensor cores load 16 bytes at a time.
+    ALIGNED_BYTES = 16,
+};
+
 const char *const tp_work_kind_names[TP_WORK_KINDS] = {"other",       "GEMM",          "attention",
                                                        "convolution", "normalization", "elementwise",
                                                        "reduction",   "communication"};
@@ -44,6 +49,7 @@ static const struct rule kernel_rules[] = {
     {TP_KIND_ELEMENTWISE, {"loop_*fusion*", "wrapped_*", "*elementwise*"}},
 };
 
+static const char *const float32_kernels[] = {"*_sgemm_*", "*_f32f32_f32f32_*_ffma*"};
 #define COPYING_OPERATORS TP_WORDS("aten::copy_", "aten::_local_scalar_dense")
 // All of Inductor's templates multiply matrices, though it may name one after its neighbours or after
 // nothing.
@@ -83,4 +89,23 @@ bool tp_multiplies_matrices(const char *operator_name, const char *kernel)
 bool tp_only_copies(const char *operator_name)
 {
     return tp_equals_any(operator_name, COPYING_OPERATORS);
+}
+
+bool tp_is_off_tensor_cores(const char *kernel)
+{
+    return tp_any_glob_matches(float32_kernels, TP_COUNT(float32_kernels), kernel);
+}
+
+// CUTLASS names its kernels by their type, and by how many elements they load at a time.
+bool tp_is_misaligned(const char *kernel)
+{
+    const char *align = strstr(kernel, "_align");
+    long elements = align ? strtol(align + strlen("_align"), NULL, 10) : 0;
+    long element_size = strstr(kernel, "f16") ? 2 : strstr(kernel, "_d884") ? 8 : 4;
+    return strstr(kernel, "tensorop") && elements > 0 && elements < ALIGNED_BYTES / element_size;
+}
+
+const char *tp_bare_operator(const char *name)
+{
+    return tp_starts_with(name, "aten::") ? name + strlen("aten::") : name;
 }

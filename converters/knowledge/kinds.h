@@ -1,4 +1,5 @@
-// What kind of work a kernel does. Callable from any thread.
+// What kind of work a kernel does, and whether on a slow path, by its name and its operator's. Callable from
+// any thread.
 #pragma once
 
 #include "converters/util/base.h"
@@ -27,3 +28,13 @@ enum tp_work_kind tp_work_kind(const char *outer, const char *operator_name, con
 bool tp_multiplies_matrices(const char *operator_name, const char *kernel);
 // Whether an operator's whole work is a copy. Others copy or clear something for a kernel of theirs.
 bool tp_only_copies(const char *operator_name);
+
+// PyTorch's attention. It took the math back end if the second operator ran within it.
+#define TP_ATTENTION_OPERATOR "aten::scaled_dot_product_attention"
+#define TP_MATH_ATTENTION_PRODUCT "aten::bmm"
+
+// Both are for the kernel of a matrix product or a convolution.
+bool tp_is_off_tensor_cores(const char *kernel);
+bool tp_is_misaligned(const char *kernel);
+// Without PyTorch's own namespace.
+const char *tp_bare_operator(const char *name);

@@ -181,25 +181,19 @@ size_t tp_kernel_family_length(const char *name)
     return numbered ? length - 1 : whole;
 }
 
-void tp_write_place(struct tp_buffer *out, const char *before, const struct tp_call *stack, size_t frames)
+char *tp_place_text(const struct tp_call *stack, size_t frames)
 {
+    struct tp_buffer text = {0};
     const struct tp_call *own = tp_user_call(stack);
     for (const struct tp_call *call = own; call && frames; call = call->caller) {
         if (call != own && !tp_is_user_call(call))
             continue;
-        tp_buffer_text(out, call == own ? before : ", from ");
         TP_FREED char *frame =
             call->line ? tp_sprintf("%s (%s:%u)", call->function, tp_base_name(call->file), call->line)
                        : tp_call_text(call, false);
-        tp_buffer_text(out, frame);
+        tp_buffer_printf(&text, "%s%s", call == own ? "" : ", from ", frame);
         frames--;
     }
-}
-
-char *tp_place_text(const struct tp_call *stack, size_t frames)
-{
-    struct tp_buffer text = {0};
-    tp_write_place(&text, "", stack, frames);
     return tp_buffer_take(&text);
 }
 

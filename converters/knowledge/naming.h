@@ -18,10 +18,9 @@ const struct tp_call *tp_user_path(struct tp_names *names, const struct tp_call 
 // "FILE:LINE in FUNCTION", or "FUNCTION in LIBRARY" for a native frame. Without whole_path, the file's base
 // name and the function's bare name.
 char *tp_call_text(const struct tp_call *call, bool whole_path);
-// The user's own innermost frames, as in "tokenize (train.py:16), from next_batch (train.py:20)".
+// The user's own innermost frames, as in "tokenize (train.py:16), from next_batch (train.py:20)". Empty
+// without a stack.
 char *tp_place_text(const struct tp_call *stack, size_t frames);
-// The same after `before`. Writes nothing without a stack.
-void tp_write_place(struct tp_buffer *out, const char *before, const struct tp_call *stack, size_t frames);
 // "OUTER > INNER".
 char *tp_range_text(const struct tp_call *range);
 

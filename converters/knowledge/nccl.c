@@ -1,26 +1,5 @@
 #include "converters/knowledge/nccl.h"
 
-static bool are_valid(const Tpagent__Pieces *pieces, uint64_t tag_limit)
-{
-    if (!pieces || pieces->n_duration_ns != pieces->n_key || pieces->n_tag != pieces->n_key)
-        return false;
-    for (size_t i = 0; i < pieces->n_key; i++)
-        if (pieces->tag[i] >= tag_limit || (i && pieces->key[i] <= pieces->key[i - 1]))
-            return false;
-    return true;
-}
-
-bool tp_job_part_is_valid(const Tpagent__JobPart *part)
-{
-    for (size_t i = 0; part && i < part->n_channels; i++) {
-        const Tpagent__Channel *channel = part->channels[i];
-        if (channel->block_shift >= 64 || !are_valid(channel->blocks, UINT64_MAX) ||
-            !are_valid(channel->sample, part->n_collectives))
-            return false;
-    }
-    return part != NULL;
-}
-
 const char *tp_nccl_function_name(Tpagent__NcclFunction function)
 {
     static const char *const names[] = {"unknown",   "all_reduce", "all_gather", "reduce_scatter",

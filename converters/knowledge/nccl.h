@@ -1,13 +1,8 @@
-// Reads the JobPart of a summary. Callable from any thread.
+// NCCL's operations and types. Callable from any thread.
 #pragma once
 
-#include "proto/summary.pb-c.h"
-
 #include "converters/util/base.h"
-
-// Whether its columns have equal lengths and its positions exist, which all other code relies on. Accepts
-// NULL.
-bool tp_job_part_is_valid(const Tpagent__JobPart *part);
+#include "proto/trace.pb-c.h"
 
 // Such as "all_reduce" and "bfloat16". The type is NULL where it is unknown.
 const char *tp_nccl_function_name(Tpagent__NcclFunction function);

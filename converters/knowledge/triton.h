@@ -1,7 +1,7 @@
 // What Triton calls the facts of a compilation.
 #pragma once
 
-#include "common/words.h"
+#include "converters/profile/names.h"
 
 // Keys of its metadata: the options that shape the code, and its own version.
 #define TP_TRITON_OPTIONS                                                                                    \
@@ -14,3 +14,15 @@
 #define TP_TRITON_GPU_IR ".ttgir"
 // Those of all its files that are text.
 #define TP_TRITON_TEXT_FILES TP_WORDS(".ttir", TP_TRITON_GPU_IR, ".llir", ".ptx", ".json", ".sass")
+
+// Whether autotuners vary the compile fact of that name, as they do num_warps.
+static inline bool tp_is_tuning_option(const char *name)
+{
+    return tp_starts_with(name, "num_") || strcmp(name, "maxnreg") == 0;
+}
+
+// A constexpr's strings are literals of the launching line, and stay out of summaries. So this is its text if
+// it has only numbers, truth values, types and functions, and otherwise "..." and two bytes of its hash,
+// which let a diff see it change. is_string says that its JSON is a string, so that digits in it are no
+// number. A second pass changes nothing.
+const char *tp_names_constant(struct tp_names *names, const char *text, bool is_string);

@@ -93,7 +93,7 @@ void tp_account_for_new_steps(const struct tp_trace *trace, struct tp_process *p
                               struct tp_counted_process *entry, struct tp_names *names,
                               struct tp_process_summary *news)
 {
-    if (news->steps.sought && process->steps.list.count) {
+    if (news->sought_steps && process->steps.list.count) {
         struct tp_process earlier = rewound(process, entry->step_overlap_bytes);
         tp_sweep_process(&earlier, &trace->selection, (struct tp_step_watcher){note_step, entry}, names,
                          news);

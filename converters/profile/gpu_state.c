@@ -9,7 +9,7 @@ const char *const tp_clock_reason_names[TP_CLOCK_REASONS] = {
     [4] = "a sync boost group", [5] = "its temperature", [6] = "an overheating slowdown",
     [7] = "the power brake"};
 
-static void merge(struct tp_gauge *gauge, struct tp_gauge more)
+static void merge(Tpagent__Gauge *gauge, Tpagent__Gauge more)
 {
     if (!more.count)
         return;
@@ -30,7 +30,7 @@ void tp_gpu_state_add(struct tp_gpu_state *state, const Tpagent__GpuSample *samp
         return;
     for (size_t i = 0; i < TP_GAUGES; i++) {
         double value = (double)values[i];
-        merge(&state->gauges[i], (struct tp_gauge){value >= 0, value, value, value});
+        merge(&state->gauges[i], (Tpagent__Gauge){.count = value >= 0, value, value, value});
     }
     state->reason_samples += sample->clock_reasons >= 0;
     for (size_t bit = 0; sample->clock_reasons >= 0 && bit < TP_CLOCK_REASONS; bit++)
@@ -43,13 +43,10 @@ Tpagent__GpuState *tp_gpu_state_encode(struct tp_arena *arena, uint32_t device,
     Tpagent__GpuState *to = tp_arena_message(arena, &tpagent__gpu_state__descriptor);
     to->device = device;
     to->gauges = tp_arena_alloc(arena, TP_GAUGES * sizeof(void *));
-    for (const struct tp_gauge *from = state->gauges; to->n_gauges < TP_GAUGES; from++) {
-        Tpagent__Gauge *gauge = to->gauges[to->n_gauges++] =
-            tp_arena_message(arena, &tpagent__gauge__descriptor);
-        gauge->count = from->count;
-        gauge->sum = from->sum;
-        gauge->min = from->min;
-        gauge->max = from->max;
+    to->n_gauges = TP_GAUGES;
+    for (size_t kind = 0; kind < TP_GAUGES; kind++) {
+        to->gauges[kind] = tp_arena_message(arena, &tpagent__gauge__descriptor);
+        merge(to->gauges[kind], state->gauges[kind]);
     }
     to->reason_samples = state->reason_samples;
     to->reasons = tp_arena_copy(arena, state->reasons, sizeof state->reasons);
@@ -63,10 +60,8 @@ struct tp_gpu_state tp_gpu_state_of(const struct tp_summary *summary)
     TP_EACH(process, summary->processes) {
         for (size_t k = 0; (*process)->job && k < (*process)->job->n_gpus; k++) {
             const Tpagent__GpuState *gpu = (*process)->job->gpus[k];
-            for (size_t kind = 0; kind < TP_MIN(gpu->n_gauges, (size_t)TP_GAUGES); kind++) {
-                const Tpagent__Gauge *from = gpu->gauges[kind];
-                merge(&state.gauges[kind], (struct tp_gauge){from->count, from->sum, from->min, from->max});
-            }
+            for (size_t kind = 0; kind < TP_MIN(gpu->n_gauges, (size_t)TP_GAUGES); kind++)
+                merge(&state.gauges[kind], *gpu->gauges[kind]);
             state.reason_samples += gpu->reason_samples;
             for (size_t bit = 0; bit < TP_MIN(gpu->n_reasons, (size_t)TP_CLOCK_REASONS); bit++)
                 state.reasons[bit] += gpu->reasons[bit];

@@ -26,16 +26,9 @@ enum {
 // By NVML's bit, such as "the power cap". NULL for a bit that holds no working GPU back.
 extern const char *const tp_clock_reason_names[TP_CLOCK_REASONS];
 
-struct tp_gauge {
-    uint64_t count;
-    double sum;
-    double min;
-    double max;
-};
-
 // Empty when zeroed.
 struct tp_gpu_state {
-    struct tp_gauge gauges[TP_GAUGES];
+    Tpagent__Gauge gauges[TP_GAUGES];
     uint64_t reason_samples;
     uint64_t reasons[TP_CLOCK_REASONS];
 };

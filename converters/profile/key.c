@@ -9,7 +9,6 @@ const char *const tp_cause_names[TP_CAUSES] = {
 
 _Static_assert(sizeof(void *) == sizeof(uint64_t) && TP_DIMENSIONS <= 64, "a word and a bit for each");
 
-// Tag 1 is that of the entry, which a summary stores beside the cause.
 const struct tp_dimension tp_dimensions[TP_DIMENSIONS] = {
     [TP_DIMENSION(kernel)] = {.tag = 2, .type = TP_TEXT},
     [TP_DIMENSION(build)] = {.tag = 3, .type = TP_FACTS},

@@ -156,6 +156,8 @@ struct tp_dimension {
 
 enum {
     TP_DIMENSIONS = sizeof(struct tp_key) / sizeof(uint64_t),
+    // Of the entry, which a summary stores beside the cause.
+    TP_ENTRY_TAG = 1,
 };
 
 // In the order of the key's members.

@@ -1,4 +1,4 @@
-#include "converters/profile/labels.h"
+#include "converters/profile/summary.h"
 
 #include "common/label_list.h"
 
@@ -26,21 +26,24 @@ const char *tp_labels_parse(struct tp_names *names, const char *text, const stru
     return label.fault;
 }
 
-static void append_label(Tpagent__Header *header, struct tp_fact label)
+static void append_label(struct tp_process_summary *process, struct tp_fact label)
 {
-    Tpagent__Pair *pair = tp_memdup(&(Tpagent__Pair)TPAGENT__PAIR__INIT, sizeof *pair);
-    pair->key = tp_strdup(label.name);
-    pair->value = tp_strdup(label.value);
-    size_t capacity = header->n_labels;
-    header->labels = tp_grow(header->labels, &capacity, header->n_labels + 1, sizeof(void *));
-    header->labels[header->n_labels++] = pair;
+    Tpagent__Header *header = process->header;
+    Tpagent__Pair **pairs = tp_arena_alloc(&process->memory, (header->n_labels + 1) * sizeof(void *));
+    for (size_t i = 0; i < header->n_labels; i++)
+        pairs[i] = header->labels[i];
+    Tpagent__Pair *pair = pairs[header->n_labels++] =
+        tp_arena_message(&process->memory, &tpagent__pair__descriptor);
+    pair->key = (char *)label.name;
+    pair->value = (char *)label.value;
+    header->labels = pairs;
 }
 
 void tp_summary_relabel(struct tp_summary *summary, const struct tp_facts *labels)
 {
     for (size_t i = 0; labels && i < labels->count; i++) {
         TP_EACH(process, summary->processes)
-            append_label((*process)->header, labels->items[i]);
+            append_label(*process, labels->items[i]);
         TP_EACH(failure, summary->failures)
             failure->labels = with_label(summary->names, failure->labels, labels->items[i]);
     }

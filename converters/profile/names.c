@@ -77,26 +77,15 @@ const struct tp_call *tp_names_call(struct tp_names *names, struct tp_call call)
     return tp_names_intern(names, &call, sizeof call);
 }
 
-static struct tp_facts *new_facts(size_t capacity)
-{
-    return tp_alloc(1, sizeof(struct tp_facts) + capacity * sizeof(struct tp_fact));
-}
-
-// Frees facts.
-static const struct tp_facts *intern_facts(struct tp_names *names, struct tp_facts *facts)
-{
-    size_t size = sizeof *facts + facts->count * sizeof *facts->items;
-    const struct tp_facts *interned = facts->count ? tp_names_intern(names, facts, size) : NULL;
-    free(facts);
-    return interned;
-}
-
 const struct tp_facts *tp_names_facts(struct tp_names *names, const struct tp_fact *items, size_t count)
 {
-    struct tp_facts *facts = new_facts(count);
-    for (; facts->count < count; facts->count++)
-        facts->items[facts->count] = items[facts->count];
-    return intern_facts(names, facts);
+    if (!count)
+        return NULL;
+    size_t size = sizeof(struct tp_facts) + count * sizeof *items;
+    TP_FREED struct tp_facts *facts = tp_alloc(1, size);
+    facts->count = count;
+    memcpy(facts->items, items, count * sizeof *items);
+    return tp_names_intern(names, facts, size);
 }
 
 const struct tp_call *tp_names_copy_call_under(struct tp_names *names, const struct tp_call *root,
@@ -120,13 +109,11 @@ const struct tp_call *tp_names_copy_call(struct tp_names *names, const struct tp
 
 const struct tp_facts *tp_names_copy_facts(struct tp_names *names, const struct tp_facts *facts)
 {
-    if (!facts)
-        return NULL;
-    struct tp_facts *copy = new_facts(facts->count);
-    for (const struct tp_fact *fact = facts->items; copy->count < facts->count; fact++)
-        copy->items[copy->count++] =
-            (struct tp_fact){tp_names_text(names, fact->name), tp_names_text(names, fact->value)};
-    return intern_facts(names, copy);
+    TP_FREED TP_ARRAY(struct tp_fact) copy = {0};
+    for (size_t i = 0; facts && i < facts->count; i++)
+        TP_PUSH(copy, (struct tp_fact){tp_names_text(names, facts->items[i].name),
+                                       tp_names_text(names, facts->items[i].value)});
+    return tp_names_facts(names, copy.items, copy.count);
 }
 
 const struct tp_facts *tp_names_common_facts(struct tp_names *names, const struct tp_facts *a,
@@ -134,11 +121,11 @@ const struct tp_facts *tp_names_common_facts(struct tp_names *names, const struc
 {
     if (!a || a == b)
         return a;
-    struct tp_facts *common = new_facts(a->count);
+    TP_FREED TP_ARRAY(struct tp_fact) common = {0};
     for (size_t i = 0; i < a->count; i++)
         if (tp_facts_get(b, a->items[i].name) == a->items[i].value)
-            common->items[common->count++] = a->items[i];
-    return intern_facts(names, common);
+            TP_PUSH(common, a->items[i]);
+    return tp_names_facts(names, common.items, common.count);
 }
 
 const char *tp_facts_get(const struct tp_facts *facts, const char *name)

@@ -11,8 +11,6 @@ enum {
     HINT_BITS = 15,
 };
 
-#define MAX_RUNS ((UINT64_C(1) << 52) - 1)
-
 static uint32_t bucket_of(uint64_t duration_ns)
 {
     if (duration_ns < SUB_BUCKETS)
@@ -106,9 +104,7 @@ uint64_t tp_stats_bucket_ns(const struct tp_stats *stats, size_t position)
         uint64_t shift = middle / SUB_BUCKETS - 1;
         middle = ((middle - shift * SUB_BUCKETS) << shift) + (UINT64_C(1) << (shift - 1));
     }
-    if (middle < stats->min_ns)
-        return stats->min_ns;
-    return middle > stats->max_ns ? stats->max_ns : middle;
+    return TP_MAX(stats->min_ns, TP_MIN(middle, stats->max_ns));
 }
 
 // The position of the bucket that holds the rank-th shortest run, from 1.
@@ -177,7 +173,7 @@ static bool unpack_buckets(struct tp_stats *stats, const uint8_t **from, const u
         add_to_bucket(stats, 0, index, 1);
         if (stats->count == 2)
             add_to_bucket(stats, 0, last, 1);
-        return true;
+        return stats->count == 2 || stats->min_ns == stats->max_ns;
     }
     uint64_t left = stats->count;
     while (index <= last) {
@@ -187,7 +183,7 @@ static bool unpack_buckets(struct tp_stats *stats, const uint8_t **from, const u
         if (value) {
             add_to_bucket(stats, stats->bucket_count, index++, value);
             left -= value;
-        } else if (tp_varint_get(from, end, &value) && value <= last - index) {
+        } else if (stats->bucket_count && tp_varint_get(from, end, &value) && value <= last - index) {
             index += (uint32_t)value;
         } else {
             return false;
@@ -199,7 +195,7 @@ static bool unpack_buckets(struct tp_stats *stats, const uint8_t **from, const u
 bool tp_stats_unpack(struct tp_stats *stats, const uint8_t **from, const uint8_t *end)
 {
     *stats = (struct tp_stats){.buckets = stats->buckets, .bucket_capacity = stats->bucket_capacity};
-    if (!tp_varint_get(from, end, &stats->count) || stats->count > MAX_RUNS)
+    if (!tp_varint_get(from, end, &stats->count) || stats->count > TP_MAX_RUNS)
         return false;
     uint64_t spread = 0;
     return !stats->count || (tp_varint_get(from, end, &stats->total_ns) &&

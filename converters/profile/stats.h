@@ -4,6 +4,9 @@
 
 #include "converters/util/base.h"
 
+// More would not fit in a bucket, and cannot be unpacked.
+#define TP_MAX_RUNS ((UINT64_C(1) << 52) - 1)
+
 struct tp_bucket {
     uint64_t index : 12;
     uint64_t count : 52;
@@ -40,5 +43,6 @@ static inline double tp_stats_mean(const struct tp_stats *stats)
 
 // The encoding that proto/summary.proto gives for durations.
 void tp_stats_pack(const struct tp_stats *stats, struct tp_buffer *out);
-// Replaces the contents of stats, and advances *from. False if the bytes are not valid.
+// Replaces the contents of stats, and advances *from. False if the bytes are not valid. What it accepts can
+// be merged and packed again: the first and the last bucket are those of the extremes.
 bool tp_stats_unpack(struct tp_stats *stats, const uint8_t **from, const uint8_t *end);

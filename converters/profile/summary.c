@@ -7,18 +7,6 @@ const char *const tp_step_source_names[TP_STEP_SOURCES] = {"none", "launches", "
 const char *const tp_transfer_kind_names[TP_TRANSFER_KINDS] = {
     "other_copy", "host_to_device", "device_to_host", "device_to_device", "peer_to_peer", "memset"};
 
-void *tp_message_copy(const ProtobufCMessage *message)
-{
-    uint8_t *bytes = tp_alloc(protobuf_c_message_get_packed_size(message), 1);
-    size_t size = protobuf_c_message_pack(message, bytes);
-    errno = 0;
-    void *copy = protobuf_c_message_unpack(message->descriptor, NULL, size, bytes);
-    if (!copy && errno == ENOMEM)
-        tp_out_of_memory();
-    free(bytes);
-    return copy;
-}
-
 void tp_activity_add(struct tp_activity *activity, const struct tp_activity *other)
 {
     activity->runs += other->runs;
@@ -34,16 +22,22 @@ void tp_activity_add(struct tp_activity *activity, const struct tp_activity *oth
     }
 }
 
+struct tp_process_summary *tp_process_summary_new(const Tpagent__Header *header,
+                                                  const Tpagent__Totals *totals)
+{
+    struct tp_process_summary *process = tp_alloc(1, sizeof *process);
+    *process = (struct tp_process_summary){
+        .selection = "", .steps = TPAGENT__STEPS__INIT, .operators = TPAGENT__OPERATORS__INIT};
+    process->header = tp_arena_clone(&process->memory, &header->base, NULL);
+    process->totals = tp_arena_clone(&process->memory, &totals->base, NULL);
+    return process;
+}
+
 void tp_process_summary_free(struct tp_process_summary *process)
 {
     if (!process)
         return;
-    if (process->header)
-        tpagent__header__free_unpacked(process->header, NULL);
-    if (process->totals)
-        tpagent__totals__free_unpacked(process->totals, NULL);
-    if (process->job)
-        tpagent__job_part__free_unpacked(process->job, NULL);
+    tp_arena_release(&process->memory);
     for (size_t i = 0; i < TP_BREAKDOWNS; i++)
         tp_packed_table_release(&process->tables[i]);
     free(process->devices.items);
@@ -82,23 +76,10 @@ static void keep_last_labels(Tpagent__Header *header)
     for (size_t i = 0; i < header->n_labels; i++)
         tp_map_put_text(&last, header->labels[i]->key)->value = header->labels[i];
     size_t kept = 0;
-    for (size_t i = 0; i < header->n_labels; i++) {
+    for (size_t i = 0; i < header->n_labels; i++)
         if (tp_map_get_text(&last, header->labels[i]->key) == header->labels[i])
             header->labels[kept++] = header->labels[i];
-        else
-            protobuf_c_message_free_unpacked(&header->labels[i]->base, NULL);
-    }
     header->n_labels = kept;
-}
-
-void tp_summary_move(struct tp_summary *summary, struct tp_summary *other)
-{
-    TP_EACH(process, other->processes)
-        TP_PUSH(summary->processes, *process);
-    TP_EACH(failure, other->failures)
-        TP_PUSH(summary->failures, *failure);
-    other->processes.count = 0;
-    tp_summary_release(other);
 }
 
 // Of the tables up to that one.
@@ -133,7 +114,7 @@ static int by_id_and_fullness(const void *left, const void *right)
     order = order ? order : TP_COMPARE(b->ended, a->ended);
     order = order ? order : TP_COMPARE(b->segments, a->segments);
     order = order ? order : strcmp(a->selection, b->selection);
-    order = order ? order : TP_COMPARE(b->steps.sought, a->steps.sought);
+    order = order ? order : TP_COMPARE(b->sought_steps, a->sought_steps);
     order = order ? order : order_labels(a->header, b->header);
     return order ? order : TP_COMPARE(figures_hash(a, TP_BREAKDOWNS - 1), figures_hash(b, TP_BREAKDOWNS - 1));
 }

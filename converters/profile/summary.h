@@ -3,16 +3,21 @@
 // many summaries may share. One thread at a time.
 #pragma once
 
-#include "converters/profile/coverage.h"
 #include "converters/profile/packed.h"
+#include "proto/summary.pb-c.h"
 
 enum {
+    TP_STEP_SOURCES = TPAGENT__STEP_SOURCE__STEP_SOURCE_NAMED + 1,
     TP_TRANSFER_KINDS = 6,
     TP_KEPT_GAPS = 5,
     TP_KEPT_LAUNCHES = 8,
+    TP_LISTED_STEPS = 8,
     // Higher device numbers, which only a malformed trace has, count as one.
     TP_MAX_SUMMARY_DEVICES = 64,
 };
+
+// For JSON and metrics, such as "optimizer".
+extern const char *const tp_step_source_names[TP_STEP_SOURCES];
 
 // The same time can be divided in several ways, and rows add up only within one of them. Summaries
 // store these values, so new ones go last.
@@ -111,13 +116,18 @@ struct tp_process_summary {
     uint64_t missing;
     uint64_t unfinished;
     struct tp_packed_table tables[TP_BREAKDOWNS];
-    struct tp_step_coverage steps;
-    struct tp_operator_coverage operators;
+    // What the rows rest on. Steps are not sought under --kernel, and operators are recorded in sampled steps
+    // only. Each has its default values where it is absent.
+    bool sought_steps;
+    Tpagent__Steps steps;
+    Tpagent__Operators operators;
     // May be NULL.
     Tpagent__JobPart *job;
     TP_ARRAY(struct tp_device_summary) devices;
     struct tp_kept_launch last_launches[TP_KEPT_LAUNCHES];
     size_t last_launch_count;
+    // Holds the messages.
+    struct tp_arena memory;
 };
 
 struct tp_failure {
@@ -135,24 +145,32 @@ struct tp_summary {
 
 // Start from (struct tp_summary){.names = names}.
 void tp_summary_release(struct tp_summary *summary);
-// Takes all that other holds. Both must have the same names.
-void tp_summary_move(struct tp_summary *summary, struct tp_summary *other);
 // Call after adding. Of several copies of a process it keeps the fullest, and warns if their totals differ.
 // Of labels with one key it keeps the last.
 void tp_summary_settle(struct tp_summary *summary);
 size_t tp_summary_run_count(const struct tp_summary *summary);
 // The value of a label, from the first process or failure that has it, or NULL.
 const char *tp_summary_label(const struct tp_summary *summary, const char *key);
+// Adds the pairs of "KEY=VALUE,..." to *labels, which may be NULL, replacing those with the same key.
+// Returns NULL, or a clause that says what is wrong with the text.
+const char *tp_labels_parse(struct tp_names *names, const char *text, const struct tp_facts **labels);
+// Gives every process and failure these labels, which may be NULL, and keeps their others. Settles it.
+void tp_summary_relabel(struct tp_summary *summary, const struct tp_facts *labels);
 
 // Adds all but the gaps.
 void tp_activity_add(struct tp_activity *activity, const struct tp_activity *other);
 
+// Copies both. A copy is NULL if its message decodes only once, as one with an unknown field numbered 0 does.
+struct tp_process_summary *tp_process_summary_new(const Tpagent__Header *header,
+                                                  const Tpagent__Totals *totals);
 void tp_process_summary_free(struct tp_process_summary *process);
 // Summed over its GPUs, without gaps.
 struct tp_activity tp_process_activity(const struct tp_process_summary *process);
 // NULL if the header does not describe that device.
 const Tpagent__Device *tp_process_gpu(const struct tp_process_summary *process, uint32_t index);
 
-// A deep copy, to be released by its type's free_unpacked. NULL for a message that decodes only once, as one
-// with an unknown field numbered 0 does.
-void *tp_message_copy(const ProtobufCMessage *message);
+// Whether a process recorded in windows, so that its sums of kernel runs are estimates.
+static inline bool tp_is_windowed(const Tpagent__Header *header)
+{
+    return header->budget > 0 || header->every_ns;
+}

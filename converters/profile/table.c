@@ -219,7 +219,7 @@ void tp_table_sort(struct tp_table *table)
     drop_index(table);
 }
 
-int tp_by_falling_observed(const void *left, const void *right)
+static int by_falling_observed(const void *left, const void *right)
 {
     const struct tp_row *a = left, *b = right;
     int order = TP_COMPARE(b->stats.total_ns, a->stats.total_ns);
@@ -228,6 +228,6 @@ int tp_by_falling_observed(const void *left, const void *right)
 
 void tp_table_sort_observed(struct tp_table *table)
 {
-    TP_SORT(table->rows, tp_by_falling_observed);
+    TP_SORT(table->rows, by_falling_observed);
     drop_index(table);
 }

@@ -8,7 +8,8 @@
 #include "converters/profile/key.h"
 #include "converters/profile/stats.h"
 
-// All are doubles, and add up over rows.
+// All are doubles, and add up over rows. Summaries store the first by their positions, so new ones go just
+// before those that queries derive.
 struct tp_measures {
     // Kernel runs, gaps, copies or calls, and their time. For what was recorded in windows, both are
     // estimates of the whole.
@@ -42,7 +43,11 @@ struct tp_measures {
 
 enum {
     TP_MEASURES = sizeof(struct tp_measures) / sizeof(double),
+    TP_STORED_MEASURES = offsetof(struct tp_measures, flops_ns) / sizeof(double),
 };
+
+// Far beyond any real figure. Summaries hold none that is larger.
+#define TP_LARGEST_MEASURE 0x1p128
 
 // For code that treats all measures alike.
 union tp_measure_values {
@@ -131,8 +136,6 @@ void tp_table_truncate(struct tp_table *table, size_t kept);
 void tp_table_sort(struct tp_table *table);
 // By falling observed time, and by their keys' contents among equals.
 void tp_table_sort_observed(struct tp_table *table);
-// That second order, for qsort.
-int tp_by_falling_observed(const void *left, const void *right);
 
 // For assertions: whether the two differ by no more than rounding does in sums of that size.
 bool tp_adds_up(double parts, double whole, double size);

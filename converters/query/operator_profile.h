@@ -2,8 +2,8 @@
 // A profile points into its summary. One thread at a time.
 #pragma once
 
+#include "converters/knowledge/gpus.h"
 #include "converters/knowledge/kinds.h"
-#include "converters/knowledge/peaks.h"
 #include "converters/profile/operators.h"
 #include "converters/profile/query.h"
 

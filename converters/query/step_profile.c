@@ -145,13 +145,13 @@ struct tp_step_profile tp_summary_steps(const struct tp_summary *summary)
 {
     struct tp_step_profile profile = {.sought = summary->processes.count > 0};
     TP_EACH(process, summary->processes)
-        if (!(*process)->steps.sought)
+        if (!(*process)->sought_steps)
             return (struct tp_step_profile){0};
     choose_leader(&profile, summary);
     TP_SCOPED(tp_table) steps = {0}, costs = {0}, calls = {0};
     double sampled = 0;
     TP_EACH(process, summary->processes) {
-        const struct tp_step_coverage *found = &(*process)->steps;
+        const Tpagent__Steps *found = &(*process)->steps;
         if (!add_gpus(&profile, &steps, &costs, *process))
             continue;
         profile.steady_steps += found->steady;

@@ -73,11 +73,11 @@ void tp_operator_totals_json(const struct tp_report *report, struct tp_json *jso
     const struct tp_operator_profile *profile = &report->operators;
     if (!tp_optional_object(json, "operators", profile->example))
         return;
-    const struct tp_operator_coverage *example = &profile->example->operators;
+    const Tpagent__Operators *example = &profile->example->operators;
     struct totals totals = totals_of(report);
     tp_json_uint(json, "processes", profile->processes);
     tp_json_double(json, "steps", profile->steps);
-    tp_json_uint32s(json, "step_numbers", example->step_numbers, example->listed_steps);
+    tp_json_uint32s(json, "step_numbers", example->step_numbers, example->n_step_numbers);
     tp_json_bool(json, "warm_up", example->warm_up);
     tp_work_cells(&sheet, report, &profile->all.sum, false);
     tp_json_double(json, "with_phase_and_operator", tp_ratio(totals.operator_ns, totals.kernel_ns));

@@ -7,15 +7,15 @@
 
 static const char *steps_text(const struct tp_operator_profile *profile)
 {
-    const struct tp_operator_coverage *example = &profile->example->operators;
+    const Tpagent__Operators *example = &profile->example->operators;
     struct tp_buffer text = {0};
     tp_buffer_printf(&text, "%sstep%s ", example->warm_up ? "warm-up " : "", example->steps > 1 ? "s" : "");
-    for (size_t i = 0; i < example->listed_steps; i++) {
+    for (size_t i = 0; i < example->n_step_numbers; i++) {
         const char *separator = i + 1 < example->steps ? ", " : " and ";
         tp_buffer_printf(&text, "%s%u", i ? separator : "", example->step_numbers[i]);
     }
-    if (example->steps > example->listed_steps)
-        tp_buffer_printf(&text, " and %.0f more", example->steps - example->listed_steps);
+    if (example->steps > example->n_step_numbers)
+        tp_buffer_printf(&text, " and %.0f more", example->steps - example->n_step_numbers);
     if (profile->processes > 1)
         tp_buffer_printf(&text, " of one process, and those of %zu more", profile->processes - 1);
     if (example->warm_up)

@@ -39,12 +39,12 @@ static const char *headline(const struct tp_report *report)
     if (steps->has_steps)
         return tp_text("A step takes %s on average (%s)", tp_duration_figure(steps->mean_ns).text,
                        tp_quantiles_text(&steps->durations));
-    const struct tp_step_coverage *found = &report->summary->processes.items[0]->steps;
+    const Tpagent__Steps *found = &report->summary->processes.items[0]->steps;
     const char *reason = "No steps were found";
     if (found->steady)
         reason = "No whole step was timed";
-    else if (found->opener)
-        reason = tp_text("No steps: no NVTX range matches '%s'", found->opener);
+    else if (found->glob[0])
+        reason = tp_text("No steps: no NVTX range matches '%s'", found->glob);
     if (!steps->has_ledger)
         return reason;
     return tp_text("%s. The whole run takes %s%s", reason, tp_duration_figure(steps->total_ns).text,
@@ -68,7 +68,7 @@ static const char *coverage_text(const struct tp_step_profile *steps)
     static const char *const sources[TP_STEP_SOURCES] = {"nothing", "the repetition of launches",
                                                          "the repetition of graph replays",
                                                          "the optimizer's step", "the NVTX ranges "};
-    const struct tp_step_coverage *found = &steps->leader->steps;
+    const Tpagent__Steps *found = &steps->leader->steps;
     struct tp_buffer text = {0};
     tp_buffer_printf(&text, "%s step%s", tp_count_figure(steps->count).text, tp_plural(steps->count));
     if (steps->gpus > 1)
@@ -76,8 +76,8 @@ static const char *coverage_text(const struct tp_step_profile *steps)
     if (found->warm_up)
         tp_buffer_printf(&text, " after %s of warm-up", tp_count_figure(found->warm_up).text);
     tp_buffer_printf(&text, ", found by %s", sources[found->source]);
-    if (found->opener)
-        tp_buffer_printf(&text, "'%s'", found->opener);
+    if (found->glob[0])
+        tp_buffer_printf(&text, "'%s'", found->glob);
     if (found->sample)
         tp_buffer_printf(&text, ". Estimated from a sample of %s", tp_count_figure(found->sample).text);
 

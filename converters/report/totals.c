@@ -39,7 +39,7 @@ static void write_activity(const struct tp_report *report, struct tp_page *page)
 static void write_gpu_state(const struct tp_report *report, struct tp_page *page)
 {
     struct tp_gpu_state state = tp_gpu_state_of(report->summary);
-    const struct tp_gauge *gauges = state.gauges;
+    const Tpagent__Gauge *gauges = state.gauges;
     TP_SCOPED(tp_buffer) text = {0};
     if (gauges[TP_GAUGE_CLOCK_MHZ].count)
         tp_buffer_printf(&text, "; clock %.0f MHz", tp_gauge_mean(&state, TP_GAUGE_CLOCK_MHZ));
@@ -59,7 +59,7 @@ static void write_gpu_state(const struct tp_report *report, struct tp_page *page
     for (size_t i = 0; i < TP_COUNT(units); i++)
         if (gauges[TP_GAUGE_SM_USE + i].count)
             tp_buffer_printf(&text, "; %s %.0f%%", units[i], tp_gauge_mean(&state, TP_GAUGE_SM_USE + i) / 10);
-    struct tp_gauge others = gauges[TP_GAUGE_OTHER_PROCESSES];
+    Tpagent__Gauge others = gauges[TP_GAUGE_OTHER_PROCESSES];
     if (others.max > 0)
         tp_buffer_printf(&text, "; shared with %s%.0f other process%s",
                          others.min < others.max ? "up to " : "", others.max, others.max > 1 ? "es" : "");

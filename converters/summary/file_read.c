@@ -1,8 +1,6 @@
 #include "converters/summary/file.h"
 
-#include "converters/knowledge/nccl.h"
-#include "converters/summary/table_file.h"
-#include "converters/summary/version_1.h"
+#include "converters/summary/reader.h"
 #include "converters/util/frame_file.h"
 #include "proto/format_limits.h"
 #include "proto/frame.h"
@@ -52,77 +50,89 @@ static void read_lists(struct tp_summary_reader *reader, const Tpagent__ProcessS
     }
 }
 
-static struct tp_step_coverage read_steps(struct tp_summary_reader *reader, const Tpagent__Steps *from)
+static bool are_valid(const Tpagent__Pieces *pieces, uint64_t tag_limit)
 {
-    bool is_known = (unsigned)from->source < TP_STEP_SOURCES;
-    return (struct tp_step_coverage){.sought = true,
-                                     .source =
-                                         is_known ? from->source : TPAGENT__STEP_SOURCE__STEP_SOURCE_LAUNCHES,
-                                     .opener = tp_look_up(reader, TP_TEXT, from->opener),
-                                     .warm_up = from->warm_up,
-                                     .steady = from->steady,
-                                     .probed = from->probed,
-                                     .all_probed = from->all_probed,
-                                     .call_steps = from->call_steps,
-                                     .sample = from->sample,
-                                     .sample_period_ns = from->sample_period_ns};
+    if (!pieces || pieces->n_duration_ns != pieces->n_key || pieces->n_tag != pieces->n_key)
+        return false;
+    for (size_t i = 0; i < pieces->n_key; i++)
+        if (pieces->tag[i] >= tag_limit || (i && pieces->key[i] <= pieces->key[i - 1]))
+            return false;
+    return true;
 }
 
-static struct tp_operator_coverage read_operators(struct tp_summary_reader *reader,
-                                                  const Tpagent__Operators *from)
+// Other code relies on columns of equal lengths, and on positions that exist.
+static void check_job(struct tp_summary_reader *reader, const Tpagent__JobPart *job)
 {
-    struct tp_operator_coverage coverage = {.steps = from->steps, .warm_up = from->warm_up};
-    reader->malformed |= from->steps != 0 && !(from->steps >= 1 && from->steps <= UINT32_MAX);
-    for (; coverage.listed_steps < TP_MIN(from->n_step_numbers, (size_t)TP_LISTED_STEPS);
-         coverage.listed_steps++)
-        coverage.step_numbers[coverage.listed_steps] = from->step_numbers[coverage.listed_steps];
-    return coverage;
+    for (size_t i = 0; job && i < job->n_channels; i++) {
+        const Tpagent__Channel *channel = job->channels[i];
+        reader->malformed |= channel->block_shift >= 64 || !are_valid(channel->blocks, UINT64_MAX) ||
+                             !are_valid(channel->sample, job->n_collectives);
+    }
 }
 
+// The copy lives as long as the process. Accepts NULL.
+static void *keep(struct tp_summary_reader *reader, struct tp_process_summary *process, const void *message)
+{
+    void *copy = message ? tp_arena_clone(&process->memory, message, NULL) : NULL;
+    reader->malformed |= message && !copy;
+    return copy;
+}
+
+static void read_coverage(struct tp_summary_reader *reader, const Tpagent__ProcessSummary *from,
+                          struct tp_process_summary *process)
+{
+    const Tpagent__Steps *steps = keep(reader, process, from->steps);
+    process->sought_steps = steps != NULL;
+    if (steps)
+        process->steps = *steps;
+    if ((unsigned)process->steps.source >= TP_STEP_SOURCES)
+        process->steps.source = TPAGENT__STEP_SOURCE__STEP_SOURCE_LAUNCHES;
+    const Tpagent__Operators *operators = keep(reader, process, from->operators);
+    if (!operators)
+        return;
+    reader->malformed |= operators->steps != 0 && !(operators->steps >= 1 && operators->steps <= UINT32_MAX);
+    process->operators = *operators;
+    process->operators.n_step_numbers = TP_MIN(operators->n_step_numbers, (size_t)TP_LISTED_STEPS);
+}
+
+// Each table is packed before the next is read, as it takes ten times the memory until then.
 static void read_tables(struct tp_summary_reader *reader, const Tpagent__ProcessSummary *from,
                         struct tp_process_summary *process)
 {
-    if (reader->version == 1)
-        tp_read_version_1(reader, from, process);
-    for (size_t i = 0; i < from->n_tables; i++)
-        tp_table_decode(reader, from->tables[i]);
-    for (size_t i = 0; i < TP_BREAKDOWNS; i++) {
-        TP_EACH(row, reader->tables[i].rows)
-            reader->malformed |= !tp_row_is_valid((enum tp_breakdown)i, row);
-        tp_pack_table(&process->tables[i], reader->contents.names, &reader->tables[i]);
+    for (size_t breakdown = 0; breakdown < TP_BREAKDOWNS; breakdown++) {
+        for (size_t i = 0; i < from->n_tables; i++) {
+            if (from->tables[i]->breakdown != breakdown)
+                continue;
+            reader->malformed |= reader->tables[breakdown].rows.count > 0;
+            tp_read_table(reader, from->tables[i]);
+        }
+        tp_pack_table(&process->tables[breakdown], reader->contents.names, &reader->tables[breakdown]);
     }
 }
 
-static void read_process(struct tp_summary_reader *reader, const Tpagent__ProcessSummary *from)
+static void read_process(struct tp_summary_reader *reader, Tpagent__ProcessSummary *from)
 {
-    if (!from->header || !from->totals || from->n_devices > TP_MAX_SUMMARY_DEVICES + 1) {
-        reader->malformed = true;
+    reader->malformed |= !from->header || !from->totals || from->n_devices > TP_MAX_SUMMARY_DEVICES + 1;
+    if (reader->malformed)
         return;
-    }
-    struct tp_process_summary *process = tp_alloc(1, sizeof *process);
+    if (reader->version == 1)
+        tp_read_version_1(reader, from);
+    struct tp_process_summary *process = tp_process_summary_new(from->header, from->totals);
     TP_PUSH(reader->contents.processes, process);
-    *process =
-        (struct tp_process_summary){.header = tp_message_copy(&from->header->base),
-                                    .totals = tp_message_copy(&from->totals->base),
-                                    .job = from->job ? tp_message_copy(&from->job->base) : NULL,
-                                    .ended = from->end != NULL,
-                                    .exit_status = from->end ? from->end->exit_status : 0,
-                                    .wall_ns = from->wall_ns,
-                                    .first_segment = from->first_segment,
-                                    .last_segment = from->last_segment,
-                                    .segments = from->segments,
-                                    .selection = tp_names_text(reader->contents.names, from->selection),
-                                    .untimed = from->untimed,
-                                    .missing = from->missing,
-                                    .unfinished = from->unfinished};
-    if (!process->header || !process->totals || (from->job && !tp_job_part_is_valid(process->job))) {
-        reader->malformed = true;
-        return;
-    }
-    if (from->steps)
-        process->steps = read_steps(reader, from->steps);
-    if (from->operators)
-        process->operators = read_operators(reader, from->operators);
+    reader->malformed |= !process->header || !process->totals;
+    process->ended = from->end != NULL;
+    process->exit_status = from->end ? from->end->exit_status : 0;
+    process->wall_ns = from->wall_ns;
+    process->first_segment = from->first_segment;
+    process->last_segment = from->last_segment;
+    process->segments = from->segments;
+    process->selection = tp_names_text(reader->contents.names, from->selection);
+    process->untimed = from->untimed;
+    process->missing = from->missing;
+    process->unfinished = from->unfinished;
+    process->job = keep(reader, process, from->job);
+    check_job(reader, process->job);
+    read_coverage(reader, from, process);
     read_tables(reader, from, process);
     read_lists(reader, from, process);
 }
@@ -154,8 +164,8 @@ static char *read_frames(struct tp_summary_reader *reader, struct tp_frame_file 
         for (size_t i = 0; frame->contents && i < frame->contents->n_failures; i++)
             read_failure(reader, frame->contents->failures[i]);
         if (frame->names)
-            tp_add_read_names(reader, frame->names);
-        if (frame->process && !reader->malformed)
+            tp_read_names(reader, frame->names);
+        if (frame->process)
             read_process(reader, frame->process);
         tp_arena_reset(&memory);
     }
@@ -176,8 +186,13 @@ char *tp_summary_read(struct tp_summary *summary, const char *path)
     reader.version = file.version;
     char *problem = opened ? read_frames(&reader, &file) : tp_strdup(file.problem);
     tp_frame_file_close(&file);
-    if (!problem)
-        tp_summary_move(summary, &reader.contents);
+    if (!problem) {
+        TP_EACH(process, reader.contents.processes)
+            TP_PUSH(summary->processes, *process);
+        TP_EACH(failure, reader.contents.failures)
+            TP_PUSH(summary->failures, *failure);
+        reader.contents.processes.count = 0;
+    }
     tp_summary_release(&reader.contents);
     for (size_t type = 0; type < TP_COUNT(reader.entries); type++)
         free((void *)reader.entries[type].items);

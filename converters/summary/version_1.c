@@ -1,10 +1,43 @@
-#include "converters/summary/version_1.h"
+// Version 1, which releases 1666306 and 07db630 wrote, had a message of its own for each way to divide time.
+// This turns them into rows, so that no other code knows a summary's age.
+#include "converters/summary/reader.h"
 
+#include "common/kernel_names.h"
 #include "common/label_list.h"
+#include "converters/knowledge/triton.h"
+#include "converters/profile/fact_names.h"
 #include "converters/profile/ledger.h"
-#include "converters/summary/old_names.h"
 #include "proto/format_limits.h"
 #include "proto/varint.h"
+
+char *tp_renew_text(char *text)
+{
+    if (strstr(text, "[abi:"))
+        tp_drop_abi_tags(text);
+    return text;
+}
+
+struct tp_fact tp_renew_fact(struct tp_names *names, struct tp_fact fact)
+{
+    // Large raw arguments were in hex.
+    if (fact.name[0] == '#' && tp_starts_with(fact.value, "0x")) {
+        TP_FREED char *decimal = tp_sprintf("%" PRIu64, (uint64_t)strtoull(fact.value, NULL, 16));
+        fact.value = tp_names_text(names, decimal);
+    }
+    if (tp_starts_with(fact.name, TP_FACT_CONSTEXPR_PREFIX))
+        fact.value = tp_names_constant(names, fact.value, false);
+    return fact;
+}
+
+static const struct tp_facts *renew_lines(struct tp_names *names, const struct tp_facts *stored)
+{
+    if (!stored)
+        return NULL;
+    TP_FREED struct tp_fact *lines = tp_memdup(stored->items, stored->count * sizeof *lines);
+    for (size_t i = 0; i < stored->count; i++)
+        lines[i].value = tp_names_source(names, lines[i].value);
+    return tp_names_facts(names, lines, stored->count);
+}
 
 struct key_column {
     size_t dimension;
@@ -47,16 +80,18 @@ static void read_runs(struct tp_summary_reader *reader, const Tpagent__Rows *fro
     // Rows differ in at least one column, unless there is only one.
     size_t count = TP_MAX(TP_MAX(from->n_name, from->n_stack), TP_MAX(from->n_phase, 1));
     reader->malformed |= count > TP_MAX_ROWS;
+    struct tp_row row = {0};
     for (size_t i = 0; i < count && !reader->malformed; i++) {
-        struct tp_row *row = TP_APPEND(reader->tables[breakdown].rows);
-        row->key = next_key(reader, columns, TP_COUNT(columns), i);
-        reader->malformed |= !tp_stats_unpack(&row->stats, &next, end);
-        uint64_t runs = row->stats.count, ns = row->stats.total_ns;
+        row.key = next_key(reader, columns, TP_COUNT(columns), i);
+        reader->malformed |= !tp_stats_unpack(&row.stats, &next, end);
+        uint64_t runs = row.stats.count, ns = row.stats.total_ns;
         reader->malformed |=
             has_estimates && !(tp_varint_get(&next, end, &runs) && tp_varint_get(&next, end, &ns));
-        row->sum = (struct tp_measures){.count = (double)runs, .ns = (double)ns};
+        row.sum = (struct tp_measures){.count = (double)runs, .ns = (double)ns};
+        tp_add_read_row(reader, breakdown, &row);
     }
     reader->malformed |= next != end;
+    tp_stats_release(&row.stats);
 }
 
 static void read_operators(struct tp_summary_reader *reader, const Tpagent__OperatorRows *from,
@@ -78,8 +113,8 @@ static void read_operators(struct tp_summary_reader *reader, const Tpagent__Oper
                                      .bytes = from->bytes[i],
                                      .flops = from->flops[i],
                                      .masked_flops = from->masked_flops[i]}};
-        row.key.lines = tp_renew_lines(reader->contents.names, row.key.lines);
-        tp_table_add(&reader->tables[breakdown], &row.key, &row);
+        row.key.lines = renew_lines(reader->contents.names, row.key.lines);
+        tp_add_read_row(reader, breakdown, &row);
     }
 }
 
@@ -96,11 +131,11 @@ static void read_causes(struct tp_summary_reader *reader, Tpagent__Charge **list
         key.detail = tp_look_up(reader, TP_TEXT, from->detail);
         key.stack = tp_look_up(reader, TP_CALL, from->stack);
         key.other = tp_look_up(reader, TP_CALL, from->other);
-        struct tp_row row = {.sum = {.count = (double)from->events,
-                                     .ns = (double)from->ns,
-                                     .steps = (double)from->steps,
-                                     .bytes = (double)from->bytes}};
-        tp_table_add(&reader->tables[breakdown], &key, &row);
+        struct tp_row row = {key, .sum = {.count = (double)from->events,
+                                          .ns = (double)from->ns,
+                                          .steps = (double)from->steps,
+                                          .bytes = (double)from->bytes}};
+        tp_add_read_row(reader, breakdown, &row);
     }
 }
 
@@ -118,9 +153,11 @@ static void read_ledger(struct tp_summary_reader *reader, const Tpagent__Ledger 
     const ProtobufCBinaryData packed[] = {from->durations, from->interludes};
     struct tp_stats durations[2] = {0};
     for (size_t i = 0; i < TP_COUNT(packed); i++) {
-        const uint8_t *next = packed[i].data;
-        reader->malformed |= packed[i].len && !tp_stats_unpack(&durations[i], &next, next + packed[i].len);
+        const uint8_t *next = packed[i].data, *end = next ? next + packed[i].len : NULL;
+        reader->malformed |= packed[i].len && !(tp_stats_unpack(&durations[i], &next, end) && next == end);
     }
+    reader->malformed |=
+        tp_table_find(&reader->tables[TP_STEP_ROWS], &(struct tp_key){.device = from->device}) != NULL;
     // The other entries are the sums of their causes.
     read_entries(reader, from->ns, from->n_ns, ledger.ns);
     tp_add_gpu_ledger(reader->tables, &ledger, durations);
@@ -136,8 +173,19 @@ static void read_ledger(struct tp_summary_reader *reader, const Tpagent__Ledger 
     }
 }
 
-void tp_read_version_1(struct tp_summary_reader *reader, const Tpagent__ProcessSummary *from,
-                       struct tp_process_summary *process)
+static void read_steps(struct tp_summary_reader *reader, Tpagent__Steps *from, const Tpagent__Header *header)
+{
+    reader->malformed |= from->n_ledgers > TP_MAX_SUMMARY_DEVICES + 1;
+    for (size_t i = 0; i < from->n_ledgers && !reader->malformed; i++)
+        read_ledger(reader, from->ledgers[i]);
+    read_causes(reader, from->calls, from->n_calls, TP_HOST_CALL_ROWS, (struct tp_key){0});
+    from->glob = (char *)tp_look_up(reader, TP_TEXT, from->opener);
+    // It was not measured, and the header has the shortest.
+    from->sample_period_ns = TP_MAX(from->sample_period_ns, header->sample_period_ns);
+    from->n_ledgers = from->n_calls = from->opener = from->stack = 0;
+}
+
+void tp_read_version_1(struct tp_summary_reader *reader, Tpagent__ProcessSummary *from)
 {
     const Tpagent__Rows *runs[] = {[TP_KERNEL_ROWS] = from->kernels,
                                    [TP_RANGE_ROWS] = from->ranges,
@@ -145,19 +193,14 @@ void tp_read_version_1(struct tp_summary_reader *reader, const Tpagent__ProcessS
                                    [TP_REPLAY_ROWS] = from->replays,
                                    [TP_SPAN_ROWS] = from->spans};
     for (size_t i = 0; i < TP_COUNT(runs); i++)
-        read_runs(reader, runs[i], (enum tp_breakdown)i, tp_is_windowed(process->header));
+        read_runs(reader, runs[i], (enum tp_breakdown)i, tp_is_windowed(from->header));
     if (from->operators) {
         read_operators(reader, from->operators->kernels, TP_OPERATOR_ROWS);
         read_operators(reader, from->operators->regions, TP_REGION_ROWS);
+        from->operators->kernels = from->operators->regions = NULL;
     }
-    if (from->steps) {
-        for (size_t i = 0; i < from->steps->n_ledgers; i++)
-            read_ledger(reader, from->steps->ledgers[i]);
-        read_causes(reader, from->steps->calls, from->steps->n_calls, TP_HOST_CALL_ROWS, (struct tp_key){0});
-        // It was not measured, and the header has the shortest.
-        process->steps.sample_period_ns =
-            TP_MAX(process->steps.sample_period_ns, process->header->sample_period_ns);
-    }
+    if (from->steps)
+        read_steps(reader, from->steps, from->header);
     for (size_t i = 0; i < from->n_errors; i++) {
         const Tpagent__EstimateError *error = from->errors[i];
         struct tp_key key = {.kernel = tp_look_up(reader, TP_TEXT, error->kernel)};
@@ -166,6 +209,6 @@ void tp_read_version_1(struct tp_summary_reader *reader, const Tpagent__ProcessS
             .covariance = error->error_ns && error->covariance == 0 ? NAN : error->covariance};
     }
     // Keys were stored as they were typed.
-    for (size_t i = 0; i < process->header->n_labels; i++)
-        tp_respell_label_key(process->header->labels[i]->key);
+    for (size_t i = 0; i < from->header->n_labels; i++)
+        tp_respell_label_key(from->header->labels[i]->key);
 }

@@ -1,7 +1,7 @@
 // What an opened trace consists of. The trace owns everything that it points to.
 #pragma once
 
-#include "converters/profile/coverage.h"
+#include "converters/profile/summary.h"
 #include "converters/trace/entries.h"
 #include "converters/trace/selection.h"
 #include "converters/trace/steps.h"

@@ -1,4 +1,4 @@
-"""A summary that a later release wrote, with more in its tables than this one knows."""
+"""A summary that a later release wrote, with more in its tables than this one knows, or a damaged one."""
 
 import itertools
 
@@ -10,11 +10,12 @@ from support.command import tpagent
 from support.summaries import rewritten
 from support.training import train
 
-# As converters/profile/ and converters/summary/table_file.c number them.
+# As converters/profile/ numbers them.
 KERNELS, LEDGER = 0, 8
-ENTRY, STACK, STAGE, CAUSE = 1, 6, 7, 16
+ENTRY, KERNEL, STACK, STAGE, CAUSE = 1, 2, 6, 7, 16
 COPY_ENTRY, IDLE_ENTRY = 3, 4
 UNKNOWN = 99
+RELEASED = ROOT / "tests/compatibility/07db630/summaries/train.tps"
 
 
 @pytest.fixture(scope="module")
@@ -102,8 +103,7 @@ def test_a_version_1_ledger_may_have_a_fifth_entry(tmp_path):
             for entries in (ledger.ns, *(step.ns for step in ledger.slowest)):
                 entries.append(1000)
 
-    released = ROOT / "tests/compatibility/07db630/summaries/train.tps"
-    assert changed_report(released, tmp_path, add_entry, "--by", "step") == report(released, "--by", "step")
+    assert changed_report(RELEASED, tmp_path, add_entry, "--by", "step") == report(RELEASED, "--by", "step")
 
 
 @pytest.mark.parametrize(
@@ -120,4 +120,48 @@ def test_a_version_1_ledger_may_have_a_fifth_entry(tmp_path):
 def test_a_malformed_table_is_refused(tmp_path, damage):
     sound = summarize(tmp_path / "sound.tps", train(tmp_path / "trace"))
     broken = rewritten(sound, tmp_path / "broken.tps", lambda process: damage(table_of(process, KERNELS)))
+    assert "damaged summary" in tpagent("report", broken, status=1).stderr
+
+
+def leb128(number):
+    return bytes([number]) if number < 0x80 else bytes([number & 0x7F | 0x80]) + leb128(number >> 7)
+
+
+MOST_RUNS = 2**52 - 1
+
+
+# Each row has a count, a total, a minimum, a spread and its buckets.
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [[3, 90, 10, 20, 0, 20, 3]],
+        [[1, 10, 10, 20], [2, 20, 10, 0]],
+        [[MOST_RUNS, 2**63 - 1, 1, 0, MOST_RUNS]] * 2,
+        [[MOST_RUNS, 1, 1, 0, MOST_RUNS]] * 4097,
+    ],
+    ids=["no run at the minimum", "one run of two lengths", "too many runs", "a count that wraps around"],
+)
+def test_durations_that_cannot_add_up_are_refused(summary, tmp_path, rows):
+    def damage(process):
+        table = table_of(process, KERNELS)
+        table.Clear()
+        table.rows = len(rows)
+        table.dimensions.add(tag=KERNEL, values=[1] + [0] * (len(rows) - 1))
+        table.durations = b"".join(leb128(number) for row in rows for number in row)
+
+    broken = rewritten(summary, tmp_path / "broken.tps", damage)
+    assert "damaged summary" in tpagent("report", broken, status=1).stderr
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda ledgers: ledgers.add().CopyFrom(ledgers[0]),
+        lambda ledgers: [ledgers.add(device=device, ns=[0] * 4) for device in range(1, 100)],
+        lambda ledgers: setattr(ledgers[0], "durations", ledgers[0].durations + b"\0"),
+    ],
+    ids=["one GPU twice", "too many GPUs", "bytes after the durations"],
+)
+def test_a_malformed_version_1_ledger_is_refused(tmp_path, damage):
+    broken = rewritten(RELEASED, tmp_path / "broken.tps", lambda process: damage(process.steps.ledgers))
     assert "damaged summary" in tpagent("report", broken, status=1).stderr

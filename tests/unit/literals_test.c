@@ -1,4 +1,4 @@
-#include "converters/profile/constants.h"
+#include "converters/knowledge/triton.h"
 #include "converters/profile/names.h"
 #include "converters/util/memory.h"
 

@@ -105,9 +105,7 @@ static struct tp_process_summary *random_process(const char *id)
     Tpagent__Header header = TPAGENT__HEADER__INIT;
     Tpagent__Totals totals = TPAGENT__TOTALS__INIT;
     header.process = (char *)id;
-    struct tp_process_summary *process = tp_alloc(1, sizeof *process);
-    *process = (struct tp_process_summary){
-        .header = tp_message_copy(&header.base), .totals = tp_message_copy(&totals.base), .selection = ""};
+    struct tp_process_summary *process = tp_process_summary_new(&header, &totals);
     for (size_t i = 0; i < TP_BREAKDOWNS; i++) {
         struct tp_table table = below(3) ? (struct tp_table){0} : random_table();
         tp_pack_table(&process->tables[i], names, &table);

@@ -70,7 +70,7 @@ void tp_module_track_add(struct tp_module_track *track, const struct tp_executio
     }
     for (size_t i = 0; i < count; i++) {
         track->slices.items[track->open[i]].end_ns = track->end_ns;
-        track->slices.items[track->open[i]].inferred |= context.context->inferred;
+        track->slices.items[track->open[i]].inferred |= context.context->key.inferred;
     }
 }
 

@@ -126,7 +126,7 @@ static size_t intern_event(struct builder *builder, const struct event *event)
         write_modules(&json, key->module);
         tp_json_end_array(&json);
         tp_json_string(&json, "operator", key->op);
-        tp_json_bool(&json, "inferred", event->context->inferred);
+        tp_json_bool(&json, "inferred", event->context->key.inferred);
     }
     tp_json_end_object(&json);
     size_t *position = tp_map_get(&builder->events, text.data, text.size);

@@ -1,5 +1,5 @@
 // By the operator that launched each kernel, and below it by shapes. A fused kernel is a row of its own.
-#include "converters/knowledge/slow_paths.h"
+#include "converters/knowledge/kinds.h"
 #include "converters/report/operator_view.h"
 
 // Strides are left out, so the row of a shape has all its layouts.

@@ -1,6 +1,5 @@
-#include "converters/profile/constants.h"
+#include "converters/knowledge/triton.h"
 
-#include "common/words.h"
 #include "proto/hash.h"
 
 #define CONCEALED "\"...\" ("
