@@ -86,14 +86,11 @@ static int by_number(const void *left, const void *right, void *numbers)
 
 void tp_sort_by(void *items, size_t count, size_t size, long double *numbers)
 {
-    size_t *order = tp_alloc(count, sizeof *order);
+    TP_FREED size_t *order = tp_alloc(count, sizeof *order);
     for (size_t i = 0; i < count; i++)
         order[i] = i;
     qsort_r(order, count, sizeof *order, by_number, numbers);
-    char *former = count ? tp_memdup(items, count * size) : NULL;
+    TP_FREED char *former = tp_memdup(items, count * size);
     for (size_t i = 0; i < count; i++)
         memcpy((char *)items + i * size, former + order[i] * size, size);
-    free(former);
-    free(order);
-    free(numbers);
 }

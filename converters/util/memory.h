@@ -74,13 +74,14 @@ void tp_close_variable(const int *fd);
 // sort by the least important number first.
 #define TP_SORT_BY(element, array, number)                                                                   \
     do {                                                                                                     \
-        long double *numbers_ = tp_alloc((array).count, sizeof *numbers_);                                   \
+        if ((array).count < 2)                                                                               \
+            break;                                                                                           \
+        TP_FREED long double *numbers_ = tp_alloc((array).count, sizeof *numbers_);                          \
         TP_EACH(element, array)                                                                              \
             numbers_[(element) - (array).items] = (number);                                                  \
         tp_sort_by((void *)(array).items, (array).count, TP_ITEM_SIZE(array), numbers_);                     \
     } while (0)
 
-// Frees numbers.
 void tp_sort_by(void *items, size_t count, size_t size, long double *numbers);
 
 // Removes that many elements from the front.
