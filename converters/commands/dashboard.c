@@ -1,6 +1,6 @@
+#include "converters/pages/dashboard/dashboard.h"
 #include "converters/commands/cli/command.h"
 #include "converters/compare/compare.h"
-#include "converters/pages/dashboard/data.h"
 
 static int dashboard(const struct tp_invocation *invocation)
 {

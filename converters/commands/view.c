@@ -1,5 +1,5 @@
+#include "converters/pages/view/view.h"
 #include "converters/commands/cli/command.h"
-#include "converters/pages/view/data.h"
 
 static int view(const struct tp_invocation *invocation)
 {

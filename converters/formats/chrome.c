@@ -1,6 +1,5 @@
 // Trace Event JSON as torch.profiler writes it: one file, or a folder with a file for each rank.
 #include "converters/formats/chrome/file.h"
-#include "converters/formats/files/folder.h"
 
 #include <sys/stat.h>
 
@@ -52,7 +51,7 @@ static bool export_folder(const struct tp_export *request, process_list processe
 
 static int export_chrome(const struct tp_export *request)
 {
-    // A launcher or a loader's worker has a request->trace too, and would hide the rank that it shares.
+    // A launcher or a loader's worker has a trace too, and would hide the rank that it shares.
     TP_FREED process_list processes = {0};
     TP_EACH(process, request->trace->processes)
         if ((*process)->totals->runs)

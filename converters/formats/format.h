@@ -48,3 +48,21 @@ struct tp_format {
 // Both end with NULL.
 extern const struct tp_format *const tp_formats[];
 extern const char *const tp_format_names[];
+
+// The files of an export to a folder. None of them changes until all are written. Start from {path}.
+struct tp_folder {
+    const char *path;
+    TP_ARRAY(struct tp_output *) outputs;
+    bool failed;
+};
+
+// A file at that path within the folder, which owns it. NULL, with the cause printed once, after a failure.
+struct tp_output *tp_folder_add(struct tp_folder *folder, const char *name, bool gzip);
+// Puts all files in place, unless one failed, and frees them.
+bool tp_folder_commit(struct tp_folder *folder);
+
+static inline void tp_buffer_message(struct tp_buffer *out, const ProtobufCMessage *message)
+{
+    char *room = tp_buffer_room(out, protobuf_c_message_get_packed_size(message));
+    out->size += protobuf_c_message_pack(message, (uint8_t *)room);
+}

@@ -5,7 +5,7 @@
 // dictionary entries remember.
 #include "converters/formats/context/describe.h"
 #include "converters/formats/format.h"
-#include "converters/formats/tracks/module_track.h"
+#include "converters/formats/tracks/tracks.h"
 #include "converters/knowledge/naming.h"
 #include "converters/util/demangle.h"
 #include "proto/hash.h"
@@ -266,7 +266,7 @@ static void add_transfer(void *state, const struct tp_transfer *transfer)
                   transfer->duration_ns);
     tp_tracks_number(tracks, "bytes", transfer->bytes);
     tp_tracks_label(tracks, "host_memory",
-                    tp_tracks_value(tracks, tp_host_memory_name(transfer->host_memory)));
+                    tp_tracks_value(tracks, tp_host_memory_names[transfer->host_memory]));
     if (transfer->site)
         tp_tracks_label(tracks, "line", site_texts(exporter, transfer->site)->line);
     if (transfer->graph)

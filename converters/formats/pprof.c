@@ -1,5 +1,4 @@
 // A pprof profile of GPU time by stack, labelled with host, rank, NVTX range, phase, module and operator.
-#include "converters/formats/schemas/pack.h"
 #include "converters/formats/schemas/pprof.pb-c.h"
 #include "converters/formats/stacks/samples.h"
 

@@ -1,30 +1,11 @@
-#include "converters/kernel/changes.h"
+// How a listing differs between two runs, as a unified diff shows it.
+#include "converters/kernel/code.h"
 
 enum {
     CONTEXT_LINES = 2,
     // Longer stretches than this allows are shown as replaced whole.
     MAX_COMPARED_PAIRS = 1 << 24,
 };
-
-static void add_facts(tp_changed_facts *changes, const struct tp_facts *before, const struct tp_facts *after)
-{
-    for (size_t i = 0; after && i < after->count; i++) {
-        const char *old = tp_facts_get(before, after->items[i].name);
-        if (!old || strcmp(old, after->items[i].value) != 0)
-            TP_PUSH(*changes, (struct tp_changed_fact){after->items[i].name, old, after->items[i].value});
-    }
-    for (size_t i = 0; before && i < before->count; i++)
-        if (!tp_facts_get(after, before->items[i].name))
-            TP_PUSH(*changes, (struct tp_changed_fact){before->items[i].name, before->items[i].value, NULL});
-}
-
-tp_changed_facts tp_compare_facts(const struct tp_key *before, const struct tp_key *after)
-{
-    tp_changed_facts changes = {0};
-    add_facts(&changes, before->shape, after->shape);
-    add_facts(&changes, before->build, after->build);
-    return changes;
-}
 
 static bool is_same(const struct tp_listed_line *a, const struct tp_listed_line *b)
 {

@@ -14,10 +14,10 @@ enum {
 };
 
 struct reading {
+    const struct tp_kernel_input *input;
     struct tp_names *names;
     struct tp_kernel_build build;
     const Tpagent__TritonFacts *triton;
-    const char *source_folder;
     struct tp_kernel_code code;
     // From each line of source that is referred to, to its struct tp_stalls.
     struct tp_map source_lines;
@@ -32,11 +32,8 @@ static void count_stalls(struct tp_stalls *stalls, struct tp_stall_count more)
         at++;
     if (at == stalls->reasons.count)
         TP_PUSH(stalls->reasons, (struct tp_stall_count){more.reason, 0});
-    struct tp_stall_count *reasons = stalls->reasons.items;
-    more.samples += reasons[at].samples;
-    for (; at && reasons[at - 1].samples < more.samples; at--)
-        reasons[at] = reasons[at - 1];
-    reasons[at] = more;
+    stalls->reasons.items[at].samples += more.samples;
+    TP_SORT_BY(count, stalls->reasons, -(long double)count->samples);
 }
 
 static struct tp_stalls *stalls_at(struct reading *reading, struct tp_origin origin)
@@ -93,14 +90,14 @@ static void place_samples(struct reading *reading, const struct tp_sampled_code 
 static void list_ir(struct reading *reading, const struct tp_sampled_code *sampled)
 {
     struct tp_kernel_code *code = &reading->code;
-    size_t size = 0, text_size;
+    size_t size = 0;
     TP_FREED char *cubin = sampled ? NULL : read_module_file(&reading->build, ".cubin", &size);
     if (sampled && sampled->cubin.size)
         cubin = tp_blob_read(sampled->process, &sampled->cubin, &size);
     TP_FREED tp_address_table of_source = tp_cubin_lines(reading->names, cubin, size, code->symbol, false);
     TP_FREED tp_address_table of_ptx = tp_cubin_lines(reading->names, cubin, size, code->symbol, true);
-    TP_FREED char *ttgir = read_module_file(&reading->build, TP_TRITON_GPU_IR, &text_size);
-    TP_FREED char *ptx = read_module_file(&reading->build, ".ptx", &text_size);
+    TP_FREED char *ttgir = read_module_file(&reading->build, TP_TRITON_GPU_IR, NULL);
+    TP_FREED char *ptx = read_module_file(&reading->build, ".ptx", NULL);
     if (!ptx && cubin)
         ptx = tp_cubin_ptx(cubin, size);
     code->listings[TP_LANGUAGE_TTGIR] = tp_list_ttgir(reading->names, ttgir ? ttgir : "");
@@ -118,13 +115,13 @@ static void list_ir(struct reading *reading, const struct tp_sampled_code *sampl
 static tp_listing list_file(const struct reading *reading, const char *path)
 {
     TP_FREED char *text = NULL;
-    size_t size;
+    const char *folder = reading->input->source_folder;
     for (size_t i = 0; reading->triton && !text && i < reading->triton->n_source_files; i++)
         if (strcmp(reading->triton->source_files[i]->path, path) == 0)
-            text = tp_blob_read(reading->build.process, reading->triton->source_files[i], &size);
+            text = tp_blob_read(reading->build.process, reading->triton->source_files[i], NULL);
     // Tries ever shorter ends of the path. A trace may be anyone's, so none may lead out of the folder.
-    for (const char *end = path; !text && reading->source_folder && end && *end; end = strchr(end + 1, '/')) {
-        TP_FREED char *candidate = tp_sprintf("%s/%s", reading->source_folder, end);
+    for (const char *end = path; !text && folder && end && *end; end = strchr(end + 1, '/')) {
+        TP_FREED char *candidate = tp_sprintf("%s/%s", folder, end);
         text = strstr(end, "..") ? NULL : tp_read_text(candidate);
     }
     return tp_list_source(reading->names, text ? text : "", path, 1);
@@ -193,13 +190,13 @@ static void list_source(struct reading *reading)
     tp_map_release(&reading->source_lines);
 }
 
-static const char *samples_remark(const struct tp_code_index *index, const struct reading *reading)
+static const char *samples_remark(const struct reading *reading)
 {
     uint64_t samples = reading->code.stalls.samples;
-    if (!samples && index->refusal)
-        return tp_text("The agent warned: %s", index->refusal);
+    if (!samples && reading->input->refusal)
+        return tp_text("The agent warned: %s", reading->input->refusal);
     if (!samples)
-        return index->wanted_lines
+        return tp_has_collector(reading->input, "lines")
                    ? "No samples: it did not run, or ran too briefly, while lines were sampled."
                    : "To find its slow lines, record with TPAGENT_COLLECT=all,lines.";
     if (samples < ENOUGH_SAMPLES)
@@ -207,19 +204,18 @@ static const char *samples_remark(const struct tp_code_index *index, const struc
     return reading->placed_samples ? NULL : "Its code has no line information. Compile it with -lineinfo.";
 }
 
-struct tp_kernel_code tp_read_kernel_code(const struct tp_code_index *index, const struct tp_key *key,
-                                          const char *source_folder)
+struct tp_kernel_code tp_read_kernel_code(const struct tp_kernel_input *input, const struct tp_key *key)
 {
-    struct tp_kernel_build build = tp_find_build(index, key);
-    const struct tp_sampled_code *sampled = tp_find_samples(index, key->kernel, build.module);
+    struct tp_kernel_build build = tp_find_build(input, key);
+    const struct tp_sampled_code *sampled = tp_find_samples(input, key->kernel, build.module);
     if (!build.symbol && !sampled)
         return (struct tp_kernel_code){
             .remark = "A summary has no source, IR or line samples. A trace would add them."};
-    struct reading reading = {index->names, build, build.module ? build.module->triton : NULL, source_folder,
+    struct reading reading = {input, input->summary.names, build, build.module ? build.module->triton : NULL,
                               .code.symbol = build.symbol ? build.symbol : sampled->symbol};
     list_ir(&reading, sampled);
     list_source(&reading);
-    reading.code.remark = samples_remark(index, &reading);
+    reading.code.remark = samples_remark(&reading);
     return reading.code;
 }
 

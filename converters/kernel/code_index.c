@@ -1,13 +1,12 @@
-#include "converters/kernel/code_index.h"
-
+// Gathers what a trace has of its kernels beyond what a summary keeps: each build's module, and the samples.
 #include "common/counter_access.h"
+#include "converters/kernel/input.h"
 #include "converters/profile/fact_names.h"
 #include "converters/trace/join.h"
 #include "converters/util/demangle.h"
 
 struct indexer {
-    struct tp_code_index index;
-    const struct tp_selection *selection;
+    struct tp_kernel_input *input;
     const struct tp_process *process;
     struct tp_arena segment_memory;
 };
@@ -20,28 +19,29 @@ struct code_key {
 
 // In a geometry's slot. A kernel's builds can share a geometry.
 struct last_build {
-    const struct tp_module *module;
+    const Tpagent__Module *module;
     struct tp_kernel_build *build;
 };
 
-static struct code_key key_of(struct tp_names *names, const char *name, const char *hash)
+static struct code_key key_of(const struct tp_kernel_input *input, const char *name, const char *hash)
 {
+    struct tp_names *names = input->summary.names;
     return (struct code_key){tp_names_text(names, name), tp_names_text(names, hash ? hash : "")};
 }
 
 static struct tp_kernel_build *build_for(struct indexer *indexer, const struct tp_execution *run,
-                                         const struct tp_module *module)
+                                         const Tpagent__Module *module)
 {
-    struct tp_code_index *index = &indexer->index;
-    const Tpagent__TritonFacts *triton = tp_triton_facts(run->kernel);
-    const char *module_hash = module ? module->facts->hash : NULL;
-    struct code_key key =
-        key_of(index->names, run->geometry->name, triton && triton->hash[0] ? triton->hash : module_hash);
-    struct tp_kernel_build *build = tp_map_value(&index->builds, &key, sizeof key, sizeof *build);
+    struct tp_kernel_input *input = indexer->input;
+    const char *hash = module ? module->hash : NULL;
+    if (module && module->triton && module->triton->hash[0])
+        hash = module->triton->hash;
+    struct code_key key = key_of(input, run->geometry->name, hash);
+    struct tp_kernel_build *build = tp_map_value(&input->builds, &key, sizeof key, sizeof *build);
     if (!build->process) {
         build->process = indexer->process;
-        build->symbol = tp_names_text(index->names, run->geometry->facts->name);
-        build->module = module ? tp_arena_clone(&index->modules, &module->facts->base, NULL) : NULL;
+        build->symbol = tp_names_text(input->summary.names, run->geometry->facts->name);
+        build->module = module ? tp_arena_clone(&input->builds.keys, &module->base, NULL) : NULL;
     }
     return build;
 }
@@ -49,7 +49,7 @@ static struct tp_kernel_build *build_for(struct indexer *indexer, const struct t
 static void add_execution(void *state, const struct tp_execution *run)
 {
     struct indexer *indexer = state;
-    const struct tp_module *module = run->kernel ? run->kernel->module : NULL;
+    const Tpagent__Module *module = run->kernel && run->kernel->module ? run->kernel->module->facts : NULL;
     if (!run->geometry->slot)
         run->geometry->slot = tp_arena_alloc(&indexer->segment_memory, sizeof(struct last_build));
     struct last_build *last = run->geometry->slot;
@@ -63,17 +63,14 @@ static void add_execution(void *state, const struct tp_execution *run)
 static void add_samples(struct indexer *indexer, const Tpagent__LineWindow *window,
                         const Tpagent__SampledFunction *function)
 {
-    struct tp_names *names = indexer->index.names;
+    struct tp_names *names = indexer->input->summary.names;
     TP_FREED char *name = tp_demangle(function->name);
-    struct code_key key = key_of(names, name, function->cubin);
-    struct tp_sampled_code *code = tp_map_value(&indexer->index.sampled, &key, sizeof key, sizeof *code);
-    if (!code->process) {
-        *code = (struct tp_sampled_code){indexer->process, key.name, tp_names_text(names, function->name),
-                                         .cubin = TPAGENT__FILE__INIT};
-        code->cubin.name = "a sampled cubin";
-        code->cubin.blob = (char *)key.hash;
-        code->cubin.size = function->cubin_size;
-    }
+    struct code_key key = key_of(indexer->input, name, function->cubin);
+    struct tp_sampled_code *code = tp_map_value(&indexer->input->sampled, &key, sizeof key, sizeof *code);
+    if (!code->process)
+        *code = (struct tp_sampled_code){
+            indexer->process, key.name, tp_names_text(names, function->name),
+            .cubin = {.name = "a sampled cubin", .blob = (char *)key.hash, .size = function->cubin_size}};
     size_t rows = TP_MIN(function->n_samples, TP_MIN(function->n_offset, function->n_reason));
     for (size_t row = 0; row < rows; row++) {
         if (function->reason[row] >= window->n_reasons)
@@ -89,14 +86,15 @@ static void add_samples(struct indexer *indexer, const Tpagent__LineWindow *wind
 static void read_frame(void *state, const Tpagent__Frame *frame)
 {
     struct indexer *indexer = state;
+    struct tp_kernel_input *input = indexer->input;
     for (size_t i = 0; i < frame->n_warnings; i++) {
         const char *refusal = strstr(frame->warnings[i], TP_LINES_NOT_SAMPLED);
         if (refusal)
-            indexer->index.refusal = tp_names_text(indexer->index.names, refusal);
+            input->refusal = tp_names_text(input->summary.names, refusal);
     }
     for (size_t i = 0; i < frame->n_line_windows; i++) {
         const Tpagent__LineWindow *window = frame->line_windows[i];
-        if (tp_selects_period(indexer->selection, indexer->process, window->start_ns, window->end_ns))
+        if (tp_selects_period(&input->trace->selection, indexer->process, window->start_ns, window->end_ns))
             for (size_t k = 0; k < window->n_functions; k++)
                 add_samples(indexer, window, window->functions[k]);
     }
@@ -105,46 +103,33 @@ static void read_frame(void *state, const Tpagent__Frame *frame)
 static void begin_segment(void *state, struct tp_segment *segment)
 {
     struct indexer *indexer = state;
-    const Tpagent__Header *header = segment->process->header;
     indexer->process = segment->process;
     tp_arena_reset(&indexer->segment_memory);
-    for (size_t i = 0; i < header->n_collectors; i++)
-        indexer->index.wanted_lines |= strcmp(header->collectors[i], "lines") == 0;
 }
 
-struct tp_code_index tp_index_code(struct tp_trace *trace, struct tp_names *names)
+void tp_index_code(struct tp_kernel_input *input)
 {
     static const struct tp_consumer consumer = {
         .begin_segment = begin_segment, .frame = read_frame, .execution = add_execution};
-    struct indexer indexer = {.index.names = names, .selection = &trace->selection};
-    tp_join(trace, &consumer, &indexer);
+    struct indexer indexer = {.input = input};
+    tp_join(input->trace, &consumer, &indexer);
     tp_arena_release(&indexer.segment_memory);
-    return indexer.index;
 }
 
-void tp_code_index_release(struct tp_code_index *index)
+struct tp_kernel_build tp_find_build(const struct tp_kernel_input *input, const struct tp_key *key)
 {
-    TP_EACH(entry, index->sampled.entries)
-        tp_map_release(&((struct tp_sampled_code *)entry->value)->instructions);
-    tp_map_release(&index->sampled);
-    tp_map_release(&index->builds);
-    tp_arena_release(&index->modules);
-}
-
-struct tp_kernel_build tp_find_build(const struct tp_code_index *index, const struct tp_key *key)
-{
-    struct code_key wanted = key_of(index->names, key->kernel, tp_facts_get(key->build, TP_FACT_HASH));
-    const struct tp_kernel_build *build = tp_map_get(&index->builds, &wanted, sizeof wanted);
+    struct code_key wanted = key_of(input, key->kernel, tp_facts_get(key->build, TP_FACT_HASH));
+    const struct tp_kernel_build *build = tp_map_get(&input->builds, &wanted, sizeof wanted);
     return build ? *build : (struct tp_kernel_build){0};
 }
 
 // A Triton kernel's builds share a name, so its samples must be of its own cubin. Other kernels may come from
 // a library, whose hash is not that of the cubin that the driver took from it.
-const struct tp_sampled_code *tp_find_samples(const struct tp_code_index *index, const char *kernel,
+const struct tp_sampled_code *tp_find_samples(const struct tp_kernel_input *input, const char *kernel,
                                               const Tpagent__Module *module)
 {
     const struct tp_sampled_code *most = NULL;
-    TP_EACH(entry, index->sampled.entries) {
+    TP_EACH(entry, input->sampled.entries) {
         const struct tp_sampled_code *code = entry->value;
         if (code->name != kernel)
             continue;

@@ -5,12 +5,12 @@
 
 #include "common/glob.h"
 #include "converters/knowledge/naming.h"
+#include "converters/knowledge/toolkit.h"
 #include "converters/util/program.h"
 
 #include <elfutils/libdw.h>
 #include <endian.h>
 #include <gelf.h>
-#include <pthread.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -22,16 +22,10 @@ enum {
     MAX_INLINING = 64,
 };
 
-static void start_libelf(void)
+// Before any thread starts.
+__attribute__((constructor)) static void start_libelf(void)
 {
     elf_version(EV_CURRENT);
-}
-
-static Elf *open_elf(char *cubin, size_t size)
-{
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, start_libelf);
-    return elf_memory(cubin, size);
 }
 
 // The first one after `section`, which may be NULL, whose name matches the glob.
@@ -50,11 +44,10 @@ static Elf_Scn *find_section(Elf *elf, Elf_Scn *section, const char *glob, GElf_
 
 char *tp_cubin_ptx(char *cubin, size_t size)
 {
-    Elf *elf = open_elf(cubin, size);
+    Elf *elf = elf_memory(cubin, size);
     char *ptx = NULL;
     GElf_Shdr header;
-    for (Elf_Scn *section = NULL;
-         !ptx && (section = find_section(elf, section, ".nv_debug_ptx_txt*", &header));)
+    for (Elf_Scn *section = NULL; !ptx && (section = find_section(elf, section, TP_PTX_SECTIONS, &header));)
         if (header.sh_size && header.sh_offset <= size && header.sh_size <= size - header.sh_offset)
             ptx = tp_memdup(cubin + header.sh_offset, header.sh_size);
     elf_end(elf);
@@ -103,20 +96,17 @@ static char *function_listing(const char *listing, const char *function)
 
 char *tp_cubin_sass(const char *nvdisasm, const char *cubin, size_t size, const char *function)
 {
-    int file = memfd_create("cubin", MFD_CLOEXEC);
-    if (file < 0)
-        return NULL;
+    TP_CLOSED int file = memfd_create("cubin", MFD_CLOEXEC);
     const char *arguments[] = {nvdisasm, "-c", "-gp", "-g", "-gi", "/dev/stdin", NULL};
     TP_SCOPED(tp_buffer) listing = {0};
-    bool listed = pwrite(file, cubin, size, 0) == (ssize_t)size &&
+    bool listed = file >= 0 && pwrite(file, cubin, size, 0) == (ssize_t)size &&
                   tp_capture_program(arguments, file, NVDISASM_SECONDS, &listing) == 0;
-    close(file);
     return listed ? function_listing(tp_buffer_string(&listing), function) : NULL;
 }
 
 struct tp_origin tp_inlined_origin(struct tp_origin callee, struct tp_origin caller)
 {
-    bool is_own = callee.file && !strstr(callee.file, "/include/") &&
+    bool is_own = callee.file && !strstr(callee.file, TP_HEADER_FOLDER) &&
                   tp_is_user_call(&(struct tp_call){
                       .function = "", .file = callee.file, .source = "", .line = callee.line});
     caller.expression = callee.file ? callee.expression : caller.expression;
@@ -161,7 +151,7 @@ static bool prepare(Elf *elf, const char *symbol, bool of_ptx)
     GElf_Shdr header, other_header;
     Elf_Scn *table = find_section(elf, NULL, ".debug_line", &header);
     if (table && of_ptx) {
-        Elf_Scn *other = find_section(elf, NULL, ".nv_debug_line_sass", &other_header);
+        Elf_Scn *other = find_section(elf, NULL, TP_PTX_LINES_SECTION, &other_header);
         if (!other)
             return false;
         GElf_Word name = header.sh_name;
@@ -207,7 +197,7 @@ tp_address_table tp_cubin_lines(struct tp_names *names, const char *cubin, size_
                                 bool of_ptx)
 {
     TP_FREED char *image = cubin ? tp_memdup(cubin, size) : NULL;
-    Elf *elf = open_elf(image, size);
+    Elf *elf = elf_memory(image, size);
     Dwarf *dwarf = prepare(elf, symbol, of_ptx) ? dwarf_begin_elf(elf, DWARF_C_READ, NULL) : NULL;
     tp_address_table table = {0};
     Dwarf_Off offset = 0;

@@ -82,7 +82,7 @@ static const char *rate_text(const struct tp_kernel_input *input, const struct t
     struct tp_table operators = tp_rows_of_kernel(&input->operators, key->kernel);
     struct tp_measures work = tp_table_total(&operators);
     // A program without PyTorch's operators still has a Triton kernel's tensors.
-    struct tp_kernel_build build = tp_find_build(&input->code, key);
+    struct tp_kernel_build build = tp_find_build(input, key);
     if (work.flops_ns + work.bytes_ns <= 0)
         work = tp_effort_of_moving(build.bytes, build.bytes_ns, tp_peak_of(gpu));
     bool computes = work.flops_ns >= work.bytes_ns;
@@ -104,15 +104,19 @@ static const char *rate_text(const struct tp_kernel_input *input, const struct t
 static uint64_t count_early_runs(const struct tp_summary *summary, const char *kernel, const char **command)
 {
     uint64_t early = 0, steady = 0;
+    struct tp_row row = {0};
     for (size_t i = 0; i < summary->processes.count && !early && !steady; i++) {
-        TP_SCOPED(tp_table) rows = {0};
-        tp_add_rows(&rows, summary->processes.items[i], TP_KERNEL_ROWS, TP_BY(kernel) | TP_BY(stage),
-                    TP_IN_ANY_STAGE);
+        const struct tp_packed_table *runs = &summary->processes.items[i]->tables[TP_KERNEL_ROWS];
         *command = summary->processes.items[i]->header->command;
-        TP_EACH(row, rows.rows)
-            if (row->key.kernel == kernel)
-                *(row->key.stage == TP_STAGE_STEADY ? &steady : &early) += row->stats.count;
+        // A page asks for each of thousands of kernels, so the others' rows stay packed.
+        TP_EACH(stored, runs->rows) {
+            if (stored->key->kernel != kernel)
+                continue;
+            tp_unpack_row(runs, stored, &row);
+            *(row.key.stage == TP_STAGE_STEADY ? &steady : &early) += row.stats.count;
+        }
     }
+    tp_stats_release(&row.stats);
     return steady ? early : 0;
 }
 
@@ -154,6 +158,21 @@ static const struct tp_row *counterpart_in(const struct tp_table *kernels, const
     return relatives == 1 ? relative : NULL;
 }
 
+static void add_differences(struct tp_kernel_details *details, const struct tp_facts *before,
+                            const struct tp_facts *after)
+{
+    for (size_t i = 0; after && i < after->count; i++) {
+        const struct tp_fact *fact = &after->items[i];
+        const char *old = tp_facts_get(before, fact->name);
+        if (!old || strcmp(old, fact->value) != 0)
+            TP_PUSH(details->differences, (struct tp_difference){fact->name, old, fact->value});
+    }
+    for (size_t i = 0; before && i < before->count; i++)
+        if (!tp_facts_get(after, before->items[i].name))
+            TP_PUSH(details->differences,
+                    (struct tp_difference){before->items[i].name, before->items[i].value, NULL});
+}
+
 struct tp_kernel_details tp_query_kernel(const struct tp_kernel_input *input, const struct tp_row *kernel)
 {
     const char *name = kernel->key.kernel;
@@ -174,12 +193,14 @@ struct tp_kernel_details tp_query_kernel(const struct tp_kernel_input *input, co
     details.main = builds.rows.items[0].key;
     details.rate = rate_text(input, &details.main, gpu);
     details.occupancy = tp_occupancy_of(gpu, &details.main);
-    details.code = tp_read_kernel_code(&input->code, &details.main, input->source_folder);
+    details.code = tp_read_kernel_code(input, &details.main);
     details.ncu_command = ncu_command(&input->summary, name, details.code.symbol);
     const struct tp_row *earlier = input->base ? counterpart_in(&input->base->report.kernels, name) : NULL;
     if (earlier) {
         details.base = tp_alloc(1, sizeof *details.base);
         *details.base = tp_query_kernel(input->base, earlier);
+        add_differences(&details, details.base->main.shape, details.main.shape);
+        add_differences(&details, details.base->main.build, details.main.build);
     }
     return details;
 }
@@ -192,5 +213,6 @@ void tp_kernel_details_release(struct tp_kernel_details *details)
     tp_table_release(&details->places);
     tp_table_release(&details->shapes);
     free(details->trials.items);
+    free(details->differences.items);
     tp_kernel_code_release(&details->code);
 }

@@ -1,9 +1,18 @@
 // One kernel in depth. The details point into their input, and their texts are temporary.
 #pragma once
 
+#include "converters/compare/causes.h"
 #include "converters/kernel/code.h"
-#include "converters/kernel/input.h"
-#include "converters/kernel/occupancy.h"
+
+struct tp_occupancy {
+    // On one SM, and their share of its warps. NAN for a GPU whose limits are not known.
+    double blocks;
+    double share;
+    // "registers", "shared memory", "block size" or "blocks on an SM". NULL if every warp slot is used.
+    const char *limit;
+    // NULL where nothing is known.
+    const char *text;
+};
 
 // One configuration that an autotuner timed, for one set of tensors.
 struct tp_trial {
@@ -35,13 +44,19 @@ struct tp_kernel_details {
     struct tp_kernel_code code;
     // The same kernel in the base run, or NULL.
     struct tp_kernel_details *base;
+    // Between the two main keys' shapes and builds. A value is NULL where that run lacks the fact.
+    TP_ARRAY(struct tp_difference) differences;
 };
 
 // kernel is one of the input's report.kernels.
 struct tp_kernel_details tp_query_kernel(const struct tp_kernel_input *input, const struct tp_row *kernel);
 void tp_kernel_details_release(struct tp_kernel_details *details);
 
-// Their two forms, from output.c. top is the most rows of each table.
+// For the key's build and shape. gpu may be NULL. It assumes that the driver gives the kernel as much shared
+// memory as an SM can.
+struct tp_occupancy tp_occupancy_of(const Tpagent__Device *gpu, const struct tp_key *key);
+
+// The two forms of the details, from output.c. top is the most rows of each table.
 void tp_kernel_text(const struct tp_kernel_details *details, size_t top, struct tp_page *page);
 // A whole object, as docs/view.md describes it. Without with_code, it lists only the sampled lines of source.
 void tp_kernel_json(const struct tp_kernel_details *details, size_t top, bool with_code,

@@ -2,7 +2,6 @@
 
 #include "converters/collect/inputs.h"
 #include "converters/knowledge/naming.h"
-#include "converters/trace/trace.h"
 
 #include <unistd.h>
 
@@ -41,6 +40,15 @@ struct tp_table tp_rows_of_kernel(const struct tp_table *table, const char *kern
     return (struct tp_table){.rows = {first < end ? &table->rows.items[first] : NULL, end - first}};
 }
 
+bool tp_has_collector(const struct tp_kernel_input *input, const char *name)
+{
+    TP_EACH(process, input->summary.processes)
+        for (size_t i = 0; i < (*process)->header->n_collectors; i++)
+            if (strcmp((*process)->header->collectors[i], name) == 0)
+                return true;
+    return false;
+}
+
 bool tp_kernel_input_open(struct tp_kernel_input *input, const char *const *paths, size_t count,
                           const struct tp_selection *selection)
 {
@@ -59,7 +67,7 @@ bool tp_kernel_input_open(struct tp_kernel_input *input, const char *const *path
     // Ranks that were not asked for are not missing.
     if (tp_selection_picks_processes(selection))
         input->report.ranks.missing.count = 0;
-    input->code = tp_index_code(input->trace, input->summary.names);
+    tp_index_code(input);
     input->kernel_names = tp_report_kernel_names(&input->report);
     query_rows(input);
     return true;
@@ -74,7 +82,10 @@ void tp_kernel_input_release(struct tp_kernel_input *input)
     tp_table_release(&input->trials);
     tp_table_release(&input->operators);
     tp_kernel_set_free(input->kernel_names);
-    tp_code_index_release(&input->code);
+    TP_EACH(entry, input->sampled.entries)
+        tp_map_release(&((struct tp_sampled_code *)entry->value)->instructions);
+    tp_map_release(&input->sampled);
+    tp_map_release(&input->builds);
     tp_report_release(&input->report);
     tp_summary_release(&input->summary);
     tp_names_free(input->summary.names);

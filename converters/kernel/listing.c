@@ -1,4 +1,6 @@
-#include "converters/kernel/listing.h"
+// Splits source, TTGIR and PTX into lines. Both IRs say in their own text where each line came from: TTGIR in
+// "loc(...)" after an operation, and PTX in a ".loc" directive before it.
+#include "converters/kernel/code.h"
 
 // The lines of a text, one at a time and without their trailing blanks.
 struct reader {

@@ -1,8 +1,7 @@
-#include "converters/kernel/occupancy.h"
-
+// How many of a kernel's warps fit on an SM at once, by NVIDIA's published limits.
+#include "converters/kernel/details.h"
 #include "converters/knowledge/gpus.h"
 #include "converters/profile/fact_names.h"
-#include "converters/util/units.h"
 
 // Of a number, or of sizes as in "8x4". 0 if the fact is absent.
 static uint64_t product_of(const struct tp_facts *facts, const char *name)

@@ -1,5 +1,4 @@
 // A kernel's details as text and as JSON. The tables that both have come first, then what each has alone.
-#include "converters/kernel/changes.h"
 #include "converters/kernel/details.h"
 #include "converters/knowledge/gpus.h"
 #include "converters/report/operator_view.h"
@@ -191,9 +190,8 @@ static void changes_text(const struct tp_kernel_details *details, size_t top, st
     tp_page_line(page, TP_STYLE_PLAIN, "  p50: %s -> %s",
                  tp_duration_figure((double)tp_stats_quantile(&base->kernel->stats, 0.5)).text,
                  tp_duration_figure((double)tp_stats_quantile(&details->kernel->stats, 0.5)).text);
-    TP_FREED tp_changed_facts facts = tp_compare_facts(&base->main, &details->main);
-    TP_EACH(fact, facts)
-        tp_page_line(page, TP_STYLE_PLAIN, "  %s: %s -> %s", fact->name,
+    TP_EACH(fact, details->differences)
+        tp_page_line(page, TP_STYLE_PLAIN, "  %s: %s -> %s", fact->what,
                      fact->before ? fact->before : "(none)", fact->after ? fact->after : "(none)");
     for (size_t language = 0; language < TP_COUNT(compared_titles); language++) {
         TP_FREED tp_changed_lines lines = {0};
@@ -297,16 +295,8 @@ static void changes_json(struct tp_json *json, const struct tp_kernel_details *d
         return;
     tp_json_string(json, "name", base->main.kernel);
     tp_stats_json(json, &base->kernel->stats);
-    TP_FREED tp_changed_facts facts = tp_compare_facts(&base->main, &details->main);
-    tp_json_array(json, "facts");
-    TP_EACH(fact, facts) {
-        tp_json_object(json, NULL);
-        tp_json_string(json, "name", fact->name);
-        tp_json_string(json, "before", fact->before);
-        tp_json_string(json, "after", fact->after);
-        tp_json_end_object(json);
-    }
-    tp_json_end_array(json);
+    tp_differences_json(json, "facts", "name",
+                        (struct tp_differences){details->differences.items, details->differences.count});
     for (size_t language = 0; language < TP_COUNT(compared_titles); language++) {
         TP_FREED tp_changed_lines lines = {0};
         if (!with_code ||

@@ -23,7 +23,7 @@ enum {
     WINDOW_LOST_RATIO,
     LATEST_STEP_NS,
     EARLIER_STEP_NS,
-    // Each counter's gain in a step of the latest windows.
+    // For the counters of a ledger, their gain in a step of the latest windows.
     WINDOW_STEP,
     FIGURES = WINDOW_STEP + TP_COUNTERS,
 };
@@ -33,8 +33,11 @@ struct job {
     struct tp_counters counters;
     int64_t active;
     bool recent;
-    // The rest is of its live processes. Their windows' counters: of the latest, and of those before it.
-    double windows[2][TP_COUNTERS];
+    // The rest is of its live processes. Their windows' counters: of the latest, of those before it, and of
+    // all.
+    double latest[TP_COUNTERS];
+    double earlier[TP_COUNTERS];
+    double all[TP_COUNTERS];
     // The sum of each window's busy share. A silent window stays open long, and must not count for more.
     double busy_shares;
     double window_count;
@@ -60,8 +63,10 @@ static void add_process(struct job *job, const struct tp_counted_process *proces
         TP_PUSH(job->statuses, process->status);
     for (size_t age = 0; age < TP_LATEST_WINDOWS; age++) {
         const double *values = process->windows.values[age];
-        for (size_t i = 0; i < TP_COUNTERS; i++)
-            job->windows[age > 0][i] += values[i];
+        for (size_t i = 0; i < TP_COUNTERS; i++) {
+            (age ? job->earlier : job->latest)[i] += values[i];
+            job->all[i] += values[i];
+        }
         double recorded_ns = values[TP_COUNTER_BUSY_NS] + values[TP_COUNTER_IDLE_NS];
         job->busy_shares += recorded_ns > 0 ? values[TP_COUNTER_BUSY_NS] / recorded_ns : 0;
         job->window_count += recorded_ns > 0;
@@ -77,27 +82,26 @@ static double exported(const double *values, size_t counter)
     return counter < TP_COUNTER_STEPS || values[steps] > 0 ? values[counter] : NAN;
 }
 
-static double sum_of(const double *values, size_t first, size_t end)
+// The time of that many counters, from the first on, in one step. NAN without steps.
+static double step_ns(const double *values, size_t first, size_t count)
 {
-    double sum = 0;
-    for (size_t i = first; i < end; i++)
-        sum += values[i];
-    return sum;
+    TP_SCOPED(tp_table) ledger = {.steps = values[TP_COUNTER_LEDGER_STEPS]};
+    for (size_t i = first; i < first + count; i++)
+        tp_table_row(&ledger, &(struct tp_key){0})->sum.ns += exported(values, i);
+    tp_table_per_step(&ledger);
+    return tp_table_total(&ledger).ns;
 }
 
 static void derive_window_figures(struct job *job)
 {
-    double all[TP_COUNTERS];
-    for (size_t i = 0; i < TP_COUNTERS; i++)
-        all[i] = job->windows[0][i] + job->windows[1][i];
-    for (size_t i = 0; i < TP_COUNTERS; i++)
-        job->figures[WINDOW_STEP + i] = ratio(exported(all, i), all[TP_COUNTER_LEDGER_STEPS]);
-    for (size_t earlier = 0; earlier < 2; earlier++) {
-        double ns = sum_of(job->windows[earlier], TP_COUNTER_ENTRY_NS, TP_COUNTER_ENTRY_NS + TP_ENTRIES);
-        job->figures[LATEST_STEP_NS + earlier] = ratio(ns, job->windows[earlier][TP_COUNTER_LEDGER_STEPS]);
-    }
-    double lost = sum_of(all, TP_COUNTER_CUPTI, TP_COUNTER_UNTIMED + 1);
-    job->figures[WINDOW_LOST_RATIO] = ratio(lost, lost + all[TP_COUNTER_RUNS]);
+    for (size_t i = TP_COUNTER_ENTRY_NS; i < TP_COUNTERS; i++)
+        job->figures[WINDOW_STEP + i] = step_ns(job->all, i, 1);
+    job->figures[LATEST_STEP_NS] = step_ns(job->latest, TP_COUNTER_ENTRY_NS, TP_ENTRIES);
+    job->figures[EARLIER_STEP_NS] = step_ns(job->earlier, TP_COUNTER_ENTRY_NS, TP_ENTRIES);
+    double lost = 0;
+    for (size_t i = TP_COUNTER_CUPTI; i <= TP_COUNTER_UNTIMED; i++)
+        lost += job->all[i];
+    job->figures[WINDOW_LOST_RATIO] = ratio(lost, lost + job->all[TP_COUNTER_RUNS]);
     job->figures[WINDOW_BUSY_RATIO] = ratio(job->busy_shares, job->window_count);
 }
 
@@ -177,16 +181,14 @@ static int by_falling_time(const void *left, const void *right)
     return x->ns != y->ns ? TP_COMPARE(y->ns, x->ns) : strcmp(a->key, b->key);
 }
 
+// Nothing looks a kernel up by now, so the map's own entries are sorted.
 static void write_top_kernels(struct tp_buffer *out, const struct metric *metric, struct job *job)
 {
-    TP_FREED TP_ARRAY(struct tp_map_entry) kernels = {0};
-    TP_EACH(entry, job->counters.kernels.entries)
-        TP_PUSH(kernels, *entry);
-    TP_SORT(kernels, by_falling_time);
-    kernels.count = TP_MIN(kernels.count, (size_t)TOP_KERNELS);
-    TP_EACH(entry, kernels) {
-        const struct tp_kernel_counters *kernel = entry->value;
-        write_sample(out, metric, job, entry->key,
+    struct tp_map *kernels = &job->counters.kernels;
+    TP_SORT(kernels->entries, by_falling_time);
+    for (size_t i = 0; i < kernels->entries.count && i < TOP_KERNELS; i++) {
+        const struct tp_kernel_counters *kernel = kernels->entries.items[i].value;
+        write_sample(out, metric, job, kernels->entries.items[i].key,
                      metric->figure == TP_COUNTER_RUNS ? kernel->runs : kernel->ns);
     }
 }

@@ -1,4 +1,5 @@
-// A call of `tpagent metrics` takes these four stages, in this order.
+// A call of `tpagent metrics` takes the first four functions, in their order. The others are parts of the
+// update.
 #pragma once
 
 #include "converters/metrics/state.h"
@@ -14,3 +15,16 @@ void tp_metrics_write(const struct tp_metrics_state *state, uint64_t skipped, in
                       struct tp_buffer *out);
 // Prints the cause and returns false on failure.
 bool tp_metrics_state_save(const struct tp_metrics_state *state, const char *path);
+
+// steps.c. Has the process resume at its bookmarks, and leaves in its steps those that have not been counted.
+void tp_find_new_steps(struct tp_trace *trace, struct tp_process *process, struct tp_counted_process *entry);
+// Replaces the steps of news, which is the process's summary, with those. They then count as counted,
+// and the entry's status is up to date.
+void tp_sweep_new_steps(const struct tp_trace *trace, struct tp_process *process,
+                        struct tp_counted_process *entry, struct tp_names *names,
+                        struct tp_process_summary *news);
+
+// windows.c. Call once the process's new runs are counted, and before its bookmarks move. before has its
+// counters' values of the last call.
+void tp_count_windows(struct tp_trace *trace, const struct tp_process *process,
+                      struct tp_counted_process *entry, const double before[TP_COUNTERS]);

@@ -37,6 +37,14 @@ struct tp_counted_process *tp_counted_process(struct tp_metrics_state *state, co
     return process;
 }
 
+struct tp_bookmark *tp_bookmark_of(struct tp_counted_process *entry, uint32_t sequence)
+{
+    for (size_t i = entry->bookmarks.count; i-- > 0;)
+        if (entry->bookmarks.items[i].sequence == sequence)
+            return &entry->bookmarks.items[i];
+    return NULL;
+}
+
 struct tp_kernel_counters *tp_kernel_counters(struct tp_counters *counters, const char *label)
 {
     return tp_map_value(&counters->kernels, label, strlen(label), sizeof(struct tp_kernel_counters));

@@ -27,7 +27,7 @@ enum tp_counter {
     TP_COUNTER_STEPS,
     TP_COUNTER_STEP_NS,
     TP_COUNTER_LEDGER_STEPS,
-    // Indexed further by enum tp_entry, and by Cause.
+    // Indexed further by enum tp_entry, and by enum tp_cause.
     TP_COUNTER_ENTRY_NS,
     TP_COUNTER_CAUSE_NS = TP_COUNTER_ENTRY_NS + TP_ENTRIES,
     TP_COUNTERS = TP_COUNTER_CAUSE_NS + TP_CAUSES,
@@ -66,7 +66,7 @@ enum {
     TP_MAX_LABEL_BYTES = 120,
 };
 
-// Of a live process under TPAGENT_EVERY. metrics/windows.h keeps it.
+// Of a live process under TPAGENT_EVERY. windows.c keeps it.
 struct tp_latest_windows {
     // Of the latest, or 0 for any other process.
     uint32_t number;
@@ -103,7 +103,7 @@ struct tp_counted_process {
     struct tp_counters from_trace;
     struct tp_counters from_summary;
     TP_ARRAY(struct tp_bookmark) bookmarks;
-    // By its own clock, the end of the last step that was counted. metrics/steps.h explains the overlap.
+    // By its own clock, the end of the last step that was counted. steps.c explains the overlap.
     uint64_t steps_until_ns;
     uint64_t step_overlap_bytes;
     struct tp_live_status status;
@@ -125,6 +125,8 @@ void tp_metrics_state_release(struct tp_metrics_state *state);
 // Adds the process to that job if it is new.
 struct tp_counted_process *tp_counted_process(struct tp_metrics_state *state, const char *id,
                                               const char *job);
+// NULL if the segment has none.
+struct tp_bookmark *tp_bookmark_of(struct tp_counted_process *entry, uint32_t sequence);
 // Adds the kernel if it is new.
 struct tp_kernel_counters *tp_kernel_counters(struct tp_counters *counters, const char *label);
 // Adds, for each figure, the larger of a's and b's.

@@ -1,7 +1,6 @@
 // The state as JSON beside the output. Only the reader here knows how older versions differ.
 #include "converters/metrics/metrics.h"
 
-#include "common/utf8.h"
 #include "converters/util/json.h"
 #include "converters/util/output.h"
 

@@ -1,6 +1,7 @@
-#include "converters/metrics/steps.h"
-
+// Counts each step of a growing trace once. A step can be longer than the time between two calls, and it
+// takes several to find them, so each call looks for steps from some way before its bookmarks.
 #include "converters/collect/timeline.h"
+#include "converters/metrics/metrics.h"
 #include "converters/query/lateness.h"
 #include "converters/steps/step_finder.h"
 
@@ -19,32 +20,26 @@ static uint64_t unread_bytes(const struct tp_process *process)
     return bytes;
 }
 
-// A copy that resumes that many bytes earlier. The caller frees its segments.items.
-static struct tp_process rewound(const struct tp_process *process, uint64_t bytes)
+// Has the process resume that many bytes before its bookmarks.
+static void resume(struct tp_process *process, struct tp_counted_process *entry, uint64_t earlier)
 {
-    struct tp_process copy = *process;
-    copy.segments.items =
-        tp_memdup(process->segments.items, process->segments.count * sizeof(struct tp_segment));
-    for (size_t i = copy.segments.count; i-- > 0;) {
-        struct tp_segment *segment = &copy.segments.items[i];
-        uint64_t back = TP_MIN(segment->resume_at, bytes);
-        segment->resume_at -= back;
-        bytes -= back;
+    for (size_t i = process->segments.count; i-- > 0;) {
+        struct tp_segment *segment = &process->segments.items[i];
+        const struct tp_bookmark *bookmark = tp_bookmark_of(entry, segment->sequence);
+        uint64_t offset = bookmark ? bookmark->offset : 0;
+        segment->resume_at = offset - TP_MIN(offset, earlier);
+        earlier -= TP_MIN(offset, earlier);
     }
-    return copy;
 }
 
 void tp_find_new_steps(struct tp_trace *trace, struct tp_process *process, struct tp_counted_process *entry)
 {
+    resume(process, entry, 0);
     if (!unread_bytes(process))
         return;
-    struct tp_process earlier = rewound(process, entry->step_overlap_bytes);
-    tp_find_steps(trace, &earlier);
-    free(earlier.segments.items);
-    process->steps = earlier.steps;
-    process->has_sought_steps = true;
-    process->backward_caller = earlier.backward_caller;
-    process->memory = earlier.memory;
+    resume(process, entry, entry->step_overlap_bytes);
+    tp_find_steps(trace, process);
+    resume(process, entry, 0);
     struct tp_steps *steps = &process->steps;
     size_t kept = 0;
     TP_EACH(step, steps->list)
@@ -89,15 +84,14 @@ static void update_status(struct tp_live_status *status, const struct tp_process
         *status = (struct tp_live_status){0};
 }
 
-void tp_account_for_new_steps(const struct tp_trace *trace, struct tp_process *process,
-                              struct tp_counted_process *entry, struct tp_names *names,
-                              struct tp_process_summary *news)
+void tp_sweep_new_steps(const struct tp_trace *trace, struct tp_process *process,
+                        struct tp_counted_process *entry, struct tp_names *names,
+                        struct tp_process_summary *news)
 {
     if (news->sought_steps && process->steps.list.count) {
-        struct tp_process earlier = rewound(process, entry->step_overlap_bytes);
-        tp_sweep_process(&earlier, &trace->selection, (struct tp_step_watcher){note_step, entry}, names,
-                         news);
-        free(earlier.segments.items);
+        resume(process, entry, entry->step_overlap_bytes);
+        tp_sweep_process(process, &trace->selection, (struct tp_step_watcher){note_step, entry}, names, news);
+        resume(process, entry, 0);
     }
     // It grows with the trace until it holds enough steps.
     uint64_t bytes = entry->step_overlap_bytes + unread_bytes(process);

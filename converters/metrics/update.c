@@ -6,8 +6,6 @@
 #include "converters/collect/from_trace.h"
 #include "converters/collect/inputs.h"
 #include "converters/knowledge/short_names.h"
-#include "converters/metrics/steps.h"
-#include "converters/metrics/windows.h"
 #include "converters/query/step_profile.h"
 #include "converters/summary/file.h"
 #include "proto/hash.h"
@@ -39,9 +37,8 @@ struct update {
 static struct tp_counted_process *entry_of(struct tp_metrics_state *state, const Tpagent__Header *header)
 {
     TP_FREED char *id = tp_valid_utf8(header->process);
-    TP_FREED char *job = tp_metric_label(header->job[0]   ? header->job
-                                         : header->run[0] ? header->run
-                                                          : "none");
+    const char *run = header->run[0] ? header->run : "none";
+    TP_FREED char *job = tp_metric_label(header->job[0] ? header->job : run);
     return tp_counted_process(state, id, job);
 }
 
@@ -127,14 +124,6 @@ static void note_presence(struct update *update, struct tp_counted_process *entr
     TP_PUSH(update->totals, (struct totals){entry, written, totals->rotated_runs, process->ended});
 }
 
-static struct tp_bookmark *bookmark_of(struct tp_counted_process *entry, uint32_t sequence)
-{
-    for (size_t i = entry->bookmarks.count; i-- > 0;)
-        if (entry->bookmarks.items[i].sequence == sequence)
-            return &entry->bookmarks.items[i];
-    return NULL;
-}
-
 static void move_bookmarks(struct tp_counted_process *entry, const struct tp_process *process)
 {
     size_t kept = 0;
@@ -143,7 +132,7 @@ static void move_bookmarks(struct tp_counted_process *entry, const struct tp_pro
             entry->bookmarks.items[kept++] = *bookmark;
     entry->bookmarks.count = kept;
     TP_EACH(segment, process->segments) {
-        struct tp_bookmark *bookmark = bookmark_of(entry, segment->sequence);
+        struct tp_bookmark *bookmark = tp_bookmark_of(entry, segment->sequence);
         *(bookmark ? bookmark : TP_APPEND(entry->bookmarks)) =
             (struct tp_bookmark){segment->sequence, segment->read_until};
     }
@@ -154,13 +143,8 @@ static void count_batch(struct update *update, struct tp_trace *batch)
 {
     for (size_t i = 0; i < batch->processes.count; i++) {
         struct tp_process *source = batch->processes.items[i];
-        struct tp_counted_process *entry = entry_of(update->state, source->header);
-        TP_EACH(segment, source->segments) {
-            const struct tp_bookmark *bookmark = bookmark_of(entry, segment->sequence);
-            segment->resume_at = bookmark ? bookmark->offset : 0;
-        }
         source->index = i;
-        tp_find_new_steps(batch, source, entry);
+        tp_find_new_steps(batch, source, entry_of(update->state, source->header));
         // Its new runs then stand for themselves, and tp_count_windows adds the rest.
         source->weights.are_known = source->header->every_ns;
     }
@@ -172,9 +156,9 @@ static void count_batch(struct update *update, struct tp_trace *batch)
         struct tp_counted_process *entry = entry_of(update->state, process->header);
         struct tp_counters *counters = &entry->from_trace, before = *counters;
         bool job_has_kernels = entry->retired && tp_summary_is_ahead(entry);
-        tp_account_for_new_steps(batch, source, entry, news.names, process);
+        tp_sweep_new_steps(batch, source, entry, news.names, process);
         count_process(counters, news.names, process,
-                      !process->first_segment || bookmark_of(entry, process->first_segment));
+                      !process->first_segment || tp_bookmark_of(entry, process->first_segment));
         if (source->header->every_ns)
             tp_count_windows(batch, source, entry, before.values);
         TP_EACH(segment, source->segments)

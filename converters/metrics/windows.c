@@ -1,5 +1,6 @@
-#include "converters/metrics/windows.h"
-
+// Under TPAGENT_EVERY most counters stand still between windows, which may come days apart. This keeps what
+// the latest windows saw, for gauges, and estimates the GPU's time as the process goes on.
+#include "converters/metrics/metrics.h"
 #include "converters/trace/join.h"
 
 static void add_unseen(void *state, const struct tp_execution *run)

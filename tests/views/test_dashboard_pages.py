@@ -40,6 +40,16 @@ def rows(page, section):
     return [row.locator("td, th").all_inner_texts() for row in page.locator(f"#{section} tbody tr").all()]
 
 
+def test_a_line_with_two_texts_is_one_row(history, show):
+    add_night(
+        history, 0, [Kernel("add", 5000, source="y = add(x)"), Kernel("add", 5000, source="z = add(y)")]
+    )
+    page = show(history)
+    go(page, "#/kernel?w=train&k=add")
+    ((line, _, launches, _),) = rows(page, "lines")
+    assert "model.py:10" in line and launches == "40"
+
+
 def test_a_kernel_has_its_distribution_shapes_lines_and_compile_facts(page):
     go(page, "#/kernel?w=train&k=softmax")
     expect(page.locator(".tiles dd").nth(1)).to_have_text("50")

@@ -52,12 +52,12 @@ static char *track_name(struct tp_chrome_track track)
 
 static void name_track(struct tp_chrome_file *file, struct tp_chrome_track track)
 {
-    if (!tp_map_add(&file->tracks, &track, sizeof track))
+    if (!tp_map_add(&file->named, &track, sizeof track))
         return;
     TP_FREED char *name = track_name(track);
     write_name(file, track, "thread_name", name);
     uint64_t group = group_of(file, track);
-    if (!tp_map_add(&file->groups, &group, sizeof group))
+    if (!tp_map_add(&file->named, &group, sizeof group))
         return;
     TP_FREED char *gpu = tp_sprintf("GPU %u of ", track.device);
     TP_FREED char *title =

@@ -60,19 +60,15 @@ static void write_collective(struct tp_json *json, const struct collective *all)
 static void end_gpu_slice(struct tp_chrome_file *file, struct tp_site *site, struct tp_range *range,
                           uint64_t correlation)
 {
-    struct tp_describer *describer = &file->describer;
+    struct tp_names *names = file->describer.names;
     if (site && !site->slot) {
-        TP_FREED char *line = tp_describe_line(tp_site_stack(describer->names, site));
-        site->slot = tp_arena_strdup(&describer->kept, line ? line : "");
+        TP_FREED char *line = tp_describe_line(tp_site_stack(names, site));
+        site->slot = (void *)tp_names_text(names, line);
     }
-    if (range && !range->slot) {
-        TP_FREED char *text = tp_describe_range(range);
-        range->slot = tp_arena_strdup(&describer->kept, text);
-    }
-    if (site && *(char *)site->slot)
+    if (site && site->slot)
         tp_json_string(&file->json, "line", site->slot);
     if (range)
-        tp_json_string(&file->json, "nvtx", range->slot);
+        tp_json_string(&file->json, "nvtx", tp_kept_range(names, range));
     tp_json_uint(&file->json, "device", file->track.device);
     tp_json_uint(&file->json, "stream", file->track.id);
     tp_chrome_correlate(file, correlation);
@@ -188,7 +184,8 @@ static void add_steps(struct tp_chrome_file *file, const struct tp_selection *se
         add_step(file, &(struct tp_step){.number = last->number + 1, .start_ns = end_ns, .end_ns = end_ns});
 }
 
-static void add_process(struct tp_chrome_file *file, struct tp_trace *trace, struct tp_process *process)
+static void add_process(struct tp_json *json, struct tp_trace *trace, struct tp_process *process,
+                        size_t ordinal)
 {
     static const struct tp_consumer consumer = {
         .begin_segment = tp_describer_begin_segment,
@@ -200,14 +197,16 @@ static void add_process(struct tp_chrome_file *file, struct tp_trace *trace, str
         .span = add_span,
         .end_segment = tp_chrome_write_calls,
     };
-    file->describer = (struct tp_describer){.process = process};
-    file->copies = file->last_ns = 0;
+    struct tp_chrome_file file = {.describer.process = process, .json = *json, .ordinal = ordinal};
     tp_find_steps_and_weights(trace, process);
-    tp_join_process(trace, process, &consumer, file);
-    add_steps(file, &trace->selection);
-    tp_describer_release(&file->describer);
-    tp_map_release(&file->tracks);
-    tp_map_release(&file->carried);
+    tp_join_process(trace, process, &consumer, &file);
+    add_steps(&file, &trace->selection);
+    *json = file.json;
+    tp_describer_release(&file.describer);
+    tp_map_release(&file.named);
+    tp_map_release(&file.carried);
+    tp_map_release(&file.collectives);
+    free(file.calls.items);
 }
 
 static void write_header(struct tp_json *json, const Tpagent__Header *header, bool with_rank)
@@ -240,14 +239,11 @@ static void write_header(struct tp_json *json, const Tpagent__Header *header, bo
 void tp_write_chrome_file(struct tp_output *output, struct tp_trace *trace, struct tp_process **processes,
                           size_t count)
 {
-    struct tp_chrome_file file = {.json = {.out = tp_output_buffer(output)}};
-    tp_json_object(&file.json, NULL);
-    write_header(&file.json, processes[0]->header, count == 1);
-    tp_json_array(&file.json, "traceEvents");
-    for (; file.ordinal < count && !tp_output_failed(output); file.ordinal++)
-        add_process(&file, trace, processes[file.ordinal]);
-    tp_buffer_text(file.json.out, "\n]}\n");
-    tp_map_release(&file.groups);
-    tp_map_release(&file.collectives);
-    free(file.calls.items);
+    struct tp_json json = {.out = tp_output_buffer(output)};
+    tp_json_object(&json, NULL);
+    write_header(&json, processes[0]->header, count == 1);
+    tp_json_array(&json, "traceEvents");
+    for (size_t i = 0; i < count && !tp_output_failed(output); i++)
+        add_process(&json, trace, processes[i], i);
+    tp_buffer_text(json.out, "\n]}\n");
 }

@@ -33,18 +33,18 @@ struct tp_chrome_call {
     uint32_t scopes_entered;
 };
 
+// The part of the file that one process fills.
 struct tp_chrome_file {
     struct tp_describer describer;
     struct tp_json json;
-    // These are the process's: how many came before it, its copies so far, and the end of its latest event.
+    // How many processes came before it, its copies so far, and the end of its latest event.
     uint64_t ordinal;
     uint64_t copies;
     uint64_t last_ns;
     // The correlation ids of replays that were written and outlived their segment.
     struct tp_map carried;
-    // Sets of what has been given a name.
-    struct tp_map tracks;
-    struct tp_map groups;
+    // The set of the tracks, and of their groups, that have been given a name.
+    struct tp_map named;
     // The segment's calls are gathered first, because they arrive in the order of their work on the GPU.
     TP_ARRAY(struct tp_chrome_call) calls;
     // From a thread and a time to a position in calls, plus 1.

@@ -107,6 +107,15 @@ char *tp_describe_range(const struct tp_range *range)
     return range ? tp_buffer_take(&text) : NULL;
 }
 
+const char *tp_kept_range(struct tp_names *names, struct tp_range *range)
+{
+    if (range && !range->slot) {
+        TP_FREED char *text = tp_describe_range(range);
+        range->slot = (void *)tp_names_text(names, text);
+    }
+    return range ? range->slot : NULL;
+}
+
 static void write_plain_value(struct tp_buffer *out, const Tpagent__Value *value)
 {
     struct tp_json json = {.out = out};
@@ -171,9 +180,7 @@ const char *const tp_transfer_titles[] = {
     [TPAGENT__TRANSFER_KIND__TRANSFER_KIND_MEMSET] = "memset",
 };
 
-const char *tp_host_memory_name(Tpagent__HostMemory memory)
-{
-    if (memory == TPAGENT__HOST_MEMORY__HOST_MEMORY_UNKNOWN)
-        return NULL;
-    return memory == TPAGENT__HOST_MEMORY__HOST_MEMORY_PINNED ? "pinned" : "pageable";
-}
+const char *const tp_host_memory_names[] = {
+    [TPAGENT__HOST_MEMORY__HOST_MEMORY_PINNED] = "pinned",
+    [TPAGENT__HOST_MEMORY__HOST_MEMORY_PAGEABLE] = "pageable",
+};

@@ -36,6 +36,8 @@ char *tp_describe_process(const Tpagent__Header *header, const char *part);
 char *tp_describe_line(const struct tp_call *stack);
 // "OUTER > INNER".
 char *tp_describe_range(const struct tp_range *range);
+// The same from names. It uses the range's slot.
+const char *tp_kept_range(struct tp_names *names, struct tp_range *range);
 // "NAME=VALUE, NAME=VALUE" for a Triton kernel whose arguments were observed by name.
 char *tp_describe_arguments(struct tp_names *names, const struct tp_execution *execution);
 
@@ -44,5 +46,5 @@ const struct tp_call *tp_site_stack(struct tp_names *names, const struct tp_site
 
 // Indexed by TransferKind, such as "copy host to device".
 extern const char *const tp_transfer_titles[];
-// "pinned", "pageable" or NULL.
-const char *tp_host_memory_name(Tpagent__HostMemory memory);
+// Indexed by HostMemory, and NULL where that is unknown.
+extern const char *const tp_host_memory_names[];

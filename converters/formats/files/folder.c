@@ -1,4 +1,4 @@
-#include "converters/formats/files/folder.h"
+#include "converters/formats/format.h"
 
 struct tp_output *tp_folder_add(struct tp_folder *folder, const char *name, bool gzip)
 {

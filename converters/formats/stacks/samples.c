@@ -1,3 +1,5 @@
+// A run's stack is its context, where operators were recorded, or else its Python stack, and below either the
+// native frames outside the interpreter. Rows are written out whenever they, or their names, are too many.
 #include "converters/formats/stacks/samples.h"
 
 #include "converters/formats/context/describe.h"
@@ -116,16 +118,6 @@ static const struct tp_key *context_key(struct collector *collector, const struc
     return entry->value = tp_memdup(&key, sizeof key);
 }
 
-static const char *range_of(struct collector *collector, struct tp_range *range)
-{
-    if (!range->slot) {
-        TP_FREED char *text = tp_describe_range(range);
-        range->slot = (void *)tp_names_text(collector->names, text);
-        collector->lookups++;
-    }
-    return range->slot;
-}
-
 static void write_rows(struct collector *collector)
 {
     struct tp_names *names = collector->names;
@@ -148,8 +140,10 @@ static struct tp_row *row_of(struct collector *collector, struct tp_key *key, co
     if (!run->geometry->slot)
         run->geometry->slot = (void *)tp_names_text(collector->names, run->geometry->name);
     key->kernel = run->geometry->slot;
-    if (run->range && collector->writer->with_labels)
-        key->scope = range_of(collector, run->range);
+    if (run->range && collector->writer->with_labels) {
+        collector->lookups += !run->range->slot;
+        key->scope = tp_kept_range(collector->names, run->range);
+    }
 
     // A loop comes to its rows in the order in which it made them, which saves most look-ups.
     struct tp_table *table = &collector->table;
@@ -165,11 +159,9 @@ static void add_run(void *state, const struct tp_execution *run)
     const struct tp_known_context *context = tp_run_context_of(collector->contexts, run).context;
     if (!run->timed)
         return;
-    static const struct tp_key no_context;
     const struct tp_stack *native = run->site ? run->site->native_stack : NULL;
-    struct tp_key key = *(context ? context_key(collector, &context->key, native) : &no_context);
-    if (!context)
-        key.stack = site_stack(collector, run->site);
+    struct tp_key key = context ? *context_key(collector, &context->key, native)
+                                : (struct tp_key){.stack = site_stack(collector, run->site)};
     // No format shows the spread of a row's durations, whose buckets would take most of the memory.
     struct tp_row *row = row_of(collector, &key, run);
     row->stats.count++;

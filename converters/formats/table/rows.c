@@ -7,7 +7,7 @@
 
 #include "converters/formats/context/describe.h"
 #include "converters/knowledge/naming.h"
-#include "converters/report/report.h"
+#include "converters/profile/summary.h"
 #include "converters/steps/step_finder.h"
 #include "converters/util/json.h"
 
@@ -220,18 +220,17 @@ static void begin_event_row(struct table *table, uint64_t start_ns, uint64_t dur
 }
 
 // Ends the row with who asked, and in which step. A site's slot is its user's frame.
-static void end_event_row(struct table *table, struct tp_site *site, const struct tp_range *range,
+static void end_event_row(struct table *table, struct tp_site *site, struct tp_range *range,
                           uint64_t asked_ns)
 {
     const struct tp_step *step =
         tp_step_at(&table->describer.process->steps, asked_ns, &table->segment.step_hint);
-    TP_FREED char *ranges = tp_describe_range(range);
     if (site && !site->slot)
         site->slot = (void *)tp_user_call(tp_site_stack(table->describer.names, site));
     number_cell(table, "thread", site, site ? site->facts->thread : 0);
     text_cell(table, "call", site ? site->facts->call : NULL);
     call_cells(table, site ? site->slot : NULL);
-    text_cell(table, "nvtx", ranges);
+    text_cell(table, "nvtx", tp_kept_range(table->describer.names, range));
     number_cell(table, "step", step, step ? step->number : 0);
     tp_buffer_text(table->out, table->syntax->row_end);
 }
@@ -244,7 +243,7 @@ static void write_copy(void *table, const struct tp_transfer *transfer)
     text_cell(table, "kind", tp_transfer_kind_names[transfer->kind]);
     number_cell(table, "copies", true, (int64_t)(1 + transfer->further_copies));
     number_cell(table, "bytes", true, (int64_t)transfer->bytes);
-    text_cell(table, "host_memory", tp_host_memory_name(transfer->host_memory));
+    text_cell(table, "host_memory", tp_host_memory_names[transfer->host_memory]);
     number_cell(table, "graph", transfer->graph, transfer->graph);
     end_event_row(table, transfer->site, transfer->range, transfer->start_ns - transfer->queued_ns);
 }

@@ -1,4 +1,5 @@
-#include "converters/formats/tracks/module_track.h"
+// Kernels in a row that share a phase and the modules within it become one slice of each.
+#include "converters/formats/tracks/tracks.h"
 
 enum {
     MAX_WAITING_SLICES = 4096,

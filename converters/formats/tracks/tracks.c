@@ -1,7 +1,10 @@
+// Events wait in a batch, which is sorted by time. Each then goes to the first lane of its track in which it
+// nests. A text is written once, when it gets its id, and so comes before the events that use it.
 #include "converters/formats/tracks/tracks.h"
 
 #include "converters/formats/context/describe.h"
-#include "converters/formats/schemas/pack.h"
+#include "converters/formats/format.h"
+#include "converters/formats/schemas/perfetto.pb-c.h"
 
 enum {
     // Events are sorted in batches of this many. One that comes later costs no more than a further lane.
@@ -18,6 +21,13 @@ enum text_kind {
     NAME,
     KEY,
     VALUE,
+};
+
+// A third of the size of its message, since a batch holds half a million. key is the id of a text.
+struct tp_tracks_annotation {
+    uint32_t key;
+    Perfetto__Annotation__ValueCase kind;
+    uint64_t value;
 };
 
 // One of Perfetto's tracks.
@@ -110,10 +120,15 @@ static void write_start(struct tp_tracks *tracks, const struct tp_tracks_event *
     event.categories = (uint64_t[]){from->category};
     event.n_categories = 1;
 
-    Perfetto__Annotation *annotations[MAX_ANNOTATIONS];
-    for (size_t i = 0; i < from->annotation_count; i++)
-        annotations[i] = &tracks->annotations.items[from->first_annotation + i];
-    event.annotations = annotations;
+    Perfetto__Annotation annotations[MAX_ANNOTATIONS], *pointers[MAX_ANNOTATIONS];
+    for (size_t i = 0; i < from->annotation_count; i++) {
+        struct tp_tracks_annotation kept = tracks->annotations.items[from->first_annotation + i];
+        // A number and the id of a text share their storage.
+        annotations[i] = (Perfetto__Annotation){PROTOBUF_C_MESSAGE_INIT(&perfetto__annotation__descriptor),
+                                                kept.key, kept.kind, .number = kept.value};
+        pointers[i] = &annotations[i];
+    }
+    event.annotations = pointers;
     event.n_annotations = from->annotation_count;
 
     tracks->arrows.count = 0;
@@ -196,25 +211,22 @@ struct tp_tracks_event *tp_tracks_add(struct tp_tracks *tracks, struct tp_track 
     return event;
 }
 
-static void annotate(struct tp_tracks *tracks, const char *key, Perfetto__Annotation annotation)
+static void annotate(struct tp_tracks *tracks, const char *key, Perfetto__Annotation__ValueCase kind,
+                     uint64_t value)
 {
-    annotation.base.descriptor = &perfetto__annotation__descriptor;
-    annotation.name = text_id(tracks, KEY, key);
-    TP_PUSH(tracks->annotations, annotation);
+    TP_PUSH(tracks->annotations, (struct tp_tracks_annotation){text_id(tracks, KEY, key), kind, value});
     tracks->batch.items[tracks->batch.count - 1].annotation_count++;
 }
 
 void tp_tracks_number(struct tp_tracks *tracks, const char *key, uint64_t number)
 {
-    annotate(tracks, key,
-             (Perfetto__Annotation){.value_case = PERFETTO__ANNOTATION__VALUE_NUMBER, .number = number});
+    annotate(tracks, key, PERFETTO__ANNOTATION__VALUE_NUMBER, number);
 }
 
 void tp_tracks_label(struct tp_tracks *tracks, const char *key, uint32_t value)
 {
     if (value)
-        annotate(tracks, key,
-                 (Perfetto__Annotation){.value_case = PERFETTO__ANNOTATION__VALUE_TEXT, .text = value});
+        annotate(tracks, key, PERFETTO__ANNOTATION__VALUE_TEXT, value);
 }
 
 struct tp_track *tp_tracks_find(struct tp_tracks *tracks, bool nesting, const char *format, ...)

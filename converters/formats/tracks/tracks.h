@@ -3,8 +3,7 @@
 // numbered, as in "NAME (2)". Times are given as the trace has them.
 #pragma once
 
-#include "converters/formats/schemas/perfetto.pb-c.h"
-#include "converters/trace/contents.h"
+#include "converters/collect/run_context.h"
 
 struct tp_tracks_event {
     struct tp_track *track;
@@ -36,7 +35,7 @@ struct tp_tracks {
     // Those of the sequence: categories, names, keys and values.
     struct tp_map texts[4];
     TP_ARRAY(struct tp_tracks_event) batch;
-    TP_ARRAY(Perfetto__Annotation) annotations;
+    TP_ARRAY(struct tp_tracks_annotation) annotations;
     TP_ARRAY(uint64_t) arrows;
 
     const struct tp_process *process;
@@ -66,3 +65,25 @@ struct tp_tracks_event *tp_tracks_add(struct tp_tracks *tracks, struct tp_track 
 // These annotate the latest event. A value of 0 adds no label.
 void tp_tracks_number(struct tp_tracks *tracks, const char *key, uint64_t number);
 void tp_tracks_label(struct tp_tracks *tracks, const char *key, uint32_t value);
+
+enum {
+    TP_MODULE_TRACK_DEPTH = 16,
+};
+
+// A track beside a stream, on which the phase and the modules of its kernels nest. Start from {tracks,
+// track}.
+struct tp_module_track {
+    struct tp_tracks *tracks;
+    struct tp_track *track;
+    const struct tp_step *step;
+    uint64_t end_ns;
+    // Those within the outermost open slice wait for it to close, since it must be written before them.
+    TP_ARRAY(struct tp_module_slice) slices;
+    size_t open[TP_MODULE_TRACK_DEPTH];
+    size_t depth;
+};
+
+void tp_module_track_add(struct tp_module_track *track, const struct tp_execution *run,
+                         struct tp_run_context context);
+// Writes the slices that wait, and releases the track. Call it before the segment ends.
+void tp_module_track_close(struct tp_module_track *track);

@@ -5,7 +5,6 @@
 // its `launch` and `autotune` events.
 #pragma once
 
-#include "converters/formats/files/folder.h"
 #include "converters/formats/format.h"
 #include "converters/formats/tritonparse/sample.h"
 #include "converters/profile/stats.h"

@@ -1,5 +1,4 @@
 // The first reading of a rank: each kernel's statistics, and the launches that stand for it.
-#include "converters/formats/schemas/pack.h"
 #include "converters/formats/tritonparse/rank.h"
 #include "proto/hash.h"
 

@@ -1,14 +1,11 @@
 // A history as the JSON that the scripts in page/ draw. Each workload has its runs, the trends of its step
 // and of all its kernels, their changes, each kernel's page, and the newest sound run's flame graph and
 // ranks. Runs and kernels are referred to by their index and their track.
-#include "converters/pages/dashboard/data.h"
-
 #include "converters/findings/cause_text.h"
 #include "converters/findings/explain.h"
 #include "converters/knowledge/naming.h"
-#include "converters/pages/dashboard/trend.h"
+#include "converters/pages/dashboard/dashboard.h"
 #include "converters/pages/shared/page.h"
-#include "converters/profile/query.h"
 #include "converters/query/losses.h"
 #include "converters/render/json_parts.h"
 
@@ -207,15 +204,7 @@ static void write_changes(struct writer *writer, size_t track, const tp_trend *t
         tp_write_figure(json, "share", track == TP_STEP ? change->relative : change->effect_ns / whole_ns);
         tp_json_bool(json, "per_run_changed", change->per_run_changed);
         tp_json_bool(json, "count_changed", change->count_changed);
-        tp_json_array(json, "causes");
-        TP_EACH(cause, change->causes) {
-            tp_json_object(json, NULL);
-            tp_json_string(json, "what", cause->what);
-            tp_json_string(json, "before", cause->before);
-            tp_json_string(json, "after", cause->after);
-            tp_json_end_object(json);
-        }
-        tp_json_end_array(json);
+        tp_differences_json(json, "causes", "what", change->causes);
         tp_refer_to_frame(json, "frame", &writer->frames, change->line);
         write_short_name(writer, "counterpart", change->counterpart);
         if (track == TP_STEP)
@@ -237,14 +226,22 @@ static void write_buckets(struct tp_json *json, const struct tp_stats *stats)
     tp_json_end_array(json);
 }
 
-// Stacks that lead to the same line of the user's are one row.
-static struct tp_key by_line(struct tp_names *names, const struct tp_row *row)
+// Stacks that lead to the same line of the user's are one row. Ranks may have different texts for that line,
+// and the first is shown.
+static struct tp_table by_line(const struct tp_table *rows)
 {
-    const struct tp_call *call = tp_user_call(row->key.stack);
-    if (!call)
-        return (struct tp_key){0};
-    struct tp_call line = {NULL, call->function, call->file, call->source, .line = call->line};
-    return (struct tp_key){.stack = tp_names_call(names, line)};
+    TP_SCOPED(tp_map) lines = {0};
+    struct tp_table groups = {0};
+    TP_EACH(row, rows->rows) {
+        const struct tp_call *call = tp_user_call(row->key.stack);
+        struct tp_call line = {0};
+        if (call)
+            line = (struct tp_call){.function = call->function, .file = call->file, .line = call->line};
+        const struct tp_call **first = tp_map_value(&lines, &line, sizeof line, sizeof(void *));
+        *first = *first ? *first : call;
+        tp_table_add(&groups, &(struct tp_key){.stack = *first}, row);
+    }
+    return groups;
 }
 
 static struct tp_key to_rest(struct tp_names *names, const struct tp_row *row)
@@ -339,7 +336,7 @@ static void write_kernel(struct writer *writer, size_t track)
     struct tp_names *names = runs[newest].summary.names;
     TP_SCOPED(tp_table) rows = tp_track_rows(&runs[newest], track);
     write_breakdown(writer, "shapes", names, tp_table_by(&rows, TP_BY(shape)));
-    write_breakdown(writer, "lines", names, tp_table_group(&rows, names, by_line));
+    write_breakdown(writer, "lines", names, by_line(&rows));
     write_builds(writer, track);
     tp_json_end_object(json);
 }
@@ -424,5 +421,5 @@ bool tp_write_dashboard(const char *path, const struct tp_history *history, cons
         write_workload(&json, workload, folder, threshold);
     tp_json_end_array(&json);
     tp_json_end_object(&json);
-    return tp_write_page(path, TP_WEB_DASHBOARD, tp_buffer_string(&data));
+    return tp_write_page(path, "", tp_embedded_dashboard_scripts, tp_buffer_string(&data));
 }

@@ -2,9 +2,8 @@
 // current period wherever a run differs from the period's runs, for a recorded cause or for long enough.
 // Whether such a change is a regression also depends on the other kernels and on the step, so diff's verdict
 // on the whole run has the last word.
-#include "converters/pages/dashboard/trend.h"
-
 #include "converters/history/baseline.h"
+#include "converters/pages/dashboard/dashboard.h"
 
 enum {
     // A change without a recorded cause must last this many runs, or until the newest. Otherwise it was an

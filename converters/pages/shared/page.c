@@ -7,8 +7,7 @@
 #include "converters/render/phrases.h"
 #include "converters/util/output.h"
 
-extern const char tp_embedded_template[], tp_embedded_style[], tp_embedded_view_style[],
-    tp_embedded_shared_scripts[], tp_embedded_dashboard_scripts[], tp_embedded_view_scripts[];
+extern const char tp_embedded_template[], tp_embedded_style[], tp_embedded_shared_scripts[];
 
 // The key of a frame in its list, where its value is its name.
 struct frame {
@@ -29,20 +28,20 @@ static const char *replace_next(struct tp_buffer *out, const char *text, const c
     return found ? found + strlen(marker) : NULL;
 }
 
-bool tp_write_page(const char *path, enum tp_web_page page, const char *json)
+bool tp_write_page(const char *path, const char *style, const char *scripts, const char *json)
 {
     struct tp_output *output = tp_output_open(path, 0);
     if (!output)
         return false;
     struct tp_buffer *out = tp_output_buffer(output);
     const char *rest = replace_next(out, tp_embedded_template, "@STYLE@", tp_embedded_style);
-    tp_buffer_text(out, page == TP_WEB_VIEW ? tp_embedded_view_style : "");
+    tp_buffer_text(out, style);
     rest = replace_next(out, rest, "@DATA@", "");
     // Inside a script element only "<" can end the text or begin a comment, and JSON has it only in strings.
     while (json)
         json = replace_next(out, json, "<", "\\u003c");
     rest = replace_next(out, rest, "@SCRIPT@", tp_embedded_shared_scripts);
-    tp_buffer_text(out, page == TP_WEB_VIEW ? tp_embedded_view_scripts : tp_embedded_dashboard_scripts);
+    tp_buffer_text(out, scripts);
     tp_buffer_text(out, rest);
     return tp_output_commit(output);
 }
@@ -65,10 +64,11 @@ size_t tp_place_in(struct tp_map *list, const void *key, size_t size)
 // In a stack with context, a phase, a module or an operator is a frame without a file.
 static size_t place_of_frame(struct tp_map *frames, const struct tp_call *call, bool with_context)
 {
-    const char *kind = !call->file[0] && !call->line && with_context ? "context"
-                       : tp_is_user_call(call)                       ? "user"
-                       : call->line                                  ? "library"
-                                                                     : "native";
+    const char *kind = call->line ? "library" : "native";
+    if (with_context && !call->file[0] && !call->line)
+        kind = "context";
+    else if (tp_is_user_call(call))
+        kind = "user";
     struct frame frame = {call->function, call->file, call->source, kind, call->line};
     size_t place = tp_place_in(frames, &frame, sizeof frame);
     void **name = &frames->entries.items[place].value;

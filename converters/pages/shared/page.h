@@ -10,13 +10,11 @@ enum {
     TP_SHORT_NAME_WIDTH = 80,
 };
 
-enum tp_web_page {
-    TP_WEB_DASHBOARD,
-    TP_WEB_VIEW,
-};
+// What only one of the pages has. sources.cmake embeds it.
+extern const char tp_embedded_view_style[], tp_embedded_view_scripts[], tp_embedded_dashboard_scripts[];
 
 // Prints the cause and returns false on failure.
-bool tp_write_page(const char *path, enum tp_web_page page, const char *json);
+bool tp_write_page(const char *path, const char *style, const char *scripts, const char *json);
 
 // To seven digits, which keeps a year of figures small.
 void tp_write_figure(struct tp_json *json, const char *key, double value);

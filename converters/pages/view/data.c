@@ -1,8 +1,6 @@
-#include "converters/pages/view/data.h"
-
+// All of the page's JSON but its timelines: the report's sentences and views, and each kernel's details.
 #include "converters/kernel/details.h"
-#include "converters/pages/shared/page.h"
-#include "converters/pages/view/timeline.h"
+#include "converters/pages/view/view.h"
 #include "converters/report/operator_view.h"
 
 enum {
@@ -81,15 +79,6 @@ static void write_ledger(struct tp_json *json, const struct tp_report *report)
     tp_json_end_array(json);
 }
 
-static bool has_collector(const struct tp_summary *summary, const char *name)
-{
-    TP_EACH(process, summary->processes)
-        for (size_t i = 0; i < (*process)->header->n_collectors; i++)
-            if (strcmp((*process)->header->collectors[i], name) == 0)
-                return true;
-    return false;
-}
-
 static void write_lacks(struct tp_json *json, const struct tp_kernel_input *input)
 {
     static const char *const collectors[][2] = {
@@ -105,7 +94,7 @@ static void write_lacks(struct tp_json *json, const struct tp_kernel_input *inpu
             json, NULL,
             "This is a summary. Its trace would add each step's time, the timelines, and source and IR.");
     for (size_t i = 0; i < TP_COUNT(collectors); i++)
-        if (!has_collector(&input->summary, collectors[i][0]))
+        if (!tp_has_collector(input, collectors[i][0]))
             tp_json_string(json, NULL, collectors[i][1]);
     tp_json_end_array(json);
 }
@@ -178,11 +167,9 @@ static void write_processes(struct tp_json *json, const struct tp_shown *shown)
 // The rows of a report's view, unless there are too many, as the slowest steps of thousands of ranks are.
 static void write_view(struct tp_json *json, const struct tp_report *report, const char *name)
 {
-    size_t view = 0;
-    while (strcmp(tp_view_names[view], name) != 0)
-        view++;
+    const struct tp_view *view = tp_views[tp_find_word(name, strlen(name), tp_view_names)];
     TP_SCOPED(tp_buffer) rows = {0};
-    tp_write_view(tp_views[view], report, &(struct tp_sheet){.json = &(struct tp_json){.out = &rows}});
+    tp_write_view(view, report, &(struct tp_sheet){.json = &(struct tp_json){.out = &rows}});
     tp_json_object(json, name);
     if (rows.size <= BYTES_OF_A_VIEW)
         tp_json_raw(json, NULL, rows.data, rows.size);
@@ -211,5 +198,5 @@ bool tp_write_view_page(const char *path, const struct tp_kernel_input *input)
     tp_write_frames(&json, &frames);
     tp_write_ranks(&json, input->summary.names, &report->ranks);
     tp_json_end_object(&json);
-    return tp_write_page(path, TP_WEB_VIEW, tp_buffer_string(&data));
+    return tp_write_page(path, tp_embedded_view_style, tp_embedded_view_scripts, tp_buffer_string(&data));
 }

@@ -1,6 +1,5 @@
-#include "converters/pages/view/shown.h"
-
 #include "converters/collect/timeline.h"
+#include "converters/pages/view/view.h"
 
 enum {
     SHOWN_PROCESSES = 8,

@@ -1,13 +1,10 @@
 // One pass over the shown processes fills both timelines. Whatever overlaps a timeline's period becomes a
 // slice in a lane: three numbers, of which the last names an event. Events hold the words, and equal ones are
 // written once. Where slices or events find no more room, the timeline is cut, so that it has no holes.
-#include "converters/pages/view/timeline.h"
-
 #include "converters/collect/sample_pace.h"
 #include "converters/formats/context/describe.h"
 #include "converters/knowledge/naming.h"
-#include "converters/pages/shared/page.h"
-#include "converters/util/units.h"
+#include "converters/pages/view/view.h"
 
 enum {
     // In one timeline, shared equally by its processes.
@@ -81,7 +78,9 @@ struct event {
     const char *tone;
     const char *name;
     const char *detail;
+    // Without a stack, that of the site is shown.
     const struct tp_call *stack;
+    const struct tp_site *site;
     const struct tp_known_context *context;
 };
 
@@ -107,7 +106,9 @@ static size_t intern_event(struct builder *builder, const struct event *event)
     struct tp_json json = {.out = &text};
     const size_t *track =
         strcmp(event->tone, "kernel") == 0 ? tp_map_get_text(builder->tracks, event->name) : NULL;
-    TP_FREED char *place = tp_place_text(event->stack, SHOWN_FRAMES);
+    const struct tp_call *stack =
+        event->stack ? event->stack : tp_site_stack(builder->segment.names, event->site);
+    TP_FREED char *place = tp_place_text(stack, SHOWN_FRAMES);
     tp_json_object(&json, NULL);
     tp_json_string(&json, "tone", event->tone);
     if (track)
@@ -176,6 +177,8 @@ static void keep_earliest(struct timeline *timeline, size_t room)
 
 static void add_slice(struct builder *builder, struct lane lane, struct times times, struct event event)
 {
+    if (!is_wanted(builder, times))
+        return;
     lane.process = builder->position;
     struct slice slice = {lane, tp_wall_ns(builder->segment.process, times.start_ns), times.duration_ns,
                           intern_event(builder, &event)};
@@ -195,49 +198,41 @@ static void add_execution(void *state, const struct tp_execution *run)
 {
     struct builder *builder = state;
     const struct tp_known_context *context = tp_run_context_of(builder->segment.contexts, run).context;
-    struct times times = {tp_launched_ns(run), run->start_ns, run->duration_ns};
-    struct times asking = {times.asked_ns, times.asked_ns, 0};
-    if (!run->timed || (!is_wanted(builder, times) && !is_wanted(builder, asking)))
+    if (!run->timed)
         return;
+    struct times times = {tp_launched_ns(run), run->start_ns, run->duration_ns};
     const Tpagent__Geometry *geometry = run->geometry->facts;
-    struct event event = {"kernel", run->geometry->name, .context = context};
-    event.stack =
-        context && context->key.stack ? context->key.stack : tp_site_stack(builder->segment.names, run->site);
+    struct event event = {"kernel", run->geometry->name, NULL, context ? context->key.stack : NULL, run->site,
+                          context};
     add_slice(builder, (struct lane){LANE_STREAM, geometry->device, .part = geometry->stream}, times, event);
 
     const struct tp_launch *launch = run->launch;
     if (!launch || !launch->site || launch->runs != 1)
         return;
     if (run->node)
-        event = (struct event){"launch", "graph replay",
-                               .stack = tp_site_stack(builder->segment.names, launch->site)};
-    add_slice(builder, (struct lane){LANE_LAUNCHES, .owner = launch->site->facts->thread}, asking, event);
+        event = (struct event){"launch", "graph replay", .site = launch->site};
+    times = (struct times){launch->time_ns, launch->time_ns, 0};
+    add_slice(builder, (struct lane){LANE_LAUNCHES, .owner = launch->site->facts->thread}, times, event);
 }
 
-static void add_transfer(void *state, const struct tp_transfer *copy)
+static void add_transfer(void *builder, const struct tp_transfer *copy)
 {
-    struct builder *builder = state;
     struct times times = {copy->start_ns - TP_MIN(copy->queued_ns, copy->start_ns), copy->start_ns,
                           copy->duration_ns};
     if (!is_wanted(builder, times))
         return;
-    const char *memory = tp_host_memory_name(copy->host_memory);
+    const char *memory = tp_host_memory_names[copy->host_memory];
     TP_FREED char *detail =
         tp_sprintf("%s%s%s", tp_bytes_figure(copy->bytes).text, memory ? ", " : "", memory ? memory : "");
     add_slice(builder, (struct lane){LANE_STREAM, copy->device, .part = copy->stream}, times,
-              (struct event){"copy", tp_transfer_titles[copy->kind], detail,
-                             .stack = tp_site_stack(builder->segment.names, copy->site)});
+              (struct event){"copy", tp_transfer_titles[copy->kind], detail, .site = copy->site});
 }
 
-static void add_call(void *state, const struct tp_timed_call *call)
+static void add_call(void *builder, const struct tp_timed_call *call)
 {
-    struct builder *builder = state;
-    const struct tp_site *site = call->site;
-    struct times times = {call->start_ns, call->start_ns, call->duration_ns};
-    if (is_wanted(builder, times))
-        add_slice(
-            builder, (struct lane){LANE_CALLS, .owner = site->facts->thread}, times,
-            (struct event){"idle", site->facts->call, .stack = tp_site_stack(builder->segment.names, site)});
+    add_slice(builder, (struct lane){LANE_CALLS, .owner = call->site->facts->thread},
+              (struct times){call->start_ns, call->start_ns, call->duration_ns},
+              (struct event){"idle", call->site->facts->call, .site = call->site});
 }
 
 static void add_load(void *state, struct tp_module *module, const Tpagent__ModuleEvent *load)
@@ -268,12 +263,11 @@ static void add_sample(void *state, const struct tp_host_sample *sample)
               (struct event){"user", name, states[sample->state], .stack = stack});
 }
 
-static void add_span(void *state, const struct tp_span *span)
+static void add_span(void *builder, const struct tp_span *span)
 {
-    struct times times = {span->start_ns, span->start_ns, span->duration_ns};
-    if (is_wanted(state, times))
-        add_slice(state, (struct lane){LANE_NVTX, span->thread, .part = span->range->depth}, times,
-                  (struct event){.tone = "library", .name = span->range->facts->text});
+    add_slice(builder, (struct lane){LANE_NVTX, span->thread, .part = span->range->depth},
+              (struct times){span->start_ns, span->start_ns, span->duration_ns},
+              (struct event){.tone = "library", .name = span->range->facts->text});
 }
 
 static void note_frame(void *state, const Tpagent__Frame *frame)

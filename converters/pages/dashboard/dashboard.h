@@ -1,8 +1,9 @@
-// What changed over the runs of a workload: diff's verdict on each run, and the periods of steady time of its
-// step and of each kernel. compare/ decides what counts as a change, as a regression and as a cause.
+// The page of a history. trend.c finds what changed over the runs of a workload: diff's verdict on each run,
+// and the periods of steady time of its step and of each kernel. data.c writes that for the scripts.
 #pragma once
 
 #include "converters/compare/compare.h"
+#include "converters/history/history.h"
 
 struct tp_trend_period {
     // Indices into tp_workload.runs.
@@ -48,3 +49,7 @@ struct tp_trends {
 
 struct tp_trends tp_find_trends(const struct tp_workload *workload, double threshold);
 void tp_trends_release(struct tp_trends *trends);
+
+// It shows paths relative to folder. threshold is a fraction. Prints the cause and returns false on failure.
+bool tp_write_dashboard(const char *path, const struct tp_history *history, const char *folder,
+                        double threshold);
