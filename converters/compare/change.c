@@ -42,15 +42,6 @@ static double combined(double first, double second)
     return sqrt(first * first + second * second);
 }
 
-static double measure_of(const struct tp_kernel_figures *figures, enum measure measure)
-{
-    const double values[] = {
-        figures->time_ns,       figures->count > 0 ? figures->time_ns / figures->count : 0,
-        figures->count,         figures->whole_count,
-        figures->per_run_error, figures->count_error};
-    return values[measure];
-}
-
 // The median, and the spread where there are enough runs to tell. Only counts and times see runs without the
 // kernel.
 static struct tp_band band_of(const struct tp_workload *workload, size_t track, struct tp_run_set runs,
@@ -60,8 +51,10 @@ static struct tp_band band_of(const struct tp_workload *workload, size_t track, 
     size_t count = 0;
     for (size_t i = 0; i < runs.count; i++) {
         const struct tp_kernel_figures *figures = tp_run_figures(&workload->runs[runs.indices[i]], track);
+        const double measures[] = {figures->time_ns,     figures->per_run_ns,    figures->count,
+                                   figures->whole_count, figures->per_run_error, figures->count_error};
         if (figures->count > 0 || measure == TIME || measure == COUNT || measure == WHOLE_COUNT)
-            values[count++] = measure_of(figures, measure);
+            values[count++] = measures[measure];
     }
     struct tp_band band = {.center = tp_median(values, count)};
     if (count >= FEWEST_RUNS_FOR_SPREAD && band.center > 0 && measure <= COUNT)
@@ -108,25 +101,16 @@ struct tp_band tp_track_band(const struct tp_workload *workload, size_t track, s
     return band;
 }
 
-struct side {
-    struct tp_kernel_figures figures;
-    double per_run_ns;
-    double per_run_spread;
-    double count_spread;
-};
-
-static struct side side_of(const struct tp_workload *workload, size_t track, struct tp_run_set runs)
+// The medians, and the errors of the last run.
+static struct tp_kernel_figures usual_figures(const struct tp_workload *workload, size_t track,
+                                              struct tp_run_set runs)
 {
-    struct tp_band count = band_of(workload, track, runs, COUNT);
-    if (count.center <= 0)
-        return (struct side){0};
-    struct tp_band per_run = band_of(workload, track, runs, PER_RUN);
-    struct side side = {*tp_run_figures(last_with(workload, track, runs), track), per_run.center,
-                        per_run.noise, count.noise};
-    side.figures.count = count.center;
-    side.figures.time_ns = count.center * per_run.center;
-    side.figures.whole_count = band_of(workload, track, runs, WHOLE_COUNT).center;
-    return side;
+    struct tp_kernel_figures usual = *tp_run_figures(last_with(workload, track, runs), track);
+    usual.count = band_of(workload, track, runs, COUNT).center;
+    usual.per_run_ns = band_of(workload, track, runs, PER_RUN).center;
+    usual.time_ns = usual.count * usual.per_run_ns;
+    usual.whole_count = band_of(workload, track, runs, WHOLE_COUNT).center;
+    return usual.count > 0 ? usual : (struct tp_kernel_figures){0};
 }
 
 // Warm-up can end at another step, and weighs more in a shorter run. Then the steady count moves and the
@@ -143,42 +127,40 @@ static double believed_count(const struct tp_kernel_figures *before, const struc
 static struct tp_change measure_kernel(const struct tp_workload *workload, size_t track,
                                        struct tp_run_set before_runs, size_t after_run)
 {
-    struct side before = side_of(workload, track, before_runs);
-    struct side after = side_of(workload, track, (struct tp_run_set){&after_run, 1});
-    struct tp_change change = {.track = track, .before = before.figures, .after = after.figures};
-    if (before.figures.count <= 0 || after.figures.count <= 0) {
-        change.effect_ns = change.count_effect_ns = after.figures.time_ns - before.figures.time_ns;
-        change.kind = after.figures.count > 0    ? TP_CHANGE_NEW
-                      : before.figures.count > 0 ? TP_CHANGE_VANISHED
-                                                 : TP_CHANGE_NONE;
+    struct tp_kernel_figures before = usual_figures(workload, track, before_runs);
+    struct tp_kernel_figures after = *tp_run_figures(&workload->runs[after_run], track);
+    struct tp_change change = {.track = track, .before = before, .after = after};
+    if (before.count <= 0 || after.count <= 0) {
+        change.effect_ns = change.count_effect_ns = after.time_ns - before.time_ns;
+        change.kind = after.count > 0    ? TP_CHANGE_NEW
+                      : before.count > 0 ? TP_CHANGE_VANISHED
+                                         : TP_CHANGE_NONE;
         change.relative = change.kind == TP_CHANGE_VANISHED ? -1 : 0;
         return change;
     }
     const struct tp_workload_run *last = last_with(workload, track, before_runs);
     bool is_exact = last->in_steps && workload->runs[after_run].in_steps;
-    double count = is_exact ? after.figures.count : believed_count(&before.figures, &after.figures);
+    double count = is_exact ? after.count : believed_count(&before, &after);
     change.per_run_effect_ns = (after.per_run_ns - before.per_run_ns) * count;
-    change.count_effect_ns = (count - before.figures.count) * before.per_run_ns;
+    change.count_effect_ns = (count - before.count) * before.per_run_ns;
     change.effect_ns = change.per_run_effect_ns + change.count_effect_ns;
 
-    double per_run_noise =
-        fmax(process_noise(last, track, before.per_run_ns),
-             fmax(before.per_run_spread,
-                  DEVIATIONS * combined(before.figures.per_run_error, after.figures.per_run_error)));
-    double count_noise =
-        fmax(COUNT_NOISE, fmax(before.count_spread,
-                               DEVIATIONS * combined(before.figures.count_error, after.figures.count_error)));
+    double per_run_noise = fmax(band_of(workload, track, before_runs, PER_RUN).noise,
+                                DEVIATIONS * combined(before.per_run_error, after.per_run_error));
+    double count_noise = fmax(band_of(workload, track, before_runs, COUNT).noise,
+                              DEVIATIONS * combined(before.count_error, after.count_error));
+    per_run_noise = fmax(per_run_noise, process_noise(last, track, before.per_run_ns));
+    count_noise = fmax(count_noise, COUNT_NOISE);
     change.per_run_changed = fabs(after.per_run_ns - before.per_run_ns) > per_run_noise * before.per_run_ns;
-    change.count_changed = fabs(count - before.figures.count) > count_noise * before.figures.count;
+    change.count_changed = fabs(count - before.count) > count_noise * before.count;
     // Under a budget counts are rough but times per run are not, so a count within its noise is taken as
     // unchanged.
     if (change.per_run_changed && !change.count_changed) {
-        change.effect_ns = change.per_run_effect_ns =
-            (after.per_run_ns - before.per_run_ns) * before.figures.count;
+        change.effect_ns = change.per_run_effect_ns = (after.per_run_ns - before.per_run_ns) * before.count;
         change.count_effect_ns = 0;
         count_noise = 0;
     }
-    change.relative = change.effect_ns / fmax(before.figures.time_ns, 1e-30);
+    change.relative = change.effect_ns / fmax(before.time_ns, 1e-30);
     change.noise = combined(per_run_noise, count_noise);
     if (fabs(change.relative) > change.noise && (change.per_run_changed || change.count_changed))
         change.kind = change.relative > 0 ? TP_CHANGE_SLOWER : TP_CHANGE_FASTER;

@@ -100,12 +100,12 @@ static void add_row(struct search *search, const struct tp_row *cost, enum tp_si
         }
     }
     if (key->kernel) {
-        enum tp_work_kind kind = tp_work_kind(key->outer, key->op, key->kernel);
         add_facet(search, SCOPE, key->scope, NULL, NULL);
         add_facet(search, PHASE, tp_phase_name(key), NULL, NULL);
         add_facet(search, OPERATOR, key->outer, NULL, NULL);
         add_facet(search, OPERATOR, key->op, NULL, NULL);
-        add_facet(search, KIND, kind != TP_KIND_OTHER ? tp_work_kind_names[kind] : NULL, NULL, NULL);
+        add_facet(search, KIND, key->work_kind != TP_KIND_OTHER ? tp_work_kind_names[key->work_kind] : NULL,
+                  NULL, NULL);
     }
     const struct tp_call *innermost = tp_asking_call(tp_cost_stack(key));
     for (const struct tp_call *call = innermost; call; call = call->caller) {

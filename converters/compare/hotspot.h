@@ -24,8 +24,9 @@ struct tp_hotspot {
     struct tp_cost_pair costs;
 };
 
-// Moves the hotspot's rows out of costs, which must be from tp_add_cost. cause is a key of tp_by_cause to
-// search within, or NULL. direction is 1 for what grew and -1 for what shrank.
+// Moves the hotspot's rows out of costs, which must be from tp_add_cost, with the work_kind of each kernel.
+// cause is a key of tp_by_cause to search within, or NULL. direction is 1 for what grew and -1 for what
+// shrank.
 struct tp_hotspot tp_take_hotspot(struct tp_cost_pair *costs, const struct tp_key *cause,
                                   enum tp_cost_measure measure, double direction);
 

@@ -24,7 +24,8 @@ struct tp_kernel_figures {
     // Per unit of work. Both are estimates if the run had a budget. time_ns has its outliers clipped.
     double count;
     double time_ns;
-    // The standard errors of time_ns / count and of count, as fractions of them.
+    double per_run_ns;
+    // The standard errors of per_run_ns and of count, as fractions of them.
     double per_run_error;
     double count_error;
     // The count with warm-up included.

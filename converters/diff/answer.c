@@ -160,11 +160,6 @@ struct tp_phrases tp_diff_notes(const struct tp_diff *diff)
     return notes;
 }
 
-static double per_run_ns(const struct tp_kernel_figures *figures)
-{
-    return figures->time_ns / figures->count;
-}
-
 const char *tp_effect_phrase(const struct tp_change *change)
 {
     struct tp_figure effect = tp_change_figure(change->effect_ns);
@@ -173,7 +168,7 @@ const char *tp_effect_phrase(const struct tp_change *change)
                        100 * change->noise);
     const struct tp_kernel_figures *figures = change->after.name ? &change->after : &change->before;
     return tp_text("%s (%s, %s x %s)", effect.text, tp_change_kind_names[change->kind],
-                   tp_count_phrase(figures->count), tp_duration_figure(per_run_ns(figures)).text);
+                   tp_count_phrase(figures->count), tp_duration_figure(figures->per_run_ns).text);
 }
 
 // For a kernel that both sides have.
@@ -182,7 +177,7 @@ static void add_differences(struct tp_phrases *details, const struct tp_change *
     if (change->per_run_changed)
         tp_add_phrase(details,
                       tp_text("%s per run: %s (%s)", change->per_run_effect_ns > 0 ? "slower" : "faster",
-                              tp_durations_phrase(per_run_ns(&change->before), per_run_ns(&change->after)),
+                              tp_durations_phrase(change->before.per_run_ns, change->after.per_run_ns),
                               tp_change_figure(change->per_run_effect_ns).text));
     if (change->count_changed)
         tp_add_phrase(details,

@@ -1,6 +1,7 @@
 // Findings about the work that a program gives the GPU. Kernels are set side by side with their operators
 // where both runs have those, and else with their stacks. Each hotspot among them is one finding.
 #include "converters/findings/explanation.h"
+#include "converters/knowledge/kinds.h"
 
 // Of a hotspot's time, for a phase to be named.
 #define LEAST_PHASE_SHARE 0.05
@@ -37,10 +38,21 @@ static bool have_operators(const struct tp_explanation *explanation)
     return warm_up[TP_BEFORE] == warm_up[TP_AFTER];
 }
 
+// known remembers the answers, since each takes many patterns.
+static enum tp_work_kind kind_of(struct tp_map *known, const struct tp_key *key)
+{
+    const char *names[] = {key->outer, key->op, key->kernel};
+    int *kind = tp_map_value(known, (const void *)names, sizeof names, sizeof *kind);
+    if (!*kind)
+        *kind = 1 + tp_work_kind(key->outer, key->op, key->kernel);
+    return *kind - 1;
+}
+
 // Without communication kernels.
 static struct tp_cost_pair kernel_costs(const struct tp_explanation *explanation, bool with_operators)
 {
     struct tp_cost_pair costs = {.names = explanation->runs[TP_AFTER]->summary.names};
+    TP_SCOPED(tp_map) kinds = {0};
     for (enum tp_side side = 0; side < TP_SIDES; side++) {
         TP_SCOPED(tp_map) kernels = {0};
         TP_EACH(kernel, explanation->runs[side]->kernels)
@@ -52,6 +64,7 @@ static struct tp_cost_pair kernel_costs(const struct tp_explanation *explanation
                 continue;
             const struct tp_kernel_figures *kernel = tp_map_get_text(&kernels, row->key.kernel);
             row->key.track = kernel ? kernel->track + 1 : 0;
+            row->key.work_kind = kind_of(&kinds, &row->key);
             tp_add_cost(&costs, side, row->key, row->sum);
         }
         if (!with_operators)

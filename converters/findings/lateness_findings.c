@@ -144,9 +144,9 @@ static struct tp_finding explain_compute(const struct side *late, const struct s
     return finding;
 }
 
-struct tp_finding tp_explain_lateness(struct tp_names *names, const struct tp_late_rank *rank)
+struct tp_finding tp_explain_lateness(struct tp_names *names, const struct tp_member *rank)
 {
-    struct tp_process_summary *process = rank->member->process, *peer_process = rank->peer->process;
+    struct tp_process_summary *process = rank->process, *peer_process = rank->peer->process;
     struct side late = {tp_summary_of(names, &process), tp_process_steps(names, &process)};
     struct side peer = {tp_summary_of(names, &peer_process), tp_process_steps(names, &peer_process)};
     double excess_ns[TP_ENTRIES];

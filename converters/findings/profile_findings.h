@@ -40,4 +40,4 @@ struct tp_finding_list tp_find_step_findings(struct tp_names *names, const struc
                                              const struct tp_finding_list *operator_findings);
 // Such as "rank 1 on node7 holds the others for 80 ms a step: host code in next_batch (ranks.py:14)". Its
 // kind is "more_work", "slower_kernels", "clock", "shared_gpu", or one of tp_cause_names.
-struct tp_finding tp_explain_lateness(struct tp_names *names, const struct tp_late_rank *rank);
+struct tp_finding tp_explain_lateness(struct tp_names *names, const struct tp_member *rank);

@@ -29,19 +29,20 @@ void tp_find_late_rank(struct tp_explanation *explanation, double effect_ns)
     double share = fmin(TP_LATE_SHARE, explanation->least_ns / tp_step_ns(slow));
     TP_SCOPED(tp_lateness) lateness = tp_find_lateness(&slow->summary, share);
     TP_SCOPED(tp_map) fast_ranks = ranks_with_ledgers(fast);
-    TP_EACH(late, lateness.late) {
-        const Tpagent__Header *header = late->member->process->header;
+    TP_EACH(each, lateness.late) {
+        const struct tp_member *late = *each;
+        const Tpagent__Header *header = late->process->header;
         const struct tp_member *twin = tp_map_get(&fast_ranks, &header->rank, sizeof header->rank);
         const struct tp_member *peers_twin =
             tp_map_get(&fast_ranks, &late->peer->process->header->rank, sizeof header->rank);
         if (!twin || !peers_twin)
             continue;
-        double slow_ns = own_ns(slow, late->member), fast_ns = own_ns(fast, twin);
+        double slow_ns = own_ns(slow, late), fast_ns = own_ns(fast, twin);
         double peers_change_ns = own_ns(slow, late->peer) - own_ns(fast, peers_twin);
         // It may be as late in both runs, or all ranks may have changed alike.
         if (slow_ns - fast_ns <= fmax(fabs(effect_ns) / 2, peers_change_ns + explanation->least_ns))
             continue;
-        explanation->processes[slower] = late->member->process;
+        explanation->processes[slower] = late->process;
         explanation->processes[!slower] = twin->process;
         double before_ns = got_slower ? fast_ns : slow_ns, after_ns = got_slower ? slow_ns : fast_ns;
         const char *title = tp_text("The other ranks wait %s for rank %d on %s. Its own part of a step: %s",

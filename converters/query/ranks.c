@@ -57,6 +57,7 @@ static struct tp_rank rank_of(const struct tp_member *member, const struct tp_de
         .estimated_ns = {scale * (double)(device->steady.kernel_ns - device->steady.communication_ns),
                          scale * (double)(activity->kernel_ns - activity->communication_ns)},
         .member = has_ledger ? member : NULL,
+        .late = has_ledger && member->peer ? member : NULL,
         .ended_cleanly = tp_process_ended_cleanly(process)};
 }
 
@@ -77,18 +78,10 @@ static void absorb(struct tp_rank *rank, const struct tp_rank *other)
 static void list_ranks(struct tp_ranks *ranks, bool steady)
 {
     static const struct tp_device_summary unused_device = {.index = UINT32_MAX};
-    const struct tp_waits *waits = &ranks->lateness.waits;
-    TP_FREED const struct tp_late_rank **late = tp_alloc(waits->count, sizeof(void *));
-    TP_EACH(rank, ranks->lateness.late)
-        late[rank->member - waits->members] = rank;
     TP_FREED TP_ARRAY(struct tp_rank) gpus = {0};
-    for (size_t i = 0; i < waits->count; i++) {
-        const struct tp_member *member = &waits->members[i];
-        TP_EACH(device, member->process->devices) {
-            struct tp_rank rank = rank_of(member, device, steady);
-            rank.late = rank.member ? late[i] : NULL;
-            TP_PUSH(gpus, rank);
-        }
+    TP_EACH(member, ranks->lateness.members) {
+        TP_EACH(device, member->process->devices)
+            TP_PUSH(gpus, rank_of(member, device, steady));
         if (!member->process->devices.count)
             TP_PUSH(gpus, rank_of(member, &unused_device, steady));
     }

@@ -22,8 +22,8 @@ struct tp_rank {
     bool straggler;
     // That of a process of it that has communication in its steps, or NULL.
     const struct tp_member *member;
-    // Set if it is the ledgers that show it to be late.
-    const struct tp_late_rank *late;
+    // The same, if it is the ledgers that show it to be late.
+    const struct tp_member *late;
     bool ended_cleanly;
 };
 

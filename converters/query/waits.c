@@ -1,11 +1,16 @@
+// Matches collectives across ranks, and attributes each rank's waiting to the rank that came last.
+//
+// An operation ends on all its ranks at nearly one moment. So the rank on which it was shortest came last,
+// that duration is its transfer, and the rest of every other rank's is waiting. No two clocks are compared.
+// Broadcasts and reduces are the exception: a rank that outlasts another there may as well be moving data.
+//
 // A channel is what a fixed set of ranks does together: a communicator's collectives, or the sends from one
 // rank to another. Each rank's side of it has two bounded lists of pieces (collect/channels.h): blocks of
 // consecutive operations, and a sample of single ones. The pieces that all sides have give the share of a
 // side's time that is waiting, and the ledger turns that share into time in a step.
-#include "converters/query/waits.h"
-
 #include "converters/collect/channels.h"
 #include "converters/knowledge/nccl.h"
+#include "converters/query/lateness.h"
 
 // Of a channel's waiting. If no rank causes this much, the lateness moves around.
 #define STEADY_HOLDER_SHARE 0.6
@@ -150,11 +155,11 @@ static double step_part_ns(const struct tp_member *member, const Tpagent__Channe
                                     : 0;
 }
 
-static void match_channel(struct tp_waits *waits, const struct side *sides, size_t count)
+static void match_channel(struct tp_lateness *lateness, const struct side *sides, size_t count)
 {
     struct match sample = match_pieces(sides, count, false), blocks = match_pieces(sides, count, true);
     double total_ns = 0;
-    size_t *members = tp_arena_alloc(&waits->memory, count * sizeof *members);
+    size_t *members = tp_arena_alloc(&lateness->memory, count * sizeof *members);
     for (size_t i = 0; i < count; i++) {
         total_ns += (double)sides[i].channel->total_ns;
         members[i] = sides[i].member;
@@ -163,7 +168,7 @@ static void match_channel(struct tp_waits *waits, const struct side *sides, size
     struct match *best = blocks.matched_ns > fmax(sample.matched_ns, total_ns / 2) ? &blocks : &sample;
     bool is_collective = !sides[0].channel->sender;
     for (size_t i = 0; best->common.count && i < count; i++) {
-        struct tp_member *member = &waits->members[sides[i].member];
+        struct tp_member *member = &lateness->members.items[sides[i].member];
         double part_ns = step_part_ns(member, sides[i].channel);
         struct shares sampled = shares_of(&sample, sides[i].channel, member);
         struct shares shares = best == &sample ? sampled : shares_of(&blocks, sides[i].channel, member);
@@ -250,18 +255,17 @@ static void limit_to_ledger(struct tp_member *member)
         hold->ns *= scale;
 }
 
-struct tp_waits tp_match_collectives(const struct tp_summary *summary)
+struct tp_lateness tp_match_collectives(const struct tp_summary *summary)
 {
-    struct tp_waits waits = {.members = tp_alloc(summary->processes.count, sizeof *waits.members),
-                             .count = summary->processes.count};
+    struct tp_lateness lateness = {0};
     TP_FREED TP_ARRAY(struct side) sides = {0};
-    for (size_t i = 0; i < waits.count; i++) {
+    for (size_t i = 0; i < summary->processes.count; i++) {
         struct tp_process_summary *process = summary->processes.items[i];
-        waits.members[i] = tp_measure_member(process);
+        TP_PUSH(lateness.members, tp_measure_member(process));
         if (!process->job)
             continue;
-        waits.members[i].operations =
-            tp_arena_alloc(&waits.memory, process->job->n_collectives * sizeof(struct tp_matched_operations));
+        lateness.members.items[i].operations = tp_arena_alloc(
+            &lateness.memory, process->job->n_collectives * sizeof(struct tp_matched_operations));
         for (size_t k = 0; k < process->job->n_channels; k++)
             TP_PUSH(sides, (struct side){i, process->run, process->job->channels[k]});
     }
@@ -270,17 +274,9 @@ struct tp_waits tp_match_collectives(const struct tp_summary *summary)
         while (end < sides.count && by_channel(&sides.items[first], &sides.items[end]) == 0)
             end++;
         if (end - first > 1)
-            match_channel(&waits, sides.items + first, end - first);
+            match_channel(&lateness, sides.items + first, end - first);
     }
-    for (size_t i = 0; i < waits.count; i++)
-        limit_to_ledger(&waits.members[i]);
-    return waits;
-}
-
-void tp_waits_release(struct tp_waits *waits)
-{
-    for (size_t i = 0; i < waits->count; i++)
-        free(waits->members[i].holds.items);
-    free(waits->members);
-    tp_arena_release(&waits->memory);
+    TP_EACH(member, lateness.members)
+        limit_to_ledger(member);
+    return lateness;
 }

@@ -141,13 +141,13 @@ static void write_lateness(const struct tp_report *report, struct tp_page *page)
 {
     const struct tp_lateness *lateness = &report->ranks.lateness;
     for (size_t i = 0; i < lateness->late.count && i < NAMED_LATE_RANKS; i++) {
-        const struct tp_late_rank *late = &lateness->late.items[i];
+        const struct tp_member *late = lateness->late.items[i];
         struct tp_finding reason = tp_explain_lateness(report->summary->names, late);
         const struct tp_call *own = tp_user_call(reason.stack);
         tp_page_line(page, TP_STYLE_ALERT, "Straggler: %s", tp_plain(reason.title));
         if (own && own->source[0])
             tp_page_line(page, TP_STYLE_FAINT, "    %s", own->source);
-        if (late->inferred)
+        if (!late->matched)
             tp_page_line(page, TP_STYLE_FAINT,
                          "  Inferred from the ranks' ledgers, as no collectives could be matched.");
         else if (late->through_others)
@@ -239,15 +239,16 @@ void tp_alarms_json(const struct tp_report *report, struct tp_json *json)
     tp_json_end_array(json);
 
     tp_json_array(json, "late_ranks");
-    TP_EACH(late, report->ranks.lateness.late) {
+    for (size_t i = 0; i < report->ranks.lateness.late.count; i++) {
+        const struct tp_member *late = report->ranks.lateness.late.items[i];
         struct tp_finding reason = {0};
-        if (late - report->ranks.lateness.late.items < EXPLAINED_LATE_RANKS)
+        if (i < EXPLAINED_LATE_RANKS)
             reason = tp_explain_lateness(report->summary->names, late);
         tp_json_object(json, NULL);
-        tp_identity_json(json, late->member->process);
+        tp_identity_json(json, late->process);
         tp_json_double(json, "held_ns", late->held_ns);
-        tp_json_bool(json, "inferred", late->inferred);
-        tp_json_figure(json, "waiters", late->inferred ? NAN : (double)late->waiters);
+        tp_json_bool(json, "inferred", !late->matched);
+        tp_json_figure(json, "waiters", late->matched ? (double)late->waiters : NAN);
         tp_json_string(json, "cause", reason.kind);
         tp_json_string(json, "text", reason.title ? tp_plain(reason.title) : NULL);
         tp_call_json(json, "line", tp_user_call(reason.stack));

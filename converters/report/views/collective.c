@@ -89,13 +89,12 @@ static void describe(const struct tp_report *report, struct tp_sheet *sheet)
 {
     TP_SCOPED(tp_map) rows = {0};
     double whole_ns = 0;
-    const struct tp_waits *waits = &report->ranks.lateness.waits;
-    for (size_t i = 0; i < waits->count; i++) {
-        const Tpagent__JobPart *job = waits->members[i].process->job;
+    TP_EACH(member, report->ranks.lateness.members) {
+        const Tpagent__JobPart *job = member->process->job;
         for (size_t k = 0; job && k < job->n_collectives; k++) {
             if (!job->collectives[k]->count)
                 continue;
-            add_total(&rows, job->collectives[k], waits->members[i].operations[k]);
+            add_total(&rows, job->collectives[k], member->operations[k]);
             whole_ns += job->collectives[k]->total_ns;
         }
     }
