@@ -113,7 +113,6 @@ static bool refuse_if_unread(struct tp_comparison *comparison, const struct tp_h
 {
     TP_EACH(file, history->skipped) {
         if (file->unreadable) {
-            comparison->verdict = TP_VERDICT_NOT_COMPARABLE;
             comparison->refusal =
                 tp_text("the history has no readable earlier run, and %s cannot be read: %s", file->path,
                         file->reason);
@@ -142,7 +141,7 @@ static int compare(struct tp_workload *workload, const struct tp_history *histor
     tp_comparison_release(&diff.comparison);
     if ((is_gate || unread) && diff.comparison.refusal)
         return tp_error("cannot pass or fail: %s", diff.comparison.refusal);
-    return is_gate && diff.comparison.verdict == TP_VERDICT_REGRESSION ? TP_EXIT_REGRESSION : TP_EXIT_OK;
+    return is_gate && diff.comparison.regression ? TP_EXIT_REGRESSION : TP_EXIT_OK;
 }
 
 static int run(const struct tp_invocation *invocation)

@@ -129,6 +129,8 @@ static struct tp_change measure_kernel(const struct tp_workload *workload, size_
 {
     struct tp_kernel_figures before = usual_figures(workload, track, before_runs);
     struct tp_kernel_figures after = *tp_run_figures(&workload->runs[after_run], track);
+    // Rounded as the baseline's is, so that equal runs have equal times.
+    after.time_ns = after.count * after.per_run_ns;
     struct tp_change change = {.track = track, .before = before, .after = after};
     if (before.count <= 0 || after.count <= 0) {
         change.effect_ns = change.count_effect_ns = after.time_ns - before.time_ns;

@@ -1,3 +1,5 @@
+// The kernels are judged first: all together, each alone, and those that came and went by their line. Where
+// all runs have steps, the step's verdict then overrules theirs.
 #include "converters/compare/compare.h"
 
 #include "converters/compare/cost.h"
@@ -138,27 +140,27 @@ struct tp_comparison tp_compare(const struct tp_workload *workload, struct tp_ru
 {
     struct tp_comparison comparison = {.refusal = refusal_for(workload, before, after),
                                        .threshold = threshold};
-    comparison.verdict = comparison.refusal ? TP_VERDICT_NOT_COMPARABLE : TP_VERDICT_PASS;
     if (!before.count)
         return comparison;
     judge_kernels(&comparison, workload, before, after);
-    bool regression = comparison.total.regression &= !comparison.refusal;
-    // Where the whole got faster, a slower kernel has taken over the work of others.
-    TP_EACH(change, comparison.changes)
-        regression |= change->regression &= !comparison.refusal && comparison.total.kind != TP_CHANGE_FASTER;
-    comparison.by_step = tp_all_have_steps(workload, before, after);
-    if (comparison.by_step) {
-        comparison.step = tp_compare_steps(workload, before, after, threshold);
-        regression = comparison.step.change.regression &= !comparison.refusal;
-        comparison.total.regression &= regression;
-        TP_EACH(change, comparison.changes) {
-            if (change->regression && !regression && !comparison.passed_over)
-                comparison.passed_over = change;
-            change->regression &= regression;
-        }
+    comparison.total.regression &= !comparison.refusal;
+    comparison.regression = comparison.total.regression;
+    TP_EACH(change, comparison.changes) {
+        // Where the whole got faster, a slower kernel has taken over the work of others.
+        change->regression &= !comparison.refusal && comparison.total.kind != TP_CHANGE_FASTER;
+        comparison.regression |= change->regression;
     }
-    if (regression)
-        comparison.verdict = TP_VERDICT_REGRESSION;
+    comparison.by_step = tp_all_have_steps(workload, before, after);
+    if (!comparison.by_step)
+        return comparison;
+    comparison.step = tp_compare_steps(workload, before, after, threshold);
+    comparison.regression = comparison.step.change.regression &= !comparison.refusal;
+    comparison.total.regression &= comparison.regression;
+    TP_EACH(change, comparison.changes) {
+        if (change->regression && !comparison.regression && !comparison.passed_over)
+            comparison.passed_over = change;
+        change->regression &= comparison.regression;
+    }
     return comparison;
 }
 

@@ -3,19 +3,13 @@
 
 #include "converters/compare/step_change.h"
 
-enum tp_verdict {
-    TP_VERDICT_PASS,
-    TP_VERDICT_REGRESSION,
-    TP_VERDICT_NOT_COMPARABLE,
-};
-
 // For the option. Ends with NULL.
 extern const char *const tp_judge_names[];
 
 struct tp_comparison {
-    enum tp_verdict verdict;
-    // Why the runs cannot be compared, or NULL.
+    // Why the runs cannot be compared, or NULL. Nothing is a regression then.
     const char *refusal;
+    bool regression;
     double threshold;
     // Whether the verdict goes by step, which is otherwise all zero. A kernel is then a regression only if
     // the step is.
@@ -33,7 +27,7 @@ struct tp_comparison {
 char *tp_run_mismatch(const struct tp_workload_run *before, const struct tp_workload_run *after);
 
 // Goes by the step where all the runs have steps. threshold is a fraction. Without a baseline there is
-// only a verdict, and perhaps a refusal.
+// at most a refusal.
 struct tp_comparison tp_compare(const struct tp_workload *workload, struct tp_run_set before, size_t after,
                                 double threshold);
 void tp_comparison_release(struct tp_comparison *comparison);

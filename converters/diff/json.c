@@ -99,13 +99,12 @@ static void write_finding(struct tp_json *json, const struct tp_finding *finding
 
 void tp_diff_json(const struct tp_diff *diff, struct tp_json *json)
 {
-    static const char *const verdicts[] = {"pass", "regression", "not_comparable"};
     const struct tp_workload *workload = diff->workload;
     const struct tp_comparison *comparison = &diff->comparison;
     tp_json_object(json, NULL);
-    tp_json_string(json, "verdict",
-                   diff->baseline.count || comparison->refusal ? verdicts[comparison->verdict]
-                                                               : "no_baseline");
+    const char *verdict = comparison->regression ? "regression" : "pass";
+    verdict = diff->baseline.count ? verdict : "no_baseline";
+    tp_json_string(json, "verdict", comparison->refusal ? "not_comparable" : verdict);
     tp_json_string(json, "refusal", comparison->refusal);
     tp_json_string(json, "workload", workload->name);
     tp_json_double(json, "threshold", comparison->threshold);

@@ -165,7 +165,8 @@ static void add_kernel_answer(line_list *answer, const struct tp_diff *diff, con
 void tp_diff_text(const struct tp_diff *diff, struct tp_page *page)
 {
     TP_FREED line_list answer = {0};
-    add_line(&answer, diff->comparison.verdict == TP_VERDICT_PASS ? TP_STYLE_HEADING : TP_STYLE_ALERT,
+    add_line(&answer,
+             diff->comparison.regression || diff->comparison.refusal ? TP_STYLE_ALERT : TP_STYLE_HEADING,
              ESSENTIAL, tp_verdict_phrase(diff));
     if (tp_has_figures(diff) && diff->comparison.by_step)
         add_step_answer(&answer, diff);

@@ -4,7 +4,6 @@
 #include "converters/findings/finding.h"
 #include "converters/query/lateness.h"
 #include "converters/query/operator_profile.h"
-#include "converters/query/step_profile.h"
 
 struct tp_spill {
     const char *kernel;

@@ -137,37 +137,24 @@ static void join_across_files(part_list *parts)
     }
 }
 
-static void add_to_run(tp_stored_summaries *runs, struct part *part)
+// A run is named after the largest file that holds nothing else, or else after its first.
+static void add_to_run(tp_stored_summaries *runs, struct part *part, bool is_files_only_run)
 {
     const struct tp_summary *file = &part->file->summary;
     struct part *leader = leader_of(part);
     if (!leader->place) {
-        TP_PUSH(*runs, (struct tp_stored_summary){.summary.names = file->names, .path = part->file->path});
+        TP_APPEND(*runs)->summary.names = file->names;
         leader->place = runs->count;
-        leader->named_processes = file->processes.count;
     }
     struct tp_stored_summary *run = &runs->items[leader->place - 1];
+    if (!run->path || (is_files_only_run && file->processes.count > leader->named_processes)) {
+        run->path = part->file->path;
+        leader->named_processes = file->processes.count;
+    }
     if (part->process)
         TP_PUSH(run->summary.processes, part->process);
     for (size_t i = 0; !part->process && i < file->failures.count; i++)
         TP_PUSH(run->summary.failures, file->failures.items[i]);
-}
-
-// Renames each run after the largest file that holds nothing else.
-static void name_runs(tp_stored_summaries *runs, struct part *parts, size_t count)
-{
-    for (size_t first = 0, end = 0; first < count; first = end) {
-        const struct tp_stored_summary *file = parts[first].file;
-        struct part *leader = leader_of(&parts[first]);
-        bool one_run = true;
-        for (; end < count && parts[end].file == file; end++)
-            one_run &= leader_of(&parts[end]) == leader;
-        if (one_run && file->summary.processes.count > leader->named_processes) {
-            // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): every leader has been given a run.
-            runs->items[leader->place - 1].path = file->path;
-            leader->named_processes = file->summary.processes.count;
-        }
-    }
 }
 
 tp_stored_summaries tp_gather_runs(tp_stored_summaries *files)
@@ -181,9 +168,13 @@ tp_stored_summaries tp_gather_runs(tp_stored_summaries *files)
     join_within_files(&parts);
     join_across_files(&parts);
     tp_stored_summaries runs = {0};
-    TP_EACH(part, parts)
-        add_to_run(&runs, part);
-    name_runs(&runs, parts.items, parts.count);
+    for (size_t first = 0, end = 0; first < parts.count;) {
+        bool one_run = true;
+        for (; end < parts.count && parts.items[end].file == parts.items[first].file; end++)
+            one_run &= leader_of(&parts.items[end]) == leader_of(&parts.items[first]);
+        for (; first < end; first++)
+            add_to_run(&runs, &parts.items[first], one_run);
+    }
     TP_EACH(run, runs)
         tp_summary_settle(&run->summary);
     TP_EACH(file, *files) {

@@ -249,6 +249,14 @@ def test_losses_by_cause_and_last_launches_after_a_fault(tmp_path):
             assert part in text
 
 
+@pytest.mark.parametrize("view", ["step", "idle"])
+def test_a_summary_of_a_failure_says_that_it_holds_no_ledger(tmp_path, view):
+    summary = summarize(tmp_path / "failed.tps", "--failed", "timeout")
+    assert (
+        "No steps or ledger: the input does not hold them." in tpagent("report", summary, "--by", view).stdout
+    )
+
+
 def test_budget_estimates_are_weighted_labelled_and_bounded(tmp_path):
     dice = random.Random(2)
     times = []

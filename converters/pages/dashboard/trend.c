@@ -183,7 +183,7 @@ static void judge_run(struct tp_trends *trends, const struct search *search, str
     const struct tp_change *whole = comparison.by_step ? &comparison.step.change : &comparison.total;
     struct tp_run_verdict *verdict = &trends->verdicts[run];
     verdict->judged = true;
-    verdict->regression = comparison.verdict == TP_VERDICT_REGRESSION;
+    verdict->regression = comparison.regression;
     verdict->kind = whole->kind;
     verdict->relative = whole->relative;
     verdict->by_step = comparison.by_step;
