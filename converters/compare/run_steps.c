@@ -91,6 +91,7 @@ static void divide(struct tp_kernel_figures *figures, double units)
     figures->count /= units;
     figures->whole_count /= units;
     figures->time_ns /= units;
+    figures->per_run_ns = figures->count > 0 ? figures->time_ns / figures->count : 0;
 }
 
 void tp_workload_measure(struct tp_workload *workload, enum tp_judge judge, bool per_step)

@@ -177,7 +177,6 @@ static void set_figures(struct tp_kernel_figures *figures, const struct tp_measu
 {
     figures->count = clipped->count;
     figures->time_ns = clipped->ns;
-    figures->per_run_ns = clipped->count > 0 ? clipped->ns / clipped->count : 0;
     figures->whole_count = whole->count;
     figures->per_run_error = clipped->ns > 0 ? sqrt(clipped->variance) / clipped->ns : 0;
     figures->count_error = whole->ns > 0 ? sqrt(whole->variance) / whole->ns : 0;
