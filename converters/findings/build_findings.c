@@ -1,11 +1,13 @@
+// Finds spills and recompilations in the facts that were recorded about each kernel's builds.
 #include "converters/findings/profile_findings.h"
 
+#include "converters/knowledge/gpus.h"
 #include "converters/profile/fact_names.h"
 
 enum {
-    REGISTERS_PER_SM = 64 << 10,
+    REGISTERS_PER_SM = TP_SM_SCHEDULERS * TP_SCHEDULER_REGISTERS,
     MAX_REGISTERS = 255,
-    REGISTER_STEP = 8,
+    REGISTER_STEP = TP_REGISTER_GRAIN / TP_WARP_THREADS,
     // Launch bounds may ask for several blocks on an SM. Limits below this many registers are met by chance.
     MAX_RESIDENT_BLOCKS = 8,
     LOWEST_LIMIT = 40,

@@ -147,6 +147,7 @@ static void add_to_run(tp_stored_summaries *runs, struct part *part, bool is_fil
         leader->place = runs->count;
     }
     struct tp_stored_summary *run = &runs->items[leader->place - 1];
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a leader with a place has a run.
     if (!run->path || (is_files_only_run && file->processes.count > leader->named_processes)) {
         run->path = part->file->path;
         leader->named_processes = file->processes.count;
