@@ -60,7 +60,7 @@ static void on_execution(void *state, const struct tp_execution *run)
 
 static void on_close_launch(void *state, struct tp_launch *launch, enum tp_launch_outcome outcome)
 {
-    if (launch->slot)
+    if (launch->slot || launch->carried)
         tp_collect_replay(&collectors_of(state)->kernels.graphs, launch, outcome);
     tp_timeline_consumer.close_launch(state, launch, outcome);
 }
@@ -118,8 +118,8 @@ char *tp_selection_text(const struct tp_selection *selection)
     return tp_strdup(tp_buffer_string(&text) + (text.size > 0));
 }
 
-// Call after the join, which finds the losses and the last launches.
-static struct tp_process_summary *describe_process(struct tp_names *names, const struct tp_process *process)
+// Call after the join, which finds the losses.
+static struct tp_process_summary *describe_process(const struct tp_process *process)
 {
     Tpagent__Header header = *process->header;
     header.sequence = 0;
@@ -138,17 +138,22 @@ static struct tp_process_summary *describe_process(struct tp_names *names, const
     uint64_t never_rows = totals->cupti_dropped + totals->overflow_runs + totals->unreported_runs;
     result->missing = process->losses.dropped - TP_MIN(never_rows, process->losses.dropped);
     result->unfinished = process->losses.unfinished;
-    result->last_launch_count = TP_MIN(process->last_launch_count, (size_t)TP_KEPT_LAUNCHES);
-    for (size_t i = 0; i < result->last_launch_count; i++) {
-        const struct tp_last_launch *launch =
-            &process->last_launches[process->last_launch_count - result->last_launch_count + i];
-        result->last_launches[i] = (struct tp_kept_launch){
-            .kernel = tp_names_text(names, launch->name),
-            .stack = tp_describe_stack(names, launch->python_stack, launch->native_stack),
-            .time_ns = launch->time_ns - TP_MIN(launch->time_ns, process->header->start_ns),
-            .finished = launch->finished};
-    }
     return result;
+}
+
+static void store_last_launches(const struct tp_process *process, struct tp_names *names,
+                                struct tp_process_summary *result)
+{
+    struct tp_table launches = {0};
+    for (size_t i = 0; i < process->last_launch_count; i++) {
+        const struct tp_last_launch *launch = &process->last_launches[i];
+        struct tp_key key = {.kernel = tp_names_text(names, launch->name),
+                             .stack = tp_describe_stack(names, launch->python_stack, launch->native_stack),
+                             .start_ns =
+                                 launch->time_ns - TP_MIN(launch->time_ns, process->header->start_ns)};
+        tp_table_row(&launches, &key)->sum.count = launch->finished;
+    }
+    tp_pack_table(&result->tables[TP_LAST_LAUNCH_ROWS], names, &launches);
 }
 
 // Other kernels may have run between the selected ones.
@@ -236,10 +241,11 @@ static void read_process(void *context, size_t job)
     }
 
     pthread_mutex_lock(&reading->lock);
-    struct tp_process_summary *result = reading->results[job] = describe_process(reading->names, process);
+    struct tp_process_summary *result = reading->results[job] = describe_process(process);
     result->selection = reading->selection;
     tp_store_devices(&selected, reading->names, result);
     store_runs(collectors, reading->names, result);
+    store_last_launches(process, reading->names, result);
     if (has_ledgers(selection))
         tp_store_ledgers(sweeps_apart(selection) ? &whole : &selected, reading->names, result);
     pthread_mutex_unlock(&reading->lock);

@@ -25,7 +25,7 @@ static bool selects_row(const struct tp_selection *selection, enum tp_breakdown 
 {
     if (selection->steady && key->stage != TP_STAGE_STEADY)
         return false;
-    if (!selection->kernels.texts.count || breakdown == TP_REGION_ROWS)
+    if (!selection->kernels.texts.count || breakdown == TP_REGION_ROWS || breakdown == TP_LAST_LAUNCH_ROWS)
         return true;
     if (breakdown == TP_VARIANCE_ROWS && !key->kernel)
         return true;

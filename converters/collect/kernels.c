@@ -113,10 +113,11 @@ static const struct tp_cached_kernel_row *find_row(struct tp_kernel_collector *c
                          .shape = shape_of(collector, run, build->key, layout),
                          .stack = stack_of(collector->names, run->site),
                          .stage = stage};
-    bool varies = tp_is_windowed(collector->process->header) && key.kernel[0];
-    *cached = (struct tp_cached_kernel_row){
-        run->geometry, run->site, layout + stage,
-        varies ? tp_variances_of(&collector->variances, key.kernel) : NULL, position_of(collector, key)};
+    *cached = (struct tp_cached_kernel_row){run->geometry, run->site, layout + stage,
+                                            .position = position_of(collector, key)};
+    if (tp_is_windowed(collector->process->header) && name[0])
+        cached->window_sums =
+            tp_map_value(&collector->variances.kernels, name, strlen(name), sizeof *cached->window_sums);
     return cached;
 }
 

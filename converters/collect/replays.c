@@ -57,16 +57,19 @@ static void count_replay(struct tp_graph_rows *rows, struct replay *replay)
 void tp_collect_replay(struct tp_graph_rows *rows, struct tp_launch *launch, enum tp_launch_outcome outcome)
 {
     const uint64_t *id = &launch->correlation;
+    struct replay *replay = launch->slot;
     struct replay *earlier = launch->carried ? tp_map_get(&rows->carried, id, sizeof *id) : NULL;
     if (earlier) {
-        widen(launch->slot, earlier->start_ns, earlier->end_ns);
+        if (replay)
+            widen(earlier, replay->start_ns, replay->end_ns);
+        free(replay);
+        replay = earlier;
         tp_map_put(&rows->carried, id, sizeof *id)->value = NULL;
-        free(earlier);
     }
-    if (outcome == TP_LAUNCH_OPEN && !tp_map_get(&rows->open, id, sizeof *id))
-        tp_map_put(&rows->open, id, sizeof *id)->value = launch->slot;
+    if (replay && outcome == TP_LAUNCH_OPEN && !tp_map_get(&rows->open, id, sizeof *id))
+        tp_map_put(&rows->open, id, sizeof *id)->value = replay;
     else
-        count_replay(rows, launch->slot);
+        count_replay(rows, replay);
 }
 
 void tp_graph_rows_end_segment(struct tp_graph_rows *rows)

@@ -8,7 +8,7 @@
 struct tp_graph_rows {
     struct tp_table runs;
     struct tp_table replays;
-    // The runs of a replay may lie in two segments. By correlation id, these are the replays that were open
+    // The runs of a replay may lie in many segments. By correlation id, these are the replays that were open
     // at the end of the last segment, and at the end of this one.
     struct tp_map carried;
     struct tp_map open;
@@ -21,6 +21,6 @@ struct tp_graph_rows {
 // stack is that of the replay.
 void tp_collect_graph_run(struct tp_graph_rows *rows, struct tp_names *names, const struct tp_execution *run,
                           const struct tp_call *stack, enum tp_stage stage);
-// For a launch whose slot is set, which makes it a replay with a timed run.
+// For a launch that is carried, or whose slot is set, which makes it a replay with a timed run.
 void tp_collect_replay(struct tp_graph_rows *rows, struct tp_launch *launch, enum tp_launch_outcome outcome);
 void tp_graph_rows_end_segment(struct tp_graph_rows *rows);

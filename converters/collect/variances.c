@@ -1,10 +1,5 @@
 #include "converters/collect/variances.h"
 
-struct tp_window_sums *tp_variances_of(struct tp_variances *variances, const char *name)
-{
-    return tp_map_value(&variances->kernels, name, strlen(name), sizeof(struct tp_window_sums));
-}
-
 static void close_sums(struct tp_window_sums *sums, size_t position, double all_ns)
 {
     double time_ns = sums->open[position];

@@ -19,7 +19,7 @@ struct tp_window_sums {
 };
 
 struct tp_variances {
-    // From a kernel's name to its struct tp_window_sums.
+    // From a kernel's name to its struct tp_window_sums, which the caller finds or adds.
     struct tp_map kernels;
     struct tp_window_sums all;
     struct {
@@ -28,8 +28,6 @@ struct tp_variances {
     } open[TP_OPEN_WINDOWS];
 };
 
-// The result lasts until they are finished.
-struct tp_window_sums *tp_variances_of(struct tp_variances *variances, const char *name);
 void tp_variances_add(struct tp_variances *variances, struct tp_window_sums *kernel, uint32_t window,
                       double estimated_ns);
 // The rows of TP_VARIANCE_ROWS. Releases variances.

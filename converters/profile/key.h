@@ -132,6 +132,7 @@ struct tp_key {
     // The steps are rare ones that hold much other work, such as an evaluation. They count nowhere else.
     uint64_t outlier;
     // Of a single step: its number from 0, warm-up included, and its start since Totals.first_run_ns.
+    // That of a single launch is since Header.start_ns.
     uint64_t step;
     uint64_t start_ns;
 };

@@ -10,7 +10,6 @@ enum {
     TP_STEP_SOURCES = TPAGENT__STEP_SOURCE__STEP_SOURCE_NAMED + 1,
     TP_TRANSFER_KINDS = 6,
     TP_KEPT_GAPS = 5,
-    TP_KEPT_LAUNCHES = 8,
     TP_LISTED_STEPS = 8,
     // Higher device numbers, which only a malformed trace has, count as one.
     TP_MAX_SUMMARY_DEVICES = 64,
@@ -50,10 +49,13 @@ enum tp_breakdown {
     TP_HOST_CALL_ROWS,
     // How the estimates vary between windows: by kernel, and without one for all together.
     TP_VARIANCE_ROWS,
+    // The last launches of a process that did not end cleanly, oldest first, by stack, start_ns and unless it
+    // is a replay kernel. sum.count is 1 if the GPU reported that it finished.
+    TP_LAST_LAUNCH_ROWS,
 };
 
 enum {
-    TP_BREAKDOWNS = TP_VARIANCE_ROWS + 1,
+    TP_BREAKDOWNS = TP_LAST_LAUNCH_ROWS + 1,
 };
 
 struct tp_gap {
@@ -90,13 +92,6 @@ struct tp_device_summary {
     struct tp_activity steady;
 };
 
-struct tp_kept_launch {
-    const char *kernel;
-    const struct tp_call *stack;
-    uint64_t time_ns;
-    bool finished;
-};
-
 struct tp_process_summary {
     // Never NULL.
     Tpagent__Header *header;
@@ -124,8 +119,6 @@ struct tp_process_summary {
     // May be NULL.
     Tpagent__JobPart *job;
     TP_ARRAY(struct tp_device_summary) devices;
-    struct tp_kept_launch last_launches[TP_KEPT_LAUNCHES];
-    size_t last_launch_count;
     // Holds the messages.
     struct tp_arena memory;
 };

@@ -106,15 +106,15 @@ static void write_stack(const struct tp_call *stack, struct tp_page *page)
 static void write_last_launches(const struct tp_process_summary *process, struct tp_page *page)
 {
     tp_page_line(page, TP_STYLE_PLAIN, "  Its last launches, oldest first:");
-    for (size_t i = 0; i < process->last_launch_count; i++) {
-        const struct tp_kept_launch *launch = &process->last_launches[i];
+    TP_SCOPED(tp_table) launches = tp_unpack_table(&process->tables[TP_LAST_LAUNCH_ROWS]);
+    TP_EACH(launch, launches.rows) {
         tp_page_line(page, TP_STYLE_PLAIN, "    %s%s",
-                     tp_page_kernel_name(page, launch->kernel ? launch->kernel : "(graph replay)"),
-                     launch->finished ? "" : " (not seen to finish)");
-        if (i && launch->stack && launch->stack == launch[-1].stack)
+                     tp_page_kernel_name(page, launch->key.kernel ? launch->key.kernel : "(graph replay)"),
+                     launch->sum.count > 0 ? "" : " (not seen to finish)");
+        if (launch > launches.rows.items && launch->key.stack && launch->key.stack == launch[-1].key.stack)
             tp_page_line(page, TP_STYLE_FAINT, "      at the same place");
         else
-            write_stack(launch->stack, page);
+            write_stack(launch->key.stack, page);
     }
 }
 
@@ -128,7 +128,8 @@ static size_t write_failed(const struct tp_summary *summary, bool faulted, size_
             continue;
         tp_page_line(page, TP_STYLE_ALERT, "The %s", trouble);
         // A process that aborts on a fault dies before the driver can name it, but leaves runs without times.
-        if (process->last_launch_count && (faulted || process->untimed || process->unfinished))
+        if (process->tables[TP_LAST_LAUNCH_ROWS].rows.count &&
+            (faulted || process->untimed || process->unfinished))
             write_last_launches(process, page);
     }
     return count;
@@ -156,12 +157,13 @@ static void failed_json(struct tp_json *json, const struct tp_process_summary *p
     tp_optional_int(json, "exit_status", process->ended, process->exit_status);
     tp_json_string(json, "device_fault", tp_unless_empty(process->totals->device_fault));
     tp_json_array(json, "last_launches");
-    for (size_t i = 0; i < process->last_launch_count; i++) {
+    TP_SCOPED(tp_table) launches = tp_unpack_table(&process->tables[TP_LAST_LAUNCH_ROWS]);
+    TP_EACH(launch, launches.rows) {
         tp_json_object(json, NULL);
-        tp_json_string(json, "name", process->last_launches[i].kernel);
-        tp_json_uint(json, "time_ns", process->last_launches[i].time_ns);
-        tp_json_bool(json, "finished", process->last_launches[i].finished);
-        tp_place_json(json, process->last_launches[i].stack);
+        tp_json_string(json, "name", launch->key.kernel);
+        tp_json_uint(json, "time_ns", launch->key.start_ns);
+        tp_json_bool(json, "finished", launch->sum.count > 0);
+        tp_place_json(json, launch->key.stack);
         tp_json_end_object(json);
     }
     tp_json_end_array(json);

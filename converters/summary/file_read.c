@@ -32,24 +32,6 @@ static void read_activity(struct tp_summary_reader *reader, const Tpagent__Activ
             from->transfers[kind], from->transfer_bytes[kind], from->transfer_ns[kind]};
 }
 
-static void read_lists(struct tp_summary_reader *reader, const Tpagent__ProcessSummary *from,
-                       struct tp_process_summary *process)
-{
-    for (size_t i = 0; i < from->n_devices; i++) {
-        struct tp_device_summary *device = TP_APPEND(process->devices);
-        device->index = from->devices[i]->index;
-        read_activity(reader, from->devices[i]->all, &device->all);
-        read_activity(reader, from->devices[i]->steady, &device->steady);
-    }
-    process->last_launch_count = TP_MIN(from->n_last_launches, (size_t)TP_KEPT_LAUNCHES);
-    for (size_t i = 0; i < process->last_launch_count; i++) {
-        const Tpagent__LastLaunch *launch = from->last_launches[i];
-        process->last_launches[i] = (struct tp_kept_launch){tp_look_up(reader, TP_TEXT, launch->kernel),
-                                                            tp_look_up(reader, TP_CALL, launch->stack),
-                                                            launch->time_ns, launch->finished};
-    }
-}
-
 static bool are_valid(const Tpagent__Pieces *pieces, uint64_t tag_limit)
 {
     if (!pieces || pieces->n_duration_ns != pieces->n_key || pieces->n_tag != pieces->n_key)
@@ -134,7 +116,12 @@ static void read_process(struct tp_summary_reader *reader, Tpagent__ProcessSumma
     check_job(reader, process->job);
     read_coverage(reader, from, process);
     read_tables(reader, from, process);
-    read_lists(reader, from, process);
+    for (size_t i = 0; i < from->n_devices; i++) {
+        struct tp_device_summary *device = TP_APPEND(process->devices);
+        device->index = from->devices[i]->index;
+        read_activity(reader, from->devices[i]->all, &device->all);
+        read_activity(reader, from->devices[i]->steady, &device->steady);
+    }
 }
 
 static void read_failure(struct tp_summary_reader *reader, const Tpagent__Failure *from)

@@ -208,8 +208,8 @@ static Tpagent__Activity *encode_activity(struct writer *writer, const struct tp
     return to;
 }
 
-static void encode_lists(struct writer *writer, const struct tp_process_summary *process,
-                         Tpagent__ProcessSummary *to)
+static void encode_devices(struct writer *writer, const struct tp_process_summary *process,
+                           Tpagent__ProcessSummary *to)
 {
     to->devices = new_array(writer, process->devices.count, sizeof(void *));
     TP_EACH(from, process->devices) {
@@ -217,16 +217,6 @@ static void encode_lists(struct writer *writer, const struct tp_process_summary 
         device->index = from->index;
         device->all = encode_activity(writer, &from->all);
         device->steady = encode_activity(writer, &from->steady);
-    }
-    to->last_launches = new_array(writer, process->last_launch_count, sizeof(void *));
-    for (const struct tp_kept_launch *from = process->last_launches;
-         to->n_last_launches < process->last_launch_count; from++) {
-        Tpagent__LastLaunch *launch = to->last_launches[to->n_last_launches++] =
-            NEW_MESSAGE(writer, last_launch);
-        launch->kernel = name_id(writer, TP_TEXT, from->kernel);
-        launch->stack = name_id(writer, TP_CALL, from->stack);
-        launch->time_ns = from->time_ns;
-        launch->finished = from->finished;
     }
 }
 
@@ -254,7 +244,7 @@ static Tpagent__ProcessSummary *encode_process(struct writer *writer, struct tp_
     to->steps = process->sought_steps ? &process->steps : NULL;
     to->operators = process->tables[TP_OPERATOR_ROWS].rows.count ? &process->operators : NULL;
     to->job = process->job;
-    encode_lists(writer, process, to);
+    encode_devices(writer, process, to);
     return to;
 }
 

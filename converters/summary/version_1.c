@@ -208,6 +208,13 @@ void tp_read_version_1(struct tp_summary_reader *reader, Tpagent__ProcessSummary
             .variance = pow((double)error->error_ns, 2),
             .covariance = error->error_ns && error->covariance == 0 ? NAN : error->covariance};
     }
+    for (size_t i = 0; i < from->n_last_launches; i++) {
+        const Tpagent__LastLaunch *launch = from->last_launches[i];
+        struct tp_key key = {.kernel = tp_look_up(reader, TP_TEXT, launch->kernel),
+                             .stack = tp_look_up(reader, TP_CALL, launch->stack),
+                             .start_ns = launch->time_ns};
+        tp_table_row(&reader->tables[TP_LAST_LAUNCH_ROWS], &key)->sum.count = launch->finished != 0;
+    }
     // Keys were stored as they were typed.
     for (size_t i = 0; i < from->header->n_labels; i++)
         tp_respell_label_key(from->header->labels[i]->key);

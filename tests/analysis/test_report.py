@@ -83,13 +83,15 @@ def test_nvtx_shape_and_graph_views(model):
     assert "10 replays, from first kernel to last" in tpagent("report", model, "--by", "graph").stdout
 
 
-def test_a_replay_across_segments_counts_once_and_whole(tmp_path):
+@pytest.mark.parametrize("segments_apart", [1, 2])
+def test_a_replay_across_segments_counts_once_and_whole(tmp_path, segments_apart):
     with Trace(tmp_path).process() as process:
         for _ in range(3):
             replay = process.call(stack=stack_at(40, "graph.replay()"))
             for _ in range(3):
                 process.execute("k", 100, correlation=replay, node=process.entry("nodes", graph=1))
-                process.rotate()
+                for _ in range(segments_apart):
+                    process.rotate()
             process.close_launch(replay, "finished")
     (graph,) = report(tmp_path, "--by", "graph")["rows"]
     replays = graph["replays"]
