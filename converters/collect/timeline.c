@@ -11,6 +11,8 @@ enum {
     SWEEP_EVERY = 64 << 10,
     // Of calls, and of samples.
     MOST_LOGGED = 256 << 10,
+    // Of those that every GPU is past, for samples and work that come late.
+    KEPT_PAUSES = 1024,
     COPIES_BEFORE_A_LAUNCH = 64,
 };
 
@@ -80,6 +82,12 @@ static void sweep_queue(struct tp_timeline *timeline, uint64_t before_ns, size_t
         needed_ns = TP_MIN(needed_ns, sweep->now_ns);
     }
     tp_host_log_trim(&timeline->inputs.log, needed_ns, MOST_LOGGED / 2);
+    // A day under a budget has more pauses than a list of periods holds.
+    struct tp_periods *unseen = &timeline->inputs.unseen;
+    size_t past;
+    TP_FIRST_WHERE(past, unseen->list.count, unseen->list.items[past].end_ns >= needed_ns);
+    past -= TP_MIN(past, (size_t)KEPT_PAUSES);
+    TP_DROP_FIRST(unseen->list, past);
 }
 
 static void on_frame(void *state, const Tpagent__Frame *frame)

@@ -156,6 +156,20 @@ def test_selections_on_a_summary(model, tmp_path):
         assert "no kernel run matches" in tpagent("report", source, "--kernel", "none", "--json").stderr
 
 
+@pytest.mark.plain_build
+def test_no_pause_becomes_idle_time_however_many_there_are(tmp_path):
+    pauses = 270_000
+    with Trace(tmp_path).process() as process:
+        kernel = process.kernel("k")
+        for number in range(pauses):
+            process.launch(kernel, 1000)
+            process.wait(100_000, "paused")
+            if number % 5000 == 0:
+                process.flush()
+    result = report(tmp_path)
+    assert (result["busy_ns"], result["idle_ns"]) == (1000 * pauses, 0)
+
+
 def test_overlap_counts_once_and_gaps_name_the_next_launch(tmp_path):
     with Trace(tmp_path).process() as process:
         kernel = process.kernel("k")
