@@ -63,8 +63,7 @@ void tp_busy_add_any(struct tp_busy_time *busy, const struct tp_busy_inputs *inp
     if (!busy->has_open_gap || work->entry == TP_ENTRY_COPY || !inputs->kernels)
         return;
     const struct tp_key *next = &inputs->kernels->rows.items[work->row].key;
-    for (struct tp_gap *gap = busy->activity.gaps; gap < busy->activity.gaps + busy->activity.gap_count;
-         gap++)
+    TP_EACH_IN(gap, busy->activity.gaps, busy->activity.gap_count)
         if (!gap->kernel)
             *gap = (struct tp_gap){gap->start_ns, gap->duration_ns, next->kernel, next->stack};
     busy->has_open_gap = false;

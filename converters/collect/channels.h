@@ -3,7 +3,6 @@
 #pragma once
 
 #include "converters/trace/events.h"
-#include "proto/summary.pb-c.h"
 
 struct tp_channels {
     struct tp_map by_key;

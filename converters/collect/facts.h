@@ -2,7 +2,6 @@
 #pragma once
 
 #include "converters/profile/fact_names.h"
-#include "converters/profile/names.h"
 #include "converters/trace/join.h"
 #include "converters/trace/stacks.h"
 

@@ -127,8 +127,8 @@ static struct tp_process_summary *describe_process(const struct tp_process *proc
     const Tpagent__Totals *totals = process->totals;
     struct tp_process_summary *result = tp_process_summary_new(&header, totals);
     // A trace may have keys as they were typed.
-    for (size_t i = 0; i < result->header->n_labels; i++)
-        tp_respell_label_key(result->header->labels[i]->key);
+    TP_EACH_OF(label, result->header, labels)
+        tp_respell_label_key(label->key);
     result->ended = process->end != NULL;
     result->exit_status = process->end ? process->end->exit_status : 0;
     result->wall_ns = (uint64_t)tp_wall_ns(process, header.start_ns);
@@ -145,8 +145,7 @@ static void store_last_launches(const struct tp_process *process, struct tp_name
                                 struct tp_process_summary *result)
 {
     struct tp_table launches = {0};
-    for (size_t i = 0; i < process->last_launch_count; i++) {
-        const struct tp_last_launch *launch = &process->last_launches[i];
+    TP_EACH_IN(launch, process->last_launches, process->last_launch_count) {
         struct tp_key key = {.kernel = tp_names_text(names, launch->name),
                              .stack = tp_describe_stack(names, launch->python_stack, launch->native_stack),
                              .start_ns =

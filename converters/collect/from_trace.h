@@ -1,6 +1,5 @@
 #pragma once
 
-#include "converters/profile/summary.h"
 #include "converters/trace/trace.h"
 
 // Finds the steps of each process and joins it, with one core for each, and adds it to summary. The result

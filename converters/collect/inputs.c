@@ -6,11 +6,6 @@
 #include "converters/summary/file.h"
 #include "converters/util/progress.h"
 
-bool tp_process_has_kernels_only(const struct tp_process_summary *process)
-{
-    return process->tables[TP_KERNEL_ROWS].rows.count && !process->tables[TP_RANGE_ROWS].rows.count;
-}
-
 // verdicts maps each name seen to itself if it is selected, and to the map if it is not.
 static bool selects_name(const struct tp_selection *selection, const char *name, struct tp_map *verdicts)
 {

@@ -1,9 +1,7 @@
 // Reads a command's INPUT operands, traces and summaries alike, into one summary.
 #pragma once
 
-#include "converters/profile/summary.h"
 #include "converters/trace/contents.h"
-#include "converters/trace/selection.h"
 
 // flags are TP_TRACE_*. Settles the summary. Prints the cause and returns false if an input cannot be read
 // whole or nothing is selected.
@@ -16,6 +14,3 @@ bool tp_summary_load_opened(struct tp_summary *summary, struct tp_trace *trace, 
 // Drops from a settled summary what the selection leaves out. Prints why and returns false if that takes a
 // trace.
 bool tp_summary_select(struct tp_summary *summary, const struct tp_selection *selection);
-
-// Whether it lacks ranges, graphs and busy time, because --kernel was applied to a summary.
-bool tp_process_has_kernels_only(const struct tp_process_summary *process);

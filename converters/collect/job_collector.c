@@ -5,7 +5,6 @@
 #include "converters/knowledge/naming.h"
 #include "converters/profile/gpu_state.h"
 #include "converters/trace/stacks.h"
-#include "converters/util/demangle.h"
 
 enum {
     MAX_TOTALS = 256,
@@ -85,10 +84,9 @@ static void keep_communicator(struct tp_job_collector *collector, const Tpagent_
 
 void tp_job_collector_frame(struct tp_job_collector *collector, const Tpagent__Frame *frame)
 {
-    for (size_t i = 0; i < frame->n_communicators; i++)
-        keep_communicator(collector, frame->communicators[i]);
-    for (size_t i = 0; i < frame->n_gpu_samples; i++) {
-        const Tpagent__GpuSample *sample = frame->gpu_samples[i];
+    TP_EACH_OF(communicator, frame, communicators)
+        keep_communicator(collector, communicator);
+    TP_EACH_OF(sample, frame, gpu_samples) {
         if (sample->time_ns < collector->process->steps.steady_from_ns ||
             sample->device >= TP_MAX_SUMMARY_DEVICES)
             continue;

@@ -2,9 +2,7 @@
 // at a time.
 #pragma once
 
-#include "converters/trace/contents.h"
 #include "converters/trace/events.h"
-#include "proto/summary.pb-c.h"
 
 struct tp_job_collector;
 

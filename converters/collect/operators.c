@@ -85,9 +85,9 @@ bool tp_collect_operator_frame(struct tp_operator_collector *collector, const Tp
     const Tpagent__Dictionary *entries = frame->dictionary;
     for (size_t i = 0; entries && i < entries->n_ranges; i++)
         collector->segment.has_xla |= tp_is_xla_range(entries->ranges[i]->text);
-    for (size_t i = 0; i < frame->n_operator_changes; i++)
-        if ((bool)frame->operator_changes[i]->on == (collector->segment.changes.count % 2 == 0))
-            TP_PUSH(collector->segment.changes, frame->operator_changes[i]->time_ns);
+    TP_EACH_OF(change, frame, operator_changes)
+        if ((bool)change->on == (collector->segment.changes.count % 2 == 0))
+            TP_PUSH(collector->segment.changes, change->time_ns);
     collector->segment.contexts.names = collector->names;
     collector->segment.contexts.backward_caller = collector->process->backward_caller;
     collector->segment.has_operators |=

@@ -2,7 +2,6 @@
 // rows give up parts of their keys. It uses the slots of scopes. One thread at a time.
 #pragma once
 
-#include "converters/profile/summary.h"
 #include "converters/trace/events.h"
 
 struct tp_operator_collector;

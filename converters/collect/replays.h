@@ -2,7 +2,6 @@
 // launches. One thread at a time.
 #pragma once
 
-#include "converters/profile/summary.h"
 #include "converters/trace/events.h"
 
 struct tp_graph_rows {

@@ -116,8 +116,7 @@ static void add_excesses(const struct tp_step_costs *costs, const struct tp_caus
 void tp_slowest_to_rows(const struct tp_step_costs *costs, const struct tp_cause_index *causes,
                         uint32_t device, struct tp_table tables[TP_BREAKDOWNS])
 {
-    for (const struct tp_kept_step *step = costs->slowest; step < costs->slowest + costs->slow_count;
-         step++) {
+    TP_EACH_IN(step, costs->slowest, costs->slow_count) {
         tp_add_slow_step(tables, device, &step->ledger);
         if (costs->steps > 1)
             add_excesses(costs, causes, device, step, &tables[TP_EXCESS_ROWS]);

@@ -1,6 +1,5 @@
 #include "converters/pages/dashboard/dashboard.h"
 #include "converters/commands/cli/command.h"
-#include "converters/compare/compare.h"
 
 static int dashboard(const struct tp_invocation *invocation)
 {

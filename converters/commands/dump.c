@@ -26,23 +26,22 @@ static void end_line(struct tp_json *json)
 
 static void write_raw_parameters(struct tp_json *json, const Tpagent__Kernel *kernel, ProtobufCBinaryData raw)
 {
-    tp_json_array(json, "parameters");
-    for (size_t i = 0, at = 0; i < kernel->n_parameters; i++) {
-        const Tpagent__Parameter *parameter = kernel->parameters[i];
-        tp_json_object(json, NULL);
-        tp_json_fields(json, &parameter->base, TP_WORDS("offset", "size"));
-        if (raw.data && parameter->kept && at + parameter->kept <= raw.len) {
-            tp_json_hex(json, "bytes", raw.data + at, parameter->kept);
-            uint64_t value = 0;
-            for (size_t byte = parameter->kept; byte--;)
-                value = value << 8 | raw.data[at + byte];
-            if (parameter->kept == parameter->size && parameter->size <= sizeof value)
-                tp_json_uint(json, "value", value);
+    TP_JSON_ARRAY(json, "parameters")
+        for (size_t i = 0, at = 0; i < kernel->n_parameters; i++) {
+            const Tpagent__Parameter *parameter = kernel->parameters[i];
+            TP_JSON_OBJECT(json, NULL) {
+                tp_json_fields(json, &parameter->base, TP_WORDS("offset", "size"));
+                if (raw.data && parameter->kept && at + parameter->kept <= raw.len) {
+                    tp_json_hex(json, "bytes", raw.data + at, parameter->kept);
+                    uint64_t value = 0;
+                    for (size_t byte = parameter->kept; byte--;)
+                        value = value << 8 | raw.data[at + byte];
+                    if (parameter->kept == parameter->size && parameter->size <= sizeof value)
+                        tp_json_uint(json, "value", value);
+                }
+                at += parameter->kept;
+            }
         }
-        at += parameter->kept;
-        tp_json_end_object(json);
-    }
-    tp_json_end_array(json);
 }
 
 static void write_arguments(struct tp_json *json, const struct tp_kernel *kernel,
@@ -115,19 +114,17 @@ static void dump_execution(void *state, const struct tp_execution *run)
         tp_json_uint(json, "window", run->window->facts->number);
         tp_json_double(json, "weight", run->weight);
     }
-    if (run->launch) {
-        tp_json_object(json, "launch");
-        write_call(json, run->launch->time_ns, run->launch->site, run->launch->arguments, run->launch->range);
-        tp_json_end_object(json);
-    }
-    if (run->node) {
-        tp_json_object(json, "node");
-        tp_json_fields(json, &run->node->facts->base, TP_WORDS("graph", "node"));
-        if (*run->node->facts->note)
-            tp_json_string(json, "origin_note", run->node->facts->note);
-        write_call(json, run->node->facts->time_ns, run->site, run->arguments, run->range);
-        tp_json_end_object(json);
-    }
+    if (run->launch)
+        TP_JSON_OBJECT(json, "launch")
+            write_call(json, run->launch->time_ns, run->launch->site, run->launch->arguments,
+                       run->launch->range);
+    if (run->node)
+        TP_JSON_OBJECT(json, "node") {
+            tp_json_fields(json, &run->node->facts->base, TP_WORDS("graph", "node"));
+            if (*run->node->facts->note)
+                tp_json_string(json, "origin_note", run->node->facts->note);
+            write_call(json, run->node->facts->time_ns, run->site, run->arguments, run->range);
+        }
     end_line(json);
 }
 
@@ -160,10 +157,10 @@ static void write_site(struct tp_json *json, const char *key, const struct tp_si
 {
     if (!site)
         return;
-    tp_json_object(json, key);
-    tp_json_fields(json, &site->facts->base, TP_WORDS("api", "call", "thread"));
-    write_stacks(json, site->python_stack, site->native_stack);
-    tp_json_end_object(json);
+    TP_JSON_OBJECT(json, key) {
+        tp_json_fields(json, &site->facts->base, TP_WORDS("api", "call", "thread"));
+        write_stacks(json, site->python_stack, site->native_stack);
+    }
 }
 
 #define DUMP_u64 tp_json_uint
@@ -207,25 +204,23 @@ static void dump_stall(void *state, const Tpagent__Stall *stall, struct tp_stack
     tp_json_fields(json, &stall->base,
                    TP_WORDS("time_ns", "since_ns", "last_step_ns", "last_collective_ns", "last_launch_ns"));
     tp_json_array(json, "threads");
-    for (size_t i = 0; i < stall->n_threads; i++) {
-        tp_json_object(json, NULL);
-        tp_json_uint(json, "thread", stall->threads[i]->thread);
-        tp_json_stack(json, "python_stack", stacks[i]);
-        tp_json_end_object(json);
-    }
+    for (size_t i = 0; i < stall->n_threads; i++)
+        TP_JSON_OBJECT(json, NULL) {
+            tp_json_uint(json, "thread", stall->threads[i]->thread);
+            tp_json_stack(json, "python_stack", stacks[i]);
+        }
     tp_json_end_array(json);
     tp_json_uint(json, "open_launches", stall->open_launches);
-    tp_json_array(json, "open_sites");
-    for (size_t i = 0; i < stall->n_open_sites; i++) {
-        if (!sites[i])
-            continue;
-        tp_json_object(json, NULL);
-        if (sites[i]->kernel)
-            write_kernel(json, sites[i]->kernel);
-        write_stacks(json, sites[i]->python_stack, sites[i]->native_stack);
-        tp_json_end_object(json);
-    }
-    tp_json_end_array(json);
+    TP_JSON_ARRAY(json, "open_sites")
+        for (size_t i = 0; i < stall->n_open_sites; i++) {
+            if (!sites[i])
+                continue;
+            TP_JSON_OBJECT(json, NULL) {
+                if (sites[i]->kernel)
+                    write_kernel(json, sites[i]->kernel);
+                write_stacks(json, sites[i]->python_stack, sites[i]->native_stack);
+            }
+        }
     end_line(json);
 }
 
@@ -238,17 +233,17 @@ static void dump_message(void *state, const char *type, const ProtobufCMessage *
 
 static void dump_frame(void *state, const Tpagent__Frame *frame)
 {
-    for (size_t i = 0; i < frame->n_state_changes; i++)
-        dump_message(state, "state", &frame->state_changes[i]->base);
-    for (size_t i = 0; i < frame->n_operator_changes; i++)
-        dump_message(state, "operators", &frame->operator_changes[i]->base);
-    for (size_t i = 0; i < frame->n_communicators; i++)
-        dump_message(state, "communicator", &frame->communicators[i]->base);
-    for (size_t i = 0; i < frame->n_gpu_samples; i++)
-        dump_message(state, "gpu_sample", &frame->gpu_samples[i]->base);
-    for (size_t i = 0; i < frame->n_warnings; i++) {
+    TP_EACH_OF(change, frame, state_changes)
+        dump_message(state, "state", &change->base);
+    TP_EACH_OF(change, frame, operator_changes)
+        dump_message(state, "operators", &change->base);
+    TP_EACH_OF(communicator, frame, communicators)
+        dump_message(state, "communicator", &communicator->base);
+    TP_EACH_OF(sample, frame, gpu_samples)
+        dump_message(state, "gpu_sample", &sample->base);
+    TP_EACH_OF(warning, frame, warnings) {
         struct tp_json *json = begin_line(state, "warning");
-        tp_json_string(json, "text", frame->warnings[i]);
+        tp_json_string(json, "text", warning);
         end_line(json);
     }
 }
@@ -285,17 +280,14 @@ static void dump_end(struct dump *dump)
     tp_json_uint(json, "unfinished", process->losses.unfinished);
     tp_json_double(json, "coverage", tp_process_coverage(process));
     tp_json_message(json, "totals", &process->totals->base);
-    tp_json_array(json, "last_launches");
-    for (size_t i = 0; i < process->last_launch_count; i++) {
-        const struct tp_last_launch *launch = &process->last_launches[i];
-        tp_json_object(json, NULL);
-        tp_json_string(json, "name", launch->name);
-        tp_json_uint(json, "time_ns", launch->time_ns);
-        tp_json_bool(json, "finished", launch->finished);
-        write_stacks(json, launch->python_stack, launch->native_stack);
-        tp_json_end_object(json);
-    }
-    tp_json_end_array(json);
+    TP_JSON_ARRAY(json, "last_launches")
+        TP_EACH_IN(launch, process->last_launches, process->last_launch_count)
+            TP_JSON_OBJECT(json, NULL) {
+                tp_json_string(json, "name", launch->name);
+                tp_json_uint(json, "time_ns", launch->time_ns);
+                tp_json_bool(json, "finished", launch->finished);
+                write_stacks(json, launch->python_stack, launch->native_stack);
+            }
     end_line(json);
 }
 

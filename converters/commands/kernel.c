@@ -1,7 +1,6 @@
 #include "common/kernel_names.h"
 #include "converters/commands/cli/command.h"
 #include "converters/kernel/details.h"
-#include "converters/util/demangle.h"
 #include "converters/util/output.h"
 
 typedef TP_ARRAY(const struct tp_row *) kernel_list;
@@ -24,14 +23,12 @@ static int print_json(const struct tp_kernel_input *input, const kernel_list *ma
     if (!output)
         return TP_EXIT_FAILED;
     struct tp_json json = {.out = tp_output_buffer(output)};
-    tp_json_object(&json, NULL);
-    tp_json_array(&json, "kernels");
-    TP_EACH(kernel, *matches) {
-        TP_SCOPED(tp_kernel_details) details = tp_query_kernel(input, *kernel);
-        tp_kernel_json(&details, SIZE_MAX, true, &json);
-    }
-    tp_json_end_array(&json);
-    tp_json_end_object(&json);
+    TP_JSON_OBJECT(&json, NULL)
+        TP_JSON_ARRAY(&json, "kernels")
+            TP_EACH(kernel, *matches) {
+                TP_SCOPED(tp_kernel_details) details = tp_query_kernel(input, *kernel);
+                tp_kernel_json(&details, SIZE_MAX, true, &json);
+            }
     tp_json_end_line(&json);
     return tp_output_commit(output) ? TP_EXIT_OK : TP_EXIT_FAILED;
 }

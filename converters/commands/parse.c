@@ -3,7 +3,6 @@
 #include "common/quantity.h"
 #include "common/variables.h"
 #include "converters/commands/cli/command.h"
-#include "converters/profile/summary.h"
 
 #include <strings.h>
 

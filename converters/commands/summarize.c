@@ -1,6 +1,5 @@
 #include "converters/collect/inputs.h"
 #include "converters/commands/cli/command.h"
-#include "converters/profile/summary.h"
 #include "converters/query/losses.h"
 #include "converters/summary/file.h"
 #include "converters/util/output.h"

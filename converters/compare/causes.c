@@ -157,15 +157,10 @@ static void add_gpu_state(struct evidence *evidence, const struct tp_gpu_state *
     }
 }
 
-static int by_text(const void *left, const void *right)
-{
-    return strcmp((*(struct value *const *)left)->text, (*(struct value *const *)right)->text);
-}
-
 // Those that the other side lacks come first, so that a short list still shows the difference.
 static const char *list_values(struct tp_names *names, struct fact *fact, enum tp_side side, bool with_shares)
 {
-    TP_SORT(fact->values, by_text);
+    TP_SORT_BY(value, fact->values, 0, (*value)->text);
     TP_SORT_BY(value, fact->values, -(*value)->ns[side]);
     TP_SORT_BY(value, fact->values, (*value)->runs[!side] > 0);
     TP_SCOPED(tp_buffer) text = {0};

@@ -47,7 +47,7 @@ static void count_steps(struct tp_workload_run *run)
     steps->profile.has_steps &= steps->profile.steady_steps && steps->profile.mean_ns > 0;
     if (!steps->profile.has_steps)
         return;
-    double runs = tp_query_total(&run->summary, TP_KERNEL_ROWS, TP_IN_STEADY).count;
+    double runs = tp_kernel_total(&run->summary, TP_IN_STEADY).count;
     // Under a budget the kernels' figures are estimates for all steps, of which only some may have been seen.
     bool sampled = tp_is_windowed(steps->profile.leader->header) && steps->profile.runs > 0 && runs > 0;
     steps->covered = sampled ? runs / steps->profile.runs : (double)steps->profile.steady_steps;

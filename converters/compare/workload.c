@@ -58,7 +58,7 @@ static const char *gpu_models(const struct tp_summary *summary)
     TP_SCOPED(tp_table) models = {0};
     TP_EACH(process, summary->processes) {
         TP_EACH(device, (*process)->devices) {
-            const Tpagent__Device *gpu = tp_process_gpu(*process, device->index);
+            const Tpagent__Device *gpu = tp_header_device((*process)->header, device->index);
             if (gpu)
                 tp_table_row(&models, &(struct tp_key){.detail = tp_names_text(summary->names, gpu->model)});
         }
@@ -226,8 +226,8 @@ static void sum_run(struct tp_workload_run *run, unsigned phases)
 
 static bool has_little_steady_time(const struct tp_summary *summary)
 {
-    return tp_query_total(summary, TP_KERNEL_ROWS, TP_IN_STEADY).ns <
-           LEAST_STEADY_SHARE * tp_query_total(summary, TP_KERNEL_ROWS, TP_IN_STEADY | TP_IN_WARM_UP).ns;
+    return tp_kernel_total(summary, TP_IN_STEADY).ns <
+           LEAST_STEADY_SHARE * tp_kernel_total(summary, TP_IN_STEADY | TP_IN_WARM_UP).ns;
 }
 
 void tp_sum_kernels(struct tp_workload *workload)
@@ -246,8 +246,7 @@ void tp_sum_kernels(struct tp_workload *workload)
 
 void tp_workload_release(struct tp_workload *workload)
 {
-    for (size_t i = 0; i < workload->run_count; i++) {
-        struct tp_workload_run *run = &workload->runs[i];
+    TP_EACH_IN(run, workload->runs, workload->run_count) {
         tp_summary_release(&run->summary);
         tp_step_profile_release(&run->steps.profile);
         free(run->kernels.items);

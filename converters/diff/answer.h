@@ -2,8 +2,9 @@
 #pragma once
 
 #include "converters/compare/compare.h"
+#include "converters/findings/finding.h"
 #include "converters/render/page.h"
-#include "converters/render/phrases.h"
+#include "converters/util/json.h"
 
 struct tp_diff {
     // Its last run is the new one.

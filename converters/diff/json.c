@@ -3,64 +3,63 @@
 
 static void write_run(struct tp_json *json, const char *key, const struct tp_workload_run *run)
 {
-    tp_json_object(json, key);
-    tp_json_string(json, "path", run->path);
-    tp_json_string(json, "commit", run->commit[0] ? run->commit : NULL);
-    tp_json_string(json, "gpu_model", run->gpu_model);
-    tp_json_uint(json, "start_unix_ns", run->wall_ns);
-    tp_json_double(json, "work", run->work);
-    tp_json_end_object(json);
+    TP_JSON_OBJECT(json, key) {
+        tp_json_string(json, "path", run->path);
+        tp_json_string(json, "commit", run->commit[0] ? run->commit : NULL);
+        tp_json_string(json, "gpu_model", run->gpu_model);
+        tp_json_uint(json, "start_unix_ns", run->wall_ns);
+        tp_json_double(json, "work", run->work);
+    }
 }
 
 static void write_side(struct tp_json *json, const char *key, const struct tp_kernel_figures *figures)
 {
-    if (!tp_optional_object(json, key, figures->count > 0))
-        return;
-    if (figures->name)
-        tp_json_string(json, "name", figures->name);
-    tp_json_double(json, "count", figures->count);
-    tp_json_double(json, "total_ns", figures->time_ns);
-    tp_json_double(json, "mean_ns", figures->time_ns / figures->count);
-    tp_json_end_object(json);
+    TP_JSON_OBJECT_IF(json, key, figures->count > 0) {
+        if (figures->name)
+            tp_json_string(json, "name", figures->name);
+        tp_json_double(json, "count", figures->count);
+        tp_json_double(json, "total_ns", figures->time_ns);
+        tp_json_double(json, "mean_ns", figures->time_ns / figures->count);
+    }
 }
 
 static void write_change(struct tp_json *json, const char *key, const struct tp_workload *workload,
                          const struct tp_change *change)
 {
-    tp_json_object(json, key);
-    if (change->track != TP_ALL_KERNELS) {
-        tp_json_string(json, "name", tp_changed_kernel(change));
-        tp_json_bool(json, "communication", workload->tracks[change->track].communication);
-        tp_call_json(json, "line", change->line);
-        tp_json_string(json, "counterpart", change->counterpart);
+    TP_JSON_OBJECT(json, key) {
+        if (change->track != TP_ALL_KERNELS) {
+            tp_json_string(json, "name", tp_changed_kernel(change));
+            tp_json_bool(json, "communication", workload->tracks[change->track].communication);
+            tp_call_json(json, "line", change->line);
+            tp_json_string(json, "counterpart", change->counterpart);
+        }
+        tp_json_string(json, "kind", tp_change_kind_names[change->kind]);
+        tp_json_bool(json, "regression", change->regression);
+        write_side(json, "before", &change->before);
+        write_side(json, "after", &change->after);
+        tp_json_double(json, "effect_ns", change->effect_ns);
+        tp_json_double(json, "per_run_effect_ns", change->per_run_effect_ns);
+        tp_json_double(json, "count_effect_ns", change->count_effect_ns);
+        tp_json_double(json, "relative", change->relative);
+        tp_json_double(json, "noise", change->noise);
+        tp_json_bool(json, "per_run_changed", change->per_run_changed);
+        tp_json_bool(json, "count_changed", change->count_changed);
+        tp_differences_json(json, "causes", "what", change->causes);
     }
-    tp_json_string(json, "kind", tp_change_kind_names[change->kind]);
-    tp_json_bool(json, "regression", change->regression);
-    write_side(json, "before", &change->before);
-    write_side(json, "after", &change->after);
-    tp_json_double(json, "effect_ns", change->effect_ns);
-    tp_json_double(json, "per_run_effect_ns", change->per_run_effect_ns);
-    tp_json_double(json, "count_effect_ns", change->count_effect_ns);
-    tp_json_double(json, "relative", change->relative);
-    tp_json_double(json, "noise", change->noise);
-    tp_json_bool(json, "per_run_changed", change->per_run_changed);
-    tp_json_bool(json, "count_changed", change->count_changed);
-    tp_differences_json(json, "causes", "what", change->causes);
-    tp_json_end_object(json);
 }
 
 static void write_step_side(struct tp_json *json, const char *key, const struct tp_workload_run *run)
 {
     const struct tp_step_profile *profile = &run->steps.profile;
-    tp_json_object(json, key);
-    tp_json_string(json, "path", run->path);
-    tp_json_uint(json, "count", profile->count);
-    tp_json_double(json, "scale", run->steps.scale);
-    tp_json_double(json, "mean_ns", tp_step_ns(run));
-    for (enum tp_entry entry = 0; entry <= TP_ENTRY_IDLE; entry++)
-        tp_json_figure(json, tp_text("%s_ns", tp_entry_names[entry]),
-                       profile->has_ledger ? tp_entry_ns(run, entry) : NAN);
-    tp_json_end_object(json);
+    TP_JSON_OBJECT(json, key) {
+        tp_json_string(json, "path", run->path);
+        tp_json_uint(json, "count", profile->count);
+        tp_json_double(json, "scale", run->steps.scale);
+        tp_json_double(json, "mean_ns", tp_step_ns(run));
+        for (enum tp_entry entry = 0; entry <= TP_ENTRY_IDLE; entry++)
+            tp_json_figure(json, tp_text("%s_ns", tp_entry_names[entry]),
+                           profile->has_ledger ? tp_entry_ns(run, entry) : NAN);
+    }
 }
 
 static void write_step(struct tp_json *json, const struct tp_diff *diff)
@@ -68,33 +67,31 @@ static void write_step(struct tp_json *json, const struct tp_diff *diff)
     static const char *const reasons[] = {
         [TP_PASS_STALL] = "stall", [TP_PASS_OUTLIERS] = "interludes", [TP_PASS_HOST_NOISE] = "host_noise"};
     const struct tp_step_change *step = &diff->comparison.step;
-    if (!tp_optional_object(json, "step", diff->comparison.by_step))
-        return;
-    tp_json_string(json, "kind", tp_change_kind_names[step->change.kind]);
-    tp_json_bool(json, "regression", step->change.regression);
-    write_step_side(json, "before", tp_typical_run(diff));
-    write_step_side(json, "after", tp_new_run(diff));
-    tp_json_double(json, "effect_ns", step->change.effect_ns);
-    tp_json_double(json, "outside_effect_ns", step->outside_effect_ns);
-    tp_json_double(json, "relative", step->change.relative);
-    tp_json_double(json, "noise", step->change.noise);
-    tp_json_string(json, "excuse", reasons[step->pass_reason]);
-    tp_json_end_object(json);
+    TP_JSON_OBJECT_IF(json, "step", diff->comparison.by_step) {
+        tp_json_string(json, "kind", tp_change_kind_names[step->change.kind]);
+        tp_json_bool(json, "regression", step->change.regression);
+        write_step_side(json, "before", tp_typical_run(diff));
+        write_step_side(json, "after", tp_new_run(diff));
+        tp_json_double(json, "effect_ns", step->change.effect_ns);
+        tp_json_double(json, "outside_effect_ns", step->outside_effect_ns);
+        tp_json_double(json, "relative", step->change.relative);
+        tp_json_double(json, "noise", step->change.noise);
+        tp_json_string(json, "excuse", reasons[step->pass_reason]);
+    }
 }
 
 static void write_finding(struct tp_json *json, const struct tp_finding *finding)
 {
-    tp_json_object(json, NULL);
-    tp_json_string(json, "entry", isnan(finding->ns) ? NULL : tp_entry_names[finding->entry]);
-    tp_json_string(json, "title", tp_plain(finding->title));
-    tp_json_array(json, "details");
-    TP_EACH(detail, finding->details)
-        tp_json_string(json, NULL, tp_plain(*detail));
-    tp_json_end_array(json);
-    tp_call_json(json, "line", finding->stack);
-    tp_json_figure(json, "before_ns", finding->before_ns);
-    tp_json_figure(json, "after_ns", finding->ns);
-    tp_json_end_object(json);
+    TP_JSON_OBJECT(json, NULL) {
+        tp_json_string(json, "entry", isnan(finding->ns) ? NULL : tp_entry_names[finding->entry]);
+        tp_json_string(json, "title", tp_plain(finding->title));
+        TP_JSON_ARRAY(json, "details")
+            TP_EACH(detail, finding->details)
+                tp_json_string(json, NULL, tp_plain(*detail));
+        tp_call_json(json, "line", finding->stack);
+        tp_json_figure(json, "before_ns", finding->before_ns);
+        tp_json_figure(json, "after_ns", finding->ns);
+    }
 }
 
 void tp_diff_json(const struct tp_diff *diff, struct tp_json *json)
@@ -110,24 +107,21 @@ void tp_diff_json(const struct tp_diff *diff, struct tp_json *json)
     tp_json_double(json, "threshold", comparison->threshold);
     tp_json_bool(json, "includes_warm_up", workload->phases & TP_IN_WARM_UP);
     write_run(json, "new", tp_new_run(diff));
-    tp_json_array(json, "baseline");
-    for (size_t i = 0; i < diff->baseline.count; i++)
-        write_run(json, NULL, &workload->runs[diff->baseline.indices[i]]);
-    tp_json_end_array(json);
+    TP_JSON_ARRAY(json, "baseline")
+        for (size_t i = 0; i < diff->baseline.count; i++)
+            write_run(json, NULL, &workload->runs[diff->baseline.indices[i]]);
     tp_json_string(json, "judged", !diff->baseline.count ? NULL : comparison->by_step ? "step" : "kernels");
     write_step(json, diff);
-    tp_json_array(json, "findings");
-    TP_EACH(finding, diff->findings.list)
-        write_finding(json, finding);
-    tp_json_end_array(json);
+    TP_JSON_ARRAY(json, "findings")
+        TP_EACH(finding, diff->findings.list)
+            write_finding(json, finding);
     if (diff->baseline.count)
         write_change(json, "total", workload, &comparison->total);
     else
         tp_json_null(json, "total");
-    tp_json_array(json, "changes");
-    TP_EACH(change, comparison->changes)
-        write_change(json, NULL, workload, change);
-    tp_json_end_array(json);
+    TP_JSON_ARRAY(json, "changes")
+        TP_EACH(change, comparison->changes)
+            write_change(json, NULL, workload, change);
     tp_json_uint(json, "unchanged", comparison->unchanged_count);
     tp_json_end_object(json);
     tp_json_end_line(json);

@@ -1,7 +1,6 @@
 // Finds spills and recompilations in the facts that were recorded about each kernel's builds.
 #include "converters/findings/profile_findings.h"
 
-#include "converters/knowledge/gpus.h"
 #include "converters/profile/fact_names.h"
 
 enum {

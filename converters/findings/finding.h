@@ -1,9 +1,8 @@
 // What report and diff say: one reason why a profile's time goes where it does, or why two profiles differ.
-// Its texts are phrases (phrase.h) and temporary, so a finding owns nothing. render/phrases.h prints it.
+// Its texts are phrases (phrase.h) and temporary, so a finding owns nothing.
 #pragma once
 
 #include "converters/findings/phrase.h"
-#include "converters/profile/key.h"
 
 struct tp_finding {
     // For JSON, such as "misaligned" or "more_work". May be NULL.

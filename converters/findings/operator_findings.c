@@ -1,7 +1,5 @@
 #include "converters/findings/profile_findings.h"
 
-#include "converters/knowledge/kinds.h"
-
 // Of the compute time.
 #define NOTABLE_SHARE 0.02
 // A place is named if it has this much of a finding's time.
@@ -103,7 +101,7 @@ struct tp_finding_list tp_find_operator_findings(const struct tp_operator_profil
             tp_table_row(&math_modules, &(struct tp_key){.module = key->module});
     }
     struct tp_finding_list findings = {0};
-    for (const struct rule *rule = rules; rule < rules + TP_COUNT(rules); rule++) {
+    TP_EACH_IN(rule, rules, TP_COUNT(rules)) {
         struct tp_operator_group group = {0};
         TP_EACH(row, profile->all.rows) {
             if (tp_is_transfer(&(*row)->key) || !breaks(rule, &(*row)->key, &math_modules))

@@ -41,3 +41,8 @@ const char *tp_counts_phrase(double before, double after);
 const char *tp_durations_phrase(double before_ns, double after_ns);
 // A signed change, no finer than three digits of the whole: "+0.0 ms" for 20 us of a step of 43 ms.
 const char *tp_part_phrase(double change_ns, double whole_ns);
+
+// Prints a phrase for text and JSON.
+const char *tp_plain(const char *phrase);
+// The user's text becomes code spans, within which nothing is markup, a link or a mention.
+const char *tp_markdown(const char *phrase, bool in_table);

@@ -18,19 +18,16 @@ static struct tp_key by_finding(struct tp_names *names, const struct tp_row *cos
     return tp_key_by(&cost->key, cost->key.cause == TP_CAUSE_LAUNCH_RATE ? TP_BY(cause) : TP_BY_ALL);
 }
 
-static const char *launch_rate_text(const struct tp_step_profile *steps, const struct tp_call *largest)
-{
-    uint64_t runs = tp_whole(steps->runs);
-    return tp_text("the host launching %s kernel%s more slowly than the GPU runs them%s%s",
-                   tp_count_figure(runs).text, tp_plural(runs), largest ? ", most in " : "",
-                   tp_temporary(tp_place_text(largest, 1)));
-}
-
 static struct tp_finding finding_of(const struct tp_step_profile *steps, struct tp_row cost)
 {
     struct tp_finding finding = {.entry = tp_entry_of(cost.key.cause), .ns = cost.sum.ns};
     if (cost.key.cause == TP_CAUSE_LAUNCH_RATE) {
-        finding.title = tp_quoted(launch_rate_text(steps, cost.key.stack));
+        uint64_t runs = tp_whole(steps->runs);
+        const char *title =
+            tp_text("the host launching %s kernel%s more slowly than the GPU runs them%s%s",
+                    tp_count_figure(runs).text, tp_plural(runs), cost.key.stack ? ", most in " : "",
+                    tp_temporary(tp_place_text(cost.key.stack, 1)));
+        finding.title = tp_quoted(title);
         return finding;
     }
     if (cost.key.cause == TP_CAUSE_COMMUNICATION && cost.key.detail)
@@ -41,12 +38,6 @@ static struct tp_finding finding_of(const struct tp_step_profile *steps, struct 
         tp_text("%s%s", tp_quoted(tp_cost_text(&cost)), steps->has_steps ? tp_some_steps_text(share) : "");
     finding.stack = tp_cause_stack(&cost.key);
     return finding;
-}
-
-static int by_falling_time(const void *left, const void *right)
-{
-    const struct tp_finding *a = left, *b = right;
-    return a->ns != b->ns ? TP_COMPARE(b->ns, a->ns) : strcmp(a->title, b->title);
 }
 
 struct tp_finding_list tp_find_step_findings(struct tp_names *names, const struct tp_step_profile *steps,
@@ -64,6 +55,6 @@ struct tp_finding_list tp_find_step_findings(struct tp_names *names, const struc
         if (finding.ns >= least_ns)
             TP_PUSH(findings.list, finding);
     }
-    TP_SORT(findings.list, by_falling_time);
+    TP_SORT_BY(finding, findings.list, -finding->ns, finding->title);
     return findings;
 }

@@ -7,7 +7,6 @@
 #include "converters/formats/format.h"
 #include "converters/formats/tracks/tracks.h"
 #include "converters/knowledge/naming.h"
-#include "converters/util/demangle.h"
 #include "proto/hash.h"
 
 struct exporter {
@@ -139,7 +138,7 @@ static void annotate_context(struct exporter *exporter, struct tp_known_context 
     uint32_t *ids = context->slot;
     if (!ids) {
         TP_FREED char *line = tp_describe_line(key->stack);
-        TP_FREED char *inputs = tp_inputs_text(key->inputs, true);
+        TP_FREED char *inputs = tp_inputs_text(key->inputs);
         TP_FREED char *lines = tp_lines_text(key->lines);
         const char *values[] = {line,  tp_phase_name(key), tp_module_name(key), key->op, inputs,
                                 lines, key->scope};
@@ -346,8 +345,8 @@ static void change_state(struct exporter *exporter, Tpagent__State state, uint64
 
 static void read_frame(void *exporter, const Tpagent__Frame *frame)
 {
-    for (size_t i = 0; i < frame->n_state_changes; i++)
-        change_state(exporter, frame->state_changes[i]->state, frame->state_changes[i]->time_ns);
+    TP_EACH_OF(change, frame, state_changes)
+        change_state(exporter, change->state, change->time_ns);
 }
 
 static void begin_segment(void *state, struct tp_segment *segment)

@@ -5,7 +5,6 @@
 #include "converters/util/progress.h"
 
 #include <fts.h>
-#include <sys/stat.h>
 
 static void skip(struct tp_history *history, const char *path, const char *reason, bool unreadable)
 {
@@ -62,16 +61,6 @@ bool tp_is_history(const char *path)
            !(folder.summaries.count ? folder.has_own_segments : folder.has_segments);
 }
 
-static int by_workload_and_time(const void *left, const void *right)
-{
-    const struct tp_stored_summary *a = left;
-    const struct tp_stored_summary *b = right;
-    int order = strcmp(a->workload, b->workload);
-    order = order ? order : strcmp(a->branch, b->branch);
-    order = order ? order : TP_COMPARE(a->wall_ns, b->wall_ns);
-    return order ? order : strcmp(a->path, b->path);
-}
-
 static void sort_into_workloads(struct tp_history *history, tp_stored_summaries *files)
 {
     TP_FREED tp_stored_summaries runs = tp_gather_runs(files);
@@ -79,7 +68,9 @@ static void sort_into_workloads(struct tp_history *history, tp_stored_summaries 
         run->wall_ns = tp_summary_wall_ns(&run->summary);
         tp_summary_workload(&run->summary, &run->workload, &run->branch);
     }
-    TP_SORT(runs, by_workload_and_time);
+    TP_SORT_BY(run, runs, run->wall_ns, run->path);
+    TP_SORT_BY(run, runs, 0, run->branch);
+    TP_SORT_BY(run, runs, 0, run->workload);
     struct tp_workload *workload = NULL;
     TP_EACH(run, runs) {
         if (!workload || workload->name != run->workload || workload->branch != run->branch) {

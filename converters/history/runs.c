@@ -82,14 +82,6 @@ static void add_parts(part_list *parts, struct tp_stored_summary *file)
     }
 }
 
-static int by_size(const void *left, const void *right)
-{
-    const struct tp_stored_summary *a = left;
-    const struct tp_stored_summary *b = right;
-    int order = TP_COMPARE(a->summary.processes.count, b->summary.processes.count);
-    return order ? order : strcmp(a->path, b->path);
-}
-
 // A file is one run. But one that merges smaller files of the history ties their processes together only if
 // they share a run id or a job: otherwise an archive of all nights would make one run of them. The parts of
 // smaller files must come first.
@@ -160,7 +152,7 @@ static void add_to_run(tp_stored_summaries *runs, struct part *part, bool is_fil
 
 tp_stored_summaries tp_gather_runs(tp_stored_summaries *files)
 {
-    TP_SORT(*files, by_size);
+    TP_SORT_BY(file, *files, file->summary.processes.count, file->path);
     TP_FREED part_list parts = {0};
     TP_EACH(file, *files)
         add_parts(&parts, file);

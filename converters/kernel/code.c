@@ -127,12 +127,6 @@ static tp_listing list_file(const struct reading *reading, const char *path)
     return tp_list_source(reading->names, text ? text : "", path, 1);
 }
 
-static int by_place(const void *left, const void *right)
-{
-    const struct tp_origin *a = left, *b = right;
-    return a->file != b->file ? strcmp(a->file, b->file) : TP_COMPARE(a->line, b->line);
-}
-
 // Appends the lines that the IR or a sample refers to, where the kernel's own function does not have them.
 static void list_other_source(struct reading *reading, tp_listing *source)
 {
@@ -145,7 +139,8 @@ static void list_other_source(struct reading *reading, tp_listing *source)
         if (origin->file && origin->line)
             TP_PUSH(wanted, *origin);
     }
-    TP_SORT(wanted, by_place);
+    TP_SORT_BY(origin, wanted, origin->line);
+    TP_SORT_BY(origin, wanted, 0, origin->file);
 
     const struct tp_origin own = source->count ? source->items[0].origin : (struct tp_origin){0};
     size_t own_count = source->count;

@@ -3,7 +3,6 @@
 #include "converters/kernel/input.h"
 #include "converters/profile/fact_names.h"
 #include "converters/trace/join.h"
-#include "converters/util/demangle.h"
 
 struct indexer {
     struct tp_kernel_input *input;
@@ -87,17 +86,15 @@ static void read_frame(void *state, const Tpagent__Frame *frame)
 {
     struct indexer *indexer = state;
     struct tp_kernel_input *input = indexer->input;
-    for (size_t i = 0; i < frame->n_warnings; i++) {
-        const char *refusal = strstr(frame->warnings[i], TP_LINES_NOT_SAMPLED);
+    TP_EACH_OF(warning, frame, warnings) {
+        const char *refusal = strstr(warning, TP_LINES_NOT_SAMPLED);
         if (refusal)
             input->refusal = tp_names_text(input->summary.names, refusal);
     }
-    for (size_t i = 0; i < frame->n_line_windows; i++) {
-        const Tpagent__LineWindow *window = frame->line_windows[i];
+    TP_EACH_OF(window, frame, line_windows)
         if (tp_selects_period(&input->trace->selection, indexer->process, window->start_ns, window->end_ns))
-            for (size_t k = 0; k < window->n_functions; k++)
-                add_samples(indexer, window, window->functions[k]);
-    }
+            TP_EACH_OF(function, window, functions)
+                add_samples(indexer, window, function);
 }
 
 static void begin_segment(void *state, struct tp_segment *segment)

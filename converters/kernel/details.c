@@ -2,9 +2,7 @@
 
 #include "common/short_names.h"
 #include "converters/collect/facts.h"
-#include "converters/knowledge/naming.h"
 #include "converters/knowledge/triton.h"
-#include "converters/util/demangle.h"
 
 static struct tp_key by_place(struct tp_names *names, const struct tp_row *row)
 {
@@ -67,7 +65,7 @@ static const Tpagent__Device *gpu_of(const struct tp_summary *summary)
     const Tpagent__Device *found = NULL;
     TP_EACH(process, summary->processes) {
         TP_EACH(device, (*process)->devices) {
-            const Tpagent__Device *gpu = tp_process_gpu(*process, device->index);
+            const Tpagent__Device *gpu = tp_header_device((*process)->header, device->index);
             if (gpu && found && strcmp(gpu->model, found->model) != 0)
                 return NULL;
             found = gpu ? gpu : found;

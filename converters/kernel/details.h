@@ -1,7 +1,6 @@
 // One kernel in depth. The details point into their input, and their texts are temporary.
 #pragma once
 
-#include "converters/compare/causes.h"
 #include "converters/kernel/code.h"
 
 struct tp_occupancy {

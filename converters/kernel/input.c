@@ -1,7 +1,6 @@
 #include "converters/kernel/input.h"
 
 #include "converters/collect/inputs.h"
-#include "converters/knowledge/naming.h"
 
 #include <unistd.h>
 
@@ -43,8 +42,8 @@ struct tp_table tp_rows_of_kernel(const struct tp_table *table, const char *kern
 bool tp_has_collector(const struct tp_kernel_input *input, const char *name)
 {
     TP_EACH(process, input->summary.processes)
-        for (size_t i = 0; i < (*process)->header->n_collectors; i++)
-            if (strcmp((*process)->header->collectors[i], name) == 0)
+        TP_EACH_OF(collector, (*process)->header, collectors)
+            if (strcmp(collector, name) == 0)
                 return true;
     return false;
 }

@@ -1,6 +1,5 @@
 // How many of a kernel's warps fit on an SM at once, by NVIDIA's published limits.
 #include "converters/kernel/details.h"
-#include "converters/knowledge/gpus.h"
 #include "converters/profile/fact_names.h"
 
 // Of a number, or of sizes as in "8x4". 0 if the fact is absent.

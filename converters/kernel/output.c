@@ -1,6 +1,5 @@
 // A kernel's details as text and as JSON. The tables that both have come first, then what each has alone.
 #include "converters/kernel/details.h"
-#include "converters/knowledge/gpus.h"
 #include "converters/report/operator_view.h"
 
 enum {
@@ -245,77 +244,71 @@ void tp_kernel_text(const struct tp_kernel_details *details, size_t top, struct 
 static void stalls_json(struct tp_json *json, const struct tp_stalls *stalls)
 {
     tp_json_uint(json, "samples", stalls->samples);
-    tp_json_array(json, "stalls");
-    TP_EACH(count, stalls->reasons) {
-        tp_json_object(json, NULL);
-        tp_json_string(json, "reason", count->reason);
-        tp_json_string(json, "text", tp_stall_words(count->reason));
-        tp_json_uint(json, "samples", count->samples);
-        tp_json_end_object(json);
-    }
-    tp_json_end_array(json);
+    TP_JSON_ARRAY(json, "stalls")
+        TP_EACH(count, stalls->reasons)
+            TP_JSON_OBJECT(json, NULL) {
+                tp_json_string(json, "reason", count->reason);
+                tp_json_string(json, "text", tp_stall_words(count->reason));
+                tp_json_uint(json, "samples", count->samples);
+            }
 }
 
 static void code_json(struct tp_json *json, const struct tp_kernel_code *code, bool whole)
 {
     // From a place to its line of source.
     TP_SCOPED(tp_map) sources = {0};
-    tp_json_object(json, "code");
-    for (enum tp_language language = 0; language < TP_LANGUAGES; language++) {
-        bool is_source = language == TP_LANGUAGE_SOURCE;
-        tp_json_array(json, language_names[language]);
-        TP_EACH(line, code->listings[language]) {
-            if (!whole && !(is_source && line->stalls.samples))
-                continue;
-            struct tp_origin place = {line->origin.file, .line = line->origin.line};
-            const struct tp_listed_line *source = tp_map_get(&sources, &place, sizeof place);
-            tp_json_object(json, NULL);
-            tp_json_uint(json, "line", line->number);
-            tp_json_string(json, "text", line->text);
-            if (is_source) {
-                tp_map_put(&sources, &place, sizeof place)->value = line;
-                tp_json_string(json, "file", line->origin.file);
-            } else if (source) {
-                tp_json_int(json, "from", source - code->listings[TP_LANGUAGE_SOURCE].items);
-            }
-            if (line->stalls.samples)
-                stalls_json(json, &line->stalls);
-            tp_json_end_object(json);
+    TP_JSON_OBJECT(json, "code") {
+        for (enum tp_language language = 0; language < TP_LANGUAGES; language++) {
+            bool is_source = language == TP_LANGUAGE_SOURCE;
+            TP_JSON_ARRAY(json, language_names[language])
+                TP_EACH(line, code->listings[language]) {
+                    if (!whole && !(is_source && line->stalls.samples))
+                        continue;
+                    struct tp_origin place = {line->origin.file, .line = line->origin.line};
+                    const struct tp_listed_line *source = tp_map_get(&sources, &place, sizeof place);
+                    TP_JSON_OBJECT(json, NULL) {
+                        tp_json_uint(json, "line", line->number);
+                        tp_json_string(json, "text", line->text);
+                        if (is_source) {
+                            tp_map_put(&sources, &place, sizeof place)->value = line;
+                            tp_json_string(json, "file", line->origin.file);
+                        } else if (source) {
+                            tp_json_int(json, "from", source - code->listings[TP_LANGUAGE_SOURCE].items);
+                        }
+                        if (line->stalls.samples)
+                            stalls_json(json, &line->stalls);
+                    }
+                }
         }
-        tp_json_end_array(json);
+        tp_json_bool(json, "whole", whole);
     }
-    tp_json_bool(json, "whole", whole);
-    tp_json_end_object(json);
 }
 
 static void changes_json(struct tp_json *json, const struct tp_kernel_details *details, bool with_code)
 {
     const struct tp_kernel_details *base = details->base;
-    if (!tp_optional_object(json, "base", base))
-        return;
-    tp_json_string(json, "name", base->main.kernel);
-    tp_stats_json(json, &base->kernel->stats);
-    tp_differences_json(json, "facts", "name",
-                        (struct tp_differences){details->differences.items, details->differences.count});
-    for (size_t language = 0; language < TP_COUNT(compared_titles); language++) {
-        TP_FREED tp_changed_lines lines = {0};
-        if (!with_code ||
-            !tp_compare_listings(&base->code.listings[language], &details->code.listings[language], &lines)) {
-            tp_json_null(json, language_names[language]);
-            continue;
+    TP_JSON_OBJECT_IF(json, "base", base) {
+        tp_json_string(json, "name", base->main.kernel);
+        tp_stats_json(json, &base->kernel->stats);
+        tp_differences_json(json, "facts", "name",
+                            (struct tp_differences){details->differences.items, details->differences.count});
+        for (size_t language = 0; language < TP_COUNT(compared_titles); language++) {
+            TP_FREED tp_changed_lines lines = {0};
+            if (!with_code || !tp_compare_listings(&base->code.listings[language],
+                                                   &details->code.listings[language], &lines)) {
+                tp_json_null(json, language_names[language]);
+                continue;
+            }
+            TP_JSON_ARRAY(json, language_names[language])
+                TP_EACH(changed, lines)
+                    TP_JSON_OBJECT(json, NULL) {
+                        tp_json_bytes(json, "mark", &changed->mark, 1);
+                        tp_json_uint(json, "line", changed->line->number);
+                        tp_json_string(json, "text", changed->line->text);
+                        tp_json_bool(json, "follows_gap", changed->follows_gap);
+                    }
         }
-        tp_json_array(json, language_names[language]);
-        TP_EACH(changed, lines) {
-            tp_json_object(json, NULL);
-            tp_json_bytes(json, "mark", &changed->mark, 1);
-            tp_json_uint(json, "line", changed->line->number);
-            tp_json_string(json, "text", changed->line->text);
-            tp_json_bool(json, "follows_gap", changed->follows_gap);
-            tp_json_end_object(json);
-        }
-        tp_json_end_array(json);
     }
-    tp_json_end_object(json);
 }
 
 void tp_kernel_json(const struct tp_kernel_details *details, size_t top, bool with_code, struct tp_json *json)
@@ -323,24 +316,24 @@ void tp_kernel_json(const struct tp_kernel_details *details, size_t top, bool wi
     const struct tp_kernel_input *input = details->input;
     TP_FREED char *short_name =
         tp_unique_kernel_name(input->kernel_names, details->main.kernel, SHORT_NAME_WIDTH);
-    tp_json_object(json, NULL);
-    tp_json_string(json, "name", details->main.kernel);
-    tp_json_string(json, "short_name", short_name);
-    tp_stats_json(json, &details->kernel->stats);
-    tp_json_double(json, "share", tp_ratio(details->kernel->sum.ns, input->report.estimated_ns));
-    tp_json_string(json, "rate", details->rate);
-    tp_json_object(json, "occupancy");
-    tp_json_figure(json, "blocks", details->occupancy.blocks);
-    tp_json_figure(json, "share", details->occupancy.share);
-    tp_json_string(json, "limit", details->occupancy.limit);
-    tp_json_string(json, "text", details->occupancy.text);
-    tp_json_end_object(json);
-    tp_facts_json(json, "build", details->main.build);
-    write_tables(&(struct tp_sheet){.json = json, .top = top}, details);
-    tp_json_string(json, "ncu", details->ncu_command);
-    stalls_json(json, &details->code.stalls);
-    tp_json_string(json, "samples_remark", details->code.remark);
-    code_json(json, &details->code, with_code);
-    changes_json(json, details, with_code);
-    tp_json_end_object(json);
+    TP_JSON_OBJECT(json, NULL) {
+        tp_json_string(json, "name", details->main.kernel);
+        tp_json_string(json, "short_name", short_name);
+        tp_stats_json(json, &details->kernel->stats);
+        tp_json_double(json, "share", tp_ratio(details->kernel->sum.ns, input->report.estimated_ns));
+        tp_json_string(json, "rate", details->rate);
+        TP_JSON_OBJECT(json, "occupancy") {
+            tp_json_figure(json, "blocks", details->occupancy.blocks);
+            tp_json_figure(json, "share", details->occupancy.share);
+            tp_json_string(json, "limit", details->occupancy.limit);
+            tp_json_string(json, "text", details->occupancy.text);
+        }
+        tp_facts_json(json, "build", details->main.build);
+        write_tables(&(struct tp_sheet){.json = json, .top = top}, details);
+        tp_json_string(json, "ncu", details->ncu_command);
+        stalls_json(json, &details->code.stalls);
+        tp_json_string(json, "samples_remark", details->code.remark);
+        code_json(json, &details->code, with_code);
+        changes_json(json, details, with_code);
+    }
 }

@@ -36,7 +36,7 @@ static const struct tp_frame_sign signs[] = {
 
 const struct tp_frame_sign *tp_frame_sign(enum tp_frame_role role, const char *file, const char *function)
 {
-    for (const struct tp_frame_sign *sign = signs; sign < signs + TP_COUNT(signs); sign++)
+    TP_EACH_IN(sign, signs, TP_COUNT(signs))
         if (sign->role == role && strstr(file, sign->file) && tp_glob_match(sign->function, function))
             return sign;
     return NULL;

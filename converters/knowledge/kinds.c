@@ -58,7 +58,7 @@ static const char *const float32_kernels[] = {"*_sgemm_*", "*_f32f32_f32f32_*_ff
 static enum tp_work_kind kind_by(const struct rule *rules, size_t count, const char *name)
 {
     TP_FREED char *lower = tp_lower_case(name ? name : "");
-    for (const struct rule *rule = rules; rule < rules + count; rule++)
+    TP_EACH_IN(rule, rules, count)
         for (const char *const *glob = rule->globs; *glob; glob++)
             if (tp_glob_match(*glob, lower))
                 return rule->kind;

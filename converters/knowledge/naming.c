@@ -3,7 +3,6 @@
 #include "converters/knowledge/naming.h"
 
 #include "common/glob.h"
-#include "converters/util/demangle.h"
 
 #define INDUCTOR_PREFIX "triton_"
 // Parts of the paths of Python files.

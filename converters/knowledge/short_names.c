@@ -84,11 +84,6 @@ void tp_kernel_set_add(struct tp_kernel_set *set, const char *name)
     set->sorted = false;
 }
 
-static int by_bare_name(const void *left, const void *right)
-{
-    return strcmp(((const struct member *)left)->bare_name, ((const struct member *)right)->bare_name);
-}
-
 // The others whose bare names begin with the first length bytes of start.
 static struct rivals find_rivals(struct tp_kernel_set *set, const char *name, const char *start,
                                  size_t length)
@@ -97,7 +92,7 @@ static struct rivals find_rivals(struct tp_kernel_set *set, const char *name, co
     if (!set)
         return rivals;
     if (!set->sorted)
-        TP_SORT(set->members, by_bare_name);
+        TP_SORT_BY(member, set->members, 0, member->bare_name);
     set->sorted = true;
     const struct member *members = set->members.items;
     size_t low;
@@ -211,7 +206,7 @@ static const char *digest_text(struct digest *digest)
 {
     digest->text.size = 0;
     tp_buffer_printf(&digest->text, "%s<", digest->head);
-    for (const struct word *word = digest->words; word < digest->words + digest->count; word++)
+    TP_EACH_IN(word, digest->words, digest->count)
         if (word->chosen)
             tp_buffer_printf(&digest->text, "%.*s, ", (int)word->length, word->text);
     tp_buffer_text(&digest->text, TP_ELLIPSIS ">");
@@ -243,7 +238,7 @@ static void tell_apart(struct digest *digest, const struct rivals *rivals)
 {
     for (size_t matches = count_matches(digest, rivals); matches;) {
         struct word *best = NULL;
-        for (struct word *word = digest->words; word < digest->words + digest->count; word++) {
+        TP_EACH_IN(word, digest->words, digest->count) {
             if (!fits(digest, word))
                 continue;
             word->chosen = true;
@@ -262,7 +257,7 @@ static void tell_apart(struct digest *digest, const struct rivals *rivals)
 
 static bool has_word(const struct digest *digest, const struct word *word)
 {
-    for (const struct word *other = digest->words; other < digest->words + digest->count; other++)
+    TP_EACH_IN(other, digest->words, digest->count)
         if (other->length == word->length && memcmp(other->text, word->text, word->length) == 0)
             return true;
     return false;
@@ -289,7 +284,7 @@ static char *digest_template(const char *bare_name, size_t width, const struct r
     struct digest digest = {0};
     const char *arguments = find_words(&digest, bare_name);
     struct word *best = NULL;
-    for (struct word *word = digest.words; word < digest.words + digest.count; word++)
+    TP_EACH_IN(word, digest.words, digest.count)
         best = best && best->worth <= word->worth ? best : word;
     size_t frame = strlen("<" TP_ELLIPSIS ">");
     size_t needed = best ? best->length + strlen(", ") + frame : 0;
@@ -306,7 +301,7 @@ static char *digest_template(const char *bare_name, size_t width, const struct r
     choose(&digest, best);
     tell_apart(&digest, rivals);
     for (enum worth worth = TELLING; worth < BOILERPLATE; worth++)
-        for (struct word *word = digest.words; word < digest.words + digest.count; word++)
+        TP_EACH_IN(word, digest.words, digest.count)
             if (word->worth == worth && fits(&digest, word))
                 choose(&digest, word);
     digest_text(&digest);
@@ -349,7 +344,7 @@ char *tp_kernel_label(const char *name, size_t width)
     tp_buffer_add(&label, bare_name, (size_t)(arguments + 1 - bare_name));
     size_t head = label.size;
     for (int telling = 1; telling >= 0; telling--)
-        for (const struct word *word = digest.words; word < digest.words + digest.count; word++)
+        TP_EACH_IN(word, digest.words, digest.count)
             if (word->worth != BOILERPLATE && (word->worth == TELLING) == telling &&
                 (label.size == head || label.size + word->length + strlen(", " TP_ELLIPSIS ">") <= width))
                 tp_buffer_printf(&label, "%.*s, ", (int)word->length, word->text);

@@ -44,11 +44,11 @@ static double list_item(const Tpagent__Arguments *inputs, size_t index, size_t a
     return count == 1 || axis < count ? (double)value->integers->values[count == 1 ? 0 : axis] : NAN;
 }
 
-static double elements_from(const Tpagent__Tensor *tensor, size_t first_axis)
+static double elements_of(const Tpagent__Tensor *tensor)
 {
     double elements = 1;
-    for (size_t axis = first_axis; axis < tensor->n_shape; axis++)
-        elements *= (double)tensor->shape[axis];
+    TP_EACH_OF(size, tensor, shape)
+        elements *= (double)size;
     return elements;
 }
 
@@ -83,7 +83,7 @@ static struct tp_derived_work product(const Tpagent__Arguments *inputs, const st
     if (!left || !right || size_from_end(left, 1) != size_from_end(right, 2))
         return (struct tp_derived_work){0};
     // An element of float4_e2m1fn_x2 holds two numbers.
-    double numbers = elements_from(left, 0) * (tp_ends_with(left->dtype, "_x2") ? 2 : 1);
+    double numbers = elements_of(left) * (tp_ends_with(left->dtype, "_x2") ? 2 : 1);
     return (struct tp_derived_work){.flops = 2 * numbers * size_from_end(right, 1)};
 }
 
@@ -116,7 +116,7 @@ static struct tp_derived_work convolution(const Tpagent__Arguments *inputs, cons
     double passes = formula->first ? list_item(inputs, BACKWARD_OUTPUT_MASK, 0) +
                                          list_item(inputs, BACKWARD_OUTPUT_MASK, 1)
                                    : 1;
-    return (struct tp_derived_work){.flops = 2 * passes * places * elements_from(weight, 0)};
+    return (struct tp_derived_work){.flops = 2 * passes * places * elements_of(weight)};
 }
 
 static struct tp_derived_work attention(const Tpagent__Arguments *inputs, const struct formula *formula)
@@ -127,7 +127,7 @@ static struct tp_derived_work attention(const Tpagent__Arguments *inputs, const 
     if (!query || !key || !value)
         return (struct tp_derived_work){0};
     double keys = size_from_end(key, 2);
-    double scores = 2 * elements_from(query, 0) * keys;
+    double scores = 2 * elements_of(query) * keys;
     double mixing = scores / size_from_end(query, 1) * size_from_end(value, 1);
     // The backward pass computes the scores again, and then both gradients of both products.
     double flops = formula->first ? 3 * scores + 2 * mixing : scores + mixing;
@@ -224,7 +224,7 @@ struct tp_derived_work tp_operator_work(const char *name, const Tpagent__Argumen
     if (!tp_starts_with(name, ATEN))
         return (struct tp_derived_work){0};
     name += strlen(ATEN);
-    for (const struct formula *formula = formulas; formula < formulas + TP_COUNT(formulas); formula++) {
+    TP_EACH_IN(formula, formulas, TP_COUNT(formulas)) {
         if (strcmp(name, formula->name) != 0)
             continue;
         struct tp_derived_work work = formula->work(inputs, formula);

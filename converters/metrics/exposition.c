@@ -174,18 +174,11 @@ static void write_figures(struct tp_buffer *out, const struct metric *metric, st
             write_sample(out, metric, job, metric->values[i], job->figures[metric->figure + i]);
 }
 
-static int by_falling_time(const void *left, const void *right)
-{
-    const struct tp_map_entry *a = left, *b = right;
-    const struct tp_kernel_counters *x = a->value, *y = b->value;
-    return x->ns != y->ns ? TP_COMPARE(y->ns, x->ns) : strcmp(a->key, b->key);
-}
-
 // Nothing looks a kernel up by now, so the map's own entries are sorted.
 static void write_top_kernels(struct tp_buffer *out, const struct metric *metric, struct job *job)
 {
     struct tp_map *kernels = &job->counters.kernels;
-    TP_SORT(kernels->entries, by_falling_time);
+    TP_SORT_BY(entry, kernels->entries, -((struct tp_kernel_counters *)entry->value)->ns, entry->key);
     for (size_t i = 0; i < kernels->entries.count && i < TOP_KERNELS; i++) {
         const struct tp_kernel_counters *kernel = kernels->entries.items[i].value;
         write_sample(out, metric, job, kernels->entries.items[i].key,
@@ -275,13 +268,6 @@ static void write_node_gauge(struct tp_buffer *out, const char *name, const char
     tp_buffer_printf(out, "%s %" PRIu64 "\n", name, value);
 }
 
-static int by_latest_activity(const void *left, const void *right)
-{
-    const struct job *a = *(struct job *const *)left, *b = *(struct job *const *)right;
-    return a->active != b->active ? TP_COMPARE(b->active, a->active)
-                                  : strcmp(a->counted->label, b->counted->label);
-}
-
 static void release_job(void *value)
 {
     struct job *job = value;
@@ -301,13 +287,13 @@ void tp_metrics_write(const struct tp_metrics_state *state, uint64_t skipped, in
     TP_EACH(entry, jobs.entries)
         if (((struct job *)entry->value)->recent)
             TP_PUSH(shown, entry->value);
-    TP_SORT(shown, by_latest_activity);
+    TP_SORT_BY(job, shown, -(long double)(*job)->active, (*job)->counted->label);
     size_t omitted = shown.count - TP_MIN(shown.count, (size_t)MAX_JOBS);
     shown.count -= omitted;
     TP_EACH(job, shown)
         derive_figures(*job, now);
 
-    for (const struct metric *metric = metrics; metric < metrics + TP_COUNT(metrics); metric++) {
+    TP_EACH_IN(metric, metrics, TP_COUNT(metrics)) {
         declare(out, metric->name, metric->help);
         TP_EACH(job, shown)
             (metric->write ? metric->write : write_figures)(out, metric, *job);

@@ -118,70 +118,67 @@ void tp_metrics_state_load(struct tp_metrics_state *state, const char *path)
 
 static void write_numbers(struct tp_json *json, const char *key, const double *values, size_t count)
 {
-    tp_json_array(json, key);
-    while (count && values[count - 1] == 0)
-        count--;
-    for (size_t i = 0; i < count; i++)
-        tp_json_double(json, NULL, values[i]);
-    tp_json_end_array(json);
+    TP_JSON_ARRAY(json, key) {
+        while (count && values[count - 1] == 0)
+            count--;
+        for (size_t i = 0; i < count; i++)
+            tp_json_double(json, NULL, values[i]);
+    }
 }
 
 static void write_windows(struct tp_json *json, const struct tp_latest_windows *windows)
 {
-    tp_json_object(json, "windows");
-    tp_json_uint(json, "number", windows->number);
-    tp_json_uint(json, "segments", windows->segments);
-    tp_json_double(json, "unseen_ns", windows->unseen_ns);
-    tp_json_double(json, "kernel_share", windows->kernel_share);
-    tp_json_array(json, "values");
-    for (size_t age = 0; age < TP_LATEST_WINDOWS; age++)
-        write_numbers(json, NULL, windows->values[age], TP_COUNTERS);
-    tp_json_end_array(json);
-    tp_json_end_object(json);
+    TP_JSON_OBJECT(json, "windows") {
+        tp_json_uint(json, "number", windows->number);
+        tp_json_uint(json, "segments", windows->segments);
+        tp_json_double(json, "unseen_ns", windows->unseen_ns);
+        tp_json_double(json, "kernel_share", windows->kernel_share);
+        TP_JSON_ARRAY(json, "values")
+            for (size_t age = 0; age < TP_LATEST_WINDOWS; age++)
+                write_numbers(json, NULL, windows->values[age], TP_COUNTERS);
+    }
 }
 
 static void write_counters(struct tp_json *json, const char *key, const struct tp_counters *counters)
 {
-    tp_json_object(json, key);
-    write_numbers(json, "values", counters->values, TP_COUNTERS);
-    tp_json_object(json, "kernels");
-    TP_EACH(entry, counters->kernels.entries) {
-        const struct tp_kernel_counters *kernel = entry->value;
-        write_numbers(json, entry->key, (double[]){kernel->runs, kernel->ns}, 2);
+    TP_JSON_OBJECT(json, key) {
+        write_numbers(json, "values", counters->values, TP_COUNTERS);
+        TP_JSON_OBJECT(json, "kernels")
+            TP_EACH(entry, counters->kernels.entries) {
+                const struct tp_kernel_counters *kernel = entry->value;
+                write_numbers(json, entry->key, (double[]){kernel->runs, kernel->ns}, 2);
+            }
     }
-    tp_json_end_object(json);
-    tp_json_end_object(json);
 }
 
 static void write_process(struct tp_json *json, const struct tp_counted_process *process)
 {
-    tp_json_object(json, process->id);
-    tp_json_string(json, "job", process->job->label);
-    tp_json_int(json, "seen", process->seen);
-    tp_json_int(json, "changed", process->changed);
-    tp_json_bool(json, "retired", process->retired);
-    tp_json_int(json, "active", process->active);
-    tp_json_string(json, "summary_stamp", process->summary_stamp);
-    tp_json_int(json, "steps_until_ns", (int64_t)process->steps_until_ns);
-    tp_json_uint(json, "step_overlap_bytes", process->step_overlap_bytes);
-    tp_json_array(json, "pulse");
-    tp_json_double(json, NULL, process->status.last_step);
-    tp_json_double(json, NULL, process->status.own_step);
-    tp_json_int(json, NULL, process->status.rank);
-    tp_json_bool(json, NULL, process->status.stalled);
-    tp_json_bool(json, NULL, process->status.hides_steps);
-    tp_json_end_array(json);
-    if (process->windows.segments)
-        write_windows(json, &process->windows);
-    write_counters(json, "trace", &process->from_trace);
-    write_counters(json, "summary", &process->from_summary);
-    tp_json_array(json, "bookmarks");
-    TP_EACH(bookmark, process->bookmarks) {
-        tp_json_uint(json, NULL, bookmark->sequence);
-        tp_json_uint(json, NULL, bookmark->offset);
+    TP_JSON_OBJECT(json, process->id) {
+        tp_json_string(json, "job", process->job->label);
+        tp_json_int(json, "seen", process->seen);
+        tp_json_int(json, "changed", process->changed);
+        tp_json_bool(json, "retired", process->retired);
+        tp_json_int(json, "active", process->active);
+        tp_json_string(json, "summary_stamp", process->summary_stamp);
+        tp_json_int(json, "steps_until_ns", (int64_t)process->steps_until_ns);
+        tp_json_uint(json, "step_overlap_bytes", process->step_overlap_bytes);
+        TP_JSON_ARRAY(json, "pulse") {
+            tp_json_double(json, NULL, process->status.last_step);
+            tp_json_double(json, NULL, process->status.own_step);
+            tp_json_int(json, NULL, process->status.rank);
+            tp_json_bool(json, NULL, process->status.stalled);
+            tp_json_bool(json, NULL, process->status.hides_steps);
+        }
+        if (process->windows.segments)
+            write_windows(json, &process->windows);
+        write_counters(json, "trace", &process->from_trace);
+        write_counters(json, "summary", &process->from_summary);
+        TP_JSON_ARRAY(json, "bookmarks")
+            TP_EACH(bookmark, process->bookmarks) {
+                tp_json_uint(json, NULL, bookmark->sequence);
+                tp_json_uint(json, NULL, bookmark->offset);
+            }
     }
-    tp_json_end_array(json);
-    tp_json_end_object(json);
 }
 
 bool tp_metrics_state_save(const struct tp_metrics_state *state, const char *path)
@@ -190,20 +187,18 @@ bool tp_metrics_state_save(const struct tp_metrics_state *state, const char *pat
     if (!output)
         return false;
     struct tp_json json = {.out = tp_output_buffer(output)};
-    tp_json_object(&json, NULL);
-    tp_json_int(&json, "version", STATE_VERSION);
-    tp_json_object(&json, "processes");
-    TP_EACH(process, state->processes)
-        write_process(&json, *process);
-    tp_json_end_object(&json);
-    tp_json_object(&json, "jobs");
-    TP_EACH(entry, state->jobs.entries) {
-        const struct tp_counted_job *job = entry->value;
-        if (job->processes)
-            write_counters(&json, job->label, &job->past);
+    TP_JSON_OBJECT(&json, NULL) {
+        tp_json_int(&json, "version", STATE_VERSION);
+        TP_JSON_OBJECT(&json, "processes")
+            TP_EACH(process, state->processes)
+                write_process(&json, *process);
+        TP_JSON_OBJECT(&json, "jobs")
+            TP_EACH(entry, state->jobs.entries) {
+                const struct tp_counted_job *job = entry->value;
+                if (job->processes)
+                    write_counters(&json, job->label, &job->past);
+            }
     }
-    tp_json_end_object(&json);
-    tp_json_end_object(&json);
     tp_json_end_line(&json);
     return tp_output_commit(output);
 }

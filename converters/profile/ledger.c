@@ -57,7 +57,7 @@ struct tp_gpu_ledger tp_busiest_ledger(const struct tp_process_summary *process)
 {
     struct tp_gpu_ledgers ledgers = tp_process_ledgers(process);
     struct tp_gpu_ledger busiest = {0};
-    for (const struct tp_gpu_ledger *ledger = ledgers.items; ledger < ledgers.items + ledgers.count; ledger++)
+    TP_EACH(ledger, ledgers)
         if (ledger->timed && (!busiest.timed || ledger->ns[TP_ENTRY_COMPUTE] > busiest.ns[TP_ENTRY_COMPUTE]))
             busiest = *ledger;
     return busiest;

@@ -22,14 +22,11 @@ const struct tp_call *tp_fold_layers(struct tp_names *names, const struct tp_cal
     return tp_names_call(names, folded);
 }
 
-char *tp_inputs_text(const struct tp_facts *inputs, bool with_strides)
+char *tp_inputs_text(const struct tp_facts *inputs)
 {
     struct tp_buffer text = {0};
-    for (size_t i = 0; inputs && i < inputs->count; i++) {
-        const char *tensor = inputs->items[i].value;
-        tp_buffer_text(&text, i ? ", " : "");
-        tp_buffer_add(&text, tensor, strcspn(tensor, with_strides ? "" : ":"));
-    }
+    for (size_t i = 0; inputs && i < inputs->count; i++)
+        tp_buffer_printf(&text, "%s%s", i ? ", " : "", inputs->items[i].value);
     return tp_buffer_take(&text);
 }
 

@@ -32,7 +32,7 @@ static inline bool tp_is_transfer(const struct tp_key *key)
 // The module with '*' for each number in its path, as in "layers.*.mlp". Accepts NULL.
 const struct tp_call *tp_fold_layers(struct tp_names *names, const struct tp_call *module);
 // "bfloat16[8192,1024], bfloat16[1024,32000]", which the caller frees.
-char *tp_inputs_text(const struct tp_facts *inputs, bool with_strides);
+char *tp_inputs_text(const struct tp_facts *inputs);
 // Sorts a fused kernel's lines by file and number, and interns them.
 const struct tp_facts *tp_sorted_lines(struct tp_names *names, struct tp_fact *lines, size_t count);
 // "model.py:12,14 norm.py:3", which the caller frees.

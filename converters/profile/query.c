@@ -35,9 +35,8 @@ struct tp_table tp_query(const struct tp_summary *summary, enum tp_breakdown bre
     return table;
 }
 
-struct tp_measures tp_query_total(const struct tp_summary *summary, enum tp_breakdown breakdown,
-                                  unsigned stages)
+struct tp_measures tp_kernel_total(const struct tp_summary *summary, unsigned stages)
 {
-    TP_SCOPED(tp_table) table = tp_query(summary, breakdown, 0, stages);
+    TP_SCOPED(tp_table) table = tp_query(summary, TP_KERNEL_ROWS, 0, stages);
     return tp_table_total(&table);
 }

@@ -17,8 +17,7 @@ void tp_add_rows(struct tp_table *table, const struct tp_process_summary *proces
 // The same over all processes, by falling observed time. The caller releases it.
 struct tp_table tp_query(const struct tp_summary *summary, enum tp_breakdown breakdown, uint64_t dimensions,
                          unsigned stages);
-struct tp_measures tp_query_total(const struct tp_summary *summary, enum tp_breakdown breakdown,
-                                  unsigned stages);
+struct tp_measures tp_kernel_total(const struct tp_summary *summary, unsigned stages);
 
 // A summary of that process alone, for queries. It borrows both arguments, and is not released.
 static inline struct tp_summary tp_summary_of(struct tp_names *names, struct tp_process_summary **process)

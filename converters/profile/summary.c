@@ -44,11 +44,11 @@ void tp_process_summary_free(struct tp_process_summary *process)
     free(process);
 }
 
-const Tpagent__Device *tp_process_gpu(const struct tp_process_summary *process, uint32_t index)
+const Tpagent__Device *tp_header_device(const Tpagent__Header *header, uint32_t index)
 {
-    for (size_t i = 0; i < process->header->n_devices; i++)
-        if (process->header->devices[i]->index == index)
-            return process->header->devices[i];
+    TP_EACH_OF(device, header, devices)
+        if (device->index == index)
+            return device;
     return NULL;
 }
 
@@ -73,12 +73,12 @@ void tp_summary_release(struct tp_summary *summary)
 static void keep_last_labels(Tpagent__Header *header)
 {
     TP_SCOPED(tp_map) last = {0};
-    for (size_t i = 0; i < header->n_labels; i++)
-        tp_map_put_text(&last, header->labels[i]->key)->value = header->labels[i];
+    TP_EACH_OF(label, header, labels)
+        tp_map_put_text(&last, label->key)->value = label;
     size_t kept = 0;
-    for (size_t i = 0; i < header->n_labels; i++)
-        if (tp_map_get_text(&last, header->labels[i]->key) == header->labels[i])
-            header->labels[kept++] = header->labels[i];
+    TP_EACH_OF(label, header, labels)
+        if (tp_map_get_text(&last, label->key) == label)
+            header->labels[kept++] = label;
     header->n_labels = kept;
 }
 
@@ -193,9 +193,9 @@ const char *tp_summary_label(const struct tp_summary *summary, const char *key)
 {
     TP_EACH(process, summary->processes) {
         const Tpagent__Header *header = (*process)->header;
-        for (size_t i = 0; i < header->n_labels; i++)
-            if (strcmp(header->labels[i]->key, key) == 0)
-                return header->labels[i]->value;
+        TP_EACH_OF(label, header, labels)
+            if (strcmp(label->key, key) == 0)
+                return label->value;
     }
     TP_EACH(failure, summary->failures)
         if (tp_facts_get(failure->labels, key))

@@ -160,7 +160,7 @@ void tp_process_summary_free(struct tp_process_summary *process);
 // Summed over its GPUs, without gaps.
 struct tp_activity tp_process_activity(const struct tp_process_summary *process);
 // NULL if the header does not describe that device.
-const Tpagent__Device *tp_process_gpu(const struct tp_process_summary *process, uint32_t index);
+const Tpagent__Device *tp_header_device(const Tpagent__Header *header, uint32_t index);
 
 // Whether a process recorded in windows, so that its sums of kernel runs are estimates.
 static inline bool tp_is_windowed(const Tpagent__Header *header)

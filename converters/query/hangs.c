@@ -116,8 +116,7 @@ static uint64_t first_disagreement(const struct tp_blockage *blockage, bool by_r
     TP_SCOPED(tp_map) seen = {0};
     uint64_t first = UINT64_MAX;
     TP_EACH(participant, blockage->participants) {
-        for (size_t i = 0; i < participant->communicator->n_latest; i++) {
-            Tpagent__NcclOperation *operation = participant->communicator->latest[i];
+        TP_EACH_OF(operation, participant->communicator, latest) {
             if (!is_counted_collective(operation) || (by_replay && !operation->replay))
                 continue;
             struct tp_map_entry *entry = tp_map_put(&seen, &operation->sequence, sizeof operation->sequence);
@@ -323,16 +322,6 @@ static bool waits_only_for_the_blocked(const struct tp_blockage *blockage)
     return true;
 }
 
-static int by_nearness_to_origin(const void *left, const void *right)
-{
-    const struct tp_blockage *a = left, *b = right;
-    int order = TP_COMPARE(a->kind, b->kind);
-    order = order ? order : TP_COMPARE(waits_only_for_the_blocked(a), waits_only_for_the_blocked(b));
-    const struct tp_participant *x = a->participants.items, *y = b->participants.items;
-    order = order ? order : TP_COMPARE(x->communicator->id, y->communicator->id);
-    return order ? order : strcmp(x->process->run, y->process->run);
-}
-
 static void put_origin_first(struct tp_hangs *hangs)
 {
     TP_SCOPED(tp_map) waiting = {0};
@@ -344,7 +333,10 @@ static void put_origin_first(struct tp_hangs *hangs)
         TP_EACH(participant, blockage->participants)
             participant->blocked =
                 !participant->entered && tp_map_get_text(&waiting, participant->process->header->process);
-    TP_SORT(hangs->blockages, by_nearness_to_origin);
+    TP_SORT_BY(blockage, hangs->blockages, blockage->participants.items->communicator->id,
+               blockage->participants.items->process->run);
+    TP_SORT_BY(blockage, hangs->blockages, waits_only_for_the_blocked(blockage));
+    TP_SORT_BY(blockage, hangs->blockages, blockage->kind);
 }
 
 struct tp_hangs tp_find_hangs(const struct tp_summary *summary)

@@ -96,16 +96,6 @@ static const char *class_of(const struct tp_module *module)
     return module->class_name ? module->class_name : "";
 }
 
-static int by_pattern_and_time(const void *left, const void *right)
-{
-    const struct tp_module *a = *(struct tp_module *const *)left, *b = *(struct tp_module *const *)right;
-    int order = strcmp(a->pattern, b->pattern);
-    order = order ? order : strcmp(class_of(a), class_of(b));
-    order = order ? order : TP_COMPARE(a->name == a->pattern, b->name == b->pattern);
-    order = order ? order : TP_COMPARE(b->sum.ns, a->sum.ns);
-    return order ? order : strcmp(a->name, b->name);
-}
-
 static int by_number(const void *left, const void *right)
 {
     return strverscmp((*(struct tp_module *const *)left)->name, (*(struct tp_module *const *)right)->name);
@@ -174,7 +164,10 @@ static struct tp_module *fold_layers(struct tp_module **layers, size_t count, bo
 static void fold_children(struct tp_module_tree *tree, struct tp_module *module, size_t depth)
 {
     merge_namesakes(module);
-    TP_SORT(module->children, by_pattern_and_time);
+    TP_SORT_BY(child, module->children, -(*child)->sum.ns, (*child)->name);
+    TP_SORT_BY(child, module->children, (*child)->name == (*child)->pattern);
+    TP_SORT_BY(child, module->children, 0, class_of(*child));
+    TP_SORT_BY(child, module->children, 0, (*child)->pattern);
     size_t kept = 0;
     for (size_t i = 0, equal = 0; i < module->children.count; i += equal) {
         struct tp_module **layers = &module->children.items[i];

@@ -32,9 +32,9 @@ bool tp_is_fused(const struct tp_key *key)
 static const Tpagent__Device *gpu_of(const struct tp_process_summary *process)
 {
     const Tpagent__Device *first =
-        process->devices.count ? tp_process_gpu(process, process->devices.items[0].index) : NULL;
+        process->devices.count ? tp_header_device(process->header, process->devices.items[0].index) : NULL;
     for (size_t i = 1; first && i < process->devices.count; i++) {
-        const Tpagent__Device *gpu = tp_process_gpu(process, process->devices.items[i].index);
+        const Tpagent__Device *gpu = tp_header_device(process->header, process->devices.items[i].index);
         if (!gpu || strcmp(gpu->model, first->model) != 0)
             return NULL;
     }

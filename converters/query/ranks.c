@@ -43,7 +43,7 @@ static struct tp_rank rank_of(const struct tp_member *member, const struct tp_de
                               bool steady)
 {
     const struct tp_process_summary *process = member->process;
-    const Tpagent__Device *gpu = tp_process_gpu(process, device->index);
+    const Tpagent__Device *gpu = tp_header_device(process->header, device->index);
     const struct tp_activity *activity = steady ? &device->steady : &device->all;
     bool has_ledger = member->communication_ns > 0 && tp_busiest_ledger(process).device == device->index;
     double scale = sampling_scale(process);
@@ -130,7 +130,7 @@ static void mark_stragglers(struct tp_rank *ranks, size_t count)
     size_t ledgers = 0;
     for (size_t i = 0; i < count; i++)
         ledgers += ranks[i].member != NULL;
-    for (struct tp_rank *rank = ranks; rank < ranks + count; rank++) {
+    TP_EACH_IN(rank, ranks, count) {
         rank->excess = whole.ns > 0 ? rank->estimated_ns[WHOLE] / whole.ns - 1 : 0;
         // Ranks end their warm-up at different steps, and one that compiles alone has more of it, so either
         // span alone can mislead.

@@ -266,8 +266,8 @@ struct tp_lateness tp_match_collectives(const struct tp_summary *summary)
             continue;
         lateness.members.items[i].operations = tp_arena_alloc(
             &lateness.memory, process->job->n_collectives * sizeof(struct tp_matched_operations));
-        for (size_t k = 0; k < process->job->n_channels; k++)
-            TP_PUSH(sides, (struct side){i, process->run, process->job->channels[k]});
+        TP_EACH_OF(channel, process->job, channels)
+            TP_PUSH(sides, (struct side){i, process->run, channel});
     }
     TP_SORT(sides, by_channel_and_member);
     for (size_t first = 0, end = 0; first < sides.count; first = end) {

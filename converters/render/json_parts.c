@@ -12,54 +12,48 @@ void tp_optional_int(struct tp_json *json, const char *key, bool known, int64_t 
 
 void tp_call_json(struct tp_json *json, const char *key, const struct tp_call *call)
 {
-    if (!tp_optional_object(json, key, call))
-        return;
-    tp_json_string(json, "file", call->file);
-    if (call->line)
-        tp_json_uint(json, "line", call->line);
-    tp_json_string(json, "function", call->function);
-    if (call->source[0])
-        tp_json_string(json, "source", call->source);
-    tp_json_end_object(json);
+    TP_JSON_OBJECT_IF(json, key, call) {
+        tp_json_string(json, "file", call->file);
+        if (call->line)
+            tp_json_uint(json, "line", call->line);
+        tp_json_string(json, "function", call->function);
+        if (call->source[0])
+            tp_json_string(json, "source", call->source);
+    }
 }
 
 void tp_place_json(struct tp_json *json, const struct tp_call *stack)
 {
     tp_call_json(json, "line", tp_user_call(stack));
-    tp_json_array(json, "stack");
-    for (const struct tp_call *call = stack; call; call = call->caller)
-        tp_call_json(json, NULL, call);
-    tp_json_end_array(json);
+    TP_JSON_ARRAY(json, "stack")
+        for (const struct tp_call *call = stack; call; call = call->caller)
+            tp_call_json(json, NULL, call);
 }
 
 void tp_facts_json(struct tp_json *json, const char *key, const struct tp_facts *facts)
 {
-    tp_json_object(json, key);
-    for (size_t i = 0; facts && i < facts->count; i++)
-        tp_json_string(json, facts->items[i].name, facts->items[i].value);
-    tp_json_end_object(json);
+    TP_JSON_OBJECT(json, key)
+        for (size_t i = 0; facts && i < facts->count; i++)
+            tp_json_string(json, facts->items[i].name, facts->items[i].value);
 }
 
 void tp_fact_values_json(struct tp_json *json, const char *key, const struct tp_facts *facts)
 {
-    tp_json_array(json, key);
-    for (size_t i = 0; facts && i < facts->count; i++)
-        tp_json_string(json, NULL, facts->items[i].value);
-    tp_json_end_array(json);
+    TP_JSON_ARRAY(json, key)
+        for (size_t i = 0; facts && i < facts->count; i++)
+            tp_json_string(json, NULL, facts->items[i].value);
 }
 
 void tp_differences_json(struct tp_json *json, const char *key, const char *name,
                          struct tp_differences differences)
 {
-    tp_json_array(json, key);
-    TP_EACH(difference, differences) {
-        tp_json_object(json, NULL);
-        tp_json_string(json, name, difference->what);
-        tp_json_string(json, "before", difference->before);
-        tp_json_string(json, "after", difference->after);
-        tp_json_end_object(json);
-    }
-    tp_json_end_array(json);
+    TP_JSON_ARRAY(json, key)
+        TP_EACH(difference, differences)
+            TP_JSON_OBJECT(json, NULL) {
+                tp_json_string(json, name, difference->what);
+                tp_json_string(json, "before", difference->before);
+                tp_json_string(json, "after", difference->after);
+            }
 }
 
 void tp_stats_json(struct tp_json *json, const struct tp_stats *stats)
@@ -73,20 +67,12 @@ void tp_stats_json(struct tp_json *json, const struct tp_stats *stats)
     tp_json_uint(json, "max_ns", stats->max_ns);
 }
 
-void tp_optional_stats_json(struct tp_json *json, const char *key, const struct tp_stats *stats)
-{
-    if (!tp_optional_object(json, key, stats->count))
-        return;
-    tp_stats_json(json, stats);
-    tp_json_end_object(json);
-}
-
 void tp_range_json(struct tp_json *json, const char *key, double low, double high)
 {
-    tp_json_array(json, key);
-    tp_json_double(json, NULL, low);
-    tp_json_double(json, NULL, high);
-    tp_json_end_array(json);
+    TP_JSON_ARRAY(json, key) {
+        tp_json_double(json, NULL, low);
+        tp_json_double(json, NULL, high);
+    }
 }
 
 void tp_estimate_json(struct tp_json *json, double ns, double error_ns, uint64_t observed_ns)

@@ -9,13 +9,7 @@ static inline double tp_ratio(double part, double whole)
     return whole > 0 ? part / whole : 0;
 }
 
-// These two write null unless known. The first then returns false, and otherwise begins the object.
-static inline bool tp_optional_object(struct tp_json *json, const char *key, bool known)
-{
-    (known ? tp_json_object : tp_json_null)(json, key);
-    return known;
-}
-
+// Null unless known.
 void tp_optional_int(struct tp_json *json, const char *key, bool known, int64_t value);
 // An object with file, line, function and source, or null.
 void tp_call_json(struct tp_json *json, const char *key, const struct tp_call *call);
@@ -27,8 +21,6 @@ void tp_fact_values_json(struct tp_json *json, const char *key, const struct tp_
 void tp_differences_json(struct tp_json *json, const char *key, const char *name,
                          struct tp_differences differences);
 void tp_stats_json(struct tp_json *json, const struct tp_stats *stats);
-// An object of those, or null without durations.
-void tp_optional_stats_json(struct tp_json *json, const char *key, const struct tp_stats *stats);
 void tp_range_json(struct tp_json *json, const char *key, double low, double high);
 // A total and its range, which never reaches below what was observed.
 void tp_estimate_json(struct tp_json *json, double ns, double error_ns, uint64_t observed_ns);

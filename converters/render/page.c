@@ -140,14 +140,14 @@ void tp_page_section(struct tp_page *page, const char *heading)
 static size_t lay_out(const struct tp_page *page, struct tp_page_row *rows, size_t count, size_t *widths)
 {
     size_t label_width = 0;
-    for (const struct tp_page_row *row = rows; row < rows + count; row++)
+    TP_EACH_IN(row, rows, count)
         if (row->is_kernel || row->indent)
             label_width = TP_MAX(label_width, row->indent + strnlen(row->cells[0], page->width));
     label_width = TP_MAX((size_t)MIN_LABEL_WIDTH,
                          TP_MIN(label_width, TP_MIN(page->width / 2, (size_t)MIN_KERNEL_WIDTH)));
     size_t column = 1, left = page->width;
     for (; column < rows->cell_count; column++) {
-        for (struct tp_page_row *row = rows; row < rows + count; row++) {
+        TP_EACH_IN(row, rows, count) {
             row->cells[column] = column < row->cell_count ? fit(row->cells[column], SIZE_MAX) : "";
             widths[column] = TP_MAX(widths[column], width_of(row->cells[column]));
         }
@@ -155,7 +155,7 @@ static size_t lay_out(const struct tp_page *page, struct tp_page_row *rows, size
             break;
         left -= widths[column] + COLUMN_GAP;
     }
-    for (struct tp_page_row *row = rows; row < rows + count; row++) {
+    TP_EACH_IN(row, rows, count) {
         size_t indent = TP_MIN(row->indent, left - MIN_LABEL_WIDTH), room = left - indent;
         const char *label = row->is_kernel ? fit_kernel(page, row->cells[0], room) : fit(row->cells[0], room);
         row->cells[0] = tp_text("%*s%s", (int)indent, "", label);
@@ -184,7 +184,7 @@ void tp_page_table(struct tp_page *page, struct tp_page_row *rows, size_t count)
 {
     size_t widths[TP_MAX_COLUMNS] = {0};
     size_t columns = lay_out(page, rows, count, widths);
-    for (const struct tp_page_row *row = rows; row < rows + count; row++) {
+    TP_EACH_IN(row, rows, count) {
         TP_SCOPED(tp_buffer) line = {0};
         tp_buffer_printf(&line, "%s%*s", row->cells[0], (int)(widths[0] - width_of(row->cells[0])), "");
         for (size_t i = 1; i < columns; i++)

@@ -1,6 +1,6 @@
 #include "converters/render/sheet.h"
 
-#include "converters/render/phrases.h"
+#include "converters/findings/phrase.h"
 
 enum {
     PART_INDENT = 2,

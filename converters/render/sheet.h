@@ -15,7 +15,6 @@
 
 #include "converters/render/page.h"
 #include "converters/util/json.h"
-#include "converters/util/units.h"
 
 // Set one of the first three members, and zero the rest. A sheet may write several tables in turn.
 struct tp_sheet {

@@ -179,14 +179,13 @@ void tp_report_alarms(const struct tp_report *report, struct tp_page *page)
 
 static void operation_json(struct tp_json *json, const char *key, const Tpagent__NcclOperation *operation)
 {
-    if (!tp_optional_object(json, key, operation))
-        return;
-    tp_json_string(json, "function", tp_nccl_function_name(operation->function));
-    tp_json_string(json, "type", tp_nccl_type_name(operation->data_type));
-    tp_json_uint(json, "bytes", operation->bytes);
-    tp_json_uint(json, "sequence", operation->sequence);
-    tp_json_uint(json, "replay", operation->replay);
-    tp_json_end_object(json);
+    TP_JSON_OBJECT_IF(json, key, operation) {
+        tp_json_string(json, "function", tp_nccl_function_name(operation->function));
+        tp_json_string(json, "type", tp_nccl_type_name(operation->data_type));
+        tp_json_uint(json, "bytes", operation->bytes);
+        tp_json_uint(json, "sequence", operation->sequence);
+        tp_json_uint(json, "replay", operation->replay);
+    }
 }
 
 static void blockage_json(struct tp_json *json, const struct tp_blockage *blockage)
@@ -198,61 +197,54 @@ static void blockage_json(struct tp_json *json, const struct tp_blockage *blocka
     tp_json_uint(json, "group_size", blockage->participants.items[0].communicator->size);
     tp_json_uint(json, "unrecorded", blockage->unrecorded);
     tp_json_bool(json, "skipped", blockage->skipped);
-    tp_json_array(json, "entered");
-    TP_EACH(member, blockage->participants)
-        if (member->entered)
-            tp_json_uint(json, NULL, rank_of(member));
-    tp_json_end_array(json);
-    tp_json_array(json, "others");
-    TP_EACH(member, blockage->participants) {
-        if (member->entered)
-            continue;
-        tp_json_object(json, NULL);
-        tp_identity_json(json, member->process);
-        tp_json_string(json, "state", states[member->fate]);
-        operation_json(json, "instead", member->instead);
-        tp_json_end_object(json);
-    }
-    tp_json_end_array(json);
+    TP_JSON_ARRAY(json, "entered")
+        TP_EACH(member, blockage->participants)
+            if (member->entered)
+                tp_json_uint(json, NULL, rank_of(member));
+    TP_JSON_ARRAY(json, "others")
+        TP_EACH(member, blockage->participants) {
+            if (member->entered)
+                continue;
+            TP_JSON_OBJECT(json, NULL) {
+                tp_identity_json(json, member->process);
+                tp_json_string(json, "state", states[member->fate]);
+                operation_json(json, "instead", member->instead);
+            }
+        }
 }
 
 void tp_alarms_json(const struct tp_report *report, struct tp_json *json)
 {
-    if (tp_optional_object(json, "hang", report->hangs.blockages.count)) {
+    TP_JSON_OBJECT_IF(json, "hang", report->hangs.blockages.count)
         blockage_json(json, report->hangs.blockages.items);
-        tp_json_end_object(json);
-    }
-    tp_json_array(json, "stalled_processes");
-    TP_EACH(process, report->hangs.stalled) {
-        const Tpagent__Hang *hang = (*process)->job->hang;
-        tp_json_object(json, NULL);
-        tp_identity_json(json, *process);
-        tp_json_uint(json, "stalled_ns", hang->time_ns - hang->since_ns);
-        tp_json_uint(json, "open_launches", hang->open_launches);
-        tp_json_string(json, "open_launch", tp_unless_empty(hang->open_launch));
-        tp_json_array(json, "threads");
-        for (size_t i = 0; i < hang->n_threads; i++)
-            tp_json_string(json, NULL, hang->threads[i]);
-        tp_json_end_array(json);
-        tp_json_end_object(json);
-    }
-    tp_json_end_array(json);
+    TP_JSON_ARRAY(json, "stalled_processes")
+        TP_EACH(process, report->hangs.stalled) {
+            const Tpagent__Hang *hang = (*process)->job->hang;
+            TP_JSON_OBJECT(json, NULL) {
+                tp_identity_json(json, *process);
+                tp_json_uint(json, "stalled_ns", hang->time_ns - hang->since_ns);
+                tp_json_uint(json, "open_launches", hang->open_launches);
+                tp_json_string(json, "open_launch", tp_unless_empty(hang->open_launch));
+                TP_JSON_ARRAY(json, "threads")
+                    TP_EACH_OF(thread, hang, threads)
+                        tp_json_string(json, NULL, thread);
+            }
+        }
 
-    tp_json_array(json, "late_ranks");
-    for (size_t i = 0; i < report->ranks.lateness.late.count; i++) {
-        const struct tp_member *late = report->ranks.lateness.late.items[i];
-        struct tp_finding reason = {0};
-        if (i < EXPLAINED_LATE_RANKS)
-            reason = tp_explain_lateness(report->summary->names, late);
-        tp_json_object(json, NULL);
-        tp_identity_json(json, late->process);
-        tp_json_double(json, "held_ns", late->held_ns);
-        tp_json_bool(json, "inferred", !late->matched);
-        tp_json_figure(json, "waiters", late->matched ? (double)late->waiters : NAN);
-        tp_json_string(json, "cause", reason.kind);
-        tp_json_string(json, "text", reason.title ? tp_plain(reason.title) : NULL);
-        tp_call_json(json, "line", tp_user_call(reason.stack));
-        tp_json_end_object(json);
-    }
-    tp_json_end_array(json);
+    TP_JSON_ARRAY(json, "late_ranks")
+        for (size_t i = 0; i < report->ranks.lateness.late.count; i++) {
+            const struct tp_member *late = report->ranks.lateness.late.items[i];
+            struct tp_finding reason = {0};
+            if (i < EXPLAINED_LATE_RANKS)
+                reason = tp_explain_lateness(report->summary->names, late);
+            TP_JSON_OBJECT(json, NULL) {
+                tp_identity_json(json, late->process);
+                tp_json_double(json, "held_ns", late->held_ns);
+                tp_json_bool(json, "inferred", !late->matched);
+                tp_json_figure(json, "waiters", late->matched ? (double)late->waiters : NAN);
+                tp_json_string(json, "cause", reason.kind);
+                tp_json_string(json, "text", reason.title ? tp_plain(reason.title) : NULL);
+                tp_call_json(json, "line", tp_user_call(reason.stack));
+            }
+        }
 }

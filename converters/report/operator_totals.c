@@ -71,28 +71,25 @@ void tp_operator_totals_json(const struct tp_report *report, struct tp_json *jso
     tp_sheet_end(&sheet);
 
     const struct tp_operator_profile *profile = &report->operators;
-    if (!tp_optional_object(json, "operators", profile->example))
-        return;
-    const Tpagent__Operators *example = &profile->example->operators;
-    struct totals totals = totals_of(report);
-    tp_json_uint(json, "processes", profile->processes);
-    tp_json_double(json, "steps", profile->steps);
-    tp_json_uint32s(json, "step_numbers", example->step_numbers, example->n_step_numbers);
-    tp_json_bool(json, "warm_up", example->warm_up);
-    tp_work_cells(&sheet, report, &profile->all.sum, false);
-    tp_json_double(json, "with_phase_and_operator", tp_ratio(totals.operator_ns, totals.kernel_ns));
-    tp_json_double(json, "with_module_or_optimizer", tp_ratio(totals.module_ns, totals.kernel_ns));
-    tp_json_bool(json, "flops_incomplete", totals.flops_incomplete);
-    tp_json_figure(json, "step_flops_per_s", totals.rate.per_second);
-    tp_json_figure(json, "step_flops_of_peak", totals.rate.of_peak);
-    tp_json_array(json, "compiled_regions");
-    TP_EACH(region, profile->regions.rows) {
-        tp_json_object(json, NULL);
-        tp_json_string(json, "name", region->key.op);
-        tp_json_double(json, "calls", region->sum.calls);
-        tp_call_json(json, "line", tp_user_call(region->key.stack));
-        tp_json_end_object(json);
+    TP_JSON_OBJECT_IF(json, "operators", profile->example) {
+        const Tpagent__Operators *example = &profile->example->operators;
+        struct totals totals = totals_of(report);
+        tp_json_uint(json, "processes", profile->processes);
+        tp_json_double(json, "steps", profile->steps);
+        tp_json_uint32s(json, "step_numbers", example->step_numbers, example->n_step_numbers);
+        tp_json_bool(json, "warm_up", example->warm_up);
+        tp_work_cells(&sheet, report, &profile->all.sum, false);
+        tp_json_double(json, "with_phase_and_operator", tp_ratio(totals.operator_ns, totals.kernel_ns));
+        tp_json_double(json, "with_module_or_optimizer", tp_ratio(totals.module_ns, totals.kernel_ns));
+        tp_json_bool(json, "flops_incomplete", totals.flops_incomplete);
+        tp_json_figure(json, "step_flops_per_s", totals.rate.per_second);
+        tp_json_figure(json, "step_flops_of_peak", totals.rate.of_peak);
+        TP_JSON_ARRAY(json, "compiled_regions")
+            TP_EACH(region, profile->regions.rows)
+                TP_JSON_OBJECT(json, NULL) {
+                    tp_json_string(json, "name", region->key.op);
+                    tp_json_double(json, "calls", region->sum.calls);
+                    tp_call_json(json, "line", tp_user_call(region->key.stack));
+                }
     }
-    tp_json_end_array(json);
-    tp_json_end_object(json);
 }

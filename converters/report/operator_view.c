@@ -70,11 +70,10 @@ static void add_rate(struct tp_sheet *sheet, const struct tp_measures *work, boo
 static void work_json(struct tp_json *json, const struct tp_measures *work)
 {
     tp_json_double(json, "runs", work->count);
-    tp_json_object(json, "phase_ns");
-    for (size_t phase = 0; phase < TP_MODEL_PHASES; phase++)
-        if (work->phase_ns[phase] > 0)
-            tp_json_double(json, tp_model_phase_names[phase], work->phase_ns[phase]);
-    tp_json_end_object(json);
+    TP_JSON_OBJECT(json, "phase_ns")
+        for (size_t phase = 0; phase < TP_MODEL_PHASES; phase++)
+            if (work->phase_ns[phase] > 0)
+                tp_json_double(json, tp_model_phase_names[phase], work->phase_ns[phase]);
     struct tp_rate flops = tp_flop_rate(work), bytes = tp_byte_rate(work);
     const struct {
         const char *key;
@@ -84,11 +83,10 @@ static void work_json(struct tp_json *json, const struct tp_measures *work)
                    {"flops_of_peak", flops.of_peak}, {"bytes", work->bytes},
                    {"bytes_ns", work->bytes_ns},     {"bytes_per_s", bytes.per_second},
                    {"bytes_of_peak", bytes.of_peak}};
-    tp_json_object(json, "derived");
-    for (size_t i = 0; i < TP_COUNT(derived); i++)
-        if (derived[i].value > 0)
-            tp_json_double(json, derived[i].key, derived[i].value);
-    tp_json_end_object(json);
+    TP_JSON_OBJECT(json, "derived")
+        for (size_t i = 0; i < TP_COUNT(derived); i++)
+            if (derived[i].value > 0)
+                tp_json_double(json, derived[i].key, derived[i].value);
 }
 
 void tp_work_cells(struct tp_sheet *sheet, const struct tp_report *report, const struct tp_measures *work,
@@ -165,12 +163,10 @@ const char *tp_shapes_text(const struct tp_facts *inputs)
 
 void tp_lines_json(struct tp_json *json, const struct tp_facts *lines)
 {
-    tp_json_array(json, "fused_lines");
-    for (size_t i = 0; lines && i < lines->count; i++) {
-        tp_json_object(json, NULL);
-        tp_json_string(json, "place", lines->items[i].name);
-        tp_json_string(json, "source", lines->items[i].value);
-        tp_json_end_object(json);
-    }
-    tp_json_end_array(json);
+    TP_JSON_ARRAY(json, "fused_lines")
+        for (size_t i = 0; lines && i < lines->count; i++)
+            TP_JSON_OBJECT(json, NULL) {
+                tp_json_string(json, "place", lines->items[i].name);
+                tp_json_string(json, "source", lines->items[i].value);
+            }
 }

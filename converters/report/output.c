@@ -48,16 +48,16 @@ void tp_report_text(const struct tp_report *report, int view, size_t top, bool b
 
 void tp_report_json(const struct tp_report *report, int view, struct tp_json *json)
 {
-    tp_json_object(json, NULL);
-    tp_totals_json(report, json);
-    tp_ledger_json(report, json);
-    tp_alarms_json(report, json);
-    tp_troubles_json(report, json);
-    tp_write_view(tp_views[0], report, &(struct tp_sheet){.json = json});
-    tp_json_string(json, "by", tp_view_names[view]);
-    if (view)
-        tp_write_view(tp_views[view], report, &(struct tp_sheet){.json = json});
-    tp_json_end_object(json);
+    TP_JSON_OBJECT(json, NULL) {
+        tp_totals_json(report, json);
+        tp_ledger_json(report, json);
+        tp_alarms_json(report, json);
+        tp_troubles_json(report, json);
+        tp_write_view(tp_views[0], report, &(struct tp_sheet){.json = json});
+        tp_json_string(json, "by", tp_view_names[view]);
+        if (view)
+            tp_write_view(tp_views[view], report, &(struct tp_sheet){.json = json});
+    }
     tp_json_end_line(json);
 }
 

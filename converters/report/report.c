@@ -1,11 +1,11 @@
 #include "converters/report/report.h"
 
-#include "converters/collect/inputs.h"
-
 static void add_process(struct tp_report *report, const struct tp_process_summary *process)
 {
     report->sampled |= tp_is_windowed(process->header);
-    report->kernels_only |= tp_process_has_kernels_only(process);
+    // --kernel, applied to a summary, leaves no ranges, graphs or busy time.
+    report->kernels_only |=
+        process->tables[TP_KERNEL_ROWS].rows.count && !process->tables[TP_RANGE_ROWS].rows.count;
     report->filtered |= process->header->n_kernel_globs > 0;
     report->some_kernels |=
         report->filtered || strstr(process->selection, "--kernel ") || strstr(process->selection, "--nvtx ");

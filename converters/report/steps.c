@@ -163,49 +163,43 @@ void tp_write_step_findings(const struct tp_report *report, size_t most, struct 
 static void entries_json(struct tp_json *json, const struct tp_step_profile *steps)
 {
     tp_entry_cells(&(struct tp_sheet){.json = json}, steps->has_ledger ? steps->ns : NULL);
-    if (!tp_optional_object(json, "idle_by_cause", steps->has_ledger))
-        return;
-    for (enum tp_cause cause = 0; (unsigned)cause < TP_CAUSES; cause++)
-        if (tp_entry_of(cause) == TP_ENTRY_IDLE)
-            tp_json_double(json, tp_cause_names[cause], tp_profile_cause_ns(steps, cause));
-    tp_json_end_object(json);
+    TP_JSON_OBJECT_IF(json, "idle_by_cause", steps->has_ledger)
+        for (enum tp_cause cause = 0; (unsigned)cause < TP_CAUSES; cause++)
+            if (tp_entry_of(cause) == TP_ENTRY_IDLE)
+                tp_json_double(json, tp_cause_names[cause], tp_profile_cause_ns(steps, cause));
 }
 
 void tp_steps_json(struct tp_json *json, const struct tp_step_profile *steps)
 {
-    if (!tp_optional_object(json, "steps", steps->has_steps))
-        return;
-    tp_json_uint(json, "count", steps->count);
-    tp_json_string(json, "source", tp_step_source_names[steps->leader->steps.source]);
-    tp_json_double(json, "mean_ns", steps->mean_ns);
-    tp_json_uint(json, "p50_ns", tp_stats_quantile(&steps->durations, 0.5));
-    tp_json_uint(json, "p99_ns", tp_stats_quantile(&steps->durations, 0.99));
-    entries_json(json, steps);
-    tp_json_uint(json, "accounted", steps->accounted);
-    tp_json_uint(json, "sample", steps->leader->steps.sample);
-    tp_json_uint(json, "warm_up", steps->leader->steps.warm_up);
-    tp_json_uint(json, "interludes", outliers_of_a_gpu(steps));
-    tp_json_uint(json, "gpus", steps->gpus);
-    tp_json_end_object(json);
+    TP_JSON_OBJECT_IF(json, "steps", steps->has_steps) {
+        tp_json_uint(json, "count", steps->count);
+        tp_json_string(json, "source", tp_step_source_names[steps->leader->steps.source]);
+        tp_json_double(json, "mean_ns", steps->mean_ns);
+        tp_json_uint(json, "p50_ns", tp_stats_quantile(&steps->durations, 0.5));
+        tp_json_uint(json, "p99_ns", tp_stats_quantile(&steps->durations, 0.99));
+        entries_json(json, steps);
+        tp_json_uint(json, "accounted", steps->accounted);
+        tp_json_uint(json, "sample", steps->leader->steps.sample);
+        tp_json_uint(json, "warm_up", steps->leader->steps.warm_up);
+        tp_json_uint(json, "interludes", outliers_of_a_gpu(steps));
+        tp_json_uint(json, "gpus", steps->gpus);
+    }
 }
 
 void tp_ledger_json(const struct tp_report *report, struct tp_json *json)
 {
     const struct tp_step_profile *steps = &report->steps;
     tp_steps_json(json, steps);
-    if (tp_optional_object(json, "whole_run", steps->has_ledger && !steps->has_steps)) {
+    TP_JSON_OBJECT_IF(json, "whole_run", steps->has_ledger && !steps->has_steps)
         entries_json(json, steps);
-        tp_json_end_object(json);
-    }
     tp_costs_json(json, "charges", steps, &steps->costs);
     tp_costs_json(json, "host_calls", steps, &steps->calls);
-    if (tp_optional_object(json, "communication", communication_ns(steps) > 0)) {
+    TP_JSON_OBJECT_IF(json, "communication", communication_ns(steps) > 0) {
         tp_json_figure(json, "waiting_ns", waiting_ns(report));
         tp_json_figure(json, "transfer_ns", steps->ns[TP_ENTRY_COMMUNICATION] - waiting_ns(report));
         tp_json_double(json, "moving_ns", report->ranks.lateness.moving_ns);
         tp_json_double(json, "hidden_ns", steps->hidden_ns);
         tp_json_double(json, "hidden_share", steps->hidden_ns / communication_ns(steps));
-        tp_json_end_object(json);
     }
     tp_operator_totals_json(report, json);
 }

@@ -1,5 +1,4 @@
 // All the GPUs' work and state, their longest gaps, and the kernels worth a look.
-#include "converters/profile/gpu_state.h"
 #include "converters/report/view.h"
 
 enum {
@@ -145,29 +144,26 @@ static void activity_json(const struct tp_report *report, struct tp_json *json)
 {
     tp_busy_cells(&(struct tp_sheet){.json = json}, report, &report->activity);
     tp_json_uint(json, "busy_error_ns", report->activity.uncertain_ns);
-    tp_json_object(json, "copies");
-    for (size_t kind = 0; kind < TP_TRANSFER_KINDS; kind++) {
-        const struct tp_transfer_totals *totals = &report->activity.transfers[kind];
-        if (!totals->count)
-            continue;
-        tp_json_object(json, tp_transfer_kind_names[kind]);
-        tp_json_uint(json, "count", totals->count);
-        tp_json_uint(json, "bytes", totals->bytes);
-        tp_json_uint(json, "total_ns", totals->total_ns);
-        tp_json_end_object(json);
-    }
-    tp_json_end_object(json);
-    tp_json_array(json, "gaps");
-    TP_EACH(item, report->gaps) {
-        tp_json_object(json, NULL);
-        tp_json_string(json, "process", item->process->header->process);
-        tp_json_int(json, "start_ns", item->gap.start_ns);
-        tp_json_uint(json, "duration_ns", item->gap.duration_ns);
-        tp_json_string(json, "next_kernel", item->gap.kernel);
-        tp_call_json(json, "line", tp_user_call(item->gap.stack));
-        tp_json_end_object(json);
-    }
-    tp_json_end_array(json);
+    TP_JSON_OBJECT(json, "copies")
+        for (size_t kind = 0; kind < TP_TRANSFER_KINDS; kind++) {
+            const struct tp_transfer_totals *totals = &report->activity.transfers[kind];
+            if (!totals->count)
+                continue;
+            TP_JSON_OBJECT(json, tp_transfer_kind_names[kind]) {
+                tp_json_uint(json, "count", totals->count);
+                tp_json_uint(json, "bytes", totals->bytes);
+                tp_json_uint(json, "total_ns", totals->total_ns);
+            }
+        }
+    TP_JSON_ARRAY(json, "gaps")
+        TP_EACH(item, report->gaps)
+            TP_JSON_OBJECT(json, NULL) {
+                tp_json_string(json, "process", item->process->header->process);
+                tp_json_int(json, "start_ns", item->gap.start_ns);
+                tp_json_uint(json, "duration_ns", item->gap.duration_ns);
+                tp_json_string(json, "next_kernel", item->gap.kernel);
+                tp_call_json(json, "line", tp_user_call(item->gap.stack));
+            }
 }
 
 static void gpu_state_json(const struct tp_report *report, struct tp_json *json)
@@ -177,51 +173,45 @@ static void gpu_state_json(const struct tp_report *report, struct tp_json *json)
                                                  "memory_used_bytes", "other_processes",  "sm_use",
                                                  "tensor_use",        "dram_use"};
     struct tp_gpu_state state = tp_gpu_state_of(report->summary);
-    tp_json_object(json, "gpu_state");
-    for (enum tp_gauge_kind kind = 0; kind < TP_GAUGES; kind++) {
-        if (!state.gauges[kind].count)
-            continue;
-        double unit = kind >= TP_GAUGE_SM_USE ? 1000 : 1;
-        tp_json_object(json, names[kind]);
-        tp_json_uint(json, "samples", state.gauges[kind].count);
-        tp_json_double(json, "mean", tp_gauge_mean(&state, kind) / unit);
-        tp_json_double(json, "min", state.gauges[kind].min / unit);
-        tp_json_double(json, "max", state.gauges[kind].max / unit);
-        tp_json_end_object(json);
+    TP_JSON_OBJECT(json, "gpu_state") {
+        for (enum tp_gauge_kind kind = 0; kind < TP_GAUGES; kind++) {
+            if (!state.gauges[kind].count)
+                continue;
+            double unit = kind >= TP_GAUGE_SM_USE ? 1000 : 1;
+            TP_JSON_OBJECT(json, names[kind]) {
+                tp_json_uint(json, "samples", state.gauges[kind].count);
+                tp_json_double(json, "mean", tp_gauge_mean(&state, kind) / unit);
+                tp_json_double(json, "min", state.gauges[kind].min / unit);
+                tp_json_double(json, "max", state.gauges[kind].max / unit);
+            }
+        }
+        TP_JSON_OBJECT(json, "held_back_by")
+            for (size_t bit = 0; bit < TP_CLOCK_REASONS; bit++)
+                if (state.reasons[bit] && tp_clock_reason_names[bit])
+                    tp_json_double(json, tp_clock_reason_names[bit],
+                                   tp_ratio(state.reasons[bit], state.reason_samples));
     }
-    tp_json_object(json, "held_back_by");
-    for (size_t bit = 0; bit < TP_CLOCK_REASONS; bit++)
-        if (state.reasons[bit] && tp_clock_reason_names[bit])
-            tp_json_double(json, tp_clock_reason_names[bit],
-                           tp_ratio(state.reasons[bit], state.reason_samples));
-    tp_json_end_object(json);
-    tp_json_end_object(json);
 }
 
 static void builds_json(const struct tp_build_findings *builds, struct tp_json *json)
 {
-    tp_json_array(json, "spills");
-    TP_EACH(spill, builds->spills) {
-        tp_json_object(json, NULL);
-        tp_json_string(json, "name", spill->kernel);
-        tp_json_uint(json, "bytes", spill->bytes);
-        tp_json_uint(json, "registers", spill->registers);
-        tp_json_uint(json, "total_ns", spill->total_ns);
-        tp_json_end_object(json);
-    }
-    tp_json_end_array(json);
-    tp_json_array(json, "recompiled");
-    TP_EACH(recompilation, builds->recompilations) {
-        tp_json_object(json, NULL);
-        tp_json_string(json, "name", recompilation->kernel);
-        tp_json_uint(json, "compilations", recompilation->compilations);
-        tp_json_object(json, "differences");
-        TP_EACH(values, recompilation->differences)
-            tp_fact_values_json(json, (*values)->items[0].name, *values);
-        tp_json_end_object(json);
-        tp_json_end_object(json);
-    }
-    tp_json_end_array(json);
+    TP_JSON_ARRAY(json, "spills")
+        TP_EACH(spill, builds->spills)
+            TP_JSON_OBJECT(json, NULL) {
+                tp_json_string(json, "name", spill->kernel);
+                tp_json_uint(json, "bytes", spill->bytes);
+                tp_json_uint(json, "registers", spill->registers);
+                tp_json_uint(json, "total_ns", spill->total_ns);
+            }
+    TP_JSON_ARRAY(json, "recompiled")
+        TP_EACH(recompilation, builds->recompilations)
+            TP_JSON_OBJECT(json, NULL) {
+                tp_json_string(json, "name", recompilation->kernel);
+                tp_json_uint(json, "compilations", recompilation->compilations);
+                TP_JSON_OBJECT(json, "differences")
+                    TP_EACH(values, recompilation->differences)
+                        tp_fact_values_json(json, (*values)->items[0].name, *values);
+            }
 }
 
 void tp_totals_json(const struct tp_report *report, struct tp_json *json)
@@ -231,12 +221,10 @@ void tp_totals_json(const struct tp_report *report, struct tp_json *json)
     tp_coverage_cells(&(struct tp_sheet){.json = json}, &report->activity, &report->losses);
     tp_json_uint(json, "warm_up_ns", report->warm_up_ns);
     tp_json_string(json, "selection", report->selection);
-    if (report->sampled) {
-        tp_json_object(json, "estimate");
-        tp_estimate_json(json, report->estimated_ns, tp_error_of(report->variation.variance),
-                         report->activity.kernel_ns);
-        tp_json_end_object(json);
-    }
+    if (report->sampled)
+        TP_JSON_OBJECT(json, "estimate")
+            tp_estimate_json(json, report->estimated_ns, tp_error_of(report->variation.variance),
+                             report->activity.kernel_ns);
     activity_json(report, json);
     gpu_state_json(report, json);
     builds_json(&report->builds, json);

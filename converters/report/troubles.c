@@ -17,10 +17,9 @@ static void write_loss_list(struct tp_page *page, struct tp_json *json, const ch
                             const struct loss *losses)
 {
     if (json) {
-        tp_json_object(json, key);
-        for (const struct loss *loss = losses; loss->key; loss++)
-            tp_json_uint(json, loss->key, loss->count);
-        tp_json_end_object(json);
+        TP_JSON_OBJECT(json, key)
+            for (const struct loss *loss = losses; loss->key; loss++)
+                tp_json_uint(json, loss->key, loss->count);
         return;
     }
     struct tp_buffer text = {0};
@@ -151,47 +150,42 @@ void tp_report_troubles(const struct tp_report *report, struct tp_page *page)
 
 static void failed_json(struct tp_json *json, const struct tp_process_summary *process)
 {
-    tp_json_object(json, NULL);
-    tp_identity_json(json, process);
-    tp_json_bool(json, "ended_cleanly", tp_process_ended_cleanly(process));
-    tp_optional_int(json, "exit_status", process->ended, process->exit_status);
-    tp_json_string(json, "device_fault", tp_unless_empty(process->totals->device_fault));
-    tp_json_array(json, "last_launches");
-    TP_SCOPED(tp_table) launches = tp_unpack_table(&process->tables[TP_LAST_LAUNCH_ROWS]);
-    TP_EACH(launch, launches.rows) {
-        tp_json_object(json, NULL);
-        tp_json_string(json, "name", launch->key.kernel);
-        tp_json_uint(json, "time_ns", launch->key.start_ns);
-        tp_json_bool(json, "finished", launch->sum.count > 0);
-        tp_place_json(json, launch->key.stack);
-        tp_json_end_object(json);
+    TP_JSON_OBJECT(json, NULL) {
+        tp_identity_json(json, process);
+        tp_json_bool(json, "ended_cleanly", tp_process_ended_cleanly(process));
+        tp_optional_int(json, "exit_status", process->ended, process->exit_status);
+        tp_json_string(json, "device_fault", tp_unless_empty(process->totals->device_fault));
+        TP_JSON_ARRAY(json, "last_launches") {
+            TP_SCOPED(tp_table) launches = tp_unpack_table(&process->tables[TP_LAST_LAUNCH_ROWS]);
+            TP_EACH(launch, launches.rows)
+                TP_JSON_OBJECT(json, NULL) {
+                    tp_json_string(json, "name", launch->key.kernel);
+                    tp_json_uint(json, "time_ns", launch->key.start_ns);
+                    tp_json_bool(json, "finished", launch->sum.count > 0);
+                    tp_place_json(json, launch->key.stack);
+                }
+        }
     }
-    tp_json_end_array(json);
-    tp_json_end_object(json);
 }
 
 void tp_troubles_json(const struct tp_report *report, struct tp_json *json)
 {
     write_losses(&report->losses, NULL, json);
     tp_json_uint(json, "unclean_processes", report->losses.unclean_processes);
-    tp_json_array(json, "failed_processes");
-    TP_EACH(process, report->summary->processes)
-        if (tp_process_trouble(*process))
-            failed_json(json, *process);
-    tp_json_end_array(json);
-    tp_json_array(json, "failures");
-    TP_EACH(failure, report->summary->failures)
-        tp_json_string(json, NULL, failure->reason);
-    tp_json_end_array(json);
-    tp_json_array(json, "missing_ranks");
-    TP_EACH(missing, report->ranks.missing) {
-        tp_json_object(json, NULL);
-        tp_json_string(json, "run", missing->run);
-        tp_json_uint(json, "first", missing->first);
-        tp_json_uint(json, "last", missing->last);
-        tp_json_end_object(json);
-    }
-    tp_json_end_array(json);
+    TP_JSON_ARRAY(json, "failed_processes")
+        TP_EACH(process, report->summary->processes)
+            if (tp_process_trouble(*process))
+                failed_json(json, *process);
+    TP_JSON_ARRAY(json, "failures")
+        TP_EACH(failure, report->summary->failures)
+            tp_json_string(json, NULL, failure->reason);
+    TP_JSON_ARRAY(json, "missing_ranks")
+        TP_EACH(missing, report->ranks.missing)
+            TP_JSON_OBJECT(json, NULL) {
+                tp_json_string(json, "run", missing->run);
+                tp_json_uint(json, "first", missing->first);
+                tp_json_uint(json, "last", missing->last);
+            }
     struct tp_sheet sheet = {.json = json};
     tp_sheet_begin(&sheet, "stragglers");
     TP_EACH(rank, report->ranks)

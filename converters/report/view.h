@@ -5,7 +5,6 @@
 
 #include "converters/findings/cause_text.h"
 #include "converters/render/json_parts.h"
-#include "converters/render/phrases.h"
 #include "converters/report/report.h"
 
 struct tp_view {

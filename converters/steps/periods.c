@@ -28,9 +28,8 @@ void tp_periods_switch(struct tp_periods *periods, uint64_t time_ns, bool on)
 
 void tp_periods_note_unseen(struct tp_periods *unseen, const Tpagent__Frame *frame)
 {
-    for (size_t i = 0; i < frame->n_state_changes; i++)
-        tp_periods_switch(unseen, frame->state_changes[i]->time_ns,
-                          frame->state_changes[i]->state != TPAGENT__STATE__STATE_RECORDING);
+    TP_EACH_OF(change, frame, state_changes)
+        tp_periods_switch(unseen, change->time_ns, change->state != TPAGENT__STATE__STATE_RECORDING);
 }
 
 const struct tp_period *tp_periods_meeting(const struct tp_periods *periods, uint64_t start_ns,

@@ -4,7 +4,6 @@
 #include "converters/steps/step_finder.h"
 
 #include "converters/steps/survey.h"
-#include "converters/trace/trace.h"
 #include "converters/util/median.h"
 #include "converters/util/parallel.h"
 #include "converters/util/progress.h"

@@ -221,16 +221,14 @@ static void on_frame(void *state, const Tpagent__Frame *frame)
         tp_weighing.frame(survey->weighing, frame);
     settle_preparations(survey);
     note_losses(survey, frame);
-    for (size_t i = 0; i < frame->n_state_changes; i++) {
-        const Tpagent__StateChange *change = frame->state_changes[i];
+    TP_EACH_OF(change, frame, state_changes) {
         bool between = change->state == TPAGENT__STATE__STATE_BETWEEN_WINDOWS;
         tp_periods_switch(&survey->between_windows, change->time_ns, between);
         tp_periods_switch(&survey->paused, change->time_ns,
                           !between && change->state != TPAGENT__STATE__STATE_RECORDING);
     }
-    for (size_t i = 0; i < frame->n_operator_changes; i++)
-        tp_periods_switch(&survey->with_operators, frame->operator_changes[i]->time_ns,
-                          frame->operator_changes[i]->on);
+    TP_EACH_OF(change, frame, operator_changes)
+        tp_periods_switch(&survey->with_operators, change->time_ns, change->on);
     if (survey->sampling && survey->sample.launches.count >= SAMPLED_LAUNCHES)
         end_sample(survey);
 }

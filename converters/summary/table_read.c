@@ -43,8 +43,8 @@ static const struct tp_call *read_call(struct tp_summary_reader *reader, const T
 void tp_read_names(struct tp_summary_reader *reader, const Tpagent__Names *from)
 {
     struct tp_names *names = reader->contents.names;
-    for (size_t i = 0; i < from->n_texts; i++)
-        TP_PUSH(reader->entries[TP_TEXT], tp_names_text(names, tp_renew_text(from->texts[i])));
+    TP_EACH_OF(text, from, texts)
+        TP_PUSH(reader->entries[TP_TEXT], tp_names_text(names, tp_renew_text(text)));
     const char *texts = (const char *)from->joined_texts.data;
     reader->malformed |= from->joined_texts.len && texts[from->joined_texts.len - 1];
     for (size_t at = 0; at < from->joined_texts.len && !reader->malformed; at += strlen(texts + at) + 1)
@@ -89,9 +89,9 @@ struct cursor {
 
 static struct cursor column_of(const Tpagent__Table *from, uint32_t tag)
 {
-    for (size_t i = 0; i < from->n_dimensions; i++)
-        if (from->dimensions[i]->tag == tag)
-            return (struct cursor){from->dimensions[i]->values, 0};
+    TP_EACH_OF(dimension, from, dimensions)
+        if (dimension->tag == tag)
+            return (struct cursor){dimension->values, 0};
     return (struct cursor){0};
 }
 
@@ -126,11 +126,9 @@ static bool next_key(struct tp_summary_reader *reader, struct cursor columns[TP_
 static struct tp_measures measures_at(const Tpagent__Table *from, size_t row, const struct tp_stats *stats)
 {
     union tp_measure_values sum = {tp_observed_measures(stats)};
-    for (size_t i = 0; i < from->n_measures; i++) {
-        const Tpagent__Column *column = from->measures[i];
+    TP_EACH_OF(column, from, measures)
         if (column->tag < TP_STORED_MEASURES)
             sum.values[column->tag] += column->n_reals ? column->reals[row] : (double)column->values[row];
-    }
     return sum.named;
 }
 
@@ -140,9 +138,8 @@ static bool has_whole_columns(const Tpagent__Table *from)
     bool is_whole = from->rows <= (from->n_dimensions ? TP_MAX_ROWS : 1);
     for (size_t i = 0; i < from->n_dimensions; i++)
         is_whole &= from->dimensions[i]->n_values == from->rows;
-    for (size_t i = 0; i < from->n_measures; i++)
-        is_whole &= (from->measures[i]->n_reals ? from->measures[i]->n_reals : from->measures[i]->n_values) ==
-                    from->rows;
+    TP_EACH_OF(measure, from, measures)
+        is_whole &= (measure->n_reals ? measure->n_reals : measure->n_values) == from->rows;
     return is_whole;
 }
 

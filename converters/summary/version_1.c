@@ -56,7 +56,7 @@ static struct tp_key next_key(struct tp_summary_reader *reader, struct key_colum
                               size_t row)
 {
     union tp_key_parts key = {0};
-    for (struct key_column *column = columns; column < columns + count; column++) {
+    TP_EACH_IN(column, columns, count) {
         enum tp_dimension_type type = tp_dimensions[column->dimension].type;
         reader->malformed |= column->count && row >= column->count;
         column->value += row < column->count ? (uint32_t)column->differences[row] : 0;
@@ -163,8 +163,7 @@ static void read_ledger(struct tp_summary_reader *reader, const Tpagent__Ledger 
     tp_add_gpu_ledger(reader->tables, &ledger, durations);
     read_causes(reader, from->charges, from->n_charges, TP_LEDGER_ROWS,
                 (struct tp_key){.device = from->device});
-    for (size_t i = 0; i < from->n_slowest; i++) {
-        const Tpagent__SlowStep *slow = from->slowest[i];
+    TP_EACH_OF(slow, from, slowest) {
         struct tp_step_ledger step = {.number = slow->number, .start_ns = slow->start_ns, .runs = slow->runs};
         read_entries(reader, slow->ns, slow->n_ns, step.ns);
         tp_add_slow_step(reader->tables, from->device, &step);
@@ -201,21 +200,19 @@ void tp_read_version_1(struct tp_summary_reader *reader, Tpagent__ProcessSummary
     }
     if (from->steps)
         read_steps(reader, from->steps, from->header);
-    for (size_t i = 0; i < from->n_errors; i++) {
-        const Tpagent__EstimateError *error = from->errors[i];
+    TP_EACH_OF(error, from, errors) {
         struct tp_key key = {.kernel = tp_look_up(reader, TP_TEXT, error->kernel)};
         tp_table_row(&reader->tables[TP_VARIANCE_ROWS], &key)->sum = (struct tp_measures){
             .variance = pow((double)error->error_ns, 2),
             .covariance = error->error_ns && error->covariance == 0 ? NAN : error->covariance};
     }
-    for (size_t i = 0; i < from->n_last_launches; i++) {
-        const Tpagent__LastLaunch *launch = from->last_launches[i];
+    TP_EACH_OF(launch, from, last_launches) {
         struct tp_key key = {.kernel = tp_look_up(reader, TP_TEXT, launch->kernel),
                              .stack = tp_look_up(reader, TP_CALL, launch->stack),
                              .start_ns = launch->time_ns};
         tp_table_row(&reader->tables[TP_LAST_LAUNCH_ROWS], &key)->sum.count = launch->finished != 0;
     }
     // Keys were stored as they were typed.
-    for (size_t i = 0; i < from->header->n_labels; i++)
-        tp_respell_label_key(from->header->labels[i]->key);
+    TP_EACH_OF(label, from->header, labels)
+        tp_respell_label_key(label->key);
 }

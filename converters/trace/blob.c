@@ -81,8 +81,8 @@ char *tp_blob_read(const struct tp_process *process, const Tpagent__File *file, 
 
 const Tpagent__File *tp_module_file(const Tpagent__Module *module, const char *suffix)
 {
-    for (size_t i = 0; i < module->n_files; i++)
-        if (tp_ends_with(module->files[i]->name, suffix))
-            return module->files[i];
+    TP_EACH_OF(file, module, files)
+        if (tp_ends_with(file->name, suffix))
+            return file;
     return NULL;
 }

@@ -93,17 +93,13 @@ static bool check_dictionary(const Tpagent__Dictionary *dictionary, struct tp_fr
     for (size_t i = 0; i < dictionary->n_stacks; i++)
         if (!within(dictionary->stacks[i]->n_locations, TP_MAX_STACK_DEPTH, "frames in a stack", fault))
             return false;
-    for (size_t i = 0; i < dictionary->n_sites; i++) {
-        const Tpagent__Site *site = dictionary->sites[i];
+    TP_EACH_OF(site, dictionary, sites)
         if (!is_triple_or_empty(site->n_grid) || !is_triple_or_empty(site->n_block) ||
             !is_triple_or_empty(site->n_cluster))
             return malformed(fault, "a site without three dimensions");
-    }
-    for (size_t i = 0; i < dictionary->n_geometries; i++) {
-        const Tpagent__Geometry *geometry = dictionary->geometries[i];
+    TP_EACH_OF(geometry, dictionary, geometries)
         if (geometry->n_grid != 3 || geometry->n_block != 3 || !is_triple_or_empty(geometry->n_cluster))
             return malformed(fault, "a geometry without three dimensions");
-    }
     for (size_t i = 0; i < dictionary->n_windows; i++)
         if (!isfinite(dictionary->windows[i]->weight) || dictionary->windows[i]->weight < 0)
             return malformed(fault, "a window without a valid weight");

@@ -1,6 +1,5 @@
 #include "converters/trace/dictionary.h"
 
-#include "converters/util/demangle.h"
 #include "proto/format_limits.h"
 
 #define MAX_DECODED_BYTES ((size_t)512 << 20)

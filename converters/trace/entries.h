@@ -6,7 +6,6 @@
 #pragma once
 
 #include "converters/knowledge/work.h"
-#include "proto/trace.pb-c.h"
 
 #include "converters/util/base.h"
 

@@ -1,6 +1,5 @@
 #include "converters/trace/entry_json.h"
 
-#include "converters/util/demangle.h"
 #include "converters/util/message_json.h"
 
 enum {
@@ -17,22 +16,21 @@ static void write_hex(struct tp_json *json, const char *key, uint64_t value)
 
 void tp_json_stack(struct tp_json *json, const char *key, const struct tp_stack *stack)
 {
-    tp_json_array(json, key);
-    for (size_t i = 0; stack && i < stack->depth; i++) {
-        const Tpagent__Location *frame = stack->locations[i]->facts;
-        bool is_native = frame->offset && !frame->line;
-        TP_FREED char *name = is_native ? tp_demangle(frame->function) : NULL;
-        tp_json_object(json, NULL);
-        tp_json_uint(json, "line", frame->line);
-        tp_json_string(json, "name", name ? name : frame->function);
-        tp_json_string(json, "filename", frame->file);
-        if (is_native)
-            write_hex(json, "loc", frame->offset);
-        else
-            tp_json_string(json, "loc", frame->source);
-        tp_json_end_object(json);
-    }
-    tp_json_end_array(json);
+    TP_JSON_ARRAY(json, key)
+        for (size_t i = 0; stack && i < stack->depth; i++) {
+            const Tpagent__Location *frame = stack->locations[i]->facts;
+            bool is_native = frame->offset && !frame->line;
+            TP_FREED char *name = is_native ? tp_demangle(frame->function) : NULL;
+            TP_JSON_OBJECT(json, NULL) {
+                tp_json_uint(json, "line", frame->line);
+                tp_json_string(json, "name", name ? name : frame->function);
+                tp_json_string(json, "filename", frame->file);
+                if (is_native)
+                    write_hex(json, "loc", frame->offset);
+                else
+                    tp_json_string(json, "loc", frame->source);
+            }
+        }
 }
 
 static void write_range_texts(struct tp_json *json, const struct tp_range *range)
@@ -45,9 +43,8 @@ static void write_range_texts(struct tp_json *json, const struct tp_range *range
 
 void tp_json_ranges(struct tp_json *json, const char *key, const struct tp_range *range)
 {
-    tp_json_array(json, key);
-    write_range_texts(json, range);
-    tp_json_end_array(json);
+    TP_JSON_ARRAY(json, key)
+        write_range_texts(json, range);
 }
 
 json_t *tp_parse_json_object(const char *text)
@@ -92,8 +89,8 @@ static bool is_contiguous(const Tpagent__Tensor *tensor, uint64_t count)
 void tp_json_tensor_members(struct tp_json *json, const Tpagent__Tensor *tensor)
 {
     uint64_t count = 1;
-    for (size_t i = 0; i < tensor->n_shape; i++)
-        count *= (uint64_t)tensor->shape[i];
+    TP_EACH_OF(size, tensor, shape)
+        count *= (uint64_t)size;
     // An operator's inputs have no device, offset or address.
     bool placed = tensor->device[0];
     tp_json_string(json, "type", "tensor");
@@ -203,56 +200,48 @@ static void write_scopes(struct tp_json *json, const struct tp_scope *scope)
         return;
     write_scopes(json, scope->parent);
     const Tpagent__Scope *facts = scope->facts;
-    tp_json_object(json, NULL);
-    tp_json_fields(json, &facts->base, TP_WORDS("kind", "name", "phase"));
-    if (facts->class_name[0])
-        tp_json_string(json, "class", facts->class_name);
-    if (scope->module)
-        tp_json_string(json, "module", scope->module->facts->name);
-    if (scope->inputs) {
-        tp_json_array(json, "inputs");
-        for (size_t i = 0; i < scope->inputs->facts->n_values; i++) {
-            tp_json_object(json, NULL);
-            write_value(json, scope->inputs->facts->values[i]);
-            tp_json_end_object(json);
+    TP_JSON_OBJECT(json, NULL) {
+        tp_json_fields(json, &facts->base, TP_WORDS("kind", "name", "phase"));
+        if (facts->class_name[0])
+            tp_json_string(json, "class", facts->class_name);
+        if (scope->module)
+            tp_json_string(json, "module", scope->module->facts->name);
+        if (scope->inputs)
+            TP_JSON_ARRAY(json, "inputs")
+                TP_EACH_OF(value, scope->inputs->facts, values)
+                    TP_JSON_OBJECT(json, NULL)
+                        write_value(json, value);
+        if (scope->forward)
+            tp_json_string(json, "forward", scope->forward->facts->name);
+        if (scope->forward_stack)
+            tp_json_stack(json, "forward_stack", scope->forward_stack);
+        if (facts->fusion) {
+            tp_json_fields(json, &facts->fusion->base, TP_WORDS("modules"));
+            TP_JSON_ARRAY(json, "stacks")
+                for (size_t i = 0; i < scope->fused_stack_count; i++)
+                    tp_json_stack(json, NULL, scope->fused_stacks[i]);
         }
-        tp_json_end_array(json);
     }
-    if (scope->forward)
-        tp_json_string(json, "forward", scope->forward->facts->name);
-    if (scope->forward_stack)
-        tp_json_stack(json, "forward_stack", scope->forward_stack);
-    if (facts->fusion) {
-        tp_json_fields(json, &facts->fusion->base, TP_WORDS("modules"));
-        tp_json_array(json, "stacks");
-        for (size_t i = 0; i < scope->fused_stack_count; i++)
-            tp_json_stack(json, NULL, scope->fused_stacks[i]);
-        tp_json_end_array(json);
-    }
-    tp_json_end_object(json);
 }
 
 void tp_json_scopes(struct tp_json *json, const char *key, const struct tp_scope *scope)
 {
     if (!scope)
         return;
-    tp_json_array(json, key);
-    write_scopes(json, scope);
-    tp_json_end_array(json);
+    TP_JSON_ARRAY(json, key)
+        write_scopes(json, scope);
 }
 
 void tp_json_named_arguments(struct tp_json *json, const char *key, const struct tp_kernel *kernel,
                              const struct tp_arguments *arguments)
 {
     const Tpagent__TritonFacts *triton = tp_triton_facts(kernel);
-    tp_json_object(json, key);
-    for (size_t i = 0; i < triton->n_parameters; i++) {
-        tp_json_object(json, triton->parameters[i]);
-        if (!write_value(json, arguments->facts->values[i])) {
-            tp_json_string(json, "type", "unknown");
-            tp_json_string(json, "repr", "<the trace holds no valid value>");
-        }
-        tp_json_end_object(json);
-    }
-    tp_json_end_object(json);
+    TP_JSON_OBJECT(json, key)
+        for (size_t i = 0; i < triton->n_parameters; i++)
+            TP_JSON_OBJECT(json, triton->parameters[i]) {
+                if (!write_value(json, arguments->facts->values[i])) {
+                    tp_json_string(json, "type", "unknown");
+                    tp_json_string(json, "repr", "<the trace holds no valid value>");
+                }
+            }
 }

@@ -92,11 +92,6 @@ static const char *add_input(struct tp_opening *opening, const char *path)
     return S_ISDIR(status.st_mode) ? NULL : add_named_file(opening, path);
 }
 
-static int by_text(const void *left, const void *right)
-{
-    return strcmp(*(char *const *)left, *(char *const *)right);
-}
-
 bool tp_find_inputs(struct tp_opening *opening, const char *const *paths, size_t count)
 {
     struct tp_trace *trace = opening->trace;
@@ -114,6 +109,6 @@ bool tp_find_inputs(struct tp_opening *opening, const char *const *paths, size_t
             TP_PUSH(opening->problems, tp_text("%s: the folder holds no trace", paths[i]));
         }
     }
-    TP_SORT(trace->summaries, by_text);
+    TP_SORT_BY(path, trace->summaries, 0, *path);
     return true;
 }

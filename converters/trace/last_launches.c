@@ -1,7 +1,5 @@
 #include "converters/trace/segment_reader.h"
 
-#include "converters/util/demangle.h"
-
 // Threads may launch within the same nanosecond.
 static int order_of(const struct tp_last_launch *listed, const struct tp_launch *launch)
 {
@@ -62,8 +60,7 @@ static struct tp_stack *copy_stack(struct tp_arena *memory, const struct tp_stac
 void tp_last_launches_keep(struct tp_process *process)
 {
     struct tp_arena *memory = &process->memory;
-    for (size_t i = 0; i < process->last_launch_count; i++) {
-        struct tp_last_launch *launch = &process->last_launches[i];
+    TP_EACH_IN(launch, process->last_launches, process->last_launch_count) {
         if (!launch->borrowed)
             continue;
         TP_FREED char *name = launch->name ? tp_demangle(launch->name) : NULL;

@@ -101,17 +101,10 @@ static bool adopt_by_name(const struct tp_map *processes, struct tp_segment *seg
     return true;
 }
 
-static int by_sequence_then_longest(const void *left, const void *right)
-{
-    const struct tp_segment *a = left, *b = right;
-    if (a->sequence != b->sequence)
-        return TP_COMPARE(a->sequence, b->sequence);
-    return a->size != b->size ? TP_COMPARE(b->size, a->size) : strcmp(a->path, b->path);
-}
-
 static void drop_copies(struct tp_process *process, struct tp_opening *opening)
 {
-    TP_SORT(process->segments, by_sequence_then_longest);
+    TP_SORT_BY(segment, process->segments, -(long double)segment->size, segment->path);
+    TP_SORT_BY(segment, process->segments, segment->sequence);
     struct tp_segment *segments = process->segments.items;
     size_t count = 0;
     for (size_t i = 0; i < process->segments.count; i++) {

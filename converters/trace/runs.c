@@ -26,17 +26,6 @@ static int64_t start_of(const struct tp_process *process)
     return tp_wall_ns(process, process->header->start_ns);
 }
 
-static int by_folder_run_start(const void *left, const void *right)
-{
-    const struct member *a = left, *b = right;
-    int order = TP_COMPARE(a->folder, b->folder);
-    if (!order)
-        order = strcmp(a->process->header->run, b->process->header->run);
-    if (!order)
-        order = TP_COMPARE(start_of(a->process), start_of(b->process));
-    return order ? order : strcmp(a->process->header->process, b->process->header->process);
-}
-
 // The run that begins at first, among sorted members.
 static struct group next_group(const struct member *first, const struct member *end)
 {
@@ -62,7 +51,8 @@ static struct group next_group(const struct member *first, const struct member *
 
 static group_list group_into_runs(member_list members)
 {
-    TP_SORT(members, by_folder_run_start);
+    TP_SORT_BY(member, members, start_of(member->process), member->process->header->process);
+    TP_SORT_BY(member, members, member->folder, member->process->header->run);
     group_list groups = {0};
     for (size_t at = 0; at < members.count; at = (size_t)(groups.items[groups.count - 1].end - members.items))
         TP_PUSH(groups, next_group(members.items + at, members.items + members.count));

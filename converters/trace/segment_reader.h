@@ -1,11 +1,10 @@
-// Joins one segment. Different threads may read segments of different processes at once.
+// Reads one segment; join.h reads them all. Different threads may read segments of different processes at
+// once.
 #pragma once
 
 #include "converters/trace/events.h"
 
-void tp_read_segment(struct tp_trace *trace, struct tp_segment *segment, const struct tp_consumer *consumer,
-                     void *state);
-// The same for everything in the segment, whatever the selection. It prints nothing and counts nothing. The
+// Joins everything in the segment, whatever the selection. It prints nothing and counts nothing. The
 // consumer may drop functions as it goes: without execution and close_launch, runs are not joined at all.
 void tp_peek_at_segment(const struct tp_segment *segment, const struct tp_consumer *consumer, void *state);
 

@@ -2,7 +2,6 @@
 
 #include "common/glob.h"
 #include "common/kernel_names.h"
-#include "converters/util/demangle.h"
 
 #include <pthread.h>
 #include <strings.h>

@@ -1,7 +1,5 @@
 #include "converters/trace/stacks.h"
 
-#include "converters/util/demangle.h"
-
 const struct tp_call *tp_describe_stack(struct tp_names *names, const struct tp_stack *python,
                                         const struct tp_stack *native)
 {

@@ -6,21 +6,6 @@ enum {
     MAX_FILE_WARNINGS = 20,
 };
 
-static int by_run_rank_host_pid(const void *left, const void *right)
-{
-    const struct tp_process *a = *(struct tp_process *const *)left, *b = *(struct tp_process *const *)right;
-    int order = TP_COMPARE(a->run->start_ns, b->run->start_ns);
-    if (!order)
-        order = strcmp(a->run->id, b->run->id);
-    if (!order)
-        order = TP_COMPARE(a->header->rank, b->header->rank);
-    if (!order)
-        order = strcmp(a->header->host, b->header->host);
-    if (!order)
-        order = TP_COMPARE(a->header->pid, b->header->pid);
-    return order ? order : strcmp(a->header->process, b->header->process);
-}
-
 static void free_process(struct tp_process *process)
 {
     free(process->segments.items);
@@ -43,7 +28,9 @@ static void keep_selected_processes(struct tp_trace *trace)
             free_process(process);
     }
     trace->processes.count = count;
-    TP_SORT(trace->processes, by_run_rank_host_pid);
+    TP_SORT_BY(process, trace->processes, (*process)->header->pid, (*process)->header->process);
+    TP_SORT_BY(process, trace->processes, (*process)->header->rank, (*process)->header->host);
+    TP_SORT_BY(process, trace->processes, (*process)->run->start_ns, (*process)->run->id);
     for (size_t i = 0; i < count; i++)
         trace->processes.items[i]->index = i;
 }
@@ -141,14 +128,6 @@ uint64_t tp_trace_bytes(const struct tp_trace *trace)
         TP_EACH(segment, (*process)->segments)
             bytes += segment->size;
     return bytes;
-}
-
-const Tpagent__Device *tp_process_device(const struct tp_process *process, uint32_t index)
-{
-    for (size_t i = 0; i < process->header->n_devices; i++)
-        if (process->header->devices[i]->index == index)
-            return process->header->devices[i];
-    return NULL;
 }
 
 const char *tp_pair_value(Tpagent__Pair *const *pairs, size_t count, const char *key)

@@ -27,8 +27,6 @@ void tp_trace_warn_of_losses(const struct tp_trace *trace);
 
 // The share of its life that the process was recorded, from 0 to 1.
 double tp_process_coverage(const struct tp_process *process);
-// By Geometry.device; NULL if the header lacks it.
-const Tpagent__Device *tp_process_device(const struct tp_process *process, uint32_t index);
 // For a header's labels or environment; NULL if the key is absent.
 const char *tp_pair_value(Tpagent__Pair *const *pairs, size_t count, const char *key);
 

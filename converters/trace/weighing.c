@@ -58,8 +58,7 @@ static struct stretch *stretch_at(const struct tp_life *life, uint64_t time_ns)
 static void on_frame(void *state, const Tpagent__Frame *frame)
 {
     struct tp_life *life = state;
-    for (size_t i = 0; i < frame->n_state_changes; i++) {
-        const Tpagent__StateChange *change = frame->state_changes[i];
+    TP_EACH_OF(change, frame, state_changes) {
         size_t count = life->stretches.count;
         // Each segment repeats the change that is in force.
         if (count && change->time_ns <= life->stretches.items[count - 1].start_ns)

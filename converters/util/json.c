@@ -178,18 +178,16 @@ void tp_json_null(struct tp_json *json, const char *key)
 
 void tp_json_uint32s(struct tp_json *json, const char *key, const uint32_t *values, size_t count)
 {
-    tp_json_array(json, key);
-    for (size_t i = 0; i < count; i++)
-        tp_json_uint(json, NULL, values[i]);
-    tp_json_end_array(json);
+    TP_JSON_ARRAY(json, key)
+        for (size_t i = 0; i < count; i++)
+            tp_json_uint(json, NULL, values[i]);
 }
 
 void tp_json_int64s(struct tp_json *json, const char *key, const int64_t *values, size_t count)
 {
-    tp_json_array(json, key);
-    for (size_t i = 0; i < count; i++)
-        tp_json_int(json, NULL, values[i]);
-    tp_json_end_array(json);
+    TP_JSON_ARRAY(json, key)
+        for (size_t i = 0; i < count; i++)
+            tp_json_int(json, NULL, values[i]);
 }
 
 void tp_json_raw(struct tp_json *json, const char *key, const char *text, size_t size)

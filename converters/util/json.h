@@ -14,6 +14,18 @@ struct tp_json {
     bool after_value;
 };
 
+// The statement that follows writes the contents. It must not be left by return, break or continue.
+#define TP_JSON_OBJECT(json, key) TP_JSON_BLOCK(object, json, (tp_json_object(json, key), true), __LINE__)
+#define TP_JSON_ARRAY(json, key) TP_JSON_BLOCK(array, json, (tp_json_array(json, key), true), __LINE__)
+// Unless known, this writes null and skips the statement.
+#define TP_JSON_OBJECT_IF(json, key, known)                                                                  \
+    TP_JSON_BLOCK(object, json,                                                                              \
+                  (known) ? (tp_json_object(json, key), true) : (tp_json_null(json, key), false), __LINE__)
+#define TP_JSON_BLOCK(kind, json, begin, line) TP_JSON_ONCE(kind, json, begin, line)
+#define TP_JSON_ONCE(kind, json, begin, line)                                                                \
+    for (bool open_##line = (begin); open_##line; open_##line = false, tp_json_end_##kind(json))
+
+// For an object or array that no one block holds.
 void tp_json_object(struct tp_json *json, const char *key);
 void tp_json_end_object(struct tp_json *json);
 void tp_json_array(struct tp_json *json, const char *key);

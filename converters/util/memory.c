@@ -77,19 +77,22 @@ void *tp_grow(void *items, size_t *capacity, size_t needed, size_t size)
     return tp_checked(reallocarray(items, *capacity, size));
 }
 
-static int by_number(const void *left, const void *right, void *numbers)
+static int by_key(const void *left, const void *right, void *context)
 {
+    const struct tp_sort_key *keys = context;
     size_t a = *(const size_t *)left, b = *(const size_t *)right;
-    int order = TP_COMPARE(((long double *)numbers)[a], ((long double *)numbers)[b]);
+    int order = TP_COMPARE(keys[a].number, keys[b].number);
+    if (!order && keys[a].text && keys[b].text)
+        order = strcmp(keys[a].text, keys[b].text);
     return order ? order : TP_COMPARE(a, b);
 }
 
-void tp_sort_by(void *items, size_t count, size_t size, long double *numbers)
+void tp_sort_by(void *items, size_t count, size_t size, struct tp_sort_key *keys)
 {
     TP_FREED size_t *order = tp_alloc(count, sizeof *order);
     for (size_t i = 0; i < count; i++)
         order[i] = i;
-    qsort_r(order, count, sizeof *order, by_number, numbers);
+    qsort_r(order, count, sizeof *order, by_key, keys);
     TP_FREED char *former = tp_memdup(items, count * size);
     for (size_t i = 0; i < count; i++)
         memcpy((char *)items + i * size, former + order[i] * size, size);

@@ -62,27 +62,39 @@ void tp_close_variable(const int *fd);
 
 // Loops with a pointer to each element. The array must not grow meanwhile.
 // NOLINTBEGIN(bugprone-macro-parentheses): the first argument is a name to declare.
-#define TP_EACH(element, array)                                                                              \
-    for (__typeof__(*(array).items) *element = (array).items;                                                \
-         element && element < (array).items + (array).count; element++)
+#define TP_EACH(element, array) TP_EACH_IN(element, (array).items, (array).count)
+#define TP_EACH_IN(element, items, count)                                                                    \
+    for (__typeof__(*(items)) *element = (items); element && element < (items) + (count); element++)
+
+// Loops with each element of a protobuf message's repeated field.
+#define TP_EACH_OF(element, message, field)                                                                  \
+    for (__typeof__(*(message)->field) element, *element##_at = (message)->field;                            \
+         element##_at && element##_at < (message)->field + (message)->n_##field &&                           \
+         ((element) = *element##_at, true);                                                                  \
+         element##_at++)
 // NOLINTEND(bugprone-macro-parentheses)
 
 #define TP_SORT(array, compare)                                                                              \
     ((array).count > 1 ? qsort((array).items, (array).count, TP_ITEM_SIZE(array), compare) : (void)0)
 
-// Sorts by a rising number that is computed from a pointer to each element. Equal ones keep their order, so
-// sort by the least important number first.
-#define TP_SORT_BY(element, array, number)                                                                   \
+struct tp_sort_key {
+    long double number;
+    const char *text;
+};
+
+// Sorts by a rising number and then, if one is given, by a text. Both are computed from a pointer to each
+// element. Equal ones keep their order, so sort by what matters least first.
+#define TP_SORT_BY(element, array, ...)                                                                      \
     do {                                                                                                     \
         if ((array).count < 2)                                                                               \
             break;                                                                                           \
-        TP_FREED long double *numbers_ = tp_alloc((array).count, sizeof *numbers_);                          \
+        TP_FREED struct tp_sort_key *keys_ = tp_alloc((array).count, sizeof *keys_);                         \
         TP_EACH(element, array)                                                                              \
-            numbers_[(element) - (array).items] = (number);                                                  \
-        tp_sort_by((void *)(array).items, (array).count, TP_ITEM_SIZE(array), numbers_);                     \
+            keys_[(element) - (array).items] = (struct tp_sort_key){.number = __VA_ARGS__};                  \
+        tp_sort_by((void *)(array).items, (array).count, TP_ITEM_SIZE(array), keys_);                        \
     } while (0)
 
-void tp_sort_by(void *items, size_t count, size_t size, long double *numbers);
+void tp_sort_by(void *items, size_t count, size_t size, struct tp_sort_key *keys);
 
 // Removes that many elements from the front.
 #define TP_DROP_FIRST(array, dropped)                                                                        \

@@ -110,7 +110,6 @@ void tp_json_message(struct tp_json *json, const char *key, const ProtobufCMessa
         tp_json_null(json, key);
         return;
     }
-    tp_json_object(json, key);
-    tp_json_fields(json, message, NULL);
-    tp_json_end_object(json);
+    TP_JSON_OBJECT(json, key)
+        tp_json_fields(json, message, NULL);
 }

@@ -1,5 +1,6 @@
 #include "converters/util/text.h"
 
+#include "common/kernel_names.h"
 #include "converters/util/buffer.h"
 #include "converters/util/memory.h"
 
@@ -88,4 +89,17 @@ void tp_nearest_offer(struct tp_nearest *nearest, const char *typed, const char 
         free(nearest->text);
         *nearest = (struct tp_nearest){tp_strdup(candidate), distance};
     }
+}
+
+char *tp_demangle(const char *symbol)
+{
+    char *signature = tp_symbol_signature(symbol, TP_STACK_OF_8_MB);
+    return signature ? signature : tp_strdup(symbol);
+}
+
+char *tp_function_name(const char *signature)
+{
+    char *name = tp_strdup(signature);
+    tp_write_function_name(signature, name);
+    return name;
 }

@@ -22,6 +22,11 @@ char *tp_terminal_text(const char *text);
 // A copy that a shell reads as one word.
 char *tp_shell_word(const char *text);
 
+// A C++ symbol's whole signature, or a copy of one that is not mangled.
+char *tp_demangle(const char *symbol);
+// The qualified name in a demangled signature: no return type, template arguments or parameters.
+char *tp_function_name(const char *signature);
+
 // Writes two digits for each byte, and a NUL. Returns digits.
 char *tp_write_hex(const uint8_t *bytes, size_t size, char *digits);
 

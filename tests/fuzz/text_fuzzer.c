@@ -1,5 +1,4 @@
 // A name from a trace, through the demangler and the writers of JSON and terminal text.
-#include "converters/util/demangle.h"
 #include "converters/util/json.h"
 #include "converters/util/memory.h"
 #include "converters/util/text.h"

@@ -1,5 +1,4 @@
 #include "common/kernel_names.h"
-#include "converters/util/demangle.h"
 #include "converters/util/json.h"
 #include "converters/util/text.h"
 #include "tests/unit/unit.h"

@@ -60,21 +60,16 @@ static void open_scopes(struct extents *extents, const struct tp_chrome_call *ca
 
 static void write_inputs(struct tp_json *json, const Tpagent__Arguments *inputs)
 {
-    tp_json_array(json, "Input Dims");
-    for (size_t i = 0; i < inputs->n_values; i++) {
-        const Tpagent__Value *value = inputs->values[i];
-        bool is_tensor = value->kind_case == TPAGENT__VALUE__KIND_TENSOR;
-        tp_json_int64s(json, NULL, is_tensor ? value->tensor->shape : NULL,
-                       is_tensor ? value->tensor->n_shape : 0);
-    }
-    tp_json_end_array(json);
-    tp_json_array(json, "Input type");
-    for (size_t i = 0; i < inputs->n_values; i++) {
-        const Tpagent__Value *value = inputs->values[i];
-        tp_json_string(json, NULL,
-                       value->kind_case == TPAGENT__VALUE__KIND_TENSOR ? value->tensor->dtype : "");
-    }
-    tp_json_end_array(json);
+    TP_JSON_ARRAY(json, "Input Dims")
+        TP_EACH_OF(value, inputs, values) {
+            bool is_tensor = value->kind_case == TPAGENT__VALUE__KIND_TENSOR;
+            tp_json_int64s(json, NULL, is_tensor ? value->tensor->shape : NULL,
+                           is_tensor ? value->tensor->n_shape : 0);
+        }
+    TP_JSON_ARRAY(json, "Input type")
+        TP_EACH_OF(value, inputs, values)
+            tp_json_string(json, NULL,
+                           value->kind_case == TPAGENT__VALUE__KIND_TENSOR ? value->tensor->dtype : "");
 }
 
 static void write_extent(struct tp_chrome_file *file, const struct extent *extent)

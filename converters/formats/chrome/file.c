@@ -219,19 +219,16 @@ static void write_header(struct tp_json *json, const Tpagent__Header *header, bo
             tp_json_uint(json, "world_size", header->world_size);
         tp_json_end_object(json);
     }
-    tp_json_array(json, "deviceProperties");
-    for (size_t i = 0; i < header->n_devices; i++) {
-        const Tpagent__Device *device = header->devices[i];
-        tp_json_object(json, NULL);
-        tp_json_uint(json, "id", device->index);
-        tp_json_string(json, "name", device->model);
-        tp_json_uint(json, "totalGlobalMem", device->memory_bytes);
-        tp_json_uint(json, "computeMajor", device->compute_capability / 10);
-        tp_json_uint(json, "computeMinor", device->compute_capability % 10);
-        tp_json_uint(json, "numSms", device->sm_count);
-        tp_json_end_object(json);
-    }
-    tp_json_end_array(json);
+    TP_JSON_ARRAY(json, "deviceProperties")
+        TP_EACH_OF(device, header, devices)
+            TP_JSON_OBJECT(json, NULL) {
+                tp_json_uint(json, "id", device->index);
+                tp_json_string(json, "name", device->model);
+                tp_json_uint(json, "totalGlobalMem", device->memory_bytes);
+                tp_json_uint(json, "computeMajor", device->compute_capability / 10);
+                tp_json_uint(json, "computeMinor", device->compute_capability % 10);
+                tp_json_uint(json, "numSms", device->sm_count);
+            }
     tp_json_string(json, "displayTimeUnit", "ms");
     tp_json_uint(json, "baseTimeNanoseconds", 0);
 }

@@ -3,8 +3,6 @@
 #include "converters/formats/stacks/samples.h"
 
 #include "converters/formats/context/describe.h"
-#include "converters/knowledge/frames.h"
-#include "converters/util/demangle.h"
 
 enum {
     // About 25 MB.

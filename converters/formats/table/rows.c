@@ -7,7 +7,6 @@
 
 #include "converters/formats/context/describe.h"
 #include "converters/knowledge/naming.h"
-#include "converters/profile/summary.h"
 #include "converters/steps/step_finder.h"
 #include "converters/util/json.h"
 
@@ -98,7 +97,7 @@ static void geometry_cells(struct table *table)
     static const char *const grid_names[] = {"grid_x", "grid_y", "grid_z"};
     static const char *const block_names[] = {"block_x", "block_y", "block_z"};
     const Tpagent__Geometry *facts = table->run->geometry->facts;
-    const Tpagent__Device *device = tp_process_device(table->describer.process, facts->device);
+    const Tpagent__Device *device = tp_header_device(table->describer.process->header, facts->device);
     number_cell(table, "device", true, facts->device);
     text_cell(table, "gpu", device ? device->model : NULL);
     number_cell(table, "stream", true, facts->stream);
@@ -147,7 +146,7 @@ static void context_cells(struct table *table)
 {
     const struct tp_key *key = table->context ? &table->context->key : &(const struct tp_key){0};
     const struct tp_call *own = key->stack && key->stack->line ? tp_user_call(key->stack) : NULL;
-    TP_FREED char *inputs = tp_inputs_text(key->inputs, true);
+    TP_FREED char *inputs = tp_inputs_text(key->inputs);
     TP_FREED char *lines = own && !key->lines ? tp_sprintf("%s:%u", tp_base_name(own->file), own->line)
                                               : tp_lines_text(key->lines);
     text_cell(table, "phase", tp_phase_name(key));

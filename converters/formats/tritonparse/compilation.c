@@ -101,26 +101,25 @@ static void add_from_cubin(struct event *event)
 static void write_artifacts(struct event *event)
 {
     struct tp_map *artifacts = &event->artifacts;
-    tp_json_object(event->json, "file_path");
-    for (size_t i = 0;
-         event->module && i < event->module->n_files && artifacts->entries.count < MAX_ARTIFACTS; i++) {
-        const Tpagent__File *file = event->module->files[i];
-        const char *extension = strrchr(file->name, '.');
-        if (!extension || !tp_map_add(artifacts, extension, strlen(extension)))
-            continue;
-        bool is_text = tp_equals_any(extension, TP_TRITON_TEXT_FILES);
-        add_artifact(event, extension, file->path, is_text ? ir_text(event, file) : NULL);
+    TP_JSON_OBJECT(event->json, "file_path") {
+        for (size_t i = 0;
+             event->module && i < event->module->n_files && artifacts->entries.count < MAX_ARTIFACTS; i++) {
+            const Tpagent__File *file = event->module->files[i];
+            const char *extension = strrchr(file->name, '.');
+            if (!extension || !tp_map_add(artifacts, extension, strlen(extension)))
+                continue;
+            bool is_text = tp_equals_any(extension, TP_TRITON_TEXT_FILES);
+            add_artifact(event, extension, file->path, is_text ? ir_text(event, file) : NULL);
+        }
+        add_from_cubin(event);
     }
-    add_from_cubin(event);
-    tp_json_end_object(event->json);
 
-    tp_json_object(event->json, "file_content");
-    TP_EACH(artifact, artifacts->entries) {
-        TP_FREED char *key = artifact_key(event, artifact->key);
-        if (artifact->value)
-            tp_json_string(event->json, key, artifact->value);
-    }
-    tp_json_end_object(event->json);
+    TP_JSON_OBJECT(event->json, "file_content")
+        TP_EACH(artifact, artifacts->entries) {
+            TP_FREED char *key = artifact_key(event, artifact->key);
+            if (artifact->value)
+                tp_json_string(event->json, key, artifact->value);
+        }
     tp_map_free(artifacts, free);
 }
 
@@ -158,40 +157,39 @@ static void write_python_source(struct event *event)
     uint64_t last_line =
         triton->source_line + count_newlines(triton->source) - tp_ends_with(triton->source, "\n");
     struct tp_json *json = event->json;
-    tp_json_object(json, "python_source");
-    if (file)
-        tp_json_string(json, "file_path", file->path);
-    tp_json_uint(json, "start_line", whole ? 1 : triton->source_line);
-    tp_json_uint(json, "end_line", whole ? count_newlines(whole) + 1 : last_line);
-    tp_json_string(json, "code", whole ? whole : triton->source);
-    if (whole) {
-        tp_json_uint(json, "function_start_line", triton->source_line);
-        tp_json_uint(json, "function_end_line", last_line);
+    TP_JSON_OBJECT(json, "python_source") {
+        if (file)
+            tp_json_string(json, "file_path", file->path);
+        tp_json_uint(json, "start_line", whole ? 1 : triton->source_line);
+        tp_json_uint(json, "end_line", whole ? count_newlines(whole) + 1 : last_line);
+        tp_json_string(json, "code", whole ? whole : triton->source);
+        if (whole) {
+            tp_json_uint(json, "function_start_line", triton->source_line);
+            tp_json_uint(json, "function_end_line", last_line);
+        }
     }
-    tp_json_end_object(json);
 }
 
 static void write_source_files(struct event *event)
 {
-    tp_json_array(event->json, "source_files");
-    for (size_t i = 0; i < event->triton->n_source_files; i++) {
-        const Tpagent__File *file = event->triton->source_files[i];
-        TP_FREED char *copy = tp_add_source(event->rank->shared, event->rank->process, file);
-        // A library's helpers would repeat in nearly every kernel.
-        bool is_shown = copy && i > 0 && !tp_frame_sign(TP_FRAME_KERNEL_LIBRARY, file->path, "") &&
-                        file->size <= (uint64_t)event->settings.max_source_size;
-        TP_FREED char *code = is_shown ? tp_blob_read(event->rank->process, file, NULL) : NULL;
-        tp_json_object(event->json, NULL);
-        tp_json_string(event->json, "file_path", file->path);
-        if (copy)
-            tp_json_string(event->json, "copy", copy);
-        if (code)
-            tp_json_string(event->json, "code", code);
-        if (*file->note)
-            tp_json_string(event->json, "note", file->note);
-        tp_json_end_object(event->json);
-    }
-    tp_json_end_array(event->json);
+    TP_JSON_ARRAY(event->json, "source_files")
+        for (size_t i = 0; i < event->triton->n_source_files; i++) {
+            const Tpagent__File *file = event->triton->source_files[i];
+            TP_FREED char *copy = tp_add_source(event->rank->shared, event->rank->process, file);
+            // A library's helpers would repeat in nearly every kernel.
+            bool is_shown = copy && i > 0 && !tp_frame_sign(TP_FRAME_KERNEL_LIBRARY, file->path, "") &&
+                            file->size <= (uint64_t)event->settings.max_source_size;
+            TP_FREED char *code = is_shown ? tp_blob_read(event->rank->process, file, NULL) : NULL;
+            TP_JSON_OBJECT(event->json, NULL) {
+                tp_json_string(event->json, "file_path", file->path);
+                if (copy)
+                    tp_json_string(event->json, "copy", copy);
+                if (code)
+                    tp_json_string(event->json, "code", code);
+                if (*file->note)
+                    tp_json_string(event->json, "note", file->note);
+            }
+        }
 }
 
 // Adds the note if there is a text, and it is no JSON object.
@@ -251,27 +249,26 @@ static void write_metadata(struct event *event)
 {
     const Tpagent__TritonFacts *triton = event->triton;
     struct tp_json *json = event->json;
-    tp_json_object(json, "metadata");
-    tp_json_raw(json, NULL, event->compilation->metadata.data, event->compilation->metadata.size);
-    if (triton &&
-        is_object(event, triton->source_facts_json, "The recorded specialisation is not valid JSON."))
-        tp_json_members(json, triton->source_facts_json);
-    if (triton && !event->compilation->has_metadata)
-        add_note(event, "The trace lacks Triton's metadata.");
-    event->rank->shared->incomplete_kernels +=
-        triton && (triton->n_notes || !event->compilation->has_metadata);
-    if (!triton)
-        tp_json_string(json, "symbol", event->symbol);
-    write_statistics(event);
-    write_losses(event);
-    if (event->notes.out->size || (triton && triton->n_notes)) {
-        tp_json_array(json, "notes");
-        for (size_t i = 0; triton && i < triton->n_notes; i++)
-            tp_json_string(json, NULL, triton->notes[i]);
-        tp_json_raw(json, NULL, event->notes.out->data, event->notes.out->size);
-        tp_json_end_array(json);
+    TP_JSON_OBJECT(json, "metadata") {
+        tp_json_raw(json, NULL, event->compilation->metadata.data, event->compilation->metadata.size);
+        if (triton &&
+            is_object(event, triton->source_facts_json, "The recorded specialisation is not valid JSON."))
+            tp_json_members(json, triton->source_facts_json);
+        if (triton && !event->compilation->has_metadata)
+            add_note(event, "The trace lacks Triton's metadata.");
+        event->rank->shared->incomplete_kernels +=
+            triton && (triton->n_notes || !event->compilation->has_metadata);
+        if (!triton)
+            tp_json_string(json, "symbol", event->symbol);
+        write_statistics(event);
+        write_losses(event);
+        if (event->notes.out->size || (triton && triton->n_notes))
+            TP_JSON_ARRAY(json, "notes") {
+                for (size_t i = 0; triton && i < triton->n_notes; i++)
+                    tp_json_string(json, NULL, triton->notes[i]);
+                tp_json_raw(json, NULL, event->notes.out->data, event->notes.out->size);
+            }
     }
-    tp_json_end_object(json);
 }
 
 void tp_write_compilation(struct tp_rank_export *rank, const struct tp_compilation *compilation,
@@ -292,19 +289,18 @@ void tp_write_compilation(struct tp_rank_export *rank, const struct tp_compilati
     tp_begin_event(rank, "compilation", module && module->facts->load_ns ? module->facts->load_ns : time_ns);
     // A library's module holds many kernels, and whichever came first loaded it.
     tp_json_stack(event.json, "stack", event.triton ? module->python_stack : NULL);
-    tp_json_object(event.json, "payload");
-    write_artifacts(&event);
-    if (event.triton &&
-        is_object(&event, event.triton->pt_info_json, "The recorded pt_info is not valid JSON.")) {
-        tp_json_object(event.json, "pt_info");
-        tp_json_members(event.json, event.triton->pt_info_json);
-        tp_json_end_object(event.json);
+    TP_JSON_OBJECT(event.json, "payload") {
+        write_artifacts(&event);
+        if (event.triton &&
+            is_object(&event, event.triton->pt_info_json, "The recorded pt_info is not valid JSON.")) {
+            TP_JSON_OBJECT(event.json, "pt_info")
+                tp_json_members(event.json, event.triton->pt_info_json);
+        }
+        if (event.triton) {
+            write_python_source(&event);
+            write_source_files(&event);
+        }
+        write_metadata(&event);
     }
-    if (event.triton) {
-        write_python_source(&event);
-        write_source_files(&event);
-    }
-    write_metadata(&event);
-    tp_json_end_object(event.json);
     tp_end_event(rank);
 }

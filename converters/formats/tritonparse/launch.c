@@ -4,7 +4,6 @@
 // A loop repeats a few contexts. So runs of members are kept as text for a segment, by the dictionary entries
 // that they depend on, and most launches are one copy.
 #include "converters/formats/tritonparse/rank.h"
-#include "converters/util/demangle.h"
 
 enum {
     MAX_CACHED_BYTES = 32 << 20,
@@ -62,10 +61,9 @@ static void write_site(struct tp_rank_export *rank, const struct tp_execution *r
     else
         tp_json_null(json, "function");
     tp_json_stack(json, "stack", tp_shown_stack(run->site));
-    tp_json_array(json, "native_stack");
-    for (size_t i = 0; native && i < native->depth; i++)
-        tp_json_string(json, NULL, native_frame_text(rank, native->locations[i]));
-    tp_json_end_array(json);
+    TP_JSON_ARRAY(json, "native_stack")
+        for (size_t i = 0; native && i < native->depth; i++)
+            tp_json_string(json, NULL, native_frame_text(rank, native->locations[i]));
     tp_json_bool(json, "autotune_benchmark", run->autotuning);
 }
 
@@ -94,12 +92,11 @@ static const char *why_no_arguments(const struct tp_execution *run)
 
 static void write_no_arguments(struct tp_json *json, const struct tp_execution *run)
 {
-    tp_json_object(json, "extracted_args");
-    tp_json_object(json, "_note");
-    tp_json_string(json, "type", "str");
-    tp_json_string(json, "value", why_no_arguments(run));
-    tp_json_end_object(json);
-    tp_json_end_object(json);
+    TP_JSON_OBJECT(json, "extracted_args")
+        TP_JSON_OBJECT(json, "_note") {
+            tp_json_string(json, "type", "str");
+            tp_json_string(json, "value", why_no_arguments(run));
+        }
 }
 
 // The GPU counts blocks, where Triton counts clusters of them.
@@ -141,9 +138,8 @@ static void write_body(struct tp_rank_export *rank, const struct tp_execution *r
     if (ran)
         write_geometry(json, run->geometry->facts);
     tp_json_bool(json, "captured_only", !ran);
-    tp_json_object(json, "compilation_metadata");
-    tp_json_raw(json, NULL, compilation->metadata.data, compilation->metadata.size);
-    tp_json_end_object(json);
+    TP_JSON_OBJECT(json, "compilation_metadata")
+        tp_json_raw(json, NULL, compilation->metadata.data, compilation->metadata.size);
 
     if (tp_inputs_of(rank, run))
         tp_write_arguments_with_data(rank, run);
@@ -170,17 +166,15 @@ static void write_body(struct tp_rank_export *rank, const struct tp_execution *r
 static void write_times(struct tp_rank_export *rank, const struct tp_execution *run)
 {
     struct tp_json *json = &rank->json;
-    tp_json_array(json, "gpu_timestamps");
-    tp_json_object(json, NULL);
-    tp_json_object(json, "timestamp");
-    if (run->timed) {
-        tp_json_int(json, "start_ns", tp_run_ns(rank->process, run->start_ns));
-        tp_json_uint(json, "duration_ns", run->duration_ns);
-    }
-    tp_json_uint(json, "correlation_id", run->correlation);
-    tp_json_end_object(json);
-    tp_json_end_object(json);
-    tp_json_end_array(json);
+    TP_JSON_ARRAY(json, "gpu_timestamps")
+        TP_JSON_OBJECT(json, NULL)
+            TP_JSON_OBJECT(json, "timestamp") {
+                if (run->timed) {
+                    tp_json_int(json, "start_ns", tp_run_ns(rank->process, run->start_ns));
+                    tp_json_uint(json, "duration_ns", run->duration_ns);
+                }
+                tp_json_uint(json, "correlation_id", run->correlation);
+            }
 }
 
 static void write_timestamp(struct tp_rank_export *rank, uint64_t time_ns)

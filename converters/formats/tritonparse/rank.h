@@ -7,7 +7,6 @@
 
 #include "converters/formats/format.h"
 #include "converters/formats/tritonparse/sample.h"
-#include "converters/profile/stats.h"
 #include "converters/trace/blob.h"
 #include "converters/trace/entry_json.h"
 

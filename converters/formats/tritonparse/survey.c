@@ -76,8 +76,7 @@ static void survey_run(void *state, const struct tp_execution *run)
 static void gather_inputs(void *state, const Tpagent__Frame *frame)
 {
     struct tp_rank_export *rank = state;
-    for (size_t i = 0; i < frame->n_launch_inputs; i++) {
-        const Tpagent__LaunchInputs *inputs = frame->launch_inputs[i];
+    TP_EACH_OF(inputs, frame, launch_inputs) {
         uint64_t key[] = {rank->process->index, inputs->thread, inputs->launch_ns};
         struct tp_map *map = *inputs->autotune_json ? &rank->choices : &rank->inputs;
         void *copy = tp_arena_clone(&map->keys, &inputs->base, NULL);

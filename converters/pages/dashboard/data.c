@@ -3,7 +3,6 @@
 // ranks. Runs and kernels are referred to by their index and their track.
 #include "converters/findings/cause_text.h"
 #include "converters/findings/explain.h"
-#include "converters/knowledge/naming.h"
 #include "converters/pages/dashboard/dashboard.h"
 #include "converters/pages/shared/page.h"
 #include "converters/query/losses.h"
@@ -62,12 +61,11 @@ static void write_run(struct tp_json *json, const struct tp_workload_run *run,
     tp_json_bool(json, "failed", run->failed);
     tp_json_bool(json, "first", verdict->begins_series);
     tp_json_string(json, "mismatch", verdict->mismatch);
-    if (tp_optional_object(json, "verdict", verdict->judged)) {
+    TP_JSON_OBJECT_IF(json, "verdict", verdict->judged) {
         tp_json_bool(json, "regression", verdict->regression);
         tp_json_bool(json, "by_step", verdict->by_step);
         tp_json_string(json, "kind", tp_change_kind_names[verdict->kind]);
         tp_write_figure(json, "relative", verdict->relative);
-        tp_json_end_object(json);
     }
     tp_json_bool(json, "estimated", estimated);
     tp_write_figure(json, "work", run->has_work ? run->work : NAN);
@@ -83,69 +81,60 @@ static void write_by_run(struct writer *writer, const char *key, size_t track, b
     const struct tp_workload *workload = writer->workload;
     const struct tp_track *kernel = track < workload->track_count ? &workload->tracks[track] : NULL;
     size_t end = kernel ? kernel->last_run + 1 : workload->run_count;
-    tp_json_array(writer->json, key);
-    for (size_t i = kernel ? kernel->first_run : 0; i < end; i++) {
-        const struct tp_workload_run *run = &workload->runs[i];
-        const struct tp_kernel_figures *figures = tp_run_figures(run, track);
-        if (run->problem || (kernel && !figures->count))
-            tp_json_null(writer->json, NULL);
-        else if (track == TP_STEP)
-            tp_write_figure(writer->json, NULL, run->steps.profile.has_steps ? tp_step_ns(run) : NAN);
-        else
-            tp_write_figure(writer->json, NULL, counts ? figures->count : figures->time_ns);
-    }
-    tp_json_end_array(writer->json);
+    TP_JSON_ARRAY(writer->json, key)
+        for (size_t i = kernel ? kernel->first_run : 0; i < end; i++) {
+            const struct tp_workload_run *run = &workload->runs[i];
+            const struct tp_kernel_figures *figures = tp_run_figures(run, track);
+            if (run->problem || (kernel && !figures->count))
+                tp_json_null(writer->json, NULL);
+            else if (track == TP_STEP)
+                tp_write_figure(writer->json, NULL, run->steps.profile.has_steps ? tp_step_ns(run) : NAN);
+            else
+                tp_write_figure(writer->json, NULL, counts ? figures->count : figures->time_ns);
+        }
 }
 
 static void write_trend(struct writer *writer, size_t track, const tp_trend *trend)
 {
     struct tp_json *json = writer->json;
     write_by_run(writer, "time", track, false);
-    tp_json_array(json, "bands");
-    TP_EACH(period, *trend) {
-        // One run says nothing of the noise between runs.
-        if (period->band.center <= 0 || period->first == period->last)
-            continue;
-        tp_json_object(json, NULL);
-        tp_json_uint(json, "first", period->first);
-        tp_json_uint(json, "last", period->last);
-        tp_write_figure(json, "center", period->band.center);
-        tp_write_figure(json, "noise", period->band.center * period->band.noise);
-        tp_json_end_object(json);
-    }
-    tp_json_end_array(json);
+    TP_JSON_ARRAY(json, "bands")
+        TP_EACH(period, *trend) {
+            // One run says nothing of the noise between runs.
+            if (period->band.center <= 0 || period->first == period->last)
+                continue;
+            TP_JSON_OBJECT(json, NULL) {
+                tp_json_uint(json, "first", period->first);
+                tp_json_uint(json, "last", period->last);
+                tp_write_figure(json, "center", period->band.center);
+                tp_write_figure(json, "noise", period->band.center * period->band.noise);
+            }
+        }
 }
 
 // Its time and ledger in each run, and the newest run's largest costs.
 static void write_step(struct writer *writer, const struct tp_run_steps *newest)
 {
     struct tp_json *json = writer->json;
-    if (!tp_optional_object(json, "step", writer->trends->step.count))
-        return;
-    write_trend(writer, TP_STEP, &writer->trends->step);
-    tp_json_object(json, "entries");
-    for (enum tp_entry entry = 0; entry <= TP_ENTRY_IDLE; entry++) {
-        tp_json_array(json, tp_entry_names[entry]);
-        for (size_t i = 0; i < writer->workload->run_count; i++) {
-            const struct tp_workload_run *run = &writer->workload->runs[i];
-            bool known = !run->problem && run->steps.profile.has_steps && run->steps.profile.has_ledger;
-            tp_write_figure(json, NULL, known ? tp_entry_ns(run, entry) : NAN);
-        }
-        tp_json_end_array(json);
+    TP_JSON_OBJECT_IF(json, "step", writer->trends->step.count) {
+        write_trend(writer, TP_STEP, &writer->trends->step);
+        TP_JSON_OBJECT(json, "entries")
+            for (enum tp_entry entry = 0; entry <= TP_ENTRY_IDLE; entry++)
+                TP_JSON_ARRAY(json, tp_entry_names[entry])
+                    TP_EACH_IN(run, writer->workload->runs, writer->workload->run_count) {
+                        bool known =
+                            !run->problem && run->steps.profile.has_steps && run->steps.profile.has_ledger;
+                        tp_write_figure(json, NULL, known ? tp_entry_ns(run, entry) : NAN);
+                    }
+        size_t count = newest->profile.has_steps ? newest->profile.costs.rows.count : 0;
+        TP_JSON_ARRAY(json, "costs")
+            TP_EACH_IN(cost, newest->profile.costs.rows.items, TP_MIN(count, (size_t)SHOWN_COSTS))
+                TP_JSON_OBJECT(json, NULL) {
+                    tp_json_string(json, "entry", tp_entry_names[tp_entry_of(cost->key.cause)]);
+                    tp_json_string(json, "text", tp_cause_text(&cost->key));
+                    tp_write_figure(json, "time", cost->sum.ns * newest->scale);
+                }
     }
-    tp_json_end_object(json);
-    size_t count = newest->profile.has_steps ? newest->profile.costs.rows.count : 0;
-    tp_json_array(json, "costs");
-    for (size_t i = 0; i < TP_MIN(count, (size_t)SHOWN_COSTS); i++) {
-        const struct tp_row *cost = &newest->profile.costs.rows.items[i];
-        tp_json_object(json, NULL);
-        tp_json_string(json, "entry", tp_entry_names[tp_entry_of(cost->key.cause)]);
-        tp_json_string(json, "text", tp_cause_text(&cost->key));
-        tp_write_figure(json, "time", cost->sum.ns * newest->scale);
-        tp_json_end_object(json);
-    }
-    tp_json_end_array(json);
-    tp_json_end_object(json);
 }
 
 static void write_step_causes(struct writer *writer, const struct tp_trend_period *period)
@@ -155,28 +144,23 @@ static void write_step_causes(struct writer *writer, const struct tp_trend_perio
     const struct tp_workload_run *after = &writer->workload->runs[period->first];
     enum tp_entry order[TP_ENTRIES];
     bool known = before->steps.profile.has_ledger && after->steps.profile.has_ledger;
-    tp_json_array(json, "entries");
-    for (size_t i = 0, count = known ? tp_entries_by_change(before, after, order) : 0; i < count; i++) {
-        tp_json_object(json, NULL);
-        tp_json_string(json, "entry", tp_entry_names[order[i]]);
-        tp_write_figure(json, "effect", tp_entry_ns(after, order[i]) - tp_entry_ns(before, order[i]));
-        tp_json_end_object(json);
-    }
-    tp_json_end_array(json);
+    TP_JSON_ARRAY(json, "entries")
+        for (size_t i = 0, count = known ? tp_entries_by_change(before, after, order) : 0; i < count; i++)
+            TP_JSON_OBJECT(json, NULL) {
+                tp_json_string(json, "entry", tp_entry_names[order[i]]);
+                tp_write_figure(json, "effect", tp_entry_ns(after, order[i]) - tp_entry_ns(before, order[i]));
+            }
     TP_FREED struct tp_finding_list findings =
         tp_explain_steps(writer->workload, &period->step, period->first, writer->kernel_names);
-    tp_json_array(json, "findings");
-    TP_EACH(finding, findings.list) {
-        tp_json_object(json, NULL);
-        tp_json_string(json, "title", finding->title);
-        tp_json_array(json, "details");
-        TP_EACH(detail, finding->details)
-            tp_json_string(json, NULL, *detail);
-        tp_json_end_array(json);
-        tp_refer_to_frame(json, "frame", &writer->frames, finding->stack);
-        tp_json_end_object(json);
-    }
-    tp_json_end_array(json);
+    TP_JSON_ARRAY(json, "findings")
+        TP_EACH(finding, findings.list)
+            TP_JSON_OBJECT(json, NULL) {
+                tp_json_string(json, "title", finding->title);
+                TP_JSON_ARRAY(json, "details")
+                    TP_EACH(detail, finding->details)
+                        tp_json_string(json, NULL, *detail);
+                tp_refer_to_frame(json, "frame", &writer->frames, finding->stack);
+            }
 }
 
 static void write_changes(struct writer *writer, size_t track, const tp_trend *trend)
@@ -220,10 +204,10 @@ static bool has_kernel(const struct tp_workload_run *run, size_t track)
 
 static void write_buckets(struct tp_json *json, const struct tp_stats *stats)
 {
-    tp_json_array(json, "buckets");
-    for (size_t i = 0; i < stats->bucket_count; i++)
-        tp_json_int64s(json, NULL, (int64_t[]){stats->buckets[i].index, (int64_t)stats->buckets[i].count}, 2);
-    tp_json_end_array(json);
+    TP_JSON_ARRAY(json, "buckets")
+        for (size_t i = 0; i < stats->bucket_count; i++)
+            tp_json_int64s(json, NULL, (int64_t[]){stats->buckets[i].index, (int64_t)stats->buckets[i].count},
+                           2);
 }
 
 // Stacks that lead to the same line of the user's are one row. Ranks may have different texts for that line,
@@ -258,18 +242,16 @@ static void write_breakdown(struct writer *writer, const char *key, struct tp_na
     size_t count = groups.rows.count;
     tp_table_sort_observed(&groups);
     tp_table_trim(&groups, MAX_BREAKDOWN_ROWS, names, to_rest);
-    tp_json_array(json, key);
-    TP_EACH(row, groups.rows) {
-        tp_json_object(json, NULL);
-        tp_facts_json(json, "facts", row->key.shape);
-        tp_refer_to_frame(json, "frame", &writer->frames, row->key.stack);
-        tp_json_uint(json, "count", row->stats.count);
-        tp_write_figure(json, "time", (double)row->stats.total_ns);
-        if (row->key.detail)
-            tp_json_uint(json, "others", count - MAX_BREAKDOWN_ROWS);
-        tp_json_end_object(json);
-    }
-    tp_json_end_array(json);
+    TP_JSON_ARRAY(json, key)
+        TP_EACH(row, groups.rows)
+            TP_JSON_OBJECT(json, NULL) {
+                tp_facts_json(json, "facts", row->key.shape);
+                tp_refer_to_frame(json, "frame", &writer->frames, row->key.stack);
+                tp_json_uint(json, "count", row->stats.count);
+                tp_write_figure(json, "time", (double)row->stats.total_ns);
+                if (row->key.detail)
+                    tp_json_uint(json, "others", count - MAX_BREAKDOWN_ROWS);
+            }
     tp_table_release(&groups);
 }
 
@@ -278,20 +260,19 @@ static void write_builds(struct writer *writer, size_t track)
 {
     const struct tp_track *kernel = &writer->workload->tracks[track];
     const struct tp_key *previous = NULL;
-    tp_json_array(writer->json, "builds");
-    for (size_t i = kernel->first_run; i <= kernel->last_run; i++) {
-        const struct tp_workload_run *run = &writer->workload->runs[i];
-        const struct tp_key *top = &tp_run_figures(run, track)->top;
-        if (!has_kernel(run, track) || (previous && previous->build == top->build))
-            continue;
-        previous = top;
-        tp_json_object(writer->json, NULL);
-        tp_json_uint(writer->json, "run", i);
-        tp_json_uint(writer->json, "facts",
-                     tp_place_in(&writer->builds, (const void *)&top->build, sizeof(void *)));
-        tp_json_end_object(writer->json);
-    }
-    tp_json_end_array(writer->json);
+    TP_JSON_ARRAY(writer->json, "builds")
+        for (size_t i = kernel->first_run; i <= kernel->last_run; i++) {
+            const struct tp_workload_run *run = &writer->workload->runs[i];
+            const struct tp_key *top = &tp_run_figures(run, track)->top;
+            if (!has_kernel(run, track) || (previous && previous->build == top->build))
+                continue;
+            previous = top;
+            TP_JSON_OBJECT(writer->json, NULL) {
+                tp_json_uint(writer->json, "run", i);
+                tp_json_uint(writer->json, "facts",
+                             tp_place_in(&writer->builds, (const void *)&top->build, sizeof(void *)));
+            }
+        }
 }
 
 // From the newest sound run that has it. Without one, it is left out.
@@ -328,10 +309,10 @@ static void write_kernel(struct writer *writer, size_t track)
     enum tp_change_kind kind = last->step.change.kind;
     if ((kind == TP_CHANGE_SLOWER || kind == TP_CHANGE_FASTER) && has_kernel(&runs[last->previous], track)) {
         TP_SCOPED(tp_stats) earlier = tp_track_stats(&runs[last->previous], track);
-        tp_json_object(json, "earlier");
-        tp_json_uint(json, "run", last->previous);
-        write_buckets(json, &earlier);
-        tp_json_end_object(json);
+        TP_JSON_OBJECT(json, "earlier") {
+            tp_json_uint(json, "run", last->previous);
+            write_buckets(json, &earlier);
+        }
     }
     struct tp_names *names = runs[newest].summary.names;
     TP_SCOPED(tp_table) rows = tp_track_rows(&runs[newest], track);
@@ -358,42 +339,38 @@ static void write_workload(struct tp_json *json, const struct tp_workload *workl
     TP_SCOPED(tp_trends) trends = tp_find_trends(workload, threshold);
     struct writer writer = {json, workload, &trends, .kernel_names = tp_workload_kernel_names(workload)};
     const struct tp_workload_run none = {0}, *newest = &none;
-    tp_json_object(json, NULL);
-    tp_json_array(json, "runs");
-    for (size_t i = 0; i < workload->run_count; i++) {
-        write_run(json, &workload->runs[i], &trends.verdicts[i], folder);
-        newest = workload->runs[i].problem ? newest : &workload->runs[i];
-    }
-    tp_json_end_array(json);
-    tp_json_string(json, "name",
-                   workload->branch[0] ? tp_text("%s (%s)", workload->name, workload->branch)
-                                       : workload->name);
-    tp_optional_int(json, "newest", newest != &none, newest == &none ? 0 : newest - workload->runs);
-    tp_json_bool(json, "per_work", newest->has_work);
-    tp_json_bool(json, "per_step", workload->per_step);
-    tp_json_bool(json, "with_warm_up", workload->phases & TP_IN_WARM_UP);
-    tp_json_object(json, "total");
-    write_trend(&writer, TP_ALL_KERNELS, &trends.total);
-    tp_json_end_object(json);
-    write_step(&writer, &newest->steps);
+    TP_JSON_OBJECT(json, NULL) {
+        TP_JSON_ARRAY(json, "runs")
+            for (size_t i = 0; i < workload->run_count; i++) {
+                write_run(json, &workload->runs[i], &trends.verdicts[i], folder);
+                newest = workload->runs[i].problem ? newest : &workload->runs[i];
+            }
+        tp_json_string(json, "name",
+                       workload->branch[0] ? tp_text("%s (%s)", workload->name, workload->branch)
+                                           : workload->name);
+        tp_optional_int(json, "newest", newest != &none, newest == &none ? 0 : newest - workload->runs);
+        tp_json_bool(json, "per_work", newest->has_work);
+        tp_json_bool(json, "per_step", workload->per_step);
+        tp_json_bool(json, "with_warm_up", workload->phases & TP_IN_WARM_UP);
+        TP_JSON_OBJECT(json, "total")
+            write_trend(&writer, TP_ALL_KERNELS, &trends.total);
+        write_step(&writer, &newest->steps);
 
-    tp_json_array(json, "changes");
-    write_changes(&writer, TP_STEP, &trends.step);
-    write_changes(&writer, TP_ALL_KERNELS, &trends.total);
-    for (size_t track = 0; track < workload->track_count; track++)
-        write_changes(&writer, track, &trends.kernels.items[track]);
-    tp_json_end_array(json);
-    tp_json_array(json, "kernels");
-    for (size_t track = 0; track < workload->track_count; track++)
-        write_kernel(&writer, track);
-    tp_json_end_array(json);
-    write_flame_and_ranks(&writer, newest);
-    tp_write_frames(json, &writer.frames);
-    tp_json_array(json, "facts");
-    TP_EACH(build, writer.builds.entries)
-        tp_facts_json(json, NULL, *(const struct tp_facts *const *)build->key);
-    tp_json_end_array(json);
-    tp_json_end_object(json);
+        tp_json_array(json, "changes");
+        write_changes(&writer, TP_STEP, &trends.step);
+        write_changes(&writer, TP_ALL_KERNELS, &trends.total);
+        for (size_t track = 0; track < workload->track_count; track++)
+            write_changes(&writer, track, &trends.kernels.items[track]);
+        tp_json_end_array(json);
+        TP_JSON_ARRAY(json, "kernels")
+            for (size_t track = 0; track < workload->track_count; track++)
+                write_kernel(&writer, track);
+        write_flame_and_ranks(&writer, newest);
+        tp_write_frames(json, &writer.frames);
+        TP_JSON_ARRAY(json, "facts")
+            TP_EACH(build, writer.builds.entries)
+                tp_facts_json(json, NULL, *(const struct tp_facts *const *)build->key);
+    }
 
     tp_kernel_set_free(writer.kernel_names);
     tp_map_release(&writer.frames);
@@ -406,20 +383,17 @@ bool tp_write_dashboard(const char *path, const struct tp_history *history, cons
 {
     TP_SCOPED(tp_buffer) data = {0};
     struct tp_json json = {.out = &data};
-    tp_json_object(&json, NULL);
-    tp_write_figure(&json, "threshold", threshold);
-    tp_json_array(&json, "skipped");
-    TP_EACH(file, history->skipped) {
-        tp_json_object(&json, NULL);
-        tp_json_string(&json, "file", relative_path(file->path, folder));
-        tp_json_string(&json, "reason", file->reason);
-        tp_json_end_object(&json);
+    TP_JSON_OBJECT(&json, NULL) {
+        tp_write_figure(&json, "threshold", threshold);
+        TP_JSON_ARRAY(&json, "skipped")
+            TP_EACH(file, history->skipped)
+                TP_JSON_OBJECT(&json, NULL) {
+                    tp_json_string(&json, "file", relative_path(file->path, folder));
+                    tp_json_string(&json, "reason", file->reason);
+                }
+        TP_JSON_ARRAY(&json, "workloads")
+            TP_EACH(workload, history->workloads)
+                write_workload(&json, workload, folder, threshold);
     }
-    tp_json_end_array(&json);
-    tp_json_array(&json, "workloads");
-    TP_EACH(workload, history->workloads)
-        write_workload(&json, workload, folder, threshold);
-    tp_json_end_array(&json);
-    tp_json_end_object(&json);
     return tp_write_page(path, "", tp_embedded_dashboard_scripts, tp_buffer_string(&data));
 }

@@ -1,10 +1,6 @@
 #include "converters/pages/shared/page.h"
 
 #include "converters/findings/profile_findings.h"
-#include "converters/knowledge/naming.h"
-#include "converters/knowledge/short_names.h"
-#include "converters/query/operator_profile.h"
-#include "converters/render/phrases.h"
 #include "converters/util/output.h"
 
 extern const char tp_embedded_template[], tp_embedded_style[], tp_embedded_shared_scripts[];
@@ -91,18 +87,17 @@ void tp_refer_to_frame(struct tp_json *json, const char *key, struct tp_map *fra
 
 void tp_write_frames(struct tp_json *json, const struct tp_map *frames)
 {
-    tp_json_array(json, "frames");
-    TP_EACH(entry, frames->entries) {
-        const struct frame *frame = (const void *)entry->key;
-        tp_json_object(json, NULL);
-        tp_json_string(json, "name", entry->value);
-        tp_json_string(json, "file", frame->file);
-        tp_json_uint(json, "line", frame->line);
-        tp_json_string(json, "source", frame->source);
-        tp_json_string(json, "kind", frame->kind);
-        tp_json_end_object(json);
-    }
-    tp_json_end_array(json);
+    TP_JSON_ARRAY(json, "frames")
+        TP_EACH(entry, frames->entries) {
+            const struct frame *frame = (const void *)entry->key;
+            TP_JSON_OBJECT(json, NULL) {
+                tp_json_string(json, "name", entry->value);
+                tp_json_string(json, "file", frame->file);
+                tp_json_uint(json, "line", frame->line);
+                tp_json_string(json, "source", frame->source);
+                tp_json_string(json, "kind", frame->kind);
+            }
+        }
 }
 
 static void write_stack(struct tp_json *json, struct tp_map *frames, const struct tp_call *call,
@@ -133,44 +128,41 @@ void tp_write_flame(struct tp_json *json, const struct tp_summary *summary, unsi
     }
     const char *covered = profile.steps > 0 ? "one step" : "the time with operators";
     tp_json_string(json, "stacks_of", with_context ? covered : NULL);
-    tp_json_array(json, "stacks");
-    TP_EACH(row, stacks.rows) {
-        const size_t *track = row->key.kernel ? tp_map_get_text(tracks, row->key.kernel) : NULL;
-        if (!track || row->sum.ns <= 0)
-            continue;
-        tp_json_object(json, NULL);
-        tp_json_uint(json, "track", *track);
-        tp_write_figure(json, "time", row->sum.ns);
-        tp_json_array(json, "frames");
-        write_stack(json, frames, row->key.stack, with_context);
-        tp_json_end_array(json);
-        tp_json_end_object(json);
-    }
-    tp_json_end_array(json);
+    TP_JSON_ARRAY(json, "stacks")
+        TP_EACH(row, stacks.rows) {
+            const size_t *track = row->key.kernel ? tp_map_get_text(tracks, row->key.kernel) : NULL;
+            if (!track || row->sum.ns <= 0)
+                continue;
+            TP_JSON_OBJECT(json, NULL) {
+                tp_json_uint(json, "track", *track);
+                tp_write_figure(json, "time", row->sum.ns);
+                TP_JSON_ARRAY(json, "frames")
+                    write_stack(json, frames, row->key.stack, with_context);
+            }
+        }
 }
 
 void tp_write_ranks(struct tp_json *json, struct tp_names *names, const struct tp_ranks *ranks)
 {
-    tp_json_array(json, "ranks");
-    TP_EACH(rank, *ranks) {
-        const Tpagent__Header *header = rank->process->header;
-        const struct tp_member *member = rank->member;
-        tp_json_object(json, NULL);
-        tp_json_figure(json, "rank", header->rank < 0 ? NAN : (double)header->rank);
-        tp_json_string(json, "host", header->host);
-        tp_json_string(json, "gpu", rank->gpu_model);
-        tp_json_string(json, "uuid", rank->gpu_uuid);
-        tp_json_uint(json, "compute", rank->compute_ns);
-        tp_json_uint(json, "communication", rank->activity.communication_ns);
-        tp_json_uint(json, "busy", rank->activity.busy_ns);
-        tp_json_uint(json, "idle", rank->activity.idle_ns);
-        tp_write_figure(json, "excess", rank->excess);
-        tp_json_bool(json, "straggler", rank->straggler);
-        tp_write_figure(json, "own", member ? member->step_ns - member->communication_ns : NAN);
-        tp_write_figure(json, "waiting", member && member->matched ? member->waiting_ns : NAN);
-        tp_json_string(json, "late",
-                       rank->late ? tp_plain(tp_explain_lateness(names, rank->late).title) : NULL);
-        tp_json_end_object(json);
-    }
-    tp_json_end_array(json);
+    TP_JSON_ARRAY(json, "ranks")
+        TP_EACH(rank, *ranks) {
+            const Tpagent__Header *header = rank->process->header;
+            const struct tp_member *member = rank->member;
+            TP_JSON_OBJECT(json, NULL) {
+                tp_json_figure(json, "rank", header->rank < 0 ? NAN : (double)header->rank);
+                tp_json_string(json, "host", header->host);
+                tp_json_string(json, "gpu", rank->gpu_model);
+                tp_json_string(json, "uuid", rank->gpu_uuid);
+                tp_json_uint(json, "compute", rank->compute_ns);
+                tp_json_uint(json, "communication", rank->activity.communication_ns);
+                tp_json_uint(json, "busy", rank->activity.busy_ns);
+                tp_json_uint(json, "idle", rank->activity.idle_ns);
+                tp_write_figure(json, "excess", rank->excess);
+                tp_json_bool(json, "straggler", rank->straggler);
+                tp_write_figure(json, "own", member ? member->step_ns - member->communication_ns : NAN);
+                tp_write_figure(json, "waiting", member && member->matched ? member->waiting_ns : NAN);
+                tp_json_string(json, "late",
+                               rank->late ? tp_plain(tp_explain_lateness(names, rank->late).title) : NULL);
+            }
+        }
 }

@@ -24,8 +24,9 @@ static void write_identity(struct tp_json *json, const struct tp_report *report)
         if (summary->processes.items[i]->devices.count || i + 1 == summary->processes.count)
             process = summary->processes.items[i];
     uint64_t wall_ns = process ? process->wall_ns : summary->failures.items[0].wall_ns;
-    const Tpagent__Device *gpu =
-        process && process->devices.count ? tp_process_gpu(process, process->devices.items[0].index) : NULL;
+    const Tpagent__Device *gpu = process && process->devices.count
+                                     ? tp_header_device(process->header, process->devices.items[0].index)
+                                     : NULL;
     tp_json_string(json, "command", process ? process->header->command : "A failed run");
     tp_json_string(json, "run", process ? process->run : NULL);
     tp_json_uint(json, "time", wall_ns / TP_NS_PER_SECOND);
@@ -43,40 +44,37 @@ static void write_texts(struct tp_json *json, const struct tp_kernel_input *inpu
 {
     const struct tp_report *report = &input->report;
     struct tp_page page = {.width = UNWRAPPED, .kernels = input->kernel_names};
-    tp_json_object(json, "texts");
-    tp_report_alarms(report, &page);
-    write_text(json, "alarms", &page);
-    tp_write_ledger(report, false, &page);
-    write_text(json, "ledger", &page);
-    tp_report_totals(report, &page);
-    write_text(json, "totals", &page);
-    tp_report_troubles(report, &page);
-    write_text(json, "troubles", &page);
-    tp_report_remarks(report, &page);
-    write_text(json, "remarks", &page);
-    if (tp_operator_preface(report, &page) && tp_rates_note(report))
-        tp_page_line(&page, TP_STYLE_FAINT, "%s", tp_rates_note(report));
-    write_text(json, "operators", &page);
-    tp_json_end_object(json);
+    TP_JSON_OBJECT(json, "texts") {
+        tp_report_alarms(report, &page);
+        write_text(json, "alarms", &page);
+        tp_write_ledger(report, false, &page);
+        write_text(json, "ledger", &page);
+        tp_report_totals(report, &page);
+        write_text(json, "totals", &page);
+        tp_report_troubles(report, &page);
+        write_text(json, "troubles", &page);
+        tp_report_remarks(report, &page);
+        write_text(json, "remarks", &page);
+        if (tp_operator_preface(report, &page) && tp_rates_note(report))
+            tp_page_line(&page, TP_STYLE_FAINT, "%s", tp_rates_note(report));
+        write_text(json, "operators", &page);
+    }
 }
 
 static void write_ledger(struct tp_json *json, const struct tp_report *report)
 {
     tp_json_bool(json, "has_steps", report->steps.has_steps);
-    tp_json_object(json, "entries");
-    for (size_t entry = 0; !tp_ledger_absence(report) && entry < TP_ENTRIES; entry++)
-        tp_write_figure(json, tp_entry_names[entry], report->steps.ns[entry]);
-    tp_json_end_object(json);
-    tp_json_array(json, "findings");
-    TP_EACH(finding, report->findings.list) {
-        tp_json_object(json, NULL);
-        tp_json_string(json, "entry", tp_entry_names[finding->entry]);
-        tp_write_figure(json, "time", finding->ns);
-        tp_json_string(json, "text", tp_plain(finding->title));
-        tp_call_json(json, "line", tp_user_call(finding->stack));
-        tp_json_end_object(json);
-    }
-    tp_json_end_array(json);
+    TP_JSON_OBJECT(json, "entries")
+        for (size_t entry = 0; !tp_ledger_absence(report) && entry < TP_ENTRIES; entry++)
+            tp_write_figure(json, tp_entry_names[entry], report->steps.ns[entry]);
+    TP_JSON_ARRAY(json, "findings")
+        TP_EACH(finding, report->findings.list)
+            TP_JSON_OBJECT(json, NULL) {
+                tp_json_string(json, "entry", tp_entry_names[finding->entry]);
+                tp_write_figure(json, "time", finding->ns);
+                tp_json_string(json, "text", tp_plain(finding->title));
+                tp_call_json(json, "line", tp_user_call(finding->stack));
+            }
 }
 
 static void write_lacks(struct tp_json *json, const struct tp_kernel_input *input)
@@ -88,15 +86,15 @@ static void write_lacks(struct tp_json *json, const struct tp_kernel_input *inpu
         {"ir", "The ir collector would add each Triton kernel's source and IR."},
         {"lines", "TPAGENT_COLLECT=all,lines would add the slow lines inside each kernel."},
     };
-    tp_json_array(json, "lacks");
-    if (!input->trace->processes.count)
-        tp_json_string(
-            json, NULL,
-            "This is a summary. Its trace would add each step's time, the timelines, and source and IR.");
-    for (size_t i = 0; i < TP_COUNT(collectors); i++)
-        if (!tp_has_collector(input, collectors[i][0]))
-            tp_json_string(json, NULL, collectors[i][1]);
-    tp_json_end_array(json);
+    TP_JSON_ARRAY(json, "lacks") {
+        if (!input->trace->processes.count)
+            tp_json_string(
+                json, NULL,
+                "This is a summary. Its trace would add each step's time, the timelines, and source and IR.");
+        for (size_t i = 0; i < TP_COUNT(collectors); i++)
+            if (!tp_has_collector(input, collectors[i][0]))
+                tp_json_string(json, NULL, collectors[i][1]);
+    }
 }
 
 // Fills tracks with those that it had room for.
@@ -104,20 +102,19 @@ static void write_kernels(struct tp_json *json, const struct tp_kernel_input *in
 {
     const struct tp_table *kernels = &input->report.kernels;
     size_t start = json->out->size, count = 0;
-    tp_json_array(json, "kernels");
-    for (; count < kernels->rows.count && json->out->size - start < BYTES_OF_KERNELS; count++) {
-        TP_SCOPED(tp_kernel_details) details = tp_query_kernel(input, &kernels->rows.items[count]);
-        struct tp_json before = *json;
-        size_t size = json->out->size;
-        tp_kernel_json(&details, KERNEL_ROWS, true, json);
-        if (json->out->size - start > BYTES_WITH_CODE) {
-            *json = before;
-            json->out->size = size;
-            tp_kernel_json(&details, KERNEL_ROWS, false, json);
+    TP_JSON_ARRAY(json, "kernels")
+        for (; count < kernels->rows.count && json->out->size - start < BYTES_OF_KERNELS; count++) {
+            TP_SCOPED(tp_kernel_details) details = tp_query_kernel(input, &kernels->rows.items[count]);
+            struct tp_json before = *json;
+            size_t size = json->out->size;
+            tp_kernel_json(&details, KERNEL_ROWS, true, json);
+            if (json->out->size - start > BYTES_WITH_CODE) {
+                *json = before;
+                json->out->size = size;
+                tp_kernel_json(&details, KERNEL_ROWS, false, json);
+            }
+            tp_set_track(tracks, details.main.kernel, count);
         }
-        tp_set_track(tracks, details.main.kernel, count);
-    }
-    tp_json_end_array(json);
     tp_json_uint(json, "other_kernels", kernels->rows.count - count);
     tp_json_bool(json, "has_base", input->base);
 }
@@ -130,37 +127,35 @@ static void write_steps(struct tp_json *json, const struct tp_shown *shown)
         total += timed->step->weight;
     uint64_t stride = total / MAX_POINTS + 1;
     tp_json_uint(json, "stride", stride);
-    tp_json_array(json, "steps");
-    for (size_t i = 0; i < shown->steps.count;) {
-        int64_t point[3] = {0, -1, 0};
-        for (uint64_t covered = 0; covered < stride && i < shown->steps.count; i++) {
-            const struct tp_shown_step *timed = &shown->steps.items[i];
-            covered += timed->step->weight;
-            int64_t ns = (int64_t)timed->time.ns;
-            bool counts = timed->time.in_step_time;
-            if (counts == point[2] ? ns > point[1] : counts)
-                memcpy(point, (int64_t[]){timed->step->number, ns, counts}, sizeof point);
+    TP_JSON_ARRAY(json, "steps")
+        for (size_t i = 0; i < shown->steps.count;) {
+            int64_t point[3] = {0, -1, 0};
+            for (uint64_t covered = 0; covered < stride && i < shown->steps.count; i++) {
+                const struct tp_shown_step *timed = &shown->steps.items[i];
+                covered += timed->step->weight;
+                int64_t ns = (int64_t)timed->time.ns;
+                bool counts = timed->time.in_step_time;
+                if (counts == point[2] ? ns > point[1] : counts)
+                    memcpy(point, (int64_t[]){timed->step->number, ns, counts}, sizeof point);
+            }
+            tp_json_int64s(json, NULL, point, TP_COUNT(point));
         }
-        tp_json_int64s(json, NULL, point, TP_COUNT(point));
-    }
-    tp_json_end_array(json);
 }
 
 static void write_processes(struct tp_json *json, const struct tp_shown *shown)
 {
-    tp_json_array(json, "processes");
-    TP_EACH(process, shown->processes) {
-        const Tpagent__Header *header = (*process)->header;
-        const char *who =
-            header->rank >= 0 ? tp_text("rank %d", header->rank) : tp_text("pid %u", header->pid);
-        tp_json_object(json, NULL);
-        tp_json_string(json, "label", tp_text("%s on %s", who, header->host));
-        tp_json_bool(json, "leads", *process == shown->leader);
-        if (*process == shown->leader)
-            write_steps(json, shown);
-        tp_json_end_object(json);
-    }
-    tp_json_end_array(json);
+    TP_JSON_ARRAY(json, "processes")
+        TP_EACH(process, shown->processes) {
+            const Tpagent__Header *header = (*process)->header;
+            const char *who =
+                header->rank >= 0 ? tp_text("rank %d", header->rank) : tp_text("pid %u", header->pid);
+            TP_JSON_OBJECT(json, NULL) {
+                tp_json_string(json, "label", tp_text("%s on %s", who, header->host));
+                tp_json_bool(json, "leads", *process == shown->leader);
+                if (*process == shown->leader)
+                    write_steps(json, shown);
+            }
+        }
     tp_json_uint(json, "other_processes", shown->others);
 }
 
@@ -170,10 +165,10 @@ static void write_view(struct tp_json *json, const struct tp_report *report, con
     const struct tp_view *view = tp_views[tp_find_word(name, strlen(name), tp_view_names)];
     TP_SCOPED(tp_buffer) rows = {0};
     tp_write_view(view, report, &(struct tp_sheet){.json = &(struct tp_json){.out = &rows}});
-    tp_json_object(json, name);
-    if (rows.size <= BYTES_OF_A_VIEW)
-        tp_json_raw(json, NULL, rows.data, rows.size);
-    tp_json_end_object(json);
+    TP_JSON_OBJECT(json, name) {
+        if (rows.size <= BYTES_OF_A_VIEW)
+            tp_json_raw(json, NULL, rows.data, rows.size);
+    }
 }
 
 bool tp_write_view_page(const char *path, const struct tp_kernel_input *input)
@@ -183,20 +178,20 @@ bool tp_write_view_page(const char *path, const struct tp_kernel_input *input)
     TP_SCOPED(tp_map) tracks = {0}, frames = {0};
     TP_SCOPED(tp_buffer) data = {0};
     struct tp_json json = {.out = &data};
-    tp_json_object(&json, NULL);
-    write_identity(&json, report);
-    write_texts(&json, input);
-    write_ledger(&json, report);
-    write_lacks(&json, input);
-    write_kernels(&json, input, &tracks);
-    tp_write_timelines(&json, input, &shown, &tracks);
-    write_processes(&json, &shown);
-    write_view(&json, report, "step");
-    write_view(&json, report, "module");
-    write_view(&json, report, "op");
-    tp_write_flame(&json, &input->summary, TP_IN_ANY_STAGE, &tracks, &frames);
-    tp_write_frames(&json, &frames);
-    tp_write_ranks(&json, input->summary.names, &report->ranks);
-    tp_json_end_object(&json);
+    TP_JSON_OBJECT(&json, NULL) {
+        write_identity(&json, report);
+        write_texts(&json, input);
+        write_ledger(&json, report);
+        write_lacks(&json, input);
+        write_kernels(&json, input, &tracks);
+        tp_write_timelines(&json, input, &shown, &tracks);
+        write_processes(&json, &shown);
+        write_view(&json, report, "step");
+        write_view(&json, report, "module");
+        write_view(&json, report, "op");
+        tp_write_flame(&json, &input->summary, TP_IN_ANY_STAGE, &tracks, &frames);
+        tp_write_frames(&json, &frames);
+        tp_write_ranks(&json, input->summary.names, &report->ranks);
+    }
     return tp_write_page(path, tp_embedded_view_style, tp_embedded_view_scripts, tp_buffer_string(&data));
 }

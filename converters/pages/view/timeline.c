@@ -3,7 +3,6 @@
 // written once. Where slices or events find no more room, the timeline is cut, so that it has no holes.
 #include "converters/collect/sample_pace.h"
 #include "converters/formats/context/describe.h"
-#include "converters/knowledge/naming.h"
 #include "converters/pages/view/view.h"
 
 enum {
@@ -109,27 +108,27 @@ static size_t intern_event(struct builder *builder, const struct event *event)
     const struct tp_call *stack =
         event->stack ? event->stack : tp_site_stack(builder->segment.names, event->site);
     TP_FREED char *place = tp_place_text(stack, SHOWN_FRAMES);
-    tp_json_object(&json, NULL);
-    tp_json_string(&json, "tone", event->tone);
-    if (track)
-        tp_json_uint(&json, "track", *track);
-    else
-        tp_json_bytes(&json, "name", event->name, strnlen(event->name, 4 * (size_t)TP_SHORT_NAME_WIDTH));
-    if (event->detail)
-        tp_json_string(&json, "detail", event->detail);
-    if (place[0])
-        tp_json_string(&json, "place", place);
-    if (event->context) {
-        const struct tp_key *key = &event->context->key;
-        tp_json_array(&json, "scopes");
-        if (tp_phase_name(key))
-            tp_json_string(&json, NULL, tp_phase_name(key));
-        write_modules(&json, key->module);
-        tp_json_end_array(&json);
-        tp_json_string(&json, "operator", key->op);
-        tp_json_bool(&json, "inferred", event->context->key.inferred);
+    TP_JSON_OBJECT(&json, NULL) {
+        tp_json_string(&json, "tone", event->tone);
+        if (track)
+            tp_json_uint(&json, "track", *track);
+        else
+            tp_json_bytes(&json, "name", event->name, strnlen(event->name, 4 * (size_t)TP_SHORT_NAME_WIDTH));
+        if (event->detail)
+            tp_json_string(&json, "detail", event->detail);
+        if (place[0])
+            tp_json_string(&json, "place", place);
+        if (event->context) {
+            const struct tp_key *key = &event->context->key;
+            TP_JSON_ARRAY(&json, "scopes") {
+                if (tp_phase_name(key))
+                    tp_json_string(&json, NULL, tp_phase_name(key));
+                write_modules(&json, key->module);
+            }
+            tp_json_string(&json, "operator", key->op);
+            tp_json_bool(&json, "inferred", event->context->key.inferred);
+        }
     }
-    tp_json_end_object(&json);
     size_t *position = tp_map_get(&builder->events, text.data, text.size);
     if (!position && (builder->event_bytes += text.size) <= MAX_EVENT_BYTES) {
         position = tp_map_value(&builder->events, text.data, text.size, sizeof *position);
@@ -361,42 +360,41 @@ static size_t write_lane(struct tp_json *json, const struct timeline *timeline, 
     static const char *const kinds[] = {"python", "nvtx", "calls", "launches", "stream"};
     const struct slice *slices = timeline->slices.items;
     struct lane lane = slices[first].lane;
-    tp_json_object(json, NULL);
-    tp_json_uint(json, "process", lane.process);
-    tp_json_string(json, "kind", kinds[lane.kind]);
-    tp_json_uint(json, "owner", lane.owner);
-    tp_json_uint(json, "part", lane.part);
-    tp_json_array(json, "slices");
-    for (; first < timeline->slices.count && memcmp(&slices[first].lane, &lane, sizeof lane) == 0; first++) {
-        if (slices[first].start_ns >= timeline->cut_ns)
-            continue;
-        tp_json_int(json, NULL, since_start(timeline, slices[first].start_ns));
-        tp_json_uint(json, NULL, slices[first].duration_ns);
-        tp_json_uint(json, NULL, slices[first].event);
+    TP_JSON_OBJECT(json, NULL) {
+        tp_json_uint(json, "process", lane.process);
+        tp_json_string(json, "kind", kinds[lane.kind]);
+        tp_json_uint(json, "owner", lane.owner);
+        tp_json_uint(json, "part", lane.part);
+        TP_JSON_ARRAY(json, "slices")
+            for (; first < timeline->slices.count && memcmp(&slices[first].lane, &lane, sizeof lane) == 0;
+                 first++) {
+                if (slices[first].start_ns >= timeline->cut_ns)
+                    continue;
+                tp_json_int(json, NULL, since_start(timeline, slices[first].start_ns));
+                tp_json_uint(json, NULL, slices[first].duration_ns);
+                tp_json_uint(json, NULL, slices[first].event);
+            }
     }
-    tp_json_end_array(json);
-    tp_json_end_object(json);
     return first;
 }
 
 static void write_timeline(struct tp_json *json, struct timeline *timeline)
 {
     const struct tp_shown_step *shown = timeline->step;
-    tp_json_object(json, NULL);
-    tp_json_string(json, "kind", timeline->kind);
-    if (shown) {
-        tp_json_uint(json, "step", shown->step->number);
-        tp_json_int(json, "begins", since_start(timeline, timeline->gpu.start_ns));
-        tp_json_uint(json, "duration", shown->time.ns);
+    TP_JSON_OBJECT(json, NULL) {
+        tp_json_string(json, "kind", timeline->kind);
+        if (shown) {
+            tp_json_uint(json, "step", shown->step->number);
+            tp_json_int(json, "begins", since_start(timeline, timeline->gpu.start_ns));
+            tp_json_uint(json, "duration", shown->time.ns);
+        }
+        if (timeline->cut_ns != INT64_MAX)
+            tp_json_int(json, "cut", since_start(timeline, timeline->cut_ns));
+        TP_SORT(timeline->slices, by_lane_and_start);
+        TP_JSON_ARRAY(json, "lanes")
+            for (size_t next = 0; next < timeline->slices.count;)
+                next = write_lane(json, timeline, next);
     }
-    if (timeline->cut_ns != INT64_MAX)
-        tp_json_int(json, "cut", since_start(timeline, timeline->cut_ns));
-    TP_SORT(timeline->slices, by_lane_and_start);
-    tp_json_array(json, "lanes");
-    for (size_t next = 0; next < timeline->slices.count;)
-        next = write_lane(json, timeline, next);
-    tp_json_end_array(json);
-    tp_json_end_object(json);
     free(timeline->slices.items);
 }
 
@@ -406,14 +404,12 @@ void tp_write_timelines(struct tp_json *json, const struct tp_kernel_input *inpu
     struct builder builder = {.selection = &input->trace->selection, .tracks = tracks};
     if (shown->processes.count)
         read_processes(&builder, input->trace, shown);
-    tp_json_array(json, "timelines");
-    TP_EACH(timeline, builder.timelines)
-        write_timeline(json, timeline);
-    tp_json_end_array(json);
-    tp_json_array(json, "events");
-    TP_EACH(event, builder.events.entries)
-        tp_json_raw(json, NULL, event->key, event->key_size);
-    tp_json_end_array(json);
+    TP_JSON_ARRAY(json, "timelines")
+        TP_EACH(timeline, builder.timelines)
+            write_timeline(json, timeline);
+    TP_JSON_ARRAY(json, "events")
+        TP_EACH(event, builder.events.entries)
+            tp_json_raw(json, NULL, event->key, event->key_size);
     tp_map_release(&builder.events);
     free(builder.timelines.items);
 }

@@ -30,15 +30,6 @@ static void add_total(struct tp_map *rows, const Tpagent__CollectiveTotal *total
     row->matched.waiting_ns += matched.waiting_ns;
 }
 
-static int by_falling_time(const void *left, const void *right)
-{
-    const struct row *a = ((const struct tp_map_entry *)left)->value;
-    const struct row *b = ((const struct tp_map_entry *)right)->value;
-    int order = TP_COMPARE(b->total_ns, a->total_ns);
-    order = order ? order : TP_COMPARE(a->example->function, b->example->function);
-    return order ? order : strcmp(a->example->place, b->example->place);
-}
-
 // Both are NAN where no operation was matched across ranks.
 static double waiting_share(const struct row *row)
 {
@@ -99,7 +90,9 @@ static void describe(const struct tp_report *report, struct tp_sheet *sheet)
         }
     }
     // Nothing is looked up after this.
-    TP_SORT(rows.entries, by_falling_time);
+    TP_SORT_BY(entry, rows.entries, ((struct row *)entry->value)->example->function,
+               ((struct row *)entry->value)->example->place);
+    TP_SORT_BY(entry, rows.entries, -(long double)((struct row *)entry->value)->total_ns);
     TP_EACH(entry, rows.entries)
         if (tp_sheet_top_row(sheet, 0))
             describe_row(sheet, entry->value, whole_ns);

@@ -26,7 +26,8 @@ static void describe(const struct tp_report *report, struct tp_sheet *sheet)
         sheet->row.details[1] = tp_path_text("at", row->key.stack);
         if (sheet->json) {
             tp_place_json(sheet->json, row->key.stack);
-            tp_optional_stats_json(sheet->json, "replays", replays);
+            TP_JSON_OBJECT_IF(sheet->json, "replays", replays->count)
+                tp_stats_json(sheet->json, replays);
         }
     }
 }

@@ -19,7 +19,8 @@ static void describe(const struct tp_report *report, struct tp_sheet *sheet)
         tp_run_cells(sheet, report, row, NULL);
         tp_sheet_mean_duration(sheet, "Wall time", NULL, wall->count ? (double)wall->total_ns : NAN);
         if (sheet->json)
-            tp_optional_stats_json(sheet->json, "wall", wall);
+            TP_JSON_OBJECT_IF(sheet->json, "wall", wall->count)
+                tp_stats_json(sheet->json, wall);
     }
 }
 

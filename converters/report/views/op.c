@@ -1,5 +1,4 @@
 // By the operator that launched each kernel, and below it by shapes. A fused kernel is a row of its own.
-#include "converters/knowledge/kinds.h"
 #include "converters/report/operator_view.h"
 
 // Strides are left out, so the row of a shape has all its layouts.
@@ -76,10 +75,9 @@ static void describe_operator(struct tp_sheet *sheet, const struct tp_report *re
         return;
     tp_describe_parts(sheet, report, group, &kernel_parts);
     tp_lines_json(sheet->json, lines);
-    tp_json_array(sheet->json, "fused_operators");
-    TP_EACH(entry, operators.entries)
-        tp_json_string(sheet->json, NULL, entry->key);
-    tp_json_end_array(sheet->json);
+    TP_JSON_ARRAY(sheet->json, "fused_operators")
+        TP_EACH(entry, operators.entries)
+            tp_json_string(sheet->json, NULL, entry->key);
 }
 
 static void describe(const struct tp_report *report, struct tp_sheet *sheet)

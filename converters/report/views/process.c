@@ -16,16 +16,14 @@ static void kernels_json(struct tp_json *json, struct tp_names *names,
     tp_add_rows(&hashes, process, TP_KERNEL_ROWS, TP_BY(kernel) | TP_BY(build), TP_IN_ANY_STAGE);
     tp_table_regroup(&hashes, names, by_hash);
     tp_table_sort_observed(&hashes);
-    tp_json_array(json, "kernels");
-    TP_EACH(row, hashes.rows) {
-        tp_json_object(json, NULL);
-        tp_json_string(json, "name", row->key.kernel);
-        tp_json_string(json, "hash", row->key.build ? row->key.build->items[0].value : "");
-        tp_json_bool(json, "communication", tp_is_communication_kernel(row->key.kernel));
-        tp_stats_json(json, &row->stats);
-        tp_json_end_object(json);
-    }
-    tp_json_end_array(json);
+    TP_JSON_ARRAY(json, "kernels")
+        TP_EACH(row, hashes.rows)
+            TP_JSON_OBJECT(json, NULL) {
+                tp_json_string(json, "name", row->key.kernel);
+                tp_json_string(json, "hash", row->key.build ? row->key.build->items[0].value : "");
+                tp_json_bool(json, "communication", tp_is_communication_kernel(row->key.kernel));
+                tp_stats_json(json, &row->stats);
+            }
 }
 
 static void describe_process(struct tp_sheet *sheet, const struct tp_report *report,
@@ -43,16 +41,15 @@ static void describe_process(struct tp_sheet *sheet, const struct tp_report *rep
         return;
 
     const Tpagent__Device *gpu =
-        process->devices.count ? tp_process_gpu(process, process->devices.items[0].index) : NULL;
+        process->devices.count ? tp_header_device(process->header, process->devices.items[0].index) : NULL;
     tp_identity_json(json, process);
     tp_json_string(json, "job", header->job);
     tp_json_uint(json, "world_size", header->world_size);
     tp_json_string(json, "user", header->user);
     tp_json_string(json, "command", header->command);
-    tp_json_object(json, "labels");
-    for (size_t i = 0; i < header->n_labels; i++)
-        tp_json_string(json, header->labels[i]->key, header->labels[i]->value);
-    tp_json_end_object(json);
+    TP_JSON_OBJECT(json, "labels")
+        TP_EACH_OF(label, header, labels)
+            tp_json_string(json, label->key, label->value);
     tp_json_string(json, "gpu_model", gpu ? gpu->model : "");
     tp_json_string(json, "gpu_uuid", gpu ? gpu->uuid : "");
     tp_json_uint(json, "start_unix_ns", process->wall_ns);

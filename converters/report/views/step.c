@@ -63,7 +63,7 @@ static void describe(const struct tp_report *report, struct tp_sheet *sheet)
     TP_FREED TP_ARRAY(struct slow_step) slow = {0};
     TP_EACH(process, report->summary->processes) {
         struct tp_gpu_ledgers gpus = tp_process_ledgers(*process);
-        for (const struct tp_gpu_ledger *gpu = gpus.items; gpu < gpus.items + gpus.count; gpu++) {
+        TP_EACH(gpu, gpus) {
             struct tp_slow_steps own = tp_slow_steps(*process, gpu->device);
             for (size_t i = 0; tp_profile_has(steps, gpu) && i < own.count; i++)
                 TP_PUSH(slow, (struct slow_step){own.items[i], *process, gpu->device, gpus.count > 1});
