@@ -20,10 +20,7 @@ static int run(const struct tp_invocation *invocation)
     if (!tp_summary_load(&summary, invocation->operands, invocation->operand_count, &invocation->selection,
                          0))
         return TP_EXIT_FAILED;
-    TP_SCOPED(tp_report) report = tp_report_make(&summary);
-    // Ranks that were not asked for are not missing.
-    if (tp_selection_picks_processes(&invocation->selection))
-        report.ranks.missing.count = 0;
+    TP_SCOPED(tp_report) report = tp_report_make(&summary, &invocation->selection);
     int view = (int)tp_option(invocation, "by")->integer;
     if (report.kernels_only && tp_views[view]->lacks_kernels)
         return tp_error("--by %s with --kernel needs a trace: a summary does not keep the two together",

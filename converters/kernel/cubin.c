@@ -4,8 +4,8 @@
 #include "converters/kernel/cubin.h"
 
 #include "common/glob.h"
+#include "converters/knowledge/gpus.h"
 #include "converters/knowledge/naming.h"
-#include "converters/knowledge/toolkit.h"
 #include "converters/util/program.h"
 
 #include <elfutils/libdw.h>

@@ -62,10 +62,7 @@ bool tp_kernel_input_open(struct tp_kernel_input *input, const char *const *path
     input->trace = tp_trace_open(&paths[count - 1], 1, selection, TP_TRACE_SUMMARIES);
     if (!input->trace || !tp_summary_load_opened(&input->summary, input->trace, 0))
         return false;
-    input->report = tp_report_make(&input->summary);
-    // Ranks that were not asked for are not missing.
-    if (tp_selection_picks_processes(selection))
-        input->report.ranks.missing.count = 0;
+    input->report = tp_report_make(&input->summary, selection);
     tp_index_code(input);
     input->kernel_names = tp_report_kernel_names(&input->report);
     query_rows(input);

@@ -1,4 +1,4 @@
-// What NVIDIA publishes of its GPUs and their streaming multiprocessors. Callable from any thread.
+// What NVIDIA publishes of its GPUs, their multiprocessors and their code. Callable from any thread.
 #pragma once
 
 #include "converters/util/base.h"
@@ -44,3 +44,9 @@ struct tp_gpu_peak {
 const struct tp_gpu_peak *tp_peak_of(const Tpagent__Device *device);
 // FLOP/s for a tensor that is written as in "bfloat16[8,8]". 0 if it is unknown. Both may be NULL.
 double tp_peak_flops(const struct tp_gpu_peak *peak, const char *tensor);
+
+// Part of the path of any library's header, whose inlined code is not the user's own.
+#define TP_HEADER_FOLDER "/include/"
+// A glob for a cubin's sections with PTX, and the name of the table that leads from addresses to its lines.
+#define TP_PTX_SECTIONS ".nv_debug_ptx_txt*"
+#define TP_PTX_LINES_SECTION ".nv_debug_line_sass"

@@ -72,7 +72,7 @@ void tp_print_short_report(const char *trace_folder, const char *run_id, FILE *t
     tp_summary_add_trace(&summary, trace);
     tp_summary_settle(&summary);
     tp_trace_close(trace);
-    struct tp_report report = tp_report_make(&summary);
+    struct tp_report report = tp_report_make(&summary, &selection);
     struct tp_page page = tp_page_for(to);
     tp_report_text(&report, 0, BRIEF_KERNELS, true, &page);
     tp_page_print(&page, to);

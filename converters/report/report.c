@@ -19,7 +19,7 @@ static void add_process(struct tp_report *report, const struct tp_process_summar
     }
 }
 
-struct tp_report tp_report_make(const struct tp_summary *summary)
+struct tp_report tp_report_make(const struct tp_summary *summary, const struct tp_selection *selection)
 {
     struct tp_report report = {.summary = summary,
                                .run_count = tp_summary_run_count(summary),
@@ -31,6 +31,9 @@ struct tp_report tp_report_make(const struct tp_summary *summary)
                                .losses = tp_summary_losses(summary),
                                .builds = tp_find_build_findings(summary),
                                .selection = ""};
+    // Ranks that were not asked for are not missing.
+    if (tp_selection_picks_processes(selection))
+        report.ranks.missing.count = 0;
     TP_EACH(process, summary->processes)
         add_process(&report, *process);
     TP_SORT_BY(gap, report.gaps, -(long double)gap->gap.duration_ns);

@@ -7,6 +7,7 @@
 #include "converters/query/losses.h"
 #include "converters/query/ranks.h"
 #include "converters/render/sheet.h"
+#include "converters/trace/selection.h"
 
 enum {
     // The text names this many of a kind. JSON has them all.
@@ -48,7 +49,7 @@ struct tp_report {
     const char *selection;
 };
 
-struct tp_report tp_report_make(const struct tp_summary *summary);
+struct tp_report tp_report_make(const struct tp_summary *summary, const struct tp_selection *selection);
 void tp_report_release(struct tp_report *report);
 // The caller frees it.
 struct tp_kernel_set *tp_report_kernel_names(const struct tp_report *report);

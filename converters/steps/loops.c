@@ -293,14 +293,6 @@ static void group_loops(struct chooser *chooser, size_t count)
     }
 }
 
-static void count_launches_by_place(struct chooser *chooser)
-{
-    TP_EACH(key, chooser->cycles->sample->keys) {
-        size_t *count = tp_map_value(&chooser->places, &(*key)->place, sizeof(uint64_t), sizeof *count);
-        *count += (*key)->coarse == *key ? chooser->cycles->launches[(*key)->index].count : 0;
-    }
-}
-
 // What precedes the steps is warm-up, unless it is a phase like theirs, as in a series of benchmarks.
 static bool holds_most(const struct tp_cycles *cycles, const struct tp_cycle *cycle,
                        const struct tp_periods *preparations)
@@ -330,7 +322,10 @@ const struct tp_cycle *tp_choose_step_cycle(struct tp_cycles *cycles, const stru
         return NULL;
     struct chooser chooser = {.cycles = cycles, .launches = cycles->sample->launches.items};
     group_loops(&chooser, gather_main_phase(cycles, preparations));
-    count_launches_by_place(&chooser);
+    TP_EACH(key, cycles->sample->keys) {
+        size_t *count = tp_map_value(&chooser.places, &(*key)->place, sizeof(uint64_t), sizeof *count);
+        *count += (*key)->coarse == *key ? cycles->launches[(*key)->index].count : 0;
+    }
     const struct loop *loop = next_loop(&chooser, NULL, EVEN_SHARE);
     loop = loop ? loop : next_loop(&chooser, NULL, REPLAY_SHARE);
     const struct tp_cycle *cycle = NULL;
