@@ -54,6 +54,7 @@ void tp_log_capture(struct tp_host_log *log, struct tp_cause_index *causes, cons
         return;
     }
     struct tp_key cause = {.cause = TP_CAUSE_LOADING, .detail = detail, .stack = origin->path};
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): an array with room has items.
     TP_PUSH(log->calls, (struct tp_host_call){.start_ns = launch->time_ns,
                                               .end_ns = launch->time_ns,
                                               .thread = origin->thread,

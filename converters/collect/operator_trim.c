@@ -52,10 +52,11 @@ void tp_trim_operators(struct tp_table *table, struct tp_names *names, size_t ke
     TP_EACH(row, table->rows)
         TP_PUSH(sizes, size_of(&calls, row));
     TP_SORT_BY(size, sizes, -*size);
+    double largest_folded = kept < sizes.count ? sizes.items[kept] : 0;
     struct tp_table whole = {0};
     TP_SCOPED(tp_table) folded = {0};
     TP_EACH(row, table->rows)
-        tp_table_add(size_of(&calls, row) > sizes.items[kept] ? &whole : &folded, &row->key, row);
+        tp_table_add(size_of(&calls, row) > largest_folded ? &whole : &folded, &row->key, row);
     tp_table_release(table);
     for (size_t i = 0; i < TP_COUNT(foldings) && whole.rows.count + folded.rows.count > kept + room; i++)
         tp_table_regroup(&folded, names, foldings[i]);

@@ -89,11 +89,13 @@ static int by_key(const void *left, const void *right, void *context)
 
 void tp_sort_by(void *items, size_t count, size_t size, struct tp_sort_key *keys)
 {
-    TP_FREED size_t *order = tp_alloc(count, sizeof *order);
+    size_t *order = tp_alloc(count, sizeof *order);
     for (size_t i = 0; i < count; i++)
         order[i] = i;
     qsort_r(order, count, sizeof *order, by_key, keys);
-    TP_FREED char *former = tp_memdup(items, count * size);
+    char *former = tp_memdup(items, count * size);
     for (size_t i = 0; i < count; i++)
         memcpy((char *)items + i * size, former + order[i] * size, size);
+    free(former);
+    free(order);
 }

@@ -121,7 +121,7 @@ static struct tp_buffer store(struct tp_summary *summary, struct tp_summary *rea
     tp_summary_settle(summary);
     CHECK(tp_summary_write(summary, path));
     CHECK(tp_summary_read(read, path) == NULL);
-    struct stat status;
+    struct stat status = {0};
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     CHECK(fd >= 0 && fstat(fd, &status) == 0);
     struct tp_buffer bytes = {0};

@@ -41,7 +41,8 @@ function badge(tone, text) {
   return h("span", {class: `badge ${tone}`}, text);
 }
 
-// Text from converters/findings/phrase.h, in which a control character stands around each of the user's texts.
+// Text from converters/findings/phrase.h, in which a control character stands around each of the user's
+// texts.
 function phrase(text) {
   const arrows = (words) => words.replaceAll(" -> ", " \u2192 ").replace(/(\d) us\b/g, "$1 \u00b5s");
   return text.split("\u0001").map((part, i) => i % 2 ? h("code", null, part) : arrows(part));
