@@ -8,7 +8,6 @@ enum {
     SUB_BUCKETS = 1 << SUB_BUCKET_BITS,
     // With fewer runs, the slowest cannot be told to be an outlier.
     FEWEST_RUNS_TO_CLIP = 5,
-    HINT_BITS = 15,
 };
 
 static uint32_t bucket_of(uint64_t duration_ns)
@@ -68,15 +67,12 @@ void tp_stats_add(struct tp_stats *stats, uint64_t duration_ns)
     widen(stats, duration_ns, duration_ns);
     stats->count++;
     stats->total_ns += duration_ns;
-    // Where each bucket was last found. A hint is checked before use, so a stale one only costs the search.
-    static _Thread_local uint16_t hints[1 << HINT_BITS];
-    uint32_t index = bucket_of(duration_ns);
-    uint64_t scattered = (uintptr_t)stats * UINT64_C(0x9e3779b97f4a7c15) >> (64 - HINT_BITS);
-    uint16_t *hint = &hints[(scattered + index) % TP_COUNT(hints)];
-    if (*hint < stats->bucket_count && stats->buckets[*hint].index == index)
-        stats->buckets[*hint].count++;
+    // Most durations lie in one unbroken stretch of buckets, in which the last search tells where each is.
+    uint32_t index = bucket_of(duration_ns), guess = index - stats->last_skipped;
+    if (guess < stats->bucket_count && stats->buckets[guess].index == index)
+        stats->buckets[guess].count++;
     else
-        *hint = (uint16_t)add_to_bucket(stats, 0, index, 1);
+        stats->last_skipped = index - (uint32_t)add_to_bucket(stats, 0, index, 1);
 }
 
 void tp_stats_add_times(struct tp_stats *stats, uint64_t duration_ns, uint32_t times)

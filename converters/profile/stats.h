@@ -21,6 +21,8 @@ struct tp_stats {
     struct tp_bucket *buckets;
     uint32_t bucket_count;
     uint32_t bucket_capacity;
+    // How many empty buckets lay below the one that was last searched for.
+    uint32_t last_skipped;
 };
 
 void tp_stats_release(struct tp_stats *stats);

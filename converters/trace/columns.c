@@ -112,15 +112,21 @@ const Tpagent__Frame *tp_unpack_frame(struct tp_arena *arena, const struct tp_bu
     const uint8_t *start = (const uint8_t *)message->data, *end = start + message->size;
     TP_FREED column_list columns = {0};
     TP_SCOPED(tp_buffer) rest = {0};
+    const uint8_t *uncopied = start;
     for (struct field field = {.end = start}; field.end < end;) {
         if (!next_field(&field, &tpagent__frame__descriptor, end))
             return NULL;
         if (!is_large_table(&field))
-            tp_buffer_add(&rest, field.start, (size_t)(field.end - field.start));
-        else if (!cut_table(arena, &columns, &field, &rest))
+            continue;
+        tp_buffer_add(&rest, uncopied, (size_t)(field.start - uncopied));
+        uncopied = field.end;
+        if (!cut_table(arena, &columns, &field, &rest))
             return NULL;
     }
-    char *frame = tp_arena_unpack(arena, &tpagent__frame__descriptor, tp_buffer_string(&rest), rest.size);
+    if (uncopied == start)
+        return tp_arena_unpack(arena, &tpagent__frame__descriptor, start, message->size);
+    tp_buffer_add(&rest, uncopied, (size_t)(end - uncopied));
+    char *frame = tp_arena_unpack(arena, &tpagent__frame__descriptor, rest.data, rest.size);
     for (size_t i = 0; frame && i < columns.count; i++) {
         const struct column *column = &columns.items[i];
         char *table = *(char **)(frame + column->table->offset);
