@@ -6,6 +6,8 @@
 
 enum {
     SMALLEST_BLOCK = 1 << 10,
+    // Up to this size blocks stay small, as thousands of processes each have such an arena.
+    SMALL_ARENA = 64 << 10,
     LARGEST_USUAL_BLOCK = 8 << 20,
     ALIGNMENT = 8,
 };
@@ -27,7 +29,8 @@ static void *take(struct tp_arena *arena, size_t size)
 {
     size = (size + ALIGNMENT - 1) & ~(size_t)(ALIGNMENT - 1);
     if (size > arena->left || !arena->blocks) {
-        size_t usual = arena->blocks ? TP_MIN(2 * arena->blocks->size, LARGEST_USUAL_BLOCK) : SMALLEST_BLOCK;
+        bool grows = arena->blocks && TP_MAX(arena->used, arena->blocks->size) >= SMALL_ARENA;
+        size_t usual = grows ? TP_MIN(2 * arena->blocks->size, LARGEST_USUAL_BLOCK) : SMALLEST_BLOCK;
         size_t block_size = TP_MAX(size, usual);
         begin_block(arena, tp_checked(malloc(sizeof(struct tp_arena_block) + block_size)), block_size);
     }

@@ -49,7 +49,7 @@ def template(folder, world_size, slowdown):
                 process.execute(kernel["name"], duration)
                 total_ns += duration
     summary = summarize(folder / "template.tps", folder)
-    content, start = summary.read_bytes(), frame_offsets(summary)[1]
+    content, start = summary.read_bytes(), frame_offsets(summary)[0]
     message = zlib.decompress(content[start + 16 :])
     assert message.count(PROCESS) == message.count(rank_field(RANK)) == 1
     return content[:start], message, total_ns
