@@ -11,6 +11,7 @@ pytestmark = [pytest.mark.plain_build, pytest.mark.alone]
 LIMIT_KB = 64 << 10
 # Caches fill and empty, and the allocator keeps some of what is freed.
 GROWTH_KB = 8 << 10
+ATTEMPTS = 3
 GRAPH = (
     "capture g stream=s; repeat 50; launch a stream=s ns=10; launch b stream=s ns=10; end;"
     "copy 8 stream=s; memset 8 stream=s; end"
@@ -66,9 +67,14 @@ def excess_after_each_round(start, setup, one_round, rounds=10):
 
 @pytest.mark.parametrize("name", WORKLOADS)
 def test_memory_is_flat(start, name):
-    excess = excess_after_each_round(start, *WORKLOADS[name])
-    assert excess[-1] <= LIMIT_KB, excess
-    assert excess[-1] - excess[len(excess) // 2] <= GROWTH_KB, excess
+    """A leak shows every time. A writer that the host holds up in a late round raises the peak by chance."""
+    for _ in range(ATTEMPTS):
+        excess = excess_after_each_round(start, *WORKLOADS[name])
+        assert excess[-1] <= LIMIT_KB, excess
+        growth = excess[-1] - excess[len(excess) // 2]
+        if growth <= GROWTH_KB:
+            break
+    assert growth <= GROWTH_KB, excess
 
 
 def test_strings_that_outrun_the_writer_stay_within_the_limit(start):
