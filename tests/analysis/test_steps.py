@@ -306,33 +306,29 @@ def test_under_a_budget_marks_time_every_step_and_only_whole_steps_have_a_ledger
         assert "no recorded window held a whole step" in tpagent("report", tmp_path).stdout
 
 
-def test_scheduled_windows_give_the_ledger_and_the_steps_between_them_the_time(program, tmp_path):
+def write_windows(program, *, recorded, between):
+    """Five windows, each followed by steps of 15 ms that have only their marks."""
     with program(every_ns=10**9) as machine:
         for _ in range(5):
-            for _ in range(4):
+            for _ in range(recorded):
                 machine.host(5 * MS)
                 machine.train()
                 machine.synchronize()
                 machine.process.step_mark("optimizer", machine.now_ns - 100, 90)
-            for step in range(1, 21):
+            for step in range(1, between + 1):
                 machine.process.step_mark("optimizer", machine.now_ns + 15 * MS * step - 100, 90)
-            machine.process.wait(300 * MS, "between_windows")
+            machine.process.wait(15 * MS * between, "between_windows")
+
+
+def test_scheduled_windows_give_the_ledger_and_the_steps_between_them_the_time(program, tmp_path):
+    write_windows(program, recorded=4, between=20)
     steps = report(tmp_path)["steps"]
     assert (steps["p99_ns"], steps["count"]) == (pytest.approx(15 * MS, rel=0.01), 5 * 18)
     assert (steps["idle_ns"], steps["accounted"]) == (pytest.approx(5 * MS, rel=0.01), 5 * 3)
 
 
 def test_a_ledger_of_more_steps_than_were_timed_says_that_they_were_slower(program, tmp_path):
-    with program(every_ns=10**9) as machine:
-        for _ in range(5):
-            for _ in range(8):
-                machine.host(5 * MS)
-                machine.train()
-                machine.synchronize()
-                machine.process.step_mark("optimizer", machine.now_ns - 100, 90)
-            for step in range(1, 7):
-                machine.process.step_mark("optimizer", machine.now_ns + 15 * MS * step - 100, 90)
-            machine.process.wait(90 * MS, "between_windows")
+    write_windows(program, recorded=8, between=6)
     text = " ".join(tpagent("report", tmp_path).stdout.split())
     assert "A step takes 15.0 ms on average" in text
     assert "The ledger is of the 35 recorded steps, which were slower: 20.0 ms each." in text
