@@ -15,6 +15,9 @@
     X(cuDeviceGetUuid_v2, (CUuuid *, CUdevice))                                                              \
     X(cuDeviceGetAttribute, (int *, CUdevice_attribute, CUdevice))                                           \
     X(cuDeviceTotalMem_v2, (size_t *, CUdevice))                                                             \
+    X(cuLibraryLoadData,                                                                                     \
+      (CUlibrary *, const void *, CUjit_option *, void **, unsigned, CUlibraryOption *, void **, unsigned))  \
+    X(cuLibraryUnload, (CUlibrary))                                                                          \
     X(cuFuncGetParamInfo, (CUfunction, size_t, size_t *, size_t *))                                          \
     X(cuKernelGetParamInfo, (CUkernel, size_t, size_t *, size_t *))                                          \
     X(cuFuncGetModule, (CUmodule *, CUfunction))                                                             \

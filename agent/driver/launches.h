@@ -1,6 +1,6 @@
 // The launch path. A launch is recorded when its call returns: by then the GPU has its work, and the result
-// and any capture are known. For a kernel and call site seen before it takes no lock, allocation or system
-// call.
+// and any capture are known. For a kernel and call site seen before it does not wait for the writer.
+// docs/architecture.md lists the few locks that it may take.
 #pragma once
 
 #include "agent/driver/launch_record.h"

@@ -92,6 +92,15 @@ def test_a_requested_window_holds_whole_steps_without_marks_too(start):
     assert " ".join(run.geometry.name for run in session.finish().runs).count("first long last") >= 3
 
 
+@pytest.mark.parametrize("before", ["sleep 0", "init"], ids=["first", "second"])
+def test_a_window_that_opens_while_a_context_is_created_waits_for_it(start, before):
+    session = start(f"{before}; set creation_ms 1500", **DORMANT)
+    session.send("threads 1 detach=1; device 1; end; await creating 1")
+    tpagent("ctl", session.folder, "start", "--timeout", "60")
+    trace = session.finish("until kernel_records 1; launch early; sync; end; device 1; launch k; sync")
+    assert [run.duration_ns for run in trace.runs_of("k")] == [1000]
+
+
 def test_a_window_that_falls_due_in_one_long_wait_costs_no_later_one(start):
     session = start("init", **EVERY)
     session.send(until_detached(1, WAITING))

@@ -13,6 +13,7 @@
     X(devices, 2)                                                                                            \
     X(kernel_ns, 1000)     /* how long the kernels of a real cubin run */                                    \
     X(launch_ns, 0)        /* how long a launch call takes */                                                \
+    X(creation_ms, 0)      /* how long creating a context takes */                                           \
     X(correlation, 1)      /* the next correlation id */                                                     \
     X(shuffle, 0)          /* seeds a shuffle of the records within each buffer */                           \
     X(buffer_records, 0)   /* a buffer is full at this many records */                                       \
@@ -38,6 +39,7 @@
     X(flushes, 0)          /* the agent flushes once in each round of its control thread */                  \
     X(finalized, 0)        /* calls of cuptiFinalize */                                                      \
     X(launching, 0)        /* threads between the two callbacks of a launch */                               \
+    X(creating, 0)         /* contexts */                                                                    \
     X(capturing, 0)        /* streams */                                                                     \
     X(module_copies, 0)    /* bytes that CUPTI keeps because MODULE_LOADED was enabled */                    \
     X(kernel_records, 0)   /* 1 while they are enabled */                                                    \

@@ -64,7 +64,7 @@ CASES = [
     Case("Python", "capture", "several threads", "dormant"),
     *(Case("C", roles) for roles in ("r", "rp", "e")),
     Case("C", "m", marks_steps=True),
-    *(Case("C", roles, start="dormant") for roles in "cg"),
+    *(Case("C", roles, start="dormant") for roles in "cgx"),
     *(Case("C", roles, "several threads") for roles in ("reee", "rr", "eeee")),
     Case("C", "ce", "several threads", "dormant"),
 ]

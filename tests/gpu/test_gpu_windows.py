@@ -40,6 +40,28 @@ def test_a_waiting_loop_gets_whole_steps_from_every_window(lab, note, marks, sta
     assert abs(error) < 0.1
 
 
+@pytest.mark.parametrize("loading", ["LAZY", "EAGER"])
+@pytest.mark.parametrize("kind", ["primary", "own", "second"])
+def test_a_window_may_open_as_the_creation_of_a_context_ends(lab, note, kind, loading):
+    def create(held_request, **variables):
+        job = lab.record(
+            scenario("create_context", kind, held_request),
+            TPAGENT_START="dormant",
+            CUDA_MODULE_LOADING=loading,
+            **variables,
+        )
+        return job, *map(int, job.output.split())
+
+    _, requests, _ = create(-1)
+    # A window that comes before that request holds nothing up, and shows nothing.
+    starts = [create(requests - left, TPAGENT_EVERY="4s") for left in range(3, 30, 3)]
+    held = [job for job, _, was_held in starts if was_held]
+    note(f"{len(held)} of {len(starts)} starts met the window")
+    assert held
+    for job in held:
+        assert {run.timed for run in job.recording.runs} == {True}
+
+
 @pytest.mark.alone
 @pytest.mark.parametrize(
     ("variables", "hang"),

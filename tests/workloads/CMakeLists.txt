@@ -35,7 +35,7 @@ set(source_dir ${CMAKE_CURRENT_SOURCE_DIR}/cuda)
 set(compile ${CMAKE_C_COMPILER_LAUNCHER} ${TPAGENT_NVCC} -arch=sm_${TPAGENT_TEST_GPU_ARCH} -I${PROJECT_SOURCE_DIR})
 
 set(flags_lines -lineinfo)
-foreach(name main launches graphs nvtx exits growth newer lines cycles waiting)
+foreach(name main launches graphs nvtx exits growth newer lines cycles waiting contexts)
   add_custom_command(
     OUTPUT ${name}.o
     COMMAND ${compile} -std=c++17 -Xcompiler=-Wall ${flags_${name}} -c ${source_dir}/${name}.cu -o ${name}.o
@@ -46,7 +46,8 @@ endforeach()
 get_filename_component(stubs ${TPAGENT_CUDA_STUB} DIRECTORY)
 add_custom_command(
   OUTPUT ${out}/scenarios
-  COMMAND ${compile} ${objects} -L${stubs} -lcuda -ldl -lpthread -Xlinker=--strip-debug -o ${out}/scenarios
+  COMMAND ${compile} ${objects} -L${stubs} -lcuda -ldl -lpthread
+          -Xlinker=--strip-debug,--export-dynamic-symbol=ioctl -o ${out}/scenarios
   DEPENDS ${objects}
   VERBATIM)
 

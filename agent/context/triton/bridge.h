@@ -1,5 +1,6 @@
-// Runs the Python in script/. This is the only place where the agent takes the GIL, and only inside a
-// driver call that a known Triton or Inductor function made, with no lock of ours held.
+// Runs the Python in script/. That takes the GIL, so it happens only where the program could be running
+// Python anyway: in a driver call that a known Triton or Inductor function made, or in an operator's
+// callback.
 #pragma once
 
 #include "agent/context/python/stack.h"

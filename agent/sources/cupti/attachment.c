@@ -2,6 +2,7 @@
 
 #include "agent/context/torch/switch.h"
 #include "agent/core/identity.h"
+#include "agent/core/libcuda.h"
 #include "agent/core/log.h"
 #include "agent/core/losses.h"
 #include "agent/core/progress.h"
@@ -62,14 +63,29 @@ static void note_listening(bool listens)
     tp_store_relaxed(&tp_program_progress.listening_since_ns, listens ? tp_now() : 0);
 }
 
-static bool subscribe(void)
+// CUPTI 13.0 misses a context whose creation ends while it subscribes, and crashes at the first launch there.
+// Loading a library waits for any creation that is under way. One that begins later takes longer than CUPTI.
+static void await_new_contexts(void)
+{
+    // Empty text, padded for the driver's look at its magic number. Any real image would load the compiler.
+    static const char no_code[64];
+    CUlibrary library;
+    if (TP_DRIVER(cuLibraryLoadData, &library, no_code, NULL, NULL, 0, NULL, NULL, 0) == CUDA_SUCCESS)
+        TP_DRIVER(cuLibraryUnload, library);
+}
+
+static bool subscribe(enum tp_attach_place place)
 {
     if (attachment.phase != DETACHED)
         return true;
     uint64_t start_ns = tp_now();
+    if (!tp_cupti_load())
+        return false;
     // It waits for the GPU's queued work, for ever if that hangs, and no launch gets past it meanwhile.
     note_listening(true);
-    bool has_subscribed = tp_cupti_load() && tp_subscribe();
+    if (place != TP_ATTACH_AT_START)
+        await_new_contexts();
+    bool has_subscribed = tp_subscribe();
     note_listening(false);
     if (!has_subscribed)
         return false;
@@ -87,12 +103,12 @@ bool tp_attachment_prepare(void)
     struct tp_detach_facts facts = gather_facts(tp_now());
     // Subscribing holds launches back until the GPU has caught up. In the middle of a step, two ranks could
     // so each keep back the send that the other's queued receive waits for.
-    return (tp_waits_for_other_ranks(&facts) && facts.steps_go_on) || subscribe();
+    return (tp_waits_for_other_ranks(&facts) && facts.steps_go_on) || subscribe(TP_ATTACH_ANYWHERE);
 }
 
 bool tp_attach(enum tp_attach_place place)
 {
-    if (!subscribe())
+    if (!subscribe(place))
         return false;
     if (attachment.phase != PREPARED)
         return true;

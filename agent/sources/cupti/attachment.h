@@ -5,8 +5,10 @@
 #include "agent/core/base.h"
 
 enum tp_attach_place {
-    // No thread of the program can be waiting in CUDA: it is starting CUDA, or waits for us.
-    TP_ATTACH_OUTSIDE_CUDA,
+    // Inside cuInit, before any context.
+    TP_ATTACH_AT_START,
+    // The guest's thread waits for us, so it is not waiting in CUDA.
+    TP_ATTACH_FOR_GUEST,
     // Unless a thread is held at a step's end, records begin with the next call that one enters.
     TP_ATTACH_ANYWHERE,
 };

@@ -28,7 +28,7 @@ static struct {
 
 static bool start(void)
 {
-    return tp_settings.start_dormant || tp_attach(TP_ATTACH_OUTSIDE_CUDA);
+    return tp_settings.start_dormant || tp_attach(TP_ATTACH_AT_START);
 }
 
 static bool prepare(bool is_urgent)
@@ -46,7 +46,7 @@ static bool attach(enum tp_attach_place place)
 // The guest's thread waits for us, and is about to enable kinds of its own.
 static bool attach_for_guest(void)
 {
-    if (!attach(TP_ATTACH_OUTSIDE_CUDA))
+    if (!attach(TP_ATTACH_FOR_GUEST))
         return false;
     tp_kinds_catch_up();
     return true;

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum {
     MAX_PUSHED_CONTEXTS = 16,
@@ -154,8 +155,12 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext *retained, CUdevice device)
         context->device = device;
         context->default_stream = stream_new(context);
     }
-    if (created)
+    if (created) {
+        fake_add(FAKE_creating, 1);
+        usleep((useconds_t)fake_load(FAKE_creation_ms) * 1000);
+        fake_add(FAKE_creating, -1);
         context->id = ++last_id;
+    }
     pthread_mutex_unlock(&context_lock);
     if (created)
         announce(CUPTI_CBID_RESOURCE_CONTEXT_CREATED, context, NULL);
@@ -176,6 +181,12 @@ CUresult cuDevicePrimaryCtxReset_v2(CUdevice device)
     context->id = 0;
     context->fault = CUDA_SUCCESS;
     return cuCtxPopCurrent(NULL);
+}
+
+void context_await_creation(void)
+{
+    pthread_mutex_lock(&context_lock);
+    pthread_mutex_unlock(&context_lock);
 }
 
 CUcontext context_current(void)

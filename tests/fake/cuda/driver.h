@@ -89,6 +89,7 @@ void announce(CUpti_CallbackIdResource id, CUcontext context, void *descriptor);
 // Returns the next node.
 CUgraphNode graph_overwrite(CUgraphNode node, const struct operation *operation);
 
+void context_await_creation(void);
 CUcontext context_current(void);
 // Why the calling thread cannot use the GPU, if it cannot.
 CUresult context_status(void);

@@ -136,6 +136,9 @@ CUresult cuModuleUnload(CUmodule module)
 static CUresult load_library(struct call *call, CUlibrary *library, const void *code, const char *path)
 {
     struct image image;
+    context_await_creation();
+    // A library is not checked until it is used, so empty text loads.
+    code = code && !*(const char *)code ? ".version" : code;
     CUresult result = path ? image_from_file(&image, path) : image_from_memory(&image, code);
     if (!result) {
         *library = pool_take(&library_pool);

@@ -71,6 +71,8 @@ static void finalize(void)
 CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *handle, CUpti_CallbackFunc callback, void *user_data)
 {
     CUPTI_ENTER();
+    if (fake_load(FAKE_creating) && fake_load(FAKE_creation_ms))
+        fake_misuse("cuptiSubscribe while a context is being created");
     if (atomic_exchange(&fake_values[FAKE_subscribers], 1))
         return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
     subscriber.user_data = user_data;

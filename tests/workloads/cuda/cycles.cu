@@ -11,6 +11,7 @@
 enum {
     KERNELS = 40,
     MANY_GRAPHS = 300,
+    ROUNDS_IN_A_CONTEXT = 20,
 };
 
 extern "C" __global__ void increment(unsigned long long *count)
@@ -72,6 +73,14 @@ static void work(char role, Counter *counter)
         if (role == 'p') {
             CHECK(cudaEventQuery(event));
             usleep(200);
+        } else if (role == 'x') {
+            CUcontext context = new_context();
+            Counter own;
+            for (int i = 0; i < ROUNDS_IN_A_CONTEXT; i++) {
+                own.launch();
+                own.check(1);
+            }
+            CHECK(cuCtxDestroy(context));
         } else if (role == 'e') {
             counter->launch();
             counter->check(1);
@@ -90,7 +99,8 @@ static void work(char role, Counter *counter)
 }
 
 // ROLES SECONDS. Each letter is a thread that launches eagerly (e), polls an event (p), replays one graph (r)
-// or many (m), or keeps capturing, in thread-local (c) or global mode (g). Prints the number of steps.
+// or many (m), keeps capturing, in thread-local (c) or global mode (g), or keeps creating contexts (x).
+// Prints the number of steps.
 SCENARIO(cycles)
 {
     std::string roles = arguments[0];

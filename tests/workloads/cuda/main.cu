@@ -94,6 +94,14 @@ cudaStream_t new_stream()
     return stream;
 }
 
+CUcontext new_context()
+{
+    CUcontext context;
+    CUctxCreateParams defaults = {};
+    CHECK(cuCtxCreate_v4(&context, &defaults, 0, 0));
+    return context;
+}
+
 void *per_thread_variant(const char *name)
 {
     void *function;

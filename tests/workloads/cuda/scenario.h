@@ -36,6 +36,9 @@ void launch_function(CUfunction function, int tag);
 
 cudaStream_t new_stream();
 
+// A context on device 0 that is not its primary one. It becomes current.
+CUcontext new_context();
+
 // The variant of a driver function that uses the per-thread default stream.
 void *per_thread_variant(const char *name);
 #define PER_THREAD(function) ((decltype(&function))per_thread_variant(#function))
