@@ -137,7 +137,6 @@ def main():
             jobs += [pool.submit(stress.repeat, case) for case in rounds * (options.cycles // 100)]
         for job in jobs:
             job.result()
-    # A single process may rightly stay attached: JAX sometimes launches from several threads as it starts.
     stress.faults += [f"{case} never detached" for case in detaching if not stress.cycles[case]]
     for case in cases:
         print(f"{case!s:26}{stress.cycles[case]:6} cycles  {stress.reasons.get(case, '')}")

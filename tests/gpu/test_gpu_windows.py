@@ -40,25 +40,22 @@ def test_a_waiting_loop_gets_whole_steps_from_every_window(lab, note, marks, sta
     assert abs(error) < 0.1
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("loading", ["LAZY", "EAGER"])
 @pytest.mark.parametrize("kind", ["primary", "own", "second"])
 def test_a_window_may_open_as_the_creation_of_a_context_ends(lab, note, kind, loading):
-    def create(held_request, **variables):
-        job = lab.record(
-            scenario("create_context", kind, held_request),
-            TPAGENT_START="dormant",
-            CUDA_MODULE_LOADING=loading,
-            **variables,
-        )
-        return job, *map(int, job.output.split())
+    def start(held_request, **variables):
+        settings = {"TPAGENT_START": "dormant", "CUDA_MODULE_LOADING": loading, **variables}
+        return lab.start(f"held{held_request}", scenario("create_context", kind, held_request), **settings)
 
-    _, requests, _ = create(-1)
+    requests = int(start(-1).finish().output.split()[0])
+    jobs = [start(requests - left, TPAGENT_EVERY="6s") for left in range(3, 30, 3)]
     # A window that comes before that request holds nothing up, and shows nothing.
-    starts = [create(requests - left, TPAGENT_EVERY="4s") for left in range(3, 30, 3)]
-    held = [job for job, _, was_held in starts if was_held]
-    note(f"{len(held)} of {len(starts)} starts met the window")
+    held = [job for job in jobs if job.finish().output.split()[1] == "1"]
+    note(f"{len(held)} of {len(jobs)} starts met the window")
     assert held
     for job in held:
+        assert job.messages == []
         assert {run.timed for run in job.recording.runs} == {True}
 
 

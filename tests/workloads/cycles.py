@@ -138,6 +138,8 @@ def profiled_step():
 
 
 def jax_step():
+    # XLA tunes from several threads. A start-up of milliseconds would end amid them, and CUPTI would stay.
+    os.environ["XLA_FLAGS"] = "--xla_gpu_autotune_level=0"
     import jax
     import jax.numpy as jnp
 
