@@ -85,7 +85,12 @@ enum tp_column_flags {
     COLUMN(table, start_ns, u64, TP_DELTA | TP_MEASURED)                                                     \
     COLUMN(table, duration_ns, u64, TP_MEASURED | TP_AMOUNT | TP_OPTIONAL)                                   \
     COLUMN(table, thread, u32, TP_DELTA)                                                                     \
-    COLUMN(table, key, u64, TP_DELTA | TP_OPTIONAL)
+    COLUMN(table, key, u64, TP_DELTA | TP_OPTIONAL)                                                          \
+    COLUMN(table, name, label, TP_DELTA | TP_OPTIONAL)                                                       \
+    COLUMN(table, requests, u32, TP_OPTIONAL)                                                                \
+    COLUMN(table, tokens, u32, TP_OPTIONAL)                                                                  \
+    COLUMN(table, samples, u32, TP_OPTIONAL)                                                                 \
+    COLUMN(table, padded_tokens, u32, TP_OPTIONAL)
 
 #define TP_COLUMNS_collective(COLUMN, table)                                                                 \
     COLUMN(table, function, nccl_function, 0)                                                                \

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "converters/collect/work_queue.h"
-#include "converters/steps/periods.h"
+#include "converters/trace/periods.h"
 
 // What the GPUs of a process share.
 struct tp_busy_inputs {

@@ -2,7 +2,7 @@
 // shortest: the sampler slows down where its rounds are costly, and in a quiet program. One thread at a time.
 #pragma once
 
-#include "converters/steps/periods.h"
+#include "converters/trace/periods.h"
 
 enum {
     TP_PACE_INTERVALS = 31,

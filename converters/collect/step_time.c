@@ -4,7 +4,7 @@ struct tp_step_time tp_time_step(const struct tp_steps *steps, const struct tp_s
                                  const struct tp_step_ledger *ledger)
 {
     bool known = ledger || !step->observed, timed = known && tp_step_is_timed(steps, step);
-    bool is_outlier = timed && ledger && steps->most_runs && ledger->runs - ledger->trials > steps->most_runs;
+    bool is_outlier = timed && tp_step_is_beside(steps, step);
     return (struct tp_step_time){.known = known,
                                  .ns = ledger ? tp_entries_sum(ledger->ns) : step->end_ns - step->start_ns,
                                  .in_step_time = timed && !is_outlier && !step->slowed,

@@ -166,6 +166,7 @@ static void write_site(struct tp_json *json, const char *key, const struct tp_si
 #define DUMP_u64 tp_json_uint
 #define DUMP_u32 tp_json_uint
 #define DUMP_range(json, key, range) write_range(json, range)
+#define DUMP_label(json, key, label) tp_json_string(json, key, (label) ? (label)->facts->text : NULL)
 #define DUMP_site write_site
 #define DUMP_stack tp_json_stack
 #define DUMP_scope(json, key, scope) tp_json_scopes(json, "scopes", scope)

@@ -2,8 +2,8 @@
 
 #include "proto/hash.h"
 
-const char *const tp_step_source_names[TP_STEP_SOURCES] = {"none", "launches", "replays", "optimizer",
-                                                           "nvtx"};
+const char *const tp_step_source_names[TP_STEP_SOURCES] = {"none", "launches", "replays",  "optimizer",
+                                                           "nvtx", "python",   "framework"};
 const char *const tp_transfer_kind_names[TP_TRANSFER_KINDS] = {
     "other_copy", "host_to_device", "device_to_host", "device_to_device", "peer_to_peer", "memset"};
 

@@ -65,9 +65,13 @@ static const char *entries_text(const struct tp_step_profile *steps)
 // Which steps the figures rest on.
 static const char *coverage_text(const struct tp_step_profile *steps)
 {
-    static const char *const sources[TP_STEP_SOURCES] = {"nothing", "the repetition of launches",
+    static const char *const sources[TP_STEP_SOURCES] = {"nothing",
+                                                         "the repetition of launches",
                                                          "the repetition of graph replays",
-                                                         "the optimizer's step", "the NVTX ranges "};
+                                                         "the optimizer's step",
+                                                         "the NVTX ranges ",
+                                                         "the calls of ",
+                                                         "the batches of "};
     const Tpagent__Steps *found = &steps->leader->steps;
     struct tp_buffer text = {0};
     tp_buffer_printf(&text, "%s step%s", tp_count_figure(steps->count).text, tp_plural(steps->count));
@@ -76,8 +80,8 @@ static const char *coverage_text(const struct tp_step_profile *steps)
     if (found->warm_up)
         tp_buffer_printf(&text, " after %s of warm-up", tp_count_figure(found->warm_up).text);
     tp_buffer_printf(&text, ", found by %s", sources[found->source]);
-    if (found->glob[0])
-        tp_buffer_printf(&text, "'%s'", found->glob);
+    const char *quote = found->source == TPAGENT__STEP_SOURCE__STEP_SOURCE_NAMED ? "'" : "";
+    tp_buffer_printf(&text, "%s%s%s", quote, found->glob, quote);
     if (found->sample)
         tp_buffer_printf(&text, ". Estimated from a sample of %s", tp_count_figure(found->sample).text);
 

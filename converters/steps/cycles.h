@@ -4,7 +4,7 @@
 #pragma once
 
 #include "converters/steps/launch_sample.h"
-#include "converters/steps/periods.h"
+#include "converters/trace/periods.h"
 
 // Ascending positions in the sample's launches.
 struct tp_positions {

@@ -17,11 +17,7 @@ enum {
 };
 
 #define SLOW_FACTOR 1.5
-// The steps above this quantile may hold other work too: those with this many times its runs. Without an
-// optimizer to go by, a step with a few times the runs is more likely a server's prefill than an evaluation.
 #define USUAL_QUANTILE 0.85
-#define OPTIMIZER_OTHER_WORK_FACTOR 1.5
-#define OTHER_WORK_FACTOR 5.0
 
 // The duration that most of the later steps stay below.
 static uint64_t settled_ns(const struct tp_steps *steps)
@@ -50,21 +46,6 @@ static size_t count_warm_up(const struct tp_steps *steps, const struct tp_period
             return TP_MIN(limit, 1U);
     }
     return count;
-}
-
-static uint64_t most_runs(const struct tp_steps *steps, const struct tp_launch_sample *sample)
-{
-    TP_FREED TP_ARRAY(uint64_t) runs = {0};
-    for (size_t i = 0; i < steps->list.count && runs.count < COMPARED_STEPS; i++) {
-        const struct tp_step *step = &steps->list.items[i];
-        size_t first = tp_sample_position(sample, step->start_ns),
-               end = tp_sample_position(sample, step->end_ns);
-        if (!step->warm_up && first < end && end < sample->launches.count)
-            TP_PUSH(runs, tp_sample_runs_before(sample, end) - tp_sample_runs_before(sample, first));
-    }
-    bool trains = steps->source == TPAGENT__STEP_SOURCE__STEP_SOURCE_OPTIMIZER;
-    double usual = (double)tp_quantile_of(runs.items, runs.count, USUAL_QUANTILE);
-    return (uint64_t)(usual * (trains ? OPTIMIZER_OTHER_WORK_FACTOR : OTHER_WORK_FACTOR));
 }
 
 static void flag_operators(struct tp_step *step, const struct tp_periods *with_operators)
@@ -124,11 +105,14 @@ static struct tp_step_list *leading_optimizer(struct tp_survey *survey)
 }
 
 // Takes the list from the survey.
-static struct tp_steps take_steps(struct tp_survey *survey, const struct tp_process *process,
+static struct tp_steps take_steps(struct tp_survey *survey, struct tp_process *process,
                                   struct tp_step_list *list, Tpagent__StepSource source)
 {
     struct tp_steps steps = tp_step_list_take(list);
     steps.source = source;
+    if (!steps.kinds.count)
+        steps.kinds.items[steps.kinds.count++].name =
+            source == TPAGENT__STEP_SOURCE__STEP_SOURCE_OPTIMIZER ? "train" : "step";
     bool repeated = list == &survey->repeated.list;
     // The optimizer's first mark ends a step whose start is not known.
     uint32_t unlisted =
@@ -139,16 +123,21 @@ static struct tp_steps take_steps(struct tp_survey *survey, const struct tp_proc
         steps.list.items[i].number += unlisted;
     }
     steps.steady_from_ns = survey->from_start ? steps.list.items[warm_up].start_ns : 0;
-    steps.warm_up_count = warm_up + unlisted;
+    steps.warm_up_count = unlisted;
     // The last opener begins a step whose end is not known.
-    steps.steady_count = list->count - warm_up + repeated;
+    steps.steady_count = steps.kinds.items[0].steady_count = repeated;
+    TP_EACH(step, steps.list) {
+        steps.kinds.items[step->kind].steady_count += step->warm_up ? 0 : step->weight;
+        if (!tp_step_is_beside(&steps, step))
+            *(step->warm_up ? &steps.warm_up_count : &steps.steady_count) += step->weight;
+    }
     steps.are_marked = repeated ? survey->marks_only : list != &survey->named || !survey->glob;
     flag_steps(&steps, survey, process->header->every_ns);
     return steps;
 }
 
 // The start of a long run may be unlike the rest of it, as when it evaluates first. Then the middle decides.
-static void try_the_middle(struct tp_survey *survey, const struct tp_process *process)
+static void try_the_middle(struct tp_survey *survey, struct tp_process *process)
 {
     TP_SCOPED(tp_survey) middle = {.marks_only = survey->marks_only, .passed_over = survey->launches / 2};
     tp_survey_release(survey);
@@ -174,11 +163,13 @@ static uint64_t steady_without_steps(const struct tp_launch_sample *sample, uint
     return before->runs <= sample->runs / 2 && before->gpu_ns <= sample->gpu_ns / 2 ? prepared_ns + 1 : 0;
 }
 
-static struct tp_steps choose_steps(struct tp_survey *survey, const struct tp_process *process,
-                                    const char *glob)
+static struct tp_steps choose_steps(struct tp_survey *survey, struct tp_process *process, const char *glob)
 {
     if (survey->named.count)
         return take_steps(survey, process, &survey->named, TPAGENT__STEP_SOURCE__STEP_SOURCE_NAMED);
+    struct tp_step_list *marked = tp_chosen_marks(&survey->marked, process);
+    if (marked)
+        return take_steps(survey, process, marked, marked->steps.source);
     if (glob)
         return (struct tp_steps){.source = TPAGENT__STEP_SOURCE__STEP_SOURCE_NAMED};
     struct tp_step_list *list = leading_optimizer(survey);
@@ -189,9 +180,7 @@ static struct tp_steps choose_steps(struct tp_survey *survey, const struct tp_pr
     list = list ? list : &survey->repeated.list;
     if (!list->count)
         return (struct tp_steps){0};
-    struct tp_steps steps = take_steps(survey, process, list, source);
-    steps.most_runs = survey->marks_only ? 0 : most_runs(&steps, &survey->sample);
-    return steps;
+    return take_steps(survey, process, list, source);
 }
 
 static struct tp_steps survey_steps(struct tp_process *process, const char *glob, bool marks_only,

@@ -3,6 +3,7 @@
 // to the number of steps.
 #include "converters/steps/step_list.h"
 
+#include "converters/profile/key.h"
 #include "proto/hash.h"
 
 enum {
@@ -21,11 +22,17 @@ static bool is_drawn(const struct tp_step_draw *draw, uint64_t number)
            !(XXH3_64bits(&number, sizeof number) & ((UINT64_C(1) << draw->thinning) - 1));
 }
 
+static struct tp_step_draw *draw_of(struct tp_step_list *list, const struct tp_step *step)
+{
+    return &list->draws[2 * step->kind + step->favoured];
+}
+
 static void offer(struct tp_step_list *list, struct tp_step step)
 {
-    struct tp_step_draw *draw = &list->draws[step.favoured];
+    struct tp_step_draw *draw = draw_of(list, &step);
     draw->unlisted += step.weight;
-    if (!is_drawn(draw, step.number))
+    // A draw's first step stays, so that there is one to bear its weight.
+    if (draw->listed && !is_drawn(draw, step.number))
         return;
     step.weight = draw->unlisted;
     draw->unlisted = 0;
@@ -33,32 +40,51 @@ static void offer(struct tp_step_list *list, struct tp_step step)
     TP_PUSH(list->steps.list, step);
 }
 
-// Halves the more numerous kind, in place.
+// Halves the draw with the most steps, in place.
 static void thin(struct tp_step_list *list)
 {
-    size_t count = list->steps.list.count;
-    uint32_t unlisted[] = {list->draws[0].unlisted, list->draws[1].unlisted};
-    list->draws[list->draws[1].listed > list->draws[0].listed].thinning++;
-    for (size_t kind = 0; kind < TP_COUNT(list->draws); kind++)
-        list->draws[kind] = (struct tp_step_draw){.thinning = list->draws[kind].thinning};
+    size_t count = list->steps.list.count, fullest = 0;
+    uint32_t unlisted[TP_COUNT(list->draws)];
+    for (size_t i = 0; i < TP_COUNT(list->draws); i++)
+        fullest = list->draws[i].listed > list->draws[fullest].listed ? i : fullest;
+    for (size_t i = 0; i < TP_COUNT(list->draws); i++) {
+        unlisted[i] = list->draws[i].unlisted;
+        list->draws[i] = (struct tp_step_draw){.thinning = list->draws[i].thinning + (i == fullest)};
+    }
     list->steps.list.count = 0;
     for (size_t i = 0; i < count; i++)
         offer(list, list->steps.list.items[i]);
-    for (size_t kind = 0; kind < TP_COUNT(list->draws); kind++)
-        list->draws[kind].unlisted += unlisted[kind];
+    for (size_t i = 0; i < TP_COUNT(list->draws); i++)
+        list->draws[i].unlisted += unlisted[i];
 }
 
-void tp_step_list_add(struct tp_step_list *list, uint64_t start_ns, uint64_t end_ns)
+uint8_t tp_step_list_kind(struct tp_step_list *list, struct tp_arena *memory, const char *name)
 {
-    if (start_ns < list->last_ns || end_ns <= start_ns || list->count == UINT32_MAX)
+    struct tp_steps *steps = &list->steps;
+    TP_EACH(kind, steps->kinds)
+        if (strcmp(kind->name, name) == 0)
+            return (uint8_t)(kind - steps->kinds.items);
+    if (steps->kinds.count < TP_MAX_STEP_KINDS) {
+        name = steps->kinds.count < TP_MAX_STEP_KINDS - 1 ? name : TP_OVERFLOW_NAME;
+        steps->kinds.items[steps->kinds.count++].name = tp_arena_copy(memory, name, strlen(name) + 1);
+    }
+    return (uint8_t)(steps->kinds.count - 1);
+}
+
+void tp_step_list_add(struct tp_step_list *list, struct tp_step step)
+{
+    if (step.start_ns < list->last_ns || step.end_ns <= step.start_ns || list->count == UINT32_MAX)
         return;
     if (list->steps.list.count >= MAX_LISTED)
         thin(list);
-    bool is_long = list->count && (end_ns - start_ns) / LONG_FACTOR > list->total_ns / list->count;
-    offer(list, (struct tp_step){start_ns, end_ns, (uint32_t)list->count, .weight = 1, .favoured = is_long});
-    list->first_ns = list->count++ ? list->first_ns : start_ns;
-    list->last_ns = end_ns;
-    list->total_ns += end_ns - start_ns;
+    uint64_t duration_ns = step.end_ns - step.start_ns;
+    step.number = (uint32_t)list->count;
+    step.weight = 1;
+    step.favoured = list->count && duration_ns / LONG_FACTOR > list->total_ns / list->count;
+    offer(list, step);
+    list->first_ns = list->count++ ? list->first_ns : step.start_ns;
+    list->last_ns = step.end_ns;
+    list->total_ns += duration_ns;
 }
 
 struct tp_steps tp_step_list_take(struct tp_step_list *list)
@@ -68,18 +94,24 @@ struct tp_steps tp_step_list_take(struct tp_step_list *list)
     steps.is_sample = steps.list.count < list->count;
     for (size_t i = steps.list.count; i-- > 0;) {
         struct tp_step *step = &steps.list.items[i];
-        // The last of each kind also stands for those after it.
-        step->weight += list->draws[step->favoured].unlisted;
-        list->draws[step->favoured].unlisted = 0;
-        step->favoured &= !is_drawn(&list->draws[0], step->number);
+        // The last of each draw also stands for those after it.
+        step->weight += draw_of(list, step)->unlisted;
+        draw_of(list, step)->unlisted = 0;
+        step->favoured &= !is_drawn(&list->draws[2 * (size_t)step->kind], step->number);
     }
     return steps;
+}
+
+void tp_step_list_release(struct tp_step_list *list)
+{
+    free(list->steps.list.items);
+    free(list->steps.no_work.list.items);
 }
 
 void tp_step_list_cut(struct tp_step_list *list, uint64_t time_ns)
 {
     if (list->last_ns)
-        tp_step_list_add(list, list->last_ns, time_ns);
+        tp_step_list_add(list, (struct tp_step){.start_ns = list->last_ns, .end_ns = time_ns});
     else
         list->first_ns = list->last_ns = time_ns;
 }

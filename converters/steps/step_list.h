@@ -4,7 +4,7 @@
 #include "converters/steps/cycles.h"
 
 struct tp_step_list {
-    // Only list is filled, and of a step only its times, number and weight. favoured marks every long one.
+    // Of a step, no flag is set yet, but favoured marks every long one.
     struct tp_steps steps;
     // Those that ended, listed or not.
     uint64_t count;
@@ -12,22 +12,25 @@ struct tp_step_list {
     // The last boundary, or the end of the last step.
     uint64_t last_ns;
     uint64_t total_ns;
-    // Usual steps, then long ones. They are drawn apart, so that rare long steps are all listed.
+    // For each kind: usual steps, then long ones. They are drawn apart, so that rare steps are all listed.
     struct tp_step_draw {
         // One step in 2 to this power is listed.
         unsigned thinning;
         size_t listed;
         // Steps that the next listed one will stand for.
         uint32_t unlisted;
-    } draws[2];
+    } draws[2 * TP_MAX_STEP_KINDS];
 };
 
-// A step that overlaps the one before it is left out.
-void tp_step_list_add(struct tp_step_list *list, uint64_t start_ns, uint64_t end_ns);
+// The number of the kind with that name, which is copied to memory if it is new.
+uint8_t tp_step_list_kind(struct tp_step_list *list, struct tp_arena *memory, const char *name);
+// Takes a step's times, kind and load. One that overlaps the step before it is left out.
+void tp_step_list_add(struct tp_step_list *list, struct tp_step step);
 // Ends the step that began at the last boundary, and begins another.
 void tp_step_list_cut(struct tp_step_list *list, uint64_t time_ns);
 // Empties the list. The caller owns the result.
 struct tp_steps tp_step_list_take(struct tp_step_list *list);
+void tp_step_list_release(struct tp_step_list *list);
 
 struct tp_cut {
     uint64_t time_ns;

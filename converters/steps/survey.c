@@ -150,7 +150,9 @@ static void on_span(void *state, const struct tp_span *span)
     if (span->kind == TPAGENT__SPAN_KIND__SPAN_KIND_MARK)
         tp_step_list_cut(&survey->named, span->start_ns);
     else
-        tp_step_list_add(&survey->named, span->start_ns, span->start_ns + span->duration_ns);
+        tp_step_list_add(&survey->named,
+                         (struct tp_step){.start_ns = span->start_ns,
+                                          .end_ns = tp_end_ns(span->start_ns, span->duration_ns)});
 }
 
 static void mark_optimizer(struct tp_survey *survey, const struct tp_step_mark *mark)
@@ -173,8 +175,8 @@ static void on_step_mark(void *state, const struct tp_step_mark *mark)
         mark_optimizer(survey, mark);
     else if (mark->kind == TPAGENT__STEP_MARK_KIND__STEP_MARK_KIND_REPLAY && survey->marks_only)
         add_launch(survey, tp_sample_graph_key(&survey->sample, mark->key), mark->start_ns, 1);
-    else if (mark->kind == TPAGENT__STEP_MARK_KIND__STEP_MARK_KIND_RANGE && !survey->glob)
-        tp_step_list_add(&survey->named, mark->start_ns, mark->start_ns + mark->duration_ns);
+    else if (!survey->glob)
+        tp_note_mark(&survey->marked, mark);
 }
 
 static void on_host_sample(void *state, const struct tp_host_sample *sample)
@@ -233,8 +235,9 @@ static void on_frame(void *state, const Tpagent__Frame *frame)
         end_sample(survey);
 }
 
-void tp_survey_process(struct tp_survey *survey, const struct tp_process *process)
+void tp_survey_process(struct tp_survey *survey, struct tp_process *process)
 {
+    survey->marked.memory = &process->memory;
     survey->sampling = true;
     survey->first_delimiter = UINT64_MAX;
     survey->consumer = (struct tp_consumer){.frame = on_frame,
@@ -272,6 +275,7 @@ void tp_survey_release(struct tp_survey *survey)
     tp_names_free(survey->names);
     free(survey->repeated.list.steps.list.items);
     free(survey->named.steps.list.items);
+    tp_marked_steps_release(&survey->marked);
     for (size_t i = 0; i < TP_SURVEYED_OPTIMIZERS; i++)
         free(survey->optimizers[i].list.steps.list.items);
     struct tp_periods *sets[] = {&survey->preparations,    &survey->paused, &survey->damaged,

@@ -2,7 +2,7 @@
 // sample is full, and then reads little more than the launches. It prints nothing and counts nothing.
 #pragma once
 
-#include "converters/steps/step_list.h"
+#include "converters/steps/marks.h"
 #include "converters/trace/join.h"
 
 enum {
@@ -30,6 +30,7 @@ struct tp_survey {
 
     struct tp_step_cutter repeated;
     struct tp_step_list named;
+    struct tp_marked_steps marked;
     struct {
         uint64_t key;
         struct tp_step_list list;
@@ -65,5 +66,5 @@ struct tp_survey {
     const struct tp_stack *last_waiting;
 };
 
-void tp_survey_process(struct tp_survey *survey, const struct tp_process *process);
+void tp_survey_process(struct tp_survey *survey, struct tp_process *process);
 void tp_survey_release(struct tp_survey *survey);

@@ -76,6 +76,7 @@ static inline uint64_t tp_end_ns(uint64_t start_ns, uint64_t duration_ns)
 #define TP_TYPE_u64 uint64_t
 #define TP_TYPE_u32 uint32_t
 #define TP_TYPE_range struct tp_range *
+#define TP_TYPE_label struct tp_range *
 #define TP_TYPE_scope struct tp_scope *
 #define TP_TYPE_site struct tp_site *
 #define TP_TYPE_stack struct tp_stack *

@@ -269,7 +269,7 @@ static bool selects_host_sample(const struct reader *reader, const struct tp_hos
 
 static bool selects_step_mark(const struct reader *reader, const struct tp_step_mark *mark)
 {
-    return mark->kind <= TPAGENT__STEP_MARK_KIND__STEP_MARK_KIND_OPTIMIZER &&
+    return mark->kind <= TPAGENT__STEP_MARK_KIND__STEP_MARK_KIND_NO_WORK &&
            selects_other(reader, mark->start_ns, mark->duration_ns);
 }
 
@@ -293,6 +293,7 @@ static bool selects_span(const struct reader *reader, const struct tp_span *span
 #define READ_u64(number) (number)
 #define READ_u32(number) (uint32_t)(number)
 #define READ_range(id) FIND(TP_RANGES, id)
+#define READ_label READ_range
 #define READ_scope(id) FIND(TP_SCOPES, id)
 #define READ_site(id) FIND(TP_SITES, id)
 #define READ_stack(id) FIND(TP_STACKS, id)

@@ -2,16 +2,41 @@
 // step in which it was launched.
 #pragma once
 
-#include "converters/util/base.h"
+#include "converters/trace/periods.h"
 #include "proto/summary.pb-c.h"
+
+enum {
+    TP_MAX_STEP_KINDS = 16,
+};
+
+struct tp_step_kind {
+    // Such as "train", "decode" or a loop's function. It may be the user's text.
+    const char *name;
+    // Its loop runs beside the main one, as an evaluation does. Its steps count only towards their kind.
+    bool beside;
+    // Its steady steps that began, listed or not.
+    uint64_t steady_count;
+};
+
+// What a step was given to do. Each is 0 where it is not known.
+struct tp_load {
+    uint32_t requests;
+    uint32_t tokens;
+    uint32_t samples;
+    // The tokens that were computed, padding included.
+    uint32_t padded_tokens;
+};
 
 struct tp_step {
     uint64_t start_ns;
     uint64_t end_ns;
-    // From 0, warm-up included.
+    // From 0, over all kinds, warm-up included.
     uint32_t number;
     // The steps that it stands for in sums: itself, and unlisted ones like it.
     uint32_t weight;
+    struct tp_load load;
+    // In tp_steps.kinds.
+    uint8_t kind;
     // Listed only because it is long. What does not go by weight leaves it out.
     bool favoured;
     bool warm_up;
@@ -30,20 +55,29 @@ struct tp_steps {
     TP_ARRAY(struct tp_step) list;
     bool is_sample;
     Tpagent__StepSource source;
+    struct {
+        struct tp_step_kind items[TP_MAX_STEP_KINDS];
+        size_t count;
+    } kinds;
+    // When the program had nothing to do. These periods lie between steps.
+    struct tp_periods no_work;
     // They come from marks, which go on between windows.
     bool are_marked;
-    // That of the NVTX ranges, where they are the source. Otherwise NULL.
+    // What marks them, if it has a name: the glob of the NVTX ranges, the function or the framework.
     const char *glob;
     // Launches before this time are warm-up.
     uint64_t steady_from_ns;
-    // The steps that began, listed or not.
+    // The main loop's steps that began, listed or not.
     uint64_t warm_up_count;
     uint64_t steady_count;
-    // A step with more kernel runs than this holds other work too, such as an evaluation. 0 for no limit.
-    uint64_t most_runs;
     // Every steady step is probed, so they are timed all the same.
     bool all_probed;
 };
+
+static inline bool tp_step_is_beside(const struct tp_steps *steps, const struct tp_step *step)
+{
+    return steps->kinds.items[step->kind].beside;
+}
 
 // The listed step around that time, or NULL. *hint starts as 0, and makes nearby times quick: it is left at
 // the first step that ends after that time, or at their count.

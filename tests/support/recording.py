@@ -57,7 +57,7 @@ PLAIN_TABLES = {
     "spans": ("start_ns range thread", {"kind": "SpanKind"}),
     "calls": ("start_ns site range", {}),
     "samples": ("time_ns thread stack holder_stack", {"state": "ThreadState"}),
-    "step_marks": ("start_ns thread key", {"kind": "StepMarkKind"}),
+    "step_marks": ("start_ns thread key name", {"kind": "StepMarkKind"}),
 }
 SCOPE_REFERENCES = REFERENCES | {"parent": "scopes", "module": "scopes"}
 

@@ -36,7 +36,7 @@ DELTA_COLUMNS = {
     "transfers": {"start_ns", "site", "range", "scope"},
     "calls": {"start_ns", "site", "range"},
     "samples": {"time_ns", "thread", "stack", "holder_stack"},
-    "step_marks": {"start_ns", "thread", "key"},
+    "step_marks": {"start_ns", "thread", "key", "name"},
     "spans": {"start_ns", "range", "thread"},
     "collectives": {"correlation", "start_ns", "communicator", "sequence", "site", "scope"},
 }
@@ -60,7 +60,8 @@ TIMED_CALLS = {
 }
 HOST_MEMORY = [None, "pageable", "pinned"]
 THREAD_STATES = ["running", "collecting_garbage", "waiting_for_gil", "outside_gil"]
-STEP_MARK_KINDS = ["range", "replay", "optimizer"]
+STEP_MARK_KINDS = ["range", "replay", "optimizer", "call", "batch", "no_work"]
+STEP_MARKERS = ["function", "block", "vllm", "sglang", "tensorrt_llm"]
 SAMPLE_PERIOD_NS = 5_000_000
 SPAN_KINDS = ["push_pop", "start_end", "mark"]
 STATES = ["recording", "paused", "between_windows", "handed_over", "failed"]
@@ -450,9 +451,12 @@ class Process:
         for time_ns in range(first_ns, self.now_ns, self.sample_period_ns):
             self.sample(time_ns, stack, state, **options)
 
-    def step_mark(self, kind, start_ns, duration_ns=0, *, thread=1, key=0):
+    def step_mark(self, kind, start_ns, duration_ns=0, *, thread=1, key=0, name=None, **load):
+        """key may be one of STEP_MARKERS. load has requests, tokens, samples or padded_tokens."""
         row = {"start_ns": start_ns, "duration_ns": duration_ns, "kind": STEP_MARK_KINDS.index(kind)}
-        self.add("step_marks", row | {"thread": thread, "key": key})
+        row |= {"thread": thread, "key": STEP_MARKERS.index(key) if isinstance(key, str) else key}
+        row |= {"name": self.range_id(name) if name else 0}
+        self.add("step_marks", row | dict.fromkeys(("requests", "tokens", "samples", "padded_tokens"), 0) | load)
 
     def sample_operators(self, on):
         """Turns operators on or off. Launches still need their own `scopes`."""

@@ -1,4 +1,4 @@
-#include "converters/steps/periods.h"
+#include "converters/trace/periods.h"
 
 enum {
     MAX_PERIODS = 256 << 10,

@@ -1,0 +1,17 @@
+// What the field calls its kinds of step, and the servers whose steps the agent marks.
+#pragma once
+
+#include "converters/util/base.h"
+
+// For a loop of which nothing more is known.
+#define TP_KIND_STEP "step"
+#define TP_KIND_TRAIN "train"
+#define TP_KIND_EVALUATE "evaluate"
+#define TP_KIND_PREFILL "prefill"
+#define TP_KIND_DECODE "decode"
+#define TP_KIND_MIXED "mixed"
+
+// Whether it is one of the last three, which make up a server's one loop.
+bool tp_is_serving_kind(const char *name);
+// For a StepMarker.
+const char *tp_framework_name(uint64_t marker);
