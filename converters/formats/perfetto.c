@@ -311,15 +311,33 @@ static void add_span(void *state, const struct tp_span *span)
 static void add_steps(struct tp_tracks *tracks, const struct tp_selection *selection)
 {
     struct tp_track *track = tp_tracks_find(tracks, false, "Steps");
-    TP_EACH(step, tracks->process->steps.list) {
+    const struct tp_steps *steps = &tracks->process->steps;
+    TP_EACH(step, steps->list) {
         if (!tp_selects_period(selection, tracks->process, step->start_ns, step->end_ns - 1))
             continue;
-        TP_FREED char *name = tp_sprintf("step %u%s", step->number, step->warm_up ? " (warm-up)" : "");
+        const char *kind = steps->kinds.items[step->kind].name;
+        // Perfetto colours a slice by its name without the digits.
+        TP_FREED char *suffix = steps->kinds.count > 1 ? tp_sprintf(": %s", kind) : NULL;
+        TP_FREED char *name =
+            tp_sprintf("step %u%s%s", step->number, suffix ? suffix : "", step->warm_up ? " (warm-up)" : "");
         tp_tracks_add(tracks, track, "step", name, step->start_ns, step->end_ns - step->start_ns);
         tp_tracks_number(tracks, "step", step->number);
         if (step->probed)
             tp_tracks_number(tracks, "sampled_for_operators", 1);
+        tp_tracks_label(tracks, "step_kind", tp_tracks_value(tracks, kind));
+        struct tp_load_parts load = tp_parts_of_load(step->load);
+        TP_EACH(part, load)
+            if (part->amount)
+                tp_tracks_number(tracks, part->name, part->amount);
     }
+}
+
+static void add_time_without_work(struct tp_tracks *tracks, const struct tp_selection *selection)
+{
+    TP_EACH(period, tracks->process->steps.no_work.list)
+        if (tp_selects_period(selection, tracks->process, period->start_ns, period->end_ns - 1))
+            tp_tracks_add(tracks, tp_tracks_find(tracks, false, "No work"), "no_work", "no work",
+                          period->start_ns, period->end_ns - period->start_ns);
 }
 
 // A stretch without kernels must not pass for an idle GPU when nothing was being recorded.
@@ -359,6 +377,7 @@ static void begin_segment(void *state, struct tp_segment *segment)
     if (process != exporter->tracks.process) {
         tp_tracks_begin_process(&exporter->tracks, process, exporter->trace->processes.count == 1);
         add_steps(&exporter->tracks, &exporter->trace->selection);
+        add_time_without_work(&exporter->tracks, &exporter->trace->selection);
         exporter->state = TPAGENT__STATE__STATE_RECORDING;
         tp_map_release(&exporter->carried_in);
     }

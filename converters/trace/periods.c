@@ -40,3 +40,13 @@ const struct tp_period *tp_periods_meeting(const struct tp_periods *periods, uin
     TP_FIRST_WHERE(at, periods->list.count, list[at].end_ns > start_ns);
     return at < periods->list.count && list[at].start_ns < end_ns ? &list[at] : NULL;
 }
+
+uint64_t tp_periods_time(const struct tp_periods *periods, uint64_t start_ns, uint64_t end_ns)
+{
+    uint64_t ns = 0;
+    for (const struct tp_period *period;
+         start_ns < end_ns && (period = tp_periods_meeting(periods, start_ns, end_ns));
+         start_ns = period->end_ns)
+        ns += TP_MIN(period->end_ns, end_ns) - TP_MAX(period->start_ns, start_ns);
+    return ns;
+}

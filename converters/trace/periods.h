@@ -24,3 +24,5 @@ void tp_periods_note_unseen(struct tp_periods *unseen, const Tpagent__Frame *fra
 // The first period that ends after start_ns, if it begins before end_ns. Otherwise NULL.
 const struct tp_period *tp_periods_meeting(const struct tp_periods *periods, uint64_t start_ns,
                                            uint64_t end_ns);
+// How much of the time from start_ns to end_ns lies in them.
+uint64_t tp_periods_time(const struct tp_periods *periods, uint64_t start_ns, uint64_t end_ns);

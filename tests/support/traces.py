@@ -456,7 +456,9 @@ class Process:
         row = {"start_ns": start_ns, "duration_ns": duration_ns, "kind": STEP_MARK_KINDS.index(kind)}
         row |= {"thread": thread, "key": STEP_MARKERS.index(key) if isinstance(key, str) else key}
         row |= {"name": self.range_id(name) if name else 0}
-        self.add("step_marks", row | dict.fromkeys(("requests", "tokens", "samples", "padded_tokens"), 0) | load)
+        self.add(
+            "step_marks", row | dict.fromkeys(("requests", "tokens", "samples", "padded_tokens"), 0) | load
+        )
 
     def sample_operators(self, on):
         """Turns operators on or off. Launches still need their own `scopes`."""

@@ -11,7 +11,7 @@ from support.traces import WALL_NS, tensor
 from support.views import HOSTILE_NAMES, as_valid_text, export, reported_kernels, tpagent
 
 both_formats = pytest.mark.parametrize("form", ["csv", "jsonl"])
-CONTEXT_COLUMNS = ["step", "phase", "module", "operator", "inputs", "operator_lines", "inferred"]
+CONTEXT_COLUMNS = ["step", "phase", "module", "operator", "inputs", "operator_lines", "inferred", "step_kind"]
 STACK = [
     ("/app/train.py", 12, "step", "loss = model(x)"),
     ("/env/site-packages/torch/nn/linear.py", 7, "forward", ""),

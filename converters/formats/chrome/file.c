@@ -160,12 +160,33 @@ static void add_span(void *file, const struct tp_span *span)
     tp_chrome_end_slice(file);
 }
 
+static void begin_step(struct tp_chrome_file *file, uint32_t number, uint64_t start_ns, uint64_t end_ns)
+{
+    TP_FREED char *name = tp_sprintf("ProfilerStep#%u", number);
+    tp_chrome_begin_slice(file, (struct tp_chrome_track){.lane = TP_CHROME_STEPS}, "user_annotation", name,
+                          start_ns, end_ns - start_ns);
+}
+
 static void add_step(struct tp_chrome_file *file, const struct tp_step *step)
 {
-    TP_FREED char *name = tp_sprintf("ProfilerStep#%u", step->number);
-    tp_chrome_begin_slice(file, (struct tp_chrome_track){.lane = TP_CHROME_STEPS}, "user_annotation", name,
-                          step->start_ns, step->end_ns - step->start_ns);
+    begin_step(file, step->number, step->start_ns, step->end_ns);
+    tp_json_string(&file->json, "step_kind", file->describer.process->steps.kinds.items[step->kind].name);
+    struct tp_load_parts load = tp_parts_of_load(step->load);
+    TP_EACH(part, load)
+        if (part->amount)
+            tp_json_uint(&file->json, part->name, part->amount);
     tp_chrome_end_slice(file);
+}
+
+static void add_time_without_work(struct tp_chrome_file *file, const struct tp_selection *selection)
+{
+    TP_EACH(period, file->describer.process->steps.no_work.list) {
+        if (!tp_selects_period(selection, file->describer.process, period->start_ns, period->end_ns - 1))
+            continue;
+        tp_chrome_begin_slice(file, (struct tp_chrome_track){.lane = TP_CHROME_STEPS}, "user_annotation",
+                              "no work", period->start_ns, period->end_ns - period->start_ns);
+        tp_chrome_end_slice(file);
+    }
 }
 
 static void add_steps(struct tp_chrome_file *file, const struct tp_selection *selection)
@@ -180,8 +201,10 @@ static void add_steps(struct tp_chrome_file *file, const struct tp_selection *se
     }
     // Holistic Trace Analysis drops all from the start of the last step, which torch.profiler cuts short.
     uint64_t end_ns = file->last_ns + 1000;
-    if (last)
-        add_step(file, &(struct tp_step){.number = last->number + 1, .start_ns = end_ns, .end_ns = end_ns});
+    if (last) {
+        begin_step(file, last->number + 1, end_ns, end_ns);
+        tp_chrome_end_slice(file);
+    }
 }
 
 static void add_process(struct tp_json *json, struct tp_trace *trace, struct tp_process *process,
@@ -200,6 +223,7 @@ static void add_process(struct tp_json *json, struct tp_trace *trace, struct tp_
     struct tp_chrome_file file = {.describer.process = process, .json = *json, .ordinal = ordinal};
     tp_find_steps_and_weights(trace, process);
     tp_join_process(trace, process, &consumer, &file);
+    add_time_without_work(&file, &trace->selection);
     add_steps(&file, &trace->selection);
     *json = file.json;
     tp_describer_release(&file.describer);

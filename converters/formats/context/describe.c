@@ -184,3 +184,13 @@ const char *const tp_host_memory_names[] = {
     [TPAGENT__HOST_MEMORY__HOST_MEMORY_PINNED] = "pinned",
     [TPAGENT__HOST_MEMORY__HOST_MEMORY_PAGEABLE] = "pageable",
 };
+
+struct tp_load_parts tp_parts_of_load(struct tp_load load)
+{
+    struct tp_load_parts parts = {.items = {{"requests", load.requests},
+                                            {"tokens", load.tokens},
+                                            {"samples", load.samples},
+                                            {"padded_tokens", load.padded_tokens}}};
+    parts.count = TP_COUNT(parts.items);
+    return parts;
+}

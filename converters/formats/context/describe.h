@@ -41,6 +41,17 @@ const char *tp_kept_range(struct tp_names *names, struct tp_range *range);
 // "NAME=VALUE, NAME=VALUE" for a Triton kernel whose arguments were observed by name.
 char *tp_describe_arguments(struct tp_names *names, const struct tp_execution *execution);
 
+// A step's load under the names that exports give it. An amount is 0 where it is not known.
+struct tp_load_parts {
+    struct {
+        const char *name;
+        uint32_t amount;
+    } items[4];
+    size_t count;
+};
+
+struct tp_load_parts tp_parts_of_load(struct tp_load load);
+
 // The site's Python stack, else its native one. NULL if site is, or has neither.
 const struct tp_call *tp_site_stack(struct tp_names *names, const struct tp_site *site);
 

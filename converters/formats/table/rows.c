@@ -22,12 +22,15 @@ struct table {
     // The row being written.
     const struct tp_execution *run;
     const struct tp_known_context *context;
+    const struct tp_step *step;
     // For one segment. The slots are for cells that depend on no entry.
     struct segment_state {
         size_t step_hint;
         void *process_slot;
         void *unit_weight_slot;
         void *no_context_slot;
+        void *no_step_slot;
+        void *kind_slots[TP_MAX_STEP_KINDS];
     } segment;
 };
 
@@ -157,6 +160,12 @@ static void context_cells(struct table *table)
     flag_cell(table, "inferred", table->context, key->inferred);
 }
 
+static void step_kind_cell(struct table *table)
+{
+    const struct tp_steps *steps = &table->describer.process->steps;
+    text_cell(table, "step_kind", table->step ? steps->kinds.items[table->step->kind].name : NULL);
+}
+
 // slot is NULL where there is no entry to keep the cells in.
 static void write_kept(struct table *table, void (*write)(struct table *table), void **slot)
 {
@@ -183,6 +192,7 @@ static void write_run(struct table *table, const struct tp_execution *run, struc
     void **geometry_slots = (void **)run->geometry->slot;
     table->run = run;
     table->context = context.context;
+    table->step = context.step;
 
     write_kept(table, begin_row, &segment->process_slot);
     write_kept(table, geometry_cells, &geometry_slots[0]);
@@ -201,6 +211,8 @@ static void write_run(struct table *table, const struct tp_execution *run, struc
     write_kept(table, short_name_cell, &geometry_slots[1]);
     number_cell(table, "step", context.step, context.step ? context.step->number : 0);
     write_kept(table, context_cells, context.context ? &context.context->slot : &segment->no_context_slot);
+    write_kept(table, step_kind_cell,
+               context.step ? &segment->kind_slots[context.step->kind] : &segment->no_step_slot);
     tp_buffer_text(table->out, table->syntax->row_end);
 }
 
@@ -222,7 +234,7 @@ static void begin_event_row(struct table *table, uint64_t start_ns, uint64_t dur
 static void end_event_row(struct table *table, struct tp_site *site, struct tp_range *range,
                           uint64_t asked_ns)
 {
-    const struct tp_step *step =
+    const struct tp_step *step = table->step =
         tp_step_at(&table->describer.process->steps, asked_ns, &table->segment.step_hint);
     if (site && !site->slot)
         site->slot = (void *)tp_user_call(tp_site_stack(table->describer.names, site));
@@ -231,6 +243,7 @@ static void end_event_row(struct table *table, struct tp_site *site, struct tp_r
     call_cells(table, site ? site->slot : NULL);
     text_cell(table, "nvtx", tp_kept_range(table->describer.names, range));
     number_cell(table, "step", step, step ? step->number : 0);
+    step_kind_cell(table);
     tp_buffer_text(table->out, table->syntax->row_end);
 }
 
@@ -253,15 +266,23 @@ static void write_wait(void *table, const struct tp_timed_call *call)
     end_event_row(table, call->site, call->range, call->start_ns);
 }
 
-static void write_step(struct table *table, const struct tp_step *step)
+static void write_step(struct table *table, const struct tp_step *step, uint64_t no_work_ns)
 {
+    const struct tp_steps *steps = &table->describer.process->steps;
+    bool in_main_loop = !tp_step_is_beside(steps, step);
+    table->step = step;
     begin_event_row(table, step->start_ns, step->end_ns - step->start_ns);
     number_cell(table, "step", true, step->number);
     flag_cell(table, "warm_up", true, step->warm_up);
-    flag_cell(table, "timed", true,
-              tp_step_is_timed(&table->describer.process->steps, step) && !step->slowed);
+    flag_cell(table, "timed", true, in_main_loop && tp_step_is_timed(steps, step) && !step->slowed);
     flag_cell(table, "recorded", true, step->observed);
     flag_cell(table, "has_operators", true, step->has_operators);
+    step_kind_cell(table);
+    flag_cell(table, "main_loop", true, in_main_loop);
+    struct tp_load_parts load = tp_parts_of_load(step->load);
+    TP_EACH(part, load)
+        number_cell(table, part->name, part->amount, part->amount);
+    number_cell(table, "no_work_ns", true, (int64_t)no_work_ns);
     tp_buffer_text(table->out, table->syntax->row_end);
 }
 
@@ -269,9 +290,13 @@ static void write_steps(struct table *table, const struct tp_trace *trace)
 {
     TP_EACH(process, trace->processes) {
         table->describer.process = *process;
-        TP_EACH(step, (*process)->steps.list)
+        const struct tp_steps *steps = &(*process)->steps;
+        uint64_t since_ns = 0;
+        TP_EACH(step, steps->list) {
             if (tp_selects_period(&trace->selection, *process, step->start_ns, step->end_ns - 1))
-                write_step(table, step);
+                write_step(table, step, tp_periods_time(&steps->no_work, since_ns, step->start_ns));
+            since_ns = step->end_ns;
+        }
     }
 }
 
@@ -291,7 +316,7 @@ static void write_header(struct table *table, enum tp_export_table kind)
     else if (kind == TP_EXPORT_WAITS)
         write_wait(table, &(struct tp_timed_call){0});
     else
-        write_step(table, &(struct tp_step){0});
+        write_step(table, &(struct tp_step){0}, 0);
     table->is_header = false;
 }
 
