@@ -8,6 +8,17 @@ bool tp_is_serving_kind(const char *name)
            strcmp(name, TP_KIND_MIXED) == 0;
 }
 
+bool tp_kinds_share_a_loop(const char *a, const char *b)
+{
+    return strcmp(a, b) == 0 || (tp_is_serving_kind(a) && tp_is_serving_kind(b));
+}
+
+bool tp_kind_leads(const char *a, double a_ns, const char *b, double b_ns)
+{
+    bool a_trains = strcmp(a, TP_KIND_TRAIN) == 0, b_trains = strcmp(b, TP_KIND_TRAIN) == 0;
+    return a_trains != b_trains ? a_trains : a_ns > b_ns;
+}
+
 const char *tp_framework_name(uint64_t marker)
 {
     static const char *const names[] = {[TPAGENT__STEP_MARKER__STEP_MARKER_VLLM] = "vLLM",

@@ -13,5 +13,8 @@
 
 // Whether it is one of the last three, which make up a server's one loop.
 bool tp_is_serving_kind(const char *name);
+bool tp_kinds_share_a_loop(const char *a, const char *b);
+// Whether a, and not b, is the main loop, given the time of their steps: training is, or else the longer.
+bool tp_kind_leads(const char *a, double a_ns, const char *b, double b_ns);
 // For a StepMarker.
 const char *tp_framework_name(uint64_t marker);

@@ -52,21 +52,18 @@ void tp_note_mark(struct tp_marked_steps *marked, const struct tp_step_mark *mar
     }
 }
 
-// The main loop is training, or else the kind with the most time. A server's kinds are all one loop.
 static void set_kinds_beside(struct tp_steps *steps)
 {
     uint64_t ns[TP_MAX_STEP_KINDS] = {0};
     TP_EACH(step, steps->list)
         ns[step->kind] += step->weight * (step->end_ns - step->start_ns);
+    const struct tp_step_kind *kinds = steps->kinds.items;
     size_t leading = 0;
-    for (size_t i = 0; i < steps->kinds.count; i++) {
-        ns[i] = ns[i] && strcmp(steps->kinds.items[i].name, TP_KIND_TRAIN) == 0 ? UINT64_MAX : ns[i];
-        leading = ns[i] > ns[leading] ? i : leading;
-    }
-    const char *main_name = steps->kinds.items[leading].name;
+    for (size_t i = 1; i < steps->kinds.count; i++)
+        if (ns[i] && tp_kind_leads(kinds[i].name, (double)ns[i], kinds[leading].name, (double)ns[leading]))
+            leading = i;
     TP_EACH(kind, steps->kinds)
-        kind->beside =
-            kind->name != main_name && !(tp_is_serving_kind(kind->name) && tp_is_serving_kind(main_name));
+        kind->beside = !tp_kinds_share_a_loop(kind->name, kinds[leading].name);
 }
 
 struct tp_step_list *tp_chosen_marks(struct tp_marked_steps *marked, const struct tp_process *process)

@@ -1,4 +1,4 @@
-"""A synthetic server and a synthetic trainer that mark their steps, and keep the log that outputs must match."""
+"""A synthetic server and trainer that mark their steps, and keep the log that outputs must match."""
 
 import dataclasses
 import random
