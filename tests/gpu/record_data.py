@@ -9,9 +9,10 @@ import zlib
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
-from support import AGENT, BUILD, ROOT, SAMPLE
+from support import AGENT, BUILD, ROOT, SAMPLE, shapes
 from support.gpu import WORKLOADS, Lab
-from support.recording import frames
+from support.recording import FILE_HEADER_BYTES, frames, parse_frame
+from support.traces import framed
 
 HOME = Path("/tmp/example")
 ALIASES = {HOME / "venv": Path(sys.prefix), HOME / "tpagent": BUILD}
@@ -26,18 +27,26 @@ NIGHTS = 12
 # From each of these nights on, counted from 1.
 PLANTED = {6: ["--tokens", "12288"], 10: ["--warps", "2"]}
 LLAMA_RUNS = {"before": [], "slow-input": ["--words", "300000"], "vocabulary": ["--vocabulary", "32003"]}
+PYTHON = HOME / "venv" / "bin" / "python3"
+# Launches' arguments and XLA's trials would be most of a shape's recording.
+COMPACT = {"TPAGENT_COLLECT": "all,-args,-ir", "XLA_FLAGS": "--xla_gpu_autotune_level=0"}
 
 
-def prepare_home(workload: str, name: str) -> list[str]:
-    """Returns the command that runs the workload. The loader sees through symbolic links, so each process
+def with_aliases() -> list[str]:
+    """Returns the words to put before a command. The loader sees through symbolic links, so each process
     gets a mount namespace of its own in which the real folders also appear under HOME."""
-    shutil.copy(WORKLOADS / workload, HOME / name)
     for alias in ALIASES:
         alias.mkdir()
     script = 'while [ "$1" != -- ]; do mount --bind "$2" "$1" || exit; shift 2; done; shift; exec "$@"'
     unshare = ["unshare", "--mount", *(["--map-root-user"] if os.geteuid() else [])]
     words = [*unshare, "sh", "-c", script, "sh", *(path for pair in ALIASES.items() for path in pair), "--"]
-    return [*map(str, words), str(HOME / "venv" / "bin" / "python3"), str(HOME / name)]
+    return list(map(str, words))
+
+
+def prepare_home(workload: str, name: str) -> list[str]:
+    """Returns the command that runs the workload."""
+    shutil.copy(WORKLOADS / workload, HOME / name)
+    return [*with_aliases(), str(PYTHON), str(HOME / name)]
 
 
 def variables() -> dict[str, object]:
@@ -84,10 +93,32 @@ def record_llama(lab: Lab, out: Path) -> None:
         shutil.copytree(program.finish().trace, out / program.name)
 
 
+def drop_libraries_source(segment: Path) -> None:
+    """Their frames keep file, line and function."""
+    content = segment.read_bytes()[:FILE_HEADER_BYTES]
+    for frame in map(parse_frame, frames(segment)):
+        for location in frame.dictionary.locations:
+            if Path(location.file).parent != HOME:
+                location.ClearField("source")
+        content += framed(frame.SerializeToString(), level=9)
+    segment.write_bytes(content)
+
+
+def record_shapes(lab: Lab, out: Path) -> None:
+    shutil.copytree(shapes.PROGRAMS, HOME, dirs_exist_ok=True)
+    programs = shapes.record(lab, shapes.SHAPES, [*with_aliases(), PYTHON], HOME, **COMPACT, **variables())
+    for program in programs:
+        shutil.copytree(program.trace, out / program.name)
+    for segment in out.glob("*/*.tpt"):
+        drop_libraries_source(segment)
+
+
 def leaks(out: Path) -> list[str]:
     private = {str(path) for path in (ROOT, Path.home(), *ALIASES.values())}
     found = []
     for path in filter(Path.is_file, sorted(out.rglob("*"))):
+        if path.name == shapes.TRUTH:
+            continue
         is_blob = path.parent.name == "blobs"
         content = zlib.decompress(path.read_bytes()) if is_blob else b"".join(frames(path))
         for text in private:
@@ -98,7 +129,12 @@ def leaks(out: Path) -> list[str]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    recorders = {"sample": record_sample, "history": record_history, "llama": record_llama}
+    recorders = {
+        "sample": record_sample,
+        "history": record_history,
+        "llama": record_llama,
+        "shapes": record_shapes,
+    }
     parser.add_argument("what", choices=recorders)
     parser.add_argument(
         "-o", "--out", type=Path, help="the folder to make (default: replace the one in tests/data)"

@@ -99,9 +99,9 @@ def serialize(frame):
     return frame_class()(**with_bytes(frame)).SerializeToString()
 
 
-def framed(message):
+def framed(message, level=1):
     """The frame of proto/frame.h around a serialized message."""
-    stream = zlib.compress(message, 1)
+    stream = zlib.compress(message, level)
     sizes = struct.pack("<II", len(stream), len(message))
     return FRAME_MARKER + sizes + struct.pack("<I", zlib.crc32(sizes + stream)) + stream
 

@@ -51,6 +51,12 @@ add_custom_command(
   DEPENDS ${objects}
   VERBATIM)
 
+add_custom_command(
+  OUTPUT ${out}/millions
+  COMMAND ${compile} -std=c++17 ${CMAKE_CURRENT_SOURCE_DIR}/shapes/millions.cu -o ${out}/millions
+  DEPENDS shapes/millions.cu
+  VERBATIM)
+
 # Images that differ only in their kernel's name. -lineinfo embeds the PTX.
 foreach(image first.cubin other.cubin first.fatbin)
   string(REPLACE "." ";" parts ${image})
@@ -68,4 +74,4 @@ add_library(gpu_nvtx_user MODULE cuda/nvtx_user.c)
 target_link_libraries(gpu_nvtx_user PRIVATE tpagent_cuda_headers ${CMAKE_DL_LIBS})
 set_target_properties(gpu_nvtx_user PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${out} OUTPUT_NAME nvtx_user)
 
-add_custom_target(gpu_workloads ALL DEPENDS ${out}/scenarios ${images} gpu_nvtx_user)
+add_custom_target(gpu_workloads ALL DEPENDS ${out}/scenarios ${out}/millions ${images} gpu_nvtx_user)
