@@ -2,7 +2,7 @@ include(cuda_headers.cmake)
 
 set(script ${PROJECT_BINARY_DIR}/generated/triton_facts.c)
 # Each part comes after those whose names it needs as it loads.
-set(parts careful values sources models modules origins arguments inputs choices)
+set(parts careful values sources models modules pieces origins arguments inputs choices)
 list(TRANSFORM parts REPLACE "(.+)" ${CMAKE_CURRENT_SOURCE_DIR}/context/triton/script/\\1.py)
 tpagent_embed("${parts}" tp_triton_script ${script})
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)

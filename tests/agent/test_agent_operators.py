@@ -218,3 +218,34 @@ def test_a_library_call_from_generated_code_has_the_models_module_and_line(gener
         assert (fusion.operators, fusion.backward) == (["aten::mm"], phase_of(launch.scope) == "backward")
         assert [stack.locations[-1].source for stack in fusion.stacks] == [line]
         assert launch.site.python_stack.locations[-2].source == line
+
+
+@pytest.fixture(scope="module")
+def pieces(record_python, tmp_path_factory):
+    cache = tmp_path_factory.mktemp("inductor")
+    return record_python("torch_pieces.py", python=PYTHON, TORCHINDUCTOR_CACHE_DIR=cache)
+
+
+def test_equal_layers_that_share_a_compiled_piece_each_have_their_own_modules(pieces):
+    # rotate is one module that all layers hold, and act has no weight.
+    parts = ["attention.qkv", "attention.rotate", "mlp.up", "mlp.act", "mlp.down"]
+    paths = [path_of(scope) for scope in scopes_in(pieces, "pieces", "aten::mm")]
+    assert paths == [f"layers.{layer}.{part}" for layer in range(3) for part in parts]
+
+
+def test_each_statement_under_inductors_tuning_block_has_its_own_line(pieces):
+    attention = "return torch.ops.example.attend(self.rotate(self.qkv(x)), self.path)"
+    lines = [
+        attention,
+        "return x @ self.table",
+        "hidden = self.up(x)",
+        "return x @ x",
+        "return self.down(hidden)",
+    ]
+    stacks = [launch.site.python_stack.locations for launch in launches_in(pieces, "pieces", "aten::mm")]
+    assert [stack[-2].source for stack in stacks] == lines * 3
+
+
+def test_an_operator_between_pieces_has_the_module_whose_path_it_is_given(pieces):
+    paths = [path_of(scope) for scope in scopes_in(pieces, "pieces", "aten::sin")]
+    assert paths == [f"layers.{layer}.attention" for layer in range(3)]

@@ -8,9 +8,14 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+// How the names of the functions begin that vLLM generates for what lies between compiled pieces.
+#define UNCOMPILED_PIECE "__vllm_inlined_submods__"
+
 enum {
     MAX_BYTES = 8 << 20,
     MAX_ENTRIES = 1 << 17,
+    // As in script/pieces.py. vLLM has 11 frames between a piece and its call site.
+    MAX_CALL_SITE_DEPTH = 24,
 };
 
 // As origins.py packs it: the statements in the order of their lines, then their parts.
@@ -50,15 +55,32 @@ static bool keep(uint64_t key, const void *value, size_t bytes)
     return is_kept;
 }
 
-// Two graphs can compile to one file, each loaded by itself, so the code's address counts too.
+static struct tp_py_text code_text(const tp_py_frame *frame, size_t field)
+{
+    return tp_py_text_of(tp_py_pointer_at(tp_py_frame_code(frame), field));
+}
+
+static bool starts_with(struct tp_py_text text, const char *start)
+{
+    return text.ascii && text.length >= strlen(start) && memcmp(text.data, start, strlen(start)) == 0;
+}
+
+// Two graphs can compile to one file, each loaded by itself, so the code's address counts too. So does its
+// call site in code without a file: equal layers that share a piece are each called from a line of their own.
 static uint64_t function_key(const tp_py_frame *frame)
 {
-    return tp_mix((uintptr_t)tp_py_frame_code(frame), tp_python_code_identity(frame));
+    uint64_t key = tp_mix((uintptr_t)tp_py_frame_code(frame), tp_python_code_identity(frame));
+    for (unsigned walked = 0; walked < MAX_CALL_SITE_DEPTH && (frame = tp_python_caller(frame)); walked++)
+        if (starts_with(code_text(frame, tp_py.layout.code_file), "<"))
+            key = tp_mix(key, (uintptr_t)tp_py_frame_code(frame) + (uint64_t)tp_py_instruction_offset(frame));
+    return key;
 }
 
 bool tp_is_generated_frame(const tp_py_frame *frame)
 {
-    struct tp_py_text file = tp_py_text_of(tp_py_pointer_at(tp_py_frame_code(frame), tp_py.layout.code_file));
+    if (starts_with(code_text(frame, tp_py.layout.code_name), UNCOMPILED_PIECE))
+        return true;
+    struct tp_py_text file = code_text(frame, tp_py.layout.code_file);
     char name[TP_GENERATED_NAME_LENGTH + 2] = "";
     if (file.length < sizeof name - 1)
         return false;

@@ -15,6 +15,7 @@ struct tp_generated_statement {
     // A tp_stack_message: the stack of the last operator.
     uint32_t origin;
     // The operators' names, joined by "+". A statement that calls no kernel has none, nor any later part.
+    // A piece that is not compiled has only a module.
     uint32_t operators;
     // The distances of further parts, each a tp_stack_message.
     uint32_t stacks;

@@ -132,6 +132,8 @@ static void add_frame(struct builder *builder, struct tp_model_frame frame)
         frame.module ? NULL : tp_generated_statement_of(frame.frame);
     if (statement && statement->operators) {
         add_fusion(builder, statement);
+    } else if (statement && statement->module) {
+        add_fused_module(builder, statement, NULL);
     } else if (tp_module_path_of(frame.module, &module)) {
         add_module(builder, module.path, module.class_name, module.root_class);
         builder->chain->module = frame.module;

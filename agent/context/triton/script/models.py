@@ -54,15 +54,21 @@ def is_module(value: object) -> bool:
     return issubclass(type(value), sys.modules["torch.nn.modules.module"].Module)
 
 
+def parts_of(module: object) -> tuple[object | None, dict[str, Any]]:
+    """The module that it only wraps, if any, and its children."""
+    children = own_attributes(module).get("_modules")
+    children = children if isinstance(children, dict) else {}
+    is_parallel = type(module).__name__ in ("DistributedDataParallel", "DataParallel")
+    names = (*WRAPPED, *["module"] * is_parallel)
+    return next((children[name] for name in names if name in children), None), children
+
+
 def add_places(places: dict[int, Place], module: object, place: Place) -> None:
     """Names modules as agent/context/torch/module_paths.c does."""
     if not is_module(module) or id(module) in places:
         return
-    children = own_attributes(module).get("_modules")
-    children = children if isinstance(children, dict) else {}
+    wrapped, children = parts_of(module)
     name = type(module).__name__
-    is_parallel = name in ("DistributedDataParallel", "DataParallel")
-    wrapped = next((children[key] for key in (*WRAPPED, *["module"] * is_parallel) if key in children), None)
     if wrapped is not None:
         add_places(places, wrapped, place)
         places[id(module)] = places.get(id(wrapped), place)

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from careful import callers, explain, is_a, read_file, utf8
     from models import MAX_STACK_DEPTH, Model, Place, Source, Stack, common_place, models, parse_stack
+    from pieces import find_piece
 
 STATEMENT = struct.Struct("<6I2H")
 MAX_FUSION_PARTS = 32
@@ -56,12 +57,22 @@ def lines_of_nodes(graph_text: str) -> dict[str, tuple[str, int]]:
     return lines
 
 
+def tuning_block_length(text: list[str]) -> int:
+    """Inductor puts this block on top after it has numbered the file's lines."""
+    has_block = len(text) > 1 and text[1].startswith("Compile-time auto-tuning block")
+    return text.index('"""', 1) + 1 if has_block else 0
+
+
 class Generated:
     """A function of generated code that is running."""
 
     def __init__(self, frame: FrameType) -> None:
         self.code = frame.f_code
-        self.model: Model | None = models.get(id(frame.f_globals))
+        self.piece = find_piece(frame)
+        # A piece has the node names of the layer that it was compiled for, and runs for others too.
+        self.model: Model | None = None if self.piece else models.get(id(frame.f_globals))
+        content = b"" if self.code.co_filename.startswith("<") else read_file(self.code.co_filename)[0]
+        self.text = (content or b"").decode("utf-8", "replace").split("\n")
         owners = (
             caller.f_locals.get("self")
             for caller in callers(frame, 32)
@@ -73,9 +84,10 @@ class Generated:
         printed = getattr(graph, "inductor_post_grad_graph_str", "") if self.is_backward else ""
         self.node_lines = lines_of_nodes(printed) if self.model else {}
         cache = sys.modules["torch._inductor.codecache"].PyCodeCache
-        self.starts: Sequence[int]
         self.traces: Sequence[str]
-        self.starts, self.traces = cache.linemaps.get(self.code.co_filename) or ((), ())
+        starts, self.traces = cache.linemaps.get(self.code.co_filename) or ((), ())
+        unnumbered = tuning_block_length(self.text)
+        self.starts = [start + unnumbered for start in starts]
 
     def last_stack(self, line: int) -> Stack:
         """Inductor's own answer: the stack of the last node that the statement computes."""
@@ -93,10 +105,9 @@ class Generated:
 
     def calls(self) -> dict[int, tuple[list[str], list[str]]]:
         """The traced nodes and the ATen operators of each line that calls a kernel or a library."""
-        lines = (read_file(self.code.co_filename)[0] or b"").decode("utf-8", "replace").split("\n")
-        last = max(line or 0 for _, _, line in self.code.co_lines())
+        first, last = self.code.co_firstlineno, max(line or 0 for _, _, line in self.code.co_lines())
         calls, comment = {}, None
-        for number, text in enumerate(lines[self.code.co_firstlineno : last], self.code.co_firstlineno + 1):
+        for number, text in enumerate(self.text[first:last], first + 1):
             if text.lstrip().startswith("#"):
                 comment = re.search(r"Source Nodes: \[(.*)\], Original ATen: \[(.*)\]", text) or comment
             elif comment and re.search(r"\.run\(|\b(extern_kernels|torch\.ops|aten)\.[\w.]+\(", text):
@@ -118,9 +129,21 @@ class Generated:
             return NO_CALLER
         return len(caller.names) if place.names[: len(caller.names)] == caller.names else NO_CALLER
 
-    def add_statement(self, parts: Parts, at: int, line: int, nodes: list[str], operators: list[str]) -> None:
-        # Where a node is known only by its line, any of that line's traced nodes may be its source.
-        candidates = [sources for sources in map(self.sources_of, nodes) if sources and operators]
+    def candidates(self, calls: dict[int, tuple[list[str], list[str]]]) -> dict[int, list[list[Source]]]:
+        """For each line, and each part of what it computes, the sources of which any may be that part's."""
+        if self.piece and self.code.co_filename.startswith("<"):
+            return {self.code.co_firstlineno: [[source] for source in self.piece.named_layers()]}
+        if self.piece:
+            return self.piece.sources(self.text, {line: self.last_stack(line) for line in calls})
+        return {
+            line: list(filter(None, map(self.sources_of, nodes)))
+            for line, (nodes, operators) in calls.items()
+            if operators
+        }
+
+    def add_statement(
+        self, parts: Parts, at: int, line: int, candidates: list[list[Source]], operators: list[str]
+    ) -> None:
         stacks = [s[0].stack if len({c.stack for c in s}) == 1 else s[0].stack[:1] for s in candidates]
         origin = self.last_stack(line) or (stacks[-1] if stacks else ())
         stacks = list(dict.fromkeys(stacks or filter(None, [origin])))[:MAX_FUSION_PARTS]
@@ -129,7 +152,7 @@ class Generated:
         places = [p for p in map(common_place, candidates) if p and self.caller_depth(p) == depth]
         module = [self.path_of(holder), holder.class_name, holder.root_class] if holder else []
         paths = list(dict.fromkeys(map(self.path_of, places)))[:MAX_FUSION_PARTS]
-        stack_parts = [parts.add(pack_stack(stack), at) for stack in stacks if operators]
+        stack_parts = [parts.add(pack_stack(stack), at) for stack in stacks if stack and operators]
         contents = [
             pack_stack(origin),
             pack_texts(["+".join(operators[:MAX_FUSION_PARTS])] if operators else []),
@@ -149,8 +172,10 @@ class Generated:
         lines = sorted(changes | {start for start in self.starts if first <= start <= last})
         parts = Parts(4 + len(lines) * STATEMENT.size)
         struct.pack_into("<I", parts.packed, 0, len(lines))
+        candidates = self.candidates(calls)
         for index, line in enumerate(lines):
-            self.add_statement(parts, 4 + index * STATEMENT.size, line, *calls.get(line, ([], [])))
+            _, operators = calls.get(line, ([], []))
+            self.add_statement(parts, 4 + index * STATEMENT.size, line, candidates.get(line, []), operators)
         return bytes(parts.packed)
 
 
