@@ -1,4 +1,4 @@
-"""The programs of tests/workloads/shapes: how each is recorded, and how a report is held against its truth."""
+"""The programs of tests/workloads/shapes: how they are recorded, and how reports are checked."""
 
 from support.gpu import WORKLOADS
 
