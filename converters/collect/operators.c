@@ -226,13 +226,16 @@ void tp_collect_operator_run(struct tp_operator_collector *collector, const stru
     struct tp_measures *sum = &collector->kernels.rows.items[row->position].sum;
     sum->count++;
     sum->ns += (double)run->duration_ns;
-    sum->bytes += row->triton_bytes;
     enter_scopes(collector, run);
     struct tp_scope *scope = tp_innermost_operator(run->scope);
-    if (scope)
-        count_call(state_of(collector, scope), sum);
+    struct scope_state *state = scope ? state_of(collector, scope) : NULL;
+    if (state)
+        count_call(state, sum);
     else
         sum->calls++;
+    // An operator's work includes that of its Triton kernels.
+    if (!state || !state->worker)
+        sum->bytes += row->triton_bytes;
 }
 
 void tp_collect_operator_transfer(struct tp_operator_collector *collector, const struct tp_transfer *transfer)

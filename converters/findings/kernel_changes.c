@@ -1,6 +1,7 @@
 // Says what became of the kernels of one part of a program: which came and went, and which of the others
 // moved.
 #include "converters/findings/explanation.h"
+#include "converters/query/rates.h"
 
 // Of the change that is being explained.
 #define LEAST_SHARE 0.25
@@ -83,20 +84,27 @@ static void describe_kernel(struct tp_finding *finding, const struct tp_cost_gro
     tp_add_phrase(&finding->details, phrase);
 }
 
-static void describe_throughput(struct tp_finding *finding, const struct tp_cost_pair *costs)
+// Of products. It is in bytes only if memory limits them in both runs.
+static void describe_throughput(struct tp_finding *finding, const struct tp_cost_pair *costs,
+                                const struct tp_explanation *explanation)
 {
-    double rates[TP_SIDES];
+    struct tp_measures sums[TP_SIDES];
+    bool of_memory = true;
     for (enum tp_side side = 0; side < TP_SIDES; side++) {
         TP_SCOPED(tp_table) calls = tp_table_by(&costs->sides[side], TP_BY(op) | TP_BY(inputs));
-        struct tp_measures all = tp_table_total(&calls);
-        double known_ns = 0;
-        TP_EACH(call, calls.rows)
-            known_ns += call->sum.flops > 0 ? call->sum.ns : 0;
-        rates[side] = known_ns > KNOWN_WORK_SHARE * all.ns ? all.flops / known_ns / 1000 : NAN;
+        tp_derive_efforts(&calls, tp_peak_of(tp_summary_gpu(&explanation->runs[side]->summary)));
+        sums[side] = tp_table_total(&calls);
+        if (sums[side].products.ns <= KNOWN_WORK_SHARE * sums[side].ns)
+            return;
+        of_memory &= tp_memory_limits_products(&sums[side]);
     }
+    double rates[TP_SIDES];
+    for (enum tp_side side = 0; side < TP_SIDES; side++)
+        rates[side] = of_memory ? tp_byte_rate(&sums[side]).per_second / 1e9
+                                : tp_flop_rate(&sums[side]).per_second / 1e12;
     if (fabs(rates[TP_AFTER] / rates[TP_BEFORE] - 1) > THROUGHPUT_NOISE)
-        tp_add_detail(finding, "%s TFLOP/s, derived from the shapes",
-                      tp_counts_phrase(rates[TP_BEFORE], rates[TP_AFTER]));
+        tp_add_detail(finding, "%s %s, derived from the shapes",
+                      tp_counts_phrase(rates[TP_BEFORE], rates[TP_AFTER]), of_memory ? "GB/s" : "TFLOP/s");
 }
 
 void tp_describe_kernel_changes(struct tp_finding *finding, const struct tp_cost_pair *costs,
@@ -117,5 +125,5 @@ void tp_describe_kernel_changes(struct tp_finding *finding, const struct tp_cost
         describe_turnover(finding, &slower, faster.count, explanation);
     if (kept && kept_ns > 0 && (kept_ns > least_ns || (!explained && kept_ns > turnover_ns)))
         describe_kernel(finding, kept, explanation, !explained);
-    describe_throughput(finding, costs);
+    describe_throughput(finding, costs, explanation);
 }

@@ -83,10 +83,10 @@ static const char *title_of(struct tp_names *names, const struct rule *rule,
                             const struct tp_operator_group *group)
 {
     unsigned long size = rule->matches == tp_is_misaligned ? odd_size(group->rows.items[0]->key.inputs) : 0;
-    struct tp_figure rate = tp_amount_figure(tp_flop_rate(&group->sum).per_second, "FLOP/s");
-    bool has_rate = group->sum.flops_ns >= DOMINANT_SHARE * group->sum.ns;
+    struct tp_rate rate = tp_limiting_rate(&group->sum);
+    bool has_rate = rate.ns >= DOMINANT_SHARE * group->sum.ns;
     return tp_text("%s%s%s%s: %s", rule->fault, size ? tp_text(" (%lu)", size) : "", place_text(names, group),
-                   has_rate ? tp_text(", at %s (derived)", rate.text) : "", rule->remedy);
+                   has_rate ? tp_text(", at %s (derived)", tp_rate_text(rate)) : "", rule->remedy);
 }
 
 struct tp_finding_list tp_find_operator_findings(const struct tp_operator_profile *profile)

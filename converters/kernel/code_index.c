@@ -55,8 +55,9 @@ static void add_execution(void *state, const struct tp_execution *run)
     if (!last->build || last->module != module)
         *last = (struct last_build){module, build_for(indexer, run, module)};
     double bytes = run->timed && !run->autotuning ? tp_triton_bytes(run->kernel, run->arguments) : 0;
-    last->build->bytes += bytes;
-    last->build->bytes_ns += bytes > 0 ? (double)run->duration_ns : 0;
+    if (bytes > 0)
+        tp_measures_add(&last->build->moved,
+                        &(struct tp_measures){.count = 1, .ns = (double)run->duration_ns, .bytes = bytes}, 1);
 }
 
 static void add_samples(struct indexer *indexer, const Tpagent__LineWindow *window,

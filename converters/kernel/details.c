@@ -59,42 +59,26 @@ static void list_trials(struct tp_kernel_details *details, const struct tp_table
     TP_SORT(details->trials, by_tensors_and_time);
 }
 
-// NULL unless all are of one model.
-static const Tpagent__Device *gpu_of(const struct tp_summary *summary)
-{
-    const Tpagent__Device *found = NULL;
-    TP_EACH(process, summary->processes) {
-        TP_EACH(device, (*process)->devices) {
-            const Tpagent__Device *gpu = tp_header_device((*process)->header, device->index);
-            if (gpu && found && strcmp(gpu->model, found->model) != 0)
-                return NULL;
-            found = gpu ? gpu : found;
-        }
-    }
-    return found;
-}
-
 static const char *rate_text(const struct tp_kernel_input *input, const struct tp_key *key,
                              const Tpagent__Device *gpu)
 {
     struct tp_table operators = tp_rows_of_kernel(&input->operators, key->kernel);
     struct tp_measures work = tp_table_total(&operators);
     // A program without PyTorch's operators still has a Triton kernel's tensors.
-    struct tp_kernel_build build = tp_find_build(input, key);
-    if (work.flops_ns + work.bytes_ns <= 0)
-        work = tp_effort_of_moving(build.bytes, build.bytes_ns, tp_peak_of(gpu));
-    bool computes = work.flops_ns >= work.bytes_ns;
-    struct tp_rate rate = computes ? tp_flop_rate(&work) : tp_byte_rate(&work);
+    if (tp_limiting_rate(&work).per_second <= 0)
+        work = tp_effort_of_moving(tp_find_build(input, key).moved, tp_peak_of(gpu));
+    struct tp_rate rate = tp_limiting_rate(&work);
     if (rate.per_second <= 0)
         return NULL;
-    const char *text = tp_text("It %s %s, derived from shapes", computes ? "does" : "moves",
-                               tp_amount_figure(rate.per_second, computes ? "FLOP/s" : "B/s").text);
-    if (!isnan(rate.of_peak))
+    const char *text =
+        tp_text("It %s %s, derived from shapes", rate.of_memory ? "moves" : "does", tp_rate_text(rate));
+    if (rate.cached)
+        text = tp_text("%s: more than the GPU's memory can, so the L2 cache held some of its data", text);
+    else if (!isnan(rate.of_peak))
         text = tp_text("%s: %.0f%% of the GPU's published peak", text, 100 * rate.of_peak);
-    double rated_ns = fmax(work.flops_ns, work.bytes_ns);
-    if (rated_ns < 0.99 * work.ns)
-        text = tp_text("%s, in the %s of its time whose work is known", text,
-                       tp_share_figure(rated_ns, work.ns).text);
+    if (rate.ns < 0.99 * work.ns)
+        text = tp_text("%s, in the %s of its time that %s is known to limit", text,
+                       tp_share_figure(rate.ns, work.ns).text, rate.of_memory ? "memory" : "arithmetic");
     return tp_text("%s.", text);
 }
 
@@ -187,7 +171,7 @@ struct tp_kernel_details tp_query_kernel(const struct tp_kernel_input *input, co
     if (trials.rows.count)
         list_trials(&details, &trials, &runs);
 
-    const Tpagent__Device *gpu = gpu_of(&input->summary);
+    const Tpagent__Device *gpu = tp_summary_gpu(&input->summary);
     details.main = builds.rows.items[0].key;
     details.rate = rate_text(input, &details.main, gpu);
     details.occupancy = tp_occupancy_of(gpu, &details.main);

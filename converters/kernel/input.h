@@ -11,9 +11,8 @@ struct tp_kernel_build {
     const char *symbol;
     // NULL if its load was not seen.
     const Tpagent__Module *module;
-    // For a Triton kernel, over the runs whose tensors are known, without trials: their sizes and their time.
-    double bytes;
-    double bytes_ns;
+    // For a Triton kernel: the count, time and bytes of the runs whose traffic is known, without trials.
+    struct tp_measures moved;
 };
 
 struct tp_stalled_instruction {

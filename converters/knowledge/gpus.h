@@ -38,6 +38,8 @@ struct tp_gpu_peak {
     double teraflops_float64;
     double teraflops_8_bit;
     double terabytes;
+    // The size of its L2 cache.
+    double cache_megabytes;
 };
 
 // NULL for NULL, for other models and for a slice of a GPU.

@@ -13,6 +13,7 @@ enum {
     PADDING = 4,
     DILATION = 5,
     TRANSPOSED = 6,
+    GROUPS = 8,
     BACKWARD_OUTPUT_MASK = 10,
 };
 
@@ -58,13 +59,15 @@ static double size_from_end(const Tpagent__Tensor *tensor, size_t place)
     return (double)tensor->shape[tensor->n_shape - place];
 }
 
-// A broadcast axis has stride 0, and is read once.
+// Elements that share their memory, as along a broadcast axis or in overlapping windows, are read once.
 static double stored_bytes(const Tpagent__Tensor *tensor)
 {
-    double bytes = tensor->element_size;
-    for (size_t axis = 0; axis < TP_MIN(tensor->n_shape, tensor->n_stride); axis++)
-        bytes *= tensor->stride[axis] || !tensor->shape[axis] ? (double)tensor->shape[axis] : 1;
-    return bytes;
+    double elements = 1, span = 1;
+    for (size_t axis = 0; axis < TP_MIN(tensor->n_shape, tensor->n_stride); axis++) {
+        elements *= tensor->stride[axis] || !tensor->shape[axis] ? (double)tensor->shape[axis] : 1;
+        span += fmax((double)tensor->shape[axis] - 1, 0) * fabs((double)tensor->stride[axis]);
+    }
+    return tensor->element_size * fmin(elements, span);
 }
 
 struct formula {
@@ -77,14 +80,21 @@ struct formula {
 
 static struct tp_derived_work product(const Tpagent__Arguments *inputs, const struct formula *formula)
 {
+    const Tpagent__Tensor *bias = formula->first ? tensor_at(inputs, 0, 1) : NULL;
     const Tpagent__Tensor *left = tensor_at(inputs, formula->first, 2);
-    const Tpagent__Tensor *right = tensor_at(inputs, formula->first + 1, 2);
+    const Tpagent__Tensor *right = tensor_at(inputs, formula->first + 1, 1);
+    bool is_vector = right && right->n_shape == 1;
     // Some operators can be told to contract other axes.
-    if (!left || !right || size_from_end(left, 1) != size_from_end(right, 2))
+    if (!left || !right || size_from_end(left, 1) != size_from_end(right, is_vector ? 1 : 2))
         return (struct tp_derived_work){0};
+    double terms = elements_of(left) * (is_vector ? 1 : size_from_end(right, 1));
+    // Products of integers are int32. Those of 8-bit floats may be wider than is counted here.
+    double result_size = tp_ends_with(left->dtype, "int8") ? sizeof(int32_t) : left->element_size;
     // An element of float4_e2m1fn_x2 holds two numbers.
-    double numbers = elements_of(left) * (tp_ends_with(left->dtype, "_x2") ? 2 : 1);
-    return (struct tp_derived_work){.flops = 2 * numbers * size_from_end(right, 1)};
+    return (struct tp_derived_work){.flops = 2 * terms * (tp_ends_with(left->dtype, "_x2") ? 2 : 1),
+                                    .bytes = stored_bytes(left) + stored_bytes(right) +
+                                             (bias ? stored_bytes(bias) : 0) +
+                                             result_size * terms / size_from_end(left, 1)};
 }
 
 // An operand of two dimensions is cut into groups at offsets that only the GPU knows, and what lies beyond
@@ -102,21 +112,31 @@ static struct tp_derived_work convolution(const Tpagent__Arguments *inputs, cons
     const Tpagent__Tensor *weight = tensor_at(inputs, formula->first + 1, 3);
     if (!input || !weight || input->n_shape != weight->n_shape)
         return (struct tp_derived_work){0};
+    bool transposed = is_true(inputs, formula->first + TRANSPOSED);
     double places = (double)input->shape[0];
+    // Of the output's places, and of the input's share that a stride does not skip.
+    double outputs = places, read = 1;
     for (size_t axis = 0; axis + 2 < input->n_shape; axis++) {
-        double size = (double)input->shape[axis + 2];
-        double reach =
-            list_item(inputs, formula->first + DILATION, axis) * ((double)weight->shape[axis + 2] - 1) + 1;
-        double padded = size + 2 * list_item(inputs, formula->first + PADDING, axis);
-        places *= is_true(inputs, formula->first + TRANSPOSED)
-                      ? size
-                      : floor((padded - reach) / list_item(inputs, formula->first + STRIDE, axis)) + 1;
+        double size = (double)input->shape[axis + 2], taps = (double)weight->shape[axis + 2];
+        double reach = list_item(inputs, formula->first + DILATION, axis) * (taps - 1) + 1;
+        double padding = 2 * list_item(inputs, formula->first + PADDING, axis);
+        double stride = list_item(inputs, formula->first + STRIDE, axis);
+        double output =
+            transposed ? (size - 1) * stride + reach - padding : floor((size + padding - reach) / stride) + 1;
+        places *= transposed ? size : output;
+        outputs *= output;
+        read *= transposed ? 1 : fmin(1, output * taps / size);
     }
+    const Tpagent__Value *groups = value_at(inputs, formula->first + GROUPS, TPAGENT__VALUE__KIND_INTEGER);
+    double channels = transposed ? (double)weight->shape[1] * (groups ? (double)groups->integer : 1)
+                                 : (double)weight->shape[0];
     // The gradients of the input and of the weight each take as much as the forward pass.
     double passes = formula->first ? list_item(inputs, BACKWARD_OUTPUT_MASK, 0) +
                                          list_item(inputs, BACKWARD_OUTPUT_MASK, 1)
                                    : 1;
-    return (struct tp_derived_work){.flops = 2 * passes * places * elements_of(weight)};
+    return (struct tp_derived_work){.flops = 2 * passes * places * elements_of(weight),
+                                    .bytes = passes * (read * stored_bytes(input) + stored_bytes(weight)) +
+                                             outputs * channels * input->element_size};
 }
 
 static struct tp_derived_work attention(const Tpagent__Arguments *inputs, const struct formula *formula)
@@ -126,18 +146,31 @@ static struct tp_derived_work attention(const Tpagent__Arguments *inputs, const 
     const Tpagent__Tensor *value = tensor_at(inputs, formula->first + 2, 3);
     if (!query || !key || !value)
         return (struct tp_derived_work){0};
-    double keys = size_from_end(key, 2);
+    double queries = size_from_end(query, 2), keys = size_from_end(key, 2);
     double scores = 2 * elements_of(query) * keys;
     double mixing = scores / size_from_end(query, 1) * size_from_end(value, 1);
     // The backward pass computes the scores again, and then both gradients of both products.
     double flops = formula->first ? 3 * scores + 2 * mixing : scores + mixing;
-    bool triangular = is_true(inputs, formula->causal) && size_from_end(query, 2) == keys;
-    return (struct tp_derived_work){flops, triangular ? flops * (keys - 1) / (2 * keys) : 0, 0};
+    double pairs = queries * keys, keys_read = keys;
+    if (is_true(inputs, formula->causal)) {
+        // The mask's diagonal ends at the last key for flash attention, and otherwise begins at the first.
+        bool ends_at_last = strstr(formula->name, "flash");
+        double side = fmin(queries, keys);
+        pairs = side * (side + 1) / 2 + side * ((ends_at_last ? keys : queries) - side);
+        keys_read = ends_at_last ? keys : side;
+    }
+    double result = mixing / (2 * keys) * query->element_size;
+    double bytes =
+        stored_bytes(query) + (stored_bytes(key) + stored_bytes(value)) * keys_read / keys + result;
+    // In the backward pass, each of the four tensors has a gradient.
+    return (struct tp_derived_work){flops, flops * (1 - pairs / (queries * keys)),
+                                    formula->first ? 2 * bytes : bytes};
 }
 
 static const struct formula formulas[] = {
     {"mm", product, 0, 0},
     {"bmm", product, 0, 0},
+    {"mv", product, 0, 0},
     {"_scaled_mm", product, 0, 0},
     {"_scaled_mm_v2", product, 0, 0},
     {"_int_mm", product, 0, 0},
@@ -146,6 +179,8 @@ static const struct formula formulas[] = {
     {"_scaled_grouped_mm_v2", grouped_product, 0, 0},
     {"addmm", product, 1, 0},
     {"addmm_", product, 1, 0},
+    {"addmv", product, 1, 0},
+    {"addmv_", product, 1, 0},
     {"baddbmm", product, 1, 0},
     {"baddbmm_", product, 1, 0},
     {"_addmm_activation", product, 1, 0},
@@ -229,29 +264,54 @@ struct tp_derived_work tp_operator_work(const char *name, const Tpagent__Argumen
             continue;
         struct tp_derived_work work = formula->work(inputs, formula);
         return plausible(work.flops) > 0
-                   ? (struct tp_derived_work){work.flops, plausible(work.masked_flops), 0}
+                   ? (struct tp_derived_work){work.flops, plausible(work.masked_flops), plausible(work.bytes)}
                    : (struct tp_derived_work){0};
     }
     return (struct tp_derived_work){.bytes = plausible(moved_bytes(name, inputs))};
 }
 
-// Inductor's kernels that touch only some rows of a tensor, by a part of their name or by a parameter:
-// flex_attention's block mask, or a grouped product's offsets.
-#define INDEXING_OPERATORS TP_WORDS("embedding", "gather", "scatter", "index", "nll_loss")
-#define INDEXING_PARAMETERS TP_WORDS("arg_KV_IDX", "arg_offsets_ptr")
+#define INDEX_TYPES TP_WORDS("torch.int32", "torch.int64", "torch.uint32", "torch.uint64")
+// How Inductor's pointwise and reducing kernels are named, and how they name tensors and computed values.
+#define GENERATED_KERNELS TP_WORDS("triton_poi_", "triton_red_", "triton_per_")
 #define READ_AND_WRITTEN "in_out_ptr"
+#define POINTER "_ptr"
+#define COMPUTED_VALUE "tmp"
+
+// Inductor writes an address as in "in_ptr1 + (x0 + 128*tmp4), mask". Only its code can be told to have none
+// that depends on data.
+static bool has_fixed_addresses(const Tpagent__TritonFacts *triton)
+{
+    if (!tp_contains_any(triton->name, GENERATED_KERNELS))
+        return false;
+    bool has_address = false;
+    for (const char *at = triton->source; (at = strstr(at, POINTER));) {
+        at += strlen(POINTER);
+        at += strspn(at, "0123456789");
+        if (!tp_starts_with(at, " + ("))
+            continue;
+        has_address = true;
+        for (int depth = 0; *at && (*at != ')' || --depth); at++) {
+            depth += *at == '(';
+            if (tp_starts_with(at, COMPUTED_VALUE))
+                return false;
+        }
+    }
+    return has_address;
+}
 
 double tp_triton_tensor_bytes(const Tpagent__TritonFacts *triton, const Tpagent__Arguments *arguments)
 {
     double bytes = 0;
+    // Such as the block table of a paged cache, the lengths of padded sequences or the rows of a gather.
+    bool may_have_indices = false;
     for (size_t i = 0; i < triton->n_parameters; i++) {
-        if (tp_equals_any(triton->parameters[i], INDEXING_PARAMETERS))
-            return 0;
         const Tpagent__Tensor *tensor = tensor_at(arguments, i, 0);
-        if (tensor)
-            bytes += stored_bytes(tensor) * (tp_starts_with(triton->parameters[i], READ_AND_WRITTEN) ? 2 : 1);
+        if (!tensor)
+            continue;
+        may_have_indices |= tp_equals_any(tensor->dtype, INDEX_TYPES);
+        bytes += stored_bytes(tensor) * (tp_starts_with(triton->parameters[i], READ_AND_WRITTEN) ? 2 : 1);
     }
-    return tp_contains_any(triton->name, INDEXING_OPERATORS) ? 0 : plausible(bytes);
+    return may_have_indices && !has_fixed_addresses(triton) ? 0 : plausible(bytes);
 }
 
 struct tp_tensor_list tp_tensor_list_of(const Tpagent__Value *value)

@@ -9,11 +9,13 @@ struct tp_derived_work {
     double flops;
     // The part of flops that a causal mask lets a kernel skip.
     double masked_flops;
+    // With each input read once and the result written once.
     double bytes;
 };
 
 struct tp_derived_work tp_operator_work(const char *name, const Tpagent__Arguments *inputs);
-// The sizes of a Triton kernel's tensors. There must be a value for each parameter.
+// The sizes of a Triton kernel's tensors, or 0 if indices choose what it touches of them. There must be a
+// value for each parameter.
 double tp_triton_tensor_bytes(const Tpagent__TritonFacts *triton, const Tpagent__Arguments *arguments);
 
 struct tp_tensor_list {

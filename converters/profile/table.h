@@ -8,6 +8,14 @@
 #include "converters/profile/key.h"
 #include "converters/profile/stats.h"
 
+// Work whose rate is known, in FLOPs or bytes, and the time that it took.
+struct tp_effort {
+    double amount;
+    double ns;
+    // What it would take at the published peak. NAN if some of it has no such peak.
+    double at_peak_ns;
+};
+
 // All are doubles, and add up over rows. Summaries store the first by their positions, so new ones go just
 // before those that queries derive.
 struct tp_measures {
@@ -30,20 +38,17 @@ struct tp_measures {
     double variance;
     double covariance;
 
-    // Queries derive the rest. The time of the calls whose FLOPs, or whose bytes, are known:
-    double flops_ns;
-    double bytes_ns;
-    // The FLOPs of those calls, less what a causal mask saves.
-    double rated_flops;
-    // What that work would take at the published peak. NAN if some of it has no such peak.
-    double flops_at_peak_ns;
-    double bytes_at_peak_ns;
+    // Queries derive the rest. The FLOPs of all products, less what a causal mask saves; those of the
+    // products that arithmetic limits; and the bytes of all calls that memory limits.
+    struct tp_effort products;
+    struct tp_effort arithmetic;
+    struct tp_effort memory;
     double phase_ns[TP_MODEL_PHASES];
 };
 
 enum {
     TP_MEASURES = sizeof(struct tp_measures) / sizeof(double),
-    TP_STORED_MEASURES = offsetof(struct tp_measures, flops_ns) / sizeof(double),
+    TP_STORED_MEASURES = offsetof(struct tp_measures, products) / sizeof(double),
 };
 
 // Far beyond any real figure. Summaries hold none that is larger.

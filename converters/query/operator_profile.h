@@ -2,10 +2,9 @@
 // A profile points into its summary. One thread at a time.
 #pragma once
 
-#include "converters/knowledge/gpus.h"
 #include "converters/knowledge/kinds.h"
 #include "converters/profile/operators.h"
-#include "converters/profile/query.h"
+#include "converters/query/rates.h"
 
 struct tp_operator_group {
     // The parts that its rows have in common.
@@ -45,20 +44,6 @@ void tp_operator_profile_release(struct tp_operator_profile *profile);
 struct tp_operator_groups tp_group_operators(struct tp_names *names, const struct tp_operator_group *whole,
                                              tp_grouping *key_of);
 void tp_operator_groups_release(struct tp_operator_groups *groups);
-
-// That of kernels which moved that much in that time. peak may be NULL.
-struct tp_measures tp_effort_of_moving(double bytes, double ns, const struct tp_gpu_peak *peak);
-
-struct tp_rate {
-    // 0 if the work is not known.
-    double per_second;
-    // A fraction, or NAN without a published peak.
-    double of_peak;
-};
-
-// Over the calls whose work is known.
-struct tp_rate tp_flop_rate(const struct tp_measures *effort);
-struct tp_rate tp_byte_rate(const struct tp_measures *effort);
 
 // Whether Inductor generated the row's kernel from the model's operators.
 bool tp_is_fused(const struct tp_key *key);

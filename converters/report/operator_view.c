@@ -1,6 +1,6 @@
 #include "converters/report/operator_view.h"
 
-// A row has a rate if the work of this much of its time is known.
+// A row has a rate if this much of its time has known work and the same limit.
 #define RATED_SHARE 0.5
 // Of all time. A lesser part of a row is not worth a line.
 #define NOTABLE_PART 0.005
@@ -45,26 +45,30 @@ const char *tp_rates_note(const struct tp_report *report)
 {
     const struct tp_operator_profile *profile = &report->operators;
     const struct tp_gpu_peak *peak = profile->peak;
-    if (profile->all.sum.flops_ns + profile->all.sum.bytes_ns <= 0)
+    if (tp_limiting_rate(&profile->all.sum).per_second <= 0)
         return NULL;
     if (!peak)
         return tp_text("Rates are derived from shapes. No peak is known for %s.",
                        profile->gpu_model ? profile->gpu_model : "these GPUs");
-    return tp_text("Rates are derived from shapes. Published peaks of the %s: %g TFLOP/s in 16 bits, %g in "
-                   "float32, %g TB/s.",
-                   profile->gpu_model, peak->teraflops_16_bit, peak->teraflops_float32, peak->terabytes);
+    return tp_text(
+        "Rates are derived from shapes, in bytes where memory is the limit, and absent where shapes do "
+        "not tell the work. Published peaks of the %s: %g TFLOP/s in 16 bits, %g in float32, %g TB/s.",
+        profile->gpu_model, peak->teraflops_16_bit, peak->teraflops_float32, peak->terabytes);
+}
+
+static bool has_rate(const struct tp_measures *work)
+{
+    struct tp_rate rate = tp_limiting_rate(work);
+    return rate.per_second > 0 && rate.ns >= RATED_SHARE * work->ns;
 }
 
 static void add_rate(struct tp_sheet *sheet, const struct tp_measures *work, bool has_peak)
 {
-    bool computes = work->flops_ns >= work->bytes_ns;
-    struct tp_rate rate = computes ? tp_flop_rate(work) : tp_byte_rate(work);
-    bool rated = rate.per_second > 0 && fmax(work->flops_ns, work->bytes_ns) >= RATED_SHARE * work->ns;
-    tp_sheet_figure(sheet, "Rate", NULL, 0,
-                    rated ? tp_amount_figure(rate.per_second, computes ? "FLOP/s" : "B/s").text : "");
+    struct tp_rate rate = tp_limiting_rate(work);
+    const char *share = isnan(rate.of_peak) ? "" : tp_text("%.0f%%", 100 * rate.of_peak);
+    tp_sheet_figure(sheet, "Rate", NULL, 0, has_rate(work) ? tp_rate_text(rate) : "");
     if (has_peak)
-        tp_sheet_figure(sheet, "Of peak", NULL, 0,
-                        rated && !isnan(rate.of_peak) ? tp_text("%.0f%%", 100 * rate.of_peak) : "");
+        tp_sheet_figure(sheet, "Of peak", NULL, 0, !has_rate(work) ? "" : rate.cached ? "L2 cache" : share);
 }
 
 static void work_json(struct tp_json *json, const struct tp_measures *work)
@@ -79,14 +83,21 @@ static void work_json(struct tp_json *json, const struct tp_measures *work)
         const char *key;
         double value;
     } derived[] = {{"flops", work->flops},           {"masked_flops", work->masked_flops},
-                   {"flops_ns", work->flops_ns},     {"flops_per_s", flops.per_second},
+                   {"flops_ns", flops.ns},           {"flops_per_s", flops.per_second},
                    {"flops_of_peak", flops.of_peak}, {"bytes", work->bytes},
-                   {"bytes_ns", work->bytes_ns},     {"bytes_per_s", bytes.per_second},
+                   {"bytes_ns", bytes.ns},           {"bytes_per_s", bytes.per_second},
                    {"bytes_of_peak", bytes.of_peak}};
     TP_JSON_OBJECT(json, "derived")
         for (size_t i = 0; i < TP_COUNT(derived); i++)
             if (derived[i].value > 0)
                 tp_json_double(json, derived[i].key, derived[i].value);
+    TP_JSON_OBJECT_IF(json, "rate", has_rate(work)) {
+        struct tp_rate rate = tp_limiting_rate(work);
+        tp_json_string(json, "limit", rate.of_memory ? "memory" : "arithmetic");
+        tp_json_double(json, "per_s", rate.per_second);
+        tp_json_figure(json, "of_peak", rate.of_peak);
+        tp_json_bool(json, "cached", rate.cached);
+    }
 }
 
 void tp_work_cells(struct tp_sheet *sheet, const struct tp_report *report, const struct tp_measures *work,
@@ -105,7 +116,7 @@ void tp_work_cells(struct tp_sheet *sheet, const struct tp_report *report, const
     tp_sheet_part(sheet, "Share", "share", work->ns, all->ns);
     if (sheet->json)
         work_json(sheet->json, work);
-    else if (all->flops_ns + all->bytes_ns > 0)
+    else if (tp_limiting_rate(all).per_second > 0)
         add_rate(sheet, work, report->operators.peak);
 }
 

@@ -138,3 +138,20 @@ def test_newer_products_have_flops_where_their_shapes_tell(lab, note):
     groups, product = 4, 2 * 256 * 512 * 128
     assert figures["derived"]["flops"] == pytest.approx((groups + 1) * product)
     assert figures["flops_incomplete"]
+
+
+@pytest.mark.alone
+def test_decoding_is_judged_by_memory_and_gathers_have_no_rate(lab, note):
+    rows = lab.record(python("rates.py")).recording.report("--by", "op", "--top", "0")["rows"]
+    rates = {row["operator"] or row["kernel"]: row["rate"] for row in rows}
+    note(str(rates))
+
+    def rate_of(word):
+        return next(rate for name, rate in rates.items() if word in name)
+
+    for word in ("aten::mm", "attention"):
+        assert rate_of(word)["limit"] == "memory" and 0.5 < rate_of(word)["of_peak"] <= 1
+    assert (rate_of("read_pages"), rate_of("index_sin")) == (None, None)
+    # Its integers are seeds.
+    assert rate_of("dropout")["limit"] == "memory"
+    assert rate_of("neg")["cached"] or rate_of("neg")["of_peak"] <= 1

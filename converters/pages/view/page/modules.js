@@ -8,15 +8,12 @@ const PHASE_TITLES = {forward: "Forward", recomputation: "Recomputed", backward:
 // A module with less of the time starts folded.
 const OPEN_SHARE = 0.1;
 
-// A row has a rate if the work of at least half its time is known, as in a report.
-function rateText({derived, total_ns: time}) {
-  const work = (derived.flops_ns || 0) >= (derived.bytes_ns || 0) ? "flops" : "bytes";
-  if (!derived[`${work}_per_s`] || derived[`${work}_ns`] < time / 2) {
+function rateText({rate}) {
+  if (!rate) {
     return ABSENT;
   }
-  const ofPeak = derived[`${work}_of_peak`];
-  return `${amount(derived[`${work}_per_s`] / 1e12)} ${work === "flops" ? "TFLOP/s" : "TB/s"}` +
-    (ofPeak ? `, ${Math.round(100 * ofPeak)}% of peak` : "");
+  return `${amount(rate.per_s / 1e12)} ${rate.limit === "memory" ? "TB/s" : "TFLOP/s"}` +
+    (rate.cached ? ", from the L2 cache" : rate.of_peak ? `, ${Math.round(100 * rate.of_peak)}% of peak` : "");
 }
 
 function rateColumn() {
