@@ -120,7 +120,8 @@ def test_an_operators_kernels_share_its_work_but_not_that_of_each_other(tmp_path
     [
         ((product(8), 20_000),
          "It moves 33.7 MB, derived from shapes: 33.7 GB/s, 1% of the GPU's published memory bandwidth"),
-        ((product(8192), 400_000), "It does 275 GFLOP, derived from shapes: 275 TFLOP/s, 28% of the GPU's published peak"),
+        ((product(8192), 400_000),
+         "It does 275 GFLOP, derived from shapes: 275 TFLOP/s, 28% of the GPU's published peak"),
         ((product(65536), 3_000_000), "It does 2.20 TFLOP, derived from shapes: no rate"),
     ],
 )  # fmt: skip

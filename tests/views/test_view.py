@@ -85,6 +85,9 @@ def test_the_module_tree_folds_and_the_flame_graph_has_modules(view):
     page = view(LLAMA / "before")
     open_tab(page, "Modules")
     expect(page.locator("#modules tr", has_text="layers.*")).to_contain_text("4 × Layer")
+    expect(page.locator("#modules tr", has_text="lm_head")).to_contain_text(
+        re.compile(r"TFLOP/s, 8\d% of peak")
+    )
     expect(page.locator("#modules").get_by_text("down_proj")).to_be_visible()
     page.get_by_role("button", name="layers.*.mlp", exact=True).click()
     expect(page.locator("#modules").get_by_text("down_proj")).to_have_count(0)
