@@ -22,9 +22,15 @@ static void add_gap(struct tp_busy_time *busy, const struct tp_busy_inputs *inpu
     if (pause && pause->end_ns <= end_ns)
         return;
     busy->activity.idle_ns += end_ns - busy->until_ns;
-    if (busy->until_ns >= inputs->origin_ns)
-        keep_if_long(busy, (struct tp_gap){.start_ns = (int64_t)(busy->until_ns - inputs->origin_ns),
-                                           .duration_ns = end_ns - busy->until_ns});
+    // Time without work is no fault, so only what lies around it is a gap.
+    for (uint64_t start_ns = busy->until_ns; start_ns >= inputs->origin_ns && start_ns < end_ns;) {
+        const struct tp_period *rest = tp_periods_meeting(inputs->no_work, start_ns, end_ns);
+        uint64_t until_ns = rest ? rest->start_ns : end_ns;
+        if (until_ns > start_ns)
+            keep_if_long(busy, (struct tp_gap){.start_ns = (int64_t)(start_ns - inputs->origin_ns),
+                                               .duration_ns = until_ns - start_ns});
+        start_ns = rest ? rest->end_ns : end_ns;
+    }
 }
 
 // The idle time so far is taken to be spread evenly.

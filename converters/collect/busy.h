@@ -7,6 +7,7 @@
 // What the GPUs of a process share.
 struct tp_busy_inputs {
     const struct tp_periods *unseen;
+    const struct tp_periods *no_work;
     // The rows that tp_work.row refers to, or NULL.
     const struct tp_table *kernels;
     // Gaps count from here. Copies may precede the first kernel by all of the start-up.

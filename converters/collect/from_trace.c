@@ -53,9 +53,8 @@ static void on_execution(void *state, const struct tp_execution *run)
     collectors->untimed += !run->timed;
     if (!run->timed)
         return;
-    enum tp_stage stage =
-        run->autotuning ? TP_STAGE_AUTOTUNING : tp_stage_at(collectors->kernels.process, tp_launched_ns(run));
-    tp_timeline_add_run(state, run, stage, tp_collect_run(&collectors->kernels, run, stage));
+    const struct tp_loop_part *part = tp_part_of_run(&((struct tp_timeline *)state)->parts, run);
+    tp_timeline_add_run(state, run, part->stage, tp_collect_run(&collectors->kernels, run, part));
 }
 
 static void on_close_launch(void *state, struct tp_launch *launch, enum tp_launch_outcome outcome)
@@ -77,8 +76,9 @@ static void on_span(void *state, const struct tp_span *span)
 {
     struct tp_kernel_collector *kernels = &collectors_of(state)->kernels;
     enum tp_stage stage = tp_stage_at(kernels->process, tp_end_ns(span->start_ns, span->duration_ns));
+    const struct tp_loop_part *part = &((struct tp_timeline *)state)->parts.all[stage];
     if (span->kind != TPAGENT__SPAN_KIND__SPAN_KIND_MARK)
-        tp_row_observe(tp_range_row(&kernels->spans, kernels->names, span->range, stage), span->duration_ns,
+        tp_row_observe(tp_range_row(&kernels->spans, kernels->names, span->range, part), span->duration_ns,
                        1);
 }
 

@@ -77,6 +77,12 @@ static void recount_devices(struct tp_process_summary *process)
     process->devices.count = 1;
 }
 
+static void add_to_selection(struct tp_names *names, struct tp_process_summary *process, const char *added)
+{
+    TP_FREED char *both = tp_sprintf("%s%s%s", process->selection, process->selection[0] ? " " : "", added);
+    process->selection = tp_names_text(names, both);
+}
+
 static void select_within(struct tp_names *names, struct tp_process_summary *process,
                           const struct tp_selection *selection, struct tp_map *verdicts)
 {
@@ -99,8 +105,89 @@ static void select_within(struct tp_names *names, struct tp_process_summary *pro
         process->steps = (Tpagent__Steps)TPAGENT__STEPS__INIT;
     }
     TP_FREED char *added = tp_selection_text(selection);
-    TP_FREED char *both = tp_sprintf("%s%s%s", process->selection, process->selection[0] ? " " : "", added);
-    process->selection = tp_names_text(names, both);
+    add_to_selection(names, process, added);
+}
+
+// The kind becomes the main loop.
+static void keep_rows_of_kind(struct tp_names *names, struct tp_process_summary *process,
+                              enum tp_breakdown breakdown, const char *kind)
+{
+    struct tp_packed_table *packed = &process->tables[breakdown];
+    bool is_of_all = breakdown == TP_VARIANCE_ROWS || breakdown == TP_LAST_LAUNCH_ROWS;
+    struct tp_table kept = {0};
+    TP_EACH(row, packed->rows)
+        if (is_of_all || row->key->step_kind == kind)
+            tp_unpack_row(packed, row, TP_APPEND(kept.rows));
+    TP_EACH(row, kept.rows)
+        row->key.beside = false;
+    if (breakdown == TP_VARIANCE_ROWS)
+        bound_variances(&kept, false);
+    tp_pack_table(packed, names, &kept);
+}
+
+static void keep_coverage_of_kind(struct tp_process_summary *process, const char *name)
+{
+    Tpagent__Steps *steps = &process->steps;
+    Tpagent__StepKind *kind = (Tpagent__StepKind *)tp_process_kind(process, name);
+    steps->warm_up = steps->no_work_ns = steps->steady = steps->probed = steps->call_steps = steps->n_kinds =
+        0;
+    if (kind) {
+        kind->beside = false;
+        steps->kinds[steps->n_kinds++] = kind;
+        steps->steady = kind->steady;
+        steps->probed = kind->probed;
+        steps->call_steps = kind->call_steps;
+    }
+    Tpagent__Operators all = process->operators;
+    process->operators = (Tpagent__Operators)TPAGENT__OPERATORS__INIT;
+    TP_EACH_OF(sampled, &all, kinds) {
+        if (strcmp(sampled->name, name) != 0)
+            continue;
+        process->operators.warm_up = all.warm_up;
+        process->operators.steps = sampled->steps;
+        process->operators.step_numbers = sampled->step_numbers;
+        process->operators.n_step_numbers = TP_MIN(sampled->n_step_numbers, (size_t)TP_LISTED_STEPS);
+    }
+}
+
+static bool has_kind(const struct tp_summary *summary, const char *kind)
+{
+    TP_SCOPED(tp_table) kinds = tp_query(summary, TP_KERNEL_ROWS, TP_BY(step_kind), TP_IN_STEADY);
+    TP_EACH(process, summary->processes) {
+        if ((*process)->steps.steady && !(*process)->steps.n_kinds) {
+            tp_error("--step-kind needs a trace: this summary is from before steps had kinds");
+            return false;
+        }
+        tp_add_rows(&kinds, *process, TP_STEP_ROWS, TP_BY(step_kind), TP_IN_ANY_STAGE);
+    }
+    const char *known = NULL;
+    TP_EACH(row, kinds.rows) {
+        if (row->key.step_kind == kind)
+            return true;
+        if (row->key.step_kind)
+            known =
+                tp_text("%s%s'%s'", known ? known : "the kinds are ", known ? ", " : "", row->key.step_kind);
+    }
+    tp_error("no steady step is of the kind '%s': %s", kind, known ? known : "none was found");
+    return false;
+}
+
+bool tp_summary_keep_kind(struct tp_summary *summary, const char *name)
+{
+    const char *kind = tp_names_text(summary->names, name);
+    if (!has_kind(summary, kind))
+        return false;
+    TP_EACH(process, summary->processes) {
+        for (size_t i = 0; i < TP_BREAKDOWNS; i++)
+            keep_rows_of_kind(summary->names, *process, (enum tp_breakdown)i, kind);
+        keep_coverage_of_kind(*process, kind);
+        recount_devices(*process);
+        // Collectives are not kept by kind.
+        if ((*process)->job)
+            (*process)->job->n_collectives = (*process)->job->n_channels = 0;
+        add_to_selection(summary->names, *process, tp_text("--step-kind %s", kind));
+    }
+    return true;
 }
 
 bool tp_summary_select(struct tp_summary *summary, const struct tp_selection *selection)

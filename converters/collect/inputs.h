@@ -14,3 +14,6 @@ bool tp_summary_load_opened(struct tp_summary *summary, struct tp_trace *trace, 
 // Drops from a settled summary what the selection leaves out. Prints why and returns false if that takes a
 // trace.
 bool tp_summary_select(struct tp_summary *summary, const struct tp_selection *selection);
+// Keeps only the steps of that kind, as the main loop, and what ran in them. Busy time and collectives go.
+// Prints the cause and returns false if there are none.
+bool tp_summary_keep_kind(struct tp_summary *summary, const char *name);

@@ -97,23 +97,24 @@ static size_t position_of(struct tp_kernel_collector *collector, struct tp_key k
 }
 
 static const struct tp_cached_kernel_row *find_row(struct tp_kernel_collector *collector,
-                                                   const struct tp_execution *run, enum tp_stage stage)
+                                                   const struct tp_execution *run,
+                                                   const struct tp_loop_part *part)
 {
     uint64_t layout = layout_of(run->arguments);
-    uint64_t mixed = (uintptr_t)run->geometry * 31 + (uintptr_t)run->site + layout + stage;
+    uint64_t mixed = (uintptr_t)run->geometry * 31 + (uintptr_t)run->site + layout + part->index;
     struct tp_cached_kernel_row *cached =
         &collector->cache[mixed * XXH_PRIME64_1 >> (64 - TP_ROW_CACHE_BITS)];
     if (cached->geometry == run->geometry && cached->site == run->site &&
-        cached->layout_and_stage == layout + stage)
+        cached->layout_and_part == layout + part->index)
         return cached;
     const char *name = tp_names_text(collector->names, run->geometry->name);
     const struct tp_map_entry *build = build_of(collector, run, name);
-    struct tp_key key = {.kernel = name,
-                         .build = build->value,
-                         .shape = shape_of(collector, run, build->key, layout),
-                         .stack = stack_of(collector->names, run->site),
-                         .stage = stage};
-    *cached = (struct tp_cached_kernel_row){run->geometry, run->site, layout + stage,
+    struct tp_key key = tp_part_key(collector->names, part);
+    key.kernel = name;
+    key.build = build->value;
+    key.shape = shape_of(collector, run, build->key, layout);
+    key.stack = stack_of(collector->names, run->site);
+    *cached = (struct tp_cached_kernel_row){run->geometry, run->site, layout + part->index,
                                             .position = position_of(collector, key)};
     if (tp_is_windowed(collector->process->header) && name[0])
         cached->window_sums =
@@ -135,19 +136,19 @@ static void watch_scalars(struct tp_scalar_watch *watch, const struct tp_executi
 }
 
 size_t tp_collect_run(struct tp_kernel_collector *collector, const struct tp_execution *run,
-                      enum tp_stage stage)
+                      const struct tp_loop_part *part)
 {
-    const struct tp_cached_kernel_row *found = find_row(collector, run, stage);
+    const struct tp_cached_kernel_row *found = find_row(collector, run, part);
     tp_row_observe(&collector->rows.rows.items[found->position], run->duration_ns, run->weight);
     watch_scalars(&collector->scalars.items[found->position], run);
     const struct tp_launch *replay = run->node ? run->launch : NULL;
     // A replay's own range says what the program was doing; that of the capture is long over.
     const struct tp_range *range = replay && replay->range ? replay->range : run->range;
-    tp_row_observe(tp_range_row(&collector->ranges, collector->names, range, stage), run->duration_ns,
+    tp_row_observe(tp_range_row(&collector->ranges, collector->names, range, part), run->duration_ns,
                    run->weight);
     if (run->node)
         tp_collect_graph_run(&collector->graphs, collector->names, run,
-                             stack_of(collector->names, replay ? replay->site : NULL), stage);
+                             stack_of(collector->names, replay ? replay->site : NULL), part);
     if (run->window && found->window_sums)
         tp_variances_add(&collector->variances, found->window_sums, run->window->facts->number,
                          run->weight * (double)run->duration_ns);
@@ -176,10 +177,10 @@ void tp_kernel_collector_end_segment(struct tp_kernel_collector *collector)
     memset(collector->cache, 0, sizeof collector->cache);
 }
 
-// The rows that keep their shapes.
+// The rows that keep their shapes, whatever their kind of step.
 static struct tp_table choose_shapes(const struct tp_table *table)
 {
-    TP_SCOPED(tp_table) ranking = tp_table_by(table, TP_BY_ALL);
+    TP_SCOPED(tp_table) ranking = tp_table_by(table, ~TP_BY_KIND);
     tp_table_sort_observed(&ranking);
     TP_SCOPED(tp_map) kernels = {0};
     struct tp_table kept = {0};
@@ -191,24 +192,28 @@ static struct tp_table choose_shapes(const struct tp_table *table)
     return kept;
 }
 
-// Rows that become one keep the scalars that they share. Their order stays that of first use, in which
-// neighbours have most in common.
+// Rows that become one, or differ only in their kind of step, keep the scalars that they share: a kind with
+// few runs would show any as constant. Their order stays that of first use, in which neighbours have most in
+// common.
 static struct tp_table trim_shapes(const struct tp_kernel_collector *collector)
 {
-    TP_SCOPED(tp_table) shaped = choose_shapes(&collector->rows);
+    TP_SCOPED(tp_table) shaped = choose_shapes(&collector->rows), alike = {0};
     TP_FREED const struct tp_facts **scalars = tp_alloc(collector->rows.rows.count, sizeof(void *));
     struct tp_table trimmed = {0};
     for (size_t i = 0; i < collector->rows.rows.count; i++) {
         const struct tp_row *row = &collector->rows.rows.items[i];
-        struct tp_key key = row->key;
-        key.shape = tp_table_find(&shaped, &key) ? key.shape : overflow_shape(collector->names);
-        size_t known = trimmed.rows.count, at = tp_table_position(&trimmed, &key);
+        struct tp_key key = row->key, plain = tp_key_by(&key, ~TP_BY_KIND);
+        if (!tp_table_find(&shaped, &plain))
+            key.shape = plain.shape = overflow_shape(collector->names);
+        size_t known = alike.rows.count, at = tp_table_position(&alike, &plain);
         const struct tp_facts *own = collector->scalars.items[i].common;
         scalars[at] = at < known ? tp_names_common_facts(collector->names, scalars[at], own) : own;
         tp_table_add(&trimmed, &key, row);
     }
-    for (size_t i = 0; i < trimmed.rows.count; i++)
-        trimmed.rows.items[i].key.scalars = scalars[i];
+    TP_EACH(row, trimmed.rows) {
+        struct tp_key plain = tp_key_by(&row->key, ~TP_BY_KIND);
+        row->key.scalars = scalars[tp_table_position(&alike, &plain)];
+    }
     return trimmed;
 }
 

@@ -16,7 +16,7 @@ enum {
 struct tp_cached_kernel_row {
     const struct tp_geometry *geometry;
     const struct tp_site *site;
-    uint64_t layout_and_stage;
+    uint64_t layout_and_part;
     struct tp_window_sums *window_sums;
     size_t position;
 };
@@ -55,7 +55,7 @@ struct tp_kernel_collector {
 
 // For a timed run. Returns the position of its row.
 size_t tp_collect_run(struct tp_kernel_collector *collector, const struct tp_execution *run,
-                      enum tp_stage stage);
+                      const struct tp_loop_part *part);
 // Call while the segment's entries still live.
 void tp_kernel_collector_end_segment(struct tp_kernel_collector *collector);
 // Moves its rows to tables, and releases it.

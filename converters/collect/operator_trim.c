@@ -28,6 +28,8 @@ static struct tp_key without_places(struct tp_names *names, const struct tp_row 
 static struct tp_key phase_alone(struct tp_names *names, const struct tp_row *row)
 {
     return (struct tp_key){.kernel = row->key.kernel,
+                           .step_kind = row->key.step_kind,
+                           .beside = row->key.beside,
                            .phase = row->key.phase,
                            .op = row->key.op ? tp_names_text(names, TP_OVERFLOW_NAME) : NULL};
 }

@@ -1,6 +1,6 @@
-// Operators are recorded only in some steps, so the rows rest on the best kind of step seen so far, and start
-// afresh when a better kind comes. A run is filed under its context and kernel. An operator's call and its
-// derived work go to the first kernel that runs within it.
+// Operators are recorded only in some steps, so the rows rest on the best steps seen so far, and start
+// afresh when better ones come. A run is filed under its step's kind, context and kernel. An operator's call
+// and its derived work go to the first kernel that runs within it.
 #include "converters/collect/operators.h"
 
 #include "converters/collect/operator_context.h"
@@ -43,8 +43,8 @@ struct scope_state {
 };
 
 struct cached_row {
-    // The run's geometry, scope, site, range and arguments.
-    const void *entries[5];
+    // The run's geometry, scope, site, range, arguments and kind of step.
+    const void *entries[6];
     size_t position;
     double triton_bytes;
 };
@@ -55,8 +55,9 @@ struct tp_operator_collector {
     enum basis basis;
     struct tp_table kernels;
     struct tp_table regions;
-    // The numbers of the steps, as keys of type uint32_t.
-    struct tp_map step_numbers;
+    // The steps that the rows hold, as values, and the kind of the latest, or NULL.
+    struct tp_map steps;
+    const struct tp_step_kind *kind;
     size_t step_hint;
     const struct tp_step *last_step;
     struct {
@@ -107,7 +108,7 @@ static void drop_rows(struct tp_operator_collector *collector)
 {
     tp_table_release(&collector->kernels);
     tp_table_release(&collector->regions);
-    tp_map_release(&collector->step_numbers);
+    tp_map_release(&collector->steps);
 }
 
 static enum basis basis_at(const struct tp_operator_collector *collector, const struct tp_step *step,
@@ -131,6 +132,10 @@ static bool admit(struct tp_operator_collector *collector, uint64_t time_ns, boo
     enum basis basis = basis_at(collector, step, time_ns, has_scope);
     if (basis == BASIS_NONE || basis < collector->basis || (step && step->favoured))
         return false;
+    // The main loop must not lose its rows to another.
+    const struct tp_steps *steps = &collector->process->steps;
+    if (basis > collector->basis && basis != BASIS_RUNS && tp_step_is_beside(steps, step))
+        return false;
     if (basis > collector->basis) {
         drop_rows(collector);
         collector->basis = basis;
@@ -138,9 +143,16 @@ static bool admit(struct tp_operator_collector *collector, uint64_t time_ns, boo
         collector->last_step = NULL;
     }
     if (step && step != collector->last_step && basis != BASIS_RUNS)
-        tp_map_add(&collector->step_numbers, &step->number, sizeof step->number);
+        tp_map_put(&collector->steps, &step->number, sizeof step->number)->value = (void *)step;
     collector->last_step = step;
+    collector->kind = step && basis != BASIS_RUNS ? &steps->kinds.items[step->kind] : NULL;
     return true;
+}
+
+static void add_kind(const struct tp_operator_collector *collector, struct tp_key *key)
+{
+    key->step_kind = collector->kind ? tp_names_text(collector->names, collector->kind->name) : NULL;
+    key->beside = collector->kind && collector->kind->beside;
 }
 
 static size_t position_of(struct tp_operator_collector *collector, const struct tp_key *context,
@@ -148,16 +160,21 @@ static size_t position_of(struct tp_operator_collector *collector, const struct 
 {
     struct tp_key key = *context;
     key.kernel = tp_names_text(collector->names, kernel);
+    add_kind(collector, &key);
     if (collector->kernels.rows.count >= MAX_ROWS && !tp_table_find(&collector->kernels, &key))
-        key = tp_key_by(&key, TP_BY(phase) | TP_BY(kernel));
+        key = tp_key_by(&key, TP_BY_KIND | TP_BY(phase) | TP_BY(kernel));
     return tp_table_position(&collector->kernels, &key);
 }
 
 static const struct cached_row *find_row(struct tp_operator_collector *collector,
                                          const struct tp_execution *run)
 {
-    const void *entries[] = {run->geometry, run->scope, run->site, run->range,
-                             tp_triton_facts(run->kernel) ? run->arguments : NULL};
+    const void *entries[] = {run->geometry,
+                             run->scope,
+                             run->site,
+                             run->range,
+                             tp_triton_facts(run->kernel) ? run->arguments : NULL,
+                             collector->kind};
     struct cached_row *cached =
         &collector->segment.cache[XXH3_64bits((const void *)entries, sizeof entries) >> (64 - CACHE_BITS)];
     if (memcmp((const void *)cached->entries, (const void *)entries, sizeof entries) != 0) {
@@ -200,6 +217,7 @@ static void enter_scopes(struct tp_operator_collector *collector, const struct t
         struct tp_key key = {
             .stack = tp_operator_context(&collector->segment.contexts, run->scope, run->site, NULL)->stack,
             .op = tp_names_text(collector->names, scope->facts->name)};
+        add_kind(collector, &key);
         tp_table_row(&collector->regions, &key)->sum.calls++;
     }
 }
@@ -281,17 +299,42 @@ void tp_operator_collector_end_segment(struct tp_operator_collector *collector)
     collector->names = names;
 }
 
+// kind is NULL for the main loop.
+static Tpagent__SampledKind sampled_steps(const struct tp_operator_collector *collector,
+                                          const struct tp_step_kind *kind, struct tp_arena *memory)
+{
+    TP_FREED TP_ARRAY(uint32_t) numbers = {0};
+    TP_EACH(entry, collector->steps.entries) {
+        const struct tp_step *step = entry->value;
+        const struct tp_step_kind *own = &collector->process->steps.kinds.items[step->kind];
+        if (kind ? own == kind : !own->beside)
+            TP_PUSH(numbers, step->number);
+    }
+    TP_SORT_BY(number, numbers, *number);
+    Tpagent__SampledKind sampled = TPAGENT__SAMPLED_KIND__INIT;
+    sampled.name = kind ? tp_arena_strdup(memory, kind->name) : NULL;
+    sampled.steps = (uint32_t)numbers.count;
+    sampled.n_step_numbers = TP_MIN(numbers.count, (size_t)TP_LISTED_STEPS);
+    sampled.step_numbers = tp_arena_copy(memory, numbers.items, sampled.n_step_numbers * sizeof(uint32_t));
+    return sampled;
+}
+
 static void describe_coverage(const struct tp_operator_collector *collector,
                               struct tp_process_summary *result)
 {
-    TP_FREED TP_ARRAY(uint32_t) numbers = {0};
-    TP_EACH(entry, collector->step_numbers.entries)
-        TP_PUSH(numbers, *(const uint32_t *)entry->key);
-    TP_SORT_BY(number, numbers, *number);
-    size_t listed = result->operators.n_step_numbers = TP_MIN(numbers.count, (size_t)TP_LISTED_STEPS);
-    result->operators.step_numbers = tp_arena_copy(&result->memory, numbers.items, listed * sizeof(uint32_t));
-    result->operators.steps = (double)numbers.count;
-    result->operators.warm_up = collector->basis == BASIS_WARM_UP_STEPS;
+    Tpagent__Operators *operators = &result->operators;
+    Tpagent__SampledKind sampled = sampled_steps(collector, NULL, &result->memory);
+    operators->steps = sampled.steps;
+    operators->step_numbers = sampled.step_numbers;
+    operators->n_step_numbers = sampled.n_step_numbers;
+    operators->warm_up = collector->basis == BASIS_WARM_UP_STEPS;
+    operators->kinds =
+        tp_arena_alloc(&result->memory, collector->process->steps.kinds.count * sizeof(void *));
+    TP_EACH(kind, collector->process->steps.kinds) {
+        sampled = sampled_steps(collector, kind, &result->memory);
+        if (sampled.steps)
+            operators->kinds[operators->n_kinds++] = tp_arena_copy(&result->memory, &sampled, sizeof sampled);
+    }
 }
 
 void tp_operator_collector_finish(struct tp_operator_collector *collector, struct tp_names *names,

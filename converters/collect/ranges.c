@@ -69,9 +69,9 @@ static void fold(struct tp_range_rows *rows, struct tp_names *names)
 {
     TP_EACH(entry, rows->known.entries) {
         const struct tp_known_range *known = entry->value;
-        for (size_t stage = 0; stage < TP_STAGES; stage++)
-            if (known->rows[stage])
-                rows->table.rows.items[known->rows[stage] - 1].key.stack = known->folded;
+        for (size_t part = 0; part < TP_LOOP_PARTS; part++)
+            if (known->rows[part])
+                rows->table.rows.items[known->rows[part] - 1].key.stack = known->folded;
     }
     struct tp_table folded = tp_table_by(&rows->table, TP_BY_ALL);
     tp_table_release(&rows->table);
@@ -89,18 +89,20 @@ static bool must_fold(const struct tp_range_rows *rows)
 }
 
 struct tp_row *tp_range_row(struct tp_range_rows *rows, struct tp_names *names, const struct tp_range *range,
-                            enum tp_stage stage)
+                            const struct tp_loop_part *part)
 {
     if (must_fold(rows))
         fold(rows, names);
     struct tp_known_range *known = find_range(rows, names, range);
-    if (!known->rows[stage]) {
-        struct tp_key key = {.stack = known->call, .stage = stage};
-        if (rows->is_folded && rows->table.rows.count >= MAX_ROWS && !tp_table_find(&rows->table, &key))
-            key.stack = rows->overflow.call;
-        known->rows[stage] = tp_table_position(&rows->table, &key) + 1;
+    if (!known->rows[part->index]) {
+        struct tp_key key = tp_part_key(names, part);
+        key.stack = known->call;
+        known->is_named |=
+            !rows->is_folded || rows->table.rows.count < MAX_ROWS || tp_table_find(&rows->table, &key);
+        key.stack = known->is_named ? key.stack : rows->overflow.call;
+        known->rows[part->index] = (uint32_t)tp_table_position(&rows->table, &key) + 1;
     }
-    return &rows->table.rows.items[known->rows[stage] - 1];
+    return &rows->table.rows.items[known->rows[part->index] - 1];
 }
 
 static struct tp_table take_table(struct tp_range_rows *rows)

@@ -19,19 +19,23 @@ static void widen(struct replay *replay, uint64_t start_ns, uint64_t end_ns)
 }
 
 void tp_collect_graph_run(struct tp_graph_rows *rows, struct tp_names *names, const struct tp_execution *run,
-                          const struct tp_call *stack, enum tp_stage stage)
+                          const struct tp_call *stack, const struct tp_loop_part *part)
 {
     uint32_t graph = run->node->facts->graph;
-    if (!rows->last_row || rows->last_graph != graph || rows->last_stack != stack ||
-        rows->runs.rows.items[rows->last_row - 1].key.stage != stage) {
+    if (rows->last_part != part || rows->last_graph != graph || rows->last_stack != stack) {
         char name[32];
         snprintf(name, sizeof name, "graph %u", graph);
+        struct tp_key key = tp_part_key(names, part);
         bool is_full = rows->runs.rows.count >= MAX_ROWS;
         tp_names_seal(names, is_full);
-        struct tp_key key = {.kernel = tp_names_text(names, name), .stack = stack, .stage = stage};
+        key.kernel = tp_names_text(names, name);
+        key.stack = stack;
         tp_names_seal(names, false);
-        if (is_full && !tp_table_find(&rows->runs, &key))
-            key = (struct tp_key){.kernel = tp_names_text(names, TP_OVERFLOW_NAME), .stage = stage};
+        if (is_full && !tp_table_find(&rows->runs, &key)) {
+            key.kernel = tp_names_text(names, TP_OVERFLOW_NAME);
+            key.stack = NULL;
+        }
+        rows->last_part = part;
         rows->last_graph = graph;
         rows->last_stack = stack;
         rows->last_row = tp_table_position(&rows->runs, &key) + 1;

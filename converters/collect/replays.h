@@ -2,7 +2,7 @@
 // launches. One thread at a time.
 #pragma once
 
-#include "converters/trace/events.h"
+#include "converters/collect/loop_parts.h"
 
 struct tp_graph_rows {
     struct tp_table runs;
@@ -14,12 +14,13 @@ struct tp_graph_rows {
     // What the last run had, and the position plus 1 of its row.
     uint32_t last_graph;
     const struct tp_call *last_stack;
+    const struct tp_loop_part *last_part;
     size_t last_row;
 };
 
 // stack is that of the replay.
 void tp_collect_graph_run(struct tp_graph_rows *rows, struct tp_names *names, const struct tp_execution *run,
-                          const struct tp_call *stack, enum tp_stage stage);
+                          const struct tp_call *stack, const struct tp_loop_part *part);
 // For a launch that is carried, or whose slot is set, which makes it a replay with a timed run.
 void tp_collect_replay(struct tp_graph_rows *rows, struct tp_launch *launch, enum tp_launch_outcome outcome);
 void tp_graph_rows_end_segment(struct tp_graph_rows *rows);

@@ -12,34 +12,39 @@ void tp_costs_touch(struct tp_step_costs *costs, uint32_t cause)
     TP_PUSH(costs->touched, cause);
 }
 
-static void keep_if_slow(struct tp_step_costs *costs, const struct tp_step_ledger *step)
+static void keep_if_slow(const struct tp_step_costs *costs, struct tp_kept_costs *kept,
+                         const struct tp_step_ledger *step)
 {
-    size_t at = costs->slow_count;
-    while (at && tp_entries_sum(costs->slowest[at - 1].ledger.ns) < tp_entries_sum(step->ns))
+    size_t at = kept->slow_count;
+    while (at && tp_entries_sum(kept->slowest[at - 1].ledger.ns) < tp_entries_sum(step->ns))
         at--;
     if (at == TP_KEPT_SLOW_STEPS)
         return;
-    costs->slow_count += costs->slow_count < TP_KEPT_SLOW_STEPS;
-    struct tp_kept_step kept = {*step, costs->slowest[costs->slow_count - 1].amounts};
-    memmove(costs->slowest + at + 1, costs->slowest + at, (costs->slow_count - at - 1) * sizeof kept);
-    kept.amounts.count = 0;
+    kept->slow_count += kept->slow_count < TP_KEPT_SLOW_STEPS;
+    struct tp_kept_step slow = {*step, kept->slowest[kept->slow_count - 1].amounts};
+    memmove(kept->slowest + at + 1, kept->slowest + at, (kept->slow_count - at - 1) * sizeof slow);
+    slow.amounts.count = 0;
     TP_EACH(cause, costs->touched)
-        TP_PUSH(kept.amounts, (struct tp_cause_amount){*cause, costs->sums.items[*cause].open});
-    costs->slowest[at] = kept;
+        TP_PUSH(slow.amounts, (struct tp_cause_amount){*cause, costs->sums.items[*cause].open});
+    kept->slowest[at] = slow;
 }
 
-void tp_costs_keep(struct tp_step_costs *costs, const struct tp_step_ledger *step, uint32_t weight)
+void tp_costs_keep(struct tp_step_costs *costs, struct tp_kept_costs *kept, const struct tp_step_ledger *step,
+                   uint32_t weight)
 {
     if (step)
-        keep_if_slow(costs, step);
+        keep_if_slow(costs, kept, step);
+    while (kept->sums.count < costs->sums.count)
+        TP_PUSH(kept->sums, (struct tp_kept_cause){0});
     TP_EACH(cause, costs->touched) {
-        struct tp_cause_sums *sums = &costs->sums.items[*cause];
-        sums->kept.ns += weight * sums->open.ns;
-        sums->kept.events += weight * sums->open.events;
-        sums->kept.bytes += weight * sums->open.bytes;
+        const struct tp_amount *open = &costs->sums.items[*cause].open;
+        struct tp_kept_cause *sums = &kept->sums.items[*cause];
+        sums->amount.ns += weight * open->ns;
+        sums->amount.events += weight * open->events;
+        sums->amount.bytes += weight * open->bytes;
         sums->steps += weight;
     }
-    costs->steps += weight;
+    kept->steps += weight;
     tp_costs_discard(costs);
 }
 
@@ -63,11 +68,20 @@ bool tp_costs_add_up(const struct tp_step_costs *costs, const struct tp_cause_in
     return memcmp(ns, step->ns, sizeof ns) == 0;
 }
 
-static struct tp_row *add_row(struct tp_table *table, const struct tp_key *key, struct tp_amount amount,
-                              uint64_t steps)
+void tp_costs_release(struct tp_step_costs *costs)
+{
+    free(costs->sums.items);
+    free(costs->touched.items);
+}
+
+static struct tp_row *add_row(struct tp_table *table, const struct tp_key *cause, const struct tp_key *owner,
+                              struct tp_amount amount, uint64_t steps)
 {
     struct tp_row *row = TP_APPEND(table->rows);
-    row->key = *key;
+    row->key = *cause;
+    row->key.device = owner->device;
+    row->key.step_kind = owner->step_kind;
+    row->key.beside = owner->beside;
     row->sum = (struct tp_measures){(double)amount.events, (double)amount.ns, (double)steps,
                                     .bytes = (double)amount.bytes};
     return row;
@@ -79,14 +93,14 @@ static struct tp_key without_stacks(struct tp_names *names, const struct tp_row 
     return tp_key_by(&row->key, ~(TP_BY(stack) | TP_BY(other)));
 }
 
-void tp_costs_to_rows(const struct tp_step_costs *costs, const struct tp_cause_index *causes, uint32_t device,
-                      struct tp_table *table)
+void tp_costs_to_rows(const struct tp_kept_costs *kept, const struct tp_cause_index *causes,
+                      const struct tp_key *owner, struct tp_table *table)
 {
     TP_SCOPED(tp_table) own = {0};
-    for (uint32_t cause = 0; cause < costs->sums.count; cause++) {
-        const struct tp_cause_sums *sums = &costs->sums.items[cause];
+    for (uint32_t cause = 0; cause < kept->sums.count; cause++) {
+        const struct tp_kept_cause *sums = &kept->sums.items[cause];
         if (sums->steps && tp_cause_at(causes, cause)->cause != TP_CAUSE_COMPUTE)
-            add_row(&own, tp_cause_at(causes, cause), sums->kept, sums->steps)->key.device = device;
+            add_row(&own, tp_cause_at(causes, cause), owner, sums->amount, sums->steps);
     }
     tp_table_sort(&own);
     tp_table_trim(&own, CAUSES_WITH_STACKS, NULL, without_stacks);
@@ -94,39 +108,36 @@ void tp_costs_to_rows(const struct tp_step_costs *costs, const struct tp_cause_i
     tp_table_merge(table, &own);
 }
 
-static void add_excesses(const struct tp_step_costs *costs, const struct tp_cause_index *causes,
-                         uint32_t device, const struct tp_kept_step *step, struct tp_table *table)
+static void add_excesses(const struct tp_kept_costs *kept, const struct tp_cause_index *causes,
+                         const struct tp_key *owner, const struct tp_kept_step *step, struct tp_table *table)
 {
     TP_SCOPED(tp_table) excesses = {0};
     TP_EACH(own, step->amounts) {
         struct tp_amount amount = own->amount;
-        uint64_t usual_ns = (costs->sums.items[own->cause].kept.ns - amount.ns) / (costs->steps - 1);
+        uint64_t usual_ns = (kept->sums.items[own->cause].amount.ns - amount.ns) / (kept->steps - 1);
         if (amount.ns <= usual_ns)
             continue;
         amount.ns -= usual_ns;
-        struct tp_row *row = add_row(&excesses, tp_cause_at(causes, own->cause), amount, 1);
-        row->key.device = device;
-        row->key.step = step->ledger.number;
+        add_row(&excesses, tp_cause_at(causes, own->cause), owner, amount, 1)->key.step = step->ledger.number;
     }
     tp_table_sort(&excesses);
     tp_table_truncate(&excesses, TP_KEPT_EXCESSES);
     tp_table_merge(table, &excesses);
 }
 
-void tp_slowest_to_rows(const struct tp_step_costs *costs, const struct tp_cause_index *causes,
-                        uint32_t device, struct tp_table tables[TP_BREAKDOWNS])
+void tp_slowest_to_rows(const struct tp_kept_costs *kept, const struct tp_cause_index *causes,
+                        const struct tp_key *owner, struct tp_table tables[TP_BREAKDOWNS])
 {
-    TP_EACH_IN(step, costs->slowest, costs->slow_count) {
-        tp_add_slow_step(tables, device, &step->ledger);
-        if (costs->steps > 1)
-            add_excesses(costs, causes, device, step, &tables[TP_EXCESS_ROWS]);
+    TP_EACH_IN(step, kept->slowest, kept->slow_count) {
+        tp_add_slow_step(tables, *owner, &step->ledger);
+        if (kept->steps > 1)
+            add_excesses(kept, causes, owner, step, &tables[TP_EXCESS_ROWS]);
     }
 }
 
-void tp_costs_release(struct tp_step_costs *costs)
+void tp_kept_costs_release(struct tp_kept_costs *kept)
 {
-    free(costs->sums.items);
-    free(costs->touched.items);
+    free(kept->sums.items);
     for (size_t i = 0; i < TP_KEPT_SLOW_STEPS; i++)
-        free(costs->slowest[i].amounts.items);
+        free(kept->slowest[i].amounts.items);
 }

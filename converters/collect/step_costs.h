@@ -1,5 +1,5 @@
-// Sums the time of each cause: for the open step, and over the steps that were kept. Empty when zeroed. One
-// thread at a time.
+// Sums the time of each cause: for the open step, and over the steps that were kept. Both are empty when
+// zeroed. One thread at a time.
 #pragma once
 
 #include "converters/collect/cause_index.h"
@@ -12,8 +12,6 @@ struct tp_amount {
 
 struct tp_cause_sums {
     struct tp_amount open;
-    struct tp_amount kept;
-    uint64_t steps;
     // The last event that it counted.
     uint64_t event;
     bool touched;
@@ -35,6 +33,16 @@ struct tp_step_costs {
     TP_ARRAY(uint32_t) touched;
     // The caller raises it for each gap, copy, run or call.
     uint64_t event;
+};
+
+// Those of one kind of step.
+struct tp_kept_costs {
+    // By the causes' numbers.
+    TP_ARRAY(struct tp_kept_cause {
+        struct tp_amount amount;
+        uint64_t steps;
+    })
+    sums;
     // The slowest first.
     struct tp_kept_step slowest[TP_KEPT_SLOW_STEPS];
     size_t slow_count;
@@ -63,16 +71,20 @@ static inline struct tp_cause_sums *tp_costs_add(struct tp_step_costs *costs, ui
 
 // Both end the open step, which counts `weight` times. step may be NULL, and is otherwise a candidate for the
 // slowest.
-void tp_costs_keep(struct tp_step_costs *costs, const struct tp_step_ledger *step, uint32_t weight);
+void tp_costs_keep(struct tp_step_costs *costs, struct tp_kept_costs *kept, const struct tp_step_ledger *step,
+                   uint32_t weight);
 void tp_costs_discard(struct tp_step_costs *costs);
 // For assertions: whether the open step's causes add up to each of its entries but compute.
 bool tp_costs_add_up(const struct tp_step_costs *costs, const struct tp_cause_index *causes,
                      const struct tp_step_ledger *step);
 
-// Adds the kept causes but compute to table, by falling time. The least lose their stacks.
-void tp_costs_to_rows(const struct tp_step_costs *costs, const struct tp_cause_index *causes, uint32_t device,
-                      struct tp_table *table);
-// Adds the slowest steps and their excesses.
-void tp_slowest_to_rows(const struct tp_step_costs *costs, const struct tp_cause_index *causes,
-                        uint32_t device, struct tp_table tables[TP_BREAKDOWNS]);
 void tp_costs_release(struct tp_step_costs *costs);
+
+// Adds the causes but compute to table, by falling time. The least lose their stacks. owner has the device
+// and the kind.
+void tp_costs_to_rows(const struct tp_kept_costs *kept, const struct tp_cause_index *causes,
+                      const struct tp_key *owner, struct tp_table *table);
+// Adds the slowest steps and their excesses.
+void tp_slowest_to_rows(const struct tp_kept_costs *kept, const struct tp_cause_index *causes,
+                        const struct tp_key *owner, struct tp_table tables[TP_BREAKDOWNS]);
+void tp_kept_costs_release(struct tp_kept_costs *kept);

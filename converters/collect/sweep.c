@@ -21,7 +21,7 @@ struct tp_sweep *tp_sweep_new(struct tp_sweep_inputs *inputs, uint32_t device)
                                    .log = &inputs->log,
                                    .costs = &sweep->costs,
                                    .header = inputs->process->header};
-    sweep->ledger.device = device;
+    sweep->device = device;
     enter(sweep, 0);
     return sweep;
 }
@@ -31,8 +31,11 @@ void tp_sweep_free(struct tp_sweep *sweep)
     if (!sweep)
         return;
     tp_costs_release(&sweep->costs);
-    tp_stats_release(&sweep->durations[0]);
-    tp_stats_release(&sweep->durations[1]);
+    TP_EACH_IN(kind, sweep->kinds, TP_MAX_STEP_KINDS) {
+        tp_stats_release(&kind->durations);
+        tp_kept_costs_release(&kind->costs);
+    }
+    tp_table_release(&sweep->loads);
     tp_map_release(&sweep->idle.sampled_between);
     free(sweep);
 }
@@ -42,12 +45,13 @@ static void keep_open(struct tp_sweep *sweep, const struct tp_step *step)
 {
     assert(tp_costs_add_up(&sweep->costs, &sweep->inputs->causes, &sweep->open));
     uint32_t weight = step ? step->weight : 1;
-    sweep->ledger.accounted += step ? weight : 0;
-    sweep->ledger.runs += weight * sweep->open.runs;
-    sweep->ledger.hidden_ns += weight * sweep->hidden_ns;
+    struct tp_swept_kind *kind = &sweep->kinds[step ? step->kind : 0];
+    kind->ledger.accounted += step ? weight : 0;
+    kind->ledger.runs += weight * sweep->open.runs;
+    kind->ledger.hidden_ns += weight * sweep->hidden_ns;
     for (size_t entry = 0; entry < TP_ENTRIES; entry++)
-        sweep->ledger.ns[entry] += weight * sweep->open.ns[entry];
-    tp_costs_keep(&sweep->costs, step ? &sweep->open : NULL, weight);
+        kind->ledger.ns[entry] += weight * sweep->open.ns[entry];
+    tp_costs_keep(&sweep->costs, &kind->costs, step ? &sweep->open : NULL, weight);
 }
 
 // swept is false if the GPU's work before or after the stretch is not known.
@@ -59,10 +63,13 @@ static void leave(struct tp_sweep *sweep, bool swept)
     if (step && tp_selects_step(inputs->selection, inputs->process, step)) {
         const struct tp_step_ledger *ledger = swept && step->observed ? &sweep->open : NULL;
         if (inputs->watcher.step)
-            inputs->watcher.step(inputs->watcher.state, step, sweep->ledger.device, ledger);
+            inputs->watcher.step(inputs->watcher.state, step, sweep->device, ledger);
         struct tp_step_time time = tp_time_step(steps, step, ledger);
-        if (time.is_outlier || time.in_step_time)
-            tp_stats_add_times(&sweep->durations[time.is_outlier], time.ns, step->weight);
+        if (time.in_step_time)
+            tp_stats_add_times(&sweep->kinds[step->kind].durations, time.ns, step->weight);
+        if (time.in_step_time || time.in_ledger)
+            tp_file_step_load(&inputs->loads, &sweep->loads, step, time,
+                              inputs->process->header->n_kernel_globs ? NULL : ledger);
         if (time.in_ledger)
             keep_open(sweep, step);
     }
@@ -144,7 +151,6 @@ void tp_sweep_add(struct tp_sweep *sweep, const struct tp_work *work)
         sweep->causes[work->entry] = work->cause;
     }
     sweep->open.runs += work->entry != TP_ENTRY_COPY;
-    sweep->open.trials += work->autotuning;
     sweep->costs.event++;
     uint64_t compute_ns = work->entry == TP_ENTRY_COMPUTE ? work->end_ns - work->start_ns : 0;
     tp_costs_add(&sweep->costs, work->cause, compute_ns)->open.bytes +=
@@ -166,19 +172,41 @@ static void end_steps(struct tp_sweep *sweep)
         leave(sweep, false);
 }
 
+// One that only copies during steps does not run them.
+static bool runs_steps(const struct tp_sweep *sweep)
+{
+    uint64_t runs = 0, timed = 0, accounted = 0;
+    TP_EACH_IN(kind, sweep->kinds, TP_MAX_STEP_KINDS) {
+        runs += kind->ledger.runs;
+        timed += kind->durations.count;
+        accounted += kind->ledger.accounted;
+    }
+    return runs || (timed && !accounted);
+}
+
+static void store_kind(const struct tp_sweep *sweep, size_t index, struct tp_table tables[TP_BREAKDOWNS])
+{
+    const struct tp_swept_kind *kind = &sweep->kinds[index];
+    const struct tp_cause_index *causes = &sweep->inputs->causes;
+    struct tp_key owner = tp_kind_key(causes->names, sweep->steps, index);
+    owner.device = sweep->device;
+    // The kernels that the recording left out would pass for idle time.
+    if (sweep->inputs->process->header->n_kernel_globs) {
+        tp_add_gpu_ledger(tables, owner, &(struct tp_gpu_ledger){0}, &kind->durations);
+        return;
+    }
+    tp_add_gpu_ledger(tables, owner, &kind->ledger, &kind->durations);
+    tp_costs_to_rows(&kind->costs, causes, &owner, &tables[TP_LEDGER_ROWS]);
+    tp_slowest_to_rows(&kind->costs, causes, &owner, tables);
+}
+
 void tp_sweep_finish(struct tp_sweep *sweep, struct tp_table tables[TP_BREAKDOWNS])
 {
     end_steps(sweep);
-    const struct tp_gpu_ledger *ledger = &sweep->ledger;
-    // Without steps any GPU counts. One that only copies during steps does not run them.
-    if (sweep->steps->list.count && !ledger->runs && (!sweep->durations[0].count || ledger->accounted))
+    if (sweep->steps->list.count && !runs_steps(sweep))
         return;
-    // The kernels that the recording left out would pass for idle time.
-    if (sweep->inputs->process->header->n_kernel_globs) {
-        tp_add_gpu_ledger(tables, &(struct tp_gpu_ledger){.device = ledger->device}, sweep->durations);
-        return;
-    }
-    tp_add_gpu_ledger(tables, ledger, sweep->durations);
-    tp_costs_to_rows(&sweep->costs, &sweep->inputs->causes, ledger->device, &tables[TP_LEDGER_ROWS]);
-    tp_slowest_to_rows(&sweep->costs, &sweep->inputs->causes, ledger->device, tables);
+    for (size_t i = 0; i < TP_MAX_STEP_KINDS; i++)
+        if (sweep->kinds[i].durations.count || sweep->kinds[i].costs.steps)
+            store_kind(sweep, i, tables);
+    tp_store_step_loads(&sweep->inputs->loads, &sweep->loads, sweep->device, &tables[TP_LOAD_ROWS]);
 }

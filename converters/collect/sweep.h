@@ -8,7 +8,7 @@
 
 #include "converters/collect/busy.h"
 #include "converters/collect/idle.h"
-#include "converters/collect/step_time.h"
+#include "converters/collect/step_loads.h"
 
 // Is told of each selected step, warm-up included, once for each GPU. ledger is NULL where it is not known.
 struct tp_step_watcher {
@@ -26,8 +26,16 @@ struct tp_sweep_inputs {
     // When recording was off.
     struct tp_periods unseen;
     struct tp_busy_inputs busy;
+    struct tp_step_loads loads;
     // May be zeroed.
     struct tp_step_watcher watcher;
+};
+
+// The steps of one kind on one GPU.
+struct tp_swept_kind {
+    struct tp_gpu_ledger ledger;
+    struct tp_stats durations;
+    struct tp_kept_costs costs;
 };
 
 struct tp_sweep {
@@ -37,9 +45,10 @@ struct tp_sweep {
     struct tp_busy_time busy[2];
     struct tp_step_costs costs;
     struct tp_idle idle;
-    struct tp_gpu_ledger ledger;
-    // Of the usual steps, and of the outliers.
-    struct tp_stats durations[2];
+    uint32_t device;
+    // Without steps, the first has the whole run.
+    struct tp_swept_kind kinds[TP_MAX_STEP_KINDS];
+    struct tp_table loads;
 
     // All time before now_ns has its entry.
     bool started;

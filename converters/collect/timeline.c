@@ -20,11 +20,13 @@ void tp_timeline_init(struct tp_timeline *timeline, const struct tp_process *pro
                       const struct tp_selection *selection)
 {
     *timeline = (struct tp_timeline){.inputs = {.process = process, .selection = selection}};
-    timeline->inputs.busy =
-        (struct tp_busy_inputs){&timeline->inputs.unseen, .origin_ns = process->totals->first_run_ns};
+    timeline->inputs.busy = (struct tp_busy_inputs){&timeline->inputs.unseen, &process->steps.no_work,
+                                                    .origin_ns = process->totals->first_run_ns};
     timeline->selects_work = !process->steps.list.count && tp_selection_is_partial(selection);
     timeline->pace.header = process->header;
     tp_cause_index_init(&timeline->inputs.causes);
+    tp_loop_parts_init(&timeline->parts, process, selection);
+    timeline->inputs.loads = tp_step_loads_make(&process->steps, timeline->inputs.causes.names);
     timeline->backward_caller = tp_names_copy_call(timeline->inputs.causes.names, process->backward_caller);
     timeline->unplaced_compute =
         tp_cause_number(&timeline->inputs.causes, (struct tp_key){.cause = TP_CAUSE_COMPUTE});
@@ -142,6 +144,8 @@ void tp_timeline_add_run(struct tp_timeline *timeline, const struct tp_execution
     activity->runs++;
     activity->kernel_ns += run->duration_ns;
     activity->communication_ns += entry == TP_ENTRY_COMMUNICATION ? run->duration_ns : 0;
+    if (timeline->parts.step && !run->autotuning)
+        tp_note_step_run(&timeline->inputs.loads, timeline->parts.step, run);
     *tp_work_queue_add(&timeline->queue, run->start_ns) =
         (struct tp_work){.start_ns = run->start_ns,
                          .end_ns = tp_end_ns(run->start_ns, run->duration_ns),
@@ -151,14 +155,14 @@ void tp_timeline_add_run(struct tp_timeline *timeline, const struct tp_execution
                          .cause = cause,
                          .device = device,
                          .entry = entry,
-                         .autotuning = run->autotuning,
                          .steady = stage == TP_STAGE_STEADY};
 }
 
 static void on_execution(void *state, const struct tp_execution *run)
 {
-    if (run->timed && selects(state, run->start_ns))
-        tp_timeline_add_run(state, run, TP_STAGE_WARM_UP, 0);
+    struct tp_timeline *timeline = state;
+    if (run->timed && selects(timeline, run->start_ns))
+        tp_timeline_add_run(timeline, run, tp_part_of_run(&timeline->parts, run)->stage, 0);
 }
 
 static const char *transfer_title(const struct tp_transfer *transfer)
@@ -214,7 +218,9 @@ static bool counts_calls_of(const struct tp_timeline *timeline, const struct tp_
 
 static void keep_calls(struct tp_timeline *timeline)
 {
-    tp_costs_keep(&timeline->calls, NULL, timeline->call_step ? timeline->call_step->weight : 1);
+    const struct tp_step *step = timeline->call_step;
+    tp_costs_keep(&timeline->calls, &timeline->kept_calls[step ? step->kind : 0], NULL,
+                  step ? step->weight : 1);
 }
 
 static void add_call(struct tp_timeline *timeline, struct tp_host_call call)
@@ -267,7 +273,9 @@ static void on_host_sample(void *state, const struct tp_host_sample *sample)
 static void end_segment(void *state, struct tp_segment *segment)
 {
     (void)segment;
-    tp_cause_index_end_segment(&((struct tp_timeline *)state)->inputs.causes);
+    struct tp_timeline *timeline = state;
+    tp_cause_index_end_segment(&timeline->inputs.causes);
+    timeline->inputs.loads.inputs.count = 0;
 }
 
 const struct tp_consumer tp_timeline_consumer = {.frame = on_frame,
@@ -306,8 +314,7 @@ void tp_store_devices(const struct tp_timeline *timeline, struct tp_names *names
         const struct tp_sweep *sweep = timeline->sweeps[i];
         if (!sweep)
             continue;
-        struct tp_device_summary device = {sweep->ledger.device, sweep->busy[0].activity,
-                                           sweep->busy[1].activity};
+        struct tp_device_summary device = {sweep->device, sweep->busy[0].activity, sweep->busy[1].activity};
         // Steady work was counted only as such, and its time was measured in both.
         struct tp_activity counts = device.steady;
         counts.busy_ns = counts.idle_ns = counts.uncertain_ns = 0;
@@ -318,27 +325,76 @@ void tp_store_devices(const struct tp_timeline *timeline, struct tp_names *names
     }
 }
 
-static Tpagent__Steps describe_steps(const struct tp_timeline *timeline, struct tp_names *names)
+static bool is_narrowed(const struct tp_selection *selection)
+{
+    return selection->from >= 0 || selection->to >= 0;
+}
+
+static Tpagent__StepKind describe_kind(const struct tp_timeline *timeline, size_t index,
+                                       struct tp_names *names)
+{
+    const struct tp_process *process = timeline->inputs.process;
+    const struct tp_selection *selection = timeline->inputs.selection;
+    const struct tp_step_kind *kind = &process->steps.kinds.items[index];
+    Tpagent__StepKind result = TPAGENT__STEP_KIND__INIT;
+    result.name = (char *)tp_names_text(names, kind->name);
+    result.beside = kind->beside;
+    result.steady = is_narrowed(selection) ? 0 : kind->steady_count;
+    bool in_series = false;
+    TP_EACH(step, process->steps.list) {
+        in_series &= tp_step_is_beside(&process->steps, step);
+        if (step->kind != index || step->warm_up || !tp_selects_step(selection, process, step))
+            continue;
+        result.steady += is_narrowed(selection) ? step->weight : 0;
+        result.probed += step->probed ? step->weight : 0;
+        result.call_steps += counts_calls_of(timeline, step) ? step->weight : 0;
+        result.run_steps += tp_files_runs_of(&timeline->parts, step);
+        result.series += kind->beside && !in_series;
+        in_series = true;
+    }
+    return result;
+}
+
+// --steady does not narrow it, as it could not in a summary.
+static uint64_t no_work_ns(const struct tp_process *process, const struct tp_selection *selection)
+{
+    double from_ns = selection->from >= 0 ? selection->from * TP_NS_PER_SECOND : -INFINITY;
+    double to_ns = selection->to >= 0 ? selection->to * TP_NS_PER_SECOND : INFINITY;
+    double ns = 0;
+    TP_EACH(rest, process->steps.no_work.list) {
+        double end_ns = (double)tp_run_ns(process, TP_MIN(rest->end_ns, process->last_frame_ns));
+        ns += fmax(fmin(end_ns, to_ns) - fmax((double)tp_run_ns(process, rest->start_ns), from_ns), 0);
+    }
+    return tp_whole(ns);
+}
+
+static Tpagent__Steps describe_steps(const struct tp_timeline *timeline, struct tp_names *names,
+                                     struct tp_arena *memory)
 {
     const struct tp_process *process = timeline->inputs.process;
     const struct tp_selection *selection = timeline->inputs.selection;
     const struct tp_steps *steps = &process->steps;
-    bool narrowed = selection->from >= 0 || selection->to >= 0;
     Tpagent__Steps result = TPAGENT__STEPS__INIT;
     result.source = steps->source;
     result.glob = (char *)tp_names_text(names, steps->glob ? steps->glob : "");
-    result.warm_up = narrowed ? 0 : steps->warm_up_count;
-    result.steady = narrowed ? 0 : steps->steady_count;
+    result.warm_up = is_narrowed(selection) ? 0 : steps->warm_up_count;
+    result.steady = is_narrowed(selection) ? 0 : steps->steady_count;
+    result.no_work_ns = no_work_ns(process, selection);
     result.all_probed = steps->all_probed;
     result.sample_period_ns =
         TP_MAX(timeline->sampled_ns / TP_MAX(timeline->samples, 1), process->header->sample_period_ns);
-    TP_EACH(step, steps->list) {
-        if (step->warm_up || !tp_selects_step(selection, process, step))
+    TP_EACH(step, steps->list)
+        result.sample += steps->is_sample && !step->warm_up && tp_selects_step(selection, process, step);
+    result.kinds = tp_arena_alloc(memory, steps->kinds.count * sizeof(void *));
+    for (size_t i = 0; i < steps->kinds.count; i++) {
+        Tpagent__StepKind kind = describe_kind(timeline, i, names);
+        if (kind.steady)
+            result.kinds[result.n_kinds++] = tp_arena_copy(memory, &kind, sizeof kind);
+        if (kind.beside)
             continue;
-        result.steady += narrowed ? step->weight : 0;
-        result.probed += step->probed ? step->weight : 0;
-        result.call_steps += counts_calls_of(timeline, step) ? step->weight : 0;
-        result.sample += steps->is_sample;
+        result.steady += is_narrowed(selection) ? kind.steady : 0;
+        result.probed += kind.probed;
+        result.call_steps += kind.call_steps;
     }
     return result;
 }
@@ -346,7 +402,7 @@ static Tpagent__Steps describe_steps(const struct tp_timeline *timeline, struct 
 void tp_store_ledgers(struct tp_timeline *timeline, struct tp_names *names, struct tp_process_summary *result)
 {
     result->sought_steps = true;
-    result->steps = describe_steps(timeline, names);
+    result->steps = describe_steps(timeline, names, &result->memory);
     bool has_work = false;
     for (size_t i = 0; i < TP_COUNT(timeline->sweeps); i++)
         has_work |= timeline->sweeps[i] != NULL;
@@ -358,7 +414,12 @@ void tp_store_ledgers(struct tp_timeline *timeline, struct tp_names *names, stru
         if (timeline->sweeps[i])
             tp_sweep_finish(timeline->sweeps[i], tables);
     keep_calls(timeline);
-    tp_costs_to_rows(&timeline->calls, &timeline->inputs.causes, 0, &tables[TP_HOST_CALL_ROWS]);
+    const struct tp_cause_index *causes = &timeline->inputs.causes;
+    for (size_t kind = 0; kind < TP_MAX_STEP_KINDS; kind++) {
+        struct tp_key owner = tp_kind_key(causes->names, &timeline->inputs.process->steps, kind);
+        tp_costs_to_rows(&timeline->kept_calls[kind], causes, &owner, &tables[TP_HOST_CALL_ROWS]);
+    }
+    tp_pack_foreign_table(&result->tables[TP_LOAD_ROWS], names, &tables[TP_LOAD_ROWS]);
     for (size_t i = TP_STEP_ROWS; i <= TP_HOST_CALL_ROWS; i++)
         tp_pack_foreign_table(&result->tables[i], names, &tables[i]);
 }
@@ -368,6 +429,9 @@ void tp_timeline_release(struct tp_timeline *timeline)
     for (size_t i = 0; i < TP_COUNT(timeline->sweeps); i++)
         tp_sweep_free(timeline->sweeps[i]);
     tp_costs_release(&timeline->calls);
+    for (size_t kind = 0; kind < TP_MAX_STEP_KINDS; kind++)
+        tp_kept_costs_release(&timeline->kept_calls[kind]);
+    tp_step_loads_release(&timeline->inputs.loads);
     free(timeline->queue.ordered.items);
     free(timeline->queue.late.items);
     tp_host_log_release(&timeline->inputs.log);

@@ -6,6 +6,7 @@
 // order. A ledger is right only if the timeline has seen all of the process's events, whatever the selection.
 #pragma once
 
+#include "converters/collect/loop_parts.h"
 #include "converters/collect/sample_pace.h"
 #include "converters/collect/sweep.h"
 
@@ -26,7 +27,9 @@ struct tp_timeline {
     bool selects_work;
     uint32_t unplaced_compute;
     const struct tp_call *backward_caller;
+    struct tp_loop_parts parts;
     struct tp_step_costs calls;
+    struct tp_kept_costs kept_calls[TP_MAX_STEP_KINDS];
     const struct tp_step *call_step;
     size_t step_hint;
     struct tp_sample_pace pace;
@@ -41,7 +44,8 @@ extern const struct tp_consumer tp_timeline_consumer;
 // The process's steps must have been sought. Only the selection's times count.
 void tp_timeline_init(struct tp_timeline *timeline, const struct tp_process *process,
                       const struct tp_selection *selection);
-// In place of the consumer's execution, for a timed run with that position in inputs.busy.kernels.
+// In place of the consumer's execution, for a timed run with that position in inputs.busy.kernels. Its part
+// must be the last that parts gave.
 void tp_timeline_add_run(struct tp_timeline *timeline, const struct tp_execution *run, enum tp_stage stage,
                          size_t row);
 // Reads the process in a pass of its own, and drains.
@@ -58,8 +62,3 @@ void tp_timeline_release(struct tp_timeline *timeline);
 void tp_sweep_process(const struct tp_process *process, const struct tp_selection *selection,
                       struct tp_step_watcher watcher, struct tp_names *names,
                       struct tp_process_summary *result);
-
-static inline enum tp_stage tp_stage_at(const struct tp_process *process, uint64_t time_ns)
-{
-    return time_ns >= process->steps.steady_from_ns ? TP_STAGE_STEADY : TP_STAGE_WARM_UP;
-}

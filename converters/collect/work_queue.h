@@ -22,7 +22,6 @@ struct tp_work {
     uint8_t entry : 2;
     // A copy whose call was not observed. It may take its time and origin from the next launch.
     bool guessed : 1;
-    bool autotuning : 1;
     bool steady : 1;
     // For a copy: its Tpagent__TransferKind, and whether the host's memory is pageable.
     uint8_t kind;

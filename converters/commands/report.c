@@ -20,6 +20,9 @@ static int run(const struct tp_invocation *invocation)
     if (!tp_summary_load(&summary, invocation->operands, invocation->operand_count, &invocation->selection,
                          0))
         return TP_EXIT_FAILED;
+    const char *kind = tp_option(invocation, "step-kind")->text;
+    if (kind && !tp_summary_keep_kind(&summary, kind))
+        return TP_EXIT_FAILED;
     TP_SCOPED(tp_report) report = tp_report_make(&summary, &invocation->selection);
     int view = (int)tp_option(invocation, "by")->integer;
     if (report.kernels_only && tp_views[view]->lacks_kernels)
@@ -36,6 +39,7 @@ static int run(const struct tp_invocation *invocation)
 static const struct tp_option option_table[] = {
     {"by", 0, TP_OPTION_CHOICE, .choices = tp_view_names, .help = "What each row is. Default: kernel."},
     {"json", 0, TP_OPTION_FLAG, .help = "Print one JSON object, with every row."},
+    {"step-kind", 0, TP_OPTION_TEXT, "NAME", .help = "Keep only the steps of this kind, such as decode."},
     {"top", 0, TP_OPTION_COUNT, "N", .value.integer = 25,
      .help = "Rows in the table, or 0 for all. Default: 25."},
     {0},

@@ -7,18 +7,26 @@
 
 struct tp_table tp_scaled_rows(const struct tp_workload_run *run, const struct tp_process_summary *only,
                                enum tp_breakdown breakdown, uint64_t dimensions, unsigned stages,
-                               bool by_step)
+                               enum tp_row_unit unit)
 {
+    bool by_step = unit != TP_PER_UNIT_OF_WORK;
+    bool main_alone = unit == TP_PER_STEP && stages == TP_IN_STEADY && run->steps.main_covered > 0;
     struct tp_table rows = {0};
-    TP_EACH(process, run->summary.processes)
-        if (!only || *process == only)
+    TP_EACH(process, run->summary.processes) {
+        if (only && *process != only)
+            continue;
+        if (main_alone)
+            tp_add_kind_rows(&rows, *process, breakdown, dimensions, NULL);
+        else
             tp_add_rows(&rows, *process, breakdown, dimensions, stages);
+    }
     // Rows of operators are of a few steps, which they count themselves. Without steps they are a sample.
     if (breakdown == TP_OPERATOR_ROWS || breakdown == TP_REGION_ROWS) {
         rows.steps = by_step ? rows.steps / run->steps.scale : tp_table_total(&rows).count / run->total.count;
     } else {
         double share = only ? (double)only->steps.steady / (double)run->steps.profile.steady_steps : 1;
-        rows.steps = by_step ? share * tp_covered_steps(run) : run->units;
+        double covered = main_alone ? run->steps.main_covered : run->steps.covered;
+        rows.steps = by_step ? share * (covered / run->steps.scale) : run->units;
     }
     tp_table_per_step(&rows);
     return rows;
@@ -26,7 +34,7 @@ struct tp_table tp_scaled_rows(const struct tp_workload_run *run, const struct t
 
 static double runs_per_step(const struct tp_workload_run *run, enum tp_breakdown breakdown)
 {
-    TP_SCOPED(tp_table) rows = tp_scaled_rows(run, NULL, breakdown, 0, TP_IN_STEADY, true);
+    TP_SCOPED(tp_table) rows = tp_scaled_rows(run, NULL, breakdown, 0, TP_IN_STEADY, TP_PER_STEP);
     return tp_table_total(&rows).count;
 }
 
@@ -36,11 +44,23 @@ static void count_launches(struct tp_workload_run *run)
     steps->replays = runs_per_step(run, TP_REPLAY_ROWS);
     steps->launches = runs_per_step(run, TP_KERNEL_ROWS) - runs_per_step(run, TP_GRAPH_ROWS) + steps->replays;
     TP_SCOPED(tp_table)
-    regions = tp_scaled_rows(run, steps->profile.leader, TP_REGION_ROWS, 0, TP_IN_ANY_STAGE, true);
+    regions = tp_scaled_rows(run, steps->profile.leader, TP_REGION_ROWS, 0, TP_IN_ANY_STAGE, TP_PER_STEP);
     steps->compiled_regions = regions.steps > 0 ? tp_table_total(&regions).calls : NAN;
 }
 
-static void count_steps(struct tp_workload_run *run)
+// Runs with and without the work beside their main loop are not alike, and some summaries cannot leave it
+// out.
+static bool recent_runs_have_kinds(const struct tp_workload *workload)
+{
+    size_t first = workload->run_count - TP_MIN(workload->run_count, (size_t)TP_MAX_BASELINE_RUNS + 1);
+    TP_EACH_IN(run, workload->runs + first, workload->run_count - first)
+        TP_EACH(process, run->summary.processes)
+            if ((*process)->steps.steady && !(*process)->steps.n_kinds)
+                return false;
+    return true;
+}
+
+static void count_steps(struct tp_workload_run *run, bool by_kind)
 {
     struct tp_run_steps *steps = &run->steps;
     steps->profile = tp_summary_steps(&run->summary);
@@ -51,6 +71,11 @@ static void count_steps(struct tp_workload_run *run)
     // Under a budget the kernels' figures are estimates for all steps, of which only some may have been seen.
     bool sampled = tp_is_windowed(steps->profile.leader->header) && steps->profile.runs > 0 && runs > 0;
     steps->covered = sampled ? runs / steps->profile.runs : (double)steps->profile.steady_steps;
+    if (!by_kind)
+        return;
+    TP_SCOPED(tp_table) own = tp_query_kind(&run->summary, TP_KERNEL_ROWS, 0, NULL);
+    steps->main_covered =
+        sampled ? tp_table_total(&own).count / steps->profile.runs : steps->profile.run_steps;
 }
 
 // Of the leading process, with warm-up.
@@ -100,8 +125,9 @@ void tp_workload_measure(struct tp_workload *workload, enum tp_judge judge, bool
     tp_match_kernels(workload);
     struct tp_workload_run *newest = NULL, *end = workload->runs + workload->run_count;
     workload->per_step = per_step && judge == TP_JUDGE_STEP;
+    bool by_kind = recent_runs_have_kinds(workload);
     for (struct tp_workload_run *run = workload->runs; judge == TP_JUDGE_STEP && run < end; run++) {
-        count_steps(run);
+        count_steps(run, by_kind);
         run->in_steps = run->steps.profile.has_steps && !run->has_work && workload->phases == TP_IN_STEADY;
         workload->per_step &= run->in_steps || run->problem;
         if (run->steps.profile.has_steps && (!run->problem || !newest || newest->problem))

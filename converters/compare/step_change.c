@@ -100,52 +100,51 @@ struct tp_band tp_step_band(const struct tp_workload *workload, struct tp_run_se
     return (struct tp_band){tp_step_ns(typical), noise_ns / tp_step_ns(typical)};
 }
 
-struct outliers {
-    // Of one GPU, and for each step.
+// The series of steps beside the main loop, such as evaluations.
+struct detours {
+    // Of one GPU, and for each step of the main loop.
     double count;
     double rate;
-    // What one takes beyond a usual step.
-    double extra_ns;
+    double each_ns;
 };
 
-static struct outliers outliers_of(const struct tp_workload_run *run)
+static struct detours detours_of(const struct tp_workload_run *run)
 {
     const struct tp_step_profile *profile = &run->steps.profile;
-    double count = (double)profile->outliers.count;
-    return (struct outliers){
-        .count = count / (double)profile->gpus,
-        .rate = count / (count + (double)profile->durations.count) * run->steps.scale,
-        .extra_ns = count > 0 ? (double)profile->outliers.total_ns / count - profile->mean_ns : 0};
+    double count = profile->beside_series;
+    return (struct detours){.count = count,
+                            .rate = count / fmax((double)profile->leader->steps.steady, 1) * run->steps.scale,
+                            .each_ns = count > 0 ? profile->beside_ns / count : 0};
 }
 
-// Outliers, such as steps with an evaluation, count by how much longer each takes. That there are more of
-// them counts only once they recur, as a shorter run has as many of those that come once.
-static double outlier_effect_ns(const struct tp_workload_run *before, const struct tp_workload_run *after)
+// They count by how much longer each takes. That there are more of them counts only once they recur, as a
+// shorter run has as many of those that come once.
+static double beside_effect_ns(const struct tp_workload_run *before, const struct tp_workload_run *after)
 {
-    struct outliers old = outliers_of(before);
-    struct outliers now = outliers_of(after);
+    struct detours old = detours_of(before);
+    struct detours now = detours_of(after);
     if (now.count < TP_FEWEST_RECURRENCES)
         return 0;
-    double before_ns = old.extra_ns * (now.count >= old.count + TP_FEWEST_RECURRENCES ? old.rate : now.rate);
-    double effect_ns = now.extra_ns * now.rate - before_ns;
+    double before_ns = old.each_ns * (now.count >= old.count + TP_FEWEST_RECURRENCES ? old.rate : now.rate);
+    double effect_ns = now.each_ns * now.rate - before_ns;
     return effect_ns > HOST_NOISE * fabs(before_ns) ? effect_ns : 0;
 }
 
-// Outliers are told by their many runs, so a step that gains some small kernels can make them look usual.
-// This is what such long steps then add to the mean, up to what the outliers cost before.
-static double hidden_outliers_ns(const struct tp_workload_run *before, const struct tp_workload_run *after)
+// Between windows, an evaluation cannot be told from the step around it. This is what such long steps then
+// add to the mean, up to what the baseline spent beside its main loop.
+static double hidden_beside_ns(const struct tp_workload_run *before, const struct tp_workload_run *after)
 {
-    struct outliers old = outliers_of(before);
+    struct detours old = detours_of(before);
     const struct tp_stats *steps = &after->steps.profile.durations;
-    if (old.count == 0 || after->steps.profile.outliers.count)
+    if (old.count == 0 || after->steps.profile.beside_series > 0)
         return 0;
     double usual_ns = (double)tp_stats_quantile(steps, 0.5);
     double hidden_ns = 0;
     for (size_t i = 0; i < steps->bucket_count; i++) {
         double excess_ns = (double)tp_stats_bucket_ns(steps, i) - usual_ns;
-        hidden_ns += excess_ns > old.extra_ns / 2 ? (double)steps->buckets[i].count * excess_ns : 0;
+        hidden_ns += excess_ns > old.each_ns / 2 ? (double)steps->buckets[i].count * excess_ns : 0;
     }
-    return fmax(fmin(hidden_ns / (double)steps->count * after->steps.scale, old.extra_ns * old.rate), 0);
+    return fmax(fmin(hidden_ns / (double)steps->count * after->steps.scale, old.each_ns * old.rate), 0);
 }
 
 // How much slower per run the kernels between and after the steps got.
@@ -207,14 +206,14 @@ struct tp_step_change tp_compare_steps(const struct tp_workload *workload, struc
     const struct tp_workload_run *old = &workload->runs[step.typical];
     const struct tp_workload_run *new = &workload->runs[after];
     struct weighing weighing = weigh(workload, before, old, new);
-    double hidden_ns = fmin(hidden_outliers_ns(old, new), fmax(weighing.believed_ns, 0));
+    double hidden_ns = fmin(hidden_beside_ns(old, new), fmax(weighing.believed_ns, 0));
     weighing.believed_ns -= hidden_ns;
     double step_ns = tp_step_ns(old);
     double effect_ns = tp_step_ns(new) - step_ns;
     step.has_host_cause = weighing.has_host_cause;
-    double outlier_ns = outlier_effect_ns(old, new);
-    step.in_outliers = outlier_ns > 0;
-    step.outside_effect_ns = step.in_outliers ? outlier_ns : outside_effect_ns(workload, before, old, after);
+    double beside_ns = beside_effect_ns(old, new);
+    step.is_beside = beside_ns > 0;
+    step.outside_effect_ns = step.is_beside ? beside_ns : outside_effect_ns(workload, before, old, after);
     bool regression = weighing.believed_ns + step.outside_effect_ns > threshold * step_ns;
     bool changed = fabs(weighing.believed_ns) > fmin(LEAST_CHANGE, threshold) * step_ns;
     step.change =
@@ -229,7 +228,7 @@ struct tp_step_change tp_compare_steps(const struct tp_workload *workload, struc
         step.change.kind = regression || weighing.believed_ns > 0 ? TP_CHANGE_SLOWER : TP_CHANGE_FASTER;
     if (!regression && effect_ns > fmax(threshold * step_ns, weighing.device_noise_ns))
         step.pass_reason = weighing.effect_ns <= threshold * step_ns               ? TP_PASS_STALL
-                           : weighing.effect_ns - hidden_ns <= threshold * step_ns ? TP_PASS_OUTLIERS
+                           : weighing.effect_ns - hidden_ns <= threshold * step_ns ? TP_PASS_BESIDE
                                                                                    : TP_PASS_HOST_NOISE;
     return step;
 }

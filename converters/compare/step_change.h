@@ -12,7 +12,7 @@ enum {
 enum tp_pass_reason {
     TP_NO_PASS_REASON,
     TP_PASS_STALL,
-    TP_PASS_OUTLIERS,
+    TP_PASS_BESIDE,
     TP_PASS_HOST_NOISE,
 };
 
@@ -24,10 +24,10 @@ struct tp_step_change {
     // The host's part of the step has a cause that the other side lacks.
     bool has_host_cause;
     enum tp_pass_reason pass_reason;
-    // What the run lost outside its usual steps, divided by their number. 0 within noise.
+    // What the run lost outside its main loop's steps, divided by their number. 0 within noise.
     double outside_effect_ns;
-    // That was in rare steps with much other work, and not between or after the steps.
-    bool in_outliers;
+    // That was in more or slower steps beside the main loop, and not in slower kernels alone.
+    bool is_beside;
 };
 
 // All the runs must have steps.

@@ -144,15 +144,28 @@ static struct tp_measures clip_outliers(const struct tp_row *row)
                                 .variance = variance / (double)row->stats.count * count * count};
 }
 
-// Each process's own, so keys may repeat.
+// Each process's own, so keys may repeat. Kinds of step are joined.
 static struct tp_table rows_of(const struct tp_workload_run *run, const char *kernel)
 {
     const struct tp_kernel_row *index = run->rows.items;
     struct tp_table table = {.steps = run->units};
+    struct tp_row row = {0};
     size_t i;
     TP_FIRST_WHERE(i, run->rows.count, (uintptr_t)index[i].stored->key->kernel >= (uintptr_t)kernel);
-    for (; i < run->rows.count && index[i].stored->key->kernel == kernel; i++)
-        tp_unpack_row(index[i].table, index[i].stored, TP_APPEND(table.rows));
+    while (i < run->rows.count && index[i].stored->key->kernel == kernel) {
+        const struct tp_packed_table *process = index[i].table;
+        TP_SCOPED(tp_table) own = {0};
+        for (; i < run->rows.count && index[i].stored->key->kernel == kernel && index[i].table == process;
+             i++) {
+            tp_unpack_row(process, index[i].stored, &row);
+            row.key = tp_key_by(&row.key, ~TP_BY_KIND);
+            tp_table_add(&own, &row.key, &row);
+        }
+        TP_EACH(joined, own.rows)
+            TP_PUSH(table.rows, *joined);
+        own.rows.count = 0;
+    }
+    tp_stats_release(&row.stats);
     return table;
 }
 

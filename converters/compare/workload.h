@@ -39,6 +39,8 @@ struct tp_run_steps {
     struct tp_step_profile profile;
     // How many steps of a process the steady kernel rows hold, summed over the processes.
     double covered;
+    // The same for the rows of the main loop alone. 0 where the runs are not compared by those.
+    double main_covered;
     // Turns a step's figures into those for the work that a step of the newest run does. Mostly 1.
     double scale;
     // For a step of one process, on that scale. A replay is one launch.
@@ -129,11 +131,18 @@ const struct tp_kernel_figures *tp_run_figures(const struct tp_workload_run *run
 struct tp_table tp_track_rows(const struct tp_workload_run *run, size_t track);
 struct tp_stats tp_track_stats(const struct tp_workload_run *run, size_t track);
 
-// Sums the rows of one of the run's processes, or with NULL of all. by_step makes them those of one step of
-// one process on the workload's scale, and otherwise they are for a unit of work. The caller releases them.
+enum tp_row_unit {
+    TP_PER_UNIT_OF_WORK,
+    // One step of one process, on the workload's scale.
+    TP_PER_STEP,
+    // The same, with its share of what ran beside the main loop.
+    TP_PER_STEP_WITH_THE_REST,
+};
+
+// Sums the rows of one of the run's processes, or with NULL of all. The caller releases them.
 struct tp_table tp_scaled_rows(const struct tp_workload_run *run, const struct tp_process_summary *only,
                                enum tp_breakdown breakdown, uint64_t dimensions, unsigned stages,
-                               bool by_step);
+                               enum tp_row_unit unit);
 // Fills order with the entries that either run's ledger has, by falling size of change. Returns their number.
 size_t tp_entries_by_change(const struct tp_workload_run *before, const struct tp_workload_run *after,
                             enum tp_entry order[TP_ENTRIES]);

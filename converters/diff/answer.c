@@ -138,7 +138,7 @@ struct tp_phrases tp_diff_notes(const struct tp_diff *diff)
 {
     static const char *const reasons[] = {
         [TP_PASS_STALL] = "One stalled step makes the difference.",
-        [TP_PASS_OUTLIERS] = "Its steps include work, such as an evaluation, that the baseline's leave out.",
+        [TP_PASS_BESIDE] = "Its steps include work, such as an evaluation, that the baseline's leave out.",
         [TP_PASS_HOST_NOISE] =
             "The host's part of the step grew with no new cause, by no more than two runs can differ."};
     if (!diff->comparison.by_step)

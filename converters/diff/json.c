@@ -65,7 +65,7 @@ static void write_step_side(struct tp_json *json, const char *key, const struct 
 static void write_step(struct tp_json *json, const struct tp_diff *diff)
 {
     static const char *const reasons[] = {
-        [TP_PASS_STALL] = "stall", [TP_PASS_OUTLIERS] = "interludes", [TP_PASS_HOST_NOISE] = "host_noise"};
+        [TP_PASS_STALL] = "stall", [TP_PASS_BESIDE] = "interludes", [TP_PASS_HOST_NOISE] = "host_noise"};
     const struct tp_step_change *step = &diff->comparison.step;
     TP_JSON_OBJECT_IF(json, "step", diff->comparison.by_step) {
         tp_json_string(json, "kind", tp_change_kind_names[step->change.kind]);

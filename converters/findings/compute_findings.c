@@ -14,13 +14,13 @@ static struct tp_table operator_rows(const struct tp_explanation *explanation, e
                                      uint64_t dimensions)
 {
     return tp_scaled_rows(explanation->runs[side], explanation->processes[side], TP_OPERATOR_ROWS, dimensions,
-                          TP_IN_ANY_STAGE, explanation->by_step);
+                          TP_IN_ANY_STAGE, explanation->unit);
 }
 
 static struct tp_table kernel_rows(const struct tp_explanation *explanation, enum tp_side side)
 {
     return tp_scaled_rows(explanation->runs[side], explanation->processes[side], TP_KERNEL_ROWS,
-                          TP_BY(kernel) | TP_BY(stack), explanation->workload->phases, explanation->by_step);
+                          TP_BY(kernel) | TP_BY(stack), explanation->workload->phases, explanation->unit);
 }
 
 // Whether both runs have operators, from the same stage of the program.

@@ -3,6 +3,7 @@
 #include "converters/findings/explain.h"
 
 #include "converters/findings/explanation.h"
+#include "converters/query/step_kinds.h"
 
 // Of the whole change, for a part of it to get a finding of its own.
 #define LEAST_SHARE 0.2
@@ -63,23 +64,53 @@ static struct tp_finding_list explain_late_rank(struct tp_explanation rank)
     return rank.findings;
 }
 
-static const char *outliers_phrase(const struct tp_step_profile *profile)
+// "2 x 256 ms". kind may be NULL.
+static const char *series_phrase(const struct tp_kind_profile *kind)
 {
-    if (!profile->outliers.count)
+    const struct tp_step_profile *steps = kind ? &kind->steps : NULL;
+    if (!steps || !(steps->beside_series > 0))
         return "none";
-    return tp_text("%s x %s", tp_count_phrase((double)profile->outliers.count / (double)profile->gpus),
-                   tp_duration_figure(tp_stats_mean(&profile->outliers)).text);
+    return tp_text("%s x %s", tp_count_phrase(steps->beside_series),
+                   tp_duration_figure(steps->beside_ns / steps->beside_series).text);
+}
+
+// Adds a detail for each kind beside the main loop, and returns the name of the one that grew most.
+static const char *describe_kinds_beside(struct tp_finding *finding, const struct tp_explanation *explanation)
+{
+    const struct tp_workload_run *const *runs = explanation->runs;
+    TP_SCOPED(tp_kind_profiles)
+    before = tp_summary_kinds(&runs[TP_BEFORE]->summary, explanation->profiles[TP_BEFORE]);
+    TP_SCOPED(tp_kind_profiles)
+    after = tp_summary_kinds(&runs[TP_AFTER]->summary, explanation->profiles[TP_AFTER]);
+    const char *name = NULL;
+    double most_ns = 0;
+    TP_EACH(kind, after.list) {
+        const struct tp_kind_profile *old = NULL;
+        TP_EACH(other, before.list)
+            old = other->steps.kind == kind->steps.kind ? other : old;
+        if (!kind->beside)
+            continue;
+        tp_add_detail(
+            finding, "%s: %s in %s steps -> %s in %s", tp_quoted(kind->steps.kind), series_phrase(old),
+            tp_count_figure(explanation->profiles[TP_BEFORE]->leader->steps.steady).text, series_phrase(kind),
+            tp_count_figure(explanation->profiles[TP_AFTER]->leader->steps.steady).text);
+        double growth_ns = kind->steps.beside_ns - (old ? old->steps.beside_ns : 0);
+        if (!name || growth_ns > most_ns) {
+            name = kind->steps.kind;
+            most_ns = growth_ns;
+        }
+    }
+    return name;
 }
 
 static void explain_outside(struct tp_explanation *explanation, const struct tp_step_change *step)
 {
-    const char *title = tp_text("Work outside the usual steps costs %s more for each of them",
-                                tp_duration_figure(step->outside_effect_ns).text);
-    struct tp_finding *finding = tp_add_finding(explanation, TP_ENTRY_COMPUTE, title, NAN, NAN);
-    if (step->in_outliers)
-        tp_add_detail(finding, "steps with much other work: %s -> %s",
-                      outliers_phrase(explanation->profiles[TP_BEFORE]),
-                      outliers_phrase(explanation->profiles[TP_AFTER]));
+    struct tp_finding *finding = tp_add_finding(explanation, TP_ENTRY_COMPUTE, "", NAN, NAN);
+    const char *kind = step->is_beside ? describe_kinds_beside(finding, explanation) : NULL;
+    finding->title = tp_text("Work outside the usual steps costs %s more for each of them%s%s",
+                             tp_duration_figure(step->outside_effect_ns).text, kind ? ", most in " : "",
+                             kind ? tp_quoted(kind) : "");
+    explanation->unit = TP_PER_STEP_WITH_THE_REST;
     tp_find_compute_changes(explanation, step->outside_effect_ns);
 }
 
@@ -116,7 +147,7 @@ struct tp_finding_list tp_explain_steps(const struct tp_workload *workload, cons
         .workload = workload,
         .runs = {runs[0], runs[1]},
         .profiles = {&runs[0]->steps.profile, &runs[1]->steps.profile},
-        .by_step = true,
+        .unit = TP_PER_STEP,
         .direction = step->change.kind == TP_CHANGE_FASTER ? -1 : 1,
         .least_ns = LEAST_SHARE * fmax(fabs(step->change.effect_ns), step->outside_effect_ns),
         .kernel_names = kernel_names};

@@ -10,7 +10,7 @@ struct tp_explanation {
     // Of the whole runs, or of the one process that is looked at in each.
     const struct tp_step_profile *profiles[TP_SIDES];
     struct tp_process_summary *processes[TP_SIDES];
-    bool by_step;
+    enum tp_row_unit unit;
     // 1 to explain what got slower, -1 for what got faster.
     double direction;
     // Parts of the change below this are not worth a finding.

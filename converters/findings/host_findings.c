@@ -219,8 +219,8 @@ static const struct tp_call *line_of_regions(const struct tp_explanation *explan
     TP_SCOPED(tp_cost_pair) regions = {.names = explanation->runs[TP_AFTER]->summary.names};
     for (enum tp_side side = 0; side < TP_SIDES; side++) {
         const struct tp_workload_run *run = explanation->runs[side];
-        regions.sides[side] =
-            tp_scaled_rows(run, run->steps.profile.leader, TP_REGION_ROWS, TP_BY_ALL, TP_IN_ANY_STAGE, true);
+        regions.sides[side] = tp_scaled_rows(run, run->steps.profile.leader, TP_REGION_ROWS, TP_BY_ALL,
+                                             TP_IN_ANY_STAGE, TP_PER_STEP);
         // Groups are ordered by time, for which the entries stand in.
         TP_EACH(row, regions.sides[side].rows)
             row->sum.ns = row->sum.calls;

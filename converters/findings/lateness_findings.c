@@ -74,8 +74,8 @@ static struct tp_finding explain_costs(const struct side *late, const struct sid
 static struct tp_table step_kernels(const struct side *side)
 {
     TP_SCOPED(tp_table)
-    rows = tp_query(&side->alone, TP_KERNEL_ROWS, TP_BY(kernel) | TP_BY(shape) | TP_BY(stack), TP_IN_STEADY);
-    // Steady rows hold more than the ledger's steps, so their runs tell how many they amount to.
+    rows = tp_query_kind(&side->alone, TP_KERNEL_ROWS, TP_BY(kernel) | TP_BY(shape) | TP_BY(stack), NULL);
+    // The rows hold more than the ledger's steps, so their runs tell how many they amount to.
     struct tp_table kernels = {.steps = fmax(tp_table_observed(&rows).count, 1) / side->steps.runs};
     TP_EACH(row, rows.rows) {
         row->key.stack = tp_user_path(side->alone.names, row->key.stack);

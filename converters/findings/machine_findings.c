@@ -27,7 +27,7 @@ static double device_effect_ns(const struct tp_explanation *explanation, double 
     for (enum tp_side side = 0; side < TP_SIDES; side++) {
         const struct tp_step_profile *profile = explanation->profiles[side];
         if (!profile || !profile->has_ledger)
-            return explanation->by_step ? 0 : effect_ns;
+            return explanation->unit == TP_PER_UNIT_OF_WORK ? effect_ns : 0;
         ns[side] = (profile->ns[TP_ENTRY_COMPUTE] + tp_profile_cause_ns(profile, TP_CAUSE_LAUNCH_LATENCY)) *
                    explanation->runs[side]->steps.scale;
     }

@@ -95,6 +95,10 @@ struct tp_key {
     const struct tp_call *stack;
     // An enum tp_stage.
     uint64_t stage;
+    // The kind of step, such as "decode". Kernel runs have one only in steady steps.
+    const char *step_kind;
+    // It is no part of the main loop: its kind runs beside that, or it was launched outside the steps.
+    uint64_t beside;
 
     // An enum tp_model_phase.
     uint64_t phase;
@@ -129,8 +133,16 @@ struct tp_key {
 
     // As Device.index.
     uint64_t device;
-    // The steps are rare ones that hold much other work, such as an evaluation. They count nowhere else.
-    uint64_t outlier;
+    // The size of steps, as classes (profile/load.h). blocks are the thread blocks of all their kernels, and
+    // stand in where no mark gives the others.
+    uint64_t requests;
+    uint64_t samples;
+    uint64_t tokens;
+    uint64_t blocks;
+    // 1 more than the id of the first graph that they replayed, or TP_SEVERAL_GRAPHS.
+    uint64_t graph;
+    // A window slowed them, so they count towards the ledger and not towards the step time.
+    uint64_t slowed;
     // Of a single step: its number from 0, warm-up included, and its start since Totals.first_run_ns.
     // That of a single launch is since Header.start_ns.
     uint64_t step;
@@ -168,6 +180,7 @@ extern const struct tp_dimension tp_dimensions[TP_DIMENSIONS];
 // A set of dimensions, as in TP_BY(kernel) | TP_BY(stack).
 #define TP_BY(member) (UINT64_C(1) << TP_DIMENSION(member))
 #define TP_BY_ALL UINT64_MAX
+#define TP_BY_KIND (TP_BY(step_kind) | TP_BY(beside))
 
 // For code that treats all dimensions alike.
 union tp_key_parts {
@@ -183,6 +196,12 @@ union tp_key_parts {
 static inline const struct tp_call *tp_overflow_call(struct tp_names *names)
 {
     return tp_names_call(names, (struct tp_call){.function = tp_names_text(names, TP_OVERFLOW_NAME)});
+}
+
+// kind is from the key's names. NULL stands for all kinds of the main loop.
+static inline bool tp_is_of_kind(const struct tp_key *key, const char *kind)
+{
+    return kind ? key->step_kind == kind : !key->beside;
 }
 
 // With the dimensions outside that set cleared.

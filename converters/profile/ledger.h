@@ -10,7 +10,7 @@ enum {
 
 struct tp_gpu_ledger {
     uint32_t device;
-    // The timed steps without outliers, their mean and the longest.
+    // The timed steps, their mean and the longest.
     uint64_t timed;
     double mean_ns;
     uint64_t longest_ns;
@@ -31,8 +31,8 @@ struct tp_step_ledger {
     uint64_t number;
     uint64_t start_ns;
     uint64_t runs;
-    // Those of its runs that were an autotuner's. They are a cost of the step, and no other work. Not stored.
-    uint64_t trials;
+    // Set where it is read from rows.
+    const char *kind;
     uint64_t ns[TP_ENTRIES];
 };
 
@@ -47,17 +47,17 @@ uint64_t tp_entries_sum(const uint64_t ns[TP_ENTRIES]);
 // Its groups have the cause that stands for their entry.
 tp_grouping tp_by_entry;
 
-// With steps, only for the GPUs that ran something in them.
-struct tp_gpu_ledgers tp_process_ledgers(const struct tp_process_summary *process);
-// The one with the most compute in steps. All zero without steps.
+// With steps, only for the GPUs that ran something in them. kind is as tp_is_of_kind takes it.
+struct tp_gpu_ledgers tp_process_ledgers(const struct tp_process_summary *process, const char *kind);
+// These two are of the main loop. The first has the most compute in steps, and is all zero without them.
 struct tp_gpu_ledger tp_busiest_ledger(const struct tp_process_summary *process);
 struct tp_slow_steps tp_slow_steps(const struct tp_process_summary *process, uint32_t device);
 // The largest first, for the caller to release.
 struct tp_table tp_step_excesses(const struct tp_process_summary *process, uint32_t device, uint64_t step);
 
-// These fill TP_STEP_ROWS and the row of compute in TP_LEDGER_ROWS, and TP_SLOW_STEP_ROWS. The first takes
-// the durations of the usual steps and of the outliers.
-void tp_add_gpu_ledger(struct tp_table tables[TP_BREAKDOWNS], const struct tp_gpu_ledger *ledger,
-                       struct tp_stats durations[2]);
-void tp_add_slow_step(struct tp_table tables[TP_BREAKDOWNS], uint32_t device,
+// These fill TP_STEP_ROWS and the row of compute in TP_LEDGER_ROWS, and TP_SLOW_STEP_ROWS. key has the
+// device and the kind.
+void tp_add_gpu_ledger(struct tp_table tables[TP_BREAKDOWNS], struct tp_key key,
+                       const struct tp_gpu_ledger *ledger, const struct tp_stats *durations);
+void tp_add_slow_step(struct tp_table tables[TP_BREAKDOWNS], struct tp_key key,
                       const struct tp_step_ledger *step);

@@ -52,6 +52,14 @@ const Tpagent__Device *tp_header_device(const Tpagent__Header *header, uint32_t 
     return NULL;
 }
 
+const Tpagent__StepKind *tp_process_kind(const struct tp_process_summary *process, const char *name)
+{
+    TP_EACH_OF(kind, &process->steps, kinds)
+        if (name && strcmp(kind->name, name) == 0)
+            return kind;
+    return NULL;
+}
+
 struct tp_activity tp_process_activity(const struct tp_process_summary *process)
 {
     struct tp_activity activity = {0};

@@ -19,7 +19,8 @@ enum {
 extern const char *const tp_step_source_names[TP_STEP_SOURCES];
 
 // The same time can be divided in several ways, and rows add up only within one of them. Summaries
-// store these values, so new ones go last.
+// store these values, so new ones go last. All but spans, variances and last launches are by kind of step
+// too.
 enum tp_breakdown {
     // Every timed run by kernel, build, shape, scalars, stack and stage.
     TP_KERNEL_ROWS,
@@ -36,14 +37,14 @@ enum tp_breakdown {
     TP_OPERATOR_ROWS,
     // Calls of compiled regions in those steps, by op and stack.
     TP_REGION_ROWS,
-    // The timed steps by device and outlier. sum.steps is how many of them the device's ledger holds, or 0 if
-    // it holds the whole run. In windows, that is the steps that one held whole.
+    // The timed steps by device. sum.steps is how many of them the device's ledger holds, or 0 if it holds
+    // the whole run. In windows, that is the steps that one held whole.
     TP_STEP_ROWS,
     // Every nanosecond of those steps, by device and cause. Compute is one row, which counts all runs.
     TP_LEDGER_ROWS,
-    // The ledgers of the slowest steps, slowest first, by device, step, start_ns and the cause of each entry.
+    // The ledgers of each kind's slowest steps, by device, step, start_ns and the cause of each entry.
     TP_SLOW_STEP_ROWS,
-    // Where each of them took longer than the mean of the others, by device, step and cause.
+    // Where each of them took longer than the mean of its kind's others, by device, step and cause.
     TP_EXCESS_ROWS,
     // The host's timed calls and module loads by cause, whether or not the GPU was idle.
     TP_HOST_CALL_ROWS,
@@ -52,10 +53,14 @@ enum tp_breakdown {
     // The last launches of a process that did not end cleanly, oldest first, by stack, start_ns and unless it
     // is a replay kernel. sum.count is 1 if the GPU reported that it finished.
     TP_LAST_LAUNCH_ROWS,
+    // The steps that are timed or in the ledger, by device, size, graph and slowed. detail is an input that
+    // the model had in a step of that size. sum.steps is how many are in the ledger: only those have a graph,
+    // blocks, compute_ns, and as sum.calls their replays.
+    TP_LOAD_ROWS,
 };
 
 enum {
-    TP_BREAKDOWNS = TP_LAST_LAUNCH_ROWS + 1,
+    TP_BREAKDOWNS = TP_LOAD_ROWS + 1,
 };
 
 struct tp_gap {
@@ -159,6 +164,8 @@ struct tp_process_summary *tp_process_summary_new(const Tpagent__Header *header,
 void tp_process_summary_free(struct tp_process_summary *process);
 // Summed over its GPUs, without gaps.
 struct tp_activity tp_process_activity(const struct tp_process_summary *process);
+// NULL if the process lists no such kind of step.
+const Tpagent__StepKind *tp_process_kind(const struct tp_process_summary *process, const char *name);
 // NULL if the header does not describe that device.
 const Tpagent__Device *tp_header_device(const Tpagent__Header *header, uint32_t index);
 

@@ -37,6 +37,14 @@ struct tp_measures {
     // Of an estimated time, and with that of all kernels. The second is NAN if it is unknown.
     double variance;
     double covariance;
+    // Of steps: what marks say that they were given, the tokens that were computed for those which say so,
+    // how many of these were padding, and the part of ns that was compute.
+    double requests;
+    double samples;
+    double tokens;
+    double padded_tokens;
+    double padding;
+    double compute_ns;
 
     // Queries derive the rest. The FLOPs of all products, less what a causal mask saves; those of the
     // products that arithmetic limits; and the bytes of all calls that memory limits.

@@ -104,69 +104,97 @@ static void choose_leader(struct tp_step_profile *profile, const struct tp_summa
     profile->has_steps = profile->leader != NULL;
 }
 
-// Adds the rows of that GPU, without their device.
-static void add_rows_of(struct tp_table *table, const struct tp_packed_table *packed, uint32_t device)
+// Adds the rows of that GPU and kind, without those dimensions.
+static void add_rows_of(struct tp_table *table, const struct tp_packed_table *packed, uint32_t device,
+                        const char *kind)
 {
     struct tp_row row = {0};
     TP_EACH(stored, packed->rows) {
-        if (stored->key->device != device)
+        if (stored->key->device != device || !tp_is_of_kind(stored->key, kind))
             continue;
         tp_unpack_row(packed, stored, &row);
-        row.key.device = 0;
+        row.key = tp_key_by(&row.key, ~(TP_BY(device) | TP_BY_KIND));
         tp_table_add(table, &row.key, &row);
     }
     tp_stats_release(&row.stats);
 }
 
+static void add_beside(struct tp_step_profile *profile, const struct tp_process_summary *process,
+                       const struct tp_gpu_ledger *main_loop)
+{
+    TP_SCOPED(tp_table) steps = tp_unpack_table(&process->tables[TP_STEP_ROWS]);
+    TP_EACH(row, steps.rows) {
+        if (!row->key.beside || row->key.device != main_loop->device || !row->stats.count ||
+            (profile->kind && row->key.step_kind != profile->kind))
+            continue;
+        // A step of a kind that is not listed holds one of the main loop too.
+        const Tpagent__StepKind *kind = tp_process_kind(process, row->key.step_kind);
+        double mean_ns = tp_stats_mean(&row->stats), count = (double)row->stats.count;
+        profile->beside_series += kind ? (double)kind->series : count;
+        profile->beside_ns += kind ? (double)kind->steady * mean_ns : count * (mean_ns - main_loop->mean_ns);
+    }
+}
+
+// Returns whether the GPU counts.
+static bool add_gpu(struct tp_step_profile *profile, struct tp_table *costs,
+                    const struct tp_process_summary *process, const struct tp_gpu_ledger *main_loop)
+{
+    TP_SCOPED(tp_table) steps = {0};
+    add_rows_of(&steps, &process->tables[TP_STEP_ROWS], main_loop->device, profile->kind);
+    if (!tp_profile_has(profile, main_loop) || (profile->kind && !steps.rows.count))
+        return false;
+    TP_EACH(row, steps.rows)
+        tp_stats_merge(&profile->durations, &row->stats);
+    add_beside(profile, process, main_loop);
+    if (profile->kind)
+        add_rows_of(&profile->loads, &process->tables[TP_LOAD_ROWS], main_loop->device, profile->kind);
+    double accounted = tp_table_total(&steps).steps;
+    bool is_whole = profile->has_steps ? accounted > 0 : !tp_is_windowed(process->header);
+    if (is_whole && !process->header->n_kernel_globs) {
+        profile->has_ledger = true;
+        costs->steps += accounted;
+        add_rows_of(costs, &process->tables[TP_LEDGER_ROWS], main_loop->device, profile->kind);
+    }
+    return true;
+}
+
 // Returns whether any GPU of the process counts.
-static bool add_gpus(struct tp_step_profile *profile, struct tp_table *steps, struct tp_table *costs,
+static bool add_gpus(struct tp_step_profile *profile, struct tp_table *costs,
                      const struct tp_process_summary *process)
 {
     size_t counted = 0;
-    struct tp_gpu_ledgers ledgers = tp_process_ledgers(process);
-    TP_EACH(ledger, ledgers) {
-        if (!tp_profile_has(profile, ledger))
-            continue;
-        counted++;
-        add_rows_of(steps, &process->tables[TP_STEP_ROWS], ledger->device);
-        bool is_whole = profile->has_steps ? ledger->accounted > 0 : !tp_is_windowed(process->header);
-        if (!is_whole || process->header->n_kernel_globs)
-            continue;
-        profile->has_ledger = true;
-        costs->steps += (double)ledger->accounted;
-        add_rows_of(costs, &process->tables[TP_LEDGER_ROWS], ledger->device);
-    }
+    struct tp_gpu_ledgers ledgers = tp_process_ledgers(process, NULL);
+    TP_EACH(ledger, ledgers)
+        counted += add_gpu(profile, costs, process, ledger);
     profile->gpus += counted;
     profile->other_gpus += ledgers.count - counted;
     return counted > 0;
 }
 
-struct tp_step_profile tp_summary_steps(const struct tp_summary *summary)
+// The profile has its kind and its leader.
+static struct tp_step_profile sum_steps(const struct tp_summary *summary, struct tp_step_profile profile)
 {
-    struct tp_step_profile profile = {.sought = summary->processes.count > 0};
-    TP_EACH(process, summary->processes)
-        if (!(*process)->sought_steps)
-            return (struct tp_step_profile){0};
-    choose_leader(&profile, summary);
-    TP_SCOPED(tp_table) steps = {0}, costs = {0}, calls = {0};
+    TP_SCOPED(tp_table) costs = {0}, calls = {0};
     double sampled = 0;
     TP_EACH(process, summary->processes) {
         const Tpagent__Steps *found = &(*process)->steps;
-        if (!add_gpus(&profile, &steps, &costs, *process))
+        if (!add_gpus(&profile, &costs, *process))
             continue;
-        profile.steady_steps += found->steady;
+        const Tpagent__StepKind *kind = tp_process_kind(*process, profile.kind);
+        profile.steady_steps += kind ? kind->steady : profile.kind ? 0 : found->steady;
+        profile.run_steps += tp_steps_in_rows(*process, TP_KERNEL_ROWS, profile.kind);
         if (found->sample_period_ns)
             profile.sample_period_ns +=
                 ((double)found->sample_period_ns - profile.sample_period_ns) / ++sampled;
-        if (!profile.has_steps || found->call_steps)
-            tp_add_rows(&calls, *process, TP_HOST_CALL_ROWS, TP_BY_ALL, TP_IN_ANY_STAGE);
+        if (!profile.has_steps || tp_steps_in_rows(*process, TP_HOST_CALL_ROWS, profile.kind) > 0)
+            tp_add_kind_rows(&calls, *process, TP_HOST_CALL_ROWS, TP_BY_ALL, profile.kind);
     }
-    TP_EACH(row, steps.rows)
-        tp_stats_merge(row->key.outlier ? &profile.outliers : &profile.durations, &row->stats);
     if (profile.has_steps && profile.gpus) {
         profile.mean_ns = tp_stats_mean(&profile.durations);
         profile.count = (profile.durations.count + profile.gpus / 2) / profile.gpus;
         profile.accounted = (tp_whole(costs.steps) + profile.gpus / 2) / profile.gpus;
+        profile.beside_series /= (double)profile.gpus;
+        profile.beside_ns /= (double)profile.gpus;
     }
     TP_SCOPED(tp_table) entries = tp_table_group(&costs, NULL, tp_by_entry);
     tp_table_per_step(&entries);
@@ -184,6 +212,26 @@ struct tp_step_profile tp_summary_steps(const struct tp_summary *summary)
     return profile;
 }
 
+struct tp_step_profile tp_summary_steps(const struct tp_summary *summary)
+{
+    struct tp_step_profile profile = {.sought = summary->processes.count > 0};
+    TP_EACH(process, summary->processes)
+        if (!(*process)->sought_steps)
+            return (struct tp_step_profile){0};
+    choose_leader(&profile, summary);
+    return sum_steps(summary, profile);
+}
+
+struct tp_step_profile tp_kind_steps(const struct tp_summary *summary,
+                                     const struct tp_step_profile *main_loop, const char *kind)
+{
+    return sum_steps(summary, (struct tp_step_profile){.kind = kind,
+                                                       .sought = main_loop->sought,
+                                                       .has_steps = main_loop->has_steps,
+                                                       .leader = main_loop->leader,
+                                                       .leading_ns = main_loop->leading_ns});
+}
+
 struct tp_step_profile tp_process_steps(struct tp_names *names, struct tp_process_summary **process)
 {
     struct tp_summary alone = tp_summary_of(names, process);
@@ -193,9 +241,9 @@ struct tp_step_profile tp_process_steps(struct tp_names *names, struct tp_proces
 void tp_step_profile_release(struct tp_step_profile *profile)
 {
     tp_stats_release(&profile->durations);
-    tp_stats_release(&profile->outliers);
     tp_table_release(&profile->costs);
     tp_table_release(&profile->calls);
+    tp_table_release(&profile->loads);
 }
 
 double tp_profile_cause_ns(const struct tp_step_profile *profile, enum tp_cause cause)

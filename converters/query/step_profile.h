@@ -1,5 +1,5 @@
-// The mean step of a GPU, over the ledgers of some processes. Reports, comparisons and exports all start
-// from this. One thread at a time.
+// The mean step of a GPU, in the main loop or of one kind, over the ledgers of some processes. Reports,
+// comparisons and exports all start from this. One thread at a time.
 #pragma once
 
 #include "converters/profile/ledger.h"
@@ -7,6 +7,8 @@
 
 // Figures are for one step of one GPU where has_steps, and otherwise sums over the whole run and all GPUs.
 struct tp_step_profile {
+    // NULL for the main loop.
+    const char *kind;
     // False if steps were not sought in some process, as when only some kernels or ranges were selected.
     bool sought;
     bool has_steps;
@@ -20,9 +22,8 @@ struct tp_step_profile {
     // The ledgers that count, and those left out because they have no steps or steps of another length.
     size_t gpus;
     size_t other_gpus;
-    // Of the timed steps and the outliers of all those GPUs, and how many of the former a GPU had.
+    // Of the timed steps of all those GPUs, and how many a GPU had.
     struct tp_stats durations;
-    struct tp_stats outliers;
     uint64_t count;
     double mean_ns;
     // How many steps of a GPU the ledger rests on. Fewer than count only under a budget, where ns then need
@@ -31,6 +32,11 @@ struct tp_step_profile {
     // The steady steps that began, summed over the processes. Steady rows of kernels hold their runs, and
     // whatever ran between and after them.
     uint64_t steady_steps;
+    // Those whose runs tp_add_kind_rows gives, or 0 if that is not known.
+    double run_steps;
+    // For one GPU: how often it left the main loop for this kind, or for any, and for how long in all.
+    double beside_series;
+    double beside_ns;
     double runs;
     // The entries, and their sum.
     double ns[TP_ENTRIES];
@@ -43,13 +49,18 @@ struct tp_step_profile {
     // are one, with the whole stacks of the largest. steps is the share of steps in which the row occurred.
     struct tp_table costs;
     struct tp_table calls;
+    // Only for a kind: the TP_LOAD_ROWS of all those GPUs, without device and kind.
+    struct tp_table loads;
 };
 
 struct tp_step_profile tp_summary_steps(const struct tp_summary *summary);
+// Over those of the main loop's GPUs that have such steps. kind is from the summary's names.
+struct tp_step_profile tp_kind_steps(const struct tp_summary *summary,
+                                     const struct tp_step_profile *main_loop, const char *kind);
 // The process must be from names.
 struct tp_step_profile tp_process_steps(struct tp_names *names, struct tp_process_summary **process);
 void tp_step_profile_release(struct tp_step_profile *profile);
-// Whether the profile counts that ledger.
+// Whether the profile counts the GPU that has this ledger of the main loop.
 bool tp_profile_has(const struct tp_step_profile *profile, const struct tp_gpu_ledger *ledger);
 // The share of the steps in which a profile's row occurred. NAN if it rests on samples and is so short that
 // they miss it in some steps.

@@ -38,6 +38,7 @@ void tp_report_text(const struct tp_report *report, int view, size_t top, bool b
     tp_report_alarms(report, page);
     tp_write_ledger(report, true, page);
     tp_write_step_findings(report, brief ? BRIEF_FINDINGS : TP_NAMED_IN_TEXT, page);
+    tp_write_kinds_table(report, page);
     tp_report_totals(report, page);
     tp_report_troubles(report, page);
     tp_page_blank(page);

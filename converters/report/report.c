@@ -9,6 +9,7 @@ static void add_process(struct tp_report *report, const struct tp_process_summar
     report->filtered |= process->header->n_kernel_globs > 0;
     report->some_kernels |=
         report->filtered || strstr(process->selection, "--kernel ") || strstr(process->selection, "--nvtx ");
+    report->one_kind |= strstr(process->selection, "--step-kind ") != NULL;
     report->selection = process->selection[0] ? process->selection : report->selection;
     TP_EACH(device, process->devices) {
         tp_activity_add(&report->activity, &device->all);
@@ -31,6 +32,7 @@ struct tp_report tp_report_make(const struct tp_summary *summary, const struct t
                                .losses = tp_summary_losses(summary),
                                .builds = tp_find_build_findings(summary),
                                .selection = ""};
+    report.kinds = tp_summary_kinds(summary, &report.steps);
     // Ranks that were not asked for are not missing.
     if (tp_selection_picks_processes(selection))
         report.ranks.missing.count = 0;
@@ -53,6 +55,7 @@ struct tp_report tp_report_make(const struct tp_summary *summary, const struct t
 void tp_report_release(struct tp_report *report)
 {
     tp_step_profile_release(&report->steps);
+    tp_kind_profiles_release(&report->kinds);
     tp_operator_profile_release(&report->operators);
     tp_table_release(&report->kernels);
     tp_hangs_release(&report->hangs);

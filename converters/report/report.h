@@ -6,6 +6,7 @@
 #include "converters/query/hangs.h"
 #include "converters/query/losses.h"
 #include "converters/query/ranks.h"
+#include "converters/query/step_kinds.h"
 #include "converters/render/sheet.h"
 #include "converters/trace/selection.h"
 
@@ -18,6 +19,7 @@ struct tp_report {
     const struct tp_summary *summary;
     size_t run_count;
     struct tp_step_profile steps;
+    struct tp_kind_profiles kinds;
     struct tp_operator_profile operators;
     struct tp_table kernels;
     struct tp_ranks ranks;
@@ -33,6 +35,8 @@ struct tp_report {
     bool some_kernels;
     // That is so because the recording left kernels out.
     bool filtered;
+    // Only one kind of step is left, so busy and idle time are unknown beyond its ledger.
+    bool one_kind;
     // The part of activity.kernel_ns that was warm-up or autotuning.
     uint64_t warm_up_ns;
     TP_ARRAY(struct tp_report_gap {
@@ -77,9 +81,17 @@ void tp_alarms_json(const struct tp_report *report, struct tp_json *json);
 void tp_write_ledger(const struct tp_report *report, bool with_entries, struct tp_page *page);
 void tp_write_step_findings(const struct tp_report *report, size_t most, struct tp_page *page);
 void tp_ledger_json(const struct tp_report *report, struct tp_json *json);
-void tp_steps_json(struct tp_json *json, const struct tp_step_profile *steps);
+void tp_steps_json(struct tp_json *json, const struct tp_step_profile *steps,
+                   const struct tp_kind_profiles *kinds);
+// The members that the main loop and each kind have alike.
+void tp_step_figures_json(struct tp_json *json, const struct tp_step_profile *steps);
 // Why the report has no ledger, or NULL if it has one.
 const char *tp_ledger_absence(const struct tp_report *report);
+
+// kinds.c: the kinds of step, in a line and as a table, and the time without work.
+void tp_write_kinds_line(const struct tp_report *report, struct tp_page *page);
+void tp_write_kinds_table(const struct tp_report *report, struct tp_page *page);
+void tp_kinds_json(struct tp_json *json, const struct tp_kind_profiles *kinds);
 
 // totals.c: all the GPUs' work and state, and as remarks the longest gaps and the kernels worth a look.
 void tp_report_totals(const struct tp_report *report, struct tp_page *page);

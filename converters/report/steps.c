@@ -15,11 +15,6 @@ const char *tp_ledger_absence(const struct tp_report *report)
                                                : "No ledger: nothing ran on a GPU.";
 }
 
-static uint64_t outliers_of_a_gpu(const struct tp_step_profile *steps)
-{
-    return (steps->outliers.count + steps->gpus - 1) / steps->gpus;
-}
-
 // Hidden or not. 0 without a ledger.
 static double communication_ns(const struct tp_step_profile *steps)
 {
@@ -37,8 +32,11 @@ static const char *headline(const struct tp_report *report)
 {
     const struct tp_step_profile *steps = &report->steps;
     if (steps->has_steps)
-        return tp_text("A step takes %s on average (%s)", tp_duration_figure(steps->mean_ns).text,
-                       tp_quantiles_text(&steps->durations));
+        return tp_text("A step%s takes %s on average (%s)",
+                       report->one_kind && report->kinds.list.count
+                           ? tp_text(" of %s", report->kinds.list.items->steps.kind)
+                           : "",
+                       tp_duration_figure(steps->mean_ns).text, tp_quantiles_text(&steps->durations));
     const Tpagent__Steps *found = &report->summary->processes.items[0]->steps;
     const char *reason = "No steps were found";
     if (found->steady)
@@ -99,10 +97,6 @@ static const char *coverage_text(const struct tp_step_profile *steps)
         tp_buffer_text(&text, ". Recording operators slowed the host in all of them");
     else if (found->probed)
         tp_buffer_printf(&text, ". Not timed: %s sampled for operators", tp_count_figure(found->probed).text);
-    if (steps->outliers.count)
-        tp_buffer_printf(&text, ". Left out: %s with other work too, such as an evaluation, of %s on average",
-                         tp_count_figure(outliers_of_a_gpu(steps)).text,
-                         tp_duration_figure(tp_stats_mean(&steps->outliers)).text);
     if (steps->other_gpus)
         tp_buffer_printf(&text, ". Left out: %zu GPU%s with other steps or none", steps->other_gpus,
                          tp_plural(steps->other_gpus));
@@ -132,6 +126,7 @@ void tp_write_ledger(const struct tp_report *report, bool with_entries, struct t
         tp_page_line(page, TP_STYLE_HEADING, "%s", headline(report));
     if (steps->has_ledger && with_entries)
         tp_page_line(page, TP_STYLE_PLAIN, "  %s", entries_text(steps));
+    tp_write_kinds_line(report, page);
     if (steps->has_steps)
         tp_page_line(page, TP_STYLE_FAINT, "  %s.", coverage_text(steps));
     if (tp_ledger_absence(report))
@@ -173,27 +168,39 @@ static void entries_json(struct tp_json *json, const struct tp_step_profile *ste
                 tp_json_double(json, tp_cause_names[cause], tp_profile_cause_ns(steps, cause));
 }
 
-void tp_steps_json(struct tp_json *json, const struct tp_step_profile *steps)
+void tp_step_figures_json(struct tp_json *json, const struct tp_step_profile *steps)
+{
+    bool is_timed = steps->durations.count > 0;
+    tp_json_uint(json, "count", steps->count);
+    tp_json_figure(json, "mean_ns", is_timed ? steps->mean_ns : NAN);
+    tp_optional_int(json, "p50_ns", is_timed, (int64_t)tp_stats_quantile(&steps->durations, 0.5));
+    tp_optional_int(json, "p99_ns", is_timed, (int64_t)tp_stats_quantile(&steps->durations, 0.99));
+    entries_json(json, steps);
+    tp_json_figure(json, "executions", steps->has_ledger ? steps->runs : NAN);
+    tp_json_uint(json, "accounted", steps->accounted);
+    tp_json_uint(json, "gpus", steps->gpus);
+}
+
+void tp_steps_json(struct tp_json *json, const struct tp_step_profile *steps,
+                   const struct tp_kind_profiles *kinds)
 {
     TP_JSON_OBJECT_IF(json, "steps", steps->has_steps) {
-        tp_json_uint(json, "count", steps->count);
-        tp_json_string(json, "source", tp_step_source_names[steps->leader->steps.source]);
-        tp_json_double(json, "mean_ns", steps->mean_ns);
-        tp_json_uint(json, "p50_ns", tp_stats_quantile(&steps->durations, 0.5));
-        tp_json_uint(json, "p99_ns", tp_stats_quantile(&steps->durations, 0.99));
-        entries_json(json, steps);
-        tp_json_uint(json, "accounted", steps->accounted);
-        tp_json_uint(json, "sample", steps->leader->steps.sample);
-        tp_json_uint(json, "warm_up", steps->leader->steps.warm_up);
-        tp_json_uint(json, "interludes", outliers_of_a_gpu(steps));
-        tp_json_uint(json, "gpus", steps->gpus);
+        const Tpagent__Steps *found = &steps->leader->steps;
+        tp_step_figures_json(json, steps);
+        tp_json_string(json, "source", tp_step_source_names[found->source]);
+        tp_json_uint(json, "sample", found->sample);
+        tp_json_uint(json, "warm_up", found->warm_up);
+        tp_json_uint(json, "steady", found->steady);
+        tp_json_uint(json, "interludes", tp_whole(ceil(steps->beside_series)));
+        tp_json_uint(json, "no_work_ns", found->no_work_ns);
+        tp_kinds_json(json, kinds);
     }
 }
 
 void tp_ledger_json(const struct tp_report *report, struct tp_json *json)
 {
     const struct tp_step_profile *steps = &report->steps;
-    tp_steps_json(json, steps);
+    tp_steps_json(json, steps, &report->kinds);
     TP_JSON_OBJECT_IF(json, "whole_run", steps->has_ledger && !steps->has_steps)
         entries_json(json, steps);
     tp_costs_json(json, "charges", steps, &steps->costs);

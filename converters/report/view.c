@@ -70,11 +70,11 @@ void tp_coverage_cells(struct tp_sheet *sheet, const struct tp_activity *activit
 
 void tp_busy_cells(struct tp_sheet *sheet, const struct tp_report *report, const struct tp_activity *activity)
 {
-    if (report->kernels_only)
+    if (report->kernels_only || report->one_kind)
         tp_sheet_text(sheet, "Busy", "busy_ns", NULL);
     else
         tp_sheet_duration(sheet, "Busy", "busy_ns", activity->busy_ns);
-    if (report->some_kernels)
+    if (report->some_kernels || report->one_kind)
         tp_sheet_text(sheet, "Idle", "idle_ns", NULL);
     else
         tp_sheet_duration(sheet, "Idle", "idle_ns", activity->idle_ns);

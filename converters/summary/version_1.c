@@ -118,7 +118,7 @@ static void read_operators(struct tp_summary_reader *reader, const Tpagent__Oper
     }
 }
 
-// key has the device and the step, if any.
+// key has the device, the kind and the step, if any.
 static void read_causes(struct tp_summary_reader *reader, Tpagent__Charge **list, size_t count,
                         enum tp_breakdown breakdown, struct tp_key key)
 {
@@ -146,37 +146,50 @@ static void read_entries(struct tp_summary_reader *reader, const uint64_t *from,
         ns[i] = from[i];
 }
 
-static void read_ledger(struct tp_summary_reader *reader, const Tpagent__Ledger *from)
+static struct tp_stats read_durations(struct tp_summary_reader *reader, ProtobufCBinaryData packed)
 {
-    struct tp_gpu_ledger ledger = {from->device, .accounted = from->accounted, from->runs,
-                                   .hidden_ns = from->hidden_ns};
-    const ProtobufCBinaryData packed[] = {from->durations, from->interludes};
-    struct tp_stats durations[2] = {0};
-    for (size_t i = 0; i < TP_COUNT(packed); i++) {
-        const uint8_t *next = packed[i].data, *end = next ? next + packed[i].len : NULL;
-        reader->malformed |= packed[i].len && !(tp_stats_unpack(&durations[i], &next, end) && next == end);
-    }
-    reader->malformed |=
-        tp_table_find(&reader->tables[TP_STEP_ROWS], &(struct tp_key){.device = from->device}) != NULL;
+    struct tp_stats durations = {0};
+    const uint8_t *next = packed.data, *end = next ? next + packed.len : NULL;
+    reader->malformed |= packed.len && !(tp_stats_unpack(&durations, &next, end) && next == end);
+    return durations;
+}
+
+// key has the kind of its usual steps, if it has steps.
+static void read_ledger(struct tp_summary_reader *reader, const Tpagent__Ledger *from, struct tp_key key)
+{
+    struct tp_gpu_ledger ledger = {.accounted = from->accounted, from->runs, .hidden_ns = from->hidden_ns};
+    TP_SCOPED(tp_stats) usual = read_durations(reader, from->durations);
+    TP_SCOPED(tp_stats) others = read_durations(reader, from->interludes);
+    key.device = from->device;
+    reader->malformed |= tp_table_find(&reader->tables[TP_STEP_ROWS], &key) != NULL;
     // The other entries are the sums of their causes.
     read_entries(reader, from->ns, from->n_ns, ledger.ns);
-    tp_add_gpu_ledger(reader->tables, &ledger, durations);
-    read_causes(reader, from->charges, from->n_charges, TP_LEDGER_ROWS,
-                (struct tp_key){.device = from->device});
+    if (reader->malformed)
+        return;
+    tp_add_gpu_ledger(reader->tables, key, &ledger, &usual);
+    struct tp_key beside = {.step_kind = tp_names_text(reader->contents.names, "step with other work"),
+                            .beside = true,
+                            .device = from->device};
+    if (others.count)
+        tp_add_gpu_ledger(reader->tables, beside, &(struct tp_gpu_ledger){0}, &others);
+    read_causes(reader, from->charges, from->n_charges, TP_LEDGER_ROWS, key);
     TP_EACH_OF(slow, from, slowest) {
         struct tp_step_ledger step = {.number = slow->number, .start_ns = slow->start_ns, .runs = slow->runs};
         read_entries(reader, slow->ns, slow->n_ns, step.ns);
-        tp_add_slow_step(reader->tables, from->device, &step);
-        read_causes(reader, slow->excesses, slow->n_excesses, TP_EXCESS_ROWS,
-                    (struct tp_key){.device = from->device, .step = slow->number});
+        tp_add_slow_step(reader->tables, key, &step);
+        struct tp_key own = key;
+        own.step = slow->number;
+        read_causes(reader, slow->excesses, slow->n_excesses, TP_EXCESS_ROWS, own);
     }
 }
 
 static void read_steps(struct tp_summary_reader *reader, Tpagent__Steps *from, const Tpagent__Header *header)
 {
     reader->malformed |= from->n_ledgers > TP_MAX_SUMMARY_DEVICES + 1;
+    const char *kind = from->source == TPAGENT__STEP_SOURCE__STEP_SOURCE_OPTIMIZER ? "train" : "step";
+    struct tp_key key = {.step_kind = from->steady ? tp_names_text(reader->contents.names, kind) : NULL};
     for (size_t i = 0; i < from->n_ledgers && !reader->malformed; i++)
-        read_ledger(reader, from->ledgers[i]);
+        read_ledger(reader, from->ledgers[i], key);
     read_causes(reader, from->calls, from->n_calls, TP_HOST_CALL_ROWS, (struct tp_key){0});
     from->glob = (char *)tp_look_up(reader, TP_TEXT, from->opener);
     // It was not measured, and the header has the shortest.

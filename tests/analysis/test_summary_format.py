@@ -71,7 +71,8 @@ def test_an_unknown_entry_is_left_out_and_the_others_stay(summary, tmp_path):
 
     known = report(summary)["steps"]
     assert known["copy_ns"] > 0
-    assert changed_report(summary, tmp_path, move_copies)["steps"] == known | {"copy_ns": 0}
+    known |= {"copy_ns": 0, "kinds": [kind | {"copy_ns": 0} for kind in known["kinds"]]}
+    assert changed_report(summary, tmp_path, move_copies)["steps"] == known
 
 
 @pytest.mark.parametrize("entry", [COPY_ENTRY, IDLE_ENTRY])

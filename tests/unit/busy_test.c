@@ -1,8 +1,8 @@
 #include "converters/collect/busy.h"
 #include "tests/unit/unit.h"
 
-static struct tp_periods unseen;
-static struct tp_busy_inputs inputs = {.unseen = &unseen};
+static struct tp_periods unseen, no_work;
+static struct tp_busy_inputs inputs = {.unseen = &unseen, .no_work = &no_work};
 
 static void add(struct tp_busy_time *busy, uint64_t start_ns, uint64_t end_ns)
 {

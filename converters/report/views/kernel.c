@@ -18,6 +18,7 @@ static void describe(const struct tp_report *report, struct tp_sheet *sheet)
 {
     const struct tp_summary *summary = report->summary;
     TP_SCOPED(tp_table) variances = tp_query(summary, TP_VARIANCE_ROWS, TP_BY(kernel), TP_IN_ANY_STAGE);
+    TP_SCOPED(tp_table) in_steps = tp_query_kind(summary, TP_KERNEL_ROWS, TP_BY(kernel), NULL);
     TP_EACH(row, report->kernels.rows) {
         if (!tp_sheet_top_row(sheet, row->sum.ns))
             continue;
@@ -25,6 +26,10 @@ static void describe(const struct tp_report *report, struct tp_sheet *sheet)
         struct tp_errors errors = errors_of(report, row, own ? &own->sum : &(struct tp_measures){0});
         tp_sheet_kernel(sheet, "Kernel", "name", row->key.kernel);
         tp_run_cells(sheet, report, row, report->sampled ? &errors : NULL);
+        double each =
+            in_steps.steps > 0 ? tp_table_row(&in_steps, &row->key)->sum.count / in_steps.steps : NAN;
+        tp_sheet_figure(sheet, report->one_kind && !isnan(each) ? "In a step" : NULL, "runs_per_step", each,
+                        isnan(each) ? "" : tp_count_phrase(each));
     }
 }
 

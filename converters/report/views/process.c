@@ -58,7 +58,8 @@ static void describe_process(struct tp_sheet *sheet, const struct tp_report *rep
     tp_json_uint(json, "communication_ns", activity.communication_ns);
     tp_busy_cells(sheet, report, &activity);
     TP_SCOPED(tp_step_profile) steps = tp_process_steps(report->summary->names, &process);
-    tp_steps_json(json, &steps);
+    TP_SCOPED(tp_kind_profiles) kinds = tp_summary_kinds(&alone, &steps);
+    tp_steps_json(json, &steps, &kinds);
     struct tp_member member = tp_measure_member(process);
     tp_json_figure(json, "step_usual_own_ns", member.step_ns > 0 ? member.usual_own_ns : NAN);
     kernels_json(json, report->summary->names, process);

@@ -15,6 +15,8 @@ static const char *label_of(const struct tp_report *report, const struct slow_st
 {
     const Tpagent__Header *header = step->process->header;
     const char *label = tp_text("%" PRIu64 ", at %.3f s", step->ledger.number, step->ledger.start_ns / 1e9);
+    if (report->kinds.list.count > 1 && step->ledger.kind)
+        label = tp_text("%s, %s", label, step->ledger.kind);
     if (report->summary->processes.count > 1)
         label = header->rank >= 0 ? tp_text("%s, rank %d", label, header->rank)
                                   : tp_text("%s, %s", label, header->process);
@@ -39,6 +41,7 @@ static void describe_step(struct tp_sheet *sheet, const struct tp_report *report
         ns[entry] = ledger->ns[entry];
     describe_ledger(sheet, label_of(report, step), ns, tp_entries_sum(ledger->ns), ledger->runs);
     tp_sheet_count(sheet, NULL, "step", ledger->number);
+    tp_sheet_text(sheet, NULL, "kind", ledger->kind);
     tp_sheet_text(sheet, NULL, "process", step->process->header->process);
     tp_sheet_count(sheet, NULL, "device", step->device);
     tp_sheet_duration(sheet, NULL, "start_ns", ledger->start_ns);
@@ -62,7 +65,7 @@ static void describe(const struct tp_report *report, struct tp_sheet *sheet)
     }
     TP_FREED TP_ARRAY(struct slow_step) slow = {0};
     TP_EACH(process, report->summary->processes) {
-        struct tp_gpu_ledgers gpus = tp_process_ledgers(*process);
+        struct tp_gpu_ledgers gpus = tp_process_ledgers(*process, NULL);
         TP_EACH(gpu, gpus) {
             struct tp_slow_steps own = tp_slow_steps(*process, gpu->device);
             for (size_t i = 0; tp_profile_has(steps, gpu) && i < own.count; i++)

@@ -1,0 +1,121 @@
+#include "converters/collect/step_loads.h"
+
+#include "converters/collect/facts.h"
+#include "converters/knowledge/model_input.h"
+#include "converters/profile/load.h"
+
+enum {
+    // A summary keeps this many of a GPU's sizes as they are. Until then there is room for their order to
+    // settle.
+    KEPT_ROWS = 256,
+    MAX_ROWS = 16 * KEPT_ROWS,
+};
+
+struct tp_step_loads tp_step_loads_make(const struct tp_steps *steps, struct tp_names *names)
+{
+    return (struct tp_step_loads){steps, names,
+                                  .launches = tp_alloc(steps->list.count, sizeof(struct tp_step_launches))};
+}
+
+void tp_step_loads_release(struct tp_step_loads *loads)
+{
+    free(loads->launches);
+    free((void *)loads->inputs.items);
+}
+
+// The outermost operator has the tensor as the program passed it, before any reshaping.
+static const char *describe_input(struct tp_names *names, const struct tp_scope *scope)
+{
+    Tpagent__ScopePhase phase = scope->facts->phase;
+    if (phase != TPAGENT__SCOPE_PHASE__SCOPE_PHASE_FORWARD &&
+        phase != TPAGENT__SCOPE_PHASE__SCOPE_PHASE_UNKNOWN)
+        return "";
+    const Tpagent__Tensor *input = NULL;
+    for (; scope; scope = scope->parent) {
+        const Tpagent__Tensor *own =
+            scope->inputs ? tp_data_input(scope->facts->name, scope->inputs->facts) : NULL;
+        input = own ? own : input;
+    }
+    if (!input)
+        return "";
+    TP_SCOPED(tp_buffer) text = {0};
+    tp_write_tensor_text(&text, input);
+    return tp_names_text(names, tp_buffer_string(&text));
+}
+
+const char *tp_input_of_scope(struct tp_step_loads *loads, const struct tp_scope *scope)
+{
+    while (loads->inputs.count <= scope->facts->id)
+        TP_PUSH(loads->inputs, NULL);
+    const char **input = &loads->inputs.items[scope->facts->id];
+    *input = *input ? *input : describe_input(loads->names, scope);
+    return **input ? *input : NULL;
+}
+
+static const struct tp_step_launches *launches_of(const struct tp_step_loads *loads,
+                                                  const struct tp_step *step)
+{
+    return &loads->launches[step - loads->steps->list.items];
+}
+
+// Launches count only if all of them were seen.
+static struct tp_key size_of(const struct tp_step_loads *loads, const struct tp_step *step, bool was_seen)
+{
+    struct tp_key key = tp_kind_key(loads->names, loads->steps, step->kind);
+    key.requests = tp_size_class(step->load.requests);
+    key.samples = tp_size_class(step->load.samples);
+    key.tokens = tp_size_class(step->load.tokens);
+    const struct tp_step_launches *launches = launches_of(loads, step);
+    key.graph = was_seen && launches->replays ? (uint64_t)launches->graph + 1 : 0;
+    key.blocks =
+        was_seen && !key.requests && !key.samples && !key.tokens ? tp_size_class(launches->blocks) : 0;
+    return key;
+}
+
+void tp_file_step_load(const struct tp_step_loads *loads, struct tp_table *rows, const struct tp_step *step,
+                       struct tp_step_time time, const struct tp_step_ledger *ledger)
+{
+    if (rows->rows.count >= MAX_ROWS)
+        tp_trim_loads(rows, MAX_ROWS / 4);
+    struct tp_key key = size_of(loads, step, ledger);
+    key.slowed = !time.in_step_time;
+    const struct tp_load *load = &step->load;
+    bool is_padded = load->tokens && load->padded_tokens >= load->tokens;
+    struct tp_measures own = {.count = 1,
+                              .ns = (double)time.ns,
+                              .steps = ledger != NULL,
+                              .calls = ledger ? launches_of(loads, step)->replays : 0,
+                              .requests = load->requests,
+                              .samples = load->samples,
+                              .tokens = load->tokens,
+                              .padded_tokens = is_padded ? load->padded_tokens : 0,
+                              .padding = is_padded ? load->padded_tokens - load->tokens : 0,
+                              .compute_ns = ledger ? (double)ledger->ns[TP_ENTRY_COMPUTE] : 0};
+    struct tp_row *row = tp_table_row(rows, &key);
+    tp_stats_add_times(&row->stats, time.ns, step->weight);
+    tp_measures_add(&row->sum, &own, step->weight);
+}
+
+void tp_store_step_loads(const struct tp_step_loads *loads, struct tp_table *rows, uint32_t device,
+                         struct tp_table *stored)
+{
+    // A step with operators is not timed, so its input goes to the others of its size.
+    TP_SCOPED(tp_map) inputs = {0};
+    TP_EACH(step, loads->steps->list) {
+        const struct tp_step_launches *own = launches_of(loads, step);
+        // Operators that came on during a step have missed its first layer.
+        if (!own->input || !step->observed || step->warm_up || (step->probed && !step->has_operators))
+            continue;
+        struct tp_key size = size_of(loads, step, true);
+        if (size.blocks)
+            tp_map_put(&inputs, &size, sizeof size)->value = (void *)own->input;
+    }
+    tp_trim_loads(rows, KEPT_ROWS);
+    TP_EACH(row, rows->rows) {
+        struct tp_key key = tp_key_by(&row->key, ~TP_BY(slowed));
+        key.detail = tp_map_get(&inputs, &key, sizeof key);
+        key.slowed = row->key.slowed;
+        key.device = device;
+        tp_table_add(stored, &key, row);
+    }
+}

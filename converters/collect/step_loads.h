@@ -1,0 +1,51 @@
+// Files steps by their size: what their marks say, and what their runs show. One thread at a time.
+#pragma once
+
+#include "converters/collect/step_time.h"
+
+// What a step launched, on all GPUs.
+struct tp_step_launches {
+    uint64_t blocks;
+    // The id of the first graph, if it has replays.
+    uint32_t graph;
+    uint32_t replays;
+    // The first tensor that a layer of the model was given, where operators were recorded.
+    const char *input;
+};
+
+struct tp_step_loads {
+    const struct tp_steps *steps;
+    struct tp_names *names;
+    // One for each listed step.
+    struct tp_step_launches *launches;
+    // By the ids of the segment's scopes: their input, "" for none, or NULL until it is sought. The caller
+    // empties it when that ends.
+    TP_ARRAY(const char *) inputs;
+};
+
+// Borrows both.
+struct tp_step_loads tp_step_loads_make(const struct tp_steps *steps, struct tp_names *names);
+void tp_step_loads_release(struct tp_step_loads *loads);
+// NULL unless the scope is within a layer's forward operator.
+const char *tp_input_of_scope(struct tp_step_loads *loads, const struct tp_scope *scope);
+
+// For each timed run that was launched in a listed step, before that step is filed.
+static inline void tp_note_step_run(struct tp_step_loads *loads, const struct tp_step *step,
+                                    const struct tp_execution *run)
+{
+    struct tp_step_launches *own = &loads->launches[step - loads->steps->list.items];
+    const uint32_t *grid = run->geometry->facts->grid;
+    own->blocks += (uint64_t)grid[0] * grid[1] * grid[2];
+    if (run->node && run->launch && run->launch->runs == 1 && !run->launch->carried && !own->replays++)
+        own->graph = run->node->facts->graph;
+    if (run->scope && !own->input)
+        own->input = tp_input_of_scope(loads, run->scope);
+}
+
+// Adds a step that is timed or in the ledger to one GPU's rows, whose number stays bounded. ledger is NULL
+// where it is not known.
+void tp_file_step_load(const struct tp_step_loads *loads, struct tp_table *rows, const struct tp_step *step,
+                       struct tp_step_time time, const struct tp_step_ledger *ledger);
+// Adds those rows to TP_LOAD_ROWS.
+void tp_store_step_loads(const struct tp_step_loads *loads, struct tp_table *rows, uint32_t device,
+                         struct tp_table *stored);

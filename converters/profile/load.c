@@ -1,0 +1,62 @@
+#include "converters/profile/load.h"
+
+enum {
+    LARGEST_EXACT = 8,
+};
+
+#define LARGEST_CLASS (UINT64_C(1) << 62)
+
+static uint64_t class_of(uint64_t size, int bits_in_a_doubling)
+{
+    if (size <= LARGEST_EXACT)
+        return size;
+    size = TP_MIN(size, LARGEST_CLASS) - 1;
+    uint64_t width = UINT64_C(1) << (63 - __builtin_clzll(size) - bits_in_a_doubling);
+    return (size | (width - 1)) + 1;
+}
+
+uint64_t tp_size_class(uint64_t size)
+{
+    return class_of(size, 2);
+}
+
+uint64_t tp_coarse_size_class(uint64_t size)
+{
+    return class_of(size, 0);
+}
+
+static uint64_t any_size(uint64_t size)
+{
+    return size ? LARGEST_CLASS : 0;
+}
+
+static struct tp_key reclassed(struct tp_key key, uint64_t (*class)(uint64_t))
+{
+    key.requests = class(key.requests);
+    key.samples = class(key.samples);
+    key.tokens = class(key.tokens);
+    key.blocks = class(key.blocks);
+    key.graph = key.graph ? TP_SEVERAL_GRAPHS : 0;
+    key.detail = NULL;
+    return key;
+}
+
+static struct tp_key by_doubling(struct tp_names *names, const struct tp_row *row)
+{
+    (void)names;
+    return reclassed(row->key, tp_coarse_size_class);
+}
+
+static struct tp_key of_any_size(struct tp_names *names, const struct tp_row *row)
+{
+    (void)names;
+    return reclassed(row->key, any_size);
+}
+
+void tp_trim_loads(struct tp_table *loads, size_t kept)
+{
+    tp_table_sort(loads);
+    tp_table_trim(loads, kept, NULL, by_doubling);
+    tp_table_sort(loads);
+    tp_table_trim(loads, 2 * kept, NULL, of_any_size);
+}

@@ -1,0 +1,15 @@
+// Classes of a step's size. They are the same in every summary, so that steps of two runs can be matched.
+#pragma once
+
+#include "converters/profile/table.h"
+
+// Stands for the graphs of rows that found no room.
+#define TP_SEVERAL_GRAPHS (UINT64_C(1) << 33)
+
+// A class is known by the largest size in it. Sizes up to 8 have their own, and each doubling above has four.
+uint64_t tp_size_class(uint64_t size);
+// The same with one class for each doubling.
+uint64_t tp_coarse_size_class(uint64_t size);
+
+// Keeps that many of the longest rows as they are. The others join coarser classes, in about as many rows.
+void tp_trim_loads(struct tp_table *loads, size_t kept);
