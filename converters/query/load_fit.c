@@ -18,6 +18,8 @@ enum {
     FIRST_UNIT = 1,
     TIME = FIRST_UNIT + TP_LOAD_UNITS,
     COLUMNS,
+    // Each takes another fit.
+    MOST_STRAYS = 64,
 };
 
 const char *const tp_load_unit_names[TP_LOAD_UNITS] = {"request", "sample", "token"};
@@ -227,7 +229,7 @@ struct tp_load_fit tp_fit_load(const struct tp_table *loads, size_t gpus)
         return fit;
     struct solution solution = solve(&points);
     // Most points must stay, and enough to tell a stray one.
-    size_t fewest = TP_MAX(points.count - points.count / 4, 2 * solution.fitted);
+    size_t fewest = TP_MAX(points.count - TP_MIN(points.count / 4, (size_t)MOST_STRAYS), 2 * solution.fitted);
     while (points.count > fewest && drop_stray(&points, &solution))
         solution = solve(&points);
     double variance = variance_of(&points, &solution);

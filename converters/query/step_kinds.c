@@ -1,5 +1,10 @@
 #include "converters/query/step_kinds.h"
 
+enum {
+    // Each takes a pass over all processes, and each of those may name its kinds differently.
+    MOST_KINDS = 64,
+};
+
 struct tp_kind_profiles tp_summary_kinds(const struct tp_summary *summary,
                                          const struct tp_step_profile *main_loop)
 {
@@ -12,7 +17,7 @@ struct tp_kind_profiles tp_summary_kinds(const struct tp_summary *summary,
     TP_SCOPED(tp_map) seen = {0};
     TP_EACH(row, rows.rows) {
         const char *name = row->key.step_kind;
-        if (!name || !tp_map_add(&seen, name, strlen(name)))
+        if (!name || seen.entries.count == MOST_KINDS || !tp_map_add(&seen, name, strlen(name)))
             continue;
         struct tp_step_profile steps = tp_kind_steps(summary, main_loop, name);
         if (steps.gpus)

@@ -14,7 +14,7 @@ struct tp_kind_profile {
 };
 
 struct tp_kind_profiles {
-    // Those of the main loop and then those beside it, each by their falling time.
+    // Those of the main loop and then those beside it, each by their falling time. Of very many, the first.
     TP_ARRAY(struct tp_kind_profile) list;
 };
 

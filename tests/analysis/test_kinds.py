@@ -1,6 +1,7 @@
 """Each kind of step has its own figures, and time without work is in none."""
 
 import statistics
+from pathlib import Path
 
 import pytest
 
@@ -193,3 +194,20 @@ def test_a_slower_step_is_explained_without_the_evaluation(tmp_path):
 
     findings = diff(run(tmp_path / "a", 10), run(tmp_path / "b", 14), 3)["findings"]
     assert [(finding["before_ns"], finding["after_ns"]) for finding in findings] == [(10 * MS, 14 * MS)]
+
+
+def test_a_released_summary_has_its_steps_with_other_work_as_a_kind(tmp_path):
+    released = Path(__file__).parents[1] / "compatibility/07db630/summaries/epochs.tps"
+    for source in (released, summarize(tmp_path / "again.tps", released)):
+        kinds = kinds_of(source)
+        assert [(name, kind["beside"]) for name, kind in kinds.items()] == [
+            ("train", False),
+            ("step with other work", True),
+        ]
+        assert (kinds["step with other work"]["count"], kinds["step with other work"]["compute_ns"]) == (
+            3,
+            None,
+        )
+        assert set(runs_per_step(source).values()) == {None}
+        assert "No sizes" in tpagent("report", source, "--by", "load").stdout
+        assert "needs a trace" in tpagent("report", source, "--step-kind", "train", status=1).stderr

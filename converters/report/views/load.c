@@ -112,10 +112,11 @@ static void add_sizes(size_list *sizes, const struct tp_kind_profile *kind)
     TP_EACH(row, kind->steps.loads.rows) {
         struct tp_key key = size_of(&row->key);
         size_t position = first + tp_table_position(&known, &key);
-        if (position == sizes->count)
-            TP_PUSH(*sizes, (struct size){kind, key, .ns = 0});
-        tp_table_add(&sizes->items[position].parts, &row->key, row);
-        sizes->items[position].ns += row->sum.ns;
+        struct size *size = position < sizes->count ? &sizes->items[position] : TP_APPEND(*sizes);
+        size->kind = kind;
+        size->key = key;
+        size->ns += row->sum.ns;
+        tp_table_add(&size->parts, &row->key, row);
     }
 }
 
