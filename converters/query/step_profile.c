@@ -180,6 +180,7 @@ static struct tp_step_profile sum_steps(const struct tp_summary *summary, struct
         const Tpagent__Steps *found = &(*process)->steps;
         if (!add_gpus(&profile, &costs, *process))
             continue;
+        profile.processes++;
         const Tpagent__StepKind *kind = tp_process_kind(*process, profile.kind);
         profile.steady_steps += kind ? kind->steady : profile.kind ? 0 : found->steady;
         profile.run_steps += tp_steps_in_rows(*process, TP_KERNEL_ROWS, profile.kind);

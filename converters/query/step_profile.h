@@ -22,6 +22,8 @@ struct tp_step_profile {
     // The ledgers that count, and those left out because they have no steps or steps of another length.
     size_t gpus;
     size_t other_gpus;
+    // Those that have the former.
+    size_t processes;
     // Of the timed steps of all those GPUs, and how many a GPU had.
     struct tp_stats durations;
     uint64_t count;

@@ -172,6 +172,8 @@ void tp_step_figures_json(struct tp_json *json, const struct tp_step_profile *st
 {
     bool is_timed = steps->durations.count > 0;
     tp_json_uint(json, "count", steps->count);
+    uint64_t steady = tp_whole(tp_ratio((double)steps->steady_steps, (double)steps->processes));
+    tp_optional_int(json, "steady", steady > 0, (int64_t)steady);
     tp_json_figure(json, "mean_ns", is_timed ? steps->mean_ns : NAN);
     tp_optional_int(json, "p50_ns", is_timed, (int64_t)tp_stats_quantile(&steps->durations, 0.5));
     tp_optional_int(json, "p99_ns", is_timed, (int64_t)tp_stats_quantile(&steps->durations, 0.99));
@@ -190,7 +192,6 @@ void tp_steps_json(struct tp_json *json, const struct tp_step_profile *steps,
         tp_json_string(json, "source", tp_step_source_names[found->source]);
         tp_json_uint(json, "sample", found->sample);
         tp_json_uint(json, "warm_up", found->warm_up);
-        tp_json_uint(json, "steady", found->steady);
         tp_json_uint(json, "interludes", tp_whole(ceil(steps->beside_series)));
         tp_json_uint(json, "no_work_ns", found->no_work_ns);
         tp_kinds_json(json, kinds);

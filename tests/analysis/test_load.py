@@ -156,7 +156,8 @@ def test_unmarked_sizes_come_from_launches_and_a_sampled_input(tmp_path):
         (1024, "int64[8,128]", 5, None),
         (4096, "int64[8,512]", 5, None),
     ]
-    assert fits(tmp_path) == {"train": None}
+    (kind,) = report(tmp_path)["steps"]["kinds"]
+    assert (kind["count"], kind["steady"], kind["fit"]) == (10, 12, None)
     assert "No mark gives the steps' sizes" in tpagent("report", tmp_path, "--by", "load").stdout
 
 
