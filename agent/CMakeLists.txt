@@ -5,9 +5,11 @@ set(script ${PROJECT_BINARY_DIR}/generated/triton_facts.c)
 set(parts careful values sources models modules pieces origins arguments inputs choices)
 list(TRANSFORM parts REPLACE "(.+)" ${CMAKE_CURRENT_SOURCE_DIR}/context/triton/script/\\1.py)
 tpagent_embed("${parts}" tp_triton_script ${script})
+set(relay_script ${PROJECT_BINARY_DIR}/generated/relay.c)
+tpagent_embed(${CMAKE_CURRENT_SOURCE_DIR}/context/python/relay.py tp_relay_script ${relay_script})
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 
-add_library(tpagent_agent SHARED ${sources} ${script})
+add_library(tpagent_agent SHARED ${sources} ${script} ${relay_script})
 set_target_properties(tpagent_agent PROPERTIES
   OUTPUT_NAME tpagent
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}

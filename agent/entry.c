@@ -2,6 +2,7 @@
 // others.
 #include "agent/context/nvtx/entries.h"
 #include "agent/context/python/stack.h"
+#include "agent/context/steps/search.h"
 #include "agent/context/torch/operators.h"
 #include "agent/control/control.h"
 #include "agent/control/exit.h"
@@ -71,8 +72,9 @@ static bool start(void)
     if (!tp_sources_start())
         return false;
     watch_forks_once();
-    if (tp_collects(TP_COLLECT_PYTHON) || tp_collects(TP_COLLECT_ARGS) || tp_collects(TP_COLLECT_IR) ||
-        tp_collects(TP_COLLECT_OPS))
+    bool reads_frames = tp_collects(TP_COLLECT_PYTHON | TP_COLLECT_ARGS | TP_COLLECT_IR | TP_COLLECT_OPS);
+    bool has_python = (reads_frames || tp_settings.step_is_function) && tp_python_find();
+    if (has_python && reads_frames)
         tp_python_stacks_start();
     if (!tp_writer_start() || !tp_control_start()) {
         tp_sources_stop();
@@ -80,6 +82,8 @@ static bool start(void)
     }
     tp_exit_install();
     tp_operators_attach();
+    if (has_python)
+        tp_step_search_start();
     if (tp_collects(TP_COLLECT_NVTX))
         offer_to_nvtx();
     return true;

@@ -2,7 +2,7 @@
 
 #include "agent/context/nvtx/autograd.h"
 #include "agent/context/nvtx/started.h"
-#include "agent/context/step_marks.h"
+#include "agent/context/steps/marks.h"
 #include "agent/core/channel/queue.h"
 #include "agent/core/losses.h"
 #include "agent/core/mode.h"

@@ -1,5 +1,8 @@
 #include "agent/control/control.h"
 
+#include "agent/context/steps/batches.h"
+#include "agent/context/steps/function.h"
+#include "agent/context/steps/search.h"
 #include "agent/context/torch/operators.h"
 #include "agent/context/torch/replays.h"
 #include "agent/context/torch/switch.h"
@@ -19,6 +22,9 @@
 // How long a step is held for a window to open or close.
 #define SWITCH_PATIENCE (250 * TP_MILLISECOND)
 
+// A long job should not learn only at its end that TPAGENT_STEP is wrong.
+#define STEP_FUNCTION_PATIENCE (600 * TP_SECOND)
+
 // The control thread's own, once it exists.
 static struct tp_policy policy;
 
@@ -29,9 +35,11 @@ static struct tp_schedule_inputs observe_program(uint64_t now_ns)
         .wall_ns = (uint64_t)tp_clock_ns(CLOCK_REALTIME),
         .holds_step = tp_step_clock_holds(),
         .steps = tp_step_clock_read(),
+        .pieces = tp_step_clock_pieces(),
         .recurrence = tp_recurrence_read(),
         .launch_ns = tp_load_relaxed(&tp_program_progress.launch_ns),
         .new_code_ns = tp_load_relaxed(&tp_program_progress.new_code_ns),
+        .server_is_starting = tp_server_is_starting(),
         .requested_until_ns = atomic_load(&tp_mailbox.requested_until_ns),
         .suspects_stall = atomic_exchange(&tp_mailbox.suspects_stall, false),
         .detaches = tp_load_relaxed(&tp_lost.detaches),
@@ -108,10 +116,18 @@ static bool watch_libraries(void)
     return has_new;
 }
 
+static void watch_step_function(uint64_t age_ns)
+{
+    if (!tp_step_function_was_called() && !atomic_load(&tp_mailbox.exiting))
+        tp_step_search_soon();
+    if (age_ns > STEP_FUNCTION_PATIENCE)
+        tp_step_function_warn_if_unseen();
+}
+
 static void *run(void *unused)
 {
     (void)unused;
-    uint64_t next_flush_ns = tp_now() + FLUSH_PERIOD;
+    uint64_t start_ns = tp_now(), next_flush_ns = start_ns + FLUSH_PERIOD;
     for (uint64_t wake_ns = 0;; wake_ns = tp_min(wake_ns, next_flush_ns)) {
         uint64_t ticket = tp_worker_sleep(&tp_mailbox.worker, wake_ns);
         uint64_t now_ns = tp_now();
@@ -121,6 +137,7 @@ static void *run(void *unused)
         tp_worker_serve(&tp_mailbox.worker, ticket);
         if (is_due) {
             next_flush_ns = now_ns + FLUSH_PERIOD;
+            watch_step_function(now_ns - start_ns);
             if (!atomic_load(&tp_mailbox.exiting) && watch_libraries()) {
                 tp_exit_precede_new_libraries();
                 // No module load is seen that would lead to this.

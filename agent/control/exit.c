@@ -1,6 +1,7 @@
 #include "agent/control/exit.h"
 
 #include "agent/context/native_stack.h"
+#include "agent/context/steps/function.h"
 #include "agent/context/triton/arguments.h"
 #include "agent/core/channel/queue.h"
 #include "agent/core/imports.h"
@@ -31,8 +32,11 @@ static void write_end(int status)
     atomic_store(&tp_mailbox.exiting, true);
     atomic_store(&tp_mailbox.drain_deadline_ns, start_ns + tp_min(KERNEL_PATIENCE, allowed_ns / 3));
     tp_worker_ask_and_wait(&tp_mailbox.worker, start_ns + allowed_ns * 2 / 3);
+    tp_step_function_warn_if_unseen();
     if (!tp_send_end(status, start_ns + allowed_ns))
         tp_warn_once("the end of the trace was not written in time; is the folder's disk hanging?");
+    // Too late for the trace, but only now has the writer seen a short program's launches.
+    tp_step_function_warn_if_unseen();
     tp_store_relaxed(&time_left_ns, allowed_ns - tp_min(allowed_ns, tp_now() - start_ns));
 }
 

@@ -10,12 +10,16 @@
 // Someone is waiting for the answer.
 #define REQUEST_PATIENCE (500 * TP_MILLISECOND)
 #define RETRY_PERIOD (20 * TP_MILLISECOND)
+// How often a window that is due looks whether the server has work again.
+#define IDLE_PERIOD (50 * TP_MILLISECOND)
 
 enum {
     // The first is slowed by the attach, and the last has operators on.
     LEAST_STEPS = 4,
     MOST_STEPS = 64,
     STEADY_STEPS = 8,
+    // A server meets new shapes, and so new kernels, for as long as it runs.
+    MOST_START_UP_STEPS = 256,
     // Of the interval, for a window where no step is marked.
     UNMARKED_FRACTION = 400,
     // One turn more than with marks, since such a window begins and ends within one.
@@ -45,6 +49,15 @@ static uint64_t slots_in_interval(uint32_t detaches)
     uint64_t excess = detaches - tp_min(detaches, DETACHES_AT_FULL_RATE);
     return UINT64_C(1) << tp_min((excess + DETACHES_IN_A_DOUBLING - 1) / DETACHES_IN_A_DOUBLING,
                                  MOST_DOUBLINGS);
+}
+
+// A server that waits for requests will go on stepping, and a window costs it nothing meanwhile. That does
+// not hold if something else in its process uses the GPU.
+static bool is_marked(const struct tp_schedule_inputs *inputs)
+{
+    struct tp_step_count steps = inputs->steps;
+    return tp_steps_go_on(steps, inputs->now_ns) ||
+           (steps.has_no_work && inputs->launch_ns < steps.last_ns + tp_step_patience(steps));
 }
 
 // A rank with longer intervals uses a part of the others' slots, so they still meet.
@@ -91,11 +104,21 @@ static bool has_shifted(struct tp_schedule *schedule, const struct tp_schedule_i
     return tp_shift_observe(&schedule->shift, inputs->steps);
 }
 
+// A window that waited for the next batch would hold too many prefills. So it is put off, within its slot,
+// until it falls among batches.
+static void put_off_while_idle(struct tp_schedule *schedule, const struct tp_schedule_inputs *inputs)
+{
+    while (inputs->steps.has_no_work && schedule->every_ns && schedule->due_wall_ns <= inputs->wall_ns &&
+           schedule->due_wall_ns % schedule->every_ns + IDLE_PERIOD < schedule->every_ns)
+        schedule->due_wall_ns += IDLE_PERIOD;
+}
+
 static void look_for_cause(struct tp_schedule *schedule, const struct tp_schedule_inputs *inputs)
 {
     // The wall clock may have been set back.
     if (!schedule->rest_ns || (schedule->every_ns && schedule->due_wall_ns > next_due(schedule, inputs)))
         tp_schedule_rest(schedule, inputs);
+    put_off_while_idle(schedule, inputs);
     if (!schedule->every_ns || inputs->requested_until_ns != schedule->served_until_ns)
         schedule->cause = CAUSE(REQUEST);
     else if (inputs->wall_ns >= schedule->due_wall_ns)
@@ -113,10 +136,9 @@ static void look_for_cause(struct tp_schedule *schedule, const struct tp_schedul
 
 void tp_schedule_prepared(struct tp_schedule *schedule, const struct tp_schedule_inputs *inputs)
 {
-    bool is_marked = tp_steps_go_on(inputs->steps, inputs->now_ns);
-    uint64_t patience_ns = is_marked ? tp_step_patience(inputs->steps) : 0;
+    uint64_t patience_ns = is_marked(inputs) ? tp_step_patience(inputs->steps) : 0;
     schedule->phase = TP_SCHEDULE_OPENING;
-    schedule->held_step = is_marked ? inputs->steps.count + 1 : 0;
+    schedule->held_step = is_marked(inputs) ? inputs->steps.count + 1 : 0;
     schedule->deadline_ns =
         inputs->now_ns +
         (schedule->cause == CAUSE(REQUEST) ? tp_min(patience_ns, REQUEST_PATIENCE) : patience_ns);
@@ -127,6 +149,15 @@ static uint64_t brief_length(const struct tp_schedule *schedule)
     return tp_min(tp_max(schedule->every_ns / UNMARKED_FRACTION, SHORTEST_WINDOW), LONGEST_BRIEF_WINDOW);
 }
 
+static uint32_t steps_in_window(const struct tp_schedule_inputs *inputs)
+{
+    uint64_t brief = tp_min(SHORTEST_WINDOW / tp_max(inputs->steps.period_ns, 1), MOST_STEPS);
+    if (inputs->pieces <= 1)
+        return tp_max(brief, LEAST_STEPS);
+    // It may begin at any piece, and is a fair sample if it holds each equally often.
+    return inputs->pieces * tp_max(brief / inputs->pieces, UNMARKED_TURNS);
+}
+
 // The weight is a forecast. Readers weigh anew, as they know the window's length and what came after it.
 static void open_window(struct tp_schedule *schedule, const struct tp_schedule_inputs *inputs)
 {
@@ -135,8 +166,8 @@ static void open_window(struct tp_schedule *schedule, const struct tp_schedule_i
     if (!schedule->every_ns)
         return;
     double rest;
-    if (tp_steps_go_on(inputs->steps, inputs->now_ns)) {
-        schedule->steps = tp_min(tp_max(SHORTEST_WINDOW / inputs->steps.period_ns, LEAST_STEPS), MOST_STEPS);
+    if (is_marked(inputs)) {
+        schedule->steps = steps_in_window(inputs);
         schedule->held_step = schedule->last_step = inputs->steps.count + schedule->steps;
         rest = (double)(inputs->steps.count - schedule->rest_step) / schedule->steps;
     } else {
@@ -162,27 +193,33 @@ static uint64_t unmarked_end(const struct tp_schedule *schedule, const struct tp
     return seen->start_ns + tp_min(tp_max(turns_ns, brief_length(schedule)), LONGEST_WINDOW);
 }
 
-// It is over once the program has run for a while with no new code.
+// It is over once the program has run for a while with no new code, or has made many steps.
 static bool start_up_is_over(struct tp_schedule *schedule, const struct tp_schedule_inputs *inputs)
 {
     if (!schedule->first_launch_ns)
         schedule->first_launch_ns = inputs->launch_ns;
+    if (!schedule->first_step_ns && inputs->steps.count)
+        schedule->first_step_ns = inputs->steps.last_ns;
     if (inputs->new_code_ns != schedule->seen_code_ns) {
         schedule->seen_code_ns = inputs->new_code_ns;
         schedule->seen_code_step = inputs->steps.count;
     }
     uint64_t steady_ns = inputs->launch_ns - tp_min(inputs->launch_ns, inputs->new_code_ns);
-    bool is_marked = tp_steps_go_on(inputs->steps, inputs->now_ns);
-    bool is_steady = is_marked ? inputs->steps.count >= schedule->seen_code_step + STEADY_STEPS &&
-                                     steady_ns >= tp_min(TP_SECOND, schedule->every_ns)
-                               : steady_ns >= tp_min(10 * TP_SECOND, schedule->every_ns);
+    uint64_t brief_ns = tp_min(TP_SECOND, schedule->every_ns);
+    bool is_steady;
+    if (is_marked(inputs))
+        is_steady =
+            (inputs->steps.count >= schedule->seen_code_step + STEADY_STEPS && steady_ns >= brief_ns) ||
+            (inputs->steps.count >= MOST_START_UP_STEPS &&
+             inputs->steps.last_ns >= schedule->first_step_ns + brief_ns);
+    else
+        is_steady = !inputs->server_is_starting && steady_ns >= tp_min(10 * TP_SECOND, schedule->every_ns);
     return is_steady || (inputs->launch_ns && inputs->now_ns > schedule->first_launch_ns + LONGEST_START_UP);
 }
 
 static bool window_is_over(struct tp_schedule *schedule, const struct tp_schedule_inputs *inputs)
 {
     schedule->served_until_ns = inputs->requested_until_ns;
-    bool is_marked = tp_steps_go_on(inputs->steps, inputs->now_ns);
     bool goes_on =
         inputs->now_ns < inputs->requested_until_ns ||
         (schedule->cause == CAUSE(START_UP) && !schedule->held_step && !start_up_is_over(schedule, inputs));
@@ -190,7 +227,7 @@ static bool window_is_over(struct tp_schedule *schedule, const struct tp_schedul
         schedule->held_step = 0;
         return false;
     }
-    if (!is_marked) {
+    if (!is_marked(inputs)) {
         schedule->length_ns = schedule->cause == CAUSE(SCHEDULE)
                                   ? inputs->now_ns - inputs->recurrence.start_ns
                                   : schedule->length_ns;

@@ -13,12 +13,15 @@ struct tp_schedule_inputs {
     uint64_t now_ns;
     uint64_t wall_ns;
     struct tp_step_count steps;
+    // As tp_step_clock_pieces.
+    uint32_t pieces;
     // A thread is held at the end of the step that was asked for.
     bool holds_step;
     // Of the open window.
     struct tp_recurrence recurrence;
     uint64_t launch_ns;
     uint64_t new_code_ns;
+    bool server_is_starting;
     uint64_t requested_until_ns;
     bool suspects_stall;
     uint32_t detaches;
@@ -52,8 +55,8 @@ struct tp_schedule {
     uint64_t due_wall_ns;
     uint64_t rest_ns, rest_step;
     uint64_t served_until_ns;
-    // The start-up's first launch, and the step at which it last had new code.
-    uint64_t first_launch_ns, seen_code_ns, seen_code_step;
+    // The start-up's first launch and step, and the step at which it last had new code.
+    uint64_t first_launch_ns, first_step_ns, seen_code_ns, seen_code_step;
     struct tp_shift shift;
     uint64_t batch_wall_ns;
     // Until when the windows that were opened for each cause have used up its allowance.

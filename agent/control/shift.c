@@ -29,7 +29,8 @@ bool tp_shift_observe(struct tp_shift *shift, struct tp_step_count steps)
     shift->batch_start = steps;
     if (!start.count)
         return false;
-    uint64_t step_ns = (steps.last_ns - start.last_ns) / (steps.count - start.count);
+    uint64_t step_ns =
+        (steps.last_ns - start.last_ns - (steps.no_work_ns - start.no_work_ns)) / (steps.count - start.count);
     int stray = stray_of(shift, step_ns);
     bool has_shifted = stray && stray == shift->strayed;
     shift->strayed = has_shifted ? 0 : stray;

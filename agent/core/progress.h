@@ -17,6 +17,8 @@ enum tp_gpu_activity {
 struct tp_program_progress {
     // Each is 0 until the first.
     _Atomic uint64_t step_ns;
+    // The latest mark says that a server waits for requests.
+    atomic_bool has_no_work;
     // NCCL's source sets it back to 0 while an operator's mask hides the collectives.
     _Atomic uint64_t collective_ns;
     // A launch, or the end of a run.

@@ -33,6 +33,8 @@ struct tp_settings {
     struct tp_list kernel_globs;
     // NULL without TPAGENT_STEP.
     char *step_glob;
+    // It has the form package.module:Class.method. Ranges of that name are steps all the same.
+    bool step_is_function;
     // Each is "key", a NUL, "value".
     struct tp_list labels;
     // A fraction, or 0.

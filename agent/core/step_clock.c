@@ -1,6 +1,7 @@
 #include "agent/core/step_clock.h"
 
 #include "agent/core/mailbox.h"
+#include "agent/core/pieces.h"
 
 #define POLL_PERIOD (TP_MILLISECOND / 20)
 
@@ -8,9 +9,12 @@ static struct {
     // A thread that finds it taken skips its tick.
     atomic_bool is_ticking;
     struct tp_step_counter counter;
+    struct tp_pieces pieces;
 
     // Its count, for other threads.
-    _Atomic uint64_t count, last_ns, period_ns;
+    _Atomic uint64_t count, last_ns, period_ns, no_work_ns;
+    atomic_bool has_no_work;
+    _Atomic uint32_t pieces_in_step;
 
     // Each hold has a number, from 1, so that a thread which wakes late cannot be taken for the next one's.
     _Atomic uint64_t hold, held;
@@ -21,20 +25,31 @@ static struct {
 
 struct tp_step_count tp_step_clock_read(void)
 {
-    return (struct tp_step_count){atomic_load(&steps.count), atomic_load(&steps.last_ns),
-                                  atomic_load(&steps.period_ns)};
+    // Pairs with count_step: the rest is at least as new as the count.
+    uint64_t count = tp_load_acquire(&steps.count);
+    return (struct tp_step_count){count, tp_load_relaxed(&steps.last_ns), tp_load_relaxed(&steps.period_ns),
+                                  tp_load_relaxed(&steps.has_no_work), tp_load_relaxed(&steps.no_work_ns)};
 }
 
-// Returns the number of the step that has ended, or 0.
+uint32_t tp_step_clock_pieces(void)
+{
+    return (uint32_t)tp_max(tp_load_relaxed(&steps.pieces_in_step), 1);
+}
+
+// Returns the number of the step that the mark counts, or 0.
 static uint64_t count_step(Tpagent__StepMarkKind kind, uint64_t key, uint64_t time_ns)
 {
-    if (!tp_step_counter_see(&steps.counter, kind, key, time_ns))
-        return 0;
+    bool counts = tp_step_counter_see(&steps.counter, kind, key, time_ns);
     struct tp_step_count counted = steps.counter.steps;
-    atomic_store(&steps.period_ns, counted.period_ns);
-    atomic_store(&steps.last_ns, counted.last_ns);
-    atomic_store(&steps.count, counted.count);
-    return counted.count;
+    tp_store_relaxed(&steps.pieces_in_step, steps.counter.rank == TP_RANK_REPLAY
+                                                ? tp_pieces_see(&steps.pieces, key, counted.count)
+                                                : 1);
+    tp_store_relaxed(&steps.period_ns, counted.period_ns);
+    tp_store_relaxed(&steps.last_ns, counted.last_ns);
+    tp_store_relaxed(&steps.has_no_work, counted.has_no_work);
+    tp_store_relaxed(&steps.no_work_ns, counted.no_work_ns);
+    tp_store_release(&steps.count, counted.count);
+    return counts ? counted.count : 0;
 }
 
 static bool wait_if_wanted(uint64_t step)
@@ -53,13 +68,14 @@ static bool wait_if_wanted(uint64_t step)
     return true;
 }
 
-bool tp_step_clock_tick(Tpagent__StepMarkKind kind, uint64_t key, uint64_t time_ns)
+struct tp_step_tick tp_step_clock_tick(Tpagent__StepMarkKind kind, uint64_t key, uint64_t time_ns)
 {
     if (atomic_exchange(&steps.is_ticking, true))
-        return false;
-    uint64_t step = count_step(kind, key, time_ns);
+        return (struct tp_step_tick){0};
+    bool is_heeded = tp_step_counter_heeds(&steps.counter, tp_step_mark_rank(kind, key), time_ns);
+    uint64_t step = is_heeded ? count_step(kind, key, time_ns) : 0;
     atomic_store(&steps.is_ticking, false);
-    return wait_if_wanted(step);
+    return (struct tp_step_tick){is_heeded, wait_if_wanted(step)};
 }
 
 void tp_step_clock_hold(uint64_t step, uint64_t patience_ns)

@@ -1,6 +1,6 @@
 #include "agent/driver/launches.h"
 
-#include "agent/context/step_marks.h"
+#include "agent/context/steps/marks.h"
 #include "agent/context/torch/replays.h"
 #include "agent/core/log.h"
 #include "agent/core/losses.h"
@@ -110,8 +110,10 @@ static void finish_launch(struct tp_thread *thread, const struct tp_launch_call 
         node = TP_UNNAMED_NODE;
     if (launch->site.api == TPAGENT__API__API_GRAPH_LAUNCH && tp_settings.budget > 0 && !tp_detaches() &&
         !failed && !node)
-        tp_mark_step(thread, TPAGENT__STEP_MARK_KIND__STEP_MARK_KIND_REPLAY, launch->site.function,
-                     call->time_ns, call->time_ns);
+        tp_mark_step(thread, (struct tp_step_record){.kind = TP_MARK_KIND(REPLAY),
+                                                     .key = launch->site.function,
+                                                     .start_ns = call->time_ns,
+                                                     .end_ns = call->time_ns});
     if (tp_detaches() && !failed)
         note_habits(thread, launch, node, mode);
     bool is_wanted = node || mode == TP_MODE_RECORD;

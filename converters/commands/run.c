@@ -180,6 +180,9 @@ static const struct tp_option option_table[] = {
     {"collect", 0, TP_OPTION_TEXT, "LIST", .variable = "TPAGENT_COLLECT",
      .help = "all, none or off, or a list such as all,lines or all,-native."},
     {"kernels", 0, TP_OPTION_TEXT, "GLOBS", .variable = "TPAGENT_KERNELS", .help = "the names to keep."},
+    {"step", 0, TP_OPTION_TEXT, "NAME", .variable = "TPAGENT_STEP",
+     .help =
+         "what marks a step: a Python function, as package.module:Class.method, or a glob of NVTX ranges."},
     {"budget", 0, TP_OPTION_TEXT, "PERCENT", .variable = "TPAGENT_BUDGET",
      .help = "record in windows, slowing the command by at most this much, such as 0.5%."},
     {"every", 0, TP_OPTION_TEXT, "TIME", .variable = "TPAGENT_EVERY",

@@ -83,10 +83,11 @@ static void on_execution(void *state, const struct tp_execution *run)
     }
 }
 
-// If the steps that were counted have stopped by that time, notes the gap.
+// If the steps that were counted have stopped by that time, notes the gap. Time without work holds
+// nothing to estimate.
 static void note_gap(struct tp_life *life, struct tp_step_count steps, uint64_t until_ns)
 {
-    if (tp_steps_go_on(steps, until_ns))
+    if (tp_steps_go_on(steps, until_ns) || steps.has_no_work)
         return;
     uint64_t from_ns = tp_end_ns(steps.last_ns, steps.period_ns);
     for (size_t i = position_of(life, from_ns); i < life->stretches.count; i++) {

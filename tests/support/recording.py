@@ -60,6 +60,7 @@ PLAIN_TABLES = {
     "step_marks": ("start_ns thread key name", {"kind": "StepMarkKind"}),
 }
 SCOPE_REFERENCES = REFERENCES | {"parent": "scopes", "module": "scopes"}
+ROW_REFERENCES = REFERENCES | {"name": "ranges"}
 
 
 @functools.cache
@@ -206,7 +207,7 @@ class Recording:
         for table, (deltas, enums) in PLAIN_TABLES.items():
             for row in rows(getattr(frame, table), deltas):
                 names = {column: enum_name(enum, row[column]) for column, enum in enums.items()}
-                getattr(content, table).append(segment.entry(**row | names))
+                getattr(content, table).append(segment.entry(ROW_REFERENCES, **row | names))
         content.module_events += map(segment.convert, frame.module_events)
         content.line_windows += map(segment.convert, frame.line_windows)
         content.launch_inputs += map(segment.convert, frame.launch_inputs)

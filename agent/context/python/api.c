@@ -17,6 +17,10 @@ enum {
     STRING_STATE = 32,
 };
 
+enum {
+    PY_FILE_INPUT = 257,
+};
+
 struct member_definition {
     const char *name;
     int type;
@@ -36,6 +40,9 @@ static bool find_symbols(void)
 #undef X
     tp_py.PyThreadState_EnterTracing = dlsym(RTLD_DEFAULT, "PyThreadState_EnterTracing");
     tp_py.PyThreadState_LeaveTracing = dlsym(RTLD_DEFAULT, "PyThreadState_LeaveTracing");
+    tp_py.PyFunction_SetVectorcall = dlsym(RTLD_DEFAULT, "PyFunction_SetVectorcall");
+    tp_py.PyDict_AddWatcher = dlsym(RTLD_DEFAULT, "PyDict_AddWatcher");
+    tp_py.PyDict_Watch = dlsym(RTLD_DEFAULT, "PyDict_Watch");
     tp_py.is_finalizing = dlsym(RTLD_DEFAULT, "Py_IsFinalizing");
     if (!tp_py.is_finalizing)
         tp_py.is_finalizing = dlsym(RTLD_DEFAULT, "_Py_IsFinalizing");
@@ -126,4 +133,18 @@ bool tp_python_clear_own_exception(void)
         if (tp_py.PyErr_Occurred() && tp_py.PyErr_ExceptionMatches(tp_py_pointer_at(own[i], 0)))
             tp_py.PyErr_Clear();
     return tp_py.PyErr_Occurred() != NULL;
+}
+
+PyObject *tp_py_run_script(const char *source)
+{
+    PyObject *code = tp_py.Py_CompileString(source, "<tpagent>", PY_FILE_INPUT);
+    PyObject *globals = code ? tp_py.Py_BuildValue("{sOss}", "__builtins__", tp_py.PyEval_GetBuiltins(),
+                                                   "__name__", "builtins")
+                             : NULL;
+    PyObject *result = globals ? tp_py.PyEval_EvalCode(code, globals, globals) : NULL;
+    if (!result)
+        tp_py.Py_DecRef(globals);
+    tp_py.Py_DecRef(result);
+    tp_py.Py_DecRef(code);
+    return result ? globals : NULL;
 }

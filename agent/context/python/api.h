@@ -17,11 +17,15 @@ typedef struct tp_py_object PyObject;
     X(const char *, PyGILState_GetThisThreadState, (void))                                                   \
     X(const char *, PyInterpreterState_Main, (void))                                                         \
     X(int, PyGILState_Ensure, (void))                                                                        \
+    X(int, PyGILState_Check, (void))                                                                         \
+    X(const char *, PyThreadState_New, (const char *))                                                       \
+    X(void, PyEval_RestoreThread, (const char *))                                                            \
     X(int, PyCode_Addr2Line, (const PyObject *, int))                                                        \
     X(long long, PyLong_AsLongLongAndOverflow, (const PyObject *, int *))                                    \
     X(double, PyFloat_AsDouble, (const PyObject *))                                                          \
                                                                                                              \
     X(void, PyGILState_Release, (int))                                                                       \
+    X(void, Py_IncRef, (PyObject *))                                                                         \
     X(void, Py_DecRef, (PyObject *))                                                                         \
     X(int, PyGC_Disable, (void))                                                                             \
     X(int, PyGC_Enable, (void))                                                                              \
@@ -50,6 +54,23 @@ typedef struct tp_py_object PyObject;
     X(ssize_t, PyDict_Size, (PyObject *))                                                                    \
     X(PyObject *, PyObject_GetAttrString, (const PyObject *, const char *))                                  \
     X(PyObject *, PyObject_GenericGetDict, (const PyObject *, void *))                                       \
+    X(PyObject *, PyObject_GetAttr, (PyObject *, PyObject *))                                                \
+    X(int, PyObject_SetAttrString, (PyObject *, const char *, PyObject *))                                   \
+    X(ssize_t, PyObject_Size, (PyObject *))                                                                  \
+    X(PyObject *, PyDict_GetItem, (PyObject *, PyObject *))                                                  \
+    X(PyObject *, PyLong_FromLong, (long))                                                                   \
+    X(PyObject *, PyUnicode_InternFromString, (const char *))                                                \
+    X(PyObject *, PyUnicode_FromStringAndSize, (const char *, ssize_t))                                      \
+    X(const char *, PyUnicode_AsUTF8AndSize, (PyObject *, ssize_t *))                                        \
+    X(int, PyUnicode_Compare, (PyObject *, PyObject *))                                                      \
+    X(int, PyUnicode_CompareWithASCIIString, (const PyObject *, const char *))                               \
+    X(PyObject *, PyType_FromSpec, (void *))                                                                 \
+    X(PyObject *, PyType_GenericAlloc, (PyObject *, ssize_t))                                                \
+    X(PyObject *, PyContextVar_New, (const char *, PyObject *))                                              \
+    X(int, PyContextVar_Get, (PyObject *, PyObject *, PyObject **))                                          \
+    X(PyObject *, PyContextVar_Set, (PyObject *, PyObject *))                                                \
+    X(void, PyThreadState_Clear, (const char *))                                                             \
+    X(void, PyThreadState_DeleteCurrent, (void))                                                             \
     X(int, PyType_IsSubtype, (const PyObject *, const PyObject *))                                           \
     X(PyObject *, PyWeakref_NewRef, (const PyObject *, PyObject *))                                          \
     X(PyObject *, PyBytes_FromStringAndSize, (const char *, ssize_t))                                        \
@@ -71,6 +92,13 @@ typedef struct tp_py_object PyObject;
     X(PyTuple_Type)                                                                                          \
     X(PyType_Type)                                                                                           \
     X(PyUnicode_Type)                                                                                        \
+    X(PyFunction_Type)                                                                                       \
+    X(PyCFunction_Type)                                                                                      \
+    X(PyMethod_Type)                                                                                         \
+    X(PyGen_Type)                                                                                            \
+    X(PyCoro_Type)                                                                                           \
+    X(PyAsyncGen_Type)                                                                                       \
+    X(PyExc_Exception)                                                                                       \
     X(PyExc_ImportError)                                                                                     \
     X(PyExc_MemoryError)                                                                                     \
     X(PyExc_RecursionError)
@@ -94,6 +122,10 @@ struct tp_python {
     // NULL before 3.11.
     void (*PyThreadState_EnterTracing)(const char *);
     void (*PyThreadState_LeaveTracing)(const char *);
+    // NULL before 3.12.
+    void (*PyFunction_SetVectorcall)(PyObject *, void *);
+    int (*PyDict_AddWatcher)(int (*)(int, PyObject *, PyObject *, PyObject *));
+    int (*PyDict_Watch)(int, PyObject *);
     int (*is_finalizing)(void);
     struct tp_python_layout layout;
 };
@@ -107,6 +139,10 @@ bool tp_python_find(void);
 // With the GIL: clears an exception that the agent's own Python calls can cause. True if another one is still
 // set.
 bool tp_python_clear_own_exception(void);
+
+// With the GIL: runs source of the agent's own, and returns its globals, or NULL with an exception set. It is
+// no module in sys.modules, so the program cannot see it.
+PyObject *tp_py_run_script(const char *source);
 
 static inline void *tp_py_pointer_at(const void *base, size_t offset)
 {

@@ -2,6 +2,7 @@
 
 #include "agent/context/python/cells.h"
 #include "agent/context/python/threads.h"
+#include "agent/context/steps/search.h"
 #include "agent/core/channel/queue.h"
 #include "agent/core/identity.h"
 #include "agent/core/inductor.h"
@@ -128,6 +129,8 @@ __attribute__((noinline)) static uint64_t define_stack(const tp_py_frame *innerm
     uint64_t provisional_key = origins ? tp_mix(key, origins->version()) : key;
     if (tp_is_defined(provisional_key))
         return provisional_key;
+    // The program may be in the first call of a function that it has just defined.
+    tp_step_search_soon();
     const tp_py_frame *frame = innermost;
     struct tp_bytes message = {0};
     struct tp_stack_message header = {0};
@@ -300,8 +303,6 @@ static int set_up_with_gil(void *unused)
 
 void tp_python_stacks_start(void)
 {
-    if (!tp_python_find())
-        return;
     atomic_store(&access_state, UNCHECKED);
     if (tp_py.Py_IsInitialized() && !tp_py.is_finalizing())
         tp_py.Py_AddPendingCall(set_up_with_gil, NULL);

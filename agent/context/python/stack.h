@@ -5,7 +5,7 @@
 #include "agent/core/bytes.h"
 #include "agent/core/thread.h"
 
-// Called once, at the agent's start.
+// Called once, at the agent's start, if Python has been found.
 void tp_python_stacks_start(void);
 
 // Whether the layout has proved right, and the interpreter is not about to exit. For any thread.

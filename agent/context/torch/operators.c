@@ -1,6 +1,6 @@
 #include "agent/context/torch/operators.h"
 
-#include "agent/context/step_marks.h"
+#include "agent/context/steps/marks.h"
 #include "agent/context/torch/generated.h"
 #include "agent/context/torch/module_paths.h"
 #include "agent/context/torch/scopes.h"
@@ -136,12 +136,11 @@ static void on_end(const struct tp_torch_record *record)
     struct tp_thread *thread = tp_torch_kind_of(record) != TP_TORCH_BACKWARD_NODE ? thread_for(record) : NULL;
     struct tp_open_record ended =
         thread ? tp_open_records_end(&state_of(thread)->open, record) : (struct tp_open_record){0};
-    if (ended.optimizer) {
-        uint64_t end_ns = tp_now();
-        tp_mark_step(thread, TPAGENT__STEP_MARK_KIND__STEP_MARK_KIND_OPTIMIZER, ended.optimizer,
-                     ended.start_ns, end_ns);
-        tp_operators_note_optimizer(ended.optimizer, end_ns);
-    }
+    if (ended.optimizer)
+        tp_mark_step(thread, (struct tp_step_record){.kind = TP_MARK_KIND(OPTIMIZER),
+                                                     .key = ended.optimizer,
+                                                     .start_ns = ended.start_ns,
+                                                     .end_ns = tp_now()});
     errno = saved_errno;
 }
 

@@ -1,8 +1,7 @@
 #include "agent/context/torch/replays.h"
 
-#include "agent/context/step_marks.h"
+#include "agent/context/steps/marks.h"
 #include "agent/core/imports.h"
-#include "agent/core/mode.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -21,11 +20,13 @@ bool tp_torch_is_replaying(void)
 static int launch_graph(void *executable, void *stream)
 {
     int saved_errno = errno;
-    struct tp_thread *thread = tp_mode_of(tp_mode_word()) == TP_MODE_OFF ? NULL : tp_thread();
+    struct tp_thread *thread = tp_marking_thread();
     uint64_t now_ns = tp_now();
     if (thread)
-        tp_mark_step(thread, TPAGENT__STEP_MARK_KIND__STEP_MARK_KIND_REPLAY, (uintptr_t)executable, now_ns,
-                     now_ns);
+        tp_mark_step(thread, (struct tp_step_record){.kind = TP_MARK_KIND(REPLAY),
+                                                     .key = (uintptr_t)executable,
+                                                     .start_ns = now_ns,
+                                                     .end_ns = now_ns});
     errno = saved_errno;
     is_replaying = true;
     int result = atomic_load(&real_launch)(executable, stream);

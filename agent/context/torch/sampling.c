@@ -92,14 +92,14 @@ void tp_sampling_launch(struct tp_sampling *sampling, struct tp_sampled_launch l
         follow_stretches(sampling, launch);
 }
 
-void tp_sampling_mark(struct tp_sampling *sampling, uint64_t optimizer)
+void tp_sampling_mark(struct tp_sampling *sampling, uint64_t marker)
 {
     __typeof__(sampling->marks) *marks = &sampling->marks;
-    uint32_t optimizers = tp_step_leader_see(&marks->leader, optimizer);
-    if (!optimizers)
+    uint32_t markers = tp_step_leader_see(&marks->leader, marker);
+    if (!markers)
         return;
     // A reader may cut the steps at another optimizer's marks. Two of our steps hold one of those.
-    uint32_t sample_steps = optimizers > 1 ? 2 : 1;
+    uint32_t sample_steps = markers > 1 ? 2 : 1;
     if (sampling->now - marks->last_at > marks->longest_step)
         marks->longest_step = sampling->now - marks->last_at;
     marks->last_at = sampling->now;

@@ -1,7 +1,7 @@
 // Decides when PyTorch's operator callbacks are on. It is a function of the events given to it, with no clock
 // and no lock. A zeroed one is off, until its first launch or tp_sampling_begin.
 //
-// With an optimizer, whole steps are sampled from one of its marks to the next. Without one, a stretch lasts
+// Where steps are marked, whole ones are sampled, from one mark to the next. Elsewhere a stretch lasts
 // while launches come from new places, and then for twice the program's rhythm, so that it holds a whole step
 // wherever the steps begin. Either way samples start dense and thin out, to under 1% of the program.
 #pragma once
@@ -27,7 +27,7 @@ struct tp_sampling {
     uint64_t switched_at;
 
     struct {
-        // The marks of one optimizer delimit the steps.
+        // Of several optimizers, the marks of one delimit the steps.
         struct tp_step_leader leader;
         // Until the next switch.
         uint32_t steps_left;
@@ -60,7 +60,7 @@ struct tp_sampled_launch {
 void tp_sampling_begin(struct tp_sampling *sampling);
 void tp_sampling_end(struct tp_sampling *sampling);
 void tp_sampling_launch(struct tp_sampling *sampling, struct tp_sampled_launch launch);
-// An optimizer, named by a key other than 0, has finished its step.
-void tp_sampling_mark(struct tp_sampling *sampling, uint64_t optimizer);
+// A step has ended. The key is not 0, and tells what marked it, such as one of the optimizers.
+void tp_sampling_mark(struct tp_sampling *sampling, uint64_t marker);
 // Samples the step that begins at that many marks from now.
 void tp_sampling_aim(struct tp_sampling *sampling, uint32_t marks);

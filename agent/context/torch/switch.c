@@ -106,15 +106,17 @@ void tp_operators_note_operator(void)
     pthread_mutex_unlock(&operators.lock);
 }
 
-void tp_operators_note_optimizer(uint64_t optimizer, uint64_t end_ns)
+void tp_operators_note_step(uint64_t marker, uint64_t time_ns)
 {
+    if (!tp_load_relaxed(&operators.handle))
+        return;
     bool is_counted = is_recording();
     pthread_mutex_lock(&operators.lock);
     if (is_counted)
-        tp_sampling_mark(&sampling, optimizer);
+        tp_sampling_mark(&sampling, marker);
     else if (sampling.on)
         tp_sampling_end(&sampling);
-    apply(end_ns);
+    apply(time_ns);
     pthread_mutex_unlock(&operators.lock);
 }
 

@@ -14,7 +14,8 @@ bool tp_operators_are_on(void);
 void tp_operators_note_launch(struct tp_sampled_launch launch);
 // Called for each operator. It ends a sample in which recording has stopped, or the GPU is no longer used.
 void tp_operators_note_operator(void);
-void tp_operators_note_optimizer(uint64_t optimizer, uint64_t end_ns);
+// As tp_sampling_mark.
+void tp_operators_note_step(uint64_t marker, uint64_t time_ns);
 void tp_operators_note_capture(bool begins);
 // Their ends can no longer be seen.
 void tp_operators_forget_captures(void);

@@ -10,7 +10,6 @@
 #include <unistd.h>
 
 enum {
-    PY_FILE_INPUT = 257,
     // A signal handler's exception interrupts our code without being its fault, so it gets another try.
     ATTEMPTS = 3,
     MAX_WARNINGS = 16,
@@ -62,22 +61,15 @@ bool tp_triton_is_launcher(const tp_py_frame *innermost)
     return is_one_of(innermost, launchers, TP_COUNT(launchers));
 }
 
-// Not a module in sys.modules, so the program cannot see it.
 static bool load_script(void)
 {
-    PyObject *code = tp_py.Py_CompileString(tp_triton_script, "<tpagent>", PY_FILE_INPUT);
-    PyObject *globals = code ? tp_py.Py_BuildValue("{sOss}", "__builtins__", tp_py.PyEval_GetBuiltins(),
-                                                   "__name__", "builtins")
-                             : NULL;
-    PyObject *result = globals ? tp_py.PyEval_EvalCode(code, globals, globals) : NULL;
+    PyObject *globals = tp_py_run_script(tp_triton_script);
     // Another thread may have got there first while the script ran.
-    if (result && !script)
+    if (!script)
         script = globals;
     else
         tp_py.Py_DecRef(globals);
-    tp_py.Py_DecRef(result);
-    tp_py.Py_DecRef(code);
-    return result != NULL;
+    return globals != NULL;
 }
 
 static bool call_script(const char *name, const struct tp_bytes *first, const struct tp_bytes *second,

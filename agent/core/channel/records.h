@@ -138,6 +138,9 @@ struct tp_step_record {
     uint64_t start_ns;
     uint64_t end_ns;
     uint64_t key;
+    // A range, whose text is the kind of step.
+    uint64_t name;
+    uint32_t requests, tokens, samples, padded_tokens;
     Tpagent__StepMarkKind kind;
 };
 

@@ -43,6 +43,7 @@ static struct {
 
 static struct tp_detach_facts gather_facts(uint64_t now_ns)
 {
+    struct tp_step_count steps = tp_step_clock_read();
     return (struct tp_detach_facts){
         .now_ns = now_ns,
         .habits = tp_habits(),
@@ -54,7 +55,7 @@ static struct tp_detach_facts gather_facts(uint64_t now_ns)
             tp_collects(TP_COLLECT_LINES | TP_COLLECT_TENSORS) || tp_settings.hardware_trace,
         .has_conditional_graphs = tp_graph_bodies() != TP_BODIES_NONE,
         .is_one_of_several_ranks = tp_identity.world_size > 1,
-        .steps_go_on = tp_steps_go_on(tp_step_clock_read(), now_ns),
+        .steps_go_on = tp_steps_go_on(steps, now_ns) || steps.has_no_work,
     };
 }
 

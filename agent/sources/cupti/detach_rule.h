@@ -15,6 +15,7 @@ struct tp_detach_facts {
     bool has_special_collector;
     bool has_conditional_graphs;
     bool is_one_of_several_ranks;
+    // Or they will, once a server has work again.
     bool steps_go_on;
 };
 

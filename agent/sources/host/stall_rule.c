@@ -13,6 +13,9 @@ struct tp_stall_verdict tp_judge_stall(const struct tp_stall_facts *facts)
     uint64_t patience_ns = tp_max(facts->hang_after_ns, MISSED_STEPS * facts->step_period_ns);
     // Half of it passes before a window is asked for, and half in the window.
     uint64_t half_ns = patience_ns / 2;
+    if (facts->has_no_work && facts->launch_ns <= facts->step_ns + half_ns &&
+        facts->gpu_activity != TP_GPU_SPINNING)
+        return (struct tp_stall_verdict){0};
 
     // These signs say nothing of a program that has been seen to launch long after they stopped.
     uint64_t sign_ns = tp_max(mark_ns, facts->gpu_worked_ns);

@@ -14,6 +14,8 @@ struct tp_stall_facts {
     // Time before this, such as a pause of the agent, does not count.
     uint64_t watched_since_ns;
     uint64_t step_ns, step_period_ns, collective_ns, launch_ns;
+    // A server has said so at step_ns, and its kernels have ended.
+    bool has_no_work;
     uint64_t listening_since_ns;
     enum tp_gpu_activity gpu_activity;
     uint64_t gpu_worked_ns;

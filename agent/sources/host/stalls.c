@@ -40,6 +40,8 @@ static struct tp_stall_facts gather_facts(void)
         .watched_since_ns = tp_load_relaxed(&watch.watched_since_ns),
         .step_ns = tp_load_relaxed(&progress->step_ns),
         .step_period_ns = tp_load_relaxed(&progress->step_period_ns),
+        .has_no_work =
+            tp_load_relaxed(&progress->has_no_work) && !tp_load_relaxed(&progress->has_open_launches),
         .collective_ns = tp_load_relaxed(&progress->collective_ns),
         .launch_ns = tp_load_relaxed(&progress->launch_ns),
         .listening_since_ns = tp_load_relaxed(&progress->listening_since_ns),
