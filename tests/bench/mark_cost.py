@@ -21,6 +21,7 @@ import tpagent
 LIMIT_NS = 2000
 ROUNDS, CALLS = 40, 1000
 REQUESTS = 512
+EMPTY_KERNEL = b".version 7.0\n.target sm_50\n.address_size 64\n.visible .entry empty()\n{\nret;\n}\n"
 
 
 @dataclasses.dataclass
@@ -68,6 +69,19 @@ def fastest_ns(step: Callable[[], None]) -> float:
     return min(timeit.repeat(step, lambda: time.sleep(0.01), repeat=ROUNDS, number=CALLS)) / CALLS * 1e9
 
 
+def launch_kernel() -> None:
+    """A process that only starts CUDA leaves no trace."""
+    cuda = ctypes.CDLL("libcuda.so.1")
+    context, module, kernel = (ctypes.c_void_p() for _ in range(3))
+    cuda.cuInit(0)
+    cuda.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0)
+    cuda.cuCtxSetCurrent(context)
+    cuda.cuModuleLoadData(ctypes.byref(module), EMPTY_KERNEL)
+    cuda.cuModuleGetFunction(ctypes.byref(kernel), module, b"empty")
+    cuda.cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, None, None, None)
+    cuda.cuCtxSynchronize()
+
+
 def work() -> None:
     for name, cls in ("gpu_worker", Worker), ("gpu.model_runner", GPUModelRunner):
         module = sys.modules[f"vllm.v1.worker.{name}"] = types.ModuleType(name)
@@ -82,7 +96,7 @@ def work() -> None:
         "TPAGENT_STEP's function": lambda: train_step(),
     }
     bare = {name: fastest_ns(step) for name, step in steps.items()}
-    ctypes.CDLL("libcuda.so.1").cuInit(0)
+    launch_kernel()
     print(json.dumps({name: [bare[name], fastest_ns(step)] for name, step in steps.items()}))
 
 

@@ -78,6 +78,20 @@ UNIT_TEST(without_such_signs_a_silence_counts_from_the_next_window)
     assert_int_equal(after(11, facts).since_ns, STOP);
 }
 
+UNIT_TEST(a_server_without_work_has_not_stalled_unless_its_gpu_is_in_use)
+{
+    struct tp_stall_facts facts = detached;
+    facts.listening_since_ns = TP_SECOND;
+    facts.step_ns = facts.launch_ns = STOP;
+    facts.has_no_work = true;
+    assert_int_equal(after(600, facts).since_ns, 0);
+    struct tp_stall_facts used[] = {facts, facts};
+    used[0].gpu_activity = TP_GPU_SPINNING;
+    used[1].launch_ns = STOP + 60 * TP_SECOND;
+    for (size_t i = 0; i < TP_COUNT(used); i++)
+        assert_int_equal(after(600, used[i]).since_ns, used[i].launch_ns);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -86,6 +100,7 @@ int main(void)
         cmocka_unit_test(either_alone_asks_for_a_window_which_decides_as_soon),
         cmocka_unit_test(a_suspicion_that_a_launch_refuted_does_not_return),
         cmocka_unit_test(without_such_signs_a_silence_counts_from_the_next_window),
+        cmocka_unit_test(a_server_without_work_has_not_stalled_unless_its_gpu_is_in_use),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

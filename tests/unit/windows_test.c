@@ -13,6 +13,7 @@ struct job {
     unsigned windows[TPAGENT__WINDOW_CAUSE__WINDOW_CAUSE_SILENCE + 1];
     uint64_t recorded_steps;
     uint64_t opened_wall_ns;
+    bool meets_new_code;
 };
 
 static struct job new_job(uint64_t seed, uint64_t monotonic_ns)
@@ -21,23 +22,48 @@ static struct job new_job(uint64_t seed, uint64_t monotonic_ns)
                         .inputs = {monotonic_ns, .wall_ns = 1000 * EVERY}};
 }
 
-static void run_for(struct job *job, uint64_t duration_ns, uint64_t step_ns)
+static void pass_time(struct job *job, uint64_t duration_ns)
+{
+    job->inputs.now_ns += duration_ns;
+    job->inputs.wall_ns += duration_ns;
+}
+
+static void decide(struct job *job)
 {
     struct tp_schedule_inputs *inputs = &job->inputs;
-    for (uint64_t end_ns = inputs->now_ns + duration_ns; inputs->now_ns < end_ns;) {
-        bool was_open = job->schedule.phase == TP_SCHEDULE_OPEN;
-        job->recorded_steps += was_open;
-        inputs->now_ns += step_ns;
-        inputs->wall_ns += step_ns;
-        inputs->steps = (struct tp_step_count){inputs->steps.count + 1, inputs->now_ns, step_ns};
-        inputs->holds_step = job->schedule.held_step && inputs->steps.count >= job->schedule.held_step;
-        if (tp_schedule_is_open(&job->schedule, inputs, &(uint64_t){UINT64_MAX}) && !was_open) {
-            job->windows[job->schedule.window.cause]++;
-            job->opened_wall_ns = inputs->wall_ns;
-        }
-        if (job->schedule.phase == TP_SCHEDULE_PREPARING)
-            tp_schedule_prepared(&job->schedule, inputs);
+    bool was_open = job->schedule.phase == TP_SCHEDULE_OPEN;
+    inputs->holds_step = job->schedule.held_step && inputs->steps.count >= job->schedule.held_step;
+    if (tp_schedule_is_open(&job->schedule, inputs, &(uint64_t){UINT64_MAX}) && !was_open) {
+        job->windows[job->schedule.window.cause]++;
+        job->opened_wall_ns = inputs->wall_ns;
     }
+    if (job->schedule.phase == TP_SCHEDULE_PREPARING)
+        tp_schedule_prepared(&job->schedule, inputs);
+}
+
+static void run_for(struct job *job, uint64_t duration_ns, uint64_t step_ns)
+{
+    struct tp_step_count *steps = &job->inputs.steps;
+    for (uint64_t end_ns = job->inputs.now_ns + duration_ns; job->inputs.now_ns < end_ns;) {
+        job->recorded_steps += job->schedule.phase == TP_SCHEDULE_OPEN;
+        pass_time(job, step_ns);
+        *steps = (struct tp_step_count){steps->count + 1, job->inputs.now_ns, step_ns,
+                                        .no_work_ns = steps->no_work_ns};
+        job->inputs.launch_ns = job->inputs.now_ns;
+        if (job->meets_new_code)
+            job->inputs.new_code_ns = job->inputs.now_ns;
+        decide(job);
+    }
+}
+
+static void wait_for_work(struct job *job, uint64_t duration_ns)
+{
+    job->inputs.steps.has_no_work = true;
+    for (uint64_t waited_ns = 0; waited_ns < duration_ns; waited_ns += STEP) {
+        pass_time(job, STEP);
+        decide(job);
+    }
+    job->inputs.steps.no_work_ns += duration_ns;
 }
 
 #define WINDOWS(job, cause) ((job).windows[TPAGENT__WINDOW_CAUSE__WINDOW_CAUSE_##cause])
@@ -87,6 +113,69 @@ UNIT_TEST(a_suspected_stall_opens_a_few_windows_in_a_burst)
     job.inputs.suspects_stall = true;
     run_for(&job, EVERY / 2, STEP);
     assert_int_equal(WINDOWS(job, SILENCE), 3);
+}
+
+UNIT_TEST(a_start_up_ends_although_new_code_keeps_coming)
+{
+    struct job job = new_job(1, TP_SECOND);
+    job.schedule = tp_schedule_new(EVERY, 1, true);
+    job.meets_new_code = true;
+    run_for(&job, 250 * STEP, STEP);
+    assert_int_equal(job.schedule.phase, TP_SCHEDULE_OPEN);
+    run_for(&job, 10 * STEP, STEP);
+    assert_int_equal(job.schedule.phase, TP_SCHEDULE_RESTING);
+}
+
+UNIT_TEST(a_start_up_waits_for_a_servers_first_batch)
+{
+    for (int is_starting = 0; is_starting < 2; is_starting++) {
+        struct job job = new_job(1, TP_SECOND);
+        job.schedule = tp_schedule_new(EVERY, 1, true);
+        job.inputs.server_is_starting = is_starting;
+        pass_time(&job, 30 * TP_SECOND);
+        job.inputs.launch_ns = job.inputs.now_ns;
+        decide(&job);
+        assert_int_equal(job.schedule.phase, is_starting ? TP_SCHEDULE_OPEN : TP_SCHEDULE_RESTING);
+    }
+}
+
+UNIT_TEST(a_servers_windows_fall_among_its_batches_and_waiting_is_no_shift)
+{
+    struct job job = new_job(1, TP_SECOND);
+    run_for(&job, 10 * TP_SECOND, STEP);
+    for (unsigned burst = 0; burst < 200; burst++) {
+        unsigned windows = WINDOWS(job, SCHEDULE);
+        wait_for_work(&job, burst / 20 % 2 ? 5 * TP_SECOND : STEP);
+        // One that a batch has prepared may open just after the last.
+        assert_true(WINDOWS(job, SCHEDULE) == windows ||
+                    job.opened_wall_ns < job.inputs.wall_ns - 4 * TP_SECOND);
+        run_for(&job, 2 * TP_SECOND, STEP);
+    }
+    assert_in_range(WINDOWS(job, SCHEDULE), 15, 16);
+    assert_int_equal(WINDOWS(job, SHIFT), 0);
+}
+
+UNIT_TEST(a_window_outlasts_a_wait_for_work_unless_something_else_launches)
+{
+    for (int launches = 0; launches < 2; launches++) {
+        struct job job = new_job(1, TP_SECOND);
+        run_for(&job, 2 * STEP, STEP);
+        wait_for_work(&job, 10 * EVERY);
+        assert_int_equal(WINDOWS(job, SCHEDULE), 1);
+        job.inputs.launch_ns = launches ? job.inputs.now_ns : job.inputs.launch_ns;
+        decide(&job);
+        assert_int_equal(job.schedule.phase, launches ? TP_SCHEDULE_RESTING : TP_SCHEDULE_OPEN);
+        run_for(&job, 10 * STEP, STEP);
+        assert_int_equal(job.recorded_steps, launches ? 0 : 4);
+    }
+}
+
+UNIT_TEST(a_window_of_replays_holds_whole_rounds_of_pieces)
+{
+    struct job job = new_job(1, TP_SECOND);
+    job.inputs.pieces = 32;
+    run_for(&job, EVERY, STEP);
+    assert_int_equal(job.recorded_steps, 5 * 32);
 }
 
 // How long a window without marks stays open. The program launches one kernel that often, from first_ns on.
@@ -177,6 +266,11 @@ int main(void)
         cmocka_unit_test(a_shift_opens_one_window_and_a_hiccup_none),
         cmocka_unit_test(shifts_are_limited_to_about_one_in_an_interval),
         cmocka_unit_test(a_suspected_stall_opens_a_few_windows_in_a_burst),
+        cmocka_unit_test(a_start_up_ends_although_new_code_keeps_coming),
+        cmocka_unit_test(a_start_up_waits_for_a_servers_first_batch),
+        cmocka_unit_test(a_servers_windows_fall_among_its_batches_and_waiting_is_no_shift),
+        cmocka_unit_test(a_window_outlasts_a_wait_for_work_unless_something_else_launches),
+        cmocka_unit_test(a_window_of_replays_holds_whole_rounds_of_pieces),
         cmocka_unit_test(a_window_without_marks_lasts_five_turns_within_bounds),
         cmocka_unit_test(the_leak_of_a_year_stays_below_64_mb),
         cmocka_unit_test(the_thread_that_replays_is_the_one_that_detaches),
