@@ -1,4 +1,5 @@
-// A pprof profile of GPU time by stack, labelled with host, rank, NVTX range, phase, module and operator.
+// A pprof profile of GPU time by stack, labelled with host, rank, kind of step, NVTX range, phase, module and
+// operator.
 #include "converters/formats/schemas/pprof.pb-c.h"
 #include "converters/formats/stacks/samples.h"
 
@@ -92,13 +93,10 @@ static void write_sample(struct tp_sample_writer *writer, const struct tp_row *r
     const Tpagent__Header *header = writer->process->header;
     TP_FREED char *rank = header->rank >= 0 ? tp_sprintf("%d", header->rank) : NULL;
     const struct tp_fact texts[] = {
-        {"host", header->host},
-        {"rank", rank},
-        {"nvtx", key->scope},
-        {"phase", tp_phase_name(key)},
-        {"module", tp_module_name(key)},
-        {"operator", key->op},
-        {"inferred", key->inferred ? "true" : NULL},
+        {"host", header->host},        {"rank", rank},
+        {"step_kind", key->step_kind}, {"nvtx", key->scope},
+        {"phase", tp_phase_name(key)}, {"module", tp_module_name(key)},
+        {"operator", key->op},         {"inferred", key->inferred ? "true" : NULL},
     };
     Pprof__Label labels[TP_COUNT(texts)];
     Pprof__Label *pointers[TP_COUNT(texts)];

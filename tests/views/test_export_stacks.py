@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from support import SAMPLE
+from support.serving import train_and_evaluate
 from support.traces import write_large
 from support.views import HOSTILE_NAMES, export, reported_kernels, tpagent
 
@@ -178,3 +179,9 @@ def test_the_recorded_sample_equals_the_report(tmp_path):
     stacks = folded(tmp_path / "folded")
     assert sum(stacks.values()) == sum(expected.values())
     assert all("(workload.py:" in stack and "_PyEval_EvalFrame" not in stack for stack in stacks)
+
+
+def test_pprof_tells_the_kinds_of_step_apart(trace):
+    train_and_evaluate(trace.folder)
+    evaluation = own_values(export(trace.folder, "pprof"), "-tagfocus=step_kind=evaluate")
+    assert evaluation == dict.fromkeys(("attend", "project"), 12 * 2_000_000)

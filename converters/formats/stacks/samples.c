@@ -22,6 +22,8 @@ struct collector {
     struct tp_run_contexts *contexts;
     // For one segment, from a context and a native stack to the part of a key that they give.
     struct tp_map context_keys;
+    // The process's, from names. Only with labels.
+    const char *step_kinds[TP_MAX_STEP_KINDS];
     bool has_inferred;
 };
 
@@ -154,12 +156,14 @@ static struct tp_row *row_of(struct collector *collector, struct tp_key *key, co
 static void add_run(void *state, const struct tp_execution *run)
 {
     struct collector *collector = state;
-    const struct tp_known_context *context = tp_run_context_of(collector->contexts, run).context;
+    struct tp_run_context known = tp_run_context_of(collector->contexts, run);
+    const struct tp_known_context *context = known.context;
     if (!run->timed)
         return;
     const struct tp_stack *native = run->site ? run->site->native_stack : NULL;
     struct tp_key key = context ? *context_key(collector, &context->key, native)
                                 : (struct tp_key){.stack = site_stack(collector, run->site)};
+    key.step_kind = known.step ? collector->step_kinds[known.step->kind] : NULL;
     // No format shows the spread of a row's durations, whose buckets would take most of the memory.
     struct tp_row *row = row_of(collector, &key, run);
     row->stats.count++;
@@ -182,6 +186,9 @@ static void begin_segment(void *state, struct tp_segment *segment)
         collector->lookups = 0;
     }
     writer->process = segment->process;
+    const struct tp_steps *steps = &segment->process->steps;
+    for (size_t i = 0; writer->with_labels && i < steps->kinds.count; i++)
+        collector->step_kinds[i] = tp_names_text(collector->names, steps->kinds.items[i].name);
     tp_map_free(&collector->context_keys, free);
     tp_run_contexts_begin_segment(collector->contexts, segment);
 }

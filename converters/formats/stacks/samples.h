@@ -10,7 +10,8 @@ struct tp_sample_writer {
     void (*write)(struct tp_sample_writer *writer, const struct tp_row *row);
     struct tp_buffer *out;
     bool estimated;
-    // Rows are also by process, phase, module, op, inferred, and scope, which holds the NVTX ranges.
+    // Rows are also by process, kind of step, phase, module, op, inferred, and scope, which holds the NVTX
+    // ranges.
     bool with_labels;
     // That of the row, with labels.
     const struct tp_process *process;
