@@ -1,4 +1,4 @@
-"""Makes the pictures in docs/, from the recordings of tests/data/llama."""
+"""Makes the pictures in docs/, from the recordings of tests/data/llama and a synthetic server."""
 
 import sys
 import tempfile
@@ -8,6 +8,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 from support import LLAMA, ROOT
 from support.browser import chromium, painted
 from support.command import tpagent
+from support.serving import serve
 
 
 def main():
@@ -22,6 +23,12 @@ def main():
             page.goto(f"{(folder / picture).as_uri()}.html#/{view}")
             painted(page)
             page.screenshot(path=ROOT / "docs" / f"{picture}.png", full_page=True)
+        serve(folder / "server", bursts=60, requests=64)
+        tpagent("view", folder / "server", "-o", folder / "load.html")
+        page.goto((folder / "load.html").as_uri())
+        painted(page)
+        page.add_style_tag(content=".bar { position: static }")
+        page.locator("#load-tokens").screenshot(path=ROOT / "docs" / "load.png")
 
 
 if __name__ == "__main__":

@@ -31,7 +31,7 @@ def running_ahead(folder):
 def test_a_step_has_one_time_on_the_page(tmp_path, recorded):
     trace = LLAMA / "before" if recorded else running_ahead(tmp_path / "trace")
     data, steps = page_data(tmp_path, trace), report(trace)["steps"]
-    bars = {number: ns for number, ns, counted in data["processes"][0]["steps"] if counted}
+    bars = {bar["number"]: bar["time"] for bar in data["processes"][0]["steps"] if bar["counts"]}
     assert (len(bars), sum(bars.values()) / len(bars)) == (steps["count"], pytest.approx(steps["mean_ns"]))
     table = [(row["step"], row["duration_ns"]) for row in data["step"]["rows"]]
     assert [(number, bars[number]) for number, _ in table] == table

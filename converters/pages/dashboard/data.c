@@ -42,6 +42,20 @@ static void write_short_name(struct writer *writer, const char *key, const char 
     tp_json_string(writer->json, key, name);
 }
 
+// Its kinds of step, and the share of its time without work.
+static void write_load(struct tp_json *json, const struct tp_workload_run *run)
+{
+    const struct tp_step_profile *steps = run->problem ? &(struct tp_step_profile){0} : &run->steps.profile;
+    TP_SCOPED(tp_kind_profiles) kinds = tp_summary_kinds(&run->summary, steps);
+    tp_write_kinds(json, &kinds, false);
+    // An older summary lists no kinds, and does not know that time.
+    const struct tp_process_summary *leader = steps->has_steps ? steps->leader : NULL;
+    tp_write_figure(json, "no_work",
+                    leader && leader->steps.n_kinds
+                        ? (double)leader->steps.no_work_ns / (double)leader->totals->elapsed_ns
+                        : NAN);
+}
+
 static void write_run(struct tp_json *json, const struct tp_workload_run *run,
                       const struct tp_run_verdict *verdict, const char *folder)
 {
@@ -71,6 +85,7 @@ static void write_run(struct tp_json *json, const struct tp_workload_run *run,
     tp_write_figure(json, "work", run->has_work ? run->work : NAN);
     tp_write_figure(json, "coverage", recorded ? tp_loss_coverage(&losses) : NAN);
     tp_write_figure(json, "lost", recorded ? (double)losses.dropped + (double)losses.untimed : NAN);
+    write_load(json, run);
     tp_json_end_object(json);
 }
 

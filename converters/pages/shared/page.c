@@ -166,3 +166,30 @@ void tp_write_ranks(struct tp_json *json, struct tp_names *names, const struct t
             }
         }
 }
+
+void tp_write_load(struct tp_json *json, const struct tp_load_figures *load)
+{
+    for (size_t unit = 0; unit < TP_LOAD_UNITS; unit++) {
+        TP_FREED char *key = tp_sprintf("%ss", tp_load_unit_names[unit]);
+        if (!isnan(load->mean[unit]))
+            tp_write_figure(json, key, load->mean[unit]);
+    }
+}
+
+void tp_write_kinds(struct tp_json *json, const struct tp_kind_profiles *kinds, bool with_ledgers)
+{
+    TP_JSON_ARRAY(json, "kinds")
+        TP_EACH(kind, kinds->list)
+            TP_JSON_OBJECT(json, NULL) {
+                const struct tp_step_profile *steps = &kind->steps;
+                tp_json_string(json, "name", steps->kind);
+                tp_json_bool(json, "beside", kind->beside);
+                tp_json_uint(json, "count", steps->count);
+                tp_write_figure(json, "mean", steps->durations.count ? steps->mean_ns : NAN);
+                tp_write_load(json, &kind->load);
+                if (with_ledgers)
+                    TP_JSON_OBJECT(json, "entries")
+                        for (size_t entry = 0; steps->has_ledger && entry < TP_ENTRIES; entry++)
+                            tp_write_figure(json, tp_entry_names[entry], steps->ns[entry]);
+            }
+}

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "converters/query/ranks.h"
+#include "converters/query/step_kinds.h"
 #include "converters/util/json.h"
 
 enum {
@@ -36,5 +37,10 @@ static inline void tp_set_track(struct tp_map *tracks, const char *kernel, size_
 // "stacks" for the flame graph, and "stacks_of", which says what time they cover. stages is a set of TP_IN_*.
 void tp_write_flame(struct tp_json *json, const struct tp_summary *summary, unsigned stages,
                     const struct tp_map *tracks, struct tp_map *frames);
+
+// The means that are known, as "requests" and so on.
+void tp_write_load(struct tp_json *json, const struct tp_load_figures *load);
+// "kinds", as page/kinds.js describes them.
+void tp_write_kinds(struct tp_json *json, const struct tp_kind_profiles *kinds, bool with_ledgers);
 
 void tp_write_ranks(struct tp_json *json, struct tp_names *names, const struct tp_ranks *ranks);

@@ -1,4 +1,5 @@
-// All of the page's JSON but its timelines: the report's sentences and views, and each kernel's details.
+// All of the page's JSON but its steps and timelines: the report's sentences and views, and each kernel's
+// details.
 #include "converters/kernel/details.h"
 #include "converters/pages/view/view.h"
 #include "converters/report/operator_view.h"
@@ -10,8 +11,6 @@ enum {
     BYTES_OF_KERNELS = 4 << 20,
     BYTES_OF_A_VIEW = 1 << 20,
     KERNEL_ROWS = 24,
-    // Of a process's steps. With more, a point is the slowest of several.
-    MAX_POINTS = 1000,
     // So wide that the browser alone breaks lines.
     UNWRAPPED = 1 << 20,
 };
@@ -119,29 +118,6 @@ static void write_kernels(struct tp_json *json, const struct tp_kernel_input *in
     tp_json_bool(json, "has_base", input->base);
 }
 
-// Each point is a step's number and duration, and 1 if it counts towards the step time.
-static void write_steps(struct tp_json *json, const struct tp_shown *shown)
-{
-    uint64_t total = 0;
-    TP_EACH(timed, shown->steps)
-        total += timed->step->weight;
-    uint64_t stride = total / MAX_POINTS + 1;
-    tp_json_uint(json, "stride", stride);
-    TP_JSON_ARRAY(json, "steps")
-        for (size_t i = 0; i < shown->steps.count;) {
-            int64_t point[3] = {0, -1, 0};
-            for (uint64_t covered = 0; covered < stride && i < shown->steps.count; i++) {
-                const struct tp_shown_step *timed = &shown->steps.items[i];
-                covered += timed->step->weight;
-                int64_t ns = (int64_t)timed->time.ns;
-                bool counts = timed->time.in_step_time;
-                if (counts == point[2] ? ns > point[1] : counts)
-                    memcpy(point, (int64_t[]){timed->step->number, ns, counts}, sizeof point);
-            }
-            tp_json_int64s(json, NULL, point, TP_COUNT(point));
-        }
-}
-
 static void write_processes(struct tp_json *json, const struct tp_shown *shown)
 {
     TP_JSON_ARRAY(json, "processes")
@@ -153,7 +129,7 @@ static void write_processes(struct tp_json *json, const struct tp_shown *shown)
                 tp_json_string(json, "label", tp_text("%s on %s", who, header->host));
                 tp_json_bool(json, "leads", *process == shown->leader);
                 if (*process == shown->leader)
-                    write_steps(json, shown);
+                    tp_write_step_bars(json, shown);
             }
         }
     tp_json_uint(json, "other_processes", shown->others);
@@ -182,6 +158,8 @@ bool tp_write_view_page(const char *path, const struct tp_kernel_input *input)
         write_identity(&json, report);
         write_texts(&json, input);
         write_ledger(&json, report);
+        tp_write_kinds(&json, &report->kinds, true);
+        tp_write_step_sizes(&json, &report->kinds);
         write_lacks(&json, input);
         write_kernels(&json, input, &tracks);
         tp_write_timelines(&json, input, &shown, &tracks);

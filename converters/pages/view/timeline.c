@@ -284,14 +284,15 @@ static struct timeline timeline_of(const char *kind, const struct tp_process *pr
     return (struct timeline){kind, shown, host, gpu, .cut_ns = INT64_MAX};
 }
 
-// Only a step that has a ledger can be shown.
+// They are steps of the main loop. Only one that has a ledger can be shown.
 static void choose_timelines(struct builder *builder, const struct tp_shown *shown)
 {
     TP_FREED TP_ARRAY(const struct tp_shown_step *) sorted = {0};
     uint64_t total = 0;
     // Of equal steps the earliest comes last, as it leads the report's slowest.
     for (size_t i = shown->steps.count; i-- > 0;) {
-        if (shown->steps.items[i].time.in_ledger) {
+        if (shown->steps.items[i].time.in_ledger &&
+            !tp_step_is_beside(&shown->leader->steps, shown->steps.items[i].step)) {
             TP_PUSH(sorted, &shown->steps.items[i]);
             total += shown->steps.items[i].step->weight;
         }
@@ -378,13 +379,17 @@ static size_t write_lane(struct tp_json *json, const struct timeline *timeline, 
     return first;
 }
 
-static void write_timeline(struct tp_json *json, struct timeline *timeline)
+static void write_timeline(struct tp_json *json, const struct tp_process *leader, struct timeline *timeline)
 {
     const struct tp_shown_step *shown = timeline->step;
     TP_JSON_OBJECT(json, NULL) {
         tp_json_string(json, "kind", timeline->kind);
         if (shown) {
             tp_json_uint(json, "step", shown->step->number);
+            tp_json_string(json, "step_kind", leader->steps.kinds.items[shown->step->kind].name);
+            struct tp_load_parts load = tp_parts_of_load(shown->step->load);
+            TP_EACH(part, load)
+                tp_json_uint(json, part->name, part->amount);
             tp_json_int(json, "begins", since_start(timeline, timeline->gpu.start_ns));
             tp_json_uint(json, "duration", shown->time.ns);
         }
@@ -406,7 +411,7 @@ void tp_write_timelines(struct tp_json *json, const struct tp_kernel_input *inpu
         read_processes(&builder, input->trace, shown);
     TP_JSON_ARRAY(json, "timelines")
         TP_EACH(timeline, builder.timelines)
-            write_timeline(json, timeline);
+            write_timeline(json, shown->leader, timeline);
     TP_JSON_ARRAY(json, "events")
         TP_EACH(event, builder.events.entries)
             tp_json_raw(json, NULL, event->key, event->key_size);

@@ -1,5 +1,5 @@
 // The page of one run. shown.c chooses the processes and steps that it draws, timeline.c gathers their
-// events, and data.c writes all else.
+// events, steps.c writes the steps' times, and data.c writes all else.
 #pragma once
 
 #include "converters/collect/step_time.h"
@@ -29,6 +29,11 @@ struct tp_shown {
 // It takes a pass over the leader.
 struct tp_shown tp_choose_shown(const struct tp_kernel_input *input);
 void tp_shown_release(struct tp_shown *shown);
+
+// Adds the leader's "steps", and the "stride": how many each stands for.
+void tp_write_step_bars(struct tp_json *json, const struct tp_shown *shown);
+// Adds "sizes": the time of each kind's steps by their size.
+void tp_write_step_sizes(struct tp_json *json, const struct tp_kind_profiles *kinds);
 
 // Adds the "timelines" of a typical step and of the slowest, or without steps of the start of the run, and
 // the "events" that say what their slices are. tracks is as for tp_write_flame.

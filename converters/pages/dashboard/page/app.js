@@ -1,6 +1,6 @@
 // Reads a history, and says which view each address names.
 /* global h, note, link, pageData, startPage, currentRoute, overviewView, workloadView, kernelView,
-   kernelSearchText, shortCommit, day, WORKLOAD_TABS */
+   kernelSearchText, shortCommit, day, WORKLOAD_TABS, loadChange */
 "use strict";
 
 // Turns the references of changes and stacks into objects. A change of all kernels has no kernel, and
@@ -13,6 +13,7 @@ function readData() {
       referrer.workload = workload;
       referrer.kernel = kernels.get(referrer.track) || null;
     }
+    workload.changes.forEach((change) => Object.assign(change, {load: loadChange(change, data.threshold)}));
     const ofStep = workload.changes.filter((change) => change.findings);
     workload.stepChanges = new Map(ofStep.map((change) => [change.run, change]));
   }

@@ -181,6 +181,7 @@ function finding(change) {
         row("What", [h("span", {class: "fact"}, changeFigures(change)), " ",
           entryChanges(change.entries || [])]),
         row("Since", changeOnset(workload, change)),
+        change.load && row("Note", change.load),
         row("Why", changeCauses(change, true)),
         line && row("Line", line))),
     sparkline(times, {width: 240, height: 72, marked: change.run, tone}),
@@ -194,7 +195,8 @@ function changeMarks(changes) {
     tone: changeTone(change),
     label: [changeSize(change), ...change.causes.slice(0, 1).map((cause) => cause.what)].join(" "),
     detail: [changeFigures(change), change.causes.slice(0, 2).map((cause) => `; ${causeText(cause)}`),
-      (change.findings || []).slice(0, 1).map(({title}) => ["; ", phrase(title)])],
+      (change.findings || []).slice(0, 1).map(({title}) => ["; ", phrase(title)]),
+      change.load && `. ${change.load}`],
   }));
 }
 
@@ -206,6 +208,7 @@ function changeTable(changes, scope, sort = "-Since") {
   const what = (change) => scope === "kernel" ? changeFigures(change) : [
     h("div", null, changedLink(change), scope === "history" ? inWorkload(change) : null),
     h("span", {class: "muted"}, changeFigures(change)),
+    change.load && h("div", {class: "muted"}, change.load),
   ];
   const size = (change) =>
     [badge(changeTone(change), changeSize(change)), change.undone ? badge("", "undone") : null];

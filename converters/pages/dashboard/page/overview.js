@@ -1,6 +1,6 @@
 // The first screen: what regressed, since which commit and why.
 /* global h, section, note, badge, folded, table, sparkline, finding, tellingChanges, onePerRun, changeTable,
-   workloadLink, workloadChart, ledgerChart, timeUnit, SECONDS_A_DAY, ABSENT, duration, percent, day, moment,
+   workloadLink, workloadChart, stepCharts, timeUnit, SECONDS_A_DAY, ABSENT, duration, percent, day, moment,
    plural, shortCommit */
 /* exported overviewView, lastRun */
 "use strict";
@@ -116,7 +116,7 @@ function overviewView({workloads, skipped, threshold}) {
     foldedFindings(`${older.length} from more than ${RECENT_DAYS} days ago, never undone`, older),
     workloads.some(hasBaseline) ? null : note("Changes show once a workload has two comparable runs."),
     workloads.length === 1 && hasBaseline(workloads[0]) ?
-      [workloadChart(workloads[0]), workloads[0].step && ledgerChart(workloads[0])] : null,
+      [workloadChart(workloads[0]), workloads[0].step && stepCharts(workloads[0])] : null,
     section("workloads", "Workloads", null, workloadTable(workloads, recent, newest)),
     others.length ? section("changes", "Other recent changes", "faster, or too small a part to fail",
       changeTable(others, "history", "-Of the workload")) : null,

@@ -2,9 +2,9 @@
 /* global h, section, note, badge, table, meter, trendChart, sparkline, flameView, ranksView, changeTable,
    changeMarks, changeTone, changeSize, tellingChanges, changedName, kernelAnchor, timeUnit, workloadLink,
    lastRun, ledgerChart, newestLedger, signedPercent, ABSENT, duration, amount, percent, day, moment, plural,
-   shortCommit, runLabel, kernelLink, tabBar */
+   shortCommit, runLabel, kernelLink, tabBar, kindSections, loadParts, meanLoad, LOAD_TITLES */
 /* exported WORKLOAD_TABS, workloadView, newestRunHint, kernelSearchText, figureAt, byRun, meanTime,
-   timeChart, workloadChart */
+   timeChart, workloadChart, stepCharts */
 "use strict";
 
 function newestRunHint(workload) {
@@ -70,11 +70,15 @@ function workloadChart(workload) {
     timeChart(workload, workload.total, workloadMarks(workload));
 }
 
+function stepCharts(workload) {
+  return [kindSections(workload, changeMarks([...workload.stepChanges.values()])), ledgerChart(workload)];
+}
+
 // The GPU time keeps a chart of its own for as long as some run has nothing else.
 function stepSections(workload) {
   const lacking = workload.runs.filter((run, i) => !run.problem && workload.step.time[i] === null).length;
   return [
-    ledgerChart(workload),
+    stepCharts(workload),
     lacking ? [
       note(`${plural(lacking, "run")} without steps, such as summaries of an older release, can be compared `,
         "only by kernels."),
@@ -151,6 +155,8 @@ function runsView(workload) {
         cell: (run) => h("code", {title: run.commit}, shortCommit(run.commit) || ABSENT)},
       {title: "State", wide: true, value: severity, cell: runState},
       ...workload.step ? [figure("Step", "step", duration)] : [],
+      ...loadParts(workload).map((part) => ({title: LOAD_TITLES[part], hint: "In a step", numeric: true,
+        value: (run) => meanLoad(run, part), cell: (run) => amount(meanLoad(run, part))})),
       figure("GPU time", "gpuTime", duration),
       ...rows.some((run) => run.work) ? [figure("Work", "work", amount)] : [],
       figure("Coverage", "coverage", percent),

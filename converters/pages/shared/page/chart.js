@@ -81,8 +81,8 @@ function timeAxis(runs, runX, height) {
   });
 }
 
-function valueAxis(range, y, width, format) {
-  return roundTicks(range[0], range[1], 4).map((tick) => [
+function valueAxis(range, y, width, format, ticks = roundTicks(range[0], range[1], 4)) {
+  return ticks.map((tick) => [
     svg("line", {class: "grid", x1: MARGIN.left, x2: width - MARGIN.right, y1: y(tick), y2: y(tick)}),
     svg("text", {class: "tick", x: MARGIN.left - 8, y: y(tick) + 4, "text-anchor": "end"}, format(tick, 4)),
   ]);

@@ -13,7 +13,8 @@ function rateText({rate}) {
     return ABSENT;
   }
   return `${amount(rate.per_s / 1e12)} ${rate.limit === "memory" ? "TB/s" : "TFLOP/s"}` +
-    (rate.cached ? ", from the L2 cache" : rate.of_peak ? `, ${Math.round(100 * rate.of_peak)}% of peak` : "");
+    (rate.cached ? ", from the L2 cache" :
+      rate.of_peak ? `, ${Math.round(100 * rate.of_peak)}% of peak` : "");
 }
 
 function rateColumn() {

@@ -1,6 +1,6 @@
 // A step's timeline, on a canvas that zooms and pans.
 /* global h, section, note, link, currentRoute, showTooltip, hideTooltip, roundTicks, timelineRows, eventName,
-   kernelAddress, duration, plural */
+   kernelAddress, duration, plural, loadText */
 /* exported timelineView */
 "use strict";
 
@@ -181,7 +181,8 @@ function timelineView(run) {
   const other = run.timelines.find((one) => one !== timeline);
   const hint = [
     run.processes.length > 1 ? `${run.processes.find((one) => one.leads).label}: ` : null,
-    timeline.duration ? `step ${timeline.step}, ${duration(timeline.duration)}` :
+    timeline.duration ? [`step ${timeline.step}`, run.kinds.length > 1 && timeline.step_kind,
+      loadText(timeline), duration(timeline.duration)].filter(Boolean).join(", ") :
       "no step was recorded whole",
     other ? [" \u00b7 ", h("a", {href: link("timeline", {show: other.kind})},
       `${TIMELINE_TITLES[other.kind]}, ${duration(other.duration)}`)] : null,
