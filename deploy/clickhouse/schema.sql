@@ -50,7 +50,38 @@ ALTER TABLE tpagent_processes
     ADD COLUMN IF NOT EXISTS step_idle_ns Nullable(Float64),
     ADD COLUMN IF NOT EXISTS step_idle_by_cause Map(LowCardinality(String), Float64),
     -- What tells a late rank: a step without its communication, and without the few slowest steps.
-    ADD COLUMN IF NOT EXISTS step_usual_own_ns Nullable(Float64);
+    ADD COLUMN IF NOT EXISTS step_usual_own_ns Nullable(Float64),
+    -- The columns above are of the main loop. This has each kind of step in it or beside it, with its mean load.
+    ADD COLUMN IF NOT EXISTS step_kinds Array(Tuple(
+        name LowCardinality(String),
+        beside Bool,
+        count UInt64,
+        mean_ns Nullable(Float64),
+        p50_ns Nullable(Float64),
+        p99_ns Nullable(Float64),
+        compute_ns Nullable(Float64),
+        communication_ns Nullable(Float64),
+        copy_ns Nullable(Float64),
+        idle_ns Nullable(Float64),
+        requests Nullable(Float64),
+        tokens Nullable(Float64),
+        samples Nullable(Float64),
+        padding Nullable(Float64),
+        outside_graphs Nullable(Float64))),
+    -- For how long the process had nothing to do, in all.
+    ADD COLUMN IF NOT EXISTS step_no_work_ns Nullable(UInt64);
+
+-- One row for each kind of step of each process. A figure is NULL where it is unknown.
+CREATE OR REPLACE VIEW tpagent_step_kinds AS
+SELECT
+    process, job, run, rank, host, user, labels, gpu_model, started,
+    step.name AS kind, step.beside AS beside, step.count AS count,
+    step.mean_ns AS mean_ns, step.p50_ns AS p50_ns, step.p99_ns AS p99_ns,
+    step.compute_ns AS compute_ns, step.communication_ns AS communication_ns, step.copy_ns AS copy_ns,
+    step.idle_ns AS idle_ns, step.requests AS requests, step.tokens AS tokens, step.samples AS samples,
+    step.padding AS padding, step.outside_graphs AS outside_graphs
+FROM tpagent_processes FINAL
+ARRAY JOIN step_kinds AS step;
 
 -- One row for each kernel of each process. Counts and times are observed ones, also under a budget.
 CREATE OR REPLACE VIEW tpagent_kernels AS

@@ -20,6 +20,7 @@ from deployment import launches, processes, record, report, run
 
 from support import ROOT, SAMPLE, TPAGENT
 from support.jobs import write_job
+from support.serving import serve, train_and_evaluate
 from support.stepping import stepping_job
 from support.terminal import ESCAPES, assert_inert, printed
 
@@ -293,6 +294,40 @@ def test_a_released_database_with_steps_keeps_its_rows_and_takes_new_ones(empty,
     assert [{name: row[name] for name in before[0]} for row in database.select(everything)] == before
     assert " 1 loaded" in database("load", *summaries, stepping).stdout
     assert_equal_totals(database, *summaries, stepping)
+
+
+@pytest.mark.parametrize("first", ["init", "load"])
+@pytest.mark.parametrize("release", [RELEASE, RELEASE_WITH_STEPS], ids=lambda release: release.name)
+def test_a_released_database_gains_kinds_and_load(empty, tmp_path, release, first):
+    database = restore(empty, release)
+    server = serve(tmp_path / "server", labels={"workload": "serve"})
+    train_and_evaluate(tmp_path / "trainer", AWKWARD, labels={"workload": "train"})
+    summaries = [summarize(tmp_path / f"{name}.tps", tmp_path / name) for name in ("server", "trainer")]
+    if first == "init":
+        database("init")
+    database("load", *summaries)
+
+    def mean(kind, part):
+        return round(sum(step.load[part] for step in server.of(kind)) / len(server.of(kind)), 1)
+
+    columns = ("workload", "kind", "steps", "step_requests", "step_tokens", "step_samples")
+    trend = database.query("load-trend")
+    assert [tuple(row[name] for name in columns) for row in trend] == [
+        *(
+            ("serve", kind, len(server.of(kind)), mean(kind, "requests"), mean(kind, "tokens"), None)
+            for kind in ("decode", "mixed", "prefill")
+        ),
+        ("train", "train", 30, None, None, 16),
+        ("train", AWKWARD, 12, None, None, 64),
+    ]
+    assert [row["step_ms"] for row in trend[-2:]] == [10.3, 4.3]
+    [row] = database.select("SELECT * FROM tpagent_step_kinds WHERE kind = 'decode'")
+    [decode] = [kind for kind in report(summaries[0])["steps"]["kinds"] if kind["name"] == "decode"]
+    shared = row.keys() & decode.keys()
+    assert len(shared) == 14
+    assert {name: row[name] for name in shared} == pytest.approx({name: decode[name] for name in shared})
+    waits = database.select("SELECT DISTINCT step_no_work_ns AS ns FROM tpagent_processes FINAL ORDER BY ns")
+    assert [row["ns"] for row in waits] == [0, pytest.approx(sum(server.pauses), rel=1e-3), None]
 
 
 def test_a_loader_that_may_not_migrate_loses_nothing(released, stepping):
