@@ -5,6 +5,7 @@
 enum {
     MAX_JOBS = 64,
     TOP_KERNELS = 10,
+    TOP_KINDS = 8,
     TOP_RANKS = 8,
     // A stalled process still writes every ten minutes, so one that is silent for longer was killed.
     ALIVE_SECONDS = 15 * 60,
@@ -73,9 +74,12 @@ static void add_process(struct job *job, const struct tp_counted_process *proces
     }
 }
 
-// NAN for a counter of steps or ledgers before there are any, and for a cause of anything but idle time.
+// NAN for a counter of steps, ledgers or time without work before there is any, and for a cause of anything
+// but idle time.
 static double exported(const double *values, size_t counter)
 {
+    if (counter == TP_COUNTER_NO_WORK_NS)
+        return values[counter] > 0 ? values[counter] : NAN;
     if (counter >= TP_COUNTER_CAUSE_NS && tp_entry_of(counter - TP_COUNTER_CAUSE_NS) != TP_ENTRY_IDLE)
         return NAN;
     size_t steps = counter >= TP_COUNTER_LEDGER_STEPS ? TP_COUNTER_LEDGER_STEPS : TP_COUNTER_STEPS;
@@ -94,7 +98,7 @@ static double step_ns(const double *values, size_t first, size_t count)
 
 static void derive_window_figures(struct job *job)
 {
-    for (size_t i = TP_COUNTER_ENTRY_NS; i < TP_COUNTERS; i++)
+    for (size_t i = TP_COUNTER_ENTRY_NS; i < TP_COUNTER_NO_WORK_NS; i++)
         job->figures[WINDOW_STEP + i] = step_ns(job->all, i, 1);
     job->figures[LATEST_STEP_NS] = step_ns(job->latest, TP_COUNTER_ENTRY_NS, TP_ENTRIES);
     job->figures[EARLIER_STEP_NS] = step_ns(job->earlier, TP_COUNTER_ENTRY_NS, TP_ENTRIES);
@@ -131,6 +135,7 @@ static void derive_figures(struct job *job, int64_t now)
 struct metric {
     // As Prometheus asks, it tells the type and the unit.
     const char *name;
+    // Or for a kernel or a kind of step, an enum tp_tally.
     size_t figure;
     const char *help;
     // With a label, the figures from that one on have a series for each of its values that is not NULL.
@@ -174,16 +179,26 @@ static void write_figures(struct tp_buffer *out, const struct metric *metric, st
             write_sample(out, metric, job, metric->values[i], job->figures[metric->figure + i]);
 }
 
-// Nothing looks a kernel up by now, so the map's own entries are sorted.
+// Nothing looks a label up by now, so the map's own entries are sorted. A load of 0 is one that is not known.
+static void write_top(struct tp_buffer *out, const struct metric *metric, struct job *job,
+                      struct tp_map *labels, size_t most)
+{
+    TP_SORT_BY(entry, labels->entries, -((double *)entry->value)[TP_TALLY_NS], entry->key);
+    TP_EACH_IN(entry, labels->entries.items, TP_MIN(labels->entries.count, most)) {
+        double tally = ((double *)entry->value)[metric->figure];
+        if (tally > 0 || metric->figure <= TP_TALLY_NS)
+            write_sample(out, metric, job, entry->key, tally);
+    }
+}
+
 static void write_top_kernels(struct tp_buffer *out, const struct metric *metric, struct job *job)
 {
-    struct tp_map *kernels = &job->counters.kernels;
-    TP_SORT_BY(entry, kernels->entries, -((struct tp_kernel_counters *)entry->value)->ns, entry->key);
-    for (size_t i = 0; i < kernels->entries.count && i < TOP_KERNELS; i++) {
-        const struct tp_kernel_counters *kernel = kernels->entries.items[i].value;
-        write_sample(out, metric, job, kernels->entries.items[i].key,
-                     metric->figure == TP_COUNTER_RUNS ? kernel->runs : kernel->ns);
-    }
+    write_top(out, metric, job, &job->counters.series[TP_SERIES_KERNELS], TOP_KERNELS);
+}
+
+static void write_top_kinds(struct tp_buffer *out, const struct metric *metric, struct job *job)
+{
+    write_top(out, metric, job, &job->counters.series[TP_SERIES_KINDS], TOP_KINDS);
 }
 
 static void write_slowest_ranks(struct tp_buffer *out, const struct metric *metric, struct job *job)
@@ -221,11 +236,12 @@ static const struct metric metrics[] = {
     {"tpagent_elapsed_seconds_total", TP_COUNTER_ELAPSED_NS,
      .help = "Time since the agent started, summed over processes."},
     {"tpagent_lost_runs_total", 0, .help = "Kernel runs that were lost.", "cause", loss_causes, TP_COUNTERS},
-    {"tpagent_kernel_seconds_total", TP_COUNTER_GPU_NS,
-     .help = "Observed time of each of a job's top kernels.", "kernel", .write = write_top_kernels},
-    {"tpagent_kernel_runs_total", TP_COUNTER_RUNS, .help = "Observed runs of each of a job's top kernels.",
+    {"tpagent_kernel_seconds_total", TP_TALLY_NS, .help = "Observed time of each of a job's top kernels.",
      "kernel", .write = write_top_kernels},
-    {"tpagent_steps_total", TP_COUNTER_STEPS, .help = "Timed steady steps, summed over GPUs."},
+    {"tpagent_kernel_runs_total", TP_TALLY_COUNT, .help = "Observed runs of each of a job's top kernels.",
+     "kernel", .write = write_top_kernels},
+    {"tpagent_steps_total", TP_COUNTER_STEPS,
+     .help = "Timed steady steps of the main loop, summed over GPUs."},
     {"tpagent_step_seconds_total", TP_COUNTER_STEP_NS, .help = "The time of those steps."},
     {"tpagent_ledger_steps_total", TP_COUNTER_LEDGER_STEPS,
      .help = "The steps that were recorded whole, and so have a ledger."},
@@ -233,6 +249,20 @@ static const struct metric metrics[] = {
      .help = "The time of those steps, by what the GPU did.", "entry", tp_entry_names, TP_ENTRIES},
     {"tpagent_ledger_idle_seconds_total", TP_COUNTER_CAUSE_NS,
      .help = "The idle time of those steps, by its cause.", "cause", tp_cause_names, TP_CAUSES},
+    {"tpagent_kind_steps_total", TP_TALLY_COUNT,
+     .help = "Timed steady steps of each kind, in the main loop or beside it, summed over GPUs.", "kind",
+     .write = write_top_kinds},
+    {"tpagent_kind_seconds_total", TP_TALLY_NS, .help = "The time of each kind's steps.", "kind",
+     .write = write_top_kinds},
+    {"tpagent_kind_requests_total", TP_TALLY_REQUESTS,
+     .help = "The requests in those steps. One counts in each step that has it.", "kind",
+     .write = write_top_kinds},
+    {"tpagent_kind_tokens_total", TP_TALLY_TOKENS, .help = "The tokens of those steps.", "kind",
+     .write = write_top_kinds},
+    {"tpagent_kind_samples_total", TP_TALLY_SAMPLES, .help = "The samples of those steps.", "kind",
+     .write = write_top_kinds},
+    {"tpagent_no_work_seconds_total", TP_COUNTER_NO_WORK_NS,
+     .help = "Time in which the program had nothing to do, summed over processes."},
     {"tpagent_busy_ratio", BUSY_RATIO, .help = "The busy share of the job's recorded time so far."},
     {"tpagent_coverage_ratio", COVERAGE_RATIO,
      .help = "The share of the job's time so far during which recording was on."},
@@ -240,7 +270,8 @@ static const struct metric metrics[] = {
     {"tpagent_device_faults", TP_COUNTER_FAULTS, .help = "The job's processes whose GPU reported a fault."},
     {"tpagent_seconds_since_last_step", SINCE_LAST_STEP_NS,
      .help = "Since any live process of the job ended a step."},
-    {"tpagent_stalled_processes", STALLED, .help = "Live processes without progress for TPAGENT_HANG_AFTER."},
+    {"tpagent_stalled_processes", STALLED,
+     .help = "Live processes with work and without progress for TPAGENT_HANG_AFTER."},
     {"tpagent_rank_own_step_seconds",
      .help = "The latest steps without their communication, for the job's slowest ranks.", "rank",
      .write = write_slowest_ranks},
@@ -271,7 +302,7 @@ static void write_node_gauge(struct tp_buffer *out, const char *name, const char
 static void release_job(void *value)
 {
     struct job *job = value;
-    tp_map_release(&job->counters.kernels);
+    tp_release_series(&job->counters);
     free(job->statuses.items);
 }
 

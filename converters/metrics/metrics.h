@@ -24,6 +24,10 @@ void tp_sweep_new_steps(const struct tp_trace *trace, struct tp_process *process
                         struct tp_counted_process *entry, struct tp_names *names,
                         struct tp_process_summary *news);
 
+// no_work.c. Call once the process's steps are found, while it resumes at its bookmarks. Leaves in its steps
+// the time without work that has not been counted, which then counts as counted.
+void tp_keep_new_time_without_work(struct tp_process *process, struct tp_counted_process *entry);
+
 // windows.c. Call once the process's new runs are counted, and before its bookmarks move. before has its
 // counters' values of the last call.
 void tp_count_windows(struct tp_trace *trace, const struct tp_process *process,

@@ -4,6 +4,8 @@
 
 enum {
     DIGEST_BYTES = 12,
+    // A program may make up a name for each step.
+    MAX_KINDS = 32,
     RETIRE_AFTER_SECONDS = 3600,
     // A process that is forgotten counts again if it comes back, as when a disk is mounted again.
     FORGET_AFTER_SECONDS = 7 * 24 * 3600,
@@ -13,12 +15,12 @@ void tp_metrics_state_release(struct tp_metrics_state *state)
 {
     TP_EACH(entry, state->process_index.entries) {
         struct tp_counted_process *process = entry->value;
-        tp_map_release(&process->from_trace.kernels);
-        tp_map_release(&process->from_summary.kernels);
+        tp_release_series(&process->from_trace);
+        tp_release_series(&process->from_summary);
         free(process->bookmarks.items);
     }
     TP_EACH(entry, state->jobs.entries)
-        tp_map_release(&((struct tp_counted_job *)entry->value)->past.kernels);
+        tp_release_series(&((struct tp_counted_job *)entry->value)->past);
     tp_map_release(&state->process_index);
     tp_map_release(&state->jobs);
     free(state->processes.items);
@@ -45,42 +47,54 @@ struct tp_bookmark *tp_bookmark_of(struct tp_counted_process *entry, uint32_t se
     return NULL;
 }
 
-struct tp_kernel_counters *tp_kernel_counters(struct tp_counters *counters, const char *label)
+double *tp_tallies_of(struct tp_counters *counters, enum tp_series series, const char *label)
 {
-    return tp_map_value(&counters->kernels, label, strlen(label), sizeof(struct tp_kernel_counters));
+    struct tp_map *labels = &counters->series[series];
+    if (series == TP_SERIES_KINDS && labels->entries.count >= MAX_KINDS && !tp_map_get_text(labels, label))
+        label = TP_OVERFLOW_NAME;
+    return tp_map_value(labels, label, strlen(label), TP_TALLIES * sizeof(double));
 }
 
-// Adds what the kernels have beyond those of floor.
-static void add_kernels_above(struct tp_counters *sum, const struct tp_map *kernels,
-                              const struct tp_map *floor)
+void tp_release_series(struct tp_counters *counters)
 {
-    TP_EACH(entry, kernels->entries) {
-        const struct tp_kernel_counters *kernel = entry->value, *counted = tp_map_get_text(floor, entry->key);
-        struct tp_kernel_counters *total = tp_kernel_counters(sum, entry->key);
-        total->runs += counted ? fmax(0, kernel->runs - counted->runs) : kernel->runs;
-        total->ns += counted ? fmax(0, kernel->ns - counted->ns) : kernel->ns;
+    TP_EACH_IN(labels, counters->series, TP_SERIES)
+        tp_map_release(labels);
+}
+
+// Adds what the series of counters have beyond those of floor.
+static void add_series_above(struct tp_counters *sum, const struct tp_counters *counters,
+                             const struct tp_counters *floor)
+{
+    for (size_t series = 0; series < TP_SERIES; series++) {
+        TP_EACH(entry, counters->series[series].entries) {
+            const double *tallies = entry->value,
+                         *counted = tp_map_get_text(&floor->series[series], entry->key);
+            double *total = tp_tallies_of(sum, series, entry->key);
+            for (size_t i = 0; i < TP_TALLIES; i++)
+                total[i] += counted ? fmax(0, tallies[i] - counted[i]) : tallies[i];
+        }
     }
 }
 
-static void add_larger_kernels(struct tp_counters *sum, const struct tp_counters *a,
-                               const struct tp_counters *b)
+static void add_larger_series(struct tp_counters *sum, const struct tp_counters *a,
+                              const struct tp_counters *b)
 {
-    add_kernels_above(sum, &a->kernels, &(struct tp_map){0});
-    add_kernels_above(sum, &b->kernels, &a->kernels);
+    add_series_above(sum, a, &(struct tp_counters){0});
+    add_series_above(sum, b, a);
 }
 
 void tp_counters_add_larger(struct tp_counters *sum, const struct tp_counters *a, const struct tp_counters *b)
 {
     for (size_t i = 0; i < TP_COUNTERS; i++)
         sum->values[i] += fmax(a->values[i], b->values[i]);
-    add_larger_kernels(sum, a, b);
+    add_larger_series(sum, a, b);
 }
 
 void tp_retire_process(struct tp_counted_process *process)
 {
-    add_larger_kernels(&process->job->past, &process->from_trace, &process->from_summary);
-    tp_map_release(&process->from_trace.kernels);
-    tp_map_release(&process->from_summary.kernels);
+    add_larger_series(&process->job->past, &process->from_trace, &process->from_summary);
+    tp_release_series(&process->from_trace);
+    tp_release_series(&process->from_summary);
     process->retired = true;
 }
 

@@ -30,18 +30,33 @@ enum tp_counter {
     // Indexed further by enum tp_entry, and by enum tp_cause.
     TP_COUNTER_ENTRY_NS,
     TP_COUNTER_CAUSE_NS = TP_COUNTER_ENTRY_NS + TP_ENTRIES,
-    TP_COUNTERS = TP_COUNTER_CAUSE_NS + TP_CAUSES,
+    // The file holds this one by name, so that causes can be added.
+    TP_COUNTER_NO_WORK_NS = TP_COUNTER_CAUSE_NS + TP_CAUSES,
+    TP_COUNTERS,
 };
 
-struct tp_kernel_counters {
-    double runs;
-    double ns;
+// What is counted under a name of the program's.
+enum tp_series {
+    TP_SERIES_KERNELS,
+    TP_SERIES_KINDS,
+    TP_SERIES,
+};
+
+// For each name: its runs or timed steps, their time, and the load of those steps. The state file holds them
+// by position.
+enum tp_tally {
+    TP_TALLY_COUNT,
+    TP_TALLY_NS,
+    TP_TALLY_REQUESTS,
+    TP_TALLY_TOKENS,
+    TP_TALLY_SAMPLES,
+    TP_TALLIES,
 };
 
 struct tp_counters {
     double values[TP_COUNTERS];
-    // From a kernel's label to its struct tp_kernel_counters.
-    struct tp_map kernels;
+    // From a label to its TP_TALLIES doubles.
+    struct tp_map series[TP_SERIES];
 };
 
 struct tp_bookmark {
@@ -59,6 +74,8 @@ struct tp_live_status {
     bool stalled;
     // Only a window shows its steps, as they have no marks.
     bool hides_steps;
+    // It had nothing to do when it last wrote.
+    bool without_work;
 };
 
 enum {
@@ -81,7 +98,7 @@ struct tp_latest_windows {
 
 struct tp_counted_job {
     const char *label;
-    // The kernels of its retired processes, and the values of its forgotten ones.
+    // The series of its retired processes, and the values of its forgotten ones.
     struct tp_counters past;
     // It is forgotten with the last of them.
     size_t processes;
@@ -97,7 +114,7 @@ struct tp_counted_process {
     int64_t active;
     // It is among the inputs of this call.
     bool present;
-    // Its kernels have moved to its job, which bounds what an ended process costs.
+    // Its series have moved to its job, which bounds what an ended process costs.
     bool retired;
     // A process may come as a trace and later as its summary. Each figure is the larger of the two.
     struct tp_counters from_trace;
@@ -106,6 +123,11 @@ struct tp_counted_process {
     // By its own clock, the end of the last step that was counted. steps.c explains the overlap.
     uint64_t steps_until_ns;
     uint64_t step_overlap_bytes;
+    // The same for its time without work.
+    uint64_t no_work_until_ns;
+    // The label of a kind in its main loop, or NULL, and how that loop was found.
+    const char *main_kind;
+    Tpagent__StepSource main_source;
     struct tp_live_status status;
     struct tp_latest_windows windows;
     // Identifies the version of the summary file that it was read from, or NULL.
@@ -127,8 +149,10 @@ struct tp_counted_process *tp_counted_process(struct tp_metrics_state *state, co
                                               const char *job);
 // NULL if the segment has none.
 struct tp_bookmark *tp_bookmark_of(struct tp_counted_process *entry, uint32_t sequence);
-// Adds the kernel if it is new.
-struct tp_kernel_counters *tp_kernel_counters(struct tp_counters *counters, const char *label);
+// The label's tallies, which it adds if they are new. Kinds of step beyond a bound share one label.
+double *tp_tallies_of(struct tp_counters *counters, enum tp_series series, const char *label);
+// Leaves the values.
+void tp_release_series(struct tp_counters *counters);
 // Adds, for each figure, the larger of a's and b's.
 void tp_counters_add_larger(struct tp_counters *sum, const struct tp_counters *a,
                             const struct tp_counters *b);
@@ -138,7 +162,7 @@ static inline bool tp_summary_is_ahead(const struct tp_counted_process *process)
     return process->from_summary.values[TP_COUNTER_RUNS] > process->from_trace.values[TP_COUNTER_RUNS];
 }
 
-// Moves its kernels to its job.
+// Moves its series to its job.
 void tp_retire_process(struct tp_counted_process *process);
 // Retires silent processes, and forgets those that have long left the inputs.
 void tp_metrics_state_age(struct tp_metrics_state *state, int64_t now);

@@ -11,6 +11,8 @@ enum {
     STATE_VERSION = 2,
 };
 
+static const char *const series_keys[TP_SERIES] = {"kernels", "kinds"};
+
 static double number_at(const json_t *array, size_t index)
 {
     return json_number_value(json_array_get(array, index));
@@ -34,20 +36,23 @@ static const char *mended(const char *label)
 
 static void read_values(const json_t *from, double *values)
 {
-    for (size_t i = 0; i < TP_COUNTERS; i++)
+    for (size_t i = 0; i < TP_COUNTER_NO_WORK_NS; i++)
         values[i] = number_at(from, i);
 }
 
 static void read_counters(json_t *from, struct tp_counters *counters)
 {
     read_values(json_object_get(from, "values"), counters->values);
-    const char *label = NULL;
-    json_t *pair = NULL;
-    json_object_foreach(json_object_get(from, "kernels"), label, pair)
-    {
-        struct tp_kernel_counters *kernel = tp_kernel_counters(counters, mended(label));
-        kernel->runs += number_at(pair, 0);
-        kernel->ns += number_at(pair, 1);
+    counters->values[TP_COUNTER_NO_WORK_NS] = json_number_value(json_object_get(from, "no_work_ns"));
+    for (size_t series = 0; series < TP_SERIES; series++) {
+        const char *label = NULL;
+        json_t *stored = NULL;
+        json_object_foreach(json_object_get(from, series_keys[series]), label, stored)
+        {
+            double *tallies = tp_tallies_of(counters, series, mended(label));
+            for (size_t i = 0; i < TP_TALLIES; i++)
+                tallies[i] += number_at(stored, i);
+        }
     }
 }
 
@@ -66,10 +71,17 @@ static struct tp_counted_process *read_process(struct tp_metrics_state *state, c
     process->active = integer_of(from, "active");
     process->steps_until_ns = (uint64_t)integer_of(from, "steps_until_ns");
     process->step_overlap_bytes = (uint64_t)integer_of(from, "step_overlap_bytes");
+    process->no_work_until_ns = (uint64_t)integer_of(from, "no_work_until_ns");
+    const char *main_kind = json_string_value(json_object_get(from, "main_kind"));
+    process->main_kind = main_kind ? tp_text("%s", main_kind) : NULL;
+    process->main_source = (Tpagent__StepSource)integer_of(from, "main_source");
     const json_t *status = json_object_get(from, "pulse");
-    process->status = (struct tp_live_status){
-        number_at(status, 0), number_at(status, 1), json_integer_value(json_array_get(status, 2)),
-        json_is_true(json_array_get(status, 3)), json_is_true(json_array_get(status, 4))};
+    process->status = (struct tp_live_status){number_at(status, 0),
+                                              number_at(status, 1),
+                                              json_integer_value(json_array_get(status, 2)),
+                                              json_is_true(json_array_get(status, 3)),
+                                              json_is_true(json_array_get(status, 4)),
+                                              json_is_true(json_array_get(status, 5))};
     const json_t *windows = json_object_get(from, "windows");
     process->windows.number = (uint32_t)integer_of(windows, "number");
     process->windows.segments = (uint64_t)integer_of(windows, "segments");
@@ -135,19 +147,23 @@ static void write_windows(struct tp_json *json, const struct tp_latest_windows *
         tp_json_double(json, "kernel_share", windows->kernel_share);
         TP_JSON_ARRAY(json, "values")
             for (size_t age = 0; age < TP_LATEST_WINDOWS; age++)
-                write_numbers(json, NULL, windows->values[age], TP_COUNTERS);
+                write_numbers(json, NULL, windows->values[age], TP_COUNTER_NO_WORK_NS);
     }
 }
 
 static void write_counters(struct tp_json *json, const char *key, const struct tp_counters *counters)
 {
     TP_JSON_OBJECT(json, key) {
-        write_numbers(json, "values", counters->values, TP_COUNTERS);
-        TP_JSON_OBJECT(json, "kernels")
-            TP_EACH(entry, counters->kernels.entries) {
-                const struct tp_kernel_counters *kernel = entry->value;
-                write_numbers(json, entry->key, (double[]){kernel->runs, kernel->ns}, 2);
-            }
+        write_numbers(json, "values", counters->values, TP_COUNTER_NO_WORK_NS);
+        if (counters->values[TP_COUNTER_NO_WORK_NS] > 0)
+            tp_json_double(json, "no_work_ns", counters->values[TP_COUNTER_NO_WORK_NS]);
+        for (size_t series = 0; series < TP_SERIES; series++) {
+            if (!counters->series[series].entries.count)
+                continue;
+            TP_JSON_OBJECT(json, series_keys[series])
+                TP_EACH(entry, counters->series[series].entries)
+                    write_numbers(json, entry->key, entry->value, TP_TALLIES);
+        }
     }
 }
 
@@ -162,12 +178,19 @@ static void write_process(struct tp_json *json, const struct tp_counted_process 
         tp_json_string(json, "summary_stamp", process->summary_stamp);
         tp_json_int(json, "steps_until_ns", (int64_t)process->steps_until_ns);
         tp_json_uint(json, "step_overlap_bytes", process->step_overlap_bytes);
+        if (process->no_work_until_ns)
+            tp_json_int(json, "no_work_until_ns", (int64_t)process->no_work_until_ns);
+        if (process->main_kind) {
+            tp_json_string(json, "main_kind", process->main_kind);
+            tp_json_uint(json, "main_source", process->main_source);
+        }
         TP_JSON_ARRAY(json, "pulse") {
             tp_json_double(json, NULL, process->status.last_step);
             tp_json_double(json, NULL, process->status.own_step);
             tp_json_int(json, NULL, process->status.rank);
             tp_json_bool(json, NULL, process->status.stalled);
             tp_json_bool(json, NULL, process->status.hides_steps);
+            tp_json_bool(json, NULL, process->status.without_work);
         }
         if (process->windows.segments)
             write_windows(json, &process->windows);

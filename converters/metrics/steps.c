@@ -1,6 +1,7 @@
 // Counts each step of a growing trace once. A step can be longer than the time between two calls, and it
 // takes several to find them, so each call looks for steps from some way before its bookmarks.
 #include "converters/collect/timeline.h"
+#include "converters/knowledge/step_kinds.h"
 #include "converters/metrics/metrics.h"
 #include "converters/query/lateness.h"
 #include "converters/steps/step_finder.h"
@@ -32,6 +33,38 @@ static void resume(struct tp_process *process, struct tp_counted_process *entry,
     }
 }
 
+static const char *label_of(const struct tp_step_kind *kind)
+{
+    return tp_temporary(tp_metric_label(kind->name));
+}
+
+static double counted_ns(const struct tp_counted_process *entry, const char *kind)
+{
+    const double *tallies = tp_map_get_text(&entry->from_trace.series[TP_SERIES_KINDS], kind);
+    return tallies ? tallies[TP_TALLY_NS] : 0;
+}
+
+// A call may see nothing but an evaluation, which must not pass for the main loop. So one that had marks
+// yields only to better marks, or to a loop that would lead over all calls.
+static void keep_main_loop(struct tp_steps *steps, struct tp_counted_process *entry)
+{
+    const char *found = NULL, *known = entry->main_kind;
+    TP_EACH(kind, steps->kinds)
+        found = found || kind->beside ? found : label_of(kind);
+    if (!found || !steps->list.count)
+        return;
+    bool yields = !known || entry->main_source < TPAGENT__STEP_SOURCE__STEP_SOURCE_OPTIMIZER ||
+                  steps->source > entry->main_source ||
+                  tp_kind_leads(found, counted_ns(entry, found), known, counted_ns(entry, known));
+    if (yields) {
+        entry->main_kind = found;
+        entry->main_source = steps->source;
+    } else if (!tp_kinds_share_a_loop(found, known)) {
+        TP_EACH(kind, steps->kinds)
+            kind->beside = !tp_kinds_share_a_loop(label_of(kind), known);
+    }
+}
+
 void tp_find_new_steps(struct tp_trace *trace, struct tp_process *process, struct tp_counted_process *entry)
 {
     resume(process, entry, 0);
@@ -46,6 +79,8 @@ void tp_find_new_steps(struct tp_trace *trace, struct tp_process *process, struc
         if (step->start_ns >= entry->steps_until_ns)
             steps->list.items[kept++] = *step;
     steps->list.count = kept;
+    keep_main_loop(steps, entry);
+    tp_keep_new_time_without_work(process, entry);
     // A call may bring a window and nothing else, and without a timed step its ledger would be lost.
     tp_steps_time_the_slowed_if_alone(steps);
 }
@@ -69,7 +104,7 @@ static void update_status(struct tp_live_status *status, const struct tp_process
     if (steps)
         status->hides_steps = process->header->every_ns && !process->steps.are_marked;
     if (hang) {
-        status->stalled = hang->since_ns != 0;
+        status->stalled = hang->since_ns && !status->without_work;
         step_ns = TP_MAX(step_ns, hang->last_step_ns);
         // It may have stepped on unseen until it stalled.
         step_ns = status->hides_steps ? TP_MAX(step_ns, hang->since_ns) : step_ns;

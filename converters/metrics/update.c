@@ -49,9 +49,9 @@ static void count_kernels(struct tp_counters *counters, struct tp_process_summar
     TP_EACH(row, kernels.rows) {
         TP_FREED char *name = tp_kernel_label(row->key.kernel, TP_MAX_LABEL_BYTES);
         TP_FREED char *label = tp_metric_label(name);
-        struct tp_kernel_counters *kernel = tp_kernel_counters(counters, label);
-        kernel->runs += (double)row->stats.count;
-        kernel->ns += (double)row->stats.total_ns;
+        double *tallies = tp_tallies_of(counters, TP_SERIES_KERNELS, label);
+        tallies[TP_TALLY_COUNT] += (double)row->stats.count;
+        tallies[TP_TALLY_NS] += (double)row->stats.total_ns;
     }
     counters->values[TP_COUNTER_RUNS] += tp_table_observed(&kernels).count;
     counters->values[TP_COUNTER_GPU_NS] += tp_table_observed(&kernels).ns;
@@ -73,6 +73,36 @@ static void count_steps(double *values, struct tp_names *names, struct tp_proces
         values[TP_COUNTER_CAUSE_NS + cause] += round(count * tp_profile_cause_ns(&steps, cause));
 }
 
+static double *tallies_of_kind(struct tp_counters *counters, const char *kind)
+{
+    TP_FREED char *label = tp_metric_label(kind);
+    return tp_tallies_of(counters, TP_SERIES_KINDS, label);
+}
+
+// From the rows themselves, since a call may bring no step of the main loop.
+static void count_kinds(struct tp_counters *counters, const struct tp_process_summary *process)
+{
+    TP_SCOPED(tp_table) steps = {0}, loads = {0};
+    tp_add_rows(&steps, process, TP_STEP_ROWS, TP_BY(step_kind), TP_IN_ANY_STAGE);
+    tp_add_rows(&loads, process, TP_LOAD_ROWS, TP_BY(step_kind) | TP_BY(slowed), TP_IN_ANY_STAGE);
+    TP_EACH(row, steps.rows) {
+        if (!row->key.step_kind || !row->stats.count)
+            continue;
+        double *tallies = tallies_of_kind(counters, row->key.step_kind);
+        tallies[TP_TALLY_COUNT] += (double)row->stats.count;
+        tallies[TP_TALLY_NS] += (double)row->stats.total_ns;
+    }
+    TP_EACH(row, loads.rows) {
+        if (!row->key.step_kind || row->key.slowed)
+            continue;
+        double *tallies = tallies_of_kind(counters, row->key.step_kind);
+        tallies[TP_TALLY_REQUESTS] += row->sum.requests;
+        tallies[TP_TALLY_TOKENS] += row->sum.tokens;
+        tallies[TP_TALLY_SAMPLES] += row->sum.samples;
+    }
+    counters->values[TP_COUNTER_NO_WORK_NS] += (double)process->steps.no_work_ns;
+}
+
 // process has the runs since the last count, and the totals since it began. It is contiguous if no segment in
 // between was lost.
 static void count_process(struct tp_counters *counters, struct tp_names *names,
@@ -83,6 +113,7 @@ static void count_process(struct tp_counters *counters, struct tp_names *names,
     double *values = counters->values;
     count_kernels(counters, process);
     count_steps(values, names, process);
+    count_kinds(counters, process);
     // A job that has stopped launching has no gaps between kernels, and yet it is idle.
     double recorded_ns = ((double)totals->recording_ns - values[TP_COUNTER_RECORDING_NS]) *
                          (double)TP_MAX(process->devices.count, 1U);
@@ -155,7 +186,7 @@ static void count_batch(struct update *update, struct tp_trace *batch)
         struct tp_process *source = batch->processes.items[i];
         struct tp_counted_process *entry = entry_of(update->state, process->header);
         struct tp_counters *counters = &entry->from_trace, before = *counters;
-        bool job_has_kernels = entry->retired && tp_summary_is_ahead(entry);
+        bool job_has_series = entry->retired && tp_summary_is_ahead(entry);
         tp_sweep_new_steps(batch, source, entry, news.names, process);
         count_process(counters, news.names, process,
                       !process->first_segment || tp_bookmark_of(entry, process->first_segment));
@@ -163,8 +194,8 @@ static void count_batch(struct update *update, struct tp_trace *batch)
             tp_count_windows(batch, source, entry, before.values);
         TP_EACH(segment, source->segments)
             counters->values[TP_COUNTER_READ] += (double)segment->rows;
-        if (job_has_kernels)
-            tp_map_release(&counters->kernels);
+        if (job_has_series)
+            tp_release_series(counters);
         move_bookmarks(entry, source);
         note_presence(update, entry, process);
         // Once all of it is read, no summary can add to it.
@@ -194,9 +225,9 @@ static void count_summary(struct update *update, const char *path, const char *s
         entry->from_summary = (struct tp_counters){0};
         tp_counters_add_larger(&entry->from_summary, &earlier, &later);
         if (entry->retired)
-            tp_map_release(&entry->from_summary.kernels);
-        tp_map_release(&earlier.kernels);
-        tp_map_release(&later.kernels);
+            tp_release_series(&entry->from_summary);
+        tp_release_series(&earlier);
+        tp_release_series(&later);
         entry->summary_stamp = stamp;
         note_presence(update, entry, process);
     }

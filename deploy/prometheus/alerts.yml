@@ -14,6 +14,15 @@ groups:
           sum by (job_id, cause) (rate(tpagent_ledger_idle_seconds_total[15m]))
             / on (job_id) group_left () (sum by (job_id) (rate(tpagent_ledger_steps_total[15m])) > 0)
           or avg by (job_id, cause) (tpagent_window_idle_seconds)
+      - record: job_id:tpagent_busy:ratio
+        expr: |
+          avg by (job_id) (tpagent_window_busy_ratio)
+          or sum by (job_id) (rate(tpagent_busy_seconds_total[30m]))
+            / sum by (job_id) (rate(tpagent_busy_seconds_total[30m]) + rate(tpagent_idle_seconds_total[30m]))
+      - record: job_id:tpagent_no_work:ratio
+        expr: |
+          sum by (job_id) (rate(tpagent_no_work_seconds_total[30m]))
+            / sum by (job_id) (rate(tpagent_elapsed_seconds_total[30m]))
 
       - alert: TpagentMetricsStale
         expr: time() - tpagent_metrics_timestamp_seconds > 600
@@ -32,13 +41,11 @@ groups:
         annotations:
           summary: "Job {{ $labels.job_id }} loses over 1% of its kernel runs, so its figures are too low"
 
+      # A server that waits for requests wastes nothing that its code could use.
       - alert: TpagentGpuMostlyIdle
         expr: |
-          (
-            avg by (job_id) (tpagent_window_busy_ratio)
-            or sum by (job_id) (rate(tpagent_busy_seconds_total[30m]))
-              / sum by (job_id) (rate(tpagent_busy_seconds_total[30m]) + rate(tpagent_idle_seconds_total[30m]))
-          ) < 0.2
+          job_id:tpagent_busy:ratio < 0.2
+            unless job_id:tpagent_busy:ratio + job_id:tpagent_no_work:ratio >= 0.2
         for: 30m
         labels: {severity: info}
         annotations:
@@ -46,11 +53,16 @@ groups:
 
       # Rates of two counters give the mean step. The hour ended 15 minutes ago, so that it is not yet slowed itself.
       # Steps without marks are timed only in windows, so there the latest is set against the two before.
+      # More traffic makes longer steps too. It shows in the load of a second: that of a step also grows with slower code.
       - alert: TpagentStepSlower
         expr: |
           sum by (job_id) (rate(tpagent_step_seconds_total[10m])) / sum by (job_id) (rate(tpagent_steps_total[10m]))
             > 1.25 * sum by (job_id) (rate(tpagent_step_seconds_total[1h] offset 15m))
                    / sum by (job_id) (rate(tpagent_steps_total[1h] offset 15m))
+            unless sum by (job_id) (rate(tpagent_kind_tokens_total[10m]))
+              > 1.1 * sum by (job_id) (rate(tpagent_kind_tokens_total[1h] offset 15m))
+            unless sum by (job_id) (rate(tpagent_kind_samples_total[10m]))
+              > 1.1 * sum by (job_id) (rate(tpagent_kind_samples_total[1h] offset 15m))
           or (
             avg by (job_id) (tpagent_window_step_seconds{window="latest"})
               > 1.25 * avg by (job_id) (tpagent_window_step_seconds{window="earlier"})

@@ -90,3 +90,29 @@ tests:
           - {labels: '{alertname="TpagentStepSlower",job_id="bad"}', value: 1}
           - {labels: '{alertname="TpagentStepHeldUp",job_id="bad"}', value: 1}
           - {labels: '{alertname="TpagentLateRank",job_id="bad"}', value: 1}
+  # Servers. "quiet" has no traffic, and "starved" has work for nine tenths of the time. After an hour the steps of the
+  # others get 50% longer: with more tokens or samples in a second, or with the same.
+  - interval: 1m
+    input_series:
+      - {series: 'tpagent_busy_seconds_total{job_id="quiet"}', values: 5+0x120}
+      - {series: 'tpagent_idle_seconds_total{job_id="quiet"}', values: 0+60x120}
+      - {series: 'tpagent_elapsed_seconds_total{job_id="quiet"}', values: 0+60x120}
+      - {series: 'tpagent_no_work_seconds_total{job_id="quiet"}', values: 0+59.9x120}
+      - {series: 'tpagent_window_busy_ratio{job_id="starved"}', values: 0.05+0x120}
+      - {series: 'tpagent_elapsed_seconds_total{job_id="starved"}', values: 0+60x120}
+      - {series: 'tpagent_no_work_seconds_total{job_id="starved"}', values: 0+6x120}
+      - {series: 'tpagent_step_seconds_total{job_id="more-tokens"}', values: 0+60x120}
+      - {series: 'tpagent_steps_total{job_id="more-tokens"}', values: 0+600x60 36400+400x60}
+      - {series: 'tpagent_kind_tokens_total{job_id="more-tokens",kind="decode"}', values: 0+600x60 36900+900x60}
+      - {series: 'tpagent_step_seconds_total{job_id="more-samples"}', values: 0+60x120}
+      - {series: 'tpagent_steps_total{job_id="more-samples"}', values: 0+600x60 36400+400x60}
+      - {series: 'tpagent_kind_samples_total{job_id="more-samples",kind="step"}', values: 0+600x60 36900+900x60}
+      - {series: 'tpagent_step_seconds_total{job_id="slower"}', values: 0+60x120}
+      - {series: 'tpagent_steps_total{job_id="slower"}', values: 0+600x60 36400+400x60}
+      - {series: 'tpagent_kind_tokens_total{job_id="slower",kind="decode"}', values: 0+600x120}
+    promql_expr_test:
+      - expr: count by (alertname, job_id) (ALERTS{alertstate="firing"})
+        eval_time: 80m
+        exp_samples:
+          - {labels: '{alertname="TpagentGpuMostlyIdle",job_id="starved"}', value: 1}
+          - {labels: '{alertname="TpagentStepSlower",job_id="slower"}', value: 1}

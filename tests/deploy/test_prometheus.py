@@ -10,6 +10,7 @@ import yaml
 from deployment import fetch, free_address, launches, record, require, run, serving, wait_for
 
 from support import ROOT, TPAGENT
+from support.serving import serve, train_and_evaluate
 from support.stepping import LEDGER_NS, STEP_NS, stepping_job
 
 RULES = ROOT / "deploy/prometheus/alerts.yml"
@@ -31,6 +32,8 @@ class Monitor:
                 self.traces / str(number), script + "sleep 5\nlaunch softmax ns=0\nsync\n", TPAGENT_JOB=job
             )
         stepping_job(self.traces / f"loop{len(list(self.traces.iterdir()))}", job="loop")
+        self.server = serve(self.traces / f"server{len(list(self.traces.iterdir()))}", job="loop-server")
+        train_and_evaluate(self.traces / f"trainer{len(list(self.traces.iterdir()))}", job="loop-trainer")
         run(TPAGENT, "metrics", self.traces, "-o", self.metrics)
 
     def api(self, path, **parameters):
@@ -46,14 +49,14 @@ class Monitor:
     def wait_for_runs(self, runs):
         expected = {"17": runs, AWKWARD: runs}
         wait_for(
-            lambda: self.values('tpagent_runs_total{job_id!="loop"}', "job_id") == expected,
+            lambda: self.values('tpagent_runs_total{job_id!~"loop.*"}', "job_id") == expected,
             f"a scrape of {expected}",
         )
 
 
 @pytest.fixture(scope="module")
 def monitor(tmp_path_factory):
-    """Has scraped three jobs twice, and each has done the same work again in between."""
+    """Has scraped five jobs twice, and each has done the same work again in between."""
     folder = tmp_path_factory.mktemp("prometheus")
     monitor, exporter = Monitor(folder), free_address()
     settings = {
@@ -95,11 +98,22 @@ def test_prometheus_has_the_jobs_figures(monitor):
     assert monitor.values('tpagent_lost_runs_total{job_id="17"} > 0', "cause") == {"cupti": 2}
 
 
-def test_the_panels_give_the_step_and_its_ledger(monitor):
-    def panel(metric):
-        [query, *_] = [target["expr"] for target in TARGETS if metric in target["expr"]]
-        return query.replace("$job_id", "loop").replace("$__rate_interval", "10m")
+def panel(metric, job="loop"):
+    [query, *_] = [target["expr"] for target in TARGETS if metric in target["expr"]]
+    return query.replace("$job_id", job).replace("$__rate_interval", "10m")
 
+
+def test_the_panels_give_each_kinds_step_and_load(monitor):
+    decode = monitor.server.of("decode")
+    seconds, requests = (
+        monitor.values(panel(f"tpagent_kind_{name}_total", "loop-server"), "kind")["decode"]
+        for name in ("seconds", "requests")
+    )
+    assert seconds == pytest.approx(sum(step.duration_ns for step in decode) / len(decode) / 1e9, rel=1e-3)
+    assert requests == pytest.approx(sum(step.load["requests"] for step in decode) / len(decode), rel=1e-3)
+
+
+def test_the_panels_give_the_step_and_its_ledger(monitor):
     step = monitor.values(panel("tpagent_step_seconds_total"), "job_id")
     assert step == {"loop": pytest.approx(STEP_NS / 1e9, rel=1e-3)}
     ledger = monitor.values(panel("tpagent_ledger_seconds_total"), "entry")
@@ -121,7 +135,7 @@ def test_each_panels_query_gives_labelled_numbers(monitor, panel):
 def test_the_job_menu_is_filled(monitor):
     menu = DASHBOARD["templating"]["list"][1]["query"]
     metric, label = re.fullmatch(r"label_values\((\w+), (\w+)\)", menu).groups()
-    assert set(monitor.values(metric, label)) == {"17", AWKWARD, "loop"}
+    assert set(monitor.values(metric, label)) == {"17", AWKWARD, "loop", "loop-server", "loop-trainer"}
 
 
 def test_the_rules_use_metrics_that_exist_and_notice_the_losses(monitor):
