@@ -117,6 +117,7 @@ void tp_header_add(uint32_t sequence)
     header.cupti_version = tp_identity.cupti_version;
     header.driver_version = tp_driver.version;
     header.agent_version = TPAGENT_VERSION;
+    header.has_standalone_origins = true;
     header.python_version = tp_identity.python_version;
     header.start_ns = tp_identity.start_ns;
     header.sample_period_ns = tp_identity.sample_period_ns;

@@ -57,7 +57,7 @@ static struct tp_stack_facts describe(struct tp_cause_index *causes, const struc
     if (is_full(causes))
         return facts;
     const struct tp_call *whole = tp_describe_stack(causes->whole_stacks, python ? stack : NULL, stack);
-    facts.path = tp_names_copy_call(causes->names, tp_user_path(causes->whole_stacks, whole));
+    facts.path = tp_names_copy_call(causes->names, tp_telling_frames(causes->whole_stacks, whole));
     return facts;
 }
 

@@ -1,5 +1,5 @@
 // Numbers the causes of one process's time, each a key of the ledger, so that adding to one costs an
-// addition. Their stacks have only the user's own frames. Memory is bounded: once it is full, new causes lose
+// addition. Their stacks have only their telling frames. Memory is bounded: once it is full, new causes lose
 // their stacks. It uses the slots of sites. One thread at a time.
 #pragma once
 

@@ -7,6 +7,7 @@
 #include "converters/collect/kernels.h"
 #include "converters/collect/operators.h"
 #include "converters/collect/timeline.h"
+#include "converters/knowledge/ways_in.h"
 #include "converters/steps/step_finder.h"
 #include "converters/trace/stacks.h"
 #include "converters/util/parallel.h"
@@ -260,6 +261,16 @@ void tp_summary_add_trace(struct tp_summary *summary, struct tp_trace *trace)
     tp_progress_begin("Reading the trace", (sweeps_apart(&trace->selection) ? 3 : 2) * tp_trace_bytes(trace));
     tp_parallel_for(count, read_process, &reading);
     tp_progress_end();
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
+        tp_find_ways_in(results[i]);
         TP_PUSH(summary->processes, results[i]);
+    }
+}
+
+void tp_find_ways_in_trace(struct tp_trace *trace)
+{
+    struct tp_summary summary = {.names = tp_names_new()};
+    tp_summary_add_trace(&summary, trace);
+    tp_summary_release(&summary);
+    tp_names_free(summary.names);
 }

@@ -266,7 +266,7 @@ static void explain_restart(struct tp_idle *idle, const struct gap *gap)
     struct tp_key wait = *tp_cause_at(idle->causes, gap->wait);
     const struct tp_call *after = code ? code->stack : path_of(gap->next);
     if (wait.cause == TP_CAUSE_WAIT && (!code || code->cause == TP_CAUSE_HOST_CODE) && after &&
-        tp_user_call(after) != tp_user_call(wait.stack)) {
+        !tp_is_one_line(after, wait.stack)) {
         wait.other = after;
         wait.other_is_launch = !code;
         wait.brief = true;

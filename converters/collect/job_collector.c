@@ -154,8 +154,9 @@ void tp_job_collector_collective(struct tp_job_collector *collector, const struc
 // The user's own frames, and before them the library's frame in which the thread stands.
 static char *thread_text(struct tp_arena *arena, const struct tp_call *stack)
 {
-    TP_FREED char *place = tp_place_text(stack, PLACE_FRAMES);
-    if (tp_user_call(stack) == stack)
+    struct tp_place own = tp_stored_place_of(stack);
+    TP_FREED char *place = tp_text_of_place(own, PLACE_FRAMES);
+    if (own.line == stack || own.library == stack)
         return tp_arena_strdup(arena, place);
     TP_FREED char *text =
         tp_sprintf("%s (%s:%u), from %s", stack->function, tp_base_name(stack->file), stack->line, place);
@@ -166,7 +167,8 @@ static char *launch_text(struct tp_arena *arena, struct tp_names *names, const s
 {
     TP_FREED char *signature = tp_demangle(site->kernel ? site->kernel->facts->name : "");
     TP_FREED char *name = site->kernel ? tp_function_name(signature) : tp_strdup("a graph");
-    TP_FREED char *place = tp_place_text(tp_describe_stack(names, site->python_stack, site->native_stack), 1);
+    TP_FREED char *place = tp_text_of_place(
+        tp_stored_place_of(tp_describe_stack(names, site->python_stack, site->native_stack)), 1);
     TP_FREED char *text = tp_sprintf("%s%s%s", name, place[0] ? ", launched in " : "", place);
     return tp_arena_strdup(arena, text);
 }
@@ -208,12 +210,13 @@ static Tpagent__CollectiveTotal *finish_total(struct tp_arena *arena, const stru
     row->size = key->size;
     row->warm_up = key->warm_up;
     row->grouped = key->grouped;
-    const struct tp_call *own = tp_user_call(key->stack);
+    const struct tp_call *own = tp_stored_place_of(key->stack).line;
     if (!own)
         return row;
     // The threads of the backward pass have no line of their own.
     bool has_line = own->line && tp_is_user_call(own);
-    TP_FREED char *place = tp_place_text(has_line || !total->asking_stack ? own : total->asking_stack, 1);
+    const struct tp_call *stack = has_line || !total->asking_stack ? key->stack : total->asking_stack;
+    TP_FREED char *place = tp_text_of_place(tp_stored_place_of(stack), 1);
     row->place = tp_arena_strdup(arena, place);
     if (total->module && !total->several_modules)
         row->module = (char *)total->module->function;

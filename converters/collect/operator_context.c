@@ -228,5 +228,7 @@ const struct tp_key *tp_operator_context(struct tp_contexts *contexts, const str
     else if (range)
         tp_describe_xla(contexts->names, text_after(range, TP_XLA_PROGRAM),
                         text_after(range, TP_XLA_INSTRUCTION), key);
+    if (site && site->python_stack && site->python_stack->lost_origins)
+        key->lines = NULL;
     return key;
 }

@@ -1,7 +1,11 @@
 #include "converters/collect/step_costs.h"
 
+#include "converters/knowledge/places.h"
+
 enum {
-    CAUSES_WITH_STACKS = 96,
+    // A framework's loop spreads over more lines than a script's.
+    CAUSES_WITH_LIBRARIES = 160,
+    CAUSES_WITH_STACKS = 224,
 };
 
 void tp_costs_touch(struct tp_step_costs *costs, uint32_t cause)
@@ -87,6 +91,15 @@ static struct tp_row *add_row(struct tp_table *table, const struct tp_key *cause
     return row;
 }
 
+static struct tp_key without_libraries(struct tp_names *names, const struct tp_row *row)
+{
+    (void)names;
+    struct tp_key key = row->key;
+    key.stack = tp_own_call(key.stack);
+    key.other = tp_own_call(key.other);
+    return key;
+}
+
 static struct tp_key without_stacks(struct tp_names *names, const struct tp_row *row)
 {
     (void)names;
@@ -102,6 +115,8 @@ void tp_costs_to_rows(const struct tp_kept_costs *kept, const struct tp_cause_in
         if (sums->steps && tp_cause_at(causes, cause)->cause != TP_CAUSE_COMPUTE)
             add_row(&own, tp_cause_at(causes, cause), owner, sums->amount, sums->steps);
     }
+    tp_table_sort(&own);
+    tp_table_trim(&own, CAUSES_WITH_LIBRARIES, NULL, without_libraries);
     tp_table_sort(&own);
     tp_table_trim(&own, CAUSES_WITH_STACKS, NULL, without_stacks);
     tp_table_sort(&own);

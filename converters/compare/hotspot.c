@@ -108,8 +108,10 @@ static void add_row(struct search *search, const struct tp_row *cost, enum tp_si
                   NULL, NULL);
     }
     const struct tp_call *innermost = tp_asking_call(tp_cost_stack(key));
+    // Modules locate a kernel. A framework's host code has only its functions.
+    bool takes_all = !key->kernel && tp_is_in_framework(innermost);
     for (const struct tp_call *call = innermost; call; call = call->caller) {
-        if (call != innermost && !tp_is_user_call(call))
+        if (call != innermost && !takes_all && !tp_is_user_call(call))
             continue;
         add_facet(search, LINE, call->function, tp_line_identity(search->names, call), call);
         add_facet(search, FUNCTION, call->function, tp_names_text(search->names, tp_base_name(call->file)),

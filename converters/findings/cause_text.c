@@ -16,10 +16,17 @@ static const char *placed(const char *words, const char *preposition, const stru
     return stack ? tp_text("%s%s%s", words, preposition, tp_temporary(tp_place_text(stack, frames))) : words;
 }
 
+// Beside a second place, a framework's callers only make the sentence long.
+static size_t frames_of(const struct tp_call *stack, const struct tp_call *second)
+{
+    return second && tp_is_in_framework(stack) ? 1 : 2;
+}
+
 static const char *host_code_text(const struct tp_key *key)
 {
     if (!key->inferred)
-        return placed(placed("host code", " in ", key->stack, 2), ", after the wait in ", key->other, 1);
+        return placed(placed("host code", " in ", key->stack, frames_of(key->stack, key->other)),
+                      ", after the wait in ", tp_user_call(key->other), 1);
     if (!key->stack || !key->other)
         return placed("host code", " before the launch in ", key->stack, 2);
     if (tp_user_call(key->stack) == tp_user_call(key->other))
@@ -32,12 +39,17 @@ static const char *wait_text(const struct tp_key *key)
     const char *wait = key->inferred ? "a wait for a copy to the host" : "a wait";
     wait = placed(key->detail ? tp_text("a wait in %s", key->detail) : wait,
                   key->inferred ? ", after the launch in " : ", in ", key->stack, key->other ? 1 : 2);
-    return key->other_is_launch ? placed(wait, ", then host code before the launch in ", key->other, 1)
-                                : placed(wait, ", then host code in ", key->other, 2);
+    return key->other_is_launch
+               ? placed(wait, ", then host code before the launch in ", key->other, 1)
+               : placed(wait, ", then host code in ", key->other, frames_of(key->other, key->stack));
 }
 
-const char *tp_cause_text(const struct tp_key *key)
+const char *tp_cause_text(const struct tp_key *cause)
 {
+    // A launch that only marks where the time lies is not in the library's function.
+    struct tp_key shown = *cause, *key = &shown;
+    key->stack = key->inferred ? tp_user_call(key->stack) : key->stack;
+    key->other = key->inferred || key->other_is_launch ? tp_user_call(key->other) : key->other;
     const char *detail = key->detail;
     size_t frames = key->other ? 1 : 2;
     switch ((enum tp_cause)key->cause) {

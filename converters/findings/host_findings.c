@@ -99,8 +99,9 @@ static void describe_line(struct tp_finding *finding, const struct tp_key *examp
                        : is_spread        ? "the largest part is next to the launch"
                                           : "the nearest launch is";
     finding->place = tp_concat(lead, " ", tp_quoted_line(finding->stack));
-    if (stack != finding->stack && stack->line && !example->inferred)
-        finding->place = tp_concat(finding->place, ", in ", tp_quoted_call(stack));
+    const struct tp_call *library = tp_place_of(stack).library;
+    if (library && !example->inferred)
+        finding->place = tp_concat(finding->place, ", in ", tp_quoted_call(library));
 }
 
 // The example's cause, with only what holds for all of the hotspot's time.

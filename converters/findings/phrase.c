@@ -48,7 +48,9 @@ const char *tp_quoted(const char *text)
 
 const char *tp_quoted_call(const struct tp_call *call)
 {
-    const char *file = tp_base_name(call->file);
+    if (tp_is_command_text(call))
+        return tp_quoted(TP_COMMAND_TEXT);
+    const char *file = tp_short_file(call->file);
     if (call->line)
         return tp_text("%s (%s)", tp_quoted(call->function), tp_quoted(tp_text("%s:%u", file, call->line)));
     TP_FREED char *function =

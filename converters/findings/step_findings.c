@@ -4,32 +4,72 @@
 
 // Of the ledger's time. A smaller cost is no finding.
 #define NOTABLE_SHARE 0.01
+// A part with this much of a finding is named, by the innermost function with this much of the part. Half
+// would mostly name the loop itself.
+#define LARGE_PART 0.3
 
 enum {
     KERNEL_WIDTH = 64,
 };
 
-// A wait is one finding, whichever code was sampled after it, and so is the launch rate, since each line
-// launches little.
+// A wait is one finding, whichever code was sampled after it.
 static struct tp_key by_finding(struct tp_names *names, const struct tp_row *cost)
 {
-    if (cost->key.cause == TP_CAUSE_WAIT)
-        return tp_cause_identity(names, tp_wait_alone(cost->key));
-    return tp_key_by(&cost->key, cost->key.cause == TP_CAUSE_LAUNCH_RATE ? TP_BY(cause) : TP_BY_ALL);
+    return cost->key.cause == TP_CAUSE_WAIT ? tp_cause_identity(names, tp_wait_alone(cost->key)) : cost->key;
+}
+
+// Time that is spread over many lines falls into these parts, none of which calls another.
+enum part {
+    OWN_CODE,
+    FRAMEWORK_CODE,
+    BACKWARD_PASS,
+    PARTS,
+};
+
+static enum part part_of(const struct tp_call *stack)
+{
+    if (tp_owner_of(tp_user_call(stack)) == TP_OWNER_BACKWARD_STEP)
+        return BACKWARD_PASS;
+    return tp_is_in_framework(stack) ? FRAMEWORK_CODE : OWN_CODE;
+}
+
+// The title goes on with where the largest part is, and any other large one.
+static struct tp_finding spread_finding(const char *title, const struct tp_table *costs)
+{
+    struct tp_finding finding = {.entry = TP_ENTRY_IDLE, .ns = tp_table_total(costs).ns};
+    struct stacks {
+        tp_stack_times times;
+        double ns;
+    } storage[PARTS] = {0};
+    TP_EACH(cost, costs->rows) {
+        if (!cost->key.stack)
+            continue;
+        struct stacks *part = &storage[part_of(cost->key.stack)];
+        TP_PUSH(part->times, (struct tp_stack_time){cost->key.stack, cost->sum.ns});
+        part->ns += cost->sum.ns;
+    }
+    TP_ARRAY(struct stacks) parts = {.items = storage, .count = PARTS};
+    TP_SORT_BY(part, parts, -part->ns);
+    TP_EACH(part, parts) {
+        TP_FREED tp_stack_times times = part->times;
+        if (!times.count || (part != storage && part->ns <= LARGE_PART * finding.ns))
+            continue;
+        bool is_backward = part_of(times.items[0].stack) == BACKWARD_PASS;
+        struct tp_stack_time main =
+            is_backward ? (struct tp_stack_time){.ns = part->ns} : tp_main_function(&times, LARGE_PART);
+        title = tp_text("%s, %s in %s", title,
+                        main.ns > finding.ns / 2 ? "most"
+                                                 : tp_text("%.0f%%", 100 * main.ns / fmax(finding.ns, 1)),
+                        is_backward ? "the backward pass" : tp_temporary(tp_place_text(main.stack, 1)));
+        finding.stack = finding.stack ? finding.stack : main.stack;
+    }
+    finding.title = tp_quoted(title);
+    return finding;
 }
 
 static struct tp_finding finding_of(const struct tp_step_profile *steps, struct tp_row cost)
 {
     struct tp_finding finding = {.entry = tp_entry_of(cost.key.cause), .ns = cost.sum.ns};
-    if (cost.key.cause == TP_CAUSE_LAUNCH_RATE) {
-        uint64_t runs = tp_whole(steps->runs);
-        const char *title =
-            tp_text("the host launching %s kernel%s more slowly than the GPU runs them%s%s",
-                    tp_count_figure(runs).text, tp_plural(runs), cost.key.stack ? ", most in " : "",
-                    tp_temporary(tp_place_text(cost.key.stack, 1)));
-        finding.title = tp_quoted(title);
-        return finding;
-    }
     if (cost.key.cause == TP_CAUSE_COMMUNICATION && cost.key.detail)
         cost.key.detail = tp_temporary(tp_unique_kernel_name(NULL, cost.key.detail, KERNEL_WIDTH));
     // A wait's rows are joined, so samples no longer decide in which steps it is seen.
@@ -46,9 +86,24 @@ struct tp_finding_list tp_find_step_findings(struct tp_names *names, const struc
     struct tp_finding_list findings = {0};
     double least_ns = NOTABLE_SHARE * steps->total_ns;
     TP_SCOPED(tp_table) costs = tp_join_rows(&steps->costs, names, by_finding);
-    TP_EACH(cost, costs.rows)
-        if (cost->sum.ns >= least_ns)
+    // Each line launches little, and a framework's code is spread over many small functions.
+    TP_SCOPED(tp_table) launching = {0}, framework = {0};
+    TP_EACH(cost, costs.rows) {
+        if (cost->key.cause == TP_CAUSE_LAUNCH_RATE)
+            tp_table_add(&launching, &cost->key, cost);
+        else if (cost->sum.ns >= least_ns)
             TP_PUSH(findings.list, finding_of(steps, *cost));
+        else if (cost->key.cause == TP_CAUSE_HOST_CODE && tp_is_in_framework(cost->key.stack))
+            tp_table_add(&framework, &cost->key, cost);
+    }
+    uint64_t runs = tp_whole(steps->runs);
+    if (launching.rows.count && tp_table_total(&launching).ns >= least_ns)
+        TP_PUSH(findings.list,
+                spread_finding(tp_text("the host launching %s kernel%s more slowly than the GPU runs them",
+                                       tp_count_figure(runs).text, tp_plural(runs)),
+                               &launching));
+    if (framework.rows.count && tp_table_total(&framework).ns >= least_ns)
+        TP_PUSH(findings.list, spread_finding("host code in many small places", &framework));
     TP_EACH(found, operator_findings->list) {
         struct tp_finding finding = *found;
         finding.ns = found->share * steps->ns[TP_ENTRY_COMPUTE];

@@ -69,4 +69,4 @@ static int export_chrome(const struct tp_export *request)
     return done ? TP_EXIT_OK : TP_EXIT_FAILED;
 }
 
-const struct tp_format tp_format_chrome = {.export = export_chrome};
+const struct tp_format tp_format_chrome = {.export = export_chrome, .names_lines = true};

@@ -165,6 +165,7 @@ struct tp_kernel_details tp_query_kernel(const struct tp_kernel_input *input, co
                                         .places = tp_table_group(rows, input->summary.names, by_place),
                                         .shapes = tp_table_by(rows, TP_BY(shape))};
     TP_SCOPED(tp_table) builds = tp_table_by(rows, TP_BY(kernel) | TP_BY(build) | TP_BY(shape));
+    tp_note_libraries(&details.places, rows, input->summary.names);
     tp_table_sort_observed(&details.places);
     tp_table_sort_observed(&details.shapes);
     tp_table_sort_observed(&builds);

@@ -31,15 +31,14 @@ void tp_end_kernel_table(struct tp_sheet *sheet)
     tp_sheet_end(sheet);
 }
 
-static void write_place(struct tp_sheet *sheet, const struct tp_call *call)
+static void write_place(struct tp_sheet *sheet, const struct tp_call *call, const struct tp_call *library)
 {
     if (sheet->json) {
-        tp_place_json(sheet->json, call);
+        tp_path_json(sheet->json, call, library);
         return;
     }
     tp_sheet_text(sheet, "Launched from", NULL, tp_line_text(call));
-    sheet->row.details[0] = call ? call->source : NULL;
-    sheet->row.details[1] = call ? tp_path_text("from", call->caller) : NULL;
+    tp_line_details(sheet, call, library);
 }
 
 static void write_runs(struct tp_sheet *sheet, const struct tp_table *groups, bool by_place)
@@ -50,7 +49,7 @@ static void write_runs(struct tp_sheet *sheet, const struct tp_table *groups, bo
         if (!tp_sheet_top_row(sheet, 0))
             continue;
         if (by_place)
-            write_place(sheet, row->key.stack);
+            write_place(sheet, row->key.stack, row->key.other);
         else
             write_facts(sheet, "Shape", "shape", row->key.shape);
         if (sheet->json)

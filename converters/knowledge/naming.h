@@ -2,25 +2,25 @@
 #pragma once
 
 #include "common/communication_kernels.h"
-#include "converters/profile/names.h"
+#include "converters/knowledge/places.h"
 
-// Makes the files that match one of the globs the user's own. Call it before any thread starts. The globs
-// must outlive all other calls.
-void tp_set_own_files(const char *const *globs, size_t count);
-
-// The innermost frame outside PyTorch and Python themselves, in the user's code or in a library's model.
-const struct tp_call *tp_model_call(const struct tp_call *stack);
-bool tp_is_user_call(const struct tp_call *call);
-// The innermost frame that is the user's own, not a framework's or generated; failing that the innermost.
-const struct tp_call *tp_user_call(const struct tp_call *stack);
-// That frame, and only the callers that are as much the user's own. The stack must be from names.
-const struct tp_call *tp_user_path(struct tp_names *names, const struct tp_call *stack);
 // "FILE:LINE in FUNCTION", or "FUNCTION in LIBRARY" for a native frame. Without whole_path, the file's base
 // name and the function's bare name.
 char *tp_call_text(const struct tp_call *call, bool whole_path);
-// The user's own innermost frames, as in "tokenize (train.py:16), from next_batch (train.py:20)". Empty
-// without a stack.
-char *tp_place_text(const struct tp_call *stack, size_t frames);
+// A file's base name, with its folder if it is an __init__.py. It points into path.
+const char *tp_short_file(const char *path);
+// At most that many frames, but always the library's function: "score (train.py:16) > sort (ranking.py:80),
+// from step (train.py:20)". Empty without a line.
+char *tp_text_of_place(struct tp_place place, size_t frames);
+
+static inline char *tp_place_text(const struct tp_call *stack, size_t frames)
+{
+    return tp_text_of_place(tp_place_of(stack), frames);
+}
+
+// The frame's line of source, after the path at which to find it if that is in a package. Temporary text, and
+// "" if nothing is known.
+const char *tp_source_text(const struct tp_call *call);
 // "OUTER > INNER".
 char *tp_range_text(const struct tp_call *range);
 

@@ -51,19 +51,6 @@ double tp_step_share(const struct tp_step_profile *profile, const struct tp_row 
                : cost->sum.steps;
 }
 
-struct tp_table tp_join_rows(const struct tp_table *table, struct tp_names *names, tp_grouping *group_of)
-{
-    struct tp_table joined = {.steps = table->steps};
-    TP_SCOPED(tp_map) firsts = {0};
-    TP_EACH(row, table->rows) {
-        struct tp_key group = group_of(names, row);
-        struct tp_map_entry *first = tp_map_put(&firsts, &group, sizeof group);
-        first->value = first->value ? first->value : &row->key;
-        tp_table_add(&joined, first->value, row);
-    }
-    return joined;
-}
-
 static struct tp_key by_identity(struct tp_names *names, const struct tp_row *row)
 {
     return tp_cause_identity(names, row->key);

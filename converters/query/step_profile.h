@@ -4,6 +4,7 @@
 
 #include "converters/profile/ledger.h"
 #include "converters/profile/query.h"
+#include "converters/query/main_place.h"
 
 // Figures are for one step of one GPU where has_steps, and otherwise sums over the whole run and all GPUs.
 struct tp_step_profile {
@@ -76,9 +77,7 @@ static inline struct tp_key tp_wait_alone(struct tp_key wait)
         .cause = wait.cause, .detail = wait.detail, .stack = wait.stack, .inferred = wait.inferred};
 }
 
-// As tp_table_group, but each group keeps the key of its first row.
-struct tp_table tp_join_rows(const struct tp_table *table, struct tp_names *names, tp_grouping *group_of);
 // The host code after a wait, for a wait's key that has other. It is the cause where the wait is not new.
 struct tp_key tp_code_after_wait(struct tp_key wait);
-// The key with only the user's own frames, and without the line within a function that was sampled.
+// The key with only the paths to its lines, and without the line within a function that was sampled.
 struct tp_key tp_cause_identity(struct tp_names *names, struct tp_key key);

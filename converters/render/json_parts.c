@@ -24,7 +24,13 @@ void tp_call_json(struct tp_json *json, const char *key, const struct tp_call *c
 
 void tp_place_json(struct tp_json *json, const struct tp_call *stack)
 {
+    tp_path_json(json, stack, tp_place_of(stack).library);
+}
+
+void tp_path_json(struct tp_json *json, const struct tp_call *stack, const struct tp_call *library)
+{
     tp_call_json(json, "line", tp_user_call(stack));
+    tp_call_json(json, "library", library);
     TP_JSON_ARRAY(json, "stack")
         for (const struct tp_call *call = stack; call; call = call->caller)
             tp_call_json(json, NULL, call);

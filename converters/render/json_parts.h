@@ -14,6 +14,8 @@ void tp_optional_int(struct tp_json *json, const char *key, bool known, int64_t 
 // An object with file, line, function and source, or null.
 void tp_call_json(struct tp_json *json, const char *key, const struct tp_call *call);
 void tp_place_json(struct tp_json *json, const struct tp_call *stack);
+// The same for a stack that ends at its line. library may be NULL.
+void tp_path_json(struct tp_json *json, const struct tp_call *stack, const struct tp_call *library);
 // An object from names to values, and an array of the values alone. facts may be NULL.
 void tp_facts_json(struct tp_json *json, const char *key, const struct tp_facts *facts);
 void tp_fact_values_json(struct tp_json *json, const char *key, const struct tp_facts *facts);

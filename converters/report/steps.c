@@ -152,9 +152,9 @@ void tp_write_step_findings(const struct tp_report *report, size_t most, struct 
         tp_page_line(page, TP_STYLE_PLAIN, "  %7s %6s  %-*s  %s", tp_duration_figure(finding->ns).text,
                      tp_share_figure(finding->ns, report->steps.total_ns).text, width,
                      tp_entry_title(finding->entry), tp_plain(finding->title));
-        const struct tp_call *own = tp_user_call(finding->stack);
-        if (own && own->source[0])
-            tp_page_line(page, TP_STYLE_FAINT, "%*s%s", 22 + width, "", own->source);
+        const char *source = tp_source_text(tp_user_call(finding->stack));
+        if (source[0])
+            tp_page_line(page, TP_STYLE_FAINT, "%*s%s", 22 + width, "", source);
     }
     tp_page_blank(page);
 }

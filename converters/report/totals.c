@@ -118,7 +118,7 @@ void tp_report_remarks(const struct tp_report *report, struct tp_page *page)
     TP_EACH(item, report->gaps) {
         const struct tp_gap *gap = &item->gap;
         const char *process = report->summary->processes.count > 1 ? item->process->header->process : NULL;
-        const char *line = gap->stack ? tp_line_text(tp_user_call(gap->stack)) : NULL;
+        const char *line = gap->stack ? tp_line_and_library_text(gap->stack) : NULL;
         tp_page_line(
             page, TP_STYLE_PLAIN, "  %s at %.3f s%s, before %s%s", tp_duration_figure(gap->duration_ns).text,
             gap->start_ns / 1e9, tp_prefixed(" in ", process),

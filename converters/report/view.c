@@ -93,6 +93,24 @@ const char *tp_quantiles_text(const struct tp_stats *stats)
                    tp_duration_figure(tp_stats_quantile(stats, 0.99)).text);
 }
 
+static const char *function_text(const char *before, const struct tp_call *call)
+{
+    return tp_prefixed(before, tp_temporary(tp_text_of_place((struct tp_place){.line = call}, 1)));
+}
+
+const char *tp_line_and_library_text(const struct tp_call *stack)
+{
+    struct tp_place place = tp_place_of(stack);
+    return tp_text("%s%s", tp_line_text(place.line), function_text(" > ", place.library));
+}
+
+void tp_line_details(struct tp_sheet *sheet, const struct tp_call *path, const struct tp_call *library)
+{
+    sheet->row.details[0] = tp_source_text(path);
+    sheet->row.details[1] =
+        tp_concat(function_text("most in ", library), "; ", path ? tp_path_text("from", path->caller) : "");
+}
+
 const char *tp_path_text(const char *preposition, const struct tp_call *path)
 {
     struct tp_buffer text = {0};

@@ -67,6 +67,10 @@ static inline const char *tp_line_text(const struct tp_call *call)
     return tp_temporary(tp_call_text(call, false));
 }
 
+// "a.py:1 in f > sort (ranking.py:80)".
+const char *tp_line_and_library_text(const struct tp_call *stack);
+// Puts a line's source, the library's function that has most of its time, and its callers below its row.
+void tp_line_details(struct tp_sheet *sheet, const struct tp_call *path, const struct tp_call *library);
 // "p50 69.7 ms, p99 72.5 ms".
 const char *tp_quantiles_text(const struct tp_stats *stats);
 // Innermost first, as in "at a.py:1 in f, from b.py:2 in g".

@@ -188,7 +188,8 @@ static void on_host_sample(void *state, const struct tp_host_sample *sample)
         return;
     survey->last_waiting = stack;
     survey->names = survey->names ? survey->names : tp_names_new();
-    const struct tp_call *caller = tp_user_path(survey->names, tp_describe_stack(survey->names, stack, NULL));
+    const struct tp_call *caller =
+        tp_telling_frames(survey->names, tp_describe_stack(survey->names, stack, NULL));
     survey->has_several_callers = survey->backward_caller && survey->backward_caller != caller;
     survey->backward_caller = survey->has_several_callers ? NULL : caller;
 }

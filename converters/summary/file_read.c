@@ -1,5 +1,6 @@
 #include "converters/summary/file.h"
 
+#include "converters/knowledge/ways_in.h"
 #include "converters/summary/reader.h"
 #include "converters/util/frame_file.h"
 #include "proto/format_limits.h"
@@ -174,8 +175,10 @@ char *tp_summary_read(struct tp_summary *summary, const char *path)
     char *problem = opened ? read_frames(&reader, &file) : tp_strdup(file.problem);
     tp_frame_file_close(&file);
     if (!problem) {
-        TP_EACH(process, reader.contents.processes)
+        TP_EACH(process, reader.contents.processes) {
+            tp_find_ways_in(*process);
             TP_PUSH(summary->processes, *process);
+        }
         TP_EACH(failure, reader.contents.failures)
             TP_PUSH(summary->failures, *failure);
         reader.contents.processes.count = 0;

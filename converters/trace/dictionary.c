@@ -1,8 +1,10 @@
 #include "converters/trace/dictionary.h"
 
+#include "converters/knowledge/owners.h"
 #include "proto/format_limits.h"
 
 #define MAX_DECODED_BYTES ((size_t)512 << 20)
+#define INDUCTOR_FILES "/torch/_inductor/"
 
 // Gives a copy of entry its id. The first entry with an id stands.
 static void define(struct tp_dictionary *dictionary, enum tp_entry_kind kind, uint32_t id, const void *entry,
@@ -23,6 +25,24 @@ static void define(struct tp_dictionary *dictionary, enum tp_entry_kind kind, ui
     define(dictionary, kind, facts->id, &(struct type){.facts = facts, __VA_ARGS__}, sizeof(struct type))
 #define FIND(kind, id) tp_dictionary_find(dictionary, kind, id)
 
+// The model's lines lie between Inductor's own frames and the generated one. Returns the depth without them.
+static size_t drop_standalone_origins(struct tp_location **locations, size_t depth)
+{
+    bool is_standalone = false;
+    for (size_t i = 0, first = 0; i < depth; i++) {
+        const Tpagent__Location *frame = locations[i]->facts;
+        if (strstr(frame->file, INDUCTOR_FILES)) {
+            is_standalone |= tp_ends_with(frame->file, "/standalone_compile.py");
+            first = i + 1;
+        } else if (is_standalone && tp_is_generated_file(frame->file) &&
+                   strcmp(frame->function, "call") == 0) {
+            memmove((void *)&locations[first], (void *)&locations[i], (depth - i) * sizeof(void *));
+            return depth - (i - first);
+        }
+    }
+    return depth;
+}
+
 static void add_stack(struct tp_dictionary *dictionary, const Tpagent__Stack *facts)
 {
     struct tp_location **locations = tp_arena_alloc(&dictionary->memory, facts->n_locations * sizeof(void *));
@@ -30,7 +50,11 @@ static void add_stack(struct tp_dictionary *dictionary, const Tpagent__Stack *fa
     for (size_t i = 0; i < facts->n_locations; i++)
         if (!(locations[i] = FIND(TP_LOCATIONS, facts->locations[i])))
             return;
-    DEFINE(TP_STACKS, tp_stack, .locations = locations, .depth = facts->n_locations);
+    size_t depth = dictionary->has_standalone_origins
+                       ? facts->n_locations
+                       : drop_standalone_origins(locations, facts->n_locations);
+    DEFINE(TP_STACKS, tp_stack, .locations = locations, .depth = depth,
+           .lost_origins = depth < facts->n_locations);
 }
 
 static void add_range(struct tp_dictionary *dictionary, const Tpagent__Range *facts)

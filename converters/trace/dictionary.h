@@ -19,9 +19,11 @@ enum tp_entry_kind {
     TP_ENTRY_KINDS,
 };
 
-// Empty when all but selection is zeroed.
+// Empty when all but the first two are zeroed.
 struct tp_dictionary {
     const struct tp_selection *selection;
+    // As in the segment's Header.
+    bool has_standalone_origins;
     TP_ARRAY(void *) entries[TP_ENTRY_KINDS];
     struct tp_arena memory;
     // From a symbol, which many geometries share, to a geometry that has only its name and selected.

@@ -20,6 +20,9 @@ struct tp_stack {
     // Outermost first, none of them NULL.
     struct tp_location **locations;
     size_t depth;
+    // The model's lines behind its compiled code were recorded wrongly, here and in its fusion, and are left
+    // out.
+    bool lost_origins;
 };
 
 struct tp_module {

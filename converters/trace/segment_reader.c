@@ -469,7 +469,8 @@ static void read_segment(struct tp_trace *trace, struct tp_segment *segment,
         .state = state,
         .selects_runs = tp_selection_is_partial(&trace->selection),
         .peeks = peeks,
-        .dictionary = {.selection = &trace->selection},
+        .dictionary = {.selection = &trace->selection,
+                       .has_standalone_origins = segment->process->header->has_standalone_origins},
         .lists_last_launches = !peeks && needs_last_launches(segment),
     };
     tp_open_launches_grow(&reader.open);

@@ -244,6 +244,7 @@ def test_each_statement_under_inductors_tuning_block_has_its_own_line(pieces):
     ]
     stacks = [launch.site.python_stack.locations for launch in launches_in(pieces, "pieces", "aten::mm")]
     assert [stack[-2].source for stack in stacks] == lines * 3
+    assert pieces.process.header.has_standalone_origins
 
 
 def test_an_operator_between_pieces_has_the_module_whose_path_it_is_given(pieces):

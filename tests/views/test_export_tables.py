@@ -11,7 +11,17 @@ from support.traces import WALL_NS, tensor
 from support.views import HOSTILE_NAMES, as_valid_text, export, reported_kernels, tpagent
 
 both_formats = pytest.mark.parametrize("form", ["csv", "jsonl"])
-CONTEXT_COLUMNS = ["step", "phase", "module", "operator", "inputs", "operator_lines", "inferred", "step_kind"]
+CONTEXT_COLUMNS = [
+    "step",
+    "phase",
+    "module",
+    "operator",
+    "inputs",
+    "operator_lines",
+    "inferred",
+    "step_kind",
+    "library",
+]
 STACK = [
     ("/app/train.py", 12, "step", "loss = model(x)"),
     ("/env/site-packages/torch/nn/linear.py", 7, "forward", ""),
@@ -70,6 +80,7 @@ def test_a_row_holds_every_fact_of_its_run(trace, form):
             "short_name": "scale",
         }
         | dict.fromkeys(CONTEXT_COLUMNS)
+        | {"library": "/env/site-packages/torch/nn/linear.py:7 in forward"}
     ]
 
 

@@ -10,6 +10,12 @@
 #include "converters/steps/step_finder.h"
 #include "converters/util/json.h"
 
+struct known_site {
+    struct tp_place place;
+    void *line_slot;
+    void *library_slot;
+};
+
 struct table {
     struct tp_describer describer;
     const struct tp_table_syntax *syntax;
@@ -30,6 +36,7 @@ struct table {
         void *unit_weight_slot;
         void *no_context_slot;
         void *no_step_slot;
+        struct known_site no_site;
         void *kind_slots[TP_MAX_STEP_KINDS];
     } segment;
 };
@@ -120,11 +127,32 @@ static void weight_cell(struct table *table)
         tp_json_double(&(struct tp_json){.out = table->out}, NULL, table->run->weight);
 }
 
+static void library_cell(struct table *table, const struct tp_call *library)
+{
+    TP_FREED char *text = library ? tp_call_text(library, true) : NULL;
+    text_cell(table, "library", text);
+}
+
+// site may be NULL.
+static struct known_site *known_site(struct table *table, struct tp_site *site)
+{
+    if (site && !site->slot) {
+        struct known_site *known = site->slot = tp_arena_alloc(&table->describer.kept, sizeof *known);
+        known->place = tp_place_of(tp_site_stack(table->describer.names, site));
+    }
+    return site ? site->slot : &table->segment.no_site;
+}
+
+static void site_library_cell(struct table *table)
+{
+    library_cell(table, known_site(table, table->run->site)->place.library);
+}
+
 static void site_cells(struct table *table)
 {
     const Tpagent__TritonFacts *triton = tp_triton_facts(table->run->kernel);
     text_cell(table, "triton_hash", triton ? triton->hash : NULL);
-    call_cells(table, tp_user_call(tp_site_stack(table->describer.names, table->run->site)));
+    call_cells(table, known_site(table, table->run->site)->place.line);
 }
 
 static void range_cell(struct table *table)
@@ -190,6 +218,7 @@ static void write_run(struct table *table, const struct tp_execution *run, struc
     if (!run->geometry->slot)
         run->geometry->slot = tp_arena_alloc(&table->describer.kept, 2 * sizeof(void *));
     void **geometry_slots = (void **)run->geometry->slot;
+    struct known_site *site = known_site(table, run->site);
     table->run = run;
     table->context = context.context;
     table->step = context.step;
@@ -205,7 +234,7 @@ static void write_run(struct table *table, const struct tp_execution *run, struc
     flag_cell(table, "autotuning", true, run->autotuning);
     write_kept(table, weight_cell,
                run->window && run->weight != 1 ? &run->window->slot : &segment->unit_weight_slot);
-    write_kept(table, site_cells, run->site ? &run->site->slot : NULL);
+    write_kept(table, site_cells, run->site ? &site->line_slot : NULL);
     write_kept(table, range_cell, run->range ? &run->range->slot : NULL);
     write_kept(table, arguments_cell, tp_arguments_slot(&table->describer, run));
     write_kept(table, short_name_cell, &geometry_slots[1]);
@@ -213,6 +242,7 @@ static void write_run(struct table *table, const struct tp_execution *run, struc
     write_kept(table, context_cells, context.context ? &context.context->slot : &segment->no_context_slot);
     write_kept(table, step_kind_cell,
                context.step ? &segment->kind_slots[context.step->kind] : &segment->no_step_slot);
+    write_kept(table, site_library_cell, &site->library_slot);
     tp_buffer_text(table->out, table->syntax->row_end);
 }
 
@@ -236,14 +266,14 @@ static void end_event_row(struct table *table, struct tp_site *site, struct tp_r
 {
     const struct tp_step *step = table->step =
         tp_step_at(&table->describer.process->steps, asked_ns, &table->segment.step_hint);
-    if (site && !site->slot)
-        site->slot = (void *)tp_user_call(tp_site_stack(table->describer.names, site));
+    struct tp_place place = known_site(table, site)->place;
     number_cell(table, "thread", site, site ? site->facts->thread : 0);
     text_cell(table, "call", site ? site->facts->call : NULL);
-    call_cells(table, site ? site->slot : NULL);
+    call_cells(table, place.line);
     text_cell(table, "nvtx", tp_kept_range(table->describer.names, range));
     number_cell(table, "step", step, step ? step->number : 0);
     step_kind_cell(table);
+    library_cell(table, place.library);
     tp_buffer_text(table->out, table->syntax->row_end);
 }
 

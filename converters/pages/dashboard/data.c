@@ -225,20 +225,24 @@ static void write_buckets(struct tp_json *json, const struct tp_stats *stats)
                            2);
 }
 
-// Stacks that lead to the same line of the user's are one row. Ranks may have different texts for that line,
-// and the first is shown.
-static struct tp_table by_line(const struct tp_table *rows)
+static struct tp_key by_line_number(struct tp_names *names, const struct tp_row *row)
 {
-    TP_SCOPED(tp_map) lines = {0};
+    const struct tp_call *call = tp_user_call(row->key.stack);
+    if (!call)
+        return (struct tp_key){0};
+    struct tp_call line = {.function = call->function, .file = call->file, .line = call->line};
+    return (struct tp_key){.stack = tp_names_call(names, line)};
+}
+
+// Stacks that lead to the same line are one row, with the library's function in other. Ranks may have
+// different texts for that line, and the first is shown.
+static struct tp_table by_line(const struct tp_table *rows, struct tp_names *names)
+{
+    TP_SCOPED(tp_table) joined = tp_join_rows(rows, names, by_line_number);
     struct tp_table groups = {0};
-    TP_EACH(row, rows->rows) {
-        const struct tp_call *call = tp_user_call(row->key.stack);
-        struct tp_call line = {0};
-        if (call)
-            line = (struct tp_call){.function = call->function, .file = call->file, .line = call->line};
-        const struct tp_call **first = tp_map_value(&lines, &line, sizeof line, sizeof(void *));
-        *first = *first ? *first : call;
-        tp_table_add(&groups, &(struct tp_key){.stack = *first}, row);
+    TP_EACH(row, joined.rows) {
+        struct tp_place place = tp_place_of(row->key.stack);
+        tp_table_add(&groups, &(struct tp_key){.stack = place.line, .other = place.library}, row);
     }
     return groups;
 }
@@ -262,6 +266,8 @@ static void write_breakdown(struct writer *writer, const char *key, struct tp_na
             TP_JSON_OBJECT(json, NULL) {
                 tp_facts_json(json, "facts", row->key.shape);
                 tp_refer_to_frame(json, "frame", &writer->frames, row->key.stack);
+                if (row->key.other)
+                    tp_refer_to_frame(json, "library", &writer->frames, row->key.other);
                 tp_json_uint(json, "count", row->stats.count);
                 tp_write_figure(json, "time", (double)row->stats.total_ns);
                 if (row->key.detail)
@@ -332,7 +338,7 @@ static void write_kernel(struct writer *writer, size_t track)
     struct tp_names *names = runs[newest].summary.names;
     TP_SCOPED(tp_table) rows = tp_track_rows(&runs[newest], track);
     write_breakdown(writer, "shapes", names, tp_table_by(&rows, TP_BY(shape)));
-    write_breakdown(writer, "lines", names, by_line(&rows));
+    write_breakdown(writer, "lines", names, by_line(&rows, names));
     write_builds(writer, track);
     tp_json_end_object(json);
 }

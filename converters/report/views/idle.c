@@ -19,9 +19,8 @@ static void describe_cost(struct tp_sheet *sheet, const char *heading, const cha
                                                    : tp_count_figure(tp_whole(count)).text);
     tp_sheet_share(sheet, steps->has_steps ? "In steps" : NULL, "step_share", tp_step_share(steps, cost));
     if (sheet->page) {
-        const struct tp_call *own = tp_user_call(tp_cause_stack(key));
         sheet->row.remark = tp_cost_text(cost);
-        sheet->row.details[0] = own ? own->source : NULL;
+        sheet->row.details[0] = tp_source_text(tp_user_call(tp_cause_stack(key)));
         return;
     }
     tp_json_string(sheet->json, "entry", tp_entry_names[tp_entry_of(key->cause)]);
@@ -29,7 +28,7 @@ static void describe_cost(struct tp_sheet *sheet, const char *heading, const cha
     tp_json_string(sheet->json, "detail", key->detail);
     tp_json_bool(sheet->json, "inferred", key->inferred);
     tp_json_string(sheet->json, "text", tp_cause_text(key));
-    tp_place_json(sheet->json, key->stack);
+    tp_path_json(sheet->json, tp_user_call(key->stack), tp_place_of(key->stack).library);
     tp_call_json(sheet->json, "other_line", tp_user_call(key->other));
     tp_json_double(sheet->json, "bytes", cost->sum.bytes);
 }

@@ -10,6 +10,8 @@ static void describe(const struct tp_report *report, struct tp_sheet *sheet)
     TP_EACH(kernel, kernels.rows)
         if (named < lines.rows.count && lines.rows.items[named].key.stack == kernel->key.stack)
             lines.rows.items[named++].key.kernel = kernel->key.kernel;
+    TP_SCOPED(tp_table) stacks = tp_query(report->summary, TP_KERNEL_ROWS, TP_BY(stack), TP_IN_ANY_STAGE);
+    tp_note_libraries(&lines, &stacks, report->summary->names);
     tp_table_sort_observed(&lines);
 
     TP_EACH(row, lines.rows) {
@@ -19,11 +21,10 @@ static void describe(const struct tp_report *report, struct tp_sheet *sheet)
         tp_sheet_text(sheet, "Line", NULL, tp_line_text(stack));
         tp_run_cells(sheet, report, row, NULL);
         tp_sheet_text(sheet, NULL, "top_kernel", row->key.kernel);
-        sheet->row.details[0] = stack ? stack->source : NULL;
-        sheet->row.details[1] = stack ? tp_path_text("from", stack->caller) : NULL;
+        tp_line_details(sheet, stack, row->key.other);
         sheet->row.top_kernel = row->key.kernel;
         if (sheet->json)
-            tp_place_json(sheet->json, stack);
+            tp_path_json(sheet->json, stack, row->key.other);
     }
 }
 

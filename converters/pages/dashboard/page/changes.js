@@ -66,7 +66,7 @@ function changedLink(change) {
     h("a", {class: "row", href: workloadLink(change.workload)}, changedName(change));
 }
 
-function launchingLine(frame) {
+function launchingLine(frame, library = null) {
   if (!frame) {
     return h("span", {class: "muted"}, "No stack was recorded");
   }
@@ -74,6 +74,8 @@ function launchingLine(frame) {
   return [
     h("span", {class: "name", title: frame.file}, place), " in ", h("span", {class: "name"}, frame.name), " ",
     frame.source ? h("code", {class: "source"}, frame.source) : null,
+    library ? h("span", {class: "source", title: library.file},
+      `most in ${library.name} (${baseName(library.file)}:${library.line})`) : null,
   ];
 }
 

@@ -99,7 +99,7 @@ function kernelView(workload, kernel) {
     section("distribution", "Distribution", hint, distribution(workload, kernel)),
     h("div", {class: "columns"},
       section("lines", "Launching lines", hint, breakdown("lines", "Line", kernel.lines,
-        (row) => launchingLine(workload.frames[row.frame]))),
+        (row) => launchingLine(workload.frames[row.frame], workload.frames[row.library]))),
       section("shapes", "Shapes", hint, breakdown("shapes", "Shape", kernel.shapes, shapeFacts))),
     section("facts", "Compile facts", "of the compilation that took the most time",
       compileFacts(workload, kernel)),

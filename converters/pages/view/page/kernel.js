@@ -47,9 +47,10 @@ function factList(facts) {
     [h("span", {class: "fact"}, h("span", {class: "muted"}, name), " ", h("code", null, value)), " "]);
 }
 
-function placeCell(line, callers = []) {
+function placeCell(line, callers = [], library = null) {
   return line ? [h("code", {title: line.file}, placeText(line)),
     line.source ? h("code", {class: "source"}, line.source) : null,
+    library ? h("span", {class: "source", title: library.file}, `most in ${placeText(library)}`) : null,
     callers.length ? h("span", {class: "source"}, `from ${callers.map(placeText).join(", from ")}`) : null,
   ] : h("span", {class: "muted"}, "Not recorded");
 }
@@ -108,7 +109,8 @@ function kernelView(run, kernel) {
     operatorsSection(run, kernel),
     h("div", {class: "columns"},
       section("places", "Launched from", null,
-        runTable("places", "Line", kernel.places, (row) => placeCell(row.line, row.stack.slice(1, 4)))),
+        runTable("places", "Line", kernel.places,
+          (row) => placeCell(row.line, row.stack.slice(1, 4), row.library))),
       section("shapes", "Shapes", null,
         runTable("shapes", "Shape", kernel.shapes, (row) => factList(row.shape)))),
     trialsSection(kernel),

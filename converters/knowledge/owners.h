@@ -1,0 +1,38 @@
+// Whose code a frame is, from its file and function alone. Callable from any thread.
+#pragma once
+
+#include "converters/profile/names.h"
+
+#define TP_AUTOGRAD "torch::autograd::"
+// What to call a frame for which tp_is_command_text holds.
+#define TP_COMMAND_TEXT "the command of python -c"
+
+// By how much it is the user's own.
+enum tp_owner {
+    // PyTorch, JAX, Triton, Python's standard library and generated code.
+    TP_OWNER_FRAMEWORK,
+    // Any other installed package.
+    TP_OWNER_PACKAGE,
+    // A step of PyTorch's backward pass, whose threads have no Python stack.
+    TP_OWNER_BACKWARD_STEP,
+    TP_OWNER_USER,
+};
+
+// Makes the files that match one of the globs the user's own. Call it before any thread starts. The globs
+// must outlive all other calls.
+void tp_set_own_files(const char *const *globs, size_t count);
+
+enum tp_owner tp_owner_of(const struct tp_call *call);
+
+static inline bool tp_is_user_call(const struct tp_call *call)
+{
+    return tp_owner_of(call) == TP_OWNER_USER;
+}
+
+bool tp_is_generated_file(const char *path);
+// Whether it is the one line that Python was started with, as multiprocessing starts each process.
+bool tp_is_command_text(const struct tp_call *call);
+// Whether a library's Python frame would tell a reader nothing, as that of a decorator or a lock.
+bool tp_is_plumbing(const struct tp_call *call);
+// The end of path from its package's name on, or NULL if it is in no installed package.
+const char *tp_path_in_packages(const char *path);
