@@ -25,6 +25,17 @@ uint64_t tp_coarse_size_class(uint64_t size)
     return class_of(size, 0);
 }
 
+struct tp_key tp_leading_size(const struct tp_key *key)
+{
+    if (key->tokens)
+        return (struct tp_key){.tokens = tp_coarse_size_class(key->tokens)};
+    if (key->samples)
+        return (struct tp_key){.samples = tp_coarse_size_class(key->samples)};
+    if (key->requests)
+        return (struct tp_key){.requests = tp_coarse_size_class(key->requests)};
+    return tp_key_by(key, key->graph ? TP_BY(graph) : TP_BY(blocks));
+}
+
 static uint64_t any_size(uint64_t size)
 {
     return size ? LARGEST_CLASS : 0;

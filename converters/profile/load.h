@@ -11,5 +11,9 @@ uint64_t tp_size_class(uint64_t size);
 // The same with one class for each doubling.
 uint64_t tp_coarse_size_class(uint64_t size);
 
+// Only the most telling thing that the key has of its size: the coarse class of tokens, samples or requests,
+// else its graph, else its blocks.
+struct tp_key tp_leading_size(const struct tp_key *key);
+
 // Keeps that many of the longest rows as they are. The others join coarser classes, in about as many rows.
 void tp_trim_loads(struct tp_table *loads, size_t kept);

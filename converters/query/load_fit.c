@@ -12,11 +12,13 @@
 #define STRAY_DEVIATIONS 5.0
 // Of a column's sum of squares. Less is rounding.
 #define NEGLIGIBLE 1e-9
+#define BY_CLASS (TP_BY(requests) | TP_BY(samples) | TP_BY(tokens) | TP_BY(slowed))
 
-// The columns: 1 for the step itself, the units, and the time.
+// The columns: 1 for the step itself, the units, 1 for a step outside graphs, and the time.
 enum {
     FIRST_UNIT = 1,
-    TIME = FIRST_UNIT + TP_LOAD_UNITS,
+    OUTSIDE_GRAPHS = FIRST_UNIT + TP_LOAD_UNITS,
+    TIME,
     COLUMNS,
     // Each takes another fit.
     MOST_STRAYS = 64,
@@ -85,11 +87,37 @@ static double usual_ns(const struct tp_stats *steps)
     return sum_ns / (double)steps->count;
 }
 
+static struct tp_key by_class_and_use_of_graphs(struct tp_names *names, const struct tp_row *row)
+{
+    (void)names;
+    struct tp_key key = tp_key_by(&row->key, BY_CLASS);
+    key.graph = row->key.graph ? TP_SEVERAL_GRAPHS : 0;
+    // Between windows, it is not known whether a step replayed one, and those of its size within must tell.
+    key.inferred = !(row->sum.steps > 0);
+    return key;
+}
+
+double tp_share_outside_graphs(const struct tp_table *loads, const struct tp_key *size)
+{
+    struct tp_key wanted = tp_leading_size(size);
+    double outside = 0, seen = 0;
+    TP_EACH(row, loads->rows) {
+        struct tp_key own = tp_leading_size(&row->key);
+        double steps = memcmp(&own, &wanted, sizeof own) == 0 ? row->sum.steps : 0;
+        seen += steps;
+        outside += row->key.graph ? 0 : steps;
+    }
+    return mean_of(outside, seen);
+}
+
 // A unit that a step lacks is unknown and not 0, so only the steps with the commonest set of units count.
 static point_list points_of(const struct tp_table *loads, size_t gpus, unsigned *units)
 {
+    double outside = tp_load_figures_of(loads).outside_graphs;
+    bool some_outside = outside > 0 && outside < 1;
     TP_SCOPED(tp_table)
-    sizes = tp_table_by(loads, TP_BY(requests) | TP_BY(samples) | TP_BY(tokens) | TP_BY(slowed));
+    sizes =
+        some_outside ? tp_table_group(loads, NULL, by_class_and_use_of_graphs) : tp_table_by(loads, BY_CLASS);
     double steps[1 << TP_LOAD_UNITS] = {0};
     *units = 0;
     TP_EACH(row, sizes.rows) {
@@ -109,7 +137,11 @@ static point_list points_of(const struct tp_table *loads, size_t gpus, unsigned 
                               .variance = deviation * deviation};
         for (enum tp_load_unit unit = 0; unit <= TP_UNIT_TOKEN; unit++)
             point.values[FIRST_UNIT + unit] = amount_of(&row->sum, unit) / row->sum.count;
-        TP_PUSH(points, point);
+        if (some_outside)
+            point.values[OUTSIDE_GRAPHS] =
+                row->key.inferred ? tp_share_outside_graphs(loads, &row->key) : !row->key.graph;
+        if (!isnan(point.values[OUTSIDE_GRAPHS]))
+            TP_PUSH(points, point);
     }
     return points;
 }
@@ -224,7 +256,9 @@ struct tp_load_fit tp_fit_load(const struct tp_table *loads, size_t gpus)
 {
     unsigned units;
     TP_FREED point_list points = points_of(loads, gpus, &units);
-    struct tp_load_fit fit = {.misfit = NAN};
+    struct tp_load_fit fit = {.step.state = units ? TP_FIT_CONSTANT : TP_FIT_ABSENT, .misfit = NAN};
+    for (size_t unit = 0; unit < TP_LOAD_UNITS; unit++)
+        fit.units[unit].state = units >> unit & 1 ? TP_FIT_CONSTANT : TP_FIT_ABSENT;
     if (!points.count)
         return fit;
     struct solution solution = solve(&points);
@@ -232,18 +266,22 @@ struct tp_load_fit tp_fit_load(const struct tp_table *loads, size_t gpus)
     size_t fewest = TP_MAX(points.count - TP_MIN(points.count / 4, (size_t)MOST_STRAYS), 2 * solution.fitted);
     while (points.count > fewest && drop_stray(&points, &solution))
         solution = solve(&points);
-    double variance = variance_of(&points, &solution);
-    bool tells = solution.fitted > 1 && !isnan(variance);
-    struct tp_fitted_cost untold = {.state = TP_FIT_CONSTANT};
-    fit.step = tells ? cost_of(&solution, 0, variance) : untold;
-    for (size_t unit = 0; unit < TP_LOAD_UNITS; unit++)
-        if (units >> unit & 1)
-            fit.units[unit] = tells ? cost_of(&solution, FIRST_UNIT + unit, variance) : untold;
-    double distance_ns = 0, time_ns = 0;
+    double variance = variance_of(&points, &solution), distance_ns = 0, time_ns = 0, weight = 0;
     TP_EACH(point, points) {
         distance_ns += point->weight * fabs(distance_of(&solution, point));
         time_ns += point->weight * point->values[TIME];
+        weight += point->weight;
     }
-    fit.misfit = tells ? mean_of(distance_ns, time_ns) : NAN;
+    // An error as large as a step tells nothing. Where sizes cannot be told from leaving the graphs, either
+    // could be the reason for a step's time.
+    if (solution.fitted < 2 || !(cost_of(&solution, 0, variance).error_ns < time_ns / weight) ||
+        state_of(&solution, OUTSIDE_GRAPHS) == TP_FIT_FOLLOWS)
+        return fit;
+    fit.step = cost_of(&solution, 0, variance);
+    for (size_t unit = 0; unit < TP_LOAD_UNITS; unit++)
+        if (units >> unit & 1)
+            fit.units[unit] = cost_of(&solution, FIRST_UNIT + unit, variance);
+    fit.outside_graphs = cost_of(&solution, OUTSIDE_GRAPHS, variance);
+    fit.misfit = distance_ns / time_ns;
     return fit;
 }

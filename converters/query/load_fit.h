@@ -29,11 +29,13 @@ struct tp_load_figures {
 };
 
 struct tp_load_figures tp_load_figures_of(const struct tp_table *loads);
+// Its outside_graphs, for the steps with that key's tp_leading_size.
+double tp_share_outside_graphs(const struct tp_table *loads, const struct tp_key *size);
 
 enum tp_fit_state {
     // No mark gives it.
     TP_FIT_ABSENT,
-    // Cannot tell: it does not vary, or there are too few steps to give an error.
+    // Cannot tell: it does not vary, or there are too few steps.
     TP_FIT_CONSTANT,
     // Cannot tell: it follows from another unit, as tokens do from requests in pure decoding.
     TP_FIT_FOLLOWS,
@@ -54,6 +56,8 @@ struct tp_load_fit {
     // It includes the units that do not vary, and is known only if another does.
     struct tp_fitted_cost step;
     struct tp_fitted_cost units[TP_LOAD_UNITS];
+    // What a step that replays no graph takes on top. It is known only where others of its kind replay one.
+    struct tp_fitted_cost outside_graphs;
     // How far the sizes' times lie from the fit on average, as a fraction. NAN without a fit.
     double misfit;
 };

@@ -70,6 +70,8 @@ static void fit_json(struct tp_json *json, const struct tp_load_fit *fit)
         for (size_t unit = 0; unit < TP_LOAD_UNITS; unit++)
             TP_JSON_OBJECT_IF(json, tp_load_unit_names[unit], fit->units[unit].state == TP_FIT_KNOWN)
                 cost_json(json, &fit->units[unit]);
+        TP_JSON_OBJECT_IF(json, "outside_graphs", fit->outside_graphs.state == TP_FIT_KNOWN)
+            cost_json(json, &fit->outside_graphs);
         TP_JSON_ARRAY(json, "joint")
             for (size_t unit = 0; unit < TP_LOAD_UNITS; unit++)
                 if (fit->units[unit].state == TP_FIT_JOINT)

@@ -139,6 +139,35 @@ def test_rows_say_which_graph_ran(tmp_path, marks_sizes):
     assert report(tmp_path)["steps"]["kinds"][0]["outside_graphs"] == 0.25
 
 
+@pytest.mark.parametrize("every_ns", [0, 2000 * MS])
+def test_leaving_the_graphs_is_no_cost_of_a_token(tmp_path, every_ns):
+    server = Server(tmp_path, every_ns=every_ns)
+    machine, process = server.machine, server.process
+    steps = {
+        tokens: tokens * TOKEN_NS + (9 if tokens > 256 else 1) * MS for tokens in (40, 100, 200, 400, 800)
+    }
+    for tokens, ns in steps.items():
+        machine.capture(tokens, [ns], at("capture", 10))
+    server.warm_up()
+    for tokens, ns in 6 * [*steps.items()]:
+        process.step_mark("batch", process.now_ns, key="vllm", name="mixed", tokens=tokens)
+        if tokens > 256:
+            machine.launch("attend", ns, at("forward", 30))
+        else:
+            machine.replay(tokens, at("forward", 31))
+        machine.synchronize()
+    if every_ns:
+        start_ns = process.now_ns
+        for tokens, ns in 20 * [*steps.items()]:
+            process.step_mark("batch", start_ns, key="vllm", name="mixed", tokens=tokens)
+            start_ns += ns
+        process.wait(start_ns - process.now_ns, "between_windows")
+    server.rest(MS)
+    process.close()
+    fit = fits(tmp_path)["mixed"]
+    assert (fit["token"]["ns"], fit["outside_graphs"]["ns"]) == pytest.approx((TOKEN_NS, 8 * MS), rel=0.01)
+
+
 def test_unmarked_sizes_come_from_launches_and_a_sampled_input(tmp_path):
     loop = Server(tmp_path)
     loop.block("train", 100 * MS)

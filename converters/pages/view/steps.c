@@ -51,6 +51,7 @@ static double fitted_ns(const struct tp_load_fit *fit, const struct tp_load_figu
     double ns = is_fitted(&fit->step) ? fit->step.ns : NAN;
     for (size_t unit = 0; unit < TP_LOAD_UNITS; unit++)
         ns += is_fitted(&fit->units[unit]) ? fit->units[unit].ns * load->mean[unit] : 0;
+    ns += is_fitted(&fit->outside_graphs) ? fit->outside_graphs.ns * load->outside_graphs : 0;
     return ns;
 }
 
@@ -59,6 +60,7 @@ static void write_size(struct tp_json *json, const struct tp_kind_profile *kind,
     TP_SCOPED(tp_table) alone = {0};
     tp_table_add(&alone, &size->key, size);
     struct tp_load_figures load = tp_load_figures_of(&alone);
+    load.outside_graphs = tp_share_outside_graphs(&kind->steps.loads, &size->key);
     TP_JSON_OBJECT(json, NULL) {
         tp_json_string(json, "kind", kind->steps.kind);
         tp_json_uint(json, "count", (size->stats.count + kind->steps.gpus - 1) / kind->steps.gpus);

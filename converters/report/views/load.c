@@ -83,6 +83,9 @@ static void describe_fits(struct tp_sheet *sheet, const struct tp_report *report
         tp_sheet_share(sheet, columns->padding ? "Padding" : NULL, NULL, kind->load.padding);
         tp_sheet_share(sheet, columns->graphs ? "Outside graphs" : NULL, NULL, kind->load.outside_graphs);
         sheet->row.remark = joint_text(&kind->fit);
+        if (kind->fit.outside_graphs.state == TP_FIT_KNOWN)
+            sheet->row.details[0] =
+                tp_text("running outside graphs: %s", cost_text(&kind->fit.outside_graphs));
     }
     sheet->notes[0] = has_units
                           ? "Costs are fitted to the steps without their stalls, and have 95% ranges."
@@ -93,24 +96,12 @@ static void describe_fits(struct tp_sheet *sheet, const struct tp_report *report
     tp_sheet_begin(sheet, NULL);
 }
 
-// Steps go by the most telling thing that is known of their size.
-static struct tp_key size_of(const struct tp_key *key)
-{
-    if (key->tokens)
-        return (struct tp_key){.tokens = tp_coarse_size_class(key->tokens)};
-    if (key->samples)
-        return (struct tp_key){.samples = tp_coarse_size_class(key->samples)};
-    if (key->requests)
-        return (struct tp_key){.requests = tp_coarse_size_class(key->requests)};
-    return tp_key_by(key, key->graph ? TP_BY(graph) : TP_BY(blocks));
-}
-
 static void add_sizes(size_list *sizes, const struct tp_kind_profile *kind)
 {
     size_t first = sizes->count;
     TP_SCOPED(tp_table) known = {0};
     TP_EACH(row, kind->steps.loads.rows) {
-        struct tp_key key = size_of(&row->key);
+        struct tp_key key = tp_leading_size(&row->key);
         size_t position = first + tp_table_position(&known, &key);
         struct size *size = position < sizes->count ? &sizes->items[position] : TP_APPEND(*sizes);
         size->kind = kind;
