@@ -113,7 +113,7 @@ static int export(const struct tp_invocation *invocation)
         return TP_EXIT_FAILED;
     if (trace->selection.steady)
         tp_find_all_steps(trace);
-    if (tp_formats[request.format]->names_lines)
+    if (tp_formats[request.format]->names_lines && request.table != TP_EXPORT_STEPS)
         tp_find_ways_in_trace(trace);
     request.trace = trace;
     status = write_output(&request);

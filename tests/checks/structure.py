@@ -23,6 +23,9 @@ FOLDERS = [
     *("util", "profile", "knowledge", "trace", "summary", "steps", "collect", "query", "compare", "history"),
     *("findings", "render", "report", "diff", "kernel", "formats", "metrics", "pages", "commands", "main.c"),
 ]
+# These depend on the other inputs of a command, so the folders that make a summary may not call them.
+INPUT_DEPENDENT = ("tp_place_of", "tp_place_text", "tp_user_call", "tp_user_path", "tp_is_in_framework")
+STORING_FOLDERS = tuple(f"converters/{name}/" for name in ("trace", "summary", "steps", "collect"))
 CUPTI_FOLDER = "agent/sources/cupti/"
 CUPTI_HEADER = re.compile(r"cupti\w*\.h|generated_\w+_meta\.h")
 COMMENT_OR_LITERAL = re.compile(r"""//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'""", re.DOTALL)
@@ -91,6 +94,12 @@ class Tree:
             for header in sorted(tainted & set(self.includes[file])):
                 yield f"{file} gets CUPTI's types through {header}, outside {CUPTI_FOLDER}"
 
+    def input_dependences(self) -> Iterator[str]:
+        for file, text in self.texts.items():
+            for name in INPUT_DEPENDENT:
+                if file.startswith(STORING_FOLDERS) and f"{name}(" in text:
+                    yield f"{file} may not call {name}: see converters/knowledge/places.h"
+
     def names(self, *folders: str) -> dict[str, str]:
         """Each tp_ or TP_ name, and each tag that a header defines, with a file that has it."""
         found: dict[str, str] = {}
@@ -113,7 +122,13 @@ class Tree:
 
 def breaches(root: Path) -> list[str]:
     tree = Tree(root.resolve())
-    return [*tree.wrong_directions(), *tree.circles(), *tree.cupti_leaks(), *tree.double_meanings()]
+    return [
+        *tree.wrong_directions(),
+        *tree.circles(),
+        *tree.cupti_leaks(),
+        *tree.double_meanings(),
+        *tree.input_dependences(),
+    ]
 
 
 if __name__ == "__main__":

@@ -48,6 +48,7 @@ def test_a_tree_that_keeps_the_rules_passes(tmp_path):
         ("agent/control/exit.c", '#include "agent/sources/cupti/api.h"', "CUPTI's types"),
         ("converters/trace/c.c", "int tp_log;", "tp_log is defined on both sides"),
         ("converters/trace/c.h", "struct line {};", "line is defined on both sides"),
+        ("converters/collect/c.c", "int line = tp_user_call(stack);", "may not call tp_user_call"),
     ],
 )
 def test_each_breach_is_named(tmp_path, file, text, message):
