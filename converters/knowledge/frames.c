@@ -25,6 +25,35 @@ static const struct tp_frame_sign signs[] = {
     {TP_FRAME_OPTIMIZER, "/torch/optim/", "*", NULL},
     {TP_FRAME_MODEL_CALL, "/torch/nn/modules/module.py", "*", NULL},
     {TP_FRAME_MODEL_CALL, "/torch/_dynamo/", "*", NULL},
+    {TP_FRAME_MODEL_CALL, "", "forward", NULL},
+    {TP_FRAME_TENSOR_LIBRARY, "/torch/", "*", NULL},
+    {TP_FRAME_TENSOR_LIBRARY, "/jax/", "*", NULL},
+    {TP_FRAME_TENSOR_LIBRARY, "/triton/", "*", NULL},
+    {TP_FRAME_TENSOR_LIBRARY, "/cupy/", "*", NULL},
+    {TP_FRAME_TENSOR_LIBRARY, "/libcu", "*", NULL},
+    {TP_FRAME_TENSOR_LIBRARY, "", "*cudaLaunch*", NULL},
+    {TP_FRAME_TENSOR_LIBRARY, "", "cudaGraphLaunch*", NULL},
+    {TP_FRAME_TENSOR_LIBRARY, "", "*cudart*", NULL},
+    {TP_FRAME_KERNEL_STUB, "", "__device_stub_*", NULL},
+    {TP_FRAME_EVALUATION, "", "*eval*", NULL},
+    {TP_FRAME_EVALUATION, "", "*valid*", NULL},
+    {TP_FRAME_EVALUATION, "", "val*", NULL},
+    {TP_FRAME_EVALUATION, "", "*test*", NULL},
+    {TP_FRAME_EVALUATION, "/evaluation_loop.py", "*", NULL},
+    {TP_FRAME_WAIT, "/threading.py", "wait*", NULL},
+    {TP_FRAME_WAIT, "/selectors.py", "select", NULL},
+    {TP_FRAME_WAIT, "/socket.py", "accept", NULL},
+    {TP_FRAME_WAIT, "/socket.py", "readinto", NULL},
+    {TP_FRAME_WAIT, "/ssl.py", "read", NULL},
+    {TP_FRAME_WAIT, "/concurrent/futures/thread.py", "_worker", NULL},
+    {TP_FRAME_WAIT, "/multiprocessing/connection.py", "_recv", NULL},
+    {TP_FRAME_WAIT, "/multiprocessing/synchronize.py", "*", NULL},
+    // With uvloop, the event loop has no frame of its own.
+    {TP_FRAME_WAIT, "/asyncio/runners.py", "run", NULL},
+    {TP_FRAME_WAIT, "/zmq/", "*", NULL},
+    {TP_FRAME_DATA_LOADER, "/torch/utils/data/", "*", NULL},
+    {TP_FRAME_DATA_LOADER, "", "__next__", NULL},
+    {TP_FRAME_DATA_LOADER, "", "__iter__", NULL},
     {TP_FRAME_GENERATED, "/torchinductor_", "*", NULL},
     {TP_FRAME_CHECKPOINT, "torch/utils/checkpoint.py", "*", NULL},
     // Under both Tensor.backward and torch.autograd.grad.
@@ -40,4 +69,14 @@ const struct tp_frame_sign *tp_frame_sign(enum tp_frame_role role, const char *f
         if (sign->role == role && strstr(file, sign->file) && tp_glob_match(sign->function, function))
             return sign;
     return NULL;
+}
+
+bool tp_is_waiting_line(const char *source)
+{
+    static const char *const calls[] = {"sleep(", ".get(",   ".recv",  ".accept(", ".wait(",
+                                        ".poll(", "select(", "input(", "stdin"};
+    TP_EACH_IN(call, calls, TP_COUNT(calls))
+        if (strstr(source, *call))
+            return true;
+    return false;
 }

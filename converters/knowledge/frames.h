@@ -22,6 +22,16 @@ enum tp_frame_role {
     TP_FRAME_BACKWARD_THREAD,
     // One of the helper functions that nearly every Triton kernel calls.
     TP_FRAME_KERNEL_LIBRARY,
+    // It stands between a program and its kernels, and says nothing of what the program does.
+    TP_FRAME_TENSOR_LIBRARY,
+    // nvcc generates it and its caller, for a kernel.
+    TP_FRAME_KERNEL_STUB,
+    // It evaluates a model.
+    TP_FRAME_EVALUATION,
+    // The innermost frame of a thread that is blocked until another thread or process gives it something.
+    TP_FRAME_WAIT,
+    // A wait within it is for the program's own next batch.
+    TP_FRAME_DATA_LOADER,
 };
 
 struct tp_frame_sign {
@@ -41,3 +51,11 @@ struct tp_frame_sign {
 
 // The frame's first sign of that role, or NULL. Of two signs, the one at the lower address says more.
 const struct tp_frame_sign *tp_frame_sign(enum tp_frame_role role, const char *file, const char *function);
+// Whether a line of Python calls something that blocks for input, and that has no Python frame of its own.
+bool tp_is_waiting_line(const char *source);
+
+// False for "<module>", "<lambda>" and a native frame without a symbol.
+static inline bool tp_is_plain_function(const char *function)
+{
+    return *function && *function != '<';
+}

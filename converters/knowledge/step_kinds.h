@@ -5,6 +5,9 @@
 
 // For a loop of which nothing more is known.
 #define TP_KIND_STEP "step"
+// For such a loop beside the main one, and for one that runs a model before any training.
+#define TP_KIND_OTHER "other"
+#define TP_KIND_INFERENCE "inference"
 #define TP_KIND_TRAIN "train"
 #define TP_KIND_EVALUATE "evaluate"
 #define TP_KIND_PREFILL "prefill"

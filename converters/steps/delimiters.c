@@ -1,184 +1,154 @@
-// The step's cycle is that of an optimizer if the sample shows one at work, and otherwise the one that
-// loops.c chooses. But a cycle's key may lie anywhere in the step, and be launched several times in it. So
-// among the members, the keys that nearly every round launches, the first becomes the opener. The closer is
-// the member that, paired with it, gives the number of steps nearest to the cycle's.
-#include "converters/steps/cycles.h"
+// A loop is a ring of points, and counts for each step come out whole only if it is cut where the program's
+// own turns end. Such ends show where a thread goes on to wait for work, and where the program ends. Without
+// either, a turn begins with what the loop did first.
+//
+// The closer is the last point before an end that each turn visits once. What lies between the two trails it,
+// and every other point opens the next turn, so a turn may begin with a branch.
+#include "converters/steps/delimiters.h"
 
-enum {
-    // What follows an optimizer's last step may be this many times as much as all its steps.
-    LONGEST_SEQUEL = 4,
-    CLOSERS_TRIED = 64,
+#include "converters/steps/choice.h"
+
+struct ends {
+    // Positions in the tree's events.
+    TP_ARRAY(size_t) at;
 };
 
-// A member of a loop is launched in this share of its rounds.
-#define MEMBER_SHARE 0.9
-
-bool tp_optimizer_leads(const struct tp_launch_sample *sample, uint64_t steps, uint64_t first_ns,
-                        uint64_t last_ns)
+static struct tp_point *member_at(const struct tp_loop_tree *tree, size_t position)
 {
-    uint64_t before = tp_sample_runs_before(sample, tp_sample_position(sample, first_ns));
-    uint64_t until = tp_sample_runs_before(sample, tp_sample_position(sample, last_ns));
-    return steps > 1 && sample->runs - until <= LONGEST_SEQUEL * TP_MAX(until - before, steps);
+    const struct tp_event *event = &tree->events.items[position];
+    return tp_is_in_loops(event) ? tp_selected(tree, event->point) : NULL;
 }
 
-// The first launch of one of the optimizer's kernels in each of its steps. The caller frees the positions.
-static struct tp_cycle optimizer_cycle(const struct tp_launch_sample *sample)
+static void find_shown_ends(const struct tp_loop_tree *tree, bool is_whole, struct ends *ends)
 {
-    // An optimizer's step ends where its thread launches something else.
-    TP_FREED struct seen {
-        uint32_t step;
-        uint32_t count;
-    } *seen = tp_alloc(sample->keys.count, sizeof *seen);
-    TP_ARRAY(uint32_t) firsts = {0};
-    const struct tp_launch_key *best = NULL, *last = NULL;
-    for (uint32_t i = 0, step = 1; i < sample->launches.count; i++) {
-        const struct tp_launch_key *key = sample->launches.items[i].key;
-        if (!key->optimizer && last && key->thread == last->thread) {
-            step++;
-            last = NULL;
-        }
-        last = key->optimizer ? key : last;
-        if (!key->optimizer || seen[key->index].step == step)
-            continue;
-        seen[key->index] = (struct seen){step, seen[key->index].count + 1};
-        best = !best || seen[key->index].count >= seen[best->index].count ? key : best;
-        TP_PUSH(firsts, i);
+    bool is_in_loop = false;
+    for (size_t i = 0; i < tree->events.count; i++) {
+        const struct tp_point *point = tree->events.items[i].point;
+        bool waits = point && point->deed == TP_DEED_BLOCKED && point->role.no_work;
+        if (waits && is_in_loop)
+            TP_PUSH(ends->at, i);
+        is_in_loop = !waits && (is_in_loop || member_at(tree, i));
     }
-    size_t count = 0;
-    for (size_t i = 0; i < firsts.count; i++)
-        if (sample->launches.items[firsts.items[i]].key == best)
-            firsts.items[count++] = firsts.items[i];
-    return (struct tp_cycle){.key = best, .positions = {firsts.items, count}, .bursts = true};
+    if (is_whole && is_in_loop)
+        TP_PUSH(ends->at, tree->events.count);
 }
 
-static bool is_member(const struct tp_cycles *cycles, const struct tp_cycle *cycle,
-                      const struct tp_launch_key *key)
+// Where the loop's first point comes again, once a turn is complete.
+static size_t first_end(const struct tp_loop_tree *tree, const struct tp_loop *loop)
 {
-    struct tp_positions own = cycles->launches[key->index], rounds = cycle->positions;
-    double needed = MEMBER_SHARE * (double)(rounds.count - 1);
-    if ((double)own.count < needed || key->concurrent > cycle->key->concurrent ||
-        (cycle->key->lane && key->lane && key->lane != cycle->key->lane))
-        return false;
-    size_t present = 0;
-    for (size_t round = 0, next = 0; round + 1 < rounds.count; round++) {
-        while (next < own.count && own.at[next] < rounds.at[round])
-            next++;
-        present += next < own.count && own.at[next] < rounds.at[round + 1];
+    const struct tp_point *first = NULL, *last = NULL;
+    bool has_turned = false;
+    for (size_t i = 0; i < tree->events.count; i++) {
+        const struct tp_point *member = member_at(tree, i);
+        if (has_turned && member == first && member != last)
+            return i;
+        first = first ? first : member;
+        last = member ? member : last;
+        has_turned |= member == loop->anchor;
     }
-    return (double)present >= needed;
+    return tree->events.count;
 }
 
-// The member among the two keys of the launch at that position, unless it was given before.
-static const struct tp_launch_key *new_member(const struct tp_cycles *cycles, const struct tp_cycle *cycle,
-                                              size_t position, bool *given)
+static bool is_in_each_turn(const struct tp_loop_tree *tree, const struct tp_loop *loop,
+                            const struct tp_point *point)
 {
-    const struct tp_launch_key *fine = cycles->sample->launches.items[position].key;
-    if (given[fine->index])
-        return NULL;
-    given[fine->index] = true;
-    if (is_member(cycles, cycle, fine->coarse))
-        return fine->coarse;
-    return is_member(cycles, cycle, fine) ? fine : NULL;
+    return tp_tally_of(tree, point)->visits + 1 + loop->turns / 100 >= loop->turns;
 }
 
-// How many steps the pair would give, less those of the cycle.
-static double miscount(const struct tp_cycles *cycles, const struct tp_cycle *cycle,
-                       struct tp_delimiters delimiters)
+// A closer that some turns skip would join them to the next, and one that comes twice would split them.
+static bool may_close(const struct tp_loop_tree *tree, const struct tp_loop *loop,
+                      const struct tp_point *point)
 {
-    struct tp_positions openers = cycles->launches[delimiters.opener->index];
-    struct tp_positions closers = cycles->launches[delimiters.closer->index];
-    size_t steps = 0, next = 0;
-    for (size_t i = 0; i < openers.count; i++) {
-        size_t before = next;
-        while (next < closers.count && closers.at[next] < openers.at[i])
-            next++;
-        steps += !i || next > before;
+    return point && point->role.closes && is_in_each_turn(tree, loop, point) &&
+           tp_tally_of(tree, point)->visits <= loop->turns;
+}
+
+// The position of the last closer before that end, or the end itself if there is none.
+static size_t closer_before(const struct tp_loop_tree *tree, const struct tp_loop *loop, size_t end,
+                            size_t earliest)
+{
+    for (size_t i = end; i-- > earliest;)
+        if (may_close(tree, loop, member_at(tree, i)))
+            return i;
+    return end;
+}
+
+static void cut_ring(struct tp_loop_tree *tree, const struct tp_loop *loop, bool is_whole)
+{
+    TP_FREED struct ends ends = {0};
+    find_shown_ends(tree, is_whole, &ends);
+    if (!ends.at.count)
+        TP_PUSH(ends.at, first_end(tree, loop));
+    // Until one is chosen, closes marks the candidates.
+    TP_EACH(point, loop->own)
+        (*point)->role.closes = true;
+    TP_FREED size_t *closers = tp_alloc(ends.at.count, sizeof *closers),
+                    *votes = tp_alloc(tree->points->all.count, sizeof *votes);
+    struct tp_point *closer = loop->anchor;
+    for (size_t i = 0; i < ends.at.count; i++) {
+        closers[i] = closer_before(tree, loop, ends.at.items[i], i ? ends.at.items[i - 1] : 0);
+        struct tp_point *point = closers[i] < ends.at.items[i] ? member_at(tree, closers[i]) : NULL;
+        closer = point && ++votes[point->index] > votes[closer->index] ? point : closer;
     }
-    return fabs((double)steps - (double)cycle->positions.count);
-}
-
-// The member that the program launched first. Counts for each step come out whole only if steps begin there.
-static const struct tp_launch_key *first_member(const struct tp_cycles *cycles, const struct tp_cycle *cycle)
-{
-    const struct tp_keyed_launch *launches = cycles->sample->launches.items;
-    size_t first = cycle->positions.at[0], position;
-    // The first round may have more launches than the others.
-    TP_FIRST_WHERE(position, first, launches[position].runs + 2 * cycle->usual_runs >= launches[first].runs);
-    TP_FREED bool *given = tp_alloc(cycles->sample->keys.count, sizeof *given);
-    const struct tp_launch_key *member = NULL;
-    for (; !member && position <= first; position++)
-        member = new_member(cycles, cycle, position, given);
-    return member ? member : cycle->key;
-}
-
-static struct tp_delimiters delimit(const struct tp_cycles *cycles, const struct tp_cycle *cycle)
-{
-    const struct tp_launch_key *opener = first_member(cycles, cycle);
-    struct tp_delimiters best = {.opener = opener, .closer = opener};
-    double least = miscount(cycles, cycle, best);
-    // Backwards from the end of the last round, since a closer must follow all openers of its step.
-    size_t last = cycle->positions.at[cycle->positions.count - 1];
-    size_t position =
-        TP_MIN(2 * last - cycle->positions.at[cycle->positions.count - 2], cycles->sample->launches.count);
-    TP_FREED bool *given = tp_alloc(cycles->sample->keys.count, sizeof *given);
-    for (size_t tried = 0; least > 0 && tried <= CLOSERS_TRIED; tried++) {
-        const struct tp_launch_key *closer = tried ? NULL : cycle->key;
-        while (!closer && position)
-            closer = new_member(cycles, cycle, --position, given);
-        struct tp_delimiters delimiters = {.opener = opener, .closer = closer};
-        double error = closer ? miscount(cycles, cycle, delimiters) : INFINITY;
-        if (error < least) {
-            least = error;
-            best = delimiters;
-        }
+    TP_EACH(point, loop->members) {
+        (*point)->role.opens = true;
+        (*point)->role.closes = *point == closer;
     }
-    if (least <= 1 + (1 - MEMBER_SHARE) * (double)cycle->positions.count)
-        return best;
-    return cycle->bursts ? (struct tp_delimiters){0}
-                         : (struct tp_delimiters){.opener = cycle->key, .closer = cycle->key};
-}
+    for (size_t i = 0; i < ends.at.count; i++)
+        for (size_t at = closers[i]; at < ends.at.items[i] && member_at(tree, closers[i]) == closer; at++)
+            if (member_at(tree, at))
+                member_at(tree, at)->role.opens = false;
+    closer->role.opens = false;
 
-static bool has_replays(const struct tp_cycles *cycles, const struct tp_cycle *cycle)
-{
-    for (size_t k = 0; k < cycles->sample->keys.count; k++)
-        if (cycles->sample->keys.items[k]->replay && is_member(cycles, cycle, cycles->sample->keys.items[k]))
-            return true;
-    return false;
-}
-
-static struct tp_delimiters by_optimizer(const struct tp_cycles *cycles)
-{
-    const struct tp_launch_sample *sample = cycles->sample;
-    struct tp_cycle cycle = optimizer_cycle(sample);
-    struct tp_positions steps = cycle.positions;
-    struct tp_delimiters delimiters = {0};
-    if (steps.count && tp_optimizer_leads(sample, steps.count, sample->launches.items[steps.at[0]].time_ns,
-                                          sample->launches.items[steps.at[steps.count - 1]].time_ns)) {
-        tp_measure_cycle(sample, &cycle);
-        delimiters = delimit(cycles, &cycle);
+    TP_EACH(point, loop->members)
+        if ((*point)->role.opens && is_in_each_turn(tree, loop, *point))
+            return;
+    // Little but the closer comes first in a turn, so it is the opener.
+    TP_EACH(point, loop->members) {
+        (*point)->role.opens = *point == closer;
+        (*point)->role.closes = *point != closer;
     }
-    free(steps.at);
-    delimiters.source = delimiters.opener ? TPAGENT__STEP_SOURCE__STEP_SOURCE_OPTIMIZER : delimiters.source;
-    delimiters.stride = 1;
-    return delimiters;
 }
 
-static struct tp_delimiters by_repetition(struct tp_cycles *cycles, const struct tp_periods *preparations)
+// Where a model's pieces are the turns of a loop, only the first piece begins a step.
+static void join_pieces(struct tp_loop_tree *tree, const struct tp_loop *loop, uint8_t kind)
 {
-    const struct tp_cycle *cycle = tp_choose_step_cycle(cycles, preparations);
-    struct tp_delimiters delimiters = cycle ? delimit(cycles, cycle) : (struct tp_delimiters){0};
-    if (!cycle || !delimiters.opener)
-        return delimiters;
-    delimiters.source = has_replays(cycles, cycle) ? TPAGENT__STEP_SOURCE__STEP_SOURCE_REPLAYS
-                                                   : TPAGENT__STEP_SOURCE__STEP_SOURCE_LAUNCHES;
-    delimiters.stride = cycle->bursts ? 1 : (unsigned)TP_MAX(1, __builtin_popcountll(cycle->key->devices));
-    return delimiters;
+    const struct tp_point *pieces = NULL;
+    TP_EACH(point, loop->own)
+        pieces = tp_tally_of(tree, *point)->sequels &&
+                         (loop->members.count == 1 || tp_tally_of(tree, *point)->events <= loop->turns)
+                     ? *point
+                     : pieces;
+    if (!pieces || tp_waits_each_turn(tree, loop))
+        return;
+    TP_EACH(point, loop->members)
+        (*point)->role = (struct tp_role){kind, .opens = *point == pieces, .closes = true};
+    TP_EACH(point, tree->points->all)
+        if ((*point)->grain == TP_GRAIN_KERNEL && (*point)->at[pieces->grain] == pieces &&
+            tp_tally_of(tree, *point)->sequels)
+            (*point)->role = (struct tp_role){kind, .closes = true};
 }
 
-struct tp_delimiters tp_find_delimiters(const struct tp_launch_sample *sample,
-                                        const struct tp_periods *preparations)
+// How many GPUs one thread gives a turn of the loop each, one after the other.
+static uint32_t count_gpus(const struct tp_loop_tree *tree, const struct tp_loop *loop)
 {
-    TP_SCOPED(tp_cycles) cycles = tp_find_cycles(sample);
-    struct tp_delimiters delimiters = by_optimizer(&cycles);
-    return delimiters.opener ? delimiters : by_repetition(&cycles, preparations);
+    int fewest = 64;
+    TP_EACH(each, tree->points->all) {
+        const struct tp_point *point = *each;
+        if (point->devices && tp_selected(tree, point) && tp_tally_of(tree, point)->events >= loop->turns / 2)
+            fewest = TP_MIN(fewest, point->has_other_threads ? 1 : __builtin_popcountll(point->devices));
+    }
+    return fewest == 64 ? 1 : (uint32_t)fewest;
+}
+
+uint32_t tp_delimit(struct tp_loop_tree *tree, const struct tp_loop *loop, uint8_t kind, bool is_whole)
+{
+    bool is_single = loop->members.count == 1;
+    TP_EACH(point, loop->members)
+        (*point)->role = (struct tp_role){kind, .opens = is_single, .closes = is_single};
+    tp_select(tree, loop->members);
+    if (!is_single)
+        cut_ring(tree, loop, is_whole);
+    join_pieces(tree, loop, kind);
+    return tp_layers_of(tree, loop) * count_gpus(tree, loop);
 }

@@ -20,3 +20,8 @@ void tp_note_mark(struct tp_marked_steps *marked, const struct tp_step_mark *mar
 // The list that counts, with its source and its kinds settled, or NULL if nothing was marked.
 struct tp_step_list *tp_chosen_marks(struct tp_marked_steps *marked, const struct tp_process *process);
 void tp_marked_steps_release(struct tp_marked_steps *marked);
+
+static inline bool tp_has_marks(const struct tp_marked_steps *marked)
+{
+    return marked->named.count || marked->blocks.count || marked->batches.count;
+}

@@ -12,7 +12,6 @@ enum {
     FIRST_STEPS = 1024,
     // A long step takes this many times the mean of those before it.
     LONG_FACTOR = 2,
-    MAX_WAITING = 64 << 10,
 };
 
 // By a hash, since every n-th step could be the one that logs or saves.
@@ -40,7 +39,7 @@ static void offer(struct tp_step_list *list, struct tp_step step)
     TP_PUSH(list->steps.list, step);
 }
 
-// Halves the draw with the most steps, in place.
+// Halves the draw with the most steps, in point.
 static void thin(struct tp_step_list *list)
 {
     size_t count = list->steps.list.count, fullest = 0;
@@ -87,6 +86,15 @@ void tp_step_list_add(struct tp_step_list *list, struct tp_step step)
     list->total_ns += duration_ns;
 }
 
+void tp_step_list_add_overlapping(struct tp_step_list *list, struct tp_step step)
+{
+    if (list->count == UINT32_MAX)
+        return;
+    draw_of(list, &step)->unlisted++;
+    list->count++;
+    list->total_ns += step.end_ns - step.start_ns;
+}
+
 struct tp_steps tp_step_list_take(struct tp_step_list *list)
 {
     struct tp_steps steps = list->steps;
@@ -114,46 +122,4 @@ void tp_step_list_cut(struct tp_step_list *list, uint64_t time_ns)
         tp_step_list_add(list, (struct tp_step){.start_ns = list->last_ns, .end_ns = time_ns});
     else
         list->first_ns = list->last_ns = time_ns;
-}
-
-static int by_time(const void *left, const void *right)
-{
-    const struct tp_cut *a = left, *b = right;
-    return a->time_ns != b->time_ns ? TP_COMPARE(a->time_ns, b->time_ns) : TP_COMPARE(a->opens, b->opens);
-}
-
-static void cut_oldest(struct tp_step_cutter *cutter, size_t count)
-{
-    struct tp_cut *cuts = cutter->waiting.items;
-    size_t in_order = 1;
-    while (in_order < cutter->waiting.count && cuts[in_order - 1].time_ns <= cuts[in_order].time_ns)
-        in_order++;
-    if (in_order < cutter->waiting.count)
-        TP_SORT(cutter->waiting, by_time);
-    for (size_t i = 0; i < count; i++) {
-        bool opens = cuts[i].opens && cutter->closed;
-        if (opens && cutter->openings++ % cutter->delimiters.stride == 0)
-            tp_step_list_cut(&cutter->list, cuts[i].time_ns);
-        cutter->closed = cuts[i].closes || (cutter->closed && !opens);
-    }
-    TP_DROP_FIRST(cutter->waiting, count);
-}
-
-bool tp_cutter_add(struct tp_step_cutter *cutter, const struct tp_launch_key *key, uint64_t time_ns)
-{
-    const struct tp_launch_key *opener = cutter->delimiters.opener, *closer = cutter->delimiters.closer;
-    struct tp_cut cut = {time_ns, key == opener || key->coarse == opener,
-                         key == closer || key->coarse == closer};
-    if (!cut.opens && !cut.closes)
-        return false;
-    TP_PUSH(cutter->waiting, cut);
-    if (cutter->waiting.count == MAX_WAITING)
-        cut_oldest(cutter, MAX_WAITING / 2);
-    return true;
-}
-
-void tp_cutter_finish(struct tp_step_cutter *cutter)
-{
-    cut_oldest(cutter, cutter->waiting.count);
-    free(cutter->waiting.items);
 }

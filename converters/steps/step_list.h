@@ -1,7 +1,7 @@
 // Lists steps as they are found, in bounded memory. Zeroed, a list is empty. One thread at a time.
 #pragma once
 
-#include "converters/steps/cycles.h"
+#include "converters/trace/events.h"
 
 struct tp_step_list {
     // Of a step, no flag is set yet, but favoured marks every long one.
@@ -26,30 +26,10 @@ struct tp_step_list {
 uint8_t tp_step_list_kind(struct tp_step_list *list, struct tp_arena *memory, const char *name);
 // Takes a step's times, kind and load. One that overlaps the step before it is left out.
 void tp_step_list_add(struct tp_step_list *list, struct tp_step step);
+// Counts a step of another thread that overlaps the last. The next listed one of its kind stands for it.
+void tp_step_list_add_overlapping(struct tp_step_list *list, struct tp_step step);
 // Ends the step that began at the last boundary, and begins another.
 void tp_step_list_cut(struct tp_step_list *list, uint64_t time_ns);
 // Empties the list. The caller owns the result.
 struct tp_steps tp_step_list_take(struct tp_step_list *list);
 void tp_step_list_release(struct tp_step_list *list);
-
-struct tp_cut {
-    uint64_t time_ns;
-    bool opens;
-    bool closes;
-};
-
-// Cuts launches into steps at their delimiters. They may come out of order, as each thread hands its own in
-// batches.
-struct tp_step_cutter {
-    struct tp_delimiters delimiters;
-    struct tp_step_list list;
-    // The next opener begins a step.
-    bool closed;
-    uint64_t openings;
-    TP_ARRAY(struct tp_cut) waiting;
-};
-
-// Returns whether the launch is a delimiter.
-bool tp_cutter_add(struct tp_step_cutter *cutter, const struct tp_launch_key *key, uint64_t time_ns);
-// Completes cutter->list, which the caller then owns. Nothing may be added afterwards.
-void tp_cutter_finish(struct tp_step_cutter *cutter);

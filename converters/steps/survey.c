@@ -1,6 +1,8 @@
-// Steps are listed in three ways at once, and step_finder.c chooses afterwards: by named ranges, by each
-// optimizer's marks, and by repeated launches. For the last, the first launches are kept as a sample. When
-// that is full, its delimiters are found, and it and all later launches are cut into steps at them.
+// Steps are listed in three ways at once, and step_finder.c chooses afterwards: by the ranges that --step
+// names, by the agent's marks, and from the loop tree. For the last, the first events are kept as a sample.
+// When that is full it gives the plan by which it and all later events are cut. If the program then goes on
+// to something new, such as its first evaluation, a stretch of that joins the sample, and a second pass cuts
+// by a new plan.
 #include "converters/steps/survey.h"
 
 #include "common/glob.h"
@@ -10,7 +12,11 @@
 #include "converters/util/median.h"
 
 enum {
-    SAMPLED_LAUNCHES = 384 << 10,
+    FIRST_STRETCH = 384 << 10,
+    LATER_STRETCH = 64 << 10,
+    MOST_SAMPLED = FIRST_STRETCH + 4 * LATER_STRETCH,
+    // A point that the sample lacks is news once it has had this many events.
+    NEWS_EVENTS = 16,
 };
 
 // A frame lists loads, launches and captures apart, so their times are sorted before they become periods.
@@ -22,84 +28,98 @@ static void settle_preparations(struct tp_survey *survey)
     survey->unsorted_preparations.count = 0;
 }
 
-static void cut(struct tp_survey *survey, const struct tp_launch_key *key, uint64_t time_ns, uint64_t number)
-{
-    if (!tp_cutter_add(&survey->repeated, key, time_ns))
-        return;
-    survey->first_delimiter = TP_MIN(survey->first_delimiter, number);
-    survey->delimited_launches = number - survey->first_delimiter;
-}
-
 static void weigh_execution(void *state, const struct tp_execution *run)
 {
     tp_weighing.execution(((struct tp_survey *)state)->weighing, run);
 }
 
-static void end_sample(struct tp_survey *survey)
+static void plan(struct tp_survey *survey, bool is_whole)
 {
-    struct tp_launch_sample *sample = &survey->sample;
-    // Launches whose runs are still to come tell nothing of what repeats, but their steps count.
-    TP_FREED TP_ARRAY(struct tp_keyed_launch) pending = {0};
-    TP_EACH(launch, sample->launches)
-        if (launch->key && !launch->runs)
-            TP_PUSH(pending, *launch);
-    tp_sample_settle(sample);
-    if (!survey->repeated.delimiters.opener)
-        survey->repeated.delimiters = tp_find_delimiters(sample, &survey->preparations);
-    survey->repeated.closed = survey->from_start && !survey->passed_over;
-    for (size_t i = 0; i < sample->launches.count; i++)
-        cut(survey, sample->launches.items[i].key, sample->launches.items[i].time_ns,
-            survey->passed_over + i);
-    TP_EACH(launch, pending)
-        tp_cutter_add(&survey->repeated, launch->key, launch->time_ns);
-    survey->sampling = false;
+    const struct tp_process *process = survey->process;
+    size_t count = 0;
+    TP_EACH(event, survey->sample)
+        if (event->point)
+            survey->sample.items[count++] = *event;
+    survey->sample_room = survey->sample.count = count;
+    tp_sort_events(survey->sample.items, count);
+    survey->cutter.plan =
+        tp_plan_steps(&survey->points, survey->sample.items, count,
+                      is_whole && process->end && !tp_is_windowed(process->header), &survey->preparations);
+    survey->cutter.from_start = survey->from_start;
+    if (survey->cutter.plan.source)
+        tp_step_list_kind(&survey->cutter.list, survey->cutter.memory,
+                          survey->cutter.plan.kinds[TP_LEADING_KIND].name);
+    survey->has_plan = true;
+}
+
+static void end_first_stretch(struct tp_survey *survey, bool is_whole)
+{
+    plan(survey, is_whole);
+    TP_EACH(event, survey->sample)
+        tp_cutter_add(&survey->cutter, event);
     survey->consumer.execution = survey->weighing ? weigh_execution : NULL;
     survey->consumer.close_launch = NULL;
-    survey->consumer.transfer = NULL;
-    survey->consumer.timed_call = NULL;
 }
 
-// Returns the launch's position in the sample, plus 1, or 0.
-static size_t add_launch(struct tp_survey *survey, const struct tp_launch_key *key, uint64_t time_ns,
-                         uint64_t runs)
+// Of what is new, only a model, a graph or an optimizer can change the plan, unless there is none.
+static bool is_news(const struct tp_survey *survey, const struct tp_point *point)
 {
-    if (survey->launches++ < survey->passed_over || !key)
+    const struct tp_point *call = point->at[TP_GRAIN_CALL];
+    bool is_graph = point->deed == TP_DEED_REPLAY;
+    bool matters = call->in_model || is_graph || point->deed == TP_DEED_MARK ||
+                   (tp_launches(point) && !point->in_backward && survey->cutter.plan.may_serve) ||
+                   !survey->cutter.plan.source;
+    return !(is_graph && call->role.kind ? point : call)->is_sampled && matters &&
+           point->deed < TP_DEED_FETCH && survey->sample.count + LATER_STRETCH <= MOST_SAMPLED;
+}
+
+// Returns the event's position in the sample, plus 1, or 0.
+static size_t add_event(struct tp_survey *survey, struct tp_event event)
+{
+    if (!event.point)
         return 0;
-    if (!survey->sampling) {
-        survey->is_long = true;
-        cut(survey, key, time_ns, survey->launches);
+    if (survey->has_plan)
+        tp_cutter_add(&survey->cutter, &event);
+    if (survey->is_second_pass)
         return 0;
+    if (++event.point->events == NEWS_EVENTS && survey->has_plan &&
+        survey->sample.count >= survey->sample_room && is_news(survey, event.point)) {
+        survey->sample_room = survey->sample.count + LATER_STRETCH;
+        survey->has_news = true;
     }
-    TP_PUSH(survey->sample.launches, (struct tp_keyed_launch){time_ns, key, runs, runs});
-    return survey->sample.launches.count;
-}
-
-static struct tp_keyed_launch *sampled(const struct tp_survey *survey, const struct tp_launch *launch)
-{
-    return launch && launch->tag ? &survey->sample.launches.items[launch->tag - 1] : NULL;
+    if (survey->has_plan && survey->sample.count >= survey->sample_room)
+        return 0;
+    event.point->is_sampled = event.point->at[TP_GRAIN_CALL]->is_sampled = true;
+    TP_PUSH(survey->sample, event);
+    return survey->sample.count;
 }
 
 static void on_launch(void *state, struct tp_launch *launch)
 {
     struct tp_survey *survey = state;
-    const struct tp_launch_key *key = tp_sample_key(&survey->sample, launch->site);
-    if (!key && launch->site && launch->site->python_stack && launch->site->python_stack->facts->autotuning)
+    struct tp_point *point = tp_site_point(&survey->points, launch->site);
+    if (!point && launch->site && launch->site->python_stack && launch->site->python_stack->facts->autotuning)
         TP_PUSH(survey->unsorted_preparations, launch->time_ns);
-    launch->tag = (uint32_t)add_launch(survey, key, launch->time_ns, 0);
+    if (!point)
+        return;
+    survey->last_thread = launch->site->facts->thread;
+    launch->tag = (uint32_t)add_event(
+        survey, (struct tp_event){launch->time_ns, launch->time_ns, point, survey->last_thread});
+    if (launch->tag)
+        tp_note_launch(&survey->points, point, launch);
+}
+
+static struct tp_event *sampled(const struct tp_survey *survey, const struct tp_launch *launch)
+{
+    return launch && launch->tag ? &survey->sample.items[launch->tag - 1] : NULL;
 }
 
 static void on_execution(void *state, const struct tp_execution *run)
 {
-    struct tp_keyed_launch *launch = sampled(state, run->launch);
-    if (!launch)
-        return;
-    launch->runs++;
-    launch->gpu_ns += run->duration_ns;
-    // One graph may span several GPUs.
-    struct tp_launch_key *key = ((struct tp_survey *)state)->sample.keys.items[launch->key->index];
-    uint64_t device = launch->runs == 1 ? UINT64_C(1) << run->geometry->facts->device % 64 : 0;
-    key->devices |= device;
-    key->coarse->devices |= device;
+    struct tp_survey *survey = state;
+    const struct tp_event *event = sampled(survey, run->launch);
+    if (event)
+        tp_note_run(&survey->points, event->point, run);
 }
 
 static void on_close_launch(void *state, struct tp_launch *launch, enum tp_launch_outcome outcome)
@@ -107,29 +127,30 @@ static void on_close_launch(void *state, struct tp_launch *launch, enum tp_launc
     struct tp_survey *survey = state;
     if (outcome == TP_LAUNCH_CAPTURED)
         TP_PUSH(survey->unsorted_preparations, launch->time_ns);
-    struct tp_keyed_launch *entry = sampled(survey, launch);
-    if (entry && !entry->runs && (outcome == TP_LAUNCH_CAPTURED || outcome == TP_LAUNCH_FAILED))
-        entry->key = NULL;
-}
-
-static void add_wait(struct tp_survey *survey, uint64_t time_ns, uint32_t thread)
-{
-    struct tp_launch_sample *sample = &survey->sample;
-    if (sample->launches.count && sample->waits.count < SAMPLED_LAUNCHES)
-        TP_PUSH(sample->waits, (struct tp_sampled_wait){time_ns, thread});
+    struct tp_event *event = sampled(survey, launch);
+    if (event && (outcome == TP_LAUNCH_CAPTURED || outcome == TP_LAUNCH_FAILED)) {
+        event->point->events--;
+        event->point = NULL;
+    }
 }
 
 static void on_transfer(void *state, const struct tp_transfer *transfer)
 {
-    if (transfer->kind == TPAGENT__TRANSFER_KIND__TRANSFER_KIND_DEVICE_TO_HOST)
-        add_wait(state, transfer->start_ns, 0);
+    struct tp_survey *survey = state;
+    if (transfer->kind != TPAGENT__TRANSFER_KIND__TRANSFER_KIND_DEVICE_TO_HOST || transfer->site ||
+        transfer->graph)
+        return;
+    struct tp_point *point = tp_bare_point(&survey->points, TP_DEED_FETCH, 0, survey->last_thread);
+    add_event(survey, (struct tp_event){transfer->start_ns, transfer->start_ns, point, survey->last_thread});
 }
 
 static void on_timed_call(void *state, const struct tp_timed_call *call)
 {
-    Tpagent__Api api = call->site->facts->api;
-    if (api >= TPAGENT__API__API_STREAM_SYNCHRONIZE && api <= TPAGENT__API__API_DEVICE_SYNCHRONIZE)
-        add_wait(state, call->start_ns, call->site->facts->thread);
+    struct tp_survey *survey = state;
+    struct tp_point *point = tp_site_point(&survey->points, call->site);
+    if (point && point->deed == TP_DEED_SYNC)
+        add_event(survey, (struct tp_event){call->start_ns, tp_end_ns(call->start_ns, call->duration_ns),
+                                            point, call->site->facts->thread});
 }
 
 static void on_module_event(void *state, struct tp_module *module, const Tpagent__ModuleEvent *event)
@@ -155,15 +176,16 @@ static void on_span(void *state, const struct tp_span *span)
                                           .end_ns = tp_end_ns(span->start_ns, span->duration_ns)});
 }
 
-static void mark_optimizer(struct tp_survey *survey, const struct tp_step_mark *mark)
+static void on_loop_mark(void *state, const struct tp_step_mark *mark)
 {
-    for (size_t i = 0; i < TP_SURVEYED_OPTIMIZERS; i++) {
-        if (survey->optimizers[i].list.last_ns && survey->optimizers[i].key != mark->key)
-            continue;
-        survey->optimizers[i].key = mark->key;
-        tp_step_list_cut(&survey->optimizers[i].list, mark->start_ns + mark->duration_ns);
+    struct tp_survey *survey = state;
+    bool optimizes = mark->kind == TPAGENT__STEP_MARK_KIND__STEP_MARK_KIND_OPTIMIZER;
+    if (!optimizes && (mark->kind != TPAGENT__STEP_MARK_KIND__STEP_MARK_KIND_REPLAY || !survey->marks_only))
         return;
-    }
+    struct tp_point *point =
+        tp_bare_point(&survey->points, optimizes ? TP_DEED_MARK : TP_DEED_REPLAY, mark->key, mark->thread);
+    uint64_t end_ns = tp_end_ns(mark->start_ns, mark->duration_ns);
+    add_event(survey, (struct tp_event){end_ns, end_ns, point, mark->thread});
 }
 
 static void on_step_mark(void *state, const struct tp_step_mark *mark)
@@ -171,17 +193,16 @@ static void on_step_mark(void *state, const struct tp_step_mark *mark)
     struct tp_survey *survey = state;
     if (survey->weighing)
         tp_weighing.step_mark(survey->weighing, mark);
-    if (mark->kind == TPAGENT__STEP_MARK_KIND__STEP_MARK_KIND_OPTIMIZER)
-        mark_optimizer(survey, mark);
-    else if (mark->kind == TPAGENT__STEP_MARK_KIND__STEP_MARK_KIND_REPLAY && survey->marks_only)
-        add_launch(survey, tp_sample_graph_key(&survey->sample, mark->key), mark->start_ns, 1);
-    else if (!survey->glob)
+    if (!survey->glob)
         tp_note_mark(&survey->marked, mark);
+    on_loop_mark(survey, mark);
 }
 
 static void on_host_sample(void *state, const struct tp_host_sample *sample)
 {
     struct tp_survey *survey = state;
+    add_event(survey, (struct tp_event){sample->time_ns, sample->time_ns,
+                                        tp_sample_point(&survey->points, sample), sample->thread});
     const struct tp_stack *stack = sample->stack;
     if (survey->has_several_callers || stack == survey->last_waiting || !stack->depth ||
         !tp_location_sign(TP_FRAME_BACKWARD_CALL, stack->locations[stack->depth - 1]))
@@ -232,15 +253,41 @@ static void on_frame(void *state, const Tpagent__Frame *frame)
     }
     TP_EACH_OF(change, frame, operator_changes)
         tp_periods_switch(&survey->with_operators, change->time_ns, change->on);
-    if (survey->sampling && survey->sample.launches.count >= SAMPLED_LAUNCHES)
-        end_sample(survey);
+    if (!survey->has_plan && survey->sample.count >= FIRST_STRETCH)
+        end_first_stretch(survey, false);
+}
+
+static void read_segments(struct tp_survey *survey)
+{
+    const struct tp_segment *segments = survey->process->segments.items;
+    for (size_t i = 0; i < survey->process->segments.count; i++) {
+        survey->after_damage |= i && segments[i].sequence != segments[i - 1].sequence + 1;
+        tp_peek_at_segment(&segments[i], &survey->consumer, survey);
+        tp_arena_reset(&survey->points.segment_memory);
+        survey->last_waiting = NULL;
+    }
+    settle_preparations(survey);
+}
+
+static void cut_again(struct tp_survey *survey)
+{
+    tp_step_list_release(&survey->cutter.list);
+    survey->cutter = (struct tp_cutter){.memory = survey->cutter.memory};
+    plan(survey, false);
+    survey->is_second_pass = true;
+    survey->consumer = (struct tp_consumer){.launch = survey->consumer.launch,
+                                            .transfer = survey->consumer.transfer,
+                                            .timed_call = survey->consumer.timed_call,
+                                            .host_sample = on_host_sample,
+                                            .step_mark = on_loop_mark};
+    read_segments(survey);
+    tp_cutter_finish(&survey->cutter);
 }
 
 void tp_survey_process(struct tp_survey *survey, struct tp_process *process)
 {
-    survey->marked.memory = &process->memory;
-    survey->sampling = true;
-    survey->first_delimiter = UINT64_MAX;
+    survey->process = process;
+    survey->marked.memory = survey->cutter.memory = &process->memory;
     survey->consumer = (struct tp_consumer){.frame = on_frame,
                                             .damage = on_damage,
                                             .module_event = on_module_event,
@@ -255,30 +302,24 @@ void tp_survey_process(struct tp_survey *survey, struct tp_process *process)
         survey->consumer.transfer = on_transfer;
         survey->consumer.timed_call = on_timed_call;
     }
-    const struct tp_segment *segments = process->segments.items;
-    survey->from_start = !segments[0].sequence && !segments[0].resume_at;
-    for (size_t i = 0; i < process->segments.count; i++) {
-        survey->after_damage |= i && segments[i].sequence != segments[i - 1].sequence + 1;
-        tp_peek_at_segment(&segments[i], &survey->consumer, survey);
-        tp_arena_reset(&survey->sample.segment_memory);
-        survey->last_waiting = NULL;
-    }
-    settle_preparations(survey);
-    if (survey->sampling)
-        end_sample(survey);
-    tp_cutter_finish(&survey->repeated);
+    survey->from_start = !process->segments.items[0].sequence && !process->segments.items[0].resume_at;
+    read_segments(survey);
+    if (!survey->has_plan)
+        end_first_stretch(survey, true);
+    tp_cutter_finish(&survey->cutter);
+    if (survey->has_news && !survey->named.count && !tp_has_marks(&survey->marked))
+        cut_again(survey);
     free(survey->unsorted_preparations.items);
 }
 
 void tp_survey_release(struct tp_survey *survey)
 {
-    tp_sample_release(&survey->sample);
+    tp_points_release(&survey->points);
+    free(survey->sample.items);
     tp_names_free(survey->names);
-    free(survey->repeated.list.steps.list.items);
-    free(survey->named.steps.list.items);
+    tp_step_list_release(&survey->cutter.list);
+    tp_step_list_release(&survey->named);
     tp_marked_steps_release(&survey->marked);
-    for (size_t i = 0; i < TP_SURVEYED_OPTIMIZERS; i++)
-        free(survey->optimizers[i].list.steps.list.items);
     struct tp_periods *sets[] = {&survey->preparations,    &survey->paused, &survey->damaged,
                                  &survey->between_windows, &survey->lossy,  &survey->with_operators};
     for (size_t i = 0; i < TP_COUNT(sets); i++)

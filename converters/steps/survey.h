@@ -2,39 +2,27 @@
 // sample is full, and then reads little more than the launches. It prints nothing and counts nothing.
 #pragma once
 
+#include "converters/steps/cutter.h"
 #include "converters/steps/marks.h"
 #include "converters/trace/join.h"
-
-enum {
-    TP_SURVEYED_OPTIMIZERS = 4,
-};
 
 struct tp_survey {
     // Set by the caller. The glob of the NVTX ranges that are steps, or NULL to go by the agent's marks.
     const char *glob;
     // Set by the caller. Of replays only the marks count, and of kernel launches nothing.
     bool marks_only;
-    // Set by the caller. How many launches to pass over before the sample begins.
-    uint64_t passed_over;
     // Set by the caller, only with marks_only. If not NULL, the state with which tp_weighing shares the pass.
     struct tp_life *weighing;
 
     // The trace reaches back to the process's start.
     bool from_start;
-    struct tp_launch_sample sample;
-    // The launches in all, and those from the first delimiter to the last.
-    uint64_t launches;
-    uint64_t delimited_launches;
-    // The sample ended before the launches did.
-    bool is_long;
+    struct tp_points points;
+    // The first events, and a stretch from each later part of the program. In the end, by time.
+    TP_ARRAY(struct tp_event) sample;
 
-    struct tp_step_cutter repeated;
+    struct tp_cutter cutter;
     struct tp_step_list named;
     struct tp_marked_steps marked;
-    struct {
-        uint64_t key;
-        struct tp_step_list list;
-    } optimizers[TP_SURVEYED_OPTIMIZERS];
 
     // When the program loaded code, autotuned or captured.
     struct tp_periods preparations;
@@ -52,10 +40,17 @@ struct tp_survey {
     bool has_several_callers;
     struct tp_names *names;
 
-    // The rest serves the pass. The consumer loses the callbacks that fill the sample, once that is full.
+    // The rest serves the pass. The consumer stops reading runs once the first stretch is sampled.
+    const struct tp_process *process;
     struct tp_consumer consumer;
-    bool sampling;
-    uint64_t first_delimiter;
+    // The sample takes events until it has this many.
+    size_t sample_room;
+    bool has_plan;
+    // The sample has grown since the plan was made.
+    bool has_news;
+    bool is_second_pass;
+    // That of the last launch. A copy whose call was not observed is taken for its wait.
+    uint32_t last_thread;
     // Of the last frame and the one before it.
     uint64_t frame_ns[2];
     uint64_t lost_launches;

@@ -186,26 +186,20 @@ def test_host_code_that_grew_in_unrelated_places_says_so(tmp_path, host, place):
     assert f"30.0 ms more a step: host code in several places\n  {place} hook0.py:5" in text
 
 
-@pytest.mark.parametrize(
-    ("clip_us", "evaluates", "status", "reason"),
-    [(1, True, 0, "interludes"), (40, True, 3, None), (40, False, 3, None)],
-)
-def test_an_evaluation_that_only_the_baseline_sets_apart_is_no_slowdown(
-    tmp_path, clip_us, evaluates, status, reason
-):
-    def run(name, clips, evaluates):
+@pytest.mark.parametrize(("clip_us", "status"), [(1, 0), (40, 3)])
+def test_many_more_kernels_in_a_step_do_not_hide_its_evaluations(tmp_path, clip_us, status):
+    def run(name, clips):
         def extra(machine, number):
             for _ in range(clips):
                 machine.launch("clip", clip_us * US, at("clip", 50))
-            for _ in range(2 * evaluates * (number % 8 == 7)):
+            for _ in range(2 * (number % 8 == 7)):
                 machine.forward(at("evaluate", 70))
 
         return machine_run(tmp_path / name, extra, True)
 
-    before, after = run("a", 0, True), run("b", 50, evaluates)
-    assert (report(before)["steps"]["interludes"], report(after)["steps"]["interludes"]) == (3, 0)
-    step = diff(before, after, status)["step"]
-    assert (step["relative"] > 0.05, step["excuse"]) == (True, reason)
+    before, after = run("a", 0), run("b", 50)
+    assert (report(before)["steps"]["interludes"], report(after)["steps"]["interludes"]) == (3, 3)
+    assert diff(before, after, status)["step"]["effect_ns"] == pytest.approx(50 * clip_us * US, rel=0.1)
 
 
 def test_lines_that_differ_only_in_a_literal_stay_apart(tmp_path):

@@ -33,8 +33,12 @@ def check(folder, *options, p50_ms, source, count):
     return steps
 
 
+def kinds_of(steps):
+    return {kind["name"]: (kind["steady"], kind["p50_ns"]) for kind in steps["kinds"]}
+
+
 def native(function):
-    return {"native": [("main", "/app/solver", 16), (function, "/app/solver", 32)]}
+    return {"native": [("main", "/app/solver", 16), (function, "/app/solver", 32)], "args": b"grid"}
 
 
 @pytest.mark.parametrize("marked", [False, True])
@@ -77,11 +81,9 @@ def test_evaluation_between_epochs_is_no_part_of_a_step(program, tmp_path, updat
                 machine.forward(at("evaluate", 60))
     steps = report(tmp_path)["steps"]
     assert steps["p50_ns"] == pytest.approx(15 * MS, rel=0.01)
-    # Without an optimizer, a short evaluation cannot be told from a server's prefill, which counts.
-    if (update, batches) == ("handwritten", 4):
-        return
     assert steps["mean_ns"] == pytest.approx(15 * MS, rel=0.01)
-    assert (steps["interludes"], steps["count"] >= 93) == (3, True)
+    assert (steps["steady"], steps["executions"] % 1) == (100 - steps["warm_up"], 0)
+    assert kinds_of(steps)["evaluate"] == (4 * batches, pytest.approx(7 * MS, rel=0.01))
 
 
 @pytest.mark.parametrize("tokens", [[24], [5, 40, 17, 60, 9]])
@@ -117,7 +119,7 @@ def test_a_first_request_that_differs_still_has_steps(program, tmp_path):
                 machine.launch("sort_small" if request == 0 else "sort", 100 * US, at("decode", 32))
                 machine.fetch()
                 machine.forward(at("decode", 30), duration_ns=100 * US)
-    check(tmp_path, p50_ms=1.61, source="launches", count=144)
+    check(tmp_path, p50_ms=1.61, source="launches", count=150)
 
 
 @pytest.mark.parametrize("pieces", [2, 5, 12])
@@ -149,7 +151,7 @@ def test_threads_side_by_side_each_have_their_steps(program, tmp_path):
             for thread in (11, 12, 13):
                 machine.forward(at("serve", 30), thread=thread, stream=thread)
             machine.synchronize()
-    check(tmp_path, p50_ms=7.15, source="launches", count=40)
+    check(tmp_path, p50_ms=7.15, source="launches", count=120)
 
 
 def test_a_thread_with_a_loop_of_its_own_does_not_set_the_step(program, tmp_path):

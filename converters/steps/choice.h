@@ -1,0 +1,45 @@
+// Chooses the loop of a tree whose turns are the steps. One thread at a time.
+#pragma once
+
+#include "converters/steps/loop_tree.h"
+#include "converters/trace/periods.h"
+
+// Work below this share, such as logging, makes no step of its own.
+#define TP_SLIGHT_SHARE 0.05
+
+// What a step must hold, where the program has it.
+enum tp_lead {
+    TP_LEAD_NONE,
+    TP_LEAD_MARKS,
+    // The launches of an optimizer that has no marks.
+    TP_LEAD_OPTIMIZER,
+    // The calls of the function that the user named.
+    TP_LEAD_FUNCTION,
+};
+
+// Something that runs a model beside the steps: a loop, or else a single call.
+struct tp_neighbour {
+    struct tp_loop *loop;
+    struct tp_point_set points;
+    // It lies in a loop around the steps, and not merely after them.
+    bool takes_turns;
+};
+
+struct tp_choice {
+    enum tp_lead lead;
+    // NULL if the program has no steps.
+    struct tp_loop *loop;
+    TP_ARRAY(struct tp_neighbour) neighbours;
+};
+
+// preparations are the times at which the program loaded, autotuned or captured.
+struct tp_choice tp_choose_loop(struct tp_loop_tree *tree, const struct tp_periods *preparations);
+void tp_choice_release(struct tp_choice *choice);
+
+bool tp_leads(enum tp_lead lead, const struct tp_point *call);
+// Whether a backward pass follows most visits of one of them.
+bool tp_trains(const struct tp_loop_tree *tree, struct tp_point_set points);
+// Whether the host waits for the GPU in most turns.
+bool tp_waits_each_turn(const struct tp_loop_tree *tree, const struct tp_loop *loop);
+// How many turns of the loop are the layers of one call of a model, if the trace shows that. Otherwise 1.
+uint32_t tp_layers_of(const struct tp_loop_tree *tree, const struct tp_loop *loop);

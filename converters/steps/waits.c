@@ -1,0 +1,56 @@
+// Both may block on the very same queue. But requests come when they will, while a stage that is too slow
+// takes about as long for each batch.
+#include "converters/steps/waits.h"
+
+#include "converters/util/median.h"
+
+enum {
+    FEWEST_WAITS = 3,
+    // A usual wait is within this factor of the median.
+    USUAL_FACTOR = 2,
+};
+
+// Of the time between random arrivals, a little over a third lies in usual waits.
+#define STEADY_SHARE (2.0 / 3)
+
+struct lengths {
+    TP_ARRAY(uint64_t) ns;
+};
+
+static bool is_steady(struct lengths *lengths)
+{
+    uint64_t median_ns = tp_quantile_of(lengths->ns.items, lengths->ns.count, 0.5);
+    double all_ns = 0, usual_ns = 0;
+    TP_EACH(ns, lengths->ns) {
+        all_ns += (double)*ns;
+        usual_ns += *ns / USUAL_FACTOR <= median_ns && median_ns / USUAL_FACTOR <= *ns ? (double)*ns : 0;
+    }
+    return usual_ns >= STEADY_SHARE * all_ns;
+}
+
+void tp_find_waits_for_work(const struct tp_loop_tree *tree, uint64_t from_ns)
+{
+    TP_SCOPED(tp_map) waits = {0};
+    const struct tp_event *last = NULL;
+    struct tp_point *blocked = NULL;
+    TP_EACH(event, tree->events) {
+        if (!tp_is_in_loops(event)) {
+            blocked = event->point->deed == TP_DEED_BLOCKED ? event->point : blocked;
+            continue;
+        }
+        if (blocked && last && event->point && last->thread == event->thread && last->end_ns >= from_ns &&
+            event->time_ns > last->end_ns) {
+            struct lengths *lengths =
+                tp_map_value(&waits, &blocked->index, sizeof blocked->index, sizeof *lengths);
+            TP_PUSH(lengths->ns, event->time_ns - last->end_ns);
+        }
+        blocked = NULL;
+        last = event->point ? event : NULL;
+    }
+    TP_EACH(entry, waits.entries) {
+        struct lengths *lengths = entry->value;
+        if (lengths->ns.count >= FEWEST_WAITS)
+            tree->points->all.items[*(const uint32_t *)entry->key]->role.no_work = !is_steady(lengths);
+        free(lengths->ns.items);
+    }
+}
