@@ -132,6 +132,7 @@ static void keep_coverage_of_kind(struct tp_process_summary *process, const char
     steps->warm_up = steps->no_work_ns = steps->steady = steps->probed = steps->call_steps = steps->n_kinds =
         0;
     if (kind) {
+        steps->all_probed = kind->beside ? kind->probed == kind->steady : steps->all_probed;
         kind->beside = false;
         steps->kinds[steps->n_kinds++] = kind;
         steps->steady = kind->steady;

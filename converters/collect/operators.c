@@ -134,7 +134,7 @@ static bool admit(struct tp_operator_collector *collector, uint64_t time_ns, boo
         return false;
     // The main loop must not lose its rows to another.
     const struct tp_steps *steps = &collector->process->steps;
-    if (basis > collector->basis && basis != BASIS_RUNS && tp_step_is_beside(steps, step))
+    if (step && basis > collector->basis && basis != BASIS_RUNS && tp_step_is_beside(steps, step))
         return false;
     if (basis > collector->basis) {
         drop_rows(collector);

@@ -213,6 +213,10 @@ struct tp_step_change tp_compare_steps(const struct tp_workload *workload, struc
     step.has_host_cause = weighing.has_host_cause;
     double beside_ns = beside_effect_ns(old, new);
     step.is_beside = beside_ns > 0;
+    if (step.is_beside) {
+        struct detours was = detours_of(old), now = detours_of(new);
+        step.more_often_ns = beside_ns - fmax(now.each_ns - was.each_ns, 0) * now.rate;
+    }
     step.outside_effect_ns = step.is_beside ? beside_ns : outside_effect_ns(workload, before, old, after);
     bool regression = weighing.believed_ns + step.outside_effect_ns > threshold * step_ns;
     bool changed = fabs(weighing.believed_ns) > fmin(LEAST_CHANGE, threshold) * step_ns;

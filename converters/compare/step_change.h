@@ -28,6 +28,8 @@ struct tp_step_change {
     double outside_effect_ns;
     // That was in more or slower steps beside the main loop, and not in slower kernels alone.
     bool is_beside;
+    // The part of it that would remain if each series of those steps took no longer than before.
+    double more_often_ns;
 };
 
 // All the runs must have steps.

@@ -111,7 +111,9 @@ static void explain_outside(struct tp_explanation *explanation, const struct tp_
                              tp_duration_figure(step->outside_effect_ns).text, kind ? ", most in " : "",
                              kind ? tp_quoted(kind) : "");
     explanation->unit = TP_PER_STEP_WITH_THE_REST;
-    tp_find_compute_changes(explanation, step->outside_effect_ns);
+    // That the same work comes more often is the whole answer, and its kernels would only repeat it.
+    if (step->outside_effect_ns - step->more_often_ns > explanation->least_ns)
+        tp_find_compute_changes(explanation, step->outside_effect_ns);
 }
 
 static void explain_inside(struct tp_explanation *explanation, const struct tp_step_change *step,

@@ -77,7 +77,10 @@ static const char *coverage_text(const struct tp_step_profile *steps)
         tp_buffer_printf(&text, " on each of %zu GPUs", steps->gpus);
     if (found->warm_up)
         tp_buffer_printf(&text, " after %s of warm-up", tp_count_figure(found->warm_up).text);
-    tp_buffer_printf(&text, ", found by %s", sources[found->source]);
+    // --step-kind leaves one kind, which may have run beside the main loop.
+    bool was_beside = found->n_kinds == 1 && found->kinds[0]->series;
+    tp_buffer_printf(&text, ", %sfound by %s", was_beside ? "beside the loop that was " : "",
+                     sources[found->source]);
     const char *quote = found->source == TPAGENT__STEP_SOURCE__STEP_SOURCE_NAMED ? "'" : "";
     tp_buffer_printf(&text, "%s%s%s", quote, found->glob, quote);
     if (found->sample)

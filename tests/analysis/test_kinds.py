@@ -125,6 +125,7 @@ def test_a_report_narrows_to_one_kind(tmp_path, stored):
     assert runs_per_step(source, "--step-kind", "evaluate") == {"attend": 1, "project": 1, "score": 1}
     text = tpagent("report", source, "--step-kind", "evaluate").stdout
     assert text.startswith("A step of evaluate takes 6.3") and "decode_images" in text
+    assert "12 steps, beside the loop that was found by" in text
     refusal = tpagent("report", source, "--step-kind", "eval", status=1).stderr
     assert "no steady step is of the kind 'eval': the kinds are 'train', 'evaluate'" in refusal
 
@@ -174,6 +175,8 @@ def test_more_or_slower_evaluation_fails_by_name(tmp_path, change, detail):
     assert answer["step"]["relative"] == pytest.approx(0, abs=1e-3)
     assert answer["findings"][0]["title"].endswith("most in evaluate")
     assert answer["findings"][0]["details"] == [detail]
+    # Kernels are named only if an evaluation got longer.
+    assert (len(answer["findings"]) > 1) == ("epochs" not in change)
 
 
 def test_a_longer_run_evaluates_more_often_and_passes(tmp_path):
