@@ -130,14 +130,17 @@ static double beside_effect_ns(const struct tp_workload_run *before, const struc
     return effect_ns > HOST_NOISE * fabs(before_ns) ? effect_ns : 0;
 }
 
-// Between windows, an evaluation cannot be told from the step around it. This is what such long steps then
-// add to the mean, up to what the baseline spent beside its main loop.
+// Between windows, an evaluation cannot be told from the step around it. A baseline without kinds, in turn,
+// sets the whole step around it apart. This is what such long steps add to the mean, up to what only the
+// baseline set apart.
 static double hidden_beside_ns(const struct tp_workload_run *before, const struct tp_workload_run *after)
 {
     struct detours old = detours_of(before);
+    struct detours now = detours_of(after);
     const struct tp_stats *steps = &after->steps.profile.durations;
-    if (old.count == 0 || after->steps.profile.beside_series > 0)
+    if (old.count == 0 || (now.count > 0 && before->steps.profile.leader->steps.n_kinds))
         return 0;
+    old.each_ns -= now.each_ns;
     double usual_ns = (double)tp_stats_quantile(steps, 0.5);
     double hidden_ns = 0;
     for (size_t i = 0; i < steps->bucket_count; i++) {

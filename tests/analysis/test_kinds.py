@@ -12,6 +12,8 @@ from support.scopes import operator
 from support.serving import HOST_NS, Server, serve, train_and_evaluate
 from support.traces import tensor
 
+RELEASED = Path(__file__).parents[1] / "compatibility/07db630/summaries/epochs.tps"
+
 
 def kinds_of(*arguments):
     return {kind["name"]: kind for kind in report(*arguments)["steps"]["kinds"]}
@@ -200,8 +202,7 @@ def test_a_slower_step_is_explained_without_the_evaluation(tmp_path):
 
 
 def test_a_released_summary_has_its_steps_with_other_work_as_a_kind(tmp_path):
-    released = Path(__file__).parents[1] / "compatibility/07db630/summaries/epochs.tps"
-    for source in (released, summarize(tmp_path / "again.tps", released)):
+    for source in (RELEASED, summarize(tmp_path / "again.tps", RELEASED)):
         kinds = kinds_of(source)
         assert [(name, kind["beside"]) for name, kind in kinds.items()] == [
             ("train", False),
@@ -214,3 +215,23 @@ def test_a_released_summary_has_its_steps_with_other_work_as_a_kind(tmp_path):
         assert set(runs_per_step(source).values()) == {None}
         assert "No sizes" in tpagent("report", source, "--by", "load").stdout
         assert "needs a trace" in tpagent("report", source, "--step-kind", "train", status=1).stderr
+
+
+@pytest.mark.parametrize(("restart_ms", "status", "excuse"), [(180, 0, "interludes"), (400, 3, None)])
+def test_what_a_released_summary_set_apart_with_an_evaluation_is_no_slowdown(
+    tmp_path, restart_ms, status, excuse
+):
+    """There, each of three steps with other work took 210 ms longer."""
+    loop = Server(tmp_path)
+    machine, process = loop.machine, loop.process
+    for number in range(100):
+        start_ns = process.now_ns
+        if number and number % 25 == 0:
+            machine.host(restart_ms * MS, at("start_workers", 20))
+        machine.train()
+        machine.synchronize()
+        process.step_mark("call", start_ns, process.now_ns - start_ns, key="block", name="train")
+        if number % 25 == 24:
+            loop.block("evaluate", 20 * MS)
+    process.close()
+    assert diff(RELEASED, tmp_path, status)["step"]["excuse"] == excuse
