@@ -25,7 +25,7 @@ enum {
 struct reader {
     struct tp_trace *trace;
     struct tp_segment *segment;
-    // For this frame, which is new unless it lies before segment->resume_at.
+    // For this frame, which is new unless all of it lies before segment->resume_at.
     const struct tp_consumer *consumer;
     bool is_new;
     void *state;
@@ -408,7 +408,7 @@ static void read_frames(struct reader *reader)
     file->size = TP_MIN(file->size, segment->size);
     enum tp_read_status status;
     for (bool goes_on = true; goes_on && (status = tp_frame_file_next(file)) != TP_READ_END;) {
-        reader->is_new = file->frame_offset >= segment->resume_at;
+        reader->is_new = file->frame_offset >= segment->resume_at || file->offset > segment->resume_at;
         reader->consumer = reader->is_new ? consumer : &earlier;
         tp_progress_advance(file->offset - file->frame_offset);
         if (status == TP_READ_FRAME) {

@@ -72,6 +72,19 @@ def test_a_live_server_counts_each_step_and_each_wait_once(tmp_path):
     assert_logged(scrape(tmp_path, tmp_path / "trace"), server)
 
 
+def test_the_steps_at_the_end_of_a_large_frame_are_not_lost(tmp_path):
+    server, dice = Server(tmp_path / "trace"), random.Random(1)
+    server.warm_up()
+    for _ in range(2):
+        for _ in range(500):
+            server.burst(dice, 32)
+        server.process.flush()
+        scrape(tmp_path, tmp_path / "trace")
+    server.rest(SECOND)
+    server.process.close()
+    assert_logged(scrape(tmp_path, tmp_path / "trace"), server)
+
+
 def waiting_server(tmp_path):
     """The mark with which its wait began is in a segment that has gone."""
     server = Server(tmp_path / "trace", wall_ns=time.time_ns())
