@@ -133,3 +133,17 @@ def test_the_dashboard_has_a_gap_where_a_night_lacks_a_kind(show, history):
     ]
     assert points == [3, 2, 1]
     expect(page.locator("main")).not_to_contain_text("The load differs")
+
+
+def test_the_load_is_set_against_the_run_that_the_step_is(show, history):
+    for number, size in enumerate((32, 128, 8, 200)):
+        night(history, number, serve, requests=size)
+    before, after = re.search(
+        r"differs: (\S+) → (\S+) requests", show(history).inner_text(".finding")
+    ).groups()
+    typical, newest = (report(history / f"{number}.tps")["steps"] for number in (0, 3))
+    means = [
+        sum(kind["count"] * kind["requests"] for kind in steps["kinds"]) / steps["count"]
+        for steps in (typical, newest)
+    ]
+    assert [float(before), float(after)] == pytest.approx(means, rel=0.01)

@@ -159,6 +159,7 @@ static void write_step_causes(struct writer *writer, const struct tp_trend_perio
     const struct tp_workload_run *after = &writer->workload->runs[period->first];
     enum tp_entry order[TP_ENTRIES];
     bool known = before->steps.profile.has_ledger && after->steps.profile.has_ledger;
+    tp_json_uint(json, "typical", period->step.typical);
     TP_JSON_ARRAY(json, "entries")
         for (size_t i = 0, count = known ? tp_entries_by_change(before, after, order) : 0; i < count; i++)
             TP_JSON_OBJECT(json, NULL) {

@@ -22,10 +22,11 @@ function meanLoad(run, part) {
   return kinds.length ? sum((kind) => kind[part]) / sum(() => 1) : null;
 }
 
-// A sentence on the parts of the load that moved by more than the threshold with a change, or null.
-function loadChange({workload, run, previous}, threshold) {
+// A sentence on the parts of the load that moved by more than the threshold with a change, or null. A
+// change of the step is measured from a typical run of its baseline, which need not be the previous one.
+function loadChange({workload, run, previous, typical = previous}, threshold) {
   const moved = loadParts(workload).flatMap((part) => {
-    const [before, after] = [previous, run].map((one) => meanLoad(workload.runs[one], part));
+    const [before, after] = [typical, run].map((one) => meanLoad(workload.runs[one], part));
     return before && after && Math.abs(after / before - 1) > threshold ?
       `${amount(before)} \u2192 ${amount(after)} ${part}` : [];
   });

@@ -30,7 +30,7 @@ function axisOf(values) {
 function fittedPoints(sizes, unit) {
   const groups = new Map();
   for (const size of sizes.filter(({fitted}) => fitted > 0)) {
-    const place = Math.round(2 * Math.log2(size[unit]));
+    const place = Math.ceil(2 * Math.log2(size[unit]));
     groups.set(place, [...groups.get(place) || [], size]);
   }
   const sum = (group, figure) => group.reduce((total, size) => total + size.count * figure(size), 0);
