@@ -75,7 +75,7 @@ static bool start(void)
     bool reads_frames = tp_collects(TP_COLLECT_PYTHON | TP_COLLECT_ARGS | TP_COLLECT_IR | TP_COLLECT_OPS);
     bool has_python = (reads_frames || tp_settings.step_is_function) && tp_python_find();
     if (has_python && reads_frames)
-        tp_python_stacks_start();
+        tp_python_stacks_start(tp_step_search_soon);
     if (!tp_writer_start() || !tp_control_start()) {
         tp_sources_stop();
         return false;

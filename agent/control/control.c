@@ -118,7 +118,7 @@ static bool watch_libraries(void)
 
 static void watch_step_function(uint64_t age_ns)
 {
-    if (!tp_step_function_was_called() && !atomic_load(&tp_mailbox.exiting))
+    if (!atomic_load(&tp_mailbox.exiting))
         tp_step_search_soon();
     if (age_ns > STEP_FUNCTION_PATIENCE)
         tp_step_function_warn_if_unseen();

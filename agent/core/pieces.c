@@ -7,7 +7,7 @@ enum {
 
 uint32_t tp_pieces_see(struct tp_pieces *pieces, uint64_t graph, uint64_t count)
 {
-    struct tp_piece *slot = &pieces->slots[tp_mix(graph, 0) % TP_PIECE_SLOTS];
+    struct tp_seen_graph *slot = &pieces->slots[tp_mix(graph, 0) % TP_PIECE_SLOTS];
     uint64_t distance = slot->graph == graph ? count - slot->seen_at : 0;
     if (count > pieces->repeated_at + 2 * pieces->longest)
         pieces->longest = 0;
@@ -15,6 +15,6 @@ uint32_t tp_pieces_see(struct tp_pieces *pieces, uint64_t graph, uint64_t count)
         pieces->longest = distance;
         pieces->repeated_at = count;
     }
-    *slot = (struct tp_piece){graph, count, distance};
+    *slot = (struct tp_seen_graph){graph, count, distance};
     return (uint32_t)pieces->longest;
 }

@@ -12,7 +12,7 @@ enum {
 // A zeroed one has seen nothing.
 struct tp_pieces {
     // Graphs that share a slot hide each other. One that is alone is enough.
-    struct tp_piece {
+    struct tp_seen_graph {
         uint64_t graph, seen_at, distance;
     } slots[TP_PIECE_SLOTS];
     // The longest distance that has repeated, and the count when it last did.

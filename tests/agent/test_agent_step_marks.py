@@ -9,7 +9,7 @@ import pytest
 from agent_harness import ANY, PROGRAMS, tpagent
 
 from support import ROOT, fake
-from support.marked import TURNS, WORKLOAD, check_compiled_steps, kinds_and_sizes
+from support.marked import BLOCK, TURNS, WORKLOAD, calls_of, check_compiled_steps, kinds_and_sizes
 
 PACKAGE = {"PYTHONPATH": ROOT / "python"}
 CALLS = "plain recursive failing coroutine generator closure base method own static of_class decorated model partial"
@@ -25,6 +25,17 @@ def calls_by_mark(trace):
         )
         for mark in trace.step_marks
     )
+
+
+def lines_of(trace):
+    """Of each launch's stack, the lines that are in the library."""
+    stacks = (run.launch.site.python_stack.locations for run in trace.runs)
+    return [[place.line for place in stack if place.file.endswith("step_library.py")] for stack in stacks]
+
+
+@pytest.fixture(scope="module")
+def lines_without_marks(record_python, python):
+    return lines_of(record_python("step_functions.py", "after", python=python, output=ANY))
 
 
 @functools.cache
@@ -50,14 +61,15 @@ def results_without_agent(python):
         ("partial", "after", {"recursive": 20, "partial": 20}),
     ],
 )
-def test_each_call_of_the_function_is_a_step_and_nothing_changes(record_python, python, name, order, marked):
+def test_each_call_of_the_function_is_a_step_and_nothing_changes(
+    record_python, python, lines_without_marks, name, order, marked
+):
     trace = record_python(
         "step_functions.py", order, python=python, output=ANY, TPAGENT_STEP=f"step_library:{name}"
     )
     assert calls_by_mark(trace) == marked
     assert trace.printed_json == results_without_agent(python)
-    files = {location.file for run in trace.runs for location in run.launch.site.python_stack.locations}
-    assert not [file for file in files if "<tpagent>" in file]
+    assert lines_of(trace) == lines_without_marks
 
 
 @pytest.mark.parametrize(
@@ -95,6 +107,8 @@ def test_a_function_of_the_running_script_is_found_and_marks_each_thread(record_
     is_old = trace.process.header.python_version.startswith(("3.10", "3.11"))
     assert main >= (9 if is_old else 10)
     assert others == [5] * 4
+    for sample in trace.samples:
+        assert [place.function for place in sample.stack.locations].count("train_step") <= 1
 
 
 def test_run_takes_the_function_and_needs_no_collector(tmp_path):
@@ -131,6 +145,17 @@ def test_marks_change_nothing_under_torch_compile(record_python):
     bare = fake.run_python([WORKLOAD], None, variables)
     check_compiled_steps(trace, trace.printed_json, json.loads(bare.stdout))
     assert len(trace.step_marks) > TURNS
+
+
+def test_operators_are_sampled_in_whole_steps_of_the_best_mark(record_python):
+    trace = record_python("torch_marked.py", **PACKAGE)
+    lines = map(json.loads, tpagent("dump", trace.folder).stdout.splitlines())
+    changes = [line["time_ns"] for line in lines if line["type"] == "operators"]
+    ends = [mark.start_ns + mark.duration_ns for mark in calls_of(trace, BLOCK)]
+    # The optimizer counts until the blocks are known.
+    steps = [ends.index(time_ns) for time_ns in changes if time_ns > ends[2]]
+    assert len(steps) >= 4
+    assert [off - on for on, off in zip(steps[-4::2], steps[-3::2], strict=True)] == [1, 1]
 
 
 # Kind, requests, tokens and padded tokens.

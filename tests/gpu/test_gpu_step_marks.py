@@ -43,6 +43,19 @@ def test_every_step_is_marked_while_cupti_is_detached(lab, note, how):
         assert min(kernels.values()) >= 4
 
 
+def test_a_graph_for_all_layers_does_not_shorten_a_window(lab, note):
+    runs = lab.record(python("graph_layers.py"), TPAGENT_EVERY="800ms").recording.runs
+    heads = collections.Counter()
+    for run in runs:
+        if run.window.cause == "WINDOW_CAUSE_SCHEDULE":
+            heads[run.window.number] += "cos" in run.geometry.name
+    # The program's end may cut the last one short.
+    whole = list(heads.values())[:-1]
+    note(f"steps in each window: {whole}")
+    assert len(whole) >= 3
+    assert min(whole) >= 4
+
+
 def test_a_jitted_function_is_marked_at_each_call(lab):
     pytest.importorskip("jax")
     job = lab.record(python("jax_program.py"), TPAGENT_STEP="__main__:step")

@@ -56,3 +56,14 @@ static inline int tp_py_first_visible_offset(const PyObject *code)
                ? (int)(tp_py_u32_at(code, tp_py.layout.code_first_traceable) * TP_PY_INSTRUCTION_BYTES)
                : INT32_MIN;
 }
+
+// Whether a line table is one that relay.py made. Such frames are the agent's, and in no stack. The compiler
+// never gives each instruction an entry of its own.
+static inline bool tp_py_lines_are_a_relays(const uint8_t *table, size_t size)
+{
+    const uint8_t entry[] = {tp_py.layout.minor > 10 ? 0xe8 : TP_PY_INSTRUCTION_BYTES, 0};
+    size_t at = 0;
+    while (at + sizeof entry <= size && memcmp(table + at, entry, sizeof entry) == 0)
+        at += sizeof entry;
+    return at == size && size > 4 * sizeof entry;
+}

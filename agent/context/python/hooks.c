@@ -11,6 +11,7 @@ enum {
     TYPE_FLAGS = 168,
     HAS_VECTORCALL = 1 << 11,
     CO_COROUTINE = 0x80,
+    CO_ANY_GENERATOR = 0x20 | 0x200,
 };
 
 #define ARGUMENTS_OFFSET_FLAG ((size_t)1 << 63)
@@ -115,12 +116,15 @@ static bool hook_through_relay(PyObject *function, tp_py_handler *handler, const
             return true;
     if (!code || !has_room())
         return false;
-    TP_PY_OWNED PyObject *script = tp_py_unless_failed(tp_py_run_script(tp_relay_script));
-    TP_PY_OWNED PyObject *made = script
-                                     ? tp_py_unless_failed(tp_py.PyObject_CallFunctionObjArgs(
-                                           tp_py.PyDict_GetItemString(script, "make_relay"), function, NULL))
-                                     : NULL;
-    if (!made || !tp_py_hook_indirect_calls((PyObject *)tp_py_tuple_item(made, 1), handler, context))
+    TP_PY_OWNED PyObject *script = tp_py_run_script(tp_relay_script);
+    TP_PY_OWNED PyObject *made =
+        script ? tp_py.PyObject_CallFunctionObjArgs(tp_py.PyDict_GetItemString(script, "make_relay"),
+                                                    function, NULL)
+               : NULL;
+    // What is left was raised by one of the program's signal handlers, and goes on to the program.
+    tp_python_clear_own_exception();
+    if (!tp_py_is_instance(made, tp_py.PyTuple_Type) ||
+        !tp_py_hook_indirect_calls((PyObject *)tp_py_tuple_item(made, 1), handler, context))
         return false;
     PyObject *relay = (PyObject *)tp_py_tuple_item(made, 0);
     if (tp_py.PyObject_SetAttrString(function, "__code__", relay) != 0)
@@ -130,19 +134,26 @@ static bool hook_through_relay(PyObject *function, tp_py_handler *handler, const
     return true;
 }
 
-bool tp_py_is_coroutine_function(PyObject *callable)
+static bool has_code_flag(PyObject *callable, int flags)
 {
     TP_PY_OWNED PyObject *code =
         tp_py_type(callable) == tp_py.PyFunction_Type ? TP_PY_FIELD(callable, "__code__") : NULL;
-    TP_PY_OWNED PyObject *flags = TP_PY_FIELD(code, "co_flags");
-    return flags && tp_py_count(flags) & CO_COROUTINE;
+    TP_PY_OWNED PyObject *own = TP_PY_FIELD(code, "co_flags");
+    return own && tp_py_count(own) & flags;
+}
+
+bool tp_py_is_coroutine_function(PyObject *callable)
+{
+    return has_code_flag(callable, CO_COROUTINE);
 }
 
 bool tp_py_hook(PyObject *callable, tp_py_handler *handler, const void *context)
 {
-    if (tp_py.layout.minor != 11 || tp_py_type(callable) != tp_py.PyFunction_Type)
-        return tp_py_hook_indirect_calls(callable, handler, context);
-    return !tp_py_is_coroutine_function(callable) && hook_through_relay(callable, handler, context);
+    if (has_code_flag(callable, CO_COROUTINE | CO_ANY_GENERATOR))
+        return false;
+    if (tp_py.layout.minor == 11 && tp_py_type(callable) == tp_py.PyFunction_Type)
+        return hook_through_relay(callable, handler, context);
+    return tp_py_hook_indirect_calls(callable, handler, context);
 }
 
 bool tp_py_hook_coroutine(PyObject *function, tp_py_handler *handler, const void *context)

@@ -28,6 +28,7 @@ PyObject *tp_py_argument(const struct tp_py_call *call, size_t position, const c
 // Each returns whether the callable now has a hook. It keeps its first.
 // On 3.11, this one sees only the calls from C and those with *arguments: the interpreter inlines the rest.
 bool tp_py_hook_indirect_calls(PyObject *callable, tp_py_handler *handler, const void *context);
+// Not for a generator or coroutine function, whose call returns before its work.
 bool tp_py_hook(PyObject *callable, tp_py_handler *handler, const void *context);
 // For an `async def`. The handler returns a context manager, in which the coroutine then runs.
 bool tp_py_hook_coroutine(PyObject *function, tp_py_handler *handler, const void *context);

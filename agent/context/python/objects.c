@@ -60,8 +60,9 @@ int64_t tp_py_size(PyObject *object)
 
 const char *tp_py_utf8(PyObject *object)
 {
-    const char *text =
-        tp_py_is_instance(object, tp_py.PyUnicode_Type) ? tp_py.PyUnicode_AsUTF8AndSize(object, NULL) : NULL;
+    if (!tp_py_is_instance(object, tp_py.PyUnicode_Type) || tp_py.PyErr_Occurred())
+        return NULL;
+    const char *text = tp_py.PyUnicode_AsUTF8AndSize(object, NULL);
     if (!text)
         tp_py_unless_failed(NULL);
     return text;

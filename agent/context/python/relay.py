@@ -7,7 +7,7 @@ inspect says the same of it, and torch.compile can trace through it.
 
 from types import CodeType, FunctionType
 
-CO_VARARGS, CO_VARKEYWORDS, CO_GENERATOR, CO_COROUTINE, CO_ASYNC_GENERATOR = 0x4, 0x8, 0x20, 0x80, 0x200
+CO_VARARGS, CO_VARKEYWORDS, CO_COROUTINE = 0x4, 0x8, 0x80
 
 
 def parameters_and_arguments(code: CodeType) -> tuple[str, str]:
@@ -34,11 +34,9 @@ def enclosure() -> object:
     return contextlib.nullcontext()
 
 
-def make_relay(function: FunctionType) -> tuple[CodeType, FunctionType]:
+def make_relay(function: FunctionType) -> tuple[CodeType, object] | None:
     """Returns the function's new code, and what that calls: the copy, or for a coroutine its enclosure."""
     code, names = function.__code__, function.__globals__
-    if code.co_flags & (CO_GENERATOR | CO_ASYNC_GENERATOR):
-        raise TypeError("with a relay, inspect would no longer take it for a generator function")
     copy = FunctionType(code, names, function.__name__, None, function.__closure__)
     copy.__qualname__ = function.__qualname__
     copy_name, enclosure_name = f"__tpagent_{id(copy):x}__", f"__tpagent_{id(copy):x}_enclosure__"
@@ -50,7 +48,11 @@ def make_relay(function: FunctionType) -> tuple[CodeType, FunctionType]:
     body = f"with {enclosure_name}(*()): return await {call}" if is_coroutine else f"return {call}"
     keyword = "async def" if is_coroutine else "def"
     source = f"def outer({free}):\n {keyword} relay({parameters}):\n  {body}\n  ({free})"
-    relay = inner_code(inner_code(compile(source, code.co_filename, "exec", dont_inherit=True)))
+    try:
+        relay = inner_code(inner_code(compile(source, code.co_filename, "exec", dont_inherit=True)))
+    except SyntaxError:
+        # Generated code may have parameters that cannot be spelled.
+        return None
     names[copy_name] = copy
     if is_coroutine:
         names[enclosure_name] = enclosure
@@ -58,7 +60,7 @@ def make_relay(function: FunctionType) -> tuple[CodeType, FunctionType]:
 
 
 def in_place_of(code: CodeType, relay: CodeType) -> CodeType:
-    """Every instruction gets the first line, and no columns."""
+    """Every instruction gets the first line, in an entry of its own, by which frame.h knows a relay."""
     length = len(relay.co_code)
     relay = relay.replace(co_name=code.co_name, co_firstlineno=code.co_firstlineno)
     if hasattr(code, "co_qualname"):

@@ -2,7 +2,6 @@
 
 #include "agent/context/python/cells.h"
 #include "agent/context/python/threads.h"
-#include "agent/context/steps/search.h"
 #include "agent/core/channel/queue.h"
 #include "agent/core/identity.h"
 #include "agent/core/inductor.h"
@@ -26,6 +25,8 @@ static _Atomic enum {
     EXITING,
 } access_state;
 static _Atomic(const char *) exiting_state;
+// Set before access_state.
+static void (*on_new_stack)(void);
 
 // Whether the thread is between tp_python_frames_begin and tp_python_frames_end.
 TP_THREAD_PART(is_reading, atomic_bool, NULL)
@@ -107,6 +108,12 @@ bool tp_python_frame_is_under(const tp_py_frame *frame, const char *path_part)
     return file.width == 1 && memmem(file.data, file.length, path_part, strlen(path_part));
 }
 
+bool tp_python_frame_is_relay(const tp_py_frame *frame)
+{
+    const PyObject *lines = tp_py_pointer_at(tp_py_frame_code(frame), tp_py.layout.code_line_table);
+    return tp_py_lines_are_a_relays((const uint8_t *)lines + TP_PY_BYTES_DATA, tp_py_length(lines));
+}
+
 bool tp_python_any_frame(const tp_py_frame *frame, bool (*test)(const char *function, const char *file))
 {
     struct tp_bytes texts = {0};
@@ -129,15 +136,14 @@ __attribute__((noinline)) static uint64_t define_stack(const tp_py_frame *innerm
     uint64_t provisional_key = origins ? tp_mix(key, origins->version()) : key;
     if (tp_is_defined(provisional_key))
         return provisional_key;
-    // The program may be in the first call of a function that it has just defined.
-    tp_step_search_soon();
+    on_new_stack();
     const tp_py_frame *frame = innermost;
     struct tp_bytes message = {0};
     struct tp_stack_message header = {0};
     tp_bytes_append(&message, &header, sizeof header);
     for (unsigned walked = 0; frame && tp_max(walked, header.depth) < TP_PY_MAX_DEPTH;
          walked++, frame = tp_python_caller(frame)) {
-        if (!has_started(frame))
+        if (!has_started(frame) || tp_python_frame_is_relay(frame))
             continue;
         int line = tp_py.PyCode_Addr2Line(tp_py_frame_code(frame), tp_py_instruction_offset(frame));
         struct tp_frame_message position = {.position = line > 0 ? (uint64_t)line : 0};
@@ -301,8 +307,9 @@ static int set_up_with_gil(void *unused)
     return tp_python_clear_own_exception() ? -1 : 0;
 }
 
-void tp_python_stacks_start(void)
+void tp_python_stacks_start(void (*note_new_stack)(void))
 {
+    on_new_stack = note_new_stack;
     atomic_store(&access_state, UNCHECKED);
     if (tp_py.Py_IsInitialized() && !tp_py.is_finalizing())
         tp_py.Py_AddPendingCall(set_up_with_gil, NULL);

@@ -5,8 +5,9 @@
 #include "agent/core/bytes.h"
 #include "agent/core/thread.h"
 
-// Called once, at the agent's start, if Python has been found.
-void tp_python_stacks_start(void);
+// Called once, at the agent's start, if Python has been found. A thread calls the function as it first
+// launches from a stack.
+void tp_python_stacks_start(void (*note_new_stack)(void));
 
 // Whether the layout has proved right, and the interpreter is not about to exit. For any thread.
 bool tp_python_frames_are_readable(void);
@@ -20,6 +21,7 @@ const tp_py_frame *tp_python_caller(const tp_py_frame *frame);
 uint64_t tp_python_code_identity(const tp_py_frame *frame);
 bool tp_python_frame_is(const tp_py_frame *frame, const char *function, const char *file_suffix);
 bool tp_python_frame_is_under(const tp_py_frame *frame, const char *path_part);
+bool tp_python_frame_is_relay(const tp_py_frame *frame);
 // Whether the test holds for the frame or for one of its callers.
 bool tp_python_any_frame(const tp_py_frame *frame, bool (*test)(const char *function, const char *file));
 // A borrowed reference, or NULL if the local is unbound. index must be below the code's co_nlocals.

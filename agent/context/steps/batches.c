@@ -11,8 +11,8 @@ static _Atomic enum {
     WITHOUT_WORK,
 } server;
 
-// The mark of the batch that this thread is running, or NULL.
-TP_THREAD_PART(running_batch, struct tp_step_record *, NULL)
+// The mark of the batch that this thread is running. Its start is 0 if there is none.
+TP_THREAD_PART(running_batch, struct tp_step_record, NULL)
 
 static struct tp_step_record mark_now(Tpagent__StepMarkKind kind, const struct tp_server_function *function)
 {
@@ -39,16 +39,15 @@ static PyObject *run_batch(struct tp_thread *thread, const struct tp_py_call *ca
 {
     if (facts.requests <= 0 || facts.tokens < 0)
         tp_warn_once("cannot read the size of a batch from this version's %s", function->name);
-    struct tp_step_record mark = mark_now(TP_MARK_KIND(BATCH), function);
-    mark.requests = known(facts.requests);
-    mark.tokens = known(facts.tokens);
+    struct tp_step_record *mark = running_batch(thread);
+    *mark = mark_now(TP_MARK_KIND(BATCH), function);
+    mark->requests = known(facts.requests);
+    mark->tokens = known(facts.tokens);
     tp_store_relaxed(&server, BUSY);
-    tp_pass_step(&mark);
-    *running_batch(thread) = &mark;
+    tp_pass_step(mark);
     PyObject *result = tp_py_proceed(call);
-    *running_batch(thread) = NULL;
-    if (tp_marking_thread())
-        tp_record_step(thread, mark, facts.kind);
+    tp_record_step(thread, *mark, facts.kind);
+    mark->start_ns = 0;
     return result;
 }
 
@@ -56,7 +55,7 @@ static PyObject *on_call(const struct tp_py_call *call, const void *context)
 {
     const struct tp_server_function *function = context;
     struct tp_thread *thread = tp_marking_thread();
-    struct tp_step_record *batch = thread ? *running_batch(thread) : NULL;
+    struct tp_step_record *batch = thread && running_batch(thread)->start_ns ? running_batch(thread) : NULL;
     // Only padding is told within a batch, and only there.
     if (!thread || (batch != NULL) != (function->role == TP_TELLS_PADDING))
         return tp_py_proceed(call);

@@ -125,11 +125,6 @@ void tp_step_function_note_module(void)
     reach(NO_FUNCTION);
 }
 
-bool tp_step_function_was_called(void)
-{
-    return tp_load_relaxed(&function.progress) == CALLED;
-}
-
 void tp_step_function_warn_if_unseen(void)
 {
     enum progress progress = tp_load_relaxed(&function.progress);

@@ -8,7 +8,5 @@ void tp_step_function_hook(PyObject *callable, PyObject *holder);
 // With the GIL. Its module is there.
 void tp_step_function_note_module(void);
 
-// From any thread.
-bool tp_step_function_was_called(void);
 // From any thread. Warns, once, if the program has used the GPU and TPAGENT_STEP has marked nothing.
 void tp_step_function_warn_if_unseen(void);

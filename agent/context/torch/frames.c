@@ -12,7 +12,8 @@ static bool is_function(const tp_py_frame *frame, const char *function, const ch
 {
     struct tp_py_text name = tp_py_text_of(tp_py_pointer_at(tp_py_frame_code(frame), tp_py.layout.code_name));
     return name.ascii && name.length == strlen(function) && memcmp(name.data, function, name.length) == 0 &&
-           (tp_python_frame_is_under(frame, file) || tp_python_frame_is(frame, function, file));
+           (tp_python_frame_is_under(frame, file) || tp_python_frame_is(frame, function, file)) &&
+           !tp_python_frame_is_relay(frame);
 }
 
 void tp_find_model_frames(const tp_py_frame *innermost, struct tp_model_frames *frames)

@@ -131,6 +131,7 @@ static struct tp_code *new_code(const struct iovec parts[TP_CODE_PARTS], const u
     code->fingerprint = fingerprint(copy, size_of_parts(parts, code->telling_parts));
     memcpy(code->content, names->data, names->size);
     memcpy(code->content + names->size, copy + size_of_parts(parts, PART_LINE_TABLE), lines_size);
+    code->is_relay = tp_py_lines_are_a_relays(code->content + names->size, lines_size);
     return code;
 }
 

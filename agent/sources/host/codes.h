@@ -20,6 +20,7 @@ struct tp_code {
     size_t names_size;
     uint64_t names_hash;
     int first_visible_offset;
+    bool is_relay;
 
     struct tp_line_table lines;
     int last_offset;

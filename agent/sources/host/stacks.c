@@ -48,7 +48,8 @@ static uint64_t hash_chain(const struct tp_frame_chain *chain)
 static bool is_visible(const struct tp_stack_reader *reader, size_t index)
 {
     const struct tp_seen_frame *frame = &reader->chain.frames[index];
-    return frame->in_generator || frame->offset >= reader->found[index]->first_visible_offset;
+    const struct tp_code *code = reader->found[index];
+    return !code->is_relay && (frame->in_generator || frame->offset >= code->first_visible_offset);
 }
 
 static uint32_t line_of(struct tp_stack_reader *reader, size_t index)
