@@ -27,7 +27,7 @@ struct tp_budget tp_budget_new(double share, uint64_t seed)
                               .recorded_cost = ASSUMED_FOR_NS * ASSUMED_SLOWDOWN};
 }
 
-void tp_budget_observe(struct tp_budget *budget, struct tp_load load)
+void tp_budget_observe(struct tp_budget *budget, struct tp_recorded_load load)
 {
     budget->uses_graphs |= load.replayed_runs > 0;
     budget->unbooked.runs += load.runs;
@@ -56,7 +56,7 @@ static double affordable_share(struct tp_budget *budget, uint64_t now_ns)
     budget->recorded_cost = budget->recorded_cost * keep + cost;
     budget->residual_cost = budget->residual_cost * keep + awaited * RESIDUAL_LAUNCH_COST +
                             (double)budget->unbooked.nodes_of_awaited_replays * RESIDUAL_NODE_COST;
-    budget->unbooked = (struct tp_load){0};
+    budget->unbooked = (struct tp_recorded_load){0};
 
     double residual = budget->residual_cost / budget->recorded_ns;
     budget->is_unmet |= residual > budget->share && budget->window.number >= 4;

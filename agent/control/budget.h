@@ -19,13 +19,13 @@ struct tp_budget {
         uint64_t start_ns, opens_ns, closes_ns, end_ns;
         double weight;
     } cycle;
-    struct tp_load unbooked;
+    struct tp_recorded_load unbooked;
     // Decaying sums over past windows.
     double recorded_ns, recorded_cost, residual_cost, debt_ns;
 };
 
 struct tp_budget tp_budget_new(double share, uint64_t seed);
-void tp_budget_observe(struct tp_budget *budget, struct tp_load load);
+void tp_budget_observe(struct tp_budget *budget, struct tp_recorded_load load);
 // Begins a new cycle, after a time without windows.
 void tp_budget_restart(struct tp_budget *budget, uint64_t now_ns);
 // Whether records should be on now. Brings wake_ns forward to the next change.

@@ -12,7 +12,7 @@ struct tp_policy_inputs {
     bool failed;
     bool guest_wants_records;
     bool guest_holds_buffers;
-    struct tp_load new_load;
+    struct tp_recorded_load new_load;
     struct tp_schedule_inputs program;
 };
 

@@ -34,7 +34,7 @@ void tp_post_failure(void)
     tp_worker_wake(&tp_mailbox.worker);
 }
 
-void tp_post_load(struct tp_load load)
+void tp_post_load(struct tp_recorded_load load)
 {
     tp_add_relaxed(&tp_mailbox.runs, load.runs);
     tp_add_relaxed(&tp_mailbox.awaited_launches, load.awaited_launches);
@@ -42,10 +42,10 @@ void tp_post_load(struct tp_load load)
     tp_add_relaxed(&tp_mailbox.replayed_runs, load.replayed_runs);
 }
 
-struct tp_load tp_take_load(void)
+struct tp_recorded_load tp_take_load(void)
 {
-    return (struct tp_load){atomic_exchange(&tp_mailbox.runs, 0),
-                            atomic_exchange(&tp_mailbox.awaited_launches, 0),
-                            atomic_exchange(&tp_mailbox.nodes_of_awaited_replays, 0),
-                            atomic_exchange(&tp_mailbox.replayed_runs, 0)};
+    return (struct tp_recorded_load){atomic_exchange(&tp_mailbox.runs, 0),
+                                     atomic_exchange(&tp_mailbox.awaited_launches, 0),
+                                     atomic_exchange(&tp_mailbox.nodes_of_awaited_replays, 0),
+                                     atomic_exchange(&tp_mailbox.replayed_runs, 0)};
 }

@@ -4,7 +4,7 @@
 #include "agent/core/worker.h"
 
 // What the writer has recorded, from which the budget works out the cost of recording.
-struct tp_load {
+struct tp_recorded_load {
     uint64_t runs;
     // The host's work only delays the program when the GPU is waiting for it.
     uint64_t awaited_launches;
@@ -42,6 +42,6 @@ void tp_post_flush(void);
 
 // A source is gone for good.
 void tp_post_failure(void);
-void tp_post_load(struct tp_load load);
+void tp_post_load(struct tp_recorded_load load);
 // For the control thread: the load that was posted since its last call.
-struct tp_load tp_take_load(void);
+struct tp_recorded_load tp_take_load(void);

@@ -28,7 +28,7 @@ static struct {
     uint64_t latest_correlation;
     uint64_t abandoned;
     uint64_t without_launch;
-    struct tp_load load;
+    struct tp_recorded_load load;
     struct tp_budget_window latest_window;
 } runs;
 
@@ -239,7 +239,7 @@ void tp_runs_finish_frame(bool process_ends)
 {
     runs.last_end_ns = 0;
     tp_post_load(runs.load);
-    runs.load = (struct tp_load){0};
+    runs.load = (struct tp_recorded_load){0};
     uint64_t now = tp_now();
     uint64_t long_ago_ns = now - tp_min(now, UNCERTAIN_LAUNCH_LIFE);
     // Without known drops, an old launch is a long kernel.

@@ -15,7 +15,7 @@ def step(
 ) -> contextlib.AbstractContextManager[None]:
     """A `with` block that is one step, of a kind such as "train" or "evaluate", and of that size.
 
-    It does nothing without the agent, before CUDA has started, and inside code that torch.compile has compiled.
+    It does nothing without the agent, before CUDA has started, and inside what torch.compile has compiled.
     """
     # Python 3.11 shows the agent only calls with a star.
     return block(*(kind, samples, tokens))

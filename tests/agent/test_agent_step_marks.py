@@ -12,7 +12,10 @@ from support import ROOT, fake
 from support.marked import BLOCK, TURNS, WORKLOAD, calls_of, check_compiled_steps, kinds_and_sizes
 
 PACKAGE = {"PYTHONPATH": ROOT / "python"}
-CALLS = "plain recursive failing coroutine generator closure base method own static of_class decorated model partial"
+CALLS = (
+    "plain recursive failing coroutine generator closure base "
+    "method own static of_class decorated model partial"
+)
 
 
 def calls_by_mark(trace):

@@ -16,7 +16,7 @@ from pathlib import Path
 
 sys.path[:0] = [str(Path(__file__).resolve().parents[1]), str(Path(__file__).resolve().parents[2] / "python")]
 
-import tpagent
+import tpagent  # noqa: E402
 
 LIMIT_NS = 2000
 ROUNDS, CALLS = 40, 1000

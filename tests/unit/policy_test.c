@@ -71,7 +71,7 @@ static struct outcome simulate(double share, double runs_a_second, bool awaited)
         uint64_t passed_ns = tp_max(policy.wake_ns, inputs.now_ns) - inputs.now_ns;
         double recorded_ns = policy.state == TP_STATE(RECORDING) ? (double)passed_ns : 0;
         uint64_t runs = (uint64_t)(recorded_ns * runs_a_second / 1e9);
-        inputs.new_load = (struct tp_load){.runs = runs, .awaited_launches = awaited ? runs : 0};
+        inputs.new_load = (struct tp_recorded_load){.runs = runs, .awaited_launches = awaited ? runs : 0};
         inputs.now_ns += passed_ns;
         outcome.recorded_share += recorded_ns / (double)length_ns;
         outcome.estimated_share += recorded_ns * policy.budget.window.weight / (double)length_ns;

@@ -1,4 +1,4 @@
-"""marked.py [SECONDS]: steps that are marked in, around and through torch.compile. Prints results and compilations.
+"""marked.py [SECONDS]: marks steps in, around and through torch.compile. Prints results and compilations.
 
 With SECONDS, it goes on for that long with the eager step alone. DEVICE=cpu runs on the fake libraries.
 """
@@ -8,8 +8,7 @@ import os
 import sys
 import time
 
-DEVICE = os.environ.get("DEVICE", "cuda")
-if DEVICE == "cpu":
+if os.environ.get("DEVICE") == "cpu":
     import fake_torch  # noqa: F401
 
 import torch
@@ -17,6 +16,7 @@ from torch._dynamo.utils import counters
 
 import tpagent
 
+DEVICE = os.environ.get("DEVICE", "cuda")
 TURNS = 12
 
 

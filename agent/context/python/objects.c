@@ -14,11 +14,6 @@ PyObject *tp_py_unless_failed(PyObject *result)
     return result;
 }
 
-bool tp_py_is_instance(const PyObject *object, const PyObject *type)
-{
-    return object && (tp_py_type(object) == type || tp_py.PyType_IsSubtype(tp_py_type(object), type));
-}
-
 const char *tp_py_type_name(const PyObject *object)
 {
     return object ? tp_py_pointer_at(tp_py_type(object), TYPE_NAME) : "";

@@ -22,9 +22,13 @@ static inline void tp_py_release(PyObject **object)
 
 #define TP_PY_FIELD(object, literal) tp_py_attribute(object, TP_PY_NAME(literal))
 
+static inline bool tp_py_is_instance(const PyObject *object, const PyObject *type)
+{
+    return object && (tp_py_type(object) == type || tp_py.PyType_IsSubtype(tp_py_type(object), type));
+}
+
 // Returns the result of a call into Python. If it is NULL, clears the error as above.
 PyObject *tp_py_unless_failed(PyObject *result);
-bool tp_py_is_instance(const PyObject *object, const PyObject *type);
 const char *tp_py_type_name(const PyObject *object);
 // A new reference.
 PyObject *tp_py_attribute(PyObject *object, PyObject *name);

@@ -1,8 +1,8 @@
 """Code for a function that calls a copy of that function, for the agent to hook. See hooks.h.
 
-CPython 3.11 calls a Python function without its vectorcall, unless the call has *arguments. And a coroutine does
-its work after its call has returned. The relay has the function's parameters, name, file and first line, so
-inspect says the same of it, and torch.compile can trace through it.
+CPython 3.11 calls a Python function without its vectorcall, unless the call has *arguments. And a coroutine
+does its work after its call has returned. The relay has the function's parameters, name, file and first line,
+so inspect says the same of it, and torch.compile can trace through it.
 """
 
 from types import CodeType, FunctionType

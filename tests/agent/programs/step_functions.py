@@ -1,6 +1,6 @@
 """step_functions.py ORDER: calls all of step_library in each of 20 turns, and prints what the calls gave.
 
-ORDER is when the library is imported: "before" CUDA starts, "after" it, or before a "thread" starts it while the
+The library is imported "before" CUDA starts or "after". With "thread", another thread starts CUDA while the
 main one waits. Each call launches a kernel whose duration tells which it was.
 """
 
@@ -14,7 +14,10 @@ import sys
 import traceback
 
 TURNS = 20
-CALLS = "plain recursive failing coroutine generator closure base method own static of_class decorated model partial"
+CALLS = (
+    "plain recursive failing coroutine generator closure base "
+    "method own static of_class decorated model partial"
+)
 
 
 def run():

@@ -1,7 +1,8 @@
-"""step_servers.py SERVER [CHANGE]: stand-ins for the servers' engines, which run BATCHES twice and wait between.
+"""step_servers.py SERVER [CHANGE]: stand-ins for the engines, which run BATCHES twice and wait between.
 
 With the change "fields" their batches have none, and with "moved" their functions have other names. With
-"windows", they serve bursts with ever new kernels, until CUPTI has been detached four times.
+"drafts" they decode speculatively, and with "idle" they wait for long. With "windows", they serve bursts with
+ever new kernels, until CUPTI has been detached four times.
 """
 
 import enum
