@@ -1,12 +1,12 @@
 #include "agent/core/settings.h"
 
 #include "agent/core/log.h"
+#include "common/function_name.h"
 #include "common/label_list.h"
 #include "common/quantity.h"
 #include "common/variables.h"
 #include "common/words.h"
 
-#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -95,33 +95,12 @@ static const char *parse_kernels(const char *text, struct tp_settings *settings)
     return NULL;
 }
 
-// Skips Python's names, joined by dots. NULL if there are none.
-static const char *skip_dotted_name(const char *text)
-{
-    for (;; text++) {
-        const char *start = text;
-        while (isalnum((unsigned char)*text) || *text == '_' || (unsigned char)*text >= 0x80)
-            text++;
-        if (text == start)
-            return NULL;
-        if (*text != '.')
-            return text;
-    }
-}
-
-static bool names_function(const char *text)
-{
-    const char *colon = skip_dotted_name(text);
-    const char *end = colon && *colon == ':' ? skip_dotted_name(colon + 1) : NULL;
-    return end && !*end;
-}
-
 static const char *parse_step(const char *text, struct tp_settings *settings)
 {
     settings->step_glob = strndup(text + strspn(text, TP_BLANKS), MAX_VALUE_BYTES);
     if (settings->step_glob)
         tp_trim(settings->step_glob);
-    settings->step_is_function = settings->step_glob && names_function(settings->step_glob);
+    settings->step_is_function = settings->step_glob && tp_names_a_function(settings->step_glob);
     return settings->step_is_function || settings->collectors & TP_COLLECT_NVTX
                ? NULL
                : "it names NVTX ranges, so TPAGENT_COLLECT must include nvtx";
