@@ -18,6 +18,14 @@ bool tp_files_runs_of(const struct tp_loop_parts *parts, const struct tp_step *s
     return !step->warm_up && !step->favoured && tp_selects_step(parts->selection, parts->process, step);
 }
 
+// The last to begin before that time, or NULL.
+static const struct tp_step *last_overlapping(const struct tp_steps *steps, uint64_t time_ns)
+{
+    size_t next;
+    TP_FIRST_WHERE(next, steps->overlapping.count, steps->overlapping.items[next].start_ns > time_ns);
+    return next ? &steps->overlapping.items[next - 1] : NULL;
+}
+
 void tp_loop_parts_seek(struct tp_loop_parts *parts, uint64_t time_ns)
 {
     const struct tp_steps *steps = &parts->process->steps;
@@ -33,8 +41,12 @@ void tp_loop_parts_seek(struct tp_loop_parts *parts, uint64_t time_ns)
         return;
     }
     parts->start_ns = TP_MAX(parts->start_ns, steps->steady_from_ns);
+    const struct tp_step *other = step ? NULL : last_overlapping(steps, time_ns);
     if (step && tp_files_runs_of(parts, step))
         parts->part = &parts->all[TP_FIRST_KIND_PART + step->kind];
+    // An overlapping step goes on after the listed one.
+    else if (other && tp_files_runs_of(parts, other))
+        parts->part = &parts->all[TP_FIRST_KIND_PART + other->kind];
     else
         parts->part = &parts->all[steps->list.count ? TP_PART_OUTSIDE_STEPS : TP_STAGE_STEADY];
 }

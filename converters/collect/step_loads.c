@@ -65,10 +65,11 @@ static struct tp_key size_of(const struct tp_step_loads *loads, const struct tp_
     key.requests = tp_size_class(step->load.requests);
     key.samples = tp_size_class(step->load.samples);
     key.tokens = tp_size_class(step->load.tokens);
+    if (!was_seen)
+        return key;
     const struct tp_step_launches *launches = launches_of(loads, step);
-    key.graph = was_seen && launches->replays ? (uint64_t)launches->graph + 1 : 0;
-    key.blocks =
-        was_seen && !key.requests && !key.samples && !key.tokens ? tp_size_class(launches->blocks) : 0;
+    key.graph = launches->replays ? (uint64_t)launches->graph + 1 : 0;
+    key.blocks = !key.requests && !key.samples && !key.tokens ? tp_size_class(launches->blocks) : 0;
     return key;
 }
 

@@ -54,6 +54,31 @@ static void keep_open(struct tp_sweep *sweep, const struct tp_step *step)
     tp_costs_keep(&sweep->costs, &kind->costs, step ? &sweep->open : NULL, weight);
 }
 
+static struct tp_step_time count_time(struct tp_sweep *sweep, const struct tp_step *step,
+                                      const struct tp_step_ledger *ledger)
+{
+    const struct tp_sweep_inputs *inputs = sweep->inputs;
+    struct tp_step_time time = tp_time_step(sweep->steps, step, ledger);
+    if (time.in_step_time)
+        tp_stats_add_times(&sweep->kinds[step->kind].durations, time.ns, step->weight);
+    if (time.in_step_time || time.in_ledger)
+        tp_file_step_load(&inputs->loads, &sweep->loads, step, time,
+                          inputs->process->header->n_kernel_globs ? NULL : ledger);
+    return time;
+}
+
+// Those that began during a step count if it does, so that a growing trace has each of them once.
+static void count_overlapping(struct tp_sweep *sweep, uint64_t until_ns, bool counts)
+{
+    for (; sweep->next_overlapping < sweep->steps->overlapping.count; sweep->next_overlapping++) {
+        const struct tp_step *step = &sweep->steps->overlapping.items[sweep->next_overlapping];
+        if (step->start_ns >= until_ns)
+            return;
+        if (counts && tp_selects_step(sweep->inputs->selection, sweep->inputs->process, step))
+            count_time(sweep, step, NULL);
+    }
+}
+
 // swept is false if the GPU's work before or after the stretch is not known.
 static void leave(struct tp_sweep *sweep, bool swept)
 {
@@ -64,15 +89,11 @@ static void leave(struct tp_sweep *sweep, bool swept)
         const struct tp_step_ledger *ledger = swept && step->observed ? &sweep->open : NULL;
         if (inputs->watcher.step)
             inputs->watcher.step(inputs->watcher.state, step, sweep->device, ledger);
-        struct tp_step_time time = tp_time_step(steps, step, ledger);
-        if (time.in_step_time)
-            tp_stats_add_times(&sweep->kinds[step->kind].durations, time.ns, step->weight);
-        if (time.in_step_time || time.in_ledger)
-            tp_file_step_load(&inputs->loads, &sweep->loads, step, time,
-                              inputs->process->header->n_kernel_globs ? NULL : ledger);
-        if (time.in_ledger)
+        if (count_time(sweep, step, ledger).in_ledger)
             keep_open(sweep, step);
     }
+    if (step)
+        count_overlapping(sweep, step->end_ns, swept || !step->observed);
     tp_costs_discard(&sweep->costs);
     enter(sweep, sweep->stretch + 1);
 }

@@ -60,6 +60,8 @@ struct tp_sweep {
     // host.
     size_t stretch;
     uint64_t host_end_ns;
+    // In steps->overlapping.
+    size_t next_overlapping;
     struct tp_step_ledger open;
     uint64_t hidden_ns;
 };

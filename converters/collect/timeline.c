@@ -352,6 +352,13 @@ static Tpagent__StepKind describe_kind(const struct tp_timeline *timeline, size_
         result.series += kind->beside && !in_series;
         in_series = true;
     }
+    TP_EACH(step, process->steps.overlapping) {
+        if (step->kind != index || !tp_files_runs_of(&timeline->parts, step))
+            continue;
+        result.steady += is_narrowed(selection);
+        result.probed += step->probed;
+        result.run_steps++;
+    }
     return result;
 }
 
@@ -360,7 +367,7 @@ static uint64_t no_work_ns(const struct tp_process *process, const struct tp_sel
 {
     double from_ns = selection->from >= 0 ? selection->from * TP_NS_PER_SECOND : -INFINITY;
     double to_ns = selection->to >= 0 ? selection->to * TP_NS_PER_SECOND : INFINITY;
-    double ns = 0;
+    double ns = is_narrowed(selection) ? 0 : (double)process->steps.no_work.dropped_ns;
     TP_EACH(rest, process->steps.no_work.list) {
         double end_ns = (double)tp_run_ns(process, TP_MIN(rest->end_ns, process->last_frame_ns));
         ns += fmax(fmin(end_ns, to_ns) - fmax((double)tp_run_ns(process, rest->start_ns), from_ns), 0);

@@ -79,6 +79,10 @@ void tp_find_new_steps(struct tp_trace *trace, struct tp_process *process, struc
         if (step->start_ns >= entry->steps_until_ns)
             steps->list.items[kept++] = *step;
     steps->list.count = kept;
+    size_t counted;
+    TP_FIRST_WHERE(counted, steps->overlapping.count,
+                   steps->overlapping.items[counted].start_ns >= entry->steps_until_ns);
+    TP_DROP_FIRST(steps->overlapping, counted);
     keep_main_loop(steps, entry);
     tp_keep_new_time_without_work(process, entry);
     // A call may bring a window and nothing else, and without a timed step its ledger would be lost.

@@ -37,6 +37,7 @@ static void list_steps(struct tp_cutter *cutter, size_t count)
     if (cutter->lane_count > 1)
         TP_SORT(cutter->steps, by_start);
     TP_EACH_IN(cut, cutter->steps.items, count) {
+        tp_periods_keep_longest(&cutter->list.steps.no_work);
         if (cut->has_waited && cutter->busy_ns && cutter->busy_ns < cut->step.start_ns)
             tp_periods_add(&cutter->list.steps.no_work, cutter->busy_ns, cut->step.start_ns);
         cutter->busy_ns = TP_MAX(cutter->busy_ns, cut->step.end_ns);

@@ -16,7 +16,13 @@ static void add_extent(struct tp_marked_steps *marked, struct tp_step_list *list
                        const struct tp_step_mark *mark, Tpagent__StepSource source)
 {
     list->steps.source = source;
-    tp_step_list_add(list, marked_step(marked, list, mark));
+    struct tp_step step = marked_step(marked, list, mark);
+    if (step.start_ns < list->last_ns && mark->thread != marked->thread) {
+        tp_step_list_add_overlapping(list, step);
+        return;
+    }
+    tp_step_list_add(list, step);
+    marked->thread = mark->thread;
 }
 
 static void end_batch(struct tp_marked_steps *marked, const struct tp_step_mark *mark)
@@ -27,6 +33,7 @@ static void end_batch(struct tp_marked_steps *marked, const struct tp_step_mark 
     if (marked->batch.start_ns)
         tp_step_list_add(list, marked->batch);
     marked->batch = has_work ? marked_step(marked, list, mark) : (struct tp_step){0};
+    tp_periods_keep_longest(&list->steps.no_work);
     tp_periods_switch(&list->steps.no_work, mark->start_ns, !has_work);
     list->steps.source = TPAGENT__STEP_SOURCE__STEP_SOURCE_FRAMEWORK;
     list->steps.glob = tp_framework_name(mark->key);

@@ -11,6 +11,8 @@ struct tp_marked_steps {
     struct tp_step_list named;
     struct tp_step_list blocks;
     struct tp_step_list batches;
+    // That of the last listed step.
+    uint32_t thread;
     // The batch that has begun. Without one, start_ns is 0.
     struct tp_step batch;
 };

@@ -23,7 +23,7 @@ enum tp_deed {
     TP_DEED_MARK,
     // The rest belong to no loop. A copy from the GPU, in a trace that does not say where the host waited.
     TP_DEED_FETCH,
-    // Samples of a thread. It is blocked as it would be for a request, or it is not.
+    // A thread is blocked as it would be for a request, or it is seen not to be.
     TP_DEED_BLOCKED,
     TP_DEED_RUNNING,
 };

@@ -111,6 +111,32 @@ static void flag_steps(struct tp_steps *steps, const struct tp_survey *survey, b
     tp_steps_time_the_slowed_if_alone(steps);
 }
 
+static void flag_overlapping(struct tp_steps *steps, const struct tp_survey *survey, bool scheduled)
+{
+    size_t kept = 0;
+    TP_EACH(step, steps->overlapping) {
+        if (tp_periods_meeting(&survey->paused, step->start_ns, step->end_ns) ||
+            (!steps->are_marked &&
+             tp_periods_meeting(&survey->between_windows, step->start_ns, step->end_ns)))
+            continue;
+        if (scheduled && steps->are_marked)
+            flag_scheduled(step, step->start_ns, &survey->between_windows);
+        step->observed = false;
+        flag_operators(step, &survey->with_operators);
+        steps->overlapping.items[kept++] = *step;
+    }
+    steps->overlapping.count = kept;
+}
+
+static void count_step(struct tp_steps *steps, struct tp_step *step, uint32_t unlisted)
+{
+    step->warm_up = step->start_ns < steps->steady_from_ns;
+    step->number += unlisted;
+    steps->kinds.items[step->kind].steady_count += step->warm_up ? 0 : step->weight;
+    if (!tp_step_is_beside(steps, step))
+        *(step->warm_up ? &steps->warm_up_count : &steps->steady_count) += step->weight;
+}
+
 // Takes the list from the survey.
 static struct tp_steps take_steps(struct tp_survey *survey, const struct tp_process *process,
                                   struct tp_step_list *list)
@@ -123,15 +149,13 @@ static struct tp_steps take_steps(struct tp_survey *survey, const struct tp_proc
     steps.steady_from_ns = survey->from_start ? steps.list.items[steady].start_ns : 0;
     steps.warm_up_count = unlisted;
     steps.steady_count = steps.kinds.items[0].steady_count = is_cut ? survey->cutter.unended : 0;
-    TP_EACH(step, steps.list) {
-        step->warm_up = step < steps.list.items + steady;
-        step->number += unlisted;
-        steps.kinds.items[step->kind].steady_count += step->warm_up ? 0 : step->weight;
-        if (!tp_step_is_beside(&steps, step))
-            *(step->warm_up ? &steps.warm_up_count : &steps.steady_count) += step->weight;
-    }
+    TP_EACH(step, steps.list)
+        count_step(&steps, step, unlisted);
+    TP_EACH(step, steps.overlapping)
+        count_step(&steps, step, unlisted);
     steps.are_marked = is_cut ? survey->marks_only || by_optimizer : list != &survey->named;
     flag_steps(&steps, survey, process->header->every_ns);
+    flag_overlapping(&steps, survey, process->header->every_ns);
     return steps;
 }
 

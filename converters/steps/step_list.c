@@ -90,16 +90,21 @@ void tp_step_list_add_overlapping(struct tp_step_list *list, struct tp_step step
 {
     if (list->count == UINT32_MAX)
         return;
-    draw_of(list, &step)->unlisted++;
-    list->count++;
+    step.number = (uint32_t)list->count++;
+    step.weight = 1;
     list->total_ns += step.end_ns - step.start_ns;
+    if (list->steps.overlapping.count < MAX_LISTED)
+        TP_PUSH(list->steps.overlapping, step);
+    else
+        draw_of(list, &step)->unlisted++;
 }
 
 struct tp_steps tp_step_list_take(struct tp_step_list *list)
 {
     struct tp_steps steps = list->steps;
     list->steps = (struct tp_steps){0};
-    steps.is_sample = steps.list.count < list->count;
+    steps.is_sample = steps.list.count + steps.overlapping.count < list->count;
+    TP_SORT_BY(step, steps.overlapping, step->start_ns);
     for (size_t i = steps.list.count; i-- > 0;) {
         struct tp_step *step = &steps.list.items[i];
         // The last of each draw also stands for those after it.
@@ -113,6 +118,7 @@ struct tp_steps tp_step_list_take(struct tp_step_list *list)
 void tp_step_list_release(struct tp_step_list *list)
 {
     free(list->steps.list.items);
+    free(list->steps.overlapping.items);
     free(list->steps.no_work.list.items);
 }
 

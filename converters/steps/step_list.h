@@ -26,7 +26,7 @@ struct tp_step_list {
 uint8_t tp_step_list_kind(struct tp_step_list *list, struct tp_arena *memory, const char *name);
 // Takes a step's times, kind and load. One that overlaps the step before it is left out.
 void tp_step_list_add(struct tp_step_list *list, struct tp_step step);
-// Counts a step of another thread that overlaps the last. The next listed one of its kind stands for it.
+// For a step of another thread that begins before the last has ended.
 void tp_step_list_add_overlapping(struct tp_step_list *list, struct tp_step step);
 // Ends the step that began at the last boundary, and begins another.
 void tp_step_list_cut(struct tp_step_list *list, uint64_t time_ns);

@@ -134,14 +134,18 @@ static void on_close_launch(void *state, struct tp_launch *launch, enum tp_launc
     }
 }
 
+// A server's first sign of work is often the copy of a request.
 static void on_transfer(void *state, const struct tp_transfer *transfer)
 {
     struct tp_survey *survey = state;
-    if (transfer->kind != TPAGENT__TRANSFER_KIND__TRANSFER_KIND_DEVICE_TO_HOST || transfer->site ||
-        transfer->graph)
+    bool feeds = transfer->kind == TPAGENT__TRANSFER_KIND__TRANSFER_KIND_HOST_TO_DEVICE && transfer->site;
+    bool fetches = transfer->kind == TPAGENT__TRANSFER_KIND__TRANSFER_KIND_DEVICE_TO_HOST && !transfer->site;
+    if (transfer->graph || !(feeds || fetches))
         return;
-    struct tp_point *point = tp_bare_point(&survey->points, TP_DEED_FETCH, 0, survey->last_thread);
-    add_event(survey, (struct tp_event){transfer->start_ns, transfer->start_ns, point, survey->last_thread});
+    uint64_t time_ns = transfer->start_ns - transfer->queued_ns;
+    struct tp_point *point = tp_bare_point(&survey->points, feeds ? TP_DEED_RUNNING : TP_DEED_FETCH, 0, 0);
+    add_event(survey, (struct tp_event){time_ns, time_ns, point,
+                                        feeds ? transfer->site->facts->thread : survey->last_thread});
 }
 
 static void on_timed_call(void *state, const struct tp_timed_call *call)

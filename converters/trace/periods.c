@@ -17,6 +17,18 @@ void tp_periods_add(struct tp_periods *periods, uint64_t start_ns, uint64_t end_
     TP_PUSH(periods->list, (struct tp_period){start_ns, end_ns});
 }
 
+void tp_periods_keep_longest(struct tp_periods *periods)
+{
+    size_t count = periods->list.count;
+    if (count < MAX_PERIODS - 1)
+        return;
+    TP_SORT_BY(period, periods->list, period->end_ns - period->start_ns);
+    TP_EACH_IN(period, periods->list.items, count / 2)
+        periods->dropped_ns += period->end_ns - period->start_ns;
+    TP_DROP_FIRST(periods->list, count / 2);
+    TP_SORT_BY(period, periods->list, period->start_ns);
+}
+
 void tp_periods_switch(struct tp_periods *periods, uint64_t time_ns, bool on)
 {
     struct tp_period *last = periods->list.count ? &periods->list.items[periods->list.count - 1] : NULL;

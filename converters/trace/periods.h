@@ -13,10 +13,14 @@ struct tp_period {
 struct tp_periods {
     // In order, and apart. The last ends at UINT64_MAX while it is open.
     TP_ARRAY(struct tp_period) list;
+    // The time of those that tp_periods_keep_longest dropped.
+    uint64_t dropped_ns;
 };
 
 // Periods must come roughly in order: one that is early is joined with all that follow it.
 void tp_periods_add(struct tp_periods *periods, uint64_t start_ns, uint64_t end_ns);
+// Call before adding to periods that must not grow. Once they are full, it drops the shorter half.
+void tp_periods_keep_longest(struct tp_periods *periods);
 // Opens or closes the last period. Repeating the change that is in force has no effect.
 void tp_periods_switch(struct tp_periods *periods, uint64_t time_ns, bool on);
 // Applies the frame's changes of state to the periods in which recording was off.

@@ -54,6 +54,9 @@ struct tp_steps {
     // Those that were seen to end, in order and without overlap. Of very many, a sample.
     TP_ARRAY(struct tp_step) list;
     bool is_sample;
+    // Steps of other threads that began during a listed one, by their starts. None counts as observed, since
+    // the GPU's work cannot be divided between them.
+    TP_ARRAY(struct tp_step) overlapping;
     Tpagent__StepSource source;
     struct {
         struct tp_step_kind items[TP_MAX_STEP_KINDS];

@@ -10,6 +10,7 @@ static void free_process(struct tp_process *process)
 {
     free(process->segments.items);
     free(process->steps.list.items);
+    free(process->steps.overlapping.items);
     free(process->steps.no_work.list.items);
     free(process->weights.list.items);
     tp_names_free(process->names);

@@ -327,6 +327,9 @@ static void write_steps(struct table *table, const struct tp_trace *trace)
                 write_step(table, step, tp_periods_time(&steps->no_work, since_ns, step->start_ns));
             since_ns = step->end_ns;
         }
+        TP_EACH(step, steps->overlapping)
+            if (tp_selects_period(&trace->selection, *process, step->start_ns, step->end_ns - 1))
+                write_step(table, step, 0);
     }
 }
 
