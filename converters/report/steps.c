@@ -1,4 +1,5 @@
 // The step, its ledger, and what costs it the most.
+#include "common/function_name.h"
 #include "converters/report/operator_view.h"
 
 const char *tp_ledger_absence(const struct tp_report *report)
@@ -41,6 +42,9 @@ static const char *headline(const struct tp_report *report)
     const char *reason = "No steps were found";
     if (found->steady)
         reason = "No whole step was timed";
+    else if (tp_names_a_function(found->glob))
+        reason = tp_text("No steps: nothing was launched in calls of %s, and no NVTX range has that name",
+                         found->glob);
     else if (found->glob[0])
         reason = tp_text("No steps: no NVTX range matches '%s'", found->glob);
     if (!steps->has_ledger)

@@ -112,20 +112,20 @@ static uint64_t innermost_turns(const struct tp_loop_tree *tree, const struct tp
     return TP_MAX(loop->turns, tp_tally_of(tree, busiest(tree, loop))->visits);
 }
 
-// Whether a loop within a call is that call made again and again, and not a part of it. Where the call has
-// too few visits to show how it begins and ends, a few like launches are no evidence.
+// Whether a loop within a call is that call made again and again, and not a part of it: the call's visits
+// begin and end in it. Of a few visits, the first may begin with preparations.
 static bool spans_calls(struct tp_loop_tree *tree, const struct tp_loop *loop)
 {
     const struct tp_point *call = loop->anchor->at[TP_GRAIN_CALL];
     uint64_t entries = 0, exits = 0, calls = tp_tally_of(tree, call)->visits;
     if (loop->anchor == call)
         return true;
-    if (calls < FEWEST_TURNS)
-        return !call->in_model || innermost_turns(tree, loop) > FEW_PARTS;
     TP_EACH(point, loop->members) {
         entries += tp_tally_of(tree, *point)->entries;
         exits += tp_tally_of(tree, *point)->exits;
     }
+    if (calls < FEWEST_TURNS)
+        return !call->in_model || (exits && innermost_turns(tree, loop) > FEW_PARTS);
     return 2 * TP_MIN(entries, exits) >= calls;
 }
 

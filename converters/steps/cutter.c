@@ -168,15 +168,18 @@ static void see_role(struct tp_cutter *cutter, struct tp_lane *lane, const struc
 {
     const struct tp_role *role = tp_role_of(event->point);
     bool leads = role->kind == TP_LEADING_KIND, by_marks = cutter->plan.by_marks;
+    bool is_same_call =
+        cutter->plan.kinds[role->kind].is_one_call && lane->last_call == event->point->at[TP_GRAIN_CALL];
     if (role->kind && role->kind != lane->kind) {
         // Another kind's point in the middle of a step is a branch of that step.
-        bool may_begin = leads ? by_marks || (role->opens && (lane->kind || lane->closed)) : lane->closed;
+        bool may_begin =
+            leads ? by_marks || (role->opens && (lane->kind ? !role->is_late : lane->closed)) : lane->closed;
         if (may_begin)
             change_kind(cutter, lane, role->kind, event);
     } else if (role->opens && leads && by_marks) {
         if (!cutter->plan.last_optimizer)
             commit_mark(cutter, lane);
-    } else if (role->opens && lane->closed) {
+    } else if (role->opens && lane->closed && !is_same_call) {
         lane->opening = lane->openings++ % cutter->plan.kinds[role->kind].stride == 0;
     }
     if (lane->opening && tp_launches(event->point))

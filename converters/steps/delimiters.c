@@ -73,10 +73,31 @@ static size_t closer_before(const struct tp_loop_tree *tree, const struct tp_loo
     return end;
 }
 
+// Sets is_late of the openers that never come directly after a turn.
+static void find_late_openers(const struct tp_loop_tree *tree, const struct tp_loop *loop)
+{
+    TP_EACH(point, loop->members)
+        (*point)->role.is_late = true;
+    bool has_closed = false, has_early = false;
+    TP_EACH(event, tree->events) {
+        if (!tp_is_in_loops(event))
+            continue;
+        struct tp_point *member = tp_selected(tree, event->point);
+        if (has_closed && member && member->role.opens) {
+            member->role.is_late = false;
+            has_early = true;
+        }
+        has_closed = member && (member->role.closes || (has_closed && !member->role.opens));
+    }
+    TP_EACH(point, loop->members)
+        (*point)->role.is_late &= has_early;
+}
+
 static void cut_ring(struct tp_loop_tree *tree, const struct tp_loop *loop, bool is_whole)
 {
     TP_FREED struct ends ends = {0};
-    find_shown_ends(tree, is_whole, &ends);
+    // An inner loop may go on alone after the last turn, as an evaluation does.
+    find_shown_ends(tree, is_whole && !loop->inner.count, &ends);
     if (!ends.at.count)
         TP_PUSH(ends.at, first_end(tree, loop));
     // Until one is chosen, closes marks the candidates.
@@ -147,8 +168,10 @@ uint32_t tp_delimit(struct tp_loop_tree *tree, const struct tp_loop *loop, uint8
     TP_EACH(point, loop->members)
         (*point)->role = (struct tp_role){kind, .opens = is_single, .closes = is_single};
     tp_select(tree, loop->members);
-    if (!is_single)
+    if (!is_single) {
         cut_ring(tree, loop, is_whole);
+        find_late_openers(tree, loop);
+    }
     join_pieces(tree, loop, kind);
     return tp_layers_of(tree, loop) * count_gpus(tree, loop);
 }

@@ -108,9 +108,10 @@ static void add_neighbour(struct planner *planner, const struct tp_neighbour *ne
         name = TP_KIND_OTHER;
     uint8_t kind = ++plan->last_kind;
     plan->kinds[kind] =
-        (struct tp_planned_kind){name, .beside = !plan->may_serve || !tp_is_serving_kind(name), .stride = 1};
+        (struct tp_planned_kind){name, .beside = !plan->may_serve || !tp_is_serving_kind(name), .stride = 1,
+                                 .is_one_call = !neighbour->loop};
     TP_EACH(point, neighbour->points)
-        (*point)->role = (struct tp_role){kind, .closes = !neighbour->loop};
+        (*point)->role = (struct tp_role){kind, .opens = !neighbour->loop, .closes = !neighbour->loop};
     if (neighbour->loop)
         plan->kinds[kind].stride = tp_delimit(tree, neighbour->loop, kind, false);
 }
@@ -131,7 +132,11 @@ static const struct tp_point *last_optimizer(const struct tp_loop_tree *tree, st
     TP_EACH(point, optimizers)
         last =
             !last || tp_tally_of(tree, *point)->events <= tp_tally_of(tree, last)->events + 1 ? *point : last;
-    return optimizers.count > 1 ? last : NULL;
+    // One that is made anew, as for each fold, takes no turns with the one before it.
+    bool take_turns =
+        optimizers.count > 1 && tp_tally_of(tree, optimizers.items[optimizers.count - 1])->first_ns <
+                                    tp_tally_of(tree, optimizers.items[0])->last_ns;
+    return take_turns ? last : NULL;
 }
 
 // Where training and evaluation call the model from one line, only the backward pass tells them apart. That
@@ -181,7 +186,8 @@ static void plan_loop(struct planner *planner)
         plan->source != TPAGENT__STEP_SOURCE__STEP_SOURCE_OPTIMIZER && !tp_trains(tree, loop->members);
     if (plan->may_serve) {
         plan->kinds[TP_LEADING_KIND].name = name_of(planner, function_of(loop->members), TP_KIND_STEP);
-        tp_find_waits_for_work(tree, tp_tally_of(tree, leading)->first_ns);
+        // A pool's threads take requests in turn, which evens their waits out.
+        tp_find_waits_for_work(tree, !plan->thread, tp_tally_of(tree, leading)->first_ns);
     }
     if (plan->by_marks) {
         plan->last_optimizer = last_optimizer(tree, loop->members);

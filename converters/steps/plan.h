@@ -24,6 +24,8 @@ struct tp_plan {
         bool beside;
         // Where each GPU or each layer has a turn of the loop, so many turns make a step.
         uint32_t stride;
+        // Each step is one visit of a call, and no turn of a loop.
+        bool is_one_call;
     } kinds[TP_MAX_STEP_KINDS];
     uint8_t last_kind;
 };

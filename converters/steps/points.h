@@ -35,6 +35,9 @@ struct tp_role {
     // A step begins at the first opener after a closer.
     bool opens;
     bool closes;
+    // An opener that comes later in a turn than another. After a step of another kind, it is still part of
+    // that.
+    bool is_late;
     // The model's call in a training step, and the call that asks for its backward pass.
     bool forward;
     bool backward;

@@ -6,11 +6,11 @@
 
 enum {
     FEWEST_WAITS = 3,
-    // A usual wait is within this factor of the median.
-    USUAL_FACTOR = 2,
 };
 
-// Of the time between random arrivals, a little over a third lies in usual waits.
+// A usual wait is within this factor of the median. Of the time between random arrivals, less than half lies
+// in those.
+#define USUAL_FACTOR 1.5
 #define STEADY_SHARE (2.0 / 3)
 
 struct lengths {
@@ -19,16 +19,17 @@ struct lengths {
 
 static bool is_steady(struct lengths *lengths)
 {
-    uint64_t median_ns = tp_quantile_of(lengths->ns.items, lengths->ns.count, 0.5);
+    double median_ns = (double)tp_quantile_of(lengths->ns.items, lengths->ns.count, 0.5);
     double all_ns = 0, usual_ns = 0;
     TP_EACH(ns, lengths->ns) {
         all_ns += (double)*ns;
-        usual_ns += *ns / USUAL_FACTOR <= median_ns && median_ns / USUAL_FACTOR <= *ns ? (double)*ns : 0;
+        bool is_usual = (double)*ns <= USUAL_FACTOR * median_ns && median_ns <= USUAL_FACTOR * (double)*ns;
+        usual_ns += is_usual ? (double)*ns : 0;
     }
     return usual_ns >= STEADY_SHARE * all_ns;
 }
 
-void tp_find_waits_for_work(const struct tp_loop_tree *tree, uint64_t from_ns)
+void tp_find_waits_for_work(const struct tp_loop_tree *tree, bool is_pool, uint64_t from_ns)
 {
     TP_SCOPED(tp_map) waits = {0};
     const struct tp_event *last = NULL;
@@ -50,7 +51,8 @@ void tp_find_waits_for_work(const struct tp_loop_tree *tree, uint64_t from_ns)
     TP_EACH(entry, waits.entries) {
         struct lengths *lengths = entry->value;
         if (lengths->ns.count >= FEWEST_WAITS)
-            tree->points->all.items[*(const uint32_t *)entry->key]->role.no_work = !is_steady(lengths);
+            tree->points->all.items[*(const uint32_t *)entry->key]->role.no_work =
+                is_pool || !is_steady(lengths);
         free(lengths->ns.items);
     }
 }

@@ -1,0 +1,339 @@
+"""Which of a program's loops is the step, which are beside it, and when it has no work."""
+
+import itertools
+import random
+
+import pytest
+
+from support.analysis import report
+from support.command import tpagent
+from support.machine import MODULE_CALL, MS, OPTIMIZER, TORCH, US, Machine, at
+from support.scopes import module
+from support.traces import Trace
+
+PYTHON = "/usr/lib/python3.12"
+QUEUE = [(f"{PYTHON}/queue.py", 171, "get", ""), (f"{PYTHON}/threading.py", 355, "wait", "")]
+AUTOGRAD = [("_ZN5torch8autograd6Engine11thread_mainEv", "/lib/libtorch_cpu.so", 64)]
+
+
+@pytest.fixture
+def machine(tmp_path):
+    return Machine(Trace(tmp_path).process(host_collector=True))
+
+
+@pytest.fixture
+def steps_of(machine, tmp_path):
+    def finish(*options):
+        machine.finish()
+        machine.process.close()
+        return report(tmp_path, *options)["steps"]
+
+    return finish
+
+
+def medians(steps):
+    """Each kind's, in milliseconds."""
+    return {kind["name"]: pytest.approx(kind["p50_ns"] / MS, rel=0.03) for kind in steps["kinds"]}
+
+
+def counts(steps):
+    return {kind["name"]: kind["steady"] for kind in steps["kinds"]}
+
+
+def total(steps):
+    return steps["warm_up"] + steps["steady"]
+
+
+def backward(machine, caller):
+    """Takes 3 ms."""
+    machine.launch("fill", US, [*caller, (f"{TORCH}/autograd/__init__.py", 231, "_make_grads", "")])
+    for _ in range(3):
+        machine.launch("gradient", MS, native=AUTOGRAD, thread=2)
+
+
+def update(machine, caller, key=1, marked=True):
+    """Takes 1 ms."""
+    machine.launch("adam", MS, [*caller, OPTIMIZER])
+    if marked:
+        machine.process.step_mark("optimizer", machine.now_ns - 100, 100, key=key)
+
+
+def train(machine, function, key=1, marked=True):
+    """Takes 11 ms."""
+    machine.forward(at(function, 30))
+    backward(machine, at(function, 31))
+    update(machine, at(function, 32), key, marked)
+
+
+def layer(machine, caller, index, scopes=False):
+    """Takes 1 ms, and has weights of its own."""
+    for line, name in enumerate(("norm", "up", "act", "down"), 20):
+        stack = [*caller, MODULE_CALL, ("/app/model.py", line, "forward", "")]
+        named = [module("", "Model"), module(f"layers.{index}", "Block")] if scopes else ()
+        machine.launch(name, 250 * US, stack, args=bytes([index]), scopes=named)
+
+
+@pytest.mark.parametrize(
+    ("critics", "generators", "marked"),
+    [(1, 1, False), (1, 1, True), (3, 1, False), (3, 1, True), (5, 2, True)],
+)
+def test_optimizers_that_take_turns_make_one_step(machine, steps_of, marked, critics, generators):
+    for _ in range(12):
+        for _ in range(critics):
+            train(machine, "critic", 1, marked)
+        for _ in range(generators):
+            train(machine, "generator", 2, marked)
+    steps = steps_of()
+    assert (medians(steps), total(steps)) == ({"train": 11 * (critics + generators)}, 12)
+    assert steps["executions"] % 1 == 0
+
+
+def test_an_optimizer_that_is_made_anew_goes_on_with_the_same_steps(machine, steps_of):
+    for fold in range(3):
+        for _ in range(20):
+            train(machine, "fit", key=fold + 1)
+    steps = steps_of()
+    assert (medians(steps), total(steps)) == ({"train": 11}, 60)
+
+
+@pytest.mark.parametrize("marked", [False, True])
+@pytest.mark.parametrize("batches", [5, 40])
+def test_an_evaluation_from_the_same_line_has_no_backward_pass(machine, steps_of, marked, batches):
+    for _ in range(4):
+        for trains in [True] * 20 + [False] * batches:
+            machine.forward(at("run_epoch", 30))
+            machine.launch("loss", 10 * US, at("run_epoch", 31))
+            if trains:
+                backward(machine, at("run_epoch", 33))
+                update(machine, at("run_epoch", 34), marked=marked)
+            machine.fetch(at("run_epoch", 35))
+    steps = steps_of()
+    assert medians(steps) == {"train": 11, "evaluate": 7}
+    assert steps["mean_ns"] == pytest.approx(11 * MS, rel=0.02)
+    assert counts(steps)["evaluate"] >= 4 * batches - 1
+
+
+def test_what_follows_the_optimizer_counts_once_for_each_step(machine, steps_of):
+    for _ in range(4):
+        for _ in range(10):
+            train(machine, "fit")
+            for _ in range(7):
+                machine.launch("average", 10 * US, at("fit", 33))
+        for _ in range(3):
+            machine.forward(at("score", 60))
+    steps = steps_of()
+    assert (total(steps), counts(steps)["evaluate"]) == (40, 12)
+    assert steps["executions"] == pytest.approx(14 + 4 + 1 + 7, abs=0.2)
+
+
+def test_an_evaluation_that_first_comes_after_the_sample_is_a_kind_too(machine, steps_of):
+    for step in range(1, 2201):
+        machine.forward(at("fit", 30), layers=100, duration_ns=10 * US)
+        update(machine, at("fit", 32))
+        for _ in range(5 * (step in (2000, 2100))):
+            machine.forward(at("score", 60), layers=100, duration_ns=20 * US)
+        if step % 100 == 0:
+            machine.process.flush()
+    steps = steps_of()
+    assert (counts(steps)["evaluate"], total(steps)) == (10, 2200)
+    assert steps["p99_ns"] < 3.1 * MS
+
+
+def test_a_long_start_does_not_hide_the_loop_after_it(machine, steps_of):
+    for number in range(400_000):
+        machine.launch("convert", US, at("load", 10))
+        if number % 20_000 == 0:
+            machine.process.flush()
+    for _ in range(700):
+        machine.forward(at("predict", 30))
+        machine.fetch(at("predict", 31))
+    steps = steps_of()
+    assert (medians(steps), total(steps)) == ({"predict": 7}, 700)
+
+
+@pytest.mark.parametrize("head", [False, True])
+@pytest.mark.parametrize("layers", [4, 48])
+def test_layers_that_a_function_calls_in_turn_are_no_steps(machine, steps_of, layers, head):
+    for _ in range(20):
+        for index in range(layers):
+            layer(machine, at("predict", 30), index)
+        if head:
+            machine.launch("argmax", 5 * US, at("predict", 31))
+        machine.synchronize(at("predict", 32))
+    assert medians(steps_of()) == {"predict": layers}
+
+
+def test_only_modules_show_where_a_call_of_equal_layers_ends(machine, steps_of):
+    for step in range(30):
+        for index in range(12):
+            layer(machine, at("predict", 30), index, scopes=step == 5)
+    steps = steps_of()
+    assert (medians(steps), total(steps)) == ({"predict": 12}, 30)
+
+
+@pytest.mark.parametrize("every", [3, 10, 200])
+def test_logging_makes_no_step(machine, steps_of, every):
+    for step in range(1, 801):
+        for name in ["gather", *["gemm", "fusion"] * 4, "reduce"]:
+            machine.launch(name, 100 * US, at("fit", 30))
+        if step % every == 0:
+            machine.fetch(at("fit", 32))
+    steps = steps_of()
+    assert (medians(steps), total(steps)) == ({"fit": 1}, 800)
+
+
+def test_one_pass_of_a_model_has_no_steps(machine, steps_of):
+    machine.forward(at("predict", 30), layers=32)
+    assert steps_of() is None
+
+
+def test_a_model_between_the_steps_of_another_is_a_kind_beside_them(machine, steps_of):
+    for _ in range(6):
+        for _ in range(25):
+            machine.forward(at("denoise", 30))
+            machine.launch("step", 10 * US, at("denoise", 31))
+        for _ in range(8):
+            for line in (10, 11):
+                machine.launch(
+                    "convolve", MS, at("to_image", 40, MODULE_CALL, ("/app/vae.py", line, "forward", ""))
+                )
+        machine.fetch(at("to_image", 41))
+    steps = steps_of()
+    assert medians(steps) == {"denoise": 7, "to_image": 16}
+    assert [kind["beside"] for kind in steps["kinds"]] == [False, True]
+
+
+def wait(machine, duration_ns, *frames, **options):
+    machine.host(duration_ns, at("serve", 10, *frames), "outside_gil", **options)
+
+
+@pytest.mark.parametrize("frames", [QUEUE, [("/app/train.py", 5, "arrive", "time.sleep(due - now)")]])
+@pytest.mark.parametrize("samples_first", [False, True])
+def test_a_server_has_prefills_tokens_and_time_without_work(machine, steps_of, frames, samples_first):
+    def choose():
+        machine.launch("argmax", 10 * US, at("answer", 21))
+        machine.fetch(at("answer", 21))
+
+    dice, waited_ns, tokens = random.Random(2), 0, 0
+    for request in range(30):
+        pause_ns = int(dice.expovariate(1 / 200) * MS) + 10 * MS if request % 3 else 0
+        wait(machine, pause_ns, *frames)
+        waited_ns += pause_ns
+        machine.forward(at("answer", 20), duration_ns=MS)
+        if samples_first:
+            choose()
+        for _ in range(dice.randint(2, 20)):
+            machine.forward(at("answer", 22), duration_ns=100 * US)
+            choose()
+            tokens += 1
+    steps = steps_of()
+    assert medians(steps) == {"decode": 1.42, "prefill": 14}
+    assert total(steps) == tokens + 30
+    assert steps["no_work_ns"] == pytest.approx(waited_ns, rel=0.01)
+    assert steps["p99_ns"] < 15 * MS
+
+
+@pytest.mark.parametrize(
+    ("frames", "trains", "varies"),
+    [
+        (QUEUE, False, False),
+        (QUEUE, True, True),
+        ([(f"{TORCH}/utils/data/dataloader.py", 700, "_next_data", ""), *QUEUE], False, True),
+        ([("/app/train.py", 5, "read", "image = decode(path)")], False, True),
+    ],
+    ids=["a slow stage", "a trainer", "a loader", "native code"],
+)
+def test_waiting_for_its_own_input_is_part_of_a_step(machine, steps_of, frames, trains, varies):
+    dice = random.Random(3)
+    pauses = [int(dice.expovariate(1 / 30) * MS) if varies else 30 * MS for _ in range(200)]
+    for pause_ns in pauses:
+        wait(machine, pause_ns, *frames)
+        if trains:
+            train(machine, "fit")
+        else:
+            machine.forward(at("predict", 30))
+        machine.fetch(at("fit", 40))
+    steps = steps_of()
+    assert steps["no_work_ns"] == 0
+    assert steps["mean_ns"] == pytest.approx(sum(pauses) / 200 + (11 if trains else 7) * MS, rel=0.05)
+
+
+@pytest.mark.parametrize("eager_share", [0.05, 0.5, 0.85])
+def test_a_step_may_take_one_of_several_ways(machine, steps_of, eager_share):
+    dice = random.Random(4)
+    for graph in range(1, 5):
+        machine.capture(graph, [500 * US] * 14, at("capture", 10))
+    for _ in range(300):
+        for _ in range(dice.choice([0, 0, 0, 1, 3])):
+            machine.launch("admit", 5 * US, at("engine", 20))
+        machine.launch("prepare", 5 * US, at("engine", 21))
+        if dice.random() < eager_share:
+            machine.forward(at("engine", 22))
+        else:
+            machine.replay(dice.randint(1, 4), at("engine", 23))
+        for _ in range(dice.randint(1, 6)):
+            machine.launch("penalize", US, at("engine", 24))
+            machine.fetch(at("engine", 24))
+        machine.launch("sample", 5 * US, at("engine", 25))
+    steps = steps_of()
+    assert (medians(steps), total(steps)) == ({"engine": 7.07}, 300)
+
+
+def test_between_windows_the_pieces_of_a_model_are_one_step(tmp_path):
+    dice = random.Random(5)
+    with Trace(tmp_path).process(every_ns=10**9) as process:
+        end_ns = process.now_ns
+        for _ in range(400):
+            graphs = dice.choice([[1], [2], [2], range(10, 19), range(20, 29)])
+            for index, graph in enumerate(graphs):
+                process.step_mark("replay", end_ns + index * 100 * US, key=graph)
+            end_ns += 2 * MS
+        process.wait(end_ns - process.now_ns, "between_windows")
+    steps = report(tmp_path)["steps"]
+    assert (total(steps), steps["mean_ns"]) == (400, pytest.approx(2 * MS))
+
+
+@pytest.mark.parametrize("threads", [3, 300])
+def test_each_request_of_a_pool_is_a_step(machine, steps_of, threads):
+    dice, numbers = random.Random(6), itertools.cycle(range(10, 10 + threads))
+    for thread in itertools.islice(numbers, 300):
+        context = {"thread": thread, "stream": thread}
+        machine.forward(at("handle", 30), **context)
+        machine.process.timed_call(
+            "cuStreamSynchronize", machine.now_ns, 7 * MS - 60 * US, stack=at("handle", 31), thread=thread
+        )
+        asleep_ns, pause_ns = machine.now_ns + 8 * MS, dice.choice([3, 3, 20, 100]) * MS
+        machine.process.now_ns += pause_ns
+        machine.process.sample(asleep_ns, at("work", 10, *QUEUE), "outside_gil", thread=thread)
+    steps = steps_of()
+    assert total(steps) == 300
+    assert medians(steps) == {"handle": 7}
+
+
+def test_marked_steps_of_several_threads_all_count(machine, steps_of):
+    for _ in range(50):
+        start_ns = machine.now_ns
+        machine.forward(at("handle", 30))
+        machine.synchronize()
+        for thread in (1, 2, 3):
+            length_ns = machine.now_ns - start_ns
+            machine.process.step_mark(
+                "call", start_ns + thread - 1, length_ns - 3, key="block", thread=thread
+            )
+    steps = steps_of()
+    assert (total(steps), medians(steps)) == (150, {"step": 7})
+
+
+@pytest.mark.parametrize(("function", "milliseconds"), [("train:answer", 35), ("app.train:Model.token", 7)])
+def test_a_function_that_is_named_later_is_the_step(machine, steps_of, tmp_path, function, milliseconds):
+    for _ in range(10):
+        machine.launch("begin", 10 * US, at("answer", 19))
+        for _ in range(5):
+            machine.forward(at("answer", 20, ("/app/train.py", 50, "token", "")))
+            machine.fetch(at("answer", 21))
+    steps = steps_of("--step", function)
+    assert (steps["source"], steps["p50_ns"]) == ("python", pytest.approx(milliseconds * MS, rel=0.02))
+    assert (
+        "No steps: nothing was launched in calls of other:answer"
+        in tpagent("report", tmp_path, "--step", "other:answer").stdout
+    )
