@@ -33,11 +33,31 @@ static void keep_if_slow(const struct tp_step_costs *costs, struct tp_kept_costs
     kept->slowest[at] = slow;
 }
 
-void tp_costs_keep(struct tp_step_costs *costs, struct tp_kept_costs *kept, const struct tp_step_ledger *step,
-                   uint32_t weight)
+// One wait has a cause for each piece of code that followed it. A step counts only for the longest of those,
+// so that their steps add up to the wait's.
+static void find_longest_waits(struct tp_step_costs *costs, const struct tp_cause_index *causes)
+{
+    TP_EACH(cause, costs->touched) {
+        struct tp_cause_sums *sums = &costs->sums.items[*cause];
+        const struct tp_key *key = tp_cause_at(causes, *cause);
+        if (key->cause != TP_CAUSE_WAIT)
+            continue;
+        const void *call[] = {key->stack, key->detail};
+        if (!sums->longest)
+            sums->longest =
+                tp_map_value(&costs->waits, (const void *)call, sizeof call, sizeof *sums->longest);
+        const struct tp_cause_sums *rival = &costs->sums.items[*sums->longest];
+        if (*sums->longest == TP_NO_CAUSE_NUMBER || !rival->touched || sums->open.ns > rival->open.ns)
+            *sums->longest = *cause;
+    }
+}
+
+void tp_costs_keep(struct tp_step_costs *costs, const struct tp_cause_index *causes,
+                   struct tp_kept_costs *kept, const struct tp_step_ledger *step, uint32_t weight)
 {
     if (step)
         keep_if_slow(costs, kept, step);
+    find_longest_waits(costs, causes);
     while (kept->sums.count < costs->sums.count)
         TP_PUSH(kept->sums, (struct tp_kept_cause){0});
     TP_EACH(cause, costs->touched) {
@@ -46,7 +66,8 @@ void tp_costs_keep(struct tp_step_costs *costs, struct tp_kept_costs *kept, cons
         sums->amount.ns += weight * open->ns;
         sums->amount.events += weight * open->events;
         sums->amount.bytes += weight * open->bytes;
-        sums->steps += weight;
+        const uint32_t *longest = costs->sums.items[*cause].longest;
+        sums->steps += !longest || *longest == *cause ? weight : 0;
     }
     kept->steps += weight;
     tp_costs_discard(costs);
@@ -76,6 +97,7 @@ void tp_costs_release(struct tp_step_costs *costs)
 {
     free(costs->sums.items);
     free(costs->touched.items);
+    tp_map_release(&costs->waits);
 }
 
 static struct tp_row *add_row(struct tp_table *table, const struct tp_key *cause, const struct tp_key *owner,
@@ -112,7 +134,7 @@ void tp_costs_to_rows(const struct tp_kept_costs *kept, const struct tp_cause_in
     TP_SCOPED(tp_table) own = {0};
     for (uint32_t cause = 0; cause < kept->sums.count; cause++) {
         const struct tp_kept_cause *sums = &kept->sums.items[cause];
-        if (sums->steps && tp_cause_at(causes, cause)->cause != TP_CAUSE_COMPUTE)
+        if ((sums->steps || sums->amount.ns) && tp_cause_at(causes, cause)->cause != TP_CAUSE_COMPUTE)
             add_row(&own, tp_cause_at(causes, cause), owner, sums->amount, sums->steps);
     }
     tp_table_sort(&own);

@@ -15,6 +15,8 @@ struct tp_cause_sums {
     // The last event that it counted.
     uint64_t event;
     bool touched;
+    // Of a wait, in tp_step_costs.waits. NULL until it is first kept.
+    uint32_t *longest;
 };
 
 struct tp_cause_amount {
@@ -31,6 +33,8 @@ struct tp_step_costs {
     // By the causes' numbers, and those of them that the open step has.
     TP_ARRAY(struct tp_cause_sums) sums;
     TP_ARRAY(uint32_t) touched;
+    // From a wait's call to the cause that has most of its time in the open step.
+    struct tp_map waits;
     // The caller raises it for each gap, copy, run or call.
     uint64_t event;
 };
@@ -71,8 +75,8 @@ static inline struct tp_cause_sums *tp_costs_add(struct tp_step_costs *costs, ui
 
 // Both end the open step, which counts `weight` times. step may be NULL, and is otherwise a candidate for the
 // slowest.
-void tp_costs_keep(struct tp_step_costs *costs, struct tp_kept_costs *kept, const struct tp_step_ledger *step,
-                   uint32_t weight);
+void tp_costs_keep(struct tp_step_costs *costs, const struct tp_cause_index *causes,
+                   struct tp_kept_costs *kept, const struct tp_step_ledger *step, uint32_t weight);
 void tp_costs_discard(struct tp_step_costs *costs);
 // For assertions: whether the open step's causes add up to each of its entries but compute.
 bool tp_costs_add_up(const struct tp_step_costs *costs, const struct tp_cause_index *causes,

@@ -51,7 +51,7 @@ static void keep_open(struct tp_sweep *sweep, const struct tp_step *step)
     kind->ledger.hidden_ns += weight * sweep->hidden_ns;
     for (size_t entry = 0; entry < TP_ENTRIES; entry++)
         kind->ledger.ns[entry] += weight * sweep->open.ns[entry];
-    tp_costs_keep(&sweep->costs, &kind->costs, step ? &sweep->open : NULL, weight);
+    tp_costs_keep(&sweep->costs, &sweep->inputs->causes, &kind->costs, step ? &sweep->open : NULL, weight);
 }
 
 static struct tp_step_time count_time(struct tp_sweep *sweep, const struct tp_step *step,

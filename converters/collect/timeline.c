@@ -219,8 +219,8 @@ static bool counts_calls_of(const struct tp_timeline *timeline, const struct tp_
 static void keep_calls(struct tp_timeline *timeline)
 {
     const struct tp_step *step = timeline->call_step;
-    tp_costs_keep(&timeline->calls, &timeline->kept_calls[step ? step->kind : 0], NULL,
-                  step ? step->weight : 1);
+    tp_costs_keep(&timeline->calls, &timeline->inputs.causes, &timeline->kept_calls[step ? step->kind : 0],
+                  NULL, step ? step->weight : 1);
 }
 
 static void add_call(struct tp_timeline *timeline, struct tp_host_call call)

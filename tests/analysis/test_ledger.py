@@ -302,3 +302,15 @@ def test_ranges_have_their_wall_time(tmp_path):
     )
     assert rows[None]["wall"] is None
     assert "Wall time" in tpagent("report", tmp_path, "--by", "nvtx").stdout
+
+
+def test_a_wait_counts_a_step_once_whatever_code_follows_it(tmp_path):
+    def extra(machine, step):
+        for line in (51, 52, 53) * (step % 4 == 0):
+            machine.fetch(at("log", 50))
+            machine.host(6 * MS, at(f"format{line}", line))
+            machine.launch("norm", 10 * US, at("log", 49))
+
+    text = " ".join(tpagent("report", machine_run(tmp_path, extra, True, steps=41)).stdout.split())
+    assert "39 steps after" in text
+    assert f"from main (train.py:90), in {9 / 39:.1%} of the steps" in text
