@@ -11,7 +11,7 @@ from tpagent._command import streamed
 
 # The rest are integers. Types are not inferred: an empty column would have none, and an id may look like one.
 TEXTS = (
-    "arguments call file function gpu host host_memory inputs kernel kind module nvtx operator "
+    "arguments call file function gpu host host_memory inputs kernel kind library module nvtx operator "
     "operator_lines phase run short_name step_kind triton_hash"
 )
 FLAGS = "autotuning has_operators inferred main_loop recorded timed warm_up"
