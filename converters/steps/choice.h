@@ -1,11 +1,12 @@
 // Chooses the loop of a tree whose turns are the steps. One thread at a time.
 #pragma once
 
-#include "converters/steps/loop_tree.h"
-#include "converters/trace/periods.h"
+#include "converters/steps/traits.h"
 
-// Work below this share, such as logging, makes no step of its own.
-#define TP_SLIGHT_SHARE 0.05
+enum {
+    // An optimizer that steps less than once in so many steps of another is no part of their round.
+    TP_MOST_UPDATES = 16,
+};
 
 // What a step must hold, where the program has it.
 enum tp_lead {
@@ -35,11 +36,3 @@ struct tp_choice {
 // preparations are the times at which the program loaded, autotuned or captured.
 struct tp_choice tp_choose_loop(struct tp_loop_tree *tree, const struct tp_periods *preparations);
 void tp_choice_release(struct tp_choice *choice);
-
-bool tp_leads(enum tp_lead lead, const struct tp_point *call);
-// Whether a backward pass follows most visits of one of them.
-bool tp_trains(const struct tp_loop_tree *tree, struct tp_point_set points);
-// Whether the host waits for the GPU in most turns.
-bool tp_waits_each_turn(const struct tp_loop_tree *tree, const struct tp_loop *loop);
-// How many turns of the loop are the layers of one call of a model, if the trace shows that. Otherwise 1.
-uint32_t tp_layers_of(const struct tp_loop_tree *tree, const struct tp_loop *loop);

@@ -83,7 +83,7 @@ static void end_lane(struct tp_cutter *cutter, struct tp_lane *lane)
 {
     commit_mark(cutter, lane);
     bool leads = lane->kind == TP_LEADING_KIND;
-    if (lane->closed && (!leads || (!cutter->plan.thread && !cutter->plan.by_marks)))
+    if (lane->closed && (!leads || (!tp_thread_of_steps(&cutter->plan) && !cutter->plan.by_marks)))
         cut(cutter, lane, lane->own_ns + 1);
     else
         cutter->unended += leads && lane->start_ns && !cutter->plan.by_marks;
@@ -230,8 +230,9 @@ void tp_cutter_add(struct tp_cutter *cutter, const struct tp_event *event)
 {
     const struct tp_plan *plan = &cutter->plan;
     enum tp_deed deed = event->point->deed;
-    bool is_its_thread = !plan->thread || event->thread == plan->thread;
-    if (!plan->source || deed == TP_DEED_FETCH || event->point->in_backward ||
+    uint32_t thread = tp_thread_of_steps(plan);
+    bool is_its_thread = !thread || event->thread == thread;
+    if (!plan->source || deed == TP_DEED_FETCH || event->point->in_backward || event->point->role.is_inward ||
         (deed >= TP_DEED_BLOCKED && !plan->may_serve) || (!is_its_thread && deed != TP_DEED_MARK))
         return;
     if (tp_launches(event->point))

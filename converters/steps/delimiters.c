@@ -3,10 +3,10 @@
 // either, a turn begins with what the loop did first.
 //
 // The closer is the last point before an end that each turn visits once. What lies between the two trails it,
-// and every other point opens the next turn, so a turn may begin with a branch.
+// and any other point opens the next turn, unless it is only a slight branch.
 #include "converters/steps/delimiters.h"
 
-#include "converters/steps/choice.h"
+#include "converters/steps/traits.h"
 
 struct ends {
     // Positions in the tree's events.
@@ -36,39 +36,32 @@ static void find_shown_ends(const struct tp_loop_tree *tree, bool is_whole, stru
 // Where the loop's first point comes again, once a turn is complete.
 static size_t first_end(const struct tp_loop_tree *tree, const struct tp_loop *loop)
 {
-    const struct tp_point *first = NULL, *last = NULL;
+    const struct tp_point *first = loop->anchor, *last = NULL;
+    TP_EACH(point, loop->members)
+        first = tp_tally_of(tree, *point)->first_ns < tp_tally_of(tree, first)->first_ns ? *point : first;
     bool has_turned = false;
     for (size_t i = 0; i < tree->events.count; i++) {
         const struct tp_point *member = member_at(tree, i);
         if (has_turned && member == first && member != last)
             return i;
-        first = first ? first : member;
         last = member ? member : last;
         has_turned |= member == loop->anchor;
     }
     return tree->events.count;
 }
 
+// A sample that ends within a turn has one round fewer of that turn's later points.
 static bool is_in_each_turn(const struct tp_loop_tree *tree, const struct tp_loop *loop,
-                            const struct tp_point *point)
+                            const struct tp_point *point, bool is_whole)
 {
-    return tp_tally_of(tree, point)->visits + 1 + loop->turns / 100 >= loop->turns;
+    return tp_tally_of(tree, point)->rounds + !is_whole >= tp_tally_of(tree, loop->anchor)->rounds;
 }
 
-// A closer that some turns skip would join them to the next, and one that comes twice would split them.
-static bool may_close(const struct tp_loop_tree *tree, const struct tp_loop *loop,
-                      const struct tp_point *point)
-{
-    return point && point->role.closes && is_in_each_turn(tree, loop, point) &&
-           tp_tally_of(tree, point)->visits <= loop->turns;
-}
-
-// The position of the last closer before that end, or the end itself if there is none.
-static size_t closer_before(const struct tp_loop_tree *tree, const struct tp_loop *loop, size_t end,
-                            size_t earliest)
+// The position of the last possible closer before that end, or the end itself if there is none.
+static size_t closer_before(const struct tp_loop_tree *tree, size_t end, size_t earliest)
 {
     for (size_t i = end; i-- > earliest;)
-        if (may_close(tree, loop, member_at(tree, i)))
+        if (member_at(tree, i) && member_at(tree, i)->role.closes)
             return i;
     return end;
 }
@@ -100,19 +93,22 @@ static void cut_ring(struct tp_loop_tree *tree, const struct tp_loop *loop, bool
     find_shown_ends(tree, is_whole && !loop->inner.count, &ends);
     if (!ends.at.count)
         TP_PUSH(ends.at, first_end(tree, loop));
-    // Until one is chosen, closes marks the candidates.
+    // Until one is chosen, closes marks the candidates. One that some turns skip would join them to the next,
+    // and one that comes twice would split them.
     TP_EACH(point, loop->own)
-        (*point)->role.closes = true;
+        (*point)->role.closes =
+            is_in_each_turn(tree, loop, *point, is_whole) && tp_tally_of(tree, *point)->visits <= loop->turns;
     TP_FREED size_t *closers = tp_alloc(ends.at.count, sizeof *closers),
                     *votes = tp_alloc(tree->points->all.count, sizeof *votes);
     struct tp_point *closer = loop->anchor;
     for (size_t i = 0; i < ends.at.count; i++) {
-        closers[i] = closer_before(tree, loop, ends.at.items[i], i ? ends.at.items[i - 1] : 0);
+        closers[i] = closer_before(tree, ends.at.items[i], i ? ends.at.items[i - 1] : 0);
         struct tp_point *point = closers[i] < ends.at.items[i] ? member_at(tree, closers[i]) : NULL;
         closer = point && ++votes[point->index] > votes[closer->index] ? point : closer;
     }
     TP_EACH(point, loop->members) {
-        (*point)->role.opens = true;
+        bool is_heavy = tp_tally_of(tree, *point)->weight_ns >= TP_SLIGHT_SHARE * loop->weight_ns;
+        (*point)->role.opens = is_heavy || is_in_each_turn(tree, loop, *point, is_whole);
         (*point)->role.closes = *point == closer;
     }
     for (size_t i = 0; i < ends.at.count; i++)
@@ -122,7 +118,7 @@ static void cut_ring(struct tp_loop_tree *tree, const struct tp_loop *loop, bool
     closer->role.opens = false;
 
     TP_EACH(point, loop->members)
-        if ((*point)->role.opens && is_in_each_turn(tree, loop, *point))
+        if ((*point)->role.opens && is_in_each_turn(tree, loop, *point, is_whole))
             return;
     // Little but the closer comes first in a turn, so it is the opener.
     TP_EACH(point, loop->members) {
@@ -167,7 +163,7 @@ uint32_t tp_delimit(struct tp_loop_tree *tree, const struct tp_loop *loop, uint8
     bool is_single = loop->members.count == 1;
     TP_EACH(point, loop->members)
         (*point)->role = (struct tp_role){kind, .opens = is_single, .closes = is_single};
-    tp_select(tree, loop->members);
+    tp_count_rounds(tree, loop);
     if (!is_single) {
         cut_ring(tree, loop, is_whole);
         find_late_openers(tree, loop);

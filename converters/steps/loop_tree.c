@@ -9,6 +9,8 @@ enum {
 
 // Points whose counts are within this factor are equally rare. The first and last turns often lack some.
 #define EQUALLY_RARE 1.1
+// A visit begins a round if at least this share of the mean work between visits was done since the last.
+#define ROUND_SHARE 0.02
 // A graph goes on from another if each is the other's neighbour this often.
 #define ALWAYS 0.9
 
@@ -20,6 +22,8 @@ struct tp_link {
     uint32_t stretch;
     uint32_t loop;
     bool recurs;
+    // For counting rounds: the work up to the last visit.
+    double visited_ns;
 };
 
 void tp_select(struct tp_loop_tree *tree, struct tp_point_set set)
@@ -194,25 +198,49 @@ bool tp_has_fixed_trips(const struct tp_loop_tree *tree, const struct tp_point *
            tp_is_most(usual * (turns + 2), by_events ? tally->events : tally->visits);
 }
 
-// The rarest points may be a branch that some turns take. A point with more visits then counts the turns,
-// unless it has the same several visits for each of theirs.
+void tp_count_rounds(struct tp_loop_tree *tree, const struct tp_loop *loop)
+{
+    tp_select(tree, loop->members);
+    double sampled_ns = 0, so_far_ns = 0;
+    TP_EACH(event, tree->events)
+        sampled_ns += tp_selected(tree, event->point) ? tp_tally_of(tree, event->point)->mean_ns : 0;
+    TP_EACH(point, loop->members)
+        tp_tally_of(tree, *point)->rounds = 0;
+    const struct tp_point *last = NULL;
+    TP_EACH(event, tree->events) {
+        const struct tp_point *point = tp_is_in_loops(event) ? tp_selected(tree, event->point) : last;
+        if (point && point != last) {
+            struct tp_tally *tally = tp_tally_of(tree, point);
+            double since_ns = so_far_ns - tree->links[point->index].visited_ns;
+            tally->rounds += !tally->rounds || since_ns >= ROUND_SHARE * sampled_ns / (double)tally->visits;
+            tree->links[point->index].visited_ns = so_far_ns;
+        }
+        so_far_ns += event->point ? tp_tally_of(tree, event->point)->mean_ns : 0;
+        last = point;
+    }
+}
+
+// The rarest points may be a branch that some turns take. A point with more rounds then counts the turns,
+// unless it has the same several for each of theirs.
 static void find_anchor(struct tp_loop_tree *tree, struct tp_loop *loop, double rare_visits)
 {
-    TP_SORT_BY(point, loop->own, -(long double)tp_tally_of(tree, *point)->visits);
+    tp_count_rounds(tree, loop);
+    TP_SORT_BY(point, loop->own, tp_tally_of(tree, *point)->visits);
+    TP_SORT_BY(point, loop->own, -(long double)tp_tally_of(tree, *point)->rounds);
     struct tp_point **rare = loop->own.items;
     while ((double)tp_tally_of(tree, *rare)->visits > rare_visits)
         rare++;
     struct tp_point **anchor = loop->own.items;
     for (uint64_t tried = 0; anchor < rare; anchor++) {
-        uint64_t visits = tp_tally_of(tree, *anchor)->visits;
-        bool may_be_twice = EQUALLY_RARE * (double)visits >= 2 * (double)tp_tally_of(tree, *rare)->visits;
-        if (visits != tried && !(may_be_twice && tp_has_fixed_trips(tree, *rare, *anchor, false)))
+        uint64_t rounds = tp_tally_of(tree, *anchor)->rounds;
+        bool may_be_twice = EQUALLY_RARE * (double)rounds >= 2 * (double)tp_tally_of(tree, *rare)->rounds;
+        if (rounds != tried && !(may_be_twice && tp_has_fixed_trips(tree, *rare, *anchor, false)))
             break;
-        tried = visits;
+        tried = rounds;
     }
+    const struct tp_tally *tally = tp_tally_of(tree, *anchor);
     loop->anchor = *anchor;
-    loop->turns =
-        loop->members.count == 1 ? tp_tally_of(tree, *anchor)->events : tp_tally_of(tree, *anchor)->visits;
+    loop->turns = loop->members.count == 1 ? tally->events : tally->visits;
 }
 
 struct tp_loop *tp_unfold(struct tp_loop_tree *tree, struct tp_loop *loop)
@@ -250,6 +278,8 @@ static struct tp_point_set parts_of(struct tp_loop_tree *tree, const struct tp_p
 
 struct tp_loop *tp_loop_within(struct tp_loop_tree *tree, struct tp_point *point)
 {
+    if (tp_tally_of(tree, point)->events < 2 * tp_tally_of(tree, point)->visits)
+        return NULL;
     struct tp_loop *loop = tp_arena_alloc(&tree->memory, sizeof *loop);
     while (point->grain != TP_GRAIN_KERNEL) {
         // A line that only replays is one loop, whichever graphs it picks.
@@ -269,61 +299,61 @@ struct tp_loop *tp_loop_within(struct tp_loop_tree *tree, struct tp_point *point
     return tally->events > tally->visits ? tp_unfold(tree, loop) : NULL;
 }
 
-// Autograd's launches count towards the launch before them, since the thread that asked for them waits.
-static void fold_backward_passes(struct tp_loop_tree *tree, const struct tp_event *events, size_t count)
+// A backward pass counts towards the launch before it, since the thread that asked for it waits. Returns for
+// each event whether it is such a pass's, for the caller to free.
+static bool *fold_backward_passes(struct tp_loop_tree *tree, const struct tp_event *events, size_t count)
 {
+    bool *is_folded = tp_alloc(count, sizeof *is_folded), is_counted = false;
     const struct tp_point *asker = NULL;
     uint32_t autograd_thread = 0;
-    bool is_counted = false;
-    TP_EACH_IN(event, events, count) {
-        const struct tp_point *point = event->point;
-        autograd_thread = point->in_backward ? event->thread : autograd_thread;
-        if (!point->in_backward && !(autograd_thread && event->thread == autograd_thread)) {
-            is_counted &= !tp_launches(point);
-            asker = tp_launches(point) ? point->at[TP_GRAIN_CALL] : asker;
-            TP_PUSH(tree->events, *event);
-        } else if (asker && !is_counted) {
+    for (size_t i = 0; i < count; i++) {
+        const struct tp_point *point = events[i].point;
+        autograd_thread = point->in_backward ? events[i].thread : autograd_thread;
+        is_folded[i] = point->in_backward || (autograd_thread && events[i].thread == autograd_thread);
+        if (is_folded[i] && asker && !is_counted)
             tp_tally_of(tree, asker)->backward_passes++;
-            is_counted = true;
-        }
+        if (is_folded[i] || tp_launches(point))
+            is_counted = is_folded[i];
+        if (!is_folded[i] && tp_launches(point))
+            asker = point->at[TP_GRAIN_CALL];
     }
+    return is_folded;
 }
 
 // Threads that begin at one point follow each other without a break, so a thread for each request is a loop
 // too.
-static void order_by_thread(struct tp_loop_tree *tree)
+static void order_by_thread(struct tp_loop_tree *tree, const struct tp_event *events, size_t count)
 {
-    TP_SCOPED(tp_map) threads = {0};
     struct thread {
         const struct tp_point *first;
         size_t count;
         size_t next;
-    } *thread = NULL;
-    TP_FREED struct thread **owners = tp_alloc(tree->events.count, sizeof(void *));
-    TP_EACH(event, tree->events) {
-        if (!thread || event->thread != event[-1].thread)
-            thread = tp_map_value(&threads, &event->thread, sizeof event->thread, sizeof *thread);
-        if (!thread->first && tp_launches(event->point))
-            thread->first = event->point->at[TP_GRAIN_CALL];
-        thread->count++;
-        owners[event - tree->events.items] = thread;
+    };
+    TP_SCOPED(tp_map) threads = {0};
+    TP_FREED bool *is_folded = fold_backward_passes(tree, events, count);
+    TP_FREED struct thread **owners = tp_alloc(count, sizeof(void *));
+    for (size_t i = 0; i < count; i++) {
+        struct thread *thread = owners[i] =
+            i && events[i].thread == events[i - 1].thread
+                ? owners[i - 1]
+                : tp_map_value(&threads, &events[i].thread, sizeof events[i].thread, sizeof *thread);
+        if (!thread->first && tp_launches(events[i].point))
+            thread->first = events[i].point->at[TP_GRAIN_CALL];
+        thread->count += !is_folded[i];
     }
     TP_FREED TP_ARRAY(struct thread *) order = {0};
     TP_EACH(entry, threads.entries)
         TP_PUSH(order, entry->value);
     TP_SORT_BY(each, order, (*each)->first ? (*each)->first->index : UINT32_MAX);
-    size_t count = 0;
     TP_EACH(each, order) {
-        count += each > order.items && (!(*each)->first || (*each)->first != each[-1]->first);
-        (*each)->next = count;
-        count += (*each)->count;
+        tree->events.count += each > order.items && (!(*each)->first || (*each)->first != each[-1]->first);
+        (*each)->next = tree->events.count;
+        tree->events.count += (*each)->count;
     }
-    struct tp_event *events = tp_alloc(count, sizeof *events);
-    for (size_t i = 0; i < tree->events.count; i++)
-        events[owners[i]->next++] = tree->events.items[i];
-    free(tree->events.items);
-    tree->events.items = events;
-    tree->events.count = tree->events.capacity = count;
+    tree->events.items = tp_alloc(tree->events.count, sizeof *events);
+    for (size_t i = 0; i < count; i++)
+        if (!is_folded[i])
+            tree->events.items[owners[i]->next++] = events[i];
 }
 
 static void count_exit(struct tp_loop_tree *tree, const struct tp_point *last)
@@ -346,7 +376,8 @@ static void count_visits(struct tp_loop_tree *tree)
             count_exit(tree, last);
         for (size_t grain = 0; point && grain < TP_GRAINS; grain++) {
             struct tp_tally *tally = tp_tally_of(tree, point->at[grain]);
-            tally->first_ns = tally->events++ ? TP_MIN(tally->first_ns, event->time_ns) : event->time_ns;
+            uint64_t first_ns = TP_MIN(point->first_ns, event->time_ns);
+            tally->first_ns = tally->events++ ? TP_MIN(tally->first_ns, first_ns) : first_ns;
             tally->last_ns = TP_MAX(tally->last_ns, event->time_ns);
             tally->visits += enters || last->at[grain] != point->at[grain];
             tally->entries += enters;
@@ -399,8 +430,9 @@ static void weigh(struct tp_loop_tree *tree)
             continue;
         double mean_ns = point->timed_launches ? (double)point->gpu_ns / (double)point->timed_launches
                                                : all_ns / fmax(all_launches, 1);
+        mean_ns = tp_tally_of(tree, point)->mean_ns = mean_ns + LAUNCH_NS;
         for (size_t grain = 0; grain < TP_GRAINS; grain++)
-            tp_tally_of(tree, point->at[grain])->weight_ns += (mean_ns + LAUNCH_NS) * (double)point->events;
+            tp_tally_of(tree, point->at[grain])->weight_ns += mean_ns * (double)point->events;
     }
 }
 
@@ -410,8 +442,7 @@ struct tp_loop_tree tp_grow_loop_tree(const struct tp_points *points, const stru
     struct tp_loop_tree tree = {.points = points};
     tree.tallies = tp_arena_alloc(&tree.memory, points->all.count * sizeof *tree.tallies);
     tree.links = tp_arena_alloc(&tree.memory, points->all.count * sizeof *tree.links);
-    fold_backward_passes(&tree, events, count);
-    order_by_thread(&tree);
+    order_by_thread(&tree, events, count);
     count_visits(&tree);
     count_sequels(&tree);
     weigh(&tree);

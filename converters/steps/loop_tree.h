@@ -22,10 +22,15 @@ struct tp_tally {
     uint64_t fetches;
     // Of a graph or of what is around one: the replays that go on from another graph, as a model's pieces do.
     uint64_t sequels;
+    // The first may precede the sample.
     uint64_t first_ns;
     uint64_t last_ns;
     // The GPU's time and the cost of launching, over the whole run.
     double weight_ns;
+    // That of one launch, at the finest grain.
+    double mean_ns;
+    // Set by tp_count_rounds.
+    uint64_t rounds;
 };
 
 struct tp_point_set {
@@ -57,7 +62,10 @@ struct tp_loop {
 struct tp_loop_tree {
     const struct tp_points *points;
     // Each thread's in turn. Between threads that run different code stands an event without a point.
-    TP_ARRAY(struct tp_event) events;
+    struct {
+        struct tp_event *items;
+        size_t count;
+    } events;
     // By a point's index.
     struct tp_tally *tallies;
     // Not a loop: its inner ones are the phases of the program.
@@ -82,6 +90,9 @@ struct tp_point_set tp_members_besides(struct tp_loop_tree *tree, const struct t
 // The heaviest loop within the visits of one point, unfolded, or NULL.
 struct tp_loop *tp_loop_within(struct tp_loop_tree *tree, struct tp_point *point);
 
+// Selects the loop's members, and counts for each the visits that followed real work.
+// Logging three values is one round, and not three.
+void tp_count_rounds(struct tp_loop_tree *tree, const struct tp_loop *loop);
 // Whether inner has the same number of visits, or of events, from each visit of outer to the next, and hardly
 // any apart from those.
 bool tp_has_fixed_trips(const struct tp_loop_tree *tree, const struct tp_point *outer,

@@ -6,11 +6,6 @@
 #include "converters/steps/delimiters.h"
 #include "converters/steps/waits.h"
 
-enum {
-    // An optimizer that steps less than once in so many steps of another is no part of their round.
-    MOST_UPDATES = 16,
-};
-
 struct planner {
     struct tp_loop_tree *tree;
     const struct tp_choice *choice;
@@ -89,11 +84,11 @@ static void add_neighbour(struct planner *planner, const struct tp_neighbour *ne
 {
     struct tp_loop_tree *tree = planner->tree;
     struct tp_plan *plan = &planner->plan;
-    const struct tp_point *leading = heaviest_call(tree, planner->choice->loop->members);
+    const struct tp_point *leading = plan->leading;
     const struct tp_point *call = heaviest_call(tree, neighbour->points);
     bool trains = tp_trains(tree, neighbour->points);
     // Marks end every training step, wherever it is. Another thread's loop does not interrupt the steps.
-    if ((trains && plan->by_marks) || (plan->thread && call->thread != plan->thread) ||
+    if ((trains && plan->by_marks) || (!leading->has_other_threads && call->thread != leading->thread) ||
         plan->last_kind + 1 == TP_MAX_STEP_KINDS)
         return;
     const char *name = name_of(planner, function_of(neighbour->points), TP_KIND_OTHER);
@@ -124,7 +119,7 @@ static const struct tp_point *last_optimizer(const struct tp_loop_tree *tree, st
     TP_EACH(point, points)
         most = (*point)->deed == TP_DEED_MARK ? TP_MAX(most, tp_tally_of(tree, *point)->events) : most;
     TP_EACH(point, points)
-        if ((*point)->deed == TP_DEED_MARK && tp_tally_of(tree, *point)->events * MOST_UPDATES >= most)
+        if ((*point)->deed == TP_DEED_MARK && tp_tally_of(tree, *point)->events * TP_MOST_UPDATES >= most)
             TP_PUSH(optimizers, *point);
     TP_SORT_BY(point, optimizers, tp_tally_of(tree, *point)->first_ns);
     const struct tp_point *last = NULL;
@@ -181,13 +176,13 @@ static void plan_loop(struct planner *planner)
     const struct tp_loop *loop = planner->choice->loop;
     const struct tp_point *leading = heaviest_call(tree, loop->members);
     plan->source = source_of(planner);
-    plan->thread = leading->has_other_threads ? 0 : leading->thread;
+    plan->leading = leading;
     plan->may_serve =
         plan->source != TPAGENT__STEP_SOURCE__STEP_SOURCE_OPTIMIZER && !tp_trains(tree, loop->members);
     if (plan->may_serve) {
         plan->kinds[TP_LEADING_KIND].name = name_of(planner, function_of(loop->members), TP_KIND_STEP);
         // A pool's threads take requests in turn, which evens their waits out.
-        tp_find_waits_for_work(tree, !plan->thread, tp_tally_of(tree, leading)->first_ns);
+        tp_find_waits_for_work(tree, leading->has_other_threads, tp_tally_of(tree, leading)->first_ns);
     }
     if (plan->by_marks) {
         plan->last_optimizer = last_optimizer(tree, loop->members);
@@ -205,6 +200,17 @@ static void plan_loop(struct planner *planner)
             add_neighbour(planner, neighbour);
 }
 
+static void find_inward_points(const struct tp_loop_tree *tree)
+{
+    TP_EACH(point, tree->points->all) {
+        const struct tp_tally *tally = tp_tally_of(tree, *point);
+        const struct tp_role *role = tp_role_of(*point);
+        bool is_calls = role == &(*point)->at[TP_GRAIN_CALL]->role;
+        (*point)->role.is_inward =
+            tally->events && !tally->entries && !tally->exits && is_calls && !(role->opens && role->closes);
+    }
+}
+
 struct tp_plan tp_plan_steps(struct tp_points *points, const struct tp_event *events, size_t count,
                              bool is_whole, const struct tp_periods *preparations)
 {
@@ -220,5 +226,6 @@ struct tp_plan tp_plan_steps(struct tp_points *points, const struct tp_event *ev
         planner.plan.source = TPAGENT__STEP_SOURCE__STEP_SOURCE_OPTIMIZER;
     if (choice.loop)
         plan_loop(&planner);
+    find_inward_points(&tree);
     return planner.plan;
 }

@@ -14,8 +14,8 @@ struct tp_plan {
     bool by_marks;
     // If not NULL, optimizers take turns, and a step ends with the last of this one's marks in a row.
     const struct tp_point *last_optimizer;
-    // The thread of the steps, or 0 if several have them.
-    uint32_t thread;
+    // The heaviest call of the main loop. NULL if nothing but marks gives the steps.
+    const struct tp_point *leading;
     // The main loop does not train, so it may be a server that waits for work.
     bool may_serve;
     // By a role's kind. Names last as long as the points do.
@@ -41,4 +41,10 @@ static inline const struct tp_role *tp_role_of(const struct tp_point *point)
     while (grain && !point->at[grain]->role.kind)
         grain--;
     return &point->at[grain]->role;
+}
+
+// The thread of the steps, or 0 once several have had them.
+static inline uint32_t tp_thread_of_steps(const struct tp_plan *plan)
+{
+    return plan->leading && !plan->leading->has_other_threads ? plan->leading->thread : 0;
 }

@@ -41,6 +41,8 @@ struct tp_role {
     // The model's call in a training step, and the call that asks for its backward pass.
     bool forward;
     bool backward;
+    // It comes only in the middle of a call, so the cutter can do without it. Most launches do.
+    bool is_inward;
     // A thread that is blocked there has no work.
     bool no_work;
 };
@@ -71,8 +73,10 @@ struct tp_point {
     uint32_t thread;
     bool has_other_threads;
 
-    // The rest is counted at the finest grain, starting with the events of the whole run.
+    // The rest is counted at the finest grain, starting with the events of the whole run and when they came.
     uint64_t events;
+    uint64_t first_ns;
+    uint64_t last_ns;
     // A bit for each GPU that ran it, and the time of the launches whose runs were read.
     uint64_t devices;
     uint64_t gpu_ns;

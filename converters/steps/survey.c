@@ -14,9 +14,11 @@
 enum {
     FIRST_STRETCH = 384 << 10,
     LATER_STRETCH = 64 << 10,
-    MOST_SAMPLED = FIRST_STRETCH + 4 * LATER_STRETCH,
-    // A point that the sample lacks is news once it has had this many events.
+    MOST_SAMPLED = FIRST_STRETCH + 6 * LATER_STRETCH,
+    // A point that the sample lacks is news once it has had this many events. Each stretch raises that by the
+    // factor, so that a long start-up leaves room for the loop after it.
     NEWS_EVENTS = 16,
+    NEWS_FACTOR = 4,
 };
 
 // A frame lists loads, launches and captures apart, so their times are sorted before they become periods.
@@ -40,6 +42,8 @@ static void plan(struct tp_survey *survey, bool is_whole)
     TP_EACH(event, survey->sample)
         if (event->point)
             survey->sample.items[count++] = *event;
+    survey->last_settled_tag = survey->sample.count;
+    survey->tag_offset = survey->sample.count - count;
     survey->sample_room = survey->sample.count = count;
     tp_sort_events(survey->sample.items, count);
     survey->cutter.plan =
@@ -57,23 +61,23 @@ static void end_first_stretch(struct tp_survey *survey, bool is_whole)
     plan(survey, is_whole);
     TP_EACH(event, survey->sample)
         tp_cutter_add(&survey->cutter, event);
-    survey->consumer.execution = survey->weighing ? weigh_execution : NULL;
-    survey->consumer.close_launch = NULL;
 }
 
-// Of what is new, only a model, a graph or an optimizer can change the plan, unless there is none.
+// Only a model or a graph can change the plan of a program that trains.
 static bool is_news(const struct tp_survey *survey, const struct tp_point *point)
 {
+    const struct tp_plan *plan = &survey->cutter.plan;
     const struct tp_point *call = point->at[TP_GRAIN_CALL];
-    bool is_graph = point->deed == TP_DEED_REPLAY;
-    bool matters = call->in_model || is_graph || point->deed == TP_DEED_MARK ||
-                   (tp_launches(point) && !point->in_backward && survey->cutter.plan.may_serve) ||
-                   !survey->cutter.plan.source;
-    return !(is_graph && call->role.kind ? point : call)->is_sampled && matters &&
-           point->deed < TP_DEED_FETCH && survey->sample.count + LATER_STRETCH <= MOST_SAMPLED;
+    if (point->is_sampled || point->events < survey->news_events ||
+        survey->sample.count + LATER_STRETCH > MOST_SAMPLED)
+        return false;
+    if (point->deed == TP_DEED_REPLAY)
+        return true;
+    bool matters = call->in_model || !plan->source || plan->may_serve;
+    return matters && !call->is_sampled && tp_launches(point) && !point->in_backward;
 }
 
-// Returns the event's position in the sample, plus 1, or 0.
+// Returns a tag by which a launch finds its event in the sample, or 0.
 static size_t add_event(struct tp_survey *survey, struct tp_event event)
 {
     if (!event.point)
@@ -82,16 +86,21 @@ static size_t add_event(struct tp_survey *survey, struct tp_event event)
         tp_cutter_add(&survey->cutter, &event);
     if (survey->is_second_pass)
         return 0;
-    if (++event.point->events == NEWS_EVENTS && survey->has_plan &&
-        survey->sample.count >= survey->sample_room && is_news(survey, event.point)) {
+    if (!event.point->events++)
+        event.point->first_ns = event.time_ns;
+    event.point->last_ns = event.time_ns;
+    if (survey->has_plan && survey->sample.count >= survey->sample_room && is_news(survey, event.point)) {
         survey->sample_room = survey->sample.count + LATER_STRETCH;
+        survey->news_events *= NEWS_FACTOR;
         survey->has_news = true;
     }
+    survey->has_news |=
+        survey->has_plan && event.point->deed == TP_DEED_MARK && !survey->cutter.plan.by_marks;
     if (survey->has_plan && survey->sample.count >= survey->sample_room)
         return 0;
     event.point->is_sampled = event.point->at[TP_GRAIN_CALL]->is_sampled = true;
     TP_PUSH(survey->sample, event);
-    return survey->sample.count;
+    return survey->sample.count + survey->tag_offset;
 }
 
 static void on_launch(void *state, struct tp_launch *launch)
@@ -111,14 +120,15 @@ static void on_launch(void *state, struct tp_launch *launch)
 
 static struct tp_event *sampled(const struct tp_survey *survey, const struct tp_launch *launch)
 {
-    return launch && launch->tag ? &survey->sample.items[launch->tag - 1] : NULL;
+    bool is_open = launch && launch->tag > survey->last_settled_tag;
+    return is_open ? &survey->sample.items[launch->tag - survey->tag_offset - 1] : NULL;
 }
 
 static void on_execution(void *state, const struct tp_execution *run)
 {
     struct tp_survey *survey = state;
     const struct tp_event *event = sampled(survey, run->launch);
-    if (event)
+    if (event && event->point)
         tp_note_run(&survey->points, event->point, run);
 }
 
@@ -128,7 +138,7 @@ static void on_close_launch(void *state, struct tp_launch *launch, enum tp_launc
     if (outcome == TP_LAUNCH_CAPTURED)
         TP_PUSH(survey->unsorted_preparations, launch->time_ns);
     struct tp_event *event = sampled(survey, launch);
-    if (event && (outcome == TP_LAUNCH_CAPTURED || outcome == TP_LAUNCH_FAILED)) {
+    if (event && event->point && (outcome == TP_LAUNCH_CAPTURED || outcome == TP_LAUNCH_FAILED)) {
         event->point->events--;
         event->point = NULL;
     }
@@ -259,6 +269,12 @@ static void on_frame(void *state, const Tpagent__Frame *frame)
         tp_periods_switch(&survey->with_operators, change->time_ns, change->on);
     if (!survey->has_plan && survey->sample.count >= FIRST_STRETCH)
         end_first_stretch(survey, false);
+    // Joining runs with launches is most of a pass's cost.
+    bool joins = !survey->has_plan || survey->sample.count < survey->sample_room;
+    if (!survey->marks_only) {
+        survey->consumer.execution = joins ? on_execution : NULL;
+        survey->consumer.close_launch = joins ? on_close_launch : NULL;
+    }
 }
 
 static void read_segments(struct tp_survey *survey)
@@ -291,6 +307,7 @@ static void cut_again(struct tp_survey *survey)
 void tp_survey_process(struct tp_survey *survey, struct tp_process *process)
 {
     survey->process = process;
+    survey->news_events = NEWS_EVENTS;
     survey->marked.memory = survey->cutter.memory = &process->memory;
     survey->consumer = (struct tp_consumer){.frame = on_frame,
                                             .damage = on_damage,

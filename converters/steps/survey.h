@@ -40,13 +40,17 @@ struct tp_survey {
     bool has_several_callers;
     struct tp_names *names;
 
-    // The rest serves the pass. The consumer stops reading runs once the first stretch is sampled.
+    // The rest serves the pass. The consumer reads runs only while the sample takes events.
     const struct tp_process *process;
     struct tp_consumer consumer;
     // The sample takes events until it has this many.
     size_t sample_room;
     bool has_plan;
-    // The sample has grown since the plan was made.
+    // Planning sorts the sample and drops events, which the tags of launches up to this one no longer match.
+    size_t last_settled_tag;
+    size_t tag_offset;
+    // How often a new point must come to be sampled, and whether anything has come that may change the plan.
+    uint64_t news_events;
     bool has_news;
     bool is_second_pass;
     // That of the last launch. A copy whose call was not observed is taken for its wait.

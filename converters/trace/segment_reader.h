@@ -5,7 +5,8 @@
 #include "converters/trace/events.h"
 
 // Joins everything in the segment, whatever the selection. It prints nothing and counts nothing. The
-// consumer may drop functions as it goes: without execution and close_launch, runs are not joined at all.
+// consumer may change its functions from frame to frame: without execution and close_launch, runs are not
+// joined at all.
 void tp_peek_at_segment(const struct tp_segment *segment, const struct tp_consumer *consumer, void *state);
 
 // last_launches.c, for a process that died or faulted. The first lists the launch if it is among the latest

@@ -3,13 +3,14 @@
 import itertools
 import random
 
+import numpy
 import pytest
 
 from support.analysis import report
 from support.command import tpagent
 from support.machine import MODULE_CALL, MS, OPTIMIZER, TORCH, US, Machine, at
 from support.scopes import module
-from support.traces import Trace
+from support.traces import Trace, write_repeated_frames
 
 PYTHON = "/usr/lib/python3.12"
 QUEUE = [(f"{PYTHON}/queue.py", 171, "get", ""), (f"{PYTHON}/threading.py", 355, "wait", "")]
@@ -63,6 +64,17 @@ def train(machine, function, key=1, marked=True):
     machine.forward(at(function, 30))
     backward(machine, at(function, 31))
     update(machine, at(function, 32), key, marked)
+
+
+def fill_the_sample(machine, stack):
+    """Launches more kernels than steps are first sought in. Machine would take long over them."""
+    process = machine.process
+    ids = process.context(machine.kernel("convert"), stack=stack)
+    ids["geometry"] = process.entry("geometries", name="convert", grid=[1] * 3, block=[1] * 3)
+    process.totals.setdefault("first_run_ns", process.now_ns)
+    process.total_ns = 0
+    process.flush()
+    write_repeated_frames(process, [ids], 20_000, 21, numpy.random.default_rng(1))
 
 
 def layer(machine, caller, index, scopes=False):
@@ -127,28 +139,34 @@ def test_what_follows_the_optimizer_counts_once_for_each_step(machine, steps_of)
 
 
 def test_an_evaluation_that_first_comes_after_the_sample_is_a_kind_too(machine, steps_of):
-    for step in range(1, 2201):
-        machine.forward(at("fit", 30), layers=100, duration_ns=10 * US)
-        update(machine, at("fit", 32))
-        for _ in range(5 * (step in (2000, 2100))):
-            machine.forward(at("score", 60), layers=100, duration_ns=20 * US)
-        if step % 100 == 0:
-            machine.process.flush()
+    for step in range(1, 61):
+        train(machine, "fit")
+        if step == 20:
+            fill_the_sample(machine, at("fit", 33))
+        for _ in range(5 * (step in (40, 50))):
+            machine.forward(at("score", 60))
+        machine.process.flush()
     steps = steps_of()
-    assert (counts(steps)["evaluate"], total(steps)) == (10, 2200)
-    assert steps["p99_ns"] < 3.1 * MS
+    assert (medians(steps), counts(steps)["evaluate"], total(steps)) == ({"train": 11, "evaluate": 7}, 10, 60)
 
 
 def test_a_long_start_does_not_hide_the_loop_after_it(machine, steps_of):
-    for number in range(400_000):
-        machine.launch("convert", US, at("load", 10))
-        if number % 20_000 == 0:
-            machine.process.flush()
+    fill_the_sample(machine, at("load", 10))
     for _ in range(700):
         machine.forward(at("predict", 30))
         machine.fetch(at("predict", 31))
+        machine.process.flush()
     steps = steps_of()
     assert (medians(steps), total(steps)) == ({"predict": 7}, 700)
+
+
+def test_marks_that_begin_after_the_sample_give_the_steps(machine, steps_of):
+    fill_the_sample(machine, at("fit", 30))
+    for _ in range(5):
+        machine.launch("convert", 10 * MS, at("fit", 30))
+        machine.process.step_mark("optimizer", machine.now_ns - 100, 100)
+    steps = steps_of()
+    assert (steps["source"], total(steps)) == ("optimizer", 5)
 
 
 @pytest.mark.parametrize("head", [False, True])
@@ -337,3 +355,36 @@ def test_a_function_that_is_named_later_is_the_step(machine, steps_of, tmp_path,
         "No steps: nothing was launched in calls of other:answer"
         in tpagent("report", tmp_path, "--step", "other:answer").stdout
     )
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_rare_work_of_any_rhythm_leaves_the_step_alone(machine, steps_of, seed):
+    dice = random.Random(seed)
+    count, trains, waits = dice.choice([12, 60, 150]), dice.random() < 0.5, dice.random() < 0.5
+    chores = []
+    for line in range(50, 50 + dice.randint(1, 5)):
+        period, share = dice.randint(2, count), dice.random() ** 2
+        when = dice.choice(
+            [range(period - 1, count, period), [n for n in range(count) if dice.random() < share]]
+        )
+        chores.append((line, set(when), dice.randint(1, 4), dice.random() < 0.5))
+
+    def do_chores(step, first):
+        for line, when, repeats, comes_first in chores:
+            for _ in range(repeats * (step in when and comes_first == first)):
+                machine.launch("chore", 5 * US, at("loop", line))
+                machine.fetch(at("loop", line))
+
+    for step in range(count):
+        do_chores(step, first=True)
+        if trains:
+            train(machine, "loop", marked=seed % 2)
+        else:
+            machine.forward(at("loop", 30))
+        if waits:
+            machine.fetch(at("loop", 40))
+        do_chores(step, first=False)
+    steps = steps_of()
+    assert list(medians(steps).values()) == [11 if trains else 7]
+    # Two calls of a model with nothing between them look like one, if that happens only once.
+    assert count - (not trains and not waits) <= total(steps) <= count

@@ -22,7 +22,8 @@ const struct tp_option tp_selection_options[] = {
     {"steady", 0, TP_OPTION_FLAG,
      .help = "Leave out the steps of warm-up, all before them, and autotuners' trials."},
     {"step", 0, TP_OPTION_TEXT, "GLOB",
-     .help = "Take the matching NVTX ranges for steps, in place of the program's own loop."},
+     .help = "Take the matching NVTX ranges for steps, in place of the program's own loop, or the calls of a "
+             "Python function, as package.module:Class.method."},
     {"own", 0, TP_OPTION_LIST, "GLOB",
      .help = "Count these files as your own code, such as '*/transformers/*'. May be repeated."},
     {0},
