@@ -33,8 +33,7 @@ static void keep_if_slow(const struct tp_step_costs *costs, struct tp_kept_costs
     kept->slowest[at] = slow;
 }
 
-// One wait has a cause for each piece of code that followed it. A step counts only for the longest of those,
-// so that their steps add up to the wait's.
+// One wait has a cause for each piece of code that followed it, and may have several of them in one step.
 static void find_longest_waits(struct tp_step_costs *costs, const struct tp_cause_index *causes)
 {
     TP_EACH(cause, costs->touched) {
@@ -67,7 +66,8 @@ void tp_costs_keep(struct tp_step_costs *costs, const struct tp_cause_index *cau
         sums->amount.events += weight * open->events;
         sums->amount.bytes += weight * open->bytes;
         const uint32_t *longest = costs->sums.items[*cause].longest;
-        sums->steps += !longest || *longest == *cause ? weight : 0;
+        sums->steps += weight;
+        sums->leading_steps += longest && *longest == *cause ? weight : 0;
     }
     kept->steps += weight;
     tp_costs_discard(costs);
@@ -134,8 +134,9 @@ void tp_costs_to_rows(const struct tp_kept_costs *kept, const struct tp_cause_in
     TP_SCOPED(tp_table) own = {0};
     for (uint32_t cause = 0; cause < kept->sums.count; cause++) {
         const struct tp_kept_cause *sums = &kept->sums.items[cause];
-        if ((sums->steps || sums->amount.ns) && tp_cause_at(causes, cause)->cause != TP_CAUSE_COMPUTE)
-            add_row(&own, tp_cause_at(causes, cause), owner, sums->amount, sums->steps);
+        if (sums->steps && tp_cause_at(causes, cause)->cause != TP_CAUSE_COMPUTE)
+            add_row(&own, tp_cause_at(causes, cause), owner, sums->amount, sums->steps)->sum.calls =
+                (double)sums->leading_steps;
     }
     tp_table_sort(&own);
     tp_table_trim(&own, CAUSES_WITH_LIBRARIES, NULL, without_libraries);

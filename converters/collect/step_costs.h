@@ -45,6 +45,8 @@ struct tp_kept_costs {
     TP_ARRAY(struct tp_kept_cause {
         struct tp_amount amount;
         uint64_t steps;
+        // Of a wait: those in which it had the most time of its call's causes.
+        uint64_t leading_steps;
     })
     sums;
     // The slowest first.

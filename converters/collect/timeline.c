@@ -347,6 +347,7 @@ static Tpagent__StepKind describe_kind(const struct tp_timeline *timeline, size_
             continue;
         result.steady += is_narrowed(selection) ? step->weight : 0;
         result.probed += step->probed ? step->weight : 0;
+        result.slowed += step->slowed && !step->probed ? step->weight : 0;
         result.call_steps += counts_calls_of(timeline, step) ? step->weight : 0;
         result.run_steps += tp_files_runs_of(&timeline->parts, step);
         result.series += kind->beside && !in_series;
@@ -357,6 +358,7 @@ static Tpagent__StepKind describe_kind(const struct tp_timeline *timeline, size_
             continue;
         result.steady += is_narrowed(selection);
         result.probed += step->probed;
+        result.slowed += step->slowed && !step->probed;
         result.run_steps++;
     }
     return result;

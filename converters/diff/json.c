@@ -53,7 +53,7 @@ static void write_step_side(struct tp_json *json, const char *key, const struct 
     const struct tp_step_profile *profile = &run->steps.profile;
     TP_JSON_OBJECT(json, key) {
         tp_json_string(json, "path", run->path);
-        tp_json_uint(json, "count", profile->count);
+        tp_json_uint(json, "count", tp_counted_steps(profile));
         tp_json_double(json, "scale", run->steps.scale);
         tp_json_double(json, "mean_ns", tp_step_ns(run));
         for (enum tp_entry entry = 0; entry <= TP_ENTRY_IDLE; entry++)

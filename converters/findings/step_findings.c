@@ -73,7 +73,8 @@ static struct tp_finding finding_of(const struct tp_step_profile *steps, struct 
     if (cost.key.cause == TP_CAUSE_COMMUNICATION && cost.key.detail)
         cost.key.detail = tp_temporary(tp_unique_kernel_name(NULL, cost.key.detail, KERNEL_WIDTH));
     // A wait's rows are joined, so samples no longer decide in which steps it is seen.
-    double share = cost.key.cause == TP_CAUSE_WAIT ? cost.sum.steps : tp_step_share(steps, &cost);
+    double share =
+        cost.key.cause == TP_CAUSE_WAIT && cost.sum.calls > 0 ? cost.sum.calls : tp_step_share(steps, &cost);
     finding.title =
         tp_text("%s%s", tp_quoted(tp_cost_text(&cost)), steps->has_steps ? tp_some_steps_text(share) : "");
     finding.stack = tp_cause_stack(&cost.key);

@@ -40,7 +40,8 @@ enum tp_breakdown {
     // The timed steps by device. sum.steps is how many of them the device's ledger holds, or 0 if it holds
     // the whole run. In windows, that is the steps that one held whole.
     TP_STEP_ROWS,
-    // Every nanosecond of those steps, by device and cause. Compute is one row, which counts all runs.
+    // Every nanosecond of those steps, by device and cause. Compute is one row, which counts all runs. Over
+    // the rows of one wait, sum.calls adds up to the steps that had it.
     TP_LEDGER_ROWS,
     // The ledgers of each kind's slowest steps, by device, step, start_ns and the cause of each entry.
     TP_SLOW_STEP_ROWS,

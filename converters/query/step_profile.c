@@ -163,6 +163,7 @@ static struct tp_step_profile sum_steps(const struct tp_summary *summary, struct
 {
     TP_SCOPED(tp_table) costs = {0}, calls = {0};
     double sampled = 0;
+    uint64_t slowed = 0;
     TP_EACH(process, summary->processes) {
         const Tpagent__Steps *found = &(*process)->steps;
         if (!add_gpus(&profile, &costs, *process))
@@ -170,6 +171,8 @@ static struct tp_step_profile sum_steps(const struct tp_summary *summary, struct
         profile.processes++;
         const Tpagent__StepKind *kind = tp_process_kind(*process, profile.kind);
         profile.steady_steps += kind ? kind->steady : profile.kind ? 0 : found->steady;
+        TP_EACH_OF(each, found, kinds)
+            slowed += each == kind || (!profile.kind && !each->beside) ? each->slowed : 0;
         profile.run_steps += tp_steps_in_rows(*process, TP_KERNEL_ROWS, profile.kind);
         if (found->sample_period_ns)
             profile.sample_period_ns +=
@@ -180,6 +183,7 @@ static struct tp_step_profile sum_steps(const struct tp_summary *summary, struct
     if (profile.has_steps && profile.gpus) {
         profile.mean_ns = tp_stats_mean(&profile.durations);
         profile.count = (profile.durations.count + profile.gpus / 2) / profile.gpus;
+        profile.slowed = slowed / profile.processes;
         profile.accounted = (tp_whole(costs.steps) + profile.gpus / 2) / profile.gpus;
         profile.beside_series /= (double)profile.gpus;
         profile.beside_ns /= (double)profile.gpus;

@@ -29,6 +29,8 @@ struct tp_step_profile {
     struct tp_stats durations;
     uint64_t count;
     double mean_ns;
+    // Further steps of a process, which a scheduled window slowed. Outputs count them, but not their time.
+    uint64_t slowed;
     // How many steps of a GPU the ledger rests on. Fewer than count only under a budget, where ns then need
     // not add up to mean_ns.
     uint64_t accounted;
@@ -70,6 +72,11 @@ bool tp_profile_has(const struct tp_step_profile *profile, const struct tp_gpu_l
 double tp_step_share(const struct tp_step_profile *profile, const struct tp_row *cost);
 // The sum of the costs with that cause.
 double tp_profile_cause_ns(const struct tp_step_profile *profile, enum tp_cause cause);
+
+static inline uint64_t tp_counted_steps(const struct tp_step_profile *profile)
+{
+    return profile->count + profile->slowed;
+}
 
 static inline struct tp_key tp_wait_alone(struct tp_key wait)
 {

@@ -18,7 +18,7 @@ void tp_write_kinds_line(const struct tp_report *report, struct tp_page *page)
                                                                         : ", ";
         text = tp_text("%s%s%s", text, separator, steps->kind);
         if (steps->durations.count)
-            text = tp_text("%s %s x %s", text, tp_count_figure(steps->count).text,
+            text = tp_text("%s %s x %s", text, tp_count_figure(tp_counted_steps(steps)).text,
                            tp_duration_figure(steps->mean_ns).text);
     }
     if (count > NAMED_KINDS)
@@ -44,7 +44,7 @@ void tp_write_kinds_table(const struct tp_report *report, struct tp_page *page)
         tp_sheet_row(&sheet);
         tp_sheet_text(&sheet, "Kind of step", NULL,
                       kind->beside ? tp_text("%s (beside)", steps->kind) : steps->kind);
-        tp_sheet_count(&sheet, "Steps", NULL, steps->count);
+        tp_sheet_count(&sheet, "Steps", NULL, tp_counted_steps(steps));
         tp_sheet_mean_duration(&sheet, "Mean", NULL, is_timed ? steps->mean_ns : NAN);
         tp_sheet_mean_duration(&sheet, "p50", NULL,
                                is_timed ? (double)tp_stats_quantile(&steps->durations, 0.5) : NAN);

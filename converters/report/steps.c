@@ -76,7 +76,8 @@ static const char *coverage_text(const struct tp_step_profile *steps)
                                                          "the batches of "};
     const Tpagent__Steps *found = &steps->leader->steps;
     struct tp_buffer text = {0};
-    tp_buffer_printf(&text, "%s step%s", tp_count_figure(steps->count).text, tp_plural(steps->count));
+    tp_buffer_printf(&text, "%s step%s", tp_count_figure(tp_counted_steps(steps)).text,
+                     tp_plural(tp_counted_steps(steps)));
     if (steps->gpus > 1)
         tp_buffer_printf(&text, " on each of %zu GPUs", steps->gpus);
     if (found->warm_up)
@@ -89,6 +90,10 @@ static const char *coverage_text(const struct tp_step_profile *steps)
     tp_buffer_printf(&text, "%s%s%s", quote, found->glob, quote);
     if (found->sample)
         tp_buffer_printf(&text, ". Estimated from a sample of %s", tp_count_figure(found->sample).text);
+
+    if (steps->slowed)
+        tp_buffer_printf(&text, ". Their time is that of the %s between windows",
+                         tp_count_figure(steps->count).text);
 
     // Scheduled windows give the ledger, and the steps between them the time, so either may be more.
     struct tp_figure each = tp_duration_figure(steps->total_ns);
@@ -178,7 +183,8 @@ static void entries_json(struct tp_json *json, const struct tp_step_profile *ste
 void tp_step_figures_json(struct tp_json *json, const struct tp_step_profile *steps)
 {
     bool is_timed = steps->durations.count > 0;
-    tp_json_uint(json, "count", steps->count);
+    tp_json_uint(json, "count", tp_counted_steps(steps));
+    tp_json_uint(json, "slowed", steps->slowed);
     uint64_t steady = tp_whole(tp_ratio((double)steps->steady_steps, (double)steps->processes));
     tp_optional_int(json, "steady", steady > 0, (int64_t)steady);
     tp_json_figure(json, "mean_ns", is_timed ? steps->mean_ns : NAN);

@@ -11,7 +11,7 @@ enum {
 #define EQUALLY_RARE 1.1
 // A visit begins a round if at least this share of the mean work between visits was done since the last.
 #define ROUND_SHARE 0.02
-// A graph goes on from another if each is the other's neighbour this often.
+// What happens this often happens always, but for accidents.
 #define ALWAYS 0.9
 
 struct tp_link {
@@ -220,13 +220,19 @@ void tp_count_rounds(struct tp_loop_tree *tree, const struct tp_loop *loop)
     }
 }
 
+// A point that also comes without work, as in a server's empty turns, can have a few rounds too many.
+static double sure_rounds(const struct tp_tally *tally)
+{
+    return tally->visits > tally->rounds ? ALWAYS * (double)tally->rounds : (double)tally->rounds;
+}
+
 // The rarest points may be a branch that some turns take. A point with more rounds then counts the turns,
 // unless it has the same several for each of theirs.
 static void find_anchor(struct tp_loop_tree *tree, struct tp_loop *loop, double rare_visits)
 {
     tp_count_rounds(tree, loop);
     TP_SORT_BY(point, loop->own, tp_tally_of(tree, *point)->visits);
-    TP_SORT_BY(point, loop->own, -(long double)tp_tally_of(tree, *point)->rounds);
+    TP_SORT_BY(point, loop->own, -sure_rounds(tp_tally_of(tree, *point)));
     struct tp_point **rare = loop->own.items;
     while ((double)tp_tally_of(tree, *rare)->visits > rare_visits)
         rare++;
@@ -388,7 +394,7 @@ static void count_visits(struct tp_loop_tree *tree)
     count_exit(tree, last);
 }
 
-// Looks at each line's graphs in their order.
+// A graph goes on from another if, among the graphs of one line, each is always the other's neighbour.
 static void count_sequels(struct tp_loop_tree *tree)
 {
     TP_FREED const struct tp_point **last = tp_alloc(tree->points->all.count, sizeof(void *));

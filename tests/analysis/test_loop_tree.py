@@ -284,6 +284,9 @@ def test_a_step_may_take_one_of_several_ways(machine, steps_of, eager_share):
     for _ in range(300):
         for _ in range(dice.choice([0, 0, 0, 1, 3])):
             machine.launch("admit", 5 * US, at("engine", 20))
+        for _ in range(1 + (dice.random() < 0.02)):
+            machine.synchronize(at("engine", 18))
+            machine.synchronize(at("engine", 19))
         machine.launch("prepare", 5 * US, at("engine", 21))
         if dice.random() < eager_share:
             machine.forward(at("engine", 22))
@@ -294,7 +297,7 @@ def test_a_step_may_take_one_of_several_ways(machine, steps_of, eager_share):
             machine.fetch(at("engine", 24))
         machine.launch("sample", 5 * US, at("engine", 25))
     steps = steps_of()
-    assert (medians(steps), total(steps)) == ({"engine": 7.07}, 300)
+    assert (medians(steps), total(steps)) == ({"engine": 7.1}, 300)
 
 
 def test_between_windows_the_pieces_of_a_model_are_one_step(tmp_path):

@@ -325,7 +325,8 @@ def write_windows(program, *, recorded, between):
 def test_scheduled_windows_give_the_ledger_and_the_steps_between_them_the_time(program, tmp_path):
     write_windows(program, recorded=4, between=20)
     steps = report(tmp_path)["steps"]
-    assert (steps["p99_ns"], steps["count"]) == (pytest.approx(15 * MS, rel=0.01), 5 * 18)
+    assert steps["p99_ns"] == pytest.approx(15 * MS, rel=0.01)
+    assert (steps["count"], steps["count"] - steps["slowed"]) == (5 * 24 - steps["warm_up"], 5 * 18)
     assert (steps["idle_ns"], steps["accounted"]) == (pytest.approx(5 * MS, rel=0.01), 5 * 3)
 
 

@@ -184,7 +184,7 @@ void tp_write_kinds(struct tp_json *json, const struct tp_kind_profiles *kinds, 
                 const struct tp_step_profile *steps = &kind->steps;
                 tp_json_string(json, "name", steps->kind);
                 tp_json_bool(json, "beside", kind->beside);
-                tp_json_uint(json, "count", steps->count);
+                tp_json_uint(json, "count", tp_counted_steps(steps));
                 tp_write_figure(json, "mean", steps->durations.count ? steps->mean_ns : NAN);
                 tp_write_load(json, &kind->load);
                 if (with_ledgers)
