@@ -63,7 +63,8 @@ static void cut_as(struct tp_cutter *cutter, struct tp_lane *lane, const struct 
         lane->has_waited = false;
     }
     lane->start_ns = time_ns;
-    lane->forward = lane->backward = lane->opening = false;
+    lane->forward = 0;
+    lane->backward = lane->opening = false;
 }
 
 static void cut(struct tp_cutter *cutter, struct tp_lane *lane, uint64_t time_ns)
@@ -155,12 +156,12 @@ static void see_pass(struct tp_cutter *cutter, struct tp_lane *lane, const struc
                      const struct tp_event *event)
 {
     static const struct tp_planned_kind evaluation = {TP_KIND_EVALUATE, .beside = true};
-    if (role->forward && lane->forward && !lane->backward &&
-        lane->last_call != event->point->at[TP_GRAIN_CALL]) {
+    bool calls = role->forward && lane->last_call != event->point->at[TP_GRAIN_CALL];
+    if (calls && lane->forward == cutter->plan.forward_visits && !lane->backward) {
         commit_mark(cutter, lane);
         cut_as(cutter, lane, &evaluation, event->time_ns);
     }
-    lane->forward |= role->forward;
+    lane->forward += calls;
     lane->backward |= role->backward;
 }
 

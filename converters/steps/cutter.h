@@ -33,8 +33,8 @@ struct tp_lane {
     uint64_t own_ns;
     // The mark that ends the step once the next is under way, or 0.
     uint64_t mark_ns;
-    // The open step has called the model, and has asked for a backward pass.
-    bool forward;
+    // How often the open step has called the model, and whether it has asked for a backward pass.
+    uint32_t forward;
     bool backward;
     const struct tp_point *last_call;
 };

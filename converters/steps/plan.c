@@ -5,6 +5,7 @@
 #include "converters/steps/choice.h"
 #include "converters/steps/delimiters.h"
 #include "converters/steps/waits.h"
+#include "converters/util/median.h"
 
 struct planner {
     struct tp_loop_tree *tree;
@@ -135,12 +136,13 @@ static const struct tp_point *last_optimizer(const struct tp_loop_tree *tree, st
 }
 
 // Where training and evaluation call the model from one line, only the backward pass tells them apart. That
-// takes a call which training makes once for each backward pass.
-static void pair_passes(struct tp_loop_tree *tree, const struct tp_loop *loop)
+// takes a call which training visits equally often before each backward pass. Returns how often, or 0.
+static uint32_t pair_passes(struct tp_loop_tree *tree, const struct tp_loop *loop)
 {
     struct tp_point *forward = heaviest_call(tree, loop->members);
     const struct tp_point *last = NULL;
-    uint64_t visits = 0, passes = 0, paired = 0;
+    TP_FREED TP_ARRAY(uint64_t) passes = {0};
+    uint64_t visits = 0, alike = 0;
     TP_EACH(point, loop->members)
         (*point)->role.backward = tp_trains(tree, (struct tp_point_set){point, 1});
     TP_EACH(event, tree->events) {
@@ -148,13 +150,16 @@ static void pair_passes(struct tp_loop_tree *tree, const struct tp_loop *loop)
             event->point && tp_is_in_loops(event) ? event->point->at[TP_GRAIN_CALL] : last;
         visits += call == forward && call != last;
         if (call && call != last && call->role.backward) {
-            passes++;
-            paired += visits == 1;
+            TP_PUSH(passes, visits);
             visits = 0;
         }
         last = call;
     }
-    forward->role.forward = forward->in_model && 2 * paired > passes;
+    uint64_t usual = tp_quantile_of(passes.items, passes.count, 0.5);
+    TP_EACH(count, passes)
+        alike += *count == usual;
+    forward->role.forward = forward->in_model && usual && tp_is_most(alike, passes.count);
+    return forward->role.forward ? (uint32_t)usual : 0;
 }
 
 static Tpagent__StepSource source_of(const struct planner *planner)
@@ -194,7 +199,7 @@ static void plan_loop(struct planner *planner)
         plan->kinds[TP_LEADING_KIND].stride = tp_delimit(tree, loop, TP_LEADING_KIND, planner->is_whole);
     }
     if (!plan->may_serve && loop->anchor->grain == TP_GRAIN_CALL)
-        pair_passes(tree, loop);
+        plan->forward_visits = pair_passes(tree, loop);
     if (planner->choice->lead != TP_LEAD_FUNCTION)
         TP_EACH(neighbour, planner->choice->neighbours)
             add_neighbour(planner, neighbour);

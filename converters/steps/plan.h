@@ -16,6 +16,8 @@ struct tp_plan {
     const struct tp_point *last_optimizer;
     // The heaviest call of the main loop. NULL if nothing but marks gives the steps.
     const struct tp_point *leading;
+    // How often a pass of training visits the point with role.forward.
+    uint32_t forward_visits;
     // The main loop does not train, so it may be a server that waits for work.
     bool may_serve;
     // By a role's kind. Names last as long as the points do.

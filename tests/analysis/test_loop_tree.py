@@ -114,7 +114,9 @@ def test_an_evaluation_from_the_same_line_has_no_backward_pass(machine, steps_of
     for _ in range(4):
         for trains in [True] * 20 + [False] * batches:
             machine.forward(at("run_epoch", 30))
-            machine.launch("loss", 10 * US, at("run_epoch", 31))
+            machine.launch("argmax", 10 * US, at("run_epoch", 31))
+            # A second module may be called from the model's line.
+            machine.launch("loss", 10 * US, at("run_epoch", 30 if batches == 5 else 32, MODULE_CALL))
             if trains:
                 backward(machine, at("run_epoch", 33))
                 update(machine, at("run_epoch", 34), marked=marked)
@@ -198,6 +200,19 @@ def test_logging_makes_no_step(machine, steps_of, every):
             machine.fetch(at("fit", 32))
     steps = steps_of()
     assert (medians(steps), total(steps)) == ({"fit": 1}, 800)
+
+
+def test_an_environment_may_be_called_torch(machine, steps_of):
+    for _ in range(10):
+        machine.forward(
+            [("/opt/torch/app/main.py", 3, "main", ""), ("/opt/torch/app/main.py", 9, "answer", "")]
+        )
+        machine.launch(
+            "argmax",
+            5 * US,
+            [("/opt/torch/app/main.py", 3, "main", ""), ("/opt/torch/app/main.py", 10, "answer", "")],
+        )
+    assert medians(steps_of()) == {"answer": 7}
 
 
 def test_one_pass_of_a_model_has_no_steps(machine, steps_of):
