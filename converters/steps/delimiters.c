@@ -111,10 +111,13 @@ static void cut_ring(struct tp_loop_tree *tree, const struct tp_loop *loop, bool
         (*point)->role.opens = is_heavy || is_in_each_turn(tree, loop, *point, is_whole);
         (*point)->role.closes = *point == closer;
     }
-    for (size_t i = 0; i < ends.at.count; i++)
-        for (size_t at = closers[i]; at < ends.at.items[i] && member_at(tree, closers[i]) == closer; at++)
-            if (member_at(tree, at))
-                member_at(tree, at)->role.opens = false;
+    for (size_t i = 0; i < ends.at.count; i++) {
+        for (size_t at = closers[i]; at < ends.at.items[i] && member_at(tree, closers[i]) == closer; at++) {
+            struct tp_point *trailing = member_at(tree, at);
+            if (trailing)
+                trailing->role.opens = false;
+        }
+    }
     closer->role.opens = false;
 
     TP_EACH(point, loop->members)
@@ -131,11 +134,11 @@ static void cut_ring(struct tp_loop_tree *tree, const struct tp_loop *loop, bool
 static void join_pieces(struct tp_loop_tree *tree, const struct tp_loop *loop, uint8_t kind)
 {
     const struct tp_point *pieces = NULL;
-    TP_EACH(point, loop->own)
-        pieces = tp_tally_of(tree, *point)->sequels &&
-                         (loop->members.count == 1 || tp_tally_of(tree, *point)->events <= loop->turns)
-                     ? *point
-                     : pieces;
+    TP_EACH(point, loop->own) {
+        const struct tp_tally *tally = tp_tally_of(tree, *point);
+        if (tally->sequels && tally->events <= loop->turns)
+            pieces = *point;
+    }
     if (!pieces || tp_waits_each_turn(tree, loop))
         return;
     TP_EACH(point, loop->members)

@@ -69,7 +69,7 @@ static void join_cycles(struct tp_loop_tree *tree)
         if (cycle->stretch != stretch)
             TP_PUSH(path, cycle);
         cycle->stretch = stretch;
-        for (; path.items[path.count - 1] != cycle; path.count--) {
+        for (; path.count && path.items[path.count - 1] != cycle; path.count--) {
             path.items[path.count - 1]->cycle = cycle->cycle;
             cycle->recurs = true;
         }
@@ -86,19 +86,16 @@ static void divide(struct tp_loop_tree *tree, struct tp_loop *loop, struct tp_po
 {
     tp_select(tree, kept);
     join_cycles(tree);
-    TP_FREED TP_ARRAY(size_t) sizes = {0};
+    TP_FREED size_t *sizes = tp_alloc(kept.count + 1, sizeof *sizes);
     TP_EACH(point, kept) {
         struct tp_link *cycle = cycle_of(tree, *point);
-        if (cycle->recurs && !cycle->loop) {
-            TP_PUSH(sizes, 0);
-            cycle->loop = (uint32_t)sizes.count;
-        }
-        if (cycle->recurs)
-            sizes.items[cycle->loop - 1]++;
+        if (cycle->recurs && !cycle->loop)
+            cycle->loop = (uint32_t)++loop->inner.count;
+        sizes[cycle->loop]++;
     }
-    loop->inner.items = tp_arena_alloc(&tree->memory, sizes.count * sizeof *loop->inner.items);
-    TP_EACH(size, sizes)
-        loop->inner.items[loop->inner.count++].members = new_set(tree, *size);
+    loop->inner.items = tp_arena_alloc(&tree->memory, loop->inner.count * sizeof *loop->inner.items);
+    for (size_t i = 0; i < loop->inner.count; i++)
+        loop->inner.items[i].members = new_set(tree, sizes[i + 1]);
     loop->own = new_set(tree, loop->members.count);
     TP_EACH(point, loop->members) {
         uint32_t number = tp_selected(tree, *point) ? cycle_of(tree, *point)->loop : 0;

@@ -129,17 +129,18 @@ static const struct tp_point *last_optimizer(const struct tp_loop_tree *tree, st
         last =
             !last || tp_tally_of(tree, *point)->events <= tp_tally_of(tree, last)->events + 1 ? *point : last;
     // One that is made anew, as for each fold, takes no turns with the one before it.
-    bool take_turns =
-        optimizers.count > 1 && tp_tally_of(tree, optimizers.items[optimizers.count - 1])->first_ns <
-                                    tp_tally_of(tree, optimizers.items[0])->last_ns;
-    return take_turns ? last : NULL;
+    uint64_t all_begun_ns = 0, first_ended_ns = UINT64_MAX;
+    TP_EACH(point, optimizers) {
+        all_begun_ns = TP_MAX(all_begun_ns, tp_tally_of(tree, *point)->first_ns);
+        first_ended_ns = TP_MIN(first_ended_ns, tp_tally_of(tree, *point)->last_ns);
+    }
+    return optimizers.count > 1 && all_begun_ns < first_ended_ns ? last : NULL;
 }
 
 // Where training and evaluation call the model from one line, only the backward pass tells them apart. That
 // takes a call which training visits equally often before each backward pass. Returns how often, or 0.
-static uint32_t pair_passes(struct tp_loop_tree *tree, const struct tp_loop *loop)
+static uint32_t pair_passes(struct tp_loop_tree *tree, const struct tp_loop *loop, struct tp_point *forward)
 {
-    struct tp_point *forward = heaviest_call(tree, loop->members);
     const struct tp_point *last = NULL;
     TP_FREED TP_ARRAY(uint64_t) passes = {0};
     uint64_t visits = 0, alike = 0;
@@ -179,7 +180,7 @@ static void plan_loop(struct planner *planner)
     struct tp_loop_tree *tree = planner->tree;
     struct tp_plan *plan = &planner->plan;
     const struct tp_loop *loop = planner->choice->loop;
-    const struct tp_point *leading = heaviest_call(tree, loop->members);
+    struct tp_point *leading = heaviest_call(tree, loop->members);
     plan->source = source_of(planner);
     plan->leading = leading;
     plan->may_serve =
@@ -199,7 +200,7 @@ static void plan_loop(struct planner *planner)
         plan->kinds[TP_LEADING_KIND].stride = tp_delimit(tree, loop, TP_LEADING_KIND, planner->is_whole);
     }
     if (!plan->may_serve && loop->anchor->grain == TP_GRAIN_CALL)
-        plan->forward_visits = pair_passes(tree, loop);
+        plan->forward_visits = pair_passes(tree, loop, leading);
     if (planner->choice->lead != TP_LEAD_FUNCTION)
         TP_EACH(neighbour, planner->choice->neighbours)
             add_neighbour(planner, neighbour);
