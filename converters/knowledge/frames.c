@@ -55,6 +55,13 @@ static const struct tp_frame_sign signs[] = {
     {TP_FRAME_DATA_LOADER, "/torch/utils/data/", "*", NULL},
     {TP_FRAME_DATA_LOADER, "", "__next__", NULL},
     {TP_FRAME_DATA_LOADER, "", "__iter__", NULL},
+    {TP_FRAME_START_UP, "/vllm/v1/engine/core.py", "__init__", NULL},
+    {TP_FRAME_START_UP, "/vllm/v1/worker/gpu_worker.py", "init*", NULL},
+    {TP_FRAME_START_UP, "/vllm/v1/worker/gpu_worker.py", "load_model", NULL},
+    {TP_FRAME_START_UP, "/vllm/v1/worker/gpu_worker.py", "determine_available_memory", NULL},
+    {TP_FRAME_START_UP, "/vllm/v1/worker/gpu_worker.py", "compile_or_warm_up_model", NULL},
+    {TP_FRAME_START_UP, "/sglang/srt/managers/scheduler.py", "__init__", NULL},
+    {TP_FRAME_START_UP, "/tensorrt_llm/", "create_py_executor", NULL},
     {TP_FRAME_GENERATED, "/torchinductor_", "*", NULL},
     {TP_FRAME_CHECKPOINT, "torch/utils/checkpoint.py", "*", NULL},
     // Under both Tensor.backward and torch.autograd.grad.

@@ -32,6 +32,8 @@ enum tp_frame_role {
     TP_FRAME_WAIT,
     // A wait within it is for the program's own next batch.
     TP_FRAME_DATA_LOADER,
+    // A server loads its model or prepares its graphs.
+    TP_FRAME_START_UP,
 };
 
 struct tp_frame_sign {

@@ -5,6 +5,8 @@
 #include "converters/metrics/metrics.h"
 #include "converters/query/lateness.h"
 #include "converters/steps/step_finder.h"
+#include "converters/trace/segment_reader.h"
+#include "converters/trace/stacks.h"
 
 enum {
     STEPS_READ_AGAIN = 12,
@@ -65,6 +67,32 @@ static void keep_main_loop(struct tp_steps *steps, struct tp_counted_process *en
     }
 }
 
+static void note_start_up(void *state, struct tp_launch *launch)
+{
+    uint64_t *until_ns = state;
+    struct tp_stack *stack = launch->site ? launch->site->python_stack : NULL;
+    // The slot is the state for a stack of start-up, and the stack itself for any other.
+    for (size_t i = 0; stack && !stack->slot && i < stack->depth; i++)
+        stack->slot = tp_location_sign(TP_FRAME_START_UP, stack->locations[i]) ? state : NULL;
+    if (stack && stack->slot == state)
+        *until_ns = TP_MAX(*until_ns, launch->time_ns);
+    else if (stack)
+        stack->slot = stack;
+}
+
+// Until a server marks its first batch, the loops of its start-up are all that repeats.
+static void pass_over_start_up(const struct tp_process *process, struct tp_counted_process *entry)
+{
+    if (!process->steps.list.count || process->steps.source >= TPAGENT__STEP_SOURCE__STEP_SOURCE_OPTIMIZER)
+        return;
+    uint64_t until_ns = 0;
+    TP_EACH(segment, process->segments)
+        tp_peek_at_segment(segment, &(const struct tp_consumer){.launch = note_start_up}, &until_ns);
+    TP_EACH(step, process->steps.list)
+        if (step->start_ns <= until_ns)
+            entry->steps_until_ns = TP_MAX(entry->steps_until_ns, step->start_ns + 1);
+}
+
 void tp_find_new_steps(struct tp_trace *trace, struct tp_process *process, struct tp_counted_process *entry)
 {
     resume(process, entry, 0);
@@ -72,6 +100,7 @@ void tp_find_new_steps(struct tp_trace *trace, struct tp_process *process, struc
         return;
     resume(process, entry, entry->step_overlap_bytes);
     tp_find_steps(trace, process);
+    pass_over_start_up(process, entry);
     resume(process, entry, 0);
     struct tp_steps *steps = &process->steps;
     size_t kept = 0;

@@ -10,7 +10,7 @@ import pytest
 
 from support.analysis import report, summarize
 from support.command import tpagent
-from support.machine import MS
+from support.machine import MS, at
 from support.serving import Server, serve, train_and_evaluate
 from support.stepping import stepping_job
 from support.views import HOSTILE_NAMES
@@ -70,6 +70,19 @@ def test_a_live_server_counts_each_step_and_each_wait_once(tmp_path):
         server.rest_on(30 * MS)
     server.process.close()
     assert_logged(scrape(tmp_path, tmp_path / "trace"), server)
+
+
+@pytest.mark.parametrize(("function", "counted"), [("load_model", False), ("execute_model", True)])
+def test_the_loops_of_a_servers_start_up_are_no_steps(tmp_path, function, counted):
+    """Without marks, as in a version that the agent does not know, its batches still count."""
+    server = Server(tmp_path / "trace")
+    worker = ("/venv/site-packages/vllm/v1/worker/gpu_worker.py", 300, function, "")
+    for _ in range(40):
+        for line, name in enumerate(("draw", "scale"), 10):
+            server.machine.launch(name, MS, [worker, *at("fill", line)])
+        server.machine.synchronize()
+    server.process.flush()
+    assert ("steps_total" in scrape(tmp_path, tmp_path / "trace")) == counted
 
 
 def test_the_steps_at_the_end_of_a_large_frame_are_not_lost(tmp_path):
