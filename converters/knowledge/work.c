@@ -1,7 +1,5 @@
 #include "converters/knowledge/work.h"
 
-#include "converters/util/base.h"
-
 #include <jansson.h>
 
 #define ATEN "aten::"
@@ -270,7 +268,6 @@ struct tp_derived_work tp_operator_work(const char *name, const Tpagent__Argumen
     return (struct tp_derived_work){.bytes = plausible(moved_bytes(name, inputs))};
 }
 
-#define INDEX_TYPES TP_WORDS("torch.int32", "torch.int64", "torch.uint32", "torch.uint64")
 // How Inductor's pointwise and reducing kernels are named, and how they name tensors and computed values.
 #define GENERATED_KERNELS TP_WORDS("triton_poi_", "triton_red_", "triton_per_")
 #define READ_AND_WRITTEN "in_out_ptr"
@@ -299,16 +296,21 @@ static bool has_fixed_addresses(const Tpagent__TritonFacts *triton)
     return has_address;
 }
 
+bool tp_may_hold_indices(const char *type)
+{
+    type += tp_starts_with(type, "torch.") ? strlen("torch.") : 0;
+    return tp_starts_with_any(type, TP_WORDS("int32", "int64", "uint32", "uint64"));
+}
+
 double tp_triton_tensor_bytes(const Tpagent__TritonFacts *triton, const Tpagent__Arguments *arguments)
 {
     double bytes = 0;
-    // Such as the block table of a paged cache, the lengths of padded sequences or the rows of a gather.
     bool may_have_indices = false;
     for (size_t i = 0; i < triton->n_parameters; i++) {
         const Tpagent__Tensor *tensor = tensor_at(arguments, i, 0);
         if (!tensor)
             continue;
-        may_have_indices |= tp_equals_any(tensor->dtype, INDEX_TYPES);
+        may_have_indices |= tp_may_hold_indices(tensor->dtype);
         bytes += stored_bytes(tensor) * (tp_starts_with(triton->parameters[i], READ_AND_WRITTEN) ? 2 : 1);
     }
     return may_have_indices && !has_fixed_addresses(triton) ? 0 : plausible(bytes);

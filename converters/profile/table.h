@@ -51,6 +51,8 @@ struct tp_measures {
     struct tp_effort products;
     struct tp_effort arithmetic;
     struct tp_effort memory;
+    // Of the calls that were faster than memory, with more data than the L2 cache holds.
+    double unexplained_ns;
     double phase_ns[TP_MODEL_PHASES];
 };
 

@@ -10,19 +10,22 @@
 
 // The kernels of one of PyTorch's own operators share its work. Any other row has that of its kernel's own
 // arguments, which says nothing of the kernels beside it.
+static bool shares_work(const struct tp_key *key)
+{
+    return key->inputs && key->op && tp_bare_operator(key->op) != key->op;
+}
+
 static struct tp_key by_call(struct tp_names *names, const struct tp_row *row)
 {
     (void)names;
-    bool is_shared = row->key.inputs && row->key.op && tp_bare_operator(row->key.op) != row->key.op;
-    return tp_key_by(&row->key, is_shared ? ~TP_BY(kernel) : TP_BY_ALL);
+    return tp_key_by(&row->key, shares_work(&row->key) ? ~TP_BY(kernel) : TP_BY_ALL);
 }
 
 // The cache can spare a call the reading of what it held before, and the writing of what it holds after.
-static bool could_move(const struct tp_measures *call, const struct tp_gpu_peak *peak)
+static bool could_move(const struct tp_measures *call, const struct tp_gpu_peak *peak, double cache_bytes)
 {
     double through_memory = 1e3 * peak->terabytes * call->ns;
-    double spared = 2 * 0x1p20 * peak->cache_megabytes * fmax(call->calls, call->count);
-    return call->bytes <= fmin(through_memory + spared, CACHE_OVER_MEMORY * through_memory);
+    return call->bytes <= fmin(through_memory + 2 * cache_bytes, CACHE_OVER_MEMORY * through_memory);
 }
 
 // call has the sums of all kernels of the row's operator. The row gets its share of their work, by time.
@@ -32,8 +35,12 @@ static void derive_effort(struct tp_row *row, const struct tp_measures *call, co
     double share = call->ns > 0 ? own->ns / call->ns : 0;
     own->flops = share * call->flops;
     own->masked_flops = share * call->masked_flops;
-    own->bytes = !peak || could_move(call, peak) ? share * call->bytes : 0;
+    // Over all the calls.
+    double cache_bytes =
+        peak ? 0x1p20 * peak->cache_megabytes * (shares_work(&row->key) ? call->calls : call->count) : 0;
+    own->bytes = !peak || could_move(call, peak, cache_bytes) ? share * call->bytes : 0;
     struct tp_effort memory = {own->bytes, own->ns, peak ? own->bytes / (1e3 * peak->terabytes) : NAN};
+    own->unexplained_ns = memory.at_peak_ns > own->ns && call->bytes > cache_bytes ? own->ns : 0;
     if (own->flops <= 0) {
         own->memory = own->bytes > 0 ? memory : own->memory;
         return;
@@ -88,7 +95,8 @@ struct tp_rate tp_flop_rate(const struct tp_measures *sum)
 
 struct tp_rate tp_byte_rate(const struct tp_measures *sum)
 {
-    return rate_of(sum->memory, true);
+    bool is_doubtful = sum->memory.at_peak_ns > sum->memory.ns && sum->unexplained_ns > 0;
+    return rate_of(is_doubtful ? (struct tp_effort){0} : sum->memory, true);
 }
 
 struct tp_rate tp_limiting_rate(const struct tp_measures *sum)

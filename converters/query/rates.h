@@ -19,7 +19,7 @@ struct tp_rate {
     double per_second;
     // A fraction. NAN without a published peak, and if cached.
     double of_peak;
-    // It is faster than the GPU's memory, as the L2 cache held some of the data.
+    // It is faster than the GPU's memory, and each call that is so fits the L2 cache.
     bool cached;
     // The time that it rests on.
     double ns;

@@ -4,7 +4,9 @@
 
 #include "common/kernel_names.h"
 #include "common/label_list.h"
+#include "converters/knowledge/step_kinds.h"
 #include "converters/knowledge/triton.h"
+#include "converters/knowledge/work.h"
 #include "converters/profile/fact_names.h"
 #include "converters/profile/ledger.h"
 #include "proto/format_limits.h"
@@ -118,6 +120,19 @@ static void read_operators(struct tp_summary_reader *reader, const Tpagent__Oper
     }
 }
 
+// A Triton kernel's bytes were the sizes of its tensors, even where indices choose what it touches of them.
+static void drop_overstated_bytes(struct tp_table tables[TP_BREAKDOWNS])
+{
+    TP_SCOPED(tp_map) indexing = {0};
+    TP_EACH(row, tables[TP_KERNEL_ROWS].rows)
+        for (size_t i = 0; row->key.shape && i < row->key.shape->count; i++)
+            if (tp_may_hold_indices(row->key.shape->items[i].value))
+                tp_map_put(&indexing, (const void *)&row->key.kernel, sizeof(void *))->value = row;
+    TP_EACH(row, tables[TP_OPERATOR_ROWS].rows)
+        if (tp_map_get(&indexing, (const void *)&row->key.kernel, sizeof(void *)))
+            row->sum.bytes = 0;
+}
+
 // key has the device, the kind and the step, if any.
 static void read_causes(struct tp_summary_reader *reader, Tpagent__Charge **list, size_t count,
                         enum tp_breakdown breakdown, struct tp_key key)
@@ -186,7 +201,8 @@ static void read_ledger(struct tp_summary_reader *reader, const Tpagent__Ledger 
 static void read_steps(struct tp_summary_reader *reader, Tpagent__Steps *from, const Tpagent__Header *header)
 {
     reader->malformed |= from->n_ledgers > TP_MAX_SUMMARY_DEVICES + 1;
-    const char *kind = from->source == TPAGENT__STEP_SOURCE__STEP_SOURCE_OPTIMIZER ? "train" : "step";
+    const char *kind =
+        from->source == TPAGENT__STEP_SOURCE__STEP_SOURCE_OPTIMIZER ? TP_KIND_TRAIN : TP_KIND_STEP;
     struct tp_key key = {.step_kind = from->steady ? tp_names_text(reader->contents.names, kind) : NULL};
     for (size_t i = 0; i < from->n_ledgers && !reader->malformed; i++)
         read_ledger(reader, from->ledgers[i], key);
@@ -209,6 +225,7 @@ void tp_read_version_1(struct tp_summary_reader *reader, Tpagent__ProcessSummary
     if (from->operators) {
         read_operators(reader, from->operators->kernels, TP_OPERATOR_ROWS);
         read_operators(reader, from->operators->regions, TP_REGION_ROWS);
+        drop_overstated_bytes(reader->tables);
         from->operators->kernels = from->operators->regions = NULL;
     }
     if (from->steps)

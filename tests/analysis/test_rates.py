@@ -1,6 +1,7 @@
 """Which limit a call is judged by, and that no share of a peak is over 100%."""
 
 import re
+from pathlib import Path
 
 import pytest
 
@@ -90,13 +91,20 @@ def test_a_rate_that_the_cache_explains_has_no_share(tmp_path):
 
 @pytest.mark.parametrize(
     "call",
-    [(negation(4000), 1_000_000), (negation(40), 4000), (product(8192), 250_000)],
+    [(negation(80), 20_000), (negation(40), 4000), (product(8192), 250_000)],
     ids=["too large for the cache", "too fast for the cache", "over the peak of arithmetic"],
 )
 def test_a_rate_that_cannot_be_true_is_left_out(tmp_path, call):
     row = row_of(record(tmp_path, call))
     assert row["rate"] is None
     assert not [key for key in row["derived"] if key.endswith(("_per_s", "_of_peak"))]
+
+
+def test_a_released_summary_has_no_bytes_for_a_kernel_that_indexes():
+    """Each kernel was given a cache of 40 MB, which paged read through a table."""
+    rows = report(Path(__file__).parents[1] / "data/paged-07db630.tps", "--by", "op")["rows"]
+    rates = {part["name"]: part["rate"] and part["rate"]["per_s"] for row in rows for part in row["kernels"]}
+    assert rates == {"paged": None, "whole": 2e12}
 
 
 def test_an_operators_kernels_share_its_work_but_not_that_of_each_other(tmp_path):
