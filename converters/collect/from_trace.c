@@ -266,11 +266,3 @@ void tp_summary_add_trace(struct tp_summary *summary, struct tp_trace *trace)
         TP_PUSH(summary->processes, results[i]);
     }
 }
-
-void tp_find_ways_in_trace(struct tp_trace *trace)
-{
-    struct tp_summary summary = {.names = tp_names_new()};
-    tp_summary_add_trace(&summary, trace);
-    tp_summary_release(&summary);
-    tp_names_free(summary.names);
-}

@@ -1,4 +1,3 @@
-#include "converters/collect/from_trace.h"
 #include "converters/commands/cli/command.h"
 #include "converters/formats/format.h"
 #include "converters/steps/step_finder.h"
@@ -113,8 +112,6 @@ static int export(const struct tp_invocation *invocation)
         return TP_EXIT_FAILED;
     if (trace->selection.steady)
         tp_find_all_steps(trace);
-    if (tp_formats[request.format]->names_lines && request.table != TP_EXPORT_STEPS)
-        tp_find_ways_in_trace(trace);
     request.trace = trace;
     status = write_output(&request);
     if (status == TP_EXIT_OK) {

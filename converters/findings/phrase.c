@@ -48,8 +48,8 @@ const char *tp_quoted(const char *text)
 
 const char *tp_quoted_call(const struct tp_call *call)
 {
-    if (tp_is_command_text(call))
-        return tp_quoted(TP_COMMAND_TEXT);
+    if (tp_shown_call(call) != call)
+        return tp_quoted(tp_shown_call(call)->function);
     const char *file = tp_short_file(call->file);
     if (call->line)
         return tp_text("%s (%s)", tp_quoted(call->function), tp_quoted(tp_text("%s:%u", file, call->line)));

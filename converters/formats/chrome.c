@@ -1,5 +1,6 @@
 // Trace Event JSON as torch.profiler writes it: one file, or a folder with a file for each rank.
 #include "converters/formats/chrome/file.h"
+#include "converters/formats/context/first_look.h"
 
 #include <sys/stat.h>
 
@@ -59,6 +60,7 @@ static int export_chrome(const struct tp_export *request)
     if (!processes.count)
         TP_PUSH(processes, request->trace->processes.items[0]);
 
+    tp_take_first_look(request->trace, NULL);
     bool done =
         names_a_folder(request->output) ? export_folder(request, processes) : export_file(request, processes);
     bool is_partial = false;
@@ -69,4 +71,4 @@ static int export_chrome(const struct tp_export *request)
     return done ? TP_EXIT_OK : TP_EXIT_FAILED;
 }
 
-const struct tp_format tp_format_chrome = {.export = export_chrome, .names_lines = true};
+const struct tp_format tp_format_chrome = {.export = export_chrome};

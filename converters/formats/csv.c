@@ -28,4 +28,4 @@ static void write_csv(const struct tp_export *request)
     tp_write_rows(request, &syntax);
 }
 
-const struct tp_format tp_format_csv = {.write = write_csv, .names_lines = true};
+const struct tp_format tp_format_csv = {.write = write_csv};

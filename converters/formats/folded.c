@@ -1,5 +1,6 @@
 // Folded stacks, as flamegraph.pl and speedscope read them: "OUTER;INNER;KERNEL NANOSECONDS" on each line.
 #include "converters/formats/stacks/samples.h"
+#include "converters/knowledge/owners.h"
 
 // A semicolon would split the frame, and a last word of digits would be read as a second count.
 static void write_name(struct tp_buffer *out, const char *name)
@@ -19,6 +20,7 @@ static void write_frames(struct tp_buffer *out, const struct tp_call *call)
         write_frames(out, call->caller);
         tp_buffer_char(out, ';');
     }
+    call = tp_shown_call(call);
     write_name(out, call->function[0] ? call->function : "?");
     if (!call->file[0])
         return;

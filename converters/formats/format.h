@@ -41,8 +41,6 @@ struct tp_format {
     void (*write)(const struct tp_export *request);
     // Makes request->output itself, since that may be a folder. Returns the exit code.
     int (*export)(const struct tp_export *request);
-    // It names one line of each stack.
-    bool names_lines;
     bool is_binary;
     bool is_always_compressed;
 };

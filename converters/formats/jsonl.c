@@ -14,4 +14,4 @@ static void write_jsonl(const struct tp_export *request)
     tp_write_rows(request, &syntax);
 }
 
-const struct tp_format tp_format_jsonl = {.write = write_jsonl, .names_lines = true};
+const struct tp_format tp_format_jsonl = {.write = write_jsonl};

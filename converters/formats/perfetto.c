@@ -417,4 +417,4 @@ static void write_perfetto(const struct tp_export *request)
     tp_map_release(&exporter.carried_in);
 }
 
-const struct tp_format tp_format_perfetto = {.write = write_perfetto, .names_lines = true, .is_binary = true};
+const struct tp_format tp_format_perfetto = {.write = write_perfetto, .is_binary = true};

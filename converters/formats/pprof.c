@@ -2,6 +2,7 @@
 // operator.
 #include "converters/formats/schemas/pprof.pb-c.h"
 #include "converters/formats/stacks/samples.h"
+#include "converters/knowledge/owners.h"
 
 enum {
     MAX_INTERNED = 1 << 18,
@@ -87,7 +88,7 @@ static void write_sample(struct tp_sample_writer *writer, const struct tp_row *r
     sample.n_values = writer->estimated ? 3 : 2;
     TP_FREED uint64_t *locations = tp_alloc(key->stack->depth, sizeof *locations);
     for (const struct tp_call *call = key->stack; call; call = call->caller)
-        locations[sample.n_locations++] = location_id(profile, call);
+        locations[sample.n_locations++] = location_id(profile, tp_shown_call(call));
     sample.locations = locations;
 
     const Tpagent__Header *header = writer->process->header;

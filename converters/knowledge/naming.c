@@ -18,10 +18,9 @@ const char *tp_short_file(const char *path)
 
 static void write_frame(struct tp_buffer *text, const char *before, const struct tp_call *call)
 {
-    TP_FREED char *frame =
-        call->line && !tp_is_command_text(call)
-            ? tp_sprintf("%s (%s:%u)", call->function, tp_short_file(call->file), call->line)
-            : tp_call_text(call, false);
+    TP_FREED char *frame = tp_shown_call(call)->line ? tp_sprintf("%s (%s:%u)", call->function,
+                                                                  tp_short_file(call->file), call->line)
+                                                     : tp_call_text(call, false);
     tp_buffer_printf(text, "%s%s", before, frame);
 }
 
@@ -52,10 +51,9 @@ char *tp_call_text(const struct tp_call *call, bool whole_path)
 {
     if (!call)
         return tp_strdup("(no stack)");
+    call = tp_shown_call(call);
     if (!call->line && !call->file[0] && call->function[0])
         return tp_strdup(call->function);
-    if (tp_is_command_text(call))
-        return tp_strdup(TP_COMMAND_TEXT);
     const char *file = whole_path ? call->file : tp_short_file(call->file);
     if (call->line)
         return tp_sprintf("%s:%u in %s", file, call->line, call->function);

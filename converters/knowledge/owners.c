@@ -47,15 +47,22 @@ bool tp_is_generated_file(const char *path)
                           : name[0] == 'c' && digits == 52 && strcmp(name + digits, ".py") == 0;
 }
 
-bool tp_is_command_text(const struct tp_call *call)
+static bool is_command_text(const struct tp_call *call)
 {
     return call->line == 1 && strcmp(call->file, "<string>") == 0 && !call->caller;
+}
+
+const struct tp_call *tp_shown_call(const struct tp_call *call)
+{
+    static const struct tp_call command = {
+        .function = "the command of python -c", .file = "", .source = "", .depth = 1};
+    return call && is_command_text(call) ? &command : call;
 }
 
 static enum tp_owner python_owner(const struct tp_call *call)
 {
     if (tp_contains_any(call->file, FRAMEWORK_FILES) || tp_is_generated_file(call->file) ||
-        tp_is_command_text(call))
+        is_command_text(call))
         return TP_OWNER_FRAMEWORK;
     // Launchers are compiled from strings, and so is `python -c`, whose frames are the outermost.
     if (call->file[0] == '<') {

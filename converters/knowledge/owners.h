@@ -4,8 +4,6 @@
 #include "converters/profile/names.h"
 
 #define TP_AUTOGRAD "torch::autograd::"
-// What to call a frame for which tp_is_command_text holds.
-#define TP_COMMAND_TEXT "the command of python -c"
 
 // By how much it is the user's own.
 enum tp_owner {
@@ -30,8 +28,9 @@ static inline bool tp_is_user_call(const struct tp_call *call)
 }
 
 bool tp_is_generated_file(const char *path);
-// Whether it is the one line that Python was started with, as multiprocessing starts each process.
-bool tp_is_command_text(const struct tp_call *call);
+// The frame itself, but for the one line that Python was started with, as multiprocessing starts each
+// process. Nobody could open that, so a frame with only a function stands in for it. Accepts NULL.
+const struct tp_call *tp_shown_call(const struct tp_call *call);
 // Whether a library's Python frame would tell a reader nothing, as that of a decorator or a lock.
 bool tp_is_plumbing(const struct tp_call *call);
 // The end of path from its package's name on, or NULL if it is in no installed package.

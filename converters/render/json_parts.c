@@ -12,6 +12,7 @@ void tp_optional_int(struct tp_json *json, const char *key, bool known, int64_t 
 
 void tp_call_json(struct tp_json *json, const char *key, const struct tp_call *call)
 {
+    call = tp_shown_call(call);
     TP_JSON_OBJECT_IF(json, key, call) {
         tp_json_string(json, "file", call->file);
         if (call->line)

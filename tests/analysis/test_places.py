@@ -1,7 +1,9 @@
 """Which line and which library function a place is named by, under frameworks that no table knows."""
 
 import csv
+import gzip
 import io
+import json
 
 import pytest
 
@@ -256,6 +258,16 @@ def test_the_command_of_python_c_is_called_that(tmp_path):
     text = words("report", tmp_path, "--by", "stack")
     assert "the command of python -c" in text
     assert "<string>" not in text
+    page, exported = tmp_path / "page.html", tmp_path / "exported"
+    outputs = [json.dumps(report(tmp_path, "--by", "stack"))]
+    for form in ("csv", "folded", "pprof"):
+        tpagent("export", tmp_path, "--format", form, "-o", exported)
+        outputs.append(str((gzip.decompress if form == "pprof" else bytes)(exported.read_bytes())))
+        exported.unlink()
+    tpagent("view", tmp_path, "-o", page)
+    for output in (*outputs, page.read_text().replace("\\u003c", "<")):
+        assert "the command of python -c" in output
+        assert "<string>" not in output
 
 
 @pytest.mark.parametrize(("is_mended", "line"), [(True, "forward:31"), (False, "run:5")])

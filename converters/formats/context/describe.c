@@ -1,5 +1,6 @@
 #include "converters/formats/context/describe.h"
 
+#include "converters/formats/context/first_look.h"
 #include "converters/knowledge/naming.h"
 #include "converters/knowledge/short_names.h"
 #include "converters/util/json.h"
@@ -15,17 +16,12 @@ static struct tp_map_entry *kernel_entry(struct tp_describer *describer, const c
     return entry;
 }
 
-static void add_kernel(void *describer, const struct tp_execution *run)
-{
-    if (!run->geometry->slot)
-        kernel_entry(describer, run->geometry->name);
-    run->geometry->slot = describer;
-}
-
 struct tp_describer tp_describer_of_runs(struct tp_trace *trace)
 {
     struct tp_describer describer = {.contexts = tp_run_contexts_new(trace), .kernels = tp_kernel_set_new()};
-    tp_join(trace, &(const struct tp_consumer){.execution = add_kernel}, &describer);
+    tp_take_first_look(trace, &describer.short_names);
+    TP_EACH(entry, describer.short_names.entries)
+        tp_kernel_set_add(describer.kernels, entry->key);
     return describer;
 }
 

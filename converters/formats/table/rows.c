@@ -6,6 +6,7 @@
 #include "converters/formats/table/rows.h"
 
 #include "converters/formats/context/describe.h"
+#include "converters/formats/context/first_look.h"
 #include "converters/knowledge/naming.h"
 #include "converters/steps/step_finder.h"
 #include "converters/util/json.h"
@@ -86,6 +87,7 @@ static void time_cell(struct table *table, const char *name, bool present, uint6
 
 static void call_cells(struct table *table, const struct tp_call *call)
 {
+    call = tp_shown_call(call);
     text_cell(table, "file", call ? call->file : NULL);
     number_cell(table, "line", call && call->line, call ? call->line : 0);
     text_cell(table, "function", call ? call->function : NULL);
@@ -371,8 +373,10 @@ void tp_write_rows(const struct tp_export *request, const struct tp_table_syntax
     struct table table = {.syntax = syntax, .output = request->file, .out = tp_output_buffer(request->file)};
     if (kind == TP_EXPORT_KERNELS)
         table.describer = tp_describer_of_runs(trace);
-    else
+    else if (kind == TP_EXPORT_STEPS)
         tp_find_all_steps(trace);
+    else
+        tp_take_first_look(trace, NULL);
     if (syntax->has_header)
         write_header(&table, kind);
     // Even for steps, since the join counts the losses that the command warns of.

@@ -65,11 +65,12 @@ static size_t place_of_frame(struct tp_map *frames, const struct tp_call *call, 
         kind = "context";
     else if (tp_is_user_call(call))
         kind = "user";
-    struct frame frame = {call->function, call->file, call->source, kind, call->line};
+    const struct tp_call *shown = tp_shown_call(call);
+    struct frame frame = {shown->function, shown->file, shown->source, kind, shown->line};
     size_t place = tp_place_in(frames, &frame, sizeof frame);
     void **name = &frames->entries.items[place].value;
-    if (!*name && with_context)
-        *name = (void *)call->function;
+    if (!*name && (with_context || shown != call))
+        *name = (void *)shown->function;
     else if (!*name)
         *name = (void *)tp_temporary(
             tp_unique_kernel_name(NULL, call->function[0] ? call->function : "?", TP_SHORT_NAME_WIDTH));

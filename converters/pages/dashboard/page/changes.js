@@ -72,7 +72,8 @@ function launchingLine(frame, library = null) {
   }
   const place = frame.line ? `${baseName(frame.file)}:${frame.line}` : baseName(frame.file);
   return [
-    h("span", {class: "name", title: frame.file}, place), " in ", h("span", {class: "name"}, frame.name), " ",
+    place ? [h("span", {class: "name", title: frame.file}, place), " in "] : null,
+    h("span", {class: "name"}, frame.name), " ",
     frame.source ? h("code", {class: "source"}, frame.source) : null,
     library ? h("span", {class: "source", title: library.file},
       `most in ${library.name} (${baseName(library.file)}:${library.line})`) : null,
