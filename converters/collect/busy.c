@@ -22,6 +22,7 @@ static void add_gap(struct tp_busy_time *busy, const struct tp_busy_inputs *inpu
     if (pause && pause->end_ns <= end_ns)
         return;
     busy->activity.idle_ns += end_ns - busy->until_ns;
+    busy->activity.no_work_ns += tp_periods_time(inputs->no_work, busy->until_ns, end_ns);
     // Time without work is no fault, so only what lies around it is a gap.
     for (uint64_t start_ns = busy->until_ns; start_ns >= inputs->origin_ns && start_ns < end_ns;) {
         const struct tp_period *rest = tp_periods_meeting(inputs->no_work, start_ns, end_ns);

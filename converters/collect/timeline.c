@@ -317,7 +317,7 @@ void tp_store_devices(const struct tp_timeline *timeline, struct tp_names *names
         struct tp_device_summary device = {sweep->device, sweep->busy[0].activity, sweep->busy[1].activity};
         // Steady work was counted only as such, and its time was measured in both.
         struct tp_activity counts = device.steady;
-        counts.busy_ns = counts.idle_ns = counts.uncertain_ns = 0;
+        counts.busy_ns = counts.idle_ns = counts.uncertain_ns = counts.no_work_ns = 0;
         tp_activity_add(&device.all, &counts);
         rename_gaps(&device.all, names);
         rename_gaps(&device.steady, names);

@@ -15,6 +15,7 @@ void tp_activity_add(struct tp_activity *activity, const struct tp_activity *oth
     activity->busy_ns += other->busy_ns;
     activity->idle_ns += other->idle_ns;
     activity->uncertain_ns += other->uncertain_ns;
+    activity->no_work_ns += other->no_work_ns;
     for (size_t kind = 0; kind < TP_TRANSFER_KINDS; kind++) {
         activity->transfers[kind].count += other->transfers[kind].count;
         activity->transfers[kind].bytes += other->transfers[kind].bytes;

@@ -87,6 +87,7 @@ struct tp_activity {
     uint64_t busy_ns;
     uint64_t idle_ns;
     uint64_t uncertain_ns;
+    uint64_t no_work_ns;
     struct tp_gap gaps[TP_KEPT_GAPS];
     size_t gap_count;
     struct tp_transfer_totals transfers[TP_TRANSFER_KINDS];

@@ -15,9 +15,12 @@ static void write_activity(const struct tp_report *report, struct tp_page *page)
 {
     const struct tp_activity *activity = &report->activity;
     double busy_ns = activity->busy_ns, idle_ns = activity->idle_ns;
+    const char *no_work =
+        tp_text(" (%s without work)", tp_duration_figure(fmin(activity->no_work_ns, idle_ns)).text);
     if (!report->some_kernels && activity->busy_ns)
-        tp_page_line(page, TP_STYLE_PLAIN, "GPU busy %s (%s), idle %s%s%s", tp_duration_figure(busy_ns).text,
-                     tp_share_figure(busy_ns, busy_ns + idle_ns).text, tp_duration_figure(idle_ns).text,
+        tp_page_line(page, TP_STYLE_PLAIN, "GPU busy %s (%s), idle %s%s%s%s",
+                     tp_duration_figure(busy_ns).text, tp_share_figure(busy_ns, busy_ns + idle_ns).text,
+                     tp_duration_figure(idle_ns).text, activity->no_work_ns ? no_work : "",
                      activity->uncertain_ns ? ", both within " : "",
                      activity->uncertain_ns ? tp_duration_figure(activity->uncertain_ns).text : "");
     if (!report->kernels_only && activity->busy_ns && activity->kernel_ns > NOTABLE_OVERLAP * busy_ns)

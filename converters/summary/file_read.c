@@ -21,6 +21,7 @@ static void read_activity(struct tp_summary_reader *reader, const Tpagent__Activ
                                      .busy_ns = from->busy_ns,
                                      .idle_ns = from->idle_ns,
                                      .uncertain_ns = from->uncertain_ns,
+                                     .no_work_ns = from->no_work_ns,
                                      .gap_count = TP_MIN(from->n_gaps, (size_t)TP_KEPT_GAPS)};
     for (size_t i = 0; i < activity->gap_count; i++)
         activity->gaps[i] = (struct tp_gap){from->gaps[i]->start_ns, from->gaps[i]->duration_ns,

@@ -187,6 +187,7 @@ static Tpagent__Activity *encode_activity(struct writer *writer, const struct tp
     to->busy_ns = activity->busy_ns;
     to->idle_ns = activity->idle_ns;
     to->uncertain_ns = activity->uncertain_ns;
+    to->no_work_ns = activity->no_work_ns;
     to->gaps = new_array(writer, activity->gap_count, sizeof(void *));
     for (const struct tp_gap *from = activity->gaps; to->n_gaps < activity->gap_count; from++) {
         Tpagent__Gap *gap = to->gaps[to->n_gaps++] = NEW_MESSAGE(writer, gap);
