@@ -114,7 +114,8 @@ static struct tp_kernel_figures usual_figures(const struct tp_workload *workload
 }
 
 // Warm-up can end at another step, and weighs more in a shorter run. Then the steady count moves and the
-// whole count does not, so the two must agree for a change to be believed.
+// whole count does not, so the two must agree for a change to be believed. Likewise, what runs beside the
+// main loop may come once or with every few steps.
 static double believed_count(const struct tp_kernel_figures *before, const struct tp_kernel_figures *after)
 {
     double steady = after->count / before->count - 1;
@@ -141,7 +142,7 @@ static struct tp_change measure_kernel(const struct tp_workload *workload, size_
         return change;
     }
     const struct tp_workload_run *last = last_with(workload, track, before_runs);
-    bool is_exact = last->in_steps && workload->runs[after_run].in_steps;
+    bool is_exact = last->in_steps && workload->runs[after_run].in_steps && !after.beside;
     double count = is_exact ? after.count : believed_count(&before, &after);
     change.per_run_effect_ns = (after.per_run_ns - before.per_run_ns) * count;
     change.count_effect_ns = (count - before.count) * before.per_run_ns;

@@ -85,10 +85,11 @@ static bool is_slower(const struct turnover *line, const struct tp_workload *wor
 }
 
 static struct turnover *turnover_at(struct tp_map *lines, const struct tp_workload *workload,
-                                    const struct tp_call *line)
+                                    const struct tp_change *change)
 {
-    uintptr_t identity = (uintptr_t)tp_line_identity(workload->runs->summary.names, line);
-    return tp_map_value(lines, &identity, sizeof identity, sizeof(struct turnover));
+    uintptr_t identity[] = {(uintptr_t)tp_line_identity(workload->runs->summary.names, change->line),
+                            workload->tracks[change->track].beside};
+    return tp_map_value(lines, identity, sizeof identity, sizeof(struct turnover));
 }
 
 // A library picks other kernels for another shape, so a slowdown can look like new and vanished kernels.
@@ -99,7 +100,7 @@ static void judge_lines(struct tp_comparison *comparison, const struct tp_worklo
     TP_EACH(change, comparison->changes) {
         if (!change->line || (change->kind != TP_CHANGE_NEW && change->kind != TP_CHANGE_VANISHED))
             continue;
-        struct turnover *line = turnover_at(&lines, workload, change->line);
+        struct turnover *line = turnover_at(&lines, workload, change);
         line->effect_ns += change->effect_ns;
         line->vanished_ns += change->before.time_ns;
         line->new_count += change->kind == TP_CHANGE_NEW;
@@ -109,7 +110,7 @@ static void judge_lines(struct tp_comparison *comparison, const struct tp_worklo
     TP_EACH(change, comparison->changes) {
         if (!change->line || change->kind != TP_CHANGE_NEW)
             continue;
-        const struct turnover *line = turnover_at(&lines, workload, change->line);
+        const struct turnover *line = turnover_at(&lines, workload, change);
         change->regression = line->vanished && !workload->tracks[change->track].communication &&
                              is_slower(line, workload, baseline, comparison->threshold);
         if (line->vanished && line->new_count == 1 && line->vanished_count == 1) {

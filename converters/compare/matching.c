@@ -42,7 +42,7 @@ struct family {
 
 // A track that is still free in this run. Those that fit the same evidence have equal keys.
 struct candidate {
-    uintptr_t key[2];
+    uintptr_t key[3];
     long number;
     size_t track;
     // Towards the nearest free candidate below and above. Its own place while it is free.
@@ -65,7 +65,7 @@ static struct candidate candidate_for(enum evidence evidence, const struct sight
     bool by_source = evidence == SAME_NAME_AND_SOURCE || evidence == SAME_SOURCE;
     return (struct candidate){
         .key = {by_name ? (uintptr_t)sighting->kernel->name : (uintptr_t)sighting->family,
-                by_source ? (uintptr_t)sighting->source : 0},
+                by_source ? (uintptr_t)sighting->source : 0, sighting->kernel->beside},
         .number = sighting->number,
         .track = sighting->kernel->track};
 }
@@ -191,7 +191,7 @@ void tp_match_kernels(struct tp_workload *workload)
         TP_SORT_BY(kernel, workload->runs[run].kernels, kernel->track);
         TP_EACH(kernel, workload->runs[run].kernels) {
             struct tp_track *track = &workload->tracks[kernel->track];
-            *track = (struct tp_track){kernel->name, tp_is_communication_kernel(kernel->name),
+            *track = (struct tp_track){kernel->name, tp_is_communication_kernel(kernel->name), kernel->beside,
                                        track->name ? track->first_run : run, run};
         }
     }

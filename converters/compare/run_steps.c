@@ -88,10 +88,14 @@ static double all_steps(const struct tp_run_steps *steps)
 
 static bool launched_as_much(const struct tp_workload_run *a, const struct tp_workload_run *b)
 {
-    size_t equal = 0;
-    TP_EACH(kernel, a->kernels)
+    size_t equal = 0, all = 0;
+    TP_EACH(kernel, a->kernels) {
+        if (kernel->beside)
+            continue;
+        all++;
         equal += kernel->whole_count / a->work == tp_run_figures(b, kernel->track)->whole_count / b->work;
-    return 2 * equal > a->kernels.count || a->total.whole_count / a->work == b->total.whole_count / b->work;
+    }
+    return 2 * equal > all || a->total.whole_count / a->work == b->total.whole_count / b->work;
 }
 
 // A label says how much work a run did. Without one, runs that launched as many kernels, or most kernels
@@ -114,20 +118,21 @@ static double step_scale(const struct tp_workload_run *run, const struct tp_work
 static void divide(struct tp_kernel_figures *figures, double units)
 {
     figures->count /= units;
-    figures->whole_count /= units;
+    figures->whole_count /= figures->beside ? 1 : units;
     figures->time_ns /= units;
     figures->per_run_ns = figures->count > 0 ? figures->time_ns / figures->count : 0;
 }
 
 void tp_workload_measure(struct tp_workload *workload, enum tp_judge judge, bool per_step)
 {
-    tp_sum_kernels(workload);
-    tp_match_kernels(workload);
     struct tp_workload_run *newest = NULL, *end = workload->runs + workload->run_count;
     workload->per_step = per_step && judge == TP_JUDGE_STEP;
     bool by_kind = recent_runs_have_kinds(workload);
-    for (struct tp_workload_run *run = workload->runs; judge == TP_JUDGE_STEP && run < end; run++) {
+    for (struct tp_workload_run *run = workload->runs; judge == TP_JUDGE_STEP && run < end; run++)
         count_steps(run, by_kind);
+    tp_sum_kernels(workload);
+    tp_match_kernels(workload);
+    for (struct tp_workload_run *run = workload->runs; judge == TP_JUDGE_STEP && run < end; run++) {
         run->in_steps = run->steps.profile.has_steps && !run->has_work && workload->phases == TP_IN_STEADY;
         workload->per_step &= run->in_steps || run->problem;
         if (run->steps.profile.has_steps && (!run->problem || !newest || newest->problem))

@@ -24,6 +24,7 @@ enum {
 struct tp_kernel_row {
     const struct tp_packed_table *table;
     const struct tp_packed_row *stored;
+    bool beside;
 };
 
 static const char *label_or(const struct tp_summary *summary, const char *key, const char *otherwise)
@@ -144,19 +145,32 @@ static struct tp_measures clip_outliers(const struct tp_row *row)
                                 .variance = variance / (double)row->stats.count * count * count};
 }
 
-// Each process's own, so keys may repeat. Kinds of step are joined.
-static struct tp_table rows_of(const struct tp_workload_run *run, const char *kernel)
+static size_t first_row(const struct tp_workload_run *run, const char *kernel)
 {
+    size_t i;
+    TP_FIRST_WHERE(i, run->rows.count,
+                   (uintptr_t)run->rows.items[i].stored->key->kernel >= (uintptr_t)kernel);
+    return i;
+}
+
+static bool has_row(const struct tp_workload_run *run, size_t i, const char *kernel)
+{
+    return i < run->rows.count && run->rows.items[i].stored->key->kernel == kernel;
+}
+
+// Each process's own, so keys may repeat. Kinds of step are joined.
+static struct tp_table rows_of(const struct tp_workload_run *run, const struct tp_kernel_figures *figures)
+{
+    const char *kernel = figures->name;
     const struct tp_kernel_row *index = run->rows.items;
     struct tp_table table = {.steps = run->units};
     struct tp_row row = {0};
-    size_t i;
-    TP_FIRST_WHERE(i, run->rows.count, (uintptr_t)index[i].stored->key->kernel >= (uintptr_t)kernel);
-    while (i < run->rows.count && index[i].stored->key->kernel == kernel) {
+    for (size_t i = first_row(run, kernel); has_row(run, i, kernel);) {
         const struct tp_packed_table *process = index[i].table;
         TP_SCOPED(tp_table) own = {0};
-        for (; i < run->rows.count && index[i].stored->key->kernel == kernel && index[i].table == process;
-             i++) {
+        for (; has_row(run, i, kernel) && index[i].table == process; i++) {
+            if (index[i].beside != figures->beside)
+                continue;
             tp_unpack_row(process, index[i].stored, &row);
             row.key = tp_key_by(&row.key, ~TP_BY_KIND);
             tp_table_add(&own, &row.key, &row);
@@ -172,7 +186,7 @@ static struct tp_table rows_of(const struct tp_workload_run *run, const char *ke
 // Sums the kernel's clipped rows, and notes the largest.
 static struct tp_measures sum_kernel(const struct tp_workload_run *run, struct tp_kernel_figures *kernel)
 {
-    TP_SCOPED(tp_table) table = rows_of(run, kernel->name);
+    TP_SCOPED(tp_table) table = rows_of(run, kernel);
     double top_ns = 0;
     TP_EACH(row, table.rows) {
         row->sum = clip_outliers(row);
@@ -196,15 +210,16 @@ static void set_figures(struct tp_kernel_figures *figures, const struct tp_measu
 }
 
 // Sets the run's rows. Returns its sums by kernel over all stages, without an autotuner's runs in the counts.
-static struct tp_table index_rows(struct tp_workload_run *run, unsigned phases)
+static struct tp_table index_rows(struct tp_workload_run *run, const struct tp_workload *workload)
 {
     TP_SCOPED(tp_table) stages = {0};
     TP_EACH(process, run->summary.processes) {
         const struct tp_packed_table *table = &(*process)->tables[TP_KERNEL_ROWS];
         tp_add_rows(&stages, *process, TP_KERNEL_ROWS, TP_BY(kernel) | TP_BY(stage), TP_IN_ANY_STAGE);
         TP_EACH(stored, table->rows)
-            if (phases & (1U << stored->key->stage))
-                TP_PUSH(run->rows, (struct tp_kernel_row){table, stored});
+            if (workload->phases & (1U << stored->key->stage))
+                TP_PUSH(run->rows,
+                        (struct tp_kernel_row){table, stored, workload->by_loop && stored->key->beside});
     }
     TP_SORT_BY(row, run->rows, (uintptr_t)row->stored->key->kernel);
     TP_EACH(row, stages.rows)
@@ -213,28 +228,69 @@ static struct tp_table index_rows(struct tp_workload_run *run, unsigned phases)
     return tp_table_by(&stages, TP_BY(kernel));
 }
 
-static void sum_run(struct tp_workload_run *run, unsigned phases)
+static struct tp_measures with_count(struct tp_measures runs, double count)
 {
-    TP_SCOPED(tp_table) wholes = index_rows(run, phases);
+    struct tp_measures scaled = {0};
+    tp_measures_add(&scaled, &runs, runs.count > 0 ? count / runs.count : 0);
+    return scaled;
+}
+
+// The runs of a step that was not seen to end are filed outside the steps, and belong to the main loop. Such
+// steps are taken to be like the others.
+static void add_unfiled_steps(struct tp_workload_run *run, struct tp_kernel_figures *kernel,
+                              struct tp_measures clipped[2])
+{
+    double steps = (double)run->steps.profile.steady_steps, unfiled = steps - run->steps.main_covered;
+    double each = clipped[false].count / run->steps.main_covered;
+    bool runs_beside = clipped[true].count > ceil(each) * unfiled;
+    if (!runs_beside && clipped[true].count > 0) {
+        for (size_t i = first_row(run, kernel->name); has_row(run, i, kernel->name); i++)
+            run->rows.items[i].beside = false;
+        clipped[false] = sum_kernel(run, kernel);
+    }
+    clipped[true] = with_count(clipped[true], runs_beside ? clipped[true].count - round(each * unfiled) : 0);
+    if (runs_beside || each == round(each))
+        clipped[false] = with_count(clipped[false], each * steps);
+}
+
+static void sum_run(struct tp_workload_run *run, const struct tp_workload *workload)
+{
+    TP_SCOPED(tp_table) wholes = index_rows(run, workload);
     TP_SCOPED(tp_table) errors = tp_query(&run->summary, TP_VARIANCE_ROWS, TP_BY(kernel), TP_IN_ANY_STAGE);
     struct tp_measures all_clipped = {0};
     struct tp_measures all_whole = {.ns = tp_table_total(&wholes).ns,
                                     .variance = tp_table_row(&errors, &(struct tp_key){0})->sum.variance};
     TP_EACH(whole, wholes.rows) {
-        struct tp_kernel_figures kernel = {.name = whole->key.kernel};
-        struct tp_measures clipped = sum_kernel(run, &kernel);
-        if (clipped.count <= 0)
-            continue;
+        struct tp_kernel_figures parts[] = {{.name = whole->key.kernel},
+                                            {.name = whole->key.kernel, .beside = true}};
+        struct tp_measures clipped[] = {sum_kernel(run, &parts[false]), sum_kernel(run, &parts[true])};
+        if (workload->by_loop && run->steps.main_covered > 0)
+            add_unfiled_steps(run, &parts[false], clipped);
         whole->sum.variance = tp_table_row(&errors, &whole->key)->sum.variance;
-        set_figures(&kernel, &clipped, &whole->sum);
-        TP_PUSH(run->kernels, kernel);
-        if (tp_is_communication_kernel(kernel.name))
-            continue;
-        tp_measures_add(&all_clipped, &clipped, 1);
-        all_whole.count += whole->sum.count;
-        run->top_time_ns = fmax(run->top_time_ns, kernel.time_ns);
+        bool is_judged = !tp_is_communication_kernel(whole->key.kernel);
+        all_whole.count += is_judged && clipped[false].count + clipped[true].count > 0 ? whole->sum.count : 0;
+        TP_EACH_IN(kernel, parts, TP_COUNT(parts)) {
+            const struct tp_measures *own = &clipped[kernel->beside];
+            if (own->count <= 0)
+                continue;
+            set_figures(kernel, own, &whole->sum);
+            kernel->whole_count = kernel->beside ? own->count : kernel->whole_count;
+            TP_PUSH(run->kernels, *kernel);
+            if (!is_judged)
+                continue;
+            tp_measures_add(&all_clipped, own, 1);
+            run->top_time_ns = fmax(run->top_time_ns, kernel->time_ns);
+        }
     }
     set_figures(&run->total, &all_clipped, &all_whole);
+}
+
+// Where steps are sampled, or runs are recorded in windows, the counts are only estimates anyway.
+static bool files_runs_by_step(const struct tp_workload_run *run)
+{
+    const struct tp_step_profile *profile = &run->steps.profile;
+    return run->steps.main_covered > 0 && profile->run_steps > 0 && !profile->leader->steps.sample &&
+           !run->has_work;
 }
 
 static bool has_little_steady_time(const struct tp_summary *summary)
@@ -253,8 +309,12 @@ void tp_sum_kernels(struct tp_workload *workload)
         if (has_little_steady_time(&workload->runs[i].summary))
             workload->phases |= TP_IN_WARM_UP;
     }
-    for (size_t i = 0; i < workload->run_count; i++)
-        sum_run(&workload->runs[i], workload->phases);
+    // One run that cannot be divided would show as a change of every kernel that also runs beside the loop.
+    workload->by_loop = workload->phases == TP_IN_STEADY;
+    TP_EACH_IN(run, workload->runs, workload->run_count)
+        workload->by_loop &= files_runs_by_step(run) || run->problem;
+    TP_EACH_IN(run, workload->runs, workload->run_count)
+        sum_run(run, workload);
 }
 
 void tp_workload_release(struct tp_workload *workload)
@@ -293,13 +353,13 @@ const struct tp_kernel_figures *tp_run_figures(const struct tp_workload_run *run
 
 struct tp_table tp_track_rows(const struct tp_workload_run *run, size_t track)
 {
-    TP_SCOPED(tp_table) rows = rows_of(run, tp_run_figures(run, track)->name);
+    TP_SCOPED(tp_table) rows = rows_of(run, tp_run_figures(run, track));
     return tp_table_by(&rows, TP_BY_ALL);
 }
 
 struct tp_stats tp_track_stats(const struct tp_workload_run *run, size_t track)
 {
-    TP_SCOPED(tp_table) rows = rows_of(run, tp_run_figures(run, track)->name);
+    TP_SCOPED(tp_table) rows = rows_of(run, tp_run_figures(run, track));
     struct tp_stats all = {0};
     TP_EACH(row, rows.rows)
         tp_stats_merge(&all, &row->stats);

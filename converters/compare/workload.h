@@ -21,6 +21,8 @@ enum tp_judge {
 struct tp_kernel_figures {
     const char *name;
     size_t track;
+    // These are its runs beside the main loop, in a workload that is by_loop.
+    bool beside;
     // Per unit of work. Both are estimates if the run had a budget. time_ns has its outliers clipped.
     double count;
     double time_ns;
@@ -28,7 +30,7 @@ struct tp_kernel_figures {
     // The standard errors of per_run_ns and of count, as fractions of them.
     double per_run_error;
     double count_error;
-    // The count with warm-up included.
+    // The count with warm-up included. Beside the main loop, the steady count of the whole run, undivided.
     double whole_count;
     // Of the row that took the most time.
     struct tp_key top;
@@ -84,6 +86,7 @@ struct tp_track {
     // As in the newest run that has it.
     const char *name;
     bool communication;
+    bool beside;
     // The first and last run that have it.
     size_t first_run;
     size_t last_run;
@@ -104,6 +107,8 @@ struct tp_workload {
     unsigned phases;
     // The kernels' figures are for one step.
     bool per_step;
+    // A kernel's runs outside the main loop's steps are a track of their own.
+    bool by_loop;
     // Set before adding runs whose ranks were selected, so that the others do not count as missing.
     bool partial_ranks;
 };
@@ -118,7 +123,7 @@ void tp_workload_add_run(struct tp_workload *workload, struct tp_summary *summar
 // Call once after adding, with the runs in order. Fills tracks, phases and each run's figures. per_step is
 // granted if every sound run has steps and no work label.
 void tp_workload_measure(struct tp_workload *workload, enum tp_judge judge, bool per_step);
-// Its first two parts, after which the figures are still sums.
+// Two of its parts, after which the figures are still sums.
 void tp_sum_kernels(struct tp_workload *workload);
 void tp_match_kernels(struct tp_workload *workload);
 void tp_workload_release(struct tp_workload *workload);

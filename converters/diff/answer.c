@@ -128,9 +128,10 @@ static struct tp_phrases kernel_notes(const struct tp_diff *diff)
 static const char *slower_kernel_note(const struct tp_diff *diff, const struct tp_change *change)
 {
     const struct tp_difference *cause = change->causes.items;
-    const char *note =
-        tp_text("--judge kernels would fail: %s %s", tp_quoted_kernel(diff->kernel_names, change->after.name),
-                change->kind == TP_CHANGE_NEW ? "(new)" : tp_text("+%s", percent(change->relative)));
+    const char *note = tp_text(
+        "%s: %s %s", change->after.beside ? "Slower beside the main loop" : "--judge kernels would fail",
+        tp_quoted_kernel(diff->kernel_names, change->after.name),
+        change->kind == TP_CHANGE_NEW ? "(new)" : tp_text("+%s", percent(change->relative)));
     return cause ? tp_concat(note, ", with ", tp_quoted_change(cause)) : note;
 }
 
@@ -197,6 +198,8 @@ struct tp_phrases tp_change_details(const struct tp_diff *diff, const struct tp_
                                     size_t most_causes)
 {
     struct tp_phrases details = {0};
+    if (diff->workload->tracks[change->track].beside)
+        tp_add_phrase(&details, "beside the main loop");
     if (change->before.name && change->after.name)
         add_differences(&details, change, most_causes);
     if (change->before.name && change->before.name != tp_changed_kernel(change))

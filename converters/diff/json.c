@@ -30,6 +30,7 @@ static void write_change(struct tp_json *json, const char *key, const struct tp_
         if (change->track != TP_ALL_KERNELS) {
             tp_json_string(json, "name", tp_changed_kernel(change));
             tp_json_bool(json, "communication", workload->tracks[change->track].communication);
+            tp_json_bool(json, "beside", workload->tracks[change->track].beside);
             tp_call_json(json, "line", change->line);
             tp_json_string(json, "counterpart", change->counterpart);
         }

@@ -116,9 +116,8 @@ static void add_step_answer(line_list *answer, const struct tp_diff *diff)
     add_findings(answer, &diff->findings);
     add_line(answer, TP_STYLE_PLAIN, ESSENTIAL, "");
     add_notes(answer, diff);
-    const char *kernels =
-        count ? tp_text("--judge kernels lists %zu changed kernel%s.", count, tp_plural(count))
-              : "No kernel changed beyond noise.";
+    const char *kernels = count ? tp_text("--markdown lists %zu changed kernel%s.", count, tp_plural(count))
+                                : "No kernel changed beyond noise.";
     add_line(answer, TP_STYLE_FAINT, ESSENTIAL, tp_concat(tp_runs_phrase(diff), ". ", kernels));
     cut_to_height(answer);
 }

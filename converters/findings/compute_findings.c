@@ -56,7 +56,8 @@ static struct tp_cost_pair kernel_costs(const struct tp_explanation *explanation
     for (enum tp_side side = 0; side < TP_SIDES; side++) {
         TP_SCOPED(tp_map) kernels = {0};
         TP_EACH(kernel, explanation->runs[side]->kernels)
-            tp_map_put_text(&kernels, kernel->name)->value = kernel;
+            if (!kernel->beside || !tp_map_get_text(&kernels, kernel->name))
+                tp_map_put_text(&kernels, kernel->name)->value = kernel;
         TP_SCOPED(tp_table)
         rows = with_operators ? operator_rows(explanation, side, TP_BY_ALL) : kernel_rows(explanation, side);
         TP_EACH(row, rows.rows) {

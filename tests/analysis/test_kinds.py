@@ -78,6 +78,14 @@ def test_time_without_work_is_named_and_is_no_gap_or_finding(tmp_path):
     assert line.startswith("  Kinds: decode 55 x 2.37 ms, mixed 18 x") and "No work for 707 ms" in line
 
 
+@pytest.mark.parametrize("stored", [False, True])
+def test_the_idle_time_says_how_much_of_it_was_without_work(tmp_path, stored):
+    server = serve(tmp_path / "trace")
+    source = summarize(tmp_path / "run.tps", tmp_path / "trace") if stored else tmp_path / "trace"
+    # Idle time ends with the last kernel.
+    assert f" ({sum(server.pauses[:-1]) // MS} ms without work)" in tpagent("report", source).stdout
+
+
 def test_a_stall_next_to_time_without_work_is_still_a_gap(tmp_path):
     server = Server(tmp_path)
     server.warm_up()
@@ -187,6 +195,24 @@ def test_a_longer_run_evaluates_more_often_and_passes(tmp_path):
     )
 
 
+def changes_of(answer):
+    return {
+        (change["name"], change["beside"]): (change["before"]["count"], change["after"]["count"])
+        for change in answer["changes"]
+    }
+
+
+def test_a_kernel_changes_in_the_main_loop_or_beside_it(tmp_path):
+    base = trainer(tmp_path / "a")
+    slower = diff(base, trainer(tmp_path / "b", batch_ms=12), 3)
+    assert changes_of(slower) == {("attend", True): (12, 12), ("project", True): (12, 12)}
+    assert [change["relative"] for change in slower["changes"]] == pytest.approx([2, 2])
+    more = diff(base, trainer(tmp_path / "c", batches=8), 3)
+    assert changes_of(more) == {(name, True): (12, 24) for name in ("attend", "project", "score")}
+    # The same evaluations weigh less in a longer run.
+    assert changes_of(diff(base, trainer(tmp_path / "d", steps=20), 0)) == {}
+
+
 def test_a_slower_step_is_explained_without_the_evaluation(tmp_path):
     def run(folder, train_ms):
         loop = Server(folder)
@@ -197,7 +223,9 @@ def test_a_slower_step_is_explained_without_the_evaluation(tmp_path):
         loop.process.close()
         return folder
 
-    findings = diff(run(tmp_path / "a", 10), run(tmp_path / "b", 14), 3)["findings"]
+    answer = diff(run(tmp_path / "a", 10), run(tmp_path / "b", 14), 3)
+    assert changes_of(answer) == {("attend", False): (30, 30), ("project", False): (30, 30)}
+    findings = answer["findings"]
     assert [(finding["before_ns"], finding["after_ns"]) for finding in findings] == [(10 * MS, 14 * MS)]
 
 

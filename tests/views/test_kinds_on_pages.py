@@ -1,5 +1,6 @@
 """Kinds of step, their load and time without work, in `view` and in the dashboard."""
 
+import json
 import re
 
 import pytest
@@ -147,3 +148,14 @@ def test_the_load_is_set_against_the_run_that_the_step_is(show, history):
         for steps in (typical, newest)
     ]
     assert [float(before), float(after)] == pytest.approx(means, rel=0.01)
+
+
+def test_a_kernel_has_a_page_for_the_main_loop_and_one_for_beside_it(show, history):
+    for number in range(2):
+        night(history, number, train_and_evaluate)
+    page = show(history)
+    (workload,) = json.loads(page.locator("script[type='application/json']").text_content())["workloads"]
+    counts = {kernel["short"]: kernel["count"] for kernel in workload["kernels"]}
+    assert (counts["attend"], counts["attend (beside)"]) == ([1, 1], [12 / 30] * 2)
+    page.evaluate("address => location.hash = address", f"#/kernel?w={workload['name']}&k=attend (beside)")
+    expect(page.locator("p.lead")).to_contain_text("outside the main loop's steps")

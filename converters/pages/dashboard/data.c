@@ -35,11 +35,10 @@ static const char *relative_path(const char *path, const char *folder)
     return is_inside ? path + length + strspn(path + length, "/") : path;
 }
 
-static void write_short_name(struct writer *writer, const char *key, const char *kernel)
+static const char *short_name(struct writer *writer, const char *kernel)
 {
-    TP_FREED char *name =
-        kernel ? tp_unique_kernel_name(writer->kernel_names, kernel, TP_SHORT_NAME_WIDTH) : NULL;
-    tp_json_string(writer->json, key, name);
+    return kernel ? tp_temporary(tp_unique_kernel_name(writer->kernel_names, kernel, TP_SHORT_NAME_WIDTH))
+                  : NULL;
 }
 
 // Its kinds of step, and the share of its time without work.
@@ -206,7 +205,7 @@ static void write_changes(struct writer *writer, size_t track, const tp_trend *t
         tp_json_bool(json, "count_changed", change->count_changed);
         tp_differences_json(json, "causes", "what", change->causes);
         tp_refer_to_frame(json, "frame", &writer->frames, change->line);
-        write_short_name(writer, "counterpart", change->counterpart);
+        tp_json_string(json, "counterpart", short_name(writer, change->counterpart));
         if (track == TP_STEP)
             write_step_causes(writer, period);
         tp_json_end_object(json);
@@ -310,10 +309,12 @@ static void write_kernel(struct writer *writer, size_t track)
     tp_json_object(json, NULL);
     tp_json_uint(json, "track", track);
     // A renumbered kernel can take over the name of one that vanished, and links need to tell them apart.
-    size_t *uses = tp_map_value(&writer->name_uses, kernel->name, strlen(kernel->name), sizeof *uses);
-    tp_json_string(json, "key", ++*uses > 1 ? tp_text("%s #%zu", kernel->name, *uses) : kernel->name);
+    const char *where = kernel->beside ? " (beside)" : "", *key = tp_text("%s%s", kernel->name, where);
+    size_t *uses = tp_map_value(&writer->name_uses, key, strlen(key), sizeof *uses);
+    tp_json_string(json, "key", ++*uses > 1 ? tp_text("%s #%zu", key, *uses) : key);
     tp_json_string(json, "name", kernel->name);
-    write_short_name(writer, "short", kernel->name);
+    tp_json_string(json, "short", tp_text("%s%s", short_name(writer, kernel->name), where));
+    tp_json_bool(json, "beside", kernel->beside);
     tp_json_bool(json, "communication", kernel->communication);
     tp_json_uint(json, "first", kernel->first_run);
     const tp_trend *trend = &writer->trends->kernels.items[track];
@@ -349,7 +350,12 @@ static void write_flame_and_ranks(struct writer *writer, const struct tp_workloa
     unsigned stages = writer->workload->phases;
     TP_SCOPED(tp_map) tracks = {0};
     TP_EACH(kernel, run->kernels)
-        tp_set_track(&tracks, kernel->name, kernel->track);
+        if (kernel->beside)
+            tp_set_track(&tracks, kernel->name, kernel->track);
+    // A kernel that runs in both leads to its page for the main loop.
+    TP_EACH(kernel, run->kernels)
+        if (!kernel->beside)
+            tp_set_track(&tracks, kernel->name, kernel->track);
     tp_write_flame(writer->json, &run->summary, stages, &tracks, &writer->frames);
     TP_SCOPED(tp_ranks) ranks = tp_summary_ranks(&run->summary, stages == TP_IN_STEADY);
     tp_write_ranks(writer->json, run->summary.names, &ranks);
