@@ -91,12 +91,12 @@ static const char *describe_kinds_beside(struct tp_finding *finding, const struc
         if (!kind->beside)
             continue;
         tp_add_detail(
-            finding, "%s: %s in %s steps -> %s in %s", tp_quoted(kind->steps.kind), series_phrase(old),
-            tp_count_figure(explanation->profiles[TP_BEFORE]->leader->steps.steady).text, series_phrase(kind),
-            tp_count_figure(explanation->profiles[TP_AFTER]->leader->steps.steady).text);
+            finding, "%s: %s in %s steps -> %s in %s", tp_quoted(tp_short_kind(kind->steps.kind)),
+            series_phrase(old), tp_count_figure(explanation->profiles[TP_BEFORE]->leader->steps.steady).text,
+            series_phrase(kind), tp_count_figure(explanation->profiles[TP_AFTER]->leader->steps.steady).text);
         double growth_ns = kind->steps.beside_ns - (old ? old->steps.beside_ns : 0);
         if (!name || growth_ns > most_ns) {
-            name = kind->steps.kind;
+            name = tp_short_kind(kind->steps.kind);
             most_ns = growth_ns;
         }
     }

@@ -1,6 +1,7 @@
 #include "converters/findings/phrase.h"
 
 enum {
+    MAX_KIND_BYTES = 48,
     FUNCTION_WIDTH = 48,
     KERNEL_WIDTH = 64,
 };
@@ -44,6 +45,14 @@ const char *tp_quoted(const char *text)
 {
     TP_FREED char *safe = tp_terminal_text(text);
     return tp_text(TP_QUOTE_MARK "%s" TP_QUOTE_MARK, safe);
+}
+
+const char *tp_short_kind(const char *name)
+{
+    size_t size = strnlen(name, MAX_KIND_BYTES);
+    while (size && ((unsigned char)name[size] & 0xc0) == 0x80)
+        size--;
+    return name[size] ? tp_text("%.*s...", (int)size, name) : name;
 }
 
 const char *tp_quoted_call(const struct tp_call *call)

@@ -25,6 +25,9 @@ const char *tp_joined(const struct tp_phrases *phrases, const char *separator);
 // "A, B and 3 more".
 const char *tp_first_few(const struct tp_phrases *phrases, size_t shown);
 
+// A kind of step's name, cut so that it cannot swamp a sentence. It is still the user's text.
+const char *tp_short_kind(const char *name);
+
 const char *tp_quoted(const char *text);
 // "tokenize (train.py:16)".
 const char *tp_quoted_call(const struct tp_call *call);

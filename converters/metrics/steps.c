@@ -67,17 +67,21 @@ static void keep_main_loop(struct tp_steps *steps, struct tp_counted_process *en
     }
 }
 
+// The slot keeps the stack's sign, or a blank one.
+static bool is_start_up(struct tp_stack *stack)
+{
+    static const struct tp_frame_sign none;
+    for (size_t i = 0; !stack->slot && i < stack->depth; i++)
+        stack->slot = (void *)tp_location_sign(TP_FRAME_START_UP, stack->locations[i]);
+    stack->slot = stack->slot ? stack->slot : (void *)&none;
+    return stack->slot != &none;
+}
+
 static void note_start_up(void *state, struct tp_launch *launch)
 {
     uint64_t *until_ns = state;
-    struct tp_stack *stack = launch->site ? launch->site->python_stack : NULL;
-    // The slot is the state for a stack of start-up, and the stack itself for any other.
-    for (size_t i = 0; stack && !stack->slot && i < stack->depth; i++)
-        stack->slot = tp_location_sign(TP_FRAME_START_UP, stack->locations[i]) ? state : NULL;
-    if (stack && stack->slot == state)
+    if (launch->site && launch->site->python_stack && is_start_up(launch->site->python_stack))
         *until_ns = TP_MAX(*until_ns, launch->time_ns);
-    else if (stack)
-        stack->slot = stack;
 }
 
 // Until a server marks its first batch, the loops of its start-up are all that repeats.

@@ -16,7 +16,7 @@ void tp_write_kinds_line(const struct tp_report *report, struct tp_page *page)
         const char *separator = !i                                      ? "Kinds: "
                                 : kinds[i].beside > kinds[i - 1].beside ? "; beside that, "
                                                                         : ", ";
-        text = tp_text("%s%s%s", text, separator, steps->kind);
+        text = tp_text("%s%s%s", text, separator, tp_short_kind(steps->kind));
         if (steps->durations.count)
             text = tp_text("%s %s x %s", text, tp_count_figure(tp_counted_steps(steps)).text,
                            tp_duration_figure(steps->mean_ns).text);

@@ -35,7 +35,7 @@ static const char *headline(const struct tp_report *report)
     if (steps->has_steps)
         return tp_text("A step%s takes %s on average (%s)",
                        report->one_kind && report->kinds.list.count
-                           ? tp_text(" of %s", report->kinds.list.items->steps.kind)
+                           ? tp_text(" of %s", tp_short_kind(report->kinds.list.items->steps.kind))
                            : "",
                        tp_duration_figure(steps->mean_ns).text, tp_quantiles_text(&steps->durations));
     const Tpagent__Steps *found = &report->summary->processes.items[0]->steps;

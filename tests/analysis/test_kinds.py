@@ -172,6 +172,20 @@ def test_a_kind_is_only_text(tmp_path):
         assert "\x1b" not in tpagent("report", tmp_path, *options).stdout
 
 
+def test_a_long_name_is_cut_in_sentences(tmp_path):
+    name, runs = "a" + "\u00e9" * 1000, [tmp_path / "a", tmp_path / "b"]
+    for folder, other_ms in zip(runs, (4, 20), strict=True):
+        loop = Server(folder)
+        loop.block("train", 100 * MS)
+        for kind in 3 * (10 * ["train"] + 4 * [name]):
+            loop.block(kind, (10 if kind == "train" else other_ms) * MS)
+        loop.process.close()
+    assert name in kinds_of(runs[0])
+    for command in (["report", runs[0]], ["diff", *runs]):
+        assert f"{name[:24]}..." in tpagent(*command).stdout
+    assert len(tpagent("diff", *runs).stdout.splitlines()) <= 12
+
+
 @pytest.mark.parametrize(
     ("change", "detail"),
     [
