@@ -22,8 +22,6 @@ enum tp_frame_role {
     TP_FRAME_BACKWARD_THREAD,
     // One of the helper functions that nearly every Triton kernel calls.
     TP_FRAME_KERNEL_LIBRARY,
-    // It stands between a program and its kernels, and says nothing of what the program does.
-    TP_FRAME_TENSOR_LIBRARY,
     // nvcc generates it and its caller, for a kernel.
     TP_FRAME_KERNEL_STUB,
     // It evaluates a model.

@@ -108,7 +108,8 @@ static void cut_ring(struct tp_loop_tree *tree, const struct tp_loop *loop, bool
     }
     TP_EACH(point, loop->members) {
         bool is_heavy = tp_tally_of(tree, *point)->weight_ns >= TP_SLIGHT_SHARE * loop->weight_ns;
-        (*point)->role.opens = is_heavy || is_in_each_turn(tree, loop, *point, is_whole);
+        (*point)->role.opens =
+            *point != closer && (is_heavy || is_in_each_turn(tree, loop, *point, is_whole));
         (*point)->role.closes = *point == closer;
     }
     for (size_t i = 0; i < ends.at.count; i++) {
@@ -118,7 +119,6 @@ static void cut_ring(struct tp_loop_tree *tree, const struct tp_loop *loop, bool
                 trailing->role.opens = false;
         }
     }
-    closer->role.opens = false;
 
     TP_EACH(point, loop->members)
         if ((*point)->role.opens && is_in_each_turn(tree, loop, *point, is_whole))

@@ -1,6 +1,7 @@
 #include "converters/steps/plan.h"
 
 #include "converters/knowledge/frames.h"
+#include "converters/knowledge/owners.h"
 #include "converters/knowledge/step_kinds.h"
 #include "converters/steps/choice.h"
 #include "converters/steps/delimiters.h"
@@ -45,12 +46,11 @@ static const struct tp_call *function_of(struct tp_point_set points)
         shared = is_first ? path : shared_function(shared, path);
         is_first = false;
     }
-    while (shared && (!tp_is_plain_function(shared->function) ||
-                      tp_frame_sign(TP_FRAME_TENSOR_LIBRARY, shared->file, shared->function)))
-        shared = shared->caller;
-    bool is_stub =
-        shared && shared->caller && tp_frame_sign(TP_FRAME_KERNEL_STUB, shared->file, shared->function);
-    return is_stub ? shared->caller->caller : shared;
+    while (shared && (!tp_is_plain_function(shared->function) || tp_owner_of(shared) == TP_OWNER_FRAMEWORK)) {
+        bool is_stub = shared->caller && tp_frame_sign(TP_FRAME_KERNEL_STUB, shared->file, shared->function);
+        shared = is_stub ? shared->caller->caller : shared->caller;
+    }
+    return shared;
 }
 
 static const char *name_of(const struct planner *planner, const struct tp_call *function,
@@ -123,24 +123,27 @@ static const struct tp_point *last_optimizer(const struct tp_loop_tree *tree, st
         if ((*point)->deed == TP_DEED_MARK && tp_tally_of(tree, *point)->events * TP_MOST_UPDATES >= most)
             TP_PUSH(optimizers, *point);
     TP_SORT_BY(point, optimizers, tp_tally_of(tree, *point)->first_ns);
-    const struct tp_point *last = NULL;
+    if (optimizers.count < 2)
+        return NULL;
+    const struct tp_point *last = optimizers.items[0];
     // The run may end within a round.
     TP_EACH(point, optimizers)
-        last =
-            !last || tp_tally_of(tree, *point)->events <= tp_tally_of(tree, last)->events + 1 ? *point : last;
+        last = tp_tally_of(tree, *point)->events <= tp_tally_of(tree, last)->events + 1 ? *point : last;
     // One that is made anew, as for each fold, takes no turns with the one before it.
     uint64_t all_begun_ns = 0, first_ended_ns = UINT64_MAX;
     TP_EACH(point, optimizers) {
         all_begun_ns = TP_MAX(all_begun_ns, tp_tally_of(tree, *point)->first_ns);
         first_ended_ns = TP_MIN(first_ended_ns, tp_tally_of(tree, *point)->last_ns);
     }
-    return optimizers.count > 1 && all_begun_ns < first_ended_ns ? last : NULL;
+    return all_begun_ns < first_ended_ns ? last : NULL;
 }
 
 // Where training and evaluation call the model from one line, only the backward pass tells them apart. That
 // takes a call which training visits equally often before each backward pass. Returns how often, or 0.
 static uint32_t pair_passes(struct tp_loop_tree *tree, const struct tp_loop *loop, struct tp_point *forward)
 {
+    if (!forward->in_model)
+        return 0;
     const struct tp_point *last = NULL;
     TP_FREED TP_ARRAY(uint64_t) passes = {0};
     uint64_t visits = 0, alike = 0;
@@ -159,7 +162,7 @@ static uint32_t pair_passes(struct tp_loop_tree *tree, const struct tp_loop *loo
     uint64_t usual = tp_quantile_of(passes.items, passes.count, 0.5);
     TP_EACH(count, passes)
         alike += *count == usual;
-    forward->role.forward = forward->in_model && usual && tp_is_most(alike, passes.count);
+    forward->role.forward = usual && tp_is_most(alike, passes.count);
     return forward->role.forward ? (uint32_t)usual : 0;
 }
 

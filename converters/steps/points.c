@@ -1,5 +1,6 @@
 #include "converters/steps/points.h"
 
+#include "converters/knowledge/owners.h"
 #include "converters/trace/stacks.h"
 #include "proto/hash.h"
 
@@ -46,6 +47,12 @@ static bool is_frame_of(const char *function, const Tpagent__Location *frame)
     return strcmp(module, "/__main__") == 0 || strstr(file, plain) || strstr(file, package);
 }
 
+static bool is_frameworks(const Tpagent__Location *frame)
+{
+    return tp_owner_of(&(struct tp_call){
+               .function = frame->function, .file = frame->file, .line = frame->line}) == TP_OWNER_FRAMEWORK;
+}
+
 static struct stack_facts describe(const struct tp_points *points, const struct tp_stack *stack, bool python)
 {
     struct stack_facts facts = {.line = 1};
@@ -69,8 +76,7 @@ static struct stack_facts describe(const struct tp_points *points, const struct 
         facts.is_named |= is_named;
         facts.in_model |= calls_model;
         facts.in_optimizer = (facts.in_optimizer || optimizes) && !facts.in_model;
-        if (facts.in_model && !facts.model &&
-            !(python && tp_location_sign(TP_FRAME_TENSOR_LIBRARY, location)))
+        if (facts.in_model && !facts.model && !is_frameworks(frame))
             facts.model = hash_text(hash_text(1, frame->file), frame->function);
         if (!python || !tp_location_sign(TP_FRAME_GENERATED, location))
             facts.line =

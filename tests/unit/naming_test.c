@@ -33,8 +33,10 @@ static void finds_the_users_own_frame(void **state)
         own_function((const char *[]){"a.py", "mine", generated, "call", "<string>", "launcher", NULL}, 1),
         "mine");
     assert_string_equal(
-        own_function((const char *[]){"<string>", "mine", torch, "t", "<string>", "launcher", NULL}, 1),
+        own_function((const char *[]){"<string>", "mine", torch, "t", "<string>", "launcher", NULL}, 2),
         "mine");
+    // The first line of `python -c` is the whole command, which says nothing.
+    assert_string_equal(own_function((const char *[]){"<string>", "mine", torch, "t", NULL}, 1), "t");
     assert_string_equal(own_function((const char *[]){"/app/sim", "main", "/app/sim", "cudaLaunchKernel",
                                                       "/lib/libcuda.so.1", "", NULL},
                                      0),
