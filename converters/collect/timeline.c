@@ -389,7 +389,7 @@ static Tpagent__Steps describe_steps(const struct tp_timeline *timeline, struct 
     result.warm_up = is_narrowed(selection) ? 0 : steps->warm_up_count;
     result.steady = is_narrowed(selection) ? 0 : steps->steady_count;
     result.no_work_ns = no_work_ns(process, selection);
-    result.all_probed = steps->all_probed[0];
+    result.all_probed = steps->list.count > 0;
     result.sample_period_ns =
         TP_MAX(timeline->sampled_ns / TP_MAX(timeline->samples, 1), process->header->sample_period_ns);
     TP_EACH(step, steps->list)
@@ -401,6 +401,7 @@ static Tpagent__Steps describe_steps(const struct tp_timeline *timeline, struct 
             result.kinds[result.n_kinds++] = tp_arena_copy(memory, &kind, sizeof kind);
         if (kind.beside)
             continue;
+        result.all_probed &= !steps->kinds.items[i].has_unprobed;
         result.steady += is_narrowed(selection) ? kind.steady : 0;
         result.probed += kind.probed;
         result.call_steps += kind.call_steps;

@@ -70,6 +70,9 @@ static void describe_kernel(struct tp_finding *finding, const struct tp_cost_gro
     if (ran_more)
         tp_add_detail(finding, "%s: %s runs, %s", name, tp_counts_phrase(before->count, after->count),
                       tp_durations_phrase(before->ns, after->ns));
+    // Copies are no kernel runs, so they have no count.
+    else if (!(before->count > 0))
+        tp_add_detail(finding, "%s: %s", name, tp_durations_phrase(before->ns, after->ns));
     else
         tp_add_detail(finding, "%s: %s per run", name,
                       tp_durations_phrase(before->ns / before->count, after->ns / after->count));

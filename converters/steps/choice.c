@@ -155,6 +155,19 @@ static void add_neighbour(struct chooser *chooser, const struct tp_loop *outer, 
             (struct tp_neighbour){loop, points, .takes_turns = outer->turns > 0});
 }
 
+// A line such as `argmax(model(tokens + 1))` comes round as a loop does, but calls its model only once.
+static void add_loop_as_neighbour(struct chooser *chooser, const struct tp_loop *outer, struct tp_loop *loop)
+{
+    struct tp_loop_tree *tree = chooser->tree;
+    if (tp_span_of(tree, loop->members).end_ns < chooser->start_ns)
+        return;
+    struct tp_point **heaviest = tp_heaviest(tree, loop->members);
+    if (tp_is_most(tp_count_entries(tree, loop), tp_tally_of(tree, *heaviest)->visits))
+        add_neighbour(chooser, outer, (struct tp_point_set){heaviest, 1}, NULL);
+    else
+        add_neighbour(chooser, outer, loop->members, loop);
+}
+
 // Of what lies in outer beside inner, all that is no slight matter next to one of inner's turns.
 static void add_neighbours(struct chooser *chooser, struct tp_loop *outer, const struct tp_loop *inner)
 {
@@ -164,7 +177,7 @@ static void add_neighbours(struct chooser *chooser, struct tp_loop *outer, const
     struct tp_loop rest = tp_loops_among(chooser->tree, tp_members_besides(chooser->tree, outer, inner));
     TP_EACH(loop, rest.inner)
         if (loop->weight_ns >= least_ns)
-            add_neighbour(chooser, outer, loop->members, loop);
+            add_loop_as_neighbour(chooser, outer, loop);
     TP_EACH(point, rest.own)
         if (tp_tally_of(chooser->tree, *point)->weight_ns >= least_ns)
             add_neighbour(chooser, outer, (struct tp_point_set){point, 1}, NULL);

@@ -17,10 +17,7 @@ struct planner {
 
 static struct tp_point *heaviest_call(const struct tp_loop_tree *tree, struct tp_point_set points)
 {
-    struct tp_point *best = points.items[0];
-    TP_EACH(point, points)
-        best = tp_tally_of(tree, *point)->weight_ns > tp_tally_of(tree, best)->weight_ns ? *point : best;
-    return best->at[TP_GRAIN_CALL];
+    return (*tp_heaviest(tree, points))->at[TP_GRAIN_CALL];
 }
 
 // The innermost function that both stacks are in, as a frame of the first.

@@ -84,7 +84,6 @@ static void flag_scheduled(struct tp_step *step, uint64_t lead_ns, const struct 
 static void flag_steps(struct tp_steps *steps, const struct tp_survey *survey, bool scheduled)
 {
     size_t kept = 0;
-    bool has_unprobed[TP_MAX_STEP_KINDS + 1] = {0};
     struct tp_step before = {0};
     for (size_t i = 0; i < steps->list.count; i++) {
         struct tp_step step = steps->list.items[i];
@@ -102,12 +101,10 @@ static void flag_steps(struct tp_steps *steps, const struct tp_survey *survey, b
             flag_scheduled(&step, lead_ns, &survey->between_windows);
         step.observed &= !tp_periods_meeting(&survey->lossy, step.start_ns, step.end_ns);
         flag_operators(&step, &survey->with_operators);
-        has_unprobed[tp_loop_of(steps, &step)] |= !step.warm_up && !step.probed;
+        steps->kinds.items[step.kind].has_unprobed |= !step.warm_up && !step.probed;
         steps->list.items[kept++] = step;
     }
     steps->list.count = kept;
-    for (size_t loop = 0; loop < TP_COUNT(has_unprobed); loop++)
-        steps->all_probed[loop] = kept && !has_unprobed[loop];
     tp_steps_time_the_slowed_if_alone(steps);
 }
 

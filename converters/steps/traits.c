@@ -66,6 +66,28 @@ bool tp_replays_pieces(const struct tp_loop_tree *tree, const struct tp_loop *lo
     return false;
 }
 
+struct tp_point **tp_heaviest(const struct tp_loop_tree *tree, struct tp_point_set points)
+{
+    struct tp_point **best = points.items;
+    for (size_t i = 1; i < points.count; i++)
+        if (tp_tally_of(tree, points.items[i])->weight_ns > tp_tally_of(tree, *best)->weight_ns)
+            best = &points.items[i];
+    return best;
+}
+
+uint64_t tp_count_entries(struct tp_loop_tree *tree, const struct tp_loop *loop)
+{
+    tp_select(tree, loop->members);
+    uint64_t entries = 0;
+    bool was_inside = false;
+    TP_EACH(event, tree->events) {
+        bool is_inside = tp_is_in_loops(event) ? tp_selected(tree, event->point) != NULL : was_inside;
+        entries += is_inside && !was_inside;
+        was_inside = is_inside;
+    }
+    return entries;
+}
+
 const struct tp_point *tp_busiest(const struct tp_loop_tree *tree, const struct tp_loop *loop)
 {
     const struct tp_point *best = loop->anchor;

@@ -24,6 +24,9 @@ bool tp_runs_model(struct tp_loop_tree *tree, struct tp_point_set points, uint64
 // Whether the loop's turns work on the same memory again and again. Layers each have weights of their own.
 bool tp_repeats_arguments(struct tp_loop_tree *tree, const struct tp_loop *loop);
 bool tp_replays_pieces(const struct tp_loop_tree *tree, const struct tp_loop *loop);
+struct tp_point **tp_heaviest(const struct tp_loop_tree *tree, struct tp_point_set points);
+// How often the program came into the loop from elsewhere.
+uint64_t tp_count_entries(struct tp_loop_tree *tree, const struct tp_loop *loop);
 // Its most visited point.
 const struct tp_point *tp_busiest(const struct tp_loop_tree *tree, const struct tp_loop *loop);
 // Those of the loop within it that turns most often, or its own.

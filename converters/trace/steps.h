@@ -16,6 +16,8 @@ struct tp_step_kind {
     bool beside;
     // Its steady steps that began, listed or not.
     uint64_t steady_count;
+    // Some of those are not probed. Otherwise the probed ones are timed all the same.
+    bool has_unprobed;
 };
 
 // What a step was given to do. Each is 0 where it is not known.
@@ -73,19 +75,11 @@ struct tp_steps {
     // The main loop's steps that began, listed or not.
     uint64_t warm_up_count;
     uint64_t steady_count;
-    // By tp_loop_of: every steady step is probed, so they are timed all the same.
-    bool all_probed[TP_MAX_STEP_KINDS + 1];
 };
 
 static inline bool tp_step_is_beside(const struct tp_steps *steps, const struct tp_step *step)
 {
     return steps->kinds.items[step->kind].beside;
-}
-
-// 0 for the main loop, and a number of its own for each kind beside it.
-static inline size_t tp_loop_of(const struct tp_steps *steps, const struct tp_step *step)
-{
-    return tp_step_is_beside(steps, step) ? step->kind + 1U : 0;
 }
 
 // The listed step around that time, or NULL. *hint starts as 0, and makes nearby times quick: it is left at
@@ -104,15 +98,15 @@ static inline const struct tp_step *tp_step_at(const struct tp_steps *steps, uin
 // Whether it counts towards the ledger, if it is observed, and towards the step time, unless it is slowed.
 static inline bool tp_step_is_timed(const struct tp_steps *steps, const struct tp_step *step)
 {
-    return !step->warm_up && (!step->probed || steps->all_probed[tp_loop_of(steps, step)]);
+    return !step->warm_up && (!step->probed || !steps->kinds.items[step->kind].has_unprobed);
 }
 
-// Where no other step gives a loop's step time, those that a window slowed have to.
+// Where no other step gives a kind's time, those that a window slowed have to.
 static inline void tp_steps_time_the_slowed_if_alone(struct tp_steps *steps)
 {
-    bool has_time[TP_MAX_STEP_KINDS + 1] = {0};
+    bool has_time[TP_MAX_STEP_KINDS] = {0};
     TP_EACH(step, steps->list)
-        has_time[tp_loop_of(steps, step)] |= !step->warm_up && !step->probed && !step->slowed;
+        has_time[step->kind] |= !step->warm_up && !step->probed && !step->slowed;
     TP_EACH(step, steps->list)
-        step->slowed &= has_time[tp_loop_of(steps, step)];
+        step->slowed &= has_time[step->kind];
 }

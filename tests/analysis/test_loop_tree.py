@@ -236,6 +236,18 @@ def test_a_model_between_the_steps_of_another_is_a_kind_beside_them(machine, ste
     assert [kind["beside"] for kind in steps["kinds"]] == [False, True]
 
 
+def test_a_prefill_may_share_its_line_with_other_kernels(machine, steps_of):
+    for _ in range(10):
+        machine.launch("random", US, at("answer", 20))
+        machine.forward(at("answer", 20), duration_ns=MS)
+        machine.launch("argmax", US, at("answer", 20))
+        for _ in range(12):
+            machine.forward(at("answer", 22), duration_ns=100 * US)
+            machine.fetch(at("answer", 23))
+    steps = steps_of()
+    assert (medians(steps), total(steps)) == ({"decode": 1.41, "prefill": 14}, 130)
+
+
 def wait(machine, duration_ns, *frames, **options):
     machine.host(duration_ns, at("serve", 10, *frames), "outside_gil", **options)
 
