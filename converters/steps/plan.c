@@ -206,14 +206,17 @@ static void plan_loop(struct planner *planner)
             add_neighbour(planner, neighbour);
 }
 
-static void find_inward_points(const struct tp_loop_tree *tree)
+static void find_inward_points(const struct tp_loop_tree *tree, const struct tp_plan *plan)
 {
     TP_EACH(point, tree->points->all) {
         const struct tp_tally *tally = tp_tally_of(tree, *point);
         const struct tp_role *role = tp_role_of(*point);
         bool is_calls = role == &(*point)->at[TP_GRAIN_CALL]->role;
+        bool within_call = is_calls && !tally->entries && !tally->exits;
+        bool within_turn =
+            role->opens && role->is_late && plan->last_kind == TP_LEADING_KIND && !plan->forward_visits;
         (*point)->role.is_inward =
-            tally->events && !tally->entries && !tally->exits && is_calls && !(role->opens && role->closes);
+            tally->events && (within_call || within_turn) && !(role->opens && role->closes);
     }
 }
 
@@ -232,6 +235,6 @@ struct tp_plan tp_plan_steps(struct tp_points *points, const struct tp_event *ev
         planner.plan.source = TPAGENT__STEP_SOURCE__STEP_SOURCE_OPTIMIZER;
     if (choice.loop)
         plan_loop(&planner);
-    find_inward_points(&tree);
+    find_inward_points(&tree, &planner.plan);
     return planner.plan;
 }

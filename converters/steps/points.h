@@ -41,7 +41,7 @@ struct tp_role {
     // The model's call in a training step, and the call that asks for its backward pass.
     bool forward;
     bool backward;
-    // It comes only in the middle of a call, so the cutter can do without it. Most launches do.
+    // It comes only in the middle of a call or a turn, so the cutter can do without it. Most launches do.
     bool is_inward;
     // A thread that is blocked there has no work.
     bool no_work;

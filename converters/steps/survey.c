@@ -78,11 +78,11 @@ static bool is_news(const struct tp_survey *survey, const struct tp_point *point
 }
 
 // Returns a tag by which a launch finds its event in the sample, or 0.
-static size_t add_event(struct tp_survey *survey, struct tp_event event)
+static inline size_t add_event(struct tp_survey *survey, struct tp_event event)
 {
     if (!event.point)
         return 0;
-    if (survey->has_plan)
+    if (survey->has_plan && !event.point->role.is_inward)
         tp_cutter_add(&survey->cutter, &event);
     if (survey->is_second_pass)
         return 0;
