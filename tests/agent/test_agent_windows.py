@@ -96,6 +96,7 @@ def test_a_requested_window_holds_whole_steps_without_marks_too(start):
 def test_a_window_that_opens_while_a_context_is_created_waits_for_it(start, before):
     session = start(f"{before}; set creation_ms 1500", **DORMANT)
     session.send("threads 1 detach=1; device 1; end; await creating 1")
+    wait_for(session.folder.exists, "the writer to make the folder")
     tpagent("ctl", session.folder, "start", "--timeout", "60")
     trace = session.finish("until kernel_records 1; launch early; sync; end; device 1; launch k; sync")
     assert [run.duration_ns for run in trace.runs_of("k")] == [1000]
