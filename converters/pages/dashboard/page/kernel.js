@@ -89,7 +89,7 @@ function kernelView(workload, kernel) {
       kernel.short.startsWith(kernel.name) ? null : h("code", {class: "full-name"}, kernel.name),
       `In ${plural(kernel.count.filter(Boolean).length, "run")} of ${workload.name}`,
       kernel.newest === workload.newest ? "." : `, last on ${day(runs[kernel.newest].time)}.`,
-      kernel.beside ? " These are its runs outside the main loop's steps, shared out over those steps." : null,
+      kernel.beside ? " These are its runs outside the main loop's steps, shared out over them." : null,
       kernel.communication ? " A communication kernel: its time includes waiting for other ranks." : null),
     kernelTiles(workload, kernel),
     timeChart(workload, {time: byRun(workload, kernel, "time"), bands: kernel.bands}, marks),
