@@ -52,7 +52,7 @@ static struct tp_stack_facts describe(struct tp_cause_index *causes, const struc
     struct tp_stack_facts facts = {.compiler = python ? tp_compiler_of(stack) : NULL, .known = true};
     for (size_t i = 0; i < stack->depth; i++) {
         const Tpagent__Location *frame = stack->locations[i]->facts;
-        facts.hash = XXH3_64bits_withSeed(frame->function, strlen(frame->function), facts.hash + frame->line);
+        facts.hash = tp_hash_text(facts.hash + frame->line, frame->function);
     }
     if (is_full(causes))
         return facts;

@@ -197,7 +197,7 @@ uint64_t tp_tensor_layout_hash(const Tpagent__Arguments *arguments)
         if (arguments->values[i]->kind_case != TPAGENT__VALUE__KIND_TENSOR)
             continue;
         const Tpagent__Tensor *tensor = arguments->values[i]->tensor;
-        hash = XXH3_64bits_withSeed(tensor->dtype, strlen(tensor->dtype), hash + i);
+        hash = tp_hash_text(hash + i, tensor->dtype);
         hash = XXH3_64bits_withSeed(tensor->shape, tensor->n_shape * sizeof *tensor->shape, hash);
         hash = XXH3_64bits_withSeed(tensor->stride, tensor->n_stride * sizeof *tensor->stride, hash);
     }

@@ -33,5 +33,11 @@ bool tp_is_generated_file(const char *path);
 const struct tp_call *tp_shown_call(const struct tp_call *call);
 // Whether a library's Python frame would tell a reader nothing, as that of a decorator or a lock.
 bool tp_is_plumbing(const struct tp_call *call);
+
+static inline bool tp_is_package_line(const struct tp_call *call)
+{
+    return call->line && tp_owner_of(call) == TP_OWNER_PACKAGE && !tp_is_plumbing(call);
+}
+
 // The end of path from its package's name on, or NULL if it is in no installed package.
 const char *tp_path_in_packages(const char *path);

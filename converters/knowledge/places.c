@@ -12,15 +12,10 @@ const struct tp_call *tp_own_call(const struct tp_call *stack)
     return stack;
 }
 
-static bool is_package_line(const struct tp_call *call)
-{
-    return call->line && tp_owner_of(call) == TP_OWNER_PACKAGE && !tp_is_plumbing(call);
-}
-
 // Here and below, the search goes outwards from call and stops before end.
 static const struct tp_call *package_line(const struct tp_call *call, const struct tp_call *end)
 {
-    while (call != end && !is_package_line(call))
+    while (call != end && !tp_is_package_line(call))
         call = call->caller;
     return call != end ? call : NULL;
 }
@@ -31,7 +26,7 @@ static const struct tp_call *outer_module(const struct tp_call *module, const st
     if (strcmp(module->function, MODULE_METHOD) != 0)
         return NULL;
     for (const struct tp_call *call = module->caller; call != end; call = call->caller)
-        if (call->file == module->file && call->function == module->function && is_package_line(call))
+        if (call->file == module->file && call->function == module->function && tp_is_package_line(call))
             return call;
     return NULL;
 }
@@ -41,7 +36,7 @@ static const struct tp_call *outer_module(const struct tp_call *module, const st
 static const struct tp_call *library_line(const struct tp_call *stack, const struct tp_call *end)
 {
     for (const struct tp_call *call = stack; call != end; call = call->caller)
-        if (outer_module(call, end) && is_package_line(call))
+        if (outer_module(call, end) && tp_is_package_line(call))
             return call;
     return package_line(stack, end);
 }
@@ -152,7 +147,7 @@ bool tp_is_one_line(const struct tp_call *a, const struct tp_call *b)
 const struct tp_call *tp_model_call(const struct tp_call *stack)
 {
     const struct tp_call *call = stack;
-    while (call && !is_package_line(call) && !(call->line && tp_is_user_call(call)))
+    while (call && !tp_is_package_line(call) && !(call->line && tp_is_user_call(call)))
         call = call->caller;
     return call ? call : stack;
 }
@@ -171,7 +166,7 @@ static const struct tp_call *path_of(struct tp_names *names, const struct tp_cal
         enum tp_owner owner = tp_owner_of(call);
         bool is_named = call == kept.frames[0] || call == kept.frames[1];
         if (!is_named && owner < (call->line ? TP_OWNER_USER : kept.least_native) &&
-            !(kept.package_lines && is_package_line(call)))
+            !(kept.package_lines && tp_is_package_line(call)))
             continue;
         // A framework's frames around a callback say nothing of the callback.
         kept.package_lines &= owner != TP_OWNER_USER;

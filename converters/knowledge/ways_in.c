@@ -15,16 +15,11 @@ static struct {
     struct tp_map lines;
 } ways_in = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
-static uint64_t hash_text(const char *text, uint64_t seed)
-{
-    return XXH3_64bits_withSeed(text, strlen(text), seed);
-}
-
 // It survives a move of the program, and edits above the line if its text is known.
 static uint64_t identity_of(const struct tp_call *call)
 {
-    uint64_t hash = hash_text(call->source, call->source[0] ? call->source_digest : call->line);
-    return hash_text(call->function, hash_text(tp_base_name(call->file), hash));
+    uint64_t hash = tp_hash_text(call->source[0] ? call->source_digest : call->line, call->source);
+    return tp_hash_text(tp_hash_text(hash, tp_base_name(call->file)), call->function);
 }
 
 static void note(uint64_t line, enum tp_way_in way_in)
@@ -60,7 +55,7 @@ static void note_lines_above_models(const struct tp_call *stack)
                 note(identity_of(call), TP_ONE_WAY_IN);
             is_called_by_package = false;
         } else if (has_model && !is_called_by_package) {
-            is_called_by_package = tp_owner_of(call) == TP_OWNER_PACKAGE && !tp_is_plumbing(call);
+            is_called_by_package = tp_is_package_line(call);
         }
     }
 }

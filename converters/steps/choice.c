@@ -104,11 +104,11 @@ static bool stands_alone(const struct chooser *chooser, const struct tp_loop *ou
            own_work_ns(tree, outer, inner) < TP_SLIGHT_SHARE * outer->weight_ns;
 }
 
-// The loops directly within outer that have at least that weight, the heaviest first. The caller frees them.
 struct candidates {
     TP_ARRAY(struct tp_loop *) loops;
 };
 
+// The loops directly within outer that have at least that weight, the heaviest first. The caller frees them.
 static struct candidates candidates_in(const struct chooser *chooser, struct tp_loop *outer, double least_ns)
 {
     struct tp_loop_tree *tree = chooser->tree;

@@ -169,6 +169,14 @@ static struct tp_loop *find_core(struct tp_loop_tree *tree, const struct tp_loop
     return NULL;
 }
 
+uint64_t tp_usual_count(uint64_t *counts, size_t turns)
+{
+    uint64_t usual = tp_quantile_of(counts, turns, 0.5), alike = 0;
+    TP_EACH_IN(count, counts, turns)
+        alike += *count == usual;
+    return tp_is_most(alike, turns) ? usual : 0;
+}
+
 bool tp_has_fixed_trips(const struct tp_loop_tree *tree, const struct tp_point *outer,
                         const struct tp_point *inner, bool by_events)
 {
@@ -186,13 +194,10 @@ bool tp_has_fixed_trips(const struct tp_loop_tree *tree, const struct tp_point *
         last = point;
     }
     // The last turn has no end.
-    size_t turns = trips.count - 1, alike = 0;
-    uint64_t usual = tp_quantile_of(trips.items, turns, 0.5);
-    TP_EACH_IN(count, trips.items, turns)
-        alike += *count == usual;
+    size_t turns = trips.count - 1;
     const struct tp_tally *tally = tp_tally_of(tree, inner);
-    return tp_is_most(alike, turns) &&
-           tp_is_most(usual * (turns + 2), by_events ? tally->events : tally->visits);
+    return tp_is_most(tp_usual_count(trips.items, turns) * (turns + 2),
+                      by_events ? tally->events : tally->visits);
 }
 
 void tp_count_rounds(struct tp_loop_tree *tree, const struct tp_loop *loop)

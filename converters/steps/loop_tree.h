@@ -93,6 +93,8 @@ struct tp_loop *tp_loop_within(struct tp_loop_tree *tree, struct tp_point *point
 // Selects the loop's members, and counts for each the visits that followed real work.
 // Logging three values is one round, and not three.
 void tp_count_rounds(struct tp_loop_tree *tree, const struct tp_loop *loop);
+// The count that most turns have, or 0 if they differ. Sorts the counts.
+uint64_t tp_usual_count(uint64_t *counts, size_t turns);
 // Whether inner has the same number of visits, or of events, from each visit of outer to the next, and hardly
 // any apart from those.
 bool tp_has_fixed_trips(const struct tp_loop_tree *tree, const struct tp_point *outer,

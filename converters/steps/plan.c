@@ -6,7 +6,6 @@
 #include "converters/steps/choice.h"
 #include "converters/steps/delimiters.h"
 #include "converters/steps/waits.h"
-#include "converters/util/median.h"
 
 struct planner {
     struct tp_loop_tree *tree;
@@ -143,7 +142,7 @@ static uint32_t pair_passes(struct tp_loop_tree *tree, const struct tp_loop *loo
         return 0;
     const struct tp_point *last = NULL;
     TP_FREED TP_ARRAY(uint64_t) passes = {0};
-    uint64_t visits = 0, alike = 0;
+    uint64_t visits = 0;
     TP_EACH(point, loop->members)
         (*point)->role.backward = tp_trains(tree, (struct tp_point_set){point, 1});
     TP_EACH(event, tree->events) {
@@ -156,11 +155,9 @@ static uint32_t pair_passes(struct tp_loop_tree *tree, const struct tp_loop *loo
         }
         last = call;
     }
-    uint64_t usual = tp_quantile_of(passes.items, passes.count, 0.5);
-    TP_EACH(count, passes)
-        alike += *count == usual;
-    forward->role.forward = usual && tp_is_most(alike, passes.count);
-    return forward->role.forward ? (uint32_t)usual : 0;
+    uint64_t usual = tp_usual_count(passes.items, passes.count);
+    forward->role.forward = usual > 0;
+    return (uint32_t)usual;
 }
 
 static Tpagent__StepSource source_of(const struct planner *planner)

@@ -23,11 +23,6 @@ struct stack_facts {
     struct tp_point *blocked;
 };
 
-static uint64_t hash_text(uint64_t seed, const char *text)
-{
-    return XXH3_64bits_withSeed(text, strlen(text), seed);
-}
-
 static uint64_t hash_number(uint64_t seed, uint64_t number)
 {
     return XXH3_64bits_withSeed(&number, sizeof number, seed);
@@ -77,10 +72,10 @@ static struct stack_facts describe(const struct tp_points *points, const struct 
         facts.in_model |= calls_model;
         facts.in_optimizer = (facts.in_optimizer || optimizes) && !facts.in_model;
         if (facts.in_model && !facts.model && !is_frameworks(frame))
-            facts.model = hash_text(hash_text(1, frame->file), frame->function);
+            facts.model = tp_hash_text(tp_hash_text(1, frame->file), frame->function);
         if (!python || !tp_location_sign(TP_FRAME_GENERATED, location))
-            facts.line =
-                hash_text(hash_text(facts.line + frame->line + frame->offset, frame->file), frame->function);
+            facts.line = tp_hash_text(tp_hash_text(facts.line + frame->line + frame->offset, frame->file),
+                                      frame->function);
     }
     facts.call_depth = facts.call ? facts.call_depth : depth;
     facts.call = facts.call ? facts.call : facts.line;
@@ -144,7 +139,7 @@ static struct tp_point *find_point(struct tp_points *points, const struct tp_sit
         return NULL;
     enum tp_deed deed = call->api == TPAGENT__API__API_GRAPH_LAUNCH ? TP_DEED_REPLAY : TP_DEED_LAUNCH;
     deed = syncs ? TP_DEED_SYNC : deed;
-    uint64_t kernel = site->kernel ? hash_text(0, site->kernel->facts->name) : call->function;
+    uint64_t kernel = site->kernel ? tp_hash_text(0, site->kernel->facts->name) : call->function;
     // A line that launches and then waits is two points, but a wait within a model is part of its call.
     uint64_t hashes[] = {hash_number(facts.call, facts.call == facts.line ? 1 + syncs : 0),
                          hash_number(facts.line, syncs), syncs ? 0 : kernel};
@@ -215,7 +210,7 @@ void tp_note_launch(struct tp_points *points, struct tp_point *point, const stru
     if (!module || points->modules.entries.count >= MAX_MODULES)
         return;
     struct tp_point *line = point->at[TP_GRAIN_LINE];
-    uint64_t pair = hash_text(line->index, module->facts->name);
+    uint64_t pair = tp_hash_text(line->index, module->facts->name);
     line->modules += tp_map_add(&points->modules, &pair, sizeof pair);
 }
 

@@ -39,7 +39,7 @@ static void offer(struct tp_step_list *list, struct tp_step step)
     TP_PUSH(list->steps.list, step);
 }
 
-// Halves the draw with the most steps, in point.
+// Halves the draw with the most steps, in place.
 static void thin(struct tp_step_list *list)
 {
     size_t count = list->steps.list.count, fullest = 0;

@@ -8,11 +8,6 @@ enum {
     FEWEST_LAUNCHES_PER_KERNEL = 4,
 };
 
-static uint64_t mix_text(uint64_t hash, const char *text)
-{
-    return XXH3_64bits_withSeed(text, strlen(text), hash);
-}
-
 // Hashes go by content, as ids differ between segments. A slot holds its entry's hash, made odd.
 static uint64_t stack_hash(const struct tp_site *site)
 {
@@ -21,7 +16,8 @@ static uint64_t stack_hash(const struct tp_site *site)
         uint64_t hash = 0;
         for (size_t i = 0; i < stack->depth; i++) {
             const Tpagent__Location *frame = stack->locations[i]->facts;
-            hash = mix_text(mix_text(hash + frame->line + frame->offset, frame->file), frame->function);
+            hash =
+                tp_hash_text(tp_hash_text(hash + frame->line + frame->offset, frame->file), frame->function);
         }
         stack->slot = (void *)(uintptr_t)(hash | 1);
     }
@@ -32,7 +28,7 @@ static uint64_t arguments_hash(struct tp_arguments *arguments)
 {
     if (!arguments || arguments->slot)
         return arguments ? (uintptr_t)arguments->slot : 0;
-    uint64_t hash = mix_text(0, arguments->facts->note);
+    uint64_t hash = tp_hash_text(0, arguments->facts->note);
     TP_SCOPED(tp_buffer) packed = {0};
     for (size_t i = 0; i < arguments->facts->n_values; i++) {
         // A tensor at another address is the same argument to a reader.
