@@ -95,8 +95,7 @@ int InitializeInjection(void)
     int saved_errno = errno;
     if (!atomic_exchange(&started, true) && !start())
         tp_mode_set(TP_MODE_OFF);
-    // Our searches must not show up in the program's next dlerror().
-    dlerror();
+    tp_clear_loader_error();
     errno = saved_errno;
     return 1;
 }

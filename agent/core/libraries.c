@@ -112,6 +112,14 @@ const char *tp_library_path(void *library)
     return dlinfo(library, RTLD_DI_LINKMAP, (void *)&map) == 0 ? map->l_name : "";
 }
 
+// glibc frees a message at the call after the one that returned it, or else late in the thread's end, where
+// LeakSanitizer would blame the program for it.
+void tp_clear_loader_error(void)
+{
+    dlerror();
+    dlerror();
+}
+
 static void before_fork(void)
 {
     int saved_errno = errno;

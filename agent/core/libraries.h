@@ -19,5 +19,8 @@ bool tp_find_library(const void *address, struct dl_phdr_info *object);
 // The file behind a handle from dlopen, or "".
 const char *tp_library_path(void *library);
 
+// After a search that may have missed, so that the miss does not show up in the program's next dlerror().
+void tp_clear_loader_error(void);
+
 // Call once.
 void tp_keep_walks_apart_from_forks(void);

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from agent_harness import ANY, Outcome
 
-from support import fake
+from support import fake, sanitizers
 
 CUDA_ERROR_INVALID_HANDLE = 400
 LAUNCH = "import fake_cuda; fake_cuda.launch(fake_cuda.kernel('secret'))"
@@ -28,6 +28,15 @@ def test_a_forked_child_may_load_a_library(record_python):
 def test_a_launch_does_not_wait_for_a_thread_that_lists_libraries(record_python):
     (run,) = record_python("library_lister.py").runs
     assert any(at.function.startswith("__libc_start") for at in run.launch.site.native_stack.locations)
+
+
+@pytest.mark.skipif("address" not in sanitizers(), reason="LeakSanitizer is the judge")
+def test_a_thread_that_ends_during_exit_holds_no_error_of_the_loader(record):
+    """The program's thread has looked for PyTorch, and the agent's for NVML, both in vain."""
+    first_launch = "threads 1 detach=1; call faults hold_at_end; launch k; sync; end"
+    # The first counts when its body has run, too.
+    trace = record(f"plugin faults; {first_launch}; await threads_finished 3")
+    assert len(trace.runs) == 1
 
 
 def test_the_attributes_of_a_refused_launch_are_not_read(record_python):

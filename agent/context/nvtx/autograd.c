@@ -2,6 +2,7 @@
 
 #include "agent/context/python/stack.h"
 #include "agent/context/python/threads.h"
+#include "agent/core/libraries.h"
 
 #include <dlfcn.h>
 #include <sys/prctl.h>
@@ -34,8 +35,7 @@ __attribute__((noinline)) static void identify(struct worker *worker)
     void *library = dlopen("libtorch_cpu.so", RTLD_LAZY | RTLD_NOLOAD);
     worker->current_graph_task =
         library ? dlsym(library, "_ZN5torch8autograd25get_current_graph_task_idEv") : NULL;
-    // A miss must not show up in the program's next dlerror().
-    dlerror();
+    tp_clear_loader_error();
 }
 
 int tp_backward_pass(struct tp_thread *thread)

@@ -1,6 +1,7 @@
 #include "agent/context/python/api.h"
 
 #include "agent/core/identity.h"
+#include "agent/core/libraries.h"
 #include "agent/core/log.h"
 #include "common/utf8.h"
 
@@ -46,8 +47,7 @@ static bool find_symbols(void)
     tp_py.is_finalizing = dlsym(RTLD_DEFAULT, "Py_IsFinalizing");
     if (!tp_py.is_finalizing)
         tp_py.is_finalizing = dlsym(RTLD_DEFAULT, "_Py_IsFinalizing");
-    // A miss must not show up in the program's next dlerror().
-    dlerror();
+    tp_clear_loader_error();
     return complete && tp_py.is_finalizing;
 }
 

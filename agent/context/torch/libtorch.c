@@ -1,5 +1,6 @@
 #include "agent/context/torch/libtorch.h"
 
+#include "agent/core/libraries.h"
 #include "agent/core/log.h"
 
 #include <dlfcn.h>
@@ -193,8 +194,7 @@ enum tp_libtorch_search tp_libtorch_find(void)
 {
     void *library = dlopen("libtorch_cpu.so", RTLD_LAZY | RTLD_NOLOAD);
     bool has_symbols = library && find_symbols(library);
-    // A miss must not show up in the program's next dlerror().
-    dlerror();
+    tp_clear_loader_error();
     if (!library)
         return TP_LIBTORCH_NOT_LOADED;
     const char *unknown = !has_symbols       ? "functions"

@@ -1,5 +1,7 @@
 #include "agent/context/triton/tensors.h"
 
+#include "agent/core/libraries.h"
+
 #include <dlfcn.h>
 
 #define FUNCTIONS(X)                                                                                         \
@@ -34,7 +36,7 @@ static bool find_functions(void)
     complete = tp_load_relaxed(&get.name) != NULL;
     FUNCTIONS(X)
 #undef X
-    dlerror();
+    tp_clear_loader_error();
     // Pairs with the load above, after which a thread calls these functions.
     tp_store_release(&found, complete);
     return complete;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent/core/base.h"
+#include "agent/core/libraries.h"
 
 #include <cupti.h>
 #include <dlfcn.h>
@@ -40,7 +41,7 @@ extern struct tp_cupti tp_cupti;
 // ours.
 #define TP_OPTIONAL_CUPTI(name, ...)                                                                         \
     (dlsym(tp_cupti.library, #name) ? ((__typeof__(name) *)dlsym(tp_cupti.library, #name))(__VA_ARGS__)      \
-                                    : CUPTI_ERROR_NOT_SUPPORTED)
+                                    : (tp_clear_loader_error(), CUPTI_ERROR_NOT_SUPPORTED))
 
 // False, after an error message, when there is no usable CUPTI. From any thread; only the first call looks.
 bool tp_cupti_load(void);

@@ -4,6 +4,7 @@
 
 #include "agent/core/channel/queue.h"
 #include "agent/core/libcuda.h"
+#include "agent/core/libraries.h"
 #include "agent/core/log.h"
 #include "agent/core/mailbox.h"
 #include "agent/core/progress.h"
@@ -116,6 +117,7 @@ static void sample_device(struct device *device, unsigned index)
 static bool sample_devices(uint64_t devices, bool in_full)
 {
     if (!gpus.nvml.nvmlInit_v2 && !tp_nvml_open(&gpus.nvml)) {
+        tp_clear_loader_error();
         tp_log(TP_LOG_INFO, "NVML is not available: clocks and power are not recorded");
         return false;
     }

@@ -5,6 +5,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <link.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -23,6 +24,9 @@ void disk_error(uint64_t error);
 void disk_delay(uint64_t milliseconds);
 // Prints how many allocations and disk calls the agent has made, and how many of each kind on this thread.
 void print_calls(void);
+// This thread, and each that the agent starts afterwards, never finishes ending. It stops where a leak
+// checker has forgotten it and glibc has yet to free what it holds, and counts as threads_finished.
+void hold_at_end(void);
 
 static _Atomic int64_t allocations_left, disk_calls_left;
 static _Atomic uint64_t lasting_error, delay_ms, allocations, disk_calls;
@@ -53,6 +57,35 @@ void print_calls(void)
     printf("allocations %ju\ndisk_calls %ju\nown_allocations %ju\nown_disk_calls %ju\nown_locks %ju\n",
            (uintmax_t)allocations, (uintmax_t)disk_calls, (uintmax_t)own_allocations,
            (uintmax_t)own_disk_calls, (uintmax_t)own_locks);
+}
+
+static pthread_key_t hold_key;
+static atomic_bool holds_threads;
+
+// A destructor that sets its key again is called again. The sanitizers' own use the last round too.
+static void hold_in_last_round(void *round)
+{
+    if ((uintptr_t)round < PTHREAD_DESTRUCTOR_ITERATIONS) {
+        pthread_setspecific(hold_key, (void *)((uintptr_t)round + 1));
+        return;
+    }
+    fake_add(FAKE_threads_finished, 1);
+    for (;;)
+        pause();
+}
+
+void hold_at_end(void)
+{
+    if (!atomic_exchange(&holds_threads, true))
+        pthread_key_create(&hold_key, hold_in_last_round);
+    pthread_setspecific(hold_key, (void *)1);
+}
+
+// The agent's threads take no argument, so that carries their function.
+static void *run_and_hold(void *run)
+{
+    hold_at_end();
+    return ((void *(*)(void *))run)(NULL);
 }
 
 static bool allocation_fails(void)
@@ -94,8 +127,6 @@ WRAP(char *, strdup, (const char *text), (text), allocation_fails(), NULL)
 WRAP(char *, strndup, (const char *text, size_t size), (text, size), allocation_fails(), NULL)
 WRAP(void *, mmap, (void *at, size_t size, int access, int flags, int file, off_t offset),
      (at, size, access, flags, file, offset), allocation_fails(), MAP_FAILED)
-WRAP(int, pthread_create, (pthread_t *thread, const pthread_attr_t *options, void *(*run)(void *), void *data),
-     (thread, options, run, data), allocation_fails(), EAGAIN)
 WRAP(int, pthread_mutex_lock, (pthread_mutex_t *lock), (lock), ++own_locks == 0, EINVAL)
 WRAP(int, openat, (int folder, const char *name, int flags, mode_t mode), (folder, name, flags, mode),
      (flags & O_ACCMODE) != O_RDONLY && disk_fails(), -1)
@@ -104,6 +135,15 @@ WRAP(int, unlinkat, (int folder, const char *name, int flags), (folder, name, fl
      lasting_error != ENOSPC && disk_fails(), -1)
 WRAP(int, renameat, (int from, const char *old, int to, const char *name), (from, old, to, name), disk_fails(), -1)
 // clang-format on
+
+static int failing_pthread_create(pthread_t *thread, const pthread_attr_t *options, void *(*run)(void *),
+                                  void *data)
+{
+    if (allocation_fails())
+        return EAGAIN;
+    return holds_threads && !data ? pthread_create(thread, options, run_and_hold, (void *)run)
+                                  : pthread_create(thread, options, run, data);
+}
 
 // A write that fails has written half first, as on a disk that fills up.
 static ssize_t failing_write(int file, const void *bytes, size_t size)
