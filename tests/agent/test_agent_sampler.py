@@ -10,7 +10,8 @@ import pytest
 from agent_harness import ANY, PROGRAMS
 
 STRESS = PROGRAMS / "sampled_stress.py"
-STRESS_SECONDS = os.environ.get("TPAGENT_TEST_STRESS_SECONDS", "1")
+TIGHT = PROGRAMS / "sampled_tight.py"
+STRESS_SECONDS = float(os.environ.get("TPAGENT_TEST_STRESS_SECONDS", "1"))
 
 
 def functions(stack):
@@ -84,28 +85,36 @@ class TestStates:
         assert functions(call.site.python_stack) == ["<module>", "wait_for_gpu", "synchronize"]
 
 
+def check_stacks_against_source(trace, program):
+    tree = ast.parse(program.read_text())
+    spans = {
+        node.name: range(min(part.lineno for part in [node, *node.decorator_list]), node.end_lineno + 1)
+        for node in tree.body
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)
+    }
+    stacks = [stack for s in trace.samples for stack in (s.stack, s.holder_stack) if stack]
+    assert len(stacks) > 20
+    for stack in stacks:
+        assert stack.truncated or functions(stack)[0] in ("<module>", "_bootstrap", "enter_from_c")
+        for caller, callee in itertools.pairwise(stack.locations):
+            if callee.file == str(program) and callee.function in spans:
+                assert callee.line in spans[callee.function], callee
+                if caller.file == str(program) and caller.source != "function()":
+                    assert callee.function in caller.source, (caller, callee)
+
+
+def test_a_tight_loop_puts_no_call_on_another_line(record_python, python):
+    check_stacks_against_source(record_python(TIGHT.name, str(2 * STRESS_SECONDS), python=python), TIGHT)
+
+
 class TestStress:
     @pytest.fixture(scope="class")
     @classmethod
     def trace(cls, record_python, python):
-        return record_python(STRESS.name, STRESS_SECONDS, python=python, output=ANY)
+        return record_python(STRESS.name, str(STRESS_SECONDS), python=python, output=ANY)
 
     def test_every_stack_is_one_that_the_program_can_have(self, trace):
-        tree = ast.parse(STRESS.read_text())
-        spans = {
-            node.name: range(min(part.lineno for part in [node, *node.decorator_list]), node.end_lineno + 1)
-            for node in tree.body
-            if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)
-        }
-        stacks = [stack for s in trace.samples for stack in (s.stack, s.holder_stack) if stack]
-        assert len(stacks) > 20
-        for stack in stacks:
-            assert stack.truncated or functions(stack)[0] in ("<module>", "_bootstrap", "enter_from_c")
-            for caller, callee in itertools.pairwise(stack.locations):
-                if callee.file == str(STRESS) and callee.function in spans:
-                    assert callee.line in spans[callee.function], callee
-                    if caller.file == str(STRESS) and caller.source != "function()":
-                        assert callee.function in caller.source, (caller, callee)
+        check_stacks_against_source(trace, STRESS)
 
     def test_a_sample_belongs_to_its_own_thread(self, trace):
         roots = trace.printed_json["roots"]

@@ -9,6 +9,7 @@
 struct tp_seen_frame {
     // Addresses in the program, which only memory.h may follow.
     const void *address;
+    const void *previous;
     const PyObject *code;
     int offset;
     bool in_generator;
@@ -21,6 +22,8 @@ struct tp_frame_chain {
     // How many of the snapshot's used pages lead through the first few frames. The others cannot move unless
     // these do.
     size_t inner_pages;
+    // Where the thread kept the address of its innermost frame.
+    const void *head;
     struct tp_seen_frame frames[TP_PY_MAX_DEPTH];
 };
 
@@ -33,3 +36,7 @@ bool tp_frames_follow(struct tp_snapshot *snapshot, const char *state, pthread_t
 // with callers that had not moved, or chain->depth if there is none. The frames inside that one belong to
 // calls that began or ended in between, and may be leftovers of different calls.
 size_t tp_frames_confirm(const struct tp_frame_chain *chain, const struct tp_frame_chain *later);
+
+// Looks several times in quick succession at one of the chain's frames and its caller. True if that call was
+// under way each time.
+bool tp_frames_call_lasts(const struct tp_frame_chain *chain, size_t callee);

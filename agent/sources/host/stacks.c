@@ -6,8 +6,6 @@
 
 enum {
     ATTEMPTS = 3,
-    // A tight loop can deceive one confirmation by chance, by coming back to the same instruction.
-    CONFIRMATIONS = 2,
     MAX_READINGS = 1024,
     // Launches key their stacks by other facts.
     KEY_SEED = 2,
@@ -58,16 +56,23 @@ static uint32_t line_of(struct tp_stack_reader *reader, size_t index)
 }
 
 // Of the chain's frames from innermost outwards.
-static uint64_t define_stack(struct tp_stack_reader *reader, size_t innermost)
+static uint64_t stack_key(struct tp_stack_reader *reader, size_t innermost, struct tp_stack_message *header)
 {
-    struct tp_stack_message header = {.truncated = reader->chain.truncated};
-    uint64_t key = KEY_SEED + header.truncated;
+    *header = (struct tp_stack_message){.truncated = reader->chain.truncated};
+    uint64_t key = KEY_SEED + header->truncated;
     for (size_t i = innermost; i < reader->chain.depth; i++) {
         if (is_visible(reader, i)) {
             key = tp_mix(key, reader->found[i]->names_hash + line_of(reader, i));
-            header.depth++;
+            header->depth++;
         }
     }
+    return key;
+}
+
+static uint64_t define_stack(struct tp_stack_reader *reader, size_t innermost)
+{
+    struct tp_stack_message header;
+    uint64_t key = stack_key(reader, innermost, &header);
     if (!header.depth || tp_is_defined(key))
         return header.depth ? key : 0;
     tp_bytes_clear(&reader->message);
@@ -82,15 +87,35 @@ static uint64_t define_stack(struct tp_stack_reader *reader, size_t innermost)
     return tp_define_once(TP_MESSAGE_PYTHON_STACK, key, &reader->message);
 }
 
-// The index of the chain's innermost frame that further readings bear out, or its depth.
-static size_t confirm(struct tp_stack_reader *reader, const char *state, pthread_t owner)
+// The index of the chain's innermost frame that a reading of that many pages bears out, or its depth.
+static size_t read_again(struct tp_stack_reader *reader, const char *state, pthread_t owner, size_t pages)
 {
-    size_t innermost = 0;
-    for (unsigned i = 0; i < CONFIRMATIONS && innermost < reader->chain.depth; i++) {
-        tp_snapshot_refresh(&reader->snapshot, reader->chain.inner_pages);
-        if (!tp_frames_follow(&reader->snapshot, state, owner, &reader->later))
-            return reader->chain.depth;
-        innermost = tp_max(innermost, tp_frames_confirm(&reader->chain, &reader->later));
+    tp_snapshot_refresh(&reader->snapshot, pages);
+    return tp_frames_follow(&reader->snapshot, state, owner, &reader->later)
+               ? tp_frames_confirm(&reader->chain, &reader->later)
+               : reader->chain.depth;
+}
+
+// Moves innermost outwards to the first frame that can be believed, or to the chain's depth.
+static size_t confirm(struct tp_stack_reader *reader, const char *state, pthread_t owner, size_t innermost)
+{
+    const struct tp_frame_chain *chain = &reader->chain;
+    innermost = tp_max(innermost, read_again(reader, state, owner, chain->inner_pages));
+    // A frame that is being set up can have its own code, and the instruction of the one that was there.
+    if (innermost < chain->depth && !line_of(reader, innermost))
+        innermost++;
+    // A loop that turns between two readings can tear both alike, and put a call on another line of its
+    // caller. So a new stack is read once more within its last call, while no frame further out can move.
+    struct tp_stack_message header;
+    while (innermost + 1 < chain->depth && !tp_is_defined(stack_key(reader, innermost, &header))) {
+        if (!tp_frames_call_lasts(chain, innermost)) {
+            innermost++;
+            continue;
+        }
+        size_t borne_out = read_again(reader, state, owner, TP_SNAPSHOT_PAGES);
+        if (borne_out <= innermost && tp_frames_call_lasts(chain, innermost))
+            break;
+        innermost = tp_max(innermost + 1, borne_out);
     }
     return innermost;
 }
@@ -114,7 +139,7 @@ static bool attempt_reading(struct tp_stack_reader *reader, const struct tp_inte
     uint64_t chain_hash = hash_chain(chain);
     bool is_blocked = !before.is_held && !after.is_held && chain_hash == reading->chain_hash && !has_new_code;
     if (!stood_still && !is_blocked)
-        innermost = tp_max(innermost, confirm(reader, state, reading->owner));
+        innermost = confirm(reader, state, reading->owner, innermost);
     // If the sampler was held up, the frame may have given way to one just like it, with other code.
     if (!stood_still && has_new_code) {
         copies = reader->codes.copies;
