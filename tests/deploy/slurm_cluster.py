@@ -157,4 +157,10 @@ class Cluster:
         found = self.run("sh", "-c", f"grep -lzx {marker} /proc/[0-9]*/environ", check=False).stdout.split()
         tasks = {int(path.split("/")[2]) for path in found}
         step_daemons = {parents[task] for task in tasks if task in parents} - tasks - {0, 1}
-        self.run("kill", f"-{signal.SIGKILL:d}", slurmd, *step_daemons, *tasks, check=False)
+
+        def depth(pid):
+            return 1 + depth(parents[pid]) if pid in parents else 0
+
+        # Signals go out one by one, and a parent that saw its child die would still deliver the summary.
+        parents_first = sorted(step_daemons | tasks, key=depth)
+        self.run("kill", f"-{signal.SIGKILL:d}", slurmd, *parents_first, check=False)
