@@ -132,16 +132,20 @@ static int compare(struct tp_workload *workload, const struct tp_history *histor
     bool is_gate = tp_option(invocation, "fail-above")->given;
     struct tp_diff diff = {.workload = workload,
                            .baseline = {indices, choose_baseline(workload, history, indices)},
+                           .repeats = {&(size_t){workload->run_count - 1}, 1},
                            .kernels_wanted = judge == TP_JUDGE_KERNELS};
-    diff.comparison = tp_compare(workload, diff.baseline, workload->run_count - 1,
-                                 tp_option(invocation, "fail-above")->real);
+    diff.comparison =
+        tp_compare(workload, diff.baseline, diff.repeats, tp_option(invocation, "fail-above")->real);
     bool unread = history && !diff.baseline.count && !diff.comparison.refusal &&
                   refuse_if_unread(&diff.comparison, history);
     explain_and_print(&diff, invocation);
     tp_comparison_release(&diff.comparison);
     if ((is_gate || unread) && diff.comparison.refusal)
         return tp_error("cannot pass or fail: %s", diff.comparison.refusal);
-    return is_gate && diff.comparison.regression ? TP_EXIT_REGRESSION : TP_EXIT_OK;
+    static const int exits[] = {[TP_VERDICT_PASS] = TP_EXIT_OK,
+                                [TP_VERDICT_INCONCLUSIVE] = TP_EXIT_INCONCLUSIVE,
+                                [TP_VERDICT_REGRESSION] = TP_EXIT_REGRESSION};
+    return is_gate ? exits[diff.comparison.verdict] : TP_EXIT_OK;
 }
 
 static int run(const struct tp_invocation *invocation)

@@ -136,31 +136,34 @@ static void judge_kernels(struct tp_comparison *comparison, const struct tp_work
     judge_lines(comparison, workload, before.indices[before.count - 1]);
 }
 
-struct tp_comparison tp_compare(const struct tp_workload *workload, struct tp_run_set before, size_t after,
-                                double threshold)
+struct tp_comparison tp_compare(const struct tp_workload *workload, struct tp_run_set before,
+                                struct tp_run_set repeats, double threshold)
 {
+    size_t after = tp_newest_of(repeats);
     struct tp_comparison comparison = {.refusal = refusal_for(workload, before, after),
                                        .threshold = threshold};
     if (!before.count)
         return comparison;
     judge_kernels(&comparison, workload, before, after);
-    comparison.total.regression &= !comparison.refusal;
-    comparison.regression = comparison.total.regression;
+    bool fails = comparison.total.regression &= !comparison.refusal;
     TP_EACH(change, comparison.changes) {
         // Where the whole got faster, a slower kernel has taken over the work of others.
         change->regression &= !comparison.refusal && comparison.total.kind != TP_CHANGE_FASTER;
-        comparison.regression |= change->regression;
+        fails |= change->regression;
     }
-    comparison.by_step = tp_all_have_steps(workload, before, after);
+    comparison.verdict = fails ? TP_VERDICT_REGRESSION : TP_VERDICT_PASS;
+    comparison.by_step =
+        tp_all_have_steps(workload, before, after) && tp_all_have_steps(workload, repeats, after);
     if (!comparison.by_step)
         return comparison;
-    comparison.step = tp_compare_steps(workload, before, after, threshold);
-    comparison.regression = comparison.step.change.regression &= !comparison.refusal;
-    comparison.total.regression &= comparison.regression;
+    comparison.step = tp_compare_steps(workload, before, repeats, threshold);
+    comparison.verdict = comparison.refusal ? TP_VERDICT_PASS : comparison.step.verdict;
+    fails = comparison.step.change.regression &= !comparison.refusal;
+    comparison.total.regression &= fails;
     TP_EACH(change, comparison.changes) {
-        if (change->regression && !comparison.regression && !comparison.passed_over)
+        if (change->regression && !fails && !comparison.passed_over)
             comparison.passed_over = change;
-        change->regression &= comparison.regression;
+        change->regression &= fails;
     }
     return comparison;
 }

@@ -9,7 +9,7 @@ extern const char *const tp_judge_names[];
 struct tp_comparison {
     // Why the runs cannot be compared, or NULL. Nothing is a regression then.
     const char *refusal;
-    bool regression;
+    enum tp_verdict verdict;
     double threshold;
     // Whether the verdict goes by step, which is otherwise all zero. A kernel is then a regression only if
     // the step is.
@@ -27,7 +27,8 @@ struct tp_comparison {
 char *tp_run_mismatch(const struct tp_workload_run *before, const struct tp_workload_run *after);
 
 // Goes by the step where all the runs have steps. threshold is a fraction. Without a baseline there is
-// at most a refusal.
-struct tp_comparison tp_compare(const struct tp_workload *workload, struct tp_run_set before, size_t after,
-                                double threshold);
+// at most a refusal. The runs of repeats are of one commit: their steps are judged together, and the kernels
+// of the newest.
+struct tp_comparison tp_compare(const struct tp_workload *workload, struct tp_run_set before,
+                                struct tp_run_set repeats, double threshold);
 void tp_comparison_release(struct tp_comparison *comparison);

@@ -203,8 +203,9 @@ static struct weighing weigh(const struct tp_workload *workload, struct tp_run_s
 }
 
 struct tp_step_change tp_compare_steps(const struct tp_workload *workload, struct tp_run_set before,
-                                       size_t after, double threshold)
+                                       struct tp_run_set repeats, double threshold)
 {
+    size_t after = tp_newest_of(repeats);
     struct tp_step_change step = {.typical = typical_run(workload, before)};
     const struct tp_workload_run *old = &workload->runs[step.typical];
     const struct tp_workload_run *new = &workload->runs[after];
@@ -231,6 +232,11 @@ struct tp_step_change tp_compare_steps(const struct tp_workload *workload, struc
                            .relative = effect_ns / step_ns,
                            .noise = fmax(weighing.noise_ns / step_ns, fmin(LEAST_CHANGE, threshold)),
                            .regression = regression};
+    step.low = step.change.relative - step.change.noise;
+    step.high = step.change.relative + step.change.noise;
+    step.verdict = regression                         ? TP_VERDICT_REGRESSION
+                   : step.change.relative > threshold ? TP_VERDICT_INCONCLUSIVE
+                                                      : TP_VERDICT_PASS;
     if (regression || changed)
         step.change.kind = regression || weighing.believed_ns > 0 ? TP_CHANGE_SLOWER : TP_CHANGE_FASTER;
     if (!regression && effect_ns > fmax(threshold * step_ns, weighing.device_noise_ns))

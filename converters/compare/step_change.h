@@ -16,7 +16,18 @@ enum tp_pass_reason {
     TP_PASS_HOST_NOISE,
 };
 
+enum tp_verdict {
+    TP_VERDICT_PASS,
+    // Slower than the threshold, but within what noise could do.
+    TP_VERDICT_INCONCLUSIVE,
+    TP_VERDICT_REGRESSION,
+};
+
 struct tp_step_change {
+    enum tp_verdict verdict;
+    // The 95% interval around change.relative, which is the change like for like.
+    double low;
+    double high;
     // Its track is TP_STEP, its counts are 1, and it has no causes.
     struct tp_change change;
     // The run of the baseline with the median step. The figures from before are all that run's.
@@ -32,9 +43,9 @@ struct tp_step_change {
     double more_often_ns;
 };
 
-// All the runs must have steps.
+// All the runs must have steps. Those of after are repeats of one commit, and are judged together.
 struct tp_step_change tp_compare_steps(const struct tp_workload *workload, struct tp_run_set before,
-                                       size_t after, double threshold);
+                                       struct tp_run_set after, double threshold);
 struct tp_band tp_step_band(const struct tp_workload *workload, struct tp_run_set runs);
 
 // new_causes.c: how much of that growth of the host's part has a cause that before lacks.

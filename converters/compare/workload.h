@@ -174,6 +174,11 @@ struct tp_run_set {
     size_t count;
 };
 
+static inline size_t tp_newest_of(struct tp_run_set runs)
+{
+    return runs.indices[runs.count - 1];
+}
+
 typedef TP_ARRAY(size_t) tp_track_list;
 
 // Both are about the runs and one other. The caller frees the tracks, which are in rising order.

@@ -50,7 +50,7 @@ const char *tp_total_phrase(const struct tp_diff *diff)
 const char *tp_verdict_phrase(const struct tp_diff *diff)
 {
     const struct tp_comparison *comparison = &diff->comparison;
-    const char *verdict = comparison->regression ? "Regression" : "No regression";
+    const char *verdict = comparison->verdict == TP_VERDICT_REGRESSION ? "Regression" : "No regression";
     const char *name = tp_quoted(diff->workload->name);
     if (comparison->refusal)
         return tp_text("Cannot compare %s: %s", name, tp_quoted(comparison->refusal));

@@ -11,6 +11,8 @@ struct tp_diff {
     const struct tp_workload *workload;
     // May be empty.
     struct tp_run_set baseline;
+    // The new run, after the earlier tries of its commit that are judged with it.
+    struct tp_run_set repeats;
     struct tp_comparison comparison;
     // Kernels were judged because the user said so, and not for want of steps.
     bool kernels_wanted;

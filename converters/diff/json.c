@@ -100,7 +100,7 @@ void tp_diff_json(const struct tp_diff *diff, struct tp_json *json)
     const struct tp_workload *workload = diff->workload;
     const struct tp_comparison *comparison = &diff->comparison;
     tp_json_object(json, NULL);
-    const char *verdict = comparison->regression ? "regression" : "pass";
+    const char *verdict = comparison->verdict == TP_VERDICT_REGRESSION ? "regression" : "pass";
     verdict = diff->baseline.count ? verdict : "no_baseline";
     tp_json_string(json, "verdict", comparison->refusal ? "not_comparable" : verdict);
     tp_json_string(json, "refusal", comparison->refusal);

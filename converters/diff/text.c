@@ -165,7 +165,7 @@ void tp_diff_text(const struct tp_diff *diff, struct tp_page *page)
 {
     TP_FREED line_list answer = {0};
     add_line(&answer,
-             diff->comparison.regression || diff->comparison.refusal ? TP_STYLE_ALERT : TP_STYLE_HEADING,
+             diff->comparison.verdict || diff->comparison.refusal ? TP_STYLE_ALERT : TP_STYLE_HEADING,
              ESSENTIAL, tp_verdict_phrase(diff));
     if (tp_has_figures(diff) && diff->comparison.by_step)
         add_step_answer(&answer, diff);

@@ -171,7 +171,7 @@ struct tp_finding_list tp_explain(const struct tp_workload *workload, const stru
                                          .direction = effect_ns < 0 ? -1 : 1,
                                          .least_ns = LEAST_SHARE * fabs(effect_ns),
                                          .kernel_names = kernel_names};
-    bool changed = comparison->total.kind != TP_CHANGE_NONE || comparison->regression;
+    bool changed = comparison->total.kind != TP_CHANGE_NONE || comparison->verdict == TP_VERDICT_REGRESSION;
     if (changed && effect_ns != 0 &&
         !tp_find_machine_changes(&explanation, effect_ns, workload->runs[before].total.time_ns))
         tp_find_compute_changes(&explanation, effect_ns);

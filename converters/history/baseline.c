@@ -31,7 +31,8 @@ static enum distance distance_between(const struct tp_workload *workload, size_t
     struct tp_run_set before = {&older, 1};
     enum distance distance = SAME;
     if (tp_all_have_steps(workload, before, newer)) {
-        struct tp_step_change step = tp_compare_steps(workload, before, newer, TP_DEFAULT_THRESHOLD);
+        struct tp_step_change step =
+            tp_compare_steps(workload, before, (struct tp_run_set){&newer, 1}, TP_DEFAULT_THRESHOLD);
         if (step.change.kind != TP_CHANGE_NONE && fabs(step.change.relative) > TP_DEFAULT_THRESHOLD)
             distance = step.has_host_cause ? OTHER_LEVEL : APART;
     }

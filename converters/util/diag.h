@@ -7,6 +7,7 @@ enum tp_exit_code {
     TP_EXIT_FAILED = 1,
     TP_EXIT_USAGE = 2,
     TP_EXIT_REGRESSION = 3,
+    TP_EXIT_INCONCLUSIVE = 4,
 };
 
 #define TP_PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))

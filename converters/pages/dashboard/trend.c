@@ -62,7 +62,7 @@ static struct tp_run_set runs_between(const struct search *search, size_t from, 
 static struct tp_step_change compare_run(const struct search *search, struct tp_run_set baseline, size_t run)
 {
     if (search->track == TP_STEP)
-        return tp_compare_steps(search->workload, baseline, run, search->threshold);
+        return tp_compare_steps(search->workload, baseline, (struct tp_run_set){&run, 1}, search->threshold);
     struct tp_change change =
         tp_compare_track(search->workload, search->track, baseline, run, search->threshold);
     return (struct tp_step_change){.change = change};
@@ -179,11 +179,12 @@ static struct tp_run_set runs_around(const series *runs, const struct tp_track *
 static void judge_run(struct tp_trends *trends, const struct search *search, struct tp_run_set baseline,
                       size_t run)
 {
-    TP_SCOPED(tp_comparison) comparison = tp_compare(search->workload, baseline, run, search->threshold);
+    TP_SCOPED(tp_comparison)
+    comparison = tp_compare(search->workload, baseline, (struct tp_run_set){&run, 1}, search->threshold);
     const struct tp_change *whole = comparison.by_step ? &comparison.step.change : &comparison.total;
     struct tp_run_verdict *verdict = &trends->verdicts[run];
     verdict->judged = true;
-    verdict->regression = comparison.regression;
+    verdict->regression = comparison.verdict == TP_VERDICT_REGRESSION;
     verdict->kind = whole->kind;
     verdict->relative = whole->relative;
     verdict->by_step = comparison.by_step;
