@@ -14,44 +14,52 @@ enum {
     // Preparing goes on if it resumes within this many steps. CUDA graphs, for one, are captured in the
     // third.
     WARM_UP_REACH = 3,
-    MOST_WARM_UP_STEPS = 1000,
-    COMPARED_STEPS = 1001,
 };
 
+// A step is slow at this many times the usual one. The host's noise stays below that.
 #define SLOW_FACTOR 1.5
+// The usual step is not the median, since a server's large batches are usual too, and not the longest, which
+// may be a stall.
 #define USUAL_QUANTILE 0.85
+// What lasts for more of the steps is what the program does, and no warm-up.
+#define MOST_WARM_UP_SHARE 0.5
+// Operators are switched next to a step's mark, and not at the very same time. This is a share of the step.
+#define SWITCHING_SLACK 0.02
 
-// The duration that most of the main loop's later steps stay below.
-static uint64_t settled_ns(const struct tp_steps *steps, size_t main_count)
+// Of the main loop's last steps, as many as count.
+static uint64_t usual_ns(const struct tp_steps *steps, size_t count)
 {
-    uint64_t durations[COMPARED_STEPS];
-    size_t count = 0, wanted = TP_MIN((main_count + 1) / 2, (size_t)COMPARED_STEPS);
-    for (size_t i = steps->list.count; count < wanted && i-- > 0;) {
+    TP_FREED TP_ARRAY(uint64_t) durations = {0};
+    for (size_t i = steps->list.count; durations.count < count && i-- > 0;) {
         const struct tp_step *step = &steps->list.items[i];
         if (!tp_step_is_beside(steps, step))
-            durations[count++] = step->end_ns - step->start_ns;
+            TP_PUSH(durations, step->end_ns - step->start_ns);
     }
-    return tp_quantile_of(durations, count, USUAL_QUANTILE);
+    return tp_quantile_of(durations.items, durations.count, USUAL_QUANTILE);
 }
 
-// Warm-up is the unbroken series of the main loop's steps at the start that prepare something or are slow.
-// Where half of all are like that, it is what the program does, and only the first is left out. Returns the
-// position of the first step after it.
-static size_t find_steady(const struct tp_steps *steps, const struct tp_periods *preparations)
+// Warm-up is the series of the main loop's steps at the start that compile or are slow. A library loads a
+// kernel for each new shape, for as long as those come, so after the first step such a load counts only in a
+// slow one. Of a series that is too long, only the first step is left out. Returns the position of the first
+// step after it.
+static size_t find_steady(const struct tp_steps *steps, const struct tp_survey *survey)
 {
     size_t main_count = 0;
     TP_EACH(step, steps->list)
         main_count += !tp_step_is_beside(steps, step);
-    size_t limit = TP_MIN(main_count / 2, (size_t)MOST_WARM_UP_STEPS), seen = 0, count = 0, steady = 0,
-           after_first = 0;
-    double slow_ns = SLOW_FACTOR * (double)settled_ns(steps, main_count);
+    size_t limit = TP_MIN((size_t)(MOST_WARM_UP_SHARE * (double)main_count), (size_t)TP_MOST_WARM_UP_STEPS);
+    size_t seen = 0, count = 0, steady = 0, after_first = 0;
+    double slow_ns = SLOW_FACTOR * (double)usual_ns(steps, main_count - limit);
     for (size_t i = 0; limit && i < steps->list.count && seen < count + WARM_UP_REACH; i++) {
         const struct tp_step *step = &steps->list.items[i];
         if (tp_step_is_beside(steps, step))
             continue;
         after_first = after_first ? after_first : i + 1;
-        bool is_slow = seen++ == count && (double)(step->end_ns - step->start_ns) > slow_ns;
-        if (is_slow || tp_periods_meeting(preparations, step->start_ns, step->end_ns)) {
+        bool is_first = !seen, is_next = seen++ == count;
+        bool is_slow = (double)(step->end_ns - step->start_ns) > slow_ns;
+        bool loads = tp_periods_meeting(&survey->preparations.periods, step->start_ns, step->end_ns);
+        if ((is_slow && (is_next || loads)) || (is_first && loads) ||
+            tp_periods_meeting(&survey->compilations.periods, step->start_ns, step->end_ns)) {
             count = seen;
             steady = i + 1;
         }
@@ -63,8 +71,7 @@ static size_t find_steady(const struct tp_steps *steps, const struct tp_periods 
 
 static void flag_operators(struct tp_step *step, const struct tp_periods *with_operators)
 {
-    // Operators are switched next to a step's mark, and not at the very same time.
-    uint64_t slack_ns = (step->end_ns - step->start_ns) / 50;
+    uint64_t slack_ns = (uint64_t)(SWITCHING_SLACK * (double)(step->end_ns - step->start_ns));
     uint64_t start_ns = step->start_ns + slack_ns, end_ns = step->end_ns - slack_ns;
     const struct tp_period *probe = tp_periods_meeting(with_operators, start_ns, end_ns);
     step->probed = probe != NULL;
@@ -142,7 +149,7 @@ static struct tp_steps take_steps(struct tp_survey *survey, const struct tp_proc
     bool is_cut = list == &survey->cutter.list, by_optimizer = is_cut && survey->cutter.plan.by_marks;
     // The optimizer's first mark ends a step whose start is not known.
     uint32_t unlisted = survey->from_start && by_optimizer && steps.list.items[0].kind == 0;
-    size_t steady = survey->from_start ? find_steady(&steps, &survey->preparations) : 0;
+    size_t steady = survey->from_start ? find_steady(&steps, survey) : 0;
     steps.steady_from_ns = survey->from_start ? steps.list.items[steady].start_ns : 0;
     steps.warm_up_count = unlisted;
     steps.steady_count = steps.kinds.items[0].steady_count = is_cut ? survey->cutter.unended : 0;

@@ -7,17 +7,16 @@
 #include "proto/hash.h"
 
 enum {
+    // It bounds the memory, and a sample of half as many still gives the mean to a fraction of a percent.
     MAX_LISTED = 256 << 10,
-    // Warm-up is told from these, so none of them is left out.
-    FIRST_STEPS = 1024,
-    // A long step takes this many times the mean of those before it.
+    // A long step takes this many times the mean of those before it. A sample must not miss a few stalls.
     LONG_FACTOR = 2,
 };
 
 // By a hash, since every n-th step could be the one that logs or saves.
 static bool is_drawn(const struct tp_step_draw *draw, uint64_t number)
 {
-    return number < FIRST_STEPS || !draw->thinning ||
+    return number <= TP_MOST_WARM_UP_STEPS || !draw->thinning ||
            !(XXH3_64bits(&number, sizeof number) & ((UINT64_C(1) << draw->thinning) - 1));
 }
 

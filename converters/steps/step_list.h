@@ -3,6 +3,12 @@
 
 #include "converters/trace/events.h"
 
+enum {
+    // What lasts longer is part of the job, as a first epoch from cold storage is. Warm-up is told from these
+    // steps, so a sample has them all.
+    TP_MOST_WARM_UP_STEPS = 1000,
+};
+
 struct tp_step_list {
     // Of a step, no flag is set yet, but favoured marks every long one.
     struct tp_steps steps;

@@ -21,13 +21,25 @@ enum {
     NEWS_FACTOR = 4,
 };
 
-// A frame lists loads, launches and captures apart, so their times are sorted before they become periods.
+static void note_preparation(struct tp_survey *survey, uint64_t time_ns, bool compiles)
+{
+    TP_PUSH(survey->preparations.unsorted, time_ns);
+    if (compiles)
+        TP_PUSH(survey->compilations.unsorted, time_ns);
+}
+
+static void settle(struct tp_moments *moments)
+{
+    TP_SORT(moments->unsorted, tp_compare_uint64);
+    TP_EACH(time_ns, moments->unsorted)
+        tp_periods_add(&moments->periods, *time_ns, *time_ns + 1);
+    moments->unsorted.count = 0;
+}
+
 static void settle_preparations(struct tp_survey *survey)
 {
-    TP_SORT(survey->unsorted_preparations, tp_compare_uint64);
-    TP_EACH(time_ns, survey->unsorted_preparations)
-        tp_periods_add(&survey->preparations, *time_ns, *time_ns + 1);
-    survey->unsorted_preparations.count = 0;
+    settle(&survey->preparations);
+    settle(&survey->compilations);
 }
 
 static void weigh_execution(void *state, const struct tp_execution *run)
@@ -46,9 +58,9 @@ static void plan(struct tp_survey *survey, bool is_whole)
     survey->tag_offset = survey->sample.count - count;
     survey->sample_room = survey->sample.count = count;
     tp_sort_events(survey->sample.items, count);
-    survey->cutter.plan =
-        tp_plan_steps(&survey->points, survey->sample.items, count,
-                      is_whole && process->end && !tp_is_windowed(process->header), &survey->preparations);
+    survey->cutter.plan = tp_plan_steps(&survey->points, survey->sample.items, count,
+                                        is_whole && process->end && !tp_is_windowed(process->header),
+                                        &survey->preparations.periods);
     survey->cutter.from_start = survey->from_start;
     if (survey->cutter.plan.source)
         tp_step_list_kind(&survey->cutter.list, survey->cutter.memory,
@@ -108,7 +120,7 @@ static void on_launch(void *state, struct tp_launch *launch)
     struct tp_survey *survey = state;
     struct tp_point *point = tp_site_point(&survey->points, launch->site);
     if (!point && launch->site && launch->site->python_stack && launch->site->python_stack->facts->autotuning)
-        TP_PUSH(survey->unsorted_preparations, launch->time_ns);
+        note_preparation(survey, launch->time_ns, true);
     if (!point)
         return;
     survey->last_thread = launch->site->facts->thread;
@@ -136,7 +148,7 @@ static void on_close_launch(void *state, struct tp_launch *launch, enum tp_launc
 {
     struct tp_survey *survey = state;
     if (outcome == TP_LAUNCH_CAPTURED)
-        TP_PUSH(survey->unsorted_preparations, launch->time_ns);
+        note_preparation(survey, launch->time_ns, true);
     struct tp_event *event = sampled(survey, launch);
     if (event && event->point && (outcome == TP_LAUNCH_CAPTURED || outcome == TP_LAUNCH_FAILED)) {
         event->point->events--;
@@ -169,9 +181,8 @@ static void on_timed_call(void *state, const struct tp_timed_call *call)
 
 static void on_module_event(void *state, struct tp_module *module, const Tpagent__ModuleEvent *event)
 {
-    (void)module;
     if (!event->unload)
-        TP_PUSH(((struct tp_survey *)state)->unsorted_preparations, event->time_ns);
+        note_preparation(state, event->time_ns, !module->facts->lazy && !module->facts->library);
 }
 
 static void on_span(void *state, const struct tp_span *span)
@@ -330,19 +341,25 @@ void tp_survey_process(struct tp_survey *survey, struct tp_process *process)
     tp_cutter_finish(&survey->cutter);
     if (survey->has_news && !survey->named.count && !tp_has_marks(&survey->marked))
         cut_again(survey);
-    free(survey->unsorted_preparations.items);
 }
 
 void tp_survey_release(struct tp_survey *survey)
 {
     tp_points_release(&survey->points);
     free(survey->sample.items);
+    free(survey->preparations.unsorted.items);
+    free(survey->compilations.unsorted.items);
     tp_names_free(survey->names);
     tp_step_list_release(&survey->cutter.list);
     tp_step_list_release(&survey->named);
     tp_marked_steps_release(&survey->marked);
-    struct tp_periods *sets[] = {&survey->preparations,    &survey->paused, &survey->damaged,
-                                 &survey->between_windows, &survey->lossy,  &survey->with_operators};
+    struct tp_periods *sets[] = {&survey->preparations.periods,
+                                 &survey->compilations.periods,
+                                 &survey->paused,
+                                 &survey->damaged,
+                                 &survey->between_windows,
+                                 &survey->lossy,
+                                 &survey->with_operators};
     for (size_t i = 0; i < TP_COUNT(sets); i++)
         free(sets[i]->list.items);
 }

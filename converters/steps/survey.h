@@ -6,6 +6,12 @@
 #include "converters/steps/marks.h"
 #include "converters/trace/join.h"
 
+// A frame lists loads, launches and captures apart, so their times are sorted before they become periods.
+struct tp_moments {
+    struct tp_periods periods;
+    TP_ARRAY(uint64_t) unsorted;
+};
+
 struct tp_survey {
     // Set by the caller. The glob of the NVTX ranges that are steps, or NULL to go by the agent's marks.
     const char *glob;
@@ -24,8 +30,9 @@ struct tp_survey {
     struct tp_step_list named;
     struct tp_marked_steps marked;
 
-    // When the program loaded code, autotuned or captured.
-    struct tp_periods preparations;
+    // When the program compiled, autotuned or captured. Preparations also have a library's loads of kernels.
+    struct tp_moments compilations;
+    struct tp_moments preparations;
     // When steps could not be told apart: recording was off, or launches were lost.
     struct tp_periods paused;
     struct tp_periods damaged;
@@ -60,7 +67,6 @@ struct tp_survey {
     uint64_t lost_launches;
     uint64_t lost_runs;
     bool after_damage;
-    TP_ARRAY(uint64_t) unsorted_preparations;
     // The segment's latest stack that waited for a backward pass.
     const struct tp_stack *last_waiting;
 };
