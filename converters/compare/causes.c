@@ -7,8 +7,11 @@
 
 // With the same values on both sides, one of them must gain or lose this share of the runs to be a cause.
 #define MIX_SHIFT 0.1
-// A clock that differs by less is no cause.
+// A clock that differs by less is no cause. Boosting moves it by a step or two in any run.
 #define CLOCK_SHIFT 0.03
+// An argument is recorded only where it was constant. It speaks for a kernel if that covers this share of
+// runs.
+#define SCALAR_SHARE 0.5
 
 enum {
     SHOWN_VALUES = 3,
@@ -190,7 +193,7 @@ static struct tp_difference judge(struct evidence *evidence, struct fact *fact)
             evidence->weight = (struct tp_measures){.count = evidence->triton_runs[side]};
             add_text(evidence, fact->kind, fact->name, "not a constant");
         }
-        if (totals[side] <= 0 || (fact->kind == SCALAR && totals[side] < evidence->runs[side] / 2))
+        if (totals[side] <= 0 || (fact->kind == SCALAR && totals[side] < SCALAR_SHARE * evidence->runs[side]))
             return (struct tp_difference){0};
     }
     bool values_differ = false;

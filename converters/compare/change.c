@@ -13,17 +13,19 @@
 #define TOTAL_PROCESS_NOISE_NS 100.0
 // For the total and the leading kernels, so that a slowdown of 10% shows however short their runs are.
 #define MOST_LEADING_NOISE 0.075
-// A kernel leads if it takes this share of the top kernel's time.
+// A kernel leads if it takes this share of the top kernel's time. Near equals change places by chance.
 #define LEADING_SHARE 0.8
 // Any other kernel fails only if it moves the total by this share of the threshold.
 #define LEAST_EFFECT 0.4
+// Counts are exact, but a few launches depend on the data or on the clock, as logging does.
 #define COUNT_NOISE 0.005
+// A steady count's change is believed in full if the whole count, which warm-up dilutes, has this share of
+// it.
+#define CONFIRMING_SHARE 0.5
+// Of a kernel's time, this share may lie in runs that have no match on the other side, as outliers do.
 #define UNMATCHED_SHARE 0.1
+// A comparison has hundreds of kernels, so chance must be rare for each.
 #define DEVIATIONS 3.0
-
-enum {
-    FEWEST_RUNS_FOR_SPREAD = 4,
-};
 
 enum measure {
     TIME,
@@ -57,7 +59,7 @@ static struct tp_band band_of(const struct tp_workload *workload, size_t track, 
             values[count++] = measures[measure];
     }
     struct tp_band band = {.center = tp_median(values, count)};
-    if (count >= FEWEST_RUNS_FOR_SPREAD && band.center > 0 && measure <= COUNT)
+    if (count >= TP_FEWEST_FOR_SPREAD && band.center > 0 && measure <= COUNT)
         band.noise = DEVIATIONS * tp_deviation(values, count, band.center) / band.center;
     return band;
 }
@@ -122,7 +124,7 @@ static double believed_count(const struct tp_kernel_figures *before, const struc
     double whole = after->whole_count / before->whole_count - 1;
     if (steady * whole <= 0)
         return before->count;
-    return fabs(whole) >= fabs(steady) / 2 ? after->count : before->count * (1 + whole);
+    return fabs(whole) >= CONFIRMING_SHARE * fabs(steady) ? after->count : before->count * (1 + whole);
 }
 
 static struct tp_change measure_kernel(const struct tp_workload *workload, size_t track,

@@ -3,6 +3,7 @@
 
 #include "converters/compare/causes.h"
 
+// Of --fail-above. It is the least that stands clear of the noise between two processes.
 #define TP_DEFAULT_THRESHOLD 0.05
 
 // The usual value of a figure, and how far from it a run may be by chance, as a fraction of it.

@@ -6,29 +6,27 @@
 
 #include "converters/knowledge/kinds.h"
 
+// Below 1, so that the whole scores above nothing, and a part must hold more of the change than of the time.
 #define EVEN_GROWTH_WEIGHT 0.6
 // A set that grew by more than the whole has probably taken over the work of rows that it leaves out.
-#define OVERSHOOT_WEIGHT 0.5
-// A facet that this share of a set has describes the set.
+#define OVERSHOOT_WEIGHT 0.25
+// A facet that this share of a set has describes the set. A stray sample must not hide its line.
 #define COMMON_SHARE 0.99
+// By this share of the change a facet must raise the score: every word in the answer must earn its place.
+#define WORD_PRICE 0.05
 
+// Of those that say the same, the first is used.
 enum facet_kind {
     MODULE,
-    MODULE_CLASS,
     SCOPE,
     PHASE,
+    MODULE_CLASS,
+    LINE,
+    FUNCTION,
     OPERATOR,
     KIND,
-    FUNCTION,
-    LINE,
     FACET_KINDS,
 };
-
-// By how much of the change a facet must raise the score. Modules come first, and every further word in the
-// answer must earn its place.
-static const double prices[FACET_KINDS] = {
-    [MODULE] = -0.05,  [MODULE_CLASS] = 0.04, [SCOPE] = 0.01,    [PHASE] = 0.03,
-    [OPERATOR] = 0.06, [KIND] = 0.12,         [FUNCTION] = 0.05, [LINE] = 0.05};
 
 struct sums {
     // On the side that has less, and how much more the other has.
@@ -146,14 +144,15 @@ static struct sums sum_rows(struct search *search)
 static double score_of(const struct search *search, const struct sums *part, const struct sums *whole)
 {
     double overshoot = fmax(part->growth - whole->growth, 0);
-    double explained = part->growth - overshoot - fmin(OVERSHOOT_WEIGHT * overshoot, whole->growth / 4);
+    double explained = part->growth - overshoot - OVERSHOOT_WEIGHT * fmin(overshoot, whole->growth);
     return explained / search->all.growth -
            (part->base > 0 ? EVEN_GROWTH_WEIGHT * part->base / search->all.base : 0);
 }
 
-static bool is_deeper(const struct facet *a, const struct facet *b)
+static bool says_more(const struct facet *a, const struct facet *b)
 {
-    return a->call && b->call && a->call->depth > b->call->depth;
+    return a->call && b->call && a->call->depth != b->call->depth ? a->call->depth > b->call->depth
+                                                                  : a->kind < b->kind;
 }
 
 static const struct facet *best_facet(const struct search *search, const struct sums *kept)
@@ -164,8 +163,10 @@ static const struct facet *best_facet(const struct search *search, const struct 
         const struct facet *facet = entry->value;
         if (facet->sums.growth <= 0 || facet->sums.rows == kept->rows)
             continue;
-        double score = score_of(search, &facet->sums, kept) - prices[facet->kind];
-        if (score > best_score || (best && score == best_score && is_deeper(facet, best))) {
+        // A module is what people look for first, so it is paid to come.
+        double score =
+            score_of(search, &facet->sums, kept) + (facet->kind == MODULE ? WORD_PRICE : -WORD_PRICE);
+        if (score > best_score || (best && score == best_score && says_more(facet, best))) {
             best = facet;
             best_score = score;
         }

@@ -3,8 +3,9 @@
 // often, and otherwise to the code.
 #include "converters/compare/cost.h"
 
-// Factors, for the waits of a step and for those of one line.
+// A step has more waits from this factor on. Those of logging or saving make its mean vary a little.
 #define MORE_WAITS 1.05
+// For the waits of one line, whose number may follow the data or a server's load.
 #define MANY_MORE_WAITS 1.5
 
 // How often a step waits, at each line and in timed calls.

@@ -21,7 +21,8 @@ enum evidence {
 };
 
 enum {
-    // Of the kernels that fit the evidence, this many are weighed on either side of a kernel's number.
+    // Of the kernels that fit the evidence, this many are weighed on either side of a kernel's number. All
+    // of them would take quadratic time.
     NEIGHBOURS = 16,
 };
 

@@ -9,17 +9,12 @@
 #include "converters/query/ranks.h"
 #include "converters/util/median.h"
 
-// Of all runs made.
+// Of all runs made. A smaller loss moves no figure by as much as its noise.
 #define HEAVY_LOSS 0.01
-// A program that compiles something just before it ends leaves less than this share of its time as steady.
+// With less of its kernels' time in steady steps, a program's real work precedes its loop.
 #define LEAST_STEADY_SHARE 0.05
 // How much one run is taken to vary when a kernel ran too seldom to tell.
-#define LONE_RUN_SHARE 0.01
 #define LONE_RUN_NS 500.0
-
-enum {
-    FEWEST_RUNS_FOR_VARIANCE = 5,
-};
 
 struct tp_kernel_row {
     const struct tp_packed_table *table;
@@ -137,8 +132,8 @@ static struct tp_measures clip_outliers(const struct tp_row *row)
     double mean_ns = 0;
     double variance = 0;
     tp_stats_typical(&row->stats, &mean_ns, &variance);
-    if (row->stats.count < FEWEST_RUNS_FOR_VARIANCE)
-        variance = fmax(variance, pow(LONE_RUN_SHARE * mean_ns + LONE_RUN_NS, 2));
+    if (row->stats.count < TP_FEWEST_FOR_SPREAD)
+        variance = fmax(variance, LONE_RUN_NS * LONE_RUN_NS);
     double count = row->sum.count;
     return (struct tp_measures){.count = count,
                                 .ns = mean_ns * count,

@@ -11,6 +11,8 @@
 // Stands for the step, where the dashboard expects a track.
 #define TP_STEP (SIZE_MAX - 1)
 #define TP_MAX_BASELINE_RUNS 10
+// Fewer values say next to nothing of their own spread, be they a kernel's runs or a history's.
+#define TP_FEWEST_FOR_SPREAD 4
 
 enum tp_judge {
     TP_JUDGE_STEP,

@@ -6,7 +6,8 @@
 enum {
     // No model has more layers, nor a step more parts.
     MOST_PARTS = 128,
-    // What follows an optimizer's last step may weigh this many times as much as its steps.
+    // What follows an optimizer's last step, such as a long test, may weigh this many times as much as its
+    // steps.
     LONGEST_SEQUEL = 4,
 };
 
@@ -14,8 +15,10 @@ enum {
 // prefills do.
 #define STEP_SHARE 0.5
 #define DECODING_SHARE 0.1
-// Work below this share is not looked at.
+// Work below this share is no loop of the program's, but such as the saving of its results.
 #define LEAST_SHARE 0.0025
+// A loop that still loads code in this last share of its time is a compiler's. Any loop loads some at first.
+#define TUNING_SHARE 0.5
 
 struct chooser {
     struct tp_loop_tree *tree;
@@ -232,7 +235,8 @@ static bool keeps_preparing(const struct tp_loop_tree *tree, const struct tp_loo
                             const struct tp_periods *preparations)
 {
     struct tp_period span = tp_span_of(tree, loop->members);
-    return tp_periods_meeting(preparations, span.end_ns - (span.end_ns - span.start_ns) / 2, span.end_ns);
+    uint64_t last_ns = (uint64_t)(TUNING_SHARE * (double)(span.end_ns - span.start_ns));
+    return tp_periods_meeting(preparations, span.end_ns - last_ns, span.end_ns);
 }
 
 static bool is_in_python(const struct tp_loop *loop)

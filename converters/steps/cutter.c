@@ -7,6 +7,7 @@
 #include "converters/knowledge/step_kinds.h"
 
 enum {
+    // It bounds the memory, and is far more than the events that a thread hands over at once.
     MAX_WAITING = 64 << 10,
 };
 

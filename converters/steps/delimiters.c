@@ -155,7 +155,8 @@ static uint32_t count_gpus(const struct tp_loop_tree *tree, const struct tp_loop
     int fewest = 64;
     TP_EACH(each, tree->points->all) {
         const struct tp_point *point = *each;
-        if (point->devices && tp_selected(tree, point) && tp_tally_of(tree, point)->events >= loop->turns / 2)
+        if (point->devices && tp_selected(tree, point) &&
+            tp_is_most(tp_tally_of(tree, point)->events, loop->turns))
             fewest = TP_MIN(fewest, point->has_other_threads ? 1 : __builtin_popcountll(point->devices));
     }
     return fewest == 64 ? 1 : (uint32_t)fewest;

@@ -5,14 +5,14 @@
 enum {
     // About what the host takes to launch a kernel. With it, a loop of tiny kernels has its weight too.
     LAUNCH_NS = 5000,
+    // What comes less often for each turn of a loop, or each visit of a point, is no loop within it.
+    FEWEST_TRIPS = 2,
 };
 
 // Points whose counts are within this factor are equally rare. The first and last turns often lack some.
 #define EQUALLY_RARE 1.1
 // A visit begins a round if at least this share of the mean work between visits was done since the last.
 #define ROUND_SHARE 0.02
-// What happens this often happens always, but for accidents.
-#define ALWAYS 0.9
 
 struct tp_link {
     uint32_t selection;
@@ -128,7 +128,7 @@ struct tp_point_set tp_members_besides(struct tp_loop_tree *tree, const struct t
     return others;
 }
 
-// The loop's own points, and those of the inner loops that come in more than half of its turns.
+// The loop's own points, and those of the inner loops that come in most of its turns.
 static struct tp_point_set usual_members(struct tp_loop_tree *tree, const struct tp_loop *loop)
 {
     tp_select(tree, loop->members);
@@ -150,7 +150,7 @@ static struct tp_point_set usual_members(struct tp_loop_tree *tree, const struct
     struct tp_point_set usual = new_set(tree, loop->members.count);
     TP_EACH(point, loop->members) {
         uint32_t number = tree->links[(*point)->index].loop;
-        if (!number || 2 * seen[number].turns > loop->turns)
+        if (!number || tp_is_most(seen[number].turns, loop->turns))
             usual.items[usual.count++] = *point;
     }
     return usual;
@@ -193,7 +193,7 @@ bool tp_has_fixed_trips(const struct tp_loop_tree *tree, const struct tp_point *
             TP_PUSH(trips, 0);
         last = point;
     }
-    // The last turn has no end.
+    // The last turn has no end, and what precedes the first is one more.
     size_t turns = trips.count - 1;
     const struct tp_tally *tally = tp_tally_of(tree, inner);
     return tp_is_most(tp_usual_count(trips.items, turns) * (turns + 2),
@@ -225,7 +225,7 @@ void tp_count_rounds(struct tp_loop_tree *tree, const struct tp_loop *loop)
 // A point that also comes without work, as in a server's empty turns, can have a few rounds too many.
 static double sure_rounds(const struct tp_tally *tally)
 {
-    return tally->visits > tally->rounds ? ALWAYS * (double)tally->rounds : (double)tally->rounds;
+    return tally->visits > tally->rounds ? TP_MOST_SHARE * (double)tally->rounds : (double)tally->rounds;
 }
 
 // The rarest points may be a branch that some turns take. A point with more rounds then counts the turns,
@@ -241,8 +241,9 @@ static void find_anchor(struct tp_loop_tree *tree, struct tp_loop *loop, double 
     struct tp_point **anchor = loop->own.items;
     for (uint64_t tried = 0; anchor < rare; anchor++) {
         uint64_t rounds = tp_tally_of(tree, *anchor)->rounds;
-        bool may_be_twice = EQUALLY_RARE * (double)rounds >= 2 * (double)tp_tally_of(tree, *rare)->rounds;
-        if (rounds != tried && !(may_be_twice && tp_has_fixed_trips(tree, *rare, *anchor, false)))
+        bool may_be_within =
+            EQUALLY_RARE * (double)rounds >= FEWEST_TRIPS * (double)tp_tally_of(tree, *rare)->rounds;
+        if (rounds != tried && !(may_be_within && tp_has_fixed_trips(tree, *rare, *anchor, false)))
             break;
         tried = rounds;
     }
@@ -286,7 +287,7 @@ static struct tp_point_set parts_of(struct tp_loop_tree *tree, const struct tp_p
 
 struct tp_loop *tp_loop_within(struct tp_loop_tree *tree, struct tp_point *point)
 {
-    if (tp_tally_of(tree, point)->events < 2 * tp_tally_of(tree, point)->visits)
+    if (tp_tally_of(tree, point)->events < FEWEST_TRIPS * tp_tally_of(tree, point)->visits)
         return NULL;
     struct tp_loop *loop = tp_arena_alloc(&tree->memory, sizeof *loop);
     while (point->grain != TP_GRAIN_KERNEL) {
@@ -396,7 +397,7 @@ static void count_visits(struct tp_loop_tree *tree)
     count_exit(tree, last);
 }
 
-// A graph goes on from another if, among the graphs of one line, each is always the other's neighbour.
+// A graph goes on from another if, among the graphs of one line, each is mostly the other's neighbour.
 static void count_sequels(struct tp_loop_tree *tree)
 {
     TP_FREED const struct tp_point **last = tp_alloc(tree->points->all.count, sizeof(void *));
@@ -413,10 +414,9 @@ static void count_sequels(struct tp_loop_tree *tree)
     TP_EACH(entry, pairs.entries) {
         const struct tp_point *const *pair = (const void *)entry->key;
         const struct tp_tally *first = tp_tally_of(tree, pair[0]), *second = tp_tally_of(tree, pair[1]);
-        double count = (double)*(const uint64_t *)entry->value;
         // Pieces that always come in one round begin with the first that was seen.
         if (first->first_ns > second->first_ns ||
-            count < ALWAYS * (double)TP_MAX(first->events, second->events))
+            !tp_is_most(*(const uint64_t *)entry->value, TP_MAX(first->events, second->events)))
             continue;
         uint64_t sequels = second->events;
         for (size_t grain = 0; grain < TP_GRAINS; grain++)

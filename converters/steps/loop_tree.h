@@ -8,6 +8,15 @@
 
 #include "converters/steps/points.h"
 
+enum {
+    // What happens twice may be a trial and then the real thing. It takes this many times to make a habit.
+    TP_FEWEST_TURNS = 3,
+};
+
+// Real loops have odd turns: the first, the last, and those that log or load. What holds for this share is
+// the rule.
+#define TP_MOST_SHARE 0.75
+
 // Of one point, in the sample.
 struct tp_tally {
     uint64_t events;
@@ -115,8 +124,7 @@ static inline bool tp_is_in_loops(const struct tp_event *event)
     return !event->point || event->point->deed < TP_DEED_FETCH;
 }
 
-// Real loops have odd turns: the first, the last, and those that log or load.
 static inline bool tp_is_most(uint64_t part, uint64_t whole)
 {
-    return 4 * part >= 3 * whole;
+    return (double)part >= TP_MOST_SHARE * (double)whole;
 }

@@ -5,8 +5,8 @@
 #include "proto/hash.h"
 
 enum {
+    // It bounds the memory where a program keeps making new code. The same holds for their modules.
     MAX_POINTS = 128 << 10,
-    MAX_MODULES = 64 << 10,
 };
 
 struct stack_facts {
@@ -207,7 +207,7 @@ void tp_note_launch(struct tp_points *points, struct tp_point *point, const stru
     point->arguments[1] = point->arguments[0];
     point->arguments[0] = arguments;
     const struct tp_scope *module = tp_scope_module(launch->scope);
-    if (!module || points->modules.entries.count >= MAX_MODULES)
+    if (!module || points->modules.entries.count >= MAX_POINTS)
         return;
     struct tp_point *line = point->at[TP_GRAIN_LINE];
     uint64_t pair = tp_hash_text(line->index, module->facts->name);

@@ -12,12 +12,11 @@
 #include "converters/util/median.h"
 
 enum {
+    // These bound the memory. The first stretch holds a start-up and many steps, and a later one a few.
     FIRST_STRETCH = 384 << 10,
     LATER_STRETCH = 64 << 10,
-    MOST_SAMPLED = FIRST_STRETCH + 6 * LATER_STRETCH,
-    // A point that the sample lacks is news once it has had this many events. Each stretch raises that by the
-    // factor, so that a long start-up leaves room for the loop after it.
-    NEWS_EVENTS = 16,
+    // A point that the sample lacks is news once it has had this many events. Each stretch multiplies that by
+    // as much again, so that even a program that keeps changing has few of them.
     NEWS_FACTOR = 4,
 };
 
@@ -80,8 +79,7 @@ static bool is_news(const struct tp_survey *survey, const struct tp_point *point
 {
     const struct tp_plan *plan = &survey->cutter.plan;
     const struct tp_point *call = point->at[TP_GRAIN_CALL];
-    if (point->is_sampled || point->events < survey->news_events ||
-        survey->sample.count + LATER_STRETCH > MOST_SAMPLED)
+    if (point->is_sampled || point->events < survey->news_events)
         return false;
     if (point->deed == TP_DEED_REPLAY)
         return true;
@@ -318,7 +316,7 @@ static void cut_again(struct tp_survey *survey)
 void tp_survey_process(struct tp_survey *survey, struct tp_process *process)
 {
     survey->process = process;
-    survey->news_events = NEWS_EVENTS;
+    survey->news_events = NEWS_FACTOR;
     survey->marked.memory = survey->cutter.memory = &process->memory;
     survey->consumer = (struct tp_consumer){.frame = on_frame,
                                             .damage = on_damage,

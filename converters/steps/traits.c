@@ -5,6 +5,9 @@ enum {
     FEWEST_LAYERS = 3,
 };
 
+// Of a call's visits, this share must begin and end in a loop that spans it. The first may begin otherwise.
+#define SPANNING_SHARE 0.5
+
 bool tp_trains(const struct tp_loop_tree *tree, struct tp_point_set points)
 {
     TP_EACH(point, points) {
@@ -61,7 +64,7 @@ bool tp_repeats_arguments(struct tp_loop_tree *tree, const struct tp_loop *loop)
 bool tp_replays_pieces(const struct tp_loop_tree *tree, const struct tp_loop *loop)
 {
     TP_EACH(point, loop->members)
-        if (tp_tally_of(tree, *point)->sequels && 2 * tp_tally_of(tree, *point)->sequels >= loop->turns)
+        if (tp_tally_of(tree, *point)->sequels)
             return true;
     return false;
 }
@@ -113,7 +116,7 @@ bool tp_spans_calls(const struct tp_loop_tree *tree, const struct tp_loop *loop)
     }
     if (calls < TP_FEWEST_TURNS)
         return !call->in_model || (exits && tp_innermost_turns(tree, loop) > TP_FEW_PARTS);
-    return 2 * TP_MIN(entries, exits) >= calls;
+    return (double)TP_MIN(entries, exits) >= SPANNING_SHARE * (double)calls;
 }
 
 struct tp_period tp_span_of(const struct tp_loop_tree *tree, struct tp_point_set points)

@@ -5,8 +5,7 @@
 #include "converters/trace/periods.h"
 
 enum {
-    TP_FEWEST_TURNS = 3,
-    // Up to this many like turns may be the parts of one step.
+    // Up to this many like turns may be the parts of one step, as a solver's sweeps are.
     TP_FEW_PARTS = 8,
 };
 

@@ -4,14 +4,9 @@
 
 #include "converters/util/median.h"
 
-enum {
-    FEWEST_WAITS = 3,
-};
-
 // A usual wait is within this factor of the median. Of the time between random arrivals, less than half lies
 // in those.
 #define USUAL_FACTOR 1.5
-#define STEADY_SHARE (2.0 / 3)
 
 struct lengths {
     TP_ARRAY(uint64_t) ns;
@@ -20,13 +15,13 @@ struct lengths {
 static bool is_steady(struct lengths *lengths)
 {
     double median_ns = (double)tp_quantile_of(lengths->ns.items, lengths->ns.count, 0.5);
-    double all_ns = 0, usual_ns = 0;
+    uint64_t all_ns = 0, usual_ns = 0;
     TP_EACH(ns, lengths->ns) {
-        all_ns += (double)*ns;
+        all_ns += *ns;
         bool is_usual = (double)*ns <= USUAL_FACTOR * median_ns && median_ns <= USUAL_FACTOR * (double)*ns;
-        usual_ns += is_usual ? (double)*ns : 0;
+        usual_ns += is_usual ? *ns : 0;
     }
-    return usual_ns >= STEADY_SHARE * all_ns;
+    return tp_is_most(usual_ns, all_ns);
 }
 
 void tp_find_waits_for_work(const struct tp_loop_tree *tree, bool is_pool, uint64_t from_ns)
@@ -50,7 +45,7 @@ void tp_find_waits_for_work(const struct tp_loop_tree *tree, bool is_pool, uint6
     }
     TP_EACH(entry, waits.entries) {
         struct lengths *lengths = entry->value;
-        if (lengths->ns.count >= FEWEST_WAITS)
+        if (lengths->ns.count >= TP_FEWEST_TURNS)
             tree->points->all.items[*(const uint32_t *)entry->key]->role.no_work =
                 is_pool || !is_steady(lengths);
         free(lengths->ns.items);

@@ -418,3 +418,182 @@ def test_rare_work_of_any_rhythm_leaves_the_step_alone(machine, steps_of, seed):
     assert list(medians(steps).values()) == [11 if trains else 7]
     # Two calls of a model with nothing between them look like one, if that happens only once.
     assert count - (not trains and not waits) <= total(steps) <= count
+
+
+def sweep(machine, line, duration_ns=MS, function="solve"):
+    """Two kernels that work on the same memory each time."""
+    for offset, name in enumerate(("red", "black")):
+        machine.launch(name, duration_ns // 2, at(function, line + offset), args=b"grid")
+
+
+@pytest.mark.parametrize("calls", [2, 3])
+def test_what_happens_twice_is_no_loop(machine, steps_of, calls):
+    for _ in range(calls):
+        machine.forward(at("predict", 30))
+        machine.fetch(at("predict", 31))
+    assert (steps_of() is None) == (calls == 2)
+
+
+def test_an_epochs_last_step_counts_though_it_prepares_no_next_batch(machine, steps_of):
+    for _ in range(3):
+        for step in range(15):
+            if step < 14:
+                machine.launch("normalize", MS, at("predict", 20))
+            machine.forward(at("predict", 30))
+            machine.launch("softmax", MS, at("predict", 31))
+    assert total(steps_of()) == 45
+
+
+def test_two_passes_over_the_data_are_no_steps(machine, steps_of):
+    for _ in range(2):
+        machine.launch("shuffle", 5 * MS, at("epoch", 20))
+        for _ in range(20):
+            sweep(machine, 30)
+    assert medians(steps_of()) == {"solve": 1}
+
+
+@pytest.mark.parametrize(("sweeps", "step_ms"), [(4, 4.01), (50, 1)], ids=["few", "many"])
+def test_a_few_sweeps_are_parts_of_a_step_and_many_are_steps(machine, steps_of, sweeps, step_ms):
+    for _ in range(20):
+        for _ in range(sweeps):
+            sweep(machine, 30)
+        machine.launch("residual", 10 * US, at("solve", 40))
+    assert medians(steps_of()) == {"solve": step_ms}
+
+
+def test_hundreds_of_batches_are_not_the_layers_of_an_epoch(machine, steps_of):
+    for _ in range(4):
+        for batch in range(200):
+            layer(machine, at("embed", 30), batch)
+        machine.launch("gather", 10 * US, at("embed", 31))
+    assert medians(steps_of()) == {"embed": 1}
+
+
+def test_a_loop_with_a_third_of_the_work_is_a_part_of_the_step(machine, steps_of):
+    dice = random.Random(1)
+    for _ in range(40):
+        machine.launch("advect", 10 * MS, at("advance", 20))
+        for _ in range(dice.randint(3, 7)):
+            sweep(machine, 30, function="advance")
+            machine.fetch(at("advance", 32))
+    assert total(steps_of()) == 40
+
+
+@pytest.mark.parametrize(
+    ("token_us", "kinds"), [(30, {"prefill", "decode"}), (2, {"answer"})], ids=["a fifth", "a fiftieth"]
+)
+def test_tokens_are_steps_after_long_prompts_unless_they_hardly_matter(machine, steps_of, token_us, kinds):
+    dice = random.Random(1)
+    for _ in range(12):
+        machine.forward(at("answer", 20), duration_ns=MS if token_us > 5 else 5 * MS)
+        for _ in range(dice.randint(5, 12)):
+            machine.forward(at("answer", 22), duration_ns=token_us * US)
+            machine.fetch(at("answer", 23))
+    assert set(counts(steps_of())) == kinds
+
+
+def test_saving_the_results_of_one_long_computation_is_no_loop_of_steps(machine, steps_of):
+    machine.launch("factorize", 1000 * MS, at("compute", 20))
+    for _ in range(20):
+        machine.launch("pack", 10 * US, at("save", 30))
+        machine.fetch(at("save", 31))
+    assert steps_of() is None
+
+
+def test_a_loop_of_tiny_kernels_outweighs_a_shorter_one_of_larger_kernels(machine, steps_of):
+    for _ in range(10):
+        sweep(machine, 10, 200 * US, "set_up")
+    for _ in range(500):
+        sweep(machine, 30, 2 * US)
+    assert counts(steps_of()).keys() == {"solve"}
+
+
+def test_a_compilers_benchmarks_are_not_the_steps_though_they_take_longer(machine, steps_of):
+    for candidate in range(30):
+        machine.process.kernel(f"candidate{candidate}")
+        machine.host(MS)
+        sweep(machine, 10, 5 * MS, "tune")
+        machine.synchronize()
+    for _ in range(30):
+        sweep(machine, 30)
+    assert medians(steps_of()) == {"solve": 1}
+
+
+def test_a_loop_that_loads_kernels_only_at_first_is_not_taken_for_a_compilers(machine, steps_of):
+    for step in range(30):
+        if step < 5:
+            machine.process.kernel(f"shape{step}", lazy=True)
+        sweep(machine, 30, 5 * MS)
+        machine.synchronize()
+    for _ in range(30):
+        sweep(machine, 50, function="check")
+    assert counts(steps_of()).keys() == {"solve"}
+
+
+@pytest.mark.parametrize("marked", [False, True])
+def test_an_optimizer_that_seldom_steps_makes_no_round(machine, steps_of, marked):
+    for step in range(1, 161):
+        train(machine, "fit", 1, marked)
+        if step % 40 == 0:
+            train(machine, "tune_temperature", 2, marked)
+    assert medians(steps_of())["train"] == 11
+
+
+def test_a_test_that_takes_longer_than_the_training_is_beside_it(machine, steps_of):
+    for _ in range(20):
+        train(machine, "fit")
+    for _ in range(80):
+        machine.forward(at("score", 60), variant="_inference")
+    assert medians(steps_of()) == {"train": 11, "evaluate": 7}
+
+
+def test_a_tiny_model_between_the_steps_is_no_kind_of_its_own(machine, steps_of):
+    for step in range(1, 61):
+        train(machine, "fit")
+        if step % 10 == 0:
+            machine.forward(at("probe", 60), duration_ns=5 * US)
+    assert counts(steps_of()).keys() == {"train"}
+
+
+def test_an_odd_batch_on_one_gpu_leaves_a_round_of_the_gpus_one_step(machine, steps_of):
+    for step in range(60):
+        for device in (0, 1):
+            machine.forward(at("predict", 30), device=device, variant="_odd" * (step == 30 and device))
+            machine.launch("argmax", 5 * US, at("predict", 31), device=device)
+    assert total(steps_of()) == 60
+
+
+def test_a_single_wait_of_a_server_is_not_taken_for_a_slow_stage(machine, steps_of):
+    for request in range(20):
+        wait(machine, 1000 * MS * (request == 10), *QUEUE)
+        machine.forward(at("answer", 30))
+        machine.fetch(at("answer", 31))
+    assert steps_of()["no_work_ns"] == pytest.approx(1000 * MS, rel=0.02)
+
+
+def test_a_first_call_that_prepares_does_not_hide_the_calls_of_a_model(machine, steps_of):
+    for request in range(3):
+        if not request:
+            machine.launch(
+                "cache", 10 * US, at("answer", 30, MODULE_CALL, ("/app/model.py", 5, "forward", ""))
+            )
+        for _ in range(20):
+            machine.forward(at("answer", 30))
+        machine.fetch(at("answer", 31))
+    assert medians(steps_of()) == {"answer": 7}
+
+
+def test_a_servers_empty_turns_are_no_steps(machine, steps_of):
+    dice = random.Random(1)
+    for _ in range(300):
+        if dice.random() < 0.05:
+            machine.launch("admit", 5 * US, at("engine", 17))
+        for line, duration_ns in [(19, 5 * US), (20, 300 * US)]:
+            if dice.random() < 0.05:
+                machine.launch("release", duration_ns, at("engine", line))
+                machine.synchronize(at("engine", 18))
+        machine.launch("prepare", 5 * US, at("engine", 21))
+        machine.forward(at("engine", 22))
+        machine.launch("sample", 5 * US, at("engine", 25))
+        machine.synchronize(at("engine", 18))
+    assert total(steps_of()) == 300

@@ -7,17 +7,20 @@ from support.machine import MS, US, Machine, at
 from support.traces import Trace
 
 
-def marked_run(folder, durations_ms, loads=(), compiles=(), **header):
+def marked_run(folder, durations_ms, loads=(), compiles=()):
     """Steps of those lengths. In some, a library loads a kernel, or Triton compiles one. Gives the report's."""
-    with Trace(folder).process(**header) as process:
-        process.launch(process.kernel("set_up", lazy=True), US)
+    with Trace(folder).process() as process:
+        kernel = process.kernel("work", lazy=True)
+        process.wait(MS)
         for number, duration_ms in enumerate(durations_ms):
-            process.step_mark("call", process.now_ns, int(duration_ms * MS), key="block")
+            end_ns = process.now_ns + duration_ms * MS
+            process.step_mark("call", process.now_ns, duration_ms * MS, key="block")
+            process.launch(kernel, 100 * US)
             if number in loads:
                 process.kernel(f"gemm{number}", lazy=True)
             if number in compiles:
                 process.triton_kernel(f"fused{number}")
-            process.wait(int(duration_ms * MS))
+            process.now_ns = end_ns
     return report(folder)["steps"]
 
 
@@ -48,17 +51,20 @@ def test_a_server_that_begins_with_large_batches_has_no_warm_up(tmp_path):
     assert marked_run(tmp_path, [30, 30, 30, *[10, 10, 30] * 20])["warm_up"] == 0
 
 
+def test_compiling_in_most_steps_is_what_the_program_does(tmp_path):
+    assert marked_run(tmp_path, [100] * 30 + [10] * 10, compiles=range(30))["warm_up"] == 1
+
+
 def test_a_slow_first_epoch_of_thousands_of_steps_is_timed(tmp_path):
     assert marked_run(tmp_path, [30] * 2000 + [10] * 6000)["warm_up"] == 1
 
 
 def test_a_sample_of_very_many_steps_has_all_of_the_warm_up(tmp_path):
     durations = [MS * (100 - number) for number in range(50)] + [MS] * 300_000
-    with Trace(tmp_path).process() as process:
+    with Trace(tmp_path).process(budget=0.01) as process:
         process.launch(process.kernel("set_up", lazy=True), US)
-        process.flush()
         starts = [process.now_ns, *durations[:-1]]
-        process.wait(sum(durations))
+        process.wait(sum(durations), "between_windows")
         marks = {"start_ns": starts, "duration_ns": durations, "kind": [0] * len(starts)}
         process.flush(step_marks=marks | dict.fromkeys(("thread", "key"), [0] * len(starts)))
     steps = report(tmp_path)["steps"]
