@@ -122,9 +122,8 @@ static const struct tp_point *last_optimizer(const struct tp_loop_tree *tree, st
     if (optimizers.count < 2)
         return NULL;
     const struct tp_point *last = optimizers.items[0];
-    // The run may end within a round.
     TP_EACH(point, optimizers)
-        last = tp_tally_of(tree, *point)->events <= tp_tally_of(tree, last)->events + 1 ? *point : last;
+        last = tp_tally_of(tree, *point)->events <= tp_tally_of(tree, last)->events ? *point : last;
     // One that is made anew, as for each fold, takes no turns with the one before it.
     uint64_t all_begun_ns = 0, first_ended_ns = UINT64_MAX;
     TP_EACH(point, optimizers) {

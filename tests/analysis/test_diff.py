@@ -60,7 +60,7 @@ def lone_kernels(folder, durations, **options):
 )
 def test_short_kernels_get_a_wider_band_but_the_top_one_is_still_caught(tmp_path, after, status):
     before = {"top": 3000, "other": 2000, "third": 2000, "fourth": 2000, "ncclKernel": 2000}
-    diff(lone_kernels(tmp_path / "a", before), lone_kernels(tmp_path / "b", before | after), status)
+    diff(lone_kernels(tmp_path / "a", before), lone_kernels(tmp_path / "b", before | after), status, *KERNELS)
 
 
 IR = {"matmul.ttgir": "%0 = arith.addf %a, %b loc(#loc1)"}

@@ -597,3 +597,26 @@ def test_a_servers_empty_turns_are_no_steps(machine, steps_of):
         machine.launch("sample", 5 * US, at("engine", 25))
         machine.synchronize(at("engine", 18))
     assert total(steps_of()) == 300
+
+
+def test_one_pass_of_a_few_layers_without_a_head_has_no_steps(machine, steps_of):
+    for index in range(6):
+        layer(machine, at("embed", 30), index)
+    assert steps_of() is None
+
+
+def test_calls_with_nothing_between_them_are_steps_though_the_first_prepares(machine, steps_of):
+    machine.launch("cache", 10 * US, at("answer", 30, MODULE_CALL, ("/app/model.py", 5, "forward", "")))
+    for _ in range(30):
+        machine.forward(at("answer", 30))
+    assert medians(steps_of()) == {"answer": 7}
+
+
+def test_a_few_checks_do_not_replace_a_loop_that_keeps_compiling(machine, steps_of):
+    for step in range(30):
+        machine.process.kernel(f"shape{step}")
+        sweep(machine, 30, 5 * MS)
+        machine.synchronize()
+    for _ in range(4):
+        sweep(machine, 50, function="check")
+    assert counts(steps_of()).keys() == {"solve"}

@@ -8,7 +8,7 @@ from support.traces import Trace
 
 
 def marked_run(folder, durations_ms, loads=(), compiles=()):
-    """Steps of those lengths. In some, a library loads a kernel, or Triton compiles one. Gives the report's."""
+    """Steps of those lengths. In some, a library loads a kernel, or Triton compiles one."""
     with Trace(folder).process() as process:
         kernel = process.kernel("work", lazy=True)
         process.wait(MS)
