@@ -14,6 +14,7 @@
 // With less of its kernels' time in steady steps, a program's real work precedes its loop.
 #define LEAST_STEADY_SHARE 0.05
 // How much one run is taken to vary when a kernel ran too seldom to tell.
+#define LONE_RUN_SHARE 0.01
 #define LONE_RUN_NS 500.0
 
 struct tp_kernel_row {
@@ -133,7 +134,7 @@ static struct tp_measures clip_outliers(const struct tp_row *row)
     double variance = 0;
     tp_stats_typical(&row->stats, &mean_ns, &variance);
     if (row->stats.count < TP_FEWEST_FOR_SPREAD)
-        variance = fmax(variance, LONE_RUN_NS * LONE_RUN_NS);
+        variance = fmax(variance, pow(LONE_RUN_SHARE * mean_ns + LONE_RUN_NS, 2));
     double count = row->sum.count;
     return (struct tp_measures){.count = count,
                                 .ns = mean_ns * count,

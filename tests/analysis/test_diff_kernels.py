@@ -85,6 +85,12 @@ def test_a_kernel_that_ran_too_seldom_to_show_its_spread_is_given_one(tmp_path, 
     assert kinds(compare(tmp_path, before, after, 0)) == changes
 
 
+@pytest.mark.parametrize(("slower", "changes"), [(1.035, {}), (1.1, {"solve": "slower"})])
+def test_a_long_kernel_that_ran_once_may_differ_by_a_few_percent(tmp_path, slower, changes):
+    before, after = ([("solve", factor * 100 * MS)] for factor in (1, slower))
+    assert kinds(compare(tmp_path, before, after, 3 * bool(changes))) == changes
+
+
 @pytest.mark.parametrize(("count", "changed"), [(1003, False), (1020, True)])
 def test_a_few_more_launches_are_no_change_of_count(tmp_path, count, changed):
     [change] = compare(tmp_path, [("add", 100 * US)] * 1000, [("add", 150 * US)] * count, 3)["changes"]
