@@ -91,6 +91,8 @@ struct tp_origin *tp_cause_index_origin(struct tp_cause_index *causes, const str
             tp_cause_number(causes, (struct tp_key){.stack = origin.path, .cause = TP_CAUSE_COMPUTE});
         origin.launch_rate =
             tp_cause_number(causes, (struct tp_key){.stack = origin.path, .cause = TP_CAUSE_LAUNCH_RATE});
+        for (const struct tp_call *call = origin.path; call; call = call->caller)
+            origin.identity = (uint32_t)tp_hash_text(origin.identity, call->function);
         *known = origin;
     }
     return known;

@@ -19,6 +19,8 @@ struct tp_origin {
     // The causes for its kernels, and for the short gaps before them.
     uint32_t compute;
     uint32_t launch_rate;
+    // A hash of the path's functions, which stays the same when lines move.
+    uint32_t identity;
 };
 
 struct tp_stack_facts {

@@ -3,12 +3,14 @@
 #include "converters/collect/facts.h"
 #include "converters/knowledge/model_input.h"
 #include "converters/profile/load.h"
+#include "converters/util/median.h"
 
 enum {
     // A summary keeps this many of a GPU's sizes as they are. Until then there is room for their order to
     // settle.
     KEPT_ROWS = 256,
     MAX_ROWS = 16 * KEPT_ROWS,
+    KEPT_SIGNATURES = 32,
 };
 
 struct tp_step_loads tp_step_loads_make(const struct tp_steps *steps, struct tp_names *names)
@@ -20,36 +22,50 @@ struct tp_step_loads tp_step_loads_make(const struct tp_steps *steps, struct tp_
 void tp_step_loads_release(struct tp_step_loads *loads)
 {
     free(loads->launches);
-    free((void *)loads->inputs.items);
+    free(loads->inputs.items);
 }
 
 // The outermost operator has the tensor as the program passed it, before any reshaping.
-static const char *describe_input(struct tp_names *names, const struct tp_scope *scope)
+static struct tp_scope_input describe_input(struct tp_names *names, const struct tp_scope *scope)
 {
     Tpagent__ScopePhase phase = scope->facts->phase;
     if (phase != TPAGENT__SCOPE_PHASE__SCOPE_PHASE_FORWARD &&
         phase != TPAGENT__SCOPE_PHASE__SCOPE_PHASE_UNKNOWN)
-        return "";
+        return (struct tp_scope_input){.text = ""};
     const Tpagent__Tensor *input = NULL;
+    uint32_t samples = 0;
     for (; scope; scope = scope->parent) {
         const Tpagent__Tensor *own =
             scope->inputs ? tp_data_input(scope->facts->name, scope->inputs->facts) : NULL;
         input = own ? own : input;
+        samples = own ? tp_samples_in(scope->facts->name, own) : samples;
     }
     if (!input)
-        return "";
+        return (struct tp_scope_input){.text = ""};
     TP_SCOPED(tp_buffer) text = {0};
     tp_write_tensor_text(&text, input);
-    return tp_names_text(names, tp_buffer_string(&text));
+    return (struct tp_scope_input){tp_names_text(names, tp_buffer_string(&text)), samples};
 }
 
-const char *tp_input_of_scope(struct tp_step_loads *loads, const struct tp_scope *scope)
+// A forward pass counts once a backward pass follows, so a model that is called twice on a batch has it once.
+void tp_note_step_scope(struct tp_step_loads *loads, struct tp_step_launches *own,
+                        const struct tp_scope *scope)
 {
+    if (scope->facts->phase == TPAGENT__SCOPE_PHASE__SCOPE_PHASE_BACKWARD) {
+        own->samples += own->in_forward ? own->open_samples : 0;
+        own->in_forward = false;
+    }
+    if (own->in_forward)
+        return;
     while (loads->inputs.count <= scope->facts->id)
-        TP_PUSH(loads->inputs, NULL);
-    const char **input = &loads->inputs.items[scope->facts->id];
-    *input = *input ? *input : describe_input(loads->names, scope);
-    return **input ? *input : NULL;
+        TP_PUSH(loads->inputs, (struct tp_scope_input){0});
+    struct tp_scope_input *input = &loads->inputs.items[scope->facts->id];
+    *input = input->text ? *input : describe_input(loads->names, scope);
+    if (!*input->text)
+        return;
+    own->input = own->input ? own->input : input->text;
+    own->open_samples = input->samples;
+    own->in_forward = true;
 }
 
 static const struct tp_step_launches *launches_of(const struct tp_step_loads *loads,
@@ -58,8 +74,7 @@ static const struct tp_step_launches *launches_of(const struct tp_step_loads *lo
     return &loads->launches[step - loads->steps->list.items];
 }
 
-// Launches count only if all of them were seen.
-static struct tp_key size_of(const struct tp_step_loads *loads, const struct tp_step *step, bool was_seen)
+struct tp_key tp_size_of_step(const struct tp_step_loads *loads, const struct tp_step *step, bool was_seen)
 {
     struct tp_key key = tp_kind_key(loads->names, loads->steps, step->kind);
     key.requests = tp_size_class(step->load.requests);
@@ -74,11 +89,12 @@ static struct tp_key size_of(const struct tp_step_loads *loads, const struct tp_
 }
 
 void tp_file_step_load(const struct tp_step_loads *loads, struct tp_table *rows, const struct tp_step *step,
-                       struct tp_step_time time, const struct tp_step_ledger *ledger)
+                       struct tp_step_time time, const struct tp_step_ledger *ledger,
+                       struct tp_host_time host)
 {
     if (rows->rows.count >= MAX_ROWS)
         tp_trim_loads(rows, MAX_ROWS / 4);
-    struct tp_key key = size_of(loads, step, ledger);
+    struct tp_key key = tp_size_of_step(loads, step, ledger);
     key.slowed = !time.in_step_time;
     const struct tp_load *load = &step->load;
     bool is_padded = load->tokens && load->padded_tokens >= load->tokens;
@@ -91,10 +107,34 @@ void tp_file_step_load(const struct tp_step_loads *loads, struct tp_table *rows,
                               .tokens = load->tokens,
                               .padded_tokens = is_padded ? load->padded_tokens : 0,
                               .padding = is_padded ? load->padded_tokens - load->tokens : 0,
-                              .compute_ns = ledger ? (double)ledger->ns[TP_ENTRY_COMPUTE] : 0};
+                              .compute_ns = ledger ? (double)ledger->ns[TP_ENTRY_COMPUTE] : 0,
+                              .brief_host_ns = ledger ? (double)host.brief_ns : 0,
+                              .long_host_ns = ledger ? (double)host.long_ns : 0};
     struct tp_row *row = tp_table_row(rows, &key);
     tp_stats_add_times(&row->stats, time.ns, step->weight);
     tp_measures_add(&row->sum, &own, step->weight);
+}
+
+void tp_describe_sizes(const struct tp_step_loads *loads, Tpagent__Steps *result, struct tp_arena *memory)
+{
+    TP_FREED TP_ARRAY(uint64_t) samples = {0}, signatures = {0};
+    TP_EACH(step, loads->steps->list) {
+        if (!step->observed || step->warm_up || tp_step_is_beside(loads->steps, step))
+            continue;
+        TP_PUSH(signatures, launches_of(loads, step)->signature);
+        if (step->has_operators)
+            TP_PUSH(samples, launches_of(loads, step)->samples);
+    }
+    // An epoch's last batch is smaller, and batches that fill a budget of tokens all differ.
+    uint64_t median = tp_quantile_of(samples.items, samples.count, 0.5), agreeing = 0;
+    TP_EACH(count, samples)
+        agreeing += *count == median;
+    result->input_samples = 2 * agreeing > samples.count ? median : 0;
+    TP_SORT(signatures, tp_compare_uint64);
+    result->signatures = tp_arena_alloc(memory, KEPT_SIGNATURES * sizeof *result->signatures);
+    for (size_t i = 0; i < signatures.count && result->n_signatures < KEPT_SIGNATURES; i++)
+        if (signatures.items[i] != (i ? signatures.items[i - 1] : 0))
+            result->signatures[result->n_signatures++] = (uint32_t)signatures.items[i];
 }
 
 void tp_store_step_loads(const struct tp_step_loads *loads, struct tp_table *rows, uint32_t device,
@@ -107,7 +147,7 @@ void tp_store_step_loads(const struct tp_step_loads *loads, struct tp_table *row
         // Operators that came on during a step have missed its first layer.
         if (!own->input || !step->observed || step->warm_up || (step->probed && !step->has_operators))
             continue;
-        struct tp_key size = size_of(loads, step, true);
+        struct tp_key size = tp_size_of_step(loads, step, true);
         if (size.blocks)
             tp_map_put(&inputs, &size, sizeof size)->value = (void *)own->input;
     }

@@ -1,6 +1,7 @@
 // Files steps by their size: what their marks say, and what their runs show. One thread at a time.
 #pragma once
 
+#include "converters/collect/host_pace.h"
 #include "converters/collect/step_time.h"
 
 // What a step launched, on all GPUs.
@@ -11,6 +12,14 @@ struct tp_step_launches {
     uint32_t replays;
     // The first tensor that a layer of the model was given, where operators were recorded.
     const char *input;
+    // There too: the samples of its backward passes, and of the forward pass that is under way.
+    uint32_t samples;
+    uint32_t open_samples;
+    bool in_forward;
+    // The sum of a hash of each run's kernel and grid.
+    uint32_t signature;
+    // A thread was seen blocked between the step before and this one.
+    bool follows_wait;
 };
 
 struct tp_step_loads {
@@ -18,34 +27,47 @@ struct tp_step_loads {
     struct tp_names *names;
     // One for each listed step.
     struct tp_step_launches *launches;
-    // By the ids of the segment's scopes: their input, "" for none, or NULL until it is sought. The caller
-    // empties it when that ends.
-    TP_ARRAY(const char *) inputs;
+    // By the ids of the segment's scopes: their input. The caller empties it when that ends.
+    TP_ARRAY(struct tp_scope_input {
+        // Empty for none, and NULL until it is sought.
+        const char *text;
+        // 0 unless its first dimension counts samples.
+        uint32_t samples;
+    })
+    inputs;
 };
 
 // Borrows both.
 struct tp_step_loads tp_step_loads_make(const struct tp_steps *steps, struct tp_names *names);
 void tp_step_loads_release(struct tp_step_loads *loads);
-// NULL unless the scope is within a layer's forward operator.
-const char *tp_input_of_scope(struct tp_step_loads *loads, const struct tp_scope *scope);
+void tp_note_step_scope(struct tp_step_loads *loads, struct tp_step_launches *own,
+                        const struct tp_scope *scope);
 
 // For each timed run that was launched in a listed step, before that step is filed.
 static inline void tp_note_step_run(struct tp_step_loads *loads, const struct tp_step *step,
-                                    const struct tp_execution *run)
+                                    const struct tp_execution *run, uint32_t kernel_hash)
 {
     struct tp_step_launches *own = &loads->launches[step - loads->steps->list.items];
     const uint32_t *grid = run->geometry->facts->grid;
-    own->blocks += (uint64_t)grid[0] * grid[1] * grid[2];
+    uint64_t blocks = (uint64_t)grid[0] * grid[1] * grid[2];
+    own->blocks += blocks;
+    own->signature += (uint32_t)blocks * kernel_hash;
     if (run->node && run->launch && run->launch->runs == 1 && !run->launch->carried && !own->replays++)
         own->graph = run->node->facts->graph;
-    if (run->scope && !own->input)
-        own->input = tp_input_of_scope(loads, run->scope);
+    if (run->scope)
+        tp_note_step_scope(loads, own, run->scope);
 }
+
+// Launches count only if all of them were seen.
+struct tp_key tp_size_of_step(const struct tp_step_loads *loads, const struct tp_step *step, bool was_seen);
+// Sets input_samples and signatures.
+void tp_describe_sizes(const struct tp_step_loads *loads, Tpagent__Steps *result, struct tp_arena *memory);
 
 // Adds a step that is timed or in the ledger to one GPU's rows, whose number stays bounded. ledger is NULL
 // where it is not known.
 void tp_file_step_load(const struct tp_step_loads *loads, struct tp_table *rows, const struct tp_step *step,
-                       struct tp_step_time time, const struct tp_step_ledger *ledger);
+                       struct tp_step_time time, const struct tp_step_ledger *ledger,
+                       struct tp_host_time host);
 // Adds those rows to TP_LOAD_ROWS.
 void tp_store_step_loads(const struct tp_step_loads *loads, struct tp_table *rows, uint32_t device,
                          struct tp_table *stored);

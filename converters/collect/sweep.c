@@ -1,11 +1,17 @@
 #include "converters/collect/sweep.h"
 
+#include "converters/knowledge/step_kinds.h"
+
 static void enter(struct tp_sweep *sweep, size_t stretch)
 {
     const struct tp_step *step =
         stretch / 2 < sweep->steps->list.count ? &sweep->steps->list.items[stretch / 2] : NULL;
     sweep->stretch = stretch;
     sweep->hidden_ns = 0;
+    sweep->lead_in_ns = tp_entries_sum(sweep->open.ns);
+    bool is_selected = stretch % 2 && step && step->observed &&
+                       tp_selects_step(sweep->inputs->selection, sweep->inputs->process, step);
+    sweep->block = is_selected ? tp_block_of_step(sweep->steps, step) : TP_NO_BLOCK;
     sweep->host_end_ns = !step ? UINT64_MAX : stretch % 2 ? step->end_ns : step->start_ns;
     uint64_t first_ns = sweep->inputs->process->totals->first_run_ns;
     sweep->open = (struct tp_step_ledger){.number = step ? step->number : 0,
@@ -36,6 +42,9 @@ void tp_sweep_free(struct tp_sweep *sweep)
         tp_kept_costs_release(&kind->costs);
     }
     tp_table_release(&sweep->loads);
+    tp_map_release(&sweep->pace.pauses);
+    free(sweep->series.list.items);
+    tp_between_release(&sweep->between);
     tp_map_release(&sweep->idle.sampled_between);
     free(sweep);
 }
@@ -54,17 +63,47 @@ static void keep_open(struct tp_sweep *sweep, const struct tp_step *step)
     tp_costs_keep(&sweep->costs, &sweep->inputs->causes, &kind->costs, step ? &sweep->open : NULL, weight);
 }
 
+// The pause before a step's first launch began before the step did.
+static struct tp_host_time host_time_in(const struct tp_sweep *sweep, uint64_t step_ns)
+{
+    struct tp_host_time host = sweep->pace.critical;
+    uint64_t long_before_ns = TP_MIN(host.long_ns, sweep->lead_in_ns);
+    host.brief_ns -= TP_MIN(host.brief_ns, sweep->lead_in_ns - long_before_ns);
+    host.brief_ns = TP_MIN(host.brief_ns, step_ns);
+    host.long_ns = TP_MIN(host.long_ns - long_before_ns, step_ns - host.brief_ns);
+    return host;
+}
+
 static struct tp_step_time count_time(struct tp_sweep *sweep, const struct tp_step *step,
                                       const struct tp_step_ledger *ledger)
 {
     const struct tp_sweep_inputs *inputs = sweep->inputs;
     struct tp_step_time time = tp_time_step(sweep->steps, step, ledger);
+    ledger = inputs->process->header->n_kernel_globs ? NULL : ledger;
+    struct tp_host_time host = ledger ? host_time_in(sweep, time.ns) : (struct tp_host_time){0};
     if (time.in_step_time)
         tp_stats_add_times(&sweep->kinds[step->kind].durations, time.ns, step->weight);
     if (time.in_step_time || time.in_ledger)
-        tp_file_step_load(&inputs->loads, &sweep->loads, step, time,
-                          inputs->process->header->n_kernel_globs ? NULL : ledger);
+        tp_file_step_load(&inputs->loads, &sweep->loads, step, time, ledger, host);
     return time;
+}
+
+// The stretch before a step. Between windows, only the marks tell its length.
+static void count_between(struct tp_sweep *sweep, const struct tp_step *step, bool swept)
+{
+    const struct tp_sweep_inputs *inputs = sweep->inputs;
+    if (!tp_counts_time_before(sweep->steps, step) || (step->observed && !swept) ||
+        !tp_selects_step(inputs->selection, inputs->process, step - 1) ||
+        !tp_selects_step(inputs->selection, inputs->process, step))
+        return;
+    bool is_blocked = inputs->loads.launches[step - sweep->steps->list.items].follows_wait &&
+                      strcmp(sweep->steps->kinds.items[step->kind].name, TP_KIND_TRAIN) != 0;
+    struct tp_stretches *own = &sweep->between.stretches[is_blocked];
+    TP_PUSH(own->ns, step->observed ? tp_entries_sum(sweep->open.ns) : step->start_ns - step[-1].end_ns);
+    if (!step->observed)
+        return;
+    own->idle_ns += sweep->open.ns[TP_ENTRY_IDLE];
+    tp_costs_keep(&sweep->costs, &inputs->causes, &own->costs, NULL, 1);
 }
 
 // Those that began during a step count if it does, so that a growing trace has each of them once.
@@ -89,11 +128,20 @@ static void leave(struct tp_sweep *sweep, bool swept)
         const struct tp_step_ledger *ledger = swept && step->observed ? &sweep->open : NULL;
         if (inputs->watcher.step)
             inputs->watcher.step(inputs->watcher.state, step, sweep->device, ledger);
-        if (count_time(sweep, step, ledger).in_ledger)
+        struct tp_step_time time = count_time(sweep, step, ledger);
+        if (time.in_step_time)
+            TP_PUSH(sweep->series.list,
+                    (struct tp_series_step){step, (float)time.ns,
+                                            ledger ? (float)host_time_in(sweep, time.ns).brief_ns : 0,
+                                            ledger && !inputs->process->header->n_kernel_globs});
+        if (time.in_ledger)
             keep_open(sweep, step);
     }
     if (step)
         count_overlapping(sweep, step->end_ns, swept || !step->observed);
+    else
+        count_between(sweep, &steps->list.items[sweep->stretch / 2], swept);
+    sweep->pace.critical = (struct tp_host_time){0};
     tp_costs_discard(&sweep->costs);
     enter(sweep, sweep->stretch + 1);
 }
@@ -164,8 +212,10 @@ void tp_sweep_add(struct tp_sweep *sweep, const struct tp_work *work)
     if (!sweep->started)
         start(sweep, work);
     run_until(sweep, work->start_ns);
+    uint64_t idle_from_ns = sweep->now_ns;
     if (sweep->host_end_ns <= (work->launched_ns ? work->launched_ns : work->start_ns))
         cross_boundaries(sweep, work);
+    tp_pace_note(&sweep->pace, &sweep->inputs->log, work, idle_from_ns, sweep->block);
     idle_until(sweep, work->start_ns, work);
     if (work->end_ns > sweep->until_ns[work->entry]) {
         sweep->until_ns[work->entry] = work->end_ns;
@@ -189,6 +239,8 @@ static void end_steps(struct tp_sweep *sweep)
         idle_until(sweep, sweep->host_end_ns, &after);
         leave(sweep, true);
     }
+    if (sweep->stretch / 2 == sweep->steps->list.count)
+        sweep->between.after_ns = sweep->open.ns[TP_ENTRY_COMPUTE];
     while (sweep->stretch / 2 < sweep->steps->list.count)
         leave(sweep, false);
 }
@@ -221,13 +273,19 @@ static void store_kind(const struct tp_sweep *sweep, size_t index, struct tp_tab
     tp_slowest_to_rows(&kind->costs, causes, &owner, tables);
 }
 
-void tp_sweep_finish(struct tp_sweep *sweep, struct tp_table tables[TP_BREAKDOWNS])
+double tp_sweep_finish(struct tp_sweep *sweep, struct tp_table tables[TP_BREAKDOWNS])
 {
     end_steps(sweep);
     if (sweep->steps->list.count && !runs_steps(sweep))
-        return;
+        return 0;
     for (size_t i = 0; i < TP_MAX_STEP_KINDS; i++)
         if (sweep->kinds[i].durations.count || sweep->kinds[i].costs.steps)
             store_kind(sweep, i, tables);
+    if (!sweep->steps->list.count)
+        return 0;
+    double wander = tp_series_wander(&sweep->series, &sweep->inputs->loads, &sweep->loads, &sweep->pace);
     tp_store_step_loads(&sweep->inputs->loads, &sweep->loads, sweep->device, &tables[TP_LOAD_ROWS]);
+    tp_store_pauses(&sweep->pace, &tables[TP_PAUSE_ROWS]);
+    tp_store_between(&sweep->between, &sweep->inputs->causes, sweep->device, tables);
+    return wander;
 }

@@ -6,9 +6,10 @@
 // busy time.
 #pragma once
 
+#include "converters/collect/between.h"
 #include "converters/collect/busy.h"
 #include "converters/collect/idle.h"
-#include "converters/collect/step_loads.h"
+#include "converters/collect/step_series.h"
 
 // Is told of each selected step, warm-up included, once for each GPU. ledger is NULL where it is not known.
 struct tp_step_watcher {
@@ -49,6 +50,9 @@ struct tp_sweep {
     // Without steps, the first has the whole run.
     struct tp_swept_kind kinds[TP_MAX_STEP_KINDS];
     struct tp_table loads;
+    struct tp_host_pace pace;
+    struct tp_step_series series;
+    struct tp_between between;
 
     // All time before now_ns has its entry.
     bool started;
@@ -64,6 +68,9 @@ struct tp_sweep {
     size_t next_overlapping;
     struct tp_step_ledger open;
     uint64_t hidden_ns;
+    // That of the open step, and the length of the stretch before it.
+    size_t block;
+    uint64_t lead_in_ns;
 };
 
 // inputs must outlive it.
@@ -72,5 +79,5 @@ struct tp_sweep *tp_sweep_new(struct tp_sweep_inputs *inputs, uint32_t device);
 void tp_sweep_free(struct tp_sweep *sweep);
 // Work must come by its start, and inputs->log must be settled. What comes too late counts from the present.
 void tp_sweep_add(struct tp_sweep *sweep, const struct tp_work *work);
-// Adds the GPU's steps and ledgers to tables, if it ran in them.
-void tp_sweep_finish(struct tp_sweep *sweep, struct tp_table tables[TP_BREAKDOWNS]);
+// Adds the GPU's steps and ledgers to tables, if it ran in them. Returns their Steps.wander.
+double tp_sweep_finish(struct tp_sweep *sweep, struct tp_table tables[TP_BREAKDOWNS]);

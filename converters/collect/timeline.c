@@ -1,8 +1,10 @@
 #include "converters/collect/timeline.h"
 
 #include "converters/knowledge/naming.h"
+#include "converters/steps/waits.h"
 #include "converters/trace/segment_reader.h"
 #include "converters/trace/stacks.h"
+#include "proto/hash.h"
 
 enum {
     // Work also waits for this much other work, but never for more than the second number.
@@ -80,7 +82,7 @@ static void sweep_queue(struct tp_timeline *timeline, uint64_t before_ns, size_t
         struct tp_sweep *sweep = timeline->sweeps[i];
         if (!sweep || !sweep->started)
             continue;
-        sweep->idle.next_call = 0;
+        sweep->idle.next_call = sweep->pace.next_call = 0;
         needed_ns = TP_MIN(needed_ns, sweep->now_ns);
     }
     tp_host_log_trim(&timeline->inputs.log, needed_ns, MOST_LOGGED / 2);
@@ -111,12 +113,19 @@ static bool selects(const struct tp_timeline *timeline, uint64_t time_ns)
            tp_selects_time(timeline->inputs.selection, timeline->inputs.process, time_ns);
 }
 
-static enum tp_entry entry_of(struct tp_geometry *geometry)
+struct kernel_facts {
+    enum tp_entry entry;
+    uint32_t hash;
+};
+
+static const struct kernel_facts *facts_of(struct tp_timeline *timeline, struct tp_geometry *geometry)
 {
-    static enum tp_entry entries[] = {TP_ENTRY_COMPUTE, TP_ENTRY_COMMUNICATION};
-    if (!geometry->slot)
-        geometry->slot = &entries[tp_is_communication_kernel(geometry->name)];
-    return *(enum tp_entry *)geometry->slot;
+    if (geometry->slot)
+        return geometry->slot;
+    struct kernel_facts facts = {tp_is_communication_kernel(geometry->name) ? TP_ENTRY_COMMUNICATION
+                                                                            : TP_ENTRY_COMPUTE,
+                                 (uint32_t)tp_hash_text(0, geometry->name)};
+    return geometry->slot = tp_arena_copy(&timeline->segment_memory, &facts, sizeof facts);
 }
 
 static const struct tp_call *asker_of(const struct tp_timeline *timeline,
@@ -132,7 +141,8 @@ void tp_timeline_add_run(struct tp_timeline *timeline, const struct tp_execution
 {
     const struct tp_origin *origin =
         run->launch ? tp_origin_of(&timeline->inputs.causes, run->launch->site) : NULL;
-    enum tp_entry entry = entry_of(run->geometry);
+    const struct kernel_facts *kernel = facts_of(timeline, run->geometry);
+    enum tp_entry entry = kernel->entry;
     uint32_t cause = origin ? origin->compute : timeline->unplaced_compute;
     if (entry == TP_ENTRY_COMMUNICATION)
         cause = tp_cause_number(&timeline->inputs.causes,
@@ -145,7 +155,7 @@ void tp_timeline_add_run(struct tp_timeline *timeline, const struct tp_execution
     activity->kernel_ns += run->duration_ns;
     activity->communication_ns += entry == TP_ENTRY_COMMUNICATION ? run->duration_ns : 0;
     if (timeline->parts.step && !run->autotuning)
-        tp_note_step_run(&timeline->inputs.loads, timeline->parts.step, run);
+        tp_note_step_run(&timeline->inputs.loads, timeline->parts.step, run, kernel->hash);
     *tp_work_queue_add(&timeline->queue, run->start_ns) =
         (struct tp_work){.start_ns = run->start_ns,
                          .end_ns = tp_end_ns(run->start_ns, run->duration_ns),
@@ -153,6 +163,7 @@ void tp_timeline_add_run(struct tp_timeline *timeline, const struct tp_execution
                          .origin = origin,
                          .row = row,
                          .cause = cause,
+                         .kernel = kernel->hash,
                          .device = device,
                          .entry = entry,
                          .steady = stage == TP_STAGE_STEADY};
@@ -263,11 +274,14 @@ static void on_host_sample(void *state, const struct tp_host_sample *sample)
     uint64_t period_ns = tp_pace_sample(&timeline->pace, &timeline->inputs.unseen, sample->time_ns);
     tp_log_sample(&timeline->inputs.log, &timeline->inputs.causes, sample, period_ns);
     const struct tp_steps *steps = &timeline->inputs.process->steps;
-    if (!steps->list.count ||
-        counts_calls_of(timeline, tp_step_at(steps, sample->time_ns, &timeline->step_hint))) {
+    const struct tp_step *step = tp_step_at(steps, sample->time_ns, &timeline->step_hint);
+    if (!steps->list.count || counts_calls_of(timeline, step)) {
         timeline->samples++;
         timeline->sampled_ns += period_ns;
     }
+    if (!step && timeline->step_hint < steps->list.count && sample->stack->depth &&
+        sample->state == TPAGENT__THREAD_STATE__THREAD_STATE_OUTSIDE_GIL && tp_waits_for_input(sample->stack))
+        timeline->inputs.loads.launches[timeline->step_hint].follows_wait = true;
 }
 
 static void end_segment(void *state, struct tp_segment *segment)
@@ -276,6 +290,7 @@ static void end_segment(void *state, struct tp_segment *segment)
     struct tp_timeline *timeline = state;
     tp_cause_index_end_segment(&timeline->inputs.causes);
     timeline->inputs.loads.inputs.count = 0;
+    tp_arena_release(&timeline->segment_memory);
 }
 
 const struct tp_consumer tp_timeline_consumer = {.frame = on_frame,
@@ -377,6 +392,14 @@ static uint64_t no_work_ns(const struct tp_process *process, const struct tp_sel
     return tp_whole(ns);
 }
 
+static uint64_t start_up_ns(const struct tp_process *process)
+{
+    uint64_t start_ns = process->header->start_ns, end_ns = process->steps.steady_from_ns;
+    if (!process->steps.steady_count || end_ns <= start_ns)
+        return 0;
+    return end_ns - start_ns - tp_periods_time(&process->steps.no_work, start_ns, end_ns);
+}
+
 static Tpagent__Steps describe_steps(const struct tp_timeline *timeline, struct tp_names *names,
                                      struct tp_arena *memory)
 {
@@ -389,6 +412,8 @@ static Tpagent__Steps describe_steps(const struct tp_timeline *timeline, struct 
     result.warm_up = is_narrowed(selection) ? 0 : steps->warm_up_count;
     result.steady = is_narrowed(selection) ? 0 : steps->steady_count;
     result.no_work_ns = no_work_ns(process, selection);
+    result.start_up_ns = is_narrowed(selection) ? 0 : start_up_ns(process);
+    tp_describe_sizes(&timeline->inputs.loads, &result, memory);
     result.all_probed = steps->list.count > 0;
     result.sample_period_ns =
         TP_MAX(timeline->sampled_ns / TP_MAX(timeline->samples, 1), process->header->sample_period_ns);
@@ -420,16 +445,22 @@ void tp_store_ledgers(struct tp_timeline *timeline, struct tp_names *names, stru
     if (!has_work && timeline->inputs.process->steps.list.count)
         sweep_of(timeline, 0);
     struct tp_table tables[TP_BREAKDOWNS] = {0};
-    for (size_t i = 0; i < TP_COUNT(timeline->sweeps); i++)
-        if (timeline->sweeps[i])
-            tp_sweep_finish(timeline->sweeps[i], tables);
+    size_t longest = 0;
+    TP_EACH_IN(sweep, timeline->sweeps, TP_COUNT(timeline->sweeps)) {
+        double wander = *sweep ? tp_sweep_finish(*sweep, tables) : 0;
+        if (*sweep && (*sweep)->series.list.count > longest) {
+            longest = (*sweep)->series.list.count;
+            result->steps.wander = wander;
+        }
+    }
     keep_calls(timeline);
     const struct tp_cause_index *causes = &timeline->inputs.causes;
     for (size_t kind = 0; kind < TP_MAX_STEP_KINDS; kind++) {
         struct tp_key owner = tp_kind_key(causes->names, &timeline->inputs.process->steps, kind);
         tp_costs_to_rows(&timeline->kept_calls[kind], causes, &owner, &tables[TP_HOST_CALL_ROWS]);
     }
-    tp_pack_foreign_table(&result->tables[TP_LOAD_ROWS], names, &tables[TP_LOAD_ROWS]);
+    for (size_t i = TP_LOAD_ROWS; i <= TP_BETWEEN_LEDGER_ROWS; i++)
+        tp_pack_foreign_table(&result->tables[i], names, &tables[i]);
     for (size_t i = TP_STEP_ROWS; i <= TP_HOST_CALL_ROWS; i++)
         tp_pack_foreign_table(&result->tables[i], names, &tables[i]);
 }
@@ -439,6 +470,7 @@ void tp_timeline_release(struct tp_timeline *timeline)
     for (size_t i = 0; i < TP_COUNT(timeline->sweeps); i++)
         tp_sweep_free(timeline->sweeps[i]);
     tp_costs_release(&timeline->calls);
+    tp_arena_release(&timeline->segment_memory);
     for (size_t kind = 0; kind < TP_MAX_STEP_KINDS; kind++)
         tp_kept_costs_release(&timeline->kept_calls[kind]);
     tp_step_loads_release(&timeline->inputs.loads);

@@ -26,6 +26,8 @@ struct tp_timeline {
     // Without steps, --from and --to apply to each run.
     bool selects_work;
     uint32_t unplaced_compute;
+    // Holds what the slots of geometries point to.
+    struct tp_arena segment_memory;
     const struct tp_call *backward_caller;
     struct tp_loop_parts parts;
     struct tp_step_costs calls;

@@ -16,6 +16,8 @@ struct tp_work {
         size_t row;
     };
     uint32_t cause;
+    // A hash of its kernel's name, or 0 for a copy.
+    uint32_t kernel;
     // Up to TP_MAX_SUMMARY_DEVICES.
     uint8_t device;
     // An enum tp_entry.

@@ -143,6 +143,8 @@ struct tp_key {
     uint64_t graph;
     // A window slowed them, so they count towards the ledger and not towards the step time.
     uint64_t slowed;
+    // A hash of two launches that follow each other: their kernels, and the functions that made them.
+    uint64_t pause;
     // Of a single step: its number from 0, warm-up included, and its start since Totals.first_run_ns.
     // That of a single launch is since Header.start_ns.
     uint64_t step;

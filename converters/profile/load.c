@@ -4,6 +4,8 @@ enum {
     LARGEST_EXACT = 8,
 };
 
+// A long step takes more than this many times the median.
+#define LONG_FACTOR 1.5
 #define LARGEST_CLASS (UINT64_C(1) << 62)
 
 static uint64_t class_of(uint64_t size, int bits_in_a_doubling)
@@ -34,6 +36,24 @@ struct tp_key tp_leading_size(const struct tp_key *key)
     if (key->requests)
         return (struct tp_key){.requests = tp_coarse_size_class(key->requests)};
     return tp_key_by(key, key->graph ? TP_BY(graph) : TP_BY(blocks));
+}
+
+struct tp_step_spread tp_step_spread_of(const struct tp_stats *steps)
+{
+    struct tp_step_spread spread = {.limit_ns = LONG_FACTOR * (double)tp_stats_quantile(steps, 0.5)};
+    double sum_ns = 0, count = fmax((double)steps->count, 1);
+    for (size_t i = 0; i < steps->bucket_count; i++) {
+        double ns = (double)tp_stats_bucket_ns(steps, i), times = (double)steps->buckets[i].count;
+        double usual_ns = fmin(ns, spread.limit_ns);
+        sum_ns += times * usual_ns;
+        spread.squares += times * usual_ns * usual_ns;
+        spread.excess_ns += times * (ns - usual_ns);
+        spread.excess_squares += times * (ns - usual_ns) * (ns - usual_ns);
+    }
+    spread.squares = fmax(spread.squares - sum_ns * sum_ns / count, 0);
+    // The total is exact, and the buckets are not.
+    spread.usual_ns = fmax((double)steps->total_ns - spread.excess_ns, 0) / count;
+    return spread;
 }
 
 static uint64_t any_size(uint64_t size)

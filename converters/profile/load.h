@@ -15,5 +15,18 @@ uint64_t tp_coarse_size_class(uint64_t size);
 // else its graph, else its blocks.
 struct tp_key tp_leading_size(const struct tp_key *key);
 
+// Steps of one size, with the long ones clipped. Those are rare, so what they add has a skewed error.
+struct tp_step_spread {
+    double limit_ns;
+    // The mean of the clipped steps, and the sum of their squared distances from it.
+    double usual_ns;
+    double squares;
+    // The sums of what was clipped off, and of its squares.
+    double excess_ns;
+    double excess_squares;
+};
+
+struct tp_step_spread tp_step_spread_of(const struct tp_stats *steps);
+
 // Keeps that many of the longest rows as they are. The others join coarser classes, in about as many rows.
 void tp_trim_loads(struct tp_table *loads, size_t kept);

@@ -19,8 +19,8 @@ enum {
 extern const char *const tp_step_source_names[TP_STEP_SOURCES];
 
 // The same time can be divided in several ways, and rows add up only within one of them. Summaries
-// store these values, so new ones go last. All but spans, variances and last launches are by kind of step
-// too.
+// store these values, so new ones go last. All but spans, variances, last launches and the last three are by
+// kind of step too.
 enum tp_breakdown {
     // Every timed run by kernel, build, shape, scalars, stack and stage.
     TP_KERNEL_ROWS,
@@ -58,10 +58,16 @@ enum tp_breakdown {
     // the model had in a step of that size. sum.steps is how many are in the ledger: only those have a graph,
     // blocks, compute_ns, and as sum.calls their replays.
     TP_LOAD_ROWS,
+    // The host's most frequent pauses in the main loop's timed steps, by pause.
+    TP_PAUSE_ROWS,
+    // By device: the stretches between two steady steps. With beside, its busy time after the last step.
+    TP_BETWEEN_ROWS,
+    // Those stretches by device and cause, without compute.
+    TP_BETWEEN_LEDGER_ROWS,
 };
 
 enum {
-    TP_BREAKDOWNS = TP_LOAD_ROWS + 1,
+    TP_BREAKDOWNS = TP_BETWEEN_LEDGER_ROWS + 1,
 };
 
 struct tp_gap {

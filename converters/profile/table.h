@@ -45,6 +45,9 @@ struct tp_measures {
     double padded_tokens;
     double padding;
     double compute_ns;
+    // The host's time that the GPU had to wait for, in brief pauses and in long ones (collect/host_pace.h).
+    double brief_host_ns;
+    double long_host_ns;
 
     // Queries derive the rest. The FLOPs of all products, less what a causal mask saves; those of the
     // products that arithmetic limits; and the bytes of all calls that memory limits.

@@ -1,6 +1,7 @@
 #include "converters/steps/points.h"
 
 #include "converters/knowledge/owners.h"
+#include "converters/steps/waits.h"
 #include "converters/trace/stacks.h"
 #include "proto/hash.h"
 
@@ -179,10 +180,7 @@ static struct tp_point *blocked_point(struct tp_points *points, const struct tp_
 {
     const struct tp_location *leaf = stack->locations[stack->depth - 1];
     bool surely_waits = tp_location_sign(TP_FRAME_WAIT, leaf);
-    bool waits =
-        !facts->in_model && !facts->compiling && (surely_waits || tp_is_waiting_line(leaf->facts->source));
-    for (size_t i = 0; waits && i < stack->depth; i++)
-        waits = !tp_location_sign(TP_FRAME_DATA_LOADER, stack->locations[i]);
+    bool waits = !facts->in_model && !facts->compiling && tp_waits_for_input(stack);
     struct tp_point *point =
         tp_bare_point(points, waits ? TP_DEED_BLOCKED : TP_DEED_RUNNING, waits ? facts->line : 0, 0);
     if (point)

@@ -2,6 +2,7 @@
 // takes about as long for each batch.
 #include "converters/steps/waits.h"
 
+#include "converters/trace/stacks.h"
 #include "converters/util/median.h"
 
 // A usual wait is within this factor of the median. Of the time between random arrivals, less than half lies
@@ -12,16 +13,25 @@ struct lengths {
     TP_ARRAY(uint64_t) ns;
 };
 
-static bool is_steady(struct lengths *lengths)
+bool tp_waits_are_steady(uint64_t *lengths_ns, size_t count)
 {
-    double median_ns = (double)tp_quantile_of(lengths->ns.items, lengths->ns.count, 0.5);
+    double median_ns = (double)tp_quantile_of(lengths_ns, count, 0.5);
     uint64_t all_ns = 0, usual_ns = 0;
-    TP_EACH(ns, lengths->ns) {
+    TP_EACH_IN(ns, lengths_ns, count) {
         all_ns += *ns;
         bool is_usual = (double)*ns <= USUAL_FACTOR * median_ns && median_ns <= USUAL_FACTOR * (double)*ns;
         usual_ns += is_usual ? *ns : 0;
     }
-    return tp_is_most(usual_ns, all_ns);
+    return count >= TP_FEWEST_TURNS && tp_is_most(usual_ns, all_ns);
+}
+
+bool tp_waits_for_input(const struct tp_stack *stack)
+{
+    const struct tp_location *leaf = stack->locations[stack->depth - 1];
+    bool waits = tp_location_sign(TP_FRAME_WAIT, leaf) || tp_is_waiting_line(leaf->facts->source);
+    for (size_t i = 0; waits && i < stack->depth; i++)
+        waits = !tp_location_sign(TP_FRAME_DATA_LOADER, stack->locations[i]);
+    return waits;
 }
 
 void tp_find_waits_for_work(const struct tp_loop_tree *tree, bool is_pool, uint64_t from_ns)
@@ -47,7 +57,7 @@ void tp_find_waits_for_work(const struct tp_loop_tree *tree, bool is_pool, uint6
         struct lengths *lengths = entry->value;
         if (lengths->ns.count >= TP_FEWEST_TURNS)
             tree->points->all.items[*(const uint32_t *)entry->key]->role.no_work =
-                is_pool || !is_steady(lengths);
+                is_pool || !tp_waits_are_steady(lengths->ns.items, lengths->ns.count);
         free(lengths->ns.items);
     }
 }
