@@ -55,6 +55,8 @@ struct tp_run_steps {
 struct tp_workload_run {
     struct tp_summary summary;
     const char *path;
+    // Why someone accepted its level, or NULL. Only a history sets it.
+    const char *accepted;
     uint64_t wall_ns;
     // From labels and headers. Empty when unknown.
     const char *commit;

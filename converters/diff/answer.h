@@ -11,6 +11,8 @@ struct tp_diff {
     const struct tp_workload *workload;
     // May be empty.
     struct tp_run_set baseline;
+    // What a history adds: since when the workload has been slower, and how to accept that.
+    struct tp_phrases history_notes;
     // The new run, after the earlier tries of its commit that are judged with it.
     struct tp_run_set repeats;
     struct tp_comparison comparison;

@@ -111,6 +111,9 @@ void tp_diff_json(const struct tp_diff *diff, struct tp_json *json)
     TP_JSON_ARRAY(json, "baseline")
         for (size_t i = 0; i < diff->baseline.count; i++)
             write_run(json, NULL, &workload->runs[diff->baseline.indices[i]]);
+    TP_JSON_ARRAY(json, "history")
+        TP_EACH(note, diff->history_notes)
+            tp_json_string(json, NULL, tp_plain(*note));
     tp_json_string(json, "judged", !diff->baseline.count ? NULL : comparison->by_step ? "step" : "kernels");
     write_step(json, diff);
     TP_JSON_ARRAY(json, "findings")

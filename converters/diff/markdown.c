@@ -101,5 +101,7 @@ void tp_diff_markdown(const struct tp_diff *diff, struct tp_buffer *out)
     struct tp_phrases notes = tp_diff_notes(diff);
     TP_EACH(note, notes)
         write_paragraph(out, *note);
+    TP_EACH(note, diff->history_notes)
+        write_paragraph(out, *note);
     write_kernels(out, diff);
 }

@@ -171,5 +171,7 @@ void tp_diff_text(const struct tp_diff *diff, struct tp_page *page)
         add_step_answer(&answer, diff);
     else if (tp_has_figures(diff))
         add_kernel_answer(&answer, diff, page);
+    TP_EACH(note, diff->history_notes)
+        add_line(&answer, TP_STYLE_PLAIN, ESSENTIAL, *note);
     print_lines(page, &answer);
 }
