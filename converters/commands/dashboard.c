@@ -9,10 +9,9 @@ static int dashboard(const struct tp_invocation *invocation)
         return TP_EXIT_FAILED;
     if (!history.workloads.count)
         return tp_error("%s holds no readable summary; `tpagent summarize` writes one for each run", folder);
-    TP_EACH(workload, history.workloads)
-        tp_workload_measure(workload, tp_option(invocation, "judge")->integer, true);
-    double threshold = tp_option(invocation, "threshold")->real;
-    bool written = tp_write_dashboard(tp_option(invocation, "output")->text, &history, folder, threshold);
+    bool written =
+        tp_write_dashboard(tp_option(invocation, "output")->text, &history, folder,
+                           tp_option(invocation, "judge")->integer, tp_option(invocation, "threshold")->real);
     return written ? TP_EXIT_OK : TP_EXIT_FAILED;
 }
 

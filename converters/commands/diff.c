@@ -1,62 +1,10 @@
 #include "converters/collect/inputs.h"
 #include "converters/commands/cli/command.h"
 #include "converters/diff/answer.h"
+#include "converters/diff/history_notes.h"
 #include "converters/findings/explain.h"
-#include "converters/history/baseline.h"
 #include "converters/history/history.h"
 #include "converters/history/runs.h"
-
-enum {
-    // Enough to find a full baseline among failed nights.
-    RECENT_RUNS = 4 * TP_MAX_BASELINE_RUNS,
-};
-
-static bool is_trunk(const char *branch)
-{
-    return !branch[0] || strcmp(branch, "main") == 0 || strcmp(branch, "master") == 0;
-}
-
-// How many of the runs are before summary's own. All of them, if it is not among them.
-static size_t earlier_runs(const struct tp_workload *workload, const struct tp_summary *summary)
-{
-    size_t count = 0;
-    while (count < workload->run_count && !tp_is_same_run(&workload->runs[count].summary, summary))
-        count++;
-    return count;
-}
-
-// The run's own branch. A branch without a history, as for a pull request, goes by the trunk, or by any
-// other.
-static struct tp_workload *history_of(const struct tp_history *history, const struct tp_workload *wanted,
-                                      const struct tp_summary *summary)
-{
-    struct tp_workload *best = NULL;
-    int best_fit = 0;
-    TP_EACH(workload, history->workloads) {
-        int fit = workload->branch == wanted->branch ? 3
-                  : is_trunk(workload->branch)       ? 2
-                                                     : !is_trunk(wanted->branch);
-        if (workload->name == wanted->name && fit > best_fit && earlier_runs(workload, summary)) {
-            best = workload;
-            best_fit = fit;
-        }
-    }
-    return best;
-}
-
-static bool add_history(struct tp_workload *workload, struct tp_history *history,
-                        const struct tp_summary *summary, struct tp_selection selection)
-{
-    struct tp_workload *past = history_of(history, workload, summary);
-    size_t end = past ? earlier_runs(past, summary) : 0;
-    selection.runs = (struct tp_text_list){0};
-    for (size_t i = end - TP_MIN(end, (size_t)RECENT_RUNS); i < end; i++) {
-        if (!tp_summary_select(&past->runs[i].summary, &selection))
-            return false;
-        tp_workload_add_run(workload, &past->runs[i].summary, past->runs[i].path);
-    }
-    return true;
-}
 
 // Runs that are added up look like one slow run, so that must not happen unnoticed.
 static bool load_side(struct tp_summary *summary, const struct tp_invocation *invocation, size_t operand)
@@ -74,19 +22,6 @@ static bool load_side(struct tp_summary *summary, const struct tp_invocation *in
     tp_error("%s holds %zu runs: a history goes first, and NEW is one run unless --run all is given", path,
              runs);
     return false;
-}
-
-static size_t choose_baseline(const struct tp_workload *workload, bool from_history,
-                              size_t indices[TP_MAX_BASELINE_RUNS])
-{
-    size_t last = workload->run_count - 1;
-    TP_SCOPED(tp_map) distances = {0};
-    size_t count = from_history ? tp_choose_baseline(workload, last, indices, &distances) : 0;
-    // A run that does not fit is still compared with, so that the refusal says why.
-    for (size_t i = last; !count && i-- > 0;)
-        if (!from_history || !workload->runs[i].problem)
-            indices[count++] = i;
-    return count;
 }
 
 static void explain_and_print(struct tp_diff *diff, const struct tp_invocation *invocation)
@@ -108,44 +43,139 @@ static void explain_and_print(struct tp_diff *diff, const struct tp_invocation *
     free(diff->findings.list.items);
 }
 
-// Without a baseline a run passes, so there must be none that went unread.
-static bool refuse_if_unread(struct tp_comparison *comparison, const struct tp_history *history)
-{
-    TP_EACH(file, history->skipped) {
-        if (file->unreadable) {
-            comparison->refusal =
-                tp_text("the history has no readable earlier run, and %s cannot be read: %s", file->path,
-                        file->reason);
-            return true;
-        }
-    }
-    return false;
-}
-
-// history is NULL where the baseline is one run.
-static int compare(struct tp_workload *workload, const struct tp_history *history,
+// The last run of the workload is the new one. A history may have a fault, which counts without a baseline.
+static int compare(struct tp_workload *workload, struct tp_diff diff, const char *fault,
                    const struct tp_invocation *invocation)
 {
     int64_t judge = tp_option(invocation, "judge")->integer;
     tp_workload_measure(workload, judge, false);
-    size_t indices[TP_MAX_BASELINE_RUNS];
     bool is_gate = tp_option(invocation, "fail-above")->given;
-    struct tp_diff diff = {.workload = workload,
-                           .baseline = {indices, choose_baseline(workload, history, indices)},
-                           .repeats = {&(size_t){workload->run_count - 1}, 1},
-                           .kernels_wanted = judge == TP_JUDGE_KERNELS};
+    diff.workload = workload;
+    diff.kernels_wanted = judge == TP_JUDGE_KERNELS;
     diff.comparison =
         tp_compare(workload, diff.baseline, diff.repeats, tp_option(invocation, "fail-above")->real);
-    bool unread = history && !diff.baseline.count && !diff.comparison.refusal &&
-                  refuse_if_unread(&diff.comparison, history);
+    bool at_fault = fault && !diff.baseline.count && !diff.comparison.refusal;
+    if (at_fault)
+        diff.comparison.refusal = fault;
     explain_and_print(&diff, invocation);
     tp_comparison_release(&diff.comparison);
-    if ((is_gate || unread) && diff.comparison.refusal)
+    if ((is_gate || at_fault) && diff.comparison.refusal)
         return tp_error("cannot pass or fail: %s", diff.comparison.refusal);
     static const int exits[] = {[TP_VERDICT_PASS] = TP_EXIT_OK,
                                 [TP_VERDICT_INCONCLUSIVE] = TP_EXIT_INCONCLUSIVE,
                                 [TP_VERDICT_REGRESSION] = TP_EXIT_REGRESSION};
     return is_gate ? exits[diff.comparison.verdict] : TP_EXIT_OK;
+}
+
+// Without a baseline a run passes, so there must be none that went unread, or that another label would have
+// found.
+static const char *fault_of(const struct tp_history *history, const struct tp_workload *wanted,
+                            bool allow_new)
+{
+    TP_EACH(file, history->skipped)
+        if (file->unreadable)
+            return tp_text("the history has no readable earlier run, and %s cannot be read: %s", file->path,
+                           file->reason);
+    const struct tp_summary *summary = &wanted->runs[wanted->run_count - 1].summary;
+    struct tp_nearest nearest = {0};
+    bool is_known = allow_new || wanted->run_count > 1;
+    TP_EACH(workload, history->workloads) {
+        TP_EACH_IN(run, workload->runs, workload->run_count) {
+            if (tp_is_same_run(&run->summary, summary))
+                continue;
+            is_known |= workload->name == wanted->name && workload->branch == wanted->branch;
+            if (!run->problem)
+                tp_nearest_offer(&nearest, wanted->name, tp_workload_title(workload));
+        }
+    }
+    const char *meant = tp_temporary(nearest.text);
+    return is_known || !meant
+               ? NULL
+               : tp_text("the history has no run of '%s', and the nearest workload is '%s'; if "
+                         "it is a new one, give --allow-new",
+                         tp_workload_title(wanted), meant);
+}
+
+// Borrows the runs of past before end, as far back as they have the steps that --step asks for.
+static bool borrow_runs(struct tp_workload *workload, struct tp_workload *past, size_t end,
+                        struct tp_selection selection)
+{
+    size_t first = 0;
+    for (size_t i = 0; selection.step && i + 1 < end; i++)
+        TP_EACH(process, past->runs[i].summary.processes)
+            first = strcmp((*process)->steps.glob, selection.step) != 0 ? i + 1 : first;
+    selection.runs = (struct tp_text_list){0};
+    for (size_t i = first; i < end; i++) {
+        if (!tp_summary_select(&past->runs[i].summary, &selection))
+            return false;
+        tp_borrow_run(workload, &past->runs[i]);
+    }
+    return true;
+}
+
+// Borrows the runs of the branch that the new one goes by, then the earlier ones of its own, and then itself.
+static bool borrow_history(struct tp_workload *workload, struct tp_history *history,
+                           struct tp_workload_run *new, struct tp_selection selection)
+{
+    struct tp_workload *own = &(struct tp_workload){0};
+    TP_EACH(other, history->workloads)
+        own = other->name == workload->name && other->branch == workload->branch ? other : own;
+    size_t end = 0;
+    while (end < own->run_count && !tp_is_same_run(&own->runs[end].summary, &new->summary))
+        end++;
+    bool is_stored = end < own->run_count;
+    new->accepted = is_stored ? own->runs[end].accepted : NULL;
+    struct tp_workload *parent = tp_parent_workload(history, workload->name, workload->branch,
+                                                    own->runs ? own->runs->wall_ns : UINT64_MAX);
+    size_t parent_end = 0;
+    while (parent && parent_end < parent->run_count &&
+           (!is_stored || parent->runs[parent_end].wall_ns <= own->runs[end].wall_ns) &&
+           !tp_is_same_run(&parent->runs[parent_end].summary, &new->summary))
+        parent_end++;
+    if (!borrow_runs(workload, parent, parent_end, selection) || !borrow_runs(workload, own, end, selection))
+        return false;
+    tp_borrow_run(workload, new);
+    return true;
+}
+
+static struct tp_run_set borrow_few(struct tp_workload *workload, const struct tp_workload *from,
+                                    struct tp_few_runs *runs)
+{
+    TP_EACH_IN(run, runs->indices, runs->count) {
+        tp_borrow_run(workload, &from->runs[*run]);
+        *run = workload->run_count - 1;
+    }
+    return TP_RUN_SET(*runs);
+}
+
+// The whole history chooses the runs. Those are then measured by themselves, as if they had been named.
+static int compare_with_history(const struct tp_workload *sides, struct tp_history *history,
+                                const struct tp_invocation *invocation)
+{
+    TP_BORROWED struct tp_workload all = {sides->name, sides->branch, .partial_ranks = sides->partial_ranks};
+    TP_BORROWED struct tp_workload chosen = all;
+    if (!borrow_history(&all, history, sides->runs, invocation->selection))
+        return TP_EXIT_FAILED;
+    tp_workload_measure(&all, tp_option(invocation, "judge")->integer, false);
+    double threshold = tp_option(invocation, "fail-above")->real;
+    TP_FREED struct tp_judgement *judgements = tp_judge_runs(&all, 0, threshold);
+    size_t last = all.run_count - 1;
+    struct tp_few_runs baseline = judgements[last].baseline, repeats = judgements[last].repeats;
+    bool accepted = all.runs[last].accepted;
+    // An unsound or unlike run still gets a baseline, so that it has figures and its refusal says why.
+    if (!baseline.count || accepted) {
+        baseline = accepted ? (struct tp_few_runs){0} : tp_last_baseline(judgements, last);
+        repeats = (struct tp_few_runs){{last}, 1};
+    }
+    struct tp_diff diff = {.history_notes =
+                               tp_history_notes(&all, judgements, threshold, invocation->operands[0]),
+                           .baseline = borrow_few(&chosen, &all, &baseline)};
+    diff.repeats = borrow_few(&chosen, &all, &repeats);
+    // An accepted run is the level.
+    diff.baseline = accepted ? diff.repeats : diff.baseline;
+    const char *fault =
+        diff.baseline.count ? NULL : fault_of(history, &all, tp_option(invocation, "allow-new")->given);
+    return compare(&chosen, diff, fault, invocation);
 }
 
 static int run(const struct tp_invocation *invocation)
@@ -163,20 +193,24 @@ static int run(const struct tp_invocation *invocation)
     if (!load_side(&summary, invocation, 1))
         return TP_EXIT_FAILED;
     tp_summary_workload(&summary, &workload.name, &workload.branch);
-    if (has_history ? !add_history(&workload, &history, &summary, invocation->selection)
-                    : !load_side(&base, invocation, 0))
+    if (!has_history && !load_side(&base, invocation, 0))
         return TP_EXIT_FAILED;
     if (!has_history)
         tp_workload_add_run(&workload, &base, invocation->operands[0]);
     tp_workload_add_run(&workload, &summary, invocation->operands[1]);
-    return compare(&workload, has_history ? &history : NULL, invocation);
+    if (has_history)
+        return compare_with_history(&workload, &history, invocation);
+    struct tp_diff diff = {.baseline = {&(size_t){0}, 1}, .repeats = {&(size_t){1}, 1}};
+    return compare(&workload, diff, NULL, invocation);
 }
 
 static const struct tp_option option_table[] = {
     {"json", 0, TP_OPTION_FLAG, .help = "Print one JSON object, with every change."},
     {"markdown", 0, TP_OPTION_FLAG, .help = "Print Markdown for a pull request."},
     {"fail-above", 0, TP_OPTION_FRACTION, "PERCENT", .value.real = TP_DEFAULT_THRESHOLD,
-     .help = "Exit 3 if the new run is this much slower, and 1 if the runs cannot be compared."},
+     .help = "Exit 3 if the new run is this much slower, 4 if noise could explain that, and 1 if the runs "
+             "cannot be compared."},
+    {"allow-new", 0, TP_OPTION_FLAG, .help = "Pass a run of a workload that the history does not have yet."},
     {"judge", 0, TP_OPTION_CHOICE, .choices = tp_judge_names,
      .help = "What the verdict goes by: the step, where both runs have steps, or the total and each major "
              "kernel."},
@@ -188,8 +222,9 @@ const struct tp_command tp_command_diff = {
     .usage = "BASE|HISTORY_DIR NEW [--json|--markdown] [--fail-above 5%] [--judge step|kernels]",
     .summary = "Say what got slower or faster between runs, and why.",
     .description =
-        "BASE and NEW are traces or summaries. With a folder of summaries, NEW is compared with the recent "
-        "runs of its workload. It compares the steady step, and names the smallest part of the program that "
+        "BASE and NEW are traces or summaries. With a folder of summaries, NEW is compared with the last "
+        "accepted level of its workload. It compares the steady step, and names the smallest part of the "
+        "program that "
         "explains a change, with what changed there and its line. Runs without steps are compared by their "
         "kernels.",
     .options = option_table,

@@ -1,5 +1,6 @@
 #include "converters/history/history.h"
 
+#include "converters/history/accepted.h"
 #include "converters/history/runs.h"
 #include "converters/summary/file.h"
 #include "converters/util/progress.h"
@@ -19,6 +20,10 @@ static void add_file(struct tp_history *history, const FTSENT *entry)
              true);
     } else if (tp_ends_with(entry->fts_name, ".tps")) {
         TP_PUSH(history->summaries, tp_text("%s", entry->fts_path));
+    } else if (tp_ends_with(entry->fts_name, TP_ACCEPTED_SUFFIX)) {
+        const char *problem = tp_read_acceptance(&history->accepted, entry->fts_path);
+        if (problem)
+            skip(history, entry->fts_path, problem, false);
     } else if (tp_ends_with(entry->fts_name, ".tpt")) {
         history->has_segments = true;
         history->has_own_segments |= entry->fts_level == 1;
@@ -77,7 +82,9 @@ static void sort_into_workloads(struct tp_history *history, tp_stored_summaries 
             workload = TP_APPEND(history->workloads);
             *workload = (struct tp_workload){.name = run->workload, .branch = run->branch};
         }
+        const char *reason = tp_accepted_reason(&history->accepted, &run->summary);
         tp_workload_add_run(workload, &run->summary, run->path);
+        workload->runs[workload->run_count - 1].accepted = reason;
     }
 }
 
@@ -116,5 +123,50 @@ void tp_history_release(struct tp_history *history)
     free(history->workloads.items);
     free(history->skipped.items);
     free(history->summaries.items);
+    tp_map_release(&history->accepted);
     tp_names_free(history->names);
+}
+
+bool tp_is_trunk(const char *branch)
+{
+    return !branch[0] || strcmp(branch, "main") == 0 || strcmp(branch, "master") == 0;
+}
+
+const char *tp_workload_title(const struct tp_workload *workload)
+{
+    return workload->branch[0] ? tp_text("%s (%s)", workload->name, workload->branch) : workload->name;
+}
+
+// Of the trunk's names, the one that was taken up last. Without a trunk, the oldest branch stands in for it.
+struct tp_workload *tp_parent_workload(const struct tp_history *history, const char *name, const char *branch,
+                                       uint64_t start_ns)
+{
+    struct tp_workload *trunk = NULL, *oldest = NULL;
+    TP_EACH(other, history->workloads) {
+        if (other->name != name || other->branch == branch)
+            continue;
+        uint64_t began_ns = other->runs->wall_ns;
+        if (!tp_is_trunk(other->branch)) {
+            if (!tp_is_trunk(branch) && began_ns < (oldest ? oldest->runs->wall_ns : start_ns))
+                oldest = other;
+        } else if ((began_ns < start_ns || !tp_is_trunk(branch)) &&
+                   (!trunk || began_ns > trunk->runs->wall_ns)) {
+            trunk = other;
+        }
+    }
+    return trunk ? trunk : oldest;
+}
+
+void tp_borrow_run(struct tp_workload *workload, const struct tp_workload_run *run)
+{
+    struct tp_summary summary = run->summary;
+    tp_workload_add_run(workload, &summary, run->path);
+    workload->runs[workload->run_count - 1].accepted = run->accepted;
+}
+
+void tp_return_runs(struct tp_workload *workload)
+{
+    TP_EACH_IN(run, workload->runs, workload->run_count)
+        run->summary = (struct tp_summary){0};
+    tp_workload_release(workload);
 }

@@ -13,6 +13,7 @@ jobs:
     runs-on: [self-hosted, gpu]
     steps:
       - uses: actions/checkout@v7
+      # Fails on a regression (3), and on a workload that is still inconclusive after its reruns (4).
       - name: Record and compare
         run: tpagent-nightly --branch "$GITHUB_REF_NAME" --commit "$GITHUB_SHA" workloads.conf ~/tpagent-nightly
       - name: Show the diff

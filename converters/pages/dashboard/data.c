@@ -55,9 +55,41 @@ static void write_load(struct tp_json *json, const struct tp_workload_run *run)
                         : NAN);
 }
 
-static void write_run(struct tp_json *json, const struct tp_workload_run *run,
-                      const struct tp_run_verdict *verdict, const char *folder)
+// Why the first run of a series cannot be compared with the sound runs before it, or NULL.
+static const char *mismatch_of(const struct writer *writer, size_t run)
 {
+    const struct tp_judgement *judgements = writer->trends->judgements;
+    if (judgements[run].series < 2 || judgements[run].baseline.count)
+        return NULL;
+    struct tp_few_runs before = tp_last_baseline(judgements, run);
+    TP_SCOPED(tp_comparison)
+    comparison = tp_compare(writer->workload, TP_RUN_SET(before), tp_one_run(&run), 0);
+    return comparison.refusal;
+}
+
+static void write_verdict(struct tp_json *json, const struct tp_judgement *judgement)
+{
+    const struct tp_step_change *step = &judgement->reading.step;
+    TP_JSON_OBJECT_IF(json, "verdict", judgement->baseline.count) {
+        tp_json_bool(json, "regression", step->verdict == TP_VERDICT_REGRESSION);
+        tp_json_bool(json, "inconclusive", step->verdict == TP_VERDICT_INCONCLUSIVE);
+        tp_json_string(json, "of",
+                       judgement->reading.by_step             ? "step"
+                       : step->change.track == TP_ALL_KERNELS ? "GPU time"
+                                                              : "a kernel");
+        tp_json_string(json, "kind", tp_change_kind_names[step->change.kind]);
+        tp_write_figure(json, "relative", step->change.relative);
+        tp_write_figure(json, "low", judgement->reading.by_step ? step->low : NAN);
+        tp_write_figure(json, "high", judgement->reading.by_step ? step->high : NAN);
+        tp_json_uint(json, "tries", judgement->repeats.count);
+    }
+}
+
+static void write_run(const struct writer *writer, size_t index, const char *folder)
+{
+    struct tp_json *json = writer->json;
+    const struct tp_workload_run *run = &writer->workload->runs[index];
+    const struct tp_judgement *judgement = &writer->trends->judgements[index];
     const struct tp_summary *summary = &run->summary;
     struct tp_loss_totals losses = tp_summary_losses(summary);
     bool recorded = summary->processes.count > 0, estimated = false;
@@ -72,14 +104,17 @@ static void write_run(struct tp_json *json, const struct tp_workload_run *run,
     tp_json_string(json, "file", relative_path(run->path, folder));
     tp_json_string(json, "problem", failure[0] ? failure : run->problem);
     tp_json_bool(json, "failed", run->failed);
-    tp_json_bool(json, "first", verdict->begins_series);
-    tp_json_string(json, "mismatch", verdict->mismatch);
-    TP_JSON_OBJECT_IF(json, "verdict", verdict->judged) {
-        tp_json_bool(json, "regression", verdict->regression);
-        tp_json_bool(json, "by_step", verdict->by_step);
-        tp_json_string(json, "kind", tp_change_kind_names[verdict->kind]);
-        tp_write_figure(json, "relative", verdict->relative);
-    }
+    tp_json_bool(json, "first", !run->problem && !judgement->baseline.count);
+    tp_json_string(json, "mismatch", mismatch_of(writer, index));
+    tp_json_uint(json, "series", judgement->series);
+    tp_json_string(json, "accepted", run->accepted);
+    const char *name, *branch;
+    tp_summary_workload(summary, &name, &branch);
+    tp_json_string(json, "inherited",
+                   branch == writer->workload->branch ? NULL
+                   : branch[0]                        ? branch
+                                                      : "the trunk");
+    write_verdict(json, judgement);
     tp_json_bool(json, "estimated", estimated);
     tp_write_figure(json, "work", run->has_work ? run->work : NAN);
     tp_write_figure(json, "coverage", recorded ? tp_loss_coverage(&losses) : NAN);
@@ -108,7 +143,7 @@ static void write_by_run(struct writer *writer, const char *key, size_t track, b
         }
 }
 
-static void write_trend(struct writer *writer, size_t track, const tp_trend *trend)
+static void write_trend(struct writer *writer, size_t track, const tp_run_periods *trend)
 {
     struct tp_json *json = writer->json;
     write_by_run(writer, "time", track, false);
@@ -151,7 +186,7 @@ static void write_step(struct writer *writer, const struct tp_run_steps *newest)
     }
 }
 
-static void write_step_causes(struct writer *writer, const struct tp_trend_period *period)
+static void write_step_causes(struct writer *writer, const struct tp_run_period *period)
 {
     struct tp_json *json = writer->json;
     const struct tp_workload_run *before = &writer->workload->runs[period->step.typical];
@@ -159,6 +194,8 @@ static void write_step_causes(struct writer *writer, const struct tp_trend_perio
     enum tp_entry order[TP_ENTRIES];
     bool known = before->steps.profile.has_ledger && after->steps.profile.has_ledger;
     tp_json_uint(json, "typical", period->step.typical);
+    tp_write_figure(json, "low", period->step.low);
+    tp_write_figure(json, "high", period->step.high);
     TP_JSON_ARRAY(json, "entries")
         for (size_t i = 0, count = known ? tp_entries_by_change(before, after, order) : 0; i < count; i++)
             TP_JSON_OBJECT(json, NULL) {
@@ -178,7 +215,7 @@ static void write_step_causes(struct writer *writer, const struct tp_trend_perio
             }
 }
 
-static void write_changes(struct writer *writer, size_t track, const tp_trend *trend)
+static void write_changes(struct writer *writer, size_t track, const tp_run_periods *trend)
 {
     struct tp_json *json = writer->json;
     TP_EACH(period, *trend) {
@@ -317,7 +354,7 @@ static void write_kernel(struct writer *writer, size_t track)
     tp_json_bool(json, "beside", kernel->beside);
     tp_json_bool(json, "communication", kernel->communication);
     tp_json_uint(json, "first", kernel->first_run);
-    const tp_trend *trend = &writer->trends->kernels.items[track];
+    const tp_run_periods *trend = &writer->trends->kernels.items[track];
     write_trend(writer, track, trend);
     write_by_run(writer, "count", track, true);
     tp_json_uint(json, "newest", newest);
@@ -328,7 +365,7 @@ static void write_kernel(struct writer *writer, size_t track)
     write_buckets(json, &stats);
 
     // The distribution from just before the last change, to set beside the newest.
-    const struct tp_trend_period *last = &trend->items[trend->count - 1];
+    const struct tp_run_period *last = &trend->items[trend->count - 1];
     enum tp_change_kind kind = last->step.change.kind;
     if ((kind == TP_CHANGE_SLOWER || kind == TP_CHANGE_FASTER) && has_kernel(&runs[last->previous], track)) {
         TP_SCOPED(tp_stats) earlier = tp_track_stats(&runs[last->previous], track);
@@ -361,21 +398,20 @@ static void write_flame_and_ranks(struct writer *writer, const struct tp_workloa
     tp_write_ranks(writer->json, run->summary.names, &ranks);
 }
 
-static void write_workload(struct tp_json *json, const struct tp_workload *workload, const char *folder,
-                           double threshold)
+static void write_workload(struct tp_json *json, const struct tp_workload *workload, size_t inherited,
+                           const char *folder, double threshold)
 {
-    TP_SCOPED(tp_trends) trends = tp_find_trends(workload, threshold);
+    TP_SCOPED(tp_trends)
+    trends = tp_find_trends(workload, tp_judge_runs(workload, inherited, threshold), threshold);
     struct writer writer = {json, workload, &trends, .kernel_names = tp_workload_kernel_names(workload)};
     const struct tp_workload_run none = {0}, *newest = &none;
     TP_JSON_OBJECT(json, NULL) {
         TP_JSON_ARRAY(json, "runs")
             for (size_t i = 0; i < workload->run_count; i++) {
-                write_run(json, &workload->runs[i], &trends.verdicts[i], folder);
+                write_run(&writer, i, folder);
                 newest = workload->runs[i].problem ? newest : &workload->runs[i];
             }
-        tp_json_string(json, "name",
-                       workload->branch[0] ? tp_text("%s (%s)", workload->name, workload->branch)
-                                           : workload->name);
+        tp_json_string(json, "name", tp_workload_title(workload));
         tp_optional_int(json, "newest", newest != &none, newest == &none ? 0 : newest - workload->runs);
         tp_json_bool(json, "per_work", newest->has_work);
         tp_json_bool(json, "per_step", workload->per_step);
@@ -406,9 +442,37 @@ static void write_workload(struct tp_json *json, const struct tp_workload *workl
     tp_map_release(&writer.name_uses);
 }
 
-bool tp_write_dashboard(const char *path, const struct tp_history *history, const char *folder,
-                        double threshold)
+// Borrows the baseline that the branch goes by, as it was at the branch's newest run. judged keeps the
+// judgements of each parent.
+static void inherit(struct tp_workload *shown, const struct tp_history *history,
+                    const struct tp_workload *own, struct tp_map *judged, enum tp_judge judge,
+                    double threshold)
 {
+    struct tp_workload *parent = tp_parent_workload(history, own->name, own->branch, own->runs->wall_ns);
+    if (!parent)
+        return;
+    struct tp_map_entry *entry = tp_map_put(judged, (const void *)&parent, sizeof(void *));
+    if (!entry->value) {
+        tp_workload_measure(parent, judge, true);
+        entry->value = tp_judge_runs(parent, 0, threshold);
+    }
+    const struct tp_workload_run *newest = &own->runs[own->run_count - 1];
+    while (newest->problem && newest > own->runs)
+        newest--;
+    const struct tp_judgement *judgements = entry->value;
+    for (size_t i = parent->run_count; !newest->problem && !shown->run_count && i-- > 0;) {
+        if (!judgements[i].series || parent->runs[i].wall_ns > newest->wall_ns ||
+            tp_temporary(tp_run_mismatch(&parent->runs[i], newest)))
+            continue;
+        TP_EACH_IN(run, judgements[i].next_baseline.indices, judgements[i].next_baseline.count)
+            tp_borrow_run(shown, &parent->runs[*run]);
+    }
+}
+
+bool tp_write_dashboard(const char *path, const struct tp_history *history, const char *folder,
+                        enum tp_judge judge, double threshold)
+{
+    struct tp_map judged = {0};
     TP_SCOPED(tp_buffer) data = {0};
     struct tp_json json = {.out = &data};
     TP_JSON_OBJECT(&json, NULL) {
@@ -420,8 +484,16 @@ bool tp_write_dashboard(const char *path, const struct tp_history *history, cons
                     tp_json_string(&json, "reason", file->reason);
                 }
         TP_JSON_ARRAY(&json, "workloads")
-            TP_EACH(workload, history->workloads)
-                write_workload(&json, workload, folder, threshold);
+            TP_EACH(own, history->workloads) {
+                TP_BORROWED struct tp_workload shown = {.name = own->name, .branch = own->branch};
+                inherit(&shown, history, own, &judged, judge, threshold);
+                size_t inherited = shown.run_count;
+                TP_EACH_IN(run, own->runs, own->run_count)
+                    tp_borrow_run(&shown, run);
+                tp_workload_measure(&shown, judge, true);
+                write_workload(&json, &shown, inherited, folder, threshold);
+            }
     }
+    tp_map_free(&judged, free);
     return tp_write_page(path, "", tp_embedded_dashboard_scripts, tp_buffer_string(&data));
 }

@@ -16,7 +16,7 @@ spec:
   concurrencyPolicy: Forbid
   jobTemplate:
     spec:
-      # A regression fails the Job, and must not run the night again.
+      # A regression (3) or an inconclusive night (4) fails the Job. The script does its own reruns.
       backoffLimit: 0
       template:
         spec:

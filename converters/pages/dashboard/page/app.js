@@ -3,6 +3,12 @@
    kernelSearchText, shortCommit, day, WORKLOAD_TABS, loadChange */
 "use strict";
 
+// The reason for which a slower level was accepted, at the change or after it. Else null.
+function acceptance({workload: {runs}, run, regression, undone}) {
+  const later = runs.slice(run, regression && !undone ? runs.length : run + 1);
+  return later.find((one) => one.accepted && one.series === runs[run].series)?.accepted ?? null;
+}
+
 // Turns the references of changes and stacks into objects. A change of all kernels has no kernel, and
 // neither has one of the step, which alone has findings.
 function readData() {
@@ -13,7 +19,8 @@ function readData() {
       referrer.workload = workload;
       referrer.kernel = kernels.get(referrer.track) || null;
     }
-    workload.changes.forEach((change) => Object.assign(change, {load: loadChange(change, data.threshold)}));
+    workload.changes.forEach((change) =>
+      Object.assign(change, {load: loadChange(change, data.threshold), accepted: acceptance(change)}));
     const ofStep = workload.changes.filter((change) => change.findings);
     workload.stepChanges = new Map(ofStep.map((change) => [change.run, change]));
   }

@@ -2,7 +2,7 @@
 /* global h, badge, phrase, folded, entryChanges, table, sparkline, kernelLink, workloadLink, ABSENT,
    duration, signedDuration, amount, signedPercent, day, plural, shortCommit, baseName, byRun */
 /* exported finding, changeTable, changeMarks, changeTone, changeSize, launchingLine, kernelAnchor,
-   tellingChanges, onePerRun, changedName, timeUnit */
+   tellingChanges, onePerRun, changedName, timeUnit, intervalText */
 "use strict";
 
 const SHOWN_CAUSES = 3;
@@ -47,6 +47,11 @@ function changeTone(change) {
 
 function changeSize(change) {
   return {new: "new", vanished: "gone"}[change.kind] || signedPercent(change.relative);
+}
+
+// Of a change or a verdict. Empty for kernels, which have a noise in its place.
+function intervalText({low = null, high}) {
+  return low === null ? "" : `95%: ${signedPercent(low)} to ${signedPercent(high)}`;
 }
 
 function kernelAnchor(workload, kernel) {
@@ -96,7 +101,8 @@ function changeOnset(workload, change) {
   }
   const sameCommit = first.commit && first.commit === previous.commit;
   const before = sameCommit ? "had the same commit" : ["was ", runName(previous)];
-  return [runName(first), h("span", {class: "muted"}, "; the run before ", before)];
+  const which = change.regression ? "; the last good run " : "; the run before ";
+  return [runName(first), h("span", {class: "muted"}, which, before)];
 }
 
 function stepCauses(findings, withDetails) {
@@ -177,6 +183,7 @@ function finding(change) {
       h("div", {class: `size ${tone}`}, changeSize(change)),
       h("div", {class: "muted"},
         change.findings ? signedDuration(change.effect) : `${signedPercent(change.share)} of the workload`),
+      h("div", {class: "muted"}, intervalText(change)),
       badge(later === 1 ? "caution" : "", later === 1 ? "newest run only" : `for ${plural(later, "run")}`)),
     h("div", null,
       h("h2", null, changedLink(change), inWorkload(change)),
@@ -199,22 +206,30 @@ function changeMarks(changes) {
     label: [changeSize(change), ...change.causes.slice(0, 1).map((cause) => cause.what)].join(" "),
     detail: [changeFigures(change), change.causes.slice(0, 2).map((cause) => `; ${causeText(cause)}`),
       (change.findings || []).slice(0, 1).map(({title}) => ["; ", phrase(title)]),
-      change.load && `. ${change.load}`],
+      change.load && `. ${change.load}`, ". ", changeOnset(change.workload, change)],
   }));
 }
 
 // scope is what the page is about already: "kernel", "run", "workload" or "history".
 function changeTable(changes, scope, sort = "-Since") {
   const runOf = (change) => change.workload.runs[change.run];
-  const when = (change) =>
-    [h("div", null, change.gradual ? "by " : null, day(runOf(change).time)), commitOf(runOf(change))];
+  const when = (change) => {
+    const good = commitOf(change.workload.runs[change.previous]);
+    return [h("div", null, change.gradual ? "by " : null, day(runOf(change).time)), commitOf(runOf(change)),
+      good && h("div", {class: "muted"}, "after ", good)];
+  };
   const what = (change) => scope === "kernel" ? changeFigures(change) : [
     h("div", null, changedLink(change), scope === "history" ? inWorkload(change) : null),
     h("span", {class: "muted"}, changeFigures(change)),
     change.load && h("div", {class: "muted"}, change.load),
   ];
-  const size = (change) =>
-    [badge(changeTone(change), changeSize(change)), change.undone ? badge("", "undone") : null];
+  const size = (change) => [
+    h("span", {title: intervalText(change)}, badge(changeTone(change), changeSize(change))),
+    change.undone ? badge("", "undone") : null,
+    change.accepted ? badge("", "accepted") : null,
+  ];
+  const why = (change) =>
+    [changeCauses(change), change.accepted && h("div", {class: "muted"}, `Accepted: ${change.accepted}`)];
   const id = scope === "run" ? "alongside" : "changes";
   return table({id, rows: changes, sort, pageRows: SHOWN_CHANGES, columns: [
     ...scope === "run" ? [] : [{title: "Since", value: (change) => runOf(change).time, cell: when}],
@@ -222,7 +237,7 @@ function changeTable(changes, scope, sort = "-Since") {
     {title: "Change", numeric: true, value: (change) => change.relative, cell: size},
     {title: "Of the workload", numeric: true, value: (change) => Math.abs(change.share),
       cell: (change) => h("span", {title: signedDuration(change.effect)}, signedPercent(change.share))},
-    {title: "Why", wide: true, cell: (change) => changeCauses(change)},
+    {title: "Why", wide: true, cell: why},
     {title: "Line", wide: true, cell: (change) => changeLine(change) || ABSENT},
   ]});
 }

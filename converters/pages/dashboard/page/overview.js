@@ -1,7 +1,7 @@
 // The first screen: what regressed, since which commit and why.
 /* global h, section, note, badge, folded, table, sparkline, finding, tellingChanges, onePerRun, changeTable,
    workloadLink, workloadChart, stepCharts, timeUnit, SECONDS_A_DAY, ABSENT, duration, percent, day, moment,
-   plural, shortCommit */
+   plural, shortCommit, verdictText */
 /* exported overviewView, lastRun */
 "use strict";
 
@@ -28,6 +28,9 @@ function unjudged(workload, newest) {
   if (newest - run.time > LATE_SECONDS) {
     return {label: "no recent run", reason: `its last run was on ${day(run.time)}`};
   }
+  if (run.verdict?.inconclusive && !run.accepted) {
+    return {label: "inconclusive", reason: verdictText(run.verdict)};
+  }
   return run.mismatch ? {label: "new baseline", reason: run.mismatch} : null;
 }
 
@@ -38,9 +41,10 @@ function hasBaseline(workload) {
 function headline(workloads, recent, older) {
   const failed = workloads.filter((workload) => lastRun(workload).failed).length;
   const calm = older.length ? `No regression in the last ${RECENT_DAYS} days` : "No regression";
+  const open = workloads.map(lastRun).filter((run) => run.verdict?.inconclusive && !run.accepted).length;
   const quiet = workloads.some(hasBaseline) ? calm : "Nothing to compare yet";
   return (recent.length ? plural(recent.length, "regression") : quiet) +
-    (failed ? `, ${plural(failed, "failed workload")}` : "");
+    (open ? `, ${open} inconclusive` : "") + (failed ? `, ${plural(failed, "failed workload")}` : "");
 }
 
 function foldedFindings(title, regressions) {
@@ -95,7 +99,7 @@ function skippedFiles(skipped) {
 
 function overviewView({workloads, skipped, threshold}) {
   const newest = Math.max(...workloads.map((workload) => lastRun(workload).time));
-  const regressions = onePerRun(standingChanges(workloads, (change) => change.regression));
+  const regressions = onePerRun(standingChanges(workloads, (change) => change.regression && !change.accepted));
   const regressed = new Set(regressions.map(({workload, run}) => workload.runs[run]));
   const isRecent = ({workload, run}) => newest - workload.runs[run].time <= RECENT_DAYS * SECONDS_A_DAY;
   const recent = regressions.filter(isRecent);
@@ -103,7 +107,7 @@ function overviewView({workloads, skipped, threshold}) {
   const isLarge = (change) => change.relative === null || Math.abs(change.relative) > threshold;
   const others = standingChanges(workloads, isLarge)
     .filter((change) => isRecent(change) && !regressed.has(change.workload.runs[change.run]));
-  const runs = workloads.reduce((sum, workload) => sum + workload.runs.length, 0);
+  const runs = workloads.flatMap((workload) => workload.runs).filter((run) => !run.inherited).length;
   return [
     h("h1", null, headline(workloads, recent, older)),
     h("p", {class: "lead"},
@@ -118,7 +122,7 @@ function overviewView({workloads, skipped, threshold}) {
     workloads.length === 1 && hasBaseline(workloads[0]) ?
       [workloadChart(workloads[0]), workloads[0].step && stepCharts(workloads[0])] : null,
     section("workloads", "Workloads", null, workloadTable(workloads, recent, newest)),
-    others.length ? section("changes", "Other recent changes", "faster, or too small a part to fail",
+    others.length ? section("changes", "Other recent changes", "faster, accepted, or too small a part to fail",
       changeTable(others, "history", "-Of the workload")) : null,
     skippedFiles(skipped),
   ];

@@ -2,9 +2,10 @@
 /* global h, section, note, badge, table, meter, trendChart, sparkline, flameView, ranksView, changeTable,
    changeMarks, changeTone, changeSize, tellingChanges, changedName, kernelAnchor, timeUnit, workloadLink,
    lastRun, ledgerChart, newestLedger, signedPercent, ABSENT, duration, amount, percent, day, moment, plural,
-   shortCommit, runLabel, kernelLink, tabBar, kindSections, loadParts, meanLoad, LOAD_TITLES */
+   shortCommit, runLabel, kernelLink, tabBar, kindSections, loadParts, meanLoad, LOAD_TITLES,
+   intervalText */
 /* exported WORKLOAD_TABS, workloadView, newestRunHint, kernelSearchText, figureAt, byRun, meanTime,
-   timeChart, workloadChart, stepCharts */
+   timeChart, workloadChart, stepCharts, verdictText */
 "use strict";
 
 function newestRunHint(workload) {
@@ -37,8 +38,10 @@ function meanTime(kernel, run) {
 
 function timeChart(workload, series, marks, id = "trend", title = `GPU time ${timeUnit(workload)}`) {
   const {runs} = workload;
-  const restarts = runs.flatMap((run, i) =>
-    run.mismatch ? {run: i, tone: "muted", label: "new baseline", detail: run.mismatch} : []);
+  const restarts = runs.flatMap(({mismatch, accepted}, run) => [
+    mismatch && {run, tone: "muted", label: "new baseline", detail: mismatch},
+    accepted && {run, tone: "muted", label: "accepted", detail: `Accepted: ${accepted}`},
+  ].filter(Boolean));
   const estimated = runs.some((run) => run.estimated) ? "; estimates where a run had a budget" : "";
   return section(id, title, `the band is the noise between runs; dashed lines mark changes${estimated}`,
     trendChart({title, runs, values: series.time, bands: series.bands,
@@ -128,18 +131,30 @@ function trendView(workload) {
   ];
 }
 
+function verdictText(verdict) {
+  const more = [intervalText(verdict), verdict.tries > 1 && `${verdict.tries} tries`].filter(Boolean).join(", ");
+  return `${verdict.of} ${signedPercent(verdict.relative)}${more && ` (${more})`}`;
+}
+
 // What diff says of the run.
-function runState({problem, failed, verdict}) {
+function runState({problem, failed, verdict, accepted, inherited}) {
   if (problem) {
     return [badge(failed ? "worse" : "caution", failed ? "failed" : "not comparable"), " ", problem];
+  }
+  if (inherited) {
+    return badge("", `baseline from ${inherited}`);
+  }
+  const size = verdict && [" ", h("span", {class: "muted"}, verdictText(verdict))];
+  if (accepted) {
+    return [badge("", "accepted"), size, " ", accepted];
   }
   if (!verdict) {
     return badge("", "no baseline");
   }
-  const size = `${verdict.by_step ? "step" : "GPU time"} ${signedPercent(verdict.relative)}`;
   const [tone, label] = verdict.regression ? ["worse", "regression"] :
-    {slower: ["caution", "slower"], faster: ["better", "faster"], none: ["better", "ok"]}[verdict.kind];
-  return [badge(tone, label), " ", h("span", {class: "muted"}, size)];
+    verdict.inconclusive ? ["caution", "inconclusive"] :
+      {slower: ["caution", "slower"], faster: ["better", "faster"], none: ["better", "ok"]}[verdict.kind];
+  return [badge(tone, label), size];
 }
 
 function runsView(workload) {
