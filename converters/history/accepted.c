@@ -2,6 +2,7 @@
 
 #include "converters/util/json.h"
 #include "converters/util/output.h"
+#include "proto/hash.h"
 
 #include <jansson.h>
 
