@@ -63,8 +63,11 @@ static bool begins_failure(const struct search *search, size_t position)
 {
     size_t end = position;
     bool fails = false;
-    for (; end < search->runs.count && verdict_at(search, end) != TP_VERDICT_PASS; end++)
+    for (; end < search->runs.count && verdict_at(search, end) != TP_VERDICT_PASS; end++) {
         fails |= verdict_at(search, end) == TP_VERDICT_REGRESSION;
+        if (search->workload->runs[search->runs.items[end]].accepted)
+            return fails;
+    }
     return fails && end >= lasting_end(search, position);
 }
 

@@ -71,14 +71,19 @@ static struct member member_for(size_t run, const struct tp_step_change *step)
     return (struct member){run, step->change.relative, side};
 }
 
-// Whether a kernel fails for a recorded reason. The run is then of another program, and no matter of chance.
+// Whether the run fails, and a kernel that matters is new or slower for a recorded reason. It is then of
+// another program, and no matter of chance.
 static bool fails_for_a_reason(const struct walk *walk, struct tp_run_set before, size_t run)
 {
     TP_SCOPED(tp_comparison)
     comparison = tp_compare(walk->workload, before, tp_one_run(&run), walk->threshold);
-    TP_EACH(change, comparison.changes)
-        if (change->regression && (change->causes.count || change->kind == TP_CHANGE_NEW))
-            return true;
+    const struct tp_workload_run *old = &walk->workload->runs[tp_newest_of(before)];
+    TP_EACH(change, comparison.changes) {
+        bool has_reason =
+            change->kind == TP_CHANGE_NEW || (change->kind == TP_CHANGE_SLOWER && change->causes.count);
+        if (has_reason && tp_change_matters(old, change->track, change->effect_ns, walk->threshold))
+            return comparison.verdict == TP_VERDICT_REGRESSION;
+    }
     return false;
 }
 

@@ -1,4 +1,4 @@
-"""Which files of a history are one run, and which runs are the baseline."""
+"""Which files of a history are one run, and which runs belong together. test_levels.py has the baseline."""
 
 import shutil
 
@@ -25,7 +25,7 @@ def commits(result):
     return [run["commit"] for run in result["baseline"]]
 
 
-def test_baseline_is_the_workloads_sound_runs_since_its_last_explained_change(night, tmp_path):
+def test_the_baseline_is_of_the_workloads_sound_runs(night, tmp_path):
     history = tmp_path / "history"
     assert diff(history, night(0), 0)["verdict"] == "no_baseline"
     shutil.copy(night(1), history / "copy.tps")
@@ -36,7 +36,7 @@ def test_baseline_is_the_workloads_sound_runs_since_its_last_explained_change(ni
     changed = night(4, **slower)
     night(5, **slower)
     assert commits(diff(history, changed, 3)) == ["c0", "c1"]
-    assert commits(diff(history, night(6, into="new", branch="fix", **slower), 0)) == ["c4", "c5"]
+    assert commits(diff(history, night(6, into="new", branch="fix", **slower), 3)) == ["c0", "c1"]
     assert "timeout" in diff(history, history / "failed.tps", 1)["refusal"]
     assert "GPU model" in diff(history, night(7, gpu="NVIDIA B200"), 1)["refusal"]
 
@@ -58,29 +58,37 @@ def test_damaged_and_foreign_files_in_a_history_are_skipped_by_name(night, tmp_p
     assert "notes.txt" in result.stderr
 
 
-@pytest.mark.parametrize(
-    ("levels", "baseline", "status"),
-    [
-        ([60, 60, 60, 135, 77], [0, 1, 2], 3),
-        ([60, 135, 77], [0], 3),
-        ([60, 60, 135, 150, 77], [0, 1], 3),
-        ([60, 60, 60, 30, 60], [0, 1, 2], 0),
-        ([60, 60, 135, 60, 60], [0, 1, 3], 0),
-        ([60, 60, 135, 135], [2], 0),
-        ([60, 60, 135, 135, 77], [2, 3], 0),
-    ],
-)
-def test_a_level_becomes_the_baseline_once_it_has_lasted(night, tmp_path, levels, baseline, status):
-    for number, level in enumerate(levels):
-        last = night(number, matmul_ns=1000 * level, rows=level)
-    assert commits(diff(tmp_path / "history", last, status)) == [f"c{number}" for number in baseline]
+def test_a_leading_kernel_that_hardly_moves_the_total_keeps_failing(night, tmp_path):
+    history = tmp_path / "history"
+    for number, duration in enumerate([60_000, 60_000, 67_000, 60_000, 67_000, 67_000, 67_000]):
+        last = night(number, matmul_ns=duration)
+    result = diff(history, last, 3, "--judge", "kernels")
+    assert result["total"]["relative"] < 0.05
+    assert commits(result) == ["c0", "c1", "c3"]
+    assert "Slower since commit c4" in result["history"][0]
 
 
-@pytest.mark.parametrize("levels", [[60, 135], [135, 60], [60, 60, 135]])
-def test_a_bad_night_without_a_cause_hides_nothing_either(night, tmp_path, levels):
-    for number, level in enumerate([*levels, 77]):
-        last = night(number, matmul_ns=1000 * level)
-    diff(tmp_path / "history", last, 3)
+@pytest.mark.parametrize("into", ["history", "new"])
+@pytest.mark.parametrize("labels", [{"workload": "Train"}, {"workload": "trian", "branch": "fix"}])
+def test_a_run_that_matches_nothing_is_an_error_unless_it_is_said_to_be_new(night, tmp_path, into, labels):
+    history = tmp_path / "history"
+    night(0), night(1, workload="decode")
+    new = night(2, into=into, **labels)
+    assert "the nearest workload is 'train (main)'" in diff(history, new, 1)["refusal"]
+    assert "--allow-new" in tpagent("diff", history, new, status=1).stderr
+    assert diff(history, new, 0, "--allow-new")["verdict"] == "no_baseline"
+
+
+def test_failed_runs_are_no_baseline_and_no_sign_of_a_wrong_label(night, tmp_path):
+    history = tmp_path / "history"
+    night(0, workload="decode", exit_status=1)
+    assert diff(history, night(1), 0)["verdict"] == "no_baseline"
+    assert diff(history, night(2, workload="decode"), 0)["verdict"] == "no_baseline"
+
+
+def test_the_trunk_does_not_go_by_a_branch(night, tmp_path):
+    night(0, branch="fix")
+    assert "'train (fix)'" in diff(tmp_path / "history", night(1), 1)["refusal"]
 
 
 def test_an_empty_history_passes(night, tmp_path):

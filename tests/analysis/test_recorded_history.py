@@ -2,6 +2,7 @@
 warps of reciprocal."""
 
 import json
+import shutil
 
 import pytest
 
@@ -23,7 +24,7 @@ def night(number):
 )
 def test_names_a_planted_change_with_kernel_cause_and_line(number, kernel, what, values):
     source = (ROOT / "tests" / "workloads" / "nightly.py").read_text().splitlines()
-    for base in (HISTORY, night(number - 1)):
+    for base in (HISTORY, night(number - 1))[number > 6 :]:
         change = json.loads(tpagent("diff", base, night(number), "--json").stdout)["changes"][0]
         assert (change["name"], change["kind"]) == (kernel, "slower")
         assert next(iter(causes(change).items())) == (what, values)
@@ -34,9 +35,19 @@ def test_names_a_planted_change_with_kernel_cause_and_line(number, kernel, what,
             assert all(part in text for part in (kernel, what, f"train.py:{change['line']['line']}"))
 
 
-@pytest.mark.parametrize("number", [2, 3, 4, 5, 7, 8, 9, 11, 12])
-def test_the_other_nights_pass(number):
-    assert diff(HISTORY, night(number), 0)["verdict"] == "pass"
+def test_each_planted_change_fails_until_it_is_accepted(tmp_path):
+    history = shutil.copytree(HISTORY, tmp_path / "history")
+
+    def failing():
+        results = {number: tpagent("diff", history, night(number), "--json") for number in range(2, 13)}
+        return [
+            number for number, result in results.items() if json.loads(result.stdout)["verdict"] != "pass"
+        ]
+
+    assert failing() == list(range(6, 13))
+    assert "Slower since commit night06" in diff(history, night(9), 3)["history"][0]
+    tpagent("accept", history, "night06", "--reason", "a larger input")
+    assert failing() == [10, 11, 12]
 
 
 def test_several_runs_are_never_added_up_unnoticed(tmp_path):

@@ -5,12 +5,14 @@ import os
 import shlex
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 import yaml
 from deployment import counts, launches, processes, program, report, run, wait_for
 
+from support import ROOT
 from support.terminal import ESCAPES, assert_inert
 
 
@@ -60,6 +62,63 @@ def test_quiet_nights_pass_and_a_slower_kernel_exits_3(nightly):
     assert "matmul" in nightly.diff.split("\n## decode")[0]
     assert "slowcommit" in (nightly.results / "dashboard.html").read_text()
     nightly.run("--branch=main", "--fail-above=50%")
+
+
+def test_a_regression_fails_each_night_until_it_is_accepted(nightly, tree):
+    for night, (ns, status) in enumerate([(10_000, 0), (10_000, 0), *[(13_000, 3)] * 3]):
+        nightly.configure(f"train: {nightly.workload(ns)}")
+        nightly.run(f"--commit=c{night}", status=status)
+    assert "Slower since commit `c2`" in nightly.diff
+    run(tree / "bin" / "tpagent", "accept", nightly.results / "history", "c2", "--reason", "meant")
+    nightly.run("--commit=c5")
+
+
+def stepping(nightly, name, *nights):
+    """A line of the list, whose runs write the traces of those Nights in turn."""
+    queue = nightly.folder / f"{name}.queue"
+    queue.write_text("\n".join(nights))
+    code = f"""
+import os, pathlib, time
+from support.nights import Night, write_steps
+queue = pathlib.Path({str(queue)!r})
+night, _, rest = queue.read_text().partition("\\n")
+queue.write_text(rest)
+labels = dict(pair.split("=") for pair in os.environ["TPAGENT_LABELS"].split(","))
+header = dict(run=os.environ["TPAGENT_RUN"], wall_ns=time.time_ns(), labels=labels)
+write_steps(pathlib.Path(os.environ["TPAGENT_DIR"]), eval(night), 2, **header)
+"""
+    script = nightly.folder / f"{name}.py"
+    script.write_text(code)
+    return f"{name}: PYTHONPATH={ROOT / 'tests'} {sys.executable} {script}"
+
+
+USUAL, UNSURE = "Night(60)", "Night(64, steps=12, spread=0.3)"
+
+
+@pytest.mark.parametrize(
+    ("tries", "options", "status"),
+    [
+        ([UNSURE] * 3, [], 4),
+        ([UNSURE], ["--tries=1"], 4),
+        ([UNSURE, "Night(58)"], [], 0),
+        ([UNSURE, "no such night"], [], 1),
+    ],
+)
+def test_an_inconclusive_workload_is_run_again_up_to_a_limit(nightly, tries, options, status):
+    nightly.configure(stepping(nightly, "train", USUAL, *tries, USUAL))
+    nightly.run()
+    result = nightly.run(*options, status=status)
+    assert (nightly.folder / "train.queue").read_text() == USUAL
+    assert "train: inconclusive after try 1" in result.stderr
+    assert nightly.diff.count("\n### ") + nightly.diff.count("**Failed**") == 1
+    assert (f"{len(tries)} tries are judged together" in nightly.diff) == (len(tries) > 1 and status != 1)
+
+
+@pytest.mark.parametrize(("other", "status"), [("Night(80)", 3), ("no such night", 1)])
+def test_a_regression_and_a_failure_outrank_an_inconclusive_workload(nightly, other, status):
+    nightly.configure(stepping(nightly, "other", USUAL, other), stepping(nightly, "train", USUAL, UNSURE))
+    nightly.run()
+    assert "train: inconclusive" in nightly.run("--tries=1", status=status).stderr
 
 
 def test_a_list_saved_on_windows_names_the_same_workloads(nightly):
@@ -204,6 +263,8 @@ def test_a_killed_run_leaves_no_process_and_the_next_one_files_its_trace(nightly
         (["a: touch ran"], ["--timeout=0"], "--timeout takes a time above 0"),
         (["a: touch ran", "b,work=4k: true"], [], "workloads.conf:2: work is a positive number"),
         (["a: touch ran", "b,fast: true"], [], "workloads.conf:2: a label is KEY=VALUE"),
+        (["a: touch ran"], ["--tries=0"], "--tries takes a number from 1 to 10"),
+        (["a: touch ran"], ["--tries=11"], "--tries takes a number from 1 to 10"),
         (["a: touch ran"], ["--fast"], "unknown option --fast"),
     ],
 )

@@ -7,6 +7,7 @@ import shutil
 from pathlib import Path
 
 from support.command import tpagent
+from support.machine import Machine, at
 from support.traces import Trace, tensor
 
 DAY_NS = 86_400 * 10**9
@@ -64,3 +65,46 @@ def add_night(
     tpagent("summarize", trace.folder, "-o", path)
     shutil.rmtree(trace.folder)
     return path
+
+
+@dataclasses.dataclass
+class Night:
+    """A run of marked steps. With none, it runs a step's kernels once."""
+
+    ms: float
+    steps: int = 30
+    # How far a step may be from ms, as a fraction. Half are above it, and half below.
+    spread: float = 0
+    # The kernels that a step runs, of which a second is a recorded reason for a change.
+    kernels: int = 1
+    labels: dict = dataclasses.field(default_factory=dict)
+
+
+def write_steps(folder, night, seed, **header):
+    machine = Machine(Trace(folder).process(host_collector=True, **header))
+    signs = [(-1) ** step for step in range(night.steps)]
+    random.Random(seed).shuffle(signs)
+    for sign in [0, *signs]:
+        start_ns = machine.now_ns
+        for kernel in range(night.kernels):
+            duration_ns = night.ms * 1e6 * (1 + night.spread * sign) / night.kernels
+            machine.launch(f"layer{kernel}", round(duration_ns), at("forward", 30 + kernel))
+        machine.synchronize(at("log", 40))
+        if night.steps:
+            machine.process.step_mark("call", start_ns, machine.now_ns - start_ns, key="block", name="train")
+    machine.process.close()
+
+
+def add_steps(history, *nights, first=0):
+    """A night is a Night, or its ms. Night N has the commit cN and the file NN.tps. Returns the files."""
+    paths = []
+    for number, given in enumerate(nights, first):
+        night = given if isinstance(given, Night) else Night(given)
+        folder = Path(history).parent / f"trace-{number}"
+        labels = {"workload": "train", "commit": f"c{number}"} | night.labels
+        wall_ns = FIRST_NIGHT_NS + number * DAY_NS
+        write_steps(folder, night, number, run=f"night{number}", wall_ns=wall_ns, labels=labels)
+        paths.append(Path(history) / f"{number:02}.tps")
+        tpagent("summarize", folder, "-o", paths[-1])
+        shutil.rmtree(folder)
+    return paths

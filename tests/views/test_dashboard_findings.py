@@ -46,7 +46,7 @@ def test_the_first_screen_names_kernel_commit_cause_and_line_as_diff_does(histor
     ):
         expect(warps).to_contain_text(text)
     expect(warps).to_contain_text(
-        f"{commit_of(3)[:10]} on 2025-03-04; the run before was {commit_of(2)[:10]}"
+        f"{commit_of(3)[:10]} on 2025-03-04; the last good run was {commit_of(2)[:10]}"
     )
     expect(warps).to_contain_text("100 µs → 150 µs per launch")
     for text in ("softmax", "[1024,512] → float32[2048,512]", "model.py:20", commit_of(6)[:10]):
@@ -95,7 +95,7 @@ def test_a_slow_drift_is_found_and_blames_no_single_commit(history, show):
 
 
 def test_an_old_regression_is_folded_away(history, show):
-    for night, duration in [(0, 100_000), (1, 130_000), (2, 130_000), (50, 130_000)]:
+    for night, duration in [(0, 100_000), (1, 100_000), (2, 130_000), (3, 130_000), (50, 130_000)]:
         add_night(history, night, [Kernel("matmul", duration)])
     page = show(history)
     expect(page.locator("h1")).to_have_text("No regression in the last 30 days")
@@ -196,7 +196,7 @@ def test_missing_nights_leave_a_gap_and_a_stopped_workload_is_named(history, sho
     assert page.locator("#trend .line").get_attribute("d").count("M") == 2
 
 
-def test_branches_are_separate_workloads(history, show):
+def test_a_branch_is_a_workload_of_its_own_that_begins_with_the_trunks_baseline(history, show):
     for night, branch in enumerate(["main", "main", "slow"]):
         add_night(
             history,
@@ -205,5 +205,10 @@ def test_branches_are_separate_workloads(history, show):
             labels={"branch": branch},
         )
     page = show(history)
-    expect(page.locator("h1")).to_have_text("No regression")
+    expect(page.locator(".finding h2")).to_contain_text("in train (slow)")
+    expect(page.locator(".lead")).to_contain_text("2 workloads, 3 runs")
     expect(page.locator("#workloads a.row")).to_have_text(["train (main)", "train (slow)"])
+    page.evaluate("location.hash = '#/runs?w=train (slow)'")
+    expect(page.locator("#runs td[data-title=State]")).to_contain_text(
+        ["regression", *["baseline from main"] * 2]
+    )
