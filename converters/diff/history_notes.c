@@ -14,11 +14,16 @@ static const char *onset_phrase(const struct tp_workload *workload, const struct
                                 double threshold)
 {
     const struct tp_judgement *new = &judgements[workload->run_count - 1];
+    // Nothing before a lasting pass can be among them.
+    size_t start = workload->run_count - 1;
+    for (size_t passes = 0; start > new->baseline.indices[0] && passes < TP_LASTING_RUNS;)
+        if (judgements[--start].series == new->series)
+            passes = judgements[start].reading.step.verdict == TP_VERDICT_PASS ? passes + 1 : 0;
     TP_FREED tp_run_periods periods = {0};
-    tp_find_periods(&periods, workload, judgements, new->series, new->reading.by_step, threshold);
+    tp_find_periods(&periods, workload, judgements, start, new->reading.by_step, threshold);
     const struct tp_run_period *first = NULL, *last = NULL;
     TP_EACH(period, periods) {
-        if (period->step.change.regression && !period->undone && period->first > new->baseline.indices[0]) {
+        if (period->step.change.regression && !period->undone) {
             first = first ? first : period;
             last = period;
         }

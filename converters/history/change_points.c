@@ -129,11 +129,11 @@ static double usual_move(const struct search *search)
 }
 
 void tp_find_periods(tp_run_periods *periods, const struct tp_workload *workload,
-                     const struct tp_judgement *judgements, size_t series, bool by_step, double threshold)
+                     const struct tp_judgement *judgements, size_t start, bool by_step, double threshold)
 {
     struct search search = {workload, judgements, .threshold = threshold};
-    for (size_t run = 0; run < workload->run_count; run++)
-        if (judgements[run].series == series && !judgements[run].odd &&
+    for (size_t run = start; run < workload->run_count; run++)
+        if (judgements[run].series == judgements[start].series && !judgements[run].odd &&
             (!by_step || tp_has_steps(workload, run)))
             TP_PUSH(search.runs, run);
     if (!search.runs.count)

@@ -21,6 +21,7 @@ struct tp_run_period {
 
 typedef TP_ARRAY(struct tp_run_period) tp_run_periods;
 
-// Appends the periods of a series: of its runs with steps, or else of all its runs, by their kernels.
+// Appends the periods of the series that has the run start, from that run on. They are of its runs with
+// steps, or else of all its runs, by their kernels.
 void tp_find_periods(tp_run_periods *periods, const struct tp_workload *workload,
-                     const struct tp_judgement *judgements, size_t series, bool by_step, double threshold);
+                     const struct tp_judgement *judgements, size_t start, bool by_step, double threshold);

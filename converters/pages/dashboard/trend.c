@@ -153,7 +153,7 @@ struct tp_trends tp_find_trends(const struct tp_workload *workload, struct tp_ju
                 TP_PUSH(runs, run);
         if (!runs.count)
             break;
-        tp_find_periods(&trends.step, workload, judgements, number, true, threshold);
+        tp_find_periods(&trends.step, workload, judgements, runs.items[0], true, threshold);
         find_periods(&trends.total, search, TP_ALL_KERNELS, (struct tp_run_set){runs.items, runs.count});
         for (size_t track = 0; track < workload->track_count; track++)
             find_periods(&trends.kernels.items[track], search, track,
