@@ -9,7 +9,9 @@ from converting import only_line
 from support import TPAGENT
 from support.command import tpagent
 
-COMMANDS = "run report view kernel export summarize diff accept dashboard metrics ctl dump doctor parse".split()
+COMMANDS = (
+    "run report view kernel export summarize diff accept dashboard metrics ctl dump doctor parse".split()
+)
 
 
 @pytest.mark.parametrize(

@@ -89,9 +89,28 @@ def test_a_regression_that_was_undone_leaves_the_first_screen_and_stays_marked(h
     expect(page.locator("#trend .mark")).to_have_count(2)
 
 
-def test_a_slow_drift_is_found_and_blames_no_single_commit(history, show):
-    add_nights(history, [100_000 * 1.004**night for night in range(36)])
+@pytest.mark.parametrize(("rate", "nights"), [(1.004, 36), (1.03, 8)])
+def test_a_drift_is_found_and_blames_no_single_commit(history, show, rate, nights):
+    add_nights(history, [100_000 * rate**night for night in range(nights)])
     expect(show(history).locator(".finding").first).to_contain_text("Crept in between")
+
+
+def test_a_kernel_that_drifts_within_the_threshold_of_its_workload_still_has_the_drift(history, show):
+    for night in range(36):
+        add_night(history, night, [Kernel("matmul", 900_000), Kernel("relu", 50_000 * 1.004**night)])
+    page = show(history)
+    expect(page.locator("h1")).to_have_text("No regression")
+    assert re.match(r"\s*by 2025", changes(page, "relu")[0])
+
+
+@pytest.mark.parametrize("ending", ["accepted", "nearly undone"])
+def test_a_kernels_regression_stands_only_while_diff_fails(history, show, ending):
+    add_nights(history, 3 * [100_000] + 3 * [130_000] + 3 * [130_000 if ending == "accepted" else 104_000])
+    if ending == "accepted":
+        tpagent("accept", history, "--newest", "--reason", "meant")
+    page = show(history)
+    expect(page.locator("h1")).to_have_text("No regression")
+    assert ending.split()[-1] in changes(page, "matmul")[0]
 
 
 def test_an_old_regression_is_folded_away(history, show):

@@ -132,11 +132,45 @@ static bool fails_by_kernels(const struct tp_judgement *judgement)
     return judgement->reading.step.verdict == TP_VERDICT_REGRESSION && !judgement->reading.by_step;
 }
 
-static void defer_to_verdicts(tp_run_periods *trend, const struct tp_judgement *judgements)
+// Returns whether one of the series' regressions stands against the newest run's level.
+static bool defer_to_verdicts(tp_run_periods *trend, const struct tp_judgement *judgements, size_t newest)
 {
-    TP_EACH(period, *trend)
-        period->step.change.regression &=
+    bool stands = false;
+    TP_EACH(period, *trend) {
+        if (judgements[period->first].series != judgements[newest].series)
+            continue;
+        bool fails = period->step.change.regression &=
             fails_by_kernels(&judgements[period->first]) || fails_by_kernels(&judgements[period->last]);
+        fails &= period->first > judgements[newest].next_baseline.indices[0];
+        period->undone |= fails && judgements[newest].reading.step.verdict == TP_VERDICT_PASS;
+        stands |= fails && !period->undone;
+    }
+    return stands;
+}
+
+// The page fails where diff does, also for changes that are each below the threshold.
+static void agree_with_verdicts(struct tp_trends *trends, const struct search *search, size_t newest)
+{
+    const struct tp_judgement *judgements = trends->judgements;
+    bool stands = defer_to_verdicts(&trends->total, judgements, newest);
+    TP_EACH(trend, trends->kernels)
+        stands |= defer_to_verdicts(trend, judgements, newest);
+    if (stands || !fails_by_kernels(&judgements[newest]))
+        return;
+    struct tp_run_set baseline = TP_RUN_SET(judgements[newest].baseline);
+    TP_FREED tp_run_periods periods = {0};
+    tp_find_periods(&periods, search->workload, judgements, baseline.indices[0], false, search->threshold);
+    TP_EACH(period, periods) {
+        if (!period->step.change.regression || period->undone)
+            continue;
+        period->step.change =
+            tp_compare_track(search->workload, TP_ALL_KERNELS, baseline, newest, search->threshold);
+        period->step.change.kind = TP_CHANGE_SLOWER;
+        period->step.change.regression = true;
+        period->band = (struct tp_band){0};
+        TP_PUSH(trends->total, *period);
+        return;
+    }
 }
 
 struct tp_trends tp_find_trends(const struct tp_workload *workload, struct tp_judgement *judgements,
@@ -158,13 +192,11 @@ struct tp_trends tp_find_trends(const struct tp_workload *workload, struct tp_ju
         for (size_t track = 0; track < workload->track_count; track++)
             find_periods(&trends.kernels.items[track], search, track,
                          runs_around(&runs, &workload->tracks[track]));
+        TP_EACH(run, runs)
+            if (judgements[*run].baseline.count)
+                judge_kernels(&trends, &search, *run);
+        agree_with_verdicts(&trends, &search, runs.items[runs.count - 1]);
     }
-    for (size_t run = 0; run < workload->run_count; run++)
-        if (judgements[run].baseline.count)
-            judge_kernels(&trends, &search, run);
-    defer_to_verdicts(&trends.total, judgements);
-    TP_EACH(trend, trends.kernels)
-        defer_to_verdicts(trend, judgements);
     return trends;
 }
 
