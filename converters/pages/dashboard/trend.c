@@ -120,7 +120,10 @@ static void judge_kernels(struct tp_trends *trends, const struct search *search,
     TP_EACH(judged, comparison.changes) {
         TP_EACH(period, trends->kernels.items[judged->track]) {
             if (period->first == run && !period->gradual && period->step.change.kind == judged->kind) {
-                period->step.change.regression = judged->regression;
+                // One step of a drift is not the regression.
+                bool large =
+                    judged->kind == TP_CHANGE_NEW || period->step.change.relative > search->threshold;
+                period->step.change.regression = judged->regression && large;
                 period->step.change.counterpart = judged->counterpart;
             }
         }

@@ -99,7 +99,7 @@ function skippedFiles(skipped) {
 
 function overviewView({workloads, skipped, threshold}) {
   const newest = Math.max(...workloads.map((workload) => lastRun(workload).time));
-  const regressions = onePerRun(standingChanges(workloads, (change) => change.regression && !change.accepted));
+  const regressions = onePerRun(standingChanges(workloads, (one) => one.regression && !one.accepted));
   const regressed = new Set(regressions.map(({workload, run}) => workload.runs[run]));
   const isRecent = ({workload, run}) => newest - workload.runs[run].time <= RECENT_DAYS * SECONDS_A_DAY;
   const recent = regressions.filter(isRecent);
@@ -122,7 +122,7 @@ function overviewView({workloads, skipped, threshold}) {
     workloads.length === 1 && hasBaseline(workloads[0]) ?
       [workloadChart(workloads[0]), workloads[0].step && stepCharts(workloads[0])] : null,
     section("workloads", "Workloads", null, workloadTable(workloads, recent, newest)),
-    others.length ? section("changes", "Other recent changes", "faster, accepted, or too small a part to fail",
+    others.length ? section("changes", "Other recent changes", "faster, accepted, or too small to fail",
       changeTable(others, "history", "-Of the workload")) : null,
     skippedFiles(skipped),
   ];

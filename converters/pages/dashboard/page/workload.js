@@ -132,7 +132,8 @@ function trendView(workload) {
 }
 
 function verdictText(verdict) {
-  const more = [intervalText(verdict), verdict.tries > 1 && `${verdict.tries} tries`].filter(Boolean).join(", ");
+  const tries = verdict.tries > 1 && `${verdict.tries} tries`;
+  const more = [intervalText(verdict), tries].filter(Boolean).join(", ");
   return `${verdict.of} ${signedPercent(verdict.relative)}${more && ` (${more})`}`;
 }
 
