@@ -100,7 +100,7 @@ def test_a_kernel_that_drifts_within_the_threshold_of_its_workload_still_has_the
         add_night(history, night, [Kernel("matmul", 900_000), Kernel("relu", 50_000 * 1.004**night)])
     page = show(history)
     expect(page.locator("h1")).to_have_text("No regression")
-    assert re.match(r"\s*by 2025", changes(page, "relu")[0])
+    assert re.match(r"\s*by 2025.*\+5\.\d%", changes(page, "relu")[0], re.DOTALL)
 
 
 @pytest.mark.parametrize("ending", ["accepted", "nearly undone"])

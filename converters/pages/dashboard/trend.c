@@ -27,8 +27,7 @@ static struct tp_change change_at(const struct search *search, struct tp_run_set
                             search->threshold);
 }
 
-// The next runs differ from the baseline in the same way, and the baseline's last run differs from them:
-// after a short baseline, only the later runs can show that a kernel is simply noisy.
+// The next runs differ from the baseline in the same way.
 static bool lasts(const struct search *search, struct tp_run_set baseline, size_t position,
                   enum tp_change_kind kind)
 {
@@ -36,9 +35,7 @@ static bool lasts(const struct search *search, struct tp_run_set baseline, size_
     for (size_t next = position + 1; next < end; next++)
         if (change_at(search, baseline, next).kind != kind)
             return false;
-    if (baseline.count >= TP_LASTING_RUNS || end - position < TP_LASTING_RUNS)
-        return true;
-    return change_at(search, runs_between(search, position, end), position - 1).kind != TP_CHANGE_NONE;
+    return true;
 }
 
 static bool find_change(const struct search *search, struct tp_run_set baseline, size_t position,
