@@ -60,7 +60,7 @@ def lone_kernels(folder, durations, **options):
 )
 def test_short_kernels_get_a_wider_band_but_the_top_one_is_still_caught(tmp_path, after, status):
     before = {"top": 3000, "other": 2000, "third": 2000, "fourth": 2000, "ncclKernel": 2000}
-    diff(lone_kernels(tmp_path / "a", before), lone_kernels(tmp_path / "b", before | after), status)
+    diff(lone_kernels(tmp_path / "a", before), lone_kernels(tmp_path / "b", before | after), status, *KERNELS)
 
 
 IR = {"matmul.ttgir": "%0 = arith.addf %a, %b loc(#loc1)"}
@@ -120,7 +120,10 @@ def test_a_large_launch_that_moves_away_makes_no_kernel_faster_per_run(tmp_path)
         return tmp_path / name
 
     before, after = run("a", "gemm"), run("b", "other")
-    for result in (diff(before, after, 0), json.loads(tpagent("diff", after, before, "--json").stdout)):
+    for result in (
+        diff(before, after, 0, *KERNELS),
+        json.loads(tpagent("diff", after, before, "--json").stdout),
+    ):
         (gemm,) = (change for change in result["changes"] if change["name"] == "gemm")
         assert (gemm["per_run_changed"], abs(gemm["count_effect_ns"])) == (
             False,
