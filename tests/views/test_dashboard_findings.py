@@ -97,7 +97,7 @@ def test_a_drift_is_found_and_blames_no_single_commit(history, show, rate, night
 
 def test_a_kernel_that_drifts_within_the_threshold_of_its_workload_still_has_the_drift(history, show):
     for night in range(36):
-        add_night(history, night, [Kernel("matmul", 900_000), Kernel("relu", 50_000 * 1.004**night)])
+        add_night(history, night, [Kernel("matmul", 900_000), Kernel("relu", 50_000 * 1.002**night)])
     page = show(history)
     expect(page.locator("h1")).to_have_text("No regression")
     assert re.match(r"\s*by 2025.*\+5\.\d%", changes(page, "relu")[0], re.DOTALL)
