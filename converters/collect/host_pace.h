@@ -5,10 +5,9 @@
 
 #include "converters/collect/host_log.h"
 #include "converters/collect/work_queue.h"
+#include "converters/profile/load.h"
 
 enum {
-    // A run's steady steps are divided into this many blocks, to see how they wander.
-    TP_STEP_BLOCKS = 10,
     TP_NO_BLOCK = TP_STEP_BLOCKS,
 };
 

@@ -157,6 +157,7 @@ struct tp_comparison tp_compare(const struct tp_workload *workload, struct tp_ru
     if (!comparison.by_step)
         return comparison;
     comparison.step = tp_compare_steps(workload, before, repeats, threshold);
+    comparison.refusal = comparison.refusal ? comparison.refusal : comparison.step.refusal;
     comparison.verdict = comparison.refusal ? TP_VERDICT_PASS : comparison.step.verdict;
     fails = comparison.step.change.regression &= !comparison.refusal;
     comparison.total.regression &= fails;

@@ -6,12 +6,6 @@
 #include "converters/knowledge/naming.h"
 #include "converters/profile/operators.h"
 
-enum tp_side {
-    TP_BEFORE,
-    TP_AFTER,
-    TP_SIDES,
-};
-
 struct tp_cost_pair {
     struct tp_names *names;
     // Per step, or per unit of work where kernels are judged.

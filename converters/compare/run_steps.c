@@ -1,9 +1,6 @@
 // Puts runs of different lengths on one scale. A step's figures are scaled to the work that a step of the
 // newest run does, and the kernels' sums are divided by the units of work in their run.
-#include "converters/compare/workload.h"
-
-// The steps that are found can be this many more or fewer than those that a label counts.
-#define MISCOUNTED_STEPS 1.5
+#include "converters/compare/matched_steps.h"
 
 struct tp_table tp_scaled_rows(const struct tp_workload_run *run, const struct tp_process_summary *only,
                                enum tp_breakdown breakdown, uint64_t dimensions, unsigned stages,
@@ -67,6 +64,7 @@ static void count_steps(struct tp_workload_run *run, bool by_kind)
     steps->profile.has_steps &= steps->profile.steady_steps && steps->profile.mean_ns > 0;
     if (!steps->profile.has_steps)
         return;
+    steps->times = tp_run_times_of(&run->summary, &steps->profile);
     double runs = tp_kernel_total(&run->summary, TP_IN_STEADY).count;
     // Under a budget the kernels' figures are estimates for all steps, of which only some may have been seen.
     bool sampled = tp_is_windowed(steps->profile.leader->header) && steps->profile.runs > 0 && runs > 0;
@@ -78,41 +76,19 @@ static void count_steps(struct tp_workload_run *run, bool by_kind)
         sampled ? tp_table_total(&own).count / steps->profile.runs : steps->profile.run_steps;
 }
 
-// Of the leading process, with warm-up.
-static double all_steps(const struct tp_run_steps *steps)
+double tp_all_steps(const struct tp_workload_run *run)
 {
-    const Tpagent__Steps *leader = &steps->profile.leader->steps;
-    return (double)leader->warm_up +
-           (double)leader->steady * steps->covered / (double)steps->profile.steady_steps;
+    const Tpagent__Steps *leader = &run->steps.profile.leader->steps;
+    return fmax((double)leader->warm_up +
+           (double)leader->steady * run->steps.covered / (double)run->steps.profile.steady_steps, 1);
 }
 
-static bool launched_as_much(const struct tp_workload_run *a, const struct tp_workload_run *b)
-{
-    size_t equal = 0, all = 0;
-    TP_EACH(kernel, a->kernels) {
-        if (kernel->beside)
-            continue;
-        all++;
-        equal += kernel->whole_count / a->work == tp_run_figures(b, kernel->track)->whole_count / b->work;
-    }
-    return 2 * equal > all || a->total.whole_count / a->work == b->total.whole_count / b->work;
-}
-
-// A label says how much work a run did. Without one, runs that launched as many kernels, or most kernels
-// equally often, did the same, so if one has twice the steps, its loop was only cut twice as finely.
+// What is left between steps of several matched sizes is chance, and no reason to scale a ledger.
 static double step_scale(const struct tp_workload_run *run, const struct tp_workload_run *newest)
 {
-    double counts[] = {all_steps(&run->steps), all_steps(&newest->steps)};
-    double scale = counts[0] / counts[1];
-    double tolerance = MISCOUNTED_STEPS / fmin(counts[0], counts[1]);
-    if (run->has_work && newest->has_work) {
-        scale *= newest->work / run->work;
-        return fabs(scale - 1) > tolerance ? scale : 1;
-    }
-    double finer = round(fmax(scale, 1 / scale));
-    if (finer < 2 || !launched_as_much(run, newest))
-        return 1;
-    return scale > 1 ? finer : 1 / finer;
+    struct tp_load_match match;
+    TP_FREED tp_matched_groups matched = tp_match_steps(&match, (const struct tp_workload_run *[]){run, newest});
+    return match.division == TP_BY_MARKED_SIZE && matched.count > 1 ? 1 : match.scale;
 }
 
 static void divide(struct tp_kernel_figures *figures, double units)

@@ -1,20 +1,8 @@
-// Judges whether a run's step got slower than the baseline's. docs/diff.md gives the method.
+// Judges whether the steps of some runs are slower than a baseline's. docs/diff.md gives the method.
 #pragma once
 
 #include "converters/compare/change.h"
-
-enum {
-    // What happens less often in a run may be chance.
-    TP_FEWEST_RECURRENCES = 2,
-};
-
-// Why a step that takes longer by more than the threshold is no regression.
-enum tp_pass_reason {
-    TP_NO_PASS_REASON,
-    TP_PASS_STALL,
-    TP_PASS_BESIDE,
-    TP_PASS_HOST_NOISE,
-};
+#include "converters/compare/run_pair.h"
 
 enum tp_verdict {
     TP_VERDICT_PASS,
@@ -23,24 +11,31 @@ enum tp_verdict {
     TP_VERDICT_REGRESSION,
 };
 
+// What keeps a verdict inconclusive.
+struct tp_doubt {
+    // Unless the hosts or the load do, either of these would settle it: so many steps in each run, which is
+    // infinite if no number would, or so many runs of each commit.
+    enum { TP_DOUBT_NOISE, TP_DOUBT_HOST, TP_DOUBT_LOAD } source;
+    double steps;
+    double runs;
+};
+
 struct tp_step_change {
+    // Why no run of the baseline can be compared with the newest, or NULL.
+    const char *refusal;
     enum tp_verdict verdict;
-    // The 95% interval around change.relative, which is the change like for like.
+    // The one with the worst verdict, and among those the step.
+    enum tp_judged_figure figure;
+    // Its track is TP_STEP, its counts are 1, and it has no causes. Its times and effect_ns are those of the
+    // mean steps as they were. relative is the figure's change like for like, and this is its 95% interval.
+    struct tp_change change;
     double low;
     double high;
-    // Its track is TP_STEP, its counts are 1, and it has no causes.
-    struct tp_change change;
-    // The run of the baseline with the median step. The figures from before are all that run's.
+    struct tp_doubt doubt;
+    // The run of the baseline with the median step, and its comparison with the newest run. The figures from
+    // before are all that run's.
     size_t typical;
-    // The host's part of the step has a cause that the other side lacks.
-    bool has_host_cause;
-    enum tp_pass_reason pass_reason;
-    // What the run lost outside its main loop's steps, divided by their number. 0 within noise.
-    double outside_effect_ns;
-    // That was in more or slower steps beside the main loop, and not in slower kernels alone.
-    bool is_beside;
-    // The part of it that would remain if each series of those steps took no longer than before.
-    double more_often_ns;
+    struct tp_run_pair pair;
 };
 
 // All the runs must have steps. Those of after are repeats of one commit, and are judged together.
@@ -48,14 +43,8 @@ struct tp_step_change tp_compare_steps(const struct tp_workload *workload, struc
                                        struct tp_run_set after, double threshold);
 struct tp_band tp_step_band(const struct tp_workload *workload, struct tp_run_set runs);
 
-// new_causes.c: how much of that growth of the host's part has a cause that before lacks.
-double tp_newly_caused_ns(const struct tp_workload_run *before, const struct tp_workload_run *after,
-                          double growth_ns);
-// The part that is new against every one of the runs.
-double tp_newly_caused_since_ns(const struct tp_workload *workload, struct tp_run_set runs,
-                                const struct tp_workload_run *after, double growth_ns);
-
-static inline bool tp_is_mostly_outside(const struct tp_step_change *step)
+// What a step lost outside the main loop's steps.
+static inline double tp_outside_effect_ns(const struct tp_step_change *step)
 {
-    return step->outside_effect_ns > fmax(step->change.effect_ns, 0);
+    return fmax(step->pair.between_ns + step->pair.beside_ns + step->pair.after_ns, 0);
 }

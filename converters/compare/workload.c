@@ -318,6 +318,7 @@ void tp_workload_release(struct tp_workload *workload)
     TP_EACH_IN(run, workload->runs, workload->run_count) {
         tp_summary_release(&run->summary);
         tp_step_profile_release(&run->steps.profile);
+        tp_run_times_release(&run->steps.times);
         free(run->kernels.items);
         free(run->rows.items);
     }

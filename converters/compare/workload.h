@@ -2,9 +2,9 @@
 // run to run across recompilations, and run_steps.c puts all runs on one scale.
 #pragma once
 
+#include "converters/compare/run_times.h"
 #include "converters/knowledge/short_names.h"
 #include "converters/profile/gpu_state.h"
-#include "converters/query/step_profile.h"
 
 // Stands for all kernels but communication kernels, where a track's index is expected.
 #define TP_ALL_KERNELS SIZE_MAX
@@ -41,6 +41,7 @@ struct tp_kernel_figures {
 // Not filled where kernels alone are judged. The rest is zero unless the profile has steps.
 struct tp_run_steps {
     struct tp_step_profile profile;
+    struct tp_run_times times;
     // How many steps of a process the steady kernel rows hold, summed over the processes.
     double covered;
     // The same for the rows of the main loop alone. 0 where the runs are not compared by those.
@@ -155,6 +156,9 @@ struct tp_table tp_scaled_rows(const struct tp_workload_run *run, const struct t
 // Fills order with the entries that either run's ledger has, by falling size of change. Returns their number.
 size_t tp_entries_by_change(const struct tp_workload_run *before, const struct tp_workload_run *after,
                             enum tp_entry order[TP_ENTRIES]);
+
+// Of the leading process, with warm-up.
+double tp_all_steps(const struct tp_workload_run *run);
 
 // These three are on the workload's scale. The first is how many steps the steady kernel rows hold.
 static inline double tp_covered_steps(const struct tp_workload_run *run)

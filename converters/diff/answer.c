@@ -27,19 +27,11 @@ static const char *percent(double fraction)
     return tp_text("%.*f%%", fabs(fraction) < 0.1 ? 1 : 0, 100 * fabs(fraction));
 }
 
-static const char *step_phrase(const struct tp_change *step)
-{
-    return tp_text("step takes %s, and took %s (%c%s, noise %s)",
-                   tp_duration_figure(step->after.time_ns).text,
-                   tp_duration_figure(step->before.time_ns).text, step->relative < 0 ? '-' : '+',
-                   percent(step->relative), percent(step->noise));
-}
-
 const char *tp_total_phrase(const struct tp_diff *diff)
 {
     const struct tp_change *total = &diff->comparison.total;
     if (diff->comparison.by_step)
-        return tp_text("A %s", step_phrase(&diff->comparison.step.change));
+        return tp_step_times_phrase(&diff->comparison.step.change);
     return tp_text("GPU time%s%s: %s -> %s (%+.1f%%, noise %.1f%%)",
                    tp_new_run(diff)->has_work ? " per unit of work" : "",
                    diff->workload->phases & TP_IN_WARM_UP ? "" : " after warm-up",
@@ -58,9 +50,7 @@ const char *tp_verdict_phrase(const struct tp_diff *diff)
         return tp_text("No baseline yet: the history has no earlier sound run of %s", name);
     if (!comparison->by_step)
         return tp_text("%s above %g%% in %s", verdict, 100 * comparison->threshold, name);
-    bool outside = comparison->step.change.regression && tp_is_mostly_outside(&comparison->step);
-    return tp_text("%s%s: a %s", verdict, outside ? " outside the usual steps" : "",
-                   step_phrase(&comparison->step.change));
+    return tp_step_verdict_phrase(&comparison->step);
 }
 
 static const char *run_phrase(const struct tp_workload_run *run, const struct tp_workload_run *other)
@@ -137,26 +127,14 @@ static const char *slower_kernel_note(const struct tp_diff *diff, const struct t
 
 struct tp_phrases tp_diff_notes(const struct tp_diff *diff)
 {
-    static const char *const reasons[] = {
-        [TP_PASS_STALL] = "One stalled step makes the difference.",
-        [TP_PASS_BESIDE] = "Its steps include work, such as an evaluation, that the baseline's leave out.",
-        [TP_PASS_HOST_NOISE] =
-            "The host's part of the step grew with no new cause, by no more than two runs can differ."};
     if (!diff->comparison.by_step)
         return kernel_notes(diff);
     struct tp_phrases notes = {0};
-    double scale = tp_typical_run(diff)->steps.scale;
-    if (!diff->comparison.refusal)
-        tp_add_phrase(&notes, reasons[diff->comparison.step.pass_reason]);
-    if (scale != 1)
-        tp_add_phrase(
-            &notes,
-            tp_text("A step does the work of %.3g of the baseline's, whose figures are scaled to match.",
-                    scale));
     if (!tp_has_ledgers(diff))
         tp_add_phrase(
             &notes, "There is no ledger: a run's windows were shorter than a step, or it left kernels out.");
-    if (diff->comparison.passed_over)
+    // Kernels follow the load.
+    if (diff->comparison.passed_over && diff->comparison.step.pair.load.division < TP_BY_MARKED_SIZE)
         tp_add_phrase(&notes, slower_kernel_note(diff, diff->comparison.passed_over));
     return notes;
 }

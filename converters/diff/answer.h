@@ -53,13 +53,21 @@ bool tp_needs_findings(const struct tp_diff *diff);
 const char *tp_verdict_phrase(const struct tp_diff *diff);
 // The rest need figures.
 const char *tp_runs_phrase(const struct tp_diff *diff);
-// "A step takes 54.0 ms, and took 43.0 ms (+26%, noise 2%)", or the same for the time of all kernels.
+// "A step takes 54.0 ms, and took 43.0 ms", or the change in the time of all kernels.
 const char *tp_total_phrase(const struct tp_diff *diff);
 // An entry's change, no finer than three digits of step_ns. If its findings exceed it, this says how the two
 // agree: "+66.1 ms (+69.3 ms below, -3.2 ms elsewhere)".
 const char *tp_entry_change_phrase(const struct tp_diff *diff, enum tp_entry entry, double step_ns);
 // What the reader must know to take the figures rightly.
 struct tp_phrases tp_diff_notes(const struct tp_diff *diff);
+
+// step_answer.c, for a comparison by step.
+const char *tp_step_verdict_phrase(const struct tp_step_change *step);
+const char *tp_step_times_phrase(const struct tp_change *step);
+// What belongs next to that verdict: what was left out of it, and what would settle it.
+struct tp_phrases tp_step_verdict_notes(const struct tp_diff *diff);
+// For JSON: why a mean step that is slower than the threshold passed, or NULL.
+const char *tp_step_excuse(const struct tp_diff *diff);
 
 // "+1.20 ms (+33.3%, noise 2.4%)".
 const char *tp_effect_phrase(const struct tp_change *change);

@@ -57,16 +57,43 @@ static void write_step_side(struct tp_json *json, const char *key, const struct 
         tp_json_uint(json, "count", tp_counted_steps(profile));
         tp_json_double(json, "scale", run->steps.scale);
         tp_json_double(json, "mean_ns", tp_step_ns(run));
+        uint64_t start_up_ns = profile->leader->steps.start_up_ns;
+        tp_json_figure(json, "start_up_ns", start_up_ns ? (double)start_up_ns : NAN);
         for (enum tp_entry entry = 0; entry <= TP_ENTRY_IDLE; entry++)
             tp_json_figure(json, tp_text("%s_ns", tp_entry_names[entry]),
                            profile->has_ledger ? tp_entry_ns(run, entry) : NAN);
     }
 }
 
+static void write_like_for_like(struct tp_json *json, const struct tp_diff *diff)
+{
+    static const char *const figures[TP_FIGURES] = {"step", "with_the_rest", "p99", "loop"};
+    static const char *const sources[] = {"noise", "host", "load"};
+    const struct tp_step_change *step = &diff->comparison.step;
+    TP_JSON_OBJECT_IF(json, "like_for_like", !step->refusal) {
+        tp_json_string(json, "figure", figures[step->figure]);
+        tp_json_double(json, "relative", step->change.relative);
+        tp_json_double(json, "low", step->low);
+        tp_json_double(json, "high", step->high);
+        tp_json_double(json, "host_factor", step->pair.host.factor);
+        tp_json_double(json, "matched_share", step->pair.load.share);
+        TP_JSON_ARRAY(json, "kinds")
+            TP_EACH(kind, step->pair.kinds)
+                TP_JSON_OBJECT(json, NULL) {
+                    tp_json_string(json, "name", kind->name);
+                    tp_json_double(json, "relative", kind->relative);
+                }
+        TP_JSON_OBJECT_IF(json, "to_settle", step->verdict == TP_VERDICT_INCONCLUSIVE) {
+            bool counts = step->doubt.source == TP_DOUBT_NOISE;
+            tp_json_string(json, "doubt", sources[step->doubt.source]);
+            tp_json_figure(json, "steps", counts && isfinite(step->doubt.steps) ? step->doubt.steps : NAN);
+            tp_json_figure(json, "runs", counts ? step->doubt.runs : NAN);
+        }
+    }
+}
+
 static void write_step(struct tp_json *json, const struct tp_diff *diff)
 {
-    static const char *const reasons[] = {
-        [TP_PASS_STALL] = "stall", [TP_PASS_BESIDE] = "interludes", [TP_PASS_HOST_NOISE] = "host_noise"};
     const struct tp_step_change *step = &diff->comparison.step;
     TP_JSON_OBJECT_IF(json, "step", diff->comparison.by_step) {
         tp_json_string(json, "kind", tp_change_kind_names[step->change.kind]);
@@ -74,10 +101,11 @@ static void write_step(struct tp_json *json, const struct tp_diff *diff)
         write_step_side(json, "before", tp_typical_run(diff));
         write_step_side(json, "after", tp_new_run(diff));
         tp_json_double(json, "effect_ns", step->change.effect_ns);
-        tp_json_double(json, "outside_effect_ns", step->outside_effect_ns);
-        tp_json_double(json, "relative", step->change.relative);
+        tp_json_double(json, "outside_effect_ns", tp_outside_effect_ns(step));
+        tp_json_double(json, "relative", step->change.effect_ns / step->change.before.time_ns);
         tp_json_double(json, "noise", step->change.noise);
-        tp_json_string(json, "excuse", reasons[step->pass_reason]);
+        tp_json_string(json, "excuse", tp_step_excuse(diff));
+        write_like_for_like(json, diff);
     }
 }
 
@@ -100,8 +128,8 @@ void tp_diff_json(const struct tp_diff *diff, struct tp_json *json)
     const struct tp_workload *workload = diff->workload;
     const struct tp_comparison *comparison = &diff->comparison;
     tp_json_object(json, NULL);
-    const char *verdict = comparison->verdict == TP_VERDICT_REGRESSION ? "regression" : "pass";
-    verdict = diff->baseline.count ? verdict : "no_baseline";
+    static const char *const verdicts[] = {"pass", "inconclusive", "regression"};
+    const char *verdict = diff->baseline.count ? verdicts[comparison->verdict] : "no_baseline";
     tp_json_string(json, "verdict", comparison->refusal ? "not_comparable" : verdict);
     tp_json_string(json, "refusal", comparison->refusal);
     tp_json_string(json, "workload", workload->name);

@@ -94,6 +94,9 @@ void tp_diff_markdown(const struct tp_diff *diff, struct tp_buffer *out)
     write_paragraph(out, tp_concat(name, ": ", tp_runs_phrase(diff)));
     if (!comparison->by_step || comparison->refusal)
         write_paragraph(out, tp_total_phrase(diff));
+    struct tp_phrases reasons = comparison->by_step ? tp_step_verdict_notes(diff) : (struct tp_phrases){0};
+    TP_EACH(reason, reasons)
+        write_paragraph(out, *reason);
     if (tp_has_ledgers(diff))
         write_ledger(out, diff);
     if (tp_needs_findings(diff) && diff->findings.list.count)

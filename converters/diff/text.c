@@ -113,6 +113,9 @@ static void add_step_answer(line_list *answer, const struct tp_diff *diff)
         add_line(answer, TP_STYLE_PLAIN, ESSENTIAL, tp_total_phrase(diff));
     if (tp_has_ledgers(diff))
         add_detail(answer, ESSENTIAL, entries_phrase(diff));
+    struct tp_phrases notes = tp_step_verdict_notes(diff);
+    TP_EACH(note, notes)
+        add_detail(answer, ESSENTIAL, *note);
     add_findings(answer, &diff->findings);
     add_line(answer, TP_STYLE_PLAIN, ESSENTIAL, "");
     add_notes(answer, diff);

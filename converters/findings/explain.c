@@ -103,17 +103,47 @@ static const char *describe_kinds_beside(struct tp_finding *finding, const struc
     return name;
 }
 
-static void explain_outside(struct tp_explanation *explanation, const struct tp_step_change *step)
+static void explain_beside(struct tp_explanation *explanation, const struct tp_run_pair *pair)
 {
+    double effect_ns = pair->beside_ns + pair->after_ns;
     struct tp_finding *finding = tp_add_finding(explanation, TP_ENTRY_COMPUTE, "", NAN, NAN);
-    const char *kind = step->is_beside ? describe_kinds_beside(finding, explanation) : NULL;
+    const char *kind = pair->beside_ns > pair->after_ns ? describe_kinds_beside(finding, explanation) : NULL;
     finding->title = tp_text("Work outside the usual steps costs %s more for each of them%s%s",
-                             tp_duration_figure(step->outside_effect_ns).text, kind ? ", most in " : "",
+                             tp_duration_figure(effect_ns).text, kind ? ", most in " : "",
                              kind ? tp_quoted(kind) : "");
-    explanation->unit = TP_PER_STEP_WITH_THE_REST;
     // That the same work comes more often is the whole answer, and its kernels would only repeat it.
-    if (step->outside_effect_ns - step->more_often_ns > explanation->least_ns)
-        tp_find_compute_changes(explanation, step->outside_effect_ns);
+    if (effect_ns - pair->more_often_ns > explanation->least_ns)
+        tp_find_compute_changes(explanation, effect_ns);
+}
+
+static void explain_between(struct tp_explanation *explanation, double effect_ns)
+{
+    const struct tp_run_steps *old = &explanation->runs[TP_BEFORE]->steps, *now = &explanation->runs[TP_AFTER]->steps;
+    const char *title = tp_text("Time between the steps, for each: %s",
+                                tp_durations_phrase(old->times.between.ns * old->scale, now->times.between.ns * now->scale));
+    tp_add_finding(explanation, TP_ENTRY_IDLE, title, NAN, NAN);
+    TP_SCOPED(tp_step_profile) before = tp_between_steps(&explanation->runs[TP_BEFORE]->summary, &old->profile);
+    TP_SCOPED(tp_step_profile) after = tp_between_steps(&explanation->runs[TP_AFTER]->summary, &now->profile);
+    struct tp_explanation own = *explanation;
+    own.profiles[TP_BEFORE] = &before;
+    own.profiles[TP_AFTER] = &after;
+    for (enum tp_entry entry = TP_ENTRY_IDLE; entry > TP_ENTRY_COMPUTE; entry--) {
+        effect_ns -= growth_ns(&own, entry);
+        if (growth_ns(&own, entry) > own.least_ns)
+            tp_find_ledger_changes(&own, entry);
+    }
+    explanation->findings = own.findings;
+    if (effect_ns > explanation->least_ns && before.has_ledger && after.has_ledger)
+        tp_find_compute_changes(explanation, effect_ns);
+}
+
+static void explain_outside(struct tp_explanation *explanation, const struct tp_run_pair *pair)
+{
+    explanation->unit = TP_PER_STEP_WITH_THE_REST;
+    if (pair->between_ns > pair->beside_ns + pair->after_ns)
+        explain_between(explanation, pair->between_ns);
+    else
+        explain_beside(explanation, pair);
 }
 
 static void explain_inside(struct tp_explanation *explanation, const struct tp_step_change *step,
@@ -129,7 +159,7 @@ static void explain_inside(struct tp_explanation *explanation, const struct tp_s
         // Only estimates of the kernels remain, and their error must not pass for a cause.
         struct tp_change total = tp_compare_track(explanation->workload, TP_ALL_KERNELS,
                                                   (struct tp_run_set){&step->typical, 1}, after, 0);
-        if (total.kind == step->change.kind)
+        if (total.kind == (explanation->direction > 0 ? TP_CHANGE_SLOWER : TP_CHANGE_FASTER))
             tp_find_compute_changes(explanation, effect_ns);
         return;
     }
@@ -151,11 +181,11 @@ struct tp_finding_list tp_explain_steps(const struct tp_workload *workload, cons
         .profiles = {&runs[0]->steps.profile, &runs[1]->steps.profile},
         .unit = TP_PER_STEP,
         .direction = step->change.kind == TP_CHANGE_FASTER ? -1 : 1,
-        .least_ns = LEAST_SHARE * fmax(fabs(step->change.effect_ns), step->outside_effect_ns),
+        .least_ns = LEAST_SHARE * fmax(fabs(step->change.effect_ns), tp_outside_effect_ns(step)),
         .kernel_names = kernel_names};
-    if (step->change.kind == TP_CHANGE_SLOWER && tp_is_mostly_outside(step))
-        explain_outside(&explanation, step);
-    else if (step->change.kind != TP_CHANGE_NONE)
+    if (step->figure == TP_FIGURE_WITH_THE_REST)
+        explain_outside(&explanation, &step->pair);
+    else if (step->figure != TP_FIGURE_LOOP && (step->verdict || step->change.kind != TP_CHANGE_NONE))
         explain_inside(&explanation, step, after);
     return explanation.findings;
 }

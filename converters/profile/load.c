@@ -4,8 +4,6 @@ enum {
     LARGEST_EXACT = 8,
 };
 
-// A long step takes more than this many times the median.
-#define LONG_FACTOR 1.5
 #define LARGEST_CLASS (UINT64_C(1) << 62)
 
 static uint64_t class_of(uint64_t size, int bits_in_a_doubling)
@@ -40,7 +38,7 @@ struct tp_key tp_leading_size(const struct tp_key *key)
 
 struct tp_step_spread tp_step_spread_of(const struct tp_stats *steps)
 {
-    struct tp_step_spread spread = {.limit_ns = LONG_FACTOR * (double)tp_stats_quantile(steps, 0.5)};
+    struct tp_step_spread spread = {.limit_ns = TP_LONG_FACTOR * (double)tp_stats_quantile(steps, 0.5)};
     double sum_ns = 0, count = fmax((double)steps->count, 1);
     for (size_t i = 0; i < steps->bucket_count; i++) {
         double ns = (double)tp_stats_bucket_ns(steps, i), times = (double)steps->buckets[i].count;

@@ -5,6 +5,15 @@
 
 // Stands for the graphs of rows that found no room.
 #define TP_SEVERAL_GRAPHS (UINT64_C(1) << 33)
+// A long step takes more than this many times the median.
+#define TP_LONG_FACTOR 1.5
+// Neighbouring classes are at least this near, so equal sizes can look so different.
+#define TP_CLASS_RATIO 0.8
+
+enum {
+    // A run's steady steps are divided into this many blocks, to see how they wander.
+    TP_STEP_BLOCKS = 10,
+};
 
 // A class is known by the largest size in it. Sizes up to 8 have their own, and each doubling above has four.
 uint64_t tp_size_class(uint64_t size);

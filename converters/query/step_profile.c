@@ -224,6 +224,35 @@ struct tp_step_profile tp_kind_steps(const struct tp_summary *summary,
                                                        .leading_ns = main_loop->leading_ns});
 }
 
+struct tp_table tp_profile_rows(const struct tp_summary *summary, const struct tp_step_profile *profile,
+                               enum tp_breakdown breakdown)
+{
+    struct tp_table rows = {0};
+    TP_EACH(process, summary->processes) {
+        struct tp_gpu_ledgers ledgers = tp_process_ledgers(*process, NULL);
+        TP_SCOPED(tp_table) own = tp_unpack_table(&(*process)->tables[breakdown]);
+        TP_EACH(ledger, ledgers)
+            TP_EACH(row, own.rows)
+                if (row->key.device == ledger->device && tp_profile_has(profile, ledger)) {
+                    struct tp_key key = tp_key_by(&row->key, ~TP_BY(device));
+                    tp_table_add(&rows, &key, row);
+                }
+    }
+    return rows;
+}
+
+struct tp_step_profile tp_between_steps(const struct tp_summary *summary, const struct tp_step_profile *main_loop)
+{
+    TP_SCOPED(tp_table) costs = tp_profile_rows(summary, main_loop, TP_BETWEEN_LEDGER_ROWS);
+    costs.steps = (double)(main_loop->accounted * main_loop->gpus);
+    struct tp_step_profile profile = {.has_ledger = main_loop->has_ledger};
+    if (profile.has_ledger)
+        profile.costs = mean_costs(&costs, summary->names);
+    TP_EACH(row, profile.costs.rows)
+        profile.ns[tp_entry_of(row->key.cause)] += row->sum.ns;
+    return profile;
+}
+
 struct tp_step_profile tp_process_steps(struct tp_names *names, struct tp_process_summary **process)
 {
     struct tp_summary alone = tp_summary_of(names, process);

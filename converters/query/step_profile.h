@@ -62,6 +62,11 @@ struct tp_step_profile tp_summary_steps(const struct tp_summary *summary);
 // Over those of the main loop's GPUs that have such steps. kind is from the summary's names.
 struct tp_step_profile tp_kind_steps(const struct tp_summary *summary,
                                      const struct tp_step_profile *main_loop, const char *kind);
+// What lies between the main loop's steps, for each of them. Only has_ledger, ns without compute and costs are set.
+struct tp_step_profile tp_between_steps(const struct tp_summary *summary, const struct tp_step_profile *main_loop);
+// The rows of the GPUs that the profile counts, without their device. The caller releases them.
+struct tp_table tp_profile_rows(const struct tp_summary *summary, const struct tp_step_profile *profile,
+                                enum tp_breakdown breakdown);
 // The process must be from names.
 struct tp_step_profile tp_process_steps(struct tp_names *names, struct tp_process_summary **process);
 void tp_step_profile_release(struct tp_step_profile *profile);
@@ -72,6 +77,9 @@ bool tp_profile_has(const struct tp_step_profile *profile, const struct tp_gpu_l
 double tp_step_share(const struct tp_step_profile *profile, const struct tp_row *cost);
 // The sum of the costs with that cause.
 double tp_profile_cause_ns(const struct tp_step_profile *profile, enum tp_cause cause);
+
+// A shorter start-up is not worth a word.
+#define TP_NOTABLE_START_UP_NS 1e9
 
 static inline uint64_t tp_counted_steps(const struct tp_step_profile *profile)
 {

@@ -82,6 +82,8 @@ static const char *coverage_text(const struct tp_step_profile *steps)
         tp_buffer_printf(&text, " on each of %zu GPUs", steps->gpus);
     if (found->warm_up)
         tp_buffer_printf(&text, " after %s of warm-up", tp_count_figure(found->warm_up).text);
+    if (found->start_up_ns >= TP_NOTABLE_START_UP_NS)
+        tp_buffer_printf(&text, ", %s from the start", tp_duration_figure((double)found->start_up_ns).text);
     // --step-kind leaves one kind, which may have run beside the main loop.
     bool was_beside = found->n_kinds == 1 && found->kinds[0]->series;
     tp_buffer_printf(&text, ", %sfound by %s", was_beside ? "beside the loop that was " : "",

@@ -1,0 +1,183 @@
+#include "converters/compare/run_pair.h"
+
+#define TAIL 0.99
+// The blocks of time that give Steps.wander, less one.
+#define WANDER_FREEDOM (TP_STEP_BLOCKS - 1.0)
+
+static const char *main_kind_beside(const struct tp_workload_run *run, const struct tp_workload_run *other)
+{
+    TP_EACH_OF(kind, &run->steps.profile.leader->steps, kinds)
+        TP_EACH_OF(same, &other->steps.profile.leader->steps, kinds)
+            if (!kind->beside && same->beside && strcmp(kind->name, same->name) == 0)
+                return kind->name;
+    return NULL;
+}
+
+static const char *other_loop(const struct tp_workload_run *const runs[TP_SIDES])
+{
+    for (enum tp_side side = 0; side < TP_SIDES; side++) {
+        const char *kind = main_kind_beside(runs[side], runs[!side]);
+        if (kind)
+            return tp_text("the main loops differ: that of the %s, '%s', runs beside another in the %s; "
+                           "--step-kind compares one loop",
+                           side ? "new run" : "baseline", kind, side ? "baseline" : "new run");
+    }
+    return NULL;
+}
+
+struct weighed {
+    double ns;
+    double weight;
+};
+
+static double weighed_quantile(const struct weighed *steps, size_t count, double fraction)
+{
+    size_t i = 0;
+    for (double below = steps->weight; i + 1 < count && below < fraction;)
+        below += steps[++i].weight;
+    return steps[i].ns;
+}
+
+// The interval is that of the quantile's rank. Where it reaches past the slowest step, there are too few.
+static struct tp_ratio compare_tails(const tp_matched_groups *matched)
+{
+    struct tp_ratio ratio = {0};
+    for (enum tp_side side = 0; side < TP_SIDES; side++) {
+        TP_FREED TP_ARRAY(struct weighed) steps = {0};
+        double squares = 0;
+        TP_EACH(match, *matched)
+            squares += match->weight * match->weight / match->sides[side]->count;
+        double reach = tp_student_factor(INFINITY) * sqrt(TAIL * (1 - TAIL) * squares);
+        if (TAIL + reach >= 1)
+            return (struct tp_ratio){.log = NAN};
+        TP_EACH(match, *matched) {
+            const struct tp_stats *own = &match->sides[side]->durations;
+            for (size_t i = 0; i < own->bucket_count; i++)
+                TP_PUSH(steps, (struct weighed){(double)tp_stats_bucket_ns(own, i),
+                                                match->weight * (double)own->buckets[i].count / (double)own->count});
+        }
+        TP_SORT_BY(step, steps, step->ns);
+        double sign = side == TP_AFTER ? 1 : -1, ns = weighed_quantile(steps.items, steps.count, TAIL);
+        ratio.log += sign * log(ns);
+        for (int end = -1; end <= 1; end += 2)
+            tp_extend_reach(&ratio.steps[side],
+                          sign * log(weighed_quantile(steps.items, steps.count, TAIL + end * reach) / ns));
+    }
+    return ratio;
+}
+
+// How often the baseline would have left its loop in as many steps as the new run has. What comes at a rate
+// follows their number, and what comes once does not, so anything between the two is no change.
+static double expected_series(const struct tp_workload_run *const runs[TP_SIDES], double scale)
+{
+    const struct tp_step_profile *old = &runs[TP_BEFORE]->steps.profile, *now = &runs[TP_AFTER]->steps.profile;
+    double at_rate = old->beside_series * scale * tp_all_steps(runs[TP_AFTER]) / tp_all_steps(runs[TP_BEFORE]);
+    return fmin(fmax(now->beside_series, fmin(old->beside_series, floor(at_rate))),
+                fmax(old->beside_series, ceil(at_rate)));
+}
+
+static void add_the_rest(struct tp_run_pair *pair, const struct tp_workload_run *const runs[TP_SIDES],
+                         struct tp_timing sides[TP_SIDES])
+{
+    const struct tp_run_times *old = &runs[TP_BEFORE]->steps.times, *now = &runs[TP_AFTER]->steps.times;
+    const struct tp_step_profile *profile = &runs[TP_AFTER]->steps.profile;
+    double steps = fmax((double)profile->leader->steps.steady, 1), scale = pair->load.scale;
+    double rates[] = {expected_series(runs, scale) / steps, profile->beside_series / steps};
+    tp_timing_add(&sides[TP_BEFORE], &old->series, rates[TP_BEFORE]);
+    tp_timing_add(&sides[TP_AFTER], &now->series, rates[TP_AFTER]);
+    pair->beside_ns = now->series.ns * rates[TP_AFTER] - old->series.ns * rates[TP_BEFORE];
+    pair->more_often_ns = pair->beside_ns - fmax(now->series.ns - old->series.ns, 0) * rates[TP_AFTER];
+    if (!old->has_between || !now->has_between)
+        return;
+    tp_timing_add(&sides[TP_BEFORE], &old->between, scale);
+    tp_timing_add(&sides[TP_AFTER], &now->between, 1);
+    pair->between_ns = now->between.ns - scale * old->between.ns;
+    sides[TP_BEFORE].ns += old->after_ns / steps;
+    sides[TP_AFTER].ns += now->after_ns / steps;
+    pair->after_ns = (now->after_ns - old->after_ns) / steps;
+}
+
+// Between windows an evaluation only lengthens a step, and version 1 sets the whole step around it apart.
+static bool holds_the_rest(const struct tp_workload_run *const runs[TP_SIDES])
+{
+    const struct tp_step_profile *old = &runs[TP_BEFORE]->steps.profile, *now = &runs[TP_AFTER]->steps.profile;
+    return old->beside_series > 0 && (!old->leader->steps.n_kinds ||
+                                      (tp_is_windowed(now->leader->header) && !(now->beside_series > 0)));
+}
+
+// Smaller grids in more steps are how a smaller batch looks, if nothing gives the samples. Its steps can then
+// be faster while its work is slower, so the truth lies between the two.
+static struct tp_ratio compare_loops(const struct tp_workload_run *const runs[TP_SIDES],
+                                     const struct tp_run_pair *pair)
+{
+    const struct tp_run_steps *old = &runs[TP_BEFORE]->steps, *now = &runs[TP_AFTER]->steps;
+    struct tp_ratio ratio = pair->figures[TP_FIGURE_STEP];
+    double blocks = now->times.blocks / old->times.blocks;
+    double grids = blocks * old->profile.runs / now->profile.runs;
+    double steps = tp_all_steps(runs[TP_AFTER]) / tp_all_steps(runs[TP_BEFORE]);
+    if (pair->load.is_known || !(blocks > 0 && fmax(blocks, grids) < TP_CLASS_RATIO && steps > 1))
+        return (struct tp_ratio){.log = NAN};
+    double more_steps = log(fmin(steps, 1 / blocks));
+    ratio.log += more_steps;
+    tp_extend_reach(&ratio.load, -more_steps);
+    return ratio;
+}
+
+static void compare_kinds(struct tp_run_pair *pair, const tp_matched_groups *matched)
+{
+    for (size_t first = 0; first < matched->count;) {
+        tp_matched_groups own = tp_groups_of_kind(matched, first);
+        struct tp_timing sides[] = {tp_matched_mean(&own, TP_BEFORE), tp_matched_mean(&own, TP_AFTER)};
+        struct tp_ratio ratio = {.log = log(sides[TP_AFTER].ns / sides[TP_BEFORE].ns / pair->load.scale)};
+        tp_discount_host(&ratio, sides, pair->host);
+        const char *kind = own.items->sides[TP_AFTER]->kind;
+        if (kind)
+            pair->kinds.items[pair->kinds.count++] = (struct tp_kind_change){kind, expm1(ratio.log)};
+        first += own.count;
+    }
+}
+
+const char *tp_compare_pair(struct tp_run_pair *pair, const struct tp_workload_run *before,
+                            const struct tp_workload_run *after)
+{
+    const struct tp_workload_run *runs[] = {before, after};
+    *pair = (struct tp_run_pair){.host = tp_host_speed_of(&before->steps.times, &after->steps.times),
+                                 .holds_the_rest = holds_the_rest(runs)};
+    TP_FREED tp_matched_groups matched = tp_match_steps(&pair->load, runs);
+    const char *refusal = matched.count ? other_loop(runs) : tp_lack_of_common_load(runs);
+    if (refusal)
+        return refusal;
+    struct tp_timing sides[TP_SIDES] = {0};
+    double counts[TP_SIDES];
+    for (enum tp_side side = 0; side < TP_SIDES; side++) {
+        struct tp_timing mean = tp_matched_mean(&matched, side);
+        double wander = fmax(runs[side]->steps.profile.leader->steps.wander, 0);
+        mean.squared_error += wander * pow(tp_student_factor(WANDER_FREEDOM) * mean.ns, 2);
+        double scale = side == TP_BEFORE ? pair->load.scale : 1;
+        tp_timing_add(&sides[side], &mean, scale);
+        counts[side] = (double)runs[side]->steps.profile.count / scale;
+    }
+    for (enum tp_judged_figure figure = 0; figure <= TP_FIGURE_WITH_THE_REST; figure++) {
+        if (figure == TP_FIGURE_WITH_THE_REST)
+            add_the_rest(pair, runs, sides);
+        struct tp_ratio *ratio = &pair->figures[figure];
+        *ratio = tp_ratio_of(sides, counts);
+        ratio->load = pair->load.doubt;
+        double effect = tp_discount_host(ratio, sides, pair->host);
+        pair->host_effect = figure == TP_FIGURE_STEP ? effect : pair->host_effect;
+    }
+    if (pair->holds_the_rest)
+        pair->figures[TP_FIGURE_STEP] = pair->figures[TP_FIGURE_WITH_THE_REST];
+    struct tp_ratio *tail = &pair->figures[TP_FIGURE_TAIL];
+    *tail = before->steps.times.serves && after->steps.times.serves ? compare_tails(&matched)
+                                                                    : (struct tp_ratio){.log = NAN};
+    tail->log -= pair->host_effect + log(pair->load.scale);
+    tail->load = pair->load.doubt;
+    // The slowest steps can be all host, or none.
+    tp_extend_reach(&tail->host, pair->host_effect - log(pair->host.high));
+    tp_extend_reach(&tail->host, pair->host_effect - log(pair->host.low));
+    tp_extend_reach(&tail->host, pair->host_effect);
+    compare_kinds(pair, &matched);
+    pair->figures[TP_FIGURE_LOOP] = compare_loops(runs, pair);
+    return NULL;
+}

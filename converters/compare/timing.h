@@ -1,0 +1,49 @@
+// The mean time of some steps with what is known of its error, and the ratio of two such means.
+#pragma once
+
+#include "converters/util/base.h"
+
+enum tp_side {
+    TP_BEFORE,
+    TP_AFTER,
+    TP_SIDES,
+};
+
+// All zero for no time. Independent parts add up.
+struct tp_timing {
+    double ns;
+    // The square of half the 95% interval, with the long steps clipped (tp_step_spread).
+    double squared_error;
+    // What the long steps add to ns, and the sum of the squares of what each adds.
+    double excess_ns;
+    double excess_squares;
+    // The host's part that the GPU had to wait for (collect/host_pace.h).
+    double brief_host_ns;
+    double long_host_ns;
+};
+
+void tp_timing_add(struct tp_timing *sum, const struct tp_timing *part, double weight);
+
+// How far a 95% interval reaches below and above a logarithm.
+struct tp_reach {
+    double down;
+    double up;
+};
+
+// After over before, as a logarithm, with its independent errors.
+struct tp_ratio {
+    // NAN where the figure does not apply.
+    double log;
+    // From the spread of each side's steps, which more steps narrow.
+    struct tp_reach steps[TP_SIDES];
+    // From what the hosts' speed and the load could have done.
+    struct tp_reach host;
+    struct tp_reach load;
+};
+
+// counts are the steps behind each side. host and load stay zero.
+struct tp_ratio tp_ratio_of(const struct tp_timing sides[TP_SIDES], const double counts[TP_SIDES]);
+// Makes it go that far from the ratio, in either direction.
+void tp_extend_reach(struct tp_reach *reach, double distance);
+// How many standard errors make half a 95% interval, if they were estimated with that many degrees of freedom.
+double tp_student_factor(double freedom);
