@@ -1,6 +1,7 @@
 // The search starts at the program's heaviest phase, and moves inwards while an inner loop stands alone:
 // while its turns are steps in their own right, and not the layers, pieces or micro-batches of the loop
-// around it. What runs a model and is left behind on the way becomes a neighbour of the steps.
+// around it. What runs a model and is left behind on the way becomes a neighbour of the steps, and so
+// does another phase that has steps and kernels of its own.
 #include "converters/steps/choice.h"
 
 enum {
@@ -276,6 +277,108 @@ static struct tp_loop *main_phase(const struct chooser *chooser, const struct tp
     return best;
 }
 
+static double turn_ns(const struct tp_loop *loop)
+{
+    return loop->weight_ns / (double)loop->turns;
+}
+
+// Start-up loops are slight, or like the loading of weights they have short turns, each on other memory.
+static bool has_own_steps(struct tp_loop_tree *tree, const struct tp_loop *loop,
+                          const struct tp_loop *leading)
+{
+    double steps = turn_ns(loop) / turn_ns(leading);
+    return loop->turns >= TP_FEWEST_TURNS &&
+           (loop->weight_ns >= TP_SLIGHT_SHARE * leading->weight_ns || steps >= 1) &&
+           (tp_runs_model(tree, loop->members, loop->turns) || tp_repeats_arguments(tree, loop) ||
+            (tp_waits_each_turn(tree, loop) && steps >= TP_SLIGHT_SHARE));
+}
+
+// Adds the phases that have steps of their own. Returns the weight of those that follow the main one.
+static double add_other_phases(struct tp_loop_tree *tree, struct tp_choice *choice,
+                               const struct tp_loop *phase, const struct tp_periods *preparations)
+{
+    struct chooser trial = {tree, choice, .is_main = false};
+    struct candidates found = candidates_in(&trial, &tree->program, LEAST_SHARE * tree->program.weight_ns);
+    struct tp_period main_span = tp_span_of(tree, phase->members);
+    double later_ns = 0;
+    TP_EACH(each, found.loops) {
+        struct tp_loop *other = *each;
+        struct tp_period span = tp_span_of(tree, other->members);
+        bool follows = span.start_ns > main_span.end_ns, is_new = true;
+        if ((!follows && span.end_ns >= main_span.start_ns) || !tp_spans_calls(tree, other) ||
+            keeps_preparing(tree, other, preparations))
+            continue;
+        struct tp_loop *loop = descend(&trial, other);
+        if (!has_own_steps(tree, loop, choice->loop) || tp_are_one_loop(tree, other->members, phase->members))
+            continue;
+        later_ns += follows ? other->weight_ns : 0;
+        TP_EACH(neighbour, choice->neighbours) {
+            tp_select(tree, neighbour->points);
+            is_new = is_new && !tp_selected(tree, loop->anchor) &&
+                     !(neighbour->is_apart && tp_are_one_loop(tree, other->members, neighbour->points));
+        }
+        if (is_new)
+            TP_PUSH(choice->neighbours, (struct tp_neighbour){loop, other->members, .is_apart = true});
+    }
+    free(found.loops.items);
+    return later_ns;
+}
+
+static bool overlap(const struct tp_tally *a, const struct tp_tally *b)
+{
+    return a->first_ns <= b->last_ns && b->first_ns <= a->last_ns;
+}
+
+// The two calls stand for their loops, and the second begins after the first has ended.
+static bool share_between(struct tp_loop_tree *tree, const struct tp_loop *phase,
+                          const struct tp_tally *first, const struct tp_tally *second)
+{
+    enum {
+        EARLIER = 1,
+        LATER,
+        BOTH
+    };
+    struct tp_point_set sets[BOTH + 1];
+    double ns[BOTH + 1] = {0};
+    TP_FREED struct tp_point **room = tp_alloc(TP_COUNT(sets) * phase->members.count, sizeof(void *));
+    for (size_t i = 0; i < TP_COUNT(sets); i++)
+        sets[i] = (struct tp_point_set){room + i * phase->members.count, 0};
+    TP_EACH(point, phase->members) {
+        const struct tp_tally *tally = tp_tally_of(tree, *point);
+        size_t side = EARLIER * overlap(tally, first) + LATER * overlap(tally, second);
+        if (side == BOTH && ((*point)->deed == TP_DEED_MARK || (*point)->in_optimizer || (*point)->is_named))
+            return false;
+        sets[side].items[sets[side].count++] = *point;
+        ns[side] += tally->weight_ns;
+    }
+    if (ns[BOTH] > (1 - TP_MOST_SHARE) * phase->weight_ns || tp_trains(tree, sets[BOTH]) ||
+        tp_are_one_loop(tree, sets[EARLIER], sets[LATER]))
+        return false;
+    TP_EACH(point, sets[BOTH])
+        (*point)->is_shared = true;
+    return sets[BOTH].count > 0;
+}
+
+bool tp_find_shared_calls(struct tp_loop_tree *tree)
+{
+    bool has_any = false;
+    TP_EACH(phase, tree->program.inner) {
+        TP_FREED TP_ARRAY(const struct tp_tally *) calls = {0};
+        TP_EACH(point, phase->members) {
+            const struct tp_tally *tally = tp_tally_of(tree, *point);
+            if (tally->visits >= TP_FEWEST_TURNS && tally->weight_ns > LEAST_SHARE * tree->program.weight_ns)
+                TP_PUSH(calls, tally);
+        }
+        TP_SORT_BY(call, calls, (*call)->first_ns);
+        TP_EACH(call, calls) {
+            size_t next;
+            TP_FIRST_WHERE(next, calls.count, calls.items[next]->first_ns > (*call)->last_ns);
+            has_any |= next < calls.count && share_between(tree, phase, *call, calls.items[next]);
+        }
+    }
+    return has_any;
+}
+
 struct tp_choice tp_choose_loop(struct tp_loop_tree *tree, const struct tp_periods *preparations)
 {
     struct tp_choice choice = {.lead = tree->points->function ? TP_LEAD_FUNCTION : TP_LEAD_NONE};
@@ -285,25 +388,23 @@ struct tp_choice tp_choose_loop(struct tp_loop_tree *tree, const struct tp_perio
     struct tp_loop *phase = main_phase(&chooser, preparations);
     if (!phase)
         return choice;
-    // What precedes the steps is start-up. What follows them may be the real work, after a loop that only set
-    // it up.
     struct tp_period span = tp_span_of(tree, phase->members);
-    if (!choice.lead && weight_begun(tree, span.end_ns + 1, UINT64_MAX) > phase->weight_ns)
-        return choice;
     chooser.start_ns = span.start_ns;
     add_neighbours(&chooser, &tree->program, phase);
     choice.loop = descend(&chooser, phase);
 
-    double least_ns = TP_SLIGHT_SHARE * choice.loop->weight_ns / (double)choice.loop->turns;
+    double least_ns = TP_SLIGHT_SHARE * turn_ns(choice.loop);
     size_t kept = 0;
     TP_EACH(neighbour, choice.neighbours) {
         const struct tp_tally *call = tp_tally_of(tree, neighbour->points.items[0]);
-        double turn_ns = neighbour->loop ? neighbour->loop->weight_ns / (double)neighbour->loop->turns
-                                         : call->weight_ns / (double)call->visits;
-        if (turn_ns >= least_ns)
+        if ((neighbour->loop ? turn_ns(neighbour->loop) : call->weight_ns / (double)call->visits) >= least_ns)
             choice.neighbours.items[kept++] = *neighbour;
     }
     choice.neighbours.count = kept;
+    // What follows the steps and has none may be the real work, after a loop that only set it up.
+    double others_ns = add_other_phases(tree, &choice, phase, preparations);
+    if (!choice.lead && weight_begun(tree, span.end_ns + 1, UINT64_MAX) - others_ns > phase->weight_ns)
+        choice.loop = NULL;
     return choice;
 }
 

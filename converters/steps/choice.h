@@ -24,6 +24,8 @@ struct tp_neighbour {
     struct tp_point_set points;
     // It lies in a loop around the steps, and not merely after them.
     bool takes_turns;
+    // It is a loop of steps in its own right, before or after the main one, whether it runs a model or not.
+    bool is_apart;
 };
 
 struct tp_choice {
@@ -33,6 +35,9 @@ struct tp_choice {
     TP_ARRAY(struct tp_neighbour) neighbours;
 };
 
+// Sets is_shared of the calls that alone tie one loop to the next, such as a harness's wait. Returns whether
+// there are any, in which case the tree must be grown anew.
+bool tp_find_shared_calls(struct tp_loop_tree *tree);
 // preparations are the times at which the program loaded, autotuned or captured.
 struct tp_choice tp_choose_loop(struct tp_loop_tree *tree, const struct tp_periods *preparations);
 void tp_choice_release(struct tp_choice *choice);

@@ -1,7 +1,7 @@
 // Each thread's time is cut without gaps, but for its waits for work. A step begins at its first launch, or
 // with an optimizer's marks at the end of the step before. What lies between two kinds of step, such as
 // starting an evaluation's loader, goes to the one that does not lead, so that the leading kind's steps are
-// all alike.
+// all alike. What lies before or after a loop that is apart is in no step.
 #include "converters/steps/cutter.h"
 
 #include "converters/knowledge/step_kinds.h"
@@ -50,13 +50,20 @@ static void list_steps(struct tp_cutter *cutter, size_t count)
     TP_DROP_FIRST(cutter->steps, count);
 }
 
+static uint8_t list_kind(struct tp_cutter *cutter, const struct tp_planned_kind *kind)
+{
+    uint8_t number = tp_step_list_kind(&cutter->list, cutter->memory, kind->name);
+    cutter->list.steps.kinds.items[number].beside = kind->beside;
+    cutter->list.steps.kinds.items[number].apart |= kind->apart;
+    return number;
+}
+
 // Ends the open step as one of that kind, if it has any, and begins another at that time.
 static void cut_as(struct tp_cutter *cutter, struct tp_lane *lane, const struct tp_planned_kind *kind,
                    uint64_t time_ns)
 {
     if (lane->start_ns && kind->name && time_ns > lane->start_ns) {
-        uint8_t number = tp_step_list_kind(&cutter->list, cutter->memory, kind->name);
-        cutter->list.steps.kinds.items[number].beside = kind->beside;
+        uint8_t number = list_kind(cutter, kind);
         TP_PUSH(cutter->steps,
                 (struct tp_cut_step){{lane->start_ns, time_ns, .kind = number}, lane->has_waited});
         if (cutter->steps.count == MAX_WAITING)
@@ -85,10 +92,11 @@ static void end_lane(struct tp_cutter *cutter, struct tp_lane *lane)
 {
     commit_mark(cutter, lane);
     bool leads = lane->kind == TP_LEADING_KIND;
-    if (lane->closed && (!leads || (!tp_thread_of_steps(&cutter->plan) && !cutter->plan.by_marks)))
+    const struct tp_planned_kind *kind = &cutter->plan.kinds[lane->kind];
+    if (lane->closed && (leads ? !tp_thread_of_steps(&cutter->plan) && !cutter->plan.by_marks : !kind->apart))
         cut(cutter, lane, lane->own_ns + 1);
-    else
-        cutter->unended += leads && lane->start_ns && !cutter->plan.by_marks;
+    else if (lane->start_ns && (leads ? !cutter->plan.by_marks : kind->apart))
+        cutter->list.steps.kinds.items[list_kind(cutter, kind)].steady_count++;
 }
 
 static struct tp_lane *lane_of(struct tp_cutter *cutter, uint32_t thread)
@@ -140,6 +148,11 @@ static void change_kind(struct tp_cutter *cutter, struct tp_lane *lane, uint8_t 
                         const struct tp_event *event)
 {
     bool leads = kind == TP_LEADING_KIND;
+    if (cutter->plan.kinds[kind].apart || cutter->plan.kinds[lane->kind].apart) {
+        end_lane(cutter, lane);
+        lane->kind = 0;
+        cut(cutter, lane, event->time_ns);
+    }
     // What follows an optimizer's mark is the next step's. Here another kind comes next, so the last step
     // keeps it.
     lane->mark_ns = 0;
@@ -176,7 +189,7 @@ static void see_role(struct tp_cutter *cutter, struct tp_lane *lane, const struc
         // Another kind's point in the middle of a step is a branch of that step.
         bool may_begin =
             leads ? by_marks || (role->opens && (lane->kind ? !role->is_late : lane->closed)) : lane->closed;
-        if (may_begin)
+        if (may_begin || cutter->plan.kinds[role->kind].apart)
             change_kind(cutter, lane, role->kind, event);
     } else if (role->opens && leads && by_marks) {
         if (!cutter->plan.last_optimizer)

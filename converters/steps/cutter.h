@@ -50,10 +50,9 @@ struct tp_cutter {
     struct tp_arena *memory;
     // The events begin where the program does, and not within a step.
     bool from_start;
-    // Complete after tp_cutter_finish, and then the caller's.
+    // Complete after tp_cutter_finish, and then the caller's. A kind's steady_count holds only its steps that
+    // began and were not seen to end.
     struct tp_step_list list;
-    // Steps of the leading kind that began and were not seen to end.
-    uint64_t unended;
 
     // Each thread hands its events in batches, so they wait here for those that came before them. So do
     // steps.

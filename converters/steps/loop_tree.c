@@ -376,7 +376,9 @@ static void count_visits(struct tp_loop_tree *tree)
     const struct tp_point *last = NULL;
     TP_EACH(event, tree->events) {
         const struct tp_point *point = event->point;
-        for (size_t grain = 0; last && point && point->deed == TP_DEED_FETCH && grain < TP_GRAINS; grain++)
+        bool fetches =
+            !tp_is_in_loops(event) && (point->deed == TP_DEED_FETCH || point->deed == TP_DEED_SYNC);
+        for (size_t grain = 0; last && fetches && grain < TP_GRAINS; grain++)
             tp_tally_of(tree, last->at[grain])->fetches++;
         if (!tp_is_in_loops(event))
             continue;

@@ -121,7 +121,8 @@ static inline struct tp_tally *tp_tally_of(const struct tp_loop_tree *tree, cons
 
 static inline bool tp_is_in_loops(const struct tp_event *event)
 {
-    return !event->point || event->point->deed < TP_DEED_FETCH;
+    return !event->point ||
+           (event->point->deed < TP_DEED_FETCH && !event->point->at[TP_GRAIN_CALL]->is_shared);
 }
 
 static inline bool tp_is_most(uint64_t part, uint64_t whole)

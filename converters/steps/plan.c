@@ -12,6 +12,8 @@ struct planner {
     const struct tp_choice *choice;
     struct tp_plan plan;
     bool is_whole;
+    // By a role's kind.
+    const struct tp_neighbour *neighbours[TP_MAX_STEP_KINDS];
 };
 
 static struct tp_point *heaviest_call(const struct tp_loop_tree *tree, struct tp_point_set points)
@@ -77,6 +79,21 @@ static const char *name_beside_training(const struct planner *planner, const str
                : TP_KIND_EVALUATE;
 }
 
+// Kinds of one name count as one, so a loop that is unlike its namesake gets a number.
+static const char *own_name(const struct planner *planner, const struct tp_neighbour *neighbour,
+                            const char *name)
+{
+    const char *own = name;
+    for (int kind = TP_LEADING_KIND + 1, number = 1; kind <= planner->plan.last_kind; kind++) {
+        if (strcmp(own, planner->plan.kinds[kind].name) == 0 &&
+            !tp_are_one_loop(planner->tree, neighbour->points, planner->neighbours[kind]->points)) {
+            TP_FREED char *numbered = tp_sprintf("%s_%d", name, ++number);
+            own = tp_names_text(planner->tree->points->names, numbered);
+        }
+    }
+    return own;
+}
+
 static void add_neighbour(struct planner *planner, const struct tp_neighbour *neighbour)
 {
     struct tp_loop_tree *tree = planner->tree;
@@ -89,8 +106,10 @@ static void add_neighbour(struct planner *planner, const struct tp_neighbour *ne
         plan->last_kind + 1 == TP_MAX_STEP_KINDS)
         return;
     const char *name = name_of(planner, function_of(neighbour->points), TP_KIND_OTHER);
-    if (!plan->may_serve && !trains)
+    if (!plan->may_serve && !trains && (!neighbour->is_apart || call->in_model))
         name = name_beside_training(planner, neighbour, leading);
+    else if (plan->may_serve && trains && neighbour->is_apart)
+        name = TP_KIND_TRAIN;
     // A model that runs once and then again and again, in a loop of requests, reads a prompt and then
     // decodes.
     else if (plan->may_serve && neighbour->takes_turns && !neighbour->loop && call->model &&
@@ -98,10 +117,12 @@ static void add_neighbour(struct planner *planner, const struct tp_neighbour *ne
         name = TP_KIND_PREFILL;
     if (strcmp(name, plan->kinds[TP_LEADING_KIND].name) == 0)
         name = TP_KIND_OTHER;
+    name = neighbour->takes_turns ? name : own_name(planner, neighbour, name);
     uint8_t kind = ++plan->last_kind;
-    plan->kinds[kind] =
-        (struct tp_planned_kind){name, .beside = !plan->may_serve || !tp_is_serving_kind(name), .stride = 1,
-                                 .is_one_call = !neighbour->loop};
+    planner->neighbours[kind] = neighbour;
+    plan->kinds[kind] = (struct tp_planned_kind){
+        name, .beside = !plan->may_serve || !tp_is_serving_kind(name) || neighbour->is_apart,
+        .apart = neighbour->is_apart, .stride = 1, .is_one_call = !neighbour->loop};
     TP_EACH(point, neighbour->points)
         (*point)->role = (struct tp_role){kind, .opens = !neighbour->loop, .closes = !neighbour->loop};
     if (neighbour->loop)
@@ -165,10 +186,9 @@ static Tpagent__StepSource source_of(const struct planner *planner)
     if (lead)
         return lead == TP_LEAD_FUNCTION ? TPAGENT__STEP_SOURCE__STEP_SOURCE_PYTHON
                                         : TPAGENT__STEP_SOURCE__STEP_SOURCE_OPTIMIZER;
-    TP_EACH(point, planner->choice->loop->members)
-        if (tp_tally_of(planner->tree, *point)->replays)
-            return TPAGENT__STEP_SOURCE__STEP_SOURCE_REPLAYS;
-    return TPAGENT__STEP_SOURCE__STEP_SOURCE_LAUNCHES;
+    return tp_replays(planner->tree, planner->choice->loop->members)
+               ? TPAGENT__STEP_SOURCE__STEP_SOURCE_REPLAYS
+               : TPAGENT__STEP_SOURCE__STEP_SOURCE_LAUNCHES;
 }
 
 static void plan_loop(struct planner *planner)
@@ -219,9 +239,15 @@ static void find_inward_points(const struct tp_loop_tree *tree, const struct tp_
 struct tp_plan tp_plan_steps(struct tp_points *points, const struct tp_event *events, size_t count,
                              bool is_whole, const struct tp_periods *preparations)
 {
-    TP_EACH(point, points->all)
+    TP_EACH(point, points->all) {
         (*point)->role = (struct tp_role){.no_work = (*point)->surely_waits};
+        (*point)->is_shared = false;
+    }
     TP_SCOPED(tp_loop_tree) tree = tp_grow_loop_tree(points, events, count);
+    if (tp_find_shared_calls(&tree)) {
+        tp_loop_tree_release(&tree);
+        tree = tp_grow_loop_tree(points, events, count);
+    }
     TP_SCOPED(tp_choice) choice = tp_choose_loop(&tree, preparations);
     struct planner planner = {&tree, &choice, .is_whole = is_whole};
     planner.plan = (struct tp_plan){.by_marks = choice.lead == TP_LEAD_MARKS,

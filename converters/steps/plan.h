@@ -24,6 +24,7 @@ struct tp_plan {
     struct tp_planned_kind {
         const char *name;
         bool beside;
+        bool apart;
         // Where each GPU or each layer has a turn of the loop, so many turns make a step.
         uint32_t stride;
         // Each step is one visit of a call, and no turn of a loop.

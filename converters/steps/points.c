@@ -6,7 +6,8 @@
 #include "proto/hash.h"
 
 enum {
-    // It bounds the memory where a program keeps making new code. The same holds for their modules.
+    // It bounds the memory where a program keeps making new code. The same holds for their modules and
+    // kernels.
     MAX_POINTS = 128 << 10,
 };
 
@@ -220,6 +221,9 @@ void tp_note_run(struct tp_points *points, struct tp_point *point, const struct 
         point->timed_launches++;
         point->devices |= UINT64_C(1) << run->geometry->facts->device % 64;
     }
+    if (point->timed_launches == 1 && points->kernels.count < MAX_POINTS)
+        TP_PUSH(points->kernels,
+                (struct tp_point_kernel){point, tp_hash_text(0, run->geometry->facts->name)});
     struct tp_point *call = point->at[TP_GRAIN_CALL];
     if (run->node && !call->model && run->site && run->site->python_stack)
         call->model = facts_of(points, run->site->python_stack, true)->model;
@@ -228,6 +232,7 @@ void tp_note_run(struct tp_points *points, struct tp_point *point, const struct 
 void tp_points_release(struct tp_points *points)
 {
     free(points->all.items);
+    free(points->kernels.items);
     tp_map_release(&points->by_hash);
     tp_map_release(&points->modules);
     tp_names_free(points->names);

@@ -86,6 +86,8 @@ struct tp_point {
     uint64_t new_arguments;
     // Whether the sample has it, at any grain.
     bool is_sampled;
+    // Of a call: loops that follow each other all come here, so it belongs to none.
+    bool is_shared;
     struct tp_role role;
 };
 
@@ -98,6 +100,12 @@ struct tp_event {
     uint32_t thread;
 };
 
+struct tp_point_kernel {
+    const struct tp_point *point;
+    // A hash.
+    uint64_t name;
+};
+
 struct tp_points {
     // Set by the caller. A Python function, as package.module:Class.method, whose calls are the steps, or
     // NULL.
@@ -107,6 +115,8 @@ struct tp_points {
     struct tp_map by_hash;
     // Pairs of a line and a module.
     struct tp_map modules;
+    // What each point's first launch ran, which for a graph is many kernels.
+    TP_ARRAY(struct tp_point_kernel) kernels;
     // For paths. NULL until there is one.
     struct tp_names *names;
     // What the slots point to. The caller resets it at the end of a segment.

@@ -26,33 +26,41 @@ enum {
 // Operators are switched next to a step's mark, and not at the very same time. This is a share of the step.
 #define SWITCHING_SLACK 0.02
 
-// Of the main loop's last steps, as many as count.
-static uint64_t usual_ns(const struct tp_steps *steps, size_t count)
+// loop is a kind that is apart, or NULL for the main loop.
+static bool is_in_loop(const struct tp_steps *steps, const struct tp_step *step,
+                       const struct tp_step_kind *loop)
+{
+    return loop ? loop == &steps->kinds.items[step->kind] : !tp_step_is_beside(steps, step);
+}
+
+// Of the loop's last steps, as many as count.
+static uint64_t usual_ns(const struct tp_steps *steps, const struct tp_step_kind *loop, size_t count)
 {
     TP_FREED TP_ARRAY(uint64_t) durations = {0};
     for (size_t i = steps->list.count; durations.count < count && i-- > 0;) {
         const struct tp_step *step = &steps->list.items[i];
-        if (!tp_step_is_beside(steps, step))
+        if (is_in_loop(steps, step, loop))
             TP_PUSH(durations, step->end_ns - step->start_ns);
     }
     return tp_quantile_of(durations.items, durations.count, USUAL_QUANTILE);
 }
 
-// Warm-up is the series of the main loop's steps at the start that compile or are slow. A library loads a
+// Warm-up is the series of a loop's steps at its start that compile or are slow. A library loads a
 // kernel for each new shape, for as long as those come, so after the first step such a load counts only in a
 // slow one. Of a series that is too long, only the first step is left out. Returns the position of the first
 // step after it.
-static size_t find_steady(const struct tp_steps *steps, const struct tp_survey *survey)
+static size_t find_steady(const struct tp_steps *steps, const struct tp_step_kind *loop,
+                          const struct tp_survey *survey)
 {
-    size_t main_count = 0;
+    size_t all = 0;
     TP_EACH(step, steps->list)
-        main_count += !tp_step_is_beside(steps, step);
-    size_t limit = TP_MIN((size_t)(MOST_WARM_UP_SHARE * (double)main_count), (size_t)TP_MOST_WARM_UP_STEPS);
+        all += is_in_loop(steps, step, loop);
+    size_t limit = TP_MIN((size_t)(MOST_WARM_UP_SHARE * (double)all), (size_t)TP_MOST_WARM_UP_STEPS);
     size_t seen = 0, count = 0, steady = 0, after_first = 0;
-    double slow_ns = SLOW_FACTOR * (double)usual_ns(steps, main_count - limit);
+    double slow_ns = SLOW_FACTOR * (double)usual_ns(steps, loop, all - limit);
     for (size_t i = 0; limit && i < steps->list.count && seen < count + WARM_UP_REACH; i++) {
         const struct tp_step *step = &steps->list.items[i];
-        if (tp_step_is_beside(steps, step))
+        if (!is_in_loop(steps, step, loop))
             continue;
         after_first = after_first ? after_first : i + 1;
         bool is_first = !seen, is_next = seen++ == count;
@@ -132,9 +140,10 @@ static void flag_overlapping(struct tp_steps *steps, const struct tp_survey *sur
     steps->overlapping.count = kept;
 }
 
-static void count_step(struct tp_steps *steps, struct tp_step *step, uint32_t unlisted)
+static void count_step(struct tp_steps *steps, struct tp_step *step, const uint64_t *steady_from_ns,
+                       uint32_t unlisted)
 {
-    step->warm_up = step->start_ns < steps->steady_from_ns;
+    step->warm_up = step->start_ns < steady_from_ns[step->kind];
     step->number += unlisted;
     steps->kinds.items[step->kind].steady_count += step->warm_up ? 0 : step->weight;
     if (!tp_step_is_beside(steps, step))
@@ -149,14 +158,19 @@ static struct tp_steps take_steps(struct tp_survey *survey, const struct tp_proc
     bool is_cut = list == &survey->cutter.list, by_optimizer = is_cut && survey->cutter.plan.by_marks;
     // The optimizer's first mark ends a step whose start is not known.
     uint32_t unlisted = survey->from_start && by_optimizer && steps.list.items[0].kind == 0;
-    size_t steady = survey->from_start ? find_steady(&steps, survey) : 0;
-    steps.steady_from_ns = survey->from_start ? steps.list.items[steady].start_ns : 0;
+    uint64_t steady_from_ns[TP_MAX_STEP_KINDS] = {0};
+    for (size_t i = 0; survey->from_start && i < TP_MAX_STEP_KINDS; i++) {
+        const struct tp_step_kind *loop = steps.kinds.items[i].apart ? &steps.kinds.items[i] : NULL;
+        steady_from_ns[i] =
+            i && !loop ? steady_from_ns[0] : steps.list.items[find_steady(&steps, loop, survey)].start_ns;
+    }
+    steps.steady_from_ns = steady_from_ns[steps.list.items[0].kind];
     steps.warm_up_count = unlisted;
-    steps.steady_count = steps.kinds.items[0].steady_count = is_cut ? survey->cutter.unended : 0;
+    steps.steady_count = steps.kinds.items[0].steady_count;
     TP_EACH(step, steps.list)
-        count_step(&steps, step, unlisted);
+        count_step(&steps, step, steady_from_ns, unlisted);
     TP_EACH(step, steps.overlapping)
-        count_step(&steps, step, unlisted);
+        count_step(&steps, step, steady_from_ns, unlisted);
     steps.are_marked = is_cut ? survey->marks_only || by_optimizer : list != &survey->named;
     flag_steps(&steps, survey, process->header->every_ns);
     flag_overlapping(&steps, survey, process->header->every_ns);

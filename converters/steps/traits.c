@@ -18,6 +18,14 @@ bool tp_trains(const struct tp_loop_tree *tree, struct tp_point_set points)
     return false;
 }
 
+bool tp_replays(const struct tp_loop_tree *tree, struct tp_point_set points)
+{
+    TP_EACH(point, points)
+        if (tp_tally_of(tree, *point)->replays)
+            return true;
+    return false;
+}
+
 bool tp_waits_each_turn(const struct tp_loop_tree *tree, const struct tp_loop *loop)
 {
     uint64_t waits = 0;
@@ -59,6 +67,26 @@ bool tp_repeats_arguments(struct tp_loop_tree *tree, const struct tp_loop *loop)
             tp_selected(tree, *point))
             return false;
     return true;
+}
+
+bool tp_are_one_loop(struct tp_loop_tree *tree, struct tp_point_set a, struct tp_point_set b)
+{
+    if (tp_span_of(tree, a).start_ns > tp_span_of(tree, b).start_ns)
+        return tp_are_one_loop(tree, b, a);
+    // A backward pass's kernels are at no point of its loop, and only a graph can hide one.
+    if (tp_trains(tree, a) && !tp_trains(tree, b) && !tp_replays(tree, b))
+        return false;
+    TP_SCOPED(tp_map) later = {0};
+    tp_select(tree, b);
+    TP_EACH(kernel, tree->points->kernels)
+        if (tp_selected(tree, kernel->point))
+            tp_map_put(&later, &kernel->name, sizeof kernel->name)->value = kernel;
+    int balance = 0;
+    tp_select(tree, a);
+    TP_EACH(kernel, tree->points->kernels)
+        if (tp_selected(tree, kernel->point))
+            balance += tp_map_get(&later, &kernel->name, sizeof kernel->name) ? 1 : -1;
+    return balance >= 0 || !later.entries.count;
 }
 
 bool tp_replays_pieces(const struct tp_loop_tree *tree, const struct tp_loop *loop)

@@ -14,6 +14,7 @@ enum {
 
 // Whether a backward pass follows most visits of one of them.
 bool tp_trains(const struct tp_loop_tree *tree, struct tp_point_set points);
+bool tp_replays(const struct tp_loop_tree *tree, struct tp_point_set points);
 // Whether the host waits for the GPU in most turns.
 bool tp_waits_each_turn(const struct tp_loop_tree *tree, const struct tp_loop *loop);
 // How many turns of the loop are the layers of one call of a model, if the trace shows that. Otherwise 1.
@@ -22,6 +23,9 @@ uint32_t tp_layers_of(const struct tp_loop_tree *tree, const struct tp_loop *loo
 bool tp_runs_model(struct tp_loop_tree *tree, struct tp_point_set points, uint64_t turns);
 // Whether the loop's turns work on the same memory again and again. Layers each have weights of their own.
 bool tp_repeats_arguments(struct tp_loop_tree *tree, const struct tp_loop *loop);
+// Whether the two are forms of one loop, as eager steps and their graph are: the later runs no fewer of the
+// earlier's kernels than it lacks. Also true where the kernels are not known.
+bool tp_are_one_loop(struct tp_loop_tree *tree, struct tp_point_set a, struct tp_point_set b);
 bool tp_replays_pieces(const struct tp_loop_tree *tree, const struct tp_loop *loop);
 struct tp_point **tp_heaviest(const struct tp_loop_tree *tree, struct tp_point_set points);
 // How often the program came into the loop from elsewhere.

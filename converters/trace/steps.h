@@ -14,6 +14,8 @@ struct tp_step_kind {
     const char *name;
     // Its loop runs beside the main one, as an evaluation does. Its steps count only towards their kind.
     bool beside;
+    // That loop wholly precedes or follows the main one, and so has a warm-up of its own.
+    bool apart;
     // Its steady steps that began, listed or not.
     uint64_t steady_count;
     // Some of those are not probed. Otherwise the probed ones are timed all the same.
@@ -70,7 +72,7 @@ struct tp_steps {
     bool are_marked;
     // What marks them, if it has a name: the glob of the NVTX ranges, the function or the framework.
     const char *glob;
-    // Launches before this time are warm-up.
+    // Launches before this time are warm-up. A later loop's shows only in its steps.
     uint64_t steady_from_ns;
     // The main loop's steps that began, listed or not.
     uint64_t warm_up_count;
