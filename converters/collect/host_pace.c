@@ -5,6 +5,8 @@
 enum {
     MAX_PAUSES = 2048,
     KEPT_PAUSES = 96,
+    // The mean of a rarer pause says more about chance than about the host.
+    FEWEST_TIMES = 10,
     LONGEST_BRIEF_NS = 1000000,
     // The driver queues about 1,024 launches, and then makes the next one wait for the GPU.
     QUEUE_STRIDE = 256,
@@ -57,10 +59,14 @@ void tp_pace_note(struct tp_host_pace *pace, const struct tp_host_log *log, cons
     if (!work->origin || work->guessed || work->launched_ns <= pace->launched_ns)
         return;
     uint64_t ns = work->launched_ns - pass_waits(pace, log, work);
+    pace->sees_waits |= log->calls.count > 0;
     if (work->launched_ns < pace->started_ns[0]) {
         pace->pending = (struct tp_host_time){0};
     } else if (pace->launches) {
-        *(ns <= LONGEST_BRIEF_NS ? &pace->pending.brief_ns : &pace->pending.long_ns) += ns;
+        // Without timed calls, any pause may be a wait for as long as the GPU was busy.
+        uint64_t idle_ns = work->launched_ns - TP_MIN(work->launched_ns, idle_from_ns);
+        *(ns <= LONGEST_BRIEF_NS ? &pace->pending.brief_ns : &pace->pending.long_ns) +=
+            pace->sees_waits ? ns : TP_MIN(ns, idle_ns);
         if (block != TP_NO_BLOCK)
             count_pause(pace, 31 * pace->identity + identity_of(work), ns, block);
     }
@@ -110,9 +116,11 @@ void tp_pace_of_blocks(const struct tp_host_pace *pace, double factors[TP_STEP_B
 void tp_store_pauses(const struct tp_host_pace *pace, struct tp_table *rows)
 {
     TP_SCOPED(tp_table) own = {0};
-    TP_EACH(entry, pace->pauses.entries)
-        TP_PUSH(own.rows,
-                (struct tp_row){{.pause = *(const uint32_t *)entry->key}, .sum = sum_of(entry->value)});
+    TP_EACH(entry, pace->pauses.entries) {
+        struct tp_row row = {{.pause = *(const uint32_t *)entry->key}, .sum = sum_of(entry->value)};
+        if (row.sum.count >= FEWEST_TIMES)
+            TP_PUSH(own.rows, row);
+    }
     // Among equals by their hash, so that two runs keep the same.
     TP_SORT_BY(row, own.rows, row->key.pause);
     TP_SORT_BY(row, own.rows, -row->sum.count);

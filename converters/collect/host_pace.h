@@ -25,6 +25,7 @@ struct tp_host_pace {
     uint32_t thread;
     // No call before this one ends after that launch. The caller zeroes it when the log changes.
     size_t next_call;
+    bool sees_waits;
     // The starts of two earlier launches' work, which tell whether the driver's queue may be full.
     uint64_t launches;
     uint64_t started_ns[2];

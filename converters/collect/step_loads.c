@@ -47,16 +47,10 @@ static struct tp_scope_input describe_input(struct tp_names *names, const struct
     return (struct tp_scope_input){tp_names_text(names, tp_buffer_string(&text)), samples};
 }
 
-// A forward pass counts once a backward pass follows, so a model that is called twice on a batch has it once.
 void tp_note_step_scope(struct tp_step_loads *loads, struct tp_step_launches *own,
-                        const struct tp_scope *scope)
+                        const struct tp_scope *scope, struct tp_work *work)
 {
-    if (scope->facts->phase == TPAGENT__SCOPE_PHASE__SCOPE_PHASE_BACKWARD) {
-        own->samples += own->in_forward ? own->open_samples : 0;
-        own->in_forward = false;
-    }
-    if (own->in_forward)
-        return;
+    work->is_backward = scope->facts->phase == TPAGENT__SCOPE_PHASE__SCOPE_PHASE_BACKWARD;
     while (loads->inputs.count <= scope->facts->id)
         TP_PUSH(loads->inputs, (struct tp_scope_input){0});
     struct tp_scope_input *input = &loads->inputs.items[scope->facts->id];
@@ -64,8 +58,8 @@ void tp_note_step_scope(struct tp_step_loads *loads, struct tp_step_launches *ow
     if (!*input->text)
         return;
     own->input = own->input ? own->input : input->text;
-    own->open_samples = input->samples;
-    own->in_forward = true;
+    work->has_input = true;
+    work->samples = input->samples;
 }
 
 static const struct tp_step_launches *launches_of(const struct tp_step_loads *loads,

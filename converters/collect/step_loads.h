@@ -41,21 +41,34 @@ struct tp_step_loads {
 struct tp_step_loads tp_step_loads_make(const struct tp_steps *steps, struct tp_names *names);
 void tp_step_loads_release(struct tp_step_loads *loads);
 void tp_note_step_scope(struct tp_step_loads *loads, struct tp_step_launches *own,
-                        const struct tp_scope *scope);
+                        const struct tp_scope *scope, struct tp_work *work);
 
-// For each timed run that was launched in a listed step, before that step is filed.
+// For each timed run that was launched in a listed step, before that step is filed. Completes its work.
 static inline void tp_note_step_run(struct tp_step_loads *loads, const struct tp_step *step,
-                                    const struct tp_execution *run, uint32_t kernel_hash)
+                                    const struct tp_execution *run, struct tp_work *work)
 {
     struct tp_step_launches *own = &loads->launches[step - loads->steps->list.items];
     const uint32_t *grid = run->geometry->facts->grid;
     uint64_t blocks = (uint64_t)grid[0] * grid[1] * grid[2];
     own->blocks += blocks;
-    own->signature += (uint32_t)blocks * kernel_hash;
+    own->signature += (uint32_t)blocks * work->kernel;
     if (run->node && run->launch && run->launch->runs == 1 && !run->launch->carried && !own->replays++)
         own->graph = run->node->facts->graph;
     if (run->scope)
-        tp_note_step_scope(loads, own, run->scope);
+        tp_note_step_scope(loads, own, run->scope, work);
+}
+
+// For each work of a step by its start, since the backward pass's thread reports apart. A forward pass counts
+// once a backward pass follows, so a model that is called twice on a batch has it once.
+static inline void tp_note_step_pass(struct tp_step_launches *own, const struct tp_work *work)
+{
+    if (work->is_backward && own->in_forward) {
+        own->samples += own->open_samples;
+        own->in_forward = false;
+    } else if (work->has_input && !own->in_forward) {
+        own->open_samples = work->samples;
+        own->in_forward = true;
+    }
 }
 
 // Launches count only if all of them were seen.

@@ -1,6 +1,7 @@
 #include "converters/collect/step_series.h"
 
 #include "converters/profile/load.h"
+#include "converters/util/interval.h"
 
 size_t tp_block_of_step(const struct tp_steps *steps, const struct tp_step *step)
 {
@@ -9,39 +10,134 @@ size_t tp_block_of_step(const struct tp_steps *steps, const struct tp_step *step
     return (size_t)(step - steps->list.items) * TP_STEP_BLOCKS / steps->list.count;
 }
 
-// A step's residual is its distance from the mean of its size. Long steps are clipped, since a comparison
-// gives them an interval of their own.
-double tp_series_wander(const struct tp_step_series *series, const struct tp_step_loads *loads,
-                        struct tp_table *rows, const struct tp_host_pace *pace)
+// A step of the main loop, against the others of its size. A long one is clipped, since a comparison gives
+// what is clipped off an interval of its own.
+struct residual {
+    // Among the main loop's steps, timed or not.
+    uint32_t position;
+    uint32_t block;
+    float usual_ns;
+    float distance_ns;
+    float excess_ns;
+    float brief_host_ns;
+};
+
+typedef TP_ARRAY(struct residual) residual_list;
+
+static residual_list residuals_of(const struct tp_step_series *series, const struct tp_step_loads *loads,
+                                  struct tp_table *rows)
 {
-    double factors[TP_STEP_BLOCKS], sums[TP_STEP_BLOCKS] = {0}, counts[TP_STEP_BLOCKS] = {0};
-    tp_pace_of_blocks(pace, factors);
     TP_FREED struct tp_step_spread *spreads = tp_alloc(rows->rows.count, sizeof *spreads);
     for (size_t i = 0; i < rows->rows.count; i++)
         spreads[i] = tp_step_spread_of(&rows->rows.items[i].stats);
-    double squares = 0, sum = 0, count = 0, usual_ns = 0;
+    residual_list residuals = {0};
+    const struct tp_step *passed = loads->steps->list.items;
+    uint32_t beside = 0;
     TP_EACH(own, series->list) {
+        for (; passed < own->step; passed++)
+            beside += tp_step_is_beside(loads->steps, passed);
         struct tp_key size = tp_size_of_step(loads, own->step, own->was_seen);
         const struct tp_row *row = tp_table_find(rows, &size);
         size_t block = tp_block_of_step(loads->steps, own->step);
         if (!row || own->step->favoured || block == TP_NO_BLOCK)
             continue;
         const struct tp_step_spread *spread = &spreads[row - rows->rows.items];
-        double residual = fmin(own->ns, spread->limit_ns) - spread->usual_ns;
-        squares += residual * residual;
-        residual -= own->brief_host_ns * (1 - 1 / factors[block]);
-        sums[block] += residual;
-        counts[block]++;
-        sum += residual;
-        count++;
-        usual_ns += spread->usual_ns;
+        double clipped_ns = fmin(own->ns, spread->limit_ns);
+        TP_PUSH(residuals, (struct residual){own->step->number - beside, (uint32_t)block,
+                                             (float)spread->usual_ns, (float)(clipped_ns - spread->usual_ns),
+                                             (float)(own->ns - clipped_ns), own->brief_host_ns});
+    }
+    return residuals;
+}
+
+static double wander_of(const residual_list *residuals, const struct tp_host_pace *pace)
+{
+    double factors[TP_STEP_BLOCKS], sums[TP_STEP_BLOCKS] = {0}, counts[TP_STEP_BLOCKS] = {0};
+    tp_pace_of_blocks(pace, factors);
+    double squares = 0, sum = 0, usual_ns = 0;
+    TP_EACH(own, *residuals) {
+        double ns = own->distance_ns - own->brief_host_ns * (1 - 1 / factors[own->block]);
+        squares += pow(own->distance_ns, 2);
+        sums[own->block] += ns;
+        counts[own->block]++;
+        sum += ns;
+        usual_ns += own->usual_ns;
     }
     double block_squares = 0, blocks = 0;
     for (size_t block = 0; block < TP_STEP_BLOCKS; block++) {
-        block_squares += count ? pow(sums[block] - counts[block] * sum / count, 2) : 0;
+        block_squares += pow(sums[block] - counts[block] * sum / (double)residuals->count, 2);
         blocks += counts[block] > 0;
     }
     return blocks > 1 && usual_ns > 0
                ? (block_squares * blocks / (blocks - 1) - squares) / (usual_ns * usual_ns)
                : 0;
+}
+
+// The excess of the steps that lie whole periods from that one. Empty unless all of them are long.
+static struct tp_moments at_period(const residual_list *residuals, uint32_t position, uint32_t period)
+{
+    struct tp_moments excess = {0};
+    for (uint64_t wanted = position % period;; wanted += period) {
+        size_t i;
+        TP_FIRST_WHERE(i, residuals->count, residuals->items[i].position >= wanted);
+        if (i == residuals->count)
+            return excess;
+        if (residuals->items[i].position != wanted)
+            continue;
+        if (!(residuals->items[i].excess_ns > 0))
+            return (struct tp_moments){0};
+        tp_moments_add(&excess, residuals->items[i].excess_ns);
+    }
+}
+
+static double regularity_of(const residual_list *residuals)
+{
+    const struct residual *longest = residuals->items;
+    struct tp_moments all = {0};
+    TP_EACH(own, *residuals) {
+        longest = own->excess_ns > longest->excess_ns ? own : longest;
+        tp_moments_add(&all, own->excess_ns);
+    }
+    uint32_t last = residuals->items[residuals->count - 1].position;
+    for (uint32_t period = 2; all.sum > 0 && period <= last / 2 + 1; period++) {
+        struct tp_moments own = at_period(residuals, longest->position, period);
+        // Any two steps have a period, so theirs must also fit the loop's start, as an epoch's does.
+        if (own.count < 2 || (own.count == 2 && (longest->position + 1) % period > 1))
+            continue;
+        // Their number is not left to chance: where a run begins and ends decides only whether it has one
+        // more.
+        double variance = own.count * tp_variance_of(&own) + pow(own.sum / own.count, 2) / 4;
+        return fmax(own.squares - variance, 0) / all.squares;
+    }
+    return 0;
+}
+
+static double series_error_of(const struct tp_step_series *series, const struct tp_steps *steps)
+{
+    struct tp_moments totals = {0};
+    double open_ns = 0;
+    TP_EACH(own, series->list) {
+        if (!tp_step_is_beside(steps, own->step))
+            continue;
+        if (open_ns > 0 && !tp_step_is_beside(steps, own->step - 1)) {
+            tp_moments_add(&totals, open_ns);
+            open_ns = 0;
+        }
+        open_ns += own->ns;
+    }
+    tp_moments_add(&totals, open_ns);
+    if (totals.count < 2)
+        return 0;
+    return tp_student_factor(totals.count - 1) * sqrt(totals.count * tp_variance_of(&totals)) / totals.sum;
+}
+
+void tp_describe_series(const struct tp_step_series *series, const struct tp_step_loads *loads,
+                        struct tp_table *rows, const struct tp_host_pace *pace, Tpagent__Steps *result)
+{
+    TP_FREED residual_list residuals = residuals_of(series, loads, rows);
+    if (!residuals.count)
+        return;
+    result->wander = wander_of(&residuals, pace);
+    result->regularity = regularity_of(&residuals);
+    result->series_error = series_error_of(series, loads->steps);
 }

@@ -1,5 +1,6 @@
-// The timed steps of one GPU's main loop, in order. Neighbouring steps are often slow together, so their mean
-// is less certain than their spread suggests. Empty when zeroed. One thread at a time.
+// The timed steps of one GPU, and what their order says about their mean. Neighbouring steps are often slow
+// together, which makes it less certain than their spread suggests. Long steps that come at a fixed period
+// make it more so. Empty when zeroed. One thread at a time.
 #pragma once
 
 #include "converters/collect/host_pace.h"
@@ -18,6 +19,6 @@ struct tp_step_series {
 // TP_NO_BLOCK for a step that does not belong in the series.
 size_t tp_block_of_step(const struct tp_steps *steps, const struct tp_step *step);
 
-// As Steps.wander. rows are the GPU's, from tp_file_step_load.
-double tp_series_wander(const struct tp_step_series *series, const struct tp_step_loads *loads,
-                        struct tp_table *rows, const struct tp_host_pace *pace);
+// Sets wander, regularity and series_error. rows are the GPU's, from tp_file_step_load.
+void tp_describe_series(const struct tp_step_series *series, const struct tp_step_loads *loads,
+                        struct tp_table *rows, const struct tp_host_pace *pace, Tpagent__Steps *result);

@@ -216,6 +216,8 @@ void tp_sweep_add(struct tp_sweep *sweep, const struct tp_work *work)
     if (sweep->host_end_ns <= (work->launched_ns ? work->launched_ns : work->start_ns))
         cross_boundaries(sweep, work);
     tp_pace_note(&sweep->pace, &sweep->inputs->log, work, idle_from_ns, sweep->block);
+    if (sweep->stretch % 2)
+        tp_note_step_pass(&sweep->inputs->loads.launches[sweep->stretch / 2], work);
     idle_until(sweep, work->start_ns, work);
     if (work->end_ns > sweep->until_ns[work->entry]) {
         sweep->until_ns[work->entry] = work->end_ns;
@@ -273,19 +275,19 @@ static void store_kind(const struct tp_sweep *sweep, size_t index, struct tp_tab
     tp_slowest_to_rows(&kind->costs, causes, &owner, tables);
 }
 
-double tp_sweep_finish(struct tp_sweep *sweep, struct tp_table tables[TP_BREAKDOWNS])
+void tp_sweep_finish(struct tp_sweep *sweep, struct tp_table tables[TP_BREAKDOWNS], Tpagent__Steps *steps)
 {
     end_steps(sweep);
     if (sweep->steps->list.count && !runs_steps(sweep))
-        return 0;
+        return;
     for (size_t i = 0; i < TP_MAX_STEP_KINDS; i++)
         if (sweep->kinds[i].durations.count || sweep->kinds[i].costs.steps)
             store_kind(sweep, i, tables);
     if (!sweep->steps->list.count)
-        return 0;
-    double wander = tp_series_wander(&sweep->series, &sweep->inputs->loads, &sweep->loads, &sweep->pace);
+        return;
+    if (steps)
+        tp_describe_series(&sweep->series, &sweep->inputs->loads, &sweep->loads, &sweep->pace, steps);
     tp_store_step_loads(&sweep->inputs->loads, &sweep->loads, sweep->device, &tables[TP_LOAD_ROWS]);
     tp_store_pauses(&sweep->pace, &tables[TP_PAUSE_ROWS]);
     tp_store_between(&sweep->between, &sweep->inputs->causes, sweep->device, tables);
-    return wander;
 }

@@ -79,5 +79,6 @@ struct tp_sweep *tp_sweep_new(struct tp_sweep_inputs *inputs, uint32_t device);
 void tp_sweep_free(struct tp_sweep *sweep);
 // Work must come by its start, and inputs->log must be settled. What comes too late counts from the present.
 void tp_sweep_add(struct tp_sweep *sweep, const struct tp_work *work);
-// Adds the GPU's steps and ledgers to tables, if it ran in them. Returns their Steps.wander.
-double tp_sweep_finish(struct tp_sweep *sweep, struct tp_table tables[TP_BREAKDOWNS]);
+// Adds the GPU's steps and ledgers to tables, if it ran in them. Unless steps is NULL, it gets what their
+// order shows.
+void tp_sweep_finish(struct tp_sweep *sweep, struct tp_table tables[TP_BREAKDOWNS], Tpagent__Steps *steps);

@@ -154,19 +154,19 @@ void tp_timeline_add_run(struct tp_timeline *timeline, const struct tp_execution
     activity->runs++;
     activity->kernel_ns += run->duration_ns;
     activity->communication_ns += entry == TP_ENTRY_COMMUNICATION ? run->duration_ns : 0;
+    struct tp_work *work = tp_work_queue_add(&timeline->queue, run->start_ns);
+    *work = (struct tp_work){.start_ns = run->start_ns,
+                             .end_ns = tp_end_ns(run->start_ns, run->duration_ns),
+                             .launched_ns = run->launch ? run->launch->time_ns : 0,
+                             .origin = origin,
+                             .row = row,
+                             .cause = cause,
+                             .kernel = kernel->hash,
+                             .device = device,
+                             .entry = entry,
+                             .steady = stage == TP_STAGE_STEADY};
     if (timeline->parts.step && !run->autotuning)
-        tp_note_step_run(&timeline->inputs.loads, timeline->parts.step, run, kernel->hash);
-    *tp_work_queue_add(&timeline->queue, run->start_ns) =
-        (struct tp_work){.start_ns = run->start_ns,
-                         .end_ns = tp_end_ns(run->start_ns, run->duration_ns),
-                         .launched_ns = run->launch ? run->launch->time_ns : 0,
-                         .origin = origin,
-                         .row = row,
-                         .cause = cause,
-                         .kernel = kernel->hash,
-                         .device = device,
-                         .entry = entry,
-                         .steady = stage == TP_STAGE_STEADY};
+        tp_note_step_run(&timeline->inputs.loads, timeline->parts.step, run, work);
 }
 
 static void on_execution(void *state, const struct tp_execution *run)
@@ -445,14 +445,13 @@ void tp_store_ledgers(struct tp_timeline *timeline, struct tp_names *names, stru
     if (!has_work && timeline->inputs.process->steps.list.count)
         sweep_of(timeline, 0);
     struct tp_table tables[TP_BREAKDOWNS] = {0};
-    size_t longest = 0;
-    TP_EACH_IN(sweep, timeline->sweeps, TP_COUNT(timeline->sweeps)) {
-        double wander = *sweep ? tp_sweep_finish(*sweep, tables) : 0;
-        if (*sweep && (*sweep)->series.list.count > longest) {
-            longest = (*sweep)->series.list.count;
-            result->steps.wander = wander;
-        }
-    }
+    const struct tp_sweep *longest = NULL;
+    TP_EACH_IN(sweep, timeline->sweeps, TP_COUNT(timeline->sweeps))
+        if (*sweep && (!longest || (*sweep)->series.list.count > longest->series.list.count))
+            longest = *sweep;
+    TP_EACH_IN(sweep, timeline->sweeps, TP_COUNT(timeline->sweeps))
+        if (*sweep)
+            tp_sweep_finish(*sweep, tables, *sweep == longest ? &result->steps : NULL);
     keep_calls(timeline);
     const struct tp_cause_index *causes = &timeline->inputs.causes;
     for (size_t kind = 0; kind < TP_MAX_STEP_KINDS; kind++) {

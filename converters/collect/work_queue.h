@@ -18,6 +18,8 @@ struct tp_work {
     uint32_t cause;
     // A hash of its kernel's name, or 0 for a copy.
     uint32_t kernel;
+    // Those of the layer's input, if has_input.
+    uint32_t samples;
     // Up to TP_MAX_SUMMARY_DEVICES.
     uint8_t device;
     // An enum tp_entry.
@@ -25,6 +27,9 @@ struct tp_work {
     // A copy whose call was not observed. It may take its time and origin from the next launch.
     bool guessed : 1;
     bool steady : 1;
+    // Known only where operators were recorded.
+    bool has_input : 1;
+    bool is_backward : 1;
     // For a copy: its Tpagent__TransferKind, and whether the host's memory is pageable.
     uint8_t kind;
     bool pageable;

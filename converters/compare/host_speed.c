@@ -1,5 +1,5 @@
-// A pause between the same two launches is the same code in both runs. A slower host stretches the short ones,
-// which are the driver's, as much as the long ones, which are the program's. A commit does not.
+// A pause between the same two launches is the same code in both runs. A slower host stretches the short
+// ones, which are the driver's, as much as the long ones, which are the program's. A commit does not.
 #include "converters/compare/host_speed.h"
 
 #include "converters/util/median.h"
@@ -15,7 +15,10 @@ enum {
 
 struct tp_host_speed tp_host_speed_of(const struct tp_run_times *before, const struct tp_run_times *after)
 {
-    TP_FREED TP_ARRAY(struct shared { double before_ns; double after_ns; }) shared = {0};
+    TP_FREED TP_ARRAY(struct shared {
+        double before_ns;
+        double after_ns;
+    }) shared = {0};
     const struct tp_pause *old = before->pauses.items, *end = old + before->pauses.count;
     TP_EACH(now, after->pauses) {
         while (old < end && old->key < now->key)
@@ -33,7 +36,6 @@ struct tp_host_speed tp_host_speed_of(const struct tp_run_times *before, const s
     for (size_t group = 0, groups = TP_MIN(shared.count, (size_t)GROUPS); group < groups; group++) {
         size_t first = group * shared.count / groups, next = (group + 1) * shared.count / groups;
         double factor = tp_median(factors + first, next - first);
-        if (getenv("DBG")) fprintf(stderr, "[%zu %.0fus %.3f] ", next - first, shared.items[(first+next)/2].before_ns/1e3, factor);
         speed.low = fmin(speed.low, factor);
         speed.high = fmax(speed.high, factor);
     }
@@ -52,7 +54,8 @@ static double added_ns(const struct tp_timing sides[TP_SIDES], double factor, bo
         return -added_ns((struct tp_timing[]){sides[TP_AFTER], sides[TP_BEFORE]}, 1 / factor, !most);
     const struct tp_timing *fast = &sides[TP_BEFORE], *slow = &sides[TP_AFTER];
     double grown_ns = fmax(slow->long_host_ns - fast->long_host_ns, 0);
-    double from_fast_ns = fast->brief_host_ns * (factor - 1) + fmin(fast->long_host_ns * (factor - 1), grown_ns);
+    double from_fast_ns =
+        fast->brief_host_ns * (factor - 1) + fmin(fast->long_host_ns * (factor - 1), grown_ns);
     double from_slow_ns =
         slow->brief_host_ns * (1 - 1 / factor) + fmin(slow->long_host_ns * (1 - 1 / factor), grown_ns);
     return most ? fmax(from_fast_ns, from_slow_ns) : fmin(from_fast_ns, from_slow_ns);
@@ -64,7 +67,7 @@ static double effect_of(const struct tp_timing sides[TP_SIDES], double factor, b
     enum tp_side slower = factor < 1 ? TP_BEFORE : TP_AFTER;
     const struct tp_timing *own = &sides[slower];
     double ns = added_ns(sides, factor, most);
-    double share = fmin(fabs(ns) / own->ns, 1 - fmin(factor, 1 / factor));
+    double share = fmin(fmin(fabs(ns), own->idle_ns) / own->ns, 1 - fmin(factor, 1 / factor));
     return copysign(log1p(-share), ns);
 }
 

@@ -1,5 +1,5 @@
-// Load is what the outside world sets: a server's requests and tokens, or a step's samples. A trainer's padding
-// and sequence length are its own doing. Nothing is scaled unless its size is known.
+// Load is what the outside world sets: a server's requests and tokens, or a step's samples. A trainer's
+// padding and sequence length are its own doing. Nothing is scaled unless its size is known.
 #include "converters/compare/matched_steps.h"
 
 // The steps that are found can be this many more or fewer than those that a label counts.
@@ -13,7 +13,8 @@ enum {
 
 static int compare_groups(const struct tp_step_group *a, const struct tp_step_group *b)
 {
-    return a->kind != b->kind ? TP_COMPARE((uintptr_t)a->kind, (uintptr_t)b->kind) : TP_COMPARE(a->size, b->size);
+    return a->kind != b->kind ? TP_COMPARE((uintptr_t)a->kind, (uintptr_t)b->kind)
+                              : TP_COMPARE(a->size, b->size);
 }
 
 static double share_of_kind(const struct tp_workload_run *run, const char *kind)
@@ -35,9 +36,10 @@ tp_matched_groups tp_groups_of_kind(const tp_matched_groups *matched, size_t fir
     return own;
 }
 
-// A size weighs as much as its two means are certain. A kind keeps its share of the steps, however few of them
-// find a match.
-static tp_matched_groups match_by(struct tp_load_match *match, const struct tp_workload_run *const runs[TP_SIDES],
+// A size weighs as much as its two means are certain. A kind keeps its share of the steps, however few of
+// them find a match.
+static tp_matched_groups match_by(struct tp_load_match *match,
+                                  const struct tp_workload_run *const runs[TP_SIDES],
                                   enum tp_division division)
 {
     tp_matched_groups matched = {0};
@@ -106,7 +108,8 @@ static double ratio_of_units(const tp_matched_groups *matched)
 static bool have_sizes(const struct tp_run_times *old, const struct tp_run_times *now)
 {
     const double *a = old->load.mean, *b = now->load.mean;
-    if (isnan(a[TP_UNIT_SAMPLE]) != isnan(b[TP_UNIT_SAMPLE]) || isnan(a[TP_UNIT_REQUEST]) != isnan(b[TP_UNIT_REQUEST]) ||
+    if (isnan(a[TP_UNIT_SAMPLE]) != isnan(b[TP_UNIT_SAMPLE]) ||
+        isnan(a[TP_UNIT_REQUEST]) != isnan(b[TP_UNIT_REQUEST]) ||
         (isnan(a[TP_UNIT_SAMPLE]) && isnan(a[TP_UNIT_TOKEN]) != isnan(b[TP_UNIT_TOKEN])))
         return false;
     return old->groups[TP_BY_MARKED_SIZE].count && now->groups[TP_BY_MARKED_SIZE].count;
@@ -121,8 +124,8 @@ static size_t shared_shapes(const Tpagent__Steps *old, const Tpagent__Steps *now
     return shared;
 }
 
-// Without marks, a step's thread blocks stand for its load. That holds only if both runs have the same kernels
-// for the same input. Otherwise the blocks may be what the commit changed.
+// Without marks, a step's thread blocks stand for its load. That holds only if both runs have the same
+// kernels for the same input. Otherwise the blocks may be what the commit changed.
 static tp_matched_groups match_unmarked(struct tp_load_match *match,
                                         const struct tp_workload_run *const runs[TP_SIDES])
 {
@@ -130,7 +133,8 @@ static tp_matched_groups match_unmarked(struct tp_load_match *match,
     const Tpagent__Steps *now = &runs[TP_AFTER]->steps.profile.leader->steps;
     bool varies = TP_MIN(old->n_signatures, now->n_signatures) >= FEWEST_SHAPES &&
                   !runs[TP_BEFORE]->steps.times.trains && !runs[TP_AFTER]->steps.times.trains;
-    tp_matched_groups by_blocks = varies ? match_by(match, runs, TP_BY_THREAD_BLOCKS) : (tp_matched_groups){0};
+    tp_matched_groups by_blocks =
+        varies ? match_by(match, runs, TP_BY_THREAD_BLOCKS) : (tp_matched_groups){0};
     size_t shared = shared_shapes(old, now);
     if (by_blocks.count && shared) {
         match->is_known = true;
@@ -138,9 +142,10 @@ static tp_matched_groups match_unmarked(struct tp_load_match *match,
     }
     tp_matched_groups matched = match_as_they_are(match, runs);
     if (by_blocks.count)
-        tp_extend_reach(&match->doubt,
-                      log(tp_matched_mean(&by_blocks, TP_AFTER).ns / tp_matched_mean(&by_blocks, TP_BEFORE).ns *
-                          tp_matched_mean(&matched, TP_BEFORE).ns / tp_matched_mean(&matched, TP_AFTER).ns));
+        tp_extend_reach(
+            &match->doubt,
+            log(tp_matched_mean(&by_blocks, TP_AFTER).ns / tp_matched_mean(&by_blocks, TP_BEFORE).ns *
+                tp_matched_mean(&matched, TP_BEFORE).ns / tp_matched_mean(&matched, TP_AFTER).ns));
     free(by_blocks.items);
     match->is_known = old->input_samples && now->input_samples;
     // The steps that showed the input are few. If all launched the same grids, they were not typical.

@@ -53,15 +53,16 @@ static struct tp_ratio compare_tails(const tp_matched_groups *matched)
         TP_EACH(match, *matched) {
             const struct tp_stats *own = &match->sides[side]->durations;
             for (size_t i = 0; i < own->bucket_count; i++)
-                TP_PUSH(steps, (struct weighed){(double)tp_stats_bucket_ns(own, i),
-                                                match->weight * (double)own->buckets[i].count / (double)own->count});
+                TP_PUSH(steps,
+                        (struct weighed){(double)tp_stats_bucket_ns(own, i),
+                                         match->weight * (double)own->buckets[i].count / (double)own->count});
         }
         TP_SORT_BY(step, steps, step->ns);
         double sign = side == TP_AFTER ? 1 : -1, ns = weighed_quantile(steps.items, steps.count, TAIL);
         ratio.log += sign * log(ns);
         for (int end = -1; end <= 1; end += 2)
             tp_extend_reach(&ratio.steps[side],
-                          sign * log(weighed_quantile(steps.items, steps.count, TAIL + end * reach) / ns));
+                            sign * log(weighed_quantile(steps.items, steps.count, TAIL + end * reach) / ns));
     }
     return ratio;
 }
@@ -70,8 +71,10 @@ static struct tp_ratio compare_tails(const tp_matched_groups *matched)
 // follows their number, and what comes once does not, so anything between the two is no change.
 static double expected_series(const struct tp_workload_run *const runs[TP_SIDES], double scale)
 {
-    const struct tp_step_profile *old = &runs[TP_BEFORE]->steps.profile, *now = &runs[TP_AFTER]->steps.profile;
-    double at_rate = old->beside_series * scale * tp_all_steps(runs[TP_AFTER]) / tp_all_steps(runs[TP_BEFORE]);
+    const struct tp_step_profile *old = &runs[TP_BEFORE]->steps.profile,
+                                 *now = &runs[TP_AFTER]->steps.profile;
+    double at_rate =
+        old->beside_series * scale * tp_all_steps(runs[TP_AFTER]) / tp_all_steps(runs[TP_BEFORE]);
     return fmin(fmax(now->beside_series, fmin(old->beside_series, floor(at_rate))),
                 fmax(old->beside_series, ceil(at_rate)));
 }
@@ -100,7 +103,8 @@ static void add_the_rest(struct tp_run_pair *pair, const struct tp_workload_run 
 // Between windows an evaluation only lengthens a step, and version 1 sets the whole step around it apart.
 static bool holds_the_rest(const struct tp_workload_run *const runs[TP_SIDES])
 {
-    const struct tp_step_profile *old = &runs[TP_BEFORE]->steps.profile, *now = &runs[TP_AFTER]->steps.profile;
+    const struct tp_step_profile *old = &runs[TP_BEFORE]->steps.profile,
+                                 *now = &runs[TP_AFTER]->steps.profile;
     return old->beside_series > 0 && (!old->leader->steps.n_kinds ||
                                       (tp_is_windowed(now->leader->header) && !(now->beside_series > 0)));
 }
@@ -137,6 +141,24 @@ static void compare_kinds(struct tp_run_pair *pair, const tp_matched_groups *mat
     }
 }
 
+// Steps that are slow together widen the interval, and long ones that come at a fixed period narrow it.
+static struct tp_timing with_their_order(struct tp_timing mean, const Tpagent__Steps *steps)
+{
+    mean.squared_error += fmax(steps->wander, 0) * pow(tp_student_factor(WANDER_FREEDOM) * mean.ns, 2);
+    mean.excess_squares *= 1 - steps->regularity;
+    return mean;
+}
+
+// Launched work waits while another process has its turn on the GPU, but that may also only hold memory.
+static double sharing_effect(const struct tp_workload_run *const runs[TP_SIDES], double scale)
+{
+    double ns = runs[TP_AFTER]->steps.times.waiting_ns - scale * runs[TP_BEFORE]->steps.times.waiting_ns;
+    const struct tp_workload_run *slowed = runs[ns > 0 ? TP_AFTER : TP_BEFORE];
+    double step_ns = slowed->steps.profile.total_ns * (ns > 0 ? 1 : scale);
+    bool is_shared = tp_gauge_mean(&slowed->gpu_state, TP_GAUGE_OTHER_PROCESSES) > 0;
+    return is_shared && fabs(ns) < step_ns ? copysign(log1p(-fabs(ns) / step_ns), ns) : 0;
+}
+
 const char *tp_compare_pair(struct tp_run_pair *pair, const struct tp_workload_run *before,
                             const struct tp_workload_run *after)
 {
@@ -150,9 +172,8 @@ const char *tp_compare_pair(struct tp_run_pair *pair, const struct tp_workload_r
     struct tp_timing sides[TP_SIDES] = {0};
     double counts[TP_SIDES];
     for (enum tp_side side = 0; side < TP_SIDES; side++) {
-        struct tp_timing mean = tp_matched_mean(&matched, side);
-        double wander = fmax(runs[side]->steps.profile.leader->steps.wander, 0);
-        mean.squared_error += wander * pow(tp_student_factor(WANDER_FREEDOM) * mean.ns, 2);
+        struct tp_timing mean =
+            with_their_order(tp_matched_mean(&matched, side), &runs[side]->steps.profile.leader->steps);
         double scale = side == TP_BEFORE ? pair->load.scale : 1;
         tp_timing_add(&sides[side], &mean, scale);
         counts[side] = (double)runs[side]->steps.profile.count / scale;
@@ -177,6 +198,14 @@ const char *tp_compare_pair(struct tp_run_pair *pair, const struct tp_workload_r
     tp_extend_reach(&tail->host, pair->host_effect - log(pair->host.high));
     tp_extend_reach(&tail->host, pair->host_effect - log(pair->host.low));
     tp_extend_reach(&tail->host, pair->host_effect);
+    // The host goes on while launches wait, so their wait can grow by more than the step does.
+    double change = pair->figures[TP_FIGURE_STEP].log;
+    pair->sharing_effect =
+        fmin(fmax(sharing_effect(runs, pair->load.scale), fmin(change, 0)), fmax(change, 0));
+    TP_EACH_IN(ratio, pair->figures, TP_FIGURE_LOOP) {
+        ratio->host.down += fmax(pair->sharing_effect, 0);
+        ratio->host.up += fmax(-pair->sharing_effect, 0);
+    }
     compare_kinds(pair, &matched);
     pair->figures[TP_FIGURE_LOOP] = compare_loops(runs, pair);
     return NULL;

@@ -22,6 +22,8 @@ struct tp_run_pair {
     struct tp_host_speed host;
     // The logarithm that was taken out of the step for it.
     double host_effect;
+    // What other processes on the GPU may have done to it. That only widens the interval.
+    double sharing_effect;
     // A server's prefill, decode and mixed steps.
     struct {
         struct tp_kind_change {

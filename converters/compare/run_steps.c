@@ -80,14 +80,16 @@ double tp_all_steps(const struct tp_workload_run *run)
 {
     const Tpagent__Steps *leader = &run->steps.profile.leader->steps;
     return fmax((double)leader->warm_up +
-           (double)leader->steady * run->steps.covered / (double)run->steps.profile.steady_steps, 1);
+                    (double)leader->steady * run->steps.covered / (double)run->steps.profile.steady_steps,
+                1);
 }
 
 // What is left between steps of several matched sizes is chance, and no reason to scale a ledger.
 static double step_scale(const struct tp_workload_run *run, const struct tp_workload_run *newest)
 {
     struct tp_load_match match;
-    TP_FREED tp_matched_groups matched = tp_match_steps(&match, (const struct tp_workload_run *[]){run, newest});
+    TP_FREED tp_matched_groups matched =
+        tp_match_steps(&match, (const struct tp_workload_run *[]){run, newest});
     return match.division == TP_BY_MARKED_SIZE && matched.count > 1 ? 1 : match.scale;
 }
 

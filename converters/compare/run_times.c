@@ -47,12 +47,14 @@ static void set_host_time(struct tp_timing *mean, const struct tp_measures *sum)
     double host_ns = sum->brief_host_ns + sum->long_host_ns;
     if (!(host_ns > 0 && sum->steps > 0))
         return;
-    double share = fmin(fmax(mean->ns * sum->steps - sum->compute_ns, 0) / host_ns, 1);
+    double share = fmin(mean->ns * sum->steps / host_ns, 1);
+    mean->idle_ns = fmax(mean->ns - sum->compute_ns / sum->steps, 0);
     mean->brief_host_ns = share * sum->brief_host_ns / sum->steps;
     mean->long_host_ns = share * sum->long_host_ns / sum->steps;
 }
 
-static tp_step_groups divide(const struct tp_table *loads, enum tp_division division, double gpus, bool serves)
+static tp_step_groups divide(const struct tp_table *loads, enum tp_division division, double gpus,
+                             bool serves)
 {
     TP_SCOPED(tp_table) rows = {0}, ledgers = {0};
     TP_EACH(row, loads->rows) {
@@ -111,7 +113,8 @@ static void measure_main_loop(struct tp_run_times *times, const struct tp_table 
 }
 
 // The mean of all rows that are beside the main loop, or of all others.
-static struct tp_timing mean_of(const struct tp_table *rows, bool beside, double gpus, struct tp_measures *sum)
+static struct tp_timing mean_of(const struct tp_table *rows, bool beside, double gpus,
+                                struct tp_measures *sum)
 {
     TP_SCOPED(tp_table) all = {0};
     TP_EACH(row, rows->rows)
@@ -121,6 +124,18 @@ static struct tp_timing mean_of(const struct tp_table *rows, bool beside, double
     return all.rows.count && all.rows.items->stats.total_ns
                ? timing_of(&all.rows.items->stats, gpus, squared_error_of(&all, NULL, gpus))
                : (struct tp_timing){0};
+}
+
+// A series has its long steps every time, as when it starts a loader or ends in a checkpoint. Their totals
+// show that, if there are enough of them.
+static void go_by_totals(struct tp_timing *series, double relative_error)
+{
+    double squared_error = pow(relative_error * series->ns, 2);
+    double by_steps = series->squared_error + pow(tp_student_factor(INFINITY), 2) * series->excess_squares;
+    if (!(relative_error > 0 && squared_error < by_steps))
+        return;
+    series->squared_error = squared_error;
+    series->excess_ns = series->excess_squares = 0;
 }
 
 static void measure_the_rest(struct tp_run_times *times, const struct tp_summary *summary,
@@ -134,12 +149,14 @@ static void measure_the_rest(struct tp_run_times *times, const struct tp_summary
     set_host_time(&beside, &sum);
     if (beside.ns > 0 && profile->beside_series > 0 && profile->beside_ns > 0)
         tp_timing_add(&times->series, &beside, profile->beside_ns / profile->beside_series / beside.ns);
+    go_by_totals(&times->series, profile->leader->steps.series_error);
 
     TP_SCOPED(tp_table) rows = tp_profile_rows(summary, profile, TP_BETWEEN_ROWS);
     times->has_between = rows.rows.count;
     times->after_ns = fmax(mean_of(&rows, true, gpus, &sum).ns - profile->mean_ns, 0);
     struct tp_timing between = mean_of(&rows, false, gpus, &sum);
     between.long_host_ns = sum.count > 0 ? fmin(sum.long_host_ns / sum.count, between.ns) : 0;
+    between.idle_ns = between.long_host_ns;
     TP_EACH_OF(kind, &profile->leader->steps, kinds)
         steps += (double)kind->steady;
     tp_timing_add(&times->between, &between, steps / fmax((double)profile->leader->steps.steady, 1));
@@ -157,6 +174,9 @@ struct tp_run_times tp_run_times_of(const struct tp_summary *summary, const stru
         if (row->sum.ns > 0 && row->sum.count > 0)
             TP_PUSH(times.pauses, (struct tp_pause){row->key.pause, row->sum.ns / row->sum.count});
     TP_SORT_BY(pause, times.pauses, pause->key);
+    // The usual gap between two queued kernels has no stack.
+    TP_EACH(row, profile->costs.rows)
+        times.waiting_ns += row->key.cause == TP_CAUSE_LAUNCH_LATENCY && row->key.stack ? row->sum.ns : 0;
     return times;
 }
 

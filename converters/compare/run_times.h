@@ -46,6 +46,8 @@ struct tp_run_times {
     struct tp_timing series;
     // The compute after the last step, beyond that of the one step which the run's end cut off.
     double after_ns;
+    // For each step: how long launched work waited for a GPU that ran nothing of this process.
+    double waiting_ns;
     // The mean of each frequent pause of the host, by rising key.
     TP_ARRAY(struct tp_pause {
         uint64_t key;

@@ -89,7 +89,7 @@ static void add_squares(struct tp_reach *sum, struct tp_reach reach, double weig
 static struct tp_reach run_reach(struct tp_reach steps, double between_runs)
 {
     return (struct tp_reach){fmax(hypot(steps.down, RUN_ERROR), between_runs),
-                            fmax(hypot(steps.up, RUN_ERROR), between_runs)};
+                             fmax(hypot(steps.up, RUN_ERROR), between_runs)};
 }
 
 // trials has a list for each new run.
@@ -126,7 +126,8 @@ static double high_of(const struct estimate *estimate)
 }
 
 // A tail is so uncertain that a third of unchanged runs would be inconclusive. It counts once it is sure.
-static enum tp_verdict verdict_on(const struct estimate *estimate, enum tp_judged_figure figure, double threshold)
+static enum tp_verdict verdict_on(const struct estimate *estimate, enum tp_judged_figure figure,
+                                  double threshold)
 {
     if (figure == TP_FIGURE_TAIL)
         return low_of(estimate) > threshold ? TP_VERDICT_REGRESSION : TP_VERDICT_PASS;
@@ -136,20 +137,23 @@ static enum tp_verdict verdict_on(const struct estimate *estimate, enum tp_judge
 }
 
 // What it would take for the same change to be a regression.
-static struct tp_doubt doubt_of(const struct estimate *estimate, double threshold, double steps, size_t repeats)
+static struct tp_doubt doubt_of(const struct estimate *estimate, double threshold, double steps,
+                                size_t repeats)
 {
     double room = pow(estimate->log - log1p(CLEARED_SHARE * threshold), 2);
     double lasting = estimate->host.down + estimate->load.down;
     if (lasting >= room || lasting > estimate->runs.down)
-        return (struct tp_doubt){.source = estimate->host.down > estimate->load.down ? TP_DOUBT_HOST : TP_DOUBT_LOAD};
+        return (struct tp_doubt){.source = estimate->host.down > estimate->load.down ? TP_DOUBT_HOST
+                                                                                     : TP_DOUBT_LOAD};
     double room_for_steps = room - lasting - (estimate->runs.down - estimate->steps.down);
-    return (struct tp_doubt){.steps = room_for_steps > 0 ? ceil(steps * estimate->steps.down / room_for_steps) : INFINITY,
+    return (struct tp_doubt){.steps = room_for_steps > 0 ? ceil(steps * estimate->steps.down / room_for_steps)
+                                                         : INFINITY,
                              .runs = 1 + floor((double)repeats * estimate->runs.down / (room - lasting))};
 }
 
 // Returns why no run of before can be compared with it, or NULL.
-static const char *add_trials(trial_list *trials, const struct tp_workload *workload, struct tp_run_set before,
-                              size_t after)
+static const char *add_trials(trial_list *trials, const struct tp_workload *workload,
+                              struct tp_run_set before, size_t after)
 {
     const char *refusal = NULL;
     TP_EACH_IN(run, before.indices, before.count) {
@@ -205,7 +209,8 @@ struct tp_step_change tp_compare_steps(const struct tp_workload *workload, struc
         step.pair = middle->pair;
         judge(&step, trials, repeats, threshold, (double)new->steps.profile.count);
     }
-    step.change.before = (struct tp_kernel_figures){.count = 1, .time_ns = tp_step_ns(&workload->runs[step.typical])};
+    step.change.before =
+        (struct tp_kernel_figures){.count = 1, .time_ns = tp_step_ns(&workload->runs[step.typical])};
     step.change.after = (struct tp_kernel_figures){.count = 1, .time_ns = tp_step_ns(new)};
     step.change.effect_ns = step.change.after.time_ns - step.change.before.time_ns;
     TP_EACH_IN(own, trials, repeats)
@@ -215,6 +220,7 @@ struct tp_step_change tp_compare_steps(const struct tp_workload *workload, struc
 
 struct tp_band tp_step_band(const struct tp_workload *workload, struct tp_run_set runs)
 {
-    struct tp_step_change step = tp_compare_steps(workload, runs, (struct tp_run_set){&runs.indices[runs.count - 1], 1}, 0);
+    struct tp_step_change step =
+        tp_compare_steps(workload, runs, (struct tp_run_set){&runs.indices[runs.count - 1], 1}, 0);
     return (struct tp_band){step.change.before.time_ns, log((1 + step.high) / (1 + step.low)) / 2};
 }

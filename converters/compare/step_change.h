@@ -15,7 +15,11 @@ enum tp_verdict {
 struct tp_doubt {
     // Unless the hosts or the load do, either of these would settle it: so many steps in each run, which is
     // infinite if no number would, or so many runs of each commit.
-    enum { TP_DOUBT_NOISE, TP_DOUBT_HOST, TP_DOUBT_LOAD } source;
+    enum {
+        TP_DOUBT_NOISE,
+        TP_DOUBT_HOST,
+        TP_DOUBT_LOAD
+    } source;
     double steps;
     double runs;
 };

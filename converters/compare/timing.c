@@ -2,8 +2,6 @@
 // 1997): one stall proves little, and a run that had none could have had one.
 #include "converters/compare/timing.h"
 
-#define NORMAL_95 1.96
-
 void tp_timing_add(struct tp_timing *sum, const struct tp_timing *part, double weight)
 {
     sum->ns += weight * part->ns;
@@ -12,12 +10,7 @@ void tp_timing_add(struct tp_timing *sum, const struct tp_timing *part, double w
     sum->excess_squares += weight * weight * part->excess_squares;
     sum->brief_host_ns += weight * part->brief_host_ns;
     sum->long_host_ns += weight * part->long_host_ns;
-}
-
-// A series in 1 / freedom, which is within 5% of Student's t.
-double tp_student_factor(double freedom)
-{
-    return NORMAL_95 + 2.4 / freedom + 3 / pow(freedom, 2) + 5 / pow(freedom, 4);
+    sum->idle_ns += weight * part->idle_ns;
 }
 
 // By the cube root of Wilson and Hilferty.
@@ -35,10 +28,12 @@ static double usual_event_ns(const struct tp_timing *timing)
 static struct tp_reach reach_of(const struct tp_timing *timing, double event_ns)
 {
     double excess_ns = timing->excess_ns, error_ns = sqrt(timing->squared_error);
-    double least_ns = gamma_quantile(excess_ns, timing->excess_squares, -NORMAL_95);
-    double most_ns = gamma_quantile(excess_ns + event_ns, timing->excess_squares + event_ns * event_ns, NORMAL_95);
+    double deviations = tp_student_factor(INFINITY);
+    double least_ns = gamma_quantile(excess_ns, timing->excess_squares, -deviations);
+    double most_ns =
+        gamma_quantile(excess_ns + event_ns, timing->excess_squares + event_ns * event_ns, deviations);
     return (struct tp_reach){hypot(error_ns / timing->ns, log1p((least_ns - excess_ns) / timing->ns)),
-                            log1p(hypot(error_ns, most_ns - excess_ns) / timing->ns)};
+                             log1p(hypot(error_ns, most_ns - excess_ns) / timing->ns)};
 }
 
 struct tp_ratio tp_ratio_of(const struct tp_timing sides[TP_SIDES], const double counts[TP_SIDES])

@@ -1,7 +1,7 @@
 // The mean time of some steps with what is known of its error, and the ratio of two such means.
 #pragma once
 
-#include "converters/util/base.h"
+#include "converters/util/interval.h"
 
 enum tp_side {
     TP_BEFORE,
@@ -20,6 +20,8 @@ struct tp_timing {
     // The host's part that the GPU had to wait for (collect/host_pace.h).
     double brief_host_ns;
     double long_host_ns;
+    // What the GPU did not compute in, which is all that a faster host could save.
+    double idle_ns;
 };
 
 void tp_timing_add(struct tp_timing *sum, const struct tp_timing *part, double weight);
@@ -45,5 +47,3 @@ struct tp_ratio {
 struct tp_ratio tp_ratio_of(const struct tp_timing sides[TP_SIDES], const double counts[TP_SIDES]);
 // Makes it go that far from the ratio, in either direction.
 void tp_extend_reach(struct tp_reach *reach, double distance);
-// How many standard errors make half a 95% interval, if they were estimated with that many degrees of freedom.
-double tp_student_factor(double freedom);

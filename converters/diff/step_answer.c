@@ -23,8 +23,9 @@ const char *tp_step_verdict_phrase(const struct tp_step_change *step)
                                                     " for the whole loop"};
     static const char *const verdicts[] = {"No regression", "Inconclusive", "Regression"};
     return tp_text("%s%s: %s%s (95%%: %s to %s). %s", verdicts[step->verdict], figures[step->figure],
-                   signed_percent(step->change.relative), step->figure == TP_FIGURE_LOOP ? "" : " like for like",
-                   signed_percent(step->low), signed_percent(step->high), tp_step_times_phrase(&step->change));
+                   signed_percent(step->change.relative),
+                   step->figure == TP_FIGURE_LOOP ? "" : " like for like", signed_percent(step->low),
+                   signed_percent(step->high), tp_step_times_phrase(&step->change));
 }
 
 // As a logarithm: what remains of the mean steps' ratio, beside the host and the change like for like.
@@ -44,7 +45,9 @@ const char *tp_step_excuse(const struct tp_diff *diff)
         return NULL;
     if (step->pair.holds_the_rest)
         return "interludes";
-    return load_effect(step) > step->pair.host_effect ? "load" : step->pair.host_effect > 0 ? "host_noise" : NULL;
+    return load_effect(step) > step->pair.host_effect ? "load"
+           : step->pair.host_effect > 0               ? "host_noise"
+                                                      : NULL;
 }
 
 static const char *doubt_note(const struct tp_diff *diff)
@@ -52,16 +55,21 @@ static const char *doubt_note(const struct tp_diff *diff)
     const struct tp_step_change *step = &diff->comparison.step;
     const struct tp_doubt *doubt = &step->doubt;
     if (step->figure == TP_FIGURE_LOOP)
-        return "It has more steps with smaller grids. To settle it, give samples to tpagent.step(), or a work label.";
+        return "It has more steps with smaller grids. To settle it, give samples to tpagent.step(), or a "
+               "work label.";
     if (doubt->source == TP_DOUBT_LOAD)
         return "To settle it, give both runs the same load.";
+    if (doubt->source == TP_DOUBT_HOST && step->pair.sharing_effect > NOTED_SHARE)
+        return tp_text(
+            "Other processes on the GPU may make %s. To settle it, give both runs a GPU of their own.",
+            signed_percent(expm1(step->pair.sharing_effect)));
     if (doubt->source == TP_DOUBT_HOST)
         return "The hosts differ in speed. To settle it, run both on quiet hosts of one kind.";
-    const char *runs = tp_text("%s runs of each commit, in a history",
-                               tp_count_phrase(doubt->runs));
+    const char *runs = tp_text("%s runs of each commit, in a history", tp_count_phrase(doubt->runs));
     if (isinf(doubt->steps))
         return tp_text("To settle it, record about %s. More steps would not.", runs);
-    return tp_text("To settle it, record about %s steps in each run, or %s.", tp_count_phrase(doubt->steps), runs);
+    return tp_text("To settle it, record about %s steps in each run, or %s.", tp_count_phrase(doubt->steps),
+                   runs);
 }
 
 static const char *load_note(const struct tp_diff *diff)
@@ -71,9 +79,11 @@ static const char *load_note(const struct tp_diff *diff)
                             ? tp_text("a step has %s, and had %s", tp_load_phrase(now), tp_load_phrase(old))
                             : NULL;
     if (old->steps.scale != now->steps.scale)
-        return loads ? tp_text("The load differs: %s. The baseline's figures are scaled to match.", loads)
-                     : tp_text("A step does the work of %.3g of the baseline's, whose figures are scaled to match.",
-                               old->steps.scale);
+        return loads
+                   ? tp_text("The load differs: %s. The baseline's figures are scaled to match.", loads)
+                   : tp_text(
+                         "A step does the work of %.3g of the baseline's, whose figures are scaled to match.",
+                         old->steps.scale);
     double effect = expm1(load_effect(&diff->comparison.step));
     if (fabs(effect) < NOTED_SHARE)
         return NULL;
@@ -89,15 +99,18 @@ static const char *kinds_note(const struct tp_run_pair *pair)
     const char *note = kinds.count > 1 ? tp_text("By kind: %s.", tp_joined(&kinds, ", ")) : "";
     if (pair->load.share > 1 - NOTED_SHARE)
         return note;
-    return tp_concat(note, " ", tp_text("%.0f%% of the steps have a load that both runs have.", ceil(100 * pair->load.share)));
+    return tp_concat(
+        note, " ",
+        tp_text("%.0f%% of the steps have a load that both runs have.", ceil(100 * pair->load.share)));
 }
 
 static const char *host_note(const struct tp_run_pair *pair)
 {
     if (fabs(pair->host_effect) < NOTED_SHARE)
         return NULL;
-    return tp_text("The machine, and not the commit, makes %s: its host takes %.2f times as long for everything.",
-                   signed_percent(expm1(pair->host_effect)), pair->host.factor);
+    return tp_text(
+        "The machine, and not the commit, makes %s: its host takes %.2f times as long for everything.",
+        signed_percent(expm1(pair->host_effect)), pair->host.factor);
 }
 
 static const char *start_up_note(const struct tp_diff *diff)
@@ -106,8 +119,8 @@ static const char *start_up_note(const struct tp_diff *diff)
     double after_ns = (double)tp_new_run(diff)->steps.profile.leader->steps.start_up_ns;
     if (!before_ns || after_ns < fmax(LONGER_START_UP * before_ns, before_ns + TP_NOTABLE_START_UP_NS))
         return NULL;
-    return tp_text("Start-up and warm-up take %s, and took %s. They are not judged.", tp_duration_figure(after_ns).text,
-                   tp_duration_figure(before_ns).text);
+    return tp_text("Start-up and warm-up take %s, and took %s. They are not judged.",
+                   tp_duration_figure(after_ns).text, tp_duration_figure(before_ns).text);
 }
 
 struct tp_phrases tp_step_verdict_notes(const struct tp_diff *diff)
@@ -123,6 +136,7 @@ struct tp_phrases tp_step_verdict_notes(const struct tp_diff *diff)
     tp_add_phrase(&notes, host_note(&step->pair));
     tp_add_phrase(&notes, kinds_note(&step->pair));
     if (step->pair.holds_the_rest)
-        tp_add_phrase(&notes, "The runs set other work apart from their steps, so all of it is judged with them.");
+        tp_add_phrase(&notes,
+                      "The runs set other work apart from their steps, so all of it is judged with them.");
     return notes;
 }

@@ -108,9 +108,9 @@ static void explain_beside(struct tp_explanation *explanation, const struct tp_r
     double effect_ns = pair->beside_ns + pair->after_ns;
     struct tp_finding *finding = tp_add_finding(explanation, TP_ENTRY_COMPUTE, "", NAN, NAN);
     const char *kind = pair->beside_ns > pair->after_ns ? describe_kinds_beside(finding, explanation) : NULL;
-    finding->title = tp_text("Work outside the usual steps costs %s more for each of them%s%s",
-                             tp_duration_figure(effect_ns).text, kind ? ", most in " : "",
-                             kind ? tp_quoted(kind) : "");
+    finding->title =
+        tp_text("Work outside the usual steps costs %s more for each of them%s%s",
+                tp_duration_figure(effect_ns).text, kind ? ", most in " : "", kind ? tp_quoted(kind) : "");
     // That the same work comes more often is the whole answer, and its kernels would only repeat it.
     if (effect_ns - pair->more_often_ns > explanation->least_ns)
         tp_find_compute_changes(explanation, effect_ns);
@@ -118,11 +118,14 @@ static void explain_beside(struct tp_explanation *explanation, const struct tp_r
 
 static void explain_between(struct tp_explanation *explanation, double effect_ns)
 {
-    const struct tp_run_steps *old = &explanation->runs[TP_BEFORE]->steps, *now = &explanation->runs[TP_AFTER]->steps;
-    const char *title = tp_text("Time between the steps, for each: %s",
-                                tp_durations_phrase(old->times.between.ns * old->scale, now->times.between.ns * now->scale));
+    const struct tp_run_steps *old = &explanation->runs[TP_BEFORE]->steps,
+                              *now = &explanation->runs[TP_AFTER]->steps;
+    const char *title =
+        tp_text("Time between the steps, for each: %s",
+                tp_durations_phrase(old->times.between.ns * old->scale, now->times.between.ns * now->scale));
     tp_add_finding(explanation, TP_ENTRY_IDLE, title, NAN, NAN);
-    TP_SCOPED(tp_step_profile) before = tp_between_steps(&explanation->runs[TP_BEFORE]->summary, &old->profile);
+    TP_SCOPED(tp_step_profile)
+    before = tp_between_steps(&explanation->runs[TP_BEFORE]->summary, &old->profile);
     TP_SCOPED(tp_step_profile) after = tp_between_steps(&explanation->runs[TP_AFTER]->summary, &now->profile);
     struct tp_explanation own = *explanation;
     own.profiles[TP_BEFORE] = &before;

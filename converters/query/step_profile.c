@@ -225,7 +225,7 @@ struct tp_step_profile tp_kind_steps(const struct tp_summary *summary,
 }
 
 struct tp_table tp_profile_rows(const struct tp_summary *summary, const struct tp_step_profile *profile,
-                               enum tp_breakdown breakdown)
+                                enum tp_breakdown breakdown)
 {
     struct tp_table rows = {0};
     TP_EACH(process, summary->processes) {
@@ -241,7 +241,8 @@ struct tp_table tp_profile_rows(const struct tp_summary *summary, const struct t
     return rows;
 }
 
-struct tp_step_profile tp_between_steps(const struct tp_summary *summary, const struct tp_step_profile *main_loop)
+struct tp_step_profile tp_between_steps(const struct tp_summary *summary,
+                                        const struct tp_step_profile *main_loop)
 {
     TP_SCOPED(tp_table) costs = tp_profile_rows(summary, main_loop, TP_BETWEEN_LEDGER_ROWS);
     costs.steps = (double)(main_loop->accounted * main_loop->gpus);

@@ -62,8 +62,10 @@ struct tp_step_profile tp_summary_steps(const struct tp_summary *summary);
 // Over those of the main loop's GPUs that have such steps. kind is from the summary's names.
 struct tp_step_profile tp_kind_steps(const struct tp_summary *summary,
                                      const struct tp_step_profile *main_loop, const char *kind);
-// What lies between the main loop's steps, for each of them. Only has_ledger, ns without compute and costs are set.
-struct tp_step_profile tp_between_steps(const struct tp_summary *summary, const struct tp_step_profile *main_loop);
+// What lies between the main loop's steps, for each of them. Only has_ledger, ns without compute and costs
+// are set.
+struct tp_step_profile tp_between_steps(const struct tp_summary *summary,
+                                        const struct tp_step_profile *main_loop);
 // The rows of the GPUs that the profile counts, without their device. The caller releases them.
 struct tp_table tp_profile_rows(const struct tp_summary *summary, const struct tp_step_profile *profile,
                                 enum tp_breakdown breakdown);

@@ -69,7 +69,9 @@ static void read_coverage(struct tp_summary_reader *reader, const Tpagent__Proce
     process->sought_steps = steps != NULL;
     if (steps)
         process->steps = *steps;
-    reader->malformed |= !(fabs(process->steps.wander) <= TP_LARGEST_MEASURE);
+    const Tpagent__Steps *own = &process->steps;
+    reader->malformed |=
+        !(fabs(own->wander) + fabs(own->series_error) <= TP_LARGEST_MEASURE && fabs(own->regularity) <= 1);
     if ((unsigned)process->steps.source >= TP_STEP_SOURCES)
         process->steps.source = TPAGENT__STEP_SOURCE__STEP_SOURCE_LAUNCHES;
     const Tpagent__Operators *operators = keep(reader, process, from->operators);
