@@ -31,6 +31,7 @@ static uint64_t pass_waits(struct tp_host_pace *pace, const struct tp_host_log *
         const struct tp_host_call *call = &log->calls.items[pace->next_call];
         if (call->end_ns > work->launched_ns)
             break;
+        pace->sees_waits |= call->drains;
         if (call->end_ns <= from_ns || !(call->drains || call->drains_if_pageable) ||
             (call->thread != pace->thread && call->thread != work->origin->thread))
             continue;
@@ -59,7 +60,6 @@ void tp_pace_note(struct tp_host_pace *pace, const struct tp_host_log *log, cons
     if (!work->origin || work->guessed || work->launched_ns <= pace->launched_ns)
         return;
     uint64_t ns = work->launched_ns - pass_waits(pace, log, work);
-    pace->sees_waits |= log->calls.count > 0;
     if (work->launched_ns < pace->started_ns[0]) {
         pace->pending = (struct tp_host_time){0};
     } else if (pace->launches) {
