@@ -159,6 +159,16 @@ static double sharing_effect(const struct tp_workload_run *const runs[TP_SIDES],
     return is_shared && fabs(ns) < step_ns ? copysign(log1p(-fabs(ns) / step_ns), ns) : 0;
 }
 
+// Returns the logarithm that it took out for the hosts' speed.
+static double set_figure(struct tp_run_pair *pair, enum tp_judged_figure figure,
+                         const struct tp_timing sides[TP_SIDES], const double counts[TP_SIDES])
+{
+    struct tp_ratio *ratio = &pair->figures[figure];
+    *ratio = tp_ratio_of(sides, counts);
+    ratio->load = pair->load.doubt;
+    return tp_discount_host(ratio, sides, pair->host);
+}
+
 const char *tp_compare_pair(struct tp_run_pair *pair, const struct tp_workload_run *before,
                             const struct tp_workload_run *after)
 {
@@ -178,15 +188,11 @@ const char *tp_compare_pair(struct tp_run_pair *pair, const struct tp_workload_r
         tp_timing_add(&sides[side], &mean, scale);
         counts[side] = (double)runs[side]->steps.profile.count / scale;
     }
-    for (enum tp_judged_figure figure = 0; figure <= TP_FIGURE_WITH_THE_REST; figure++) {
-        if (figure == TP_FIGURE_WITH_THE_REST)
-            add_the_rest(pair, runs, sides);
-        struct tp_ratio *ratio = &pair->figures[figure];
-        *ratio = tp_ratio_of(sides, counts);
-        ratio->load = pair->load.doubt;
-        double effect = tp_discount_host(ratio, sides, pair->host);
-        pair->host_effect = figure == TP_FIGURE_STEP ? effect : pair->host_effect;
-    }
+    struct tp_timing usual[] = {tp_without_long_steps(sides[TP_BEFORE]), tp_without_long_steps(sides[TP_AFTER])};
+    set_figure(pair, TP_FIGURE_USUAL, usual, counts);
+    pair->host_effect = set_figure(pair, TP_FIGURE_STEP, sides, counts);
+    add_the_rest(pair, runs, sides);
+    set_figure(pair, TP_FIGURE_WITH_THE_REST, sides, counts);
     if (pair->holds_the_rest)
         pair->figures[TP_FIGURE_STEP] = pair->figures[TP_FIGURE_WITH_THE_REST];
     struct tp_ratio *tail = &pair->figures[TP_FIGURE_TAIL];

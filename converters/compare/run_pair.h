@@ -9,6 +9,8 @@ enum tp_judged_figure {
     TP_FIGURE_STEP,
     // With its share of what lies between, beside and after the steps.
     TP_FIGURE_WITH_THE_REST,
+    // With the long steps clipped.
+    TP_FIGURE_USUAL,
     // A server's p99.
     TP_FIGURE_TAIL,
     // All steps together, where each does less by an unknown amount.

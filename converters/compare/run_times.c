@@ -19,10 +19,11 @@ static double squared_error_of(const struct tp_table *rows, const char *kind, do
 {
     double squares = 0, freedom = 0;
     TP_EACH(row, rows->rows) {
-        if (row->key.step_kind != kind || !row->stats.total_ns)
+        if (row->key.step_kind != kind)
             continue;
+        // The usual time between two steps can be 0.
         struct tp_step_spread spread = tp_step_spread_of(&row->stats);
-        squares += spread.squares / pow(spread.usual_ns, 2) / gpus;
+        squares += spread.squares / pow(fmax(spread.usual_ns, 1), 2) / gpus;
         freedom += fmax((double)row->stats.count / gpus - 1, 0);
     }
     // A lone step could be anything that is not long.

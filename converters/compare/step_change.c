@@ -125,11 +125,11 @@ static double high_of(const struct estimate *estimate)
     return expm1(estimate->log + sqrt(estimate->runs.up + estimate->host.up + estimate->load.up));
 }
 
-// A tail is so uncertain that a third of unchanged runs would be inconclusive. It counts once it is sure.
+// A part of the steps counts once it is sure. By their tails, a third of unchanged runs would be inconclusive.
 static enum tp_verdict verdict_on(const struct estimate *estimate, enum tp_judged_figure figure,
                                   double threshold)
 {
-    if (figure == TP_FIGURE_TAIL)
+    if (figure == TP_FIGURE_TAIL || figure == TP_FIGURE_USUAL)
         return low_of(estimate) > threshold ? TP_VERDICT_REGRESSION : TP_VERDICT_PASS;
     if (!(expm1(estimate->log) > threshold))
         return TP_VERDICT_PASS;
@@ -169,6 +169,9 @@ static void judge(struct tp_step_change *step, const trial_list *trials, size_t 
                   double steps)
 {
     for (enum tp_judged_figure figure = 0; figure < TP_FIGURES; figure++) {
+        // Slower steps can be the price of losing long ones, if that is more than chance.
+        if (figure == TP_FIGURE_USUAL && step->high <= threshold)
+            continue;
         struct estimate estimate = estimate_of(trials, repeats, figure);
         enum tp_verdict verdict = verdict_on(&estimate, figure, threshold);
         // The rest leads too if it brings more than the step does.

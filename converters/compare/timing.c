@@ -25,26 +25,40 @@ static double usual_event_ns(const struct tp_timing *timing)
     return timing->excess_ns > 0 ? timing->excess_squares / timing->excess_ns : 0;
 }
 
-static struct tp_reach reach_of(const struct tp_timing *timing, double event_ns)
+// Of the long steps alone, if there might have been one more of that size.
+static struct tp_reach long_reach(const struct tp_timing *timing, double event_ns)
 {
-    double excess_ns = timing->excess_ns, error_ns = sqrt(timing->squared_error);
-    double deviations = tp_student_factor(INFINITY);
-    double least_ns = gamma_quantile(excess_ns, timing->excess_squares, -deviations);
-    double most_ns =
-        gamma_quantile(excess_ns + event_ns, timing->excess_squares + event_ns * event_ns, deviations);
-    return (struct tp_reach){hypot(error_ns / timing->ns, log1p((least_ns - excess_ns) / timing->ns)),
-                             log1p(hypot(error_ns, most_ns - excess_ns) / timing->ns)};
+    double deviations = tp_student_factor(INFINITY), ns = timing->excess_ns, squares = timing->excess_squares;
+    double least_ns = gamma_quantile(ns, squares, -deviations);
+    double most_ns = gamma_quantile(ns + event_ns, squares + event_ns * event_ns, deviations);
+    return (struct tp_reach){-log1p((least_ns - ns) / timing->ns), log1p((most_ns - ns) / timing->ns)};
 }
 
 struct tp_ratio tp_ratio_of(const struct tp_timing sides[TP_SIDES], const double counts[TP_SIDES])
 {
     struct tp_ratio ratio = {.log = log(sides[TP_AFTER].ns / sides[TP_BEFORE].ns)};
     for (enum tp_side side = 0; side < TP_SIDES; side++) {
-        double others_ns = usual_event_ns(&sides[!side]) * counts[!side] / counts[side];
-        struct tp_reach own = reach_of(&sides[side], fmax(usual_event_ns(&sides[side]), others_ns));
-        ratio.steps[side] = side == TP_AFTER ? own : (struct tp_reach){own.up, own.down};
+        const struct tp_timing *own = &sides[side], *other = &sides[!side];
+        struct tp_reach reach = long_reach(own, usual_event_ns(own));
+        // It could have had the other's long steps too. That can explain those, and nothing more.
+        double surplus = log1p(-fmax(other->excess_ns - own->excess_ns, 0) / other->ns);
+        double unexplained = sqrt(fmax(pow(surplus, 2) - pow(long_reach(other, 0).down, 2), 0));
+        double borrowed = long_reach(own, usual_event_ns(other) * counts[!side] / counts[side]).up;
+        double error = sqrt(own->squared_error) / own->ns;
+        double down = hypot(error, reach.down);
+        double up = hypot(log1p(error), fmax(reach.up, fmin(borrowed, unexplained)));
+        ratio.steps[side] = side == TP_AFTER ? (struct tp_reach){down, up} : (struct tp_reach){up, down};
     }
     return ratio;
+}
+
+struct tp_timing tp_without_long_steps(struct tp_timing timing)
+{
+    timing.ns -= timing.excess_ns;
+    timing.long_host_ns = fmax(timing.long_host_ns - timing.excess_ns, 0);
+    timing.idle_ns = fmax(timing.idle_ns - timing.excess_ns, 0);
+    timing.excess_ns = timing.excess_squares = 0;
+    return timing;
 }
 
 void tp_extend_reach(struct tp_reach *reach, double distance)

@@ -25,6 +25,7 @@ struct tp_timing {
 };
 
 void tp_timing_add(struct tp_timing *sum, const struct tp_timing *part, double weight);
+struct tp_timing tp_without_long_steps(struct tp_timing timing);
 
 // How far a 95% interval reaches below and above a logarithm.
 struct tp_reach {

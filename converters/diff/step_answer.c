@@ -19,7 +19,7 @@ const char *tp_step_times_phrase(const struct tp_change *step)
 
 const char *tp_step_verdict_phrase(const struct tp_step_change *step)
 {
-    static const char *const figures[TP_FIGURES] = {"", " outside the usual steps", " in p99",
+    static const char *const figures[TP_FIGURES] = {"", " outside the usual steps", " without the long steps", " in p99",
                                                     " for the whole loop"};
     static const char *const verdicts[] = {"No regression", "Inconclusive", "Regression"};
     return tp_text("%s%s: %s%s (95%%: %s to %s). %s", verdicts[step->verdict], figures[step->figure],
