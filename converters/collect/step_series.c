@@ -68,9 +68,11 @@ static double wander_of(const residual_list *residuals, const struct tp_host_pac
         block_squares += pow(sums[block] - counts[block] * sum / (double)residuals->count, 2);
         blocks += counts[block] > 0;
     }
-    return blocks > 1 && usual_ns > 0
-               ? (block_squares * blocks / (blocks - 1) - squares) / (usual_ns * usual_ns)
-               : 0;
+    if (!(blocks > 1 && usual_ns > 0))
+        return 0;
+    return (pow(tp_student_factor(blocks - 1), 2) * block_squares * blocks / (blocks - 1) -
+            pow(tp_student_factor(INFINITY), 2) * squares) /
+           (usual_ns * usual_ns);
 }
 
 // The excess of the steps that lie whole periods from that one. Empty unless all of them are long.

@@ -71,12 +71,17 @@ static double effect_of(const struct tp_timing sides[TP_SIDES], double factor, b
     return copysign(log1p(-share), ns);
 }
 
+static double middle_effect(const struct tp_timing sides[TP_SIDES], double factor)
+{
+    return (effect_of(sides, factor, false) + effect_of(sides, factor, true)) / 2;
+}
+
 double tp_discount_host(struct tp_ratio *ratio, const struct tp_timing sides[TP_SIDES],
                         struct tp_host_speed speed)
 {
-    double effect = (effect_of(sides, speed.factor, false) + effect_of(sides, speed.factor, true)) / 2;
+    double effect = middle_effect(sides, speed.factor), bounds = effect_of(sides, speed.factor, true) - effect;
     ratio->log -= effect;
-    tp_extend_reach(&ratio->host, effect - effect_of(sides, speed.high, true));
-    tp_extend_reach(&ratio->host, effect - effect_of(sides, speed.low, false));
+    ratio->host.down = hypot(middle_effect(sides, speed.high) - effect, bounds);
+    ratio->host.up = hypot(middle_effect(sides, speed.low) - effect, bounds);
     return effect;
 }

@@ -1,8 +1,6 @@
 #include "converters/compare/run_pair.h"
 
 #define TAIL 0.99
-// The blocks of time that give Steps.wander, less one.
-#define WANDER_FREEDOM (TP_STEP_BLOCKS - 1.0)
 
 static const char *main_kind_beside(const struct tp_workload_run *run, const struct tp_workload_run *other)
 {
@@ -144,7 +142,7 @@ static void compare_kinds(struct tp_run_pair *pair, const tp_matched_groups *mat
 // Steps that are slow together widen the interval, and long ones that come at a fixed period narrow it.
 static struct tp_timing with_their_order(struct tp_timing mean, const Tpagent__Steps *steps)
 {
-    mean.squared_error += fmax(steps->wander, 0) * pow(tp_student_factor(WANDER_FREEDOM) * mean.ns, 2);
+    mean.squared_error = fmax(mean.squared_error + steps->wander * mean.ns * mean.ns, 0);
     mean.excess_squares *= 1 - steps->regularity;
     return mean;
 }
