@@ -16,6 +16,7 @@ struct residual {
     // Among the main loop's steps, timed or not.
     uint32_t position;
     uint32_t block;
+    uint32_t row;
     float usual_ns;
     float distance_ns;
     float excess_ns;
@@ -43,20 +44,29 @@ static residual_list residuals_of(const struct tp_step_series *series, const str
             continue;
         const struct tp_step_spread *spread = &spreads[row - rows->rows.items];
         double clipped_ns = fmin(own->ns, spread->limit_ns);
-        TP_PUSH(residuals, (struct residual){own->step->number - beside, (uint32_t)block,
+        TP_PUSH(residuals, (struct residual){own->step->number - beside, (uint32_t)block, (uint32_t)(row - rows->rows.items),
                                              (float)spread->usual_ns, (float)(clipped_ns - spread->usual_ns),
                                              (float)(own->ns - clipped_ns), own->brief_host_ns});
     }
     return residuals;
 }
 
-static double wander_of(const residual_list *residuals, const struct tp_host_pace *pace)
+static double host_ns_in(const struct residual *step, const double *factors)
+{
+    return step->brief_host_ns * (1 - 1 / factors[step->block]);
+}
+
+static double wander_of(const residual_list *residuals, size_t rows, const struct tp_host_pace *pace)
 {
     double factors[TP_STEP_BLOCKS], sums[TP_STEP_BLOCKS] = {0}, counts[TP_STEP_BLOCKS] = {0};
     tp_pace_of_blocks(pace, factors);
+    // A size's mean already holds what the host did to its steps.
+    TP_FREED struct tp_moments *hosts = tp_alloc(rows, sizeof *hosts);
+    TP_EACH(own, *residuals)
+        tp_moments_add(&hosts[own->row], host_ns_in(own, factors));
     double squares = 0, sum = 0, usual_ns = 0;
     TP_EACH(own, *residuals) {
-        double ns = own->distance_ns - own->brief_host_ns * (1 - 1 / factors[own->block]);
+        double ns = own->distance_ns - host_ns_in(own, factors) + hosts[own->row].sum / hosts[own->row].count;
         squares += pow(own->distance_ns, 2);
         sums[own->block] += ns;
         counts[own->block]++;
@@ -139,7 +149,7 @@ void tp_describe_series(const struct tp_step_series *series, const struct tp_ste
     TP_FREED residual_list residuals = residuals_of(series, loads, rows);
     if (!residuals.count)
         return;
-    result->wander = wander_of(&residuals, pace);
+    result->wander = wander_of(&residuals, rows->rows.count, pace);
     result->regularity = regularity_of(&residuals);
     result->series_error = series_error_of(series, loads->steps);
 }
