@@ -19,6 +19,8 @@ struct tp_host_time {
 
 struct tp_host_pace {
     struct tp_map pauses;
+    // Those that have a block. The caller counts them.
+    uint64_t steps;
     // Of the latest launch.
     uint64_t launched_ns;
     uint32_t identity;
@@ -41,5 +43,7 @@ void tp_pace_note(struct tp_host_pace *pace, const struct tp_host_log *log, cons
                   uint64_t idle_from_ns, size_t block);
 // How long the brief pauses of each block took, as a multiple of their means. 1 where there were none.
 void tp_pace_of_blocks(const struct tp_host_pace *pace, double factors[TP_STEP_BLOCKS]);
+// As Steps.interrupted_ns.
+double tp_interrupted_ns(const struct tp_host_pace *pace);
 // Adds the most frequent to TP_PAUSE_ROWS.
 void tp_store_pauses(const struct tp_host_pace *pace, struct tp_table *rows);

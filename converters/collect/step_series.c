@@ -150,6 +150,7 @@ void tp_describe_series(const struct tp_step_series *series, const struct tp_ste
     if (!residuals.count)
         return;
     result->wander = wander_of(&residuals, rows->rows.count, pace);
+    result->interrupted_ns = tp_whole(tp_interrupted_ns(pace));
     result->regularity = regularity_of(&residuals);
     result->series_error = series_error_of(series, loads->steps);
 }

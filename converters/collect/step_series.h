@@ -19,6 +19,6 @@ struct tp_step_series {
 // TP_NO_BLOCK for a step that does not belong in the series.
 size_t tp_block_of_step(const struct tp_steps *steps, const struct tp_step *step);
 
-// Sets wander, regularity and series_error. rows are the GPU's, from tp_file_step_load.
+// Sets wander, regularity, series_error and interrupted_ns. rows are the GPU's, from tp_file_step_load.
 void tp_describe_series(const struct tp_step_series *series, const struct tp_step_loads *loads,
                         struct tp_table *rows, const struct tp_host_pace *pace, Tpagent__Steps *result);

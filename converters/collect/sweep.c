@@ -12,6 +12,7 @@ static void enter(struct tp_sweep *sweep, size_t stretch)
     bool is_selected = stretch % 2 && step && step->observed &&
                        tp_selects_step(sweep->inputs->selection, sweep->inputs->process, step);
     sweep->block = is_selected ? tp_block_of_step(sweep->steps, step) : TP_NO_BLOCK;
+    sweep->pace.steps += sweep->block != TP_NO_BLOCK;
     sweep->host_end_ns = !step ? UINT64_MAX : stretch % 2 ? step->end_ns : step->start_ns;
     uint64_t first_ns = sweep->inputs->process->totals->first_run_ns;
     sweep->open = (struct tp_step_ledger){.number = step ? step->number : 0,

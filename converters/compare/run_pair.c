@@ -147,16 +147,6 @@ static struct tp_timing with_their_order(struct tp_timing mean, const Tpagent__S
     return mean;
 }
 
-// Launched work waits while another process has its turn on the GPU, but that may also only hold memory.
-static double sharing_effect(const struct tp_workload_run *const runs[TP_SIDES], double scale)
-{
-    double ns = runs[TP_AFTER]->steps.times.waiting_ns - scale * runs[TP_BEFORE]->steps.times.waiting_ns;
-    const struct tp_workload_run *slowed = runs[ns > 0 ? TP_AFTER : TP_BEFORE];
-    double step_ns = slowed->steps.profile.total_ns * (ns > 0 ? 1 : scale);
-    bool is_shared = tp_gauge_mean(&slowed->gpu_state, TP_GAUGE_OTHER_PROCESSES) > 0;
-    return is_shared && fabs(ns) < step_ns ? copysign(log1p(-fabs(ns) / step_ns), ns) : 0;
-}
-
 // Returns the logarithm that it took out for the hosts' speed.
 static double set_figure(struct tp_run_pair *pair, enum tp_judged_figure figure,
                          const struct tp_timing sides[TP_SIDES], const double counts[TP_SIDES])
@@ -202,14 +192,9 @@ const char *tp_compare_pair(struct tp_run_pair *pair, const struct tp_workload_r
     tp_extend_reach(&tail->host, pair->host_effect - log(pair->host.high));
     tp_extend_reach(&tail->host, pair->host_effect - log(pair->host.low));
     tp_extend_reach(&tail->host, pair->host_effect);
-    // The host goes on while launches wait, so their wait can grow by more than the step does.
-    double change = pair->figures[TP_FIGURE_STEP].log;
-    pair->sharing_effect =
-        fmin(fmax(sharing_effect(runs, pair->load.scale), fmin(change, 0)), fmax(change, 0));
-    TP_EACH_IN(ratio, pair->figures, TP_FIGURE_LOOP) {
-        ratio->host.down += fmax(pair->sharing_effect, 0);
-        ratio->host.up += fmax(-pair->sharing_effect, 0);
-    }
+    pair->neighbours = tp_neighbours_of(runs, pair->load.scale, pair->figures[TP_FIGURE_STEP].log);
+    TP_EACH_IN(ratio, pair->figures, TP_FIGURE_LOOP)
+        tp_extend_reach(&ratio->neighbours, -pair->neighbours.on_gpu - pair->neighbours.on_host);
     compare_kinds(pair, &matched);
     pair->figures[TP_FIGURE_LOOP] = compare_loops(runs, pair);
     return NULL;

@@ -3,6 +3,7 @@
 
 #include "converters/compare/host_speed.h"
 #include "converters/compare/matched_steps.h"
+#include "converters/compare/neighbours.h"
 
 // What a verdict can go by.
 enum tp_judged_figure {
@@ -24,8 +25,7 @@ struct tp_run_pair {
     struct tp_host_speed host;
     // The logarithm that was taken out of the step for it.
     double host_effect;
-    // What other processes on the GPU may have done to it. That only widens the interval.
-    double sharing_effect;
+    struct tp_neighbours neighbours;
     // A server's prefill, decode and mixed steps.
     struct {
         struct tp_kind_change {

@@ -175,9 +175,16 @@ struct tp_run_times tp_run_times_of(const struct tp_summary *summary, const stru
         if (row->sum.ns > 0 && row->sum.count > 0)
             TP_PUSH(times.pauses, (struct tp_pause){row->key.pause, row->sum.ns / row->sum.count});
     TP_SORT_BY(pause, times.pauses, pause->key);
-    // The usual gap between two queued kernels has no stack.
-    TP_EACH(row, profile->costs.rows)
-        times.waiting_ns += row->key.cause == TP_CAUSE_LAUNCH_LATENCY && row->key.stack ? row->sum.ns : 0;
+    TP_EACH(row, profile->costs.rows) {
+        enum tp_cause cause = row->key.cause;
+        // The usual gap between two queued kernels has no stack.
+        times.waiting_ns += cause == TP_CAUSE_LAUNCH_LATENCY && row->key.stack ? row->sum.ns : 0;
+        if (cause == TP_CAUSE_GARBAGE_COLLECTION || cause == TP_CAUSE_GIL || cause == TP_CAUSE_ALLOCATOR ||
+            cause == TP_CAUSE_LOADING)
+            times.own_interruptions_ns += row->sum.ns;
+    }
+    TP_EACH(all, times.groups[TP_UNDIVIDED])
+        times.interrupted_ns = fmin((double)profile->leader->steps.interrupted_ns, all->mean.long_host_ns);
     return times;
 }
 

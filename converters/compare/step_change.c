@@ -24,6 +24,8 @@ struct estimate {
     double log;
     // Those of the steps, of the whole runs, which is never less, of the hosts and of the load.
     struct tp_reach steps, runs, host, load;
+    // Not squared.
+    struct tp_reach neighbours;
 };
 
 static double weight_of(const struct tp_ratio *ratio)
@@ -111,18 +113,20 @@ static struct estimate estimate_of(const trial_list *trials, size_t repeats, enu
         }
         add_squares(&sum.host, ratio->host, share);
         add_squares(&sum.load, ratio->load, share);
+        sum.neighbours.down += share * ratio->neighbours.down;
+        sum.neighbours.up += share * ratio->neighbours.up;
     }
     return sum;
 }
 
 static double low_of(const struct estimate *estimate)
 {
-    return expm1(estimate->log - sqrt(estimate->runs.down + estimate->host.down + estimate->load.down));
+    return expm1(estimate->log - estimate->neighbours.down - sqrt(estimate->runs.down + estimate->host.down + estimate->load.down));
 }
 
 static double high_of(const struct estimate *estimate)
 {
-    return expm1(estimate->log + sqrt(estimate->runs.up + estimate->host.up + estimate->load.up));
+    return expm1(estimate->log + estimate->neighbours.up + sqrt(estimate->runs.up + estimate->host.up + estimate->load.up));
 }
 
 // A part of the steps counts once it is sure. By their tails, a third of unchanged runs would be inconclusive.
@@ -140,7 +144,10 @@ static enum tp_verdict verdict_on(const struct estimate *estimate, enum tp_judge
 static struct tp_doubt doubt_of(const struct estimate *estimate, double threshold, double steps,
                                 size_t repeats)
 {
-    double room = pow(estimate->log - log1p(CLEARED_SHARE * threshold), 2);
+    double margin = estimate->log - log1p(CLEARED_SHARE * threshold);
+    if (2 * estimate->neighbours.down > margin)
+        return (struct tp_doubt){.source = TP_DOUBT_NEIGHBOURS};
+    double room = pow(margin - estimate->neighbours.down, 2);
     double lasting = estimate->host.down + estimate->load.down;
     if (lasting >= room || lasting > estimate->runs.down)
         return (struct tp_doubt){.source = estimate->host.down > estimate->load.down ? TP_DOUBT_HOST

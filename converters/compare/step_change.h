@@ -13,12 +13,12 @@ enum tp_verdict {
 
 // What keeps a verdict inconclusive.
 struct tp_doubt {
-    // Unless the hosts or the load do, either of these would settle it: so many steps in each run, which is
+    // If noise does, either of these would settle it: so many steps in each run, which is
     // infinite if no number would, or so many runs of each commit.
     enum {
         TP_DOUBT_NOISE,
         TP_DOUBT_HOST,
-        TP_DOUBT_LOAD
+        TP_DOUBT_LOAD, TP_DOUBT_NEIGHBOURS
     } source;
     double steps;
     double runs;

@@ -42,9 +42,11 @@ struct tp_ratio {
     // From what the hosts' speed and the load could have done.
     struct tp_reach host;
     struct tp_reach load;
+    // From other processes. That is no chance, so it adds to the others in full.
+    struct tp_reach neighbours;
 };
 
-// counts are the steps behind each side. host and load stay zero.
+// counts are the steps behind each side. Only log and steps are set.
 struct tp_ratio tp_ratio_of(const struct tp_timing sides[TP_SIDES], const double counts[TP_SIDES]);
 // Makes it go that far from the ratio, in either direction.
 void tp_extend_reach(struct tp_reach *reach, double distance);

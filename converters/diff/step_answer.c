@@ -50,6 +50,13 @@ const char *tp_step_excuse(const struct tp_diff *diff)
                                                       : NULL;
 }
 
+static const char *neighbours_note(struct tp_neighbours neighbours)
+{
+    const char *where = neighbours.on_gpu > neighbours.on_host ? "GPU" : "host";
+    return tp_text("Other processes on the %s may make %s. To settle it, give both runs a %s of their own.", where,
+                   signed_percent(expm1(fmax(neighbours.on_gpu, neighbours.on_host))), where);
+}
+
 static const char *doubt_note(const struct tp_diff *diff)
 {
     const struct tp_step_change *step = &diff->comparison.step;
@@ -59,10 +66,8 @@ static const char *doubt_note(const struct tp_diff *diff)
                "work label.";
     if (doubt->source == TP_DOUBT_LOAD)
         return "To settle it, give both runs the same load.";
-    if (doubt->source == TP_DOUBT_HOST && step->pair.sharing_effect > NOTED_SHARE)
-        return tp_text(
-            "Other processes on the GPU may make %s. To settle it, give both runs a GPU of their own.",
-            signed_percent(expm1(step->pair.sharing_effect)));
+    if (doubt->source == TP_DOUBT_NEIGHBOURS)
+        return neighbours_note(step->pair.neighbours);
     if (doubt->source == TP_DOUBT_HOST)
         return "The hosts differ in speed. To settle it, run both on quiet hosts of one kind.";
     const char *runs = tp_text("%s runs of each commit, in a history", tp_count_phrase(doubt->runs));
