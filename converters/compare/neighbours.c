@@ -14,20 +14,20 @@ static double host_taken_ns(const struct tp_run_times *slowed, const struct tp_r
 }
 
 // The host goes on while launches wait, so their wait can grow by more than the step does.
-static double effect_of(double ns, const struct tp_workload_run *slowed, double change)
+static double effect_of(double ns, double step_ns, double change)
 {
-    double share = fmin(ns / slowed->steps.profile.mean_ns, -expm1(-fabs(change)));
-    return copysign(log1p(-fmax(share, 0)), change);
+    return copysign(log1p(-fmin(fmax(ns, 0) / step_ns, -expm1(-fabs(change)))), change);
 }
 
 struct tp_neighbours tp_neighbours_of(const struct tp_workload_run *const runs[TP_SIDES], double scale,
-                                      double change)
+                                      double change, double host_effect)
 {
     enum tp_side side = change > 0 ? TP_AFTER : TP_BEFORE;
     const struct tp_workload_run *slowed = runs[side];
     const struct tp_run_times *other = &runs[!side]->steps.times;
     scale = side == TP_AFTER ? scale : 1 / scale;
-    double on_gpu = effect_of(gpu_taken_ns(slowed, other, scale), slowed, change);
-    return (struct tp_neighbours){
-        on_gpu, effect_of(host_taken_ns(&slowed->steps.times, other, scale), slowed, change - on_gpu)};
+    double step_ns = slowed->steps.profile.mean_ns / exp(change * host_effect > 0 ? fabs(host_effect) : 0);
+    double on_gpu = effect_of(gpu_taken_ns(slowed, other, scale), step_ns, change);
+    double host_ns = host_taken_ns(&slowed->steps.times, other, scale);
+    return (struct tp_neighbours){on_gpu, effect_of(host_ns, step_ns / exp(fabs(on_gpu)), change - on_gpu)};
 }

@@ -10,6 +10,6 @@ struct tp_neighbours {
     double on_host;
 };
 
-// scale is that of tp_load_match, and change the logarithm that they could at most explain.
+// scale is that of tp_load_match, and change the logarithm that is left once host_effect is taken out.
 struct tp_neighbours tp_neighbours_of(const struct tp_workload_run *const runs[TP_SIDES], double scale,
-                                      double change);
+                                      double change, double host_effect);

@@ -184,7 +184,7 @@ struct tp_run_times tp_run_times_of(const struct tp_summary *summary, const stru
             times.own_interruptions_ns += row->sum.ns;
     }
     TP_EACH(all, times.groups[TP_UNDIVIDED])
-        times.interrupted_ns = fmin((double)profile->leader->steps.interrupted_ns, all->mean.long_host_ns);
+        times.interrupted_ns = fmin((double)profile->leader->steps.interrupted_ns, all->mean.idle_ns);
     return times;
 }
 
