@@ -91,8 +91,7 @@ struct tp_origin *tp_cause_index_origin(struct tp_cause_index *causes, const str
             tp_cause_number(causes, (struct tp_key){.stack = origin.path, .cause = TP_CAUSE_COMPUTE});
         origin.launch_rate =
             tp_cause_number(causes, (struct tp_key){.stack = origin.path, .cause = TP_CAUSE_LAUNCH_RATE});
-        for (const struct tp_call *call = origin.path; call; call = call->caller)
-            origin.identity = (uint32_t)tp_hash_text(origin.identity, call->function);
+        origin.identity = origin.path ? (uint32_t)tp_hash_text(0, origin.path->function) : 0;
         *known = origin;
     }
     return known;

@@ -19,7 +19,7 @@ struct tp_origin {
     // The causes for its kernels, and for the short gaps before them.
     uint32_t compute;
     uint32_t launch_rate;
-    // A hash of the path's functions, which stays the same when lines move.
+    // A hash of the path's innermost function, which stays the same when lines move or callers change.
     uint32_t identity;
 };
 
