@@ -113,7 +113,7 @@ static void keep_rows_of_kind(struct tp_names *names, struct tp_process_summary 
                               enum tp_breakdown breakdown, const char *kind)
 {
     struct tp_packed_table *packed = &process->tables[breakdown];
-    bool is_of_all = breakdown == TP_VARIANCE_ROWS || breakdown == TP_LAST_LAUNCH_ROWS;
+    bool is_of_all = breakdown == TP_VARIANCE_ROWS || breakdown == TP_LAST_LAUNCH_ROWS || breakdown == TP_PAUSE_ROWS;
     struct tp_table kept = {0};
     TP_EACH(row, packed->rows)
         if (is_of_all || row->key->step_kind == kind)
@@ -133,6 +133,11 @@ static void keep_coverage_of_kind(struct tp_process_summary *process, const char
         0;
     if (kind) {
         steps->all_probed = kind->beside ? kind->probed == kind->steady : steps->all_probed;
+        // These describe the main loop.
+        if (kind->beside) {
+            steps->wander = steps->regularity = 0;
+            steps->input_samples = steps->n_signatures = steps->interrupted_ns = 0;
+        }
         kind->beside = false;
         steps->kinds[steps->n_kinds++] = kind;
         steps->steady = kind->steady;

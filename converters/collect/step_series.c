@@ -140,7 +140,8 @@ static double series_error_of(const struct tp_step_series *series, const struct 
     tp_moments_add(&totals, open_ns);
     if (totals.count < 2)
         return 0;
-    return tp_student_factor(totals.count - 1) * sqrt(totals.count * tp_variance_of(&totals)) / totals.sum;
+    // No time is more exact than a nanosecond, and 0 would say that the error is not known.
+    return tp_student_factor(totals.count - 1) * fmax(sqrt(totals.count * tp_variance_of(&totals)), 1) / totals.sum;
 }
 
 void tp_describe_series(const struct tp_step_series *series, const struct tp_step_loads *loads,

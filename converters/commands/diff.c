@@ -10,7 +10,9 @@
 static bool load_side(struct tp_summary *summary, const struct tp_invocation *invocation, size_t operand)
 {
     const char *path = invocation->operands[operand];
-    if (!tp_summary_load(summary, &path, 1, &invocation->selection, 0))
+    const char *kind = tp_option(invocation, "step-kind")->text;
+    if (!tp_summary_load(summary, &path, 1, &invocation->selection, 0) ||
+        (kind && !tp_summary_keep_kind(summary, kind)))
         return false;
     size_t runs = tp_summary_run_count(summary);
     if (runs < 2 || invocation->selection.runs.texts.count)
@@ -96,17 +98,30 @@ static const char *fault_of(const struct tp_history *history, const struct tp_wo
                          tp_workload_title(wanted), meant);
 }
 
-// Borrows the runs of past before end, as far back as they have the steps that --step asks for.
-static bool borrow_runs(struct tp_workload *workload, struct tp_workload *past, size_t end,
-                        struct tp_selection selection)
+static bool has_kind(const struct tp_summary *summary, const char *kind)
 {
+    TP_EACH(process, summary->processes)
+        if (tp_process_kind(*process, kind))
+            return true;
+    return false;
+}
+
+// Borrows the runs of past before end that have the steps which --step and --step-kind ask for.
+static bool borrow_runs(struct tp_workload *workload, struct tp_workload *past, size_t end,
+                        const struct tp_invocation *invocation)
+{
+    struct tp_selection selection = invocation->selection;
+    const char *kind = tp_option(invocation, "step-kind")->text;
     size_t first = 0;
     for (size_t i = 0; selection.step && i + 1 < end; i++)
         TP_EACH(process, past->runs[i].summary.processes)
             first = strcmp((*process)->steps.glob, selection.step) != 0 ? i + 1 : first;
     selection.runs = (struct tp_text_list){0};
     for (size_t i = first; i < end; i++) {
-        if (!tp_summary_select(&past->runs[i].summary, &selection))
+        struct tp_summary *summary = &past->runs[i].summary;
+        if (kind && !has_kind(summary, kind))
+            continue;
+        if (!tp_summary_select(summary, &selection) || (kind && !tp_summary_keep_kind(summary, kind)))
             return false;
         tp_borrow_run(workload, &past->runs[i]);
     }
@@ -115,7 +130,7 @@ static bool borrow_runs(struct tp_workload *workload, struct tp_workload *past, 
 
 // Borrows the runs of the branch that the new one goes by, then the earlier ones of its own, and then itself.
 static bool borrow_history(struct tp_workload *workload, struct tp_history *history,
-                           struct tp_workload_run *new, struct tp_selection selection)
+                           struct tp_workload_run *new, const struct tp_invocation *invocation)
 {
     struct tp_workload *own = &(struct tp_workload){0};
     TP_EACH(other, history->workloads)
@@ -132,7 +147,7 @@ static bool borrow_history(struct tp_workload *workload, struct tp_history *hist
            (!is_stored || parent->runs[parent_end].wall_ns <= own->runs[end].wall_ns) &&
            !tp_is_same_run(&parent->runs[parent_end].summary, &new->summary))
         parent_end++;
-    if (!borrow_runs(workload, parent, parent_end, selection) || !borrow_runs(workload, own, end, selection))
+    if (!borrow_runs(workload, parent, parent_end, invocation) || !borrow_runs(workload, own, end, invocation))
         return false;
     tp_borrow_run(workload, new);
     return true;
@@ -154,7 +169,7 @@ static int compare_with_history(const struct tp_workload *sides, struct tp_histo
 {
     TP_BORROWED struct tp_workload all = {sides->name, sides->branch, .partial_ranks = sides->partial_ranks};
     TP_BORROWED struct tp_workload chosen = all;
-    if (!borrow_history(&all, history, sides->runs, invocation->selection))
+    if (!borrow_history(&all, history, sides->runs, invocation))
         return TP_EXIT_FAILED;
     tp_workload_measure(&all, tp_option(invocation, "judge")->integer, false);
     double threshold = tp_option(invocation, "fail-above")->real;
@@ -211,6 +226,7 @@ static const struct tp_option option_table[] = {
      .help = "Exit 3 if the new run is this much slower, 4 if noise could explain that, and 1 if the runs "
              "cannot be compared."},
     {"allow-new", 0, TP_OPTION_FLAG, .help = "Pass a run of a workload that the history does not have yet."},
+    {"step-kind", 0, TP_OPTION_TEXT, "NAME", .help = "Compare only the steps of this kind, such as decode."},
     {"judge", 0, TP_OPTION_CHOICE, .choices = tp_judge_names,
      .help = "What the verdict goes by: the step, where both runs have steps, or the total and each major "
              "kernel."},
@@ -223,10 +239,9 @@ const struct tp_command tp_command_diff = {
     .summary = "Say what got slower or faster between runs, and why.",
     .description =
         "BASE and NEW are traces or summaries. With a folder of summaries, NEW is compared with the last "
-        "accepted level of its workload. It compares the steady step, and names the smallest part of the "
-        "program that "
-        "explains a change, with what changed there and its line. Runs without steps are compared by their "
-        "kernels.",
+        "accepted level of its workload. It compares the steady step like for like, and names the smallest "
+        "part of the program that explains a change, with what changed there and its line. Runs without "
+        "steps are compared by their kernels.",
     .options = option_table,
     .selects = true,
     .min_operands = 2,

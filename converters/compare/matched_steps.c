@@ -161,6 +161,15 @@ static double scale_by_label(const struct tp_workload_run *before, const struct 
     return fabs(scale - 1) > MISCOUNTED_STEPS / fmin(counts[TP_BEFORE], counts[TP_AFTER]) ? scale : 1;
 }
 
+// Any two runs of a server share a step or two, as the first requests come in.
+static bool only_strays(const tp_matched_groups *matched, double share)
+{
+    double pairs = 0;
+    TP_EACH(group, *matched)
+        pairs += fmin(group->sides[TP_BEFORE]->count, group->sides[TP_AFTER]->count);
+    return pairs < TP_FEWEST_FOR_SPREAD && 2 * share < 1;
+}
+
 tp_matched_groups tp_match_steps(struct tp_load_match *match,
                                  const struct tp_workload_run *const runs[TP_SIDES])
 {
@@ -172,6 +181,7 @@ tp_matched_groups tp_match_steps(struct tp_load_match *match,
         // Within a class of sizes, time grows with the size or hardly at all.
         tp_extend_reach(&match->doubt, -log(ratio_of_units(&matched)));
         match->is_known = true;
+        matched.count = only_strays(&matched, match->share) ? 0 : matched.count;
         return matched;
     }
     if (runs[TP_BEFORE]->has_work && runs[TP_AFTER]->has_work) {

@@ -10,6 +10,8 @@
 #define CLEARED_SHARE 0.5
 // How much less certain a median is than a mean.
 #define MEDIAN_LOSS 1.25
+// What only just settles a verdict does so every other time. This many times as much does in four of five.
+#define SETTLING_FACTOR 2
 
 // One run of the baseline against one new run.
 struct trial {
@@ -153,9 +155,9 @@ static struct tp_doubt doubt_of(const struct estimate *estimate, double threshol
         return (struct tp_doubt){.source = estimate->host.down > estimate->load.down ? TP_DOUBT_HOST
                                                                                      : TP_DOUBT_LOAD};
     double room_for_steps = room - lasting - (estimate->runs.down - estimate->steps.down);
-    return (struct tp_doubt){.steps = room_for_steps > 0 ? ceil(steps * estimate->steps.down / room_for_steps)
+    return (struct tp_doubt){.steps = room_for_steps > 0 ? ceil(SETTLING_FACTOR * steps * estimate->steps.down / room_for_steps)
                                                          : INFINITY,
-                             .runs = 1 + floor((double)repeats * estimate->runs.down / (room - lasting))};
+                             .runs = ceil(SETTLING_FACTOR * (double)repeats * estimate->runs.down / (room - lasting))};
 }
 
 // Returns why no run of before can be compared with it, or NULL.

@@ -35,11 +35,11 @@ class Machine:
         self.gpu_ns[lane] = start_ns + duration_ns
         return start_ns
 
-    def launch(self, name, duration_ns, stack=(), *, device=0, stream=0, **context):
-        process = self.process
+    def launch(self, name, duration_ns, stack=(), *, device=0, stream=0, blocks=1, **context):
+        process, grid = self.process, [blocks, 1, 1]
         correlation = process.call(self.kernel(name), stack=stack, stream=stream, **context)
         called_ns, start_ns = self.now_ns, self.queue(duration_ns, (device, stream))
-        process.execute(name, duration_ns, correlation=correlation, start_ns=start_ns, device=device)
+        process.execute(name, duration_ns, correlation=correlation, start_ns=start_ns, device=device, grid=grid)
         process.now_ns = called_ns + LAUNCH_NS - 100
 
     def capture(self, graph, durations_ns, stack):
