@@ -28,7 +28,8 @@ static uint32_t identity_of(const struct tp_work *work)
     return work->origin->identity + work->kernel;
 }
 
-// Returns when the host could go on: once its last wait for the GPU was served, or else after its last launch.
+// Returns when the host could go on: once its last wait for the GPU was served, or else after its last
+// launch.
 static uint64_t pass_waits(struct tp_host_pace *pace, const struct tp_host_log *log,
                            const struct tp_work *work, uint64_t idle_from_ns)
 {

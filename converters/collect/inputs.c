@@ -113,7 +113,8 @@ static void keep_rows_of_kind(struct tp_names *names, struct tp_process_summary 
                               enum tp_breakdown breakdown, const char *kind)
 {
     struct tp_packed_table *packed = &process->tables[breakdown];
-    bool is_of_all = breakdown == TP_VARIANCE_ROWS || breakdown == TP_LAST_LAUNCH_ROWS || breakdown == TP_PAUSE_ROWS;
+    bool is_of_all =
+        breakdown == TP_VARIANCE_ROWS || breakdown == TP_LAST_LAUNCH_ROWS || breakdown == TP_PAUSE_ROWS;
     struct tp_table kept = {0};
     TP_EACH(row, packed->rows)
         if (is_of_all || row->key->step_kind == kind)

@@ -44,8 +44,9 @@ static residual_list residuals_of(const struct tp_step_series *series, const str
             continue;
         const struct tp_step_spread *spread = &spreads[row - rows->rows.items];
         double clipped_ns = fmin(own->ns, spread->limit_ns);
-        TP_PUSH(residuals, (struct residual){own->step->number - beside, (uint32_t)block, (uint32_t)(row - rows->rows.items),
-                                             (float)spread->usual_ns, (float)(clipped_ns - spread->usual_ns),
+        TP_PUSH(residuals, (struct residual){own->step->number - beside, (uint32_t)block,
+                                             (uint32_t)(row - rows->rows.items), (float)spread->usual_ns,
+                                             (float)(clipped_ns - spread->usual_ns),
                                              (float)(own->ns - clipped_ns), own->brief_host_ns});
     }
     return residuals;
@@ -141,7 +142,8 @@ static double series_error_of(const struct tp_step_series *series, const struct 
     if (totals.count < 2)
         return 0;
     // No time is more exact than a nanosecond, and 0 would say that the error is not known.
-    return tp_student_factor(totals.count - 1) * fmax(sqrt(totals.count * tp_variance_of(&totals)), 1) / totals.sum;
+    return tp_student_factor(totals.count - 1) * fmax(sqrt(totals.count * tp_variance_of(&totals)), 1) /
+           totals.sum;
 }
 
 void tp_describe_series(const struct tp_step_series *series, const struct tp_step_loads *loads,

@@ -147,7 +147,8 @@ static bool borrow_history(struct tp_workload *workload, struct tp_history *hist
            (!is_stored || parent->runs[parent_end].wall_ns <= own->runs[end].wall_ns) &&
            !tp_is_same_run(&parent->runs[parent_end].summary, &new->summary))
         parent_end++;
-    if (!borrow_runs(workload, parent, parent_end, invocation) || !borrow_runs(workload, own, end, invocation))
+    if (!borrow_runs(workload, parent, parent_end, invocation) ||
+        !borrow_runs(workload, own, end, invocation))
         return false;
     tp_borrow_run(workload, new);
     return true;

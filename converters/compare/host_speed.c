@@ -79,7 +79,8 @@ static double middle_effect(const struct tp_timing sides[TP_SIDES], double facto
 double tp_discount_host(struct tp_ratio *ratio, const struct tp_timing sides[TP_SIDES],
                         struct tp_host_speed speed)
 {
-    double effect = middle_effect(sides, speed.factor), bounds = effect_of(sides, speed.factor, true) - effect;
+    double effect = middle_effect(sides, speed.factor),
+           bounds = effect_of(sides, speed.factor, true) - effect;
     ratio->log -= effect;
     ratio->host.down = hypot(middle_effect(sides, speed.high) - effect, bounds);
     ratio->host.up = hypot(middle_effect(sides, speed.low) - effect, bounds);

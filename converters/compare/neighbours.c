@@ -1,7 +1,8 @@
 #include "converters/compare/neighbours.h"
 
 // Launched work waits while another process has its turn on the GPU.
-static double gpu_taken_ns(const struct tp_workload_run *slowed, const struct tp_run_times *other, double scale)
+static double gpu_taken_ns(const struct tp_workload_run *slowed, const struct tp_run_times *other,
+                           double scale)
 {
     bool is_shared = tp_gauge_mean(&slowed->gpu_state, TP_GAUGE_OTHER_PROCESSES) > 0;
     return is_shared ? slowed->steps.times.waiting_ns - scale * other->waiting_ns : 0;

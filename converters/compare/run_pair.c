@@ -176,7 +176,8 @@ const char *tp_compare_pair(struct tp_run_pair *pair, const struct tp_workload_r
         tp_timing_add(&sides[side], &mean, scale);
         counts[side] = (double)runs[side]->steps.profile.count / scale;
     }
-    struct tp_timing usual[] = {tp_without_long_steps(sides[TP_BEFORE]), tp_without_long_steps(sides[TP_AFTER])};
+    struct tp_timing usual[] = {tp_without_long_steps(sides[TP_BEFORE]),
+                                tp_without_long_steps(sides[TP_AFTER])};
     set_figure(pair, TP_FIGURE_USUAL, usual, counts);
     pair->host_effect = set_figure(pair, TP_FIGURE_STEP, sides, counts);
     add_the_rest(pair, runs, sides);
@@ -192,7 +193,8 @@ const char *tp_compare_pair(struct tp_run_pair *pair, const struct tp_workload_r
     tp_extend_reach(&tail->host, pair->host_effect - log(pair->host.high));
     tp_extend_reach(&tail->host, pair->host_effect - log(pair->host.low));
     tp_extend_reach(&tail->host, pair->host_effect);
-    pair->neighbours = tp_neighbours_of(runs, pair->load.scale, pair->figures[TP_FIGURE_STEP].log, pair->host_effect);
+    pair->neighbours =
+        tp_neighbours_of(runs, pair->load.scale, pair->figures[TP_FIGURE_STEP].log, pair->host_effect);
     TP_EACH_IN(ratio, pair->figures, TP_FIGURE_LOOP)
         tp_extend_reach(&ratio->neighbours, -pair->neighbours.on_gpu - pair->neighbours.on_host);
     compare_kinds(pair, &matched);

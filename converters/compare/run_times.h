@@ -48,8 +48,8 @@ struct tp_run_times {
     double after_ns;
     // For each step: how long launched work waited for a GPU that ran nothing of this process.
     double waiting_ns;
-    // And how long the GPU waited for a host that was held up all over its code, and for the program's own ways
-    // to do that, such as garbage collection.
+    // And how long the GPU waited for a host that was held up all over its code, and for the program's own
+    // ways to do that, such as garbage collection.
     double interrupted_ns;
     double own_interruptions_ns;
     // The mean of each frequent pause of the host, by rising key.

@@ -123,15 +123,18 @@ static struct estimate estimate_of(const trial_list *trials, size_t repeats, enu
 
 static double low_of(const struct estimate *estimate)
 {
-    return expm1(estimate->log - estimate->neighbours.down - sqrt(estimate->runs.down + estimate->host.down + estimate->load.down));
+    return expm1(estimate->log - estimate->neighbours.down -
+                 sqrt(estimate->runs.down + estimate->host.down + estimate->load.down));
 }
 
 static double high_of(const struct estimate *estimate)
 {
-    return expm1(estimate->log + estimate->neighbours.up + sqrt(estimate->runs.up + estimate->host.up + estimate->load.up));
+    return expm1(estimate->log + estimate->neighbours.up +
+                 sqrt(estimate->runs.up + estimate->host.up + estimate->load.up));
 }
 
-// A part of the steps counts once it is sure. By their tails, a third of unchanged runs would be inconclusive.
+// A part of the steps counts once it is sure. By their tails, a third of unchanged runs would be
+// inconclusive.
 static enum tp_verdict verdict_on(const struct estimate *estimate, enum tp_judged_figure figure,
                                   double threshold)
 {
@@ -155,9 +158,10 @@ static struct tp_doubt doubt_of(const struct estimate *estimate, double threshol
         return (struct tp_doubt){.source = estimate->host.down > estimate->load.down ? TP_DOUBT_HOST
                                                                                      : TP_DOUBT_LOAD};
     double room_for_steps = room - lasting - (estimate->runs.down - estimate->steps.down);
-    return (struct tp_doubt){.steps = room_for_steps > 0 ? ceil(SETTLING_FACTOR * steps * estimate->steps.down / room_for_steps)
-                                                         : INFINITY,
-                             .runs = ceil(SETTLING_FACTOR * (double)repeats * estimate->runs.down / (room - lasting))};
+    return (struct tp_doubt){
+        .steps = room_for_steps > 0 ? ceil(SETTLING_FACTOR * steps * estimate->steps.down / room_for_steps)
+                                    : INFINITY,
+        .runs = ceil(SETTLING_FACTOR * (double)repeats * estimate->runs.down / (room - lasting))};
 }
 
 // Returns why no run of before can be compared with it, or NULL.

@@ -18,7 +18,8 @@ struct tp_doubt {
     enum {
         TP_DOUBT_NOISE,
         TP_DOUBT_HOST,
-        TP_DOUBT_LOAD, TP_DOUBT_NEIGHBOURS
+        TP_DOUBT_LOAD,
+        TP_DOUBT_NEIGHBOURS
     } source;
     double steps;
     double runs;

@@ -67,7 +67,8 @@ static void write_step_side(struct tp_json *json, const char *key, const struct 
 
 static void write_like_for_like(struct tp_json *json, const struct tp_diff *diff)
 {
-    static const char *const figures[TP_FIGURES] = {"step", "with_the_rest", "without_long_steps", "p99", "loop"};
+    static const char *const figures[TP_FIGURES] = {"step", "with_the_rest", "without_long_steps", "p99",
+                                                    "loop"};
     static const char *const sources[] = {"noise", "host", "load", "neighbours"};
     const struct tp_step_change *step = &diff->comparison.step;
     TP_JSON_OBJECT_IF(json, "like_for_like", !step->refusal) {

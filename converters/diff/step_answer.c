@@ -19,8 +19,8 @@ const char *tp_step_times_phrase(const struct tp_change *step)
 
 const char *tp_step_verdict_phrase(const struct tp_step_change *step)
 {
-    static const char *const figures[TP_FIGURES] = {"", " outside the usual steps", " without the long steps", " in p99",
-                                                    " for the whole loop"};
+    static const char *const figures[TP_FIGURES] = {"", " outside the usual steps", " without the long steps",
+                                                    " in p99", " for the whole loop"};
     static const char *const verdicts[] = {"No regression", "Inconclusive", "Regression"};
     return tp_text("%s%s: %s%s (95%%: %s to %s). %s", verdicts[step->verdict], figures[step->figure],
                    signed_percent(step->change.relative),
@@ -53,8 +53,8 @@ const char *tp_step_excuse(const struct tp_diff *diff)
 static const char *neighbours_note(struct tp_neighbours neighbours)
 {
     const char *where = neighbours.on_gpu > neighbours.on_host ? "GPU" : "host";
-    return tp_text("Other processes on the %s may make %s. To settle it, give both runs a %s of their own.", where,
-                   signed_percent(expm1(fmax(neighbours.on_gpu, neighbours.on_host))), where);
+    return tp_text("Other processes on the %s may make %s. To settle it, give both runs a %s of their own.",
+                   where, signed_percent(expm1(fmax(neighbours.on_gpu, neighbours.on_host))), where);
 }
 
 static const char *doubt_note(const struct tp_diff *diff)

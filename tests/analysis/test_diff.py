@@ -122,7 +122,7 @@ def test_a_large_launch_that_moves_away_makes_no_kernel_faster_per_run(tmp_path)
     before, after = run("a", "gemm"), run("b", "other")
     for result in (
         diff(before, after, 0, *KERNELS),
-        json.loads(tpagent("diff", after, before, "--json").stdout),
+        json.loads(tpagent("diff", after, before, "--json", *KERNELS).stdout),
     ):
         (gemm,) = (change for change in result["changes"] if change["name"] == "gemm")
         assert (gemm["per_run_changed"], abs(gemm["count_effect_ns"])) == (

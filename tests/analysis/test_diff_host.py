@@ -93,8 +93,8 @@ def test_a_usual_wait_that_is_made_more_often_is_the_cause(tmp_path):
     assert finding["details"] == ["such calls in a step: 1 -> 5"]
 
 
-@pytest.mark.parametrize(("call", "status"), [("cuMemcpyHtoDAsync", 0), ("cuMemcpyHtoD", 3)])
-def test_an_asynchronous_call_that_only_a_slower_host_times_is_no_new_wait(tmp_path, call, status):
+@pytest.mark.parametrize(("call", "is_wait"), [("cuMemcpyHtoDAsync", False), ("cuMemcpyHtoD", True)])
+def test_an_asynchronous_call_that_only_a_slower_host_times_is_no_new_wait(tmp_path, call, is_wait):
     def step(slow):
         def extra(machine, _):
             machine.synchronize()
@@ -104,34 +104,8 @@ def test_an_asynchronous_call_that_only_a_slower_host_times_is_no_new_wait(tmp_p
 
         return extra
 
-    diff(
-        machine_run(tmp_path / "a", step(False), True), machine_run(tmp_path / "b", step(True), True), status
-    )
-
-
-@pytest.mark.parametrize(
-    ("change", "status"),
-    [({"emit_us": 1080}, 0), ({"emit_us": 900, "decode_us": 300}, 3)],
-    ids=["host", "code"],
-)
-def test_a_gap_after_a_wait_that_passes_a_millisecond_fails_only_for_new_code(tmp_path, change, status):
-    result = diff(server_run(tmp_path / "a", emit_us=900), server_run(tmp_path / "b", **change), status)
-    assert result["step"]["relative"] > 0.05
-
-
-def test_pauses_between_launches_that_grow_into_host_code_are_no_new_cause(tmp_path):
-    def step(pause_us):
-        def extra(machine, _):
-            machine.synchronize()
-            for _ in range(100):
-                machine.launch("scale", US, at("decay", 27))
-                machine.host(pause_us * US, at("decay", 27))
-
-        return extra
-
-    runs = machine_run(tmp_path / "a", step(240), True), machine_run(tmp_path / "b", step(290), True)
-    assert [report(run)["charges"][0]["cause"] for run in runs] == ["launch_rate", "host_code"]
-    assert diff(*runs, 0)["step"]["excuse"] == "host_noise"
+    runs = machine_run(tmp_path / "a", step(False), True), machine_run(tmp_path / "b", step(True), True)
+    assert ("a wait, in load" in diff(*runs, 3)["findings"][0]["title"]) == is_wait
 
 
 def test_new_code_fails_though_it_moves_launching_out_of_a_waits_share(tmp_path):
@@ -150,20 +124,6 @@ def test_new_code_fails_though_it_moves_launching_out_of_a_waits_share(tmp_path)
     )
     [finding] = result["findings"]
     assert "host code in augment" in finding["title"]
-
-
-@pytest.mark.parametrize(("steps", "status"), [(10, 0), (100, 3)])
-def test_a_function_is_a_new_cause_only_with_enough_samples(tmp_path, steps, status):
-    def step(extra_ms):
-        def extra(machine, _):
-            machine.synchronize()
-            machine.host(10 * MS + 700 * US, at("load", 20))
-            machine.host(extra_ms * MS, at("augment", 21))
-
-        return extra
-
-    runs = [machine_run(tmp_path / str(ms), step(ms), True, steps) for ms in (0, 3)]
-    assert diff(*runs, status)["step"]["relative"] > 0.1
 
 
 @pytest.mark.parametrize(

@@ -46,7 +46,7 @@ def answer(before, after, status, *options):
 def test_a_mistake_has_one_cause_and_so_has_its_repair(base, tmp_path, mistake, entry, effect_ms, words):
     new = train(tmp_path / "new", **mistake)
     text = answer(base, new, 3)
-    assert text.startswith("Regression: a step takes ")
+    assert text.startswith("Regression: +")
     assert [word for word in words if word not in text] == [], text
     result = diff(summarize(tmp_path / "base.tps", base), summarize(tmp_path / "new.tps", new), 3)
     before, after = result["step"]["before"], result["step"]["after"]
@@ -121,27 +121,6 @@ def test_a_run_of_another_length_needs_no_work_label(base, tmp_path):
     diff(base, longer, 3, "--judge", "kernels")
 
 
-@pytest.mark.parametrize(
-    ("change", "status", "reason"),
-    [
-        ({"launch_ms": 1.4}, 0, "host_noise"),
-        ({"launch_ms": 2.5}, 3, None),
-        ({"launch_ms": 1, "stall_ms": 900}, 0, "stall"),
-    ],
-)
-def test_between_two_runs_a_slower_host_fails_only_if_it_is_much_slower(tmp_path, change, status, reason):
-    result = diff(train(tmp_path / "a", launch_ms=1), train(tmp_path / "b", **change), status)
-    assert result["step"]["relative"] > 0.1
-    assert result["step"]["excuse"] == reason
-
-
-@pytest.mark.parametrize(("spread", "status"), [(0.005, 3), (0.25, 0)])
-def test_a_history_teaches_the_hosts_noise(tmp_path, spread, status):
-    nights = [{"launch_ms": 1 + spread * sign} for sign in (0, 1, -1, 0.5, -0.5, 1, -1, 0)]
-    *_, new = train_nights(tmp_path / "history", *nights, {"launch_ms": 1.4})
-    diff(tmp_path / "history", new, status)
-
-
 def test_a_bad_night_of_the_host_hides_no_smaller_regression(tmp_path):
     *_, new = train_nights(tmp_path / "history", {}, {}, {"garbage_ms": 200}, {"input_ms": 11})
     assert "tokenize" in answer(tmp_path / "history", new, 3)
@@ -175,7 +154,7 @@ def test_an_old_summary_is_compared_by_its_kernels():
 def test_markdown_gives_the_verdict_a_table_and_the_cause_and_folds_the_kernels(base, tmp_path):
     markdown = tpagent("diff", base, train(tmp_path / "new", math_attention=True), "--markdown").stdout
     shown, folded = markdown.split("<details>")
-    assert shown.startswith("### Regression: a step takes 73")
+    assert re.match(r"### Regression: \+78% like for like \(.*\)\. A step takes 73", shown)
     assert "| compute | 40.0 ms | 72.0 ms | +32.0 ms |" in shown
     assert "- `layers.*.attention` (`Attention`)" in shown
     assert "| `softmax` |" in folded

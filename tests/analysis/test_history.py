@@ -45,7 +45,9 @@ def test_a_noisy_history_widens_the_band(night, tmp_path):
     for number, duration in enumerate([60_000, 66_000, 54_000, 63_000, 57_000]):
         night(number, matmul_ns=duration)
     diff(tmp_path / "history", night(8, into="new", matmul_ns=67_000), 0)
-    diff(tmp_path / "history", night(9, into="new", matmul_ns=80_000), 3)
+    diff(tmp_path / "history", night(9, into="new", matmul_ns=80_000), 4)
+    diff(tmp_path / "history" / "train-99.tps", tmp_path / "new" / "train-90.tps", 3)
+    diff(tmp_path / "history", night(10, into="new", matmul_ns=100_000), 3)
 
 
 def test_damaged_and_foreign_files_in_a_history_are_skipped_by_name(night, tmp_path):

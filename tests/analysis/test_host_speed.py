@@ -52,6 +52,11 @@ def test_a_host_need_not_slow_all_code_to_the_same_percent(judge):
     assert judge(launch_bound(), launch_bound(pauses_us=uneven), 0)["host_factor"] > 1.15
 
 
+def test_one_odd_pause_does_not_hide_a_slower_host(judge):
+    odd = (8, *PAUSES_US[1:])
+    assert judge(launch_bound(), launch_bound(pauses_us=odd, host=1.2), 0)["host_factor"] > 1.15
+
+
 @pytest.mark.parametrize(("places", "status"), [(4, 4), (12, 0)])
 def test_a_few_pauses_cannot_show_that_it_was_the_host(judge, places, status):
     pauses_us = (400,) * places

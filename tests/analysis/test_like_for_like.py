@@ -23,7 +23,9 @@ def traffic(folder, requests, steps=300, extra_ns=lambda step, kind: 0):
     server.warm_up()
     for step in range(steps):
         kind, size = ("decode", dice.choice(requests)) if step % 5 else ("prefill", requests[0])
-        server.process.step_mark("batch", server.process.now_ns, key="vllm", name=kind, requests=size, tokens=size)
+        server.process.step_mark(
+            "batch", server.process.now_ns, key="vllm", name=kind, requests=size, tokens=size
+        )
         server.work(kind, BASE_NS + size * REQUEST_NS + extra_ns(step, kind), {})
     server.process.close()
     return folder
@@ -111,7 +113,7 @@ def unsized(sizes, usual):
     def size(step):
         return usual if step % 2 else sizes[step // 2 % len(sizes)]
 
-    return Loop(240, blocks=lambda step: 100 * size(step), gpu_ms=lambda step: 10 + size(step) / 4)
+    return Loop(240, "answer", blocks=lambda step: 100 * size(step), gpu_ms=lambda step: 10 + size(step) / 4)
 
 
 def test_without_sizes_a_loop_that_follows_its_input_is_matched_by_its_grids(judge):
@@ -145,7 +147,8 @@ def trainer(folder, *, samples=8, batches=1, sequence=128):
 
 
 @pytest.mark.parametrize(
-    ("change", "status", "scale"), [({"samples": 16}, 0, 2), ({"batches": 4}, 0, 4), ({"sequence": 256}, 3, 1)]
+    ("change", "status", "scale"),
+    [({"samples": 16}, 0, 2), ({"batches": 4}, 0, 4), ({"sequence": 256}, 3, 1)],
 )
 def test_a_trainers_samples_come_from_its_models_input(judge, tmp_path, change, status, scale):
     judge(trainer(tmp_path / "a"), trainer(tmp_path / "b", **change), status)

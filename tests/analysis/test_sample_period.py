@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.analysis import diff, report, summarize
+from support.analysis import report, summarize
 from support.machine import MS, US, at, machine_run
 
 
@@ -29,9 +29,3 @@ def test_code_that_samples_can_miss_has_no_share_of_the_steps(tmp_path, stored):
     charges = report(summarize(tmp_path / "run.tps", run) if stored else run)["charges"]
     shares = {row["line"]["function"]: row["step_share"] for row in charges[:2]}
     assert shares == {"prepare": None, "collate": None}
-
-
-@pytest.mark.parametrize(("period_ms", "status"), [(5, 3), (20, 0)])
-def test_a_new_cause_needs_more_steps_where_samples_are_rarer(tmp_path, period_ms, status):
-    runs = [slowly_sampled(tmp_path / str(us), period_ms, 60, load=10_700, augment=us) for us in (0, 3000)]
-    assert diff(*runs, status)["step"]["relative"] > 0.1

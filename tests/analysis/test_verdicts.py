@@ -8,6 +8,7 @@ import pytest
 
 from support.analysis import NIGHT_NS, diff, summarize
 from support.command import tpagent
+from support.nights import add_steps
 from support.paced import Loop, Verdicts
 from support.simulation import simulate
 from support.traces import WALL_NS
@@ -54,7 +55,9 @@ def alternating(steps, ms, spread):
 def test_the_steps_that_it_asks_for_settle_it(judge):
     needed = judge(alternating(40, 10, 0.2), alternating(40, 11, 0.2), 4)["to_settle"]
     assert needed["doubt"] == "noise" and needed["steps"] > 40 and needed["runs"] > 1
-    assert f"about {needed['steps']:.0f} steps in each run, or {needed['runs']:.0f} runs of each" in judge.text
+    assert (
+        f"about {needed['steps']:.0f} steps in each run, or {needed['runs']:.0f} runs of each" in judge.text
+    )
     steps = 2 * math.ceil(needed["steps"] / 2)
     judge(alternating(steps, 10, 0.2), alternating(steps, 11, 0.2), 3)
 
@@ -67,6 +70,13 @@ def test_a_regression_clears_half_of_the_threshold(judge):
 def test_no_number_of_steps_settles_what_differs_between_processes(tmp_path):
     runs = Loop(400).write(tmp_path / "a"), Loop(400, gpu_ms=10.15).write(tmp_path / "b")
     assert "More steps would not." in tpagent("diff", *runs, "--fail-above", "1%", status=4).stdout
+
+
+def test_a_baseline_of_several_runs_narrows_the_interval_as_their_median_does(tmp_path):
+    first, *_, new = add_steps(tmp_path / "history", *[10] * 10)
+    one, nine = (diff(base, new, 0)["step"]["like_for_like"]["high"] for base in (first, new.parent))
+    # The variance of a median is pi / 2 times that of a mean.
+    assert nine / one == pytest.approx(math.sqrt((1 + math.pi / 2 / 9) / 2), abs=0.01)
 
 
 def test_steps_that_are_slow_together_widen_the_interval(judge):
@@ -136,7 +146,9 @@ def test_one_loop_can_be_compared_alone(judge):
 def test_a_history_of_one_loop_leaves_out_the_runs_without_it(tmp_path):
     evaluations = [(), (5,) * 10, (), (8,) * 10]
     for night, evaluation_ms in enumerate(evaluations):
-        run = Loop(evaluation_ms=evaluation_ms).write(tmp_path / str(night), wall_ns=WALL_NS + night * NIGHT_NS)
+        run = Loop(evaluation_ms=evaluation_ms).write(
+            tmp_path / str(night), wall_ns=WALL_NS + night * NIGHT_NS
+        )
         new = summarize(tmp_path / "history" / f"{night}.tps", run)
     result = diff(new.parent, new, 3, "--step-kind", "evaluate")
     assert [run["path"] for run in result["baseline"]] == [str(new.with_name("1.tps"))]

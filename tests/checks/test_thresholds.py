@@ -3,15 +3,6 @@
 from thresholds import NO_THRESHOLD, ROOT, Row, constants, mutated, read_table
 
 FOLDERS = ("steps", "compare", "history")
-# TEMPORARY: files whose constants need no rows yet. Empty this list, and then delete it.
-EXEMPT = (
-    "history/",
-    "compare/compare.",
-    "compare/new_causes.",
-    "compare/run_steps.",
-    "compare/step_change.",
-    "compare/workload.h",
-)
 
 
 def constants_in_the_code():
@@ -25,8 +16,7 @@ def constants_in_the_code():
 
 
 def test_each_constant_has_a_row():
-    missing = constants_in_the_code() - {row[:2] for row in read_table()}
-    assert sorted(constant for constant in missing if not constant[0].startswith(EXEMPT)) == []
+    assert constants_in_the_code() - {row[:2] for row in read_table()} == set()
 
 
 def test_each_row_names_a_constant_and_a_test_that_exist():

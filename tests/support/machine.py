@@ -39,7 +39,9 @@ class Machine:
         process, grid = self.process, [blocks, 1, 1]
         correlation = process.call(self.kernel(name), stack=stack, stream=stream, **context)
         called_ns, start_ns = self.now_ns, self.queue(duration_ns, (device, stream))
-        process.execute(name, duration_ns, correlation=correlation, start_ns=start_ns, device=device, grid=grid)
+        process.execute(
+            name, duration_ns, correlation=correlation, start_ns=start_ns, device=device, grid=grid
+        )
         process.now_ns = called_ns + LAUNCH_NS - 100
 
     def capture(self, graph, durations_ns, stack):

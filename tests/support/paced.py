@@ -22,6 +22,7 @@ class Loop:
     """
 
     steps: int = 60
+    kind: str = "train"
     gpu_ms: float = 10
     pauses_us: tuple = ()
     # A factor for all pauses.
@@ -74,7 +75,9 @@ class Loop:
             process.add("gpu_samples", gpu_sample(start_ns, others=self.others))
             self.step(machine, number, dice)
             load = {name: self.value(name, number) for name in ("samples", "tokens")}
-            process.step_mark("call", start_ns, machine.now_ns - start_ns, key="block", name="train", **load)
+            process.step_mark(
+                "call", start_ns, machine.now_ns - start_ns, key="block", name=self.kind, **load
+            )
             machine.host(round(self.between_ms * MS), at("load", 10))
             for duration_ms in self.evaluation_ms if number % 20 == 19 else ():
                 start_ns = machine.now_ns

@@ -21,7 +21,8 @@ class Logged:
 class Server:
     """Its steps are marked as vLLM's are. `steps` and `pauses` say what it did."""
 
-    def __init__(self, folder, **header):
+    def __init__(self, folder, slower_ns=0, **header):
+        self.slower_ns = slower_ns
         self.process = Trace(folder).process(host_collector=True, **header)
         self.machine, self.steps, self.pauses = Machine(self.process), [], []
 
@@ -38,7 +39,7 @@ class Server:
         if kind == "decode":
             load["padded_tokens"] = -(-tokens // 8) * 8
         self.process.step_mark("batch", self.process.now_ns, key="vllm", name=kind, **load)
-        self.work(kind, BASE_NS + requests * REQUEST_NS + tokens * TOKEN_NS, load)
+        self.work(kind, BASE_NS + requests * REQUEST_NS + tokens * TOKEN_NS + self.slower_ns, load)
 
     def block(self, kind, gpu_ns, **load):
         """A tpagent.step() block, in place of batches."""

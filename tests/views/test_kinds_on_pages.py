@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 
 from support.analysis import report, summarize
 from support.browser import painted
+from support.machine import US
 from support.nights import DAY_NS, FIRST_NIGHT_NS
 from support.serving import BASE_NS, HOST_NS, REQUEST_NS, TOKEN_NS, serve, train_and_evaluate
 from support.stepping import stepping_job
@@ -117,7 +118,8 @@ def test_the_dashboard_shows_that_the_traffic_changed(show, history):
     )
     assert 50 < values_of(page, page.get_by_label("Time without work"))[0] < 90
     expect(page.get_by_label("Share of the steps").locator(".layer")).to_have_count(12)
-    expect(page.locator(".finding")).to_contain_text(re.compile(r"The load differs: 1\d.* → \d\d.* requests"))
+    expect(page.locator("h1")).to_have_text("No regression")
+    expect(page.locator("main")).to_contain_text(re.compile(r"The load differs: 1\d.* → \d\d.* requests"))
     page.evaluate("location.hash = '#/runs?w=serve'")
     painted(page)
     newest, *_, oldest = map(float, page.locator("#runs td[data-title=Requests]").all_inner_texts())
@@ -137,8 +139,8 @@ def test_the_dashboard_has_a_gap_where_a_night_lacks_a_kind(show, history):
 
 
 def test_the_load_is_set_against_the_run_that_the_step_is(show, history):
-    for number, size in enumerate((32, 128, 8, 200)):
-        night(history, number, serve, requests=size)
+    for number, (size, slower_ns) in enumerate([(32, 30 * US), (48, 0), (24, 60 * US), (56, 1000 * US)]):
+        night(history, number, serve, requests=size, slower_ns=slower_ns)
     before, after = re.search(
         r"differs: (\S+) → (\S+) requests", show(history).inner_text(".finding")
     ).groups()

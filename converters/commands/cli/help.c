@@ -61,7 +61,7 @@ static const struct example {
      "Keep a run as a small file, with a label."},
     {"diff", "history trace --fail-above 5%",
      "Exit 3 if the run is slower than the accepted level of its workload."},
-    {"accept", "history history/7.tps --reason 'a larger model'", "Judge later runs against this one."},
+    {"accept", "history --newest --reason 'a larger model'", "Judge later runs against the newest."},
     {"dashboard", "history -o dashboard.html", "Show the history as a web page."},
     {"metrics", "trace -o tpagent.prom", "Write metrics for Prometheus."},
     {"dump", "trace -o dump.jsonl --to 2s", "List all that was recorded in the first two seconds."},
