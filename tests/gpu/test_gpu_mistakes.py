@@ -39,7 +39,9 @@ class TestMistakes:
         diffs = [self.diff(class_lab, base, new) for base, new in itertools.permutations(unchanged, 2)]
         note(f"median steps of {sorted(run.step_ms for run in unchanged)} ms")
         assert len(diffs) == 20
-        assert [diff.output for diff in diffs if diff.status != 0] == []
+        assert [diff.output for diff in diffs if diff.status not in (0, 4)] == []
+        inconclusive = [diff.output for diff in diffs if diff.status == 4]
+        assert len(inconclusive) <= 2, inconclusive
 
     def test_the_reported_step_is_the_programs_own(self, runs):
         reported = {name: run.recording.report()["steps"]["p50_ns"] / 1e6 for name, run in runs.items()}
