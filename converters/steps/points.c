@@ -1,7 +1,6 @@
 #include "converters/steps/points.h"
 
 #include "converters/knowledge/owners.h"
-#include "converters/steps/waits.h"
 #include "converters/trace/stacks.h"
 #include "proto/hash.h"
 
@@ -174,6 +173,15 @@ struct tp_point *tp_bare_point(struct tp_points *points, enum tp_deed deed, uint
     // All graphs count as launched from one line.
     uint64_t hashes[] = {hash_number(deed + 2, deed == TP_DEED_REPLAY ? 0 : key), 0, key};
     return intern(points, hashes, (struct tp_point){.deed = deed, .thread = thread});
+}
+
+bool tp_waits_for_input(const struct tp_stack *stack)
+{
+    const struct tp_location *leaf = stack->locations[stack->depth - 1];
+    bool waits = tp_location_sign(TP_FRAME_WAIT, leaf) || tp_is_waiting_line(leaf->facts->source);
+    for (size_t i = 0; waits && i < stack->depth; i++)
+        waits = !tp_location_sign(TP_FRAME_DATA_LOADER, stack->locations[i]);
+    return waits;
 }
 
 static struct tp_point *blocked_point(struct tp_points *points, const struct tp_stack *stack,

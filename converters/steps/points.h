@@ -133,6 +133,8 @@ struct tp_point *tp_sample_point(struct tp_points *points, const struct tp_host_
 // These two note what tells one layer or model from another.
 void tp_note_launch(struct tp_points *points, struct tp_point *point, const struct tp_launch *launch);
 void tp_note_run(struct tp_points *points, struct tp_point *point, const struct tp_execution *run);
+// Whether a thread that is sampled there, without the GIL, is blocked on something other than a data loader.
+bool tp_waits_for_input(const struct tp_stack *stack);
 void tp_points_release(struct tp_points *points);
 
 static inline bool tp_launches(const struct tp_point *point)

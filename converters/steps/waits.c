@@ -2,7 +2,6 @@
 // takes about as long for each batch.
 #include "converters/steps/waits.h"
 
-#include "converters/trace/stacks.h"
 #include "converters/util/median.h"
 
 // A usual wait is within this factor of the median. Of the time between random arrivals, less than half lies
@@ -23,15 +22,6 @@ bool tp_waits_are_steady(uint64_t *lengths_ns, size_t count)
         usual_ns += is_usual ? *ns : 0;
     }
     return count >= TP_FEWEST_TURNS && tp_is_most(usual_ns, all_ns);
-}
-
-bool tp_waits_for_input(const struct tp_stack *stack)
-{
-    const struct tp_location *leaf = stack->locations[stack->depth - 1];
-    bool waits = tp_location_sign(TP_FRAME_WAIT, leaf) || tp_is_waiting_line(leaf->facts->source);
-    for (size_t i = 0; waits && i < stack->depth; i++)
-        waits = !tp_location_sign(TP_FRAME_DATA_LOADER, stack->locations[i]);
-    return waits;
 }
 
 void tp_find_waits_for_work(const struct tp_loop_tree *tree, bool is_pool, uint64_t from_ns)

@@ -3,8 +3,6 @@
 
 #include "converters/steps/loop_tree.h"
 
-// Whether a thread that is sampled there, without the GIL, is blocked on something other than a data loader.
-bool tp_waits_for_input(const struct tp_stack *stack);
 // Whether such waits take about as long each time, and so are for a slow stage. Sorts them.
 bool tp_waits_are_steady(uint64_t *lengths_ns, size_t count);
 // Sets role.no_work of the points at which threads were blocked after that time. In a pool, all are for work.
