@@ -103,12 +103,12 @@ def summary_of(folder, name, number, slower=None):
 
 def judge(pairs, truth):
     """The share of each verdict, and of the intervals that hold the truth."""
-    counts = dict.fromkeys(("pass", "inconclusive", "regression", "covered"), 0)
+    counts = dict.fromkeys(("pass", "inconclusive", "regression", "not_comparable", "covered"), 0)
     for before, after in pairs:
         result = json.loads(tpagent("diff", before, after, "--json").stdout)
         change = result["step"]["like_for_like"]
         counts[result["verdict"]] += 1
-        counts["covered"] += change["low"] <= truth <= change["high"]
+        counts["covered"] += bool(change) and change["low"] <= truth <= change["high"]
     return {name: count / len(pairs) for name, count in counts.items()}
 
 
