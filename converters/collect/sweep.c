@@ -123,9 +123,11 @@ static void count_overlapping(struct tp_sweep *sweep, uint64_t until_ns, bool co
 static void leave(struct tp_sweep *sweep, bool swept)
 {
     const struct tp_steps *steps = sweep->steps;
-    const struct tp_step *step = sweep->stretch % 2 ? &steps->list.items[sweep->stretch / 2] : NULL;
+    // The stretch is this step, or lies before it.
+    const struct tp_step *step = &steps->list.items[sweep->stretch / 2];
+    bool in_step = sweep->stretch % 2;
     const struct tp_sweep_inputs *inputs = sweep->inputs;
-    if (step && tp_selects_step(inputs->selection, inputs->process, step)) {
+    if (in_step && tp_selects_step(inputs->selection, inputs->process, step)) {
         const struct tp_step_ledger *ledger = swept && step->observed ? &sweep->open : NULL;
         if (inputs->watcher.step)
             inputs->watcher.step(inputs->watcher.state, step, sweep->device, ledger);
@@ -138,10 +140,10 @@ static void leave(struct tp_sweep *sweep, bool swept)
         if (time.in_ledger)
             keep_open(sweep, step);
     }
-    if (step)
+    if (in_step)
         count_overlapping(sweep, step->end_ns, swept || !step->observed);
     else
-        count_between(sweep, &steps->list.items[sweep->stretch / 2], swept);
+        count_between(sweep, step, swept);
     sweep->pace.critical = (struct tp_host_time){0};
     tp_costs_discard(&sweep->costs);
     enter(sweep, sweep->stretch + 1);

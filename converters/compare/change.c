@@ -3,6 +3,7 @@
 #include "converters/compare/change.h"
 
 #include "converters/compare/cost.h"
+#include "converters/util/interval.h"
 #include "converters/util/median.h"
 
 // Two processes differ by their clocks and where their memory lies, and runs within one cannot show by how
@@ -37,12 +38,6 @@ enum measure {
 };
 
 const char *const tp_change_kind_names[] = {"none", "slower", "faster", "new", "vanished"};
-
-// Of two independent errors. Not hypot, which would require glibc 2.35.
-static double combined(double first, double second)
-{
-    return sqrt(first * first + second * second);
-}
 
 // The median, and the spread where there are enough runs to tell. Only counts and times see runs without the
 // kernel.
@@ -95,8 +90,8 @@ struct tp_band tp_track_band(const struct tp_workload *workload, size_t track, s
     struct tp_band band = band_of(workload, track, runs, TIME);
     if (band.center <= 0)
         return band;
-    double error = combined(band_of(workload, track, runs, PER_RUN_ERROR).center,
-                            band_of(workload, track, runs, COUNT_ERROR).center);
+    double error = tp_combined_error(band_of(workload, track, runs, PER_RUN_ERROR).center,
+                                     band_of(workload, track, runs, COUNT_ERROR).center);
     double least = process_noise(last_with(workload, track, runs), track,
                                  band_of(workload, track, runs, PER_RUN).center);
     band.noise = fmax(band.noise, fmax(least, DEVIATIONS * error));
@@ -151,9 +146,9 @@ static struct tp_change measure_kernel(const struct tp_workload *workload, size_
     change.effect_ns = change.per_run_effect_ns + change.count_effect_ns;
 
     double per_run_noise = fmax(band_of(workload, track, before_runs, PER_RUN).noise,
-                                DEVIATIONS * combined(before.per_run_error, after.per_run_error));
+                                DEVIATIONS * tp_combined_error(before.per_run_error, after.per_run_error));
     double count_noise = fmax(band_of(workload, track, before_runs, COUNT).noise,
-                              DEVIATIONS * combined(before.count_error, after.count_error));
+                              DEVIATIONS * tp_combined_error(before.count_error, after.count_error));
     per_run_noise = fmax(per_run_noise, process_noise(last, track, before.per_run_ns));
     count_noise = fmax(count_noise, COUNT_NOISE);
     change.per_run_changed = fabs(after.per_run_ns - before.per_run_ns) > per_run_noise * before.per_run_ns;
@@ -166,7 +161,7 @@ static struct tp_change measure_kernel(const struct tp_workload *workload, size_
         count_noise = 0;
     }
     change.relative = change.effect_ns / fmax(before.time_ns, 1e-30);
-    change.noise = combined(per_run_noise, count_noise);
+    change.noise = tp_combined_error(per_run_noise, count_noise);
     if (fabs(change.relative) > change.noise && (change.per_run_changed || change.count_changed))
         change.kind = change.relative > 0 ? TP_CHANGE_SLOWER : TP_CHANGE_FASTER;
     return change;
@@ -193,8 +188,8 @@ static struct tp_change measure_total(const struct tp_workload *workload, struct
         return total;
     const struct tp_kernel_figures *earlier = &last_of(workload, before)->total;
     const struct tp_kernel_figures *later = &workload->runs[after].total;
-    double error = combined(combined(earlier->per_run_error, earlier->count_error),
-                            combined(later->per_run_error, later->count_error));
+    double error = tp_combined_error(tp_combined_error(earlier->per_run_error, earlier->count_error),
+                                     tp_combined_error(later->per_run_error, later->count_error));
     total.noise = fmax(tp_track_band(workload, TP_ALL_KERNELS, before).noise, DEVIATIONS * error);
     total.relative = total.effect_ns / total.before.time_ns;
     total.per_run_changed = fabs(total.per_run_effect_ns) > total.noise * total.before.time_ns;

@@ -82,7 +82,7 @@ double tp_discount_host(struct tp_ratio *ratio, const struct tp_timing sides[TP_
     double effect = middle_effect(sides, speed.factor),
            bounds = effect_of(sides, speed.factor, true) - effect;
     ratio->log -= effect;
-    ratio->host.down = hypot(middle_effect(sides, speed.high) - effect, bounds);
-    ratio->host.up = hypot(middle_effect(sides, speed.low) - effect, bounds);
+    ratio->host.down = tp_combined_error(middle_effect(sides, speed.high) - effect, bounds);
+    ratio->host.up = tp_combined_error(middle_effect(sides, speed.low) - effect, bounds);
     return effect;
 }

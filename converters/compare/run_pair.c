@@ -30,10 +30,12 @@ struct weighed {
 
 static double weighed_quantile(const struct weighed *steps, size_t count, double fraction)
 {
-    size_t i = 0;
-    for (double below = steps->weight; i + 1 < count && below < fraction;)
-        below += steps[++i].weight;
-    return steps[i].ns;
+    double ns = NAN, below = 0;
+    for (size_t i = 0; i < count && below < fraction; i++) {
+        ns = steps[i].ns;
+        below += steps[i].weight;
+    }
+    return ns;
 }
 
 // The interval is that of the quantile's rank. Where it reaches past the slowest step, there are too few.

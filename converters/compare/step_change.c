@@ -92,8 +92,8 @@ static void add_squares(struct tp_reach *sum, struct tp_reach reach, double weig
 
 static struct tp_reach run_reach(struct tp_reach steps, double between_runs)
 {
-    return (struct tp_reach){fmax(hypot(steps.down, RUN_ERROR), between_runs),
-                             fmax(hypot(steps.up, RUN_ERROR), between_runs)};
+    return (struct tp_reach){fmax(tp_combined_error(steps.down, RUN_ERROR), between_runs),
+                             fmax(tp_combined_error(steps.up, RUN_ERROR), between_runs)};
 }
 
 // trials has a list for each new run.

@@ -45,8 +45,8 @@ struct tp_ratio tp_ratio_of(const struct tp_timing sides[TP_SIDES], const double
         double unexplained = sqrt(fmax(pow(surplus, 2) - pow(long_reach(other, 0).down, 2), 0));
         double borrowed = long_reach(own, usual_event_ns(other) * counts[!side] / counts[side]).up;
         double error = sqrt(own->squared_error) / own->ns;
-        double down = hypot(error, reach.down);
-        double up = hypot(log1p(error), fmax(reach.up, fmin(borrowed, unexplained)));
+        double down = tp_combined_error(error, reach.down);
+        double up = tp_combined_error(log1p(error), fmax(reach.up, fmin(borrowed, unexplained)));
         ratio.steps[side] = side == TP_AFTER ? (struct tp_reach){down, up} : (struct tp_reach){up, down};
     }
     return ratio;

@@ -6,6 +6,11 @@ double tp_student_factor(double freedom)
     return 1.96 + 2.4 / freedom + 3 / pow(freedom, 2) + 5 / pow(freedom, 4);
 }
 
+double tp_combined_error(double first, double second)
+{
+    return sqrt(first * first + second * second);
+}
+
 void tp_moments_add(struct tp_moments *moments, double value)
 {
     moments->count++;
