@@ -16,8 +16,6 @@ enum {
 // prefills do.
 #define STEP_SHARE 0.5
 #define DECODING_SHARE 0.1
-// Work below this share is no loop of the program's, but such as the saving of its results.
-#define LEAST_SHARE 0.0025
 // A loop that still loads code in this last share of its time is a compiler's. Any loop loads some at first.
 #define TUNING_SHARE 0.5
 
@@ -73,7 +71,7 @@ static double own_work_ns(struct tp_loop_tree *tree, const struct tp_loop *outer
     TP_EACH(point, others) {
         const struct tp_tally *tally = tp_tally_of(tree, *point);
         bool may_be_model =
-            tally->weight_ns > LEAST_SHARE * outer->weight_ns && ((*point)->in_model || !only_modules);
+            tally->weight_ns > TP_LEAST_SHARE * outer->weight_ns && ((*point)->in_model || !only_modules);
         if (!may_be_model || !tp_runs_model(tree, (struct tp_point_set){point, 1}, tally->visits))
             ns += tally->weight_ns;
     }
@@ -258,7 +256,8 @@ static bool is_likelier_than_tuning(const struct tp_loop_tree *tree, const struc
 static struct tp_loop *main_phase(const struct chooser *chooser, const struct tp_periods *preparations)
 {
     struct tp_loop_tree *tree = chooser->tree;
-    struct candidates found = candidates_in(chooser, &tree->program, LEAST_SHARE * tree->program.weight_ns);
+    struct candidates found =
+        candidates_in(chooser, &tree->program, TP_LEAST_SHARE * tree->program.weight_ns);
     struct chooser trial = {tree, chooser->choice, .is_main = false};
     struct tp_loop *best = NULL;
     TP_EACH(each, found.loops) {
@@ -298,7 +297,7 @@ static double add_other_phases(struct tp_loop_tree *tree, struct tp_choice *choi
                                const struct tp_loop *phase, const struct tp_periods *preparations)
 {
     struct chooser trial = {tree, choice, .is_main = false};
-    struct candidates found = candidates_in(&trial, &tree->program, LEAST_SHARE * tree->program.weight_ns);
+    struct candidates found = candidates_in(&trial, &tree->program, TP_LEAST_SHARE * tree->program.weight_ns);
     struct tp_period main_span = tp_span_of(tree, phase->members);
     double later_ns = 0;
     TP_EACH(each, found.loops) {
@@ -322,61 +321,6 @@ static double add_other_phases(struct tp_loop_tree *tree, struct tp_choice *choi
     }
     free(found.loops.items);
     return later_ns;
-}
-
-static bool overlap(const struct tp_tally *a, const struct tp_tally *b)
-{
-    return a->first_ns <= b->last_ns && b->first_ns <= a->last_ns;
-}
-
-// The two calls stand for their loops, and the second begins after the first has ended.
-static bool share_between(struct tp_loop_tree *tree, const struct tp_loop *phase,
-                          const struct tp_tally *first, const struct tp_tally *second)
-{
-    enum {
-        EARLIER = 1,
-        LATER,
-        BOTH
-    };
-    struct tp_point_set sets[BOTH + 1];
-    double ns[BOTH + 1] = {0};
-    TP_FREED struct tp_point **room = tp_alloc(TP_COUNT(sets) * phase->members.count, sizeof(void *));
-    for (size_t i = 0; i < TP_COUNT(sets); i++)
-        sets[i] = (struct tp_point_set){room + i * phase->members.count, 0};
-    TP_EACH(point, phase->members) {
-        const struct tp_tally *tally = tp_tally_of(tree, *point);
-        size_t side = EARLIER * overlap(tally, first) + LATER * overlap(tally, second);
-        if (side == BOTH && ((*point)->deed == TP_DEED_MARK || (*point)->in_optimizer || (*point)->is_named))
-            return false;
-        sets[side].items[sets[side].count++] = *point;
-        ns[side] += tally->weight_ns;
-    }
-    if (ns[BOTH] > (1 - TP_MOST_SHARE) * phase->weight_ns || tp_trains(tree, sets[BOTH]) ||
-        tp_are_one_loop(tree, sets[EARLIER], sets[LATER]))
-        return false;
-    TP_EACH(point, sets[BOTH])
-        (*point)->is_shared = true;
-    return sets[BOTH].count > 0;
-}
-
-bool tp_find_shared_calls(struct tp_loop_tree *tree)
-{
-    bool has_any = false;
-    TP_EACH(phase, tree->program.inner) {
-        TP_FREED TP_ARRAY(const struct tp_tally *) calls = {0};
-        TP_EACH(point, phase->members) {
-            const struct tp_tally *tally = tp_tally_of(tree, *point);
-            if (tally->visits >= TP_FEWEST_TURNS && tally->weight_ns > LEAST_SHARE * tree->program.weight_ns)
-                TP_PUSH(calls, tally);
-        }
-        TP_SORT_BY(call, calls, (*call)->first_ns);
-        TP_EACH(call, calls) {
-            size_t next;
-            TP_FIRST_WHERE(next, calls.count, calls.items[next]->first_ns > (*call)->last_ns);
-            has_any |= next < calls.count && share_between(tree, phase, *call, calls.items[next]);
-        }
-    }
-    return has_any;
 }
 
 struct tp_choice tp_choose_loop(struct tp_loop_tree *tree, const struct tp_periods *preparations)

@@ -35,9 +35,6 @@ struct tp_choice {
     TP_ARRAY(struct tp_neighbour) neighbours;
 };
 
-// Sets is_shared of the calls that alone tie one loop to the next, such as a harness's wait. Returns whether
-// there are any, in which case the tree must be grown anew.
-bool tp_find_shared_calls(struct tp_loop_tree *tree);
 // preparations are the times at which the program loaded, autotuned or captured.
 struct tp_choice tp_choose_loop(struct tp_loop_tree *tree, const struct tp_periods *preparations);
 void tp_choice_release(struct tp_choice *choice);

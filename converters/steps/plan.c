@@ -5,6 +5,7 @@
 #include "converters/knowledge/step_kinds.h"
 #include "converters/steps/choice.h"
 #include "converters/steps/delimiters.h"
+#include "converters/steps/shared_calls.h"
 #include "converters/steps/waits.h"
 
 struct planner {

@@ -11,6 +11,8 @@ enum {
 
 // Work below this share, such as logging, makes no step of its own.
 #define TP_SLIGHT_SHARE 0.05
+// Work below this share is no loop of the program's, but such as the saving of its results.
+#define TP_LEAST_SHARE 0.0025
 
 // Whether a backward pass follows most visits of one of them.
 bool tp_trains(const struct tp_loop_tree *tree, struct tp_point_set points);
