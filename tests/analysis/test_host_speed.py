@@ -2,12 +2,7 @@
 
 import pytest
 
-from support.paced import PAUSES_US, Loop, Verdicts
-
-
-@pytest.fixture
-def judge(tmp_path):
-    return Verdicts(tmp_path)
+from support.paced import PAUSES_US, Loop
 
 
 def launch_bound(**changes):

@@ -6,15 +6,10 @@ import pytest
 
 from support.analysis import diff
 from support.machine import MS, US, Machine, at
-from support.paced import Loop, Verdicts
+from support.paced import Loop
 from support.scopes import backward_node, module, operator
 from support.serving import BASE_NS, REQUEST_NS, Server
 from support.traces import Trace, tensor
-
-
-@pytest.fixture
-def judge(tmp_path):
-    return Verdicts(tmp_path)
 
 
 def traffic(folder, requests, steps=300, extra_ns=lambda step, kind: 0):

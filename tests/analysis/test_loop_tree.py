@@ -1,4 +1,4 @@
-"""Which of a program's loops is the step, which are beside it, and when it has no work."""
+"""Which of a program's loops is the step, and which are beside it."""
 
 import itertools
 import random
@@ -8,62 +8,10 @@ import pytest
 
 from support.analysis import report
 from support.command import tpagent
-from support.machine import MODULE_CALL, MS, OPTIMIZER, TORCH, US, Machine, at
+from support.loops import QUEUE, backward, counts, medians, total, train, update
+from support.machine import MODULE_CALL, MS, US, at
 from support.scopes import module
 from support.traces import Trace, write_repeated_frames
-
-PYTHON = "/usr/lib/python3.12"
-QUEUE = [(f"{PYTHON}/queue.py", 171, "get", ""), (f"{PYTHON}/threading.py", 355, "wait", "")]
-AUTOGRAD = [("_ZN5torch8autograd6Engine11thread_mainEv", "/lib/libtorch_cpu.so", 64)]
-
-
-@pytest.fixture
-def machine(tmp_path):
-    return Machine(Trace(tmp_path).process(host_collector=True))
-
-
-@pytest.fixture
-def steps_of(machine, tmp_path):
-    def finish(*options):
-        machine.finish()
-        machine.process.close()
-        return report(tmp_path, *options)["steps"]
-
-    return finish
-
-
-def medians(steps):
-    """Each kind's, in milliseconds."""
-    return {kind["name"]: pytest.approx(kind["p50_ns"] / MS, rel=0.03) for kind in steps["kinds"]}
-
-
-def counts(steps):
-    return {kind["name"]: kind["steady"] for kind in steps["kinds"]}
-
-
-def total(steps):
-    return steps["warm_up"] + steps["steady"]
-
-
-def backward(machine, caller):
-    """Takes 3 ms."""
-    machine.launch("fill", US, [*caller, (f"{TORCH}/autograd/__init__.py", 231, "_make_grads", "")])
-    for _ in range(3):
-        machine.launch("gradient", MS, native=AUTOGRAD, thread=2)
-
-
-def update(machine, caller, key=1, marked=True):
-    """Takes 1 ms."""
-    machine.launch("adam", MS, [*caller, OPTIMIZER])
-    if marked:
-        machine.process.step_mark("optimizer", machine.now_ns - 100, 100, key=key)
-
-
-def train(machine, function, key=1, marked=True):
-    """Takes 11 ms."""
-    machine.forward(at(function, 30))
-    backward(machine, at(function, 31))
-    update(machine, at(function, 32), key, marked)
 
 
 def fill_the_sample(machine, stack):
@@ -246,61 +194,6 @@ def test_a_prefill_may_share_its_line_with_other_kernels(machine, steps_of):
             machine.fetch(at("answer", 23))
     steps = steps_of()
     assert (medians(steps), total(steps)) == ({"decode": 1.41, "prefill": 14}, 130)
-
-
-def wait(machine, duration_ns, *frames, **options):
-    machine.host(duration_ns, at("serve", 10, *frames), "outside_gil", **options)
-
-
-@pytest.mark.parametrize("frames", [QUEUE, [("/app/train.py", 5, "arrive", "time.sleep(due - now)")]])
-@pytest.mark.parametrize("samples_first", [False, True])
-def test_a_server_has_prefills_tokens_and_time_without_work(machine, steps_of, frames, samples_first):
-    def choose():
-        machine.launch("argmax", 10 * US, at("answer", 21))
-        machine.fetch(at("answer", 21))
-
-    dice, waited_ns, tokens = random.Random(2), 0, 0
-    for request in range(30):
-        pause_ns = int(dice.expovariate(1 / 200) * MS) + 10 * MS if request % 3 else 0
-        wait(machine, pause_ns, *frames)
-        waited_ns += pause_ns
-        machine.forward(at("answer", 20), duration_ns=MS)
-        if samples_first:
-            choose()
-        for _ in range(dice.randint(2, 20)):
-            machine.forward(at("answer", 22), duration_ns=100 * US)
-            choose()
-            tokens += 1
-    steps = steps_of()
-    assert medians(steps) == {"decode": 1.42, "prefill": 14}
-    assert total(steps) == tokens + 30
-    assert steps["no_work_ns"] == pytest.approx(waited_ns, rel=0.01)
-    assert steps["p99_ns"] < 15 * MS
-
-
-@pytest.mark.parametrize(
-    ("frames", "trains", "varies"),
-    [
-        (QUEUE, False, False),
-        (QUEUE, True, True),
-        ([(f"{TORCH}/utils/data/dataloader.py", 700, "_next_data", ""), *QUEUE], False, True),
-        ([("/app/train.py", 5, "read", "image = decode(path)")], False, True),
-    ],
-    ids=["a slow stage", "a trainer", "a loader", "native code"],
-)
-def test_waiting_for_its_own_input_is_part_of_a_step(machine, steps_of, frames, trains, varies):
-    dice = random.Random(3)
-    pauses = [int(dice.expovariate(1 / 30) * MS) if varies else 30 * MS for _ in range(200)]
-    for pause_ns in pauses:
-        wait(machine, pause_ns, *frames)
-        if trains:
-            train(machine, "fit")
-        else:
-            machine.forward(at("predict", 30))
-        machine.fetch(at("fit", 40))
-    steps = steps_of()
-    assert steps["no_work_ns"] == 0
-    assert steps["mean_ns"] == pytest.approx(sum(pauses) / 200 + (11 if trains else 7) * MS, rel=0.05)
 
 
 @pytest.mark.parametrize("eager_share", [0.05, 0.5, 0.85])
@@ -561,14 +454,6 @@ def test_an_odd_batch_on_one_gpu_leaves_a_round_of_the_gpus_one_step(machine, st
             machine.forward(at("predict", 30), device=device, variant="_odd" * (step == 30 and device))
             machine.launch("argmax", 5 * US, at("predict", 31), device=device)
     assert total(steps_of()) == 60
-
-
-def test_a_single_wait_of_a_server_is_not_taken_for_a_slow_stage(machine, steps_of):
-    for request in range(20):
-        wait(machine, 1000 * MS * (request == 10), *QUEUE)
-        machine.forward(at("answer", 30))
-        machine.fetch(at("answer", 31))
-    assert steps_of()["no_work_ns"] == pytest.approx(1000 * MS, rel=0.02)
 
 
 def test_a_first_call_that_prepares_does_not_hide_the_calls_of_a_model(machine, steps_of):

@@ -5,16 +5,10 @@ import itertools
 import pytest
 
 from support.analysis import report
-from support.machine import MS, US, Machine, at
-from support.traces import Trace
+from support.loops import AUTOGRAD
+from support.machine import MS, US, at
 
-AUTOGRAD = [("_ZN5torch8autograd6Engine11thread_mainEv", "/lib/libtorch_cpu.so", 64)]
 GRADIENTS = ("/venv/lib/python3.12/site-packages/torch/autograd/__init__.py", 231, "_make_grads", "")
-
-
-@pytest.fixture
-def machine(tmp_path):
-    return Machine(Trace(tmp_path).process(host_collector=True))
 
 
 @pytest.fixture

@@ -9,14 +9,9 @@ import pytest
 from support.analysis import NIGHT_NS, diff, summarize
 from support.command import tpagent
 from support.nights import add_steps
-from support.paced import Loop, Verdicts
+from support.paced import Loop
 from support.simulation import simulate
 from support.traces import WALL_NS
-
-
-@pytest.fixture
-def judge(tmp_path):
-    return Verdicts(tmp_path)
 
 
 def at_steps(steps, ms):
