@@ -82,30 +82,30 @@ struct tp_key tp_size_of_step(const struct tp_step_loads *loads, const struct tp
     return key;
 }
 
-void tp_file_step_load(const struct tp_step_loads *loads, struct tp_table *rows, const struct tp_step *step,
-                       struct tp_step_time time, const struct tp_step_ledger *ledger,
-                       struct tp_host_time host)
+void tp_file_step_load(const struct tp_step_loads *loads, struct tp_table *rows,
+                       const struct tp_swept_step *swept)
 {
     if (rows->rows.count >= MAX_ROWS)
         tp_trim_loads(rows, MAX_ROWS / 4);
-    struct tp_key key = tp_size_of_step(loads, step, ledger);
-    key.slowed = !time.in_step_time;
+    const struct tp_step *step = swept->step;
+    struct tp_key key = tp_size_of_step(loads, step, swept->was_seen);
+    key.slowed = !swept->in_step_time;
     const struct tp_load *load = &step->load;
     bool is_padded = load->tokens && load->padded_tokens >= load->tokens;
     struct tp_measures own = {.count = 1,
-                              .ns = (double)time.ns,
-                              .steps = ledger != NULL,
-                              .calls = ledger ? launches_of(loads, step)->replays : 0,
+                              .ns = (double)swept->ns,
+                              .steps = swept->was_seen,
+                              .calls = swept->was_seen ? launches_of(loads, step)->replays : 0,
                               .requests = load->requests,
                               .samples = load->samples,
                               .tokens = load->tokens,
                               .padded_tokens = is_padded ? load->padded_tokens : 0,
                               .padding = is_padded ? load->padded_tokens - load->tokens : 0,
-                              .compute_ns = ledger ? (double)ledger->ns[TP_ENTRY_COMPUTE] : 0,
-                              .brief_host_ns = ledger ? (double)host.brief_ns : 0,
-                              .long_host_ns = ledger ? (double)host.long_ns : 0};
+                              .compute_ns = (double)swept->compute_ns,
+                              .brief_host_ns = (double)swept->host.brief_ns,
+                              .long_host_ns = (double)swept->host.long_ns};
     struct tp_row *row = tp_table_row(rows, &key);
-    tp_stats_add_times(&row->stats, time.ns, step->weight);
+    tp_stats_add_times(&row->stats, swept->ns, step->weight);
     tp_measures_add(&row->sum, &own, step->weight);
 }
 

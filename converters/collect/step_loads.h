@@ -1,7 +1,7 @@
 // Files steps by their size: what their marks say, and what their runs show. One thread at a time.
 #pragma once
 
-#include "converters/collect/host_pace.h"
+#include "converters/collect/pauses.h"
 #include "converters/collect/step_time.h"
 
 // What a step launched, on all GPUs.
@@ -76,11 +76,20 @@ struct tp_key tp_size_of_step(const struct tp_step_loads *loads, const struct tp
 // Sets input_samples and signatures.
 void tp_describe_sizes(const struct tp_step_loads *loads, Tpagent__Steps *result, struct tp_arena *memory);
 
-// Adds a step that is timed or in the ledger to one GPU's rows, whose number stays bounded. ledger is NULL
-// where it is not known.
-void tp_file_step_load(const struct tp_step_loads *loads, struct tp_table *rows, const struct tp_step *step,
-                       struct tp_step_time time, const struct tp_step_ledger *ledger,
-                       struct tp_host_time host);
-// Adds those rows to TP_LOAD_ROWS.
+// What one GPU showed of a step that is timed or in the ledger.
+struct tp_swept_step {
+    const struct tp_step *step;
+    uint64_t ns;
+    bool in_step_time;
+    // All of its launches were seen. Otherwise the rest is 0.
+    bool was_seen;
+    uint64_t compute_ns;
+    struct tp_host_time host;
+};
+
+// Adds it to one GPU's rows, whose number stays bounded.
+void tp_file_step_load(const struct tp_step_loads *loads, struct tp_table *rows,
+                       const struct tp_swept_step *swept);
+// Adds those rows to TP_LOAD_ROWS or TP_PACED_ROWS.
 void tp_store_step_loads(const struct tp_step_loads *loads, struct tp_table *rows, uint32_t device,
                          struct tp_table *stored);

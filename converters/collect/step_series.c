@@ -3,12 +3,10 @@
 #include "converters/profile/load.h"
 #include "converters/util/interval.h"
 
-size_t tp_block_of_step(const struct tp_steps *steps, const struct tp_step *step)
-{
-    if (!step || !tp_step_is_timed(steps, step) || tp_step_is_beside(steps, step))
-        return TP_NO_BLOCK;
-    return (size_t)(step - steps->list.items) * TP_STEP_BLOCKS / steps->list.count;
-}
+enum {
+    // A run's steps are divided into this many blocks, to see how they wander.
+    BLOCKS = 10,
+};
 
 // A step of the main loop, against the others of its size. A long one is clipped, since a comparison gives
 // what is clipped off an interval of its own.
@@ -16,16 +14,14 @@ struct residual {
     // Among the main loop's steps, timed or not.
     uint32_t position;
     uint32_t block;
-    uint32_t row;
     float usual_ns;
     float distance_ns;
     float excess_ns;
-    float brief_host_ns;
 };
 
 typedef TP_ARRAY(struct residual) residual_list;
 
-static residual_list residuals_of(const struct tp_step_series *series, const struct tp_step_loads *loads,
+static residual_list residuals_of(const tp_step_series *series, const struct tp_step_loads *loads,
                                   struct tp_table *rows)
 {
     TP_FREED struct tp_step_spread *spreads = tp_alloc(rows->rows.count, sizeof *spreads);
@@ -34,48 +30,36 @@ static residual_list residuals_of(const struct tp_step_series *series, const str
     residual_list residuals = {0};
     const struct tp_step *passed = loads->steps->list.items;
     uint32_t beside = 0;
-    TP_EACH(own, series->list) {
+    TP_EACH(own, *series) {
         for (; passed < own->step; passed++)
             beside += tp_step_is_beside(loads->steps, passed);
         struct tp_key size = tp_size_of_step(loads, own->step, own->was_seen);
         const struct tp_row *row = tp_table_find(rows, &size);
-        size_t block = tp_block_of_step(loads->steps, own->step);
-        if (!row || own->step->favoured || block == TP_NO_BLOCK)
+        if (!row || !own->in_step_time || own->step->favoured || tp_step_is_beside(loads->steps, own->step))
             continue;
+        size_t block = (size_t)(own->step - loads->steps->list.items) * BLOCKS / loads->steps->list.count;
         const struct tp_step_spread *spread = &spreads[row - rows->rows.items];
-        double clipped_ns = fmin(own->ns, spread->limit_ns);
+        double clipped_ns = fmin((double)own->ns, spread->limit_ns);
         TP_PUSH(residuals, (struct residual){own->step->number - beside, (uint32_t)block,
-                                             (uint32_t)(row - rows->rows.items), (float)spread->usual_ns,
-                                             (float)(clipped_ns - spread->usual_ns),
-                                             (float)(own->ns - clipped_ns), own->brief_host_ns});
+                                             (float)spread->usual_ns, (float)(clipped_ns - spread->usual_ns),
+                                             (float)((double)own->ns - clipped_ns)});
     }
     return residuals;
 }
 
-static double host_ns_in(const struct residual *step, const double *factors)
+static double wander_of(const residual_list *residuals)
 {
-    return step->brief_host_ns * (1 - 1 / factors[step->block]);
-}
-
-static double wander_of(const residual_list *residuals, size_t rows, const struct tp_host_pace *pace)
-{
-    double factors[TP_STEP_BLOCKS], sums[TP_STEP_BLOCKS] = {0}, counts[TP_STEP_BLOCKS] = {0};
-    tp_pace_of_blocks(pace, factors);
-    // A size's mean already holds what the host did to its steps.
-    TP_FREED struct tp_moments *hosts = tp_alloc(rows, sizeof *hosts);
-    TP_EACH(own, *residuals)
-        tp_moments_add(&hosts[own->row], host_ns_in(own, factors));
+    double sums[BLOCKS] = {0}, counts[BLOCKS] = {0};
     double squares = 0, sum = 0, usual_ns = 0;
     TP_EACH(own, *residuals) {
-        double ns = own->distance_ns - host_ns_in(own, factors) + hosts[own->row].sum / hosts[own->row].count;
         squares += pow(own->distance_ns, 2);
-        sums[own->block] += ns;
+        sums[own->block] += own->distance_ns;
         counts[own->block]++;
-        sum += ns;
+        sum += own->distance_ns;
         usual_ns += own->usual_ns;
     }
     double block_squares = 0, blocks = 0;
-    for (size_t block = 0; block < TP_STEP_BLOCKS; block++) {
+    for (size_t block = 0; block < BLOCKS; block++) {
         block_squares += pow(sums[block] - counts[block] * sum / (double)residuals->count, 2);
         blocks += counts[block] > 0;
     }
@@ -125,18 +109,18 @@ static double regularity_of(const residual_list *residuals)
     return 0;
 }
 
-static double series_error_of(const struct tp_step_series *series, const struct tp_steps *steps)
+static double series_error_of(const tp_step_series *series, const struct tp_steps *steps)
 {
     struct tp_moments totals = {0};
     double open_ns = 0;
-    TP_EACH(own, series->list) {
-        if (!tp_step_is_beside(steps, own->step))
+    TP_EACH(own, *series) {
+        if (!own->in_step_time || !tp_step_is_beside(steps, own->step))
             continue;
         if (open_ns > 0 && !tp_step_is_beside(steps, own->step - 1)) {
             tp_moments_add(&totals, open_ns);
             open_ns = 0;
         }
-        open_ns += own->ns;
+        open_ns += (double)own->ns;
     }
     tp_moments_add(&totals, open_ns);
     if (totals.count < 2)
@@ -146,14 +130,13 @@ static double series_error_of(const struct tp_step_series *series, const struct 
            totals.sum;
 }
 
-void tp_describe_series(const struct tp_step_series *series, const struct tp_step_loads *loads,
-                        struct tp_table *rows, const struct tp_host_pace *pace, Tpagent__Steps *result)
+void tp_describe_series(const tp_step_series *series, const struct tp_step_loads *loads,
+                        struct tp_table *rows, Tpagent__Steps *result)
 {
     TP_FREED residual_list residuals = residuals_of(series, loads, rows);
     if (!residuals.count)
         return;
-    result->wander = wander_of(&residuals, rows->rows.count, pace);
-    result->interrupted_ns = tp_whole(tp_interrupted_ns(pace));
+    result->wander = wander_of(&residuals);
     result->regularity = regularity_of(&residuals);
     result->series_error = series_error_of(series, loads->steps);
 }

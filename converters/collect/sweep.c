@@ -11,8 +11,9 @@ static void enter(struct tp_sweep *sweep, size_t stretch)
     sweep->lead_in_ns = tp_entries_sum(sweep->open.ns);
     bool is_selected = stretch % 2 && step && step->observed &&
                        tp_selects_step(sweep->inputs->selection, sweep->inputs->process, step);
-    sweep->block = is_selected ? tp_block_of_step(sweep->steps, step) : TP_NO_BLOCK;
-    sweep->pace.steps += sweep->block != TP_NO_BLOCK;
+    sweep->is_paced =
+        is_selected && tp_step_is_timed(sweep->steps, step) && !tp_step_is_beside(sweep->steps, step);
+    sweep->pauses.steps += sweep->is_paced;
     sweep->host_end_ns = !step ? UINT64_MAX : stretch % 2 ? step->end_ns : step->start_ns;
     uint64_t first_ns = sweep->inputs->process->totals->first_run_ns;
     sweep->open = (struct tp_step_ledger){.number = step ? step->number : 0,
@@ -29,6 +30,7 @@ struct tp_sweep *tp_sweep_new(struct tp_sweep_inputs *inputs, uint32_t device)
                                    .costs = &sweep->costs,
                                    .header = inputs->process->header};
     sweep->device = device;
+    sweep->pauses.launches_block = tp_launches_block(inputs->process->header);
     enter(sweep, 0);
     return sweep;
 }
@@ -42,9 +44,9 @@ void tp_sweep_free(struct tp_sweep *sweep)
         tp_stats_release(&kind->durations);
         tp_kept_costs_release(&kind->costs);
     }
-    tp_table_release(&sweep->loads);
-    tp_map_release(&sweep->pace.pauses);
-    free(sweep->series.list.items);
+    tp_pauses_release(&sweep->pauses);
+    free(sweep->series.items);
+    tp_table_release(&sweep->overlapping);
     tp_between_release(&sweep->between);
     tp_map_release(&sweep->idle.sampled_between);
     free(sweep);
@@ -67,7 +69,7 @@ static void keep_open(struct tp_sweep *sweep, const struct tp_step *step)
 // The pause before a step's first launch began before the step did.
 static struct tp_host_time host_time_in(const struct tp_sweep *sweep, uint64_t step_ns)
 {
-    struct tp_host_time host = sweep->pace.critical;
+    struct tp_host_time host = sweep->pauses.critical;
     uint64_t long_before_ns = TP_MIN(host.long_ns, sweep->lead_in_ns);
     host.brief_ns -= TP_MIN(host.brief_ns, sweep->lead_in_ns - long_before_ns);
     host.brief_ns = TP_MIN(host.brief_ns, step_ns);
@@ -75,18 +77,19 @@ static struct tp_host_time host_time_in(const struct tp_sweep *sweep, uint64_t s
     return host;
 }
 
-static struct tp_step_time count_time(struct tp_sweep *sweep, const struct tp_step *step,
-                                      const struct tp_step_ledger *ledger)
+static struct tp_swept_step count_time(struct tp_sweep *sweep, const struct tp_step *step,
+                                       struct tp_step_time time, const struct tp_step_ledger *ledger)
 {
-    const struct tp_sweep_inputs *inputs = sweep->inputs;
-    struct tp_step_time time = tp_time_step(sweep->steps, step, ledger);
-    ledger = inputs->process->header->n_kernel_globs ? NULL : ledger;
-    struct tp_host_time host = ledger ? host_time_in(sweep, time.ns) : (struct tp_host_time){0};
     if (time.in_step_time)
         tp_stats_add_times(&sweep->kinds[step->kind].durations, time.ns, step->weight);
-    if (time.in_step_time || time.in_ledger)
-        tp_file_step_load(&inputs->loads, &sweep->loads, step, time, ledger, host);
-    return time;
+    if (!ledger || sweep->inputs->process->header->n_kernel_globs)
+        return (struct tp_swept_step){step, time.ns, .in_step_time = time.in_step_time};
+    return (struct tp_swept_step){step,
+                                  time.ns,
+                                  time.in_step_time,
+                                  .was_seen = true,
+                                  .compute_ns = ledger->ns[TP_ENTRY_COMPUTE],
+                                  .host = host_time_in(sweep, time.ns)};
 }
 
 // The stretch before a step. Between windows, only the marks tell its length.
@@ -114,8 +117,12 @@ static void count_overlapping(struct tp_sweep *sweep, uint64_t until_ns, bool co
         const struct tp_step *step = &sweep->steps->overlapping.items[sweep->next_overlapping];
         if (step->start_ns >= until_ns)
             return;
-        if (counts && tp_selects_step(sweep->inputs->selection, sweep->inputs->process, step))
-            count_time(sweep, step, NULL);
+        struct tp_step_time time = tp_time_step(sweep->steps, step, NULL);
+        if (!counts || !time.in_step_time ||
+            !tp_selects_step(sweep->inputs->selection, sweep->inputs->process, step))
+            continue;
+        struct tp_swept_step swept = count_time(sweep, step, time, NULL);
+        tp_file_step_load(&sweep->inputs->loads, &sweep->overlapping, &swept);
     }
 }
 
@@ -131,12 +138,9 @@ static void leave(struct tp_sweep *sweep, bool swept)
         const struct tp_step_ledger *ledger = swept && step->observed ? &sweep->open : NULL;
         if (inputs->watcher.step)
             inputs->watcher.step(inputs->watcher.state, step, sweep->device, ledger);
-        struct tp_step_time time = count_time(sweep, step, ledger);
-        if (time.in_step_time)
-            TP_PUSH(sweep->series.list,
-                    (struct tp_series_step){step, (float)time.ns,
-                                            ledger ? (float)host_time_in(sweep, time.ns).brief_ns : 0,
-                                            ledger && !inputs->process->header->n_kernel_globs});
+        struct tp_step_time time = tp_time_step(steps, step, ledger);
+        if (time.in_step_time || time.in_ledger)
+            TP_PUSH(sweep->series, count_time(sweep, step, time, ledger));
         if (time.in_ledger)
             keep_open(sweep, step);
     }
@@ -144,7 +148,9 @@ static void leave(struct tp_sweep *sweep, bool swept)
         count_overlapping(sweep, step->end_ns, swept || !step->observed);
     else
         count_between(sweep, step, swept);
-    sweep->pace.critical = (struct tp_host_time){0};
+    if (sweep->is_paced)
+        tp_pace_end_step(&sweep->pauses.pace, sweep->stretch / 2);
+    sweep->pauses.critical = (struct tp_host_time){0};
     tp_costs_discard(&sweep->costs);
     enter(sweep, sweep->stretch + 1);
 }
@@ -218,7 +224,7 @@ void tp_sweep_add(struct tp_sweep *sweep, const struct tp_work *work)
     uint64_t idle_from_ns = sweep->now_ns;
     if (sweep->host_end_ns <= (work->launched_ns ? work->launched_ns : work->start_ns))
         cross_boundaries(sweep, work);
-    tp_pace_note(&sweep->pace, &sweep->inputs->log, work, idle_from_ns, sweep->block);
+    tp_note_pause(&sweep->pauses, &sweep->inputs->log, work, idle_from_ns, sweep->is_paced);
     if (sweep->stretch % 2)
         tp_note_step_pass(&sweep->inputs->loads.launches[sweep->stretch / 2], work);
     idle_until(sweep, work->start_ns, work);
@@ -278,6 +284,26 @@ static void store_kind(const struct tp_sweep *sweep, size_t index, struct tp_tab
     tp_slowest_to_rows(&kind->costs, causes, &owner, tables);
 }
 
+static void store_series(struct tp_sweep *sweep, struct tp_table tables[TP_BREAKDOWNS], Tpagent__Steps *steps)
+{
+    const struct tp_step_loads *loads = &sweep->inputs->loads;
+    TP_SCOPED(tp_table) as_they_were = {0}, paced = {0};
+    tp_table_merge(&as_they_were, &sweep->overlapping);
+    TP_EACH(own, sweep->series)
+        tp_file_step_load(loads, &as_they_were, own);
+    tp_store_step_loads(loads, &as_they_were, sweep->device, &tables[TP_LOAD_ROWS]);
+
+    tp_pace_finish(&sweep->pauses.pace);
+    tp_table_merge(&paced, &sweep->overlapping);
+    tp_pace_steps(&sweep->series, &sweep->pauses.pace, loads, &paced);
+    if (steps) {
+        tp_describe_series(&sweep->series, loads, &paced, steps);
+        steps->interrupted_ns = tp_whole(tp_interrupted_ns(&sweep->pauses));
+    }
+    tp_store_step_loads(loads, &paced, sweep->device, &tables[TP_PACED_ROWS]);
+    tp_store_pauses(&sweep->pauses, &tables[TP_PAUSE_ROWS]);
+}
+
 void tp_sweep_finish(struct tp_sweep *sweep, struct tp_table tables[TP_BREAKDOWNS], Tpagent__Steps *steps)
 {
     end_steps(sweep);
@@ -288,9 +314,6 @@ void tp_sweep_finish(struct tp_sweep *sweep, struct tp_table tables[TP_BREAKDOWN
             store_kind(sweep, i, tables);
     if (!sweep->steps->list.count)
         return;
-    if (steps)
-        tp_describe_series(&sweep->series, &sweep->inputs->loads, &sweep->loads, &sweep->pace, steps);
-    tp_store_step_loads(&sweep->inputs->loads, &sweep->loads, sweep->device, &tables[TP_LOAD_ROWS]);
-    tp_store_pauses(&sweep->pace, &tables[TP_PAUSE_ROWS]);
+    store_series(sweep, tables, steps);
     tp_store_between(&sweep->between, &sweep->inputs->causes, sweep->device, tables);
 }

@@ -9,7 +9,7 @@
 #include "converters/collect/between.h"
 #include "converters/collect/busy.h"
 #include "converters/collect/idle.h"
-#include "converters/collect/step_series.h"
+#include "converters/collect/paced_steps.h"
 
 // Is told of each selected step, warm-up included, once for each GPU. ledger is NULL where it is not known.
 struct tp_step_watcher {
@@ -49,9 +49,10 @@ struct tp_sweep {
     uint32_t device;
     // Without steps, the first has the whole run.
     struct tp_swept_kind kinds[TP_MAX_STEP_KINDS];
-    struct tp_table loads;
-    struct tp_host_pace pace;
-    struct tp_step_series series;
+    struct tp_pauses pauses;
+    tp_step_series series;
+    // The steps that overlap those of the series, by size.
+    struct tp_table overlapping;
     struct tp_between between;
 
     // All time before now_ns has its entry.
@@ -68,8 +69,9 @@ struct tp_sweep {
     size_t next_overlapping;
     struct tp_step_ledger open;
     uint64_t hidden_ns;
-    // That of the open step, and the length of the stretch before it.
-    size_t block;
+    // The open stretch is a timed step of the main loop.
+    bool is_paced;
+    // The length of the stretch before it.
     uint64_t lead_in_ns;
 };
 

@@ -82,7 +82,7 @@ static void sweep_queue(struct tp_timeline *timeline, uint64_t before_ns, size_t
         struct tp_sweep *sweep = timeline->sweeps[i];
         if (!sweep || !sweep->started)
             continue;
-        sweep->idle.next_call = sweep->pace.next_call = 0;
+        sweep->idle.next_call = sweep->pauses.next_call = 0;
         needed_ns = TP_MIN(needed_ns, sweep->now_ns);
     }
     tp_host_log_trim(&timeline->inputs.log, needed_ns, MOST_LOGGED / 2);
@@ -447,7 +447,7 @@ void tp_store_ledgers(struct tp_timeline *timeline, struct tp_names *names, stru
     struct tp_table tables[TP_BREAKDOWNS] = {0};
     const struct tp_sweep *longest = NULL;
     TP_EACH_IN(sweep, timeline->sweeps, TP_COUNT(timeline->sweeps))
-        if (*sweep && (!longest || (*sweep)->series.list.count > longest->series.list.count))
+        if (*sweep && (!longest || (*sweep)->series.count > longest->series.count))
             longest = *sweep;
     TP_EACH_IN(sweep, timeline->sweeps, TP_COUNT(timeline->sweeps))
         if (*sweep)
@@ -458,7 +458,7 @@ void tp_store_ledgers(struct tp_timeline *timeline, struct tp_names *names, stru
         struct tp_key owner = tp_kind_key(causes->names, &timeline->inputs.process->steps, kind);
         tp_costs_to_rows(&timeline->kept_calls[kind], causes, &owner, &tables[TP_HOST_CALL_ROWS]);
     }
-    for (size_t i = TP_LOAD_ROWS; i <= TP_BETWEEN_LEDGER_ROWS; i++)
+    for (size_t i = TP_LOAD_ROWS; i <= TP_PACED_ROWS; i++)
         tp_pack_foreign_table(&result->tables[i], names, &tables[i]);
     for (size_t i = TP_STEP_ROWS; i <= TP_HOST_CALL_ROWS; i++)
         tp_pack_foreign_table(&result->tables[i], names, &tables[i]);

@@ -9,8 +9,6 @@
 
 enum {
     GROUPS = 4,
-    // A commit could well change each of fewer.
-    FEWEST_PAUSES = 8,
 };
 
 struct tp_host_speed tp_host_speed_of(const struct tp_run_times *before, const struct tp_run_times *after)
@@ -40,7 +38,7 @@ struct tp_host_speed tp_host_speed_of(const struct tp_run_times *before, const s
         speed.high = fmax(speed.high, factor);
     }
     speed.factor = tp_median(factors, shared.count);
-    if (shared.count >= FEWEST_PAUSES && speed.high <= ALIKE * speed.low)
+    if (shared.count >= TP_FEWEST_PLACES && speed.high <= ALIKE * speed.low)
         return speed;
     // The host can still have done what all of them have in common.
     return (struct tp_host_speed){1, fmin(speed.high, 1), fmax(speed.low, 1)};

@@ -17,7 +17,7 @@ struct tp_timing {
     // What the long steps add to ns, and the sum of the squares of what each adds.
     double excess_ns;
     double excess_squares;
-    // The host's part that the GPU had to wait for (collect/host_pace.h).
+    // The host's part that the GPU had to wait for (collect/pauses.h).
     double brief_host_ns;
     double long_host_ns;
     // What the GPU did not compute in, which is all that a faster host could save.

@@ -11,8 +11,10 @@
 #define TP_CLASS_RATIO 0.8
 
 enum {
-    // A run's steady steps are divided into this many blocks, to see how they wander.
-    TP_STEP_BLOCKS = 10,
+    // The host's speed is measured at the places between two launches. The mean of a place with fewer pauses
+    // says more about chance than about the host, and a commit could well change each of fewer places.
+    TP_FEWEST_TIMES = 10,
+    TP_FEWEST_PLACES = 8,
 };
 
 // A class is known by the largest size in it. Sizes up to 8 have their own, and each doubling above has four.

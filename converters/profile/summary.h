@@ -58,16 +58,18 @@ enum tp_breakdown {
     // the model had in a step of that size. sum.steps is how many are in the ledger: only those have a graph,
     // blocks, compute_ns, and as sum.calls their replays.
     TP_LOAD_ROWS,
-    // The host's most frequent pauses in the main loop's timed steps, by pause.
+    // The host's most frequent pauses in the main loop's timed steps, by pause, at its mean pace.
     TP_PAUSE_ROWS,
     // By device: the stretches between two steady steps. With beside, its busy time after the last step.
     TP_BETWEEN_ROWS,
     // Those stretches by device and cause, without compute.
     TP_BETWEEN_LEDGER_ROWS,
+    // As TP_LOAD_ROWS, with each step as it would have been at the host's mean pace. Verdicts go by these.
+    TP_PACED_ROWS,
 };
 
 enum {
-    TP_BREAKDOWNS = TP_BETWEEN_LEDGER_ROWS + 1,
+    TP_BREAKDOWNS = TP_PACED_ROWS + 1,
 };
 
 struct tp_gap {

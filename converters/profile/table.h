@@ -45,7 +45,7 @@ struct tp_measures {
     double padded_tokens;
     double padding;
     double compute_ns;
-    // The host's time that the GPU had to wait for, in brief pauses and in long ones (collect/host_pace.h).
+    // The host's time that the GPU had to wait for, in brief pauses and in long ones (collect/pauses.h).
     double brief_host_ns;
     double long_host_ns;
 

@@ -140,6 +140,12 @@ const char *tp_pair_value(Tpagent__Pair *const *pairs, size_t count, const char 
     return NULL;
 }
 
+bool tp_launches_block(const Tpagent__Header *header)
+{
+    const char *value = tp_pair_value(header->environment, header->n_environment, "CUDA_LAUNCH_BLOCKING");
+    return value && strtol(value, NULL, 10) == 1;
+}
+
 bool tp_selects_period(const struct tp_selection *selection, const struct tp_process *process,
                        uint64_t start_ns, uint64_t end_ns)
 {

@@ -29,6 +29,8 @@ void tp_trace_warn_of_losses(const struct tp_trace *trace);
 double tp_process_coverage(const struct tp_process *process);
 // For a header's labels or environment; NULL if the key is absent.
 const char *tp_pair_value(Tpagent__Pair *const *pairs, size_t count, const char *key);
+// Whether CUDA_LAUNCH_BLOCKING made each launch wait for its work.
+bool tp_launches_block(const Tpagent__Header *header);
 
 // Whether --from, --to and --steady keep something that the process did at that time.
 bool tp_selects_time(const struct tp_selection *selection, const struct tp_process *process,
