@@ -1,5 +1,5 @@
-// A pause is its place's level times its step's pace. Each is estimated from the other in turn, as in Tukey's
-// median polish. Steps are fitted in batches, which bounds the memory.
+// A pause is its place's level times the pace of the places around it. Each is estimated from the other in
+// turn, as in Tukey's median polish. Steps are fitted in batches, which bounds the memory.
 #include "converters/collect/host_pace.h"
 
 #include "converters/profile/load.h"
@@ -11,6 +11,8 @@ enum {
     // Places that only some steps have begin with those steps' pace in their level. Each round takes out
     // more.
     ROUNDS = 4,
+    // So many places in a row share a pace. A step can have several: its backward pass runs on another core.
+    STRETCH = 2 * TP_FEWEST_PLACES,
 };
 
 void tp_host_pace_release(struct tp_host_pace *pace)
@@ -31,25 +33,47 @@ static void fit_levels(struct tp_host_pace *pace)
     TP_EACH(visit, pace->visits)
         if (!visit->place->is_settled)
             visit->place->level = (struct tp_moments){0};
-    TP_EACH(visit, pace->visits) {
-        double factor = pace->steps.items[visit->step];
+    TP_EACH(visit, pace->visits)
         if (!visit->place->is_settled)
-            tp_moments_add(&visit->place->level, visit->log_ns - (factor > 0 ? log(factor) : 0));
+            tp_moments_add(&visit->place->level, visit->log_ns - (visit->pace > 0 ? logf(visit->pace) : 0));
+}
+
+static void fit_stretch(struct tp_visit *visits, size_t count)
+{
+    double distances[2 * STRETCH];
+    size_t known = 0;
+    TP_EACH_IN(visit, visits, count) {
+        const struct tp_moments *level = &visit->place->level;
+        if (level->count >= TP_FEWEST_TIMES)
+            distances[known++] = visit->log_ns - level->sum / level->count;
     }
+    float pace = known >= TP_FEWEST_PLACES ? (float)exp(tp_median(distances, known)) : 0;
+    TP_EACH_IN(visit, visits, count)
+        visit->pace = pace;
+}
+
+// Returns the step's pace: that of its stretches, by their time.
+static float fit_step(struct tp_visit *visits, size_t count)
+{
+    for (size_t i = 0, stretches = TP_MAX(count / STRETCH, (size_t)1); i < stretches; i++) {
+        size_t first = i * count / stretches;
+        fit_stretch(visits + first, (i + 1) * count / stretches - first);
+    }
+    double ns = 0, paced_ns = 0;
+    TP_EACH_IN(visit, visits, count) {
+        ns += visit->pace > 0 ? visit->ns : 0;
+        paced_ns += visit->pace > 0 ? visit->ns / visit->pace : 0;
+    }
+    return paced_ns > 0 ? (float)(ns / paced_ns) : 0;
 }
 
 static void fit_steps(struct tp_host_pace *pace)
 {
-    TP_FREED TP_ARRAY(double) distances = {0};
-    TP_EACH(visit, pace->visits) {
-        const struct tp_moments *level = &visit->place->level;
-        if (level->count >= TP_FEWEST_TIMES)
-            TP_PUSH(distances, visit->log_ns - level->sum / level->count);
-        if (visit + 1 < pace->visits.items + pace->visits.count && visit[1].step == visit->step)
-            continue;
-        if (distances.count >= TP_FEWEST_PLACES)
-            pace->steps.items[visit->step] = (float)exp(tp_median(distances.items, distances.count));
-        distances.count = 0;
+    struct tp_visit *visits = pace->visits.items;
+    for (size_t first = 0, next = 0; first < pace->visits.count; first = next) {
+        while (next < pace->visits.count && visits[next].step == visits[first].step)
+            next++;
+        pace->steps.items[visits[first].step] = fit_step(visits + first, next - first);
     }
 }
 
@@ -61,13 +85,13 @@ static void fit_batch(struct tp_host_pace *pace)
         fit_levels(pace);
     }
     TP_EACH(visit, pace->visits) {
-        double factor = pace->steps.items[visit->step];
         struct tp_paced_place *place = visit->place;
         place->is_settled = place->level.count >= TP_FEWEST_TIMES;
-        place->paces += visit->count * factor;
-        place->unpaced += factor > 0 ? 0 : visit->count;
-        if (factor > 0 && (visit == pace->visits.items || visit[-1].step != visit->step))
-            tp_moments_add(&pace->all, factor);
+        place->paces += visit->count * visit->pace;
+        place->unpaced += visit->pace > 0 ? 0 : visit->count;
+        double of_step = pace->steps.items[visit->step];
+        if (of_step > 0 && (visit == pace->visits.items || visit[-1].step != visit->step))
+            tp_moments_add(&pace->all, of_step);
     }
     pace->visits.count = 0;
 }
@@ -78,8 +102,9 @@ void tp_pace_end_step(struct tp_host_pace *pace, size_t step)
         TP_PUSH(pace->steps, 0);
     for (size_t i = pace->first_open; i < pace->visits.count; i++) {
         struct tp_paced_place *place = pace->visits.items[i].place;
-        pace->visits.items[i] = (struct tp_visit){place, (uint32_t)step, (float)place->open_count,
-                                                  (float)log(fmax(place->open_ns / place->open_count, 1))};
+        pace->visits.items[i] =
+            (struct tp_visit){place, (uint32_t)step, (float)place->open_count, (float)place->open_ns,
+                              .log_ns = logf((float)fmax(place->open_ns / place->open_count, 1))};
         place->open_count = place->open_ns = 0;
     }
     if (pace->visits.count >= BATCH_VISITS)

@@ -1,5 +1,5 @@
 // How fast the host was in each step. A core can halve its speed from one step to the next, as its clock or
-// its neighbours change. Such a step is slower at all of its places, and a program's own work is at a few.
+// its neighbours change. It is then slower at every place, and a program's own work is at a few.
 // A place is the code between the same two launches. Empty when zeroed. One thread at a time.
 #pragma once
 
@@ -25,11 +25,15 @@ struct tp_host_pace {
         struct tp_paced_place *place;
         uint32_t step;
         float count;
+        float ns;
+        // Of their mean.
         float log_ns;
+        // 0 where too few places show it.
+        float pace;
     })
     visits;
     size_t first_open;
-    // By step. 0 where too few places show it.
+    // By step, or 0.
     TP_ARRAY(float) steps;
     struct tp_moments all;
 };

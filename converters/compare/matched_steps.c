@@ -11,20 +11,31 @@ enum {
     FEWEST_SHAPES = 8,
 };
 
-static int compare_groups(const struct tp_step_group *a, const struct tp_step_group *b)
+// A level of traffic: the groups of one kind and about as many requests.
+static int compare_traffic(const struct tp_step_group *a, const struct tp_step_group *b)
 {
     return a->kind != b->kind ? TP_COMPARE((uintptr_t)a->kind, (uintptr_t)b->kind)
-                              : TP_COMPARE(a->size, b->size);
+                              : TP_COMPARE(a->requests, b->requests);
 }
 
-static double share_of_kind(const struct tp_workload_run *run, const char *kind)
+static int compare_groups(const struct tp_step_group *a, const struct tp_step_group *b)
 {
-    double own = 0, all = 0;
-    TP_EACH(group, run->steps.times.groups[TP_BY_STEP_KIND]) {
-        own += group->kind == kind ? group->count : 0;
-        all += group->count;
-    }
-    return own / all;
+    int order = compare_traffic(a, b);
+    return order ? order : TP_COMPARE(a->size, b->size);
+}
+
+static double steps_at_traffic(const tp_step_groups *groups, const struct tp_step_group *like)
+{
+    double count = 0;
+    TP_EACH(group, *groups)
+        count += compare_traffic(group, like) == 0 ? group->count : 0;
+    return count;
+}
+
+// How certain the difference of two means of so many steps is.
+static double certainty(double count, double other_count)
+{
+    return 1 / (1 / count + 1 / other_count);
 }
 
 tp_matched_groups tp_groups_of_kind(const tp_matched_groups *matched, size_t first)
@@ -36,42 +47,45 @@ tp_matched_groups tp_groups_of_kind(const tp_matched_groups *matched, size_t fir
     return own;
 }
 
-// A size weighs as much as its two means are certain. A kind keeps its share of the steps, however few of
-// them find a match.
+// Prompts have so many lengths that few find a match. So those that do stand for all steps of their traffic.
+static void weigh(tp_matched_groups *matched, const tp_step_groups *olds, const tp_step_groups *news)
+{
+    double total = 0;
+    for (size_t first = 0, next = 0; first < matched->count; first = next) {
+        const struct tp_step_group *like = matched->items[first].sides[TP_AFTER];
+        double found = 0, weight = certainty(steps_at_traffic(olds, like), steps_at_traffic(news, like));
+        for (; next < matched->count && compare_traffic(matched->items[next].sides[TP_AFTER], like) == 0;
+             next++)
+            found += matched->items[next].weight;
+        TP_EACH_IN(group, matched->items + first, next - first)
+            group->weight *= weight / found;
+        total += weight;
+    }
+    TP_EACH(group, *matched)
+        group->weight /= total;
+}
+
 static tp_matched_groups match_by(struct tp_load_match *match,
                                   const struct tp_workload_run *const runs[TP_SIDES],
                                   enum tp_division division)
 {
     tp_matched_groups matched = {0};
     const tp_step_groups *olds = &runs[TP_BEFORE]->steps.times.groups[division];
+    const tp_step_groups *news = &runs[TP_AFTER]->steps.times.groups[division];
     size_t next = 0;
-    double count = 0, total = 0;
-    TP_EACH(now, runs[TP_AFTER]->steps.times.groups[division]) {
+    double count = 0;
+    TP_EACH(now, *news) {
         while (next < olds->count && compare_groups(&olds->items[next], now) < 0)
             next++;
         if (next == olds->count || compare_groups(&olds->items[next], now) != 0)
             continue;
         const struct tp_step_group *old = &olds->items[next];
-        TP_PUSH(matched, (struct tp_matched_group){{old, now}, 1 / (1 / old->count + 1 / now->count)});
+        TP_PUSH(matched, (struct tp_matched_group){{old, now}, certainty(old->count, now->count)});
         count += old->count + now->count;
     }
     double all = (double)(runs[TP_BEFORE]->steps.profile.count + runs[TP_AFTER]->steps.profile.count);
     *match = (struct tp_load_match){division, .scale = 1, .share = count / all};
-    for (size_t first = 0; first < matched.count;) {
-        tp_matched_groups own = tp_groups_of_kind(&matched, first);
-        const char *kind = own.items->sides[TP_AFTER]->kind;
-        double weight = 0, share = 1;
-        if (division != TP_UNDIVIDED)
-            share = share_of_kind(runs[TP_BEFORE], kind) + share_of_kind(runs[TP_AFTER], kind);
-        TP_EACH(group, own)
-            weight += group->weight;
-        TP_EACH(group, own)
-            group->weight *= share / weight;
-        total += share;
-        first += own.count;
-    }
-    TP_EACH(group, matched)
-        group->weight /= total;
+    weigh(&matched, olds, news);
     return matched;
 }
 

@@ -14,20 +14,22 @@ static struct tp_timing timing_of(const struct tp_stats *durations, double gpus,
 }
 
 // For one step of that kind, as a share of it. Most sizes are too rare to show their own spread, so it is
-// pooled.
+// pooled. Longer steps count for more, as they do in the error of a mean.
 static double squared_error_of(const struct tp_table *rows, const char *kind, double gpus)
 {
-    double squares = 0, freedom = 0;
+    double squares = 0, scale = 0, freedom = 0;
     TP_EACH(row, rows->rows) {
         if (row->key.step_kind != kind)
             continue;
-        // The usual time between two steps can be 0.
         struct tp_step_spread spread = tp_step_spread_of(&row->stats);
-        squares += spread.squares / pow(fmax(spread.usual_ns, 1), 2) / gpus;
-        freedom += fmax((double)row->stats.count / gpus - 1, 0);
+        double own_freedom = fmax((double)row->stats.count / gpus - 1, 0);
+        squares += spread.squares / gpus;
+        // The usual time between two steps can be 0.
+        scale += own_freedom * pow(fmax(spread.usual_ns, 1), 2);
+        freedom += own_freedom;
     }
     // A lone step could be anything that is not long.
-    return freedom >= 1 ? pow(tp_student_factor(freedom), 2) * squares / freedom : pow(TP_LONG_FACTOR - 1, 2);
+    return freedom >= 1 ? pow(tp_student_factor(freedom), 2) * squares / scale : pow(TP_LONG_FACTOR - 1, 2);
 }
 
 // A trainer's tokens are its own doing. A server's requests matter less than its tokens, so they are coarser.
@@ -37,8 +39,10 @@ static struct tp_key group_key(const struct tp_key *row, enum tp_division divisi
     struct tp_key key = {.step_kind = by_kind ? row->step_kind : NULL};
     if (division == TP_BY_THREAD_BLOCKS)
         key.blocks = row->blocks;
-    if (division == TP_BY_MARKED_SIZE)
-        key.blocks = (row->samples ? row->samples : row->tokens) << 32 ^ tp_coarse_size_class(row->requests);
+    if (division != TP_BY_MARKED_SIZE)
+        return key;
+    key.blocks = row->samples ? row->samples : row->tokens ? row->tokens : row->requests;
+    key.requests = row->requests ? (uint64_t)ceil(log2((double)row->requests)) + 1 : 0;
     return key;
 }
 
@@ -65,6 +69,7 @@ static tp_step_groups divide(const struct tp_table *loads, enum tp_division divi
             tp_table_add(&rows, &key, row);
     }
     TP_SORT_BY(row, rows.rows, row->key.blocks);
+    TP_SORT_BY(row, rows.rows, row->key.requests);
     TP_SORT_BY(row, rows.rows, (uintptr_t)row->key.step_kind);
     tp_step_groups groups = {0};
     double squared_error = 0;
@@ -74,6 +79,7 @@ static tp_step_groups divide(const struct tp_table *loads, enum tp_division divi
         const struct tp_measures *sum = &row->sum;
         double units = sum->samples ? sum->samples : sum->tokens ? sum->tokens : sum->requests;
         struct tp_step_group group = {.kind = row->key.step_kind,
+                                      .requests = row->key.requests,
                                       .size = row->key.blocks,
                                       .count = (double)row->stats.count / gpus,
                                       .units = units / (double)row->stats.count,

@@ -18,6 +18,8 @@ enum tp_division {
 struct tp_step_group {
     // NULL unless it is a server's.
     const char *kind;
+    // Grows by 1 with each doubling of the requests. 0 unless marks divide the steps, and give those.
+    uint64_t requests;
     uint64_t size;
     // Of one GPU.
     double count;
@@ -28,7 +30,7 @@ struct tp_step_group {
     struct tp_stats durations;
 };
 
-// By kind, and then by size.
+// By kind, requests and size.
 typedef TP_ARRAY(struct tp_step_group) tp_step_groups;
 
 // Empty when zeroed.
