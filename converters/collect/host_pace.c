@@ -80,7 +80,7 @@ static void fit_steps(struct tp_host_pace *pace)
 // Levels that went on changing would drift, and the paces of later steps with them.
 static void fit_batch(struct tp_host_pace *pace)
 {
-    for (size_t rounds = pace->all.count ? 1 : ROUNDS; rounds; rounds--) {
+    for (size_t rounds = pace->paced > 0 ? 1 : ROUNDS; rounds; rounds--) {
         fit_steps(pace);
         fit_levels(pace);
     }
@@ -89,9 +89,8 @@ static void fit_batch(struct tp_host_pace *pace)
         place->is_settled = place->level.count >= TP_FEWEST_TIMES;
         place->paces += visit->count * visit->pace;
         place->unpaced += visit->pace > 0 ? 0 : visit->count;
-        double of_step = pace->steps.items[visit->step];
-        if (of_step > 0 && (visit == pace->visits.items || visit[-1].step != visit->step))
-            tp_moments_add(&pace->all, of_step);
+        pace->paces += visit->count * visit->pace;
+        pace->paced += visit->pace > 0 ? visit->count : 0;
     }
     pace->visits.count = 0;
 }
@@ -119,13 +118,12 @@ void tp_pace_finish(struct tp_host_pace *pace)
 
 static double mean_pace(const struct tp_host_pace *pace)
 {
-    return pace->all.count ? pace->all.sum / pace->all.count : 1;
+    return pace->paced > 0 ? pace->paces / pace->paced : 1;
 }
 
 double tp_pace_of_step(const struct tp_host_pace *pace, size_t step)
 {
-    return step < pace->steps.count && pace->steps.items[step] > 0 ? pace->steps.items[step] / mean_pace(pace)
-                                                                   : 1;
+    return step < pace->steps.count ? pace->steps.items[step] / mean_pace(pace) : 0;
 }
 
 double tp_paces_at(const struct tp_host_pace *pace, const struct tp_paced_place *place)

@@ -14,7 +14,7 @@ struct tp_paced_place {
     // The logarithms of its mean pause in each step, without the step's pace. Only the earliest count.
     struct tp_moments level;
     bool is_settled;
-    // The sum of each pause's pace, and the number of those in steps that have none.
+    // The sum of each pause's pace, and the number of those that have none.
     double paces;
     double unpaced;
 };
@@ -35,7 +35,9 @@ struct tp_host_pace {
     size_t first_open;
     // By step, or 0.
     TP_ARRAY(float) steps;
-    struct tp_moments all;
+    // The sum of each pause's pace, and the number of those that have one.
+    double paces;
+    double paced;
 };
 
 void tp_host_pace_release(struct tp_host_pace *pace);
@@ -45,7 +47,7 @@ void tp_pace_add_pause(struct tp_host_pace *pace, struct tp_paced_place *place, 
 void tp_pace_end_step(struct tp_host_pace *pace, size_t step);
 // After the last step, and before the two below.
 void tp_pace_finish(struct tp_host_pace *pace);
-// How many times as long the host took in that step as in the mean one. 1 if that is not known.
+// How many times as long the host took in that step as on average. 0 if that is not known.
 double tp_pace_of_step(const struct tp_host_pace *pace, size_t step);
 // The sum of that over the place's pauses.
 double tp_paces_at(const struct tp_host_pace *pace, const struct tp_paced_place *place);
