@@ -5,51 +5,59 @@ struct pacing {
     const struct tp_step_loads *loads;
     // Code follows the host's pace. A sleep, or a wait for input, does not.
     bool long_pauses_are_code;
-    // Makes the steps add up to what they took. Where the GPU hides some of the host's time, a slow step
-    // would otherwise lose more than a fast one gains.
-    double correction;
+    // By size: the steps that have a pace, and as ns their code on the critical path at the mean pace.
+    struct tp_table code;
 };
 
-// The part of a step that the pace applies to, and what it is multiplied by.
-struct host_code {
-    double ns;
-    double factor;
-};
-
-// A faster host saves no more than the time in which the GPU did not compute.
-static struct host_code code_in(const struct pacing *pacing, const struct tp_swept_step *own)
+static void pacing_release(struct pacing *pacing)
 {
-    double pace = tp_pace_of_step(pacing->pace, (size_t)(own->step - pacing->loads->steps->list.items));
-    double ns = (double)(own->host.brief_ns + (pacing->long_pauses_are_code ? own->host.long_ns : 0));
-    if (!(pace > 0 && ns > 0 && own->in_step_time))
-        return (struct host_code){0, 1};
-    return (struct host_code){ns, pacing->correction *
-                                      fmax(1 / pace, 1 - (double)(own->ns - own->compute_ns) / ns)};
+    tp_table_release(&pacing->code);
 }
 
-static struct tp_swept_step paced(const struct pacing *pacing, struct tp_swept_step own)
+// 0 for a step that stays as it is.
+static double pace_of(const struct pacing *pacing, const struct tp_swept_step *own)
 {
-    struct host_code code = code_in(pacing, &own);
-    own.ns = tp_whole((double)own.ns + (code.factor - 1) * code.ns);
-    own.host.brief_ns = tp_whole(code.factor * (double)own.host.brief_ns);
+    size_t index = (size_t)(own->step - pacing->loads->steps->list.items);
+    return own->in_step_time && own->was_seen ? tp_pace_of_step(pacing->pace, index) : 0;
+}
+
+// A program may capture a new graph for each step, so those are left out.
+static struct tp_measures *code_of_size(struct pacing *pacing, const struct tp_step *step)
+{
+    struct tp_key size = tp_size_of_step(pacing->loads, step, true);
+    size.graph = 0;
+    return &tp_table_row(&pacing->code, &size)->sum;
+}
+
+static void measure_code(struct pacing *pacing, const tp_step_series *series)
+{
+    TP_EACH(own, *series) {
+        double pace = pace_of(pacing, own);
+        if (!(pace > 0))
+            continue;
+        double ns = (double)(own->host.brief_ns + (pacing->long_pauses_are_code ? own->host.long_ns : 0));
+        tp_measures_add(code_of_size(pacing, own->step), &(struct tp_measures){.count = 1, .ns = ns / pace},
+                        own->step->weight);
+    }
+}
+
+// It goes by the code of the size's mean step. The GPU waits for more of a slow step's code than of a fast
+// one's, so by their own the slow steps would lose more than the fast ones gain.
+static struct tp_swept_step paced(struct pacing *pacing, struct tp_swept_step own)
+{
+    double pace = pace_of(pacing, &own);
+    if (!(pace > 0))
+        return own;
+    const struct tp_measures *code = code_of_size(pacing, own.step);
+    own.ns = tp_whole(fmax((double)own.ns - (pace - 1) * code->ns / code->count, (double)own.compute_ns));
+    own.host.brief_ns = tp_whole((double)own.host.brief_ns / pace);
     if (pacing->long_pauses_are_code)
-        own.host.long_ns = tp_whole(code.factor * (double)own.host.long_ns);
+        own.host.long_ns = tp_whole((double)own.host.long_ns / pace);
     return own;
 }
 
-static double correction_for(const struct pacing *uncorrected, const tp_step_series *series)
-{
-    double ns = 0, paced_ns = 0;
-    TP_EACH(own, *series) {
-        struct host_code code = code_in(uncorrected, own);
-        ns += own->step->weight * code.ns;
-        paced_ns += own->step->weight * code.ns * code.factor;
-    }
-    return paced_ns > 0 ? ns / paced_ns : 1;
-}
-
 // How unlike each other it leaves the steps of a size.
-static double spread_left(const struct pacing *pacing, const tp_step_series *series)
+static double spread_left(struct pacing *pacing, const tp_step_series *series)
 {
     TP_SCOPED(tp_table) rows = {0};
     TP_EACH(own, *series) {
@@ -67,10 +75,11 @@ static double spread_left(const struct pacing *pacing, const tp_step_series *ser
 void tp_pace_steps(tp_step_series *series, const struct tp_host_pace *pace, const struct tp_step_loads *loads,
                    struct tp_table *rows)
 {
-    struct pacing brief = {pace, loads, false, 1}, all = {pace, loads, true, 1};
-    brief.correction = correction_for(&brief, series);
-    all.correction = correction_for(&all, series);
-    const struct pacing *pacing = spread_left(&all, series) < spread_left(&brief, series) ? &all : &brief;
+    TP_SCOPED(pacing)
+    brief = {pace, loads, .long_pauses_are_code = false}, all = {pace, loads, .long_pauses_are_code = true};
+    measure_code(&brief, series);
+    measure_code(&all, series);
+    struct pacing *pacing = spread_left(&all, series) < spread_left(&brief, series) ? &all : &brief;
     TP_EACH(own, *series) {
         *own = paced(pacing, *own);
         tp_file_step_load(loads, rows, own);
