@@ -38,16 +38,28 @@ static void fit_levels(struct tp_host_pace *pace)
             tp_moments_add(&visit->place->level, visit->log_ns - (visit->pace > 0 ? logf(visit->pace) : 0));
 }
 
+// Code that follows the load varies most, and would make a large step look like a slow host. So the least
+// steady quarter of the places is left out.
 static void fit_stretch(struct tp_visit *visits, size_t count)
 {
-    double distances[2 * STRETCH];
+    double distances[2 * STRETCH], variances[2 * STRETCH];
     size_t known = 0;
     TP_EACH_IN(visit, visits, count) {
         const struct tp_moments *level = &visit->place->level;
-        if (level->count >= TP_FEWEST_TIMES)
-            distances[known++] = visit->log_ns - level->sum / level->count;
+        if (level->count < TP_FEWEST_TIMES)
+            continue;
+        distances[known] = visit->log_ns - level->sum / level->count;
+        variances[known++] = tp_variance_of(level);
     }
-    float pace = known >= TP_FEWEST_PLACES ? (float)exp(tp_median(distances, known)) : 0;
+    size_t steady = known;
+    while (steady > known - known / 4) {
+        size_t least = --steady;
+        for (size_t i = 0; i < steady; i++)
+            least = variances[i] > variances[least] ? i : least;
+        distances[least] = distances[steady];
+        variances[least] = variances[steady];
+    }
+    float pace = known >= TP_FEWEST_PLACES ? (float)exp(tp_median(distances, steady)) : 0;
     TP_EACH_IN(visit, visits, count)
         visit->pace = pace;
 }
