@@ -5,12 +5,12 @@
 #include "converters/profile/load.h"
 #include "converters/util/median.h"
 
+// A common place is in this share of the steps that the commonest is in.
+#define COMMON_SHARE 0.75
+
 enum {
     // Enough for the largest step to come some 30 times.
     BATCH_VISITS = 1 << 16,
-    // Places that only some steps have begin with those steps' pace in their level. Each round takes out
-    // more.
-    ROUNDS = 4,
     // So many places in a row share a pace. A step can have several: its backward pass runs on another core.
     STRETCH = 2 * TP_FEWEST_PLACES,
 };
@@ -46,7 +46,7 @@ static void fit_stretch(struct tp_visit *visits, size_t count)
     size_t known = 0;
     TP_EACH_IN(visit, visits, count) {
         const struct tp_moments *level = &visit->place->level;
-        if (level->count < TP_FEWEST_TIMES)
+        if (level->count < TP_FEWEST_TIMES || known == TP_COUNT(distances))
             continue;
         distances[known] = visit->log_ns - level->sum / level->count;
         variances[known++] = tp_variance_of(level);
@@ -64,10 +64,10 @@ static void fit_stretch(struct tp_visit *visits, size_t count)
         visit->pace = pace;
 }
 
-// Returns the step's pace: that of its stretches, by their time.
-static float fit_step(struct tp_visit *visits, size_t count)
+// Returns the step's pace: that of its stretches, by their time. A stretch without one takes it.
+static float fit_step(struct tp_visit *visits, size_t count, size_t stretch)
 {
-    for (size_t i = 0, stretches = TP_MAX(count / STRETCH, (size_t)1); i < stretches; i++) {
+    for (size_t i = 0, stretches = TP_MAX(count / stretch, (size_t)1); i < stretches; i++) {
         size_t first = i * count / stretches;
         fit_stretch(visits + first, (i + 1) * count / stretches - first);
     }
@@ -76,26 +76,44 @@ static float fit_step(struct tp_visit *visits, size_t count)
         ns += visit->pace > 0 ? visit->ns : 0;
         paced_ns += visit->pace > 0 ? visit->ns / visit->pace : 0;
     }
-    return paced_ns > 0 ? (float)(ns / paced_ns) : 0;
+    float pace = paced_ns > 0 ? (float)(ns / paced_ns) : 0;
+    TP_EACH_IN(visit, visits, count)
+        visit->pace = visit->pace > 0 ? visit->pace : pace;
+    return pace;
 }
 
-static void fit_steps(struct tp_host_pace *pace)
+static void fit_steps(struct tp_host_pace *pace, size_t stretch)
 {
     struct tp_visit *visits = pace->visits.items;
     for (size_t first = 0, next = 0; first < pace->visits.count; first = next) {
         while (next < pace->visits.count && visits[next].step == visits[first].step)
             next++;
-        pace->steps.items[visits[first].step] = fit_step(visits + first, next - first);
+        pace->steps.items[visits[first].step] = fit_step(visits + first, next - first, stretch);
     }
+}
+
+// A place that only some steps have would take their pace for its level. So the common ones
+// give each step a first pace.
+static void fit_first_levels(struct tp_host_pace *pace)
+{
+    fit_levels(pace);
+    double most = 0;
+    TP_EACH(visit, pace->visits)
+        most = fmax(most, visit->place->level.count);
+    TP_EACH(visit, pace->visits)
+        if (visit->place->level.count < COMMON_SHARE * most)
+            visit->place->level = (struct tp_moments){0};
+    fit_steps(pace, SIZE_MAX);
+    fit_levels(pace);
 }
 
 // Levels that went on changing would drift, and the paces of later steps with them.
 static void fit_batch(struct tp_host_pace *pace)
 {
-    for (size_t rounds = pace->paced > 0 ? 1 : ROUNDS; rounds; rounds--) {
-        fit_steps(pace);
-        fit_levels(pace);
-    }
+    if (!(pace->paced > 0))
+        fit_first_levels(pace);
+    fit_steps(pace, STRETCH);
+    fit_levels(pace);
     TP_EACH(visit, pace->visits) {
         struct tp_paced_place *place = visit->place;
         place->is_settled = place->level.count >= TP_FEWEST_TIMES;

@@ -22,9 +22,9 @@ static double pace_of(const struct pacing *pacing, const struct tp_swept_step *o
 }
 
 // A program may capture a new graph for each step, so those are left out.
-static struct tp_measures *code_of_size(struct pacing *pacing, const struct tp_step *step)
+static struct tp_measures *code_of_size(struct pacing *pacing, const struct tp_swept_step *own)
 {
-    struct tp_key size = tp_size_of_step(pacing->loads, step, true);
+    struct tp_key size = tp_size_of_step(pacing->loads, own);
     size.graph = 0;
     return &tp_table_row(&pacing->code, &size)->sum;
 }
@@ -36,7 +36,7 @@ static void measure_code(struct pacing *pacing, const tp_step_series *series)
         if (!(pace > 0))
             continue;
         double ns = (double)(own->host.brief_ns + (pacing->long_pauses_are_code ? own->host.long_ns : 0));
-        tp_measures_add(code_of_size(pacing, own->step), &(struct tp_measures){.count = 1, .ns = ns / pace},
+        tp_measures_add(code_of_size(pacing, own), &(struct tp_measures){.count = 1, .ns = ns / pace},
                         own->step->weight);
     }
 }
@@ -48,7 +48,7 @@ static struct tp_swept_step paced(struct pacing *pacing, struct tp_swept_step ow
     double pace = pace_of(pacing, &own);
     if (!(pace > 0))
         return own;
-    const struct tp_measures *code = code_of_size(pacing, own.step);
+    const struct tp_measures *code = code_of_size(pacing, &own);
     own.ns = tp_whole(fmax((double)own.ns - (pace - 1) * code->ns / code->count, (double)own.compute_ns));
     own.host.brief_ns = tp_whole((double)own.host.brief_ns / pace);
     if (pacing->long_pauses_are_code)
@@ -72,9 +72,23 @@ static double spread_left(struct pacing *pacing, const tp_step_series *series)
     return squares;
 }
 
+// A step that begins at a launch ends with the host's preparation of the next, which is longer for a large
+// one.
+static void note_next_sizes(tp_step_series *series, const struct tp_step_loads *loads)
+{
+    const struct tp_steps *steps = loads->steps;
+    TP_EACH(own, *series) {
+        size_t next = (size_t)(own->step - steps->list.items) + 1;
+        if (next < steps->list.count && own->step[1].observed && own->step[1].number == own->step->number + 1)
+            own->next_blocks = tp_coarse_size_class(loads->launches[next].blocks);
+    }
+}
+
 void tp_pace_steps(tp_step_series *series, const struct tp_host_pace *pace, const struct tp_step_loads *loads,
                    struct tp_table *rows)
 {
+    if (tp_steps_begin_at_launch(loads->steps))
+        note_next_sizes(series, loads);
     TP_SCOPED(pacing)
     brief = {pace, loads, .long_pauses_are_code = false}, all = {pace, loads, .long_pauses_are_code = true};
     measure_code(&brief, series);

@@ -56,20 +56,22 @@ static uint64_t pass_waits(struct tp_pauses *pauses, const struct tp_host_log *l
     return from_ns;
 }
 
-static void count_pause(struct tp_pauses *pauses, uint32_t key, uint64_t ns)
+// Returns how long such a pause usually is, so that a slower host makes no brief pause a long one.
+static double count_pause(struct tp_pauses *pauses, uint32_t key, uint64_t ns)
 {
     struct place *place = pauses->places.entries.count < MAX_PLACES
                               ? tp_map_value(&pauses->places, &key, sizeof key, sizeof *place)
                               : tp_map_get(&pauses->places, &key, sizeof key);
     if (!place)
-        return;
+        return (double)ns;
     double usual_ns = place->usual.sum / place->usual.count;
     if ((double)ns > 2 * usual_ns + LONGEST_BRIEF_NS) {
         place->interrupted_ns += (double)ns - usual_ns;
-        return;
+        return (double)ns;
     }
     tp_moments_add(&place->usual, (double)ns);
     tp_pace_add_pause(&pauses->pace, &place->paced, (double)ns);
+    return place->usual.sum / place->usual.count;
 }
 
 void tp_note_pause(struct tp_pauses *pauses, const struct tp_host_log *log, const struct tp_work *work,
@@ -81,13 +83,14 @@ void tp_note_pause(struct tp_pauses *pauses, const struct tp_host_log *log, cons
     if (work->launched_ns < pauses->started_ns[0]) {
         pauses->pending = (struct tp_host_time){0};
     } else if (pauses->launches) {
+        // After a launch that blocks, a pause lacks the launch itself, so it is another place.
+        uint32_t key = 31 * pauses->identity + identity_of(work) + pauses->launches_block;
+        bool is_brief =
+            fmin((double)ns, counts ? count_pause(pauses, key, ns) : INFINITY) <= LONGEST_BRIEF_NS;
         // Without timed calls, any pause may be a wait for as long as the GPU was busy.
         uint64_t idle_ns = work->launched_ns - TP_MIN(work->launched_ns, idle_from_ns);
-        *(ns <= LONGEST_BRIEF_NS ? &pauses->pending.brief_ns : &pauses->pending.long_ns) +=
+        *(is_brief ? &pauses->pending.brief_ns : &pauses->pending.long_ns) +=
             pauses->sees_waits ? ns : TP_MIN(ns, idle_ns);
-        // After a launch that blocks, a pause lacks the launch itself, so it is another place.
-        if (counts)
-            count_pause(pauses, 31 * pauses->identity + identity_of(work) + pauses->launches_block, ns);
     }
     // The work started as soon as it could, so the GPU was waiting for this launch.
     if (work->start_ns > idle_from_ns && work->launched_ns + TP_LAUNCH_NS > idle_from_ns) {

@@ -68,17 +68,19 @@ static const struct tp_step_launches *launches_of(const struct tp_step_loads *lo
     return &loads->launches[step - loads->steps->list.items];
 }
 
-struct tp_key tp_size_of_step(const struct tp_step_loads *loads, const struct tp_step *step, bool was_seen)
+struct tp_key tp_size_of_step(const struct tp_step_loads *loads, const struct tp_swept_step *swept)
 {
+    const struct tp_step *step = swept->step;
     struct tp_key key = tp_kind_key(loads->names, loads->steps, step->kind);
     key.requests = tp_size_class(step->load.requests);
     key.samples = tp_size_class(step->load.samples);
     key.tokens = tp_size_class(step->load.tokens);
-    if (!was_seen)
+    if (!swept->was_seen)
         return key;
     const struct tp_step_launches *launches = launches_of(loads, step);
     key.graph = launches->replays ? (uint64_t)launches->graph + 1 : 0;
     key.blocks = !key.requests && !key.samples && !key.tokens ? tp_size_class(launches->blocks) : 0;
+    key.next_blocks = key.blocks ? swept->next_blocks : 0;
     return key;
 }
 
@@ -88,7 +90,7 @@ void tp_file_step_load(const struct tp_step_loads *loads, struct tp_table *rows,
     if (rows->rows.count >= MAX_ROWS)
         tp_trim_loads(rows, MAX_ROWS / 4);
     const struct tp_step *step = swept->step;
-    struct tp_key key = tp_size_of_step(loads, step, swept->was_seen);
+    struct tp_key key = tp_size_of_step(loads, swept);
     key.slowed = !swept->in_step_time;
     const struct tp_load *load = &step->load;
     bool is_padded = load->tokens && load->padded_tokens >= load->tokens;
@@ -141,7 +143,7 @@ void tp_store_step_loads(const struct tp_step_loads *loads, struct tp_table *row
         // Operators that came on during a step have missed its first layer.
         if (!own->input || !step->observed || step->warm_up || (step->probed && !step->has_operators))
             continue;
-        struct tp_key size = tp_size_of_step(loads, step, true);
+        struct tp_key size = tp_size_of_step(loads, &(struct tp_swept_step){step, .was_seen = true});
         if (size.blocks)
             tp_map_put(&inputs, &size, sizeof size)->value = (void *)own->input;
     }

@@ -71,8 +71,6 @@ static inline void tp_note_step_pass(struct tp_step_launches *own, const struct 
     }
 }
 
-// Launches count only if all of them were seen.
-struct tp_key tp_size_of_step(const struct tp_step_loads *loads, const struct tp_step *step, bool was_seen);
 // Sets input_samples and signatures.
 void tp_describe_sizes(const struct tp_step_loads *loads, Tpagent__Steps *result, struct tp_arena *memory);
 
@@ -85,7 +83,11 @@ struct tp_swept_step {
     bool was_seen;
     uint64_t compute_ns;
     struct tp_host_time host;
+    // As the key's.
+    uint64_t next_blocks;
 };
+
+struct tp_key tp_size_of_step(const struct tp_step_loads *loads, const struct tp_swept_step *swept);
 
 // Adds it to one GPU's rows, whose number stays bounded.
 void tp_file_step_load(const struct tp_step_loads *loads, struct tp_table *rows,

@@ -33,7 +33,7 @@ static residual_list residuals_of(const tp_step_series *series, const struct tp_
     TP_EACH(own, *series) {
         for (; passed < own->step; passed++)
             beside += tp_step_is_beside(loads->steps, passed);
-        struct tp_key size = tp_size_of_step(loads, own->step, own->was_seen);
+        struct tp_key size = tp_size_of_step(loads, own);
         const struct tp_row *row = tp_table_find(rows, &size);
         if (!row || !own->in_step_time || own->step->favoured || tp_step_is_beside(loads->steps, own->step))
             continue;

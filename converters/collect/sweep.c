@@ -201,13 +201,10 @@ static void cross_boundaries(struct tp_sweep *sweep, const struct tp_work *work)
     // A copy beside running kernels fetches ahead. The host may be steps ahead of work whose launch was lost.
     if ((work->entry == TP_ENTRY_COPY && !gap_ns) || (!work->launched_ns && gap_ns < TP_SHORT_GAP_NS))
         return;
-    Tpagent__StepSource source = sweep->steps->source;
-    bool begins_at_launch = source == TPAGENT__STEP_SOURCE__STEP_SOURCE_LAUNCHES ||
-                            source == TPAGENT__STEP_SOURCE__STEP_SOURCE_REPLAYS;
     uint64_t launched_ns = work->launched_ns ? work->launched_ns : work->start_ns;
     while (sweep->host_end_ns <= launched_ns && sweep->host_end_ns != UINT64_MAX) {
         // The gap before such a launch stays in one piece.
-        bool whole = begins_at_launch && sweep->host_end_ns == launched_ns;
+        bool whole = tp_steps_begin_at_launch(sweep->steps) && sweep->host_end_ns == launched_ns;
         idle_until(sweep, whole ? work->start_ns : TP_MIN(sweep->host_end_ns, work->start_ns), work);
         leave(sweep, true);
     }

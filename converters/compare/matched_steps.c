@@ -21,7 +21,8 @@ static int compare_traffic(const struct tp_step_group *a, const struct tp_step_g
 static int compare_groups(const struct tp_step_group *a, const struct tp_step_group *b)
 {
     int order = compare_traffic(a, b);
-    return order ? order : TP_COMPARE(a->size, b->size);
+    order = order ? order : TP_COMPARE(a->size, b->size);
+    return order ? order : TP_COMPARE(a->next_size, b->next_size);
 }
 
 static double steps_at_traffic(const tp_step_groups *groups, const struct tp_step_group *like)

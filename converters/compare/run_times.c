@@ -37,8 +37,10 @@ static struct tp_key group_key(const struct tp_key *row, enum tp_division divisi
 {
     bool by_kind = division != TP_UNDIVIDED && row->step_kind && tp_is_serving_kind(row->step_kind);
     struct tp_key key = {.step_kind = by_kind ? row->step_kind : NULL};
-    if (division == TP_BY_THREAD_BLOCKS)
+    if (division == TP_BY_THREAD_BLOCKS) {
         key.blocks = row->blocks;
+        key.next_blocks = row->next_blocks;
+    }
     if (division != TP_BY_MARKED_SIZE)
         return key;
     key.blocks = row->samples ? row->samples : row->tokens ? row->tokens : row->requests;
@@ -68,6 +70,7 @@ static tp_step_groups divide(const struct tp_table *loads, enum tp_division divi
         if (!row->key.slowed && row->stats.total_ns && (key.blocks || division <= TP_BY_STEP_KIND))
             tp_table_add(&rows, &key, row);
     }
+    TP_SORT_BY(row, rows.rows, row->key.next_blocks);
     TP_SORT_BY(row, rows.rows, row->key.blocks);
     TP_SORT_BY(row, rows.rows, row->key.requests);
     TP_SORT_BY(row, rows.rows, (uintptr_t)row->key.step_kind);
@@ -81,6 +84,7 @@ static tp_step_groups divide(const struct tp_table *loads, enum tp_division divi
         struct tp_step_group group = {.kind = row->key.step_kind,
                                       .requests = row->key.requests,
                                       .size = row->key.blocks,
+                                      .next_size = row->key.next_blocks,
                                       .count = (double)row->stats.count / gpus,
                                       .units = units / (double)row->stats.count,
                                       .mean = timing_of(&row->stats, gpus, squared_error)};

@@ -21,6 +21,8 @@ struct tp_step_group {
     // Grows by 1 with each doubling of the requests. 0 unless marks divide the steps, and give those.
     uint64_t requests;
     uint64_t size;
+    // That of the next step, where it matters.
+    uint64_t next_size;
     // Of one GPU.
     double count;
     // The mean of the marks' samples, else of their tokens, else of their requests.
@@ -30,7 +32,7 @@ struct tp_step_group {
     struct tp_stats durations;
 };
 
-// By kind, requests and size.
+// By kind, requests, size and next size.
 typedef TP_ARRAY(struct tp_step_group) tp_step_groups;
 
 // Empty when zeroed.

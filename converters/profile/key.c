@@ -41,6 +41,7 @@ const struct tp_dimension tp_dimensions[TP_DIMENSIONS] = {
     [TP_DIMENSION(graph)] = {.tag = 33, .type = TP_NUMBER},
     [TP_DIMENSION(slowed)] = {.tag = 34, .type = TP_NUMBER},
     [TP_DIMENSION(pause)] = {.tag = 35, .type = TP_NUMBER},
+    [TP_DIMENSION(next_blocks)] = {.tag = 36, .type = TP_NUMBER},
     [TP_DIMENSION(step)] = {.tag = 24, .type = TP_NUMBER},
     [TP_DIMENSION(start_ns)] = {.tag = 25, .type = TP_NUMBER},
 };

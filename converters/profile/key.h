@@ -139,6 +139,8 @@ struct tp_key {
     uint64_t samples;
     uint64_t tokens;
     uint64_t blocks;
+    // In TP_PACED_ROWS, where steps begin at a launch: the coarse class of the next step's blocks.
+    uint64_t next_blocks;
     // 1 more than the id of the first graph that they replayed, or TP_SEVERAL_GRAPHS.
     uint64_t graph;
     // A window slowed them, so they count towards the ledger and not towards the step time.

@@ -65,6 +65,7 @@ static struct tp_key reclassed(struct tp_key key, uint64_t (*class)(uint64_t))
     key.samples = class(key.samples);
     key.tokens = class(key.tokens);
     key.blocks = class(key.blocks);
+    key.next_blocks = class(key.next_blocks);
     key.graph = key.graph ? TP_SEVERAL_GRAPHS : 0;
     key.detail = NULL;
     return key;

@@ -84,6 +84,13 @@ static inline bool tp_step_is_beside(const struct tp_steps *steps, const struct 
     return steps->kinds.items[step->kind].beside;
 }
 
+// Nothing marks them, so each runs from its first launch to that of the next.
+static inline bool tp_steps_begin_at_launch(const struct tp_steps *steps)
+{
+    return steps->source == TPAGENT__STEP_SOURCE__STEP_SOURCE_LAUNCHES ||
+           steps->source == TPAGENT__STEP_SOURCE__STEP_SOURCE_REPLAYS;
+}
+
 // The listed step around that time, or NULL. *hint starts as 0, and makes nearby times quick: it is left at
 // the first step that ends after that time, or at their count.
 static inline const struct tp_step *tp_step_at(const struct tp_steps *steps, uint64_t time_ns, size_t *hint)

@@ -2,7 +2,9 @@
 
 import pytest
 
+from support.machine import US, Machine, at
 from support.paced import PAUSES_US, Loop
+from support.traces import Trace
 
 
 def launch_bound(**changes):
@@ -61,6 +63,31 @@ def test_a_few_pauses_cannot_show_that_it_was_the_host(judge, places, status):
 
 def test_a_host_that_changes_its_speed_within_a_run_widens_no_interval(judge):
     judge(launch_bound(), launch_bound(gpu_ms=1.8, host=lambda step: 0.8 + 0.4 * step / 60), 3)
+
+
+@pytest.mark.parametrize(("before", "status"), [("0", 3), ("1", 0)])
+def test_launches_that_began_to_block_are_no_slower_host(judge, tmp_path, before, status):
+    runs = [
+        launch_bound(host=host).write(tmp_path / name, environment={"CUDA_LAUNCH_BLOCKING": blocking})
+        for name, host, blocking in (("a", 1, before), ("b", 1.2, "1"))
+    ]
+    assert judge(*runs, status)["host_factor"] == pytest.approx(1 if status else 1.2, abs=0.02)
+
+
+def test_a_blocking_launchs_kernel_is_no_host_time(judge, tmp_path):
+    def run(name, kernel_us):
+        machine = Machine(Trace(tmp_path / name).process(environment={"CUDA_LAUNCH_BLOCKING": "1"}))
+        for _ in range(40):
+            start_ns = machine.now_ns
+            for place in range(16):
+                machine.host(100 * US)
+                machine.launch(f"layer{place}", kernel_us * US, at("forward", 30))
+                machine.synchronize()
+            machine.process.step_mark("call", start_ns, machine.now_ns - start_ns, key="block", name="train")
+        machine.process.close()
+        return tmp_path / name
+
+    assert judge(run("a", 50), run("b", 80), 3)["host_factor"] == pytest.approx(1, abs=0.01)
 
 
 @pytest.mark.parametrize(("others", "status"), [(0, 3), (1, 4)])

@@ -49,6 +49,50 @@ def test_each_kind_of_a_servers_steps_has_its_change(judge, tmp_path):
     assert change["relative"] == pytest.approx(0.1, abs=0.005) and "prefill +50%" in judge.text
 
 
+def with_prompts(folder, requests, prompt_tokens, prompt_ms, steps=200):
+    """Each fifth batch is mixed. The arguments are functions of the step's number."""
+    server = Server(folder)
+    server.warm_up()
+    for step in range(steps):
+        kind, extra = ("decode", 0) if step % 5 else ("mixed", prompt_tokens(step))
+        load = {"requests": requests(step), "tokens": requests(step) + extra}
+        server.process.step_mark("batch", server.process.now_ns, key="vllm", name=kind, **load)
+        server.work(kind, round((prompt_ms(step) if extra else 1.7) * MS), {})
+    server.process.close()
+    return folder
+
+
+def test_the_few_prompts_that_match_stand_for_all_at_their_traffic(judge, tmp_path):
+    def run(name, tokens, ms):
+        return with_prompts(
+            tmp_path / name, lambda _: 8, lambda step: tokens if step % 25 else 90, lambda _: ms
+        )
+
+    assert judge(run("a", 40, 7.7), run("b", 200, 9.7), 3)["relative"] == pytest.approx(0.125, abs=0.01)
+
+
+def test_prompts_at_a_traffic_that_one_run_hardly_had_weigh_little(judge, tmp_path):
+    def requests(step):
+        return 8 if step % 5 or step == 100 else 64
+
+    light = with_prompts(tmp_path / "a", lambda _: 8, lambda _: 90, lambda _: 7.7)
+    heavy = with_prompts(tmp_path / "b", requests, lambda _: 90, lambda _: 9.7)
+    assert judge(light, heavy, 0)["relative"] < 0.02
+
+
+def test_long_steps_that_vary_widen_the_interval_beside_short_ones_that_do_not(judge, tmp_path):
+    def run(name):
+        return with_prompts(
+            tmp_path / name,
+            lambda _: 8,
+            lambda step: 500 if step % 25 == 0 else 90,
+            lambda step: (60, 100)[step // 25 % 2] if step % 25 == 0 else 4,
+        )
+
+    # Eight steps of 80 ms, give or take 20, are three fifths of each run.
+    assert judge(run("a"), run("b"), 0)["high"] > 0.1
+
+
 def test_runs_with_no_load_in_common_cannot_be_compared(judge, tmp_path):
     assert judge(traffic(tmp_path / "a", [2]), traffic(tmp_path / "b", [64]), 1) is None
     assert judge.result["verdict"] == "not_comparable"
@@ -114,6 +158,23 @@ def unsized(sizes, usual):
 def test_without_sizes_a_loop_that_follows_its_input_is_matched_by_its_grids(judge):
     change = judge(unsized(range(1, 13), 1), unsized(range(1, 13), 12), 0)
     assert change["relative"] == pytest.approx(0, abs=0.01) and judge.result["step"]["relative"] > 0.1
+
+
+def test_an_unmarked_step_is_matched_with_the_next_one_that_it_prepares(judge, tmp_path):
+    def run(name, period):
+        machine = Machine(Trace(tmp_path / name).process(host_collector=True))
+        for step in range(400):
+            is_prompt = step % period == 0
+            machine.host(MS * is_prompt + 200 * US)
+            for line in (30, 31):
+                blocks = 5000 if is_prompt else 100 + step % 13
+                machine.launch(f"layer{line}", 500 * US, at("forward", line), blocks=blocks)
+            machine.synchronize(at("sample", 40))
+        machine.process.close()
+        return tmp_path / name
+
+    change = judge(run("light", 40), run("heavy", 3), 0)
+    assert change["relative"] == pytest.approx(0, abs=0.01) and judge.result["step"]["relative"] > 0.2
 
 
 def test_occasional_work_that_comes_more_often_is_no_load(judge):

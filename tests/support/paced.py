@@ -18,7 +18,7 @@ PAUSES_US = tuple(us for us in (20, 80, 250, 800) for _ in range(4))
 class Loop:
     """A step has small launches between its pauses, and then waits for one kernel of gpu_ms.
 
-    A number that may differ from step to step can be given as a function of the step's number.
+    A value that may differ from step to step can be given as a function of the step's number.
     """
 
     steps: int = 60
@@ -52,7 +52,7 @@ class Loop:
         return value(step) if callable(value) else value
 
     def step(self, machine, number, dice):
-        for place, pause_us in enumerate(self.pauses_us):
+        for place, pause_us in enumerate(self.value("pauses_us", number)):
             if place:
                 machine.launch(f"small{place}", US, at("prepare", 20))
             machine.host(round(pause_us * US * self.value("host", number)))
