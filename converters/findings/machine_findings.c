@@ -52,7 +52,7 @@ bool tp_find_machine_changes(struct tp_explanation *explanation, double effect_n
     const struct tp_gpu_state *states[] = {&runs[TP_BEFORE]->gpu_state, &runs[TP_AFTER]->gpu_state};
     enum tp_side slow = tp_slower_side(explanation);
     double least_ns = LEAST_EXPLAINED * fabs(effect_ns);
-    if (explanation->direction * device_effect_ns(explanation, effect_ns) < least_ns)
+    if (explanation->direction * device_effect_ns(explanation, effect_ns) <= least_ns)
         return false;
     bool same = does_same_work(runs[TP_BEFORE], runs[TP_AFTER], explanation->workload->phases);
     enum tp_gauge_kind clock;

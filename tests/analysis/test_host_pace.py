@@ -23,7 +23,7 @@ def growing(first_tokens, steps=80, **changes):
 def change_between(judge, **changes):
     """The runs share one size, which the baseline had on a fast host and the new run on a slow one."""
     change = judge(growing(8, **changes), growing(4, **changes), 0)
-    assert change["low"] <= 0 <= change["high"]
+    assert change["low"] <= 0 <= change["high"] and "clock" not in judge.text
     return change["relative"]
 
 
