@@ -74,6 +74,11 @@ static double count_pause(struct tp_pauses *pauses, uint32_t key, uint64_t ns)
     return place->usual.sum / place->usual.count;
 }
 
+static void add_time(struct tp_host_time *time, uint64_t ns, bool is_brief)
+{
+    *(is_brief ? &time->brief_ns : &time->long_ns) += ns;
+}
+
 void tp_note_pause(struct tp_pauses *pauses, const struct tp_host_log *log, const struct tp_work *work,
                    uint64_t idle_from_ns, bool counts)
 {
@@ -88,15 +93,19 @@ void tp_note_pause(struct tp_pauses *pauses, const struct tp_host_log *log, cons
         bool is_brief =
             fmin((double)ns, counts ? count_pause(pauses, key, ns) : INFINITY) <= LONGEST_BRIEF_NS;
         // Without timed calls, any pause may be a wait for as long as the GPU was busy.
-        uint64_t idle_ns = work->launched_ns - TP_MIN(work->launched_ns, idle_from_ns);
-        *(is_brief ? &pauses->pending.brief_ns : &pauses->pending.long_ns) +=
-            pauses->sees_waits ? ns : TP_MIN(ns, idle_ns);
+        uint64_t from_ns = TP_MAX(work->launched_ns - ns, pauses->counted_ns);
+        from_ns = pauses->sees_waits ? from_ns : TP_MAX(from_ns, idle_from_ns);
+        add_time(&pauses->pending, work->launched_ns - TP_MIN(work->launched_ns, from_ns), is_brief);
     }
     // The work started as soon as it could, so the GPU was waiting for this launch.
     if (work->start_ns > idle_from_ns && work->launched_ns + TP_LAUNCH_NS > idle_from_ns) {
         pauses->critical.brief_ns += pauses->pending.brief_ns;
         pauses->critical.long_ns += pauses->pending.long_ns;
         pauses->pending = (struct tp_host_time){0};
+        // And for the call itself, which takes the host hundreds of microseconds for a large graph.
+        uint64_t call_ns = work->start_ns - TP_MIN(work->start_ns, TP_MAX(work->launched_ns, idle_from_ns));
+        add_time(&pauses->critical, call_ns, call_ns <= LONGEST_BRIEF_NS);
+        pauses->counted_ns = work->start_ns;
     }
     if (++pauses->launches % QUEUE_STRIDE == 0) {
         pauses->started_ns[0] = pauses->started_ns[1];

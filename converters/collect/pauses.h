@@ -36,6 +36,8 @@ struct tp_pauses {
     struct tp_host_time pending;
     // The caller takes it at the end of each step.
     struct tp_host_time critical;
+    // It holds the time up to here.
+    uint64_t counted_ns;
 };
 
 void tp_pauses_release(struct tp_pauses *pauses);

@@ -68,7 +68,9 @@ def test_code_that_follows_the_load_is_no_slower_host(judge):
     assert judge(run(8), run(4), 0)["relative"] == pytest.approx(0, abs=0.02)
 
 
-@pytest.mark.parametrize("mistake", [{"gpu_ms": 1.7}, {"pauses_us": (*PAUSES_US, 700)}], ids=["kernel", "code"])
+@pytest.mark.parametrize(
+    "mistake", [{"gpu_ms": 1.7}, {"pauses_us": (*PAUSES_US, 700)}], ids=["kernel", "code"]
+)
 def test_a_changing_pace_hides_no_slower_commit(judge, mistake):
     change = judge(growing(4), growing(8, **mistake), 3)
     assert change["relative"] == pytest.approx(0.7 / 5.7, abs=0.015)

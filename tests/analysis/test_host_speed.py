@@ -44,6 +44,13 @@ def test_code_that_got_slower_unevenly_is_the_commit(judge, slower):
     assert change["relative"] == pytest.approx(judge.result["step"]["relative"])
 
 
+def test_a_launch_call_that_the_gpu_waits_for_is_the_hosts_time(judge):
+    def run(host):
+        return launch_bound(pauses_us=(50,) * 16, host=host, waiting_ms=0.6 * host)
+
+    assert judge(run(1), run(1.4), 0)["relative"] == pytest.approx(0, abs=0.02)
+
+
 def test_a_host_need_not_slow_all_code_to_the_same_percent(judge):
     uneven = tuple(us * (1.3 if us < 100 else 1.2) for us in PAUSES_US)
     assert judge(launch_bound(), launch_bound(pauses_us=uneven), 0)["host_factor"] > 1.15
