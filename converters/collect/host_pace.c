@@ -92,8 +92,8 @@ static void fit_steps(struct tp_host_pace *pace, size_t stretch)
     }
 }
 
-// A place that only some steps have would take their pace for its level. So the common ones
-// give each step a first pace.
+// A place that only some steps have would take their pace for its level. So the common ones give each step a
+// first pace.
 static void fit_first_levels(struct tp_host_pace *pace)
 {
     fit_levels(pace);

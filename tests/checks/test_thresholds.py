@@ -21,7 +21,8 @@ def test_each_constant_has_a_row():
 
 def test_each_row_names_a_constant_and_a_test_that_exist():
     rows = read_table()
-    assert {row[:2] for row in rows} - constants_in_the_code() == set()
+    for row in rows:
+        assert row.constant in constants((ROOT / "converters" / row.file).read_text()), row
     for file, name in (row.test.split("::") for row in rows if row.value != NO_THRESHOLD):
         assert f"def {name.partition('[')[0]}(" in (ROOT / "tests" / file).read_text(), name
 

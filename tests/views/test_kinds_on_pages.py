@@ -6,7 +6,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from support.analysis import report, summarize
+from support.analysis import diff, report, summarize
 from support.browser import painted
 from support.machine import US
 from support.nights import DAY_NS, FIRST_NIGHT_NS
@@ -144,7 +144,9 @@ def test_the_load_is_set_against_the_run_that_the_step_is(show, history):
     before, after = re.search(
         r"differs: (\S+) → (\S+) requests", show(history).inner_text(".finding")
     ).groups()
-    typical, newest = (report(history / f"{number}.tps")["steps"] for number in (0, 3))
+    typical_path = diff(history, history / "3.tps", 3)["step"]["before"]["path"]
+    assert not typical_path.endswith("2.tps"), "the night before must not be the typical one"
+    typical, newest = (report(path)["steps"] for path in (typical_path, history / "3.tps"))
     means = [
         sum(kind["count"] * kind["requests"] for kind in steps["kinds"]) / steps["count"]
         for steps in (typical, newest)
