@@ -20,7 +20,7 @@ struct tp_paced_place {
 };
 
 struct tp_host_pace {
-    // The places of the open step, and then those of each step that awaits its pace.
+    // The places of each step that awaits its pace, and from first_open those of the open step.
     TP_ARRAY(struct tp_visit {
         struct tp_paced_place *place;
         uint32_t step;

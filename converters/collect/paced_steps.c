@@ -3,15 +3,13 @@
 struct pacing {
     const struct tp_host_pace *pace;
     const struct tp_step_loads *loads;
-    // Code follows the host's pace. A sleep, or a wait for input, does not.
-    bool long_pauses_are_code;
-    // By size: the steps that have a pace, and as ns their code on the critical path at the mean pace.
-    struct tp_table code;
+    // By size: the steps that have a pace, and their host time at the mean pace.
+    struct tp_table sizes;
 };
 
 static void pacing_release(struct pacing *pacing)
 {
-    tp_table_release(&pacing->code);
+    tp_table_release(&pacing->sizes);
 }
 
 // 0 for a step that stays as it is.
@@ -22,46 +20,48 @@ static double pace_of(const struct pacing *pacing, const struct tp_swept_step *o
 }
 
 // A program may capture a new graph for each step, so those are left out.
-static struct tp_measures *code_of_size(struct pacing *pacing, const struct tp_swept_step *own)
+static struct tp_measures *host_time_of_size(struct pacing *pacing, const struct tp_swept_step *own)
 {
     struct tp_key size = tp_size_of_step(pacing->loads, own);
     size.graph = 0;
-    return &tp_table_row(&pacing->code, &size)->sum;
+    return &tp_table_row(&pacing->sizes, &size)->sum;
 }
 
-static void measure_code(struct pacing *pacing, const tp_step_series *series)
+static void measure_sizes(struct pacing *pacing, const tp_step_series *series)
 {
     TP_EACH(own, *series) {
         double pace = pace_of(pacing, own);
         if (!(pace > 0))
             continue;
-        double ns = (double)(own->host.brief_ns + (pacing->long_pauses_are_code ? own->host.long_ns : 0));
-        tp_measures_add(code_of_size(pacing, own), &(struct tp_measures){.count = 1, .ns = ns / pace},
-                        own->step->weight);
+        struct tp_measures host = {.count = 1,
+                                   .brief_host_ns = (double)own->host.brief_ns / pace,
+                                   .long_host_ns = (double)own->host.long_ns / pace};
+        tp_measures_add(host_time_of_size(pacing, own), &host, own->step->weight);
     }
 }
 
 // It goes by the code of the size's mean step. The GPU waits for more of a slow step's code than of a fast
 // one's, so by their own the slow steps would lose more than the fast ones gain.
-static struct tp_swept_step paced(struct pacing *pacing, struct tp_swept_step own)
+static struct tp_swept_step paced(struct pacing *pacing, struct tp_swept_step own, bool long_is_code)
 {
     double pace = pace_of(pacing, &own);
     if (!(pace > 0))
         return own;
-    const struct tp_measures *code = code_of_size(pacing, &own);
-    own.ns = tp_whole(fmax((double)own.ns - (pace - 1) * code->ns / code->count, (double)own.compute_ns));
+    const struct tp_measures *size = host_time_of_size(pacing, &own);
+    double code_ns = size->brief_host_ns + (long_is_code ? size->long_host_ns : 0);
+    own.ns = tp_whole(fmax((double)own.ns - (pace - 1) * code_ns / size->count, (double)own.compute_ns));
     own.host.brief_ns = tp_whole((double)own.host.brief_ns / pace);
-    if (pacing->long_pauses_are_code)
+    if (long_is_code)
         own.host.long_ns = tp_whole((double)own.host.long_ns / pace);
     return own;
 }
 
 // How unlike each other it leaves the steps of a size.
-static double spread_left(struct pacing *pacing, const tp_step_series *series)
+static double spread_left(struct pacing *pacing, const tp_step_series *series, bool long_is_code)
 {
     TP_SCOPED(tp_table) rows = {0};
     TP_EACH(own, *series) {
-        struct tp_swept_step step = paced(pacing, *own);
+        struct tp_swept_step step = paced(pacing, *own, long_is_code);
         tp_file_step_load(pacing->loads, &rows, &step);
     }
     double squares = 0;
@@ -89,13 +89,12 @@ void tp_pace_steps(tp_step_series *series, const struct tp_host_pace *pace, cons
 {
     if (tp_steps_begin_at_launch(loads->steps))
         note_next_sizes(series, loads);
-    TP_SCOPED(pacing)
-    brief = {pace, loads, .long_pauses_are_code = false}, all = {pace, loads, .long_pauses_are_code = true};
-    measure_code(&brief, series);
-    measure_code(&all, series);
-    struct pacing *pacing = spread_left(&all, series) < spread_left(&brief, series) ? &all : &brief;
+    TP_SCOPED(pacing) pacing = {.pace = pace, .loads = loads};
+    measure_sizes(&pacing, series);
+    // A long pause follows the host's pace if it is code. A sleep, or a wait for input, does not.
+    bool long_is_code = spread_left(&pacing, series, true) < spread_left(&pacing, series, false);
     TP_EACH(own, *series) {
-        *own = paced(pacing, *own);
+        *own = paced(&pacing, *own, long_is_code);
         tp_file_step_load(loads, rows, own);
     }
 }

@@ -4,6 +4,6 @@
 
 #include "converters/collect/step_series.h"
 
-// Changes the times of the series to those, and adds its steps to rows.
+// Changes the times of the series to those, sets its next_blocks, and adds its steps to rows.
 void tp_pace_steps(tp_step_series *series, const struct tp_host_pace *pace, const struct tp_step_loads *loads,
                    struct tp_table *rows);

@@ -84,7 +84,7 @@ void tp_note_pause(struct tp_pauses *pauses, const struct tp_host_log *log, cons
 {
     if (!work->origin || work->guessed || work->launched_ns <= pauses->launched_ns)
         return;
-    uint64_t ns = work->launched_ns - pass_waits(pauses, log, work, idle_from_ns);
+    uint64_t from_ns = pass_waits(pauses, log, work, idle_from_ns), ns = work->launched_ns - from_ns;
     if (work->launched_ns < pauses->started_ns[0]) {
         pauses->pending = (struct tp_host_time){0};
     } else if (pauses->launches) {
@@ -92,8 +92,8 @@ void tp_note_pause(struct tp_pauses *pauses, const struct tp_host_log *log, cons
         uint32_t key = 31 * pauses->identity + identity_of(work) + pauses->launches_block;
         bool is_brief =
             fmin((double)ns, counts ? count_pause(pauses, key, ns) : INFINITY) <= LONGEST_BRIEF_NS;
+        from_ns = TP_MAX(from_ns, pauses->counted_ns);
         // Without timed calls, any pause may be a wait for as long as the GPU was busy.
-        uint64_t from_ns = TP_MAX(work->launched_ns - ns, pauses->counted_ns);
         from_ns = pauses->sees_waits ? from_ns : TP_MAX(from_ns, idle_from_ns);
         add_time(&pauses->pending, work->launched_ns - TP_MIN(work->launched_ns, from_ns), is_brief);
     }
