@@ -27,7 +27,14 @@ enum tp_column_flags {
     COLUMN(table, arguments, arguments, TP_DELTA | TP_OPTIONAL)                                              \
     COLUMN(table, range, range, TP_DELTA | TP_OPTIONAL)                                                      \
     COLUMN(table, scope, scope, TP_DELTA | TP_OPTIONAL)                                                      \
-    COLUMN(table, scopes_entered, u32, TP_OPTIONAL)
+    COLUMN(table, scopes_entered, u32, TP_OPTIONAL)                                                          \
+    COLUMN(table, call_ticks, u32, TP_MEASURED | TP_OPTIONAL)                                                \
+    COLUMN(table, own_ticks, u32, TP_MEASURED | TP_OPTIONAL)
+
+enum {
+    // Coarse, so that a launch's two durations cost under a byte together.
+    TP_TICK_NS = 256,
+};
 
 // untimed alone is a uint32 field. All others are sint64.
 #define TP_COLUMNS_execution(COLUMN, table)                                                                  \

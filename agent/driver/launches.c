@@ -13,6 +13,7 @@
 #include "agent/driver/graphs.h"
 #include "agent/driver/habits.h"
 #include "agent/driver/inputs/inputs.h"
+#include "proto/tables.h"
 
 TP_THREAD_PART(last_correlation, uint32_t, NULL)
 
@@ -93,6 +94,11 @@ static void note_habits(struct tp_thread *thread, const struct tp_launch_call *l
         tp_note_habit(TP_HABIT_UNRECORDED_REPLAYS);
 }
 
+static uint32_t ticks_between(uint64_t start_ns, uint64_t end_ns)
+{
+    return (uint32_t)tp_min((end_ns - start_ns + TP_TICK_NS / 2) / TP_TICK_NS, UINT32_MAX);
+}
+
 static void finish_launch(struct tp_thread *thread, const struct tp_launch_call *launch)
 {
     const struct tp_driver_call *call = tp_driver_call(thread);
@@ -122,6 +128,7 @@ static void finish_launch(struct tp_thread *thread, const struct tp_launch_call 
     if (!is_wanted && (failed || (mode == TP_MODE_IGNORE && !may_have_runs)))
         return;
 
+    uint64_t returned_ns = tp_now();
     struct tp_launch_draft draft;
     struct tp_launch_record *record = &draft.record;
     tp_draft_start(&draft, &launch->site, launch->parameters);
@@ -159,6 +166,8 @@ static void finish_launch(struct tp_thread *thread, const struct tp_launch_call 
     tp_draft_add_context(thread, &draft);
     if (record->outcome == TP_OUTCOME_CAPTURED && function)
         tp_graph_bind_node(node, &draft);
+    record->call_ticks = (uint32_t)tp_max(ticks_between(call->time_ns, returned_ns), 1);
+    record->own_ticks = ticks_between(returned_ns, tp_now());
     publish(thread, record);
 }
 

@@ -10,6 +10,8 @@ struct tp_awaited_launch {
         struct tp_awaited_launch *next_spare;
     };
     uint64_t time_ns;
+    uint32_t call_ticks;
+    uint32_t own_ticks;
     uint64_t last_run_ns;
     struct tp_context context;
     struct tp_budget_window window;

@@ -42,7 +42,10 @@ static uint64_t widen(uint32_t correlation)
 
 static void add_row(void (*add)(const struct tp_launch_row *row), struct tp_awaited_launch *launch)
 {
-    struct tp_launch_row row = {.correlation = launch->correlation, .time_ns = launch->time_ns};
+    struct tp_launch_row row = {.correlation = launch->correlation,
+                                .time_ns = launch->time_ns,
+                                .call_ticks = launch->call_ticks,
+                                .own_ticks = launch->own_ticks};
     row.site = tp_dictionary_id(launch->context.site);
     row.arguments = tp_dictionary_id(launch->context.arguments);
     row.range = tp_dictionary_id(launch->context.range);
@@ -122,6 +125,8 @@ void tp_runs_add_launch(const struct tp_launch_record *record)
     struct tp_awaited_launch launch = {
         .correlation = widen(record->correlation),
         .time_ns = record->time_ns,
+        .call_ticks = record->call_ticks,
+        .own_ticks = record->own_ticks,
         .window = record->window,
         .runs_to_come = record->runs,
         .runs_known = record->runs_known,

@@ -115,9 +115,14 @@ static void dump_execution(void *state, const struct tp_execution *run)
         tp_json_double(json, "weight", run->weight);
     }
     if (run->launch)
-        TP_JSON_OBJECT(json, "launch")
+        TP_JSON_OBJECT(json, "launch") {
             write_call(json, run->launch->time_ns, run->launch->site, run->launch->arguments,
                        run->launch->range);
+            if (run->launch->call_ns) {
+                tp_json_uint(json, "call_ns", run->launch->call_ns);
+                tp_json_uint(json, "own_ns", run->launch->own_ns);
+            }
+        }
     if (run->node)
         TP_JSON_OBJECT(json, "node") {
             tp_json_fields(json, &run->node->facts->base, TP_WORDS("graph", "node"));

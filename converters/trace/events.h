@@ -20,6 +20,9 @@ struct tp_launch {
     uint32_t tag;
     uint64_t correlation;
     uint64_t time_ns;
+    // How long the call took, or 0 if that was not recorded, and how long the agent then held the thread.
+    uint64_t call_ns;
+    uint64_t own_ns;
     // Each may be NULL.
     struct tp_site *site;
     struct tp_arguments *arguments;

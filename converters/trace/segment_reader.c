@@ -108,6 +108,8 @@ static void read_launches(struct reader *reader, const Tpagent__Launches *table,
         launch->tag = launch->runs = 0;
         launch->correlation = row.correlation;
         launch->time_ns = row.time_ns;
+        launch->call_ns = (uint64_t)(uint32_t)row.call_ticks * TP_TICK_NS;
+        launch->own_ns = (uint64_t)(uint32_t)row.own_ticks * TP_TICK_NS;
         launch->site = FIND(TP_SITES, row.site);
         launch->arguments = FIND(TP_ARGUMENTS, row.arguments);
         launch->range = FIND(TP_RANGES, row.range);

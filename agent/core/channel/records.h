@@ -89,6 +89,9 @@ struct tp_launch_record {
     struct tp_record record;
     uint32_t correlation;
     uint64_t time_ns;
+    // As in Launches.
+    uint32_t call_ticks;
+    uint32_t own_ticks;
     uint64_t range;
     uint64_t scope;
     struct tp_budget_window window;
