@@ -1,5 +1,6 @@
 #include "converters/collect/cause_index.h"
 
+#include "converters/knowledge/activities.h"
 #include "converters/knowledge/naming.h"
 #include "converters/trace/stacks.h"
 #include "proto/hash.h"
@@ -50,10 +51,15 @@ static struct tp_stack_facts describe(struct tp_cause_index *causes, const struc
                                       bool python)
 {
     struct tp_stack_facts facts = {.compiler = python ? tp_compiler_of(stack) : NULL, .known = true};
+    const struct tp_library_activity *best = NULL;
     for (size_t i = 0; i < stack->depth; i++) {
         const Tpagent__Location *frame = stack->locations[i]->facts;
-        facts.hash = tp_hash_text(facts.hash + frame->line, frame->function);
+        facts.hash = python ? tp_hash_text(facts.hash + frame->line, frame->function) : 0;
+        const struct tp_library_activity *activity =
+            tp_activity_at(python ? TP_ACTIVITY_IN_PYTHON : TP_ACTIVITY_PREPARING, frame->file, frame->function);
+        best = activity && (!best || activity < best) ? activity : best;
     }
+    facts.activity = best ? best->phrase : NULL;
     if (is_full(causes))
         return facts;
     const struct tp_call *whole = tp_describe_stack(causes->whole_stacks, python ? stack : NULL, stack);

@@ -25,10 +25,12 @@ struct tp_origin {
 
 struct tp_stack_facts {
     const struct tp_call *path;
-    // Equal for equal whole stacks, in any segment. 0 without a stack.
+    // Equal for equal whole stacks of Python, in any segment. 0 for any other.
     uint64_t hash;
     // As tp_compiler_of.
     const char *compiler;
+    // What a well-known library is doing there, or NULL.
+    const char *activity;
     bool known;
 };
 

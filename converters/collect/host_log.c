@@ -1,5 +1,6 @@
 #include "converters/collect/host_log.h"
 
+#include "converters/knowledge/activities.h"
 #include "converters/knowledge/naming.h"
 #include "converters/trace/stacks.h"
 
@@ -19,11 +20,14 @@ struct tp_host_call tp_describe_call(struct tp_cause_index *causes, const struct
                            .detail = site->call[0] ? site->call : NULL,
                            .stack = stack.path};
     // A compiler's benchmarks wait and allocate too.
-    if (stack.compiler)
-        cause = (struct tp_key){.cause = TP_CAUSE_LOADING, .detail = stack.compiler, .stack = stack.path};
+    const char *search = tp_cause_index_stack(causes, NULL, call->site->native_stack).activity;
+    if (stack.compiler || search)
+        cause = (struct tp_key){.cause = TP_CAUSE_LOADING, .detail = search ? search : stack.compiler, .stack = stack.path};
     return (struct tp_host_call){.start_ns = call->start_ns,
                                  .end_ns = tp_end_ns(call->start_ns, call->duration_ns),
+                                 .stack_hash = stack.hash,
                                  .thread = site->thread,
+                                 .follows_compiling = search != NULL,
                                  .cause = tp_cause_number(causes, cause),
                                  .drains = !allocates && !tp_is_asynchronous_call(site->call),
                                  .drains_if_pageable = site->api == TPAGENT__API__API_COPY_ASYNC};
@@ -41,13 +45,23 @@ struct tp_host_call tp_describe_load(struct tp_cause_index *causes, const struct
                                  .follows_compiling = !module->facts->lazy};
 }
 
+struct tp_host_call tp_describe_blocking(struct tp_cause_index *causes, const struct tp_execution *run, uint32_t thread)
+{
+    struct tp_key cause = {.cause = TP_CAUSE_WAIT, .detail = TP_BLOCKING_LAUNCH};
+    return (struct tp_host_call){.start_ns = run->start_ns,
+                                 .end_ns = TP_MAX(tp_end_ns(run->start_ns, run->duration_ns), run->launch->time_ns + run->launch->call_ns),
+                                 .thread = thread,
+                                 .cause = tp_cause_number(causes, cause),
+                                 .drains = true};
+}
+
 void tp_log_capture(struct tp_host_log *log, struct tp_cause_index *causes, const struct tp_launch *launch)
 {
     const struct tp_origin *origin = tp_origin_of(causes, launch->site);
     if (!origin)
         return;
     struct tp_host_call *last = log->calls.count ? &log->calls.items[log->calls.count - 1] : NULL;
-    const char *detail = tp_names_text(causes->names, "capturing a CUDA graph");
+    const char *detail = tp_names_text(causes->names, TP_CAPTURING);
     if (last && tp_cause_at(causes, last->cause)->detail == detail && last->thread == origin->thread &&
         launch->time_ns - last->end_ns < CAPTURE_REACH_NS) {
         last->end_ns = launch->time_ns;
@@ -76,6 +90,8 @@ void tp_log_sample(struct tp_host_log *log, struct tp_cause_index *causes,
         cause.cause = TP_CAUSE_GIL;
         cause.other = tp_cause_index_stack(causes, sample->holder_stack, NULL).path;
         cause.stack = cause.other ? NULL : cause.stack;
+    } else {
+        cause.detail = stack.activity;
     }
     TP_PUSH(log->samples, (struct tp_host_moment){sample->time_ns, stack.hash, period_ns, sample->thread,
                                                   tp_cause_number(causes, cause)});

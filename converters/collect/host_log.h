@@ -8,7 +8,7 @@
 struct tp_host_call {
     uint64_t start_ns;
     uint64_t end_ns;
-    // For a load, the hash of its Python stack.
+    // That of its Python stack, if follows_compiling.
     uint64_t stack_hash;
     // 0 for a load, which any thread may do on behalf of the one that launches.
     uint32_t thread;
@@ -17,7 +17,7 @@ struct tp_host_call {
     bool drains;
     // The same, but only if it copies pageable memory.
     bool drains_if_pageable;
-    // It loads code that may have been compiled just before.
+    // It loads or tries code that may have been compiled just before.
     bool follows_compiling;
 };
 
@@ -36,14 +36,24 @@ struct tp_host_log {
     TP_ARRAY(struct tp_host_moment) samples;
 };
 
-// The caller adds these two to the log's calls.
+// The caller adds these three to the log's calls.
 struct tp_host_call tp_describe_call(struct tp_cause_index *causes, const struct tp_timed_call *call);
 struct tp_host_call tp_describe_load(struct tp_cause_index *causes, const struct tp_module *module,
                                      const Tpagent__ModuleEvent *event);
+// Of a run whose launch returns only once it is done.
+struct tp_host_call tp_describe_blocking(struct tp_cause_index *causes, const struct tp_execution *run, uint32_t thread);
 // For a launch that became a graph's node.
 void tp_log_capture(struct tp_host_log *log, struct tp_cause_index *causes, const struct tp_launch *launch);
 void tp_log_sample(struct tp_host_log *log, struct tp_cause_index *causes,
                    const struct tp_host_sample *sample, uint64_t period_ns);
+
+// A library that compiles in native code is sampled at the very stack at which it then loads, or if its thread has
+// no Python at that of the thread which waits for it. load may be NULL.
+static inline uint32_t tp_cause_of_sample(const struct tp_host_moment *sample, const struct tp_host_call *load)
+{
+    bool compiles = load && load->follows_compiling && sample->time_ns < load->end_ns && (!load->stack_hash || load->stack_hash == sample->stack_hash);
+    return compiles ? load->cause : sample->cause;
+}
 
 void tp_host_log_settle(struct tp_host_log *log);
 // Of a settled log: the first sample that was taken at or after that time.

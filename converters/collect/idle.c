@@ -63,20 +63,20 @@ static uint64_t overlap_ns(const struct tp_host_call *call, uint64_t start_ns, u
 }
 
 // A thread without Python, such as that of the backward pass, launches when a Python thread tells it to.
-static uint32_t commanding_thread(const struct tp_idle *idle, const struct tp_origin *origin)
+uint32_t tp_commanding_thread(const struct tp_idle *idle, const struct tp_origin *origin)
 {
     if (origin && (origin->python || !idle->header->sample_period_ns))
         return origin->thread;
     return idle->python_thread ? idle->python_thread : idle->header->pid;
 }
 
-static bool holds_up(const struct tp_idle *idle, const struct gap *gap, const struct tp_host_call *call)
+bool tp_holds_up(const struct tp_idle *idle, const struct tp_host_call *call, const struct tp_work *next)
 {
-    const struct tp_origin *origin = gap->next->origin;
+    const struct tp_origin *origin = next->origin;
     if (!call->thread)
         return true;
-    return call->start_ns < gap->next->launched_ns &&
-           ((origin && call->thread == origin->thread) || call->thread == commanding_thread(idle, origin));
+    return call->start_ns < next->launched_ns &&
+           ((origin && call->thread == origin->thread) || call->thread == tp_commanding_thread(idle, origin));
 }
 
 static void note_wait(struct tp_idle *idle, struct gap *gap, uint32_t cause, uint64_t start_ns,
@@ -110,12 +110,12 @@ static void attribute_calls(struct tp_idle *idle, struct gap *gap)
 {
     const struct tp_host_call *calls = idle->log->calls.items;
     for (size_t i = gap->first_call; i < gap->end_call; i++)
-        if ((calls[i].drains || (calls[i].drains_if_pageable && idle->last.pageable)) &&
-            holds_up(idle, gap, &calls[i]))
+        if (tp_drains(idle, &calls[i]) &&
+            tp_holds_up(idle, &calls[i], gap->next))
             note_wait(idle, gap, calls[i].cause, calls[i].start_ns, calls[i].end_ns);
     for (size_t i = gap->first_call; i < gap->end_call; i++) {
         const struct tp_host_call *call = &calls[i];
-        if (!holds_up(idle, gap, call))
+        if (!tp_holds_up(idle, call, gap->next))
             continue;
         uint64_t ns = take(&gap->host_ns, overlap_ns(call, gap->start_ns, gap->queued_ns));
         // A launch loads its own kernel, which may take long.
@@ -175,27 +175,19 @@ static const struct tp_host_moment *next_sample(const struct tp_idle *idle, cons
                                                 struct sample_walk *walk)
 {
     const struct tp_host_log *log = idle->log;
-    uint32_t thread = commanding_thread(idle, gap->next->origin);
+    uint32_t thread = tp_commanding_thread(idle, gap->next->origin);
     while (walk->sample < log->samples.count && log->samples.items[walk->sample].time_ns < gap->queued_ns) {
         const struct tp_host_moment *sample = &log->samples.items[walk->sample++];
         if (sample->thread != thread)
             continue;
         const struct tp_host_call *calls = log->calls.items;
         while (walk->call < gap->end_call &&
-               (calls[walk->call].end_ns <= sample->time_ns || !holds_up(idle, gap, &calls[walk->call])))
+               (calls[walk->call].end_ns <= sample->time_ns || !tp_holds_up(idle, &calls[walk->call], gap->next)))
             walk->call++;
         if (walk->call == gap->end_call || calls[walk->call].start_ns > sample->time_ns)
             return sample;
     }
     return NULL;
-}
-
-// A library that compiles in native code is sampled at the very stack at which it then loads.
-static uint32_t cause_of_sample(const struct gap *gap, const struct tp_host_moment *sample)
-{
-    const struct tp_host_call *load = gap->load;
-    return load && load->stack_hash == sample->stack_hash && sample->time_ns < load->end_ns ? load->cause
-                                                                                            : sample->cause;
 }
 
 static uint64_t sample_period_at(const struct tp_idle *idle, uint64_t time_ns)
@@ -218,6 +210,18 @@ static uint32_t *sampled_between(struct tp_idle *idle, const struct gap *gap)
     return tp_map_value(&idle->sampled_between, (const void *)key, sizeof key, sizeof(uint32_t));
 }
 
+static struct tp_key code_between(const struct tp_work *last, const struct tp_work *next)
+{
+    return (struct tp_key){.cause = TP_CAUSE_HOST_CODE, .inferred = true, .stack = path_of(next), .other = path_of(last)};
+}
+
+uint32_t tp_unsampled_cause(const struct tp_idle *idle, const struct tp_work *next)
+{
+    const struct tp_call *key[] = {path_of(&idle->last), path_of(next)};
+    const uint32_t *remembered = tp_map_get(&idle->sampled_between, (const void *)key, sizeof key);
+    return remembered && *remembered ? *remembered : tp_cause_number(idle->causes, code_between(&idle->last, next));
+}
+
 static void explain_unsampled(struct tp_idle *idle, struct gap *gap, const uint32_t *remembered)
 {
     if (gap->load && gap->load->start_ns > gap->start_ns) {
@@ -229,12 +233,7 @@ static void explain_unsampled(struct tp_idle *idle, struct gap *gap, const uint3
     if (remembered && *remembered)
         attribute_sampled(idle, gap, *remembered, gap->host_ns);
     else
-        attribute_host_code(idle, gap,
-                            (struct tp_key){.cause = TP_CAUSE_HOST_CODE,
-                                            .inferred = true,
-                                            .stack = path_of(gap->next),
-                                            .other = path_of(&idle->last)},
-                            gap->host_ns);
+        attribute_host_code(idle, gap, code_between(&idle->last, gap->next), gap->host_ns);
 }
 
 static void explain_long(struct tp_idle *idle, struct gap *gap)
@@ -248,7 +247,7 @@ static void explain_long(struct tp_idle *idle, struct gap *gap)
         explain_unsampled(idle, gap, remembered);
     for (walk = first; count; count--) {
         const struct tp_host_moment *sample = next_sample(idle, gap, &walk);
-        attribute_sampled(idle, gap, cause_of_sample(gap, sample), take(&gap->host_ns, gap->host_ns / count));
+        attribute_sampled(idle, gap, tp_cause_of_sample(sample, gap->load), take(&gap->host_ns, gap->host_ns / count));
         if (remembered && !gap->load)
             *remembered = sample->cause;
     }
@@ -317,12 +316,26 @@ static void find_calls(struct tp_idle *idle, struct gap *gap)
         gap->end_call++;
 }
 
-void tp_idle_explain(struct tp_idle *idle, uint64_t start_ns, uint64_t end_ns, const struct tp_work *next)
+// A graph's launch call outlasts the usual time of a launch, so the agent's cost in it looks like latency.
+static uint64_t attribute_own(struct tp_idle *idle, struct gap *gap, uint64_t own_ns)
+{
+    uint64_t left_ns = own_ns;
+    if (gap->next->in_graph)
+        left_ns -= take(&gap->late_ns, TP_MIN(left_ns, gap->next->call_ns));
+    left_ns -= take(&gap->host_ns, left_ns);
+    left_ns -= take(&gap->late_ns, left_ns);
+    if (!idle->own_cause)
+        idle->own_cause = tp_cause_number(idle->causes, (struct tp_key){.cause = TP_CAUSE_OWN});
+    attribute(idle, idle->own_cause, own_ns - left_ns);
+    return own_ns - left_ns;
+}
+
+uint64_t tp_idle_explain(struct tp_idle *idle, uint64_t start_ns, uint64_t end_ns, const struct tp_work *next, uint64_t own_ns)
 {
     idle->costs->event++;
     if (!next->launched_ns) {
         attribute(idle, TP_NO_CAUSE_NUMBER, end_ns - start_ns);
-        return;
+        return 0;
     }
     uint64_t queued_ns = TP_MAX(start_ns, TP_MIN(end_ns, next->launched_ns + TP_LAUNCH_NS));
     struct gap gap = {.start_ns = start_ns,
@@ -334,10 +347,12 @@ void tp_idle_explain(struct tp_idle *idle, uint64_t start_ns, uint64_t end_ns, c
     find_calls(idle, &gap);
     if (gap.first_call < gap.end_call)
         attribute_calls(idle, &gap);
+    own_ns = own_ns ? attribute_own(idle, &gap, own_ns) : 0;
     if (gap.host_ns) {
         infer_wait(idle, &gap);
         explain_host(idle, &gap);
     }
     if (gap.late_ns)
         explain_lateness(idle, &gap);
+    return own_ns;
 }

@@ -36,12 +36,26 @@ struct tp_idle {
         uint64_t until_ns;
     } lead;
     uint32_t usual_gap;
+    uint32_t own_cause;
     // From the two launches around a gap to the cause that was last sampled between them.
     struct tp_map sampled_between;
 };
 
-// Attributes all of the time. next is the work that ends the gap, which may go on after end_ns.
-void tp_idle_explain(struct tp_idle *idle, uint64_t start_ns, uint64_t end_ns, const struct tp_work *next);
+// Attributes all of the time. next is the work that ends the gap, which may go on after end_ns. Up to own_ns of it
+// is the agent's. Returns how much that was.
+uint64_t tp_idle_explain(struct tp_idle *idle, uint64_t start_ns, uint64_t end_ns, const struct tp_work *next, uint64_t own_ns);
+// The thread whose Python code leads to a launch from there. origin may be NULL.
+uint32_t tp_commanding_thread(const struct tp_idle *idle, const struct tp_origin *origin);
+// Whether the launch of that work had to wait for the call.
+bool tp_holds_up(const struct tp_idle *idle, const struct tp_host_call *call, const struct tp_work *next);
+// For host code between the latest work and the next, in which no sample fell.
+uint32_t tp_unsampled_cause(const struct tp_idle *idle, const struct tp_work *next);
+
+// Whether a call after the latest work returns only once the GPU has caught up.
+static inline bool tp_drains(const struct tp_idle *idle, const struct tp_host_call *call)
+{
+    return call->drains || (call->drains_if_pageable && idle->last.pageable);
+}
 
 // For each work, after the gap before it.
 static inline void tp_idle_note(struct tp_idle *idle, const struct tp_work *work)

@@ -6,6 +6,7 @@ enum {
     // A framework's loop spreads over more lines than a script's.
     CAUSES_WITH_LIBRARIES = 160,
     CAUSES_WITH_STACKS = 224,
+    OVERLAPS_WITH_STACKS = 4,
 };
 
 void tp_costs_touch(struct tp_step_costs *costs, uint32_t cause)
@@ -65,6 +66,7 @@ void tp_costs_keep(struct tp_step_costs *costs, const struct tp_cause_index *cau
         sums->amount.ns += weight * open->ns;
         sums->amount.events += weight * open->events;
         sums->amount.bytes += weight * open->bytes;
+        sums->amount.overlap_ns += weight * open->overlap_ns;
         const uint32_t *longest = costs->sums.items[*cause].longest;
         sums->steps += weight;
         sums->leading_steps += longest && *longest == *cause ? weight : 0;
@@ -143,6 +145,33 @@ void tp_costs_to_rows(const struct tp_kept_costs *kept, const struct tp_cause_in
     tp_table_sort(&own);
     tp_table_trim(&own, CAUSES_WITH_STACKS, NULL, without_stacks);
     tp_table_sort(&own);
+    tp_table_merge(table, &own);
+}
+
+static struct tp_key by_entry_and_owner(struct tp_names *names, const struct tp_row *row)
+{
+    (void)names;
+    return tp_key_by(&row->key, TP_BY(cause) | TP_BY(device) | TP_BY_KIND);
+}
+
+void tp_overlaps_to_rows(const struct tp_kept_costs *kept, const struct tp_cause_index *causes,
+                      const struct tp_key *owner, struct tp_table *table)
+{
+    TP_SCOPED(tp_table) own = {0};
+    size_t overlapping = 0;
+    for (uint32_t cause = 0; cause < kept->sums.count; cause++) {
+        const struct tp_key *key = tp_cause_at(causes, cause);
+        struct tp_amount amount = kept->sums.items[cause].amount;
+        if (tp_entry_of(key->cause) >= TP_ENTRY_IDLE || !amount.events)
+            continue;
+        bool computes = key->cause == TP_CAUSE_COMPUTE;
+        uint64_t hidden_ns = amount.overlap_ns - (computes ? 0 : TP_MIN(amount.ns, amount.overlap_ns));
+        struct tp_row *row = add_row(&own, key, owner, (struct tp_amount){.ns = computes ? amount.ns : amount.overlap_ns}, 0);
+        row->sum.hidden_ns = (double)hidden_ns;
+        overlapping += hidden_ns > 0;
+    }
+    TP_SORT_BY(row, own.rows, -row->sum.hidden_ns);
+    tp_table_trim(&own, TP_MIN(overlapping, (size_t)OVERLAPS_WITH_STACKS), NULL, by_entry_and_owner);
     tp_table_merge(table, &own);
 }
 

@@ -8,6 +8,9 @@ struct tp_amount {
     uint64_t ns;
     uint64_t events;
     uint64_t bytes;
+    // Of compute kernels, whose ns is all their time: the part beside an earlier one. Of other work, whose ns is
+    // what the ledger gives it: all its time.
+    uint64_t overlap_ns;
 };
 
 struct tp_cause_sums {
@@ -89,6 +92,9 @@ void tp_costs_release(struct tp_step_costs *costs);
 // Adds the causes but compute to table, by falling time. The least lose their stacks. owner has the device
 // and the kind.
 void tp_costs_to_rows(const struct tp_kept_costs *kept, const struct tp_cause_index *causes,
+                      const struct tp_key *owner, struct tp_table *table);
+// Adds TP_OVERLAP_ROWS.
+void tp_overlaps_to_rows(const struct tp_kept_costs *kept, const struct tp_cause_index *causes,
                       const struct tp_key *owner, struct tp_table *table);
 // Adds the slowest steps and their excesses.
 void tp_slowest_to_rows(const struct tp_kept_costs *kept, const struct tp_cause_index *causes,

@@ -82,6 +82,7 @@ struct tp_swept_step {
     // All of its launches were seen. Otherwise the rest is 0.
     bool was_seen;
     uint64_t compute_ns;
+    uint64_t own_ns;
     struct tp_host_time host;
     // As the key's.
     uint64_t next_blocks;

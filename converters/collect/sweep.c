@@ -11,8 +11,10 @@ static void enter(struct tp_sweep *sweep, size_t stretch)
     sweep->lead_in_ns = tp_entries_sum(sweep->open.ns);
     bool is_selected = stretch % 2 && step && step->observed &&
                        tp_selects_step(sweep->inputs->selection, sweep->inputs->process, step);
-    sweep->is_paced =
-        is_selected && tp_step_is_timed(sweep->steps, step) && !tp_step_is_beside(sweep->steps, step);
+    bool is_timed = is_selected && tp_step_is_timed(sweep->steps, step);
+    sweep->is_paced = is_timed && !tp_step_is_beside(sweep->steps, step);
+    sweep->moves.tape.kind = is_timed ? step->kind : 0;
+    sweep->moves.tape.weight = is_timed ? step->weight : !sweep->steps->list.count;
     sweep->pauses.steps += sweep->is_paced;
     sweep->host_end_ns = !step ? UINT64_MAX : stretch % 2 ? step->end_ns : step->start_ns;
     uint64_t first_ns = sweep->inputs->process->totals->first_run_ns;
@@ -29,6 +31,7 @@ struct tp_sweep *tp_sweep_new(struct tp_sweep_inputs *inputs, uint32_t device)
                                    .log = &inputs->log,
                                    .costs = &sweep->costs,
                                    .header = inputs->process->header};
+    sweep->moves.idle = &sweep->idle;
     sweep->device = device;
     sweep->pauses.launches_block = tp_launches_block(inputs->process->header);
     enter(sweep, 0);
@@ -45,6 +48,7 @@ void tp_sweep_free(struct tp_sweep *sweep)
         tp_kept_costs_release(&kind->costs);
     }
     tp_pauses_release(&sweep->pauses);
+    tp_tape_release(&sweep->moves.tape);
     free(sweep->series.items);
     tp_table_release(&sweep->overlapping);
     tp_between_release(&sweep->between);
@@ -89,6 +93,7 @@ static struct tp_swept_step count_time(struct tp_sweep *sweep, const struct tp_s
                                   time.in_step_time,
                                   .was_seen = true,
                                   .compute_ns = ledger->ns[TP_ENTRY_COMPUTE],
+                                  .own_ns = ledger->ns[TP_ENTRY_OWN],
                                   .host = host_time_in(sweep, time.ns)};
 }
 
@@ -177,8 +182,11 @@ static void idle_until(struct tp_sweep *sweep, uint64_t time_ns, const struct tp
         return;
     const struct tp_periods *unseen = &sweep->inputs->unseen;
     if (sweep->steps->list.count || !tp_periods_meeting(unseen, sweep->now_ns, time_ns)) {
-        sweep->open.ns[TP_ENTRY_IDLE] += time_ns - sweep->now_ns;
-        tp_idle_explain(&sweep->idle, sweep->now_ns, time_ns, next);
+        double owed_ns = TP_MIN(sweep->moves.own_ns, (double)(time_ns - sweep->now_ns));
+        uint64_t own_ns = tp_idle_explain(&sweep->idle, sweep->now_ns, time_ns, next, owed_ns > 0 ? (uint64_t)TP_MIN(owed_ns, 0x1p62) : 0);
+        sweep->moves.own_ns -= (double)own_ns;
+        sweep->open.ns[TP_ENTRY_OWN] += own_ns;
+        sweep->open.ns[TP_ENTRY_IDLE] += time_ns - sweep->now_ns - own_ns;
     }
     sweep->now_ns = time_ns;
 }
@@ -195,19 +203,26 @@ static void start(struct tp_sweep *sweep, const struct tp_work *work)
     }
 }
 
-static void cross_boundaries(struct tp_sweep *sweep, const struct tp_work *work)
+// Returns whether the work has had its moves.
+static bool cross_boundaries(struct tp_sweep *sweep, const struct tp_work *work)
 {
     uint64_t gap_ns = work->start_ns - TP_MIN(sweep->now_ns, work->start_ns);
     // A copy beside running kernels fetches ahead. The host may be steps ahead of work whose launch was lost.
     if ((work->entry == TP_ENTRY_COPY && !gap_ns) || (!work->launched_ns && gap_ns < TP_SHORT_GAP_NS))
-        return;
+        return false;
+    bool moved = false;
     uint64_t launched_ns = work->launched_ns ? work->launched_ns : work->start_ns;
     while (sweep->host_end_ns <= launched_ns && sweep->host_end_ns != UINT64_MAX) {
         // The gap before such a launch stays in one piece.
         bool whole = tp_steps_begin_at_launch(sweep->steps) && sweep->host_end_ns == launched_ns;
+        if (whole && !moved)
+            tp_move_work(&sweep->moves, work);
+        moved |= whole;
+        tp_move_to_boundary(&sweep->moves, sweep->host_end_ns, work);
         idle_until(sweep, whole ? work->start_ns : TP_MIN(sweep->host_end_ns, work->start_ns), work);
         leave(sweep, true);
     }
+    return moved;
 }
 
 void tp_sweep_add(struct tp_sweep *sweep, const struct tp_work *work)
@@ -219,21 +234,24 @@ void tp_sweep_add(struct tp_sweep *sweep, const struct tp_work *work)
         start(sweep, work);
     run_until(sweep, work->start_ns);
     uint64_t idle_from_ns = sweep->now_ns;
-    if (sweep->host_end_ns <= (work->launched_ns ? work->launched_ns : work->start_ns))
-        cross_boundaries(sweep, work);
+    if (sweep->host_end_ns > (work->launched_ns ? work->launched_ns : work->start_ns) || !cross_boundaries(sweep, work))
+        tp_move_work(&sweep->moves, work);
     tp_note_pause(&sweep->pauses, &sweep->inputs->log, work, idle_from_ns, sweep->is_paced);
     if (sweep->stretch % 2)
         tp_note_step_pass(&sweep->inputs->loads.launches[sweep->stretch / 2], work);
     idle_until(sweep, work->start_ns, work);
+    uint64_t earlier_end_ns = TP_MIN(sweep->until_ns[TP_ENTRY_COMPUTE], work->end_ns);
     if (work->end_ns > sweep->until_ns[work->entry]) {
         sweep->until_ns[work->entry] = work->end_ns;
         sweep->causes[work->entry] = work->cause;
     }
     sweep->open.runs += work->entry != TP_ENTRY_COPY;
     sweep->costs.event++;
-    uint64_t compute_ns = work->entry == TP_ENTRY_COMPUTE ? work->end_ns - work->start_ns : 0;
-    tp_costs_add(&sweep->costs, work->cause, compute_ns)->open.bytes +=
-        work->entry == TP_ENTRY_COPY ? work->bytes : 0;
+    uint64_t ns = work->end_ns - work->start_ns;
+    bool computes = work->entry == TP_ENTRY_COMPUTE;
+    struct tp_amount *amount = &tp_costs_add(&sweep->costs, work->cause, computes ? ns : 0)->open;
+    amount->bytes += work->entry == TP_ENTRY_COPY ? work->bytes : 0;
+    amount->overlap_ns += computes ? earlier_end_ns - TP_MIN(earlier_end_ns, work->start_ns) : ns;
     tp_idle_note(&sweep->idle, work);
 }
 
@@ -244,6 +262,7 @@ static void end_steps(struct tp_sweep *sweep)
         keep_open(sweep, NULL);
     } else if (sweep->stretch % 2 && sweep->inputs->process->end) {
         struct tp_work after = {.launched_ns = sweep->host_end_ns, .origin = sweep->idle.last.origin};
+        tp_move_to_boundary(&sweep->moves, sweep->host_end_ns, &after);
         idle_until(sweep, sweep->host_end_ns, &after);
         leave(sweep, true);
     }
@@ -265,12 +284,10 @@ static bool runs_steps(const struct tp_sweep *sweep)
     return runs || (timed && !accounted);
 }
 
-static void store_kind(const struct tp_sweep *sweep, size_t index, struct tp_table tables[TP_BREAKDOWNS])
+static void store_kind(const struct tp_sweep *sweep, size_t index, struct tp_key owner, struct tp_table tables[TP_BREAKDOWNS])
 {
     const struct tp_swept_kind *kind = &sweep->kinds[index];
     const struct tp_cause_index *causes = &sweep->inputs->causes;
-    struct tp_key owner = tp_kind_key(causes->names, sweep->steps, index);
-    owner.device = sweep->device;
     // The kernels that the recording left out would pass for idle time.
     if (sweep->inputs->process->header->n_kernel_globs) {
         tp_add_gpu_ledger(tables, owner, &(struct tp_gpu_ledger){0}, &kind->durations);
@@ -278,6 +295,7 @@ static void store_kind(const struct tp_sweep *sweep, size_t index, struct tp_tab
     }
     tp_add_gpu_ledger(tables, owner, &kind->ledger, &kind->durations);
     tp_costs_to_rows(&kind->costs, causes, &owner, &tables[TP_LEDGER_ROWS]);
+    tp_overlaps_to_rows(&kind->costs, causes, &owner, &tables[TP_OVERLAP_ROWS]);
     tp_slowest_to_rows(&kind->costs, causes, &owner, tables);
 }
 
@@ -306,9 +324,16 @@ void tp_sweep_finish(struct tp_sweep *sweep, struct tp_table tables[TP_BREAKDOWN
     end_steps(sweep);
     if (sweep->steps->list.count && !runs_steps(sweep))
         return;
-    for (size_t i = 0; i < TP_MAX_STEP_KINDS; i++)
+    struct tp_key owners[TP_MAX_STEP_KINDS];
+    size_t kinds = sweep->steps->list.count ? sweep->steps->kinds.count : 1;
+    for (size_t i = 0; i < kinds; i++) {
+        owners[i] = tp_kind_key(sweep->inputs->causes.names, sweep->steps, i);
+        owners[i].device = sweep->device;
         if (sweep->kinds[i].durations.count || sweep->kinds[i].costs.steps)
-            store_kind(sweep, i, tables);
+            store_kind(sweep, i, owners[i], tables);
+    }
+    if (!sweep->inputs->process->header->n_kernel_globs)
+        tp_store_savings(&sweep->moves.tape, &sweep->inputs->causes, owners, kinds, tables);
     if (!sweep->steps->list.count)
         return;
     store_series(sweep, tables, steps);

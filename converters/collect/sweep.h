@@ -1,14 +1,14 @@
 // Walks through one GPU's time, and gives each nanosecond to an entry of a step. One thread at a time.
 //
 // Work comes in the order of its starts. The time up to each start goes to what is still running, by the
-// order of the entries, and what is left is a gap, which idle.h explains. On the GPU, a step ends when the
+// order of the entries, and what is left is a gap, which idle.h explains, less the agent's part (moves.h). On the GPU, a step ends when the
 // host has ended it and its work is done, or else when the next step's work starts. The same walk measures
 // busy time.
 #pragma once
 
 #include "converters/collect/between.h"
 #include "converters/collect/busy.h"
-#include "converters/collect/idle.h"
+#include "converters/collect/moves.h"
 #include "converters/collect/paced_steps.h"
 
 // Is told of each selected step, warm-up included, once for each GPU. ledger is NULL where it is not known.
@@ -46,6 +46,7 @@ struct tp_sweep {
     struct tp_busy_time busy[2];
     struct tp_step_costs costs;
     struct tp_idle idle;
+    struct tp_moves moves;
     uint32_t device;
     // Without steps, the first has the whole run.
     struct tp_swept_kind kinds[TP_MAX_STEP_KINDS];

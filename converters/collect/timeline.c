@@ -25,6 +25,7 @@ void tp_timeline_init(struct tp_timeline *timeline, const struct tp_process *pro
     timeline->inputs.busy = (struct tp_busy_inputs){&timeline->inputs.unseen, &process->steps.no_work,
                                                     .origin_ns = process->totals->first_run_ns};
     timeline->selects_work = !process->steps.list.count && tp_selection_is_partial(selection);
+    timeline->launches_block = tp_launches_block(process->header);
     timeline->pace.header = process->header;
     tp_cause_index_init(&timeline->inputs.causes);
     tp_loop_parts_init(&timeline->parts, process, selection);
@@ -59,6 +60,17 @@ static void guess_call(struct tp_timeline *timeline, struct tp_work *copy, const
     copy->cause = tp_cause_number(&timeline->inputs.causes, cause);
 }
 
+// A copy that opens a graph takes the call's times from the graph's first kernel.
+static void find_replay(struct tp_work *copy, const struct tp_work *end)
+{
+    for (const struct tp_work *next = copy; next < end && next <= copy + COPIES_BEFORE_A_LAUNCH; next++)
+        if (next->call_ns && next->launched_ns == copy->launched_ns) {
+            copy->call_ns = next->call_ns;
+            copy->own_ns = next->own_ns;
+            return;
+        }
+}
+
 // Sweeps the work that started before that time, but leaves at least `fewest` in the queue.
 static void sweep_queue(struct tp_timeline *timeline, uint64_t before_ns, size_t fewest)
 {
@@ -73,6 +85,8 @@ static void sweep_queue(struct tp_timeline *timeline, uint64_t before_ns, size_t
     for (size_t i = 0; i < swept; i++) {
         if (work[i].guessed)
             guess_call(timeline, &work[i], work + count);
+        else if (work[i].entry == TP_ENTRY_COPY && work[i].in_graph)
+            find_replay(&work[i], work + count);
         tp_sweep_add(sweep_of(timeline, work[i].device), &work[i]);
     }
     TP_DROP_FIRST(queue->ordered, swept);
@@ -82,7 +96,7 @@ static void sweep_queue(struct tp_timeline *timeline, uint64_t before_ns, size_t
         struct tp_sweep *sweep = timeline->sweeps[i];
         if (!sweep || !sweep->started)
             continue;
-        sweep->idle.next_call = sweep->pauses.next_call = 0;
+        sweep->idle.next_call = sweep->pauses.next_call = sweep->moves.next_call = 0;
         needed_ns = TP_MIN(needed_ns, sweep->now_ns);
     }
     tp_host_log_trim(&timeline->inputs.log, needed_ns, MOST_LOGGED / 2);
@@ -162,9 +176,14 @@ void tp_timeline_add_run(struct tp_timeline *timeline, const struct tp_execution
                              .row = row,
                              .cause = cause,
                              .kernel = kernel->hash,
+                             .call_ns = run->launch ? (uint32_t)TP_MIN(run->launch->call_ns, UINT32_MAX) : 0,
+                             .own_ns = run->launch ? (uint32_t)TP_MIN(run->launch->own_ns, UINT32_MAX) : 0,
+                             .in_graph = run->node != NULL,
                              .device = device,
                              .entry = entry,
                              .steady = stage == TP_STAGE_STEADY};
+    if (timeline->launches_block && origin && !run->node)
+        TP_PUSH(timeline->inputs.log.calls, tp_describe_blocking(&timeline->inputs.causes, run, origin->thread));
     if (timeline->parts.step && !run->autotuning)
         tp_note_step_run(&timeline->inputs.loads, timeline->parts.step, run, work);
 }
@@ -214,6 +233,7 @@ static void on_transfer(void *state, const struct tp_transfer *transfer)
                          .cause = tp_cause_number(&timeline->inputs.causes, cause),
                          .device = device,
                          .steady = steady,
+                         .in_graph = transfer->graph != 0,
                          .entry = TP_ENTRY_COPY,
                          .kind = (uint8_t)transfer->kind,
                          .pageable = transfer->host_memory == TPAGENT__HOST_MEMORY__HOST_MEMORY_PAGEABLE,
@@ -458,7 +478,7 @@ void tp_store_ledgers(struct tp_timeline *timeline, struct tp_names *names, stru
         struct tp_key owner = tp_kind_key(causes->names, &timeline->inputs.process->steps, kind);
         tp_costs_to_rows(&timeline->kept_calls[kind], causes, &owner, &tables[TP_HOST_CALL_ROWS]);
     }
-    for (size_t i = TP_LOAD_ROWS; i <= TP_PACED_ROWS; i++)
+    for (size_t i = TP_LOAD_ROWS; i <= TP_OVERLAP_ROWS; i++)
         tp_pack_foreign_table(&result->tables[i], names, &tables[i]);
     for (size_t i = TP_STEP_ROWS; i <= TP_HOST_CALL_ROWS; i++)
         tp_pack_foreign_table(&result->tables[i], names, &tables[i]);

@@ -25,6 +25,7 @@ struct tp_timeline {
     uint64_t frame_ns[TP_HELD_FRAMES];
     // Without steps, --from and --to apply to each run.
     bool selects_work;
+    bool launches_block;
     uint32_t unplaced_compute;
     // Holds what the slots of geometries point to.
     struct tp_arena segment_memory;

@@ -20,6 +20,9 @@ struct tp_work {
     uint32_t kernel;
     // Those of the layer's input, if has_input.
     uint32_t samples;
+    // As in tp_launch.
+    uint32_t call_ns;
+    uint32_t own_ns;
     // Up to TP_MAX_SUMMARY_DEVICES.
     uint8_t device;
     // An enum tp_entry.
@@ -27,6 +30,7 @@ struct tp_work {
     // A copy whose call was not observed. It may take its time and origin from the next launch.
     bool guessed : 1;
     bool steady : 1;
+    bool in_graph : 1;
     // Known only where operators were recorded.
     bool has_input : 1;
     bool is_backward : 1;

@@ -38,8 +38,13 @@ static double weighed_quantile(const struct weighed *steps, size_t count, double
     return ns;
 }
 
+static struct tp_timing as_judged(const struct tp_run_pair *pair, struct tp_timing timing)
+{
+    return pair->without_own_cost ? tp_without_own_cost(timing) : timing;
+}
+
 // The interval is that of the quantile's rank. Where it reaches past the slowest step, there are too few.
-static struct tp_ratio compare_tails(const tp_matched_groups *matched)
+static struct tp_ratio compare_tails(const struct tp_run_pair *pair, const tp_matched_groups *matched)
 {
     struct tp_ratio ratio = {0};
     for (enum tp_side side = 0; side < TP_SIDES; side++) {
@@ -52,9 +57,11 @@ static struct tp_ratio compare_tails(const tp_matched_groups *matched)
             return (struct tp_ratio){.log = NAN};
         TP_EACH(match, *matched) {
             const struct tp_stats *own = &match->sides[side]->durations;
+            const struct tp_timing *mean = &match->sides[side]->mean;
+            double kept = as_judged(pair, *mean).ns / mean->ns;
             for (size_t i = 0; i < own->bucket_count; i++)
                 TP_PUSH(steps,
-                        (struct weighed){(double)tp_stats_bucket_ns(own, i),
+                        (struct weighed){kept * (double)tp_stats_bucket_ns(own, i),
                                          match->weight * (double)own->buckets[i].count / (double)own->count});
         }
         TP_SORT_BY(step, steps, step->ns);
@@ -86,10 +93,11 @@ static void add_the_rest(struct tp_run_pair *pair, const struct tp_workload_run 
     const struct tp_step_profile *profile = &runs[TP_AFTER]->steps.profile;
     double steps = fmax((double)profile->leader->steps.steady, 1), scale = pair->load.scale;
     double rates[] = {expected_series(runs, scale) / steps, profile->beside_series / steps};
-    tp_timing_add(&sides[TP_BEFORE], &old->series, rates[TP_BEFORE]);
-    tp_timing_add(&sides[TP_AFTER], &now->series, rates[TP_AFTER]);
-    pair->beside_ns = now->series.ns * rates[TP_AFTER] - old->series.ns * rates[TP_BEFORE];
-    pair->more_often_ns = pair->beside_ns - fmax(now->series.ns - old->series.ns, 0) * rates[TP_AFTER];
+    struct tp_timing series[] = {as_judged(pair, old->series), as_judged(pair, now->series)};
+    for (enum tp_side side = 0; side < TP_SIDES; side++)
+        tp_timing_add(&sides[side], &series[side], rates[side]);
+    pair->beside_ns = series[TP_AFTER].ns * rates[TP_AFTER] - series[TP_BEFORE].ns * rates[TP_BEFORE];
+    pair->more_often_ns = pair->beside_ns - fmax(series[TP_AFTER].ns - series[TP_BEFORE].ns, 0) * rates[TP_AFTER];
     if (!old->has_between || !now->has_between)
         return;
     tp_timing_add(&sides[TP_BEFORE], &old->between, scale);
@@ -131,7 +139,7 @@ static void compare_kinds(struct tp_run_pair *pair, const tp_matched_groups *mat
 {
     for (size_t first = 0; first < matched->count;) {
         tp_matched_groups own = tp_groups_of_kind(matched, first);
-        struct tp_timing sides[] = {tp_matched_mean(&own, TP_BEFORE), tp_matched_mean(&own, TP_AFTER)};
+        struct tp_timing sides[] = {as_judged(pair, tp_matched_mean(&own, TP_BEFORE)), as_judged(pair, tp_matched_mean(&own, TP_AFTER))};
         struct tp_ratio ratio = {.log = log(sides[TP_AFTER].ns / sides[TP_BEFORE].ns / pair->load.scale)};
         tp_discount_host(&ratio, sides, pair->host);
         const char *kind = own.items->sides[TP_AFTER]->kind;
@@ -164,7 +172,7 @@ const char *tp_compare_pair(struct tp_run_pair *pair, const struct tp_workload_r
 {
     const struct tp_workload_run *runs[] = {before, after};
     *pair = (struct tp_run_pair){.host = tp_host_speed_of(&before->steps.times, &after->steps.times),
-                                 .holds_the_rest = holds_the_rest(runs)};
+                                 .holds_the_rest = holds_the_rest(runs), .without_own_cost = before->steps.times.knows_own_cost && after->steps.times.knows_own_cost};
     TP_FREED tp_matched_groups matched = tp_match_steps(&pair->load, runs);
     const char *refusal = matched.count ? other_loop(runs) : tp_lack_of_common_load(runs);
     if (refusal)
@@ -172,8 +180,10 @@ const char *tp_compare_pair(struct tp_run_pair *pair, const struct tp_workload_r
     struct tp_timing sides[TP_SIDES] = {0};
     double counts[TP_SIDES];
     for (enum tp_side side = 0; side < TP_SIDES; side++) {
-        struct tp_timing mean =
+        struct tp_timing recorded =
             with_their_order(tp_matched_mean(&matched, side), &runs[side]->steps.profile.leader->steps);
+        struct tp_timing mean = as_judged(pair, recorded);
+        pair->own_effect += (side == TP_AFTER ? 1 : -1) * log(recorded.ns / mean.ns);
         double scale = side == TP_BEFORE ? pair->load.scale : 1;
         tp_timing_add(&sides[side], &mean, scale);
         counts[side] = (double)runs[side]->steps.profile.count / scale;
@@ -187,7 +197,7 @@ const char *tp_compare_pair(struct tp_run_pair *pair, const struct tp_workload_r
     if (pair->holds_the_rest)
         pair->figures[TP_FIGURE_STEP] = pair->figures[TP_FIGURE_WITH_THE_REST];
     struct tp_ratio *tail = &pair->figures[TP_FIGURE_TAIL];
-    *tail = before->steps.times.serves && after->steps.times.serves ? compare_tails(&matched)
+    *tail = before->steps.times.serves && after->steps.times.serves ? compare_tails(pair, &matched)
                                                                     : (struct tp_ratio){.log = NAN};
     tail->log -= pair->host_effect + log(pair->load.scale);
     tail->load = pair->load.doubt;

@@ -25,6 +25,9 @@ struct tp_run_pair {
     struct tp_host_speed host;
     // The logarithm that was taken out of the step for it.
     double host_effect;
+    // The agent's own cost is taken out if both runs know it, and this is what it added to that logarithm.
+    bool without_own_cost;
+    double own_effect;
     struct tp_neighbours neighbours;
     // A server's prefill, decode and mixed steps.
     struct {

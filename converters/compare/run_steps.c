@@ -39,7 +39,8 @@ static void count_launches(struct tp_workload_run *run)
 {
     struct tp_run_steps *steps = &run->steps;
     steps->replays = runs_per_step(run, TP_REPLAY_ROWS);
-    steps->launches = runs_per_step(run, TP_KERNEL_ROWS) - runs_per_step(run, TP_GRAPH_ROWS) + steps->replays;
+    steps->graph_runs = runs_per_step(run, TP_GRAPH_ROWS);
+    steps->launches = runs_per_step(run, TP_KERNEL_ROWS) - steps->graph_runs + steps->replays;
     TP_SCOPED(tp_table)
     regions = tp_scaled_rows(run, steps->profile.leader, TP_REGION_ROWS, 0, TP_IN_ANY_STAGE, TP_PER_STEP);
     steps->compiled_regions = regions.steps > 0 ? tp_table_total(&regions).calls : NAN;
@@ -136,7 +137,7 @@ size_t tp_entries_by_change(const struct tp_workload_run *before, const struct t
                             enum tp_entry order[TP_ENTRIES])
 {
     TP_ARRAY(enum tp_entry) entries = {.items = order};
-    for (enum tp_entry entry = 0; entry <= TP_ENTRY_IDLE; entry++)
+    for (enum tp_entry entry = 0; entry <= TP_ENTRY_OWN; entry++)
         if (tp_entry_ns(before, entry) > 0 || tp_entry_ns(after, entry) > 0)
             order[entries.count++] = entry;
     TP_SORT_BY(entry, entries, -fabs(tp_entry_ns(after, *entry) - tp_entry_ns(before, *entry)));

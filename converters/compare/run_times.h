@@ -41,6 +41,8 @@ struct tp_run_times {
     struct tp_load_figures load;
     bool serves;
     bool trains;
+    // The agent's cost was measured, or the timed steps had none.
+    bool knows_own_cost;
     // The mean thread blocks of a step, to within a class. 0 if they are not known.
     double blocks;
     // For each step of the main loop, and for each time that it was left for another. The first is not known

@@ -11,6 +11,16 @@ void tp_timing_add(struct tp_timing *sum, const struct tp_timing *part, double w
     sum->brief_host_ns += weight * part->brief_host_ns;
     sum->long_host_ns += weight * part->long_host_ns;
     sum->idle_ns += weight * part->idle_ns;
+    sum->own_ns += weight * part->own_ns;
+}
+
+struct tp_timing tp_without_own_cost(struct tp_timing timing)
+{
+    timing.ns -= timing.own_ns;
+    timing.brief_host_ns = fmax(timing.brief_host_ns - timing.own_ns, 0);
+    timing.idle_ns = fmax(timing.idle_ns - timing.own_ns, 0);
+    timing.own_ns = 0;
+    return timing;
 }
 
 // By the cube root of Wilson and Hilferty.

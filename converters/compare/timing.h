@@ -22,10 +22,13 @@ struct tp_timing {
     double long_host_ns;
     // What the GPU did not compute in, which is all that a faster host could save.
     double idle_ns;
+    // The part of ns, and of the host's, that recording caused.
+    double own_ns;
 };
 
 void tp_timing_add(struct tp_timing *sum, const struct tp_timing *part, double weight);
 struct tp_timing tp_without_long_steps(struct tp_timing timing);
+struct tp_timing tp_without_own_cost(struct tp_timing timing);
 
 // How far a 95% interval reaches below and above a logarithm.
 struct tp_reach {

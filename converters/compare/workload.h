@@ -51,6 +51,7 @@ struct tp_run_steps {
     // For a step of one process, on that scale. A replay is one launch.
     double launches;
     double replays;
+    double graph_runs;
     // NAN where operators were not recorded.
     double compiled_regions;
 };

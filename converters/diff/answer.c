@@ -82,6 +82,19 @@ const char *tp_entry_change_phrase(const struct tp_diff *diff, enum tp_entry ent
     return shows ? tp_text("%s (%s below, %s elsewhere)", change, named, rest) : change;
 }
 
+const char *tp_advice_phrase(const struct tp_diff *diff, const struct tp_finding *finding)
+{
+    const struct tp_finding *first = diff->findings.list.items;
+    while (first != finding && !first->has_saving)
+        first++;
+    const struct tp_step_profile *steps = &tp_new_run(diff)->steps.profile;
+    const char *gain = first == finding && finding->has_saving
+                           ? tp_text("Without it, a step would take %s.",
+                                     tp_duration_figure(fmax(steps->mean_ns - finding->saves_ns, 0)).text)
+                           : "";
+    return tp_concat(gain, " ", finding->remedy ? finding->remedy : "");
+}
+
 static const char *lack_of_steps(const struct tp_workload_run *run)
 {
     bool selected = run->summary.processes.count && run->summary.processes.items[0]->selection[0];
@@ -125,6 +138,18 @@ static const char *slower_kernel_note(const struct tp_diff *diff, const struct t
     return cause ? tp_concat(note, ", with ", tp_quoted_change(cause)) : note;
 }
 
+// A finding that is no part of the time, such as a setting, stands for all of the change.
+static const char *spread_note(const struct tp_diff *diff)
+{
+    const struct tp_change *step = &diff->comparison.step.change;
+    const struct tp_finding *lead = diff->findings.list.items;
+    if (!diff->findings.list.count || isnan(lead->ns))
+        return NULL;
+    double change_ns = fmin(fabs(step->effect_ns), fabs(step->relative) * step->before.time_ns);
+    double share = fmax(fabs(lead->ns - lead->before_ns), tp_saving(lead)) / change_ns;
+    return share < 0.5 ? tp_text("The change is spread out: the first cause has %.0f%% of it.", floor(100 * share)) : NULL;
+}
+
 struct tp_phrases tp_diff_notes(const struct tp_diff *diff)
 {
     if (!diff->comparison.by_step)
@@ -133,6 +158,7 @@ struct tp_phrases tp_diff_notes(const struct tp_diff *diff)
     if (!tp_has_ledgers(diff))
         tp_add_phrase(
             &notes, "There is no ledger: a run's windows were shorter than a step, or it left kernels out.");
+    tp_add_phrase(&notes, spread_note(diff));
     // Kernels follow the load.
     if (diff->comparison.passed_over && diff->comparison.step.pair.load.division < TP_BY_MARKED_SIZE)
         tp_add_phrase(&notes, slower_kernel_note(diff, diff->comparison.passed_over));

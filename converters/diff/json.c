@@ -59,9 +59,9 @@ static void write_step_side(struct tp_json *json, const char *key, const struct 
         tp_json_double(json, "mean_ns", tp_step_ns(run));
         uint64_t start_up_ns = profile->leader->steps.start_up_ns;
         tp_json_figure(json, "start_up_ns", start_up_ns ? (double)start_up_ns : NAN);
-        for (enum tp_entry entry = 0; entry <= TP_ENTRY_IDLE; entry++)
+        for (enum tp_entry entry = 0; entry <= TP_ENTRY_OWN; entry++)
             tp_json_figure(json, tp_text("%s_ns", tp_entry_names[entry]),
-                           profile->has_ledger ? tp_entry_ns(run, entry) : NAN);
+                           profile->has_ledger ? run->steps.scale * tp_known_entry_ns(profile->ns, entry) : NAN);
     }
 }
 
@@ -121,6 +121,8 @@ static void write_finding(struct tp_json *json, const struct tp_finding *finding
         tp_call_json(json, "line", finding->stack);
         tp_json_figure(json, "before_ns", finding->before_ns);
         tp_json_figure(json, "after_ns", finding->ns);
+        tp_json_figure(json, "saves_ns", tp_saving(finding));
+        tp_json_string(json, "remedy", finding->remedy);
     }
 }
 

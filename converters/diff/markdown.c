@@ -32,8 +32,9 @@ static void write_ledger(struct tp_buffer *out, const struct tp_diff *diff)
 }
 
 // Only the first has more than one detail.
-static void write_findings(struct tp_buffer *out, const struct tp_finding_list *findings)
+static void write_findings(struct tp_buffer *out, const struct tp_diff *diff)
 {
+    const struct tp_finding_list *findings = &diff->findings;
     tp_buffer_char(out, '\n');
     TP_EACH(finding, findings->list) {
         tp_buffer_printf(out, "- %s\n", tp_markdown(finding->title, false));
@@ -41,6 +42,9 @@ static void write_findings(struct tp_buffer *out, const struct tp_finding_list *
             tp_buffer_printf(out, "  - %s\n", tp_markdown(finding->details.items[i], false));
         if (finding->place)
             tp_buffer_printf(out, "  - %s\n", tp_markdown(finding->place, false));
+        const char *advice = tp_advice_phrase(diff, finding);
+        if (advice[0])
+            tp_buffer_printf(out, "  - %s\n", advice);
     }
 }
 
@@ -100,7 +104,7 @@ void tp_diff_markdown(const struct tp_diff *diff, struct tp_buffer *out)
     if (tp_has_ledgers(diff))
         write_ledger(out, diff);
     if (tp_needs_findings(diff) && diff->findings.list.count)
-        write_findings(out, &diff->findings);
+        write_findings(out, diff);
     struct tp_phrases notes = tp_diff_notes(diff);
     TP_EACH(note, notes)
         write_paragraph(out, *note);

@@ -28,13 +28,13 @@ const char *tp_step_verdict_phrase(const struct tp_step_change *step)
                    signed_percent(step->high), tp_step_times_phrase(&step->change));
 }
 
-// As a logarithm: what remains of the mean steps' ratio, beside the host and the change like for like.
+// As a logarithm: what remains of the mean steps' ratio, beside the host, the agent and the change like for like.
 static double load_effect(const struct tp_step_change *step)
 {
     const struct tp_run_pair *pair = &step->pair;
     return pair->holds_the_rest ? 0
                                 : log(step->change.after.time_ns / step->change.before.time_ns) -
-                                      pair->host_effect - pair->figures[TP_FIGURE_STEP].log;
+                                      pair->host_effect - pair->own_effect - pair->figures[TP_FIGURE_STEP].log;
 }
 
 const char *tp_step_excuse(const struct tp_diff *diff)
@@ -118,6 +118,18 @@ static const char *host_note(const struct tp_run_pair *pair)
         signed_percent(expm1(pair->host_effect)), pair->host.factor);
 }
 
+static const char *own_cost_note(const struct tp_diff *diff)
+{
+    const struct tp_run_pair *pair = &diff->comparison.step.pair;
+    const struct tp_workload_run *old = tp_typical_run(diff), *now = tp_new_run(diff);
+    double before_ns = tp_entry_ns(old, TP_ENTRY_OWN), after_ns = tp_entry_ns(now, TP_ENTRY_OWN);
+    if (!pair->without_own_cost && fmax(before_ns / tp_step_ns(old), after_ns / tp_step_ns(now)) >= NOTED_SHARE)
+        return "tpagent's own cost is left in: an older agent recorded one run, where it is a part of idle.";
+    if (fabs(pair->own_effect) < NOTED_SHARE)
+        return NULL;
+    return tp_text("tpagent's own cost is not judged: %s in a step.", tp_durations_phrase(before_ns, after_ns));
+}
+
 static const char *start_up_note(const struct tp_diff *diff)
 {
     double before_ns = (double)tp_typical_run(diff)->steps.profile.leader->steps.start_up_ns;
@@ -139,6 +151,7 @@ struct tp_phrases tp_step_verdict_notes(const struct tp_diff *diff)
         tp_add_phrase(&notes, doubt_note(diff));
     tp_add_phrase(&notes, load_note(diff));
     tp_add_phrase(&notes, host_note(&step->pair));
+    tp_add_phrase(&notes, own_cost_note(diff));
     tp_add_phrase(&notes, kinds_note(&step->pair));
     if (step->pair.holds_the_rest)
         tp_add_phrase(&notes,

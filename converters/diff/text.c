@@ -84,8 +84,9 @@ static const char *entries_phrase(const struct tp_diff *diff)
     return tp_joined(&entries, "   ");
 }
 
-static void add_findings(line_list *answer, const struct tp_finding_list *findings)
+static void add_findings(line_list *answer, const struct tp_diff *diff)
 {
+    const struct tp_finding_list *findings = &diff->findings;
     if (findings->list.count)
         add_line(answer, TP_STYLE_PLAIN, ESSENTIAL, "");
     for (size_t i = 0; i < findings->list.count; i++) {
@@ -96,6 +97,9 @@ static void add_findings(line_list *answer, const struct tp_finding_list *findin
                        finding->details.items[k]);
         if (finding->place)
             add_detail(answer, i ? FURTHER_DETAIL + i : LEADING_DETAIL, finding->place);
+        const char *advice = tp_advice_phrase(diff, finding);
+        if (advice[0])
+            add_detail(answer, i ? FURTHER_DETAIL + i : LEADING_DETAIL, advice);
     }
 }
 
@@ -116,7 +120,7 @@ static void add_step_answer(line_list *answer, const struct tp_diff *diff)
     struct tp_phrases notes = tp_step_verdict_notes(diff);
     TP_EACH(note, notes)
         add_detail(answer, ESSENTIAL, *note);
-    add_findings(answer, &diff->findings);
+    add_findings(answer, diff);
     add_line(answer, TP_STYLE_PLAIN, ESSENTIAL, "");
     add_notes(answer, diff);
     const char *kernels = count ? tp_text("--markdown lists %zu changed kernel%s.", count, tp_plural(count))
@@ -145,7 +149,7 @@ static void add_kernel_answer(line_list *answer, const struct tp_diff *diff, con
              tp_total_phrase(diff));
     add_notes(answer, diff);
     if (tp_needs_findings(diff))
-        add_findings(answer, &diff->findings);
+        add_findings(answer, diff);
     cut_to_height(answer);
     size_t hidden = 0;
     for (size_t i = 0; i < comparison->changes.count; i++) {

@@ -8,7 +8,9 @@ extern const char *const tp_cause_titles[TP_CAUSES];
 
 // The cause and its line, such as "host code in tokenize (train.py:16), from next_batch (train.py:20)".
 const char *tp_cause_text(const struct tp_key *cause);
-// The same with the bytes of its copies, and a label if it was inferred.
+// A sentence, or NULL unless a well-known library is at work there.
+const char *tp_cause_remedy(const struct tp_key *cause);
+// The cause with the bytes of its copies, and a label if it was inferred.
 const char *tp_cost_text(const struct tp_row *cost);
 // ", in 25.0% of the steps", or "" for a share that is most of them, or NAN.
 const char *tp_some_steps_text(double share);

@@ -20,6 +20,13 @@ struct tp_finding {
     double rest_ns;
     // ns as a share of all compute kernels', where a sample of operators tells no more.
     double share;
+    // The part of ns that its remedy would spare, or 0 if that is not known.
+    double avoidable;
+    // What a step would gain without it, if that is known. In a difference, with it as in the baseline.
+    bool has_saving;
+    double saves_ns;
+    // A sentence, or NULL.
+    const char *remedy;
     // Where to look, and a phrase that leads there. Each may be NULL.
     const struct tp_call *stack;
     const char *place;
@@ -33,6 +40,18 @@ struct tp_finding_list {
 static inline const char *tp_entry_title(enum tp_entry entry)
 {
     return entry == TP_ENTRY_COPY ? "copies" : tp_entry_names[entry];
+}
+
+// ns may be NAN.
+static inline void tp_set_saving(struct tp_finding *finding, double ns)
+{
+    finding->has_saving = !isnan(ns);
+    finding->saves_ns = ns;
+}
+
+static inline double tp_saving(const struct tp_finding *finding)
+{
+    return finding->has_saving ? finding->saves_ns : NAN;
 }
 
 // Takes the arguments of printf. An empty detail is left out.

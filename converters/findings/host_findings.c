@@ -3,6 +3,7 @@
 // idles.
 #include "converters/findings/cause_text.h"
 #include "converters/findings/explanation.h"
+#include "converters/findings/execution.h"
 
 // The launches of a step must move by this share to be the reason for idle time.
 #define LEAST_LAUNCH_CHANGE 0.1
@@ -11,14 +12,14 @@ enum {
     MOST_CAUSES = 2,
 };
 
-static bool moved(const struct tp_explanation *explanation, double before, double after)
+bool tp_count_moved(const struct tp_explanation *explanation, double before, double after)
 {
     return explanation->direction * (after - before) > fmax(LEAST_LAUNCH_CHANGE * fmin(before, after), 0.45);
 }
 
 static bool launches_moved(const struct tp_explanation *explanation)
 {
-    return moved(explanation, explanation->runs[TP_BEFORE]->steps.launches,
+    return tp_count_moved(explanation, explanation->runs[TP_BEFORE]->steps.launches,
                  explanation->runs[TP_AFTER]->steps.launches);
 }
 
@@ -27,28 +28,48 @@ static double calls_of(const struct tp_explanation *explanation, enum tp_side si
     return tp_calls_per_step(explanation->runs[side], explanation->profiles[side], cause);
 }
 
+// What the new run would gain without those costs, less what the baseline would.
+static double saving_of(const struct tp_explanation *explanation, const struct tp_cost_pair *costs)
+{
+    double ns[TP_SIDES];
+    for (enum tp_side side = 0; side < TP_SIDES; side++) {
+        double scale = explanation->runs[side]->steps.scale;
+        TP_SCOPED(tp_table) own = tp_table_by(&costs->sides[side], TP_BY_ALL);
+        tp_table_scale(&own, 1 / scale);
+        ns[side] = scale * tp_saving_of_costs(costs->names, explanation->profiles[side], &own);
+    }
+    double before_ns = isnan(ns[TP_BEFORE]) ? tp_table_total(&costs->sides[TP_BEFORE]).ns : ns[TP_BEFORE];
+    return explanation->direction > 0 && !isnan(ns[TP_AFTER]) ? fmax(ns[TP_AFTER] - before_ns, 0) : NAN;
+}
+
 // The title begins with the entry and its change, and goes on with the cause.
 static struct tp_finding *add_finding(struct tp_explanation *explanation, enum tp_entry entry,
-                                      const struct tp_cost_group *sum, const char *cause)
+                                      const struct tp_cost_pair *costs, const char *cause)
 {
+    struct tp_cost_group sum = tp_sum_costs(costs);
     static const char *const leads[TP_ENTRIES] = {[TP_ENTRY_COMMUNICATION] = "Communication takes",
                                                   [TP_ENTRY_COPY] = "Copies take",
                                                   [TP_ENTRY_IDLE] = "The GPU idles"};
     const char *title =
-        tp_text("%s %s %s a step%s", leads[entry], tp_duration_figure(fabs(tp_effect_ns(sum))).text,
-                tp_effect_ns(sum) > 0 ? "more" : "less", cause);
-    return tp_add_finding(explanation, entry, title, sum->sides[TP_BEFORE].ns, sum->sides[TP_AFTER].ns);
+        tp_text("%s %s %s a step%s", leads[entry], tp_duration_figure(fabs(tp_effect_ns(&sum))).text,
+                tp_effect_ns(&sum) > 0 ? "more" : "less", cause);
+    struct tp_finding *finding = tp_add_finding(explanation, entry, title, sum.sides[TP_BEFORE].ns, sum.sides[TP_AFTER].ns);
+    tp_set_saving(finding, saving_of(explanation, costs));
+    return finding;
 }
 
-static void add_launch_finding(struct tp_explanation *explanation, const struct tp_cost_group *sum)
+static void add_launch_finding(struct tp_explanation *explanation, const struct tp_cost_pair *costs)
 {
+    TP_SCOPED(tp_cost_pair) launching = {.names = costs->names};
+    for (enum tp_side side = 0; side < TP_SIDES; side++)
+        TP_EACH(row, costs->sides[side].rows)
+            if (row->key.cause == TP_CAUSE_LAUNCH_RATE)
+                tp_add_cost(&launching, side, row->key, row->sum);
     const struct tp_run_steps *old = &explanation->runs[TP_BEFORE]->steps;
     const struct tp_run_steps *now = &explanation->runs[TP_AFTER]->steps;
     const char *cause = tp_text(" while the host launches, and the launches went from %s to %s",
                                 tp_count_phrase(old->launches), tp_count_phrase(now->launches));
-    struct tp_finding *finding = add_finding(explanation, TP_ENTRY_IDLE, sum, cause);
-    if (fabs(now->replays - old->replays) > LEAST_LAUNCH_CHANGE * old->replays)
-        tp_add_detail(finding, "CUDA graph replays a step: %s", tp_counts_phrase(old->replays, now->replays));
+    struct tp_finding *finding = add_finding(explanation, TP_ENTRY_IDLE, &launching, cause);
     tp_describe_launch_changes(finding, explanation);
 }
 
@@ -104,17 +125,23 @@ static void describe_line(struct tp_finding *finding, const struct tp_key *examp
         finding->place = tp_concat(finding->place, ", in ", tp_quoted_call(library));
 }
 
-// The example's cause, with only what holds for all of the hotspot's time.
-static const char *cause_phrase(const struct tp_hotspot *hotspot, const struct tp_row *example,
+// The example's cause, with only what holds for all of the hotspot's time. What a library does must hold for most.
+static struct tp_key common_cause(const struct tp_hotspot *hotspot, enum tp_side side, const struct tp_row *example,
                                 double effect_ns)
 {
     struct tp_key cause = example->key;
     cause.stack = hotspot->frame;
     if (cause.cause == TP_CAUSE_GIL && cause.other)
-        cause = (struct tp_key){.cause = TP_CAUSE_GIL, .other = hotspot->frame};
+        cause = (struct tp_key){.cause = TP_CAUSE_GIL, .detail = cause.detail, .other = hotspot->frame};
     else if (!cause.stack || example->sum.ns < fabs(effect_ns) / 2)
         cause.other = NULL;
-    return tp_quoted(tp_cause_text(&cause));
+    if (cause.cause == TP_CAUSE_HOST_CODE) {
+        TP_SCOPED(tp_table) activities = tp_table_by(&hotspot->costs.sides[side], TP_BY(detail));
+        tp_table_sort(&activities);
+        const struct tp_row *top = activities.rows.items;
+        cause.detail = 2 * top->sum.ns > tp_table_total(&activities).ns ? top->key.detail : NULL;
+    }
+    return cause;
 }
 
 static void add_cause_finding(struct tp_explanation *explanation, const struct tp_hotspot *hotspot)
@@ -128,9 +155,11 @@ static void add_cause_finding(struct tp_explanation *explanation, const struct t
     const struct tp_row *example = top->top[side];
     enum tp_cause cause = example->key.cause;
     bool is_spread = !hotspot->frame && lines.count > 1 && direction * tp_effect_ns(top + 1) > 0;
-    const char *words = tp_text(": %s%s", cause_phrase(hotspot, example, tp_effect_ns(&sum)),
-                                is_spread && cause == TP_CAUSE_HOST_CODE ? " in several places" : "");
-    struct tp_finding *finding = add_finding(explanation, tp_entry_of(cause), &sum, words);
+    struct tp_key shown = common_cause(hotspot, side, example, tp_effect_ns(&sum));
+    const char *words = tp_text(": %s%s", tp_quoted(tp_cause_text(&shown)),
+                                is_spread && cause == TP_CAUSE_HOST_CODE && !shown.detail ? " in several places" : "");
+    struct tp_finding *finding = add_finding(explanation, tp_entry_of(cause), &hotspot->costs, words);
+    finding->remedy = direction > 0 ? tp_cause_remedy(&(struct tp_key){.cause = cause, .detail = shown.detail, .stack = example->key.stack}) : NULL;
     if (top->key.stack && fabs(tp_effect_ns(top)) >= fabs(tp_effect_ns(&sum)) / 3)
         describe_line(finding, &example->key, is_spread);
     else
@@ -166,8 +195,8 @@ static bool calls_moved(const struct tp_explanation *explanation, const struct t
 {
     enum tp_cause cause = group->key.cause;
     if (cause == TP_CAUSE_WAIT && tp_example(group)->key.inferred)
-        return moved(explanation, group->sides[TP_BEFORE].count, group->sides[TP_AFTER].count);
-    return moved(explanation, calls_of(explanation, TP_BEFORE, cause),
+        return tp_count_moved(explanation, group->sides[TP_BEFORE].count, group->sides[TP_AFTER].count);
+    return tp_count_moved(explanation, calls_of(explanation, TP_BEFORE, cause),
                  calls_of(explanation, TP_AFTER, cause));
 }
 
@@ -195,6 +224,11 @@ static struct tp_cost_group leading_cause(const struct tp_explanation *explanati
 
 void tp_find_ledger_changes(struct tp_explanation *explanation, enum tp_entry entry)
 {
+    double growth_ns = explanation->profiles[TP_AFTER]->ns[entry] * explanation->runs[TP_AFTER]->steps.scale -
+                       explanation->profiles[TP_BEFORE]->ns[entry] * explanation->runs[TP_BEFORE]->steps.scale;
+    double overlap_ns = entry < TP_ENTRY_IDLE ? tp_find_lost_overlap(explanation, entry) : 0;
+    if (overlap_ns && explanation->direction * (growth_ns - overlap_ns) <= explanation->least_ns)
+        return;
     TP_SCOPED(tp_cost_pair) costs = tp_ledger_costs(explanation->runs, explanation->profiles);
     join_launching(&costs, explanation);
     bool has_launches = false;
@@ -203,7 +237,7 @@ void tp_find_ledger_changes(struct tp_explanation *explanation, enum tp_entry en
         if (explanation->direction * tp_effect_ns(&top) <= (i ? explanation->least_ns : 0))
             return;
         if (is_launching(top.key.cause) && launches_moved(explanation)) {
-            add_launch_finding(explanation, &top);
+            add_launch_finding(explanation, &costs);
             has_launches = true;
         } else {
             TP_SCOPED(tp_hotspot)
@@ -211,39 +245,4 @@ void tp_find_ledger_changes(struct tp_explanation *explanation, enum tp_entry en
             add_cause_finding(explanation, &hotspot);
         }
     }
-}
-
-// A line that only the slower run enters regions from is where the graph breaks. Else it is the one whose
-// entries moved most, as the outer call has them all. May be NULL.
-static const struct tp_call *line_of_regions(const struct tp_explanation *explanation)
-{
-    TP_SCOPED(tp_cost_pair) regions = {.names = explanation->runs[TP_AFTER]->summary.names};
-    for (enum tp_side side = 0; side < TP_SIDES; side++) {
-        const struct tp_workload_run *run = explanation->runs[side];
-        regions.sides[side] = tp_scaled_rows(run, run->steps.profile.leader, TP_REGION_ROWS, TP_BY_ALL,
-                                             TP_IN_ANY_STAGE, TP_PER_STEP);
-        // Groups are ordered by time, for which the entries stand in.
-        TP_EACH(row, regions.sides[side].rows)
-            row->sum.ns = row->sum.calls;
-    }
-    TP_FREED tp_cost_groups lines = tp_group_costs(&regions, tp_by_own_line, explanation->direction);
-    TP_SORT_BY(line, lines, line->top[!tp_slower_side(explanation)] != NULL);
-    return lines.count ? tp_user_call(tp_example(&lines.items[0])->key.stack) : NULL;
-}
-
-void tp_find_region_changes(struct tp_explanation *explanation)
-{
-    double before = explanation->runs[TP_BEFORE]->steps.compiled_regions;
-    double after = explanation->runs[TP_AFTER]->steps.compiled_regions;
-    bool switched = (before >= 0.5 && after == 0) || (after >= 0.5 && before == 0);
-    if (!switched && !moved(explanation, before, after))
-        return;
-    const char *reason = explanation->direction > 0 ? ", as after a new graph break" : "";
-    if (switched)
-        reason = after > 0 ? ", as the code is now compiled" : ", as the code is no longer compiled";
-    const char *title = tp_text("Compiled regions in a step: %s%s", tp_counts_phrase(before, after), reason);
-    struct tp_finding *finding = tp_add_finding(explanation, TP_ENTRY_IDLE, title, NAN, NAN);
-    finding->stack = switched ? NULL : line_of_regions(explanation);
-    if (finding->stack)
-        finding->place = tp_text("entered %s", tp_quoted_line(finding->stack));
 }

@@ -1,9 +1,8 @@
 #include "converters/findings/profile_findings.h"
 
 #include "converters/findings/cause_text.h"
+#include "converters/query/savings.h"
 
-// Of the ledger's time. A smaller cost is no finding.
-#define NOTABLE_SHARE 0.01
 // A part with this much of a finding is named, by the innermost function with this much of the part. Half
 // would mostly name the loop itself.
 #define LARGE_PART 0.3
@@ -11,12 +10,6 @@
 enum {
     KERNEL_WIDTH = 64,
 };
-
-// A wait is one finding, whichever code was sampled after it.
-static struct tp_key by_finding(struct tp_names *names, const struct tp_row *cost)
-{
-    return cost->key.cause == TP_CAUSE_WAIT ? tp_cause_identity(names, tp_wait_alone(cost->key)) : cost->key;
-}
 
 // Time that is spread over many lines falls into these parts, none of which calls another.
 enum part {
@@ -78,39 +71,75 @@ static struct tp_finding finding_of(const struct tp_step_profile *steps, struct 
     finding.title =
         tp_text("%s%s", tp_quoted(tp_cost_text(&cost)), steps->has_steps ? tp_some_steps_text(share) : "");
     finding.stack = tp_cause_stack(&cost.key);
+    finding.remedy = tp_cause_remedy(&cost.key);
     return finding;
+}
+
+struct finder {
+    struct tp_names *names;
+    const struct tp_step_profile *steps;
+    double least_ns;
+    struct tp_finding_list findings;
+};
+
+static double saving_of(const struct finder *finder, struct tp_key cause)
+{
+    const struct tp_row *saving = tp_saving_row(finder->names, finder->steps, cause);
+    return saving ? saving->sum.ns : NAN;
+}
+
+static void add_finding(struct finder *finder, struct tp_finding finding, double saves_ns)
+{
+    tp_set_saving(&finding, saves_ns);
+    if (finding.ns >= finder->least_ns || saves_ns >= finder->least_ns)
+        TP_PUSH(finder->findings.list, finding);
+}
+
+// Host code under a busy GPU has no idle time of its own, but can push other code into a gap.
+static void add_hidden_code(struct finder *finder, const struct tp_table *costs)
+{
+    TP_SCOPED(tp_table) fixes = tp_table_group(costs, finder->names, tp_by_fix);
+    TP_EACH(saving, finder->steps->savings.rows) {
+        struct tp_key fix = tp_by_fix(finder->names, saving);
+        if (!tp_is_sampled_cause(fix.cause) || fix.brief || tp_table_find(&fixes, &fix))
+            continue;
+        struct tp_finding finding = finding_of(finder->steps, (struct tp_row){saving->key, .sum.steps = 1});
+        finding.title = tp_text("%s, which delays the launches after it", finding.title);
+        add_finding(finder, finding, saving->sum.ns);
+    }
 }
 
 struct tp_finding_list tp_find_step_findings(struct tp_names *names, const struct tp_step_profile *steps,
                                              const struct tp_finding_list *operator_findings)
 {
-    struct tp_finding_list findings = {0};
-    double least_ns = NOTABLE_SHARE * steps->total_ns;
-    TP_SCOPED(tp_table) costs = tp_join_rows(&steps->costs, names, by_finding);
+    struct finder finder = {names, steps, .least_ns = TP_NOTABLE_COST * steps->total_ns};
     // Each line launches little, and a framework's code is spread over many small functions.
-    TP_SCOPED(tp_table) launching = {0}, framework = {0};
+    TP_SCOPED(tp_table) launching = {0}, framework = {0}, others = {0};
+    TP_EACH(cost, steps->costs.rows)
+        if (cost->key.cause != TP_CAUSE_OWN)
+            tp_table_add(cost->key.cause == TP_CAUSE_LAUNCH_RATE ? &launching : &others, &cost->key, cost);
+    TP_SCOPED(tp_table) costs = tp_join_rows(&others, names, tp_by_fix);
     TP_EACH(cost, costs.rows) {
-        if (cost->key.cause == TP_CAUSE_LAUNCH_RATE)
-            tp_table_add(&launching, &cost->key, cost);
-        else if (cost->sum.ns >= least_ns)
-            TP_PUSH(findings.list, finding_of(steps, *cost));
+        double saves_ns = saving_of(&finder, cost->key);
+        if (cost->sum.ns >= finder.least_ns || !isnan(saves_ns))
+            add_finding(&finder, finding_of(steps, *cost), saves_ns);
         else if (cost->key.cause == TP_CAUSE_HOST_CODE && tp_is_in_framework(cost->key.stack))
             tp_table_add(&framework, &cost->key, cost);
     }
+    add_hidden_code(&finder, &costs);
     uint64_t runs = tp_whole(steps->runs);
-    if (launching.rows.count && tp_table_total(&launching).ns >= least_ns)
-        TP_PUSH(findings.list,
+    if (launching.rows.count)
+        add_finding(&finder,
                 spread_finding(tp_text("the host launching %s kernel%s more slowly than the GPU runs them",
                                        tp_count_figure(runs).text, tp_plural(runs)),
-                               &launching));
-    if (framework.rows.count && tp_table_total(&framework).ns >= least_ns)
-        TP_PUSH(findings.list, spread_finding("host code in many small places", &framework));
+                               &launching), saving_of(&finder, launching.rows.items->key));
+    if (framework.rows.count)
+        add_finding(&finder, spread_finding("host code in many small places", &framework), saving_of(&finder, TP_FIX_OF_SMALL_PLACES));
     TP_EACH(found, operator_findings->list) {
         struct tp_finding finding = *found;
         finding.ns = found->share * steps->ns[TP_ENTRY_COMPUTE];
-        if (finding.ns >= least_ns)
-            TP_PUSH(findings.list, finding);
+        add_finding(&finder, finding, found->avoidable > 0 ? tp_saving_of_compute(names, steps, found->avoidable * finding.ns) : NAN);
     }
-    TP_SORT_BY(finding, findings.list, -finding->ns, finding->title);
-    return findings;
+    TP_SORT_BY(finding, finder.findings.list, -(finding->has_saving ? finding->saves_ns : finding->ns), finding->title);
+    return finder.findings;
 }

@@ -74,11 +74,11 @@ static void add_process(struct job *job, const struct tp_counted_process *proces
     }
 }
 
-// NAN for a counter of steps, ledgers or time without work before there is any, and for a cause of anything
+// NAN for a counter of steps, ledgers, own cost or time without work before there is any, and for a cause of anything
 // but idle time.
 static double exported(const double *values, size_t counter)
 {
-    if (counter == TP_COUNTER_NO_WORK_NS)
+    if (counter == TP_COUNTER_NO_WORK_NS || counter == TP_COUNTER_ENTRY_NS + TP_ENTRY_OWN)
         return values[counter] > 0 ? values[counter] : NAN;
     if (counter >= TP_COUNTER_CAUSE_NS && tp_entry_of(counter - TP_COUNTER_CAUSE_NS) != TP_ENTRY_IDLE)
         return NAN;
@@ -100,8 +100,8 @@ static void derive_window_figures(struct job *job)
 {
     for (size_t i = TP_COUNTER_ENTRY_NS; i < TP_COUNTER_NO_WORK_NS; i++)
         job->figures[WINDOW_STEP + i] = step_ns(job->all, i, 1);
-    job->figures[LATEST_STEP_NS] = step_ns(job->latest, TP_COUNTER_ENTRY_NS, TP_ENTRIES);
-    job->figures[EARLIER_STEP_NS] = step_ns(job->earlier, TP_COUNTER_ENTRY_NS, TP_ENTRIES);
+    job->figures[LATEST_STEP_NS] = step_ns(job->latest, TP_COUNTER_ENTRY_NS, TP_ENTRY_OWN);
+    job->figures[EARLIER_STEP_NS] = step_ns(job->earlier, TP_COUNTER_ENTRY_NS, TP_ENTRY_OWN);
     double lost = 0;
     for (size_t i = TP_COUNTER_CUPTI; i <= TP_COUNTER_UNTIMED; i++)
         lost += job->all[i];

@@ -34,10 +34,16 @@ static const char *mended(const char *label)
     return label;
 }
 
+// The file has counters by position, and this entry only as its cause.
+enum {
+    OWN_ENTRY = TP_COUNTER_ENTRY_NS + TP_ENTRY_OWN,
+};
+
 static void read_values(const json_t *from, double *values)
 {
     for (size_t i = 0; i < TP_COUNTER_NO_WORK_NS; i++)
-        values[i] = number_at(from, i);
+        values[i] = number_at(from, i - (i > OWN_ENTRY));
+    values[OWN_ENTRY] = values[TP_COUNTER_CAUSE_NS + TP_CAUSE_OWN];
 }
 
 static void read_counters(json_t *from, struct tp_counters *counters)
@@ -138,6 +144,14 @@ static void write_numbers(struct tp_json *json, const char *key, const double *v
     }
 }
 
+static void write_values(struct tp_json *json, const char *key, const double *values)
+{
+    double stored[TP_COUNTER_NO_WORK_NS - 1];
+    for (size_t i = 0; i < TP_COUNT(stored); i++)
+        stored[i] = values[i + (i >= OWN_ENTRY)];
+    write_numbers(json, key, stored, TP_COUNT(stored));
+}
+
 static void write_windows(struct tp_json *json, const struct tp_latest_windows *windows)
 {
     TP_JSON_OBJECT(json, "windows") {
@@ -147,14 +161,14 @@ static void write_windows(struct tp_json *json, const struct tp_latest_windows *
         tp_json_double(json, "kernel_share", windows->kernel_share);
         TP_JSON_ARRAY(json, "values")
             for (size_t age = 0; age < TP_LATEST_WINDOWS; age++)
-                write_numbers(json, NULL, windows->values[age], TP_COUNTER_NO_WORK_NS);
+                write_values(json, NULL, windows->values[age]);
     }
 }
 
 static void write_counters(struct tp_json *json, const char *key, const struct tp_counters *counters)
 {
     TP_JSON_OBJECT(json, key) {
-        write_numbers(json, "values", counters->values, TP_COUNTER_NO_WORK_NS);
+        write_values(json, "values", counters->values);
         if (counters->values[TP_COUNTER_NO_WORK_NS] > 0)
             tp_json_double(json, "no_work_ns", counters->values[TP_COUNTER_NO_WORK_NS]);
         for (size_t series = 0; series < TP_SERIES; series++) {

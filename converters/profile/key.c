@@ -2,10 +2,10 @@
 
 const char *const tp_model_phase_names[TP_MODEL_PHASES] = {"unknown", "forward", "recomputation", "backward",
                                                            "optimizer"};
-const char *const tp_entry_names[TP_ENTRIES] = {"compute", "communication", "copy", "idle"};
+const char *const tp_entry_names[TP_ENTRIES] = {"compute", "communication", "copy", "idle", "tpagent"};
 const char *const tp_cause_names[TP_CAUSES] = {
     "unknown",     "compute",        "communication", "copy",      "host_code",          "wait",
-    "launch_rate", "launch_latency", "loading",       "allocator", "garbage_collection", "gil"};
+    "launch_rate", "launch_latency", "loading",       "allocator", "garbage_collection", "gil", "tpagent"};
 
 _Static_assert(sizeof(void *) == sizeof(uint64_t) && TP_DIMENSIONS <= 64, "a word and a bit for each");
 
@@ -103,14 +103,14 @@ int tp_key_order(const struct tp_key *a, const struct tp_key *b)
 enum tp_cause tp_cause_of(enum tp_entry entry)
 {
     static const enum tp_cause causes[TP_ENTRIES] = {TP_CAUSE_COMPUTE, TP_CAUSE_COMMUNICATION, TP_CAUSE_COPY,
-                                                     TP_CAUSE_UNKNOWN};
+                                                     TP_CAUSE_UNKNOWN, TP_CAUSE_OWN};
     return causes[entry];
 }
 
 enum tp_entry tp_entry_of(enum tp_cause cause)
 {
-    enum tp_entry entry = TP_ENTRY_COMPUTE;
-    while (entry < TP_ENTRY_IDLE && tp_cause_of(entry) != cause)
-        entry++;
-    return entry;
+    for (enum tp_entry entry = TP_ENTRY_COMPUTE; entry <= TP_ENTRY_OWN; entry++)
+        if (tp_cause_of(entry) == cause)
+            return entry;
+    return TP_ENTRY_IDLE;
 }

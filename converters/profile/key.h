@@ -23,15 +23,17 @@ enum tp_model_phase {
     TP_PHASE_OPTIMIZER,
 };
 
-// The ledger gives each moment to the first of these that is running.
+// The ledger gives each moment to the first of these that is running. Of the rest, it sets apart the idle time
+// that recording caused.
 enum tp_entry {
     TP_ENTRY_COMPUTE,
     TP_ENTRY_COMMUNICATION,
     TP_ENTRY_COPY,
     TP_ENTRY_IDLE,
+    TP_ENTRY_OWN,
 };
 
-// Each comment says what a key's detail, stack and other are. All but the three that are named as entries are
+// Each comment says what a key's detail, stack and other are. All but the four that are named as entries are
 // causes of idle time.
 enum tp_cause {
     // The launch that ended the gap was not observed.
@@ -42,7 +44,7 @@ enum tp_cause {
     TP_CAUSE_COMMUNICATION,
     // detail: the direction and the host's memory. stack: the call, or if inferred the next launch.
     TP_CAUSE_COPY,
-    // stack: the sampled code. other: the wait before it, if any. If inferred, the launches after and before
+    // stack: the sampled code. detail: what a library was doing there, if that is known. other: the wait before it, if any. If inferred, the launches after and before
     // the gap.
     TP_CAUSE_HOST_CODE,
     // A wait drained the queue. detail and stack: its call. other: the code after it, if known. If inferred
@@ -62,13 +64,15 @@ enum tp_cause {
     TP_CAUSE_GARBAGE_COLLECTION,
     // stack: the code that waits for the GIL. other: the code that holds it.
     TP_CAUSE_GIL,
+    // It has none of the three.
+    TP_CAUSE_OWN,
 };
 
 enum {
     TP_STAGES = TP_STAGE_AUTOTUNING + 1,
     TP_MODEL_PHASES = TP_PHASE_OPTIMIZER + 1,
-    TP_ENTRIES = TP_ENTRY_IDLE + 1,
-    TP_CAUSES = TP_CAUSE_GIL + 1,
+    TP_ENTRIES = TP_ENTRY_OWN + 1,
+    TP_CAUSES = TP_CAUSE_OWN + 1,
 };
 
 // As JSON and metrics have them.

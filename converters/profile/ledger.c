@@ -117,7 +117,7 @@ void tp_add_slow_step(struct tp_table tables[TP_BREAKDOWNS], struct tp_key key,
 {
     key.step = step->number;
     key.start_ns = step->start_ns;
-    for (enum tp_entry entry = TP_ENTRY_COMPUTE; entry <= TP_ENTRY_IDLE; entry++) {
+    for (enum tp_entry entry = TP_ENTRY_COMPUTE; entry <= TP_ENTRY_OWN; entry++) {
         key.cause = tp_cause_of(entry);
         struct tp_measures sum = {.count = entry == TP_ENTRY_COMPUTE ? (double)step->runs : 0,
                                   .ns = (double)step->ns[entry]};

@@ -44,6 +44,12 @@ struct tp_slow_steps {
 
 uint64_t tp_entries_sum(const uint64_t ns[TP_ENTRIES]);
 
+// NAN for the agent's own cost where it is 0, which means that it was not recorded.
+static inline double tp_known_entry_ns(const double ns[TP_ENTRIES], size_t entry)
+{
+    return entry != TP_ENTRY_OWN || ns[entry] > 0 ? ns[entry] : NAN;
+}
+
 // Its groups have the cause that stands for their entry.
 tp_grouping tp_by_entry;
 

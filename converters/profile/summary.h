@@ -19,7 +19,7 @@ enum {
 extern const char *const tp_step_source_names[TP_STEP_SOURCES];
 
 // The same time can be divided in several ways, and rows add up only within one of them. Summaries
-// store these values, so new ones go last. All but spans, variances, last launches and the last three are by
+// store these values, so new ones go last. All but spans, variances, last launches, pauses and time between steps are by
 // kind of step too.
 enum tp_breakdown {
     // Every timed run by kernel, build, shape, scalars, stack and stage.
@@ -66,10 +66,16 @@ enum tp_breakdown {
     TP_BETWEEN_LEDGER_ROWS,
     // As TP_LOAD_ROWS, with each step as it would have been at the host's mean pace. Verdicts go by these.
     TP_PACED_ROWS,
+    // What the ledger's steps would gain without each of their larger costs, by device and fix
+    // (knowledge/fixes.h). The key is that of the fix's largest cause. The rows do not add up.
+    TP_SAVING_ROWS,
+    // By device and cause: kernels, copies and collectives that ran beside other work of their entry or of an
+    // earlier one. hidden_ns is that part of their time. Each entry has a row without a stack for its rest.
+    TP_OVERLAP_ROWS,
 };
 
 enum {
-    TP_BREAKDOWNS = TP_PACED_ROWS + 1,
+    TP_BREAKDOWNS = TP_OVERLAP_ROWS + 1,
 };
 
 struct tp_gap {

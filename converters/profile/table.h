@@ -32,7 +32,7 @@ struct tp_measures {
     double flops;
     // The part of flops that a causal mask lets a kernel skip.
     double masked_flops;
-    // The part of ns during which a communication kernel ran too, and so cost the step nothing.
+    // The part of ns during which other work ran too. For a ledger's compute, that is communication.
     double hidden_ns;
     // Of an estimated time, and with that of all kernels. The second is NAN if it is unknown.
     double variance;
@@ -48,6 +48,8 @@ struct tp_measures {
     // The host's time that the GPU had to wait for, in brief pauses and in long ones (collect/pauses.h).
     double brief_host_ns;
     double long_host_ns;
+    // Of steps: the part of ns that recording caused.
+    double own_ns;
 
     // Queries derive the rest. The FLOPs of all products, less what a causal mask saves; those of the
     // products that arithmetic limits; and the bytes of all calls that memory limits.

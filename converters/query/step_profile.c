@@ -9,28 +9,6 @@
 // The agent's samples of Python are up to this many periods apart.
 #define LONGEST_UNSAMPLED 1.5
 
-static const struct tp_call *sampled_function(struct tp_names *names, const struct tp_call *path)
-{
-    if (!path || !path->line)
-        return path;
-    struct tp_call function = *path;
-    function.line = 1;
-    function.source = tp_names_text(names, "");
-    function.source_digest = 0;
-    return tp_names_call(names, function);
-}
-
-struct tp_key tp_cause_identity(struct tp_names *names, struct tp_key key)
-{
-    key.stack = tp_user_path(names, key.stack);
-    key.other = tp_user_path(names, key.other);
-    if (key.cause == TP_CAUSE_HOST_CODE && !key.inferred)
-        key.stack = sampled_function(names, key.stack);
-    if (key.cause == TP_CAUSE_WAIT || key.cause == TP_CAUSE_GIL)
-        key.other = sampled_function(names, key.other);
-    return key;
-}
-
 struct tp_key tp_code_after_wait(struct tp_key wait)
 {
     // Inferred host code lies between two launches, and only an inferred wait's stack is a launch.
@@ -141,6 +119,8 @@ static bool add_gpu(struct tp_step_profile *profile, struct tp_table *costs,
         profile->has_ledger = true;
         costs->steps += accounted;
         add_rows_of(costs, &process->tables[TP_LEDGER_ROWS], main_loop->device, profile->kind);
+        add_rows_of(&profile->savings, &process->tables[TP_SAVING_ROWS], main_loop->device, profile->kind);
+        add_rows_of(&profile->overlaps, &process->tables[TP_OVERLAP_ROWS], main_loop->device, profile->kind);
     }
     return true;
 }
@@ -197,6 +177,12 @@ static struct tp_step_profile sum_steps(const struct tp_summary *summary, struct
     }
     for (size_t entry = 0; entry < TP_ENTRIES; entry++)
         profile.total_ns += profile.ns[entry];
+    TP_SCOPED(tp_table) savings = profile.savings;
+    tp_table_sort(&savings);
+    profile.savings = tp_join_rows(&savings, summary->names, tp_by_fix);
+    profile.savings.steps = profile.overlaps.steps = costs.steps;
+    tp_table_per_step(&profile.savings);
+    tp_table_per_step(&profile.overlaps);
     profile.costs = mean_costs(&costs, summary->names);
     profile.calls = mean_costs(&calls, summary->names);
     assert(tp_adds_up(profile.ns[TP_ENTRY_COMPUTE] + tp_table_total(&profile.costs).ns, profile.total_ns,
@@ -265,6 +251,8 @@ void tp_step_profile_release(struct tp_step_profile *profile)
     tp_stats_release(&profile->durations);
     tp_table_release(&profile->costs);
     tp_table_release(&profile->calls);
+    tp_table_release(&profile->savings);
+    tp_table_release(&profile->overlaps);
     tp_table_release(&profile->loads);
 }
 

@@ -2,6 +2,7 @@
 // comparisons and exports all start from this. One thread at a time.
 #pragma once
 
+#include "converters/knowledge/fixes.h"
 #include "converters/profile/ledger.h"
 #include "converters/profile/query.h"
 #include "converters/query/main_place.h"
@@ -54,6 +55,9 @@ struct tp_step_profile {
     // are one, with the whole stacks of the largest. steps is the share of steps in which the row occurred.
     struct tp_table costs;
     struct tp_table calls;
+    // TP_SAVING_ROWS, with one row for each fix, and TP_OVERLAP_ROWS.
+    struct tp_table savings;
+    struct tp_table overlaps;
     // Only for a kind: the TP_LOAD_ROWS of all those GPUs, without device and kind.
     struct tp_table loads;
 };
@@ -96,5 +100,3 @@ static inline struct tp_key tp_wait_alone(struct tp_key wait)
 
 // The host code after a wait, for a wait's key that has other. It is the cause where the wait is not new.
 struct tp_key tp_code_after_wait(struct tp_key wait);
-// The key with only the paths to its lines, and without the line within a function that was sampled.
-struct tp_key tp_cause_identity(struct tp_names *names, struct tp_key key);

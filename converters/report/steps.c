@@ -56,7 +56,7 @@ static const char *headline(const struct tp_report *report)
 static const char *entries_text(const struct tp_step_profile *steps)
 {
     struct tp_buffer text = {0};
-    for (enum tp_entry entry = TP_ENTRY_COMPUTE; entry <= TP_ENTRY_IDLE; entry++)
+    for (enum tp_entry entry = TP_ENTRY_COMPUTE; entry <= TP_ENTRY_OWN; entry++)
         if (steps->ns[entry] > 0 || entry == TP_ENTRY_COMPUTE || entry == TP_ENTRY_IDLE)
             tp_buffer_printf(&text, "%s%s %s (%s)", text.size ? "   " : "", tp_entry_title(entry),
                              tp_duration_figure(steps->ns[entry]).text,
@@ -160,15 +160,17 @@ void tp_write_step_findings(const struct tp_report *report, size_t most, struct 
     int width = 0;
     TP_EACH(finding, shown.list)
         width = TP_MAX(width, (int)strlen(tp_entry_title(finding->entry)));
-    tp_page_line(page, TP_STYLE_HEADING, "Findings, by their cost to %s",
+    tp_page_line(page, TP_STYLE_HEADING, "Findings: what %s would gain without each, and what it spends there",
                  report->steps.has_steps ? "a step" : "the run");
     TP_EACH(finding, shown.list) {
-        tp_page_line(page, TP_STYLE_PLAIN, "  %7s %6s  %-*s  %s", tp_duration_figure(finding->ns).text,
-                     tp_share_figure(finding->ns, report->steps.total_ns).text, width,
+        tp_page_line(page, TP_STYLE_PLAIN, "  %7s  %7s  %-*s  %s", finding->has_saving ? tp_duration_figure(finding->saves_ns).text : "?",
+                     tp_duration_figure(finding->ns).text, width,
                      tp_entry_title(finding->entry), tp_plain(finding->title));
         const char *source = tp_source_text(tp_user_call(finding->stack));
         if (source[0])
-            tp_page_line(page, TP_STYLE_FAINT, "%*s%s", 22 + width, "", source);
+            tp_page_line(page, TP_STYLE_FAINT, "%*s%s", 24 + width, "", source);
+        if (finding->remedy)
+            tp_page_line(page, TP_STYLE_PLAIN, "%*s%s", 24 + width, "", finding->remedy);
     }
     tp_page_blank(page);
 }
@@ -219,6 +221,16 @@ void tp_ledger_json(const struct tp_report *report, struct tp_json *json)
     tp_steps_json(json, steps, &report->kinds);
     TP_JSON_OBJECT_IF(json, "whole_run", steps->has_ledger && !steps->has_steps)
         entries_json(json, steps);
+    TP_JSON_ARRAY(json, "findings")
+        TP_EACH(finding, report->findings.list)
+            TP_JSON_OBJECT(json, NULL) {
+                tp_json_string(json, "entry", tp_entry_names[finding->entry]);
+                tp_json_string(json, "title", tp_plain(finding->title));
+                tp_call_json(json, "line", tp_user_call(finding->stack));
+                tp_json_double(json, "ns", finding->ns);
+                tp_json_figure(json, "saves_ns", tp_saving(finding));
+                tp_json_string(json, "remedy", finding->remedy);
+            }
     tp_costs_json(json, "charges", steps, &steps->costs);
     tp_costs_json(json, "host_calls", steps, &steps->calls);
     TP_JSON_OBJECT_IF(json, "communication", communication_ns(steps) > 0) {

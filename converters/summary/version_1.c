@@ -139,7 +139,7 @@ static void read_causes(struct tp_summary_reader *reader, Tpagent__Charge **list
 {
     for (size_t i = 0; i < count; i++) {
         const Tpagent__Charge *from = list[i];
-        key.cause = (unsigned)from->cause < TP_CAUSES ? (unsigned)from->cause : TP_CAUSE_UNKNOWN;
+        key.cause = (unsigned)from->cause <= TP_CAUSE_GIL ? (unsigned)from->cause : TP_CAUSE_UNKNOWN;
         key.inferred = from->inferred != 0;
         key.brief = from->brief != 0;
         key.other_is_launch = from->other_is_launch != 0;
@@ -156,8 +156,8 @@ static void read_causes(struct tp_summary_reader *reader, Tpagent__Charge **list
 
 static void read_entries(struct tp_summary_reader *reader, const uint64_t *from, size_t count, uint64_t *ns)
 {
-    reader->malformed |= count < TP_ENTRIES;
-    for (size_t i = 0; i < TP_MIN(count, (size_t)TP_ENTRIES); i++)
+    reader->malformed |= count <= TP_ENTRY_IDLE;
+    for (size_t i = 0; i < count && i <= TP_ENTRY_IDLE; i++)
         ns[i] = from[i];
 }
 

@@ -5,6 +5,8 @@ enum {
     MAX_REST_STEPS = 130,
     // Marks have stopped, as in an evaluation, after this many steps' launches without one.
     STALE_STEPS = 4,
+    // An optimizer that steps more rarely than this is no part of each step.
+    LONGEST_TURN = 16,
 
     // A short program is sampled whole.
     FIRST_LAUNCHES = 256,
@@ -98,8 +100,12 @@ void tp_sampling_mark(struct tp_sampling *sampling, uint64_t marker)
     uint32_t markers = tp_step_leader_see(&marks->leader, marker);
     if (!markers)
         return;
-    // A reader may cut the steps at another optimizer's marks. Two of our steps hold one of those.
-    uint32_t sample_steps = markers > 1 ? 2 : 1;
+    marks->since_other++;
+    if (markers > 1 || marks->since_other > LONGEST_TURN)
+        marks->turn = marks->since_other > LONGEST_TURN ? 0 : marks->since_other;
+    marks->since_other = markers > 1 ? 0 : tp_min(marks->since_other, LONGEST_TURN);
+    // A reader may cut the steps at another optimizer's marks. Two of its turns hold one of those.
+    uint32_t sample_steps = marks->turn ? 2 * marks->turn : 1;
     if (sampling->now - marks->last_at > marks->longest_step)
         marks->longest_step = sampling->now - marks->last_at;
     marks->last_at = sampling->now;

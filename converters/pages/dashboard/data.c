@@ -168,7 +168,7 @@ static void write_step(struct writer *writer, const struct tp_run_steps *newest)
     TP_JSON_OBJECT_IF(json, "step", writer->trends->step.count) {
         write_trend(writer, TP_STEP, &writer->trends->step);
         TP_JSON_OBJECT(json, "entries")
-            for (enum tp_entry entry = 0; entry <= TP_ENTRY_IDLE; entry++)
+            for (enum tp_entry entry = 0; entry <= TP_ENTRY_OWN; entry++)
                 TP_JSON_ARRAY(json, tp_entry_names[entry])
                     TP_EACH_IN(run, writer->workload->runs, writer->workload->run_count) {
                         bool known =

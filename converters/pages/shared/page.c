@@ -191,6 +191,6 @@ void tp_write_kinds(struct tp_json *json, const struct tp_kind_profiles *kinds, 
                 if (with_ledgers)
                     TP_JSON_OBJECT(json, "entries")
                         for (size_t entry = 0; steps->has_ledger && entry < TP_ENTRIES; entry++)
-                            tp_write_figure(json, tp_entry_names[entry], steps->ns[entry]);
+                            tp_write_figure(json, tp_entry_names[entry], tp_known_entry_ns(steps->ns, entry));
             }
 }

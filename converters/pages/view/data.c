@@ -65,13 +65,15 @@ static void write_ledger(struct tp_json *json, const struct tp_report *report)
     tp_json_bool(json, "has_steps", report->steps.has_steps);
     TP_JSON_OBJECT(json, "entries")
         for (size_t entry = 0; !tp_ledger_absence(report) && entry < TP_ENTRIES; entry++)
-            tp_write_figure(json, tp_entry_names[entry], report->steps.ns[entry]);
+            tp_write_figure(json, tp_entry_names[entry], tp_known_entry_ns(report->steps.ns, entry));
     TP_JSON_ARRAY(json, "findings")
         TP_EACH(finding, report->findings.list)
             TP_JSON_OBJECT(json, NULL) {
                 tp_json_string(json, "entry", tp_entry_names[finding->entry]);
                 tp_write_figure(json, "time", finding->ns);
+                tp_write_figure(json, "saves", tp_saving(finding));
                 tp_json_string(json, "text", tp_plain(finding->title));
+                tp_json_string(json, "remedy", finding->remedy);
                 tp_call_json(json, "line", tp_user_call(finding->stack));
             }
 }

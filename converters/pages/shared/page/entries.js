@@ -3,7 +3,9 @@
 /* exported ledgerBar */
 "use strict";
 
-const ENTRY_TITLES = {compute: "Compute", communication: "Communication", copy: "Copies", idle: "Idle"};
+const ENTRY_TITLES = {
+  compute: "Compute", communication: "Communication", copy: "Copies", idle: "Idle", tpagent: "tpagent",
+};
 
 function entryLabel(entry, ...more) {
   return h("span", {class: `swatch ${entry}`}, ENTRY_TITLES[entry], more);

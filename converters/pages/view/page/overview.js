@@ -25,13 +25,14 @@ function ledgerSection(run) {
 
 function findingsSection(run) {
   const whole = Object.values(run.entries).reduce((sum, time) => sum + time, 0);
-  const describe = ({text, line}) =>
-    [text, line && line.source ? h("code", {class: "source"}, line.source) : null];
+  const describe = ({text, line, remedy}) =>
+    [text, line && line.source ? h("code", {class: "source"}, line.source) : null, remedy];
   const cost = run.has_steps ? "A step" : "Time";
-  return run.findings.length ? section("findings", "Findings", "the largest first",
-    table({id: "findings", rows: run.findings, sort: `-${cost}`, pageRows: 8, columns: [
+  return run.findings.length ? section("findings", "Findings", "the largest gain first",
+    table({id: "findings", rows: run.findings, pageRows: 8, columns: [
       {title: "Cause", wide: true, cell: describe},
       {title: "Entry", value: ({entry}) => entry, cell: ({entry}) => entryLabel(entry)},
+      figureColumn("Gain without it", ({saves}) => saves, duration),
       figureColumn(cost, ({time}) => time, duration),
       figureColumn("Share", ({time}) => time / whole, (share) => meter(share, percent(share))),
     ]})) : null;

@@ -1,0 +1,138 @@
+#include "converters/collect/moves.h"
+
+// The agent times its own part of a launch, and a graph's launch is nearly all CUPTI's. These stand for what cannot
+// be timed from within: CUPTI's cost in a kernel's launch, as a share of the call, and its cost on the GPU before
+// a kernel and a graph's node. docs/performance.md has their measurement.
+#define CUPTI_SHARE_OF_CALL 0.4
+#define CUPTI_KERNEL_GAP_NS 1000.0F
+#define CUPTI_NODE_GAP_NS 160.0F
+
+// Of each new launch, in the running means.
+#define LATEST_WEIGHT (1.0 / 64)
+
+enum {
+    // For a launch whose call was not timed.
+    ASSUMED_CALL_NS = 5000,
+};
+
+static inline void make(struct tp_moves *moves, const struct tp_move *move)
+{
+    tp_tape_add(&moves->tape, move);
+    if (move->kind == TP_MOVE_CODE)
+        return;
+    double lead_ns = tp_replay_move(&moves->without_agent, &(struct tp_scenario){0}, move);
+    if (move->kind == TP_MOVE_WAIT)
+        return;
+    moves->own_ns += lead_ns - moves->lead_ns;
+    moves->lead_ns = lead_ns;
+}
+
+static inline void spend(struct tp_moves *moves, enum tp_move_kind kind, uint32_t cause, uint64_t until_ns)
+{
+    if (until_ns <= moves->host_ns)
+        return;
+    make(moves, &(struct tp_move){(double)moves->host_ns, (double)until_ns, .cause = cause, .kind = kind});
+    moves->host_ns = until_ns;
+}
+
+// A long pause is divided among its samples, as idle.c divides a gap. call ends it, or is NULL.
+static void run_code(struct tp_moves *moves, uint64_t until_ns, const struct tp_work *next, const struct tp_host_call *call)
+{
+    if (until_ns < moves->host_ns + TP_SHORT_GAP_NS) {
+        spend(moves, TP_MOVE_CODE, next->origin ? next->origin->launch_rate : TP_NO_CAUSE_NUMBER, until_ns);
+        return;
+    }
+    const struct tp_host_log *log = moves->idle->log;
+    uint32_t thread = tp_commanding_thread(moves->idle, next->origin);
+    size_t first = tp_first_sample(log, moves->host_ns), end = tp_first_sample(log, until_ns), count = 0;
+    for (size_t i = first; i < end; i++)
+        count += log->samples.items[i].thread == thread;
+    for (size_t i = first; i < end; i++)
+        if (log->samples.items[i].thread == thread)
+            spend(moves, TP_MOVE_CODE, tp_cause_of_sample(&log->samples.items[i], call),
+                  moves->host_ns + (until_ns - moves->host_ns) / count--);
+    if (moves->host_ns < until_ns)
+        spend(moves, TP_MOVE_CODE, call && call->follows_compiling ? call->cause : tp_unsampled_cause(moves->idle, next), until_ns);
+}
+
+// Goes through the calls that end by then.
+static void run_calls(struct tp_moves *moves, uint64_t until_ns, const struct tp_work *next)
+{
+    const struct tp_host_log *log = moves->idle->log;
+    spend(moves, TP_MOVE_WAIT, TP_NO_CAUSE_NUMBER, TP_MIN(moves->blocked_ns, until_ns));
+    for (; moves->next_call < log->calls.count; moves->next_call++) {
+        const struct tp_host_call *call = &log->calls.items[moves->next_call];
+        if (call->end_ns > until_ns)
+            return;
+        if (call->end_ns <= moves->host_ns || !tp_holds_up(moves->idle, call, next))
+            continue;
+        run_code(moves, call->start_ns, next, call);
+        spend(moves, tp_drains(moves->idle, call) ? TP_MOVE_WAIT : TP_MOVE_CODE, call->cause, call->end_ns);
+    }
+}
+
+void tp_move_to_boundary(struct tp_moves *moves, uint64_t time_ns, const struct tp_work *next)
+{
+    moves->host_ns = moves->host_ns ? moves->host_ns : time_ns;
+    run_calls(moves, time_ns, next);
+    run_code(moves, time_ns, next, NULL);
+    make(moves, &(struct tp_move){.end_ns = (double)time_ns, .kind = TP_MOVE_BOUNDARY});
+}
+
+static void follow(double *usual_ns, double ns)
+{
+    *usual_ns += *usual_ns > 0 ? LATEST_WEIGHT * (TP_MIN(ns, 2 * *usual_ns) - *usual_ns) : TP_MIN(ns, TP_LAUNCH_NS);
+}
+
+// A copy's call is not timed, and is taken to cost what a launch does.
+static void add_own_cost(struct tp_moves *moves, const struct tp_work *work, struct tp_move *move)
+{
+    if (work->call_ns && !work->in_graph) {
+        follow(&moves->usual_call_ns, work->call_ns);
+        follow(&moves->usual_own_ns, work->own_ns);
+    }
+    double cupti_ns = CUPTI_SHARE_OF_CALL * moves->usual_call_ns;
+    double plain_call_ns = moves->usual_call_ns > 0 ? moves->usual_call_ns - cupti_ns : ASSUMED_CALL_NS;
+    move->own_before_ns = (float)(work->in_graph ? TP_MAX(work->call_ns - plain_call_ns, 0) : cupti_ns);
+    move->own_after_ns = (float)(work->call_ns ? work->own_ns : moves->usual_own_ns);
+}
+
+static void launch(struct tp_moves *moves, const struct tp_work *work, struct tp_move *move)
+{
+    moves->launched_ns = work->launched_ns;
+    move->opens_call = true;
+    add_own_cost(moves, work, move);
+    // A copy beside running kernels fetches ahead, so the launches before it may be still to come.
+    bool is_ahead = work->entry == TP_ENTRY_COPY && move->start_ns < moves->without_agent.end_ns;
+    if (is_ahead || work->launched_ns < moves->host_ns)
+        return;
+    moves->host_ns = moves->host_ns ? moves->host_ns : work->launched_ns;
+    run_calls(moves, work->launched_ns, work);
+    run_code(moves, work->launched_ns, work, NULL);
+    // A launch loads its own kernel.
+    uint64_t returned_ns = work->launched_ns + work->call_ns;
+    run_calls(moves, TP_MIN(returned_ns, work->start_ns), work);
+    move->launched_ns = (double)moves->host_ns;
+    move->call_ns -= (float)(moves->host_ns - work->launched_ns);
+    moves->host_ns += (uint64_t)(move->own_before_ns + move->own_after_ns);
+    if (!work->in_graph && work->call_ns > TP_LAUNCH_NS && returned_ns < work->start_ns)
+        moves->blocked_ns = returned_ns;
+}
+
+void tp_move_work(struct tp_moves *moves, const struct tp_work *work)
+{
+    struct tp_move move = {(double)work->start_ns,
+                           (double)work->end_ns,
+                           (double)work->launched_ns,
+                           work->call_ns ? (float)work->call_ns : ASSUMED_CALL_NS,
+                           .cause = work->cause,
+                           .kind = work->entry == TP_ENTRY_COMPUTE ? TP_MOVE_KERNEL : TP_MOVE_TRANSFER};
+    moves->tape.has_calls |= work->call_ns > 0;
+    if (work->call_ns)
+        move.own_gap_ns = work->in_graph ? CUPTI_NODE_GAP_NS : CUPTI_KERNEL_GAP_NS;
+    if (work->launched_ns && !work->guessed && work->launched_ns != moves->launched_ns)
+        launch(moves, work, &move);
+    else if (work->in_graph)
+        move.launched_ns = 0;
+    make(moves, &move);
+}

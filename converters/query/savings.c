@@ -1,0 +1,40 @@
+#include "converters/query/savings.h"
+
+static const struct tp_row *row_of_fix(struct tp_names *names, const struct tp_table *rows, const struct tp_key *fix)
+{
+    TP_EACH(row, rows->rows) {
+        struct tp_key own = row->key.cause == fix->cause ? tp_by_fix(names, row) : (struct tp_key){0};
+        if (row->key.cause == fix->cause && memcmp(&own, fix, sizeof own) == 0)
+            return row;
+    }
+    return NULL;
+}
+
+const struct tp_row *tp_saving_row(struct tp_names *names, const struct tp_step_profile *profile, struct tp_key cause)
+{
+    struct tp_key fix = tp_by_fix(names, &(struct tp_row){.key = cause});
+    return row_of_fix(names, &profile->savings, &fix);
+}
+
+double tp_saving_of_costs(struct tp_names *names, const struct tp_step_profile *profile, const struct tp_table *costs)
+{
+    TP_SCOPED(tp_table) parts = tp_table_group(costs, names, tp_by_fix);
+    TP_SCOPED(tp_table) wholes = tp_table_group(&profile->costs, names, tp_by_fix);
+    double saves_ns = 0, known_ns = 0;
+    TP_EACH(part, parts.rows) {
+        const struct tp_row *saving = row_of_fix(names, &profile->savings, &part->key);
+        double whole_ns = tp_table_row(&wholes, &part->key)->sum.ns;
+        saves_ns += saving ? saving->sum.ns * (part->sum.ns < whole_ns ? part->sum.ns / whole_ns : 1) : 0;
+        known_ns += saving ? part->sum.ns : 0;
+    }
+    return 2 * known_ns >= tp_table_total(&parts).ns ? fmin(saves_ns, profile->total_ns) : NAN;
+}
+
+// The first part of the compute gains most, and the gain ends where the host sets the pace.
+double tp_saving_of_compute(struct tp_names *names, const struct tp_step_profile *profile, double ns)
+{
+    const struct tp_row *some = tp_saving_row(names, profile, TP_FIX_OF_SOME_COMPUTE);
+    const struct tp_row *all = tp_saving_row(names, profile, TP_FIX_OF_ALL_COMPUTE);
+    double some_ns = TP_SOME_COMPUTE * profile->ns[TP_ENTRY_COMPUTE];
+    return some && all && ns >= 0 ? fmin(ns * fmin(some->sum.ns / some_ns, 1), all->sum.ns) : NAN;
+}
