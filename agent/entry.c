@@ -14,6 +14,7 @@
 #include "agent/core/log.h"
 #include "agent/core/losses.h"
 #include "agent/core/mode.h"
+#include "agent/core/program_settings.h"
 #include "agent/core/settings.h"
 #include "agent/writer/writer.h"
 
@@ -72,6 +73,8 @@ static bool start(void)
     if (!tp_sources_start())
         return false;
     watch_forks_once();
+    tp_send_variables();
+    tp_send_cpu_count();
     bool reads_frames = tp_collects(TP_COLLECT_PYTHON | TP_COLLECT_ARGS | TP_COLLECT_IR | TP_COLLECT_OPS);
     bool has_python = (reads_frames || tp_settings.step_is_function) && tp_python_find();
     if (has_python && reads_frames)

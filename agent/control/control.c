@@ -13,6 +13,7 @@
 #include "agent/core/libcuda.h"
 #include "agent/core/log.h"
 #include "agent/core/losses.h"
+#include "agent/core/program_settings.h"
 #include "agent/core/progress.h"
 #include "agent/core/recurrence.h"
 #include "agent/core/settings.h"
@@ -111,6 +112,8 @@ static uint64_t update_state(uint64_t now_ns)
 static bool watch_libraries(void)
 {
     bool has_new = tp_guests_watch_libraries();
+    if (has_new)
+        tp_send_nvidia_libraries();
     if (has_new && tp_detaches())
         tp_torch_replays_intercept();
     return has_new;
@@ -138,6 +141,7 @@ static void *run(void *unused)
         if (is_due) {
             next_flush_ns = now_ns + FLUSH_PERIOD;
             watch_step_function(now_ns - start_ns);
+            tp_send_cpu_count();
             if (!atomic_load(&tp_mailbox.exiting) && watch_libraries()) {
                 tp_exit_precede_new_libraries();
                 // No module load is seen that would lead to this.

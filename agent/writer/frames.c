@@ -10,6 +10,7 @@
 #include "agent/writer/header.h"
 #include "agent/writer/locations.h"
 #include "agent/writer/modules.h"
+#include "agent/writer/program_settings.h"
 #include "agent/writer/runs.h"
 #include "agent/writer/scopes.h"
 #include "agent/writer/segment.h"
@@ -120,6 +121,7 @@ bool tp_frame_write(const int *exit_status)
         tp_states_add_current();
         tp_communicators_restart();
         tp_operator_changes_add_current();
+        tp_program_settings_add_current();
         tp_runs_carry_open_launches();
     }
     tp_batch_take_news();

@@ -15,6 +15,7 @@
 #include "agent/writer/locations.h"
 #include "agent/writer/modules.h"
 #include "agent/writer/nodes.h"
+#include "agent/writer/program_settings.h"
 #include "agent/writer/remote.h"
 #include "agent/writer/runs.h"
 #include "agent/writer/scopes.h"
@@ -112,6 +113,12 @@ static void read_message(struct tp_message *message)
         break;
     case TP_MESSAGE_GPU_SAMPLE:
         TP_BATCH_ADD(gpu_samples, (Tpagent__GpuSample *)message->data);
+        break;
+    case TP_MESSAGE_SETTING:
+        tp_program_settings_read(message);
+        break;
+    case TP_MESSAGE_LIBRARY:
+        tp_program_settings_read_library(message);
         break;
     case TP_MESSAGE_LINE_WINDOW:
         tp_write_line_window(message->data, message->size);

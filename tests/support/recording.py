@@ -175,6 +175,7 @@ class Recording:
                     states=[],
                     state_changes=[],
                     operator_changes=[],
+                    settings=[],
                     end=None,
                 )
             )
@@ -183,6 +184,7 @@ class Recording:
         process.states += [segment.convert(change).state for change in frame.state_changes]
         process.state_changes += map(segment.convert, frame.state_changes)
         process.operator_changes += map(segment.convert, frame.operator_changes)
+        process.settings += map(segment.convert, frame.settings)
         if frame.HasField("end"):
             process.end = segment.convert(frame.end)
 

@@ -1,6 +1,7 @@
 #include "agent/context/steps/search.h"
 
 #include "agent/context/python/objects.h"
+#include "agent/context/python/versions.h"
 #include "agent/context/steps/batches.h"
 #include "agent/context/steps/blocks.h"
 #include "agent/context/steps/function.h"
@@ -166,6 +167,7 @@ static bool search_now(void)
     if (!search.is_set_up)
         set_up();
     search_modules();
+    tp_send_package_versions();
     search.is_searching = false;
     return !tp_py.PyErr_Occurred();
 }

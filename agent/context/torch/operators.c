@@ -1,8 +1,10 @@
 #include "agent/context/torch/operators.h"
 
 #include "agent/context/steps/marks.h"
+#include "agent/context/torch/flags.h"
 #include "agent/context/torch/generated.h"
 #include "agent/context/torch/module_paths.h"
+#include "agent/context/torch/readings.h"
 #include "agent/context/torch/scopes.h"
 #include "agent/context/torch/start_callback.h"
 #include "agent/context/torch/switch.h"
@@ -53,8 +55,10 @@ static void start_operator(struct operator_state *state, const struct tp_torch_r
     }
     struct tp_model_frames frames;
     tp_find_model_frames(innermost, &frames);
-    if (!is_nested && !frames.is_compiling)
+    if (!is_nested && !frames.is_compiling) {
         learn(&frames);
+        tp_readings_note_operator(innermost);
+    }
     if (!tp_open_records_push(&state->open, record, innermost, frames.count) || sequence.number < 0 ||
         frames.is_compiling)
         return;
@@ -156,6 +160,7 @@ void tp_operators_attach(void)
         atomic_store(&is_taken, false);
     if (search != TP_LIBTORCH_FOUND)
         return;
+    tp_torch_flags_find();
     tp_libtorch_add_callback(tp_operators_start_callback, on_end, 1U << TP_TORCH_USER_SCOPE, false);
     tp_operators_take_callback(tp_libtorch_add_callback(
         tp_operators_start_callback, on_end, 1U << TP_TORCH_FUNCTION | 1U << TP_TORCH_BACKWARD_NODE, true));

@@ -2,6 +2,7 @@
 
 #include "agent/context/torch/libtorch.h"
 #include "agent/context/torch/module_paths.h"
+#include "agent/context/torch/readings.h"
 #include "agent/core/channel/queue.h"
 #include "agent/core/mode.h"
 #include "agent/core/settings.h"
@@ -45,6 +46,8 @@ static void apply(uint64_t time_ns)
     if (!tp_send(TP_MESSAGE_OPERATOR_CHANGE, on, &time_ns, sizeof time_ns) && on)
         return;
     tp_module_paths_doubt();
+    if (!on)
+        tp_readings_end_sample();
     tp_store_relaxed(&operators.operators_without_launch, 0);
     tp_store_relaxed(&operators.on, on);
     (on ? tp_libtorch.enable_callback : tp_libtorch.disable_callback)(handle);
@@ -118,6 +121,7 @@ void tp_operators_note_step(uint64_t marker, uint64_t time_ns)
         tp_sampling_end(&sampling);
     apply(time_ns);
     pthread_mutex_unlock(&operators.lock);
+    tp_readings_note_step();
 }
 
 void tp_operators_note_capture(bool begins)

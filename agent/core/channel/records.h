@@ -178,12 +178,26 @@ enum tp_message_kind {
     // These have no key.
     TP_MESSAGE_STALL,      // tp_stall_message
     TP_MESSAGE_GPU_SAMPLE, // Tpagent__GpuSample
+    TP_MESSAGE_SETTING,    // tp_setting_message
+    TP_MESSAGE_LIBRARY,    // tp_setting_message, with a path as its value
     // Each is a packed message of that name, or a content for blobs/.
     TP_MESSAGE_LINE_WINDOW,
     TP_MESSAGE_LAUNCH_INPUTS,
     TP_MESSAGE_BLOB,
     // An array of tp_gpu_event.
     TP_MESSAGE_GPU_EVENTS,
+};
+
+enum {
+    TP_SETTING_BYTES = 1024,
+};
+
+// It is sent only up to the end of its value.
+struct tp_setting_message {
+    uint64_t time_ns;
+    // It lives for good.
+    const char *name;
+    char value[TP_SETTING_BYTES];
 };
 
 // Followed by depth frames, innermost first: an unaligned tp_frame_message, the function and the file.
