@@ -6,6 +6,7 @@
 #include "converters/collect/job_collector.h"
 #include "converters/collect/kernels.h"
 #include "converters/collect/operators.h"
+#include "converters/collect/settings.h"
 #include "converters/collect/timeline.h"
 #include "converters/knowledge/ways_in.h"
 #include "converters/steps/step_finder.h"
@@ -30,6 +31,7 @@ struct collectors {
     struct tp_operator_collector *operators;
     bool has_operators;
     struct tp_job_collector *job;
+    struct tp_setting_collector *settings;
     uint64_t untimed;
 };
 
@@ -43,6 +45,7 @@ static void on_frame(void *state, const Tpagent__Frame *frame)
     struct collectors *collectors = collectors_of(state);
     collectors->has_operators = tp_collect_operator_frame(collectors->operators, frame);
     tp_job_collector_frame(collectors->job, frame);
+    tp_setting_collector_frame(collectors->settings, frame);
     tp_timeline_consumer.frame(state, frame);
 }
 
@@ -198,6 +201,7 @@ static void store_runs(struct collectors *collectors, struct tp_names *names,
     tp_operator_collector_finish(collectors->operators, names, result);
     tp_names_free(collectors->kernels.names);
     result->job = tp_job_collector_finish(collectors->job, &result->memory);
+    result->settings = tp_setting_collector_finish(collectors->settings, names);
     result->untimed = collectors->untimed;
 }
 
@@ -221,6 +225,7 @@ static void join_process(struct tp_trace *trace, struct tp_process *process, str
     collectors->kernels.names = tp_names_new();
     collectors->operators = tp_operator_collector_new(process);
     collectors->job = tp_job_collector_new(process);
+    collectors->settings = tp_setting_collector_new(process, &trace->selection);
     tp_join_process(trace, process, &consumer, timeline);
     tp_timeline_drain(timeline);
 }

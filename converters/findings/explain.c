@@ -1,5 +1,5 @@
-// The machine is ruled out first. Then come the circumstances, a late rank if communication grew, and the
-// ledger's entries by how far they moved. After a late rank, the entries are that rank's own.
+// The machine is ruled out first. Then come the settings, the circumstances, a late rank if communication
+// grew, and the ledger's entries by how far they moved. After a late rank, the entries are that rank's own.
 #include "converters/findings/explain.h"
 
 #include "converters/findings/explanation.h"
@@ -130,6 +130,7 @@ static void explain_between(struct tp_explanation *explanation, double effect_ns
     struct tp_explanation own = *explanation;
     own.profiles[TP_BEFORE] = &before;
     own.profiles[TP_AFTER] = &after;
+    tp_find_setting_changes(&own, effect_ns);
     for (enum tp_entry entry = TP_ENTRY_IDLE; entry > TP_ENTRY_COMPUTE; entry--) {
         effect_ns -= growth_ns(&own, entry);
         if (growth_ns(&own, entry) > own.least_ns)
@@ -156,6 +157,7 @@ static void explain_inside(struct tp_explanation *explanation, const struct tp_s
     if (tp_find_machine_changes(explanation, effect_ns,
                                 tp_entry_ns(explanation->runs[TP_BEFORE], TP_ENTRY_COMPUTE)))
         return;
+    tp_find_setting_changes(explanation, effect_ns);
     for (size_t i = 0; i < TP_COUNT(circumstances); i++)
         circumstances[i](explanation);
     if (!explanation->profiles[TP_BEFORE]->has_ledger || !explanation->profiles[TP_AFTER]->has_ledger) {
@@ -206,7 +208,9 @@ struct tp_finding_list tp_explain(const struct tp_workload *workload, const stru
                                          .kernel_names = kernel_names};
     bool changed = comparison->total.kind != TP_CHANGE_NONE || comparison->verdict == TP_VERDICT_REGRESSION;
     if (changed && effect_ns != 0 &&
-        !tp_find_machine_changes(&explanation, effect_ns, workload->runs[before].total.time_ns))
+        !tp_find_machine_changes(&explanation, effect_ns, workload->runs[before].total.time_ns)) {
+        tp_find_setting_changes(&explanation, effect_ns);
         tp_find_compute_changes(&explanation, effect_ns);
+    }
     return explanation.findings;
 }

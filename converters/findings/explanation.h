@@ -47,6 +47,8 @@ void tp_find_late_rank(struct tp_explanation *explanation, double effect_ns);
 // Whether the GPU's state explains most of effect_ns. compute_ns is the old run's. Returns true if, besides,
 // the program asked for the same work, so that no cause need be sought in it.
 bool tp_find_machine_changes(struct tp_explanation *explanation, double effect_ns, double compute_ns);
+// Whether a setting that differs can explain a good part of effect_ns.
+void tp_find_setting_changes(struct tp_explanation *explanation, double effect_ns);
 
 // These add details to a finding. Where the added or saved launches are:
 void tp_describe_launch_changes(struct tp_finding *finding, const struct tp_explanation *explanation);

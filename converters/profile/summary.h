@@ -133,6 +133,8 @@ struct tp_process_summary {
     Tpagent__Operators operators;
     // May be NULL.
     Tpagent__JobPart *job;
+    // From names, or NULL. An empty value is known to be unset.
+    const struct tp_facts *settings;
     TP_ARRAY(struct tp_device_summary) devices;
     // Holds the messages.
     struct tp_arena memory;

@@ -1,5 +1,6 @@
-// What leads a report: a job that has stopped, and ranks that hold the others up.
+// What leads a report: a job that has stopped, costly settings, and ranks that hold the others up.
 #include "converters/knowledge/nccl.h"
+#include "converters/report/settings.h"
 #include "converters/report/view.h"
 
 enum {
@@ -174,6 +175,7 @@ void tp_report_alarms(const struct tp_report *report, struct tp_page *page)
         write_stalled(&report->hangs, page);
     if (report->hangs.blockages.count || report->hangs.stalled.count)
         tp_page_blank(page);
+    tp_write_costly_settings(report, page);
     write_lateness(report, page);
 }
 
@@ -231,6 +233,7 @@ void tp_alarms_json(const struct tp_report *report, struct tp_json *json)
             }
         }
 
+    tp_settings_json(report, json);
     TP_JSON_ARRAY(json, "late_ranks")
         for (size_t i = 0; i < report->ranks.lateness.late.count; i++) {
             const struct tp_member *late = report->ranks.lateness.late.items[i];

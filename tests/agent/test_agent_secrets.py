@@ -20,7 +20,7 @@ VARIABLES = {
 }
 IDENTITY = {"user", "host", "job", "label", "script"}
 STACKS = {"folder", "script", "function"}
-SUMMARY = IDENTITY | STACKS | {"kernel", "range", "scope", "module"}
+SUMMARY = IDENTITY | STACKS | {"kernel", "range", "scope", "module", "listed"}
 LINES = {"literal", "comment", "middle", "end"}
 TRITON = {"constexpr", "source", "file", "ir"}
 
@@ -44,11 +44,11 @@ def runs(tmp_path_factory):
 
 
 def test_a_trace_has_no_command_line_environment_exception_or_tensor(runs):
-    assert canaries(runs[1]) == SUMMARY | LINES | TRITON | {"listed"}
+    assert canaries(runs[1]) == SUMMARY | LINES | TRITON
 
 
 def test_collectors_that_are_off_keep_their_part_out(runs, tmp_path):
-    assert canaries(runs[0]) == SUMMARY | LINES | {"listed"}
+    assert canaries(runs[0]) == SUMMARY | LINES
     assert canaries(record(tmp_path / "trace", "0", "none")) == IDENTITY | {"kernel", "listed"}
 
 
