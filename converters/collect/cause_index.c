@@ -55,8 +55,8 @@ static struct tp_stack_facts describe(struct tp_cause_index *causes, const struc
     for (size_t i = 0; i < stack->depth; i++) {
         const Tpagent__Location *frame = stack->locations[i]->facts;
         facts.hash = python ? tp_hash_text(facts.hash + frame->line, frame->function) : 0;
-        const struct tp_library_activity *activity =
-            tp_activity_at(python ? TP_ACTIVITY_IN_PYTHON : TP_ACTIVITY_PREPARING, frame->file, frame->function);
+        const struct tp_library_activity *activity = tp_activity_at(
+            python ? TP_ACTIVITY_IN_PYTHON : TP_ACTIVITY_PREPARING, frame->file, frame->function);
         best = activity && (!best || activity < best) ? activity : best;
     }
     facts.activity = best ? best->phrase : NULL;

@@ -239,9 +239,11 @@ static void read_process(void *context, size_t job)
     TP_FREED struct collectors *collectors = tp_alloc(1, sizeof *collectors);
     TP_SCOPED(tp_timeline) selected = {0}, whole = {0};
     tp_timeline_init(&selected, process, selection);
+    selected.inputs.wants_savings = has_ledgers(selection) && !sweeps_apart(selection);
     join_process(reading->trace, process, &selected, collectors);
     if (sweeps_apart(selection)) {
         tp_timeline_init(&whole, process, selection);
+        whole.inputs.wants_savings = true;
         tp_timeline_read(&whole);
     }
 

@@ -22,7 +22,8 @@ struct tp_host_call tp_describe_call(struct tp_cause_index *causes, const struct
     // A compiler's benchmarks wait and allocate too.
     const char *search = tp_cause_index_stack(causes, NULL, call->site->native_stack).activity;
     if (stack.compiler || search)
-        cause = (struct tp_key){.cause = TP_CAUSE_LOADING, .detail = search ? search : stack.compiler, .stack = stack.path};
+        cause = (struct tp_key){
+            .cause = TP_CAUSE_LOADING, .detail = search ? search : stack.compiler, .stack = stack.path};
     return (struct tp_host_call){.start_ns = call->start_ns,
                                  .end_ns = tp_end_ns(call->start_ns, call->duration_ns),
                                  .stack_hash = stack.hash,
@@ -45,11 +46,13 @@ struct tp_host_call tp_describe_load(struct tp_cause_index *causes, const struct
                                  .follows_compiling = !module->facts->lazy};
 }
 
-struct tp_host_call tp_describe_blocking(struct tp_cause_index *causes, const struct tp_execution *run, uint32_t thread)
+struct tp_host_call tp_describe_blocking(struct tp_cause_index *causes, const struct tp_execution *run,
+                                         uint32_t thread)
 {
     struct tp_key cause = {.cause = TP_CAUSE_WAIT, .detail = TP_BLOCKING_LAUNCH};
     return (struct tp_host_call){.start_ns = run->start_ns,
-                                 .end_ns = TP_MAX(tp_end_ns(run->start_ns, run->duration_ns), run->launch->time_ns + run->launch->call_ns),
+                                 .end_ns = TP_MAX(tp_end_ns(run->start_ns, run->duration_ns),
+                                                  run->launch->time_ns + run->launch->call_ns),
                                  .thread = thread,
                                  .cause = tp_cause_number(causes, cause),
                                  .drains = true};

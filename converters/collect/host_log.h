@@ -41,17 +41,20 @@ struct tp_host_call tp_describe_call(struct tp_cause_index *causes, const struct
 struct tp_host_call tp_describe_load(struct tp_cause_index *causes, const struct tp_module *module,
                                      const Tpagent__ModuleEvent *event);
 // Of a run whose launch returns only once it is done.
-struct tp_host_call tp_describe_blocking(struct tp_cause_index *causes, const struct tp_execution *run, uint32_t thread);
+struct tp_host_call tp_describe_blocking(struct tp_cause_index *causes, const struct tp_execution *run,
+                                         uint32_t thread);
 // For a launch that became a graph's node.
 void tp_log_capture(struct tp_host_log *log, struct tp_cause_index *causes, const struct tp_launch *launch);
 void tp_log_sample(struct tp_host_log *log, struct tp_cause_index *causes,
                    const struct tp_host_sample *sample, uint64_t period_ns);
 
-// A library that compiles in native code is sampled at the very stack at which it then loads, or if its thread has
-// no Python at that of the thread which waits for it. load may be NULL.
-static inline uint32_t tp_cause_of_sample(const struct tp_host_moment *sample, const struct tp_host_call *load)
+// A library that compiles in native code is sampled at the very stack at which it then loads, or if its
+// thread has no Python at that of the thread which waits for it. load follows compiling, or is NULL.
+static inline uint32_t tp_cause_of_sample(const struct tp_host_moment *sample,
+                                          const struct tp_host_call *load)
 {
-    bool compiles = load && load->follows_compiling && sample->time_ns < load->end_ns && (!load->stack_hash || load->stack_hash == sample->stack_hash);
+    bool compiles = load && sample->time_ns < load->end_ns &&
+                    (!load->stack_hash || load->stack_hash == sample->stack_hash);
     return compiles ? load->cause : sample->cause;
 }
 

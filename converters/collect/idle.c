@@ -110,8 +110,7 @@ static void attribute_calls(struct tp_idle *idle, struct gap *gap)
 {
     const struct tp_host_call *calls = idle->log->calls.items;
     for (size_t i = gap->first_call; i < gap->end_call; i++)
-        if (tp_drains(idle, &calls[i]) &&
-            tp_holds_up(idle, &calls[i], gap->next))
+        if (tp_drains(idle, &calls[i]) && tp_holds_up(idle, &calls[i], gap->next))
             note_wait(idle, gap, calls[i].cause, calls[i].start_ns, calls[i].end_ns);
     for (size_t i = gap->first_call; i < gap->end_call; i++) {
         const struct tp_host_call *call = &calls[i];
@@ -181,8 +180,8 @@ static const struct tp_host_moment *next_sample(const struct tp_idle *idle, cons
         if (sample->thread != thread)
             continue;
         const struct tp_host_call *calls = log->calls.items;
-        while (walk->call < gap->end_call &&
-               (calls[walk->call].end_ns <= sample->time_ns || !tp_holds_up(idle, &calls[walk->call], gap->next)))
+        while (walk->call < gap->end_call && (calls[walk->call].end_ns <= sample->time_ns ||
+                                              !tp_holds_up(idle, &calls[walk->call], gap->next)))
             walk->call++;
         if (walk->call == gap->end_call || calls[walk->call].start_ns > sample->time_ns)
             return sample;
@@ -212,14 +211,16 @@ static uint32_t *sampled_between(struct tp_idle *idle, const struct gap *gap)
 
 static struct tp_key code_between(const struct tp_work *last, const struct tp_work *next)
 {
-    return (struct tp_key){.cause = TP_CAUSE_HOST_CODE, .inferred = true, .stack = path_of(next), .other = path_of(last)};
+    return (struct tp_key){
+        .cause = TP_CAUSE_HOST_CODE, .inferred = true, .stack = path_of(next), .other = path_of(last)};
 }
 
 uint32_t tp_unsampled_cause(const struct tp_idle *idle, const struct tp_work *next)
 {
     const struct tp_call *key[] = {path_of(&idle->last), path_of(next)};
     const uint32_t *remembered = tp_map_get(&idle->sampled_between, (const void *)key, sizeof key);
-    return remembered && *remembered ? *remembered : tp_cause_number(idle->causes, code_between(&idle->last, next));
+    return remembered && *remembered ? *remembered
+                                     : tp_cause_number(idle->causes, code_between(&idle->last, next));
 }
 
 static void explain_unsampled(struct tp_idle *idle, struct gap *gap, const uint32_t *remembered)
@@ -247,7 +248,8 @@ static void explain_long(struct tp_idle *idle, struct gap *gap)
         explain_unsampled(idle, gap, remembered);
     for (walk = first; count; count--) {
         const struct tp_host_moment *sample = next_sample(idle, gap, &walk);
-        attribute_sampled(idle, gap, tp_cause_of_sample(sample, gap->load), take(&gap->host_ns, gap->host_ns / count));
+        attribute_sampled(idle, gap, tp_cause_of_sample(sample, gap->load),
+                          take(&gap->host_ns, gap->host_ns / count));
         if (remembered && !gap->load)
             *remembered = sample->cause;
     }
@@ -330,7 +332,8 @@ static uint64_t attribute_own(struct tp_idle *idle, struct gap *gap, uint64_t ow
     return own_ns - left_ns;
 }
 
-uint64_t tp_idle_explain(struct tp_idle *idle, uint64_t start_ns, uint64_t end_ns, const struct tp_work *next, uint64_t own_ns)
+uint64_t tp_idle_explain(struct tp_idle *idle, uint64_t start_ns, uint64_t end_ns, const struct tp_work *next,
+                         uint64_t own_ns)
 {
     idle->costs->event++;
     if (!next->launched_ns) {

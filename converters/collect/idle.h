@@ -41,9 +41,10 @@ struct tp_idle {
     struct tp_map sampled_between;
 };
 
-// Attributes all of the time. next is the work that ends the gap, which may go on after end_ns. Up to own_ns of it
-// is the agent's. Returns how much that was.
-uint64_t tp_idle_explain(struct tp_idle *idle, uint64_t start_ns, uint64_t end_ns, const struct tp_work *next, uint64_t own_ns);
+// Attributes all of the time. next is the work that ends the gap, which may go on after end_ns. Up to own_ns
+// of it is the agent's. Returns how much that was.
+uint64_t tp_idle_explain(struct tp_idle *idle, uint64_t start_ns, uint64_t end_ns, const struct tp_work *next,
+                         uint64_t own_ns);
 // The thread whose Python code leads to a launch from there. origin may be NULL.
 uint32_t tp_commanding_thread(const struct tp_idle *idle, const struct tp_origin *origin);
 // Whether the launch of that work had to wait for the call.

@@ -1,8 +1,8 @@
 #include "converters/collect/moves.h"
 
-// The agent times its own part of a launch, and a graph's launch is nearly all CUPTI's. These stand for what cannot
-// be timed from within: CUPTI's cost in a kernel's launch, as a share of the call, and its cost on the GPU before
-// a kernel and a graph's node. docs/performance.md has their measurement.
+// The agent times its own part of a launch, and a graph's launch is nearly all CUPTI's. These stand for what
+// cannot be timed from within: CUPTI's cost in a kernel's launch, as a share of the call, and its cost on the
+// GPU before a kernel and a graph's node. docs/performance.md has their measurement.
 #define CUPTI_SHARE_OF_CALL 0.4
 #define CUPTI_KERNEL_GAP_NS 1000.0F
 #define CUPTI_NODE_GAP_NS 160.0F
@@ -17,7 +17,8 @@ enum {
 
 static inline void make(struct tp_moves *moves, const struct tp_move *move)
 {
-    tp_tape_add(&moves->tape, move);
+    if (moves->is_taping)
+        tp_tape_add(&moves->tape, move);
     if (move->kind == TP_MOVE_CODE)
         return;
     double lead_ns = tp_replay_move(&moves->without_agent, &(struct tp_scenario){0}, move);
@@ -35,11 +36,17 @@ static inline void spend(struct tp_moves *moves, enum tp_move_kind kind, uint32_
     moves->host_ns = until_ns;
 }
 
-// A long pause is divided among its samples, as idle.c divides a gap. call ends it, or is NULL.
-static void run_code(struct tp_moves *moves, uint64_t until_ns, const struct tp_work *next, const struct tp_host_call *call)
+// A long pause is divided among its samples, as idle.c divides a gap. load is as
+// tp_cause_of_sample takes it.
+static void run_code(struct tp_moves *moves, uint64_t until_ns, const struct tp_work *next,
+                     const struct tp_host_call *load)
 {
     if (until_ns < moves->host_ns + TP_SHORT_GAP_NS) {
         spend(moves, TP_MOVE_CODE, next->origin ? next->origin->launch_rate : TP_NO_CAUSE_NUMBER, until_ns);
+        return;
+    }
+    if (!moves->sees_waits) {
+        spend(moves, TP_MOVE_WAIT, TP_NO_CAUSE_NUMBER, until_ns);
         return;
     }
     const struct tp_host_log *log = moves->idle->log;
@@ -49,10 +56,12 @@ static void run_code(struct tp_moves *moves, uint64_t until_ns, const struct tp_
         count += log->samples.items[i].thread == thread;
     for (size_t i = first; i < end; i++)
         if (log->samples.items[i].thread == thread)
-            spend(moves, TP_MOVE_CODE, tp_cause_of_sample(&log->samples.items[i], call),
+            spend(moves, TP_MOVE_CODE, tp_cause_of_sample(&log->samples.items[i], load),
                   moves->host_ns + (until_ns - moves->host_ns) / count--);
     if (moves->host_ns < until_ns)
-        spend(moves, TP_MOVE_CODE, call && call->follows_compiling ? call->cause : tp_unsampled_cause(moves->idle, next), until_ns);
+        spend(moves, TP_MOVE_CODE,
+              load && until_ns <= load->start_ns ? load->cause : tp_unsampled_cause(moves->idle, next),
+              until_ns);
 }
 
 // Goes through the calls that end by then.
@@ -60,14 +69,19 @@ static void run_calls(struct tp_moves *moves, uint64_t until_ns, const struct tp
 {
     const struct tp_host_log *log = moves->idle->log;
     spend(moves, TP_MOVE_WAIT, TP_NO_CAUSE_NUMBER, TP_MIN(moves->blocked_ns, until_ns));
-    for (; moves->next_call < log->calls.count; moves->next_call++) {
-        const struct tp_host_call *call = &log->calls.items[moves->next_call];
-        if (call->end_ns > until_ns)
-            return;
-        if (call->end_ns <= moves->host_ns || !tp_holds_up(moves->idle, call, next))
+    const struct tp_host_call *calls = log->calls.items, *load = NULL;
+    size_t first = moves->next_call;
+    for (; moves->next_call < log->calls.count && calls[moves->next_call].end_ns <= until_ns;
+         moves->next_call++)
+        if (calls[moves->next_call].follows_compiling &&
+            tp_holds_up(moves->idle, &calls[moves->next_call], next))
+            load = &calls[moves->next_call];
+    for (size_t i = first; i < moves->next_call; i++) {
+        if (calls[i].end_ns <= moves->host_ns || !tp_holds_up(moves->idle, &calls[i], next))
             continue;
-        run_code(moves, call->start_ns, next, call);
-        spend(moves, tp_drains(moves->idle, call) ? TP_MOVE_WAIT : TP_MOVE_CODE, call->cause, call->end_ns);
+        run_code(moves, calls[i].start_ns, next, load);
+        spend(moves, tp_drains(moves->idle, &calls[i]) ? TP_MOVE_WAIT : TP_MOVE_CODE, calls[i].cause,
+              calls[i].end_ns);
     }
 }
 
@@ -81,7 +95,8 @@ void tp_move_to_boundary(struct tp_moves *moves, uint64_t time_ns, const struct 
 
 static void follow(double *usual_ns, double ns)
 {
-    *usual_ns += *usual_ns > 0 ? LATEST_WEIGHT * (TP_MIN(ns, 2 * *usual_ns) - *usual_ns) : TP_MIN(ns, TP_LAUNCH_NS);
+    *usual_ns +=
+        *usual_ns > 0 ? LATEST_WEIGHT * (TP_MIN(ns, 2 * *usual_ns) - *usual_ns) : TP_MIN(ns, TP_LAUNCH_NS);
 }
 
 // A copy's call is not timed, and is taken to cost what a launch does.
@@ -130,7 +145,7 @@ void tp_move_work(struct tp_moves *moves, const struct tp_work *work)
     moves->tape.has_calls |= work->call_ns > 0;
     if (work->call_ns)
         move.own_gap_ns = work->in_graph ? CUPTI_NODE_GAP_NS : CUPTI_KERNEL_GAP_NS;
-    if (work->launched_ns && !work->guessed && work->launched_ns != moves->launched_ns)
+    if (work->launched_ns && work->launched_ns != moves->launched_ns)
         launch(moves, work, &move);
     else if (work->in_graph)
         move.launched_ns = 0;

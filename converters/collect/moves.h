@@ -1,17 +1,20 @@
-// Turns one GPU's work, and what the host did before each launch, into the moves of a replay. It replays them at
-// once without the agent's own cost, for the ledger, and tapes them for the savings. One thread at a time.
+// Turns one GPU's work, and what the host did before each launch, into the moves of a replay. It replays them
+// at once without the agent's own cost, for the ledger, and tapes them for the savings. One thread at a time.
 //
-// The host is one line of time: that of the thread which makes the next launch. Threads that feed it, or that it
-// feeds, move with it.
+// The host is one line of time: that of the thread which makes the next launch. Threads that feed it, or that
+// it feeds, move with it.
 #pragma once
 
 #include "converters/collect/idle.h"
 #include "converters/collect/savings.h"
 
-// Set idle, and zero the rest.
+// Set the first three fields, and zero the rest.
 struct tp_moves {
     // For its log, and for what it has seen of threads and samples.
     const struct tp_idle *idle;
+    // The host collector was on. Without it, any long pause may be a wait.
+    bool sees_waits;
+    bool is_taping;
     struct tp_tape tape;
     // The host's time before this has its moves.
     uint64_t host_ns;
@@ -26,8 +29,8 @@ struct tp_moves {
     double usual_own_ns;
     struct tp_replay without_agent;
     double lead_ns;
-    // The idle time that the agent has caused and the ledger does not yet have. The caller takes from it. It is
-    // negative after a wait has used up a lead that was already taken.
+    // The idle time that the agent has caused and the ledger does not yet have. The caller takes from it. It
+    // is negative after a wait has used up a lead that was already taken.
     double own_ns;
 };
 

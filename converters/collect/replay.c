@@ -49,7 +49,8 @@ static double run(struct tp_replay *replay, const struct tp_scenario *scenario, 
     replay->host_lead_ns += work->own_before_ns;
     if (work->opens_call)
         wait_for_room(replay, work);
-    double start_ns = new_start_ns(replay, work, work->launched_ns && (is_removed || scenario->without_latency));
+    double start_ns =
+        new_start_ns(replay, work, work->launched_ns && (is_removed || scenario->without_latency));
     double lead_ns = TP_MAX(work->start_ns, replay->end_ns) - TP_MAX(start_ns, replay->new_end_ns);
     double kept = is_removed ? 0 : work->kind == TP_MOVE_KERNEL ? 1 - scenario->faster : 1;
     replay->host_lead_ns += work->own_after_ns;
@@ -62,7 +63,8 @@ static double run(struct tp_replay *replay, const struct tp_scenario *scenario, 
     return lead_ns;
 }
 
-double tp_replay_move(struct tp_replay *replay, const struct tp_scenario *scenario, const struct tp_move *move)
+double tp_replay_move(struct tp_replay *replay, const struct tp_scenario *scenario,
+                      const struct tp_move *move)
 {
     if (move->kind == TP_MOVE_BOUNDARY)
         return TP_MAX(move->end_ns, replay->end_ns) -

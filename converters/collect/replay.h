@@ -1,9 +1,9 @@
 // Replays one GPU's recorded work with something taken out, as Lumos and dPRO do. One thread at a time.
 //
-// Work starts once the host has launched it and the work that ended before it is done, whatever its stream. That
-// keeps every dependency that streams and events set, without knowing them. A wait ends once the work that
-// ended before it is done. All else keeps its recorded length, so with nothing taken out nothing moves. The
-// state is only how much earlier than recorded the host and the GPU are.
+// Work starts once the host has launched it and the work that ended before it is done, whatever its stream.
+// That keeps every dependency that streams and events set, without knowing them. A wait ends once the work
+// that ended before it is done. All else keeps its recorded length, so with nothing taken out nothing moves.
+// The state is only how much earlier than recorded the host and the GPU are.
 #pragma once
 
 #include "converters/util/base.h"
@@ -74,4 +74,5 @@ struct tp_replay {
 
 // Returns how much earlier than recorded the GPU's time has reached work or a boundary. For the host's moves,
 // the result means nothing.
-double tp_replay_move(struct tp_replay *replay, const struct tp_scenario *scenario, const struct tp_move *move);
+double tp_replay_move(struct tp_replay *replay, const struct tp_scenario *scenario,
+                      const struct tp_move *move);

@@ -108,9 +108,10 @@ static bool is_removed_by(struct trials *trials, uint32_t cause, const struct tp
     return memcmp(own, fix, sizeof *fix) == 0;
 }
 
-// What the tape shows stands for all steps, by the share that it has of the time that the fix is about. Stores
-// nothing if it has none of that, or if the gain is below least_ns.
-static void try_fix(struct trials *trials, const struct tp_key *fix, const struct tp_key *shown, double least_ns)
+// What the tape shows stands for all steps, by the share that it has of the time that the fix is about.
+// Stores nothing if it has none of that, or if the gain is below least_ns.
+static void try_fix(struct trials *trials, const struct tp_key *fix, const struct tp_key *shown,
+                    double least_ns)
 {
     const struct tp_tape *tape = trials->tape;
     TP_FREED bool *removed = tp_alloc(tape->ns.count, sizeof *removed);
@@ -131,7 +132,8 @@ static void try_fix(struct trials *trials, const struct tp_key *fix, const struc
     struct gains gains = replay_tape(tape, &scenario);
     double sum_ns = 0;
     for (size_t kind = 1; kind <= trials->owner_count; kind++)
-        sum_ns += gains.ns[kind] = fmax(gains.ns[kind] - trials->without_agent.ns[kind], 0) * all_ns / taped_ns;
+        sum_ns += gains.ns[kind] =
+            fmax(gains.ns[kind] - trials->without_agent.ns[kind], 0) * all_ns / taped_ns;
     for (size_t kind = 0; kind < trials->owner_count && sum_ns >= least_ns; kind++) {
         if (!tp_table_find(trials->kinds, &trials->owners[kind]))
             continue;
@@ -157,7 +159,8 @@ static void try_largest(struct trials *trials, struct tp_table *rows, size_t mos
     }
     TP_FREED TP_ARRAY(size_t) order = {0};
     for (size_t i = 0; i < fixes.rows.count; i++)
-        if (fixes.rows.items[i].sum.ns >= notable_ns && !tp_table_find(&trials->tried, &fixes.rows.items[i].key))
+        if (fixes.rows.items[i].sum.ns >= notable_ns &&
+            !tp_table_find(&trials->tried, &fixes.rows.items[i].key))
             TP_PUSH(order, i);
     TP_SORT_BY(i, order, -fixes.rows.items[*i].sum.ns);
     TP_EACH_IN(i, order.items, TP_MIN(order.count, most)) {

@@ -1,5 +1,6 @@
-// What a step would gain without each of its larger costs. A tape keeps the moves of a GPU, or beyond its size
-// evenly spaced reels of them, and is replayed once for each fix. Empty when zeroed. One thread at a time.
+// What a step would gain without each of its larger costs. A tape keeps the moves of a GPU, or beyond its
+// size evenly spaced reels of them, and is replayed once for each fix. Empty when zeroed. One thread at a
+// time.
 #pragma once
 
 #include "converters/collect/cause_index.h"
@@ -7,8 +8,8 @@
 #include "converters/trace/steps.h"
 
 struct tp_tape {
-    // Of the open stretch, which the caller sets: its kind of step, and for how many steps it stands. That is 0
-    // if it is in no ledger.
+    // Of the open stretch, which the caller sets: its kind of step, and for how many steps it stands. That is
+    // 0 if it is in no ledger.
     uint8_t kind;
     uint32_t weight;
     // By cause: the time of its moves in all steps of the ledger, taped or not.
@@ -23,7 +24,8 @@ struct tp_tape {
 };
 
 void tp_tape_add(struct tp_tape *tape, const struct tp_move *move);
-// Adds TP_SAVING_ROWS for the GPU's TP_LEDGER_ROWS. owners has the device and the kind, for each kind of step.
+// Adds TP_SAVING_ROWS for the GPU's TP_LEDGER_ROWS. owners has the device and the kind, for each kind of
+// step.
 void tp_store_savings(const struct tp_tape *tape, const struct tp_cause_index *causes,
                       const struct tp_key *owners, size_t kinds, struct tp_table tables[TP_BREAKDOWNS]);
 void tp_tape_release(struct tp_tape *tape);

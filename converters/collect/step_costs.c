@@ -155,7 +155,7 @@ static struct tp_key by_entry_and_owner(struct tp_names *names, const struct tp_
 }
 
 void tp_overlaps_to_rows(const struct tp_kept_costs *kept, const struct tp_cause_index *causes,
-                      const struct tp_key *owner, struct tp_table *table)
+                         const struct tp_key *owner, struct tp_table *table)
 {
     TP_SCOPED(tp_table) own = {0};
     size_t overlapping = 0;
@@ -166,7 +166,8 @@ void tp_overlaps_to_rows(const struct tp_kept_costs *kept, const struct tp_cause
             continue;
         bool computes = key->cause == TP_CAUSE_COMPUTE;
         uint64_t hidden_ns = amount.overlap_ns - (computes ? 0 : TP_MIN(amount.ns, amount.overlap_ns));
-        struct tp_row *row = add_row(&own, key, owner, (struct tp_amount){.ns = computes ? amount.ns : amount.overlap_ns}, 0);
+        struct tp_row *row =
+            add_row(&own, key, owner, (struct tp_amount){.ns = computes ? amount.ns : amount.overlap_ns}, 0);
         row->sum.hidden_ns = (double)hidden_ns;
         overlapping += hidden_ns > 0;
     }

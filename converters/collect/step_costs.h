@@ -8,8 +8,8 @@ struct tp_amount {
     uint64_t ns;
     uint64_t events;
     uint64_t bytes;
-    // Of compute kernels, whose ns is all their time: the part beside an earlier one. Of other work, whose ns is
-    // what the ledger gives it: all its time.
+    // Of compute kernels, whose ns is all their time: the part beside an earlier one. Of other work, whose ns
+    // is what the ledger gives it: all its time.
     uint64_t overlap_ns;
 };
 
@@ -95,7 +95,7 @@ void tp_costs_to_rows(const struct tp_kept_costs *kept, const struct tp_cause_in
                       const struct tp_key *owner, struct tp_table *table);
 // Adds TP_OVERLAP_ROWS.
 void tp_overlaps_to_rows(const struct tp_kept_costs *kept, const struct tp_cause_index *causes,
-                      const struct tp_key *owner, struct tp_table *table);
+                         const struct tp_key *owner, struct tp_table *table);
 // Adds the slowest steps and their excesses.
 void tp_slowest_to_rows(const struct tp_kept_costs *kept, const struct tp_cause_index *causes,
                         const struct tp_key *owner, struct tp_table tables[TP_BREAKDOWNS]);

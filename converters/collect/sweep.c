@@ -31,7 +31,10 @@ struct tp_sweep *tp_sweep_new(struct tp_sweep_inputs *inputs, uint32_t device)
                                    .log = &inputs->log,
                                    .costs = &sweep->costs,
                                    .header = inputs->process->header};
-    sweep->moves.idle = &sweep->idle;
+    bool sees_waits = tp_header_has_collector(inputs->process->header, "host");
+    sweep->moves = (struct tp_moves){&sweep->idle, sees_waits,
+                                     .is_taping = inputs->wants_savings && sees_waits &&
+                                                  !inputs->process->header->n_kernel_globs};
     sweep->device = device;
     sweep->pauses.launches_block = tp_launches_block(inputs->process->header);
     enter(sweep, 0);
@@ -183,7 +186,8 @@ static void idle_until(struct tp_sweep *sweep, uint64_t time_ns, const struct tp
     const struct tp_periods *unseen = &sweep->inputs->unseen;
     if (sweep->steps->list.count || !tp_periods_meeting(unseen, sweep->now_ns, time_ns)) {
         double owed_ns = TP_MIN(sweep->moves.own_ns, (double)(time_ns - sweep->now_ns));
-        uint64_t own_ns = tp_idle_explain(&sweep->idle, sweep->now_ns, time_ns, next, owed_ns > 0 ? (uint64_t)TP_MIN(owed_ns, 0x1p62) : 0);
+        uint64_t own_ns = tp_idle_explain(&sweep->idle, sweep->now_ns, time_ns, next,
+                                          owed_ns > 0 ? (uint64_t)TP_MIN(owed_ns, 0x1p62) : 0);
         sweep->moves.own_ns -= (double)own_ns;
         sweep->open.ns[TP_ENTRY_OWN] += own_ns;
         sweep->open.ns[TP_ENTRY_IDLE] += time_ns - sweep->now_ns - own_ns;
@@ -234,7 +238,8 @@ void tp_sweep_add(struct tp_sweep *sweep, const struct tp_work *work)
         start(sweep, work);
     run_until(sweep, work->start_ns);
     uint64_t idle_from_ns = sweep->now_ns;
-    if (sweep->host_end_ns > (work->launched_ns ? work->launched_ns : work->start_ns) || !cross_boundaries(sweep, work))
+    if (sweep->host_end_ns > (work->launched_ns ? work->launched_ns : work->start_ns) ||
+        !cross_boundaries(sweep, work))
         tp_move_work(&sweep->moves, work);
     tp_note_pause(&sweep->pauses, &sweep->inputs->log, work, idle_from_ns, sweep->is_paced);
     if (sweep->stretch % 2)
@@ -284,7 +289,8 @@ static bool runs_steps(const struct tp_sweep *sweep)
     return runs || (timed && !accounted);
 }
 
-static void store_kind(const struct tp_sweep *sweep, size_t index, struct tp_key owner, struct tp_table tables[TP_BREAKDOWNS])
+static void store_kind(const struct tp_sweep *sweep, size_t index, struct tp_key owner,
+                       struct tp_table tables[TP_BREAKDOWNS])
 {
     const struct tp_swept_kind *kind = &sweep->kinds[index];
     const struct tp_cause_index *causes = &sweep->inputs->causes;
@@ -332,7 +338,7 @@ void tp_sweep_finish(struct tp_sweep *sweep, struct tp_table tables[TP_BREAKDOWN
         if (sweep->kinds[i].durations.count || sweep->kinds[i].costs.steps)
             store_kind(sweep, i, owners[i], tables);
     }
-    if (!sweep->inputs->process->header->n_kernel_globs)
+    if (sweep->moves.is_taping)
         tp_store_savings(&sweep->moves.tape, &sweep->inputs->causes, owners, kinds, tables);
     if (!sweep->steps->list.count)
         return;

@@ -1,9 +1,9 @@
 // Walks through one GPU's time, and gives each nanosecond to an entry of a step. One thread at a time.
 //
 // Work comes in the order of its starts. The time up to each start goes to what is still running, by the
-// order of the entries, and what is left is a gap, which idle.h explains, less the agent's part (moves.h). On the GPU, a step ends when the
-// host has ended it and its work is done, or else when the next step's work starts. The same walk measures
-// busy time.
+// order of the entries, and what is left is a gap, which idle.h explains, less the agent's part (moves.h). On
+// the GPU, a step ends when the host has ended it and its work is done, or else when the next step's work
+// starts. The same walk measures busy time.
 #pragma once
 
 #include "converters/collect/between.h"
@@ -28,6 +28,8 @@ struct tp_sweep_inputs {
     struct tp_periods unseen;
     struct tp_busy_inputs busy;
     struct tp_step_loads loads;
+    // They take a tape of the moves, and its replays.
+    bool wants_savings;
     // May be zeroed.
     struct tp_step_watcher watcher;
 };

@@ -183,7 +183,8 @@ void tp_timeline_add_run(struct tp_timeline *timeline, const struct tp_execution
                              .entry = entry,
                              .steady = stage == TP_STAGE_STEADY};
     if (timeline->launches_block && origin && !run->node)
-        TP_PUSH(timeline->inputs.log.calls, tp_describe_blocking(&timeline->inputs.causes, run, origin->thread));
+        TP_PUSH(timeline->inputs.log.calls,
+                tp_describe_blocking(&timeline->inputs.causes, run, origin->thread));
     if (timeline->parts.step && !run->autotuning)
         tp_note_step_run(&timeline->inputs.loads, timeline->parts.step, run, work);
 }

@@ -13,6 +13,8 @@
 // runs.
 #define SCALAR_SHARE 0.5
 
+#define NEIGHBOURS "other processes on the GPU"
+
 enum {
     SHOWN_VALUES = 3,
 };
@@ -155,8 +157,7 @@ static void add_gpu_state(struct evidence *evidence, const struct tp_gpu_state *
             add_version(evidence, clock == TP_GAUGE_CLOCK_MHZ ? "GPU clock" : "GPU memory clock", "%.0f MHz",
                         tp_gauge_mean(own, clock));
         if (tp_has_more_company(states[!slow], states[slow]))
-            add_version(evidence, "other processes on the GPU", "%.2g",
-                        tp_gauge_mean(own, TP_GAUGE_OTHER_PROCESSES));
+            add_version(evidence, NEIGHBOURS, "%.2g", tp_gauge_mean(own, TP_GAUGE_OTHER_PROCESSES));
     }
 }
 
@@ -238,4 +239,9 @@ struct tp_differences tp_find_causes(size_t track, const struct tp_workload_run 
         return (struct tp_differences){0};
     return (struct tp_differences){
         tp_names_intern(evidence.names, causes.items, causes.count * sizeof *causes.items), causes.count};
+}
+
+bool tp_is_incidental(const struct tp_difference *difference)
+{
+    return tp_starts_with(difference->what, "argument #") || strcmp(difference->what, NEIGHBOURS) == 0;
 }

@@ -55,7 +55,7 @@ static struct tp_key cause_between_runs(struct tp_names *names, struct tp_key ke
 {
     bool is_wait = key.cause == TP_CAUSE_WAIT;
     bool is_sampled_code = key.cause == TP_CAUSE_HOST_CODE && !key.inferred;
-    if (!key.other || (!is_wait && !is_sampled_code))
+    if (!key.other || !key.stack || (!is_wait && !is_sampled_code))
         return key;
     struct tp_key line = {.stack = tp_line_identity(names, tp_user_call(is_wait ? key.stack : key.other))};
     bool is_new = is_new_wait(own, other, line, key.inferred);

@@ -97,7 +97,8 @@ static void add_the_rest(struct tp_run_pair *pair, const struct tp_workload_run 
     for (enum tp_side side = 0; side < TP_SIDES; side++)
         tp_timing_add(&sides[side], &series[side], rates[side]);
     pair->beside_ns = series[TP_AFTER].ns * rates[TP_AFTER] - series[TP_BEFORE].ns * rates[TP_BEFORE];
-    pair->more_often_ns = pair->beside_ns - fmax(series[TP_AFTER].ns - series[TP_BEFORE].ns, 0) * rates[TP_AFTER];
+    pair->more_often_ns =
+        pair->beside_ns - fmax(series[TP_AFTER].ns - series[TP_BEFORE].ns, 0) * rates[TP_AFTER];
     if (!old->has_between || !now->has_between)
         return;
     tp_timing_add(&sides[TP_BEFORE], &old->between, scale);
@@ -139,7 +140,8 @@ static void compare_kinds(struct tp_run_pair *pair, const tp_matched_groups *mat
 {
     for (size_t first = 0; first < matched->count;) {
         tp_matched_groups own = tp_groups_of_kind(matched, first);
-        struct tp_timing sides[] = {as_judged(pair, tp_matched_mean(&own, TP_BEFORE)), as_judged(pair, tp_matched_mean(&own, TP_AFTER))};
+        struct tp_timing sides[] = {as_judged(pair, tp_matched_mean(&own, TP_BEFORE)),
+                                    as_judged(pair, tp_matched_mean(&own, TP_AFTER))};
         struct tp_ratio ratio = {.log = log(sides[TP_AFTER].ns / sides[TP_BEFORE].ns / pair->load.scale)};
         tp_discount_host(&ratio, sides, pair->host);
         const char *kind = own.items->sides[TP_AFTER]->kind;
@@ -172,7 +174,9 @@ const char *tp_compare_pair(struct tp_run_pair *pair, const struct tp_workload_r
 {
     const struct tp_workload_run *runs[] = {before, after};
     *pair = (struct tp_run_pair){.host = tp_host_speed_of(&before->steps.times, &after->steps.times),
-                                 .holds_the_rest = holds_the_rest(runs), .without_own_cost = before->steps.times.knows_own_cost && after->steps.times.knows_own_cost};
+                                 .holds_the_rest = holds_the_rest(runs),
+                                 .without_own_cost =
+                                     before->steps.times.knows_own_cost && after->steps.times.knows_own_cost};
     TP_FREED tp_matched_groups matched = tp_match_steps(&pair->load, runs);
     const char *refusal = matched.count ? other_loop(runs) : tp_lack_of_common_load(runs);
     if (refusal)

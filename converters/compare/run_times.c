@@ -180,7 +180,8 @@ static void measure_the_rest(struct tp_run_times *times, const struct tp_summary
 
 struct tp_run_times tp_run_times_of(const struct tp_summary *summary, const struct tp_step_profile *profile)
 {
-    struct tp_run_times times = {.knows_own_cost = profile->ns[TP_ENTRY_OWN] > 0 || profile->leader->header->every_ns};
+    struct tp_run_times times = {.knows_own_cost =
+                                     profile->ns[TP_ENTRY_OWN] > 0 || profile->leader->header->every_ns};
     TP_SCOPED(tp_table) loads = tp_profile_rows(summary, profile, TP_PACED_ROWS), pauses = {0};
     measure_main_loop(&times, &loads, profile);
     measure_the_rest(&times, summary, profile, &loads);

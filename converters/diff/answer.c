@@ -16,9 +16,16 @@ bool tp_has_ledgers(const struct tp_diff *diff)
            tp_typical_run(diff)->steps.profile.has_ledger;
 }
 
+static bool leads_with_setting(const struct tp_diff *diff)
+{
+    const char *kind = diff->findings.list.count ? diff->findings.list.items->kind : NULL;
+    return kind && strcmp(kind, TP_SETTING_FINDING) == 0;
+}
+
 bool tp_needs_findings(const struct tp_diff *diff)
 {
-    return diff->comparison.by_step || diff->comparison.changes.count > SELF_EXPLAINING_CHANGES;
+    return diff->comparison.by_step || diff->comparison.changes.count > SELF_EXPLAINING_CHANGES ||
+           leads_with_setting(diff);
 }
 
 // Without its sign.
@@ -84,15 +91,14 @@ const char *tp_entry_change_phrase(const struct tp_diff *diff, enum tp_entry ent
 
 const char *tp_advice_phrase(const struct tp_diff *diff, const struct tp_finding *finding)
 {
-    const struct tp_finding *first = diff->findings.list.items;
-    while (first != finding && !first->has_saving)
-        first++;
-    const struct tp_step_profile *steps = &tp_new_run(diff)->steps.profile;
-    const char *gain = first == finding && finding->has_saving
-                           ? tp_text("Without it, a step would take %s.",
-                                     tp_duration_figure(fmax(steps->mean_ns - finding->saves_ns, 0)).text)
-                           : "";
-    return tp_concat(gain, " ", finding->remedy ? finding->remedy : "");
+    double step_ns = tp_step_ns(tp_new_run(diff));
+    const char *gain =
+        finding == diff->findings.list.items && finding->has_saving && finding->saves_ns < step_ns
+            ? tp_text("Without it, a step would take %s.",
+                      tp_duration_figure(step_ns - finding->saves_ns).text)
+            : "";
+    bool has_remedy = finding->remedy && !leads_with_setting(diff);
+    return tp_concat(gain, " ", has_remedy ? finding->remedy : "");
 }
 
 static const char *lack_of_steps(const struct tp_workload_run *run)
@@ -147,7 +153,9 @@ static const char *spread_note(const struct tp_diff *diff)
         return NULL;
     double change_ns = fmin(fabs(step->effect_ns), fabs(step->relative) * step->before.time_ns);
     double share = fmax(fabs(lead->ns - lead->before_ns), tp_saving(lead)) / change_ns;
-    return share < 0.5 ? tp_text("The change is spread out: the first cause has %.0f%% of it.", floor(100 * share)) : NULL;
+    return share < 0.5
+               ? tp_text("The change is spread out: the first cause has %.0f%% of it.", floor(100 * share))
+               : NULL;
 }
 
 struct tp_phrases tp_diff_notes(const struct tp_diff *diff)

@@ -58,7 +58,8 @@ const char *tp_total_phrase(const struct tp_diff *diff);
 // An entry's change, no finer than three digits of step_ns. If its findings exceed it, this says how the two
 // agree: "+66.1 ms (+69.3 ms below, -3.2 ms elsewhere)".
 const char *tp_entry_change_phrase(const struct tp_diff *diff, enum tp_entry entry, double step_ns);
-// The step without the first finding that has a gain, and any finding's remedy. May be empty.
+// The step without the first finding, and any finding's remedy unless a setting's comes before it. May be
+// empty.
 const char *tp_advice_phrase(const struct tp_diff *diff, const struct tp_finding *finding);
 // What the reader must know to take the figures rightly.
 struct tp_phrases tp_diff_notes(const struct tp_diff *diff);

@@ -61,7 +61,8 @@ static void write_step_side(struct tp_json *json, const char *key, const struct 
         tp_json_figure(json, "start_up_ns", start_up_ns ? (double)start_up_ns : NAN);
         for (enum tp_entry entry = 0; entry <= TP_ENTRY_OWN; entry++)
             tp_json_figure(json, tp_text("%s_ns", tp_entry_names[entry]),
-                           profile->has_ledger ? run->steps.scale * tp_known_entry_ns(profile->ns, entry) : NAN);
+                           profile->has_ledger ? run->steps.scale * tp_known_entry_ns(profile->ns, entry)
+                                               : NAN);
     }
 }
 

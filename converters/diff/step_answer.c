@@ -28,13 +28,15 @@ const char *tp_step_verdict_phrase(const struct tp_step_change *step)
                    signed_percent(step->high), tp_step_times_phrase(&step->change));
 }
 
-// As a logarithm: what remains of the mean steps' ratio, beside the host, the agent and the change like for like.
+// As a logarithm: what remains of the mean steps' ratio, beside the host, the agent and the change like for
+// like.
 static double load_effect(const struct tp_step_change *step)
 {
     const struct tp_run_pair *pair = &step->pair;
-    return pair->holds_the_rest ? 0
-                                : log(step->change.after.time_ns / step->change.before.time_ns) -
-                                      pair->host_effect - pair->own_effect - pair->figures[TP_FIGURE_STEP].log;
+    return pair->holds_the_rest
+               ? 0
+               : log(step->change.after.time_ns / step->change.before.time_ns) - pair->host_effect -
+                     pair->own_effect - pair->figures[TP_FIGURE_STEP].log;
 }
 
 const char *tp_step_excuse(const struct tp_diff *diff)
@@ -123,11 +125,13 @@ static const char *own_cost_note(const struct tp_diff *diff)
     const struct tp_run_pair *pair = &diff->comparison.step.pair;
     const struct tp_workload_run *old = tp_typical_run(diff), *now = tp_new_run(diff);
     double before_ns = tp_entry_ns(old, TP_ENTRY_OWN), after_ns = tp_entry_ns(now, TP_ENTRY_OWN);
-    if (!pair->without_own_cost && fmax(before_ns / tp_step_ns(old), after_ns / tp_step_ns(now)) >= NOTED_SHARE)
+    if (!pair->without_own_cost &&
+        fmax(before_ns / tp_step_ns(old), after_ns / tp_step_ns(now)) >= NOTED_SHARE)
         return "tpagent's own cost is left in: an older agent recorded one run, where it is a part of idle.";
     if (fabs(pair->own_effect) < NOTED_SHARE)
         return NULL;
-    return tp_text("tpagent's own cost is not judged: %s in a step.", tp_durations_phrase(before_ns, after_ns));
+    return tp_text("tpagent's own cost is not judged: %s in a step.",
+                   tp_durations_phrase(before_ns, after_ns));
 }
 
 static const char *start_up_note(const struct tp_diff *diff)

@@ -16,6 +16,7 @@ enum {
     ESSENTIAL,
     LEADING_DETAIL,
     FURTHER_FINDING,
+    LEADING_ADVICE,
     FURTHER_DETAIL,
 };
 
@@ -99,7 +100,7 @@ static void add_findings(line_list *answer, const struct tp_diff *diff)
             add_detail(answer, i ? FURTHER_DETAIL + i : LEADING_DETAIL, finding->place);
         const char *advice = tp_advice_phrase(diff, finding);
         if (advice[0])
-            add_detail(answer, i ? FURTHER_DETAIL + i : LEADING_DETAIL, advice);
+            add_detail(answer, i ? FURTHER_DETAIL + i : LEADING_ADVICE, advice);
     }
 }
 

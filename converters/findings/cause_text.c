@@ -8,7 +8,8 @@
 
 const char *const tp_cause_titles[TP_CAUSES] = {
     "unknown",     "compute",        "communication",        "copies",    "host code",          "waits",
-    "launch rate", "launch latency", "compiling or loading", "allocator", "garbage collection", "the GIL", "tpagent"};
+    "launch rate", "launch latency", "compiling or loading", "allocator", "garbage collection", "the GIL",
+    "tpagent"};
 
 // The words, and if there is a stack the preposition and that many of the user's frames.
 static const char *placed(const char *words, const char *preposition, const struct tp_call *stack,
@@ -26,7 +27,8 @@ static size_t frames_of(const struct tp_call *stack, const struct tp_call *secon
 static const char *host_code_text(const struct tp_key *key)
 {
     if (!key->inferred)
-        return placed(placed(key->detail ? key->detail : "host code", key->detail ? ", in " : " in ", key->stack, frames_of(key->stack, key->other)),
+        return placed(placed(key->detail ? key->detail : "host code", key->detail ? ", in " : " in ",
+                             key->stack, frames_of(key->stack, key->other)),
                       ", after the wait in ", tp_user_call(key->other), 1);
     if (!key->stack || !key->other)
         return placed("host code", " before the launch in ", key->stack, 2);
@@ -78,8 +80,10 @@ const char *tp_cause_text(const struct tp_key *cause)
     case TP_CAUSE_GARBAGE_COLLECTION:
         return placed("garbage collection", ", in ", key->stack, frames);
     case TP_CAUSE_GIL:
-        return placed(placed(detail ? tp_text("waiting for the GIL, held by thread %s", detail) : "waiting for the GIL", detail ? " in " : ", held in ", key->other, 2), ", wanted in ", key->stack,
-                      frames);
+        return placed(
+            placed(detail ? tp_text("waiting for the GIL, held by thread %s", detail) : "waiting for the GIL",
+                   detail ? " in " : ", held in ", key->other, 2),
+            ", wanted in ", key->stack, frames);
     case TP_CAUSE_OWN:
         return "tpagent's own cost, which the program does not have without it";
     case TP_CAUSE_UNKNOWN:
@@ -93,7 +97,8 @@ const char *tp_cause_remedy(const struct tp_key *cause)
     const char *remedy = cause->cause != TP_CAUSE_GIL ? tp_remedy_for(cause->detail) : NULL;
     // A wait, a copy or an allocation says what it is itself, and its stack what it was for.
     for (const struct tp_call *call = cause->stack; call && !remedy; call = call->caller) {
-        const struct tp_library_activity *activity = tp_activity_at(TP_ACTIVITY_IN_PYTHON, call->file, call->function);
+        const struct tp_library_activity *activity =
+            tp_activity_at(TP_ACTIVITY_IN_PYTHON, call->file, call->function);
         remedy = activity ? activity->remedy : NULL;
     }
     return remedy;

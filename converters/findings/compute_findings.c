@@ -1,7 +1,8 @@
 // Findings about the work that a program gives the GPU. Kernels are set side by side with their operators
 // where both runs have those, and else with their stacks. Each hotspot among them is one finding.
-#include "converters/findings/execution.h"
+#include "converters/findings/explanation.h"
 #include "converters/knowledge/kinds.h"
+#include "converters/query/savings.h"
 
 // Of a hotspot's time, for a phase to be named.
 #define LEAST_PHASE_SHARE 0.05
@@ -165,7 +166,8 @@ static void add_hotspot(struct tp_explanation *explanation, const struct tp_hots
     const char *title = tp_concat(name[0] ? name : rest, ": ", tp_durations_phrase(before_ns, after_ns));
     struct tp_finding *finding = tp_add_finding(explanation, TP_ENTRY_COMPUTE, title, before_ns, after_ns);
     if (explanation->unit == TP_PER_STEP)
-        tp_set_saving(finding, tp_saving_of_compute(hotspot->costs.names, explanation->profiles[TP_AFTER], after_ns - before_ns));
+        tp_set_saving(finding, tp_saving_of_compute(hotspot->costs.names, explanation->profiles[TP_AFTER],
+                                                    after_ns - before_ns));
     tp_describe_input_changes(finding, &hotspot->costs, explanation->direction);
     tp_describe_operator_changes(finding, &hotspot->costs, explanation->direction, TP_MEASURE_TIME);
     tp_describe_kernel_changes(finding, &hotspot->costs, explanation);
@@ -175,7 +177,8 @@ static void add_hotspot(struct tp_explanation *explanation, const struct tp_hots
 double tp_find_compute_changes(struct tp_explanation *explanation, double effect_ns)
 {
     double direction = explanation->direction;
-    double overlap_ns = explanation->unit == TP_PER_STEP ? tp_find_lost_overlap(explanation, TP_ENTRY_COMPUTE) : 0;
+    double overlap_ns =
+        explanation->unit == TP_PER_STEP ? tp_find_lost_overlap(explanation, TP_ENTRY_COMPUTE) : 0;
     effect_ns -= overlap_ns;
     if (overlap_ns && direction * effect_ns <= explanation->least_ns)
         return effect_ns;

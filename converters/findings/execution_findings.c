@@ -1,6 +1,7 @@
-// Findings about how the same work was run: compiled or not, inside CUDA graphs or not, and side by side or in
-// turn.
-#include "converters/findings/execution.h"
+// Findings about how the same work was run: compiled or not, inside CUDA graphs or not, and side by side or
+// in turn.
+#include "converters/findings/explanation.h"
+#include "converters/query/savings.h"
 
 // A line that only the slower run enters regions from is where the graph breaks. Else it is the one whose
 // entries moved most, as the outer call has them all. May be NULL.
@@ -23,7 +24,8 @@ static const struct tp_call *line_of_regions(const struct tp_explanation *explan
 // A step's runs of the kernels that Inductor generated.
 static double fused_runs(const struct tp_workload_run *run)
 {
-    TP_SCOPED(tp_table) kernels = tp_scaled_rows(run, NULL, TP_KERNEL_ROWS, TP_BY(kernel), TP_IN_STEADY, TP_PER_STEP);
+    TP_SCOPED(tp_table)
+    kernels = tp_scaled_rows(run, NULL, TP_KERNEL_ROWS, TP_BY(kernel), TP_IN_STEADY, TP_PER_STEP);
     double count = 0;
     TP_EACH(row, kernels.rows)
         count += row->key.kernel[tp_kernel_family_length(row->key.kernel)] ? row->sum.count : 0;
@@ -39,11 +41,12 @@ static const char *compilation_phrase(double before, double after)
 }
 
 // A graph's replay enters no region, so the kernels tell where the regions do not.
-static void find_compilation(struct tp_explanation *explanation)
+void tp_find_compilation_changes(struct tp_explanation *explanation)
 {
     double before = explanation->runs[TP_BEFORE]->steps.compiled_regions;
     double after = explanation->runs[TP_AFTER]->steps.compiled_regions;
-    const char *what = "Compiled regions", *switched = before == 0 || after == 0 ? compilation_phrase(before, after) : NULL;
+    const char *what = "Compiled regions",
+               *switched = before == 0 || after == 0 ? compilation_phrase(before, after) : NULL;
     if (!switched && !tp_count_moved(explanation, before, after)) {
         before = fused_runs(explanation->runs[TP_BEFORE]);
         after = fused_runs(explanation->runs[TP_AFTER]);
@@ -53,37 +56,36 @@ static void find_compilation(struct tp_explanation *explanation)
             return;
     }
     const char *reason = switched ? switched : explanation->direction > 0 ? "after a new graph break" : "";
-    const char *title = tp_concat(tp_text("%s in a step: %s", what, tp_counts_phrase(before, after)), ", as ", reason);
+    const char *title =
+        tp_concat(tp_text("%s in a step: %s", what, tp_counts_phrase(before, after)), ", as ", reason);
     struct tp_finding *finding = tp_add_finding(explanation, TP_ENTRY_IDLE, title, NAN, NAN);
     finding->stack = switched ? NULL : line_of_regions(explanation);
     if (finding->stack)
         finding->place = tp_text("entered %s", tp_quoted_line(finding->stack));
 }
 
-// Graphs spare the host its launches, so they explain only idle time.
-static void find_graphs(struct tp_explanation *explanation)
+// Graphs spare the host its launches, so they explain only idle time. More launches beside the same graphs
+// are new work.
+void tp_find_graph_changes(struct tp_explanation *explanation)
 {
-    const struct tp_run_steps *slow = &explanation->runs[tp_slower_side(explanation)]->steps;
-    const struct tp_run_steps *fast = &explanation->runs[!tp_slower_side(explanation)]->steps;
-    double slow_outside = slow->launches - slow->replays, fast_outside = fast->launches - fast->replays;
-    double idle_ns = slow->profile.ns[TP_ENTRY_IDLE] * slow->scale - fast->profile.ns[TP_ENTRY_IDLE] * fast->scale;
-    // More launches beside the same graphs are new work.
-    bool left_graphs = fast->graph_runs - slow->graph_runs > (slow_outside - fast_outside) / 10 || slow->replays > 2 * fast->replays;
-    if (!(fast->replays > 0) || !left_graphs || idle_ns <= explanation->least_ns ||
-        !tp_count_moved(explanation, explanation->direction > 0 ? fast_outside : slow_outside, explanation->direction > 0 ? slow_outside : fast_outside))
+    const struct tp_run_steps *old = &explanation->runs[TP_BEFORE]->steps,
+                              *now = &explanation->runs[TP_AFTER]->steps;
+    double outside[] = {old->launches - old->replays, now->launches - now->replays};
+    // A graph that is cut into pieces around what cannot be captured loses few kernels, and gains replays.
+    bool left_graphs =
+        tp_count_moved(explanation, now->graph_runs, old->graph_runs) ||
+        (old->replays > 0 && now->replays > 0 && tp_count_moved(explanation, old->replays, now->replays) &&
+         !tp_count_moved(explanation, old->graph_runs, now->graph_runs));
+    if (!left_graphs || !tp_count_moved(explanation, outside[TP_BEFORE], outside[TP_AFTER]) ||
+        tp_growth_ns(explanation, TP_ENTRY_IDLE) <= explanation->least_ns)
         return;
-    const struct tp_run_steps *old = &explanation->runs[TP_BEFORE]->steps, *now = &explanation->runs[TP_AFTER]->steps;
-    const char *title = tp_text("%s ran outside CUDA graphs%s: %s kernels a step, with %s replays",
-                                slow->replays > 0 ? "More of the work" : "The work", slow == old ? " before" : "",
-                                tp_counts_phrase(old->launches - old->replays, now->launches - now->replays),
+    const char *lead = explanation->direction < 0 ? "More of the work ran inside"
+                       : now->replays > 0         ? "More of the work ran outside"
+                                                  : "The work ran outside";
+    const char *title = tp_text("%s CUDA graphs. Kernels launched one by one in a step: %s; replays: %s",
+                                lead, tp_counts_phrase(outside[TP_BEFORE], outside[TP_AFTER]),
                                 tp_counts_phrase(old->replays, now->replays));
     tp_add_finding(explanation, TP_ENTRY_IDLE, title, NAN, NAN);
-}
-
-void tp_find_region_changes(struct tp_explanation *explanation)
-{
-    find_graphs(explanation);
-    find_compilation(explanation);
 }
 
 static struct tp_cost_pair overlaps_of(const struct tp_explanation *explanation, enum tp_entry entry)
@@ -102,7 +104,8 @@ static struct tp_cost_pair overlaps_of(const struct tp_explanation *explanation,
 double tp_find_lost_overlap(struct tp_explanation *explanation, enum tp_entry entry)
 {
     static const char *const titles[TP_ENTRY_IDLE][2] = {
-        {"Kernels that overlapped now run one after another", "Kernels that ran one after another now overlap"},
+        {"Kernels that overlapped now run one after another",
+         "Kernels that ran one after another now overlap"},
         {"Communication no longer overlaps compute", "Communication now overlaps compute"},
         {"Copies no longer overlap compute", "Copies now overlap compute"}};
     TP_SCOPED(tp_cost_pair) costs = overlaps_of(explanation, entry);
@@ -113,9 +116,11 @@ double tp_find_lost_overlap(struct tp_explanation *explanation, enum tp_entry en
     double lost_ns = fast->hidden_ns * fmin(own->ns / fast->ns, 1) - own->hidden_ns;
     if (!(own->ns > 0 && fast->ns > 0 && lost_ns > explanation->least_ns))
         return 0;
-    const char *title = tp_text("%s: %s hidden in a step", titles[entry][slow == TP_BEFORE],
-                                tp_durations_phrase(sum.sides[TP_BEFORE].hidden_ns, sum.sides[TP_AFTER].hidden_ns));
-    double effect_ns = explanation->direction * lost_ns, after_ns = sum.sides[TP_AFTER].ns - sum.sides[TP_AFTER].hidden_ns;
+    const char *title =
+        tp_text("%s: %s hidden in a step", titles[entry][slow == TP_BEFORE],
+                tp_durations_phrase(sum.sides[TP_BEFORE].hidden_ns, sum.sides[TP_AFTER].hidden_ns));
+    double effect_ns = explanation->direction * lost_ns,
+           after_ns = sum.sides[TP_AFTER].ns - sum.sides[TP_AFTER].hidden_ns;
     struct tp_finding *finding = tp_add_finding(explanation, entry, title, after_ns - effect_ns, after_ns);
     if (slow == TP_AFTER && entry == TP_ENTRY_COMPUTE)
         tp_set_saving(finding, tp_saving_of_compute(costs.names, explanation->profiles[slow], lost_ns));

@@ -1,5 +1,6 @@
 // The machine is ruled out first. Then come the settings, the circumstances, a late rank if communication
-// grew, and the ledger's entries by how far they moved. After a late rank, the entries are that rank's own.
+// grew, and the ledger's entries by what their findings would save, or else by how far they moved. After a
+// late rank, the entries are that rank's own.
 #include "converters/findings/explain.h"
 
 #include "converters/findings/explanation.h"
@@ -10,22 +11,13 @@
 
 // Changes that are no entry of the ledger but can move all of them. Each adds a finding if it has one, and
 // those lead the answer.
-static void (*const circumstances[])(struct tp_explanation *) = {tp_find_region_changes,
-                                                                 tp_find_recomputation};
-
-// In the direction of the change.
-static double growth_ns(const struct tp_explanation *explanation, enum tp_entry entry)
-{
-    double ns[TP_SIDES];
-    for (enum tp_side side = 0; side < TP_SIDES; side++)
-        ns[side] = explanation->profiles[side]->ns[entry] * explanation->runs[side]->steps.scale;
-    return explanation->direction * (ns[TP_AFTER] - ns[TP_BEFORE]);
-}
+static void (*const circumstances[])(struct tp_explanation *) = {
+    tp_find_graph_changes, tp_find_compilation_changes, tp_find_recomputation};
 
 static void explain_entry(struct tp_explanation *explanation, enum tp_entry entry)
 {
     size_t first = explanation->findings.list.count;
-    double rest_ns = explanation->direction * growth_ns(explanation, entry);
+    double rest_ns = explanation->direction * tp_growth_ns(explanation, entry);
     double other_kernels_ns = 0;
     if (entry == TP_ENTRY_COMPUTE)
         other_kernels_ns = tp_find_compute_changes(explanation, rest_ns);
@@ -47,10 +39,18 @@ static void explain_entries(struct tp_explanation *explanation)
     for (enum tp_entry entry = 0; entry <= TP_ENTRY_IDLE; entry++)
         if (entry != TP_ENTRY_COMMUNICATION || !explanation->processes[TP_AFTER])
             TP_PUSH(entries, entry);
-    TP_SORT_BY(entry, entries, -growth_ns(explanation, *entry));
+    TP_SORT_BY(entry, entries, -tp_growth_ns(explanation, *entry));
+    size_t first = explanation->findings.list.count;
     TP_EACH(entry, entries)
-        if (growth_ns(explanation, *entry) > (entry == entries.items ? 0 : explanation->least_ns))
+        if (tp_growth_ns(explanation, *entry) > (entry == entries.items ? 0 : explanation->least_ns))
             explain_entry(explanation, *entry);
+    TP_ARRAY(struct tp_finding)
+    found = {explanation->findings.list.items + first, .count = explanation->findings.list.count - first};
+    bool all_known = true;
+    TP_EACH(finding, found)
+        all_known &= finding->has_saving;
+    if (all_known)
+        TP_SORT_BY(finding, found, -finding->saves_ns);
 }
 
 static struct tp_finding_list explain_late_rank(struct tp_explanation rank)
@@ -132,8 +132,8 @@ static void explain_between(struct tp_explanation *explanation, double effect_ns
     own.profiles[TP_AFTER] = &after;
     tp_find_setting_changes(&own, effect_ns);
     for (enum tp_entry entry = TP_ENTRY_IDLE; entry > TP_ENTRY_COMPUTE; entry--) {
-        effect_ns -= growth_ns(&own, entry);
-        if (growth_ns(&own, entry) > own.least_ns)
+        effect_ns -= tp_growth_ns(&own, entry);
+        if (tp_growth_ns(&own, entry) > own.least_ns)
             tp_find_ledger_changes(&own, entry);
     }
     explanation->findings = own.findings;
@@ -168,7 +168,7 @@ static void explain_inside(struct tp_explanation *explanation, const struct tp_s
             tp_find_compute_changes(explanation, effect_ns);
         return;
     }
-    if (growth_ns(explanation, TP_ENTRY_COMMUNICATION) > explanation->least_ns)
+    if (tp_growth_ns(explanation, TP_ENTRY_COMMUNICATION) > explanation->least_ns)
         tp_find_late_rank(explanation, effect_ns);
     if (explanation->processes[TP_AFTER])
         explanation->findings = explain_late_rank(*explanation);

@@ -24,6 +24,18 @@ static inline enum tp_side tp_slower_side(const struct tp_explanation *explanati
     return explanation->direction > 0 ? TP_AFTER : TP_BEFORE;
 }
 
+// How far an entry moved in the direction of the change.
+static inline double tp_growth_ns(const struct tp_explanation *explanation, enum tp_entry entry)
+{
+    double ns[TP_SIDES];
+    for (enum tp_side side = 0; side < TP_SIDES; side++)
+        ns[side] = explanation->profiles[side]->ns[entry] * explanation->runs[side]->steps.scale;
+    return explanation->direction * (ns[TP_AFTER] - ns[TP_BEFORE]);
+}
+
+// Whether a count of things in a step, such as launches, moved in that direction by more than chance.
+bool tp_count_moved(const struct tp_explanation *explanation, double before, double after);
+
 // The finding's address holds until the next is added.
 static inline struct tp_finding *tp_add_finding(struct tp_explanation *explanation, enum tp_entry entry,
                                                 const char *title, double before_ns, double ns)
@@ -40,8 +52,13 @@ double tp_find_compute_changes(struct tp_explanation *explanation, double effect
 void tp_find_recomputation(struct tp_explanation *explanation);
 // Which causes and lines made an entry other than compute grow or shrink. This and the next need steps.
 void tp_find_ledger_changes(struct tp_explanation *explanation, enum tp_entry entry);
-// Whether a step enters more or fewer compiled regions, and from which line.
-void tp_find_region_changes(struct tp_explanation *explanation);
+// Whether work left CUDA graphs, or entered them.
+void tp_find_graph_changes(struct tp_explanation *explanation);
+// Whether the code is compiled in only one run, or a step enters more or fewer regions, and from which line.
+void tp_find_compilation_changes(struct tp_explanation *explanation);
+// Whether less or more of an entry's work, which is not idle time, is hidden behind other work. Returns what
+// that does to the entry.
+double tp_find_lost_overlap(struct tp_explanation *explanation, enum tp_entry entry);
 // Whether a rank that is late in the slower run makes the others wait. If so, sets processes to that rank's.
 void tp_find_late_rank(struct tp_explanation *explanation, double effect_ns);
 // Whether the GPU's state explains most of effect_ns. compute_ns is the old run's. Returns true if, besides,

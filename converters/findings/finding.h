@@ -32,6 +32,8 @@ struct tp_finding {
     const char *place;
 };
 
+#define TP_SETTING_FINDING "setting"
+
 // The most telling first. Declare it TP_FREED.
 struct tp_finding_list {
     TP_ARRAY(struct tp_finding) list;

@@ -3,7 +3,7 @@
 // idles.
 #include "converters/findings/cause_text.h"
 #include "converters/findings/explanation.h"
-#include "converters/findings/execution.h"
+#include "converters/query/savings.h"
 
 // The launches of a step must move by this share to be the reason for idle time.
 #define LEAST_LAUNCH_CHANGE 0.1
@@ -20,7 +20,7 @@ bool tp_count_moved(const struct tp_explanation *explanation, double before, dou
 static bool launches_moved(const struct tp_explanation *explanation)
 {
     return tp_count_moved(explanation, explanation->runs[TP_BEFORE]->steps.launches,
-                 explanation->runs[TP_AFTER]->steps.launches);
+                          explanation->runs[TP_AFTER]->steps.launches);
 }
 
 static double calls_of(const struct tp_explanation *explanation, enum tp_side side, enum tp_cause cause)
@@ -53,7 +53,8 @@ static struct tp_finding *add_finding(struct tp_explanation *explanation, enum t
     const char *title =
         tp_text("%s %s %s a step%s", leads[entry], tp_duration_figure(fabs(tp_effect_ns(&sum))).text,
                 tp_effect_ns(&sum) > 0 ? "more" : "less", cause);
-    struct tp_finding *finding = tp_add_finding(explanation, entry, title, sum.sides[TP_BEFORE].ns, sum.sides[TP_AFTER].ns);
+    struct tp_finding *finding =
+        tp_add_finding(explanation, entry, title, sum.sides[TP_BEFORE].ns, sum.sides[TP_AFTER].ns);
     tp_set_saving(finding, saving_of(explanation, costs));
     return finding;
 }
@@ -70,6 +71,12 @@ static void add_launch_finding(struct tp_explanation *explanation, const struct 
     const char *cause = tp_text(" while the host launches, and the launches went from %s to %s",
                                 tp_count_phrase(old->launches), tp_count_phrase(now->launches));
     struct tp_finding *finding = add_finding(explanation, TP_ENTRY_IDLE, &launching, cause);
+    // A wait can bare launches that were always there, and those are not this finding's.
+    const struct tp_row *all = tp_saving_row(costs->names, explanation->profiles[TP_AFTER],
+                                             (struct tp_key){.cause = TP_CAUSE_LAUNCH_RATE});
+    if (finding->has_saving && all)
+        finding->saves_ns =
+            fmin(finding->saves_ns, all->sum.ns * now->scale * (1 - old->launches / now->launches));
     tp_describe_launch_changes(finding, explanation);
 }
 
@@ -97,7 +104,7 @@ static void describe_new_calls(struct tp_finding *finding, const struct tp_expla
     TP_SCOPED(tp_cost_pair) calls = {.names = explanation->runs[TP_AFTER]->summary.names};
     for (enum tp_side side = 0; side < TP_SIDES; side++)
         TP_EACH(call, explanation->profiles[side]->calls.rows)
-            if (call->key.cause == cause && call->key.detail)
+            if (call->key.cause == cause && call->key.detail && !tp_is_asynchronous_call(call->key.detail))
                 tp_add_cost(&calls, side, call->key, call->sum);
     TP_FREED tp_cost_groups lines = tp_group_costs(&calls, tp_by_own_line, explanation->direction);
     struct tp_phrases named = {0};
@@ -125,9 +132,10 @@ static void describe_line(struct tp_finding *finding, const struct tp_key *examp
         finding->place = tp_concat(finding->place, ", in ", tp_quoted_call(library));
 }
 
-// The example's cause, with only what holds for all of the hotspot's time. What a library does must hold for most.
-static struct tp_key common_cause(const struct tp_hotspot *hotspot, enum tp_side side, const struct tp_row *example,
-                                double effect_ns)
+// The example's cause, with only what holds for all of the hotspot's time. What a library does must hold for
+// most.
+static struct tp_key common_cause(const struct tp_hotspot *hotspot, enum tp_side side,
+                                  const struct tp_row *example, double effect_ns)
 {
     struct tp_key cause = example->key;
     cause.stack = hotspot->frame;
@@ -156,16 +164,22 @@ static void add_cause_finding(struct tp_explanation *explanation, const struct t
     enum tp_cause cause = example->key.cause;
     bool is_spread = !hotspot->frame && lines.count > 1 && direction * tp_effect_ns(top + 1) > 0;
     struct tp_key shown = common_cause(hotspot, side, example, tp_effect_ns(&sum));
-    const char *words = tp_text(": %s%s", tp_quoted(tp_cause_text(&shown)),
-                                is_spread && cause == TP_CAUSE_HOST_CODE && !shown.detail ? " in several places" : "");
+    const char *words =
+        tp_text(": %s%s", tp_quoted(tp_cause_text(&shown)),
+                is_spread && cause == TP_CAUSE_HOST_CODE && !shown.detail ? " in several places" : "");
     struct tp_finding *finding = add_finding(explanation, tp_entry_of(cause), &hotspot->costs, words);
-    finding->remedy = direction > 0 ? tp_cause_remedy(&(struct tp_key){.cause = cause, .detail = shown.detail, .stack = example->key.stack}) : NULL;
+    finding->remedy = direction > 0
+                          ? tp_cause_remedy(&(struct tp_key){
+                                .cause = cause, .detail = shown.detail, .stack = example->key.stack})
+                          : NULL;
     if (top->key.stack && fabs(tp_effect_ns(top)) >= fabs(tp_effect_ns(&sum)) / 3)
         describe_line(finding, &example->key, is_spread);
     else
         finding->stack = tp_user_call(hotspot->frame);
-    describe_new_calls(finding, explanation, cause);
-    const char *amounts = amounts_phrase(explanation, &sum, cause);
+    // How often a compiler loads or waits says nothing of why it runs.
+    if (cause != TP_CAUSE_LOADING)
+        describe_new_calls(finding, explanation, cause);
+    const char *amounts = cause != TP_CAUSE_LOADING ? amounts_phrase(explanation, &sum, cause) : "";
     if (tp_step_share(explanation->profiles[side], example) < 0.5)
         amounts = tp_concat(amounts, "; ", tp_text("in %.2g%% of the steps", 100 * example->sum.steps));
     tp_add_phrase(&finding->details, amounts);
@@ -197,7 +211,7 @@ static bool calls_moved(const struct tp_explanation *explanation, const struct t
     if (cause == TP_CAUSE_WAIT && tp_example(group)->key.inferred)
         return tp_count_moved(explanation, group->sides[TP_BEFORE].count, group->sides[TP_AFTER].count);
     return tp_count_moved(explanation, calls_of(explanation, TP_BEFORE, cause),
-                 calls_of(explanation, TP_AFTER, cause));
+                          calls_of(explanation, TP_AFTER, cause));
 }
 
 // The entry's cause that moved most, or an empty group. But a new wait or allocation stops the host from
@@ -224,10 +238,8 @@ static struct tp_cost_group leading_cause(const struct tp_explanation *explanati
 
 void tp_find_ledger_changes(struct tp_explanation *explanation, enum tp_entry entry)
 {
-    double growth_ns = explanation->profiles[TP_AFTER]->ns[entry] * explanation->runs[TP_AFTER]->steps.scale -
-                       explanation->profiles[TP_BEFORE]->ns[entry] * explanation->runs[TP_BEFORE]->steps.scale;
     double overlap_ns = entry < TP_ENTRY_IDLE ? tp_find_lost_overlap(explanation, entry) : 0;
-    if (overlap_ns && explanation->direction * (growth_ns - overlap_ns) <= explanation->least_ns)
+    if (overlap_ns && tp_growth_ns(explanation, entry) - fabs(overlap_ns) <= explanation->least_ns)
         return;
     TP_SCOPED(tp_cost_pair) costs = tp_ledger_costs(explanation->runs, explanation->profiles);
     join_launching(&costs, explanation);

@@ -76,15 +76,16 @@ static void describe_kernel(struct tp_finding *finding, const struct tp_cost_gro
     else
         tp_add_detail(finding, "%s: %s per run", name,
                       tp_durations_phrase(before->ns / before->count, after->ns / after->count));
-    if (!with_causes || !kernel->key.track)
+    // What a kernel was given says why each run takes longer, and not why there are more.
+    if (!with_causes || !kernel->key.track || ran_more)
         return;
     struct tp_differences causes =
         tp_find_causes(kernel->key.track - 1, explanation->runs[TP_BEFORE], explanation->runs[TP_AFTER]);
-    causes.count = TP_MIN(causes.count, (size_t)SHOWN_CAUSES);
-    const char *phrase = causes.count || ran_more ? "" : "nothing recorded differs";
+    struct tp_phrases telling = {0};
     TP_EACH(cause, causes)
-        phrase = tp_concat(phrase, "; ", tp_quoted_change(cause));
-    tp_add_phrase(&finding->details, phrase);
+        if (telling.count < SHOWN_CAUSES && !tp_is_incidental(cause))
+            tp_add_phrase(&telling, tp_quoted_change(cause));
+    tp_add_phrase(&finding->details, causes.count ? tp_joined(&telling, "; ") : "nothing recorded differs");
 }
 
 // Of products. It is in bytes only if memory limits them in both runs.

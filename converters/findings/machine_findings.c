@@ -20,18 +20,24 @@ static bool does_same_work(const struct tp_workload_run *before, const struct tp
            fabs(after->total.count / before->total.count - 1) <= SAME_WORK;
 }
 
-// The change in the time that work takes once the host has launched it.
+// The change in the time that work takes once the host has launched it. Whether kernels overlap is the
+// program's doing.
 static double device_effect_ns(const struct tp_explanation *explanation, double effect_ns)
 {
-    double ns[TP_SIDES];
+    double ns[TP_SIDES], hidden_ns[TP_SIDES] = {0};
+    bool knows_overlap = true;
     for (enum tp_side side = 0; side < TP_SIDES; side++) {
         const struct tp_step_profile *profile = explanation->profiles[side];
         if (!profile || !profile->has_ledger)
             return explanation->unit == TP_PER_UNIT_OF_WORK ? effect_ns : 0;
         ns[side] = (profile->ns[TP_ENTRY_COMPUTE] + tp_profile_cause_ns(profile, TP_CAUSE_LAUNCH_LATENCY)) *
                    explanation->runs[side]->steps.scale;
+        knows_overlap &= profile->overlaps.rows.count > 0;
+        TP_EACH(row, profile->overlaps.rows)
+            if (row->key.cause == TP_CAUSE_COMPUTE)
+                hidden_ns[side] += row->sum.hidden_ns * explanation->runs[side]->steps.scale;
     }
-    return ns[TP_AFTER] - ns[TP_BEFORE];
+    return ns[TP_AFTER] - ns[TP_BEFORE] + (knows_overlap ? hidden_ns[TP_AFTER] - hidden_ns[TP_BEFORE] : 0);
 }
 
 static const char *clock_phrase(const struct tp_gpu_state *before, const struct tp_gpu_state *after,

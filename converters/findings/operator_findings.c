@@ -90,7 +90,8 @@ static const char *title_of(struct tp_names *names, const struct rule *rule,
 }
 
 // If those products ran as fast as the step's others do.
-static double avoidable_share(const struct tp_operator_profile *profile, const struct tp_operator_group *group)
+static double avoidable_share(const struct tp_operator_profile *profile,
+                              const struct tp_operator_group *group)
 {
     const struct tp_effort *all = &profile->all.sum.products, *own = &group->sum.products;
     double others_ns = all->ns - own->ns;
@@ -123,7 +124,8 @@ struct tp_finding_list tp_find_operator_findings(const struct tp_operator_profil
             TP_PUSH(findings.list, (struct tp_finding){.kind = rule->kind,
                                                        .entry = TP_ENTRY_COMPUTE,
                                                        .title = title_of(profile->names, rule, &group),
-                                                       .share = group.sum.ns / compute_ns, .avoidable = avoidable_share(profile, &group)});
+                                                       .share = group.sum.ns / compute_ns,
+                                                       .avoidable = avoidable_share(profile, &group)});
         free((void *)group.rows.items);
     }
     TP_SORT_BY(finding, findings.list, -finding->share);

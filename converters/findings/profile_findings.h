@@ -34,7 +34,8 @@ void tp_build_findings_release(struct tp_build_findings *findings);
 // The usual ways in which a model loses time in its operators, by falling share. Their kinds are "float32",
 // "misaligned" and "math_attention".
 struct tp_finding_list tp_find_operator_findings(const struct tp_operator_profile *profile);
-// What costs a step, or else the run, a notable part, by falling gain without it. The profile must have a ledger.
+// What costs a step, or else the run, a notable part, by falling gain without it. The profile must have a
+// ledger.
 struct tp_finding_list tp_find_step_findings(struct tp_names *names, const struct tp_step_profile *steps,
                                              const struct tp_finding_list *operator_findings);
 // Such as "rank 1 on node7 holds the others for 80 ms a step: host code in next_batch (ranks.py:14)". Its

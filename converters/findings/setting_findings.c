@@ -114,7 +114,7 @@ void tp_find_setting_changes(struct tp_explanation *explanation, double effect_n
         } else if (found++ < MOST_FINDINGS) {
             const char *title = slow == TP_AFTER ? tp_text("%s: %s. %s", change, rule->effect, rule->remedy)
                                                  : tp_text("%s, with which %s.", change, rule->effect);
-            tp_add_finding(explanation, TP_ENTRY_IDLE, title, NAN, NAN)->kind = "setting";
+            tp_add_finding(explanation, TP_ENTRY_IDLE, title, NAN, NAN)->kind = TP_SETTING_FINDING;
         }
     }
     if (found || !suspects.count)
@@ -123,5 +123,5 @@ void tp_find_setting_changes(struct tp_explanation *explanation, double effect_n
     suspects.count -= hidden;
     const char *title = tp_text("This may be the cause: %s%s.", tp_joined(&suspects, "; "),
                                 hidden ? tp_text("; and %zu more", hidden) : "");
-    tp_add_finding(explanation, TP_ENTRY_IDLE, title, NAN, NAN)->kind = "setting";
+    tp_add_finding(explanation, TP_ENTRY_IDLE, title, NAN, NAN)->kind = TP_SETTING_FINDING;
 }

@@ -129,17 +129,23 @@ struct tp_finding_list tp_find_step_findings(struct tp_names *names, const struc
     add_hidden_code(&finder, &costs);
     uint64_t runs = tp_whole(steps->runs);
     if (launching.rows.count)
-        add_finding(&finder,
-                spread_finding(tp_text("the host launching %s kernel%s more slowly than the GPU runs them",
-                                       tp_count_figure(runs).text, tp_plural(runs)),
-                               &launching), saving_of(&finder, launching.rows.items->key));
+        add_finding(
+            &finder,
+            spread_finding(tp_text("the host launching %s kernel%s more slowly than the GPU runs them",
+                                   tp_count_figure(runs).text, tp_plural(runs)),
+                           &launching),
+            saving_of(&finder, launching.rows.items->key));
     if (framework.rows.count)
-        add_finding(&finder, spread_finding("host code in many small places", &framework), saving_of(&finder, TP_FIX_OF_SMALL_PLACES));
+        add_finding(&finder, spread_finding("host code in many small places", &framework),
+                    saving_of(&finder, TP_FIX_OF_SMALL_PLACES));
     TP_EACH(found, operator_findings->list) {
         struct tp_finding finding = *found;
         finding.ns = found->share * steps->ns[TP_ENTRY_COMPUTE];
-        add_finding(&finder, finding, found->avoidable > 0 ? tp_saving_of_compute(names, steps, found->avoidable * finding.ns) : NAN);
+        add_finding(&finder, finding,
+                    found->avoidable > 0 ? tp_saving_of_compute(names, steps, found->avoidable * finding.ns)
+                                         : NAN);
     }
-    TP_SORT_BY(finding, finder.findings.list, -(finding->has_saving ? finding->saves_ns : finding->ns), finding->title);
+    TP_SORT_BY(finding, finder.findings.list, -(finding->has_saving ? finding->saves_ns : finding->ns),
+               finding->title);
     return finder.findings;
 }

@@ -42,9 +42,8 @@ struct tp_table tp_rows_of_kernel(const struct tp_table *table, const char *kern
 bool tp_has_collector(const struct tp_kernel_input *input, const char *name)
 {
     TP_EACH(process, input->summary.processes)
-        TP_EACH_OF(collector, (*process)->header, collectors)
-            if (strcmp(collector, name) == 0)
-                return true;
+        if (tp_header_has_collector((*process)->header, name))
+            return true;
     return false;
 }
 

@@ -22,34 +22,41 @@ static const struct tp_library_activity activities[] = {
     {TP_ACTIVITY_IN_PYTHON, "/orbax/", "*save*", SAVING},
     {TP_ACTIVITY_IN_PYTHON, "/flax/serialization.py", "to_bytes", SAVING},
     {TP_ACTIVITY_IN_PYTHON, "/numpy/lib/", "save*", SAVING},
-    {TP_ACTIVITY_IN_PYTHON, "/torch/serialization.py", "load", "loading a saved file", "Load it once, before the loop."},
+    {TP_ACTIVITY_IN_PYTHON, "/torch/serialization.py", "load", "loading a saved file",
+     "Load it once, before the loop."},
     {TP_ACTIVITY_IN_PYTHON, "/torch/cuda/memory.py", "empty_cache", "emptying PyTorch's cache of GPU memory",
      "Leave empty_cache() out of the loop: the next step allocates it all again."},
     {TP_ACTIVITY_IN_PYTHON, "/torch/fx/traceback.py", "format_stack", "recording a stack for each operator",
      "Turn anomaly detection off."},
-    {TP_ACTIVITY_IN_PYTHON, "/torch/profiler/profiler.py", "*", "running torch.profiler", "Profile a few steps only."},
-    {TP_ACTIVITY_IN_PYTHON, "/torch/_tensor_str.py", "*", "printing a tensor", "Print less often: it waits for the GPU."},
+    {TP_ACTIVITY_IN_PYTHON, "/torch/profiler/profiler.py", "*", "running torch.profiler",
+     "Profile a few steps only."},
+    {TP_ACTIVITY_IN_PYTHON, "/torch/_tensor_str.py", "*", "printing a tensor",
+     "Print less often: it waits for the GPU."},
     {TP_ACTIVITY_IN_PYTHON, "/torch/utils/tensorboard/", "*", LOGGING},
     {TP_ACTIVITY_IN_PYTHON, "/tensorboardX/", "*", LOGGING},
     {TP_ACTIVITY_IN_PYTHON, "/wandb/", "log*", LOGGING},
     {TP_ACTIVITY_IN_PYTHON, "/mlflow/", "log_*", LOGGING},
     {TP_ACTIVITY_IN_PYTHON, "/logging/__init__.py", "_log", LOGGING},
-    {TP_ACTIVITY_IN_PYTHON, "/copy.py", "deepcopy", "deep-copying objects", "Copy into tensors that you keep."},
-    {TP_ACTIVITY_PREPARING, "", "*time_sorted_plan*", "cuDNN searching for an algorithm",
+    {TP_ACTIVITY_IN_PYTHON, "/copy.py", "deepcopy", "deep-copying objects",
+     "Copy into tensors that you keep."},
+    {TP_ACTIVITY_PREPARING, "", "*time_sorted_plan*", TP_CUDNN_SEARCHING,
      "It searches for each new shape: pad to a few sizes, or turn cudnn.benchmark off."},
     {TP_ACTIVITY_NAMED, "", "", TP_TORCH_COMPILING, FEWER_SHAPES " TORCH_LOGS=recompiles shows each guard."},
     {TP_ACTIVITY_NAMED, "", "", TP_JAX_COMPILING,
      "Call jax.jit once, outside the loop, and keep shapes and static arguments the same."},
-    {TP_ACTIVITY_NAMED, "", "", TP_TRITON_COMPILING, "Pass what varies as a plain argument, and not as a constexpr."},
+    {TP_ACTIVITY_NAMED, "", "", TP_TRITON_COMPILING,
+     "Pass what varies as a plain argument, and not as a constexpr."},
     {TP_ACTIVITY_NAMED, "", "", TP_CUDNN_PLANNING, FEWER_SHAPES},
     {TP_ACTIVITY_NAMED, "", "", TP_CAPTURING, "Capture each graph once, and replay it."},
     {TP_ACTIVITY_NAMED, "", "", TP_BLOCKING_LAUNCH, "Unset CUDA_LAUNCH_BLOCKING."},
 };
 
-const struct tp_library_activity *tp_activity_at(enum tp_activity_kind kind, const char *file, const char *function)
+const struct tp_library_activity *tp_activity_at(enum tp_activity_kind kind, const char *file,
+                                                 const char *function)
 {
     TP_EACH_IN(activity, activities, TP_COUNT(activities))
-        if (activity->kind == kind && strstr(file, activity->file) && tp_glob_match(activity->function, function))
+        if (activity->kind == kind && strstr(file, activity->file) &&
+            tp_glob_match(activity->function, function))
             return activity;
     return NULL;
 }

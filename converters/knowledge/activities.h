@@ -1,5 +1,5 @@
-// What well-known libraries are doing when a step waits for them, in plain words, and what helps. Callable from
-// any thread.
+// What well-known libraries are doing when a step waits for them, in plain words, and what helps. Callable
+// from any thread.
 #pragma once
 
 #include "converters/util/base.h"
@@ -23,12 +23,14 @@ struct tp_library_activity {
 };
 
 // The frame's first activity of that kind, or NULL. Of two, the one at the lower address says more.
-const struct tp_library_activity *tp_activity_at(enum tp_activity_kind kind, const char *file, const char *function);
+const struct tp_library_activity *tp_activity_at(enum tp_activity_kind kind, const char *file,
+                                                 const char *function);
 // For a phrase as summaries store it. NULL for any other text, and for NULL.
 const char *tp_remedy_for(const char *phrase);
 
 #define TP_TORCH_COMPILING "torch.compile compiling"
 #define TP_JAX_COMPILING "JAX tracing and compiling"
 #define TP_CUDNN_PLANNING "cuDNN building a plan"
+#define TP_CUDNN_SEARCHING "cuDNN searching for an algorithm"
 #define TP_CAPTURING "capturing a CUDA graph"
 #define TP_BLOCKING_LAUNCH "a launch that blocks"

@@ -1,5 +1,5 @@
-// Which of a ledger's causes are the same to a reader, and which of them one change to the program would remove.
-// New pointers come from names.
+// Which of a ledger's causes are the same to a reader, and which of them one change to the program would
+// remove. New pointers come from names.
 #pragma once
 
 #include "converters/profile/table.h"

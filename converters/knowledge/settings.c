@@ -1,6 +1,7 @@
 #include "converters/knowledge/settings.h"
 
 #include "common/text.h"
+#include "converters/knowledge/activities.h"
 
 #include <strings.h>
 
@@ -62,7 +63,7 @@ const struct tp_setting_rule tp_setting_rules[] = {
     {WHEN("PYTORCH_JIT", "0") = IDLE | KERNELS, "TorchScript does nothing", UNSET},
     {WHEN_ON("torch.backends.cudnn.benchmark") = IDLE | CONVOLUTION,
      "cuDNN times its algorithms for every new shape", "Turn it off, or pad to a few shapes.",
-     .call = "cuEventSynchronize"},
+     .call = TP_CUDNN_SEARCHING},
     {WHEN_ON("PYTORCH_TUNABLEOP_ENABLED") = IDLE | GEMM, "matrix products are tuned for every new shape",
      UNSET, .call = "cuEventSynchronize"},
     {WHEN("CUDA_CACHE_DISABLE", "1") = LOADING, "the driver keeps no compiled code", UNSET},

@@ -32,7 +32,7 @@ struct tp_setting_rule {
     const char *remedy;
     // It is worth naming without a baseline.
     bool is_costly;
-    // If set, it explains nothing unless the slower steps make this driver call more often.
+    // If set, it explains nothing unless the slower steps make calls with this detail more often.
     const char *call;
 };
 

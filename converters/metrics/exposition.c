@@ -74,8 +74,8 @@ static void add_process(struct job *job, const struct tp_counted_process *proces
     }
 }
 
-// NAN for a counter of steps, ledgers, own cost or time without work before there is any, and for a cause of anything
-// but idle time.
+// NAN for a counter of steps, ledgers, own cost or time without work before there is any, and for a cause of
+// anything but idle time.
 static double exported(const double *values, size_t counter)
 {
     if (counter == TP_COUNTER_NO_WORK_NS || counter == TP_COUNTER_ENTRY_NS + TP_ENTRY_OWN)

@@ -5,7 +5,8 @@ const char *const tp_model_phase_names[TP_MODEL_PHASES] = {"unknown", "forward",
 const char *const tp_entry_names[TP_ENTRIES] = {"compute", "communication", "copy", "idle", "tpagent"};
 const char *const tp_cause_names[TP_CAUSES] = {
     "unknown",     "compute",        "communication", "copy",      "host_code",          "wait",
-    "launch_rate", "launch_latency", "loading",       "allocator", "garbage_collection", "gil", "tpagent"};
+    "launch_rate", "launch_latency", "loading",       "allocator", "garbage_collection", "gil",
+    "tpagent"};
 
 _Static_assert(sizeof(void *) == sizeof(uint64_t) && TP_DIMENSIONS <= 64, "a word and a bit for each");
 

@@ -19,8 +19,8 @@ enum {
 extern const char *const tp_step_source_names[TP_STEP_SOURCES];
 
 // The same time can be divided in several ways, and rows add up only within one of them. Summaries
-// store these values, so new ones go last. All but spans, variances, last launches, pauses and time between steps are by
-// kind of step too.
+// store these values, so new ones go last. All but spans, variances, last launches, pauses and time between
+// steps are by kind of step too.
 enum tp_breakdown {
     // Every timed run by kernel, build, shape, scalars, stack and stage.
     TP_KERNEL_ROWS,
@@ -186,6 +186,14 @@ struct tp_activity tp_process_activity(const struct tp_process_summary *process)
 const Tpagent__StepKind *tp_process_kind(const struct tp_process_summary *process, const char *name);
 // NULL if the header does not describe that device.
 const Tpagent__Device *tp_header_device(const Tpagent__Header *header, uint32_t index);
+
+static inline bool tp_header_has_collector(const Tpagent__Header *header, const char *name)
+{
+    TP_EACH_IN(collector, header->collectors, header->n_collectors)
+        if (strcmp(*collector, name) == 0)
+            return true;
+    return false;
+}
 
 // Whether a process recorded in windows, so that its sums of kernel runs are estimates.
 static inline bool tp_is_windowed(const Tpagent__Header *header)

@@ -160,12 +160,14 @@ void tp_write_step_findings(const struct tp_report *report, size_t most, struct 
     int width = 0;
     TP_EACH(finding, shown.list)
         width = TP_MAX(width, (int)strlen(tp_entry_title(finding->entry)));
-    tp_page_line(page, TP_STYLE_HEADING, "Findings: what %s would gain without each, and what it spends there",
+    tp_page_line(page, TP_STYLE_HEADING,
+                 "Findings: what %s would gain without each, and what it spends there",
                  report->steps.has_steps ? "a step" : "the run");
     TP_EACH(finding, shown.list) {
-        tp_page_line(page, TP_STYLE_PLAIN, "  %7s  %7s  %-*s  %s", finding->has_saving ? tp_duration_figure(finding->saves_ns).text : "?",
-                     tp_duration_figure(finding->ns).text, width,
-                     tp_entry_title(finding->entry), tp_plain(finding->title));
+        tp_page_line(page, TP_STYLE_PLAIN, "  %7s  %7s  %-*s  %s",
+                     finding->has_saving ? tp_duration_figure(finding->saves_ns).text : "?",
+                     tp_duration_figure(finding->ns).text, width, tp_entry_title(finding->entry),
+                     tp_plain(finding->title));
         const char *source = tp_source_text(tp_user_call(finding->stack));
         if (source[0])
             tp_page_line(page, TP_STYLE_FAINT, "%*s%s", 24 + width, "", source);

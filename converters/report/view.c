@@ -84,7 +84,8 @@ void tp_entry_cells(struct tp_sheet *sheet, const double *ns)
 {
     static const char *const headings[TP_ENTRIES] = {"Compute", "Communication", "Copies", "Idle", "tpagent"};
     for (size_t i = 0; i < TP_ENTRIES; i++)
-        tp_sheet_mean_duration(sheet, headings[i], tp_text("%s_ns", tp_entry_names[i]), ns ? tp_known_entry_ns(ns, i) : NAN);
+        tp_sheet_mean_duration(sheet, headings[i], tp_text("%s_ns", tp_entry_names[i]),
+                               ns ? tp_known_entry_ns(ns, i) : NAN);
 }
 
 const char *tp_quantiles_text(const struct tp_stats *stats)

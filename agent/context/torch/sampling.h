@@ -29,8 +29,8 @@ struct tp_sampling {
     struct {
         // Of several optimizers, the marks of one delimit the steps.
         struct tp_step_leader leader;
-        // Its marks since one of another, and between the last two of those: 5 for a critic that steps five times
-        // for each step of a generator. 0 without another.
+        // Its marks since one of another, and between the last two of those: 5 for a critic that steps five
+        // times for each step of a generator. 0 without another.
         uint32_t since_other;
         uint32_t turn;
         // Until the next switch.
