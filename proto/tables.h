@@ -85,7 +85,8 @@ enum {
     COLUMN(table, thread, u32, TP_DELTA)                                                                     \
     COLUMN(table, stack, stack, TP_DELTA)                                                                    \
     COLUMN(table, state, thread_state, TP_OPTIONAL)                                                          \
-    COLUMN(table, holder_stack, stack, TP_DELTA | TP_OPTIONAL)
+    COLUMN(table, holder_stack, stack, TP_DELTA | TP_OPTIONAL)                                               \
+    COLUMN(table, holder_name, label, TP_DELTA | TP_OPTIONAL)
 
 #define TP_COLUMNS_step_mark(COLUMN, table)                                                                  \
     COLUMN(table, kind, step_mark_kind, TP_OPTIONAL)                                                         \

@@ -188,7 +188,7 @@ static uint64_t define_stack(struct unwound *stack)
     if (first == stack->depth)
         return 0;
     struct tp_bytes message = {0};
-    struct tp_stack_message header = {stack->depth - first, stack->truncated};
+    struct tp_stack_message header = {stack->depth - first, .truncated = stack->truncated};
     tp_bytes_append(&message, &header, sizeof header);
     for (uint32_t i = first; i < stack->depth; i++) {
         tp_bytes_append(&message, &frames[i].message, sizeof frames[i].message);

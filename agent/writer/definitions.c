@@ -63,9 +63,9 @@ struct tp_definition *tp_definition_intern(enum tp_definition_kind kind, const v
 static struct tp_definition *read_stack(const struct tp_message *message)
 {
     const struct tp_stack_message *header = (const struct tp_stack_message *)message->data;
-    struct tp_definition *stack =
-        tp_definition_new(TP_DEFINITION_STACK, message->key, header->depth,
-                          &(struct tp_stack_fields){header->truncated}, sizeof(struct tp_stack_fields));
+    struct tp_definition *stack = tp_definition_new(
+        TP_DEFINITION_STACK, message->key, header->depth,
+        &(struct tp_stack_fields){header->truncated, header->suspended}, sizeof(struct tp_stack_fields));
     struct tp_bytes location = {0};
     const char *at = (const char *)(header + 1);
     for (uint32_t i = header->depth; stack && i-- > 0;) {

@@ -54,6 +54,7 @@ struct tp_definition {
 
 struct tp_stack_fields {
     bool truncated;
+    uint16_t suspended;
 };
 
 struct tp_location_fields {

@@ -37,7 +37,9 @@ static void write_stack(const struct tp_definition *definition)
     uint32_t locations[TP_MAX_STACK_DEPTH];
     Tpagent__Stack stack = TPAGENT__STACK__INIT;
     stack.id = definition->entry.id;
-    stack.truncated = ((const struct tp_stack_fields *)tp_payload(definition))->truncated;
+    const struct tp_stack_fields *fields = tp_payload(definition);
+    stack.truncated = fields->truncated;
+    stack.suspended = fields->suspended;
     stack.autotuning = definition->autotuning;
     stack.locations = locations;
     for (unsigned i = 0; i < definition->link_count; i++) {

@@ -13,7 +13,8 @@ void tp_write_sample(const struct tp_sample_record *sample)
             .thread = sample->thread,
             .stack = stack,
             .state = sample->state,
-            .holder_stack = tp_dictionary_id(tp_definition(sample->holder_stack))});
+            .holder_stack = tp_dictionary_id(tp_definition(sample->holder_stack)),
+            .holder_name = tp_dictionary_id(tp_definition(sample->holder_name))});
     else
         tp_add_relaxed(&tp_lost.samples, 1);
 }

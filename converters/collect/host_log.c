@@ -66,6 +66,7 @@ void tp_log_sample(struct tp_host_log *log, struct tp_cause_index *causes,
 {
     struct tp_stack_facts stack = tp_cause_index_stack(causes, sample->stack, NULL);
     struct tp_key cause = {.cause = TP_CAUSE_HOST_CODE, .stack = stack.path};
+    TP_FREED char *holder = sample->holder_name ? tp_thread_family(sample->holder_name->facts->text) : NULL;
     if (stack.compiler) {
         cause.cause = TP_CAUSE_LOADING;
         cause.detail = stack.compiler;
@@ -74,6 +75,7 @@ void tp_log_sample(struct tp_host_log *log, struct tp_cause_index *causes,
     } else if (sample->state == TPAGENT__THREAD_STATE__THREAD_STATE_WAITING_FOR_GIL) {
         // The holder is the cause. The waiter stops wherever it happens to be, which would split the row.
         cause.cause = TP_CAUSE_GIL;
+        cause.detail = holder;
         cause.other = tp_cause_index_stack(causes, sample->holder_stack, NULL).path;
         cause.stack = cause.other ? NULL : cause.stack;
     }

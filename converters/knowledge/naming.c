@@ -73,6 +73,17 @@ char *tp_range_text(const struct tp_call *range)
     return tp_sprintf("%s > %s", outer, range->function);
 }
 
+char *tp_thread_family(const char *name)
+{
+    struct tp_buffer family = {0};
+    for (const char *at = name; *at;) {
+        size_t digits = at > name && strchr("-_ ", at[-1]) ? strspn(at, "0123456789") : 0;
+        tp_buffer_char(&family, digits ? '*' : *at);
+        at += digits ? digits : 1;
+    }
+    return tp_buffer_take(&family);
+}
+
 size_t tp_kernel_family_length(const char *name)
 {
     size_t whole = strlen(name);

@@ -28,5 +28,8 @@ char *tp_range_text(const struct tp_call *range);
 // little about the program.
 bool tp_is_asynchronous_call(const char *name);
 
+// A thread's name with "*" for each number, which only counts the threads of a pool.
+char *tp_thread_family(const char *name);
+
 // How much of a name survives a recompilation: all but the number that Inductor appends.
 size_t tp_kernel_family_length(const char *name);

@@ -54,7 +54,7 @@ static struct stack_facts describe(const struct tp_points *points, const struct 
     struct stack_facts facts = {.line = 1};
     facts.compiling = python && (stack->facts->autotuning || tp_compiler_of(stack));
     size_t depth = 0;
-    for (; depth < stack->depth; depth++) {
+    for (; depth < tp_running_depth(stack); depth++) {
         const struct tp_location *location = stack->locations[depth];
         const Tpagent__Location *frame = location->facts;
         if (python && tp_location_sign(TP_FRAME_JIT, location))
@@ -177,9 +177,9 @@ struct tp_point *tp_bare_point(struct tp_points *points, enum tp_deed deed, uint
 
 bool tp_waits_for_input(const struct tp_stack *stack)
 {
-    const struct tp_location *leaf = stack->locations[stack->depth - 1];
+    const struct tp_location *leaf = stack->locations[tp_running_depth(stack) - 1];
     bool waits = tp_location_sign(TP_FRAME_WAIT, leaf) || tp_is_waiting_line(leaf->facts->source);
-    for (size_t i = 0; waits && i < stack->depth; i++)
+    for (size_t i = 0; waits && i < tp_running_depth(stack); i++)
         waits = !tp_location_sign(TP_FRAME_DATA_LOADER, stack->locations[i]);
     return waits;
 }
@@ -187,7 +187,7 @@ bool tp_waits_for_input(const struct tp_stack *stack)
 static struct tp_point *blocked_point(struct tp_points *points, const struct tp_stack *stack,
                                       const struct stack_facts *facts)
 {
-    const struct tp_location *leaf = stack->locations[stack->depth - 1];
+    const struct tp_location *leaf = stack->locations[tp_running_depth(stack) - 1];
     bool surely_waits = tp_location_sign(TP_FRAME_WAIT, leaf);
     bool waits = !facts->in_model && !facts->compiling && tp_waits_for_input(stack);
     struct tp_point *point =

@@ -15,6 +15,13 @@ static inline const struct tp_frame_sign *tp_location_sign(enum tp_frame_role ro
     return tp_frame_sign(role, location->facts->file, location->facts->function);
 }
 
+// How many of the outer frames are the thread's own, and not those of a suspended task. At least 1, if it has
+// any.
+static inline size_t tp_running_depth(const struct tp_stack *stack)
+{
+    return stack->depth - (stack->facts->suspended < stack->depth ? stack->facts->suspended : 0);
+}
+
 // A phrase such as "torch.compile compiling", or NULL if the Python stack is in no compiler. Accepts NULL.
 const char *tp_compiler_of(const struct tp_stack *python);
 // A phrase such as "cuDNN building a plan", or NULL if the loader is none that is known.

@@ -85,6 +85,54 @@ class TestStates:
         assert functions(call.site.python_stack) == ["<module>", "wait_for_gpu", "synchronize"]
 
 
+def test_the_holder_of_the_gil_has_its_threads_name(record_python, python):
+    samples = record_python("sampled_holders.py", python=python).samples
+    held = [s for s in samples if s.holder_stack and functions(s.holder_stack)[-1] == "hog"]
+    names = [name for name, _ in itertools.groupby(s.holder_name.text for s in held if s.holder_name)]
+    assert names == ["plain", "with a dict", "crowded", "größer", "MainThread"]
+    assert sum(not sample.holder_name for sample in held) < len(held) / 4
+
+
+class TestAwaits:
+    @pytest.fixture(scope="class")
+    @classmethod
+    def trace(cls, record_python, python):
+        return record_python("sampled_awaits.py", python=python, output=ANY)
+
+    @staticmethod
+    def stacks_in(trace, case):
+        starts = trace.printed_json
+        end_ns = min(time_ns for time_ns in starts.values() if time_ns > starts[case])
+        stacks = [sample.stack for sample in trace.samples if starts[case] < sample.time_ns < end_ns]
+        assert len(stacks) > 5
+        return stacks
+
+    @pytest.mark.parametrize(
+        ("case", "line", "awaited"),
+        [
+            ("nested", "await fetch()", ["fetch", "sleep"]),
+            ("generator", "async for _ in batches():", ["batches", "fetch", "sleep"]),
+        ],
+    )
+    def test_an_idle_loop_has_the_awaits_of_the_task_that_uses_the_gpu(self, trace, case, line, awaited):
+        stacks = self.stacks_in(trace, case)
+        suspended = [stack for stack in stacks if stack.suspended]
+        assert len(suspended) > len(stacks) / 2
+        # The last can be from just after the case.
+        for stack in suspended[:-1]:
+            assert functions(stack)[-stack.suspended - 1 :] == ["select", "learn", *awaited]
+            lines = [location.source for location in stack.locations[-stack.suspended :]]
+            assert (lines[0], lines[-2]) == (line, "await asyncio.sleep(SECONDS)")
+
+    def test_a_task_that_blocks_the_loop_keeps_its_own_stack(self, trace):
+        stacks = self.stacks_in(trace, "blocked")
+        assert Counter(functions(stack)[-1] for stack in stacks)["block"] > len(stacks) / 2
+
+    @pytest.mark.parametrize("case", ["finished", "replaced"])
+    def test_a_task_that_has_ended_has_no_stand_in(self, trace, case):
+        assert not any(stack.suspended for stack in self.stacks_in(trace, case))
+
+
 def check_stacks_against_source(trace, program):
     tree = ast.parse(program.read_text())
     spans = {

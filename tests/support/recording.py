@@ -56,11 +56,11 @@ PLAIN_TABLES = {
     "transfers": ("start_ns site range scope", {"kind": "TransferKind", "host_memory": "HostMemory"}),
     "spans": ("start_ns range thread", {"kind": "SpanKind"}),
     "calls": ("start_ns site range", {}),
-    "samples": ("time_ns thread stack holder_stack", {"state": "ThreadState"}),
+    "samples": ("time_ns thread stack holder_stack holder_name", {"state": "ThreadState"}),
     "step_marks": ("start_ns thread key name", {"kind": "StepMarkKind"}),
 }
 SCOPE_REFERENCES = REFERENCES | {"parent": "scopes", "module": "scopes"}
-ROW_REFERENCES = REFERENCES | {"name": "ranges"}
+ROW_REFERENCES = REFERENCES | {"name": "ranges", "holder_name": "ranges"}
 
 
 @functools.cache

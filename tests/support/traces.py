@@ -35,7 +35,7 @@ DELTA_COLUMNS = {
     "executions": {"correlation", "geometry", "node", "window"},
     "transfers": {"start_ns", "site", "range", "scope"},
     "calls": {"start_ns", "site", "range"},
-    "samples": {"time_ns", "thread", "stack", "holder_stack"},
+    "samples": {"time_ns", "thread", "stack", "holder_stack", "holder_name"},
     "step_marks": {"start_ns", "thread", "key", "name"},
     "spans": {"start_ns", "range", "thread"},
     "collectives": {"correlation", "start_ns", "communicator", "sequence", "site", "scope"},
@@ -439,10 +439,12 @@ class Process:
             "calls", {"start_ns": start_ns, "duration_ns": duration_ns} | self.call_site(call, **context)
         )
 
-    def sample(self, time_ns, stack, state="running", *, thread=1, holder=()):
-        """state is one of THREAD_STATES, and holder the stack of the thread that has the GIL."""
+    def sample(self, time_ns, stack, state="running", *, thread=1, holder=(), holder_name=(), awaits=()):
+        """state is one of THREAD_STATES, holder the stack of the thread that has the GIL, awaits a task's."""
         row = {"time_ns": time_ns, "thread": thread, "state": THREAD_STATES.index(state)}
-        self.add("samples", row | {"stack": self.stack_id(stack), "holder_stack": self.stack_id(holder)})
+        row |= {"holder_stack": self.stack_id(holder), "holder_name": self.range_id(holder_name)}
+        fields = {"suspended": len(awaits)} if awaits else {}
+        self.add("samples", row | {"stack": self.stack_id([*stack, *awaits], **fields)})
 
     def run_python(self, duration_ns, stack, state="running", **options):
         """Lets time pass in Python, with a sample at each multiple of sample_period_ns."""

@@ -44,6 +44,7 @@ static bool find_symbols(void)
     tp_py.PyFunction_SetVectorcall = dlsym(RTLD_DEFAULT, "PyFunction_SetVectorcall");
     tp_py.PyDict_AddWatcher = dlsym(RTLD_DEFAULT, "PyDict_AddWatcher");
     tp_py.PyDict_Watch = dlsym(RTLD_DEFAULT, "PyDict_Watch");
+    tp_py.async_generator_step_type = dlsym(RTLD_DEFAULT, "_PyAsyncGenASend_Type");
     tp_py.is_finalizing = dlsym(RTLD_DEFAULT, "Py_IsFinalizing");
     if (!tp_py.is_finalizing)
         tp_py.is_finalizing = dlsym(RTLD_DEFAULT, "_Py_IsFinalizing");
@@ -68,6 +69,7 @@ static bool interpreter_agrees(const struct tp_python_layout *layout)
            (!layout->code_instructions ||
             tp_py_u32_at(tp_py.PyCode_Type, TYPE_BASIC_SIZE) == layout->code_instructions) &&
            code_member_offset("co_filename") == layout->code_file &&
+           code_member_offset("co_argcount") == layout->code_argument_count &&
            code_member_offset("co_name") == layout->code_name &&
            code_member_offset("co_firstlineno") == layout->code_first_line &&
            code_member_offset("co_linetable") == layout->code_line_table;

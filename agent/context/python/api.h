@@ -106,6 +106,8 @@ typedef struct tp_py_object PyObject;
 enum {
     // Where a bytes object has its content.
     TP_PY_BYTES_DATA = 32,
+    // Where a weak reference has its object, or None once that has gone.
+    TP_PY_WEAK_REFERENCE_OBJECT = 16,
     // Longer names are cut.
     TP_PY_MAX_TEXT_CHARACTERS = 4096,
 };
@@ -127,6 +129,8 @@ struct tp_python {
     int (*PyDict_AddWatcher)(int (*)(int, PyObject *, PyObject *, PyObject *));
     int (*PyDict_Watch)(int, PyObject *);
     int (*is_finalizing)(void);
+    // Of what `async for` awaits. It is private, so it may be NULL.
+    const PyObject *async_generator_step_type;
     struct tp_python_layout layout;
 };
 

@@ -1,4 +1,5 @@
-// The fields of one CPython frame. Nothing here follows a pointer, so each function works on a copy too.
+// The fields of one CPython frame. Nothing here follows a pointer, so each function but
+// tp_py_generator_of works on a copy too.
 #pragma once
 
 #include "agent/context/python/api.h"
@@ -38,6 +39,16 @@ static inline bool tp_py_is_entry_frame(const tp_py_frame *frame)
 static inline bool tp_py_is_generator_frame(const tp_py_frame *frame)
 {
     return tp_py_frame_owner(frame) == TP_PY_GENERATOR_OWNER;
+}
+
+// The generator or coroutine that the frame at that address belongs to, or NULL.
+static inline const PyObject *tp_py_generator_of(const tp_py_frame *frame)
+{
+    if (tp_py.layout.frame_generator)
+        return tp_py_pointer_at(frame, tp_py.layout.frame_generator);
+    return tp_py_is_generator_frame(frame)
+               ? (const PyObject *)((const char *)frame - tp_py.layout.generator_frame)
+               : NULL;
 }
 
 // The running instruction, in bytes from the start of the code.

@@ -21,6 +21,19 @@ struct tp_python_layout {
     uint16_t frame_state;
     // Also the size of all that precedes the locals.
     uint16_t frame_locals;
+    uint16_t frame_globals;
+    // The stack of values: a pointer to its start in 3.10, its end as an index into the locals up to 3.13,
+    // and then a pointer to its end.
+    uint16_t frame_stack;
+    // In 3.10 a frame points to its generator or coroutine. Later it lies within that object.
+    uint16_t frame_generator;
+    uint16_t generator_frame;
+    // A byte, which 3.10 keeps in frame_state, and its value during an await.
+    uint16_t generator_state;
+    int8_t awaiting_state;
+    // How far below the end of the stack of values the awaited object lies.
+    uint8_t awaited_slot;
+    uint16_t code_argument_count;
     uint16_t code_file;
     uint16_t code_name;
     uint16_t code_first_line;
@@ -32,6 +45,8 @@ struct tp_python_layout {
     uint16_t ascii_data;
     uint16_t unicode_data;
     uint16_t tuple_items;
+    // In a class: the names of its instances' attributes.
+    uint16_t type_shared_keys;
     // The GIL lies in _PyRuntime up to 3.11. Later, the interpreter points to it.
     uint16_t runtime_gil;
     uint16_t interpreter_gil;

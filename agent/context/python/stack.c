@@ -1,6 +1,7 @@
 #include "agent/context/python/stack.h"
 
 #include "agent/context/python/cells.h"
+#include "agent/context/python/main_thread.h"
 #include "agent/context/python/threads.h"
 #include "agent/core/channel/queue.h"
 #include "agent/core/identity.h"
@@ -14,6 +15,7 @@
 
 enum {
     METH_NOARGS = 4,
+    CELL_CONTENT = 16,
 };
 
 static _Atomic enum {
@@ -45,10 +47,7 @@ const tp_py_frame *tp_python_caller(const tp_py_frame *frame)
 
 static const tp_py_frame *innermost_frame(const char *state)
 {
-    const void *frame = tp_py_pointer_at(state, tp_py.layout.state_frame);
-    if (frame && tp_py.layout.has_cframe)
-        frame = tp_py_pointer_at(frame, tp_py.layout.cframe_frame);
-    return skip_entry_frames(frame);
+    return skip_entry_frames(tp_py_innermost_frame(state));
 }
 
 static bool has_started(const tp_py_frame *frame)
@@ -83,6 +82,18 @@ uint64_t tp_python_code_identity(const tp_py_frame *frame)
 const PyObject *tp_python_local(const tp_py_frame *frame, size_t index)
 {
     return tp_py_untagged(tp_py_pointer_at(frame, tp_py.layout.frame_locals + index * sizeof(void *)));
+}
+
+const PyObject *tp_python_variable(const tp_py_frame *frame, size_t index)
+{
+    const PyObject *value = tp_python_local(frame, index);
+    return value && tp_py_type(value) == tp_py.PyCell_Type ? tp_py_pointer_at(value, CELL_CONTENT) : value;
+}
+
+const PyObject *tp_python_first_argument(const tp_py_frame *frame)
+{
+    bool has_one = tp_py_u32_at(tp_py_frame_code(frame), tp_py.layout.code_argument_count);
+    return has_one ? tp_python_variable(frame, 0) : NULL;
 }
 
 static bool code_text_ends_with(const PyObject *code, size_t field, const char *suffix)
@@ -177,8 +188,13 @@ uint64_t tp_python_stack(const tp_py_frame *innermost, const struct tp_origin_fi
         return 0;
     uint64_t key = origins != NULL;
     const tp_py_frame *frame = innermost;
-    for (unsigned walked = 0; frame && walked < TP_PY_MAX_DEPTH; walked++, frame = tp_python_caller(frame))
+    const PyObject *task = NULL;
+    for (unsigned walked = 0; frame && walked < TP_PY_MAX_DEPTH; walked++, frame = tp_python_caller(frame)) {
         key = tp_mix(key, tp_python_code_identity(frame) + (uint64_t)tp_py_instruction_offset(frame));
+        const PyObject *generator = tp_py_generator_of(frame);
+        task = generator && tp_py_type(generator) == tp_py.PyCoro_Type ? generator : task;
+    }
+    tp_main_thread_note_task(frame ? NULL : task);
     key = tp_mix(key, frame != NULL);
     return tp_is_defined(key) ? key : define_stack(innermost, key, origins);
 }
@@ -288,6 +304,7 @@ static int set_up_with_gil(void *unused)
 {
     (void)unused;
     compare_with_public_api();
+    tp_main_thread_start();
     // The main thread feeds the GPU even where a library's own threads do the launching.
     struct tp_thread *thread = tp_thread();
     if (thread)

@@ -26,6 +26,9 @@ bool tp_python_frame_is_relay(const tp_py_frame *frame);
 bool tp_python_any_frame(const tp_py_frame *frame, bool (*test)(const char *function, const char *file));
 // A borrowed reference, or NULL if the local is unbound. index must be below the code's co_nlocals.
 const PyObject *tp_python_local(const tp_py_frame *frame, size_t index);
+// The same, but the content of a cell in its place. index may also be that of a cell or a free variable.
+const PyObject *tp_python_variable(const tp_py_frame *frame, size_t index);
+const PyObject *tp_python_first_argument(const tp_py_frame *frame);
 
 // Knows which of the model's lines Inductor's generated code came from.
 struct tp_origin_finder {

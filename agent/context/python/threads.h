@@ -1,6 +1,7 @@
 // Which of the program's threads run Python, for a thread that wants to read their frames.
 #pragma once
 
+#include "agent/context/python/frame.h"
 #include "agent/core/thread.h"
 
 #include <pthread.h>
@@ -13,6 +14,13 @@ struct tp_python_thread {
     // Counts its calls into the driver, and wraps.
     uint32_t driver_calls;
 };
+
+// For the thread whose state it is. It may be an entry frame, or NULL.
+static inline const tp_py_frame *tp_py_innermost_frame(const char *state)
+{
+    const void *frame = tp_py_pointer_at(state, tp_py.layout.state_frame);
+    return frame && tp_py.layout.has_cframe ? tp_py_pointer_at(frame, tp_py.layout.cframe_frame) : frame;
+}
 
 // For the thread itself. state may be NULL.
 void tp_python_thread_note(struct tp_thread *thread, const char *state, bool is_in_driver);

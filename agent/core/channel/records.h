@@ -132,6 +132,8 @@ struct tp_sample_record {
     uint64_t time_ns;
     uint64_t stack;
     uint64_t holder_stack;
+    // The key of a range.
+    uint64_t holder_name;
     Tpagent__ThreadState state;
 };
 
@@ -189,7 +191,9 @@ enum tp_message_kind {
 // Followed by depth frames, innermost first: an unaligned tp_frame_message, the function and the file.
 struct tp_stack_message {
     uint32_t depth;
-    uint32_t truncated;
+    uint16_t truncated;
+    // As in Stack.
+    uint16_t suspended;
 };
 
 struct tp_frame_message {

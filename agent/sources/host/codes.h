@@ -50,3 +50,9 @@ size_t tp_codes_find(struct tp_codes *codes, const struct tp_frame_chain *chain,
                      struct tp_code *found[TP_PY_MAX_DEPTH]);
 
 uint32_t tp_code_line(struct tp_code *code, int offset);
+
+static inline bool tp_code_is(const struct tp_code *code, const char *function, const char *file_suffix)
+{
+    const char *name = (const char *)code->names;
+    return strcmp(name, function) == 0 && tp_ends_with(name + strlen(name) + 1, file_suffix);
+}

@@ -60,7 +60,7 @@ bool tp_frames_follow(struct tp_snapshot *snapshot, const char *state, pthread_t
     const char *address;
     if (!read_innermost(snapshot, state, owner, &chain->head, &address))
         return false;
-    chain->depth = 0;
+    chain->depth = chain->suspended = 0;
     for (unsigned links = 0; address && chain->depth < TP_PY_MAX_DEPTH; links++) {
         if (links == MAX_LINKS || (uintptr_t)address % alignof(void *) ||
             !tp_snapshot_read(snapshot, bytes, address, size))

@@ -19,6 +19,8 @@ struct tp_seen_frame {
 struct tp_frame_chain {
     size_t depth;
     bool truncated;
+    // That many of the innermost frames are a suspended task's. tp_frames_follow finds none.
+    uint16_t suspended;
     // How many of the snapshot's used pages lead through the first few frames. The others cannot move unless
     // these do.
     size_t inner_pages;

@@ -18,20 +18,12 @@ struct tp_gil {
     pthread_mutex_t switch_mutex;
 };
 
-// NULL if it cannot be read.
-static const char *pointer_at(const void *base, size_t offset)
-{
-    const char *value;
-    return tp_memory_read((void *)&value, (const void *)((uintptr_t)base + offset), sizeof value) ? value
-                                                                                                  : NULL;
-}
-
 // The main interpreter's GIL is a static variable, so reading it in place is safe for good.
 static const struct tp_gil *find_gil(const char *main)
 {
     const struct tp_python_layout *layout = &tp_py.layout;
     const void *gil = layout->runtime_gil ? (const char *)tp_py._PyRuntime + layout->runtime_gil
-                                          : pointer_at(main, layout->interpreter_gil);
+                                          : tp_memory_pointer_at(main, layout->interpreter_gil);
     Dl_info library;
     struct tp_gil copy;
     bool is_plausible = dladdr(gil, &library) && tp_memory_read(&copy, gil, sizeof copy) &&
@@ -42,7 +34,7 @@ static const struct tp_gil *find_gil(const char *main)
 
 static bool is_list(const char *object)
 {
-    return (const PyObject *)pointer_at(object, sizeof(size_t)) == tp_py.PyList_Type;
+    return (const PyObject *)tp_memory_pointer_at(object, sizeof(size_t)) == tp_py.PyList_Type;
 }
 
 static const int *find_collecting(const char *main)
@@ -50,11 +42,12 @@ static const int *find_collecting(const char *main)
     const struct tp_python_layout *layout = &tp_py.layout;
     size_t offset = layout->interpreter_collecting;
     if (!offset)
-        offset = (size_t)pointer_at(tp_py._PyRuntime, layout->debug_collector) +
-                 (size_t)pointer_at(tp_py._PyRuntime, layout->debug_collecting);
+        offset = (size_t)tp_memory_pointer_at(tp_py._PyRuntime, layout->debug_collector) +
+                 (size_t)tp_memory_pointer_at(tp_py._PyRuntime, layout->debug_collecting);
     // gc.garbage and gc.callbacks follow the flag.
-    size_t lists = offset + layout->collecting_to_lists;
-    bool is_plausible = is_list(pointer_at(main, lists)) && is_list(pointer_at(main, lists + sizeof(void *)));
+    const char *lists = main + offset + layout->collecting_to_lists;
+    bool is_plausible =
+        is_list(tp_memory_pointer_at(lists, 0)) && is_list(tp_memory_pointer_at(lists, sizeof(void *)));
     return is_plausible ? (const int *)(main + offset) : NULL;
 }
 

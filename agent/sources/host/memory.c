@@ -21,6 +21,12 @@ bool tp_memory_read(void *out, const void *address, size_t size)
     return tp_memory_gather(out, size, &(struct iovec){(void *)address, size}, 1) == size;
 }
 
+const void *tp_memory_pointer_at(const void *base, ptrdiff_t offset)
+{
+    const void *value, *address = (const void *)((uintptr_t)base + (uintptr_t)offset);
+    return base && tp_memory_read((void *)&value, address, sizeof value) ? value : NULL;
+}
+
 // Returns held.count for a page that is not held.
 static size_t slot_of(const struct tp_snapshot *snapshot, uintptr_t page)
 {

@@ -14,6 +14,8 @@ enum {
 // Copies the pieces end to end. Returns the number of bytes copied, which stops at the first bad piece.
 size_t tp_memory_gather(void *out, size_t size, const struct iovec *pieces, size_t count);
 bool tp_memory_read(void *out, const void *address, size_t size);
+// NULL if it cannot be read.
+const void *tp_memory_pointer_at(const void *base, ptrdiff_t offset);
 
 struct tp_page_list {
     size_t count;

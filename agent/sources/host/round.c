@@ -2,6 +2,7 @@
 
 #include "agent/context/python/threads.h"
 #include "agent/core/losses.h"
+#include "agent/sources/host/thread_names.h"
 
 #define THREAD_STATE(name) TPAGENT__THREAD_STATE__THREAD_STATE_##name
 
@@ -32,6 +33,9 @@ static bool take_sample(struct tp_stack_reader *reader, const struct tp_interpre
     bool waits = sample->state != THREAD_STATE(OUTSIDE_GIL) && gil.last_holder != thread.state;
     if (waits && !tp_read_stack(reader, interpreter, gil.last_holder, 0, &sample->holder_stack))
         sample->holder_stack = 0;
+    uint64_t name = sample->holder_stack ? tp_read_thread_name(reader, gil.last_holder) : 0;
+    // A thread that has had the GIL all along has not ended, and left its memory to another.
+    sample->holder_name = tp_interpreter_gil(interpreter).switches == gil.switches ? name : 0;
     return true;
 }
 

@@ -1,6 +1,8 @@
 #include "agent/sources/host/stacks.h"
 
+#include "agent/context/python/main_thread.h"
 #include "agent/core/channel/queue.h"
+#include "agent/sources/host/awaits.h"
 
 #include <stdlib.h>
 
@@ -58,8 +60,9 @@ static uint32_t line_of(struct tp_stack_reader *reader, size_t index)
 // Of the chain's frames from innermost outwards.
 static uint64_t stack_key(struct tp_stack_reader *reader, size_t innermost, struct tp_stack_message *header)
 {
-    *header = (struct tp_stack_message){.truncated = reader->chain.truncated};
-    uint64_t key = KEY_SEED + header->truncated;
+    *header =
+        (struct tp_stack_message){.truncated = reader->chain.truncated, .suspended = reader->chain.suspended};
+    uint64_t key = KEY_SEED + header->truncated + 2 * (uint64_t)header->suspended;
     for (size_t i = innermost; i < reader->chain.depth; i++) {
         if (is_visible(reader, i)) {
             key = tp_mix(key, reader->found[i]->names_hash + line_of(reader, i));
@@ -120,6 +123,37 @@ static size_t confirm(struct tp_stack_reader *reader, const char *state, pthread
     return innermost;
 }
 
+static bool runs_python(const struct tp_interpreter *interpreter, const char *state)
+{
+    struct tp_gil_view gil = tp_interpreter_gil(interpreter);
+    return gil.is_held && gil.last_holder == state;
+}
+
+// An idle event loop says nothing of what the GPU waits for, so the frames of the task that last used it are
+// put inside the loop's. False if the task has moved meanwhile.
+static bool add_awaits(struct tp_stack_reader *reader, const struct tp_interpreter *interpreter,
+                       const char *state, pthread_t owner)
+{
+    struct tp_frame_chain *chain = &reader->chain;
+    const PyObject *task = tp_main_thread_task(owner);
+    if (!task || !tp_loop_is_idle(reader->found, chain->depth) || runs_python(interpreter, state))
+        return true;
+    struct tp_awaits awaits, again;
+    tp_awaits_follow(task, &awaits);
+    if (!awaits.depth || chain->depth + awaits.depth > TP_PY_MAX_DEPTH)
+        return true;
+    memmove(chain->frames + awaits.depth, chain->frames, chain->depth * sizeof *chain->frames);
+    for (size_t i = 0; i < awaits.depth; i++)
+        chain->frames[i] = awaits.frames[awaits.depth - 1 - i];
+    chain->depth += awaits.depth;
+    chain->suspended = (uint16_t)awaits.depth;
+    // Before the second reading, which shows that the frames have kept their code alive.
+    bool has_code = tp_codes_find(&reader->codes, chain, tp_now(), reader->found) == 0;
+    tp_awaits_follow(task, &again);
+    return has_code && tp_awaits_are_same(&awaits, &again) && task == tp_main_thread_task(owner) &&
+           !runs_python(interpreter, state);
+}
+
 static bool attempt_reading(struct tp_stack_reader *reader, const struct tp_interpreter *interpreter,
                             const char *state, struct reading *reading)
 {
@@ -147,17 +181,19 @@ static bool attempt_reading(struct tp_stack_reader *reader, const struct tp_inte
         if (copies != reader->codes.copies)
             return false;
     }
-    if (chain->depth && innermost == chain->depth)
+    if ((chain->depth && innermost == chain->depth) ||
+        (!innermost && !add_awaits(reader, interpreter, state, reading->owner)))
         return false;
     reading->key = define_stack(reader, innermost);
     reading->chain_hash = innermost ? 0 : chain_hash;
-    reading->still_at_switches = stood_still ? before.switches : 0;
+    reading->still_at_switches = stood_still && !chain->suspended ? before.switches : 0;
     return true;
 }
 
 bool tp_read_stack(struct tp_stack_reader *reader, const struct tp_interpreter *interpreter,
                    const char *state, pthread_t owner, uint64_t *key)
 {
+    reader->chain.depth = 0;
     struct reading *reading = last_reading(reader, state);
     if (!reading)
         return false;
@@ -171,4 +207,13 @@ bool tp_read_stack(struct tp_stack_reader *reader, const struct tp_interpreter *
         is_known = attempt_reading(reader, interpreter, state, reading);
     *key = reading->key;
     return is_known;
+}
+
+const void *tp_outermost_frame(const struct tp_stack_reader *reader, const char *function,
+                               const char *file_suffix)
+{
+    size_t depth = reader->chain.depth;
+    return depth && tp_code_is(reader->found[depth - 1], function, file_suffix)
+               ? reader->chain.frames[depth - 1].address
+               : NULL;
 }

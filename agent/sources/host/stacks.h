@@ -20,3 +20,7 @@ struct tp_stack_reader {
 // torn stack: one that changed too much in each of several readings. owner is as for tp_frames_follow.
 bool tp_read_stack(struct tp_stack_reader *reader, const struct tp_interpreter *interpreter,
                    const char *state, pthread_t owner, uint64_t *key);
+// After tp_read_stack has succeeded: the address of its outermost frame, if that runs this function and was
+// read anew. Otherwise NULL.
+const void *tp_outermost_frame(const struct tp_stack_reader *reader, const char *function,
+                               const char *file_suffix);
