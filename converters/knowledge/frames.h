@@ -13,6 +13,8 @@ enum tp_frame_role {
     TP_FRAME_OPTIMIZER,
     // It calls a model or a compiled function.
     TP_FRAME_MODEL_CALL,
+    // It calls a module's hooks and its forward method.
+    TP_FRAME_MODULE_CALL,
     // Its file has another name after each compilation.
     TP_FRAME_GENERATED,
     // It runs a function whose activations are recomputed.
@@ -47,6 +49,7 @@ struct tp_frame_sign {
 #define TP_INTERPRETER_FILES TP_WORDS("python", "libpython")
 #define TP_INTERPRETER_LOOP "_PyEval_EvalFrame"
 
+#define TP_MODULE_METHOD "forward"
 #define TP_TRITON_COMPILING "Triton compiling or loading a kernel"
 
 // The frame's first sign of that role, or NULL. Of two signs, the one at the lower address says more.

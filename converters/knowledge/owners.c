@@ -1,6 +1,7 @@
 #include "converters/knowledge/owners.h"
 
 #include "common/glob.h"
+#include "converters/knowledge/wrappers.h"
 
 // Parts of the paths of Python files.
 #define FRAMEWORK_FILES                                                                                      \
@@ -107,7 +108,7 @@ static bool is_claimed(const char *path, const char *glob)
     return tp_glob_match(glob, path) || tp_glob_match(file, path) || tp_glob_match(folder, path);
 }
 
-enum tp_owner tp_owner_of(const struct tp_call *call)
+static enum tp_owner file_owner(const struct tp_call *call)
 {
     for (size_t i = 0; i < own_files.count; i++)
         if (is_claimed(call->file, own_files.globs[i]))
@@ -115,10 +116,21 @@ enum tp_owner tp_owner_of(const struct tp_call *call)
     return call->line ? python_owner(call) : native_owner(call);
 }
 
+enum tp_owner tp_owner_of(const struct tp_call *call)
+{
+    enum tp_owner owner = file_owner(call);
+    return owner == TP_OWNER_USER && tp_forwards_arguments(call) ? TP_OWNER_FRAMEWORK : owner;
+}
+
+bool tp_is_own_line(const struct tp_call *call, const struct tp_call *callee)
+{
+    return tp_is_user_call(call) && !tp_stands_in_for_forward(call, callee);
+}
+
 bool tp_is_plumbing(const struct tp_call *call)
 {
     // Whatever it is called, a wrapper passes on all its arguments. Compiled code stands at its "def".
-    if (strstr(call->source, "*args") || tp_starts_with(call->source, "def "))
+    if (strstr(call->source, "*args") || tp_forwards_arguments(call) || tp_starts_with(call->source, "def "))
         return true;
     return tp_equals_any(call->function, PLUMBING_FUNCTIONS) ||
            tp_starts_with_any(call->function, PLUMBING_PREFIXES) ||

@@ -1,4 +1,4 @@
-// Whose code a frame is, from its file and function alone. Callable from any thread.
+// Whose code a frame is, from that frame alone. Callable from any thread.
 #pragma once
 
 #include "converters/profile/names.h"
@@ -7,7 +7,8 @@
 
 // By how much it is the user's own.
 enum tp_owner {
-    // PyTorch, JAX, Triton, Python's standard library and generated code.
+    // PyTorch, JAX, Triton, Python's standard library and generated code. Also a line of the user's that only
+    // passes a call on.
     TP_OWNER_FRAMEWORK,
     // Any other installed package.
     TP_OWNER_PACKAGE,
@@ -26,6 +27,9 @@ static inline bool tp_is_user_call(const struct tp_call *call)
 {
     return tp_owner_of(call) == TP_OWNER_USER;
 }
+
+// Whether the frame is the user's own, and no wrapper's. callee is the next frame inwards, or NULL.
+bool tp_is_own_line(const struct tp_call *call, const struct tp_call *callee);
 
 bool tp_is_generated_file(const char *path);
 // The frame itself, but for the one line that Python was started with, as multiprocessing starts each

@@ -1,14 +1,15 @@
 #include "converters/knowledge/places.h"
 
+#include "converters/knowledge/frames.h"
 #include "converters/knowledge/ways_in.h"
+#include "converters/knowledge/wrappers.h"
 
-#define MODULE_METHOD "forward"
 #define TORCH_FILES "/torch/"
 
 const struct tp_call *tp_own_call(const struct tp_call *stack)
 {
-    while (stack && !tp_is_user_call(stack))
-        stack = stack->caller;
+    for (const struct tp_call *callee = NULL; stack && !tp_is_own_line(stack, callee); stack = stack->caller)
+        callee = stack;
     return stack;
 }
 
@@ -23,7 +24,7 @@ static const struct tp_call *package_line(const struct tp_call *call, const stru
 // For a module's frame, that of a module around it which is written in the same file. Otherwise NULL.
 static const struct tp_call *outer_module(const struct tp_call *module, const struct tp_call *end)
 {
-    if (strcmp(module->function, MODULE_METHOD) != 0)
+    if (strcmp(module->function, TP_MODULE_METHOD) != 0)
         return NULL;
     for (const struct tp_call *call = module->caller; call != end; call = call->caller)
         if (call->file == module->file && call->function == module->function && tp_is_package_line(call))
@@ -56,9 +57,9 @@ static const struct tp_call *library_caller(const struct tp_call *line, const st
 // PyTorch's innermost function says most, as in _try_get_data. Of others it is the one that was called.
 static const struct tp_call *framework_function(const struct tp_call *stack, const struct tp_call *end)
 {
-    const struct tp_call *called = NULL;
-    for (const struct tp_call *call = stack; call != end; call = call->caller) {
-        if (!call->line || tp_is_plumbing(call))
+    const struct tp_call *called = NULL, *callee = NULL;
+    for (const struct tp_call *call = stack; call != end; callee = call, call = call->caller) {
+        if (!call->line || tp_is_plumbing(call) || tp_stands_in_for_forward(call, callee))
             continue;
         if (strstr(call->file, TORCH_FILES))
             return call;
@@ -147,8 +148,10 @@ bool tp_is_one_line(const struct tp_call *a, const struct tp_call *b)
 const struct tp_call *tp_model_call(const struct tp_call *stack)
 {
     const struct tp_call *call = stack;
-    while (call && !tp_is_package_line(call) && !(call->line && tp_is_user_call(call)))
-        call = call->caller;
+    for (const struct tp_call *callee = NULL;
+         call && !tp_is_package_line(call) && !(call->line && tp_is_own_line(call, callee));
+         call = call->caller)
+        callee = call;
     return call ? call : stack;
 }
 
@@ -160,10 +163,13 @@ struct kept {
     bool package_lines;
 };
 
-static const struct tp_call *path_of(struct tp_names *names, const struct tp_call *call, struct kept kept)
+static const struct tp_call *path_of(struct tp_names *names, const struct tp_call *call,
+                                     const struct tp_call *callee, struct kept kept)
 {
-    for (; call; call = call->caller) {
+    for (; call; callee = call, call = call->caller) {
         enum tp_owner owner = tp_owner_of(call);
+        if (owner == TP_OWNER_USER && tp_stands_in_for_forward(call, callee))
+            continue;
         bool is_named = call == kept.frames[0] || call == kept.frames[1];
         if (!is_named && owner < (call->line ? TP_OWNER_USER : kept.least_native) &&
             !(kept.package_lines && tp_is_package_line(call)))
@@ -171,7 +177,7 @@ static const struct tp_call *path_of(struct tp_names *names, const struct tp_cal
         // A framework's frames around a callback say nothing of the callback.
         kept.package_lines &= owner != TP_OWNER_USER;
         struct tp_call copy = *call;
-        copy.caller = path_of(names, call->caller, kept);
+        copy.caller = path_of(names, call->caller, call, kept);
         return tp_names_call(names, copy);
     }
     return NULL;
@@ -184,7 +190,7 @@ const struct tp_call *tp_user_path(struct tp_names *names, const struct tp_call 
         return NULL;
     struct kept kept = {{line}, .least_native = tp_owner_of(line)};
     kept.frames[1] = line != own ? library_caller(line, own) : NULL;
-    return path_of(names, line, kept);
+    return path_of(names, line, NULL, kept);
 }
 
 const struct tp_call *tp_telling_frames(struct tp_names *names, const struct tp_call *stack)
@@ -198,5 +204,5 @@ const struct tp_call *tp_telling_frames(struct tp_names *names, const struct tp_
                    function    ? function
                    : innermost ? innermost
                                : line,
-                   (struct kept){{function, line}, tp_owner_of(line), .package_lines = true});
+                   NULL, (struct kept){{function, line}, tp_owner_of(line), .package_lines = true});
 }

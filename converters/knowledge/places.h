@@ -1,7 +1,7 @@
 // Which frames of a stack to name. Frames point into the stack, and each function accepts NULL for it.
 //
-// The line is the innermost frame that is the user's own. But if that is only a way in, such as a call of a
-// trainer, or if there is none, it is the line of the framework below.
+// The line is the innermost frame that is the user's own, passing over wrappers. But if that is only a way
+// in, such as a call of a trainer, or if there is none, it is the line of the framework below.
 #pragma once
 
 #include "converters/knowledge/owners.h"

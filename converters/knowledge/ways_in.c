@@ -1,13 +1,11 @@
 #include "converters/knowledge/ways_in.h"
 
+#include "converters/knowledge/frames.h"
 #include "converters/knowledge/owners.h"
 #include "converters/profile/query.h"
 #include "proto/hash.h"
 
 #include <pthread.h>
-
-#define MODULE_FILE "/torch/nn/modules/module.py"
-#define MODULE_CALL "_call_impl"
 
 static struct {
     pthread_mutex_t lock;
@@ -46,11 +44,12 @@ enum tp_way_in tp_way_in_of(const struct tp_call *own)
 static void note_lines_above_models(const struct tp_call *stack)
 {
     bool has_model = false, is_called_by_package = false;
-    for (const struct tp_call *call = stack; call && call->line; call = call->caller) {
-        if (strcmp(call->function, MODULE_CALL) == 0 && tp_ends_with(call->file, MODULE_FILE)) {
+    for (const struct tp_call *call = stack, *callee = NULL; call && call->line;
+         callee = call, call = call->caller) {
+        if (tp_frame_sign(TP_FRAME_MODULE_CALL, call->file, call->function)) {
             has_model = true;
             is_called_by_package = false;
-        } else if (has_model && tp_is_user_call(call)) {
+        } else if (has_model && tp_is_own_line(call, callee)) {
             if (is_called_by_package)
                 note(identity_of(call), TP_ONE_WAY_IN);
             is_called_by_package = false;
