@@ -115,6 +115,7 @@ void tp_scopes_write(const struct tp_definition *definition)
     if (scope.kind == TPAGENT__SCOPE_KIND__SCOPE_KIND_MODULE) {
         scope.class_name = next_text(scope.name);
         scope.root_class = next_text(scope.class_name);
+        scope.root_name = next_text(scope.root_class);
     }
     if (scope.kind == TPAGENT__SCOPE_KIND__SCOPE_KIND_FUSION)
         write_fusion(definition, scope);

@@ -67,7 +67,24 @@ static bool holds(const struct tp_scope *outer, const struct tp_scope *module)
            (tp_starts_with(module->facts->name, outer->facts->name) && module->facts->name[length] == '.');
 }
 
-// The chain always ends in the module's root, even where its call is not among the scopes.
+static const char *root_class_of(const struct tp_scope *module)
+{
+    return module->facts->name[0] ? module->facts->root_class : module->facts->class_name;
+}
+
+// A module that only generated code names is of the model around it.
+static const char *root_name_of(const struct tp_scope *module)
+{
+    for (const struct tp_scope *outer = module;
+         outer && strcmp(root_class_of(outer), root_class_of(module)) == 0;
+         outer = enclosing(outer->parent, KIND(MODULE)))
+        if (outer->facts->root_name[0])
+            return outer->facts->root_name;
+    return "";
+}
+
+// The chain always ends in the module's root, even where its call is not among the scopes. That has its class
+// as function and file, and its name as source.
 static const struct tp_call *describe_module(struct tp_names *names, const struct tp_scope *module,
                                              size_t room)
 {
@@ -81,13 +98,14 @@ static const struct tp_call *describe_module(struct tp_names *names, const struc
     if (node && outer == node->module)
         while (outer && !holds(outer, module))
             outer = tp_scope_module(outer->parent);
-    const char *root = tp_names_text(names, facts->name[0] ? facts->root_class : facts->class_name);
+    const char *root = tp_names_text(names, root_class_of(module));
+    const char *root_name = tp_names_text(names, root_name_of(module));
     const struct tp_call *caller = NULL;
-    if (facts->name[0] && room && outer &&
-        strcmp(outer->facts->name[0] ? outer->facts->root_class : outer->facts->class_name, root) == 0)
+    if (facts->name[0] && room && outer && strcmp(root_class_of(outer), root) == 0 &&
+        strcmp(root_name_of(outer), root_name) == 0)
         caller = describe_module(names, outer, room - 1);
     else
-        caller = tp_names_call(names, (struct tp_call){.function = root, .file = root});
+        caller = tp_names_call(names, (struct tp_call){.function = root, .file = root, .source = root_name});
     // Compiled code names its module again within the call of that module.
     if (!facts->name[0] || (caller->caller && strcmp(caller->function, facts->name) == 0))
         return caller;

@@ -66,6 +66,14 @@ struct search {
     // Those that are kept so far.
     TP_ARRAY(struct row) rows;
     struct sums all;
+    // From a root's class to its struct instances.
+    struct tp_map classes;
+};
+
+// How many names the models of a class have: in each run, and in both.
+struct instances {
+    size_t names[TP_SIDES];
+    size_t common;
 };
 
 // To the latest row. A facet is known by its kind, its text and an interned place.
@@ -86,6 +94,51 @@ static void add_facet(struct search *search, enum facet_kind kind, const char *t
     row->end_facet = search->row_facets.count;
 }
 
+static const struct tp_call *named_root(const struct tp_call *module)
+{
+    while (module && module->caller)
+        module = module->caller;
+    return module && module->source[0] ? module : NULL;
+}
+
+static struct instances *instances_of(struct search *search, const struct tp_call *root)
+{
+    return tp_map_value(&search->classes, (const void *)&root->function, sizeof root->function,
+                        sizeof(struct instances));
+}
+
+static void count_instances(struct search *search, const struct tp_cost_pair *costs)
+{
+    TP_SCOPED(tp_map) seen = {0};
+    for (enum tp_side side = 0; side < TP_SIDES; side++) {
+        TP_EACH(row, costs->sides[side].rows) {
+            const struct tp_call *root = named_root(row->key.module);
+            bool *sides = root ? tp_map_value(&seen, (const void *)&root, sizeof(void *), TP_SIDES) : NULL;
+            if (!root || sides[side])
+                continue;
+            sides[side] = true;
+            instances_of(search, root)->names[side]++;
+            instances_of(search, root)->common += sides[TP_BEFORE] && sides[TP_AFTER];
+        }
+    }
+}
+
+// A module of one among several models of a class, such as "teacher.layers.3". A model that was renamed, or
+// has no name in one run, would seem new.
+static void add_instance_facet(struct search *search, const struct tp_call *module)
+{
+    const struct tp_call *root = named_root(module);
+    struct instances counts = root ? *instances_of(search, root) : (struct instances){0};
+    size_t before = counts.names[TP_BEFORE], after = counts.names[TP_AFTER];
+    if (!counts.common || counts.common < TP_MIN(before, after) || TP_MAX(before, after) < 2)
+        return;
+    TP_FREED char *path =
+        module == root ? tp_strdup(root->source) : tp_sprintf("%s.%s", root->source, module->function);
+    struct tp_call call = {
+        .caller = module, .function = tp_names_text(search->names, path), .file = module->file};
+    add_facet(search, MODULE, call.function, root, tp_names_call(search->names, call));
+}
+
 static void add_row(struct search *search, const struct tp_row *cost, enum tp_side side, double value)
 {
     const struct tp_key *key = &cost->key;
@@ -94,6 +147,7 @@ static void add_row(struct search *search, const struct tp_row *cost, enum tp_si
     for (size_t i = 0; i < TP_COUNT(modules); i++) {
         for (const struct tp_call *module = modules[i]; module; module = module->caller) {
             add_facet(search, MODULE, module->function, NULL, module);
+            add_instance_facet(search, module);
             add_facet(search, MODULE_CLASS, module->file[0] ? module->file : NULL, NULL, NULL);
         }
     }
@@ -108,8 +162,8 @@ static void add_row(struct search *search, const struct tp_row *cost, enum tp_si
     const struct tp_call *innermost = tp_asking_call(tp_cost_stack(key));
     // Modules locate a kernel. A framework's host code has only its functions.
     bool takes_all = !key->kernel && tp_is_in_framework(innermost);
-    for (const struct tp_call *call = innermost; call; call = call->caller) {
-        if (call != innermost && !takes_all && !tp_is_user_call(call))
+    for (const struct tp_call *call = innermost, *callee = NULL; call; callee = call, call = call->caller) {
+        if (call != innermost && !takes_all && !tp_is_own_line(call, callee))
             continue;
         add_facet(search, LINE, call->function, tp_line_identity(search->names, call), call);
         add_facet(search, FUNCTION, call->function, tp_names_text(search->names, tp_base_name(call->file)),
@@ -237,6 +291,7 @@ struct tp_hotspot tp_take_hotspot(struct tp_cost_pair *costs, const struct tp_ke
                                   enum tp_cost_measure measure, double direction)
 {
     struct search search = {.names = costs->names, .direction = direction};
+    count_instances(&search, costs);
     for (enum tp_side side = 0; side < TP_SIDES; side++) {
         TP_EACH(row, costs->sides[side].rows) {
             struct tp_key own = tp_by_cause(costs->names, row);
@@ -254,6 +309,7 @@ struct tp_hotspot tp_take_hotspot(struct tp_cost_pair *costs, const struct tp_ke
     describe_common(&hotspot, &search, &kept);
     move_rows(costs, &hotspot.costs, &search);
     tp_map_release(&search.facets);
+    tp_map_release(&search.classes);
     free(search.row_facets.items);
     free(search.rows.items);
     return hotspot;

@@ -19,6 +19,31 @@ static const struct tp_call *root_of(const struct tp_call *module)
     return module;
 }
 
+struct instances {
+    const char *name;
+    bool are_several;
+};
+
+static struct instances *instances_of(struct tp_module_tree *tree, const struct tp_call *root)
+{
+    return tp_map_value(&tree->classes, (const void *)&root->function, sizeof root->function,
+                        sizeof(struct instances));
+}
+
+static void count_instance(struct tp_module_tree *tree, const struct tp_call *root)
+{
+    struct instances *instances = instances_of(tree, root);
+    instances->are_several |= instances->name && instances->name != root->source;
+    instances->name = root->source;
+}
+
+// A model goes by its class, unless only the program's name for it tells it from another.
+static const char *model_of(struct tp_module_tree *tree, const struct tp_call *module)
+{
+    const struct tp_call *root = root_of(module);
+    return root->source[0] && instances_of(tree, root)->are_several ? root->source : root->function;
+}
+
 // path is NULL for the root.
 static struct tp_module *module_at(struct tp_module_tree *tree, const char *root, const char *path)
 {
@@ -61,7 +86,7 @@ static void add_row(struct tp_module_tree *tree, const struct tp_row *row)
 {
     const struct tp_call *call = row->key.module;
     const char *outside = row->key.phase == TP_PHASE_OPTIMIZER ? "(optimizer)" : "(outside modules)";
-    const char *root = call ? root_of(call)->function : tp_names_text(tree->names, outside);
+    const char *root = call ? model_of(tree, call) : tp_names_text(tree->names, outside);
     struct tp_module *module =
         place_module(tree, root, call && call->caller ? call->function : NULL, MAX_DEPTH);
     module->own_ns += row->sum.ns;
@@ -193,9 +218,15 @@ struct tp_module_tree tp_module_tree(const struct tp_operator_profile *profile)
 {
     struct tp_module_tree tree = {.names = profile->names};
     tree.top = module_at(&tree, NULL, NULL);
+    TP_EACH(row, profile->all.rows)
+        if ((*row)->key.module && root_of((*row)->key.module)->source[0])
+            count_instance(&tree, root_of((*row)->key.module));
     TP_EACH(row, profile->all.rows) {
-        for (const struct tp_call *call = (*row)->key.module; call && call->caller; call = call->caller) {
-            struct tp_module *module = module_at(&tree, root_of(call)->function, call->function);
+        for (const struct tp_call *call = (*row)->key.module; call; call = call->caller) {
+            const char *model = model_of(&tree, call);
+            if (!call->caller && model == call->function)
+                continue;
+            struct tp_module *module = module_at(&tree, model, call->caller ? call->function : NULL);
             module->class_name = call->file[0] || !module->class_name ? call->file : module->class_name;
         }
     }
@@ -213,5 +244,6 @@ void tp_module_tree_release(struct tp_module_tree *tree)
     TP_EACH(entry, tree->modules.entries)
         free((void *)((struct tp_module *)entry->value)->children.items);
     tp_map_release(&tree->modules);
+    tp_map_release(&tree->classes);
     free((void *)tree->nodes.items);
 }

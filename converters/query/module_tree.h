@@ -5,7 +5,8 @@
 
 struct tp_module {
     // Within its parent, and from the root: "mlp" and "layers.*.mlp". Where some layers differ from the
-    // others, "layers.[0-2,4-7]". A root has its class, and work without a module a name in parentheses.
+    // others, "layers.[0-2,4-7]". A root has its class, or its name beside another of that class. Work
+    // without a module has a name in parentheses.
     const char *name;
     const char *path;
     // The name with "*" for all numbers.
@@ -32,6 +33,8 @@ struct tp_module_tree {
     TP_ARRAY(struct tp_module *) nodes;
     // Owns the modules, by a root's name and a path.
     struct tp_map modules;
+    // Whether each class of a root has several instances.
+    struct tp_map classes;
 };
 
 struct tp_module_tree tp_module_tree(const struct tp_operator_profile *profile);

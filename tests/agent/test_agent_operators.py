@@ -95,6 +95,23 @@ def test_paths_start_at_the_model_however_it_is_entered_or_wrapped(tour):
     assert {scope.module.root_class for scope in products} == {"Model"}
 
 
+@pytest.fixture(scope="module")
+def models(record_python):
+    return record_python("torch_models.py", python=PYTHON)
+
+
+def test_a_module_that_is_entered_by_its_forward_method_has_its_path(models):
+    modules = [names(scope, "module") for scope in scopes_in(models, "teacher")]
+    first, last = ["", "stages.0"], ["", "stages.1"]
+    assert modules == [[*first, "stages.0.up"], first, [*last, "stages.1.up"], last]
+
+
+def test_a_model_has_the_name_under_which_the_program_holds_it(models):
+    found = {(names(launch.scope, "user")[0], launch.scope.module.root_name) for launch in models.launches}
+    assert len(found) == 8
+    assert all(expected == name for expected, name in found), found
+
+
 def test_a_module_is_not_taken_for_an_earlier_one_at_its_address(tour):
     found = Counter((scope.name, path_of(scope)) for scope in scopes_in(tour, "addresses_reused"))
     assert found == {("aten::addmm", "a"): 4, ("aten::mm", "b"): 4}

@@ -4,8 +4,8 @@ KINDS = ["unknown", "operator", "module", "user", "backward_node", "compiled_reg
 PHASES = ["unknown", "forward", "backward", "recomputation", "optimizer"]
 
 
-def module(path, class_name, root_class="Model"):
-    return {"kind": "module", "name": path, "class_name": class_name, "root_class": root_class}
+def module(path, class_name, root_class="Model", **root_name):
+    return {"kind": "module", "name": path, "class_name": class_name, "root_class": root_class, **root_name}
 
 
 def operator(name, *inputs):

@@ -5,6 +5,9 @@
 enum {
     // From record_function's own frames out to the optimizer's.
     MAX_OPTIMIZER_DEPTH = 6,
+    // Offsets that all supported versions of CPython share.
+    TYPE_NAME = 24,
+    TYPE_ANCESTORS = 344,
 };
 
 // It runs for each frame of each operator, so it compares the texts in place.
@@ -16,6 +19,20 @@ static bool is_function(const tp_py_frame *frame, const char *function, const ch
            !tp_python_frame_is_relay(frame);
 }
 
+// The module whose forward method the frame runs, or NULL. An autograd.Function has such a method too, and so
+// has the graph that torch.compile makes of a model.
+static const PyObject *forward_module(const tp_py_frame *frame)
+{
+    if (!is_function(frame, "forward", "") || tp_python_frame_is_under(frame, "<eval_with_key>"))
+        return NULL;
+    const PyObject *self = tp_python_first_argument(frame);
+    const PyObject *ancestors = self ? tp_py_pointer_at(tp_py_type(self), TYPE_ANCESTORS) : NULL;
+    for (size_t i = ancestors ? tp_py_length(ancestors) : 0; i-- > 0;)
+        if (strcmp(tp_py_pointer_at(tp_py_tuple_item(ancestors, i), TYPE_NAME), "Module") == 0)
+            return self;
+    return NULL;
+}
+
 void tp_find_model_frames(const tp_py_frame *innermost, struct tp_model_frames *frames)
 {
     frames->innermost = innermost;
@@ -23,13 +40,23 @@ void tp_find_model_frames(const tp_py_frame *innermost, struct tp_model_frames *
     unsigned first = TP_MAX_MODEL_FRAMES;
     const tp_py_frame *frame = innermost;
     for (unsigned walked = 0; frame && first && walked < TP_PY_MAX_DEPTH; walked++) {
-        // This is Module.__call__. In the _call_impl that it calls, self is a cell.
-        if (is_function(frame, "_wrapped_call_impl", "nn/modules/module.py") && tp_python_local(frame, 0))
-            frames->items[--first] = (struct tp_model_frame){frame, tp_python_local(frame, 0)};
-        else if (tp_is_generated_frame(frame))
-            frames->items[--first] = (struct tp_model_frame){frame, NULL};
-        else if (is_function(frame, "compile_inner", "_dynamo/convert_frame.py"))
+        struct tp_model_frame inner =
+            first < TP_MAX_MODEL_FRAMES ? frames->items[first] : (struct tp_model_frame){0};
+        const PyObject *module = forward_module(frame);
+        if (module) {
+            // A subclass's method calls that of its base.
+            if (module != inner.module)
+                frames->items[--first] = (struct tp_model_frame){frame, module, .is_direct = true};
+        } else if (is_function(frame, "_wrapped_call_impl", "nn/modules/module.py") &&
+                   (module = tp_python_local(frame, 0))) {
+            // This is Module.__call__, which stands for the forward that it calls.
+            first -= !(inner.is_direct && inner.module == module);
+            frames->items[first] = (struct tp_model_frame){frame, .module = module};
+        } else if (tp_is_generated_frame(frame)) {
+            frames->items[--first] = (struct tp_model_frame){.frame = frame};
+        } else if (is_function(frame, "compile_inner", "_dynamo/convert_frame.py")) {
             frames->is_compiling = true;
+        }
         frame = tp_python_caller(frame);
     }
     frames->count = TP_MAX_MODEL_FRAMES - first;

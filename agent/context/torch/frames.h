@@ -11,6 +11,8 @@ struct tp_model_frame {
     const tp_py_frame *frame;
     // The module that it calls. NULL for a frame of Inductor's generated code.
     const PyObject *module;
+    // The module was entered by its forward method, and not by a call.
+    bool is_direct;
 };
 
 struct tp_model_frames {

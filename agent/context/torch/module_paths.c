@@ -8,10 +8,8 @@
 enum {
     MAX_MODULES = 1 << 15,
     MAX_TREE_DEPTH = 32,
-    // Offsets that all supported versions of CPython share.
+    // An offset that all supported versions of CPython share.
     TYPE_NAME = 24,
-    WEAK_REFERENCE_OBJECT = 16,
-    CELL_CONTENT = 16,
 };
 
 struct known_module {
@@ -22,7 +20,7 @@ struct known_module {
     uint32_t reading;
     bool is_root;
     bool is_shown;
-    // The path, the class and the root's class.
+    // The path, the class, the root's class and the root's name.
     char texts[];
 };
 
@@ -40,12 +38,15 @@ struct reading {
     bool is_outermost;
     struct tp_bytes path;
     const char *root_class;
+    struct tp_sought_model root;
+    char root_name[TP_MODEL_NAME_BYTES];
 };
 
 static const struct known_module *known(const PyObject *module)
 {
     const struct known_module *entry = tp_hash_table_get(&modules.table, (uintptr_t)module);
-    return entry && tp_py_pointer_at(entry->weak_reference, WEAK_REFERENCE_OBJECT) == module ? entry : NULL;
+    return entry && tp_py_pointer_at(entry->weak_reference, TP_PY_WEAK_REFERENCE_OBJECT) == module ? entry
+                                                                                                   : NULL;
 }
 
 static bool is_current(const struct known_module *entry)
@@ -80,18 +81,25 @@ static PyObject *own_attribute(const PyObject *object, const char *name)
     return value;
 }
 
+static const char *next_text(const char *text)
+{
+    return text + strlen(text) + 1;
+}
+
 static void remember(const struct reading *reading, const PyObject *module, bool is_root, bool is_shown)
 {
     const char *texts[] = {(const char *)reading->path.data, class_of(module),
-                           reading->root_class ? reading->root_class : ""};
+                           reading->root_class ? reading->root_class : "", reading->root_name};
     struct known_module *entry =
         // NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): the path and a type's name are never NULL.
-        malloc(sizeof *entry + strlen(texts[0]) + strlen(texts[1]) + strlen(texts[2]) + 3);
+        malloc(sizeof *entry + strlen(texts[0]) + strlen(texts[1]) + strlen(texts[2]) + strlen(texts[3]) + 4);
     if (!entry)
         return;
     *entry = (struct known_module){tp_py.PyWeakref_NewRef(module, NULL), tp_load_relaxed(&modules.epoch),
                                    modules.readings, is_root, is_shown};
-    stpcpy(stpcpy(stpcpy(entry->texts, texts[0]) + 1, texts[1]) + 1, texts[2]);
+    char *end = entry->texts;
+    for (size_t i = 0; i < TP_COUNT(texts); i++)
+        end = stpcpy(end, texts[i]) + 1;
     pthread_mutex_lock(&modules.lock);
     void *before = tp_hash_table_get(&modules.table, (uintptr_t)module);
     bool is_kept = entry->weak_reference && tp_hash_table_put(&modules.table, (uintptr_t)module, entry);
@@ -112,6 +120,24 @@ static const char *wrapped_name(const PyObject *module, PyObject *children)
     return is_parallel ? "module" : NULL;
 }
 
+static bool has_any(const PyObject *module, const char *attribute)
+{
+    PyObject *parts = own_attribute(module, attribute);
+    return is_instance(parts, tp_py.PyDict_Type) && tp_py.PyDict_Size(parts);
+}
+
+static void name_root(struct reading *reading, const PyObject *module, const struct known_module *before)
+{
+    reading->root_class = class_of(module);
+    reading->root.model = module;
+    // Other frames may have another name for it, and would make two models of one.
+    if (before && !*before->texts)
+        stpcpy(reading->root_name, next_text(next_text(next_text(before->texts))));
+    // A loss or an activation is no model, and may be made anew for each call.
+    if (!*reading->root_name && (has_any(module, "_modules") || has_any(module, "_parameters")))
+        tp_find_model_name(&reading->root, reading->root_name);
+}
+
 // NOLINTNEXTLINE(misc-no-recursion): no deeper than MAX_TREE_DEPTH.
 static void read_tree(struct reading *reading, const PyObject *module, unsigned depth)
 {
@@ -130,8 +156,9 @@ static void read_tree(struct reading *reading, const PyObject *module, unsigned 
         read_tree(reading, tp_py.PyDict_GetItemString(children, wrapped), depth + 1);
         return;
     }
-    reading->root_class = reading->root_class ? reading->root_class : class_of(module);
     bool is_stray_leaf = !depth && !reading->is_outermost && !(children && tp_py.PyDict_Size(children));
+    if (!reading->root_class && !is_stray_leaf)
+        name_root(reading, module, before);
     remember(reading, module, depth == 0, !is_stray_leaf);
 
     size_t length = reading->path.size - 1;
@@ -145,17 +172,6 @@ static void read_tree(struct reading *reading, const PyObject *module, unsigned 
         tp_py_append_utf8(&reading->path, tp_py_text_of(name));
         read_tree(reading, child, depth + 1);
     }
-}
-
-static const PyObject *first_argument(const tp_py_frame *frame)
-{
-    PyObject *count = tp_py.PyObject_GetAttrString(tp_py_frame_code(frame), "co_argcount");
-    int overflow;
-    bool has_one = count && tp_py.PyLong_AsLongLongAndOverflow(count, &overflow) > 0;
-    tp_py.Py_DecRef(count);
-    const PyObject *argument = has_one ? tp_python_local(frame, 0) : NULL;
-    return argument && tp_py_type(argument) == tp_py.PyCell_Type ? tp_py_pointer_at(argument, CELL_CONTENT)
-                                                                 : argument;
 }
 
 // A model is often entered by another method than __call__, such as generate, training_step or forward
@@ -178,13 +194,15 @@ static void read_trees(const tp_py_frame *innermost)
     for (const tp_py_frame *frame = innermost; frame && count < TP_COUNT(frames);
          frame = tp_python_caller(frame))
         frames[count++] = frame;
-    while (count--) {
-        const PyObject *module = first_argument(frames[count]);
+    for (size_t i = count; i-- > 0;) {
+        const PyObject *module = tp_python_first_argument(frames[i]);
         if (!is_instance(module, reading.module_class))
             continue;
         if (!is_current(known(module))) {
             modules.readings++;
             reading.root_class = NULL;
+            *reading.root_name = '\0';
+            reading.root = (struct tp_sought_model){.wrapper = module, frames + i, count - i};
             tp_bytes_clear(&reading.path);
             tp_bytes_append_text(&reading.path, "");
             read_tree(&reading, module, 0);
@@ -223,7 +241,8 @@ bool tp_module_path_of(const PyObject *module, struct tp_module_path *path)
     if (is_shown) {
         const char *class_name = stpcpy(path->path, entry->texts) - path->path + entry->texts + 1;
         *stpncpy(path->class_name, class_name, sizeof path->class_name - 1) = '\0';
-        *stpncpy(path->root_class, class_name + strlen(class_name) + 1, sizeof path->root_class - 1) = '\0';
+        *stpncpy(path->root_class, next_text(class_name), sizeof path->root_class - 1) = '\0';
+        stpcpy(path->root_name, next_text(next_text(class_name)));
     }
     pthread_mutex_unlock(&modules.lock);
     return is_shown;

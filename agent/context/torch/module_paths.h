@@ -3,11 +3,13 @@
 #pragma once
 
 #include "agent/context/torch/frames.h"
+#include "agent/context/torch/model_names.h"
 
 struct tp_module_path {
     char path[256];
     char class_name[96];
     char root_class[96];
+    char root_name[TP_MODEL_NAME_BYTES];
 };
 
 // Reads the trees of those modules that are not known yet. It may take the GIL, so the caller must be where

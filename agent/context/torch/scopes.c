@@ -36,12 +36,13 @@ static void end_scope(struct builder *builder, uint64_t call)
 }
 
 static void add_module(struct builder *builder, const char *path, const char *class_name,
-                       const char *root_class)
+                       const char *root_class, const char *root_name)
 {
-    begin_scope(builder, (struct tp_scope_message){.kind = TP_SCOPE_KIND(MODULE), .text_count = 3});
+    begin_scope(builder, (struct tp_scope_message){.kind = TP_SCOPE_KIND(MODULE), .text_count = 4});
     tp_bytes_append_text(builder->message, path);
     tp_bytes_append_text(builder->message, class_name);
     tp_bytes_append_text(builder->message, root_class);
+    tp_bytes_append_text(builder->message, root_name);
     end_scope(builder, 0);
     builder->chain->module_scope = builder->chain->calls[builder->chain->length - 1] = builder->chain->scope;
 }
@@ -88,7 +89,8 @@ static void add_fused_module(struct builder *builder, const struct tp_generated_
     struct tp_bytes path = {0};
     append_path(&path, texts, statement, caller);
     if (!path.failed && (!caller || strcmp((const char *)path.data, caller->path) != 0))
-        add_module(builder, (const char *)path.data, class_name, caller ? caller->root_class : root_class);
+        add_module(builder, (const char *)path.data, class_name, caller ? caller->root_class : root_class,
+                   caller ? caller->root_name : "");
     tp_bytes_free(&path);
 }
 
@@ -135,8 +137,9 @@ static void add_frame(struct builder *builder, struct tp_model_frame frame)
     } else if (statement && statement->module) {
         add_fused_module(builder, statement, NULL);
     } else if (tp_module_path_of(frame.module, &module)) {
-        add_module(builder, module.path, module.class_name, module.root_class);
-        builder->chain->module = frame.module;
+        add_module(builder, module.path, module.class_name, module.root_class, module.root_name);
+        // Paths in generated code start from the module that was called.
+        builder->chain->module = frame.is_direct ? builder->chain->module : frame.module;
     }
 }
 
