@@ -215,12 +215,17 @@ static struct tp_key code_between(const struct tp_work *last, const struct tp_wo
         .cause = TP_CAUSE_HOST_CODE, .inferred = true, .stack = path_of(next), .other = path_of(last)};
 }
 
-uint32_t tp_unsampled_cause(const struct tp_idle *idle, const struct tp_work *next)
+uint32_t tp_sampled_cause(const struct tp_idle *idle, const struct tp_work *next)
 {
     const struct tp_call *key[] = {path_of(&idle->last), path_of(next)};
     const uint32_t *remembered = tp_map_get(&idle->sampled_between, (const void *)key, sizeof key);
-    return remembered && *remembered ? *remembered
-                                     : tp_cause_number(idle->causes, code_between(&idle->last, next));
+    return remembered ? *remembered : TP_NO_CAUSE_NUMBER;
+}
+
+uint32_t tp_unsampled_cause(const struct tp_idle *idle, const struct tp_work *next)
+{
+    uint32_t cause = tp_sampled_cause(idle, next);
+    return cause ? cause : tp_cause_number(idle->causes, code_between(&idle->last, next));
 }
 
 static void explain_unsampled(struct tp_idle *idle, struct gap *gap, const uint32_t *remembered)

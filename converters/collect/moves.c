@@ -42,7 +42,8 @@ static void run_code(struct tp_moves *moves, uint64_t until_ns, const struct tp_
                      const struct tp_host_call *load)
 {
     if (until_ns < moves->host_ns + TP_SHORT_GAP_NS) {
-        spend(moves, TP_MOVE_CODE, next->origin ? next->origin->launch_rate : TP_NO_CAUSE_NUMBER, until_ns);
+        uint32_t cause = moves->has_waited ? tp_sampled_cause(moves->idle, next) : TP_NO_CAUSE_NUMBER;
+        spend(moves, TP_MOVE_CODE, cause || !next->origin ? cause : next->origin->launch_rate, until_ns);
         return;
     }
     if (!moves->sees_waits) {
@@ -80,6 +81,7 @@ static void run_calls(struct tp_moves *moves, uint64_t until_ns, const struct tp
         if (calls[i].end_ns <= moves->host_ns || !tp_holds_up(moves->idle, &calls[i], next))
             continue;
         run_code(moves, calls[i].start_ns, next, load);
+        moves->has_waited |= tp_drains(moves->idle, &calls[i]);
         spend(moves, tp_drains(moves->idle, &calls[i]) ? TP_MOVE_WAIT : TP_MOVE_CODE, calls[i].cause,
               calls[i].end_ns);
     }
@@ -127,6 +129,7 @@ static void launch(struct tp_moves *moves, const struct tp_work *work, struct tp
     // A launch loads its own kernel.
     uint64_t returned_ns = work->launched_ns + work->call_ns;
     run_calls(moves, TP_MIN(returned_ns, work->start_ns), work);
+    moves->has_waited = false;
     move->launched_ns = (double)moves->host_ns;
     move->call_ns -= (float)(moves->host_ns - work->launched_ns);
     moves->host_ns += (uint64_t)(move->own_before_ns + move->own_after_ns);

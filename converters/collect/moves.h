@@ -22,6 +22,8 @@ struct tp_moves {
     size_t next_call;
     // Of the latest call that launched.
     uint64_t launched_ns;
+    // Since then.
+    bool has_waited;
     // Until then, that call waited for room in the driver's queue.
     uint64_t blocked_ns;
     // Running means over the launches of kernels.

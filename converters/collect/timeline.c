@@ -1,6 +1,7 @@
 #include "converters/collect/timeline.h"
 
 #include "converters/knowledge/naming.h"
+#include "converters/knowledge/ways_in.h"
 #include "converters/steps/waits.h"
 #include "converters/trace/segment_reader.h"
 #include "converters/trace/stacks.h"
@@ -459,6 +460,7 @@ void tp_store_ledgers(struct tp_timeline *timeline, struct tp_names *names, stru
 {
     result->sought_steps = true;
     result->steps = describe_steps(timeline, names, &result->memory);
+    TP_SCOPED(tp_own_ways_in) ways_in = tp_own_ways_in_of(result);
     bool has_work = false;
     for (size_t i = 0; i < TP_COUNT(timeline->sweeps); i++)
         has_work |= timeline->sweeps[i] != NULL;

@@ -123,7 +123,7 @@ static void write_finding(struct tp_json *json, const struct tp_finding *finding
         tp_json_figure(json, "before_ns", finding->before_ns);
         tp_json_figure(json, "after_ns", finding->ns);
         tp_json_figure(json, "saves_ns", tp_saving(finding));
-        tp_json_string(json, "remedy", finding->remedy);
+        tp_json_string(json, "remedy", finding->remedy ? tp_plain(finding->remedy) : NULL);
     }
 }
 

@@ -44,7 +44,7 @@ static void write_findings(struct tp_buffer *out, const struct tp_diff *diff)
             tp_buffer_printf(out, "  - %s\n", tp_markdown(finding->place, false));
         const char *advice = tp_advice_phrase(diff, finding);
         if (advice[0])
-            tp_buffer_printf(out, "  - %s\n", advice);
+            tp_buffer_printf(out, "  - %s\n", tp_markdown(advice, false));
     }
 }
 

@@ -1,5 +1,6 @@
 #include "converters/findings/cause_text.h"
 
+#include "converters/findings/phrase.h"
 #include "converters/knowledge/activities.h"
 #include "converters/knowledge/naming.h"
 #include "converters/util/units.h"
@@ -92,8 +93,11 @@ const char *tp_cause_text(const struct tp_key *cause)
     return placed("an unknown cause", ", in ", key->stack, frames);
 }
 
-const char *tp_cause_remedy(const struct tp_key *cause)
+const char *tp_cause_remedy(const struct tp_key *cause, const struct tp_process_summary *process)
 {
+    const char *guard = process ? tp_facts_get(process->settings, TP_FAILED_GUARD) : NULL;
+    if (guard && cause->detail && strcmp(cause->detail, TP_TORCH_COMPILING) == 0)
+        return tp_text("It recompiles as this guard fails: %s. %s", tp_quoted(guard), tp_remedy_for(cause->detail));
     const char *remedy = cause->cause != TP_CAUSE_GIL ? tp_remedy_for(cause->detail) : NULL;
     // A wait, a copy or an allocation says what it is itself, and its stack what it was for.
     for (const struct tp_call *call = cause->stack; call && !remedy; call = call->caller) {

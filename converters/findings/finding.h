@@ -25,7 +25,7 @@ struct tp_finding {
     // What a step would gain without it, if that is known. In a difference, with it as in the baseline.
     bool has_saving;
     double saves_ns;
-    // A sentence, or NULL.
+    // Whole sentences, or NULL.
     const char *remedy;
     // Where to look, and a phrase that leads there. Each may be NULL.
     const struct tp_call *stack;

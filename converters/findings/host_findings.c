@@ -168,10 +168,8 @@ static void add_cause_finding(struct tp_explanation *explanation, const struct t
         tp_text(": %s%s", tp_quoted(tp_cause_text(&shown)),
                 is_spread && cause == TP_CAUSE_HOST_CODE && !shown.detail ? " in several places" : "");
     struct tp_finding *finding = add_finding(explanation, tp_entry_of(cause), &hotspot->costs, words);
-    finding->remedy = direction > 0
-                          ? tp_cause_remedy(&(struct tp_key){
-                                .cause = cause, .detail = shown.detail, .stack = example->key.stack})
-                          : NULL;
+    shown.stack = example->key.stack;
+    finding->remedy = direction > 0 ? tp_cause_remedy(&shown, explanation->profiles[TP_AFTER]->leader) : NULL;
     if (top->key.stack && fabs(tp_effect_ns(top)) >= fabs(tp_effect_ns(&sum)) / 3)
         describe_line(finding, &example->key, is_spread);
     else

@@ -71,7 +71,7 @@ static struct tp_finding finding_of(const struct tp_step_profile *steps, struct 
     finding.title =
         tp_text("%s%s", tp_quoted(tp_cost_text(&cost)), steps->has_steps ? tp_some_steps_text(share) : "");
     finding.stack = tp_cause_stack(&cost.key);
-    finding.remedy = tp_cause_remedy(&cost.key);
+    finding.remedy = tp_cause_remedy(&cost.key, steps->leader);
     return finding;
 }
 

@@ -1,13 +1,12 @@
 #include "converters/knowledge/activities.h"
 
 #include "common/glob.h"
-#include "converters/knowledge/frames.h"
 
 #define LOADER "/torch/utils/data/dataloader.py"
 #define KEEP_WORKERS "Keep them with persistent_workers=True."
 #define SAVING "saving", "Save less often, or from a copy on another thread."
 #define LOGGING "logging", "Log less often, or from another thread."
-#define FEWER_SHAPES "Keep shapes and constants the same from step to step, or pad to a few sizes."
+#define FEWER_SHAPES "Keep shapes and constants the same, or pad to a few sizes."
 
 static const struct tp_library_activity activities[] = {
     {TP_ACTIVITY_IN_PYTHON, LOADER, "_shutdown_workers", "stopping the data loader's workers", KEEP_WORKERS},
@@ -41,7 +40,7 @@ static const struct tp_library_activity activities[] = {
      "Copy into tensors that you keep."},
     {TP_ACTIVITY_PREPARING, "", "*time_sorted_plan*", TP_CUDNN_SEARCHING,
      "It searches for each new shape: pad to a few sizes, or turn cudnn.benchmark off."},
-    {TP_ACTIVITY_NAMED, "", "", TP_TORCH_COMPILING, FEWER_SHAPES " TORCH_LOGS=recompiles shows each guard."},
+    {TP_ACTIVITY_NAMED, "", "", TP_TORCH_COMPILING, FEWER_SHAPES},
     {TP_ACTIVITY_NAMED, "", "", TP_JAX_COMPILING,
      "Call jax.jit once, outside the loop, and keep shapes and static arguments the same."},
     {TP_ACTIVITY_NAMED, "", "", TP_TRITON_COMPILING,

@@ -28,8 +28,11 @@ const struct tp_library_activity *tp_activity_at(enum tp_activity_kind kind, con
 // For a phrase as summaries store it. NULL for any other text, and for NULL.
 const char *tp_remedy_for(const char *phrase);
 
+// The setting that says why it compiled again.
+#define TP_FAILED_GUARD "torch.compile.failed_guard"
 #define TP_TORCH_COMPILING "torch.compile compiling"
 #define TP_JAX_COMPILING "JAX tracing and compiling"
+#define TP_TRITON_COMPILING "Triton compiling or loading a kernel"
 #define TP_CUDNN_PLANNING "cuDNN building a plan"
 #define TP_CUDNN_SEARCHING "cuDNN searching for an algorithm"
 #define TP_CAPTURING "capturing a CUDA graph"

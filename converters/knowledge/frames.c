@@ -1,26 +1,23 @@
 #include "converters/knowledge/frames.h"
 
 #include "common/glob.h"
-#include "converters/util/base.h"
-
-#define TORCH_COMPILING "torch.compile compiling"
-#define JAX_COMPILING "JAX tracing and compiling"
+#include "converters/knowledge/activities.h"
 
 static const struct tp_frame_sign signs[] = {
-    {TP_FRAME_COMPILER, "/torch/_dynamo/convert_frame.py", "*", TORCH_COMPILING},
-    {TP_FRAME_COMPILER, "/torch/_inductor/compile_fx.py", "*compile_fx*", TORCH_COMPILING},
-    {TP_FRAME_COMPILER, "/jax/_src/compiler.py", "*", JAX_COMPILING},
-    {TP_FRAME_COMPILER, "/jax/_src/interpreters/partial_eval.py", "*trace_to_jaxpr*", JAX_COMPILING},
-    {TP_FRAME_COMPILER, "/jax/_src/interpreters/pxla.py", "*compil*", JAX_COMPILING},
-    {TP_FRAME_COMPILER, "/jax/_src/interpreters/pxla.py", "*lower*", JAX_COMPILING},
+    {TP_FRAME_COMPILER, "/torch/_dynamo/convert_frame.py", "*", TP_TORCH_COMPILING},
+    {TP_FRAME_COMPILER, "/torch/_inductor/compile_fx.py", "*compile_fx*", TP_TORCH_COMPILING},
+    {TP_FRAME_COMPILER, "/jax/_src/compiler.py", "*", TP_JAX_COMPILING},
+    {TP_FRAME_COMPILER, "/jax/_src/interpreters/partial_eval.py", "*trace_to_jaxpr*", TP_JAX_COMPILING},
+    {TP_FRAME_COMPILER, "/jax/_src/interpreters/pxla.py", "*compil*", TP_JAX_COMPILING},
+    {TP_FRAME_COMPILER, "/jax/_src/interpreters/pxla.py", "*lower*", TP_JAX_COMPILING},
     {TP_FRAME_COMPILER, "/triton/compiler/compiler.py", "*compile*", TP_TRITON_COMPILING},
     {TP_FRAME_COMPILER, "/triton/runtime/jit.py", "*_do_compile*", TP_TRITON_COMPILING},
-    {TP_FRAME_LOADER, "libcudnn", "*ExecutionPlan*", "cuDNN building a plan"},
+    {TP_FRAME_LOADER, "libcudnn", "*ExecutionPlan*", TP_CUDNN_PLANNING},
     {TP_FRAME_LOADER, "libcudnn", "*", "cuDNN loading kernels"},
     {TP_FRAME_LOADER, "libcublas", "*", "cuBLAS loading kernels"},
     {TP_FRAME_LOADER, "libcufft", "*", "cuFFT building a plan"},
     {TP_FRAME_LOADER, "libnccl", "*", "NCCL loading kernels"},
-    {TP_FRAME_LOADER, "xla_cuda_plugin", "*", JAX_COMPILING},
+    {TP_FRAME_LOADER, "xla_cuda_plugin", "*", TP_JAX_COMPILING},
     {TP_FRAME_JIT, "/jax/_src/", "*", NULL},
     {TP_FRAME_OPTIMIZER, "/torch/optim/", "*", NULL},
     {TP_FRAME_MODEL_CALL, "/torch/nn/modules/module.py", "*", NULL},

@@ -50,7 +50,6 @@ struct tp_frame_sign {
 #define TP_INTERPRETER_LOOP "_PyEval_EvalFrame"
 
 #define TP_MODULE_METHOD "forward"
-#define TP_TRITON_COMPILING "Triton compiling or loading a kernel"
 
 // The frame's first sign of that role, or NULL. Of two signs, the one at the lower address says more.
 const struct tp_frame_sign *tp_frame_sign(enum tp_frame_role role, const char *file, const char *function);

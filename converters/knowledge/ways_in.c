@@ -7,11 +7,18 @@
 
 #include <pthread.h>
 
+// From a line's identity to its enum tp_way_in.
 static struct {
     pthread_mutex_t lock;
-    // From a line's identity to its enum tp_way_in.
     struct tp_map lines;
 } ways_in = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static _Thread_local struct tp_map *lines_of_one_process;
+
+static struct tp_map *known_lines(void)
+{
+    return lines_of_one_process ? lines_of_one_process : &ways_in.lines;
+}
 
 // It survives a move of the program, and edits above the line if its text is known.
 static uint64_t identity_of(const struct tp_call *call)
@@ -23,7 +30,7 @@ static uint64_t identity_of(const struct tp_call *call)
 static void note(uint64_t line, enum tp_way_in way_in)
 {
     pthread_mutex_lock(&ways_in.lock);
-    enum tp_way_in *known = tp_map_value(&ways_in.lines, &line, sizeof line, sizeof *known);
+    enum tp_way_in *known = tp_map_value(known_lines(), &line, sizeof line, sizeof *known);
     *known = TP_MAX(*known, way_in);
     pthread_mutex_unlock(&ways_in.lock);
 }
@@ -34,7 +41,7 @@ enum tp_way_in tp_way_in_of(const struct tp_call *own)
         return TP_NO_WAY_IN;
     uint64_t line = identity_of(own);
     pthread_mutex_lock(&ways_in.lock);
-    const enum tp_way_in *known = tp_map_get(&ways_in.lines, &line, sizeof line);
+    const enum tp_way_in *known = tp_map_get(known_lines(), &line, sizeof line);
     enum tp_way_in way_in = known ? *known : TP_NO_WAY_IN;
     pthread_mutex_unlock(&ways_in.lock);
     return way_in;
@@ -111,4 +118,18 @@ void tp_find_ways_in(const struct tp_process_summary *process)
         tp_add_rows(&stacks, process, breakdowns[i], TP_BY(stack), TP_IN_STEADY);
         note_lines_above_loop(&stacks, (double)process->steps.steady);
     }
+}
+
+struct tp_own_ways_in tp_own_ways_in_of(const struct tp_process_summary *process)
+{
+    lines_of_one_process = tp_alloc(1, sizeof *lines_of_one_process);
+    tp_find_ways_in(process);
+    return (struct tp_own_ways_in){lines_of_one_process};
+}
+
+void tp_own_ways_in_release(struct tp_own_ways_in *own)
+{
+    tp_map_release(own->lines);
+    free(own->lines);
+    lines_of_one_process = NULL;
 }

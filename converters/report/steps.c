@@ -172,7 +172,7 @@ void tp_write_step_findings(const struct tp_report *report, size_t most, struct 
         if (source[0])
             tp_page_line(page, TP_STYLE_FAINT, "%*s%s", 24 + width, "", source);
         if (finding->remedy)
-            tp_page_line(page, TP_STYLE_PLAIN, "%*s%s", 24 + width, "", finding->remedy);
+            tp_page_line(page, TP_STYLE_PLAIN, "%*s%s", 24 + width, "", tp_plain(finding->remedy));
     }
     tp_page_blank(page);
 }
@@ -231,7 +231,7 @@ void tp_ledger_json(const struct tp_report *report, struct tp_json *json)
                 tp_call_json(json, "line", tp_user_call(finding->stack));
                 tp_json_double(json, "ns", finding->ns);
                 tp_json_figure(json, "saves_ns", tp_saving(finding));
-                tp_json_string(json, "remedy", finding->remedy);
+                tp_json_string(json, "remedy", finding->remedy ? tp_plain(finding->remedy) : NULL);
             }
     tp_costs_json(json, "charges", steps, &steps->costs);
     tp_costs_json(json, "host_calls", steps, &steps->calls);

@@ -1,5 +1,7 @@
 #include "converters/trace/stacks.h"
 
+#include "converters/knowledge/activities.h"
+
 const struct tp_call *tp_describe_stack(struct tp_names *names, const struct tp_stack *python,
                                         const struct tp_stack *native)
 {

@@ -1,5 +1,6 @@
 #include "agent/context/torch/open_records.h"
 
+#include "agent/context/torch/recompiles.h"
 #include "agent/context/torch/inputs.h"
 
 enum {
@@ -118,6 +119,7 @@ static const char *classify(struct tp_open_record *entry, const struct tp_open_r
     } else if (tp_starts_with(name, region_prefix)) {
         entry->kind = TP_SCOPE_KIND(COMPILED_REGION);
         name += sizeof region_prefix - 1;
+        tp_note_compiled_region(name);
     } else {
         entry->kind = TP_SCOPE_KIND(OPERATOR);
     }

@@ -73,7 +73,7 @@ static void write_ledger(struct tp_json *json, const struct tp_report *report)
                 tp_write_figure(json, "time", finding->ns);
                 tp_write_figure(json, "saves", tp_saving(finding));
                 tp_json_string(json, "text", tp_plain(finding->title));
-                tp_json_string(json, "remedy", finding->remedy);
+                tp_json_string(json, "remedy", finding->remedy ? tp_plain(finding->remedy) : NULL);
                 tp_call_json(json, "line", tp_user_call(finding->stack));
             }
 }
