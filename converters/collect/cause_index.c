@@ -59,7 +59,7 @@ static struct tp_stack_facts describe(struct tp_cause_index *causes, const struc
             python ? TP_ACTIVITY_IN_PYTHON : TP_ACTIVITY_PREPARING, frame->file, frame->function);
         best = activity && (!best || activity < best) ? activity : best;
     }
-    facts.activity = best ? best->phrase : NULL;
+    facts.activity = best ? best->phrase : python ? tp_activity_of_line(stack->locations[stack->depth - 1]->facts->source) : NULL;
     if (is_full(causes))
         return facts;
     const struct tp_call *whole = tp_describe_stack(causes->whole_stacks, python ? stack : NULL, stack);

@@ -197,35 +197,27 @@ static uint64_t sample_period_at(const struct tp_idle *idle, uint64_t time_ns)
                : idle->header->sample_period_ns;
 }
 
+uint32_t *tp_sampled_between(struct tp_map *known, const struct tp_work *last, const struct tp_work *next)
+{
+    const struct tp_call *key[] = {path_of(last), path_of(next)};
+    if (known->entries.count >= MAX_SAMPLED_BETWEEN)
+        return tp_map_get(known, (const void *)key, sizeof key);
+    return tp_map_value(known, (const void *)key, sizeof key, sizeof(uint32_t));
+}
+
 // Gaps that are shorter than the time between samples often have none. Each takes the last sample of a gap
 // between the same two launches, so over many steps every cause gets its share.
 static uint32_t *sampled_between(struct tp_idle *idle, const struct gap *gap)
 {
-    const struct tp_call *key[] = {path_of(&idle->last), path_of(gap->next)};
     if (gap->queued_ns - gap->start_ns > 2 * sample_period_at(idle, gap->start_ns))
         return NULL;
-    if (idle->sampled_between.entries.count >= MAX_SAMPLED_BETWEEN)
-        return tp_map_get(&idle->sampled_between, (const void *)key, sizeof key);
-    return tp_map_value(&idle->sampled_between, (const void *)key, sizeof key, sizeof(uint32_t));
+    return tp_sampled_between(&idle->sampled_between, &idle->last, gap->next);
 }
 
-static struct tp_key code_between(const struct tp_work *last, const struct tp_work *next)
+struct tp_key tp_code_between(const struct tp_work *last, const struct tp_work *next)
 {
     return (struct tp_key){
         .cause = TP_CAUSE_HOST_CODE, .inferred = true, .stack = path_of(next), .other = path_of(last)};
-}
-
-uint32_t tp_sampled_cause(const struct tp_idle *idle, const struct tp_work *next)
-{
-    const struct tp_call *key[] = {path_of(&idle->last), path_of(next)};
-    const uint32_t *remembered = tp_map_get(&idle->sampled_between, (const void *)key, sizeof key);
-    return remembered ? *remembered : TP_NO_CAUSE_NUMBER;
-}
-
-uint32_t tp_unsampled_cause(const struct tp_idle *idle, const struct tp_work *next)
-{
-    uint32_t cause = tp_sampled_cause(idle, next);
-    return cause ? cause : tp_cause_number(idle->causes, code_between(&idle->last, next));
 }
 
 static void explain_unsampled(struct tp_idle *idle, struct gap *gap, const uint32_t *remembered)
@@ -239,7 +231,7 @@ static void explain_unsampled(struct tp_idle *idle, struct gap *gap, const uint3
     if (remembered && *remembered)
         attribute_sampled(idle, gap, *remembered, gap->host_ns);
     else
-        attribute_host_code(idle, gap, code_between(&idle->last, gap->next), gap->host_ns);
+        attribute_host_code(idle, gap, tp_code_between(&idle->last, gap->next), gap->host_ns);
 }
 
 static void explain_long(struct tp_idle *idle, struct gap *gap)

@@ -49,10 +49,10 @@ uint64_t tp_idle_explain(struct tp_idle *idle, uint64_t start_ns, uint64_t end_n
 uint32_t tp_commanding_thread(const struct tp_idle *idle, const struct tp_origin *origin);
 // Whether the launch of that work had to wait for the call.
 bool tp_holds_up(const struct tp_idle *idle, const struct tp_host_call *call, const struct tp_work *next);
-// For host code between the latest work and the next, in which no sample fell: what was last sampled between the
-// same two launches. Without that, the first gives TP_NO_CAUSE_NUMBER, and the second names the launches.
-uint32_t tp_sampled_cause(const struct tp_idle *idle, const struct tp_work *next);
-uint32_t tp_unsampled_cause(const struct tp_idle *idle, const struct tp_work *next);
+// The place in known for the cause that was last sampled between the same two launches. NULL if it is full.
+uint32_t *tp_sampled_between(struct tp_map *known, const struct tp_work *last, const struct tp_work *next);
+// The cause for host code between them in which no sample ever fell.
+struct tp_key tp_code_between(const struct tp_work *last, const struct tp_work *next);
 
 // Whether a call after the latest work returns only once the GPU has caught up.
 static inline bool tp_drains(const struct tp_idle *idle, const struct tp_host_call *call)

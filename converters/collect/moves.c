@@ -1,5 +1,7 @@
 #include "converters/collect/moves.h"
 
+#include "converters/knowledge/activities.h"
+
 // The agent times its own part of a launch, and a graph's launch is nearly all CUPTI's. These stand for what
 // cannot be timed from within: CUPTI's cost in a kernel's launch, as a share of the call, and its cost on the
 // GPU before a kernel and a graph's node. docs/performance.md has their measurement.
@@ -36,33 +38,56 @@ static inline void spend(struct tp_moves *moves, enum tp_move_kind kind, uint32_
     moves->host_ns = until_ns;
 }
 
-// A long pause is divided among its samples, as idle.c divides a gap. load is as
-// tp_cause_of_sample takes it.
-static void run_code(struct tp_moves *moves, uint64_t until_ns, const struct tp_work *next,
-                     const struct tp_host_call *load)
+static bool is_hidden_wait(const struct tp_moves *moves, uint32_t cause)
 {
-    if (until_ns < moves->host_ns + TP_SHORT_GAP_NS) {
-        uint32_t cause = moves->has_waited ? tp_sampled_cause(moves->idle, next) : TP_NO_CAUSE_NUMBER;
-        spend(moves, TP_MOVE_CODE, cause || !next->origin ? cause : next->origin->launch_rate, until_ns);
-        return;
-    }
-    if (!moves->sees_waits) {
-        spend(moves, TP_MOVE_WAIT, TP_NO_CAUSE_NUMBER, until_ns);
-        return;
-    }
+    const char *activity = tp_cause_at(moves->idle->causes, cause)->detail;
+    return activity && strcmp(activity, TP_JAX_WAITING) == 0;
+}
+
+static void spend_sampled(struct tp_moves *moves, uint32_t cause, uint64_t until_ns)
+{
+    spend(moves, is_hidden_wait(moves, cause) ? TP_MOVE_WAIT : TP_MOVE_CODE, cause, until_ns);
+}
+
+// A pause is divided among its samples, as idle.c divides a gap. One without any takes the last that fell between
+// the same two launches. load is as tp_cause_of_sample takes it.
+static void run_sampled_code(struct tp_moves *moves, uint64_t until_ns, const struct tp_work *next, const struct tp_host_call *load)
+{
     const struct tp_host_log *log = moves->idle->log;
     uint32_t thread = tp_commanding_thread(moves->idle, next->origin);
+    uint32_t *last = tp_sampled_between(&moves->sampled_between, &moves->idle->last, next);
     size_t first = tp_first_sample(log, moves->host_ns), end = tp_first_sample(log, until_ns), count = 0;
     for (size_t i = first; i < end; i++)
         count += log->samples.items[i].thread == thread;
-    for (size_t i = first; i < end; i++)
-        if (log->samples.items[i].thread == thread)
-            spend(moves, TP_MOVE_CODE, tp_cause_of_sample(&log->samples.items[i], load),
-                  moves->host_ns + (until_ns - moves->host_ns) / count--);
-    if (moves->host_ns < until_ns)
-        spend(moves, TP_MOVE_CODE,
-              load && until_ns <= load->start_ns ? load->cause : tp_unsampled_cause(moves->idle, next),
-              until_ns);
+    TP_EACH_IN(sample, log->samples.items + first, count ? end - first : 0) {
+        if (sample->thread != thread)
+            continue;
+        spend_sampled(moves, tp_cause_of_sample(sample, load), moves->host_ns + (until_ns - moves->host_ns) / count--);
+        // A wait that was seen there once is there every time.
+        if (last && !is_hidden_wait(moves, *last))
+            *last = sample->cause;
+    }
+    if (moves->host_ns == until_ns)
+        return;
+    if (load && until_ns <= load->start_ns)
+        spend(moves, TP_MOVE_CODE, load->cause, until_ns);
+    else if (last && *last)
+        spend_sampled(moves, *last, until_ns);
+    else
+        spend(moves, TP_MOVE_CODE, tp_cause_number(moves->idle->causes, tp_code_between(&moves->idle->last, next)), until_ns);
+}
+
+// A short pause is the launch's own, unless it follows a wait.
+static inline void run_code(struct tp_moves *moves, uint64_t until_ns, const struct tp_work *next, const struct tp_host_call *load)
+{
+    if (until_ns <= moves->host_ns)
+        return;
+    if (until_ns - moves->host_ns < TP_SHORT_GAP_NS && !moves->has_waited)
+        spend(moves, TP_MOVE_CODE, next->origin ? next->origin->launch_rate : TP_NO_CAUSE_NUMBER, until_ns);
+    else if (moves->sees_waits)
+        run_sampled_code(moves, until_ns, next, load);
+    else
+        spend(moves, TP_MOVE_WAIT, TP_NO_CAUSE_NUMBER, until_ns);
 }
 
 // Goes through the calls that end by then.
@@ -153,4 +178,10 @@ void tp_move_work(struct tp_moves *moves, const struct tp_work *work)
     else if (work->in_graph)
         move.launched_ns = 0;
     make(moves, &move);
+}
+
+void tp_moves_release(struct tp_moves *moves)
+{
+    tp_tape_release(&moves->tape);
+    tp_map_release(&moves->sampled_between);
 }

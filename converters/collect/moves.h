@@ -10,7 +10,7 @@
 
 // Set the first three fields, and zero the rest.
 struct tp_moves {
-    // For its log, and for what it has seen of threads and samples.
+    // For its log, and for the latest work.
     const struct tp_idle *idle;
     // The host collector was on. Without it, any long pause may be a wait.
     bool sees_waits;
@@ -26,6 +26,8 @@ struct tp_moves {
     bool has_waited;
     // Until then, that call waited for room in the driver's queue.
     uint64_t blocked_ns;
+    // As that of idle, for pauses in place of gaps.
+    struct tp_map sampled_between;
     // Running means over the launches of kernels.
     double usual_call_ns;
     double usual_own_ns;
@@ -40,3 +42,4 @@ struct tp_moves {
 void tp_move_work(struct tp_moves *moves, const struct tp_work *work);
 // The host ends a stretch at that time, and next is the work that it then launches.
 void tp_move_to_boundary(struct tp_moves *moves, uint64_t time_ns, const struct tp_work *next);
+void tp_moves_release(struct tp_moves *moves);

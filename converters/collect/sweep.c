@@ -51,7 +51,7 @@ void tp_sweep_free(struct tp_sweep *sweep)
         tp_kept_costs_release(&kind->costs);
     }
     tp_pauses_release(&sweep->pauses);
-    tp_tape_release(&sweep->moves.tape);
+    tp_moves_release(&sweep->moves);
     free(sweep->series.items);
     tp_table_release(&sweep->overlapping);
     tp_between_release(&sweep->between);

@@ -183,9 +183,11 @@ void tp_timeline_add_run(struct tp_timeline *timeline, const struct tp_execution
                              .device = device,
                              .entry = entry,
                              .steady = stage == TP_STAGE_STEADY};
-    if (timeline->launches_block && origin && !run->node)
-        TP_PUSH(timeline->inputs.log.calls,
-                tp_describe_blocking(&timeline->inputs.causes, run, origin->thread));
+    if (timeline->launches_block && origin && !run->node) {
+        TP_PUSH(timeline->inputs.log.calls, tp_describe_blocking(&timeline->inputs.causes, run, origin->thread));
+        // The rest of the call is that wait.
+        work->call_ns = (uint32_t)TP_MIN(work->call_ns, work->start_ns - TP_MIN(work->start_ns, work->launched_ns));
+    }
     if (timeline->parts.step && !run->autotuning)
         tp_note_step_run(&timeline->inputs.loads, timeline->parts.step, run, work);
 }

@@ -13,6 +13,8 @@
 // runs.
 #define SCALAR_SHARE 0.5
 
+#define CLOCK "GPU clock"
+#define MEMORY_CLOCK "GPU memory clock"
 #define NEIGHBOURS "other processes on the GPU"
 
 enum {
@@ -154,7 +156,7 @@ static void add_gpu_state(struct evidence *evidence, const struct tp_gpu_state *
     for (enum tp_side slow = 0; slow < TP_SIDES; slow++) {
         enum tp_gauge_kind clock;
         if (tp_clock_slowdown(states[!slow], states[slow], &clock) > CLOCK_SHIFT)
-            add_version(evidence, clock == TP_GAUGE_CLOCK_MHZ ? "GPU clock" : "GPU memory clock", "%.0f MHz",
+            add_version(evidence, clock == TP_GAUGE_CLOCK_MHZ ? CLOCK : MEMORY_CLOCK, "%.0f MHz",
                         tp_gauge_mean(own, clock));
         if (tp_has_more_company(states[!slow], states[slow]))
             add_version(evidence, NEIGHBOURS, "%.2g", tp_gauge_mean(own, TP_GAUGE_OTHER_PROCESSES));
@@ -243,5 +245,5 @@ struct tp_differences tp_find_causes(size_t track, const struct tp_workload_run 
 
 bool tp_is_incidental(const struct tp_difference *difference)
 {
-    return tp_starts_with(difference->what, "argument #") || strcmp(difference->what, NEIGHBOURS) == 0;
+    return tp_starts_with(difference->what, "argument #") || tp_equals_any(difference->what, TP_WORDS(NEIGHBOURS, CLOCK, MEMORY_CLOCK));
 }

@@ -152,7 +152,12 @@ static const char *spread_note(const struct tp_diff *diff)
     if (!diff->findings.list.count || isnan(lead->ns))
         return NULL;
     double change_ns = fmin(fabs(step->effect_ns), fabs(step->relative) * step->before.time_ns);
-    double share = fmax(fabs(lead->ns - lead->before_ns), tp_saving(lead)) / change_ns;
+    // One function can cost in several ways, as by its waits and its launches.
+    double ns = 0;
+    TP_EACH(finding, diff->findings.list)
+        if (finding == lead || (lead->stack && finding->stack && finding->stack->function == lead->stack->function))
+            ns += fmax(fabs(finding->ns - finding->before_ns), tp_saving(finding));
+    double share = ns / change_ns;
     return share < 0.5
                ? tp_text("The change is spread out: the first cause has %.0f%% of it.", floor(100 * share))
                : NULL;

@@ -3,6 +3,8 @@
 
 // What the load or the host did to a step is worth a line from this share on.
 #define NOTED_SHARE 0.02
+// The agent's cost is nearly always there, and the ledger has it.
+#define NOTED_OWN_SHARE 0.05
 // A start-up is much longer from this factor on, if it grew by a second or more.
 #define LONGER_START_UP 2.0
 
@@ -128,10 +130,10 @@ static const char *own_cost_note(const struct tp_diff *diff)
     if (!pair->without_own_cost &&
         fmax(before_ns / tp_step_ns(old), after_ns / tp_step_ns(now)) >= NOTED_SHARE)
         return "tpagent's own cost is left in: an older agent recorded one run, where it is a part of idle.";
-    if (fabs(pair->own_effect) < NOTED_SHARE)
+    if (fabs(pair->own_effect) < NOTED_OWN_SHARE)
         return NULL;
-    return tp_text("tpagent's own cost is not judged: %s in a step.",
-                   tp_durations_phrase(before_ns, after_ns));
+    return tp_text("Less tpagent's own cost, which is not judged, a step takes %s, and took %s.",
+                   tp_duration_figure(tp_step_ns(now) - after_ns).text, tp_duration_figure(tp_step_ns(old) - before_ns).text);
 }
 
 static const char *start_up_note(const struct tp_diff *diff)

@@ -105,6 +105,9 @@ static const char *module_phrase(const struct tp_call *module, const char *class
         class && !(module && module->file == class) ? tp_text("every %s", tp_quoted(class)) : "";
     if (!module)
         return every;
+    // The numbered parts of a model that is only a list.
+    if (strcmp(module->function, "*") == 0 && module->file[0])
+        return tp_concat(every, " in ", tp_text("every %s", tp_quoted(module->file)));
     const char *name = tp_quoted(module->function[0] ? module->function : module->file);
     if (module->function[0] && module->file[0] && module->function != module->file)
         name = tp_text("%s (%s)", name, tp_quoted(module->file));
@@ -158,16 +161,17 @@ static void describe_lines(struct tp_finding *finding, const struct tp_cost_pair
 
 // rest is what to call a hotspot that is spread over everything.
 static void add_hotspot(struct tp_explanation *explanation, const struct tp_hotspot *hotspot,
-                        const char *rest)
+                        const char *rest, double effect_ns)
 {
     double before_ns = tp_table_total(&hotspot->costs.sides[TP_BEFORE]).ns;
     double after_ns = tp_table_total(&hotspot->costs.sides[TP_AFTER]).ns;
     const char *name = hotspot_phrase(hotspot);
     const char *title = tp_concat(name[0] ? name : rest, ": ", tp_durations_phrase(before_ns, after_ns));
     struct tp_finding *finding = tp_add_finding(explanation, TP_ENTRY_COMPUTE, title, before_ns, after_ns);
+    // Operators are from a few steps. What they show of all kernels alike, the ledger knows better.
+    double growth_ns = name[0] ? after_ns - before_ns : fmin(after_ns - before_ns, effect_ns);
     if (explanation->unit == TP_PER_STEP)
-        tp_set_saving(finding, tp_saving_of_compute(hotspot->costs.names, explanation->profiles[TP_AFTER],
-                                                    after_ns - before_ns));
+        tp_set_saving(finding, tp_saving_of_compute(hotspot->costs.names, explanation->profiles[TP_AFTER], growth_ns));
     tp_describe_input_changes(finding, &hotspot->costs, explanation->direction);
     tp_describe_operator_changes(finding, &hotspot->costs, explanation->direction, TP_MEASURE_TIME);
     tp_describe_kernel_changes(finding, &hotspot->costs, explanation);
@@ -191,7 +195,7 @@ double tp_find_compute_changes(struct tp_explanation *explanation, double effect
     for (size_t i = 0; i < MOST_HOTSPOTS && direction * effect_of(&costs) > (i ? explanation->least_ns : 0);
          i++) {
         TP_SCOPED(tp_hotspot) hotspot = tp_take_hotspot(&costs, NULL, TP_MEASURE_TIME, direction);
-        add_hotspot(explanation, &hotspot, i ? "All other kernels" : "All kernels");
+        add_hotspot(explanation, &hotspot, i ? "All other kernels" : "All kernels", effect_ns);
     }
     return effect_of(&costs);
 }

@@ -6,6 +6,8 @@
 // Of the change that is being explained.
 #define LEAST_SHARE 0.25
 #define COUNT_NOISE 0.05
+// A kernel that takes this many times as long did not just run on a lower clock.
+#define BEYOND_ANY_CLOCK 2.0
 // Throughput is given only if this share of the time has known work, and it moved by this much.
 #define KNOWN_WORK_SHARE 0.7
 #define THROUGHPUT_NOISE 0.1
@@ -85,7 +87,11 @@ static void describe_kernel(struct tp_finding *finding, const struct tp_cost_gro
     TP_EACH(cause, causes)
         if (telling.count < SHOWN_CAUSES && !tp_is_incidental(cause))
             tp_add_phrase(&telling, tp_quoted_change(cause));
-    tp_add_phrase(&finding->details, causes.count ? tp_joined(&telling, "; ") : "nothing recorded differs");
+    bool is_unexplained = !telling.count && fmax(after->ns / before->ns, before->ns / after->ns) > BEYOND_ANY_CLOCK;
+    if (is_unexplained)
+        tp_add_detail(finding, "it has the same code, grid and shapes, so look at its data, such as repeated indices");
+    else
+        tp_add_phrase(&finding->details, causes.count ? tp_joined(&telling, "; ") : "nothing recorded differs");
 }
 
 // Of products. It is in bytes only if memory limits them in both runs.

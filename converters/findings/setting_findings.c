@@ -95,6 +95,8 @@ void tp_find_setting_changes(struct tp_explanation *explanation, double effect_n
     struct growth growth;
     bool is_measured = false;
     size_t found = 0;
+    // One switch for each back end says the same thing.
+    const char *last_effect = NULL;
     struct tp_phrases suspects = {0};
     TP_EACH_IN(rule, tp_setting_rules, tp_setting_rule_count) {
         struct tp_job_setting sides[] = {tp_job_setting(&explanation->runs[TP_BEFORE]->summary, rule),
@@ -111,7 +113,8 @@ void tp_find_setting_changes(struct tp_explanation *explanation, double effect_n
         const char *change = tp_setting_change_phrase(rule, sides[TP_BEFORE], sides[TP_AFTER]);
         if (!rule->effect) {
             tp_add_phrase(&suspects, change);
-        } else if (found++ < MOST_FINDINGS) {
+        } else if (!(last_effect && strcmp(last_effect, rule->effect) == 0) && found++ < MOST_FINDINGS) {
+            last_effect = rule->effect;
             const char *title = slow == TP_AFTER ? tp_text("%s: %s. %s", change, rule->effect, rule->remedy)
                                                  : tp_text("%s, with which %s.", change, rule->effect);
             tp_add_finding(explanation, TP_ENTRY_IDLE, title, NAN, NAN)->kind = TP_SETTING_FINDING;

@@ -38,6 +38,8 @@ static const struct tp_library_activity activities[] = {
     {TP_ACTIVITY_IN_PYTHON, "/logging/__init__.py", "_log", LOGGING},
     {TP_ACTIVITY_IN_PYTHON, "/copy.py", "deepcopy", "deep-copying objects",
      "Copy into tensors that you keep."},
+    {TP_ACTIVITY_IN_PYTHON, "/jax/_src/", "*block_until_ready", TP_JAX_WAITING, "Wait less often, so that the host can run ahead."},
+    {TP_ACTIVITY_IN_PYTHON, "/jax/_src/array.py", "_value", TP_JAX_WAITING, NULL},
     {TP_ACTIVITY_PREPARING, "", "*time_sorted_plan*", TP_CUDNN_SEARCHING,
      "It searches for each new shape: pad to a few sizes, or turn cudnn.benchmark off."},
     {TP_ACTIVITY_NAMED, "", "", TP_TORCH_COMPILING, FEWER_SHAPES},
@@ -58,6 +60,11 @@ const struct tp_library_activity *tp_activity_at(enum tp_activity_kind kind, con
             tp_glob_match(activity->function, function))
             return activity;
     return NULL;
+}
+
+const char *tp_activity_of_line(const char *source)
+{
+    return strstr(source, ".block_until_ready()") ? TP_JAX_WAITING : NULL;
 }
 
 const char *tp_remedy_for(const char *phrase)

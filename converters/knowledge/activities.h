@@ -25,6 +25,8 @@ struct tp_library_activity {
 // The frame's first activity of that kind, or NULL. Of two, the one at the lower address says more.
 const struct tp_library_activity *tp_activity_at(enum tp_activity_kind kind, const char *file,
                                                  const char *function);
+// The phrase for a line that calls native code, which has no frame of its own. NULL for most.
+const char *tp_activity_of_line(const char *source);
 // For a phrase as summaries store it. NULL for any other text, and for NULL.
 const char *tp_remedy_for(const char *phrase);
 
@@ -32,6 +34,8 @@ const char *tp_remedy_for(const char *phrase);
 #define TP_FAILED_GUARD "torch.compile.failed_guard"
 #define TP_TORCH_COMPILING "torch.compile compiling"
 #define TP_JAX_COMPILING "JAX tracing and compiling"
+// It waits for the GPU without a call into the driver.
+#define TP_JAX_WAITING "waiting for a JAX array"
 #define TP_TRITON_COMPILING "Triton compiling or loading a kernel"
 #define TP_CUDNN_PLANNING "cuDNN building a plan"
 #define TP_CUDNN_SEARCHING "cuDNN searching for an algorithm"

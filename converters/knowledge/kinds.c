@@ -22,7 +22,7 @@ struct rule {
 static const struct rule operator_rules[] = {
     {TP_KIND_COMMUNICATION, {"c10d::*", "_c10d_functional::*", "nccl:*"}},
     {TP_KIND_ATTENTION, {"*attention*", "*flash_attn*"}},
-    {TP_KIND_CONVOLUTION, {"*convolution*", "aten::conv[123]d", "aten::conv_*", "aten::_conv_*"}},
+    {TP_KIND_CONVOLUTION, {"*convolution*", "aten::conv[123]d", "aten::conv_*", "aten::_conv_*", "aten::*slow_conv*", "aten::thnn_conv*"}},
     {TP_KIND_NORMALIZATION,
      {"*layer_norm*", "*batch_norm*", "*group_norm*", "*rms_norm*", "*instance_norm*", "*softmax*"}},
     {TP_KIND_GEMM,
@@ -41,7 +41,7 @@ static const struct rule kernel_rules[] = {
     {TP_KIND_REDUCTION, {"triton_red_*", "triton_per_*"}},
     {TP_KIND_ATTENTION, {"*attention*", "*attn*", "*sdpa*", "*fmha*", "*flash_fwd*", "*flash_bwd*"}},
     {TP_KIND_CONVOLUTION,
-     {"*convol*", "*conv[123]d*", "*conv_*", "*fprop*", "*dgrad*", "*wgrad*", "*winograd*"}},
+     {"*convol*", "*conv[123]d*", "*conv_*", "*fprop*", "*dgrad*", "*wgrad*", "*winograd*", "*im2col*", "*col2im*"}},
     {TP_KIND_GEMM,
      {"*gemm*", "*gemv*", "nvjet_*", "*matmul*", "*splitkreduce*", "triton_tem_*mm*", "triton_mm*",
       "triton_bmm*"}},

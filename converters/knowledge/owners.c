@@ -1,6 +1,7 @@
 #include "converters/knowledge/owners.h"
 
 #include "common/glob.h"
+#include "converters/knowledge/activities.h"
 #include "converters/knowledge/wrappers.h"
 
 // Parts of the paths of Python files.
@@ -135,7 +136,7 @@ bool tp_is_plumbing(const struct tp_call *call)
     return tp_equals_any(call->function, PLUMBING_FUNCTIONS) ||
            tp_starts_with_any(call->function, PLUMBING_PREFIXES) ||
            tp_ends_with(call->function, "_wrapper") || call->file[0] == '<' ||
-           tp_is_generated_file(call->file) || tp_contains_any(call->file, PLUMBING_FILES) ||
+           tp_is_generated_file(call->file) || (tp_contains_any(call->file, PLUMBING_FILES) && !tp_activity_at(TP_ACTIVITY_IN_PYTHON, call->file, call->function)) ||
            (!tp_path_in_packages(call->file) && tp_contains_any(call->file, PLUMBING_OF_PYTHON));
 }
 

@@ -40,11 +40,11 @@ static double saving_by(struct tp_names *names, const struct tp_step_profile *pr
 }
 
 // The idle time after a wait goes with the wait, or with the code that follows it.
-double tp_saving_of_costs(struct tp_names *names, const struct tp_step_profile *profile,
-                          const struct tp_table *costs)
+double tp_saving_of_costs(struct tp_names *names, const struct tp_step_profile *profile, const struct tp_table *costs)
 {
-    return fmax(saving_by(names, profile, costs, tp_by_fix),
-                saving_by(names, profile, costs, by_fix_of_code));
+    double of_code_ns = saving_by(names, profile, costs, by_fix_of_code);
+    bool are_waits = costs->rows.count && costs->rows.items->key.cause == TP_CAUSE_WAIT;
+    return are_waits ? fmax(saving_by(names, profile, costs, tp_by_fix), of_code_ns) : of_code_ns;
 }
 
 // The first part of the compute gains most, and the gain ends where the host sets the pace.

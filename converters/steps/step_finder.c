@@ -25,6 +25,10 @@ enum {
 #define MOST_WARM_UP_SHARE 0.5
 // Operators are switched next to a step's mark, and not at the very same time. This is a share of the step.
 #define SWITCHING_SLACK 0.02
+// What recording operators adds at most to a step and to each launch, and the share of a step that does not matter.
+#define OPERATORS_STEP_NS 2e6
+#define OPERATORS_LAUNCH_NS 15e3
+#define NEGLIGIBLE_SHARE 0.02
 
 // loop is a kind that is apart, or NULL for the main loop.
 static bool is_in_loop(const struct tp_steps *steps, const struct tp_step *step,
@@ -94,10 +98,23 @@ static void flag_scheduled(struct tp_step *step, uint64_t lead_ns, const struct 
     step->slowed = !off || off->start_ns > lead_ns || off->end_ns < step->end_ns;
 }
 
+// Where steps are long and launch little, those with operators are as good as any, and there are few to spare.
+static bool operators_are_negligible(const struct tp_steps *steps, const struct tp_process *process)
+{
+    double ns = 0, count = 0;
+    TP_EACH(step, steps->list) {
+        ns += step->warm_up ? 0 : (double)step->weight * (double)(step->end_ns - step->start_ns);
+        count += step->warm_up ? 0 : step->weight;
+    }
+    double cost_ns = count * OPERATORS_STEP_NS + (double)process->totals->runs * OPERATORS_LAUNCH_NS;
+    return !tp_is_windowed(process->header) && cost_ns < NEGLIGIBLE_SHARE * ns;
+}
+
 // Sets the flags, and drops the steps whose time is not known. Marks go on between windows, and launches do
 // not.
-static void flag_steps(struct tp_steps *steps, const struct tp_survey *survey, bool scheduled)
+static void flag_steps(struct tp_steps *steps, const struct tp_survey *survey, const struct tp_process *process)
 {
+    bool scheduled = process->header->every_ns, times_operators = operators_are_negligible(steps, process);
     size_t kept = 0;
     struct tp_step before = {0};
     for (size_t i = 0; i < steps->list.count; i++) {
@@ -116,6 +133,7 @@ static void flag_steps(struct tp_steps *steps, const struct tp_survey *survey, b
             flag_scheduled(&step, lead_ns, &survey->between_windows);
         step.observed &= !tp_periods_meeting(&survey->lossy, step.start_ns, step.end_ns);
         flag_operators(&step, &survey->with_operators);
+        step.probed &= !(step.has_operators && times_operators);
         steps->kinds.items[step.kind].has_unprobed |= !step.warm_up && !step.probed;
         steps->list.items[kept++] = step;
     }
@@ -172,7 +190,7 @@ static struct tp_steps take_steps(struct tp_survey *survey, const struct tp_proc
     TP_EACH(step, steps.overlapping)
         count_step(&steps, step, steady_from_ns, unlisted);
     steps.are_marked = is_cut ? survey->marks_only || by_optimizer : list != &survey->named;
-    flag_steps(&steps, survey, process->header->every_ns);
+    flag_steps(&steps, survey, process);
     flag_overlapping(&steps, survey, process->header->every_ns);
     return steps;
 }

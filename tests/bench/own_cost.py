@@ -30,7 +30,8 @@ def take_turns(workers: list[Worker], work: str, rounds: int) -> None:
         worker.pin()
     for _ in range(rounds):
         for worker in random.sample(workers, len(workers)):
-            worker.samples.setdefault(work, []).extend(worker.ask(f"{work} {TURN_SECONDS}")[:1])
+            # A loop's last figure is its median step, which leaves out those that were sampled for operators.
+            worker.samples.setdefault(work, []).extend(worker.ask(f"{work} {TURN_SECONDS}")[-1:])
 
 
 def describe(workers: list[Worker], work: str) -> str:

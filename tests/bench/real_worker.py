@@ -3,6 +3,7 @@
 Prints its pid once it is warm. Then each line of standard input gets one turn, and its nanoseconds a step.
 """
 
+import asyncio
 import os
 import sys
 import tempfile
@@ -13,7 +14,7 @@ import torch
 import transformers
 
 WARM_TURNS = 4
-TRAINER_TURN_STEPS, TRAINER_TOKENS = 3, 704
+TRAINER_TURN_STEPS, TRAINER_TOKENS = 3, int(os.environ.get("BENCH_TOKENS", "448"))
 VLLM_REQUESTS, VLLM_TURN_STEPS = 6, 96
 
 
@@ -96,7 +97,7 @@ def vllm() -> None:
         VLLM_HOST_IP="127.0.0.1",
         GLOO_SOCKET_IFNAME="lo",
     )
-    from vllm import LLM, SamplingParams
+    from vllm import AsyncEngineArgs
 
     # The path is a part of the compile cache's key.
     folder = Path(tempfile.gettempdir(), "example", "llama")
@@ -110,7 +111,7 @@ def vllm() -> None:
             num_key_value_heads=4,
             dtype="bfloat16",
         ).save_pretrained(folder)
-    engine = LLM(
+    arguments = AsyncEngineArgs(
         str(folder),
         load_format="dummy",
         skip_tokenizer_init=True,
@@ -127,15 +128,30 @@ def vllm() -> None:
         },
         kernel_config={"ir_op_priority": {"rms_norm": ["native"], "fused_add_rms_norm": ["native"]}},
         async_scheduling=True,
+        disable_log_stats=True,
     )
-    prompts = [{"prompt_token_ids": [10 + request] * 8} for request in range(VLLM_REQUESTS)]
-    sampling = SamplingParams(temperature=0, max_tokens=VLLM_TURN_STEPS, ignore_eos=True, detokenize=False)
+    asyncio.run(decode(arguments))
+
+
+async def decode(arguments: object) -> None:
+    from vllm import SamplingParams
+    from vllm.v1.engine.async_llm import AsyncLLM
+
+    engine = AsyncLLM.from_engine_args(arguments)
+
+    async def request(token: int) -> float:
+        """Returns the time of a token, without the first few, during which the batch fills."""
+        sampling = SamplingParams(temperature=0, max_tokens=VLLM_TURN_STEPS, ignore_eos=True, detokenize=False)
+        outputs = engine.generate({"prompt_token_ids": [token] * 8}, sampling, os.urandom(8).hex())
+        times = [(len(output.outputs[0].token_ids), time.perf_counter_ns()) async for output in outputs]
+        (first, began), (last, ended) = times[len(times) // 8], times[-1]
+        return (ended - began) / (last - first)
+
     turns, goes_on = Turns(), True
     while goes_on:
-        began = time.perf_counter_ns()
-        engine.generate(prompts, sampling, use_tqdm=False)
-        goes_on = turns.end((time.perf_counter_ns() - began) / VLLM_TURN_STEPS)
-    engine.llm_engine.engine_core.shutdown()
+        step_ns, *_ = await asyncio.gather(*map(request, range(10, 10 + VLLM_REQUESTS)))
+        goes_on = turns.end(step_ns)
+    engine.shutdown(timeout=60)
 
 
 if __name__ == "__main__":

@@ -16,6 +16,8 @@ enum {
 enum {
     // What slows operators counts from one in so many. The forward pass alone may have only one in twelve.
     NOTABLE_ONE_IN = 20,
+    // So many hold all parts of most programs' steps.
+    OPERATORS_OF_A_STEP = 1024,
     MAX_MODE_CLASSES = 16,
     CLASS_BYTES = 96,
 };
@@ -72,6 +74,13 @@ static void send_sample(void)
     }
 }
 
+static void forget_sample(void)
+{
+    for (size_t i = 0; i < SETTINGS; i++)
+        readings.items[i].known = readings.items[i].unusual = 0;
+    readings.start_ns = tp_now();
+}
+
 static int value_of_mode(const char *class_name)
 {
     for (int i = 1; class_name && i < MAX_MODE_CLASSES; i++) {
@@ -108,9 +117,12 @@ void tp_readings_note_operator(const tp_py_frame *innermost)
         count(DISPATCH_MODE, value_of_mode(modes.dispatch));
         count(FUNCTION_MODE, value_of_mode(modes.function));
     }
-    // A short program ends within its first sample.
-    if (!readings.has_whole_sample && (readings.operators & (readings.operators - 1)) == 0)
+    // A short program ends within its first sample, which begins with its start-up.
+    if (!readings.has_whole_sample && (readings.operators & (readings.operators - 1)) == 0) {
         send_sample();
+        if (readings.operators >= OPERATORS_OF_A_STEP)
+            forget_sample();
+    }
     pthread_mutex_unlock(&readings.lock);
 }
 
@@ -119,8 +131,7 @@ void tp_readings_end_sample(void)
     if (pthread_mutex_trylock(&readings.lock) != 0)
         return;
     send_sample();
-    for (size_t i = 0; i < SETTINGS; i++)
-        readings.items[i].known = readings.items[i].unusual = 0;
+    forget_sample();
     readings.has_whole_sample |= readings.operators > 0;
     readings.operators = 0;
     pthread_mutex_unlock(&readings.lock);

@@ -26,9 +26,11 @@ static void send_guard(const char *guard)
         length = end ? (size_t)(end - guard) : length;
         ending = end ? cuts[i].ending : ending;
     }
-    char text[200];
+    static char sent[200];
+    char text[sizeof sent];
     snprintf(text, sizeof text, "%.*s%s", (int)length, guard, ending);
-    tp_send_setting(tp_now(), "torch.compile.failed_guard", text);
+    if (strcmp(text, sent) != 0 && tp_send_setting(tp_now(), "torch.compile.failed_guard", text))
+        memcpy(sent, text, sizeof sent);
 }
 
 // Dynamo keeps a list of failed guards for each function. The longest is that of the one which it compiles most.
