@@ -2,12 +2,16 @@
 
 #include "converters/knowledge/activities.h"
 
-// The agent times its own part of a launch, and a graph's launch is nearly all CUPTI's. These stand for what
-// cannot be timed from within: CUPTI's cost in a kernel's launch, as a share of the call, and its cost on the
-// GPU before a kernel and a graph's node. docs/performance.md has their measurement.
-#define CUPTI_SHARE_OF_CALL 0.4
+// The agent times its own part of a launch, and a graph's launch is nearly all CUPTI's. These stand for what cannot
+// be timed from within, and docs/performance.md has their measurement: CUPTI's share of a kernel's launch call, and
+// its cost on the GPU before a kernel and a graph's node.
+#define CUPTI_SHARE_OF_CALL 0.26
 #define CUPTI_KERNEL_GAP_NS 1000.0F
 #define CUPTI_NODE_GAP_NS 160.0F
+// A Python framework makes many other CUDA calls on its way to a launch, and each passes through CUPTI. This is their
+// share of that way, which is at most so long.
+#define CUPTI_SHARE_OF_DISPATCH 0.11
+#define LONGEST_DISPATCH_NS 100000.0
 
 // Of each new launch, in the running means.
 #define LATEST_WEIGHT (1.0 / 64)
@@ -21,10 +25,8 @@ static inline void make(struct tp_moves *moves, const struct tp_move *move)
 {
     if (moves->is_taping)
         tp_tape_add(&moves->tape, move);
-    if (move->kind == TP_MOVE_CODE)
-        return;
     double lead_ns = tp_replay_move(&moves->without_agent, &(struct tp_scenario){0}, move);
-    if (move->kind == TP_MOVE_WAIT)
+    if (move->kind < TP_MOVE_KERNEL)
         return;
     moves->own_ns += lead_ns - moves->lead_ns;
     moves->lead_ns = lead_ns;
@@ -34,7 +36,14 @@ static inline void spend(struct tp_moves *moves, enum tp_move_kind kind, uint32_
 {
     if (until_ns <= moves->host_ns)
         return;
-    make(moves, &(struct tp_move){(double)moves->host_ns, (double)until_ns, .cause = cause, .kind = kind});
+    struct tp_move move = {(double)moves->host_ns, (double)until_ns, .cause = cause, .kind = kind};
+    if (kind == TP_MOVE_CODE) {
+        double dispatch_ns = TP_MIN(move.end_ns - move.start_ns, moves->dispatch_ns);
+        moves->dispatch_ns -= dispatch_ns;
+        move.own_before_ns = (float)(CUPTI_SHARE_OF_DISPATCH * dispatch_ns);
+        move.start_ns += move.own_before_ns;
+    }
+    make(moves, &move);
     moves->host_ns = until_ns;
 }
 
@@ -155,6 +164,7 @@ static void launch(struct tp_moves *moves, const struct tp_work *work, struct tp
     uint64_t returned_ns = work->launched_ns + work->call_ns;
     run_calls(moves, TP_MIN(returned_ns, work->start_ns), work);
     moves->has_waited = false;
+    moves->dispatch_ns = moves->usual_call_ns > 0 && moves->idle->header->python_version[0] ? LONGEST_DISPATCH_NS : 0;
     move->launched_ns = (double)moves->host_ns;
     move->call_ns -= (float)(moves->host_ns - work->launched_ns);
     moves->host_ns += (uint64_t)(move->own_before_ns + move->own_after_ns);

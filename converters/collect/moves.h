@@ -22,8 +22,9 @@ struct tp_moves {
     size_t next_call;
     // Of the latest call that launched.
     uint64_t launched_ns;
-    // Since then.
+    // Since then: whether the host has waited, and how much more of its code may be a framework's way to a launch.
     bool has_waited;
+    double dispatch_ns;
     // Until then, that call waited for room in the driver's queue.
     uint64_t blocked_ns;
     // As that of idle, for pauses in place of gaps.

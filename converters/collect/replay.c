@@ -2,6 +2,9 @@
 
 // Between two kernels that were both queued.
 #define USUAL_GAP_NS 2500.0
+// Work can start so long before the end of what it waits for, since the GPU's engines differ in their clocks, and a
+// kernel may be allowed to begin early.
+#define EARLY_START_NS 10000.0
 // A wait for work that is done returns within this time.
 #define PROMPT_RETURN_NS 20000.0
 
@@ -33,20 +36,19 @@ static double new_start_ns(const struct tp_replay *replay, const struct tp_move 
     double handed_ns = work->launched_ns ? TP_MIN(work->launched_ns + work->call_ns, work->start_ns) : 0;
     double gap_ns = TP_MIN(work->start_ns - replay->end_ns, USUAL_GAP_NS);
     // Work that ran beside other work moves with it.
-    if (gap_ns < 0)
+    if (gap_ns < -EARLY_START_NS)
         return TP_MAX(handed_ns - replay->host_lead_ns, work->start_ns - replay->start_lead_ns);
     if (is_prompt)
         return TP_MAX(handed_ns - replay->host_lead_ns, replay->new_end_ns);
     // Whatever else delayed it, such as another process, still does.
     double delay_ns = work->start_ns - TP_MAX(handed_ns, replay->end_ns + gap_ns);
-    double free_ns = replay->new_end_ns + TP_MAX(gap_ns - work->own_gap_ns, 0);
+    double free_ns = replay->new_end_ns + gap_ns - TP_MIN(work->own_gap_ns, TP_MAX(gap_ns, 0));
     return TP_MAX(handed_ns - replay->host_lead_ns, free_ns) + delay_ns;
 }
 
 static double run(struct tp_replay *replay, const struct tp_scenario *scenario, const struct tp_move *work,
                   bool is_removed)
 {
-    replay->host_lead_ns += work->own_before_ns;
     if (work->opens_call)
         wait_for_room(replay, work);
     double start_ns =
@@ -69,6 +71,7 @@ double tp_replay_move(struct tp_replay *replay, const struct tp_scenario *scenar
     if (move->kind == TP_MOVE_BOUNDARY)
         return TP_MAX(move->end_ns, replay->end_ns) -
                TP_MAX(move->end_ns - replay->host_lead_ns, replay->new_end_ns);
+    replay->host_lead_ns += move->own_before_ns;
     bool is_removed = scenario->removed && scenario->removed[move->cause];
     if (move->kind == TP_MOVE_KERNEL || move->kind == TP_MOVE_TRANSFER)
         return run(replay, scenario, move, is_removed);

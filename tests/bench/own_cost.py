@@ -8,6 +8,7 @@ import random
 import statistics
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
@@ -34,13 +35,20 @@ def take_turns(workers: list[Worker], work: str, rounds: int) -> None:
             worker.samples.setdefault(work, []).extend(worker.ask(f"{work} {TURN_SECONDS}")[-1:])
 
 
-def describe(workers: list[Worker], work: str) -> str:
+def own_entry_ms(worker: Worker, since_ns: int) -> float:
+    """Before the turns, the workers share the GPU, and waiting for it hides the agent's cost."""
+    recording = worker.program.recording
+    seconds = (since_ns - recording.last_totals().first_run_ns) / 1e9
+    return float(recording.report("--from", f"{seconds:.3f}")["steps"]["tpagent_ns"]) / 1e6
+
+
+def describe(workers: list[Worker], work: str, since_ns: int) -> str:
     steps: dict[str, list[float]] = {tracer: [] for tracer in TRACERS}
     own = []
     for worker in (worker for worker in workers if not worker.fault):
         steps[worker.tracer].append(statistics.median(worker.samples[work]) / 1e6)
         if worker.tracer == "tpagent":
-            own.append(worker.program.recording.report()["steps"]["tpagent_ns"] / 1e6)
+            own.append(own_entry_ms(worker, since_ns))
     if not all(steps.values()):
         return f"| {work} | failed |"
     plain, recorded, entry = map(statistics.fmean, (steps["none"], steps["tpagent"], own))
@@ -64,12 +72,13 @@ def main() -> int:
             for work in options.work
         }
         everyone = [worker.wait_until_ready() for own in workers.values() for worker in own]
+        since_ns = time.monotonic_ns()
         for work, own in workers.items():
             take_turns(own, work, options.rounds)
         print(*finish(everyone), sep="\n")
         print("| Work | No agent, ms | Recorded | The tpagent entry | Recorded less that, against no agent |")
         for work, own in workers.items():
-            print(describe(own, work))
+            print(describe(own, work, since_ns))
     return any(worker.fault for worker in everyone)
 
 

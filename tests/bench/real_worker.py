@@ -14,7 +14,7 @@ import torch
 import transformers
 
 WARM_TURNS = 4
-TRAINER_TURN_STEPS, TRAINER_TOKENS = 3, int(os.environ.get("BENCH_TOKENS", "448"))
+TRAINER_TURN_STEPS, TRAINER_TOKENS = 3, 448
 VLLM_REQUESTS, VLLM_TURN_STEPS = 6, 96
 
 
