@@ -40,6 +40,7 @@ static bool is_full(const struct tp_cause_index *causes)
 uint32_t tp_cause_number(struct tp_cause_index *causes, struct tp_key cause)
 {
     cause.detail = tp_names_text(causes->names, cause.detail);
+    cause.activity = tp_names_text(causes->names, cause.activity);
     if (is_full(causes) && !tp_map_get(&causes->numbers, &cause, sizeof cause))
         cause = (struct tp_key){.cause = cause.cause, .inferred = cause.inferred};
     struct tp_map_entry *entry = tp_map_put(&causes->numbers, &cause, sizeof cause);
@@ -59,7 +60,9 @@ static struct tp_stack_facts describe(struct tp_cause_index *causes, const struc
             python ? TP_ACTIVITY_IN_PYTHON : TP_ACTIVITY_PREPARING, frame->file, frame->function);
         best = activity && (!best || activity < best) ? activity : best;
     }
-    facts.activity = best ? best->phrase : python ? tp_activity_of_line(stack->locations[stack->depth - 1]->facts->source) : NULL;
+    facts.activity = best     ? best->phrase
+                     : python ? tp_activity_of_line(stack->locations[stack->depth - 1]->facts->source)
+                              : NULL;
     if (is_full(causes))
         return facts;
     const struct tp_call *whole = tp_describe_stack(causes->whole_stacks, python ? stack : NULL, stack);

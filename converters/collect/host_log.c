@@ -96,7 +96,7 @@ void tp_log_sample(struct tp_host_log *log, struct tp_cause_index *causes,
         cause.other = tp_cause_index_stack(causes, sample->holder_stack, NULL).path;
         cause.stack = cause.other ? NULL : cause.stack;
     } else {
-        cause.detail = stack.activity;
+        cause.activity = stack.activity;
     }
     TP_PUSH(log->samples, (struct tp_host_moment){sample->time_ns, stack.hash, period_ns, sample->thread,
                                                   tp_cause_number(causes, cause)});

@@ -148,6 +148,7 @@ static void attribute_host_code(struct tp_idle *idle, const struct gap *gap, str
     struct tp_key wait = *tp_cause_at(idle->causes, idle->lead.cause);
     if (wait.cause == TP_CAUSE_WAIT) {
         wait.other = code.stack;
+        wait.activity = code.activity;
         wait.other_is_launch = code.inferred;
     }
     attribute_key(idle, wait, hidden_ns);
@@ -266,6 +267,7 @@ static void explain_restart(struct tp_idle *idle, const struct gap *gap)
     if (wait.cause == TP_CAUSE_WAIT && (!code || code->cause == TP_CAUSE_HOST_CODE) && after &&
         !tp_is_one_line(after, wait.stack)) {
         wait.other = after;
+        wait.activity = code ? code->activity : NULL;
         wait.other_is_launch = !code;
         wait.brief = true;
     }
@@ -320,7 +322,7 @@ static uint64_t attribute_own(struct tp_idle *idle, struct gap *gap, uint64_t ow
 {
     uint64_t left_ns = own_ns;
     if (gap->next->in_graph)
-        left_ns -= take(&gap->late_ns, TP_MIN(left_ns, gap->next->call_ns));
+        left_ns -= take(&gap->late_ns, TP_MIN(left_ns, tp_call_ns(gap->next)));
     left_ns -= take(&gap->host_ns, left_ns);
     left_ns -= take(&gap->late_ns, left_ns);
     if (!idle->own_cause)

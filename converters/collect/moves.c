@@ -2,14 +2,14 @@
 
 #include "converters/knowledge/activities.h"
 
-// The agent times its own part of a launch, and a graph's launch is nearly all CUPTI's. These stand for what cannot
-// be timed from within, and docs/performance.md has their measurement: CUPTI's share of a kernel's launch call, and
-// its cost on the GPU before a kernel and a graph's node.
+// The agent times its own part of a launch, and a graph's launch is nearly all CUPTI's. These stand for what
+// cannot be timed from within, and docs/performance.md has their measurement: CUPTI's share of a kernel's
+// launch call, and its cost on the GPU before a kernel and a graph's node.
 #define CUPTI_SHARE_OF_CALL 0.26
 #define CUPTI_KERNEL_GAP_NS 1000.0F
 #define CUPTI_NODE_GAP_NS 160.0F
-// A Python framework makes many other CUDA calls on its way to a launch, and each passes through CUPTI. This is their
-// share of that way, which is at most so long.
+// A Python framework makes many other CUDA calls on its way to a launch, and each passes through CUPTI. This
+// is their share of that way, which is at most so long.
 #define CUPTI_SHARE_OF_DISPATCH 0.11
 #define LONGEST_DISPATCH_NS 100000.0
 
@@ -49,7 +49,7 @@ static inline void spend(struct tp_moves *moves, enum tp_move_kind kind, uint32_
 
 static bool is_hidden_wait(const struct tp_moves *moves, uint32_t cause)
 {
-    const char *activity = tp_cause_at(moves->idle->causes, cause)->detail;
+    const char *activity = tp_cause_at(moves->idle->causes, cause)->activity;
     return activity && strcmp(activity, TP_JAX_WAITING) == 0;
 }
 
@@ -58,9 +58,10 @@ static void spend_sampled(struct tp_moves *moves, uint32_t cause, uint64_t until
     spend(moves, is_hidden_wait(moves, cause) ? TP_MOVE_WAIT : TP_MOVE_CODE, cause, until_ns);
 }
 
-// A pause is divided among its samples, as idle.c divides a gap. One without any takes the last that fell between
-// the same two launches. load is as tp_cause_of_sample takes it.
-static void run_sampled_code(struct tp_moves *moves, uint64_t until_ns, const struct tp_work *next, const struct tp_host_call *load)
+// A pause is divided among its samples, as idle.c divides a gap. One without any takes the last that fell
+// between the same two launches. load is as tp_cause_of_sample takes it.
+static void run_sampled_code(struct tp_moves *moves, uint64_t until_ns, const struct tp_work *next,
+                             const struct tp_host_call *load)
 {
     const struct tp_host_log *log = moves->idle->log;
     uint32_t thread = tp_commanding_thread(moves->idle, next->origin);
@@ -71,7 +72,8 @@ static void run_sampled_code(struct tp_moves *moves, uint64_t until_ns, const st
     TP_EACH_IN(sample, log->samples.items + first, count ? end - first : 0) {
         if (sample->thread != thread)
             continue;
-        spend_sampled(moves, tp_cause_of_sample(sample, load), moves->host_ns + (until_ns - moves->host_ns) / count--);
+        spend_sampled(moves, tp_cause_of_sample(sample, load),
+                      moves->host_ns + (until_ns - moves->host_ns) / count--);
         // A wait that was seen there once is there every time.
         if (last && !is_hidden_wait(moves, *last))
             *last = sample->cause;
@@ -83,11 +85,13 @@ static void run_sampled_code(struct tp_moves *moves, uint64_t until_ns, const st
     else if (last && *last)
         spend_sampled(moves, *last, until_ns);
     else
-        spend(moves, TP_MOVE_CODE, tp_cause_number(moves->idle->causes, tp_code_between(&moves->idle->last, next)), until_ns);
+        spend(moves, TP_MOVE_CODE,
+              tp_cause_number(moves->idle->causes, tp_code_between(&moves->idle->last, next)), until_ns);
 }
 
 // A short pause is the launch's own, unless it follows a wait.
-static inline void run_code(struct tp_moves *moves, uint64_t until_ns, const struct tp_work *next, const struct tp_host_call *load)
+static inline void run_code(struct tp_moves *moves, uint64_t until_ns, const struct tp_work *next,
+                            const struct tp_host_call *load)
 {
     if (until_ns <= moves->host_ns)
         return;
@@ -138,14 +142,14 @@ static void follow(double *usual_ns, double ns)
 // A copy's call is not timed, and is taken to cost what a launch does.
 static void add_own_cost(struct tp_moves *moves, const struct tp_work *work, struct tp_move *move)
 {
-    if (work->call_ns && !work->in_graph) {
-        follow(&moves->usual_call_ns, work->call_ns);
-        follow(&moves->usual_own_ns, work->own_ns);
+    if (work->call_ticks && !work->in_graph) {
+        follow(&moves->usual_call_ns, tp_call_ns(work));
+        follow(&moves->usual_own_ns, work->own_ticks * TP_TICK_NS);
     }
     double cupti_ns = CUPTI_SHARE_OF_CALL * moves->usual_call_ns;
     double plain_call_ns = moves->usual_call_ns > 0 ? moves->usual_call_ns - cupti_ns : ASSUMED_CALL_NS;
-    move->own_before_ns = (float)(work->in_graph ? TP_MAX(work->call_ns - plain_call_ns, 0) : cupti_ns);
-    move->own_after_ns = (float)(work->call_ns ? work->own_ns : moves->usual_own_ns);
+    move->own_before_ns = (float)(work->in_graph ? TP_MAX(tp_call_ns(work) - plain_call_ns, 0) : cupti_ns);
+    move->own_after_ns = (float)(work->call_ticks ? work->own_ticks * TP_TICK_NS : moves->usual_own_ns);
 }
 
 static void launch(struct tp_moves *moves, const struct tp_work *work, struct tp_move *move)
@@ -161,14 +165,15 @@ static void launch(struct tp_moves *moves, const struct tp_work *work, struct tp
     run_calls(moves, work->launched_ns, work);
     run_code(moves, work->launched_ns, work, NULL);
     // A launch loads its own kernel.
-    uint64_t returned_ns = work->launched_ns + work->call_ns;
+    uint64_t returned_ns = work->launched_ns + tp_call_ns(work);
     run_calls(moves, TP_MIN(returned_ns, work->start_ns), work);
     moves->has_waited = false;
-    moves->dispatch_ns = moves->usual_call_ns > 0 && moves->idle->header->python_version[0] ? LONGEST_DISPATCH_NS : 0;
+    moves->dispatch_ns =
+        moves->usual_call_ns > 0 && moves->idle->header->python_version[0] ? LONGEST_DISPATCH_NS : 0;
     move->launched_ns = (double)moves->host_ns;
     move->call_ns -= (float)(moves->host_ns - work->launched_ns);
     moves->host_ns += (uint64_t)(move->own_before_ns + move->own_after_ns);
-    if (!work->in_graph && work->call_ns > TP_LAUNCH_NS && returned_ns < work->start_ns)
+    if (!work->in_graph && tp_call_ns(work) > TP_LAUNCH_NS && returned_ns < work->start_ns)
         moves->blocked_ns = returned_ns;
 }
 
@@ -177,11 +182,11 @@ void tp_move_work(struct tp_moves *moves, const struct tp_work *work)
     struct tp_move move = {(double)work->start_ns,
                            (double)work->end_ns,
                            (double)work->launched_ns,
-                           work->call_ns ? (float)work->call_ns : ASSUMED_CALL_NS,
+                           work->call_ticks ? (float)tp_call_ns(work) : ASSUMED_CALL_NS,
                            .cause = work->cause,
                            .kind = work->entry == TP_ENTRY_COMPUTE ? TP_MOVE_KERNEL : TP_MOVE_TRANSFER};
-    moves->tape.has_calls |= work->call_ns > 0;
-    if (work->call_ns)
+    moves->tape.has_calls |= work->call_ticks > 0;
+    if (work->call_ticks)
         move.own_gap_ns = work->in_graph ? CUPTI_NODE_GAP_NS : CUPTI_KERNEL_GAP_NS;
     if (work->launched_ns && work->launched_ns != moves->launched_ns)
         launch(moves, work, &move);

@@ -22,7 +22,8 @@ struct tp_moves {
     size_t next_call;
     // Of the latest call that launched.
     uint64_t launched_ns;
-    // Since then: whether the host has waited, and how much more of its code may be a framework's way to a launch.
+    // Since then: whether the host has waited, and how much more of its code may be a framework's way to a
+    // launch.
     bool has_waited;
     double dispatch_ns;
     // Until then, that call waited for room in the driver's queue.

@@ -50,7 +50,7 @@ static struct tp_swept_step paced(struct pacing *pacing, struct tp_swept_step ow
     const struct tp_measures *size = host_time_of_size(pacing, &own);
     double code_ns = size->brief_host_ns + (long_is_code ? size->long_host_ns : 0);
     own.ns = tp_whole(fmax((double)own.ns - (pace - 1) * code_ns / size->count, (double)own.compute_ns));
-    own.own_ns = tp_whole((double)own.own_ns / pace);
+    own.own_ns /= (float)pace;
     own.host.brief_ns = tp_whole((double)own.host.brief_ns / pace);
     if (long_is_code)
         own.host.long_ns = tp_whole((double)own.host.long_ns / pace);

@@ -2,8 +2,8 @@
 
 // Between two kernels that were both queued.
 #define USUAL_GAP_NS 2500.0
-// Work can start so long before the end of what it waits for, since the GPU's engines differ in their clocks, and a
-// kernel may be allowed to begin early.
+// Work can start so long before the end of what it waits for, since the GPU's engines differ in their clocks,
+// and a kernel may be allowed to begin early.
 #define EARLY_START_NS 10000.0
 // A wait for work that is done returns within this time.
 #define PROMPT_RETURN_NS 20000.0

@@ -27,7 +27,8 @@ struct tp_move {
     // Of work: when its call began, or 0 if that is not known, and how long the call takes to hand it over.
     double launched_ns;
     float call_ns;
-    // The agent's cost on the host before the code runs or the work is handed over, and after, and on the GPU before it starts.
+    // The agent's cost on the host before the code runs or the work is handed over, and after, and on the GPU
+    // before it starts.
     float own_before_ns;
     float own_after_ns;
     float own_gap_ns;

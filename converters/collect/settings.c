@@ -8,6 +8,8 @@ enum {
     // Further values of one setting only count against these.
     MAX_VALUES = 16,
     MAX_TEXT_BYTES = 1024,
+    // So many place a change well enough.
+    MOST_STEPS = 4096,
 };
 
 struct value {
@@ -27,7 +29,7 @@ struct setting {
 
 struct tp_setting_collector {
     const struct tp_process *process;
-    // The main loop's steady steps, each with the number up to and including it.
+    // The main loop's steady steps, or some of them, each with the number up to and including it.
     TP_ARRAY(struct steady_step {
         uint64_t middle_ns;
         double count;
@@ -85,12 +87,14 @@ struct tp_setting_collector *tp_setting_collector_new(const struct tp_process *p
     struct tp_setting_collector *collector = tp_alloc(1, sizeof *collector);
     collector->process = process;
     double count = 0;
+    size_t seen = 0;
     TP_EACH(step, process->steps.list) {
         if (step->warm_up || tp_step_is_beside(&process->steps, step) ||
             !tp_selects_period(selection, process, step->start_ns, step->end_ns))
             continue;
         count += step->weight;
-        TP_PUSH(collector->steps, (struct steady_step){step->start_ns / 2 + step->end_ns / 2, count});
+        if (seen++ % (process->steps.list.count / MOST_STEPS + 1) == 0)
+            TP_PUSH(collector->steps, (struct steady_step){step->start_ns / 2 + step->end_ns / 2, count});
     }
     // Every release has looked for these two, and put them in the header if they were set.
     static const char *const in_header[] = {"CUDA_LAUNCH_BLOCKING", "CUDA_MODULE_LOADING"};

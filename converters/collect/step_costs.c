@@ -127,7 +127,7 @@ static struct tp_key without_libraries(struct tp_names *names, const struct tp_r
 static struct tp_key without_stacks(struct tp_names *names, const struct tp_row *row)
 {
     (void)names;
-    return tp_key_by(&row->key, ~(TP_BY(stack) | TP_BY(other)));
+    return tp_key_by(&row->key, ~(TP_BY(stack) | TP_BY(other) | TP_BY(activity)));
 }
 
 void tp_costs_to_rows(const struct tp_kept_costs *kept, const struct tp_cause_index *causes,

@@ -81,8 +81,9 @@ struct tp_swept_step {
     bool in_step_time;
     // All of its launches were seen. Otherwise the rest is 0.
     bool was_seen;
+    // A float, since it then takes no room.
+    float own_ns;
     uint64_t compute_ns;
-    uint64_t own_ns;
     struct tp_host_time host;
     // As the key's.
     uint64_t next_blocks;

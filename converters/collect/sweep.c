@@ -96,7 +96,7 @@ static struct tp_swept_step count_time(struct tp_sweep *sweep, const struct tp_s
                                   time.in_step_time,
                                   .was_seen = true,
                                   .compute_ns = ledger->ns[TP_ENTRY_COMPUTE],
-                                  .own_ns = ledger->ns[TP_ENTRY_OWN],
+                                  .own_ns = (float)ledger->ns[TP_ENTRY_OWN],
                                   .host = host_time_in(sweep, time.ns)};
 }
 

@@ -65,9 +65,9 @@ static void guess_call(struct tp_timeline *timeline, struct tp_work *copy, const
 static void find_replay(struct tp_work *copy, const struct tp_work *end)
 {
     for (const struct tp_work *next = copy; next < end && next <= copy + COPIES_BEFORE_A_LAUNCH; next++)
-        if (next->call_ns && next->launched_ns == copy->launched_ns) {
-            copy->call_ns = next->call_ns;
-            copy->own_ns = next->own_ns;
+        if (next->call_ticks && next->launched_ns == copy->launched_ns) {
+            copy->call_ticks = next->call_ticks;
+            copy->own_ticks = next->own_ticks;
             return;
         }
 }
@@ -151,6 +151,20 @@ static const struct tp_call *asker_of(const struct tp_timeline *timeline,
                : origin->path;
 }
 
+static inline void time_launch(struct tp_timeline *timeline, const struct tp_execution *run,
+                               struct tp_work *work)
+{
+    uint64_t call_ns = run->launch->call_ns;
+    if (timeline->launches_block && work->origin && !run->node) {
+        TP_PUSH(timeline->inputs.log.calls,
+                tp_describe_blocking(&timeline->inputs.causes, run, work->origin->thread));
+        // The rest of the call is that wait.
+        call_ns = TP_MIN(call_ns, work->start_ns - TP_MIN(work->start_ns, work->launched_ns));
+    }
+    work->call_ticks = TP_MIN(call_ns / TP_TICK_NS, (1U << TP_CALL_BITS) - 1);
+    work->own_ticks = TP_MIN(run->launch->own_ns / TP_TICK_NS, UINT32_MAX >> TP_CALL_BITS);
+}
+
 void tp_timeline_add_run(struct tp_timeline *timeline, const struct tp_execution *run, enum tp_stage stage,
                          size_t row)
 {
@@ -174,20 +188,15 @@ void tp_timeline_add_run(struct tp_timeline *timeline, const struct tp_execution
                              .end_ns = tp_end_ns(run->start_ns, run->duration_ns),
                              .launched_ns = run->launch ? run->launch->time_ns : 0,
                              .origin = origin,
-                             .row = row,
+                             .row = (uint32_t)row,
                              .cause = cause,
                              .kernel = kernel->hash,
-                             .call_ns = run->launch ? (uint32_t)TP_MIN(run->launch->call_ns, UINT32_MAX) : 0,
-                             .own_ns = run->launch ? (uint32_t)TP_MIN(run->launch->own_ns, UINT32_MAX) : 0,
                              .in_graph = run->node != NULL,
                              .device = device,
                              .entry = entry,
                              .steady = stage == TP_STAGE_STEADY};
-    if (timeline->launches_block && origin && !run->node) {
-        TP_PUSH(timeline->inputs.log.calls, tp_describe_blocking(&timeline->inputs.causes, run, origin->thread));
-        // The rest of the call is that wait.
-        work->call_ns = (uint32_t)TP_MIN(work->call_ns, work->start_ns - TP_MIN(work->start_ns, work->launched_ns));
-    }
+    if (run->launch)
+        time_launch(timeline, run, work);
     if (timeline->parts.step && !run->autotuning)
         tp_note_step_run(&timeline->inputs.loads, timeline->parts.step, run, work);
 }
@@ -462,7 +471,8 @@ void tp_store_ledgers(struct tp_timeline *timeline, struct tp_names *names, stru
 {
     result->sought_steps = true;
     result->steps = describe_steps(timeline, names, &result->memory);
-    TP_SCOPED(tp_own_ways_in) ways_in = tp_own_ways_in_of(result);
+    TP_SCOPED(tp_own_ways_in)
+    ways_in = timeline->inputs.wants_savings ? tp_own_ways_in_of(result) : (struct tp_own_ways_in){0};
     bool has_work = false;
     for (size_t i = 0; i < TP_COUNT(timeline->sweeps); i++)
         has_work |= timeline->sweeps[i] != NULL;

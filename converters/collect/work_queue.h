@@ -3,6 +3,11 @@
 #pragma once
 
 #include "converters/collect/cause_index.h"
+#include "proto/tables.h"
+
+enum {
+    TP_CALL_BITS = 20,
+};
 
 struct tp_work {
     uint64_t start_ns;
@@ -10,19 +15,21 @@ struct tp_work {
     // 0 and NULL where the call that asked for it was not observed.
     uint64_t launched_ns;
     const struct tp_origin *origin;
-    // Of a copy, and the position of a kernel's row.
     union {
+        // Of a copy.
         uint64_t bytes;
-        size_t row;
+        // Of a kernel: the position of its row, and if has_input the samples of its layer's input.
+        struct {
+            uint32_t row;
+            uint32_t samples;
+        };
     };
     uint32_t cause;
     // A hash of its kernel's name, or 0 for a copy.
     uint32_t kernel;
-    // Those of the layer's input, if has_input.
-    uint32_t samples;
-    // As in tp_launch.
-    uint32_t call_ns;
-    uint32_t own_ns;
+    // As in Launches, or the most that they can hold.
+    uint32_t call_ticks : TP_CALL_BITS;
+    uint32_t own_ticks : 32 - TP_CALL_BITS;
     // Up to TP_MAX_SUMMARY_DEVICES.
     uint8_t device;
     // An enum tp_entry.
@@ -38,6 +45,11 @@ struct tp_work {
     uint8_t kind;
     bool pageable;
 };
+
+static inline uint32_t tp_call_ns(const struct tp_work *work)
+{
+    return (uint32_t)work->call_ticks * TP_TICK_NS;
+}
 
 struct tp_work_queue {
     TP_ARRAY(struct tp_work) ordered;

@@ -243,7 +243,10 @@ struct tp_differences tp_find_causes(size_t track, const struct tp_workload_run 
         tp_names_intern(evidence.names, causes.items, causes.count * sizeof *causes.items), causes.count};
 }
 
-bool tp_is_incidental(const struct tp_difference *difference)
+bool tp_is_incidental(const struct tp_difference *difference, double slowdown)
 {
-    return tp_starts_with(difference->what, "argument #") || tp_equals_any(difference->what, TP_WORDS(NEIGHBOURS, CLOCK, MEMORY_CLOCK));
+    if (!tp_equals_any(difference->what, TP_WORDS(CLOCK, MEMORY_CLOCK)))
+        return tp_starts_with(difference->what, "argument #") || strcmp(difference->what, NEIGHBOURS) == 0;
+    double by_clock = strtod(difference->before, NULL) / strtod(difference->after, NULL);
+    return !(log(by_clock) / log(slowdown) > 1.0 / 5);
 }

@@ -20,5 +20,6 @@ struct tp_differences {
 // With TP_ALL_KERNELS, only what differs for the whole run: the GPU and its state, driver and CUDA version.
 struct tp_differences tp_find_causes(size_t track, const struct tp_workload_run *before,
                                      const struct tp_workload_run *after);
-// Whether it often differs and seldom explains: a raw argument, or the GPU's state, which has a finding of its own where it does.
-bool tp_is_incidental(const struct tp_difference *difference);
+// Whether it explains next to nothing of a kernel that takes so many times as long: a raw argument, the
+// number of other processes, or a clock that moved far less or the other way.
+bool tp_is_incidental(const struct tp_difference *difference, double slowdown);

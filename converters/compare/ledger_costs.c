@@ -63,7 +63,8 @@ static struct tp_key cause_between_runs(struct tp_names *names, struct tp_key ke
         return key;
     if (is_wait)
         return tp_code_after_wait(key);
-    return (struct tp_key){.cause = TP_CAUSE_WAIT, .stack = key.other, .other = key.stack};
+    return (struct tp_key){
+        .cause = TP_CAUSE_WAIT, .stack = key.other, .other = key.stack, .activity = key.activity};
 }
 
 struct tp_cost_pair tp_ledger_costs(const struct tp_workload_run *const runs[TP_SIDES],

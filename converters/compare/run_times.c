@@ -2,9 +2,6 @@
 
 #include "converters/knowledge/step_kinds.h"
 
-// Something is left of any step, though a file may say otherwise.
-#define MOST_OWN_SHARE 0.99
-
 // The mean of the row's durations. That many GPUs each had the same steps, so they count once.
 static struct tp_timing timing_of(const struct tp_stats *durations, double gpus, double squared_error)
 {
@@ -91,7 +88,7 @@ static tp_step_groups divide(const struct tp_table *loads, enum tp_division divi
                                       .count = (double)row->stats.count / gpus,
                                       .units = units / (double)row->stats.count,
                                       .mean = timing_of(&row->stats, gpus, squared_error)};
-        group.mean.own_ns = fmin(sum->own_ns / (double)row->stats.count, MOST_OWN_SHARE * group.mean.ns);
+        group.mean.own_ns = fmin(sum->own_ns / (double)row->stats.count, nextafter(group.mean.ns, 0));
         set_host_time(&group.mean, &tp_table_row(&ledgers, &row->key)->sum);
         if (serves)
             tp_stats_merge(&group.durations, &row->stats);
@@ -162,7 +159,7 @@ static void measure_the_rest(struct tp_run_times *times, const struct tp_summary
     mean_of(loads, true, gpus, &sum);
     struct tp_timing beside = mean_of(&step_rows, true, gpus, &(struct tp_measures){0});
     set_host_time(&beside, &sum);
-    beside.own_ns = sum.ns > 0 ? fmin(sum.own_ns / sum.ns, MOST_OWN_SHARE) * beside.ns : 0;
+    beside.own_ns = sum.ns > 0 ? fmin(sum.own_ns / sum.ns, 1) * beside.ns : 0;
     if (beside.ns > 0 && profile->beside_series > 0 && profile->beside_ns > 0)
         tp_timing_add(&times->series, &beside, profile->beside_ns / profile->beside_series / beside.ns);
     go_by_totals(&times->series, profile->leader->steps.series_error);

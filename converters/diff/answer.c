@@ -155,7 +155,8 @@ static const char *spread_note(const struct tp_diff *diff)
     // One function can cost in several ways, as by its waits and its launches.
     double ns = 0;
     TP_EACH(finding, diff->findings.list)
-        if (finding == lead || (lead->stack && finding->stack && finding->stack->function == lead->stack->function))
+        if (finding == lead ||
+            (lead->stack && finding->stack && finding->stack->function == lead->stack->function))
             ns += fmax(fabs(finding->ns - finding->before_ns), tp_saving(finding));
     double share = ns / change_ns;
     return share < 0.5

@@ -133,7 +133,8 @@ static const char *own_cost_note(const struct tp_diff *diff)
     if (fabs(pair->own_effect) < NOTED_OWN_SHARE)
         return NULL;
     return tp_text("Less tpagent's own cost, which is not judged, a step takes %s, and took %s.",
-                   tp_duration_figure(tp_step_ns(now) - after_ns).text, tp_duration_figure(tp_step_ns(old) - before_ns).text);
+                   tp_duration_figure(tp_step_ns(now) - after_ns).text,
+                   tp_duration_figure(tp_step_ns(old) - before_ns).text);
 }
 
 static const char *start_up_note(const struct tp_diff *diff)

@@ -25,12 +25,18 @@ static size_t frames_of(const struct tp_call *stack, const struct tp_call *secon
     return second && tp_is_in_framework(stack) ? 1 : 2;
 }
 
+static const char *code_text(const struct tp_key *key, const struct tp_call *stack,
+                             const struct tp_call *second)
+{
+    return placed(key->activity ? key->activity : "host code", key->activity ? ", in " : " in ", stack,
+                  frames_of(stack, second));
+}
+
 static const char *host_code_text(const struct tp_key *key)
 {
     if (!key->inferred)
-        return placed(placed(key->detail ? key->detail : "host code", key->detail ? ", in " : " in ",
-                             key->stack, frames_of(key->stack, key->other)),
-                      ", after the wait in ", tp_user_call(key->other), 1);
+        return placed(code_text(key, key->stack, key->other), ", after the wait in ",
+                      tp_user_call(key->other), 1);
     if (!key->stack || !key->other)
         return placed("host code", " before the launch in ", key->stack, 2);
     if (tp_user_call(key->stack) == tp_user_call(key->other))
@@ -43,9 +49,9 @@ static const char *wait_text(const struct tp_key *key)
     const char *wait = key->inferred ? "a wait for a copy to the host" : "a wait";
     wait = placed(key->detail ? tp_text("a wait in %s", key->detail) : wait,
                   key->inferred ? ", after the launch in " : ", in ", key->stack, key->other ? 1 : 2);
-    return key->other_is_launch
-               ? placed(wait, ", then host code before the launch in ", key->other, 1)
-               : placed(wait, ", then host code in ", key->other, frames_of(key->other, key->stack));
+    if (key->other_is_launch)
+        return placed(wait, ", then host code before the launch in ", key->other, 1);
+    return key->other ? tp_concat(wait, ", then ", code_text(key, key->other, key->stack)) : wait;
 }
 
 const char *tp_cause_text(const struct tp_key *cause)
@@ -81,10 +87,9 @@ const char *tp_cause_text(const struct tp_key *cause)
     case TP_CAUSE_GARBAGE_COLLECTION:
         return placed("garbage collection", ", in ", key->stack, frames);
     case TP_CAUSE_GIL:
-        return placed(
-            placed(detail ? tp_text("waiting for the GIL, held by thread %s", detail) : "waiting for the GIL",
-                   detail ? " in " : ", held in ", key->other, 2),
-            ", wanted in ", key->stack, frames);
+        return placed(tp_concat(placed("waiting for the GIL", ", held in ", key->other, 2),
+                                key->other ? " by thread " : ", held by thread ", detail ? detail : ""),
+                      ", wanted in ", key->stack, frames);
     case TP_CAUSE_OWN:
         return "tpagent's own cost, which the program does not have without it";
     case TP_CAUSE_UNKNOWN:
@@ -97,8 +102,9 @@ const char *tp_cause_remedy(const struct tp_key *cause, const struct tp_process_
 {
     const char *guard = process ? tp_facts_get(process->settings, TP_FAILED_GUARD) : NULL;
     if (guard && cause->detail && strcmp(cause->detail, TP_TORCH_COMPILING) == 0)
-        return tp_text("It recompiles as this guard fails: %s. %s", tp_quoted(guard), tp_remedy_for(cause->detail));
-    const char *remedy = cause->cause != TP_CAUSE_GIL ? tp_remedy_for(cause->detail) : NULL;
+        return tp_text("It recompiles as this guard fails: %s. %s", tp_quoted(guard),
+                       tp_remedy_for(cause->detail));
+    const char *remedy = tp_remedy_for(cause->activity ? cause->activity : cause->detail);
     // A wait, a copy or an allocation says what it is itself, and its stack what it was for.
     for (const struct tp_call *call = cause->stack; call && !remedy; call = call->caller) {
         const struct tp_library_activity *activity =

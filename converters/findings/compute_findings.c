@@ -171,7 +171,8 @@ static void add_hotspot(struct tp_explanation *explanation, const struct tp_hots
     // Operators are from a few steps. What they show of all kernels alike, the ledger knows better.
     double growth_ns = name[0] ? after_ns - before_ns : fmin(after_ns - before_ns, effect_ns);
     if (explanation->unit == TP_PER_STEP)
-        tp_set_saving(finding, tp_saving_of_compute(hotspot->costs.names, explanation->profiles[TP_AFTER], growth_ns));
+        tp_set_saving(finding,
+                      tp_saving_of_compute(hotspot->costs.names, explanation->profiles[TP_AFTER], growth_ns));
     tp_describe_input_changes(finding, &hotspot->costs, explanation->direction);
     tp_describe_operator_changes(finding, &hotspot->costs, explanation->direction, TP_MEASURE_TIME);
     tp_describe_kernel_changes(finding, &hotspot->costs, explanation);

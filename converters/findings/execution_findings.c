@@ -77,9 +77,12 @@ void tp_find_graph_changes(struct tp_explanation *explanation)
         (old->replays > 0 && now->replays > 0 && tp_count_moved(explanation, old->replays, now->replays) &&
          !tp_count_moved(explanation, old->graph_runs, now->graph_runs));
     enum tp_side slow = tp_slower_side(explanation);
-    double launching_ns = tp_profile_cause_ns(explanation->profiles[slow], TP_CAUSE_LAUNCH_RATE) * explanation->runs[slow]->steps.scale;
-    if (!explanation->profiles[slow]->has_ledger || !left_graphs || !tp_count_moved(explanation, outside[TP_BEFORE], outside[TP_AFTER]) ||
-        fmin(launching_ns * (1 - outside[!slow] / outside[slow]), tp_growth_ns(explanation, TP_ENTRY_IDLE)) <= explanation->least_ns)
+    double launching_ns = tp_profile_cause_ns(explanation->profiles[slow], TP_CAUSE_LAUNCH_RATE) *
+                          explanation->runs[slow]->steps.scale;
+    if (!explanation->profiles[slow]->has_ledger || !left_graphs ||
+        !tp_count_moved(explanation, outside[TP_BEFORE], outside[TP_AFTER]) ||
+        fmin(launching_ns * (1 - outside[!slow] / outside[slow]), tp_growth_ns(explanation, TP_ENTRY_IDLE)) <=
+            explanation->least_ns)
         return;
     const char *lead = explanation->direction < 0 ? "More of the work ran inside"
                        : now->replays > 0         ? "More of the work ran outside"

@@ -143,12 +143,10 @@ static struct tp_key common_cause(const struct tp_hotspot *hotspot, enum tp_side
         cause = (struct tp_key){.cause = TP_CAUSE_GIL, .detail = cause.detail, .other = hotspot->frame};
     else if (!cause.stack || example->sum.ns < fabs(effect_ns) / 2)
         cause.other = NULL;
-    if (cause.cause == TP_CAUSE_HOST_CODE) {
-        TP_SCOPED(tp_table) activities = tp_table_by(&hotspot->costs.sides[side], TP_BY(detail));
-        tp_table_sort(&activities);
-        const struct tp_row *top = activities.rows.items;
-        cause.detail = 2 * top->sum.ns > tp_table_total(&activities).ns ? top->key.detail : NULL;
-    }
+    TP_SCOPED(tp_table) activities = tp_table_by(&hotspot->costs.sides[side], TP_BY(activity));
+    tp_table_sort(&activities);
+    const struct tp_row *top = activities.rows.items;
+    cause.activity = 2 * top->sum.ns > tp_table_total(&activities).ns ? top->key.activity : NULL;
     return cause;
 }
 
@@ -166,7 +164,7 @@ static void add_cause_finding(struct tp_explanation *explanation, const struct t
     struct tp_key shown = common_cause(hotspot, side, example, tp_effect_ns(&sum));
     const char *words =
         tp_text(": %s%s", tp_quoted(tp_cause_text(&shown)),
-                is_spread && cause == TP_CAUSE_HOST_CODE && !shown.detail ? " in several places" : "");
+                is_spread && cause == TP_CAUSE_HOST_CODE && !shown.activity ? " in several places" : "");
     struct tp_finding *finding = add_finding(explanation, tp_entry_of(cause), &hotspot->costs, words);
     shown.stack = example->key.stack;
     finding->remedy = direction > 0 ? tp_cause_remedy(&shown, explanation->profiles[TP_AFTER]->leader) : NULL;

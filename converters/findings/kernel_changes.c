@@ -83,15 +83,18 @@ static void describe_kernel(struct tp_finding *finding, const struct tp_cost_gro
         return;
     struct tp_differences causes =
         tp_find_causes(kernel->key.track - 1, explanation->runs[TP_BEFORE], explanation->runs[TP_AFTER]);
+    double slowdown = after->ns / before->ns;
     struct tp_phrases telling = {0};
     TP_EACH(cause, causes)
-        if (telling.count < SHOWN_CAUSES && !tp_is_incidental(cause))
+        if (telling.count < SHOWN_CAUSES && !tp_is_incidental(cause, slowdown))
             tp_add_phrase(&telling, tp_quoted_change(cause));
-    bool is_unexplained = !telling.count && fmax(after->ns / before->ns, before->ns / after->ns) > BEYOND_ANY_CLOCK;
+    bool is_unexplained = !telling.count && fmax(slowdown, 1 / slowdown) > BEYOND_ANY_CLOCK;
     if (is_unexplained)
-        tp_add_detail(finding, "it has the same code, grid and shapes, so look at its data, such as repeated indices");
+        tp_add_detail(finding,
+                      "it has the same code, grid and shapes, so look at its data, such as repeated indices");
     else
-        tp_add_phrase(&finding->details, causes.count ? tp_joined(&telling, "; ") : "nothing recorded differs");
+        tp_add_phrase(&finding->details,
+                      causes.count ? tp_joined(&telling, "; ") : "nothing recorded differs");
 }
 
 // Of products. It is in bytes only if memory limits them in both runs.

@@ -30,7 +30,7 @@ struct tp_key tp_by_fix(struct tp_names *names, const struct tp_row *row)
     uint64_t kept = 0;
     switch ((enum tp_cause)key->cause) {
     case TP_CAUSE_HOST_CODE:
-        kept = key->detail     ? TP_BY(detail)
+        kept = key->activity   ? TP_BY(activity)
                : key->inferred ? TP_BY(stack) | TP_BY(other) | TP_BY(inferred)
                : key->stack    ? TP_BY(stack)
                                : TP_BY(brief);

@@ -136,7 +136,9 @@ bool tp_is_plumbing(const struct tp_call *call)
     return tp_equals_any(call->function, PLUMBING_FUNCTIONS) ||
            tp_starts_with_any(call->function, PLUMBING_PREFIXES) ||
            tp_ends_with(call->function, "_wrapper") || call->file[0] == '<' ||
-           tp_is_generated_file(call->file) || (tp_contains_any(call->file, PLUMBING_FILES) && !tp_activity_at(TP_ACTIVITY_IN_PYTHON, call->file, call->function)) ||
+           tp_is_generated_file(call->file) ||
+           (tp_contains_any(call->file, PLUMBING_FILES) &&
+            !tp_activity_at(TP_ACTIVITY_IN_PYTHON, call->file, call->function)) ||
            (!tp_path_in_packages(call->file) && tp_contains_any(call->file, PLUMBING_OF_PYTHON));
 }
 

@@ -129,7 +129,8 @@ struct tp_own_ways_in tp_own_ways_in_of(const struct tp_process_summary *process
 
 void tp_own_ways_in_release(struct tp_own_ways_in *own)
 {
-    tp_map_release(own->lines);
+    if (own->lines)
+        tp_map_release(own->lines);
     free(own->lines);
     lines_of_one_process = NULL;
 }

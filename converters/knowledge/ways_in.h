@@ -17,8 +17,8 @@ void tp_find_ways_in(const struct tp_process_summary *process);
 // For a frame that is the user's own, or NULL.
 enum tp_way_in tp_way_in_of(const struct tp_call *own);
 
-// Until it is released, the calling thread knows only that process's ways in. What is stored for a process must not
-// depend on the others that were read.
+// Until it is released, the calling thread knows only that process's ways in. What is stored for a process
+// must not depend on the others that were read.
 struct tp_own_ways_in {
     struct tp_map *lines;
 };

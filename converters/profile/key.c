@@ -31,6 +31,7 @@ const struct tp_dimension tp_dimensions[TP_DIMENSIONS] = {
     [TP_DIMENSION(cause)] = {.tag = 16, .type = TP_CHOICE, .choices = TP_CAUSES, .has_unknown = true},
     [TP_DIMENSION(detail)] = {.tag = 17, .type = TP_TEXT},
     [TP_DIMENSION(other)] = {.tag = 18, .type = TP_CALL},
+    [TP_DIMENSION(activity)] = {.tag = 37, .type = TP_TEXT},
     [TP_DIMENSION(inferred)] = {.tag = 19, .type = TP_NUMBER},
     [TP_DIMENSION(other_is_launch)] = {.tag = 20, .type = TP_NUMBER},
     [TP_DIMENSION(brief)] = {.tag = 21, .type = TP_NUMBER},

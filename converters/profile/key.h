@@ -44,7 +44,7 @@ enum tp_cause {
     TP_CAUSE_COMMUNICATION,
     // detail: the direction and the host's memory. stack: the call, or if inferred the next launch.
     TP_CAUSE_COPY,
-    // stack: the sampled code. detail: what a library was doing there, if that is known. other: the wait
+    // stack: the sampled code. other: the wait
     // before it, if any. If inferred, the launches after and before the gap.
     TP_CAUSE_HOST_CODE,
     // A wait drained the queue. detail and stack: its call. other: the code after it, if known. If inferred
@@ -62,7 +62,7 @@ enum tp_cause {
     TP_CAUSE_ALLOCATOR,
     // stack: the sampled code.
     TP_CAUSE_GARBAGE_COLLECTION,
-    // stack: the code that waits for the GIL. other: the code that holds it.
+    // stack: the code that waits for the GIL. other: the code that holds it. detail: that thread's name.
     TP_CAUSE_GIL,
     // It has none of the three.
     TP_CAUSE_OWN,
@@ -128,6 +128,8 @@ struct tp_key {
     uint64_t cause;
     const char *detail;
     const struct tp_call *other;
+    // What a well-known library was doing in the sampled code, or in the code after a wait.
+    const char *activity;
     // The cause or its line was concluded from launches, copies and loads, and not observed on the host.
     uint64_t inferred;
     // Of a wait: the code after it was not sampled, and other is the launch that this code led to.

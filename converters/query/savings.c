@@ -40,7 +40,8 @@ static double saving_by(struct tp_names *names, const struct tp_step_profile *pr
 }
 
 // The idle time after a wait goes with the wait, or with the code that follows it.
-double tp_saving_of_costs(struct tp_names *names, const struct tp_step_profile *profile, const struct tp_table *costs)
+double tp_saving_of_costs(struct tp_names *names, const struct tp_step_profile *profile,
+                          const struct tp_table *costs)
 {
     double of_code_ns = saving_by(names, profile, costs, by_fix_of_code);
     bool are_waits = costs->rows.count && costs->rows.items->key.cause == TP_CAUSE_WAIT;

@@ -15,6 +15,7 @@ struct tp_key tp_code_after_wait(struct tp_key wait)
     return (struct tp_key){.cause = TP_CAUSE_HOST_CODE,
                            .inferred = wait.other_is_launch,
                            .stack = wait.other,
+                           .activity = wait.activity,
                            .other = wait.other_is_launch && !wait.inferred ? NULL : wait.stack};
 }
 

@@ -25,7 +25,8 @@ enum {
 #define MOST_WARM_UP_SHARE 0.5
 // Operators are switched next to a step's mark, and not at the very same time. This is a share of the step.
 #define SWITCHING_SLACK 0.02
-// What recording operators adds at most to a step and to each launch, and the share of a step that does not matter.
+// What recording operators adds at most to a step and to each launch, and the share of a step that does not
+// matter.
 #define OPERATORS_STEP_NS 2e6
 #define OPERATORS_LAUNCH_NS 15e3
 #define NEGLIGIBLE_SHARE 0.02
@@ -98,7 +99,8 @@ static void flag_scheduled(struct tp_step *step, uint64_t lead_ns, const struct 
     step->slowed = !off || off->start_ns > lead_ns || off->end_ns < step->end_ns;
 }
 
-// Where steps are long and launch little, those with operators are as good as any, and there are few to spare.
+// Where steps are long and launch little, those with operators are as good as any, and there are few to
+// spare.
 static bool operators_are_negligible(const struct tp_steps *steps, const struct tp_process *process)
 {
     double ns = 0, count = 0;
@@ -112,7 +114,8 @@ static bool operators_are_negligible(const struct tp_steps *steps, const struct 
 
 // Sets the flags, and drops the steps whose time is not known. Marks go on between windows, and launches do
 // not.
-static void flag_steps(struct tp_steps *steps, const struct tp_survey *survey, const struct tp_process *process)
+static void flag_steps(struct tp_steps *steps, const struct tp_survey *survey,
+                       const struct tp_process *process)
 {
     bool scheduled = process->header->every_ns, times_operators = operators_are_negligible(steps, process);
     size_t kept = 0;

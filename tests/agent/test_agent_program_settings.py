@@ -138,7 +138,11 @@ def test_each_recorded_setting_has_a_rule_and_is_documented(phases):
 
 @pytest.mark.parametrize(
     ("reason", "guard"),
-    [("shape", "tensor 'rows' size mismatch at index 0"), ("value", "mode has another value"), ("none", None)],
+    [
+        ("shape", "tensor 'rows' size mismatch at index 0"),
+        ("value", "mode has another value"),
+        ("none", None),
+    ],
 )
 def test_a_recompilation_has_its_failed_guard_without_the_values(record_python, reason, guard):
     trace = record_python("torch_recompiles.py", reason, output=ANY)

@@ -12,7 +12,7 @@ from support.traces import Trace
 
 
 @pytest.mark.parametrize("host", [True, False])
-def test_new_waits_lead_though_the_launching_that_they_bare_takes_longer(tmp_path, host):
+def test_new_waits_lead_unless_a_replay_shows_that_the_slower_launching_is_not_theirs(tmp_path, host):
     def step(waits):
         def extra(machine, _):
             machine.synchronize()
@@ -27,7 +27,7 @@ def test_new_waits_lead_though_the_launching_that_they_bare_takes_longer(tmp_pat
         return extra
 
     runs = machine_run(tmp_path / "a", step(0), host), machine_run(tmp_path / "b", step(30), host)
-    waits, launching = diff(*runs, 3)["findings"]
+    waits, launching = diff(*runs, 3)["findings"][:: -1 if host else 1]
     assert (waits["line"]["function"], launching["line"]["function"]) == ("log", "decay")
     assert waits["after_ns"] - waits["before_ns"] < launching["after_ns"] - launching["before_ns"]
 

@@ -9,6 +9,7 @@ from support.traces import Trace
 
 ANOMALY, BENCHMARK = "torch.autograd.detect_anomaly", "torch.backends.cudnn.benchmark"
 TF32 = "torch.backends.cuda.matmul.allow_tf32"
+SEARCH = [("_ZN14cudnn_frontend16time_sorted_planEv", "/lib/libtorch_cuda.so", 64)]
 BLOCKING = {"CUDA_LAUNCH_BLOCKING": "1"}
 
 
@@ -22,7 +23,9 @@ def job(folder, settings=None, *, changes=None, host_ms=2, gemm_ms=4, other_ms=4
                 process.add("settings", {"time_ns": process.now_ns, "name": name, "value": value})
             machine.host(host_ms * MS, at("prepare", 10))
             for _ in range(events):
-                process.timed_call("cuEventSynchronize", process.now_ns, US, stack=at("forward", 19))
+                process.timed_call(
+                    "cuEventSynchronize", process.now_ns, US, stack=at("forward", 19), native=SEARCH
+                )
                 process.now_ns += 2 * US
             machine.launch("sm90_xmma_gemm_f32f32", gemm_ms * MS, at("forward", 20))
             machine.launch("vectorized_elementwise_kernel", other_ms * MS, at("forward", 21))
@@ -42,7 +45,7 @@ def lead(tmp_path, before, after, **slower):
 def test_a_variable_in_the_header_alone_leads_the_diff_of_traces_and_summaries(tmp_path):
     base, new = job(tmp_path / "base"), job(tmp_path / "new", host_ms=8, environment=BLOCKING)
     expected = "CUDA_LAUNCH_BLOCKING is 1, and was unset: every launch waits for its kernel. Unset it."
-    first, second = titles(base, new)
+    first, second, *_ = titles(base, new)
     assert first == expected and "idles" in second
     assert titles(summarize(tmp_path / "a.tps", base), summarize(tmp_path / "b.tps", new))[0] == expected
     assert expected in tpagent("diff", base, new).stdout

@@ -398,3 +398,22 @@ def test_from_and_to_keep_whole_steps(program, tmp_path):
             machine.synchronize()
     check(tmp_path, "--to", "0.4", p50_ms=15, source="optimizer", count=26)
     check(tmp_path, "--from", "0.5", p50_ms=25, source="optimizer", count=28)
+
+
+@pytest.mark.parametrize(
+    ("kernel_ms", "launches", "count"),
+    [(100, 3, 29), (20, 3, 27), (1, 300, 27)],
+    ids=["long", "short", "busy"],
+)
+def test_steps_with_operators_are_timed_where_those_cost_next_to_nothing(
+    tmp_path, kernel_ms, launches, count
+):
+    with Trace(tmp_path).process() as process:
+        machine = Machine(process)
+        for step in range(30):
+            process.sample_operators(step in (2, 6))
+            for _ in range(launches):
+                machine.launch("work", kernel_ms * MS, at("step", 20))
+            machine.synchronize()
+            process.step_mark("optimizer", process.now_ns - US, US)
+    assert report(tmp_path)["steps"]["count"] == count

@@ -141,7 +141,9 @@ async def decode(arguments: object) -> None:
 
     async def request(token: int) -> float:
         """Returns the time of a token, without the first few, during which the batch fills."""
-        sampling = SamplingParams(temperature=0, max_tokens=VLLM_TURN_STEPS, ignore_eos=True, detokenize=False)
+        sampling = SamplingParams(
+            temperature=0, max_tokens=VLLM_TURN_STEPS, ignore_eos=True, detokenize=False
+        )
         outputs = engine.generate({"prompt_token_ids": [token] * 8}, sampling, os.urandom(8).hex())
         times = [(len(output.outputs[0].token_ids), time.perf_counter_ns()) async for output in outputs]
         (first, began), (last, ended) = times[len(times) // 8], times[-1]

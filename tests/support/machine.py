@@ -52,9 +52,11 @@ class Machine:
             )
             self.process.now_ns += 100 * US
 
-    def replay(self, graph, stack, **context):
+    def replay(self, graph, stack, held_ns=0, **context):
+        """The call takes held_ns longer than a launch does, before the graph starts."""
         process = self.process
         correlation = process.call(stack=stack, function=graph, **context)
+        process.now_ns += held_ns
         called_ns = self.now_ns
         for node in self.graphs[graph]:
             origin = process.context(node["kernel"], **node["context"])

@@ -62,6 +62,7 @@ HOST_MEMORY = [None, "pageable", "pinned"]
 THREAD_STATES = ["running", "collecting_garbage", "waiting_for_gil", "outside_gil"]
 STEP_MARK_KINDS = ["range", "replay", "optimizer", "call", "batch", "no_work"]
 STEP_MARKERS = ["function", "block", "vllm", "sglang", "tensorrt_llm"]
+TICK_NS = 256
 SAMPLE_PERIOD_NS = 5_000_000
 SPAN_KINDS = ["push_pop", "start_end", "mark"]
 STATES = ["recording", "paused", "between_windows", "handed_over", "failed"]
@@ -130,7 +131,7 @@ def columns(name, rows):
     return {
         key: values
         for key, values in table.items()
-        if key not in ("node", "window", "scope", "scopes_entered") or any(values)
+        if key not in ("node", "window", "scope", "scopes_entered", "call_ticks", "own_ticks") or any(values)
     }
 
 
@@ -330,11 +331,12 @@ class Process:
         )
         return {"site": site, "arguments": arguments, "range": self.range_id(nvtx)} | scope
 
-    def call(self, kernel=None, **context):
+    def call(self, kernel=None, *, call_ns=0, own_ns=0, **context):
         """Opens a launch, or without a kernel a replay, and returns its correlation id."""
         self.correlation += 1
         self.now_ns += 100
         row = {"correlation": self.correlation, "time_ns": self.now_ns}
+        row |= {"call_ticks": round(call_ns / TICK_NS), "own_ticks": round(own_ns / TICK_NS)}
         self.open_launches[self.correlation] = lambda: row | self.context(kernel, **context)
         self.add("launches", self.open_launches[self.correlation]())
         if context.get("autotuning"):

@@ -1,7 +1,7 @@
 #include "agent/context/torch/open_records.h"
 
-#include "agent/context/torch/recompiles.h"
 #include "agent/context/torch/inputs.h"
+#include "agent/context/torch/recompiles.h"
 
 enum {
     MAX_NAME_BYTES = 512,

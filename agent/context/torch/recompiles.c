@@ -16,8 +16,12 @@ static void send_guard(const char *guard)
     static const struct {
         const char *end;
         const char *ending;
-    } cuts[] = {{". expected", ""}, {" == ", " has another value"}, {" != ", " has another value"},
-                {", ", ", ...)"},   {" #", ""},                     {"\n", ""}};
+    } cuts[] = {{". expected", ""},
+                {" == ", " has another value"},
+                {" != ", " has another value"},
+                {", ", ", ...)"},
+                {" #", ""},
+                {"\n", ""}};
     guard += strspn(guard, "0123456789/: ");
     size_t length = strnlen(guard, 160);
     const char *ending = "";
@@ -33,7 +37,8 @@ static void send_guard(const char *guard)
         memcpy(sent, text, sizeof sent);
 }
 
-// Dynamo keeps a list of failed guards for each function. The longest is that of the one which it compiles most.
+// Dynamo keeps a list of failed guards for each function. The longest is that of the one which it compiles
+// most.
 static int read_failed_guards(void *unused)
 {
     (void)unused;
@@ -59,8 +64,8 @@ void tp_note_compiled_region(const char *id)
 {
     const char *slash = strchr(id, '/');
     unsigned long recompiles = slash ? strtoul(slash + 1, NULL, 10) : 0;
-    if (recompiles <= tp_load_relaxed(&most_recompiles) || !tp_py.Py_IsInitialized || !tp_py.Py_IsInitialized() ||
-        tp_py.is_finalizing())
+    if (recompiles <= tp_load_relaxed(&most_recompiles) || !tp_py.Py_IsInitialized ||
+        !tp_py.Py_IsInitialized() || tp_py.is_finalizing())
         return;
     tp_store_relaxed(&most_recompiles, recompiles);
     if (!atomic_exchange(&is_due, true) && tp_py.Py_AddPendingCall(read_failed_guards, NULL) != 0)

@@ -29,7 +29,7 @@ function findingsSection(run) {
     [text, line && line.source ? h("code", {class: "source"}, line.source) : null, remedy];
   const cost = run.has_steps ? "A step" : "Time";
   return run.findings.length ? section("findings", "Findings", "the largest gain first",
-    table({id: "findings", rows: run.findings, pageRows: 8, columns: [
+    table({id: "findings", rows: run.findings, sort: "", pageRows: 8, columns: [
       {title: "Cause", wide: true, cell: describe},
       {title: "Entry", value: ({entry}) => entry, cell: ({entry}) => entryLabel(entry)},
       figureColumn("Gain without it", ({saves}) => saves, duration),
