@@ -3,6 +3,7 @@
 #include "converters/query/step_profile.h"
 
 #include "converters/knowledge/naming.h"
+#include "converters/query/job_savings.h"
 
 // GPUs whose steps differ by more than this factor run different loops, and their mean would be neither's.
 #define LIKE_STEPS 2.0
@@ -102,8 +103,8 @@ static void add_beside(struct tp_step_profile *profile, const struct tp_process_
 }
 
 // Returns whether the GPU counts.
-static bool add_gpu(struct tp_step_profile *profile, struct tp_table *costs,
-                    const struct tp_process_summary *process, const struct tp_gpu_ledger *main_loop)
+static bool add_gpu(struct tp_step_profile *profile, struct tp_table *costs, tp_stepping_gpus *gpus,
+ const struct tp_process_summary *process, const struct tp_gpu_ledger *main_loop)
 {
     TP_SCOPED(tp_table) steps = {0};
     add_rows_of(&steps, &process->tables[TP_STEP_ROWS], main_loop->device, profile->kind);
@@ -120,20 +121,23 @@ static bool add_gpu(struct tp_step_profile *profile, struct tp_table *costs,
         profile->has_ledger = true;
         costs->steps += accounted;
         add_rows_of(costs, &process->tables[TP_LEDGER_ROWS], main_loop->device, profile->kind);
-        add_rows_of(&profile->savings, &process->tables[TP_SAVING_ROWS], main_loop->device, profile->kind);
+        // A kind's own ledger would need another pass. The main loop's tells which rank the others wait for.
+        double counted = fmax((double)main_loop->accounted, 1);
+        TP_PUSH(*gpus, (struct tp_stepping_gpu){process, main_loop->device, accounted, (double)tp_entries_sum(main_loop->ns) / counted,
+                                                 profile->has_steps ? (double)main_loop->ns[TP_ENTRY_COMMUNICATION] / counted : 0});
         add_rows_of(&profile->overlaps, &process->tables[TP_OVERLAP_ROWS], main_loop->device, profile->kind);
     }
     return true;
 }
 
 // Returns whether any GPU of the process counts.
-static bool add_gpus(struct tp_step_profile *profile, struct tp_table *costs,
-                     const struct tp_process_summary *process)
+static bool add_gpus(struct tp_step_profile *profile, struct tp_table *costs, tp_stepping_gpus *gpus,
+ const struct tp_process_summary *process)
 {
     size_t counted = 0;
     struct tp_gpu_ledgers ledgers = tp_process_ledgers(process, NULL);
     TP_EACH(ledger, ledgers)
-        counted += add_gpu(profile, costs, process, ledger);
+        counted += add_gpu(profile, costs, gpus, process, ledger);
     profile->gpus += counted;
     profile->other_gpus += ledgers.count - counted;
     return counted > 0;
@@ -143,11 +147,12 @@ static bool add_gpus(struct tp_step_profile *profile, struct tp_table *costs,
 static struct tp_step_profile sum_steps(const struct tp_summary *summary, struct tp_step_profile profile)
 {
     TP_SCOPED(tp_table) costs = {0}, calls = {0};
+    TP_FREED tp_stepping_gpus gpus = {0};
     double sampled = 0;
     uint64_t slowed = 0;
     TP_EACH(process, summary->processes) {
         const Tpagent__Steps *found = &(*process)->steps;
-        if (!add_gpus(&profile, &costs, *process))
+        if (!add_gpus(&profile, &costs, &gpus, *process))
             continue;
         profile.processes++;
         const Tpagent__StepKind *kind = tp_process_kind(*process, profile.kind);
@@ -178,11 +183,8 @@ static struct tp_step_profile sum_steps(const struct tp_summary *summary, struct
     }
     for (size_t entry = 0; entry < TP_ENTRIES; entry++)
         profile.total_ns += profile.ns[entry];
-    TP_SCOPED(tp_table) savings = profile.savings;
-    tp_table_sort(&savings);
-    profile.savings = tp_join_rows(&savings, summary->names, tp_by_fix);
-    profile.savings.steps = profile.overlaps.steps = costs.steps;
-    tp_table_per_step(&profile.savings);
+    profile.savings = tp_job_savings(summary->names, &gpus, profile.kind);
+    profile.overlaps.steps = costs.steps;
     tp_table_per_step(&profile.overlaps);
     profile.costs = mean_costs(&costs, summary->names);
     profile.calls = mean_costs(&calls, summary->names);

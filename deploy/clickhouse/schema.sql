@@ -69,7 +69,9 @@ ALTER TABLE tpagent_processes
         padding Nullable(Float64),
         outside_graphs Nullable(Float64))),
     -- For how long the process had nothing to do, in all.
-    ADD COLUMN IF NOT EXISTS step_no_work_ns Nullable(UInt64);
+    ADD COLUMN IF NOT EXISTS step_no_work_ns Nullable(UInt64),
+    -- The ledger's entry for the cost of recording. Where it is NULL, step_idle_ns holds that cost.
+    ADD COLUMN IF NOT EXISTS step_tpagent_ns Nullable(Float64);
 
 -- One row for each kind of step of each process. A figure is NULL where it is unknown.
 CREATE OR REPLACE VIEW tpagent_step_kinds AS

@@ -205,3 +205,24 @@ def test_faster_kernels_gain_only_until_the_host_sets_the_pace(tmp_path, pause_u
     runs = program(tmp_path / "base", step(400 * US)), program(tmp_path / "new", step(900 * US))
     lead = diff(*runs, 3)["findings"][0]
     assert lead["entry"] == "compute" and lead["saves_ns"] == pytest.approx(gain_ms * MS, rel=0.1)
+
+
+def test_ranks_gain_what_the_slowest_does_until_another_is_the_slowest(tmp_path):
+    shuffling_ms, tokenizing_ms, logging_ms = (0, 40, 0), (6, 6, 6), (0, 0, 10)
+    trace = Trace(tmp_path)
+    for rank in range(3):
+        with trace.process(host_collector=True, rank=rank, world_size=3) as process:
+            machine = Machine(process)
+            for _ in range(30):
+                machine.host(shuffling_ms[rank] * MS, at("shuffle", 11))
+                machine.host(logging_ms[rank] * MS, at("log", 12))
+                machine.host(tokenizing_ms[rank] * MS, at("tokenize", 10))
+                machine.launch("dense", 4 * MS, at("layers", 20))
+                waiting_ms = 41 - shuffling_ms[rank] - logging_ms[rank]
+                machine.launch("ncclDevKernel_AllReduce", waiting_ms * MS, at("reduce", 21))
+                machine.synchronize(at("step", 36))
+                process.step_mark("optimizer", process.now_ns - US, US)
+    gains = {words: finding(tmp_path, words)["saves_ns"] / MS for words in ("shuffle", "tokenize", "nccl")}
+    assert gains == pytest.approx({"shuffle": 30, "tokenize": 6, "nccl": 1}, rel=0.1, abs=0.7)
+    titles = [found["title"] for found in report(tmp_path)["findings"] if found["saves_ns"]]
+    assert not any(title.startswith("host code in log") for title in titles)

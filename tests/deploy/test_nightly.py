@@ -21,7 +21,8 @@ class Nightly:
         self.script, self.folder = tree / "bin" / "tpagent-nightly", folder
         self.config, self.results = folder / "workloads.conf", folder / "tpagent-nightly"
 
-    def workload(self, ns=10_000):
+    def workload(self, ns=500_000):
+        """Its kernels are so long that the fake GPU has work while a busy machine holds the program up."""
         return shlex.join(program(self.folder / f"step-{ns}", launches(matmul=(200, ns), softmax=(50, 1000))))
 
     def configure(self, *lines):
@@ -55,7 +56,7 @@ def test_quiet_nights_pass_and_a_slower_kernel_exits_3(nightly):
     [row] = processes(nightly.history[0])
     assert row["labels"] == {"workload": "train", "work": "200", "branch": "main", "commit": "c0"}
 
-    nightly.configure(f"train,work=200: {nightly.workload(13_000)}", f"decode: {nightly.workload()}")
+    nightly.configure(f"train,work=200: {nightly.workload(650_000)}", f"decode: {nightly.workload()}")
     result = nightly.run("--branch=main", "--commit=slowcommit", status=3)
     assert "train: regressed" in result.stderr
     assert "decode: no regression" in result.stderr
@@ -65,7 +66,7 @@ def test_quiet_nights_pass_and_a_slower_kernel_exits_3(nightly):
 
 
 def test_a_regression_fails_each_night_until_it_is_accepted(nightly, tree):
-    for night, (ns, status) in enumerate([(10_000, 0), (10_000, 0), *[(13_000, 3)] * 3]):
+    for night, (ns, status) in enumerate([(500_000, 0), (500_000, 0), *[(650_000, 3)] * 3]):
         nightly.configure(f"train: {nightly.workload(ns)}")
         nightly.run(f"--commit=c{night}", status=status)
     assert "Slower since commit `c2`" in nightly.diff
@@ -147,10 +148,10 @@ def test_a_failed_workload_is_shown_and_stops_nothing(nightly):
 def test_a_failed_night_does_not_enter_the_baseline(nightly):
     nightly.configure(f"train: {nightly.workload()}")
     nightly.run()
-    nightly.configure(f"train: {nightly.workload(2000)}; false")
+    nightly.configure(f"train: {nightly.workload(100_000)}; false")
     for _ in range(3):
         nightly.run(status=1)
-    nightly.configure(f"train: {nightly.workload(13_000)}")
+    nightly.configure(f"train: {nightly.workload(650_000)}")
     nightly.run(status=3)
     nightly.configure(f"train: {nightly.workload()}")
     nightly.run()
