@@ -68,6 +68,24 @@ UNIT_TEST(several_optimizers_are_sampled_together)
     assert_true(share_of(program) < 0.01);
 }
 
+UNIT_TEST(a_sample_holds_a_whole_round_of_optimizers_that_step_unevenly)
+{
+    struct program *program = start_program();
+    unsigned whole_rounds = 0;
+    for (unsigned round = 0; round < 20000; round++) {
+        double sampled = 0;
+        for (unsigned critic = 0; critic < 3; critic++) {
+            sampled += run_model(program, 2, 10, 100);
+            tp_sampling_mark(&program->sampling, 1);
+        }
+        sampled += run_model(program, 2, 10, 200);
+        tp_sampling_mark(&program->sampling, 2);
+        whole_rounds += sampled == 4 && round > 1 && round < 60;
+    }
+    assert_true(whole_rounds >= 2);
+    assert_true(share_of(program) < 0.01);
+}
+
 UNIT_TEST(a_new_optimizer_takes_over)
 {
     struct program *program = start_program();
@@ -151,6 +169,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_optimizer_gives_whole_steps_that_thin_out),
         cmocka_unit_test(several_optimizers_are_sampled_together),
+        cmocka_unit_test(a_sample_holds_a_whole_round_of_optimizers_that_step_unevenly),
         cmocka_unit_test(a_new_optimizer_takes_over),
         cmocka_unit_test(an_evaluation_after_training_is_sampled),
         cmocka_unit_test(without_marks_steps_of_any_length_are_held_whole),

@@ -108,6 +108,9 @@ enum {
     TP_PY_BYTES_DATA = 32,
     // Where a weak reference has its object, or None once that has gone.
     TP_PY_WEAK_REFERENCE_OBJECT = 16,
+    // Where a class says at which offset its instances have their attributes. 0 there means that they have
+    // none.
+    TP_PY_TYPE_DICT_OFFSET = 288,
     // Longer names are cut.
     TP_PY_MAX_TEXT_CHARACTERS = 4096,
 };

@@ -3,6 +3,7 @@
 // Offsets that all supported versions share.
 enum {
     TYPE_NAME = 24,
+    TYPE_ANCESTORS = 344,
     LIST_ITEMS = 24,
 };
 
@@ -17,6 +18,15 @@ PyObject *tp_py_unless_failed(PyObject *result)
 const char *tp_py_type_name(const PyObject *object)
 {
     return object ? tp_py_pointer_at(tp_py_type(object), TYPE_NAME) : "";
+}
+
+bool tp_py_has_class_named(const PyObject *object, const char *name)
+{
+    const PyObject *ancestors = object ? tp_py_pointer_at(tp_py_type(object), TYPE_ANCESTORS) : NULL;
+    for (size_t i = ancestors ? tp_py_length(ancestors) : 0; i-- > 0;)
+        if (strcmp(tp_py_pointer_at(tp_py_tuple_item(ancestors, i), TYPE_NAME), name) == 0)
+            return true;
+    return false;
 }
 
 PyObject *tp_py_attribute(PyObject *object, PyObject *name)

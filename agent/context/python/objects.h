@@ -29,7 +29,9 @@ static inline bool tp_py_is_instance(const PyObject *object, const PyObject *typ
 
 // Returns the result of a call into Python. If it is NULL, clears the error as above.
 PyObject *tp_py_unless_failed(PyObject *result);
+// These two only read memory, so they need no GIL for an object that the thread's own frames keep alive.
 const char *tp_py_type_name(const PyObject *object);
+bool tp_py_has_class_named(const PyObject *object, const char *name);
 // A new reference.
 PyObject *tp_py_attribute(PyObject *object, PyObject *name);
 // A borrowed one, if the module is in sys.modules.

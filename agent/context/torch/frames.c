@@ -1,13 +1,11 @@
 #include "agent/context/torch/frames.h"
 
+#include "agent/context/python/objects.h"
 #include "agent/context/torch/generated.h"
 
 enum {
     // From record_function's own frames out to the optimizer's.
     MAX_OPTIMIZER_DEPTH = 6,
-    // Offsets that all supported versions of CPython share.
-    TYPE_NAME = 24,
-    TYPE_ANCESTORS = 344,
 };
 
 // It runs for each frame of each operator, so it compares the texts in place.
@@ -26,11 +24,7 @@ static const PyObject *forward_module(const tp_py_frame *frame)
     if (!is_function(frame, "forward", "") || tp_python_frame_is_under(frame, "<eval_with_key>"))
         return NULL;
     const PyObject *self = tp_python_first_argument(frame);
-    const PyObject *ancestors = self ? tp_py_pointer_at(tp_py_type(self), TYPE_ANCESTORS) : NULL;
-    for (size_t i = ancestors ? tp_py_length(ancestors) : 0; i-- > 0;)
-        if (strcmp(tp_py_pointer_at(tp_py_tuple_item(ancestors, i), TYPE_NAME), "Module") == 0)
-            return self;
-    return NULL;
+    return tp_py_has_class_named(self, "Module") ? self : NULL;
 }
 
 void tp_find_model_frames(const tp_py_frame *innermost, struct tp_model_frames *frames)

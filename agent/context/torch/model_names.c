@@ -13,8 +13,6 @@ enum {
     MAX_ITEMS = 256,
     // For each frame, so that a large one leaves room for the next.
     MAX_VISITS = 8192,
-    // An offset that all supported versions of CPython share.
-    TYPE_DICT_OFFSET = 288,
 };
 
 struct search {
@@ -42,7 +40,7 @@ static bool prepend(struct search *search, const char *part)
 static PyObject *attributes_of(const PyObject *object)
 {
     const PyObject *type = tp_py_type(object);
-    if (!tp_py_pointer_at(type, TYPE_DICT_OFFSET) || type == tp_py.PyFunction_Type ||
+    if (!tp_py_pointer_at(type, TP_PY_TYPE_DICT_OFFSET) || type == tp_py.PyFunction_Type ||
         tp_py_is_instance(object, tp_py.PyModule_Type) || tp_py_is_instance(object, tp_py.PyType_Type))
         return NULL;
     return tp_py_unless_failed(tp_py.PyObject_GenericGetDict(object, NULL));

@@ -1,5 +1,6 @@
 #include "agent/context/torch/module_paths.h"
 
+#include "agent/context/python/objects.h"
 #include "agent/core/hash_table.h"
 
 #include <pthread.h>
@@ -8,8 +9,6 @@
 enum {
     MAX_MODULES = 1 << 15,
     MAX_TREE_DEPTH = 32,
-    // An offset that all supported versions of CPython share.
-    TYPE_NAME = 24,
 };
 
 struct known_module {
@@ -62,16 +61,6 @@ static void forget(void *value)
     free(entry);
 }
 
-static const char *class_of(const PyObject *object)
-{
-    return tp_py_pointer_at(tp_py_type(object), TYPE_NAME);
-}
-
-static bool is_instance(const PyObject *object, const PyObject *type)
-{
-    return object && tp_py.PyType_IsSubtype(tp_py_type(object), type);
-}
-
 // Borrowed, or NULL. Unlike getattr, it runs none of the program's code.
 static PyObject *own_attribute(const PyObject *object, const char *name)
 {
@@ -88,7 +77,7 @@ static const char *next_text(const char *text)
 
 static void remember(const struct reading *reading, const PyObject *module, bool is_root, bool is_shown)
 {
-    const char *texts[] = {(const char *)reading->path.data, class_of(module),
+    const char *texts[] = {(const char *)reading->path.data, tp_py_type_name(module),
                            reading->root_class ? reading->root_class : "", reading->root_name};
     struct known_module *entry =
         // NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): the path and a type's name are never NULL.
@@ -115,20 +104,20 @@ static const char *wrapped_name(const PyObject *module, PyObject *children)
     for (size_t i = 0; i < TP_COUNT(names); i++)
         if (tp_py.PyDict_GetItemString(children, names[i]))
             return names[i];
-    bool is_parallel = strcmp(class_of(module), "DistributedDataParallel") == 0 ||
-                       strcmp(class_of(module), "DataParallel") == 0;
+    bool is_parallel = strcmp(tp_py_type_name(module), "DistributedDataParallel") == 0 ||
+                       strcmp(tp_py_type_name(module), "DataParallel") == 0;
     return is_parallel ? "module" : NULL;
 }
 
 static bool has_any(const PyObject *module, const char *attribute)
 {
     PyObject *parts = own_attribute(module, attribute);
-    return is_instance(parts, tp_py.PyDict_Type) && tp_py.PyDict_Size(parts);
+    return tp_py_is_instance(parts, tp_py.PyDict_Type) && tp_py.PyDict_Size(parts);
 }
 
 static void name_root(struct reading *reading, const PyObject *module, const struct known_module *before)
 {
-    reading->root_class = class_of(module);
+    reading->root_class = tp_py_type_name(module);
     reading->root.model = module;
     // Other frames may have another name for it, and would make two models of one.
     if (before && !*before->texts)
@@ -141,7 +130,7 @@ static void name_root(struct reading *reading, const PyObject *module, const str
 // NOLINTNEXTLINE(misc-no-recursion): no deeper than MAX_TREE_DEPTH.
 static void read_tree(struct reading *reading, const PyObject *module, unsigned depth)
 {
-    if (!is_instance(module, reading->module_class) || reading->path.failed || depth > MAX_TREE_DEPTH ||
+    if (!tp_py_is_instance(module, reading->module_class) || reading->path.failed || depth > MAX_TREE_DEPTH ||
         reading->path.size > sizeof((struct tp_module_path){0}).path || modules.table.count >= MAX_MODULES)
         return;
     // A module that is held twice keeps its first path, as in named_modules().
@@ -149,7 +138,7 @@ static void read_tree(struct reading *reading, const PyObject *module, unsigned 
     if (before && depth && (before->reading == modules.readings || !reading->is_outermost))
         return;
     PyObject *children = own_attribute(module, "_modules");
-    children = is_instance(children, tp_py.PyDict_Type) ? children : NULL;
+    children = tp_py_is_instance(children, tp_py.PyDict_Type) ? children : NULL;
     const char *wrapped = children ? wrapped_name(module, children) : NULL;
     if (wrapped) {
         remember(reading, module, depth == 0, false);
@@ -165,7 +154,7 @@ static void read_tree(struct reading *reading, const PyObject *module, unsigned 
     PyObject *name;
     PyObject *child;
     for (ssize_t at = 0; children && tp_py.PyDict_Next(children, &at, &name, &child);) {
-        if (!is_instance(name, tp_py.PyUnicode_Type))
+        if (!tp_py_is_instance(name, tp_py.PyUnicode_Type))
             continue;
         reading->path.size = length;
         tp_bytes_append(&reading->path, ".", length > 0);
@@ -182,7 +171,7 @@ static void read_trees(const tp_py_frame *innermost)
         tp_py.PyDict_GetItemString(tp_py.PyImport_GetModuleDict(), "torch.nn.modules.module");
     struct reading reading = {.module_class = source ? own_attribute(source, "Module") : NULL,
                               .is_outermost = true};
-    if (!is_instance(reading.module_class, tp_py.PyType_Type))
+    if (!tp_py_is_instance(reading.module_class, tp_py.PyType_Type))
         return;
     if (modules.table.count >= MAX_MODULES) {
         pthread_mutex_lock(&modules.lock);
@@ -196,7 +185,7 @@ static void read_trees(const tp_py_frame *innermost)
         frames[count++] = frame;
     for (size_t i = count; i-- > 0;) {
         const PyObject *module = tp_python_first_argument(frames[i]);
-        if (!is_instance(module, reading.module_class))
+        if (!tp_py_is_instance(module, reading.module_class))
             continue;
         if (!is_current(known(module))) {
             modules.readings++;

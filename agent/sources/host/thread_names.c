@@ -14,7 +14,6 @@ enum {
     // Offsets that all supported versions of CPython share.
     OBJECT_TYPE = 8,
     TYPE_BASIC_SIZE = 32,
-    TYPE_DICT_OFFSET = 288,
     DICT_KEYS = 32,
     DICT_VALUES = 40,
     // From 3.11, these lie before an object.
@@ -58,7 +57,7 @@ static struct attributes attributes_of(const char *object)
     unsigned minor = tp_py.layout.minor;
     const char *type = tp_memory_pointer_at(object, OBJECT_TYPE);
     const char *dict = tp_memory_pointer_at(
-        object, minor == 10 ? (ptrdiff_t)tp_memory_pointer_at(type, TYPE_DICT_OFFSET) : MANAGED_DICT);
+        object, minor == 10 ? (ptrdiff_t)tp_memory_pointer_at(type, TP_PY_TYPE_DICT_OFFSET) : MANAGED_DICT);
     if (minor == 10 || (dict && (uintptr_t)dict % 2 == 0))
         return (struct attributes){tp_memory_pointer_at(dict, DICT_KEYS),
                                    tp_memory_pointer_at(dict, DICT_VALUES)};
