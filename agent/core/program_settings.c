@@ -68,7 +68,7 @@ static const char *const variables[] = {
 static bool send(enum tp_message_kind kind, uint64_t time_ns, const char *name, const char *value)
 {
     struct tp_setting_message message = {.time_ns = time_ns, .name = name};
-    char *end = stpncpy(message.value, value, sizeof message.value - 1);
+    char *end = mempcpy(message.value, value, strnlen(value, sizeof message.value - 1));
     return tp_send(kind, 0, &message, (size_t)(end + 1 - (char *)&message));
 }
 

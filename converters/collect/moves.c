@@ -69,8 +69,8 @@ static void run_sampled_code(struct tp_moves *moves, uint64_t until_ns, const st
     size_t first = tp_first_sample(log, moves->host_ns), end = tp_first_sample(log, until_ns), count = 0;
     for (size_t i = first; i < end; i++)
         count += log->samples.items[i].thread == thread;
-    TP_EACH_IN(sample, log->samples.items + first, count ? end - first : 0) {
-        if (sample->thread != thread)
+    TP_EACH_IN(sample, log->samples.items + first, end - first) {
+        if (sample->thread != thread || !count)
             continue;
         spend_sampled(moves, tp_cause_of_sample(sample, load),
                       moves->host_ns + (until_ns - moves->host_ns) / count--);

@@ -197,7 +197,8 @@ void tp_store_savings(const struct tp_tape *tape, const struct tp_cause_index *c
     double notable_ns = 0;
     TP_EACH(row, tables[TP_LEDGER_ROWS].rows) {
         enum tp_cause cause = row->key.cause;
-        notable_ns += row->key.device == owners->device && !row->key.beside ? TP_NOTABLE_COST * row->sum.ns : 0;
+        notable_ns +=
+            row->key.device == owners->device && !row->key.beside ? TP_NOTABLE_COST * row->sum.ns : 0;
         if (row->key.device == owners->device && cause > TP_CAUSE_COMPUTE && cause != TP_CAUSE_OWN)
             TP_PUSH(costs.rows, (struct tp_row){row->key, .sum = row->sum});
     }

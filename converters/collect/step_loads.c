@@ -104,7 +104,7 @@ void tp_file_step_load(const struct tp_step_loads *loads, struct tp_table *rows,
                               .padded_tokens = is_padded ? load->padded_tokens : 0,
                               .padding = is_padded ? load->padded_tokens - load->tokens : 0,
                               .compute_ns = (double)swept->compute_ns,
-                              .own_ns = round(swept->own_ns),
+                              .own_ns = roundf(swept->own_ns),
                               .brief_host_ns = (double)swept->host.brief_ns,
                               .long_host_ns = (double)swept->host.long_ns};
     struct tp_row *row = tp_table_row(rows, &key);

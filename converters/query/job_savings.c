@@ -1,5 +1,5 @@
-// GPUs that communicate wait for the one whose own part of a step is the longest. So a fix gains what it takes off
-// the longest, and one in any other rank gains nothing. Independent GPUs gain their mean.
+// GPUs that communicate wait for the one whose own part of a step is the longest. So a fix gains what it
+// takes off the longest, and one in any other rank gains nothing. Independent GPUs gain their mean.
 #include "converters/query/job_savings.h"
 
 #include "converters/knowledge/fixes.h"
@@ -18,7 +18,8 @@ static double own_ns(const struct tp_stepping_gpu *gpu)
     return gpu->step_ns - gpu->communication_ns;
 }
 
-static void add_gpu(struct tp_map *fixes, struct tp_names *names, const tp_stepping_gpus *gpus, size_t index, const char *kind)
+static void add_gpu(struct tp_map *fixes, struct tp_names *names, const tp_stepping_gpus *gpus, size_t index,
+                    const char *kind)
 {
     const struct tp_stepping_gpu *gpu = &gpus->items[index];
     TP_SCOPED(tp_table) rows = tp_unpack_table(&gpu->process->tables[TP_SAVING_ROWS]), gains = {0};
@@ -38,7 +39,8 @@ static void add_gpu(struct tp_map *fixes, struct tp_names *names, const tp_stepp
             continue;
         fix->slowest++;
         // A collective is no own part. It gains what it does in the rank that waits least.
-        double left_ns = gain->key.cause == TP_CAUSE_COMMUNICATION ? own_ns(gpus->items) - ns : own_ns(gpu) - ns;
+        double left_ns =
+            gain->key.cause == TP_CAUSE_COMMUNICATION ? own_ns(gpus->items) - ns : own_ns(gpu) - ns;
         fix->longest_ns = index ? fmax(fix->longest_ns, left_ns) : left_ns;
     }
 }
@@ -57,8 +59,11 @@ struct tp_table tp_job_savings(struct tp_names *names, tp_stepping_gpus *gpus, c
     struct tp_table savings = {0};
     TP_EACH(entry, fixes.entries) {
         const struct fix *fix = entry->value;
-        double longest_ns = fix->slowest < gpus->count ? fmax(fix->longest_ns, own_ns(&gpus->items[fix->slowest])) : fix->longest_ns;
-        tp_table_row(&savings, &fix->shown)->sum.ns = communicate ? own_ns(gpus->items) - longest_ns : fix->sum_ns / fmax(steps, 1);
+        double longest_ns = fix->slowest < gpus->count
+                                ? fmax(fix->longest_ns, own_ns(&gpus->items[fix->slowest]))
+                                : fix->longest_ns;
+        tp_table_row(&savings, &fix->shown)->sum.ns =
+            communicate ? own_ns(gpus->items) - longest_ns : fix->sum_ns / fmax(steps, 1);
     }
     return savings;
 }

@@ -104,7 +104,7 @@ static void add_beside(struct tp_step_profile *profile, const struct tp_process_
 
 // Returns whether the GPU counts.
 static bool add_gpu(struct tp_step_profile *profile, struct tp_table *costs, tp_stepping_gpus *gpus,
- const struct tp_process_summary *process, const struct tp_gpu_ledger *main_loop)
+                    const struct tp_process_summary *process, const struct tp_gpu_ledger *main_loop)
 {
     TP_SCOPED(tp_table) steps = {0};
     add_rows_of(&steps, &process->tables[TP_STEP_ROWS], main_loop->device, profile->kind);
@@ -123,8 +123,10 @@ static bool add_gpu(struct tp_step_profile *profile, struct tp_table *costs, tp_
         add_rows_of(costs, &process->tables[TP_LEDGER_ROWS], main_loop->device, profile->kind);
         // A kind's own ledger would need another pass. The main loop's tells which rank the others wait for.
         double counted = fmax((double)main_loop->accounted, 1);
-        TP_PUSH(*gpus, (struct tp_stepping_gpu){process, main_loop->device, accounted, (double)tp_entries_sum(main_loop->ns) / counted,
-                                                 profile->has_steps ? (double)main_loop->ns[TP_ENTRY_COMMUNICATION] / counted : 0});
+        TP_PUSH(*gpus,
+                (struct tp_stepping_gpu){
+                    process, main_loop->device, accounted, (double)tp_entries_sum(main_loop->ns) / counted,
+                    profile->has_steps ? (double)main_loop->ns[TP_ENTRY_COMMUNICATION] / counted : 0});
         add_rows_of(&profile->overlaps, &process->tables[TP_OVERLAP_ROWS], main_loop->device, profile->kind);
     }
     return true;
@@ -132,7 +134,7 @@ static bool add_gpu(struct tp_step_profile *profile, struct tp_table *costs, tp_
 
 // Returns whether any GPU of the process counts.
 static bool add_gpus(struct tp_step_profile *profile, struct tp_table *costs, tp_stepping_gpus *gpus,
- const struct tp_process_summary *process)
+                     const struct tp_process_summary *process)
 {
     size_t counted = 0;
     struct tp_gpu_ledgers ledgers = tp_process_ledgers(process, NULL);

@@ -103,13 +103,16 @@ static void flag_scheduled(struct tp_step *step, uint64_t lead_ns, const struct 
 // spare.
 static bool operators_are_negligible(const struct tp_steps *steps, const struct tp_process *process)
 {
-    double ns = 0, count = 0;
+    double ns = 0, count = 0, all = 0;
     TP_EACH(step, steps->list) {
+        all += step->weight;
         ns += step->warm_up ? 0 : (double)step->weight * (double)(step->end_ns - step->start_ns);
         count += step->warm_up ? 0 : step->weight;
     }
-    double cost_ns = count * OPERATORS_STEP_NS + (double)process->totals->runs * OPERATORS_LAUNCH_NS;
-    return !tp_is_windowed(process->header) && cost_ns < NEGLIGIBLE_SHARE * ns;
+    if (!count || tp_is_windowed(process->header))
+        return false;
+    double cost_ns = OPERATORS_STEP_NS + (double)process->totals->runs / all * OPERATORS_LAUNCH_NS;
+    return cost_ns < NEGLIGIBLE_SHARE * ns / count;
 }
 
 // Sets the flags, and drops the steps whose time is not known. Marks go on between windows, and launches do

@@ -6,7 +6,7 @@ import pytest
 
 from support.analysis import diff, report, summarize
 from support.command import tpagent
-from support.machine import LAUNCH_NS, MS, US, Machine, at
+from support.machine import LAUNCH_NS, US, Machine, at
 from support.traces import Trace
 
 ENTRIES = ("compute", "communication", "copy", "idle", "tpagent")

@@ -152,7 +152,8 @@ def test_the_drivers_queue_bounds_how_far_the_host_runs_ahead(tmp_path):
         launches(machine, 300, 20 * US)
         machine.host((number % 20 == 19) * 300 * MS, at("shuffle", 11))
 
-    # Without a bound, 19 steps would gain a lead of 85 ms and hide as much of each stall. The queue holds 20 ms.
+    # Without a bound, 19 steps would gain a lead of 85 ms and hide as much of each stall.
+    # The queue holds 20 ms.
     folder = program(tmp_path, step, steps=61)
     assert 4.5 * MS < finding(folder, "tokenize")["saves_ns"] < 5.9 * MS
 
