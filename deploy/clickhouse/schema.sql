@@ -63,6 +63,7 @@ ALTER TABLE tpagent_processes
         communication_ns Nullable(Float64),
         copy_ns Nullable(Float64),
         idle_ns Nullable(Float64),
+        tpagent_ns Nullable(Float64),
         requests Nullable(Float64),
         tokens Nullable(Float64),
         samples Nullable(Float64),
@@ -80,7 +81,8 @@ SELECT
     step.name AS kind, step.beside AS beside, step.count AS count,
     step.mean_ns AS mean_ns, step.p50_ns AS p50_ns, step.p99_ns AS p99_ns,
     step.compute_ns AS compute_ns, step.communication_ns AS communication_ns, step.copy_ns AS copy_ns,
-    step.idle_ns AS idle_ns, step.requests AS requests, step.tokens AS tokens, step.samples AS samples,
+    step.idle_ns AS idle_ns, step.tpagent_ns AS tpagent_ns,
+    step.requests AS requests, step.tokens AS tokens, step.samples AS samples,
     step.padding AS padding, step.outside_graphs AS outside_graphs
 FROM tpagent_processes FINAL
 ARRAY JOIN step_kinds AS step;

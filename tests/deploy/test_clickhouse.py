@@ -20,9 +20,11 @@ from deployment import launches, processes, record, report, run
 
 from support import ROOT, SAMPLE, TPAGENT
 from support.jobs import write_job
+from support.machine import US, Machine, at
 from support.serving import serve, train_and_evaluate
 from support.stepping import stepping_job
 from support.terminal import ESCAPES, assert_inert, printed
+from support.traces import Trace
 
 chdb_session = pytest.importorskip("chdb.session")
 
@@ -324,10 +326,29 @@ def test_a_released_database_gains_kinds_and_load(empty, tmp_path, release, firs
     [row] = database.select("SELECT * FROM tpagent_step_kinds WHERE kind = 'decode'")
     [decode] = [kind for kind in report(summaries[0])["steps"]["kinds"] if kind["name"] == "decode"]
     shared = row.keys() & decode.keys()
-    assert len(shared) == 14
+    assert len(shared) == 15
     assert {name: row[name] for name in shared} == pytest.approx({name: decode[name] for name in shared})
     waits = database.select("SELECT DISTINCT step_no_work_ns AS ns FROM tpagent_processes FINAL ORDER BY ns")
     assert [row["ns"] for row in waits] == [0, pytest.approx(sum(server.pauses), rel=1e-3), None]
+
+
+def test_the_cost_of_recording_is_an_entry_of_the_ledger(empty, tmp_path):
+    with Trace(tmp_path / "trace").process(host_collector=True) as process:
+        machine = Machine(process)
+        machine.capture(1, [10 * US] * 100, at("capture", 10))
+        for _ in range(60):
+            machine.replay(1, at("decode", 20), held_ns=295 * US, call_ns=300 * US)
+            machine.synchronize(at("decode", 21))
+        machine.finish()
+    database = restore(empty, RELEASE_WITH_STEPS)
+    database("load", summarize(tmp_path / "run.tps", tmp_path / "trace"))
+    own_ns = report(tmp_path / "trace")["steps"]["tpagent_ns"]
+    assert own_ns > 290 * US
+    rows = database.select("SELECT DISTINCT step_tpagent_ns AS ns FROM tpagent_processes FINAL ORDER BY ns")
+    assert [row["ns"] for row in rows] == [pytest.approx(own_ns), None]
+    assert database.select("SELECT tpagent_ns FROM tpagent_step_kinds") == [
+        {"tpagent_ns": pytest.approx(own_ns)}
+    ]
 
 
 def test_a_loader_that_may_not_migrate_loses_nothing(released, stepping):

@@ -8,7 +8,8 @@ SELECT
     round(avgWeighted(step_compute_ns, step_count) / 1e6, 3) AS compute_ms,
     round(avgWeighted(step_communication_ns, step_count) / 1e6, 3) AS communication_ms,
     round(avgWeighted(step_copy_ns, step_count) / 1e6, 3) AS copy_ms,
-    round(avgWeighted(step_idle_ns, step_count) / 1e6, 3) AS idle_ms
+    round(avgWeighted(step_idle_ns, step_count) / 1e6, 3) AS idle_ms,
+    round(avgWeighted(step_tpagent_ns, step_count) / 1e6, 3) AS tpagent_ms
 FROM tpagent_processes FINAL
 WHERE step_count > 0 AND started >= now64() - toIntervalSecond(round({days:Float64} * 86400))
 GROUP BY workload, day, gpu_model
