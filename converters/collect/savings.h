@@ -25,7 +25,7 @@ struct tp_tape {
 
 void tp_tape_add(struct tp_tape *tape, const struct tp_move *move);
 // Adds TP_SAVING_ROWS for the GPU's TP_LEDGER_ROWS. owners has the device and the kind, for each kind of
-// step.
+// step. Call it within tp_own_ways_in_of, so that the rows do not depend on other inputs.
 void tp_store_savings(const struct tp_tape *tape, const struct tp_cause_index *causes,
                       const struct tp_key *owners, size_t kinds, struct tp_table tables[TP_BREAKDOWNS]);
 void tp_tape_release(struct tp_tape *tape);

@@ -16,7 +16,8 @@ struct tp_place {
 };
 
 // These depend on the ways in of all inputs that are read so far, so that runs which are compared name a
-// place alike. Nothing that is stored, and no search for steps, may use them.
+// place alike. Nothing that is stored, and no search for steps, may use them, but within
+// tp_own_ways_in_of.
 struct tp_place tp_place_of(const struct tp_call *stack);
 // The place's line.
 const struct tp_call *tp_user_call(const struct tp_call *stack);

@@ -24,7 +24,12 @@ FOLDERS = [
     *("findings", "render", "report", "diff", "kernel", "formats", "metrics", "pages", "commands", "main.c"),
 ]
 # These depend on the other inputs of a command, so the folders that make a summary may not call them.
-INPUT_DEPENDENT = ("tp_place_of", "tp_place_text", "tp_user_call", "tp_user_path", "tp_is_in_framework")
+INPUT_DEPENDENT = (
+    *("tp_place_of", "tp_place_text", "tp_user_call", "tp_user_path", "tp_is_in_framework"),
+    *("tp_by_fix", "tp_cause_identity"),
+)
+# This runs within tp_own_ways_in_of, where they depend on one process alone.
+WITH_OWN_WAYS_IN = "converters/collect/savings.c"
 STORING_FOLDERS = tuple(f"converters/{name}/" for name in ("trace", "summary", "steps", "collect"))
 CUPTI_FOLDER = "agent/sources/cupti/"
 CUPTI_HEADER = re.compile(r"cupti\w*\.h|generated_\w+_meta\.h")
@@ -97,7 +102,7 @@ class Tree:
     def input_dependences(self) -> Iterator[str]:
         for file, text in self.texts.items():
             for name in INPUT_DEPENDENT:
-                if file.startswith(STORING_FOLDERS) and f"{name}(" in text:
+                if file.startswith(STORING_FOLDERS) and file != WITH_OWN_WAYS_IN and f"{name}(" in text:
                     yield f"{file} may not call {name}: see converters/knowledge/places.h"
 
     def names(self, *folders: str) -> dict[str, str]:
