@@ -3,7 +3,7 @@
 #include "converters/knowledge/activities.h"
 
 // The agent times its own part of a launch, and a graph's launch is nearly all CUPTI's. These stand for what
-// cannot be timed from within, and docs/performance.md has their measurement: CUPTI's share of a kernel's
+// cannot be timed from within, and docs/findings.md says how they were fitted: CUPTI's share of a kernel's
 // launch call, and its cost on the GPU before a kernel and a graph's node.
 #define CUPTI_SHARE_OF_CALL 0.26
 #define CUPTI_KERNEL_GAP_NS 1000.0F
