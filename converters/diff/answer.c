@@ -136,12 +136,14 @@ static struct tp_phrases kernel_notes(const struct tp_diff *diff)
 
 static const char *slower_kernel_note(const struct tp_diff *diff, const struct tp_change *change)
 {
-    const struct tp_difference *cause = change->causes.items;
     const char *note = tp_text(
         "%s: %s %s", change->after.beside ? "Slower beside the main loop" : "--judge kernels would fail",
         tp_quoted_kernel(diff->kernel_names, change->after.name),
         change->kind == TP_CHANGE_NEW ? "(new)" : tp_text("+%s", percent(change->relative)));
-    return cause ? tp_concat(note, ", with ", tp_quoted_change(cause)) : note;
+    TP_EACH(cause, change->causes)
+        if (!tp_is_incidental(cause, 1 + change->relative))
+            return tp_concat(note, ", with ", tp_quoted_change(cause));
+    return note;
 }
 
 // A finding that is no part of the time, such as a setting, stands for all of the change.

@@ -114,3 +114,15 @@ def test_raw_arguments_explain_no_slower_kernel(tmp_path, ms, names_data):
     details = " ".join(result["findings"][0]["details"])
     assert result["changes"][0]["causes"][0]["what"] == "argument #0" and "argument" not in details
     assert ("look at its data" in details) == names_data
+
+
+def test_the_note_on_a_slower_kernel_in_a_step_that_passes_has_no_raw_argument(tmp_path):
+    for name, slow in (("base", False), ("new", True)):
+        with Trace(tmp_path / name).process() as process:
+            kernel = process.kernel("scatter", parameters=[4])
+            for _ in range(30):
+                process.launch(kernel, (10 + slow) * MS, stack=at("main", 20), args=bytes([slow, 0, 0, 0]))
+                process.launch(process.kernel("dense"), 10 * MS, stack=at("main", 21))
+                process.launch(process.kernel("norm"), 10 * MS, stack=at("main", 22))
+    text = tpagent("diff", tmp_path / "base", tmp_path / "new").stdout
+    assert "--judge kernels would fail: scatter +10%\n" in text
