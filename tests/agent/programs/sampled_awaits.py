@@ -6,7 +6,8 @@ import time
 
 import fake_cuda
 
-SECONDS = 0.2
+# Long enough for several samples where the sampler is slow, as under a sanitizer on a busy machine.
+SECONDS = 0.8
 kernel = fake_cuda.kernel("k")
 starts = {}
 
