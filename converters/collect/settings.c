@@ -112,11 +112,6 @@ void tp_setting_collector_frame(struct tp_setting_collector *collector, const Tp
         set(collector, setting->time_ns, setting->name, setting->value);
 }
 
-static int by_name(const void *a, const void *b)
-{
-    return strcmp(((const struct tp_fact *)a)->name, ((const struct tp_fact *)b)->name);
-}
-
 const struct tp_facts *tp_setting_collector_finish(struct tp_setting_collector *collector,
                                                    struct tp_names *names)
 {
@@ -128,7 +123,7 @@ const struct tp_facts *tp_setting_collector_finish(struct tp_setting_collector *
                 TP_PUSH(facts, (struct tp_fact){tp_names_text(names, setting->name),
                                                 tp_names_text(names, value->text)});
     }
-    TP_SORT(facts, by_name);
+    TP_SORT_BY(fact, facts, 0, fact->name);
     tp_arena_release(&collector->memory);
     free(collector->steps.items);
     free(collector);

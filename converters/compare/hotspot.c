@@ -96,9 +96,8 @@ static void add_facet(struct search *search, enum facet_kind kind, const char *t
 
 static const struct tp_call *named_root(const struct tp_call *module)
 {
-    while (module && module->caller)
-        module = module->caller;
-    return module && module->source[0] ? module : NULL;
+    const struct tp_call *root = module ? tp_outermost_call(module) : NULL;
+    return root && root->source[0] ? root : NULL;
 }
 
 static struct instances *instances_of(struct search *search, const struct tp_call *root)

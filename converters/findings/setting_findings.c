@@ -55,11 +55,13 @@ static struct growth measure_growth(const struct tp_explanation *explanation, do
     }
     // Operators know better: attention without a fused kernel looks like products and softmax.
     measure_kinds(explanation, TP_OPERATOR_ROWS, TP_IN_ANY_STAGE, growth.kinds);
-    for (enum tp_side side = 0; has_ledgers(explanation) && side < TP_SIDES; side++) {
+    if (!has_ledgers(explanation))
+        return growth;
+    for (enum tp_entry entry = 0; entry <= TP_ENTRY_OWN; entry++)
+        growth.entries[entry] = tp_growth_ns(explanation, entry);
+    for (enum tp_side side = 0; side < TP_SIDES; side++) {
         const struct tp_step_profile *profile = explanation->profiles[side];
         double scale = explanation->runs[side]->steps.scale * (side == tp_slower_side(explanation) ? 1 : -1);
-        for (size_t entry = 0; entry < TP_ENTRIES; entry++)
-            growth.entries[entry] += scale * profile->ns[entry];
         TP_EACH(cost, profile->costs.rows)
             growth.causes[cost->key.cause] += scale * cost->sum.ns;
     }

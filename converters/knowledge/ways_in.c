@@ -69,9 +69,7 @@ static void note_lines_above_models(const struct tp_call *stack)
 // Threads that begin alike count as one.
 static const char *thread_of(const struct tp_call *stack)
 {
-    while (stack->caller)
-        stack = stack->caller;
-    return stack->file;
+    return tp_outermost_call(stack)->file;
 }
 
 static bool is_python(const struct tp_row *row)

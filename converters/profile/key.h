@@ -44,8 +44,8 @@ enum tp_cause {
     TP_CAUSE_COMMUNICATION,
     // detail: the direction and the host's memory. stack: the call, or if inferred the next launch.
     TP_CAUSE_COPY,
-    // stack: the sampled code. other: the wait
-    // before it, if any. If inferred, the launches after and before the gap.
+    // stack: the sampled code. other: the wait before it, if any. If inferred, the launches after and before
+    // the gap.
     TP_CAUSE_HOST_CODE,
     // A wait drained the queue. detail and stack: its call. other: the code after it, if known. If inferred
     // from a copy to the host, stack is the launch before that copy.

@@ -23,6 +23,14 @@ struct tp_call {
     uint16_t source_digest;
 };
 
+// The frame that a stack begins with. For a chain of modules, that is their root.
+static inline const struct tp_call *tp_outermost_call(const struct tp_call *call)
+{
+    while (call->caller)
+        call = call->caller;
+    return call;
+}
+
 struct tp_fact {
     const char *name;
     const char *value;

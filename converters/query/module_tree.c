@@ -12,13 +12,6 @@ enum {
     MAX_DEPTH = 64,
 };
 
-static const struct tp_call *root_of(const struct tp_call *module)
-{
-    while (module->caller)
-        module = module->caller;
-    return module;
-}
-
 struct instances {
     const char *name;
     bool are_several;
@@ -40,7 +33,7 @@ static void count_instance(struct tp_module_tree *tree, const struct tp_call *ro
 // A model goes by its class, unless only the program's name for it tells it from another.
 static const char *model_of(struct tp_module_tree *tree, const struct tp_call *module)
 {
-    const struct tp_call *root = root_of(module);
+    const struct tp_call *root = tp_outermost_call(module);
     return root->source[0] && instances_of(tree, root)->are_several ? root->source : root->function;
 }
 
@@ -219,8 +212,8 @@ struct tp_module_tree tp_module_tree(const struct tp_operator_profile *profile)
     struct tp_module_tree tree = {.names = profile->names};
     tree.top = module_at(&tree, NULL, NULL);
     TP_EACH(row, profile->all.rows)
-        if ((*row)->key.module && root_of((*row)->key.module)->source[0])
-            count_instance(&tree, root_of((*row)->key.module));
+        if ((*row)->key.module && tp_outermost_call((*row)->key.module)->source[0])
+            count_instance(&tree, tp_outermost_call((*row)->key.module));
     TP_EACH(row, profile->all.rows) {
         for (const struct tp_call *call = (*row)->key.module; call; call = call->caller) {
             const char *model = model_of(&tree, call);
