@@ -30,7 +30,7 @@ const char *const tp_${kind}_names[] = {${names}0};\n")
 endfunction()
 tpagent_register(commands command)
 tpagent_register(formats format)
-tpagent_register(report/views view kernel step load idle op module phase kind line stack nvtx shape graph collective rank process)
+tpagent_register(report/views view kernel job step load idle op module phase kind line stack nvtx shape graph collective rank process)
 
 add_library(tpagent_converters STATIC ${sources})
 target_link_libraries(tpagent_converters PUBLIC tpagent_proto ${JANSSON_ARCHIVE} ${B2_ARCHIVE} ${DEFLATE_ARCHIVE}

@@ -88,6 +88,9 @@ enum {
     COLUMN(table, holder_stack, stack, TP_DELTA | TP_OPTIONAL)                                               \
     COLUMN(table, holder_name, label, TP_DELTA | TP_OPTIONAL)
 
+#define TP_COLUMNS_flight_sample(COLUMN, table)                                                              \
+    TP_COLUMNS_host_sample(COLUMN, table) COLUMN(table, period_us, u32, TP_MEASURED)
+
 #define TP_COLUMNS_step_mark(COLUMN, table)                                                                  \
     COLUMN(table, kind, step_mark_kind, TP_OPTIONAL)                                                         \
     COLUMN(table, start_ns, u64, TP_DELTA | TP_MEASURED)                                                     \
@@ -98,7 +101,10 @@ enum {
     COLUMN(table, requests, u32, TP_OPTIONAL)                                                                \
     COLUMN(table, tokens, u32, TP_OPTIONAL)                                                                  \
     COLUMN(table, samples, u32, TP_OPTIONAL)                                                                 \
-    COLUMN(table, padded_tokens, u32, TP_OPTIONAL)
+    COLUMN(table, padded_tokens, u32, TP_OPTIONAL)                                                           \
+    COLUMN(table, omitted_steps, u32, TP_OPTIONAL)                                                           \
+    COLUMN(table, omitted_slow_steps, u32, TP_OPTIONAL)                                                      \
+    COLUMN(table, omitted_no_work_ns, u64, TP_AMOUNT | TP_OPTIONAL)
 
 #define TP_COLUMNS_collective(COLUMN, table)                                                                 \
     COLUMN(table, function, nccl_function, 0)                                                                \
@@ -127,7 +133,8 @@ enum {
     TABLE(calls, timed_call, Calls)                                                                          \
     TABLE(samples, host_sample, Samples)                                                                     \
     TABLE(collectives, collective, Collectives)                                                              \
-    TABLE(step_marks, step_mark, StepMarks)
+    TABLE(step_marks, step_mark, StepMarks)                                                                  \
+    TABLE(flight_samples, flight_sample, FlightSamples)
 
 #define TP_ROW_TABLES(TABLE)                                                                                 \
     TABLE(launches, launch, Launches)                                                                        \

@@ -8,6 +8,7 @@
 #include "converters/collect/operators.h"
 #include "converters/collect/settings.h"
 #include "converters/collect/timeline.h"
+#include "converters/collect/whole_job/parts.h"
 #include "converters/knowledge/ways_in.h"
 #include "converters/steps/step_finder.h"
 #include "converters/trace/stacks.h"
@@ -32,6 +33,8 @@ struct collectors {
     bool has_operators;
     struct tp_job_collector *job;
     struct tp_setting_collector *settings;
+    // NULL under a selection, which leaves out some of what the job did.
+    struct tp_evidence *evidence;
     uint64_t untimed;
 };
 
@@ -40,12 +43,19 @@ static struct collectors *collectors_of(void *timeline)
     return ((struct tp_timeline *)timeline)->slot;
 }
 
+// Hands an event to the whole job's evidence, if that is gathered.
+#define GATHER(state, event, ...)                                                                            \
+    (collectors_of(state)->evidence                                                                          \
+         ? tp_evidence_consumer.event(collectors_of(state)->evidence, __VA_ARGS__)                           \
+         : (void)0)
+
 static void on_frame(void *state, const Tpagent__Frame *frame)
 {
     struct collectors *collectors = collectors_of(state);
     collectors->has_operators = tp_collect_operator_frame(collectors->operators, frame);
     tp_job_collector_frame(collectors->job, frame);
     tp_setting_collector_frame(collectors->settings, frame);
+    GATHER(state, frame, frame);
     tp_timeline_consumer.frame(state, frame);
 }
 
@@ -57,6 +67,7 @@ static void on_execution(void *state, const struct tp_execution *run)
     collectors->untimed += !run->timed;
     if (!run->timed)
         return;
+    GATHER(state, execution, run);
     const struct tp_loop_part *part = tp_part_of_run(&((struct tp_timeline *)state)->parts, run);
     tp_timeline_add_run(state, run, part->stage, tp_collect_run(&collectors->kernels, run, part));
 }
@@ -65,7 +76,36 @@ static void on_close_launch(void *state, struct tp_launch *launch, enum tp_launc
 {
     if (launch->slot || launch->carried)
         tp_collect_replay(&collectors_of(state)->kernels.graphs, launch, outcome);
+    GATHER(state, close_launch, launch, outcome);
     tp_timeline_consumer.close_launch(state, launch, outcome);
+}
+
+static void on_launch(void *state, struct tp_launch *launch)
+{
+    GATHER(state, launch, launch);
+}
+
+static void on_module_event(void *state, struct tp_module *module, const Tpagent__ModuleEvent *event)
+{
+    GATHER(state, module_event, module, event);
+    tp_timeline_consumer.module_event(state, module, event);
+}
+
+static void on_timed_call(void *state, const struct tp_timed_call *call)
+{
+    GATHER(state, timed_call, call);
+    tp_timeline_consumer.timed_call(state, call);
+}
+
+static void on_host_sample(void *state, const struct tp_host_sample *sample)
+{
+    GATHER(state, host_sample, sample);
+    tp_timeline_consumer.host_sample(state, sample);
+}
+
+static void on_flight_sample(void *state, const struct tp_flight_sample *sample)
+{
+    GATHER(state, flight_sample, sample);
 }
 
 static void on_transfer(void *state, const struct tp_transfer *transfer)
@@ -103,6 +143,7 @@ static void end_segment(void *state, struct tp_segment *segment)
     tp_kernel_collector_end_segment(&collectors->kernels);
     tp_operator_collector_end_segment(collectors->operators);
     tp_job_collector_end_segment(collectors->job);
+    GATHER(state, end_segment, segment);
     tp_timeline_consumer.end_segment(state, segment);
 }
 
@@ -210,6 +251,11 @@ static void join_process(struct tp_trace *trace, struct tp_process *process, str
 {
     struct tp_consumer consumer = tp_timeline_consumer;
     consumer.frame = on_frame;
+    consumer.launch = on_launch;
+    consumer.module_event = on_module_event;
+    consumer.timed_call = on_timed_call;
+    consumer.host_sample = on_host_sample;
+    consumer.flight_sample = on_flight_sample;
     consumer.execution = on_execution;
     consumer.close_launch = on_close_launch;
     consumer.transfer = on_transfer;
@@ -240,6 +286,9 @@ static void read_process(void *context, size_t job)
     TP_SCOPED(tp_timeline) selected = {0}, whole = {0};
     tp_timeline_init(&selected, process, selection);
     selected.inputs.wants_savings = has_ledgers(selection) && !sweeps_apart(selection);
+    TP_SCOPED(tp_evidence) evidence = {0};
+    if (!tp_selection_is_partial(selection))
+        tp_evidence_init(collectors->evidence = &evidence, process);
     join_process(reading->trace, process, &selected, collectors);
     if (sweeps_apart(selection)) {
         tp_timeline_init(&whole, process, selection);
@@ -255,6 +304,8 @@ static void read_process(void *context, size_t job)
     store_last_launches(process, reading->names, result);
     if (has_ledgers(selection))
         tp_store_ledgers(sweeps_apart(selection) ? &whole : &selected, reading->names, result);
+    if (collectors->evidence)
+        tp_store_whole_job(&evidence, reading->names, result);
     pthread_mutex_unlock(&reading->lock);
 }
 

@@ -19,6 +19,10 @@ struct tp_host_call tp_describe_call(struct tp_cause_index *causes, const struct
     struct tp_key cause = {.cause = frees || allocates ? TP_CAUSE_ALLOCATOR : TP_CAUSE_WAIT,
                            .detail = site->call[0] ? site->call : NULL,
                            .stack = stack.path};
+    bool creates = site->api == TPAGENT__API__API_CREATE_CONTEXT;
+    if (creates)
+        cause =
+            (struct tp_key){.cause = TP_CAUSE_LOADING, .detail = TP_CREATING_CONTEXT, .stack = stack.path};
     // A compiler's benchmarks wait and allocate too.
     const char *search = tp_cause_index_stack(causes, NULL, call->site->native_stack).activity;
     if (stack.compiler || search)
@@ -30,7 +34,7 @@ struct tp_host_call tp_describe_call(struct tp_cause_index *causes, const struct
                                  .thread = site->thread,
                                  .follows_compiling = search != NULL,
                                  .cause = tp_cause_number(causes, cause),
-                                 .drains = !allocates && !tp_is_asynchronous_call(site->call),
+                                 .drains = !allocates && !creates && !tp_is_asynchronous_call(site->call),
                                  .drains_if_pageable = site->api == TPAGENT__API__API_COPY_ASYNC};
 }
 
@@ -78,12 +82,10 @@ void tp_log_capture(struct tp_host_log *log, struct tp_cause_index *causes, cons
                                               .cause = tp_cause_number(causes, cause)});
 }
 
-void tp_log_sample(struct tp_host_log *log, struct tp_cause_index *causes,
-                   const struct tp_host_sample *sample, uint64_t period_ns)
+struct tp_key tp_describe_sample(struct tp_cause_index *causes, const struct tp_host_sample *sample)
 {
     struct tp_stack_facts stack = tp_cause_index_stack(causes, sample->stack, NULL);
     struct tp_key cause = {.cause = TP_CAUSE_HOST_CODE, .stack = stack.path};
-    TP_FREED char *holder = sample->holder_name ? tp_thread_family(sample->holder_name->facts->text) : NULL;
     if (stack.compiler) {
         cause.cause = TP_CAUSE_LOADING;
         cause.detail = stack.compiler;
@@ -91,15 +93,25 @@ void tp_log_sample(struct tp_host_log *log, struct tp_cause_index *causes,
         cause.cause = TP_CAUSE_GARBAGE_COLLECTION;
     } else if (sample->state == TPAGENT__THREAD_STATE__THREAD_STATE_WAITING_FOR_GIL) {
         // The holder is the cause. The waiter stops wherever it happens to be, which would split the row.
+        TP_FREED char *holder =
+            sample->holder_name ? tp_thread_family(sample->holder_name->facts->text) : NULL;
         cause.cause = TP_CAUSE_GIL;
-        cause.detail = holder;
+        cause.detail = tp_names_text(causes->names, holder);
         cause.other = tp_cause_index_stack(causes, sample->holder_stack, NULL).path;
         cause.stack = cause.other ? NULL : cause.stack;
     } else {
         cause.activity = stack.activity;
     }
-    TP_PUSH(log->samples, (struct tp_host_moment){sample->time_ns, stack.hash, period_ns, sample->thread,
-                                                  tp_cause_number(causes, cause)});
+    return cause;
+}
+
+void tp_log_sample(struct tp_host_log *log, struct tp_cause_index *causes,
+                   const struct tp_host_sample *sample, uint64_t period_ns)
+{
+    uint64_t hash = tp_cause_index_stack(causes, sample->stack, NULL).hash;
+    TP_PUSH(log->samples,
+            (struct tp_host_moment){sample->time_ns, hash, period_ns, sample->thread,
+                                    tp_cause_number(causes, tp_describe_sample(causes, sample))});
 }
 
 static int by_end(const void *left, const void *right)

@@ -43,6 +43,7 @@ struct tp_host_call tp_describe_load(struct tp_cause_index *causes, const struct
 // Of a run whose launch returns only once it is done.
 struct tp_host_call tp_describe_blocking(struct tp_cause_index *causes, const struct tp_execution *run,
                                          uint32_t thread);
+struct tp_key tp_describe_sample(struct tp_cause_index *causes, const struct tp_host_sample *sample);
 // For a launch that became a graph's node.
 void tp_log_capture(struct tp_host_log *log, struct tp_cause_index *causes, const struct tp_launch *launch);
 void tp_log_sample(struct tp_host_log *log, struct tp_cause_index *causes,

@@ -83,9 +83,18 @@ static void add_to_selection(struct tp_names *names, struct tp_process_summary *
     process->selection = tp_names_text(names, both);
 }
 
+// A part of a process says nothing of its whole life.
+static void drop_whole_job(struct tp_process_summary *process)
+{
+    for (size_t i = TP_JOB_ROWS; i <= TP_TAIL_STEP_ROWS; i++)
+        tp_packed_table_release(&process->tables[i]);
+    process->milestones = NULL;
+}
+
 static void select_within(struct tp_names *names, struct tp_process_summary *process,
                           const struct tp_selection *selection, struct tp_map *verdicts)
 {
+    drop_whole_job(process);
     for (size_t i = 0; i < TP_BREAKDOWNS; i++)
         select_rows(names, process, (enum tp_breakdown)i, selection, verdicts);
     if (!process->tables[TP_OPERATOR_ROWS].rows.count || (selection->steady && process->operators.warm_up)) {
@@ -185,6 +194,7 @@ bool tp_summary_keep_kind(struct tp_summary *summary, const char *name)
     if (!has_kind(summary, kind))
         return false;
     TP_EACH(process, summary->processes) {
+        drop_whole_job(*process);
         for (size_t i = 0; i < TP_BREAKDOWNS; i++)
             keep_rows_of_kind(summary->names, *process, (enum tp_breakdown)i, kind);
         keep_coverage_of_kind(*process, kind);

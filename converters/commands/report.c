@@ -17,14 +17,14 @@ static int print_json(const struct tp_report *report, int view)
 static int run(const struct tp_invocation *invocation)
 {
     TP_SCOPED(tp_summary) summary = {.names = invocation->names};
+    int view = (int)tp_option(invocation, "by")->integer;
     if (!tp_summary_load(&summary, invocation->operands, invocation->operand_count, &invocation->selection,
-                         0))
+                         tp_views[view]->of_whole_job ? TP_TRACE_WHOLE_JOB : 0))
         return TP_EXIT_FAILED;
     const char *kind = tp_option(invocation, "step-kind")->text;
     if (kind && !tp_summary_keep_kind(&summary, kind))
         return TP_EXIT_FAILED;
     TP_SCOPED(tp_report) report = tp_report_make(&summary, &invocation->selection);
-    int view = (int)tp_option(invocation, "by")->integer;
     if (report.kernels_only && tp_views[view]->lacks_kernels)
         return tp_error("--by %s with --kernel needs a trace: a summary does not keep the two together",
                         tp_view_names[view]);

@@ -4,7 +4,7 @@
 
 #define LOADER "/torch/utils/data/dataloader.py"
 #define KEEP_WORKERS "Keep them with persistent_workers=True."
-#define SAVING "saving", "Save less often, or from a copy on another thread."
+#define SAVING TP_SAVING, "Save less often, or from a copy on another thread."
 #define LOGGING "logging", "Log less often, or from another thread."
 #define FEWER_SHAPES "Keep shapes and constants the same, or pad to a few sizes."
 
@@ -20,6 +20,13 @@ static const struct tp_library_activity activities[] = {
     {TP_ACTIVITY_IN_PYTHON, "/safetensors/", "save*", SAVING},
     {TP_ACTIVITY_IN_PYTHON, "/orbax/", "*save*", SAVING},
     {TP_ACTIVITY_IN_PYTHON, "/flax/serialization.py", "to_bytes", SAVING},
+    {TP_ACTIVITY_IN_PYTHON, "/transformers/trainer.py", "_save_checkpoint", SAVING},
+    {TP_ACTIVITY_IN_PYTHON, "/transformers/", "save_pretrained", SAVING},
+    {TP_ACTIVITY_IN_PYTHON, "/accelerate/accelerator.py", "save_*", SAVING},
+    {TP_ACTIVITY_IN_PYTHON, "lightning/", "*save_checkpoint", SAVING},
+    {TP_ACTIVITY_IN_PYTHON, "/callbacks/model_checkpoint.py", "_save_*", SAVING},
+    {TP_ACTIVITY_IN_PYTHON, "/deepspeed/", "save_checkpoint", SAVING},
+    {TP_ACTIVITY_IN_PYTHON, "/megatron/", "save_checkpoint*", SAVING},
     {TP_ACTIVITY_IN_PYTHON, "/numpy/lib/", "save*", SAVING},
     {TP_ACTIVITY_IN_PYTHON, "/torch/serialization.py", "load", "loading a saved file",
      "Load it once, before the loop."},

@@ -39,5 +39,7 @@ const char *tp_remedy_for(const char *phrase);
 #define TP_TRITON_COMPILING "Triton compiling or loading a kernel"
 #define TP_CUDNN_PLANNING "cuDNN building a plan"
 #define TP_CUDNN_SEARCHING "cuDNN searching for an algorithm"
+#define TP_SAVING "saving"
+#define TP_CREATING_CONTEXT "creating the context"
 #define TP_CAPTURING "capturing a CUDA graph"
 #define TP_BLOCKING_LAUNCH "a launch that blocks"

@@ -45,6 +45,7 @@ static const struct tp_frame_sign signs[] = {
     {TP_FRAME_DATA_LOADER, "/torch/utils/data/", "*", NULL},
     {TP_FRAME_DATA_LOADER, "", "__next__", NULL},
     {TP_FRAME_DATA_LOADER, "", "__iter__", NULL},
+    {TP_FRAME_COLLECTIVE, "/torch/distributed/distributed_c10d.py", "*", NULL},
     {TP_FRAME_START_UP, "/vllm/v1/engine/core.py", "__init__", NULL},
     {TP_FRAME_START_UP, "/vllm/v1/worker/gpu_worker.py", "init*", NULL},
     {TP_FRAME_START_UP, "/vllm/v1/worker/gpu_worker.py", "load_model", NULL},
@@ -69,12 +70,23 @@ const struct tp_frame_sign *tp_frame_sign(enum tp_frame_role role, const char *f
     return NULL;
 }
 
+static bool has_any(const char *source, const char *const *calls, size_t count)
+{
+    TP_EACH_IN(call, calls, count)
+        if (strstr(source, *call))
+            return true;
+    return false;
+}
+
 bool tp_is_waiting_line(const char *source)
 {
     static const char *const calls[] = {"sleep(", ".get(",   ".recv",  ".accept(", ".wait(",
                                         ".poll(", "select(", "input(", "stdin"};
-    TP_EACH_IN(call, calls, TP_COUNT(calls))
-        if (strstr(source, *call))
-            return true;
-    return false;
+    return has_any(source, calls, TP_COUNT(calls));
+}
+
+bool tp_is_gpu_wait_line(const char *source)
+{
+    static const char *const calls[] = {"synchronize(", ".item()", ".cpu()", ".tolist()"};
+    return has_any(source, calls, TP_COUNT(calls));
 }

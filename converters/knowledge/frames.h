@@ -32,6 +32,8 @@ enum tp_frame_role {
     TP_FRAME_WAIT,
     // A wait within it is for the program's own next batch.
     TP_FRAME_DATA_LOADER,
+    // The innermost frame of a thread that is in a collective, or waits for one.
+    TP_FRAME_COLLECTIVE,
     // A server loads its model or prepares its graphs.
     TP_FRAME_START_UP,
 };
@@ -55,6 +57,8 @@ struct tp_frame_sign {
 const struct tp_frame_sign *tp_frame_sign(enum tp_frame_role role, const char *file, const char *function);
 // Whether a line of Python calls something that blocks for input, and that has no Python frame of its own.
 bool tp_is_waiting_line(const char *source);
+// The same for a wait for the GPU.
+bool tp_is_gpu_wait_line(const char *source);
 
 // False for "<module>", "<lambda>" and a native frame without a symbol.
 static inline bool tp_is_plain_function(const char *function)

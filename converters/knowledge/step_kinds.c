@@ -1,5 +1,6 @@
 #include "converters/knowledge/step_kinds.h"
 
+#include "converters/knowledge/frames.h"
 #include "proto/trace.pb-c.h"
 
 bool tp_is_serving_kind(const char *name)
@@ -17,6 +18,13 @@ bool tp_kind_leads(const char *a, double a_ns, const char *b, double b_ns)
 {
     bool a_trains = strcmp(a, TP_KIND_TRAIN) == 0, b_trains = strcmp(b, TP_KIND_TRAIN) == 0;
     return a_trains != b_trains ? a_trains : a_ns > b_ns;
+}
+
+enum tp_part tp_part_of_kind(const char *name)
+{
+    if (tp_frame_sign(TP_FRAME_EVALUATION, "", name))
+        return TP_PART_EVALUATION;
+    return strstr(name, "checkpoint") || strstr(name, "save") ? TP_PART_CHECKPOINT : TP_PART_STEPS;
 }
 
 const char *tp_framework_name(uint64_t marker)

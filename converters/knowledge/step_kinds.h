@@ -1,7 +1,7 @@
 // What the field calls its kinds of step, and the servers whose steps the agent marks.
 #pragma once
 
-#include "converters/util/base.h"
+#include "converters/profile/key.h"
 
 // For a loop of which nothing more is known.
 #define TP_KIND_STEP "step"
@@ -19,5 +19,7 @@ bool tp_is_serving_kind(const char *name);
 bool tp_kinds_share_a_loop(const char *a, const char *b);
 // Whether a, and not b, is the main loop, given the time of their steps: training is, or else the longer.
 bool tp_kind_leads(const char *a, double a_ns, const char *b, double b_ns);
+// The part of a job that a kind beside the main loop belongs to, by its name.
+enum tp_part tp_part_of_kind(const char *name);
 // For a StepMarker.
 const char *tp_framework_name(uint64_t marker);

@@ -21,6 +21,7 @@ enum tp_gauge_kind {
 
 enum {
     TP_CLOCK_REASONS = 9,
+    TP_POWER_CAP_BIT = 2,
 };
 
 // By NVML's bit, such as "the power cap". NULL for a bit that holds no working GPU back.

@@ -2,6 +2,8 @@
 
 const char *const tp_model_phase_names[TP_MODEL_PHASES] = {"unknown", "forward", "recomputation", "backward",
                                                            "optimizer"};
+const char *const tp_part_names[TP_PARTS] = {"other",      "start_up", "steps", "evaluation",
+                                             "checkpoint", "no_work",  "stall", "shut_down"};
 const char *const tp_entry_names[TP_ENTRIES] = {"compute", "communication", "copy", "idle", "tpagent"};
 const char *const tp_cause_names[TP_CAUSES] = {
     "unknown",     "compute",        "communication", "copy",      "host_code",          "wait",
@@ -35,6 +37,7 @@ const struct tp_dimension tp_dimensions[TP_DIMENSIONS] = {
     [TP_DIMENSION(inferred)] = {.tag = 19, .type = TP_NUMBER},
     [TP_DIMENSION(other_is_launch)] = {.tag = 20, .type = TP_NUMBER},
     [TP_DIMENSION(brief)] = {.tag = 21, .type = TP_NUMBER},
+    [TP_DIMENSION(part)] = {.tag = 38, .type = TP_CHOICE, .choices = TP_PARTS, .has_unknown = true},
     [TP_DIMENSION(device)] = {.tag = 22, .type = TP_NUMBER},
     [TP_DIMENSION(requests)] = {.tag = 29, .type = TP_NUMBER},
     [TP_DIMENSION(samples)] = {.tag = 30, .type = TP_NUMBER},

@@ -68,7 +68,20 @@ enum tp_cause {
     TP_CAUSE_OWN,
 };
 
+// Each moment of a job is in one of these.
+enum tp_part {
+    TP_PART_OTHER,
+    TP_PART_START_UP,
+    TP_PART_STEPS,
+    TP_PART_EVALUATION,
+    TP_PART_CHECKPOINT,
+    TP_PART_NO_WORK,
+    TP_PART_STALL,
+    TP_PART_SHUT_DOWN,
+};
+
 enum {
+    TP_PARTS = TP_PART_SHUT_DOWN + 1,
     TP_STAGES = TP_STAGE_AUTOTUNING + 1,
     TP_MODEL_PHASES = TP_PHASE_OPTIMIZER + 1,
     TP_ENTRIES = TP_ENTRY_OWN + 1,
@@ -77,6 +90,7 @@ enum {
 
 // As JSON and metrics have them.
 extern const char *const tp_model_phase_names[TP_MODEL_PHASES];
+extern const char *const tp_part_names[TP_PARTS];
 extern const char *const tp_entry_names[TP_ENTRIES];
 extern const char *const tp_cause_names[TP_CAUSES];
 
@@ -137,6 +151,8 @@ struct tp_key {
     // Of a wait: the gap was so short that the wait answers for all of it, whatever code ran.
     uint64_t brief;
 
+    // An enum tp_part.
+    uint64_t part;
     // As Device.index.
     uint64_t device;
     // The size of steps, as classes (profile/load.h). blocks are the thread blocks of all their kernels, and
@@ -154,7 +170,7 @@ struct tp_key {
     // A hash of two launches that follow each other: their kernels, and the functions that made them.
     uint64_t pause;
     // Of a single step: its number from 0, warm-up included, and its start since Totals.first_run_ns.
-    // That of a single launch is since Header.start_ns.
+    // That of a single launch or stall is since Header.start_ns.
     uint64_t step;
     uint64_t start_ns;
 };

@@ -19,8 +19,8 @@ enum {
 extern const char *const tp_step_source_names[TP_STEP_SOURCES];
 
 // The same time can be divided in several ways, and rows add up only within one of them. Summaries
-// store these values, so new ones go last. All but spans, variances, last launches, pauses and time between
-// steps are by kind of step too.
+// store these values, so new ones go last. All but spans, variances, last launches, pauses, time between
+// steps, the job and its tail are by kind of step too.
 enum tp_breakdown {
     // Every timed run by kernel, build, shape, scalars, stack and stage.
     TP_KERNEL_ROWS,
@@ -72,10 +72,19 @@ enum tp_breakdown {
     // By device and cause: kernels, copies and collectives that ran beside other work of their entry or of an
     // earlier one. hidden_ns is that part of their time. Each entry has a row without a stack for its rest.
     TP_OVERLAP_ROWS,
+    // Every nanosecond from the process's start to its end, by part, cause and activity. A row that is
+    // inferred is an estimate for time between windows, or has its place from a launch.
+    TP_JOB_ROWS,
+    // The steps that were slow for their kind and size, by part, cause and activity. Their durations are what
+    // each took beyond the usual.
+    TP_TAIL_ROWS,
+    // The longest of those, and the latest of each row there, by its key, step, kind and start_ns. That is
+    // when its cause was first seen. A garbage collection has its own stack as other.
+    TP_TAIL_STEP_ROWS,
 };
 
 enum {
-    TP_BREAKDOWNS = TP_OVERLAP_ROWS + 1,
+    TP_BREAKDOWNS = TP_TAIL_STEP_ROWS + 1,
 };
 
 struct tp_gap {
@@ -139,6 +148,8 @@ struct tp_process_summary {
     Tpagent__Operators operators;
     // May be NULL.
     Tpagent__JobPart *job;
+    // NULL unless it has TP_JOB_ROWS.
+    Tpagent__Milestones *milestones;
     // From names, or NULL. An empty value is known to be unset.
     const struct tp_facts *settings;
     TP_ARRAY(struct tp_device_summary) devices;

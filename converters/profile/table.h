@@ -50,6 +50,8 @@ struct tp_measures {
     double long_host_ns;
     // Of steps: the part of ns that recording caused.
     double own_ns;
+    // Of slow steps, whose ns is what they took beyond it: the usual time for their kind and size.
+    double usual_ns;
 
     // Queries derive the rest. The FLOPs of all products, less what a causal mask saves; those of the
     // products that arithmetic limits; and the bytes of all calls that memory limits.

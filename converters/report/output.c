@@ -36,14 +36,19 @@ void tp_report_text(const struct tp_report *report, int view, size_t top, bool b
 {
     page->kernels = tp_report_kernel_names(report);
     tp_report_alarms(report, page);
-    tp_write_ledger(report, true, page);
-    tp_write_step_findings(report, brief ? BRIEF_FINDINGS : TP_NAMED_IN_TEXT, page);
-    tp_write_kinds_table(report, page);
-    tp_report_totals(report, page);
+    bool has_steps = !tp_views[view]->of_whole_job;
+    if (has_steps) {
+        tp_write_ledger(report, true, page);
+        tp_write_step_findings(report, brief ? BRIEF_FINDINGS : TP_NAMED_IN_TEXT, page);
+        tp_write_kinds_table(report, page);
+    }
+    tp_write_job_line(report, page);
+    if (has_steps)
+        tp_report_totals(report, page);
     tp_report_troubles(report, page);
     tp_page_blank(page);
     tp_write_view(tp_views[view], report, &(struct tp_sheet){.page = page, .top = top});
-    if (!brief)
+    if (has_steps && !brief)
         tp_report_remarks(report, page);
 }
 
@@ -52,6 +57,8 @@ void tp_report_json(const struct tp_report *report, int view, struct tp_json *js
     TP_JSON_OBJECT(json, NULL) {
         tp_totals_json(report, json);
         tp_ledger_json(report, json);
+        tp_whole_job_json(json, "whole_job", &report->whole_job);
+        tp_tail_json(json, &report->whole_job.tail);
         tp_alarms_json(report, json);
         tp_troubles_json(report, json);
         tp_write_view(tp_views[0], report, &(struct tp_sheet){.json = json});

@@ -25,6 +25,7 @@ struct tp_report tp_report_make(const struct tp_summary *summary, const struct t
     struct tp_report report = {.summary = summary,
                                .run_count = tp_summary_run_count(summary),
                                .steps = tp_summary_steps(summary),
+                               .whole_job = tp_summary_whole_job(summary),
                                .operators = tp_profile_operators(summary),
                                .kernels = tp_query(summary, TP_KERNEL_ROWS, TP_BY(kernel), TP_IN_ANY_STAGE),
                                .ranks = tp_summary_ranks(summary, false),
@@ -56,6 +57,7 @@ void tp_report_release(struct tp_report *report)
 {
     tp_step_profile_release(&report->steps);
     tp_kind_profiles_release(&report->kinds);
+    tp_whole_job_release(&report->whole_job);
     tp_operator_profile_release(&report->operators);
     tp_table_release(&report->kernels);
     tp_hangs_release(&report->hangs);

@@ -1,5 +1,5 @@
-// What `tpagent report` says about a summary. It has four sections, each a file with its text and its JSON,
-// and one view. docs/reports.md and docs/ranks.md describe the JSON. A report points into its summary.
+// What `tpagent report` says about a summary. It has several sections, each a file with its text and its
+// JSON, and one view. docs/reports.md and docs/ranks.md describe the JSON. A report points into its summary.
 #pragma once
 
 #include "converters/findings/profile_findings.h"
@@ -7,6 +7,7 @@
 #include "converters/query/losses.h"
 #include "converters/query/ranks.h"
 #include "converters/query/step_kinds.h"
+#include "converters/query/whole_job.h"
 #include "converters/render/sheet.h"
 #include "converters/trace/selection.h"
 
@@ -20,6 +21,7 @@ struct tp_report {
     size_t run_count;
     struct tp_step_profile steps;
     struct tp_kind_profiles kinds;
+    struct tp_whole_job whole_job;
     struct tp_operator_profile operators;
     struct tp_table kernels;
     struct tp_ranks ranks;
@@ -92,6 +94,13 @@ const char *tp_ledger_absence(const struct tp_report *report);
 void tp_write_kinds_line(const struct tp_report *report, struct tp_page *page);
 void tp_write_kinds_table(const struct tp_report *report, struct tp_page *page);
 void tp_kinds_json(struct tp_json *json, const struct tp_kind_profiles *kinds);
+
+// whole_job.c: the job in a line with its worst stall, and its slow steps as a table.
+void tp_write_job_line(const struct tp_report *report, struct tp_page *page);
+void tp_write_tail(const struct tp_report *report, size_t top, struct tp_page *page);
+void tp_whole_job_json(struct tp_json *json, const char *key, const struct tp_whole_job *job);
+// Adds slow_steps and dropped_slow_steps.
+void tp_tail_json(struct tp_json *json, const struct tp_tail_profile *tail);
 
 // totals.c: all the GPUs' work and state, and as remarks the longest gaps and the kernels worth a look.
 void tp_report_totals(const struct tp_report *report, struct tp_page *page);

@@ -16,6 +16,8 @@ struct tp_view {
     bool of_operators;
     // A summary does not keep these rows by kernel, so --kernel needs a trace.
     bool lacks_kernels;
+    // It is about more than the steps. So the text leaves those out, and a job's earlier runs are read too.
+    bool of_whole_job;
 };
 
 // Both end with NULL, and begin with the view by kernel.

@@ -64,8 +64,9 @@ static void cut_as(struct tp_cutter *cutter, struct tp_lane *lane, const struct 
 {
     if (lane->start_ns && kind->name && time_ns > lane->start_ns) {
         uint8_t number = list_kind(cutter, kind);
-        TP_PUSH(cutter->steps,
-                (struct tp_cut_step){{lane->start_ns, time_ns, .kind = number}, lane->has_waited});
+        TP_PUSH(cutter->steps, (struct tp_cut_step){
+                                   {lane->start_ns, time_ns, .thread = lane->stepping_thread, .kind = number},
+                                   lane->has_waited});
         if (cutter->steps.count == MAX_WAITING)
             list_steps(cutter, cutter->lane_count > 1 ? MAX_WAITING / 2 : MAX_WAITING);
         lane->has_waited = false;
@@ -217,6 +218,7 @@ static void see(struct tp_cutter *cutter, const struct tp_event *event)
     if (lane->idle)
         lane->start_ns = lane->woke_ns ? lane->woke_ns : event->time_ns;
     lane->idle = false;
+    lane->stepping_thread = event->thread;
     if (deed == TP_DEED_MARK && cutter->plan.by_marks)
         see_mark(cutter, lane, event);
     else

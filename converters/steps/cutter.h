@@ -13,6 +13,8 @@ enum {
 // What one thread is doing.
 struct tp_lane {
     uint32_t thread;
+    // That of its last event. With an optimizer's marks, all threads share a lane.
+    uint32_t stepping_thread;
     // Of the open step, or 0. It has no kind while it has been only in points without one.
     uint64_t start_ns;
     uint8_t kind;

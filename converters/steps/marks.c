@@ -9,6 +9,7 @@ static struct tp_step marked_step(struct tp_marked_steps *marked, struct tp_step
     return (struct tp_step){.start_ns = mark->start_ns,
                             .end_ns = tp_end_ns(mark->start_ns, mark->duration_ns),
                             .load = {mark->requests, mark->tokens, mark->samples, mark->padded_tokens},
+                            .thread = mark->thread,
                             .kind = tp_step_list_kind(list, marked->memory, name)};
 }
 
@@ -39,6 +40,17 @@ static void end_batch(struct tp_marked_steps *marked, const struct tp_step_mark 
     list->steps.glob = tp_framework_name(mark->key);
 }
 
+static void interrupt_batches(struct tp_marked_steps *marked, const struct tp_step_mark *omitted)
+{
+    struct tp_step_list *list = &marked->batches;
+    marked->batch.end_ns = omitted->start_ns;
+    if (marked->batch.start_ns)
+        tp_step_list_add(list, marked->batch);
+    marked->batch = (struct tp_step){0};
+    tp_periods_switch(&list->steps.no_work, omitted->start_ns, false);
+    list->steps.no_work.dropped_ns += omitted->omitted_no_work_ns;
+}
+
 void tp_note_mark(struct tp_marked_steps *marked, const struct tp_step_mark *mark)
 {
     bool is_block = mark->key == TPAGENT__STEP_MARKER__STEP_MARKER_BLOCK;
@@ -53,6 +65,9 @@ void tp_note_mark(struct tp_marked_steps *marked, const struct tp_step_mark *mar
     case TPAGENT__STEP_MARK_KIND__STEP_MARK_KIND_BATCH:
     case TPAGENT__STEP_MARK_KIND__STEP_MARK_KIND_NO_WORK:
         end_batch(marked, mark);
+        break;
+    case TPAGENT__STEP_MARK_KIND__STEP_MARK_KIND_OMITTED:
+        interrupt_batches(marked, mark);
         break;
     default:
         break;

@@ -11,6 +11,8 @@ enum {
     MAX_LISTED = 256 << 10,
     // A long step takes this many times the mean of those before it. A sample must not miss a few stalls.
     LONG_FACTOR = 2,
+    // The agent writes at least this many marks in a row, and their steps stand for the omitted ones before.
+    SHARERS = 16,
 };
 
 // By a hash, since every n-th step could be the one that logs or saves.
@@ -69,6 +71,36 @@ uint8_t tp_step_list_kind(struct tp_step_list *list, struct tp_arena *memory, co
     return (uint8_t)(steps->kinds.count - 1);
 }
 
+// Counts the omitted steps that came before this one. Returns whether its own time holds some of them.
+static bool pass_omissions(struct tp_step_list *list, const struct tp_step *step)
+{
+    bool holds_some = false;
+    for (; list->past_omissions < list->omissions->count; list->past_omissions++) {
+        const struct tp_omission *omission = &list->omissions->items[list->past_omissions];
+        if (omission->start_ns >= step->end_ns)
+            break;
+        holds_some |= omission->end_ns > step->start_ns;
+        // The agent counts each replay of a graph that all layers share.
+        uint64_t pieces = TP_MAX((omission->marked_before + list->added / 2) / TP_MAX(list->added, 1), 1);
+        list->omitted_pieces += omission->steps[0];
+        uint64_t usual = list->omitted_pieces / pieces;
+        list->omitted_pieces %= pieces;
+        list->omitted[0] += usual;
+        list->omitted[1] += omission->steps[1];
+        list->count = TP_MIN(list->count + usual + omission->steps[1], UINT32_MAX - 1);
+        list->sharers = SHARERS;
+    }
+    return holds_some;
+}
+
+static uint32_t take_omitted(struct tp_step_list *list, bool is_long)
+{
+    uint64_t share = is_long ? list->omitted[1] : list->omitted[0] / TP_MAX(list->sharers, 1);
+    list->sharers -= !is_long && list->sharers;
+    list->omitted[is_long] -= share;
+    return (uint32_t)TP_MIN(share, INT32_MAX);
+}
+
 void tp_step_list_add(struct tp_step_list *list, struct tp_step step)
 {
     if (step.start_ns < list->last_ns || step.end_ns <= step.start_ns || list->count == UINT32_MAX)
@@ -76,13 +108,19 @@ void tp_step_list_add(struct tp_step_list *list, struct tp_step step)
     if (list->steps.list.count >= MAX_LISTED)
         thin(list);
     uint64_t duration_ns = step.end_ns - step.start_ns;
-    step.number = (uint32_t)list->count;
-    step.weight = 1;
-    step.favoured = list->count && duration_ns / LONG_FACTOR > list->total_ns / list->count;
-    offer(list, step);
-    list->first_ns = list->count++ ? list->first_ns : step.start_ns;
+    // Only the end of such a step is known.
+    if (pass_omissions(list, &step) && list->added) {
+        list->omitted[0]++;
+    } else {
+        step.number = (uint32_t)list->count;
+        step.favoured = list->added && duration_ns / LONG_FACTOR > list->total_ns / list->added;
+        step.weight = 1 + take_omitted(list, step.favoured);
+        offer(list, step);
+        list->first_ns = list->added++ ? list->first_ns : step.start_ns;
+        list->total_ns += duration_ns;
+    }
+    list->count++;
     list->last_ns = step.end_ns;
-    list->total_ns += duration_ns;
 }
 
 void tp_step_list_add_overlapping(struct tp_step_list *list, struct tp_step step)
@@ -91,6 +129,7 @@ void tp_step_list_add_overlapping(struct tp_step_list *list, struct tp_step step
         return;
     step.number = (uint32_t)list->count++;
     step.weight = 1;
+    list->added++;
     list->total_ns += step.end_ns - step.start_ns;
     if (list->steps.overlapping.count < MAX_LISTED)
         TP_PUSH(list->steps.overlapping, step);
@@ -103,6 +142,9 @@ struct tp_steps tp_step_list_take(struct tp_step_list *list)
     struct tp_steps steps = list->steps;
     list->steps = (struct tp_steps){0};
     steps.is_sample = steps.list.count + steps.overlapping.count < list->count;
+    if (steps.list.count)
+        draw_of(list, &steps.list.items[steps.list.count - 1])->unlisted +=
+            (uint32_t)(list->omitted[0] + list->omitted[1]);
     TP_SORT_BY(step, steps.overlapping, step->start_ns);
     for (size_t i = steps.list.count; i-- > 0;) {
         struct tp_step *step = &steps.list.items[i];

@@ -196,7 +196,8 @@ static void on_span(void *state, const struct tp_span *span)
     else
         tp_step_list_add(&survey->named,
                          (struct tp_step){.start_ns = span->start_ns,
-                                          .end_ns = tp_end_ns(span->start_ns, span->duration_ns)});
+                                          .end_ns = tp_end_ns(span->start_ns, span->duration_ns),
+                                          .thread = span->thread});
 }
 
 static void on_loop_mark(void *state, const struct tp_step_mark *mark)
@@ -211,9 +212,26 @@ static void on_loop_mark(void *state, const struct tp_step_mark *mark)
     add_event(survey, (struct tp_event){end_ns, end_ns, point, mark->thread});
 }
 
+static void count_mark(struct tp_survey *survey, const struct tp_step_mark *mark)
+{
+    uint64_t end_ns = tp_end_ns(mark->start_ns, mark->duration_ns);
+    if (mark->kind != TPAGENT__STEP_MARK_KIND__STEP_MARK_KIND_OMITTED) {
+        tp_step_counter_see(&survey->counter, mark->kind, mark->key, end_ns);
+        return;
+    }
+    uint32_t slow = TP_MIN(mark->omitted_slow_steps, mark->omitted_steps);
+    TP_PUSH(survey->omissions,
+            (struct tp_omission){
+                mark->start_ns, end_ns, {mark->omitted_steps - slow, slow}, survey->counter.steps.count});
+    survey->counter.steps.last_ns = end_ns;
+}
+
 static void on_step_mark(void *state, const struct tp_step_mark *mark)
 {
     struct tp_survey *survey = state;
+    // Steps that are found from launches lie within windows, and stand for no others.
+    if (survey->marks_only)
+        count_mark(survey, mark);
     if (survey->weighing)
         tp_weighing.step_mark(survey->weighing, mark);
     if (!survey->glob)
@@ -301,7 +319,8 @@ static void read_segments(struct tp_survey *survey)
 static void cut_again(struct tp_survey *survey)
 {
     tp_step_list_release(&survey->cutter.list);
-    survey->cutter = (struct tp_cutter){.memory = survey->cutter.memory};
+    survey->cutter =
+        (struct tp_cutter){.memory = survey->cutter.memory, .list.omissions = &survey->omissions};
     plan(survey, false);
     survey->is_second_pass = true;
     survey->consumer = (struct tp_consumer){.launch = survey->consumer.launch,
@@ -318,6 +337,11 @@ void tp_survey_process(struct tp_survey *survey, struct tp_process *process)
     survey->process = process;
     survey->news_events = NEWS_FACTOR;
     survey->marked.memory = survey->cutter.memory = &process->memory;
+    survey->cutter.list.omissions = survey->marked.named.omissions = survey->marked.blocks.omissions =
+        survey->marked.batches.omissions = &survey->omissions;
+    // Ranges that the agent did not mark are known only within windows too.
+    static const tp_omissions none;
+    survey->named.omissions = &none;
     survey->consumer = (struct tp_consumer){.frame = on_frame,
                                             .damage = on_damage,
                                             .module_event = on_module_event,
@@ -347,6 +371,7 @@ void tp_survey_release(struct tp_survey *survey)
     free(survey->sample.items);
     free(survey->preparations.unsorted.items);
     free(survey->compilations.unsorted.items);
+    free(survey->omissions.items);
     tp_names_free(survey->names);
     tp_step_list_release(&survey->cutter.list);
     tp_step_list_release(&survey->named);

@@ -2,6 +2,7 @@
 // sample is full, and then reads little more than the launches. It prints nothing and counts nothing.
 #pragma once
 
+#include "common/step_count.h"
 #include "converters/steps/cutter.h"
 #include "converters/steps/marks.h"
 #include "converters/trace/join.h"
@@ -29,6 +30,8 @@ struct tp_survey {
     struct tp_cutter cutter;
     struct tp_step_list named;
     struct tp_marked_steps marked;
+    tp_omissions omissions;
+    struct tp_step_counter counter;
 
     // When the program compiled, autotuned or captured. Preparations also have a library's loads of kernels.
     struct tp_moments compilations;

@@ -119,6 +119,7 @@ static void read_process(struct tp_summary_reader *reader, Tpagent__ProcessSumma
     process->unfinished = from->unfinished;
     process->job = keep(reader, process, from->job);
     check_job(reader, process->job);
+    process->milestones = keep(reader, process, from->milestones);
     process->settings = tp_look_up(reader, TP_FACTS, from->settings);
     read_coverage(reader, from, process);
     read_tables(reader, from, process);

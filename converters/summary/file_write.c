@@ -245,6 +245,7 @@ static Tpagent__ProcessSummary *encode_process(struct writer *writer, struct tp_
     to->steps = process->sought_steps ? &process->steps : NULL;
     to->operators = process->tables[TP_OPERATOR_ROWS].rows.count ? &process->operators : NULL;
     to->job = process->job;
+    to->milestones = process->milestones;
     to->settings = name_id(writer, TP_FACTS, process->settings);
     encode_devices(writer, process, to);
     return to;

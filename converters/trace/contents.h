@@ -144,6 +144,8 @@ enum tp_trace_flags {
     TP_TRACE_EVERY_RUN = 8,
     // An input that is missing or foreign is skipped with a warning, as a file within a folder is.
     TP_TRACE_KEEP_GOING = 16,
+    // Without --run, the earlier runs of the newest run's job are read too.
+    TP_TRACE_WHOLE_JOB = 32,
 };
 
 static inline int64_t tp_wall_ns(const struct tp_process *process, uint64_t monotonic_ns)

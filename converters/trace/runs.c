@@ -84,8 +84,11 @@ static member_list choose(const struct tp_opening *opening, group_list groups)
     TP_SCOPED(tp_map) read = {0}, skipped = {0};
     TP_EACH(group, groups) {
         size_t folder = group->first->folder;
-        bool is_chosen =
-            newest_only ? group == newest[folder] || !folder : tp_selects_run(selection, group->run.id);
+        const char *job = group->first->process->header->job;
+        bool is_of_job = opening->flags & TP_TRACE_WHOLE_JOB && *job &&
+                         strcmp(job, newest[folder]->first->process->header->job) == 0;
+        bool is_chosen = newest_only ? group == newest[folder] || !folder || is_of_job
+                                     : tp_selects_run(selection, group->run.id);
         tp_map_put_text(is_chosen ? &read : &skipped, group->run.id);
         for (const struct member *member = group->first; is_chosen && member < group->end; member++)
             TP_PUSH(chosen, (struct member){.process = member->process});

@@ -269,9 +269,16 @@ static bool selects_host_sample(const struct reader *reader, const struct tp_hos
            selects_other(reader, sample->time_ns, 0);
 }
 
+static bool selects_flight_sample(const struct reader *reader, const struct tp_flight_sample *sample)
+{
+    return selects_host_sample(
+        reader,
+        &(struct tp_host_sample){.time_ns = sample->time_ns, .stack = sample->stack, .state = sample->state});
+}
+
 static bool selects_step_mark(const struct reader *reader, const struct tp_step_mark *mark)
 {
-    return mark->kind <= TPAGENT__STEP_MARK_KIND__STEP_MARK_KIND_NO_WORK &&
+    return mark->kind <= TPAGENT__STEP_MARK_KIND__STEP_MARK_KIND_OMITTED &&
            selects_other(reader, mark->start_ns, mark->duration_ns);
 }
 

@@ -39,6 +39,8 @@ struct tp_step {
     // The steps that it stands for in sums: itself, and unlisted ones like it.
     uint32_t weight;
     struct tp_load load;
+    // The one that marked it or launched its work, or 0.
+    uint32_t thread;
     // In tp_steps.kinds.
     uint8_t kind;
     // Listed only because it is long. What does not go by weight leaves it out.

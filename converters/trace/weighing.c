@@ -104,6 +104,13 @@ static void on_step_mark(void *state, const struct tp_step_mark *mark)
     struct tp_life *life = state;
     struct tp_step_count before = life->counter.steps;
     uint64_t end_ns = tp_end_ns(mark->start_ns, mark->duration_ns);
+    if (mark->kind == TPAGENT__STEP_MARK_KIND__STEP_MARK_KIND_OMITTED) {
+        struct stretch *rest = stretch_at(life, mark->start_ns);
+        if (rest)
+            rest->steps += mark->omitted_steps;
+        life->counter.steps.last_ns = end_ns;
+        return;
+    }
     if (!tp_step_counter_see(&life->counter, mark->kind, mark->key, end_ns))
         return;
     note_gap(life, before, end_ns);

@@ -1,4 +1,4 @@
-// The slowest steps, with their ledgers and what they did more of than the others.
+// Slow steps by cause, and the slowest steps with their ledgers and what they did more of than the others.
 #include "converters/report/view.h"
 
 // Of the mean step. Smaller excesses are noise.
@@ -58,6 +58,8 @@ static void describe(const struct tp_report *report, struct tp_sheet *sheet)
 {
     const struct tp_step_profile *steps = &report->steps;
     const char *absence = tp_ledger_absence(report);
+    if (steps->has_steps && sheet->page)
+        tp_write_tail(report, sheet->top, sheet->page);
     if (!steps->has_steps || (absence && sheet->page)) {
         tp_page_line(sheet->page, TP_STYLE_PLAIN, "%s",
                      absence ? absence : "No steps. If an NVTX range is one, name it with --step.");

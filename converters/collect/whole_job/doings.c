@@ -1,0 +1,176 @@
+#include "converters/collect/whole_job/doings.h"
+
+#include "converters/knowledge/activities.h"
+#include "converters/knowledge/start_up.h"
+#include "converters/steps/points.h"
+#include "converters/trace/stacks.h"
+
+#define THREAD_STATE(name) TPAGENT__THREAD_STATE__THREAD_STATE_##name
+
+enum {
+    MOST_WAITS = 16 << 10,
+};
+
+struct tp_stack_doings {
+    // Each is known from the first time that it is asked for.
+    bool has_start_up;
+    bool has_rest;
+    bool is_noted_wait;
+    bool in_model;
+    bool saves;
+    bool waits_for_input;
+    bool waits_for_gpu;
+    bool in_collective;
+    const char *start_up;
+    const char *evaluator;
+};
+
+static struct tp_stack_doings *slot_of(struct tp_doings *doings, const struct tp_stack *stack)
+{
+    while (doings->stacks.count <= stack->facts->id)
+        TP_APPEND(doings->stacks);
+    return &doings->stacks.items[stack->facts->id];
+}
+
+static const struct tp_stack_doings *doings_of(struct tp_doings *doings, const struct tp_stack *stack)
+{
+    struct tp_stack_doings *own = slot_of(doings, stack);
+    if (own->has_rest || !stack->depth)
+        return own;
+    own->has_rest = true;
+    for (size_t i = 0; i < stack->depth && !own->in_model; i++) {
+        const struct tp_location *frame = stack->locations[i];
+        own->in_model =
+            tp_location_sign(TP_FRAME_MODEL_CALL, frame) || tp_location_sign(TP_FRAME_OPTIMIZER, frame);
+        if (!own->in_model && tp_location_sign(TP_FRAME_EVALUATION, frame))
+            own->evaluator = tp_names_text(doings->causes.names, frame->facts->function);
+    }
+    const char *activity = tp_cause_index_stack(&doings->causes, stack, NULL).activity;
+    own->saves = activity && strcmp(activity, TP_SAVING) == 0;
+    own->waits_for_input = !own->in_model && tp_waits_for_input(stack);
+    own->waits_for_gpu = tp_is_gpu_wait_line(stack->locations[stack->depth - 1]->facts->source);
+    own->in_collective = tp_location_sign(TP_FRAME_COLLECTIVE, stack->locations[stack->depth - 1]);
+    return own;
+}
+
+static const char *start_up_activity(struct tp_doings *doings, const struct tp_stack *stack)
+{
+    struct tp_stack_doings *own = slot_of(doings, stack);
+    for (size_t i = stack->depth; !own->has_start_up && !own->start_up && i-- > 0;)
+        own->start_up =
+            tp_start_up_activity(stack->locations[i]->facts->file, stack->locations[i]->facts->function);
+    own->has_start_up = true;
+    return own->start_up;
+}
+
+// Whatever the thread's state, it is what the code is for that counts there.
+static struct tp_key in_start_up(struct tp_doings *doings, const struct tp_stack *stack, uint64_t time_ns)
+{
+    struct tp_stack_facts facts = tp_cause_index_stack(&doings->causes, stack, NULL);
+    const char *activity = start_up_activity(doings, stack);
+    bool runs_model = activity ? strcmp(activity, TP_WARMING_UP) == 0 : doings_of(doings, stack)->in_model;
+    if ((!activity || runs_model) && tp_periods_meeting(&doings->captures, time_ns, time_ns + 1))
+        activity = TP_CAPTURING;
+    activity = activity ? activity : runs_model ? TP_WARMING_UP : facts.activity;
+    return (struct tp_key){.cause = TP_CAUSE_HOST_CODE, .activity = activity, .stack = facts.path};
+}
+
+static struct tp_key with_purpose(struct tp_doings *doings, struct tp_key key, const struct tp_stack *stack)
+{
+    const struct tp_stack_doings *own = doings_of(doings, stack);
+    key.phase = own->in_model ? TP_PHASE_FORWARD : TP_PHASE_UNKNOWN;
+    if (own->saves)
+        return (struct tp_key){.part = TP_PART_CHECKPOINT,
+                               .cause = TP_CAUSE_HOST_CODE,
+                               .activity = TP_SAVING,
+                               .stack = tp_cause_index_stack(&doings->causes, stack, NULL).path};
+    key.scope = own->evaluator;
+    return key;
+}
+
+struct tp_key tp_doing_at_sample(struct tp_doings *doings, const struct tp_host_sample *sample,
+                                 bool starts_up)
+{
+    if (starts_up)
+        return in_start_up(doings, sample->stack, sample->time_ns);
+    struct tp_key key = with_purpose(doings, tp_describe_sample(&doings->causes, sample), sample->stack);
+    if (key.part || key.cause != TP_CAUSE_HOST_CODE || sample->state != THREAD_STATE(OUTSIDE_GIL))
+        return key;
+    if (key.activity && strcmp(key.activity, TP_JAX_WAITING) == 0)
+        key.cause = TP_CAUSE_WAIT;
+    else if (doings_of(doings, sample->stack)->in_collective)
+        key.cause = TP_CAUSE_COMMUNICATION;
+    else if (doings_of(doings, sample->stack)->waits_for_input)
+        key.part = TP_PART_NO_WORK;
+    return key;
+}
+
+struct tp_key tp_doing_in_flight(struct tp_doings *doings, const struct tp_host_sample *sample,
+                                 bool starts_up)
+{
+    struct tp_key key = tp_doing_at_sample(doings, sample, starts_up);
+    if (starts_up || key.part == TP_PART_CHECKPOINT || key.cause != TP_CAUSE_HOST_CODE ||
+        sample->state != THREAD_STATE(OUTSIDE_GIL))
+        return key;
+    uint64_t hash = tp_cause_index_stack(&doings->causes, sample->stack, NULL).hash;
+    key.detail = tp_map_get(&doings->waits, &hash, sizeof hash);
+    if (key.detail || doings_of(doings, sample->stack)->waits_for_gpu) {
+        key.cause = TP_CAUSE_WAIT;
+        key.part = 0;
+    }
+    return key;
+}
+
+static struct tp_key call_in_start_up(struct tp_doings *doings, struct tp_key call,
+                                      const struct tp_stack *python)
+{
+    struct tp_key key = python ? in_start_up(doings, python, 0)
+                               : (struct tp_key){.cause = TP_CAUSE_HOST_CODE, .stack = call.stack};
+    bool is_plain = !key.activity || strcmp(key.activity, TP_WARMING_UP) == 0;
+    if (call.detail && strcmp(call.detail, TP_CREATING_CONTEXT) == 0)
+        key.activity = TP_CREATING_CONTEXT;
+    else if (call.detail && strcmp(call.detail, TP_CUDNN_SEARCHING) == 0)
+        key.activity = TP_AUTOTUNING;
+    else if (call.cause == TP_CAUSE_LOADING && is_plain)
+        key.activity = TP_LOADING_KERNELS;
+    else if (!key.activity)
+        key = call;
+    return key;
+}
+
+struct tp_key tp_doing_in_call(struct tp_doings *doings, uint32_t cause, const struct tp_stack *python,
+                               bool starts_up)
+{
+    struct tp_key key = *tp_cause_at(&doings->causes, cause);
+    python = python && python->depth ? python : NULL;
+    if (starts_up)
+        return call_in_start_up(doings, key, python);
+    return python ? with_purpose(doings, key, python) : key;
+}
+
+void tp_doings_note_call(struct tp_doings *doings, const struct tp_timed_call *call)
+{
+    const struct tp_stack *stack = call->site->python_stack;
+    Tpagent__Api api = call->site->facts->api;
+    if (!stack || api < TPAGENT__API__API_STREAM_SYNCHRONIZE || api > TPAGENT__API__API_COPY ||
+        slot_of(doings, stack)->is_noted_wait || doings->waits.entries.count >= MOST_WAITS)
+        return;
+    slot_of(doings, stack)->is_noted_wait = true;
+    uint64_t hash = tp_cause_index_stack(&doings->causes, stack, NULL).hash;
+    tp_map_put(&doings->waits, &hash, sizeof hash)->value =
+        (void *)tp_names_text(doings->causes.names, call->site->facts->call);
+}
+
+void tp_doings_end_segment(struct tp_doings *doings)
+{
+    tp_cause_index_end_segment(&doings->causes);
+    doings->stacks.count = 0;
+}
+
+void tp_doings_release(struct tp_doings *doings)
+{
+    tp_cause_index_release(&doings->causes);
+    tp_map_release(&doings->waits);
+    free(doings->stacks.items);
+    free(doings->captures.list.items);
+}

@@ -1,0 +1,247 @@
+#include "converters/collect/whole_job/slow_cause.h"
+
+#include "converters/profile/job.h"
+
+// A few samples stand for a stall, and the step around it has its own ups and downs. So a cause need not show
+// for all of the excess.
+#define SAMPLED_SHARE (1.0 / 3)
+#define MEASURED_SHARE 0.5
+// A function with more of the usual step is the step's work, however much it grows.
+#define MOST_USUAL_SHARE 0.5
+// The agent holds a step for half of this at most as a window opens, and for as long as it closes.
+#define LONGEST_HOLD_NS (500.0 * TP_NS_PER_MS)
+// The agent asks for the GPU's state after a slow step, and gets it within a second or so.
+#define GPU_STATE_REACH_NS (2 * (uint64_t)TP_NS_PER_SECOND)
+
+struct tp_habits tp_habits_in(const struct tp_evidence *evidence, enum tp_stretch stretch)
+{
+    struct tp_sightings usual = tp_sightings_in(evidence, stretch);
+    size_t count = evidence->doings.causes.numbers.entries.count;
+    struct tp_habits habits = {.causes = {tp_alloc(count, sizeof(double)), count, count}};
+    double all_ns = 0;
+    TP_EACH(sighting, usual)
+        all_ns += sighting->ns;
+    TP_EACH(sighting, usual) {
+        habits.causes.items[sighting->cause] += sighting->ns / all_ns;
+        TP_PUSH(habits.stacks, (struct tp_spot){tp_key_of(evidence, sighting)->stack, sighting->ns / all_ns});
+    }
+    return habits;
+}
+
+void tp_habits_release(struct tp_habits *habits)
+{
+    free(habits->causes.items);
+    free(habits->stacks.items);
+}
+
+struct suspect {
+    const struct tp_evidence *evidence;
+    const struct tp_habits *habits;
+    const struct tp_length *turn;
+    struct tp_sightings sightings;
+    double excess_ns;
+    const struct tp_step *step;
+    // On the host.
+    uint64_t start_ns;
+    uint64_t end_ns;
+};
+
+static double excess_of(const struct suspect *suspect, const struct tp_sighting *sighting)
+{
+    return sighting->ns - suspect->habits->causes.items[sighting->cause] * (double)suspect->turn->usual_ns;
+}
+
+// Only windows say which call waited.
+static struct tp_key class_of(const struct tp_key *key)
+{
+    return tp_key_by(key, TP_BY(cause) | TP_BY(inferred) |
+                              (key->cause == TP_CAUSE_WAIT ? 0 : TP_BY(detail) | TP_BY(activity)));
+}
+
+// Returns the time of the class of causes with the largest excess, among those that are inferred or those
+// that are not. in_model_ns is the part of it within a model or an optimizer.
+static double find_largest(const struct suspect *suspect, bool inferred, struct tp_slow_cause *cause,
+                           double *in_model_ns)
+{
+    TP_SCOPED(tp_table) classes = {0};
+    TP_EACH(sighting, suspect->sightings) {
+        struct tp_key class = class_of(tp_key_of(suspect->evidence, sighting));
+        if (class.inferred == inferred)
+            tp_table_row(&classes, &class)->sum.ns += excess_of(suspect, sighting);
+    }
+    if (!classes.rows.count)
+        return 0;
+    tp_table_sort(&classes);
+    cause->key = classes.rows.items[0].key;
+    cause->start_ns = suspect->end_ns;
+    cause->spots.count = 0;
+    *in_model_ns = 0;
+    TP_EACH(sighting, suspect->sightings) {
+        const struct tp_key *key = tp_key_of(suspect->evidence, sighting);
+        struct tp_key class = class_of(key);
+        double ns = excess_of(suspect, sighting);
+        if (ns <= 0 || tp_key_order(&class, &cause->key) != 0)
+            continue;
+        tp_add_spot(&cause->spots, (struct tp_spot){key->stack ? key->stack : key->other, ns});
+        *in_model_ns += key->phase ? ns : 0;
+    }
+    const struct tp_call *focus = tp_focus_of(&cause->spots);
+    TP_EACH(sighting, suspect->sightings) {
+        const struct tp_key *key = tp_key_of(suspect->evidence, sighting);
+        if (key->cause == cause->key.cause &&
+            (!focus || tp_passes_through(key->stack ? key->stack : key->other, focus)))
+            cause->start_ns = TP_MAX(TP_MIN(cause->start_ns, sighting->first_ns), suspect->start_ns);
+    }
+    return classes.rows.items[0].sum.ns;
+}
+
+// A large batch makes all of the step's code take longer. A stall is in one place, which is no large part of
+// usual steps. Keeps only the spots in that place.
+static bool narrow_to_stall(const struct suspect *suspect, struct tp_slow_cause *cause, double in_model_ns)
+{
+    const struct tp_call *focus = tp_focus_of(&cause->spots);
+    if (!focus)
+        return false;
+    double all_ns = tp_time_within(&cause->spots, NULL), line_ns = 0;
+    size_t kept = 0;
+    TP_EACH(spot, cause->spots) {
+        line_ns += spot->stack == focus ? spot->ns : 0;
+        if (tp_passes_through(spot->stack, focus))
+            cause->spots.items[kept++] = *spot;
+    }
+    cause->spots.count = kept;
+    double usual_share = 0, usual_line_share = 0;
+    TP_EACH(spot, suspect->habits->stacks) {
+        usual_share += tp_passes_through(spot->stack, focus) ? spot->ns : 0;
+        usual_line_share += spot->stack == focus ? spot->ns : 0;
+    }
+    if (line_ns >= all_ns * (1 + usual_line_share) / 2)
+        return usual_line_share <= MOST_USUAL_SHARE;
+    return usual_share <= MOST_USUAL_SHARE && in_model_ns < MEASURED_SHARE * all_ns &&
+           tp_time_within(&cause->spots, NULL) >= all_ns * (1 + usual_share) / 2;
+}
+
+static Tpagent__CpuShortage shortage_of(const struct suspect *suspect)
+{
+    const struct tp_evidence *evidence = suspect->evidence;
+    size_t at;
+    uint64_t middle_ns = suspect->start_ns + (suspect->end_ns - suspect->start_ns) / 2;
+    TP_FIRST_WHERE(at, evidence->shortages.count, evidence->shortages.items[at].end_ns > middle_ns);
+    bool meets = at < evidence->shortages.count && evidence->shortages.items[at].start_ns <= middle_ns;
+    return meets ? evidence->shortages.items[at] : (Tpagent__CpuShortage){0};
+}
+
+static const char *gpu_trouble_of(const struct suspect *suspect)
+{
+    const struct tp_evidence *evidence = suspect->evidence;
+    size_t at;
+    TP_FIRST_WHERE(at, evidence->gpu_troubles.count,
+                   evidence->gpu_troubles.items[at].time_ns >= suspect->start_ns);
+    bool meets = at < evidence->gpu_troubles.count &&
+                 evidence->gpu_troubles.items[at].time_ns <= suspect->end_ns + GPU_STATE_REACH_NS;
+    return meets ? evidence->gpu_troubles.items[at].text : NULL;
+}
+
+static bool blame_kernels(const struct suspect *suspect, struct tp_slow_cause *cause)
+{
+    size_t at = suspect->turn->position / 2;
+    const struct tp_turn *turn = &suspect->evidence->turns.items[at];
+    double usual_ns = (double)tp_usual_kernel_ns(&suspect->evidence->turns, at),
+           least_ns = MEASURED_SHARE * suspect->excess_ns;
+    if (tp_is_gap(suspect->turn->position) || !usual_ns || (double)turn->kernel_ns < usual_ns + least_ns)
+        return false;
+    const struct tp_key *longest = tp_cause_at(&suspect->evidence->doings.causes, turn->longest_cause);
+    bool is_one_run = turn->longest_us * 1e3 >= least_ns;
+    cause->key.cause = is_one_run ? longest->cause : TP_CAUSE_COMPUTE;
+    TP_PUSH(cause->spots, (struct tp_spot){is_one_run ? longest->stack : NULL, suspect->excess_ns});
+    return true;
+}
+
+static void blame_without_place(const struct suspect *suspect, const char *activity,
+                                struct tp_slow_cause *cause)
+{
+    cause->key = (struct tp_key){.activity = activity};
+    cause->spots.count = 0;
+    cause->start_ns = suspect->start_ns;
+}
+
+// Returns whether the time lay within a model or an optimizer.
+static bool blame_host(const struct suspect *suspect, struct tp_slow_cause *cause)
+{
+    Tpagent__CpuShortage shortage = shortage_of(suspect);
+    double least_ns = MEASURED_SHARE * suspect->excess_ns, in_model_ns = 0;
+    double sampled_ns = find_largest(suspect, false, cause, &in_model_ns);
+    bool was_stopped = (double)shortage.stopped_ns >= least_ns && sampled_ns < (double)shortage.stopped_ns;
+    // A group's quota also runs out while this thread sleeps, which then costs it nothing.
+    if (was_stopped || (double)shortage.runnable_ns >= least_ns)
+        blame_without_place(suspect,
+                            (double)shortage.throttled_ns >= least_ns  ? TP_THROTTLED
+                            : (double)shortage.runnable_ns >= least_ns ? TP_RUNNABLE
+                                                                       : TP_STOPPED,
+                            cause);
+    else if (sampled_ns < SAMPLED_SHARE * suspect->excess_ns &&
+             find_largest(suspect, true, cause, &in_model_ns) < least_ns)
+        blame_without_place(suspect, TP_NO_EVIDENCE, cause);
+    bool is_in_model = in_model_ns >= MEASURED_SHARE * tp_time_within(&cause->spots, NULL);
+    if (cause->key.cause == TP_CAUSE_HOST_CODE && !cause->key.activity && !cause->key.inferred &&
+        !narrow_to_stall(suspect, cause, in_model_ns))
+        cause->key.activity = TP_USUAL_WORK;
+    return is_in_model;
+}
+
+static bool holds_a_switch(const struct suspect *suspect)
+{
+    const struct tp_periods *rests = &suspect->evidence->between_windows;
+    const struct tp_step *step = suspect->step;
+    // The GPU may still be working on the step before.
+    uint64_t start_ns = suspect->turn->position / 2 ? step[-1].start_ns : step->start_ns;
+    const struct tp_period *rest = tp_periods_meeting(rests, start_ns, suspect->end_ns);
+    return suspect->evidence->process->header->every_ns && rest &&
+           (rest->start_ns > start_ns || rest->end_ns < suspect->end_ns);
+}
+
+// The agent holds a thread within its own hooks, and reads a model's modules within an operator.
+static bool is_own_cost(const struct suspect *suspect, const struct tp_key *key, bool is_in_model)
+{
+    bool is_plain = (key->cause == TP_CAUSE_HOST_CODE && !key->activity) ||
+                    tp_has_activity(key, TP_USUAL_WORK) || tp_has_activity(key, TP_NO_EVIDENCE);
+    return suspect->excess_ns <= LONGEST_HOLD_NS &&
+           (((is_plain || key->cause == TP_CAUSE_WAIT) && holds_a_switch(suspect)) ||
+            (is_plain && suspect->step->probed && (is_in_model || key->activity)) ||
+            (suspect->step->slowed && tp_has_activity(key, TP_USUAL_WORK)));
+}
+
+// Without a size, a step that gives the GPU more to do cannot be told from a GPU that is slow. And without
+// evidence, a long one may have held an evaluation, unless it is a server's.
+static enum tp_part part_of(const struct suspect *suspect, const struct tp_key *key)
+{
+    if (tp_has_activity(key, TP_NO_EVIDENCE))
+        return suspect->step->load.requests ? TP_PART_STALL : TP_PART_OTHER;
+    bool may_be_work = tp_has_activity(key, TP_USUAL_WORK) || (tp_waits_for_gpu(key) && !suspect->turn->size);
+    return !may_be_work ? TP_PART_STALL : tp_is_gap(suspect->turn->position) ? TP_PART_OTHER : TP_PART_STEPS;
+}
+
+struct tp_slow_cause tp_explain_slow_turn(const struct tp_evidence *evidence, const struct tp_habits *habits,
+                                          const struct tp_length *turn, struct tp_sightings sightings,
+                                          double excess_ns)
+{
+    const struct tp_step *step = &evidence->process->steps.list.items[turn->position / 2];
+    bool is_gap = tp_is_gap(turn->position);
+    struct suspect suspect = {evidence,
+                              habits,
+                              turn,
+                              sightings,
+                              excess_ns,
+                              step,
+                              is_gap ? step[-1].end_ns : step->start_ns,
+                              is_gap ? step->start_ns : step->end_ns};
+    struct tp_slow_cause cause = {.start_ns = suspect.start_ns};
+    if (!blame_kernels(&suspect, &cause)) {
+        bool is_in_model = blame_host(&suspect, &cause);
+        cause.is_dismissed = is_own_cost(&suspect, &cause.key, is_in_model);
+    }
+    if (tp_waits_for_gpu(&cause.key))
+        cause.key.detail = gpu_trouble_of(&suspect);
+    cause.key.part = part_of(&suspect, &cause.key);
+    return cause;
+}

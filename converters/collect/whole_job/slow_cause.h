@@ -1,0 +1,31 @@
+// Why one slow step was slow, and whether that makes it a stall. One thread at a time.
+#pragma once
+
+#include "converters/collect/whole_job/evidence.h"
+#include "converters/collect/whole_job/focus.h"
+
+// What usual steps, or the usual gaps between them, spend their time on.
+struct tp_habits {
+    // The share of each cause, by its number, and of each stack.
+    TP_ARRAY(double) causes;
+    tp_spots stacks;
+};
+
+struct tp_slow_cause {
+    // Without stacks, which are the spots. Its part is TP_PART_STEPS if the time was work after all.
+    struct tp_key key;
+    tp_spots spots;
+    // When it was first seen.
+    uint64_t start_ns;
+    // It is no more than recording's own slowing, and not worth listing.
+    bool is_dismissed;
+};
+
+struct tp_habits tp_habits_in(const struct tp_evidence *evidence, enum tp_stretch stretch);
+void tp_habits_release(struct tp_habits *habits);
+
+// sightings are those of the turn that no other part of the job has taken, and excess_ns is their part of its
+// excess. The caller frees the spots.
+struct tp_slow_cause tp_explain_slow_turn(const struct tp_evidence *evidence, const struct tp_habits *habits,
+                                          const struct tp_length *turn, struct tp_sightings sightings,
+                                          double excess_ns);
