@@ -1,168 +1,229 @@
-"""What TPAGENT_EVERY costs, on a GPU.
+"""What TPAGENT_EVERY=1m costs, on a GPU.
 
-One process runs each kind of work: with no agent, with a dormant one, and then through windows that
-`tpagent ctl` asks for. Each window is a round of off, on and off. Intervals are 95%.
+One process runs each kind of work: through windows that `tpagent ctl` asks for, then undisturbed, and then
+through many short pauses. A loop first runs with no agent and with a dormant one. Intervals are 95%.
 """
 
 import argparse
-import bisect
-import ctypes
+import contextlib
 import itertools
 import json
-import os
-import select
 import statistics
 import sys
 import tempfile
 import time
+from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
-from support import AGENT
-from support.gpu import WORKLOADS, Lab, Program, missing_gpu
+from bench import stretches
+from bench.stretches import Round, Steps, Stretch
+from bench.workers import thread_cpu_ns
+from support.gpu import Lab, Program, ProgramError, missing_gpu
 
-WORK = ["eager", "decode", "large-decode", "gpu-bound", "llama", "resnet"]
+LOOPS = ["eager", "decode", "large-decode", "gpu-bound", "llama", "resnet"]
+REAL_WORK = ["trainer", "vllm"]
+WORKER = Path(__file__).with_name("stepping_worker.py")
 INTERVAL_SECONDS = 60
-# Around a window, the time in which attaching and detaching may slow a step.
-MARGIN_NS = 100_000_000
-BLOCKS = 8
+DAY_SECONDS = 86400
+# A request takes half a second, and the agent looks for one five times a second.
+PAUSE_SECONDS = 0.3
+# Around a window, the time in which the agent prepares it or writes it.
+WRITING_MARGIN_NS = 500_000_000
 
 
-def run_worker(work: str) -> None:
-    """Answers a line with the times at which steps ended until the next line came. "load" loads the agent."""
-    sys.path.insert(0, str(WORKLOADS))
-    import models
-    import torch
-
-    step = getattr(models, work.replace("-", "_"))()
-    for _ in range(10):
-        step()
-    torch.cuda.synchronize()
-    print("ready", flush=True)
-    while request := os.read(0, 64):
-        if request.startswith(b"load"):
-            ctypes.CDLL(str(AGENT)).InitializeInjection()
-        ends = []
-        print("running", flush=True)
-        while len(ends) % 4 or not select.select([0], [], [], 0)[0]:
-            step()
-            torch.cuda.synchronize()
-            ends.append(time.monotonic_ns())
-        os.read(0, 64)
-        print(json.dumps(ends), flush=True)
+class Reading(NamedTuple):
+    time_ns: int
+    # Without blobs, which are stored once.
+    trace_bytes: int
+    cpu_ns: Counter[str]
 
 
-def steps_during(program: Program, request: str, wait) -> list[int]:
-    program.ask(request)
-    wait()
-    return json.loads(program.ask("stop"))
+class Run:
+    """Takes one work through the benchmark."""
 
+    def __init__(self, lab: Lab, work: str) -> None:
+        self.lab = lab
+        # A loop loads the agent when it is told to.
+        start, mode = (lab.start_bare, "dormant") if work in LOOPS else (lab.start, None)
+        command = [sys.executable, WORKER, work]
+        self.program: Program = start(work, command, TPAGENT_EVERY=f"{INTERVAL_SECONDS}s", TPAGENT_START=mode)
 
-def durations(ends: list[int]) -> list[int]:
-    return [end - start for start, end in itertools.pairwise(ends)]
+    def wait_until_ready(self) -> None:
+        # Frameworks print too.
+        while not (line := self.program.read_line(timeout=400)).startswith("ready "):
+            pass
+        self.pid = int(line.split()[1])
 
+    def read(self) -> Reading:
+        cpu_ns: Counter[str] = Counter()
+        for thread in Path(f"/proc/{self.pid}/task").iterdir():
+            with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+                if (name := (thread / "comm").read_text().strip()).startswith("tpagent-"):
+                    cpu_ns[name] += thread_cpu_ns(thread)
+        size = sum(path.stat().st_size for path in self.program.trace.glob(f"*.{self.pid}.*.tpt"))
+        return Reading(time.monotonic_ns(), size, cpu_ns)
 
-def mean_and_error(values: list[float]) -> tuple[float, float]:
-    # Student's t, within 2% from four degrees of freedom on.
-    t = 1.96 + 3 / (len(values) - 1)
-    return statistics.fmean(values), t * statistics.stdev(values) / len(values) ** 0.5
+    def steps_during(self, wait: Callable[[], None], request: str = "run") -> Steps:
+        self.program.ask(request)
+        wait()
+        return json.loads(self.program.ask("stop"))
 
+    def steps_for(self, seconds: float, request: str = "run") -> Steps:
+        return self.steps_during(lambda: time.sleep(seconds), request)
 
-def block_medians(steps: list[int]) -> list[float]:
-    """Neighbouring steps are alike, so errors come from blocks."""
-    size = len(steps) // BLOCKS
-    return [statistics.median(steps[i * size : (i + 1) * size]) for i in range(BLOCKS)]
+    def through_windows(self, rounds: int) -> tuple[Steps, list[Reading]]:
+        """With a reading after each."""
+        readings = []
 
-
-def slowdown(blocks: list[float], bare: list[float]) -> str:
-    (mean, error), (bare_mean, bare_error) = mean_and_error(blocks), mean_and_error(bare)
-    return f"{mean / bare_mean - 1:+.2%} +-{(error**2 + bare_error**2) ** 0.5 / bare_mean:.2%}"
-
-
-def rounds_of(program: Program, ends: list[int]) -> list[dict[str, float]]:
-    changes = program.recording.processes[0].state_changes
-    windows = [(a.time_ns, b.time_ns) for a, b in itertools.pairwise(changes) if a.state == "STATE_RECORDING"]
-    # The schedule can also open one before these steps, or after them.
-    windows = [(a, b) for a, b in windows if ends[0] < a - MARGIN_NS and b + MARGIN_NS < ends[-1]]
-    edges = [0]
-    for opened, closed in windows:
-        edges += [bisect.bisect(ends, opened - MARGIN_NS) - 1, bisect.bisect(ends, closed + MARGIN_NS) + 1]
-    parts = [durations(ends[a : b + 1]) for a, b in itertools.pairwise([*edges, len(ends)])]
-    rounds = []
-    for (opened, closed), before, on, after in zip(
-        windows, parts[::2], parts[1::2], parts[2::2], strict=False
-    ):
-        off = before + after
-        launches = [launch for launch in program.recording.launches if opened <= launch.time_ns < closed]
-        timed = {id(run.launch) for run in program.recording.runs if run.timed}
-        rounds.append(
-            {
-                "off_ns": statistics.median(off),
-                "cost_ns": sum(on) - len(on) * statistics.fmean(off),
-                "delay_ns": max(on) - statistics.median(off),
-                "is_whole": bool(launches) and all(id(launch) in timed for launch in launches),
-            }
-        )
-    return rounds
-
-
-def measure(lab: Lab, program: Program, options: argparse.Namespace) -> dict[str, str]:
-    def ask_for_windows() -> None:
-        for _ in range(options.rounds):
+        def ask() -> None:
             time.sleep(0.4)
-            lab.tpagent("ctl", program.trace, "start")
-        time.sleep(0.4)
+            for _ in range(rounds):
+                self.lab.tpagent("ctl", self.program.trace, "start")
+                time.sleep(0.4)
+                readings.append(self.read())
 
-    def idle() -> None:
-        time.sleep(options.seconds)
+        return self.steps_during(ask), readings
 
-    steps_during(program, "warm up", lambda: time.sleep(options.seconds / 2))
-    bare = block_medians(durations(steps_during(program, "run", idle)))
-    dormant = block_medians(durations(steps_during(program, "load", idle)))
-    ends = steps_during(program, "run", ask_for_windows)
-    rounds = rounds_of(program.finish(), ends)
-    cost, error = mean_and_error([r["cost_ns"] / 1e9 for r in rounds])
-    first, *later = [r["delay_ns"] / 1e6 for r in rounds]
+    def undisturbed(self, seconds: int) -> list[Reading]:
+        """Reads every second, so that a window of the schedule spoils only a few."""
+        readings = []
+
+        def watch() -> None:
+            for _ in range(seconds + 1):
+                time.sleep(1)
+                readings.append(self.read())
+
+        self.steps_during(watch)
+        return readings
+
+    def through_pauses(self, seconds: float) -> Steps:
+        """A pause that ends by itself opens no window, so nearly every step counts."""
+
+        def ask() -> None:
+            for _ in range(round(seconds / (2 * PAUSE_SECONDS))):
+                next_round = time.monotonic() + 2 * PAUSE_SECONDS
+                self.lab.tpagent("ctl", self.program.trace, "stop", "--for", f"{PAUSE_SECONDS}s")
+                time.sleep(max(0, next_round - time.monotonic()))
+
+        return self.steps_during(ask)
+
+
+def describe_windows(program: Program, rounds: list[Round]) -> dict[str, str]:
+    timed = {id(run.launch) for run in program.recording.runs if run.timed}
+
+    def is_whole(window: Stretch) -> bool:
+        launches = [x for x in program.recording.launches if window.start_ns <= x.time_ns < window.end_ns]
+        return bool(launches) and all(id(launch) in timed for launch in launches)
+
+    cost = stretches.mean([r.cost_ns / 1e6 for r in rounds])
+    first, *later = [r.delay_ns / 1e6 for r in rounds]
     return {
-        "work": program.name,
-        "step": f"{statistics.fmean(bare) / 1e6:.3f} ms",
-        "dormant": slowdown(dormant, bare),
-        "detached": slowdown([r["off_ns"] for r in rounds], bare),
-        "a window": f"{1000 * cost:.0f} +-{1000 * error:.0f} ms",
-        "one a minute": f"{cost / INTERVAL_SECONDS:.3%} +-{error / INTERVAL_SECONDS:.3%}",
+        "a window": f"{cost.value:.0f} +-{cost.error:.0f} ms",
         "delay of a step": f"first {first:.0f} ms, then {statistics.median(later):.0f}",
         "longest later delay": f"{max(later):.0f} ms",
-        "whole windows": f"{sum(r['is_whole'] for r in rounds)} of {len(rounds)}",
-        "detaches": str(program.recording.last_totals().detaches),
+        "whole windows": f"{sum(is_whole(r.window) for r in rounds)} of {len(rounds)}",
     }
 
 
-def main() -> None:
+def describe_time(rounds: list[Round], excess: list[float]) -> dict[str, str]:
+    windows = stretches.mean([r.cost_ns / 1e9 / INTERVAL_SECONDS for r in rounds])
+    between, trimmed = stretches.mean(excess), stretches.trimmed_mean(excess)
+    return {
+        "one window a minute": str(windows),
+        f"between windows, against {len(excess)} pauses": f"{between} (trimmed {trimmed})",
+        "in all": f"{between.plus(windows)} (trimmed {trimmed.plus(windows)})",
+    }
+
+
+def describe_use(windows: list[Stretch], calm: list[Reading], busy: list[Reading]) -> dict[str, str]:
+    """busy begins after the first window, which alone describes the kernels and stacks."""
+    pairs = [
+        (a, b)
+        for a, b in itertools.pairwise(calm)
+        if not stretches.touches(windows, a.time_ns, b.time_ns, WRITING_MARGIN_NS)
+    ]
+    if not pairs:
+        return {"CPU and trace": "unknown, as windows kept opening"}
+    seconds = sum(b.time_ns - a.time_ns for a, b in pairs) / 1e9
+    cpu_ns = sum((b.cpu_ns - a.cpu_ns for a, b in pairs), Counter())
+    threads = ", ".join(f"{name} {cpu_ns[name] / 1e9 / seconds:.2%}" for name in sorted(calm[-1].cpu_ns))
+    rate = sum(b.trace_bytes - a.trace_bytes for a, b in pairs) / seconds
+    first, last = busy[0], busy[-1]
+    count = sum(first.time_ns < window.start_ns < last.time_ns for window in windows)
+    window = (last.trace_bytes - first.trace_bytes - rate * (last.time_ns - first.time_ns) / 1e9) / count
+    day = DAY_SECONDS * (rate + window / INTERVAL_SECONDS)
+    return {
+        f"CPU in {seconds:.0f} s between windows": f"{cpu_ns.total() / 1e9 / seconds:.2%} ({threads})",
+        "trace": f"{window:.0f} bytes a window, {rate:.0f} a second between them, {day / 1e6:.1f} MB a day",
+    }
+
+
+def measure(run: Run, options: argparse.Namespace) -> dict[str, str]:
+    is_loop = run.program.name in LOOPS
+    # Where the agent is there from the start, this also ends its start-up window.
+    run.steps_for(options.seconds / 2 if is_loop else 3)
+    if is_loop:
+        bare = stretches.block_medians(run.steps_for(options.seconds))
+        dormant = stretches.block_medians(run.steps_for(options.seconds, "load"))
+    window_steps, busy = run.through_windows(options.rounds)
+    calm = run.undisturbed(options.calm_seconds)
+    pause_steps = run.through_pauses(options.paired_seconds)
+
+    (process,) = (p for p in run.program.finish().recording.processes if p.header.pid == run.pid)
+    states = stretches.stretches_of(process.state_changes)
+    windows = stretches.windows_of(states)
+    # A window that the schedule opens meanwhile counts as a round too.
+    rounds = stretches.window_rounds(windows, window_steps)
+    figures = {"step": f"{statistics.median(stretches.durations(pause_steps)) / 1e6:.3f} ms"}
+    if is_loop:
+        figures = {
+            "step": f"{statistics.fmean(bare) / 1e6:.3f} ms",
+            "dormant": str(stretches.slowdown(dormant, bare)),
+            "detached": str(stretches.slowdown([r.off_ns for r in rounds], bare)),
+        }
+    return {
+        **figures,
+        **describe_windows(run.program, rounds),
+        "detaches": str(process.totals.detaches),
+        **describe_time(rounds, stretches.excess_over_pauses(states, pause_steps)),
+        **describe_use(windows, calm, busy),
+    }
+
+
+def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--work", nargs="+", choices=WORK, default=WORK)
-    parser.add_argument("--rounds", type=int, default=10)
+    parser.add_argument("--work", nargs="+", choices=LOOPS + REAL_WORK, default=LOOPS)
+    parser.add_argument("--rounds", type=int, default=10, help="of windows")
     parser.add_argument("--seconds", type=float, default=3, help="without the agent, and dormant")
-    parser.add_argument("--worker", help=argparse.SUPPRESS)
+    parser.add_argument("--calm-seconds", type=int, default=18, help="for the CPU time and the bytes")
+    parser.add_argument("--paired-seconds", type=float, default=60, help="paused and not, in turn")
+    parser.add_argument("--keep", type=Path, help="a new folder for the traces and logs")
     options = parser.parse_args()
-    if options.worker:
-        return run_worker(options.worker)
-    if missing_gpu() or options.rounds < 5:
-        parser.error(missing_gpu() or "--rounds must be at least 5")
-    with tempfile.TemporaryDirectory() as folder, Lab(folder) as lab:
-        # A window that the schedule opens meanwhile counts as a round too.
-        settings = {"TPAGENT_EVERY": f"{INTERVAL_SECONDS}s", "TPAGENT_START": "dormant"}
-        programs = [
-            lab.start_bare(w, [sys.executable, __file__, "--worker", w], **settings) for w in options.work
-        ]
-        for program in programs:
-            program.read_line(timeout=300)
-        for program in programs:
-            print(
-                "; ".join(f"{name}: {value}" for name, value in measure(lab, program, options).items()),
-                flush=True,
-            )
-    return None
+    if missing_gpu() or options.rounds < 5 or options.paired_seconds < 5:
+        parser.error(missing_gpu() or "--rounds and --paired-seconds must be at least 5")
+    failed = []
+    with tempfile.TemporaryDirectory() as scratch, Lab((options.keep or Path(scratch)).resolve()) as lab:
+        lab.folder.mkdir(parents=True, exist_ok=True)
+        runs = [Run(lab, work) for work in options.work]
+
+        def show(run: Run) -> None:
+            figures = [f"{name}: {value}" for name, value in measure(run, options).items()]
+            print(run.program.name, *figures, *run.program.messages, sep="\n  ", flush=True)
+
+        # One that fails is left out with its reason, and the others go on.
+        for stage, run in itertools.product([Run.wait_until_ready, show], runs):
+            try:
+                if run not in failed:
+                    stage(run)
+            except (ProgramError, statistics.StatisticsError) as error:
+                print(f"not counted: {run.program.name}: {error}", flush=True)
+                run.program.kill()
+                failed.append(run)
+    return bool(failed)
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())
