@@ -95,7 +95,7 @@ const char *tp_restart_text(const struct tp_restart *restart, size_t number)
 
 const char *tp_whole_job_text(const struct tp_whole_job *job)
 {
-    TP_FREED struct tp_phrases parts = {0};
+    struct tp_phrases parts = {0};
     TP_EACH_IN(part, tp_listed_parts, TP_PARTS) {
         double ns = job->ns[*part] - (*part == TP_PART_OTHER ? job->unrecorded_ns : 0);
         if (ns > NOTABLE_SHARE * job->wall_ns || (ns && *part == TP_PART_STALL))

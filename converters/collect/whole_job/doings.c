@@ -40,8 +40,9 @@ static const struct tp_stack_doings *doings_of(struct tp_doings *doings, const s
     own->has_rest = true;
     for (size_t i = 0; i < stack->depth && !own->in_model; i++) {
         const struct tp_location *frame = stack->locations[i];
-        own->in_model =
-            tp_location_sign(TP_FRAME_MODEL_CALL, frame) || tp_location_sign(TP_FRAME_OPTIMIZER, frame);
+        own->in_model = tp_location_sign(TP_FRAME_MODEL_CALL, frame) ||
+                        tp_location_sign(TP_FRAME_OPTIMIZER, frame) ||
+                        tp_location_sign(TP_FRAME_BACKWARD_CALL, frame);
         if (!own->in_model && tp_location_sign(TP_FRAME_EVALUATION, frame))
             own->evaluator = tp_names_text(doings->causes.names, frame->facts->function);
     }

@@ -17,7 +17,7 @@ struct tp_doings {
 
 // In these keys, part is TP_PART_CHECKPOINT for saving, and TP_PART_NO_WORK for a thread that is blocked as
 // it would be for a request. scope is the innermost function around the model that is named like an
-// evaluation, and phase is set within a model or an optimizer.
+// evaluation, and phase is set within a model, its backward pass or an optimizer.
 struct tp_key tp_doing_at_sample(struct tp_doings *doings, const struct tp_host_sample *sample,
                                  bool starts_up);
 // The same where calls are not recorded, so that the stack alone must tell a wait for the GPU.

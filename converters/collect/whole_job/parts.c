@@ -248,9 +248,13 @@ static void divide_end(struct dividing *dividing)
                                       .stack = tp_focus_of(&spots)})
             ->sum = (struct tp_measures){1, .ns = hung_ns};
     free(spots.items);
-    describe(dividing, evidence->process->end ? TP_PART_SHUT_DOWN : TP_PART_OTHER,
+    // Between windows, only samples tell a shut-down from a last evaluation.
+    bool shuts_down =
+        evidence->process->end &&
+        (last.count || !tp_periods_meeting(&evidence->between_windows, lengths->last_from_ns, end_ns));
+    describe(dividing, shuts_down ? TP_PART_SHUT_DOWN : TP_PART_OTHER,
              (struct tp_sightings){last.items, last.count}, purposes, lengths->last_ns - hung_ns,
-             evidence->process->end ? TP_NOT_SAMPLED : TP_OUTSIDE_STEPS);
+             shuts_down ? TP_NOT_SAMPLED : TP_OUTSIDE_STEPS);
 }
 
 static void divide_start(struct dividing *dividing)
