@@ -47,6 +47,8 @@ LISTS = (
     "module_events",
     "calls",
     "samples",
+    "flight_samples",
+    "cpu_shortages",
     "step_marks",
     "line_windows",
     "launch_inputs",
@@ -57,6 +59,7 @@ PLAIN_TABLES = {
     "spans": ("start_ns range thread", {"kind": "SpanKind"}),
     "calls": ("start_ns site range", {}),
     "samples": ("time_ns thread stack holder_stack holder_name", {"state": "ThreadState"}),
+    "flight_samples": ("time_ns thread stack holder_stack holder_name", {"state": "ThreadState"}),
     "step_marks": ("start_ns thread key name", {"kind": "StepMarkKind"}),
 }
 SCOPE_REFERENCES = REFERENCES | {"parent": "scopes", "module": "scopes"}
@@ -211,6 +214,7 @@ class Recording:
                 names = {column: enum_name(enum, row[column]) for column, enum in enums.items()}
                 getattr(content, table).append(segment.entry(ROW_REFERENCES, **row | names))
         content.module_events += map(segment.convert, frame.module_events)
+        content.cpu_shortages += map(segment.convert, frame.cpu_shortages)
         content.line_windows += map(segment.convert, frame.line_windows)
         content.launch_inputs += map(segment.convert, frame.launch_inputs)
 

@@ -36,6 +36,7 @@ DELTA_COLUMNS = {
     "transfers": {"start_ns", "site", "range", "scope"},
     "calls": {"start_ns", "site", "range"},
     "samples": {"time_ns", "thread", "stack", "holder_stack", "holder_name"},
+    "flight_samples": {"time_ns", "thread", "stack", "holder_stack", "holder_name"},
     "step_marks": {"start_ns", "thread", "key", "name"},
     "spans": {"start_ns", "range", "thread"},
     "collectives": {"correlation", "start_ns", "communicator", "sequence", "site", "scope"},
@@ -57,10 +58,15 @@ TIMED_CALLS = {
     "cuMemFree": 13,
     "cuMemHostAlloc": 14,
     "cuMemFreeHost": 15,
+    "cuDevicePrimaryCtxRetain": 16,
 }
 HOST_MEMORY = [None, "pageable", "pinned"]
 THREAD_STATES = ["running", "collecting_garbage", "waiting_for_gil", "outside_gil"]
-STEP_MARK_KINDS = ["range", "replay", "optimizer", "call", "batch", "no_work"]
+STEP_MARK_KINDS = ["range", "replay", "optimizer", "call", "batch", "no_work", "omitted"]
+STEP_MARK_COUNTS = [
+    *("requests", "tokens", "samples", "padded_tokens"),
+    *("omitted_steps", "omitted_slow_steps", "omitted_no_work_ns"),
+]
 STEP_MARKERS = ["function", "block", "vllm", "sglang", "tensorrt_llm"]
 TICK_NS = 256
 SAMPLE_PERIOD_NS = 5_000_000
@@ -441,12 +447,18 @@ class Process:
             "calls", {"start_ns": start_ns, "duration_ns": duration_ns} | self.call_site(call, **context)
         )
 
-    def sample(self, time_ns, stack, state="running", *, thread=1, holder=(), holder_name=(), awaits=()):
+    def sample(
+        self, time_ns, stack, state="running", *, thread=1, holder=(), holder_name=(), awaits=(), in_flight=False
+    ):  # fmt: skip
         """state is one of THREAD_STATES, holder the stack of the thread that has the GIL, awaits a task's."""
         row = {"time_ns": time_ns, "thread": thread, "state": THREAD_STATES.index(state)}
         row |= {"holder_stack": self.stack_id(holder), "holder_name": self.range_id(holder_name)}
         fields = {"suspended": len(awaits)} if awaits else {}
-        self.add("samples", row | {"stack": self.stack_id([*stack, *awaits], **fields)})
+        row |= {"stack": self.stack_id([*stack, *awaits], **fields)}
+        if in_flight:
+            self.add("flight_samples", row | {"period_us": self.sample_period_ns // 1000})
+        else:
+            self.add("samples", row)
 
     def run_python(self, duration_ns, stack, state="running", **options):
         """Lets time pass in Python, with a sample at each multiple of sample_period_ns."""
@@ -456,13 +468,11 @@ class Process:
             self.sample(time_ns, stack, state, **options)
 
     def step_mark(self, kind, start_ns, duration_ns=0, *, thread=1, key=0, name=None, **load):
-        """key may be one of STEP_MARKERS. load has requests, tokens, samples or padded_tokens."""
+        """key may be one of STEP_MARKERS. load has some of STEP_MARK_COUNTS."""
         row = {"start_ns": start_ns, "duration_ns": duration_ns, "kind": STEP_MARK_KINDS.index(kind)}
         row |= {"thread": thread, "key": STEP_MARKERS.index(key) if isinstance(key, str) else key}
         row |= {"name": self.range_id(name) if name else 0}
-        self.add(
-            "step_marks", row | dict.fromkeys(("requests", "tokens", "samples", "padded_tokens"), 0) | load
-        )
+        self.add("step_marks", row | dict.fromkeys(STEP_MARK_COUNTS, 0) | load)
 
     def sample_operators(self, on):
         """Turns operators on or off. Launches still need their own `scopes`."""
@@ -486,6 +496,12 @@ class Process:
             self.state = {"time_ns": self.now_ns + duration_ns, "state": 0}
             self.add("state_changes", self.state)
         self.now_ns += duration_ns
+
+    def enter(self, state):
+        """Changes to one of STATES for good, or until the next call."""
+        self.off_ns += self.now_ns - self.state["time_ns"] if self.state["state"] else 0
+        self.state = {"time_ns": self.now_ns, "state": STATES.index(state)}
+        self.add("state_changes", self.state)
 
     def flush(self, **fields):
         """Writes a frame. Keywords replace its fields as they are stored."""
