@@ -87,6 +87,12 @@ static bool start(void)
     tp_operators_attach();
     if (has_python)
         tp_step_search_start();
+    // This is within cuInit, and the start-up is sampled from here on.
+    struct tp_thread *thread = has_python && reads_frames ? tp_thread() : NULL;
+    if (thread) {
+        tp_python_frames_begin(thread);
+        tp_python_frames_end(thread);
+    }
     if (tp_collects(TP_COLLECT_NVTX))
         offer_to_nvtx();
     return true;

@@ -78,6 +78,11 @@ static void read_job_and_run(void)
     else
         SET(job, "%s", either(job, either(slurm, either(other, ""))));
 
+    static const char *const restart_counts[] = {"SLURM_RESTART_COUNT", "TORCHELASTIC_RESTART_COUNT"};
+    for (size_t i = 0; i < TP_COUNT(restart_counts); i++)
+        tp_identity.restarts +=
+            whole_number(restart_counts[i]) > 0 ? (uint32_t)whole_number(restart_counts[i]) : 0;
+
     const char *run = tp_getenv("TPAGENT_RUN");
     if (!run && slurm)
         read_slurm_run(slurm);
@@ -222,9 +227,28 @@ static bool read_folder(void)
     return true;
 }
 
+// The start is the 22nd field, in ticks since the machine's. The second is a name, which may hold anything.
+static uint64_t read_age(void)
+{
+    enum {
+        START_FIELD = 22,
+    };
+    struct tp_bytes status = {0};
+    const char *field = tp_read_file(AT_FDCWD, "/proc/self/stat", 0, PATH_MAX, &status)
+                            ? strrchr((const char *)status.data, ')')
+                            : NULL;
+    for (int number = 2; field && number < START_FIELD; number++)
+        field = strchr(field + 1, ' ');
+    uint64_t start_ns = field ? strtoull(field, NULL, 10) * (TP_SECOND / (uint64_t)sysconf(_SC_CLK_TCK)) : 0;
+    tp_bytes_free(&status);
+    uint64_t now_ns = (uint64_t)tp_clock_ns(CLOCK_BOOTTIME);
+    return start_ns && start_ns < now_ns ? now_ns - start_ns : 0;
+}
+
 bool tp_identity_read(void)
 {
     tp_identity.start_ns = tp_now();
+    tp_identity.age_ns = read_age();
     // Not getpwuid: it can load plug-ins and wait on a directory server.
     const char *user = either(tp_getenv("USER"), tp_getenv("LOGNAME"));
     if (user)

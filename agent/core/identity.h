@@ -23,6 +23,9 @@ struct tp_identity {
     uint32_t pid;
     uint64_t random;
     uint64_t start_ns;
+    // As in Header.
+    uint64_t age_ns;
+    uint32_t restarts;
     // Filled in as the agent finds these libraries.
     uint32_t cupti_version;
     char python_version[16];

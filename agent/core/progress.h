@@ -33,6 +33,10 @@ struct tp_program_progress {
     atomic_bool has_open_launches;
     // From the control thread: since when every launch would have been noticed, or 0 while CUPTI is detached.
     _Atomic uint64_t listening_since_ns;
+    // When the evidence of a slow step was last written.
+    _Atomic uint64_t slow_step_ns;
+    // From the sampler: all the time by which it has woken far too late.
+    _Atomic uint64_t sampler_delay_ns;
     // From NVML's thread: the latest activity, and when kernels were last seen to begin, end or move memory.
     _Atomic enum tp_gpu_activity gpu_activity;
     _Atomic uint64_t gpu_worked_ns;

@@ -13,7 +13,7 @@ static struct {
 
     // Its count, for other threads.
     _Atomic uint64_t count, last_ns, period_ns, no_work_ns;
-    atomic_bool has_no_work;
+    atomic_bool has_no_work, is_in_batch;
     _Atomic uint32_t pieces_in_step;
 
     // Each hold has a number, from 1, so that a thread which wakes late cannot be taken for the next one's.
@@ -29,6 +29,11 @@ struct tp_step_count tp_step_clock_read(void)
     uint64_t count = tp_load_acquire(&steps.count);
     return (struct tp_step_count){count, tp_load_relaxed(&steps.last_ns), tp_load_relaxed(&steps.period_ns),
                                   tp_load_relaxed(&steps.has_no_work), tp_load_relaxed(&steps.no_work_ns)};
+}
+
+bool tp_step_clock_is_in_batch(void)
+{
+    return tp_load_relaxed(&steps.is_in_batch);
 }
 
 uint32_t tp_step_clock_pieces(void)
@@ -47,6 +52,7 @@ static uint64_t count_step(Tpagent__StepMarkKind kind, uint64_t key, uint64_t ti
     tp_store_relaxed(&steps.period_ns, counted.period_ns);
     tp_store_relaxed(&steps.last_ns, counted.last_ns);
     tp_store_relaxed(&steps.has_no_work, counted.has_no_work);
+    tp_store_relaxed(&steps.is_in_batch, steps.counter.rank == TP_RANK_SERVER && !counted.has_no_work);
     tp_store_relaxed(&steps.no_work_ns, counted.no_work_ns);
     tp_store_release(&steps.count, counted.count);
     return counts ? counted.count : 0;

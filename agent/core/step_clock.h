@@ -16,6 +16,8 @@ struct tp_step_tick tp_step_clock_tick(Tpagent__StepMarkKind kind, uint64_t key,
 
 // From any thread.
 struct tp_step_count tp_step_clock_read(void);
+// Whether a server is running a batch, of which any replay is a piece.
+bool tp_step_clock_is_in_batch(void);
 // How many of the counted steps make up one of the program's: 1, except where replays are counted.
 uint32_t tp_step_clock_pieces(void);
 

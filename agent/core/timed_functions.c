@@ -29,6 +29,8 @@ static const struct tp_timed_function listed[] = {
     BLOCKING(cuMemHostRegister, ALLOCATE_HOST),
     BLOCKING(cuMemFreeHost, FREE_HOST),
     BLOCKING(cuMemHostUnregister, FREE_HOST),
+    ASYNCHRONOUS(cuDevicePrimaryCtxRetain, CREATE_CONTEXT),
+    ASYNCHRONOUS(cuCtxCreate, CREATE_CONTEXT),
 };
 
 // Those that have a number.

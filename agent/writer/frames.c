@@ -4,9 +4,11 @@
 #include "agent/core/log.h"
 #include "agent/core/losses.h"
 #include "agent/core/mode.h"
+#include "agent/core/settings.h"
 #include "agent/writer/batch.h"
 #include "agent/writer/communicators.h"
 #include "agent/writer/dictionary.h"
+#include "agent/writer/flight/recorder.h"
 #include "agent/writer/header.h"
 #include "agent/writer/locations.h"
 #include "agent/writer/modules.h"
@@ -20,6 +22,8 @@
 
 // With CUPTI's flush period, this keeps what a killed process loses under a second.
 #define FRAME_PERIOD (300 * TP_MILLISECOND)
+// Between windows, a frame holds little more than its own totals.
+#define RESTING_FRAME_PERIOD (2 * TP_SECOND)
 #define IDLE_FRAME_PERIOD (10 * TP_SECOND)
 // A rank that others wait for is taken for dead after two seconds without a frame.
 #define IDLE_RANK_FRAME_PERIOD TP_SECOND
@@ -54,6 +58,7 @@ static void update_totals(Tpagent__Totals *totals, bool process_ends)
     const char *fault = atomic_load(&tp_lost.device_fault);
     tp_runs_fill_totals(totals, process_ends);
     tp_modules_fill_totals(totals);
+    tp_recorder_fill_totals(totals);
     totals->rotated_runs = tp_segment_rotated_runs();
     totals->cupti_dropped = tp_load_relaxed(&tp_lost.cupti_dropped);
     totals->overflow_runs = tp_load_relaxed(&tp_lost.overflow_runs);
@@ -110,7 +115,8 @@ bool tp_frame_write(const int *exit_status)
         tp_add_relaxed(&tp_lost.transfers, tp_batch_length(TP_COLUMN(transfers, start_ns)));
         tp_add_relaxed(&tp_lost.spans, tp_batch_length(TP_COLUMN(spans, start_ns)));
         tp_add_relaxed(&tp_lost.calls, tp_batch_length(TP_COLUMN(calls, start_ns)));
-        tp_add_relaxed(&tp_lost.samples, tp_batch_length(TP_COLUMN(samples, time_ns)));
+        tp_add_relaxed(&tp_lost.samples, tp_batch_length(TP_COLUMN(samples, time_ns)) +
+                                             tp_batch_length(TP_COLUMN(flight_samples, time_ns)));
         tp_add_relaxed(&tp_lost.step_marks, tp_batch_length(TP_COLUMN(step_marks, start_ns)));
     }
     tp_batch_clear();
@@ -130,9 +136,14 @@ bool tp_frame_write(const int *exit_status)
 
 bool tp_frame_is_due(void)
 {
-    uint64_t age_ns = tp_now() - frames.last_ns;
-    return frames.have_begun && age_ns >= FRAME_PERIOD &&
-           (age_ns >= (tp_has_communicators() ? IDLE_RANK_FRAME_PERIOD : IDLE_FRAME_PERIOD) ||
-            tp_batch_take_news() || tp_log_kept(frames.warnings_written) ||
-            tp_load_relaxed(&tp_lost.skipped_runs) != frames.totals.skipped_runs);
+    uint64_t now_ns = tp_now(), age_ns = now_ns - frames.last_ns;
+    if (!frames.have_begun || age_ns < FRAME_PERIOD)
+        return false;
+    if (age_ns >= (tp_has_communicators() ? IDLE_RANK_FRAME_PERIOD : IDLE_FRAME_PERIOD) ||
+        tp_log_kept(frames.warnings_written))
+        return true;
+    // A window's last records come soon after it.
+    bool rests = tp_settings.every_ns && tp_has_rested_since(now_ns - RESTING_FRAME_PERIOD);
+    return (!rests || age_ns >= RESTING_FRAME_PERIOD) &&
+           (tp_batch_take_news() || tp_load_relaxed(&tp_lost.skipped_runs) != frames.totals.skipped_runs);
 }

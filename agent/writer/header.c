@@ -120,6 +120,8 @@ void tp_header_add(uint32_t sequence)
     header.has_standalone_origins = true;
     header.python_version = tp_identity.python_version;
     header.start_ns = tp_identity.start_ns;
+    header.age_ns = tp_identity.age_ns;
+    header.restarts = tp_identity.restarts;
     header.sample_period_ns = tp_identity.sample_period_ns;
     if (tp_settings.step_glob)
         header.step_glob = tp_settings.step_glob;

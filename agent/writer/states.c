@@ -32,6 +32,12 @@ void tp_states_read(const struct tp_message *message)
     tp_states_add_current();
 }
 
+bool tp_has_rested_since(uint64_t time_ns)
+{
+    return history.count && change_before_last(0)->state == TPAGENT__STATE__STATE_BETWEEN_WINDOWS &&
+           change_before_last(0)->time_ns <= time_ns;
+}
+
 bool tp_was_recording_at(uint64_t time_ns)
 {
     // Around a hand-over, a copy can be timed by the guest's clock, which is anywhere.

@@ -9,3 +9,5 @@ void tp_states_add_current(void);
 
 // CUPTI reports copies in every state, so those from other periods are left out by their time.
 bool tp_was_recording_at(uint64_t time_ns);
+// Whether the agent has been between windows from then until now.
+bool tp_has_rested_since(uint64_t time_ns);

@@ -11,6 +11,7 @@
 #include "agent/writer/collectives.h"
 #include "agent/writer/communicators.h"
 #include "agent/writer/events.h"
+#include "agent/writer/flight/recorder.h"
 #include "agent/writer/frames.h"
 #include "agent/writer/locations.h"
 #include "agent/writer/modules.h"
@@ -165,6 +166,9 @@ static void read_record(const struct tp_record *record)
     case TP_RECORD_SAMPLE:
         tp_write_sample((const struct tp_sample_record *)record);
         break;
+    case TP_RECORD_FLIGHT_SAMPLE:
+        tp_recorder_add_sample((const struct tp_sample_record *)record);
+        break;
     case TP_RECORD_STEP_MARK:
         tp_write_step_mark((const struct tp_step_record *)record);
         break;
@@ -255,6 +259,7 @@ static void drain(void)
     }
     tp_nodes_drop_if_unreliable();
     tp_chunks_read_snapshot(read_record);
+    tp_recorder_write(writer.is_ending);
     read_gpu_events();
     tp_body_runs_release(writer.is_ending, write_body_run);
     if (!writer.waiting && detached_ns != writer.detached_ns)

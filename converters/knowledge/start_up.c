@@ -5,7 +5,6 @@
 #include "converters/knowledge/activities.h"
 
 #define COMPILING "compiling with "
-#define IMPORTS "imports"
 #define WEIGHTS "loading weights"
 #define BUILDING "building the model"
 #define NCCL "setting up NCCL"
@@ -28,8 +27,8 @@ static const struct {
     const char *function;
     const char *activity;
 } signs[] = {
-    {"<frozen importlib._bootstrap", "*", IMPORTS},
-    {"/importlib/metadata/", "*", IMPORTS},
+    {"<frozen importlib._bootstrap", "*", TP_IMPORTS},
+    {"/importlib/metadata/", "*", TP_IMPORTS},
 
     {"/torch/cuda/__init__.py", "_lazy_init", TP_CREATING_CONTEXT},
     {"/torch/cuda/__init__.py", "is_available", TP_CREATING_CONTEXT},

@@ -3,6 +3,7 @@
 
 #include "converters/util/base.h"
 
+#define TP_IMPORTS "imports"
 #define TP_WARMING_UP "warm-up"
 #define TP_AUTOTUNING "autotuning"
 #define TP_LOADING_KERNELS "loading kernels"

@@ -54,7 +54,8 @@ void tp_pass_step(const struct tp_step_record *mark)
 
 void tp_mark_step(struct tp_thread *thread, struct tp_step_record mark)
 {
-    tp_record_step(thread, mark, NULL);
+    if (mark.kind != TP_MARK_KIND(REPLAY) || !tp_step_clock_is_in_batch())
+        tp_record_step(thread, mark, NULL);
     tp_pass_step(&mark);
 }
 

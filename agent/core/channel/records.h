@@ -19,7 +19,9 @@ enum tp_record_kind {
     // Each is a tp_call_record: as a copy or memset is asked for, and when a wait is over.
     TP_RECORD_TRANSFER_CALL,
     TP_RECORD_WAIT,
+    // Each is a tp_sample_record: while recording, and between windows.
     TP_RECORD_SAMPLE,
+    TP_RECORD_FLIGHT_SAMPLE,
     TP_RECORD_STEP_MARK,
 };
 
@@ -135,6 +137,9 @@ struct tp_sample_record {
     // The key of a range.
     uint64_t holder_name;
     Tpagent__ThreadState state;
+    // Between windows: the time that it stands for, and how many steps had been counted.
+    uint32_t period_us;
+    uint64_t step;
 };
 
 struct tp_step_record {

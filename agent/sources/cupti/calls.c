@@ -341,6 +341,12 @@ bool tp_is_launch(CUpti_CallbackId id)
     return tp_handler_of(id) == on_launch;
 }
 
+bool tp_creates_context(CUpti_CallbackId id)
+{
+    return timed_functions[id] &&
+           tp_timed_function(timed_functions[id])->api == TPAGENT__API__API_CREATE_CONTEXT;
+}
+
 bool tp_changes_code(CUpti_CallbackId id)
 {
     return !tp_is_launch(id) && tp_handler_of(id) != on_timed_call && tp_handler_of(id) != on_probe;

@@ -17,6 +17,7 @@ void tp_find_timed_calls(void);
 // NULL for a driver call that is not followed.
 tp_call_handler *tp_handler_of(CUpti_CallbackId id);
 bool tp_is_launch(CUpti_CallbackId id);
+bool tp_creates_context(CUpti_CallbackId id);
 // Whether missing the call can leave the agent with a stale module or graph.
 bool tp_changes_code(CUpti_CallbackId id);
 

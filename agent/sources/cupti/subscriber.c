@@ -76,12 +76,19 @@ static void count_missed_call(CUpti_CallbackDomain domain, CUpti_CallbackId id,
     }
 }
 
+// Switching CUPTI while a context is made can crash the program, so those callbacks only time that.
+static bool is_around_creation(CUpti_CallbackDomain domain, CUpti_CallbackId id)
+{
+    return domain == CUPTI_CB_DOMAIN_DRIVER_API && tp_creates_context(id);
+}
+
 // A helper's call, such as a data loader's copy, would have them come on while the launching thread waits.
 // So would the count of devices, which the agent's own threads ask for.
 static bool may_begin_records(const struct tp_thread *thread, CUpti_CallbackId id,
                               const CUpti_CallbackData *call)
 {
     return call->callbackSite == CUPTI_API_ENTER && id != CUPTI_DRIVER_TRACE_CBID_cuDeviceGetCount &&
+           !is_around_creation(CUPTI_CB_DOMAIN_DRIVER_API, id) &&
            (tp_is_launch(id) || (thread && tp_may_be_the_launcher(thread)));
 }
 
@@ -121,7 +128,7 @@ static void CUPTIAPI on_callback(void *unused, CUpti_CallbackDomain domain, CUpt
     CUpti_CallbackFunc guest = tp_load_acquire(&subscription.guest_callback);
     if (guest && tp_load_relaxed(&subscription.guests[domain][id]))
         guest(tp_load_relaxed(&subscription.guest_data), domain, id, data);
-    if (tp_load_relaxed(&tp_finalizer_phase) != TP_FINALIZER_IDLE)
+    if (tp_load_relaxed(&tp_finalizer_phase) != TP_FINALIZER_IDLE && !is_around_creation(domain, id))
         tp_finalizer_on_callback(domain, id, data);
 }
 

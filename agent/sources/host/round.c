@@ -2,6 +2,7 @@
 
 #include "agent/context/python/threads.h"
 #include "agent/core/losses.h"
+#include "agent/core/step_clock.h"
 #include "agent/sources/host/thread_names.h"
 
 #define THREAD_STATE(name) TPAGENT__THREAD_STATE__THREAD_STATE_##name
@@ -40,13 +41,17 @@ static bool take_sample(struct tp_stack_reader *reader, const struct tp_interpre
 }
 
 void tp_sample_threads(struct tp_thread *own, struct tp_stack_reader *reader,
-                       const struct tp_interpreter *interpreter)
+                       const struct tp_interpreter *interpreter, uint64_t flight_ns)
 {
+    uint64_t step = tp_step_clock_read().count;
     for (struct tp_thread *other = tp_threads(); other; other = other->next) {
         struct tp_python_thread thread = tp_python_thread_of(other);
         struct tp_sample_record sample;
         if (!thread.state || !take_sample(reader, interpreter, thread, &sample))
             continue;
+        sample.record.kind = flight_ns ? TP_RECORD_FLIGHT_SAMPLE : TP_RECORD_SAMPLE;
+        sample.period_us = (uint32_t)tp_min(flight_ns / 1000, INT32_MAX);
+        sample.step = step;
         // If the thread has ended meanwhile, these may be the frames of one that took its place.
         struct tp_python_thread after = tp_python_thread_of(other);
         if (after.state != thread.state || after.id != thread.id)

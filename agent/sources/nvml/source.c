@@ -156,7 +156,8 @@ static void *run(void *unused)
         uint64_t devices = tp_load_relaxed(&tp_program_progress.devices);
         if (!devices || !tp_load_relaxed(&gpus.is_wanted))
             continue;
-        bool in_full = now_ns >= sampled_ns + least_interval(now_ns);
+        bool in_full = now_ns >= sampled_ns + least_interval(now_ns) ||
+                       tp_load_relaxed(&tp_program_progress.slow_step_ns) > sampled_ns;
         sampled_ns = in_full ? now_ns : sampled_ns;
         // This store precedes the load, and an exit does the reverse: either it waits, or NVML is not
         // entered.

@@ -64,13 +64,18 @@ static const char *start_up_activity(struct tp_doings *doings, const struct tp_s
     return own->start_up;
 }
 
-// Whatever the thread's state, it is what the code is for that counts there.
-static struct tp_key in_start_up(struct tp_doings *doings, const struct tp_stack *stack, uint64_t time_ns)
+static struct tp_key in_start_up(struct tp_doings *doings, const struct tp_host_sample *sample)
 {
+    const struct tp_stack *stack = sample->stack;
     struct tp_stack_facts facts = tp_cause_index_stack(&doings->causes, stack, NULL);
     const char *activity = start_up_activity(doings, stack);
+    // Imports and compilers make so many objects that collecting is a part of their work.
+    if (sample->state == THREAD_STATE(COLLECTING_GARBAGE) &&
+        !(activity && (tp_is_compiling(activity) || strcmp(activity, TP_IMPORTS) == 0)))
+        return (struct tp_key){.cause = TP_CAUSE_GARBAGE_COLLECTION, .stack = facts.path};
     bool runs_model = activity ? strcmp(activity, TP_WARMING_UP) == 0 : doings_of(doings, stack)->in_model;
-    if ((!activity || runs_model) && tp_periods_meeting(&doings->captures, time_ns, time_ns + 1))
+    if ((!activity || runs_model) &&
+        tp_periods_meeting(&doings->captures, sample->time_ns, sample->time_ns + 1))
         activity = TP_CAPTURING;
     activity = activity ? activity : runs_model ? TP_WARMING_UP : facts.activity;
     return (struct tp_key){.cause = TP_CAUSE_HOST_CODE, .activity = activity, .stack = facts.path};
@@ -93,7 +98,7 @@ struct tp_key tp_doing_at_sample(struct tp_doings *doings, const struct tp_host_
                                  bool starts_up)
 {
     if (starts_up)
-        return in_start_up(doings, sample->stack, sample->time_ns);
+        return in_start_up(doings, sample);
     struct tp_key key = with_purpose(doings, tp_describe_sample(&doings->causes, sample), sample->stack);
     if (key.part || key.cause != TP_CAUSE_HOST_CODE || sample->state != THREAD_STATE(OUTSIDE_GIL))
         return key;
@@ -122,10 +127,9 @@ struct tp_key tp_doing_in_flight(struct tp_doings *doings, const struct tp_host_
     return key;
 }
 
-static struct tp_key call_in_start_up(struct tp_doings *doings, struct tp_key call,
-                                      const struct tp_stack *python)
+static struct tp_key call_in_start_up(struct tp_doings *doings, struct tp_key call, struct tp_stack *python)
 {
-    struct tp_key key = python ? in_start_up(doings, python, 0)
+    struct tp_key key = python ? in_start_up(doings, &(struct tp_host_sample){.stack = python})
                                : (struct tp_key){.cause = TP_CAUSE_HOST_CODE, .stack = call.stack};
     bool is_plain = !key.activity || strcmp(key.activity, TP_WARMING_UP) == 0;
     if (call.detail && strcmp(call.detail, TP_CREATING_CONTEXT) == 0)
@@ -139,7 +143,7 @@ static struct tp_key call_in_start_up(struct tp_doings *doings, struct tp_key ca
     return key;
 }
 
-struct tp_key tp_doing_in_call(struct tp_doings *doings, uint32_t cause, const struct tp_stack *python,
+struct tp_key tp_doing_in_call(struct tp_doings *doings, uint32_t cause, struct tp_stack *python,
                                bool starts_up)
 {
     struct tp_key key = *tp_cause_at(&doings->causes, cause);

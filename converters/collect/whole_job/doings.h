@@ -24,7 +24,7 @@ struct tp_key tp_doing_at_sample(struct tp_doings *doings, const struct tp_host_
 struct tp_key tp_doing_in_flight(struct tp_doings *doings, const struct tp_host_sample *sample,
                                  bool starts_up);
 // cause is the number that host_log.h gave the call. python may be NULL.
-struct tp_key tp_doing_in_call(struct tp_doings *doings, uint32_t cause, const struct tp_stack *python,
+struct tp_key tp_doing_in_call(struct tp_doings *doings, uint32_t cause, struct tp_stack *python,
                                bool starts_up);
 
 void tp_doings_note_call(struct tp_doings *doings, const struct tp_timed_call *call);

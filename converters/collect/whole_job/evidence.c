@@ -119,7 +119,9 @@ static void add_sample(struct tp_evidence *evidence, const struct tp_host_sample
         tp_map_release(&evidence->sampled_threads);
     uint64_t time_ns = sample->time_ns, *last_ns = &evidence->sampled_ns[in_flight];
     struct moment moment = moment_at(evidence, time_ns);
-    bool is_counted = counts(evidence, moment, sample->thread, time_ns - TP_MIN(time_ns, 2 * reach_ns));
+    // In flight, one thread's sample may span many of another's.
+    bool is_counted =
+        counts(evidence, moment, sample->thread, in_flight ? 0 : time_ns - TP_MIN(time_ns, 2 * reach_ns));
     *(uint64_t *)tp_map_value(&evidence->sampled_threads, &sample->thread, sizeof sample->thread,
                               sizeof time_ns) = time_ns;
     if (!is_counted || time_ns <= *last_ns)

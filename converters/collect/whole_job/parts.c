@@ -304,8 +304,8 @@ static void divide_steps(struct dividing *dividing, struct tp_table tables[TP_BR
     }
 }
 
-// One row for each activity, at its focus. What has no name is told apart by its line. Slow steps have been
-// grouped already.
+// One row for each activity, at its focus. What has no name is told apart by its function. Slow steps have
+// been grouped already.
 static struct tp_table reduce(const struct tp_table *rows, struct tp_names *names)
 {
     double least_ns = PLACED_SHARE * tp_table_total(rows).ns;
@@ -323,7 +323,8 @@ static struct tp_table reduce(const struct tp_table *rows, struct tp_names *name
         const struct tp_call *stack = row->key.stack ? row->key.stack : row->key.other;
         key.detail = row->key.cause == TP_CAUSE_LOADING ? row->key.detail : NULL;
         key.cause = key.activity ? TP_CAUSE_UNKNOWN : key.cause;
-        key.stack = key.activity || key.cause != TP_CAUSE_HOST_CODE ? NULL : tp_stored_place_of(stack).line;
+        const struct tp_call *line = key.cause == TP_CAUSE_HOST_CODE ? tp_stored_place_of(stack).line : NULL;
+        key.scope = line ? line->function : NULL;
         if (key.part == TP_PART_NO_WORK || key.part == TP_PART_EVALUATION)
             key = tp_key_by(&key, TP_BY(part) | TP_BY(inferred));
         size_t at = tp_table_position(&groups, &key);
@@ -335,7 +336,7 @@ static struct tp_table reduce(const struct tp_table *rows, struct tp_names *name
     }
     for (size_t i = 0; i < spots.count; i++) {
         const struct tp_row *group = &groups.rows.items[i];
-        struct tp_key key = group->key;
+        struct tp_key key = tp_key_by(&group->key, ~TP_BY(scope));
         key.stack = group->sum.ns >= least_ns ? tp_focus_of(&spots.items[i]) : NULL;
         key = tp_key_copy(names, &key);
         tp_table_add(&reduced, &key, group);
