@@ -122,6 +122,7 @@ void tp_header_add(uint32_t sequence)
     header.start_ns = tp_identity.start_ns;
     header.age_ns = tp_identity.age_ns;
     header.restarts = tp_identity.restarts;
+    header.has_flight_recorder = tp_records_in_windows() && tp_identity.sample_period_ns;
     header.sample_period_ns = tp_identity.sample_period_ns;
     if (tp_settings.step_glob)
         header.step_glob = tp_settings.step_glob;

@@ -28,17 +28,16 @@ static const char *placed(const char *words, const char *preposition, const stru
 
 const char *tp_job_cause_text(const struct tp_key *key)
 {
-    const char *held_back = key->detail ? tp_text(". The GPU was held back by %s", key->detail) : "";
+    const char *state = key->detail ? tp_text(". Just then, the GPU's state showed %s", key->detail) : "";
     // Outside slow steps, a wait is one of many things that the host does.
     bool is_slow_step = key->part == TP_PART_STALL || key->part == TP_PART_STEPS;
     if (key->cause == TP_CAUSE_WAIT && is_slow_step)
-        return tp_text("%s%s", placed("the host was only waiting for the GPU", ", in ", key->stack),
-                       held_back);
+        return tp_text("%s%s", placed("the host was only waiting for the GPU", ", in ", key->stack), state);
     if (key->cause == TP_CAUSE_COMPUTE)
         return tp_text("%s%s",
                        placed("the host was only waiting for the GPU, whose kernels took longer",
                               ", most that from ", key->stack),
-                       held_back);
+                       state);
     if (key->cause == TP_CAUSE_GIL)
         return tp_cause_text(
             &(struct tp_key){.cause = key->cause, .detail = key->detail, .other = tp_cause_stack(key)});

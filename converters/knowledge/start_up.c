@@ -89,7 +89,7 @@ static const struct {
     {"/torch/_inductor/compile_fx.py", "*compile*", INDUCTOR},
     {"/vllm/compilation/", "load*", INDUCTOR_CACHE},
     {"/vllm/compilation/", "*_load_*", DYNAMO_CACHE},
-    {"/vllm/compilation/", "*compile", INDUCTOR},
+
     {"/torch/_dynamo/aot_compile.py", "deserialize", DYNAMO_CACHE},
     {"/torch/_dynamo/aot_compile.py", "aot_compile*", DYNAMO},
     {"/torch/_dynamo/aot_compile.py", "save*", DYNAMO},

@@ -99,7 +99,7 @@ void tp_write_job_line(const struct tp_report *report, struct tp_page *page)
         if (cause->key.part != TP_PART_STALL)
             continue;
         const char *period = tp_period_text(cause);
-        tp_page_line(page, TP_STYLE_PLAIN, "  %s in %s stall%s%s: %s. '--by step' has all.",
+        tp_page_line(page, TP_STYLE_PLAIN, "  Of the stalls, %s in %s step%s%s: %s. '--by step' lists all.",
                      tp_duration_figure(cause->ns).text, tp_count_figure(tp_whole(cause->count)).text,
                      tp_plural(tp_whole(cause->count)), tp_prefixed(", ", period),
                      tp_job_cause_text(&cause->key));

@@ -129,6 +129,10 @@ static void add_sample(struct tp_evidence *evidence, const struct tp_host_sample
     uint64_t from_ns =
         TP_MAX(TP_MAX(*last_ns, evidence->process->header->start_ns), time_ns - TP_MIN(time_ns, reach_ns));
     *last_ns = time_ns;
+    evidence->last_sample_ns = TP_MAX(evidence->last_sample_ns, time_ns);
+    bool has_no_work = tp_periods_meeting(&evidence->process->steps.no_work, time_ns, time_ns + 1);
+    if (has_no_work && tp_doing_at_sample(&evidence->doings, sample, false).part == TP_PART_NO_WORK)
+        evidence->waited_ns = TP_MAX(evidence->waited_ns, time_ns);
     if (moment.stretch == NO_STRETCH || from_ns >= time_ns)
         return;
     // The other kind of sample stands for the rest.
@@ -137,8 +141,6 @@ static void add_sample(struct tp_evidence *evidence, const struct tp_host_sample
         (in_flight ? tp_doing_in_flight : tp_doing_at_sample)(&evidence->doings, sample, starts_up(moment));
     add(evidence, moment.stretch, key, time_ns,
         (double)(in_flight ? unseen_ns : time_ns - from_ns - unseen_ns));
-    if (moment.stretch == TP_STRETCH_TAIL && key.part == TP_PART_NO_WORK)
-        evidence->waited_ns = TP_MAX(evidence->waited_ns, time_ns);
 }
 
 static void on_host_sample(void *state, const struct tp_host_sample *sample)
@@ -266,7 +268,18 @@ static const char *trouble_in(const Tpagent__GpuSample *sample)
     for (size_t bit = TP_POWER_CAP_BIT + 1; sample->clock_reasons > 0 && bit < TP_CLOCK_REASONS; bit++)
         if (sample->clock_reasons >> bit & 1 && tp_clock_reason_names[bit])
             return tp_clock_reason_names[bit];
-    return sample->other_processes > 0 ? "other processes" : NULL;
+    return sample->other_processes > 0 ? "another process" : NULL;
+}
+
+static void note_gpu(struct tp_evidence *evidence, const Tpagent__GpuSample *sample)
+{
+    struct tp_gpu_trouble *last =
+        &evidence->last_gpu_samples[TP_MIN(sample->device, TP_MAX_SUMMARY_DEVICES - 1)];
+    struct tp_gpu_trouble trouble = {sample->time_ns, trouble_in(sample)};
+    if (last->time_ns && trouble.text && trouble.text != last->text &&
+        evidence->gpu_troubles.count < MOST_NOTES)
+        TP_PUSH(evidence->gpu_troubles, trouble);
+    *last = trouble;
 }
 
 static void on_frame(void *state, const Tpagent__Frame *frame)
@@ -283,8 +296,7 @@ static void on_frame(void *state, const Tpagent__Frame *frame)
         if (evidence->shortages.count < MOST_NOTES)
             TP_PUSH(evidence->shortages, *shortage);
     TP_EACH_OF(sample, frame, gpu_samples)
-        if (trouble_in(sample) && evidence->gpu_troubles.count < MOST_NOTES)
-            TP_PUSH(evidence->gpu_troubles, (struct tp_gpu_trouble){sample->time_ns, trouble_in(sample)});
+        note_gpu(evidence, sample);
     TP_EACH_OF(stall, frame, stalls)
         evidence->hung_ns = stall->since_ns;
 }

@@ -9,7 +9,7 @@
 #include "converters/collect/sample_pace.h"
 #include "converters/collect/whole_job/doings.h"
 #include "converters/collect/whole_job/turns.h"
-#include "converters/profile/table.h"
+#include "converters/profile/summary.h"
 
 enum tp_stretch {
     // Before the first step, and between those of the warm-up.
@@ -34,6 +34,7 @@ struct tp_sighting {
     uint64_t last_ns;
 };
 
+// What a sample of a GPU's state showed, and the one before it did not.
 struct tp_gpu_trouble {
     uint64_t time_ns;
     const char *text;
@@ -56,13 +57,16 @@ struct tp_evidence {
     struct tp_periods unseen;
     // Without steps, the start-up ends here.
     uint64_t steady_ns;
-    // The end of the last run, and the last time at which the thread waited for input after the last step.
+    // The end of the last run.
     uint64_t worked_ns;
+    // The last sample, and the last in which the thread was blocked for lack of work.
+    uint64_t last_sample_ns;
     uint64_t waited_ns;
     // Since when it hangs, or 0.
     uint64_t hung_ns;
 
     // The rest serves the pass.
+    struct tp_gpu_trouble last_gpu_samples[TP_MAX_SUMMARY_DEVICES];
     struct tp_map positions;
     struct tp_map sampled_threads;
     struct tp_sample_pace pace;

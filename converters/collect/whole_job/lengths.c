@@ -90,10 +90,12 @@ static void measure_end(struct measuring *measuring, uint64_t start_ns, uint64_t
         lengths->steps_ns[TP_PART_STEPS] += (double)ns;
         start_ns += ns;
     }
-    // A server says when it has no work, and not when it stops waiting for more.
-    const struct tp_period *wait = tp_periods_meeting(&steps->no_work, end_ns - 1, end_ns);
-    bool has_left = wait && evidence->process->end && evidence->waited_ns;
-    lengths->last_from_ns = has_left ? TP_MIN(TP_MAX(evidence->waited_ns, worked_ns), end_ns) : worked_ns;
+    // A server says when it has no work, and not when it stops waiting for more. One that polls has stopped
+    // for sure only once its Python has.
+    uint64_t left_ns = evidence->waited_ns ? evidence->waited_ns : evidence->last_sample_ns;
+    bool has_left =
+        left_ns && evidence->process->end && tp_periods_meeting(&steps->no_work, end_ns - 1, end_ns);
+    lengths->last_from_ns = TP_MIN(TP_MAX(has_left ? left_ns : 0, worked_ns), end_ns);
     lengths->after_ns = seen_rest_of(measuring, start_ns, lengths->last_from_ns);
     lengths->last_ns = has_left ? (double)(end_ns - lengths->last_from_ns)
                                 : seen_rest_of(measuring, lengths->last_from_ns, end_ns);

@@ -16,8 +16,9 @@
 #define MOST_EVALUATOR_SHARE 0.05
 // An evaluation or a checkpoint with this much of a slow step's excess has all of it.
 #define WHOLE_SHARE 0.75
-// A lesser cause keeps no line, which bounds a summary's size.
-#define PLACED_SHARE 0.005
+// A cause with less of its part, or less time, keeps no line. That bounds a summary's size.
+#define PLACED_SHARE 0.01
+#define LEAST_PLACED_NS (20.0 * TP_NS_PER_MS)
 
 struct dividing {
     struct tp_evidence *evidence;
@@ -249,9 +250,9 @@ static void divide_end(struct dividing *dividing)
             ->sum = (struct tp_measures){1, .ns = hung_ns};
     free(spots.items);
     // Between windows, only samples tell a shut-down from a last evaluation.
-    bool shuts_down =
-        evidence->process->end &&
-        (last.count || !tp_periods_meeting(&evidence->between_windows, lengths->last_from_ns, end_ns));
+    bool shuts_down = evidence->process->end &&
+                      (evidence->process->header->has_flight_recorder ||
+                       !tp_periods_meeting(&evidence->between_windows, lengths->last_from_ns, end_ns));
     describe(dividing, shuts_down ? TP_PART_SHUT_DOWN : TP_PART_OTHER,
              (struct tp_sightings){last.items, last.count}, purposes, lengths->last_ns - hung_ns,
              shuts_down ? TP_NOT_SAMPLED : TP_OUTSIDE_STEPS);
@@ -308,11 +309,12 @@ static void divide_steps(struct dividing *dividing, struct tp_table tables[TP_BR
 // been grouped already.
 static struct tp_table reduce(const struct tp_table *rows, struct tp_names *names)
 {
-    double least_ns = PLACED_SHARE * tp_table_total(rows).ns;
+    double parts_ns[TP_PARTS] = {0};
     struct tp_table reduced = {0};
     TP_SCOPED(tp_table) groups = {0};
     TP_FREED TP_ARRAY(tp_spots) spots = {0};
     TP_EACH(row, rows->rows) {
+        parts_ns[row->key.part] += row->sum.ns;
         if (row->sum.count) {
             struct tp_key key = tp_key_copy(names, &row->key);
             tp_table_add(&reduced, &key, row);
@@ -337,7 +339,9 @@ static struct tp_table reduce(const struct tp_table *rows, struct tp_names *name
     for (size_t i = 0; i < spots.count; i++) {
         const struct tp_row *group = &groups.rows.items[i];
         struct tp_key key = tp_key_by(&group->key, ~TP_BY(scope));
-        key.stack = group->sum.ns >= least_ns ? tp_focus_of(&spots.items[i]) : NULL;
+        key.stack = group->sum.ns >= fmax(PLACED_SHARE * parts_ns[key.part], LEAST_PLACED_NS)
+                        ? tp_focus_of(&spots.items[i])
+                        : NULL;
         key = tp_key_copy(names, &key);
         tp_table_add(&reduced, &key, group);
         free(spots.items[i].items);

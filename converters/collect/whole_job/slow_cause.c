@@ -8,6 +8,8 @@
 #define MEASURED_SHARE 0.5
 // A function with more of the usual step is the step's work, however much it grows.
 #define MOST_USUAL_SHARE 0.5
+// Steps that wait for less may be running ahead, and catch up anywhere.
+#define WAITING_SHARE 0.02
 // The agent holds a step for half of this at most as a window opens, and for as long as it closes.
 #define LONGEST_HOLD_NS (500.0 * TP_NS_PER_MS)
 // The agent asks for the GPU's state after a slow step, and gets it within a second or so.
@@ -18,13 +20,15 @@ struct tp_habits tp_habits_in(const struct tp_evidence *evidence, enum tp_stretc
     struct tp_sightings usual = tp_sightings_in(evidence, stretch);
     size_t count = evidence->doings.causes.numbers.entries.count;
     struct tp_habits habits = {.causes = {tp_alloc(count, sizeof(double)), count, count}};
-    double all_ns = 0;
+    double all_ns = 0, waits_ns = 0;
     TP_EACH(sighting, usual)
         all_ns += sighting->ns;
     TP_EACH(sighting, usual) {
+        waits_ns += tp_key_of(evidence, sighting)->cause == TP_CAUSE_WAIT ? sighting->ns : 0;
         habits.causes.items[sighting->cause] += sighting->ns / all_ns;
         TP_PUSH(habits.stacks, (struct tp_spot){tp_key_of(evidence, sighting)->stack, sighting->ns / all_ns});
     }
+    habits.waits_for_gpu = waits_ns > WAITING_SHARE * all_ns;
     return habits;
 }
 
@@ -95,30 +99,41 @@ static double find_largest(const struct suspect *suspect, bool inferred, struct 
     return classes.rows.items[0].sum.ns;
 }
 
-// A large batch makes all of the step's code take longer. A stall is in one place, which is no large part of
-// usual steps. Keeps only the spots in that place.
-static bool narrow_to_stall(const struct suspect *suspect, struct tp_slow_cause *cause, double in_model_ns)
+static double usual_share_at(const struct tp_habits *habits, const struct tp_call *line)
 {
-    const struct tp_call *focus = tp_focus_of(&cause->spots);
+    double share = 0;
+    TP_EACH(spot, habits->stacks)
+        share += spot->stack == line ? spot->ns : 0;
+    return share;
+}
+
+// A large batch makes all of the step's code take longer. A stall is in one place, which is no large part of
+// usual steps.
+static bool is_in_one_place(const struct suspect *suspect, const tp_spots *spots, bool is_in_model)
+{
+    const struct tp_call *focus = tp_focus_of(spots);
     if (!focus)
         return false;
-    double all_ns = tp_time_within(&cause->spots, NULL), line_ns = 0;
-    size_t kept = 0;
-    TP_EACH(spot, cause->spots) {
+    double all_ns = tp_time_within(spots, NULL), line_ns = 0,
+           line_share = usual_share_at(suspect->habits, focus);
+    TP_EACH(spot, *spots)
         line_ns += spot->stack == focus ? spot->ns : 0;
-        if (tp_passes_through(spot->stack, focus))
-            cause->spots.items[kept++] = *spot;
-    }
-    cause->spots.count = kept;
-    double usual_share = 0, usual_line_share = 0;
-    TP_EACH(spot, suspect->habits->stacks) {
-        usual_share += tp_passes_through(spot->stack, focus) ? spot->ns : 0;
-        usual_line_share += spot->stack == focus ? spot->ns : 0;
-    }
-    if (line_ns >= all_ns * (1 + usual_line_share) / 2)
-        return usual_line_share <= MOST_USUAL_SHARE;
-    return usual_share <= MOST_USUAL_SHARE && in_model_ns < MEASURED_SHARE * all_ns &&
-           tp_time_within(&cause->spots, NULL) >= all_ns * (1 + usual_share) / 2;
+    if (line_ns >= all_ns * (1 + line_share) / 2)
+        return line_share <= MOST_USUAL_SHARE;
+    double share = tp_time_within(&suspect->habits->stacks, focus);
+    return share <= MOST_USUAL_SHARE && !is_in_model &&
+           tp_time_within(spots, focus) >= all_ns * (1 + share) / 2;
+}
+
+// The rest of the step has its own ups and downs, which must not join it with another cause's group.
+static void keep_focus(tp_spots *spots)
+{
+    const struct tp_call *focus = tp_focus_of(spots);
+    size_t kept = 0;
+    TP_EACH(spot, *spots)
+        if (!focus || tp_passes_through(spot->stack, focus))
+            spots->items[kept++] = *spot;
+    spots->count = kept;
 }
 
 static Tpagent__CpuShortage shortage_of(const struct suspect *suspect)
@@ -184,8 +199,9 @@ static bool blame_host(const struct suspect *suspect, struct tp_slow_cause *caus
         blame_without_place(suspect, TP_NO_EVIDENCE, cause);
     bool is_in_model = in_model_ns >= MEASURED_SHARE * tp_time_within(&cause->spots, NULL);
     if (cause->key.cause == TP_CAUSE_HOST_CODE && !cause->key.activity && !cause->key.inferred &&
-        !narrow_to_stall(suspect, cause, in_model_ns))
+        !is_in_one_place(suspect, &cause->spots, is_in_model))
         cause->key.activity = TP_USUAL_WORK;
+    keep_focus(&cause->spots);
     return is_in_model;
 }
 
@@ -211,14 +227,23 @@ static bool is_own_cost(const struct suspect *suspect, const struct tp_key *key,
             (suspect->step->slowed && tp_has_activity(key, TP_USUAL_WORK)));
 }
 
-// Without a size, a step that gives the GPU more to do cannot be told from a GPU that is slow. And without
-// evidence, a long one may have held an evaluation, unless it is a server's.
-static enum tp_part part_of(const struct suspect *suspect, const struct tp_key *key)
+// Without a size, a step that gives the GPU more to do cannot be told from a GPU that is slow. But a large
+// batch is waited for where every batch is.
+static bool may_be_large_batch(const struct suspect *suspect, const struct tp_slow_cause *cause)
 {
-    if (tp_has_activity(key, TP_NO_EVIDENCE))
+    bool waits_elsewhere = cause->key.cause == TP_CAUSE_WAIT && suspect->habits->waits_for_gpu &&
+                           !usual_share_at(suspect->habits, tp_focus_of(&cause->spots));
+    return tp_waits_for_gpu(&cause->key) && !suspect->turn->size && !waits_elsewhere;
+}
+
+// Without evidence, a long step may have held an evaluation, unless it is a server's.
+static enum tp_part part_of(const struct suspect *suspect, const struct tp_slow_cause *cause)
+{
+    if (tp_has_activity(&cause->key, TP_NO_EVIDENCE))
         return suspect->step->load.requests ? TP_PART_STALL : TP_PART_OTHER;
-    bool may_be_work = tp_has_activity(key, TP_USUAL_WORK) || (tp_waits_for_gpu(key) && !suspect->turn->size);
-    return !may_be_work ? TP_PART_STALL : tp_is_gap(suspect->turn->position) ? TP_PART_OTHER : TP_PART_STEPS;
+    if (!tp_has_activity(&cause->key, TP_USUAL_WORK) && !may_be_large_batch(suspect, cause))
+        return TP_PART_STALL;
+    return tp_is_gap(suspect->turn->position) ? TP_PART_OTHER : TP_PART_STEPS;
 }
 
 struct tp_slow_cause tp_explain_slow_turn(const struct tp_evidence *evidence, const struct tp_habits *habits,
@@ -242,6 +267,6 @@ struct tp_slow_cause tp_explain_slow_turn(const struct tp_evidence *evidence, co
     }
     if (tp_waits_for_gpu(&cause.key))
         cause.key.detail = gpu_trouble_of(&suspect);
-    cause.key.part = part_of(&suspect, &cause.key);
+    cause.key.part = part_of(&suspect, &cause);
     return cause;
 }

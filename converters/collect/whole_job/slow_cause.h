@@ -9,6 +9,7 @@ struct tp_habits {
     // The share of each cause, by its number, and of each stack.
     TP_ARRAY(double) causes;
     tp_spots stacks;
+    bool waits_for_gpu;
 };
 
 struct tp_slow_cause {

@@ -2,8 +2,8 @@
 #include "converters/findings/job_text.h"
 #include "converters/report/view.h"
 
-// Lesser causes are summed up, unless all rows are asked for.
-#define SHOWN_SHARE 0.002
+// Causes with less of their part are summed up, unless all rows are asked for.
+#define SHOWN_SHARE 0.01
 
 static void describe_time(struct tp_sheet *sheet, const struct tp_whole_job *job, const char *label,
                           double ns)
@@ -23,7 +23,7 @@ static void describe_causes(struct tp_sheet *sheet, const struct tp_whole_job *j
         const char *title = tp_job_cause_title(key);
         if (key->part != part || !title)
             continue;
-        if (sheet->top && shown && (shown >= sheet->top || row->sum.ns < SHOWN_SHARE * job->wall_ns)) {
+        if (sheet->top && shown && (shown >= sheet->top || row->sum.ns < SHOWN_SHARE * job->ns[part])) {
             hidden++;
             hidden_ns += row->sum.ns;
             continue;
