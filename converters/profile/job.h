@@ -14,6 +14,7 @@
 #define TP_EVALUATING "evaluating"
 #define TP_HANG "a hang"
 #define TP_USUAL_WORK "more of its usual work"
+#define TP_LATE_GPU "the GPU ran its work late"
 #define TP_NO_EVIDENCE "slow steps without evidence"
 #define TP_THROTTLED "CPU throttling"
 #define TP_RUNNABLE "waiting for a CPU"

@@ -21,4 +21,5 @@ target_sources(windows_test PRIVATE
   ${PROJECT_SOURCE_DIR}/agent/control/schedule.c ${PROJECT_SOURCE_DIR}/agent/control/shift.c
   ${PROJECT_SOURCE_DIR}/agent/sources/cupti/detach_rule.c)
 target_sources(step_count_test PRIVATE ${PROJECT_SOURCE_DIR}/agent/core/pieces.c)
+target_sources(slow_rule_test PRIVATE ${PROJECT_SOURCE_DIR}/agent/writer/flight/slow_rule.c)
 target_sources(stall_rule_test PRIVATE ${PROJECT_SOURCE_DIR}/agent/sources/host/stall_rule.c)

@@ -180,6 +180,13 @@ static void blame_without_place(const struct suspect *suspect, const char *activ
     cause->start_ns = suspect->start_ns;
 }
 
+// Then the step was slow only by when its kernels ended, as behind a long copy or another process's work.
+static bool was_host_in_time(const struct suspect *suspect)
+{
+    return (double)(suspect->end_ns - suspect->start_ns) <
+           (double)suspect->turn->usual_ns + MEASURED_SHARE * suspect->excess_ns;
+}
+
 // Returns whether the time lay within a model or an optimizer.
 static bool blame_host(const struct suspect *suspect, struct tp_slow_cause *cause)
 {
@@ -196,7 +203,7 @@ static bool blame_host(const struct suspect *suspect, struct tp_slow_cause *caus
                             cause);
     else if (sampled_ns < SAMPLED_SHARE * suspect->excess_ns &&
              find_largest(suspect, true, cause, &in_model_ns) < least_ns)
-        blame_without_place(suspect, TP_NO_EVIDENCE, cause);
+        blame_without_place(suspect, was_host_in_time(suspect) ? TP_LATE_GPU : TP_NO_EVIDENCE, cause);
     bool is_in_model = in_model_ns >= MEASURED_SHARE * tp_time_within(&cause->spots, NULL);
     if (cause->key.cause == TP_CAUSE_HOST_CODE && !cause->key.activity && !cause->key.inferred &&
         !is_in_one_place(suspect, &cause->spots, is_in_model))
@@ -220,7 +227,8 @@ static bool holds_a_switch(const struct suspect *suspect)
 static bool is_own_cost(const struct suspect *suspect, const struct tp_key *key, bool is_in_model)
 {
     bool is_plain = (key->cause == TP_CAUSE_HOST_CODE && !key->activity) ||
-                    tp_has_activity(key, TP_USUAL_WORK) || tp_has_activity(key, TP_NO_EVIDENCE);
+                    tp_has_activity(key, TP_USUAL_WORK) || tp_has_activity(key, TP_NO_EVIDENCE) ||
+                    tp_has_activity(key, TP_LATE_GPU);
     return suspect->excess_ns <= LONGEST_HOLD_NS &&
            (((is_plain || key->cause == TP_CAUSE_WAIT) && holds_a_switch(suspect)) ||
             (is_plain && suspect->step->probed && (is_in_model || key->activity)) ||
@@ -233,7 +241,8 @@ static bool may_be_large_batch(const struct suspect *suspect, const struct tp_sl
 {
     bool waits_elsewhere = cause->key.cause == TP_CAUSE_WAIT && suspect->habits->waits_for_gpu &&
                            !usual_share_at(suspect->habits, tp_focus_of(&cause->spots));
-    return tp_waits_for_gpu(&cause->key) && !suspect->turn->size && !waits_elsewhere;
+    return (tp_waits_for_gpu(&cause->key) || tp_has_activity(&cause->key, TP_LATE_GPU)) &&
+           !suspect->turn->size && !waits_elsewhere;
 }
 
 // Without evidence, a long step may have held an evaluation, unless it is a server's.
