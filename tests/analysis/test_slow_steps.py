@@ -157,7 +157,10 @@ def test_a_host_that_runs_ahead_loses_only_what_the_gpu_does(tmp_path, in_window
         process.now_ns = now_ns + 2000
         life.run(0 if step % 20 else free_ns - now_ns, at(24, "step", "loss.item()"), "outside_gil")
         life.mark()
-    assert groups(life.close()) == [("stall", 1, "host code in log (job.py:141)")]
+    found = groups(life.close())
+    assert found[0] == ("stall", 1, "host code in log (job.py:141)")
+    # Between windows it is not known where in its step the pause lay, which leaves one step's work open.
+    assert [(part, count) for part, count, _ in found[1:]] == [("steps", 1)] * in_windows
 
 
 @pytest.mark.parametrize(

@@ -448,7 +448,8 @@ class Process:
         )
 
     def sample(
-        self, time_ns, stack, state="running", *, thread=1, holder=(), holder_name=(), awaits=(), in_flight=False
+        self, time_ns, stack, state="running", *, thread=1, holder=(), holder_name=(), awaits=(),
+        in_flight=False,
     ):  # fmt: skip
         """state is one of THREAD_STATES, holder the stack of the thread that has the GIL, awaits a task's."""
         row = {"time_ns": time_ns, "thread": thread, "state": THREAD_STATES.index(state)}

@@ -247,10 +247,14 @@ static void on_execution(void *state, const struct tp_execution *run)
     struct tp_evidence *evidence = state;
     uint64_t end_ns = tp_end_ns(run->start_ns, run->duration_ns);
     evidence->worked_ns = TP_MAX(evidence->worked_ns, end_ns);
-    if (!run->timed || !tp_step_at(evidence->turns.steps, tp_launched_ns(run), &evidence->run_hint))
+    bool is_in_step = tp_step_at(evidence->turns.steps, tp_launched_ns(run), &evidence->run_hint);
+    if (!run->timed || evidence->run_hint == evidence->turns.steps->list.count)
         return;
     struct tp_turn *turn = &evidence->turns.items[evidence->run_hint];
-    turn->done_ns = TP_MAX(turn->done_ns, TP_MIN(end_ns, evidence->process->last_frame_ns));
+    uint64_t *until_ns = is_in_step ? &turn->done_ns : &turn->began_ns;
+    *until_ns = TP_MAX(*until_ns, TP_MIN(end_ns, evidence->process->last_frame_ns));
+    if (!is_in_step)
+        return;
     turn->kernel_ns += run->duration_ns;
     if (run->duration_ns < LEAST_PAUSE_NS || run->duration_ns / 1000 <= turn->longest_us)
         return;

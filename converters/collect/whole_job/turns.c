@@ -102,7 +102,7 @@ void tp_turns_settle(struct tp_turns *turns)
         struct tp_turn *turn = &turns->items[i];
         // What the unlisted steps did meanwhile is not known. Steps of several sizes have no one need.
         bool is_estimated = !step->observed && tp_follows_directly(steps, i) && !step->load.requests;
-        turn->began_ns = TP_MAX(step->start_ns, last_ns);
+        turn->began_ns = TP_MAX(TP_MAX(step->start_ns, turn->began_ns), last_ns);
         uint64_t earliest_ns = tp_end_ns(turn->began_ns, is_estimated ? need_ns[step->kind] : 0);
         last_ns = turn->done_ns = TP_MAX(TP_MAX(step->end_ns, turn->done_ns), earliest_ns);
     }

@@ -10,7 +10,7 @@
 
 // A step, and the gap before it.
 struct tp_turn {
-    // From tp_turns_settle. Before that, done_ns is the end of its last run.
+    // From tp_turns_settle. Before that, they are the ends of the last runs of the gap and of the step.
     uint64_t began_ns;
     uint64_t done_ns;
     uint64_t kernel_ns;

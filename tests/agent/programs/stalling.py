@@ -1,4 +1,4 @@
-"""stalling.py CASE: marks steps, and waits until the agent is between windows before it does what CASE says."""
+"""stalling.py CASE: marks steps, and does what CASE says once the agent is between windows."""
 
 import gc
 import os
