@@ -5,6 +5,12 @@
 #include "converters/trace/stacks.h"
 #include "proto/hash.h"
 
+struct tp_frame_facts {
+    const struct tp_library_activity *activity;
+    bool compiles;
+    bool known;
+};
+
 enum {
     MAX_CAUSES = 64 << 10,
     MAX_ORIGINS = 64 << 10,
@@ -23,11 +29,12 @@ void tp_cause_index_release(struct tp_cause_index *causes)
     tp_map_release(&causes->numbers);
     tp_map_release(&causes->origins);
     free(causes->stacks.items);
+    free(causes->frames.items);
 }
 
 void tp_cause_index_end_segment(struct tp_cause_index *causes)
 {
-    causes->stacks.count = 0;
+    causes->stacks.count = causes->frames.count = 0;
     tp_names_free(causes->whole_stacks);
     causes->whole_stacks = tp_names_new();
 }
@@ -48,18 +55,36 @@ uint32_t tp_cause_number(struct tp_cause_index *causes, struct tp_key cause)
     return (uint32_t)(entry - causes->numbers.entries.items);
 }
 
+// Stacks share most of their frames, and a start-up has thousands of deep ones.
+static struct tp_frame_facts frame_facts(struct tp_cause_index *causes, const struct tp_location *location,
+                                         bool python)
+{
+    const Tpagent__Location *frame = location->facts;
+    while (causes->frames.count <= frame->id)
+        TP_APPEND(causes->frames);
+    struct tp_frame_facts *facts = &causes->frames.items[frame->id];
+    if (!facts->known)
+        *facts =
+            (struct tp_frame_facts){tp_activity_at(python ? TP_ACTIVITY_IN_PYTHON : TP_ACTIVITY_PREPARING,
+                                                   frame->file, frame->function),
+                                    python && tp_location_sign(TP_FRAME_COMPILER, location), true};
+    return *facts;
+}
+
 static struct tp_stack_facts describe(struct tp_cause_index *causes, const struct tp_stack *stack,
                                       bool python)
 {
-    struct tp_stack_facts facts = {.compiler = python ? tp_compiler_of(stack) : NULL, .known = true};
+    struct tp_stack_facts facts = {.known = true};
+    bool compiles = false;
     const struct tp_library_activity *best = NULL;
     for (size_t i = 0; i < stack->depth; i++) {
         const Tpagent__Location *frame = stack->locations[i]->facts;
         facts.hash = python ? tp_hash_text(facts.hash + frame->line, frame->function) : 0;
-        const struct tp_library_activity *activity = tp_activity_at(
-            python ? TP_ACTIVITY_IN_PYTHON : TP_ACTIVITY_PREPARING, frame->file, frame->function);
-        best = activity && (!best || activity < best) ? activity : best;
+        struct tp_frame_facts own = frame_facts(causes, stack->locations[i], python);
+        best = own.activity && (!best || own.activity < best) ? own.activity : best;
+        compiles |= own.compiles;
     }
+    facts.compiler = compiles ? tp_compiler_of(stack) : NULL;
     facts.activity = best     ? best->phrase
                      : python ? tp_activity_of_line(stack->locations[stack->depth - 1]->facts->source)
                               : NULL;

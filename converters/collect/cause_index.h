@@ -38,8 +38,9 @@ struct tp_cause_index {
     struct tp_names *names;
     struct tp_map numbers;
     struct tp_map origins;
-    // For the current segment, by the ids of its stacks.
+    // For the current segment, by the ids of its stacks and locations.
     TP_ARRAY(struct tp_stack_facts) stacks;
+    TP_ARRAY(struct tp_frame_facts) frames;
     struct tp_names *whole_stacks;
 };
 

@@ -44,15 +44,15 @@ struct tp_step {
     // In tp_steps.kinds.
     uint8_t kind;
     // Listed only because it is long. What does not go by weight leaves it out.
-    bool favoured;
-    bool warm_up;
+    bool favoured : 1;
+    bool warm_up : 1;
     // Every launch of it and of the step before it was recorded. Otherwise only its time is known.
-    bool observed;
+    bool observed : 1;
     // Operators were recorded during all of it, or during some of it, which slows it.
-    bool has_operators;
-    bool probed;
+    bool has_operators : 1;
+    bool probed : 1;
     // A scheduled window slowed it, and other steps give the step time. It may have a ledger all the same.
-    bool slowed;
+    bool slowed : 1;
 };
 
 // Zeroed, it has no steps and no warm-up.

@@ -220,15 +220,16 @@ def test_a_name_that_expands_exponentially_stays_mangled(trace):
 
 
 @pytest.mark.plain_build
-def test_ten_times_the_runs_take_no_more_memory(tmp_path):
+def test_eight_times_the_runs_take_no_more_memory(tmp_path):
     # glibc otherwise moves this threshold as threads free memory, and the peak with it.
     peaks, steady_malloc = [], {"MALLOC_MMAP_THRESHOLD_": 1 << 17}
-    # Even the smaller has more launches and steps than a report keeps in memory.
-    for runs in (2_200_000, 22_000_000):
+    # Even the smaller has more launches and steps than a report keeps in memory. A full sample of steps is
+    # halved, so the two samples are equally large.
+    for runs in (2_200_000, 17_600_000):
         folder = write_large(tmp_path / str(runs), runs, kernels=1).trace.folder
         commands = (["report", folder], ["export", folder, "-o", tmp_path / "logs"])
         peaks.append([measured(*command, env=steady_malloc)["peak_mb"] for command in commands])
-    assert all(large <= small + 4 for small, large in zip(*peaks, strict=True)), peaks
+    assert all(large <= small + 3 for small, large in zip(*peaks, strict=True)), peaks
 
 
 @pytest.mark.parametrize("command", [["dump"], ["report"], ["export", "-o", "logs"]])

@@ -11,10 +11,15 @@ enum {
     MOST_WAITS = 16 << 10,
 };
 
+struct tp_frame_doings {
+    bool is_known;
+    bool runs_model;
+    bool evaluates;
+    const char *start_up;
+};
+
 struct tp_stack_doings {
-    // Each is known from the first time that it is asked for.
-    bool has_start_up;
-    bool has_rest;
+    bool is_known;
     bool is_noted_wait;
     bool in_model;
     bool saves;
@@ -24,6 +29,22 @@ struct tp_stack_doings {
     const char *start_up;
     const char *evaluator;
 };
+
+static struct tp_frame_doings doings_in(struct tp_doings *doings, const struct tp_location *frame)
+{
+    while (doings->frames.count <= frame->facts->id)
+        TP_APPEND(doings->frames);
+    struct tp_frame_doings *own = &doings->frames.items[frame->facts->id];
+    if (!own->is_known)
+        *own = (struct tp_frame_doings){.is_known = true,
+                                        .runs_model = tp_location_sign(TP_FRAME_MODEL_CALL, frame) ||
+                                                      tp_location_sign(TP_FRAME_OPTIMIZER, frame) ||
+                                                      tp_location_sign(TP_FRAME_BACKWARD_CALL, frame),
+                                        .evaluates = tp_location_sign(TP_FRAME_EVALUATION, frame),
+                                        .start_up =
+                                            tp_start_up_activity(frame->facts->file, frame->facts->function)};
+    return *own;
+}
 
 static struct tp_stack_doings *slot_of(struct tp_doings *doings, const struct tp_stack *stack)
 {
@@ -35,40 +56,30 @@ static struct tp_stack_doings *slot_of(struct tp_doings *doings, const struct tp
 static const struct tp_stack_doings *doings_of(struct tp_doings *doings, const struct tp_stack *stack)
 {
     struct tp_stack_doings *own = slot_of(doings, stack);
-    if (own->has_rest || !stack->depth)
+    if (own->is_known || !stack->depth)
         return own;
-    own->has_rest = true;
-    for (size_t i = 0; i < stack->depth && !own->in_model; i++) {
-        const struct tp_location *frame = stack->locations[i];
-        own->in_model = tp_location_sign(TP_FRAME_MODEL_CALL, frame) ||
-                        tp_location_sign(TP_FRAME_OPTIMIZER, frame) ||
-                        tp_location_sign(TP_FRAME_BACKWARD_CALL, frame);
-        if (!own->in_model && tp_location_sign(TP_FRAME_EVALUATION, frame))
-            own->evaluator = tp_names_text(doings->causes.names, frame->facts->function);
+    own->is_known = true;
+    for (size_t i = 0; i < stack->depth; i++) {
+        struct tp_frame_doings frame = doings_in(doings, stack->locations[i]);
+        own->start_up = frame.start_up ? frame.start_up : own->start_up;
+        own->in_model |= frame.runs_model;
+        if (!own->in_model && frame.evaluates)
+            own->evaluator = tp_names_text(doings->causes.names, stack->locations[i]->facts->function);
     }
+    const struct tp_location *innermost = stack->locations[stack->depth - 1];
     const char *activity = tp_cause_index_stack(&doings->causes, stack, NULL).activity;
     own->saves = activity && strcmp(activity, TP_SAVING) == 0;
     own->waits_for_input = !own->in_model && tp_waits_for_input(stack);
-    own->waits_for_gpu = tp_is_gpu_wait_line(stack->locations[stack->depth - 1]->facts->source);
-    own->in_collective = tp_location_sign(TP_FRAME_COLLECTIVE, stack->locations[stack->depth - 1]);
+    own->waits_for_gpu = tp_is_gpu_wait_line(innermost->facts->source);
+    own->in_collective = tp_location_sign(TP_FRAME_COLLECTIVE, innermost);
     return own;
-}
-
-static const char *start_up_activity(struct tp_doings *doings, const struct tp_stack *stack)
-{
-    struct tp_stack_doings *own = slot_of(doings, stack);
-    for (size_t i = stack->depth; !own->has_start_up && !own->start_up && i-- > 0;)
-        own->start_up =
-            tp_start_up_activity(stack->locations[i]->facts->file, stack->locations[i]->facts->function);
-    own->has_start_up = true;
-    return own->start_up;
 }
 
 static struct tp_key in_start_up(struct tp_doings *doings, const struct tp_host_sample *sample)
 {
     const struct tp_stack *stack = sample->stack;
     struct tp_stack_facts facts = tp_cause_index_stack(&doings->causes, stack, NULL);
-    const char *activity = start_up_activity(doings, stack);
+    const char *activity = doings_of(doings, stack)->start_up;
     // Imports and compilers make so many objects that collecting is a part of their work.
     if (sample->state == THREAD_STATE(COLLECTING_GARBAGE) &&
         !(activity && (tp_is_compiling(activity) || strcmp(activity, TP_IMPORTS) == 0)))
@@ -169,7 +180,7 @@ void tp_doings_note_call(struct tp_doings *doings, const struct tp_timed_call *c
 void tp_doings_end_segment(struct tp_doings *doings)
 {
     tp_cause_index_end_segment(&doings->causes);
-    doings->stacks.count = 0;
+    doings->stacks.count = doings->frames.count = 0;
 }
 
 void tp_doings_release(struct tp_doings *doings)
@@ -177,5 +188,6 @@ void tp_doings_release(struct tp_doings *doings)
     tp_cause_index_release(&doings->causes);
     tp_map_release(&doings->waits);
     free(doings->stacks.items);
+    free(doings->frames.items);
     free(doings->captures.list.items);
 }

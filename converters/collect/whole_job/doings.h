@@ -7,8 +7,9 @@
 
 struct tp_doings {
     struct tp_cause_index causes;
-    // For the current segment, by the ids of its stacks.
+    // For the current segment, by the ids of its stacks and locations.
     TP_ARRAY(struct tp_stack_doings) stacks;
+    TP_ARRAY(struct tp_frame_doings) frames;
     // From the hash of each stack at which a thread was seen to wait for the GPU, to the call's name.
     struct tp_map waits;
     // When the program captured graphs.

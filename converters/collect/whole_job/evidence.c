@@ -255,15 +255,19 @@ static void on_execution(void *state, const struct tp_execution *run)
     *until_ns = TP_MAX(*until_ns, TP_MIN(end_ns, evidence->process->last_frame_ns));
     if (!is_in_step)
         return;
-    turn->kernel_ns += run->duration_ns;
-    if (run->duration_ns < LEAST_PAUSE_NS || run->duration_ns / 1000 <= turn->longest_us)
+    turn->kernel_ns += (float)run->duration_ns;
+    if (run->duration_ns < LEAST_PAUSE_NS || run->duration_ns / TP_NS_PER_MS <= turn->longest_ms)
         return;
-    turn->longest_us = (uint32_t)TP_MIN(run->duration_ns / 1000, UINT32_MAX);
+
     bool communicates = tp_is_communication_kernel(run->geometry->name);
-    turn->longest_cause =
+    uint32_t cause =
         tp_cause_number(&evidence->doings.causes,
                         (struct tp_key){.cause = communicates ? TP_CAUSE_COMMUNICATION : TP_CAUSE_COMPUTE,
                                         .stack = path_of(evidence, run->site)});
+    if (cause > UINT16_MAX)
+        return;
+    turn->longest_ms = (uint16_t)TP_MIN(run->duration_ns / TP_NS_PER_MS, UINT16_MAX);
+    turn->longest_cause = (uint16_t)cause;
 }
 
 // The power cap holds any busy GPU back, so it is no news.

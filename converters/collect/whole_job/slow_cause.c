@@ -166,7 +166,7 @@ static bool blame_kernels(const struct suspect *suspect, struct tp_slow_cause *c
     if (tp_is_gap(suspect->turn->position) || !usual_ns || (double)turn->kernel_ns < usual_ns + least_ns)
         return false;
     const struct tp_key *longest = tp_cause_at(&suspect->evidence->doings.causes, turn->longest_cause);
-    bool is_one_run = turn->longest_us * 1e3 >= least_ns;
+    bool is_one_run = (double)turn->longest_ms * TP_NS_PER_MS >= least_ns;
     cause->key.cause = is_one_run ? longest->cause : TP_CAUSE_COMPUTE;
     TP_PUSH(cause->spots, (struct tp_spot){is_one_run ? longest->stack : NULL, suspect->excess_ns});
     return true;

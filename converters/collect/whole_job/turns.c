@@ -1,6 +1,7 @@
 #include "converters/collect/whole_job/turns.h"
 
 #include "converters/knowledge/step_kinds.h"
+#include "converters/profile/table.h"
 #include "converters/util/median.h"
 
 // The scheduler and a busy host cost any program less than this now and then.
@@ -42,29 +43,44 @@ static struct tp_length length_of_step(const struct tp_steps *steps, size_t at, 
     return length;
 }
 
-// turns is NULL to go by the host's times.
-static tp_lengths measure(const struct tp_steps *steps, const struct tp_turn *turns)
+// turns is NULL to go by the host's times. False if that gap or step is none that can be slow.
+static bool measure(const struct tp_steps *steps, const struct tp_turn *turns, uint32_t position,
+                    struct tp_length *length)
 {
-    tp_lengths lengths = {0};
-    for (size_t i = 0; i < steps->list.count; i++) {
-        const struct tp_step *step = &steps->list.items[i];
-        uint64_t began_ns = turns ? turns[i].began_ns : step->start_ns;
-        if (!step->warm_up && tp_follows_directly(steps, i) &&
-            steps->source != TPAGENT__STEP_SOURCE__STEP_SOURCE_FRAMEWORK) {
-            uint64_t last_ns = turns ? turns[i - 1].done_ns : step[-1].end_ns;
-            uint64_t gap_ns = began_ns - last_ns - tp_periods_time(&steps->no_work, last_ns, began_ns);
-            TP_PUSH(lengths, (struct tp_length){gap_ns, .position = tp_turn_position(i, true)});
-        }
-        if (tp_part_of_step(steps, step) == TP_PART_STEPS)
-            TP_PUSH(lengths, length_of_step(steps, i, (turns ? turns[i].done_ns : step->end_ns) - began_ns));
+    size_t at = position / 2;
+    const struct tp_step *step = &steps->list.items[at];
+    uint64_t began_ns = turns ? turns[at].began_ns : step->start_ns;
+    if (!tp_is_gap(position)) {
+        *length = length_of_step(steps, at, (turns ? turns[at].done_ns : step->end_ns) - began_ns);
+        return tp_part_of_step(steps, step) == TP_PART_STEPS;
     }
+    if (step->warm_up || !tp_follows_directly(steps, at))
+        return false;
+    uint64_t last_ns = turns ? turns[at - 1].done_ns : step[-1].end_ns;
+    *length = (struct tp_length){began_ns - last_ns - tp_periods_time(&steps->no_work, last_ns, began_ns),
+                                 .position = position};
+    return true;
+}
+
+// Gaps, or steps, are not even listed if none of them lasts for least_ns.
+static tp_lengths find_slow(const struct tp_steps *steps, const struct tp_turn *turns, uint64_t least_ns,
+                            double deviations)
+{
+    bool has_long[2] = {false, false};
+    struct tp_length length;
+    for (uint32_t position = 0; position < 2 * steps->list.count; position++)
+        has_long[tp_is_gap(position)] |= measure(steps, turns, position, &length) && length.ns >= least_ns;
+    tp_lengths lengths = {0};
+    for (uint32_t position = 0; position < 2 * steps->list.count; position++)
+        if (has_long[tp_is_gap(position)] && measure(steps, turns, position, &length))
+            TP_PUSH(lengths, length);
+    tp_find_slow(&lengths, least_ns, deviations);
     return lengths;
 }
 
 tp_lengths tp_suspect_turns(const struct tp_steps *steps)
 {
-    tp_lengths lengths = measure(steps, NULL);
-    tp_find_slow(&lengths, LEAST_EXCESS_NS / 2, 0);
+    tp_lengths lengths = find_slow(steps, NULL, LEAST_EXCESS_NS / 2, 0);
     TP_SORT_BY(length, lengths, (long double)length->usual_ns - (long double)length->ns);
     lengths.count = TP_MIN(lengths.count, (size_t)MOST_SUSPECTS);
     TP_SORT_BY(length, lengths, length->position);
@@ -73,9 +89,7 @@ tp_lengths tp_suspect_turns(const struct tp_steps *steps)
 
 tp_lengths tp_slow_turns(const struct tp_turns *turns)
 {
-    tp_lengths lengths = measure(turns->steps, turns->items);
-    tp_find_slow(&lengths, LEAST_EXCESS_NS, SLOW_DEVIATIONS);
-    return lengths;
+    return find_slow(turns->steps, turns->items, LEAST_EXCESS_NS, SLOW_DEVIATIONS);
 }
 
 // Kernels that overlap count once, as a step takes no longer than from the end of the last one's work.
@@ -86,7 +100,7 @@ static uint64_t light_need_ns(const struct tp_turns *turns, size_t kind)
         const struct tp_step *step = &turns->steps->list.items[i];
         const struct tp_turn *turn = &turns->items[i];
         if (step->kind == kind && step->observed && !step->warm_up && turn->done_ns > turn[-1].done_ns)
-            TP_PUSH(needs, TP_MIN(turn->kernel_ns, turn->done_ns - turn[-1].done_ns));
+            TP_PUSH(needs, TP_MIN(tp_whole(turn->kernel_ns), turn->done_ns - turn[-1].done_ns));
     }
     return tp_quantile_of(needs.items, needs.count, LIGHT_QUANTILE);
 }
@@ -116,6 +130,6 @@ uint64_t tp_usual_kernel_ns(const struct tp_turns *turns, size_t step)
     for (size_t i = step - TP_MIN(step, (size_t)KERNEL_NEIGHBOURS);
          i <= step + KERNEL_NEIGHBOURS && i < turns->steps->list.count; i++)
         if (i != step && list[i].observed && list[i].kind == list[step].kind)
-            ns[count++] = turns->items[i].kernel_ns;
+            ns[count++] = tp_whole(turns->items[i].kernel_ns);
     return tp_quantile_of(ns, count, 0.5);
 }

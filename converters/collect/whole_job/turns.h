@@ -13,10 +13,10 @@ struct tp_turn {
     // From tp_turns_settle. Before that, they are the ends of the last runs of the gap and of the step.
     uint64_t began_ns;
     uint64_t done_ns;
-    uint64_t kernel_ns;
+    float kernel_ns;
     // The time of its longest run, and that run's cause number if it is long enough to matter.
-    uint32_t longest_us;
-    uint32_t longest_cause;
+    uint16_t longest_ms;
+    uint16_t longest_cause;
 };
 
 struct tp_turns {
