@@ -102,6 +102,7 @@ enum {
     COLUMN(table, tokens, u32, TP_OPTIONAL)                                                                  \
     COLUMN(table, samples, u32, TP_OPTIONAL)                                                                 \
     COLUMN(table, padded_tokens, u32, TP_OPTIONAL)                                                           \
+    COLUMN(table, ends_slow_step, u32, TP_OPTIONAL)                                                          \
     COLUMN(table, omitted_steps, u32, TP_OPTIONAL)                                                           \
     COLUMN(table, omitted_slow_steps, u32, TP_OPTIONAL)                                                      \
     COLUMN(table, omitted_no_work_ns, u64, TP_AMOUNT | TP_OPTIONAL)

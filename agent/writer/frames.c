@@ -22,8 +22,8 @@
 
 // With CUPTI's flush period, this keeps what a killed process loses under a second.
 #define FRAME_PERIOD (300 * TP_MILLISECOND)
-// Between windows, a frame holds little more than its own totals.
-#define RESTING_FRAME_PERIOD (2 * TP_SECOND)
+// Between windows, a frame holds little more than its own totals, and CUPTI holds nothing back.
+#define RESTING_FRAME_PERIOD (700 * TP_MILLISECOND)
 #define IDLE_FRAME_PERIOD (10 * TP_SECOND)
 // A rank that others wait for is taken for dead after two seconds without a frame.
 #define IDLE_RANK_FRAME_PERIOD TP_SECOND

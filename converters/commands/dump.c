@@ -247,6 +247,8 @@ static void dump_frame(void *state, const Tpagent__Frame *frame)
         dump_message(state, "communicator", &communicator->base);
     TP_EACH_OF(sample, frame, gpu_samples)
         dump_message(state, "gpu_sample", &sample->base);
+    TP_EACH_OF(shortage, frame, cpu_shortages)
+        dump_message(state, "cpu_shortage", &shortage->base);
     TP_EACH_OF(setting, frame, settings)
         dump_message(state, "setting", &setting->base);
     TP_EACH_OF(warning, frame, warnings) {

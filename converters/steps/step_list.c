@@ -75,8 +75,8 @@ uint8_t tp_step_list_kind(struct tp_step_list *list, struct tp_arena *memory, co
 static bool pass_omissions(struct tp_step_list *list, const struct tp_step *step)
 {
     bool holds_some = false;
-    for (; list->past_omissions < list->omissions->count; list->past_omissions++) {
-        const struct tp_omission *omission = &list->omissions->items[list->past_omissions];
+    for (; list->past_omissions < list->omissions->list.count; list->past_omissions++) {
+        const struct tp_omission *omission = &list->omissions->list.items[list->past_omissions];
         if (omission->start_ns >= step->end_ns)
             break;
         holds_some |= omission->end_ns > step->start_ns;
@@ -93,11 +93,11 @@ static bool pass_omissions(struct tp_step_list *list, const struct tp_step *step
     return holds_some;
 }
 
-static uint32_t take_omitted(struct tp_step_list *list, bool is_long)
+static uint32_t take_omitted(struct tp_step_list *list, bool is_slow)
 {
-    uint64_t share = is_long ? list->omitted[1] : list->omitted[0] / TP_MAX(list->sharers, 1);
-    list->sharers -= !is_long && list->sharers;
-    list->omitted[is_long] -= share;
+    uint64_t share = is_slow ? list->omitted[1] : list->omitted[0] / TP_MAX(list->sharers, 1);
+    list->sharers -= !is_slow && list->sharers;
+    list->omitted[is_slow] -= share;
     return (uint32_t)TP_MIN(share, INT32_MAX);
 }
 
@@ -113,8 +113,9 @@ void tp_step_list_add(struct tp_step_list *list, struct tp_step step)
         list->omitted[0]++;
     } else {
         step.number = (uint32_t)list->count;
-        step.favoured = list->added && duration_ns / LONG_FACTOR > list->total_ns / list->added;
-        step.weight = 1 + take_omitted(list, step.favoured);
+        bool is_slow = tp_periods_meeting(&list->omissions->slow_ends, step.start_ns, step.end_ns);
+        step.favoured = is_slow || (list->added && duration_ns / LONG_FACTOR > list->total_ns / list->added);
+        step.weight = 1 + take_omitted(list, is_slow);
         offer(list, step);
         list->first_ns = list->added++ ? list->first_ns : step.start_ns;
         list->total_ns += duration_ns;

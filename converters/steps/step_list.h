@@ -20,11 +20,15 @@ struct tp_omission {
     uint64_t marked_before;
 };
 
-typedef TP_ARRAY(struct tp_omission) tp_omissions;
+struct tp_omissions {
+    TP_ARRAY(struct tp_omission) list;
+    // When the steps ended that the agent took for slow. It omits those only as a last resort.
+    struct tp_periods slow_ends;
+};
 
 struct tp_step_list {
     // Set by the caller, who adds to them by time.
-    const tp_omissions *omissions;
+    const struct tp_omissions *omissions;
     // Of a step, no flag is set yet, but favoured marks every long one.
     struct tp_steps steps;
     // Those that ended, listed or not.
@@ -35,7 +39,7 @@ struct tp_step_list {
     // Those of them that were not omitted, and their time.
     uint64_t added;
     uint64_t total_ns;
-    // How many omissions are counted, and how many usual and long steps of theirs no step stands for yet.
+    // How many omissions are counted, and how many usual and slow steps of theirs no step stands for yet.
     size_t past_omissions;
     uint64_t omitted[2];
     // How many more usual steps are to share those.

@@ -216,11 +216,15 @@ static void count_mark(struct tp_survey *survey, const struct tp_step_mark *mark
 {
     uint64_t end_ns = tp_end_ns(mark->start_ns, mark->duration_ns);
     if (mark->kind != TPAGENT__STEP_MARK_KIND__STEP_MARK_KIND_OMITTED) {
+        if (mark->ends_slow_step) {
+            tp_periods_keep_longest(&survey->omissions.slow_ends);
+            tp_periods_add(&survey->omissions.slow_ends, end_ns - 1, end_ns);
+        }
         tp_step_counter_see(&survey->counter, mark->kind, mark->key, end_ns);
         return;
     }
     uint32_t slow = TP_MIN(mark->omitted_slow_steps, mark->omitted_steps);
-    TP_PUSH(survey->omissions,
+    TP_PUSH(survey->omissions.list,
             (struct tp_omission){
                 mark->start_ns, end_ns, {mark->omitted_steps - slow, slow}, survey->counter.steps.count});
     survey->counter.steps.last_ns = end_ns;
@@ -340,7 +344,7 @@ void tp_survey_process(struct tp_survey *survey, struct tp_process *process)
     survey->cutter.list.omissions = survey->marked.named.omissions = survey->marked.blocks.omissions =
         survey->marked.batches.omissions = &survey->omissions;
     // Ranges that the agent did not mark are known only within windows too.
-    static const tp_omissions none;
+    static const struct tp_omissions none;
     survey->named.omissions = &none;
     survey->consumer = (struct tp_consumer){.frame = on_frame,
                                             .damage = on_damage,
@@ -371,7 +375,7 @@ void tp_survey_release(struct tp_survey *survey)
     free(survey->sample.items);
     free(survey->preparations.unsorted.items);
     free(survey->compilations.unsorted.items);
-    free(survey->omissions.items);
+    free(survey->omissions.list.items);
     tp_names_free(survey->names);
     tp_step_list_release(&survey->cutter.list);
     tp_step_list_release(&survey->named);
@@ -382,7 +386,8 @@ void tp_survey_release(struct tp_survey *survey)
                                  &survey->damaged,
                                  &survey->between_windows,
                                  &survey->lossy,
-                                 &survey->with_operators};
+                                 &survey->with_operators,
+                                 &survey->omissions.slow_ends};
     for (size_t i = 0; i < TP_COUNT(sets); i++)
         free(sets[i]->list.items);
 }

@@ -30,7 +30,7 @@ struct tp_survey {
     struct tp_cutter cutter;
     struct tp_step_list named;
     struct tp_marked_steps marked;
-    tp_omissions omissions;
+    struct tp_omissions omissions;
     struct tp_step_counter counter;
 
     // When the program compiled, autotuned or captured. Preparations also have a library's loads of kernels.

@@ -11,16 +11,27 @@ static struct tp_figure scaled(const char *sign, double value, const char *const
     return figure;
 }
 
-static const char *const time_units[] = {"ns", "us", "ms", "s"};
+// A whole job lasts for more seconds than anyone can picture.
+static struct tp_figure scaled_time(const char *sign, double ns)
+{
+    double minutes = ns / 60e9;
+    if (ns < 999.5e9)
+        return scaled(sign, ns, (const char *const[]){"ns", "us", "ms", "s"}, 4);
+    bool in_hours = minutes >= 99.95;
+    struct tp_figure figure;
+    snprintf(figure.text, sizeof figure.text, "%s%.*f %s", sign, in_hours && minutes < 600 ? 2 : 1,
+             in_hours ? minutes / 60 : minutes, in_hours ? "h" : "min");
+    return figure;
+}
 
 struct tp_figure tp_duration_figure(double ns)
 {
-    return scaled(ns < 0 ? "-" : "", fabs(ns), time_units, TP_COUNT(time_units));
+    return scaled_time(ns < 0 ? "-" : "", fabs(ns));
 }
 
 struct tp_figure tp_change_figure(double ns)
 {
-    return scaled(ns < 0 ? "-" : "+", fabs(ns), time_units, TP_COUNT(time_units));
+    return scaled_time(ns < 0 ? "-" : "+", fabs(ns));
 }
 
 struct tp_figure tp_bytes_figure(uint64_t bytes)

@@ -50,3 +50,16 @@ def test_the_steps_after_an_omission_share_its_weight(tmp_path):
     assert report(life.close())["steps"]["mean_ns"] == approx(5 * MS, rel=0.001)
     parts = parts_ms(tmp_path)
     assert (parts["no_work"], parts["steps"]) == approx((10_000, 51_036), abs=1)
+
+
+def test_a_large_batch_stands_for_omitted_ones_as_any_step_does(tmp_path):
+    life = Life(tmp_path, in_windows=True)
+    turns = [2, 2, 2, 18]
+    batches(life, turns * 4)
+    life.rest()
+    for _ in range(5):
+        batches(life, turns * 8)
+        omit(life, 1600, 9600 * MS)
+    batches(life, turns * 8)
+    life.process.step_mark("no_work", life.process.now_ns, key="vllm")
+    assert report(life.close())["steps"]["mean_ns"] == approx(6 * MS, rel=0.002)

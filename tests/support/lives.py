@@ -53,8 +53,8 @@ class Life:
         process.now_ns = start_ns
         self.run(gpu_ns, SYNC, "outside_gil")
 
-    def mark(self):
-        self.process.step_mark("optimizer", self.process.now_ns - 1000, 1000, key=1)
+    def mark(self, **counts):
+        self.process.step_mark("optimizer", self.process.now_ns - 1000, 1000, key=1, **counts)
 
     def steps(self, count):
         for _ in range(count):
@@ -67,7 +67,7 @@ class Life:
     def slow_step(self, ns, stack, state="running", **options):
         self.run(ns, stack, state, **options)
         self.work()
-        self.mark()
+        self.mark(ends_slow_step=self.rests)
 
     def close(self, exit_status=0):
         self.process.close(exit_status)

@@ -65,7 +65,7 @@ THREAD_STATES = ["running", "collecting_garbage", "waiting_for_gil", "outside_gi
 STEP_MARK_KINDS = ["range", "replay", "optimizer", "call", "batch", "no_work", "omitted"]
 STEP_MARK_COUNTS = [
     *("requests", "tokens", "samples", "padded_tokens"),
-    *("omitted_steps", "omitted_slow_steps", "omitted_no_work_ns"),
+    *("omitted_steps", "omitted_slow_steps", "omitted_no_work_ns", "ends_slow_step"),
 ]
 STEP_MARKERS = ["function", "block", "vllm", "sglang", "tensorrt_llm"]
 TICK_NS = 256

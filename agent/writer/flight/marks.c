@@ -5,8 +5,8 @@
 #include "agent/writer/flight/allowance.h"
 
 #define MARK_KIND(name) TPAGENT__STEP_MARK_KIND__STEP_MARK_KIND_##name
-// Readers of a live trace learn of steps, and of a server's rest, within this time.
-#define LONGEST_WAIT (10 * TP_SECOND)
+// With the period of frames, this keeps what a killed process loses to about a second.
+#define LONGEST_WAIT (300 * TP_MILLISECOND)
 
 enum {
     // A short job has all of its marks, and a long one about 10 MB of them a day.
@@ -26,8 +26,7 @@ struct waiting_mark {
 
 static struct {
     struct tp_allowance allowance;
-    // When the ring was last empty.
-    uint64_t since_ns;
+    uint64_t last_ns;
     struct waiting_mark ring[RING_MARKS];
     size_t first;
     size_t count;
@@ -36,7 +35,7 @@ static struct {
     struct tp_step_mark_row omitted;
 } marks = {.allowance = {BURST, .token_ns = TP_SECOND / MARKS_A_SECOND}};
 
-static void write_mark(const struct tp_step_record *mark)
+static void write_mark(const struct tp_step_record *mark, bool is_slow)
 {
     tp_batch_add_step_marks(&(struct tp_step_mark_row){.kind = mark->kind,
                                                        .start_ns = mark->start_ns,
@@ -47,7 +46,8 @@ static void write_mark(const struct tp_step_record *mark)
                                                        .requests = mark->requests,
                                                        .tokens = mark->tokens,
                                                        .samples = mark->samples,
-                                                       .padded_tokens = mark->padded_tokens});
+                                                       .padded_tokens = mark->padded_tokens,
+                                                       .ends_slow_step = is_slow});
 }
 
 static const struct waiting_mark *take_oldest(void)
@@ -75,14 +75,21 @@ static void omit_oldest(void)
     omitted->omitted_no_work_ns += oldest->mark.kind == MARK_KIND(NO_WORK) ? next_ns - start_ns : 0;
 }
 
-static void write_waiting(uint64_t now_ns)
+static void write_omitted(void)
 {
     if (marks.omitted.start_ns)
         tp_batch_add_step_marks(&marks.omitted);
     marks.omitted.start_ns = 0;
+}
+
+static void write_waiting(uint64_t now_ns)
+{
+    write_omitted();
     tp_allowance_spend(&marks.allowance, now_ns, marks.count);
-    while (marks.count)
-        write_mark(&take_oldest()->mark);
+    while (marks.count) {
+        const struct waiting_mark *oldest = take_oldest();
+        write_mark(&oldest->mark, oldest->is_slow);
+    }
 }
 
 void tp_marks_add(const struct tp_step_record *mark, const struct tp_mark_verdict *verdict,
@@ -91,14 +98,14 @@ void tp_marks_add(const struct tp_step_record *mark, const struct tp_mark_verdic
     uint64_t now_ns = mark->end_ns;
     if (!is_between_windows) {
         write_waiting(now_ns);
-        write_mark(mark);
+        write_mark(mark, false);
         return;
     }
     int64_t left = tp_allowance_left(&marks.allowance, now_ns);
     bool is_slow = verdict->step.end_ns || verdict->gap.end_ns, is_omitting = marks.count > 0;
     while (marks.count == RING_MARKS || (marks.count > 1 && marks.steps >= RING_STEPS))
         omit_oldest();
-    marks.since_ns = is_omitting ? marks.since_ns : now_ns;
+    marks.last_ns = now_ns;
     marks.ring[(marks.first + marks.count++) % RING_MARKS] =
         (struct waiting_mark){*mark, verdict->counts_step, verdict->step.end_ns != 0};
     marks.steps += verdict->counts_step;
@@ -109,6 +116,9 @@ void tp_marks_add(const struct tp_step_record *mark, const struct tp_mark_verdic
 
 void tp_marks_release(uint64_t now_ns, bool process_ends)
 {
-    if (process_ends || now_ns > marks.since_ns + LONGEST_WAIT)
+    bool have_stopped = now_ns > marks.last_ns + LONGEST_WAIT;
+    if (process_ends || (have_stopped && tp_allowance_left(&marks.allowance, now_ns) > -BURST))
         write_waiting(now_ns);
+    else if (now_ns > marks.omitted.start_ns + LONGEST_WAIT)
+        write_omitted();
 }

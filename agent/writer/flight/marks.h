@@ -8,5 +8,5 @@
 // Writes the mark, now or later, or counts it as omitted.
 void tp_marks_add(const struct tp_step_record *mark, const struct tp_mark_verdict *verdict,
                   bool is_between_windows);
-// Writes what waits if it has waited long, or in any case if the process ends.
+// Writes the count of omitted marks now and then, and the ring once the steps have stopped.
 void tp_marks_release(uint64_t now_ns, bool process_ends);

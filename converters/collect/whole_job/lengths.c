@@ -59,7 +59,9 @@ static void measure_turn(struct measuring *measuring, size_t at, uint64_t last_n
     const struct tp_step *step = &measuring->steps->list.items[at];
     struct tp_life_lengths *lengths = &measuring->lengths;
     enum tp_part part = tp_part_of_step(measuring->steps, step);
-    double ns = (double)(done_ns - began_ns), weight = step->favoured ? 0 : step->weight;
+    double ns = (double)(done_ns - began_ns);
+    // Where some steps stand for unlisted ones, it is those that tell what these were.
+    double weight = measuring->steps->is_sample ? step->weight - 1 : 1;
     if (part == TP_PART_START_UP) {
         lengths->start_up_ns += rest_of(measuring, last_ns, began_ns);
         lengths->warm_up_ns += ns;

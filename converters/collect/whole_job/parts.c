@@ -126,11 +126,10 @@ static void list_slow(struct dividing *dividing, const struct tp_length *turn,
 {
     const struct tp_process *process = dividing->evidence->process;
     const struct tp_step *step = &process->steps.list.items[turn->position / 2];
-    struct tp_row row = {
-        {.step_kind = process->steps.kinds.items[step->kind].name,
-         .step = step->number,
-         .start_ns = cause->start_ns - TP_MIN(cause->start_ns, process->header->start_ns)},
-        .sum = {.count = step->favoured ? step->weight : 1, .ns = ns, .usual_ns = (double)turn->usual_ns}};
+    struct tp_row row = {{.step_kind = process->steps.kinds.items[step->kind].name,
+                          .step = step->number,
+                          .start_ns = cause->start_ns - TP_MIN(cause->start_ns, process->header->start_ns)},
+                         .sum = {.count = step->weight, .ns = ns, .usual_ns = (double)turn->usual_ns}};
     row.key.step_kind = tp_names_text(dividing->evidence->doings.causes.names, row.key.step_kind);
     tp_tail_add(&dividing->tail, cause, &row);
     double *from_ns = tp_is_gap(turn->position) ? &dividing->lengths.between_ns

@@ -58,7 +58,7 @@ static void describe(const struct tp_report *report, struct tp_sheet *sheet)
 {
     const struct tp_step_profile *steps = &report->steps;
     const char *absence = tp_ledger_absence(report);
-    if (steps->has_steps && sheet->page)
+    if ((steps->has_steps || report->whole_job.tail.causes.count) && sheet->page)
         tp_write_tail(report, sheet->top, sheet->page);
     if (!steps->has_steps || (absence && sheet->page)) {
         tp_page_line(sheet->page, TP_STYLE_PLAIN, "%s",

@@ -6,7 +6,9 @@
 const ABSENT = "\u2013";
 const MINUS = "\u2212";
 const SECONDS_A_DAY = 86400;
-const TIME_UNITS = [[1e9, "s"], [1e6, "ms"], [1e3, "\u00b5s"], [1, "ns"]];
+// Each has its size, its name and the time from which it is used.
+const TIME_UNITS = [[3600e9, "h", 6000e9], [60e9, "min", 1000e9], [1e9, "s", 1e9], [1e6, "ms", 1e6],
+  [1e3, "\u00b5s", 1e3], [1, "ns", 0]];
 const GROUPED = new Intl.NumberFormat("en-US", {maximumFractionDigits: 0});
 
 function significant(value, digits) {
@@ -19,7 +21,7 @@ function duration(ns, digits = 3) {
     return ABSENT;
   }
   const rounded = Math.abs(Number(ns.toPrecision(digits)));
-  const [size, unit] = TIME_UNITS.find(([limit]) => rounded >= limit) || TIME_UNITS[TIME_UNITS.length - 1];
+  const [size, unit] = TIME_UNITS.find(([, , from]) => !(rounded < from));
   return `${significant(ns / size, digits)}\u00a0${unit}`;
 }
 
