@@ -67,7 +67,7 @@ class Life:
     def slow_step(self, ns, stack, state="running", **options):
         self.run(ns, stack, state, **options)
         self.work()
-        self.mark(ends_slow_step=self.rests)
+        self.mark(ends_slow_step=int(self.rests))
 
     def close(self, exit_status=0):
         self.process.close(exit_status)

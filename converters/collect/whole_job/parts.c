@@ -23,7 +23,7 @@
 struct dividing {
     struct tp_evidence *evidence;
     struct tp_life_lengths lengths;
-    struct tp_habits habits[2];
+    struct tp_routine routines[2];
     // By scope: what usual steps spend in functions that are named like an evaluation.
     struct tp_table usual_scopes;
     bool trains;
@@ -177,7 +177,7 @@ static void divide_slow_turn(struct dividing *dividing, const struct tp_length *
     if (is_whole)
         return;
     struct tp_slow_cause cause =
-        tp_explain_slow_turn(evidence, &dividing->habits[is_gap], turn,
+        tp_explain_slow_turn(evidence, &dividing->routines[is_gap], turn,
                              (struct tp_sightings){others.items, others.count}, excess_ns - purposeful_ns);
     if (!cause.is_dismissed)
         list_slow(dividing, turn, &cause, excess_ns - purposeful_ns);
@@ -199,7 +199,7 @@ static bool waits_for_work(const struct tp_evidence *evidence)
     return has_requests || !tp_waits_are_steady(gaps_ns.items, gaps_ns.count);
 }
 
-static void learn_habits(struct dividing *dividing)
+static void learn_routines(struct dividing *dividing)
 {
     const struct tp_evidence *evidence = dividing->evidence;
     const struct tp_steps *steps = &evidence->process->steps;
@@ -210,8 +210,8 @@ static void learn_habits(struct dividing *dividing)
     // A marked step has no name of its own unless it is given one.
     dividing->trains |= steps->source == TPAGENT__STEP_SOURCE__STEP_SOURCE_PYTHON ||
                         steps->source == TPAGENT__STEP_SOURCE__STEP_SOURCE_NAMED;
-    dividing->habits[false] = tp_habits_in(evidence, TP_STRETCH_STEPS);
-    dividing->habits[true] = tp_habits_in(evidence, TP_STRETCH_BETWEEN);
+    dividing->routines[false] = tp_routine_in(evidence, TP_STRETCH_STEPS);
+    dividing->routines[true] = tp_routine_in(evidence, TP_STRETCH_BETWEEN);
     struct tp_sightings usual = tp_sightings_in(evidence, TP_STRETCH_STEPS);
     double all_ns = time_of(usual);
     TP_EACH(sighting, usual)
@@ -395,7 +395,7 @@ void tp_store_whole_job(struct tp_evidence *evidence, struct tp_names *names,
     tp_evidence_settle(evidence);
     struct dividing dividing = {evidence, .lengths = tp_measure_life(evidence)};
     struct tp_table tables[TP_BREAKDOWNS] = {0};
-    learn_habits(&dividing);
+    learn_routines(&dividing);
     divide_start(&dividing);
     divide_steps(&dividing, tables);
     divide_end(&dividing);
@@ -407,8 +407,8 @@ void tp_store_whole_job(struct tp_evidence *evidence, struct tp_names *names,
                   (double)result->milestones->end_ns + (double)evidence->process->header->age_ns);
     for (size_t i = TP_JOB_ROWS; i <= TP_TAIL_STEP_ROWS; i++)
         tp_pack_foreign_table(&result->tables[i], names, &tables[i]);
-    tp_habits_release(&dividing.habits[false]);
-    tp_habits_release(&dividing.habits[true]);
+    tp_routine_release(&dividing.routines[false]);
+    tp_routine_release(&dividing.routines[true]);
     tp_table_release(&dividing.usual_scopes);
     tp_table_release(&dividing.rows);
     tp_tail_release(&dividing.tail);

@@ -15,32 +15,32 @@
 // The agent asks for the GPU's state after a slow step, and gets it within a second or so.
 #define GPU_STATE_REACH_NS (2 * (uint64_t)TP_NS_PER_SECOND)
 
-struct tp_habits tp_habits_in(const struct tp_evidence *evidence, enum tp_stretch stretch)
+struct tp_routine tp_routine_in(const struct tp_evidence *evidence, enum tp_stretch stretch)
 {
     struct tp_sightings usual = tp_sightings_in(evidence, stretch);
     size_t count = evidence->doings.causes.numbers.entries.count;
-    struct tp_habits habits = {.causes = {tp_alloc(count, sizeof(double)), count, count}};
+    struct tp_routine routine = {.causes = {tp_alloc(count, sizeof(double)), count, count}};
     double all_ns = 0, waits_ns = 0;
     TP_EACH(sighting, usual)
         all_ns += sighting->ns;
     TP_EACH(sighting, usual) {
         waits_ns += tp_key_of(evidence, sighting)->cause == TP_CAUSE_WAIT ? sighting->ns : 0;
-        habits.causes.items[sighting->cause] += sighting->ns / all_ns;
-        TP_PUSH(habits.stacks, (struct tp_spot){tp_key_of(evidence, sighting)->stack, sighting->ns / all_ns});
+        routine.causes.items[sighting->cause] += sighting->ns / all_ns;
+        TP_PUSH(routine.stacks, (struct tp_spot){tp_key_of(evidence, sighting)->stack, sighting->ns / all_ns});
     }
-    habits.waits_for_gpu = waits_ns > WAITING_SHARE * all_ns;
-    return habits;
+    routine.waits_for_gpu = waits_ns > WAITING_SHARE * all_ns;
+    return routine;
 }
 
-void tp_habits_release(struct tp_habits *habits)
+void tp_routine_release(struct tp_routine *routine)
 {
-    free(habits->causes.items);
-    free(habits->stacks.items);
+    free(routine->causes.items);
+    free(routine->stacks.items);
 }
 
 struct suspect {
     const struct tp_evidence *evidence;
-    const struct tp_habits *habits;
+    const struct tp_routine *routine;
     const struct tp_length *turn;
     struct tp_sightings sightings;
     double excess_ns;
@@ -52,7 +52,7 @@ struct suspect {
 
 static double excess_of(const struct suspect *suspect, const struct tp_sighting *sighting)
 {
-    return sighting->ns - suspect->habits->causes.items[sighting->cause] * (double)suspect->turn->usual_ns;
+    return sighting->ns - suspect->routine->causes.items[sighting->cause] * (double)suspect->turn->usual_ns;
 }
 
 // Only windows say which call waited.
@@ -99,10 +99,10 @@ static double find_largest(const struct suspect *suspect, bool inferred, struct 
     return classes.rows.items[0].sum.ns;
 }
 
-static double usual_share_at(const struct tp_habits *habits, const struct tp_call *line)
+static double usual_share_at(const struct tp_routine *routine, const struct tp_call *line)
 {
     double share = 0;
-    TP_EACH(spot, habits->stacks)
+    TP_EACH(spot, routine->stacks)
         share += spot->stack == line ? spot->ns : 0;
     return share;
 }
@@ -115,12 +115,12 @@ static bool is_in_one_place(const struct suspect *suspect, const tp_spots *spots
     if (!focus)
         return false;
     double all_ns = tp_time_within(spots, NULL), line_ns = 0,
-           line_share = usual_share_at(suspect->habits, focus);
+           line_share = usual_share_at(suspect->routine, focus);
     TP_EACH(spot, *spots)
         line_ns += spot->stack == focus ? spot->ns : 0;
     if (line_ns >= all_ns * (1 + line_share) / 2)
         return line_share <= MOST_USUAL_SHARE;
-    double share = tp_time_within(&suspect->habits->stacks, focus);
+    double share = tp_time_within(&suspect->routine->stacks, focus);
     return share <= MOST_USUAL_SHARE && !is_in_model &&
            tp_time_within(spots, focus) >= all_ns * (1 + share) / 2;
 }
@@ -239,8 +239,8 @@ static bool is_own_cost(const struct suspect *suspect, const struct tp_key *key,
 // batch is waited for where every batch is.
 static bool may_be_large_batch(const struct suspect *suspect, const struct tp_slow_cause *cause)
 {
-    bool waits_elsewhere = cause->key.cause == TP_CAUSE_WAIT && suspect->habits->waits_for_gpu &&
-                           !usual_share_at(suspect->habits, tp_focus_of(&cause->spots));
+    bool waits_elsewhere = cause->key.cause == TP_CAUSE_WAIT && suspect->routine->waits_for_gpu &&
+                           !usual_share_at(suspect->routine, tp_focus_of(&cause->spots));
     return (tp_waits_for_gpu(&cause->key) || tp_has_activity(&cause->key, TP_LATE_GPU)) &&
            !suspect->turn->size && !waits_elsewhere;
 }
@@ -255,14 +255,14 @@ static enum tp_part part_of(const struct suspect *suspect, const struct tp_slow_
     return tp_is_gap(suspect->turn->position) ? TP_PART_OTHER : TP_PART_STEPS;
 }
 
-struct tp_slow_cause tp_explain_slow_turn(const struct tp_evidence *evidence, const struct tp_habits *habits,
+struct tp_slow_cause tp_explain_slow_turn(const struct tp_evidence *evidence, const struct tp_routine *routine,
                                           const struct tp_length *turn, struct tp_sightings sightings,
                                           double excess_ns)
 {
     const struct tp_step *step = &evidence->process->steps.list.items[turn->position / 2];
     bool is_gap = tp_is_gap(turn->position);
     struct suspect suspect = {evidence,
-                              habits,
+                              routine,
                               turn,
                               sightings,
                               excess_ns,

@@ -5,7 +5,7 @@
 #include "converters/collect/whole_job/focus.h"
 
 // What usual steps, or the usual gaps between them, spend their time on.
-struct tp_habits {
+struct tp_routine {
     // The share of each cause, by its number, and of each stack.
     TP_ARRAY(double) causes;
     tp_spots stacks;
@@ -22,11 +22,11 @@ struct tp_slow_cause {
     bool is_dismissed;
 };
 
-struct tp_habits tp_habits_in(const struct tp_evidence *evidence, enum tp_stretch stretch);
-void tp_habits_release(struct tp_habits *habits);
+struct tp_routine tp_routine_in(const struct tp_evidence *evidence, enum tp_stretch stretch);
+void tp_routine_release(struct tp_routine *routine);
 
 // sightings are those of the turn that no other part of the job has taken, and excess_ns is their part of its
 // excess. The caller frees the spots.
-struct tp_slow_cause tp_explain_slow_turn(const struct tp_evidence *evidence, const struct tp_habits *habits,
+struct tp_slow_cause tp_explain_slow_turn(const struct tp_evidence *evidence, const struct tp_routine *routine,
                                           const struct tp_length *turn, struct tp_sightings sightings,
                                           double excess_ns);
