@@ -15,13 +15,15 @@ static int dashboard(const struct tp_invocation *invocation)
     return written ? TP_EXIT_OK : TP_EXIT_FAILED;
 }
 
+// The first of enum tp_judge.
+static const char *const judges[] = {"step", "kernels", NULL};
+
 static const struct tp_option option_table[] = {
     {"output", 'o', TP_OPTION_PATH, "FILE.html", .required = true,
      .help = "The page to write, or - for standard output."},
     {"threshold", 0, TP_OPTION_FRACTION, "PERCENT", .value.real = TP_DEFAULT_THRESHOLD,
      .help = "What counts as a regression, as for diff --fail-above. Default: 5%."},
-    {"judge", 0, TP_OPTION_CHOICE, .choices = tp_judge_names,
-     .help = "What a regression goes by, as for diff."},
+    {"judge", 0, TP_OPTION_CHOICE, .choices = judges, .help = "What a regression goes by, as for diff."},
     {0},
 };
 

@@ -6,12 +6,28 @@
 #include "converters/history/history.h"
 #include "converters/history/runs.h"
 
+// One judge's diff. Its workload borrows the runs that it compares, of which the last is the new one.
+struct trial {
+    struct tp_workload workload;
+    struct tp_few_runs baseline;
+    struct tp_few_runs repeats;
+    struct tp_phrases history_notes;
+    // A fault of the history, which left the run without a baseline. Else NULL.
+    const char *fault;
+};
+
+static bool is_judged(const struct tp_invocation *invocation, enum tp_judge judge)
+{
+    return tp_option(invocation, "judge")->integer >> judge & 1;
+}
+
 // Runs that are added up look like one slow run, so that must not happen unnoticed.
 static bool load_side(struct tp_summary *summary, const struct tp_invocation *invocation, size_t operand)
 {
     const char *path = invocation->operands[operand];
     const char *kind = tp_option(invocation, "step-kind")->text;
-    if (!tp_summary_load(summary, &path, 1, &invocation->selection, 0) ||
+    unsigned flags = is_judged(invocation, TP_JUDGE_JOB) ? TP_TRACE_WHOLE_JOB : 0;
+    if (!tp_summary_load(summary, &path, 1, &invocation->selection, flags) ||
         (kind && !tp_summary_keep_kind(summary, kind)))
         return false;
     size_t runs = tp_summary_run_count(summary);
@@ -26,47 +42,54 @@ static bool load_side(struct tp_summary *summary, const struct tp_invocation *in
     return false;
 }
 
-static void explain_and_print(struct tp_diff *diff, const struct tp_invocation *invocation)
+static struct tp_diff diff_of(struct trial *trial, enum tp_judge judge,
+                              const struct tp_invocation *invocation)
 {
-    const struct tp_workload *workload = diff->workload;
-    struct tp_page page = tp_page_for(stdout);
-    diff->kernel_names = page.kernels = tp_workload_kernel_names(workload);
-    if (tp_has_figures(diff))
-        diff->findings =
-            tp_explain(workload, &diff->comparison, diff->baseline.indices[diff->baseline.count - 1],
-                       workload->run_count - 1, diff->kernel_names);
-    if (tp_option(invocation, "json")->given)
-        tp_diff_json(diff, &(struct tp_json){.out = &page.text});
-    else if (tp_option(invocation, "markdown")->given)
-        tp_diff_markdown(diff, &page.text);
-    else
-        tp_diff_text(diff, &page);
-    tp_page_print(&page, stdout);
-    free(diff->findings.list.items);
-}
-
-// The last run of the workload is the new one. A history may have a fault, which counts without a baseline.
-static int compare(struct tp_workload *workload, struct tp_diff diff, const char *fault,
-                   const struct tp_invocation *invocation)
-{
-    int64_t judge = tp_option(invocation, "judge")->integer;
+    struct tp_workload *workload = &trial->workload;
     tp_workload_measure(workload, judge, false);
-    bool is_gate = tp_option(invocation, "fail-above")->given;
-    diff.workload = workload;
-    diff.kernels_wanted = judge == TP_JUDGE_KERNELS;
+    struct tp_diff diff = {workload,
+                           TP_RUN_SET(trial->baseline),
+                           trial->history_notes,
+                           TP_RUN_SET(trial->repeats),
+                           .job_is_judged = is_judged(invocation, TP_JUDGE_JOB),
+                           .kernel_names = tp_workload_kernel_names(workload)};
     diff.comparison =
         tp_compare(workload, diff.baseline, diff.repeats, tp_option(invocation, "fail-above")->real);
-    bool at_fault = fault && !diff.baseline.count && !diff.comparison.refusal;
-    if (at_fault)
-        diff.comparison.refusal = fault;
-    explain_and_print(&diff, invocation);
-    tp_comparison_release(&diff.comparison);
-    if ((is_gate || at_fault) && diff.comparison.refusal)
-        return tp_error("cannot pass or fail: %s", diff.comparison.refusal);
-    static const int exits[] = {[TP_VERDICT_PASS] = TP_EXIT_OK,
-                                [TP_VERDICT_INCONCLUSIVE] = TP_EXIT_INCONCLUSIVE,
-                                [TP_VERDICT_REGRESSION] = TP_EXIT_REGRESSION};
-    return is_gate ? exits[diff.comparison.verdict] : TP_EXIT_OK;
+    trial->fault = diff.comparison.refusal ? NULL : trial->fault;
+    diff.comparison.refusal = trial->fault ? trial->fault : diff.comparison.refusal;
+    if (tp_has_figures(&diff))
+        diff.findings = tp_explain(workload, &diff.comparison, tp_newest_of(diff.baseline),
+                                   workload->run_count - 1, diff.kernel_names);
+    return diff;
+}
+
+static void print(const struct tp_diff *diffs, size_t count, const struct tp_invocation *invocation)
+{
+    struct tp_page page = tp_page_for(stdout);
+    bool is_json = tp_option(invocation, "json")->given;
+    if (is_json)
+        tp_diff_json(diffs, count, &(struct tp_json){.out = &page.text});
+    TP_EACH_IN(diff, diffs, is_json ? 0 : count) {
+        tp_buffer_text(&page.text, diff == diffs ? "" : "\n");
+        page.kernels = diff->kernel_names;
+        if (tp_option(invocation, "markdown")->given)
+            tp_diff_markdown(diff, &page.text);
+        else
+            tp_diff_text(diff, &page);
+    }
+    page.kernels = NULL;
+    tp_page_print(&page, stdout);
+}
+
+static int exit_code(const struct tp_diff *worst, const char *fault, const struct tp_invocation *invocation)
+{
+    enum tp_outcome outcome =
+        tp_option(invocation, "fail-above")->given ? tp_outcome_of(worst) : TP_OUTCOME_PASS;
+    if (outcome == TP_OUTCOME_REGRESSION)
+        return TP_EXIT_REGRESSION;
+    if (fault || outcome == TP_OUTCOME_NOT_COMPARABLE)
+        return tp_error("cannot pass or fail: %s", fault ? fault : worst->comparison.refusal);
+    return outcome == TP_OUTCOME_INCONCLUSIVE ? TP_EXIT_INCONCLUSIVE : TP_EXIT_OK;
 }
 
 // Without a baseline a run passes, so there must be none that went unread, or that another label would have
@@ -78,6 +101,9 @@ static const char *fault_of(const struct tp_history *history, const struct tp_wo
         if (file->unreadable)
             return tp_text("the history has no readable earlier run, and %s cannot be read: %s", file->path,
                            file->reason);
+    TP_EACH_IN(run, wanted->runs, wanted->judge == TP_JUDGE_JOB ? wanted->run_count - 1 : 0)
+        if (!run->problem && tp_lack_of_job(run))
+            return tp_text("no earlier run has a whole job, and %s %s", run->path, tp_lack_of_job(run));
     const struct tp_summary *summary = &wanted->runs[wanted->run_count - 1].summary;
     struct tp_nearest nearest = {0};
     bool is_known = allow_new || wanted->run_count > 1;
@@ -154,44 +180,84 @@ static bool borrow_history(struct tp_workload *workload, struct tp_history *hist
     return true;
 }
 
-static struct tp_run_set borrow_few(struct tp_workload *workload, const struct tp_workload *from,
-                                    struct tp_few_runs *runs)
+static struct tp_workload empty_like(const struct tp_workload *other)
 {
-    TP_EACH_IN(run, runs->indices, runs->count) {
+    return (struct tp_workload){other->name, other->branch, .partial_ranks = other->partial_ranks};
+}
+
+static struct tp_few_runs borrow_few(struct tp_workload *workload, const struct tp_workload *from,
+                                     struct tp_few_runs runs)
+{
+    TP_EACH_IN(run, runs.indices, runs.count) {
         tp_borrow_run(workload, &from->runs[*run]);
         *run = workload->run_count - 1;
     }
-    return TP_RUN_SET(*runs);
+    return runs;
+}
+
+static struct trial trial_of_pair(const struct tp_workload *sides)
+{
+    struct trial trial = {.workload = empty_like(sides)};
+    trial.baseline = borrow_few(&trial.workload, sides, (struct tp_few_runs){{0}, 1});
+    trial.repeats = borrow_few(&trial.workload, sides, (struct tp_few_runs){{1}, 1});
+    return trial;
 }
 
 // The whole history chooses the runs. Those are then measured by themselves, as if they had been named.
-static int compare_with_history(const struct tp_workload *sides, struct tp_history *history,
-                                const struct tp_invocation *invocation)
+static struct trial trial_in_history(const struct tp_workload *runs, const struct tp_history *history,
+                                     enum tp_judge judge, const struct tp_invocation *invocation)
 {
-    TP_BORROWED struct tp_workload all = {sides->name, sides->branch, .partial_ranks = sides->partial_ranks};
-    TP_BORROWED struct tp_workload chosen = all;
-    if (!borrow_history(&all, history, sides->runs, invocation))
-        return TP_EXIT_FAILED;
-    tp_workload_measure(&all, tp_option(invocation, "judge")->integer, false);
+    TP_BORROWED struct tp_workload all = empty_like(runs);
+    TP_EACH_IN(run, runs->runs, runs->run_count)
+        tp_borrow_run(&all, run);
+    tp_workload_measure(&all, judge, false);
     double threshold = tp_option(invocation, "fail-above")->real;
     TP_FREED struct tp_judgement *judgements = tp_judge_runs(&all, 0, threshold);
     size_t last = all.run_count - 1;
     struct tp_few_runs baseline = judgements[last].baseline, repeats = judgements[last].repeats;
-    bool accepted = all.runs[last].accepted;
+    bool accepted = runs->runs[last].accepted;
     // An unsound or unlike run still gets a baseline, so that it has figures and its refusal says why.
     if (!baseline.count || accepted) {
         baseline = accepted ? (struct tp_few_runs){0} : tp_last_baseline(judgements, last);
         repeats = (struct tp_few_runs){{last}, 1};
     }
-    struct tp_diff diff = {.history_notes =
-                               tp_history_notes(&all, judgements, threshold, invocation->operands[0]),
-                           .baseline = borrow_few(&chosen, &all, &baseline)};
-    diff.repeats = borrow_few(&chosen, &all, &repeats);
+    struct trial trial = {empty_like(runs), .history_notes = tp_history_notes(&all, judgements, threshold,
+                                                                              invocation->operands[0])};
+    trial.baseline = borrow_few(&trial.workload, &all, baseline);
+    trial.repeats = borrow_few(&trial.workload, &all, repeats);
     // An accepted run is the level.
-    diff.baseline = accepted ? diff.repeats : diff.baseline;
-    const char *fault =
-        diff.baseline.count ? NULL : fault_of(history, &all, tp_option(invocation, "allow-new")->given);
-    return compare(&chosen, diff, fault, invocation);
+    trial.baseline = accepted ? trial.repeats : trial.baseline;
+    if (!trial.baseline.count)
+        trial.fault = fault_of(history, &all, tp_option(invocation, "allow-new")->given);
+    return trial;
+}
+
+// The last of the runs is the new one. Without a history there is one other.
+static int compare(const struct tp_workload *runs, const struct tp_history *history,
+                   const struct tp_invocation *invocation)
+{
+    struct trial trials[TP_JUDGES] = {0};
+    TP_FREED TP_ARRAY(struct tp_diff) diffs = {0};
+    const char *fault = NULL;
+    for (size_t judge = 0; judge < TP_JUDGES; judge++) {
+        if (!is_judged(invocation, judge))
+            continue;
+        trials[judge] = history ? trial_in_history(runs, history, judge, invocation) : trial_of_pair(runs);
+        TP_PUSH(diffs, diff_of(&trials[judge], judge, invocation));
+        fault = fault ? fault : trials[judge].fault;
+    }
+    assert(diffs.count);
+    TP_SORT_BY(diff, diffs, -(int)tp_outcome_of(diff));
+    print(diffs.items, diffs.count, invocation);
+    int code = exit_code(diffs.items, fault, invocation);
+    TP_EACH(diff, diffs) {
+        tp_comparison_release(&diff->comparison);
+        free(diff->findings.list.items);
+        tp_kernel_set_free(diff->kernel_names);
+    }
+    TP_EACH_IN(trial, trials, TP_JUDGES)
+        tp_return_runs(&trial->workload);
+    return code;
 }
 
 static int run(const struct tp_invocation *invocation)
@@ -214,10 +280,11 @@ static int run(const struct tp_invocation *invocation)
     if (!has_history)
         tp_workload_add_run(&workload, &base, invocation->operands[0]);
     tp_workload_add_run(&workload, &summary, invocation->operands[1]);
-    if (has_history)
-        return compare_with_history(&workload, &history, invocation);
-    struct tp_diff diff = {.baseline = {&(size_t){0}, 1}, .repeats = {&(size_t){1}, 1}};
-    return compare(&workload, diff, NULL, invocation);
+    if (!has_history)
+        return compare(&workload, NULL, invocation);
+    TP_BORROWED struct tp_workload all = empty_like(&workload);
+    return borrow_history(&all, &history, workload.runs, invocation) ? compare(&all, &history, invocation)
+                                                                     : TP_EXIT_FAILED;
 }
 
 static const struct tp_option option_table[] = {
@@ -228,15 +295,15 @@ static const struct tp_option option_table[] = {
              "cannot be compared."},
     {"allow-new", 0, TP_OPTION_FLAG, .help = "Pass a run of a workload that the history does not have yet."},
     {"step-kind", 0, TP_OPTION_TEXT, "NAME", .help = "Compare only the steps of this kind, such as decode."},
-    {"judge", 0, TP_OPTION_CHOICE, .choices = tp_judge_names,
-     .help = "What the verdict goes by: the step, where both runs have steps, or the total and each major "
-             "kernel."},
+    {"judge", 0, TP_OPTION_CHOICES, .choices = tp_judge_names, .value.integer = 1 << TP_JUDGE_STEP,
+     .help = "What the verdict goes by: the step, where both runs have steps; the total and each major "
+             "kernel; or the whole job for the same work. With several, as in step,job, the worst counts."},
     {0},
 };
 
 const struct tp_command tp_command_diff = {
     .name = "diff",
-    .usage = "BASE|HISTORY_DIR NEW [--json|--markdown] [--fail-above 5%] [--judge step|kernels]",
+    .usage = "BASE|HISTORY_DIR NEW [--json|--markdown] [--fail-above 5%] [--judge step|kernels|job]",
     .summary = "Say what got slower or faster between runs, and why.",
     .description =
         "BASE and NEW are traces or summaries. With a folder of summaries, NEW is compared with the last "

@@ -23,7 +23,8 @@ const struct tp_command tp_command_view = {
     .usage = "[BASE] INPUT -o FILE.html",
     .summary = "Turn one run into one HTML page.",
     .description =
-        "The page needs no server and no network. It opens on the findings and the step's ledger, and has "
+        "The page needs no server and no network. It opens on the job's parts, the step's ledger and "
+        "the findings, and has "
         "timelines of a typical and of the slowest step, the module tree, a flame graph and a page for each "
         "kernel. With BASE, a kernel's page also shows how its source and IR differ from that run's.",
     .options = option_table,

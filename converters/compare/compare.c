@@ -1,5 +1,6 @@
 // The kernels are judged first: all together, each alone, and those that came and went by their line. Where
-// all runs have steps, the step's verdict then overrules theirs.
+// all runs have steps, the step's verdict then overrules theirs. So does the whole job's, if that is asked
+// for.
 #include "converters/compare/compare.h"
 
 #include "converters/compare/cost.h"
@@ -7,7 +8,7 @@
 // By which the share of launches that went unrecorded may differ between two runs.
 #define SKIPPED_TOLERANCE 0.01
 
-const char *const tp_judge_names[] = {"step", "kernels", NULL};
+const char *const tp_judge_names[] = {"step", "kernels", "job", NULL};
 
 static double skipped_share(const struct tp_summary *summary)
 {
@@ -136,8 +137,8 @@ static void judge_kernels(struct tp_comparison *comparison, const struct tp_work
     judge_lines(comparison, workload, before.indices[before.count - 1]);
 }
 
-struct tp_comparison tp_compare(const struct tp_workload *workload, struct tp_run_set before,
-                                struct tp_run_set repeats, double threshold)
+static struct tp_comparison judge_loop(const struct tp_workload *workload, struct tp_run_set before,
+                                       struct tp_run_set repeats, double threshold)
 {
     size_t after = tp_newest_of(repeats);
     struct tp_comparison comparison = {.refusal = refusal_for(workload, before, after),
@@ -166,6 +167,19 @@ struct tp_comparison tp_compare(const struct tp_workload *workload, struct tp_ru
             comparison.passed_over = change;
         change->regression &= fails;
     }
+    return comparison;
+}
+
+struct tp_comparison tp_compare(const struct tp_workload *workload, struct tp_run_set before,
+                                struct tp_run_set repeats, double threshold)
+{
+    struct tp_comparison comparison = judge_loop(workload, before, repeats, threshold);
+    if (workload->judge != TP_JUDGE_JOB || comparison.refusal)
+        return comparison;
+    comparison.job =
+        tp_compare_jobs(workload, before, repeats, comparison.by_step ? &comparison.step : NULL, threshold);
+    comparison.refusal = comparison.job.refusal;
+    comparison.verdict = comparison.job.verdict;
     return comparison;
 }
 

@@ -1,9 +1,9 @@
 // Compares runs of a workload: what changed, by how much, whether that is beyond noise, and why.
 #pragma once
 
-#include "converters/compare/step_change.h"
+#include "converters/compare/job_change.h"
 
-// For the option. Ends with NULL.
+// By enum tp_judge. Ends with NULL.
 extern const char *const tp_judge_names[];
 
 struct tp_comparison {
@@ -15,6 +15,8 @@ struct tp_comparison {
     // the step is.
     bool by_step;
     struct tp_step_change step;
+    // Only where the workload was measured for that judge, whose verdict then overrules the others.
+    struct tp_job_change job;
     struct tp_change total;
     // If the step passes, the largest of the changes that would have failed, or NULL.
     const struct tp_change *passed_over;

@@ -105,13 +105,16 @@ static void divide(struct tp_kernel_figures *figures, double units)
 void tp_workload_measure(struct tp_workload *workload, enum tp_judge judge, bool per_step)
 {
     struct tp_workload_run *newest = NULL, *end = workload->runs + workload->run_count;
+    workload->judge = judge;
     workload->per_step = per_step && judge == TP_JUDGE_STEP;
     bool by_kind = recent_runs_have_kinds(workload);
-    for (struct tp_workload_run *run = workload->runs; judge == TP_JUDGE_STEP && run < end; run++)
+    for (struct tp_workload_run *run = workload->runs; judge != TP_JUDGE_KERNELS && run < end; run++) {
         count_steps(run, by_kind);
+        run->job = tp_run_job_of(&run->summary, &run->steps.profile);
+    }
     tp_sum_kernels(workload);
     tp_match_kernels(workload);
-    for (struct tp_workload_run *run = workload->runs; judge == TP_JUDGE_STEP && run < end; run++) {
+    for (struct tp_workload_run *run = workload->runs; judge != TP_JUDGE_KERNELS && run < end; run++) {
         run->in_steps = run->steps.profile.has_steps && !run->has_work && workload->phases == TP_IN_STEADY;
         workload->per_step &= run->in_steps || run->problem;
         if (run->steps.profile.has_steps && (!run->problem || !newest || newest->problem))

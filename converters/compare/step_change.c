@@ -96,6 +96,11 @@ static struct tp_reach run_reach(struct tp_reach steps, double between_runs)
                              fmax(tp_combined_error(steps.up, RUN_ERROR), between_runs)};
 }
 
+double tp_median_weight(double runs)
+{
+    return (runs > 2 ? MEDIAN_LOSS * MEDIAN_LOSS : 1) / runs;
+}
+
 // trials has a list for each new run.
 static struct estimate estimate_of(const trial_list *trials, size_t repeats, enum tp_judged_figure figure)
 {
@@ -108,7 +113,7 @@ static struct estimate estimate_of(const trial_list *trials, size_t repeats, enu
             return sum;
         const struct tp_ratio *ratio = &middle->pair.figures[figure];
         double runs = (double)own->count, between_runs = error_between_runs(own, figure);
-        double weights[] = {share * (runs > 2 ? MEDIAN_LOSS * MEDIAN_LOSS : 1) / runs, share * share};
+        double weights[] = {share * tp_median_weight(runs), share * share};
         for (enum tp_side side = 0; side < TP_SIDES; side++) {
             add_squares(&sum.steps, ratio->steps[side], weights[side]);
             add_squares(&sum.runs, run_reach(ratio->steps[side], between_runs), weights[side]);
@@ -133,6 +138,13 @@ static double high_of(const struct estimate *estimate)
                  sqrt(estimate->runs.up + estimate->host.up + estimate->load.up));
 }
 
+enum tp_verdict tp_verdict_on(double relative, double low, double threshold)
+{
+    if (!(relative > threshold))
+        return TP_VERDICT_PASS;
+    return low > CLEARED_SHARE * threshold ? TP_VERDICT_REGRESSION : TP_VERDICT_INCONCLUSIVE;
+}
+
 // A part of the steps counts once it is sure. By their tails, a third of unchanged runs would be
 // inconclusive.
 static enum tp_verdict verdict_on(const struct estimate *estimate, enum tp_judged_figure figure,
@@ -140,9 +152,7 @@ static enum tp_verdict verdict_on(const struct estimate *estimate, enum tp_judge
 {
     if (figure == TP_FIGURE_TAIL || figure == TP_FIGURE_USUAL)
         return low_of(estimate) > threshold ? TP_VERDICT_REGRESSION : TP_VERDICT_PASS;
-    if (!(expm1(estimate->log) > threshold))
-        return TP_VERDICT_PASS;
-    return low_of(estimate) > CLEARED_SHARE * threshold ? TP_VERDICT_REGRESSION : TP_VERDICT_INCONCLUSIVE;
+    return tp_verdict_on(expm1(estimate->log), low_of(estimate), threshold);
 }
 
 // What it would take for the same change to be a regression.
@@ -232,6 +242,23 @@ struct tp_step_change tp_compare_steps(const struct tp_workload *workload, struc
     TP_EACH_IN(own, trials, repeats)
         free(own->items);
     return step;
+}
+
+struct tp_reach tp_figure_reach(const struct tp_workload *workload, struct tp_run_set before,
+                                struct tp_run_set after, enum tp_judged_figure figure)
+{
+    TP_FREED trial_list *trials = tp_alloc(after.count, sizeof *trials);
+    size_t repeats = 0;
+    TP_EACH_IN(run, after.indices, after.count)
+        repeats += !add_trials(&trials[repeats], workload, before, *run);
+    struct estimate estimate = estimate_of(trials, repeats, figure);
+    // Too few of the runs may have that figure.
+    if (isnan(estimate.log))
+        estimate = estimate_of(trials, repeats, TP_FIGURE_STEP);
+    TP_EACH_IN(own, trials, repeats)
+        free(own->items);
+    return (struct tp_reach){estimate.log - log1p(low_of(&estimate)),
+                             log1p(high_of(&estimate)) - estimate.log};
 }
 
 struct tp_band tp_step_band(const struct tp_workload *workload, struct tp_run_set runs)

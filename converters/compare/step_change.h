@@ -46,6 +46,13 @@ struct tp_step_change {
 // All the runs must have steps. Those of after are repeats of one commit, and are judged together.
 struct tp_step_change tp_compare_steps(const struct tp_workload *workload, struct tp_run_set before,
                                        struct tp_run_set after, double threshold);
+// How far that figure's 95% interval reaches, for runs that tp_compare_steps did not refuse.
+struct tp_reach tp_figure_reach(const struct tp_workload *workload, struct tp_run_set before,
+                                struct tp_run_set after, enum tp_judged_figure figure);
+// On a change whose interval begins at low. All three are fractions.
+enum tp_verdict tp_verdict_on(double relative, double low, double threshold);
+// The variance of the median of so many runs, as a share of one run's.
+double tp_median_weight(double runs);
 struct tp_band tp_step_band(const struct tp_workload *workload, struct tp_run_set runs);
 
 // What a step lost outside the main loop's steps.

@@ -2,6 +2,7 @@
 // run to run across recompilations, and run_steps.c puts all runs on one scale.
 #pragma once
 
+#include "converters/compare/run_job.h"
 #include "converters/compare/run_times.h"
 #include "converters/knowledge/short_names.h"
 #include "converters/profile/gpu_state.h"
@@ -17,6 +18,11 @@
 enum tp_judge {
     TP_JUDGE_STEP,
     TP_JUDGE_KERNELS,
+    TP_JUDGE_JOB,
+};
+
+enum {
+    TP_JUDGES = TP_JUDGE_JOB + 1,
 };
 
 // One kernel in one run. All zero where it did not run.
@@ -75,6 +81,8 @@ struct tp_workload_run {
     // They are counted in whole steps.
     bool in_steps;
     struct tp_run_steps steps;
+    // Not filled where kernels alone are judged.
+    struct tp_run_job job;
     // Why it can neither pass, fail nor enter a baseline, or NULL. With failed, the run itself went wrong;
     // without, its recording did.
     const char *problem;
@@ -111,6 +119,8 @@ struct tp_workload {
     // The TP_IN_* phases that the figures cover: steady, and warm-up too if a recent run did next to nothing
     // after it.
     unsigned phases;
+    // What it was measured for.
+    enum tp_judge judge;
     // The kernels' figures are for one step.
     bool per_step;
     // A kernel's runs outside the main loop's steps are a track of their own.

@@ -4,6 +4,17 @@ enum {
     SELF_EXPLAINING_CHANGES = 3,
 };
 
+const char *const tp_verdict_titles[] = {"No regression", "Inconclusive", "Regression"};
+
+enum tp_outcome tp_outcome_of(const struct tp_diff *diff)
+{
+    static const enum tp_outcome outcomes[] = {TP_OUTCOME_PASS, TP_OUTCOME_INCONCLUSIVE,
+                                               TP_OUTCOME_REGRESSION};
+    if (diff->comparison.refusal)
+        return TP_OUTCOME_NOT_COMPARABLE;
+    return diff->baseline.count ? outcomes[diff->comparison.verdict] : TP_OUTCOME_NO_BASELINE;
+}
+
 bool tp_has_figures(const struct tp_diff *diff)
 {
     const struct tp_change *total = &diff->comparison.total;
@@ -28,6 +39,11 @@ bool tp_needs_findings(const struct tp_diff *diff)
            leads_with_setting(diff);
 }
 
+const char *tp_signed_percent(double fraction)
+{
+    return tp_text("%+.*f%%", fabs(fraction) < 0.0995, 100 * fraction);
+}
+
 // Without its sign.
 static const char *percent(double fraction)
 {
@@ -49,12 +65,15 @@ const char *tp_total_phrase(const struct tp_diff *diff)
 const char *tp_verdict_phrase(const struct tp_diff *diff)
 {
     const struct tp_comparison *comparison = &diff->comparison;
-    const char *verdict = comparison->verdict == TP_VERDICT_REGRESSION ? "Regression" : "No regression";
+    const char *verdict = tp_verdict_titles[comparison->verdict];
     const char *name = tp_quoted(diff->workload->name);
     if (comparison->refusal)
-        return tp_text("Cannot compare %s: %s", name, tp_quoted(comparison->refusal));
+        return tp_text("Cannot compare %s%s: %s", tp_judges_job(diff) ? "the whole job of " : "", name,
+                       tp_quoted(comparison->refusal));
     if (!diff->baseline.count)
         return tp_text("No baseline yet: the history has no earlier sound run of %s", name);
+    if (tp_judges_job(diff))
+        return tp_job_verdict_phrase(&comparison->job);
     if (!comparison->by_step)
         return tp_text("%s above %g%% in %s", verdict, 100 * comparison->threshold, name);
     return tp_step_verdict_phrase(&comparison->step);
@@ -123,7 +142,7 @@ static const char *lack_of_steps_note(const struct tp_diff *diff)
 static struct tp_phrases kernel_notes(const struct tp_diff *diff)
 {
     struct tp_phrases notes = {0};
-    if (!diff->kernels_wanted)
+    if (diff->workload->judge != TP_JUDGE_KERNELS)
         tp_add_phrase(&notes, lack_of_steps_note(diff));
     if (diff->workload->phases & TP_IN_WARM_UP)
         tp_add_phrase(&notes,

@@ -1,4 +1,6 @@
 #include "converters/diff/answer.h"
+#include "converters/findings/job_causes.h"
+#include "converters/query/whole_job.h"
 #include "converters/render/json_parts.h"
 
 static void write_run(struct tp_json *json, const char *key, const struct tp_workload_run *run)
@@ -127,38 +129,122 @@ static void write_finding(struct tp_json *json, const struct tp_finding *finding
     }
 }
 
-void tp_diff_json(const struct tp_diff *diff, struct tp_json *json)
+static void write_job_cause(struct tp_json *json, const struct tp_job_cause *cause)
 {
-    const struct tp_workload *workload = diff->workload;
-    const struct tp_comparison *comparison = &diff->comparison;
-    tp_json_object(json, NULL);
-    static const char *const verdicts[] = {"pass", "inconclusive", "regression"};
-    const char *verdict = diff->baseline.count ? verdicts[comparison->verdict] : "no_baseline";
-    tp_json_string(json, "verdict", comparison->refusal ? "not_comparable" : verdict);
-    tp_json_string(json, "refusal", comparison->refusal);
-    tp_json_string(json, "workload", workload->name);
-    tp_json_double(json, "threshold", comparison->threshold);
-    tp_json_bool(json, "includes_warm_up", workload->phases & TP_IN_WARM_UP);
-    write_run(json, "new", tp_new_run(diff));
+    TP_JSON_OBJECT(json, NULL) {
+        tp_json_string(json, "activity", cause->title);
+        tp_json_string(json, "text", tp_plain(tp_job_cause_phrase(cause)));
+        tp_call_json(json, "line", cause->line);
+        tp_json_double(json, "before_ns", cause->ns[TP_BEFORE]);
+        tp_json_double(json, "after_ns", cause->ns[TP_AFTER]);
+        TP_JSON_ARRAY(json, "compilers")
+            TP_EACH(compiler, cause->compilers)
+                TP_JSON_OBJECT(json, NULL) {
+                    tp_json_string(json, "name", compiler->name);
+                    tp_json_double(json, "share", compiler->share);
+                }
+        tp_json_figure(json, "cache_ns", cause->cache_ns ? cause->cache_ns : NAN);
+    }
+}
+
+static void write_part(struct tp_json *json, const struct tp_part_change *part)
+{
+    tp_json_string(json, "kind", tp_change_kind_names[part->kind]);
+    tp_json_double(json, "before_ns", part->ns[TP_BEFORE]);
+    tp_json_double(json, "after_ns", part->ns[TP_AFTER]);
+    tp_json_double(json, "low_ns", part->low_ns);
+    tp_json_double(json, "high_ns", part->high_ns);
+}
+
+static void write_job(struct tp_json *json, const struct tp_diff *diff)
+{
+    const struct tp_job_change *job = &diff->comparison.job;
+    TP_JSON_OBJECT_IF(json, "job", tp_has_job(diff)) {
+        write_part(json, &job->whole);
+        tp_json_double(json, "relative", tp_share_of_job(job, tp_part_effect_ns(&job->whole)));
+        tp_json_double(json, "low", tp_share_of_job(job, job->whole.low_ns));
+        tp_json_double(json, "high", tp_share_of_job(job, job->whole.high_ns));
+        tp_json_string(json, "interval_from", job->has_spread ? "history" : "allowance");
+        tp_json_double(json, "measured_ns", job->measured_ns);
+        tp_json_double(json, "scale", job->work);
+        tp_json_bool(json, "from_process_start", job->from_process_start);
+        TP_JSON_ARRAY(json, "parts")
+            TP_EACH_IN(part, tp_listed_parts, TP_PARTS) {
+                if (*part == TP_PART_NO_WORK)
+                    continue;
+                TP_FREED tp_job_causes causes = tp_explain_part(diff->workload, job, *part);
+                TP_JSON_OBJECT(json, NULL) {
+                    tp_json_string(json, "name", tp_part_names[*part]);
+                    write_part(json, &job->parts[*part]);
+                    TP_JSON_ARRAY(json, "causes")
+                        TP_EACH(cause, causes)
+                            write_job_cause(json, cause);
+                }
+            }
+    }
+}
+
+static void write_outcome(struct tp_json *json, const struct tp_diff *diff)
+{
+    static const char *const outcomes[] = {"pass", "no_baseline", "inconclusive", "not_comparable",
+                                           "regression"};
+    tp_json_string(json, "verdict", outcomes[tp_outcome_of(diff)]);
+    tp_json_string(json, "refusal", diff->comparison.refusal);
     TP_JSON_ARRAY(json, "baseline")
         for (size_t i = 0; i < diff->baseline.count; i++)
-            write_run(json, NULL, &workload->runs[diff->baseline.indices[i]]);
+            write_run(json, NULL, &diff->workload->runs[diff->baseline.indices[i]]);
     TP_JSON_ARRAY(json, "history")
         TP_EACH(note, diff->history_notes)
             tp_json_string(json, NULL, tp_plain(*note));
-    tp_json_string(json, "judged", !diff->baseline.count ? NULL : comparison->by_step ? "step" : "kernels");
-    write_step(json, diff);
-    TP_JSON_ARRAY(json, "findings")
-        TP_EACH(finding, diff->findings.list)
-            write_finding(json, finding);
+    enum tp_judge judged = tp_judges_job(diff)        ? TP_JUDGE_JOB
+                           : diff->comparison.by_step ? TP_JUDGE_STEP
+                                                      : TP_JUDGE_KERNELS;
+    tp_json_string(json, "judged", diff->baseline.count ? tp_judge_names[judged] : NULL);
+}
+
+static void write_kernels(struct tp_json *json, const struct tp_diff *diff)
+{
+    const struct tp_comparison *comparison = &diff->comparison;
     if (diff->baseline.count)
-        write_change(json, "total", workload, &comparison->total);
+        write_change(json, "total", diff->workload, &comparison->total);
     else
         tp_json_null(json, "total");
     TP_JSON_ARRAY(json, "changes")
         TP_EACH(change, comparison->changes)
-            write_change(json, NULL, workload, change);
+            write_change(json, NULL, diff->workload, change);
     tp_json_uint(json, "unchanged", comparison->unchanged_count);
-    tp_json_end_object(json);
+}
+
+static const struct tp_diff *diff_by(const struct tp_diff *diffs, size_t count, enum tp_judge judge,
+                                     const struct tp_diff *otherwise)
+{
+    TP_EACH_IN(diff, diffs, count)
+        if (diff->workload->judge == judge)
+            return diff;
+    return otherwise;
+}
+
+void tp_diff_json(const struct tp_diff *diffs, size_t count, struct tp_json *json)
+{
+    const struct tp_diff *by_job = diff_by(diffs, count, TP_JUDGE_JOB, diffs);
+    const struct tp_diff *by_step = diff_by(diffs, count, TP_JUDGE_STEP, by_job);
+    const struct tp_diff *by_kernels = diff_by(diffs, count, TP_JUDGE_KERNELS, by_step);
+    TP_JSON_OBJECT(json, NULL) {
+        write_outcome(json, diffs);
+        tp_json_string(json, "workload", diffs->workload->name);
+        tp_json_double(json, "threshold", diffs->comparison.threshold);
+        tp_json_bool(json, "includes_warm_up", by_kernels->workload->phases & TP_IN_WARM_UP);
+        write_run(json, "new", tp_new_run(diffs));
+        TP_JSON_OBJECT(json, "judges")
+            TP_EACH_IN(diff, diffs, count)
+                TP_JSON_OBJECT(json, tp_judge_names[diff->workload->judge])
+                    write_outcome(json, diff);
+        write_job(json, by_job);
+        write_step(json, by_step);
+        TP_JSON_ARRAY(json, "findings")
+            TP_EACH(finding, by_step->findings.list)
+                write_finding(json, finding);
+        write_kernels(json, by_kernels);
+    }
     tp_json_end_line(json);
 }

@@ -1,5 +1,6 @@
 // For a pull request: the verdict, a small table and the leading finding, with the rest folded.
 #include "converters/diff/answer.h"
+#include "converters/findings/job_text.h"
 #include "converters/render/sheet.h"
 
 enum {
@@ -12,6 +13,12 @@ enum {
 static void write_paragraph(struct tp_buffer *out, const char *phrase)
 {
     tp_buffer_printf(out, "\n%s\n", tp_markdown(phrase, false));
+}
+
+static void write_paragraphs(struct tp_buffer *out, struct tp_phrases phrases)
+{
+    TP_EACH(phrase, phrases)
+        write_paragraph(out, *phrase);
 }
 
 static void write_ledger(struct tp_buffer *out, const struct tp_diff *diff)
@@ -87,28 +94,58 @@ static void write_kernels(struct tp_buffer *out, const struct tp_diff *diff)
     write_paragraph(out, "</details>");
 }
 
+static void write_job(struct tp_buffer *out, const struct tp_diff *diff)
+{
+    const struct tp_job_change *job = &diff->comparison.job;
+    enum tp_part order[TP_PARTS];
+    size_t count = tp_parts_by_change(job, order);
+    write_paragraph(out, tp_concat(tp_quoted(diff->workload->name), ": ", tp_runs_phrase(diff)));
+    struct tp_sheet sheet = {.markdown = out};
+    tp_buffer_char(out, '\n');
+    tp_sheet_begin(&sheet, NULL);
+    TP_EACH_IN(name, order, count) {
+        const struct tp_part_change *part = &job->parts[*name];
+        tp_sheet_row(&sheet);
+        tp_sheet_phrase(&sheet, "Part of the job", NULL, tp_part_titles[*name]);
+        tp_sheet_mean_duration(&sheet, "Before", NULL, part->ns[TP_BEFORE]);
+        tp_sheet_mean_duration(&sheet, "After", NULL, part->ns[TP_AFTER]);
+        tp_sheet_figure(&sheet, "Change", NULL, NAN, tp_change_figure(tp_part_effect_ns(part)).text);
+        tp_sheet_phrase(&sheet, "Beyond noise", NULL,
+                        part->kind == TP_CHANGE_NONE ? "no" : tp_change_kind_names[part->kind]);
+    }
+    tp_sheet_end(&sheet);
+    TP_EACH_IN(part, order, count) {
+        struct tp_phrases details =
+            tp_is_explained(job, *part) ? tp_part_details(diff, *part) : (struct tp_phrases){0};
+        if (details.count)
+            tp_buffer_printf(out, "\nIn %s:\n\n", tp_part_titles[*part]);
+        TP_EACH(detail, details)
+            tp_buffer_printf(out, "- %s\n", tp_markdown(*detail, false));
+    }
+    write_paragraphs(out, tp_job_notes(diff));
+    write_paragraphs(out, diff->history_notes);
+}
+
 void tp_diff_markdown(const struct tp_diff *diff, struct tp_buffer *out)
 {
     const struct tp_comparison *comparison = &diff->comparison;
     tp_buffer_printf(out, "### %s\n", tp_markdown(tp_verdict_phrase(diff), false));
-    if (!tp_has_figures(diff))
+    if (tp_has_job(diff))
+        write_job(out, diff);
+    if (!tp_has_figures(diff) || tp_judges_job(diff))
         return;
     // The diffs of several workloads follow each other in one comment, and a step's verdict names none.
     const char *name = comparison->by_step ? tp_quoted(diff->workload->name) : "";
     write_paragraph(out, tp_concat(name, ": ", tp_runs_phrase(diff)));
     if (!comparison->by_step || comparison->refusal)
         write_paragraph(out, tp_total_phrase(diff));
-    struct tp_phrases reasons = comparison->by_step ? tp_step_verdict_notes(diff) : (struct tp_phrases){0};
-    TP_EACH(reason, reasons)
-        write_paragraph(out, *reason);
+    if (comparison->by_step)
+        write_paragraphs(out, tp_step_verdict_notes(diff));
     if (tp_has_ledgers(diff))
         write_ledger(out, diff);
     if (tp_needs_findings(diff) && diff->findings.list.count)
         write_findings(out, diff);
-    struct tp_phrases notes = tp_diff_notes(diff);
-    TP_EACH(note, notes)
-        write_paragraph(out, *note);
-    TP_EACH(note, diff->history_notes)
-        write_paragraph(out, *note);
+    write_paragraphs(out, tp_diff_notes(diff));
+    write_paragraphs(out, diff->history_notes);
     write_kernels(out, diff);
 }

@@ -5,13 +5,6 @@
 #define NOTED_SHARE 0.02
 // The agent's cost is nearly always there, and the ledger has it.
 #define NOTED_OWN_SHARE 0.05
-// A start-up is much longer from this factor on, if it grew by a second or more.
-#define LONGER_START_UP 2.0
-
-static const char *signed_percent(double fraction)
-{
-    return tp_text("%+.*f%%", fabs(fraction) < 0.0995, 100 * fraction);
-}
 
 const char *tp_step_times_phrase(const struct tp_change *step)
 {
@@ -23,11 +16,10 @@ const char *tp_step_verdict_phrase(const struct tp_step_change *step)
 {
     static const char *const figures[TP_FIGURES] = {"", " outside the usual steps", " without the long steps",
                                                     " in p99", " for the whole loop"};
-    static const char *const verdicts[] = {"No regression", "Inconclusive", "Regression"};
-    return tp_text("%s%s: %s%s (95%%: %s to %s). %s", verdicts[step->verdict], figures[step->figure],
-                   signed_percent(step->change.relative),
-                   step->figure == TP_FIGURE_LOOP ? "" : " like for like", signed_percent(step->low),
-                   signed_percent(step->high), tp_step_times_phrase(&step->change));
+    return tp_text("%s%s: %s%s (95%%: %s to %s). %s", tp_verdict_titles[step->verdict], figures[step->figure],
+                   tp_signed_percent(step->change.relative),
+                   step->figure == TP_FIGURE_LOOP ? "" : " like for like", tp_signed_percent(step->low),
+                   tp_signed_percent(step->high), tp_step_times_phrase(&step->change));
 }
 
 // As a logarithm: what remains of the mean steps' ratio, beside the host, the agent and the change like for
@@ -44,7 +36,7 @@ static double load_effect(const struct tp_step_change *step)
 const char *tp_step_excuse(const struct tp_diff *diff)
 {
     const struct tp_step_change *step = &diff->comparison.step;
-    if (diff->comparison.verdict || diff->comparison.refusal ||
+    if (step->verdict || diff->comparison.refusal ||
         step->change.effect_ns <= diff->comparison.threshold * step->change.before.time_ns)
         return NULL;
     if (step->pair.holds_the_rest)
@@ -58,7 +50,7 @@ static const char *neighbours_note(struct tp_neighbours neighbours)
 {
     const char *where = neighbours.on_gpu > neighbours.on_host ? "GPU" : "host";
     return tp_text("Other processes on the %s may make %s. To settle it, give both runs a %s of their own.",
-                   where, signed_percent(expm1(fmax(neighbours.on_gpu, neighbours.on_host))), where);
+                   where, tp_signed_percent(expm1(fmax(neighbours.on_gpu, neighbours.on_host))), where);
 }
 
 static const char *doubt_note(const struct tp_diff *diff)
@@ -96,7 +88,7 @@ static const char *load_note(const struct tp_diff *diff)
     double effect = expm1(load_effect(&diff->comparison.step));
     if (fabs(effect) < NOTED_SHARE)
         return NULL;
-    return tp_text("The load differs, which makes %s: %s.", signed_percent(effect),
+    return tp_text("The load differs, which makes %s: %s.", tp_signed_percent(effect),
                    loads ? loads : "the steps have another mix of sizes");
 }
 
@@ -104,7 +96,7 @@ static const char *kinds_note(const struct tp_run_pair *pair)
 {
     struct tp_phrases kinds = {0};
     TP_EACH(kind, pair->kinds)
-        tp_add_phrase(&kinds, tp_concat(kind->name, " ", signed_percent(kind->relative)));
+        tp_add_phrase(&kinds, tp_concat(kind->name, " ", tp_signed_percent(kind->relative)));
     const char *note = kinds.count > 1 ? tp_text("By kind: %s.", tp_joined(&kinds, ", ")) : "";
     if (pair->load.share > 1 - NOTED_SHARE)
         return note;
@@ -119,7 +111,7 @@ static const char *host_note(const struct tp_run_pair *pair)
         return NULL;
     return tp_text(
         "The machine, and not the commit, makes %s: its host takes %.2f times as long for everything.",
-        signed_percent(expm1(pair->host_effect)), pair->host.factor);
+        tp_signed_percent(expm1(pair->host_effect)), pair->host.factor);
 }
 
 static const char *own_cost_note(const struct tp_diff *diff)
@@ -137,21 +129,10 @@ static const char *own_cost_note(const struct tp_diff *diff)
                    tp_duration_figure(tp_step_ns(old) - before_ns).text);
 }
 
-static const char *start_up_note(const struct tp_diff *diff)
-{
-    double before_ns = (double)tp_typical_run(diff)->steps.profile.leader->steps.start_up_ns;
-    double after_ns = (double)tp_new_run(diff)->steps.profile.leader->steps.start_up_ns;
-    if (!before_ns || after_ns < fmax(LONGER_START_UP * before_ns, before_ns + TP_NOTABLE_START_UP_NS))
-        return NULL;
-    return tp_text("Start-up and warm-up take %s, and took %s. They are not judged.",
-                   tp_duration_figure(after_ns).text, tp_duration_figure(before_ns).text);
-}
-
 struct tp_phrases tp_step_verdict_notes(const struct tp_diff *diff)
 {
     const struct tp_step_change *step = &diff->comparison.step;
-    struct tp_phrases notes = {0};
-    tp_add_phrase(&notes, start_up_note(diff));
+    struct tp_phrases notes = tp_growth_notes(diff);
     if (diff->comparison.refusal)
         return notes;
     if (step->verdict == TP_VERDICT_INCONCLUSIVE)

@@ -1,6 +1,7 @@
 // The text begins with an answer of a few lines, which is cut to its height by dropping the least telling
 // ones. Where kernels are judged, their list follows.
 #include "converters/diff/answer.h"
+#include "converters/findings/job_text.h"
 
 enum {
     // The answer is cut to this height on a page of this width. A narrower page says the same in more lines.
@@ -130,6 +131,37 @@ static void add_step_answer(line_list *answer, const struct tp_diff *diff)
     cut_to_height(answer);
 }
 
+static void add_job_answer(line_list *answer, const struct tp_diff *diff)
+{
+    const struct tp_job_change *job = &diff->comparison.job;
+    enum tp_part order[TP_PARTS];
+    struct tp_phrases others = {0};
+    for (size_t i = 0, count = tp_parts_by_change(job, order); i < count; i++) {
+        const struct tp_part_change *part = &job->parts[order[i]];
+        const char *title = tp_part_titles[order[i]];
+        if (!tp_is_explained(job, order[i])) {
+            tp_add_phrase(
+                &others,
+                tp_concat(title, " ", tp_part_phrase(tp_part_effect_ns(part), job->whole.ns[TP_BEFORE])));
+            continue;
+        }
+        add_detail(answer, ESSENTIAL,
+                   tp_text("%s %s (%s)%s", title, tp_change_figure(tp_part_effect_ns(part)).text,
+                           tp_durations_phrase(part->ns[TP_BEFORE], part->ns[TP_AFTER]),
+                           part->kind == TP_CHANGE_NONE ? ", which noise could do" : ""));
+        struct tp_phrases details = tp_part_details(diff, order[i]);
+        TP_EACH(detail, details)
+            add_detail(answer, ESSENTIAL, tp_text("  %s", *detail));
+    }
+    if (others.count)
+        add_detail(answer, ESSENTIAL, tp_text("Within noise, or slight: %s", tp_joined(&others, "   ")));
+    add_line(answer, TP_STYLE_PLAIN, ESSENTIAL, "");
+    struct tp_phrases notes = tp_job_notes(diff);
+    TP_EACH(note, notes)
+        add_line(answer, TP_STYLE_PLAIN, ESSENTIAL, *note);
+    add_line(answer, TP_STYLE_FAINT, ESSENTIAL, tp_text("%s.", tp_runs_phrase(diff)));
+}
+
 static void add_change(line_list *answer, const struct tp_diff *diff, const struct tp_page *page,
                        const struct tp_change *change)
 {
@@ -175,9 +207,12 @@ void tp_diff_text(const struct tp_diff *diff, struct tp_page *page)
     add_line(&answer,
              diff->comparison.verdict || diff->comparison.refusal ? TP_STYLE_ALERT : TP_STYLE_HEADING,
              ESSENTIAL, tp_verdict_phrase(diff));
-    if (tp_has_figures(diff) && diff->comparison.by_step)
+    bool has_figures = tp_has_figures(diff) && !tp_judges_job(diff);
+    if (tp_has_job(diff))
+        add_job_answer(&answer, diff);
+    else if (has_figures && diff->comparison.by_step)
         add_step_answer(&answer, diff);
-    else if (tp_has_figures(diff))
+    else if (has_figures)
         add_kernel_answer(&answer, diff, page);
     TP_EACH(note, diff->history_notes)
         add_line(&answer, TP_STYLE_PLAIN, ESSENTIAL, *note);

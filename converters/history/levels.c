@@ -45,11 +45,29 @@ struct walk {
     TP_ARRAY(struct level) levels;
 };
 
+static struct tp_step_change reading_of_job(const struct tp_job_change *job)
+{
+    const struct tp_part_change *whole = &job->whole;
+    if (!(whole->ns[TP_BEFORE] > 0))
+        return (struct tp_step_change){0};
+    double effect_ns = tp_part_effect_ns(whole);
+    double noise_ns = effect_ns < 0 ? whole->high_ns - effect_ns : effect_ns - whole->low_ns;
+    return (struct tp_step_change){.verdict = job->verdict,
+                                   .change = {.kind = whole->kind,
+                                              .relative = tp_share_of_job(job, effect_ns),
+                                              .noise = tp_share_of_job(job, noise_ns),
+                                              .regression = job->verdict == TP_VERDICT_REGRESSION}};
+}
+
 struct tp_reading tp_read_runs(const struct tp_workload *workload, struct tp_run_set before,
                                struct tp_run_set after, double threshold)
 {
     TP_SCOPED(tp_comparison) comparison = tp_compare(workload, before, after, threshold);
     struct tp_reading reading = {comparison.refusal, comparison.by_step, comparison.step};
+    if (workload->judge == TP_JUDGE_JOB) {
+        reading.step = reading_of_job(&comparison.job);
+        return reading;
+    }
     if (reading.by_step)
         return reading;
     reading.step = (struct tp_step_change){.verdict = comparison.verdict, .change = comparison.total};
@@ -279,7 +297,8 @@ struct tp_judgement *tp_judge_runs(const struct tp_workload *workload, size_t in
     struct walk walk = {workload, threshold,
                         .judgements = tp_alloc(workload->run_count, sizeof *walk.judgements)};
     for (size_t run = 0; run < workload->run_count; run++)
-        if (!workload->runs[run].problem)
+        if (!workload->runs[run].problem &&
+            (workload->judge != TP_JUDGE_JOB || workload->runs[run].job.is_known))
             visit(&walk, run, run < inherited);
     TP_EACH(level, walk.levels) {
         free(level->early.items);

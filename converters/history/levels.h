@@ -9,7 +9,8 @@ enum {
 };
 
 // A comparison, cut down to what a history needs. Where kernels decide, step has only its verdict and its
-// change: that of the slowest kernel that fails, or else of all together.
+// change: that of the slowest kernel that fails, or else of all together. So it is where the whole job
+// decides, with the job's change.
 struct tp_reading {
     bool refused;
     bool by_step;
@@ -27,7 +28,7 @@ struct tp_few_runs {
 
 #define TP_RUN_SET(few) ((struct tp_run_set){(few).indices, (few).count})
 
-// All zero for an unsound run.
+// All zero for an unsound run, and for one that lacks the job that is judged.
 struct tp_judgement {
     // A series is the sound runs that can be compared with each other. They count from 1.
     size_t series;

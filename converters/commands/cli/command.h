@@ -12,6 +12,7 @@ enum tp_option_type {
     TP_OPTION_LIST,     // list; the option may be repeated
     TP_OPTION_RANKS,    // ranks, from "3" or "0,4-7"; the option may be repeated
     TP_OPTION_CHOICE,   // integer: the index in choices, matched in any letter case
+    TP_OPTION_CHOICES,  // integer: a bit for each such index, from "step,job"
     TP_OPTION_COUNT,    // integer, at least 0
     TP_OPTION_BYTES,    // integer, from "64K", "2G" or "2gb"
     TP_OPTION_SECONDS,  // real, from "1.5", "500ms", "1h30m" or "00:10:00"

@@ -122,7 +122,7 @@ static void write_options(const struct tp_option *table, item_writer *write_item
     for (const struct tp_option *option = table; option && option->name; option++) {
         const char *term =
             tp_text("%s--%s", option->letter ? tp_text("-%c, ", option->letter) : "", option->name);
-        if (option->type == TP_OPTION_CHOICE)
+        if (option->choices)
             term = tp_text("%s %s", term, tp_joined_words(option->choices, "|"));
         else if (option->type != TP_OPTION_FLAG)
             term = tp_text("%s %s", term, option->value_name ? option->value_name : "VALUE");
@@ -228,7 +228,7 @@ static void write_completion_options(const struct tp_option *table)
 {
     for (const struct tp_option *option = table; option && option->name; option++) {
         printf("        options+=' --%s'\n", option->name);
-        if (option->type == TP_OPTION_CHOICE)
+        if (option->choices)
             printf("        [[ $previous == --%s ]] && words='%s'\n", option->name,
                    tp_joined_words(option->choices, " "));
     }

@@ -85,6 +85,19 @@ static bool choose(const char *const *choices, const char *text, int64_t *index)
     return false;
 }
 
+static bool choose_several(const char *const *choices, const char *text, int64_t *set)
+{
+    TP_FREED char *copy = tp_strdup(text);
+    *set = 0;
+    for (char *rest = copy, *word; (word = strsep(&rest, ","));) {
+        int64_t index;
+        if (!choose(choices, word, &index))
+            return false;
+        *set |= INT64_C(1) << index;
+    }
+    return true;
+}
+
 static bool add_ranks(const char *value, tp_rank_list *ranks)
 {
     TP_FREED char *copy = tp_strdup(value);
@@ -118,6 +131,10 @@ static const char *read_value(struct tp_option *option)
     case TP_OPTION_CHOICE:
         if (!choose(option->choices, value->text, &value->integer))
             return tp_text("one of %s", tp_joined_words(option->choices, ", "));
+        break;
+    case TP_OPTION_CHOICES:
+        if (!choose_several(option->choices, value->text, &value->integer))
+            return tp_text("one of %s, or several with commas", tp_joined_words(option->choices, ", "));
         break;
     case TP_OPTION_COUNT:
         return tp_parse_count(value->text, &value->integer) ? NULL : "a whole number, 0 or more";

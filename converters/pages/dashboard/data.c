@@ -1,5 +1,5 @@
 // A history as the JSON that the scripts in page/ draw. Each workload has its runs, the trends of its step
-// and of all its kernels, their changes, each kernel's page, and the newest sound run's flame graph and
+// and of all its kernels, their changes, each kernel's page, and the newest sound run's job, flame graph and
 // ranks. Runs and kernels are referred to by their index and their track.
 #include "converters/findings/cause_text.h"
 #include "converters/findings/explain.h"
@@ -53,6 +53,12 @@ static void write_load(struct tp_json *json, const struct tp_workload_run *run)
                     leader && leader->steps.n_kinds
                         ? (double)leader->steps.no_work_ns / (double)leader->totals->elapsed_ns
                         : NAN);
+}
+
+static void write_job(struct tp_json *json, const struct tp_workload_run *run, bool with_causes)
+{
+    TP_SCOPED(tp_whole_job) job = tp_summary_whole_job(&run->summary);
+    tp_write_job(json, &job, with_causes);
 }
 
 // Why the first run of a series cannot be compared with the sound runs before it, or NULL.
@@ -120,6 +126,7 @@ static void write_run(const struct writer *writer, size_t index, const char *fol
     tp_write_figure(json, "coverage", recorded ? tp_loss_coverage(&losses) : NAN);
     tp_write_figure(json, "lost", recorded ? (double)losses.dropped + (double)losses.untimed : NAN);
     write_load(json, run);
+    write_job(json, run, false);
     tp_json_end_object(json);
 }
 
@@ -419,6 +426,7 @@ static void write_workload(struct tp_json *json, const struct tp_workload *workl
         TP_JSON_OBJECT(json, "total")
             write_trend(&writer, TP_ALL_KERNELS, &trends.total);
         write_step(&writer, &newest->steps);
+        write_job(json, newest, true);
 
         tp_json_array(json, "changes");
         write_changes(&writer, TP_STEP, &trends.step);

@@ -5,6 +5,7 @@
 
 #include "converters/query/ranks.h"
 #include "converters/query/step_kinds.h"
+#include "converters/query/whole_job.h"
 #include "converters/util/json.h"
 
 enum {
@@ -42,5 +43,10 @@ void tp_write_flame(struct tp_json *json, const struct tp_summary *summary, unsi
 void tp_write_load(struct tp_json *json, const struct tp_load_figures *load);
 // "kinds", as page/kinds.js describes them.
 void tp_write_kinds(struct tp_json *json, const struct tp_kind_profiles *kinds, bool with_ledgers);
+
+// "job", as page/job.js describes it.
+void tp_write_job(struct tp_json *json, const struct tp_whole_job *job, bool with_causes);
+// The "text" and "line" of a row of the job, or of its slow steps.
+void tp_write_job_cause(struct tp_json *json, const struct tp_key *key);
 
 void tp_write_ranks(struct tp_json *json, struct tp_names *names, const struct tp_ranks *ranks);

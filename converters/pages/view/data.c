@@ -92,6 +92,11 @@ static void write_lacks(struct tp_json *json, const struct tp_kernel_input *inpu
             tp_json_string(
                 json, NULL,
                 "This is a summary. Its trace would add each step's time, the timelines, and source and IR.");
+        if (!input->report.whole_job.is_known && input->summary.processes.count)
+            tp_json_string(json, NULL,
+                           input->report.selection[0]
+                               ? "The run without a selection would add the parts of the whole job."
+                               : "A new summary of the trace would add the parts of the whole job.");
         for (size_t i = 0; i < TP_COUNT(collectors); i++)
             if (!tp_has_collector(input, collectors[i][0]))
                 tp_json_string(json, NULL, collectors[i][1]);
@@ -159,6 +164,8 @@ bool tp_write_view_page(const char *path, const struct tp_kernel_input *input)
     TP_JSON_OBJECT(&json, NULL) {
         write_identity(&json, report);
         write_texts(&json, input);
+        tp_write_job(&json, &report->whole_job, true);
+        tp_write_slow_causes(&json, &report->whole_job.tail, &shown);
         write_ledger(&json, report);
         tp_write_kinds(&json, &report->kinds, true);
         tp_write_step_sizes(&json, &report->kinds);

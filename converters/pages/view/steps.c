@@ -1,9 +1,13 @@
-// The page's steps: each one's time over the run, and each kind's time by size.
+// The page's steps: each one's time over the run, each kind's time by size, and the slow ones by cause.
+#include "converters/findings/job_text.h"
 #include "converters/pages/view/view.h"
 
 enum {
     // With more steps, a bar is the slowest of several.
     MAX_BARS = 1000,
+    MAX_SLOW_CAUSES = 100,
+    // Of each of those.
+    NAMED_STEPS = 3,
 };
 
 // One that counts comes before any that does not.
@@ -84,4 +88,45 @@ void tp_write_step_sizes(struct tp_json *json, const struct tp_kind_profiles *ki
                 if (!size->key.slowed || size->key.blocks)
                     write_size(json, kind, size);
         }
+}
+
+static void write_slowest_of(struct tp_json *json, const struct tp_tail_cause *cause,
+                             const struct tp_shown *shown)
+{
+    TP_FREED TP_ARRAY(const struct tp_tail_event *) events = {0};
+    TP_EACH(event, cause->events)
+        TP_PUSH(events, *event);
+    TP_SORT_BY(event, events, -(*event)->ns);
+    TP_JSON_ARRAY(json, "steps")
+        TP_EACH_IN(event, events.items, TP_MIN(events.count, (size_t)NAMED_STEPS))
+            TP_JSON_OBJECT(json, NULL) {
+                tp_json_uint(json, "number", (*event)->key.step);
+                tp_write_figure(json, "time", (*event)->ns);
+                // Timelines go by the leader's numbers.
+                tp_json_bool(json, "leads",
+                             shown->leader && strcmp(shown->leader->header->process,
+                                                     (*event)->process->header->process) == 0);
+            }
+}
+
+void tp_write_slow_causes(struct tp_json *json, const struct tp_tail_profile *tail,
+                          const struct tp_shown *shown)
+{
+    size_t count = TP_MIN(tail->causes.count, (size_t)MAX_SLOW_CAUSES);
+    TP_JSON_OBJECT(json, "tail") {
+        TP_JSON_ARRAY(json, "causes")
+            TP_EACH_IN(cause, tail->causes.items, count)
+                TP_JSON_OBJECT(json, NULL) {
+                    tp_write_job_cause(json, &cause->key);
+                    tp_json_string(json, "part", tp_part_names[cause->key.part]);
+                    tp_json_uint(json, "count", tp_whole(cause->count));
+                    tp_write_figure(json, "time", cause->ns);
+                    tp_write_figure(json, "longest", cause->longest_ns);
+                    tp_json_string(json, "period", tp_period_text(cause));
+                    tp_json_string(json, "first", tp_first_rank_text(cause));
+                    write_slowest_of(json, cause, shown);
+                }
+        tp_json_uint(json, "others", tail->causes.count - count);
+        tp_json_uint(json, "dropped", tail->dropped);
+    }
 }

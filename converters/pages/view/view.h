@@ -35,6 +35,10 @@ void tp_write_step_bars(struct tp_json *json, const struct tp_shown *shown);
 // Adds "sizes": the time of each kind's steps by their size.
 void tp_write_step_sizes(struct tp_json *json, const struct tp_kind_profiles *kinds);
 
+// Adds the "tail": the slow steps by cause.
+void tp_write_slow_causes(struct tp_json *json, const struct tp_tail_profile *tail,
+                          const struct tp_shown *shown);
+
 // Adds the "timelines" of a typical step and of the slowest, or without steps of the start of the run, and
 // the "events" that say what their slices are. tracks is as for tp_write_flame.
 void tp_write_timelines(struct tp_json *json, const struct tp_kernel_input *input,

@@ -1,6 +1,6 @@
 // Each kind of step over the runs, beside its load, so that a change of traffic is not taken for one of code.
 /* global h, section, trendChart, LOAD_TITLES, kindTone, kindLabel, duration, amount, percent */
-/* exported kindSections, loadChange, loadParts, meanLoad */
+/* exported kindSections, smallChart, loadChange, loadParts, meanLoad */
 "use strict";
 
 const SMALL_CHART_HEIGHT = 150;

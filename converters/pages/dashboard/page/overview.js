@@ -1,7 +1,7 @@
 // The first screen: what regressed, since which commit and why.
 /* global h, section, note, badge, folded, table, sparkline, finding, tellingChanges, onePerRun, changeTable,
    workloadLink, workloadChart, stepCharts, timeUnit, SECONDS_A_DAY, ABSENT, duration, percent, day, moment,
-   plural, shortCommit, verdictText */
+   plural, shortCommit, verdictText, jobTrends, jobColumns */
 /* exported overviewView, lastRun */
 "use strict";
 
@@ -80,6 +80,7 @@ function workloadTable(workloads, regressions, newest) {
     ...workloads.some(step) ? [stepColumn] : [],
     {title: "GPU time", numeric: true, value: time,
       cell: (workload) => h("span", {title: timeUnit(workload)}, duration(time(workload)))},
+    ...workloads.some((one) => one.job) ? jobColumns((workload) => workload.runs[workload.newest]) : [],
     {title: "Trend", cell: (workload) => sparkline((workload.step || workload.total).time, {width: 160})},
     {title: "Runs", numeric: true, value: (workload) => workload.runs.length},
     {title: "Last run", value: (workload) => lastRun(workload).time,
@@ -120,7 +121,8 @@ function overviewView({workloads, skipped, threshold}) {
     foldedFindings(`${older.length} from more than ${RECENT_DAYS} days ago, never undone`, older),
     workloads.some(hasBaseline) ? null : note("Changes show once a workload has two comparable runs."),
     workloads.length === 1 && hasBaseline(workloads[0]) ?
-      [workloadChart(workloads[0]), workloads[0].step && stepCharts(workloads[0])] : null,
+      [workloadChart(workloads[0]), workloads[0].step && stepCharts(workloads[0]), jobTrends(workloads[0])] :
+      null,
     section("workloads", "Workloads", null, workloadTable(workloads, recent, newest)),
     others.length ? section("changes", "Other recent changes", "faster, accepted, or too small to fail",
       changeTable(others, "history", "-Of the workload")) : null,

@@ -3,7 +3,7 @@
    changeMarks, changeTone, changeSize, tellingChanges, changedName, kernelAnchor, timeUnit, workloadLink,
    lastRun, ledgerChart, newestLedger, signedPercent, ABSENT, duration, amount, percent, day, moment, plural,
    shortCommit, runLabel, kernelLink, tabBar, kindSections, loadParts, meanLoad, LOAD_TITLES,
-   intervalText */
+   intervalText, jobTrends, newestJob, jobColumns */
 /* exported WORKLOAD_TABS, workloadView, newestRunHint, kernelSearchText, figureAt, byRun, meanTime,
    timeChart, workloadChart, stepCharts, verdictText */
 "use strict";
@@ -126,6 +126,8 @@ function trendView(workload) {
     workload.step && stepSections(workload),
     byEffect.length ? section("changes", "Changes", null, changeTable(byEffect, "workload")) : null,
     workload.step && newestLedger(workload),
+    jobTrends(workload),
+    newestJob(workload),
     section("kernels", "Kernels", hasKernels ? `${timeUnit(workload)}, ${newestRunHint(workload)}` : null,
       hasKernels ? kernelTable(workload) : note("No usable run of this workload has a timed kernel.")),
   ];
@@ -174,6 +176,7 @@ function runsView(workload) {
       ...loadParts(workload).map((part) => ({title: LOAD_TITLES[part], hint: "In a step", numeric: true,
         value: (run) => meanLoad(run, part), cell: (run) => amount(meanLoad(run, part))})),
       figure("GPU time", "gpuTime", duration),
+      ...rows.some((run) => run.job) ? jobColumns((run) => run) : [],
       ...rows.some((run) => run.work) ? [figure("Work", "work", amount)] : [],
       figure("Coverage", "coverage", percent),
       figure("Lost", "lost", amount),

@@ -1,6 +1,7 @@
-// What the page opens on: the ledger, the findings, the steps and the largest kernels.
+// What the page opens on: the job's parts, the ledger, the findings, the steps and the largest kernels.
 /* global h, section, note, table, meter, ledgerBar, entryLabel, ENTRY_TITLES, duration, signedDuration,
-   amount, percent, kernelTable, kindLabel, kindsSection, loadSection, stepsSection */
+   amount, percent, kernelTable, kindLabel, kindsSection, loadSection, stepsSection, jobSection,
+   stallsSection */
 /* exported overviewView, textLines, figureColumn */
 "use strict";
 
@@ -59,11 +60,13 @@ function overviewView(run) {
   const {alarms, troubles, totals, remarks} = run.texts;
   return [
     alarms || troubles ? h("div", {id: "alerts", class: "card alert"}, textLines(alarms + troubles)) : null,
+    run.job && jobSection(run.job),
     ledgerSection(run),
     findingsSection(run),
     kindsSection(run),
     loadSection(run),
     stepsSection(run),
+    stallsSection(run),
     slowStepsSection(run),
     run.kernels.length ? section("largest", "The largest kernels", null,
       kernelTable(run.kernels.slice(0, LARGEST_KERNELS))) : null,
