@@ -83,13 +83,13 @@ static void print(const struct tp_diff *diffs, size_t count, const struct tp_inv
 
 static int exit_code(const struct tp_diff *worst, const char *fault, const struct tp_invocation *invocation)
 {
-    enum tp_outcome outcome =
-        tp_option(invocation, "fail-above")->given ? tp_outcome_of(worst) : TP_OUTCOME_PASS;
-    if (outcome == TP_OUTCOME_REGRESSION)
+    enum tp_diff_outcome outcome =
+        tp_option(invocation, "fail-above")->given ? tp_outcome_of(worst) : TP_DIFF_PASS;
+    if (outcome == TP_DIFF_REGRESSION)
         return TP_EXIT_REGRESSION;
-    if (fault || outcome == TP_OUTCOME_NOT_COMPARABLE)
+    if (fault || outcome == TP_DIFF_NOT_COMPARABLE)
         return tp_error("cannot pass or fail: %s", fault ? fault : worst->comparison.refusal);
-    return outcome == TP_OUTCOME_INCONCLUSIVE ? TP_EXIT_INCONCLUSIVE : TP_EXIT_OK;
+    return outcome == TP_DIFF_INCONCLUSIVE ? TP_EXIT_INCONCLUSIVE : TP_EXIT_OK;
 }
 
 // Without a baseline a run passes, so there must be none that went unread, or that another label would have

@@ -62,13 +62,18 @@ static enum tp_judged_figure figure_of(const struct tp_workload_run *reference,
     return has_others ? TP_FIGURE_USUAL : TP_FIGURE_STEP;
 }
 
+static bool has_time_in_steps(const struct tp_workload_run *run)
+{
+    return run->job.steps > 0 && run->job.ns[TP_PART_STEPS] > 0;
+}
+
 // Leaves out a run whose steps cannot be compared with the reference's.
 static void add_scaled(scaled_jobs *jobs, const struct tp_workload_run *reference,
                        const struct tp_workload_run *run, bool from_process_start)
 {
     struct scaled_job scaled = {&run->job, .work = reference->work / run->work};
     double steps_ns = run->job.ns[TP_PART_STEPS], like_for_like = 1;
-    if (run != reference && reference->job.steps > 0 && run->job.steps > 0 && steps_ns > 0) {
+    if (run != reference && has_time_in_steps(reference) && has_time_in_steps(run)) {
         struct tp_run_pair pair;
         if (tp_compare_pair(&pair, reference, run))
             return;
@@ -161,15 +166,27 @@ static enum tp_change_kind kind_of(const struct tp_part_change *change)
     return change->low_ns > 0 ? TP_CHANGE_SLOWER : change->high_ns < 0 ? TP_CHANGE_FASTER : TP_CHANGE_NONE;
 }
 
+static struct tp_part_change sum_of(const struct tp_part_change parts[TP_PARTS])
+{
+    struct tp_part_change whole = {0};
+    // By whether they are the stalls', which come by a chance of their own.
+    struct tp_reach reaches[2] = {0};
+    TP_EACH_IN(part, parts, TP_PARTS) {
+        whole.ns[TP_BEFORE] += part->ns[TP_BEFORE];
+        whole.ns[TP_AFTER] += part->ns[TP_AFTER];
+        struct tp_reach *reach = &reaches[part == &parts[TP_PART_STALL]];
+        reach->down += tp_part_effect_ns(part) - part->low_ns;
+        reach->up += part->high_ns - tp_part_effect_ns(part);
+    }
+    whole.low_ns = tp_part_effect_ns(&whole) - tp_combined_error(reaches[false].down, reaches[true].down);
+    whole.high_ns = tp_part_effect_ns(&whole) + tp_combined_error(reaches[false].up, reaches[true].up);
+    whole.kind = kind_of(&whole);
+    return whole;
+}
+
 static void judge(struct tp_job_change *job, double threshold)
 {
-    TP_EACH_IN(part, job->parts, TP_PARTS) {
-        job->whole.ns[TP_BEFORE] += part->ns[TP_BEFORE];
-        job->whole.ns[TP_AFTER] += part->ns[TP_AFTER];
-        job->whole.low_ns += part->low_ns;
-        job->whole.high_ns += part->high_ns;
-    }
-    job->whole.kind = kind_of(&job->whole);
+    job->whole = sum_of(job->parts);
     TP_EACH_IN(part, job->parts, TP_PARTS) {
         if (fabs(tp_share_of_job(job, tp_part_effect_ns(part))) >= TELLING_SHARE)
             part->kind = kind_of(part);

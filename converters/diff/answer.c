@@ -6,13 +6,12 @@ enum {
 
 const char *const tp_verdict_titles[] = {"No regression", "Inconclusive", "Regression"};
 
-enum tp_outcome tp_outcome_of(const struct tp_diff *diff)
+enum tp_diff_outcome tp_outcome_of(const struct tp_diff *diff)
 {
-    static const enum tp_outcome outcomes[] = {TP_OUTCOME_PASS, TP_OUTCOME_INCONCLUSIVE,
-                                               TP_OUTCOME_REGRESSION};
+    static const enum tp_diff_outcome outcomes[] = {TP_DIFF_PASS, TP_DIFF_INCONCLUSIVE, TP_DIFF_REGRESSION};
     if (diff->comparison.refusal)
-        return TP_OUTCOME_NOT_COMPARABLE;
-    return diff->baseline.count ? outcomes[diff->comparison.verdict] : TP_OUTCOME_NO_BASELINE;
+        return TP_DIFF_NOT_COMPARABLE;
+    return diff->baseline.count ? outcomes[diff->comparison.verdict] : TP_DIFF_NO_BASELINE;
 }
 
 bool tp_has_figures(const struct tp_diff *diff)

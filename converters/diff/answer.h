@@ -23,15 +23,15 @@ struct tp_diff {
 };
 
 // From the best to the worst.
-enum tp_outcome {
-    TP_OUTCOME_PASS,
-    TP_OUTCOME_NO_BASELINE,
-    TP_OUTCOME_INCONCLUSIVE,
-    TP_OUTCOME_NOT_COMPARABLE,
-    TP_OUTCOME_REGRESSION,
+enum tp_diff_outcome {
+    TP_DIFF_PASS,
+    TP_DIFF_NO_BASELINE,
+    TP_DIFF_INCONCLUSIVE,
+    TP_DIFF_NOT_COMPARABLE,
+    TP_DIFF_REGRESSION,
 };
 
-enum tp_outcome tp_outcome_of(const struct tp_diff *diff);
+enum tp_diff_outcome tp_outcome_of(const struct tp_diff *diff);
 
 void tp_diff_text(const struct tp_diff *diff, struct tp_page *page);
 void tp_diff_markdown(const struct tp_diff *diff, struct tp_buffer *out);

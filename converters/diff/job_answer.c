@@ -9,6 +9,8 @@
 #define NOTED_STALL_SHARE 0.02
 // A further cause is shown if it has this share of its part's change.
 #define SHOWN_SHARE 0.1
+// Where noise hides what made a verdict, a part with this share of the job's change is explained.
+#define SUSPECT_SHARE 0.2
 // Scaling is worth a line if it moved the job by this share.
 #define NOTED_SCALING 0.005
 
@@ -39,11 +41,10 @@ size_t tp_parts_by_change(const struct tp_job_change *job, enum tp_part order[TP
 
 bool tp_is_explained(const struct tp_job_change *job, enum tp_part part)
 {
-    // What may have made the verdict needs its causes, even within noise.
     double share = tp_share_of_job(job, tp_part_effect_ns(&job->parts[part]));
     return job->parts[part].kind != TP_CHANGE_NONE ||
            (job->verdict != TP_VERDICT_PASS && job->sure_ns < tp_part_effect_ns(&job->whole) / 2 &&
-            share >= 2 * SHOWN_SHARE * tp_share_of_job(job, tp_part_effect_ns(&job->whole)));
+            share >= SUSPECT_SHARE * tp_share_of_job(job, tp_part_effect_ns(&job->whole)));
 }
 
 struct tp_phrases tp_part_details(const struct tp_diff *diff, enum tp_part part)

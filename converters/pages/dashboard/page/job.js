@@ -15,7 +15,8 @@ function jobColumns(runOf) {
   return JOB_FIGURES.map(({title, hint, of, format}) => {
     const value = (row) => runOf(row)?.job ? of(runOf(row).job) : null;
     const cell = (row) => value(row) === null ? h("span", {class: "muted"}, "unknown") :
-      h("span", {title: !runOf(row).job.whole && "After CUDA started"}, value(row) ? format(value(row)) : "0");
+      h("span", {title: !runOf(row).job.whole && "After CUDA started"},
+        value(row) ? format(value(row)) : "0");
     return {title, hint, numeric: true, value, cell};
   });
 }
@@ -23,12 +24,14 @@ function jobColumns(runOf) {
 function jobTrends({runs}) {
   const sound = runs.filter((run) => !run.problem);
   const known = sound.filter((run) => run.job);
+  const unknown = sound.length - known.length;
   const late = known.filter((run) => !run.job.whole).length;
   const byRun = (of) => runs.map((run) => run.job && !run.problem ? of(run.job) : null);
   const layers = Object.entries(PART_TITLES)
     .map(([part, label]) => ({part, label, tone: `part-${part}`, values: byRun((job) => job.parts[part])}))
     .filter((layer) => layer.values.some(Boolean));
-  const chart = ({title, of, format}) => byRun(of).some(Boolean) ? smallChart(runs, title, byRun(of), format) :
+  const chart = ({title, of, format}) => byRun(of).some(Boolean) ?
+    smallChart(runs, title, byRun(of), format) :
     h("div", null, h("h3", null, title),
       h("p", {class: "note empty-chart"}, byRun(of).includes(0) ? "None in any run." : "Unknown."));
   return known.length ? section("job-trends", "The whole job", "as it ran, and not scaled to the same work",
@@ -36,8 +39,8 @@ function jobTrends({runs}) {
     h("div", {class: "small-charts whole"},
       smallChart(runs, "Where its time went", byRun((job) => job.wall), duration, {layers})),
     h("p", {class: "legend"}, layers.map(({part}) => partLabel(part))),
-    known.length < sound.length ? note(`The job is unknown for ${plural(sound.length - known.length, "run")}, `,
-      "such as summaries of an older release.") : null,
+    unknown ?
+      note(`The job is unknown for ${plural(unknown, "run")}, such as summaries of an older release.`) : null,
     late ? note(`For ${plural(late, "run")}, the time before CUDA started is unknown and left out.`) : null) :
     null;
 }

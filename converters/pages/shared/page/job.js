@@ -56,8 +56,8 @@ function jobSection(job, hint) {
     job.workers > 1 && `each time is the mean of ${job.workers} processes`];
   const segment = ([part, time]) => h("span",
     {class: `part-${part}`, style: `width:${100 * time / job.wall}%`, title: PART_TITLES[part]});
-  return section("job", `The job took ${duration(job.wall)}${job.whole ? "" : " after CUDA started"}${goodput}`,
-    hints.filter(Boolean).join("; "),
+  const title = `The job took ${duration(job.wall)}${job.whole ? "" : " after CUDA started"}${goodput}`;
+  return section("job", title, hints.filter(Boolean).join("; "),
     h("div", {class: "track stacked"}, parts.map(segment)),
     h("p", {class: "legend"},
       parts.map(([part, time]) => partLabel(part, ` ${duration(time)} (${percent(time / job.wall)})`))),

@@ -1,4 +1,5 @@
-// What the page opens on: the job's parts, the ledger, the findings, the steps and the largest kernels.
+// What the page opens on: the job's parts and slow steps, the ledger, the findings, the steps and the
+// largest kernels.
 /* global h, section, note, table, meter, ledgerBar, entryLabel, ENTRY_TITLES, duration, signedDuration,
    amount, percent, kernelTable, kindLabel, kindsSection, loadSection, stepsSection, jobSection,
    stallsSection */
@@ -61,12 +62,12 @@ function overviewView(run) {
   return [
     alarms || troubles ? h("div", {id: "alerts", class: "card alert"}, textLines(alarms + troubles)) : null,
     run.job && jobSection(run.job),
+    stallsSection(run),
     ledgerSection(run),
     findingsSection(run),
     kindsSection(run),
     loadSection(run),
     stepsSection(run),
-    stallsSection(run),
     slowStepsSection(run),
     run.kernels.length ? section("largest", "The largest kernels", null,
       kernelTable(run.kernels.slice(0, LARGEST_KERNELS))) : null,

@@ -1,5 +1,6 @@
 // The steps that were slow for their kind and size, by cause.
-/* global h, section, note, table, link, causeCell, partLabel, figureColumn, duration, amount, plural, ABSENT */
+/* global h, section, note, table, link, causeCell, partLabel, figureColumn, duration, amount, plural,
+   ABSENT */
 /* exported stallsSection */
 "use strict";
 
@@ -16,7 +17,8 @@ function stepList(run, {steps, count}) {
 
 function stallsSection(run) {
   const {causes: rows, others, dropped} = run.tail;
-  const describe = (row) => [causeCell(row), row.first ? h("span", {class: "reason muted"}, row.first) : null];
+  const describe = (row) =>
+    [causeCell(row), row.first ? h("span", {class: "reason muted"}, row.first) : null];
   return rows.length ? section("stalls", "Slow steps by cause", "slow for their kind and size",
     table({id: "stalls", rows, sort: "-Extra time", pageRows: 5, columns: [
       {title: "Cause", wide: true, cell: describe},
