@@ -50,15 +50,18 @@ static bool has_sizes(const struct tp_workload_run *reference, const struct tp_w
            reference->steps.times.groups[division].count + run->steps.times.groups[division].count > TP_SIDES;
 }
 
+static bool interrupts_steps(const struct tp_workload_run *run)
+{
+    return run->job.ns[TP_PART_STALL] > 0 || run->job.ns[TP_PART_CHECKPOINT] > 0;
+}
+
 // A stall is a part of its own, so it must not count in the steps too.
 static enum tp_judged_figure figure_of(const struct tp_workload_run *reference,
                                        const struct tp_workload_run *run, const struct tp_run_pair *pair)
 {
     if (!isnan(pair->figures[TP_FIGURE_LOOP].log))
         return TP_FIGURE_LOOP;
-    bool has_others = pair->holds_the_rest;
-    TP_EACH_IN(job, ((const struct tp_run_job *[]){&reference->job, &run->job}), TP_SIDES)
-        has_others |= (*job)->ns[TP_PART_STALL] > 0 || (*job)->ns[TP_PART_CHECKPOINT] > 0;
+    bool has_others = pair->holds_the_rest || interrupts_steps(reference) || interrupts_steps(run);
     return has_others ? TP_FIGURE_USUAL : TP_FIGURE_STEP;
 }
 

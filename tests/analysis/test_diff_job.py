@@ -7,9 +7,9 @@ import pytest
 
 from support.analysis import diff, summarize
 from support.command import tpagent
-from support.lives import COLD, OLD_SUMMARY, Life, add_lives, add_old_summary
 from support.machine import MS
 from support.serving import Server
+from support.timed_jobs import COLD, OLD_SUMMARY, Job, add_jobs, add_old_summary
 
 JOB = ("--judge", "job")
 
@@ -32,18 +32,18 @@ def changed(result):
 
 
 def loading(weights_ms, **more):
-    return Life(start_up={"weights": weights_ms}, **more)
+    return Job(start_up={"weights": weights_ms}, **more)
 
 
 @pytest.fixture
 def runs(tmp_path):
     numbers = itertools.count()
 
-    def stored(life, **header):
+    def stored(job, **header):
         folder = tmp_path / f"run{next(numbers)}"
-        return summarize(folder.with_suffix(".tps"), life.write(folder, **header))
+        return summarize(folder.with_suffix(".tps"), job.write(folder, **header))
 
-    return lambda *lives, **header: [stored(life, **header) for life in lives]
+    return lambda *jobs, **header: [stored(job, **header) for job in jobs]
 
 
 @pytest.fixture
@@ -52,7 +52,7 @@ def history(tmp_path):
 
 
 def test_a_cold_start_fails_and_names_compiling(runs):
-    pair = runs(Life(), Life(start_up=COLD))
+    pair = runs(Job(), Job(start_up=COLD))
     result = diff(*pair, 3, *JOB)
     job, cause = result["job"], parts_of(result)["start_up"]["causes"][0]
     assert (result["verdict"], result["judged"], changed(result)) == (
@@ -74,13 +74,13 @@ def test_a_cold_start_fails_and_names_compiling(runs):
 
 
 def test_a_warm_start_after_a_cold_one_passes_and_says_why(runs):
-    pair = runs(Life(start_up=COLD), Life())
+    pair = runs(Job(start_up=COLD), Job())
     assert changed(diff(*pair, 0, *JOB)) == {"start_up": "faster"}
     assert "The new run loaded from a cache instead" in words(*pair, *JOB)
 
 
 def test_a_baseline_that_compiled_too_did_not_load_instead(runs):
-    pair = runs(Life(start_up={"cache": 100, "inductor": 1000}), Life(start_up=COLD))
+    pair = runs(Job(start_up={"cache": 100, "inductor": 1000}), Job(start_up=COLD))
     assert parts_of(diff(*pair, 3, *JOB))["start_up"]["causes"][0]["cache_ns"] is None
 
 
@@ -99,7 +99,7 @@ def test_one_start_up_may_differ_by_the_allowance(runs, after_ms, status):
 
 @pytest.mark.parametrize("steps", [50, 400])
 def test_another_number_of_steps_is_scaled_to_the_baselines(runs, steps):
-    pair = runs(Life(evaluate_every=25, shut_down=300), Life(steps=steps, evaluate_every=25, shut_down=300))
+    pair = runs(Job(evaluate_every=25, shut_down=300), Job(steps=steps, evaluate_every=25, shut_down=300))
     result = diff(*pair, 0, *JOB)
     after = {name: part["after_ns"] for name, part in parts_of(result).items()}
     assert (after["start_up"], after["steps"]) == (ms(1520), ms(2000))
@@ -110,14 +110,14 @@ def test_another_number_of_steps_is_scaled_to_the_baselines(runs, steps):
 
 
 def test_fewer_steps_do_not_hide_slower_ones(runs):
-    pair = runs(Life(), Life(steps=40, step=40))
+    pair = runs(Job(), Job(steps=40, step=40))
     result = diff(*pair, 3, *JOB)
     assert (changed(result), parts_of(result)["steps"]["after_ns"]) == ({"steps": "slower"}, ms(4000))
     assert "20.0 ms -> 40.0 ms" in words(*pair, *JOB)
 
 
 def test_work_goes_by_the_samples(runs):
-    result = diff(*runs(Life(samples=16), Life(samples=32, step=40)), 0, *JOB)
+    result = diff(*runs(Job(samples=16), Job(samples=32, step=40)), 0, *JOB)
     assert parts_of(result)["steps"]["after_ns"] == ms(2000, within=40)
 
 
@@ -128,7 +128,7 @@ def test_what_came_once_in_a_shorter_run_is_no_regression(runs):
 
 
 def test_more_evaluations_are_named(runs):
-    pair = runs(Life(evaluate_every=50), Life(evaluate_every=2))
+    pair = runs(Job(evaluate_every=50), Job(evaluate_every=2))
     assert changed(diff(*pair, 3, *JOB)) == {"evaluation": "slower"}
     assert "evaluation +2.40 s (100 ms -> 2.50 s)" in words(*pair, *JOB)
 
@@ -153,7 +153,7 @@ def test_a_part_that_hardly_moves_the_job_is_not_called_changed(runs, shut_down,
     ],
 )
 def test_one_stall_may_be_chance_and_many_or_periodic_ones_are_not(runs, stalls, status):
-    parts = parts_of(diff(*runs(Life(), Life(stalls=stalls)), status, *JOB))
+    parts = parts_of(diff(*runs(Job(), Job(stalls=stalls)), status, *JOB))
     assert (parts["stall"]["after_ns"], parts["steps"]["after_ns"]) == (ms(1800), ms(2000))
     assert parts["stall"]["causes"][0]["line"]["line"] == 41
 
@@ -179,7 +179,7 @@ def test_a_servers_traffic_and_its_time_without_work_are_not_judged(tmp_path):
 
 @pytest.mark.parametrize(("before_cuda", "status"), [(0, 0), (2000, 3)])
 def test_the_time_before_cuda_counts_only_if_both_runs_know_it(runs, before_cuda, status):
-    pair = runs(Life(before_cuda=before_cuda), Life(before_cuda=9000))
+    pair = runs(Job(before_cuda=before_cuda), Job(before_cuda=9000))
     job = diff(*pair, status, *JOB)["job"]
     assert (job["from_process_start"], job["after_ns"]) == (bool(status), ms(3520 + 9000 * bool(status)))
     assert ("before CUDA started, which not all runs know" in words(*pair, *JOB)) == (not status)
@@ -189,7 +189,7 @@ def test_a_run_without_its_jobs_parts_is_refused_with_the_cause(runs):
     result = diff(OLD_SUMMARY, OLD_SUMMARY, 1, *JOB)
     assert (result["verdict"], result["job"]) == ("not_comparable", None)
     assert result["refusal"] == "the new run is a summary without the job's parts: summarize its trace again"
-    pair = runs(Life(), Life())
+    pair = runs(Job(), Job())
     assert "is a selection (--step-kind train)" in diff(*pair, 1, *JOB, "--step-kind", "train")["refusal"]
     assert words(*pair, *JOB, "--kernel", "train").startswith(
         "Cannot compare the whole job of python train.py"
@@ -197,12 +197,12 @@ def test_a_run_without_its_jobs_parts_is_refused_with_the_cause(runs):
 
 
 def test_a_failed_run_is_refused(runs):
-    assert "unsound" in diff(*runs(Life(), Life(steps=20, exit_status=1)), 1, *JOB)["refusal"]
+    assert "unsound" in diff(*runs(Job(), Job(steps=20, exit_status=1)), 1, *JOB)["refusal"]
 
 
 def test_a_function_name_stays_text_in_markdown(runs):
-    slow = Life(stalls=dict.fromkeys((20, 50, 80), 600), stalling_function="<b>@all")
-    text = tpagent("diff", *runs(Life(), slow), *JOB, "--markdown").stdout
+    slow = Job(stalls=dict.fromkeys((20, 50, 80), 600), stalling_function="<b>@all")
+    text = tpagent("diff", *runs(Job(), slow), *JOB, "--markdown").stdout
     assert "- `host code in <b>@all (train.py:41)" in text and text.count("<b>") == 1
 
 
@@ -232,12 +232,12 @@ def test_the_worst_of_several_judges_wins(runs, new, status, step, job):
 
 def test_a_judge_that_cannot_compare_outweighs_all_but_a_regression(runs):
     options = "--judge", "step,job", "--step-kind", "train"
-    assert diff(*runs(Life(), Life()), 1, *options)["judges"]["step"]["verdict"] == "pass"
-    assert diff(*runs(Life(), Life(step=30)), 3, *options)["judges"]["job"]["verdict"] == "not_comparable"
+    assert diff(*runs(Job(), Job()), 1, *options)["judges"]["step"]["verdict"] == "pass"
+    assert diff(*runs(Job(), Job(step=30)), 3, *options)["judges"]["job"]["verdict"] == "not_comparable"
 
 
 def test_kernels_in_a_list_keep_their_own_figures(runs):
-    pair = runs(Life(), Life(steps=200))
+    pair = runs(Job(), Job(steps=200))
     both = diff(*pair, 3, "--judge", "step,kernels")
     assert (both["judged"], both["step"]["regression"], both["job"]) == ("kernels", False, None)
     assert both["total"] == diff(*pair, 3, "--judge", "kernels")["total"]
@@ -249,7 +249,7 @@ def test_an_unknown_judge_is_a_usage_error(value):
 
 
 def test_a_history_measures_the_noise_and_says_since_when(history):
-    paths = add_lives(history, *map(loading, (8000, 8100, 7900, 8050, 7950, 10_000, 10_000, 10_000)))
+    paths = add_jobs(history, *map(loading, (8000, 8100, 7900, 8050, 7950, 10_000, 10_000, 10_000)))
     diff(paths[0], paths[-1], 4, *JOB)
     result = diff(history, paths[-1], 3, *JOB)
     assert (len(result["baseline"]), result["job"]["interval_from"]) == (5, "history")
@@ -261,25 +261,25 @@ def test_a_history_measures_the_noise_and_says_since_when(history):
 
 
 def test_a_noisy_history_widens_the_interval(history):
-    paths = add_lives(history, *map(loading, (8000, 7700, 8400, 7300, 8800, 7100, 10_000)))
+    paths = add_jobs(history, *map(loading, (8000, 7700, 8400, 7300, 8800, 7100, 10_000)))
     assert diff(history, paths[-1], 4, *JOB)["job"]["interval_from"] == "history"
 
 
 def test_equal_nights_still_leave_some_noise(history):
-    *_, new = add_lives(history, *map(loading, (8000, 8000, 8000, 8000, 8100)))
+    *_, new = add_jobs(history, *map(loading, (8000, 8000, 8000, 8000, 8100)))
     start_up = parts_of(diff(history, new, 0, *JOB))["start_up"]
     assert (start_up["kind"], start_up["low_ns"]) == ("none", ms(100 - 0.02 * 8120))
 
 
 def test_old_summaries_are_no_baseline_for_the_job(history):
     add_old_summary(history)
-    first, second = add_lives(history, Life(), Life(), first=3000)
+    first, second = add_jobs(history, Job(), Job(), first=3000)
     assert "old.tps is a summary without the job's parts" in diff(history, first, 1, *JOB)["refusal"]
     assert [run["commit"] for run in diff(history, second, 0, *JOB)["baseline"]] == ["c3000"]
 
 
 def test_the_note_on_a_longer_start_up_names_its_largest_cause(runs):
-    pair = runs(Life(), Life(start_up=COLD))
+    pair = runs(Job(), Job(start_up=COLD))
     assert diff(*pair, 0)["job"] is None
     assert (
         "Start-up and warm-up take 9.02 s, and took 1.52 s. They are not judged. The largest cause is "
@@ -290,7 +290,7 @@ def test_the_note_on_a_longer_start_up_names_its_largest_cause(runs):
 
 def test_that_note_is_for_a_longer_time_before_cuda_too_and_is_not_hidden_by_it(runs):
     base, imports, cold = runs(
-        Life(before_cuda=9000), Life(before_cuda=30_000), Life(before_cuda=9500, start_up=COLD)
+        Job(before_cuda=9000), Job(before_cuda=30_000), Job(before_cuda=9500, start_up=COLD)
     )
     assert "take 31.5 s, and took 10.5 s. They are not judged. The largest cause is before CUDA" in words(
         base, imports
@@ -308,5 +308,5 @@ def test_that_note_is_for_a_longer_time_before_cuda_too_and_is_not_hidden_by_it(
     ],
 )
 def test_new_or_much_longer_stalls_get_a_note(runs, before, after, note):
-    text = words(*runs(Life(steps=400, stalls={37: before}), Life(steps=400, stalls={37: after})))
+    text = words(*runs(Job(steps=400, stalls={37: before}), Job(steps=400, stalls={37: after})))
     assert note in text if note else "Stalls" not in text

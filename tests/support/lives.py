@@ -1,77 +1,93 @@
-"""A synthetic trainer's whole life, each part of which a test sets."""
+"""A synthetic program whose whole life is known, recorded in full or mostly between windows."""
 
-import dataclasses
-import shutil
+from support.analysis import report
+from support.traces import Trace
 
-from support import ROOT
-from support.analysis import NIGHT_NS, summarize
-from support.machine import MS, TORCH, Machine, at
-from support.traces import WALL_NS, Trace
-
-# What the start-up can do, and the library's frame that shows it.
-FRAMES = {
-    "weights": (f"{TORCH}/serialization.py", 1400, "load", ""),
-    "dynamo": (f"{TORCH}/_dynamo/convert_frame.py", 700, "_compile", ""),
-    "inductor": (f"{TORCH}/_inductor/compile_fx.py", 900, "compile_fx", ""),
-    "cache": (f"{TORCH}/_inductor/codecache.py", 1200, "load_with_key", ""),
-}
-WARM = {"weights": 1000, "cache": 500}
-COLD = {"weights": 1000, "dynamo": 2000, "inductor": 6000}
-# From before summaries held a job's parts. It has steps.
-OLD_SUMMARY = ROOT / "tests/compatibility/07db630/summaries/epochs.tps"
+MS = 1_000_000
+SECOND = 1000 * MS
+STEP_NS = 40 * MS
+SITE = "/venv/lib/python3.12/site-packages"
+MAIN = ("/app/job.py", 90, "main", "run()")
+MODEL = (f"{SITE}/torch/nn/modules/module.py", 1700, "_call_impl", "return forward_call(*args)")
+SAVE = (f"{SITE}/torch/serialization.py", 900, "save", "_save(obj)")
 
 
-@dataclasses.dataclass
+def at(line, function, source="work()"):
+    return [MAIN, ("/app/job.py", line, function, source)]
+
+
+FORWARD = [*at(20, "step"), MODEL, ("/app/model.py", 5, "forward", "x = self.layer(x)")]
+SYNC = at(24, "step", "total += loss")
+SAVING = [*at(40, "checkpoint", "torch.save(state)"), SAVE]
+EVALUATING = [*at(50, "evaluate"), *FORWARD[2:]]
+
+
 class Life:
-    """Times are in milliseconds. There is one step of warm-up before the steady ones."""
+    """A step is 10 ms of launching, and 30 ms in which the host waits for the GPU."""
 
-    start_up: dict = dataclasses.field(default_factory=lambda: WARM)
-    # 0 if it is not known.
-    before_cuda: float = 0
-    steps: int = 100
-    step: float = 20
-    samples: int = 0
-    # Five evaluation steps of 10 ms follow each so many steps.
-    evaluate_every: int = 0
-    # Host code within the steps with these numbers.
-    stalls: dict = dataclasses.field(default_factory=dict)
-    stalling_function: str = "upload"
-    shut_down: float = 0
-    exit_status: int = 0
+    def __init__(self, folder, in_windows=False, **header):
+        header |= {"every_ns": 600 * SECOND, "has_flight_recorder": True} if in_windows else {}
+        self.process = Trace(folder).process(host_collector=True, **header)
+        self.kernel = self.process.kernel("layer")
+        self.rests = False
 
-    def marked(self, machine, kind, gpu_ms, stall_ms=0, **load):
-        start_ns = machine.now_ns
-        machine.launch(kind, round(gpu_ms * MS), at(kind, 30))
-        machine.synchronize(at(kind, 31))
-        machine.host(round(stall_ms * MS), at(self.stalling_function, 41))
-        machine.process.step_mark("call", start_ns, machine.now_ns - start_ns, key="block", name=kind, **load)
+    def rest(self):
+        """Ends the window."""
+        self.process.enter("between_windows")
+        self.rests = True
 
-    def write(self, folder, **header):
-        process = Trace(folder).process(host_collector=True, age_ns=round(self.before_cuda * MS), **header)
-        machine = Machine(process)
-        for line, (doing, ms) in enumerate(self.start_up.items(), 10):
-            machine.host(round(ms * MS), at("prepare", line, FRAMES[doing]))
-        for number in range(self.steps + 1):
-            self.marked(machine, "train", self.step, self.stalls.get(number, 0), samples=self.samples)
-            if self.evaluate_every and number % self.evaluate_every == self.evaluate_every - 1:
-                for _ in range(5):
-                    self.marked(machine, "evaluate", 10)
-        machine.host(round(self.shut_down * MS), at("finish", 80))
-        process.close(self.exit_status)
-        return folder
+    def run(self, ns, stack, state="running", **options):
+        self.process.run_python(ns, stack, state, in_flight=self.rests, **options)
+
+    def idle(self, ns):
+        """Time passes, and no sample is kept."""
+        self.process.now_ns += ns
+
+    def work(self, launching_ns=10 * MS, gpu_ns=30 * MS):
+        process = self.process
+        self.run(launching_ns, FORWARD)
+        start_ns = process.now_ns
+        if not self.rests:
+            process.launch(self.kernel, gpu_ns - 1000, stack=FORWARD)
+            process.timed_call("cuStreamSynchronize", start_ns, gpu_ns, stack=SYNC)
+        process.now_ns = start_ns
+        self.run(gpu_ns, SYNC, "outside_gil")
+
+    def mark(self):
+        self.process.step_mark("optimizer", self.process.now_ns - 1000, 1000, key=1)
+
+    def steps(self, count):
+        for _ in range(count):
+            if self.rests:
+                self.idle(STEP_NS)
+            else:
+                self.work()
+            self.mark()
+
+    def slow_step(self, ns, stack, state="running", **options):
+        self.run(ns, stack, state, **options)
+        self.work()
+        self.mark()
+
+    def close(self, exit_status=0):
+        self.process.close(exit_status)
+        return self.process.trace.folder
 
 
-def add_lives(history, *lives, first=0, **labels):
-    """Night N has the commit cN and the file NN.tps. Returns the files."""
-    paths = []
-    for number, life in enumerate(lives, first):
-        header = {"run": f"night{number}", "wall_ns": WALL_NS + number * NIGHT_NS}
-        header["labels"] = {"workload": "train", "commit": f"c{number}"} | labels
-        folder = life.write(history.parent / f"trace-{number}", **header)
-        paths.append(summarize(history / f"{number:02}.tps", folder))
-        shutil.rmtree(folder)
-    return paths
+def between_windows(folder, **header):
+    life = Life(folder, in_windows=True, **header)
+    life.steps(12)
+    life.rest()
+    life.steps(20)
+    return life
 
 
-def add_old_summary(history):
-    return summarize(history / "old.tps", OLD_SUMMARY, "--labels", "workload=train")
+def parts_ms(*arguments):
+    job = report(*arguments)["whole_job"]
+    assert sum(part["ns"] for part in job["parts"]) == job["wall_ns"]
+    return {part["name"]: part["ns"] / MS for part in job["parts"] if part["ns"] >= 2 * MS}
+
+
+def causes_ms(folder, part):
+    (found,) = [each for each in report(folder)["whole_job"]["parts"] if each["name"] == part]
+    return {cause["text"]: cause["ns"] / MS for cause in found["causes"] if cause["ns"] >= 8 * MS}

@@ -5,7 +5,7 @@ import re
 from playwright.sync_api import expect
 
 from support.browser import painted
-from support.lives import COLD, OLD_SUMMARY, Life, add_lives, add_old_summary
+from support.timed_jobs import COLD, OLD_SUMMARY, Job, add_jobs, add_old_summary
 from support.traces import WALL_NS
 from support.views import HOSTILE_NAMES
 
@@ -18,8 +18,8 @@ def cells(page, table, title):
 
 
 def test_a_view_opens_on_the_jobs_parts(show, tmp_path):
-    life = Life(start_up=COLD, before_cuda=3000, stalls=STALLS, evaluate_every=25, shut_down=780)
-    page = show(life.write(tmp_path / "trace"), command="view")
+    job = Job(start_up=COLD, before_cuda=3000, stalls=STALLS, evaluate_every=25, shut_down=780)
+    page = show(job.write(tmp_path / "trace"), command="view")
     expect(page.locator("main section").first).to_have_id("job")
     expect(page.locator("#job h2")).to_have_text("The job took 16 s, with a goodput of 12.5%")
     expect(page.locator("#job .legend > span")).to_have_text(
@@ -37,8 +37,8 @@ def test_a_view_opens_on_the_jobs_parts(show, tmp_path):
 
 
 def test_slow_steps_are_grouped_by_cause_and_lead_to_their_timeline(show, tmp_path):
-    life = Life(stalls=STALLS, stalling_function=HOSTILE_NAMES[0])
-    page = show(life.write(tmp_path / "trace"), command="view")
+    job = Job(stalls=STALLS, stalling_function=HOSTILE_NAMES[0])
+    page = show(job.write(tmp_path / "trace"), command="view")
     assert cells(page, "stalls", "Cause")[0].startswith(f"host code in {HOSTILE_NAMES[0][:20]}")
     figures = [cells(page, "stalls", title) for title in ("Steps", "Extra time", "Longest", "Period")]
     assert figures == [["3"], ["1 s"], ["400 ms"], ["every 30 steps"]]
@@ -51,8 +51,8 @@ def test_slow_steps_are_grouped_by_cause_and_lead_to_their_timeline(show, tmp_pa
 
 
 def test_a_view_lists_restarts(show, tmp_path):
-    Life(exit_status=1).write(tmp_path / "trace", run="one", pid=1)
-    Life().write(tmp_path / "trace", run="one", pid=2, wall_ns=WALL_NS + 10**10)
+    Job(exit_status=1).write(tmp_path / "trace", run="one", pid=1)
+    Job().write(tmp_path / "trace", run="one", pid=2, wall_ns=WALL_NS + 10**10)
     page = show(tmp_path / "trace", command="view")
     expect(page.locator("#restarts p")).to_have_text(re.compile(r"Restart 1, at 3\.52 s, lost 8\.00 s"))
 
@@ -66,7 +66,7 @@ def test_the_view_of_an_old_summary_says_that_it_lacks_the_job(show):
 def test_a_dashboard_has_each_runs_job_and_none_for_an_old_summary(show, history):
     add_old_summary(history)
 
-    add_lives(history, Life(), Life(start_up=COLD, stalls=STALLS), first=3000)
+    add_jobs(history, Job(), Job(start_up=COLD, stalls=STALLS), first=3000)
     page = show(history)
     titles = "Goodput", "Start-up", "Stalls"
     assert [cells(page, "workloads", title) for title in titles] == [["16.6%"], ["9.02 s"], ["1 s"]]
