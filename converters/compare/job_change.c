@@ -90,7 +90,7 @@ static void add_scaled(scaled_jobs *jobs, const struct tp_workload_run *referenc
     memcpy(scaled.measured_ns, run->job.ns, sizeof scaled.measured_ns);
     scaled.measured_ns[TP_PART_START_UP] -= from_process_start ? 0 : run->job.before_cuda_ns;
     for (enum tp_part part = 0; part < (enum tp_part)TP_PARTS; part++)
-        scaled.ns[part] = scaled.measured_ns[part] * (tp_grows_with_work(part) ? scaled.work : 1);
+        scaled.ns[part] = scaled.measured_ns[part] + run->job.growing_ns[part] * (scaled.work - 1);
     scaled.ns[TP_PART_STEPS] *= like_for_like;
     TP_PUSH(*jobs, scaled);
 }

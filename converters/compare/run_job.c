@@ -8,6 +8,12 @@ bool tp_is_programs_doing(const struct tp_key *key)
            !tp_has_activity(key, TP_RESTARTING);
 }
 
+bool tp_grows_with_work(const struct tp_key *key)
+{
+    return tp_is_programs_doing(key) && key->part != TP_PART_START_UP && key->part != TP_PART_SHUT_DOWN &&
+           !tp_has_activity(key, TP_OUTSIDE_STEPS) && !tp_has_activity(key, TP_OTHER_PROCESSES);
+}
+
 struct tp_run_job tp_run_job_of(const struct tp_summary *summary, const struct tp_step_profile *steps)
 {
     TP_SCOPED(tp_whole_job) whole = tp_summary_whole_job(summary);
@@ -17,6 +23,7 @@ struct tp_run_job tp_run_job_of(const struct tp_summary *summary, const struct t
         .is_known = true, .knows_beginning = whole.knows_beginning, .unrecorded_ns = whole.unrecorded_ns};
     TP_EACH(row, whole.rows.rows) {
         *(tp_is_programs_doing(&row->key) ? &job.ns[row->key.part] : &job.unjudged_ns) += row->sum.ns;
+        job.growing_ns[row->key.part] += tp_grows_with_work(&row->key) ? row->sum.ns : 0;
         job.before_cuda_ns += tp_has_activity(&row->key, TP_BEFORE_CUDA) ? row->sum.ns : 0;
     }
     TP_EACH(cause, whole.tail.causes)

@@ -8,8 +8,9 @@
 struct tp_run_job {
     bool is_known;
     bool knows_beginning;
-    // By part, of the rows that are the program's doing.
+    // By part, of the rows that are the program's doing, and of those among them that grow with the work.
     double ns[TP_PARTS];
+    double growing_ns[TP_PARTS];
     // The part of start-up that came before CUDA started.
     double before_cuda_ns;
     // All other rows, and the part of them of which nothing is known.
@@ -24,8 +25,5 @@ struct tp_run_job {
 struct tp_run_job tp_run_job_of(const struct tp_summary *summary, const struct tp_step_profile *steps);
 // For a row of the whole job. Time without work, without a recording or without a process is not.
 bool tp_is_programs_doing(const struct tp_key *key);
-
-static inline bool tp_grows_with_work(enum tp_part part)
-{
-    return part != TP_PART_START_UP && part != TP_PART_SHUT_DOWN;
-}
+// Start-up and shut-down do not, nor does what followed the last step and could not be told from a shut-down.
+bool tp_grows_with_work(const struct tp_key *key);

@@ -82,11 +82,13 @@ tp_job_causes tp_explain_part(const struct tp_workload *workload, const struct t
     TP_SCOPED(tp_cost_pair) costs = {.names = runs[TP_AFTER]->summary.names};
     for (enum tp_side side = 0; side < TP_SIDES; side++) {
         TP_SCOPED(tp_whole_job) whole = tp_summary_whole_job(&runs[side]->summary);
-        double scale = side == TP_AFTER ? job->parts[part].scale : 1;
+        double scale = side == TP_AFTER ? job->work : 1;
         TP_EACH(row, whole.rows.rows)
             if (row->key.part == part && tp_is_programs_doing(&row->key) && !tp_is_estimate(&row->key) &&
                 (job->from_process_start || !tp_has_activity(&row->key, TP_BEFORE_CUDA)))
-                tp_add_cost(&costs, side, row->key, (struct tp_measures){.ns = scale * row->sum.ns});
+                tp_add_cost(
+                    &costs, side, row->key,
+                    (struct tp_measures){.ns = row->sum.ns * (tp_grows_with_work(&row->key) ? scale : 1)});
     }
     double direction = tp_part_effect_ns(&job->parts[part]) < 0 ? -1 : 1;
     TP_FREED tp_cost_groups groups = tp_group_costs(&costs, by_cause, direction);

@@ -7,6 +7,7 @@ import pytest
 
 from support.analysis import diff, summarize
 from support.command import tpagent
+from support.lives import between_windows
 from support.machine import MS
 from support.serving import Server
 from support.timed_jobs import COLD, OLD_SUMMARY, Job, add_jobs, add_old_summary
@@ -125,6 +126,17 @@ def test_what_came_once_in_a_shorter_run_is_no_regression(runs):
     pair = runs(loading(10, steps=200, evaluate_every=190), loading(10, steps=20, evaluate_every=15))
     result = diff(*pair, 4, *JOB)
     assert (parts_of(result)["evaluation"]["after_ns"], changed(result)) == (ms(500), {})
+
+
+def test_an_end_between_windows_does_not_grow_with_the_work(tmp_path):
+    def run(steps):
+        life = between_windows(tmp_path / f"run{steps}")
+        life.steps(steps)
+        life.idle(2000 * MS)
+        return life.close()
+
+    result = diff(run(300), run(50), 0, *JOB)
+    assert result["job"]["scale"] > 4 and parts_of(result)["other"]["after_ns"] == ms(2000, within=50)
 
 
 def test_more_evaluations_are_named(runs):
