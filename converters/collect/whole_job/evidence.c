@@ -247,19 +247,27 @@ static void on_execution(void *state, const struct tp_execution *run)
     struct tp_evidence *evidence = state;
     uint64_t end_ns = tp_end_ns(run->start_ns, run->duration_ns);
     evidence->worked_ns = TP_MAX(evidence->worked_ns, end_ns);
-    if (!run->timed || !tp_step_at(evidence->turns.steps, tp_launched_ns(run), &evidence->run_hint))
+    bool is_in_step = tp_step_at(evidence->turns.steps, tp_launched_ns(run), &evidence->run_hint);
+    if (!run->timed || evidence->run_hint == evidence->turns.steps->list.count)
         return;
     struct tp_turn *turn = &evidence->turns.items[evidence->run_hint];
-    turn->done_ns = TP_MAX(turn->done_ns, TP_MIN(end_ns, evidence->process->last_frame_ns));
-    turn->kernel_ns += run->duration_ns;
-    if (run->duration_ns < LEAST_PAUSE_NS || run->duration_ns / 1000 <= turn->longest_us)
+    uint64_t *until_ns = is_in_step ? &turn->done_ns : &turn->began_ns;
+    *until_ns = TP_MAX(*until_ns, TP_MIN(end_ns, evidence->process->last_frame_ns));
+    if (!is_in_step)
         return;
-    turn->longest_us = (uint32_t)TP_MIN(run->duration_ns / 1000, UINT32_MAX);
+    turn->kernel_ns += (float)run->duration_ns;
+    if (run->duration_ns < LEAST_PAUSE_NS || run->duration_ns / TP_NS_PER_MS <= turn->longest_ms)
+        return;
+
     bool communicates = tp_is_communication_kernel(run->geometry->name);
-    turn->longest_cause =
+    uint32_t cause =
         tp_cause_number(&evidence->doings.causes,
                         (struct tp_key){.cause = communicates ? TP_CAUSE_COMMUNICATION : TP_CAUSE_COMPUTE,
                                         .stack = path_of(evidence, run->site)});
+    if (cause > UINT16_MAX)
+        return;
+    turn->longest_ms = (uint16_t)TP_MIN(run->duration_ns / TP_NS_PER_MS, UINT16_MAX);
+    turn->longest_cause = (uint16_t)cause;
 }
 
 // The power cap holds any busy GPU back, so it is no news.
