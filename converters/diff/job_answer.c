@@ -88,13 +88,17 @@ static const char *work_note(const struct tp_diff *diff)
             "The new run took %s under its own load. All but its start-up and shut-down is scaled to "
             "the baseline's steps, at their sizes.",
             measured);
-    const char *steps = round(now->job.steps) != round(old->job.steps)
-                            ? tp_text(", with %s steps against %s", tp_count_phrase(round(now->job.steps)),
-                                      tp_count_phrase(round(old->job.steps)))
-                            : "";
-    return tp_text("The new run took %s for %.3g times the baseline's work%s. All but its start-up and "
-                   "shut-down is scaled to match.",
-                   measured, 1 / job->work, steps);
+    const char *steps = tp_text("%s steps against %s", tp_count_phrase(round(now->job.steps)),
+                                tp_count_phrase(round(old->job.steps)));
+    const char *work = tp_text("%.3g times the baseline's work", 1 / job->work);
+    const struct tp_run_pair *pair = &diff->comparison.step.pair;
+    if (diff->comparison.by_step && !isnan(pair->figures[TP_FIGURE_LOOP].log))
+        work = tp_text("%s, which by their smaller grids are taken for %s", steps, work);
+    else if (diff->comparison.by_step && pair->load.scale == 1 &&
+             round(now->job.steps) != round(old->job.steps))
+        work = steps;
+    return tp_text("The new run took %s for %s. All but its start-up and shut-down is scaled to match.",
+                   measured, work);
 }
 
 static const char *unjudged_note(const struct tp_diff *diff)

@@ -7,7 +7,7 @@ import pytest
 
 from support.analysis import diff, summarize
 from support.command import tpagent
-from support.lives import between_windows
+from support.lives import Life
 from support.machine import MS
 from support.serving import Server
 from support.timed_jobs import COLD, OLD_SUMMARY, Job, add_jobs, add_old_summary
@@ -107,7 +107,7 @@ def test_another_number_of_steps_is_scaled_to_the_baselines(runs, steps):
     assert (after["evaluation"], after["shut_down"]) == (ms(200), ms(300))
     assert (result["job"]["scale"], changed(result)) == (pytest.approx(100 / steps), {})
     assert result["job"]["measured_ns"] == ms(1820 + 22 * steps)
-    assert f"{steps / 100:g} times the baseline's work, with {steps} steps against 100" in words(*pair, *JOB)
+    assert f"for {steps} steps against 100. All but its start-up" in words(*pair, *JOB)
 
 
 def test_fewer_steps_do_not_hide_slower_ones(runs):
@@ -118,7 +118,9 @@ def test_fewer_steps_do_not_hide_slower_ones(runs):
 
 
 def test_work_goes_by_the_samples(runs):
-    result = diff(*runs(Job(samples=16), Job(samples=32, step=40)), 0, *JOB)
+    pair = runs(Job(samples=16), Job(samples=32, step=40))
+    result = diff(*pair, 0, *JOB)
+    assert "times the baseline's work" in words(*pair, *JOB)
     assert parts_of(result)["steps"]["after_ns"] == ms(2000, within=40)
 
 
@@ -130,12 +132,14 @@ def test_what_came_once_in_a_shorter_run_is_no_regression(runs):
 
 def test_an_end_between_windows_does_not_grow_with_the_work(tmp_path):
     def run(steps):
-        life = between_windows(tmp_path / f"run{steps}")
+        life = Life(tmp_path / f"run{steps}", every_ns=600_000 * MS)
+        life.steps(12)
+        life.rest()
         life.steps(steps)
         life.idle(2000 * MS)
         return life.close()
 
-    result = diff(run(300), run(50), 0, *JOB)
+    result = diff(run(400), run(50), 0, *JOB)
     assert result["job"]["scale"] > 4 and parts_of(result)["other"]["after_ns"] == ms(2000, within=50)
 
 
