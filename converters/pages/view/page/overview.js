@@ -1,6 +1,8 @@
-// What the page opens on: the ledger, the findings, the steps and the largest kernels.
+// What the page opens on: the job's parts and slow steps, the ledger, the findings, the steps and the
+// largest kernels.
 /* global h, section, note, table, meter, ledgerBar, entryLabel, ENTRY_TITLES, duration, signedDuration,
-   amount, percent, kernelTable, kindLabel, kindsSection, loadSection, stepsSection */
+   amount, percent, kernelTable, kindLabel, kindsSection, loadSection, stepsSection, jobSection,
+   stallsSection */
 /* exported overviewView, textLines, figureColumn */
 "use strict";
 
@@ -59,6 +61,8 @@ function overviewView(run) {
   const {alarms, troubles, totals, remarks} = run.texts;
   return [
     alarms || troubles ? h("div", {id: "alerts", class: "card alert"}, textLines(alarms + troubles)) : null,
+    run.job && jobSection(run.job),
+    stallsSection(run),
     ledgerSection(run),
     findingsSection(run),
     kindsSection(run),
