@@ -1,6 +1,5 @@
 #include "converters/findings/job_causes.h"
 
-#include "common/text.h"
 #include "converters/compare/cost.h"
 #include "converters/findings/cause_text.h"
 #include "converters/findings/job_text.h"
@@ -11,17 +10,6 @@
 static bool compiles(const struct tp_key *key)
 {
     return tp_is_compiling(tp_job_cause_title(key));
-}
-
-// "Dynamo" of "compiling with Dynamo".
-static const char *compiler_of(const char *activity)
-{
-    return strrchr(activity, ' ') + 1;
-}
-
-static bool loads_from_cache(const char *activity)
-{
-    return activity && tp_ends_with(activity, "'s cache");
 }
 
 // An activity is one cause wherever most of it was, since that place moves from run to run.
@@ -47,7 +35,8 @@ static void describe_compiling(struct tp_job_cause *cause, const struct tp_cost_
     tp_table_sort(&compilers);
     struct tp_phrases shares = {0};
     TP_EACH_IN(row, compilers.rows.items, TP_MIN(compilers.rows.count, TP_COUNT(cause->compilers.items))) {
-        struct tp_compiler_share compiler = {compiler_of(row->key.activity), row->sum.ns / cause->ns[colder]};
+        struct tp_compiler_share compiler = {tp_compiler_in(row->key.activity),
+                                             row->sum.ns / cause->ns[colder]};
         cause->compilers.items[cause->compilers.count++] = compiler;
         tp_add_phrase(&shares, tp_text("%s %.0f%%", compiler.name, 100 * compiler.share));
     }
@@ -56,7 +45,7 @@ static void describe_compiling(struct tp_job_cause *cause, const struct tp_cost_
                             stack ? tp_quoted(tp_temporary(tp_place_text(stack, 2))) : "");
     double cache_ns = 0;
     TP_EACH(row, costs->sides[!colder].rows)
-        cache_ns += loads_from_cache(row->key.activity) ? row->sum.ns : 0;
+        cache_ns += tp_loads_from_cache(row->key.activity) ? row->sum.ns : 0;
     // A cold start looks into the caches too.
     cause->cache_ns = cache_ns > cause->ns[!colder] ? cache_ns : 0;
 }

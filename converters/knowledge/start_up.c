@@ -5,6 +5,7 @@
 #include "converters/knowledge/activities.h"
 
 #define COMPILING "compiling with "
+#define CACHE "'s cache"
 #define WEIGHTS "loading weights"
 #define BUILDING "building the model"
 #define NCCL "setting up NCCL"
@@ -12,10 +13,10 @@
 #define INDUCTOR COMPILING "Inductor"
 #define TRITON COMPILING "Triton"
 #define XLA COMPILING "XLA"
-#define DYNAMO_CACHE "loading from Dynamo's cache"
-#define INDUCTOR_CACHE "loading from Inductor's cache"
-#define TRITON_CACHE "loading from Triton's cache"
-#define XLA_CACHE "loading from XLA's cache"
+#define DYNAMO_CACHE "loading from Dynamo" CACHE
+#define INDUCTOR_CACHE "loading from Inductor" CACHE
+#define TRITON_CACHE "loading from Triton" CACHE
+#define XLA_CACHE "loading from XLA" CACHE
 #define CONFIGURATION "reading configuration and tokenizers"
 #define DATA "preparing data"
 #define KV_CACHE "setting up the KV cache"
@@ -133,4 +134,14 @@ const char *tp_start_up_activity(const char *file, const char *function)
 bool tp_is_compiling(const char *activity)
 {
     return activity && tp_starts_with(activity, COMPILING);
+}
+
+const char *tp_compiler_in(const char *activity)
+{
+    return activity + strlen(COMPILING);
+}
+
+bool tp_loads_from_cache(const char *activity)
+{
+    return activity && tp_ends_with(activity, CACHE);
 }

@@ -12,3 +12,6 @@
 const char *tp_start_up_activity(const char *file, const char *function);
 // Whether it is a compiler's work, and not the reading of its cache.
 bool tp_is_compiling(const char *activity);
+// "Dynamo", for an activity that is compiling with it.
+const char *tp_compiler_in(const char *activity);
+bool tp_loads_from_cache(const char *activity);
