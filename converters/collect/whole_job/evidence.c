@@ -29,12 +29,24 @@ void tp_evidence_init(struct tp_evidence *evidence, const struct tp_process *pro
     const struct tp_steps *steps = &process->steps;
     *evidence =
         (struct tp_evidence){.process = process,
+                             .piece.end_ns = UINT64_MAX,
                              .turns = {steps, tp_alloc(steps->list.count, sizeof(struct tp_turn))},
                              .suspects = tp_suspect_turns(steps),
                              .steady_ns = TP_MAX(steps->steady_from_ns, process->totals->first_run_ns),
                              .pace.header = process->header};
     evidence->steady_ns = evidence->steady_ns ? evidence->steady_ns : process->last_frame_ns;
     tp_cause_index_init(&evidence->doings.causes);
+}
+
+void tp_evidence_narrow(struct tp_evidence *evidence, struct tp_piece piece)
+{
+    evidence->piece = piece;
+    evidence->steady_ns = piece.is_under_way ? 0 : evidence->steady_ns;
+}
+
+static bool ends_in_piece(const struct tp_evidence *evidence, uint64_t end_ns)
+{
+    return end_ns > evidence->piece.start_ns && end_ns <= evidence->piece.end_ns;
 }
 
 // Their count if none has that position.
@@ -82,6 +94,10 @@ static bool starts_up(struct moment moment)
 // ns is negative to take time away.
 static void add(struct tp_evidence *evidence, uint32_t stretch, struct tp_key key, uint64_t end_ns, double ns)
 {
+    bool shows_habits =
+        stretch >= TP_STRETCH_STEPS && stretch != TP_STRETCH_TAIL && key.part != TP_PART_CHECKPOINT;
+    if (!shows_habits && !ends_in_piece(evidence, end_ns))
+        return;
     uint32_t both[] = {stretch, tp_cause_number(&evidence->doings.causes, key)};
     if (evidence->sightings.count >= MOST_SIGHTINGS && !tp_map_get(&evidence->positions, both, sizeof both))
         return;
@@ -325,6 +341,17 @@ const struct tp_consumer tp_evidence_consumer = {.frame = on_frame,
                                                  .flight_sample = on_flight_sample,
                                                  .end_segment = end_segment};
 
+static void keep_slow_turns_of_piece(struct tp_evidence *evidence)
+{
+    size_t kept = 0;
+    TP_EACH(turn, evidence->slow) {
+        const struct tp_step *step = &evidence->process->steps.list.items[turn->position / 2];
+        if (ends_in_piece(evidence, tp_is_gap(turn->position) ? step->start_ns : step->end_ns))
+            evidence->slow.items[kept++] = *turn;
+    }
+    evidence->slow.count = kept;
+}
+
 void tp_evidence_settle(struct tp_evidence *evidence)
 {
     tp_turns_settle(&evidence->turns);
@@ -341,6 +368,7 @@ void tp_evidence_settle(struct tp_evidence *evidence)
             evidence->sightings.items[kept++] = *sighting;
     }
     evidence->sightings.count = kept;
+    keep_slow_turns_of_piece(evidence);
     TP_SORT_BY(sighting, evidence->sightings, -sighting->ns);
     TP_SORT_BY(sighting, evidence->sightings, sighting->stretch);
     TP_SORT_BY(shortage, evidence->shortages, shortage->end_ns);

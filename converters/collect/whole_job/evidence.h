@@ -40,8 +40,18 @@ struct tp_gpu_trouble {
     const char *text;
 };
 
+// The time to divide. Steps and gaps outside it only show what is usual.
+struct tp_piece {
+    // 0 for a piece that begins with the process.
+    uint64_t start_ns;
+    uint64_t end_ns;
+    // Its start-up is over, and is not among what is read.
+    bool is_under_way;
+};
+
 struct tp_evidence {
     const struct tp_process *process;
+    struct tp_piece piece;
     struct tp_doings doings;
     struct tp_turns turns;
     tp_lengths suspects;
@@ -83,6 +93,8 @@ extern const struct tp_consumer tp_evidence_consumer;
 
 // The process's steps must have been sought.
 void tp_evidence_init(struct tp_evidence *evidence, const struct tp_process *process);
+// Call before the first event, to divide less than the process's whole life.
+void tp_evidence_narrow(struct tp_evidence *evidence, struct tp_piece piece);
 // Call after the last segment.
 void tp_evidence_settle(struct tp_evidence *evidence);
 void tp_evidence_release(struct tp_evidence *evidence);

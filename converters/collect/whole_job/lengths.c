@@ -37,16 +37,20 @@ static double seen_rest_of(struct measuring *measuring, uint64_t start_ns, uint6
     return ns - unseen_ns;
 }
 
-static void measure_beginning(struct measuring *measuring, uint64_t end_ns)
+static void measure_beginning(struct measuring *measuring, uint64_t start_ns, uint64_t end_ns)
 {
     const struct tp_process *process = measuring->evidence->process;
-    uint64_t start_ns = process->header->start_ns;
+    if (measuring->evidence->piece.is_under_way) {
+        measuring->lengths.between_ns += seen_rest_of(measuring, start_ns, end_ns);
+        return;
+    }
     if (process->segments.items[0].sequence) {
         measuring->lengths.unrecorded_ns += (double)(end_ns - start_ns);
         return;
     }
     // After a pause, the program may be anywhere.
-    const struct tp_period *pause = tp_periods_meeting(&measuring->evidence->paused, start_ns, end_ns);
+    const struct tp_period *pause =
+        tp_periods_meeting(&measuring->evidence->paused, process->header->start_ns, end_ns);
     uint64_t seen_until_ns = pause ? TP_MAX(pause->start_ns, start_ns) : end_ns;
     measuring->lengths.start_up_ns += rest_of(measuring, start_ns, seen_until_ns);
     double rest_ns = rest_of(measuring, seen_until_ns, end_ns);
@@ -134,10 +138,12 @@ struct tp_life_lengths tp_measure_life(const struct tp_evidence *evidence)
 {
     const struct tp_process *process = evidence->process;
     struct measuring measuring = {evidence, .steps = &process->steps};
-    uint64_t start_ns = process->header->start_ns, end_ns = TP_MAX(process->last_frame_ns, start_ns);
+    uint64_t start_ns = TP_MAX(process->header->start_ns, evidence->piece.start_ns);
+    uint64_t end_ns = TP_MAX(TP_MIN(process->last_frame_ns, evidence->piece.end_ns), start_ns);
+    measuring.lengths.all_ns = (double)(end_ns - start_ns);
     uint64_t last_ns = process->steps.list.count ? evidence->turns.items[0].began_ns : evidence->steady_ns;
     last_ns = TP_MIN(TP_MAX(last_ns, start_ns), end_ns);
-    measure_beginning(&measuring, last_ns);
+    measure_beginning(&measuring, start_ns, last_ns);
     for (size_t i = 0; i < process->steps.list.count; i++) {
         const struct tp_turn *turn = &evidence->turns.items[i];
         uint64_t began_ns = TP_MIN(TP_MAX(turn->began_ns, last_ns), end_ns),

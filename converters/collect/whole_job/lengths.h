@@ -5,6 +5,8 @@
 #include "converters/collect/whole_job/evidence.h"
 
 struct tp_life_lengths {
+    // Their sum, which lacks the time before CUDA started.
+    double all_ns;
     // The gaps before and between the steps of warm-up, and those steps.
     double start_up_ns;
     double warm_up_ns;

@@ -257,10 +257,15 @@ static void divide_end(struct dividing *dividing)
              shuts_down ? TP_NOT_SAMPLED : TP_OUTSIDE_STEPS);
 }
 
+static double before_cuda_ns(const struct tp_evidence *evidence)
+{
+    return evidence->piece.start_ns ? 0 : (double)evidence->process->header->age_ns;
+}
+
 static void divide_start(struct dividing *dividing)
 {
     const struct tp_evidence *evidence = dividing->evidence;
-    add_plain(dividing, TP_PART_START_UP, TP_BEFORE_CUDA, (double)evidence->process->header->age_ns);
+    add_plain(dividing, TP_PART_START_UP, TP_BEFORE_CUDA, before_cuda_ns(evidence));
     describe(dividing, TP_PART_START_UP, tp_sightings_in(evidence, TP_STRETCH_START_UP), 0,
              dividing->lengths.start_up_ns, TP_NOT_SAMPLED);
     // Whatever else a step of warm-up does is that.
@@ -403,8 +408,7 @@ void tp_store_whole_job(struct tp_evidence *evidence, struct tp_names *names,
     add_plain(&dividing, TP_PART_OTHER, TP_NOT_RECORDED, dividing.lengths.unrecorded_ns);
     result->milestones = milestones_of(&dividing, &result->memory);
     tables[TP_JOB_ROWS] = reduce(&dividing.rows, names);
-    round_to_life(&tables[TP_JOB_ROWS],
-                  (double)result->milestones->end_ns + (double)evidence->process->header->age_ns);
+    round_to_life(&tables[TP_JOB_ROWS], dividing.lengths.all_ns + before_cuda_ns(evidence));
     for (size_t i = TP_JOB_ROWS; i <= TP_TAIL_STEP_ROWS; i++)
         tp_pack_foreign_table(&result->tables[i], names, &tables[i]);
     tp_routine_release(&dividing.routines[false]);
