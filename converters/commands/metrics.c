@@ -49,8 +49,9 @@ const struct tp_command tp_command_metrics = {
     .usage = "INPUT... [-o FILE.prom]",
     .summary = "Write metrics for node_exporter's textfile collector.",
     .description =
-        "Gives step time and its ledger, GPU time and runs by job and top kernel, busy share, coverage and "
-        "losses, for all runs of the "
+        "Gives goodput, start-up and stalls, step time and its ledger, GPU time and runs by job and top "
+        "kernel, "
+        "busy share, coverage and losses, for all runs of the "
         "inputs. With -o, a repeated call reads only what is new, and counters do not fall when old "
         "segments are deleted. An input that cannot be read is skipped and counted, and the exit code is 1 "
         "if all are.",

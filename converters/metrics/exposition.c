@@ -7,8 +7,6 @@ enum {
     TOP_KERNELS = 10,
     TOP_KINDS = 8,
     TOP_RANKS = 8,
-    // A stalled process still writes every ten minutes, so one that is silent for longer was killed.
-    ALIVE_SECONDS = 15 * 60,
     // A job is exported for this long after its last process has left the inputs.
     RECENT_SECONDS = 3600,
 };
@@ -58,7 +56,7 @@ static void add_process(struct job *job, const struct tp_counted_process *proces
     job->recent |= process->seen > now - RECENT_SECONDS;
     job->figures[PROCESSES] += process->present;
     tp_counters_add_larger(&job->counters, &process->from_trace, &process->from_summary);
-    if (!process->present || process->active <= now - ALIVE_SECONDS)
+    if (!process->present || process->active <= now - TP_ALIVE_SECONDS)
         return;
     if (process->status.last_step > 0 || process->status.stalled)
         TP_PUSH(job->statuses, process->status);
@@ -74,12 +72,23 @@ static void add_process(struct job *job, const struct tp_counted_process *proces
     }
 }
 
-// NAN for a counter of steps, ledgers, own cost or time without work before there is any, and for a cause of
-// anything but idle time.
+static bool has_parts(const double *values)
+{
+    for (size_t i = TP_COUNTER_PART_NS; i <= TP_COUNTER_UNRECORDED_NS; i++)
+        if (values[i] > 0)
+            return true;
+    return false;
+}
+
+// NAN for a counter of parts, steps, ledgers, own cost or time without work before there is any, and for a
+// cause of anything but idle time.
 static double exported(const double *values, size_t counter)
 {
-    if (counter == TP_COUNTER_NO_WORK_NS || counter == TP_COUNTER_ENTRY_NS + TP_ENTRY_OWN)
+    if (counter == TP_COUNTER_NO_WORK_NS || counter == TP_COUNTER_ENTRY_NS + TP_ENTRY_OWN ||
+        counter == TP_COUNTER_PART_NS + TP_PART_STEPS)
         return values[counter] > 0 ? values[counter] : NAN;
+    if (counter >= TP_COUNTER_PART_NS)
+        return has_parts(values) ? values[counter] : NAN;
     if (counter >= TP_COUNTER_CAUSE_NS && tp_entry_of(counter - TP_COUNTER_CAUSE_NS) != TP_ENTRY_IDLE)
         return NAN;
     size_t steps = counter >= TP_COUNTER_LEDGER_STEPS ? TP_COUNTER_LEDGER_STEPS : TP_COUNTER_STEPS;
@@ -135,7 +144,7 @@ static void derive_figures(struct job *job, int64_t now)
 struct metric {
     // As Prometheus asks, it tells the type and the unit.
     const char *name;
-    // Or for a kernel or a kind of step, an enum tp_tally.
+    // Or for a kernel, a kind of step or a cause's title, an enum tp_tally.
     size_t figure;
     const char *help;
     // With a label, the figures from that one on have a series for each of its values that is not NULL.
@@ -201,6 +210,16 @@ static void write_top_kinds(struct tp_buffer *out, const struct metric *metric, 
     write_top(out, metric, job, &job->counters.series[TP_SERIES_KINDS], TOP_KINDS);
 }
 
+static void write_stalls(struct tp_buffer *out, const struct metric *metric, struct job *job)
+{
+    write_top(out, metric, job, &job->counters.series[TP_SERIES_STALLS], SIZE_MAX);
+}
+
+static void write_start_up(struct tp_buffer *out, const struct metric *metric, struct job *job)
+{
+    write_top(out, metric, job, &job->counters.series[TP_SERIES_START_UP], SIZE_MAX);
+}
+
 static void write_slowest_ranks(struct tp_buffer *out, const struct metric *metric, struct job *job)
 {
     TP_SORT_BY(status, job->statuses, status->rank);
@@ -263,6 +282,17 @@ static const struct metric metrics[] = {
      .write = write_top_kinds},
     {"tpagent_no_work_seconds_total", TP_COUNTER_NO_WORK_NS,
      .help = "Time in which the program had nothing to do, summed over processes."},
+    {"tpagent_job_seconds_total", TP_COUNTER_PART_NS,
+     .help = "The job's recorded time by part, summed over processes. Goodput is the share of steps.", "part",
+     tp_part_names, TP_PARTS},
+    {"tpagent_unrecorded_seconds_total", TP_COUNTER_UNRECORDED_NS,
+     .help = "The rest of their time, of which nothing is known."},
+    {"tpagent_start_up_seconds_total", TP_TALLY_NS, .help = "The start-up by cause, summed over processes.",
+     "cause", .write = write_start_up},
+    {"tpagent_stalls_total", TP_TALLY_COUNT,
+     .help = "Stalls by cause. One counts in each process that it held up.", "cause", .write = write_stalls},
+    {"tpagent_stall_seconds_total", TP_TALLY_NS, .help = "The time that those stalls added.", "cause",
+     .write = write_stalls},
     {"tpagent_busy_ratio", BUSY_RATIO, .help = "The busy share of the job's recorded time so far."},
     {"tpagent_coverage_ratio", COVERAGE_RATIO,
      .help = "The share of the job's time so far during which recording was on."},

@@ -3,6 +3,9 @@
 #include "converters/metrics/metrics.h"
 #include "converters/trace/segment_reader.h"
 
+// Between windows the agent may hold marks back for 10 s, and they then wait for a frame.
+#define HELD_MARK_NS (12 * (uint64_t)TP_NS_PER_SECOND)
+
 static void end_at(struct tp_period *wait, uint64_t time_ns)
 {
     if (time_ns >= wait->start_ns)
@@ -31,8 +34,7 @@ static void note_frame(void *wait, const Tpagent__Frame *frame)
             end_at(wait, change->time_ns);
 }
 
-// From the end of the last call to the first sign of work.
-static struct tp_period rest_of_the_wait(const struct tp_process *process, uint64_t since_ns)
+struct tp_period tp_rest_of_the_wait(const struct tp_process *process, uint64_t since_ns)
 {
     static const struct tp_consumer consumer = {
         .frame = note_frame, .launch = note_launch, .step_mark = note_mark};
@@ -42,23 +44,51 @@ static struct tp_period rest_of_the_wait(const struct tp_process *process, uint6
     return wait;
 }
 
-static void add_new_part(struct tp_periods *news, struct tp_counted_process *entry, struct tp_period period)
+uint64_t tp_marked_until_ns(const struct tp_process *process)
 {
-    uint64_t start_ns = TP_MAX(period.start_ns, entry->no_work_until_ns);
-    if (start_ns >= period.end_ns)
-        return;
-    tp_periods_add(news, start_ns, period.end_ns);
-    entry->no_work_until_ns = period.end_ns;
+    return process->last_frame_ns -
+           (tp_is_windowed(process->header) ? TP_MIN(process->last_frame_ns, HELD_MARK_NS) : 0);
 }
 
-void tp_keep_new_time_without_work(struct tp_process *process, struct tp_counted_process *entry)
+// Returns whether that wait goes on. Its part after known_ns is then left to a later call.
+static bool add_new_part(struct tp_periods *news, struct tp_counted_process *entry, struct tp_period period,
+                         const struct tp_process *process, uint64_t known_ns)
 {
-    struct tp_periods news = {0};
-    if (entry->status.without_work)
-        add_new_part(&news, entry, rest_of_the_wait(process, entry->no_work_until_ns));
+    bool goes_on = period.end_ns >= process->last_frame_ns;
+    uint64_t start_ns = TP_MAX(period.start_ns, entry->no_work_until_ns);
+    uint64_t end_ns = TP_MAX(start_ns, goes_on ? TP_MIN(period.end_ns, known_ns) : period.end_ns);
+    if (start_ns < end_ns)
+        tp_periods_add(news, start_ns, end_ns);
+    entry->no_work_until_ns = end_ns;
+    return goes_on;
+}
+
+static void add_omitted_wait(void *ns, const struct tp_step_mark *mark)
+{
+    *(uint64_t *)ns += mark->omitted_no_work_ns;
+}
+
+// The waits that are not listed. After a first call, they are those of the new frames' omitted marks.
+static uint64_t new_dropped_ns(const struct tp_process *process, const struct tp_counted_process *entry)
+{
+    if (!entry->bookmarks.count || !process->steps.no_work.dropped_ns)
+        return process->steps.no_work.dropped_ns;
+    uint64_t ns = 0;
+    TP_EACH(segment, process->segments)
+        tp_peek_at_segment(segment, &(const struct tp_consumer){.step_mark = add_omitted_wait}, &ns);
+    return ns;
+}
+
+void tp_keep_new_time_without_work(struct tp_process *process, struct tp_counted_process *entry, bool is_over)
+{
+    struct tp_periods news = {.dropped_ns = new_dropped_ns(process, entry)};
+    uint64_t known_ns = is_over ? process->last_frame_ns : tp_marked_until_ns(process);
+    bool waits =
+        entry->status.without_work &&
+        add_new_part(&news, entry, tp_rest_of_the_wait(process, entry->no_work_until_ns), process, known_ns);
     TP_EACH(period, process->steps.no_work.list)
-        add_new_part(&news, entry, *period);
+        waits |= add_new_part(&news, entry, *period, process, known_ns);
     free(process->steps.no_work.list.items);
     process->steps.no_work = news;
-    entry->status.without_work = entry->no_work_until_ns && entry->no_work_until_ns >= process->last_frame_ns;
+    entry->status.without_work = waits;
 }

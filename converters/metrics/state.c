@@ -6,6 +6,8 @@ enum {
     DIGEST_BYTES = 12,
     // A program may make up a name for each step.
     MAX_KINDS = 32,
+    // More than there are titles. A summary could hold any.
+    MAX_CAUSES = 64,
     RETIRE_AFTER_SECONDS = 3600,
     // A process that is forgotten counts again if it comes back, as when a disk is mounted again.
     FORGET_AFTER_SECONDS = 7 * 24 * 3600,
@@ -50,7 +52,8 @@ struct tp_bookmark *tp_bookmark_of(struct tp_counted_process *entry, uint32_t se
 double *tp_tallies_of(struct tp_counters *counters, enum tp_series series, const char *label)
 {
     struct tp_map *labels = &counters->series[series];
-    if (series == TP_SERIES_KINDS && labels->entries.count >= MAX_KINDS && !tp_map_get_text(labels, label))
+    size_t most = series == TP_SERIES_KINDS ? MAX_KINDS : MAX_CAUSES;
+    if (series != TP_SERIES_KERNELS && labels->entries.count >= most && !tp_map_get_text(labels, label))
         label = TP_OVERFLOW_NAME;
     return tp_map_value(labels, label, strlen(label), TP_TALLIES * sizeof(double));
 }

@@ -4,7 +4,7 @@
 
 #include "converters/profile/ledger.h"
 
-// The state file holds them by position, so new ones go last.
+// state_file.c gives each a name.
 enum tp_counter {
     TP_COUNTER_GPU_NS,
     TP_COUNTER_RUNS,
@@ -30,20 +30,26 @@ enum tp_counter {
     // Indexed further by enum tp_entry, and by enum tp_cause.
     TP_COUNTER_ENTRY_NS,
     TP_COUNTER_CAUSE_NS = TP_COUNTER_ENTRY_NS + TP_ENTRIES,
-    // The file holds this one by name, so that causes can be added.
     TP_COUNTER_NO_WORK_NS = TP_COUNTER_CAUSE_NS + TP_CAUSES,
+    // A process's life: indexed further by enum tp_part, and the rest. Its summary adds to those of its
+    // trace.
+    TP_COUNTER_PART_NS,
+    TP_COUNTER_UNRECORDED_NS = TP_COUNTER_PART_NS + TP_PARTS,
     TP_COUNTERS,
 };
 
-// What is counted under a name of the program's.
+// What is counted under a name.
 enum tp_series {
     TP_SERIES_KERNELS,
     TP_SERIES_KINDS,
+    // By the titles of causes. Only a job has these.
+    TP_SERIES_STALLS,
+    TP_SERIES_START_UP,
     TP_SERIES,
 };
 
-// For each name: its runs or timed steps, their time, and the load of those steps. The state file holds them
-// by position.
+// For each name: its runs, timed steps or stalls, their time, and the load of those steps. The state file
+// holds them by position.
 enum tp_tally {
     TP_TALLY_COUNT,
     TP_TALLY_NS,
@@ -81,6 +87,10 @@ struct tp_live_status {
 enum {
     TP_LATEST_WINDOWS = 3,
     TP_MAX_LABEL_BYTES = 120,
+    // A stalled process still writes every ten minutes, so one that is silent for longer was killed.
+    TP_ALIVE_SECONDS = 15 * 60,
+    // What a program without steps costs at each call.
+    TP_MOST_BYTES_READ_AGAIN = 8 << 20,
 };
 
 // Of a live process under TPAGENT_EVERY. windows.c keeps it.
@@ -94,6 +104,18 @@ struct tp_latest_windows {
     double unseen_ns;
     // The kernels' time in each unit of time between windows, for a segment that has no window of its own.
     double kernel_share;
+};
+
+// How far a process's life has been divided into the parts of its job.
+struct tp_divided_life {
+    // Since the agent started.
+    uint64_t until_ns;
+    // As of that time: its start-up was over, it had made steps, and it had no work.
+    bool has_started;
+    bool has_stepped;
+    bool waits;
+    // Within a call: how much of its trace the next must read again.
+    uint64_t needed_bytes;
 };
 
 struct tp_counted_job {
@@ -114,6 +136,7 @@ struct tp_counted_process {
     int64_t active;
     // It is among the inputs of this call.
     bool present;
+    bool has_trace;
     // Its series have moved to its job, which bounds what an ended process costs.
     bool retired;
     // A process may come as a trace and later as its summary. Each figure is the larger of the two.
@@ -128,6 +151,7 @@ struct tp_counted_process {
     // The label of a kind in its main loop, or NULL, and how that loop was found.
     const char *main_kind;
     Tpagent__StepSource main_source;
+    struct tp_divided_life life;
     struct tp_live_status status;
     struct tp_latest_windows windows;
     // Identifies the version of the summary file that it was read from, or NULL.
@@ -149,7 +173,7 @@ struct tp_counted_process *tp_counted_process(struct tp_metrics_state *state, co
                                               const char *job);
 // NULL if the segment has none.
 struct tp_bookmark *tp_bookmark_of(struct tp_counted_process *entry, uint32_t sequence);
-// The label's tallies, which it adds if they are new. Kinds of step beyond a bound share one label.
+// The label's tallies, which it adds if they are new. Those beyond a bound share one label, but for kernels.
 double *tp_tallies_of(struct tp_counters *counters, enum tp_series series, const char *label);
 // Leaves the values.
 void tp_release_series(struct tp_counters *counters);

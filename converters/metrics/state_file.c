@@ -8,10 +8,57 @@
 #include <unistd.h>
 
 enum {
-    STATE_VERSION = 2,
+    STATE_VERSION = 3,
+    MAX_NAME_BYTES = 32,
 };
 
-static const char *const series_keys[TP_SERIES] = {"kernels", "kinds"};
+static const char *const series_keys[TP_SERIES] = {"kernels", "kinds", "stalls", "start_up"};
+
+static const char *const counter_keys[TP_COUNTERS] = {
+    [TP_COUNTER_GPU_NS] = "gpu_ns",
+    [TP_COUNTER_RUNS] = "runs",
+    [TP_COUNTER_ESTIMATED_NS] = "estimated_ns",
+    [TP_COUNTER_BUSY_NS] = "busy_ns",
+    [TP_COUNTER_IDLE_NS] = "idle_ns",
+    [TP_COUNTER_RECORDING_NS] = "recording_ns",
+    [TP_COUNTER_ELAPSED_NS] = "elapsed_ns",
+    [TP_COUNTER_CUPTI] = "cupti",
+    [TP_COUNTER_OVERFLOW] = "overflow",
+    [TP_COUNTER_UNREPORTED] = "unreported",
+    [TP_COUNTER_UNWRITTEN] = "unwritten",
+    [TP_COUNTER_UNTIMED] = "untimed",
+    [TP_COUNTER_FAULTS] = "faults",
+    [TP_COUNTER_READ] = "read",
+    [TP_COUNTER_ROTATED] = "rotated",
+    [TP_COUNTER_UNREADABLE] = "unreadable",
+    [TP_COUNTER_STEPS] = "steps",
+    [TP_COUNTER_STEP_NS] = "step_ns",
+    [TP_COUNTER_LEDGER_STEPS] = "ledger_steps",
+    [TP_COUNTER_NO_WORK_NS] = "no_work_ns",
+    [TP_COUNTER_UNRECORDED_NS] = "unrecorded_ns",
+};
+
+struct counter_name {
+    char text[MAX_NAME_BYTES];
+};
+
+static struct counter_name joined(const char *prefix, const char *rest)
+{
+    struct counter_name name;
+    (void)snprintf(name.text, sizeof name.text, "%s%s", prefix, rest);
+    return name;
+}
+
+static struct counter_name name_of(size_t counter)
+{
+    if (counter_keys[counter])
+        return joined("", counter_keys[counter]);
+    if (counter >= TP_COUNTER_PART_NS)
+        return joined("part.", tp_part_names[counter - TP_COUNTER_PART_NS]);
+    if (counter >= TP_COUNTER_CAUSE_NS)
+        return joined("cause.", tp_cause_names[counter - TP_COUNTER_CAUSE_NS]);
+    return joined("entry.", tp_entry_names[counter - TP_COUNTER_ENTRY_NS]);
+}
 
 static double number_at(const json_t *array, size_t index)
 {
@@ -34,22 +81,28 @@ static const char *mended(const char *label)
     return label;
 }
 
-// The file has counters by position, and this entry only as its cause.
-enum {
-    OWN_ENTRY = TP_COUNTER_ENTRY_NS + TP_ENTRY_OWN,
-};
+// Versions 1 and 2 have counters by position, and tpagent's own entry only as its cause.
+static void read_positions(const json_t *from, double *values)
+{
+    const size_t own_entry = TP_COUNTER_ENTRY_NS + TP_ENTRY_OWN;
+    for (size_t i = 0; i < TP_COUNTER_NO_WORK_NS; i++)
+        values[i] = number_at(from, i - (i > own_entry));
+    values[own_entry] = values[TP_COUNTER_CAUSE_NS + TP_CAUSE_OWN];
+}
 
 static void read_values(const json_t *from, double *values)
 {
-    for (size_t i = 0; i < TP_COUNTER_NO_WORK_NS; i++)
-        values[i] = number_at(from, i - (i > OWN_ENTRY));
-    values[OWN_ENTRY] = values[TP_COUNTER_CAUSE_NS + TP_CAUSE_OWN];
+    if (json_is_array(from))
+        read_positions(from, values);
+    for (size_t i = 0; json_object_size(from) && i < TP_COUNTERS; i++)
+        values[i] = json_number_value(json_object_get(from, name_of(i).text));
 }
 
 static void read_counters(json_t *from, struct tp_counters *counters)
 {
     read_values(json_object_get(from, "values"), counters->values);
-    counters->values[TP_COUNTER_NO_WORK_NS] = json_number_value(json_object_get(from, "no_work_ns"));
+    // Version 2 has this one apart.
+    counters->values[TP_COUNTER_NO_WORK_NS] += json_number_value(json_object_get(from, "no_work_ns"));
     for (size_t series = 0; series < TP_SERIES; series++) {
         const char *label = NULL;
         json_t *stored = NULL;
@@ -81,6 +134,11 @@ static struct tp_counted_process *read_process(struct tp_metrics_state *state, c
     const char *main_kind = json_string_value(json_object_get(from, "main_kind"));
     process->main_kind = main_kind ? tp_text("%s", main_kind) : NULL;
     process->main_source = (Tpagent__StepSource)integer_of(from, "main_source");
+    const json_t *life = json_object_get(from, "life");
+    process->life = (struct tp_divided_life){.until_ns = (uint64_t)integer_of(life, "until_ns"),
+                                             .has_started = json_is_true(json_object_get(life, "started")),
+                                             .has_stepped = json_is_true(json_object_get(life, "stepped")),
+                                             .waits = json_is_true(json_object_get(life, "waits"))};
     const json_t *status = json_object_get(from, "pulse");
     process->status = (struct tp_live_status){number_at(status, 0),
                                               number_at(status, 1),
@@ -114,6 +172,16 @@ static void upgrade_version_1(struct tp_counted_process *process)
     process->changed = process->seen;
 }
 
+// Versions 1 and 2 have no parts. What they read of a trace is not read again, so its parts stay unknown.
+static void pass_over_the_past(struct tp_counted_process *process)
+{
+    const double *trace = process->from_trace.values;
+    process->life = (struct tp_divided_life){.until_ns = tp_whole(trace[TP_COUNTER_ELAPSED_NS]),
+                                             .has_started = trace[TP_COUNTER_ELAPSED_NS] > 0,
+                                             .has_stepped = trace[TP_COUNTER_STEPS] > 0,
+                                             .waits = process->status.without_work};
+}
+
 void tp_metrics_state_load(struct tp_metrics_state *state, const char *path)
 {
     if (access(path, F_OK) != 0 && errno == ENOENT)
@@ -131,6 +199,8 @@ void tp_metrics_state_load(struct tp_metrics_state *state, const char *path)
         struct tp_counted_process *process = read_process(state, id, from, json_object_get(root, "jobs"));
         if (version == 1)
             upgrade_version_1(process);
+        if (version <= 2)
+            pass_over_the_past(process);
     }
 }
 
@@ -146,10 +216,10 @@ static void write_numbers(struct tp_json *json, const char *key, const double *v
 
 static void write_values(struct tp_json *json, const char *key, const double *values)
 {
-    double stored[TP_COUNTER_NO_WORK_NS - 1];
-    for (size_t i = 0; i < TP_COUNT(stored); i++)
-        stored[i] = values[i + (i >= OWN_ENTRY)];
-    write_numbers(json, key, stored, TP_COUNT(stored));
+    TP_JSON_OBJECT(json, key)
+        for (size_t i = 0; i < TP_COUNTERS; i++)
+            if (values[i] != 0)
+                tp_json_double(json, name_of(i).text, values[i]);
 }
 
 static void write_windows(struct tp_json *json, const struct tp_latest_windows *windows)
@@ -169,8 +239,6 @@ static void write_counters(struct tp_json *json, const char *key, const struct t
 {
     TP_JSON_OBJECT(json, key) {
         write_values(json, "values", counters->values);
-        if (counters->values[TP_COUNTER_NO_WORK_NS] > 0)
-            tp_json_double(json, "no_work_ns", counters->values[TP_COUNTER_NO_WORK_NS]);
         for (size_t series = 0; series < TP_SERIES; series++) {
             if (!counters->series[series].entries.count)
                 continue;
@@ -197,6 +265,12 @@ static void write_process(struct tp_json *json, const struct tp_counted_process 
         if (process->main_kind) {
             tp_json_string(json, "main_kind", process->main_kind);
             tp_json_uint(json, "main_source", process->main_source);
+        }
+        TP_JSON_OBJECT(json, "life") {
+            tp_json_int(json, "until_ns", (int64_t)process->life.until_ns);
+            tp_json_bool(json, "started", process->life.has_started);
+            tp_json_bool(json, "stepped", process->life.has_stepped);
+            tp_json_bool(json, "waits", process->life.waits);
         }
         TP_JSON_ARRAY(json, "pulse") {
             tp_json_double(json, NULL, process->status.last_step);

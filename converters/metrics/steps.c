@@ -11,8 +11,6 @@
 enum {
     STEPS_READ_AGAIN = 12,
     LEAST_BYTES_READ_AGAIN = 16 << 10,
-    // What a program without steps costs at each call.
-    MOST_BYTES_READ_AGAIN = 8 << 20,
 };
 
 static uint64_t unread_bytes(const struct tp_process *process)
@@ -85,39 +83,74 @@ static void note_start_up(void *state, struct tp_launch *launch)
 }
 
 // Until a server marks its first batch, the loops of its start-up are all that repeats.
-static void pass_over_start_up(const struct tp_process *process, struct tp_counted_process *entry)
+static void pass_over_start_up(struct tp_process *process, struct tp_counted_process *entry)
 {
     if (!process->steps.list.count || process->steps.source >= TPAGENT__STEP_SOURCE__STEP_SOURCE_OPTIMIZER)
         return;
     uint64_t until_ns = 0;
     TP_EACH(segment, process->segments)
         tp_peek_at_segment(segment, &(const struct tp_consumer){.launch = note_start_up}, &until_ns);
-    TP_EACH(step, process->steps.list)
-        if (step->start_ns <= until_ns)
-            entry->steps_until_ns = TP_MAX(entry->steps_until_ns, step->start_ns + 1);
+    TP_EACH(step, process->steps.list) {
+        if (step->start_ns > until_ns)
+            break;
+        step->warm_up = true;
+        entry->steps_until_ns = TP_MAX(entry->steps_until_ns, step->start_ns + 1);
+    }
 }
 
-void tp_find_new_steps(struct tp_trace *trace, struct tp_process *process, struct tp_counted_process *entry)
+// Omitted steps give their weight to those that follow them. If a call ended among these, its last step took
+// all that was left, so the others must not bring it again. Numbers count omitted steps too.
+static void shed_counted_weight(struct tp_steps *steps, uint32_t last_counted)
+{
+    if (!steps->list.count)
+        return;
+    int64_t surplus = (int64_t)last_counted - steps->list.items[steps->list.count - 1].number;
+    TP_EACH(step, steps->list)
+        surplus += step->weight;
+    TP_EACH(step, steps->list) {
+        uint32_t shed = (uint32_t)TP_MAX(TP_MIN(surplus, (int64_t)step->weight - 1), (int64_t)0);
+        step->weight -= shed;
+        surplus -= shed;
+    }
+}
+
+static void drop_counted_steps(struct tp_steps *steps, uint64_t until_ns)
+{
+    size_t counted;
+    TP_FIRST_WHERE(counted, steps->overlapping.count, steps->overlapping.items[counted].start_ns >= until_ns);
+    TP_DROP_FIRST(steps->overlapping, counted);
+    TP_FIRST_WHERE(counted, steps->list.count, steps->list.items[counted].start_ns >= until_ns);
+    if (!counted)
+        return;
+    uint32_t last_counted = steps->list.items[counted - 1].number;
+    TP_DROP_FIRST(steps->list, counted);
+    shed_counted_weight(steps, last_counted);
+}
+
+void tp_find_new_steps(struct tp_trace *trace, struct tp_process *process, struct tp_counted_process *entry,
+                       int64_t now, struct tp_summary *pieces)
 {
     resume(process, entry, 0);
-    if (!unread_bytes(process))
+    bool is_over = tp_life_is_over(process, now);
+    // Its last seconds wait for news that never comes.
+    bool was_killed =
+        is_over && !process->end && process->header->start_ns + entry->life.until_ns < process->last_frame_ns;
+    entry->life.needed_bytes = entry->step_overlap_bytes;
+    if (!unread_bytes(process) && !was_killed)
         return;
     resume(process, entry, entry->step_overlap_bytes);
     tp_find_steps(trace, process);
     pass_over_start_up(process, entry);
-    resume(process, entry, 0);
     struct tp_steps *steps = &process->steps;
-    size_t kept = 0;
-    TP_EACH(step, steps->list)
-        if (step->start_ns >= entry->steps_until_ns)
-            steps->list.items[kept++] = *step;
-    steps->list.count = kept;
-    size_t counted;
-    TP_FIRST_WHERE(counted, steps->overlapping.count,
-                   steps->overlapping.items[counted].start_ns >= entry->steps_until_ns);
-    TP_DROP_FIRST(steps->overlapping, counted);
     keep_main_loop(steps, entry);
-    tp_keep_new_time_without_work(process, entry);
+    if (tp_selection_is_partial(&trace->selection))
+        entry->life =
+            (struct tp_divided_life){process->last_frame_ns - process->header->start_ns, .has_started = true};
+    else
+        tp_divide_new_time(process, entry, now, pieces);
+    resume(process, entry, 0);
+    drop_counted_steps(steps, entry->steps_until_ns);
+    tp_keep_new_time_without_work(process, entry, is_over);
     // A call may bring a window and nothing else, and without a timed step its ledger would be lost.
     tp_steps_time_the_slowed_if_alone(steps);
 }
@@ -170,6 +203,7 @@ void tp_sweep_new_steps(const struct tp_trace *trace, struct tp_process *process
     uint64_t found = process->steps.warm_up_count + process->steps.steady_count;
     if (found >= STEPS_READ_AGAIN)
         bytes = TP_MAX(bytes / found * STEPS_READ_AGAIN, (uint64_t)LEAST_BYTES_READ_AGAIN);
-    entry->step_overlap_bytes = TP_MIN(bytes, (uint64_t)MOST_BYTES_READ_AGAIN);
+    entry->step_overlap_bytes =
+        TP_MAX(TP_MIN(bytes, (uint64_t)TP_MOST_BYTES_READ_AGAIN), entry->life.needed_bytes);
     update_status(&entry->status, process, news);
 }

@@ -169,17 +169,28 @@ static void move_bookmarks(struct tp_counted_process *entry, const struct tp_pro
     }
 }
 
+// Ranks are counted together, so that one's wait for another goes to that one's cause.
+static void count_pieces(struct tp_metrics_state *state, struct tp_summary *pieces)
+{
+    tp_summary_settle(pieces);
+    TP_SCOPED(tp_tail_profile) tail = tp_summary_tail(pieces);
+    TP_EACH(piece, pieces->processes)
+        tp_count_piece(entry_of(state, (*piece)->header), &tail, *piece);
+}
+
 // Only a few processes are summarised at a time, so that memory does not follow their number.
 static void count_batch(struct update *update, struct tp_trace *batch)
 {
+    struct tp_summary news = {.names = tp_names_new()}, pieces = {.names = news.names};
     for (size_t i = 0; i < batch->processes.count; i++) {
         struct tp_process *source = batch->processes.items[i];
         source->index = i;
-        tp_find_new_steps(batch, source, entry_of(update->state, source->header));
+        tp_find_new_steps(batch, source, entry_of(update->state, source->header), update->now, &pieces);
         // Its new runs then stand for themselves, and tp_count_windows adds the rest.
         source->weights.are_known = source->header->every_ns;
     }
-    struct tp_summary news = {.names = tp_names_new()};
+    count_pieces(update->state, &pieces);
+    tp_summary_release(&pieces);
     tp_summary_add_trace(&news, batch);
     for (size_t i = 0; i < news.processes.count; i++) {
         struct tp_process_summary *process = news.processes.items[i];
@@ -216,6 +227,10 @@ static void count_summary(struct update *update, const char *path, const char *s
     update->trace->damaged += problem != NULL;
     tp_summary_settle(&summary);
     bool selected = tp_summary_select(&summary, &update->trace->selection);
+    TP_SCOPED(tp_tail_profile) tail = tp_summary_tail(&summary);
+    // Each must know whether its job has others.
+    for (size_t i = 0; selected && i < summary.processes.count; i++)
+        entry_of(update->state, summary.processes.items[i]->header);
     for (size_t i = 0; selected && i < summary.processes.count; i++) {
         struct tp_process_summary *process = summary.processes.items[i];
         struct tp_counted_process *entry = entry_of(update->state, process->header);
@@ -228,6 +243,7 @@ static void count_summary(struct update *update, const char *path, const char *s
             tp_release_series(&entry->from_summary);
         tp_release_series(&earlier);
         tp_release_series(&later);
+        tp_count_rest_of_life(entry, &tail, process);
         entry->summary_stamp = stamp;
         note_presence(update, entry, process);
     }
@@ -264,6 +280,8 @@ static void count_summaries(struct update *update)
 void tp_metrics_update(struct tp_metrics_state *state, struct tp_trace *trace, int64_t now)
 {
     struct update update = {.state = state, .trace = trace, .now = now};
+    TP_EACH(process, trace->processes)
+        entry_of(state, (*process)->header)->has_trace = true;
     for (size_t first = 0; first < trace->processes.count; first += BATCH_PROCESSES) {
         struct tp_trace batch = {.selection = trace->selection};
         batch.processes.items = trace->processes.items + first;

@@ -216,7 +216,7 @@ def test_an_ended_process_leaves_its_kernels_to_its_job(tmp_path):
         metrics = scrape(tmp_path, tmp_path / "trace")
         sizes.append((tmp_path / "m.prom.state").stat().st_size)
     assert (metrics[RUNS], metrics[KERNEL_RUNS]) == (4000, 40)
-    assert sizes[1] - sizes[0] < 20 * 500
+    assert sizes[1] - sizes[0] < 20 * 600
 
 
 def test_series_are_bounded_and_labels_stay_text(tmp_path):
@@ -227,7 +227,7 @@ def test_series_are_bounded_and_labels_stay_text(tmp_path):
                 process.execute(name, 1000 * len(name))
     metrics = scrape(tmp_path, tmp_path / "trace")
     assert metrics["tpagent_jobs_omitted"] == 6
-    assert sum("job_id=" in series for series in metrics) == 64 * 38
+    assert sum("job_id=" in series for series in metrics) == 64 * 47
     assert max(map(len, metrics)) < 300
     assert any(r'kernel="=HYPERLINK(\"a\",' in series for series in metrics)
 
