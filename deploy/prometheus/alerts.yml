@@ -23,6 +23,15 @@ groups:
         expr: |
           sum by (job_id) (rate(tpagent_no_work_seconds_total[30m]))
             / sum by (job_id) (rate(tpagent_elapsed_seconds_total[30m]))
+      # Each part's share of the last hour's recorded time, for jobs that are still running. That of steps is goodput.
+      - record: job_id:tpagent_job_seconds:ratio
+        expr: |
+          sum by (job_id, part) (rate(tpagent_job_seconds_total[1h]))
+            / on (job_id) group_left () sum by (job_id) (rate(tpagent_job_seconds_total[1h]))
+          and on (job_id) sum by (job_id) (rate(tpagent_job_seconds_total[15m])) > 0
+      - record: job_id:tpagent_start_up_seconds:mean
+        expr: |
+          sum by (job_id) (tpagent_job_seconds_total{part="start_up"}) / (sum by (job_id) (tpagent_processes) > 0)
 
       - alert: TpagentMetricsStale
         expr: time() - tpagent_metrics_timestamp_seconds > 600
@@ -50,6 +59,33 @@ groups:
         labels: {severity: info}
         annotations:
           summary: "The GPUs of job {{ $labels.job_id }} are idle for over 80% of the recorded time"
+
+      # A job loses nothing while it has no work, and one in which no steps were found has no goodput.
+      - alert: TpagentLowGoodput
+        expr: |
+          sum by (job_id) (job_id:tpagent_job_seconds:ratio{part!~"steps|no_work"}) > 0.5
+            and on (job_id) job_id:tpagent_job_seconds:ratio{part="steps"}
+        for: 30m
+        labels: {severity: info}
+        annotations:
+          summary: "Job {{ $labels.job_id }} spends {{ $value | humanizePercentage }} of its time outside steps, though it has work; tpagent report --by job says where"
+
+      # It ends half an hour after the start-up has.
+      - alert: TpagentLongStartUp
+        expr: |
+          job_id:tpagent_start_up_seconds:mean > 900
+            unless sum by (job_id) (tpagent_job_seconds_total{part="start_up"} offset 30m)
+              >= sum by (job_id) (tpagent_job_seconds_total{part="start_up"})
+        labels: {severity: info}
+        annotations:
+          summary: "A process of job {{ $labels.job_id }} has spent {{ $value | humanizeDuration }} starting up; tpagent report --by job says on what"
+
+      - alert: TpagentTimeLostToStalls
+        expr: sum by (job_id) (job_id:tpagent_job_seconds:ratio{part="stall"}) > 0.05
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Job {{ $labels.job_id }} loses {{ $value | humanizePercentage }} of its time to stalls; tpagent report --by step names their lines"
 
       # Rates of two counters give the mean step. The hour ended 15 minutes ago, so that it is not yet slowed itself.
       # Steps without marks are timed only in windows, so there the latest is set against the two before.

@@ -116,3 +116,57 @@ tests:
         exp_samples:
           - {labels: '{alertname="TpagentGpuMostlyIdle",job_id="starved"}', value: 1}
           - {labels: '{alertname="TpagentStepSlower",job_id="slower"}', value: 1}
+  # The parts of jobs. Each minute has 60 s for each process, of which the unrecorded ones are in no part.
+  - interval: 1m
+    input_series:
+      - {series: 'tpagent_job_seconds_total{job_id="good",part="steps"}', values: 0+0x13 0+54x106}
+      - {series: 'tpagent_job_seconds_total{job_id="good",part="evaluation"}', values: 0+0x13 0+3.5x106}
+      - {series: 'tpagent_job_seconds_total{job_id="good",part="stall"}', values: 0+0x13 0+2.5x106}
+      - {series: 'tpagent_job_seconds_total{job_id="good",part="start_up"}', values: 0+60x13 840+0x106}
+      - {series: 'tpagent_processes{job_id="good"}', values: 1+0x120}
+      - {series: 'tpagent_job_seconds_total{job_id="saving",part="steps"}', values: 0+27x120}
+      - {series: 'tpagent_job_seconds_total{job_id="saving",part="checkpoint"}', values: 0+33x120}
+      - {series: 'tpagent_job_seconds_total{job_id="stalling",part="steps"}', values: 0+56x120}
+      - {series: 'tpagent_job_seconds_total{job_id="stalling",part="stall"}', values: 0+4x120}
+      # A server whose few requests mostly stall, and one that has had none for a long time.
+      - {series: 'tpagent_job_seconds_total{job_id="quiet",part="steps"}', values: 0+0.2x120}
+      - {series: 'tpagent_job_seconds_total{job_id="quiet",part="stall"}', values: 0+0.8x120}
+      - {series: 'tpagent_job_seconds_total{job_id="quiet",part="no_work"}', values: 0+59x120}
+      - {series: 'tpagent_job_seconds_total{job_id="unused",part="steps"}', values: 5+0x120}
+      - {series: 'tpagent_job_seconds_total{job_id="unused",part="start_up"}', values: 120+0x120}
+      - {series: 'tpagent_job_seconds_total{job_id="unused",part="no_work"}', values: 0+60x120}
+      - {series: 'tpagent_processes{job_id="unused"}', values: 1+0x120}
+      - {series: 'tpagent_job_seconds_total{job_id="paused",part="steps"}', values: 0+6x120}
+      - {series: 'tpagent_unrecorded_seconds_total{job_id="paused"}', values: 0+54x120}
+      - {series: 'tpagent_job_seconds_total{job_id="stepless",part="other"}', values: 0+60x120}
+      # It ended after five minutes, most of which were its start-up.
+      - {series: 'tpagent_job_seconds_total{job_id="short",part="start_up"}', values: 0+60x4 240+0x115}
+      - {series: 'tpagent_job_seconds_total{job_id="short",part="steps"}', values: 0+0x4 60+0x115}
+      # Eight processes start for ten minutes, and two for twenty.
+      - {series: 'tpagent_job_seconds_total{job_id="wide",part="start_up"}', values: 0+480x10 4800+0x109}
+      - {series: 'tpagent_processes{job_id="wide"}', values: 8+0x120}
+      - {series: 'tpagent_job_seconds_total{job_id="compiling",part="start_up"}', values: 0+120x20 2400+0x99}
+      - {series: 'tpagent_job_seconds_total{job_id="compiling",part="steps"}', values: _x21 120+120x99}
+      - {series: 'tpagent_processes{job_id="compiling"}', values: 2+0x120}
+    promql_expr_test:
+      - expr: count by (alertname, job_id) (ALERTS{alertstate="firing"})
+        eval_time: 17m
+        exp_samples:
+          - {labels: '{alertname="TpagentLongStartUp",job_id="compiling"}', value: 1}
+          - {labels: '{alertname="TpagentTimeLostToStalls",job_id="stalling"}', value: 1}
+      - expr: count by (alertname, job_id) (ALERTS{alertstate="firing"})
+        eval_time: 40m
+        exp_samples:
+          - {labels: '{alertname="TpagentLongStartUp",job_id="compiling"}', value: 1}
+          - {labels: '{alertname="TpagentLowGoodput",job_id="saving"}', value: 1}
+          - {labels: '{alertname="TpagentTimeLostToStalls",job_id="stalling"}', value: 1}
+      - expr: count by (alertname, job_id) (ALERTS{alertstate="firing"})
+        eval_time: 100m
+        exp_samples:
+          - {labels: '{alertname="TpagentLowGoodput",job_id="saving"}', value: 1}
+          - {labels: '{alertname="TpagentTimeLostToStalls",job_id="stalling"}', value: 1}
+      - expr: round(job_id:tpagent_job_seconds:ratio{part="steps",job_id=~"saving|paused"}, 0.01)
+        eval_time: 100m
+        exp_samples:
+          - {labels: '{job_id="saving",part="steps"}', value: 0.45}
+          - {labels: '{job_id="paused",part="steps"}', value: 1}

@@ -10,6 +10,7 @@ import yaml
 from deployment import fetch, free_address, launches, record, require, run, serving, wait_for
 
 from support import ROOT, TPAGENT
+from support.live_jobs import Job
 from support.serving import serve, train_and_evaluate
 from support.stepping import LEDGER_NS, STEP_NS, stepping_job
 
@@ -34,7 +35,17 @@ class Monitor:
         stepping_job(self.traces / f"loop{len(list(self.traces.iterdir()))}", job="loop")
         self.server = serve(self.traces / f"server{len(list(self.traces.iterdir()))}", job="loop-server")
         train_and_evaluate(self.traces / f"trainer{len(list(self.traces.iterdir()))}", job="loop-trainer")
+        self.stall(self.traces / f"stalling{len(list(self.traces.iterdir()))}")
         run(TPAGENT, "metrics", self.traces, "-o", self.metrics)
+
+    @staticmethod
+    def stall(folder):
+        """16 s of start-up, 2.5 s of steps, a stall of 0.5 s and 1 s of shut-down."""
+        job = Job(folder, job="loop-stalling")
+        job.start_up()
+        for number in range(25):
+            job.step(stalls=number == 12)
+        job.shut_down()
 
     def api(self, path, **parameters):
         body = fetch(self.address, f"/api/v1/{path}", **parameters)
@@ -56,7 +67,7 @@ class Monitor:
 
 @pytest.fixture(scope="module")
 def monitor(tmp_path_factory):
-    """Has scraped five jobs twice, and each has done the same work again in between."""
+    """Has scraped six jobs twice, and each has done the same work again in between."""
     folder = tmp_path_factory.mktemp("prometheus")
     monitor, exporter = Monitor(folder), free_address()
     settings = {
@@ -120,6 +131,16 @@ def test_the_panels_give_the_step_and_its_ledger(monitor):
     assert ledger == pytest.approx({entry: ns / 1e9 for entry, ns in LEDGER_NS.items()}, rel=1e-3)
 
 
+def test_the_panels_give_goodput_start_up_and_stalls(monitor):
+    goodput, start_up, stalls = (
+        monitor.values(panel(f"tpagent_{name}_seconds_total", "loop-stalling"), label)
+        for name, label in (("job", "job_id"), ("start_up", "cause"), ("stall", "cause"))
+    )
+    assert goodput == {"loop-stalling": pytest.approx(2.5 / 20, rel=0.01)}
+    assert (start_up["before CUDA started"], start_up["imports"]) == pytest.approx((3, 12), rel=0.01)
+    assert stalls == {"garbage collection": pytest.approx(0.5 / 20, rel=0.01)}
+
+
 @pytest.mark.parametrize("panel", DASHBOARD["panels"], ids=lambda panel: panel["title"])
 def test_each_panels_query_gives_labelled_numbers(monitor, panel):
     for target in panel["targets"]:
@@ -135,7 +156,14 @@ def test_each_panels_query_gives_labelled_numbers(monitor, panel):
 def test_the_job_menu_is_filled(monitor):
     menu = DASHBOARD["templating"]["list"][1]["query"]
     metric, label = re.fullmatch(r"label_values\((\w+), (\w+)\)", menu).groups()
-    assert set(monitor.values(metric, label)) == {"17", AWKWARD, "loop", "loop-server", "loop-trainer"}
+    assert set(monitor.values(metric, label)) == {
+        "17",
+        AWKWARD,
+        "loop",
+        "loop-server",
+        "loop-trainer",
+        "loop-stalling",
+    }
 
 
 def test_the_rules_use_metrics_that_exist_and_notice_the_losses(monitor):
