@@ -20,11 +20,12 @@ from deployment import launches, processes, record, report, run
 
 from support import ROOT, SAMPLE, TPAGENT
 from support.jobs import write_job
-from support.machine import US, Machine, at
+from support.live_jobs import SECOND, Job, train_with_ranks
+from support.machine import MS, US, Machine, at
 from support.serving import serve, train_and_evaluate
 from support.stepping import stepping_job
 from support.terminal import ESCAPES, assert_inert, printed
-from support.traces import Trace
+from support.traces import WALL_NS, Trace
 
 chdb_session = pytest.importorskip("chdb.session")
 
@@ -208,13 +209,14 @@ def test_a_linked_folder_and_a_pipe_are_named_and_stop_nothing(database, fleet, 
     assert_equal_totals(database, fleet)
 
 
-@pytest.mark.parametrize("table", ["tpagent_processes", "tpagent_loaded"])
+@pytest.mark.parametrize("table", ["tpagent_processes", "tpagent_lives", "tpagent_loaded"])
 def test_a_load_that_the_server_cut_short_can_be_repeated(database, fleet, table):
     database.server.refused = f"INSERT INTO {table}"
     assert "Not enough space" in database("load", fleet, status=1).stderr
     database.server.refused = None
     database("load", fleet)
     assert_equal_totals(database, fleet)
+    assert database.select("SELECT count() AS lives FROM tpagent_lives FINAL") == [{"lives": 5}]
 
 
 def test_an_unreachable_database_costs_nothing(database, fleet):
@@ -349,6 +351,117 @@ def test_the_cost_of_recording_is_an_entry_of_the_ledger(empty, tmp_path):
     assert database.select("SELECT tpagent_ns FROM tpagent_step_kinds") == [
         {"tpagent_ns": pytest.approx(own_ns)}
     ]
+
+
+def attempt(folder, name, wall_ns, exit_status, job=AWKWARD, **header):
+    """16 s of start-up, 10 s of steps, a stall of 0.5 s, a checkpoint of 2 s and 1 s after the last step."""
+    life = Job(
+        folder / "trace" / name, job=job, run=name, wall_ns=wall_ns, labels={"workload": AWKWARD}, **header
+    )
+    life.start_up()
+    for number in range(100):
+        life.step(stalls=number == 30)
+        if number == 60:
+            life.save(2 * SECOND)
+    life.shut_down(exit_status)
+    return summarize(folder / "summaries" / f"{name}.tps", folder / "trace" / name)
+
+
+@pytest.fixture(scope="module")
+def restarted(tmp_path_factory):
+    """A job that fails, and runs again after 100 s. Each attempt has a summary of its own."""
+    folder = tmp_path_factory.mktemp("restarted")
+    attempt(folder, "first", WALL_NS, 1)
+    attempt(folder, "second", WALL_NS + 129_500 * MS, 0)
+    return folder / "summaries"
+
+
+def lost_seconds(database):
+    rows = [row for row in database.query("lost-gpu-hours") if row["part"] != "unknown"]
+    return {(row["part"], row["cause"]): row["gpu_hours"] * 3600 for row in rows if row["gpu_hours"] > 1e-5}
+
+
+def parts_of(database):
+    rows = database.select("SELECT part, sum(gpu_seconds) AS seconds FROM tpagent_job_parts GROUP BY part")
+    return {row["part"]: row["seconds"] for row in rows}
+
+
+def assert_equal_parts(database, *inputs):
+    job = report(*inputs)["whole_job"]
+    expected = {part["name"]: job["workers"] * part["ns"] / SECOND for part in job["parts"]}
+    assert dict.fromkeys(expected, 0) | parts_of(database) == pytest.approx(expected, abs=0.005)
+
+
+def test_lost_hours_are_ranked_by_cause_and_count_once(database, restarted, tmp_path):
+    database("load", restarted)
+    database("load", "--again", restarted, summarize(tmp_path / "merged.tps", restarted))
+    assert_equal_parts(database, restarted)
+    lost = lost_seconds(database)
+    expected = {
+        ("other", "waiting for a restart"): 100,
+        ("start_up", "imports"): 24,
+        ("start_up", "before CUDA started"): 6,
+        ("checkpoint", "saving"): 4,
+    }
+    assert list(lost.items())[:4] == [(key, pytest.approx(s, abs=0.03)) for key, s in expected.items()]
+    [stall] = [row for row in database.query("lost-gpu-hours") if row["part"] == "stall"]
+    assert (stall["cause"], stall["top_line"]) == ("garbage collection", "train.py:15 in collate")
+    assert (stall["top_workload"], stall["jobs"]) == (AWKWARD, 1)
+    assert (stall["gpu_hours"] * 3600, stall["share"]) == pytest.approx((1, 1 / 159), rel=0.01)
+
+
+def test_a_jobs_next_program_and_another_job_are_no_restarts(database, tmp_path):
+    attempt(tmp_path, "first", WALL_NS, 0)
+    attempt(tmp_path, "next", WALL_NS + 200 * SECOND, 0)
+    attempt(tmp_path, "requeued", WALL_NS + 249_500 * MS, 1, restarts=1)
+    attempt(tmp_path, "other", WALL_NS + 400 * SECOND, 0, job="other")
+    database("load", tmp_path / "summaries")
+    rows = database.select("SELECT run, gpus, round(down_seconds, 1) AS seconds FROM tpagent_restarts")
+    assert rows == [{"run": "requeued", "gpus": 1, "seconds": 20}]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_wait_for_a_stalled_rank_has_its_cause_once_both_were_in_one_summary(database, tmp_path, order):
+    trace = train_with_ranks(tmp_path / "trace")
+    nodes = [summarize(tmp_path / f"{path.stem}.tps", path) for path in trace.glob("*.tpt")]
+    for summary in [*nodes, summarize(tmp_path / "job.tps", *nodes)][::order]:
+        database("load", summary)
+    assert_equal_parts(database, trace)
+    assert lost_seconds(database)["stall", "garbage collection"] == pytest.approx(2 * 0.5, abs=0.01)
+
+
+def test_unrecorded_time_and_a_program_without_steps_are_not_known_to_be_lost(database, tmp_path):
+    with Trace(tmp_path / "trace").process() as process:
+        process.execute("solve", 36 * SECOND)
+        process.wait(72 * SECOND, "paused")
+    database("load", summarize(tmp_path / "run.tps", tmp_path / "trace"))
+    rows = [
+        (row["cause"], round(row["gpu_hours"], 4), row["share"]) for row in database.query("lost-gpu-hours")
+    ]
+    assert rows[-2:] == [("not recorded", 0.02, None), ("no steps were found", 0.01, None)]
+    assert lost_seconds(database) == {}
+    [day] = database.query("job-trend")
+    assert (day["goodput"], day["stalls"], day["stall_share"]) == (None, None, None)
+
+
+@pytest.mark.parametrize("first", ["init", "load"])
+@pytest.mark.parametrize("release", [RELEASE, RELEASE_WITH_STEPS], ids=lambda release: release.name)
+def test_a_released_database_gains_the_parts_and_its_own_stay_unknown(empty, restarted, release, first):
+    database = restore(empty, release)
+    old = database.totals()["processes"]
+    if first == "init":
+        database("init")
+    database("load", "--again", restarted, release / "history")
+    days = database.query("job-trend")
+    figures = ("gpu_hours", "goodput", "start_up_seconds", "stalls", "stall_share", "restarts")
+    [new] = [day for day in days if day["workload"] == AWKWARD]
+    assert [new[name] for name in figures] == pytest.approx(
+        [159 / 3600, 20 / 159, 16, 1, 1 / 159, 1], rel=0.01
+    )
+    assert {day[name] for day in days if day is not new for name in figures} == {None}
+    assert sum(day["processes_without_parts"] for day in days) == old
+    last = database.query("lost-gpu-hours")[-1]
+    assert (last["part"], last["cause"], last["gpu_hours"]) == ("unknown", "its summary has no parts", None)
 
 
 def test_a_loader_that_may_not_migrate_loses_nothing(released, stepping):

@@ -1,4 +1,5 @@
 // By process. Its JSON is for loading into a database.
+#include "converters/findings/job_text.h"
 #include "converters/profile/fact_names.h"
 #include "converters/report/view.h"
 
@@ -26,8 +27,46 @@ static void kernels_json(struct tp_json *json, struct tp_names *names,
             }
 }
 
+static void causes_json(struct tp_json *json, const struct tp_tail_profile *tail,
+                        const struct tp_process_summary *process)
+{
+    TP_SCOPED(tp_table) rows = tp_job_rows_of(tail, process);
+    tp_table_sort(&rows);
+    TP_JSON_ARRAY(json, "causes")
+        TP_EACH(row, rows.rows) {
+            const struct tp_call *line = tp_user_call(tp_cause_stack(&row->key));
+            if (row->sum.ns < 1)
+                continue;
+            TP_JSON_OBJECT(json, NULL) {
+                tp_json_string(json, "part", tp_part_names[row->key.part]);
+                tp_json_string(json, "cause", tp_job_cause_title(&row->key));
+                tp_json_string(json, "line", line ? tp_line_text(line) : NULL);
+                tp_json_bool(json, "recorded", !tp_has_activity(&row->key, TP_NOT_RECORDED));
+                tp_json_bool(json, "estimated", tp_is_estimate(&row->key));
+                tp_json_uint(json, "count", tp_whole(row->sum.count));
+                tp_json_uint(json, "ns", tp_whole(row->sum.ns));
+            }
+        }
+}
+
+static void life_json(struct tp_json *json, const struct tp_tail_profile *tail,
+                      const struct tp_process_summary *process)
+{
+    const Tpagent__Header *header = process->header;
+    TP_JSON_OBJECT_IF(json, "life", process->milestones) {
+        tp_json_uint(json, "before_cuda_ns", header->age_ns);
+        tp_json_uint(json, "after_cuda_ns", process->milestones->end_ns);
+        // A rank holds a GPU before it has run anything there.
+        tp_json_uint(json, "gpus", TP_MAX(process->devices.count, (size_t)(header->rank >= 0)));
+        tp_json_bool(json, "has_steps", process->steps.steady > 0);
+        tp_json_bool(json, "failed", !tp_process_ended_cleanly(process) || process->exit_status);
+        tp_json_uint(json, "restarts", header->restarts);
+        causes_json(json, tail, process);
+    }
+}
+
 static void describe_process(struct tp_sheet *sheet, const struct tp_report *report,
-                             struct tp_process_summary *process)
+                             const struct tp_tail_profile *tail, struct tp_process_summary *process)
 {
     const Tpagent__Header *header = process->header;
     struct tp_activity activity = tp_process_activity(process);
@@ -62,16 +101,19 @@ static void describe_process(struct tp_sheet *sheet, const struct tp_report *rep
     tp_steps_json(json, &steps, &kinds);
     struct tp_member member = tp_measure_member(process);
     tp_json_figure(json, "step_usual_own_ns", member.step_ns > 0 ? member.usual_own_ns : NAN);
+    life_json(json, tail, process);
     kernels_json(json, report->summary->names, process);
 }
 
 static void describe(const struct tp_report *report, struct tp_sheet *sheet)
 {
+    // The report has none if one of its processes is from before jobs had parts.
+    TP_SCOPED(tp_tail_profile) tail = tp_summary_tail(report->summary);
     TP_EACH(process, report->summary->processes)
         if (tp_sheet_top_row(sheet, 0))
-            describe_process(sheet, report, *process);
+            describe_process(sheet, report, &tail, *process);
     if (tp_sheet_needs_headings(sheet))
-        describe_process(sheet, report, &tp_blank_process);
+        describe_process(sheet, report, &tail, &tp_blank_process);
     if (sheet->hidden)
         sheet->notes[0] = tp_text("%zu more; --top 0 shows all.", sheet->hidden);
 }
