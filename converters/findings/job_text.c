@@ -65,9 +65,9 @@ const char *tp_first_rank_text(const struct tp_tail_cause *cause)
     TP_EACH(event, cause->events)
         followers += (*event)->followers;
     const Tpagent__Header *header = cause->first->header;
-    const char *verb = !followers                         ? "was slow alone"
-                       : cause->key.part == TP_PART_STALL ? "stalled first"
-                                                          : "was slow first";
+    const char *verb = followers && cause->key.part == TP_PART_STALL ? "stalled first"
+                       : followers                                   ? "was slow first"
+                                                                     : "was slow";
     return tp_text("Rank %d on %s %s%s", header->rank, header->host, verb,
                    cause->first_count < cause->events.count
                        ? tp_text(" in %zu of %zu", cause->first_count, cause->events.count)

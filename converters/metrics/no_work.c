@@ -3,8 +3,8 @@
 #include "converters/metrics/metrics.h"
 #include "converters/trace/segment_reader.h"
 
-// Between windows the agent may hold marks back for 10 s, and they then wait for a frame.
-#define HELD_MARK_NS (12 * (uint64_t)TP_NS_PER_SECOND)
+// Between windows the agent may hold marks back for a moment, and they then wait for a frame.
+#define HELD_MARK_NS (2 * (uint64_t)TP_NS_PER_SECOND)
 
 static void end_at(struct tp_period *wait, uint64_t time_ns)
 {

@@ -188,13 +188,14 @@ def test_without_steps_there_is_no_goodput(tmp_path):
     assert parts_ms(tmp_path)["other"] == approx(1000, abs=1)
 
 
-def test_a_hang_is_a_stall_and_a_killed_process_has_no_shut_down(tmp_path):
+@pytest.mark.parametrize("exit_status", [None, 1])
+def test_a_hang_is_a_stall_and_no_shut_down(tmp_path, exit_status):
     life = Life(tmp_path)
     life.steps(10)
     since_ns = life.process.now_ns
     life.run(2 * SECOND, at(60, "log"), "outside_gil")
     life.process.add("stalls", {"time_ns": life.process.now_ns, "since_ns": since_ns})
-    assert causes_ms(life.close(None), "stall") == approx(
+    assert causes_ms(life.close(exit_status), "stall") == approx(
         {"a hang, in log (job.py:60), from main (job.py:90)": 2000}, abs=1
     )
     assert "shut_down" not in parts_ms(tmp_path)

@@ -27,7 +27,6 @@ LOOPS = ["eager", "decode", "large-decode", "gpu-bound", "llama", "resnet"]
 REAL_WORK = ["trainer", "vllm"]
 WORKER = Path(__file__).with_name("stepping_worker.py")
 INTERVAL_SECONDS = 60
-DAY_SECONDS = 86400
 # A request takes half a second, and the agent looks for one five times a second.
 PAUSE_SECONDS = 0.3
 # Around a window, the time in which the agent prepares it or writes it.
@@ -139,7 +138,10 @@ def describe_time(rounds: list[Round], excess: list[float]) -> dict[str, str]:
 
 
 def describe_use(windows: list[Stretch], calm: list[Reading], busy: list[Reading]) -> dict[str, str]:
-    """busy begins after the first window, which alone describes the kernels and stacks."""
+    """busy begins after the first window, which alone describes the kernels and stacks.
+
+    The bytes are those of a job's first minutes, which have every mark. long_rest.py has the long run.
+    """
     pairs = [
         (a, b)
         for a, b in itertools.pairwise(calm)
@@ -154,10 +156,9 @@ def describe_use(windows: list[Stretch], calm: list[Reading], busy: list[Reading
     first, last = busy[0], busy[-1]
     count = sum(first.time_ns < window.start_ns < last.time_ns for window in windows)
     window = (last.trace_bytes - first.trace_bytes - rate * (last.time_ns - first.time_ns) / 1e9) / count
-    day = DAY_SECONDS * (rate + window / INTERVAL_SECONDS)
     return {
         f"CPU in {seconds:.0f} s between windows": f"{cpu_ns.total() / 1e9 / seconds:.2%} ({threads})",
-        "trace": f"{window:.0f} bytes a window, {rate:.0f} a second between them, {day / 1e6:.1f} MB a day",
+        "trace": f"{window:.0f} bytes a window, {rate:.0f} a second between them",
     }
 
 

@@ -1,7 +1,7 @@
 """The trace's growth and the agent's memory in a long job under TPAGENT_EVERY=1m. It needs no GPU.
 
-A marked loop of varying sizes stalls every few seconds, at ever new places. It first spends the agent's burst of
-marks, so the rates are those of the long run. Its windows are tiny: always_on.py gives the size of real ones.
+A marked loop of varying sizes stalls every few seconds. It first spends the agent's burst of marks, so the
+rates are those of the long run. Its windows are tiny: always_on.py gives the size of real ones.
 """
 
 import argparse

@@ -235,7 +235,9 @@ static void divide_end(struct dividing *dividing)
     describe(dividing, TP_PART_OTHER, (struct tp_sightings){after.items, after.count}, purposes,
              lengths->after_ns, TP_OUTSIDE_STEPS);
     uint64_t end_ns = evidence->process->last_frame_ns;
-    double hung_ns = evidence->hung_ns && !evidence->process->end
+    // A process that went on to end well was only slow to shut down.
+    bool has_failed = !evidence->process->end || evidence->process->end->exit_status;
+    double hung_ns = evidence->hung_ns && has_failed
                          ? fmin((double)(end_ns - TP_MIN(end_ns, evidence->hung_ns)), lengths->last_ns)
                          : 0;
     tp_spots spots = {0};

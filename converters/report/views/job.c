@@ -4,6 +4,9 @@
 
 // Causes with less of their part are summed up, unless all rows are asked for.
 #define SHOWN_SHARE 0.01
+enum {
+    FEWEST_SHOWN = 3,
+};
 
 static void describe_time(struct tp_sheet *sheet, const struct tp_whole_job *job, const char *label,
                           double ns)
@@ -23,7 +26,8 @@ static void describe_causes(struct tp_sheet *sheet, const struct tp_whole_job *j
         const char *title = tp_job_cause_title(key);
         if (key->part != part || !title)
             continue;
-        if (sheet->top && shown && (shown >= sheet->top || row->sum.ns < SHOWN_SHARE * job->ns[part])) {
+        if (sheet->top &&
+            (shown >= sheet->top || (shown >= FEWEST_SHOWN && row->sum.ns < SHOWN_SHARE * job->ns[part]))) {
             hidden++;
             hidden_ns += row->sum.ns;
             continue;

@@ -1,4 +1,4 @@
-"""For torchrun --max-restarts 1: ranks that share a GPU. One stalls periodically, and the first attempt fails."""
+"""For torchrun --max-restarts 1: ranks on one GPU. One stalls periodically, and fails the first attempt."""
 
 import os
 import tempfile
@@ -12,7 +12,7 @@ STALLING_RANK = 1
 
 rank, attempt = int(os.environ["RANK"]), int(os.environ["TORCHELASTIC_RESTART_COUNT"])
 # NCCL refuses two ranks on one GPU of one host.
-os.environ.update(NCCL_HOSTID=f"host{rank}", NCCL_SOCKET_IFNAME="lo")
+os.environ.update(NCCL_HOSTID=f"host{rank}", NCCL_SOCKET_IFNAME="lo", TORCH_NCCL_DUMP_ON_TIMEOUT="0")
 
 
 def fetch_shard() -> None:
@@ -38,9 +38,11 @@ def main() -> None:
         if step == SAVE_AT and rank == 0:
             with tempfile.TemporaryFile() as file:
                 torch.save(torch.zeros(50_000_000), file)
+    # With a collective open, PyTorch would tell the next attempt of a timeout, through the store.
+    dist.barrier()
     if not attempt and rank == STALLING_RANK:
         os._exit(1)
-    dist.barrier()
+    time.sleep(0 if attempt else 60)
     dist.destroy_process_group()
 
 
