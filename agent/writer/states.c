@@ -38,6 +38,19 @@ bool tp_has_rested_since(uint64_t time_ns)
            change_before_last(0)->time_ns <= time_ns;
 }
 
+bool tp_has_paused_since(uint64_t time_ns)
+{
+    for (size_t age = 0; age < tp_min(history.count, KEPT_CHANGES); age++) {
+        const struct tp_state_message *change = change_before_last(age);
+        if (change->state != TPAGENT__STATE__STATE_RECORDING &&
+            change->state != TPAGENT__STATE__STATE_BETWEEN_WINDOWS)
+            return true;
+        if (change->time_ns <= time_ns)
+            break;
+    }
+    return false;
+}
+
 bool tp_was_recording_at(uint64_t time_ns)
 {
     // Around a hand-over, a copy can be timed by the guest's clock, which is anywhere.

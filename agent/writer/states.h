@@ -11,3 +11,5 @@ void tp_states_add_current(void);
 bool tp_was_recording_at(uint64_t time_ns);
 // Whether the agent has been between windows from then until now.
 bool tp_has_rested_since(uint64_t time_ns);
+// Whether steps may have gone unmarked from then on.
+bool tp_has_paused_since(uint64_t time_ns);

@@ -5,7 +5,7 @@
 #include "converters/metrics/metrics.h"
 #include "converters/trace/segment_reader.h"
 
-// Frames come every 2 s or sooner. A mark may be a frame late, and its step's samples another.
+// A mark may be a frame late, and its step's samples another. A busy writer is later still.
 #define SETTLING_NS (5 * (uint64_t)TP_NS_PER_SECOND)
 // A start-up has loops too, such as the one that loads the weights. Without marks, only time tells them
 // apart.

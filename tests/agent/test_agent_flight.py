@@ -2,7 +2,7 @@
 
 import pytest
 
-from support import ROOT
+from support import ROOT, TPAGENT
 
 SETTINGS = {"PYTHONPATH": ROOT / "python", "TPAGENT_EVERY": "1h"}
 MS = 1_000_000
@@ -66,6 +66,15 @@ def test_omitted_marks_are_counted_and_a_stall_among_them_is_kept(record_python)
     assert steps["count"] + steps["warm_up"] == pytest.approx(trace.figure("made"), abs=1500)
     ((_, stall),) = [pair for pair in stalls_of(trace, "host code") if "sleeping" in pair[1]["text"]]
     assert stall["step"] == trace.figure("made") - 50_000
+
+
+def test_a_pause_is_no_slow_step(record_python):
+    trace = record_python("stalling.py", "pausing", TPAGENT, **SETTINGS)
+    job = trace.report()["whole_job"]
+    assert job["unrecorded_ns"] > 2000 * MS
+    assert [
+        step for group in trace.report()["slow_steps"] for step in group["steps"] if step["ns"] > 2000 * MS
+    ] == []
 
 
 def test_what_follows_the_last_step_is_sampled(record_python):

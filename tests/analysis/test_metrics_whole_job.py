@@ -254,16 +254,16 @@ def test_a_wait_does_not_count_on_while_the_mark_that_ends_it_is_held_back(scrap
         job.step()
     job.rest(30 * SECOND)
     start_ns = job.process.now_ns
-    job.host(10 * SECOND)
+    job.host(2 * SECOND)
     scrape()
-    job.process.step_mark("omitted", start_ns, 10 * SECOND, omitted_steps=100)
+    job.process.step_mark("omitted", start_ns, 2 * SECOND, omitted_steps=20)
     for _ in range(20):
         job.step()
     job.rest(0)
     job.process.close()
     metrics = scrape()
     assert metrics["no_work_seconds"] == metrics["job_seconds"]["no_work"] == pytest.approx(30)
-    assert metrics["job_seconds"]["steps"] == pytest.approx(22, abs=0.01)
+    assert metrics["job_seconds"]["steps"] == pytest.approx(14, abs=0.01)
 
 
 def test_steps_without_marks_count_once_their_loop_has_lasted(tmp_path, scrape):

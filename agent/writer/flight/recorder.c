@@ -126,7 +126,7 @@ static bool was_between_windows(uint64_t time_ns)
 
 static void note_slow(struct tp_slow_stretch stretch, bool is_gap)
 {
-    if (!stretch.end_ns)
+    if (!stretch.end_ns || tp_has_paused_since(stretch.start_ns))
         return;
     bool has_room = recorder.pending_count < MOST_PENDING, counts = was_between_windows(stretch.end_ns);
     if (has_room)

@@ -1,5 +1,7 @@
 #include "converters/collect/whole_job/lengths.h"
 
+#define LAST_RESORT 1e-9
+
 struct measuring {
     const struct tp_evidence *evidence;
     const struct tp_steps *steps;
@@ -61,18 +63,19 @@ static void measure_turn(struct measuring *measuring, size_t at, uint64_t last_n
                          uint64_t done_ns)
 {
     const struct tp_step *step = &measuring->steps->list.items[at];
+    const struct tp_turn *turn = &measuring->evidence->turns.items[at];
     struct tp_life_lengths *lengths = &measuring->lengths;
     enum tp_part part = tp_part_of_step(measuring->steps, step);
     double ns = (double)(done_ns - began_ns);
-    // Where some steps stand for unlisted ones, it is those that tell what these were.
-    double weight = measuring->steps->is_sample ? step->weight - 1 : 1;
+    // Steps that stand for unlisted ones tell what those were. The others count only for lack of such steps.
+    double weight = fmax(step->weight - 1, LAST_RESORT);
     if (part == TP_PART_START_UP) {
         lengths->start_up_ns += rest_of(measuring, last_ns, began_ns);
         lengths->warm_up_ns += ns;
         return;
     }
     lengths->steps_ns[part] += ns;
-    measuring->like_ns[part] += weight * ns;
+    measuring->like_ns[part] += weight * (double)(turn->done_ns - turn->began_ns);
     double no_work_ns = lengths->no_work_ns, gap_ns = seen_rest_of(measuring, last_ns, began_ns);
     if (!tp_follows_directly(measuring->steps, at)) {
         measuring->unlisted_ns += gap_ns;
@@ -80,7 +83,7 @@ static void measure_turn(struct measuring *measuring, size_t at, uint64_t last_n
     }
     lengths->between_ns += gap_ns;
     measuring->like_ns[TP_PART_OTHER] += weight * gap_ns;
-    measuring->like_ns[TP_PART_NO_WORK] += lengths->no_work_ns - no_work_ns;
+    measuring->like_ns[TP_PART_NO_WORK] += weight * (lengths->no_work_ns - no_work_ns);
 }
 
 static void measure_end(struct measuring *measuring, uint64_t start_ns, uint64_t end_ns)

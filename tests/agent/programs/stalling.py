@@ -87,6 +87,15 @@ def many():
             time.sleep(0.01)
 
 
+def pausing():
+    subprocess.run(
+        [sys.argv[2], "ctl", os.environ["TPAGENT_DIR"], "stop", "--for", "3s"],
+        check=True,
+        capture_output=True,
+    )
+    steps(2000)
+
+
 def ending():
     computing()
 
