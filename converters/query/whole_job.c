@@ -62,9 +62,8 @@ static attempt_list attempts_in(life_list lives)
 // A process that takes the place of one that has ended has the same seat.
 static void add_attempt(struct sum sum, struct attempt attempt)
 {
-    TP_FREED life_list by_end = {0};
-    TP_EACH(life, attempt)
-        TP_PUSH(by_end, *life);
+    TP_FREED life_list by_end = {tp_memdup(attempt.items, attempt.count * sizeof *attempt.items),
+                                 attempt.count, attempt.count};
     TP_SORT_BY(life, by_end, life->end_ns);
     size_t seats = 1;
     for (size_t started = 0, ended = 0; started < attempt.count; started++) {

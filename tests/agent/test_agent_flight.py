@@ -1,5 +1,7 @@
 """The flight recorder: what is kept between windows, and what the report makes of it."""
 
+from pathlib import Path
+
 import pytest
 
 from support import ROOT, TPAGENT
@@ -66,6 +68,16 @@ def test_omitted_marks_are_counted_and_a_stall_among_them_is_kept(record_python)
     assert steps["count"] + steps["warm_up"] == pytest.approx(trace.figure("made"), abs=1500)
     ((_, stall),) = [pair for pair in stalls_of(trace, "host code") if "sleeping" in pair[1]["text"]]
     assert stall["step"] == trace.figure("made") - 50_000
+
+
+@pytest.mark.skipif(
+    not Path("/proc/self/schedstat").exists(), reason="the kernel does not count waits for a CPU"
+)
+def test_a_step_that_others_keep_from_the_cpu_is_blamed_on_that(record_python):
+    trace = record_python("stalling.py", "crowded", **SETTINGS)
+    # In a container with a quota, the rivals may use that up.
+    assert stalls_of(trace, "waiting for a CPU") + stalls_of(trace, "CPU throttling")
+    assert max(shortage.runnable_ns for shortage in trace.cpu_shortages) > 300 * MS
 
 
 def test_a_pause_is_no_slow_step(record_python):

@@ -35,7 +35,6 @@ struct reading {
 };
 
 static struct {
-    bool has_sought_group;
     // Empty without a quota.
     char group_statistics[PATH_MAX];
     struct tp_bytes text;
@@ -70,17 +69,27 @@ static void find_quota(const char *mount, const char *group)
     *path = '\0';
 }
 
+static void find_group(void)
+{
+    // A machine may have both versions of control groups, and the first then has the CPU.
+    static const char *const hierarchies[][2] = {{":cpu,cpuacct:", "/sys/fs/cgroup/cpu"},
+                                                 {":cpuacct,cpu:", "/sys/fs/cgroup/cpu"},
+                                                 {":cpu:", "/sys/fs/cgroup/cpu"},
+                                                 {"0::", "/sys/fs/cgroup"}};
+    const char *groups = read_text("/proc/self/cgroup");
+    for (size_t i = 0; i < TP_COUNT(hierarchies); i++) {
+        const char *line = strstr(groups, hierarchies[i][0]);
+        if (line) {
+            find_quota(hierarchies[i][1], line + strlen(hierarchies[i][0]));
+            return;
+        }
+    }
+}
+
 static int64_t read_throttled(void)
 {
-    if (!cpu.has_sought_group) {
-        cpu.has_sought_group = true;
-        const char *groups = read_text("/proc/self/cgroup");
-        const char *first_version = strstr(groups, ":cpu,cpuacct:"), *second_version = strstr(groups, "0::");
-        if (first_version)
-            find_quota("/sys/fs/cgroup/cpu,cpuacct", first_version + strlen(":cpu,cpuacct:"));
-        else if (second_version)
-            find_quota("/sys/fs/cgroup", second_version + strlen("0::"));
-    }
+    if (!cpu.count)
+        find_group();
     const char *text = *cpu.group_statistics ? read_text(cpu.group_statistics) : "";
     int64_t us = number_after(text, "throttled_usec ");
     return us >= 0 ? us * 1000 : number_after(text, "throttled_time ");
@@ -102,11 +111,11 @@ bool tp_cpu_read(uint32_t thread, uint64_t now_ns)
 {
     if (cpu.count && now_ns < reading_of_age(0)->time_ns + READING_PERIOD)
         return false;
-    cpu.readings[cpu.count++ % READINGS] =
-        (struct reading){now_ns,
-                         thread,
-                         {read_runnable(thread), read_throttled(),
-                          (int64_t)tp_load_relaxed(&tp_program_progress.sampler_delay_ns)}};
+    struct reading reading = {now_ns,
+                              thread,
+                              {read_runnable(thread), read_throttled(),
+                               (int64_t)tp_load_relaxed(&tp_program_progress.sampler_delay_ns)}};
+    cpu.readings[cpu.count++ % READINGS] = reading;
     return true;
 }
 

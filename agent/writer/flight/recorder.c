@@ -110,8 +110,8 @@ static bool write_if_allowed(struct pending slow, uint64_t now_ns)
     struct tp_allowance *allowance = &recorder.allowances[slow.is_gap];
     struct tp_slow_stretch stretch = slow.stretch;
     int64_t left = tp_allowance_left(allowance, now_ns);
-    if (left <= 0 || (stretch.end_ns - stretch.start_ns - stretch.usual_ns) >>
-                         (DOUBLINGS * (BURST_SAMPLES - left) / BURST_SAMPLES) < stretch.margin_ns)
+    uint64_t excess_ns = stretch.end_ns - stretch.start_ns - stretch.usual_ns;
+    if (left <= 0 || excess_ns < stretch.margin_ns << (DOUBLINGS * (BURST_SAMPLES - left) / BURST_SAMPLES))
         return false;
     tp_allowance_spend(
         allowance, now_ns,
@@ -160,6 +160,25 @@ static void write_pending(uint64_t now_ns, uint64_t settled_ns)
     memmove(recorder.pending, recorder.pending + done, recorder.pending_count * sizeof *recorder.pending);
 }
 
+static void write_open_step(uint64_t now_ns)
+{
+    struct tp_slow_stretch open = tp_judge_open_step(&recorder.rule, tp_identity.start_ns, now_ns);
+    bool has_news = recorder.samples && sample_of_age(0)->period_us;
+    // Slow steps before it come first, to keep the samples in order.
+    if (!open.end_ns || !has_news || recorder.pending_count ||
+        now_ns < recorder.open_step_written_ns + OPEN_STEP_PERIOD)
+        return;
+    recorder.open_step_written_ns = now_ns;
+    write_if_allowed((struct pending){open, tp_has_gaps(&recorder.rule)}, now_ns);
+}
+
+static void write_ending(uint64_t now_ns)
+{
+    struct tp_step_count steps = recorder.rule.counter.steps;
+    write_samples(tp_max(steps.last_ns, steps.has_no_work ? now_ns - tp_min(now_ns, LONGEST_ENDING) : 0),
+                  UINT64_MAX);
+}
+
 void tp_recorder_write(bool process_ends)
 {
     uint64_t now_ns = tp_now();
@@ -169,17 +188,10 @@ void tp_recorder_write(bool process_ends)
     bool has_read = recorder.thread && tp_cpu_read(recorder.thread, now_ns);
     if (has_read || process_ends)
         write_pending(now_ns, process_ends ? UINT64_MAX : now_ns - SETTLING);
-    struct tp_slow_stretch open = tp_judge_open_step(&recorder.rule, tp_identity.start_ns, now_ns);
-    if (process_ends) {
-        write_samples(recorder.rule.counter.steps.has_no_work
-                          ? tp_max(open.start_ns, now_ns - tp_min(now_ns, LONGEST_ENDING))
-                          : open.start_ns,
-                      UINT64_MAX);
-    } else if (open.end_ns && !recorder.pending_count && recorder.samples &&
-               now_ns >= recorder.open_step_written_ns + OPEN_STEP_PERIOD && sample_of_age(0)->period_us) {
-        recorder.open_step_written_ns = now_ns;
-        write_if_allowed((struct pending){open, tp_has_gaps(&recorder.rule)}, now_ns);
-    }
+    if (process_ends)
+        write_ending(now_ns);
+    else
+        write_open_step(now_ns);
 }
 
 void tp_recorder_fill_totals(Tpagent__Totals *totals)

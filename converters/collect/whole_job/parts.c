@@ -318,7 +318,7 @@ static struct tp_table reduce(const struct tp_table *rows, struct tp_names *name
     double parts_ns[TP_PARTS] = {0};
     struct tp_table reduced = {0};
     TP_SCOPED(tp_table) groups = {0};
-    TP_FREED TP_ARRAY(tp_spots) spots = {0};
+    TP_FREED tp_spots *spots = tp_alloc(rows->rows.count, sizeof *spots);
     TP_EACH(row, rows->rows) {
         parts_ns[row->key.part] += row->sum.ns;
         if (row->sum.count) {
@@ -336,21 +336,20 @@ static struct tp_table reduce(const struct tp_table *rows, struct tp_names *name
         if (key.part == TP_PART_NO_WORK || key.part == TP_PART_EVALUATION)
             key = tp_key_by(&key, TP_BY(part) | TP_BY(inferred));
         size_t at = tp_table_position(&groups, &key);
-        if (at == spots.count)
-            TP_APPEND(spots);
+
         groups.rows.items[at].sum.ns += row->sum.ns;
         if (stack && key.part != TP_PART_NO_WORK && key.part != TP_PART_EVALUATION)
-            TP_PUSH(spots.items[at], (struct tp_spot){stack, row->sum.ns});
+            TP_PUSH(spots[at], (struct tp_spot){stack, row->sum.ns});
     }
-    for (size_t i = 0; i < spots.count; i++) {
+    for (size_t i = 0; i < groups.rows.count; i++) {
         const struct tp_row *group = &groups.rows.items[i];
         struct tp_key key = tp_key_by(&group->key, ~TP_BY(scope));
         key.stack = group->sum.ns >= fmax(PLACED_SHARE * parts_ns[key.part], LEAST_PLACED_NS)
-                        ? tp_focus_of(&spots.items[i])
+                        ? tp_focus_of(&spots[i])
                         : NULL;
         key = tp_key_copy(names, &key);
         tp_table_add(&reduced, &key, group);
-        free(spots.items[i].items);
+        free(spots[i].items);
     }
     return reduced;
 }

@@ -26,7 +26,8 @@ struct tp_routine tp_routine_in(const struct tp_evidence *evidence, enum tp_stre
     TP_EACH(sighting, usual) {
         waits_ns += tp_key_of(evidence, sighting)->cause == TP_CAUSE_WAIT ? sighting->ns : 0;
         routine.causes.items[sighting->cause] += sighting->ns / all_ns;
-        TP_PUSH(routine.stacks, (struct tp_spot){tp_key_of(evidence, sighting)->stack, sighting->ns / all_ns});
+        TP_PUSH(routine.stacks,
+                (struct tp_spot){tp_key_of(evidence, sighting)->stack, sighting->ns / all_ns});
     }
     routine.waits_for_gpu = waits_ns > WAITING_SHARE * all_ns;
     return routine;
@@ -255,9 +256,9 @@ static enum tp_part part_of(const struct suspect *suspect, const struct tp_slow_
     return tp_is_gap(suspect->turn->position) ? TP_PART_OTHER : TP_PART_STEPS;
 }
 
-struct tp_slow_cause tp_explain_slow_turn(const struct tp_evidence *evidence, const struct tp_routine *routine,
-                                          const struct tp_length *turn, struct tp_sightings sightings,
-                                          double excess_ns)
+struct tp_slow_cause tp_explain_slow_turn(const struct tp_evidence *evidence,
+                                          const struct tp_routine *routine, const struct tp_length *turn,
+                                          struct tp_sightings sightings, double excess_ns)
 {
     const struct tp_step *step = &evidence->process->steps.list.items[turn->position / 2];
     bool is_gap = tp_is_gap(turn->position);

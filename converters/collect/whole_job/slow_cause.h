@@ -27,6 +27,6 @@ void tp_routine_release(struct tp_routine *routine);
 
 // sightings are those of the turn that no other part of the job has taken, and excess_ns is their part of its
 // excess. The caller frees the spots.
-struct tp_slow_cause tp_explain_slow_turn(const struct tp_evidence *evidence, const struct tp_routine *routine,
-                                          const struct tp_length *turn, struct tp_sightings sightings,
-                                          double excess_ns);
+struct tp_slow_cause tp_explain_slow_turn(const struct tp_evidence *evidence,
+                                          const struct tp_routine *routine, const struct tp_length *turn,
+                                          struct tp_sightings sightings, double excess_ns);

@@ -87,6 +87,31 @@ def many():
             time.sleep(0.01)
 
 
+def needing_cpu():
+    deadline = time.thread_time() + STALL_SECONDS / 2
+    while time.thread_time() < deadline:
+        pass
+
+
+def crowded():
+    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+    rivals = [
+        subprocess.Popen(["sh", "-c", "read line && while :; do :; done"], stdin=subprocess.PIPE)
+        for _ in range(4)
+    ]
+
+    def share_cpu():
+        for rival in rivals:
+            os.write(rival.stdin.fileno(), b"\n")
+        needing_cpu()
+        for rival in rivals:
+            rival.kill()
+
+    steps(600)
+    step(share_cpu)
+    steps(150)
+
+
 def pausing():
     subprocess.run(
         [sys.argv[2], "ctl", os.environ["TPAGENT_DIR"], "stop", "--for", "3s"],
