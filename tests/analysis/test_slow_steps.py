@@ -102,6 +102,33 @@ def test_a_large_batch_of_unknown_size_is_listed_and_stays_in_the_steps(tmp_path
     ]
 
 
+def test_a_long_kernel_that_is_awaited_at_a_line_of_its_own_is_a_stall(tmp_path):
+    life = Life(tmp_path)
+    life.steps(20)
+    life.work(gpu_ns=130 * MS)
+    life.mark()
+    life.steps(10)
+    launch, wait = at(29, "probe", "scan(table)"), at(30, "probe", "torch.cuda.synchronize()")
+    start_ns = life.process.now_ns
+    life.process.launch(life.process.kernel("scan"), 80 * MS - 1000, stack=launch)
+    life.process.timed_call("cuCtxSynchronize", start_ns, 80 * MS, stack=wait)
+    life.process.now_ns = start_ns
+    life.slow_step(80 * MS, wait, "outside_gil")
+    life.steps(10)
+    batch, stall = groups(life.close())
+    assert (batch[0], stall[0]) == ("steps", "stall")
+    assert "probe (job.py:29)" in stall[2]
+
+
+def test_checkpoints_are_one_group_wherever_each_was_sampled(tmp_path):
+    life = between_windows(tmp_path)
+    for function in ("render", "write", "rotate"):
+        life.slow_step(60 * MS, [*SAVING, ("/app/card.py", 7, function, "work()")])
+        life.steps(9)
+    (group,) = report(life.close())["slow_steps"]
+    assert (group["part"], group["count"], group["every_steps"]) == ("checkpoint", 3, 10)
+
+
 def test_more_of_a_models_usual_launching_is_no_stall(tmp_path):
     life = between_windows(tmp_path)
     for line in range(6, 12):

@@ -240,8 +240,11 @@ static bool is_own_cost(const struct suspect *suspect, const struct tp_key *key,
 // batch is waited for where every batch is.
 static bool may_be_large_batch(const struct suspect *suspect, const struct tp_slow_cause *cause)
 {
-    bool waits_elsewhere = cause->key.cause == TP_CAUSE_WAIT && suspect->routine->waits_for_gpu &&
-                           !usual_share_at(suspect->routine, tp_focus_of(&cause->spots));
+    struct tp_slow_cause host = {0};
+    blame_host(suspect, &host);
+    bool waits_elsewhere = host.key.cause == TP_CAUSE_WAIT && suspect->routine->waits_for_gpu &&
+                           !usual_share_at(suspect->routine, tp_focus_of(&host.spots));
+    free(host.spots.items);
     return (tp_waits_for_gpu(&cause->key) || tp_has_activity(&cause->key, TP_LATE_GPU)) &&
            !suspect->turn->size && !waits_elsewhere;
 }

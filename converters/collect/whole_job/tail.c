@@ -40,12 +40,14 @@ static bool has_line(const tp_spots *spots, const struct tp_call *line)
 }
 
 // The few samples of one step may fall on other lines of a loop than those of the next. The collector starts
-// at whichever line happens to allocate, and work that is usual has no one place.
+// at whichever line happens to allocate. Work that is usual has no one place, nor has an evaluation or the
+// saving of a checkpoint.
 static bool belongs_to(const struct tp_tail_group *group, const struct tp_slow_cause *cause,
                        const struct tp_call *focus)
 {
     return tp_key_order(&group->key, &cause->key) == 0 &&
            (cause->key.cause == TP_CAUSE_GARBAGE_COLLECTION || tp_has_activity(&cause->key, TP_USUAL_WORK) ||
+            cause->key.part == TP_PART_EVALUATION || cause->key.part == TP_PART_CHECKPOINT ||
             focus == group->focus || has_line(&group->spots, focus) || has_line(&cause->spots, group->focus));
 }
 
