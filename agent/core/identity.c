@@ -10,6 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/random.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 struct tp_identity tp_identity;
@@ -241,7 +242,10 @@ static uint64_t read_age(void)
         field = strchr(field + 1, ' ');
     uint64_t start_ns = field ? strtoull(field, NULL, 10) * (TP_SECOND / (uint64_t)sysconf(_SC_CLK_TCK)) : 0;
     tp_bytes_free(&status);
-    uint64_t now_ns = (uint64_t)tp_clock_ns(CLOCK_BOOTTIME);
+    // From the kernel, as the start is: a preloaded library such as libfaketime moves only libc's clock.
+    struct timespec now = {0};
+    syscall(SYS_clock_gettime, CLOCK_BOOTTIME, &now);
+    uint64_t now_ns = (uint64_t)now.tv_sec * TP_SECOND + (uint64_t)now.tv_nsec;
     return start_ns && start_ns < now_ns ? now_ns - start_ns : 0;
 }
 

@@ -8,28 +8,15 @@
 
 #include <fcntl.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 enum {
     MAX_SOURCE_BYTES = 8 << 20,
     MAX_LINE_BYTES = 1024,
-    // Of /proc/self/stat, counted from the one after the command's name.
-    START_TIME_FIELD = 20,
 };
 
 static uint64_t find_process_start(void)
 {
-    uint64_t age_ns = tp_now() - tp_identity.start_ns;
-    struct tp_bytes status = {0};
-    const char *at = tp_read_file(AT_FDCWD, "/proc/self/stat", 0, 4096, &status)
-                         ? strrchr((char *)status.data, ')')
-                         : NULL;
-    for (unsigned field = 0; at && field < START_TIME_FIELD; field++)
-        at = strchr(at + 1, ' ');
-    uint64_t ticks = at ? strtoull(at, NULL, 10) : 0;
-    tp_bytes_free(&status);
-    if (ticks)
-        age_ns = tp_clock_ns(CLOCK_BOOTTIME) - ticks * (TP_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
+    uint64_t age_ns = tp_identity.age_ns + (tp_now() - tp_identity.start_ns);
     // Both the start and a file's time are rounded to a tick.
     return tp_clock_ns(CLOCK_REALTIME) - age_ns + 20 * TP_MILLISECOND;
 }

@@ -1,5 +1,6 @@
 """The flight recorder: what is kept between windows, and what the report makes of it."""
 
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -104,3 +105,21 @@ def test_the_job_begins_with_its_process(record):
     job = trace.report()["whole_job"]
     assert job["from_process_start"]
     assert job["parts"][0]["ns"] >= header.age_ns
+
+
+@pytest.mark.plain_build
+def test_a_preloaded_clock_does_not_age_the_process(record, tmp_path):
+    source = """
+    #include <sys/syscall.h>
+    #include <time.h>
+    #include <unistd.h>
+    int clock_gettime(clockid_t id, struct timespec *time)
+    {
+        int result = syscall(SYS_clock_gettime, id, time);
+        time->tv_sec += id == CLOCK_BOOTTIME ? 100000 : 0;
+        return result;
+    }
+    """
+    library = tmp_path / "libclock.so"
+    subprocess.run(["cc", "-shared", "-fPIC", "-xc", "-", "-o", library], input=source, text=True, check=True)
+    assert 0 < record("launch k", LD_PRELOAD=library).process.header.age_ns < 60_000 * MS
