@@ -56,7 +56,8 @@ def test_a_summary_and_what_is_made_from_one_have_only_names(runs, tmp_path):
     found = shared_outputs(tmp_path, *runs)
     assert found.pop("summary") == found["report"] == SUMMARY
     assert found.pop("metrics") <= {"job", "host", "kernel"}
-    assert found.pop("clickhouse") == IDENTITY | {"kernel"}
+    # A cause of the job's time names its function, if that was sampled often enough.
+    assert found.pop("clickhouse") - {"function"} == IDENTITY | {"kernel"}
     assert {output: names - SUMMARY for output, names in found.items() if names - SUMMARY} == {}
 
 

@@ -194,6 +194,7 @@ def test_a_host_that_runs_ahead_loses_only_what_the_gpu_does(tmp_path, in_window
     ("shortage", "text"),
     [
         ({"runnable_ns": 90 * MS}, "waiting for a CPU"),
+        ({"runnable_ns": 55 * MS}, "waiting for a CPU, in log (job.py:60)"),
         ({"runnable_ns": 90 * MS, "throttled_ns": 90 * MS}, "CPU throttling"),
         ({"throttled_ns": 90 * MS}, "host code in log (job.py:60)"),
     ],

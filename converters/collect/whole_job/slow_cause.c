@@ -181,6 +181,23 @@ static void blame_without_place(const struct suspect *suspect, const char *activ
     cause->start_ns = suspect->start_ns;
 }
 
+// A thread is held up at whichever line it happens to be. That line matters only if the step needed the CPU
+// for much more than usual, and there.
+static void blame_system(const struct suspect *suspect, const Tpagent__CpuShortage *shortage,
+                         bool was_stopped, struct tp_slow_cause *cause)
+{
+    double least_ns = MEASURED_SHARE * suspect->excess_ns;
+    const char *activity = (double)shortage->throttled_ns >= least_ns  ? TP_THROTTLED
+                           : (double)shortage->runnable_ns >= least_ns ? TP_RUNNABLE
+                                                                       : TP_STOPPED;
+    double own_ns = suspect->excess_ns - (double)TP_MAX(shortage->runnable_ns, shortage->throttled_ns);
+    if (!was_stopped && own_ns > (double)suspect->turn->usual_ns &&
+        is_in_one_place(suspect, &cause->spots, false))
+        cause->key = (struct tp_key){.activity = activity};
+    else
+        blame_without_place(suspect, activity, cause);
+}
+
 // Then the step was slow only by when its kernels ended, as behind a long copy or another process's work.
 static bool was_host_in_time(const struct suspect *suspect)
 {
@@ -197,11 +214,7 @@ static bool blame_host(const struct suspect *suspect, struct tp_slow_cause *caus
     bool was_stopped = (double)shortage.stopped_ns >= least_ns && sampled_ns < (double)shortage.stopped_ns;
     // A group's quota also runs out while this thread sleeps, which then costs it nothing.
     if (was_stopped || (double)shortage.runnable_ns >= least_ns)
-        blame_without_place(suspect,
-                            (double)shortage.throttled_ns >= least_ns  ? TP_THROTTLED
-                            : (double)shortage.runnable_ns >= least_ns ? TP_RUNNABLE
-                                                                       : TP_STOPPED,
-                            cause);
+        blame_system(suspect, &shortage, was_stopped, cause);
     else if (sampled_ns < SAMPLED_SHARE * suspect->excess_ns &&
              find_largest(suspect, true, cause, &in_model_ns) < least_ns)
         blame_without_place(suspect, was_host_in_time(suspect) ? TP_LATE_GPU : TP_NO_EVIDENCE, cause);
