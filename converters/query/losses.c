@@ -48,9 +48,14 @@ bool tp_process_ended_cleanly(const struct tp_process_summary *process)
     return process->ended && !process->totals->device_fault[0];
 }
 
+bool tp_process_failed(const struct tp_process_summary *process)
+{
+    return !tp_process_ended_cleanly(process) || process->exit_status;
+}
+
 const char *tp_process_trouble(const struct tp_process_summary *process)
 {
-    if (tp_process_ended_cleanly(process) && !process->exit_status)
+    if (!tp_process_failed(process))
         return NULL;
     const Tpagent__Header *header = process->header;
     const char *rank = header->rank >= 0 ? tp_text(" (rank %d)", header->rank) : "";

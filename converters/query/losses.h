@@ -32,6 +32,8 @@ double tp_loss_coverage(const struct tp_loss_totals *losses);
 
 // It exited, with any status, and its GPU reported no fault.
 bool tp_process_ended_cleanly(const struct tp_process_summary *process);
+// It did not end cleanly, or its status was not 0.
+bool tp_process_failed(const struct tp_process_summary *process);
 // Such as "process 12 on node3 (rank 1) exited with status 2", as temporary text. NULL after a clean exit
 // with status 0.
 const char *tp_process_trouble(const struct tp_process_summary *process);

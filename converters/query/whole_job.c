@@ -96,8 +96,7 @@ static bool describe_restart(struct attempt before, struct attempt after, struct
         saved_ns = milestones->saved_ns ? fmax(saved_ns, time_in(life, milestones->saved_ns)) : saved_ns;
         stepped_ns =
             milestones->last_step_ns ? fmax(stepped_ns, time_in(life, milestones->last_step_ns)) : stepped_ns;
-        if (life->end_ns < failed_ns &&
-            (!tp_process_ended_cleanly(life->process) || life->process->exit_status)) {
+        if (life->end_ns < failed_ns && tp_process_failed(life->process)) {
             restart->failed = life->process;
             failed_ns = life->end_ns;
         }

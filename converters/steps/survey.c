@@ -290,12 +290,7 @@ static void on_frame(void *state, const Tpagent__Frame *frame)
         tp_weighing.frame(survey->weighing, frame);
     settle_preparations(survey);
     note_losses(survey, frame);
-    TP_EACH_OF(change, frame, state_changes) {
-        bool between = change->state == TPAGENT__STATE__STATE_BETWEEN_WINDOWS;
-        tp_periods_switch(&survey->between_windows, change->time_ns, between);
-        tp_periods_switch(&survey->paused, change->time_ns,
-                          !between && change->state != TPAGENT__STATE__STATE_RECORDING);
-    }
+    tp_periods_note_rests(&survey->between_windows, &survey->paused, frame);
     TP_EACH_OF(change, frame, operator_changes)
         tp_periods_switch(&survey->with_operators, change->time_ns, change->on);
     if (!survey->has_plan && survey->sample.count >= FIRST_STRETCH)

@@ -44,6 +44,17 @@ void tp_periods_note_unseen(struct tp_periods *unseen, const Tpagent__Frame *fra
         tp_periods_switch(unseen, change->time_ns, change->state != TPAGENT__STATE__STATE_RECORDING);
 }
 
+void tp_periods_note_rests(struct tp_periods *between_windows, struct tp_periods *paused,
+                           const Tpagent__Frame *frame)
+{
+    TP_EACH_OF(change, frame, state_changes) {
+        bool between = change->state == TPAGENT__STATE__STATE_BETWEEN_WINDOWS;
+        tp_periods_switch(between_windows, change->time_ns, between);
+        tp_periods_switch(paused, change->time_ns,
+                          !between && change->state != TPAGENT__STATE__STATE_RECORDING);
+    }
+}
+
 const struct tp_period *tp_periods_meeting(const struct tp_periods *periods, uint64_t start_ns,
                                            uint64_t end_ns)
 {

@@ -25,6 +25,9 @@ void tp_periods_keep_longest(struct tp_periods *periods);
 void tp_periods_switch(struct tp_periods *periods, uint64_t time_ns, bool on);
 // Applies the frame's changes of state to the periods in which recording was off.
 void tp_periods_note_unseen(struct tp_periods *unseen, const Tpagent__Frame *frame);
+// The same time in two parts: between windows, and with recording off for any other reason.
+void tp_periods_note_rests(struct tp_periods *between_windows, struct tp_periods *paused,
+                           const Tpagent__Frame *frame);
 // The first period that ends after start_ns, if it begins before end_ns. Otherwise NULL.
 const struct tp_period *tp_periods_meeting(const struct tp_periods *periods, uint64_t start_ns,
                                            uint64_t end_ns);

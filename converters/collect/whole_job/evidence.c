@@ -309,12 +309,7 @@ static void note_gpu(struct tp_evidence *evidence, const Tpagent__GpuSample *sam
 static void on_frame(void *state, const Tpagent__Frame *frame)
 {
     struct tp_evidence *evidence = state;
-    TP_EACH_OF(change, frame, state_changes) {
-        bool between = change->state == TPAGENT__STATE__STATE_BETWEEN_WINDOWS;
-        tp_periods_switch(&evidence->between_windows, change->time_ns, between);
-        tp_periods_switch(&evidence->paused, change->time_ns,
-                          !between && change->state != TPAGENT__STATE__STATE_RECORDING);
-    }
+    tp_periods_note_rests(&evidence->between_windows, &evidence->paused, frame);
     tp_periods_note_unseen(&evidence->unseen, frame);
     TP_EACH_OF(shortage, frame, cpu_shortages)
         if (evidence->shortages.count < MOST_NOTES)

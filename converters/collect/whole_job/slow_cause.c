@@ -158,6 +158,14 @@ static const char *gpu_trouble_of(const struct suspect *suspect)
     return meets ? evidence->gpu_troubles.items[at].text : NULL;
 }
 
+static void blame_without_place(const struct suspect *suspect, const char *activity,
+                                struct tp_slow_cause *cause)
+{
+    cause->key = (struct tp_key){.activity = activity};
+    cause->spots.count = 0;
+    cause->start_ns = suspect->start_ns;
+}
+
 static bool blame_kernels(const struct suspect *suspect, struct tp_slow_cause *cause)
 {
     size_t at = suspect->turn->position / 2;
@@ -168,17 +176,10 @@ static bool blame_kernels(const struct suspect *suspect, struct tp_slow_cause *c
         return false;
     const struct tp_key *longest = tp_cause_at(&suspect->evidence->doings.causes, turn->longest_cause);
     bool is_one_run = (double)turn->longest_ms * TP_NS_PER_MS >= least_ns;
+    blame_without_place(suspect, NULL, cause);
     cause->key.cause = is_one_run ? longest->cause : TP_CAUSE_COMPUTE;
     TP_PUSH(cause->spots, (struct tp_spot){is_one_run ? longest->stack : NULL, suspect->excess_ns});
     return true;
-}
-
-static void blame_without_place(const struct suspect *suspect, const char *activity,
-                                struct tp_slow_cause *cause)
-{
-    cause->key = (struct tp_key){.activity = activity};
-    cause->spots.count = 0;
-    cause->start_ns = suspect->start_ns;
 }
 
 // A thread is held up at whichever line it happens to be. That line matters only if the step needed the CPU
@@ -249,25 +250,22 @@ static bool is_own_cost(const struct suspect *suspect, const struct tp_key *key,
             (suspect->step->slowed && tp_has_activity(key, TP_USUAL_WORK)));
 }
 
-// Without a size, a step that gives the GPU more to do cannot be told from a GPU that is slow. But a large
-// batch is waited for where every batch is.
-static bool may_be_large_batch(const struct suspect *suspect, const struct tp_slow_cause *cause)
+static bool waits_at_unusual_line(const struct suspect *suspect, const struct tp_slow_cause *host)
 {
-    struct tp_slow_cause host = {0};
-    blame_host(suspect, &host);
-    bool waits_elsewhere = host.key.cause == TP_CAUSE_WAIT && suspect->routine->waits_for_gpu &&
-                           !usual_share_at(suspect->routine, tp_focus_of(&host.spots));
-    free(host.spots.items);
-    return (tp_waits_for_gpu(&cause->key) || tp_has_activity(&cause->key, TP_LATE_GPU)) &&
-           !suspect->turn->size && !waits_elsewhere;
+    return host->key.cause == TP_CAUSE_WAIT && suspect->routine->waits_for_gpu &&
+           !usual_share_at(suspect->routine, tp_focus_of(&host->spots));
 }
 
-// Without evidence, a long step may have held an evaluation, unless it is a server's.
-static enum tp_part part_of(const struct suspect *suspect, const struct tp_slow_cause *cause)
+static enum tp_part part_of(const struct suspect *suspect, const struct tp_key *key, bool waits_elsewhere)
 {
-    if (tp_has_activity(&cause->key, TP_NO_EVIDENCE))
+    // Without evidence, a long step may have held an evaluation, unless it is a server's.
+    if (tp_has_activity(key, TP_NO_EVIDENCE))
         return suspect->step->load.requests ? TP_PART_STALL : TP_PART_OTHER;
-    if (!tp_has_activity(&cause->key, TP_USUAL_WORK) && !may_be_large_batch(suspect, cause))
+    // Without a size, a step that gives the GPU more to do cannot be told from a GPU that is slow. But a
+    // large batch is waited for where every batch is.
+    bool may_be_large_batch = (tp_waits_for_gpu(key) || tp_has_activity(key, TP_LATE_GPU)) &&
+                              !suspect->turn->size && !waits_elsewhere;
+    if (!tp_has_activity(key, TP_USUAL_WORK) && !may_be_large_batch)
         return TP_PART_STALL;
     return tp_is_gap(suspect->turn->position) ? TP_PART_OTHER : TP_PART_STEPS;
 }
@@ -287,12 +285,12 @@ struct tp_slow_cause tp_explain_slow_turn(const struct tp_evidence *evidence,
                               is_gap ? step[-1].end_ns : step->start_ns,
                               is_gap ? step->start_ns : step->end_ns};
     struct tp_slow_cause cause = {.start_ns = suspect.start_ns};
-    if (!blame_kernels(&suspect, &cause)) {
-        bool is_in_model = blame_host(&suspect, &cause);
-        cause.is_dismissed = is_own_cost(&suspect, &cause.key, is_in_model);
-    }
+    bool is_in_model = blame_host(&suspect, &cause),
+         waits_elsewhere = waits_at_unusual_line(&suspect, &cause);
+    // Kernels that took longer overrule what the host was seen to do.
+    cause.is_dismissed = !blame_kernels(&suspect, &cause) && is_own_cost(&suspect, &cause.key, is_in_model);
     if (tp_waits_for_gpu(&cause.key))
         cause.key.detail = gpu_trouble_of(&suspect);
-    cause.key.part = part_of(&suspect, &cause);
+    cause.key.part = part_of(&suspect, &cause.key, waits_elsewhere);
     return cause;
 }

@@ -59,7 +59,7 @@ static void life_json(struct tp_json *json, const struct tp_tail_profile *tail,
         // A rank holds a GPU before it has run anything there.
         tp_json_uint(json, "gpus", TP_MAX(process->devices.count, (size_t)(header->rank >= 0)));
         tp_json_bool(json, "has_steps", process->steps.steady > 0);
-        tp_json_bool(json, "failed", !tp_process_ended_cleanly(process) || process->exit_status);
+        tp_json_bool(json, "failed", tp_process_failed(process));
         tp_json_uint(json, "restarts", header->restarts);
         causes_json(json, tail, process);
     }
