@@ -8,10 +8,11 @@ import pytest
 
 from support.analysis import report
 from support.command import tpagent
+from support.large_traces import write_repeated_frames
 from support.loops import QUEUE, backward, counts, medians, total, train, update
 from support.machine import MODULE_CALL, MS, US, at
 from support.scopes import module
-from support.traces import Trace, write_repeated_frames
+from support.traces import Trace
 
 
 def fill_the_sample(machine, stack):

@@ -4,8 +4,9 @@ import numpy
 import pytest
 
 from support.analysis import measured
+from support.large_traces import write_large, write_repeated_frames
 from support.machine import MS, at
-from support.traces import Trace, write_large, write_repeated_frames
+from support.traces import Trace
 
 pytestmark = pytest.mark.plain_build
 MOST_MB = 100

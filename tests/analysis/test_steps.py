@@ -9,8 +9,9 @@ import pytest
 
 from support.analysis import report, summarize
 from support.command import tpagent
+from support.large_traces import write_large
 from support.machine import MS, US, Machine, at
-from support.traces import Trace, write_large
+from support.traces import Trace
 
 
 @pytest.fixture

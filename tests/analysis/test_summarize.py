@@ -8,7 +8,8 @@ import pytest
 from support import SAMPLE, TPAGENT
 from support.analysis import report, summarize, training_run
 from support.command import tpagent
-from support.traces import Trace, frame_offsets, framed, write_large
+from support.large_traces import write_large
+from support.traces import Trace, frame_offsets, framed
 
 
 @pytest.fixture

@@ -16,8 +16,9 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from support.analysis import measured, report
+from support.large_traces import write_large
 from support.oversized import BEYOND_LIMITS, write_beyond
-from support.traces import Trace, tensor, write_large
+from support.traces import Trace, tensor
 
 FRAME_RUNS = 10_000
 SEGMENT_RUNS = 100_000

@@ -10,7 +10,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 from support.command import tpagent
 from support.jobs import write_job
-from support.traces import write_large
+from support.large_traces import write_large
 
 MOST_GROWTH = 15
 

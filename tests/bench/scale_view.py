@@ -9,7 +9,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 from support.analysis import measured
 from support.browser import chromium, painted
-from support.traces import write_large
+from support.large_traces import write_large
 
 
 def main() -> None:

@@ -14,8 +14,9 @@ from converting import STACK, Dump, Export, only_line, strict_json
 from support import TPAGENT, sanitizers
 from support.analysis import measured
 from support.command import tpagent
+from support.large_traces import write_large
 from support.oversized import BEYOND_LIMITS, write_beyond
-from support.traces import FILE_HEADER, FRAME_MARKER, frame_offsets, write_large
+from support.traces import FILE_HEADER, FRAME_MARKER, frame_offsets
 
 FRAMES, RUNS_PER_FRAME = 5, 20
 RUNS = FRAMES * RUNS_PER_FRAME

@@ -10,7 +10,8 @@ import pytest
 from converting import LOG_PREFIX, STACK, Export, gpu_times
 
 from support.cubins import cubin_with_ptx
-from support.traces import WALL_NS, Trace, tensor, write_large
+from support.large_traces import write_large
+from support.traces import WALL_NS, Trace, tensor
 from support.views import HOSTILE_NAMES, as_valid_text
 
 SOURCE = "@triton.jit\ndef add(x):\n    helper(x)\n"

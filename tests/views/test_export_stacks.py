@@ -7,8 +7,8 @@ import subprocess
 import pytest
 
 from support import SAMPLE
+from support.large_traces import write_large
 from support.serving import train_and_evaluate
-from support.traces import write_large
 from support.views import HOSTILE_NAMES, export, reported_kernels, tpagent
 
 PYTHON = [("/app/train.py", 30, "main", "step()"), ("/app/train.py", 12, "step", "y = x @ w")]

@@ -12,8 +12,9 @@ from support.analysis import summarize
 from support.browser import painted
 from support.command import tpagent
 from support.jobs import write_job
+from support.large_traces import write_large
 from support.line_samples import KERNEL, LOAD, with_samples
-from support.traces import Trace, write_large
+from support.traces import Trace
 from support.views import HOSTILE_NAMES
 
 TABS = ["Overview", "Timeline", "Modules", "Flame graph", "Kernels"]
